@@ -1,0 +1,123 @@
+//! Markdown into the tree: front matter as YAML, and the body as a flat list of sections.
+
+use std::collections::{HashMap, HashSet};
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use super::layout::{self, line_start, slice};
+use super::tree::{Collection, Entry, Kind, Node, Spacing, Style};
+use super::{Fault, yaml};
+
+/// With no `nesting`, front matter is not parsed but is part of the text before the first heading.
+pub fn parse(text: &str, nesting: Option<usize>) -> Result<Node<'_>, Fault> {
+    let fenced = front_matter(text);
+    let after_front = fenced.map_or(0, |parts| parts.iter().map(|part| part.len()).sum());
+    let (front, body_start) = match (fenced, nesting) {
+        (Some([opening, fields, closing]), Some(nesting)) => {
+            let node = yaml::parse_front_matter(fields, nesting)
+                .map_err(|fault| Fault { offset: fault.offset + opening.len(), ..fault })?;
+            (Entry { label: opening, trail: closing, whole: &text[..after_front], ..Entry::of(node) }, after_front)
+        }
+        _ => (Entry::of(layout::single_document("", "", Entry::of(yaml::empty_document()), "")), 0),
+    };
+    let body = Entry::of(sections(text, body_start, after_front));
+    let entries = vec![Entry { key: "front".into(), ..front }, Entry { key: "body".into(), ..body }];
+    Ok(Node::map(Collection { entries, ..Collection::default() }, Style::Markdown, text))
+}
+
+/// The opening fence, the fields and the closing fence.
+fn front_matter(text: &str) -> Option<[&str; 3]> {
+    let mut lines = text.split_inclusive('\n');
+    let opening = lines.next().filter(|line| line.trim_end() == "---")?;
+    let closing = lines.find(|line| matches!(line.trim_end(), "---" | "..."))?;
+    Some([opening, slice(text, opening.len(), layout::offset(text, closing)), closing])
+}
+
+fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
+    let body = slice(text, start, text.len());
+    let head_length: usize = body.split_inclusive('\n').take_while(|line| line.trim().is_empty()).map(str::len).sum();
+    let headings = heading_starts(text, headings_from);
+    let mut cuts = vec![start + head_length];
+    cuts.extend(headings.iter().chain([&text.len()]));
+    cuts.dedup();
+
+    let (mut entries, mut blank, mut anchors) = (Vec::new(), "", Anchors::default());
+    for pair in cuts.windows(2) {
+        let span = slice(text, pair[0], pair[1]);
+        let spacing: usize =
+            span.split_inclusive('\n').rev().take_while(|line| line.trim().is_empty()).map(str::len).sum();
+        let (content, after) = span.split_at(span.len() - spacing);
+        let is_preamble = headings.first().is_none_or(|first| pair[0] < *first);
+        entries.push(Entry {
+            key: if is_preamble { "".into() } else { anchors.unique(heading_anchor(content)).into() },
+            before: Spacing { breaks: !entries.is_empty(), lines: blank, space: "" },
+            ..Entry::of(Node::scalar(Kind::String, content, Style::Plain, content))
+        });
+        blank = after;
+    }
+    let close = Spacing { lines: blank, ..Spacing::default() };
+    Node::list(
+        Collection { entries, head: &body[..head_length], close, ..Collection::default() },
+        Style::Sections,
+        body,
+    )
+}
+
+/// The lines on which top-level headings begin: not those in code, quotes or lists.
+fn heading_starts(text: &str, from: usize) -> Vec<usize> {
+    let (mut starts, mut depth) = (Vec::new(), 0usize);
+    for (event, range) in Parser::new_ext(slice(text, from, text.len()), Options::empty()).into_offset_iter() {
+        match event {
+            Event::Start(tag) => {
+                if depth == 0 && matches!(tag, Tag::Heading { .. }) {
+                    starts.push(line_start(text, from + range.start));
+                }
+                depth += 1;
+            }
+            Event::End(_) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    starts
+}
+
+/// The anchor of the heading that `section` begins with, as GitHub would link to its first occurrence.
+pub fn heading_anchor(section: &str) -> String {
+    let mut words = String::new();
+    for event in Parser::new(section.lines().next().unwrap_or_default()) {
+        if let Event::Text(text) | Event::Code(text) = event {
+            words += &text.to_lowercase();
+        }
+    }
+    let kept = words.chars().filter(|letter| letter.is_alphanumeric() || matches!(letter, ' ' | '-' | '_'));
+    let anchor: String = kept.map(|letter| if letter == ' ' { '-' } else { letter }).collect();
+    if anchor.is_empty() { "section".to_owned() } else { anchor }
+}
+
+/// The level of the heading that `section` begins with.
+pub fn heading_level(section: &str) -> usize {
+    match section.trim_start().bytes().take_while(|byte| *byte == b'#').count() {
+        0 if section.lines().nth(1).is_some_and(|line| line.trim_start().starts_with('=')) => 1,
+        0 => 2,
+        level => level,
+    }
+}
+
+/// Numbers repeated anchors: `usage`, `usage-1`, `usage-2`.
+#[derive(Default)]
+struct Anchors {
+    taken: HashSet<String>,
+    repeats: HashMap<String, usize>,
+}
+
+impl Anchors {
+    fn unique(&mut self, base: String) -> String {
+        let mut anchor = base.clone();
+        while !self.taken.insert(anchor.clone()) {
+            let repeats = self.repeats.entry(base.clone()).or_default();
+            *repeats += 1;
+            anchor = format!("{base}-{repeats}");
+        }
+        anchor
+    }
+}

@@ -1,0 +1,209 @@
+//! Writes values that stand within a line: scalars, and the bracketed collections of JSON, YAML and TOML.
+
+use super::habits::is_bare_separator;
+use super::{Parts, Shape, Splicer, parts, source, trivia};
+use crate::document::layout::indent_of;
+use crate::document::tree::{Collection, Entry, Node, Spacing, Style};
+use crate::document::weave::Strand;
+use crate::document::{Data, Format};
+use crate::sides::{Side, Sides};
+
+impl Splicer<'_> {
+    /// A value with its anchor and tag, for an entry whose line is indented by `indent`.
+    pub(super) fn inline(&self, strand: &Strand<'_>, indent: usize, in_flow: bool) -> String {
+        let (node, text) = match (strand.leaf(), source(strand), parts_if_rebuilt(strand)) {
+            (Some(node), Some((side, entry)), _) => (node, self.taken(side, entry, indent, in_flow)),
+            (Some(node), None, _) => (node, self.new_value(strand, node, indent, in_flow)),
+            (None, _, Some(parts)) => (parts.frame, self.rebuilt(&parts, indent)),
+            (None, _, None) => return String::new(),
+        };
+        trivia::spaced(&trivia::props(strand, node), &text)
+    }
+
+    fn taken(&self, side: Side, entry: &Entry<'_>, indent: usize, in_flow: bool) -> String {
+        let node = &entry.node;
+        let was_in_flow = matches!(entry.within, Style::Flow | Style::Loose);
+        let is_usable = match node.style {
+            _ if self.plainly && side != Side::Live => false,
+            Style::Flow => !self.squeezes(side),
+            Style::Plain if node.raw.is_empty() => !in_flow || (was_in_flow && side == Side::Live),
+            Style::Plain => !in_flow || was_in_flow || self.is_portable(node, true),
+            Style::Quoted => true,
+            Style::Loose => !node.raw.is_empty() && (in_flow || !self.is_yaml()),
+            _ => false,
+        };
+        if is_usable {
+            self.moved(side, node.raw, entry.indent, indent).into_owned()
+        } else {
+            self.spell(node, in_flow)
+        }
+    }
+
+    fn new_value(&self, strand: &Strand<'_>, node: &Node<'_>, indent: usize, in_flow: bool) -> String {
+        let unit =
+            self.habit(|habits| habits.unit).filter(|_| self.format == Format::Json && node.collection().is_some());
+        let Some(unit) = unit else {
+            return node
+                .as_str()
+                .and_then(|text| self.respell(strand, text))
+                .unwrap_or_else(|| self.spell(node, in_flow));
+        };
+        let pretty = serde_json::to_string_pretty(&Data::from(node)).unwrap_or_default();
+        let reindented =
+            pretty.lines().map(|line| self.margin(indent + indent_of(line) / 2 * unit) + line.trim_start());
+        reindented.collect::<Vec<_>>().join("\n").trim_start().to_owned()
+    }
+
+    fn rebuilt(&self, parts: &Parts<'_, '_>, indent: usize) -> String {
+        match parts.collections[parts.side] {
+            Some(frame) if parts.frame.style == Style::Flow && !self.squeezes(parts.side) => {
+                Brackets { splicer: self, parts, frame, indent, out: String::new(), trail: "" }.write()
+            }
+            _ => {
+                let entries =
+                    parts.kept().map(|strand| (strand.key, label_of(strand), self.inline(strand, indent, true)));
+                self.bracketed(parts.frame.is_map(), entries)
+            }
+        }
+    }
+}
+
+fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
+    strand.leaf().is_none().then(|| parts(strand)).flatten()
+}
+
+pub fn label_of<'t>(strand: &Strand<'t>) -> &'t str {
+    strand.entries.each(|entry| entry.label).layout().unwrap_or_default()
+}
+
+/// Writes one rebuilt flow collection in the layout of its frame.
+struct Brackets<'a, 't> {
+    splicer: &'a Splicer<'a>,
+    parts: &'a Parts<'a, 't>,
+    frame: &'t Collection<'t>,
+    indent: usize,
+    out: String,
+    /// The rest of the current line, held back until it is known whether a comma comes first.
+    trail: &'t str,
+}
+
+impl<'t> Brackets<'_, 't> {
+    fn write(mut self) -> String {
+        let (splicer, parts, frame) = (self.splicer, self.parts, self.frame);
+        let fill = splicer.fill();
+        let is_map = parts.frame.is_map();
+        // Upstream's comments are left out of a collection that is kept on one line.
+        let is_roomy = frame.close.breaks || frame.entries.iter().any(|entry| entry.before.breaks);
+        self.out.push(if is_map { '{' } else { '[' });
+        if is_roomy {
+            self.trail = trivia::rest_of_line(parts.collections.each(|collection| collection.head));
+        }
+        let count = parts.kept().count();
+        let (mut written, mut line_indent, mut orphans) = (0, self.indent, String::new());
+        for strand in parts.strands() {
+            let (side, spacing) = self.spacing(strand, written == 0);
+            let space = self.space(side, spacing);
+            line_indent = if spacing.breaks { indent_of(&space) } else { line_indent };
+            if strand.weave.is_none() {
+                orphans += &trivia::orphans(strand, line_indent, fill);
+                continue;
+            }
+            let lead = if is_roomy { trivia::lead(strand, line_indent, fill) } else { "".into() };
+            self.begin(spacing.breaks, &(std::mem::take(&mut orphans) + &lead), &space);
+            self.entry(strand, is_map, line_indent);
+            written += 1;
+            if written < count || frame.trailing_comma {
+                self.out += strand.entries[parts.side].map_or("", |entry| entry.pad);
+                self.out.push(',');
+            }
+            self.trail = if is_roomy { trivia::trail(strand) } else { "" };
+        }
+        let inner =
+            |collection: &Collection<'_>| collection.entries.last().map_or(collection.margin, |last| last.indent);
+        let feet = parts.collections.each(|collection| (collection.close.lines, inner(collection)));
+        let foot = orphans + &if is_roomy { trivia::comments(feet, line_indent, fill) } else { "".into() };
+        let is_emptied = count == 0 && !frame.entries.is_empty();
+        if !is_emptied || !foot.trim().is_empty() || !self.trail.trim().is_empty() {
+            let space = self.space(parts.side, frame.close);
+            self.begin(frame.close.breaks, &foot, &space);
+        }
+        self.out.push(if is_map { '}' } else { ']' });
+        self.out
+    }
+
+    /// Ends the current line if need be, and writes what precedes an entry or the closing bracket.
+    fn begin(&mut self, breaks: bool, lines: &str, space: &str) {
+        if breaks || !lines.is_empty() || !self.trail.trim().is_empty() {
+            self.out.extend([self.trail, "\n", lines]);
+            if !breaks {
+                self.out += &self.splicer.margin(self.indent + 1);
+            }
+        }
+        self.out += space;
+    }
+
+    /// Where an entry stands: as on a side that is laid out like the frame, else like its neighbours.
+    fn spacing(&self, strand: &Strand<'t>, is_first: bool) -> (Side, Spacing<'t>) {
+        let (parts, frame) = (self.parts, self.frame);
+        let own = Sides::from_fn(|side| {
+            let (entry, collection) = strand.entries[side].zip(parts.collections[side])?;
+            let first = collection.entries.first()?;
+            let is_alike = side == parts.side || (self.is_like_frame(collection) && !self.splicer.squeezes(side));
+            let same_place = std::ptr::eq(first, entry) == is_first || (first.before.breaks && entry.before.breaks);
+            (is_alike && same_place).then_some(entry.before)
+        });
+        // A new entry on a shared line follows the frame's spacing, not upstream's.
+        let is_new = strand.entries[parts.side].is_none();
+        let chosen =
+            own.each(|spacing| (spacing.breaks, spacing.space)).layout_side().and_then(|side| Some((side, own[side]?)));
+        if let Some(chosen) = chosen
+            .filter(|(side, spacing)| spacing.breaks || *side == parts.side || (!is_new && own[parts.side].is_some()))
+        {
+            return chosen;
+        }
+        let neighbour = if is_first { frame.entries.first() } else { frame.entries.get(1) };
+        let neighbour = neighbour.or(frame.entries.first().filter(|only| only.before.breaks)).map(|entry| entry.before);
+        let space = match neighbour {
+            Some(spacing) => &spacing.space[..indent_of(spacing.space)],
+            None if is_first || self.splicer.comma_space().is_empty() => "",
+            None => " ",
+        };
+        (parts.side, Spacing { breaks: neighbour.is_some_and(|spacing| spacing.breaks), lines: "", space })
+    }
+
+    fn is_like_frame(&self, collection: &Collection<'_>) -> bool {
+        let step = |collection: &Collection<'_>| {
+            let first = collection.entries.first()?;
+            Some((first.within, first.before.breaks, first.indent.saturating_sub(collection.margin)))
+        };
+        Shape::of(self.parts.frame).is_some() && step(collection) == step(self.frame)
+    }
+
+    fn space(&self, side: Side, spacing: Spacing<'_>) -> String {
+        let from = self.parts.collections[side].map_or(0, |collection| collection.margin);
+        let width = indent_of(spacing.space);
+        match self.splicer.moved_width(side, width, from, self.indent) {
+            moved if spacing.breaks && moved != width => self.splicer.margin(moved) + &spacing.space[width..],
+            _ => spacing.space.to_owned(),
+        }
+    }
+
+    fn entry(&mut self, strand: &Strand<'t>, is_map: bool, indent: usize) {
+        let splicer = self.splicer;
+        let value = splicer.inline(strand, indent, true);
+        if is_map {
+            let bracketed = strand.entries.filter(|entry| entry.within == Style::Flow);
+            let label = bracketed.each(|entry| entry.label).layout();
+            self.out += &label.map_or_else(|| splicer.portable_label(strand.key, label_of(strand)), str::to_owned);
+            let alike = bracketed
+                .filter(|entry| (entry.node.raw.is_empty() && entry.node.props.is_empty()) == value.is_empty());
+            let is_at_home = alike[self.parts.side].is_some();
+            let neighbours =
+                self.frame.entries.first().filter(|first| is_bare_separator(first.gap) && !first.node.raw.is_empty());
+            // YAML needs the space after a plain key's colon, even where a quoted neighbour has none.
+            let usual = neighbours.map(|first| first.gap).filter(|_| !splicer.is_yaml()).unwrap_or(splicer.colon());
+            self.out += alike.each(|entry| entry.gap).layout().filter(|_| is_at_home).unwrap_or(usual);
+        }
+        self.out += &value;
+    }
+}

@@ -1,0 +1,37 @@
+//! Writes Markdown: front matter between its fences, then the sections.
+
+use super::{Splicer, parts, trivia};
+use crate::document::weave::Strand;
+
+impl Splicer<'_> {
+    pub(super) fn markdown(&self, root: &Strand<'_>) -> String {
+        let Some(file) = parts(root) else { return String::new() };
+        let [front, body] = file.strands() else { return String::new() };
+        let fields = front.leaf().map_or_else(|| self.stream(front), |node| node.raw.to_owned());
+        let fences = front.entries.each(|entry| (entry.label, entry.trail));
+        let fenced = match fences.layout().unwrap_or_default() {
+            ("", _) if !fields.is_empty() => format!("---\n{fields}---\n"),
+            (opening, closing) => format!("{opening}{fields}{closing}"),
+        };
+        fenced + &sections(body)
+    }
+}
+
+fn sections(body: &Strand<'_>) -> String {
+    if let Some(node) = body.leaf() {
+        return node.text().unwrap_or(node.raw).to_owned();
+    }
+    let Some(parts) = parts(body) else { return String::new() };
+    let mut out = parts.collections.each(|collection| collection.head).layout().unwrap_or_default().to_owned();
+    for (index, section) in parts.kept().enumerate() {
+        let text = section.leaf().and_then(|node| node.text()).unwrap_or_default();
+        if index > 0 {
+            let spacing = section.entries.filter(|entry| entry.before.breaks).each(|entry| entry.before.lines).layout();
+            // An underlined heading would join the paragraph above it.
+            let needs_blank = !text.starts_with('#');
+            out += spacing.filter(|blank| !(blank.is_empty() && needs_blank)).unwrap_or("\n");
+        }
+        out += text;
+    }
+    out + &trivia::verbatim(parts.collections.each(|collection| collection.close.lines))
+}

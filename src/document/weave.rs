@@ -1,0 +1,85 @@
+//! A planned value: which parts come from which document. The merge makes one and the splicer writes it.
+
+use super::tree::{self, Entry, Node, Style};
+use crate::sides::{Side, Sides};
+
+pub enum Weave<'t> {
+    /// That side's value, whole.
+    Take(Side, &'t Node<'t>),
+    /// A value that no side has.
+    New(Box<Node<'static>>),
+    /// A map or list, entry by entry.
+    Rebuilt(Vec<Strand<'t>>),
+}
+
+/// One entry of a planned value. Live is the document being written, and the target is where new parts come from;
+/// layout that differs between installed and target comes along.
+pub struct Strand<'t> {
+    pub key: &'t str,
+    pub entries: Sides<Option<&'t Entry<'t>>>,
+    /// None where the entry goes.
+    pub weave: Option<Weave<'t>>,
+}
+
+impl<'t> Strand<'t> {
+    pub fn new(entries: Sides<Option<&'t Entry<'t>>>, weave: Option<Weave<'t>>) -> Self {
+        let key = entries.live.or(entries.target).map_or("", |entry| &entry.key);
+        Strand { key, entries, weave }
+    }
+
+    /// The entry as `side` has it, or gone if that side lacks it.
+    pub fn taking(entries: Sides<Option<&'t Entry<'t>>>, side: Side) -> Self {
+        Strand::new(entries, entries[side].map(|entry| Weave::Take(side, &entry.node)))
+    }
+
+    /// An entry that only `side` has a say in.
+    pub fn only(side: Side, entry: &'t Entry<'t>) -> Self {
+        Strand::taking(Sides::from_fn(|each| (each == side).then_some(entry)), side)
+    }
+
+    /// Whether this is just `side`'s entry, or its absence.
+    pub fn is_just(&self, side: Side) -> bool {
+        match &self.weave {
+            Some(Weave::Take(from, _)) => *from == side,
+            Some(_) => false,
+            None => self.entries[side].is_none(),
+        }
+    }
+
+    /// The collection that says whether a rebuilt value is a map or a list.
+    pub(super) fn model(&self) -> Option<&'t Node<'t>> {
+        let collections = self.entries.map(|entry| entry.map(|entry| &entry.node).filter(|node| node.text().is_none()));
+        let collections = collections.filter(|node| !node.is_null());
+        collections.live.or(collections.target)
+    }
+
+    /// The hash that the value must have when it is parsed again.
+    pub fn hash(&self) -> Option<u64> {
+        let strands = match self.weave.as_ref()? {
+            Weave::Take(_, node) => return Some(node.hash),
+            Weave::New(node) => return Some(node.hash),
+            Weave::Rebuilt(strands) => strands,
+        };
+        let model = self.model()?;
+        let hash = if model.style == Style::Sections {
+            tree::sections_hash(strands.iter().filter_map(|strand| strand.leaf()?.text()))
+        } else if model.is_list() {
+            tree::list_hash(strands.iter().filter_map(Strand::hash))
+        } else {
+            let fields: Vec<(&str, u64)> =
+                strands.iter().filter_map(|strand| Some((strand.key, strand.hash()?))).collect();
+            let occurrences = tree::occurrences(fields.iter().map(|(key, _)| *key));
+            tree::map_hash(fields.iter().zip(occurrences).map(|((key, hash), occurrence)| (*key, occurrence, *hash)))
+        };
+        Some(tree::tagged_hash(hash, model.tag()))
+    }
+
+    /// The value, unless it is rebuilt or gone.
+    pub(super) fn leaf(&self) -> Option<&Node<'t>> {
+        match self.weave.as_ref()? {
+            Weave::Take(_, node) => Some(node),
+            Weave::New(node) => Some(node),
+            Weave::Rebuilt(_) => None,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The bounds put on untrusted input.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// The deepest nesting that can be allowed: parsing and merging recurse, on stacks sized for this.
+pub(crate) const NESTING_CEILING: usize = 500;
+
+/// Bounds on what a bundle may ask of the machine.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Limits {
+    /// How deep the maps and lists of a document may nest; 500 at most.
+    pub nesting: usize,
+    /// The largest file that is parsed, in bytes. A larger one is one value.
+    pub parsed_bytes: u64,
+    /// The most files in one bundle, archive or repository.
+    pub files: usize,
+    /// The most bytes in one bundle, archive or repository, unpacked.
+    pub unpacked_bytes: u64,
+    /// How deep includes may nest.
+    pub include_depth: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Limits { nesting: 128, parsed_bytes: 64 << 20, files: 1_000_000, unpacked_bytes: 8 << 30, include_depth: 32 }
+    }
+}
+
+impl Limits {
+    /// Refuses a tree that has grown past the file or byte limit.
+    pub fn check_size(&self, files: usize, bytes: u64) -> crate::error::Result<()> {
+        let (limit, unit, key) = if files > self.files {
+            (self.files as u64, "files", "files")
+        } else if bytes > self.unpacked_bytes {
+            (self.unpacked_bytes, "bytes", "unpacked_bytes")
+        } else {
+            return Ok(());
+        };
+        Err(crate::Error::new(format!("it holds more than the limit of {limit} {unit}"))
+            .with_hint(format!("if you trust it, raise `limits.{key}` in config.yaml")))
+    }
+}

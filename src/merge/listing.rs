@@ -1,0 +1,184 @@
+//! What is known of a tree of files without their content.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sides::Sides;
+
+/// A BLAKE3 digest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest(pub [u8; 32]);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Digest {
+        blake3::hash(bytes.as_ref()).into()
+    }
+
+    /// Long enough to name a file by.
+    pub fn short(&self) -> String {
+        self.to_string()[..24].to_owned()
+    }
+}
+
+impl From<blake3::Hash> for Digest {
+    fn from(hash: blake3::Hash) -> Digest {
+        Digest(hash.into())
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        blake3::Hash::from(self.0).fmt(out)
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> String {
+        digest.to_string()
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = blake3::HexError;
+
+    fn try_from(hex: String) -> Result<Digest, Self::Error> {
+        blake3::Hash::from_hex(hex).map(Digest::from)
+    }
+}
+
+/// The numbers are stored in listings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileKind {
+    Plain = 0,
+    Executable = 1,
+    /// A symbolic link, whose content is where it points.
+    Link = 2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileState {
+    pub digest: Digest,
+    pub size: u64,
+    pub kind: FileKind,
+}
+
+impl FileState {
+    pub fn of(bytes: &[u8], kind: FileKind) -> FileState {
+        FileState { digest: Digest::of(bytes), size: bytes.len() as u64, kind }
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.kind == FileKind::Link
+    }
+
+    /// What the file says, apart from its executable bit.
+    pub fn content(self) -> (Digest, bool) {
+        (self.digest, self.is_link())
+    }
+}
+
+/// Files by their `/`-separated path, sorted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing(Vec<(String, FileState)>);
+
+impl FromIterator<(String, FileState)> for Listing {
+    fn from_iter<I: IntoIterator<Item = (String, FileState)>>(files: I) -> Listing {
+        let mut files: Vec<_> = files.into_iter().collect();
+        files.sort_by(|one, other| one.0.cmp(&other.0));
+        Listing(files)
+    }
+}
+
+impl Listing {
+    pub fn get(&self, path: &str) -> Option<FileState> {
+        self.0.binary_search_by(|(other, _)| other.as_str().cmp(path)).ok().map(|index| self.0[index].1)
+    }
+
+    pub fn files(&self) -> &[(String, FileState)] {
+        &self.0
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(path, _)| path.as_str())
+    }
+
+    /// The files inside a folder, at any depth.
+    pub fn under(&self, folder: &str) -> &[(String, FileState)] {
+        let prefix = format!("{folder}/");
+        let start = self.0.partition_point(|(path, _)| *path < prefix);
+        &self.0[start..start + self.0[start..].partition_point(|(path, _)| path.starts_with(&prefix))]
+    }
+
+    /// This listing with some files replaced, added, or removed.
+    pub fn with(&self, changes: &BTreeMap<String, Option<FileState>>) -> Listing {
+        let kept = self.0.iter().filter(|(path, _)| !changes.contains_key(path)).cloned();
+        kept.chain(changes.iter().filter_map(|(path, state)| Some((path.clone(), (*state)?)))).collect()
+    }
+
+    /// Every path that any side has, in order, with its three states.
+    pub fn zip(listings: Sides<&Listing>) -> impl Iterator<Item = (&str, Sides<Option<FileState>>)> {
+        let mut rests = listings.map(|listing| listing.0.as_slice()).into_array();
+        std::iter::from_fn(move || {
+            let path = rests.iter().filter_map(|rest| rest.first()).map(|(path, _)| path.as_str()).min()?;
+            let [installed, live, target] = rests.each_mut().map(|rest| {
+                let ((_, state), after) = rest.split_first().filter(|((first, _), _)| first == path)?;
+                *rest = after;
+                Some(*state)
+            });
+            Some((path, Sides { installed, live, target }))
+        })
+    }
+
+    /// The stored form. For each file: its path, NUL, its kind, its size in 8 bytes (little-endian), its digest.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.0.iter().map(|(path, _)| path.len() + 42).sum());
+        for (path, state) in &self.0 {
+            for part in [path.as_bytes(), &[0, state.kind as u8], &state.size.to_le_bytes(), &state.digest.0] {
+                bytes.extend_from_slice(part);
+            }
+        }
+        bytes
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Option<Listing> {
+        let mut files = Vec::new();
+        while !bytes.is_empty() {
+            let (path, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
+            let ([_, kind], rest) = rest.split_first_chunk()?;
+            let (size, rest) = rest.split_first_chunk()?;
+            let (digest, rest) = rest.split_first_chunk()?;
+            let kind = *[FileKind::Plain, FileKind::Executable, FileKind::Link].get(usize::from(*kind))?;
+            let state = FileState { digest: Digest(*digest), size: u64::from_le_bytes(*size), kind };
+            files.push((String::from_utf8(path.to_vec()).ok()?, state));
+            bytes = rest;
+        }
+        Some(Listing(files))
+    }
+
+    /// The digest of the stored form, by which the ledger knows a listing.
+    pub fn id(&self) -> Digest {
+        Digest::of(self.encode())
+    }
+}
+
+/// What live has at a bundle's path, when that is neither a file nor nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// A folder with so many files in it, at any depth.
+    Folder { files: usize },
+    /// This parent of the path is a file.
+    Under(String),
+    /// It cannot be read, or may not be read through, for this reason.
+    Opaque(String),
+}
+
+/// The live side of the paths that installed or target has. Other files are the operator's, and are never looked at.
+#[derive(Debug, Default)]
+pub struct Observed {
+    pub files: Listing,
+    pub obstacles: BTreeMap<String, Obstacle>,
+}

@@ -1,0 +1,243 @@
+//! The three-way rule for what has an order: lists, and the sections of Markdown.
+
+use super::address::{Address, Step};
+use super::align::{self, Entries, Row};
+use super::fields::{Field, Walk, Woven, spelling};
+use super::policy::{Behaviour, Handling};
+use super::{Class, Reason, Verdict};
+use crate::document::{Data, Entry, Node, Strand, Style, Weave, heading_level, lines};
+use crate::sides::{Side, Sides};
+
+/// The items of these lists only make sense together.
+const COMMAND_KEYS: [&str; 5] = ["args", "argv", "cmd", "command", "entrypoint"];
+
+/// Whose order a merged list has, in live and in the new installed.
+struct Order {
+    live: Side,
+    recorded: Side,
+}
+
+fn both_reordered(orders: &Sides<Vec<usize>>) -> bool {
+    orders.live != orders.installed && orders.target != orders.installed && orders.live != orders.target
+}
+
+fn arranged(rows: &[Row], first: Side, may_follow: impl Fn(&Row, &Row) -> bool) -> Vec<usize> {
+    align::arrange(rows, first, if first == Side::Live { Side::Target } else { Side::Live }, may_follow)
+}
+
+/// Whether the merged list has this row, if it is not in conflict.
+fn survives(row: &Row) -> bool {
+    row.at.installed.is_none() || row.at.present().count() == 3
+}
+
+impl Walk<'_> {
+    pub(super) fn list<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {
+        let key = match self.rules.matching(&self.address) {
+            Some(Behaviour::Key(key)) => Some(key.as_str()),
+            _ => None,
+        };
+        let clash = Reason::two_sided(field.map(|entry| entry.is_some()));
+        let is_stream = field.live.is_some_and(|entry| entry.node.style == Style::Stream);
+        if let Some(rows) = align::by_identity(all, key).filter(|_| !is_stream) {
+            let name = |entry: &Entry<'_>| align::identity(&entry.node, key).unwrap_or_default().to_owned();
+            let order = self.order(&rows, all, name);
+            return self.items(
+                field,
+                all,
+                &rows,
+                (arranged(&rows, order.live, |_, _| true), order.recorded),
+                |address, item, _| {
+                    address.steps.extend(item.present().next().map(name).map(Step::named));
+                },
+            );
+        }
+        if self.address.steps.last().is_some_and(|step| COMMAND_KEYS.contains(&step.name.as_str())) {
+            return self.leaf(field, clash);
+        }
+        let is_runtime = |key: &str| {
+            let mut address = self.address.clone();
+            address.steps.extend([Step::named("0"), Step::named(key)]);
+            self.rules.handling(&address).is_silent()
+        };
+        let Some(rows) = align::by_element(all, is_stream, is_runtime) else { return self.leaf(field, clash) };
+        if let Some(reason) = self.element_clash(field, all, &rows) {
+            return match reason {
+                Reason::NoBase if self.rules.handling(&self.address) == Handling::ThreeWay => {
+                    self.conflict(field, reason)
+                }
+                _ => self.leaf(field, reason),
+            };
+        }
+        if all.into_array().into_iter().flatten().all(|item| item.node.entries().is_empty()) {
+            return self.elements(field, all, &rows);
+        }
+        let order = self.order(&rows, all, |entry| Data::from(&entry.node).to_json());
+        self.items(
+            field,
+            all,
+            &rows,
+            (arranged(&rows, order.live, |_, _| true), order.recorded),
+            |address, _, index| {
+                address.steps.push(Step::named(index.to_string()));
+            },
+        )
+    }
+
+    /// Why a list without identities cannot be merged item by item.
+    fn element_clash(&mut self, field: Field<'_>, all: Entries<'_>, rows: &[Row]) -> Option<Reason> {
+        let only_on =
+            |side: Side| rows.iter().filter(move |row| row.at[side].is_some() && row.at.present().count() == 1);
+        let has_own_map =
+            |side: Side| only_on(side).any(|row| row.entries(all)[side].is_some_and(|item| item.node.is_map()));
+        if field.installed.is_none() && only_on(Side::Target).next().is_some() && self.options.lacks_base(&self.address)
+        {
+            return Some(Reason::NoBase);
+        }
+        // With no base, two unlike maps may be two versions of one item.
+        if field.installed.is_none() && has_own_map(Side::Live) && has_own_map(Side::Target) {
+            return Some(Reason::BothAdded);
+        }
+        if rows.iter().any(|row| row.both_replaced) {
+            return Some(Reason::BothReplaced);
+        }
+        if both_reordered(&align::orders(rows)) {
+            return Some(Reason::BothReordered);
+        }
+        let has_new_items = only_on(Side::Target).next().is_some();
+        let is_unclear = rows.iter().filter(|row| row.at.installed.is_some()).any(|row| {
+            let item = row.entries(all);
+            match item.each(|entry| entry.node.hash) {
+                Sides { installed, live: None, target } => target.is_some() && target != installed,
+                Sides { installed, live, target: None } if live != installed => {
+                    // The runtime's state may go with its item, unless one of the new items could be that item.
+                    self.address.steps.push(Step::named(row.at.live.unwrap_or(0).to_string()));
+                    let is_edited = has_new_items || !self.is_unedited(item);
+                    self.address.steps.pop();
+                    is_edited
+                }
+                _ => false,
+            }
+        });
+        is_unclear.then_some(Reason::UnclearItems)
+    }
+
+    /// Merges a list of scalars, which is reported as one change.
+    fn elements<'t>(&mut self, field: Field<'t>, all: Entries<'t>, rows: &[Row]) -> Woven<'t> {
+        let hashes = field.each(|entry| entry.node.hash);
+        let is_edited = hashes.live != hashes.installed;
+        let handling = self.rules.handling(&self.address);
+        if handling.is_silent() || (handling != Handling::ThreeWay && is_edited) {
+            return self.leaf(field, Reason::BothChanged);
+        }
+        let orders = align::orders(rows);
+        let first =
+            if orders.live == orders.installed && orders.target != orders.live { Side::Target } else { Side::Live };
+        let strands = arranged(rows, first, |_, _| true).into_iter().map(|row| match rows[row].entries(all) {
+            item if !survives(&rows[row]) => Strand::new(item, None),
+            item if item.live.is_none() => Strand::taking(item, Side::Target),
+            item => Strand::taking(item, spelling(item)),
+        });
+        let merged = Strand::new(field, Some(Weave::Rebuilt(strands.collect())));
+        let nodes = field.each(|entry| &entry.node);
+        if merged.hash() != hashes.live {
+            self.report(Class::CleanApply, if is_edited { Reason::Merged } else { Reason::Changed }, nodes);
+        } else if hashes.live != hashes.target {
+            self.report(Class::PreserveLocal, Reason::Changed, nodes);
+        }
+        self.settle(field, merged)
+    }
+
+    /// The three-way rule on the order of the items that every side has.
+    fn order(&mut self, rows: &[Row], all: Entries<'_>, name: impl Fn(&Entry<'_>) -> String) -> Order {
+        let orders = align::orders(rows);
+        let usual = self.recorded_on;
+        let handling = self.rules.handling(&self.address);
+        let (class, reason, order) = match handling {
+            _ if orders.live == orders.target || handling.is_silent() => {
+                return Order { live: Side::Live, recorded: usual };
+            }
+            _ if orders.live == orders.installed => (Class::CleanApply, Reason::Reordered, (Side::Target, usual)),
+            Handling::TakeTarget => (Class::CleanApply, Reason::Enforced, (Side::Target, usual)),
+            _ if orders.target == orders.installed => (Class::PreserveLocal, Reason::Reordered, (Side::Live, usual)),
+            Handling::PreserveLocal => (Class::PreserveLocal, Reason::Protected, (Side::Live, usual)),
+            _ => match self.options.verdict(&self.address) {
+                // A value is no order, so it is not taken, and the conflict stays.
+                None | Some(Verdict::Value(_)) => {
+                    (Class::Conflict, Reason::BothReordered, (Side::Live, Side::Installed))
+                }
+                Some(_) => {
+                    let live = if self.take_verdict() == Some(Verdict::KeepLocal) { Side::Live } else { Side::Target };
+                    return Order { live, recorded: Side::Target };
+                }
+            },
+        };
+        let names = orders.map(|order| {
+            let names =
+                order.iter().filter_map(|row| rows[*row].entries(all).live).map(|entry| Data::String(name(entry)));
+            Data::List(names.collect()).to_node(self.format)
+        });
+        self.report(class, reason, names.as_ref().map(Some));
+        Order { live: if self.options.only.is_some() { Side::Live } else { order.0 }, recorded: order.1 }
+    }
+
+    /// Merges each row; `enter` names one, given the index that it has in the merged list.
+    fn items<'t>(
+        &mut self,
+        field: Field<'t>,
+        all: Entries<'t>,
+        rows: &[Row],
+        (order, recorded_order): (Vec<usize>, Side),
+        enter: impl Fn(&mut Address, Field<'t>, usize),
+    ) -> Woven<'t> {
+        let mut index = 0;
+        let children = order.iter().map(|row| {
+            let (row, item) = (&rows[*row], rows[*row].entries(all));
+            let at = if survives(row) { index } else { row.at.live.or(row.at.installed).unwrap_or(index) };
+            index += usize::from(survives(row));
+            self.child(item, row.both_replaced, |address| enter(address, item, at))
+        });
+        let children = children.collect();
+        self.rebuild(field, rows, order, children, recorded_order)
+    }
+
+    pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {
+        let rows = align::by_section(all);
+        let (tally, listed) = (self.tally, self.changes.len());
+        let order = self.order(&rows, all, |section| section.key.to_string());
+        // A new subsection must not end up under a heading that the operator added, nor new opening text under any.
+        let may_follow = |own: &Row, new: &Row| match own.entries(all).live.zip(new.entries(all).target) {
+            Some((own, new)) => {
+                !new.key.is_empty()
+                    && (own.key.is_empty() || heading_level(own.node.raw) >= heading_level(new.node.raw))
+            }
+            None => true,
+        };
+        let woven = self.items(
+            field,
+            all,
+            &rows,
+            (arranged(&rows, order.live, may_follow), order.recorded),
+            |address, section, _| {
+                address.section =
+                    section.live.or(section.target).or(section.installed).map(|entry| entry.key.to_string());
+            },
+        );
+
+        // A heading added in the middle of a section moves lines to another, which only a merge of the whole sees.
+        let conflicts: Vec<Reason> =
+            self.changes[listed..].iter().filter(|change| change.is_conflict()).map(|change| change.reason).collect();
+        let may_be_moved = |reason: &Reason| matches!(reason, Reason::BothChanged | Reason::EditedLiveRemovedInTarget);
+        let is_recut = rows.iter().any(|row| row.at.present().count() < 3);
+        let is_plain =
+            self.rules.handling(&self.address) == Handling::ThreeWay && !self.rules.has_below(&self.address, |_| true);
+        let is_worth_trying = !conflicts.is_empty() && conflicts.iter().all(may_be_moved) && is_recut && is_plain;
+        let texts = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
+        let merged = (is_worth_trying && self.options.only.is_none()).then(|| lines::merge_strictly(texts)).flatten();
+        let Some(merged) = merged else { return woven };
+        self.changes.truncate(listed);
+        self.tally = tally;
+        let class = if merged == texts.live { Class::PreserveLocal } else { Class::CleanApply };
+        self.report(class, Reason::Merged, texts.map(|text| Node::string(text.to_owned())).as_ref().map(Some));
+        self.settle(field, Strand::new(field, Some(Weave::New(Node::body(merged).into()))))
+    }
+}

@@ -1,0 +1,180 @@
+//! Masks secrets in values and text before they are shown.
+
+use std::borrow::Cow;
+
+use super::address::{Address, Step};
+use super::align::identity;
+use super::policy::FileRules;
+use crate::document::{Data, Document, Format, Kind, Node, Value};
+
+pub const MASK: &str = "********";
+
+const ENDINGS: [&str; 13] = [
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "passphrase",
+    "credential",
+    "credentials",
+    "authorization",
+    "apikey",
+    "api_key",
+    "private_key",
+    "access_key",
+    "secret_key",
+];
+
+/// Whether a key ends in a word such as `token`. `apiKey` and `X-Api-Key` do; `max_tokens` does not.
+fn is_secret_key(key: &str) -> bool {
+    let (mut words, mut after_lower) = (String::from("_"), false);
+    for letter in key[key.ceil_char_boundary(key.len().saturating_sub(32))..].chars() {
+        if after_lower && letter.is_uppercase() {
+            words.push('_');
+        }
+        after_lower = letter.is_lowercase();
+        words.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { '_' });
+    }
+    ENDINGS.iter().any(|ending| words.strip_suffix(ending).is_some_and(|before| before.ends_with('_')))
+}
+
+/// An empty value, or a reference to the environment, gives nothing away and is worth seeing.
+fn is_placeholder(value: &str) -> bool {
+    let variable = value.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    value.is_empty()
+        || variable.is_some_and(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))
+}
+
+/// Whether the steps lead to a secret: `token`, an item of the list `token`, or `{name: TOKEN, value: ..}`.
+fn is_secret_path(steps: &[Step]) -> bool {
+    match steps {
+        [.., parent, last] if last.name == "value" || last.name.parse::<usize>().is_ok() => is_secret_key(&parent.name),
+        [.., last] => is_secret_key(&last.name),
+        [] => false,
+    }
+}
+
+/// Shows values of one file.
+pub struct Masker<'r> {
+    pub rules: &'r FileRules<'r>,
+    pub show_secrets: bool,
+}
+
+impl Masker<'_> {
+    /// The value at `address`, fit to be shown.
+    pub fn value(&self, address: &Address, node: &Node<'_>) -> Data {
+        if self.show_secrets { node.into() } else { self.visit(&mut address.clone(), node, false, &mut Vec::new()) }
+    }
+
+    fn visit<'a>(
+        &self,
+        address: &mut Address,
+        node: &Node<'a>,
+        is_flag_value: bool,
+        hidden: &mut Vec<&'a str>,
+    ) -> Data {
+        if let Value::Scalar(kind, text) = &node.value {
+            let is_secret = is_flag_value || is_secret_path(&address.steps) || self.rules.is_secret(address);
+            return match kind {
+                Kind::Null | Kind::Bool => node.into(),
+                _ if is_secret && !is_placeholder(text) => {
+                    hidden.push(node.raw);
+                    Data::String(MASK.to_owned())
+                }
+                Kind::String => Data::String(mask_text(text).into_owned()),
+                _ => node.into(),
+            };
+        }
+        let mut follows_flag = false;
+        let children = node.entries().iter().enumerate().map(|(index, entry)| {
+            let name = if node.is_map() { Some(&*entry.key) } else { identity(&entry.node, None) };
+            address.steps.push(Step::named(name.map_or_else(|| index.to_string(), str::to_owned)));
+            let value = self.visit(address, &entry.node, follows_flag, hidden);
+            address.steps.pop();
+            follows_flag =
+                node.is_list() && entry.node.text().is_some_and(|text| text.starts_with("--") && is_secret_key(text));
+            (entry.key.to_string(), value)
+        });
+        if node.is_map() {
+            Data::Map(children.collect())
+        } else {
+            Data::List(children.map(|(_, value)| value).collect())
+        }
+    }
+
+    /// A whole file's text, fit to be shown: by its fields where it parses, and by the look of its lines anyway.
+    pub fn file(&self, path: &str, text: &str, nesting: usize) -> String {
+        let mut address = Address::of_file(path);
+        if self.show_secrets {
+            return text.to_owned();
+        }
+        let document = Format::of(path).and_then(|format| Document::parse(format, text, nesting).ok());
+        let Some(document) = document.filter(|_| !self.rules.is_secret(&address)) else {
+            // Where the fields cannot be told apart, a rule about any of them hides all.
+            return if self.rules.has_secrets() { format!("{MASK}\n") } else { mask_text(text).into_owned() };
+        };
+        let mut hidden = Vec::new();
+        self.visit(&mut address, document.data(), false, &mut hidden);
+        for section in document.sections() {
+            address.section = Some(section.key.to_string());
+            hidden.extend(self.rules.is_secret(&address).then_some(section.node.raw));
+        }
+        hidden.sort_by_key(|raw| raw.as_ptr());
+        let (mut shown, mut copied) = (String::new(), 0);
+        for raw in hidden.into_iter().filter(|raw| !raw.is_empty()) {
+            let start = raw.as_ptr().addr().saturating_sub(text.as_ptr().addr());
+            shown.extend([text.get(copied..start).unwrap_or_default(), "\"", MASK, "\""]);
+            copied = start + raw.trim_end().len();
+        }
+        shown += text.get(copied..).unwrap_or_default();
+        mask_text(&shown).into_owned()
+    }
+}
+
+/// Masks what looks like `token: value`, `TOKEN=value` or `https://user:password@host` in any text.
+pub fn mask_text(text: &str) -> Cow<'_, str> {
+    let (mut shown, mut copied) = (String::new(), 0);
+    for at in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {
+        let secret = if at < copied { None } else { url_credentials(text, at).or_else(|| assigned_secret(text, at)) };
+        if let Some(range) = secret {
+            shown.extend([&text[copied..range.start], MASK]);
+            copied = range.end;
+        }
+    }
+    if copied == 0 { text.into() } else { (shown + &text[copied..]).into() }
+}
+
+fn url_credentials(text: &str, colon: usize) -> Option<std::ops::Range<usize>> {
+    let rest = text[colon..].strip_prefix("://")?;
+    let authority =
+        &rest[..rest.find(|next: char| next.is_whitespace() || "/\"'?#".contains(next)).unwrap_or(rest.len())];
+    let (user, _) = authority.rsplit_once('@')?;
+    // `ssh://git@host` names a user. Over HTTP a lone name is often a token.
+    let is_secret = user.contains(':') || text[..colon].ends_with("http") || text[..colon].ends_with("https");
+    is_secret.then_some(colon + 3..colon + 3 + user.len())
+}
+
+fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
+    if !is_secret_key(text[..mark].trim_end_matches([' ', '\t', '"', '\''])) {
+        return None;
+    }
+    let value = text[mark + 1..].trim_start_matches([' ', '\t']);
+    let (line, below) = value.split_at(value.find('\n').unwrap_or(value.len()));
+    let start = text.len() - value.len();
+    let (start, length) = match line.chars().next()? {
+        '{' | '[' => return None,
+        '|' | '>' => {
+            let indented = below.split_inclusive('\n').take_while(|line| line.starts_with([' ', '\t', '\n']));
+            (start, value[..line.len() + indented.map(str::len).sum::<usize>()].trim_end().len())
+        }
+        quote @ ('"' | '\'') => {
+            let closing = line[1..].match_indices(quote).find(|(at, _)| !line[..=*at].ends_with('\\'));
+            (start + 1, closing.map_or(line.len() - 1, |(at, _)| at))
+        }
+        _ if text.as_bytes()[mark] == b'=' => (start, line.find([' ', '&', '"', '`']).unwrap_or(line.len())),
+        _ => (start, line.trim_end().len()),
+    };
+    let secret = &text[start..start + length];
+    let is_harmless = is_placeholder(secret) || matches!(secret.trim_end_matches(','), "true" | "false" | "null");
+    (!is_harmless).then_some(start..start + length)
+}

@@ -1,0 +1,94 @@
+//! The three states that every comparison is about.
+
+use std::ops::Index;
+
+/// One of the three states of a field or file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Installed,
+    Live,
+    Target,
+}
+
+/// One value for each of the three states of a field or file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sides<T> {
+    /// What the bundle said when it was last reconciled: the common ancestor.
+    pub installed: T,
+    /// What is there now, with the operator's edits.
+    pub live: T,
+    /// What the bundle says now.
+    pub target: T,
+}
+
+impl<T> Sides<T> {
+    pub(crate) fn from_fn(mut value: impl FnMut(Side) -> T) -> Self {
+        Sides { installed: value(Side::Installed), live: value(Side::Live), target: value(Side::Target) }
+    }
+
+    pub(crate) fn map<U>(self, mut change: impl FnMut(T) -> U) -> Sides<U> {
+        Sides { installed: change(self.installed), live: change(self.live), target: change(self.target) }
+    }
+
+    pub(crate) fn as_ref(&self) -> Sides<&T> {
+        Sides { installed: &self.installed, live: &self.live, target: &self.target }
+    }
+
+    pub(crate) fn into_array(self) -> [T; 3] {
+        [self.installed, self.live, self.target]
+    }
+}
+
+impl<T, E> Sides<Result<T, E>> {
+    pub(crate) fn transpose(self) -> Result<Sides<T>, E> {
+        Ok(Sides { installed: self.installed?, live: self.live?, target: self.target? })
+    }
+}
+
+impl<T> Sides<Option<T>> {
+    /// Every side that has a value.
+    pub(crate) fn present(self) -> impl Iterator<Item = T> {
+        self.into_array().into_iter().flatten()
+    }
+
+    pub(crate) fn each<U>(self, mut change: impl FnMut(T) -> U) -> Sides<Option<U>> {
+        self.map(|value| value.map(&mut change))
+    }
+
+    pub(crate) fn filter(self, keep: impl Fn(&T) -> bool) -> Sides<Option<T>> {
+        self.map(|value| value.filter(&keep))
+    }
+
+    /// The rule for layout, which never conflicts: the target's if only the target changed it, else live's.
+    pub(crate) fn layout_side(&self) -> Option<Side>
+    where
+        T: PartialEq,
+    {
+        match (&self.installed, &self.live, &self.target) {
+            (Some(installed), Some(live), Some(target)) if installed == live && target != live => Some(Side::Target),
+            (_, Some(_), _) => Some(Side::Live),
+            (_, None, Some(_)) => Some(Side::Target),
+            (_, None, None) => None,
+        }
+    }
+
+    /// The value on [`Self::layout_side`].
+    pub(crate) fn layout(&self) -> Option<T>
+    where
+        T: PartialEq + Copy,
+    {
+        self[self.layout_side()?]
+    }
+}
+
+impl<T> Index<Side> for Sides<T> {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        match side {
+            Side::Installed => &self.installed,
+            Side::Live => &self.live,
+            Side::Target => &self.target,
+        }
+    }
+}
