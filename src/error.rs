@@ -13,6 +13,10 @@ pub(crate) enum ErrorKind {
     Usage,
     /// A remote gave no usable answer, so the last good copy may stand in.
     Unreachable,
+    /// A source has nothing at the path that was asked for.
+    Absent,
+    /// The ledger is not as it was written.
+    Damaged,
     /// A file changed between plan and write, so planning again may succeed.
     Stale,
 }

@@ -1,13 +1,59 @@
 //! Upgrades installed agent bundles field by field, and keeps the operator's edits.
+//!
+//! Each field has three values: **installed** (what the bundle said when it was last reconciled), **live** (what is
+//! there now) and **target** (what the bundle says now). A change on one side is kept; a change on both is a conflict,
+//! which keeps the live value and never writes a marker.
+//!
+//! A host that keeps live state in a database calls [`merge_file`], and stores both results:
+//!
+//! ```
+//! use agent_bundles::{Sides, merge_file};
+//!
+//! let merged = merge_file("agent.yaml", Sides {
+//!     installed: b"model: small\nturns: 10\n",
+//!     live: b"model: small\nturns: 30  # long tickets\n",
+//!     target: b"model: large\nturns: 10\n",
+//! })?;
+//! assert_eq!(merged.live, b"model: large\nturns: 30  # long tickets\n");
+//! # Ok::<(), agent_bundles::Error>(())
+//! ```
+//!
+//! A host whose agents are directories uses a [`Home`], which adds the ledger, policy, sources and crash safety.
+
+#![warn(missing_docs)]
+
+// In the order that imports may go: each module uses only those after it.
+mod cli;
+
+mod host;
+
+mod engine;
+
+mod registry;
+
+mod source;
+
+mod store;
+
+mod bundle;
+
+mod merge;
 
 mod document;
+
 mod error;
 mod limits;
-mod merge;
+mod platform;
 mod probe;
+mod process;
+mod progress;
 mod sides;
 
+#[doc(hidden)]
+pub use cli::main as run_command_line;
+pub use engine::report::Drift;
 pub use error::Error;
+pub use host::{Home, Report};
 pub use merge::{Change, Class};
 pub use sides::Sides;
 

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::error::{Error, Result};
+
 /// The deepest nesting that can be allowed: parsing and merging recurse, on stacks sized for this.
 pub(crate) const NESTING_CEILING: usize = 500;
 
@@ -30,15 +32,20 @@ impl Default for Limits {
 
 impl Limits {
     /// Refuses a tree that has grown past the file or byte limit.
-    pub fn check_size(&self, files: usize, bytes: u64) -> crate::error::Result<()> {
-        let (limit, unit, key) = if files > self.files {
-            (self.files as u64, "files", "files")
-        } else if bytes > self.unpacked_bytes {
-            (self.unpacked_bytes, "bytes", "unpacked_bytes")
-        } else {
-            return Ok(());
-        };
-        Err(crate::Error::new(format!("it holds more than the limit of {limit} {unit}"))
-            .with_hint(format!("if you trust it, raise `limits.{key}` in config.yaml")))
+    pub fn check_size(&self, files: usize, bytes: u64) -> Result<()> {
+        match (files > self.files, bytes > self.unpacked_bytes) {
+            (true, _) => Err(exceeded(self.files as u64, "files", "files")),
+            (_, true) => Err(self.too_many_bytes()),
+            _ => Ok(()),
+        }
     }
+
+    pub fn too_many_bytes(&self) -> Error {
+        exceeded(self.unpacked_bytes, "bytes", "unpacked_bytes")
+    }
+}
+
+fn exceeded(limit: u64, unit: &str, key: &str) -> Error {
+    Error::new(format!("it holds more than the limit of {limit} {unit}"))
+        .with_hint(format!("if you trust it, raise `limits.{key}` in config.yaml"))
 }

@@ -1,30 +1,84 @@
 //! Computes derived hashes again after a merge, since neither side's hash fits merged content.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use sha2::{Digest as _, Sha256};
 
 use super::address::Step;
 use super::policy::{Derivation, FileRules, Handling};
-use super::{Address, Change, Class, Contents, Listing, Options, Reason, TreeMerge, edit};
-use crate::document::{Data, Node};
+use super::{Address, Change, Class, Contents, Listing, Options, Policy, Reason, TreeMerge, edit};
+use crate::document::{Data, Document, Node, Position};
 use crate::error::Result;
 use crate::sides::Sides;
 
 /// A hash field, and what it should be the hash of.
-struct Derived {
-    address: Address,
+pub struct Derived {
+    pub address: Address,
+    pub position: Position,
+    pub hash: String,
     derivation: Derivation,
     /// The content itself, or the path of the file.
     input: String,
-    hash: String,
 }
 
-fn derives(wanted: Derivation) -> impl Fn(Handling) -> bool {
-    move |handling| handling == Handling::Derived(wanted)
+impl Derived {
+    pub fn content(&self) -> Option<&[u8]> {
+        (self.derivation == Derivation::Content).then_some(self.input.as_bytes())
+    }
+
+    /// The hashed file: below the folder that its list is named for, or else below the root.
+    pub fn file(&self, listing: &Listing) -> Option<String> {
+        let list = self.address.steps.iter().rev().nth(2).filter(|_| self.derivation == Derivation::File)?;
+        [format!("{}/{}", list.name, self.input), self.input.clone()]
+            .into_iter()
+            .find(|path| listing.get(path).is_some())
+    }
 }
 
-/// Makes true the hashes in files that the plan touches, and the hashes of files that it writes.
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The derived fields of one file.
+pub fn fields(path: &str, document: &Document<'_>, policy: &Policy) -> Vec<Derived> {
+    let mut found = Vec::new();
+    collect(document, document.data(), &mut Address::of_file(path), &policy.for_file(path), &mut found);
+    found
+}
+
+fn collect(
+    document: &Document<'_>,
+    node: &Node<'_>,
+    address: &mut Address,
+    rules: &FileRules<'_>,
+    found: &mut Vec<Derived>,
+) {
+    if !rules.has_below(address, |handling| matches!(handling, Handling::Derived(_))) {
+        return;
+    }
+    for (index, entry) in node.entries().iter().enumerate() {
+        let name = if node.is_map() { Some(&*entry.key) } else { super::align::identity(&entry.node, None) };
+        address.steps.push(Step::named(name.map_or_else(|| index.to_string(), str::to_owned)));
+        if let Handling::Derived(derivation) = rules.handling(address) {
+            let input =
+                node.get(if derivation == Derivation::Content { "content" } else { "path" }).and_then(Node::as_str);
+            if let Some((input, hash)) = input.map(str::to_owned).zip(entry.node.as_str().map(str::to_owned)) {
+                found.push(Derived {
+                    address: address.clone(),
+                    position: document.position(entry.node.raw),
+                    hash,
+                    derivation,
+                    input,
+                });
+            }
+        }
+        collect(document, &entry.node, address, rules, found);
+        address.steps.pop();
+    }
+}
+
+/// Makes true the hashes in files that the plan touches, and the hashes of files that it touches. What is wholly
+/// the target's is left as it was shipped.
 pub fn refresh(
     plan: &mut TreeMerge,
     live: &Listing,
@@ -35,50 +89,37 @@ pub fn refresh(
     if (plan.writes.is_empty() && plan.recorded.is_empty()) || !options.policy.derives_anything() {
         return Ok(());
     }
-    let touched: HashSet<String> = plan.writes.keys().chain(plan.recorded.keys()).cloned().collect();
+    let touched: BTreeSet<String> = plan.writes.keys().chain(plan.recorded.keys()).cloned().collect();
+    let is_pristine = |plan: &TreeMerge, path: &str| {
+        let result = plan.writes.get(path).map_or(live.get(path), |write| write.after);
+        result.map(|state| state.digest) == target.get(path).map(|state| state.digest)
+    };
     // Only the manifest, which is at the root, holds the hashes of other files.
-    let mut paths: Vec<&str> =
+    let holders: BTreeSet<&str> =
         live.paths().filter(|path| !path.contains('/')).chain(touched.iter().map(String::as_str)).collect();
-    paths.sort_unstable();
-    paths.dedup();
-    for path in paths {
-        let rules = options.policy.for_file(path);
-        let mut address = Address::of_file(path);
-        let is_pristine = |plan: &TreeMerge, path: &str| {
-            plan.writes.get(path).map_or(live.get(path), |write| write.after).map(|state| state.digest)
-                == target.get(path).map(|state| state.digest)
-        };
+    for path in holders {
+        let (rules, address) = (options.policy.for_file(path), Address::of_file(path));
+        let derives = |wanted| rules.has_below(&address, |handling| handling == Handling::Derived(wanted));
         let is_merged = touched.contains(path) && !is_pristine(plan, path);
-        if !(rules.has_below(&address, derives(Derivation::File))
-            || is_merged && rules.has_below(&address, derives(Derivation::Content)))
-        {
+        let has_hashes = derives(Derivation::File) || (is_merged && derives(Derivation::Content));
+        let Some(mut bytes) = has_hashes.then(|| plan.result(path, live.get(path), contents)).transpose()?.flatten()
+        else {
             continue;
-        }
-        let Some(mut bytes) = plan.result(path, live.get(path), contents)? else { continue };
-        let mut fields = Vec::new();
+        };
         // A file that does not parse has been reported by its own merge.
-        let _ = edit::with_document(path, &bytes, options.limits.nesting, |_, document| {
-            collect(document.data(), &mut address, &rules, &mut fields);
-            Ok(())
+        let found = edit::with_document(path, &bytes, options.limits.nesting, |_, document| {
+            Ok(fields(path, document, &options.policy))
         });
         let mut is_changed = false;
-        for field in fields {
-            let input = match field.derivation {
-                Derivation::Content => is_merged.then(|| field.input.into_bytes()),
-                Derivation::File => {
-                    let folder = field.address.steps.iter().rev().nth(2).map_or("", |step| &step.name);
-                    let file = [format!("{folder}/{}", field.input), field.input]
-                        .into_iter()
-                        .find(|file| target.get(file).or(live.get(file)).is_some());
-                    let is_due = |file: &String| {
-                        is_merged || (!is_pristine(plan, file) && (touched.contains(path) || touched.contains(file)))
-                    };
-                    file.filter(is_due).map(|file| plan.result(&file, live.get(&file), contents)).transpose()?.flatten()
-                }
+        for field in found.unwrap_or_default() {
+            let is_due = |file: &String| {
+                is_merged || (!is_pristine(plan, file) && (touched.contains(path) || touched.contains(file)))
             };
-            let hash =
-                input.map(|input| Sha256::digest(input).iter().map(|byte| format!("{byte:02x}")).collect::<String>());
-            if let Some(hash) = hash.filter(|hash| *hash != field.hash) {
+            let input = match field.file(target).or_else(|| field.file(live)).filter(is_due) {
+                Some(file) => plan.result(&file, live.get(&file), contents)?,
+                None => field.content().filter(|_| is_merged).map(<[u8]>::to_vec),
+            };
+            if let Some(hash) = input.map(|input| sha256(&input)).filter(|hash| *hash != field.hash) {
                 bytes = edit::set(&field.address, &bytes, &Data::String(hash), options)?;
                 is_changed = true;
             }
@@ -89,36 +130,9 @@ pub fn refresh(
             if !plan.writes.contains_key(path) {
                 plan.changes.retain(|change| !is_applied(change));
             } else if !plan.changes.iter().any(is_applied) {
-                plan.changes.push(Change::new(
-                    Address::of_file(path),
-                    Class::CleanApply,
-                    Reason::Derived,
-                    Sides::default(),
-                ));
+                plan.changes.push(Change::new(address, Class::CleanApply, Reason::Derived, Sides::default()));
             }
         }
     }
     Ok(())
-}
-
-fn collect(node: &Node<'_>, address: &mut Address, rules: &FileRules<'_>, found: &mut Vec<Derived>) {
-    for (index, entry) in node.entries().iter().enumerate() {
-        let name = if node.is_map() { Some(&*entry.key) } else { super::align::identity(&entry.node, None) };
-        address.steps.push(Step::named(name.map_or_else(|| index.to_string(), str::to_owned)));
-        if let Handling::Derived(derivation) = rules.handling(address) {
-            let input =
-                node.get(if derivation == Derivation::Content { "content" } else { "path" }).and_then(Node::as_str);
-            if let Some((input, hash)) = input.zip(entry.node.as_str()) {
-                found.push(Derived {
-                    address: address.clone(),
-                    derivation,
-                    input: input.to_owned(),
-                    hash: hash.to_owned(),
-                });
-            }
-        } else if rules.has_below(address, |handling| matches!(handling, Handling::Derived(_))) {
-            collect(&entry.node, address, rules, found);
-        }
-        address.steps.pop();
-    }
 }

@@ -51,7 +51,9 @@ pub struct MergedBytes {
 
 /// Merges three contents that are already in memory.
 pub fn merge_bytes(path: &str, contents: Sides<&[u8]>, options: &Options) -> Result<MergedBytes> {
-    let states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
+    let mut states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
+    // git gives an empty ancestor for a file that both sides added, and no JSON document is empty.
+    states.installed = states.installed.filter(|state| state.size > 0 || Format::of(path) != Some(Format::Json));
     let FileMerge { live, installed, changes, warning, unchecked, .. } =
         Job::new(path, states, options, &|side| Ok(contents[side].into())).run()?;
     let bytes = |content| match content {

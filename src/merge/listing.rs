@@ -85,15 +85,22 @@ impl FileState {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing(Vec<(String, FileState)>);
 
-impl FromIterator<(String, FileState)> for Listing {
-    fn from_iter<I: IntoIterator<Item = (String, FileState)>>(files: I) -> Listing {
-        let mut files: Vec<_> = files.into_iter().collect();
+impl From<Vec<(String, FileState)>> for Listing {
+    fn from(mut files: Vec<(String, FileState)>) -> Listing {
         files.sort_by(|one, other| one.0.cmp(&other.0));
         Listing(files)
     }
 }
 
+impl FromIterator<(String, FileState)> for Listing {
+    fn from_iter<I: IntoIterator<Item = (String, FileState)>>(files: I) -> Listing {
+        Vec::from_iter(files).into()
+    }
+}
+
 impl Listing {
+    pub const EMPTY: Listing = Listing(Vec::new());
+
     pub fn get(&self, path: &str) -> Option<FileState> {
         self.0.binary_search_by(|(other, _)| other.as_str().cmp(path)).ok().map(|index| self.0[index].1)
     }

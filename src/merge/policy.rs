@@ -194,6 +194,10 @@ impl Rule {
         let parsed = Pattern::parse(pattern).map_err(|why| format!("`{pattern}` is not an address pattern: {why}"))?;
         Ok(Rule { text: pattern.to_owned(), pattern: parsed, behaviour })
     }
+
+    fn describe(&self, origin: &str) -> String {
+        format!("{} for {} ({origin})", self.behaviour, self.text)
+    }
 }
 
 /// Rules as they are written in a file: a map from pattern to behaviours, in order.
@@ -286,6 +290,22 @@ impl Policy {
         FileRules(all.filter(|(_, rule)| rule.pattern.matches_file(path)).collect())
     }
 
+    /// This policy without the rules that say whose a field is: an undo restores every field alike.
+    pub fn without_ownership(&self) -> Policy {
+        let is_kept = |rule: &&Rule| !matches!(rule.behaviour, Behaviour::Handle(handling) if !matches!(handling, Handling::Derived(_)));
+        Policy(
+            self.0
+                .iter()
+                .map(|(origin, rules)| (origin.clone(), Rules(rules.0.iter().filter(is_kept).cloned().collect())))
+                .collect(),
+        )
+    }
+
+    /// Every rule in words, the weakest first.
+    pub fn describe(&self) -> Vec<String> {
+        self.0.iter().flat_map(|(origin, rules)| rules.0.iter().map(|rule| rule.describe(origin))).collect()
+    }
+
     pub(super) fn derives_anything(&self) -> bool {
         let mut rules = self.0.iter().flat_map(|(_, rules)| rules.0.iter());
         rules.any(|rule| matches!(rule.behaviour, Behaviour::Handle(Handling::Derived(_))))
@@ -333,6 +353,6 @@ impl<'p> FileRules<'p> {
     /// The rule that decides this address, in words.
     pub fn explain(&self, address: &Address) -> Option<String> {
         let (origin, rule) = self.last(address, |behaviour| *behaviour != Behaviour::Secret)?;
-        Some(format!("{} for {} ({origin})", rule.behaviour, rule.text))
+        Some(rule.describe(origin))
     }
 }

@@ -1,0 +1,242 @@
+//! Finds out what is at given paths of a directory, reading only the files whose stamps have changed.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::stamps::{Cursor, Stamped, Stamps};
+use crate::error::{IoContext, Result};
+use crate::merge::{Digest, FileKind, FileState, Listing, Observed, Obstacle};
+use crate::platform::{Folder, Nature, Stamp};
+use crate::sides::Sides;
+
+/// How many paths one thread takes at a time.
+const BATCH: usize = 256;
+
+/// A path to look at.
+#[derive(Clone, Copy)]
+pub struct Wanted<'p> {
+    pub path: &'p str,
+    /// The bundle has a link here. Any other link is the operator's, and stands for the file that it leads to.
+    pub is_link: bool,
+    /// Another path differs from this one only in case, so on a case-folding disk the spelling must be checked.
+    pub has_twin: bool,
+}
+
+/// The paths that installed or target has.
+pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>> {
+    let mut one_sided = Vec::new();
+    let paths = Listing::zip(Sides { installed, live: const { &Listing::EMPTY }, target }).map(|(path, states)| {
+        one_sided.extend(states.installed.xor(states.target).map(|_| path));
+        Wanted { path, is_link: states.present().any(|state| state.is_link()), has_twin: false }
+    });
+    let mut all: Vec<Wanted<'p>> = paths.collect();
+    let twins = case_twins(one_sided.into_iter());
+    all.iter_mut().filter(|_| !twins.is_empty()).for_each(|wanted| wanted.has_twin = twins.contains(wanted.path));
+    all
+}
+
+/// The paths that another differs from only in case.
+pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> {
+    let mut first: HashMap<String, &str> = HashMap::new();
+    paths.filter_map(|path| Some([first.insert(path.to_lowercase(), path)?, path])).flatten().collect()
+}
+
+enum Found {
+    Nothing,
+    File { state: FileState, stamp: Stamp, was_known: bool },
+    Obstacle(Obstacle),
+}
+
+/// Looks at `paths`, which are in order, and brings `stamps` up to date.
+pub fn observe(root: &Path, paths: &[Wanted<'_>], stamps: &mut Stamps) -> Result<Observed> {
+    Ok(observe_within(root, paths, stamps, u64::MAX)?.unwrap_or_default())
+}
+
+/// Like [`observe`], but gives up, before reading them, when the files hold more than `most_bytes`.
+pub(super) fn observe_within(
+    root: &Path,
+    paths: &[Wanted<'_>],
+    stamps: &mut Stamps,
+    most_bytes: u64,
+) -> Result<Option<Observed>> {
+    let folder = Folder::open(root).at("open", root)?;
+    let total = AtomicU64::new(0);
+    let batch = |batch: &[Wanted<'_>]| -> Vec<Found> {
+        let mut looker = Looker {
+            root,
+            top: &folder,
+            all: paths,
+            parent: None,
+            stamps: stamps.from(batch[0].path),
+            buffer: Vec::new(),
+            total: &total,
+            most_bytes,
+        };
+        batch.iter().map(|wanted| looker.look(wanted)).collect()
+    };
+    let batches: Vec<Vec<Found>> = match paths.len() > BATCH {
+        true => paths.par_chunks(BATCH).map(batch).collect(),
+        false => paths.chunks(BATCH).map(batch).collect(),
+    };
+    if total.into_inner() > most_bytes {
+        return Ok(None);
+    }
+    let found = || paths.iter().map(|wanted| wanted.path).zip(batches.iter().flatten());
+    let stamped = found().filter_map(|(path, found)| match found {
+        Found::File { state, stamp, .. } => Some((path, (*stamp, state.digest) as Stamped)),
+        _ => None,
+    });
+    stamps.update(stamped, found().filter(|(_, found)| matches!(found, Found::File { was_known: true, .. })).count());
+
+    let (mut files, mut observed) = (Vec::with_capacity(paths.len()), Observed::default());
+    for (path, found) in found() {
+        match found {
+            Found::File { state, .. } => files.push((path.to_owned(), *state)),
+            Found::Obstacle(obstacle) => drop(observed.obstacles.insert(path.to_owned(), obstacle.clone())),
+            Found::Nothing => {}
+        }
+    }
+    Ok(Some(Observed { files: Listing::from(files), ..observed }))
+}
+
+/// Reads one path afresh, trusting no stamp.
+pub fn observe_one(root: &Path, wanted: Wanted<'_>) -> Result<Result<Option<FileState>, Obstacle>> {
+    let mut observed = observe(root, &[wanted], &mut Stamps::default())?;
+    Ok(observed.obstacles.remove(wanted.path).map_or(Ok(observed.files.get(wanted.path)), Err))
+}
+
+struct Looker<'a> {
+    root: &'a Path,
+    top: &'a Folder,
+    all: &'a [Wanted<'a>],
+    /// The folder of the last path, which the next one most likely shares.
+    parent: Option<(&'a str, Result<Option<Folder>, Obstacle>)>,
+    stamps: Cursor<'a>,
+    buffer: Vec<u8>,
+    total: &'a AtomicU64,
+    most_bytes: u64,
+}
+
+fn unreadable(cause: &io::Error) -> Obstacle {
+    Obstacle::Opaque(format!("it cannot be read ({cause})"))
+}
+
+impl<'a> Looker<'a> {
+    fn look(&mut self, wanted: &Wanted<'a>) -> Found {
+        let (folder, name) = wanted.path.rsplit_once('/').unwrap_or(("", wanted.path));
+        let parent = match self.parent.take() {
+            Some((open, parent)) if open == folder => parent,
+            _ => self.open_parent(folder),
+        };
+        let found = match &parent {
+            Ok(Some(_)) if wanted.has_twin && !self.is_spelled(wanted.path) => Found::Nothing,
+            Ok(Some(parent)) => match self.examine(parent, name, wanted) {
+                Ok(found) => found,
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Found::Nothing,
+                Err(cause) => Found::Obstacle(unreadable(&cause)),
+            },
+            Ok(None) => Found::Nothing,
+            Err(obstacle) => Found::Obstacle(obstacle.clone()),
+        };
+        self.parent = Some((folder, parent));
+        found
+    }
+
+    /// Opens a folder one name at a time, so that no link on the way is followed.
+    fn open_parent(&self, path: &str) -> Result<Option<Folder>, Obstacle> {
+        let (mut folder, mut length): (Option<Folder>, usize) = (None, 0);
+        for name in path.split('/') {
+            length += name.len() + usize::from(length > 0);
+            let (above, so_far) = (folder.as_ref().unwrap_or(self.top), &path[..length]);
+            let is_shipped =
+                || self.all.binary_search_by(|wanted| wanted.path.cmp(so_far)).is_ok_and(|at| self.all[at].is_link);
+            folder = match above.child(if name.is_empty() { "." } else { name }) {
+                Ok(child) => Some(child),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+                Err(cause) => {
+                    return Err(match above.stamp(name, false).map(|stamp| stamp.nature()) {
+                        Ok(Nature::Link) if !is_shipped() => {
+                            Obstacle::Opaque(format!("the folder {so_far} is a link, which is never followed"))
+                        }
+                        Ok(Nature::Folder) | Err(_) => unreadable(&cause),
+                        Ok(_) => Obstacle::Under(so_far.to_owned()),
+                    });
+                }
+            };
+        }
+        Ok(folder)
+    }
+
+    fn is_spelled(&self, path: &str) -> bool {
+        let mut folder = self.root.to_owned();
+        path.split('/').all(|name| {
+            let is_there = std::fs::read_dir(&folder)
+                .is_ok_and(|entries| entries.flatten().any(|entry| entry.file_name() == name));
+            folder.push(name);
+            is_there
+        })
+    }
+
+    fn examine(&mut self, folder: &Folder, name: &str, wanted: &Wanted<'_>) -> io::Result<Found> {
+        let mut stamp = folder.stamp(name, false)?;
+        if stamp.nature() == Nature::Link && !wanted.is_link {
+            match folder.stamp(name, true) {
+                Ok(followed) if followed.nature() == Nature::File => stamp = followed,
+                _ => return Ok(Found::Obstacle(Obstacle::Opaque("it is a link that does not lead to a file".into()))),
+            }
+        }
+        let kind = match stamp.nature() {
+            Nature::File if stamp.is_executable() => FileKind::Executable,
+            Nature::File => FileKind::Plain,
+            Nature::Link => FileKind::Link,
+            Nature::Folder => {
+                return Ok(Found::Obstacle(Obstacle::Folder { files: count_files(&self.root.join(wanted.path)) }));
+            }
+            Nature::Special => return Ok(Found::Obstacle(Obstacle::Opaque("it is a device, FIFO or socket".into()))),
+        };
+        if self
+            .total
+            .fetch_add(stamp.size.min(self.most_bytes.saturating_add(1)).min(1 << 50), Relaxed)
+            .saturating_add(stamp.size)
+            > self.most_bytes
+        {
+            return Ok(Found::Nothing);
+        }
+        let known = self.stamps.digest(wanted.path, &stamp);
+        let state = match known {
+            _ if kind == FileKind::Link => FileState::of(&folder.read_link(name)?, kind),
+            Some(digest) => FileState { digest, size: stamp.size, kind },
+            None => {
+                crate::probe::count("read", &[self.root, Path::new(wanted.path)]);
+                let (digest, size) = self.hash(folder.open_file(name)?.take(stamp.size + 1), stamp.size)?;
+                FileState { digest, size, kind }
+            }
+        };
+        Ok(Found::File { state, stamp, was_known: known.is_some() })
+    }
+
+    fn hash(&mut self, mut file: impl Read, expected: u64) -> io::Result<(Digest, u64)> {
+        self.buffer.resize(1 << 16, 0);
+        let mut hasher = blake3::Hasher::new();
+        loop {
+            let length = file.read(&mut self.buffer)?;
+            hasher.update(&self.buffer[..length]);
+            // A short read that ends at the expected size is the end, which saves a call for every small file.
+            if length == 0 || (length < self.buffer.len() && hasher.count() == expected) {
+                return Ok((hasher.finalize().into(), hasher.count()));
+            }
+        }
+    }
+}
+
+/// How many things other than folders a folder holds, at any depth. What cannot be listed counts as one.
+fn count_files(top: &Path) -> usize {
+    walkdir::WalkDir::new(top)
+        .into_iter()
+        .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()))
+        .count()
+}

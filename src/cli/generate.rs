@@ -1,0 +1,77 @@
+//! What is generated from the command line and the types: completions, man pages and schemas.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use clap::CommandFactory;
+use clap_complete::engine::{CompletionCandidate, PathCompleter, ValueCompleter};
+use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
+use schemars::generate::SchemaSettings;
+
+use super::args::{Cli, Schema, Shell};
+use super::output::Output;
+use crate::bundle::PolicyFile;
+use crate::engine::{Engine, Settings, Store};
+use crate::error::{IoContext, Result};
+use crate::progress::Silent;
+use crate::store::{Config, Homes};
+
+/// The scripts call the program again with this set, which is how they know today's slugs.
+const VARIABLE: &str = "AGENT_BUNDLES_COMPLETE";
+
+pub fn complete_if_asked() {
+    CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
+}
+
+fn complete(typed: &OsStr, slugs: fn(&Engine<'_>) -> Result<Vec<String>>) -> Vec<CompletionCandidate> {
+    let text = typed.to_string_lossy();
+    if text.contains('/') || text.starts_with(['.', '~']) {
+        return PathCompleter::any().complete(typed);
+    }
+    let known = Homes::from_environment()
+        .and_then(|homes| slugs(&Engine::new(&Store::open(homes, false)?, Settings::default(), &Silent)?));
+    known
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|slug| slug.starts_with(&*text))
+        .map(CompletionCandidate::new)
+        .collect()
+}
+
+pub fn complete_agent(typed: &OsStr) -> Vec<CompletionCandidate> {
+    complete(typed, |engine| Ok(engine.list()?.into_iter().map(|agent| agent.slug).collect()))
+}
+
+pub fn complete_bundle(typed: &OsStr) -> Vec<CompletionCandidate> {
+    complete(typed, |engine| Ok(engine.known_slugs()))
+}
+
+pub fn completions(shell: Shell) -> Result<String> {
+    let completer: &dyn EnvCompleter = match shell {
+        Shell::Bash => &Bash,
+        Shell::Zsh => &Zsh,
+        Shell::Fish => &Fish,
+    };
+    let mut script = Vec::new();
+    completer
+        .write_registration(VARIABLE, "agent", "agent", "agent", &mut script)
+        .at("write", Path::new("the script"))?;
+    Ok(String::from_utf8_lossy(&script).into_owned())
+}
+
+pub fn man(folder: &Path) -> Result<String> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .at("write in", folder)?;
+    Ok(format!("Wrote the man pages to {}.\n", folder.display()))
+}
+
+pub fn schema(of: Schema) -> String {
+    let settings = SchemaSettings::draft2020_12();
+    let schema = match of {
+        Schema::Output => settings.for_serialize().into_generator().into_root_schema_for::<Output>(),
+        Schema::Config => settings.into_generator().into_root_schema_for::<Config>(),
+        Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
+    };
+    serde_json::to_string_pretty(&schema).unwrap_or_default() + "\n"
+}

@@ -1,0 +1,88 @@
+//! Arguments, tables, JSON and prompts: the only code that prints.
+
+mod agents;
+mod args;
+mod changes;
+mod commands;
+mod editor;
+mod generate;
+mod listings;
+mod markdown;
+mod output;
+mod progress;
+mod prometheus;
+mod prompts;
+mod style;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use args::{Cli, Command, Format};
+use clap::Parser;
+use output::{Exit, Output};
+use style::{Severity, say};
+
+use crate::error::Error;
+use crate::process;
+
+/// Runs the `agent` program.
+pub fn main() -> ExitCode {
+    generate::complete_if_asked();
+    process::handle_signals();
+    // Parsing and merging recurse, and the main thread's stack may be small.
+    let worker = std::thread::Builder::new().stack_size(process::STACK_SIZE).spawn(run);
+    let exit = worker.map_or_else(|_| run(), |worker| worker.join().unwrap_or(Exit::Failed));
+    if process::check_interrupt().is_err() {
+        // The signal's thread is about to end the process, with the status that a shell expects.
+        std::thread::sleep(std::time::Duration::from_secs(5));
+    }
+    ExitCode::from(exit as u8)
+}
+
+fn run() -> Exit {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_arguments(&error),
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(cores.min(16)).stack_size(process::STACK_SIZE).build_global();
+    let result = match (cli.format, &cli.command) {
+        (Format::Table | Format::Json, _)
+        | (Format::Prometheus, Command::Status { .. })
+        | (Format::Markdown, Command::Diff(_)) => commands::run(&cli),
+        (Format::Prometheus, _) => Err(Error::usage("only `agent status` has the format prometheus")),
+        (Format::Markdown, _) => Err(Error::usage("only `agent diff` has the format markdown")),
+    };
+    emit(&result.unwrap_or_else(|error| Output::failure(&error)), cli.format)
+}
+
+fn refuse_arguments(error: &clap::Error) -> Exit {
+    let _ = error.print();
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let wants_json =
+        arguments.windows(2).any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"));
+    if error.use_stderr() && wants_json {
+        let message = error.to_string();
+        let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        let _ = std::io::stdout().write_all(Output::failure(&Error::usage(first_line)).to_json().as_bytes());
+    }
+    if error.use_stderr() { Exit::Usage } else { Exit::Done }
+}
+
+/// Prints only when all work is done, so that a reader who leaves early cannot cut an upgrade short.
+fn emit(output: &Output, format: Format) -> Exit {
+    let written = match (format, &output.raw) {
+        (Format::Json, _) => std::io::stdout().write_all(output.to_json().as_bytes()),
+        (_, Some(bytes)) => std::io::stdout().write_all(bytes),
+        (_, None) => anstream::stdout().write_all(output.text.as_bytes()),
+    };
+    let written = written.and_then(|()| std::io::stdout().flush());
+    output.say_diagnostics(format == Format::Table);
+    match written {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            say(Severity::Error, &format!("the command ran, but its output cannot be written: {cause}"));
+            Exit::Failed
+        }
+        _ => output.exit,
+    }
+}

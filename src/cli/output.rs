@@ -1,0 +1,176 @@
+//! What a command gives back: one JSON object, its text for a person, and its exit code.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::style::{Severity, say};
+use crate::document::{Data, is_unprintable};
+use crate::engine::PastOperation;
+use crate::engine::doctor::Problem;
+use crate::engine::inspect::{Inspection, Validation};
+use crate::engine::report::{AgentReport, mask_urls};
+use crate::engine::standalone::MergeReport;
+use crate::engine::upkeep::{Installed, RegistryReport};
+use crate::error::{Error, ErrorKind};
+use crate::source::cache::Entry;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Exit {
+    #[default]
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    NeedsPerson = 3,
+}
+
+impl Exit {
+    /// A failure beats a conflict.
+    pub fn of(has_failed: bool, needs_person: bool) -> Exit {
+        match (has_failed, needs_person) {
+            (true, _) => Exit::Failed,
+            (false, true) => Exit::NeedsPerson,
+            (false, false) => Exit::Done,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Agents {
+    Checked(Vec<AgentReport>),
+    /// From `list`, which checks nothing.
+    Listed(Vec<Installed>),
+}
+
+impl Default for Agents {
+    fn default() -> Self {
+        Agents::Checked(Vec::new())
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Paths {
+    pub config: PathBuf,
+    pub drop_ins: PathBuf,
+    pub agents: PathBuf,
+    pub modules: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+}
+
+/// The output of any `agent` command with `--format json`. Later versions may add keys.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Output {
+    /// The version of this shape: 1.
+    pub schema: u32,
+    pub agents: Agents,
+    /// From `get`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub value: Option<Data>,
+    /// From `history`, the latest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<Vec<PastOperation>>,
+    /// From `inspect`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<Inspection>,
+    /// From `validate`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validations: Option<Vec<Validation>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<MergeReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry: Option<RegistryReport>,
+    /// From `cache`; from `cache prune`, the entries that it removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Vec<Entry>>,
+    /// From `doctor`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problems: Option<Vec<Problem>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Paths>,
+    /// From `completions`, `man` and `schema`: what they print otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generated: Option<String>,
+    /// Warnings that concern no one agent.
+    pub warnings: Vec<String>,
+    /// Why the command as a whole failed. An agent's own failure is in its entry.
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip)]
+    pub text: String,
+    /// Content that was asked for, printed as it is in place of the text.
+    #[serde(skip)]
+    pub raw: Option<Vec<u8>>,
+    /// Advice for a person, which goes to standard error.
+    #[serde(skip)]
+    pub advice: Vec<String>,
+    #[serde(skip)]
+    pub exit: Exit,
+}
+
+impl Output {
+    pub fn new(text: String) -> Output {
+        Output { schema: 1, text, ..Output::default() }
+    }
+
+    pub fn of_agents(reports: Vec<AgentReport>, text: String, exit: Exit) -> Output {
+        Output { agents: Agents::Checked(reports), exit, ..Output::new(text) }
+    }
+
+    pub fn failure(error: &Error) -> Output {
+        let mut output = Output::new(String::new());
+        output.fail(error);
+        Output { exit: if error.kind == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }, ..output }
+    }
+
+    pub fn fail(&mut self, error: &Error) {
+        let message = mask_urls(&error.to_string());
+        self.error = Some(self.error.take().map_or(message.clone(), |earlier| format!("{earlier}\n{message}")));
+        (self.hint, self.exit) = (error.hint().map(mask_urls), Exit::Failed);
+    }
+
+    pub fn advised(mut self, advice: Option<impl Into<String>>) -> Output {
+        self.advice.extend(advice.map(Into::into));
+        self
+    }
+
+    pub fn to_json(&self) -> String {
+        let json = serde_json::to_string_pretty(self).unwrap_or_else(|cause| {
+            serde_json::json!({"schema": 1, "agents": [], "warnings": [], "error": format!("the output cannot be made JSON: {cause}")}).to_string()
+        });
+        // JSON allows more raw characters than a terminal is safe with.
+        let mut escaped = String::with_capacity(json.len() + 1);
+        for letter in json.chars() {
+            if letter != '\n' && is_unprintable(letter) {
+                _ = write!(escaped, "\\u{:04x}", u32::from(letter));
+            } else {
+                escaped.push(letter);
+            }
+        }
+        escaped + "\n"
+    }
+
+    pub fn say_diagnostics(&self, with_advice: bool) {
+        let reports = if let Agents::Checked(reports) = &self.agents { reports.as_slice() } else { &[] };
+        self.warnings.iter().for_each(|warning| say(Severity::Warning, warning));
+        for report in reports {
+            report.warnings.iter().for_each(|warning| say(Severity::Warning, &format!("{}: {warning}", report.slug)));
+            let is_named =
+                |error: &str| error.contains(&report.slug) && (report.bundle_slug.is_empty() || error.starts_with('`'));
+            if let Some(error) = &report.error {
+                say(
+                    Severity::Error,
+                    &if is_named(error) { error.clone() } else { format!("{}: {error}", report.slug) },
+                );
+                report.hint.iter().for_each(|hint| say(Severity::Hint, hint));
+            }
+        }
+        self.error.iter().for_each(|error| say(Severity::Error, error));
+        self.hint.iter().chain(self.advice.iter().filter(|_| with_advice)).for_each(|hint| say(Severity::Hint, hint));
+    }
+}

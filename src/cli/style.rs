@@ -1,0 +1,137 @@
+//! Colours, tables, and making text from files safe to show.
+
+use std::fmt::{Display, Write as _};
+use std::io::Write as _;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::document::is_unprintable;
+use crate::engine::report::Drift;
+use crate::merge::Class;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+}
+
+pub fn width() -> usize {
+    crate::platform::terminal_width().unwrap_or(80).max(40)
+}
+
+pub fn class_style(class: Class) -> Style {
+    match class {
+        Class::CleanApply => GREEN,
+        Class::PreserveLocal => CYAN,
+        Class::Conflict => RED.bold(),
+    }
+}
+
+pub fn drift(drift: Drift) -> String {
+    let style = match drift {
+        Drift::Missing | Drift::Conflict => RED.bold(),
+        Drift::Behind | Drift::Unknown => YELLOW,
+        Drift::Local => CYAN,
+        Drift::None => GREEN,
+    };
+    paint(style, drift.name())
+}
+
+/// Text for one line, with every character that could steer a terminal escaped as JSON would escape it.
+pub fn safe(text: impl Display) -> String {
+    escaped(&text.to_string(), &[])
+}
+
+/// Like [`safe`], but lines and tabs stay.
+pub fn safe_lines(text: &str) -> String {
+    escaped(text, &['\n', '\t'])
+}
+
+fn escaped(text: &str, kept: &[char]) -> String {
+    let mut out = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            _ if !is_unprintable(letter) || kept.contains(&letter) => out.push(letter),
+            '\n' => out += "\\n",
+            _ => _ = write!(out, "\\u{:04x}", u32::from(letter)),
+        }
+    }
+    out
+}
+
+/// At most `columns` wide, ending in an ellipsis if anything was cut.
+pub fn clipped(text: &str, columns: usize) -> String {
+    if text.width() <= columns {
+        return text.to_owned();
+    }
+    let mut used = 3;
+    let fits = |letter: &char| {
+        used += letter.width().unwrap_or(0);
+        used <= columns
+    };
+    text.chars().take_while(fits).chain("...".chars()).collect()
+}
+
+/// Columns with no borders. If `wraps`, the last column is wrapped to fit; otherwise it runs on, as a path should.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>, wraps: bool) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    if header.iter().any(|title| !title.is_empty()) {
+        table.set_header(header.map(|title| paint(DIM, title)));
+    }
+    let fixed: usize = table.column_max_content_widths().iter().take(N - 1).map(|width| usize::from(*width) + 2).sum();
+    if wraps && fixed + 16 <= width() {
+        table
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(u16::try_from(width()).unwrap_or(u16::MAX));
+        table.set_constraints([ColumnConstraint::ContentWidth; N].into_iter().take(N - 1));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, if index + 1 < N { 2 } else { 0 }));
+    }
+    table.lines().map(|line| line.trim_end().to_owned() + "\n").collect()
+}
+
+pub fn bytes(count: u64) -> String {
+    indicatif::DecimalBytes(count).to_string()
+}
+
+/// A length of time in its largest unit.
+pub fn age(seconds: u64) -> String {
+    let (size, unit) =
+        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, "s"));
+    format!("{}{unit}", seconds / size)
+}
+
+pub fn short(revision: &str) -> &str {
+    &revision[..revision.floor_char_boundary(8)]
+}
+
+#[derive(Clone, Copy)]
+pub enum Severity {
+    Error,
+    Warning,
+    Hint,
+}
+
+/// Says something on standard error. If that is closed, there is nobody to tell.
+pub fn say(severity: Severity, message: &str) {
+    let label = match severity {
+        Severity::Error => paint(RED.bold(), "error:"),
+        Severity::Warning => paint(YELLOW.bold(), "warning:"),
+        Severity::Hint => paint(CYAN.bold(), "hint:"),
+    };
+    // Later lines are indented, so that text from a file cannot pass for a message of ours.
+    let _ = writeln!(anstream::stderr(), "{label} {}", safe_lines(message).replace('\n', "\n  "));
+}

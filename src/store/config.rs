@@ -1,0 +1,188 @@
+//! The operator's `config.yaml`. An unknown key is an error, so that a typo never passes for a setting.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Homes;
+use crate::bundle::{read_if_file, read_settings, slugify};
+use crate::error::{Error, Result};
+use crate::limits::{Limits, NESTING_CEILING};
+use crate::merge::policy::Rules;
+
+/// A length of time.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "WrittenSpan")]
+#[schemars(with = "WrittenSpan")]
+pub struct Span(pub Duration);
+
+/// Seconds, or text such as `90s`, `10m` or `7d`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a time such as `90s`, `10m` or `7d`")]
+enum WrittenSpan {
+    Seconds(u32),
+    Text(String),
+}
+
+impl TryFrom<WrittenSpan> for Span {
+    type Error = String;
+
+    fn try_from(written: WrittenSpan) -> Result<Span, String> {
+        match written {
+            WrittenSpan::Seconds(count) => Ok(seconds(count)),
+            WrittenSpan::Text(text) => parse_duration(&text).map(Span),
+        }
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<u32>().map(|count| seconds(count).0).or_else(|_| humantime::parse_duration(text));
+    parsed
+        .map(|span| span.min(seconds(u32::MAX).0))
+        .map_err(|_| format!("`{text}` is not a time such as `90s`, `10m` or `7d`"))
+}
+
+fn seconds(count: u32) -> Span {
+    Span(Duration::from_secs(count.into()))
+}
+
+/// The operator's settings. Every key is optional.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Address patterns and their behaviours, for every agent. They win over a bundle's own.
+    pub policy: Rules,
+    pub sources: Sources,
+    pub modules: Modules,
+    pub reload: Option<Reload>,
+    /// Settings for single agents, by slug. They win over the others.
+    pub agents: BTreeMap<String, AgentConfig>,
+    pub history: History,
+    pub network: Network,
+    pub cache: Cache,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentConfig {
+    pub policy: Rules,
+    pub sources: Sources,
+    pub reload: Option<Reload>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sources {
+    /// Module ids, each with the source to use in place of the bundle's.
+    pub modules: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Modules {
+    /// A program and its arguments, run when a module's source, commit or path changes. No shell is used.
+    /// `{path}`, `{id}` and `{slug}` are filled in.
+    pub activate: Vec<String>,
+    pub timeout: Span,
+}
+
+impl Default for Modules {
+    fn default() -> Self {
+        Modules { activate: Vec::new(), timeout: seconds(600) }
+    }
+}
+
+/// Tells the runtime that an agent has changed.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reload {
+    /// A program and its arguments. No shell is used. `{slug}` and `{path}` are filled in. Empty for none.
+    pub command: Vec<String>,
+    #[serde(default = "Reload::default_timeout")]
+    pub timeout: Span,
+}
+
+impl Reload {
+    fn default_timeout() -> Span {
+        seconds(60)
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    /// How many operations of each agent can be rolled back.
+    pub keep: usize,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        History { keep: 20 }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// How long a remote may take to answer, or may stall.
+    pub timeout: Span,
+    /// How long one download may take in all.
+    pub download_timeout: Span,
+    /// How long `status` trusts a remote's last answer.
+    pub max_age: Span,
+    /// Origins such as `https://github.com`, each with the environment variable that holds its token.
+    pub tokens: BTreeMap<String, String>,
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Network {
+            timeout: seconds(30),
+            download_timeout: seconds(600),
+            max_age: seconds(3600),
+            tokens: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    /// How long `cache prune` spares an entry that no agent uses.
+    pub grace: Span,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Cache { grace: seconds(7 * 24 * 3600) }
+    }
+}
+
+impl Config {
+    pub fn load(homes: &Homes) -> Result<Config> {
+        let path = homes.config_file();
+        let name = path.display().to_string();
+        let mut config: Config = read_settings(&name, &read_if_file(&path, 1 << 20)?.unwrap_or_default())?;
+        if config.limits.nesting > NESTING_CEILING {
+            return Err(
+                Error::new(format!("{name}: `limits.nesting` cannot be above {NESTING_CEILING}")).with_hint("lower it")
+            );
+        }
+        let agents = std::mem::take(&mut config.agents).into_iter().map(|(slug, agent)| Ok((slugify(&slug)?, agent)));
+        config.agents = agents.collect::<Result<_>>().map_err(|error| error.about(name))?;
+        Ok(config)
+    }
+
+    pub fn reload_for(&self, slug: &str) -> Option<&Reload> {
+        let own = self.agents.get(slug).and_then(|agent| agent.reload.as_ref());
+        own.or(self.reload.as_ref()).filter(|reload| !reload.command.is_empty())
+    }
+
+    pub fn module_source(&self, slug: &str, id: &str) -> Option<&str> {
+        let own = self.agents.get(slug).and_then(|agent| agent.sources.modules.get(id));
+        own.or(self.sources.modules.get(id)).map(String::as_str)
+    }
+}

@@ -1,0 +1,130 @@
+//! Every write that must survive a crash goes through here, so that tests can fail each one in turn.
+//!
+//! A new file is safe once its content and its folder are flushed; a rename or removal once its folder is.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::bundle::RESERVED_PREFIX;
+use crate::error::{IoContext, Result};
+use crate::platform::{self, Access};
+use crate::{probe, process};
+
+/// From this many paths on, one flush of the whole file system is much faster than one for each.
+const WHOLE_FLUSH_FROM: usize = 48;
+/// Flushes wait on the disk, so that many at once take hardly longer than one.
+const FLUSH_THREADS: usize = 16;
+
+pub struct NewFile<'p> {
+    path: &'p Path,
+    file: File,
+}
+
+impl<'p> NewFile<'p> {
+    pub fn create(path: &'p Path, executable: bool, access: Option<Access>) -> Result<Self> {
+        let file = probe::durable("create", &[path]).and_then(|()| platform::create_file(path, executable, access));
+        Ok(NewFile { path, file: file.at("create", path)? })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        probe::durable("write", &[self.path]).and_then(|()| self.file.write_all(bytes)).at("write", self.path)
+    }
+}
+
+pub fn create_link(destination: &[u8], path: &Path) -> Result<()> {
+    probe::durable("link", &[path]).and_then(|()| platform::create_link(destination, path)).at("create the link", path)
+}
+
+/// Makes a folder and any missing parents, without flushing. Returns those that it made, outermost first.
+pub fn create_folders_unflushed(path: &Path, private: bool) -> Result<Vec<PathBuf>> {
+    let mut missing: Vec<PathBuf> =
+        path.ancestors().take_while(|folder| !folder.is_dir()).map(Path::to_owned).collect();
+    missing.reverse();
+    for folder in &missing {
+        match probe::durable("mkdir", &[folder]).and_then(|()| platform::create_folder(folder, private)) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && folder.is_dir() => {}
+            made => made.at("create the folder", folder)?,
+        }
+    }
+    Ok(missing)
+}
+
+pub fn create_folders(path: &Path, private: bool) -> Result<()> {
+    let made = create_folders_unflushed(path, private)?;
+    made.iter().filter_map(|folder| folder.parent()).try_for_each(flush)
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    probe::durable("rename", &[from, to]).and_then(|()| fs::rename(from, to)).at("replace", to)
+}
+
+/// Removes a file, a link, or a folder with all that is in it. Links are not followed. Nothing there is fine.
+pub fn remove(path: &Path) -> Result<()> {
+    let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+    let remove = |()| if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    probe::durable("remove", &[path]).and_then(remove).at("remove", path)
+}
+
+/// Removes a folder if it is empty. One that stays does no harm, so failure is no error.
+pub fn remove_if_empty(folder: &Path) -> bool {
+    let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+    is_empty && probe::durable("rmdir", &[folder]).and_then(|()| fs::remove_dir(folder)).is_ok()
+}
+
+/// Flushes a file's content, or a folder's names.
+pub fn flush(path: &Path) -> Result<()> {
+    probe::durable("flush", &[path]).and_then(|()| File::open(path)?.sync_all()).at("flush", path)
+}
+
+/// Flushes files and folders as one batch.
+pub fn flush_all(paths: BTreeSet<PathBuf>) -> Result<()> {
+    let paths: Vec<PathBuf> = paths.into_iter().collect();
+    if paths.len() >= WHOLE_FLUSH_FROM {
+        // Every file's folder is in the batch too, so the folders tell which file systems are concerned.
+        let parents: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+        let mut devices = BTreeSet::new();
+        let mut is_flushed = true;
+        for folder in
+            parents.into_iter().filter(|folder| paths.binary_search_by(|path| path.as_path().cmp(folder)).is_ok())
+        {
+            if devices.insert(platform::Stamp::of(folder).at("flush", folder)?.device) {
+                let flushed = probe::durable("flush-all", &[folder]).and_then(|()| platform::flush_file_system(folder));
+                is_flushed &= flushed.at("flush", folder)?;
+            }
+        }
+        if is_flushed && !devices.is_empty() {
+            return Ok(());
+        }
+    }
+    process::in_parallel(&paths, if paths.len() > 4 { FLUSH_THREADS } else { 1 }, |path| flush(path))
+        .into_iter()
+        .collect()
+}
+
+/// Puts new content at `path` in one step, with `access` or else the old file's. A link there is written through.
+pub fn replace(path: &Path, bytes: &[u8], executable: Option<bool>, access: Option<Access>) -> Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).at("resolve", path)?;
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(&path, bytes).at("write", &path);
+    }
+    let staged = path.with_file_name(format!("{RESERVED_PREFIX}{}", unique_name()));
+    let executable = executable.unwrap_or_else(|| platform::Stamp::of(&path).is_ok_and(|stamp| stamp.is_executable()));
+    let _unfinished = process::Unfinished::begin()?;
+    let written = NewFile::create(&staged, executable, access.or(Access::of(&path)))
+        .and_then(|mut file| file.write(bytes))
+        .and_then(|()| flush(&staged))
+        .and_then(|()| rename(&staged, &path));
+    if let Err(error) = written {
+        let _ = fs::remove_file(&staged);
+        return Err(error.about(path.display()));
+    }
+    path.parent().map_or(Ok(()), flush)
+}
+
+/// A name that no other run will choose.
+pub fn unique_name() -> String {
+    let seed = (std::process::id(), std::thread::current().id(), std::time::SystemTime::now());
+    format!("{:016x}", crate::document::hash_of(seed))
+}

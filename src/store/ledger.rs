@@ -1,0 +1,361 @@
+//! The ledger: one SQLite database, in WAL mode so that readers never wait for writers.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::content::PackCache;
+use super::record::{HistoryEntry, Journal, Operation, Record};
+use super::{Homes, Lock, durable};
+use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::platform::Access;
+use crate::probe;
+use crate::process::locked;
+use crate::progress::{Progress, Silent};
+
+/// "agnt", so that no other database is taken for a ledger.
+const APPLICATION_ID: i32 = 0x6167_6e74;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Step N takes a ledger from version N to N + 1. Released steps never change.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE agents (slug TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
+    CREATE TABLE journal (slug TEXT PRIMARY KEY, journal TEXT NOT NULL) STRICT;
+    CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, slug TEXT NOT NULL, entry TEXT NOT NULL) STRICT;
+    CREATE INDEX history_by_slug ON history (slug, id);
+    CREATE TABLE registrations (location TEXT PRIMARY KEY) STRICT;
+    CREATE TABLE drifting (slug TEXT PRIMARY KEY, since INTEGER NOT NULL) STRICT;
+    CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT;
+    CREATE TABLE packs (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL, data BLOB NOT NULL) STRICT;
+    CREATE TABLE parts (
+        digest BLOB, number INTEGER, pack INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL,
+        PRIMARY KEY (digest, number)
+    ) STRICT, WITHOUT ROWID;
+"];
+
+pub struct Ledger {
+    pub(super) homes: Homes,
+    pub(super) path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+    /// Threads take turns here, which is faster than SQLite's polling.
+    writing: Mutex<()>,
+    pub(super) packs: PackCache,
+}
+
+/// Whether a commit must be on disk before it returns. One that need not is flushed by the next that must.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Flush {
+    Now,
+    Later,
+}
+
+pub(super) type Sql<T> = rusqlite::Result<T>;
+
+fn json(value: &impl Serialize) -> Sql<String> {
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>) -> Sql<T> {
+    serde_json::from_str(row.get_ref(0)?.as_str()?)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into()))
+}
+
+fn history_entry(row: &rusqlite::Row<'_>) -> Sql<HistoryEntry> {
+    Ok(HistoryEntry { id: row.get(1)?, ..parsed(row)? })
+}
+
+impl Ledger {
+    pub fn new(homes: &Homes) -> Ledger {
+        let path = homes.state().join("ledger.sqlite");
+        Ledger {
+            homes: homes.clone(),
+            path,
+            idle: Mutex::default(),
+            writing: Mutex::default(),
+            packs: PackCache::default(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn lock_path(&self, name: &str) -> PathBuf {
+        self.homes.state().join("locks").join(name)
+    }
+
+    /// Takes the lock that every writer of an agent holds.
+    pub fn lock(&self, slug: &str, progress: &dyn Progress) -> Result<Lock> {
+        Lock::exclusive(&self.lock_path(slug), &format!("agent `{slug}`"), progress)
+    }
+
+    pub fn lock_if_free(&self, slug: &str) -> Option<Lock> {
+        Lock::if_free(&self.lock_path(slug))
+    }
+
+    pub fn is_locked(&self, slug: &str) -> bool {
+        Lock::is_held(&self.lock_path(slug))
+    }
+
+    pub(super) fn damaged(&self, what: impl std::fmt::Display) -> Error {
+        Error::new(format!("the ledger {} is damaged: {what}", self.path.display()))
+            .of_kind(ErrorKind::Damaged)
+            .with_hint("your live files are untouched; `agent doctor` shows the way back")
+    }
+
+    fn fault(&self, error: &rusqlite::Error) -> Error {
+        let hint = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
+                return self.damaged(error);
+            }
+            Some(ErrorCode::DatabaseBusy) => {
+                "another process has held it for minutes; end that one, then run this again"
+            }
+            _ => "check the free space and permissions there, then run the command again",
+        };
+        Error::new(format!("cannot use the ledger {}: {error}", self.path.display())).with_hint(hint)
+    }
+
+    /// Says that a ledger was made here, so that a lost one is not taken for a new home.
+    fn marker(&self) -> PathBuf {
+        self.path.with_extension("created")
+    }
+
+    pub fn exists(&self) -> bool {
+        // The marker is written second, so it is looked at first.
+        self.marker().exists() || self.path.exists()
+    }
+
+    /// Builds the ledger aside, so that a ledger file that is empty or partial is always a damaged one.
+    fn create(&self) -> Result<()> {
+        let _lock = Lock::exclusive(&self.lock_path(".ledger"), "the ledger", &Silent)?;
+        if !self.exists() {
+            let staged = self.path.with_extension("new");
+            ["new", "new-wal", "new-shm", "new-journal"]
+                .iter()
+                .try_for_each(|end| durable::remove(&self.path.with_extension(end)))?;
+            let built = durable::NewFile::create(&staged, false, Some(Access::PRIVATE)).and_then(|_| {
+                let build = |mut db: Connection| {
+                    db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = {APPLICATION_ID}"))?;
+                    migrate(&mut db)?;
+                    db.pragma_update(None, "journal_mode", "WAL")
+                };
+                Connection::open(&staged).and_then(build).map_err(|error| self.fault(&error))
+            });
+            built.and_then(|()| durable::flush(&staged)).and_then(|()| durable::rename(&staged, &self.path))?;
+        }
+        if !self.marker().exists() {
+            durable::flush(&self.homes.state())?;
+            durable::NewFile::create(&self.marker(), false, None)?;
+        }
+        Ok(())
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        if let Some(connection) = locked(&self.idle).pop() {
+            return Ok(connection);
+        }
+        // SQLite would take an empty file for a new database, and discard the log beside it.
+        match self.path.metadata().map(|metadata| metadata.len()) {
+            Ok(0) => return Err(self.damaged("the file is empty")),
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Err(self.damaged("the file is gone")),
+            found => found.at("open the ledger", &self.path)?,
+        };
+        let opened = || {
+            let db = Connection::open_with_flags(
+                &self.path,
+                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            )?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
+            let number = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
+            let (id, version) = (number("application_id")?, number("user_version")?);
+            Ok((db, id, version as usize))
+        };
+        let (mut db, id, version) = opened().map_err(|error| self.fault(&error))?;
+        if id != APPLICATION_ID || version == 0 {
+            return Err(self.damaged("it is not a ledger"));
+        }
+        if version > MIGRATIONS.len() {
+            return Err(Error::new(format!(
+                "the ledger {} has format {version}, from a newer `agent`",
+                self.path.display()
+            ))
+            .with_hint(format!("this one reads up to format {}; upgrade the program", MIGRATIONS.len())));
+        }
+        if version < MIGRATIONS.len() {
+            migrate(&mut db).map_err(|error| self.fault(&error))?;
+        }
+        Ok(db)
+    }
+
+    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Sql<T>) -> Result<T> {
+        let mut db = self.connect()?;
+        let result = work(&mut db).map_err(|error| self.fault(&error));
+        locked(&self.idle).push(db);
+        result
+    }
+
+    /// Reads from one consistent state. A home with no ledger yet gives the default.
+    pub(super) fn read<T: Default>(&self, query: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
+        if locked(&self.idle).is_empty() && !self.exists() {
+            return Ok(T::default());
+        }
+        self.with_connection(|db| query(&*db.transaction()?))
+    }
+
+    /// Runs one transaction; `name` tells tests which.
+    pub(super) fn write<T>(&self, name: &str, flush: Flush, change: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
+        if !self.marker().exists() {
+            self.create()?;
+        }
+        let _turn = locked(&self.writing);
+        probe::durable(name, &[&self.path]).at("write the ledger", &self.path)?;
+        self.with_connection(|db| {
+            db.pragma_update(None, "synchronous", if flush == Flush::Now { "FULL" } else { "NORMAL" })?;
+            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let result = change(&transaction)?;
+            transaction.commit().map(|()| result)
+        })
+    }
+
+    pub(super) fn rows<T>(
+        &self,
+        sql: &str,
+        values: impl rusqlite::Params,
+        row: impl FnMut(&rusqlite::Row<'_>) -> Sql<T>,
+    ) -> Result<Vec<T>> {
+        self.read(|db| db.prepare_cached(sql)?.query_map(values, row)?.collect())
+    }
+
+    pub fn agents(&self) -> Result<Vec<Record>> {
+        self.rows("SELECT record FROM agents ORDER BY slug", [], parsed)
+    }
+
+    pub fn agent(&self, slug: &str) -> Result<Option<Record>> {
+        Ok(self.rows("SELECT record FROM agents WHERE slug = ?", [slug], parsed)?.pop())
+    }
+
+    /// The agents that were installed into a directory of the operator's choice.
+    pub fn placed(&self) -> Result<Vec<(String, PathBuf)>> {
+        let sql = "SELECT slug, record ->> 'into' AS path FROM agents WHERE path IS NOT NULL";
+        self.rows(sql, [], |row| Ok((row.get(0)?, row.get::<_, String>(1)?.into())))
+    }
+
+    /// Changes what is known of an agent, where no live file changes with it. The caller holds its lock.
+    pub fn update(&self, record: &Record) -> Result<()> {
+        self.write("ledger-update", Flush::Now, |db| put_record(db, record))
+    }
+
+    /// An agent's operations, the latest first.
+    pub fn history(&self, slug: &str) -> Result<Vec<HistoryEntry>> {
+        self.rows("SELECT entry, id FROM history WHERE slug = ? ORDER BY id DESC", [slug], history_entry)
+    }
+
+    /// Every agent's operations, with its slug.
+    pub fn all_history(&self) -> Result<Vec<(String, HistoryEntry)>> {
+        self.rows("SELECT entry, id, slug FROM history ORDER BY id", [], |row| Ok((row.get(2)?, history_entry(row)?)))
+    }
+
+    /// Forgets an operation and the agent's earlier ones, which cannot be undone without it.
+    pub fn forget_history(&self, slug: &str, up_to: i64) -> Result<()> {
+        let forget =
+            |db: &Connection| db.execute("DELETE FROM history WHERE slug = ? AND id <= ?", params![slug, up_to]);
+        self.write("ledger-update", Flush::Now, forget).map(drop)
+    }
+
+    pub fn journals(&self) -> Result<Vec<Journal>> {
+        self.rows("SELECT journal FROM journal ORDER BY slug", [], parsed)
+    }
+
+    pub fn journal(&self, slug: &str) -> Result<Option<Journal>> {
+        Ok(self.rows("SELECT journal FROM journal WHERE slug = ?", [slug], parsed)?.pop())
+    }
+
+    pub fn registrations(&self) -> Result<Vec<String>> {
+        self.rows("SELECT location FROM registrations ORDER BY rowid", [], |row| row.get(0))
+    }
+
+    /// Adds or removes a registration. Returns whether that changed anything.
+    pub fn register(&self, location: &str, is_added: bool) -> Result<bool> {
+        let sql = if is_added {
+            "INSERT OR IGNORE INTO registrations VALUES (?)"
+        } else {
+            "DELETE FROM registrations WHERE location = ?"
+        };
+        self.write("ledger-update", Flush::Now, |db| Ok(db.execute(sql, [location])? > 0))
+    }
+
+    /// Notes whether an agent needs attention, and returns since when it has. A reader never waits: if a writer is
+    /// busy, the note is left for the next run.
+    pub fn note_drift(&self, slug: &str, is_drifting: bool) -> Option<i64> {
+        let known = self.rows("SELECT since FROM drifting WHERE slug = ?", [slug], |row| row.get(0)).ok()?.pop();
+        let since = is_drifting.then(|| known.unwrap_or_else(super::now));
+        if since != known {
+            let _turn = locked(&self.writing);
+            let _ = self.with_connection(|db| {
+                db.busy_timeout(Duration::ZERO)?;
+                let noted = db.pragma_update(None, "synchronous", "NORMAL").and_then(|()| match since {
+                    Some(since) => db.execute("INSERT OR IGNORE INTO drifting VALUES (?, ?)", params![slug, since]),
+                    None => db.execute("DELETE FROM drifting WHERE slug = ?", [slug]),
+                });
+                db.busy_timeout(BUSY_TIMEOUT).and(noted)
+            });
+        }
+        since
+    }
+
+    /// What SQLite's own check finds wrong with the file.
+    pub fn check_structure(&self) -> Result<()> {
+        match self.rows("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?.pop() {
+            Some(finding) if finding != "ok" => Err(self.damaged(finding.replace('\n', " "))),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn migrate(db: &mut Connection) -> Sql<()> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let version: usize = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    MIGRATIONS.iter().skip(version).try_for_each(|step| transaction.execute_batch(step))?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len().max(version))?;
+    transaction.commit()
+}
+
+fn put_record(db: &Connection, record: &Record) -> Sql<()> {
+    db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", [&record.slug, &json(record)?]).map(drop)
+}
+
+pub(super) fn put_journal(db: &Connection, journal: &Journal) -> Sql<()> {
+    db.execute("INSERT OR REPLACE INTO journal VALUES (?, ?)", [&journal.slug, &json(journal)?]).map(drop)
+}
+
+pub(super) fn drop_journal(db: &Connection, slug: &str) -> Sql<()> {
+    db.execute("DELETE FROM journal WHERE slug = ?", [slug]).map(drop)
+}
+
+/// Turns a journal into the agent's record and a history entry. Returns whether older history was dropped.
+pub(super) fn finish(db: &Connection, journal: &Journal, keep: usize) -> Sql<bool> {
+    let slug = &journal.slug;
+    drop_journal(db, slug)?;
+    match &journal.after {
+        Some(record) => put_record(db, record)?,
+        None => {
+            db.execute("DELETE FROM agents WHERE slug = ?", [slug])?;
+            db.execute("DELETE FROM drifting WHERE slug = ?", [slug])?;
+        }
+    }
+    db.execute("UPDATE history SET entry = json_set(entry, '$.undone', json('true')) WHERE id = ?", [journal.undoes])?;
+    db.execute("INSERT INTO history (slug, entry) VALUES (?, ?)", [slug, &json(&journal.entry)?])?;
+    let keep = match journal.entry.operation {
+        // Undoing must not push out what could be undone next.
+        Operation::Rollback => return Ok(false),
+        Operation::Purge => 0,
+        _ => keep.min(i32::MAX as usize),
+    };
+    let oldest = "SELECT id FROM history WHERE slug = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
+    Ok(db.execute(&format!("DELETE FROM history WHERE id IN ({oldest})"), params![slug, keep])? > 0)
+}

@@ -1,0 +1,99 @@
+//! Small files in the cache that only save time. Each is checked when read; losing one loses nothing.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Homes, durable};
+use crate::bundle::{Clock, Stamps};
+use crate::error::Result;
+use crate::merge::Digest;
+use crate::platform::{self, Stamp};
+
+pub struct Scratch {
+    /// Everything of ours in the cache is below this, so that a cache shared with other programs stays safe.
+    pub root: PathBuf,
+    /// A command that only reads makes no home.
+    is_enabled: bool,
+    clock: OnceLock<Clock>,
+}
+
+impl Scratch {
+    pub fn new(homes: &Homes, is_enabled: bool) -> Scratch {
+        Scratch { root: homes.cache.join("agent-bundles-v1"), is_enabled, clock: OnceLock::new() }
+    }
+
+    /// A folder of the cache, made if need be. Folders here can be rebuilt, so they are not flushed.
+    pub fn folder(&self, name: &str) -> std::io::Result<PathBuf> {
+        let path = self.root.join(name);
+        let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.is_dir()).collect();
+        for folder in missing.into_iter().rev() {
+            platform::create_folder(folder, true).or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })?;
+        }
+        Ok(path)
+    }
+
+    fn read(&self, folder: &str, key: &str) -> Option<Vec<u8>> {
+        read_checked(&self.root.join(folder).join(Digest::of(key).short()))
+    }
+
+    /// Written in place: a reader that meets a half-written file finds its checksum wrong, and does without.
+    fn write(&self, folder: &str, key: &str, bytes: &[u8]) {
+        if let Some(folder) = (self.is_enabled || self.root.is_dir()).then(|| self.folder(folder).ok()).flatten() {
+            let _ = fs::write(folder.join(Digest::of(key).short()), [bytes, &Digest::of(bytes).0].concat());
+        }
+    }
+
+    pub fn load<T: DeserializeOwned>(&self, folder: &str, key: &str) -> Option<T> {
+        serde_json::from_slice(&self.read(folder, key)?).ok()
+    }
+
+    pub fn load_all<T: DeserializeOwned>(&self, folder: &str) -> Vec<T> {
+        let files = fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
+        files.filter_map(|file| serde_json::from_slice(&read_checked(&file.path())?).ok()).collect()
+    }
+
+    pub fn save(&self, folder: &str, key: &str, value: &impl Serialize) {
+        self.write(folder, key, &serde_json::to_vec(value).unwrap_or_default());
+    }
+
+    /// The file system's time when this was first asked. If it cannot be read, no new stamp is remembered.
+    pub fn clock(&self) -> Clock {
+        *self.clock.get_or_init(|| {
+            let marker = self.is_enabled.then(|| self.folder("stamps").and_then(tempfile::tempfile_in).ok()).flatten();
+            Clock(marker.and_then(|file| Stamp::of_file(&file).ok()).unwrap_or_default())
+        })
+    }
+
+    /// Runs a scan of `root` with its remembered stamps, and remembers the new ones.
+    pub fn with_stamps<T>(&self, root: &Path, scan: impl FnOnce(&mut Stamps) -> Result<T>) -> Result<T> {
+        let key = root.to_string_lossy();
+        let mut stamps = Stamps::decode(self.read("stamps", &key).unwrap_or_default(), self.clock());
+        let scanned = scan(&mut stamps)?;
+        if stamps.is_changed {
+            self.write("stamps", &key, stamps.encoded());
+        }
+        Ok(scanned)
+    }
+
+    /// Forgets the stamps of every directory but these.
+    pub fn keep_only_stamps_of(&self, roots: impl Iterator<Item = String>) {
+        let kept: std::collections::HashSet<String> = roots.map(|root| Digest::of(root).short()).collect();
+        for entry in fs::read_dir(self.root.join("stamps")).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().is_some_and(|name| !kept.contains(name)) {
+                let _ = durable::remove(&entry.path());
+            }
+        }
+    }
+}
+
+fn read_checked(path: &Path) -> Option<Vec<u8>> {
+    let mut bytes = fs::read(path).ok()?;
+    let (content, checksum) = bytes.split_last_chunk()?;
+    (Digest::of(content).0 == *checksum).then_some(())?;
+    bytes.truncate(bytes.len() - 32);
+    Some(bytes)
+}
