@@ -23,21 +23,16 @@ pub fn merge(texts: Sides<&str>) -> Option<String> {
     // A string's last line often has no newline; an appended line must not count as a change to it.
     let whole =
         texts.map(|text| if text.is_empty() || text.ends_with('\n') { text.into() } else { format!("{text}\n") });
-    let mut merged = merge_with(whole.as_ref().map(String::as_str), false, |_| None)?;
+    let mut merged = merge_with(whole.as_ref().map(String::as_str), |_| None)?;
     if texts.map(|text| Some(text.ends_with('\n'))).layout() == Some(false) {
         merged.pop();
     }
     Some(merged)
 }
 
-/// Like [`merge`], but changes to neighbouring lines overlap too.
-pub fn merge_strictly(texts: Sides<&str>) -> Option<String> {
-    merge_with(texts, true, |_| None)
-}
-
 /// Merges comment lines, which never conflict: two additions are both kept, and live wins any other overlap.
 pub fn merge_comments(texts: Sides<&str>) -> String {
-    let merged = merge_with(texts, false, |overlap| {
+    let merged = merge_with(texts, |overlap| {
         let is_new = |line: &&&str| overlap.installed.is_empty() && !overlap.live.contains(line);
         Some(overlap.live.iter().chain(overlap.target.iter().filter(is_new)).copied().collect())
     });
@@ -62,7 +57,7 @@ struct Hunk<'a> {
 
 impl Hunk<'_> {
     /// Whether `later`, which starts no earlier, cannot be applied independently of this hunk.
-    fn overlaps(&self, later: &Hunk<'_>, strictly: bool) -> bool {
+    fn overlaps(&self, later: &Hunk<'_>) -> bool {
         let both_insert = self.old.is_empty() && later.old.is_empty();
         // The same new line in two touching hunks is one change that the diffs cut differently.
         let repeats = || {
@@ -70,9 +65,7 @@ impl Hunk<'_> {
             later.new.iter().any(|line| own.contains(line))
         };
         later.old.start < self.old.end
-            || (later.old.start == self.old.end
-                && self.in_live != later.in_live
-                && (strictly || both_insert || repeats()))
+            || (later.old.start == self.old.end && self.in_live != later.in_live && (both_insert || repeats()))
     }
 }
 
@@ -92,7 +85,7 @@ fn hunks<'a>(installed: &[&str], side: &'a [&'a str], in_live: bool) -> Vec<Hunk
     found
 }
 
-fn merge_with(texts: Sides<&str>, strictly: bool, settle: impl Fn(Sides<&[&str]>) -> Option<String>) -> Option<String> {
+fn merge_with(texts: Sides<&str>, settle: impl Fn(Sides<&[&str]>) -> Option<String>) -> Option<String> {
     let lines = texts.map(split);
     let mut all = hunks(&lines.installed, &lines.live, true);
     all.extend(hunks(&lines.installed, &lines.target, false));
@@ -101,7 +94,7 @@ fn merge_with(texts: Sides<&str>, strictly: bool, settle: impl Fn(Sides<&[&str]>
     let (mut merged, mut copied, mut rest) = (String::new(), 0, all.as_slice());
     while let Some(first) = rest.first() {
         let (mut furthest, mut count) = (first, 1);
-        while let Some(next) = rest.get(count).filter(|next| furthest.overlaps(next, strictly)) {
+        while let Some(next) = rest.get(count).filter(|next| furthest.overlaps(next)) {
             furthest = if next.old.end >= furthest.old.end { next } else { furthest };
             count += 1;
         }

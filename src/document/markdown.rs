@@ -105,13 +105,13 @@ pub fn heading_level(section: &str) -> usize {
 
 /// Numbers repeated anchors: `usage`, `usage-1`, `usage-2`.
 #[derive(Default)]
-struct Anchors {
+pub struct Anchors {
     taken: HashSet<String>,
     repeats: HashMap<String, usize>,
 }
 
 impl Anchors {
-    fn unique(&mut self, base: String) -> String {
+    pub fn unique(&mut self, base: String) -> String {
         let mut anchor = base.clone();
         while !self.taken.insert(anchor.clone()) {
             let repeats = self.repeats.entry(base.clone()).or_default();

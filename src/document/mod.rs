@@ -15,8 +15,8 @@ mod yaml;
 use std::fmt;
 
 pub use data::Data;
-pub use markdown::{heading_anchor, heading_level};
-pub use splice::splice;
+pub use markdown::{Anchors, heading_anchor, heading_level};
+pub use splice::{merge_block_scalars, splice};
 pub use text::{Text, is_unprintable};
 pub use tree::{Entry, Kind, Node, Style, Value, hash_of};
 pub use weave::{Strand, Weave};

@@ -141,8 +141,14 @@ impl<'a> Entry<'a> {
 
     /// Collects the comments around this entry and inside it.
     pub(super) fn comments(&self, found: &mut Vec<&'a str>) {
-        found.extend(comment_lines(self.before.lines).chain(comment_lines(self.trail)));
+        self.comments_around(found);
         self.node.comments(found);
+    }
+
+    pub(super) fn comments_around(&self, found: &mut Vec<&'a str>) {
+        let in_gap = self.gap.find(['#', '/']).map_or("", |at| self.gap[at..].trim_end().trim_end_matches(':'));
+        let places = [self.before.lines, self.before.space, in_gap, self.pad, self.trail];
+        found.extend(places.into_iter().flat_map(comment_lines));
     }
 }
 
@@ -265,7 +271,7 @@ impl<'a> Node<'a> {
         let Some(collection) = self.collection() else { return };
         found.extend(comment_lines(collection.head));
         collection.entries.iter().for_each(|entry| entry.comments(found));
-        found.extend(comment_lines(collection.close.lines));
+        found.extend(comment_lines(collection.close.lines).chain(comment_lines(collection.close.space)));
     }
 
     /// The block scalar that this value's text ends in, if it does.

@@ -75,7 +75,7 @@ impl<'t> Strand<'t> {
     }
 
     /// The value, unless it is rebuilt or gone.
-    pub(super) fn leaf(&self) -> Option<&Node<'t>> {
+    pub fn leaf(&self) -> Option<&Node<'t>> {
         match self.weave.as_ref()? {
             Weave::Take(_, node) => Some(node),
             Weave::New(node) => Some(node),

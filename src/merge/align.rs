@@ -1,5 +1,6 @@
 //! Decides which entries of three maps, lists or Markdown bodies are the same entry, and in what order they end up.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
@@ -9,8 +10,13 @@ const IDENTITY_KEYS: [&str; 7] = ["id", "module", "slug", "name", "bundle", "key
 /// Two items are one if they are at least this alike, and every rival is less alike by the margin.
 const CLEARLY_ALIKE: f64 = 0.5;
 const MARGIN: f64 = 0.1;
-/// The most pairs that are compared for likeness in one list. Beyond it, items count as replaced.
-const MOST_COMPARISONS: usize = 250_000;
+/// Up to this many pairs of unmatched items are all compared for likeness. Beyond it, only those that share a rare
+/// field or line are, so that the work grows with the list and not with its square.
+const MOST_COMPARISONS: usize = 2_500;
+/// A field or line is rare if at most this many unmatched items of a side have it.
+const RARE: usize = 8;
+/// How many candidates an item is compared with, at most.
+const MOST_CANDIDATES: usize = 16;
 
 pub type Entries<'t> = Sides<&'t [Entry<'t>]>;
 
@@ -61,6 +67,11 @@ pub fn by_position(all: Entries<'_>) -> Vec<Row> {
     rows(all.map(|entries| (0..entries.len() as u64).collect()))
 }
 
+/// Rows of equal items, where the second of a kind on one side is the second on another.
+pub fn by_occurrence(all: Entries<'_>) -> Vec<Row> {
+    rows(all.map(|items| numbered(items.iter().map(|item| item.node.hash))))
+}
+
 /// Rows, if every item has an identity and none repeats.
 pub fn by_identity(all: Entries<'_>, key: Option<&str>) -> Option<Vec<Row>> {
     let ids = all.map(|items| distinct(items.iter().map(|item| identity(&item.node, key).map(hash_of)).collect()));
@@ -76,7 +87,7 @@ pub fn by_element(all: Entries<'_>, is_stream: bool, is_runtime: impl Fn(&str) -
         let mut pairs = Pairs::new(all.installed.len(), all[side].len());
         pairs.by_unique(&hashes.installed, &hashes[side], false);
         if has_collections {
-            pairs.by_likeness(|old, new| item_likeness(&all.installed[old].node, &all[side][new].node, &is_runtime));
+            pairs.by_likeness(all.installed, all[side], |old, new| item_likeness(&old.node, &new.node, &is_runtime));
         }
         if is_stream && all.installed.len() == all[side].len() {
             let places: Vec<u64> = (0..all[side].len() as u64).collect();
@@ -130,7 +141,7 @@ pub fn by_section(all: Entries<'_>) -> Vec<Row> {
         // Twins that are alike in heading and body are matched in order.
         let twins = |marks: &Marks| numbered(marks.trail.iter().zip(&marks.body).map(hash_of));
         pairs.by_unique(&twins(old), &twins(new), true);
-        pairs.by_likeness(|old, new| lines::similarity(body_of(&all.installed[old]), body_of(&all[side][new])));
+        pairs.by_likeness(all.installed, all[side], |old, new| lines::similarity(body_of(old), body_of(new)));
         pairs.by_unique(&old.trail, &new.trail, true);
         pairs.ids(&new.trail)
     }))
@@ -176,13 +187,11 @@ impl Pairs {
         }
     }
 
-    fn by_likeness(&mut self, likeness: impl Fn(usize, usize) -> f64) {
-        let old: Vec<usize> = (0..self.taken.len()).filter(|at| !self.taken[*at]).collect();
-        let new: Vec<usize> = (0..self.old_of.len()).filter(|at| self.old_of[*at].is_none()).collect();
-        if old.len().saturating_mul(new.len()) <= MOST_COMPARISONS {
-            let scores = old.iter().flat_map(|old| new.iter().map(|new| (*old, *new, likeness(*old, *new))));
-            clear_matches(scores.collect()).into_iter().for_each(|(old, new)| self.pair(old, new));
-        }
+    fn by_likeness(&mut self, old: &[Entry<'_>], new: &[Entry<'_>], likeness: impl Fn(&Entry<'_>, &Entry<'_>) -> f64) {
+        let olds: Vec<_> = old.iter().enumerate().filter(|(at, _)| !self.taken[*at]).collect();
+        let news: Vec<_> = new.iter().enumerate().filter(|(at, _)| self.old_of[*at].is_none()).collect();
+        let scores = candidates(&olds, &news).into_iter().map(|(from, to)| (from, to, likeness(&old[from], &new[to])));
+        clear_matches(scores.collect()).into_iter().for_each(|(old, new)| self.pair(old, new));
     }
 
     /// An id for each entry: its installed index, or for a new one its mark, which the other side may share.
@@ -191,6 +200,36 @@ impl Pairs {
         let mut fresh = numbered(unpaired.map(|(mark, _)| *mark)).into_iter();
         self.old_of.iter().filter_map(|old| old.map(|old| old as u64).or_else(|| fresh.next())).collect()
     }
+}
+
+/// The pairs of indices whose entries are worth comparing.
+fn candidates(old: &[(usize, &Entry<'_>)], new: &[(usize, &Entry<'_>)]) -> Vec<(usize, usize)> {
+    if old.len().saturating_mul(new.len()) <= MOST_COMPARISONS {
+        return old.iter().flat_map(|(from, _)| new.iter().map(|(to, _)| (*from, *to))).collect();
+    }
+    let mut holders: HashMap<u64, [Vec<usize>; 2]> = HashMap::new();
+    for (slot, entries) in [old, new].into_iter().enumerate() {
+        for (at, entry) in entries {
+            let mut found = HashSet::new();
+            features(&entry.node, 0, &mut found);
+            found.into_iter().for_each(|feature| holders.entry(feature).or_default()[slot].push(*at));
+        }
+    }
+    let mut shared: HashMap<(usize, usize), usize> = HashMap::new();
+    for [old, new] in holders.values().filter(|holders| holders.iter().all(|side| side.len() <= RARE)) {
+        for pair in old.iter().flat_map(|from| new.iter().map(|to| (*from, *to))) {
+            *shared.entry(pair).or_default() += 1;
+        }
+    }
+    let mut pairs: Vec<(usize, usize)> = shared.keys().copied().collect();
+    pairs.sort_by_cached_key(|pair| (pair.0, Reverse(shared[pair]), pair.1));
+    pairs.chunk_by(|one, other| one.0 == other.0).flat_map(|best| best.iter().take(MOST_CANDIDATES)).copied().collect()
+}
+
+/// Collects a hash for each line of each scalar in a value, with the keys that lead to it.
+fn features(node: &Node<'_>, path: u64, found: &mut HashSet<u64>) {
+    found.extend(node.text().unwrap_or_default().lines().map(|line| hash_of((path, line.trim()))));
+    node.entries().iter().for_each(|entry| features(&entry.node, hash_of((path, &entry.key)), found));
 }
 
 /// The pairs that are clearly alike, and clearly each other's best.
@@ -220,7 +259,7 @@ fn item_likeness(old: &Node<'_>, new: &Node<'_>, is_runtime: &impl Fn(&str) -> b
     }
     // A position shifts when a neighbour is inserted, and a runtime's field says nothing once it has changed.
     let is_same = |key: &str| old.get(key).map(|node| node.hash) == new.get(key).map(|node| node.hash);
-    likeness(old, new, &|key| !key.ends_with("position") && (is_same(key) || !is_runtime(key)))
+    likeness(old, new, &|key| !key.ends_with("position") && (!is_runtime(key) || is_same(key)))
 }
 
 /// From 0 to 1. Only the top-level keys that `counts` are weighed.

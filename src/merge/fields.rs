@@ -6,7 +6,7 @@ use super::align::{self, Row};
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
 use super::{Change, Class, Digest, Options, Reason, Verdict};
-use crate::document::{Data, Entry, Format, Node, Strand, Style, Weave, lines};
+use crate::document::{Data, Entry, Format, Node, Strand, Style, Weave, lines, merge_block_scalars};
 use crate::sides::{Side, Sides};
 
 pub type Field<'t> = Sides<Option<&'t Entry<'t>>>;
@@ -169,11 +169,20 @@ impl Walk<'_> {
         // Where one side's text is the whole answer, it is copied rather than put together again.
         if self.tally.written == tally.written && same_text(field.installed, field.target) {
             Woven { live: Strand::taking(field, Side::Live), ..woven }
-        } else if self.tally.withheld == tally.withheld && same_text(field.installed, field.live) {
+        } else if self.tally.withheld == tally.withheld
+            && same_text(field.installed, field.live)
+            && !self.may_drop_anchor(field)
+        {
             Woven { live: Strand::taking(field, Side::Target), ..woven }
         } else {
             woven
         }
+    }
+
+    /// Whether the target's text for a field may lack an anchor that an alias elsewhere in live still needs.
+    fn may_drop_anchor(&self, field: Field<'_>) -> bool {
+        let ampersands = field.each(|entry| memchr::memchr_iter(b'&', entry.whole.as_bytes()).count());
+        self.format == Format::Yaml && !self.address.is_file() && ampersands.target < ampersands.live
     }
 
     fn reset<'t>(&mut self, field: Field<'t>) -> Woven<'t> {
@@ -305,7 +314,9 @@ impl Walk<'_> {
         // The lines of a key or certificate mean nothing apart.
         let is_one_value =
             self.rules.matching(&self.address) == Some(&Behaviour::Atomic) || texts.live.starts_with("-----BEGIN");
-        (texts.into_array().iter().any(|text| text.contains('\n')) && !is_one_value).then(|| lines::merge(texts))?
+        let has_lines = texts.into_array().iter().any(|text| text.contains('\n'));
+        let by_lines = || has_lines.then(|| lines::merge(texts)).flatten().or_else(|| merge_block_scalars(field));
+        (!is_one_value).then(by_lines)?
     }
 
     /// Whether live differs from installed only in what the runtime owns.

@@ -1,11 +1,13 @@
 //! The three-way rule for what has an order: lists, and the sections of Markdown.
 
+use std::collections::{HashMap, HashSet};
+
 use super::address::{Address, Step};
 use super::align::{self, Entries, Row};
 use super::fields::{Field, Walk, Woven, spelling};
 use super::policy::{Behaviour, Handling};
 use super::{Class, Reason, Verdict};
-use crate::document::{Data, Entry, Node, Strand, Style, Weave, heading_level, lines};
+use crate::document::{Anchors, Data, Entry, Node, Strand, Style, Weave, heading_anchor, heading_level, lines};
 use crate::sides::{Side, Sides};
 
 /// The items of these lists only make sense together.
@@ -30,6 +32,20 @@ fn survives(row: &Row) -> bool {
     row.at.installed.is_none() || row.at.present().count() == 3
 }
 
+/// Whether one side edited a section whose text the other removed, and did not just put under another heading.
+fn removes_an_edit(rows: &[Row], all: Entries<'_>, bodies: Sides<&str>) -> bool {
+    let lines = bodies.map(|body| body.lines().collect::<HashSet<&str>>());
+    rows.iter().any(|row| {
+        let (old, remover) = match row.entries(all).each(|section| section.node.raw) {
+            Sides { installed: Some(old), live: Some(new), target: None } if new != old => (old, Side::Target),
+            Sides { installed: Some(old), live: None, target: Some(new) } if new != old => (old, Side::Live),
+            _ => return false,
+        };
+        let said = || old.lines().skip(1).filter(|line| line.contains(char::is_alphanumeric));
+        2 * said().filter(|line| lines[remover].contains(line)).count() <= said().count()
+    })
+}
+
 impl Walk<'_> {
     pub(super) fn list<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {
         let key = match self.rules.matching(&self.address) {
@@ -52,14 +68,16 @@ impl Walk<'_> {
             );
         }
         if self.address.steps.last().is_some_and(|step| COMMAND_KEYS.contains(&step.name.as_str())) {
-            return self.leaf(field, clash);
+            return self.one_value(field, all, clash);
         }
         let is_runtime = |key: &str| {
             let mut address = self.address.clone();
             address.steps.extend([Step::named("0"), Step::named(key)]);
             self.rules.handling(&address).is_silent()
         };
-        let Some(rows) = align::by_element(all, is_stream, is_runtime) else { return self.leaf(field, clash) };
+        let Some(rows) = align::by_element(all, is_stream, is_runtime) else {
+            return self.one_value(field, all, clash);
+        };
         if let Some(reason) = self.element_clash(field, all, &rows) {
             return match reason {
                 Reason::NoBase if self.rules.handling(&self.address) == Handling::ThreeWay => {
@@ -81,6 +99,25 @@ impl Walk<'_> {
                 address.steps.push(Step::named(index.to_string()));
             },
         )
+    }
+
+    /// The rule for a list that is one value. Its comments and layout still merge item by item.
+    fn one_value<'t>(&mut self, field: Field<'t>, all: Entries<'t>, clash: Reason) -> Woven<'t> {
+        let woven = self.leaf(field, clash);
+        let (side, other) =
+            if woven.live.is_just(Side::Target) { (Side::Target, Side::Live) } else { (Side::Live, Side::Target) };
+        let is_only_restyled = field.installed.zip(field[other]).is_some_and(|(installed, other)| {
+            installed.node.hash == other.node.hash && installed.node.raw != other.node.raw
+        });
+        if !is_only_restyled || !woven.live.is_just(side) || self.options.only.is_some() {
+            return woven;
+        }
+        let rows = align::by_occurrence(all);
+        let strands = arranged(&rows, side, |_, _| true).into_iter().map(|row| match rows[row].entries(all) {
+            item if item.live.is_some() && item.target.is_some() => Strand::taking(item, spelling(item)),
+            item => Strand::taking(item, side),
+        });
+        Woven { live: Strand::new(field, Some(Weave::Rebuilt(strands.collect()))), ..woven }
     }
 
     /// Why a list without identities cannot be merged item by item.
@@ -222,22 +259,52 @@ impl Walk<'_> {
                     section.live.or(section.target).or(section.installed).map(|entry| entry.key.to_string());
             },
         );
+        self.follow_anchors(&woven.live, listed);
 
         // A heading added in the middle of a section moves lines to another, which only a merge of the whole sees.
         let conflicts: Vec<Reason> =
             self.changes[listed..].iter().filter(|change| change.is_conflict()).map(|change| change.reason).collect();
-        let may_be_moved = |reason: &Reason| matches!(reason, Reason::BothChanged | Reason::EditedLiveRemovedInTarget);
+        let may_be_moved = |reason: &Reason| {
+            matches!(
+                reason,
+                Reason::BothChanged | Reason::EditedLiveRemovedInTarget | Reason::RemovedLiveChangedInTarget
+            )
+        };
         let is_recut = rows.iter().any(|row| row.at.present().count() < 3);
         let is_plain =
             self.rules.handling(&self.address) == Handling::ThreeWay && !self.rules.has_below(&self.address, |_| true);
         let is_worth_trying = !conflicts.is_empty() && conflicts.iter().all(may_be_moved) && is_recut && is_plain;
         let texts = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
-        let merged = (is_worth_trying && self.options.only.is_none()).then(|| lines::merge_strictly(texts)).flatten();
+        let is_worth_trying = is_worth_trying && self.options.only.is_none() && !removes_an_edit(&rows, all, texts);
+        let merged = is_worth_trying.then(|| lines::merge(texts)).flatten();
         let Some(merged) = merged else { return woven };
         self.changes.truncate(listed);
         self.tally = tally;
         let class = if merged == texts.live { Class::PreserveLocal } else { Class::CleanApply };
         self.report(class, Reason::Merged, texts.map(|text| Node::string(text.to_owned())).as_ref().map(Some));
         self.settle(field, Strand::new(field, Some(Weave::New(Node::body(merged).into()))))
+    }
+
+    /// Gives the conflicts from `listed` on the anchors that their sections have once merged: a new heading
+    /// renumbers its namesakes.
+    fn follow_anchors(&mut self, body: &Strand<'_>, listed: usize) {
+        let mut conflicts =
+            self.changes[listed..].iter_mut().filter(|change| change.is_conflict() && change.live.is_some()).peekable();
+        let (Some(Weave::Rebuilt(sections)), Some(_), None) = (&body.weave, conflicts.peek(), &self.options.only)
+        else {
+            return;
+        };
+        let (mut anchors, mut renamed) = (Anchors::default(), HashMap::new());
+        for section in sections.iter().filter(|section| !section.key.is_empty()) {
+            if let Some(text) = section.leaf().and_then(Node::text) {
+                let anchor = anchors.unique(heading_anchor(text));
+                renamed.extend(section.entries.live.map(|entry| (&*entry.key, anchor)));
+            }
+        }
+        for anchor in conflicts.filter_map(|change| change.address.section.as_mut()) {
+            if let Some(merged) = renamed.get(anchor.as_str()) {
+                anchor.clone_from(merged);
+            }
+        }
     }
 }

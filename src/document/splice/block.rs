@@ -1,11 +1,11 @@
-//! Writes YAML's block collections and block scalars.
+//! Writes YAML's block collections.
 
+use super::block_scalar::BlockScalar;
 use super::flow::label_of;
-use super::{Parts, Splicer, parts, source, trivia};
+use super::{Parts, Splicer, left_behind, parts, source, trivia};
 use crate::document::layout::indent_of;
 use crate::document::tree::{Entry, Node, Style};
-use crate::document::weave::{Strand, Weave};
-use crate::document::{is_unprintable, lines, yaml};
+use crate::document::weave::Strand;
 use crate::sides::{Side, Sides};
 
 /// Output that knows when it ends in a block scalar, which would swallow the wrong lines after it.
@@ -47,49 +47,6 @@ impl Lines {
     }
 }
 
-/// A block scalar taken apart: `|-`, and its lines with the indentation that they have.
-struct BlockScalar {
-    header: String,
-    body: String,
-    indent: usize,
-}
-
-impl BlockScalar {
-    fn of(node: &Node<'_>, parent: usize) -> Option<BlockScalar> {
-        let (first, body) = node.raw.split_once('\n').filter(|_| node.style == Style::BlockScalar)?;
-        let header = first.split([' ', '\t', '#']).next()?;
-        let indent = Some(yaml::block_scalar_indent(header, body, parent)).filter(|indent| *indent < usize::MAX);
-        Some(BlockScalar { header: header.to_owned(), body: body.to_owned(), indent: indent.unwrap_or(parent + 1) })
-    }
-
-    /// `text` as a literal scalar, if one can hold it without an indentation indicator.
-    fn literal(text: &str) -> Option<BlockScalar> {
-        let content = text.trim_end_matches('\n');
-        let is_tame = !text.contains(|letter| is_unprintable(letter) && letter != '\n' && letter != '\t');
-        let starts_flush = content.trim_start_matches('\n').starts_with(|first| first != ' ' && first != '\t');
-        let header = match text.len() - content.len() {
-            0 => "|-",
-            1 => "|",
-            _ => "|+",
-        };
-        let body = if text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") };
-        (is_tame && starts_flush).then(|| BlockScalar { header: header.to_owned(), body, indent: 0 })
-    }
-
-    /// The line merge of the sides' own lines, if it reads as `text`: this keeps how `>` scalars are wrapped.
-    fn merged(strand: &Strand<'_>, text: &str) -> Option<BlockScalar> {
-        let scalars =
-            strand.entries.map(|entry| entry.and_then(|entry| BlockScalar::of(&entry.node, entry.indent)).ok_or(()));
-        let scalars = scalars.transpose().ok()?;
-        let header = scalars.as_ref().map(|scalar| Some(scalar.header.as_str())).layout()?.to_owned();
-        let bodies = scalars.as_ref().map(|scalar| trivia::shift(&scalar.body, scalar.indent, 1, ' '));
-        let body = lines::merge(bodies.as_ref().map(|body| &**body))?;
-        let trial = format!("k: {header}\n{body}");
-        let reads_right = yaml::parse(&trial, 2).ok()?.items().next()?.get("k")?.as_str()? == text;
-        (reads_right && !header.contains(char::is_numeric)).then_some(BlockScalar { header, body, indent: 1 })
-    }
-}
-
 /// What follows a key or dash, which decides the gap that suits it.
 #[derive(Clone, Copy, PartialEq)]
 enum Follows {
@@ -114,9 +71,9 @@ impl Splicer<'_> {
     pub(super) fn block_entries(&self, out: &mut Lines, parts: &Parts<'_, '_>, column: usize) {
         for strand in parts.strands() {
             if strand.weave.is_none() {
-                out.push_comments(&trivia::orphans(strand, column, ' '), column);
+                out.push_comments(&self.banners.remains(strand, column, ' '), column);
             } else {
-                out.push_comments(&trivia::lead(strand, column, ' '), column);
+                out.push_comments(&self.banners.lead(strand, column, ' '), column);
                 self.block_entry(out, strand, parts.frame.is_map(), column);
             }
         }
@@ -132,7 +89,7 @@ impl Splicer<'_> {
         let trail = trivia::trail(strand);
         let opening = |follows| self.opening(strand, in_map, column, follows);
         if let Some(parts) = parts(strand).filter(|parts| parts.frame.style == Style::Block && !parts.is_empty()) {
-            let props = trivia::props(strand, parts.frame);
+            let props = self.props(strand, parts.frame);
             if Follows::of(parts.frame) == Follows::FirstEntry && props.is_empty() && trail.trim().is_empty() {
                 return self.compact(out, &parts, &opening(Follows::FirstEntry), column);
             }
@@ -140,7 +97,7 @@ impl Splicer<'_> {
             out.push(&format!("{}{props}{trail}\n", opening(follows)));
             self.block_entries(out, &parts, column + self.step(&parts, in_map));
         } else if let Some((node, scalar, indent)) = self.block_scalar(strand, column) {
-            let header = trivia::spaced(&trivia::props(strand, node), &scalar.header);
+            let header = trivia::spaced(&self.props(strand, node), &scalar.header);
             out.push(&format!("{}{header}{trail}\n", opening(Follows::Text)));
             out.push(&trivia::shift(&scalar.body, scalar.indent, indent, ' '));
             out.open = Some(OpenScalar { indent, keeps_blank_lines: scalar.header.contains('+') });
@@ -148,10 +105,7 @@ impl Splicer<'_> {
             let value = self.inline(strand, column, false);
             let follows = if value.is_empty() { Follows::Nothing } else { Follows::Text };
             out.push(&format!("{}{value}{trail}\n", opening(follows)));
-            if let Some(Weave::Rebuilt(gone)) = strand.weave.as_ref().filter(|_| matches!(value.as_str(), "{}" | "[]"))
-            {
-                gone.iter().for_each(|strand| out.push(&trivia::orphans(strand, column, ' ')));
-            }
+            out.push(&left_behind(strand, column));
         }
     }
 
@@ -164,6 +118,7 @@ impl Splicer<'_> {
         entry.within == Style::Block
             && !(side != Side::Live && (restyled || self.plainly))
             && trivia::trail(strand) == entry.trail
+            && self.anchor(strand) == entry.node.anchor()
             && layouts.layout_side().is_some_and(|chosen| layouts[chosen] == layouts[side])
             && (side == Side::Live
                 || layouts.live.is_none()
@@ -244,12 +199,14 @@ impl Splicer<'_> {
             Some((side, entry)) => (BlockScalar::of(node, entry.indent)?, steps[side]),
             None => {
                 let was_quoted = strand.entries.live.is_some_and(|entry| entry.node.style == Style::Quoted);
-                let text = node.as_str().filter(|text| text.contains('\n') && !was_quoted && !self.plainly)?;
-                (BlockScalar::merged(strand, text).or_else(|| BlockScalar::literal(text))?, None)
+                let text = node.as_str().filter(|_| !was_quoted && !self.plainly)?;
+                let merged =
+                    BlockScalar::merged(strand.entries).filter(|(_, read)| read == text).map(|(scalar, _)| scalar);
+                (merged.or_else(|| BlockScalar::literal(text).filter(|_| text.contains('\n')))?, None)
             }
         };
         let step = match steps.live {
-            _ if scalar.header.contains(char::is_numeric) => own_step,
+            _ if scalar.stated_step().is_some() => scalar.stated_step(),
             Some(_) => steps.layout(),
             None => self.imposed(Side::Target, |habits| habits.unit).or(own_step),
         };

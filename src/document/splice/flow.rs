@@ -17,11 +17,16 @@ impl Splicer<'_> {
             (None, _, Some(parts)) => (parts.frame, self.rebuilt(&parts, indent)),
             (None, _, None) => return String::new(),
         };
-        trivia::spaced(&trivia::props(strand, node), &text)
+        trivia::spaced(&self.props(strand, node), &text)
     }
 
     fn taken(&self, side: Side, entry: &Entry<'_>, indent: usize, in_flow: bool) -> String {
         let node = &entry.node;
+        if self.spreads(side)
+            && let Some(spread) = self.spread(node, indent)
+        {
+            return spread;
+        }
         let was_in_flow = matches!(entry.within, Style::Flow | Style::Loose);
         let is_usable = match node.style {
             _ if self.plainly && side != Side::Live => false,
@@ -40,18 +45,18 @@ impl Splicer<'_> {
     }
 
     fn new_value(&self, strand: &Strand<'_>, node: &Node<'_>, indent: usize, in_flow: bool) -> String {
+        let respelled = || self.respell(strand, node.as_str()?);
+        self.spread(node, indent).or_else(respelled).unwrap_or_else(|| self.spell(node, in_flow))
+    }
+
+    /// A JSON collection with an entry a line, if the file is written that way.
+    fn spread(&self, node: &Node<'_>, indent: usize) -> Option<String> {
         let unit =
-            self.habit(|habits| habits.unit).filter(|_| self.format == Format::Json && node.collection().is_some());
-        let Some(unit) = unit else {
-            return node
-                .as_str()
-                .and_then(|text| self.respell(strand, text))
-                .unwrap_or_else(|| self.spell(node, in_flow));
-        };
+            self.habit(|habits| habits.unit).filter(|_| self.format == Format::Json && node.collection().is_some())?;
         let pretty = serde_json::to_string_pretty(&Data::from(node)).unwrap_or_default();
         let reindented =
             pretty.lines().map(|line| self.margin(indent + indent_of(line) / 2 * unit) + line.trim_start());
-        reindented.collect::<Vec<_>>().join("\n").trim_start().to_owned()
+        Some(reindented.collect::<Vec<_>>().join("\n").trim_start().to_owned())
     }
 
     fn rebuilt(&self, parts: &Parts<'_, '_>, indent: usize) -> String {
@@ -59,12 +64,32 @@ impl Splicer<'_> {
             Some(frame) if parts.frame.style == Style::Flow && !self.squeezes(parts.side) => {
                 Brackets { splicer: self, parts, frame, indent, out: String::new(), trail: "" }.write()
             }
+            _ if self.format == Format::Toml
+                && parts.frame.style == Style::Loose
+                && !parts.is_empty()
+                && parts.frame.is_map() =>
+            {
+                format!("{{ {} }}", self.dotted(parts, "", indent).join(", "))
+            }
             _ => {
                 let entries =
                     parts.kept().map(|strand| (strand.key, label_of(strand), self.inline(strand, indent, true)));
                 self.bracketed(parts.frame.is_map(), entries)
             }
         }
+    }
+
+    /// The statements of a TOML inline table that has dotted keys, each after `prefix`.
+    fn dotted(&self, table: &Parts<'_, '_>, prefix: &str, indent: usize) -> Vec<String> {
+        let statements = table.kept().flat_map(|strand| {
+            let key = format!("{prefix}{}", self.portable_label(strand.key, label_of(strand)));
+            match parts(strand).filter(|inner| inner.frame.is_map() && inner.frame.raw.is_empty() && !inner.is_empty())
+            {
+                Some(inner) => self.dotted(&inner, &format!("{key}."), indent),
+                None => vec![format!("{key} = {}", self.inline(strand, indent, true))],
+            }
+        });
+        statements.collect()
     }
 }
 
@@ -105,17 +130,23 @@ impl<'t> Brackets<'_, 't> {
             let space = self.space(side, spacing);
             line_indent = if spacing.breaks { indent_of(&space) } else { line_indent };
             if strand.weave.is_none() {
-                orphans += &trivia::orphans(strand, line_indent, fill);
+                orphans += &splicer.banners.remains(strand, line_indent, fill);
                 continue;
             }
-            let lead = if is_roomy { trivia::lead(strand, line_indent, fill) } else { "".into() };
+            let lead = match is_roomy {
+                true => splicer.banners.lead(strand, line_indent, fill),
+                false => trivia::orphans(strand, line_indent, fill),
+            };
             self.begin(spacing.breaks, &(std::mem::take(&mut orphans) + &lead), &space);
+            // A comment in front of an entry stays with it, even where the entry's spacing does not.
+            let in_front = strand.entries.each(|entry| entry.before.space.trim_start()).layout();
+            self.out += in_front.filter(|_| space.trim().is_empty()).unwrap_or_default();
             self.entry(strand, is_map, line_indent);
             written += 1;
-            if written < count || frame.trailing_comma {
-                self.out += strand.entries[parts.side].map_or("", |entry| entry.pad);
-                self.out.push(',');
-            }
+            let (pad, has_comma) =
+                (strand.entries.each(|entry| entry.pad).layout(), written < count || frame.trailing_comma);
+            self.out += pad.filter(|pad| has_comma || !pad.trim().is_empty()).unwrap_or_default();
+            self.out.extend(has_comma.then_some(','));
             self.trail = if is_roomy { trivia::trail(strand) } else { "" };
         }
         let inner =
@@ -123,7 +154,7 @@ impl<'t> Brackets<'_, 't> {
         let feet = parts.collections.each(|collection| (collection.close.lines, inner(collection)));
         let foot = orphans + &if is_roomy { trivia::comments(feet, line_indent, fill) } else { "".into() };
         let is_emptied = count == 0 && !frame.entries.is_empty();
-        if !is_emptied || !foot.trim().is_empty() || !self.trail.trim().is_empty() {
+        if !is_emptied || [&foot, self.trail, frame.close.space].iter().any(|text| !text.trim().is_empty()) {
             let space = self.space(parts.side, frame.close);
             self.begin(frame.close.breaks, &foot, &space);
         }
@@ -133,7 +164,12 @@ impl<'t> Brackets<'_, 't> {
 
     /// Ends the current line if need be, and writes what precedes an entry or the closing bracket.
     fn begin(&mut self, breaks: bool, lines: &str, space: &str) {
-        if breaks || !lines.is_empty() || !self.trail.trim().is_empty() {
+        let fits_in_line =
+            !breaks && self.trail.trim().is_empty() && lines.lines().all(|line| line.trim().starts_with("/*"));
+        if fits_in_line {
+            let margin = &space[..indent_of(space)];
+            lines.lines().for_each(|line| self.out.extend([margin, line.trim()]));
+        } else if breaks || !lines.is_empty() || !self.trail.trim().is_empty() {
             self.out.extend([self.trail, "\n", lines]);
             if !breaks {
                 self.out += &self.splicer.margin(self.indent + 1);

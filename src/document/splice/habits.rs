@@ -97,6 +97,12 @@ impl<'h> Splicer<'h> {
         self.imposed(side, |habits| habits.one_line.then_some((habits.colon, habits.comma))).is_some()
     }
 
+    /// Whether `side` is on one line, and live was spread over many.
+    pub(super) fn spreads(&self, side: Side) -> bool {
+        self.imposed(side, |habits| Some(habits.one_line)) == Some(false)
+            && self.habits[side].is_some_and(|habits| habits.one_line)
+    }
+
     pub(super) fn fill(&self) -> char {
         let is_yaml = !matches!(self.format, Format::Json | Format::Toml);
         if !is_yaml && self.habit(|habits| habits.unit.map(|_| habits.tabs)) == Some(true) { '\t' } else { ' ' }

@@ -3,7 +3,10 @@
 //! Entries that stay are copied. Comments and spacing go through the three-way rule like values. Only what moves
 //! between documents is re-indented, and only what no document spells is written afresh.
 
+mod anchors;
+mod banners;
 mod block;
+mod block_scalar;
 mod flow;
 mod habits;
 mod sections;
@@ -11,10 +14,14 @@ mod spell;
 mod tables;
 mod trivia;
 
+use std::collections::HashSet;
+
 use super::tree::{Collection, Entry, Node, Style};
 use super::weave::{Strand, Weave};
 use super::{Document, Format, lines};
 use crate::sides::{Side, Sides};
+use banners::Banners;
+pub use block_scalar::merge_block_scalars;
 use habits::Habits;
 
 /// Text that was parsed again and found to be the planned value.
@@ -36,7 +43,10 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Opt
         is_planned.then_some(Spliced { body, needs_final_newline })
     };
     let habits = documents.each(Habits::of);
-    let written = |plainly| Splicer { format: host.format, habits, plainly }.file(root);
+    let (banners, mut aliased) = (Banners::of(root), HashSet::new());
+    anchors::aliased(root, &mut aliased);
+    let (banners, aliased) = (&banners, &aliased);
+    let written = |plainly| Splicer { format: host.format, habits, banners, aliased, plainly }.file(root);
     let by_lines = || lines::merge(documents.map(|document| document.map_or("", |document| document.text)));
     checked(written(false)).or_else(|| checked(by_lines()?)).or_else(|| checked(written(true)))
 }
@@ -44,6 +54,9 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Opt
 struct Splicer<'h> {
     format: Format,
     habits: Sides<Option<Habits<'h>>>,
+    banners: &'h Banners<'h>,
+    /// The anchors that the plan's aliases refer to.
+    aliased: &'h HashSet<&'h str>,
     /// The second attempt: new values are spelled the safest way, whatever that does to their looks.
     plainly: bool,
 }
@@ -118,21 +131,38 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
             let ends_empty = strands.iter().all(|strand| strand.weave.is_none());
             let side = match shapes.layout_side() {
                 _ if ends_empty && nodes.target.is_some() && shapes.target.is_none() => Side::Target,
-                // Upstream's new layout is not taken if it has no room for the operator's comments.
-                Some(Side::Target) if shapes.live.is_some() && !has_room(nodes.target) && trivia::has_own(strand) => {
-                    Side::Live
-                }
                 Some(side) => side,
                 None => nodes.each(|_| ()).layout_side()?,
             };
+            // Upstream's new layout is not taken if it may have no room for the operator's comments.
+            let is_cramped = side == Side::Target && nodes.live.zip(nodes.target).is_some_and(lacks_room);
+            let side = if is_cramped && trivia::has_own(strand) { Side::Live } else { side };
             let collections = nodes.map(|node| node?.collection());
             Some(Parts { side, frame: nodes[side]?, collections, strands: Strands::Planned(strands) })
         }
     }
 }
 
-fn has_room(node: Option<&Node<'_>>) -> bool {
-    node.is_some_and(|node| node.style != Style::Flow || node.entries().iter().any(|entry| entry.before.breaks))
+/// Whether a comment that has a place in the old layout could have none in the new.
+fn lacks_room((old, new): (&Node<'_>, &Node<'_>)) -> bool {
+    match (old.style, new.style) {
+        (Style::Flow, Style::Flow) => !new.entries().iter().any(|entry| entry.before.breaks),
+        (Style::Flow, _) => {
+            old.collection().is_some_and(|old| !old.head.trim().is_empty() || old.close.lines.contains('#'))
+        }
+        (_, new) => matches!(new, Style::Flow | Style::Loose),
+    }
+}
+
+/// The operator's comments inside a rebuilt block or table that must be written on one line, as an emptied one must.
+fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
+    let is_flattened = |parts: Parts<'_, '_>| !matches!(parts.frame.style, Style::Flow | Style::Loose);
+    let is_rebuilt = matches!(strand.weave, Some(Weave::Rebuilt(_)));
+    if is_rebuilt && parts(strand).is_some_and(is_flattened) {
+        trivia::from_inside(strand, indent, ' ')
+    } else {
+        String::new()
+    }
 }
 
 impl Splicer<'_> {

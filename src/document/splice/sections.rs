@@ -9,11 +9,15 @@ impl Splicer<'_> {
         let [front, body] = file.strands() else { return String::new() };
         let fields = front.leaf().map_or_else(|| self.stream(front), |node| node.raw.to_owned());
         let fences = front.entries.each(|entry| (entry.label, entry.trail));
-        let fenced = match fences.layout().unwrap_or_default() {
-            ("", _) if !fields.is_empty() => format!("---\n{fields}---\n"),
-            (opening, closing) => format!("{opening}{fields}{closing}"),
-        };
-        fenced + &sections(body)
+        let text = sections(body);
+        match fences.layout().unwrap_or_default() {
+            // One side dropped the front matter, and with it the blank line below, but some fields remain.
+            ("", _) if !fields.is_empty() => {
+                let was_spaced = body.entries.present().any(|entry| entry.node.raw.starts_with('\n'));
+                format!("---\n{fields}---\n{}{text}", if was_spaced && !text.starts_with('\n') { "\n" } else { "" })
+            }
+            (opening, closing) => format!("{opening}{fields}{closing}{text}"),
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 //! Writes TOML's tables. The planned tree is flattened into headers and statements, which then return to the places
 //! that they have in live, since a file may interleave its tables.
 
-use super::{Parts, Splicer, parts, trivia};
+use super::{Parts, Splicer, left_behind, parts, trivia};
 use crate::document::tree::{Entry, Style};
 use crate::document::weave::Strand;
+use crate::sides::Side;
 
 /// Text, and the place in live that it has or follows.
 struct Placed<T> {
@@ -58,6 +59,7 @@ impl Writer<'_> {
     /// Writes a table's entries into `section`, with the last `dots` keys of the path in front of each.
     fn table(&mut self, table: &Parts<'_, '_>, section: usize, dots: usize) {
         self.note_order(table);
+        let neighbour = table.frame.entries().iter().find(|entry| is_statement(entry));
         for strand in table.strands() {
             if strand.weave.is_none() {
                 self.gone(strand, section);
@@ -66,11 +68,15 @@ impl Writer<'_> {
             self.path.push(self.splicer.spell_key(strand.key));
             match parts(strand).map(|parts| (parts.frame.style, parts)) {
                 Some((Style::Table | Style::ImplicitTable, inner)) => self.section(strand, &inner, false),
-                Some((Style::DottedTable, inner)) if !inner.is_empty() => self.table(&inner, section, dots + 1),
-                Some((Style::TableArray, items)) if !items.is_empty() && items.kept().all(is_table) => {
-                    self.array(&items)
+                Some((Style::DottedTable, inner)) if !inner.is_empty() => {
+                    self.comments(strand, section, trivia::displaced(strand));
+                    self.table(&inner, section, dots + 1);
                 }
-                _ => self.statement(strand, table, section, dots),
+                Some((Style::TableArray, items)) if !items.is_empty() && items.kept().all(is_table) => {
+                    self.comments(strand, section, trivia::displaced(strand));
+                    self.array(&items);
+                }
+                _ => self.statement(strand, table.side, neighbour, section, dots),
             }
             self.path.pop();
         }
@@ -101,6 +107,7 @@ impl Writer<'_> {
         let first_place = self.sections.get(index + 1).map(|section| section.place);
         let section = &mut self.sections[index];
         if table.frame.style == Style::ImplicitTable && section.item.statements.is_empty() && has_sub_tables {
+            section.item.header = trivia::displaced(strand);
             return;
         }
         if headed.live.is_none() {
@@ -110,32 +117,44 @@ impl Writer<'_> {
         let label = headed.each(|entry| entry.label).layout();
         let label = label.map_or_else(|| format!("{open}{}{close}", self.path.join(".")), str::to_owned);
         let space = headed.each(|entry| entry.before.space).layout().unwrap_or_default();
-        let lead = trivia::lead(strand, space.len(), ' ');
+        let lead = self.splicer.banners.lead(strand, space.len(), ' ');
         let blank = if headed.present().count() == 0 && lead.is_empty() { "\n" } else { "" };
         section.item.header = format!("{blank}{lead}{space}{label}{}\n", trivia::trail(strand));
     }
 
-    fn statement(&mut self, strand: &Strand<'_>, table: &Parts<'_, '_>, section: usize, dots: usize) {
+    /// `neighbour` is a statement of the table on `side`, whose spacing a new one takes.
+    fn statement(
+        &mut self,
+        strand: &Strand<'_>,
+        side: Side,
+        neighbour: Option<&Entry<'_>>,
+        section: usize,
+        dots: usize,
+    ) {
         let own = strand.entries.filter(|entry| is_statement(entry));
         let label = own.filter(|entry| usize::from(entry.dots) == dots).each(|entry| entry.label).layout();
         let label = label.map_or_else(|| self.path[self.path.len() - 1 - dots..].join("."), str::to_owned);
-        let neighbour =
-            table.frame.entries().iter().find(|entry| is_statement(entry)).filter(|_| own[table.side].is_none());
+        let neighbour = neighbour.filter(|_| own[side].is_none());
         let space = neighbour
             .map(|entry| entry.before.space)
             .or(own.each(|entry| entry.before.space).layout())
             .unwrap_or_default();
         let gap = own.each(|entry| entry.gap).layout().or(neighbour.map(|entry| entry.gap)).unwrap_or(" = ");
-        let lead = trivia::lead(strand, space.len(), space.chars().next().unwrap_or(' '));
+        let lead = self.splicer.banners.lead(strand, space.len(), space.chars().next().unwrap_or(' '));
         let value = self.splicer.inline(strand, space.len(), true);
         let text = format!("{lead}{space}{label}{gap}{value}{}\n", trivia::trail(strand));
+        let text = text + &left_behind(strand, space.len());
         let is_in_place = own.live.filter(|entry| usize::from(entry.dots) == dots);
         self.push(section, is_in_place.map(place_of), text);
     }
 
     /// Keeps the operator's comments from an entry that goes.
     fn gone(&mut self, strand: &Strand<'_>, section: usize) {
-        let comments = trivia::orphans(strand, 0, ' ');
+        self.comments(strand, section, self.splicer.banners.remains(strand, 0, ' '));
+    }
+
+    /// Writes comments where an entry of live stood.
+    fn comments(&mut self, strand: &Strand<'_>, section: usize, comments: String) {
         if !comments.is_empty() {
             let statement = strand.entries.live.filter(|entry| is_statement(entry));
             let section = if statement.is_some() { section } else { self.sections.len() - 1 };

@@ -1,11 +1,11 @@
-//! The three-way rule for comments, anchors and spacing. None of them ever conflicts: live wins.
+//! The three-way rule for comments and spacing. They never conflict: live wins.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::document::layout::indent_of;
 use crate::document::lines;
-use crate::document::tree::{Kind, Node, Value};
+use crate::document::tree::Entry;
 use crate::document::weave::{Strand, Weave};
 use crate::sides::{Side, Sides};
 
@@ -46,15 +46,6 @@ pub fn verbatim(sides: Sides<Option<&str>>) -> Cow<'_, str> {
     comments(sides.each(|text| (text, 0)), 0, ' ')
 }
 
-/// The lines above an entry, after the operator's comments from inside a value that is replaced.
-pub fn lead<'t>(strand: &Strand<'t>, to: usize, fill: char) -> Cow<'t, str> {
-    let above = comments(strand.entries.each(|entry| (entry.before.lines, entry.indent)), to, fill);
-    match orphans(strand, to, fill) {
-        rescued if rescued.is_empty() => above,
-        rescued => (above.into_owned() + &rescued).into(),
-    }
-}
-
 /// Merges the rest of a line.
 pub fn rest_of_line(sides: Sides<Option<&str>>) -> &str {
     let reworded = sides.each(str::trim).layout_side() == Some(Side::Target);
@@ -67,11 +58,24 @@ pub fn trail<'t>(strand: &Strand<'t>) -> &'t str {
 
 /// The operator's comments on an entry that goes, or inside a value that is replaced, as lines of their own.
 pub fn orphans(strand: &Strand<'_>, to: usize, fill: char) -> String {
-    let own = match &strand.weave {
-        None => own_comments(strand, true),
-        Some(Weave::Take(Side::Target, _) | Weave::New(_)) => own_comments(strand, false),
-        Some(_) => Vec::new(),
-    };
+    match &strand.weave {
+        None => as_lines(&own_comments(strand, Entry::comments), to, fill),
+        Some(Weave::Take(Side::Target, _) | Weave::New(_)) => from_inside(strand, to, fill),
+        Some(_) => String::new(),
+    }
+}
+
+/// The operator's comments inside a value, as lines of their own.
+pub fn from_inside(strand: &Strand<'_>, to: usize, fill: char) -> String {
+    as_lines(&own_comments(strand, inside), to, fill)
+}
+
+/// The operator's comments on an entry that stays but no longer has a line of its own, as TOML's can.
+pub fn displaced(strand: &Strand<'_>) -> String {
+    as_lines(&own_comments(strand, Entry::comments_around), 0, ' ') + &orphans(strand, 0, ' ')
+}
+
+fn as_lines(own: &[&str], to: usize, fill: char) -> String {
     let margin: String = std::iter::repeat_n(fill, if own.is_empty() { 0 } else { to }).collect();
     let line = |comment: &&str| {
         // A line from the middle of a `/* */` comment needs a mark of its own.
@@ -84,17 +88,17 @@ pub fn orphans(strand: &Strand<'_>, to: usize, fill: char) -> String {
 
 /// Whether the operator wrote a comment inside this value.
 pub fn has_own(strand: &Strand<'_>) -> bool {
-    !own_comments(strand, false).is_empty()
+    !own_comments(strand, inside).is_empty()
 }
 
-fn own_comments<'t>(strand: &Strand<'t>, around_too: bool) -> Vec<&'t str> {
+fn inside<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
+    entry.node.comments(found);
+}
+
+fn own_comments<'t>(strand: &Strand<'t>, collect: fn(&Entry<'t>, &mut Vec<&'t str>)) -> Vec<&'t str> {
     let found = |side: Side| {
         let mut found = Vec::new();
-        match strand.entries[side] {
-            Some(entry) if around_too => entry.comments(&mut found),
-            Some(entry) => entry.node.comments(&mut found),
-            None => {}
-        }
+        strand.entries[side].into_iter().for_each(|entry| collect(entry, &mut found));
         found
     };
     let mut own = if strand.entries.installed.is_some() { found(Side::Live) } else { Vec::new() };
@@ -103,16 +107,6 @@ fn own_comments<'t>(strand: &Strand<'t>, around_too: bool) -> Vec<&'t str> {
         own.retain(|comment| !shipped.contains(comment) && !matches!(*comment, "---" | "..."));
     }
     own
-}
-
-/// The anchor and tag to write before `node`: its own tag, and the anchor that the three-way rule gives.
-pub fn props<'n>(strand: &Strand<'_>, node: &Node<'n>) -> Cow<'n, str> {
-    let anchor = strand.entries.each(|entry| entry.node.anchor()).layout().unwrap_or_default();
-    if anchor == node.anchor() || matches!(node.value, Value::Scalar(Kind::Alias, _)) {
-        node.props.into()
-    } else {
-        spaced(anchor, node.tag()).into()
-    }
 }
 
 /// Joins with a space, unless either is empty.

@@ -1,0 +1,127 @@
+//! Follows comments that head a place rather than an entry.
+//!
+//! A comment is read as part of the entry below it. When a side inserts or removes an entry under `# Built-in tools`,
+//! that comment seems to leave one entry and join another, and merging each entry's comments would write it twice.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::trivia;
+use crate::document::weave::{Strand, Weave};
+use crate::sides::{Side, Sides};
+
+/// Comment lines on each side, with the indentation of the entry below them.
+type Above<'t> = Sides<Option<(&'t str, usize)>>;
+
+/// What stands above an entry that a banner has joined or left.
+struct Lead<'t> {
+    banner: Above<'t>,
+    own: Above<'t>,
+}
+
+/// The leads of one plan that banners have changed, by the address of their strand.
+#[derive(Default)]
+pub struct Banners<'t>(HashMap<*const Strand<'t>, Lead<'t>>);
+
+fn above<'t>(strand: &Strand<'t>) -> Above<'t> {
+    strand.entries.each(|entry| (entry.before.lines, entry.indent))
+}
+
+/// What is said above an entry on one side, however it is indented and spaced.
+fn words<'t>(strand: &Strand<'t>, side: Side) -> Option<Vec<&'t str>> {
+    let lines = strand.entries[side]?.before.lines.lines().map(str::trim).filter(|line| !line.is_empty());
+    Some(lines.collect::<Vec<_>>()).filter(|words| !words.is_empty())
+}
+
+impl<'t> Banners<'t> {
+    pub fn of(root: &Strand<'t>) -> Self {
+        let mut banners = Banners::default();
+        banners.visit(root);
+        banners
+    }
+
+    /// The merged lines above an entry that stays.
+    pub fn lead(&self, strand: &Strand<'_>, to: usize, fill: char) -> String {
+        let (banner, own) = self.find(strand).map_or((Above::default(), above(strand)), |lead| (lead.banner, lead.own));
+        [trivia::comments(banner, to, fill), trivia::comments(own, to, fill), trivia::orphans(strand, to, fill).into()]
+            .concat()
+    }
+
+    /// What remains of an entry that goes: a banner that belongs here, and the operator's comments.
+    pub fn remains(&self, strand: &Strand<'_>, to: usize, fill: char) -> String {
+        let Some(lead) = self.find(strand) else { return trivia::orphans(strand, to, fill) };
+        let moved = above(strand).live.filter(|live| Some(*live) != lead.own.live).map_or("", |(lines, _)| lines);
+        let orphans = trivia::orphans(strand, to, fill);
+        let is_moved = |orphan: &&str| moved.lines().any(|line| line.trim() == orphan.trim());
+        let others = orphans.split_inclusive('\n').filter(|orphan| !is_moved(orphan)).map(Cow::from);
+        std::iter::once(trivia::comments(lead.banner, to, fill)).chain(others).collect()
+    }
+
+    fn find(&self, strand: &Strand<'_>) -> Option<&Lead<'t>> {
+        self.0.get(&std::ptr::from_ref(strand).cast())
+    }
+
+    fn entry(&mut self, strand: &Strand<'t>) -> &mut Lead<'t> {
+        self.0.entry(strand).or_insert_with(|| Lead { banner: Above::default(), own: above(strand) })
+    }
+
+    /// Takes the lines above an entry on one side away from it.
+    fn detach(&mut self, strand: &Strand<'t>, side: Side) {
+        let own = &mut self.entry(strand).own;
+        *own = Sides::from_fn(|each| own[each].map(|(lines, indent)| (if each == side { "" } else { lines }, indent)));
+    }
+
+    fn visit(&mut self, parent: &Strand<'t>) {
+        let Some(Weave::Rebuilt(strands)) = &parent.weave else { return };
+        self.follow_moves(strands);
+        self.join_insertions(strands);
+        strands.iter().for_each(|strand| self.visit(strand));
+    }
+
+    /// Merges each installed comment that a side now has above another entry, and gives it one place.
+    fn follow_moves(&mut self, strands: &[Strand<'t>]) {
+        let holders = Sides::from_fn(|side| {
+            let mut only: HashMap<Vec<&str>, Option<usize>> = HashMap::new();
+            for (at, words) in strands.iter().enumerate().filter_map(|(at, strand)| Some((at, words(strand, side)?))) {
+                only.entry(words).and_modify(|only| *only = None).or_insert(Some(at));
+            }
+            only
+        });
+        for (home, strand) in strands.iter().enumerate() {
+            let Some(banner) = words(strand, Side::Installed).filter(|banner| holders.installed[banner].is_some())
+            else {
+                continue;
+            };
+            let places = Sides::from_fn(|side| match holders[side].get(&banner) {
+                Some(Some(at)) if words(strand, side).is_none() => *at,
+                _ => home,
+            });
+            let moved = [places.live, places.target].into_iter().filter(|at| *at != home);
+            let Some(first) = moved.min() else { continue };
+            let place = if strand.weave.is_none() { first.min(home) } else { first };
+            if self.find(&strands[place]).is_some_and(|lead| lead.banner.installed.is_some()) {
+                continue;
+            }
+            self.entry(&strands[place]).banner = Sides::from_fn(|side| above(&strands[places[side]])[side]);
+            for side in [Side::Installed, Side::Live, Side::Target] {
+                self.detach(&strands[places[side]], side);
+            }
+        }
+    }
+
+    /// Where both sides insert at one place under the same comment, it was there for both, and is written once.
+    fn join_insertions(&mut self, strands: &[Strand<'t>]) {
+        for run in strands.split(|strand| strand.entries.installed.is_some()) {
+            let first = |side: Side| {
+                let strand = run.iter().find(|strand| strand.entries[side].is_some())?;
+                Some((strand, words(strand, side).filter(|_| strand.entries.present().count() == 1)?))
+            };
+            if let (Some((ours, our_words)), Some((theirs, their_words))) = (first(Side::Live), first(Side::Target))
+                && our_words == their_words
+                && ours.weave.is_some()
+            {
+                self.detach(theirs, Side::Target);
+            }
+        }
+    }
+}
