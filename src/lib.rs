@@ -42,6 +42,8 @@ mod merge;
 mod document;
 
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod limits;
 mod platform;
 mod probe;
