@@ -27,9 +27,14 @@ pub fn spans(input: &[u8]) {
     let Some((format, text)) = Format::of(name).zip(Text::decode(bytes)) else { return };
     assert!(text.encode(&text.body, false) == bytes, "saving a text in its own form changed it");
     let Ok(document) = Document::parse(format, &text.body, Limits::default().nesting) else { return };
-    let documents = Sides { installed: None, live: Some(&document), target: None };
+    // With no target, the splicer's merge by lines gives nothing, and so cannot hide a wrong span.
+    let documents = Sides { installed: Some(&document), live: Some(&document), target: None };
     let spliced = crate::document::splice(documents, &taken_apart(&document.root));
-    assert!(spliced.is_some(), "the entries do not add up to the document's value");
+    let body = spliced.expect("the entries add up to the document's value").body;
+    // The white space after a YAML anchor, tag or `?` is not recorded, and is written as one space.
+    if matches!(format, Format::Json | Format::Toml) || !body.contains(['&', '!', '?']) {
+        assert_eq!(body, text.body);
+    }
 }
 
 fn taken_apart<'t>(entry: &'t Entry<'t>) -> Strand<'t> {

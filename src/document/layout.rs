@@ -82,7 +82,10 @@ fn between(text: &str, at: usize, comments: Comments) -> (&str, Spacing<'_>) {
 
 /// Records the layout inside a flow collection, and inside those it holds, from each entry's `whole`.
 pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comments: Comments) {
-    let (Style::Flow, Value::Map(collection) | Value::List(collection)) = (node.style, &mut node.value) else { return };
+    let (Value::Map(collection) | Value::List(collection)) = &mut node.value else { return };
+    if node.style != Style::Flow {
+        return collection.entries.iter_mut().for_each(|entry| lay_out_flow(text, &mut entry.node, margin, comments));
+    }
     let (head, mut spacing) = between(text, offset(text, node.raw) + 1, comments);
     (collection.head, collection.margin) = (head, margin);
     let mut indent = margin;

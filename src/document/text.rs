@@ -23,8 +23,8 @@ pub struct Text<'a> {
     encoding: Encoding,
     /// The most common line end; none in a file of one line.
     line_end: Option<&'static str>,
-    /// Which lines end in CRLF, in a file that mixes line ends.
-    mixed: Option<Vec<bool>>,
+    /// Each line's end, in a file that mixes them.
+    mixed: Option<Vec<&'static str>>,
     final_newline: bool,
 }
 
@@ -40,19 +40,13 @@ impl<'a> Text<'a> {
         if memchr::memchr(0, body.as_bytes()).is_some() {
             return None;
         }
-        let feeds = memchr::memchr_iter(b'\n', body.as_bytes()).count();
-        let (mut line_end, mut mixed) = ((feeds > 0).then_some("\n"), None);
-        if memchr::memchr(b'\r', body.as_bytes()).is_some() {
-            if feeds == 0 {
-                line_end = Some("\r");
-                body = body.replace('\r', "\n").into();
-            } else {
-                let crlf: Vec<bool> = body.split_inclusive('\n').map(|line| line.ends_with("\r\n")).collect();
-                let count = crlf.iter().filter(|is_crlf| **is_crlf).count();
-                line_end = Some(if count * 2 > feeds { "\r\n" } else { "\n" });
-                mixed = (count > 0 && count < feeds).then_some(crlf);
-                body = body.replace("\r\n", "\n").into();
-            }
+        let (mut line_end, mut mixed) = (body.contains('\n').then_some("\n"), None);
+        if body.contains('\r') {
+            let ends = line_ends(&body);
+            let count = |wanted: &&str| ends.iter().filter(|end| *end == wanted).count();
+            line_end = ["\r", "\r\n", "\n"].into_iter().max_by_key(count);
+            mixed = ends.iter().any(|end| Some(*end) != line_end).then_some(ends);
+            body = body.replace("\r\n", "\n").replace('\r', "\n").into();
         }
         let final_newline = body.is_empty() || body.ends_with('\n');
         if !final_newline {
@@ -69,16 +63,14 @@ impl<'a> Text<'a> {
     /// Saves a merged body in live's form, with any change of form that only the target made.
     pub fn encode_merged(texts: Sides<Option<&Text<'_>>>, body: &str, needs_final_newline: bool) -> Vec<u8> {
         let line_end = texts.map(|text| text?.line_end).layout().unwrap_or("\n");
-        let mut saved = match texts.live {
-            Some(live @ Text { mixed: Some(crlf), .. }) => Cow::from(with_mixed_ends(&live.body, crlf, body, line_end)),
+        let is_bare = texts.each(|text| text.final_newline).layout() == Some(false) && !needs_final_newline;
+        let unended = body.strip_suffix('\n').filter(|rest| is_bare && !rest.is_empty() && !rest.ends_with('\n'));
+        let body = unended.unwrap_or(body);
+        let saved = match texts.live {
+            Some(live @ Text { mixed: Some(ends), .. }) => Cow::from(with_mixed_ends(&live.body, ends, body, line_end)),
             _ if line_end == "\n" => body.into(),
             _ => body.replace('\n', line_end).into(),
         };
-        let bare = texts.each(|text| text.final_newline).layout() == Some(false);
-        if bare && !needs_final_newline && !body.ends_with("\n\n") && body != "\n" {
-            let end = ["\r\n", "\n", "\r"].into_iter().find_map(|end| saved.strip_suffix(end).map(str::len));
-            saved.to_mut().truncate(end.unwrap_or(0));
-        }
         let units = || std::iter::once(0xFEFF).chain(saved.encode_utf16());
         match texts.each(|text| text.encoding).layout().unwrap_or(Encoding::Utf8) {
             Encoding::Utf8 => saved.into_owned().into_bytes(),
@@ -94,18 +86,37 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
     char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).collect::<Result<_, _>>().ok()
 }
 
+/// A lone CR ends a line too, as it does in YAML and Markdown.
+fn line_ends(text: &str) -> Vec<&'static str> {
+    let end = |at: usize| match (text.as_bytes()[at], text[..at].ends_with('\r')) {
+        (b'\r', _) if text[at..].starts_with("\r\n") => Some("\r\n"),
+        (b'\r', _) => Some("\r"),
+        (_, follows_cr) => (!follows_cr).then_some("\n"),
+    };
+    memchr::memchr2_iter(b'\r', b'\n', text.as_bytes()).filter_map(end).collect()
+}
+
 /// Gives each line that `old` had the line end it had, and new lines the usual one.
-fn with_mixed_ends(old: &str, crlf: &[bool], new: &str, usual: &str) -> String {
+fn with_mixed_ends(old: &str, old_ends: &[&str], new: &str, usual: &str) -> String {
     let (old, new) = (lines::split(old), lines::split(new));
     let mut ends = vec![usual; new.len()];
     for op in lines::diff(&old, &new) {
         if matches!(op, DiffOp::Equal { .. } | DiffOp::Replace { .. }) {
             for (from, to) in op.old_range().zip(op.new_range()) {
-                ends[to] = if crlf.get(from) == Some(&true) { "\r\n" } else { "\n" };
+                ends[to] = old_ends.get(from).unwrap_or(&usual);
             }
         }
     }
-    new.iter().zip(ends).flat_map(|(line, end)| [line.trim_end_matches('\n'), end]).collect()
+    // A CR and then an empty line's LF would read as one line end.
+    for at in 1..new.len() {
+        if (ends[at - 1], new[at], ends[at]) == ("\r", "\n", "\n") {
+            ends[at] = "\r\n";
+        }
+    }
+    new.iter()
+        .zip(ends)
+        .flat_map(|(line, end)| line.strip_suffix('\n').map_or([*line, ""], |line| [line, end]))
+        .collect()
 }
 
 /// Whether a character could steer a terminal, or hide or reorder what is shown.

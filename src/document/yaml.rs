@@ -303,6 +303,9 @@ impl<'a, 's> Builder<'a, 's> {
             let (after_previous, begin) = (self.cursor, self.token());
             let line = line_start(text, begin);
             let breaks = line >= after_previous;
+            if slice(text, line, begin).starts_with('\t') {
+                return Err(Fault::new(line, "a tab cannot indent YAML"));
+            }
             let inner = Place { indent: begin - line.min(begin), in_flow: false, depth: place.depth + 1 };
             let (mut entry, ends_line) = self.entry(first, is_map, inner)?;
             if !ends_line {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 use super::fields::{Tally, Walk};
 use super::policy::{Behaviour, FileRules, Handling};
@@ -194,6 +195,35 @@ impl<'j> Job<'j> {
     }
 
     pub fn run(&self) -> Result<FileMerge> {
+        let merged = self.merge()?;
+        if self.is_steady(&merged)? { Ok(merged) } else { self.conflict(Reason::Unverified, None) }
+    }
+
+    /// Whether the next upgrade would write nothing and find the same conflicts. Sections and nameless items are
+    /// matched by likeness, which the merge itself changes, so a conflict on one could otherwise move or vanish.
+    fn is_steady(&self, first: &FileMerge) -> Result<bool> {
+        fn conflicts(merged: &FileMerge) -> BTreeSet<&Address> {
+            merged.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect()
+        }
+        let is_by_likeness = |address: &&Address| {
+            address.section.is_some() || address.steps.iter().any(|step| step.name.parse::<usize>().is_ok())
+        };
+        if self.options.only.is_some() || !conflicts(first).iter().any(is_by_likeness) {
+            return Ok(true);
+        }
+        let after = Sides { installed: &first.installed, live: &first.live, target: &Content::Of(Side::Target) };
+        let contents = after.map(|content| match content {
+            Content::Of(side) => self.bytes(*side),
+            Content::New(bytes) => Ok(Some(bytes.as_slice())),
+        });
+        let contents = contents.transpose()?;
+        let states = contents.each(|bytes| FileState::of(bytes, FileKind::Plain));
+        let load = |side: Side| Ok(contents[side].unwrap_or_default().into());
+        let second = Job::new(&self.address.file, states, self.options, &load).merge()?;
+        Ok(matches!(second.live, Content::Of(Side::Live)) && conflicts(&second) == conflicts(first))
+    }
+
+    fn merge(&self) -> Result<FileMerge> {
         let Sides { installed, live, target } = self.contents();
         let held = self.options.held.get(&self.address).copied();
         let is_held_whole =

@@ -159,20 +159,24 @@ fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
         return None;
     }
     let value = text[mark + 1..].trim_start_matches([' ', '\t']);
-    let (line, below) = value.split_at(value.find('\n').unwrap_or(value.len()));
+    // Each search stops at the value's end, since one long line may hold many secrets.
+    let until = |stops: &[char]| value.find(stops).unwrap_or(value.len());
     let start = text.len() - value.len();
-    let (start, length) = match line.chars().next()? {
-        '{' | '[' => return None,
+    let (start, length) = match value.chars().next()? {
+        '{' | '[' | '\n' => return None,
         '|' | '>' => {
+            let (line, below) = value.split_at(until(&['\n']));
             let indented = below.split_inclusive('\n').take_while(|line| line.starts_with([' ', '\t', '\n']));
             (start, value[..line.len() + indented.map(str::len).sum::<usize>()].trim_end().len())
         }
         quote @ ('"' | '\'') => {
-            let closing = line[1..].match_indices(quote).find(|(at, _)| !line[..=*at].ends_with('\\'));
-            (start + 1, closing.map_or(line.len() - 1, |(at, _)| at))
+            let closing = value[1..]
+                .match_indices([quote, '\n'])
+                .find(|(at, end)| *end == "\n" || !value[..=*at].ends_with('\\'));
+            (start + 1, closing.map_or(value.len() - 1, |(at, _)| at))
         }
-        _ if text.as_bytes()[mark] == b'=' => (start, line.find([' ', '&', '"', '`']).unwrap_or(line.len())),
-        _ => (start, line.trim_end().len()),
+        _ if text.as_bytes()[mark] == b'=' => (start, until(&[' ', '&', '"', '`', '\n'])),
+        _ => (start, value[..until(&['\n'])].trim_end().len()),
     };
     let secret = &text[start..start + length];
     let is_harmless = is_placeholder(secret) || matches!(secret.trim_end_matches(','), "true" | "false" | "null");

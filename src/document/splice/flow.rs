@@ -71,12 +71,26 @@ impl Splicer<'_> {
             {
                 format!("{{ {} }}", self.dotted(parts, "", indent).join(", "))
             }
+            _ if self.is_yaml()
+                && let Some(pair) = self.bare_pair(parts, indent) =>
+            {
+                pair
+            }
             _ => {
                 let entries =
                     parts.kept().map(|strand| (strand.key, label_of(strand), self.inline(strand, indent, true)));
                 self.bracketed(parts.frame.is_map(), entries)
             }
         }
+    }
+
+    /// The map in YAML's `[key: value]`, which needs no braces for as long as it has that one key.
+    fn bare_pair(&self, map: &Parts<'_, '_>, indent: usize) -> Option<String> {
+        let [strand] = map.strands() else { return None };
+        let entry = strand.entries[map.side].filter(|entry| entry.within == Style::Loose && strand.weave.is_some())?;
+        let value = self.inline(strand, indent, true);
+        let gap = if entry.node.raw.is_empty() && !value.is_empty() { ": " } else { entry.gap };
+        Some(format!("{}{gap}{value}", entry.label))
     }
 
     /// The statements of a TOML inline table that has dotted keys, each after `prefix`.

@@ -208,7 +208,7 @@ impl Splicer<'_> {
                 }
             }
             _ => match document.leaf().filter(|node| node.style == Style::BlockScalar) {
-                Some(node) => out.push(node.raw),
+                Some(node) => out.push(&trivia::spaced(node.props, node.raw)),
                 None => out.push(&format!("{}{}\n", self.inline(document, indent, false), trivia::trail(document))),
             },
         }

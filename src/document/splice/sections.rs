@@ -2,6 +2,7 @@
 
 use super::{Splicer, parts, trivia};
 use crate::document::weave::Strand;
+use crate::sides::Side;
 
 impl Splicer<'_> {
     pub(super) fn markdown(&self, root: &Strand<'_>) -> String {
@@ -21,18 +22,34 @@ impl Splicer<'_> {
     }
 }
 
+fn is_marked_heading(section: &str) -> bool {
+    let marked = section.trim_start_matches(' ');
+    marked.starts_with('#') && marked.trim_start_matches('#').starts_with([' ', '\t', '\n'])
+}
+
+/// Whether some side has `section` right below `previous`, and that ends as `written` does.
+fn stood_together(previous: &Strand<'_>, section: &Strand<'_>, written: &str) -> bool {
+    [Side::Live, Side::Target].into_iter().filter_map(|side| previous.entries[side].zip(section.entries[side])).any(
+        |(above, below)| {
+            above.whole.as_bytes().as_ptr_range().end == below.whole.as_ptr()
+                && above.whole.lines().next_back() == written.lines().next_back()
+        },
+    )
+}
+
 fn sections(body: &Strand<'_>) -> String {
     if let Some(node) = body.leaf() {
         return node.text().unwrap_or(node.raw).to_owned();
     }
     let Some(parts) = parts(body) else { return String::new() };
     let mut out = parts.collections.each(|collection| collection.head).layout().unwrap_or_default().to_owned();
-    for (index, section) in parts.kept().enumerate() {
+    let mut previous = None;
+    for section in parts.kept() {
         let text = section.leaf().and_then(|node| node.text()).unwrap_or_default();
-        if index > 0 {
+        if let Some(previous) = previous.replace(section) {
             let spacing = section.entries.filter(|entry| entry.before.breaks).each(|entry| entry.before.lines).layout();
             // An underlined heading would join the paragraph above it.
-            let needs_blank = !text.starts_with('#');
+            let needs_blank = !is_marked_heading(text) && !stood_together(previous, section, &out);
             out += spacing.filter(|blank| !(blank.is_empty() && needs_blank)).unwrap_or("\n");
         }
         out += text;
