@@ -7,11 +7,13 @@ pub mod derived;
 pub mod edit;
 mod fields;
 mod file;
+mod likeness;
 mod listing;
 mod lists;
 pub mod policy;
 mod renames;
 pub mod secrets;
+mod sections;
 mod trees;
 
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::align::clear_matches;
+use super::likeness::clear_matches;
 use super::{Contents, FileState};
 use crate::document::{Text, hash_of};
 use crate::error::Result;
