@@ -39,10 +39,15 @@ pub fn merge_comments(texts: Sides<&str>) -> String {
     merged.unwrap_or_else(|| texts.live.to_owned())
 }
 
+/// Whether a line says something. Blank lines, rules and code fences are alike in all texts.
+pub fn is_telling(line: &str) -> bool {
+    line.contains(char::is_alphanumeric) && !line.trim_start().starts_with("```")
+}
+
 /// How much of two texts is the same lines, from 0 to 1.
 pub fn similarity(one: &str, other: &str) -> f64 {
     fn content(text: &str) -> HashSet<&str> {
-        text.lines().map(str::trim).filter(|line| !line.is_empty()).collect()
+        text.lines().map(str::trim).filter(|line| is_telling(line)).collect()
     }
     let (one, other) = (content(one), content(other));
     2.0 * one.intersection(&other).count() as f64 / (one.len() + other.len()).max(1) as f64

@@ -152,7 +152,8 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn comment_lines(text: &str) -> impl Iterator<Item = &str> {
+/// What comments say, however they are indented and spaced.
+pub(super) fn comment_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 

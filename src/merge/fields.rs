@@ -253,13 +253,14 @@ impl Walk<'_> {
         let installed = if is_unchanged {
             self.recorded(field, self.recorded_on)
         } else {
-            let other = if recorded_order == Side::Target { Side::Installed } else { Side::Target };
-            let mut rank = vec![0; rows.len()];
-            align::arrange(rows, recorded_order, other, |_, _| true)
-                .into_iter()
-                .enumerate()
-                .for_each(|(at, row)| rank[row] = at);
-            let mut ranked: Vec<_> = order.iter().map(|row| rank[*row]).zip(recorded).collect();
+            // An entry that only stays for a conflict's sake keeps the neighbour that it has in live, so that the
+            // next merge finds it in the same place.
+            let mut place = None;
+            let ranks = order.iter().map(|row| {
+                place = rows[*row].at[recorded_order].or(place);
+                (place, rows[*row].at[recorded_order].is_none())
+            });
+            let mut ranked: Vec<_> = ranks.zip(recorded).collect();
             ranked.sort_by_key(|(rank, _)| *rank);
             Strand::new(
                 self.recorded_roles(field),

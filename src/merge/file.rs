@@ -12,6 +12,9 @@ use crate::document::{Data, Document, Format, ParseError, Strand, Style, Text, l
 use crate::error::{Error, Result};
 use crate::sides::{Side, Sides};
 
+/// How often a merge with conflicts is repeated in search of a text that stays as it is.
+const REHEARSALS: usize = 3;
+
 /// What a file holds after a merge.
 pub enum Content {
     /// That side's content, or its absence.
@@ -30,6 +33,10 @@ pub struct FileMerge {
 }
 
 impl FileMerge {
+    fn conflicts(&self) -> BTreeSet<&Address> {
+        self.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect()
+    }
+
     fn silent(live: Content, installed: Side) -> FileMerge {
         FileMerge {
             live,
@@ -194,33 +201,46 @@ impl<'j> Job<'j> {
         }
     }
 
+    /// Merges the file so that the next upgrade writes nothing and finds the same conflicts.
+    ///
+    /// A conflict leaves installed a mix of two releases, in which comments may sit differently and entries that are
+    /// matched by place or likeness may pair up differently. So the next merge is tried now.
     pub fn run(&self) -> Result<FileMerge> {
-        let merged = self.merge()?;
-        if self.is_steady(&merged)? { Ok(merged) } else { self.conflict(Reason::Unverified, None) }
+        let mut merged = self.merge()?;
+        for _ in 0..REHEARSALS {
+            let Some(next) = self.rehearse(&merged)? else { return Ok(merged) };
+            let writes_value = |change: &Change| change.class == Class::CleanApply && change.reason != Reason::Layout;
+            match next.live {
+                _ if next.conflicts() != merged.conflicts() || next.changes.iter().any(writes_value) => break,
+                Content::Of(Side::Live) => return Ok(merged),
+                Content::Of(_) => break,
+                Content::New(bytes) => merged.live = Content::New(bytes),
+            }
+            if merged.changes.iter().all(|change| change.class != Class::CleanApply) {
+                merged.changes.push(self.change(Class::CleanApply, Reason::Layout)?);
+            }
+        }
+        self.conflict(Reason::Unverified, None)
     }
 
-    /// Whether the next upgrade would write nothing and find the same conflicts. Sections and nameless items are
-    /// matched by likeness, which the merge itself changes, so a conflict on one could otherwise move or vanish.
-    fn is_steady(&self, first: &FileMerge) -> Result<bool> {
-        fn conflicts(merged: &FileMerge) -> BTreeSet<&Address> {
-            merged.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect()
+    /// The merge that would follow `merged`, unless that is certain to change nothing.
+    fn rehearse(&self, merged: &FileMerge) -> Result<Option<FileMerge>> {
+        if self.options.only.is_some() || !merged.changes.iter().any(Change::is_conflict) {
+            return Ok(None);
         }
-        let is_by_likeness = |address: &&Address| {
-            address.section.is_some() || address.steps.iter().any(|step| step.name.parse::<usize>().is_ok())
-        };
-        if self.options.only.is_some() || !conflicts(first).iter().any(is_by_likeness) {
-            return Ok(true);
-        }
-        let after = Sides { installed: &first.installed, live: &first.live, target: &Content::Of(Side::Target) };
-        let contents = after.map(|content| match content {
-            Content::Of(side) => self.bytes(*side),
-            Content::New(bytes) => Ok(Some(bytes.as_slice())),
+        let after = Sides { installed: &merged.installed, live: &merged.live, target: &Content::Of(Side::Target) };
+        let states = after.map(|content| match content {
+            Content::Of(side) => self.states[*side],
+            Content::New(bytes) => Some(FileState::of(bytes, FileKind::Plain)),
         });
-        let contents = contents.transpose()?;
-        let states = contents.each(|bytes| FileState::of(bytes, FileKind::Plain));
-        let load = |side: Side| Ok(contents[side].unwrap_or_default().into());
-        let second = Job::new(&self.address.file, states, self.options, &load).merge()?;
-        Ok(matches!(second.live, Content::Of(Side::Live)) && conflicts(&second) == conflicts(first))
+        if states.each(FileState::content) == self.contents() {
+            return Ok(None);
+        }
+        let load = |side: Side| match after[side] {
+            Content::Of(side) => Ok(self.bytes(*side)?.unwrap_or_default().into()),
+            Content::New(bytes) => Ok(bytes.as_slice().into()),
+        };
+        Job::new(&self.address.file, states, self.options, &load).merge().map(Some)
     }
 
     fn merge(&self) -> Result<FileMerge> {

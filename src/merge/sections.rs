@@ -6,7 +6,7 @@ use super::align::{self, Entries, Row};
 use super::fields::{Field, Walk, Woven};
 use super::lists::arranged;
 use super::policy::Handling;
-use super::{Class, Reason};
+use super::{Change, Class, Reason};
 use crate::document::{Anchors, Node, Strand, Weave, heading_anchor, heading_level, lines};
 use crate::sides::{Side, Sides};
 
@@ -36,20 +36,13 @@ impl Walk<'_> {
         self.follow_anchors(&woven.live, listed);
 
         // A heading added in the middle of a section moves lines to another, which only a merge of the whole sees.
-        let conflicts: Vec<Reason> =
-            self.changes[listed..].iter().filter(|change| change.is_conflict()).map(|change| change.reason).collect();
-        let may_be_moved = |reason: &Reason| {
-            matches!(
-                reason,
-                Reason::BothChanged | Reason::EditedLiveRemovedInTarget | Reason::RemovedLiveChangedInTarget
-            )
-        };
-        let is_recut = rows.iter().any(|row| row.at.present().count() < 3);
+        let has = |wanted: fn(&Change) -> bool| self.changes[listed..].iter().any(wanted);
+        let has_clash = has(Change::is_conflict) && !has(|change| change.reason == Reason::BothReordered);
         let is_plain =
             self.rules.handling(&self.address) == Handling::ThreeWay && !self.rules.has_below(&self.address, |_| true);
-        let is_worth_trying = !conflicts.is_empty() && conflicts.iter().all(may_be_moved) && is_recut && is_plain;
         let texts = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
-        let is_worth_trying = is_worth_trying && self.options.only.is_none() && !removes_an_edit(&rows, all, texts);
+        let is_worth_trying =
+            has_clash && is_plain && self.options.only.is_none() && clashes_are_moves(&rows, all, texts);
         let merged = is_worth_trying.then(|| lines::merge(texts)).flatten();
         let Some(merged) = merged else { return woven };
         self.changes.truncate(listed);
@@ -83,16 +76,20 @@ impl Walk<'_> {
     }
 }
 
-/// Whether one side edited a section whose text the other removed, and did not just put under another heading.
-fn removes_an_edit(rows: &[Row], all: Entries<'_>, bodies: Sides<&str>) -> bool {
-    let lines = bodies.map(|body| body.lines().collect::<HashSet<&str>>());
-    rows.iter().any(|row| {
-        let (old, remover) = match row.entries(all).each(|section| section.node.raw) {
-            Sides { installed: Some(old), live: Some(new), target: None } if new != old => (old, Side::Target),
-            Sides { installed: Some(old), live: None, target: Some(new) } if new != old => (old, Side::Live),
-            _ => return false,
+/// Whether every section that does not merge by itself has lines that a side put under another heading.
+fn clashes_are_moves(rows: &[Row], all: Entries<'_>, bodies: Sides<&str>) -> bool {
+    let anywhere = bodies.map(|body| body.lines().collect::<HashSet<&str>>());
+    rows.iter().all(|row| {
+        let texts = row.entries(all).map(|section| section.map_or("", |section| section.node.raw));
+        let has_moved_lines = |side: Side| {
+            let kept: HashSet<&str> = texts[side].lines().collect();
+            let gone =
+                || texts.installed.lines().skip(1).filter(|line| lines::is_telling(line) && !kept.contains(line));
+            2 * gone().filter(|line| anywhere[side].contains(line)).count() > gone().count()
         };
-        let said = || old.lines().skip(1).filter(|line| line.contains(char::is_alphanumeric));
-        2 * said().filter(|line| lines[remover].contains(line)).count() <= said().count()
+        let is_one_sided =
+            texts.live == texts.installed || texts.target == texts.installed || texts.live == texts.target;
+        let merges = || row.at.present().count() == 3 && lines::merge(texts).is_some();
+        is_one_sided || has_moved_lines(Side::Live) || has_moved_lines(Side::Target) || merges()
     })
 }

@@ -353,10 +353,12 @@ impl Generator {
             });
         }
         let shapes =
-            [Shape::Block, Shape::Block, Shape::Block, Shape::Block, Shape::Dotted, Shape::Spread, Shape::OneLine];
+            [Shape::Block, Shape::Block, Shape::Block, Shape::Block, Shape::Spread, Shape::OneLine, Shape::Dotted];
+        // A dotted table with sub-tables is spread over the file, and a new one has no one right place.
+        let choices = shapes.len() - usize::from(entries.iter().any(is_sub_table));
         Collection {
             is_map: holding == Holding::Fields,
-            shape: self.versions(self.restylers(allowed), 6, |new, _| shapes[new.rng.usize(..shapes.len())]),
+            shape: self.versions(self.restylers(allowed), 6, |new, _| shapes[new.rng.usize(..choices)]),
             entries,
             pinned: 0,
             order: self.changed_by(movers, |new, author| (author != Authors::NEITHER).then(|| new.rng.u64(..))),

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::trivia;
+use crate::document::tree::comment_lines;
 use crate::document::weave::{Strand, Weave};
 use crate::sides::{Side, Sides};
 
@@ -29,7 +30,7 @@ fn above<'t>(strand: &Strand<'t>) -> Above<'t> {
 
 /// What is said above an entry on one side, however it is indented and spaced.
 fn words<'t>(strand: &Strand<'t>, side: Side) -> Option<Vec<&'t str>> {
-    let lines = strand.entries[side]?.before.lines.lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines = comment_lines(strand.entries[side]?.before.lines);
     Some(lines.collect::<Vec<_>>()).filter(|words| !words.is_empty())
 }
 
@@ -99,10 +100,13 @@ impl<'t> Banners<'t> {
             let moved = [places.live, places.target].into_iter().filter(|at| *at != home);
             let Some(first) = moved.min() else { continue };
             let place = if strand.weave.is_none() { first.min(home) } else { first };
-            if self.find(&strands[place]).is_some_and(|lead| lead.banner.installed.is_some()) {
+            let versions = Sides::from_fn(|side| above(&strands[places[side]])[side]);
+            // If a side removed the comment along with its entry, only the other side's copy is left to write.
+            let is_taken = self.find(&strands[place]).is_some_and(|lead| lead.banner.installed.is_some());
+            if is_taken || versions.present().count() < 3 {
                 continue;
             }
-            self.entry(&strands[place]).banner = Sides::from_fn(|side| above(&strands[places[side]])[side]);
+            self.entry(&strands[place]).banner = versions;
             for side in [Side::Installed, Side::Live, Side::Target] {
                 self.detach(&strands[places[side]], side);
             }

@@ -107,8 +107,19 @@ impl Splicer<'_> {
     }
 }
 
+/// A rebuilt collection for use within a line. Upstream's block or table cannot stand there, so live's brackets stay.
 fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
-    strand.leaf().is_none().then(|| parts(strand)).flatten()
+    let parts = strand.leaf().is_none().then(|| parts(strand)).flatten()?;
+    Some(match strand.entries.live.filter(|live| live.node.style == Style::Flow && parts.frame.style != Style::Flow) {
+        Some(live) => Parts { side: Side::Live, frame: &live.node, ..parts },
+        None => parts,
+    })
+}
+
+/// The operator's comments inside a rebuilt block or table that is written on one line, as an emptied one is.
+pub fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
+    let flattened = parts_if_rebuilt(strand).filter(|parts| !matches!(parts.frame.style, Style::Flow | Style::Loose));
+    flattened.map(|_| trivia::from_inside(strand, indent, ' ')).unwrap_or_default()
 }
 
 pub fn label_of<'t>(strand: &Strand<'t>) -> &'t str {

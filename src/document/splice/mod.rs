@@ -154,17 +154,6 @@ fn lacks_room((old, new): (&Node<'_>, &Node<'_>)) -> bool {
     }
 }
 
-/// The operator's comments inside a rebuilt block or table that must be written on one line, as an emptied one must.
-fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
-    let is_flattened = |parts: Parts<'_, '_>| !matches!(parts.frame.style, Style::Flow | Style::Loose);
-    let is_rebuilt = matches!(strand.weave, Some(Weave::Rebuilt(_)));
-    if is_rebuilt && parts(strand).is_some_and(is_flattened) {
-        trivia::from_inside(strand, indent, ' ')
-    } else {
-        String::new()
-    }
-}
-
 impl Splicer<'_> {
     fn file(&self, root: &Strand<'_>) -> String {
         match (self.format, root.leaf()) {

@@ -1,7 +1,8 @@
 //! Writes TOML's tables. The planned tree is flattened into headers and statements, which then return to the places
 //! that they have in live, since a file may interleave its tables.
 
-use super::{Parts, Splicer, left_behind, parts, trivia};
+use super::flow::left_behind;
+use super::{Parts, Splicer, parts, trivia};
 use crate::document::tree::{Entry, Style};
 use crate::document::weave::Strand;
 use crate::sides::Side;

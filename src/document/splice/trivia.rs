@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use crate::document::layout::indent_of;
 use crate::document::lines;
-use crate::document::tree::Entry;
+use crate::document::tree::{Entry, comment_lines};
 use crate::document::weave::{Strand, Weave};
 use crate::sides::{Side, Sides};
 
@@ -31,7 +31,7 @@ pub fn comments(sides: Sides<Option<(&str, usize)>>, to: usize, fill: char) -> C
     let same = |one: &str, other: &str| one.lines().map(str::trim).eq(other.lines().map(str::trim));
     match (placed.installed, placed.live, placed.target) {
         (Some(installed), Some(live), Some(target)) if installed == live => target,
-        (Some(installed), Some(live), Some(target)) if !same(&installed, &target) => {
+        (Some(installed), Some(live), Some(target)) if !comment_lines(&installed).eq(comment_lines(&target)) => {
             if same(&installed, &live) {
                 return target;
             }
@@ -101,7 +101,9 @@ fn own_comments<'t>(strand: &Strand<'t>, collect: fn(&Entry<'t>, &mut Vec<&'t st
         strand.entries[side].into_iter().for_each(|entry| collect(entry, &mut found));
         found
     };
-    let mut own = if strand.entries.installed.is_some() { found(Side::Live) } else { Vec::new() };
+    // With only live to go by, as in `agent set`, the operator's comments cannot be told from the bundle's.
+    let mut own =
+        if strand.entries.installed.or(strand.entries.target).is_some() { found(Side::Live) } else { Vec::new() };
     if !own.is_empty() {
         let shipped: HashSet<&str> = found(Side::Installed).into_iter().chain(found(Side::Target)).collect();
         own.retain(|comment| !shipped.contains(comment) && !matches!(*comment, "---" | "..."));
