@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 
 use super::fields::{Tally, Walk};
 use super::policy::{Behaviour, FileRules, Handling};
@@ -33,8 +32,15 @@ pub struct FileMerge {
 }
 
 impl FileMerge {
-    fn conflicts(&self) -> BTreeSet<&Address> {
-        self.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect()
+    fn contents(&self) -> Sides<&Content> {
+        Sides { installed: &self.installed, live: &self.live, target: &Content::Of(Side::Target) }
+    }
+
+    fn conflicts(&self) -> Vec<&Address> {
+        let mut addresses: Vec<_> =
+            self.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect();
+        addresses.sort();
+        addresses
     }
 
     fn silent(live: Content, installed: Side) -> FileMerge {
@@ -210,17 +216,32 @@ impl<'j> Job<'j> {
         for _ in 0..REHEARSALS {
             let Some(next) = self.rehearse(&merged)? else { return Ok(merged) };
             let writes_value = |change: &Change| change.class == Class::CleanApply && change.reason != Reason::Layout;
-            match next.live {
-                _ if next.conflicts() != merged.conflicts() || next.changes.iter().any(writes_value) => break,
-                Content::Of(Side::Live) => return Ok(merged),
-                Content::Of(_) => break,
-                Content::New(bytes) => merged.live = Content::New(bytes),
+            if next.conflicts() != merged.conflicts() || next.changes.iter().any(writes_value) {
+                break;
             }
-            if merged.changes.iter().all(|change| change.class != Class::CleanApply) {
+            let before = self.states_after(&merged);
+            for (content, next) in [(&mut merged.live, next.live), (&mut merged.installed, next.installed)] {
+                if matches!(next, Content::New(_) | Content::Of(Side::Target)) {
+                    *content = next;
+                }
+            }
+            let after = self.states_after(&merged);
+            if after == before {
+                return Ok(merged);
+            }
+            if after.live != before.live && merged.changes.iter().all(|change| change.class != Class::CleanApply) {
                 merged.changes.push(self.change(Class::CleanApply, Reason::Layout)?);
             }
         }
         self.conflict(Reason::Unverified, None)
+    }
+
+    /// The three files as the next merge will find them, but for their executable bits.
+    fn states_after(&self, merged: &FileMerge) -> Sides<Option<FileState>> {
+        merged.contents().map(|content| match content {
+            Content::Of(side) => self.states[*side].map(|state| FileState { kind: FileKind::Plain, ..state }),
+            Content::New(bytes) => Some(FileState::of(bytes, FileKind::Plain)),
+        })
     }
 
     /// The merge that would follow `merged`, unless that is certain to change nothing.
@@ -228,15 +249,11 @@ impl<'j> Job<'j> {
         if self.options.only.is_some() || !merged.changes.iter().any(Change::is_conflict) {
             return Ok(None);
         }
-        let after = Sides { installed: &merged.installed, live: &merged.live, target: &Content::Of(Side::Target) };
-        let states = after.map(|content| match content {
-            Content::Of(side) => self.states[*side],
-            Content::New(bytes) => Some(FileState::of(bytes, FileKind::Plain)),
-        });
-        if states.each(FileState::content) == self.contents() {
+        let states = self.states_after(merged);
+        if states.each(|state| state.digest) == self.states.each(|state| state.digest) {
             return Ok(None);
         }
-        let load = |side: Side| match after[side] {
+        let load = |side: Side| match merged.contents()[side] {
             Content::Of(side) => Ok(self.bytes(*side)?.unwrap_or_default().into()),
             Content::New(bytes) => Ok(bytes.as_slice().into()),
         };
