@@ -49,6 +49,9 @@ impl PolicyFile {
 
 /// Reads a small YAML or JSON file of settings, in any form that it was saved in. An empty one is the default.
 pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> Result<T> {
+    if bytes.is_empty() {
+        return Ok(T::default());
+    }
     let fault = |what: String| {
         Error::new(format!("{name}{what}")).with_hint("correct the file; nothing in it is used until then")
     };

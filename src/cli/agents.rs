@@ -203,7 +203,9 @@ pub fn outcome(reports: &[AgentReport], is_dry: bool, is_all: bool) -> String {
             _ if report.counts.conflict > 0 => ("unchanged", tally),
             _ => ("up to date", tally),
         };
-        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
+        let notes = notes.join(", ");
+        let gap = if report.slug.len() + verb.len() + notes.len() + 5 > style::width() { "\n  " } else { " " };
+        let notes = if notes.is_empty() { notes } else { format!("{gap}({notes})") };
         let _ = writeln!(out, "{}: {verb}{notes}", paint(BOLD, safe(&report.slug)));
         match report.action {
             Some(Action::Installed) if reports.len() == 1 => _ = writeln!(out, "  {}", safe(report.path.display())),

@@ -78,8 +78,7 @@ pub fn walk(engine: &Engine<'_>, mut open: Open, addresses: Vec<Address>) -> Res
             paint(DIM, format!("Conflict {} of {}", index + 1, addresses.len())),
             changes::one(change, Detail::default())
         ));
-        loop {
-            let Some(change) = open.conflicts.iter().find(|change| change.address == *address) else { break };
+        while let Some(change) = open.conflicts.iter().find(|change| change.address == *address) {
             match choose(change) {
                 Choice::Decided(verdict) => drop(answers.verdicts.insert(address.clone(), verdict)),
                 Choice::Skip => {}

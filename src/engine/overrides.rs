@@ -130,7 +130,20 @@ impl Engine<'_> {
         };
         if let Some(field) = address.filter(|address| !address.is_file()) {
             let merged = merge([(field.clone(), Verdict::Reset)].into())?;
-            return if merged.settled.is_empty() { self.reset_by_value(compared, field) } else { Ok(merged) };
+            if !merged.settled.is_empty() {
+                return Ok(merged);
+            }
+            let by_value = self.reset_by_value(compared, field)?;
+            // If nothing else in its list differs, resetting the list brings back the bundle's spelling too.
+            let parent =
+                Address { steps: field.steps[..field.steps.len().saturating_sub(1)].to_vec(), ..field.clone() };
+            let whole =
+                if parent.is_file() { TreeMerge::default() } else { merge([(parent.clone(), Verdict::Reset)].into())? };
+            let value = |merge: &TreeMerge| {
+                let bytes = merge.result(&field.file, None, &compared.reader(&self.store.ledger)).ok()??;
+                edit::get(&parent, &bytes, &compared.options).ok()
+            };
+            return Ok(if value(&whole).is_some() && value(&whole) == value(&by_value) { whole } else { by_value });
         }
         // What the runtime has learned is reset only when its file is named.
         let is_wanted = |file: &Address| match compared.options.policy.for_file(&file.file).handling(file) {

@@ -33,6 +33,8 @@ pub fn merge(paths: Sides<&Path>, name: Option<&str>, output: Option<&Path>, opt
     for path in paths.into_array() {
         path.metadata().at("open", path)?;
     }
+    let output = output.map(Homes::absolute).transpose()?;
+    let output = output.as_deref();
     let report = match paths.map(Path::is_dir).into_array() {
         [false, false, false] => files(paths, name, output, &options)?,
         [true, true, true] => directories(paths, output, options)?,

@@ -94,6 +94,9 @@ pub fn refresh(
         let result = plan.writes.get(path).map_or(live.get(path), |write| write.after);
         result.map(|state| state.digest) == target.get(path).map(|state| state.digest)
     };
+    if touched.iter().all(|path| path.contains('/') && is_pristine(plan, path)) {
+        return Ok(());
+    }
     // Only the manifest, which is at the root, holds the hashes of other files.
     let holders: BTreeSet<&str> =
         live.paths().filter(|path| !path.contains('/')).chain(touched.iter().map(String::as_str)).collect();

@@ -5,4 +5,14 @@ mod faults;
 mod sources;
 mod support;
 
+mod conflicts;
+mod cost;
+mod files;
 mod install;
+mod life_cycle;
+mod merge_command;
+mod output;
+mod policy;
+mod registry;
+mod terminal;
+mod upgrade;

@@ -1,0 +1,124 @@
+//! Guards speed by counting what a run does: files read, parses, flushes and processes started.
+
+#![cfg(debug_assertions)]
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Run, World, manifest};
+
+const FILES: usize = 300;
+
+struct Trace(Vec<String>);
+
+impl Trace {
+    fn of(w: &World, line: &str) -> Trace {
+        w.write("trace", "");
+        Run::of(w.command(line).env("AGENT_BUNDLES_TRACE", w.path("trace"))).exits(0);
+        Trace(w.read("trace").lines().map(str::to_owned).collect())
+    }
+
+    fn count(&self, event: &str) -> usize {
+        self.0.iter().filter(|line| line.split('\t').next() == Some(event)).count()
+    }
+}
+
+/// A stamp is trusted only once the file system's clock has moved past it.
+fn let_the_clock_tick(w: &World) {
+    let written = || {
+        w.write("tick", "x");
+        w.path("tick").metadata().unwrap().modified().unwrap()
+    };
+    let start = written();
+    while written().duration_since(start).unwrap_or_default().as_millis() < 20 {
+        std::thread::yield_now();
+    }
+}
+
+/// A large agent, `big`, and a small one, `t`, with warm stamps.
+fn catalogue() -> World {
+    let w = World::new();
+    w.write("bundles/big/manifest.json", manifest("big", json!({})));
+    (0..FILES).for_each(|n| w.write(&format!("bundles/big/d{}/f{n}.yaml", n % 5), format!("n: {n}\n")));
+    w.ship(json!({"k": 1}));
+    w.ok("registry add bundles");
+    w.ok("install --all");
+    let_the_clock_tick(&w);
+    w.ok("status");
+    w
+}
+
+#[test]
+fn with_nothing_changed_no_file_is_read_parsed_or_flushed() {
+    let w = catalogue();
+    for line in ["status --exit-code", "upgrade --all"] {
+        assert_eq!(Trace::of(&w, line).0, [""; 0], "{line}");
+    }
+    fs::remove_dir_all(w.path("home/cache")).unwrap();
+    assert!(Trace::of(&w, "status").count("read") >= 2 * FILES);
+}
+
+#[test]
+fn the_status_of_one_agent_reads_no_other_agents_files() {
+    let w = catalogue();
+    (0..FILES).for_each(|n| w.write(&format!("home/agents/big/d{}/f{n}.yaml", n % 5), "edited: true\n"));
+    w.edit(json!({"k": 2}));
+    let trace = Trace::of(&w, "status t");
+    assert!(trace.count("read") > 0 && trace.0.iter().all(|line| !line.contains("big")), "{:?}", trace.0);
+}
+
+#[test]
+fn one_changed_field_costs_one_files_work() {
+    let w = catalogue();
+    w.write("bundles/big/d0/f0.yaml", "n: changed\n");
+    let trace = Trace::of(&w, "upgrade --all");
+    assert!(
+        trace.0.iter().filter(|line| line.starts_with("read")).all(|line| line.ends_with("f0.yaml")),
+        "{:?}",
+        trace.0
+    );
+    assert_eq!(["parse", "create", "rename", "spawn", "flush-all"].map(|event| trace.count(event)), [2, 1, 1, 0, 0]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_install_flushes_in_one_batch_and_parses_only_the_manifest() {
+    let w = catalogue();
+    let trace = Trace::of(&w, "install bundles/big --slug again");
+    assert_eq!(
+        ["create", "rename", "flush-all", "flush", "ledger-pack", "parse"].map(|event| trace.count(event)),
+        [FILES + 1, 1, 1, 1, 0, 1]
+    );
+}
+
+#[test]
+fn an_edit_that_keeps_size_and_time_is_seen_through_warm_stamps() {
+    let w = catalogue();
+    for (path, drift) in [("home/agents/big/d0/f0.yaml", "local"), ("bundles/big/d1/f1.yaml", "behind")] {
+        let modified = w.path(path).metadata().unwrap().modified().unwrap();
+        w.write(path, "n: 7\n");
+        fs::File::open(w.path(path)).unwrap().set_modified(modified).unwrap();
+        assert_eq!(w.drift("big"), drift);
+    }
+}
+
+#[test]
+fn a_file_that_is_added_or_removed_upstream_is_seen_through_warm_stamps() {
+    let w = catalogue();
+    w.write("bundles/big/d3/new.yaml", "n: 1\n");
+    fs::remove_file(w.path("bundles/big/d4/f4.yaml")).unwrap();
+    assert_eq!(w.agent("status big", 0)["files"], json!({"written": 1, "removed": 1}));
+}
+
+#[test]
+fn damaged_stamps_cost_only_time() {
+    let w = catalogue();
+    for file in fs::read_dir(w.path("home/cache/agent-bundles-v1/stamps")).unwrap().flatten() {
+        let mut bytes = fs::read(file.path()).unwrap();
+        let in_a_digest = bytes.len() - 40;
+        bytes[in_a_digest] ^= 1;
+        fs::write(file.path(), bytes).unwrap();
+    }
+    assert_eq!([w.drift("big"), w.drift("t")], ["none", "none"]);
+}

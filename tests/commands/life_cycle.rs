@@ -1,0 +1,178 @@
+//! Overrides, adoption, history and removal.
+
+use serde_json::json;
+
+use crate::support::{CONFIG, Run, World, addresses, manifest, tree};
+
+const SETTINGS: &str =
+    "# top\r\nllm:\r\n    model:   'small'  # cheap\r\n    args: [a, b]\r\ntools:\r\n- module: bash\r\n  size: 1\r\n";
+
+fn with_settings() -> World {
+    let w = World::new();
+    w.write("b/a.yaml", SETTINGS);
+    w.write("b/a.md", "---\nk: 1\n---\n# One\n\nx\n\n# Two\n\ny\n");
+    w.ok("install ./b --slug t");
+    w
+}
+
+#[test]
+fn set_and_reset_change_only_the_bytes_of_the_value() {
+    let w = with_settings();
+    for (address, value, old, new) in [
+        ("llm.model", "large", "'small'", "'large'"),
+        ("llm.args.1", "-c", "b]", "\"-c\"]"),
+        ("tools.bash.size", "2.50", "size: 1", "size: 2.50"),
+        ("llm.retries", "3", "b]\r\n", "b]\r\n    retries: 3\r\n"),
+    ] {
+        w.ok(&format!("set t a.yaml:{address} {value}"));
+        assert_eq!(w.read("home/agents/t/a.yaml"), SETTINGS.replace(old, new));
+        assert_eq!((w.ok(&format!("get t a.yaml:{address}")).stdout.trim(), w.drift("t").as_str()), (value, "local"));
+        w.ok(&format!("reset t a.yaml:{address}"));
+        assert_eq!(w.read("home/agents/t/a.yaml"), SETTINGS);
+    }
+}
+
+#[test]
+fn front_matter_and_sections_are_fields_too() {
+    let w = with_settings();
+    w.ok("set t a.md:k true");
+    Run::of(w.command("set t a.md#one").arg("# One\n\nmine")).exits(0);
+    assert_eq!(w.read("home/agents/t/a.md"), "---\nk: true\n---\n# One\n\nmine\n\n# Two\n\ny\n");
+    assert_eq!(w.ok("get t a.md#two").stdout, "# Two\n\ny\n");
+    w.ok("reset t a.md#one");
+    w.ok("reset t a.md:k");
+    assert_eq!(tree(&w.live("t")), tree(&w.path("b")));
+}
+
+#[test]
+fn a_wrong_address_gets_the_nearest_and_changes_nothing() {
+    let w = with_settings();
+    w.run("get t a.yaml:llm.modle").exits(1).says("did you mean `model`");
+    w.run("set t a.yml:llm.model x").exits(1).says("did you mean `a.yaml`");
+    w.run("set t a.yaml:llm.model.deeper x").exits(1);
+    w.run("reset t a.yaml:nothing").exits(1);
+    w.run("get t ../../state/ledger.created").exits(1).says("has no file");
+    w.run("get t a.yaml:").exits(2).says("is not an address");
+    assert_eq!(tree(&w.live("t")), tree(&w.path("b")));
+}
+
+#[test]
+fn a_whole_reset_needs_consent_and_can_be_rolled_back() {
+    let w = with_settings();
+    w.write("home/agents/t/a.yaml", "mine: 1\n");
+    w.write("home/agents/t/own.txt", "x");
+    std::fs::remove_file(w.path("home/agents/t/a.md")).unwrap();
+    let edited = tree(&w.live("t"));
+    w.run("reset t").exits(1).says("--yes");
+    w.ok("reset t --yes");
+    assert_eq!((w.drift("t"), tree(&w.live("t")).len()), ("none".to_owned(), 3));
+    w.ok("rollback t");
+    assert_eq!(tree(&w.live("t")), edited);
+}
+
+#[test]
+fn rollback_goes_further_back_each_time_and_keeps_later_edits() {
+    let w = World::new();
+    w.ship(json!({"a": 1, "b": 1}));
+    w.ok("install bundles/t");
+    for a in [2, 3] {
+        w.ship(json!({"a": a, "b": 1}));
+        w.ok("upgrade t");
+    }
+    w.edit(json!({"a": 3, "b": 9}));
+    for a in [2, 1] {
+        w.ok("rollback t").says("agent pin t");
+        assert_eq!((w.config(), w.drift("t")), (json!({"a": a, "b": 9}), "behind".to_owned()));
+    }
+    let history = w.ok("history t --format json").json()["history"].take();
+    let told: Vec<String> = history
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|past| format!("{} {}", past["operation"].as_str().unwrap(), past["undone"]))
+        .collect();
+    assert_eq!(told, ["rollback false", "rollback false", "upgrade true", "upgrade true", "install false"]);
+    w.ok("rollback t").prints("manifest.json");
+    assert_eq!(w.config(), json!({"a": 1, "b": 9}));
+    w.run("rollback t").exits(1).says("no operation left");
+}
+
+#[test]
+fn rollback_leaves_a_field_that_was_edited_since() {
+    let w = World::new();
+    w.ship(json!({"a": 1, "model": 1}));
+    w.ok("install bundles/t");
+    w.ship(json!({"a": 2, "model": 2}));
+    w.ok("upgrade t");
+    w.edit(json!({"a": 2, "model": 7}));
+    assert_eq!(addresses(&w.agent("rollback t", 3), "conflict"), [format!("{CONFIG}model")]);
+    assert_eq!(w.config(), json!({"a": 1, "model": 7}));
+}
+
+#[test]
+fn a_pinned_agent_is_skipped_by_all_and_its_drift_still_shows() {
+    let w = World::new();
+    w.ship(json!({"a": 1}));
+    w.ok("install bundles/t");
+    w.ok("pin t");
+    w.ship(json!({"a": 2}));
+    assert_eq!(w.agent("upgrade --all", 0)["action"], "skipped");
+    w.run("status --exit-code").exits(3).prints("pinned");
+    assert_eq!(w.config(), json!({"a": 1}));
+    w.ok("unpin t");
+    w.ok("upgrade --all");
+    assert_eq!(w.config(), json!({"a": 2}));
+}
+
+#[test]
+fn uninstall_lists_what_it_leaves_and_rollback_brings_the_agent_back() {
+    let w = with_settings();
+    w.write("home/agents/t/a.md", "ours\n");
+    w.write("home/agents/t/own.txt", "x");
+    let before = tree(&w.live("t"));
+    assert_eq!(w.agent("uninstall t", 0)["left"], json!(["a.md", "own.txt"]));
+    w.ok("status").prints("No agents");
+    w.ok("rollback ./b");
+    assert_eq!((tree(&w.live("t")), w.drift("t")), (before, "local".to_owned()));
+    w.ok("uninstall t --purge");
+    assert!(!w.live("t").exists());
+    w.run("rollback t").exits(1);
+}
+
+#[test]
+fn with_no_base_every_doubt_is_a_conflict_that_stays() {
+    let w = World::new();
+    w.write("copy/manifest.json", manifest("t", json!({"differs": 1, "own": 1, "same": 1})));
+    w.ship(json!({"differs": 2, "same": 1, "new": 1}));
+    w.write("bundles/t/new.md", "x\n");
+    let before = tree(&w.path("copy"));
+    let open = [format!("{CONFIG}differs"), format!("{CONFIG}new"), "new.md".to_owned()];
+    for line in ["adopt bundles/t --into copy", "upgrade t", "upgrade t"] {
+        assert_eq!(addresses(&w.agent(line, 3), "conflict"), open, "{line}");
+        assert_eq!(tree(&w.path("copy")), before);
+    }
+    w.ok(&format!("resolve t new.md {CONFIG}differs --take-target"));
+    w.ok("resolve t --all --keep-local");
+    w.ship(json!({"differs": 2, "same": 5, "new": 1}));
+    w.ok("upgrade t");
+    assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"differs": 2, "own": 1, "same": 5})));
+    assert_eq!(w.read("copy/new.md"), "x\n");
+}
+
+#[test]
+fn with_a_base_only_true_conflicts_are_held_and_can_be_settled_at_once() {
+    let w = World::new();
+    w.write("v1/manifest.json", manifest("t", json!({"old": 1, "ours": 1, "both": 1})));
+    w.write("copy/manifest.json", manifest("t", json!({"old": 1, "ours": 2, "both": 2})));
+    w.ship(json!({"old": 3, "ours": 1, "both": 3}));
+    w.run("adopt bundles/t --into copy --base ./copy").exits(1).says("the live copy itself");
+    assert_eq!(
+        addresses(&w.agent("adopt bundles/t --into copy --base ./v1", 3), "conflict"),
+        [format!("{CONFIG}both")]
+    );
+    std::fs::remove_dir_all(w.path("v1")).unwrap();
+    w.ok("resolve t --all --take-target");
+    assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"old": 1, "ours": 2, "both": 3})));
+    w.ok("upgrade t");
+    assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"old": 3, "ours": 2, "both": 3})));
+}

@@ -1,0 +1,111 @@
+//! What is shown, and what must never be.
+
+use serde_json::json;
+
+use crate::support::{CONFIG, World, manifest};
+
+const SECRET: &str = "s3cr3t-value";
+
+#[test]
+fn no_output_shows_a_secret_unless_asked() {
+    let w = World::new();
+    w.write("home/config.yaml", "policy:\n  '*.yaml:licence': secret\n");
+    w.ship(json!({"apiKey": "", "env": [], "args": [], "url": "", "max_tokens": 1}));
+    let files = [
+        ("a.yaml", format!("licence: {SECRET}\n")),
+        ("b.yaml", format!("db:\n  password: |\n    {SECRET}\n")),
+        ("broken.json", format!("{{\"token\": \"{SECRET}\" oops")),
+        ("run.env", format!("export GITHUB_TOKEN={SECRET}\n")),
+        ("a.md", format!("# A\n\nSend `Authorization: Bearer {SECRET}`.\n")),
+    ];
+    let ship = |text: &str| files.iter().for_each(|(name, _)| w.write(&format!("bundles/t/{name}"), text));
+    ship("{\"k\": 1}\n");
+    w.ok("install bundles/t");
+    let env = json!([{"name": "DB_PASSWORD", "value": SECRET}]);
+    w.edit(json!({"apiKey": SECRET, "env": env, "args": ["--token", SECRET], "url": format!("https://me:{SECRET}@host/"), "max_tokens": 1}));
+    files.iter().for_each(|(name, text)| w.write(&format!("home/agents/t/{name}"), text));
+    w.ship(json!({"apiKey": "x", "env": [], "args": [], "url": "", "max_tokens": 4096}));
+    ship("{\"k\": 2}\n");
+    let set = format!("set t {CONFIG}apiKey {SECRET}2");
+    let lines = [
+        "status t",
+        "diff t --full --out plan.json",
+        "rebase t",
+        "upgrade t",
+        "conflicts",
+        &set,
+        "history t",
+        "rollback t",
+        "inspect t",
+    ];
+    for line in lines
+        .iter()
+        .flat_map(|line| [format!("{line} --format json"), (*line).to_owned()])
+        .chain(["diff t --format markdown".to_owned()])
+    {
+        let run = w.run(&line);
+        assert!(!run.stdout.is_empty() && !(run.stdout + &run.stderr).contains(SECRET), "{line}");
+    }
+    assert!(!w.read("plan.json").contains(SECRET));
+    w.ok("diff t").prints("4096");
+    w.ok("diff t --show-secrets").prints(SECRET);
+    w.ok(&format!("get t {CONFIG}apiKey")).prints(SECRET);
+}
+
+#[test]
+fn a_long_string_shows_just_its_changed_words() {
+    let w = World::new();
+    let text =
+        |word: &str| format!("{}be {word} and {}", "Some words before. ".repeat(20), "some words after. ".repeat(20));
+    w.ship(json!({"prompt": text("brief")}));
+    w.ok("install bundles/t");
+    w.ship(json!({"prompt": text("exact")}));
+    let shown = w.ok("diff t").prints("be [-brief-] and").prints("be {+exact+} and").stdout;
+    assert!(shown.len() < text("").len());
+}
+
+#[test]
+fn a_huge_change_is_folded_and_full_shows_it() {
+    let w = World::new();
+    let ship = |n: u32| {
+        w.ship((0..100).map(|key| (format!("key{key}"), json!(n))).collect());
+        w.write("bundles/t/long.txt", (0..500).map(|line| format!("version {n} of line {line}\n")).collect::<String>());
+    };
+    ship(1);
+    w.ok("install bundles/t");
+    ship(2);
+    let folded = w.ok("diff t").prints("500 lines added and 500 removed").prints("41 more changes in 1 file").stdout;
+    assert!(!folded.contains("key99") && !folded.contains("line 499"));
+    w.ok("diff t --full").prints("key99").prints("version 2 of line 499");
+}
+
+#[test]
+fn tables_fit_in_80_columns_and_end_with_the_next_step() {
+    let w = World::new();
+    let slug = "autodesk-construction-cloud-admin";
+    let config =
+        |n: u32| json!({"a_rather_long_setting_name": format!("a value of some length {n}"), "both": n, "list": [n]});
+    w.write("b/manifest.json", manifest(slug, config(1)));
+    w.ok("install ./b");
+    w.ok(&format!("set {slug} {CONFIG}both 5"));
+    w.write("b/manifest.json", manifest(slug, config(2)).replace(r#""1""#, r#""2025.0.2.419""#));
+    for (line, next) in [
+        ("status", "upgrade"),
+        (&format!("status {slug}"), "upgrade"),
+        ("upgrade --all", "resolve"),
+        ("status", "resolve"),
+    ] {
+        let shown = w.run(line).stdout;
+        assert!(shown.lines().all(|line| line.chars().count() <= 80), "{shown}");
+        assert!(shown.ends_with(&format!("next: agent {next} {slug}\n")), "{shown}");
+    }
+}
+
+#[test]
+fn json_is_one_object_on_failure_too() {
+    let w = World::new();
+    for (line, code) in [("status nobody", 1), ("upgrade", 2), ("diff t --no-such-flag", 2)] {
+        let output = w.run(&format!("{line} --format json")).exits(code).says("error:").json();
+        assert_eq!((&output["schema"], &output["agents"], output["error"].is_string()), (&json!(1), &json!([]), true));
+    }
+}

@@ -1,0 +1,200 @@
+//! Kind defaults, the bundle's rules and the operator's.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::{CONFIG, World, addresses, tree};
+
+fn sha256(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Installs `file`, edits it, and ships another version.
+fn diverged(policy: &str, file: &str, [installed, live, target]: [&str; 3]) -> World {
+    let w = World::new();
+    w.write("home/config.yaml", policy);
+    w.ship(json!({}));
+    w.write(&format!("bundles/t/{file}"), installed);
+    w.ok("install bundles/t");
+    w.write(&format!("home/agents/t/{file}"), live);
+    w.write(&format!("bundles/t/{file}"), target);
+    w
+}
+
+#[test]
+fn a_protected_override_wins_and_an_untouched_one_follows() {
+    let w = World::new();
+    w.ship(json!({"model": "a", "provider": "a", "allowed_redirect_uris": ["a"], "default_model": "a"}));
+    w.ok("install bundles/t");
+    w.edit(json!({"model": "mine", "provider": "a", "allowed_redirect_uris": ["mine"], "default_model": "mine"}));
+    w.ship(json!({"model": "b", "provider": "b", "allowed_redirect_uris": ["a", "b"], "default_model": "b"}));
+    w.ok("diff t").prints("(data-machine default)");
+    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), [format!("{CONFIG}default_model")]);
+    assert_eq!(
+        w.config(),
+        json!({"model": "mine", "provider": "b", "allowed_redirect_uris": ["mine"], "default_model": "mine"})
+    );
+}
+
+#[test]
+fn later_rules_win_from_the_bundle_to_the_single_agent() {
+    let rules = "policy:\n  a.yaml:b: three-way\n  a.yaml:c: take-target\nagents:\n  t:\n    policy:\n      '*.yaml:{c,d}': ignore\n";
+    let w = diverged(
+        rules,
+        "a.yaml",
+        ["{a: 1, b: 1, c: 1, d: 1}\n", "{a: 2, b: 2, c: 2, d: 1}\n", "{a: 3, b: 3, c: 3, d: 3}\n"],
+    );
+    w.write("bundles/t/agent-policy.yaml", "policy:\n  a.yaml: preserve-local\n");
+    let done = w.agent("upgrade t", 3);
+    assert_eq!(
+        (addresses(&done, "preserve-local"), addresses(&done, "conflict")),
+        (vec!["a.yaml:a".into()], vec!["a.yaml:b".into()])
+    );
+    assert_eq!(done["changes"][0]["rule"], "preserve-local for a.yaml (agent-policy.yaml)");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "{a: 2, b: 2, c: 2, d: 1}\n");
+}
+
+#[test]
+fn an_enforced_field_is_put_back_and_rollback_undoes_that() {
+    let shipped = "limits:\n  spend: 5\nname: a\n";
+    let edited = "limits:\n  spend: 500\nname: b\n";
+    let w = diverged("policy:\n  '**/*.yaml:**.spend': take-target\n", "a.yaml", [shipped, edited, shipped]);
+    assert_eq!(w.drift("t"), "behind");
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "limits:\n  spend: 5\nname: b\n");
+    w.ok("rollback t");
+    assert_eq!(w.read("home/agents/t/a.yaml"), edited);
+}
+
+#[test]
+fn a_list_is_matched_by_the_key_that_a_rule_names_or_is_one_value() {
+    let versions = [
+        "l:\n- {t: a, v: 1}\n- {t: b, v: 1}\n",
+        "l:\n- {t: a, v: 2}\n- {t: b, v: 1}\n",
+        "l:\n- {t: b, v: 3}\n- {t: a, v: 1}\n",
+    ];
+    let w = diverged("policy:\n  a.yaml:l: {key: t}\n", "a.yaml", versions);
+    assert_eq!(addresses(&w.agent("upgrade t", 0), "preserve-local"), ["a.yaml:l.a.v"]);
+    assert_eq!(w.read("home/agents/t/a.yaml"), "l:\n- {t: b, v: 3}\n- {t: a, v: 2}\n");
+    assert_eq!(w.ok("get t a.yaml:l.a.v").stdout, "2\n");
+    let w = diverged("policy:\n  a.yaml:l: atomic\n", "a.yaml", versions);
+    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["a.yaml:l"]);
+}
+
+#[test]
+fn a_rule_reaches_a_markdown_section() {
+    let versions =
+        ["# A\n\nx\n\n# Notes\n\nnone\n", "# A\n\nx\n\n# Notes\n\nlearned\n", "# A\n\ny\n\n# Notes\n\nnone yet\n"];
+    let w = diverged("policy:\n  a.md#notes: seed\n", "a.md", versions);
+    assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
+    assert_eq!(w.read("home/agents/t/a.md"), "# A\n\ny\n\n# Notes\n\nlearned\n");
+}
+
+#[test]
+fn an_ignored_file_is_never_written() {
+    let w = World::new();
+    w.write("home/config.yaml", "policy:\n  docs/: ignore\n");
+    w.ship(json!({}));
+    w.write("bundles/t/docs/a.md", "1\n");
+    w.ok("install bundles/t");
+    w.write("bundles/t/docs/b.md", "1\n");
+    assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
+    assert_eq!(tree(&w.live("t")).len(), 1);
+}
+
+#[test]
+fn memory_is_written_once_and_then_belongs_to_the_runtime() {
+    let memory = "memory/agent/MEMORY.md";
+    let w = diverged("", memory, ["# Memory\n", "# Memory\n\nLearned.\n", "# Memory, reworded\n"]);
+    assert_eq!(w.drift("t"), "none");
+    w.ok("upgrade t --reconcile-runtime");
+    w.ok("reset t --yes");
+    std::fs::remove_file(w.path("bundles/t").join(memory)).unwrap();
+    w.write("bundles/t/memory/USER.md", "First.\n");
+    w.ok("upgrade t");
+    assert_eq!(
+        [memory, "memory/USER.md"].map(|file| w.read(&format!("home/agents/t/{file}"))),
+        ["# Memory\n\nLearned.\n", "First.\n"]
+    );
+}
+
+#[test]
+fn a_queue_stays_with_its_step_when_one_is_inserted_before_it() {
+    let step = |position: u32, kind: &str, queue: &[&str]| json!({"step_position": position, "step_type": kind, "handler_configs": {}, "prompt_queue": queue});
+    let flow = |schedule: &str, steps: &[Value]| json!({"schedule": schedule, "steps": steps}).to_string();
+    let target = flow("daily", &[step(0, "fetch", &[]), step(1, "ai", &["a", "b", "c"])]);
+    let w = diverged(
+        "",
+        "flows/f.json",
+        [&flow("manual", &[step(0, "ai", &["a", "b"])]), &flow("hourly", &[step(0, "ai", &["b"])]), &target],
+    );
+    assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
+    assert_eq!(w.read("home/agents/t/flows/f.json"), flow("hourly", &[step(0, "fetch", &[]), step(1, "ai", &["b"])]));
+    w.ok("upgrade t --reconcile-runtime");
+    assert_eq!(w.read("home/agents/t/flows/f.json"), target);
+}
+
+#[test]
+fn a_prompts_hash_is_true_after_a_merge_a_set_and_a_resolve() {
+    let prompt = |text: &str| json!({"content": text, "content_hash": sha256(text)}).to_string();
+    let w = diverged("", "prompts/p.json", [&prompt("a\nb\nc"), &prompt("A\nb\nc"), &prompt("a\nb\nC")]);
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("A\nb\nC"));
+    w.ok("set t prompts/p.json:content mine");
+    assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("mine"));
+    w.write("bundles/t/prompts/p.json", prompt("theirs"));
+    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["prompts/p.json:content"]);
+    w.ok("resolve t --all --take-target");
+    assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("theirs"));
+}
+
+#[test]
+fn the_manifest_holds_the_hash_of_a_merged_skill() {
+    let manifest = |text: &str| {
+        json!({"bundle_slug": "t", "agent": {"skills": [{"path": "s.txt", "sha256": sha256(text)}]}}).to_string()
+    };
+    let w = World::new();
+    let ship = |text: &str| {
+        [("manifest.json", manifest(text)), ("skills/s.txt", text.to_owned())]
+            .map(|(path, content)| w.write(&format!("b/{path}"), content))
+    };
+    ship("a\nb\nc\n");
+    w.ok("install ./b");
+    w.write("home/agents/t/skills/s.txt", "A\nb\nc\n");
+    ship("a\nb\nC\n");
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/manifest.json"), manifest("A\nb\nC\n"));
+    assert_eq!(w.agent("upgrade t", 0)["changed"], false);
+}
+
+#[test]
+fn the_conservative_policy_holds_a_whole_file_until_it_is_resolved() {
+    let w = diverged("", "a.yaml", ["a: 1\nb: 1\n", "a: 2\nb: 1\n", "a: 1\nb: 2\n"]);
+    w.ok("diff t --policy burn-in-safe --rebase-local --explain").prints("three-way (the default)");
+    for flags in ["--policy conservative", ""] {
+        assert_eq!(addresses(&w.agent(&format!("upgrade t {flags}"), 3), "conflict"), ["a.yaml"]);
+    }
+    w.ok("resolve t a.yaml --keep-local");
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "a: 2\nb: 1\n");
+}
+
+#[test]
+fn a_mistyped_rule_or_key_is_an_error_that_names_it() {
+    let w = World::new();
+    w.ship(json!({}));
+    for (config, words) in [
+        ("polcy: {}\n", "did you mean `policy`"),
+        ("policy:\n  a.yaml: preserve_local\n", "did you mean `preserve-local`"),
+        ("policy:\n  'a.yaml:': seed\n", "`a.yaml:` is not an address pattern"),
+        ("limits: {nestng: 3}\n", "nestng"),
+        ("network: {timeout: soon}\n", "`soon` is not a time"),
+    ] {
+        w.write("home/config.yaml", config);
+        w.run("install bundles/t").exits(1).says("config.yaml").says(words);
+    }
+    w.write("home/config.yaml", "# nothing yet\n");
+    w.write("bundles/t/agent-policy.yaml", "policy:\n  manifest.json: take-target\n");
+    w.run("install bundles/t").exits(1).says("a bundle may not set `take-target`");
+    assert!(!w.live("t").exists());
+}

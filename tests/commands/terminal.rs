@@ -1,0 +1,156 @@
+//! What the program asks and shows on a real pseudo-terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::{Child, Command};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use serde_json::json;
+
+use crate::conflicts::in_conflict;
+use crate::support::World;
+
+/// Only a guard against a hang.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+struct Terminal {
+    child: Child,
+    keyboard: File,
+    screen: Receiver<Vec<u8>>,
+    unread: String,
+}
+
+impl Terminal {
+    fn start(mut command: Command) -> Terminal {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let name = ptsname(&master, Vec::new()).unwrap();
+        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+        let side = || rustix::fs::open(name.as_c_str(), flags, rustix::fs::Mode::empty()).unwrap();
+        let child = command.env("TERM", "xterm").stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
+        let (keyboard, (shown, screen)) = (File::from(master), channel());
+        let mut reader = keyboard.try_clone().unwrap();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                let _ = shown.send(buffer[..length].to_vec());
+            }
+        });
+        Terminal { child, keyboard, screen, unread: String::new() }
+    }
+
+    /// Everything up to and including `words`.
+    #[track_caller]
+    fn read_until(&mut self, words: &str) -> String {
+        loop {
+            if let Some(at) = self.unread.find(words) {
+                return self.unread.drain(..at + words.len()).collect();
+            }
+            let Ok(more) = self.screen.recv_timeout(PATIENCE) else { panic!("no `{words}` in:\n{}", self.unread) };
+            self.unread += &String::from_utf8_lossy(&more);
+        }
+    }
+
+    #[track_caller]
+    fn answer(&mut self, question: &str, answer: &str) -> String {
+        let shown = self.read_until(question);
+        writeln!(self.keyboard, "{answer}").unwrap();
+        anstream::adapter::strip_str(&shown).to_string()
+    }
+
+    fn code(mut self) -> Option<i32> {
+        self.child.wait().unwrap().code()
+    }
+}
+
+#[test]
+fn the_walk_shows_three_values_and_settles_each_as_answered() {
+    let w = in_conflict();
+    let mut terminal = Terminal::start(w.command("resolve t"));
+    let shown = terminal.answer("[q]uit?", "nonsense");
+    for words in ["Conflict 1 of 2", "agent_config.a", "installed  1", "live       2", "target     3"] {
+        assert!(shown.contains(words), "no `{words}` in:\n{shown}");
+    }
+    terminal.answer("[q]uit?", "t");
+    terminal.answer("[q]uit?", "v");
+    terminal.answer("Value", "[5]");
+    assert_eq!((terminal.code(), w.config(), w.drift("t")), (Some(0), json!({"a": 3, "b": [5]}), "local".to_owned()));
+}
+
+#[test]
+fn quitting_the_walk_keeps_the_answers_so_far() {
+    let w = in_conflict();
+    let mut terminal = Terminal::start(w.command("resolve t"));
+    terminal.answer("[q]uit?", "k");
+    terminal.answer("[q]uit?", "q");
+    terminal.read_until("1 conflict still open");
+    assert_eq!((terminal.code(), w.config()), (Some(0), json!({"a": 2, "b": 2})));
+}
+
+#[test]
+fn the_walk_opens_an_editor_for_one_conflict() {
+    let w = in_conflict();
+    w.write("editor.sh", "sed '/^<<<<<<</,/^=======/d; /^>>>>>>>/d' \"$1\" > edited && cp edited \"$1\"");
+    let mut command = w.command("resolve t");
+    command.env("VISUAL", "sh editor.sh");
+    let mut terminal = Terminal::start(command);
+    terminal.answer("[q]uit?", "k");
+    terminal.answer("[q]uit?", "e");
+    assert_eq!((terminal.code(), w.config(), w.drift("t")), (Some(0), json!({"a": 2, "b": 3}), "local".to_owned()));
+}
+
+#[test]
+fn an_edit_made_while_the_question_is_open_is_not_settled() {
+    let w = in_conflict();
+    let mut terminal = Terminal::start(w.command("resolve t"));
+    terminal.answer("[q]uit?", "t");
+    w.edit(json!({"a": 7, "b": 2}));
+    terminal.answer("[q]uit?", "t");
+    terminal.read_until("has changed since the conflict was shown");
+    assert_eq!((terminal.code(), w.config()), (Some(1), json!({"a": 7, "b": 2})));
+}
+
+#[test]
+fn upgrade_and_a_whole_reset_ask_first() {
+    let w = World::new();
+    w.ship(json!({"a": 1, "b": 1}));
+    w.ok("install bundles/t");
+    w.edit(json!({"a": 1, "b": 2}));
+    w.ship(json!({"a": 2, "b": 1}));
+    for (line, answer, code, config) in [
+        ("upgrade t", "", 1, json!({"a": 1, "b": 2})),
+        ("upgrade t", "y", 0, json!({"a": 2, "b": 2})),
+        ("reset t", "n", 1, json!({"a": 2, "b": 2})),
+        ("reset t", "yes", 0, json!({"a": 2, "b": 1})),
+    ] {
+        let mut terminal = Terminal::start(w.command(line));
+        assert!(terminal.answer("[y/N]", answer).contains("manifest.json"));
+        assert_eq!((terminal.code(), w.config()), (Some(code), config));
+    }
+}
+
+#[test]
+fn colour_is_for_terminals_unless_no_color_is_set() {
+    let w = in_conflict();
+    assert!(!w.ok("status").stdout.contains('\x1b'));
+    for (no_color, is_coloured) in [("", true), ("1", false)] {
+        let mut command = w.command("status");
+        command.env("NO_COLOR", no_color);
+        let mut terminal = Terminal::start(command);
+        assert_eq!(terminal.read_until("agent resolve t").contains('\x1b'), is_coloured);
+        assert_eq!(terminal.code(), Some(0));
+    }
+}
+
+#[test]
+fn long_work_shows_its_progress() {
+    let w = World::new();
+    w.write("home/config.yaml", "reload:\n  command: [sh, -c, 'until test -e seen; do sleep 0.05; done']\n");
+    w.ship(json!({}));
+    let mut terminal = Terminal::start(w.command("install bundles/t"));
+    terminal.read_until("reloading t");
+    w.write("seen", "");
+    assert_eq!(terminal.code(), Some(0));
+}
