@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::fields::{Tally, Walk};
+use super::folding::Folded;
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
 use super::{Address, Change, Class, FileKind, FileState, Options, Reason, Verdict};
@@ -212,6 +213,9 @@ impl<'j> Job<'j> {
     /// A conflict leaves installed a mix of two releases, in which comments may sit differently and entries that are
     /// matched by place or likeness may pair up differently. So the next merge is tried now.
     pub fn run(&self) -> Result<FileMerge> {
+        if let Some(merged) = self.merge_folded()? {
+            return Ok(merged);
+        }
         let mut merged = self.merge()?;
         for _ in 0..REHEARSALS {
             let Some(next) = self.rehearse(&merged)? else { return Ok(merged) };
@@ -258,6 +262,49 @@ impl<'j> Job<'j> {
             Content::New(bytes) => Ok(bytes.as_slice().into()),
         };
         Job::new(&self.address.file, states, self.options, &load).merge().map(Some)
+    }
+
+    /// The merge of a large YAML file by its differing parts alone, where that proves to be the whole merge.
+    fn merge_folded(&self) -> Result<Option<FileMerge>> {
+        let is_yaml =
+            Format::of(&self.address.file) == Some(Format::Yaml) && self.states.present().all(|state| !state.is_link());
+        let is_compared =
+            self.contents().live != self.contents().target && !self.rules.handling(&self.address).is_silent();
+        // A masked value could hide a stand-in.
+        if !is_yaml
+            || !is_compared
+            || self.states.present().count() < 3
+            || self.options.only.is_some()
+            || self.rules.has_secrets()
+        {
+            return Ok(None);
+        }
+        let whole = Sides::from_fn(|side| self.bytes(side)).transpose()?.map(Option::unwrap_or_default);
+        let Some(folded) = Folded::of(whole) else { return Ok(None) };
+        let Ok(small) = merge_bytes(&self.address.file, folded.texts.as_ref().map(Vec::as_slice), self.options) else {
+            return Ok(None);
+        };
+        let is_clear = small.warning.is_none()
+            && small.changes.iter().all(|change| !change.address.is_file() && Folded::is_clear_of(change));
+        let Some((live, installed)) =
+            folded.unfold(&small.live).filter(|_| is_clear).zip(folded.unfold(&small.installed))
+        else {
+            return Ok(None);
+        };
+        if !folded.holds(&small.live, &live, self.options.limits.nesting) {
+            return Ok(None);
+        }
+        let content = |bytes: Vec<u8>, likely: [Side; 2]| {
+            likely.into_iter().find(|side| whole[*side] == bytes).map_or(Content::New(bytes), Content::Of)
+        };
+        let (live, installed) =
+            (content(live, [Side::Live, Side::Target]), content(installed, [Side::Target, Side::Installed]));
+        Ok(Some(FileMerge {
+            live,
+            installed,
+            changes: small.changes,
+            ..FileMerge::silent(Content::Of(Side::Live), Side::Target)
+        }))
     }
 
     fn merge(&self) -> Result<FileMerge> {

@@ -7,6 +7,7 @@ pub mod derived;
 pub mod edit;
 mod fields;
 mod file;
+mod folding;
 mod likeness;
 mod listing;
 mod lists;

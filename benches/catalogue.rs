@@ -1,0 +1,226 @@
+//! Times `agent` beside git and `cp` on a generated catalogue, as ratios of medians.
+//!
+//!     cargo bench --bench catalogue            the four comparisons, on 62,000 files
+//!     cargo bench --bench catalogue -- scale   how time grows when each kind of input grows tenfold
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+const AGENT: &str = env!("CARGO_BIN_EXE_agent");
+const WORDS: [&str; 16] = [
+    "returns",
+    "the",
+    "element",
+    "model",
+    "curve",
+    "with",
+    "given",
+    "index",
+    "creates",
+    "view",
+    "when",
+    "of",
+    "every",
+    "surface",
+    "parameter",
+    "drawing",
+];
+
+struct Bench {
+    root: tempfile::TempDir,
+    home: String,
+}
+
+impl Bench {
+    fn new() -> Bench {
+        Bench { root: tempfile::tempdir().expect("a temporary directory"), home: "home".into() }
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        self.root.path().join(relative)
+    }
+
+    /// Runs commands one after another, and returns the seconds that they took.
+    fn time(&self, lines: &[&str]) -> f64 {
+        let started = Instant::now();
+        for line in lines {
+            let mut words = line.split(' ');
+            let program = words.next().unwrap_or_default();
+            let mut command = Command::new(if program == "agent" { AGENT } else { program });
+            if program == "git" {
+                command.args(["-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0"]);
+            }
+            command
+                .args(words)
+                .current_dir(&self.root)
+                .env("HOME", self.root.path())
+                .env("AGENT_BUNDLES_HOME", self.path(&self.home));
+            let output =
+                command.env_remove("AGENT_BUNDLES_CACHE").stdin(Stdio::null()).output().expect("the program starts");
+            // git reports a conflict on the neighbouring edits.
+            assert!(
+                output.status.success() || line.contains("merge-file"),
+                "{line}: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
+        }
+        started.elapsed().as_secs_f64()
+    }
+
+    fn write_sides(&self, text: impl Fn(usize, usize) -> String) {
+        for (name, live, target) in [("installed", 1, 1), ("live", 2, 1), ("target", 1, 2)] {
+            write(&self.path(&format!("{name}.yaml")), &text(live, target));
+        }
+    }
+
+    fn check_merged(&self, wanted: &str) {
+        assert!(
+            fs::read_to_string(self.path("merged.yaml")).is_ok_and(|merged| merged == wanted),
+            "the merge is wrong"
+        );
+    }
+}
+
+const MERGE: &str = "agent merge installed.yaml live.yaml target.yaml -o merged.yaml";
+const FLUSH: &str = "sync -f .";
+
+fn write(path: &Path, text: &str) {
+    path.parent().map(fs::create_dir_all).transpose().and_then(|_| fs::write(path, text)).expect("the file is written");
+}
+
+fn prose(seed: usize, words: usize) -> String {
+    let states = std::iter::successors(Some(seed as u64), |state| {
+        Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
+    });
+    states.skip(2).take(words).map(|state| WORDS[(state >> 60) as usize]).collect::<Vec<_>>().join(" ")
+}
+
+/// About 160 bytes a command.
+fn manifest(slug: &str, commands: usize) -> String {
+    let commands: String = (0..commands)
+        .map(|n| format!("  command-{n}:\n    lifecycle: single\n    description: {}\n", prose(n, 16)))
+        .collect();
+    format!("agent: {slug}\nversion: 1.0.0\ncommands:\n{commands}")
+}
+
+/// Bundles of very unequal sizes, with files of about `words` words.
+fn generate(source: &Path, bundles: usize, files: usize, words: usize) {
+    let weights: usize = (1..=bundles).map(|n| n * n).sum();
+    for bundle in 1..=bundles {
+        let (folder, count) = (source.join(format!("b{bundle}")), files * bundle * bundle / weights);
+        write(&folder.join("manifest.yaml"), &manifest(&format!("b{bundle}"), count));
+        for file in 0..count {
+            write(
+                &folder.join(format!("commands/command-{file}.md")),
+                &format!("# Command {file}\n\n{}\n", prose(bundle << 32 | file, words)),
+            );
+        }
+    }
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+fn report(work: &str, peer: &str, rounds: impl Iterator<Item = (f64, f64)>) {
+    let (ours, theirs): (Vec<f64>, Vec<f64>) = rounds.unzip();
+    let (ours, theirs) = (median(ours), median(theirs));
+    println!("{work:32} {ours:7.3} s   {peer:28} {theirs:7.3} s   ratio {:.2}", ours / theirs);
+}
+
+fn compare() {
+    let mut bench = Bench::new();
+    generate(&bench.path("source"), 68, 62_000, 400);
+    let installs = (0..3).map(|round| {
+        bench.home = format!("home{round}");
+        bench.time(&["agent registry add source", FLUSH]);
+        let copy = bench.time(&[&format!("cp -r source copy{round}"), FLUSH]);
+        (bench.time(&["agent install --all", FLUSH]), copy)
+    });
+    report("install --all, flushed", "cp -r, flushed", installs);
+
+    let release = ["git -C source add -A", "git -C source commit -qm release"];
+    bench.time(&["git -C source init -qb main", release[0], release[1], "git clone -q source clone", FLUSH]);
+    // Neither tool trusts the stamp of a file that was written just now, and each first round fills its cache.
+    std::thread::sleep(Duration::from_secs(2));
+    let rounds = |round: &dyn Fn(usize) -> (f64, f64)| (0..6).map(round).collect::<Vec<_>>().into_iter().skip(1);
+    let git_status = ["git -C source status --porcelain", "git -C clone status --porcelain"];
+    report(
+        "status, nothing changed",
+        "git status in both trees",
+        rounds(&|_| (bench.time(&["agent status --exit-code"]), bench.time(&git_status))),
+    );
+    let upgrade = |round| {
+        write(&bench.path("source/b5/manifest.yaml"), &format!("{}round: {round}\n", manifest("b5", 20)));
+        (
+            bench.time(&["agent upgrade --all"]),
+            bench.time(&[release[0], release[1], "git -C clone pull -q --no-rebase"]),
+        )
+    };
+    report("upgrade --all, one field", "git add, commit and pull", rounds(&upgrade));
+
+    let big = manifest("big", 17_000);
+    let text = |live, target| format!("{big}a: {live}\nb: {target}\n");
+    bench.write_sides(text);
+    report(
+        "merge, 2.7 MB of YAML",
+        "git merge-file",
+        rounds(&|_| (bench.time(&[MERGE]), bench.time(&["git merge-file -p live.yaml installed.yaml target.yaml"]))),
+    );
+    bench.check_merged(&text(2, 2));
+}
+
+/// Times `work` at a tenth of `size` and at `size`.
+fn growth<const N: usize>(names: [&str; N], size: usize, work: impl Fn(&Bench, usize) -> [f64; N]) {
+    let [small, large] = [size / 10, size].map(|size| work(&Bench::new(), size));
+    for (index, name) in names.into_iter().enumerate() {
+        println!(
+            "{name:32} {:7.3} s at a tenth  {:7.3} s   times {:.1}",
+            small[index],
+            large[index],
+            large[index] / small[index]
+        );
+    }
+}
+
+fn scale() {
+    let merge = |bench: &Bench, text: &dyn Fn(usize, usize) -> String| {
+        bench.write_sides(text);
+        let time = median((0..3).map(|_| bench.time(&[MERGE])).collect());
+        bench.check_merged(&text(2, 2));
+        [time]
+    };
+    growth(["merge, 27 MB manifest"], 170_000, |bench, size| {
+        merge(bench, &|live, target| format!("{}a: {live}\nb: {target}\n", manifest("big", size)))
+    });
+    growth(["merge, 50,000 changed fields"], 25_000, |bench, size| {
+        merge(bench, &|live, target| (0..size).map(|n| format!("a{n}: {live}\nb{n}: {target}\n")).collect())
+    });
+    growth(["merge, list of 100,000 items"], 100_000, |bench, size| {
+        merge(bench, &|live, target| {
+            (0..size).map(|n| format!("- id: i{n}\n  v: {}\n", [live, target, 1, 1, 1][n % 5])).collect()
+        })
+    });
+    let life = |bench: &Bench, bundles: usize, files: usize| {
+        generate(&bench.path("source"), bundles, files, 40);
+        bench.time(&["agent registry add source", FLUSH]);
+        let install = bench.time(&["agent install --all"]);
+        bench.time(&["agent status"]);
+        let status = median((0..3).map(|_| bench.time(&["agent status --exit-code"])).collect());
+        write(&bench.path("source/b1/manifest.yaml"), "agent: b1\nversion: 2.0.0\n");
+        [install, status, bench.time(&["agent upgrade --all"])]
+    };
+    growth(["install, 5,000 agents", "status, 5,000 agents", "upgrade, 5,000 agents"], 5000, |bench, size| {
+        life(bench, size, size * 2)
+    });
+    growth(["install, 600,000 files", "status, 600,000 files", "upgrade, 600,000 files"], 600_000, |bench, size| {
+        life(bench, 68, size)
+    });
+}
+
+fn main() {
+    if std::env::args().any(|argument| argument == "scale") { scale() } else { compare() }
+}
