@@ -13,6 +13,7 @@ pub(crate) const NESTING_CEILING: usize = 500;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Limits {
     /// How deep the maps and lists of a document may nest; 500 at most.
+    #[schemars(range(max = NESTING_CEILING))]
     pub nesting: usize,
     /// The largest file that is parsed, in bytes. A larger one is one value.
     pub parsed_bytes: u64,

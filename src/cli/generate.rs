@@ -10,6 +10,7 @@ use schemars::generate::SchemaSettings;
 
 use super::args::{Cli, Schema, Shell};
 use super::output::Output;
+use super::style::safe;
 use crate::bundle::PolicyFile;
 use crate::engine::{Engine, Settings, Store};
 use crate::error::{IoContext, Result};
@@ -60,10 +61,20 @@ pub fn completions(shell: Shell) -> Result<String> {
 }
 
 pub fn man(folder: &Path) -> Result<String> {
-    std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .at("write in", folder)?;
-    Ok(format!("Wrote the man pages to {}.\n", folder.display()))
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    std::fs::create_dir_all(folder).and_then(|()| write_man_pages(&command, folder)).at("write in", folder)?;
+    Ok(format!("Wrote the man pages to {}.\n", safe(folder.display())))
+}
+
+fn write_man_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()> {
+    let man = clap_mangen::Man::new(command.clone()).source(concat!("agent ", env!("CARGO_PKG_VERSION")));
+    let mut page = Vec::new();
+    man.render(&mut page)?;
+    // EXTRA is clap_mangen's heading for the text after the help, which here starts with the examples.
+    let page = String::from_utf8_lossy(&page).replace(".SH EXTRA\n", ".SH EXAMPLES\n");
+    std::fs::write(folder.join(man.get_filename()), page.replace("\nExamples:\n", "\n").replace("\nExample:\n", "\n"))?;
+    command.get_subcommands().try_for_each(|below| write_man_pages(below, folder))
 }
 
 pub fn schema(of: Schema) -> String {
@@ -71,7 +82,14 @@ pub fn schema(of: Schema) -> String {
     let schema = match of {
         Schema::Output => settings.for_serialize().into_generator().into_root_schema_for::<Output>(),
         Schema::Config => settings.into_generator().into_root_schema_for::<Config>(),
-        Schema::Policy => settings.into_generator().into_root_schema_for::<PolicyFile>(),
+        Schema::Policy => {
+            let mut schema = settings.into_generator().into_root_schema_for::<PolicyFile>();
+            // Rules are one type in both files, but only the operator may write this behaviour.
+            if let Some(behaviour) = schema.pointer_mut("/$defs/Written") {
+                behaviour["not"] = serde_json::json!({"const": "take-target"});
+            }
+            schema
+        }
     };
     serde_json::to_string_pretty(&schema).unwrap_or_default() + "\n"
 }

@@ -23,7 +23,7 @@ pub struct Span(pub Duration);
 #[serde(untagged, expecting = "a time such as `90s`, `10m` or `7d`")]
 enum WrittenSpan {
     Seconds(u32),
-    Text(String),
+    Text(#[schemars(regex(pattern = r"^\s*[0-9]"))] String),
 }
 
 impl TryFrom<WrittenSpan> for Span {
