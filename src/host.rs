@@ -6,6 +6,7 @@ use crate::engine::report::{AgentReport, Drift};
 use crate::engine::{Engine, Placement, Settings, Store};
 use crate::error::Error;
 use crate::merge::Change;
+use crate::process::STACK_SIZE;
 use crate::progress::Silent;
 use crate::store::Homes;
 
@@ -18,6 +19,8 @@ pub struct Report(AgentReport);
 
 impl Home {
     /// Opens the home below `path`, as `AGENT_BUNDLES_HOME` would name it. It is made on the first write.
+    ///
+    /// `config.yaml` is read now, and not again.
     pub fn at(path: impl AsRef<Path>) -> Result<Home, Error> {
         Store::open(Homes::below(path.as_ref())?, false).map(Home)
     }
@@ -38,41 +41,61 @@ impl Home {
 
     /// Installs the bundle at a path or URL, or with a registered slug.
     pub fn install(&self, source: &str) -> Result<Report, Error> {
-        let engine = self.engine()?;
-        engine.recover_all()?;
-        Report::of(engine.install(&[(source.to_owned(), engine.bundle(source))], Placement::default()))
+        self.report(|engine| {
+            engine.recover_all()?;
+            Ok(engine.install(&[(source.to_owned(), engine.bundle(source))], Placement::default()))
+        })
     }
 
     /// Plans the upgrade of an agent, named by its slug or by a bundle's path or URL. No live file is written.
     pub fn plan(&self, agent: &str) -> Result<Report, Error> {
-        let engine = self.engine()?;
-        Report::of(engine.diff(&[engine.agent(agent, None)?], false))
+        self.report(|engine| Ok(engine.diff(&[engine.agent(agent, None)?], false)))
     }
 
     /// Carries out a report from [`Home::plan`], or fails without writing if live or the bundle has changed since.
     ///
-    /// Conflicts are no error: they are in the result, and everything else has been applied.
+    /// Conflicts are no error: they are in the result, and everything else has been applied. It is an error if the
+    /// operator's reload command fails; the files are in place then, and applying the next plan runs it again.
     pub fn apply(&self, plan: &Report) -> Result<Report, Error> {
         let saved = plan
             .0
             .plan
             .as_ref()
             .ok_or_else(|| Error::new("this report is not a plan").with_hint("get one from `Home::plan`"))?;
-        let engine = self.engine()?;
-        engine.recover_all()?;
-        Report::of(engine.apply(std::slice::from_ref(saved)))
+        self.report(|engine| {
+            engine.recover_all()?;
+            Ok(engine.apply(std::slice::from_ref(saved)))
+        })
+    }
+
+    /// Runs an operation on one agent.
+    fn report(
+        &self,
+        operation: impl FnOnce(&Engine<'_>) -> Result<Vec<AgentReport>, Error> + Send,
+    ) -> Result<Report, Error> {
+        on_deep_stacks(std::thread::available_parallelism().map_or(1, usize::from).min(16), || {
+            let engine = self.engine()?;
+            let mut report = operation(&engine)?.pop().unwrap_or_default();
+            if let Some(message) = &report.error {
+                return Err(report.hint.iter().fold(Error::new(message), Error::with_hint));
+            }
+            let (warnings, faults) = engine.notices();
+            warnings.into_iter().chain(faults.iter().map(Error::to_string)).for_each(|warning| report.warn(warning));
+            Ok(Report(report))
+        })
     }
 }
 
-impl Report {
-    fn of(mut reports: Vec<AgentReport>) -> Result<Report, Error> {
-        let report = reports.pop().unwrap_or_default();
-        match &report.error {
-            Some(message) => Err(report.hint.iter().fold(Error::new(message), Error::with_hint)),
-            None => Ok(Report(report)),
-        }
-    }
+/// Runs `work` on threads of our own. Parsing and merging recurse, and a host's stacks may be too small for that.
+pub(crate) fn on_deep_stacks<T: Send>(
+    threads: usize,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build();
+    pool.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?.install(work)
+}
 
+impl Report {
     /// The agent's slug.
     pub fn slug(&self) -> &str {
         &self.0.slug

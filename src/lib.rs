@@ -27,6 +27,9 @@ mod cli;
 
 mod host;
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
+
 mod engine;
 
 mod registry;
@@ -42,8 +45,6 @@ mod merge;
 mod document;
 
 mod error;
-#[cfg(fuzzing)]
-pub mod fuzzing;
 mod limits;
 mod platform;
 mod probe;
@@ -73,6 +74,7 @@ pub struct Merged {
 
 /// Merges three versions of one file, with no disk, home or policy. `name` gives the format, by its extension.
 pub fn merge_file(name: &str, contents: Sides<&[u8]>) -> Result<Merged, Error> {
-    let merged = merge::merge_bytes(name, contents, &merge::Options { explain_files: true, ..Default::default() })?;
+    let options = merge::Options { explain_files: true, ..Default::default() };
+    let merged = host::on_deep_stacks(1, || merge::merge_bytes(name, contents, &options))?;
     Ok(Merged { live: merged.live, installed: merged.installed, changes: merged.changes })
 }
