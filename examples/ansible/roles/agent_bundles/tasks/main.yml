@@ -1,0 +1,57 @@
+- name: Read the registry
+  ansible.builtin.command:
+    argv: ["{{ agent_bundles_program }}", registry, list, --format, json]
+  environment: "{{ agent_bundles_environment }}"
+  register: agent_bundles_registry
+  check_mode: false
+  changed_when: false
+
+- name: Register the bundles
+  ansible.builtin.command:
+    argv: "{{ [agent_bundles_program, 'registry', 'add'] + agent_bundles_unregistered }}"
+  environment: "{{ agent_bundles_environment }}"
+  when: agent_bundles_unregistered | length > 0 and not ansible_check_mode
+  changed_when: true
+
+- name: Show what would be registered
+  ansible.builtin.debug:
+    var: agent_bundles_unregistered
+  when: agent_bundles_unregistered | length > 0 and ansible_check_mode
+  changed_when: true
+
+- name: Install and upgrade the agents
+  ansible.builtin.command:
+    argv: >-
+      {{ [agent_bundles_program, 'upgrade', '--all', '--install', '--yes', '--format', 'json']
+         + (['--dry-run'] if ansible_check_mode else []) }}
+  environment: >-
+    {{ agent_bundles_environment
+       | combine(agent_bundles_stand_in if ansible_check_mode and agent_bundles_unregistered | length > 0 else {}) }}
+  register: agent_bundles_upgrade
+  check_mode: false
+  changed_when: agent_bundles_agents | selectattr('changed') | list | length > 0
+  # Later tasks decide, so that one agent's failure hides neither another's change nor its conflict.
+  failed_when: false
+
+- name: Show the warnings
+  ansible.builtin.debug:
+    msg: "{{ agent_bundles_upgrade.stderr_lines }}"
+  when: agent_bundles_upgrade.rc in [0, 3] and agent_bundles_upgrade.stderr | length > 0
+
+- name: Show the conflicts
+  ansible.builtin.debug:
+    msg: "{{ item.changes | selectattr('class', 'eq', 'conflict') | list }}"
+  loop: "{{ agent_bundles_in_conflict }}"
+  loop_control:
+    label: "agent resolve {{ item.slug }}"
+
+# Exit code 3 says that a conflict is left, and that all else is applied.
+- name: Fail if an agent could not be upgraded
+  ansible.builtin.fail:
+    msg: "{{ agent_bundles_upgrade.stderr | default('', true) or agent_bundles_upgrade.msg }}"
+  when: agent_bundles_upgrade.rc not in [0, 3]
+
+- name: Fail if a conflict is left
+  ansible.builtin.fail:
+    msg: "Conflicts wait for a person in: {{ agent_bundles_in_conflict | map(attribute='slug') | join(', ') }}"
+  when: agent_bundles_fail_on_conflict | bool and agent_bundles_upgrade.rc == 3

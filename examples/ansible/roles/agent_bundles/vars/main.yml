@@ -1,0 +1,20 @@
+# Paths are normalised as `agent` stores them, or `plugins/` would be registered anew on every run.
+agent_bundles_wanted: >-
+  {{ agent_bundles_locations | reject('search', '://') | map('normpath') | list
+     + agent_bundles_locations | select('search', '://') | list }}
+
+agent_bundles_unregistered: >-
+  {{ agent_bundles_wanted
+     | reject('in', (agent_bundles_registry.stdout | from_json).registry.registrations | map(attribute='location') | list)
+     | list }}
+
+# Check mode registers nothing, so the search path stands in. It cannot hold a URL.
+agent_bundles_stand_in:
+  AGENT_BUNDLES_PATH: >-
+    {{ ([agent_bundles_environment.AGENT_BUNDLES_PATH | default('')]
+        + agent_bundles_unregistered | reject('search', '://') | list) | select | join(':') }}
+
+# Each agent's report, for later tasks too.
+agent_bundles_agents: "{{ (agent_bundles_upgrade.stdout | default('{}', true) | from_json).agents | default([]) }}"
+
+agent_bundles_in_conflict: "{{ agent_bundles_agents | selectattr('drift', 'eq', 'conflict') | list }}"
