@@ -1,0 +1,96 @@
+"""The example role, run by ansible-core on homes that stand for hosts."""
+
+import json
+import re
+import sys
+
+import pytest
+from conftest import PROJECT, SETTINGS, World
+
+
+@pytest.fixture
+def fleet(tmp_path) -> dict[str, World]:
+    hosts = {name: World(tmp_path / name) for name in ["fresh", "behind", "conflicted"]}
+    for host in [hosts["behind"], hosts["conflicted"]]:
+        host.agent("registry add bundles")
+        host.agent("install --all")
+        host.ship("gpt-5.4-nano", "gpt-5.5")
+    hosts["behind"].agent(f"set support-desk {SETTINGS}max_turns 30")
+    hosts["conflicted"].disagree()
+    return hosts
+
+
+def play(hosts: dict[str, World], *flags, code=0, **variables) -> tuple[dict[str, tuple[int, int]], str]:
+    """Gives each host's count of changed and of failed tasks, and all that was printed."""
+    inventory = {
+        name: {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": sys.executable,
+            "agent_bundles_locations": [f"{host.bundles}/"],
+            "agent_bundles_environment": {"AGENT_BUNDLES_HOME": str(host.home)},
+        }
+        for name, host in hosts.items()
+    }
+    controller = next(iter(hosts.values()))
+    (controller.root / "hosts.json").write_text(json.dumps({"all": {"hosts": inventory, "vars": variables}}))
+    printed = controller.run(
+        *[sys.executable, "-m", "ansible", "playbook", "-i", "hosts.json", *flags],
+        PROJECT / "examples/ansible/playbook.yml",
+        code=code,
+        ANSIBLE_PIPELINING="1",
+        ANSIBLE_REMOTE_TMP=str(controller.root / "user/remote"),
+    ).stdout
+    recap = re.findall(r"^(\w+) +: ok=\d+ +changed=(\d+) +unreachable=0 +failed=(\d+)", printed, re.MULTILINE)
+    return {name: (int(changed), int(failed)) for name, changed, failed in recap}, printed
+
+
+def settings(host: World) -> tuple[str, int]:
+    config = json.loads((host.home / "agents/support-desk/manifest.json").read_text())["agent"]["agent_config"]
+    return config["default_model"], config["max_turns"]
+
+
+def state(host: World):
+    files = {path: path.read_bytes() for path in (host.home / "agents").rglob("*") if path.is_file()}
+    return files, host.json("registry list"), host.json("history support-desk"), host.json("list")
+
+
+def test_a_run_upgrades_every_host_and_a_second_changes_nothing(fleet):
+    recap, printed = play(fleet)
+    assert recap == {"fresh": (2, 0), "behind": (1, 0), "conflicted": (1, 0)}
+    assert {name: settings(host) for name, host in fleet.items()} == {
+        "fresh": ("gpt-5.4-nano", 12),
+        "behind": ("gpt-5.5", 30),
+        "conflicted": ("gpt-5.5", 30),
+    }
+    assert re.findall(r"\[(\w+)\] => \(item=agent resolve support-desk\)", printed) == ["conflicted"]
+
+    recap, printed = play(fleet)
+    assert recap == {"fresh": (0, 0), "behind": (0, 0), "conflicted": (0, 0)}
+    assert f"{SETTINGS}max_turns" in printed
+
+
+def test_check_mode_foretells_the_run_and_writes_nothing(fleet):
+    before = [state(fleet["behind"]), state(fleet["conflicted"])]
+    recap, printed = play(fleet, "--check")
+    assert recap == {"fresh": (2, 0), "behind": (1, 0), "conflicted": (1, 0)}
+    assert f"{SETTINGS}max_turns" in printed
+    assert not fleet["fresh"].home.exists()
+    assert [state(fleet["behind"]), state(fleet["conflicted"])] == before
+
+
+def test_a_broken_bundle_fails_its_host_and_a_conflict_does_if_asked(fleet):
+    (fleet["behind"].bundles / "code-reviewer/bundle.md").unlink()
+    recap, printed = play(fleet, code=2, agent_bundles_fail_on_conflict=True)
+    assert recap == {"fresh": (2, 0), "behind": (1, 1), "conflicted": (1, 1)}
+    assert re.search(r"fatal: \[behind\].*code-reviewer", printed)
+    assert re.search(r"fatal: \[conflicted\].*Conflicts wait for a person in: support-desk", printed)
+    assert settings(fleet["behind"]) == settings(fleet["conflicted"]) == ("gpt-5.5", 30)
+
+
+def test_text_from_a_bundle_is_never_a_template(world):
+    world.agent("registry add bundles")
+    world.agent("install support-desk")
+    world.agent(f"set support-desk {SETTINGS}default_model mine")
+    world.ship("gpt-5.4-nano", "{{ 6 * 7 }}")
+    _, printed = play({"host": world})
+    assert '"target": "{{ 6 * 7 }}"' in printed
