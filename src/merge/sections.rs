@@ -85,7 +85,9 @@ fn clashes_are_moves(rows: &[Row], all: Entries<'_>, bodies: Sides<&str>) -> boo
             let kept: HashSet<&str> = texts[side].lines().collect();
             let gone =
                 || texts.installed.lines().skip(1).filter(|line| lines::is_telling(line) && !kept.contains(line));
-            2 * gone().filter(|line| anywhere[side].contains(line)).count() > gone().count()
+            let moved = gone().filter(|line| anywhere[side].contains(line)).count();
+            // A section that lost its heading was removed, unless most of its text is still there.
+            if row.at[side].is_some() { moved > 0 } else { 2 * moved > gone().count() }
         };
         let is_one_sided =
             texts.live == texts.installed || texts.target == texts.installed || texts.live == texts.target;
