@@ -217,7 +217,7 @@ impl<'j> Job<'j> {
             return Ok(merged);
         }
         let mut merged = self.merge()?;
-        for _ in 0..REHEARSALS {
+        for round in 1..=REHEARSALS {
             let Some(next) = self.rehearse(&merged)? else { return Ok(merged) };
             let writes_value = |change: &Change| change.class == Class::CleanApply && change.reason != Reason::Layout;
             if next.conflicts() != merged.conflicts() || next.changes.iter().any(writes_value) {
@@ -230,7 +230,8 @@ impl<'j> Job<'j> {
                 }
             }
             let after = self.states_after(&merged);
-            if after == before {
+            // Comments may keep shifting in installed, which is harmless once it is clear that live does not follow.
+            if after == before || (round == REHEARSALS && after.live == before.live) {
                 return Ok(merged);
             }
             if after.live != before.live && merged.changes.iter().all(|change| change.class != Class::CleanApply) {

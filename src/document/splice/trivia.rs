@@ -72,7 +72,12 @@ pub fn from_inside(strand: &Strand<'_>, to: usize, fill: char) -> String {
 
 /// The operator's comments on an entry that stays but no longer has a line of its own, as TOML's can.
 pub fn displaced(strand: &Strand<'_>) -> String {
-    as_lines(&own_comments(strand, Entry::comments_around), 0, ' ') + &orphans(strand, 0, ' ')
+    let mut own = own_comments(strand, Entry::comments_around);
+    // Once written, such a comment reads as the first child's, and comes along with the target's value.
+    let mut arriving = Vec::new();
+    strand.entries.target.filter(|_| !own.is_empty()).into_iter().for_each(|entry| inside(entry, &mut arriving));
+    own.retain(|comment| !arriving.contains(comment));
+    as_lines(&own, 0, ' ') + &orphans(strand, 0, ' ')
 }
 
 fn as_lines(own: &[&str], to: usize, fill: char) -> String {
