@@ -169,7 +169,7 @@ impl Splicer<'_> {
         let Some(documents) = parts(stream) else { return out.text };
         for (index, document) in documents.kept().enumerate() {
             let header = trivia::verbatim(document.entries.each(|entry| entry.before.lines));
-            if index > 0 && !header.lines().any(|line| line.starts_with("---")) {
+            if index > 0 && !header.lines().any(|line| line.starts_with("---") || line.starts_with("...")) {
                 out.push("---\n");
             }
             out.push_comments(&header, 0);
