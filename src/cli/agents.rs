@@ -8,7 +8,8 @@ use crate::engine::counted;
 use crate::engine::report::{Action, AgentReport, Drift, ModuleReport, ModuleState, shell_word};
 use crate::merge::{Change, Class};
 
-/// How many changes of one agent are listed below its row.
+/// How many changes of each class are listed below an agent's row.
+const MOST_IN_STATUS: usize = 200;
 const MOST_LISTED: usize = 40;
 const MOST_LISTED_AMONG_MANY: usize = 8;
 
@@ -89,18 +90,19 @@ pub fn status(reports: &[AgentReport], is_all: bool) -> String {
     };
     let mut out = table(["AGENT", "VERSION", "DRIFT", "CHANGES"], reports.iter().map(row), true);
     for report in reports.iter().filter(|_| !is_all) {
-        let listed = listed(
-            report,
-            &changes::by_importance(&report.changes),
-            MOST_LISTED,
-            &format!("`agent diff {} --full` shows all", report.slug),
-        );
+        let listed =
+            listed(report, &report.changes, MOST_IN_STATUS, &format!("`agent diff {} --full` shows all", report.slug));
         out.extend((!listed.is_empty()).then(|| format!("\n{listed}")));
     }
     out + &next_step(reports, is_all)
 }
 
-fn listed(report: &AgentReport, changes: &[&Change], most: usize, more: &str) -> String {
+fn listed<'c>(
+    report: &AgentReport,
+    changes: impl IntoIterator<Item = &'c Change> + Clone,
+    most: usize,
+    more: &str,
+) -> String {
     let module = |module: &ModuleReport| {
         let what =
             if report.includes.iter().any(|include| std::ptr::eq(include, module)) { "include" } else { "module" };
@@ -229,9 +231,12 @@ pub fn outcome(reports: &[AgentReport], is_dry: bool, is_all: bool) -> String {
 }
 
 fn acted_on(report: &AgentReport, most: usize) -> String {
-    let mut changes = changes::by_importance(&report.changes);
-    changes.retain(|change| change.class != Class::PreserveLocal);
-    listed(report, &changes, most, "--format json lists all")
+    listed(
+        report,
+        report.changes.iter().filter(|change| change.class != Class::PreserveLocal),
+        most,
+        "--format json lists all",
+    )
 }
 
 /// What a command that works on one agent did.
@@ -260,9 +265,7 @@ pub fn done(report: &AgentReport) -> String {
         );
     }
     match report.action {
-        Some(Action::RolledBack) => {
-            out += &changes::lines(&changes::by_importance(&report.changes), MOST_LISTED, "--format json lists all")
-        }
+        Some(Action::RolledBack) => out += &changes::lines(&report.changes, MOST_LISTED, "--format json lists all"),
         Some(Action::Adopted) => {
             _ = writeln!(
                 out,
@@ -274,6 +277,10 @@ pub fn done(report: &AgentReport) -> String {
             _ = writeln!(out, "  {} still open", counted(report.conflicts.len(), "conflict"))
         }
         _ => {}
+    }
+    if report.action == Some(Action::RolledBack) && !report.conflicts.is_empty() {
+        let _ =
+            writeln!(out, "  {} open: agent conflicts {}", counted(report.conflicts.len(), "conflict"), report.slug);
     }
     if !report.left.is_empty() {
         let _ = writeln!(out, "Left in {}, because they are yours or you edited them:", safe(report.path.display()));

@@ -31,13 +31,16 @@ pub struct Detail {
     pub plain: bool,
 }
 
-/// The changes that matter most first: conflicts, then what is written, then what is kept.
-pub fn by_importance(changes: &[Change]) -> Vec<&Change> {
-    let mut sorted: Vec<&Change> = changes.iter().collect();
-    sorted.sort_by_key(|change| {
-        [Class::Conflict, Class::CleanApply].iter().position(|class| *class == change.class).unwrap_or(2)
-    });
-    sorted
+/// Up to `most` changes of each class, so that a flood of one hides no other, and those that are left over.
+/// Conflicts come first, then what is written, then what is kept.
+fn by_class<'c>(changes: impl IntoIterator<Item = &'c Change> + Clone, most: usize) -> [Vec<&'c Change>; 2] {
+    let [mut shown, mut rest] = [Vec::new(), Vec::new()];
+    for class in [Class::Conflict, Class::CleanApply, Class::PreserveLocal] {
+        let mut own = changes.clone().into_iter().filter(|change| change.class == class);
+        shown.extend(own.by_ref().take(most));
+        rest.extend(own);
+    }
+    [shown, rest]
 }
 
 fn is_lines(value: &Data) -> bool {
@@ -55,11 +58,12 @@ fn brief(value: Option<&Data>) -> String {
 }
 
 /// A line for each change, with the values where they are short.
-pub fn lines(changes: &[&Change], most: usize, more: &str) -> String {
-    let mut out = String::new();
-    for change in changes.iter().take(most) {
+pub fn lines<'c>(changes: impl IntoIterator<Item = &'c Change> + Clone, most: usize, more: &str) -> String {
+    let (mut out, [shown, rest]) = (String::new(), by_class(changes, most));
+    for change in shown {
         let Sides { installed, live, target } = change.values();
         let values = match change.class {
+            _ if change.reason == Reason::Added => format!("added: {}", brief(live.or(target))),
             Class::CleanApply => format!(
                 "{} -> {}",
                 brief(live.filter(|_| change.reason != Reason::Renamed).or(installed)),
@@ -68,8 +72,10 @@ pub fn lines(changes: &[&Change], most: usize, more: &str) -> String {
             Class::PreserveLocal => format!("{} (bundle: {})", brief(live), brief(target)),
             Class::Conflict => format!("yours {}, bundle {}", brief(live), brief(target)),
         };
-        let is_telling =
-            !is_whole_file(change) && change.reason != Reason::Merged && !change.values().present().any(is_lines);
+        let is_telling = change.reason != Reason::Removed
+            && !is_whole_file(change)
+            && change.reason != Reason::Merged
+            && !change.values().present().any(is_lines);
         let note = if is_telling && values.width() + 18 <= width() { values } else { change.reason.words().to_owned() };
         let (class, address) =
             (paint(class_style(change.class), format!("{:14}", change.class.name())), safe(&change.address));
@@ -79,8 +85,8 @@ pub fn lines(changes: &[&Change], most: usize, more: &str) -> String {
             let _ = writeln!(out, "{:18}{}", "", safe(detail));
         }
     }
-    if changes.len() > most {
-        let _ = writeln!(out, "  ... and {} more; {more}", changes.len() - most);
+    if !rest.is_empty() {
+        let _ = writeln!(out, "  ... and {} more; {more}", rest.len());
     }
     out
 }
@@ -95,8 +101,7 @@ pub fn in_full(changes: &[Change], detail: Detail) -> String {
 
 /// The changes to show, and a summary of the others.
 pub fn folded(changes: &[Change], detail: Detail) -> (Vec<&Change>, Option<String>) {
-    let mut shown = by_importance(changes);
-    let rest = shown.split_off(if detail.full { shown.len() } else { shown.len().min(MOST_CHANGES) });
+    let [shown, rest] = by_class(changes, if detail.full { usize::MAX } else { MOST_CHANGES });
     let files: std::collections::HashSet<&str> = rest.iter().map(|change| change.address.file.as_str()).collect();
     let summary =
         format!("... and {} in {}; --full shows all", counted(rest.len(), "more change"), counted(files.len(), "file"));
@@ -193,11 +198,12 @@ fn difference(old: Option<&Data>, new: Option<&Data>, detail: Detail) -> String 
     }
     let most = if old.is_empty() || new.is_empty() { MOST_LINES / 4 } else { MOST_LINES };
     if lines.len() > most + 2 && !detail.full {
+        let total = match (added, removed) {
+            (0, count) | (count, 0) => counted(count, "line"),
+            _ => format!("{} added and {removed} removed", counted(added, "line")),
+        };
         lines.truncate(most);
-        lines.push(paint(
-            DIM,
-            format!("  ... {} added and {removed} removed in all; --full shows them", counted(added, "line")),
-        ));
+        lines.push(paint(DIM, format!("  ... {total} in all; --full shows them")));
     }
     lines.iter().map(|line| format!("{line}\n")).collect()
 }

@@ -125,7 +125,7 @@ fn merge(arguments: &args::Merge, format: Format, settings: &Settings) -> Result
         .collect();
     output.exit = Exit::of(report.is_unchecked, report.counts.conflict > 0);
     if paths.live.is_dir() {
-        output.text = changes::lines(&changes::by_importance(&report.changes), usize::MAX, "");
+        output.text = changes::lines(&report.changes, usize::MAX, "");
         output.advice.extend(
             arguments.output.is_none().then(|| "nothing was written; -o DIR writes the merged directory".to_owned()),
         );
