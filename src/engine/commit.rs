@@ -178,6 +178,6 @@ impl Engine<'_> {
     }
 }
 
-fn left_alone(path: &str) -> String {
+pub(super) fn left_alone(path: &str) -> String {
     format!("{path} was edited in the meantime and is left as it is; the next upgrade will look at it again")
 }

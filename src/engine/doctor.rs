@@ -1,4 +1,5 @@
-//! `doctor`: finds what is wrong with a home, each with its remedy. It never writes to a live file.
+//! `doctor`: finds what is wrong with a home, each with its remedy. Only to finish an interrupted operation
+//! does it write to a live file.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -6,7 +7,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::commit::counted;
+use super::commit::{counted, left_alone};
 use super::report::{ModuleState, mask_urls, shell_word};
 use super::{Engine, Settings, Store};
 use crate::bundle;
@@ -41,44 +42,74 @@ pub fn examine(homes: Homes, settings: Settings, progress: &dyn Progress, repair
         Err(error) => return vec![Problem::from(&error)],
     };
     let ledger = &store.ledger;
-    let records = match ledger.check_structure().and_then(|()| ledger.all_history()).and_then(|_| ledger.agents()) {
-        Ok(records) => records,
-        Err(error) if error.kind == ErrorKind::Damaged => return vec![problem(error, way_back(&store.homes))],
-        Err(error) => return vec![Problem::from(&error)],
-    };
-    let examined = Engine::new(&store, settings, progress).and_then(|engine| {
-        if repairs && ledger.exists() {
-            engine.recover_all()?;
-        }
-        let agents = records.iter().flat_map(|record| engine.agent_problems(record));
-        Ok(engine
-            .home_problems(&records)?
-            .into_iter()
-            .chain(agents)
-            .chain(engine.content_problems(&records, repairs)?)
-            .chain(engine.cache_problems(repairs)?)
-            .collect())
+    let examined = ledger.check_structure().and_then(|()| ledger.all_history()).and_then(|_| {
+        let engine = Engine::new(&store, settings, progress)?;
+        let mut found = engine.interruptions(repairs)?;
+        // Read only now, because a recovery changes them.
+        let records = ledger.agents()?;
+        found.extend(engine.home_problems(&records)?);
+        // Halfway through an operation, neither the old record nor the new one describes an agent.
+        let busy: HashSet<String> = ledger.journals()?.into_iter().map(|journal| journal.slug).collect();
+        let at_rest = records.iter().filter(|record| !busy.contains(&record.slug));
+        found.extend(at_rest.flat_map(|record| engine.agent_problems(record)));
+        found.extend(engine.content_problems(&records, repairs)?);
+        found.extend(engine.cache_problems(repairs)?);
+        Ok(found)
     });
-    examined.unwrap_or_else(|error| vec![Problem::from(&error)])
+    examined.unwrap_or_else(|error| match error.kind {
+        ErrorKind::Damaged => vec![problem(error, way_back(&store.homes))],
+        _ => vec![Problem::from(&error)],
+    })
 }
 
 fn way_back(homes: &Homes) -> String {
-    let state = shell_word(&homes.state().to_string_lossy());
-    let mut folders: Vec<_> =
-        std::fs::read_dir(homes.agents()).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
-    folders.sort();
-    let adoptions: String = folders
-        .iter()
-        .map(|slug| format!("\n  agent adopt SOURCE --slug {}", shell_word(&slug.to_string_lossy())))
+    let mut aside = homes.state().with_extension("damaged");
+    for number in 2.. {
+        if aside.symlink_metadata().is_err() {
+            break;
+        }
+        aside.set_extension(format!("damaged-{number}"));
+    }
+    let [state, aside] = [homes.state(), aside].map(|path| shell_word(&path.to_string_lossy()));
+    let names = std::fs::read_dir(homes.agents()).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let slugs: BTreeSet<String> = names
+        .filter_map(|name| name.into_string().ok())
+        .filter(|name| bundle::slugify(name).is_ok_and(|slug| slug == *name))
         .collect();
+    let adoptions: String = slugs.iter().map(|slug| format!("\n  agent adopt SOURCE --slug {slug}")).collect();
     format!(
         "restore {state} from a backup. Failing that, set it aside and track each agent again, which writes no live \
-         file:\n  mv {state} {state}.damaged{adoptions}\nAdd --into DIR for an agent that lives elsewhere, and --base RELEASE if you know what it \
-         was last upgraded to. Register your directories again."
+         file:\n  mv {state} {aside}{adoptions}\nAdd --into DIR for an agent that lives elsewhere, and --base RELEASE \
+         if you know what it was last upgraded to. Register your directories again."
     )
 }
 
 impl Engine<'_> {
+    /// The operations that were cut short, and that no other process is at work on.
+    fn interruptions(&self, repairs: bool) -> Result<Vec<Problem>> {
+        let (ledger, mut found) = (&self.store.ledger, Vec::new());
+        for journal in ledger.journals()?.iter().filter(|journal| !ledger.is_locked(&journal.slug)) {
+            let slug = &journal.slug;
+            let what = format!("the last {} of `{slug}` was interrupted", journal.entry.operation);
+            let Some(_lock) = repairs.then(|| ledger.lock_if_free(slug)).flatten() else {
+                found.push(problem(what, "agent doctor --repair"));
+                continue;
+            };
+            found.push(match ledger.recover(slug, self.store.config.history.keep) {
+                Ok(recovered) => {
+                    let left = recovered.iter().flat_map(|recovered| &recovered.left);
+                    let left: String = left.map(|path| format!("; {}", left_alone(path))).collect();
+                    Problem { repaired: true, ..problem(what + &left, format!("agent status {slug}")) }
+                }
+                Err(error) => Problem::from(&error.about(what)),
+            });
+        }
+        if repairs {
+            self.sources.cache.sweep();
+        }
+        Ok(found)
+    }
+
     fn home_problems(&self, records: &[Record]) -> Result<Vec<Problem>> {
         let (registry, homes) = (self.registry()?, &self.store.homes);
         let mut found: Vec<Problem> = registry.faults.iter().map(Problem::from).collect();
@@ -92,14 +123,6 @@ impl Engine<'_> {
         let unusable =
             |slug| registry.find(slug).and_then(|claim| claim.map(|claim| claim.identity.clone()).transpose()).err();
         found.extend(registry.slugs().filter_map(unusable).map(|error| Problem::from(&error)));
-        for journal in
-            self.store.ledger.journals()?.iter().filter(|journal| !self.store.ledger.is_locked(&journal.slug))
-        {
-            found.push(problem(
-                format!("the last {} of `{}` was interrupted", journal.entry.operation, journal.slug),
-                "agent doctor --repair",
-            ));
-        }
         for (slug, path) in self.placed()? {
             let others = records
                 .iter()
