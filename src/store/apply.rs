@@ -11,12 +11,13 @@ use super::content::{PACK_SIZE, Packer, Part, publish};
 use super::durable::{self, NewFile};
 use super::ledger::{Flush, put_journal};
 use super::record::{HistoryEntry, Journal, Operation, Record, Step};
-use super::{Ledger, Recovered};
+use super::{Homes, Ledger, Lock, Recovered};
 use crate::bundle::{self, RESERVED_PREFIX, changed_meanwhile};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::merge::{Digest, FileKind, FileState, Listing, Obstacle, TreeMerge, Write};
 use crate::platform::{self, Access};
 use crate::process::{self, Unfinished};
+use crate::progress::Silent;
 
 /// Where content can be read from.
 enum Source<'a> {
@@ -61,12 +62,14 @@ struct Item<'a> {
 impl Ledger {
     /// The caller holds the agent's lock, and has recovered any earlier run.
     pub fn apply(&self, transaction: &Transaction<'_>) -> Result<Recovered> {
+        let _place = self.claim_place(transaction)?;
         let _unfinished = Unfinished::begin()?;
         let using = self.use_content()?;
         let (mut journal, files) = transaction.journal()?;
         // The names of the staged files are on disk before any is made, so recovery can always find them.
         if journal.staged().next().is_some() {
-            self.write("ledger-intend", Flush::Now, |db| put_journal(db, &journal))?;
+            self.write("ledger-intend", Flush::Now, |db| put_journal(db, &journal))
+                .map_err(|error| error.leaving("nothing was changed"))?;
         }
         let committed = self.stage(transaction, &journal, &files).and_then(|parts| {
             journal.check_live()?;
@@ -74,6 +77,7 @@ impl Ledger {
             journal.is_committed = true;
             self.write("ledger-commit", Flush::Now, |db| publish(db, parts).and_then(|()| put_journal(db, &journal)))
         });
+        drop(using);
         if let Err(error) = committed {
             // A commit that reported failure may still have happened; what the ledger says decides.
             return match self.journal(transaction.slug) {
@@ -81,12 +85,30 @@ impl Ledger {
                     let _ = self.abandon(&stored);
                     Err(error.leaving("nothing was changed"))
                 }
-                Ok(None) => Err(error.leaving("nothing was changed")),
+                Ok(None) => {
+                    let _ = self.collect_garbage(false);
+                    Err(error.leaving("nothing was changed"))
+                }
                 _ => Err(error.leaving("the next run will finish or undo the operation")),
             };
         }
-        drop(using);
         self.roll_forward(journal, transaction.history_kept, false)
+    }
+
+    /// Agents' own locks do not keep two new ones out of one directory, so these take turns, and look again.
+    fn claim_place(&self, transaction: &Transaction<'_>) -> Result<Option<Lock>> {
+        let arriving = transaction.after.as_ref().filter(|_| transaction.before.is_none());
+        let Some(place) = arriving.and_then(|record| record.into.as_ref()) else { return Ok(None) };
+        let lock = Lock::exclusive(&self.lock_path(".places"), "the ledger", &Silent)?;
+        let begun = self.journals()?.into_iter().map(|journal| (journal.slug, journal.root));
+        match begun.chain(self.placed()?).find(|(slug, path)| slug != transaction.slug && Homes::overlap(place, path)) {
+            Some((slug, _)) => Err(Error::new(format!(
+                "agent `{slug}` has taken {} in the meantime; nothing was changed",
+                place.display()
+            ))
+            .with_hint("a live directory must stand apart; choose another with --into")),
+            None => Ok(Some(lock)),
+        }
     }
 
     /// Stores all content and writes the staged files, flushed. Returns the parts to publish.
@@ -135,8 +157,8 @@ impl Ledger {
             }
         }
         parts.extend(packer.finish()?);
-        flushed.extend(items.into_iter().filter(|item| !item.state.is_link()).filter_map(|item| Some(item.staged?.0)));
-        durable::flush_all(flushed).map(|()| parts)
+        let staged = items.into_iter().filter(|item| !item.state.is_link()).filter_map(|item| Some(item.staged?.0));
+        durable::flush_batch(staged.collect(), flushed).map(|()| parts)
     }
 
     fn copy(&self, item: &Item<'_>, packer: &mut Packer<'_>, buffer: &mut Vec<u8>) -> Result<()> {

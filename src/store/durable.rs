@@ -78,17 +78,19 @@ pub fn flush(path: &Path) -> Result<()> {
     probe::durable("flush", &[path]).and_then(|()| File::open(path)?.sync_all()).at("flush", path)
 }
 
-/// Flushes files and folders as one batch.
-pub fn flush_all(paths: BTreeSet<PathBuf>) -> Result<()> {
-    let paths: Vec<PathBuf> = paths.into_iter().collect();
-    if paths.len() >= WHOLE_FLUSH_FROM {
-        // Every file's folder is in the batch too, so the folders tell which file systems are concerned.
-        let parents: BTreeSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
+/// Flushes a tree's files and folders as one batch.
+pub fn flush_all(mut paths: BTreeSet<PathBuf>) -> Result<()> {
+    let parents: BTreeSet<PathBuf> = paths.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
+    let folders = parents.into_iter().filter(|parent| paths.remove(parent)).collect();
+    flush_batch(paths.into_iter().collect(), folders)
+}
+
+/// Each file's folder must be among `folders`, so that these tell which file systems are concerned.
+pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()> {
+    if files.len() + folders.len() >= WHOLE_FLUSH_FROM {
         let mut devices = BTreeSet::new();
         let mut is_flushed = true;
-        for folder in
-            parents.into_iter().filter(|folder| paths.binary_search_by(|path| path.as_path().cmp(folder)).is_ok())
-        {
+        for folder in &folders {
             if devices.insert(platform::Stamp::of(folder).at("flush", folder)?.device) {
                 let flushed = probe::durable("flush-all", &[folder]).and_then(|()| platform::flush_file_system(folder));
                 is_flushed &= flushed.at("flush", folder)?;
@@ -98,6 +100,7 @@ pub fn flush_all(paths: BTreeSet<PathBuf>) -> Result<()> {
             return Ok(());
         }
     }
+    let paths: Vec<PathBuf> = files.into_iter().chain(folders).collect();
     process::in_parallel(&paths, if paths.len() > 4 { FLUSH_THREADS } else { 1 }, |path| flush(path))
         .into_iter()
         .collect()

@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::Ledger;
 use super::content::{Packer, publish};
 use super::durable::{self, NewFile};
 use super::ledger::{Flush, drop_journal, finish, put_journal};
 use super::record::{Journal, Operation, Record, Step};
+use super::{Homes, Ledger};
 use crate::bundle::{self, RESERVED_PREFIX, Wanted};
 use crate::error::{Error, Result};
 use crate::merge::{self, Change, Digest, FileKind, FileState, Obstacle, Options};
@@ -42,12 +42,27 @@ impl Journal {
     pub(super) fn staged(&self) -> impl Iterator<Item = &PathBuf> {
         self.staged_root.iter().chain(self.steps.iter().filter_map(|step| Some(&step.staged.as_ref()?.0)))
     }
+
+    /// A home may have been moved or copied since: its journal must not act on the place where it was.
+    fn follow_home(&mut self, homes: &Homes) {
+        let Some(root) = self.after.as_ref().or(self.entry.before.as_ref()).map(|record| record.live(homes)) else {
+            return;
+        };
+        for path in self.steps.iter_mut().flat_map(|step| &mut step.staged).flat_map(|(staged, to)| [staged, to]) {
+            if let Ok(inside) = path.strip_prefix(&self.root) {
+                *path = root.join(inside);
+            }
+        }
+        self.staged_root = self.staged_root.take().and_then(|staged| Some(root.with_file_name(staged.file_name()?)));
+        self.root = root;
+    }
 }
 
 impl Ledger {
     /// Settles an agent's interrupted operation, if it has one. The caller holds its lock.
     pub fn recover(&self, slug: &str, history_kept: usize) -> Result<Option<Recovered>> {
-        let Some(journal) = self.journal(slug)? else { return Ok(None) };
+        let Some(mut journal) = self.journal(slug)? else { return Ok(None) };
+        journal.follow_home(&self.homes);
         let _unfinished = Unfinished::begin()?;
         if journal.is_committed {
             self.roll_forward(journal, history_kept, true).map(Some)
@@ -58,7 +73,10 @@ impl Ledger {
 
     pub(super) fn abandon(&self, journal: &Journal) -> Result<()> {
         remove_staged(journal)?;
-        self.write("ledger-abandon", Flush::Now, |db| drop_journal(db, &journal.slug))
+        self.write("ledger-abandon", Flush::Now, |db| drop_journal(db, &journal.slug))?;
+        // Its packs are of no use, and a deploy that keeps failing would pile them up.
+        let _ = self.collect_garbage(false);
+        Ok(())
     }
 
     pub(super) fn roll_forward(&self, mut journal: Journal, history_kept: usize, is_later: bool) -> Result<Recovered> {
@@ -111,6 +129,11 @@ impl Ledger {
         if let Some(staged) = journal.staged_root.as_ref().filter(|staged| staged.exists()) {
             durable::rename(staged, root)?;
         }
+        // Gone, or the bare mount point of a volume that is away: if it comes back, the next upgrade must see it.
+        if journal.after.is_some() && !std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_some()) {
+            left.extend(journal.steps.iter().map(|step| step.path.clone()).filter(|path| !journal.left.contains(path)));
+            return flush_existing(folders.iter().map(PathBuf::as_path)).map(|()| left);
+        }
         // Removals go first: a file may stand where a folder must go, or differ from a new name only in case.
         let (removals, writes): (Vec<&Step>, Vec<&Step>) = journal.steps.iter().partition(|step| step.after.is_none());
         for step in
@@ -150,7 +173,17 @@ impl Ledger {
         if staged.symlink_metadata().is_err() {
             return Ok(found != Ok(step.before));
         }
-        let is_intact = !is_later || step.after.is_some_and(|after| is_intact(staged, &after));
+        if is_later {
+            durable::remove(&remerged(staged))?;
+        }
+        // The operator may have changed the permissions since they were copied.
+        let keeps_access = || match step.before.zip(step.after) {
+            Some((before, after)) if before.kind == after.kind && !after.is_link() => {
+                Access::of(staged) == Access::of(destination)
+            }
+            _ => true,
+        };
+        let is_intact = !is_later || (step.after.is_some_and(|after| is_intact(staged, &after)) && keeps_access());
         let is_done = match found {
             Ok(found) if found == step.before && is_intact => {
                 destination.parent().map(|folder| durable::create_folders_unflushed(folder, false)).transpose()?;
@@ -193,7 +226,6 @@ impl Ledger {
         let Some(merged) = merged.ok().filter(|merged| !merged.changes.iter().any(Change::is_conflict)) else {
             return Ok(false);
         };
-        durable::remove(staged)?;
         let kind = if edited.kind == before.kind { after.kind } else { edited.kind };
         NewFile::create(staged, kind == FileKind::Executable, Access::of(destination))?.write(&merged.live)?;
         durable::flush(staged)?;
@@ -274,5 +306,5 @@ fn remove(step: &Step, root: &Path) -> Result<bool> {
 
 fn flush_existing<'p>(folders: impl Iterator<Item = &'p Path>) -> Result<()> {
     let folders: BTreeSet<&Path> = folders.collect();
-    durable::flush_all(folders.into_iter().filter(|folder| folder.is_dir()).map(Path::to_owned).collect())
+    durable::flush_batch(Vec::new(), folders.into_iter().filter(|folder| folder.is_dir()).map(Path::to_owned).collect())
 }
