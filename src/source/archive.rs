@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tar::EntryType;
 
-use super::unpack::Unpacker;
+use super::unpack::{Unpacker, corrupt};
 use super::{Answer, Source, Sources};
 use crate::document::Format;
 use crate::error::{Error, ErrorKind, IoContext, Result};
@@ -14,10 +14,8 @@ use crate::merge::{Digest, FileKind};
 
 /// What a tar stream may hold between two files' contents. Long names are read whole, so this bounds memory.
 const MOST_HEADER_BYTES: u64 = 1 << 20;
-
-fn corrupt(cause: impl std::fmt::Display) -> Error {
-    Error::unreachable(format!("it is corrupt or cut off: {cause}")).with_hint("get a fresh copy, or try again later")
-}
+/// What an entry's headers and padding may take before they count as unpacked bytes.
+const USUAL_HEADER_BYTES: u64 = 8 << 10;
 
 impl Sources<'_> {
     pub(super) fn local_archive(&self, path: &Path) -> Result<Answer> {
@@ -87,8 +85,9 @@ fn tar(stream: impl Read, unpacker: &mut Unpacker<'_>) -> Result<()> {
     let mut archive = tar::Archive::new(Allowed { inner: stream, allowance: &allowance });
     for entry in archive.entries().map_err(corrupt)? {
         let mut entry = entry.map_err(corrupt)?;
+        unpacker.count_bytes((MOST_HEADER_BYTES - allowance.get()).saturating_sub(USUAL_HEADER_BYTES))?;
         let name = String::from_utf8(entry.path_bytes().into_owned())
-            .map_err(|_| Error::new("an entry's name is not UTF-8"))?;
+            .map_err(|_| Error::new("an entry's name is not UTF-8").with_hint("ask its author to rename it"))?;
         let (link, size) = (entry.link_name_bytes().unwrap_or_default().into_owned(), entry.size());
         allowance.set(size.saturating_add(MOST_HEADER_BYTES));
         match entry.header().entry_type() {
@@ -109,6 +108,8 @@ fn tar(stream: impl Read, unpacker: &mut Unpacker<'_>) -> Result<()> {
 
 fn zip(file: File, unpacker: &mut Unpacker<'_>) -> Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(corrupt)?;
+    let claimed = archive.decompressed_size().unwrap_or(0);
+    unpacker.check_claim(archive.len(), u64::try_from(claimed).unwrap_or(u64::MAX))?;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(corrupt)?;
         // PowerShell writes backslashes.

@@ -11,8 +11,10 @@ use crate::merge::{FileKind, FileState, Listing};
 use crate::process;
 use crate::store::durable::{self, NewFile};
 
-/// No file system takes a longer link.
-const LONGEST_LINK: u64 = 4096;
+/// No file system takes a longer path or link.
+const LONGEST_NAME: usize = 4096;
+/// Names are held in memory, so all together may be this long for each file that is allowed, and a little more.
+const NAME_BYTES_PER_FILE: usize = 128;
 
 pub struct Unpacker<'a> {
     root: &'a Path,
@@ -22,6 +24,7 @@ pub struct Unpacker<'a> {
     links: BTreeMap<String, Vec<u8>>,
     folders: BTreeSet<PathBuf>,
     entries: usize,
+    name_bytes: usize,
     bytes: u64,
     buffer: Vec<u8>,
     unpacked: Unpacked,
@@ -35,29 +38,67 @@ pub struct Unpacked {
 }
 
 fn refused(name: &str, why: &str) -> Error {
-    Error::new(format!("its entry `{name}` {why}")).with_hint("nothing of it was used; ask its author for a sound one")
+    let shown = &name[..name.floor_char_boundary(200)];
+    Error::new(format!("its entry `{shown}{}` {why}", if shown == name { "" } else { "…" }))
+        .with_hint("nothing of it was used; ask its author for a sound one")
+}
+
+pub(super) fn corrupt(cause: impl std::fmt::Display) -> Error {
+    Error::unreachable(format!("it is corrupt or cut off: {cause}")).with_hint("get a fresh copy, or try again later")
 }
 
 impl<'a> Unpacker<'a> {
     pub fn new(root: &'a Path, limits: &'a Limits) -> Self {
         let (files, links, folders, unpacked) = Default::default();
-        Unpacker { root, limits, files, links, folders, entries: 0, bytes: 0, buffer: vec![0; 1 << 16], unpacked }
+        Unpacker {
+            root,
+            limits,
+            files,
+            links,
+            folders,
+            entries: 0,
+            name_bytes: 0,
+            bytes: 0,
+            buffer: vec![0; 1 << 16],
+            unpacked,
+        }
     }
 
     pub fn note(&mut self, path: &str, what: &str) {
         self.unpacked.notes.push((path.to_owned(), what.to_owned()));
     }
 
+    /// Counts what takes time to read or room to keep, and refuses what is then over a limit.
+    pub fn count_bytes(&mut self, bytes: u64) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.limits.check_size(0, self.bytes).and_then(|()| process::check_interrupt())
+    }
+
+    fn count_name(&mut self, length: usize) -> Result<()> {
+        self.name_bytes += length;
+        let by_names = self.name_bytes.saturating_sub(16 * LONGEST_NAME) / NAME_BYTES_PER_FILE;
+        let by_number = (self.files.len() + self.links.len()).max(self.entries.max(self.folders.len()) / 2);
+        self.limits.check_size(by_number.max(by_names), 0)
+    }
+
+    /// Refuses at once a source that says that it holds too much.
+    pub fn check_claim(&self, entries: usize, bytes: u64) -> Result<()> {
+        self.limits.check_size(entries / 2, bytes)
+    }
+
     /// Counts an entry, and gives its path inside the tree; none for what is never part of a bundle.
     pub fn admit(&mut self, name: &str) -> Result<Option<String>> {
         self.entries += 1;
-        self.limits.check_size((self.files.len() + self.links.len()).max(self.entries / 2), self.bytes)?;
+        if name.len() > LONGEST_NAME {
+            return Err(refused(name, "has a name that is too long"));
+        }
+        self.count_name(name.len())?;
         let steps: Vec<&str> = name.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
         if name.starts_with('/') || name.split(['/', '\\']).any(|step| step == "..") {
             return Err(refused(name, "leads outside it"));
         }
         if steps.len() > self.limits.nesting {
-            return Err(refused(&name[..name.floor_char_boundary(80)], "nests deeper than `limits.nesting`"));
+            return Err(refused(name, "nests deeper than `limits.nesting`"));
         }
         let is_foreign =
             steps.is_empty() || steps.iter().any(|step| step.eq_ignore_ascii_case(".git") || *step == "__MACOSX");
@@ -72,8 +113,7 @@ impl<'a> Unpacker<'a> {
     pub fn skip(&mut self, content: &mut dyn Read) -> Result<()> {
         let room = self.limits.unpacked_bytes.saturating_sub(self.bytes).saturating_add(1);
         let skipped = std::io::copy(&mut content.take(room), &mut std::io::sink());
-        self.bytes += skipped.map_err(|cause| Error::unreachable(format!("it is corrupt or cut off: {cause}")))?;
-        self.limits.check_size(0, self.bytes)
+        self.count_bytes(skipped.map_err(corrupt)?)
     }
 
     /// Adds a hard link, as a copy of an earlier file.
@@ -90,8 +130,7 @@ impl<'a> Unpacker<'a> {
     pub fn add(&mut self, name: &str, kind: FileKind, size: u64, content: &mut dyn Read) -> Result<()> {
         let Some(path) = self.admit(name)? else { return Ok(()) };
         self.limits.check_size(self.files.len() + self.links.len() + 1, self.bytes.saturating_add(size))?;
-        let corrupt =
-            |cause: std::io::Error| Error::unreachable(format!("it is corrupt or cut off at `{name}`: {cause}"));
+        let corrupt = |cause: std::io::Error| corrupt(format!("`{name}`: {cause}"));
         let destination = self.root.join(&path);
         // As with tar itself, the last entry of a name stands.
         self.links.remove(&path);
@@ -100,7 +139,8 @@ impl<'a> Unpacker<'a> {
         }
         if kind == FileKind::Link {
             let mut to = Vec::new();
-            content.take(LONGEST_LINK).read_to_end(&mut to).map_err(corrupt)?;
+            content.take(LONGEST_NAME as u64).read_to_end(&mut to).map_err(corrupt)?;
+            self.count_name(to.len())?;
             self.links.insert(path, to);
             return Ok(());
         }
@@ -112,8 +152,7 @@ impl<'a> Unpacker<'a> {
             if length == 0 {
                 break;
             }
-            self.bytes += length as u64;
-            self.limits.check_size(0, self.bytes).and_then(|()| process::check_interrupt())?;
+            self.count_bytes(length as u64)?;
             hasher.update(&self.buffer[..length]);
             file.write(&self.buffer[..length])?;
         }
@@ -127,9 +166,11 @@ impl<'a> Unpacker<'a> {
     fn create_parent(&mut self, path: &Path) -> Result<()> {
         match path.parent() {
             Some(parent) if !self.folders.contains(parent) => {
-                self.folders
-                    .extend(durable::create_folders_unflushed(parent, false)?.into_iter().chain([parent.to_owned()]));
-                Ok(())
+                let made = durable::create_folders_unflushed(parent, false)?;
+                let inside = made.iter().filter_map(|folder| folder.strip_prefix(self.root).ok());
+                let length = inside.map(|folder| folder.as_os_str().len()).sum();
+                self.folders.extend(made.into_iter().chain([parent.to_owned()]));
+                self.count_name(length)
             }
             _ => Ok(()),
         }
