@@ -194,6 +194,11 @@ pub fn flush_file_system(folder: &Path) -> io::Result<bool> {
     return fs::metadata(folder).map(|_| false);
 }
 
+/// The cap on this process's address space, as `ulimit -v` sets it.
+pub fn address_space_limit() -> Option<u64> {
+    rustix::process::getrlimit(rustix::process::Resource::As).current
+}
+
 /// Makes the command lead a process group, so that it can be ended together with all that it starts.
 pub fn lead_group(command: &mut Command) {
     command.process_group(0);

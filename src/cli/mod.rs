@@ -45,7 +45,10 @@ fn run() -> Exit {
         Err(error) => return refuse_arguments(&error),
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let _ = rayon::ThreadPoolBuilder::new().num_threads(cores.min(16)).stack_size(process::STACK_SIZE).build_global();
+    let _ = rayon::ThreadPoolBuilder::new()
+        .num_threads(cores.min(process::most_threads()).clamp(1, 16))
+        .stack_size(process::STACK_SIZE)
+        .build_global();
     let result = match (cli.format, &cli.command) {
         (Format::Table | Format::Json, _)
         | (Format::Prometheus, Command::Status { .. })
