@@ -1,0 +1,144 @@
+//! A home just before each kind of operation, which can be put back as often as a test needs.
+
+use std::fs;
+use std::path::Path;
+
+use super::probe::{Event, traced};
+use super::state::State;
+use crate::support::World;
+
+pub struct Scene {
+    pub world: World,
+    pub line: &'static str,
+    pub old: State,
+    pub new: State,
+    /// What the operation does when nothing goes wrong.
+    pub events: Vec<Event>,
+}
+
+impl Scene {
+    pub fn of(world: World, line: &'static str) -> Scene {
+        fs::create_dir_all(world.path("home")).unwrap();
+        let old = State::of(&world);
+        copy(&world.path("home"), &world.path("saved"));
+        let events = traced(&world, line);
+        let scene = Scene { new: State::of(&world), world, line, old, events };
+        assert_ne!(scene.old, scene.new);
+        scene.rewind();
+        scene
+    }
+
+    pub fn rewind(&self) {
+        fs::remove_dir_all(self.world.path("home")).unwrap();
+        copy(&self.world.path("saved"), &self.world.path("home"));
+    }
+
+    /// Each durable operation, by the number that the probe knows it by.
+    pub fn points(&self) -> std::ops::RangeInclusive<usize> {
+        1..=self.events.len()
+    }
+
+    /// The number of the first operation of that name.
+    pub fn point(&self, name: &str) -> usize {
+        self.events.iter().position(|event| event.name == name).unwrap() + 1
+    }
+}
+
+pub fn copy(from: &Path, to: &Path) {
+    for entry in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap) {
+        let copy = to.join(entry.path().strip_prefix(from).unwrap());
+        match entry.path().read_link() {
+            Ok(destination) => std::os::unix::fs::symlink(destination, copy).unwrap(),
+            Err(_) if entry.file_type().is_dir() => fs::create_dir_all(copy).unwrap(),
+            Err(_) => drop(fs::copy(entry.path(), copy).unwrap()),
+        }
+    }
+}
+
+pub const SETTINGS: &str = "home/agents/t/settings.yaml";
+const GUIDE: &str = "A guide that is\nlong enough to be\nknown again under\nanother name.\n";
+
+fn release(world: &World, number: usize, files: &[(&str, &str)]) {
+    let _ = fs::remove_dir_all(world.path("bundles/t"));
+    world.write(&format!("module-{number}/code"), number.to_string());
+    let module = format!("tools:\n  - module: m\n    source: ../../module-{number}\n");
+    world.write("bundles/t/bundle.md", format!("---\nbundle:\n  name: t\n{module}---\nBody.\n"));
+    world.write("bundles/t/settings.yaml", format!("theirs: {number}\nmine: 0\nlater: 0\n"));
+    files.iter().for_each(|(path, content)| world.write(&format!("bundles/t/{path}"), content));
+}
+
+fn shipped() -> World {
+    let world = World::new();
+    release(&world, 1, &[("old/dropped.txt", "dropped\n"), ("guide.txt", GUIDE), ("shape", "a file\n")]);
+    world
+}
+
+pub fn edit(world: &World, old: &str, new: &str) {
+    let text = world.read(SETTINGS);
+    assert!(text.contains(old), "no `{old}` in {text}");
+    world.write(SETTINGS, text.replace(old, new));
+}
+
+/// The next upgrade merges a file, adds one in a new folder, removes one with its folder, renames one, turns one into
+/// a folder, and moves a module's link.
+pub fn behind() -> World {
+    let world = shipped();
+    world.ok("install bundles/t");
+    edit(&world, "mine: 0", "mine: 1");
+    world.write("home/agents/t/own.txt", "the operator's\n");
+    release(&world, 2, &[("new/deep/added.txt", "added\n"), ("manual.txt", GUIDE), ("shape/inner", "in a folder\n")]);
+    world
+}
+
+fn upgraded() -> World {
+    let world = behind();
+    world.ok("upgrade t");
+    world
+}
+
+pub fn install() -> Scene {
+    Scene::of(shipped(), "install bundles/t")
+}
+
+/// Goes through the cache, and into a directory that is already there.
+pub fn install_archive() -> Scene {
+    let world = World::new();
+    world.write("t.tar", super::archives::tar(&[super::archives::file("folder/a.txt", "a\n")]));
+    fs::create_dir_all(world.live("t")).unwrap();
+    Scene::of(world, "install ./t.tar")
+}
+
+pub fn upgrade() -> Scene {
+    let scene = Scene::of(behind(), "upgrade t");
+    let files: Vec<&str> = scene.new.files.keys().map(|path| &path[2..]).collect();
+    assert_eq!(files, ["bundle.md", "manual.txt", "new/deep/added.txt", "own.txt", "settings.yaml", "shape/inner"]);
+    assert_eq!(scene.new.files["t/settings.yaml"], "theirs: 2\nmine: 1\nlater: 0\n");
+    assert!(scene.new.links["t/m"].ends_with("module-2"));
+    scene
+}
+
+pub fn resolve() -> Scene {
+    let world = behind();
+    edit(&world, "theirs: 1", "theirs: 7");
+    world.run("upgrade t").exits(3);
+    Scene::of(world, "resolve t settings.yaml:theirs --take-target")
+}
+
+pub fn rollback() -> Scene {
+    Scene::of(upgraded(), "rollback t")
+}
+
+pub fn uninstall() -> Scene {
+    Scene::of(upgraded(), "uninstall t")
+}
+
+pub fn reinstate() -> Scene {
+    let world = shipped();
+    world.ok("install bundles/t");
+    world.ok("uninstall t");
+    Scene::of(world, "rollback t")
+}
+
+pub fn purge() -> Scene {
+    Scene::of(upgraded(), "uninstall t --purge")
+}
