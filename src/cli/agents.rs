@@ -13,14 +13,15 @@ const MOST_IN_STATUS: usize = 200;
 const MOST_LISTED: usize = 40;
 const MOST_LISTED_AMONG_MANY: usize = 8;
 
-fn moved_modules(report: &AgentReport) -> impl Iterator<Item = &ModuleReport> {
-    report.modules.iter().chain(&report.includes).filter(|module| module.state.is_behind() || module.was.is_some())
+fn is_moved(module: &&ModuleReport) -> bool {
+    module.state.is_behind() || module.was.is_some()
 }
 
 /// `2 to apply, 1 local`, with `applied` as the first words.
 pub fn tally(report: &AgentReport, applied: &str) -> Vec<String> {
     let counts = report.counts;
-    let modules: Vec<&str> = moved_modules(report).map(|module| module.id.as_str()).collect();
+    let modules: Vec<&str> = report.modules.iter().filter(is_moved).map(|module| module.id.as_str()).collect();
+    let includes = report.includes.iter().filter(is_moved).count();
     let parts = [
         (counts.conflict, counted(counts.conflict, "conflict")),
         (counts.clean_apply, format!("{} {applied}", counts.clean_apply)),
@@ -33,6 +34,7 @@ pub fn tally(report: &AgentReport, applied: &str) -> Vec<String> {
                 counted(modules.len(), "module")
             },
         ),
+        (includes, counted(includes, "include")),
     ];
     parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, words)| words).collect()
 }
@@ -113,14 +115,20 @@ fn listed<'c>(
             paint(DIM, module_change(module, "\n                  "))
         )
     };
-    changes::lines(changes, most, more) + &moved_modules(report).map(module).collect::<String>()
+    // A rollback lists what it moved, and not what an upgrade would.
+    let is_listed = |module: &&ModuleReport| module.was.is_some() || report.action != Some(Action::RolledBack);
+    let moved = report.modules.iter().chain(&report.includes).filter(is_moved).filter(is_listed);
+    changes::lines(changes, most, more) + &moved.map(module).collect::<String>()
 }
 
 /// How a module differs, with both commits. `line_break` goes before each of two sources.
 pub fn module_change(module: &ModuleReport, line_break: &str) -> String {
     let state = module.was.unwrap_or(module.state);
-    let old = if module.was.is_some() { &module.previous_commit } else { &module.commit };
-    let commits: Vec<&str> = [old, &module.target_commit].into_iter().flatten().map(|commit| short(commit)).collect();
+    let commits = match module.was {
+        Some(_) => [&module.previous_commit, &module.commit],
+        None => [&module.commit, &module.target_commit],
+    };
+    let commits: Vec<&str> = commits.into_iter().flatten().map(|commit| short(commit)).collect();
     let words = match (state, module.was) {
         (ModuleState::Missing, Some(_)) => "restored".to_owned(),
         (ModuleState::Inactive, Some(_)) if module.state == ModuleState::Current => "activated".to_owned(),
@@ -265,7 +273,7 @@ pub fn done(report: &AgentReport) -> String {
         );
     }
     match report.action {
-        Some(Action::RolledBack) => out += &changes::lines(&report.changes, MOST_LISTED, "--format json lists all"),
+        Some(Action::RolledBack) => out += &listed(report, &report.changes, MOST_LISTED, "--format json lists all"),
         Some(Action::Adopted) => {
             _ = writeln!(
                 out,
@@ -340,20 +348,21 @@ pub fn modules(reports: &[AgentReport]) -> String {
             let state = if module.state == ModuleState::Current {
                 module.state.name()
             } else {
-                paint(YELLOW, module_change(module, "\n"))
+                paint(YELLOW, module_change(&ModuleReport { previous_source: None, ..module.clone() }, ""))
             };
-            [safe(&module.id), commit, state]
+            // An include is known by its source alone.
+            let name = if module.id == module.source { "(include)".to_owned() } else { safe(&module.id) };
+            [name, commit, state, safe(&module.source)]
         };
         let age = report
             .answer_age
             .map(|seconds| format!(" (remotes asked {} ago)", style::age(seconds)))
             .unwrap_or_default();
-        let tables = [("MODULE", &report.modules), ("INCLUDE", &report.includes)]
-            .into_iter()
-            .filter(|(_, modules)| !modules.is_empty());
-        let tables: String =
-            tables.map(|(title, modules)| table([title, "COMMIT", "STATE"], modules.iter().map(row), false)).collect();
-        (!tables.is_empty()).then(|| format!("{}{age}\n{tables}", paint(BOLD, safe(&report.slug))))
+        let rows: Vec<_> = report.modules.iter().chain(&report.includes).map(row).collect();
+        (!rows.is_empty()).then(|| {
+            let rows = table(["MODULE", "COMMIT", "STATE", "SOURCE"], rows, false);
+            format!("{}{age}\n{rows}", paint(BOLD, safe(&report.slug)))
+        })
     };
     let blocks: Vec<String> = reports.iter().filter_map(block).collect();
     if blocks.is_empty() { "No modules.\n".to_owned() } else { blocks.join("\n") }

@@ -50,6 +50,15 @@ impl ModuleRecord {
         Digest::of(format!("{}\n{}\n{}", self.source, self.revision.as_deref().unwrap_or_default(), path.display()))
     }
 
+    /// How it differs from the module that had its id before.
+    fn change_from(&self, old: Option<&ModuleRecord>) -> Option<ModuleState> {
+        match old {
+            None => Some(ModuleState::Added),
+            Some(old) if old.source != self.source => Some(ModuleState::Repointed),
+            Some(old) => (old.revision != self.revision).then_some(ModuleState::Moved),
+        }
+    }
+
     fn report(&self, path: PathBuf, state: ModuleState) -> ModuleReport {
         let (id, source, commit) = (self.id.clone(), mask_urls(&self.source), self.revision.clone());
         ModuleReport {
@@ -62,6 +71,27 @@ impl ModuleRecord {
             path,
             state,
             was: None,
+        }
+    }
+}
+
+impl AgentReport {
+    /// Marks the modules and includes that a rollback has moved.
+    pub(super) fn describe_moves(&mut self, from: &Record, to: &Record) {
+        let both =
+            [(&mut self.modules, &from.modules, &to.modules), (&mut self.includes, &from.includes, &to.includes)];
+        for (reports, from, to) in both {
+            for report in reports {
+                let [old, new] = [from, to].map(|all| all.iter().find(|module| mask_urls(&module.id) == report.id));
+                let Some((new, was)) = new.and_then(|new| Some((new, new.change_from(old)?))) else { continue };
+                *report = ModuleReport {
+                    previous_source: old.filter(|old| old.source != new.source).map(|old| mask_urls(&old.source)),
+                    previous_commit: old.and_then(|old| old.revision.clone()),
+                    target_commit: report.target_commit.take(),
+                    was: Some(was),
+                    ..new.report(report.path.clone(), report.state)
+                };
+            }
         }
     }
 }
@@ -197,14 +227,11 @@ impl Engine<'_> {
         let (mut records, mut reports) = (Vec::new(), Vec::new());
         for Resolved { record: mut new, age, doubt, was_cached } in wanted {
             let old = recorded.iter().find(|old| old.id == new.id);
-            let state = match old {
-                None => ModuleState::Added,
-                Some(old) if old.source != new.source => ModuleState::Repointed,
-                Some(old) if old.revision != new.revision => ModuleState::Moved,
-                Some(_) if are_linked && !was_cached => ModuleState::Missing,
-                Some(old) if are_linked => self.local_state(record, old),
-                Some(_) => ModuleState::Current,
-            };
+            let state = new.change_from(old).unwrap_or_else(|| match old.filter(|_| are_linked) {
+                Some(_) if !was_cached => ModuleState::Missing,
+                Some(old) => self.local_state(record, old),
+                None => ModuleState::Current,
+            });
             // Files that were fetched again have lost whatever their activation built in them.
             new.activated = old.and_then(|old| old.activated).filter(|_| was_cached);
             plan.age = plan.age.max(age);

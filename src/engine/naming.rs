@@ -32,7 +32,8 @@ impl Request {
 
     fn indexed(location: &str, key: &str, version: Option<&str>) -> Request {
         let version = version.filter(|version| *version != "latest").map(str::to_owned);
-        Request::of(Origin { address: location.to_owned(), entry: Some((key.to_owned(), version)), revision: None })
+        let address = super::target::without_login(location);
+        Request::of(Origin { address, entry: Some((key.to_owned(), version)), revision: None })
     }
 
     /// A name for it before its manifest has been read.

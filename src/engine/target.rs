@@ -6,7 +6,7 @@ use super::{Engine, Request};
 use crate::bundle::{self, Identity, Kind, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::merge::{Digest, FileState, Listing};
-use crate::source::{Ask, Place, Source};
+use crate::source::{Place, Source, archive_top};
 use crate::store::{Ledger, Origin, Record};
 
 pub struct Target {
@@ -37,15 +37,9 @@ pub fn half_deployed(source: &Source, what: impl std::fmt::Display) -> Error {
         .with_hint("finish or repair its deploy, or give `agent upgrade` the path that it has now")
 }
 
-/// An archive may hold the bundle at its root or one level down.
-fn archive_top(path: PathBuf) -> PathBuf {
-    let has_manifest = |folder: &Path| bundle::manifest_names().any(|name| folder.join(name).is_file());
-    let entries: Vec<PathBuf> =
-        std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()).take(2).collect();
-    match entries.as_slice() {
-        [only] if !has_manifest(&path) && !only.is_symlink() => only.clone(),
-        _ => path,
-    }
+/// An index's address as the ledger may hold it.
+pub fn without_login(location: &str) -> String {
+    Source::parse(location).map_or_else(|_| location.to_owned(), |source| source.to_string())
 }
 
 impl Engine<'_> {
@@ -70,7 +64,7 @@ impl Engine<'_> {
             (&record.origin.address, &record.origin.entry) == (&request.origin.address, &request.origin.entry)
         };
         match (self.read_target(request, record), record.filter(follows)) {
-            (Err(error), Some(record)) if error.kind == ErrorKind::Unreachable && self.settings.ask != Ask::OrFail => {
+            (Err(error), Some(record)) if self.sources.may_fall_back(&error) => {
                 Ok(Target { doubt: Some(error), ..self.release(record)? })
             }
             (read, _) => read,
@@ -80,7 +74,7 @@ impl Engine<'_> {
     /// The source that a request stands for, and why it may be out of date.
     pub(super) fn source_of(&self, request: &Request) -> Result<(Source, Option<Error>)> {
         if let Some((key, version)) = &request.origin.entry {
-            let index = self.index(&request.origin.address)?;
+            let index = self.index_at(&request.origin.address)?;
             return Ok((index.release(key, version.as_deref())?.1, index.doubt.clone()));
         }
         let source = Source::parse(&request.origin.address)?;
@@ -88,10 +82,19 @@ impl Engine<'_> {
         Ok((source, None))
     }
 
+    /// The index of a recorded address. A drop-in file may register it with a login, which the ledger leaves out.
+    fn index_at(&self, address: &str) -> Result<std::sync::Arc<crate::registry::Index>> {
+        self.index(self.registry()?.indexes().find(|location| without_login(location) == address).unwrap_or(address))
+    }
+
     /// The directory or file of a source at a revision.
     pub(super) fn path_of(&self, source: &Source, revision: Option<&str>) -> Result<PathBuf> {
         let path = self.sources.checkout(source, revision)?;
-        Ok(if source.is_archive() && source.inside.is_empty() { archive_top(path) } else { path })
+        Ok(if source.is_archive() && source.inside.is_empty() {
+            archive_top(&path).map_or(path.clone(), |top| path.join(top))
+        } else {
+            path
+        })
     }
 
     fn read_target(&self, request: &Request, record: Option<&Record>) -> Result<Target> {
@@ -105,11 +108,12 @@ impl Engine<'_> {
             }
             Err(error) => return Err(error),
         };
+        let index_age = request.origin.entry.as_ref().and_then(|_| self.index_at(&request.origin.address).ok()?.age);
+        let age = age.max(index_age);
         let origin = Origin { revision, ..request.origin.clone() };
         // A commit never changes, so the ledger's copy of it will do.
-        if let Some(record) =
-            record.filter(|record| record.origin == origin && matches!(source.place, Place::Git { .. }))
-        {
+        let is_git = matches!(source.place, Place::Git { .. });
+        if let Some(record) = record.filter(|record| record.origin == origin && is_git && origin.entry.is_none()) {
             return Ok(Target { age, ..self.release(record)? });
         }
         // An archive on the web that lacks the bundle is a fault of the remote, like a corrupt one.
@@ -119,9 +123,7 @@ impl Engine<'_> {
             return Err(half_deployed(&source, "it is gone"));
         }
         let revision = origin.revision.as_deref();
-        let path = self
-            .path_of(&source, revision)
-            .map_err(|error| if error.kind == ErrorKind::Absent { lacking(error) } else { error })?;
+        let path = self.path_of(&source, revision)?;
         let (snapshot, warnings) = match revision {
             Some(revision) => (
                 self.read_cached(&source, revision, &path)?,

@@ -123,6 +123,9 @@ impl Engine<'_> {
         };
         let restored = self.commit(transaction, &mut report)?;
         let mut report = self.with_status(report, restored.as_ref());
+        if let Some((from, to)) = current.as_ref().zip(restored.as_ref()) {
+            report.describe_moves(from, to);
+        }
         match &restored {
             Some(record) => report.set_changes(changes, &record.identity),
             None if entry.operation == Operation::Install => report.left = files_in(&root),

@@ -179,6 +179,9 @@ impl Engine<'_> {
     /// With `verifies`, reads every entry's files again.
     pub fn cache_entries(&self, verifies: bool) -> Result<Vec<Entry>> {
         let (mut users, cache) = (self.cache_users()?, &self.sources.cache);
+        for entry in cache.used_elsewhere(self.store.ledger.path()) {
+            users.entry(entry).or_insert_with(|| vec!["(another home)".to_owned()]);
+        }
         let describe = |entry: Entry| Entry {
             used_by: users.remove(&entry.name).unwrap_or_default(),
             damage: verifies.then(|| cache.damage(&entry.name)).flatten(),

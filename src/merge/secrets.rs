@@ -148,7 +148,11 @@ fn url_credentials(text: &str, colon: usize) -> Option<std::ops::Range<usize>> {
     let rest = text[colon..].strip_prefix("://")?;
     let authority =
         &rest[..rest.find(|next: char| next.is_whitespace() || "/\"'?#".contains(next)).unwrap_or(rest.len())];
-    let (user, _) = authority.rsplit_once('@')?;
+    // What looks like a port and is no number is the start of a password with a bare `/`, `?` or `#` in it.
+    let is_cut =
+        authority.rsplit(['@', ']']).next()?.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let word = rest.split(|next: char| next.is_whitespace() || "\"'".contains(next)).next()?;
+    let (user, _) = if is_cut { word } else { authority }.rsplit_once('@')?;
     // `ssh://git@host` names a user. Over HTTP a lone name is often a token.
     let is_secret = user.contains(':') || text[..colon].ends_with("http") || text[..colon].ends_with("https");
     is_secret.then_some(colon + 3..colon + 3 + user.len())

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::bundle::{read_if_file, slugify};
 use crate::document::Text;
 use crate::error::{Error, ErrorKind, Result, did_you_mean};
-use crate::source::{Place, Source, Sources};
+use crate::source::{Place, Source, Sources, join_inside};
 
 #[derive(Deserialize)]
 struct Written {
@@ -39,6 +39,8 @@ pub struct Index {
     written: Written,
     /// Why this is the last good copy and not the remote's answer.
     pub doubt: Option<Error>,
+    /// How many seconds ago the remote sent it, if it was not asked in this run.
+    pub age: Option<u64>,
 }
 
 /// Whether a registered location is an index, and not a directory.
@@ -64,10 +66,10 @@ impl Index {
     pub fn load(location: &str, sources: &Sources<'_>) -> Result<Index> {
         let source = Source::parse(location)?;
         sources.credentials.trust(&source);
-        let (revision, doubt) = match sources.resolve(&source) {
-            Ok(answer) => (answer.revision, None),
-            Err(error) if error.kind == ErrorKind::Unreachable => {
-                (Some(sources.last_good(&source).ok_or(error.clone())?), Some(error))
+        let (revision, age, doubt) = match sources.resolve(&source) {
+            Ok(answer) => (answer.revision, answer.age, None),
+            Err(error) if sources.may_fall_back(&error) => {
+                (Some(sources.last_good(&source).ok_or(error.clone())?), None, Some(error))
             }
             Err(error) => return Err(error),
         };
@@ -83,7 +85,7 @@ impl Index {
                     .of_kind(kind)
                     .with_hint("give the URL of a registry-index.json")
             })?;
-        Ok(Index { source, written, doubt })
+        Ok(Index { source, written, doubt, age })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -130,7 +132,12 @@ impl Index {
             }
             _ => release.tarball.clone(),
         };
-        let source = Source::parse(&format!("{address}#subdirectory={}", release.subdir))?;
+        let source = Source::parse(&address)?;
+        let inside = join_inside(&source.inside, &release.subdir).ok_or_else(|| {
+            Error::new(format!("{} gives `{key}` a subdir that leads outside its archive", self.source))
+                .with_hint("ask the index's maintainer to correct it")
+        })?;
+        let source = source.with_inside(inside);
         if self.source.is_remote() && !source.is_remote() {
             return Err(Error::new(format!("{} names the local path {source} for `{key}`", self.source))
                 .with_hint("a remote index may name only remote archives"));

@@ -15,6 +15,7 @@ use crate::bundle::{self, Stamps};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::limits::Limits;
 use crate::merge::Listing;
+use crate::merge::secrets::mask_text;
 use crate::process::{Unfinished, locked};
 use crate::progress::Progress;
 use crate::store::durable::{self, NewFile};
@@ -46,7 +47,7 @@ pub struct Entry {
     pub bytes: u64,
     /// Seconds since an agent last used it.
     pub idle: u64,
-    /// The agents of this home that use it.
+    /// The agents of this home that use it; else `(registry)` or `(another home)`, if one of those does.
     pub used_by: Vec<String>,
     /// Why it does not match what was fetched, if it was checked and does not.
     pub damage: Option<String>,
@@ -143,6 +144,7 @@ impl<'a> Cache<'a> {
             if self.has(entry) {
                 return Ok(());
             }
+            let source = mask_text(&source.to_string()).into_owned();
             self.progress.working_on(&format!("fetching {source}"));
             let staged = workspace.join("entry");
             let files = staged.join("files");
@@ -150,7 +152,7 @@ impl<'a> Cache<'a> {
             fill(&mut unpacker, workspace)?;
             let (listing, unpacked, mut written) = unpacker.finish()?;
             let bytes = listing.files().iter().map(|(_, state)| state.size).sum();
-            let about = About { source: source.to_string(), files: listing.files().len(), bytes, unpacked };
+            let about = About { source, files: listing.files().len(), bytes, unpacked };
             for (name, bytes) in [(LISTING, listing.encode()), (ABOUT, serde_json::to_vec(&about).unwrap_or_default())]
             {
                 NewFile::create(&staged.join(name), false, None)?.write(&bytes)?;
@@ -195,6 +197,17 @@ impl<'a> Cache<'a> {
                 .of_kind(ErrorKind::Absent)
                 .with_hint("check the subdirectory in the address")),
         }
+    }
+
+    /// Whether the entry was fetched with files at `inside`, and someone has since removed them.
+    pub(super) fn has_lost(&self, entry: &str, inside: &str) -> bool {
+        let path: PathBuf = self.files(entry).join(inside).components().collect();
+        let is_there =
+            fs::read_dir(&path).map_or_else(|_| path.symlink_metadata().is_ok(), |mut files| files.next().is_some());
+        !is_there
+            && self
+                .listing(entry)
+                .is_some_and(|listing| listing.paths().any(|file| Path::new(file).starts_with(inside)))
     }
 
     /// Warnings about what lies below `inside`.
@@ -281,6 +294,12 @@ impl<'a> Cache<'a> {
         }
     }
 
+    /// The entries that the agents of other homes use.
+    pub fn used_elsewhere(&self, ledger: &Path) -> BTreeSet<String> {
+        let users = self.scratch.load_all::<User>("users").into_iter();
+        users.filter(|user| user.ledger != ledger && user.ledger.exists()).flat_map(|user| user.entries).collect()
+    }
+
     /// Removes the entries that nobody uses and that have been idle for `grace`. `in_use` is asked once no other run
     /// can be about to use one.
     pub fn prune(
@@ -295,12 +314,7 @@ impl<'a> Cache<'a> {
         }
         let _alone = Lock::exclusive(&self.lock_path(".entries")?, "the cache", self.progress)?;
         let mut kept = in_use()?;
-        let others = self
-            .scratch
-            .load_all::<User>("users")
-            .into_iter()
-            .filter(|user| user.ledger != ledger && user.ledger.exists());
-        kept.extend(others.flat_map(|user| user.entries));
+        kept.extend(self.used_elsewhere(ledger));
         let mut unused = self.entries();
         unused.retain(|entry| !kept.contains(&entry.name) && entry.idle >= grace.as_secs());
         if !is_dry {

@@ -7,8 +7,12 @@ use url::Url;
 
 use super::Source;
 use crate::error::{Error, Result};
+use crate::merge::secrets::{MASK, mask_text};
 use crate::process::locked;
 use crate::store::Config;
+
+/// A lone name before the `@` that is this long is a token. A shorter one is a user, whose password git's helpers have.
+const SHORTEST_TOKEN: usize = 20;
 
 #[derive(Clone)]
 pub enum Secret {
@@ -21,11 +25,18 @@ pub struct Credentials {
     /// From the command line, for the origins that the operator names.
     token: Option<String>,
     by_origin: Mutex<HashMap<String, Secret>>,
+    /// The logins that addresses were written with. Two repositories on one host may each have their own.
+    by_address: Mutex<HashMap<String, Secret>>,
 }
 
 /// Scheme, host and port, for HTTP and HTTPS only.
 pub fn origin(url: &str) -> Option<String> {
     Url::parse(url).ok().filter(|url| url.scheme().starts_with("http")).map(|url| url.origin().ascii_serialization())
+}
+
+fn login(source: &Source) -> Option<Secret> {
+    let (user, password) = source.login.clone()?;
+    (!password.is_empty() || user.len() >= SHORTEST_TOKEN).then_some(Secret::Login(user, password))
 }
 
 impl Credentials {
@@ -43,36 +54,44 @@ impl Credentials {
                     .map(|token| (origin, Secret::Token(token))),
             );
         }
-        Ok(Credentials { token, by_origin: by_origin.into() })
+        Ok(Credentials { token, by_origin: by_origin.into(), by_address: Mutex::default() })
     }
 
-    /// Lets the command line's token go to a source that the operator named.
+    /// Lets the command line's token, or the login in its address, go to the origin of a source that the operator named.
     pub fn trust(&self, source: &Source) {
-        if let Some((origin, token)) = source.url().and_then(origin).zip(self.token.clone()) {
-            locked(&self.by_origin).insert(origin, Secret::Token(token));
-        }
         self.learn(source);
+        let Some(origin) = source.url().and_then(origin) else { return };
+        match (self.token.clone(), login(source)) {
+            (Some(token), _) => drop(locked(&self.by_origin).insert(origin, Secret::Token(token))),
+            (None, Some(login)) => drop(locked(&self.by_origin).entry(origin).or_insert(login)),
+            (None, None) => {}
+        }
     }
 
-    /// Takes up the login that an address was written with.
+    /// Takes up the login that an address was written with, for that address alone.
     pub(super) fn learn(&self, source: &Source) {
-        if let Some((origin, (user, password))) = source.url().and_then(origin).zip(source.login.clone()) {
-            locked(&self.by_origin).entry(origin).or_insert(Secret::Login(user, password));
-        }
+        locked(&self.by_address).extend(source.url().map(str::to_owned).zip(login(source)));
     }
 
     pub(super) fn for_url(&self, url: &str) -> Option<Secret> {
-        locked(&self.by_origin).get(&origin(url)?).cloned()
+        let own = locked(&self.by_address).get(url).cloned();
+        own.or_else(|| locked(&self.by_origin).get(&origin(url)?).cloned())
     }
 
     /// Removes every known secret from what a remote or a program said.
     pub(super) fn scrub(&self, text: &str) -> String {
-        let mut text = crate::merge::secrets::mask_text(text).into_owned();
-        for Secret::Token(secret) | Secret::Login(_, secret) in locked(&self.by_origin).values() {
-            if !secret.is_empty() {
-                text = text.replace(secret, crate::merge::secrets::MASK);
+        let mut text = text.to_owned();
+        for known in [&self.by_origin, &self.by_address] {
+            for secret in locked(known).values() {
+                let secret = match secret {
+                    Secret::Login(token, password) if password.is_empty() => token,
+                    Secret::Token(secret) | Secret::Login(_, secret) => secret,
+                };
+                if !secret.is_empty() {
+                    text = text.replace(secret, MASK);
+                }
             }
         }
-        text
+        mask_text(&text).into_owned()
     }
 }

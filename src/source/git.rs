@@ -29,13 +29,14 @@ const REPOSITORY_VARIABLES: [&str; 15] = [
     "GIT_WORK_TREE",
 ];
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "protocol.ext.allow=never",
     "core.hooksPath=/dev/null",
     "gc.auto=0",
     "maintenance.auto=false",
     "fetch.recurseSubmodules=false",
     "log.showSignature=false",
+    "log.follow=false",
 ];
 
 /// Answers from the environment, so that the secret is in no argument and no file.
@@ -110,20 +111,74 @@ impl Git<'_> {
     }
 
     pub fn run(mut self, input: &[u8], reader: Reader<'_>) -> Result<()> {
-        process::run(&mut self.command, self.limit, input, Some(reader)).map_err(|failure| {
-            let subject = self.url.map_or("git failed".to_owned(), |url| format!("cannot reach {url}"));
-            let (cause, hint) = match failure {
-                Failure::NotStarted(cause) => (format!("git cannot be run ({cause})"), "install git; only git sources need it"),
-                Failure::TimedOut(limit) => (
-                    format!("no answer in {}", humantime::format_duration(limit)),
-                    "check the network, and that ssh connects without a prompt; `network.timeout` in config.yaml sets the limit",
-                ),
-                Failure::Failed(status, said) => {
-                    let line = said.lines().find(|line| !line.starts_with("warning:") && !line.starts_with("hint:")).unwrap_or(&status);
-                    (line.trim_start_matches("fatal: ").to_owned(), "check the address and the network; a private one needs a git credential helper or --token-env")
-                }
-            };
-            Error::unreachable(self.sources.credentials.scrub(&format!("{subject}: {cause}"))).with_hint(hint)
-        })
+        self.attempt(input, reader).map_err(|failure| self.explain(failure))
     }
+
+    /// Whether the command succeeded. A remote that stalls or refuses is an error, since asking again is no use.
+    pub fn succeeds(mut self) -> Result<bool> {
+        match self.attempt(&[], &mut |stream| drop(std::io::copy(stream, &mut std::io::sink()))) {
+            Ok(()) => Ok(true),
+            Err(Failure::Failed(_, said)) if !is_refusal(&said) && !said.contains("Operation too slow") => Ok(false),
+            Err(failure) => Err(self.explain(failure)),
+        }
+    }
+
+    fn attempt(&mut self, input: &[u8], reader: Reader<'_>) -> Result<(), Failure> {
+        process::run(&mut self.command, self.limit, input, Some(reader))
+    }
+
+    fn explain(&self, failure: Failure) -> Error {
+        let scrubbed = |subject: &str, cause: &str| {
+            let subject = self.url.map_or("git failed".to_owned(), |url| format!("{subject} {url}"));
+            self.sources.credentials.scrub(&format!("{subject}: {cause}"))
+        };
+        match failure {
+            Failure::NotStarted(cause) => Error::unreachable(format!("git cannot be run: {cause}"))
+                .with_hint("install git, or put it on PATH; only git sources need it"),
+            Failure::TimedOut(limit) => {
+                let cause = format!("no answer in {}", humantime::format_duration(limit));
+                let key = if limit == self.sources.config.network.timeout.0 { "timeout" } else { "download_timeout" };
+                Error::unreachable(scrubbed("cannot reach", &cause)).with_hint(format!(
+                    "check the network, and that ssh connects without a prompt; `network.{key}` in config.yaml sets the limit"
+                ))
+            }
+            Failure::Failed(status, said) if self.url.is_some() && is_refusal(&said) => {
+                let cause = match said.contains("could not read Username") {
+                    true => "it needs a login, or does not exist",
+                    false => gist(&said).unwrap_or(&status),
+                };
+                Error::new(scrubbed("cannot read", cause)).with_hint(match self.url.and_then(credentials::origin) {
+                    Some(_) => "check the address; a private one needs a git credential helper, --token-env, or `network.tokens` in config.yaml",
+                    None => "check the address, and that ssh has a key for it that needs no prompt",
+                })
+            }
+            Failure::Failed(status, said) => {
+                Error::unreachable(scrubbed("cannot reach", gist(&said).unwrap_or(&status)))
+                    .with_hint("check the address, the network and any proxy")
+            }
+        }
+    }
+}
+
+/// Whether the remote answered, and said no. That will not pass by waiting, so no old copy may hide it.
+fn is_refusal(said: &str) -> bool {
+    let said = said.to_lowercase();
+    let status = said.split_once("returned error: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
+    let signs = [
+        "' not found",
+        "repository not found",
+        "authentication failed",
+        "could not read username",
+        "permission denied (",
+    ];
+    status.is_some_and(super::http::is_refusal) || signs.iter().any(|sign| said.contains(sign))
+}
+
+/// The line of git's messages that gives the cause.
+fn gist(said: &str) -> Option<&str> {
+    let is_aside = |line: &str| ["warning:", "Warning:", "hint:"].iter().any(|start| line.starts_with(start));
+    let line = said.lines().find(|line| !line.is_empty() && !is_aside(line))?.trim_start_matches("fatal: ");
+    // The caller names the address already.
+    let after_address = line.strip_prefix("unable to access '").and_then(|rest| rest.split_once("': "));
+    Some(after_address.map_or(line, |(_, cause)| cause).trim_end())
 }

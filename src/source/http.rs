@@ -9,9 +9,11 @@ use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
-use super::credentials::Secret;
+use super::credentials::{Secret, origin};
+use super::proxy::proxy_for;
 use super::{Answer, Source, Sources};
 use crate::error::{Error, IoContext, Result};
+use crate::merge::Digest;
 use crate::process;
 use crate::store::now;
 
@@ -24,6 +26,26 @@ struct Download {
     revision: String,
     etag: Option<String>,
     last_modified: Option<String>,
+    /// Where the redirects ended. The validators say nothing about another file.
+    #[serde(default)]
+    served_by: Option<Digest>,
+}
+
+impl Download {
+    /// A server answers 304 for any file that is no newer, even an older one that has been put back.
+    fn is_contradicted_by<B>(&self, response: &Response<B>) -> bool {
+        self.etag.is_none() && header(response, "last-modified").is_some_and(|time| Some(time) != self.last_modified)
+    }
+}
+
+/// Leaves out the query, where a signed address differs each time.
+fn file_at(url: &Url) -> Digest {
+    Digest::of(&url[..url::Position::AfterPath])
+}
+
+/// Whether a status says that the request is wrong, and not that the server is busy.
+pub(super) fn is_refusal(status: u16) -> bool {
+    (400..500).contains(&status) && !matches!(status, 408 | 429)
 }
 
 fn header<B>(response: &Response<B>, name: &str) -> Option<String> {
@@ -45,7 +67,11 @@ impl Sources<'_> {
             return Ok(Answer { revision: Some(known.revision.clone()), age: Some(age) });
         }
         self.check_online(url)?;
-        let response = self.get(url, known.as_ref())?;
+        let _turn = self.turns.take();
+        let (mut response, mut served_by) = self.get(url, known.as_ref())?;
+        if response.status() == 304 && known.as_ref().is_some_and(|known| known.is_contradicted_by(&response)) {
+            (response, served_by) = self.get(url, None)?;
+        }
         let fresh = match (response.status().as_u16(), known) {
             // A 304 need not repeat the validators.
             (304, Some(known)) => Download { at: now(), ..known },
@@ -55,9 +81,10 @@ impl Sources<'_> {
                 // A file that changes again within the second that it was sent keeps its time, so that time is no validator.
                 last_modified: header(&response, "last-modified")
                     .filter(|time| header(&response, "date").as_ref() != Some(time)),
+                served_by: Some(served_by),
                 revision: self.receive(url, response)?,
             },
-            (400..=407 | 409..=428 | 430..=499, _) => {
+            (status, _) if is_refusal(status) => {
                 return Err(Error::new(format!("{url} answered {}", response.status())).with_hint(
                     "check the address; a private one needs --token-env, or `network.tokens` in config.yaml",
                 ));
@@ -101,25 +128,29 @@ impl Sources<'_> {
     }
 
     /// Follows redirects here, so that each request carries only the credentials of its own origin.
-    fn get(&self, url: &str, known: Option<&Download>) -> Result<Response<ureq::Body>> {
+    fn get(&self, url: &str, known: Option<&Download>) -> Result<(Response<ureq::Body>, Digest)> {
         let mut next = Url::parse(url).map_err(|cause| self.unreachable(url, cause))?;
         for _ in 0..=MOST_REDIRECTS {
-            let authorization = self.credentials.for_url(next.as_str()).map(|secret| match secret {
+            let addressee = if origin(next.as_str()) == origin(url) { url } else { next.as_str() };
+            let authorization = self.credentials.for_url(addressee).map(|secret| match secret {
                 Secret::Token(token) => format!("Bearer {token}"),
                 Secret::Login(user, password) => {
                     format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")))
                 }
             });
+            let known = known.filter(|known| known.served_by == Some(file_at(&next)));
             let validator = known.and_then(|known| match (&known.etag, &known.last_modified) {
                 (Some(etag), _) => Some(("if-none-match", etag.clone())),
                 (None, time) => Some(("if-modified-since", time.clone()?)),
             });
             let headers = authorization.map(|value| ("authorization", value)).into_iter().chain(validator);
-            let request =
-                headers.fold(self.client().get(next.as_str()), |request, (name, value)| request.header(name, value));
+            let request = self.client().get(next.as_str()).config().proxy(proxy_for(&next)?).build();
+            let request = headers.fold(request, |request, (name, value)| request.header(name, value));
             let response = request.call().map_err(|cause| self.unreachable(url, cause))?;
             let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-            let Some(location) = header(&response, "location").filter(|_| is_redirect) else { return Ok(response) };
+            let Some(location) = header(&response, "location").filter(|_| is_redirect) else {
+                return Ok((response, file_at(&next)));
+            };
             let is_allowed = |to: &Url| to.scheme() == "https" || (to.scheme() == "http" && next.scheme() == "http");
             next = next
                 .join(&location)

@@ -8,13 +8,15 @@ mod git;
 mod history;
 mod http;
 pub mod modules;
+mod proxy;
 mod refs;
 mod repository;
+mod sharing;
+mod top;
 mod unpack;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use address::{Place, Source, join_inside};
@@ -22,10 +24,14 @@ pub use cache::Cache;
 pub use credentials::Credentials;
 pub use git::is_git_installed;
 pub use history::Base;
+use sharing::{Once, Turns};
+pub use top::archive_top;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::process::locked;
 use crate::store::{Config, now};
+
+/// How many remotes are asked at once, by all agents together. Each call holds processes and open files.
+const WIDTH: usize = 32;
 
 /// When a remote is asked.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,20 +55,6 @@ pub struct Answer {
     pub age: Option<u64>,
 }
 
-/// Does each piece of work once a run, however many threads want it.
-struct Once<T>(Mutex<HashMap<String, Arc<OnceLock<Result<T>>>>>);
-
-impl<T: Clone> Once<T> {
-    fn new() -> Self {
-        Once(Mutex::default())
-    }
-
-    fn get(&self, key: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let cell = Arc::clone(locked(&self.0).entry(key.to_owned()).or_default());
-        cell.get_or_init(work).clone()
-    }
-}
-
 pub struct Sources<'a> {
     pub cache: Cache<'a>,
     pub credentials: Credentials,
@@ -71,6 +63,7 @@ pub struct Sources<'a> {
     refs: Once<(Arc<refs::Refs>, Option<u64>)>,
     archives: Once<Answer>,
     checkouts: Once<()>,
+    turns: Turns,
     http: OnceLock<ureq::Agent>,
 }
 
@@ -84,6 +77,7 @@ impl<'a> Sources<'a> {
             refs: Once::new(),
             archives: Once::new(),
             checkouts: Once::new(),
+            turns: Turns::new(WIDTH),
             http: OnceLock::new(),
         }
     }
@@ -139,13 +133,28 @@ impl<'a> Sources<'a> {
                 }
             }
         }
-        self.cache.open(&entry, &source.inside).map_err(|error| error.about(source))
+        if self.cache.has_lost(&entry, &source.inside) {
+            self.checkouts.get(&format!("again {entry}"), || self.fetch_again(source, revision))?;
+        }
+        self.cache.open(&entry, &source.inside).map_err(|error| match source.place {
+            // An archive on the web that lacks what it should hold is a fault of the remote, like a corrupt one.
+            Place::Http(_) if error.kind == ErrorKind::Absent => error.about(source).of_kind(ErrorKind::Unreachable),
+            _ => error.about(source),
+        })
+    }
+
+    /// Whether an earlier copy may stand in after this failure.
+    pub fn may_fall_back(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Unreachable && self.ask != Ask::OrFail
     }
 
     /// Replaces a damaged entry.
     pub fn fetch_again(&self, source: &Source, revision: &str) -> Result<()> {
-        if source.is_remote() {
-            self.check_online(source)?;
+        // Others may be using the rest of it, so it stays unless the remote answers.
+        match &source.place {
+            Place::Git { url, .. } => drop(self.fresh_refs(source, url)?),
+            Place::Http(url) => self.check_online(url).and_then(|()| self.resolve(source).map(drop))?,
+            Place::Path(_) => {}
         }
         self.cache.evict(&source.entry(revision))?;
         match &source.place {
@@ -162,7 +171,7 @@ impl<'a> Sources<'a> {
             Ask::IfOlder(Some(exact)) | Ask::Never(Some(exact)) => exact,
             // Machines that were deployed together should not all ask together.
             Ask::IfOlder(None) | Ask::Never(None) => {
-                self.config.network.max_age.0.mul_f64(0.9 + (crate::document::hash_of(key) % 201) as f64 / 1000.0)
+                self.config.network.max_age.0.mul_f64(0.9 + (crate::document::hash_of((key, at)) % 201) as f64 / 1000.0)
             }
         };
         u64::try_from(now() - at).ok().filter(|age| Duration::from_secs(*age) < limit)

@@ -76,13 +76,20 @@ impl Sources<'_> {
         // A ref that the remembered answer lacks may have been made since.
         let (refs, age) = match remembered {
             Ok((refs, age)) if refs.commit(url, reference).is_ok() => (refs, age),
-            _ => self.refs.get(&key, || self.list_refs(&key, url))?,
+            _ => self.fresh_refs(source, url)?,
         };
         Ok(Answer { revision: Some(refs.commit(url, reference)?.clone()), age })
     }
 
+    /// What the repository says in this run.
+    pub(super) fn fresh_refs(&self, source: &Source, url: &str) -> Result<(Arc<Refs>, Option<u64>)> {
+        let key = source.key();
+        self.refs.get(&key, || self.list_refs(&key, url))
+    }
+
     fn list_refs(&self, key: &str, url: &str) -> Result<(Arc<Refs>, Option<u64>)> {
         self.check_online(url)?;
+        let _turn = self.turns.take();
         let listing = self
             .git(Path::new("/"), Some(url))
             .within(self.config.network.timeout.0)

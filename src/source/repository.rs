@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::unpack::Unpacker;
 use super::{Source, Sources};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::merge::FileKind;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -21,6 +21,12 @@ pub(super) fn kind_of_mode(mode: &str) -> Option<FileKind> {
 impl Sources<'_> {
     pub(super) fn fetch_commit(&self, source: &Source, url: &str, commit: &str) -> Result<()> {
         self.check_online(url)?;
+        // Only HTTP can tell a stalled fetch from a long one. Otherwise a silent host would hold us for the time that
+        // a whole download may take, so it must first answer a short question.
+        if source.is_remote() && super::credentials::origin(url).is_none() {
+            self.fresh_refs(source, url)?;
+        }
+        let _turn = self.turns.take();
         self.cache.build(&source.entry(commit), &source.with_inside(String::new()), |unpacker, workspace| {
             self.fetch_into(workspace, url, commit, Some("--depth=1"))?;
             self.export(workspace, commit, "", unpacker).map_err(|error| error.about(url))
@@ -34,13 +40,13 @@ impl Sources<'_> {
         let fetch = |depth: Option<&str>, what: &str| {
             let arguments =
                 ["--git-dir=.", "fetch", "--quiet", "--no-tags"].into_iter().chain(depth).chain(["--", url, what]);
-            self.git(folder, Some(url)).args(arguments).output()
+            self.git(folder, Some(url)).args(arguments)
         };
-        match fetch(depth, commit) {
-            // Some servers hand out neither single commits nor shallow histories.
-            Err(error) if !error.to_string().contains("no answer in") => fetch(None, "+refs/*:refs/all/*").map(drop),
-            fetched => fetched.map(drop),
+        // Some servers hand out neither single commits nor shallow histories.
+        if !fetch(depth, commit).succeeds()? {
+            fetch(None, "+refs/*:refs/all/*").output()?;
         }
+        Ok(())
     }
 
     /// Unpacks the files below `prefix`, which is empty or ends in `/`, of a commit in `repository`.
@@ -55,7 +61,7 @@ impl Sources<'_> {
         let listing =
             self.in_repository(repository).args(["ls-tree", "-r", "-z", "--full-tree", &tree]).output().map_err(
                 |error| {
-                    if error.to_string().contains("limit") {
+                    if error.kind != ErrorKind::Unreachable {
                         error
                     } else {
                         Error::new(format!("it has no commit {commit}"))
