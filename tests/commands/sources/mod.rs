@@ -1,1 +1,17 @@
-//!
+//! Remote sources and modules, against real git repositories and real servers on loopback.
+
+mod fixtures;
+mod server;
+
+mod activation;
+mod adopt;
+mod archives;
+mod cache;
+mod credentials;
+mod doctor;
+mod freshness;
+mod git;
+mod http;
+mod includes;
+mod index;
+mod modules;
