@@ -5,6 +5,7 @@ use crate::limits::Limits;
 use crate::merge::policy::{Behaviour, Rule, Rules};
 use crate::merge::{Address, Policy, secrets};
 use crate::sides::{Side, Sides};
+use crate::source::{Place, Source};
 use crate::{Class, Merged, merge_file};
 
 /// Cuts an input into its parts. NUL would not do, since UTF-16 is full of it.
@@ -82,4 +83,24 @@ pub fn addresses(input: &[u8]) {
     let policy = Policy::default().then("fuzzing", &Rules([rule].into()));
     let rules = policy.for_file(&address.file);
     assert!(rules.is_secret(&address) || !rules.is_secret(&Address::of_file(&address.file)), "a rule covers a subtree");
+}
+
+/// Any text is a source or is refused. What a source prints means the same place, and no password is ever printed.
+pub fn sources(input: &[u8]) {
+    const PASSWORD: &str = "hunter2";
+    let text = String::from_utf8_lossy(input).replace(PASSWORD, "");
+    if let Ok(source) = Source::parse(&text) {
+        let again = Source::parse(&source.to_string()).expect("what a source prints is a source");
+        assert_eq!((&again.place, &again.inside), (&source.place, &source.inside));
+        assert_eq!(again.entry("c"), source.entry("c"));
+        assert!(source.inside.is_empty() || source.inside.split('/').all(|step| !matches!(step, "" | "." | "..")));
+        if let Place::Git { url, reference } = &source.place {
+            assert!(!url.starts_with('-') && !reference.iter().any(|name| name.starts_with('-')));
+        }
+    }
+    for scheme in ["https", "git+http", "git+ssh", "zip+https"] {
+        let parsed = Source::parse(&format!("{scheme}://me:{PASSWORD}@{text}"));
+        let said = parsed.map_or_else(|error| error.to_string(), |source| source.to_string());
+        assert!(!said.contains(PASSWORD), "{said}");
+    }
 }
