@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 
 import pytest
@@ -85,6 +86,24 @@ def test_a_broken_bundle_fails_its_host_and_a_conflict_does_if_asked(fleet):
     assert re.search(r"fatal: \[behind\].*code-reviewer", printed)
     assert re.search(r"fatal: \[conflicted\].*Conflicts wait for a person in: support-desk", printed)
     assert settings(fleet["behind"]) == settings(fleet["conflicted"]) == ("gpt-5.5", 30)
+
+
+def test_a_broken_drop_in_fails_the_host_only_after_its_agents_are_upgraded(world):
+    world.agent("install bundles/support-desk")
+    world.ship("gpt-5.4-nano", "gpt-5.5")
+    (world.home / "registry.d").mkdir()
+    (world.home / "registry.d/shop.json").write_text("{")
+    recap, printed = play({"host": world}, code=2)
+    assert recap == {"host": (2, 1)}
+    assert "shop.json" in printed
+    assert settings(world) == ("gpt-5.5", 12)
+
+
+def test_a_location_that_does_not_exist_fails_the_host(world):
+    shutil.rmtree(world.bundles)
+    recap, printed = play({"host": world}, code=2)
+    assert recap == {"host": (0, 1)}
+    assert "does not exist; nothing was registered" in printed
 
 
 def test_text_from_a_bundle_is_never_a_template(world):

@@ -5,13 +5,20 @@
   register: agent_bundles_registry
   check_mode: false
   changed_when: false
+  # One broken drop-in file must not hold back the other agents. The upgrade reports it.
+  failed_when: (agent_bundles_registry.stdout | default('{}', true) | from_json).registry is not defined
 
 - name: Register the bundles
   ansible.builtin.command:
-    argv: "{{ [agent_bundles_program, 'registry', 'add'] + agent_bundles_unregistered }}"
+    argv: "{{ [agent_bundles_program, 'registry', 'add', '--format', 'json'] + agent_bundles_unregistered }}"
   environment: "{{ agent_bundles_environment }}"
   when: agent_bundles_unregistered | length > 0 and not ansible_check_mode
-  changed_when: true
+  register: agent_bundles_added
+  # `agent` may store a location in another spelling, so only the registry itself says whether it is new.
+  changed_when: >-
+    (agent_bundles_added.stdout | from_json).registry.registrations | default([]) | length
+    > agent_bundles_registered | length
+  failed_when: (agent_bundles_added.stdout | from_json).registry is not defined
 
 - name: Show what would be registered
   ansible.builtin.debug:

@@ -1,12 +1,12 @@
-# Paths are normalised as `agent` stores them, or `plugins/` would be registered anew on every run.
+# Paths are normalised as `agent` stores them, or check mode would take `plugins/` for new on every run.
 agent_bundles_wanted: >-
   {{ agent_bundles_locations | reject('search', '://') | map('normpath') | list
      + agent_bundles_locations | select('search', '://') | list }}
 
-agent_bundles_unregistered: >-
-  {{ agent_bundles_wanted
-     | reject('in', (agent_bundles_registry.stdout | from_json).registry.registrations | map(attribute='location') | list)
-     | list }}
+agent_bundles_registered: >-
+  {{ (agent_bundles_registry.stdout | from_json).registry.registrations | map(attribute='location') | list }}
+
+agent_bundles_unregistered: "{{ agent_bundles_wanted | reject('in', agent_bundles_registered) | list }}"
 
 # Check mode registers nothing, so the search path stands in. It cannot hold a URL.
 agent_bundles_stand_in:
