@@ -31,3 +31,6 @@ git init --quiet "$scratch/repository"
 git --git-dir "$scratch/repository/.git" --work-tree . add --all
 git -C "$scratch/repository" -c user.name=Test -c user.email=test@example.invalid commit --quiet --message Snapshot
 install_and_tour from-git --git "file://$scratch/repository" agent-bundles
+
+# `cargo install` moves the binary out of the shared directory, so put the checkout's own back.
+env -u CARGO_INCREMENTAL cargo build --locked

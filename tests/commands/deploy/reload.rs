@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{CONFIG, World, manifest};
+use crate::support::{CONFIG, Run, World, manifest};
 
 /// Logs the agent's slug, and fails while the file `down` exists.
 const HOOK: &str = r#"{command: [bash, -c, 'test ! -e down || { echo refused; exit 7; }; echo "$0" >>log', '{slug}']}"#;
@@ -103,6 +103,18 @@ fn a_failure_is_retried_for_a_pinned_agent_too() {
     world.run("pin t");
     std::fs::remove_file(world.path("down")).unwrap();
     assert_eq!(world.agent("upgrade --all", 0)["action"], "skipped");
+    assert_eq!(reloads(&world), 1);
+}
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be made to crash")]
+fn runs_once_when_an_interrupted_upgrade_is_finished() {
+    let world = hooked();
+    world.ship(json!({"model_name": "b", "turns": 1}));
+    Run::of(world.command("upgrade t").env("AGENT_BUNDLES_FAULT", "crash:rename")).exits(137);
+    assert_eq!(reloads(&world), 0);
+    world.ok("upgrade t").says("interrupted");
+    world.ok("upgrade t");
     assert_eq!(reloads(&world), 1);
 }
 
