@@ -105,11 +105,12 @@ fn listed<'c>(
     most: usize,
     more: &str,
 ) -> String {
+    let id_width = report.modules.iter().filter(is_moved).map(|module| module.id.chars().count()).max().unwrap_or(0);
     let module = |module: &ModuleReport| {
         let what =
             if report.includes.iter().any(|include| std::ptr::eq(include, module)) { "include" } else { "module" };
         format!(
-            "  {}  {}  {}\n",
+            "  {}  {:id_width$}  {}\n",
             paint(YELLOW, format!("{what:14}")),
             safe(&module.id),
             paint(DIM, module_change(module, "\n                  "))

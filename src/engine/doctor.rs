@@ -1,7 +1,7 @@
 //! `doctor`: finds what is wrong with a home, each with its remedy. Only to finish an interrupted operation
 //! does it write to a live file.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -172,6 +172,8 @@ impl Engine<'_> {
                 format!("register where the bundle is now, or: agent upgrade PATH --slug {slug}"),
             ));
         }
+        // A deleted cache ails every module alike, and that is one finding.
+        let mut ailing: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for module in record.modules.iter().filter(|_| !self.settings.no_modules) {
             let link = self.link_of(record, module);
             let what = match (self.local_state(record, module), link.read_link()) {
@@ -183,7 +185,14 @@ impl Engine<'_> {
                 (ModuleState::Inactive, _) => "has not been activated".to_owned(),
                 _ => continue,
             };
-            found.push(problem(format!("module `{}` of `{slug}` {what}", module.id), format!("agent upgrade {slug}")));
+            ailing.entry(what).or_default().push(&module.id);
+        }
+        for (what, ids) in ailing {
+            let others = if ids.len() > 1 { format!(" (and {} more)", ids.len() - 1) } else { String::new() };
+            found.push(problem(
+                format!("module `{}` of `{slug}`{others} {what}", ids[0]),
+                format!("agent upgrade {slug}"),
+            ));
         }
         if record.reload_due {
             found.push(problem(

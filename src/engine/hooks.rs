@@ -58,7 +58,7 @@ impl Engine<'_> {
             let values = [("path", &*files.to_string_lossy()), ("id", &module.id), ("slug", &record.slug)];
             match run(&format!("activating module `{}`", module.id), &settings.activate, &values, settings.timeout.0) {
                 Ok(()) => {
-                    record.modules[index].activated = Some(module.activation_key(&files));
+                    record.modules[index].activated = Some(self.activation_key(module, &files));
                     record.reload_due = self.store.config.reload_for(&record.slug).is_some();
                     report.changed = true;
                     self.store.ledger.update(record)?;

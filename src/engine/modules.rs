@@ -12,6 +12,9 @@ use crate::merge::{Digest, edit};
 use crate::source::modules::{Resolved, Subject};
 use crate::store::{Location, ModuleRecord, Record};
 
+/// How many modules that could not be checked each get a warning of their own.
+const MOST_DOUBTS: usize = 3;
+
 #[derive(Default)]
 pub struct ModulePlan {
     /// What the record will hold.
@@ -21,7 +24,8 @@ pub struct ModulePlan {
     include_reports: Vec<ModuleReport>,
     warnings: Vec<String>,
     age: Option<u64>,
-    is_in_doubt: bool,
+    /// One for each module and include whose remote gave no answer.
+    doubts: Vec<String>,
     is_unchecked: bool,
 }
 
@@ -29,9 +33,18 @@ impl ModulePlan {
     pub fn describe(&self, report: &mut AgentReport) {
         (report.modules, report.includes) = (self.module_reports.clone(), self.include_reports.clone());
         report.answer_age = report.answer_age.max(self.age);
-        report.is_in_doubt |= self.is_in_doubt;
+        report.is_in_doubt |= !self.doubts.is_empty();
         report.is_unchecked |= self.is_unchecked;
         self.warnings.iter().for_each(|warning| report.warn(warning));
+        // With no network, every module has the same to say.
+        let shown = if self.doubts.len() > MOST_DOUBTS { 1 } else { self.doubts.len() };
+        self.doubts[..shown].iter().for_each(|doubt| report.warn(doubt));
+        if let more @ 1.. = self.doubts.len() - shown {
+            report.warn(format!(
+                "{more} more modules and includes could not be checked either; `agent modules {} --max-age 0` lists them",
+                report.slug
+            ));
+        }
     }
 
     /// Whether any link must change.
@@ -45,11 +58,6 @@ impl ModulePlan {
 }
 
 impl ModuleRecord {
-    /// What an activation is valid for: the source, the commit and the path, never the name.
-    pub fn activation_key(&self, path: &Path) -> Digest {
-        Digest::of(format!("{}\n{}\n{}", self.source, self.revision.as_deref().unwrap_or_default(), path.display()))
-    }
-
     /// How it differs from the module that had its id before.
     fn change_from(&self, old: Option<&ModuleRecord>) -> Option<ModuleState> {
         match old {
@@ -116,13 +124,24 @@ impl Engine<'_> {
         self.store.homes.modules().join(&record.slug).join(&module.id)
     }
 
+    /// What an activation is valid for: the source, the commit and the path, never the name. Files that any run has
+    /// fetched again have lost whatever it built in them, so their edition counts too.
+    pub(super) fn activation_key(&self, module: &ModuleRecord, path: &Path) -> Digest {
+        let edition = match &module.location {
+            Location::Cache { entry, .. } => self.sources.cache.edition(entry),
+            _ => String::new(),
+        };
+        let revision = module.revision.as_deref().unwrap_or_default();
+        Digest::of(format!("{}\n{revision}{edition}\n{}", module.source, path.display()))
+    }
+
     /// How a module stands on this machine, whatever its remote says.
     pub(super) fn local_state(&self, record: &Record, module: &ModuleRecord) -> ModuleState {
         let files = self.files_of(record, module);
         if !files.exists() || self.link_of(record, module).read_link().ok() != Some(files.clone()) {
             ModuleState::Missing
         } else if !self.store.config.modules.activate.is_empty()
-            && module.activated != Some(module.activation_key(&files))
+            && module.activated != Some(self.activation_key(module, &files))
         {
             ModuleState::Inactive
         } else {
@@ -232,11 +251,9 @@ impl Engine<'_> {
                 Some(old) => self.local_state(record, old),
                 None => ModuleState::Current,
             });
-            // Files that were fetched again have lost whatever their activation built in them.
-            new.activated = old.and_then(|old| old.activated).filter(|_| was_cached);
+            new.activated = old.and_then(|old| old.activated);
             plan.age = plan.age.max(age);
-            plan.is_in_doubt |= doubt.is_some();
-            plan.warnings.extend(doubt.iter().map(|doubt| {
+            plan.doubts.extend(doubt.iter().map(|doubt| {
                 let revision = new.revision.as_deref().unwrap_or_default();
                 let subject = if are_linked { format!("module `{}`: ", new.id) } else { String::new() };
                 format!("{subject}{doubt}; going on with {}", &revision[..revision.len().min(12)])

@@ -31,6 +31,9 @@ struct About {
     source: String,
     files: usize,
     bytes: u64,
+    /// Differs each time that the entry is built.
+    #[serde(default)]
+    edition: String,
     #[serde(flatten)]
     unpacked: Unpacked,
 }
@@ -152,7 +155,8 @@ impl<'a> Cache<'a> {
             fill(&mut unpacker, workspace)?;
             let (listing, unpacked, mut written) = unpacker.finish()?;
             let bytes = listing.files().iter().map(|(_, state)| state.size).sum();
-            let about = About { source, files: listing.files().len(), bytes, unpacked };
+            let edition = durable::unique_name();
+            let about = About { source, files: listing.files().len(), bytes, edition, unpacked };
             for (name, bytes) in [(LISTING, listing.encode()), (ABOUT, serde_json::to_vec(&about).unwrap_or_default())]
             {
                 NewFile::create(&staged.join(name), false, None)?.write(&bytes)?;
@@ -169,6 +173,11 @@ impl<'a> Cache<'a> {
 
     fn about(&self, entry: &str) -> Option<About> {
         serde_json::from_slice(&fs::read(self.scratch.root.join(entry).join(ABOUT)).ok()?).ok()
+    }
+
+    /// Tells this copy of an entry from one that was fetched earlier.
+    pub fn edition(&self, entry: &str) -> String {
+        self.about(entry).map(|about| about.edition).unwrap_or_default()
     }
 
     pub fn files(&self, entry: &str) -> PathBuf {

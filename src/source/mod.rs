@@ -134,7 +134,7 @@ impl<'a> Sources<'a> {
             }
         }
         if self.cache.has_lost(&entry, &source.inside) {
-            self.checkouts.get(&format!("again {entry}"), || self.fetch_again(source, revision))?;
+            self.fetch_again(source, revision)?;
         }
         self.cache.open(&entry, &source.inside).map_err(|error| match source.place {
             // An archive on the web that lacks what it should hold is a fault of the remote, like a corrupt one.
@@ -148,8 +148,12 @@ impl<'a> Sources<'a> {
         error.kind == ErrorKind::Unreachable && self.ask != Ask::OrFail
     }
 
-    /// Replaces a damaged entry.
+    /// Replaces a damaged entry, once however many agents have found the damage.
     pub fn fetch_again(&self, source: &Source, revision: &str) -> Result<()> {
+        self.checkouts.get(&format!("again {}", source.entry(revision)), || self.replace(source, revision))
+    }
+
+    fn replace(&self, source: &Source, revision: &str) -> Result<()> {
         // Others may be using the rest of it, so it stays unless the remote answers.
         match &source.place {
             Place::Git { url, .. } => drop(self.fresh_refs(source, url)?),

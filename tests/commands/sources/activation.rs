@@ -70,3 +70,13 @@ fn a_command_that_hangs_is_stopped() {
     world.configure("modules: {activate: [sleep, '600'], timeout: 200ms}");
     world.run("upgrade t").exits(1).says("stopped after 200ms");
 }
+
+#[test]
+fn it_runs_again_even_if_another_run_did_the_fetching() {
+    let world = activated();
+    world.remove("home/cache");
+    world.ok(&format!("inspect {}", world.address("tool", "")));
+    assert_eq!([world.code("t", "tool"), world.drift("t")], ["one", "behind"]);
+    world.ok("upgrade t");
+    assert_eq!(taken_log(&world), "t tool one\n");
+}

@@ -56,3 +56,13 @@ fn a_cache_that_overlaps_the_data_is_found() {
     let agents = world.path("home/agents").display().to_string();
     world.run_with(&[("AGENT_BUNDLES_CACHE", &agents)], "doctor").exits(3).prints("overlap").prints("remedy:");
 }
+
+#[test]
+fn a_deleted_cache_is_one_finding_for_all_of_an_agents_modules() {
+    let (world, _) = World::with_module();
+    let source = world.address("tool", "");
+    world.declare("t", &[], &["a", "b", "c"].map(|id| (id, source.as_str())));
+    world.ok("upgrade t");
+    world.remove("home/cache");
+    assert_cured(&world, "module `a` of `t` (and 2 more) has a dangling link");
+}

@@ -113,3 +113,15 @@ fn each_repository_is_asked_once_and_only_what_moved_is_fetched() {
     assert_eq!(world.remote_calls("upgrade --all"), (2, 1));
     assert_eq!(["x", "y", "z"].map(|slug| world.code(slug, "c")), ["two"; 3]);
 }
+
+#[test]
+fn an_outage_is_two_warnings_however_many_modules_it_touches() {
+    let (world, _) = World::with_module();
+    let source = world.address("tool", "");
+    world.declare("t", &[], &["a", "b", "c", "d", "e"].map(|id| (id, source.as_str())));
+    world.ok("upgrade t");
+    world.rename("tool", "away");
+    let upgrade = world.ok("upgrade t").says("module `a`: cannot reach").says("4 more modules");
+    assert_eq!(upgrade.stderr.matches("warning:").count(), 2);
+    assert_eq!(column(&world.agent("modules t --max-age 0", 1)["modules"], "state"), ["unknown"; 5]);
+}

@@ -119,3 +119,18 @@ fn a_remote_index_can_name_nothing_on_this_machine() {
         world.run("install cad").exits(1).says(words);
     }
 }
+
+#[test]
+fn a_damaged_archive_is_fetched_again_once_for_all_its_agents() {
+    let (world, server) = registered();
+    world.ok("install office");
+    for entry in world.ok("cache list --format json").json()["cache"].as_array().unwrap() {
+        if entry["source"] == server.url("main.tar.gz") {
+            world.remove(&format!("{}/top", entry["path"].as_str().unwrap()));
+        }
+    }
+    server.requests();
+    world.ok("upgrade --all --refresh").prints("2 agents are up to date");
+    // This server has no validators, so one download is the usual check.
+    assert_eq!(server.requests().iter().filter(|asked| asked.path == "/main.tar.gz").count(), 2);
+}
