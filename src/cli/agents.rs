@@ -129,7 +129,8 @@ pub fn module_change(module: &ModuleReport, line_break: &str) -> String {
         Some(_) => [&module.previous_commit, &module.commit],
         None => [&module.commit, &module.target_commit],
     };
-    let commits: Vec<&str> = commits.into_iter().flatten().map(|commit| short(commit)).collect();
+    let mut commits: Vec<&str> = commits.into_iter().flatten().map(|commit| short(commit)).collect();
+    commits.dedup();
     let words = match (state, module.was) {
         (ModuleState::Missing, Some(_)) => "restored".to_owned(),
         (ModuleState::Inactive, Some(_)) if module.state == ModuleState::Current => "activated".to_owned(),

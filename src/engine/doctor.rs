@@ -177,6 +177,16 @@ impl Engine<'_> {
         for module in record.modules.iter().filter(|_| !self.settings.no_modules) {
             let link = self.link_of(record, module);
             let what = match (self.local_state(record, module), link.read_link()) {
+                (ModuleState::Missing, Err(_)) if link.is_dir() => {
+                    let what = format!("module `{}` of `{slug}` has a directory in place of its link", module.id);
+                    let remedy = format!(
+                        "move {} away, then: agent upgrade {slug}\nTo use a copy of your own, set `sources.modules.{}` in config.yaml",
+                        link.display(),
+                        module.id
+                    );
+                    found.push(problem(what, remedy));
+                    continue;
+                }
                 (ModuleState::Missing, Err(_)) => "has no link".to_owned(),
                 (ModuleState::Missing, Ok(to)) if to != self.files_of(record, module) => {
                     format!("has a link to the wrong place, {}", to.display())

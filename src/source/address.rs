@@ -126,6 +126,9 @@ impl Source {
         if authority.starts_with('-') || host.starts_with('-') {
             return Err("its host starts with `-`");
         }
+        if is_git && scheme == "file" && !matches!(host, "" | "localhost") {
+            return Err("git needs the whole path, as in git+file:///srv/repo");
+        }
         let port = host.rsplit(']').next().and_then(|host| host.split_once(':')).map(|(_, port)| port);
         if scheme != "file" && port.is_some_and(|port| port.parse::<u16>().is_err()) {
             return Err("its port is not a number (in a password, write `/` as %2F and `#` as %23)");
@@ -347,6 +350,11 @@ mod tests {
         for text in ["file:///a%23subdirectory=b", "https://github.com/o/r/tree/main/a&b=c", "file:///a%0Ab"] {
             assert!(Source::parse(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_repositorys_path_cannot_be_relative() {
+        assert!(Source::parse("git+file://./repo").unwrap_err().to_string().contains("the whole path"));
     }
 
     #[test]

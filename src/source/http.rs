@@ -100,9 +100,17 @@ impl Sources<'_> {
     }
 
     fn unreachable(&self, url: &str, cause: impl std::fmt::Display) -> Error {
-        Error::unreachable(self.credentials.scrub(&format!("cannot reach {url}: {cause}"))).with_hint(
-            "check the address, the network and any proxy; `network.timeout` in config.yaml sets how long it may take",
-        )
+        let cause = cause.to_string();
+        let hint = match cause.contains("certificate") {
+            true => {
+                "if a private authority signed its certificate, add that to the system's, or name it in SSL_CERT_FILE"
+            }
+            false => {
+                "check the address, the network and any proxy; `network.timeout` in config.yaml sets how long it may take"
+            }
+        };
+        let message = format!("cannot reach {url}: {}", cause.trim_start_matches("io: "));
+        Error::unreachable(self.credentials.scrub(&message)).with_hint(hint)
     }
 
     fn client(&self) -> &ureq::Agent {

@@ -63,6 +63,7 @@ pub struct Sources<'a> {
     refs: Once<(Arc<refs::Refs>, Option<u64>)>,
     archives: Once<Answer>,
     checkouts: Once<()>,
+    repairs: Once<()>,
     turns: Turns,
     http: OnceLock<ureq::Agent>,
 }
@@ -77,6 +78,7 @@ impl<'a> Sources<'a> {
             refs: Once::new(),
             archives: Once::new(),
             checkouts: Once::new(),
+            repairs: Once::new(),
             turns: Turns::new(WIDTH),
             http: OnceLock::new(),
         }
@@ -136,7 +138,10 @@ impl<'a> Sources<'a> {
         if self.cache.has_lost(&entry, &source.inside) {
             self.fetch_again(source, revision)?;
         }
-        self.cache.open(&entry, &source.inside).map_err(|error| match source.place {
+        let open = || self.cache.open(&entry, &source.inside);
+        // Another thread may be replacing the entry just now.
+        let opened = open().or_else(|error| self.repairs.wait(&entry).unwrap_or(Err(error)).and_then(|()| open()));
+        opened.map_err(|error| match source.place {
             // An archive on the web that lacks what it should hold is a fault of the remote, like a corrupt one.
             Place::Http(_) if error.kind == ErrorKind::Absent => error.about(source).of_kind(ErrorKind::Unreachable),
             _ => error.about(source),
@@ -150,7 +155,7 @@ impl<'a> Sources<'a> {
 
     /// Replaces a damaged entry, once however many agents have found the damage.
     pub fn fetch_again(&self, source: &Source, revision: &str) -> Result<()> {
-        self.checkouts.get(&format!("again {}", source.entry(revision)), || self.replace(source, revision))
+        self.repairs.get(&source.entry(revision), || self.replace(source, revision))
     }
 
     fn replace(&self, source: &Source, revision: &str) -> Result<()> {

@@ -18,6 +18,12 @@ impl<T: Clone> Once<T> {
         let cell = Arc::clone(locked(&self.0).entry(key.to_owned()).or_default());
         cell.get_or_init(work).clone()
     }
+
+    /// Waits for the work, if some thread has begun it.
+    pub fn wait(&self, key: &str) -> Option<Result<T>> {
+        let cell = locked(&self.0).get(key).cloned()?;
+        Some(cell.wait().clone())
+    }
 }
 
 /// Lets only so many threads through at a time.

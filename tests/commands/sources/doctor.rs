@@ -66,3 +66,20 @@ fn a_deleted_cache_is_one_finding_for_all_of_an_agents_modules() {
     world.remove("home/cache");
     assert_cured(&world, "module `a` of `t` (and 2 more) has a dangling link");
 }
+
+#[test]
+fn a_directory_in_place_of_a_link_is_never_removed_and_holds_up_no_other_agent() {
+    let (world, _) = World::with_module();
+    world.ok("install bundles/t --slug u");
+    world.remove("home/modules/t/tool");
+    world.write("home/modules/t/tool/code.py", "mine");
+    world.run("doctor").exits(3).prints("a directory in place of its link").prints("sources.modules.tool");
+    for code in ["two", "three"] {
+        world.publish_module("tool", code);
+        world.run("upgrade --all").exits(1);
+        assert_eq!(["t", "u"].map(|slug| world.code(slug, "tool")), ["mine", code]);
+    }
+    world.rename("home/modules/t/tool", "mine");
+    world.ok("upgrade t");
+    assert_eq!(world.code("t", "tool"), "three");
+}

@@ -254,3 +254,12 @@ fn only_git_sources_need_git() {
     run("install ./t.tar.gz").exits(0);
     run("doctor").exits(0);
 }
+
+#[test]
+fn a_repository_may_name_its_objects_by_sha256() {
+    let world = World::new();
+    world.git(".", "init -q -b main --object-format=sha256 repo");
+    assert_eq!(world.publish("one").len(), 64);
+    world.ok(&format!("install {}", world.address("repo", "")));
+    assert_eq!(world.model(), "one");
+}
