@@ -60,6 +60,10 @@ impl Stamp {
         FileType::from_raw_mode(self.mode as _).into()
     }
 
+    pub fn is_private(&self) -> bool {
+        self.mode & 0o004 == 0
+    }
+
     pub fn is_executable(&self) -> bool {
         self.mode & 0o100 != 0
     }

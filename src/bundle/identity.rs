@@ -1,5 +1,6 @@
 //! What a manifest says a bundle is.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -165,20 +166,32 @@ pub fn check_complete(
     target: &Listing,
     limits: &Limits,
 ) -> Result<()> {
-    let may_be_listed =
-        |path: &&str| identity.kind.traits().listed.iter().any(|(_, folder, _)| path.starts_with(folder));
-    let has_lost_one = || installed.paths().filter(may_be_listed).any(|path| target.get(path).is_none());
-    let Some(name) = identity.manifest_path().filter(|_| has_lost_one()) else { return Ok(()) };
+    let traits = identity.kind.traits();
+    let folders = traits
+        .listed
+        .iter()
+        .map(|(_, folder, _)| *folder)
+        .chain(traits.loosely_listed.iter().map(|(_, folder)| *folder));
+    let files = folders.flat_map(|folder| installed.under(folder.trim_end_matches('/')));
+    let lost: Vec<&str> = files.map(|(path, _)| path.as_str()).filter(|path| target.get(path).is_none()).collect();
+    let Some(name) = identity.manifest_path().filter(|_| !lost.is_empty()) else { return Ok(()) };
     let bytes = read_if_file(&root.join(name), limits.parsed_bytes)?.unwrap_or_default();
     edit::with_document(name, &bytes, limits.nesting, |_, document| {
-        match listed_files(identity.kind, document.data())
-            .find(|(path, _)| installed.get(path).is_some() && target.get(path).is_none())
-        {
-            Some((path, item)) => {
-                let line = document.position(item.raw).line;
-                Err(Error::new(format!("it lacks {path}, which {name} still lists on line {line}")))
-            }
+        let loosely = traits.loosely_listed.iter().flat_map(|(keys, folder)| {
+            let items = document.data().at(keys).into_iter().flat_map(Node::items);
+            items.filter_map(move |item| Some((format!("{folder}{}", item.text()?), item)))
+        });
+        let listed: HashMap<String, &Node<'_>> = listed_files(identity.kind, document.data()).chain(loosely).collect();
+        // A file that has only changed its ending is not lost.
+        let stems: HashSet<&str> = target.paths().map(stem).collect();
+        let item_of = |path: &str| listed.get(path).or(listed.get(stem(path)).filter(|_| !stems.contains(stem(path))));
+        match lost.iter().find_map(|path| Some((path, document.position(item_of(path)?.raw).line))) {
+            Some((path, line)) => Err(Error::new(format!("it lacks {path}, which {name} still lists on line {line}"))),
             None => Ok(()),
         }
     })
+}
+
+fn stem(path: &str) -> &str {
+    path.rsplit_once('.').map_or(path, |(stem, _)| stem)
 }

@@ -32,6 +32,8 @@ pub struct Traits {
     pub config: &'static str,
     /// Lists in the manifest whose items name files: the list, and the text before and after each item in the path.
     pub listed: &'static [(&'static str, &'static str, &'static str)],
+    /// Lists whose items may name files in a folder, with or without their endings. The host does not say which.
+    pub loosely_listed: &'static [(&'static str, &'static str)],
     /// Fields that the host needs and an install does not.
     pub required: &'static [&'static str],
     rules: &'static [(&'static str, Handling)],
@@ -47,6 +49,7 @@ const NONE: Traits = Traits {
     description: "description",
     config: "",
     listed: &[],
+    loosely_listed: &[],
     required: &[],
     rules: &[],
 };
@@ -69,6 +72,13 @@ pub static KINDS: [Traits; 6] = [
             ("included.prompts", "prompts/", ""),
             ("included.pipelines", "pipelines/", ".json"),
             ("included.flows", "flows/", ".json"),
+        ],
+        loosely_listed: &[
+            ("included.rubrics", "rubrics/"),
+            ("included.tool_policies", "tool-policies/"),
+            ("included.auth_refs", "auth-refs/"),
+            ("included.seed_queues", "seed-queues/"),
+            ("included.extensions", "extensions/"),
         ],
         required: &["schema_version", "bundle_version", "agent.slug", "included"],
         rules: &[

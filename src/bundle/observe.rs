@@ -47,7 +47,7 @@ pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> 
 
 enum Found {
     Nothing,
-    File { state: FileState, stamp: Stamp, was_known: bool },
+    File { state: FileState, stamp: Stamp, was_known: bool, is_linked: bool },
     Obstacle(Obstacle),
 }
 
@@ -95,7 +95,11 @@ pub(super) fn observe_within(
     let (mut files, mut observed) = (Vec::with_capacity(paths.len()), Observed::default());
     for (path, found) in found() {
         match found {
-            Found::File { state, .. } => files.push((path.to_owned(), *state)),
+            Found::File { state, stamp, is_linked, .. } => {
+                files.push((path.to_owned(), *state));
+                observed.linked.extend(is_linked.then(|| path.to_owned()));
+                observed.private.extend(stamp.is_private().then(|| path.to_owned()));
+            }
             Found::Obstacle(obstacle) => drop(observed.obstacles.insert(path.to_owned(), obstacle.clone())),
             Found::Nothing => {}
         }
@@ -183,7 +187,8 @@ impl<'a> Looker<'a> {
 
     fn examine(&mut self, folder: &Folder, name: &str, wanted: &Wanted<'_>) -> io::Result<Found> {
         let mut stamp = folder.stamp(name, false)?;
-        if stamp.nature() == Nature::Link && !wanted.is_link {
+        let is_linked = stamp.nature() == Nature::Link && !wanted.is_link;
+        if is_linked {
             match folder.stamp(name, true) {
                 Ok(followed) if followed.nature() == Nature::File => stamp = followed,
                 _ => return Ok(Found::Obstacle(Obstacle::Opaque("it is a link that does not lead to a file".into()))),
@@ -216,7 +221,7 @@ impl<'a> Looker<'a> {
                 FileState { digest, size, kind }
             }
         };
-        Ok(Found::File { state, stamp, was_known: known.is_some() })
+        Ok(Found::File { state, stamp, was_known: known.is_some(), is_linked })
     }
 
     fn hash(&mut self, mut file: impl Read, expected: u64) -> io::Result<(Digest, u64)> {

@@ -86,7 +86,7 @@ impl Engine<'_> {
             older,
             &live,
             &target.listing,
-            &Reader { ledger, root: &root, target: &target, base: base_root },
+            &Reader { ledger, root: &root, target: &target, base: base_root, made: None },
             &options,
         )?;
         // With no base, all that live and target agree on is known to be installed; the rest is open, or still to write.

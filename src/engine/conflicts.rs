@@ -1,20 +1,22 @@
 //! `conflicts` and `resolve`. An open conflict is between live and the release that was last reconciled, so settling
 //! one needs no source, and a newer target is never settled unseen.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::commit::{counted, open_conflicts};
 use super::plan::{Comparison, missing};
 use super::report::{Action, AgentReport, ConflictReport};
 use super::{Engine, Named};
 use crate::error::{Error, Result, did_you_mean};
-use crate::merge::{Address, Change, Digest, Options, Verdict};
+use crate::merge::{Address, Change, Digest, Options, Reason, TreeMerge, Verdict};
 use crate::store::{Operation, Record};
 
 /// An agent's open conflicts at one moment.
 pub struct Open {
     compared: Comparison,
     pub conflicts: Vec<Change>,
+    /// Every address at which live differs from the release.
+    unsettled: BTreeSet<Address>,
 }
 
 /// What a person decided.
@@ -80,8 +82,10 @@ impl Engine<'_> {
             true => Vec::new(),
             false => compared.merge_with(&self.store.ledger, &compared.options)?.changes,
         };
+        let differing = conflicts.iter().filter(|change| !matches!(change.reason, Reason::Layout | Reason::Mode));
+        let unsettled = differing.map(|change| change.address.clone()).collect();
         conflicts.retain(Change::is_conflict);
-        Ok(Open { compared, conflicts })
+        Ok(Open { compared, conflicts, unsettled })
     }
 
     pub fn reopen(&self, open: &Open) -> Result<Open> {
@@ -93,28 +97,55 @@ impl Engine<'_> {
         self.has_recovered(slug, Some(Operation::Resolve))
     }
 
+    /// Records the release's value for each conflict that closed because live came to equal it.
+    pub(super) fn agreed(&self, open: &Open) -> Result<TreeMerge> {
+        let is_in_sync = |address: &&Address| {
+            let holders =
+                std::iter::successors(address.parent(), Address::parent).chain([Address::of_file(&address.file)]);
+            let inside = open.unsettled.range(*address..).next().filter(|other| address.covers(other));
+            inside.is_none() && !holders.into_iter().any(|holder| open.unsettled.contains(&holder))
+        };
+        let closed = open.compared.record.conflicts.iter().map(|conflict| &conflict.address).filter(is_in_sync);
+        let verdicts: BTreeMap<Address, Verdict> = closed.map(|address| (address.clone(), Verdict::Reset)).collect();
+        let merge = if verdicts.is_empty() {
+            TreeMerge::default()
+        } else {
+            open.compared.merge_with(&self.store.ledger, &open.options(verdicts))?
+        };
+        Ok(TreeMerge { recorded: merge.recorded, made: merge.made, ..TreeMerge::default() })
+    }
+
     /// Drops from the record the conflicts that an edit has closed. Needs the lock.
-    pub(super) fn drop_closed_conflicts(&self, mut record: Record) -> Result<Record> {
-        let count = record.conflicts.len();
-        if count > 0 {
-            let open = self.open(&record)?.marks();
-            record.conflicts.retain(|conflict| open.contains_key(&conflict.address.to_string()));
+    pub(super) fn drop_closed_conflicts(&self, record: Record) -> Result<Record> {
+        if record.conflicts.is_empty() {
+            return Ok(record);
         }
-        if record.conflicts.len() < count {
-            self.store.ledger.update(&record)?;
+        let (open, mut after) = (self.open(&record)?, record.clone());
+        let marks = open.marks();
+        after.conflicts.retain(|conflict| marks.contains_key(&conflict.address.to_string()));
+        if after != record {
+            let agreed = self.agreed(&open)?;
+            let installed = open.compared.installed().with(&agreed.recorded);
+            after.installed = installed.id();
+            self.store.ledger.update_with(&after, agreed.made.into_values().chain([installed.encode()]))?;
         }
-        Ok(record)
+        Ok(after)
     }
 
     /// Open conflicts, and those that the next upgrade will open.
     pub fn conflicts(&self, agents: &[Named]) -> Vec<AgentReport> {
         self.for_each(agents, false, |Named { record, request }| {
             let mut report = self.check(record, request.as_ref());
+            let is_checked = report.error.is_none();
             if let Some(error) = report.error.take() {
                 report.warn(error);
             }
-            let listed = self.open(record).map(|open| {
+            let listed = self.open(record).map(|mut open| {
                 self.note_shown(&open);
+                // One that upstream has since withdrawn is closed by the next upgrade, and needs no person.
+                let current: BTreeSet<&Address> =
+                    report.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect();
+                open.conflicts.retain(|change| !is_checked || current.contains(&change.address));
                 let opened = open_conflicts(record, &open.conflicts);
                 report.conflicts = opened
                     .iter()
@@ -141,7 +172,13 @@ impl Engine<'_> {
     /// Remembers which live values have been shown, unless that would mean waiting for a writer.
     fn note_shown(&self, open: &Open) {
         let (ledger, record) = (&self.store.ledger, &open.compared.record);
-        let after = Record { conflicts: open_conflicts(record, &open.conflicts), ..record.clone() };
+        let marks = open.marks();
+        // Those that have closed stay on record until a writer takes note of how.
+        let closed = record.conflicts.iter().filter(|conflict| !marks.contains_key(&conflict.address.to_string()));
+        let after = Record {
+            conflicts: open_conflicts(record, &open.conflicts).into_iter().chain(closed.cloned()).collect(),
+            ..record.clone()
+        };
         if after != *record
             && let Some(_lock) = ledger.lock_if_free(&record.slug)
         {
@@ -175,7 +212,7 @@ impl Engine<'_> {
             all => format!("settled {}", counted(all.len(), "conflict")),
         };
         let merge = open.compared.merge_with(&self.store.ledger, &open.options(verdicts.clone()))?;
-        let settled: std::collections::BTreeSet<&Address> = merge.settled.iter().collect();
+        let settled: BTreeSet<&Address> = merge.settled.iter().collect();
         if let Some(address) = verdicts.keys().find(|address| !settled.contains(address)) {
             return Err(Error::new(format!(
                 "the conflict at {address} cannot be settled that way; nothing was changed"

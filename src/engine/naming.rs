@@ -253,7 +253,10 @@ impl Engine<'_> {
             Some(slug) if !self.store.ledger.history(&slug)?.is_empty() || self.has_recovered(&slug, None) => Ok(slug),
             _ => self.agent(argument, None).map(|named| named.record.slug).or_else(|error| {
                 let address = self.addressed(argument).ok().map(|request| request.origin.address);
-                let came_from_it = |record: &Record| Some(&record.origin.address) == address.as_ref();
+                let came_from_it = |record: &Record| {
+                    Some(&record.origin.address) == address.as_ref()
+                        || slugify(argument).is_ok_and(|slug| slug == record.identity.bundle_slug)
+                };
                 let past = self
                     .store
                     .ledger

@@ -135,10 +135,8 @@ impl Engine<'_> {
             }
             let by_value = self.reset_by_value(compared, field)?;
             // If nothing else in its list differs, resetting the list brings back the bundle's spelling too.
-            let parent =
-                Address { steps: field.steps[..field.steps.len().saturating_sub(1)].to_vec(), ..field.clone() };
-            let whole =
-                if parent.is_file() { TreeMerge::default() } else { merge([(parent.clone(), Verdict::Reset)].into())? };
+            let Some(parent) = field.parent() else { return Ok(by_value) };
+            let whole = merge([(parent.clone(), Verdict::Reset)].into())?;
             let value = |merge: &TreeMerge| {
                 let bytes = merge.result(&field.file, None, &compared.reader(&self.store.ledger)).ok()??;
                 edit::get(&parent, &bytes, &compared.options).ok()
@@ -170,16 +168,26 @@ impl Engine<'_> {
             .ok_or_else(|| no_file(compared, file).about("there is nothing to return to"))?;
         let (state, bytes) = self.live_file(compared, file)?;
         let own = edit::get(address, &bytes, options);
-        let value =
-            edit::get(address, &self.store.ledger.content(shipped.digest)?, options).map_err(|error| match own {
-                Ok(_) => Error::new(format!("the bundle has nothing at {address}"))
-                    .with_hint("reset the field that holds it"),
-                Err(_) => error,
-            })?;
+        let shipped = self.store.ledger.content(shipped.digest)?;
+        let bytes = match (own, edit::get(address, &shipped, options)) {
+            (Ok(own), Ok(value)) if own == value => bytes,
+            (_, Ok(value)) => edit::set(address, &bytes, &value, options)?,
+            (Err(_), Err(error)) => return Err(error),
+            (Ok(_), Err(_)) => {
+                // The maps that were made only to hold it go with it.
+                let mut gone = address.clone();
+                let holds_only_it = |parent: &Address| {
+                    matches!(edit::get(parent, &bytes, options), Ok(Data::Map(fields)) if fields.len() == 1)
+                        && edit::get(parent, &shipped, options).is_err()
+                };
+                while let Some(parent) = gone.parent().filter(holds_only_it) {
+                    gone = parent;
+                }
+                edit::remove(&gone, &bytes, options)?
+            }
+        };
         let mut merge = TreeMerge::default();
-        if own.ok().as_ref() != Some(&value) {
-            merge.write(file, Some(state), edit::set(address, &bytes, &value, options)?);
-        }
+        merge.write(file, Some(state), bytes);
         Ok(merge)
     }
 }

@@ -1,14 +1,15 @@
 //! Compares installed, live and target for one agent. Nothing here writes to live or to the ledger.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::modules::ModulePlan;
 use super::report::{AgentReport, Drift, Files, mask_urls};
 use super::target::{Target, half_deployed};
 use super::{Engine, Request};
-use crate::bundle;
+use crate::bundle::{self, POLICY_FILE, PolicyFile};
 use crate::error::{Error, Result};
-use crate::merge::{Contents, FileState, Listing, Observed, Options, TreeMerge, merge_trees};
+use crate::merge::{Contents, Digest, FileState, Listing, Observed, Options, TreeMerge, merge_trees};
 use crate::sides::Side;
 use crate::store::{Ledger, Record};
 
@@ -36,10 +37,15 @@ pub struct Reader<'a> {
     pub target: &'a Target,
     /// A directory that has installed, for an agent that the ledger does not know yet.
     pub base: Option<&'a Path>,
+    /// Content that is not stored yet.
+    pub made: Option<&'a HashMap<Digest, Vec<u8>>>,
 }
 
 impl Contents for Reader<'_> {
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
+        if let Some(bytes) = self.made.and_then(|made| made.get(&state.digest)) {
+            return Ok(bytes.clone());
+        }
         match (side, self.base) {
             (Side::Installed, None) => self.ledger.content(state.digest),
             (Side::Installed, Some(base)) => bundle::read_file(&base.join(path), state),
@@ -60,12 +66,18 @@ impl Comparison {
         Comparison { record, root, target, older, live: Observed::default(), options, merge: TreeMerge::default() }
     }
 
+    /// Takes as installed what an earlier merge recorded.
+    fn start_from(&mut self, earlier: TreeMerge) {
+        self.older = Some(self.installed().with(&earlier.recorded));
+        self.merge = earlier;
+    }
+
     pub fn installed(&self) -> &Listing {
         self.older.as_ref().unwrap_or(&self.target.listing)
     }
 
     pub fn reader<'a>(&'a self, ledger: &'a Ledger) -> Reader<'a> {
-        Reader { ledger, root: &self.root, target: &self.target, base: None }
+        Reader { ledger, root: &self.root, target: &self.target, base: None, made: Some(&self.merge.made) }
     }
 
     pub fn merge_with(&self, ledger: &Ledger, options: &Options) -> Result<TreeMerge> {
@@ -89,7 +101,17 @@ impl Engine<'_> {
     /// Looks at live, ready to be merged with `target`. A live directory that is gone has no files.
     pub(super) fn observe(&self, record: &Record, target: Target) -> Result<Comparison> {
         let older = (record.installed != target.id).then(|| self.store.ledger.listing(record.installed)).transpose()?;
-        let options = self.options(record, &target)?;
+        let mut options = self.options(record, &target)?;
+        // What the installed release called a secret stays one, even if the target no longer says so.
+        let earlier = older
+            .as_ref()
+            .and_then(|older| older.get(POLICY_FILE))
+            .filter(|state| target.listing.get(POLICY_FILE) != Some(*state));
+        if let Some(rules) =
+            earlier.and_then(|state| PolicyFile::rules(&self.store.ledger.content(state.digest).ok()?).ok())
+        {
+            options.policy = options.policy.then(POLICY_FILE, &rules.only_secrets());
+        }
         let mut compared = Comparison::new(record.clone(), record.live(&self.store.homes), target, older, options);
         compared.live = self.look_at(&compared.root, compared.installed(), &compared.target.listing)?;
         Ok(compared)
@@ -126,7 +148,14 @@ impl Engine<'_> {
             bundle::check_complete(identity, root, older, listing, &self.store.config.limits)
                 .map_err(|error| half_deployed(source, error))?;
         }
-        compared.merge = compared.merge_with(&self.store.ledger, &compared.options)?;
+        if !record.conflicts.is_empty() && compared.target.id != record.release {
+            compared.start_from(self.agreed(&self.open(record)?)?);
+        }
+        let mut merge = compared.merge_with(&self.store.ledger, &compared.options)?;
+        let agreed = std::mem::take(&mut compared.merge);
+        merge.recorded = agreed.recorded.into_iter().chain(merge.recorded).collect();
+        merge.made.extend(agreed.made);
+        compared.merge = merge;
         Ok(Plan { modules: self.plan_modules(&compared, fetches)?, compared })
     }
 
@@ -158,6 +187,13 @@ impl Engine<'_> {
             (merge.unchecked, target.doubt.is_some(), target.age);
         let doubt = target.doubt.iter().map(|doubt| format!("{doubt}; going on with the last good copy"));
         doubt.chain(target.warnings.iter().chain(&merge.warnings).cloned()).for_each(|warning| report.warn(warning));
+        // A drop-in that cannot be read may register this very bundle.
+        let has_faults = self.registry.get().is_some_and(|registry| {
+            registry.as_ref().is_ok_and(|registry| {
+                !registry.faults.is_empty() && matches!(registry.find(&record.identity.bundle_slug), Ok(None))
+            })
+        });
+        report.is_unchecked |= has_faults && !record.origin.is_url();
         plan.modules.describe(&mut report);
         report.conclude(!merge.writes.is_empty());
         report

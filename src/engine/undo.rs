@@ -10,8 +10,11 @@ use super::commit::counted;
 use super::plan::{Reader, missing};
 use super::report::{Action, AgentReport, Files};
 use super::target::Target;
+use crate::document::Text;
 use crate::error::{Error, Result};
-use crate::merge::{Change, Listing, Options, TreeMerge, Write, merge_trees};
+use crate::merge::policy::Handling;
+use crate::merge::{Address, Change, Class, Contents, FileState, Listing, Options, TreeMerge, Write, merge_trees};
+use crate::sides::Side;
 use crate::source::Source;
 use crate::store::{HistoryEntry, Location, Operation, Record, Transaction, durable};
 
@@ -151,11 +154,11 @@ impl Engine<'_> {
             &after,
             &live,
             &target.listing,
-            &Reader { ledger, root, target: &target, base: None },
+            &Reader { ledger, root, target: &target, base: None, made: None },
             &options,
         )?;
         merge.recorded.clear();
-        merge.changes.retain(|change: &Change| change.class != crate::merge::Class::PreserveLocal);
+        merge.changes.retain(|change: &Change| change.class != Class::PreserveLocal);
         Ok(merge)
     }
 
@@ -189,13 +192,9 @@ impl Engine<'_> {
         let (_lock, current) = self.lock(slug)?;
         let done = AgentReport { action: Some(Action::Uninstalled), changed: true, ..AgentReport::named(slug) };
         let operation = if removal == Removal::Everything { Operation::Purge } else { Operation::Uninstall };
-        let past = self
-            .store
-            .ledger
-            .history(slug)?
-            .into_iter()
-            .find_map(|entry| entry.before)
-            .filter(|_| removal == Removal::Everything);
+        let past = self.store.ledger.history(slug)?.into_iter().find_map(|entry| entry.before);
+        // A directory of the operator's choice is theirs again once its agent is uninstalled.
+        let past = past.filter(|_| removal == Removal::Everything).map(|past| Record { into: None, ..past });
         let Some(record) = current.clone().or(past) else {
             let gone = Error::new(format!("`{slug}` is not installed"))
                 .with_hint(format!("`agent rollback {slug}` brings it back"));
@@ -205,10 +204,6 @@ impl Engine<'_> {
                 Err(gone)
             };
         };
-        if current.is_none() {
-            // Its old directory may have become another agent's since.
-            self.check_place(&record, &self.release(&record)?)?;
-        }
         let root = record.live(&self.store.homes);
         let merge = TreeMerge {
             writes: if removal == Removal::UneditedFiles { self.unedited(&record, &root)? } else { Default::default() },
@@ -220,6 +215,7 @@ impl Engine<'_> {
             ..AgentReport::of(&record, &self.store.homes)
         };
         let summary = match removal {
+            Removal::Everything if !root.exists() => "removed its history".to_owned(),
             Removal::Everything => "removed its directory and history".to_owned(),
             _ => format!("removed {}", counted(merge.writes.len(), "file")),
         };
@@ -230,20 +226,26 @@ impl Engine<'_> {
         Ok(self.with_status(report, None))
     }
 
-    /// The removal of each live file that is just as the bundle shipped it.
+    /// The removal of each live file that says just what the bundle shipped, whatever its line ends.
     fn unedited(&self, record: &Record, root: &Path) -> Result<std::collections::BTreeMap<String, Write>> {
         let compared = self.observe(record, self.release(record)?)?;
         let shipped: [&Listing; 2] = [compared.installed(), &compared.target.listing];
-        let is_unedited = |(path, state): &&(String, crate::merge::FileState)| {
-            let address = crate::merge::Address::of_file(path);
-            let is_ignored =
-                compared.options.policy.for_file(path).handling(&address) == crate::merge::policy::Handling::Ignore;
+        let is_unedited = |(path, state): &&(String, FileState)| {
+            let address = Address::of_file(path);
+            let is_ignored = compared.options.policy.for_file(path).handling(&address) == Handling::Ignore;
             let is_own_link = !state.is_link() && root.join(path).is_symlink();
-            !is_ignored
-                && !is_own_link
-                && shipped
-                    .iter()
-                    .any(|listing| listing.get(path).is_some_and(|shipped| shipped.content() == state.content()))
+            let says_the_same = |shipped: FileState| {
+                let is_small_file =
+                    |state: &FileState| !state.is_link() && state.size <= compared.options.limits.parsed_bytes;
+                let body = |side, state: &FileState| {
+                    let bytes = is_small_file(state)
+                        .then(|| compared.reader(&self.store.ledger).load(side, path, state).ok())??;
+                    Some(Text::decode(&bytes)?.body.into_owned())
+                };
+                shipped.content() == state.content()
+                    || body(Side::Live, state).is_some_and(|live| Some(live) == body(Side::Installed, &shipped))
+            };
+            !is_ignored && !is_own_link && shipped.iter().filter_map(|listing| listing.get(path)).any(says_the_same)
         };
         let removal = |(path, state): &(String, _)| {
             (path.clone(), Write { before: Some(*state), after: None, renamed_from: None })

@@ -95,6 +95,12 @@ impl Address {
         self.section.is_none() && self.steps.is_empty()
     }
 
+    /// The field that holds this one; none at the top of a file.
+    pub fn parent(&self) -> Option<Address> {
+        let (_, steps) = self.steps.split_last().filter(|(_, steps)| !steps.is_empty())?;
+        Some(Address { steps: steps.to_vec(), ..Address::of_file(&self.file) })
+    }
+
     /// Whether `other` is this address, or lies inside it.
     pub fn covers(&self, other: &Address) -> bool {
         let is_folder =

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::address::Step;
 use super::likeness::{candidates, clear_matches, item_likeness};
 use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
 use crate::sides::{Side, Sides};
@@ -27,6 +28,12 @@ impl Row {
 /// What names a list item: the value of `key`, else of the first usual key that it has.
 pub fn identity<'n>(item: &'n Node<'_>, key: Option<&str>) -> Option<&'n str> {
     key.into_iter().chain(IDENTITY_KEYS).find_map(|key| item.get(key)?.text())
+}
+
+/// The step from a collection to one of its entries: its key, its identity, or else its index.
+pub fn step_to(parent: &Node<'_>, index: usize, entry: &Entry<'_>) -> Step {
+    let name = if parent.is_map() { Some(&*entry.key) } else { identity(&entry.node, None) };
+    Step::named(name.map_or_else(|| index.to_string(), str::to_owned))
 }
 
 fn rows(ids: Sides<Vec<u64>>) -> Vec<Row> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sha2::{Digest as _, Sha256};
 
-use super::address::Step;
+use super::align::step_to;
 use super::policy::{Derivation, FileRules, Handling};
 use super::{Address, Change, Class, Contents, Listing, Options, Policy, Reason, TreeMerge, edit};
 use crate::document::{Data, Document, Node, Position};
@@ -57,8 +57,7 @@ fn collect(
         return;
     }
     for (index, entry) in node.entries().iter().enumerate() {
-        let name = if node.is_map() { Some(&*entry.key) } else { super::align::identity(&entry.node, None) };
-        address.steps.push(Step::named(name.map_or_else(|| index.to_string(), str::to_owned)));
+        address.steps.push(step_to(node, index, entry));
         if let Handling::Derived(derivation) = rules.handling(address) {
             let input =
                 node.get(if derivation == Derivation::Content { "content" } else { "path" }).and_then(Node::as_str);
@@ -94,9 +93,7 @@ pub fn refresh(
         let result = plan.writes.get(path).map_or(live.get(path), |write| write.after);
         result.map(|state| state.digest) == target.get(path).map(|state| state.digest)
     };
-    if touched.iter().all(|path| path.contains('/') && is_pristine(plan, path)) {
-        return Ok(());
-    }
+    let all_are_pristine = touched.iter().all(|path| is_pristine(plan, path));
     // Only the manifest, which is at the root, holds the hashes of other files.
     let holders: BTreeSet<&str> =
         live.paths().filter(|path| !path.contains('/')).chain(touched.iter().map(String::as_str)).collect();
@@ -104,7 +101,9 @@ pub fn refresh(
         let (rules, address) = (options.policy.for_file(path), Address::of_file(path));
         let derives = |wanted| rules.has_below(&address, |handling| handling == Handling::Derived(wanted));
         let is_merged = touched.contains(path) && !is_pristine(plan, path);
-        let has_hashes = derives(Derivation::File) || (is_merged && derives(Derivation::Content));
+        let is_own = !is_pristine(plan, path);
+        let has_hashes =
+            (derives(Derivation::File) && (is_own || !all_are_pristine)) || (is_merged && derives(Derivation::Content));
         let Some(mut bytes) = has_hashes.then(|| plan.result(path, live.get(path), contents)).transpose()?.flatten()
         else {
             continue;
@@ -116,7 +115,7 @@ pub fn refresh(
         let mut is_changed = false;
         for field in found.unwrap_or_default() {
             let is_due = |file: &String| {
-                is_merged || (!is_pristine(plan, file) && (touched.contains(path) || touched.contains(file)))
+                (is_own || !is_pristine(plan, file)) && (touched.contains(path) || touched.contains(file))
             };
             let input = match field.file(target).or_else(|| field.file(live)).filter(is_due) {
                 Some(file) => plan.result(&file, live.get(&file), contents)?,

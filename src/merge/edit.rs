@@ -46,6 +46,15 @@ pub fn get(address: &Address, bytes: &[u8], options: &Options) -> Result<Data> {
 
 /// The file with a value put at `address`. Missing maps on the way are made.
 pub fn set(address: &Address, bytes: &[u8], value: &Data, options: &Options) -> Result<Vec<u8>> {
+    rewrite(address, bytes, Some(value), options)
+}
+
+/// The file without the field at `address`.
+pub fn remove(address: &Address, bytes: &[u8], options: &Options) -> Result<Vec<u8>> {
+    rewrite(address, bytes, None, options)
+}
+
+fn rewrite(address: &Address, bytes: &[u8], value: Option<&Data>, options: &Options) -> Result<Vec<u8>> {
     with_document(&address.file, bytes, options.limits.nesting, |text, document| {
         let finder = Finder::new(address, &options.policy);
         let root = finder.replace(&document.root, 0, value, document.format)?;
@@ -143,7 +152,13 @@ impl<'a> Finder<'a> {
         Error::new(format!("there is nothing at {}", self.address)).with_hint(hint)
     }
 
-    fn replace<'t>(&self, entry: &'t Entry<'t>, depth: usize, value: &Data, format: Format) -> Result<Strand<'t>>
+    fn replace<'t>(
+        &self,
+        entry: &'t Entry<'t>,
+        depth: usize,
+        value: Option<&Data>,
+        format: Format,
+    ) -> Result<Strand<'t>>
     where
         'a: 't,
     {
@@ -152,7 +167,7 @@ impl<'a> Finder<'a> {
         // The maps that lead from `depth` down to the value.
         let nested = |depth: usize| {
             let steps = self.address.steps.get(depth..).unwrap_or_default().iter().rev();
-            let value = steps.fold(value.clone(), |inner, step| Data::Map(vec![(step.name.clone(), inner)]));
+            let value = steps.fold(value?.clone(), |inner, step| Data::Map(vec![(step.name.clone(), inner)]));
             Some(Weave::New(node_for(self.address, &value, format).into()))
         };
         let (index, next_depth) = match node.is_wrapper() {

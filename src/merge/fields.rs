@@ -290,9 +290,16 @@ impl Walk<'_> {
             _ if is_new && self.options.lacks_base(&self.address) => self.conflict(field, Reason::NoBase),
             _ if live == installed => self.apply(field, one_sided(target)),
             Handling::TakeTarget => self.apply(field, Reason::Enforced),
-            _ if target == installed && self.is_unedited(field) => self.withhold(field),
+            _ if live.is_none()
+                && field.target.is_some_and(|entry| self.rules.enforces_inside(&mut self.address, &entry.node)) =>
+            {
+                self.apply(field, Reason::Enforced)
+            }
+            _ if target == installed && self.is_unedited(field, Handling::is_silent) => self.withhold(field),
             _ if target == installed => self.preserve(field, one_sided(live)),
-            _ if target.is_none() && self.is_unedited(field) => self.apply(field, Reason::Removed),
+            _ if target.is_none() && field.live.is_some_and(|entry| entry.key.is_empty()) && self.may_go(field) => {
+                self.apply(field, Reason::Removed)
+            }
             Handling::PreserveLocal => self.preserve(field, Reason::Protected),
             Handling::ThreeWay => match self.merged_text(field) {
                 Some(text) if Some(text.as_str()) == field.live.and_then(|entry| entry.node.text()) => {
@@ -320,36 +327,17 @@ impl Walk<'_> {
         (!is_one_value).then(by_lines)?
     }
 
-    /// Whether live differs from installed only in what the runtime owns.
-    pub fn is_unedited(&mut self, field: Field<'_>) -> bool {
-        let Some((installed, live)) = field.installed.zip(field.live) else { return false };
-        self.same_but_for_runtime(Some(&installed.node), Some(&live.node))
+    /// Whether live differs from installed only in fields with a handling that `passes`.
+    fn is_unedited(&mut self, field: Field<'_>, passes: fn(Handling) -> bool) -> bool {
+        self.rules.differ_only_in(
+            &mut self.address,
+            [field.installed, field.live].map(|entry| Some(&entry?.node)),
+            passes,
+        )
     }
 
-    fn same_but_for_runtime(&mut self, old: Option<&Node<'_>>, new: Option<&Node<'_>>) -> bool {
-        if old.map(|node| node.hash) == new.map(|node| node.hash) || self.rules.handling(&self.address).is_silent() {
-            return true;
-        }
-        let Some((old, new)) = old.zip(new).filter(|_| self.rules.has_below(&self.address, Handling::is_silent)) else {
-            return false;
-        };
-        let all = Sides { installed: old.entries(), live: new.entries(), target: &[] };
-        let rows = match (old.is_map() && new.is_map(), old.is_list() && new.is_list()) {
-            (true, _) => align::by_key(all),
-            (_, true) => align::by_position(all),
-            _ => return false,
-        };
-        rows.iter().enumerate().all(|(index, row)| {
-            let field = row.entries(all);
-            let name = field
-                .present()
-                .next()
-                .and_then(|entry| if old.is_map() { Some(&*entry.key) } else { align::identity(&entry.node, None) });
-            self.address.steps.push(Step::named(name.map_or_else(|| index.to_string(), str::to_owned)));
-            let is_same = self
-                .same_but_for_runtime(field.installed.map(|entry| &entry.node), field.live.map(|entry| &entry.node));
-            self.address.steps.pop();
-            is_same
-        })
+    /// Whether a list item differs from installed only in state that has no meaning without it, such as a step's queue.
+    pub fn may_go(&mut self, item: Field<'_>) -> bool {
+        self.is_unedited(item, |handling| matches!(handling, Handling::Seed { resets: true } | Handling::Derived(_)))
     }
 }

@@ -1,6 +1,6 @@
 //! What is known of a tree of files without their content.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -188,4 +188,8 @@ pub enum Obstacle {
 pub struct Observed {
     pub files: Listing,
     pub obstacles: BTreeMap<String, Obstacle>,
+    /// The files that the operator made links.
+    pub linked: BTreeSet<String>,
+    /// The files that not everyone may read.
+    pub private: BTreeSet<String>,
 }

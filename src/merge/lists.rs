@@ -132,7 +132,7 @@ impl Walk<'_> {
                 Sides { installed, live, target: None } if live != installed => {
                     // The runtime's state may go with its item, unless one of the new items could be that item.
                     self.address.steps.push(Step::named(row.at.live.unwrap_or(0).to_string()));
-                    let is_edited = has_new_items || !self.is_unedited(item);
+                    let is_edited = has_new_items || !self.may_go(item);
                     self.address.steps.pop();
                     is_edited
                 }

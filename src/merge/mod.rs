@@ -11,6 +11,7 @@ mod folding;
 mod likeness;
 mod listing;
 mod lists;
+mod ownership;
 pub mod policy;
 mod renames;
 pub mod secrets;

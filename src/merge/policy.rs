@@ -264,6 +264,10 @@ impl JsonSchema for Rules {
 }
 
 impl Rules {
+    pub fn only_secrets(&self) -> Rules {
+        Rules(self.0.iter().filter(|rule| rule.behaviour == Behaviour::Secret).cloned().collect())
+    }
+
     /// Refuses what only the operator may ask for.
     pub fn check_from_bundle(&self) -> Result<()> {
         match self.0.iter().find(|rule| rule.behaviour == Behaviour::Handle(Handling::TakeTarget)) {
@@ -344,6 +348,11 @@ impl<'p> FileRules<'p> {
 
     pub fn is_secret(&self, address: &Address) -> bool {
         self.last(address, |behaviour| *behaviour == Behaviour::Secret).is_some()
+    }
+
+    /// Also masks what `other` masks.
+    pub(super) fn add_secrets(&mut self, other: FileRules<'p>) {
+        self.0.extend(other.0.into_iter().filter(|(_, rule)| rule.behaviour == Behaviour::Secret));
     }
 
     pub fn has_secrets(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::address::{Address, Step};
-use super::align::identity;
+use super::align::step_to;
 use super::policy::FileRules;
 use crate::document::{Data, Document, Format, Kind, Node, Value};
 
@@ -87,8 +87,7 @@ impl Masker<'_> {
         }
         let mut follows_flag = false;
         let children = node.entries().iter().enumerate().map(|(index, entry)| {
-            let name = if node.is_map() { Some(&*entry.key) } else { identity(&entry.node, None) };
-            address.steps.push(Step::named(name.map_or_else(|| index.to_string(), str::to_owned)));
+            address.steps.push(step_to(node, index, entry));
             let value = self.visit(address, &entry.node, follows_flag, hidden);
             address.steps.pop();
             follows_flag =
@@ -134,8 +133,12 @@ impl Masker<'_> {
 /// Masks what looks like `token: value`, `TOKEN=value` or `https://user:password@host` in any text.
 pub fn mask_text(text: &str) -> Cow<'_, str> {
     let (mut shown, mut copied) = (String::new(), 0);
-    for at in memchr::memchr2_iter(b':', b'=', text.as_bytes()) {
-        let secret = if at < copied { None } else { url_credentials(text, at).or_else(|| assigned_secret(text, at)) };
+    for at in memchr::memchr3_iter(b':', b'=', b'-', text.as_bytes()) {
+        let secret = match text.as_bytes()[at] {
+            _ if at < copied => None,
+            b'-' => flag_value(text, at),
+            _ => url_credentials(text, at).or_else(|| assigned_secret(text, at)),
+        };
         if let Some(range) = secret {
             shown.extend([&text[copied..range.start], MASK]);
             copied = range.end;
@@ -158,6 +161,24 @@ fn url_credentials(text: &str, colon: usize) -> Option<std::ops::Range<usize>> {
     is_secret.then_some(colon + 3..colon + 3 + user.len())
 }
 
+/// Whether the key that `before` ends in begins its line, as in a `.env` file.
+fn starts_line(before: &str) -> bool {
+    let before =
+        before.trim_end_matches(' ').trim_end_matches(|letter: char| letter.is_alphanumeric() || "_.".contains(letter));
+    let before = before.trim_end_matches("export ").trim_end_matches([' ', '\t']);
+    before.is_empty() || before.ends_with('\n')
+}
+
+/// The word after a flag such as `--token`, which starts at `dashes`.
+fn flag_value(text: &str, dashes: usize) -> Option<std::ops::Range<usize>> {
+    let is_first = !text[..dashes].ends_with(|letter: char| letter.is_alphanumeric() || letter == '-');
+    let flag = text[dashes..].strip_prefix("--").filter(|_| is_first)?;
+    let (name, rest) = flag.split_at(flag.find(|letter: char| !letter.is_alphanumeric() && letter != '-')?);
+    let value = rest.strip_prefix(' ').filter(|_| is_secret_key(name))?.split([' ', '\n', '"', '\'', '`']).next()?;
+    let start = text.len() - rest.len() + 1;
+    (!is_placeholder(value) && !value.starts_with('-')).then_some(start..start + value.len())
+}
+
 fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
     if !is_secret_key(text[..mark].trim_end_matches([' ', '\t', '"', '\''])) {
         return None;
@@ -167,19 +188,29 @@ fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
     let until = |stops: &[char]| value.find(stops).unwrap_or(value.len());
     let start = text.len() - value.len();
     let (start, length) = match value.chars().next()? {
-        '{' | '[' | '\n' => return None,
+        '{' | '[' => return None,
+        // The value may stand on the next line, unless that holds a key of its own.
+        '\n' => {
+            let line = value[1..].lines().next().filter(|line| line.starts_with([' ', '\t']))?;
+            let is_key = line.contains(": ") || line.trim_end().ends_with(':');
+            (!is_key).then(|| (start + 1 + line.len() - line.trim_start().len(), line.trim().len()))?
+        }
         '|' | '>' => {
             let (line, below) = value.split_at(until(&['\n']));
             let indented = below.split_inclusive('\n').take_while(|line| line.starts_with([' ', '\t', '\n']));
             (start, value[..line.len() + indented.map(str::len).sum::<usize>()].trim_end().len())
         }
         quote @ ('"' | '\'') => {
-            let closing = value[1..]
-                .match_indices([quote, '\n'])
-                .find(|(at, end)| *end == "\n" || !value[..=*at].ends_with('\\'));
+            let closes = |(at, end): &(usize, &str)| match *end {
+                "\n" => !value[at + 2..].starts_with([' ', '\t']),
+                _ => !value[..=*at].ends_with('\\'),
+            };
+            let closing = value[1..].match_indices([quote, '\n']).find(closes);
             (start + 1, closing.map_or(value.len() - 1, |(at, _)| at))
         }
-        _ if text.as_bytes()[mark] == b'=' => (start, until(&[' ', '&', '"', '`', '\n'])),
+        _ if text.as_bytes()[mark] == b'=' && !starts_line(&text[..mark]) => {
+            (start, until(&[' ', '&', '"', '`', '\n']))
+        }
         _ => (start, value[..until(&['\n'])].trim_end().len()),
     };
     let secret = &text[start..start + length];

@@ -129,7 +129,10 @@ impl<'a> Merger<'a> {
                 .filter_map(|task| Some((task.paths.target, task.states[side]?)))
                 .collect()
         };
-        let is_touched = |task: &Task<'_>| task.states.target.is_none() && task.states.live != task.states.installed;
+        let is_touched = |task: &Task<'_>| {
+            task.states.target.is_none()
+                && (task.states.live != task.states.installed || self.live.private.contains(task.paths.live))
+        };
         let added = if tasks.iter().any(is_touched) { only_on(Side::Target, Side::Installed) } else { Vec::new() };
         if added.is_empty() {
             return Ok(tasks);
@@ -143,13 +146,16 @@ impl<'a> Merger<'a> {
                 !self.live.obstacles.contains_key(path)
                     && !self.options.policy.for_file(path).handling(&Address::of_file(path)).is_silent()
             };
-            // With the new path occupied, the old one stays an edit against a deletion.
-            if is_touched(&tasks[index[old]]) && is_merged(old) && is_merged(new) && from.live.and(occupant).is_none() {
+            // With the new path occupied, or a link that cannot be moved, the old one stays an edit against a deletion.
+            if is_touched(&tasks[index[old]])
+                && is_merged(old)
+                && is_merged(new)
+                && occupant.is_none()
+                && !self.live.linked.contains(old)
+            {
                 let task = &mut tasks[index[new]];
                 (task.paths.installed, task.states.installed) = (old, from.installed);
-                if occupant.is_none() {
-                    (task.paths.live, task.states.live) = (old, from.live);
-                }
+                (task.paths.live, task.states.live) = (old, from.live);
                 followed.insert(old);
             }
         }
@@ -162,10 +168,16 @@ impl<'a> Merger<'a> {
         let load = |side: Side| {
             states[side].map_or(Ok(Vec::new()), |state| self.contents.load(side, paths[side], &state)).map(Into::into)
         };
-        let job = Job::new(paths.target, states, self.options, &load);
+        let job = Job::new(paths.target, states, self.options, &load).renamed_from(paths.installed);
+        let is_merged =
+            || !self.options.policy.for_file(paths.live).handling(&Address::of_file(paths.live)).is_silent();
+        let loses_link = states.target.is_none() && self.live.linked.contains(paths.live) && is_merged();
         let mut merge = match (obstruction, self.live.obstacles.get(paths.live)) {
             (Some(detail), _) => job.conflict(Reason::Obstructed, Some(detail))?,
             (None, Some(Obstacle::Opaque(why))) => job.unreadable(Reason::Obstructed, why.clone())?,
+            (None, _) if loses_link => {
+                job.conflict(Reason::EditedLiveRemovedInTarget, Some("you made it a link".to_owned()))?
+            }
             (None, _) => job.run()?,
         };
         let kind = self.kind(task, &mut merge);

@@ -76,7 +76,7 @@ impl<'a> Search<'a> {
             let identity = self.identity(&path, is_direct);
             let own = match &identity {
                 Ok(identity) => identity.as_ref().map(|identity| identity.bundle_slug.clone()),
-                Err(_) => path.file_name().and_then(|name| slugify(&name.to_string_lossy()).ok()),
+                Err(_) => self.last_slug(&path).or_else(|| slugify(&path.file_name()?.to_string_lossy()).ok()),
             };
             let below = match own {
                 Some(_) => vec![path.join("bundles")],
@@ -90,11 +90,19 @@ impl<'a> Search<'a> {
                 claims.push((slug, Claim { path, identity, is_direct }));
             }
         }
-        // A drop-in may also name a directory that has no manifest, or has lost it.
-        if let Some(slug) = named.filter(|_| claims.is_empty() && pattern.is_none()) {
-            claims.push((slug.to_owned(), Claim { path: root.to_owned(), identity: Ok(None), is_direct: true }));
+        // A drop-in may name a directory that has no manifest, and a registered bundle may have lost its own.
+        if claims.is_empty() && pattern.is_none() {
+            let claim = Claim { path: root.to_owned(), identity: Ok(None), is_direct: true };
+            claims.extend(named.map(str::to_owned).or_else(|| self.last_slug(root)).map(|slug| (slug, claim)));
         }
         claims
+    }
+
+    /// What a directory was called when its manifest was last sound. Its agents must not quietly follow another.
+    fn last_slug(&mut self, path: &Path) -> Option<String> {
+        let identity = self.known.get(path)?.1.clone()?;
+        self.seen.insert(path.to_owned(), (Vec::new(), Some(identity.clone())));
+        Some(identity.bundle_slug)
     }
 
     fn identity(&mut self, path: &Path, is_direct: bool) -> Result<Option<Identity>> {
@@ -111,9 +119,8 @@ impl<'a> Search<'a> {
             Some((_, identity)) => identity.clone(),
             None => identify(path, self.limits, !is_direct)?,
         };
-        if stamps.iter().all(|stamp| clock.has_passed(stamp)) {
-            self.seen.insert(path.to_owned(), (stamps, identity.clone()));
-        }
+        let are_trusted = stamps.iter().all(|stamp| clock.has_passed(stamp));
+        self.seen.insert(path.to_owned(), (if are_trusted { stamps } else { Vec::new() }, identity.clone()));
         Ok(identity)
     }
 }

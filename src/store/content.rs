@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection, params};
 
-use super::Ledger;
 use super::ledger::{Flush, Sql};
+use super::{Ledger, Record};
 use crate::error::{Error, Result};
 use crate::merge::{Digest, Listing};
 use crate::process::locked;
@@ -168,7 +168,13 @@ impl Ledger {
         Listing::decode(&self.content(id)?).ok_or_else(|| self.damaged(format!("{} is not a listing", id.short())))
     }
 
-    /// Stores content outside any operation, for a repair. Returns the digests.
+    /// Like [`Ledger::update`], for a record that refers to new content.
+    pub fn update_with(&self, record: &Record, contents: impl Iterator<Item = Vec<u8>>) -> Result<()> {
+        let _using = self.use_content()?;
+        self.restore(contents).and_then(|_| self.update(record))
+    }
+
+    /// Stores content outside any operation. Returns the digests.
     pub fn restore(&self, contents: impl Iterator<Item = Vec<u8>>) -> Result<Vec<Digest>> {
         let _using = self.use_content()?;
         let mut packer = Packer::new(self);

@@ -134,3 +134,23 @@ fn a_vague_or_wrong_request_settles_nothing() {
     w.run(&format!("resolve t {CONFIG}a {CONFIG}c --take-target")).exits(1).says("did you mean");
     assert_eq!(w.config(), json!({"a": 2, "b": 2}));
 }
+
+#[test]
+fn a_conflict_that_live_has_closed_does_not_come_back() {
+    let w = in_conflict();
+    w.ok(&format!("set t {CONFIG}a 3"));
+    w.ok(&format!("set t {CONFIG}a 7"));
+    w.edit(json!({"a": 7, "b": 3}));
+    w.ok("conflicts t").prints("No conflicts");
+    w.ship(json!({"a": 3, "b": 4}));
+    w.ok("upgrade t");
+    assert_eq!((w.config(), w.drift("t")), (json!({"a": 7, "b": 4}), "local".to_owned()));
+    w.ok("doctor");
+}
+
+#[test]
+fn a_conflict_that_upstream_withdrew_is_not_listed() {
+    let w = in_conflict();
+    w.ship(json!({"a": 1, "b": 3}));
+    assert_eq!(addresses(&w.agent("conflicts t", 0), "conflict"), [format!("{CONFIG}b")]);
+}

@@ -213,3 +213,17 @@ fn an_address_with_odd_characters_is_accepted_as_it_is_printed() {
     w.ok(&format!("resolve t {} --value 4", printed[0]));
     assert_eq!(w.ok(&format!("get t {}", printed[0])).stdout, "4\n");
 }
+
+#[test]
+fn a_rename_keeps_a_file_private_and_drops_no_link() {
+    let w = installed(&[("private.txt", &rules()), ("linked.txt", "shared\n")]);
+    chmod(&w, "home/agents/t/private.txt", 0o600);
+    fs::rename(w.path("home/agents/t/linked.txt"), w.path("outside.txt")).unwrap();
+    symlink(w.path("outside.txt"), w.path("home/agents/t/linked.txt")).unwrap();
+    rename(&w, "private.txt", "a.txt", &rules());
+    rename(&w, "linked.txt", "b.txt", "shared\n");
+    for _ in 0..2 {
+        assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["linked.txt"]);
+    }
+    assert!(mode(&w, "home/agents/t/a.txt") == 0o600 && w.path("home/agents/t/linked.txt").is_symlink());
+}

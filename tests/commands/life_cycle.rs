@@ -22,6 +22,7 @@ fn set_and_reset_change_only_the_bytes_of_the_value() {
         ("llm.model", "large", "'small'", "'large'"),
         ("llm.args.1", "-c", "b]", "\"-c\"]"),
         ("tools.bash.size", "2.50", "size: 1", "size: 2.50"),
+        ("llm.a.b", "3", "b]\r\n", "b]\r\n    a: {b: 3}\r\n"),
         ("llm.retries", "3", "b]\r\n", "b]\r\n    retries: 3\r\n"),
     ] {
         w.ok(&format!("set t a.yaml:{address} {value}"));
@@ -175,4 +176,19 @@ fn with_a_base_only_true_conflicts_are_held_and_can_be_settled_at_once() {
     assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"old": 1, "ours": 2, "both": 3})));
     w.ok("upgrade t");
     assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"old": 3, "ours": 2, "both": 3})));
+}
+
+#[test]
+fn a_purge_after_an_uninstall_leaves_the_operators_directory_alone() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.ok("install bundles/t --slug mine --into srv");
+    w.write("srv/manifest.json", manifest("t", json!({})).replace('\n', "\r\n"));
+    w.ok("uninstall t");
+    assert!(!w.path("srv").exists());
+    w.ok("history t").prints("uninstall");
+    w.write("srv/unrelated", "x");
+    w.ok("uninstall t --purge");
+    assert_eq!(w.read("srv/unrelated"), "x");
+    w.run("history mine").exits(1);
 }

@@ -15,7 +15,8 @@ fn no_output_shows_a_secret_unless_asked() {
         ("a.yaml", format!("licence: {SECRET}\n")),
         ("b.yaml", format!("db:\n  password: |\n    {SECRET}\n")),
         ("broken.json", format!("{{\"token\": \"{SECRET}\" oops")),
-        ("run.env", format!("export GITHUB_TOKEN={SECRET}\n")),
+        ("run.env", format!("export GITHUB_TOKEN=two {SECRET}\nrun --api-key {SECRET}\n")),
+        ("broken.yaml", format!("password:\n  {SECRET}\ntoken: \"two\n  {SECRET}\"\noops: [\n")),
         ("a.md", format!("# A\n\nSend `Authorization: Bearer {SECRET}`.\n")),
     ];
     let ship = |text: &str| files.iter().for_each(|(name, _)| w.write(&format!("bundles/t/{name}"), text));
@@ -108,4 +109,19 @@ fn json_is_one_object_on_failure_too() {
         let output = w.run(&format!("{line} --format json")).exits(code).says("error:").json();
         assert_eq!((&output["schema"], &output["agents"], output["error"].is_string()), (&json!(1), &json!([]), true));
     }
+}
+
+#[test]
+fn a_secret_stays_one_through_a_rename_or_the_loss_of_its_rule() {
+    let w = World::new();
+    w.write("home/config.yaml", "policy:\n  old.txt: secret\n");
+    w.write("b/agent-policy.yaml", "policy:\n  a.yaml:k: secret\n");
+    w.write("b/a.yaml", "k: 1\n");
+    w.write("b/old.txt", "one\ntwo\n");
+    w.ok("install ./b --slug t");
+    w.write("home/agents/t/a.yaml", format!("k: {SECRET}\n"));
+    w.write("home/agents/t/old.txt", format!("one\ntwo\n{SECRET}\n"));
+    std::fs::remove_file(w.path("b/agent-policy.yaml")).unwrap();
+    std::fs::rename(w.path("b/old.txt"), w.path("b/new.txt")).unwrap();
+    assert!(!w.ok("diff t --format json").prints("renamed").stdout.contains(SECRET));
 }

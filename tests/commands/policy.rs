@@ -165,6 +165,8 @@ fn the_manifest_holds_the_hash_of_a_merged_skill() {
     w.ok("upgrade t");
     assert_eq!(w.read("home/agents/t/manifest.json"), manifest("A\nb\nC\n"));
     assert_eq!(w.agent("upgrade t", 0)["changed"], false);
+    w.ok("reset t skills/s.txt");
+    assert_eq!(tree(&w.live("t")), tree(&w.path("b")));
 }
 
 #[test]
@@ -197,4 +199,40 @@ fn a_mistyped_rule_or_key_is_an_error_that_names_it() {
     w.write("bundles/t/agent-policy.yaml", "policy:\n  manifest.json: take-target\n");
     w.run("install bundles/t").exits(1).says("a bundle may not set `take-target`");
     assert!(!w.live("t").exists());
+}
+
+#[test]
+fn what_the_runtime_wrote_is_no_drift_and_is_not_removed_with_its_parent() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.ok("install bundles/t");
+    w.edit(json!({"intelligence": {"auth_refs": ["mine"]}}));
+    assert_eq!(w.drift("t"), "none");
+    w.ship(json!({"intelligence": {"x": 1}}));
+    w.ok("upgrade t");
+    w.ship(json!({}));
+    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), [format!("{CONFIG}intelligence")]);
+    assert_eq!(w.config()["intelligence"]["auth_refs"], json!(["mine"]));
+}
+
+#[test]
+fn a_verdict_on_a_whole_file_spares_its_seed_and_ignored_fields() {
+    let rules = "policy:\n  a.yaml:state: seed\n  a.yaml:host: ignore\n";
+    let shipped = "{state: 1, host: 1, k: 1}\n";
+    let w = diverged(rules, "a.yaml", [shipped, "{state: 2, host: 2, k: 2}\n", shipped]);
+    w.ok("reset t --yes");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "{state: 2, host: 2, k: 1}\n");
+    w.ok("reset t a.yaml:state");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "{state: 1, host: 2, k: 1}\n");
+}
+
+#[test]
+fn an_enforced_field_comes_back_with_the_map_or_file_that_held_it() {
+    let shipped = "db:\n  host: a\nother:\n  k: 1\n";
+    let w = diverged("policy:\n  a.yaml:**.host: take-target\n", "a.yaml", [shipped, "own: 1\n", shipped]);
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "own: 1\ndb:\n  host: a\n");
+    std::fs::remove_file(w.path("home/agents/t/a.yaml")).unwrap();
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/a.yaml"), shipped);
 }

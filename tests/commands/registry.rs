@@ -134,3 +134,16 @@ fn an_agent_answers_to_its_bundles_slug_and_a_typo_gets_the_nearest() {
     w.ok("registry add b");
     w.run("install suport-desk").exits(1).says("did you mean `support-desk`");
 }
+
+#[test]
+fn a_registered_bundle_that_breaks_is_not_passed_over_for_an_older_source() {
+    let w = World::new();
+    ship(&w, "first", "t", 1);
+    ship(&w, "newer", "t", 2);
+    w.ok("install ./first");
+    w.ok("registry add newer");
+    w.write("newer/manifest.json", "{");
+    assert_eq!(w.drift("t"), "unknown");
+    std::fs::remove_file(w.path("newer/manifest.json")).unwrap();
+    w.run("upgrade --all").exits(1).says("half deployed");
+}

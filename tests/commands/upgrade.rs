@@ -188,3 +188,13 @@ fn rebase_previews_what_upgrade_then_writes() {
     w.ok("upgrade t");
     assert_eq!(preview, w.read("home/agents/t/manifest.json"));
 }
+
+#[test]
+fn a_lost_file_is_missed_in_any_list_of_the_manifest() {
+    let w = World::new();
+    w.write("b/manifest.json", r#"{"bundle_slug": "t", "included": {"tool_policies": ["safe"]}}"#);
+    w.write("b/tool-policies/safe.json", "{}");
+    w.ok("install ./b");
+    std::fs::remove_file(w.path("b/tool-policies/safe.json")).unwrap();
+    w.run("upgrade t").exits(1).says("it lacks tool-policies/safe.json");
+}

@@ -102,6 +102,14 @@ impl<'j> Job<'j> {
         }
     }
 
+    /// A secret stays one when its file is renamed.
+    pub fn renamed_from(mut self, path: &str) -> Self {
+        if path != self.address.file {
+            self.rules.add_secrets(self.options.policy.for_file(path));
+        }
+        self
+    }
+
     fn contents(&self) -> Sides<Option<(super::Digest, bool)>> {
         self.states.each(FileState::content)
     }
@@ -180,7 +188,7 @@ impl<'j> Job<'j> {
     pub fn conflict(&self, reason: Reason, detail: Option<String>) -> Result<FileMerge> {
         let live = match self.options.verdict(&self.address) {
             Some(Verdict::KeepLocal) => Content::Of(Side::Live),
-            Some(Verdict::TakeTarget | Verdict::Reset) => Content::Of(Side::Target),
+            Some(Verdict::TakeTarget | Verdict::Reset) => self.target_with_runtime_fields()?,
             Some(Verdict::Value(value)) => {
                 Content::New(super::edit::whole_file(&self.address.file, value, self.options)?)
             }
@@ -190,6 +198,31 @@ impl<'j> Job<'j> {
             }
         };
         Ok(FileMerge { settled: vec![self.address.clone()], ..FileMerge::silent(live, Side::Target) })
+    }
+
+    /// The target, but for the fields that are the runtime's or ignored, which a verdict on the whole file spares.
+    fn target_with_runtime_fields(&self) -> Result<Content> {
+        let has_any = self
+            .rules
+            .has_below(&self.address, |handling| matches!(handling, Handling::Seed { .. } | Handling::Ignore));
+        let both = if has_any { self.bytes(Side::Live)?.zip(self.bytes(Side::Target)?) } else { None };
+        let Some((live, target)) = both else { return Ok(Content::Of(Side::Target)) };
+        let options =
+            Options { policy: self.options.policy.clone(), limits: self.options.limits, ..Options::default() };
+        let merged = merge_bytes(&self.address.file, Sides { installed: live, live, target }, &options)?.live;
+        Ok(if merged == target { Content::Of(Side::Target) } else { Content::New(merged) })
+    }
+
+    /// Whether the target's copy has a field that the operator enforces.
+    fn target_is_enforced(&self) -> Result<bool> {
+        if !self.rules.has_below(&self.address, |handling| handling == Handling::TakeTarget) {
+            return Ok(false);
+        }
+        let (bytes, nesting) = (self.bytes(Side::Target)?.unwrap_or_default(), self.options.limits.nesting);
+        let found = super::edit::with_document(&self.address.file, bytes, nesting, |_, document| {
+            Ok(self.rules.enforces_inside(&mut self.address.clone(), document.data()))
+        });
+        Ok(found.unwrap_or(false))
     }
 
     /// Live cannot be read or parsed: a conflict if the target changed the file, else unknown.
@@ -259,6 +292,7 @@ impl<'j> Job<'j> {
             _ if is_new && self.options.lacks_base(&self.address) => self.conflict(Reason::NoBase, None),
             _ if live == installed => self.apply(one_sided(target.is_some())),
             Handling::TakeTarget => self.apply(Reason::Enforced),
+            _ if live.is_none() && self.target_is_enforced()? => self.apply(Reason::Enforced),
             _ if target == installed && self.is_unedited(Side::Live)? => self.keep(),
             _ if self.is_unedited(Side::Target)? => self.preserve(one_sided(live.is_some())),
             _ if self.is_unedited(Side::Live)? => self.apply(one_sided(target.is_some())),
