@@ -1,5 +1,6 @@
 //! What a deploy relies on: hooks, reports, the shell, the library, the stored format, the recipes and the manual.
 
+mod frozen_home;
 mod help;
 mod layers;
 mod library;
