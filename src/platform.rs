@@ -217,7 +217,10 @@ pub fn kill_group(leader: u32) {
 /// Runs `wind_down` on a thread of its own at the first SIGINT, SIGTERM or SIGHUP, then ends the process by that signal.
 pub fn on_termination(wind_down: fn()) -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
+    // What the caller has us ignore, as `nohup` does, stays ignored.
+    let ignored = ignored_signals().unwrap_or(0);
+    let heeded = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|signal| ignored & (1 << (signal - 1)) == 0);
+    let mut signals = signal_hook::iterator::Signals::new(heeded)?;
     let watch = move || {
         // With SIGXFSZ handled, a write past the file size limit fails like one to a full disk.
         if let Some(signal) = signals.forever().find(|signal| *signal != SIGXFSZ) {
@@ -226,6 +229,12 @@ pub fn on_termination(wind_down: fn()) -> io::Result<()> {
         }
     };
     std::thread::Builder::new().stack_size(128 << 10).spawn(watch).map(drop)
+}
+
+/// A bit for each signal, where the system tells.
+fn ignored_signals() -> Option<u128> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    u128::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
 }
 
 /// Runs an operator's command line, such as `$EDITOR`, on one file.

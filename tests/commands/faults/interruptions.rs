@@ -28,6 +28,18 @@ fn a_signal_ends_a_run_only_when_it_is_wholly_old_or_wholly_new() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hangup_does_not_end_a_run_under_nohup() {
+    let scene = scenes::upgrade();
+    let mut nohup = scene.world.program("nohup");
+    nohup.args([crate::support::BINARY, "upgrade", "t"]);
+    let paused = Paused::start(&scene.world, nohup, "ledger-intend");
+    kill_process(Pid::from_child(&paused.child), Signal::HUP).unwrap();
+    Run::from(paused.resume()).exits(0);
+    assert_eq!(State::of(&scene.world), scene.new);
+}
+
 #[test]
 fn a_killed_run_leaves_no_lock_and_the_next_needs_no_help() {
     let scene = scenes::upgrade();

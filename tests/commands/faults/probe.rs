@@ -18,11 +18,10 @@ pub struct Event {
     pub paths: Vec<PathBuf>,
 }
 
-fn probed(world: &World, line: &str, fault: &str) -> Command {
+fn probed(world: &World, mut command: Command, fault: &str) -> Command {
     for file in ["trace", "trace.resume"] {
         let _ = fs::remove_file(world.path(file));
     }
-    let mut command = world.command(line);
     command.env("AGENT_BUNDLES_TRACE", world.path("trace")).env("AGENT_BUNDLES_FAULT", fault);
     command
 }
@@ -43,7 +42,7 @@ pub fn events(world: &World) -> Vec<Event> {
 
 #[track_caller]
 pub fn traced(world: &World, line: &str) -> Vec<Event> {
-    let run = Run::of(&mut probed(world, line, ""));
+    let run = Run::of(&mut probed(world, world.command(line), ""));
     assert!(matches!(run.code, Some(0 | 3)), "{run:?}");
     events(world)
 }
@@ -51,7 +50,7 @@ pub fn traced(world: &World, line: &str) -> Vec<Event> {
 /// Runs with a fault, and checks that the run came to it.
 #[track_caller]
 pub fn faulty(world: &World, line: &str, fault: &str) -> Run {
-    let run = Run::of(&mut probed(world, line, fault));
+    let run = Run::of(&mut probed(world, world.command(line), fault));
     assert!(has_fired(world), "`{line}` never came to {fault}: {run:?}");
     run
 }
@@ -74,7 +73,12 @@ pub struct Paused<'w> {
 impl<'w> Paused<'w> {
     #[track_caller]
     pub fn at(world: &'w World, line: &str, when: &str) -> Paused<'w> {
-        let mut command = probed(world, line, &format!("pause:{when}"));
+        Paused::start(world, world.command(line), when)
+    }
+
+    #[track_caller]
+    pub fn start(world: &'w World, command: Command, when: &str) -> Paused<'w> {
+        let mut command = probed(world, command, &format!("pause:{when}"));
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let paused = Paused { world, child };
         wait_until("the run pauses", || has_fired(world));
