@@ -46,6 +46,18 @@ impl Limits {
     }
 }
 
+/// Whether a file may hold more values or lines than one for each 16 bytes that `parsed_bytes` allows.
+///
+/// A value takes some 500 bytes once parsed and can be written in two, so a limit on size alone bounds no memory.
+pub(crate) fn is_too_dense(bytes: &[u8], parsed_bytes: u64) -> bool {
+    let most = usize::try_from(parsed_bytes / 16).unwrap_or(usize::MAX).max(1 << 16);
+    let count = |mark: &&str| memchr::memmem::find_iter(bytes, mark).count();
+    bytes.len() > most && {
+        let marks: usize = [",", "\n", "[", "{", "- ", "? "].iter().map(count).sum();
+        marks - count(&",\n") > most
+    }
+}
+
 fn exceeded(limit: u64, unit: &str, key: &str) -> Error {
     Error::new(format!("it holds more than the limit of {limit} {unit}"))
         .with_hint(format!("if you trust it, raise `limits.{key}` in config.yaml"))

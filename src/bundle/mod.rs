@@ -106,7 +106,12 @@ pub fn read_if_file(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
         }
         Ok(metadata) if metadata.is_file() => {
             crate::probe::count("read", &[path]);
-            std::fs::read(path).at("read", path).map(Some)
+            let bytes = std::fs::read(path).at("read", path)?;
+            if crate::limits::is_too_dense(&bytes, limit) {
+                return Err(Error::new(format!("{} holds too many values to be parsed", path.display()))
+                    .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml"));
+            }
+            Ok(Some(bytes))
         }
         _ => Ok(None),
     }

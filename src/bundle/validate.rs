@@ -89,6 +89,9 @@ impl Checker<'_> {
             .is_some_and(|state| !state.is_link() && state.size <= self.limits.parsed_bytes);
         let Some(format) = Format::of(file).filter(|_| is_parsed) else { return Ok(Vec::new()) };
         let bytes = self.snapshot.load(file)?.unwrap_or_default();
+        if crate::limits::is_too_dense(&bytes, self.limits.parsed_bytes) {
+            return Ok(Vec::new());
+        }
         let severity =
             if format == Format::Markdown && file != "bundle.md" { Severity::Warning } else { Severity::Error };
         let Some(text) = Text::decode(&bytes) else {

@@ -138,7 +138,8 @@ impl Engine<'_> {
                 let bytes = (state.size <= options.limits.parsed_bytes)
                     .then(|| compared.result(&self.store.ledger, file))
                     .transpose()?
-                    .flatten();
+                    .flatten()
+                    .filter(|bytes| !crate::limits::is_too_dense(bytes, options.limits.parsed_bytes));
                 let masker = Masker { rules: &options.policy.for_file(file), show_secrets: options.show_secrets };
                 report.previews.push(Preview {
                     file: file.to_owned(),

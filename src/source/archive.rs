@@ -56,6 +56,10 @@ impl Sources<'_> {
     fn single_file(&self, file: File, size: u64, name: &str, unpacker: &mut Unpacker<'_>) -> Result<()> {
         let (limits, mut bytes) = (&self.config.limits, Vec::new());
         file.take(limits.parsed_bytes).read_to_end(&mut bytes).map_err(corrupt)?;
+        if size > limits.parsed_bytes || crate::limits::is_too_dense(&bytes, limits.parsed_bytes) {
+            return Err(Error::new("it is too large to be parsed")
+                .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml"));
+        }
         crate::merge::edit::with_document(name, &bytes, limits.nesting, |_, _| Ok(())).map_err(corrupt)?;
         unpacker.add(name, FileKind::Plain, size, &mut bytes.as_slice())
     }

@@ -82,7 +82,7 @@ pub struct Job<'j> {
     options: &'j Options,
     rules: FileRules<'j>,
     load: &'j dyn Fn(Side) -> Result<Cow<'j, [u8]>>,
-    loaded: Sides<OnceCell<Cow<'j, [u8]>>>,
+    loaded: Sides<OnceCell<Option<Cow<'j, [u8]>>>>,
 }
 
 impl<'j> Job<'j> {
@@ -123,9 +123,10 @@ impl<'j> Job<'j> {
         let side =
             [Side::Target, Side::Live].into_iter().find(|twin| contents[*twin] == contents[side]).unwrap_or(side);
         if self.loaded[side].get().is_none() {
-            let _ = self.loaded[side].set((self.load)(side)?);
+            let is_held = |bytes: &Cow<'_, [u8]>| !crate::limits::is_too_dense(bytes, self.options.limits.parsed_bytes);
+            let _ = self.loaded[side].set(Some((self.load)(side)?).filter(is_held));
         }
-        Ok(self.loaded[side].get().map(|bytes| &**bytes))
+        Ok(self.loaded[side].get().and_then(Option::as_deref))
     }
 
     fn text(&self, side: Side) -> Result<Option<Text<'_>>> {
@@ -260,8 +261,7 @@ impl<'j> Job<'j> {
         }
         let texts = Sides::from_fn(|side| self.text(side)).transpose()?;
         let has_binary = |side: Side| self.states[side].is_some() && texts[side].is_none();
-        let is_small_file =
-            self.states.live.is_some_and(|state| !state.is_link() && state.size <= self.options.limits.parsed_bytes);
+        let is_small_file = self.states.live.is_some_and(|state| !state.is_link()) && self.bytes(Side::Live)?.is_some();
         let merged = match Format::of(&self.address.file) {
             _ if has_binary(Side::Installed) || has_binary(Side::Target) => self.one_value(None)?,
             Some(_) if has_binary(Side::Live) && is_small_file => {

@@ -229,3 +229,22 @@ fn any_other_file_that_nests_too_deep_is_refused_when_it_must_be_merged() {
         assert!(world.read(&live) == shape("2"));
     }
 }
+
+#[test]
+fn a_file_of_millions_of_tiny_values_is_never_parsed() {
+    let world = World::new();
+    let wide = |first: u8, last: u8| format!("[{first},{}{last}]", "0,".repeat(5_000_000));
+    world.write("bundles/t/manifest.json", manifest("t", json!("WIDE")).replace("\"WIDE\"", &wide(1, 1)));
+    assert_refused(&world, "bundles/t", "too many values");
+
+    world.ship(json!({}));
+    world.write("bundles/t/wide.json", wide(1, 1));
+    capped(&world, "install bundles/t").exits(0);
+    world.write("bundles/t/wide.json", wide(2, 1));
+    world.write("home/agents/t/wide.json", wide(1, 2));
+    for line in ["validate bundles/t", "inspect bundles/t", "diff t", "rebase t"] {
+        capped(&world, line).exits(0);
+    }
+    capped(&world, "upgrade t").exits(3);
+    assert!(world.read("home/agents/t/wide.json") == wide(1, 2));
+}
