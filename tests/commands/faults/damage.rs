@@ -7,7 +7,7 @@ use serde_json::json;
 use super::state::{LEDGER, ledger, noise};
 use crate::support::{BINARY, Run, World, tree};
 
-/// An agent with an override and two operations, and a release that is waiting.
+/// An agent with an override and two operations.
 fn in_use() -> World {
     let world = World::new();
     world.ship(json!({"k": 1, "mine": 0}));
@@ -105,6 +105,18 @@ fn a_ledger_from_a_newer_program_is_refused_and_not_called_damaged() {
     }
     world.run("doctor --repair").exits(3).prints("upgrade the program");
     assert!(fs::read(world.path(LEDGER)).unwrap() == bytes);
+}
+
+#[test]
+fn an_older_ledger_from_a_backup_loses_no_edit() {
+    let world = in_use();
+    let backup = fs::read(world.path(LEDGER)).unwrap();
+    world.ship(json!({"k": 3, "mine": 0}));
+    world.ok("upgrade t");
+    world.write(LEDGER, backup);
+    world.ok("upgrade t");
+    world.ok("doctor");
+    assert_eq!(world.config(), json!({"k": 3, "mine": 1}));
 }
 
 /// Changes a value inside the packs, which stay readable: only the digests can tell.
