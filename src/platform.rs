@@ -217,9 +217,9 @@ pub fn kill_group(leader: u32) {
 /// Runs `wind_down` on a thread of its own at the first SIGINT, SIGTERM or SIGHUP, then ends the process by that signal.
 pub fn on_termination(wind_down: fn()) -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-    // What the caller has us ignore, as `nohup` does, stays ignored.
-    let ignored = ignored_signals().unwrap_or(0);
-    let heeded = [SIGINT, SIGTERM, SIGHUP, SIGXFSZ].into_iter().filter(|signal| ignored & (1 << (signal - 1)) == 0);
+    // Under `nohup` a hangup must stay ignored.
+    let is_detached = ignored_signals().is_some_and(|ignored| ignored & (1 << (SIGHUP - 1)) != 0);
+    let heeded = [SIGINT, SIGTERM, SIGXFSZ].into_iter().chain((!is_detached).then_some(SIGHUP));
     let mut signals = signal_hook::iterator::Signals::new(heeded)?;
     let watch = move || {
         // With SIGXFSZ handled, a write past the file size limit fails like one to a full disk.
