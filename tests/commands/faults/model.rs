@@ -23,6 +23,8 @@ struct Agent {
     live: Values,
     /// The target of the last upgrade, which open conflicts show.
     shown: Values,
+    /// Live as that upgrade left it. A resolution replaces no value but this.
+    seen: Values,
     is_open: [bool; FIELDS.len()],
 }
 
@@ -39,39 +41,52 @@ fn merged(installed: Option<u64>, live: Option<u64>, target: Option<u64>) -> Opt
     if live == target || target == installed { Some(live) } else { (live == installed).then_some(target) }
 }
 
+impl Agent {
+    /// A field's merge. Going back to the installed value does not close an open conflict.
+    fn merged(&self, at: usize, target: &Values) -> Option<Option<u64>> {
+        let value = merged(self.installed[at], self.live[at], target[at]);
+        value.filter(|value| !self.is_open[at] || *value == self.live[at])
+    }
+}
+
 impl Model {
     fn conflicts(&self) -> Vec<usize> {
-        let Agent { installed, live, .. } = self.agent;
-        (0..FIELDS.len()).filter(|&at| merged(installed[at], live[at], self.target[at]).is_none()).collect()
+        (0..FIELDS.len()).filter(|&at| self.agent.merged(at, &self.target).is_none()).collect()
     }
 
     fn upgrade(&mut self) {
         let (before, agent) = (self.agent, &mut self.agent);
         for at in 0..FIELDS.len() {
-            let value = merged(agent.installed[at], agent.live[at], self.target[at]);
+            let value = agent.merged(at, &self.target);
             agent.is_open[at] = value.is_none();
             if let Some(value) = value {
                 (agent.live[at], agent.installed[at]) = (value, self.target[at]);
             }
         }
-        agent.shown = self.target;
+        (agent.shown, agent.seen) = (self.target, agent.live);
         if (agent.installed, agent.live, agent.shown) != (before.installed, before.live, before.shown) {
             self.history.push((before, agent.live));
         }
     }
 
     fn resolvable(&self) -> Vec<usize> {
-        let Agent { installed, live, shown, is_open } = self.agent;
-        (0..FIELDS.len()).filter(|&at| is_open[at] && merged(installed[at], live[at], shown[at]).is_none()).collect()
+        let agent = self.agent;
+        (0..FIELDS.len()).filter(|&at| agent.is_open[at] && agent.merged(at, &agent.shown).is_none()).collect()
     }
 
-    fn resolve(&mut self, at: usize, takes_target: bool) {
+    /// Returns whether it is accepted.
+    fn resolve(&mut self, at: usize, takes_target: bool) -> bool {
         let (before, agent) = (self.agent, &mut self.agent);
+        if takes_target && agent.live[at] != agent.seen[at] {
+            return false;
+        }
         (agent.installed[at], agent.is_open[at]) = (agent.shown[at], false);
         if takes_target {
             agent.live[at] = agent.shown[at];
         }
+        agent.is_open = from_fn(|at| agent.is_open[at] && agent.merged(at, &agent.shown).is_none());
         self.history.push((before, agent.live));
+        true
     }
 
     /// Returns whether a later edit clashed.
@@ -141,23 +156,21 @@ fn play(seed: u64) {
         }
         println!("seed {seed}: {:?}, target {:?}", model.agent, model.target);
         let resolvable = model.resolvable();
-        let (command, needs_person) = match roll(4) {
-            0 if !model.history.is_empty() => ("rollback t".to_owned(), model.rollback()),
+        let after = |needs_person: bool| if needs_person { 3 } else { 0 };
+        let (command, code) = match roll(4) {
+            0 if !model.history.is_empty() => ("rollback t".to_owned(), after(model.rollback())),
             1 | 2 if !resolvable.is_empty() => {
                 let (at, takes_target) = (resolvable[roll(resolvable.len())], roll(2) == 0);
-                model.resolve(at, takes_target);
-                (
-                    format!("resolve t {} --{}", address(at), if takes_target { "take-target" } else { "keep-local" }),
-                    false,
-                )
+                let verdict = if takes_target { "take-target" } else { "keep-local" };
+                (format!("resolve t {} --{verdict}", address(at)), i32::from(!model.resolve(at, takes_target)))
             }
             _ => {
                 model.upgrade();
-                ("upgrade t".to_owned(), model.agent.is_open.contains(&true))
+                ("upgrade t".to_owned(), after(model.agent.is_open.contains(&true)))
             }
         };
         println!("    {command}");
-        world.run(&command).exits(if needs_person { 3 } else { 0 });
+        world.run(&command).exits(code);
         assert_agrees(&world, &model, &command);
     }
     world.ok("doctor");
