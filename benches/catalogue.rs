@@ -1,7 +1,9 @@
 //! Times `agent` beside git and `cp` on a generated catalogue, as ratios of medians.
 //!
 //!     cargo bench --bench catalogue            the four comparisons, on 62,000 files
-//!     cargo bench --bench catalogue -- scale   how time grows when each kind of input grows tenfold
+//!     cargo bench --bench catalogue -- scale   how time and memory grow when each kind of input grows tenfold
+//!
+//! Peak memory comes from GNU `time`, which must be on PATH.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,24 +11,30 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 const AGENT: &str = env!("CARGO_BIN_EXE_agent");
-const WORDS: [&str; 16] = [
-    "returns",
-    "the",
-    "element",
-    "model",
-    "curve",
-    "with",
-    "given",
-    "index",
-    "creates",
-    "view",
-    "when",
-    "of",
-    "every",
-    "surface",
-    "parameter",
-    "drawing",
-];
+const WORDS: &str =
+    "returns the element model curve with given index creates view when of every surface parameter drawing";
+
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    /// The peak resident memory of `agent`.
+    megabytes: f64,
+}
+
+impl Cost {
+    /// The median time, and the most memory.
+    fn of_rounds(rounds: impl IntoIterator<Item = Cost>) -> Cost {
+        let mut rounds = Vec::from_iter(rounds);
+        rounds.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        Cost { megabytes: rounds.iter().map(|round| round.megabytes).fold(0.0, f64::max), ..rounds[rounds.len() / 2] }
+    }
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{:7.3} s {:5.0} MB", self.seconds, self.megabytes)
+    }
+}
 
 struct Bench {
     root: tempfile::TempDir,
@@ -42,23 +50,28 @@ impl Bench {
         self.root.path().join(relative)
     }
 
-    /// Runs commands one after another, and returns the seconds that they took.
-    fn time(&self, lines: &[&str]) -> f64 {
+    /// Runs commands one after another, and returns what they took together.
+    fn time(&self, lines: &[&str]) -> Cost {
         let started = Instant::now();
         for line in lines {
             let mut words = line.split(' ');
             let program = words.next().unwrap_or_default();
-            let mut command = Command::new(if program == "agent" { AGENT } else { program });
-            if program == "git" {
-                command.args(["-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0"]);
-            }
+            let mut command = Command::new(if program == "agent" { "time" } else { program });
+            match program {
+                "agent" => command.args(["-f", "%M", "-o", "peak", AGENT]),
+                "git" => command.args(["-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0"]),
+                _ => &mut command,
+            };
             command
                 .args(words)
                 .current_dir(&self.root)
                 .env("HOME", self.root.path())
                 .env("AGENT_BUNDLES_HOME", self.path(&self.home));
-            let output =
-                command.env_remove("AGENT_BUNDLES_CACHE").stdin(Stdio::null()).output().expect("the program starts");
+            let output = command
+                .env_remove("AGENT_BUNDLES_CACHE")
+                .stdin(Stdio::null())
+                .output()
+                .expect("git and GNU time exist");
             // git reports a conflict on the neighbouring edits.
             assert!(
                 output.status.success() || line.contains("merge-file"),
@@ -66,7 +79,9 @@ impl Bench {
                 String::from_utf8_lossy(&output.stderr)
             );
         }
-        started.elapsed().as_secs_f64()
+        let seconds = started.elapsed().as_secs_f64();
+        let kibibytes = fs::read_to_string(self.path("peak")).ok().and_then(|peak| peak.trim().parse::<f64>().ok());
+        Cost { seconds, megabytes: kibibytes.unwrap_or(f64::NAN) * 1024.0 / 1e6 }
     }
 
     fn write_sides(&self, text: impl Fn(usize, usize) -> String) {
@@ -94,7 +109,8 @@ fn prose(seed: usize, words: usize) -> String {
     let states = std::iter::successors(Some(seed as u64), |state| {
         Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
     });
-    states.skip(2).take(words).map(|state| WORDS[(state >> 60) as usize]).collect::<Vec<_>>().join(" ")
+    let known: Vec<&str> = WORDS.split(' ').collect();
+    states.skip(2).take(words).map(|state| known[(state >> 60) as usize]).collect::<Vec<_>>().join(" ")
 }
 
 /// About 160 bytes a command.
@@ -120,15 +136,15 @@ fn generate(source: &Path, bundles: usize, files: usize, words: usize) {
     }
 }
 
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+fn bytes_below(folder: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).filter(|it| it.is_file()).map(|file| file.len()).sum()
 }
 
-fn report(work: &str, peer: &str, rounds: impl Iterator<Item = (f64, f64)>) {
-    let (ours, theirs): (Vec<f64>, Vec<f64>) = rounds.unzip();
-    let (ours, theirs) = (median(ours), median(theirs));
-    println!("{work:32} {ours:7.3} s   {peer:28} {theirs:7.3} s   ratio {:.2}", ours / theirs);
+fn report(work: &str, peer: &str, rounds: impl Iterator<Item = (Cost, Cost)>) {
+    let (ours, theirs): (Vec<Cost>, Vec<Cost>) = rounds.unzip();
+    let (ours, theirs) = (Cost::of_rounds(ours), Cost::of_rounds(theirs).seconds);
+    println!("{work:26}{ours}   {peer:26}{theirs:7.3} s   ratio {:.2}", ours.seconds / theirs);
 }
 
 fn compare() {
@@ -141,12 +157,14 @@ fn compare() {
         (bench.time(&["agent install --all", FLUSH]), copy)
     });
     report("install --all, flushed", "cp -r, flushed", installs);
+    let [bundles, stored] = ["source", "home0/state"].map(|folder| bytes_below(&bench.path(folder)) as f64 / 1e6);
+    println!("state/ takes {stored:.0} MB for {bundles:.0} MB of bundles, ratio {:.2}", stored / bundles);
 
     let release = ["git -C source add -A", "git -C source commit -qm release"];
     bench.time(&["git -C source init -qb main", release[0], release[1], "git clone -q source clone", FLUSH]);
     // Neither tool trusts the stamp of a file that was written just now, and each first round fills its cache.
     std::thread::sleep(Duration::from_secs(2));
-    let rounds = |round: &dyn Fn(usize) -> (f64, f64)| (0..6).map(round).collect::<Vec<_>>().into_iter().skip(1);
+    let rounds = |round: &dyn Fn(usize) -> (Cost, Cost)| (0..6).map(round).collect::<Vec<_>>().into_iter().skip(1);
     let git_status = ["git -C source status --porcelain", "git -C clone status --porcelain"];
     report(
         "status, nothing changed",
@@ -174,22 +192,18 @@ fn compare() {
 }
 
 /// Times `work` at a tenth of `size` and at `size`.
-fn growth<const N: usize>(names: [&str; N], size: usize, work: impl Fn(&Bench, usize) -> [f64; N]) {
+fn growth<const N: usize>(names: [&str; N], size: usize, work: impl Fn(&Bench, usize) -> [Cost; N]) {
     let [small, large] = [size / 10, size].map(|size| work(&Bench::new(), size));
-    for (index, name) in names.into_iter().enumerate() {
-        println!(
-            "{name:32} {:7.3} s at a tenth  {:7.3} s   times {:.1}",
-            small[index],
-            large[index],
-            large[index] / small[index]
-        );
+    for ((name, small), large) in names.into_iter().zip(small).zip(large) {
+        let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
+        println!("{name:30}{large}   at a tenth {small}   time x{time:.1}, memory x{memory:.1}");
     }
 }
 
 fn scale() {
     let merge = |bench: &Bench, text: &dyn Fn(usize, usize) -> String| {
         bench.write_sides(text);
-        let time = median((0..3).map(|_| bench.time(&[MERGE])).collect());
+        let time = Cost::of_rounds((0..3).map(|_| bench.time(&[MERGE])));
         bench.check_merged(&text(2, 2));
         [time]
     };
@@ -209,7 +223,7 @@ fn scale() {
         bench.time(&["agent registry add source", FLUSH]);
         let install = bench.time(&["agent install --all"]);
         bench.time(&["agent status"]);
-        let status = median((0..3).map(|_| bench.time(&["agent status --exit-code"])).collect());
+        let status = Cost::of_rounds((0..3).map(|_| bench.time(&["agent status --exit-code"])));
         write(&bench.path("source/b1/manifest.yaml"), "agent: b1\nversion: 2.0.0\n");
         [install, status, bench.time(&["agent upgrade --all"])]
     };

@@ -3,7 +3,7 @@
 #[cfg(not(unix))]
 compile_error!("agent-bundles runs on Unix-like systems; a port needs its own `platform.rs`");
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -112,22 +112,34 @@ impl Folder {
         Ok(rustix::fs::openat(&self.0, name, READ | OFlags::NONBLOCK, Mode::empty())?.into())
     }
 
-    /// Each name, as bytes, with what it is.
-    pub fn entries(&self) -> io::Result<Vec<(Vec<u8>, Nature)>> {
-        let mut entries = Vec::new();
-        for entry in rustix::fs::Dir::read_from(&self.0)? {
-            let entry = entry?;
-            let name = entry.file_name();
-            let file_type = match entry.file_type() {
-                _ if matches!(name.to_bytes(), b"." | b"..") => continue,
+    /// Gives `each` every name, as bytes, with what it is.
+    pub fn list(self, mut each: impl FnMut(&[u8], Nature)) -> io::Result<()> {
+        let mut visit = |name: &CStr, file_type: FileType| -> io::Result<()> {
+            let file_type = match file_type {
+                _ if matches!(name.to_bytes(), b"." | b"..") => return Ok(()),
                 FileType::Unknown => {
                     FileType::from_raw_mode(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode)
                 }
                 known => known,
             };
-            entries.push((name.to_bytes().to_vec(), file_type.into()));
+            each(name.to_bytes(), file_type.into());
+            Ok(())
+        };
+        // Unlike the portable reader, this one does not allocate for each name.
+        #[cfg(target_os = "linux")]
+        {
+            let mut buffer = Vec::with_capacity(1 << 16);
+            let mut entries = rustix::fs::RawDir::new(&self.0, buffer.spare_capacity_mut());
+            while let Some(entry) = entries.next().transpose()? {
+                visit(entry.file_name(), entry.file_type())?;
+            }
+            Ok(())
         }
-        Ok(entries)
+        #[cfg(not(target_os = "linux"))]
+        rustix::fs::Dir::read_from(&self.0)?.try_for_each(|entry| {
+            let entry = entry?;
+            visit(entry.file_name(), entry.file_type())
+        })
     }
 }
 

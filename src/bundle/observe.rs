@@ -29,11 +29,12 @@ pub struct Wanted<'p> {
 /// The paths that installed or target has.
 pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>> {
     let mut one_sided = Vec::new();
-    let paths = Listing::zip(Sides { installed, live: const { &Listing::EMPTY }, target }).map(|(path, states)| {
+    let paths = Listing::zip(Sides { installed, live: installed, target }).map(|(path, states)| {
         one_sided.extend(states.installed.xor(states.target).map(|_| path));
         Wanted { path, is_link: states.present().any(|state| state.is_link()), has_twin: false }
     });
-    let mut all: Vec<Wanted<'p>> = paths.collect();
+    let mut all = Vec::with_capacity(target.files().len());
+    all.extend(paths);
     let twins = case_twins(one_sided.into_iter());
     all.iter_mut().filter(|_| !twins.is_empty()).for_each(|wanted| wanted.has_twin = twins.contains(wanted.path));
     all
@@ -74,9 +75,12 @@ pub(super) fn observe_within(
             stamps: stamps.from(batch[0].path),
             buffer: Vec::new(),
             total: &total,
+            uncounted: 0,
             most_bytes,
         };
-        batch.iter().map(|wanted| looker.look(wanted)).collect()
+        let found = batch.iter().map(|wanted| looker.look(wanted)).collect();
+        looker.is_within_limit();
+        found
     };
     let batches: Vec<Vec<Found>> = match paths.len() > BATCH {
         true => paths.par_chunks(BATCH).map(batch).collect(),
@@ -104,7 +108,7 @@ pub(super) fn observe_within(
             Found::Nothing => {}
         }
     }
-    Ok(Some(Observed { files: Listing::from(files), ..observed }))
+    Ok(Some(Observed { files: Listing::from_sorted(files), ..observed }))
 }
 
 /// Reads one path afresh, trusting no stamp.
@@ -122,6 +126,8 @@ struct Looker<'a> {
     stamps: Cursor<'a>,
     buffer: Vec<u8>,
     total: &'a AtomicU64,
+    /// Bytes not yet added to `total`, over which the threads would otherwise contend at every file.
+    uncounted: u64,
     most_bytes: u64,
 }
 
@@ -131,7 +137,8 @@ fn unreadable(cause: &io::Error) -> Obstacle {
 
 impl<'a> Looker<'a> {
     fn look(&mut self, wanted: &Wanted<'a>) -> Found {
-        let (folder, name) = wanted.path.rsplit_once('/').unwrap_or(("", wanted.path));
+        let slash = memchr::memrchr(b'/', wanted.path.as_bytes());
+        let (folder, name) = slash.map_or(("", wanted.path), |at| (&wanted.path[..at], &wanted.path[at + 1..]));
         let parent = match self.parent.take() {
             Some((open, parent)) if open == folder => parent,
             _ => self.open_parent(folder),
@@ -203,18 +210,12 @@ impl<'a> Looker<'a> {
             }
             Nature::Special => return Ok(Found::Obstacle(Obstacle::Opaque("it is a device, FIFO or socket".into()))),
         };
-        if self
-            .total
-            .fetch_add(stamp.size.min(self.most_bytes.saturating_add(1)).min(1 << 50), Relaxed)
-            .saturating_add(stamp.size)
-            > self.most_bytes
-        {
-            return Ok(Found::Nothing);
-        }
+        self.uncounted = self.uncounted.saturating_add(stamp.size);
         let known = self.stamps.digest(wanted.path, &stamp);
         let state = match known {
             _ if kind == FileKind::Link => FileState::of(&folder.read_link(name)?, kind),
             Some(digest) => FileState { digest, size: stamp.size, kind },
+            None if !self.is_within_limit() => return Ok(Found::Nothing),
             None => {
                 crate::probe::count("read", &[self.root, Path::new(wanted.path)]);
                 let (digest, size) = self.hash(folder.open_file(name)?.take(stamp.size + 1), stamp.size)?;
@@ -222,6 +223,13 @@ impl<'a> Looker<'a> {
             }
         };
         Ok(Found::File { state, stamp, was_known: known.is_some(), is_linked })
+    }
+
+    /// Brings the total up to date.
+    fn is_within_limit(&mut self) -> bool {
+        let added = std::mem::take(&mut self.uncounted);
+        self.total.update(Relaxed, Relaxed, |total| total.saturating_add(added)).saturating_add(added)
+            <= self.most_bytes
     }
 
     fn hash(&mut self, mut file: impl Read, expected: u64) -> io::Result<(Digest, u64)> {

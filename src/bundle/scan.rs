@@ -76,13 +76,14 @@ fn list(root: &Path, limits: &Limits, faults: &mut Vec<(String, String)>) -> Res
     let (mut files, mut pending, mut seen) = (Vec::new(), vec![String::new()], 0);
     while let Some(prefix) = pending.pop() {
         let folder = root.join(&prefix);
-        for (name, nature) in Folder::open(&folder).and_then(|folder| folder.entries()).at("list", &folder)? {
-            let text = String::from_utf8_lossy(&name);
-            let path = [prefix.as_str(), &text].concat();
+        let note = |name: &[u8], nature| {
             seen += 1;
+            let Ok(text) = std::str::from_utf8(name) else {
+                return faults.push((prefix.clone() + &String::from_utf8_lossy(name), "its name is not UTF-8".into()));
+            };
+            let path = [prefix.as_str(), text].concat();
             let fault = match nature {
-                _ if name.eq_ignore_ascii_case(b".git") => continue,
-                _ if text.as_bytes() != name => "its name is not UTF-8".to_owned(),
+                _ if text.eq_ignore_ascii_case(".git") => return,
                 _ if text.starts_with(RESERVED_PREFIX) => {
                     format!("names that start with {RESERVED_PREFIX} are reserved")
                 }
@@ -95,17 +96,12 @@ fn list(root: &Path, limits: &Limits, faults: &mut Vec<(String, String)>) -> Res
                 Nature::Folder if prefix.matches('/').count() >= limits.nesting => {
                     format!("its folders nest deeper than the limit of {}", limits.nesting)
                 }
-                Nature::Folder => {
-                    pending.push(path + "/");
-                    continue;
-                }
-                Nature::File | Nature::Link => {
-                    files.push(path);
-                    continue;
-                }
+                Nature::Folder => return pending.push(path + "/"),
+                Nature::File | Nature::Link => return files.push(path),
             };
             faults.push((path, fault));
-        }
+        };
+        Folder::open(&folder).and_then(|folder| folder.list(note)).at("list", &folder)?;
         limits.check_size(files.len().max(seen / 2), 0)?;
     }
     faults.sort();

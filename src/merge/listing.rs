@@ -101,6 +101,11 @@ impl FromIterator<(String, FileState)> for Listing {
 impl Listing {
     pub const EMPTY: Listing = Listing(Vec::new());
 
+    pub fn from_sorted(files: Vec<(String, FileState)>) -> Listing {
+        debug_assert!(files.is_sorted_by_key(|(path, _)| path));
+        Listing(files)
+    }
+
     pub fn get(&self, path: &str) -> Option<FileState> {
         self.0.binary_search_by(|(other, _)| other.as_str().cmp(path)).ok().map(|index| self.0[index].1)
     }
@@ -130,6 +135,14 @@ impl Listing {
     pub fn zip(listings: Sides<&Listing>) -> impl Iterator<Item = (&str, Sides<Option<FileState>>)> {
         let mut rests = listings.map(|listing| listing.0.as_slice()).into_array();
         std::iter::from_fn(move || {
+            // Nearly every file is on all sides.
+            if let [[(path, installed), one @ ..], [(second, live), two @ ..], [(third, target), three @ ..]] = rests
+                && path == second
+                && path == third
+            {
+                rests = [one, two, three];
+                return Some((path.as_str(), Sides { installed, live, target }.map(|state| Some(*state))));
+            }
             let path = rests.iter().filter_map(|rest| rest.first()).map(|(path, _)| path.as_str()).min()?;
             let [installed, live, target] = rests.each_mut().map(|rest| {
                 let ((_, state), after) = rest.split_first().filter(|((first, _), _)| first == path)?;
