@@ -7,6 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use pulldown_cmark::{Event, Tag};
 use serde_json::Value;
 
 use super::{commands, shell, with_example_bundles};
@@ -111,6 +112,29 @@ fn shown_settings_load() {
             let world = with_example_bundles();
             world.write(&format!("{folder}/{name}"), file);
             world.ok(check);
+        }
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchors = |page: &str| -> Vec<String> {
+        let headings = page.lines().filter(|line| line.starts_with('#')).filter_map(|line| line.split_once("# "));
+        let is_kept = |letter: char| letter.is_alphanumeric() || " -_".contains(letter);
+        headings
+            .map(|(_, title)| title.to_lowercase().replace(|letter| !is_kept(letter), "").replace(' ', "-"))
+            .collect()
+    };
+    for (path, page) in pages() {
+        let links = pulldown_cmark::Parser::new(&page).filter_map(|event| match event {
+            Event::Start(Tag::Link { dest_url, .. }) => Some(dest_url),
+            _ => None,
+        });
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let linked = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_anchor = || anchors(&fs::read_to_string(&linked).unwrap()).iter().any(|found| found == anchor);
+            assert!(linked.exists() && (anchor.is_empty() || has_anchor()), "{}: {link}", path.display());
         }
     }
 }

@@ -12,6 +12,7 @@ mod doctor;
 mod freshness;
 mod git;
 mod http;
+mod https;
 mod includes;
 mod index;
 mod modules;

@@ -1,17 +1,20 @@
 //! An HTTP server on loopback that answers as a test tells it to, and remembers what it was asked.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
     pub path: String,
+    pub body: Vec<u8>,
     headers: HashMap<String, String>,
 }
 
@@ -75,6 +78,7 @@ struct State {
     handler: Mutex<Handler>,
     log: Mutex<Vec<(Request, u16)>>,
     is_stopped: AtomicBool,
+    tls: Option<Arc<ServerConfig>>,
 }
 
 pub struct Server {
@@ -84,14 +88,36 @@ pub struct Server {
 
 impl Server {
     pub fn start(handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Server {
+        Server::listen(Arc::new(handler), None)
+    }
+
+    /// Serves HTTPS with a new self-signed certificate for `name`, which is returned as PEM.
+    pub fn secure(name: &str, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> (Server, String) {
+        let rcgen::CertifiedKey { cert, signing_key } = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+        let key = rustls::pki_types::PrivateKeyDer::Pkcs8(signing_key.serialize_der().into());
+        #[expect(deprecated, reason = "ring is the provider that the program is built with")]
+        let tls = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let tls = tls.with_single_cert(vec![cert.der().clone()], key);
+        (Server::listen(Arc::new(handler), Some(Arc::new(tls.unwrap()))), cert.pem())
+    }
+
+    fn listen(handler: Handler, tls: Option<Arc<ServerConfig>>) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = State { handler: Mutex::new(Arc::new(handler)), log: Mutex::default(), is_stopped: false.into() };
+        let state = State { handler: Mutex::new(handler), log: Mutex::default(), is_stopped: false.into(), tls };
         let server = Server { address: listener.local_addr().unwrap(), state: Arc::new(state) };
         let state = Arc::clone(&server.state);
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !state.is_stopped.load(SeqCst)) {
                 let state = Arc::clone(&state);
-                thread::spawn(move || serve(stream, &state));
+                thread::spawn(move || match &state.tls {
+                    Some(tls) => serve(
+                        StreamOwned::new(ServerConnection::new(Arc::clone(tls)).unwrap(), &stream),
+                        &stream,
+                        &state,
+                    ),
+                    None => serve(&stream, &stream, &state),
+                });
             }
         });
         server
@@ -115,7 +141,7 @@ impl Server {
     }
 
     pub fn url(&self, path: &str) -> String {
-        format!("http://{}/{path}", self.address)
+        format!("http{}://{}/{path}", if self.state.tls.is_some() { "s" } else { "" }, self.address)
     }
 
     /// The requests since this or `statuses` was last called.
@@ -136,30 +162,33 @@ impl Drop for Server {
     }
 }
 
-fn serve(mut stream: TcpStream, state: &State) -> io::Result<()> {
-    let mut reader = BufReader::new(stream.try_clone()?);
+fn serve(stream: impl Read + Write, mut socket: &TcpStream, state: &State) -> io::Result<()> {
+    let mut reader = BufReader::new(stream);
     let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let mut words = head.iter().take(1).flat_map(|line| line.split(' ')).map(str::to_owned);
     let (Some(method), Some(path)) = (words.next(), words.next()) else { return Ok(()) };
     let headers = head.iter().filter_map(|line| line.split_once(": "));
     let headers = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let request = Request { method, path, headers };
+    let mut request = Request { method, path, body: Vec::new(), headers };
+    let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
+    (&mut reader).take(length).read_to_end(&mut request.body)?;
     let handler = Arc::clone(&state.handler.lock().unwrap());
     let Reply { status, headers, body, ending } = handler(&request);
     state.log.lock().unwrap().push((request, status));
 
     let head = format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n{headers}\r\n", body.len());
+    let stream = reader.get_mut();
     match ending {
         Ending::Whole => stream.write_all(&[head.as_bytes(), &body].concat())?,
         Ending::CutOff | Ending::Stalled => stream.write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat())?,
         Ending::Silent | Ending::Dropped => {}
         Ending::Tunnel(address) => {
             let mut upstream = TcpStream::connect(address)?;
-            let mut onward = upstream.try_clone()?;
+            let (mut incoming, mut onward) = (socket.try_clone()?, upstream.try_clone()?);
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-            thread::spawn(move || io::copy(&mut reader, &mut onward));
-            io::copy(&mut upstream, &mut stream)?;
-            return stream.shutdown(std::net::Shutdown::Both);
+            thread::spawn(move || io::copy(&mut incoming, &mut onward));
+            io::copy(&mut upstream, &mut socket)?;
+            return socket.shutdown(std::net::Shutdown::Both);
         }
     }
     if matches!(ending, Ending::Stalled | Ending::Silent) {
