@@ -30,7 +30,9 @@ install_and_tour from-crate --path "$scratch/crate"
 git init --quiet "$scratch/repository"
 git --git-dir "$scratch/repository/.git" --work-tree . add --all
 git -C "$scratch/repository" -c user.name=Test -c user.email=test@example.invalid commit --quiet --message Snapshot
-install_and_tour from-git --git "file://$scratch/repository" agent-bundles
+# Like a release build, this one has no debug assertions, and so cannot be told to crash.
+AGENT_BUNDLES_FAULT=crash:1 install_and_tour from-git --git "file://$scratch/repository" agent-bundles \
+    --config profile.dev.package.agent-bundles.debug-assertions=false
 
 # `cargo install` moves the binary out of the shared directory, so put the checkout's own back.
 env -u CARGO_INCREMENTAL cargo build --locked

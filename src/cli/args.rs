@@ -16,7 +16,10 @@ const EXIT_CODES: &str = "Examples:
   agent upgrade --all              Apply what is clean, keep your edits
 
 Exit codes:
-  0 done   1 failed, or something could not be checked   2 usage   3 needs a person";
+  0  Done
+  1  Failed, or something could not be checked
+  2  Wrong usage
+  3  Something needs a person";
 
 /// Upgrade installed agents field by field, and keep the operator's edits
 #[derive(Parser)]

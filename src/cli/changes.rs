@@ -10,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::style::{BOLD, DIM, GREEN, RED, class_style, clipped, has_colour, paint, safe, safe_lines, width};
 use crate::document::Data;
 use crate::engine::counted;
+use crate::merge::secrets::MASK;
 use crate::merge::{Change, Class, Reason};
 use crate::sides::Sides;
 
@@ -148,6 +149,10 @@ pub fn body(change: &Change, detail: Detail) -> String {
             };
             let _ = write!(out, "{}\n{}", paint(DIM, title + ":"), difference(values.installed, value, detail));
         }
+    }
+    let is_masked = |value: &Data| value.to_json().contains(MASK);
+    if values.live == values.target && values.live.is_some_and(is_masked) {
+        let _ = writeln!(out, "{}", paint(DIM, "the difference is in a secret; --show-secrets shows it"));
     }
     let default = detail.explain.then_some("three-way (the default)");
     out.extend(change.rule.as_deref().or(default).map(|rule| format!("{}  {}\n", paint(DIM, "rule     "), safe(rule))));

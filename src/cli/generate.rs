@@ -73,7 +73,9 @@ fn write_man_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()
     man.render(&mut page)?;
     // EXTRA is clap_mangen's heading for the text after the help, which here starts with the examples.
     let page = String::from_utf8_lossy(&page).replace(".SH EXTRA\n", ".SH EXAMPLES\n");
-    std::fs::write(folder.join(man.get_filename()), page.replace("\nExamples:\n", "\n").replace("\nExample:\n", "\n"))?;
+    let titles = [("\nExamples:\n", "\n"), ("\nExample:\n", "\n"), ("\nExit codes:\n", "\n.SH \"EXIT STATUS\"\n")];
+    let page = titles.into_iter().fold(page, |page, (in_help, in_page)| page.replace(in_help, in_page));
+    std::fs::write(folder.join(man.get_filename()), page)?;
     command.get_subcommands().try_for_each(|below| write_man_pages(below, folder))
 }
 

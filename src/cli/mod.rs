@@ -22,6 +22,7 @@ use clap::Parser;
 use output::{Exit, Output};
 use style::{Severity, say};
 
+use crate::engine::report::mask_urls;
 use crate::error::Error;
 use crate::process;
 
@@ -60,12 +61,15 @@ fn run() -> Exit {
 }
 
 fn refuse_arguments(error: &clap::Error) -> Exit {
-    let _ = error.print();
+    let message = error.to_string();
+    let _ = match mask_urls(&message) {
+        masked if masked != message && error.use_stderr() => std::io::stderr().write_all(masked.as_bytes()),
+        _ => error.print(),
+    };
     let arguments: Vec<_> = std::env::args_os().collect();
     let wants_json =
         arguments.windows(2).any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"));
     if error.use_stderr() && wants_json {
-        let message = error.to_string();
         let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
         let _ = std::io::stdout().write_all(Output::failure(&Error::usage(first_line)).to_json().as_bytes());
     }

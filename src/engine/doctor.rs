@@ -16,7 +16,7 @@ use crate::merge::{Digest, Listing};
 use crate::progress::Progress;
 use crate::registry::State;
 use crate::source::{Place, Source, is_git_installed};
-use crate::store::{Homes, Record};
+use crate::store::{Homes, Location, Record};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Problem {
@@ -155,6 +155,8 @@ impl Engine<'_> {
 
     fn agent_problems(&self, record: &Record) -> Vec<Problem> {
         let (slug, live) = (&record.slug, record.live(&self.store.homes));
+        // Upgrading a pinned agent by name would also move it on.
+        let upgrade = format!("agent upgrade {}", if record.pinned { "--all" } else { slug });
         let mut found = Vec::new();
         if !live.is_dir() {
             found.push(Problem::from(&super::plan::missing(record, &live).about(format!("`{slug}`"))));
@@ -180,10 +182,18 @@ impl Engine<'_> {
                 (ModuleState::Missing, Err(_)) if link.is_dir() => {
                     let what = format!("module `{}` of `{slug}` has a directory in place of its link", module.id);
                     let remedy = format!(
-                        "move {} away, then: agent upgrade {slug}\nTo use a copy of your own, set `sources.modules.{}` in config.yaml",
+                        "move {} away, then: {upgrade}\nTo use a copy of your own, set `sources.modules.{}` in config.yaml",
                         link.display(),
                         module.id
                     );
+                    found.push(problem(what, remedy));
+                    continue;
+                }
+                (ModuleState::Missing, _) if matches!(&module.location, Location::Path(path) if !path.exists()) => {
+                    let what =
+                        format!("module `{}` of `{slug}` comes from {}, which is gone", module.id, module.source);
+                    let remedy =
+                        format!("put it back, or correct its source in the manifest or config.yaml, then: {upgrade}");
                     found.push(problem(what, remedy));
                     continue;
                 }
@@ -199,15 +209,12 @@ impl Engine<'_> {
         }
         for (what, ids) in ailing {
             let others = if ids.len() > 1 { format!(" (and {} more)", ids.len() - 1) } else { String::new() };
-            found.push(problem(
-                format!("module `{}` of `{slug}`{others} {what}", ids[0]),
-                format!("agent upgrade {slug}"),
-            ));
+            found.push(problem(format!("module `{}` of `{slug}`{others} {what}", ids[0]), &upgrade));
         }
         if record.reload_due {
             found.push(problem(
                 format!("`{slug}` has changed, and its reload command has not succeeded since"),
-                format!("agent upgrade {slug}"),
+                &upgrade,
             ));
         }
         found

@@ -30,7 +30,6 @@ fn run(what: &str, words: &[String], values: &[(&str, &str)], limit: Duration) -
         let failure = failure.to_string();
         Error::new(format!("{what} (`{program}`) failed: {}", crate::merge::secrets::mask_text(&failure)))
             .leaving("the files are in place")
-            .with_hint("correct that, then run `agent upgrade` again: the command is retried until it succeeds")
     })
 }
 
@@ -39,7 +38,10 @@ impl Engine<'_> {
     pub(super) fn run_hooks(&self, mut record: Record, report: &mut AgentReport) -> Record {
         let outcome = self.activate(&mut record, report).and_then(|()| self.reload(&mut record));
         if let Err(error) = outcome {
-            report.fail(&error);
+            let again = if record.pinned { "--all" } else { &record.slug };
+            report.fail(
+                &error.with_hint(format!("correct that, then run `agent upgrade {again}`, which tries it again")),
+            );
         }
         report.describe_record(&record);
         record

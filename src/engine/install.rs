@@ -57,9 +57,13 @@ impl Engine<'_> {
         let chosen = placement.slug.map(slugify).transpose()?;
         if target.identity.bundle_slug.is_empty() {
             target.identity = Identity::plain(chosen.as_deref().ok_or_else(|| {
-                Error::new(format!("{} has no manifest that names a bundle", target.source)).with_hint(
-                    "for a plain directory, add --slug NAME; for a directory of bundles, use `agent registry add`",
-                )
+                let hint = match target.origin.revision {
+                    Some(_) => "for a bundle inside it, add #subdirectory=PATH; for plain files, add --slug NAME",
+                    None => {
+                        "for a plain directory, add --slug NAME; for a directory of bundles, use `agent registry add`"
+                    }
+                };
+                Error::new(format!("{} has no manifest that names a bundle", target.source)).with_hint(hint)
             })?);
         }
         let slug = chosen.unwrap_or_else(|| target.identity.agent_slug.clone());

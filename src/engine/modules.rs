@@ -9,6 +9,7 @@ use super::report::{AgentReport, ModuleReport, ModuleState, mask_urls};
 use crate::bundle::{Kind, is_agent_file, read_if_file, slugify};
 use crate::error::Result;
 use crate::merge::{Digest, edit};
+use crate::source::Source;
 use crate::source::modules::{Resolved, Subject};
 use crate::store::{Location, ModuleRecord, Record};
 
@@ -47,9 +48,12 @@ impl ModulePlan {
         }
     }
 
-    /// Whether any link must change.
+    /// Whether any link or include must change.
     pub fn relinks(&self) -> bool {
-        self.module_reports.iter().any(|module| module.state.is_behind() && module.state != ModuleState::Inactive)
+        self.module_reports
+            .iter()
+            .chain(&self.include_reports)
+            .any(|module| module.state.is_behind() && module.state != ModuleState::Inactive)
     }
 
     fn unchanged(record: &Record) -> ModulePlan {
@@ -147,6 +151,21 @@ impl Engine<'_> {
         } else {
             ModuleState::Current
         }
+    }
+
+    /// Brings a module's recorded commit back into the cache, if that has lost it.
+    pub(super) fn fetch_recorded(&self, module: &ModuleRecord) -> Result<()> {
+        if !matches!(module.location, Location::Cache { .. }) {
+            return Ok(());
+        }
+        Source::parse(&module.source)
+            .and_then(|source| self.sources.checkout(&source, module.revision.as_deref()).map(drop))
+            .map_err(|error| error.about(format!("module `{}`", module.id)).leaving("nothing was changed"))
+    }
+
+    /// Whether any recorded module has lost its link or its files.
+    pub(super) fn lacks_modules(&self, record: &Record) -> bool {
+        self.recorded_modules(record).iter().any(|module| module.state == ModuleState::Missing)
     }
 
     /// The modules of an agent whose remotes were not asked.

@@ -62,7 +62,7 @@ impl Engine<'_> {
     fn addressed(&self, argument: &str) -> Result<Request> {
         let mut source = Source::parse(argument)?;
         if let Place::Path(path) = &mut source.place {
-            *path = Homes::absolute(path)?;
+            *path = Homes::as_typed(path)?;
         }
         self.sources.credentials.trust(&source);
         let address = source.local_path().map_or_else(|| source.to_string(), |path| path.display().to_string());

@@ -10,6 +10,7 @@ use super::{Engine, Request};
 use crate::bundle::{self, POLICY_FILE, PolicyFile};
 use crate::error::{Error, Result};
 use crate::merge::{Contents, Digest, FileState, Listing, Observed, Options, TreeMerge, merge_trees};
+use crate::registry::Registration;
 use crate::sides::Side;
 use crate::store::{Ledger, Record};
 
@@ -170,7 +171,12 @@ impl Engine<'_> {
         });
         let elsewhere = elsewhere
             .map(|usual| format!("the registry leads to {}, which the next upgrade will follow", usual.origin.address));
-        renamed.into_iter().chain(elsewhere).collect()
+        let follows_registry = request.is_none() && !record.origin.is_url();
+        let skipped = follows_registry.then(|| self.registry().ok()?.skipped(was)).flatten().map(|entry| {
+            let Registration { registered_by, location, .. } = entry;
+            format!("{registered_by} registers {location}, which does not exist; going on with {}", target.source)
+        });
+        renamed.into_iter().chain(elsewhere).chain(skipped).collect()
     }
 
     /// The report of a plan that has not been carried out.

@@ -15,8 +15,7 @@ use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
 use crate::merge::{Address, Change, Class, Contents, FileState, Listing, Options, TreeMerge, Write, merge_trees};
 use crate::sides::Side;
-use crate::source::Source;
-use crate::store::{HistoryEntry, Location, Operation, Record, Transaction, durable};
+use crate::store::{HistoryEntry, Operation, Record, Transaction, durable};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PastOperation {
@@ -110,7 +109,9 @@ impl Engine<'_> {
         };
         let changes = std::mem::take(&mut merge.changes);
         let after = entry.before.clone().map(|before| self.restored(before, current.as_ref())).transpose()?;
-        let links = |record: Option<&Record>| record.map(|record| record.links(homes)).unwrap_or_default();
+        let links = |record: Option<&Record>| {
+            record.map(|record| (record.links(homes), record.includes.clone())).unwrap_or_default()
+        };
         let transaction = Transaction {
             before: current.as_ref(),
             relinks: links(current.as_ref()) != links(after.as_ref()),
@@ -174,16 +175,7 @@ impl Engine<'_> {
             // What is active is whatever was activated last.
             module.activated =
                 current.and_then(|current| current.modules.iter().find(|now| now.id == module.id)?.activated);
-            if matches!(module.location, Location::Cache { .. }) {
-                let fetched = Source::parse(&module.source)
-                    .and_then(|source| self.sources.checkout(&source, module.revision.as_deref()));
-                fetched.map_err(|error| {
-                    error
-                        .about(format!("module `{}`", module.id))
-                        .leaving("nothing was changed")
-                        .with_hint("--no-modules rolls back the files alone")
-                })?;
-            }
+            self.fetch_recorded(module).map_err(|error| error.with_hint("--no-modules rolls back the files alone"))?;
         }
         Ok(before)
     }

@@ -45,10 +45,19 @@ impl Engine<'_> {
             then(&plan, &mut report).map(|()| report)
         };
         let mut report = retrying(attempt).unwrap_or_else(|error| self.describe_failure(record, &error));
-        if request.is_none() && report.drift != Drift::Unknown {
-            report.drift_since = self.store.ledger.note_drift(&record.slug, report.drift.needs_attention());
+        if request.is_none() {
+            self.note_drift(record, &mut report);
         }
         report
+    }
+
+    /// Only a check of everything can tell that drift has ended.
+    fn note_drift(&self, record: &Record, report: &mut AgentReport) {
+        let has_modules = !record.modules.is_empty() || !record.includes.is_empty();
+        let is_whole = report.drift != Drift::Unknown && !(self.settings.no_modules && has_modules);
+        if is_whole || report.drift.needs_attention() {
+            report.drift_since = self.store.ledger.note_drift(&record.slug, report.drift.needs_attention());
+        }
     }
 
     fn note_interruption(&self, report: &mut AgentReport) -> Result<()> {
@@ -100,9 +109,11 @@ impl Engine<'_> {
         self.for_each(agents, self.asks_remotes(agents), |named| {
             self.preview(&named.record, named.request.as_ref(), |plan, report| {
                 let is_skipped = skips_pinned && named.record.pinned;
-                report.changed = !is_skipped
-                    && (!plan.compared.merge.writes.is_empty()
-                        || report.modules.iter().any(|module| module.state.is_behind()));
+                let mut modules = report.modules.iter().chain(&report.includes);
+                report.changed = match is_skipped {
+                    true => self.lacks_modules(&named.record),
+                    false => !plan.compared.merge.writes.is_empty() || modules.any(|module| module.state.is_behind()),
+                };
                 report.action = is_skipped.then_some(Action::Skipped);
                 report.plan = (!is_skipped).then(|| self.save_plan(plan, named.request.as_ref()));
                 Ok(())
@@ -176,10 +187,7 @@ impl Engine<'_> {
     pub(super) fn upgrade_one(&self, named: &Named, skips_pinned: bool, saved: Option<&SavedPlan>) -> AgentReport {
         let upgraded = self.lock_installed(&named.record.slug).and_then(|(_lock, record)| {
             if skips_pinned && record.pinned {
-                let mut report =
-                    AgentReport { action: Some(Action::Skipped), ..AgentReport::of(&record, &self.store.homes) };
-                let record = self.run_hooks(record, &mut report);
-                return Ok(self.with_status(report, Some(&record)));
+                return self.skip(&record);
             }
             retrying(|| {
                 let plan = self
@@ -190,6 +198,15 @@ impl Engine<'_> {
             })
         });
         upgraded.unwrap_or_else(|error| self.describe_failure(&named.record, &error))
+    }
+
+    /// A pinned agent stays where it is, which may take fetching its recorded modules again.
+    fn skip(&self, record: &Record) -> Result<AgentReport> {
+        let mut report = AgentReport { action: Some(Action::Skipped), ..AgentReport::of(record, &self.store.homes) };
+        let relinks = self.lacks_modules(record);
+        record.modules.iter().filter(|_| relinks).try_for_each(|module| self.fetch_recorded(module))?;
+        let record = self.repair(record, record.clone(), relinks, &mut report)?;
+        Ok(self.with_status(report, Some(&record)))
     }
 
     fn carry_out(&self, plan: &Plan) -> Result<AgentReport> {
@@ -271,9 +288,7 @@ impl Engine<'_> {
             }
         }
         report.conclude(false);
-        if report.drift != Drift::Unknown {
-            report.drift_since = self.store.ledger.note_drift(&record.slug, report.drift.needs_attention());
-        }
+        self.note_drift(record, report);
     }
 }
 

@@ -63,7 +63,7 @@ impl Engine<'_> {
     /// An argument as the ledger stores it.
     fn location(&self, argument: &str) -> Result<String> {
         if !argument.contains("://") {
-            return Ok(Homes::absolute(Path::new(argument))?.display().to_string());
+            return Ok(Homes::as_typed(Path::new(argument))?.display().to_string());
         }
         let source = Source::parse(argument)?;
         self.sources.credentials.trust(&source);
@@ -97,6 +97,12 @@ impl Engine<'_> {
             }
         }
         locations.iter().try_for_each(|location| self.store.ledger.register(location, true).map(drop))?;
+        if arguments.iter().any(|argument| url::Url::parse(argument).is_ok_and(|url| url.authority().contains('@'))) {
+            crate::process::locked(&self.warnings).push(format!(
+                "a login is never stored; to use it in later runs, write the whole address in a file in {}",
+                self.store.homes.drop_ins().display()
+            ));
+        }
         Ok(locations)
     }
 

@@ -25,6 +25,9 @@ const ENDINGS: [&str; 13] = [
     "secret_key",
 ];
 
+/// Last words that mark a secret only in a URL's query, as in a signed address.
+const QUERY_ENDINGS: [&str; 6] = ["sig", "signature", "key", "auth", "jwt", "hmac"];
+
 /// Whether a key ends in a word such as `token`. `apiKey` and `X-Api-Key` do; `max_tokens` does not.
 fn is_secret_key(key: &str) -> bool {
     let (mut words, mut after_lower) = (String::from("_"), false);
@@ -137,7 +140,7 @@ pub fn mask_text(text: &str) -> Cow<'_, str> {
         let secret = match text.as_bytes()[at] {
             _ if at < copied => None,
             b'-' => flag_value(text, at),
-            _ => url_credentials(text, at).or_else(|| assigned_secret(text, at)),
+            _ => url_credentials(text, at).or_else(|| query_secret(text, at)).or_else(|| assigned_secret(text, at)),
         };
         if let Some(range) = secret {
             shown.extend([&text[copied..range.start], MASK]);
@@ -159,6 +162,18 @@ fn url_credentials(text: &str, colon: usize) -> Option<std::ops::Range<usize>> {
     // `ssh://git@host` names a user. Over HTTP a lone name is often a token.
     let is_secret = user.contains(':') || text[..colon].ends_with("http") || text[..colon].ends_with("https");
     is_secret.then_some(colon + 3..colon + 3 + user.len())
+}
+
+fn query_secret(text: &str, equals: usize) -> Option<std::ops::Range<usize>> {
+    let rest = text[equals..].strip_prefix('=')?;
+    let before = text[..equals].trim_end_matches(|letter: char| letter.is_alphanumeric() || "-_".contains(letter));
+    let name = &text[before.len()..equals];
+    let last_word = name.rsplit(['-', '_']).next()?.to_lowercase();
+    if !before.ends_with(['?', '&']) || !(QUERY_ENDINGS.contains(&&*last_word) || is_secret_key(name)) {
+        return None;
+    }
+    let value = rest.split(|next: char| next.is_whitespace() || "&#\"'`".contains(next)).next()?;
+    (!is_placeholder(value)).then_some(equals + 1..equals + 1 + value.len())
 }
 
 /// Whether the key that `before` ends in begins its line, as in a `.env` file.

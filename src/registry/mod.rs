@@ -67,7 +67,7 @@ impl Registry {
         registry.read_drop_ins(&homes.drop_ins());
         let listed = std::env::var_os("AGENT_BUNDLES_PATH").unwrap_or_default();
         for path in std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()) {
-            match Homes::absolute(&path) {
+            match Homes::as_typed(&path) {
                 Ok(path) => registry.registrations.push(Registration::new(
                     path.display().to_string(),
                     "AGENT_BUNDLES_PATH",
@@ -132,6 +132,13 @@ impl Registry {
             .iter()
             .filter(|registration| registration.state == State::Index)
             .map(|registration| registration.location.as_str())
+    }
+
+    /// The drop-in entry for a slug that would have decided its directory, had that not been gone.
+    pub fn skipped(&self, slug: &str) -> Option<&Registration> {
+        let is_skipped = |entry: &&Registration| entry.state == State::Missing && entry.slug.as_deref() == Some(slug);
+        let is_decided = self.claims.get(slug).is_some_and(|claims| claims.iter().any(|claim| claim.is_direct));
+        if is_decided { None } else { self.registrations.iter().find(is_skipped) }
     }
 
     /// The directory of a slug. A direct registration beats a search hit; two of equal rank are an error.

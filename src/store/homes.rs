@@ -96,6 +96,14 @@ impl Homes {
         }
     }
 
+    /// Like [`Homes::absolute`], but also keeps the links by which the shell entered the working directory.
+    pub fn as_typed(path: &Path) -> Result<PathBuf> {
+        let is_here = |entered: &PathBuf| {
+            entered.is_absolute() && std::env::current_dir().is_ok_and(|here| here == Homes::resolved(entered))
+        };
+        Homes::absolute(&std::env::var_os("PWD").map(PathBuf::from).filter(is_here).unwrap_or_default().join(path))
+    }
+
     /// The path with links resolved, as far as it exists.
     pub fn resolved(path: &Path) -> PathBuf {
         let existing =

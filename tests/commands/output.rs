@@ -125,3 +125,15 @@ fn a_secret_stays_one_through_a_rename_or_the_loss_of_its_rule() {
     std::fs::rename(w.path("b/old.txt"), w.path("b/new.txt")).unwrap();
     assert!(!w.ok("diff t --format json").prints("renamed").stdout.contains(SECRET));
 }
+
+#[test]
+fn a_difference_that_masking_hides_is_pointed_out() {
+    let w = World::new();
+    w.write("bundles/t/.env", "API_KEY=first\n");
+    w.ship(json!({}));
+    w.ok("install bundles/t");
+    w.write("home/agents/t/.env", "API_KEY=mine\n");
+    w.write("bundles/t/.env", "API_KEY=theirs\n");
+    assert!(!w.ok("diff t").prints("--show-secrets").stdout.contains("mine"));
+    assert!(!w.ok("diff t --show-secrets").prints("API_KEY=mine").stdout.contains("--show-secrets"));
+}

@@ -147,3 +147,36 @@ fn a_registered_bundle_that_breaks_is_not_passed_over_for_an_older_source() {
     std::fs::remove_file(w.path("newer/manifest.json")).unwrap();
     w.run("upgrade --all").exits(1).says("half deployed");
 }
+
+#[test]
+fn a_drop_in_that_names_a_missing_directory_is_not_passed_over_in_silence() {
+    let w = World::new();
+    ship(&w, "old", "t", 1);
+    w.ok("install ./old");
+    w.write("home/registry.d/shop.yaml", format!("t: {}", w.path("typo").display()));
+    for line in ["status", "upgrade --all"] {
+        w.ok(line).says("shop.yaml").says("typo, which does not exist");
+    }
+}
+
+#[test]
+fn a_link_that_the_shell_entered_is_followed_anew() {
+    for (lines, entered, drift) in [
+        (&["install ./t"][..], "current", "behind"),
+        (&["registry add .", "install t"], "current", "behind"),
+        // A program that changes directory may leave PWD behind.
+        (&["install ./t"], "two", "none"),
+    ] {
+        let w = World::new();
+        ship(&w, "one/t", "t", 1);
+        ship(&w, "two/t", "t", 2);
+        std::os::unix::fs::symlink("one", w.path("current")).unwrap();
+        for line in lines {
+            crate::support::Run::of(w.command(line).current_dir(w.path("current")).env("PWD", w.path(entered)))
+                .exits(0);
+        }
+        std::fs::remove_file(w.path("current")).unwrap();
+        std::os::unix::fs::symlink("two", w.path("current")).unwrap();
+        assert_eq!(w.drift("t"), drift, "{lines:?}");
+    }
+}

@@ -104,6 +104,13 @@ def test_a_location_that_does_not_exist_fails_the_host(world):
     recap, printed = play({"host": world}, code=2)
     assert recap == {"host": (0, 1)}
     assert "does not exist; nothing was registered" in printed
+    assert play({"host": world}, "--check", code=2)[0] == {"host": (0, 1)}
+
+
+def test_the_conflict_of_a_pinned_agent_fails_the_host_if_asked(fleet):
+    fleet["conflicted"].agent("pin support-desk")
+    _, printed = play({"host": fleet["conflicted"]}, code=2, agent_bundles_fail_on_conflict=True)
+    assert "Conflicts wait for a person in: support-desk" in printed
 
 
 def test_text_from_a_bundle_is_never_a_template(world):

@@ -26,7 +26,7 @@ fn each_command_has_a_man_page_with_its_examples_and_the_version() {
     world.ok("man share/man1");
     let (pages, commands) = (tree(&world.path("share/man1")), commands(&world));
     assert_eq!(pages.len(), commands.len() + 1);
-    assert!(pages["agent.1"].contains("needs a person"));
+    assert!(pages["agent.1"].split_once("EXIT STATUS").is_some_and(|(_, codes)| codes.contains("needs a person")));
     for command in commands {
         let page = &pages[&format!("agent-{}.1", command.replace(' ', "-"))];
         let examples = page.split_once(".SH EXAMPLES\n").map(|(_, examples)| examples);

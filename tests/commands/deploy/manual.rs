@@ -13,8 +13,22 @@ use serde_json::Value;
 use super::{commands, shell, with_example_bundles};
 use crate::support::{PROJECT, World, tree};
 
-/// The pages whose sessions need no remote.
-const RUN: [&str; 5] = ["README.md", "commands.md", "bundles.md", "configuration.md", "deploying.md"];
+/// What a page's sessions start from. The page on sources has an agent whose module has moved, in a local repository.
+fn world_for(page: &Path) -> World {
+    let world = with_example_bundles();
+    if page.ends_with("sources.md") {
+        let remotes = world.path("remotes/").display().to_string();
+        world.write("user/.gitconfig", format!("[url \"file://{remotes}\"]\ninsteadOf = https://example.com/\n"));
+        let tools = "tools: [{module: tool-bash, source: 'git+https://example.com/tool-bash@main'}]";
+        world.commit("remotes/base", &[("bundle.yaml", &format!("bundle: {{name: base}}\n{tools}\n"))]);
+        world.commit("remotes/tool-bash", &[("code.py", "one")]);
+        world
+            .write("reviewer/bundle.yaml", "bundle: {name: reviewer}\nincludes: ['git+https://example.com/base@main']");
+        world.ok("install ./reviewer");
+        world.commit("remotes/tool-bash", &[("code.py", "two")]);
+    }
+    world
+}
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = Path::new(PROJECT).join("docs");
@@ -79,8 +93,8 @@ fn a_wildcard_stands_for_any_text_and_the_rest_must_match() {
 fn shown_output_is_real() {
     let (mut stale, updates) = (String::new(), std::env::var_os("UPDATE_MANUAL").is_some());
     assert!(!blocks(&page("README.md"), "console").1.is_empty());
-    for (path, page) in pages().into_iter().filter(|(path, _)| RUN.iter().any(|name| path.ends_with(name))) {
-        let (world, (start, blocks)) = (with_example_bundles(), blocks(&page, "console"));
+    for (path, page) in pages() {
+        let (world, (start, blocks)) = (world_for(&path), blocks(&page, "console"));
         let mut rewritten = start.to_owned();
         for (block, after) in blocks {
             let real = corrected(&world, block);

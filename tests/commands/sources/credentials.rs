@@ -176,3 +176,30 @@ fn the_login_of_an_index_in_a_drop_in_file_works_and_stays_there() {
     }
     assert_not_stored(&world);
 }
+
+#[test]
+fn the_signature_of_a_signed_address_is_not_printed() {
+    let (world, server) = (World::new(), Server::of(Reply::ok(packed("one"))));
+    let query = format!("X-Amz-Signature={SECRET}&design=plain&sig={SECRET}&token={SECRET}#subdirectory=t");
+    run(&world, &format!("install {}?{query}", server.url("t.tar.gz"))).exits(0);
+    run(&world, "list --format json").prints("&design=plain&").prints("#subdirectory=t");
+    run(&world, "cache list").exits(0);
+    server.always(Reply::status(500));
+    run(&world, "diff t --format markdown").prints("500");
+}
+
+#[test]
+fn a_usage_error_does_not_repeat_a_password() {
+    for format in ["table", "json"] {
+        let line = format!("status a http://me:{SECRET}@127.0.0.1/x --format {format}");
+        run(&World::new(), &line).exits(2).says("unexpected argument");
+    }
+}
+
+#[test]
+fn registering_an_index_says_that_its_login_is_not_kept() {
+    let (world, server) = private(basic(&format!("me:{SECRET}")));
+    world.write("index.json", r#"{"agents": {}}"#);
+    run(&world, &format!("registry add http://me:{SECRET}@{}/index.json", server.address)).exits(0).says("registry.d");
+    assert_not_stored(&world);
+}

@@ -139,3 +139,16 @@ fn includes_that_nest_too_deep_are_refused() {
     world.configure("limits: {include_depth: 2}");
     world.ok("upgrade t");
 }
+
+#[test]
+fn a_moved_include_is_a_change_and_reloads_even_if_no_module_moves() {
+    let world = chain();
+    world.configure("reload: {command: [sh, -c, 'echo >> reloads']}");
+    world.commit("b", &[("context.md", "new")]);
+    for (line, changed) in
+        [("upgrade t --dry-run", true), ("upgrade t", true), ("upgrade t", false), ("rollback t", true)]
+    {
+        assert_eq!(world.agent(line, 0)["changed"], changed, "{line}");
+    }
+    assert_eq!(world.read("reloads"), "\n\n");
+}

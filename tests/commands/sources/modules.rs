@@ -180,3 +180,29 @@ fn the_table_of_modules_says_where_each_comes_from() {
     let (world, commit) = World::with_module();
     world.ok("modules").prints(&format!("tool    {}  current  {}", &commit[..8], world.address("tool", "@main")));
 }
+
+#[test]
+fn a_pinned_agent_gets_its_own_commits_back_after_the_cache_is_deleted() {
+    let (world, _) = World::with_module();
+    world.ok("pin t");
+    world.publish_module("tool", "two");
+    world.remove("home/cache");
+    world.run("doctor").exits(3).prints("agent upgrade --all");
+    for (line, changed) in [("upgrade --all --dry-run", true), ("upgrade --all", true), ("upgrade --all", false)] {
+        assert_eq!(world.agent(line, 0)["changed"], changed, "{line}");
+    }
+    assert_eq!(world.code("t", "tool"), "one");
+    world.ok("doctor");
+}
+
+#[test]
+fn a_run_without_modules_does_not_restart_the_clock_of_their_drift() {
+    let (world, _) = World::with_module();
+    world.publish_module("tool", "two");
+    world.ok("status --refresh");
+    let ledger = rusqlite::Connection::open(world.path("home/state/ledger.sqlite")).unwrap();
+    assert_eq!(ledger.execute("UPDATE drifting SET since = 1000", []).unwrap(), 1);
+    world.ok("status --no-modules");
+    world.ok("upgrade --all --no-modules");
+    assert_eq!(world.agent("status", 0)["drift_since"], 1000);
+}

@@ -20,6 +20,18 @@
     > agent_bundles_registered | length
   failed_when: (agent_bundles_added.stdout | from_json).registry is not defined
 
+- name: Check what would be registered
+  ansible.builtin.command:
+    argv: ["{{ agent_bundles_program }}", registry, list, --format, json]
+  environment: "{{ agent_bundles_environment | combine(agent_bundles_stand_in) }}"
+  when: agent_bundles_unregistered | length > 0 and ansible_check_mode
+  register: agent_bundles_trial
+  check_mode: false
+  changed_when: false
+  failed_when: >-
+    (agent_bundles_trial.stdout | from_json).registry.registrations | selectattr('state', 'eq', 'missing')
+    | selectattr('location', 'in', agent_bundles_unregistered) | list | length > 0
+
 - name: Show what would be registered
   ansible.builtin.debug:
     var: agent_bundles_unregistered
@@ -61,4 +73,4 @@
 - name: Fail if a conflict is left
   ansible.builtin.fail:
     msg: "Conflicts wait for a person in: {{ agent_bundles_in_conflict | map(attribute='slug') | join(', ') }}"
-  when: agent_bundles_fail_on_conflict | bool and agent_bundles_upgrade.rc == 3
+  when: agent_bundles_fail_on_conflict | bool and agent_bundles_in_conflict | length > 0

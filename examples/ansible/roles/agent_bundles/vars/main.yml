@@ -1,7 +1,8 @@
 # Paths are normalised as `agent` stores them, or check mode would take `plugins/` for new on every run.
+# It never stores a login.
 agent_bundles_wanted: >-
   {{ agent_bundles_locations | reject('search', '://') | map('normpath') | list
-     + agent_bundles_locations | select('search', '://') | list }}
+     + agent_bundles_locations | select('search', '://') | map('regex_replace', '://[^/]*@', '://') | list }}
 
 agent_bundles_registered: >-
   {{ (agent_bundles_registry.stdout | from_json).registry.registrations | map(attribute='location') | list }}
