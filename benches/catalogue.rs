@@ -17,7 +17,7 @@ const WORDS: &str =
 #[derive(Clone, Copy)]
 struct Cost {
     seconds: f64,
-    /// The peak resident memory of `agent`.
+    /// The peak resident memory of `agent` or `cp`.
     megabytes: f64,
 }
 
@@ -56,9 +56,10 @@ impl Bench {
         for line in lines {
             let mut words = line.split(' ');
             let program = words.next().unwrap_or_default();
-            let mut command = Command::new(if program == "agent" { "time" } else { program });
+            let mut command = Command::new(if matches!(program, "agent" | "cp") { "time" } else { program });
             match program {
                 "agent" => command.args(["-f", "%M", "-o", "peak", AGENT]),
+                "cp" => command.args(["-f", "%M", "-o", "peak", program]),
                 "git" => command.args(["-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0"]),
                 _ => &mut command,
             };
@@ -192,11 +193,11 @@ fn compare() {
 }
 
 /// Times `work` at a tenth of `size` and at `size`.
-fn growth<const N: usize>(names: [&str; N], size: usize, work: impl Fn(&Bench, usize) -> [Cost; N]) {
+fn growth<const N: usize>(input: &str, names: [&str; N], size: usize, work: impl Fn(&Bench, usize) -> [Cost; N]) {
     let [small, large] = [size / 10, size].map(|size| work(&Bench::new(), size));
     for ((name, small), large) in names.into_iter().zip(small).zip(large) {
         let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
-        println!("{name:30}{large}   at a tenth {small}   time x{time:.1}, memory x{memory:.1}");
+        println!("{input:23}{name:14}{large}   at a tenth {small}   time x{time:.1}, memory x{memory:.1}");
     }
 }
 
@@ -207,13 +208,13 @@ fn scale() {
         bench.check_merged(&text(2, 2));
         [time]
     };
-    growth(["merge, 27 MB manifest"], 170_000, |bench, size| {
+    growth("27 MB manifest", ["merge"], 170_000, |bench, size| {
         merge(bench, &|live, target| format!("{}a: {live}\nb: {target}\n", manifest("big", size)))
     });
-    growth(["merge, 50,000 changed fields"], 25_000, |bench, size| {
+    growth("50,000 changed fields", ["merge"], 25_000, |bench, size| {
         merge(bench, &|live, target| (0..size).map(|n| format!("a{n}: {live}\nb{n}: {target}\n")).collect())
     });
-    growth(["merge, list of 100,000 items"], 100_000, |bench, size| {
+    growth("list of 100,000 items", ["merge"], 100_000, |bench, size| {
         merge(bench, &|live, target| {
             (0..size).map(|n| format!("- id: i{n}\n  v: {}\n", [live, target, 1, 1, 1][n % 5])).collect()
         })
@@ -221,18 +222,20 @@ fn scale() {
     let life = |bench: &Bench, bundles: usize, files: usize| {
         generate(&bench.path("source"), bundles, files, 40);
         bench.time(&["agent registry add source", FLUSH]);
+        // How the disk itself scales, which bounds how an install can.
+        let copy = bench.time(&["cp -r source copy", FLUSH]);
         let install = bench.time(&["agent install --all"]);
         bench.time(&["agent status"]);
         let status = Cost::of_rounds((0..3).map(|_| bench.time(&["agent status --exit-code"])));
-        write(&bench.path("source/b1/manifest.yaml"), "agent: b1\nversion: 2.0.0\n");
-        [install, status, bench.time(&["agent upgrade --all"])]
+        let upgrade = Cost::of_rounds((2..5).map(|version| {
+            write(&bench.path("source/b1/manifest.yaml"), &format!("agent: b1\nversion: {version}.0.0\n"));
+            bench.time(&["agent upgrade --all"])
+        }));
+        [copy, install, status, upgrade]
     };
-    growth(["install, 5,000 agents", "status, 5,000 agents", "upgrade, 5,000 agents"], 5000, |bench, size| {
-        life(bench, size, size * 2)
-    });
-    growth(["install, 600,000 files", "status, 600,000 files", "upgrade, 600,000 files"], 600_000, |bench, size| {
-        life(bench, 68, size)
-    });
+    let works = ["cp -r", "install --all", "status", "upgrade --all"];
+    growth("5,000 agents", works, 5000, |bench, size| life(bench, size, size * 2));
+    growth("600,000 files", works, 600_000, |bench, size| life(bench, 68, size));
 }
 
 fn main() {
