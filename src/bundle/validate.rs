@@ -10,7 +10,7 @@ use super::identity::listed_files;
 use super::{
     Declarations, Identity, Kind, POLICY_FILE, PolicyFile, Snapshot, Stamps, check_module_id, identify, is_agent_file,
 };
-use crate::document::{Document, Format, Node, Position, Text};
+use crate::document::{Document, Format, Position, Text};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::derived;
@@ -111,9 +111,13 @@ impl Checker<'_> {
         };
         let mut findings = Vec::new();
         let mut add = |severity, at, message: String| findings.push(Finding::new(severity, file, at, message));
-        repeated_keys(document.data(), &mut |key, spelled| {
-            add(Severity::Warning, Some(document.position(spelled)), format!("the key `{key}` is repeated"));
-        });
+        for entry in document.data().repeated_keys() {
+            add(
+                Severity::Warning,
+                Some(document.position(entry.whole)),
+                format!("the key `{}` is repeated", entry.key),
+            );
+        }
         if let Some(error) = (file == POLICY_FILE).then(|| PolicyFile::rules(&bytes).err()).flatten() {
             add(
                 Severity::Error,
@@ -176,14 +180,5 @@ impl Checker<'_> {
             }
         }
         Ok(())
-    }
-}
-
-fn repeated_keys<'a>(node: &Node<'a>, found: &mut dyn FnMut(&str, &'a str)) {
-    for entry in node.entries() {
-        if entry.occurrence > 0 {
-            found(&entry.key, entry.whole);
-        }
-        repeated_keys(&entry.node, found);
     }
 }

@@ -120,7 +120,7 @@ pub struct Selection {
     /// An agent's slug, or the slug, path or URL of the bundle to bring in
     #[arg(value_name = "SLUG-OR-PATH", required_unless_present = "all", add = ArgValueCompleter::new(complete_agent))]
     pub name: Option<String>,
-    /// Every agent that is not pinned
+    /// Every agent; a pinned one is listed, but is left out of the plan and the exit code
     #[arg(long, conflicts_with_all = ["name", "slug"])]
     pub all: bool,
     /// Which agent, for a bundle that is installed more than once

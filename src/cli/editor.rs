@@ -22,7 +22,7 @@ pub fn resolve(engine: &Engine<'_>, open: &Open, addresses: &[Address]) -> Resul
             return Err(Error::new(format!("{file} is not text, so it cannot be edited"))
                 .with_hint("use --keep-local or --take-target"));
         };
-        let body = edited(file, &with_markers(&live.body, &taken.body), open.nesting())?;
+        let body = edited(file, [&live.body, &taken.body], open.nesting())?;
         resolution.edited.insert(file.clone(), live.encode(&body, false));
         resolution.verdicts.extend(in_file.iter().map(|change| (change.address.clone(), Verdict::KeepLocal)));
     }
@@ -42,7 +42,8 @@ fn with_markers(live: &str, target: &str) -> String {
 }
 
 /// Runs the editor until the text is fit to be written, or the person gives up.
-fn edited(file: &str, text: &str, nesting: usize) -> Result<String> {
+fn edited(file: &str, sides: [&str; 2], nesting: usize) -> Result<String> {
+    let text = &with_markers(sides[0], sides[1]);
     let editor =
         ["VISUAL", "EDITOR"].into_iter().find_map(|name| std::env::var(name).ok().filter(|editor| !editor.is_empty()));
     let editor = editor.or_else(|| prompts::is_interactive().then(|| "vi".to_owned()));
@@ -60,7 +61,7 @@ fn edited(file: &str, text: &str, nesting: usize) -> Result<String> {
                 .with_hint("check $VISUAL and $EDITOR"));
         }
         let bytes = std::fs::read(&path).at("read", &path)?;
-        let error = match checked(file, &bytes, nesting) {
+        let error = match checked(file, &bytes, sides, nesting) {
             Ok(body) => return Ok(body),
             Err(error) => error,
         };
@@ -79,7 +80,7 @@ fn edited(file: &str, text: &str, nesting: usize) -> Result<String> {
     }
 }
 
-fn checked(file: &str, bytes: &[u8], nesting: usize) -> Result<String> {
+fn checked(file: &str, bytes: &[u8], sides: [&str; 2], nesting: usize) -> Result<String> {
     let body = Text::decode(bytes).ok_or_else(|| Error::new(format!("the edited {file} is not text")))?.body;
     if let Some(line) = body.lines().position(|line| line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>")) {
         return Err(Error::new(format!("the edited {file} still has a conflict marker on line {}", line + 1)));
@@ -88,7 +89,16 @@ fn checked(file: &str, bytes: &[u8], nesting: usize) -> Result<String> {
         return Err(Error::new(format!("the edited {file} is empty")));
     }
     if Format::of(file).is_some() {
-        edit::with_document(file, bytes, nesting, |_, _| Ok(()))?;
+        let repeated = |bytes: &[u8]| {
+            edit::with_document(file, bytes, nesting, |_, document| {
+                Ok(document.data().repeated_keys().iter().map(|entry| entry.key.to_string()).collect::<Vec<_>>())
+            })
+        };
+        // Removing the markers alone keeps both sides of a key.
+        let known = sides.map(|side| repeated(side.as_bytes()).unwrap_or_default()).concat();
+        if let Some(key) = repeated(bytes)?.into_iter().find(|key| !known.contains(key)) {
+            return Err(Error::new(format!("the edited {file} has the key `{key}` twice")));
+        }
     }
     Ok(body.into_owned())
 }

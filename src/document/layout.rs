@@ -59,6 +59,13 @@ fn trivia(text: &str, mut at: usize, comments: Comments) -> Trivia {
             ([b'/', b'*', rest @ ..], Comments::Slashes) => {
                 at = memchr::memmem::find(rest, b"*/").map_or(text.len(), |length| at + length + 4);
             }
+            // The JSON parser passes over any white space, such as the no-break spaces of a pasted text.
+            ([0x0B | 0x0C | 0x80.., ..], Comments::Slashes) => {
+                match slice(text, at, text.len()).chars().next().filter(|letter| letter.is_whitespace()) {
+                    Some(space) => at += space.len_utf8(),
+                    None => return Trivia { end: at, feeds },
+                }
+            }
             _ => return Trivia { end: at, feeds },
         }
     }

@@ -94,6 +94,15 @@ pub fn heading_anchor(section: &str) -> String {
     if anchor.is_empty() { "section".to_owned() } else { anchor }
 }
 
+/// The heading that `text` begins with and the blank lines after it; empty if it begins with anything else.
+pub fn leading_heading(text: &str) -> &str {
+    let Some((Event::Start(Tag::Heading { .. }), range)) = Parser::new(text).into_offset_iter().next() else {
+        return "";
+    };
+    let blank = text[range.end..].split_inclusive('\n').take_while(|line| line.trim().is_empty());
+    &text[..range.end + blank.map(str::len).sum::<usize>()]
+}
+
 /// The level of the heading that `section` begins with.
 pub fn heading_level(section: &str) -> usize {
     match section.trim_start().bytes().take_while(|byte| *byte == b'#').count() {

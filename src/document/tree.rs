@@ -234,6 +234,10 @@ impl<'a> Node<'a> {
         matches!(self.value, Value::Scalar(Kind::Null, _))
     }
 
+    pub fn is_number(&self) -> bool {
+        matches!(self.value, Value::Scalar(Kind::Number, _))
+    }
+
     /// Whether this only frames the file's content, and so adds no step to an address.
     pub fn is_wrapper(&self) -> bool {
         self.style == Style::Markdown || (self.style == Style::Stream && self.entries().len() == 1)
@@ -265,6 +269,15 @@ impl<'a> Node<'a> {
     /// The items of a list; none for anything else.
     pub fn items(&self) -> impl Iterator<Item = &Node<'a>> {
         self.entries().iter().filter(|_| self.is_list()).map(|entry| &entry.node)
+    }
+
+    /// The entries, at any depth, whose key their map already has.
+    pub fn repeated_keys(&self) -> Vec<&Entry<'a>> {
+        let within = self
+            .entries()
+            .iter()
+            .flat_map(|entry| (entry.occurrence > 0).then_some(entry).into_iter().chain(entry.node.repeated_keys()));
+        within.collect()
     }
 
     /// Collects the comments inside this value.

@@ -197,6 +197,10 @@ impl<'a, 's> Builder<'a, 's> {
             Event::Scalar { style, .. } if style.is_omitted() => {
                 Placed { node: Node::scalar(Kind::Null, "", Style::Plain, ""), start: self.cursor, trail: None }
             }
+            // Were the parser and the cursor out of step, a value could be taken for a comment.
+            Event::Scalar { .. } | Event::Alias { .. } if self.token() > end => {
+                return Err(Fault::new(end, "this form of YAML is not supported"));
+            }
             Event::Scalar { value, style, .. } => self.scalar(value, style.kind(), end, place),
             Event::Alias { .. } => {
                 let start = self.token();
@@ -262,7 +266,11 @@ impl<'a, 's> Builder<'a, 's> {
                 _ => node.raw.into(),
             };
             label_end = self.cursor;
-            self.skip(b':');
+            // A key after `?` may have no value, and a colon further out then belongs to another entry.
+            let colon = self.token();
+            if place.in_flow || colon - line_start(text, colon) >= place.indent {
+                self.skip(b':');
+            }
             (event, span) = self.next()?;
         } else if !place.in_flow {
             self.skip(b'-');
@@ -303,7 +311,7 @@ impl<'a, 's> Builder<'a, 's> {
             let (after_previous, begin) = (self.cursor, self.token());
             let line = line_start(text, begin);
             let breaks = line >= after_previous;
-            if slice(text, line, begin).starts_with('\t') {
+            if slice(text, line, begin).trim_start_matches(' ').starts_with('\t') {
                 return Err(Fault::new(line, "a tab cannot indent YAML"));
             }
             let inner = Place { indent: begin - line.min(begin), in_flow: false, depth: place.depth + 1 };

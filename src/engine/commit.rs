@@ -157,7 +157,7 @@ impl Engine<'_> {
 
     /// Adds to the report of an operation how the agent stands now.
     pub(super) fn with_status(&self, done: AgentReport, record: Option<&Record>) -> AgentReport {
-        let Some(record) = record else { return AgentReport { drift: Drift::None, ..done } };
+        let Some(record) = record else { return AgentReport { drift: Drift::None, conflicts: Vec::new(), ..done } };
         let now = self.check(record, None);
         // The operation succeeded; that its bundle cannot be checked is only worth a warning.
         let warnings = done.warnings.into_iter().chain(now.error.clone()).collect();

@@ -11,7 +11,7 @@ use super::commit::{counted, left_alone};
 use super::report::{ModuleState, mask_urls, shell_word};
 use super::{Engine, Settings, Store};
 use crate::bundle;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, did_you_mean};
 use crate::merge::{Digest, Listing};
 use crate::progress::Progress;
 use crate::registry::State;
@@ -123,6 +123,12 @@ impl Engine<'_> {
         let unusable =
             |slug| registry.find(slug).and_then(|claim| claim.map(|claim| claim.identity.clone()).transpose()).err();
         found.extend(registry.slugs().filter_map(unusable).map(|error| Problem::from(&error)));
+        // Settings for an agent that is yet to come are fine, unless its name is nearly one that is here.
+        let known = self.known_slugs();
+        for slug in self.store.config.agents.keys().filter(|slug| !known.contains(slug)) {
+            let near = did_you_mean(slug, known.iter().map(String::as_str));
+            found.extend(near.map(|near| problem(format!("config.yaml has `agents.{slug}`, which is no agent"), near)));
+        }
         for (slug, path) in self.placed()? {
             let others = records
                 .iter()

@@ -7,7 +7,7 @@ use super::{Engine, Named, Request, SavedPlan};
 use crate::document::Text;
 use crate::error::{Error, ErrorKind, Result, did_you_mean};
 use crate::merge::secrets::Masker;
-use crate::merge::{Class, Listing, Reason};
+use crate::merge::{Change, Class, Listing, Reason};
 use crate::store::{ModuleRecord, Operation, Record, Transaction};
 
 /// How often an upgrade plans again when a file is saved between its plan and its write.
@@ -39,7 +39,8 @@ impl Engine<'_> {
         let attempt = || {
             // An upgrade in another process may have finished since the record was read.
             let record = self.store.ledger.agent(&record.slug)?.unwrap_or_else(|| record.clone());
-            let plan = self.plan(&record, request, false)?;
+            let mut plan = self.plan(&record, request, false)?;
+            plan.compared.merge.changes.iter_mut().for_each(Change::address_before_merge);
             let mut report = self.describe(&plan);
             self.note_interruption(&mut report)?;
             then(&plan, &mut report).map(|()| report)
@@ -125,7 +126,7 @@ impl Engine<'_> {
     pub fn rebase(&self, named: &Named, only: Option<&str>) -> AgentReport {
         self.preview(&named.record, named.request.as_ref(), |Plan { compared, .. }, report| {
             let Comparison { merge, options, target, .. } = compared;
-            let is_edit = |change: &&crate::merge::Change| {
+            let is_edit = |change: &&Change| {
                 change.class != Class::CleanApply || matches!(change.reason, Reason::Merged | Reason::Renamed)
             };
             let rewritten = merge.writes.iter().filter(|(path, write)| {

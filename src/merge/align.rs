@@ -1,9 +1,10 @@
 //! Decides which entries of three maps, lists or Markdown bodies are the same entry, and in what order they end up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::Reason;
 use super::address::Step;
-use super::likeness::{candidates, clear_matches, item_likeness};
+use super::likeness::{are_named_apart, candidates, clear_matches, item_likeness};
 use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
 use crate::sides::{Side, Sides};
 
@@ -15,8 +16,8 @@ pub type Entries<'t> = Sides<&'t [Entry<'t>]>;
 #[derive(Clone, Copy, Default)]
 pub struct Row {
     pub at: Sides<Option<usize>>,
-    /// One side replaced the installed entry, and the other replaced it differently or removed it.
-    pub both_replaced: bool,
+    /// Why it is a conflict whatever its three values are.
+    pub clash: Option<Reason>,
 }
 
 impl Row {
@@ -87,8 +88,8 @@ pub fn by_element(all: Entries<'_>, is_stream: bool, is_runtime: impl Fn(&str) -
             pairs.by_likeness(all.installed, all[side], |old, new| item_likeness(&old.node, &new.node, &is_runtime));
         }
         if is_stream && all.installed.len() == all[side].len() {
-            let places: Vec<u64> = (0..all[side].len() as u64).collect();
-            pairs.by_unique(&places, &places, true);
+            let stays = |at: &usize| !are_named_apart(&all.installed[*at].node, &all[side][*at].node);
+            (0..all[side].len()).filter(stays).for_each(|at| pairs.pair(at, at));
         }
         pairs.ids(&hashes[side])
     });
@@ -200,14 +201,34 @@ impl Pairs {
 }
 
 /// The rows that `side` has, in its order.
-fn in_order(rows: &[Row], side: Side) -> Vec<usize> {
+pub fn in_order(rows: &[Row], side: Side) -> Vec<usize> {
     let mut order: Vec<usize> = (0..rows.len()).filter(|row| rows[*row].at[side].is_some()).collect();
     order.sort_by_key(|row| rows[*row].at[side]);
     order
 }
 
-/// For each row that `side` removed, the new row that stands in its place.
+/// The rows that `side` removed and added which name one thing at two refs, such as `a@main` and `a@v2`.
+fn repointings(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
+    let mut by_stem: HashMap<&str, [Vec<usize>; 2]> = HashMap::new();
+    for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)].into_iter().enumerate() {
+        for (at, row) in rows.iter().enumerate().filter(|(_, row)| row.at[there].is_none()) {
+            let name = row.entries(all)[here].and_then(|item| identity(&item.node, None).or(item.node.text()));
+            if let Some((stem, _)) = name.and_then(|name| name.rsplit_once('@')).filter(|(stem, _)| !stem.is_empty()) {
+                by_stem.entry(stem).or_default()[slot].push(at);
+            }
+        }
+    }
+    by_stem
+        .into_values()
+        .filter(|[old, new]| old.len() == 1 && new.len() == 1)
+        .map(|[old, new]| (old[0], new[0]))
+        .collect()
+}
+
+/// For each row that `side` removed, the new row that repoints it, or else stands in its place.
 pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
+    let mut found = repointings(rows, all, side);
+    let paired: HashSet<usize> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
     // A place is named by the surviving row before it.
     let mut places: HashMap<Option<usize>, [Vec<usize>; 2]> = HashMap::new();
     for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)].into_iter().enumerate() {
@@ -215,6 +236,7 @@ pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize
         for row in in_order(rows, here) {
             match rows[row].at[there] {
                 Some(_) => place = Some(row),
+                None if paired.contains(&row) => {}
                 None => places.entry(place).or_default()[slot].push(row),
             }
         }
@@ -224,7 +246,6 @@ pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize
         let name = identity(node, None).unwrap_or(node.raw);
         Some(&name[..name.floor_char_boundary(200)])
     };
-    let mut found = HashMap::new();
     for [removed, added] in places.into_values() {
         if removed.len() == added.len() || removed.len() * added.len() > 10_000 {
             found.extend(removed.into_iter().zip(added));
@@ -262,7 +283,7 @@ fn with_replacements(mut rows: Vec<Row>, all: Entries<'_>) -> Vec<Row> {
         let target = in_target.get(&row).filter(|new| rows[**new].at.live.is_none()).copied();
         rows[row].at.live = live.and_then(|new| rows[new].at.live.take());
         rows[row].at.target = target.and_then(|new| rows[new].at.target.take());
-        rows[row].both_replaced = live.or(target).is_some();
+        rows[row].clash = live.or(target).map(|_| Reason::BothReplaced);
     }
     rows.retain(|row| row.at.present().next().is_some());
     rows
@@ -273,7 +294,7 @@ fn with_replacements(mut rows: Vec<Row>, all: Entries<'_>) -> Vec<Row> {
 pub fn orders(rows: &[Row]) -> Sides<Vec<usize>> {
     Sides::from_fn(|side| {
         let mut order = in_order(rows, side);
-        order.retain(|row| rows[*row].at.present().count() == 3 && !rows[*row].both_replaced);
+        order.retain(|row| rows[*row].at.present().count() == 3 && rows[*row].clash.is_none());
         order
     })
 }
@@ -290,20 +311,17 @@ pub fn arrange(rows: &[Row], first: Side, second: Side, may_follow: impl Fn(&Row
         }
     }
     let mut order = Vec::with_capacity(rows.len());
-    let mut waiting = after.remove(&None).unwrap_or_default();
+    let mut waiting = VecDeque::from(after.remove(&None).unwrap_or_default());
     for row in in_order(rows, first) {
         let is_lives_own = first == Side::Live && rows[row].at[second].is_none();
         let is_new = |row: usize| rows[row].at.installed.is_none();
         // Rows that the target dropped are passed too, so that a replacement lands where the old row stood.
-        let is_passed =
-            is_lives_own && waiting.first().is_some_and(|next| !is_new(row) || may_follow(&rows[row], &rows[*next]));
-        if !is_passed {
-            order.append(&mut waiting);
-        }
+        let passes = |next: &usize| is_lives_own && (!is_new(row) || may_follow(&rows[row], &rows[*next]));
+        order.extend(waiting.drain(..waiting.iter().position(passes).unwrap_or(waiting.len())));
         order.push(row);
         waiting.extend(after.remove(&Some(row)).unwrap_or_default());
     }
-    order.append(&mut waiting);
+    order.extend(waiting);
     order.extend((0..rows.len()).filter(|row| rows[*row].at[first].is_none() && rows[*row].at[second].is_none()));
     order
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::address::Step;
 use super::{Address, Digest};
 use crate::document::Data;
 use crate::sides::Sides;
@@ -110,7 +111,7 @@ impl Reason {
             Reason::EditedLiveRemovedInTarget => "edited here, removed upstream",
             Reason::RemovedLiveChangedInTarget => "removed here, changed upstream",
             Reason::UnclearItems => "cannot tell which item is which",
-            Reason::NoBase => "missing here, and no base says why",
+            Reason::NoBase => "differs, and no base says why",
             Reason::LiveUnparsable => "the live file does not parse",
             Reason::Unverified => "the merged text would not load as planned",
             Reason::Obstructed => "something else is in its place",
@@ -144,12 +145,24 @@ pub struct Change {
     /// Of a conflict's live value before masking, to tell later whether it has moved.
     #[serde(skip)]
     pub(crate) live_mark: Option<Digest>,
+    /// The steps of the address that are otherwise in live until the merge is written, each with its depth.
+    #[serde(skip)]
+    pub(super) live_steps: Vec<(usize, Step)>,
 }
 
 impl Change {
     pub(crate) fn new(address: Address, class: Class, reason: Reason, values: Sides<Option<Data>>) -> Change {
         let Sides { installed, live, target } = values;
-        Change { address, class, reason, installed, live, target, rule: None, detail: None, live_mark: None }
+        let (rule, detail, live_mark, live_steps) = Default::default();
+        Change { address, class, reason, installed, live, target, rule, detail, live_mark, live_steps }
+    }
+
+    /// Counts list items as live has them now, so that `get` and `reset` find the same item. A conflict keeps its
+    /// index in the merged list, by which it will be opened.
+    pub(crate) fn address_before_merge(&mut self) {
+        for (depth, step) in std::mem::take(&mut self.live_steps) {
+            self.address.steps.get_mut(depth).into_iter().for_each(|merged| *merged = step.clone());
+        }
     }
 
     pub(crate) fn values(&self) -> Sides<Option<&Data>> {

@@ -4,7 +4,7 @@ use super::address::{Address, Step};
 use super::align::identity;
 use super::policy::{Behaviour, FileRules};
 use super::{Options, Policy};
-use crate::document::{Data, Document, Entry, Format, Node, Strand, Style, Text, Weave, splice};
+use crate::document::{Data, Document, Entry, Format, Node, Strand, Style, Text, Weave, leading_heading, splice};
 use crate::error::{Error, Result, did_you_mean};
 use crate::sides::{Side, Sides};
 
@@ -79,8 +79,13 @@ fn as_lines(value: &Data) -> String {
     if text.ends_with('\n') { text } else { text + "\n" }
 }
 
-pub(super) fn node_for(address: &Address, value: &Data, format: Format) -> Node<'static> {
-    if address.section.is_some() { Node::string(as_lines(value)) } else { value.to_node(format) }
+/// The node that puts `value` in the place of `old`. A section keeps its heading, unless the value brings its own.
+pub(super) fn node_for(address: &Address, old: Option<&Entry<'_>>, value: &Data, format: Format) -> Node<'static> {
+    if address.section.is_none() {
+        return value.to_node(format);
+    }
+    let (old, text) = (old.and_then(|old| old.node.text()).unwrap_or_default(), as_lines(value));
+    Node::string(if leading_heading(&text).is_empty() { leading_heading(old).to_owned() + &text } else { text })
 }
 
 pub(super) fn unwritable(address: &Address) -> Error {
@@ -168,7 +173,7 @@ impl<'a> Finder<'a> {
         let nested = |depth: usize| {
             let steps = self.address.steps.get(depth..).unwrap_or_default().iter().rev();
             let value = steps.fold(value?.clone(), |inner, step| Data::Map(vec![(step.name.clone(), inner)]));
-            Some(Weave::New(node_for(self.address, &value, format).into()))
+            Some(Weave::New(node_for(self.address, Some(entry), &value, format).into()))
         };
         let (index, next_depth) = match node.is_wrapper() {
             true => (Some(usize::from(self.address.section.is_some())).filter(|at| *at < node.entries().len()), depth),

@@ -120,7 +120,7 @@ impl Walk<'_> {
             Some(Verdict::KeepLocal) => self.pick(field, Side::Live, Side::Target),
             Some(Verdict::TakeTarget | Verdict::Reset) => self.pick(field, Side::Target, Side::Target),
             Some(Verdict::Value(value)) => {
-                let node = super::edit::node_for(&self.address, &value, self.format);
+                let node = super::edit::node_for(&self.address, field.live.or(field.target), &value, self.format);
                 Woven {
                     live: Strand::new(field, Some(Weave::New(node.into()))),
                     installed: self.recorded(field, Side::Target),
@@ -134,18 +134,23 @@ impl Walk<'_> {
     }
 
     /// Merges a child, which `enter` names by changing the address.
-    pub fn child<'t>(&mut self, field: Field<'t>, both_replaced: bool, enter: impl FnOnce(&mut Address)) -> Woven<'t> {
+    pub fn child<'t>(
+        &mut self,
+        field: Field<'t>,
+        clash: Option<Reason>,
+        enter: impl FnOnce(&mut Address),
+    ) -> Woven<'t> {
         let is_untouched = same_text(field.installed, field.target) && hashes(field).live == hashes(field).target;
         if is_untouched || same_text(field.live, field.target) && self.options.only.is_none() {
             return self.take(field, Side::Live);
         }
         let depth = self.address.steps.len();
         enter(&mut self.address);
-        let woven = match both_replaced {
-            true if self.rules.handling(&self.address) == Handling::TakeTarget => self.apply(field, Reason::Enforced),
-            true if self.rules.handling(&self.address).is_silent() => self.withhold(field),
-            true => self.conflict(field, Reason::BothReplaced),
-            false => self.field(field),
+        let woven = match clash.map(|reason| (reason, self.rules.handling(&self.address))) {
+            Some((_, Handling::TakeTarget)) => self.apply(field, Reason::Enforced),
+            Some((_, handling)) if handling.is_silent() => self.withhold(field),
+            Some((reason, _)) => self.conflict(field, reason),
+            None => self.field(field),
         };
         self.address.steps.truncate(depth);
         self.address.section = None;
@@ -212,7 +217,7 @@ impl Walk<'_> {
         let nodes = field.each(|entry| &entry.node);
         if nodes.present().all(Node::is_wrapper) {
             let rows = align::by_position(all);
-            let children = rows.iter().map(|row| self.child(row.entries(all), false, |_| {})).collect();
+            let children = rows.iter().map(|row| self.child(row.entries(all), None, |_| {})).collect();
             return self.rebuild(field, &rows, (0..rows.len()).collect(), children, Side::Target);
         }
         match nodes.live {
@@ -229,7 +234,7 @@ impl Walk<'_> {
                 let children = order.iter().map(|row| {
                     let field = rows[*row].entries(all);
                     let step = |entry: &Entry<'_>| Step { name: entry.key.to_string(), occurrence: entry.occurrence };
-                    self.child(field, false, |address| address.steps.extend(field.present().next().map(step)))
+                    self.child(field, None, |address| address.steps.extend(field.present().next().map(step)))
                 });
                 let children = children.collect();
                 self.rebuild(field, &rows, order, children, self.recorded_on)

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::align::identity;
 use crate::document::{Entry, Node, hash_of, lines};
+use crate::sides::{Side, Sides};
 
 /// Two items are one if they are at least this alike, and every rival is less alike by the margin.
 const CLEARLY_ALIKE: f64 = 0.5;
@@ -70,7 +71,10 @@ pub fn item_likeness(old: &Node<'_>, new: &Node<'_>, is_runtime: &impl Fn(&str) 
     let differs = |entry: &Entry<'_>| new.get(&entry.key).is_some_and(|other| other.hash != entry.node.hash);
     let says_what_it_is = |key: &str| key == "kind" || key.ends_with("type");
     let is_another = old.entries().iter().any(|entry| says_what_it_is(&entry.key) && differs(entry));
-    if is_another || identity(old, None).zip(identity(new, None)).is_some_and(|(old, new)| old != new) {
+    if is_another
+        || are_named_apart(old, new)
+        || identity(old, None).zip(identity(new, None)).is_some_and(|(old, new)| old != new)
+    {
         return 0.0;
     }
     // A position shifts when a neighbour is inserted, and a runtime's field says nothing once it has changed.
@@ -99,4 +103,24 @@ fn likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -> f6
         let texts = old.as_str().zip(new.as_str()).filter(|(old, _)| old.contains('\n'));
         texts.map_or(0.0, |(old, new)| lines::similarity(old, new))
     }
+}
+
+/// Whether two edits of one unnamed item leave too little to tell that it is still one item: they have nothing in
+/// common, and a string, which may be what named it, has become quite another.
+pub fn have_diverged(items: Sides<&Node<'_>>) -> bool {
+    let is_renamed_on = |side: Side| {
+        items.installed.entries().iter().any(|entry| {
+            let texts = entry.node.as_str().zip(items[side].get(&entry.key).and_then(Node::as_str));
+            texts.is_some_and(|texts| {
+                let [old, new] = <[&str; 2]>::from(texts).map(|text| &text[..text.floor_char_boundary(200)]);
+                !new.contains(old) && !old.contains(new) && strsim::normalized_levenshtein(old, new) < CLEARLY_ALIKE
+            })
+        })
+    };
+    likeness(items.live, items.target, &|_| true) == 0.0 && (is_renamed_on(Side::Live) || is_renamed_on(Side::Target))
+}
+
+/// Whether two documents name themselves differently, as Kubernetes objects do.
+pub fn are_named_apart(one: &Node<'_>, other: &Node<'_>) -> bool {
+    one.at("metadata.name").zip(other.at("metadata.name")).is_some_and(|(one, other)| one.hash != other.hash)
 }

@@ -1,8 +1,11 @@
 //! The three-way rule for lists.
 
+use std::collections::HashSet;
+
 use super::address::{Address, Step};
 use super::align::{self, Entries, Row};
 use super::fields::{Field, Walk, Woven, spelling};
+use super::likeness::have_diverged;
 use super::policy::{Behaviour, Handling};
 use super::{Class, Reason, Verdict};
 use crate::document::{Data, Entry, Strand, Style, Weave};
@@ -25,6 +28,34 @@ pub(super) fn arranged(rows: &[Row], first: Side, may_follow: impl Fn(&Row, &Row
     align::arrange(rows, first, if first == Side::Live { Side::Target } else { Side::Live }, may_follow)
 }
 
+/// The order of a list's rows. An item that replaces another is no insertion: it stays on the old item's side of what
+/// the other side inserted.
+fn arranged_items(rows: &[Row], all: Entries<'_>, first: Side) -> Vec<usize> {
+    let has_own = |side: Side| rows.iter().any(|row| row.at[side].is_some() && row.at.present().count() == 1);
+    if !has_own(Side::Live) || !has_own(Side::Target) {
+        return arranged(rows, first, |_, _| true);
+    }
+    // For each item of one side that replaces another, where the other side still has the old one.
+    let places = |side: Side, other: Side| {
+        let mut places = vec![None; all[side].len()];
+        for (old, new) in align::replacements(rows, all, side) {
+            rows[new].at[side].into_iter().for_each(|at| places[at] = rows[old].at[other]);
+        }
+        places
+    };
+    let (in_target, mut in_live) = (places(Side::Live, Side::Target), places(Side::Target, Side::Live));
+    // What the target inserted just before a replacement stays before it.
+    let is_new: HashSet<usize> =
+        rows.iter().filter(|row| row.at.live.is_none()).filter_map(|row| row.at.target).collect();
+    for at in (1..in_live.len()).rev().filter(|at| is_new.contains(at)) {
+        in_live[at - 1] = in_live[at - 1].or(in_live[at]);
+    }
+    arranged(rows, first, |own, next| {
+        let Some((own, next)) = own.at.live.zip(next.at.target) else { return true };
+        in_live[next].is_none_or(|old| own < old) && in_target[own].is_none_or(|old| old <= next)
+    })
+}
+
 /// Whether the merged list has this row, if it is not in conflict.
 fn survives(row: &Row) -> bool {
     row.at.installed.is_none() || row.at.present().count() == 3
@@ -45,7 +76,7 @@ impl Walk<'_> {
                 field,
                 all,
                 &rows,
-                (arranged(&rows, order.live, |_, _| true), order.recorded),
+                (arranged_items(&rows, all, order.live), order.recorded),
                 |address, item, _| {
                     address.steps.extend(item.present().next().map(name).map(Step::named));
                 },
@@ -74,15 +105,9 @@ impl Walk<'_> {
             return self.elements(field, all, &rows);
         }
         let order = self.order(&rows, all, |entry| Data::from(&entry.node).to_json());
-        self.items(
-            field,
-            all,
-            &rows,
-            (arranged(&rows, order.live, |_, _| true), order.recorded),
-            |address, _, index| {
-                address.steps.push(Step::named(index.to_string()));
-            },
-        )
+        self.items(field, all, &rows, (arranged_items(&rows, all, order.live), order.recorded), |address, _, index| {
+            address.steps.push(Step::named(index.to_string()));
+        })
     }
 
     /// The rule for a list that is one value. Its comments and layout still merge item by item.
@@ -118,12 +143,13 @@ impl Walk<'_> {
         if field.installed.is_none() && has_own_map(Side::Live) && has_own_map(Side::Target) {
             return Some(Reason::BothAdded);
         }
-        if rows.iter().any(|row| row.both_replaced) {
+        if rows.iter().any(|row| row.clash.is_some()) {
             return Some(Reason::BothReplaced);
         }
         if both_reordered(&align::orders(rows)) {
             return Some(Reason::BothReordered);
         }
+        let is_stream = field.live.is_some_and(|entry| entry.node.style == Style::Stream);
         let has_new_items = only_on(Side::Target).next().is_some();
         let is_unclear = rows.iter().filter(|row| row.at.installed.is_some()).any(|row| {
             let item = row.entries(all);
@@ -136,6 +162,9 @@ impl Walk<'_> {
                     self.address.steps.pop();
                     is_edited
                 }
+                Sides { installed, live, target } if !is_stream && live != installed && target != installed => {
+                    item.map(|entry| entry.map(|entry| &entry.node).ok_or(())).transpose().is_ok_and(have_diverged)
+                }
                 _ => false,
             }
         });
@@ -147,13 +176,19 @@ impl Walk<'_> {
         let hashes = field.each(|entry| entry.node.hash);
         let is_edited = hashes.live != hashes.installed;
         let handling = self.rules.handling(&self.address);
-        if handling.is_silent() || (handling != Handling::ThreeWay && is_edited) {
+        // Numbers that keep their count, such as a width and a height, may not lose one to an equal neighbour.
+        let is_numbers = || all.into_array().into_iter().flatten().all(|item| item.node.is_number());
+        let lengths = all.map(<[_]>::len);
+        let loses_a_slot = (lengths.live, lengths.target) == (lengths.installed, lengths.installed)
+            && rows.iter().filter(|row| survives(row)).count() < lengths.installed
+            && is_numbers();
+        if handling.is_silent() || (handling != Handling::ThreeWay && is_edited) || loses_a_slot {
             return self.leaf(field, Reason::BothChanged);
         }
         let orders = align::orders(rows);
         let first =
             if orders.live == orders.installed && orders.target != orders.live { Side::Target } else { Side::Live };
-        let strands = arranged(rows, first, |_, _| true).into_iter().map(|row| match rows[row].entries(all) {
+        let strands = arranged_items(rows, all, first).into_iter().map(|row| match rows[row].entries(all) {
             item if !survives(&rows[row]) => Strand::new(item, None),
             item if item.live.is_none() => Strand::taking(item, Side::Target),
             item => Strand::taking(item, spelling(item)),
@@ -215,7 +250,17 @@ impl Walk<'_> {
             let (row, item) = (&rows[*row], rows[*row].entries(all));
             let at = if survives(row) { index } else { row.at.live.or(row.at.installed).unwrap_or(index) };
             index += usize::from(survives(row));
-            self.child(item, row.both_replaced, |address| enter(address, item, at))
+            let (listed, depth) = (self.changes.len(), self.address.steps.len());
+            let woven = self.child(item, row.clash, |address| enter(address, item, at));
+            if let Some(now) = row.at.live.filter(|now| *now != at && self.changes.len() > listed) {
+                let mut in_live = self.address.clone();
+                enter(&mut in_live, item, now);
+                let shifted = self.changes[listed..].iter_mut().filter(|change| !change.is_conflict());
+                shifted.for_each(|change| {
+                    change.live_steps.extend(in_live.steps.get(depth).map(|step| (depth, step.clone())))
+                });
+            }
+            woven
         });
         let children = children.collect();
         self.rebuild(field, rows, order, children, recorded_order)

@@ -135,6 +135,9 @@ impl Pattern {
         let Pieces { mut file, section, steps, .. } =
             Pieces::parse(text).filter(|_| text.len() <= 1024).ok_or("write FILE, FILE:key.key or FILE#heading")?;
         file.text.truncate(file.text.trim_end_matches('/').len());
+        if file.text.split('/').any(|step| matches!(step, "" | "." | "..")) {
+            return Err("give the path inside the bundle, with no `.` or `..` and no `/` in front".to_owned());
+        }
         Ok(Pattern {
             file: Name::parse(file, true)?,
             section: section.map(|text| Name::parse(Word { text, is_quoted: false }, false)).transpose()?,

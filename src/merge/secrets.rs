@@ -139,7 +139,7 @@ pub fn mask_text(text: &str) -> Cow<'_, str> {
     for at in memchr::memchr3_iter(b':', b'=', b'-', text.as_bytes()) {
         let secret = match text.as_bytes()[at] {
             _ if at < copied => None,
-            b'-' => flag_value(text, at),
+            b'-' => private_key(text, at).or_else(|| flag_value(text, at)),
             _ => url_credentials(text, at).or_else(|| query_secret(text, at)).or_else(|| assigned_secret(text, at)),
         };
         if let Some(range) = secret {
@@ -184,6 +184,16 @@ fn starts_line(before: &str) -> bool {
     before.is_empty() || before.ends_with('\n')
 }
 
+/// The body of a private key in PEM form, whose first line starts at `dashes`.
+fn private_key(text: &str, dashes: usize) -> Option<std::ops::Range<usize>> {
+    let rest = text[dashes..].strip_prefix("-----BEGIN ")?;
+    let (label, _) = rest[..rest.floor_char_boundary(64)].split_once("-----")?;
+    let body = label.contains("PRIVATE KEY").then(|| rest[label.len() + 5..].trim_start())?;
+    let start = text.len() - body.len();
+    let length = body[..body.find("-----END ").unwrap_or(body.len())].trim_end().len();
+    (length > 0).then_some(start..start + length)
+}
+
 /// The word after a flag such as `--token`, which starts at `dashes`.
 fn flag_value(text: &str, dashes: usize) -> Option<std::ops::Range<usize>> {
     let is_first = !text[..dashes].ends_with(|letter: char| letter.is_alphanumeric() || letter == '-');
@@ -215,9 +225,14 @@ fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
             let indented = below.split_inclusive('\n').take_while(|line| line.starts_with([' ', '\t', '\n']));
             (start, value[..line.len() + indented.map(str::len).sum::<usize>()].trim_end().len())
         }
+        '"' | '\'' if value.starts_with("\"\"\"") || value.starts_with("'''") => {
+            (start + 3, value[3..].find(&value[..3]).unwrap_or(value.len() - 3))
+        }
         quote @ ('"' | '\'') => {
+            // In a `.env` file a quoted value runs on over its lines.
+            let runs_on = text.as_bytes()[mark] == b'=' && starts_line(&text[..mark]);
             let closes = |(at, end): &(usize, &str)| match *end {
-                "\n" => !value[at + 2..].starts_with([' ', '\t']),
+                "\n" => !runs_on && !value[at + 2..].starts_with([' ', '\t']),
                 _ => !value[..=*at].ends_with('\\'),
             };
             let closing = value[1..].match_indices([quote, '\n']).find(closes);

@@ -12,7 +12,8 @@ use crate::sides::{Side, Sides};
 
 impl Walk<'_> {
     pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {
-        let rows = align::by_section(all);
+        let mut rows = align::by_section(all);
+        hold_orphans(&mut rows, all);
         let (tally, listed) = (self.tally, self.changes.len());
         let order = self.order(&rows, all, |section| section.key.to_string());
         // A new subsection must not end up under a heading that the operator added, nor new opening text under any.
@@ -41,8 +42,11 @@ impl Walk<'_> {
         let is_plain =
             self.rules.handling(&self.address) == Handling::ThreeWay && !self.rules.has_below(&self.address, |_| true);
         let texts = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
-        let is_worth_trying =
-            has_clash && is_plain && self.options.only.is_none() && clashes_are_moves(&rows, all, texts);
+        let is_worth_trying = has_clash
+            && is_plain
+            && self.options.only.is_none()
+            && rows.iter().all(|row| row.clash.is_none())
+            && clashes_are_moves(&rows, all, texts);
         let merged = is_worth_trying.then(|| lines::merge(texts)).flatten();
         let Some(merged) = merged else { return woven };
         self.changes.truncate(listed);
@@ -71,6 +75,28 @@ impl Walk<'_> {
         for anchor in conflicts.filter_map(|change| change.address.section.as_mut()) {
             if let Some(merged) = renamed.get(anchor.as_str()) {
                 anchor.clone_from(merged);
+            }
+        }
+    }
+}
+
+/// Makes a conflict of a subsection that one side adds to a section that the other removes with all that was in it.
+/// It would otherwise end up under an unrelated heading.
+fn hold_orphans(rows: &mut [Row], all: Entries<'_>) {
+    for (side, other) in [(Side::Live, Side::Target), (Side::Target, Side::Live)] {
+        let order = align::in_order(rows, side);
+        let level = |at: usize| if all[side][at].key.is_empty() { 0 } else { heading_level(all[side][at].node.raw) };
+        // A first-level heading is the file's title, and what follows is no less in place under another.
+        for (at, &parent) in order.iter().enumerate().filter(|(at, _)| level(*at) > 1) {
+            let size = (at + 1..order.len()).take_while(|below| level(*below) > level(at)).count();
+            let family = &order[at..=at + size];
+            if rows[parent].at.installed.is_none() || family.iter().any(|row| rows[*row].at[other].is_some()) {
+                continue;
+            }
+            let added: Vec<usize> = family.iter().copied().filter(|row| rows[*row].at.installed.is_none()).collect();
+            match side {
+                Side::Live if !added.is_empty() => rows[parent].clash = Some(Reason::EditedLiveRemovedInTarget),
+                _ => added.into_iter().for_each(|row| rows[row].clash = Some(Reason::RemovedLiveChangedInTarget)),
             }
         }
     }

@@ -154,3 +154,19 @@ fn a_conflict_that_upstream_withdrew_is_not_listed() {
     w.ship(json!({"a": 1, "b": 3}));
     assert_eq!(addresses(&w.agent("conflicts t", 0), "conflict"), [format!("{CONFIG}b")]);
 }
+
+#[test]
+fn an_edit_that_keeps_both_sides_of_a_key_is_refused() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.write("bundles/t/c.yaml", "b: 1\n");
+    w.ok("install bundles/t");
+    w.write("home/agents/t/c.yaml", "b: 2\n");
+    w.write("bundles/t/c.yaml", "b: 3\n");
+    w.ok("resolve t --all --take-target").says("nothing is open yet");
+    w.run("upgrade t").exits(3);
+    w.write("editor", r#"grep ^b "$1" > kept && cat kept > "$1""#);
+    let mut resolve = w.command("resolve t --all --edit");
+    Run::of(resolve.env("EDITOR", "sh editor").env("TMPDIR", &w.root)).exits(1).says("`b` twice");
+    assert_eq!(w.read("home/agents/t/c.yaml"), "b: 2\n");
+}

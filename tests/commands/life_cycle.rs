@@ -192,3 +192,52 @@ fn a_purge_after_an_uninstall_leaves_the_operators_directory_alone() {
     assert_eq!(w.read("srv/unrelated"), "x");
     w.run("history mine").exits(1);
 }
+
+#[test]
+fn an_index_that_status_prints_names_the_same_item_to_get_and_reset() {
+    let w = World::new();
+    let hooks = |items: &[(&str, u8)]| -> String {
+        items.iter().map(|(name, wait)| format!("- {{on: {name}, run: {name}, wait: {wait}}}\n")).collect()
+    };
+    w.ship(json!({}));
+    w.write("bundles/t/h.yaml", hooks(&[("a", 1), ("b", 1)]));
+    w.ok("install bundles/t");
+    w.write("home/agents/t/h.yaml", hooks(&[("a", 5), ("b", 9)]));
+    w.write("bundles/t/h.yaml", hooks(&[("new", 7), ("a", 1), ("b", 1)]));
+    assert_eq!(addresses(&w.agent("diff t", 0), "preserve-local"), ["h.yaml:0.wait", "h.yaml:1.wait"]);
+    w.ok("reset t h.yaml:0.wait");
+    assert_eq!(addresses(&w.agent("upgrade t", 0), "preserve-local"), ["h.yaml:2.wait"]);
+    assert_eq!(w.ok("get t h.yaml:2.wait").stdout, "9\n");
+}
+
+#[test]
+fn a_section_that_is_set_keeps_its_heading_unless_the_value_has_one() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.write("bundles/t/s.md", "# A\n\na\n\nB\n---\nb\n\n## C\n");
+    w.ok("install bundles/t");
+    ["s.md#a one", "s.md#b two", "s.md#c three"].iter().for_each(|rest| drop(w.ok(&format!("set t {rest}"))));
+    assert_eq!(w.read("home/agents/t/s.md"), "# A\n\none\n\nB\n---\ntwo\n\n## C\nthree\n");
+    Run::of(w.command("set t s.md#c").arg("## D\nfour")).exits(0);
+    assert!(w.read("home/agents/t/s.md").ends_with("two\n\n## D\nfour\n"));
+}
+
+#[test]
+fn a_pinned_agent_does_not_fail_a_diff_of_all() {
+    let w = World::new();
+    w.ship(json!({"k": 1}));
+    w.ok("install bundles/t");
+    w.ship(json!({"k": 2}));
+    w.ok("pin t");
+    w.ok("diff --all --exit-code").prints("pinned");
+    w.run("diff t --exit-code").exits(3);
+}
+
+#[test]
+fn rolling_back_an_adoption_leaves_no_conflict_to_speak_of() {
+    let w = World::new();
+    w.ship(json!({"k": 1}));
+    w.write("copy/manifest.json", manifest("t", json!({"k": 2})));
+    w.run("adopt bundles/t --into copy").exits(3);
+    assert!(!w.ok("rollback t").stdout.contains("conflict"));
+}

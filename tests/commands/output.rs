@@ -137,3 +137,18 @@ fn a_difference_that_masking_hides_is_pointed_out() {
     assert!(!w.ok("diff t").prints("--show-secrets").stdout.contains("mine"));
     assert!(!w.ok("diff t --show-secrets").prints("API_KEY=mine").stdout.contains("--show-secrets"));
 }
+
+#[test]
+fn a_secret_of_several_lines_is_masked_whole_in_any_text() {
+    let w = World::new();
+    let files = [
+        (".env", "PRIVATE_KEY=\"one\nSEKRET\nthree\"\nSHOWN=1\n"),
+        ("notes.txt", "password = \"\"\"\nSEKRET\n\"\"\"\nSHOWN\n"),
+        ("id.pem", "-----BEGIN EC PRIVATE KEY-----\nSEKRET\n-----END EC PRIVATE KEY-----\nSHOWN\n"),
+    ];
+    w.ship(json!({}));
+    w.ok("install bundles/t");
+    files.iter().for_each(|(name, text)| w.write(&format!("bundles/t/{name}"), text));
+    let shown = w.ok("diff t").stdout;
+    assert!(!shown.contains("SEKRET") && shown.matches("SHOWN").count() == 3, "{shown}");
+}

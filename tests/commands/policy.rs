@@ -236,3 +236,16 @@ fn an_enforced_field_comes_back_with_the_map_or_file_that_held_it() {
     w.ok("upgrade t");
     assert_eq!(w.read("home/agents/t/a.yaml"), shipped);
 }
+
+#[test]
+fn a_rule_or_an_agent_that_can_match_nothing_is_pointed_out() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.ok("install bundles/t --slug support");
+    for pattern in ["./c.yaml:a", "/c.yaml"] {
+        w.write("home/config.yaml", format!("policy: {{'{pattern}': ignore}}"));
+        w.run("status").exits(1).says(pattern);
+    }
+    w.write("home/config.yaml", "agents: {suport: {}, another: {}}");
+    assert!(!w.run("doctor").exits(3).prints("agents.suport").stdout.contains("another"));
+}

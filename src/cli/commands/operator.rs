@@ -28,11 +28,16 @@ impl Run<'_> {
             return Err(Error::usage("there is no terminal to ask on")
                 .with_hint(format!("`agent conflicts {slug}` gives the command that settles each")));
         }
+        let has_none_open = open.conflicts.is_empty();
         let unchanged = || {
-            let report = self.engine.status(std::slice::from_ref(&named)).pop().unwrap_or_default();
+            let mut report = self.engine.status(std::slice::from_ref(&named)).pop().unwrap_or_default();
+            if has_none_open && report.counts.conflict > 0 {
+                let coming = counted(report.counts.conflict, "conflict");
+                report.warn(format!("nothing is open yet: the new release has {coming}, which an upgrade will open"));
+            }
             done(AgentReport { action: Some(Action::Unchanged), error: None, is_unchecked: false, ..report }, false)
         };
-        if open.conflicts.is_empty() && (given.is_empty() || self.engine.has_just_resolved(&slug)) {
+        if has_none_open && (given.is_empty() || self.engine.has_just_resolved(&slug)) {
             return Ok(unchanged());
         }
         let chosen = if given.is_empty() { open.conflicts.iter().collect() } else { open.select(&given)? };

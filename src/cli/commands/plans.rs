@@ -77,7 +77,10 @@ impl Run<'_> {
         }
         let exit = Exit::of(
             has_failed(&reports),
-            arguments.exit_code && reports.iter().any(|report| report.drift.needs_attention()),
+            arguments.exit_code
+                && reports
+                    .iter()
+                    .any(|report| report.drift.needs_attention() && report.action != Some(Action::Skipped)),
         );
         let advice = arguments
             .out

@@ -1,7 +1,7 @@
 //! The three-way rule for YAML's anchors, which are layout until an alias needs them.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Splicer, trivia};
 use crate::document::tree::{Kind, Node, Value};
@@ -19,6 +19,26 @@ pub fn aliased<'s>(strand: &'s Strand<'_>, names: &mut HashSet<&'s str>) {
         Some(Weave::Rebuilt(strands)) => strands.iter().for_each(|strand| aliased(strand, names)),
         _ => strand.leaf().into_iter().for_each(|node| within(node, names)),
     }
+}
+
+/// Whether `merged` defines some anchor more often than any of its sources. An alias would then mean another value,
+/// and some loaders refuse the file.
+pub fn has_new_twins<'d>(merged: &Node<'_>, sources: impl Iterator<Item = &'d Node<'d>>) -> bool {
+    fn counted<'n>(node: &Node<'n>, mut counts: HashMap<&'n str, usize>) -> HashMap<&'n str, usize> {
+        if !node.anchor().is_empty() {
+            *counts.entry(node.anchor()).or_default() += 1;
+        }
+        node.entries().iter().fold(counts, |counts, entry| counted(&entry.node, counts))
+    }
+    let mut twins = counted(merged, HashMap::new());
+    twins.retain(|_, count| *count > 1);
+    for source in sources {
+        if !twins.is_empty() {
+            let known = counted(source, HashMap::new());
+            twins.retain(|anchor, count| known.get(anchor).is_none_or(|known| known < count));
+        }
+    }
+    !twins.is_empty()
 }
 
 impl Splicer<'_> {

@@ -34,7 +34,7 @@ impl Lines {
                 Some(open) if line.trim().is_empty() => {
                     self.text += if open.keeps_blank_lines {
                         ""
-                    } else if line.len() > open.indent {
+                    } else if line.trim_end_matches('\n').len() > open.indent {
                         "\n"
                     } else {
                         line

@@ -40,7 +40,9 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Opt
         let [before, after] =
             [host, &parsed].map(|document| document.root.node.final_block_scalar().map(|node| node.hash));
         let (is_planned, needs_final_newline) = (parsed.root.node.hash == planned, after.is_some() && after != before);
-        is_planned.then_some(Spliced { body, needs_final_newline })
+        let sources = documents.present().map(|document| &document.root.node);
+        (is_planned && !anchors::has_new_twins(&parsed.root.node, sources))
+            .then_some(Spliced { body, needs_final_newline })
     };
     let habits = documents.each(Habits::of);
     let (banners, mut aliased) = (Banners::of(root), HashSet::new());
