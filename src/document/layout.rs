@@ -91,7 +91,11 @@ fn between(text: &str, at: usize, comments: Comments) -> (&str, Spacing<'_>) {
 pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comments: Comments) {
     let (Value::Map(collection) | Value::List(collection)) = &mut node.value else { return };
     if node.style != Style::Flow {
-        return collection.entries.iter_mut().for_each(|entry| lay_out_flow(text, &mut entry.node, margin, comments));
+        for entry in &mut collection.entries {
+            entry.indent = margin;
+            lay_out_flow(text, &mut entry.node, margin, comments);
+        }
+        return;
     }
     let (head, mut spacing) = between(text, offset(text, node.raw) + 1, comments);
     (collection.head, collection.margin) = (head, margin);

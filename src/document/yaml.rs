@@ -148,9 +148,10 @@ impl<'a, 's> Builder<'a, 's> {
         let (text, from) = (self.text, self.cursor);
         self.cursor = after_marker.unwrap_or(from);
         // A document after `...` may start without a marker of its own.
-        while after_marker.is_none() && from > 0 && slice(text, self.token(), next_line(text, self.token())) == "...\n"
-        {
-            self.cursor = self.token() + 4;
+        let is_end =
+            |at: usize| matches!(text.as_bytes().get(at..), Some([b'.', b'.', b'.', b' ' | b'\t' | b'\n', ..]));
+        while after_marker.is_none() && from > 0 && is_end(self.token()) {
+            self.cursor = next_line(text, self.token());
         }
         let (event, span) = self.next()?;
         let Placed { mut node, mut start, trail } =
