@@ -19,6 +19,15 @@ pub struct Lines {
 struct OpenScalar {
     indent: usize,
     keeps_blank_lines: bool,
+    /// With neither text nor a stated indentation, no line of spaces alone can be part of it.
+    is_void: bool,
+}
+
+impl OpenScalar {
+    fn of(scalar: &BlockScalar, indent: usize) -> OpenScalar {
+        let is_void = scalar.body.is_empty() && scalar.stated_step().is_none();
+        OpenScalar { indent, keeps_blank_lines: scalar.header.contains('+'), is_void }
+    }
 }
 
 impl Lines {
@@ -34,7 +43,7 @@ impl Lines {
                 Some(open) if line.trim().is_empty() => {
                     self.text += if open.keeps_blank_lines {
                         ""
-                    } else if line.trim_end_matches('\n').len() > open.indent {
+                    } else if line.trim_end_matches('\n').len() > open.indent && !open.is_void {
                         "\n"
                     } else {
                         line
@@ -100,7 +109,7 @@ impl Splicer<'_> {
             let header = trivia::spaced(&self.props(strand, node), &scalar.header);
             out.push(&format!("{}{header}{trail}\n", opening(Follows::Text)));
             out.push(&trivia::shift(&scalar.body, scalar.indent, indent, ' '));
-            out.open = Some(OpenScalar { indent, keeps_blank_lines: scalar.header.contains('+') });
+            out.open = Some(OpenScalar::of(&scalar, indent));
         } else {
             let value = self.inline(strand, column, false);
             let follows = if value.is_empty() { Follows::Nothing } else { Follows::Text };
@@ -220,5 +229,5 @@ fn open_scalar(entry: &Entry<'_>) -> Option<OpenScalar> {
         return open_scalar(entry.node.entries().last()?);
     }
     let scalar = BlockScalar::of(&entry.node, entry.indent)?;
-    Some(OpenScalar { indent: scalar.indent, keeps_blank_lines: scalar.header.contains('+') })
+    Some(OpenScalar::of(&scalar, scalar.indent))
 }
