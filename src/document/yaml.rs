@@ -286,7 +286,8 @@ impl<'a, 's> Builder<'a, 's> {
             whole: slice(text, begin, self.cursor),
             ..Entry::of(node)
         };
-        Ok((entry, trail.is_some()))
+        // A key that is itself a block, and has no value, has ended its last line too.
+        Ok((entry, trail.is_some() || (self.cursor > begin && line_start(text, self.cursor) == self.cursor)))
     }
 
     /// The event that begins the open collection's next entry.

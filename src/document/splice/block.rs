@@ -3,7 +3,6 @@
 use super::block_scalar::BlockScalar;
 use super::flow::{label_of, left_behind};
 use super::{Parts, Splicer, parts, source, trivia};
-use crate::document::layout::indent_of;
 use crate::document::tree::{Entry, Node, Style};
 use crate::document::weave::Strand;
 use crate::sides::{Side, Sides};
@@ -49,7 +48,9 @@ impl Lines {
                         line
                     };
                 }
-                Some(open) if indent_of(line) >= open.indent => self.push(&(" ".repeat(column) + line.trim_start())),
+                Some(open) if line.len() - line.trim_start_matches(' ').len() >= open.indent => {
+                    self.push(&(" ".repeat(column) + line.trim_start()))
+                }
                 _ => self.push(line),
             }
         }
