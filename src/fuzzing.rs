@@ -88,7 +88,7 @@ pub fn addresses(input: &[u8]) {
 /// Any text is a source or is refused. What a source prints means the same place, and no password is ever printed.
 pub fn sources(input: &[u8]) {
     const PASSWORD: &str = "hunter2";
-    let text = String::from_utf8_lossy(input).replace(PASSWORD, "");
+    let text = String::from_utf8_lossy(input).replace(PASSWORD, "other");
     if let Ok(source) = Source::parse(&text) {
         let again = Source::parse(&source.to_string()).expect("what a source prints is a source");
         assert_eq!((&again.place, &again.inside), (&source.place, &source.inside));
