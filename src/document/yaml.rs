@@ -150,7 +150,7 @@ impl<'a, 's> Builder<'a, 's> {
         // A document after `...` may start without a marker of its own.
         let is_end =
             |at: usize| matches!(text.as_bytes().get(at..), Some([b'.', b'.', b'.', b' ' | b'\t' | b'\n', ..]));
-        while after_marker.is_none() && from > 0 && is_end(self.token()) {
+        while after_marker.is_none() && is_end(self.token()) {
             self.cursor = next_line(text, self.token());
         }
         let (event, span) = self.next()?;

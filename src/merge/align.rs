@@ -1,10 +1,11 @@
-//! Decides which entries of three maps, lists or Markdown bodies are the same entry, and in what order they end up.
+//! Decides which entries of three maps, lists or Markdown bodies are the same entry.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use super::Reason;
 use super::address::Step;
 use super::likeness::{are_named_apart, candidates, clear_matches, item_likeness};
+use super::replacements::with_replacements;
 use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
 use crate::sides::{Side, Sides};
 
@@ -204,124 +205,5 @@ impl Pairs {
 pub fn in_order(rows: &[Row], side: Side) -> Vec<usize> {
     let mut order: Vec<usize> = (0..rows.len()).filter(|row| rows[*row].at[side].is_some()).collect();
     order.sort_by_key(|row| rows[*row].at[side]);
-    order
-}
-
-/// The rows that `side` removed and added which name one thing at two refs, such as `a@main` and `a@v2`.
-fn repointings(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
-    let mut by_stem: HashMap<&str, [Vec<usize>; 2]> = HashMap::new();
-    for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)].into_iter().enumerate() {
-        for (at, row) in rows.iter().enumerate().filter(|(_, row)| row.at[there].is_none()) {
-            let name = row.entries(all)[here].and_then(|item| identity(&item.node, None).or(item.node.text()));
-            if let Some((stem, _)) = name.and_then(|name| name.rsplit_once('@')).filter(|(stem, _)| !stem.is_empty()) {
-                by_stem.entry(stem).or_default()[slot].push(at);
-            }
-        }
-    }
-    by_stem
-        .into_values()
-        .filter(|[old, new]| old.len() == 1 && new.len() == 1)
-        .map(|[old, new]| (old[0], new[0]))
-        .collect()
-}
-
-/// For each row that `side` removed, the new row that repoints it, or else stands in its place.
-pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
-    let mut found = repointings(rows, all, side);
-    let paired: HashSet<usize> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
-    // A place is named by the surviving row before it.
-    let mut places: HashMap<Option<usize>, [Vec<usize>; 2]> = HashMap::new();
-    for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)].into_iter().enumerate() {
-        let mut place = None;
-        for row in in_order(rows, here) {
-            match rows[row].at[there] {
-                Some(_) => place = Some(row),
-                None if paired.contains(&row) => {}
-                None => places.entry(place).or_default()[slot].push(row),
-            }
-        }
-    }
-    let name = |row: usize, side: Side| {
-        let node = &rows[row].entries(all)[side]?.node;
-        let name = identity(node, None).unwrap_or(node.raw);
-        Some(&name[..name.floor_char_boundary(200)])
-    };
-    for [removed, added] in places.into_values() {
-        if removed.len() == added.len() || removed.len() * added.len() > 10_000 {
-            found.extend(removed.into_iter().zip(added));
-            continue;
-        }
-        let score = |old: usize, new: usize| {
-            let is_on_both = rows[new].at.live.is_some() && rows[new].at.target.is_some();
-            let likeness =
-                strsim::jaro_winkler(name(old, Side::Installed).unwrap_or(""), name(new, side).unwrap_or(""));
-            likeness + if is_on_both { 0.05 } else { 0.0 }
-        };
-        let mut pairs: Vec<_> =
-            removed.iter().flat_map(|old| added.iter().map(|new| (score(*old, *new), *old, *new))).collect();
-        pairs.sort_by(|one, other| other.0.total_cmp(&one.0));
-        let mut used = HashSet::new();
-        for (_, old, new) in pairs {
-            if !found.contains_key(&old) && used.insert(new) {
-                found.insert(old, new);
-            }
-        }
-    }
-    found
-}
-
-/// Joins an item that both sides dropped with its replacements, where they disagree, into one row.
-fn with_replacements(mut rows: Vec<Row>, all: Entries<'_>) -> Vec<Row> {
-    let dropped: Vec<usize> =
-        (0..rows.len()).filter(|row| rows[*row].at.live.is_none() && rows[*row].at.target.is_none()).collect();
-    if dropped.is_empty() {
-        return rows;
-    }
-    let [in_live, in_target] = [Side::Live, Side::Target].map(|side| replacements(&rows, all, side));
-    for row in dropped {
-        let live = in_live.get(&row).filter(|new| rows[**new].at.target.is_none()).copied();
-        let target = in_target.get(&row).filter(|new| rows[**new].at.live.is_none()).copied();
-        rows[row].at.live = live.and_then(|new| rows[new].at.live.take());
-        rows[row].at.target = target.and_then(|new| rows[new].at.target.take());
-        rows[row].clash = live.or(target).map(|_| Reason::BothReplaced);
-    }
-    rows.retain(|row| row.at.present().next().is_some());
-    rows
-}
-
-/// For each side, the order in which it has the rows that all three have. With no installed order to go by, live's
-/// stands for it.
-pub fn orders(rows: &[Row]) -> Sides<Vec<usize>> {
-    Sides::from_fn(|side| {
-        let mut order = in_order(rows, side);
-        order.retain(|row| rows[*row].at.present().count() == 3 && rows[*row].clash.is_none());
-        order
-    })
-}
-
-/// Every row, in the order of `first`. A row that `first` lacks follows its neighbour on the side that has it.
-/// Where both sides insert at one place, live's rows come first, for as long as `may_follow(live's, target's)`.
-pub fn arrange(rows: &[Row], first: Side, second: Side, may_follow: impl Fn(&Row, &Row) -> bool) -> Vec<usize> {
-    let mut after: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-    let mut anchor = None;
-    for row in in_order(rows, second) {
-        match rows[row].at[first] {
-            Some(_) => anchor = Some(row),
-            None => after.entry(anchor).or_default().push(row),
-        }
-    }
-    let mut order = Vec::with_capacity(rows.len());
-    let mut waiting = VecDeque::from(after.remove(&None).unwrap_or_default());
-    for row in in_order(rows, first) {
-        let is_lives_own = first == Side::Live && rows[row].at[second].is_none();
-        let is_new = |row: usize| rows[row].at.installed.is_none();
-        // Rows that the target dropped are passed too, so that a replacement lands where the old row stood.
-        let passes = |next: &usize| is_lives_own && (!is_new(row) || may_follow(&rows[row], &rows[*next]));
-        order.extend(waiting.drain(..waiting.iter().position(passes).unwrap_or(waiting.len())));
-        order.push(row);
-        waiting.extend(after.remove(&Some(row)).unwrap_or_default());
-    }
-    order.extend(waiting);
-    order.extend((0..rows.len()).filter(|row| rows[*row].at[first].is_none() && rows[*row].at[second].is_none()));
     order
 }

@@ -3,6 +3,7 @@
 
 use super::address::{Address, Step};
 use super::align::{self, Row};
+use super::order::{arranged, leading_side};
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
 use super::{Change, Class, Digest, Options, Reason, Verdict};
@@ -225,12 +226,7 @@ impl Walk<'_> {
             Some(live) if live.is_list() => self.list(field, all),
             _ => {
                 let rows = align::by_key(all);
-                let orders = align::orders(&rows);
-                let order = if orders.live == orders.installed && orders.target != orders.live {
-                    align::arrange(&rows, Side::Target, Side::Live, |_, _| true)
-                } else {
-                    align::arrange(&rows, Side::Live, Side::Target, |_, _| true)
-                };
+                let order = arranged(&rows, leading_side(&rows), |_, _| true);
                 let children = order.iter().map(|row| {
                     let field = rows[*row].entries(all);
                     let step = |entry: &Entry<'_>| Step { name: entry.key.to_string(), occurrence: entry.occurrence };

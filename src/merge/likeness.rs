@@ -117,7 +117,10 @@ pub fn have_diverged(items: Sides<&Node<'_>>) -> bool {
             })
         })
     };
-    likeness(items.live, items.target, &|_| true) == 0.0 && (is_renamed_on(Side::Live) || is_renamed_on(Side::Target))
+    let [mut in_live, mut in_target] = [HashSet::new(), HashSet::new()];
+    features(items.live, 0, &mut in_live);
+    features(items.target, 0, &mut in_target);
+    in_live.is_disjoint(&in_target) && (is_renamed_on(Side::Live) || is_renamed_on(Side::Target))
 }
 
 /// Whether two documents name themselves differently, as Kubernetes objects do.

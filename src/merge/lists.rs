@@ -1,11 +1,10 @@
 //! The three-way rule for lists.
 
-use std::collections::HashSet;
-
 use super::address::{Address, Step};
 use super::align::{self, Entries, Row};
 use super::fields::{Field, Walk, Woven, spelling};
 use super::likeness::have_diverged;
+use super::order::{arranged, arranged_items, leading_side, orders};
 use super::policy::{Behaviour, Handling};
 use super::{Class, Reason, Verdict};
 use crate::document::{Data, Entry, Strand, Style, Weave};
@@ -22,38 +21,6 @@ pub(super) struct Order {
 
 fn both_reordered(orders: &Sides<Vec<usize>>) -> bool {
     orders.live != orders.installed && orders.target != orders.installed && orders.live != orders.target
-}
-
-pub(super) fn arranged(rows: &[Row], first: Side, may_follow: impl Fn(&Row, &Row) -> bool) -> Vec<usize> {
-    align::arrange(rows, first, if first == Side::Live { Side::Target } else { Side::Live }, may_follow)
-}
-
-/// The order of a list's rows. An item that replaces another is no insertion: it stays on the old item's side of what
-/// the other side inserted.
-fn arranged_items(rows: &[Row], all: Entries<'_>, first: Side) -> Vec<usize> {
-    let has_own = |side: Side| rows.iter().any(|row| row.at[side].is_some() && row.at.present().count() == 1);
-    if !has_own(Side::Live) || !has_own(Side::Target) {
-        return arranged(rows, first, |_, _| true);
-    }
-    // For each item of one side that replaces another, where the other side still has the old one.
-    let places = |side: Side, other: Side| {
-        let mut places = vec![None; all[side].len()];
-        for (old, new) in align::replacements(rows, all, side) {
-            rows[new].at[side].into_iter().for_each(|at| places[at] = rows[old].at[other]);
-        }
-        places
-    };
-    let (in_target, mut in_live) = (places(Side::Live, Side::Target), places(Side::Target, Side::Live));
-    // What the target inserted just before a replacement stays before it.
-    let is_new: HashSet<usize> =
-        rows.iter().filter(|row| row.at.live.is_none()).filter_map(|row| row.at.target).collect();
-    for at in (1..in_live.len()).rev().filter(|at| is_new.contains(at)) {
-        in_live[at - 1] = in_live[at - 1].or(in_live[at]);
-    }
-    arranged(rows, first, |own, next| {
-        let Some((own, next)) = own.at.live.zip(next.at.target) else { return true };
-        in_live[next].is_none_or(|old| own < old) && in_target[own].is_none_or(|old| old <= next)
-    })
 }
 
 /// Whether the merged list has this row, if it is not in conflict.
@@ -146,7 +113,7 @@ impl Walk<'_> {
         if rows.iter().any(|row| row.clash.is_some()) {
             return Some(Reason::BothReplaced);
         }
-        if both_reordered(&align::orders(rows)) {
+        if both_reordered(&orders(rows)) {
             return Some(Reason::BothReordered);
         }
         let is_stream = field.live.is_some_and(|entry| entry.node.style == Style::Stream);
@@ -185,14 +152,12 @@ impl Walk<'_> {
         if handling.is_silent() || (handling != Handling::ThreeWay && is_edited) || loses_a_slot {
             return self.leaf(field, Reason::BothChanged);
         }
-        let orders = align::orders(rows);
-        let first =
-            if orders.live == orders.installed && orders.target != orders.live { Side::Target } else { Side::Live };
-        let strands = arranged_items(rows, all, first).into_iter().map(|row| match rows[row].entries(all) {
-            item if !survives(&rows[row]) => Strand::new(item, None),
-            item if item.live.is_none() => Strand::taking(item, Side::Target),
-            item => Strand::taking(item, spelling(item)),
-        });
+        let strands =
+            arranged_items(rows, all, leading_side(rows)).into_iter().map(|row| match rows[row].entries(all) {
+                item if !survives(&rows[row]) => Strand::new(item, None),
+                item if item.live.is_none() => Strand::taking(item, Side::Target),
+                item => Strand::taking(item, spelling(item)),
+            });
         let merged = Strand::new(field, Some(Weave::Rebuilt(strands.collect())));
         let nodes = field.each(|entry| &entry.node);
         if merged.hash() != hashes.live {
@@ -205,7 +170,7 @@ impl Walk<'_> {
 
     /// The three-way rule on the order of the items that every side has.
     pub(super) fn order(&mut self, rows: &[Row], all: Entries<'_>, name: impl Fn(&Entry<'_>) -> String) -> Order {
-        let orders = align::orders(rows);
+        let orders = orders(rows);
         let usual = self.recorded_on;
         let handling = self.rules.handling(&self.address);
         let (class, reason, order) = match handling {

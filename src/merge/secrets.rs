@@ -30,6 +30,10 @@ const QUERY_ENDINGS: [&str; 6] = ["sig", "signature", "key", "auth", "jwt", "hma
 
 /// Whether a key ends in a word such as `token`. `apiKey` and `X-Api-Key` do; `max_tokens` does not.
 fn is_secret_key(key: &str) -> bool {
+    ends_in(key, &ENDINGS)
+}
+
+fn ends_in(key: &str, endings: &[&str]) -> bool {
     let (mut words, mut after_lower) = (String::from("_"), false);
     for letter in key[key.ceil_char_boundary(key.len().saturating_sub(32))..].chars() {
         if after_lower && letter.is_uppercase() {
@@ -38,7 +42,7 @@ fn is_secret_key(key: &str) -> bool {
         after_lower = letter.is_lowercase();
         words.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { '_' });
     }
-    ENDINGS.iter().any(|ending| words.strip_suffix(ending).is_some_and(|before| before.ends_with('_')))
+    endings.iter().any(|ending| words.strip_suffix(ending).is_some_and(|before| before.ends_with('_')))
 }
 
 /// An empty value, or a reference to the environment, gives nothing away and is worth seeing.
@@ -168,11 +172,12 @@ fn query_secret(text: &str, equals: usize) -> Option<std::ops::Range<usize>> {
     let rest = text[equals..].strip_prefix('=')?;
     let before = text[..equals].trim_end_matches(|letter: char| letter.is_alphanumeric() || "-_".contains(letter));
     let name = &text[before.len()..equals];
-    let last_word = name.rsplit(['-', '_']).next()?.to_lowercase();
-    if !before.ends_with(['?', '&']) || !(QUERY_ENDINGS.contains(&&*last_word) || is_secret_key(name)) {
+    let is_parameter = before.ends_with(['?', '&']) || before.ends_with("&amp;");
+    if !is_parameter || !(ends_in(name, &QUERY_ENDINGS) || is_secret_key(name)) {
         return None;
     }
-    let value = rest.split(|next: char| next.is_whitespace() || "&#\"'`".contains(next)).next()?;
+    let value = rest.split(|next: char| next.is_whitespace() || "&\"`".contains(next)).next()?;
+    let value = value.split("#subdirectory=").next()?;
     (!is_placeholder(value)).then_some(equals + 1..equals + 1 + value.len())
 }
 
@@ -188,7 +193,12 @@ fn starts_line(before: &str) -> bool {
 fn private_key(text: &str, dashes: usize) -> Option<std::ops::Range<usize>> {
     let rest = text[dashes..].strip_prefix("-----BEGIN ")?;
     let (label, _) = rest[..rest.floor_char_boundary(64)].split_once("-----")?;
-    let body = label.contains("PRIVATE KEY").then(|| rest[label.len() + 5..].trim_start())?;
+    // A sentence may quote the first line.
+    let is_key = |body: &&str| {
+        label.contains("PRIVATE KEY")
+            && (!body.starts_with([' ', '`', '.', ',']) || body[1..].starts_with(char::is_uppercase))
+    };
+    let body = Some(&rest[label.len() + 5..]).filter(is_key)?.trim_start();
     let start = text.len() - body.len();
     let length = body[..body.find("-----END ").unwrap_or(body.len())].trim_end().len();
     (length > 0).then_some(start..start + length)
@@ -204,6 +214,12 @@ fn flag_value(text: &str, dashes: usize) -> Option<std::ops::Range<usize>> {
     (!is_placeholder(value) && !value.starts_with('-')).then_some(start..start + value.len())
 }
 
+/// Whether a line is like `NAME="text`, and not the end of a base64 value.
+fn opens_quote(line: &str) -> bool {
+    let value = line.split_once('=').map_or("", |(_, value)| value.trim());
+    value.starts_with(['"', '\'']) && value.len() > 1
+}
+
 fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
     if !is_secret_key(text[..mark].trim_end_matches([' ', '\t', '"', '\''])) {
         return None;
@@ -214,6 +230,7 @@ fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
     let start = text.len() - value.len();
     let (start, length) = match value.chars().next()? {
         '{' | '[' => return None,
+        '-' if private_key(text, start).is_some() => return None,
         // The value may stand on the next line, unless that holds a key of its own.
         '\n' => {
             let line = value[1..].lines().next().filter(|line| line.starts_with([' ', '\t']))?;
@@ -229,11 +246,12 @@ fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
             (start + 3, value[3..].find(&value[..3]).unwrap_or(value.len() - 3))
         }
         quote @ ('"' | '\'') => {
-            // In a `.env` file a quoted value runs on over its lines.
+            // In a `.env` file a quoted value runs on over its lines, up to the next that opens a quote of its own.
             let runs_on = text.as_bytes()[mark] == b'=' && starts_line(&text[..mark]);
             let closes = |(at, end): &(usize, &str)| match *end {
-                "\n" => !runs_on && !value[at + 2..].starts_with([' ', '\t']),
-                _ => !value[..=*at].ends_with('\\'),
+                "\n" if runs_on => value[at + 2..].lines().next().is_some_and(opens_quote),
+                "\n" => !value[at + 2..].starts_with([' ', '\t']),
+                _ => value[..=*at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0,
             };
             let closing = value[1..].match_indices([quote, '\n']).find(closes);
             (start + 1, closing.map_or(value.len() - 1, |(at, _)| at))

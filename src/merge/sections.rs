@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::align::{self, Entries, Row};
 use super::fields::{Field, Walk, Woven};
-use super::lists::arranged;
+use super::order::arranged;
 use super::policy::Handling;
 use super::{Change, Class, Reason};
 use crate::document::{Anchors, Node, Strand, Weave, heading_anchor, heading_level, lines};
@@ -80,20 +80,20 @@ impl Walk<'_> {
     }
 }
 
-/// Makes a conflict of a subsection that one side adds to a section that the other removes with all that was in it.
-/// It would otherwise end up under an unrelated heading.
+/// Makes a conflict of a subsection that one side adds to a section that the other removes, unless it follows a
+/// subsection that stays. It would otherwise end up under an unrelated heading.
 fn hold_orphans(rows: &mut [Row], all: Entries<'_>) {
     for (side, other) in [(Side::Live, Side::Target), (Side::Target, Side::Live)] {
         let order = align::in_order(rows, side);
         let level = |at: usize| if all[side][at].key.is_empty() { 0 } else { heading_level(all[side][at].node.raw) };
         // A first-level heading is the file's title, and what follows is no less in place under another.
         for (at, &parent) in order.iter().enumerate().filter(|(at, _)| level(*at) > 1) {
-            let size = (at + 1..order.len()).take_while(|below| level(*below) > level(at)).count();
-            let family = &order[at..=at + size];
-            if rows[parent].at.installed.is_none() || family.iter().any(|row| rows[*row].at[other].is_some()) {
+            if rows[parent].at.installed.is_none() || rows[parent].at[other].is_some() {
                 continue;
             }
-            let added: Vec<usize> = family.iter().copied().filter(|row| rows[*row].at.installed.is_none()).collect();
+            let inside = (at + 1..order.len()).take_while(|below| level(*below) > level(at)).map(|below| order[below]);
+            let adrift = inside.take_while(|row| rows[*row].at[other].is_none());
+            let added: Vec<usize> = adrift.filter(|row| rows[*row].at.installed.is_none()).collect();
             match side {
                 Side::Live if !added.is_empty() => rows[parent].clash = Some(Reason::EditedLiveRemovedInTarget),
                 _ => added.into_iter().for_each(|row| rows[row].clash = Some(Reason::RemovedLiveChangedInTarget)),

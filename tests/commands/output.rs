@@ -143,6 +143,9 @@ fn a_secret_of_several_lines_is_masked_whole_in_any_text() {
     let w = World::new();
     let files = [
         (".env", "PRIVATE_KEY=\"one\nSEKRET\nthree\"\nSHOWN=1\n"),
+        ("a.env", "TOKEN=\"open\nPASSWORD=\"SEKRET\"\nSECRET=\"C:\\\\\"\nSHOWN=1\n"),
+        ("b.env", "PRIVATE_KEY=-----BEGIN PRIVATE KEY-----\nSEKRET\n-----END PRIVATE KEY-----\nSHOWN=1\n"),
+        ("c.txt", "https://h/?password=a#SEKRET&amp;authSig=SEKRET\n-----BEGIN PRIVATE KEY----- starts one\nSHOWN\n"),
         ("notes.txt", "password = \"\"\"\nSEKRET\n\"\"\"\nSHOWN\n"),
         ("id.pem", "-----BEGIN EC PRIVATE KEY-----\nSEKRET\n-----END EC PRIVATE KEY-----\nSHOWN\n"),
     ];
@@ -150,5 +153,5 @@ fn a_secret_of_several_lines_is_masked_whole_in_any_text() {
     w.ok("install bundles/t");
     files.iter().for_each(|(name, text)| w.write(&format!("bundles/t/{name}"), text));
     let shown = w.ok("diff t").stdout;
-    assert!(!shown.contains("SEKRET") && shown.matches("SHOWN").count() == 3, "{shown}");
+    assert!(!shown.contains("SEKRET") && shown.matches("SHOWN").count() == files.len(), "{shown}");
 }
