@@ -183,8 +183,13 @@ impl<'a, 's> Builder<'a, 's> {
         for _ in 0..count {
             let at = self.token();
             let rest = slice(self.text, at, self.text.len());
-            let stops_at_comma = in_flow && !rest.starts_with("!<");
-            let ends = |next: char| next.is_ascii_whitespace() || (stops_at_comma && ",]}".contains(next));
+            let stops = match rest.as_bytes() {
+                [b'&', ..] => ",[]{}",
+                [b'!', b'<', ..] => "",
+                _ if in_flow => ",]}",
+                _ => "",
+            };
+            let ends = |next: char| next.is_ascii_whitespace() || stops.contains(next);
             self.cursor = at + rest.find(ends).unwrap_or(rest.len());
         }
         slice(self.text, start, self.cursor)

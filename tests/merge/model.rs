@@ -348,8 +348,13 @@ impl Generator {
         // Between two entries that stay, what goes comes first, then live's additions, then the target's.
         let stays = |entry: &Entry| entry.is_present.live.is_none() && entry.is_present.target.is_none();
         for run in entries.split_mut(stays) {
+            // In a list, what the target adds where it also removes is a replacement, and takes the old item's place.
+            let is_replaced = |entry: &Entry| entry.is_present.installed && entry.is_present.live.is_none();
+            let has_replacement =
+                !matches!(holding, Holding::Fields | Holding::Sections) && run.iter().any(is_replaced);
             run.sort_by_key(|entry| {
-                (is_sub_table(entry), !entry.is_present.installed, entry.is_present.live.is_none())
+                let is_new = !entry.is_present.installed;
+                (is_sub_table(entry), is_new, entry.is_present.live.is_none() != (is_new && has_replacement))
             });
         }
         let shapes =

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::{Splicer, trivia};
+use crate::document::layout::{offset, slice};
 use crate::document::tree::{Kind, Node, Value};
 use crate::document::weave::{Strand, Weave};
 
@@ -21,24 +22,41 @@ pub fn aliased<'s>(strand: &'s Strand<'_>, names: &mut HashSet<&'s str>) {
     }
 }
 
-/// Whether `merged` defines some anchor more often than any of its sources. An alias would then mean another value,
-/// and some loaders refuse the file.
-pub fn has_new_twins<'d>(merged: &Node<'_>, sources: impl Iterator<Item = &'d Node<'d>>) -> bool {
-    fn counted<'n>(node: &Node<'n>, mut counts: HashMap<&'n str, usize>) -> HashMap<&'n str, usize> {
+/// The definitions of each anchor in `merged` that has more of them than in any source, all but the first. Some
+/// loaders refuse such a file, and an alias would mean another value.
+pub fn new_twins<'m, 'd>(merged: &Node<'m>, sources: impl Iterator<Item = &'d Node<'d>>) -> Vec<&'m str> {
+    fn defined<'n>(node: &Node<'n>, mut found: HashMap<&'n str, Vec<&'n str>>) -> HashMap<&'n str, Vec<&'n str>> {
         if !node.anchor().is_empty() {
-            *counts.entry(node.anchor()).or_default() += 1;
+            found.entry(node.anchor()).or_default().push(node.anchor());
         }
-        node.entries().iter().fold(counts, |counts, entry| counted(&entry.node, counts))
+        node.entries().iter().fold(found, |found, entry| defined(&entry.node, found))
     }
-    let mut twins = counted(merged, HashMap::new());
-    twins.retain(|_, count| *count > 1);
+    let mut twins = defined(merged, HashMap::new());
+    twins.retain(|_, all| all.len() > 1);
     for source in sources {
         if !twins.is_empty() {
-            let known = counted(source, HashMap::new());
-            twins.retain(|anchor, count| known.get(anchor).is_none_or(|known| known < count));
+            let known = defined(source, HashMap::new());
+            twins.retain(|anchor, all| known.get(anchor).is_none_or(|known| known.len() < all.len()));
         }
     }
-    !twins.is_empty()
+    twins.into_values().flat_map(|all| all.into_iter().skip(1)).collect()
+}
+
+/// `text` without these slices of it, unless an alias needs one.
+pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &HashSet<&str>) -> Option<String> {
+    anchors.sort_by_key(|anchor| offset(text, anchor));
+    let (mut kept, mut copied) = (String::new(), 0);
+    for anchor in anchors {
+        if aliased.contains(anchor.strip_prefix('&')?) {
+            return None;
+        }
+        let before = slice(text, copied, offset(text, anchor));
+        copied = offset(text, anchor) + anchor.len();
+        let is_spaced = slice(text, copied, text.len()).starts_with(' ');
+        kept += if is_spaced { before } else { before.trim_end_matches(' ') };
+        copied += usize::from(is_spaced);
+    }
+    Some(kept + slice(text, copied, text.len()))
 }
 
 impl Splicer<'_> {

@@ -35,18 +35,20 @@ pub struct Spliced {
 pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Option<Spliced> {
     let host = documents.live?;
     let planned = root.hash()?;
-    let checked = |body: String| {
-        let parsed = Document::parse(host.format, &body, host.nesting).ok()?;
-        let [before, after] =
-            [host, &parsed].map(|document| document.root.node.final_block_scalar().map(|node| node.hash));
-        let (is_planned, needs_final_newline) = (parsed.root.node.hash == planned, after.is_some() && after != before);
-        let sources = documents.present().map(|document| &document.root.node);
-        (is_planned && !anchors::has_new_twins(&parsed.root.node, sources))
-            .then_some(Spliced { body, needs_final_newline })
-    };
-    let habits = documents.each(Habits::of);
     let (banners, mut aliased) = (Banners::of(root), HashSet::new());
     anchors::aliased(root, &mut aliased);
+    let checked = |mut body: String| loop {
+        let parsed =
+            Document::parse(host.format, &body, host.nesting).ok().filter(|it| it.root.node.hash == planned)?;
+        let twins = anchors::new_twins(&parsed.root.node, documents.present().map(|document| &document.root.node));
+        if twins.is_empty() {
+            let [before, after] =
+                [host, &parsed].map(|document| document.root.node.final_block_scalar().map(|node| node.hash));
+            return Some(Spliced { body, needs_final_newline: after.is_some() && after != before });
+        }
+        body = anchors::without(&body, twins, &aliased)?;
+    };
+    let habits = documents.each(Habits::of);
     let (banners, aliased) = (&banners, &aliased);
     let written = |plainly| Splicer { format: host.format, habits, banners, aliased, plainly }.file(root);
     let by_lines = || lines::merge(documents.map(|document| document.map_or("", |document| document.text)));
