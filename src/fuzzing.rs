@@ -3,7 +3,7 @@
 use crate::document::{Document, Entry, Format, Strand, Text, Weave};
 use crate::limits::Limits;
 use crate::merge::policy::{Behaviour, Rule, Rules};
-use crate::merge::{Address, Policy, secrets};
+use crate::merge::{Address, Policy, redact};
 use crate::sides::{Side, Sides};
 use crate::source::{Place, Source};
 use crate::{Class, Merged, merge_file};
@@ -74,7 +74,7 @@ fn conflicts(merged: &Merged) -> Vec<String> {
 /// Any address prints as text that parses back to it, any pattern is matched or refused, and any text can be masked.
 pub fn addresses(input: &[u8]) {
     let Ok(text) = std::str::from_utf8(input) else { return };
-    assert!(secrets::mask_text(text) == text || secrets::mask_text(text).contains(secrets::MASK));
+    assert!(redact::mask_text(text) == text || redact::mask_text(text).contains(redact::MASK));
     let (address, pattern) = text.split_once(char::from(SEPARATOR)).unwrap_or((text, text));
     let Ok(address) = address.parse::<Address>() else { return };
     assert_eq!(address.to_string().parse::<Address>().ok().as_ref(), Some(&address));

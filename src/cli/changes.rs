@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::style::{BOLD, DIM, GREEN, RED, class_style, clipped, has_colour, paint, safe, safe_lines, width};
 use crate::document::Data;
 use crate::engine::counted;
-use crate::merge::secrets::MASK;
+use crate::merge::redact::MASK;
 use crate::merge::{Change, Class, Reason};
 use crate::sides::Sides;
 

@@ -28,7 +28,7 @@ fn run(what: &str, words: &[String], values: &[(&str, &str)], limit: Duration) -
     command.args(words).envs(values.iter().map(|(name, value)| (format!("AGENT_{}", name.to_uppercase()), value)));
     process::run(&mut command, limit, &[], None).map_err(|failure| {
         let failure = failure.to_string();
-        Error::new(format!("{what} (`{program}`) failed: {}", crate::merge::secrets::mask_text(&failure)))
+        Error::new(format!("{what} (`{program}`) failed: {}", crate::merge::redact::mask_text(&failure)))
             .leaving("the files are in place")
     })
 }

@@ -11,7 +11,7 @@ use crate::bundle::{self, Declarations, Finding, Kind};
 use crate::document::Node;
 use crate::error::Result;
 use crate::merge::edit::with_document;
-use crate::merge::secrets::mask_text;
+use crate::merge::redact::mask_text;
 use crate::source::Source;
 
 #[derive(Debug, Serialize, JsonSchema)]

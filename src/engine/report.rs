@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::bundle::Identity;
 use crate::document::Data;
 use crate::error::Error;
-use crate::merge::secrets::mask_text;
+use crate::merge::redact::mask_text;
 use crate::merge::{Address, Change, Class, Reason, TreeMerge};
 use crate::source::Base;
 use crate::store::{Homes, Record};

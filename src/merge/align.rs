@@ -1,10 +1,12 @@
 //! Decides which entries of three maps, lists or Markdown bodies are the same entry.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::Reason;
 use super::address::Step;
 use super::likeness::{are_named_apart, candidates, clear_matches, item_likeness};
+use super::redact::mask_text;
 use super::replacements::with_replacements;
 use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
 use crate::sides::{Side, Sides};
@@ -27,15 +29,17 @@ impl Row {
     }
 }
 
-/// What names a list item: the value of `key`, else of the first usual key that it has.
-pub fn identity<'n>(item: &'n Node<'_>, key: Option<&str>) -> Option<&'n str> {
-    key.into_iter().chain(IDENTITY_KEYS).find_map(|key| item.get(key)?.text())
+/// What names a list item: the value of `key`, else of the first usual key that it has. A URL's secrets are no part
+/// of it, since addresses are printed and stored.
+pub fn identity<'n>(item: &'n Node<'_>, key: Option<&str>) -> Option<Cow<'n, str>> {
+    let name = key.into_iter().chain(IDENTITY_KEYS).find_map(|key| item.get(key)?.text())?;
+    Some(if name.contains("://") { mask_text(name) } else { name.into() })
 }
 
 /// The step from a collection to one of its entries: its key, its identity, or else its index.
 pub fn step_to(parent: &Node<'_>, index: usize, entry: &Entry<'_>) -> Step {
-    let name = if parent.is_map() { Some(&*entry.key) } else { identity(&entry.node, None) };
-    Step::named(name.map_or_else(|| index.to_string(), str::to_owned))
+    let name = if parent.is_map() { Some(Cow::from(&*entry.key)) } else { identity(&entry.node, None) };
+    Step::named(name.map_or_else(|| index.to_string(), Cow::into_owned))
 }
 
 fn rows(ids: Sides<Vec<u64>>) -> Vec<Row> {

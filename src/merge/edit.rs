@@ -1,5 +1,7 @@
 //! Reads and overrides single fields of one file, keeping every other byte.
 
+use std::borrow::Cow;
+
 use super::address::{Address, Step};
 use super::align::identity;
 use super::policy::{Behaviour, FileRules};
@@ -117,7 +119,7 @@ impl<'a> Finder<'a> {
     }
 
     /// What each entry of a collection is called, where that is not its index.
-    fn names<'n>(&self, node: &'n Node<'_>, depth: usize) -> Vec<Option<&'n str>> {
+    fn names<'n>(&self, node: &'n Node<'_>, depth: usize) -> Vec<Option<Cow<'n, str>>> {
         let key = match self.rules.matching(&self.parent(depth)) {
             Some(Behaviour::Key(key)) => Some(key.as_str()),
             _ => None,
@@ -125,14 +127,14 @@ impl<'a> Finder<'a> {
         let is_keyed = node.is_map() || self.address.section.is_some();
         node.entries()
             .iter()
-            .map(|entry| if is_keyed { Some(&*entry.key) } else { identity(&entry.node, key) })
+            .map(|entry| if is_keyed { Some(Cow::from(&*entry.key)) } else { identity(&entry.node, key) })
             .collect()
     }
 
     fn index(&self, node: &Node<'_>, depth: usize) -> Option<usize> {
         let names = self.names(node, depth);
         let named = |wanted: &'a str| {
-            names.iter().enumerate().filter(move |(_, name)| **name == Some(wanted)).map(|(at, _)| at)
+            names.iter().enumerate().filter(move |(_, name)| name.as_deref() == Some(wanted)).map(|(at, _)| at)
         };
         if let Some(anchor) = &self.address.section {
             return named(anchor).next().filter(|_| node.style == Style::Sections);
@@ -148,12 +150,13 @@ impl<'a> Finder<'a> {
 
     fn missing(&self, node: &Node<'_>, depth: usize) -> Error {
         let wanted = self.address.section.as_deref().or(self.address.steps.get(depth).map(|step| step.name.as_str()));
-        let names: Vec<&str> = self.names(node, depth).into_iter().flatten().collect();
-        let hint =
-            did_you_mean(wanted.unwrap_or_default(), names.iter().copied()).unwrap_or_else(|| match names.len() {
+        let names: Vec<_> = self.names(node, depth).into_iter().flatten().collect();
+        let hint = did_you_mean(wanted.unwrap_or_default(), names.iter().map(AsRef::as_ref)).unwrap_or_else(|| {
+            match names.len() {
                 0 => format!("{} has no such entry", self.parent(depth)),
                 _ => format!("{} has: {}", self.parent(depth), names[..names.len().min(12)].join(", ")),
-            });
+            }
+        });
         Error::new(format!("there is nothing at {}", self.address)).with_hint(hint)
     }
 

@@ -53,7 +53,11 @@ pub fn spelling(field: Field<'_>) -> Side {
     if is_respelled && hashes(field).live == hashes(field).target { Side::Target } else { Side::Live }
 }
 
-impl Walk<'_> {
+impl<'o> Walk<'o> {
+    pub fn masker(&self) -> Masker<'o> {
+        Masker { rules: self.rules, show_secrets: self.options.show_secrets }
+    }
+
     /// Gives a field's entries the roles that they have when the new installed is written.
     pub fn recorded_roles<T: Copy>(&self, field: Sides<T>) -> Sides<T> {
         let donor = field[if self.recorded_on == Side::Target { Side::Installed } else { Side::Target }];
@@ -81,8 +85,7 @@ impl Walk<'_> {
     }
 
     pub fn report(&mut self, class: Class, reason: Reason, values: Sides<Option<&Node<'_>>>) {
-        let masker = Masker { rules: self.rules, show_secrets: self.options.show_secrets };
-        let shown = values.each(|node| masker.value(&self.address, node));
+        let shown = values.each(|node| self.masker().value(&self.address, node));
         let live_mark =
             values.live.filter(|_| class == Class::Conflict).map(|node| Digest::of(Data::from(node).to_json()));
         let rule = self.rules.explain(&self.address);

@@ -37,7 +37,7 @@ impl Walk<'_> {
         let clash = Reason::two_sided(field.map(|entry| entry.is_some()));
         let is_stream = field.live.is_some_and(|entry| entry.node.style == Style::Stream);
         if let Some(rows) = align::by_identity(all, key).filter(|_| !is_stream) {
-            let name = |entry: &Entry<'_>| align::identity(&entry.node, key).unwrap_or_default().to_owned();
+            let name = |entry: &Entry<'_>| align::identity(&entry.node, key).unwrap_or_default().into_owned();
             let order = self.order(&rows, all, name);
             return self.items(
                 field,
@@ -71,7 +71,12 @@ impl Walk<'_> {
         if all.into_array().into_iter().flatten().all(|item| item.node.entries().is_empty()) {
             return self.elements(field, all, &rows);
         }
-        let order = self.order(&rows, all, |entry| Data::from(&entry.node).to_json());
+        let (masker, list) = (self.masker(), self.address.clone());
+        let order = self.order(&rows, all, |entry| {
+            let mut address = list.clone();
+            address.steps.extend(all.live.element_offset(entry).map(|index| Step::named(index.to_string())));
+            masker.value(&address, &entry.node).to_json()
+        });
         self.items(field, all, &rows, (arranged_items(&rows, all, order.live), order.recorded), |address, _, index| {
             address.steps.push(Step::named(index.to_string()));
         })

@@ -14,6 +14,7 @@ mod lists;
 mod order;
 mod ownership;
 pub mod policy;
+pub mod redact;
 mod renames;
 mod replacements;
 pub mod secrets;

@@ -1,5 +1,6 @@
 //! Finds the list items that a side replaced: removed, with a new one in their place.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::Reason;
@@ -15,12 +16,13 @@ fn before_ref(name: &str) -> Option<&str> {
 
 /// The rows that `side` removed and added which name one thing at two refs, such as `a@main` and `a@v2`.
 fn repointings(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
-    let mut by_stem: HashMap<&str, [Vec<usize>; 2]> = HashMap::new();
+    let mut by_stem: HashMap<String, [Vec<usize>; 2]> = HashMap::new();
     for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)].into_iter().enumerate() {
         for (at, row) in rows.iter().enumerate().filter(|(_, row)| row.at[there].is_none()) {
-            let name = row.entries(all)[here].and_then(|item| identity(&item.node, None).or(item.node.text()));
-            if let Some(stem) = name.and_then(before_ref) {
-                by_stem.entry(stem).or_default()[slot].push(at);
+            let name =
+                row.entries(all)[here].and_then(|item| identity(&item.node, None).or(item.node.text().map(Cow::from)));
+            if let Some(stem) = name.as_deref().and_then(before_ref) {
+                by_stem.entry(stem.to_owned()).or_default()[slot].push(at);
             }
         }
     }
@@ -49,8 +51,8 @@ pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize
     }
     let name = |row: usize, side: Side| {
         let node = &rows[row].entries(all)[side]?.node;
-        let name = identity(node, None).unwrap_or(node.raw);
-        Some(&name[..name.floor_char_boundary(200)])
+        let name = identity(node, None).unwrap_or(node.raw.into());
+        Some(name[..name.floor_char_boundary(200)].to_owned())
     };
     // Comparing names is slow, so past this many pairs in all, only the smallest places are compared.
     let pairs: usize = places.values().map(|[removed, added]| removed.len() * added.len()).sum();
@@ -62,9 +64,8 @@ pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize
         }
         let score = |old: usize, new: usize| {
             let is_on_both = rows[new].at.live.is_some() && rows[new].at.target.is_some();
-            let likeness =
-                strsim::jaro_winkler(name(old, Side::Installed).unwrap_or(""), name(new, side).unwrap_or(""));
-            likeness + if is_on_both { 0.05 } else { 0.0 }
+            let [old, new] = [name(old, Side::Installed), name(new, side)].map(Option::unwrap_or_default);
+            strsim::jaro_winkler(&old, &new) + if is_on_both { 0.05 } else { 0.0 }
         };
         let mut pairs: Vec<_> =
             removed.iter().flat_map(|old| added.iter().map(|new| (score(*old, *new), *old, *new))).collect();

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::error::{Error, Result};
 use crate::merge::Digest;
-use crate::merge::secrets::mask_text;
+use crate::merge::redact::mask_text;
 
 const ARCHIVE_ENDINGS: [&str; 4] = [".tar.gz", ".tgz", ".tar", ".zip"];
 const SUBDIRECTORY: &str = "#subdirectory=";

@@ -15,7 +15,7 @@ use crate::bundle::{self, Stamps};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::limits::Limits;
 use crate::merge::Listing;
-use crate::merge::secrets::mask_text;
+use crate::merge::redact::mask_text;
 use crate::process::{Unfinished, locked};
 use crate::progress::Progress;
 use crate::store::durable::{self, NewFile};

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::Source;
 use crate::error::{Error, Result};
-use crate::merge::secrets::{MASK, mask_text};
+use crate::merge::redact::{MASK, mask_text};
 use crate::process::locked;
 use crate::store::Config;
 

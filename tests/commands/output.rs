@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{CONFIG, World, manifest};
+use crate::support::{CONFIG, World, addresses, manifest};
 
 const SECRET: &str = "s3cr3t-value";
 
@@ -154,4 +154,35 @@ fn a_secret_of_several_lines_is_masked_whole_in_any_text() {
     files.iter().for_each(|(name, text)| w.write(&format!("bundles/t/{name}"), text));
     let shown = w.ok("diff t").stdout;
     assert!(!shown.contains("SEKRET") && shown.matches("SHOWN").count() == files.len(), "{shown}");
+}
+
+#[test]
+fn a_login_in_an_items_identity_is_no_part_of_its_address() {
+    let w = World::new();
+    let includes = |address: &str| json!({"includes": [{"bundle": format!("git+https://{address}")}]});
+    w.ship(includes("host/a@main"));
+    w.ok("install bundles/t");
+    w.edit(includes(&format!("me:{SECRET}@host/fork@main")));
+    for line in ["status t", "diff t", "diff t --format json", "diff t --format markdown"] {
+        assert!(!w.ok(line).prints("host/fork").stdout.contains(SECRET), "{line}");
+    }
+    let added = format!(r#"{CONFIG}includes."git+https://********@host/fork@main""#);
+    assert!(addresses(&w.agent("diff t", 0), "preserve-local").contains(&added));
+    w.ok(&format!("get t {added}.bundle")).prints(SECRET);
+    let mistyped = w.run(&format!("get t {CONFIG}includes.other")).exits(1).says("host/fork");
+    assert!(!mistyped.stderr.contains(SECRET));
+    w.ok(&format!("reset t {added}"));
+    assert!(!w.read("home/agents/t/manifest.json").contains(SECRET));
+}
+
+#[test]
+fn a_store_of_credentials_and_a_reordered_list_show_no_secret() {
+    let w = World::new();
+    w.write("home/config.yaml", &format!("policy:\n  {CONFIG}hooks.*.licence: secret\n"));
+    let hooks = [json!({"on": "start", "licence": SECRET}), json!({"on": "stop"})];
+    w.ship(json!({"hooks": hooks}));
+    w.ok("install bundles/t");
+    w.edit(json!({"hooks": [hooks[1], hooks[0]], "credentials": {"pass": SECRET}, "secrets": {"db": SECRET}}));
+    assert!(!w.ok("diff t").prints("reordered").prints("pass").stdout.contains(SECRET));
+    assert_eq!(w.ok("diff t --show-secrets --format json").stdout.matches(SECRET).count(), 5);
 }
