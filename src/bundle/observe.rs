@@ -48,7 +48,14 @@ pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> 
 
 enum Found {
     Nothing,
-    File { state: FileState, stamp: Stamp, was_known: bool, is_linked: bool },
+    /// Only a file whose name differs in case, which this disk takes for the same.
+    Twin,
+    File {
+        state: FileState,
+        stamp: Stamp,
+        was_known: bool,
+        is_linked: bool,
+    },
     Obstacle(Obstacle),
 }
 
@@ -105,6 +112,7 @@ pub(super) fn observe_within(
                 observed.private.extend(stamp.is_private().then(|| path.to_owned()));
             }
             Found::Obstacle(obstacle) => drop(observed.obstacles.insert(path.to_owned(), obstacle.clone())),
+            Found::Twin => drop(observed.folded.insert(path.to_owned())),
             Found::Nothing => {}
         }
     }
@@ -144,7 +152,9 @@ impl<'a> Looker<'a> {
             _ => self.open_parent(folder),
         };
         let found = match &parent {
-            Ok(Some(_)) if wanted.has_twin && !self.is_spelled(wanted.path) => Found::Nothing,
+            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => {
+                parent.stamp(name, false).map_or(Found::Nothing, |_| Found::Twin)
+            }
             Ok(Some(parent)) => match self.examine(parent, name, wanted) {
                 Ok(found) => found,
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Found::Nothing,

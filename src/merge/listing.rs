@@ -205,4 +205,6 @@ pub struct Observed {
     pub linked: BTreeSet<String>,
     /// The files that not everyone may read.
     pub private: BTreeSet<String>,
+    /// The paths that have no file of their own, but lead to one that is spelled in another case.
+    pub folded: BTreeSet<String>,
 }

@@ -224,6 +224,8 @@ impl<'a> Merger<'a> {
             .filter(leaves)
             .filter_map(|(task, _)| Some((task.paths.live.to_owned(), task.states.live?)))
             .collect();
+        let freed: HashSet<String> =
+            removed.paths().filter(|_| !self.live.folded.is_empty()).map(str::to_lowercase).collect();
         for (task, outcome) in tasks.iter().zip(outcomes).filter(|(_, outcome)| outcome.live.is_some()) {
             let path = task.paths.target;
             let detail = match self.live.obstacles.get(path) {
@@ -234,6 +236,9 @@ impl<'a> Merger<'a> {
                     format!("{parent} is a file, not a folder")
                 }
                 Some(Obstacle::Opaque(why)) => why.clone(),
+                _ if self.live.folded.contains(path) && !freed.contains(&path.to_lowercase()) => {
+                    "another file has this name in another case, and this disk cannot hold both".to_owned()
+                }
                 _ => continue,
             };
             if self.options.only.is_some() {
@@ -281,5 +286,38 @@ impl<'a> Merger<'a> {
         plan.warnings.extend(merge.warning);
         plan.unchecked |= merge.unchecked;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Contents for Sides<&str> {
+        fn load(&self, side: Side, _: &str, _: &FileState) -> Result<Vec<u8>> {
+            Ok(self[side].into())
+        }
+    }
+
+    /// The plan for `a.txt` becoming `A.txt` on a disk that ignores case.
+    fn respelled(texts: Sides<&str>) -> TreeMerge {
+        let only = |path: &str, text: &str| -> Listing {
+            [(path.to_owned(), FileState::of(text.as_bytes(), FileKind::Plain))].into_iter().collect()
+        };
+        let live =
+            Observed { files: only("a.txt", texts.live), folded: ["A.txt".into()].into(), ..Observed::default() };
+        merge_trees(&only("a.txt", texts.installed), &live, &only("A.txt", texts.target), &texts, &Options::default())
+            .unwrap()
+    }
+
+    #[test]
+    fn a_new_spelling_is_written_only_if_the_old_one_goes() {
+        let replaced = respelled(Sides { installed: "old\n", live: "old\n", target: "new\n" });
+        assert_eq!(replaced.writes.keys().collect::<Vec<_>>(), ["A.txt", "a.txt"]);
+
+        let held = respelled(Sides { installed: "old\n", live: "mine\n", target: "new\n" });
+        let reasons: Vec<Reason> = held.changes.iter().map(|change| change.reason).collect();
+        assert_eq!(reasons, [Reason::Obstructed, Reason::EditedLiveRemovedInTarget]);
+        assert!(held.writes.is_empty());
     }
 }

@@ -25,7 +25,11 @@ pub struct NewFile<'p> {
 impl<'p> NewFile<'p> {
     pub fn create(path: &'p Path, executable: bool, access: Option<Access>) -> Result<Self> {
         let file = probe::durable("create", &[path]).and_then(|()| platform::create_file(path, executable, access));
-        Ok(NewFile { path, file: file.at("create", path)? })
+        let is_taken = file.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
+        // Staged names are new, so one that is taken is another spelling of a bundle's file.
+        let hint = "if this disk ignores case, `agent validate BUNDLE` lists the names that it cannot tell apart";
+        let file = file.at("create", path).map_err(|error| if is_taken { error.with_hint(hint) } else { error })?;
+        Ok(NewFile { path, file })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
