@@ -178,7 +178,7 @@ fn a_login_in_an_items_identity_is_no_part_of_its_address() {
 #[test]
 fn a_store_of_credentials_and_a_reordered_list_show_no_secret() {
     let w = World::new();
-    w.write("home/config.yaml", &format!("policy:\n  {CONFIG}hooks.*.licence: secret\n"));
+    w.write("home/config.yaml", format!("policy:\n  {CONFIG}hooks.*.licence: secret\n"));
     let hooks = [json!({"on": "start", "licence": SECRET}), json!({"on": "stop"})];
     w.ship(json!({"hooks": hooks}));
     w.ok("install bundles/t");
