@@ -21,6 +21,10 @@ pub fn offset(text: &str, part: &str) -> usize {
     part.as_ptr().addr().saturating_sub(text.as_ptr().addr()).min(text.len())
 }
 
+fn end_of(text: &str, part: &str) -> usize {
+    offset(text, part) + part.len()
+}
+
 pub fn line_start(text: &str, at: usize) -> usize {
     memchr::memrchr(b'\n', &text.as_bytes()[..at.min(text.len())]).map_or(0, |feed| feed + 1)
 }
@@ -100,11 +104,21 @@ pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comme
     let (head, mut spacing) = between(text, offset(text, node.raw) + 1, comments);
     (collection.head, collection.margin) = (head, margin);
     let mut indent = margin;
-    for entry in &mut collection.entries {
+    let mut written = Vec::new();
+    find_written(&mut collection.entries, 0, &mut written);
+    if written.iter().any(|entry| entry.dots > 0) {
+        written.sort_by_key(|entry| offset(text, entry.whole));
+    }
+    for entry in written {
+        if entry.dots > 0 {
+            // The parser gives the place of a dotted key's last part alone.
+            let from_first_key = |part: &str| slice(text, end_of(text, spacing.space), end_of(text, part));
+            (entry.label, entry.whole) = (from_first_key(entry.label), from_first_key(entry.whole));
+        }
         indent = if spacing.breaks { indent_of(spacing.space) } else { indent };
         (entry.before, entry.indent) = (spacing, indent);
         lay_out_flow(text, &mut entry.node, indent, comments);
-        let mut end = offset(text, entry.whole) + entry.whole.len();
+        let mut end = end_of(text, entry.whole);
         let comma = next_token(text, end, comments);
         collection.trailing_comma = text.as_bytes().get(comma) == Some(&b',');
         if collection.trailing_comma {
@@ -114,6 +128,18 @@ pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comme
         (entry.trail, spacing) = between(text, end, comments);
     }
     collection.close = spacing;
+}
+
+/// Collects the entries that stand between one pair of brackets, those under TOML's dotted keys included.
+fn find_written<'e, 'a>(entries: &'e mut [Entry<'a>], dots: u16, written: &mut Vec<&'e mut Entry<'a>>) {
+    for entry in entries {
+        (entry.within, entry.dots) = (Style::Flow, dots);
+        if !entry.is_key_prefix() {
+            written.push(entry);
+        } else if let Value::Map(inner) = &mut entry.node.value {
+            find_written(&mut inner.entries, dots + 1, written);
+        }
+    }
 }
 
 /// How much of the comments above a file's first entry is about the file: all up to the last blank line.

@@ -139,14 +139,14 @@ impl<'a> Builder<'a> {
             Value::InlineTable(table) => {
                 let fields = table.iter().map(|(name, value)| {
                     let key = table.key(name);
-                    let field = self.field(key, value, span(key.and_then(Key::span)).start, depth)?;
+                    let field = match value.as_inline_table() {
+                        Some(inner) if inner.is_dotted() => Entry::of(self.value(value, depth + 1)?),
+                        _ => self.field(key, value, span(key.and_then(Key::span)).start, depth)?,
+                    };
                     Ok(Entry { key: name.to_owned().into(), ..field })
                 });
-                // In `{a.b = 1}` the text is flat and the value nested, so there is no layout to keep entry by entry.
-                let has_dots =
-                    table.iter().any(|(_, value)| value.as_inline_table().is_some_and(|inner| inner.is_dotted()));
-                let style = if has_dots || table.is_dotted() { Style::Loose } else { Style::Flow };
-                Node::map(holding(fields)?, style, if table.is_dotted() { "" } else { raw })
+                let (style, raw) = if table.is_dotted() { (Style::DottedTable, "") } else { (Style::Flow, raw) };
+                Node::map(holding(fields)?, style, raw)
             }
         })
     }

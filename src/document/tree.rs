@@ -45,6 +45,7 @@ pub enum Style {
     Table,
     /// A TOML table that is only named in its sub-tables' headers.
     ImplicitTable,
+    /// A TOML table that is only named in front of its entries' keys.
     DottedTable,
     TableArray,
 }
@@ -80,6 +81,18 @@ pub struct Collection<'a> {
     pub(super) trailing_comma: bool,
 }
 
+impl<'a> Collection<'a> {
+    pub(super) fn first_written(&self) -> Option<&Entry<'a>> {
+        self.entries.first().map(Entry::first_written)
+    }
+
+    /// An entry that follows a comma.
+    pub(super) fn second_written(&self) -> Option<&Entry<'a>> {
+        let inside_first = || self.entries.first().filter(|it| it.is_key_prefix())?.node.collection()?.second_written();
+        inside_first().or_else(|| self.entries.get(1).map(Entry::first_written))
+    }
+}
+
 /// The layout in front of an entry or a closing bracket.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Spacing<'a> {
@@ -100,9 +113,9 @@ pub struct Entry<'a> {
     pub node: Node<'a>,
     /// From the key or dash to the end of the value; empty where that is not in one piece.
     pub whole: &'a str,
-    /// The style of the collection that it is in.
+    /// The style of the collection that it is in; for a dotted key in an inline table, of that table.
     pub(super) within: Style,
-    /// How many of its parents' keys a TOML statement repeats.
+    /// How many of its parents' keys a TOML entry repeats.
     pub(super) dots: u16,
     pub(super) indent: usize,
     pub(super) before: Spacing<'a>,
@@ -137,6 +150,19 @@ impl<'a> Entry<'a> {
     /// Whether both are spelled alike, so that nothing inside them differs, not even a comment.
     pub fn same_text(&self, other: &Entry<'_>) -> bool {
         self.node.hash == other.node.hash && !self.whole.is_empty() && self.whole == other.whole
+    }
+
+    /// Whether this is the `a` of TOML's `{ a.b = 1 }`, which leaves its layout to the entries inside it.
+    pub(super) fn is_key_prefix(&self) -> bool {
+        self.node.style == Style::DottedTable && self.within == Style::Flow
+    }
+
+    pub(super) fn first_written(&self) -> &Entry<'a> {
+        self.node.entries().first().filter(|_| self.is_key_prefix()).map_or(self, Entry::first_written)
+    }
+
+    pub(super) fn starts_a_line(&self) -> bool {
+        self.before.breaks || (self.is_key_prefix() && self.node.entries().iter().any(Entry::starts_a_line))
     }
 
     /// Collects the comments around this entry and inside it.

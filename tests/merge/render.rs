@@ -97,29 +97,42 @@ impl Writer {
 
     fn brackets(&self, collection: &Collection, width: usize, one_line: bool) -> String {
         let is_toml_map = self.format == Format::Toml && collection.is_map;
-        let one_line = one_line || is_toml_map || *collection.shape.at(self.shown) == Shape::OneLine;
+        let one_line = one_line || *collection.shape.at(self.shown) == Shape::OneLine;
         let (open, close) = if collection.is_map { ("{", "}") } else { ("[", "]") };
-        let (entries, inner) = (collection.entries(self.shown), width + self.habits.indent);
-        let written = |entry: &Entry| {
+        let (entries, inner) = (self.flattened(collection, ""), width + self.habits.indent);
+        let written = |(key, entry): &(String, &Entry)| {
             let label =
-                if collection.is_map { self.key(entry) + if is_toml_map { " = " } else { ": " } } else { "".into() };
+                if collection.is_map { key.clone() + if is_toml_map { " = " } else { ": " } } else { "".into() };
             label + &self.anchor(entry, "", " ") + &self.inline(entry.value.at(self.shown), inner, one_line)
         };
         if one_line || entries.is_empty() {
-            return format!("{open}{}{close}", entries.into_iter().map(written).collect::<Vec<_>>().join(", "));
+            return format!("{open}{}{close}", entries.iter().map(written).collect::<Vec<_>>().join(", "));
         }
         let mut out = format!("{open}\n");
-        for (index, entry) in entries.iter().enumerate() {
+        for (index, keyed @ (_, entry)) in entries.iter().enumerate() {
             let comma = if index + 1 < entries.len() || self.habits.trailing_commas { "," } else { "" };
             out.extend([
                 self.above(entry, inner),
                 self.margin(inner),
-                written(entry),
+                written(keyed),
                 comma.into(),
                 self.beside(entry),
             ]);
         }
         out + &self.margin(width) + close
+    }
+
+    /// The entries between one pair of brackets, each with its key after those in `dots`.
+    fn flattened<'v>(&self, collection: &'v Collection, dots: &str) -> Vec<(String, &'v Entry)> {
+        let may_have_dots = self.format == Format::Toml && collection.is_map;
+        let flattened = collection.entries(self.shown).into_iter().flat_map(|entry| {
+            let key = format!("{dots}{}", self.key(entry));
+            match self.opened(entry).filter(|map| may_have_dots && map.is_map) {
+                Some(map) => self.flattened(map, &format!("{key}.")),
+                None => vec![(key, entry)],
+            }
+        });
+        flattened.collect()
     }
 
     /// The value as a collection that has entries and no brackets.

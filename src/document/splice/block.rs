@@ -1,8 +1,8 @@
 //! Writes YAML's block collections.
 
 use super::block_scalar::BlockScalar;
-use super::flow::{label_of, left_behind};
-use super::{Parts, Splicer, parts, source, trivia};
+use super::flow::label_of;
+use super::{Parts, Splicer, left_behind, parts, source, trivia};
 use crate::document::tree::{Entry, Node, Style};
 use crate::document::weave::Strand;
 use crate::sides::{Side, Sides};

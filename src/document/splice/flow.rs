@@ -1,7 +1,8 @@
 //! Writes values that stand within a line: scalars, and the bracketed collections of JSON, YAML and TOML.
 
+use super::dotted::{self, Item};
 use super::habits::is_bare_separator;
-use super::{Parts, Shape, Splicer, parts, source, trivia};
+use super::{Parts, Shape, Splicer, parts_if_rebuilt, source, trivia};
 use crate::document::layout::indent_of;
 use crate::document::tree::{Collection, Entry, Node, Spacing, Style};
 use crate::document::weave::Strand;
@@ -64,13 +65,6 @@ impl Splicer<'_> {
             Some(frame) if parts.frame.style == Style::Flow && !self.squeezes(parts.side) => {
                 Brackets { splicer: self, parts, frame, indent, out: String::new(), trail: "" }.write()
             }
-            _ if self.format == Format::Toml
-                && parts.frame.style == Style::Loose
-                && !parts.is_empty()
-                && parts.frame.is_map() =>
-            {
-                format!("{{ {} }}", self.dotted(parts, "", indent).join(", "))
-            }
             _ if self.is_yaml()
                 && let Some(pair) = self.bare_pair(parts, indent) =>
             {
@@ -92,34 +86,6 @@ impl Splicer<'_> {
         let gap = if entry.node.raw.is_empty() && !value.is_empty() { ": " } else { entry.gap };
         Some(format!("{}{gap}{value}", entry.label))
     }
-
-    /// The statements of a TOML inline table that has dotted keys, each after `prefix`.
-    fn dotted(&self, table: &Parts<'_, '_>, prefix: &str, indent: usize) -> Vec<String> {
-        let statements = table.kept().flat_map(|strand| {
-            let key = format!("{prefix}{}", self.portable_label(strand.key, label_of(strand)));
-            match parts(strand).filter(|inner| inner.frame.is_map() && inner.frame.raw.is_empty() && !inner.is_empty())
-            {
-                Some(inner) => self.dotted(&inner, &format!("{key}."), indent),
-                None => vec![format!("{key} = {}", self.inline(strand, indent, true))],
-            }
-        });
-        statements.collect()
-    }
-}
-
-/// A rebuilt collection for use within a line. Upstream's block or table cannot stand there, so live's brackets stay.
-fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
-    let parts = strand.leaf().is_none().then(|| parts(strand)).flatten()?;
-    Some(match strand.entries.live.filter(|live| live.node.style == Style::Flow && parts.frame.style != Style::Flow) {
-        Some(live) => Parts { side: Side::Live, frame: &live.node, ..parts },
-        None => parts,
-    })
-}
-
-/// The operator's comments inside a rebuilt block or table that is written on one line, as an emptied one is.
-pub fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
-    let flattened = parts_if_rebuilt(strand).filter(|parts| !matches!(parts.frame.style, Style::Flow | Style::Loose));
-    flattened.map(|_| trivia::from_inside(strand, indent, ' ')).unwrap_or_default()
 }
 
 pub fn label_of<'t>(strand: &Strand<'t>) -> &'t str {
@@ -143,17 +109,21 @@ impl<'t> Brackets<'_, 't> {
         let fill = splicer.fill();
         let is_map = parts.frame.is_map();
         // Upstream's comments are left out of a collection that is kept on one line.
-        let is_roomy = frame.close.breaks || frame.entries.iter().any(|entry| entry.before.breaks);
+        let is_roomy = frame.close.breaks || frame.entries.iter().any(Entry::starts_a_line);
         self.out.push(if is_map { '{' } else { '[' });
         if is_roomy {
             self.trail = trivia::rest_of_line(parts.collections.each(|collection| collection.head));
         }
-        let count = parts.kept().count();
+        let may_have_dots = is_map && splicer.format == Format::Toml;
+        let items = if may_have_dots { dotted::flattened(parts) } else { dotted::plain(parts) };
+        let count = items.iter().filter(|item| item.strand.weave.is_some()).count();
         let (mut written, mut line_indent, mut orphans) = (0, self.indent, String::new());
-        for strand in parts.strands() {
+        for item in &items {
+            let strand = &*item.strand;
             let (side, spacing) = self.spacing(strand, written == 0);
             let space = self.space(side, spacing);
             line_indent = if spacing.breaks { indent_of(&space) } else { line_indent };
+            orphans += &trivia::shift(&item.displaced, 0, line_indent, fill);
             if strand.weave.is_none() {
                 orphans += &splicer.banners.remains(strand, line_indent, fill);
                 continue;
@@ -166,7 +136,7 @@ impl<'t> Brackets<'_, 't> {
             // A comment in front of an entry stays with it, even where the entry's spacing does not.
             let in_front = strand.entries.each(|entry| entry.before.space.trim_start()).layout();
             self.out += in_front.filter(|_| space.trim().is_empty()).unwrap_or_default();
-            self.entry(strand, is_map, line_indent);
+            self.entry(item, is_map, line_indent);
             written += 1;
             let (pad, has_comma) =
                 (strand.entries.each(|entry| entry.pad).layout(), written < count || frame.trailing_comma);
@@ -174,8 +144,9 @@ impl<'t> Brackets<'_, 't> {
             self.out.extend(has_comma.then_some(','));
             self.trail = if is_roomy { trivia::trail(strand) } else { "" };
         }
-        let inner =
-            |collection: &Collection<'_>| collection.entries.last().map_or(collection.margin, |last| last.indent);
+        let inner = |collection: &Collection<'_>| {
+            collection.entries.last().map_or(collection.margin, |last| last.first_written().indent)
+        };
         let feet = parts.collections.each(|collection| (collection.close.lines, inner(collection)));
         let foot = orphans + &if is_roomy { trivia::comments(feet, line_indent, fill) } else { "".into() };
         let is_emptied = count == 0 && !frame.entries.is_empty();
@@ -208,7 +179,7 @@ impl<'t> Brackets<'_, 't> {
         let (parts, frame) = (self.parts, self.frame);
         let own = Sides::from_fn(|side| {
             let (entry, collection) = strand.entries[side].zip(parts.collections[side])?;
-            let first = collection.entries.first()?;
+            let (entry, first) = (entry.first_written(), collection.first_written()?);
             let is_alike = side == parts.side || (self.is_like_frame(collection) && !self.splicer.squeezes(side));
             let same_place = std::ptr::eq(first, entry) == is_first || (first.before.breaks && entry.before.breaks);
             (is_alike && same_place).then_some(entry.before)
@@ -222,8 +193,8 @@ impl<'t> Brackets<'_, 't> {
         {
             return chosen;
         }
-        let neighbour = if is_first { frame.entries.first() } else { frame.entries.get(1) };
-        let neighbour = neighbour.or(frame.entries.first().filter(|only| only.before.breaks)).map(|entry| entry.before);
+        let neighbour = if is_first { frame.first_written() } else { frame.second_written() };
+        let neighbour = neighbour.or(frame.first_written().filter(|only| only.before.breaks)).map(|entry| entry.before);
         let space = match neighbour {
             Some(spacing) => &spacing.space[..indent_of(spacing.space)],
             None if is_first || self.splicer.comma_space().is_empty() => "",
@@ -234,7 +205,7 @@ impl<'t> Brackets<'_, 't> {
 
     fn is_like_frame(&self, collection: &Collection<'_>) -> bool {
         let step = |collection: &Collection<'_>| {
-            let first = collection.entries.first()?;
+            let first = collection.first_written()?;
             Some((first.within, first.before.breaks, first.indent.saturating_sub(collection.margin)))
         };
         Shape::of(self.parts.frame).is_some() && step(collection) == step(self.frame)
@@ -249,18 +220,24 @@ impl<'t> Brackets<'_, 't> {
         }
     }
 
-    fn entry(&mut self, strand: &Strand<'t>, is_map: bool, indent: usize) {
-        let splicer = self.splicer;
+    fn entry(&mut self, item: &Item<'_, 't>, is_map: bool, indent: usize) {
+        let (splicer, strand) = (self.splicer, &*item.strand);
         let value = splicer.inline(strand, indent, true);
         if is_map {
-            let bracketed = strand.entries.filter(|entry| entry.within == Style::Flow);
-            let label = bracketed.each(|entry| entry.label).layout();
-            self.out += &label.map_or_else(|| splicer.portable_label(strand.key, label_of(strand)), str::to_owned);
+            let bracketed = strand.entries.filter(|entry| entry.within == Style::Flow && !entry.is_key_prefix());
+            let as_dotted = bracketed.filter(|entry| usize::from(entry.dots) == item.parents.len());
+            match as_dotted.each(|entry| entry.label).layout() {
+                Some(label) => self.out += label,
+                None => {
+                    self.out.extend(item.parents.iter().map(|key| splicer.spell_key(key) + "."));
+                    self.out += &splicer.portable_label(strand.key, label_of(strand));
+                }
+            }
             let alike = bracketed
                 .filter(|entry| (entry.node.raw.is_empty() && entry.node.props.is_empty()) == value.is_empty());
             let is_at_home = alike[self.parts.side].is_some();
             let neighbours =
-                self.frame.entries.first().filter(|first| is_bare_separator(first.gap) && !first.node.raw.is_empty());
+                self.frame.first_written().filter(|first| is_bare_separator(first.gap) && !first.node.raw.is_empty());
             // YAML needs the space after a plain key's colon, even where a quoted neighbour has none.
             let usual = neighbours.map(|first| first.gap).filter(|_| !splicer.is_yaml()).unwrap_or(splicer.colon());
             self.out += alike.each(|entry| entry.gap).layout().filter(|_| is_at_home).unwrap_or(usual);

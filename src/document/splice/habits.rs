@@ -37,7 +37,9 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn visit(&mut self, node: &Node<'a>, under_key: bool) {
-        let Some((collection, first)) = node.collection().zip(node.entries().first()) else { return };
+        let Some((collection, first)) = node.collection().and_then(|it| Some((it, it.first_written()?))) else {
+            return;
+        };
         self.seen += 1;
         let step = first.indent.saturating_sub(collection.margin);
         match node.style {
@@ -48,7 +50,7 @@ impl<'a> Survey<'a> {
                     *self.units.entry(step).or_default() += 1;
                     self.habits.tabs |= first.before.space.starts_with('\t');
                 }
-                let within_line = collection.entries.get(1).filter(|second| !second.before.breaks);
+                let within_line = collection.second_written().filter(|second| !second.before.breaks);
                 let comma = within_line.map(|second| second.before.space).filter(|space| space.trim().is_empty());
                 self.habits.comma = self.habits.comma.or(comma);
                 self.habits.colon = self.habits.colon.or(Some(first.gap).filter(|gap| is_bare_separator(gap)));

@@ -7,6 +7,7 @@ mod anchors;
 mod banners;
 mod block;
 mod block_scalar;
+mod dotted;
 mod flow;
 mod habits;
 mod sections;
@@ -93,6 +94,16 @@ impl<'t> Parts<'_, 't> {
     fn is_empty(&self) -> bool {
         self.kept().next().is_none()
     }
+
+    /// Whether the plan has live's entries in another order.
+    fn is_reordered(&self) -> bool {
+        !self.kept().filter_map(|strand| strand.entries.live).map(std::ptr::from_ref).is_sorted()
+    }
+}
+
+/// Orders the entries of one TOML file as they are written.
+fn place_of(entry: &Entry<'_>) -> usize {
+    entry.label.as_ptr().addr()
 }
 
 /// How a collection is laid out, apart from what is in it.
@@ -108,7 +119,7 @@ struct Shape {
 impl Shape {
     fn of(node: &Node<'_>) -> Option<Shape> {
         let collection = node.collection()?;
-        let first = collection.entries.first()?;
+        let first = collection.first_written()?;
         Some(Shape {
             style: node.style,
             first_breaks: first.before.breaks,
@@ -147,10 +158,25 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
     }
 }
 
+/// A rebuilt collection for use within a line. Upstream's block or table cannot stand there, so live's brackets stay.
+fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
+    let parts = strand.leaf().is_none().then(|| parts(strand)).flatten()?;
+    Some(match strand.entries.live.filter(|live| live.node.style == Style::Flow && parts.frame.style != Style::Flow) {
+        Some(live) => Parts { side: Side::Live, frame: &live.node, ..parts },
+        None => parts,
+    })
+}
+
+/// The operator's comments inside a rebuilt block or table that is written on one line, as an emptied one is.
+fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
+    let flattened = parts_if_rebuilt(strand).filter(|parts| !matches!(parts.frame.style, Style::Flow | Style::Loose));
+    flattened.map(|_| trivia::from_inside(strand, indent, ' ')).unwrap_or_default()
+}
+
 /// Whether a comment that has a place in the old layout could have none in the new.
 fn lacks_room((old, new): (&Node<'_>, &Node<'_>)) -> bool {
     match (old.style, new.style) {
-        (Style::Flow, Style::Flow) => !new.entries().iter().any(|entry| entry.before.breaks),
+        (Style::Flow, Style::Flow) => !new.entries().iter().any(Entry::starts_a_line),
         (Style::Flow, _) => {
             old.collection().is_some_and(|old| !old.head.trim().is_empty() || old.close.lines.contains('#'))
         }

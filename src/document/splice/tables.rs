@@ -1,8 +1,7 @@
 //! Writes TOML's tables. The planned tree is flattened into headers and statements, which then return to the places
 //! that they have in live, since a file may interleave its tables.
 
-use super::flow::left_behind;
-use super::{Parts, Splicer, parts, trivia};
+use super::{Parts, Splicer, left_behind, parts, place_of, trivia};
 use crate::document::tree::{Entry, Style};
 use crate::document::weave::Strand;
 use crate::sides::Side;
@@ -52,14 +51,10 @@ fn has_header(entry: &Entry<'_>) -> bool {
     entry.node.style == Style::Table
 }
 
-fn place_of(entry: &Entry<'_>) -> usize {
-    entry.label.as_ptr().addr()
-}
-
 impl Writer<'_> {
     /// Writes a table's entries into `section`, with the last `dots` keys of the path in front of each.
     fn table(&mut self, table: &Parts<'_, '_>, section: usize, dots: usize) {
-        self.note_order(table);
+        self.reordered |= table.is_reordered();
         let neighbour = table.frame.entries().iter().find(|entry| is_statement(entry));
         for strand in table.strands() {
             if strand.weave.is_none() {
@@ -83,12 +78,8 @@ impl Writer<'_> {
         }
     }
 
-    fn note_order(&mut self, parts: &Parts<'_, '_>) {
-        self.reordered |= !parts.kept().filter_map(|strand| strand.entries.live).map(std::ptr::from_ref).is_sorted();
-    }
-
     fn array(&mut self, items: &Parts<'_, '_>) {
-        self.note_order(items);
+        self.reordered |= items.is_reordered();
         for item in items.strands() {
             match parts(item) {
                 Some(table) => self.section(item, &table, true),

@@ -1,0 +1,82 @@
+//! Flattens the dotted keys of a TOML inline table. In `{ a.b = 1 }` the value is nested and the text is not.
+
+use std::ops::Deref;
+
+use super::{Parts, left_behind, parts, place_of, trivia};
+use crate::document::tree::Style;
+use crate::document::weave::{Strand, Weave};
+
+/// One entry between brackets.
+pub struct Item<'s, 't> {
+    pub strand: Held<'s, 't>,
+    /// The keys that are written in front of its own.
+    pub parents: Vec<&'t str>,
+    /// The operator's comments that have no line of their own any more, and go above it.
+    pub displaced: String,
+    /// The place in live that it has or follows.
+    place: usize,
+}
+
+/// A strand of the plan, or one made for an entry of a table that is taken whole.
+pub enum Held<'s, 't> {
+    Planned(&'s Strand<'t>),
+    Copied(Box<Strand<'t>>),
+}
+
+impl<'t> Deref for Held<'_, 't> {
+    type Target = Strand<'t>;
+
+    fn deref(&self) -> &Strand<'t> {
+        match self {
+            Held::Planned(strand) => strand,
+            Held::Copied(strand) => strand,
+        }
+    }
+}
+
+/// Each entry as it is, for what cannot have dotted keys.
+pub fn plain<'s, 't>(collection: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
+    let item = |strand| Item { strand: Held::Planned(strand), parents: Vec::new(), displaced: String::new(), place: 0 };
+    collection.strands().iter().map(item).collect()
+}
+
+/// A table's entries in the order of writing. They return to their places in live, which may interleave dotted keys.
+pub fn flattened<'s, 't>(table: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
+    let mut flat = Flat { reordered: table.is_reordered(), ..Flat::default() };
+    table.strands().iter().for_each(|strand| flat.add(Held::Planned(strand)));
+    if !flat.reordered {
+        flat.items.sort_by_key(|item| item.place);
+    }
+    flat.items
+}
+
+#[derive(Default)]
+struct Flat<'s, 't> {
+    items: Vec<Item<'s, 't>>,
+    parents: Vec<&'t str>,
+    displaced: String,
+    /// Whether the plan moves anything, so that live's places no longer hold.
+    reordered: bool,
+}
+
+impl<'s, 't> Flat<'s, 't> {
+    fn add(&mut self, strand: Held<'s, 't>) {
+        let table = parts(&strand).filter(|table| table.frame.style == Style::DottedTable && !table.is_empty());
+        let Some(table) = table else {
+            let displaced = std::mem::take(&mut self.displaced) + &left_behind(&strand, 0);
+            let own = strand.entries.live.map(|entry| place_of(entry.first_written()));
+            let place = own.or(self.items.last().map(|item| item.place)).unwrap_or(0);
+            return self.items.push(Item { strand, parents: self.parents.clone(), displaced, place });
+        };
+        self.reordered |= table.is_reordered();
+        self.displaced += &trivia::displaced(&strand);
+        self.parents.push(strand.key);
+        if let Held::Planned(Strand { weave: Some(Weave::Rebuilt(strands)), .. }) = strand {
+            strands.iter().for_each(|strand| self.add(Held::Planned(strand)));
+        } else {
+            let copies = table.frame.entries().iter().map(|entry| Strand::only(table.side, entry));
+            copies.for_each(|copy| self.add(Held::Copied(copy.into())));
+        }
+        self.parents.pop();
+    }
+}
