@@ -7,10 +7,11 @@ use similar::DiffOp;
 use super::lines;
 use crate::sides::Sides;
 
+const BOM: &str = "\u{feff}";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Encoding {
     Utf8,
-    Utf8WithBom,
     Utf16LittleEndian,
     Utf16BigEndian,
 }
@@ -21,6 +22,8 @@ pub struct Text<'a> {
     /// The text with no BOM, where every line, the last too, ends in LF.
     pub body: Cow<'a, str>,
     encoding: Encoding,
+    /// How many BOMs it begins with. A tool that converts a file may add one to the one it has.
+    marks: usize,
     /// The most common line end; none in a file of one line.
     line_end: Option<&'static str>,
     /// Each line's end, in a file that mixes them.
@@ -32,13 +35,17 @@ impl<'a> Text<'a> {
     /// Decodes UTF-8 without NUL, or UTF-16 with a BOM. Anything else is not text.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let (encoding, mut body) = match bytes {
-            [0xEF, 0xBB, 0xBF, rest @ ..] => (Encoding::Utf8WithBom, Cow::from(std::str::from_utf8(rest).ok()?)),
-            [0xFF, 0xFE, rest @ ..] => (Encoding::Utf16LittleEndian, utf16(rest, u16::from_le_bytes)?.into()),
-            [0xFE, 0xFF, rest @ ..] => (Encoding::Utf16BigEndian, utf16(rest, u16::from_be_bytes)?.into()),
+            [0xFF, 0xFE, ..] => (Encoding::Utf16LittleEndian, Cow::from(utf16(bytes, u16::from_le_bytes)?)),
+            [0xFE, 0xFF, ..] => (Encoding::Utf16BigEndian, utf16(bytes, u16::from_be_bytes)?.into()),
             _ => (Encoding::Utf8, std::str::from_utf8(bytes).ok()?.into()),
         };
         if memchr::memchr(0, body.as_bytes()).is_some() {
             return None;
+        }
+        let start = body.len() - body.trim_start_matches(BOM).len();
+        match &mut body {
+            Cow::Borrowed(text) => *text = &text[start..],
+            Cow::Owned(text) => text.replace_range(..start, ""),
         }
         let (mut line_end, mut mixed) = (body.contains('\n').then_some("\n"), None);
         if body.contains('\r') {
@@ -52,7 +59,7 @@ impl<'a> Text<'a> {
         if !final_newline {
             body.to_mut().push('\n');
         }
-        Some(Text { body, encoding, line_end, mixed, final_newline })
+        Some(Text { body, encoding, marks: start / BOM.len(), line_end, mixed, final_newline })
     }
 
     /// Saves a new body in this file's form.
@@ -71,10 +78,11 @@ impl<'a> Text<'a> {
             _ if line_end == "\n" => body.into(),
             _ => body.replace('\n', line_end).into(),
         };
-        let units = || std::iter::once(0xFEFF).chain(saved.encode_utf16());
-        match texts.each(|text| text.encoding).layout().unwrap_or(Encoding::Utf8) {
-            Encoding::Utf8 => saved.into_owned().into_bytes(),
-            Encoding::Utf8WithBom => format!("\u{feff}{saved}").into_bytes(),
+        let (encoding, marks) = texts.each(|text| (text.encoding, text.marks)).layout().unwrap_or((Encoding::Utf8, 0));
+        let saved = BOM.repeat(marks) + &saved;
+        let units = || saved.encode_utf16();
+        match encoding {
+            Encoding::Utf8 => saved.into_bytes(),
             Encoding::Utf16LittleEndian => units().flat_map(u16::to_le_bytes).collect(),
             Encoding::Utf16BigEndian => units().flat_map(u16::to_be_bytes).collect(),
         }
