@@ -27,6 +27,12 @@ impl OpenScalar {
         let is_void = scalar.body.is_empty() && scalar.stated_step().is_none();
         OpenScalar { indent, keeps_blank_lines: scalar.header.contains('+'), is_void }
     }
+
+    /// A tab is no indentation, so a line that has one before the scalar's text begins is not one of its blank lines.
+    fn is_ended_by_tab(self, line: &str) -> bool {
+        let indent = if self.is_void { self.indent.min(1) } else { self.indent };
+        line.bytes().take(indent).find(|byte| *byte != b' ') == Some(b'\t')
+    }
 }
 
 impl Lines {
@@ -39,6 +45,7 @@ impl Lines {
     pub fn push_comments(&mut self, comments: &str, column: usize) {
         for line in comments.split_inclusive('\n') {
             match self.open {
+                Some(open) if open.keeps_blank_lines && open.is_ended_by_tab(line) => self.push(line),
                 Some(open) if line.trim().is_empty() => {
                     self.text += if open.keeps_blank_lines {
                         ""
