@@ -11,8 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 const AGENT: &str = env!("CARGO_BIN_EXE_agent");
-const WORDS: &str =
-    "returns the element model curve with given index creates view when of every surface parameter drawing";
+const WORDS: &str = "returns the element model curve with given index creates view when of every surface parameter drawing";
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -26,7 +25,13 @@ impl Cost {
     fn of_rounds(rounds: impl IntoIterator<Item = Cost>) -> Cost {
         let mut rounds = Vec::from_iter(rounds);
         rounds.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        Cost { megabytes: rounds.iter().map(|round| round.megabytes).fold(0.0, f64::max), ..rounds[rounds.len() / 2] }
+        Cost {
+            megabytes: rounds
+                .iter()
+                .map(|round| round.megabytes)
+                .fold(0.0, f64::max),
+            ..rounds[rounds.len() / 2]
+        }
     }
 }
 
@@ -43,7 +48,10 @@ struct Bench {
 
 impl Bench {
     fn new() -> Bench {
-        Bench { root: tempfile::tempdir().expect("a temporary directory"), home: "home".into() }
+        Bench {
+            root: tempfile::tempdir().expect("a temporary directory"),
+            home: "home".into(),
+        }
     }
 
     fn path(&self, relative: &str) -> PathBuf {
@@ -56,11 +64,22 @@ impl Bench {
         for line in lines {
             let mut words = line.split(' ');
             let program = words.next().unwrap_or_default();
-            let mut command = Command::new(if matches!(program, "agent" | "cp") { "time" } else { program });
+            let mut command = Command::new(if matches!(program, "agent" | "cp") {
+                "time"
+            } else {
+                program
+            });
             match program {
                 "agent" => command.args(["-f", "%M", "-o", "peak", AGENT]),
                 "cp" => command.args(["-f", "%M", "-o", "peak", program]),
-                "git" => command.args(["-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0"]),
+                "git" => command.args([
+                    "-c",
+                    "user.name=b",
+                    "-c",
+                    "user.email=b@example.invalid",
+                    "-c",
+                    "gc.auto=0",
+                ]),
                 _ => &mut command,
             };
             command
@@ -81,8 +100,13 @@ impl Bench {
             );
         }
         let seconds = started.elapsed().as_secs_f64();
-        let kibibytes = fs::read_to_string(self.path("peak")).ok().and_then(|peak| peak.trim().parse::<f64>().ok());
-        Cost { seconds, megabytes: kibibytes.unwrap_or(f64::NAN) * 1024.0 / 1e6 }
+        let kibibytes = fs::read_to_string(self.path("peak"))
+            .ok()
+            .and_then(|peak| peak.trim().parse::<f64>().ok());
+        Cost {
+            seconds,
+            megabytes: kibibytes.unwrap_or(f64::NAN) * 1024.0 / 1e6,
+        }
     }
 
     fn write_sides(&self, text: impl Fn(usize, usize) -> String) {
@@ -103,21 +127,39 @@ const MERGE: &str = "agent merge installed.yaml live.yaml target.yaml -o merged.
 const FLUSH: &str = "sync -f .";
 
 fn write(path: &Path, text: &str) {
-    path.parent().map(fs::create_dir_all).transpose().and_then(|_| fs::write(path, text)).expect("the file is written");
+    path.parent()
+        .map(fs::create_dir_all)
+        .transpose()
+        .and_then(|_| fs::write(path, text))
+        .expect("the file is written");
 }
 
 fn prose(seed: usize, words: usize) -> String {
     let states = std::iter::successors(Some(seed as u64), |state| {
-        Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
+        Some(
+            state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1),
+        )
     });
     let known: Vec<&str> = WORDS.split(' ').collect();
-    states.skip(2).take(words).map(|state| known[(state >> 60) as usize]).collect::<Vec<_>>().join(" ")
+    states
+        .skip(2)
+        .take(words)
+        .map(|state| known[(state >> 60) as usize])
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// About 160 bytes a command.
 fn manifest(slug: &str, commands: usize) -> String {
     let commands: String = (0..commands)
-        .map(|n| format!("  command-{n}:\n    lifecycle: single\n    description: {}\n", prose(n, 16)))
+        .map(|n| {
+            format!(
+                "  command-{n}:\n    lifecycle: single\n    description: {}\n",
+                prose(n, 16)
+            )
+        })
         .collect();
     format!("agent: {slug}\nversion: 1.0.0\ncommands:\n{commands}")
 }
@@ -126,12 +168,21 @@ fn manifest(slug: &str, commands: usize) -> String {
 fn generate(source: &Path, bundles: usize, files: usize, words: usize) {
     let weights: usize = (1..=bundles).map(|n| n * n).sum();
     for bundle in 1..=bundles {
-        let (folder, count) = (source.join(format!("b{bundle}")), files * bundle * bundle / weights);
-        write(&folder.join("manifest.yaml"), &manifest(&format!("b{bundle}"), count));
+        let (folder, count) = (
+            source.join(format!("b{bundle}")),
+            files * bundle * bundle / weights,
+        );
+        write(
+            &folder.join("manifest.yaml"),
+            &manifest(&format!("b{bundle}"), count),
+        );
         for file in 0..count {
             write(
                 &folder.join(format!("commands/command-{file}.md")),
-                &format!("# Command {file}\n\n{}\n", prose(bundle << 32 | file, words)),
+                &format!(
+                    "# Command {file}\n\n{}\n",
+                    prose(bundle << 32 | file, words)
+                ),
             );
         }
     }
@@ -139,13 +190,20 @@ fn generate(source: &Path, bundles: usize, files: usize, words: usize) {
 
 fn bytes_below(folder: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    entries.filter_map(|entry| entry.metadata().ok()).filter(|it| it.is_file()).map(|file| file.len()).sum()
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|it| it.is_file())
+        .map(|file| file.len())
+        .sum()
 }
 
 fn report(work: &str, peer: &str, rounds: impl Iterator<Item = (Cost, Cost)>) {
     let (ours, theirs): (Vec<Cost>, Vec<Cost>) = rounds.unzip();
     let (ours, theirs) = (Cost::of_rounds(ours), Cost::of_rounds(theirs).seconds);
-    println!("{work:26}{ours}   {peer:26}{theirs:7.3} s   ratio {:.2}", ours.seconds / theirs);
+    println!(
+        "{work:26}{ours}   {peer:26}{theirs:7.3} s   ratio {:.2}",
+        ours.seconds / theirs
+    );
 }
 
 fn compare() {
@@ -158,28 +216,55 @@ fn compare() {
         (bench.time(&["agent install --all", FLUSH]), copy)
     });
     report("install --all, flushed", "cp -r, flushed", installs);
-    let [bundles, stored] = ["source", "home0/state"].map(|folder| bytes_below(&bench.path(folder)) as f64 / 1e6);
-    println!("state/ takes {stored:.0} MB for {bundles:.0} MB of bundles, ratio {:.2}", stored / bundles);
+    let [bundles, stored] =
+        ["source", "home0/state"].map(|folder| bytes_below(&bench.path(folder)) as f64 / 1e6);
+    println!(
+        "state/ takes {stored:.0} MB for {bundles:.0} MB of bundles, ratio {:.2}",
+        stored / bundles
+    );
 
     let release = ["git -C source add -A", "git -C source commit -qm release"];
-    bench.time(&["git -C source init -qb main", release[0], release[1], "git clone -q source clone", FLUSH]);
+    bench.time(&[
+        "git -C source init -qb main",
+        release[0],
+        release[1],
+        "git clone -q source clone",
+        FLUSH,
+    ]);
     // Neither tool trusts the stamp of a file that was written just now, and each first round fills its cache.
     std::thread::sleep(Duration::from_secs(2));
-    let rounds = |round: &dyn Fn(usize) -> (Cost, Cost)| (0..6).map(round).collect::<Vec<_>>().into_iter().skip(1);
-    let git_status = ["git -C source status --porcelain", "git -C clone status --porcelain"];
+    let rounds = |round: &dyn Fn(usize) -> (Cost, Cost)| {
+        (0..6).map(round).collect::<Vec<_>>().into_iter().skip(1)
+    };
+    let git_status = [
+        "git -C source status --porcelain",
+        "git -C clone status --porcelain",
+    ];
     report(
         "status, nothing changed",
         "git status in both trees",
-        rounds(&|_| (bench.time(&["agent status --exit-code"]), bench.time(&git_status))),
+        rounds(&|_| {
+            (
+                bench.time(&["agent status --exit-code"]),
+                bench.time(&git_status),
+            )
+        }),
     );
     let upgrade = |round| {
-        write(&bench.path("source/b5/manifest.yaml"), &format!("{}round: {round}\n", manifest("b5", 20)));
+        write(
+            &bench.path("source/b5/manifest.yaml"),
+            &format!("{}round: {round}\n", manifest("b5", 20)),
+        );
         (
             bench.time(&["agent upgrade --all"]),
             bench.time(&[release[0], release[1], "git -C clone pull -q --no-rebase"]),
         )
     };
-    report("upgrade --all, one field", "git add, commit and pull", rounds(&upgrade));
+    report(
+        "upgrade --all, one field",
+        "git add, commit and pull",
+        rounds(&upgrade),
+    );
 
     let big = manifest("big", 17_000);
     let text = |live, target| format!("{big}a: {live}\nb: {target}\n");
@@ -187,17 +272,32 @@ fn compare() {
     report(
         "merge, 2.7 MB of YAML",
         "git merge-file",
-        rounds(&|_| (bench.time(&[MERGE]), bench.time(&["git merge-file -p live.yaml installed.yaml target.yaml"]))),
+        rounds(&|_| {
+            (
+                bench.time(&[MERGE]),
+                bench.time(&["git merge-file -p live.yaml installed.yaml target.yaml"]),
+            )
+        }),
     );
     bench.check_merged(&text(2, 2));
 }
 
 /// Times `work` at a tenth of `size` and at `size`.
-fn growth<const N: usize>(input: &str, names: [&str; N], size: usize, work: impl Fn(&Bench, usize) -> [Cost; N]) {
+fn growth<const N: usize>(
+    input: &str,
+    names: [&str; N],
+    size: usize,
+    work: impl Fn(&Bench, usize) -> [Cost; N],
+) {
     let [small, large] = [size / 10, size].map(|size| work(&Bench::new(), size));
     for ((name, small), large) in names.into_iter().zip(small).zip(large) {
-        let (time, memory) = (large.seconds / small.seconds, large.megabytes / small.megabytes);
-        println!("{input:23}{name:14}{large}   at a tenth {small}   time x{time:.1}, memory x{memory:.1}");
+        let (time, memory) = (
+            large.seconds / small.seconds,
+            large.megabytes / small.megabytes,
+        );
+        println!(
+            "{input:23}{name:14}{large}   at a tenth {small}   time x{time:.1}, memory x{memory:.1}"
+        );
     }
 }
 
@@ -209,16 +309,29 @@ fn scale() {
         [time]
     };
     growth("27 MB manifest", ["merge"], 170_000, |bench, size| {
-        merge(bench, &|live, target| format!("{}a: {live}\nb: {target}\n", manifest("big", size)))
-    });
-    growth("50,000 changed fields", ["merge"], 25_000, |bench, size| {
-        merge(bench, &|live, target| (0..size).map(|n| format!("a{n}: {live}\nb{n}: {target}\n")).collect())
-    });
-    growth("list of 100,000 items", ["merge"], 100_000, |bench, size| {
         merge(bench, &|live, target| {
-            (0..size).map(|n| format!("- id: i{n}\n  v: {}\n", [live, target, 1, 1, 1][n % 5])).collect()
+            format!("{}a: {live}\nb: {target}\n", manifest("big", size))
         })
     });
+    growth("50,000 changed fields", ["merge"], 25_000, |bench, size| {
+        merge(bench, &|live, target| {
+            (0..size)
+                .map(|n| format!("a{n}: {live}\nb{n}: {target}\n"))
+                .collect()
+        })
+    });
+    growth(
+        "list of 100,000 items",
+        ["merge"],
+        100_000,
+        |bench, size| {
+            merge(bench, &|live, target| {
+                (0..size)
+                    .map(|n| format!("- id: i{n}\n  v: {}\n", [live, target, 1, 1, 1][n % 5]))
+                    .collect()
+            })
+        },
+    );
     let life = |bench: &Bench, bundles: usize, files: usize| {
         generate(&bench.path("source"), bundles, files, 40);
         bench.time(&["agent registry add source", FLUSH]);
@@ -228,16 +341,27 @@ fn scale() {
         bench.time(&["agent status"]);
         let status = Cost::of_rounds((0..3).map(|_| bench.time(&["agent status --exit-code"])));
         let upgrade = Cost::of_rounds((2..5).map(|version| {
-            write(&bench.path("source/b1/manifest.yaml"), &format!("agent: b1\nversion: {version}.0.0\n"));
+            write(
+                &bench.path("source/b1/manifest.yaml"),
+                &format!("agent: b1\nversion: {version}.0.0\n"),
+            );
             bench.time(&["agent upgrade --all"])
         }));
         [copy, install, status, upgrade]
     };
     let works = ["cp -r", "install --all", "status", "upgrade --all"];
-    growth("5,000 agents", works, 5000, |bench, size| life(bench, size, size * 2));
-    growth("600,000 files", works, 600_000, |bench, size| life(bench, 68, size));
+    growth("5,000 agents", works, 5000, |bench, size| {
+        life(bench, size, size * 2)
+    });
+    growth("600,000 files", works, 600_000, |bench, size| {
+        life(bench, 68, size)
+    });
 }
 
 fn main() {
-    if std::env::args().any(|argument| argument == "scale") { scale() } else { compare() }
+    if std::env::args().any(|argument| argument == "scale") {
+        scale()
+    } else {
+        compare()
+    }
 }

@@ -26,13 +26,29 @@ impl Bench {
     }
 
     fn run(&self, program: &str, line: &str) {
-        let path = format!("{}:{}", self.root.join("bin").display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            self.root.join("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut command = Command::new(program);
-        command.args(line.split(' ')).current_dir(&self.root).env_clear().env("PATH", path);
-        command.env("HOME", &self.root).env("AGENT_BUNDLES_HOME", self.root.join("home"));
-        command.env("GIT_ALLOW_PROTOCOL", "file").env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .args(line.split(' '))
+            .current_dir(&self.root)
+            .env_clear()
+            .env("PATH", path);
+        command
+            .env("HOME", &self.root)
+            .env("AGENT_BUNDLES_HOME", self.root.join("home"));
+        command
+            .env("GIT_ALLOW_PROTOCOL", "file")
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         let output = command.output().unwrap();
-        assert!(output.status.success(), "{program} {line}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{program} {line}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     fn agent(&self, line: &str) {
@@ -44,14 +60,23 @@ impl Bench {
     }
 
     fn install_agents(&self) {
-        self.write(".gitconfig", "[user]\nname = Bench\nemail = bench@example.invalid\n");
+        self.write(
+            ".gitconfig",
+            "[user]\nname = Bench\nemail = bench@example.invalid\n",
+        );
         let mut tools = String::new();
         for index in 0..REPOSITORIES {
-            self.write(&format!("modules/{index}/code.py"), &format!("VALUE = {index}\n"));
+            self.write(
+                &format!("modules/{index}/code.py"),
+                &format!("VALUE = {index}\n"),
+            );
             for line in ["init -q -b main", "add -A", "commit -q -m first"] {
                 self.run("git", &format!("-C modules/{index} {line}"));
             }
-            tools += &format!("  - module: tool-{index}\n    source: git+{}@main\n", self.url(index));
+            tools += &format!(
+                "  - module: tool-{index}\n    source: git+{}@main\n",
+                self.url(index)
+            );
         }
         for index in 0..AGENTS {
             self.write(
@@ -66,7 +91,10 @@ impl Bench {
         let (log, seconds) = (self.root.join("calls"), DELAY.as_secs_f64());
         let note = format!("echo $word >> '{}'; sleep {seconds}", log.display());
         let each = format!("for word; do case $word in ls-remote | fetch) {note};; esac; done");
-        self.write("bin/git", &format!("#!/bin/sh\nPATH=${{PATH#*:}}\n{each}\nexec git \"$@\"\n"));
+        self.write(
+            "bin/git",
+            &format!("#!/bin/sh\nPATH=${{PATH#*:}}\n{each}\nexec git \"$@\"\n"),
+        );
         fs::set_permissions(self.root.join("bin/git"), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -75,30 +103,52 @@ impl Bench {
         self.write("calls", "");
         let start = Instant::now();
         work();
-        let (time, calls) = (start.elapsed(), fs::read_to_string(self.root.join("calls")).unwrap());
-        (time, ["ls-remote", "fetch"].map(|word| calls.matches(word).count()))
+        let (time, calls) = (
+            start.elapsed(),
+            fs::read_to_string(self.root.join("calls")).unwrap(),
+        );
+        (
+            time,
+            ["ls-remote", "fetch"].map(|word| calls.matches(word).count()),
+        )
     }
 }
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let bench = Bench { root: folder.path().canonicalize().unwrap() };
+    let bench = Bench {
+        root: folder.path().canonicalize().unwrap(),
+    };
     bench.install_agents();
     bench.delay_remotes();
 
     let ask = |index| bench.run("git", &format!("ls-remote {}", bench.url(index)));
-    let round = |_| (bench.measure(|| bench.agent("upgrade --all")), bench.measure(|| (0..REPOSITORIES).for_each(ask)));
+    let round = |_| {
+        (
+            bench.measure(|| bench.agent("upgrade --all")),
+            bench.measure(|| (0..REPOSITORIES).for_each(ask)),
+        )
+    };
     let (mut upgrades, mut serials): (Vec<_>, Vec<_>) = (0..ROUNDS).map(round).unzip();
     for (_, calls) in upgrades.iter().chain(&serials) {
-        assert_eq!(*calls, [REPOSITORIES, 0], "each repository is asked once, and nothing is downloaded");
+        assert_eq!(
+            *calls,
+            [REPOSITORIES, 0],
+            "each repository is asked once, and nothing is downloaded"
+        );
     }
     upgrades.sort();
     serials.sort();
     let ((upgrade, [asked, fetched]), (serial, _)) = (upgrades[ROUNDS / 2], serials[ROUNDS / 2]);
     let ratio = upgrade.div_duration_f64(serial);
 
-    println!("{REPOSITORIES} repositories, {AGENTS} agents, {DELAY:?} added to each remote call; median of {ROUNDS}");
-    println!("upgrade --all, nothing moved  {:>6} ms", upgrade.as_millis());
+    println!(
+        "{REPOSITORIES} repositories, {AGENTS} agents, {DELAY:?} added to each remote call; median of {ROUNDS}"
+    );
+    println!(
+        "upgrade --all, nothing moved  {:>6} ms",
+        upgrade.as_millis()
+    );
     println!("asking one after another      {:>6} ms", serial.as_millis());
     println!(
         "ratio                         {ratio:>6.3} (goal {GOAL}: {})",

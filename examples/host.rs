@@ -20,12 +20,19 @@ fn main() -> Result<(), Error> {
         for warning in plan.warnings() {
             eprintln!("warning: {warning}");
         }
-        for change in plan.changes().iter().filter(|change| change.class() != Class::PreserveLocal) {
+        for change in plan
+            .changes()
+            .iter()
+            .filter(|change| change.class() != Class::PreserveLocal)
+        {
             println!("  {} {}", change.class().name(), change.address());
         }
         if plan.drift() == Drift::Behind {
             // This fails, and writes nothing, if live or the bundle has changed since the plan.
-            println!("{slug}: upgraded, now {}", home.apply(&plan)?.drift().name());
+            println!(
+                "{slug}: upgraded, now {}",
+                home.apply(&plan)?.drift().name()
+            );
         }
     }
     Ok(())

@@ -32,7 +32,11 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Error { kind: ErrorKind::Failed, message: message.into(), hint: None }
+        Error {
+            kind: ErrorKind::Failed,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
@@ -44,12 +48,16 @@ impl Error {
     }
 
     pub(crate) fn stale(message: impl Into<String>) -> Self {
-        Error::new(message).of_kind(ErrorKind::Stale).with_hint("run the command again")
+        Error::new(message)
+            .of_kind(ErrorKind::Stale)
+            .with_hint("run the command again")
     }
 
     pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
         let hint = match cause.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "free some disk space, then run it again",
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                "free some disk space, then run it again"
+            }
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
                 "check the owner and permissions of that path, then run it again"
             }
@@ -63,17 +71,26 @@ impl Error {
     }
 
     pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
-        Error { hint: Some(hint.into()), ..self }
+        Error {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     /// Says what the error is about, ahead of the message.
     pub(crate) fn about(self, subject: impl std::fmt::Display) -> Self {
-        Error { message: format!("{subject}: {}", self.message), ..self }
+        Error {
+            message: format!("{subject}: {}", self.message),
+            ..self
+        }
     }
 
     /// Says what state things were left in, after the message.
     pub(crate) fn leaving(self, state: &str) -> Self {
-        Error { message: format!("{}; {state}", self.message), ..self }
+        Error {
+            message: format!("{}; {state}", self.message),
+            ..self
+        }
     }
 
     /// The next step to try, where one is known.
@@ -94,14 +111,23 @@ impl<T> IoContext<T> for io::Result<T> {
 }
 
 /// A hint that names up to three of `known` that are nearest to a mistyped word.
-pub(crate) fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn did_you_mean<'a>(
+    word: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     let mut near: Vec<(usize, &str)> = known
         .into_iter()
         .map(|name| (strsim::damerau_levenshtein(word, name), name))
-        .filter(|(distance, name)| *distance <= (word.len() / 3).clamp(1, 4) || (word.len() > 2 && name.contains(word)))
+        .filter(|(distance, name)| {
+            *distance <= (word.len() / 3).clamp(1, 4) || (word.len() > 2 && name.contains(word))
+        })
         .collect();
     near.sort_unstable();
     near.dedup();
-    let names: Vec<String> = near.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
+    let names: Vec<String> = near
+        .iter()
+        .take(3)
+        .map(|(_, name)| format!("`{name}`"))
+        .collect();
     (!names.is_empty()).then(|| format!("did you mean {}?", names.join(" or ")))
 }

@@ -31,19 +31,34 @@ impl Home {
     }
 
     fn engine(&self) -> Result<Engine<'_>, Error> {
-        Engine::new(&self.0, Settings { explain_files: true, ..Settings::default() }, &Silent)
+        Engine::new(
+            &self.0,
+            Settings {
+                explain_files: true,
+                ..Settings::default()
+            },
+            &Silent,
+        )
     }
 
     /// The slugs of the installed agents.
     pub fn agents(&self) -> Result<Vec<String>, Error> {
-        Ok(self.engine()?.list()?.into_iter().map(|agent| agent.slug).collect())
+        Ok(self
+            .engine()?
+            .list()?
+            .into_iter()
+            .map(|agent| agent.slug)
+            .collect())
     }
 
     /// Installs the bundle at a path or URL, or with a registered slug.
     pub fn install(&self, source: &str) -> Result<Report, Error> {
         self.report(|engine| {
             engine.recover_all()?;
-            Ok(engine.install(&[(source.to_owned(), engine.bundle(source))], Placement::default()))
+            Ok(engine.install(
+                &[(source.to_owned(), engine.bundle(source))],
+                Placement::default(),
+            ))
         })
     }
 
@@ -57,11 +72,9 @@ impl Home {
     /// Conflicts are no error: they are in the result, and everything else has been applied. It is an error if the
     /// operator's reload command fails; the files are in place then, and applying the next plan runs it again.
     pub fn apply(&self, plan: &Report) -> Result<Report, Error> {
-        let saved = plan
-            .0
-            .plan
-            .as_ref()
-            .ok_or_else(|| Error::new("this report is not a plan").with_hint("get one from `Home::plan`"))?;
+        let saved = plan.0.plan.as_ref().ok_or_else(|| {
+            Error::new("this report is not a plan").with_hint("get one from `Home::plan`")
+        })?;
         self.report(|engine| {
             engine.recover_all()?;
             Ok(engine.apply(std::slice::from_ref(saved)))
@@ -73,16 +86,27 @@ impl Home {
         &self,
         operation: impl FnOnce(&Engine<'_>) -> Result<Vec<AgentReport>, Error> + Send,
     ) -> Result<Report, Error> {
-        on_deep_stacks(std::thread::available_parallelism().map_or(1, usize::from).min(16), || {
-            let engine = self.engine()?;
-            let mut report = operation(&engine)?.pop().unwrap_or_default();
-            if let Some(message) = &report.error {
-                return Err(report.hint.iter().fold(Error::new(message), Error::with_hint));
-            }
-            let (warnings, faults) = engine.notices();
-            warnings.into_iter().chain(faults.iter().map(Error::to_string)).for_each(|warning| report.warn(warning));
-            Ok(Report(report))
-        })
+        on_deep_stacks(
+            std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .min(16),
+            || {
+                let engine = self.engine()?;
+                let mut report = operation(&engine)?.pop().unwrap_or_default();
+                if let Some(message) = &report.error {
+                    return Err(report
+                        .hint
+                        .iter()
+                        .fold(Error::new(message), Error::with_hint));
+                }
+                let (warnings, faults) = engine.notices();
+                warnings
+                    .into_iter()
+                    .chain(faults.iter().map(Error::to_string))
+                    .for_each(|warning| report.warn(warning));
+                Ok(Report(report))
+            },
+        )
     }
 }
 
@@ -91,8 +115,12 @@ pub(crate) fn on_deep_stacks<T: Send>(
     threads: usize,
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE).build();
-    pool.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?.install(work)
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(STACK_SIZE)
+        .build();
+    pool.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?
+        .install(work)
 }
 
 impl Report {

@@ -74,7 +74,14 @@ pub struct Merged {
 
 /// Merges three versions of one file, with no disk, home or policy. `name` gives the format, by its extension.
 pub fn merge_file(name: &str, contents: Sides<&[u8]>) -> Result<Merged, Error> {
-    let options = merge::Options { explain_files: true, ..Default::default() };
+    let options = merge::Options {
+        explain_files: true,
+        ..Default::default()
+    };
     let merged = host::on_deep_stacks(1, || merge::merge_bytes(name, contents, &options))?;
-    Ok(Merged { live: merged.live, installed: merged.installed, changes: merged.changes })
+    Ok(Merged {
+        live: merged.live,
+        installed: merged.installed,
+        changes: merged.changes,
+    })
 }

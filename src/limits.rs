@@ -27,7 +27,13 @@ pub(crate) struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { nesting: 128, parsed_bytes: 64 << 20, files: 1_000_000, unpacked_bytes: 8 << 30, include_depth: 32 }
+        Limits {
+            nesting: 128,
+            parsed_bytes: 64 << 20,
+            files: 1_000_000,
+            unpacked_bytes: 8 << 30,
+            include_depth: 32,
+        }
     }
 }
 
@@ -50,7 +56,9 @@ impl Limits {
 ///
 /// A value takes some 500 bytes once parsed and can be written in two, so a limit on size alone bounds no memory.
 pub(crate) fn is_too_dense(bytes: &[u8], parsed_bytes: u64) -> bool {
-    let most = usize::try_from(parsed_bytes / 16).unwrap_or(usize::MAX).max(1 << 16);
+    let most = usize::try_from(parsed_bytes / 16)
+        .unwrap_or(usize::MAX)
+        .max(1 << 16);
     let count = |mark: &&str| memchr::memmem::find_iter(bytes, mark).count();
     bytes.len() > most && {
         let marks: usize = [",", "\n", "[", "{", "- ", "? "].iter().map(count).sum();
@@ -59,6 +67,7 @@ pub(crate) fn is_too_dense(bytes: &[u8], parsed_bytes: u64) -> bool {
 }
 
 fn exceeded(limit: u64, unit: &str, key: &str) -> Error {
-    Error::new(format!("it holds more than the limit of {limit} {unit}"))
-        .with_hint(format!("if you trust it, raise `limits.{key}` in config.yaml"))
+    Error::new(format!("it holds more than the limit of {limit} {unit}")).with_hint(format!(
+        "if you trust it, raise `limits.{key}` in config.yaml"
+    ))
 }

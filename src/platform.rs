@@ -73,7 +73,8 @@ impl From<rustix::fs::Stat> for Stamp {
     // The widths of these fields differ between systems.
     #[allow(clippy::unnecessary_cast)]
     fn from(stat: rustix::fs::Stat) -> Stamp {
-        let nanoseconds = |seconds: i64, part: i64| seconds.saturating_mul(1_000_000_000).saturating_add(part);
+        let nanoseconds =
+            |seconds: i64, part: i64| seconds.saturating_mul(1_000_000_000).saturating_add(part);
         Stamp {
             size: stat.st_size as u64,
             modified: nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
@@ -92,15 +93,33 @@ const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Folder> {
-        Ok(Folder(rustix::fs::open(path, READ | OFlags::DIRECTORY, Mode::empty())?))
+        Ok(Folder(rustix::fs::open(
+            path,
+            READ | OFlags::DIRECTORY,
+            Mode::empty(),
+        )?))
     }
 
     pub fn child(&self, name: &str) -> io::Result<Folder> {
-        Ok(Folder(rustix::fs::openat(&self.0, name, READ | OFlags::DIRECTORY | OFlags::NOFOLLOW, Mode::empty())?))
+        Ok(Folder(rustix::fs::openat(
+            &self.0,
+            name,
+            READ | OFlags::DIRECTORY | OFlags::NOFOLLOW,
+            Mode::empty(),
+        )?))
     }
 
     pub fn stamp(&self, name: &str, follow: bool) -> io::Result<Stamp> {
-        Ok(rustix::fs::statat(&self.0, name, if follow { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW })?.into())
+        Ok(rustix::fs::statat(
+            &self.0,
+            name,
+            if follow {
+                AtFlags::empty()
+            } else {
+                AtFlags::SYMLINK_NOFOLLOW
+            },
+        )?
+        .into())
     }
 
     pub fn read_link(&self, name: &str) -> io::Result<Vec<u8>> {
@@ -117,9 +136,9 @@ impl Folder {
         let mut visit = |name: &CStr, file_type: FileType| -> io::Result<()> {
             let file_type = match file_type {
                 _ if matches!(name.to_bytes(), b"." | b"..") => return Ok(()),
-                FileType::Unknown => {
-                    FileType::from_raw_mode(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode)
-                }
+                FileType::Unknown => FileType::from_raw_mode(
+                    rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode,
+                ),
                 known => known,
             };
             each(name.to_bytes(), file_type.into());
@@ -165,19 +184,29 @@ pub struct Access {
 }
 
 impl Access {
-    pub const PRIVATE: Access = Access { mode: 0o600, owner: None };
+    pub const PRIVATE: Access = Access {
+        mode: 0o600,
+        owner: None,
+    };
 
     /// Follows links. Setuid and setgid bits are left out: they were granted to the old content.
     pub fn of(path: &Path) -> Option<Access> {
         let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        Some(Access { mode: metadata.mode() & 0o777, owner: Some((metadata.uid(), metadata.gid())) })
+        Some(Access {
+            mode: metadata.mode() & 0o777,
+            owner: Some((metadata.uid(), metadata.gid())),
+        })
     }
 }
 
 /// Creates a file that must not exist yet: with `access` if given, else as the umask has it.
 pub fn create_file(path: &Path, executable: bool, access: Option<Access>) -> io::Result<File> {
     let usual = if executable { 0o777 } else { 0o666 };
-    let file = File::options().write(true).create_new(true).mode(access.map_or(usual, |_| 0o600)).open(path)?;
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(access.map_or(usual, |_| 0o600))
+        .open(path)?;
     if let Some(Access { mode, owner }) = access {
         if let Some((user, group)) = owner {
             // Only root may give a file away; a member may still keep the group.
@@ -195,7 +224,9 @@ pub fn create_file(path: &Path, executable: bool, access: Option<Access>) -> io:
 }
 
 pub fn create_folder(path: &Path, private: bool) -> io::Result<()> {
-    fs::DirBuilder::new().mode(if private { 0o700 } else { 0o777 }).create(path)
+    fs::DirBuilder::new()
+        .mode(if private { 0o700 } else { 0o777 })
+        .create(path)
 }
 
 pub fn check_writable(folder: &Path) -> io::Result<()> {
@@ -221,7 +252,10 @@ pub fn lead_group(command: &mut Command) {
 }
 
 pub fn kill_group(leader: u32) {
-    if let Some(group) = i32::try_from(leader).ok().and_then(rustix::process::Pid::from_raw) {
+    if let Some(group) = i32::try_from(leader)
+        .ok()
+        .and_then(rustix::process::Pid::from_raw)
+    {
         let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
     }
 }
@@ -231,7 +265,9 @@ pub fn on_termination(wind_down: fn()) -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
     // Under `nohup` a hangup must stay ignored.
     let is_detached = ignored_signals().is_some_and(|ignored| ignored & (1 << (SIGHUP - 1)) != 0);
-    let heeded = [SIGINT, SIGTERM, SIGXFSZ].into_iter().chain((!is_detached).then_some(SIGHUP));
+    let heeded = [SIGINT, SIGTERM, SIGXFSZ]
+        .into_iter()
+        .chain((!is_detached).then_some(SIGHUP));
     let mut signals = signal_hook::iterator::Signals::new(heeded)?;
     let watch = move || {
         // With SIGXFSZ handled, a write past the file size limit fails like one to a full disk.
@@ -240,27 +276,47 @@ pub fn on_termination(wind_down: fn()) -> io::Result<()> {
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     };
-    std::thread::Builder::new().stack_size(128 << 10).spawn(watch).map(drop)
+    std::thread::Builder::new()
+        .stack_size(128 << 10)
+        .spawn(watch)
+        .map(drop)
 }
 
 /// A bit for each signal, where the system tells.
 fn ignored_signals() -> Option<u128> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
-    u128::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
+    u128::from_str_radix(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("SigIgn:"))?
+            .trim(),
+        16,
+    )
+    .ok()
 }
 
 /// Runs an operator's command line, such as `$EDITOR`, on one file.
 pub fn shell_command(line: &str, file: &Path) -> Command {
     let mut command = Command::new("sh");
-    command.arg("-c").arg(format!("{line} \"$@\"")).arg("sh").arg(file);
+    command
+        .arg("-c")
+        .arg(format!("{line} \"$@\""))
+        .arg("sh")
+        .arg(file);
     command
 }
 
 /// A temporary folder that other users cannot enter.
 pub fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("agent-").permissions(fs::Permissions::from_mode(0o700)).tempdir()
+    tempfile::Builder::new()
+        .prefix("agent-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir()
 }
 
 pub fn terminal_width() -> Option<usize> {
-    rustix::termios::tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col)).filter(|width| *width > 0)
+    rustix::termios::tcgetwinsize(io::stdout())
+        .ok()
+        .map(|size| usize::from(size.ws_col))
+        .filter(|width| *width > 0)
 }

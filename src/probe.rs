@@ -31,9 +31,18 @@ mod active {
     static FIRED: AtomicBool = AtomicBool::new(false);
 
     pub fn count(event: &str, paths: &[&Path]) {
-        let Some(trace) = std::env::var_os("AGENT_BUNDLES_TRACE") else { return };
-        let paths: String = paths.iter().map(|path| format!("\t{}", path.display())).collect();
-        if let Ok(mut file) = std::fs::File::options().create(true).append(true).open(trace) {
+        let Some(trace) = std::env::var_os("AGENT_BUNDLES_TRACE") else {
+            return;
+        };
+        let paths: String = paths
+            .iter()
+            .map(|path| format!("\t{}", path.display()))
+            .collect();
+        if let Ok(mut file) = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(trace)
+        {
             let _ = file.write_all(format!("{event}{paths}\n").as_bytes());
         }
     }
@@ -48,7 +57,9 @@ mod active {
             }
             match action {
                 "fail" if due => return Err(io::Error::other("injected fault")),
-                "full" if FIRED.load(SeqCst) && event != "remove" => return Err(io::ErrorKind::StorageFull.into()),
+                "full" if FIRED.load(SeqCst) && event != "remove" => {
+                    return Err(io::ErrorKind::StorageFull.into());
+                }
                 // No destructor runs, as after a kill, and no core file is written.
                 "crash" if due => std::process::exit(137),
                 "pause" if due => pause(),
@@ -60,7 +71,10 @@ mod active {
     }
 
     fn pause() {
-        let resume = format!("{}.resume", std::env::var("AGENT_BUNDLES_TRACE").unwrap_or_default());
+        let resume = format!(
+            "{}.resume",
+            std::env::var("AGENT_BUNDLES_TRACE").unwrap_or_default()
+        );
         for _ in 0..6000 {
             if Path::new(&resume).exists() {
                 break;

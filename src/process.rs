@@ -30,14 +30,21 @@ pub fn handle_signals() {
     let _ = platform::on_termination(|| {
         INTERRUPTED.store(true, SeqCst);
         while UNFINISHED.load(SeqCst) > 0 {
-            locked(&CHILDREN).iter().copied().for_each(platform::kill_group);
+            locked(&CHILDREN)
+                .iter()
+                .copied()
+                .for_each(platform::kill_group);
             thread::sleep(Duration::from_millis(2));
         }
     });
 }
 
 pub fn check_interrupt() -> Result<()> {
-    if INTERRUPTED.load(SeqCst) { Err(Error::new("interrupted")) } else { Ok(()) }
+    if INTERRUPTED.load(SeqCst) {
+        Err(Error::new("interrupted"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Holds off the end of the process on a signal, for as long as it lives.
@@ -65,8 +72,15 @@ pub fn most_threads() -> usize {
 }
 
 /// Applies `work` to each item on up to `width` threads, for work that waits on disks or remotes. Keeps the order.
-pub fn in_parallel<I: Sync, T: Send>(items: &[I], width: usize, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(items.len())));
+pub fn in_parallel<I: Sync, T: Send>(
+    items: &[I],
+    width: usize,
+    work: impl Fn(&I) -> T + Sync,
+) -> Vec<T> {
+    let (next, results) = (
+        AtomicUsize::new(0),
+        Mutex::new(Vec::with_capacity(items.len())),
+    );
     let drain = || {
         loop {
             let index = next.fetch_add(1, SeqCst);
@@ -87,7 +101,9 @@ pub fn in_parallel<I: Sync, T: Send>(items: &[I], width: usize, work: impl Fn(&I
     thread::scope(|scope| {
         for _ in 0..helpers {
             // If no more threads can be had, the others do the work.
-            let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, drain);
+            let _ = thread::Builder::new()
+                .stack_size(STACK_SIZE)
+                .spawn_scoped(scope, drain);
         }
         drain();
     });
@@ -109,8 +125,14 @@ impl std::fmt::Display for Failure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Failure::NotStarted(cause) => write!(out, "it could not be started ({cause})"),
-            Failure::TimedOut(limit) => write!(out, "it was stopped after {}", humantime::format_duration(*limit)),
-            Failure::Failed(status, said) if said.is_empty() => write!(out, "it ended with {status}"),
+            Failure::TimedOut(limit) => write!(
+                out,
+                "it was stopped after {}",
+                humantime::format_duration(*limit)
+            ),
+            Failure::Failed(status, said) if said.is_empty() => {
+                write!(out, "it ended with {status}")
+            }
             Failure::Failed(status, said) => write!(out, "it ended with {status}: {said}"),
         }
     }
@@ -122,10 +144,17 @@ pub type Reader<'r> = &'r mut dyn FnMut(&mut BufReader<ChildStdout>);
 /// Runs a command to its end, or ends it and all that it started at `limit`.
 ///
 /// Input and messages go through files, so that neither a full pipe nor a daemon that keeps one open can stall us.
-pub fn run(command: &mut Command, limit: Duration, input: &[u8], reader: Option<Reader<'_>>) -> Result<(), Failure> {
-    let _unfinished = Unfinished::begin().map_err(|_| Failure::NotStarted(io::ErrorKind::Interrupted.into()))?;
+pub fn run(
+    command: &mut Command,
+    limit: Duration,
+    input: &[u8],
+    reader: Option<Reader<'_>>,
+) -> Result<(), Failure> {
+    let _unfinished =
+        Unfinished::begin().map_err(|_| Failure::NotStarted(io::ErrorKind::Interrupted.into()))?;
     let mut messages = tempfile::tempfile().map_err(Failure::NotStarted)?;
-    let mut child = start(command, input, &messages, reader.is_some()).map_err(Failure::NotStarted)?;
+    let mut child =
+        start(command, input, &messages, reader.is_some()).map_err(Failure::NotStarted)?;
     let leader = child.id();
     locked(&CHILDREN).insert(leader);
     let (done, wait) = mpsc::channel::<()>();
@@ -145,14 +174,25 @@ pub fn run(command: &mut Command, limit: Duration, input: &[u8], reader: Option<
     let status = child.wait();
     drop(done);
     locked(&CHILDREN).remove(&leader);
-    match (watchdog.map_err(Failure::NotStarted)?.join(), status.map_err(Failure::NotStarted)?) {
+    match (
+        watchdog.map_err(Failure::NotStarted)?.join(),
+        status.map_err(Failure::NotStarted)?,
+    ) {
         (_, status) if status.success() => Ok(()),
         (Ok(true), _) => Err(Failure::TimedOut(limit)),
-        (_, status) => Err(Failure::Failed(status.to_string(), last_words(&mut messages))),
+        (_, status) => Err(Failure::Failed(
+            status.to_string(),
+            last_words(&mut messages),
+        )),
     }
 }
 
-fn start(command: &mut Command, input: &[u8], messages: &File, is_read: bool) -> io::Result<std::process::Child> {
+fn start(
+    command: &mut Command,
+    input: &[u8],
+    messages: &File,
+    is_read: bool,
+) -> io::Result<std::process::Child> {
     command.stdin(Stdio::null());
     if !input.is_empty() {
         let mut file = tempfile::tempfile()?;
@@ -160,10 +200,18 @@ fn start(command: &mut Command, input: &[u8], messages: &File, is_read: bool) ->
         file.rewind()?;
         command.stdin(file);
     }
-    command.stdout(if is_read { Stdio::piped() } else { messages.try_clone()?.into() }).stderr(messages.try_clone()?);
+    command
+        .stdout(if is_read {
+            Stdio::piped()
+        } else {
+            messages.try_clone()?.into()
+        })
+        .stderr(messages.try_clone()?);
     platform::lead_group(command);
-    let words: Vec<&std::path::Path> =
-        std::iter::once(command.get_program()).chain(command.get_args()).map(AsRef::as_ref).collect();
+    let words: Vec<&std::path::Path> = std::iter::once(command.get_program())
+        .chain(command.get_args())
+        .map(AsRef::as_ref)
+        .collect();
     crate::probe::count("spawn", &words);
     command.spawn()
 }
@@ -171,7 +219,8 @@ fn start(command: &mut Command, input: &[u8], messages: &File, is_read: bool) ->
 fn last_words(messages: &mut File) -> String {
     let mut bytes = Vec::new();
     let length = messages.metadata().map_or(0, |metadata| metadata.len());
-    let _ =
-        messages.seek(io::SeekFrom::Start(length.saturating_sub(800))).and_then(|_| messages.read_to_end(&mut bytes));
+    let _ = messages
+        .seek(io::SeekFrom::Start(length.saturating_sub(800)))
+        .and_then(|_| messages.read_to_end(&mut bytes));
     String::from_utf8_lossy(&bytes).trim().to_owned()
 }

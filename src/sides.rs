@@ -23,15 +23,27 @@ pub struct Sides<T> {
 
 impl<T> Sides<T> {
     pub(crate) fn from_fn(mut value: impl FnMut(Side) -> T) -> Self {
-        Sides { installed: value(Side::Installed), live: value(Side::Live), target: value(Side::Target) }
+        Sides {
+            installed: value(Side::Installed),
+            live: value(Side::Live),
+            target: value(Side::Target),
+        }
     }
 
     pub(crate) fn map<U>(self, mut change: impl FnMut(T) -> U) -> Sides<U> {
-        Sides { installed: change(self.installed), live: change(self.live), target: change(self.target) }
+        Sides {
+            installed: change(self.installed),
+            live: change(self.live),
+            target: change(self.target),
+        }
     }
 
     pub(crate) fn as_ref(&self) -> Sides<&T> {
-        Sides { installed: &self.installed, live: &self.live, target: &self.target }
+        Sides {
+            installed: &self.installed,
+            live: &self.live,
+            target: &self.target,
+        }
     }
 
     pub(crate) fn into_array(self) -> [T; 3] {
@@ -41,7 +53,11 @@ impl<T> Sides<T> {
 
 impl<T, E> Sides<Result<T, E>> {
     pub(crate) fn transpose(self) -> Result<Sides<T>, E> {
-        Ok(Sides { installed: self.installed?, live: self.live?, target: self.target? })
+        Ok(Sides {
+            installed: self.installed?,
+            live: self.live?,
+            target: self.target?,
+        })
     }
 }
 
@@ -65,7 +81,9 @@ impl<T> Sides<Option<T>> {
         T: PartialEq,
     {
         match (&self.installed, &self.live, &self.target) {
-            (Some(installed), Some(live), Some(target)) if installed == live && target != live => Some(Side::Target),
+            (Some(installed), Some(live), Some(target)) if installed == live && target != live => {
+                Some(Side::Target)
+            }
             (_, Some(_), _) => Some(Side::Live),
             (_, None, Some(_)) => Some(Side::Target),
             (_, None, None) => None,

@@ -27,19 +27,43 @@ impl Declarations {
     pub fn of(document: &Document<'_>, kind: Kind) -> Declarations {
         let data = document.data();
         let amplifier = |keys: &str| data.at(keys).filter(|_| kind == Kind::Amplifier);
-        let lists = AMPLIFIER_LISTS.into_iter().filter_map(amplifier).chain(data.get("modules"));
-        let entries = lists.flat_map(Node::items).chain(AMPLIFIER_SLOTS.into_iter().filter_map(amplifier));
+        let lists = AMPLIFIER_LISTS
+            .into_iter()
+            .filter_map(amplifier)
+            .chain(data.get("modules"));
+        let entries = lists
+            .flat_map(Node::items)
+            .chain(AMPLIFIER_SLOTS.into_iter().filter_map(amplifier));
         let modules = entries.filter_map(|entry| {
             let id = entry.get("id").or(entry.get("module"))?;
-            let source = entry.get("source").and_then(Node::as_str).map(str::to_owned);
-            Some(Declared { id: id.text()?.to_owned(), source, line: document.position(id.raw).line })
+            let source = entry
+                .get("source")
+                .and_then(Node::as_str)
+                .map(str::to_owned);
+            Some(Declared {
+                id: id.text()?.to_owned(),
+                source,
+                line: document.position(id.raw).line,
+            })
         });
-        let includes = amplifier("includes").into_iter().flat_map(Node::items).filter_map(|item| {
-            let named = item.get("bundle").unwrap_or(item);
-            Some((named.as_str()?.to_owned(), document.position(named.raw).line))
-        });
-        let name = amplifier("bundle.name").and_then(Node::text).map(str::to_owned);
-        Declarations { name, modules: modules.collect(), includes: includes.collect() }
+        let includes = amplifier("includes")
+            .into_iter()
+            .flat_map(Node::items)
+            .filter_map(|item| {
+                let named = item.get("bundle").unwrap_or(item);
+                Some((
+                    named.as_str()?.to_owned(),
+                    document.position(named.raw).line,
+                ))
+            });
+        let name = amplifier("bundle.name")
+            .and_then(Node::text)
+            .map(str::to_owned);
+        Declarations {
+            name,
+            modules: modules.collect(),
+            includes: includes.collect(),
+        }
     }
 }
 

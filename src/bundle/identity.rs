@@ -30,8 +30,10 @@ pub struct Identity {
 /// Lower case, with each run of other characters than `a-z0-9` as one `-`.
 pub fn slugify(name: &str) -> Result<String> {
     let lower = name.to_lowercase();
-    let words: Vec<&str> =
-        lower.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = lower
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     Some(words.join("-")).filter(|slug| (1..=LONGEST_SLUG).contains(&slug.len())).ok_or_else(|| {
         Error::new(format!("`{}` cannot be made a slug", &name[..name.floor_char_boundary(60)])).with_hint(format!(
             "a slug needs a letter or digit of a-z and 0-9, and has at most {LONGEST_SLUG} characters"
@@ -58,9 +60,11 @@ impl Identity {
 
     /// Whether `listing` has the very manifest that this was read from.
     pub fn describes(&self, listing: &Listing) -> bool {
-        self.manifest
-            .as_ref()
-            .is_some_and(|(path, digest)| listing.get(path).is_some_and(|state| state.digest == *digest))
+        self.manifest.as_ref().is_some_and(|(path, digest)| {
+            listing
+                .get(path)
+                .is_some_and(|state| state.digest == *digest)
+        })
     }
 }
 
@@ -72,7 +76,9 @@ pub fn identify(path: &Path, limits: &Limits, is_search: bool) -> Result<Option<
     let mut broken = None;
     for traits in &KINDS {
         for name in traits.manifests {
-            let Some(bytes) = read_if_file(&path.join(name), limits.parsed_bytes)? else { continue };
+            let Some(bytes) = read_if_file(&path.join(name), limits.parsed_bytes)? else {
+                continue;
+            };
             match read_manifest(traits, path, name, &bytes, limits) {
                 Ok(None) => {}
                 Ok(found) => return Ok(found),
@@ -87,9 +93,13 @@ pub fn identify(path: &Path, limits: &Limits, is_search: bool) -> Result<Option<
 /// Reads the manifest of a bundle whose kind is known.
 pub fn identify_as(path: &Path, kind: Kind, limits: &Limits) -> Result<Option<Identity>> {
     let single = path.is_file().then(|| path.canonicalize().ok()).flatten();
-    let single = single.as_ref().and_then(|file| file.parent().zip(file.file_name()?.to_str()));
-    let (folder, names) =
-        single.map_or((path, kind.traits().manifests.to_vec()), |(folder, name)| (folder, vec![name]));
+    let single = single
+        .as_ref()
+        .and_then(|file| file.parent().zip(file.file_name()?.to_str()));
+    let (folder, names) = single.map_or(
+        (path, kind.traits().manifests.to_vec()),
+        |(folder, name)| (folder, vec![name]),
+    );
     for name in names {
         if let Some(bytes) = read_if_file(&folder.join(name), limits.parsed_bytes)?
             && let Some(identity) = read_manifest(kind.traits(), folder, name, &bytes, limits)?
@@ -102,7 +112,9 @@ pub fn identify_as(path: &Path, kind: Kind, limits: &Limits) -> Result<Option<Id
 
 fn looks_like(traits: &Traits, bytes: &[u8]) -> bool {
     let key = traits.slug.split('.').next().unwrap_or_default();
-    [format!("\"{key}\""), format!("{key}:")].iter().any(|mark| memchr::memmem::find(bytes, mark.as_bytes()).is_some())
+    [format!("\"{key}\""), format!("{key}:")]
+        .iter()
+        .any(|mark| memchr::memmem::find(bytes, mark.as_bytes()).is_some())
 }
 
 fn read_manifest(
@@ -116,46 +128,66 @@ fn read_manifest(
     let fields = edit::with_document(&shown, bytes, limits.nesting, |_, document| {
         let data = document.data();
         if data.get("bundle_schema_version").is_some() && data.get("schema_version").is_none() {
-            return Err(Error::new(format!("{shown} is a Data Machine single-file export, which cannot be read"))
-                .with_hint("export the bundle as a directory or a .zip, and give that"));
+            return Err(Error::new(format!(
+                "{shown} is a Data Machine single-file export, which cannot be read"
+            ))
+            .with_hint("export the bundle as a directory or a .zip, and give that"));
         }
         let text = |keys: &str| data.at(keys).and_then(Node::text).map(str::to_owned);
-        let slug = text(traits.slug)
-            .filter(|_| traits.kind != Kind::Aware || data.at(traits.slug).and_then(Node::as_str).is_some());
-        Ok((slug, text(traits.agent_slug), text(traits.version), data.get("modules").is_some()))
+        let slug = text(traits.slug).filter(|_| {
+            traits.kind != Kind::Aware || data.at(traits.slug).and_then(Node::as_str).is_some()
+        });
+        Ok((
+            slug,
+            text(traits.agent_slug),
+            text(traits.version),
+            data.get("modules").is_some(),
+        ))
     });
     let (slug, agent_slug, version, declares_modules) = match fields {
         // A skill's front matter is often not YAML, and its folder's name will do.
         Err(_) | Ok((None, ..)) if traits.kind == Kind::Skill => {
-            let named =
-                folder.canonicalize().ok().and_then(|folder| Some(folder.file_name()?.to_string_lossy().into_owned()));
+            let named = folder
+                .canonicalize()
+                .ok()
+                .and_then(|folder| Some(folder.file_name()?.to_string_lossy().into_owned()));
             (named, None, None, false)
         }
         fields => fields?,
     };
     let Some(slug) = slug else { return Ok(None) };
     let checked = |name: &str| match name.contains("..") && name.contains('/') {
-        true => {
-            Err(Error::new(format!("{shown}: the slug `{name}` is a path")).with_hint("give the bundle a plain name"))
-        }
+        true => Err(Error::new(format!("{shown}: the slug `{name}` is a path"))
+            .with_hint("give the bundle a plain name")),
         false => slugify(name).map_err(|error| error.about(&shown)),
     };
     Ok(Some(Identity {
         kind: traits.kind,
         manifest: Some((name.to_owned(), Digest::of(bytes))),
         bundle_slug: checked(&slug)?,
-        agent_slug: checked(agent_slug.as_deref().filter(|slug| !slug.is_empty()).unwrap_or(&slug))?,
+        agent_slug: checked(
+            agent_slug
+                .as_deref()
+                .filter(|slug| !slug.is_empty())
+                .unwrap_or(&slug),
+        )?,
         version,
         declares_modules,
     }))
 }
 
 /// The files that a manifest lists, each with the item that names it.
-pub(super) fn listed_files<'n>(kind: Kind, data: &'n Node<'n>) -> impl Iterator<Item = (String, &'n Node<'n>)> {
-    kind.traits().listed.iter().flat_map(move |(keys, before, after)| {
-        let items = data.at(keys).into_iter().flat_map(Node::items);
-        items.filter_map(move |item| Some((format!("{before}{}{after}", item.text()?), item)))
-    })
+pub(super) fn listed_files<'n>(
+    kind: Kind,
+    data: &'n Node<'n>,
+) -> impl Iterator<Item = (String, &'n Node<'n>)> {
+    kind.traits()
+        .listed
+        .iter()
+        .flat_map(move |(keys, before, after)| {
+            let items = data.at(keys).into_iter().flat_map(Node::items);
+            items.filter_map(move |item| Some((format!("{before}{}{after}", item.text()?), item)))
+        })
 }
 
 /// Refuses a target that lacks a file which installed had and its own manifest still lists.
@@ -173,20 +205,36 @@ pub fn check_complete(
         .map(|(_, folder, _)| *folder)
         .chain(traits.loosely_listed.iter().map(|(_, folder)| *folder));
     let files = folders.flat_map(|folder| installed.under(folder.trim_end_matches('/')));
-    let lost: Vec<&str> = files.map(|(path, _)| path.as_str()).filter(|path| target.get(path).is_none()).collect();
-    let Some(name) = identity.manifest_path().filter(|_| !lost.is_empty()) else { return Ok(()) };
+    let lost: Vec<&str> = files
+        .map(|(path, _)| path.as_str())
+        .filter(|path| target.get(path).is_none())
+        .collect();
+    let Some(name) = identity.manifest_path().filter(|_| !lost.is_empty()) else {
+        return Ok(());
+    };
     let bytes = read_if_file(&root.join(name), limits.parsed_bytes)?.unwrap_or_default();
     edit::with_document(name, &bytes, limits.nesting, |_, document| {
         let loosely = traits.loosely_listed.iter().flat_map(|(keys, folder)| {
             let items = document.data().at(keys).into_iter().flat_map(Node::items);
             items.filter_map(move |item| Some((format!("{folder}{}", item.text()?), item)))
         });
-        let listed: HashMap<String, &Node<'_>> = listed_files(identity.kind, document.data()).chain(loosely).collect();
+        let listed: HashMap<String, &Node<'_>> = listed_files(identity.kind, document.data())
+            .chain(loosely)
+            .collect();
         // A file that has only changed its ending is not lost.
         let stems: HashSet<&str> = target.paths().map(stem).collect();
-        let item_of = |path: &str| listed.get(path).or(listed.get(stem(path)).filter(|_| !stems.contains(stem(path))));
-        match lost.iter().find_map(|path| Some((path, document.position(item_of(path)?.raw).line))) {
-            Some((path, line)) => Err(Error::new(format!("it lacks {path}, which {name} still lists on line {line}"))),
+        let item_of = |path: &str| {
+            listed.get(path).or(listed
+                .get(stem(path))
+                .filter(|_| !stems.contains(stem(path))))
+        };
+        match lost
+            .iter()
+            .find_map(|path| Some((path, document.position(item_of(path)?.raw).line)))
+        {
+            Some((path, line)) => Err(Error::new(format!(
+                "it lacks {path}, which {name} still lists on line {line}"
+            ))),
             None => Ok(()),
         }
     })

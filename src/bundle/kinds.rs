@@ -82,18 +82,36 @@ pub static KINDS: [Traits; 6] = [
         ],
         required: &["schema_version", "bundle_version", "agent.slug", "included"],
         rules: &[
-            ("manifest.{json,yaml}:agent.agent_config.{model,provider,allowed_redirect_uris}", Handling::PreserveLocal),
-            ("manifest.{json,yaml}:agent.agent_config.datamachine_bundle", KEPT),
-            ("manifest.{json,yaml}:agent.agent_config.intelligence.{context_servers,auth_refs}", KEPT),
+            (
+                "manifest.{json,yaml}:agent.agent_config.{model,provider,allowed_redirect_uris}",
+                Handling::PreserveLocal,
+            ),
+            (
+                "manifest.{json,yaml}:agent.agent_config.datamachine_bundle",
+                KEPT,
+            ),
+            (
+                "manifest.{json,yaml}:agent.agent_config.intelligence.{context_servers,auth_refs}",
+                KEPT,
+            ),
             ("flows/*.json:{schedule,max_items}", RUNTIME),
-            ("flows/*.json:steps.*.{prompt_queue,config_patch_queue,queue_mode,_queue_consume_revision}", RUNTIME),
+            (
+                "flows/*.json:steps.*.{prompt_queue,config_patch_queue,queue_mode,_queue_consume_revision}",
+                RUNTIME,
+            ),
             ("flows/*.json:steps.*.handler_configs.*.max_items", RUNTIME),
             ("memory/USER.md", KEPT),
             ("memory/agent/MEMORY.md", KEPT),
             ("memory/agent/WAKE.md", KEPT),
             ("memory/agent/daily", KEPT),
-            ("prompts/**/*.json:content_hash", Handling::Derived(Derivation::Content)),
-            ("manifest.{json,yaml}:agent.{skills,references}.*.sha256", Handling::Derived(Derivation::File)),
+            (
+                "prompts/**/*.json:content_hash",
+                Handling::Derived(Derivation::Content),
+            ),
+            (
+                "manifest.{json,yaml}:agent.{skills,references}.*.sha256",
+                Handling::Derived(Derivation::File),
+            ),
         ],
     },
     Traits {
@@ -118,7 +136,12 @@ pub static KINDS: [Traits; 6] = [
     Traits {
         kind: Kind::Plugin,
         name: "plugin",
-        manifests: &[".claude-plugin/plugin.json", "plugin.json", "gemini-extension.json", "apm.yml"],
+        manifests: &[
+            ".claude-plugin/plugin.json",
+            "plugin.json",
+            "gemini-extension.json",
+            "apm.yml",
+        ],
         slug: "name",
         version: "version",
         ..NONE
@@ -148,9 +171,11 @@ impl Kind {
     pub fn policy(self) -> Policy {
         static COMPILED: [OnceLock<Rules>; 6] = [const { OnceLock::new() }; 6];
         let rule = |(pattern, handling): &(&str, Handling)| {
-            Rule::new(pattern, Behaviour::Handle(*handling)).expect("the patterns in the table of kinds are valid")
+            Rule::new(pattern, Behaviour::Handle(*handling))
+                .expect("the patterns in the table of kinds are valid")
         };
-        let rules = COMPILED[self as usize].get_or_init(|| Rules(self.traits().rules.iter().map(rule).collect()));
+        let rules = COMPILED[self as usize]
+            .get_or_init(|| Rules(self.traits().rules.iter().map(rule).collect()));
         Policy::default().then(format!("{} default", self.traits().name), rules)
     }
 }

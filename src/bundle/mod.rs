@@ -42,7 +42,9 @@ pub struct PolicyFile {
 impl PolicyFile {
     pub fn rules(bytes: &[u8]) -> Result<Rules> {
         let PolicyFile { policy } = read_settings(POLICY_FILE, bytes)?;
-        policy.check_from_bundle().map_err(|error| error.about(POLICY_FILE))?;
+        policy
+            .check_from_bundle()
+            .map_err(|error| error.about(POLICY_FILE))?;
         Ok(policy)
     }
 }
@@ -53,18 +55,23 @@ pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) ->
         return Ok(T::default());
     }
     let fault = |what: String| {
-        Error::new(format!("{name}{what}")).with_hint("correct the file; nothing in it is used until then")
+        Error::new(format!("{name}{what}"))
+            .with_hint("correct the file; nothing in it is used until then")
     };
     let text = Text::decode(bytes)
         .filter(|_| bytes.len() <= 1 << 20)
         .ok_or_else(|| fault(" is not a small text file".into()))?;
     // Our own parser goes first, for its bounds on nesting and its positions.
-    let format = Format::of(name).filter(|format| *format == Format::Json).unwrap_or(Format::Yaml);
-    let document = Document::parse(format, &text.body, 32).map_err(|error| fault(format!(", {error}")))?;
+    let format = Format::of(name)
+        .filter(|format| *format == Format::Json)
+        .unwrap_or(Format::Yaml);
+    let document =
+        Document::parse(format, &text.body, 32).map_err(|error| fault(format!(", {error}")))?;
     if document.data().is_map() && document.data().entries().is_empty() {
         return Ok(T::default());
     }
-    let plain_json = (format == Format::Json).then(|| crate::document::Data::from(document.data()).to_json());
+    let plain_json =
+        (format == Format::Json).then(|| crate::document::Data::from(document.data()).to_json());
     serde_yaml::from_str(plain_json.as_deref().unwrap_or(&text.body)).map_err(|error| {
         let message = error.to_string();
         let words: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
@@ -80,8 +87,14 @@ pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) ->
 /// Reads a file that a listing describes, and makes sure that it is still that file.
 pub fn read_file(path: &Path, state: &FileState) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(usize::try_from(state.size).unwrap_or(0) + 1);
-    open_file(path, state)?.read_to_end(&mut bytes).at("read", path)?;
-    if Digest::of(&bytes) == state.digest { Ok(bytes) } else { Err(changed_meanwhile(path)) }
+    open_file(path, state)?
+        .read_to_end(&mut bytes)
+        .at("read", path)?;
+    if Digest::of(&bytes) == state.digest {
+        Ok(bytes)
+    } else {
+        Err(changed_meanwhile(path))
+    }
 }
 
 /// Opens a file that a listing describes. The caller checks the digest.
@@ -100,16 +113,20 @@ pub fn open_file(path: &Path, state: &FileState) -> Result<Box<dyn Read>> {
 /// Reads a regular file of at most `limit` bytes, if there is one at `path`.
 pub fn read_if_file(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     match std::fs::metadata(path) {
-        Ok(metadata) if metadata.is_file() && metadata.len() > limit => {
-            Err(Error::new(format!("{} is larger than the limit of {limit} bytes for a parsed file", path.display()))
-                .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml"))
-        }
+        Ok(metadata) if metadata.is_file() && metadata.len() > limit => Err(Error::new(format!(
+            "{} is larger than the limit of {limit} bytes for a parsed file",
+            path.display()
+        ))
+        .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml")),
         Ok(metadata) if metadata.is_file() => {
             crate::probe::count("read", &[path]);
             let bytes = std::fs::read(path).at("read", path)?;
             if crate::limits::is_too_dense(&bytes, limit) {
-                return Err(Error::new(format!("{} holds too many values to be parsed", path.display()))
-                    .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml"));
+                return Err(Error::new(format!(
+                    "{} holds too many values to be parsed",
+                    path.display()
+                ))
+                .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml"));
             }
             Ok(Some(bytes))
         }
@@ -118,5 +135,8 @@ pub fn read_if_file(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
 }
 
 pub fn changed_meanwhile(path: &Path) -> Error {
-    Error::stale(format!("{} changed while it was being used", path.display()))
+    Error::stale(format!(
+        "{} changed while it was being used",
+        path.display()
+    ))
 }

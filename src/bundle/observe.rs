@@ -29,21 +29,35 @@ pub struct Wanted<'p> {
 /// The paths that installed or target has.
 pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>> {
     let mut one_sided = Vec::new();
-    let paths = Listing::zip(Sides { installed, live: installed, target }).map(|(path, states)| {
+    let paths = Listing::zip(Sides {
+        installed,
+        live: installed,
+        target,
+    })
+    .map(|(path, states)| {
         one_sided.extend(states.installed.xor(states.target).map(|_| path));
-        Wanted { path, is_link: states.present().any(|state| state.is_link()), has_twin: false }
+        Wanted {
+            path,
+            is_link: states.present().any(|state| state.is_link()),
+            has_twin: false,
+        }
     });
     let mut all = Vec::with_capacity(target.files().len());
     all.extend(paths);
     let twins = case_twins(one_sided.into_iter());
-    all.iter_mut().filter(|_| !twins.is_empty()).for_each(|wanted| wanted.has_twin = twins.contains(wanted.path));
+    all.iter_mut()
+        .filter(|_| !twins.is_empty())
+        .for_each(|wanted| wanted.has_twin = twins.contains(wanted.path));
     all
 }
 
 /// The paths that another differs from only in case.
 pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> {
     let mut first: HashMap<String, &str> = HashMap::new();
-    paths.filter_map(|path| Some([first.insert(path.to_lowercase(), path)?, path])).flatten().collect()
+    paths
+        .filter_map(|path| Some([first.insert(path.to_lowercase(), path)?, path]))
+        .flatten()
+        .collect()
 }
 
 enum Found {
@@ -96,33 +110,66 @@ pub(super) fn observe_within(
     if total.into_inner() > most_bytes {
         return Ok(None);
     }
-    let found = || paths.iter().map(|wanted| wanted.path).zip(batches.iter().flatten());
+    let found = || {
+        paths
+            .iter()
+            .map(|wanted| wanted.path)
+            .zip(batches.iter().flatten())
+    };
     let stamped = found().filter_map(|(path, found)| match found {
         Found::File { state, stamp, .. } => Some((path, (*stamp, state.digest) as Stamped)),
         _ => None,
     });
-    stamps.update(stamped, found().filter(|(_, found)| matches!(found, Found::File { was_known: true, .. })).count());
+    stamps.update(
+        stamped,
+        found()
+            .filter(|(_, found)| {
+                matches!(
+                    found,
+                    Found::File {
+                        was_known: true,
+                        ..
+                    }
+                )
+            })
+            .count(),
+    );
 
     let (mut files, mut observed) = (Vec::with_capacity(paths.len()), Observed::default());
     for (path, found) in found() {
         match found {
-            Found::File { state, stamp, is_linked, .. } => {
+            Found::File {
+                state,
+                stamp,
+                is_linked,
+                ..
+            } => {
                 files.push((path.to_owned(), *state));
                 observed.linked.extend(is_linked.then(|| path.to_owned()));
-                observed.private.extend(stamp.is_private().then(|| path.to_owned()));
+                observed
+                    .private
+                    .extend(stamp.is_private().then(|| path.to_owned()));
             }
-            Found::Obstacle(obstacle) => drop(observed.obstacles.insert(path.to_owned(), obstacle.clone())),
+            Found::Obstacle(obstacle) => {
+                drop(observed.obstacles.insert(path.to_owned(), obstacle.clone()))
+            }
             Found::Twin => drop(observed.folded.insert(path.to_owned())),
             Found::Nothing => {}
         }
     }
-    Ok(Some(Observed { files: Listing::from_sorted(files), ..observed }))
+    Ok(Some(Observed {
+        files: Listing::from_sorted(files),
+        ..observed
+    }))
 }
 
 /// Reads one path afresh, trusting no stamp.
 pub fn observe_one(root: &Path, wanted: Wanted<'_>) -> Result<Result<Option<FileState>, Obstacle>> {
     let mut observed = observe(root, &[wanted], &mut Stamps::default())?;
-    Ok(observed.obstacles.remove(wanted.path).map_or(Ok(observed.files.get(wanted.path)), Err))
+    Ok(observed
+        .obstacles
+        .remove(wanted.path)
+        .map_or(Ok(observed.files.get(wanted.path)), Err))
 }
 
 struct Looker<'a> {
@@ -146,15 +193,17 @@ fn unreadable(cause: &io::Error) -> Obstacle {
 impl<'a> Looker<'a> {
     fn look(&mut self, wanted: &Wanted<'a>) -> Found {
         let slash = memchr::memrchr(b'/', wanted.path.as_bytes());
-        let (folder, name) = slash.map_or(("", wanted.path), |at| (&wanted.path[..at], &wanted.path[at + 1..]));
+        let (folder, name) = slash.map_or(("", wanted.path), |at| {
+            (&wanted.path[..at], &wanted.path[at + 1..])
+        });
         let parent = match self.parent.take() {
             Some((open, parent)) if open == folder => parent,
             _ => self.open_parent(folder),
         };
         let found = match &parent {
-            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => {
-                parent.stamp(name, false).map_or(Found::Nothing, |_| Found::Twin)
-            }
+            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => parent
+                .stamp(name, false)
+                .map_or(Found::Nothing, |_| Found::Twin),
             Ok(Some(parent)) => match self.examine(parent, name, wanted) {
                 Ok(found) => found,
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Found::Nothing,
@@ -173,16 +222,19 @@ impl<'a> Looker<'a> {
         for name in path.split('/') {
             length += name.len() + usize::from(length > 0);
             let (above, so_far) = (folder.as_ref().unwrap_or(self.top), &path[..length]);
-            let is_shipped =
-                || self.all.binary_search_by(|wanted| wanted.path.cmp(so_far)).is_ok_and(|at| self.all[at].is_link);
+            let is_shipped = || {
+                self.all
+                    .binary_search_by(|wanted| wanted.path.cmp(so_far))
+                    .is_ok_and(|at| self.all[at].is_link)
+            };
             folder = match above.child(if name.is_empty() { "." } else { name }) {
                 Ok(child) => Some(child),
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
                 Err(cause) => {
                     return Err(match above.stamp(name, false).map(|stamp| stamp.nature()) {
-                        Ok(Nature::Link) if !is_shipped() => {
-                            Obstacle::Opaque(format!("the folder {so_far} is a link, which is never followed"))
-                        }
+                        Ok(Nature::Link) if !is_shipped() => Obstacle::Opaque(format!(
+                            "the folder {so_far} is a link, which is never followed"
+                        )),
                         Ok(Nature::Folder) | Err(_) => unreadable(&cause),
                         Ok(_) => Obstacle::Under(so_far.to_owned()),
                     });
@@ -208,7 +260,11 @@ impl<'a> Looker<'a> {
         if is_linked {
             match folder.stamp(name, true) {
                 Ok(followed) if followed.nature() == Nature::File => stamp = followed,
-                _ => return Ok(Found::Obstacle(Obstacle::Opaque("it is a link that does not lead to a file".into()))),
+                _ => {
+                    return Ok(Found::Obstacle(Obstacle::Opaque(
+                        "it is a link that does not lead to a file".into(),
+                    )));
+                }
             }
         }
         let kind = match stamp.nature() {
@@ -216,29 +272,47 @@ impl<'a> Looker<'a> {
             Nature::File => FileKind::Plain,
             Nature::Link => FileKind::Link,
             Nature::Folder => {
-                return Ok(Found::Obstacle(Obstacle::Folder { files: count_files(&self.root.join(wanted.path)) }));
+                return Ok(Found::Obstacle(Obstacle::Folder {
+                    files: count_files(&self.root.join(wanted.path)),
+                }));
             }
-            Nature::Special => return Ok(Found::Obstacle(Obstacle::Opaque("it is a device, FIFO or socket".into()))),
+            Nature::Special => {
+                return Ok(Found::Obstacle(Obstacle::Opaque(
+                    "it is a device, FIFO or socket".into(),
+                )));
+            }
         };
         self.uncounted = self.uncounted.saturating_add(stamp.size);
         let known = self.stamps.digest(wanted.path, &stamp);
         let state = match known {
             _ if kind == FileKind::Link => FileState::of(&folder.read_link(name)?, kind),
-            Some(digest) => FileState { digest, size: stamp.size, kind },
+            Some(digest) => FileState {
+                digest,
+                size: stamp.size,
+                kind,
+            },
             None if !self.is_within_limit() => return Ok(Found::Nothing),
             None => {
                 crate::probe::count("read", &[self.root, Path::new(wanted.path)]);
-                let (digest, size) = self.hash(folder.open_file(name)?.take(stamp.size + 1), stamp.size)?;
+                let (digest, size) =
+                    self.hash(folder.open_file(name)?.take(stamp.size + 1), stamp.size)?;
                 FileState { digest, size, kind }
             }
         };
-        Ok(Found::File { state, stamp, was_known: known.is_some(), is_linked })
+        Ok(Found::File {
+            state,
+            stamp,
+            was_known: known.is_some(),
+            is_linked,
+        })
     }
 
     /// Brings the total up to date.
     fn is_within_limit(&mut self) -> bool {
         let added = std::mem::take(&mut self.uncounted);
-        self.total.update(Relaxed, Relaxed, |total| total.saturating_add(added)).saturating_add(added)
+        self.total
+            .update(Relaxed, Relaxed, |total| total.saturating_add(added))
+            .saturating_add(added)
             <= self.most_bytes
     }
 

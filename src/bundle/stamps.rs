@@ -16,7 +16,13 @@ pub struct Clock(pub Stamp);
 
 impl Clock {
     pub fn has_passed(&self, stamp: &Stamp) -> bool {
-        stamp.changed < self.0.changed - if stamp.device == self.0.device { 0 } else { FOREIGN_MARGIN }
+        stamp.changed
+            < self.0.changed
+                - if stamp.device == self.0.device {
+                    0
+                } else {
+                    FOREIGN_MARGIN
+                }
     }
 }
 
@@ -39,13 +45,19 @@ pub struct Stamps {
 impl Stamps {
     pub fn decode(bytes: Vec<u8>, clock: Clock) -> Stamps {
         let (mut index, mut start) = (Vec::new(), 0);
-        while let Some(end) =
-            memchr::memchr(0, &bytes[start..]).map(|length| start + length).filter(|end| end + RECORD < bytes.len())
+        while let Some(end) = memchr::memchr(0, &bytes[start..])
+            .map(|length| start + length)
+            .filter(|end| end + RECORD < bytes.len())
         {
             index.push((start, end));
             start = end + 1 + RECORD;
         }
-        Stamps { clock, bytes, index, is_changed: false }
+        Stamps {
+            clock,
+            bytes,
+            index,
+            is_changed: false,
+        }
     }
 
     pub fn encoded(&self) -> &[u8] {
@@ -56,29 +68,50 @@ impl Stamps {
     pub(super) fn from(&self, first: &str) -> Cursor<'_> {
         Cursor {
             stamps: self,
-            at: self.index.partition_point(|(start, end)| &self.bytes[*start..*end] < first.as_bytes()),
+            at: self
+                .index
+                .partition_point(|(start, end)| &self.bytes[*start..*end] < first.as_bytes()),
         }
     }
 
     /// Replaces the stamps, unless `found` holds just those that are known.
-    pub(super) fn update<'p>(&mut self, found: impl Iterator<Item = (&'p str, Stamped)> + Clone, hits: usize) {
+    pub(super) fn update<'p>(
+        &mut self,
+        found: impl Iterator<Item = (&'p str, Stamped)> + Clone,
+        hits: usize,
+    ) {
         let found = found.filter(|(_, (stamp, _))| self.clock.has_passed(stamp));
         if hits == self.index.len() && found.clone().count() == hits {
             return;
         }
         let mut bytes = Vec::with_capacity(self.bytes.len());
         for (path, (stamp, digest)) in found {
-            for part in [path.as_bytes(), &[0], record(&stamp).as_flattened(), &digest.0] {
+            for part in [
+                path.as_bytes(),
+                &[0],
+                record(&stamp).as_flattened(),
+                &digest.0,
+            ] {
                 bytes.extend_from_slice(part);
             }
         }
-        *self = Stamps { is_changed: true, ..Stamps::decode(bytes, self.clock) };
+        *self = Stamps {
+            is_changed: true,
+            ..Stamps::decode(bytes, self.clock)
+        };
     }
 }
 
 fn record(stamp: &Stamp) -> [[u8; 8]; 6] {
-    [stamp.size, stamp.modified as u64, stamp.changed as u64, stamp.inode, stamp.device, stamp.mode]
-        .map(u64::to_le_bytes)
+    [
+        stamp.size,
+        stamp.modified as u64,
+        stamp.changed as u64,
+        stamp.inode,
+        stamp.device,
+        stamp.mode,
+    ]
+    .map(u64::to_le_bytes)
 }
 
 pub(super) struct Cursor<'s> {
@@ -96,7 +129,8 @@ impl Cursor<'_> {
             self.at += usize::from(order.is_le());
             if order.is_ge() {
                 let (known, digest) = bytes[end + 1..=end + RECORD].split_last_chunk()?;
-                return (order.is_eq() && known == record(stamp).as_flattened()).then_some(Digest(*digest));
+                return (order.is_eq() && known == record(stamp).as_flattened())
+                    .then_some(Digest(*digest));
             }
         }
     }

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::identity::listed_files;
 use super::{
-    Declarations, Identity, Kind, POLICY_FILE, PolicyFile, Snapshot, Stamps, check_module_id, identify, is_agent_file,
+    Declarations, Identity, Kind, POLICY_FILE, PolicyFile, Snapshot, Stamps, check_module_id,
+    identify, is_agent_file,
 };
 use crate::document::{Document, Format, Position, Text};
 use crate::error::Result;
@@ -34,9 +35,20 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(severity: Severity, file: &str, at: Option<Position>, message: impl ToString) -> Finding {
+    fn new(
+        severity: Severity,
+        file: &str,
+        at: Option<Position>,
+        message: impl ToString,
+    ) -> Finding {
         let (line, column) = at.map(|at| (at.line, at.column)).unzip();
-        Finding { severity, file: file.to_owned(), line, column, message: message.to_string() }
+        Finding {
+            severity,
+            file: file.to_owned(),
+            line,
+            column,
+            message: message.to_string(),
+        }
     }
 }
 
@@ -49,27 +61,49 @@ pub fn validate(
     let (snapshot, faults) = Snapshot::read_leniently(path, &mut Stamps::default(), limits)?;
     let identified = identify(path, limits, false);
     let identity = identified.clone().ok().flatten();
-    let checker = Checker { snapshot: &snapshot, identity: identity.as_ref(), limits, check_source };
-    let by_file: Vec<Vec<Finding>> =
-        snapshot.listing.files().par_iter().map(|(file, _)| checker.file(file)).collect::<Result<_>>()?;
+    let checker = Checker {
+        snapshot: &snapshot,
+        identity: identity.as_ref(),
+        limits,
+        check_source,
+    };
+    let by_file: Vec<Vec<Finding>> = snapshot
+        .listing
+        .files()
+        .par_iter()
+        .map(|(file, _)| checker.file(file))
+        .collect::<Result<_>>()?;
     let mut findings: Vec<Finding> = by_file.into_iter().flatten().collect();
-    let is_explained = findings
-        .iter()
-        .any(|finding| finding.severity == Severity::Error && super::manifest_names().any(|name| name == finding.file));
+    let is_explained = findings.iter().any(|finding| {
+        finding.severity == Severity::Error
+            && super::manifest_names().any(|name| name == finding.file)
+    });
     match identified {
         Ok(None) => {
-            let message =
-                "no manifest names this bundle, so it can only be installed as a plain directory, with --slug";
+            let message = "no manifest names this bundle, so it can only be installed as a plain directory, with --slug";
             findings.push(Finding::new(Severity::Error, "", None, message));
         }
-        Err(error) if !is_explained => findings.push(Finding::new(Severity::Error, "", None, error)),
+        Err(error) if !is_explained => {
+            findings.push(Finding::new(Severity::Error, "", None, error))
+        }
         _ => {}
     }
-    findings.extend(faults.iter().map(|(file, fault)| Finding::new(Severity::Error, file, None, fault)));
+    findings.extend(
+        faults
+            .iter()
+            .map(|(file, fault)| Finding::new(Severity::Error, file, None, fault)),
+    );
     for twin in super::case_twins(snapshot.listing.paths()) {
-        findings.push(Finding::new(Severity::Warning, twin, None, "another file's name differs only in case"));
+        findings.push(Finding::new(
+            Severity::Warning,
+            twin,
+            None,
+            "another file's name differs only in case",
+        ));
     }
-    findings.sort_by(|one, other| (&one.file, one.line, one.column).cmp(&(&other.file, other.line, other.column)));
+    findings.sort_by(|one, other| {
+        (&one.file, one.line, one.column).cmp(&(&other.file, other.line, other.column))
+    });
     Ok((identity, findings))
 }
 
@@ -87,20 +121,34 @@ impl Checker<'_> {
             .listing
             .get(file)
             .is_some_and(|state| !state.is_link() && state.size <= self.limits.parsed_bytes);
-        let Some(format) = Format::of(file).filter(|_| is_parsed) else { return Ok(Vec::new()) };
+        let Some(format) = Format::of(file).filter(|_| is_parsed) else {
+            return Ok(Vec::new());
+        };
         let bytes = self.snapshot.load(file)?.unwrap_or_default();
         if crate::limits::is_too_dense(&bytes, self.limits.parsed_bytes) {
             return Ok(Vec::new());
         }
-        let severity =
-            if format == Format::Markdown && file != "bundle.md" { Severity::Warning } else { Severity::Error };
+        let severity = if format == Format::Markdown && file != "bundle.md" {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
         let Some(text) = Text::decode(&bytes) else {
-            return Ok(vec![Finding::new(severity, file, None, "it is not UTF-8 text, or UTF-16 with a BOM")]);
+            return Ok(vec![Finding::new(
+                severity,
+                file,
+                None,
+                "it is not UTF-8 text, or UTF-16 with a BOM",
+            )]);
         };
         let document = match Document::parse(format, &text.body, self.limits.nesting) {
             Ok(document) => document,
             Err(error) => {
-                let subject = if format == Format::Markdown { "the front matter is not YAML: " } else { "" };
+                let subject = if format == Format::Markdown {
+                    "the front matter is not YAML: "
+                } else {
+                    ""
+                };
                 return Ok(vec![Finding::new(
                     severity,
                     file,
@@ -110,7 +158,9 @@ impl Checker<'_> {
             }
         };
         let mut findings = Vec::new();
-        let mut add = |severity, at, message: String| findings.push(Finding::new(severity, file, at, message));
+        let mut add = |severity, at, message: String| {
+            findings.push(Finding::new(severity, file, at, message))
+        };
         for entry in document.data().repeated_keys() {
             add(
                 Severity::Warning,
@@ -118,11 +168,18 @@ impl Checker<'_> {
                 format!("the key `{}` is repeated", entry.key),
             );
         }
-        if let Some(error) = (file == POLICY_FILE).then(|| PolicyFile::rules(&bytes).err()).flatten() {
+        if let Some(error) = (file == POLICY_FILE)
+            .then(|| PolicyFile::rules(&bytes).err())
+            .flatten()
+        {
             add(
                 Severity::Error,
                 None,
-                error.to_string().trim_start_matches(POLICY_FILE).trim_start_matches([':', ' ']).to_owned(),
+                error
+                    .to_string()
+                    .trim_start_matches(POLICY_FILE)
+                    .trim_start_matches([':', ' '])
+                    .to_owned(),
             );
         }
         if let Some(identity) = self.identity {
@@ -141,10 +198,21 @@ impl Checker<'_> {
         let (kind, listing) = (identity.kind, &self.snapshot.listing);
         let is_manifest = identity.manifest_path() == Some(file);
         if is_manifest {
-            for keys in kind.traits().required.iter().filter(|keys| document.data().at(keys).is_none()) {
-                add(Severity::Error, Some(Position { line: 1, column: 1 }), format!("`{keys}` is missing"));
+            for keys in kind
+                .traits()
+                .required
+                .iter()
+                .filter(|keys| document.data().at(keys).is_none())
+            {
+                add(
+                    Severity::Error,
+                    Some(Position { line: 1, column: 1 }),
+                    format!("`{keys}` is missing"),
+                );
             }
-            for (path, item) in listed_files(kind, document.data()).filter(|(path, _)| listing.get(path).is_none()) {
+            for (path, item) in
+                listed_files(kind, document.data()).filter(|(path, _)| listing.get(path).is_none())
+            {
                 add(
                     Severity::Error,
                     Some(document.position(item.raw)),
@@ -152,17 +220,29 @@ impl Checker<'_> {
                 );
             }
         }
-        if is_manifest || (kind == Kind::Amplifier && (is_agent_file(file) || document.data().get("bundle").is_some()))
+        if is_manifest
+            || (kind == Kind::Amplifier
+                && (is_agent_file(file) || document.data().get("bundle").is_some()))
         {
             let declared = Declarations::of(document, kind);
             let modules = declared.modules.iter().filter_map(|module| {
-                Some((check_module_id(&module.id).and((self.check_source)(module.source.as_ref()?)), module.line))
+                Some((
+                    check_module_id(&module.id).and((self.check_source)(module.source.as_ref()?)),
+                    module.line,
+                ))
             });
-            for (checked, line) in
-                modules.chain(declared.includes.iter().map(|(source, line)| ((self.check_source)(source), *line)))
-            {
+            for (checked, line) in modules.chain(
+                declared
+                    .includes
+                    .iter()
+                    .map(|(source, line)| ((self.check_source)(source), *line)),
+            ) {
                 if let Err(error) = checked {
-                    add(Severity::Error, Some(Position { line, column: 1 }), error.to_string());
+                    add(
+                        Severity::Error,
+                        Some(Position { line, column: 1 }),
+                        error.to_string(),
+                    );
                 }
             }
         }

@@ -20,12 +20,23 @@ fn is_moved(module: &&ModuleReport) -> bool {
 /// `2 to apply, 1 local`, with `applied` as the first words.
 pub fn tally(report: &AgentReport, applied: &str) -> Vec<String> {
     let counts = report.counts;
-    let modules: Vec<&str> = report.modules.iter().filter(is_moved).map(|module| module.id.as_str()).collect();
+    let modules: Vec<&str> = report
+        .modules
+        .iter()
+        .filter(is_moved)
+        .map(|module| module.id.as_str())
+        .collect();
     let includes = report.includes.iter().filter(is_moved).count();
     let parts = [
         (counts.conflict, counted(counts.conflict, "conflict")),
-        (counts.clean_apply, format!("{} {applied}", counts.clean_apply)),
-        (counts.preserve_local, format!("{} local", counts.preserve_local)),
+        (
+            counts.clean_apply,
+            format!("{} {applied}", counts.clean_apply),
+        ),
+        (
+            counts.preserve_local,
+            format!("{} local", counts.preserve_local),
+        ),
         (
             modules.len(),
             if let [only] = modules.as_slice() {
@@ -36,14 +47,22 @@ pub fn tally(report: &AgentReport, applied: &str) -> Vec<String> {
         ),
         (includes, counted(includes, "include")),
     ];
-    parts.into_iter().filter(|(count, _)| *count > 0).map(|(_, words)| words).collect()
+    parts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(_, words)| words)
+        .collect()
 }
 
 fn version(report: &AgentReport) -> String {
     let versions = &report.manifest.bundle_version;
     let shown = |version: &Option<String>| clipped(&safe(version.as_deref().unwrap_or("-")), 14);
     if versions.drift {
-        format!("{} -> {}", shown(&versions.installed), shown(&versions.manifest))
+        format!(
+            "{} -> {}",
+            shown(&versions.installed),
+            shown(&versions.manifest)
+        )
     } else {
         shown(&versions.installed)
     }
@@ -52,21 +71,41 @@ fn version(report: &AgentReport) -> String {
 /// The command to run next: one agent's own, or one that covers all.
 fn next_step(reports: &[AgentReport], is_all: bool) -> String {
     let waiting = || {
-        reports
-            .iter()
-            .filter(|report| report.error.is_none() && !(is_all && report.pinned && report.drift == Drift::Behind))
+        reports.iter().filter(|report| {
+            report.error.is_none() && !(is_all && report.pinned && report.drift == Drift::Behind)
+        })
     };
-    let mut steps: Vec<&str> = waiting().filter_map(|report| report.next.as_deref()).collect();
-    if is_all && steps.iter().filter(|step| step.starts_with("agent upgrade")).count() > 1 {
+    let mut steps: Vec<&str> = waiting()
+        .filter_map(|report| report.next.as_deref())
+        .collect();
+    if is_all
+        && steps
+            .iter()
+            .filter(|step| step.starts_with("agent upgrade"))
+            .count()
+            > 1
+    {
         steps.retain(|step| !step.starts_with("agent upgrade"));
         steps.insert(0, "agent upgrade --all");
     }
-    if steps.iter().filter(|step| step.starts_with("agent resolve")).count() > 3 {
+    if steps
+        .iter()
+        .filter(|step| step.starts_with("agent resolve"))
+        .count()
+        > 3
+    {
         steps.retain(|step| !step.starts_with("agent resolve"));
         steps.push("agent conflicts");
     }
-    let lines: String = steps.iter().map(|step| format!("{} {}\n", paint(DIM, "next:"), safe(step))).collect();
-    if lines.is_empty() { lines } else { format!("\n{lines}") }
+    let lines: String = steps
+        .iter()
+        .map(|step| format!("{} {}\n", paint(DIM, "next:"), safe(step)))
+        .collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n{lines}")
+    }
 }
 
 pub fn status(reports: &[AgentReport], is_all: bool) -> String {
@@ -85,15 +124,33 @@ pub fn status(reports: &[AgentReport], is_all: bool) -> String {
             report.reload_due.then(|| "reload due".to_owned()),
             (report.error.is_some() || report.is_in_doubt || report.is_unchecked)
                 .then(|| "not fully checked".to_owned()),
-            report.answer_age.map(|seconds| format!("remotes asked {} ago", style::age(seconds))),
+            report
+                .answer_age
+                .map(|seconds| format!("remotes asked {} ago", style::age(seconds))),
         ];
-        let notes: Vec<String> = tally(report, "to apply").into_iter().chain(notes.into_iter().flatten()).collect();
-        [safe(&report.slug), version(report), style::drift(report.drift), notes.join(", ")]
+        let notes: Vec<String> = tally(report, "to apply")
+            .into_iter()
+            .chain(notes.into_iter().flatten())
+            .collect();
+        [
+            safe(&report.slug),
+            version(report),
+            style::drift(report.drift),
+            notes.join(", "),
+        ]
     };
-    let mut out = table(["AGENT", "VERSION", "DRIFT", "CHANGES"], reports.iter().map(row), true);
+    let mut out = table(
+        ["AGENT", "VERSION", "DRIFT", "CHANGES"],
+        reports.iter().map(row),
+        true,
+    );
     for report in reports.iter().filter(|_| !is_all) {
-        let listed =
-            listed(report, &report.changes, MOST_IN_STATUS, &format!("`agent diff {} --full` shows all", report.slug));
+        let listed = listed(
+            report,
+            &report.changes,
+            MOST_IN_STATUS,
+            &format!("`agent diff {} --full` shows all", report.slug),
+        );
         out.extend((!listed.is_empty()).then(|| format!("\n{listed}")));
     }
     out + &next_step(reports, is_all)
@@ -105,10 +162,23 @@ fn listed<'c>(
     most: usize,
     more: &str,
 ) -> String {
-    let id_width = report.modules.iter().filter(is_moved).map(|module| module.id.chars().count()).max().unwrap_or(0);
+    let id_width = report
+        .modules
+        .iter()
+        .filter(is_moved)
+        .map(|module| module.id.chars().count())
+        .max()
+        .unwrap_or(0);
     let module = |module: &ModuleReport| {
-        let what =
-            if report.includes.iter().any(|include| std::ptr::eq(include, module)) { "include" } else { "module" };
+        let what = if report
+            .includes
+            .iter()
+            .any(|include| std::ptr::eq(include, module))
+        {
+            "include"
+        } else {
+            "module"
+        };
         format!(
             "  {}  {:id_width$}  {}\n",
             paint(YELLOW, format!("{what:14}")),
@@ -117,8 +187,14 @@ fn listed<'c>(
         )
     };
     // A rollback lists what it moved, and not what an upgrade would.
-    let is_listed = |module: &&ModuleReport| module.was.is_some() || report.action != Some(Action::RolledBack);
-    let moved = report.modules.iter().chain(&report.includes).filter(is_moved).filter(is_listed);
+    let is_listed =
+        |module: &&ModuleReport| module.was.is_some() || report.action != Some(Action::RolledBack);
+    let moved = report
+        .modules
+        .iter()
+        .chain(&report.includes)
+        .filter(is_moved)
+        .filter(is_listed);
     changes::lines(changes, most, more) + &moved.map(module).collect::<String>()
 }
 
@@ -129,20 +205,29 @@ pub fn module_change(module: &ModuleReport, line_break: &str) -> String {
         Some(_) => [&module.previous_commit, &module.commit],
         None => [&module.commit, &module.target_commit],
     };
-    let mut commits: Vec<&str> = commits.into_iter().flatten().map(|commit| short(commit)).collect();
+    let mut commits: Vec<&str> = commits
+        .into_iter()
+        .flatten()
+        .map(|commit| short(commit))
+        .collect();
     commits.dedup();
     let words = match (state, module.was) {
         (ModuleState::Missing, Some(_)) => "restored".to_owned(),
-        (ModuleState::Inactive, Some(_)) if module.state == ModuleState::Current => "activated".to_owned(),
+        (ModuleState::Inactive, Some(_)) if module.state == ModuleState::Current => {
+            "activated".to_owned()
+        }
         (ModuleState::Moved | ModuleState::Repointed | ModuleState::Added, _) => {
             format!("{} {}", state.name(), commits.join(" -> "))
         }
         _ => state.name(),
     };
-    let sources = module
-        .previous_source
-        .as_ref()
-        .map(|old| format!("{line_break}from {}{line_break}to   {}", safe(old), safe(&module.source)));
+    let sources = module.previous_source.as_ref().map(|old| {
+        format!(
+            "{line_break}from {}{line_break}to   {}",
+            safe(old),
+            safe(&module.source)
+        )
+    });
     words.trim_end().to_owned() + &sources.unwrap_or_default()
 }
 
@@ -174,7 +259,9 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
     match reports {
         [] => blocks.push("No agents are installed.\n".to_owned()),
         [only] if current == 1 => blocks.push(format!("{}: no changes\n", safe(&only.slug))),
-        _ if current > 0 => blocks.push(format!("{} with no changes.\n", counted(current, "agent"))),
+        _ if current > 0 => {
+            blocks.push(format!("{} with no changes.\n", counted(current, "agent")))
+        }
         _ => {}
     }
     blocks.join("\n")
@@ -195,7 +282,10 @@ pub fn outcome(reports: &[AgentReport], is_dry: bool, is_all: bool) -> String {
         let tally = tally(report, if is_dry { "to apply" } else { "applied" });
         let (verb, notes) = match report.action {
             None if report.error.is_some() => ("failed", Vec::new()),
-            Some(Action::Skipped) => ("skipped", vec![format!("pinned; its drift is {}", report.drift.name())]),
+            Some(Action::Skipped) => (
+                "skipped",
+                vec![format!("pinned; its drift is {}", report.drift.name())],
+            ),
             Some(Action::Installed) => {
                 let version = report
                     .manifest
@@ -203,26 +293,62 @@ pub fn outcome(reports: &[AgentReport], is_dry: bool, is_all: bool) -> String {
                     .manifest
                     .as_ref()
                     .map(|version| format!("version {}", safe(version)));
-                let modules = (!report.modules.is_empty()).then(|| counted(report.modules.len(), "module"));
-                let notes = [version, Some(counted(report.files.written, "file")), modules];
-                (if is_dry { "would install" } else { "installed" }, notes.into_iter().flatten().collect())
+                let modules =
+                    (!report.modules.is_empty()).then(|| counted(report.modules.len(), "module"));
+                let notes = [
+                    version,
+                    Some(counted(report.files.written, "file")),
+                    modules,
+                ];
+                (
+                    if is_dry { "would install" } else { "installed" },
+                    notes.into_iter().flatten().collect(),
+                )
             }
             _ if report.changed => {
-                let bump = report.manifest.bundle_version.drift.then(|| version(report));
-                (if is_dry { "would upgrade" } else { "upgraded" }, bump.into_iter().chain(tally).collect())
+                let bump = report
+                    .manifest
+                    .bundle_version
+                    .drift
+                    .then(|| version(report));
+                (
+                    if is_dry { "would upgrade" } else { "upgraded" },
+                    bump.into_iter().chain(tally).collect(),
+                )
             }
-            _ if report.drift == Drift::Unknown => ("unchanged", vec!["not fully checked".to_owned()]),
+            _ if report.drift == Drift::Unknown => {
+                ("unchanged", vec!["not fully checked".to_owned()])
+            }
             _ if report.counts.conflict > 0 => ("unchanged", tally),
             _ => ("up to date", tally),
         };
         let notes = notes.join(", ");
-        let gap = if report.slug.len() + verb.len() + notes.len() + 5 > style::width() { "\n  " } else { " " };
-        let notes = if notes.is_empty() { notes } else { format!("{gap}({notes})") };
+        let gap = if report.slug.len() + verb.len() + notes.len() + 5 > style::width() {
+            "\n  "
+        } else {
+            " "
+        };
+        let notes = if notes.is_empty() {
+            notes
+        } else {
+            format!("{gap}({notes})")
+        };
         let _ = writeln!(out, "{}: {verb}{notes}", paint(BOLD, safe(&report.slug)));
         match report.action {
-            Some(Action::Installed) if reports.len() == 1 => _ = writeln!(out, "  {}", safe(report.path.display())),
+            Some(Action::Installed) if reports.len() == 1 => {
+                _ = writeln!(out, "  {}", safe(report.path.display()))
+            }
             Some(Action::Installed | Action::Skipped) => {}
-            _ => out += &acted_on(report, if reports.len() - quiet > 1 { MOST_LISTED_AMONG_MANY } else { MOST_LISTED }),
+            _ => {
+                out += &acted_on(
+                    report,
+                    if reports.len() - quiet > 1 {
+                        MOST_LISTED_AMONG_MANY
+                    } else {
+                        MOST_LISTED
+                    },
+                )
+            }
         }
     }
     match reports.len() {
@@ -237,13 +363,20 @@ pub fn outcome(reports: &[AgentReport], is_dry: bool, is_all: bool) -> String {
         }
         _ => {}
     }
-    if is_dry { out } else { out + &next_step(reports, is_all) }
+    if is_dry {
+        out
+    } else {
+        out + &next_step(reports, is_all)
+    }
 }
 
 fn acted_on(report: &AgentReport, most: usize) -> String {
     listed(
         report,
-        report.changes.iter().filter(|change| change.class != Class::PreserveLocal),
+        report
+            .changes
+            .iter()
+            .filter(|change| change.class != Class::PreserveLocal),
         most,
         "--format json lists all",
     )
@@ -275,28 +408,56 @@ pub fn done(report: &AgentReport) -> String {
         );
     }
     match report.action {
-        Some(Action::RolledBack) => out += &listed(report, &report.changes, MOST_LISTED, "--format json lists all"),
+        Some(Action::RolledBack) => {
+            out += &listed(
+                report,
+                &report.changes,
+                MOST_LISTED,
+                "--format json lists all",
+            )
+        }
         Some(Action::Adopted) => {
             _ = writeln!(
                 out,
                 "  drift: {}",
-                [vec![style::drift(report.drift)], tally(report, "to apply")].concat().join(", ")
+                [vec![style::drift(report.drift)], tally(report, "to apply")]
+                    .concat()
+                    .join(", ")
             )
         }
         Some(Action::Resolved) if !report.conflicts.is_empty() => {
-            _ = writeln!(out, "  {} still open", counted(report.conflicts.len(), "conflict"))
+            _ = writeln!(
+                out,
+                "  {} still open",
+                counted(report.conflicts.len(), "conflict")
+            )
         }
         _ => {}
     }
     if report.action == Some(Action::RolledBack) && !report.conflicts.is_empty() {
-        let _ =
-            writeln!(out, "  {} open: agent conflicts {}", counted(report.conflicts.len(), "conflict"), report.slug);
+        let _ = writeln!(
+            out,
+            "  {} open: agent conflicts {}",
+            counted(report.conflicts.len(), "conflict"),
+            report.slug
+        );
     }
     if !report.left.is_empty() {
-        let _ = writeln!(out, "Left in {}, because they are yours or you edited them:", safe(report.path.display()));
-        out.extend(report.left.iter().take(MOST_LISTED).map(|file| format!("  {}\n", safe(file))));
+        let _ = writeln!(
+            out,
+            "Left in {}, because they are yours or you edited them:",
+            safe(report.path.display())
+        );
         out.extend(
-            (report.left.len() > MOST_LISTED).then(|| format!("  ... and {} more\n", report.left.len() - MOST_LISTED)),
+            report
+                .left
+                .iter()
+                .take(MOST_LISTED)
+                .map(|file| format!("  {}\n", safe(file))),
+        );
+        out.extend(
+            (report.left.len() > MOST_LISTED)
+                .then(|| format!("  ... and {} more\n", report.left.len() - MOST_LISTED)),
         );
     }
     // After a rollback the agent is behind on purpose.
@@ -311,10 +472,19 @@ pub fn conflicts(reports: &[AgentReport]) -> String {
     let mut out = String::new();
     for report in reports.iter().filter(|report| !report.changes.is_empty()) {
         let gap = if out.is_empty() { "" } else { "\n" };
-        let _ =
-            writeln!(out, "{gap}{}: {}", paint(BOLD, safe(&report.slug)), counted(report.changes.len(), "conflict"));
+        let _ = writeln!(
+            out,
+            "{gap}{}: {}",
+            paint(BOLD, safe(&report.slug)),
+            counted(report.changes.len(), "conflict")
+        );
         for (change, conflict) in report.changes.iter().zip(&report.conflicts) {
-            let _ = writeln!(out, "\n{}  {}", changes::one(change, Detail::default()), safe(&conflict.command));
+            let _ = writeln!(
+                out,
+                "\n{}  {}",
+                changes::one(change, Detail::default()),
+                safe(&conflict.command)
+            );
         }
     }
     match out.is_empty() {
@@ -329,18 +499,40 @@ pub fn previews(report: &AgentReport, only_content: bool) -> String {
         return format!("{}: no file has local edits\n", safe(&report.slug));
     }
     let preview = |preview: &crate::engine::report::Preview| {
-        let content = safe_lines(preview.content.as_deref().unwrap_or("(removed, or not text)\n"));
-        let held = (preview.conflicts > 0)
-            .then(|| format!("; your side is kept in {}", counted(preview.conflicts, "conflict")));
+        let content = safe_lines(
+            preview
+                .content
+                .as_deref()
+                .unwrap_or("(removed, or not text)\n"),
+        );
+        let held = (preview.conflicts > 0).then(|| {
+            format!(
+                "; your side is kept in {}",
+                counted(preview.conflicts, "conflict")
+            )
+        });
         let title = format!(
             "==> {} ({}{})",
             safe(shell_word(&preview.file)),
-            if preview.changes { "merged" } else { "unchanged" },
+            if preview.changes {
+                "merged"
+            } else {
+                "unchanged"
+            },
             held.unwrap_or_default()
         );
-        if only_content { content } else { format!("{}\n{content}", paint(BOLD, title)) }
+        if only_content {
+            content
+        } else {
+            format!("{}\n{content}", paint(BOLD, title))
+        }
     };
-    report.previews.iter().map(preview).collect::<Vec<_>>().join("\n")
+    report
+        .previews
+        .iter()
+        .map(preview)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn modules(reports: &[AgentReport]) -> String {
@@ -350,22 +542,44 @@ pub fn modules(reports: &[AgentReport]) -> String {
             let state = if module.state == ModuleState::Current {
                 module.state.name()
             } else {
-                paint(YELLOW, module_change(&ModuleReport { previous_source: None, ..module.clone() }, ""))
+                paint(
+                    YELLOW,
+                    module_change(
+                        &ModuleReport {
+                            previous_source: None,
+                            ..module.clone()
+                        },
+                        "",
+                    ),
+                )
             };
             // An include is known by its source alone.
-            let name = if module.id == module.source { "(include)".to_owned() } else { safe(&module.id) };
+            let name = if module.id == module.source {
+                "(include)".to_owned()
+            } else {
+                safe(&module.id)
+            };
             [name, commit, state, safe(&module.source)]
         };
         let age = report
             .answer_age
             .map(|seconds| format!(" (remotes asked {} ago)", style::age(seconds)))
             .unwrap_or_default();
-        let rows: Vec<_> = report.modules.iter().chain(&report.includes).map(row).collect();
+        let rows: Vec<_> = report
+            .modules
+            .iter()
+            .chain(&report.includes)
+            .map(row)
+            .collect();
         (!rows.is_empty()).then(|| {
             let rows = table(["MODULE", "COMMIT", "STATE", "SOURCE"], rows, false);
             format!("{}{age}\n{rows}", paint(BOLD, safe(&report.slug)))
         })
     };
     let blocks: Vec<String> = reports.iter().filter_map(block).collect();
-    if blocks.is_empty() { "No modules.\n".to_owned() } else { blocks.join("\n") }
+    if blocks.is_empty() {
+        "No modules.\n".to_owned()
+    } else {
+        blocks.join("\n")
+    }
 }

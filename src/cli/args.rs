@@ -28,7 +28,13 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     /// Output format; `status` also has prometheus, and `diff` markdown
-    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Output")]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        help_heading = "Output"
+    )]
     pub format: Format,
     /// Do not mask tokens, keys and passwords
     #[arg(long, global = true, help_heading = "Output")]
@@ -300,7 +306,9 @@ pub enum Command {
         merging: Merging,
     },
     /// Print a live field, section or file
-    #[command(after_help = "Example:\n  agent get support-desk manifest.json:agent.agent_config.default_model")]
+    #[command(
+        after_help = "Example:\n  agent get support-desk manifest.json:agent.agent_config.default_model"
+    )]
     Get {
         #[command(flatten)]
         agent: Agent,
@@ -308,7 +316,9 @@ pub enum Command {
         address: String,
     },
     /// Override a live field, keeping every other byte
-    #[command(after_help = "Example:\n  agent set support-desk manifest.json:agent.agent_config.max_turns 20")]
+    #[command(
+        after_help = "Example:\n  agent set support-desk manifest.json:agent.agent_config.max_turns 20"
+    )]
     Set {
         #[command(flatten)]
         agent: Agent,
@@ -329,7 +339,9 @@ pub enum Command {
         address: Option<String>,
     },
     /// Track a copy that was made by hand, without writing to it
-    #[command(after_help = "Example:\n  agent adopt ./bundles/support-desk --into /srv/support --base ./releases/1.0")]
+    #[command(
+        after_help = "Example:\n  agent adopt ./bundles/support-desk --into /srv/support --base ./releases/1.0"
+    )]
     Adopt(Adopt),
     /// List an agent's past operations
     #[command(after_help = "Example:\n  agent history support-desk")]
@@ -356,7 +368,10 @@ pub enum Command {
         keep_files: bool,
     },
     /// List the installed agents
-    #[command(visible_alias = "installed", after_help = "Example:\n  agent list --format json")]
+    #[command(
+        visible_alias = "installed",
+        after_help = "Example:\n  agent list --format json"
+    )]
     List,
     /// Show what a bundle holds
     #[command(after_help = "Example:\n  agent inspect ./bundles/support-desk")]
@@ -384,7 +399,10 @@ pub enum Command {
     #[command(after_help = "Example:\n  agent modules code-reviewer --refresh")]
     Modules(Agents),
     /// Look after the cache of modules and archives
-    #[command(subcommand, after_help = "Example:\n  agent cache prune --older-than 30d")]
+    #[command(
+        subcommand,
+        after_help = "Example:\n  agent cache prune --older-than 30d"
+    )]
     Cache(Cache),
     /// Check the home, the ledger and the cache; exit 3 on a problem
     #[command(after_help = "Example:\n  agent doctor")]
@@ -475,13 +493,17 @@ impl Command {
     /// Whether it may change an agent, so that earlier interrupted runs are settled first.
     pub fn changes_agents(&self) -> bool {
         match self {
-            Command::Install(Install { dry_run, .. }) | Command::Upgrade(Upgrade { dry_run, .. }) => !dry_run,
+            Command::Install(Install { dry_run, .. })
+            | Command::Upgrade(Upgrade { dry_run, .. }) => !dry_run,
             Command::Apply { .. }
             | Command::Resolve(_)
             | Command::Set { .. }
             | Command::Reset { .. }
             | Command::Adopt(_) => true,
-            Command::Rollback(_) | Command::Pin(_) | Command::Unpin(_) | Command::Uninstall { .. } => true,
+            Command::Rollback(_)
+            | Command::Pin(_)
+            | Command::Unpin(_)
+            | Command::Uninstall { .. } => true,
             _ => false,
         }
     }
@@ -504,7 +526,9 @@ impl Command {
 
     pub fn merging(&self) -> Merging {
         match self {
-            Command::Diff(Diff { selection, .. }) | Command::Upgrade(Upgrade { selection, .. }) => selection.merging,
+            Command::Diff(Diff { selection, .. }) | Command::Upgrade(Upgrade { selection, .. }) => {
+                selection.merging
+            }
             Command::Rebase { merging, .. } | Command::Merge(Merge { merging, .. }) => *merging,
             _ => Merging::default(),
         }

@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use super::output::Paths;
-use super::style::{self, BOLD, GREEN, RED, YELLOW, clipped, paint, safe, safe_lines, short, table};
+use super::style::{
+    self, BOLD, GREEN, RED, YELLOW, clipped, paint, safe, safe_lines, short, table,
+};
 use crate::bundle::Severity;
 use crate::engine::doctor::Problem;
 use crate::engine::inspect::{Inspection, Validation};
@@ -34,13 +36,18 @@ pub fn installed(agents: &[Installed]) -> String {
     if agents.is_empty() {
         "No agents are installed.\n".to_owned()
     } else {
-        table(["AGENT", "KIND", "VERSION", "NOTES"], agents.iter().map(row), true)
+        table(
+            ["AGENT", "KIND", "VERSION", "NOTES"],
+            agents.iter().map(row),
+            true,
+        )
     }
 }
 
 pub fn history(operations: &[PastOperation]) -> String {
     let row = |past: &PastOperation| {
-        let at = jiff::Timestamp::from_second(past.at).map(|at| at.to_string().replace('T', " ")[..16].to_owned());
+        let at = jiff::Timestamp::from_second(past.at)
+            .map(|at| at.to_string().replace('T', " ")[..16].to_owned());
         let undone = if past.undone { " (rolled back)" } else { "" };
         [
             past.id.to_string(),
@@ -52,14 +59,24 @@ pub fn history(operations: &[PastOperation]) -> String {
     if operations.is_empty() {
         "No history is kept.\n".to_owned()
     } else {
-        table(["ID", "WHEN (UTC)", "OPERATION", "WHAT"], operations.iter().map(row), false)
+        table(
+            ["ID", "WHEN (UTC)", "OPERATION", "WHAT"],
+            operations.iter().map(row),
+            false,
+        )
     }
 }
 
 pub fn inspection(bundle: &Inspection) -> String {
     let facts = [
-        ("bundle", Some(bundle.bundle_slug.clone()).filter(|slug| !slug.is_empty())),
-        ("agent", Some(bundle.agent_slug.clone()).filter(|slug| *slug != bundle.bundle_slug)),
+        (
+            "bundle",
+            Some(bundle.bundle_slug.clone()).filter(|slug| !slug.is_empty()),
+        ),
+        (
+            "agent",
+            Some(bundle.agent_slug.clone()).filter(|slug| *slug != bundle.bundle_slug),
+        ),
         ("kind", Some(bundle.kind.traits().name.to_owned())),
         ("version", bundle.version.clone()),
         (
@@ -71,23 +88,41 @@ pub fn inspection(bundle: &Inspection) -> String {
         ),
         ("source", Some(bundle.source.clone())),
         ("revision", bundle.revision.clone()),
-        ("installed as", Some(bundle.installed_as.join(", ")).filter(|slugs| !slugs.is_empty())),
+        (
+            "installed as",
+            Some(bundle.installed_as.join(", ")).filter(|slugs| !slugs.is_empty()),
+        ),
     ];
-    let mut out =
-        table(["", ""], facts.into_iter().filter_map(|(name, value)| Some([paint(BOLD, name), safe(value?)])), false);
-    let parts = bundle.contents.iter().map(|part| [safe(&part.name), part.files.to_string(), style::bytes(part.bytes)]);
+    let mut out = table(
+        ["", ""],
+        facts
+            .into_iter()
+            .filter_map(|(name, value)| Some([paint(BOLD, name), safe(value?)])),
+        false,
+    );
+    let parts = bundle.contents.iter().map(|part| {
+        [
+            safe(&part.name),
+            part.files.to_string(),
+            style::bytes(part.bytes),
+        ]
+    });
     out = out + "\n" + &table(["CONTENTS", "FILES", "SIZE"], parts, false);
     if !bundle.modules.is_empty() {
         out = out
             + "\n"
             + &table(
                 ["MODULE", "SOURCE"],
-                bundle.modules.iter().map(|(id, source)| [safe(id), or_dash(source.as_deref())]),
+                bundle
+                    .modules
+                    .iter()
+                    .map(|(id, source)| [safe(id), or_dash(source.as_deref())]),
                 false,
             );
     }
-    for (title, lines) in
-        [("INCLUDES", &bundle.includes), ("POLICY", &bundle.policy)].into_iter().filter(|(_, lines)| !lines.is_empty())
+    for (title, lines) in [("INCLUDES", &bundle.includes), ("POLICY", &bundle.policy)]
+        .into_iter()
+        .filter(|(_, lines)| !lines.is_empty())
     {
         out = out + "\n" + &table([title], lines.iter().map(|line| [safe(line)]), false);
     }
@@ -106,15 +141,42 @@ pub fn validation(validation: &Validation) -> String {
         .flatten()
         .map(|part| part + ":")
         .collect();
-        let label = if finding.severity == Severity::Error { paint(RED, "error:") } else { paint(YELLOW, "warning:") };
-        let _ = writeln!(out, "{}", format!("{} {label} {}", place.concat(), safe(&finding.message)).trim_start());
+        let label = if finding.severity == Severity::Error {
+            paint(RED, "error:")
+        } else {
+            paint(YELLOW, "warning:")
+        };
+        let _ = writeln!(
+            out,
+            "{}",
+            format!("{} {label} {}", place.concat(), safe(&finding.message)).trim_start()
+        );
     }
-    let errors = validation.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    let errors = validation
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error)
+        .count();
     let verdict = match validation.findings.len() {
         0 => paint(GREEN, "valid"),
-        all => format!("{}, {}", counted(errors, "error"), counted(all - errors, "warning")),
+        all => format!(
+            "{}, {}",
+            counted(errors, "error"),
+            counted(all - errors, "warning")
+        ),
     };
-    format!("{out}{}: {verdict}\n", paint(BOLD, safe(validation.bundle_slug.as_ref().unwrap_or(&validation.source))))
+    format!(
+        "{out}{}: {verdict}\n",
+        paint(
+            BOLD,
+            safe(
+                validation
+                    .bundle_slug
+                    .as_ref()
+                    .unwrap_or(&validation.source)
+            )
+        )
+    )
 }
 
 pub fn registry(report: &RegistryReport) -> String {
@@ -123,9 +185,17 @@ pub fn registry(report: &RegistryReport) -> String {
     }
     let registrations = report.registrations.iter().map(|registration| {
         let state = format!("{:?}", registration.state).to_lowercase();
-        let by = registration.registered_by.rsplit('/').next().unwrap_or_default();
+        let by = registration
+            .registered_by
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
         [
-            if registration.state == State::Missing { paint(RED, state) } else { state },
+            if registration.state == State::Missing {
+                paint(RED, state)
+            } else {
+                state
+            },
             safe(by),
             safe(&registration.location),
         ]
@@ -135,7 +205,10 @@ pub fn registry(report: &RegistryReport) -> String {
         Some(error) => [safe(&bundle.slug), paint(RED, "error"), safe(error)],
         None => [
             safe(&bundle.slug),
-            bundle.kind.map_or("in an index", |kind| kind.traits().name).to_owned(),
+            bundle
+                .kind
+                .map_or("in an index", |kind| kind.traits().name)
+                .to_owned(),
             or_dash(bundle.version.as_deref()),
         ],
     });
@@ -154,19 +227,36 @@ pub fn cache(entries: &[Entry]) -> String {
             [only] => safe(only),
             many => counted(many.len(), "agent"),
         };
-        [short(&entry.revision).to_owned(), style::bytes(entry.bytes), users, safe(&entry.source)]
+        [
+            short(&entry.revision).to_owned(),
+            style::bytes(entry.bytes),
+            users,
+            safe(&entry.source),
+        ]
     };
     if entries.is_empty() {
         String::new()
     } else {
-        table(["REVISION", "SIZE", "USED BY", "SOURCE"], entries.iter().map(row), false)
+        table(
+            ["REVISION", "SIZE", "USED BY", "SOURCE"],
+            entries.iter().map(row),
+            false,
+        )
     }
 }
 
 /// `3 entries, 1.20 MB`.
 pub fn cache_total(entries: &[Entry]) -> String {
     let bytes = style::bytes(entries.iter().map(|entry| entry.bytes).sum());
-    format!("{} {}, {bytes}", entries.len(), if entries.len() == 1 { "entry" } else { "entries" })
+    format!(
+        "{} {}, {bytes}",
+        entries.len(),
+        if entries.len() == 1 {
+            "entry"
+        } else {
+            "entries"
+        }
+    )
 }
 
 pub fn cache_damage(entries: &[Entry]) -> String {
@@ -180,7 +270,12 @@ pub fn cache_damage(entries: &[Entry]) -> String {
         ))
     };
     let damaged: Vec<String> = entries.iter().filter_map(line).collect();
-    format!("{}Checked {}: {} damaged.\n", damaged.concat(), cache_total(entries), damaged.len())
+    format!(
+        "{}Checked {}: {} damaged.\n",
+        damaged.concat(),
+        cache_total(entries),
+        damaged.len()
+    )
 }
 
 pub fn problems(problems: &[Problem]) -> String {
@@ -201,7 +296,14 @@ pub fn problems(problems: &[Problem]) -> String {
 }
 
 pub fn paths(paths: &Paths) -> String {
-    let Paths { config, drop_ins, agents, modules, state, cache } = paths;
+    let Paths {
+        config,
+        drop_ins,
+        agents,
+        modules,
+        state,
+        cache,
+    } = paths;
     let rows = [
         ("config", config),
         ("drop-ins", drop_ins),
@@ -210,5 +312,9 @@ pub fn paths(paths: &Paths) -> String {
         ("state", state),
         ("cache", cache),
     ];
-    table(["", ""], rows.map(|(name, path)| [paint(BOLD, name), safe(path.display())]), false)
+    table(
+        ["", ""],
+        rows.map(|(name, path)| [paint(BOLD, name), safe(path.display())]),
+        false,
+    )
 }

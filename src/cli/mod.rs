@@ -31,7 +31,9 @@ pub fn main() -> ExitCode {
     generate::complete_if_asked();
     process::handle_signals();
     // Parsing and merging recurse, and the main thread's stack may be small.
-    let worker = std::thread::Builder::new().stack_size(process::STACK_SIZE).spawn(run);
+    let worker = std::thread::Builder::new()
+        .stack_size(process::STACK_SIZE)
+        .spawn(run);
     let exit = worker.map_or_else(|_| run(), |worker| worker.join().unwrap_or(Exit::Failed));
     if process::check_interrupt().is_err() {
         // The signal's thread is about to end the process, with the status that a shell expects.
@@ -54,26 +56,46 @@ fn run() -> Exit {
         (Format::Table | Format::Json, _)
         | (Format::Prometheus, Command::Status { .. })
         | (Format::Markdown, Command::Diff(_)) => commands::run(&cli),
-        (Format::Prometheus, _) => Err(Error::usage("only `agent status` has the format prometheus")),
+        (Format::Prometheus, _) => Err(Error::usage(
+            "only `agent status` has the format prometheus",
+        )),
         (Format::Markdown, _) => Err(Error::usage("only `agent diff` has the format markdown")),
     };
-    emit(&result.unwrap_or_else(|error| Output::failure(&error)), cli.format)
+    emit(
+        &result.unwrap_or_else(|error| Output::failure(&error)),
+        cli.format,
+    )
 }
 
 fn refuse_arguments(error: &clap::Error) -> Exit {
     let message = error.to_string();
     let _ = match mask_urls(&message) {
-        masked if masked != message && error.use_stderr() => std::io::stderr().write_all(masked.as_bytes()),
+        masked if masked != message && error.use_stderr() => {
+            std::io::stderr().write_all(masked.as_bytes())
+        }
         _ => error.print(),
     };
     let arguments: Vec<_> = std::env::args_os().collect();
-    let wants_json =
-        arguments.windows(2).any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"));
+    let wants_json = arguments
+        .windows(2)
+        .any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"));
     if error.use_stderr() && wants_json {
-        let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
-        let _ = std::io::stdout().write_all(Output::failure(&Error::usage(first_line)).to_json().as_bytes());
+        let first_line = message
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        let _ = std::io::stdout().write_all(
+            Output::failure(&Error::usage(first_line))
+                .to_json()
+                .as_bytes(),
+        );
     }
-    if error.use_stderr() { Exit::Usage } else { Exit::Done }
+    if error.use_stderr() {
+        Exit::Usage
+    } else {
+        Exit::Done
+    }
 }
 
 /// Prints only when all work is done, so that a reader who leaves early cannot cut an upgrade short.
@@ -87,7 +109,10 @@ fn emit(output: &Output, format: Format) -> Exit {
     output.say_diagnostics(format == Format::Table);
     match written {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            say(Severity::Error, &format!("the command ran, but its output cannot be written: {cause}"));
+            say(
+                Severity::Error,
+                &format!("the command ran, but its output cannot be written: {cause}"),
+            );
             Exit::Failed
         }
         _ => output.exit,

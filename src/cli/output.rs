@@ -115,22 +115,41 @@ pub struct Output {
 
 impl Output {
     pub fn new(text: String) -> Output {
-        Output { schema: 1, text, ..Output::default() }
+        Output {
+            schema: 1,
+            text,
+            ..Output::default()
+        }
     }
 
     pub fn of_agents(reports: Vec<AgentReport>, text: String, exit: Exit) -> Output {
-        Output { agents: Agents::Checked(reports), exit, ..Output::new(text) }
+        Output {
+            agents: Agents::Checked(reports),
+            exit,
+            ..Output::new(text)
+        }
     }
 
     pub fn failure(error: &Error) -> Output {
         let mut output = Output::new(String::new());
         output.fail(error);
-        Output { exit: if error.kind == ErrorKind::Usage { Exit::Usage } else { Exit::Failed }, ..output }
+        Output {
+            exit: if error.kind == ErrorKind::Usage {
+                Exit::Usage
+            } else {
+                Exit::Failed
+            },
+            ..output
+        }
     }
 
     pub fn fail(&mut self, error: &Error) {
         let message = mask_urls(&error.to_string());
-        self.error = Some(self.error.take().map_or(message.clone(), |earlier| format!("{earlier}\n{message}")));
+        self.error = Some(
+            self.error
+                .take()
+                .map_or(message.clone(), |earlier| format!("{earlier}\n{message}")),
+        );
         (self.hint, self.exit) = (error.hint().map(mask_urls), Exit::Failed);
     }
 
@@ -156,21 +175,44 @@ impl Output {
     }
 
     pub fn say_diagnostics(&self, with_advice: bool) {
-        let reports = if let Agents::Checked(reports) = &self.agents { reports.as_slice() } else { &[] };
-        self.warnings.iter().for_each(|warning| say(Severity::Warning, warning));
+        let reports = if let Agents::Checked(reports) = &self.agents {
+            reports.as_slice()
+        } else {
+            &[]
+        };
+        self.warnings
+            .iter()
+            .for_each(|warning| say(Severity::Warning, warning));
         for report in reports {
-            report.warnings.iter().for_each(|warning| say(Severity::Warning, &format!("{}: {warning}", report.slug)));
-            let is_named =
-                |error: &str| error.contains(&report.slug) && (report.bundle_slug.is_empty() || error.starts_with('`'));
+            report
+                .warnings
+                .iter()
+                .for_each(|warning| say(Severity::Warning, &format!("{}: {warning}", report.slug)));
+            let is_named = |error: &str| {
+                error.contains(&report.slug)
+                    && (report.bundle_slug.is_empty() || error.starts_with('`'))
+            };
             if let Some(error) = &report.error {
                 say(
                     Severity::Error,
-                    &if is_named(error) { error.clone() } else { format!("{}: {error}", report.slug) },
+                    &if is_named(error) {
+                        error.clone()
+                    } else {
+                        format!("{}: {error}", report.slug)
+                    },
                 );
-                report.hint.iter().for_each(|hint| say(Severity::Hint, hint));
+                report
+                    .hint
+                    .iter()
+                    .for_each(|hint| say(Severity::Hint, hint));
             }
         }
-        self.error.iter().for_each(|error| say(Severity::Error, error));
-        self.hint.iter().chain(self.advice.iter().filter(|_| with_advice)).for_each(|hint| say(Severity::Hint, hint));
+        self.error
+            .iter()
+            .for_each(|error| say(Severity::Error, error));
+        self.hint
+            .iter()
+            .chain(self.advice.iter().filter(|_| with_advice))
+            .for_each(|hint| say(Severity::Hint, hint));
     }
 }

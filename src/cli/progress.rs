@@ -21,13 +21,17 @@ pub struct Meter {
 }
 
 fn styled(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()).progress_chars("=> ")
+    ProgressStyle::with_template(template)
+        .unwrap_or_else(|_| ProgressStyle::default_spinner())
+        .progress_chars("=> ")
 }
 
 impl Meter {
     pub fn start() -> Meter {
-        let meter =
-            Meter { bar: ProgressBar::hidden().with_style(styled("{spinner} {wide_msg}")), ticker: Mutex::default() };
+        let meter = Meter {
+            bar: ProgressBar::hidden().with_style(styled("{spinner} {wide_msg}")),
+            ticker: Mutex::default(),
+        };
         meter.resume();
         meter
     }
@@ -41,7 +45,9 @@ impl Meter {
         let draw = move || {
             if stopped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
                 bar.set_draw_target(ProgressDrawTarget::stderr());
-                while stopped.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                while stopped.recv_timeout(Duration::from_millis(100))
+                    == Err(RecvTimeoutError::Timeout)
+                {
                     bar.tick();
                 }
                 bar.finish_and_clear();
@@ -49,7 +55,10 @@ impl Meter {
                 bar.reset();
             }
         };
-        *ticker = std::thread::Builder::new().spawn(draw).ok().map(|thread| (stop, thread));
+        *ticker = std::thread::Builder::new()
+            .spawn(draw)
+            .ok()
+            .map(|thread| (stop, thread));
     }
 
     /// Clears the line, for a prompt or the result. The next run over agents draws again.
@@ -69,7 +78,12 @@ impl Drop for Meter {
 
 impl Progress for Meter {
     fn waiting(&self, what: &str) {
-        self.bar.suspend(|| say(Severity::Warning, &format!("waiting for another process that is using {what}")));
+        self.bar.suspend(|| {
+            say(
+                Severity::Warning,
+                &format!("waiting for another process that is using {what}"),
+            )
+        });
     }
 
     fn begin(&self, agents: usize) {
@@ -84,7 +98,8 @@ impl Progress for Meter {
     }
 
     fn working_on(&self, what: &str) {
-        self.bar.set_message(safe(crate::engine::report::mask_urls(what)));
+        self.bar
+            .set_message(safe(crate::engine::report::mask_urls(what)));
     }
 
     fn finished_one(&self) {

@@ -23,15 +23,24 @@ pub fn show(text: &str) {
 fn ask(question: &str) -> Option<String> {
     show(&format!("{} ", paint(BOLD, question)));
     let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer).ok().filter(|length| *length > 0).map(|_| answer.trim().to_owned())
+    std::io::stdin()
+        .read_line(&mut answer)
+        .ok()
+        .filter(|length| *length > 0)
+        .map(|_| answer.trim().to_owned())
 }
 
 pub fn confirm(question: &str) -> bool {
-    ask(&format!("{question} [y/N]")).is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    ask(&format!("{question} [y/N]"))
+        .is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
 pub fn require_consent(question: &str) -> Result<()> {
-    if confirm(question) { Ok(()) } else { Err(Error::new("cancelled; nothing was changed")) }
+    if confirm(question) {
+        Ok(())
+    } else {
+        Err(Error::new("cancelled; nothing was changed"))
+    }
 }
 
 enum Choice {
@@ -48,18 +57,28 @@ fn choose(change: &Change) -> Choice {
         if takes_value { "[v]alue, " } else { "" }
     );
     loop {
-        match ask(&question).map(|answer| answer.to_lowercase()).as_deref() {
+        match ask(&question)
+            .map(|answer| answer.to_lowercase())
+            .as_deref()
+        {
             Some("k" | "keep") => return Choice::Decided(Verdict::KeepLocal),
             Some("t" | "take") => return Choice::Decided(Verdict::TakeTarget),
             Some("v" | "value") if takes_value => {
-                if let Some(value) =
-                    ask("Value (JSON, else a string; empty to go back):").filter(|value| !value.is_empty())
+                if let Some(value) = ask("Value (JSON, else a string; empty to go back):")
+                    .filter(|value| !value.is_empty())
                 {
                     return Choice::Decided(Verdict::Value(Data::from_argument(&value)));
                 }
             }
             Some("e" | "edit") => return Choice::Edit,
-            Some("m" | "more") => show(&changes::one(change, Detail { full: true, explain: true, plain: false })),
+            Some("m" | "more") => show(&changes::one(
+                change,
+                Detail {
+                    full: true,
+                    explain: true,
+                    plain: false,
+                },
+            )),
             Some("s" | "skip") => return Choice::Skip,
             Some("q" | "quit") | None => return Choice::Quit,
             Some(_) => {}
@@ -68,29 +87,57 @@ fn choose(change: &Change) -> Choice {
 }
 
 /// Walks through conflicts. Answers are carried out together, as one operation, at the end or before an edit.
-pub fn walk(engine: &Engine<'_>, mut open: Open, addresses: Vec<Address>) -> Result<Option<AgentReport>> {
-    let fresh = || Resolution { is_shown: true, ..Resolution::default() };
+pub fn walk(
+    engine: &Engine<'_>,
+    mut open: Open,
+    addresses: Vec<Address>,
+) -> Result<Option<AgentReport>> {
+    let fresh = || Resolution {
+        is_shown: true,
+        ..Resolution::default()
+    };
     let (mut answers, mut last) = (fresh(), None);
     for (index, address) in addresses.iter().enumerate() {
-        let Some(change) = open.conflicts.iter().find(|change| change.address == *address) else { continue };
+        let Some(change) = open
+            .conflicts
+            .iter()
+            .find(|change| change.address == *address)
+        else {
+            continue;
+        };
         show(&format!(
             "\n{}\n{}",
-            paint(DIM, format!("Conflict {} of {}", index + 1, addresses.len())),
+            paint(
+                DIM,
+                format!("Conflict {} of {}", index + 1, addresses.len())
+            ),
             changes::one(change, Detail::default())
         ));
-        while let Some(change) = open.conflicts.iter().find(|change| change.address == *address) {
+        while let Some(change) = open
+            .conflicts
+            .iter()
+            .find(|change| change.address == *address)
+        {
             match choose(change) {
                 Choice::Decided(verdict) => drop(answers.verdicts.insert(address.clone(), verdict)),
                 Choice::Skip => {}
                 Choice::Quit => return finish(engine, &open, answers, last),
                 Choice::Edit => {
-                    last = finish(engine, &open, std::mem::replace(&mut answers, fresh()), last)?;
+                    last = finish(
+                        engine,
+                        &open,
+                        std::mem::replace(&mut answers, fresh()),
+                        last,
+                    )?;
                     open = engine.reopen(&open)?;
                     match editor::resolve(engine, &open, std::slice::from_ref(address)) {
                         Ok(report) => last = Some(report),
                         Err(error) => {
                             say(Severity::Error, &error.to_string());
-                            error.hint().into_iter().for_each(|hint| say(Severity::Hint, hint));
+                            error
+                                .hint()
+                                .into_iter()
+                                .for_each(|hint| say(Severity::Hint, hint));
                             continue;
                         }
                     }
@@ -110,5 +157,9 @@ fn finish(
     last: Option<AgentReport>,
 ) -> Result<Option<AgentReport>> {
     show("\n");
-    if answers.verdicts.is_empty() { Ok(last) } else { engine.resolve(open, answers).map(Some) }
+    if answers.verdicts.is_empty() {
+        Ok(last)
+    } else {
+        engine.resolve(open, answers).map(Some)
+    }
 }

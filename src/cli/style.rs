@@ -84,13 +84,22 @@ pub fn clipped(text: &str, columns: usize) -> String {
 }
 
 /// Columns with no borders. If `wraps`, the last column is wrapped to fit; otherwise it runs on, as a path should.
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>, wraps: bool) -> String {
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    wraps: bool,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
     if header.iter().any(|title| !title.is_empty()) {
         table.set_header(header.map(|title| paint(DIM, title)));
     }
-    let fixed: usize = table.column_max_content_widths().iter().take(N - 1).map(|width| usize::from(*width) + 2).sum();
+    let fixed: usize = table
+        .column_max_content_widths()
+        .iter()
+        .take(N - 1)
+        .map(|width| usize::from(*width) + 2)
+        .sum();
     if wraps && fixed + 16 <= width() {
         table
             .set_content_arrangement(ContentArrangement::Dynamic)
@@ -100,7 +109,10 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, if index + 1 < N { 2 } else { 0 }));
     }
-    table.lines().map(|line| line.trim_end().to_owned() + "\n").collect()
+    table
+        .lines()
+        .map(|line| line.trim_end().to_owned() + "\n")
+        .collect()
 }
 
 pub fn bytes(count: u64) -> String {
@@ -109,8 +121,10 @@ pub fn bytes(count: u64) -> String {
 
 /// A length of time in its largest unit.
 pub fn age(seconds: u64) -> String {
-    let (size, unit) =
-        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|(size, _)| seconds >= *size).unwrap_or((1, "s"));
+    let (size, unit) = [(86_400, "d"), (3600, "h"), (60, "m")]
+        .into_iter()
+        .find(|(size, _)| seconds >= *size)
+        .unwrap_or((1, "s"));
     format!("{}{unit}", seconds / size)
 }
 
@@ -133,5 +147,9 @@ pub fn say(severity: Severity, message: &str) {
         Severity::Hint => paint(CYAN.bold(), "hint:"),
     };
     // Later lines are indented, so that text from a file cannot pass for a message of ours.
-    let _ = writeln!(anstream::stderr(), "{label} {}", safe_lines(message).replace('\n', "\n  "));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{label} {}",
+        safe_lines(message).replace('\n', "\n  ")
+    );
 }

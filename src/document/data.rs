@@ -31,12 +31,18 @@ impl Data {
     /// The node that this value will be once a file of `format` holds it.
     pub fn to_node(&self, format: Format) -> Node<'static> {
         let scalar = |kind, text: &str| Node::scalar(kind, text.to_owned(), Style::Loose, "");
-        let holding = |entries| Collection { entries, ..Collection::default() };
+        let holding = |entries| Collection {
+            entries,
+            ..Collection::default()
+        };
         match self {
             Data::Null => scalar(Kind::Null, ""),
             Data::Bool(value) => scalar(Kind::Bool, &value.to_string()),
             Data::Number(digits) => match (format, digits.parse::<f64>()) {
-                (Format::Json, _) => Node { hash: json::number_hash(digits), ..scalar(Kind::Number, digits) },
+                (Format::Json, _) => Node {
+                    hash: json::number_hash(digits),
+                    ..scalar(Kind::Number, digits)
+                },
                 (Format::Toml, Ok(float)) if digits.contains(['.', 'e', 'E']) => {
                     scalar(Kind::Number, &format!("{float:?}"))
                 }
@@ -44,7 +50,12 @@ impl Data {
             },
             Data::String(text) => scalar(Kind::String, text),
             Data::List(items) => Node::list(
-                holding(items.iter().map(|item| Entry::of(item.to_node(format))).collect()),
+                holding(
+                    items
+                        .iter()
+                        .map(|item| Entry::of(item.to_node(format)))
+                        .collect(),
+                ),
                 Style::Loose,
                 "",
             ),
@@ -53,7 +64,11 @@ impl Data {
                     key: key.clone().into(),
                     ..Entry::of(value.to_node(format))
                 };
-                Node::map(holding(fields.iter().map(entry).collect()), Style::Loose, "")
+                Node::map(
+                    holding(fields.iter().map(entry).collect()),
+                    Style::Loose,
+                    "",
+                )
             }
         }
     }
@@ -73,7 +88,11 @@ impl From<&Node<'_>> for Data {
             Value::Scalar(Kind::Number, text) => Data::Number(text.to_string()),
             Value::Scalar(_, text) => Data::String(text.to_string()),
             Value::List(_) => Data::List(entries.map(|entry| Data::from(&entry.node)).collect()),
-            Value::Map(_) => Data::Map(entries.map(|entry| (entry.key.to_string(), Data::from(&entry.node))).collect()),
+            Value::Map(_) => Data::Map(
+                entries
+                    .map(|entry| (entry.key.to_string(), Data::from(&entry.node)))
+                    .collect(),
+            ),
         }
     }
 }
@@ -92,7 +111,9 @@ impl Serialize for Data {
             Data::List(items) => items.serialize(out),
             Data::Map(fields) => {
                 let mut map = out.serialize_map(Some(fields.len()))?;
-                fields.iter().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+                fields
+                    .iter()
+                    .try_for_each(|(key, value)| map.serialize_entry(key, value))?;
                 map.end()
             }
         }

@@ -23,34 +23,62 @@ const OPTIONS: ParseOptions = ParseOptions {
 };
 
 pub fn parse(text: &str, nesting: usize) -> Result<Node<'_>, Fault> {
-    let parsed =
-        jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &OPTIONS).map_err(|error| match error.kind() {
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &OPTIONS).map_err(
+        |error| match error.kind() {
             ParseErrorKind::NestingDepthExceeded => Fault::too_deep(error.range().start, nesting),
             kind => Fault::new(error.range().start, kind.to_string()),
-        })?;
-    let value = parsed.value.ok_or_else(|| Fault::new(0, "the file holds no JSON value"))?;
+        },
+    )?;
+    let value = parsed
+        .value
+        .ok_or_else(|| Fault::new(0, "the file holds no JSON value"))?;
     let (start, end) = (value.start(), value.end());
     let mut node = build(text, value, 1, nesting)?;
     let indent = layout::indent_of(slice(text, layout::line_start(text, start), start));
     layout::lay_out_flow(text, &mut node, indent, Comments::Slashes);
-    let document = Entry { indent, trail: slice(text, end, layout::line_end(text, end)), ..Entry::of(node) };
+    let document = Entry {
+        indent,
+        trail: slice(text, end, layout::line_end(text, end)),
+        ..Entry::of(node)
+    };
     let footer = slice(text, layout::next_line(text, end), text.len());
-    Ok(layout::single_document(text, slice(text, 0, start), document, footer))
+    Ok(layout::single_document(
+        text,
+        slice(text, 0, start),
+        document,
+        footer,
+    ))
 }
 
-fn build<'a>(text: &'a str, value: ast::Value<'a>, depth: usize, nesting: usize) -> Result<Node<'a>, Fault> {
+fn build<'a>(
+    text: &'a str,
+    value: ast::Value<'a>,
+    depth: usize,
+    nesting: usize,
+) -> Result<Node<'a>, Fault> {
     let raw = slice(text, value.start(), value.end());
-    let holding = |entries: Result<_, Fault>| Ok(Collection { entries: entries?, ..Collection::default() });
+    let holding = |entries: Result<_, Fault>| {
+        Ok(Collection {
+            entries: entries?,
+            ..Collection::default()
+        })
+    };
     Ok(match value {
         ast::Value::NullKeyword(_) => Node::scalar(Kind::Null, "", Style::Plain, raw),
         ast::Value::BooleanLit(_) => Node::scalar(Kind::Bool, raw, Style::Plain, raw),
-        ast::Value::NumberLit(_) => {
-            Node { hash: number_hash(raw), ..Node::scalar(Kind::Number, raw, Style::Plain, raw) }
+        ast::Value::NumberLit(_) => Node {
+            hash: number_hash(raw),
+            ..Node::scalar(Kind::Number, raw, Style::Plain, raw)
+        },
+        ast::Value::StringLit(string) => {
+            Node::scalar(Kind::String, string.value, Style::Quoted, raw)
         }
-        ast::Value::StringLit(string) => Node::scalar(Kind::String, string.value, Style::Quoted, raw),
         nested if depth > nesting => return Err(Fault::too_deep(nested.start(), nesting)),
         ast::Value::Array(array) => {
-            let items = array.elements.into_iter().map(|item| build(text, item, depth + 1, nesting).map(Entry::of));
+            let items = array
+                .elements
+                .into_iter()
+                .map(|item| build(text, item, depth + 1, nesting).map(Entry::of));
             Node::list(holding(items.collect())?, Style::Flow, raw)
         }
         ast::Value::Object(object) => {
@@ -75,11 +103,17 @@ fn build<'a>(text: &'a str, value: ast::Value<'a>, depth: usize, nesting: usize)
 /// The same for `1.10`, `1.1` and `11e-1`, since hosts respell numbers; exact however many digits there are.
 pub fn number_hash(spelled: &str) -> u64 {
     let (mantissa, exponent) = spelled.split_once(['e', 'E']).unwrap_or((spelled, "0"));
-    let Ok(exponent) = exponent.parse::<i32>() else { return hash_of((Kind::Number, spelled)) };
+    let Ok(exponent) = exponent.parse::<i32>() else {
+        return hash_of((Kind::Number, spelled));
+    };
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = format!("{}{fraction}", whole.trim_start_matches('-'));
     let significant = digits.trim_end_matches('0');
-    let scale = i64::from(exponent) - fraction.len() as i64 + (digits.len() - significant.len()) as i64;
+    let scale =
+        i64::from(exponent) - fraction.len() as i64 + (digits.len() - significant.len()) as i64;
     let significant = significant.trim_start_matches('0');
-    hash_of((Kind::Number, (!significant.is_empty()).then_some((whole.starts_with('-'), significant, scale))))
+    hash_of((
+        Kind::Number,
+        (!significant.is_empty()).then_some((whole.starts_with('-'), significant, scale)),
+    ))
 }

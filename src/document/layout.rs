@@ -18,7 +18,10 @@ pub fn slice(text: &str, start: usize, end: usize) -> &str {
 
 /// Where `part`, a slice of `text`, begins.
 pub fn offset(text: &str, part: &str) -> usize {
-    part.as_ptr().addr().saturating_sub(text.as_ptr().addr()).min(text.len())
+    part.as_ptr()
+        .addr()
+        .saturating_sub(text.as_ptr().addr())
+        .min(text.len())
 }
 
 fn end_of(text: &str, part: &str) -> usize {
@@ -40,7 +43,9 @@ pub fn next_line(text: &str, at: usize) -> usize {
 }
 
 pub fn indent_of(line: &str) -> usize {
-    line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
+    line.bytes()
+        .take_while(|byte| matches!(byte, b' ' | b'\t'))
+        .count()
 }
 
 /// White space and comments, up to the next token.
@@ -59,13 +64,19 @@ fn trivia(text: &str, mut at: usize, comments: Comments) -> Trivia {
                 feeds = Some((feeds.map_or(at, |(first, _)| first), at));
                 at += 1;
             }
-            ([b'#', ..], Comments::Hash) | ([b'/', b'/', ..], Comments::Slashes) => at = line_end(text, at),
+            ([b'#', ..], Comments::Hash) | ([b'/', b'/', ..], Comments::Slashes) => {
+                at = line_end(text, at)
+            }
             ([b'/', b'*', rest @ ..], Comments::Slashes) => {
                 at = memchr::memmem::find(rest, b"*/").map_or(text.len(), |length| at + length + 4);
             }
             // The JSON parser passes over any white space, such as the no-break spaces of a pasted text.
             ([0x0B | 0x0C | 0x80.., ..], Comments::Slashes) => {
-                match slice(text, at, text.len()).chars().next().filter(|letter| letter.is_whitespace()) {
+                match slice(text, at, text.len())
+                    .chars()
+                    .next()
+                    .filter(|letter| letter.is_whitespace())
+                {
                     Some(space) => at += space.len_utf8(),
                     None => return Trivia { end: at, feeds },
                 }
@@ -83,17 +94,30 @@ pub fn next_token(text: &str, at: usize, comments: Comments) -> usize {
 fn between(text: &str, at: usize, comments: Comments) -> (&str, Spacing<'_>) {
     let Trivia { end, feeds } = trivia(text, at, comments);
     match feeds {
-        None => ("", Spacing { breaks: false, lines: "", space: slice(text, at, end) }),
+        None => (
+            "",
+            Spacing {
+                breaks: false,
+                lines: "",
+                space: slice(text, at, end),
+            },
+        ),
         Some((first, last)) => (
             slice(text, at, first),
-            Spacing { breaks: true, lines: slice(text, first + 1, last + 1), space: slice(text, last + 1, end) },
+            Spacing {
+                breaks: true,
+                lines: slice(text, first + 1, last + 1),
+                space: slice(text, last + 1, end),
+            },
         ),
     }
 }
 
 /// Records the layout inside a flow collection, and inside those it holds, from each entry's `whole`.
 pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comments: Comments) {
-    let (Value::Map(collection) | Value::List(collection)) = &mut node.value else { return };
+    let (Value::Map(collection) | Value::List(collection)) = &mut node.value else {
+        return;
+    };
     if node.style != Style::Flow {
         for entry in &mut collection.entries {
             entry.indent = margin;
@@ -112,10 +136,15 @@ pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comme
     for entry in written {
         if entry.dots > 0 {
             // The parser gives the place of a dotted key's last part alone.
-            let from_first_key = |part: &str| slice(text, end_of(text, spacing.space), end_of(text, part));
+            let from_first_key =
+                |part: &str| slice(text, end_of(text, spacing.space), end_of(text, part));
             (entry.label, entry.whole) = (from_first_key(entry.label), from_first_key(entry.whole));
         }
-        indent = if spacing.breaks { indent_of(spacing.space) } else { indent };
+        indent = if spacing.breaks {
+            indent_of(spacing.space)
+        } else {
+            indent
+        };
         (entry.before, entry.indent) = (spacing, indent);
         lay_out_flow(text, &mut entry.node, indent, comments);
         let mut end = end_of(text, entry.whole);
@@ -131,7 +160,11 @@ pub fn lay_out_flow<'a>(text: &'a str, node: &mut Node<'a>, margin: usize, comme
 }
 
 /// Collects the entries that stand between one pair of brackets, those under TOML's dotted keys included.
-fn find_written<'e, 'a>(entries: &'e mut [Entry<'a>], dots: u16, written: &mut Vec<&'e mut Entry<'a>>) {
+fn find_written<'e, 'a>(
+    entries: &'e mut [Entry<'a>],
+    dots: u16,
+    written: &mut Vec<&'e mut Entry<'a>>,
+) {
     for entry in entries {
         (entry.within, entry.dots) = (Style::Flow, dots);
         if !entry.is_key_prefix() {
@@ -144,13 +177,40 @@ fn find_written<'e, 'a>(entries: &'e mut [Entry<'a>], dots: u16, written: &mut V
 
 /// How much of the comments above a file's first entry is about the file: all up to the last blank line.
 pub fn file_header_length(lines: &str) -> usize {
-    let own: usize = lines.split_inclusive('\n').rev().take_while(|line| !line.trim().is_empty()).map(str::len).sum();
+    let own: usize = lines
+        .split_inclusive('\n')
+        .rev()
+        .take_while(|line| !line.trim().is_empty())
+        .map(str::len)
+        .sum();
     lines.len() - own
 }
 
 /// The stream of a file that has one document.
-pub fn single_document<'a>(text: &'a str, header: &'a str, document: Entry<'a>, footer: &'a str) -> Node<'a> {
-    let entries = vec![Entry { before: Spacing { lines: header, ..Spacing::default() }, ..document }];
-    let close = Spacing { lines: footer, ..Spacing::default() };
-    Node::list(Collection { entries, close, ..Collection::default() }, Style::Stream, text)
+pub fn single_document<'a>(
+    text: &'a str,
+    header: &'a str,
+    document: Entry<'a>,
+    footer: &'a str,
+) -> Node<'a> {
+    let entries = vec![Entry {
+        before: Spacing {
+            lines: header,
+            ..Spacing::default()
+        },
+        ..document
+    }];
+    let close = Spacing {
+        lines: footer,
+        ..Spacing::default()
+    };
+    Node::list(
+        Collection {
+            entries,
+            close,
+            ..Collection::default()
+        },
+        Style::Stream,
+        text,
+    )
 }

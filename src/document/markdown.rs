@@ -14,15 +14,49 @@ pub fn parse(text: &str, nesting: Option<usize>) -> Result<Node<'_>, Fault> {
     let after_front = fenced.map_or(0, |parts| parts.iter().map(|part| part.len()).sum());
     let (front, body_start) = match (fenced, nesting) {
         (Some([opening, fields, closing]), Some(nesting)) => {
-            let node = yaml::parse_front_matter(fields, nesting)
-                .map_err(|fault| Fault { offset: fault.offset + opening.len(), ..fault })?;
-            (Entry { label: opening, trail: closing, whole: &text[..after_front], ..Entry::of(node) }, after_front)
+            let node = yaml::parse_front_matter(fields, nesting).map_err(|fault| Fault {
+                offset: fault.offset + opening.len(),
+                ..fault
+            })?;
+            (
+                Entry {
+                    label: opening,
+                    trail: closing,
+                    whole: &text[..after_front],
+                    ..Entry::of(node)
+                },
+                after_front,
+            )
         }
-        _ => (Entry::of(layout::single_document("", "", Entry::of(yaml::empty_document()), "")), 0),
+        _ => (
+            Entry::of(layout::single_document(
+                "",
+                "",
+                Entry::of(yaml::empty_document()),
+                "",
+            )),
+            0,
+        ),
     };
     let body = Entry::of(sections(text, body_start, after_front));
-    let entries = vec![Entry { key: "front".into(), ..front }, Entry { key: "body".into(), ..body }];
-    Ok(Node::map(Collection { entries, ..Collection::default() }, Style::Markdown, text))
+    let entries = vec![
+        Entry {
+            key: "front".into(),
+            ..front
+        },
+        Entry {
+            key: "body".into(),
+            ..body
+        },
+    ];
+    Ok(Node::map(
+        Collection {
+            entries,
+            ..Collection::default()
+        },
+        Style::Markdown,
+        text,
+    ))
 }
 
 /// The opening fence, the fields and the closing fence.
@@ -30,12 +64,20 @@ fn front_matter(text: &str) -> Option<[&str; 3]> {
     let mut lines = text.split_inclusive('\n');
     let opening = lines.next().filter(|line| line.trim_end() == "---")?;
     let closing = lines.find(|line| matches!(line.trim_end(), "---" | "..."))?;
-    Some([opening, slice(text, opening.len(), layout::offset(text, closing)), closing])
+    Some([
+        opening,
+        slice(text, opening.len(), layout::offset(text, closing)),
+        closing,
+    ])
 }
 
 fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
     let body = slice(text, start, text.len());
-    let head_length: usize = body.split_inclusive('\n').take_while(|line| line.trim().is_empty()).map(str::len).sum();
+    let head_length: usize = body
+        .split_inclusive('\n')
+        .take_while(|line| line.trim().is_empty())
+        .map(str::len)
+        .sum();
     let headings = heading_starts(text, headings_from);
     let mut cuts = vec![start + head_length];
     cuts.extend(headings.iter().chain([&text.len()]));
@@ -44,20 +86,40 @@ fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
     let (mut entries, mut blank, mut anchors) = (Vec::new(), "", Anchors::default());
     for pair in cuts.windows(2) {
         let span = slice(text, pair[0], pair[1]);
-        let spacing: usize =
-            span.split_inclusive('\n').rev().take_while(|line| line.trim().is_empty()).map(str::len).sum();
+        let spacing: usize = span
+            .split_inclusive('\n')
+            .rev()
+            .take_while(|line| line.trim().is_empty())
+            .map(str::len)
+            .sum();
         let (content, after) = span.split_at(span.len() - spacing);
         let is_preamble = headings.first().is_none_or(|first| pair[0] < *first);
         entries.push(Entry {
-            key: if is_preamble { "".into() } else { anchors.unique(heading_anchor(content)).into() },
-            before: Spacing { breaks: !entries.is_empty(), lines: blank, space: "" },
+            key: if is_preamble {
+                "".into()
+            } else {
+                anchors.unique(heading_anchor(content)).into()
+            },
+            before: Spacing {
+                breaks: !entries.is_empty(),
+                lines: blank,
+                space: "",
+            },
             ..Entry::of(Node::scalar(Kind::String, content, Style::Plain, content))
         });
         blank = after;
     }
-    let close = Spacing { lines: blank, ..Spacing::default() };
+    let close = Spacing {
+        lines: blank,
+        ..Spacing::default()
+    };
     Node::list(
-        Collection { entries, head: &body[..head_length], close, ..Collection::default() },
+        Collection {
+            entries,
+            head: &body[..head_length],
+            close,
+            ..Collection::default()
+        },
         Style::Sections,
         body,
     )
@@ -66,7 +128,9 @@ fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
 /// The lines on which top-level headings begin: not those in code, quotes or lists.
 fn heading_starts(text: &str, from: usize) -> Vec<usize> {
     let (mut starts, mut depth) = (Vec::new(), 0usize);
-    for (event, range) in Parser::new_ext(slice(text, from, text.len()), Options::empty()).into_offset_iter() {
+    for (event, range) in
+        Parser::new_ext(slice(text, from, text.len()), Options::empty()).into_offset_iter()
+    {
         match event {
             Event::Start(tag) => {
                 if depth == 0 && matches!(tag, Tag::Heading { .. }) {
@@ -89,24 +153,47 @@ pub fn heading_anchor(section: &str) -> String {
             words += &text.to_lowercase();
         }
     }
-    let kept = words.chars().filter(|letter| letter.is_alphanumeric() || matches!(letter, ' ' | '-' | '_'));
-    let anchor: String = kept.map(|letter| if letter == ' ' { '-' } else { letter }).collect();
-    if anchor.is_empty() { "section".to_owned() } else { anchor }
+    let kept = words
+        .chars()
+        .filter(|letter| letter.is_alphanumeric() || matches!(letter, ' ' | '-' | '_'));
+    let anchor: String = kept
+        .map(|letter| if letter == ' ' { '-' } else { letter })
+        .collect();
+    if anchor.is_empty() {
+        "section".to_owned()
+    } else {
+        anchor
+    }
 }
 
 /// The heading that `text` begins with and the blank lines after it; empty if it begins with anything else.
 pub fn leading_heading(text: &str) -> &str {
-    let Some((Event::Start(Tag::Heading { .. }), range)) = Parser::new(text).into_offset_iter().next() else {
+    let Some((Event::Start(Tag::Heading { .. }), range)) =
+        Parser::new(text).into_offset_iter().next()
+    else {
         return "";
     };
-    let blank = text[range.end..].split_inclusive('\n').take_while(|line| line.trim().is_empty());
+    let blank = text[range.end..]
+        .split_inclusive('\n')
+        .take_while(|line| line.trim().is_empty());
     &text[..range.end + blank.map(str::len).sum::<usize>()]
 }
 
 /// The level of the heading that `section` begins with.
 pub fn heading_level(section: &str) -> usize {
-    match section.trim_start().bytes().take_while(|byte| *byte == b'#').count() {
-        0 if section.lines().nth(1).is_some_and(|line| line.trim_start().starts_with('=')) => 1,
+    match section
+        .trim_start()
+        .bytes()
+        .take_while(|byte| *byte == b'#')
+        .count()
+    {
+        0 if section
+            .lines()
+            .nth(1)
+            .is_some_and(|line| line.trim_start().starts_with('=')) =>
+        {
+            1
+        }
         0 => 2,
         level => level,
     }

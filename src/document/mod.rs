@@ -65,8 +65,19 @@ impl<'a> Document<'a> {
             Format::Prose => markdown::parse(text, None),
         };
         match node {
-            Ok(node) => Ok(Document { format, text, root: Entry { whole: text, ..Entry::of(node) }, nesting }),
-            Err(fault) => Err(ParseError { position: Position::of(text, fault.offset), fault }),
+            Ok(node) => Ok(Document {
+                format,
+                text,
+                root: Entry {
+                    whole: text,
+                    ..Entry::of(node)
+                },
+                nesting,
+            }),
+            Err(fault) => Err(ParseError {
+                position: Position::of(text, fault.offset),
+                fault,
+            }),
         }
     }
 
@@ -103,9 +114,13 @@ pub struct Position {
 impl Position {
     fn of(text: &str, offset: usize) -> Position {
         // A fault at the very end belongs to the last line, not to one after it.
-        let before = &text[..text.floor_char_boundary(offset.min(text.trim_end_matches('\n').len()))];
+        let before =
+            &text[..text.floor_char_boundary(offset.min(text.trim_end_matches('\n').len()))];
         let line = before.rsplit('\n').next().unwrap_or_default();
-        Position { line: before.matches('\n').count() + 1, column: line.chars().count() + 1 }
+        Position {
+            line: before.matches('\n').count() + 1,
+            column: line.chars().count() + 1,
+        }
     }
 }
 
@@ -119,11 +134,19 @@ struct Fault {
 
 impl Fault {
     fn new(offset: usize, message: impl Into<String>) -> Fault {
-        Fault { offset, message: message.into(), too_deep: false }
+        Fault {
+            offset,
+            message: message.into(),
+            too_deep: false,
+        }
     }
 
     fn too_deep(offset: usize, nesting: usize) -> Fault {
-        Fault { offset, message: format!("nesting is deeper than the limit of {nesting}"), too_deep: true }
+        Fault {
+            offset,
+            message: format!("nesting is deeper than the limit of {nesting}"),
+            too_deep: true,
+        }
     }
 }
 
@@ -146,6 +169,10 @@ impl ParseError {
 
 impl fmt::Display for ParseError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "line {}, column {}: {}", self.position.line, self.position.column, self.fault.message)
+        write!(
+            out,
+            "line {}, column {}: {}",
+            self.position.line, self.position.column, self.fault.message
+        )
     }
 }

@@ -35,8 +35,14 @@ impl<'a> Text<'a> {
     /// Decodes UTF-8 without NUL, or UTF-16 with a BOM. Anything else is not text.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let (encoding, mut body) = match bytes {
-            [0xFF, 0xFE, ..] => (Encoding::Utf16LittleEndian, Cow::from(utf16(bytes, u16::from_le_bytes)?)),
-            [0xFE, 0xFF, ..] => (Encoding::Utf16BigEndian, utf16(bytes, u16::from_be_bytes)?.into()),
+            [0xFF, 0xFE, ..] => (
+                Encoding::Utf16LittleEndian,
+                Cow::from(utf16(bytes, u16::from_le_bytes)?),
+            ),
+            [0xFE, 0xFF, ..] => (
+                Encoding::Utf16BigEndian,
+                utf16(bytes, u16::from_be_bytes)?.into(),
+            ),
             _ => (Encoding::Utf8, std::str::from_utf8(bytes).ok()?.into()),
         };
         if memchr::memchr(0, body.as_bytes()).is_some() {
@@ -52,33 +58,65 @@ impl<'a> Text<'a> {
             let ends = line_ends(&body);
             let count = |wanted: &&str| ends.iter().filter(|end| *end == wanted).count();
             line_end = ["\r", "\r\n", "\n"].into_iter().max_by_key(count);
-            mixed = ends.iter().any(|end| Some(*end) != line_end).then_some(ends);
+            mixed = ends
+                .iter()
+                .any(|end| Some(*end) != line_end)
+                .then_some(ends);
             body = body.replace("\r\n", "\n").replace('\r', "\n").into();
         }
         let final_newline = body.is_empty() || body.ends_with('\n');
         if !final_newline {
             body.to_mut().push('\n');
         }
-        Some(Text { body, encoding, marks: start / BOM.len(), line_end, mixed, final_newline })
+        Some(Text {
+            body,
+            encoding,
+            marks: start / BOM.len(),
+            line_end,
+            mixed,
+            final_newline,
+        })
     }
 
     /// Saves a new body in this file's form.
     pub fn encode(&self, body: &str, needs_final_newline: bool) -> Vec<u8> {
-        Text::encode_merged(Sides { installed: None, live: Some(self), target: None }, body, needs_final_newline)
+        Text::encode_merged(
+            Sides {
+                installed: None,
+                live: Some(self),
+                target: None,
+            },
+            body,
+            needs_final_newline,
+        )
     }
 
     /// Saves a merged body in live's form, with any change of form that only the target made.
-    pub fn encode_merged(texts: Sides<Option<&Text<'_>>>, body: &str, needs_final_newline: bool) -> Vec<u8> {
+    pub fn encode_merged(
+        texts: Sides<Option<&Text<'_>>>,
+        body: &str,
+        needs_final_newline: bool,
+    ) -> Vec<u8> {
         let line_end = texts.map(|text| text?.line_end).layout().unwrap_or("\n");
-        let is_bare = texts.each(|text| text.final_newline).layout() == Some(false) && !needs_final_newline;
-        let unended = body.strip_suffix('\n').filter(|rest| is_bare && !rest.is_empty() && !rest.ends_with('\n'));
+        let is_bare =
+            texts.each(|text| text.final_newline).layout() == Some(false) && !needs_final_newline;
+        let unended = body
+            .strip_suffix('\n')
+            .filter(|rest| is_bare && !rest.is_empty() && !rest.ends_with('\n'));
         let body = unended.unwrap_or(body);
         let saved = match texts.live {
-            Some(live @ Text { mixed: Some(ends), .. }) => Cow::from(with_mixed_ends(&live.body, ends, body, line_end)),
+            Some(
+                live @ Text {
+                    mixed: Some(ends), ..
+                },
+            ) => Cow::from(with_mixed_ends(&live.body, ends, body, line_end)),
             _ if line_end == "\n" => body.into(),
             _ => body.replace('\n', line_end).into(),
         };
-        let (encoding, marks) = texts.each(|text| (text.encoding, text.marks)).layout().unwrap_or((Encoding::Utf8, 0));
+        let (encoding, marks) = texts
+            .each(|text| (text.encoding, text.marks))
+            .layout()
+            .unwrap_or((Encoding::Utf8, 0));
         let saved = BOM.repeat(marks) + &saved;
         let units = || saved.encode_utf16();
         match encoding {
@@ -90,8 +128,12 @@ impl<'a> Text<'a> {
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
-    char::decode_utf16(pairs.iter().map(|pair| unit(*pair))).collect::<Result<_, _>>().ok()
+    let (pairs, []) = bytes.as_chunks::<2>() else {
+        return None;
+    };
+    char::decode_utf16(pairs.iter().map(|pair| unit(*pair)))
+        .collect::<Result<_, _>>()
+        .ok()
 }
 
 /// A lone CR ends a line too, as it does in YAML and Markdown.
@@ -101,7 +143,9 @@ fn line_ends(text: &str) -> Vec<&'static str> {
         (b'\r', _) => Some("\r"),
         (_, follows_cr) => (!follows_cr).then_some("\n"),
     };
-    memchr::memchr2_iter(b'\r', b'\n', text.as_bytes()).filter_map(end).collect()
+    memchr::memchr2_iter(b'\r', b'\n', text.as_bytes())
+        .filter_map(end)
+        .collect()
 }
 
 /// Gives each line that `old` had the line end it had, and new lines the usual one.
@@ -123,7 +167,10 @@ fn with_mixed_ends(old: &str, old_ends: &[&str], new: &str, usual: &str) -> Stri
     }
     new.iter()
         .zip(ends)
-        .flat_map(|(line, end)| line.strip_suffix('\n').map_or([*line, ""], |line| [line, end]))
+        .flat_map(|(line, end)| {
+            line.strip_suffix('\n')
+                .map_or([*line, ""], |line| [line, end])
+        })
         .collect()
 }
 

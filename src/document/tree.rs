@@ -88,7 +88,14 @@ impl<'a> Collection<'a> {
 
     /// An entry that follows a comma.
     pub(super) fn second_written(&self) -> Option<&Entry<'a>> {
-        let inside_first = || self.entries.first().filter(|it| it.is_key_prefix())?.node.collection()?.second_written();
+        let inside_first = || {
+            self.entries
+                .first()
+                .filter(|it| it.is_key_prefix())?
+                .node
+                .collection()?
+                .second_written()
+        };
         inside_first().or_else(|| self.entries.get(1).map(Entry::first_written))
     }
 }
@@ -158,11 +165,16 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn first_written(&self) -> &Entry<'a> {
-        self.node.entries().first().filter(|_| self.is_key_prefix()).map_or(self, Entry::first_written)
+        self.node
+            .entries()
+            .first()
+            .filter(|_| self.is_key_prefix())
+            .map_or(self, Entry::first_written)
     }
 
     pub(super) fn starts_a_line(&self) -> bool {
-        self.before.breaks || (self.is_key_prefix() && self.node.entries().iter().any(Entry::starts_a_line))
+        self.before.breaks
+            || (self.is_key_prefix() && self.node.entries().iter().any(Entry::starts_a_line))
     }
 
     /// Collects the comments around this entry and inside it.
@@ -172,8 +184,17 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn comments_around(&self, found: &mut Vec<&'a str>) {
-        let in_gap = self.gap.find(['#', '/']).map_or("", |at| self.gap[at..].trim_end().trim_end_matches(':'));
-        let places = [self.before.lines, self.before.space, in_gap, self.pad, self.trail];
+        let in_gap = self
+            .gap
+            .find(['#', '/'])
+            .map_or("", |at| self.gap[at..].trim_end().trim_end_matches(':'));
+        let places = [
+            self.before.lines,
+            self.before.space,
+            in_gap,
+            self.pad,
+            self.trail,
+        ];
         found.extend(places.into_iter().flat_map(comment_lines));
     }
 }
@@ -184,9 +205,20 @@ pub(super) fn comment_lines(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn scalar(kind: Kind, text: impl Into<Cow<'a, str>>, style: Style, raw: &'a str) -> Self {
+    pub(super) fn scalar(
+        kind: Kind,
+        text: impl Into<Cow<'a, str>>,
+        style: Style,
+        raw: &'a str,
+    ) -> Self {
         let text = text.into();
-        Node { hash: hash_of((kind, &text)), value: Value::Scalar(kind, text), style, raw, props: "" }
+        Node {
+            hash: hash_of((kind, &text)),
+            value: Value::Scalar(kind, text),
+            style,
+            raw,
+            props: "",
+        }
     }
 
     /// A string that no file spells yet.
@@ -196,7 +228,10 @@ impl<'a> Node<'a> {
 
     /// A whole Markdown body that no file holds yet.
     pub fn body(text: String) -> Node<'static> {
-        Node { hash: sections_hash([text.as_str()]), ..Node::string(text) }
+        Node {
+            hash: sections_hash([text.as_str()]),
+            ..Node::string(text)
+        }
     }
 
     pub(super) fn map(mut collection: Collection<'a>, style: Style, raw: &'a str) -> Self {
@@ -204,18 +239,38 @@ impl<'a> Node<'a> {
         for (entry, occurrence) in collection.entries.iter_mut().zip(occurrences) {
             (entry.occurrence, entry.within) = (occurrence, style);
         }
-        let hash = map_hash(collection.entries.iter().map(|entry| (&*entry.key, entry.occurrence, entry.node.hash)));
-        Node { value: Value::Map(Box::new(collection)), style, raw, props: "", hash }
+        let hash = map_hash(
+            collection
+                .entries
+                .iter()
+                .map(|entry| (&*entry.key, entry.occurrence, entry.node.hash)),
+        );
+        Node {
+            value: Value::Map(Box::new(collection)),
+            style,
+            raw,
+            props: "",
+            hash,
+        }
     }
 
     pub(super) fn list(mut collection: Collection<'a>, style: Style, raw: &'a str) -> Self {
-        collection.entries.iter_mut().for_each(|entry| entry.within = style);
+        collection
+            .entries
+            .iter_mut()
+            .for_each(|entry| entry.within = style);
         let nodes = collection.entries.iter().map(|entry| &entry.node);
         let hash = match style {
             Style::Sections => sections_hash(nodes.filter_map(Node::text)),
             _ => list_hash(nodes.map(|node| node.hash)),
         };
-        Node { value: Value::List(Box::new(collection)), style, raw, props: "", hash }
+        Node {
+            value: Value::List(Box::new(collection)),
+            style,
+            raw,
+            props: "",
+            hash,
+        }
     }
 
     /// Adds an anchor, which is layout, and a tag, which is part of the value.
@@ -234,7 +289,10 @@ impl<'a> Node<'a> {
     }
 
     fn prop(&self, sigil: char) -> &'a str {
-        self.props.split_whitespace().find(|prop| prop.starts_with(sigil)).unwrap_or_default()
+        self.props
+            .split_whitespace()
+            .find(|prop| prop.starts_with(sigil))
+            .unwrap_or_default()
     }
 
     pub(super) fn collection(&self) -> Option<&Collection<'a>> {
@@ -245,7 +303,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn entries(&self) -> &[Entry<'a>] {
-        self.collection().map_or(&[], |collection| &collection.entries)
+        self.collection()
+            .map_or(&[], |collection| &collection.entries)
     }
 
     pub fn is_map(&self) -> bool {
@@ -278,13 +337,17 @@ impl<'a> Node<'a> {
     }
 
     pub fn as_str(&self) -> Option<&str> {
-        self.text().filter(|_| matches!(self.value, Value::Scalar(Kind::String, _)))
+        self.text()
+            .filter(|_| matches!(self.value, Value::Scalar(Kind::String, _)))
     }
 
     /// The value of a key; of a repeated key the last, as loaders take it.
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
         let entries = if self.is_map() { self.entries() } else { &[] };
-        entries.iter().rfind(|entry| entry.key == key).map(|entry| &entry.node)
+        entries
+            .iter()
+            .rfind(|entry| entry.key == key)
+            .map(|entry| &entry.node)
     }
 
     /// The value at keys joined by dots.
@@ -294,24 +357,36 @@ impl<'a> Node<'a> {
 
     /// The items of a list; none for anything else.
     pub fn items(&self) -> impl Iterator<Item = &Node<'a>> {
-        self.entries().iter().filter(|_| self.is_list()).map(|entry| &entry.node)
+        self.entries()
+            .iter()
+            .filter(|_| self.is_list())
+            .map(|entry| &entry.node)
     }
 
     /// The entries, at any depth, whose key their map already has.
     pub fn repeated_keys(&self) -> Vec<&Entry<'a>> {
-        let within = self
-            .entries()
-            .iter()
-            .flat_map(|entry| (entry.occurrence > 0).then_some(entry).into_iter().chain(entry.node.repeated_keys()));
+        let within = self.entries().iter().flat_map(|entry| {
+            (entry.occurrence > 0)
+                .then_some(entry)
+                .into_iter()
+                .chain(entry.node.repeated_keys())
+        });
         within.collect()
     }
 
     /// Collects the comments inside this value.
     pub(super) fn comments(&self, found: &mut Vec<&'a str>) {
-        let Some(collection) = self.collection() else { return };
+        let Some(collection) = self.collection() else {
+            return;
+        };
         found.extend(comment_lines(collection.head));
-        collection.entries.iter().for_each(|entry| entry.comments(found));
-        found.extend(comment_lines(collection.close.lines).chain(comment_lines(collection.close.space)));
+        collection
+            .entries
+            .iter()
+            .for_each(|entry| entry.comments(found));
+        found.extend(
+            comment_lines(collection.close.lines).chain(comment_lines(collection.close.space)),
+        );
     }
 
     /// The block scalar that this value's text ends in, if it does.
@@ -327,11 +402,17 @@ impl<'a> Node<'a> {
 /// For each key, how many times it came before.
 pub(super) fn occurrences<'k>(keys: impl ExactSizeIterator<Item = &'k str> + Clone) -> Vec<u32> {
     if keys.len() <= 16 {
-        let earlier = |(index, key)| keys.clone().take(index).filter(|other| *other == key).count() as u32;
+        let earlier = |(index, key)| {
+            keys.clone()
+                .take(index)
+                .filter(|other| *other == key)
+                .count() as u32
+        };
         return keys.clone().enumerate().map(earlier).collect();
     }
     let mut seen: HashMap<&str, u32> = HashMap::with_capacity(keys.len());
-    keys.map(|key| *seen.entry(key).and_modify(|count| *count += 1).or_default()).collect()
+    keys.map(|key| *seen.entry(key).and_modify(|count| *count += 1).or_default())
+        .collect()
 }
 
 /// A sum, so that the order of keys does not count.
@@ -345,9 +426,19 @@ pub(super) fn list_hash(items: impl Iterator<Item = u64>) -> u64 {
 
 /// Over the lines that are not blank, so that it does not depend on where sections are cut or how they are spaced.
 pub(super) fn sections_hash<'s>(sections: impl IntoIterator<Item = &'s str>) -> u64 {
-    list_hash(sections.into_iter().flat_map(str::lines).filter(|line| !line.trim().is_empty()).map(hash_of))
+    list_hash(
+        sections
+            .into_iter()
+            .flat_map(str::lines)
+            .filter(|line| !line.trim().is_empty())
+            .map(hash_of),
+    )
 }
 
 pub(super) fn tagged_hash(hash: u64, tag: &str) -> u64 {
-    if tag.is_empty() { hash } else { hash_of((hash, tag)) }
+    if tag.is_empty() {
+        hash
+    } else {
+        hash_of((hash, tag))
+    }
 }

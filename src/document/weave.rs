@@ -23,13 +23,23 @@ pub struct Strand<'t> {
 
 impl<'t> Strand<'t> {
     pub fn new(entries: Sides<Option<&'t Entry<'t>>>, weave: Option<Weave<'t>>) -> Self {
-        let key = entries.live.or(entries.target).map_or("", |entry| &entry.key);
-        Strand { key, entries, weave }
+        let key = entries
+            .live
+            .or(entries.target)
+            .map_or("", |entry| &entry.key);
+        Strand {
+            key,
+            entries,
+            weave,
+        }
     }
 
     /// The entry as `side` has it, or gone if that side lacks it.
     pub fn taking(entries: Sides<Option<&'t Entry<'t>>>, side: Side) -> Self {
-        Strand::new(entries, entries[side].map(|entry| Weave::Take(side, &entry.node)))
+        Strand::new(
+            entries,
+            entries[side].map(|entry| Weave::Take(side, &entry.node)),
+        )
     }
 
     /// An entry that only `side` has a say in.
@@ -48,7 +58,11 @@ impl<'t> Strand<'t> {
 
     /// The collection that says whether a rebuilt value is a map or a list.
     pub(super) fn model(&self) -> Option<&'t Node<'t>> {
-        let collections = self.entries.map(|entry| entry.map(|entry| &entry.node).filter(|node| node.text().is_none()));
+        let collections = self.entries.map(|entry| {
+            entry
+                .map(|entry| &entry.node)
+                .filter(|node| node.text().is_none())
+        });
         let collections = collections.filter(|node| !node.is_null());
         collections.live.or(collections.target)
     }
@@ -66,10 +80,17 @@ impl<'t> Strand<'t> {
         } else if model.is_list() {
             tree::list_hash(strands.iter().filter_map(Strand::hash))
         } else {
-            let fields: Vec<(&str, u64)> =
-                strands.iter().filter_map(|strand| Some((strand.key, strand.hash()?))).collect();
+            let fields: Vec<(&str, u64)> = strands
+                .iter()
+                .filter_map(|strand| Some((strand.key, strand.hash()?)))
+                .collect();
             let occurrences = tree::occurrences(fields.iter().map(|(key, _)| *key));
-            tree::map_hash(fields.iter().zip(occurrences).map(|((key, hash), occurrence)| (*key, occurrence, *hash)))
+            tree::map_hash(
+                fields
+                    .iter()
+                    .zip(occurrences)
+                    .map(|((key, hash), occurrence)| (*key, occurrence, *hash)),
+            )
         };
         Some(tree::tagged_hash(hash, model.tag()))
     }

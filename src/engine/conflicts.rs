@@ -46,9 +46,12 @@ impl Open {
             true => address.covers(&change.address),
             false => *address == change.address,
         };
-        if let Some(address) =
-            addresses.iter().find(|address| !self.conflicts.iter().any(|change| address.covers(&change.address)))
-        {
+        if let Some(address) = addresses.iter().find(|address| {
+            !self
+                .conflicts
+                .iter()
+                .any(|change| address.covers(&change.address))
+        }) {
             let known: Vec<String> = self.conflicts.iter().map(Change::address).collect();
             let near = did_you_mean(&address.to_string(), known.iter().map(String::as_str));
             let hint = near.unwrap_or_else(|| {
@@ -57,18 +60,37 @@ impl Open {
                     self.slug()
                 )
             });
-            return Err(Error::new(format!("`{}` has no open conflict at {address}", self.slug())).with_hint(hint));
+            return Err(Error::new(format!(
+                "`{}` has no open conflict at {address}",
+                self.slug()
+            ))
+            .with_hint(hint));
         }
-        Ok(self.conflicts.iter().filter(|change| addresses.iter().any(|address| selects(address, change))).collect())
+        Ok(self
+            .conflicts
+            .iter()
+            .filter(|change| addresses.iter().any(|address| selects(address, change)))
+            .collect())
     }
 
     fn options(&self, verdicts: BTreeMap<Address, Verdict>) -> Options {
-        let held = self.conflicts.iter().map(|change| (change.address.clone(), change.reason)).collect();
-        Options { only: Some(verdicts), held, ..self.compared.options.clone() }
+        let held = self
+            .conflicts
+            .iter()
+            .map(|change| (change.address.clone(), change.reason))
+            .collect();
+        Options {
+            only: Some(verdicts),
+            held,
+            ..self.compared.options.clone()
+        }
     }
 
     fn marks(&self) -> HashMap<String, Option<Digest>> {
-        self.conflicts.iter().map(|change| (change.address(), change.live_mark)).collect()
+        self.conflicts
+            .iter()
+            .map(|change| (change.address(), change.live_mark))
+            .collect()
     }
 }
 
@@ -80,12 +102,22 @@ impl Engine<'_> {
         }
         let mut conflicts = match record.installed == record.release {
             true => Vec::new(),
-            false => compared.merge_with(&self.store.ledger, &compared.options)?.changes,
+            false => {
+                compared
+                    .merge_with(&self.store.ledger, &compared.options)?
+                    .changes
+            }
         };
-        let differing = conflicts.iter().filter(|change| !matches!(change.reason, Reason::Layout | Reason::Mode));
+        let differing = conflicts
+            .iter()
+            .filter(|change| !matches!(change.reason, Reason::Layout | Reason::Mode));
         let unsettled = differing.map(|change| change.address.clone()).collect();
         conflicts.retain(Change::is_conflict);
-        Ok(Open { compared, conflicts, unsettled })
+        Ok(Open {
+            compared,
+            conflicts,
+            unsettled,
+        })
     }
 
     pub fn reopen(&self, open: &Open) -> Result<Open> {
@@ -100,19 +132,39 @@ impl Engine<'_> {
     /// Records the release's value for each conflict that closed because live came to equal it.
     pub(super) fn agreed(&self, open: &Open) -> Result<TreeMerge> {
         let is_in_sync = |address: &&Address| {
-            let holders =
-                std::iter::successors(address.parent(), Address::parent).chain([Address::of_file(&address.file)]);
-            let inside = open.unsettled.range(*address..).next().filter(|other| address.covers(other));
-            inside.is_none() && !holders.into_iter().any(|holder| open.unsettled.contains(&holder))
+            let holders = std::iter::successors(address.parent(), Address::parent)
+                .chain([Address::of_file(&address.file)]);
+            let inside = open
+                .unsettled
+                .range(*address..)
+                .next()
+                .filter(|other| address.covers(other));
+            inside.is_none()
+                && !holders
+                    .into_iter()
+                    .any(|holder| open.unsettled.contains(&holder))
         };
-        let closed = open.compared.record.conflicts.iter().map(|conflict| &conflict.address).filter(is_in_sync);
-        let verdicts: BTreeMap<Address, Verdict> = closed.map(|address| (address.clone(), Verdict::Reset)).collect();
+        let closed = open
+            .compared
+            .record
+            .conflicts
+            .iter()
+            .map(|conflict| &conflict.address)
+            .filter(is_in_sync);
+        let verdicts: BTreeMap<Address, Verdict> = closed
+            .map(|address| (address.clone(), Verdict::Reset))
+            .collect();
         let merge = if verdicts.is_empty() {
             TreeMerge::default()
         } else {
-            open.compared.merge_with(&self.store.ledger, &open.options(verdicts))?
+            open.compared
+                .merge_with(&self.store.ledger, &open.options(verdicts))?
         };
-        Ok(TreeMerge { recorded: merge.recorded, made: merge.made, ..TreeMerge::default() })
+        Ok(TreeMerge {
+            recorded: merge.recorded,
+            made: merge.made,
+            ..TreeMerge::default()
+        })
     }
 
     /// Drops from the record the conflicts that an edit has closed. Needs the lock.
@@ -122,12 +174,17 @@ impl Engine<'_> {
         }
         let (open, mut after) = (self.open(&record)?, record.clone());
         let marks = open.marks();
-        after.conflicts.retain(|conflict| marks.contains_key(&conflict.address.to_string()));
+        after
+            .conflicts
+            .retain(|conflict| marks.contains_key(&conflict.address.to_string()));
         if after != record {
             let agreed = self.agreed(&open)?;
             let installed = open.compared.installed().with(&agreed.recorded);
             after.installed = installed.id();
-            self.store.ledger.update_with(&after, agreed.made.into_values().chain([installed.encode()]))?;
+            self.store.ledger.update_with(
+                &after,
+                agreed.made.into_values().chain([installed.encode()]),
+            )?;
         }
         Ok(after)
     }
@@ -143,9 +200,14 @@ impl Engine<'_> {
             let listed = self.open(record).map(|mut open| {
                 self.note_shown(&open);
                 // One that upstream has since withdrawn is closed by the next upgrade, and needs no person.
-                let current: BTreeSet<&Address> =
-                    report.changes.iter().filter(|change| change.is_conflict()).map(|change| &change.address).collect();
-                open.conflicts.retain(|change| !is_checked || current.contains(&change.address));
+                let current: BTreeSet<&Address> = report
+                    .changes
+                    .iter()
+                    .filter(|change| change.is_conflict())
+                    .map(|change| &change.address)
+                    .collect();
+                open.conflicts
+                    .retain(|change| !is_checked || current.contains(&change.address));
                 let opened = open_conflicts(record, &open.conflicts);
                 report.conflicts = opened
                     .iter()
@@ -157,13 +219,20 @@ impl Engine<'_> {
                     .drain(..)
                     .filter(|change| change.is_conflict() && !marks.contains_key(&change.address()))
                     .collect();
-                report
-                    .conflicts
-                    .extend(coming.iter().map(|change| ConflictReport::of(&record.slug, &change.address, None)));
+                report.conflicts.extend(
+                    coming
+                        .iter()
+                        .map(|change| ConflictReport::of(&record.slug, &change.address, None)),
+                );
                 report.set_changes([open.conflicts, coming].concat(), &record.identity);
             });
             match listed {
-                Ok(()) => AgentReport { hint: None, is_in_doubt: false, is_unchecked: false, ..report },
+                Ok(()) => AgentReport {
+                    hint: None,
+                    is_in_doubt: false,
+                    is_unchecked: false,
+                    ..report
+                },
                 Err(error) => report.failed(&error),
             }
         })
@@ -174,29 +243,53 @@ impl Engine<'_> {
         let (ledger, record) = (&self.store.ledger, &open.compared.record);
         let marks = open.marks();
         // Those that have closed stay on record until a writer takes note of how.
-        let closed = record.conflicts.iter().filter(|conflict| !marks.contains_key(&conflict.address.to_string()));
+        let closed = record
+            .conflicts
+            .iter()
+            .filter(|conflict| !marks.contains_key(&conflict.address.to_string()));
         let after = Record {
-            conflicts: open_conflicts(record, &open.conflicts).into_iter().chain(closed.cloned()).collect(),
+            conflicts: open_conflicts(record, &open.conflicts)
+                .into_iter()
+                .chain(closed.cloned())
+                .collect(),
             ..record.clone()
         };
         if after != *record
             && let Some(_lock) = ledger.lock_if_free(&record.slug)
         {
-            let is_current = ledger.agent(&record.slug).is_ok_and(|now| now.as_ref() == Some(record));
-            if is_current && ledger.journal(&record.slug).is_ok_and(|journal| journal.is_none()) {
+            let is_current = ledger
+                .agent(&record.slug)
+                .is_ok_and(|now| now.as_ref() == Some(record));
+            if is_current
+                && ledger
+                    .journal(&record.slug)
+                    .is_ok_and(|journal| journal.is_none())
+            {
                 let _ = ledger.update(&after);
             }
         }
     }
 
     /// A file as it is, and as it would be with the target's side of the given conflicts.
-    pub fn variants(&self, open: &Open, file: &str, conflicts: &[&Change]) -> Result<[Option<Vec<u8>>; 2]> {
+    pub fn variants(
+        &self,
+        open: &Open,
+        file: &str,
+        conflicts: &[&Change],
+    ) -> Result<[Option<Vec<u8>>; 2]> {
         let (ledger, compared) = (&self.store.ledger, &open.compared);
-        let verdicts = conflicts.iter().map(|change| (change.address.clone(), Verdict::TakeTarget)).collect();
+        let verdicts = conflicts
+            .iter()
+            .map(|change| (change.address.clone(), Verdict::TakeTarget))
+            .collect();
         let taken = compared.merge_with(ledger, &open.options(verdicts))?;
         Ok([
             compared.result(ledger, file)?,
-            taken.result(file, compared.live.files.get(file), &compared.reader(ledger))?,
+            taken.result(
+                file,
+                compared.live.files.get(file),
+                &compared.reader(ledger),
+            )?,
         ])
     }
 
@@ -204,14 +297,20 @@ impl Engine<'_> {
         let (_lock, record) = self.lock_installed(seen.slug())?;
         let mut open = self.open(&record)?;
         self.check_seen(seen, &open, &resolution)?;
-        let Resolution { verdicts, edited, .. } = resolution;
+        let Resolution {
+            verdicts, edited, ..
+        } = resolution;
         let summary = match verdicts.iter().collect::<Vec<_>>().as_slice() {
-            [(address, Verdict::KeepLocal)] if edited.is_empty() => format!("kept local at {address}"),
+            [(address, Verdict::KeepLocal)] if edited.is_empty() => {
+                format!("kept local at {address}")
+            }
             [(address, Verdict::TakeTarget)] => format!("took target at {address}"),
             [(address, _)] => format!("new value at {address}"),
             all => format!("settled {}", counted(all.len(), "conflict")),
         };
-        let merge = open.compared.merge_with(&self.store.ledger, &open.options(verdicts.clone()))?;
+        let merge = open
+            .compared
+            .merge_with(&self.store.ledger, &open.options(verdicts.clone()))?;
         let settled: BTreeSet<&Address> = merge.settled.iter().collect();
         if let Some(address) = verdicts.keys().find(|address| !settled.contains(address)) {
             return Err(Error::new(format!(
@@ -221,33 +320,60 @@ impl Engine<'_> {
         }
         open.compared.merge = merge;
         for (file, bytes) in edited {
-            open.compared.merge.write(&file, open.compared.live.files.get(&file), bytes);
+            open.compared
+                .merge
+                .write(&file, open.compared.live.files.get(&file), bytes);
         }
         self.refresh_derived(&mut open.compared)?;
-        let action = Some(if verdicts.is_empty() { Action::Unchanged } else { Action::Resolved });
-        Ok(AgentReport { action, ..self.commit_edit(Operation::Resolve, &open.compared, summary)? })
+        let action = Some(if verdicts.is_empty() {
+            Action::Unchanged
+        } else {
+            Action::Resolved
+        });
+        Ok(AgentReport {
+            action,
+            ..self.commit_edit(Operation::Resolve, &open.compared, summary)?
+        })
     }
 
     /// Refuses to replace a value, or to accept a target, that nobody has looked at.
     fn check_seen(&self, seen: &Open, now: &Open, resolution: &Resolution) -> Result<()> {
         let slug = now.slug();
         let again = |what: String| {
-            Error::new(format!("{what}; nothing was changed"))
-                .with_hint(format!("look again with `agent conflicts {slug}`, then resolve it"))
+            Error::new(format!("{what}; nothing was changed")).with_hint(format!(
+                "look again with `agent conflicts {slug}`, then resolve it"
+            ))
         };
         if seen.compared.record.release != now.compared.record.release {
-            return Err(again(format!("`{slug}` has been upgraded since its conflicts were shown")));
+            return Err(again(format!(
+                "`{slug}` has been upgraded since its conflicts were shown"
+            )));
         }
-        let recorded =
-            || now.compared.record.conflicts.iter().map(|open| (open.address.to_string(), open.live_mark)).collect();
-        let (shown, marks): (HashMap<_, _>, _) =
-            (if resolution.is_shown { seen.marks() } else { recorded() }, now.marks());
+        let recorded = || {
+            now.compared
+                .record
+                .conflicts
+                .iter()
+                .map(|open| (open.address.to_string(), open.live_mark))
+                .collect()
+        };
+        let (shown, marks): (HashMap<_, _>, _) = (
+            if resolution.is_shown {
+                seen.marks()
+            } else {
+                recorded()
+            },
+            now.marks(),
+        );
         for (address, verdict) in &resolution.verdicts {
             let name = address.to_string();
             // Editing the file by hand and then keeping it is an ordinary way to resolve, and it loses nothing.
             let is_harmless = *verdict == Verdict::KeepLocal && !resolution.is_shown;
-            if !marks.contains_key(&name) || (shown.get(&name) != marks.get(&name) && !is_harmless) {
-                return Err(again(format!("the live value at {address} has changed since the conflict was shown")));
+            if !marks.contains_key(&name) || (shown.get(&name) != marks.get(&name) && !is_harmless)
+            {
+                return Err(again(format!(
+                    "the live value at {address} has changed since the conflict was shown"
+                )));
             }
         }
         match resolution
@@ -255,7 +381,9 @@ impl Engine<'_> {
             .keys()
             .find(|file| seen.compared.live.files.get(file) != now.compared.live.files.get(file))
         {
-            Some(file) => Err(again(format!("{file} was saved by someone else while it was being edited"))),
+            Some(file) => Err(again(format!(
+                "{file} was saved by someone else while it was being edited"
+            ))),
             None => Ok(()),
         }
     }

@@ -14,10 +14,13 @@ fn filled(argument: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = argument.split('{');
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |done, piece| {
-        let known = piece
-            .split_once('}')
-            .and_then(|(name, rest)| Some((values.iter().find(|(known, _)| *known == name)?.1, rest)));
-        known.map_or_else(|| format!("{done}{{{piece}"), |(value, rest)| format!("{done}{value}{rest}"))
+        let known = piece.split_once('}').and_then(|(name, rest)| {
+            Some((values.iter().find(|(known, _)| *known == name)?.1, rest))
+        });
+        known.map_or_else(
+            || format!("{done}{{{piece}"),
+            |(value, rest)| format!("{done}{value}{rest}"),
+        )
     })
 }
 
@@ -25,23 +28,32 @@ fn run(what: &str, words: &[String], values: &[(&str, &str)], limit: Duration) -
     let mut words = words.iter().map(|word| filled(word, values));
     let program = words.next().unwrap_or_default();
     let mut command = Command::new(&program);
-    command.args(words).envs(values.iter().map(|(name, value)| (format!("AGENT_{}", name.to_uppercase()), value)));
+    command.args(words).envs(
+        values
+            .iter()
+            .map(|(name, value)| (format!("AGENT_{}", name.to_uppercase()), value)),
+    );
     process::run(&mut command, limit, &[], None).map_err(|failure| {
         let failure = failure.to_string();
-        Error::new(format!("{what} (`{program}`) failed: {}", crate::merge::redact::mask_text(&failure)))
-            .leaving("the files are in place")
+        Error::new(format!(
+            "{what} (`{program}`) failed: {}",
+            crate::merge::redact::mask_text(&failure)
+        ))
+        .leaving("the files are in place")
     })
 }
 
 impl Engine<'_> {
     /// Activates the modules that need it, then reloads if that is due. A failure goes in the report.
     pub(super) fn run_hooks(&self, mut record: Record, report: &mut AgentReport) -> Record {
-        let outcome = self.activate(&mut record, report).and_then(|()| self.reload(&mut record));
+        let outcome = self
+            .activate(&mut record, report)
+            .and_then(|()| self.reload(&mut record));
         if let Err(error) = outcome {
             let again = if record.pinned { "--all" } else { &record.slug };
-            report.fail(
-                &error.with_hint(format!("correct that, then run `agent upgrade {again}`, which tries it again")),
-            );
+            report.fail(&error.with_hint(format!(
+                "correct that, then run `agent upgrade {again}`, which tries it again"
+            )));
         }
         report.describe_record(&record);
         record
@@ -52,13 +64,24 @@ impl Engine<'_> {
         let mut first_failure = Ok(());
         for index in 0..record.modules.len() {
             let module = &record.modules[index];
-            if self.settings.no_modules || self.local_state(record, module) != ModuleState::Inactive {
+            if self.settings.no_modules || self.local_state(record, module) != ModuleState::Inactive
+            {
                 continue;
             }
             let files = self.files_of(record, module);
-            self.progress.working_on(&format!("activating {}", module.id));
-            let values = [("path", &*files.to_string_lossy()), ("id", &module.id), ("slug", &record.slug)];
-            match run(&format!("activating module `{}`", module.id), &settings.activate, &values, settings.timeout.0) {
+            self.progress
+                .working_on(&format!("activating {}", module.id));
+            let values = [
+                ("path", &*files.to_string_lossy()),
+                ("id", &module.id),
+                ("slug", &record.slug),
+            ];
+            match run(
+                &format!("activating module `{}`", module.id),
+                &settings.activate,
+                &values,
+                settings.timeout.0,
+            ) {
                 Ok(()) => {
                     record.modules[index].activated = Some(self.activation_key(module, &files));
                     record.reload_due = self.store.config.reload_for(&record.slug).is_some();
@@ -76,7 +99,8 @@ impl Engine<'_> {
             return Ok(());
         }
         if let Some(reload) = self.store.config.reload_for(&record.slug) {
-            self.progress.working_on(&format!("reloading {}", record.slug));
+            self.progress
+                .working_on(&format!("reloading {}", record.slug));
             let live = record.live(&self.store.homes);
             run(
                 "the reload command",

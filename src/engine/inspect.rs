@@ -57,14 +57,20 @@ impl Engine<'_> {
         let mut parts: BTreeMap<&str, Part> = BTreeMap::new();
         for (path, state) in target.listing.files() {
             let name = path.split_inclusive('/').next().unwrap_or(path);
-            let part = parts.entry(name).or_insert_with(|| Part { name: name.to_owned(), ..Part::default() });
+            let part = parts.entry(name).or_insert_with(|| Part {
+                name: name.to_owned(),
+                ..Part::default()
+            });
             (part.files, part.bytes) = (part.files + 1, part.bytes + state.size);
         }
         let manifest = identity.manifest_path().zip(target.root.as_ref());
         let read = manifest.and_then(|(name, root)| {
             let bytes = bundle::read_if_file(&root.join(name), limits.parsed_bytes).ok()??;
             let read = with_document(name, &bytes, limits.nesting, |_, document| {
-                let description = document.data().at(identity.kind.traits().description).and_then(Node::text);
+                let description = document
+                    .data()
+                    .at(identity.kind.traits().description)
+                    .and_then(Node::text);
                 Ok((
                     description.map(|text| mask_text(text.trim()).into_owned()),
                     Declarations::of(document, identity.kind),
@@ -94,7 +100,11 @@ impl Engine<'_> {
                 .into_iter()
                 .map(|module| (module.id, module.source.as_deref().map(mask_urls)))
                 .collect(),
-            includes: declared.includes.iter().map(|(source, _)| mask_urls(source)).collect(),
+            includes: declared
+                .includes
+                .iter()
+                .map(|(source, _)| mask_urls(source))
+                .collect(),
             policy: self.policy(&identity.agent_slug, &target)?.describe(),
             installed_as: agents.map(|record| record.slug).collect(),
         })
@@ -103,9 +113,15 @@ impl Engine<'_> {
     pub fn validate(&self, request: &Request) -> Result<Validation> {
         let (source, _) = self.source_of(request)?;
         let path = self.path_of(&source, self.sources.resolve(&source)?.revision.as_deref())?;
-        let check_source =
-            |text: &str| if Source::namespaced(text).is_some() { Ok(()) } else { Source::parse(text).map(drop) };
-        let (identity, findings) = bundle::validate(&path, &self.store.config.limits, &check_source)?;
+        let check_source = |text: &str| {
+            if Source::namespaced(text).is_some() {
+                Ok(())
+            } else {
+                Source::parse(text).map(drop)
+            }
+        };
+        let (identity, findings) =
+            bundle::validate(&path, &self.store.config.limits, &check_source)?;
         Ok(Validation {
             source: mask_urls(&source.to_string()),
             bundle_slug: identity.map(|identity| identity.bundle_slug),

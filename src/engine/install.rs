@@ -28,15 +28,29 @@ impl Engine<'_> {
     /// The registered bundles that have no agent yet, or why one cannot be installed.
     pub fn not_installed(&self) -> Result<Vec<Candidate>> {
         let agents = self.store.ledger.agents()?;
-        let keys = agents.iter().filter_map(|record| slugify(&record.origin.entry.as_ref()?.0).ok());
-        let taken: HashSet<String> =
-            keys.chain(agents.iter().map(|record| record.identity.bundle_slug.clone())).collect();
-        Ok(self.all_bundles()?.into_iter().filter(|(slug, _)| !taken.contains(slug)).collect())
+        let keys = agents
+            .iter()
+            .filter_map(|record| slugify(&record.origin.entry.as_ref()?.0).ok());
+        let taken: HashSet<String> = keys
+            .chain(
+                agents
+                    .iter()
+                    .map(|record| record.identity.bundle_slug.clone()),
+            )
+            .collect();
+        Ok(self
+            .all_bundles()?
+            .into_iter()
+            .filter(|(slug, _)| !taken.contains(slug))
+            .collect())
     }
 
     pub fn install(&self, requests: &[Candidate], placement: Placement<'_>) -> Vec<AgentReport> {
-        let asks_remotes =
-            requests.iter().any(|(_, request)| request.as_ref().is_ok_and(|request| request.origin.is_url()));
+        let asks_remotes = requests.iter().any(|(_, request)| {
+            request
+                .as_ref()
+                .is_ok_and(|request| request.origin.is_url())
+        });
         let reports = self.for_each(requests, asks_remotes, |(name, request)| {
             self.progress.working_on(name);
             let mut failed = AgentReport::named(name);
@@ -52,7 +66,11 @@ impl Engine<'_> {
     }
 
     /// The record that a bundle's agent would have, as installed from `request`.
-    pub(super) fn new_agent(&self, request: &Request, placement: Placement<'_>) -> Result<(Record, Target)> {
+    pub(super) fn new_agent(
+        &self,
+        request: &Request,
+        placement: Placement<'_>,
+    ) -> Result<(Record, Target)> {
         let mut target = self.open_target(request, None)?;
         let chosen = placement.slug.map(slugify).transpose()?;
         if target.identity.bundle_slug.is_empty() {
@@ -70,7 +88,11 @@ impl Engine<'_> {
         let usual = Homes::resolved(&self.store.homes.agents().join(&slug));
         let record = Record {
             identity: target.identity.clone(),
-            into: placement.into.map(Homes::absolute).transpose()?.filter(|into| Homes::resolved(into) != usual),
+            into: placement
+                .into
+                .map(Homes::absolute)
+                .transpose()?
+                .filter(|into| Homes::resolved(into) != usual),
             origin: target.origin.clone(),
             installed: target.id,
             release: target.id,
@@ -85,7 +107,11 @@ impl Engine<'_> {
     }
 
     pub(super) fn check_apart_from_source(&self, live: &Path, target: &Target) -> Result<()> {
-        match target.source.local_path().filter(|source| Homes::overlap(live, source)) {
+        match target
+            .source
+            .local_path()
+            .filter(|source| Homes::overlap(live, source))
+        {
             Some(source) => Err(overlap(live, &format!("its source {}", source.display()))),
             None => Ok(()),
         }
@@ -97,25 +123,47 @@ impl Engine<'_> {
         self.check_apart_from_source(&live, target)?;
         let mut others: Vec<(String, PathBuf)> = self.placed()?.to_vec();
         if record.into.is_some() {
-            let own = [homes.state(), homes.cache.clone(), homes.agents(), homes.modules(), homes.drop_ins()];
+            let own = [
+                homes.state(),
+                homes.cache.clone(),
+                homes.agents(),
+                homes.modules(),
+                homes.drop_ins(),
+            ];
             if let Some(path) = own.iter().find(|path| Homes::overlap(&live, path)) {
                 return Err(overlap(&live, &path.display().to_string()));
             }
             others = self.store.ledger.placed()?;
-            others.extend(self.store.ledger.journals()?.into_iter().map(|journal| (journal.slug, journal.root)));
+            others.extend(
+                self.store
+                    .ledger
+                    .journals()?
+                    .into_iter()
+                    .map(|journal| (journal.slug, journal.root)),
+            );
         }
-        match others.iter().find(|(slug, path)| *slug != record.slug && Homes::overlap(&live, path)) {
+        match others
+            .iter()
+            .find(|(slug, path)| *slug != record.slug && Homes::overlap(&live, path))
+        {
             Some((slug, _)) => Err(overlap(&live, &format!("that of agent `{slug}`"))),
             None => Ok(()),
         }
     }
 
-    fn install_one(&self, record: Record, target: Target, placement: Placement<'_>) -> Result<Option<AgentReport>> {
+    fn install_one(
+        &self,
+        record: Record,
+        target: Target,
+        placement: Placement<'_>,
+    ) -> Result<Option<AgentReport>> {
         let slug = record.slug.clone();
         self.check_place(&record, &target)?;
         let (_lock, existing) = match placement.is_dry {
             true => (None, self.store.ledger.agent(&slug)?),
-            false => self.lock(&slug).map(|(lock, existing)| (Some(lock), existing))?,
+            false => self
+                .lock(&slug)
+                .map(|(lock, existing)| (Some(lock), existing))?,
         };
         if let Some(existing) = existing {
             return self.already_installed(existing, &record, placement);
@@ -124,31 +172,62 @@ impl Engine<'_> {
         if root.symlink_metadata().is_ok()
             && !std::fs::read_dir(&root).is_ok_and(|mut entries| entries.next().is_none())
         {
-            let own_slug = if slug == record.identity.agent_slug && record.identity.manifest.is_some() {
-                String::new()
-            } else {
-                format!(" --slug {slug}")
-            };
-            let (source, into) = (shell_word(&target.source.to_string()), shell_word(&root.to_string_lossy()));
+            let own_slug =
+                if slug == record.identity.agent_slug && record.identity.manifest.is_some() {
+                    String::new()
+                } else {
+                    format!(" --slug {slug}")
+                };
+            let (source, into) = (
+                shell_word(&target.source.to_string()),
+                shell_word(&root.to_string_lossy()),
+            );
             return Err(Error::new(format!(
                 "{} is already there and is not an empty directory; nothing was changed",
                 root.display()
             ))
-            .with_hint(format!("to track that copy: agent adopt {source} --into {into}{own_slug}")));
+            .with_hint(format!(
+                "to track that copy: agent adopt {source} --into {into}{own_slug}"
+            )));
         }
         let options = self.options(&record, &target)?;
         let mut compared = Comparison::new(record, root, target, None, options);
-        let is_written =
-            |path: &str| compared.options.policy.for_file(path).handling(&Address::of_file(path)) != Handling::Ignore;
-        let files = compared.target.listing.files().iter().filter(|(path, _)| is_written(path));
+        let is_written = |path: &str| {
+            compared
+                .options
+                .policy
+                .for_file(path)
+                .handling(&Address::of_file(path))
+                != Handling::Ignore
+        };
+        let files = compared
+            .target
+            .listing
+            .files()
+            .iter()
+            .filter(|(path, _)| is_written(path));
         compared.merge.writes = files
-            .map(|(path, state)| (path.clone(), Write { before: None, after: Some(*state), renamed_from: None }))
+            .map(|(path, state)| {
+                (
+                    path.clone(),
+                    Write {
+                        before: None,
+                        after: Some(*state),
+                        renamed_from: None,
+                    },
+                )
+            })
             .collect();
-        let modules =
-            self.plan_modules(&compared, !placement.is_dry).map_err(|error| error.leaving("nothing was installed"))?;
+        let modules = self
+            .plan_modules(&compared, !placement.is_dry)
+            .map_err(|error| error.leaving("nothing was installed"))?;
         let plan = Plan { compared, modules };
-        let mut report =
-            AgentReport { action: Some(Action::Installed), changed: true, next: None, ..self.describe(&plan) };
+        let mut report = AgentReport {
+            action: Some(Action::Installed),
+            changed: true,
+            next: None,
+            ..self.describe(&plan)
+        };
         if !placement.is_dry {
             self.commit_install(&plan, &mut report)?;
         }
@@ -174,15 +253,36 @@ impl Engine<'_> {
         if placement.if_absent && existing.identity.bundle_slug == wanted.identity.bundle_slug {
             return Ok(None);
         }
-        Err(Error::new(format!("`{slug}` is already installed, from {}", existing.origin.address))
-            .with_hint(format!("`agent upgrade {slug}` brings it up to date; --slug NAME installs another copy")))
+        Err(Error::new(format!(
+            "`{slug}` is already installed, from {}",
+            existing.origin.address
+        ))
+        .with_hint(format!(
+            "`agent upgrade {slug}` brings it up to date; --slug NAME installs another copy"
+        )))
     }
 
-    fn commit_install(&self, Plan { compared, modules }: &Plan, report: &mut AgentReport) -> Result<()> {
-        let Comparison { record, target, merge, root, .. } = compared;
-        root.parent().map_or(Ok(()), |parent| durable::create_folders(parent, record.into.is_none()))?;
-        let version =
-            target.identity.version.as_ref().map(|version| format!("version {version}, ")).unwrap_or_default();
+    fn commit_install(
+        &self,
+        Plan { compared, modules }: &Plan,
+        report: &mut AgentReport,
+    ) -> Result<()> {
+        let Comparison {
+            record,
+            target,
+            merge,
+            root,
+            ..
+        } = compared;
+        root.parent().map_or(Ok(()), |parent| {
+            durable::create_folders(parent, record.into.is_none())
+        })?;
+        let version = target
+            .identity
+            .version
+            .as_ref()
+            .map(|version| format!("version {version}, "))
+            .unwrap_or_default();
         let mut unwritten = supplies(target.root.as_deref(), &target.listing, &Listing::EMPTY);
         unwritten.retain(|(_, path, _)| !merge.writes.contains_key(*path));
         let transaction = Transaction {
@@ -211,6 +311,9 @@ impl Engine<'_> {
 }
 
 fn overlap(live: &Path, other: &str) -> Error {
-    Error::new(format!("the live directory {} would overlap {other}", live.display()))
-        .with_hint("a live directory must stand apart; choose another with --into")
+    Error::new(format!(
+        "the live directory {} would overlap {other}",
+        live.display()
+    ))
+    .with_hint("a live directory must stand apart; choose another with --into")
 }

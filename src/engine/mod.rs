@@ -66,7 +66,12 @@ impl Store {
         homes.check()?;
         let (config, ledger) = (Config::load(&homes)?, Ledger::new(&homes));
         let scratch = Scratch::new(&homes, writes || ledger.exists());
-        Ok(Store { homes, config, ledger, scratch })
+        Ok(Store {
+            homes,
+            config,
+            ledger,
+            scratch,
+        })
     }
 }
 
@@ -87,27 +92,63 @@ pub struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(store: &'a Store, mut settings: Settings, progress: &'a dyn Progress) -> Result<Engine<'a>> {
-        let is_off = |value: String| matches!(value.to_lowercase().as_str(), "off" | "0" | "false" | "no");
+    pub fn new(
+        store: &'a Store,
+        mut settings: Settings,
+        progress: &'a dyn Progress,
+    ) -> Result<Engine<'a>> {
+        let is_off =
+            |value: String| matches!(value.to_lowercase().as_str(), "off" | "0" | "false" | "no");
         settings.no_modules |= std::env::var("AGENT_BUNDLES_MODULES").is_ok_and(is_off);
         let credentials = Credentials::new(settings.token.clone(), &store.config)?;
         let cache = Cache::new(&store.scratch, &store.config.limits, progress);
         let sources = Sources::new(cache, &store.config, settings.ask, credentials);
         let (registry, placed, indexes, recovered, warnings) = Default::default();
-        Ok(Engine { store, settings, progress, sources, registry, placed, indexes, recovered, warnings })
+        Ok(Engine {
+            store,
+            settings,
+            progress,
+            sources,
+            registry,
+            placed,
+            indexes,
+            recovered,
+            warnings,
+        })
     }
 
     fn placed(&self) -> Result<&[(String, PathBuf)]> {
-        self.placed.get_or_init(|| self.store.ledger.placed()).as_deref().map_err(Clone::clone)
+        self.placed
+            .get_or_init(|| self.store.ledger.placed())
+            .as_deref()
+            .map_err(Clone::clone)
     }
 
     fn registry(&self) -> Result<&Registry> {
-        let Store { homes, config, ledger, scratch } = self.store;
+        let Store {
+            homes,
+            config,
+            ledger,
+            scratch,
+        } = self.store;
         let load = || {
-            let live: Vec<PathBuf> = self.placed()?.iter().map(|(_, path)| path.clone()).collect();
-            Ok(Registry::load(ledger.registrations()?, homes, scratch, &config.limits, &live))
+            let live: Vec<PathBuf> = self
+                .placed()?
+                .iter()
+                .map(|(_, path)| path.clone())
+                .collect();
+            Ok(Registry::load(
+                ledger.registrations()?,
+                homes,
+                scratch,
+                &config.limits,
+                &live,
+            ))
         };
-        self.registry.get_or_init(load).as_ref().map_err(Clone::clone)
+        self.registry
+            .get_or_init(load)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     fn index(&self, location: &str) -> Result<std::sync::Arc<Index>> {
@@ -122,9 +163,15 @@ impl<'a> Engine<'a> {
 
     /// The run's own warnings, and the drop-in files that could not be read, if the registry was consulted.
     pub fn notices(&self) -> (Vec<String>, Vec<crate::Error>) {
-        let faults =
-            self.registry.get().and_then(|registry| registry.as_ref().ok()).map(|registry| registry.faults.clone());
-        (crate::process::locked(&self.warnings).clone(), faults.unwrap_or_default())
+        let faults = self
+            .registry
+            .get()
+            .and_then(|registry| registry.as_ref().ok())
+            .map(|registry| registry.faults.clone());
+        (
+            crate::process::locked(&self.warnings).clone(),
+            faults.unwrap_or_default(),
+        )
     }
 
     /// Later wins: the kind's defaults, the bundle's own file, the operator's rules for all agents, then for this one.
@@ -134,7 +181,8 @@ impl<'a> Engine<'a> {
             let bytes = match &target.root {
                 _ if state.size > 1 << 20 => vec![0],
                 Some(root) if state.is_link() => {
-                    crate::bundle::read_if_file(&root.join(POLICY_FILE), 1 << 20)?.unwrap_or_default()
+                    crate::bundle::read_if_file(&root.join(POLICY_FILE), 1 << 20)?
+                        .unwrap_or_default()
                 }
                 None if state.is_link() => Vec::new(),
                 _ => target.load(POLICY_FILE, &state, &self.store.ledger)?,
@@ -150,11 +198,21 @@ impl<'a> Engine<'a> {
     }
 
     fn options(&self, record: &Record, target: &Target) -> Result<Options> {
-        let Settings { conservative, reconcile_runtime, explain_files, show_secrets, .. } = self.settings;
+        let Settings {
+            conservative,
+            reconcile_runtime,
+            explain_files,
+            show_secrets,
+            ..
+        } = self.settings;
         Ok(Options {
             policy: self.policy(&record.slug, target)?,
             limits: self.store.config.limits,
-            held: record.conflicts.iter().map(|conflict| (conflict.address.clone(), conflict.reason)).collect(),
+            held: record
+                .conflicts
+                .iter()
+                .map(|conflict| (conflict.address.clone(), conflict.reason))
+                .collect(),
             conservative,
             reconcile_runtime,
             explain_files,
@@ -164,13 +222,26 @@ impl<'a> Engine<'a> {
     }
 
     /// Works on several agents at once: many if they will wait on remotes, else enough to keep cores and disk busy.
-    fn for_each<I: Sync, T: Send>(&self, items: &[I], asks_remotes: bool, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    fn for_each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        asks_remotes: bool,
+        work: impl Fn(&I) -> T + Sync,
+    ) -> Vec<T> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         self.progress.begin(items.len());
-        in_parallel(items, if asks_remotes { 32 } else { (cores + 2).min(16) }, |item| {
-            let result = work(item);
-            self.progress.finished_one();
-            result
-        })
+        in_parallel(
+            items,
+            if asks_remotes {
+                32
+            } else {
+                (cores + 2).min(16)
+            },
+            |item| {
+                let result = work(item);
+                self.progress.finished_one();
+                result
+            },
+        )
     }
 }

@@ -37,8 +37,14 @@ pub enum Drift {
 }
 
 impl Drift {
-    pub(crate) const ALL: [Drift; 6] =
-        [Drift::Missing, Drift::Conflict, Drift::Behind, Drift::Unknown, Drift::Local, Drift::None];
+    pub(crate) const ALL: [Drift; 6] = [
+        Drift::Missing,
+        Drift::Conflict,
+        Drift::Behind,
+        Drift::Unknown,
+        Drift::Local,
+        Drift::None,
+    ];
 
     /// The name used in reports, such as `behind`.
     pub fn name(self) -> &'static str {
@@ -60,7 +66,12 @@ pub struct Counts {
 
 impl Counts {
     pub fn of(changes: &[Change]) -> Counts {
-        let count = |class| changes.iter().filter(|change| change.class == class).count();
+        let count = |class| {
+            changes
+                .iter()
+                .filter(|change| change.class == class)
+                .count()
+        };
         Counts {
             clean_apply: count(Class::CleanApply),
             preserve_local: count(Class::PreserveLocal),
@@ -177,8 +188,15 @@ pub struct Files {
 
 impl Files {
     pub fn of(merge: &TreeMerge) -> Files {
-        let written = merge.writes.values().filter(|write| write.after.is_some()).count();
-        Files { written, removed: merge.writes.len() - written }
+        let written = merge
+            .writes
+            .values()
+            .filter(|write| write.after.is_some())
+            .count();
+        Files {
+            written,
+            removed: merge.writes.len() - written,
+        }
     }
 }
 
@@ -268,12 +286,23 @@ pub struct AgentReport {
 
 /// Masks the secrets in the URLs of a message.
 pub fn mask_urls(text: &str) -> String {
-    text.split_inclusive(' ').map(|word| if word.contains("://") { mask_text(word) } else { word.into() }).collect()
+    text.split_inclusive(' ')
+        .map(|word| {
+            if word.contains("://") {
+                mask_text(word)
+            } else {
+                word.into()
+            }
+        })
+        .collect()
 }
 
 /// An argument as a POSIX shell needs it.
 pub fn shell_word(word: &str) -> String {
-    match word.chars().all(|letter| letter.is_alphanumeric() || "_-./:@+=,#".contains(letter)) && !word.starts_with('#')
+    match word
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || "_-./:@+=,#".contains(letter))
+        && !word.starts_with('#')
     {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', "'\\''")),
@@ -305,7 +334,10 @@ impl AgentReport {
     }
 
     pub fn named(slug: &str) -> AgentReport {
-        AgentReport { slug: slug.to_owned(), ..AgentReport::default() }
+        AgentReport {
+            slug: slug.to_owned(),
+            ..AgentReport::default()
+        }
     }
 
     pub fn failed(mut self, error: &Error) -> AgentReport {
@@ -314,12 +346,21 @@ impl AgentReport {
     }
 
     pub fn fail(&mut self, error: &Error) {
-        (self.error, self.hint) = (Some(mask_urls(&error.to_string())), error.hint().map(mask_urls));
+        (self.error, self.hint) = (
+            Some(mask_urls(&error.to_string())),
+            error.hint().map(mask_urls),
+        );
     }
 
     pub fn warn(&mut self, warning: impl AsRef<str>) {
         let warning = mask_urls(warning.as_ref());
-        if !self.warnings.iter().rev().take(64).any(|known| *known == warning) {
+        if !self
+            .warnings
+            .iter()
+            .rev()
+            .take(64)
+            .any(|known| *known == warning)
+        {
             self.warnings.push(warning);
         }
     }
@@ -333,10 +374,16 @@ impl AgentReport {
         };
         let rows = changes.iter().filter(is_setting).filter_map(|change| {
             let key = Address::join(&change.address.steps);
-            let below = key.strip_prefix(traits.config).and_then(|rest| rest.strip_prefix('.'));
-            let is_stamp =
-                !traits.config.is_empty() && (key == traits.version || EXPORT_STAMPS.contains(&key.as_str()));
-            let (installed, live, manifest) = (change.installed.clone(), change.live.clone(), change.target.clone());
+            let below = key
+                .strip_prefix(traits.config)
+                .and_then(|rest| rest.strip_prefix('.'));
+            let is_stamp = !traits.config.is_empty()
+                && (key == traits.version || EXPORT_STAMPS.contains(&key.as_str()));
+            let (installed, live, manifest) = (
+                change.installed.clone(),
+                change.live.clone(),
+                change.target.clone(),
+            );
             (!is_stamp).then(|| ConfigDrift {
                 key: below.unwrap_or(&key).to_owned(),
                 class: change.class,
@@ -352,10 +399,16 @@ impl AgentReport {
 
     /// Works out the drift and the next step from the rest; `writes` says whether an upgrade would still write.
     pub fn conclude(&mut self, writes: bool) {
-        let is_override = |change: &Change| change.class == Class::PreserveLocal || change.reason == Reason::Merged;
+        let is_override = |change: &Change| {
+            change.class == Class::PreserveLocal || change.reason == Reason::Merged
+        };
         let is_behind = writes
             || self.interrupted
-            || self.modules.iter().chain(&self.includes).any(|module| module.state.is_behind());
+            || self
+                .modules
+                .iter()
+                .chain(&self.includes)
+                .any(|module| module.state.is_behind());
         self.set_drift(match () {
             () if self.counts.conflict > 0 => Drift::Conflict,
             () if is_behind => Drift::Behind,
@@ -363,17 +416,26 @@ impl AgentReport {
             () if self.changes.iter().any(is_override) => Drift::Local,
             () => Drift::None,
         });
-        let all_are_open =
-            self.counts.conflict <= self.conflicts.iter().filter(|conflict| conflict.since.is_some()).count();
+        let all_are_open = self.counts.conflict
+            <= self
+                .conflicts
+                .iter()
+                .filter(|conflict| conflict.since.is_some())
+                .count();
         self.next = match self.drift {
-            Drift::Conflict if !is_behind && all_are_open => Some(format!("agent resolve {}", self.slug)),
+            Drift::Conflict if !is_behind && all_are_open => {
+                Some(format!("agent resolve {}", self.slug))
+            }
             Drift::Conflict | Drift::Behind => Some(format!("agent upgrade {}", self.slug)),
-            _ => self.reload_due.then(|| format!("agent upgrade {}", self.slug)),
+            _ => self
+                .reload_due
+                .then(|| format!("agent upgrade {}", self.slug)),
         };
     }
 
     pub fn set_drift(&mut self, drift: Drift) {
-        (self.drift, self.has_manifest_drift) = (drift, matches!(drift, Drift::Behind | Drift::Conflict));
+        (self.drift, self.has_manifest_drift) =
+            (drift, matches!(drift, Drift::Behind | Drift::Conflict));
     }
 }
 
@@ -385,7 +447,15 @@ impl ConflictReport {
             if address.starts_with('-') { "-- " } else { "" },
             shell_word(&address)
         );
-        let command = if since.is_some() { resolve } else { format!("agent upgrade {slug}; {resolve}") };
-        ConflictReport { address, since, command }
+        let command = if since.is_some() {
+            resolve
+        } else {
+            format!("agent upgrade {slug}; {resolve}")
+        };
+        ConflictReport {
+            address,
+            since,
+            command,
+        }
     }
 }

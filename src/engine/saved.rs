@@ -41,7 +41,15 @@ pub struct PlanFile {
 
 impl SavedPlan {
     pub(super) fn check(&self, fresh: &SavedPlan) -> Result<()> {
-        let parts = |plan: &SavedPlan| [plan.installed, plan.live, plan.target, plan.modules, plan.result];
+        let parts = |plan: &SavedPlan| {
+            [
+                plan.installed,
+                plan.live,
+                plan.target,
+                plan.modules,
+                plan.result,
+            ]
+        };
         let names = [
             "the agent has been upgraded or changed",
             "a live file has changed",
@@ -49,11 +57,15 @@ impl SavedPlan {
             "a module has moved",
             "the policy has changed",
         ];
-        match names.iter().zip(parts(self).iter().zip(parts(fresh))).find(|(_, (then, now))| *then != now) {
-            Some((what, _)) => {
-                Err(Error::new(format!("the plan is stale: {what} since it was made; nothing was changed"))
-                    .with_hint(format!("review a new one: agent diff {}", self.slug)))
-            }
+        match names
+            .iter()
+            .zip(parts(self).iter().zip(parts(fresh)))
+            .find(|(_, (then, now))| *then != now)
+        {
+            Some((what, _)) => Err(Error::new(format!(
+                "the plan is stale: {what} since it was made; nothing was changed"
+            ))
+            .with_hint(format!("review a new one: agent diff {}", self.slug))),
             None => Ok(()),
         }
     }
@@ -62,13 +74,24 @@ impl SavedPlan {
 impl PlanFile {
     pub fn read(path: &Path) -> Result<PlanFile> {
         let bytes = std::fs::read(path).at("read the plan", path)?;
-        let text = crate::document::Text::decode(&bytes).map(|text| text.body).unwrap_or_default();
+        let text = crate::document::Text::decode(&bytes)
+            .map(|text| text.body)
+            .unwrap_or_default();
         let plan = serde_json::from_str::<PlanFile>(&text).map_err(|cause| cause.to_string());
-        plan.and_then(|plan| if plan.plan == FORMAT { Ok(plan) } else { Err(format!("it has format {}", plan.plan)) })
-            .map_err(|cause| {
-                Error::new(format!("{} is not a plan that this version can apply: {cause}", path.display()))
-                    .with_hint("make one with `agent diff SLUG --out PLAN`")
-            })
+        plan.and_then(|plan| {
+            if plan.plan == FORMAT {
+                Ok(plan)
+            } else {
+                Err(format!("it has format {}", plan.plan))
+            }
+        })
+        .map_err(|cause| {
+            Error::new(format!(
+                "{} is not a plan that this version can apply: {cause}",
+                path.display()
+            ))
+            .with_hint("make one with `agent diff SLUG --out PLAN`")
+        })
     }
 
     /// The settings that the plan was made with.
@@ -84,23 +107,45 @@ impl PlanFile {
 
 impl Engine<'_> {
     pub(super) fn save_plan(&self, plan: &Plan, request: Option<&Request>) -> SavedPlan {
-        let Comparison { record, target, live, options, merge, .. } = &plan.compared;
+        let Comparison {
+            record,
+            target,
+            live,
+            options,
+            merge,
+            ..
+        } = &plan.compared;
         // A memory file grows all day, and no plan depends on it unless it writes it.
-        let matters =
-            |(path, _): &&(String, _)| !options.policy.for_file(path).handling(&Address::of_file(path)).is_silent();
+        let matters = |(path, _): &&(String, _)| {
+            !options
+                .policy
+                .for_file(path)
+                .handling(&Address::of_file(path))
+                .is_silent()
+        };
         let modules = plan
             .modules
             .modules
             .iter()
             .chain(&plan.modules.includes)
             .map(|module| (&module.id, &module.source, &module.revision));
-        let writes = merge.writes.iter().map(|(path, write)| (path, write.before, write.after));
+        let writes = merge
+            .writes
+            .iter()
+            .map(|(path, write)| (path, write.before, write.after));
         let digest = |value: serde_json::Result<Vec<u8>>| Digest::of(value.unwrap_or_default());
         SavedPlan {
             slug: record.slug.clone(),
             origin: request.map(|request| request.origin.clone()),
             installed: record.installed,
-            live: live.files.files().iter().filter(matters).cloned().collect::<Listing>().id(),
+            live: live
+                .files
+                .files()
+                .iter()
+                .filter(matters)
+                .cloned()
+                .collect::<Listing>()
+                .id(),
             target: target.id,
             modules: digest(serde_json::to_vec(&modules.collect::<Vec<_>>())),
             result: digest(serde_json::to_vec(&writes.collect::<Vec<_>>())),
@@ -108,12 +153,31 @@ impl Engine<'_> {
     }
 
     pub fn write_plans(&self, path: &Path, reports: &[AgentReport]) -> Result<()> {
-        let Settings { conservative, reconcile_runtime, no_modules, .. } = self.settings;
-        let steps = reports.iter().filter_map(|report| report.plan.clone()).collect();
-        let file =
-            PlanFile { plan: FORMAT, conservative, reconcile_runtime, no_modules, steps, agents: reports.to_vec() };
+        let Settings {
+            conservative,
+            reconcile_runtime,
+            no_modules,
+            ..
+        } = self.settings;
+        let steps = reports
+            .iter()
+            .filter_map(|report| report.plan.clone())
+            .collect();
+        let file = PlanFile {
+            plan: FORMAT,
+            conservative,
+            reconcile_runtime,
+            no_modules,
+            steps,
+            agents: reports.to_vec(),
+        };
         let text = serde_json::to_string_pretty(&file).unwrap_or_default() + "\n";
-        durable::replace(path, text.as_bytes(), Some(false), self.settings.show_secrets.then_some(Access::PRIVATE))
+        durable::replace(
+            path,
+            text.as_bytes(),
+            Some(false),
+            self.settings.show_secrets.then_some(Access::PRIVATE),
+        )
     }
 
     pub fn apply(&self, plans: &[SavedPlan]) -> Vec<AgentReport> {
@@ -122,9 +186,17 @@ impl Engine<'_> {
                 Error::new(format!("`{}` is not installed here", saved.slug))
                     .with_hint("make the plan in the home that it is for")
             };
-            match self.store.ledger.agent(&saved.slug).and_then(|record| record.ok_or_else(gone)) {
+            match self
+                .store
+                .ledger
+                .agent(&saved.slug)
+                .and_then(|record| record.ok_or_else(gone))
+            {
                 Ok(record) => self.upgrade_one(
-                    &Named { record, request: saved.origin.clone().map(Request::of) },
+                    &Named {
+                        record,
+                        request: saved.origin.clone().map(Request::of),
+                    },
                     false,
                     Some(saved),
                 ),

@@ -72,32 +72,49 @@ impl Engine<'_> {
 
     /// Registers directories or indexes, all or none. Returns the locations.
     pub fn register(&self, arguments: &[String]) -> Result<Vec<String>> {
-        let locations: Vec<String> = arguments.iter().map(|argument| self.location(argument)).collect::<Result<_>>()?;
+        let locations: Vec<String> = arguments
+            .iter()
+            .map(|argument| self.location(argument))
+            .collect::<Result<_>>()?;
         for location in &locations {
             match State::of(location) {
                 State::Missing => {
-                    return Err(Error::new(format!("{location} does not exist; nothing was registered"))
-                        .with_hint("give a bundle, a directory of bundles, or an index"));
+                    return Err(Error::new(format!(
+                        "{location} does not exist; nothing was registered"
+                    ))
+                    .with_hint("give a bundle, a directory of bundles, or an index"));
                 }
                 State::Index if location.starts_with("git+") => {
-                    return Err(Error::new(format!("{location} is a git address, not an index"))
-                        .with_hint("install it directly: the agent then follows that address"));
+                    return Err(
+                        Error::new(format!("{location} is a git address, not an index"))
+                            .with_hint("install it directly: the agent then follows that address"),
+                    );
                 }
                 State::Index => drop(self.index(location)?),
                 _ if Path::new(location).is_file()
                     && !matches!(
-                        crate::bundle::identify(Path::new(location), &self.store.config.limits, false),
+                        crate::bundle::identify(
+                            Path::new(location),
+                            &self.store.config.limits,
+                            false
+                        ),
                         Ok(Some(_))
                     ) =>
                 {
-                    return Err(Error::new(format!("{location} is a file, and neither a bundle nor an index"))
-                        .with_hint("register a directory; an archive can be installed directly"));
+                    return Err(Error::new(format!(
+                        "{location} is a file, and neither a bundle nor an index"
+                    ))
+                    .with_hint("register a directory; an archive can be installed directly"));
                 }
                 _ => {}
             }
         }
-        locations.iter().try_for_each(|location| self.store.ledger.register(location, true).map(drop))?;
-        if arguments.iter().any(|argument| url::Url::parse(argument).is_ok_and(|url| url.authority().contains('@'))) {
+        locations
+            .iter()
+            .try_for_each(|location| self.store.ledger.register(location, true).map(drop))?;
+        if arguments.iter().any(|argument| {
+            url::Url::parse(argument).is_ok_and(|url| url.authority().contains('@'))
+        }) {
             crate::process::locked(&self.warnings).push(format!(
                 "a login is never stored; to use it in later runs, write the whole address in a file in {}",
                 self.store.homes.drop_ins().display()
@@ -121,58 +138,106 @@ impl Engine<'_> {
         if let Some(location) = candidates.iter().find(|location| added.contains(location)) {
             return ledger.register(location, false).map(|_| location.clone());
         }
-        let holder = registry
-            .registrations
-            .iter()
-            .find(|known| candidates.iter().any(|path| Path::new(path).starts_with(&known.location)));
-        let hint = holder.map_or("`agent registry list` shows the registrations".to_owned(), |holder| {
-            format!("it is found through {}, which {} registered", holder.location, holder.registered_by)
+        let holder = registry.registrations.iter().find(|known| {
+            candidates
+                .iter()
+                .any(|path| Path::new(path).starts_with(&known.location))
         });
-        Err(Error::new(format!("`{}` was not registered with `agent registry add`", mask_urls(argument)))
-            .with_hint(hint))
+        let hint = holder.map_or(
+            "`agent registry list` shows the registrations".to_owned(),
+            |holder| {
+                format!(
+                    "it is found through {}, which {} registered",
+                    holder.location, holder.registered_by
+                )
+            },
+        );
+        Err(Error::new(format!(
+            "`{}` was not registered with `agent registry add`",
+            mask_urls(argument)
+        ))
+        .with_hint(hint))
     }
 
     pub fn registry_report(&self) -> Result<RegistryReport> {
         let registry: &Registry = self.registry()?;
         let row = |(slug, request): super::Candidate| {
-            let mut row = RegisteredBundle { slug, kind: None, version: None, source: None, error: None };
+            let mut row = RegisteredBundle {
+                slug,
+                kind: None,
+                version: None,
+                source: None,
+                error: None,
+            };
             let described = request.and_then(|request| {
                 row.source = Some(mask_urls(&request.origin.address));
                 match &request.origin.entry {
                     Some((key, _)) => {
-                        row.version = Some(self.index(&request.origin.address)?.release(key, None)?.0.to_owned())
+                        row.version = Some(
+                            self.index(&request.origin.address)?
+                                .release(key, None)?
+                                .0
+                                .to_owned(),
+                        )
                     }
                     None => {
-                        let identity =
-                            registry.find(&row.slug)?.map(|claim| claim.identity.clone()).transpose()?.flatten();
+                        let identity = registry
+                            .find(&row.slug)?
+                            .map(|claim| claim.identity.clone())
+                            .transpose()?
+                            .flatten();
                         (row.kind, row.version) = identity
-                            .map_or((Some(Kind::Plain), None), |identity| (Some(identity.kind), identity.version));
+                            .map_or((Some(Kind::Plain), None), |identity| {
+                                (Some(identity.kind), identity.version)
+                            });
                     }
                 }
                 Ok(())
             });
-            RegisteredBundle { error: described.err().map(|error| mask_urls(&error.to_string())), ..row }
+            RegisteredBundle {
+                error: described.err().map(|error| mask_urls(&error.to_string())),
+                ..row
+            }
         };
         let mut registrations = registry.registrations.clone();
-        registrations.iter_mut().for_each(|registration| registration.location = mask_urls(&registration.location));
-        Ok(RegistryReport { registrations, bundles: self.all_bundles()?.into_iter().map(row).collect() })
+        registrations
+            .iter_mut()
+            .for_each(|registration| registration.location = mask_urls(&registration.location));
+        Ok(RegistryReport {
+            registrations,
+            bundles: self.all_bundles()?.into_iter().map(row).collect(),
+        })
     }
 
     /// For each entry in use, the agents that use it: for modules, for includes, or as their own source.
     fn cache_users(&self) -> Result<HashMap<String, Vec<String>>> {
         let mut users: HashMap<String, Vec<String>> = HashMap::new();
-        let unfinished = self.store.ledger.journals()?.into_iter().filter_map(|journal| journal.after);
+        let unfinished = self
+            .store
+            .ledger
+            .journals()?
+            .into_iter()
+            .filter_map(|journal| journal.after);
         for record in unfinished.chain(self.store.ledger.agents()?) {
-            let own = record
-                .origin
-                .revision
-                .as_ref()
-                .and_then(|revision| Some(Source::parse(&record.origin.address).ok()?.entry(revision)));
-            for entry in record.cache_entries().into_iter().chain(own).collect::<BTreeSet<_>>() {
+            let own = record.origin.revision.as_ref().and_then(|revision| {
+                Some(Source::parse(&record.origin.address).ok()?.entry(revision))
+            });
+            for entry in record
+                .cache_entries()
+                .into_iter()
+                .chain(own)
+                .collect::<BTreeSet<_>>()
+            {
                 users.entry(entry).or_default().push(record.slug.clone());
             }
         }
-        for index in self.store.ledger.registrations()?.iter().filter_map(|location| Source::parse(location).ok()) {
+        for index in self
+            .store
+            .ledger
+            .registrations()?
+            .iter()
+            .filter_map(|location| Source::parse(location).ok())
+        {
             users.extend(
                 self.sources
                     .last_revision(&index)
@@ -186,7 +251,9 @@ impl Engine<'_> {
     pub fn cache_entries(&self, verifies: bool) -> Result<Vec<Entry>> {
         let (mut users, cache) = (self.cache_users()?, &self.sources.cache);
         for entry in cache.used_elsewhere(self.store.ledger.path()) {
-            users.entry(entry).or_insert_with(|| vec!["(another home)".to_owned()]);
+            users
+                .entry(entry)
+                .or_insert_with(|| vec!["(another home)".to_owned()]);
         }
         let describe = |entry: Entry| Entry {
             used_by: users.remove(&entry.name).unwrap_or_default(),
@@ -206,18 +273,30 @@ impl Engine<'_> {
     }
 
     pub fn prune(&self, older_than: Option<Duration>, is_dry: bool) -> Result<Vec<Entry>> {
-        let super::Store { homes, config, ledger, scratch } = self.store;
+        let super::Store {
+            homes,
+            config,
+            ledger,
+            scratch,
+        } = self.store;
         let grace = older_than.unwrap_or(config.cache.grace.0);
-        let pruned =
-            self.sources.cache.prune(ledger.path(), grace, is_dry, || Ok(self.cache_users()?.into_keys().collect()))?;
+        let pruned = self.sources.cache.prune(ledger.path(), grace, is_dry, || {
+            Ok(self.cache_users()?.into_keys().collect())
+        })?;
         if !is_dry {
-            scratch.keep_only_stamps_of(
-                ledger
-                    .agents()?
-                    .into_iter()
-                    .flat_map(|record| [record.live(homes).display().to_string(), record.origin.address]),
-            );
+            scratch.keep_only_stamps_of(ledger.agents()?.into_iter().flat_map(|record| {
+                [
+                    record.live(homes).display().to_string(),
+                    record.origin.address,
+                ]
+            }));
         }
-        Ok(pruned.into_iter().map(|entry| Entry { source: mask_urls(&entry.source), ..entry }).collect())
+        Ok(pruned
+            .into_iter()
+            .map(|entry| Entry {
+                source: mask_urls(&entry.source),
+                ..entry
+            })
+            .collect())
     }
 }

@@ -24,12 +24,18 @@ pub struct Step {
 
 impl Step {
     pub fn named(name: impl Into<String>) -> Step {
-        Step { name: name.into(), occurrence: 0 }
+        Step {
+            name: name.into(),
+            occurrence: 0,
+        }
     }
 }
 
 fn is_bare(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'))
+    !name.is_empty()
+        && name
+            .chars()
+            .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'))
 }
 
 fn quoted(name: &str) -> String {
@@ -50,7 +56,12 @@ fn word(rest: &mut &str, stops: &[char]) -> Option<Word> {
         (strings.next()?.ok()?, strings.byte_offset())
     } else {
         let length = rest.find(stops).unwrap_or(rest.len());
-        (rest.get(..length).filter(|text| !text.is_empty())?.to_owned(), length)
+        (
+            rest.get(..length)
+                .filter(|text| !text.is_empty())?
+                .to_owned(),
+            length,
+        )
     };
     *rest = &rest[length..];
     Some(Word { text, is_quoted })
@@ -67,10 +78,17 @@ pub(super) struct Pieces {
 impl Pieces {
     pub fn parse(text: &str) -> Option<Pieces> {
         let mut rest = text;
-        let mut pieces =
-            Pieces { file: word(&mut rest, &[':', '#'])?, section: None, steps: vec![], occurrences: vec![] };
+        let mut pieces = Pieces {
+            file: word(&mut rest, &[':', '#'])?,
+            section: None,
+            steps: vec![],
+            occurrences: vec![],
+        };
         if let Some(anchor) = rest.strip_prefix('#') {
-            return Some(Pieces { section: Some(anchor.to_owned()), ..pieces });
+            return Some(Pieces {
+                section: Some(anchor.to_owned()),
+                ..pieces
+            });
         }
         while !rest.is_empty() {
             rest = rest.strip_prefix(if pieces.steps.is_empty() { ':' } else { '.' })?;
@@ -88,7 +106,11 @@ impl Pieces {
 
 impl Address {
     pub fn of_file(file: &str) -> Address {
-        Address { file: file.to_owned(), section: None, steps: Vec::new() }
+        Address {
+            file: file.to_owned(),
+            section: None,
+            steps: Vec::new(),
+        }
     }
 
     pub fn is_file(&self) -> bool {
@@ -97,25 +119,47 @@ impl Address {
 
     /// The field that holds this one; none at the top of a file.
     pub fn parent(&self) -> Option<Address> {
-        let (_, steps) = self.steps.split_last().filter(|(_, steps)| !steps.is_empty())?;
-        Some(Address { steps: steps.to_vec(), ..Address::of_file(&self.file) })
+        let (_, steps) = self
+            .steps
+            .split_last()
+            .filter(|(_, steps)| !steps.is_empty())?;
+        Some(Address {
+            steps: steps.to_vec(),
+            ..Address::of_file(&self.file)
+        })
     }
 
     /// Whether `other` is this address, or lies inside it.
     pub fn covers(&self, other: &Address) -> bool {
-        let is_folder =
-            || other.file.strip_prefix(self.file.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'));
+        let is_folder = || {
+            other
+                .file
+                .strip_prefix(self.file.trim_end_matches('/'))
+                .is_some_and(|rest| rest.starts_with('/'))
+        };
         match self.is_file() {
             true => self.file == other.file || is_folder(),
-            false => self.file == other.file && self.section == other.section && other.steps.starts_with(&self.steps),
+            false => {
+                self.file == other.file
+                    && self.section == other.section
+                    && other.steps.starts_with(&self.steps)
+            }
         }
     }
 
     /// The steps, joined as in an address.
     pub fn join(steps: &[Step]) -> String {
         let step = |step: &Step| {
-            let name = if is_bare(&step.name) { step.name.clone() } else { quoted(&step.name) };
-            if step.occurrence == 0 { name } else { format!("{name}[{}]", u64::from(step.occurrence) + 1) }
+            let name = if is_bare(&step.name) {
+                step.name.clone()
+            } else {
+                quoted(&step.name)
+            };
+            if step.occurrence == 0 {
+                name
+            } else {
+                format!("{name}[{}]", u64::from(step.occurrence) + 1)
+            }
         };
         steps.iter().map(step).collect::<Vec<_>>().join(".")
     }
@@ -123,9 +167,15 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_odd = |letter: char| matches!(letter, ':' | '#' | '"') || crate::document::is_unprintable(letter);
+        let is_odd = |letter: char| {
+            matches!(letter, ':' | '#' | '"') || crate::document::is_unprintable(letter)
+        };
         let needs_quotes = self.file.is_empty() || self.file.contains(is_odd);
-        out.write_str(&if needs_quotes { quoted(&self.file) } else { self.file.clone() })?;
+        out.write_str(&if needs_quotes {
+            quoted(&self.file)
+        } else {
+            self.file.clone()
+        })?;
         match &self.section {
             Some(anchor) => write!(out, "#{anchor}"),
             None if self.steps.is_empty() => Ok(()),
@@ -146,7 +196,12 @@ impl FromStr for Address {
         Ok(Address {
             file: pieces.file.text,
             section: pieces.section,
-            steps: steps.map(|(word, occurrence)| Step { name: word.text, occurrence }).collect(),
+            steps: steps
+                .map(|(word, occurrence)| Step {
+                    name: word.text,
+                    occurrence,
+                })
+                .collect(),
         })
     }
 }
@@ -159,6 +214,8 @@ impl serde::Serialize for Address {
 
 impl<'de> serde::Deserialize<'de> for Address {
     fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(input)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }

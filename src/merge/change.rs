@@ -82,7 +82,9 @@ impl Reason {
     /// Why two changes clash, given which sides have the field.
     pub(super) fn two_sided(present: Sides<bool>) -> Reason {
         match present {
-            Sides { installed: false, .. } => Reason::BothAdded,
+            Sides {
+                installed: false, ..
+            } => Reason::BothAdded,
             Sides { live: false, .. } => Reason::RemovedLiveChangedInTarget,
             Sides { target: false, .. } => Reason::EditedLiveRemovedInTarget,
             _ => Reason::BothChanged,
@@ -151,22 +153,50 @@ pub struct Change {
 }
 
 impl Change {
-    pub(crate) fn new(address: Address, class: Class, reason: Reason, values: Sides<Option<Data>>) -> Change {
-        let Sides { installed, live, target } = values;
+    pub(crate) fn new(
+        address: Address,
+        class: Class,
+        reason: Reason,
+        values: Sides<Option<Data>>,
+    ) -> Change {
+        let Sides {
+            installed,
+            live,
+            target,
+        } = values;
         let (rule, detail, live_mark, live_steps) = Default::default();
-        Change { address, class, reason, installed, live, target, rule, detail, live_mark, live_steps }
+        Change {
+            address,
+            class,
+            reason,
+            installed,
+            live,
+            target,
+            rule,
+            detail,
+            live_mark,
+            live_steps,
+        }
     }
 
     /// Counts list items as live has them now, so that `get` and `reset` find the same item. A conflict keeps its
     /// index in the merged list, by which it will be opened.
     pub(crate) fn address_before_merge(&mut self) {
         for (depth, step) in std::mem::take(&mut self.live_steps) {
-            self.address.steps.get_mut(depth).into_iter().for_each(|merged| *merged = step.clone());
+            self.address
+                .steps
+                .get_mut(depth)
+                .into_iter()
+                .for_each(|merged| *merged = step.clone());
         }
     }
 
     pub(crate) fn values(&self) -> Sides<Option<&Data>> {
-        Sides { installed: self.installed.as_ref(), live: self.live.as_ref(), target: self.target.as_ref() }
+        Sides {
+            installed: self.installed.as_ref(),
+            live: self.live.as_ref(),
+            target: self.target.as_ref(),
+        }
     }
 
     pub(crate) fn is_conflict(&self) -> bool {

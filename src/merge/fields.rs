@@ -7,7 +7,9 @@ use super::order::{arranged, leading_side};
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
 use super::{Change, Class, Digest, Options, Reason, Verdict};
-use crate::document::{Data, Entry, Format, Node, Strand, Style, Weave, lines, merge_block_scalars};
+use crate::document::{
+    Data, Entry, Format, Node, Strand, Style, Weave, lines, merge_block_scalars,
+};
 use crate::sides::{Side, Sides};
 
 pub type Field<'t> = Sides<Option<&'t Entry<'t>>>;
@@ -44,39 +46,71 @@ fn hashes(field: Field<'_>) -> Sides<Option<u64>> {
 }
 
 fn same_text(one: Option<&Entry<'_>>, other: Option<&Entry<'_>>) -> bool {
-    one.zip(other).is_some_and(|(one, other)| one.same_text(other))
+    one.zip(other)
+        .is_some_and(|(one, other)| one.same_text(other))
 }
 
 /// Of two equal values, whose spelling stays.
 pub fn spelling(field: Field<'_>) -> Side {
-    let is_respelled = field.each(|entry| (entry.node.hash, entry.node.raw)).layout_side() == Some(Side::Target);
-    if is_respelled && hashes(field).live == hashes(field).target { Side::Target } else { Side::Live }
+    let is_respelled = field
+        .each(|entry| (entry.node.hash, entry.node.raw))
+        .layout_side()
+        == Some(Side::Target);
+    if is_respelled && hashes(field).live == hashes(field).target {
+        Side::Target
+    } else {
+        Side::Live
+    }
 }
 
 impl<'o> Walk<'o> {
     pub fn masker(&self) -> Masker<'o> {
-        Masker { rules: self.rules, show_secrets: self.options.show_secrets }
+        Masker {
+            rules: self.rules,
+            show_secrets: self.options.show_secrets,
+        }
     }
 
     /// Gives a field's entries the roles that they have when the new installed is written.
     pub fn recorded_roles<T: Copy>(&self, field: Sides<T>) -> Sides<T> {
-        let donor = field[if self.recorded_on == Side::Target { Side::Installed } else { Side::Target }];
-        Sides { installed: donor, live: field[self.recorded_on], target: donor }
+        let donor = field[if self.recorded_on == Side::Target {
+            Side::Installed
+        } else {
+            Side::Target
+        }];
+        Sides {
+            installed: donor,
+            live: field[self.recorded_on],
+            target: donor,
+        }
     }
 
     fn recorded<'t>(&self, field: Field<'t>, side: Side) -> Strand<'t> {
-        Strand::taking(self.recorded_roles(field), if side == self.recorded_on { Side::Live } else { Side::Target })
+        Strand::taking(
+            self.recorded_roles(field),
+            if side == self.recorded_on {
+                Side::Live
+            } else {
+                Side::Target
+            },
+        )
     }
 
     fn pick<'t>(&self, field: Field<'t>, live: Side, installed: Side) -> Woven<'t> {
-        Woven { live: Strand::taking(field, live), installed: self.recorded(field, installed) }
+        Woven {
+            live: Strand::taking(field, live),
+            installed: self.recorded(field, installed),
+        }
     }
 
     /// What the rule gives without a person: `live` is written and the target recorded.
     pub fn settle<'t>(&self, field: Field<'t>, live: Strand<'t>) -> Woven<'t> {
         match self.options.only {
             Some(_) => self.pick(field, Side::Live, Side::Installed),
-            None => Woven { live, installed: self.recorded(field, Side::Target) },
+            None => Woven {
+                live,
+                installed: self.recorded(field, Side::Target),
+            },
         }
     }
 
@@ -86,10 +120,16 @@ impl<'o> Walk<'o> {
 
     pub fn report(&mut self, class: Class, reason: Reason, values: Sides<Option<&Node<'_>>>) {
         let shown = values.each(|node| self.masker().value(&self.address, node));
-        let live_mark =
-            values.live.filter(|_| class == Class::Conflict).map(|node| Digest::of(Data::from(node).to_json()));
+        let live_mark = values
+            .live
+            .filter(|_| class == Class::Conflict)
+            .map(|node| Digest::of(Data::from(node).to_json()));
         let rule = self.rules.explain(&self.address);
-        self.changes.push(Change { rule, live_mark, ..Change::new(self.address.clone(), class, reason, shown) });
+        self.changes.push(Change {
+            rule,
+            live_mark,
+            ..Change::new(self.address.clone(), class, reason, shown)
+        });
         self.tally.written += usize::from(class == Class::CleanApply);
         self.tally.withheld += usize::from(class != Class::CleanApply || reason == Reason::Merged);
     }
@@ -100,7 +140,11 @@ impl<'o> Walk<'o> {
     }
 
     pub fn preserve<'t>(&mut self, field: Field<'t>, reason: Reason) -> Woven<'t> {
-        self.report(Class::PreserveLocal, reason, field.each(|entry| &entry.node));
+        self.report(
+            Class::PreserveLocal,
+            reason,
+            field.each(|entry| &entry.node),
+        );
         self.take(field, Side::Live)
     }
 
@@ -122,9 +166,16 @@ impl<'o> Walk<'o> {
         }
         match self.take_verdict() {
             Some(Verdict::KeepLocal) => self.pick(field, Side::Live, Side::Target),
-            Some(Verdict::TakeTarget | Verdict::Reset) => self.pick(field, Side::Target, Side::Target),
+            Some(Verdict::TakeTarget | Verdict::Reset) => {
+                self.pick(field, Side::Target, Side::Target)
+            }
             Some(Verdict::Value(value)) => {
-                let node = super::edit::node_for(&self.address, field.live.or(field.target), &value, self.format);
+                let node = super::edit::node_for(
+                    &self.address,
+                    field.live.or(field.target),
+                    &value,
+                    self.format,
+                );
                 Woven {
                     live: Strand::new(field, Some(Weave::New(node.into()))),
                     installed: self.recorded(field, Side::Target),
@@ -144,7 +195,8 @@ impl<'o> Walk<'o> {
         clash: Option<Reason>,
         enter: impl FnOnce(&mut Address),
     ) -> Woven<'t> {
-        let is_untouched = same_text(field.installed, field.target) && hashes(field).live == hashes(field).target;
+        let is_untouched =
+            same_text(field.installed, field.target) && hashes(field).live == hashes(field).target;
         if is_untouched || same_text(field.live, field.target) && self.options.only.is_none() {
             return self.take(field, Side::Live);
         }
@@ -167,22 +219,33 @@ impl<'o> Walk<'o> {
         }
         let handling = self.rules.handling(&self.address);
         let is_uniform = !self.rules.has_below(&self.address, |_| true);
-        if !self.can_open(field) || (handling.is_silent() && is_uniform && !self.address.is_file()) {
+        if !self.can_open(field) || (handling.is_silent() && is_uniform && !self.address.is_file())
+        {
             return self.leaf(field, Reason::two_sided(field.map(|entry| entry.is_some())));
         }
         let (tally, settled) = (self.tally, self.settled.len());
         let woven = self.open(field);
         if self.options.only.is_some() {
-            return if self.settled.len() == settled { self.take(field, Side::Live) } else { woven };
+            return if self.settled.len() == settled {
+                self.take(field, Side::Live)
+            } else {
+                woven
+            };
         }
         // Where one side's text is the whole answer, it is copied rather than put together again.
         if self.tally.written == tally.written && same_text(field.installed, field.target) {
-            Woven { live: Strand::taking(field, Side::Live), ..woven }
+            Woven {
+                live: Strand::taking(field, Side::Live),
+                ..woven
+            }
         } else if self.tally.withheld == tally.withheld
             && same_text(field.installed, field.live)
             && !self.may_drop_anchor(field)
         {
-            Woven { live: Strand::taking(field, Side::Target), ..woven }
+            Woven {
+                live: Strand::taking(field, Side::Target),
+                ..woven
+            }
         } else {
             woven
         }
@@ -190,29 +253,38 @@ impl<'o> Walk<'o> {
 
     /// Whether the target's text for a field may lack an anchor that an alias elsewhere in live still needs.
     fn may_drop_anchor(&self, field: Field<'_>) -> bool {
-        let ampersands = field.each(|entry| memchr::memchr_iter(b'&', entry.whole.as_bytes()).count());
-        self.format == Format::Yaml && !self.address.is_file() && ampersands.target < ampersands.live
+        let ampersands =
+            field.each(|entry| memchr::memchr_iter(b'&', entry.whole.as_bytes()).count());
+        self.format == Format::Yaml
+            && !self.address.is_file()
+            && ampersands.target < ampersands.live
     }
 
     fn reset<'t>(&mut self, field: Field<'t>) -> Woven<'t> {
         self.take_verdict();
         self.pick(
             field,
-            if hashes(field).live == hashes(field).target { Side::Live } else { Side::Target },
+            if hashes(field).live == hashes(field).target {
+                Side::Live
+            } else {
+                Side::Target
+            },
             Side::Target,
         )
     }
 
     /// Whether live and target are collections of one kind, and installed is too or has nothing in it.
     fn can_open(&self, field: Field<'_>) -> bool {
-        let Some((live, target)) = field.live.zip(field.target) else { return false };
+        let Some((live, target)) = field.live.zip(field.target) else {
+            return false;
+        };
         let kind = |node: &Node<'_>| (node.is_map(), node.is_list(), node.tag().to_owned());
         let is_atomic = self.rules.matching(&self.address) == Some(&Behaviour::Atomic);
         (live.node.is_map() || live.node.is_list())
             && kind(&live.node) == kind(&target.node)
-            && field
-                .installed
-                .is_none_or(|installed| installed.node.is_null() || kind(&installed.node) == kind(&live.node))
+            && field.installed.is_none_or(|installed| {
+                installed.node.is_null() || kind(&installed.node) == kind(&live.node)
+            })
             && !is_atomic
     }
 
@@ -221,8 +293,17 @@ impl<'o> Walk<'o> {
         let nodes = field.each(|entry| &entry.node);
         if nodes.present().all(Node::is_wrapper) {
             let rows = align::by_position(all);
-            let children = rows.iter().map(|row| self.child(row.entries(all), None, |_| {})).collect();
-            return self.rebuild(field, &rows, (0..rows.len()).collect(), children, Side::Target);
+            let children = rows
+                .iter()
+                .map(|row| self.child(row.entries(all), None, |_| {}))
+                .collect();
+            return self.rebuild(
+                field,
+                &rows,
+                (0..rows.len()).collect(),
+                children,
+                Side::Target,
+            );
         }
         match nodes.live {
             Some(live) if live.style == Style::Sections => self.sections(field, all),
@@ -232,8 +313,13 @@ impl<'o> Walk<'o> {
                 let order = arranged(&rows, leading_side(&rows), |_, _| true);
                 let children = order.iter().map(|row| {
                     let field = rows[*row].entries(all);
-                    let step = |entry: &Entry<'_>| Step { name: entry.key.to_string(), occurrence: entry.occurrence };
-                    self.child(field, None, |address| address.steps.extend(field.present().next().map(step)))
+                    let step = |entry: &Entry<'_>| Step {
+                        name: entry.key.to_string(),
+                        occurrence: entry.occurrence,
+                    };
+                    self.child(field, None, |address| {
+                        address.steps.extend(field.present().next().map(step))
+                    })
                 });
                 let children = children.collect();
                 self.rebuild(field, &rows, order, children, self.recorded_on)
@@ -250,10 +336,12 @@ impl<'o> Walk<'o> {
         children: Vec<Woven<'t>>,
         recorded_order: Side,
     ) -> Woven<'t> {
-        let (live, recorded): (Vec<_>, Vec<_>) =
-            children.into_iter().map(|child| (child.live, child.installed)).unzip();
-        let is_unchanged =
-            recorded_order == self.recorded_on && recorded.iter().all(|strand| strand.is_just(Side::Live));
+        let (live, recorded): (Vec<_>, Vec<_>) = children
+            .into_iter()
+            .map(|child| (child.live, child.installed))
+            .unzip();
+        let is_unchanged = recorded_order == self.recorded_on
+            && recorded.iter().all(|strand| strand.is_just(Side::Live));
         let installed = if is_unchanged {
             self.recorded(field, self.recorded_on)
         } else {
@@ -268,22 +356,36 @@ impl<'o> Walk<'o> {
             ranked.sort_by_key(|(rank, _)| *rank);
             Strand::new(
                 self.recorded_roles(field),
-                Some(Weave::Rebuilt(ranked.into_iter().map(|(_, strand)| strand).collect())),
+                Some(Weave::Rebuilt(
+                    ranked.into_iter().map(|(_, strand)| strand).collect(),
+                )),
             )
         };
-        Woven { live: Strand::new(field, Some(Weave::Rebuilt(live))), installed }
+        Woven {
+            live: Strand::new(field, Some(Weave::Rebuilt(live))),
+            installed,
+        }
     }
 
     /// The rule for a value that is not taken apart. `clash` is the reason given if both sides changed it.
     pub fn leaf<'t>(&mut self, field: Field<'t>, clash: Reason) -> Woven<'t> {
-        let Sides { installed, live, target } = hashes(field);
+        let Sides {
+            installed,
+            live,
+            target,
+        } = hashes(field);
         let is_new = installed.is_none() && live.is_none();
-        let one_sided = |other: Option<u64>| Reason::one_sided(installed.is_some(), other.is_some());
+        let one_sided =
+            |other: Option<u64>| Reason::one_sided(installed.is_some(), other.is_some());
         match self.rules.handling(&self.address) {
             Handling::Ignore => self.withhold(field),
             _ if live == target => self.take(field, spelling(field)),
-            Handling::Seed { .. } if is_new && !self.options.baseless => self.apply(field, Reason::Added),
-            Handling::Seed { resets: true } if self.options.reconcile_runtime && self.address.section.is_none() => {
+            Handling::Seed { .. } if is_new && !self.options.baseless => {
+                self.apply(field, Reason::Added)
+            }
+            Handling::Seed { resets: true }
+                if self.options.reconcile_runtime && self.address.section.is_none() =>
+            {
                 self.apply(field, Reason::RuntimeReset)
             }
             Handling::Derived(_) if live == installed => {
@@ -291,27 +393,45 @@ impl<'o> Walk<'o> {
                 self.take(field, Side::Target)
             }
             Handling::Seed { .. } | Handling::Derived(_) => self.withhold(field),
-            _ if is_new && self.options.lacks_base(&self.address) => self.conflict(field, Reason::NoBase),
+            _ if is_new && self.options.lacks_base(&self.address) => {
+                self.conflict(field, Reason::NoBase)
+            }
             _ if live == installed => self.apply(field, one_sided(target)),
             Handling::TakeTarget => self.apply(field, Reason::Enforced),
             _ if live.is_none()
-                && field.target.is_some_and(|entry| self.rules.enforces_inside(&mut self.address, &entry.node)) =>
+                && field.target.is_some_and(|entry| {
+                    self.rules.enforces_inside(&mut self.address, &entry.node)
+                }) =>
             {
                 self.apply(field, Reason::Enforced)
             }
-            _ if target == installed && self.is_unedited(field, Handling::is_silent) => self.withhold(field),
+            _ if target == installed && self.is_unedited(field, Handling::is_silent) => {
+                self.withhold(field)
+            }
             _ if target == installed => self.preserve(field, one_sided(live)),
-            _ if target.is_none() && field.live.is_some_and(|entry| entry.key.is_empty()) && self.may_go(field) => {
+            _ if target.is_none()
+                && field.live.is_some_and(|entry| entry.key.is_empty())
+                && self.may_go(field) =>
+            {
                 self.apply(field, Reason::Removed)
             }
             Handling::PreserveLocal => self.preserve(field, Reason::Protected),
             Handling::ThreeWay => match self.merged_text(field) {
-                Some(text) if Some(text.as_str()) == field.live.and_then(|entry| entry.node.text()) => {
+                Some(text)
+                    if Some(text.as_str()) == field.live.and_then(|entry| entry.node.text()) =>
+                {
                     self.preserve(field, Reason::Changed)
                 }
                 Some(text) => {
-                    self.report(Class::CleanApply, Reason::Merged, field.each(|entry| &entry.node));
-                    self.settle(field, Strand::new(field, Some(Weave::New(Node::string(text).into()))))
+                    self.report(
+                        Class::CleanApply,
+                        Reason::Merged,
+                        field.each(|entry| &entry.node),
+                    );
+                    self.settle(
+                        field,
+                        Strand::new(field, Some(Weave::New(Node::string(text).into()))),
+                    )
                 }
                 None => self.conflict(field, clash),
             },
@@ -320,14 +440,22 @@ impl<'o> Walk<'o> {
 
     fn merged_text(&self, field: Field<'_>) -> Option<String> {
         let texts = field.map(|entry| {
-            entry.filter(|entry| entry.node.tag().is_empty()).and_then(|entry| entry.node.as_str()).ok_or(())
+            entry
+                .filter(|entry| entry.node.tag().is_empty())
+                .and_then(|entry| entry.node.as_str())
+                .ok_or(())
         });
         let texts = texts.transpose().ok()?;
         // The lines of a key or certificate mean nothing apart.
-        let is_one_value =
-            self.rules.matching(&self.address) == Some(&Behaviour::Atomic) || texts.live.starts_with("-----BEGIN");
+        let is_one_value = self.rules.matching(&self.address) == Some(&Behaviour::Atomic)
+            || texts.live.starts_with("-----BEGIN");
         let has_lines = texts.into_array().iter().any(|text| text.contains('\n'));
-        let by_lines = || has_lines.then(|| lines::merge(texts)).flatten().or_else(|| merge_block_scalars(field));
+        let by_lines = || {
+            has_lines
+                .then(|| lines::merge(texts))
+                .flatten()
+                .or_else(|| merge_block_scalars(field))
+        };
         (!is_one_value).then(by_lines)?
     }
 
@@ -342,6 +470,11 @@ impl<'o> Walk<'o> {
 
     /// Whether a list item differs from installed only in state that has no meaning without it, such as a step's queue.
     pub fn may_go(&mut self, item: Field<'_>) -> bool {
-        self.is_unedited(item, |handling| matches!(handling, Handling::Seed { resets: true } | Handling::Derived(_)))
+        self.is_unedited(item, |handling| {
+            matches!(
+                handling,
+                Handling::Seed { resets: true } | Handling::Derived(_)
+            )
+        })
     }
 }

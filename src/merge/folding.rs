@@ -33,37 +33,62 @@ pub struct Folded<'a> {
 impl<'a> Folded<'a> {
     /// None where folding would save little.
     pub fn of(texts: Sides<&'a [u8]>) -> Option<Folded<'a>> {
-        let is_fit = |text: &&[u8]| text.len() >= SMALLEST_FILE && memmem::find(text, STAND_IN.as_bytes()).is_none();
+        let is_fit = |text: &&[u8]| {
+            text.len() >= SMALLEST_FILE && memmem::find(text, STAND_IN.as_bytes()).is_none()
+        };
         if !texts.into_array().iter().all(is_fit) {
             return None;
         }
         let (mut small, mut copied, mut folds) = ([const { Vec::new() }; 3], [0; 3], Vec::new());
         for (starts, length) in shared_regions(texts.into_array()) {
             let region = &texts.installed[starts[0]..starts[0] + length];
-            for Run { range, indent, entries } in runs(region) {
+            for Run {
+                range,
+                indent,
+                entries,
+            } in runs(region)
+            {
                 let text = &region[range.clone()];
-                let line_end = if text.ends_with(b"\r\n") { "\r\n" } else { "\n" };
+                let line_end = if text.ends_with(b"\r\n") {
+                    "\r\n"
+                } else {
+                    "\n"
+                };
                 let stand_in = format!("{:indent$}{STAND_IN}{}: 0{line_end}", "", folds.len());
                 for (side, whole) in texts.into_array().into_iter().enumerate() {
                     small[side].extend_from_slice(&whole[copied[side]..starts[side] + range.start]);
                     small[side].extend_from_slice(stand_in.as_bytes());
                     copied[side] = starts[side] + range.end;
                 }
-                folds.push(Fold { text, stand_in, entries });
+                folds.push(Fold {
+                    text,
+                    stand_in,
+                    entries,
+                });
             }
         }
         for (side, whole) in texts.into_array().into_iter().enumerate() {
             small[side].extend_from_slice(&whole[copied[side]..]);
         }
         let [installed, live, target] = small;
-        (live.len() * 2 < texts.live.len()).then_some(Folded { texts: Sides { installed, live, target }, folds })
+        (live.len() * 2 < texts.live.len()).then_some(Folded {
+            texts: Sides {
+                installed,
+                live,
+                target,
+            },
+            folds,
+        })
     }
 
     /// None unless every stand-in is there, in order, as a line that the merge left alone.
     pub fn unfold(&self, mut small: &[u8]) -> Option<Vec<u8>> {
-        let mut whole = Vec::with_capacity(small.len() + self.folds.iter().map(|fold| fold.text.len()).sum::<usize>());
+        let mut whole = Vec::with_capacity(
+            small.len() + self.folds.iter().map(|fold| fold.text.len()).sum::<usize>(),
+        );
         for fold in &self.folds {
-            let at = memmem::find(small, fold.stand_in.as_bytes()).filter(|at| *at == 0 || small[at - 1] == b'\n')?;
+            let at = memmem::find(small, fold.stand_in.as_bytes())
+                .filter(|at| *at == 0 || small[at - 1] == b'\n')?;
             whole.extend_from_slice(&small[..at]);
             whole.extend_from_slice(fold.text);
             small = &small[at + fold.stand_in.len()..];
@@ -75,14 +100,18 @@ impl<'a> Folded<'a> {
     /// Whether a change is the same as it would be in the whole file.
     pub fn is_clear_of(change: &Change) -> bool {
         !change.address().contains(STAND_IN)
-            && change.values().present().all(|value| !value.to_json().contains(STAND_IN))
+            && change
+                .values()
+                .present()
+                .all(|value| !value.to_json().contains(STAND_IN))
     }
 
     /// Whether `whole` parses to the value of `small` with each run's entries in place of its stand-in.
     pub fn holds(&self, small: &[u8], whole: &[u8], nesting: usize) -> bool {
         let check = || {
             let (small, whole) = (Text::decode(small)?, Text::decode(whole)?);
-            let [small, whole] = [&small, &whole].map(|text| Document::parse(Format::Yaml, &text.body, nesting).ok());
+            let [small, whole] = [&small, &whole]
+                .map(|text| Document::parse(Format::Yaml, &text.body, nesting).ok());
             Some(self.matches(small?.data(), whole?.data()))
         };
         check() == Some(true)
@@ -94,10 +123,17 @@ impl<'a> Folded<'a> {
         }
         let mut rest = whole.entries();
         let all_match = small.entries().iter().all(|entry| {
-            let fold = entry.key.strip_prefix(STAND_IN).and_then(|index| self.folds.get(index.parse::<usize>().ok()?));
-            let Some(taken) = rest.split_off(..fold.map_or(1, |fold| fold.entries)) else { return false };
+            let fold = entry
+                .key
+                .strip_prefix(STAND_IN)
+                .and_then(|index| self.folds.get(index.parse::<usize>().ok()?));
+            let Some(taken) = rest.split_off(..fold.map_or(1, |fold| fold.entries)) else {
+                return false;
+            };
             match (fold, taken) {
-                (Some(_), _) => taken.iter().all(|entry| entry.occurrence == 0 && stands_alone(&entry.node)),
+                (Some(_), _) => taken
+                    .iter()
+                    .all(|entry| entry.occurrence == 0 && stands_alone(&entry.node)),
                 (None, [other]) => {
                     (&entry.key, entry.occurrence) == (&other.key, other.occurrence)
                         && self.matches(&entry.node, &other.node)
@@ -117,9 +153,18 @@ fn stands_alone(node: &Node<'_>) -> bool {
 }
 
 fn shared_length(one: &[u8], other: &[u8]) -> usize {
-    let blocks =
-        one.chunks_exact(256).zip(other.chunks_exact(256)).take_while(|(one, other)| one == other).count() * 256;
-    blocks + one[blocks..].iter().zip(&other[blocks..]).take_while(|(one, other)| one == other).count()
+    let blocks = one
+        .chunks_exact(256)
+        .zip(other.chunks_exact(256))
+        .take_while(|(one, other)| one == other)
+        .count()
+        * 256;
+    blocks
+        + one[blocks..]
+            .iter()
+            .zip(&other[blocks..])
+            .take_while(|(one, other)| one == other)
+            .count()
 }
 
 /// Stretches of whole lines that all three texts have, in order: where each starts on each side, and its length.
@@ -132,16 +177,18 @@ fn shared_regions(texts: [&[u8]; 3]) -> Vec<([usize; 3], usize)> {
         regions.push((at, length));
         let rests = rests.map(|rest| &rest[length..]);
         // Each failure doubles the distance, so a file that differs everywhere is given up after a few tries.
-        let skips =
-            std::iter::successors(Some(ANCHOR), |skip| skip.checked_mul(2)).take_while(|skip| *skip < rests[0].len());
+        let skips = std::iter::successors(Some(ANCHOR), |skip| skip.checked_mul(2))
+            .take_while(|skip| *skip < rests[0].len());
         let back_in_step = |skip: usize| {
             let feed = skip + memchr::memchr(b'\n', &rests[0][skip..])?;
             let anchor = rests[0].get(feed..feed + ANCHOR)?;
-            let [live, target] =
-                [rests[1], rests[2]].map(|rest| memmem::find(&rest[..rest.len().min(feed + WINDOW)], anchor));
+            let [live, target] = [rests[1], rests[2]]
+                .map(|rest| memmem::find(&rest[..rest.len().min(feed + WINDOW)], anchor));
             Some([feed, live?, target?])
         };
-        let Some(feeds) = skips.into_iter().find_map(back_in_step) else { return regions };
+        let Some(feeds) = skips.into_iter().find_map(back_in_step) else {
+            return regions;
+        };
         at = [0, 1, 2].map(|side| at[side] + length + feeds[side] + 1);
     }
 }
@@ -158,20 +205,34 @@ fn runs(region: &[u8]) -> Vec<Run> {
     let mut lines = Vec::new();
     let mut start = 0;
     for end in memchr::memchr_iter(b'\n', region) {
-        let indent = region[start..end].iter().take_while(|byte| **byte == b' ').count();
+        let indent = region[start..end]
+            .iter()
+            .take_while(|byte| **byte == b' ')
+            .count();
         match region[start + indent] {
             b'#' | b'\n' | b'\r' => {}
-            first => lines.push((start, indent, first.is_ascii_alphanumeric() || matches!(first, b'_' | b'"' | b'\''))),
+            first => lines.push((
+                start,
+                indent,
+                first.is_ascii_alphanumeric() || matches!(first, b'_' | b'"' | b'\''),
+            )),
         }
         start = end + 1;
     }
     let (mut runs, mut next) = (Vec::new(), 0);
     while let Some(&(start, indent, is_key)) = lines.get(next) {
-        let inside = lines[next..].iter().enumerate().take_while(|(_, (_, own, _))| is_key && *own >= indent);
+        let inside = lines[next..]
+            .iter()
+            .enumerate()
+            .take_while(|(_, (_, own, _))| is_key && *own >= indent);
         let keys = inside.filter(|(_, (_, own, is_key))| *own == indent && *is_key);
         let (entries, (last, _)) = keys.enumerate().last().unwrap_or((0, (0, &lines[next])));
         let range = start..lines[next + last].0;
-        runs.extend((range.len() >= SMALLEST_FOLD).then_some(Run { range, indent, entries }));
+        runs.extend((range.len() >= SMALLEST_FOLD).then_some(Run {
+            range,
+            indent,
+            entries,
+        }));
         next += last + 1;
     }
     runs
@@ -195,13 +256,36 @@ mod tests {
     /// Merges with folding, and checks the result against the same merge without it. Returns the conflicts.
     fn merged(installed: &str, live: &str, target: &str) -> (String, Vec<String>) {
         let results = ["", &format!("# {STAND_IN}\n")].map(|header| {
-            let texts = Sides { installed, live, target }.map(|text| format!("{header}{text}"));
-            let merged = merge_bytes("a.yaml", texts.as_ref().map(String::as_bytes), &Options::default()).unwrap();
-            let [live, installed] =
-                [merged.live, merged.installed].map(|bytes| String::from_utf8(bytes).unwrap().replacen(header, "", 1));
-            (live, installed, merged.changes.iter().map(|change| (change.address(), change.class)).collect::<Vec<_>>())
+            let texts = Sides {
+                installed,
+                live,
+                target,
+            }
+            .map(|text| format!("{header}{text}"));
+            let merged = merge_bytes(
+                "a.yaml",
+                texts.as_ref().map(String::as_bytes),
+                &Options::default(),
+            )
+            .unwrap();
+            let [live, installed] = [merged.live, merged.installed]
+                .map(|bytes| String::from_utf8(bytes).unwrap().replacen(header, "", 1));
+            (
+                live,
+                installed,
+                merged
+                    .changes
+                    .iter()
+                    .map(|change| (change.address(), change.class))
+                    .collect::<Vec<_>>(),
+            )
         });
-        assert!(results[0] == results[1], "{:?} against {:?}", results[0].2, results[1].2);
+        assert!(
+            results[0] == results[1],
+            "{:?} against {:?}",
+            results[0].2,
+            results[1].2
+        );
         let [(live, _, changes), _] = results;
         (
             live,
@@ -215,26 +299,53 @@ mod tests {
 
     #[test]
     fn scattered_edits_leave_little_to_merge() {
-        let ours = |text: &str| text.replace("size: 100\n", "size: 7  # ours\n").replace("size: 1900\n", "size: 8\n");
-        let target = file().replace("size: 900\n", "size: 9\n    more: 1\n").replace("size: 1900\n", "size: 9\n");
+        let ours = |text: &str| {
+            text.replace("size: 100\n", "size: 7  # ours\n")
+                .replace("size: 1900\n", "size: 8\n")
+        };
+        let target = file()
+            .replace("size: 900\n", "size: 9\n    more: 1\n")
+            .replace("size: 1900\n", "size: 9\n");
         let (installed, live) = (file(), ours(&file()));
-        let folded =
-            Folded::of(Sides { installed: &installed, live: &live, target: &target }.map(String::as_bytes)).unwrap();
-        assert!(folded.texts.live.len() < live.len() / 20 && folded.holds(&folded.texts.live, live.as_bytes(), 128));
-        assert_eq!(folded.unfold(&folded.texts.target).unwrap(), target.as_bytes());
+        let folded = Folded::of(
+            Sides {
+                installed: &installed,
+                live: &live,
+                target: &target,
+            }
+            .map(String::as_bytes),
+        )
+        .unwrap();
+        assert!(
+            folded.texts.live.len() < live.len() / 20
+                && folded.holds(&folded.texts.live, live.as_bytes(), 128)
+        );
+        assert_eq!(
+            folded.unfold(&folded.texts.target).unwrap(),
+            target.as_bytes()
+        );
         let wanted = ours(&file().replace("size: 900\n", "size: 9\n    more: 1\n"));
-        assert_eq!(merged(&installed, &live, &target), (wanted, vec!["a.yaml:commands.command-1900.size".to_owned()]));
+        assert_eq!(
+            merged(&installed, &live, &target),
+            (wanted, vec!["a.yaml:commands.command-1900.size".to_owned()])
+        );
     }
 
     #[test]
     fn what_only_looks_like_a_run_of_keys_is_merged_whole() {
         let edits = |text: String| {
-            [text.clone(), text.replace("tail: 1", "tail: 2"), text.replace("size: 1000\n", "size: 0\n")]
+            [
+                text.clone(),
+                text.replace("tail: 1", "tail: 2"),
+                text.replace("size: 1000\n", "size: 0\n"),
+            ]
         };
         for text in [
             file().replace("commands:\n", "commands: |\n"),
             file().replace("commands:\n", "commands:\n-\n"),
-            file().replace("size: 5\n", "size: &five 5\n").replace("size: 1500\n", "size: *five\n"),
+            file()
+                .replace("size: 5\n", "size: &five 5\n")
+                .replace("size: 1500\n", "size: *five\n"),
             file().replace("command-1500:", "command-5:"),
             file().replace("size: 500\n", "size: [\n"),
         ] {
@@ -248,8 +359,18 @@ mod tests {
         let live = file().replace("size: 1999\n", "size: 0\n");
         for (target, conflicts) in [
             (file().replace("commands:", "renamed:"), 1),
-            (file().replace("  command-1000:", "others:\n  command-1000:"), 1),
-            (format!("name: big\ncommands:\n{}{}tail: 1\n", commands(1000..2000), commands(0..1000)), 0),
+            (
+                file().replace("  command-1000:", "others:\n  command-1000:"),
+                1,
+            ),
+            (
+                format!(
+                    "name: big\ncommands:\n{}{}tail: 1\n",
+                    commands(1000..2000),
+                    commands(0..1000)
+                ),
+                0,
+            ),
             (file().replace("tail: 1", "  command-5: again\ntail: 1"), 0),
         ] {
             assert_eq!(merged(&file(), &live, &target).1.len(), conflicts);

@@ -21,31 +21,53 @@ const MOST_CANDIDATES: usize = 16;
 /// The pairs of indices whose entries are worth comparing.
 pub fn candidates(old: &[(usize, &Entry<'_>)], new: &[(usize, &Entry<'_>)]) -> Vec<(usize, usize)> {
     if old.len().saturating_mul(new.len()) <= MOST_COMPARISONS {
-        return old.iter().flat_map(|(from, _)| new.iter().map(|(to, _)| (*from, *to))).collect();
+        return old
+            .iter()
+            .flat_map(|(from, _)| new.iter().map(|(to, _)| (*from, *to)))
+            .collect();
     }
     let mut holders: HashMap<u64, [Vec<usize>; 2]> = HashMap::new();
     for (slot, entries) in [old, new].into_iter().enumerate() {
         for (at, entry) in entries {
             let mut found = HashSet::new();
             features(&entry.node, 0, &mut found);
-            found.into_iter().for_each(|feature| holders.entry(feature).or_default()[slot].push(*at));
+            found
+                .into_iter()
+                .for_each(|feature| holders.entry(feature).or_default()[slot].push(*at));
         }
     }
     let mut shared: HashMap<(usize, usize), usize> = HashMap::new();
-    for [old, new] in holders.values().filter(|holders| holders.iter().all(|side| side.len() <= RARE)) {
-        for pair in old.iter().flat_map(|from| new.iter().map(|to| (*from, *to))) {
+    for [old, new] in holders
+        .values()
+        .filter(|holders| holders.iter().all(|side| side.len() <= RARE))
+    {
+        for pair in old
+            .iter()
+            .flat_map(|from| new.iter().map(|to| (*from, *to)))
+        {
             *shared.entry(pair).or_default() += 1;
         }
     }
     let mut pairs: Vec<(usize, usize)> = shared.keys().copied().collect();
     pairs.sort_by_cached_key(|pair| (pair.0, Reverse(shared[pair]), pair.1));
-    pairs.chunk_by(|one, other| one.0 == other.0).flat_map(|best| best.iter().take(MOST_CANDIDATES)).copied().collect()
+    pairs
+        .chunk_by(|one, other| one.0 == other.0)
+        .flat_map(|best| best.iter().take(MOST_CANDIDATES))
+        .copied()
+        .collect()
 }
 
 /// Collects a hash for each line of each scalar in a value, with the keys that lead to it.
 fn features(node: &Node<'_>, path: u64, found: &mut HashSet<u64>) {
-    found.extend(node.text().unwrap_or_default().lines().map(|line| hash_of((path, line.trim()))));
-    node.entries().iter().for_each(|entry| features(&entry.node, hash_of((path, &entry.key)), found));
+    found.extend(
+        node.text()
+            .unwrap_or_default()
+            .lines()
+            .map(|line| hash_of((path, line.trim()))),
+    );
+    node.entries()
+        .iter()
+        .for_each(|entry| features(&entry.node, hash_of((path, &entry.key)), found));
 }
 
 /// The pairs that are clearly alike, and clearly each other's best.
@@ -58,8 +80,10 @@ pub fn clear_matches(mut scores: Vec<(usize, usize, f64)>) -> Vec<(usize, usize)
             (*best, *second) = (best.max(*score), second.max(best.min(*score)));
         }
     }
-    let wins =
-        |end, score: f64| tops.get(&end).is_some_and(|(best, second)| score >= *best && score - second >= MARGIN);
+    let wins = |end, score: f64| {
+        tops.get(&end)
+            .is_some_and(|(best, second)| score >= *best && score - second >= MARGIN)
+    };
     let clear = scores.into_iter().filter(|(old, new, score)| {
         *score >= CLEARLY_ALIKE && wins((false, *old), *score) && wins((true, *new), *score)
     });
@@ -68,39 +92,67 @@ pub fn clear_matches(mut scores: Vec<(usize, usize, f64)>) -> Vec<(usize, usize)
 
 /// From 0 to 1. `is_runtime` tells the keys that a runtime changes.
 pub fn item_likeness(old: &Node<'_>, new: &Node<'_>, is_runtime: &impl Fn(&str) -> bool) -> f64 {
-    let differs = |entry: &Entry<'_>| new.get(&entry.key).is_some_and(|other| other.hash != entry.node.hash);
+    let differs = |entry: &Entry<'_>| {
+        new.get(&entry.key)
+            .is_some_and(|other| other.hash != entry.node.hash)
+    };
     let says_what_it_is = |key: &str| key == "kind" || key.ends_with("type");
-    let is_another = old.entries().iter().any(|entry| says_what_it_is(&entry.key) && differs(entry));
+    let is_another = old
+        .entries()
+        .iter()
+        .any(|entry| says_what_it_is(&entry.key) && differs(entry));
     if is_another
         || are_named_apart(old, new)
-        || identity(old, None).zip(identity(new, None)).is_some_and(|(old, new)| old != new)
+        || identity(old, None)
+            .zip(identity(new, None))
+            .is_some_and(|(old, new)| old != new)
     {
         return 0.0;
     }
     // A position shifts when a neighbour is inserted, and a runtime's field says nothing once it has changed.
-    let is_same = |key: &str| old.get(key).map(|node| node.hash) == new.get(key).map(|node| node.hash);
-    likeness(old, new, &|key| !key.ends_with("position") && (!is_runtime(key) || is_same(key)))
+    let is_same =
+        |key: &str| old.get(key).map(|node| node.hash) == new.get(key).map(|node| node.hash);
+    likeness(old, new, &|key| {
+        !key.ends_with("position") && (!is_runtime(key) || is_same(key))
+    })
 }
 
 /// From 0 to 1. Only the top-level keys that `counts` are weighed.
 fn likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -> f64 {
-    let share = |common: f64, total: usize| if total == 0 { 1.0 } else { 2.0 * common / total as f64 };
+    let share = |common: f64, total: usize| {
+        if total == 0 {
+            1.0
+        } else {
+            2.0 * common / total as f64
+        }
+    };
     if old.hash == new.hash {
         1.0
     } else if old.is_map() && new.is_map() {
         let counted = |entry: &&Entry<'_>| counts(&entry.key);
-        let others: HashMap<&str, &Node<'_>> =
-            new.entries().iter().filter(counted).map(|entry| (&*entry.key, &entry.node)).collect();
+        let others: HashMap<&str, &Node<'_>> = new
+            .entries()
+            .iter()
+            .filter(counted)
+            .map(|entry| (&*entry.key, &entry.node))
+            .collect();
         let own = old.entries().iter().filter(counted);
-        let common =
-            own.clone().filter_map(|entry| Some(likeness(&entry.node, others.get(&*entry.key)?, &|_| true))).sum();
+        let common = own
+            .clone()
+            .filter_map(|entry| Some(likeness(&entry.node, others.get(&*entry.key)?, &|_| true)))
+            .sum();
         share(common, own.count() + others.len())
     } else if old.is_list() && new.is_list() {
-        let (old, new): (HashSet<u64>, HashSet<u64>) =
-            (old.items().map(|item| item.hash).collect(), new.items().map(|item| item.hash).collect());
+        let (old, new): (HashSet<u64>, HashSet<u64>) = (
+            old.items().map(|item| item.hash).collect(),
+            new.items().map(|item| item.hash).collect(),
+        );
         share(old.intersection(&new).count() as f64, old.len() + new.len())
     } else {
-        let texts = old.as_str().zip(new.as_str()).filter(|(old, _)| old.contains('\n'));
+        let texts = old
+            .as_str()
+            .zip(new.as_str())
+            .filter(|(old, _)| old.contains('\n'));
         texts.map_or(0.0, |(old, new)| lines::similarity(old, new))
     }
 }
@@ -110,10 +162,16 @@ fn likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -> f6
 pub fn have_diverged(items: Sides<&Node<'_>>) -> bool {
     let is_renamed_on = |side: Side| {
         items.installed.entries().iter().any(|entry| {
-            let texts = entry.node.as_str().zip(items[side].get(&entry.key).and_then(Node::as_str));
+            let texts = entry
+                .node
+                .as_str()
+                .zip(items[side].get(&entry.key).and_then(Node::as_str));
             texts.is_some_and(|texts| {
-                let [old, new] = <[&str; 2]>::from(texts).map(|text| &text[..text.floor_char_boundary(200)]);
-                !new.contains(old) && !old.contains(new) && strsim::normalized_levenshtein(old, new) < CLEARLY_ALIKE
+                let [old, new] =
+                    <[&str; 2]>::from(texts).map(|text| &text[..text.floor_char_boundary(200)]);
+                !new.contains(old)
+                    && !old.contains(new)
+                    && strsim::normalized_levenshtein(old, new) < CLEARLY_ALIKE
             })
         })
     };
@@ -125,5 +183,7 @@ pub fn have_diverged(items: Sides<&Node<'_>>) -> bool {
 
 /// Whether two documents name themselves differently, as Kubernetes objects do.
 pub fn are_named_apart(one: &Node<'_>, other: &Node<'_>) -> bool {
-    one.at("metadata.name").zip(other.at("metadata.name")).is_some_and(|(one, other)| one.hash != other.hash)
+    one.at("metadata.name")
+        .zip(other.at("metadata.name"))
+        .is_some_and(|(one, other)| one.hash != other.hash)
 }

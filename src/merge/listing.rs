@@ -68,7 +68,11 @@ pub struct FileState {
 
 impl FileState {
     pub fn of(bytes: &[u8], kind: FileKind) -> FileState {
-        FileState { digest: Digest::of(bytes), size: bytes.len() as u64, kind }
+        FileState {
+            digest: Digest::of(bytes),
+            size: bytes.len() as u64,
+            kind,
+        }
     }
 
     pub fn is_link(&self) -> bool {
@@ -107,7 +111,10 @@ impl Listing {
     }
 
     pub fn get(&self, path: &str) -> Option<FileState> {
-        self.0.binary_search_by(|(other, _)| other.as_str().cmp(path)).ok().map(|index| self.0[index].1)
+        self.0
+            .binary_search_by(|(other, _)| other.as_str().cmp(path))
+            .ok()
+            .map(|index| self.0[index].1)
     }
 
     pub fn files(&self) -> &[(String, FileState)] {
@@ -122,34 +129,70 @@ impl Listing {
     pub fn under(&self, folder: &str) -> &[(String, FileState)] {
         let prefix = format!("{folder}/");
         let start = self.0.partition_point(|(path, _)| *path < prefix);
-        &self.0[start..start + self.0[start..].partition_point(|(path, _)| path.starts_with(&prefix))]
+        &self.0
+            [start..start + self.0[start..].partition_point(|(path, _)| path.starts_with(&prefix))]
     }
 
     /// This listing with some files replaced, added, or removed.
     pub fn with(&self, changes: &BTreeMap<String, Option<FileState>>) -> Listing {
-        let kept = self.0.iter().filter(|(path, _)| !changes.contains_key(path)).cloned();
-        kept.chain(changes.iter().filter_map(|(path, state)| Some((path.clone(), (*state)?)))).collect()
+        let kept = self
+            .0
+            .iter()
+            .filter(|(path, _)| !changes.contains_key(path))
+            .cloned();
+        kept.chain(
+            changes
+                .iter()
+                .filter_map(|(path, state)| Some((path.clone(), (*state)?))),
+        )
+        .collect()
     }
 
     /// Every path that any side has, in order, with its three states.
-    pub fn zip(listings: Sides<&Listing>) -> impl Iterator<Item = (&str, Sides<Option<FileState>>)> {
+    pub fn zip(
+        listings: Sides<&Listing>,
+    ) -> impl Iterator<Item = (&str, Sides<Option<FileState>>)> {
         let mut rests = listings.map(|listing| listing.0.as_slice()).into_array();
         std::iter::from_fn(move || {
             // Nearly every file is on all sides.
-            if let [[(path, installed), one @ ..], [(second, live), two @ ..], [(third, target), three @ ..]] = rests
+            if let [
+                [(path, installed), one @ ..],
+                [(second, live), two @ ..],
+                [(third, target), three @ ..],
+            ] = rests
                 && path == second
                 && path == third
             {
                 rests = [one, two, three];
-                return Some((path.as_str(), Sides { installed, live, target }.map(|state| Some(*state))));
+                return Some((
+                    path.as_str(),
+                    Sides {
+                        installed,
+                        live,
+                        target,
+                    }
+                    .map(|state| Some(*state)),
+                ));
             }
-            let path = rests.iter().filter_map(|rest| rest.first()).map(|(path, _)| path.as_str()).min()?;
+            let path = rests
+                .iter()
+                .filter_map(|rest| rest.first())
+                .map(|(path, _)| path.as_str())
+                .min()?;
             let [installed, live, target] = rests.each_mut().map(|rest| {
-                let ((_, state), after) = rest.split_first().filter(|((first, _), _)| first == path)?;
+                let ((_, state), after) =
+                    rest.split_first().filter(|((first, _), _)| first == path)?;
                 *rest = after;
                 Some(*state)
             });
-            Some((path, Sides { installed, live, target }))
+            Some((
+                path,
+                Sides {
+                    installed,
+                    live,
+                    target,
+                },
+            ))
         })
     }
 
@@ -157,7 +200,12 @@ impl Listing {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.0.iter().map(|(path, _)| path.len() + 42).sum());
         for (path, state) in &self.0 {
-            for part in [path.as_bytes(), &[0, state.kind as u8], &state.size.to_le_bytes(), &state.digest.0] {
+            for part in [
+                path.as_bytes(),
+                &[0, state.kind as u8],
+                &state.size.to_le_bytes(),
+                &state.digest.0,
+            ] {
                 bytes.extend_from_slice(part);
             }
         }
@@ -171,8 +219,13 @@ impl Listing {
             let ([_, kind], rest) = rest.split_first_chunk()?;
             let (size, rest) = rest.split_first_chunk()?;
             let (digest, rest) = rest.split_first_chunk()?;
-            let kind = *[FileKind::Plain, FileKind::Executable, FileKind::Link].get(usize::from(*kind))?;
-            let state = FileState { digest: Digest(*digest), size: u64::from_le_bytes(*size), kind };
+            let kind =
+                *[FileKind::Plain, FileKind::Executable, FileKind::Link].get(usize::from(*kind))?;
+            let state = FileState {
+                digest: Digest(*digest),
+                size: u64::from_le_bytes(*size),
+                kind,
+            };
             files.push((String::from_utf8(path.to_vec()).ok()?, state));
             bytes = rest;
         }

@@ -19,13 +19,21 @@ pub fn orders(rows: &[Row]) -> Sides<Vec<usize>> {
 /// Live, unless only the target has reordered.
 pub fn leading_side(rows: &[Row]) -> Side {
     let orders = orders(rows);
-    if orders.live == orders.installed && orders.target != orders.live { Side::Target } else { Side::Live }
+    if orders.live == orders.installed && orders.target != orders.live {
+        Side::Target
+    } else {
+        Side::Live
+    }
 }
 
 /// Every row, in the order of `first`. A row that `first` lacks follows its neighbour on the side that has it.
 /// Where both sides insert at one place, live's rows come first, for as long as `may_follow(live's, target's)`.
 pub fn arranged(rows: &[Row], first: Side, may_follow: impl Fn(&Row, &Row) -> bool) -> Vec<usize> {
-    let second = if first == Side::Live { Side::Target } else { Side::Live };
+    let second = if first == Side::Live {
+        Side::Target
+    } else {
+        Side::Live
+    };
     let mut after: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
     let mut anchor = None;
     for row in in_order(rows, second) {
@@ -40,20 +48,27 @@ pub fn arranged(rows: &[Row], first: Side, may_follow: impl Fn(&Row, &Row) -> bo
         let is_lives_own = first == Side::Live && rows[row].at[second].is_none();
         let is_new = |row: usize| rows[row].at.installed.is_none();
         // Rows that the target dropped are passed too, so that a replacement lands where the old row stood.
-        let passes = |next: &usize| is_lives_own && (!is_new(row) || may_follow(&rows[row], &rows[*next]));
+        let passes =
+            |next: &usize| is_lives_own && (!is_new(row) || may_follow(&rows[row], &rows[*next]));
         order.extend(waiting.drain(..waiting.iter().position(passes).unwrap_or(waiting.len())));
         order.push(row);
         waiting.extend(after.remove(&Some(row)).unwrap_or_default());
     }
     order.extend(waiting);
-    order.extend((0..rows.len()).filter(|row| rows[*row].at[first].is_none() && rows[*row].at[second].is_none()));
+    order.extend(
+        (0..rows.len())
+            .filter(|row| rows[*row].at[first].is_none() && rows[*row].at[second].is_none()),
+    );
     order
 }
 
 /// The order of a list's rows. An item that replaces another is no insertion: it stays on the old item's side of what
 /// the other side inserted.
 pub fn arranged_items(rows: &[Row], all: Entries<'_>, first: Side) -> Vec<usize> {
-    let has_own = |side: Side| rows.iter().any(|row| row.at[side].is_some() && row.at.present().count() == 1);
+    let has_own = |side: Side| {
+        rows.iter()
+            .any(|row| row.at[side].is_some() && row.at.present().count() == 1)
+    };
     if !has_own(Side::Live) || !has_own(Side::Target) {
         return arranged(rows, first, |_, _| true);
     }
@@ -61,19 +76,29 @@ pub fn arranged_items(rows: &[Row], all: Entries<'_>, first: Side) -> Vec<usize>
     let places = |side: Side, other: Side| {
         let mut places = vec![None; all[side].len()];
         for (old, new) in replacements(rows, all, side) {
-            rows[new].at[side].into_iter().for_each(|at| places[at] = rows[old].at[other]);
+            rows[new].at[side]
+                .into_iter()
+                .for_each(|at| places[at] = rows[old].at[other]);
         }
         places
     };
-    let (in_target, mut in_live) = (places(Side::Live, Side::Target), places(Side::Target, Side::Live));
+    let (in_target, mut in_live) = (
+        places(Side::Live, Side::Target),
+        places(Side::Target, Side::Live),
+    );
     // What the target inserted just before a replacement stays before it.
-    let is_new: HashSet<usize> =
-        rows.iter().filter(|row| row.at.live.is_none()).filter_map(|row| row.at.target).collect();
+    let is_new: HashSet<usize> = rows
+        .iter()
+        .filter(|row| row.at.live.is_none())
+        .filter_map(|row| row.at.target)
+        .collect();
     for at in (1..in_live.len()).rev().filter(|at| is_new.contains(at)) {
         in_live[at - 1] = in_live[at - 1].or(in_live[at]);
     }
     arranged(rows, first, |own, next| {
-        let Some((own, next)) = own.at.live.zip(next.at.target) else { return true };
+        let Some((own, next)) = own.at.live.zip(next.at.target) else {
+            return true;
+        };
         in_live[next].is_none_or(|old| own < old) && in_target[own].is_none_or(|old| old <= next)
     })
 }

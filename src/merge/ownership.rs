@@ -14,10 +14,13 @@ impl FileRules<'_> {
         [old, new]: [Option<&Node<'_>>; 2],
         passes: fn(Handling) -> bool,
     ) -> bool {
-        if old.map(|node| node.hash) == new.map(|node| node.hash) || passes(self.handling(address)) {
+        if old.map(|node| node.hash) == new.map(|node| node.hash) || passes(self.handling(address))
+        {
             return true;
         }
-        let Some(parent) = new.or(old).filter(|parent| !parent.entries().is_empty() || old.is_some() && new.is_some())
+        let Some(parent) = new
+            .or(old)
+            .filter(|parent| !parent.entries().is_empty() || old.is_some() && new.is_some())
         else {
             return false;
         };
@@ -34,9 +37,17 @@ impl FileRules<'_> {
         };
         rows.iter().enumerate().all(|(index, row)| {
             let field = row.entries(all);
-            address.steps.extend(field.present().next().map(|entry| align::step_to(parent, index, entry)));
-            let is_same =
-                self.differ_only_in(address, [field.installed, field.live].map(|entry| Some(&entry?.node)), passes);
+            address.steps.extend(
+                field
+                    .present()
+                    .next()
+                    .map(|entry| align::step_to(parent, index, entry)),
+            );
+            let is_same = self.differ_only_in(
+                address,
+                [field.installed, field.live].map(|entry| Some(&entry?.node)),
+                passes,
+            );
             address.steps.pop();
             is_same
         })
@@ -47,8 +58,8 @@ impl FileRules<'_> {
         let may_have = self.has_below(address, |handling| handling == Handling::TakeTarget);
         let is_enforced = |(index, entry): (usize, &Entry<'_>)| {
             address.steps.push(align::step_to(node, index, entry));
-            let is_enforced =
-                self.handling(address) == Handling::TakeTarget || self.enforces_inside(address, &entry.node);
+            let is_enforced = self.handling(address) == Handling::TakeTarget
+                || self.enforces_inside(address, &entry.node);
             address.steps.pop();
             is_enforced
         };

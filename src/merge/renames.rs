@@ -15,7 +15,11 @@ const LARGEST_COMPARED: u64 = 8 << 20;
 pub type Files<'a> = [(&'a str, FileState)];
 
 /// Old path to new path, where the match is clear.
-pub fn find<'a>(removed: &Files<'a>, added: &Files<'a>, contents: &dyn Contents) -> Result<BTreeMap<&'a str, &'a str>> {
+pub fn find<'a>(
+    removed: &Files<'a>,
+    added: &Files<'a>,
+    contents: &dyn Contents,
+) -> Result<BTreeMap<&'a str, &'a str>> {
     let mut found = BTreeMap::new();
     let mut twins: HashMap<_, [Vec<&str>; 2]> = HashMap::new();
     for (slot, files) in [removed, added].into_iter().enumerate() {
@@ -29,21 +33,32 @@ pub fn find<'a>(removed: &Files<'a>, added: &Files<'a>, contents: &dyn Contents)
             // Among identical files, only the name can tell.
             _ => {
                 let new = by_unique_name(&new);
-                found.extend(by_unique_name(&old).into_iter().filter_map(|(name, old)| old.zip(*new.get(name)?)));
+                found.extend(
+                    by_unique_name(&old)
+                        .into_iter()
+                        .filter_map(|(name, old)| old.zip(*new.get(name)?)),
+                );
             }
         }
     }
 
     let taken: HashSet<&str> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
-    let (old, new) =
-        (lines_of(removed, &taken, Side::Installed, contents)?, lines_of(added, &taken, Side::Target, contents)?);
+    let (old, new) = (
+        lines_of(removed, &taken, Side::Installed, contents)?,
+        lines_of(added, &taken, Side::Target, contents)?,
+    );
     let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
     for (index, (_, lines)) in new.iter().enumerate() {
-        lines.iter().for_each(|line| holders.entry(*line).or_default().push(index));
+        lines
+            .iter()
+            .for_each(|line| holders.entry(*line).or_default().push(index));
     }
     let mut scores = Vec::new();
     for (index, (_, lines)) in old.iter().enumerate() {
-        let telling = lines.iter().filter_map(|line| holders.get(line)).filter(|holders| holders.len() <= COMMON_LINE);
+        let telling = lines
+            .iter()
+            .filter_map(|line| holders.get(line))
+            .filter(|holders| holders.len() <= COMMON_LINE);
         for candidate in telling.flatten().copied().collect::<HashSet<usize>>() {
             let other = &new[candidate].1;
             scores.push((
@@ -53,14 +68,21 @@ pub fn find<'a>(removed: &Files<'a>, added: &Files<'a>, contents: &dyn Contents)
             ));
         }
     }
-    found.extend(clear_matches(scores).into_iter().map(|(from, to)| (old[from].0, new[to].0)));
+    found.extend(
+        clear_matches(scores)
+            .into_iter()
+            .map(|(from, to)| (old[from].0, new[to].0)),
+    );
     Ok(found)
 }
 
 fn by_unique_name<'a>(paths: &[&'a str]) -> HashMap<&'a str, Option<&'a str>> {
     let mut named = HashMap::new();
     for path in paths {
-        named.entry(path.rsplit('/').next().unwrap_or(path)).and_modify(|only| *only = None).or_insert(Some(*path));
+        named
+            .entry(path.rsplit('/').next().unwrap_or(path))
+            .and_modify(|only| *only = None)
+            .or_insert(Some(*path));
     }
     named
 }
@@ -73,12 +95,21 @@ fn lines_of<'a>(
     contents: &dyn Contents,
 ) -> Result<Vec<(&'a str, HashSet<u64>)>> {
     let mut all = Vec::new();
-    for (path, state) in
-        files.iter().filter(|(path, state)| !taken.contains(path) && !state.is_link() && state.size <= LARGEST_COMPARED)
-    {
+    for (path, state) in files.iter().filter(|(path, state)| {
+        !taken.contains(path) && !state.is_link() && state.size <= LARGEST_COMPARED
+    }) {
         if let Some(text) = Text::decode(&contents.load(side, path, state)?) {
-            let lines = text.body.lines().map(|line| line.trim().trim_end_matches(','));
-            all.push((*path, lines.filter(|line| line.contains(char::is_alphanumeric)).map(hash_of).collect()));
+            let lines = text
+                .body
+                .lines()
+                .map(|line| line.trim().trim_end_matches(','));
+            all.push((
+                *path,
+                lines
+                    .filter(|line| line.contains(char::is_alphanumeric))
+                    .map(hash_of)
+                    .collect(),
+            ));
         }
     }
     Ok(all)

@@ -13,8 +13,16 @@ const STORES: [&str; 2] = ["credentials", "secrets"];
 /// `credentials.pass`.
 fn is_secret_path(steps: &[Step]) -> bool {
     match steps {
-        [.., parent, _] if STORES.iter().any(|store| parent.name.eq_ignore_ascii_case(store)) => true,
-        [.., parent, last] if last.name == "value" || last.name.parse::<usize>().is_ok() => is_secret_key(&parent.name),
+        [.., parent, _]
+            if STORES
+                .iter()
+                .any(|store| parent.name.eq_ignore_ascii_case(store)) =>
+        {
+            true
+        }
+        [.., parent, last] if last.name == "value" || last.name.parse::<usize>().is_ok() => {
+            is_secret_key(&parent.name)
+        }
         [.., last] => is_secret_key(&last.name),
         [] => false,
     }
@@ -29,7 +37,11 @@ pub struct Masker<'r> {
 impl Masker<'_> {
     /// The value at `address`, fit to be shown.
     pub fn value(&self, address: &Address, node: &Node<'_>) -> Data {
-        if self.show_secrets { node.into() } else { self.visit(&mut address.clone(), node, false, &mut Vec::new()) }
+        if self.show_secrets {
+            node.into()
+        } else {
+            self.visit(&mut address.clone(), node, false, &mut Vec::new())
+        }
     }
 
     fn visit<'a>(
@@ -40,7 +52,8 @@ impl Masker<'_> {
         hidden: &mut Vec<&'a str>,
     ) -> Data {
         if let Value::Scalar(kind, text) = &node.value {
-            let is_secret = is_flag_value || is_secret_path(&address.steps) || self.rules.is_secret(address);
+            let is_secret =
+                is_flag_value || is_secret_path(&address.steps) || self.rules.is_secret(address);
             return match kind {
                 Kind::Null | Kind::Bool => node.into(),
                 _ if is_secret && !is_placeholder(text) => {
@@ -56,8 +69,11 @@ impl Masker<'_> {
             address.steps.push(step_to(node, index, entry));
             let value = self.visit(address, &entry.node, follows_flag, hidden);
             address.steps.pop();
-            follows_flag =
-                node.is_list() && entry.node.text().is_some_and(|text| text.starts_with("--") && is_secret_key(text));
+            follows_flag = node.is_list()
+                && entry
+                    .node
+                    .text()
+                    .is_some_and(|text| text.starts_with("--") && is_secret_key(text));
             (entry.key.to_string(), value)
         });
         if node.is_map() {
@@ -73,10 +89,15 @@ impl Masker<'_> {
         if self.show_secrets {
             return text.to_owned();
         }
-        let document = Format::of(path).and_then(|format| Document::parse(format, text, nesting).ok());
+        let document =
+            Format::of(path).and_then(|format| Document::parse(format, text, nesting).ok());
         let Some(document) = document.filter(|_| !self.rules.is_secret(&address)) else {
             // Where the fields cannot be told apart, a rule about any of them hides all.
-            return if self.rules.has_secrets() { format!("{MASK}\n") } else { mask_text(text).into_owned() };
+            return if self.rules.has_secrets() {
+                format!("{MASK}\n")
+            } else {
+                mask_text(text).into_owned()
+            };
         };
         let mut hidden = Vec::new();
         self.visit(&mut address, document.data(), false, &mut hidden);
@@ -88,7 +109,12 @@ impl Masker<'_> {
         let (mut shown, mut copied) = (String::new(), 0);
         for raw in hidden.into_iter().filter(|raw| !raw.is_empty()) {
             let start = raw.as_ptr().addr().saturating_sub(text.as_ptr().addr());
-            shown.extend([text.get(copied..start).unwrap_or_default(), "\"", MASK, "\""]);
+            shown.extend([
+                text.get(copied..start).unwrap_or_default(),
+                "\"",
+                MASK,
+                "\"",
+            ]);
             copied = start + raw.trim_end().len();
         }
         shown += text.get(copied..).unwrap_or_default();

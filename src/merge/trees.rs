@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::file::{Content, FileMerge, Job};
 use super::{
-    Address, Change, Class, Digest, FileKind, FileState, Listing, Observed, Obstacle, Options, Reason, Verdict,
-    derived, renames,
+    Address, Change, Class, Digest, FileKind, FileState, Listing, Observed, Obstacle, Options,
+    Reason, Verdict, derived, renames,
 };
 use crate::document::Data;
 use crate::error::{Error, Result};
@@ -46,24 +46,49 @@ pub struct TreeMerge {
 impl TreeMerge {
     /// Plans new content for a live file.
     pub fn write(&mut self, path: &str, live: Option<FileState>, bytes: Vec<u8>) {
-        let planned = self.writes.remove(path).unwrap_or(Write { before: live, after: live, renamed_from: None });
+        let planned = self.writes.remove(path).unwrap_or(Write {
+            before: live,
+            after: live,
+            renamed_from: None,
+        });
         let after = FileState::of(
             &bytes,
-            planned.after.filter(|state| !state.is_link()).map_or(FileKind::Plain, |state| state.kind),
+            planned
+                .after
+                .filter(|state| !state.is_link())
+                .map_or(FileKind::Plain, |state| state.kind),
         );
         if Some(after) != live {
             self.made.insert(after.digest, bytes);
-            self.writes.insert(path.to_owned(), Write { after: Some(after), ..planned });
+            self.writes.insert(
+                path.to_owned(),
+                Write {
+                    after: Some(after),
+                    ..planned
+                },
+            );
         }
     }
 
     /// What a live file will hold.
-    pub fn result(&self, path: &str, live: Option<FileState>, contents: &dyn Contents) -> Result<Option<Vec<u8>>> {
-        match self.writes.get(path).map_or((live, Side::Live), |write| (write.after, Side::Target)) {
+    pub fn result(
+        &self,
+        path: &str,
+        live: Option<FileState>,
+        contents: &dyn Contents,
+    ) -> Result<Option<Vec<u8>>> {
+        match self
+            .writes
+            .get(path)
+            .map_or((live, Side::Live), |write| (write.after, Side::Target))
+        {
             (None, _) => Ok(None),
-            (Some(state), side) => {
-                self.made.get(&state.digest).cloned().map_or_else(|| contents.load(side, path, &state), Ok).map(Some)
-            }
+            (Some(state), side) => self
+                .made
+                .get(&state.digest)
+                .cloned()
+                .map_or_else(|| contents.load(side, path, &state), Ok)
+                .map(Some),
         }
     }
 }
@@ -87,15 +112,30 @@ pub fn merge_trees(
     contents: &dyn Contents,
     options: &Options,
 ) -> Result<TreeMerge> {
-    let merger = Merger { live, contents, options };
-    let unsettled = Listing::zip(Sides { installed, live: &live.files, target }).filter(|(_, states)| {
+    let merger = Merger {
+        live,
+        contents,
+        options,
+    };
+    let unsettled = Listing::zip(Sides {
+        installed,
+        live: &live.files,
+        target,
+    })
+    .filter(|(_, states)| {
         (states.installed != states.live || states.live != states.target)
             && states.installed.or(states.target).is_some()
     });
-    let tasks = unsettled.map(|(path, states)| Task { paths: Sides::from_fn(|_| path), states });
+    let tasks = unsettled.map(|(path, states)| Task {
+        paths: Sides::from_fn(|_| path),
+        states,
+    });
     let mut tasks = merger.follow_renames(tasks.collect())?;
     if let Some(verdicts) = &options.only {
-        let files: HashSet<&str> = verdicts.keys().map(|address| address.file.as_str()).collect();
+        let files: HashSet<&str> = verdicts
+            .keys()
+            .map(|address| address.file.as_str())
+            .collect();
         tasks.retain(|task| files.contains(task.paths.target));
     }
     let merge = |task| merger.merge(task, None);
@@ -131,20 +171,38 @@ impl<'a> Merger<'a> {
         };
         let is_touched = |task: &Task<'_>| {
             task.states.target.is_none()
-                && (task.states.live != task.states.installed || self.live.private.contains(task.paths.live))
+                && (task.states.live != task.states.installed
+                    || self.live.private.contains(task.paths.live))
         };
-        let added = if tasks.iter().any(is_touched) { only_on(Side::Target, Side::Installed) } else { Vec::new() };
+        let added = if tasks.iter().any(is_touched) {
+            only_on(Side::Target, Side::Installed)
+        } else {
+            Vec::new()
+        };
         if added.is_empty() {
             return Ok(tasks);
         }
-        let moves = renames::find(&only_on(Side::Installed, Side::Target), &added, self.contents)?;
-        let index: HashMap<&str, usize> = tasks.iter().enumerate().map(|(at, task)| (task.paths.target, at)).collect();
+        let moves = renames::find(
+            &only_on(Side::Installed, Side::Target),
+            &added,
+            self.contents,
+        )?;
+        let index: HashMap<&str, usize> = tasks
+            .iter()
+            .enumerate()
+            .map(|(at, task)| (task.paths.target, at))
+            .collect();
         let mut followed = HashSet::new();
         for (old, new) in moves {
             let (from, occupant) = (tasks[index[old]].states, tasks[index[new]].states.live);
             let is_merged = |path: &str| {
                 !self.live.obstacles.contains_key(path)
-                    && !self.options.policy.for_file(path).handling(&Address::of_file(path)).is_silent()
+                    && !self
+                        .options
+                        .policy
+                        .for_file(path)
+                        .handling(&Address::of_file(path))
+                        .is_silent()
             };
             // With the new path occupied, or a link that cannot be moved, the old one stays an edit against a deletion.
             if is_touched(&tasks[index[old]])
@@ -166,18 +224,32 @@ impl<'a> Merger<'a> {
     fn merge(&self, task: &Task<'_>, obstruction: Option<String>) -> Result<Outcome> {
         let Task { paths, states } = *task;
         let load = |side: Side| {
-            states[side].map_or(Ok(Vec::new()), |state| self.contents.load(side, paths[side], &state)).map(Into::into)
+            states[side]
+                .map_or(Ok(Vec::new()), |state| {
+                    self.contents.load(side, paths[side], &state)
+                })
+                .map(Into::into)
         };
         let job = Job::new(paths.target, states, self.options, &load).renamed_from(paths.installed);
-        let is_merged =
-            || !self.options.policy.for_file(paths.live).handling(&Address::of_file(paths.live)).is_silent();
-        let loses_link = states.target.is_none() && self.live.linked.contains(paths.live) && is_merged();
+        let is_merged = || {
+            !self
+                .options
+                .policy
+                .for_file(paths.live)
+                .handling(&Address::of_file(paths.live))
+                .is_silent()
+        };
+        let loses_link =
+            states.target.is_none() && self.live.linked.contains(paths.live) && is_merged();
         let mut merge = match (obstruction, self.live.obstacles.get(paths.live)) {
             (Some(detail), _) => job.conflict(Reason::Obstructed, Some(detail))?,
-            (None, Some(Obstacle::Opaque(why))) => job.unreadable(Reason::Obstructed, why.clone())?,
-            (None, _) if loses_link => {
-                job.conflict(Reason::EditedLiveRemovedInTarget, Some("you made it a link".to_owned()))?
+            (None, Some(Obstacle::Opaque(why))) => {
+                job.unreadable(Reason::Obstructed, why.clone())?
             }
+            (None, _) if loses_link => job.conflict(
+                Reason::EditedLiveRemovedInTarget,
+                Some("you made it a link".to_owned()),
+            )?,
             (None, _) => job.run()?,
         };
         let kind = self.kind(task, &mut merge);
@@ -186,47 +258,95 @@ impl<'a> Merger<'a> {
                 Content::Of(side) => states[*side]?,
                 Content::New(bytes) => FileState::of(bytes, FileKind::Plain),
             };
-            Some(FileState { kind: kind.filter(|_| !state.is_link()).unwrap_or(state.kind), ..state })
+            Some(FileState {
+                kind: kind.filter(|_| !state.is_link()).unwrap_or(state.kind),
+                ..state
+            })
         };
-        let recorded_kind =
-            states[if self.options.only.is_some() { Side::Installed } else { Side::Target }].map(|state| state.kind);
-        let recorded_kind = recorded_kind
-            .filter(|kind| *kind != FileKind::Link && !matches!(merge.installed, Content::Of(Side::Target)));
-        Ok(Outcome { live: state(&merge.live, kind), installed: state(&merge.installed, recorded_kind), merge })
+        let recorded_kind = states[if self.options.only.is_some() {
+            Side::Installed
+        } else {
+            Side::Target
+        }]
+        .map(|state| state.kind);
+        let recorded_kind = recorded_kind.filter(|kind| {
+            *kind != FileKind::Link && !matches!(merge.installed, Content::Of(Side::Target))
+        });
+        Ok(Outcome {
+            live: state(&merge.live, kind),
+            installed: state(&merge.installed, recorded_kind),
+            merge,
+        })
     }
 
     /// The three-way rule on the executable bit, which having two values cannot conflict.
     fn kind(&self, task: &Task<'_>, merge: &mut FileMerge) -> Option<FileKind> {
-        let kinds = task.states.each(|state| state.kind).filter(|kind| *kind != FileKind::Link);
-        let Some((live, target)) = kinds.live.zip(kinds.target).filter(|(live, target)| live != target) else {
+        let kinds = task
+            .states
+            .each(|state| state.kind)
+            .filter(|kind| *kind != FileKind::Link);
+        let Some((live, target)) = kinds
+            .live
+            .zip(kinds.target)
+            .filter(|(live, target)| live != target)
+        else {
             return kinds.live.or(kinds.target);
         };
         let address = Address::of_file(task.paths.target);
-        let class = match self.options.policy.for_file(&address.file).handling(&address) {
+        let class = match self
+            .options
+            .policy
+            .for_file(&address.file)
+            .handling(&address)
+        {
             _ if self.options.verdict(&address) == Some(&Verdict::Reset) => return Some(target),
             handling if handling.is_silent() || self.options.only.is_some() => return Some(live),
-            handling if handling == Handling::TakeTarget || kinds.installed == Some(live) => Class::CleanApply,
+            handling if handling == Handling::TakeTarget || kinds.installed == Some(live) => {
+                Class::CleanApply
+            }
             _ => Class::PreserveLocal,
         };
-        let word =
-            |kind| Data::String(if kind == FileKind::Executable { "executable" } else { "not executable" }.to_owned());
-        merge.changes.push(Change::new(address, class, Reason::Mode, kinds.each(word)));
-        Some(if class == Class::CleanApply { target } else { live })
+        let word = |kind| {
+            Data::String(
+                if kind == FileKind::Executable {
+                    "executable"
+                } else {
+                    "not executable"
+                }
+                .to_owned(),
+            )
+        };
+        merge
+            .changes
+            .push(Change::new(address, class, Reason::Mode, kinds.each(word)));
+        Some(if class == Class::CleanApply {
+            target
+        } else {
+            live
+        })
     }
 
     /// Turns a write into a conflict where something that the plan does not remove stands in its way.
     fn hold_obstructed(&self, tasks: &[Task<'_>], outcomes: &mut [Outcome]) -> Result<()> {
-        let leaves =
-            |(task, outcome): &(&Task<'_>, &Outcome)| outcome.live.is_none() || task.paths.live != task.paths.target;
+        let leaves = |(task, outcome): &(&Task<'_>, &Outcome)| {
+            outcome.live.is_none() || task.paths.live != task.paths.target
+        };
         let removed: Listing = tasks
             .iter()
             .zip(&*outcomes)
             .filter(leaves)
             .filter_map(|(task, _)| Some((task.paths.live.to_owned(), task.states.live?)))
             .collect();
-        let freed: HashSet<String> =
-            removed.paths().filter(|_| !self.live.folded.is_empty()).map(str::to_lowercase).collect();
-        for (task, outcome) in tasks.iter().zip(outcomes).filter(|(_, outcome)| outcome.live.is_some()) {
+        let freed: HashSet<String> = removed
+            .paths()
+            .filter(|_| !self.live.folded.is_empty())
+            .map(str::to_lowercase)
+            .collect();
+        for (task, outcome) in tasks
+            .iter()
+            .zip(outcomes)
+            .filter(|(_, outcome)| outcome.live.is_some())
+        {
             let path = task.paths.target;
             let detail = match self.live.obstacles.get(path) {
                 Some(Obstacle::Folder { files }) if removed.under(path).len() < *files => {
@@ -237,7 +357,8 @@ impl<'a> Merger<'a> {
                 }
                 Some(Obstacle::Opaque(why)) => why.clone(),
                 _ if self.live.folded.contains(path) && !freed.contains(&path.to_lowercase()) => {
-                    "another file has this name in another case, and this disk cannot hold both".to_owned()
+                    "another file has this name in another case, and this disk cannot hold both"
+                        .to_owned()
                 }
                 _ => continue,
             };
@@ -251,23 +372,56 @@ impl<'a> Merger<'a> {
     }
 
     fn add(&self, plan: &mut TreeMerge, task: &Task<'_>, outcome: Outcome) -> Result<()> {
-        let Outcome { merge, live, installed } = outcome;
+        let Outcome {
+            merge,
+            live,
+            installed,
+        } = outcome;
         let Task { paths, states } = *task;
         if self.options.only.is_some() && merge.settled.is_empty() {
             return Ok(());
         }
         let mut before = states.live;
         if let Some(moved) = states.live.filter(|_| paths.live != paths.target) {
-            plan.writes.insert(paths.live.to_owned(), Write { before: before.take(), after: None, renamed_from: None });
-            let names = Sides { installed: paths.installed, ..paths }.map(|path| Some(Data::String(path.to_owned())));
-            plan.changes.push(Change::new(Address::of_file(paths.target), Class::CleanApply, Reason::Renamed, names));
-            plan.made.insert(moved.digest, self.contents.load(Side::Live, paths.live, &moved)?);
+            plan.writes.insert(
+                paths.live.to_owned(),
+                Write {
+                    before: before.take(),
+                    after: None,
+                    renamed_from: None,
+                },
+            );
+            let names = Sides {
+                installed: paths.installed,
+                ..paths
+            }
+            .map(|path| Some(Data::String(path.to_owned())));
+            plan.changes.push(Change::new(
+                Address::of_file(paths.target),
+                Class::CleanApply,
+                Reason::Renamed,
+                names,
+            ));
+            plan.made.insert(
+                moved.digest,
+                self.contents.load(Side::Live, paths.live, &moved)?,
+            );
         }
         if live != before {
             let renamed_from = (paths.live != paths.target).then(|| paths.live.to_owned());
-            plan.writes.insert(paths.target.to_owned(), Write { before, after: live, renamed_from });
+            plan.writes.insert(
+                paths.target.to_owned(),
+                Write {
+                    before,
+                    after: live,
+                    renamed_from,
+                },
+            );
             if let (Content::Of(Side::Live), Some(state)) = (&merge.live, before) {
-                plan.made.insert(state.digest, self.contents.load(Side::Live, paths.live, &state)?);
+                plan.made.insert(
+                    state.digest,
+                    self.contents.load(Side::Live, paths.live, &state)?,
+                );
             }
         }
         if paths.installed != paths.target {
@@ -302,22 +456,50 @@ mod tests {
     /// The plan for `a.txt` becoming `A.txt` on a disk that ignores case.
     fn respelled(texts: Sides<&str>) -> TreeMerge {
         let only = |path: &str, text: &str| -> Listing {
-            [(path.to_owned(), FileState::of(text.as_bytes(), FileKind::Plain))].into_iter().collect()
+            [(
+                path.to_owned(),
+                FileState::of(text.as_bytes(), FileKind::Plain),
+            )]
+            .into_iter()
+            .collect()
         };
-        let live =
-            Observed { files: only("a.txt", texts.live), folded: ["A.txt".into()].into(), ..Observed::default() };
-        merge_trees(&only("a.txt", texts.installed), &live, &only("A.txt", texts.target), &texts, &Options::default())
-            .unwrap()
+        let live = Observed {
+            files: only("a.txt", texts.live),
+            folded: ["A.txt".into()].into(),
+            ..Observed::default()
+        };
+        merge_trees(
+            &only("a.txt", texts.installed),
+            &live,
+            &only("A.txt", texts.target),
+            &texts,
+            &Options::default(),
+        )
+        .unwrap()
     }
 
     #[test]
     fn a_new_spelling_is_written_only_if_the_old_one_goes() {
-        let replaced = respelled(Sides { installed: "old\n", live: "old\n", target: "new\n" });
-        assert_eq!(replaced.writes.keys().collect::<Vec<_>>(), ["A.txt", "a.txt"]);
+        let replaced = respelled(Sides {
+            installed: "old\n",
+            live: "old\n",
+            target: "new\n",
+        });
+        assert_eq!(
+            replaced.writes.keys().collect::<Vec<_>>(),
+            ["A.txt", "a.txt"]
+        );
 
-        let held = respelled(Sides { installed: "old\n", live: "mine\n", target: "new\n" });
+        let held = respelled(Sides {
+            installed: "old\n",
+            live: "mine\n",
+            target: "new\n",
+        });
         let reasons: Vec<Reason> = held.changes.iter().map(|change| change.reason).collect();
-        assert_eq!(reasons, [Reason::Obstructed, Reason::EditedLiveRemovedInTarget]);
+        assert_eq!(
+            reasons,
+            [Reason::Obstructed, Reason::EditedLiveRemovedInTarget]
+        );
         assert!(held.writes.is_empty());
     }
 }

@@ -50,16 +50,24 @@ pub fn is_index(location: &str) -> bool {
 
 /// Orders versions by their numeric parts; one with a suffix such as `-rc.1` comes before the one without.
 fn version_key(version: &str) -> (Vec<u64>, bool, Vec<u64>) {
-    let numbers =
-        |text: &str| text.split(|letter: char| !letter.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect();
-    let suffix = version.find('-').filter(|at| version[at + 1..].starts_with(char::is_alphabetic));
+    let numbers = |text: &str| {
+        text.split(|letter: char| !letter.is_ascii_digit())
+            .filter_map(|part| part.parse().ok())
+            .collect()
+    };
+    let suffix = version
+        .find('-')
+        .filter(|at| version[at + 1..].starts_with(char::is_alphabetic));
     let (release, suffix) = version.split_at(suffix.unwrap_or(version.len()));
     (numbers(release), suffix.is_empty(), numbers(suffix))
 }
 
 fn find<'m, T>(map: &'m BTreeMap<String, T>, name: &str) -> Option<(&'m String, &'m T)> {
     let slug = slugify(name).ok();
-    map.get_key_value(name).or_else(|| map.iter().find(|(key, _)| slug.is_some() && slugify(key).ok() == slug))
+    map.get_key_value(name).or_else(|| {
+        map.iter()
+            .find(|(key, _)| slug.is_some() && slugify(key).ok() == slug)
+    })
 }
 
 impl Index {
@@ -68,24 +76,42 @@ impl Index {
         sources.credentials.trust(&source);
         let (revision, age, doubt) = match sources.resolve(&source) {
             Ok(answer) => (answer.revision, answer.age, None),
-            Err(error) if sources.may_fall_back(&error) => {
-                (Some(sources.last_good(&source).ok_or(error.clone())?), None, Some(error))
-            }
+            Err(error) if sources.may_fall_back(&error) => (
+                Some(sources.last_good(&source).ok_or(error.clone())?),
+                None,
+                Some(error),
+            ),
             Err(error) => return Err(error),
         };
         let mut path = sources.checkout(&source, revision.as_deref())?;
-        if let Some(only) = std::fs::read_dir(&path).ok().and_then(|mut files| files.next()?.ok()) {
+        if let Some(only) = std::fs::read_dir(&path)
+            .ok()
+            .and_then(|mut files| files.next()?.ok())
+        {
             path = only.path();
         }
         let bytes = read_if_file(&path, 64 << 20)?.unwrap_or_default();
-        let written =
-            serde_json::from_str(&Text::decode(&bytes).map(|text| text.body).unwrap_or_default()).map_err(|cause| {
-                let kind = if source.is_remote() { ErrorKind::Unreachable } else { ErrorKind::Failed };
-                Error::new(format!("{source} is not a registry index: {cause}"))
-                    .of_kind(kind)
-                    .with_hint("give the URL of a registry-index.json")
-            })?;
-        Ok(Index { source, written, doubt, age })
+        let written = serde_json::from_str(
+            &Text::decode(&bytes)
+                .map(|text| text.body)
+                .unwrap_or_default(),
+        )
+        .map_err(|cause| {
+            let kind = if source.is_remote() {
+                ErrorKind::Unreachable
+            } else {
+                ErrorKind::Failed
+            };
+            Error::new(format!("{source} is not a registry index: {cause}"))
+                .of_kind(kind)
+                .with_hint("give the URL of a registry-index.json")
+        })?;
+        Ok(Index {
+            source,
+            written,
+            doubt,
+            age,
+        })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
@@ -107,10 +133,18 @@ impl Index {
         let versions = self.written.agents.get(key).map(|entry| &entry.versions);
         let found = match version {
             Some(version) => versions.and_then(|versions| versions.get_key_value(version)),
-            None => versions.and_then(|versions| versions.iter().max_by_key(|(version, _)| version_key(version))),
+            None => versions.and_then(|versions| {
+                versions
+                    .iter()
+                    .max_by_key(|(version, _)| version_key(version))
+            }),
         };
         let (version, release) = found.ok_or_else(|| {
-            let known: Vec<&str> = versions.into_iter().flatten().map(|(version, _)| version.as_str()).collect();
+            let known: Vec<&str> = versions
+                .into_iter()
+                .flatten()
+                .map(|(version, _)| version.as_str())
+                .collect();
             let hint = match known.is_empty() {
                 true => did_you_mean(key, self.keys())
                     .unwrap_or_else(|| "`agent registry list` shows what it has".to_owned()),
@@ -119,7 +153,9 @@ impl Index {
             Error::new(format!(
                 "{} has no `{key}{}`",
                 self.source,
-                version.map(|version| format!("@{version}")).unwrap_or_default()
+                version
+                    .map(|version| format!("@{version}"))
+                    .unwrap_or_default()
             ))
             .with_hint(hint)
         })?;
@@ -134,13 +170,19 @@ impl Index {
         };
         let source = Source::parse(&address)?;
         let inside = join_inside(&source.inside, &release.subdir).ok_or_else(|| {
-            Error::new(format!("{} gives `{key}` a subdir that leads outside its archive", self.source))
-                .with_hint("ask the index's maintainer to correct it")
+            Error::new(format!(
+                "{} gives `{key}` a subdir that leads outside its archive",
+                self.source
+            ))
+            .with_hint("ask the index's maintainer to correct it")
         })?;
         let source = source.with_inside(inside);
         if self.source.is_remote() && !source.is_remote() {
-            return Err(Error::new(format!("{} names the local path {source} for `{key}`", self.source))
-                .with_hint("a remote index may name only remote archives"));
+            return Err(Error::new(format!(
+                "{} names the local path {source} for `{key}`",
+                self.source
+            ))
+            .with_hint("a remote index may name only remote archives"));
         }
         Ok((version, source))
     }

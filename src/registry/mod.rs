@@ -59,11 +59,19 @@ pub struct Registry {
 
 impl Registry {
     /// `live` lists the agents' own directories, which a search must not take for bundles.
-    pub fn load(added: Vec<String>, homes: &Homes, scratch: &Scratch, limits: &Limits, live: &[PathBuf]) -> Registry {
+    pub fn load(
+        added: Vec<String>,
+        homes: &Homes,
+        scratch: &Scratch,
+        limits: &Limits,
+        live: &[PathBuf],
+    ) -> Registry {
         let mut registry = Registry::default();
-        registry
-            .registrations
-            .extend(added.into_iter().map(|location| Registration::new(location, "registry add", None)));
+        registry.registrations.extend(
+            added
+                .into_iter()
+                .map(|location| Registration::new(location, "registry add", None)),
+        );
         registry.read_drop_ins(&homes.drop_ins());
         let listed = std::env::var_os("AGENT_BUNDLES_PATH").unwrap_or_default();
         for path in std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()) {
@@ -79,11 +87,24 @@ impl Registry {
         if registry.registrations.is_empty() {
             return registry;
         }
-        let own = [homes.agents(), homes.modules(), homes.state(), homes.cache.clone()];
+        let own = [
+            homes.agents(),
+            homes.modules(),
+            homes.state(),
+            homes.cache.clone(),
+        ];
         let mut search = Search::new(scratch, limits, own.iter().chain(live));
-        for registration in registry.registrations.iter_mut().filter(|registration| registration.state == State::Root) {
+        for registration in registry
+            .registrations
+            .iter_mut()
+            .filter(|registration| registration.state == State::Root)
+        {
             for (slug, claim) in search.run(&registration.location, registration.slug.as_deref()) {
-                registration.state = if claim.is_direct { State::Bundle } else { registration.state };
+                registration.state = if claim.is_direct {
+                    State::Bundle
+                } else {
+                    registration.state
+                };
                 registry.claims.entry(slug).or_default().push(claim);
             }
         }
@@ -92,16 +113,23 @@ impl Registry {
     }
 
     fn read_drop_ins(&mut self, folder: &Path) {
-        let mut files: Vec<PathBuf> =
-            std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut files: Vec<PathBuf> = std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
         files.sort();
-        let is_visible =
-            |file: &&PathBuf| file.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'));
-        for file in files
-            .iter()
-            .filter(is_visible)
-            .filter(|file| matches!(Format::of(&file.to_string_lossy()), Some(Format::Json | Format::Yaml)))
-        {
+        let is_visible = |file: &&PathBuf| {
+            file.file_name()
+                .is_some_and(|name| !name.to_string_lossy().starts_with('.'))
+        };
+        for file in files.iter().filter(is_visible).filter(|file| {
+            matches!(
+                Format::of(&file.to_string_lossy()),
+                Some(Format::Json | Format::Yaml)
+            )
+        }) {
             let name = file.display().to_string();
             let read = || -> Result<Vec<Registration>> {
                 let entries: BTreeMap<String, String> =
@@ -110,9 +138,15 @@ impl Registry {
                     let location = if location.contains("://") {
                         location
                     } else {
-                        Homes::absolute(&folder.join(location))?.display().to_string()
+                        Homes::absolute(&folder.join(location))?
+                            .display()
+                            .to_string()
                     };
-                    Ok(Registration::new(location, &name, Some(slugify(&slug).map_err(|error| error.about(&name))?)))
+                    Ok(Registration::new(
+                        location,
+                        &name,
+                        Some(slugify(&slug).map_err(|error| error.about(&name))?),
+                    ))
                 };
                 entries.into_iter().map(registration).collect()
             };
@@ -136,9 +170,18 @@ impl Registry {
 
     /// The drop-in entry for a slug that would have decided its directory, had that not been gone.
     pub fn skipped(&self, slug: &str) -> Option<&Registration> {
-        let is_skipped = |entry: &&Registration| entry.state == State::Missing && entry.slug.as_deref() == Some(slug);
-        let is_decided = self.claims.get(slug).is_some_and(|claims| claims.iter().any(|claim| claim.is_direct));
-        if is_decided { None } else { self.registrations.iter().find(is_skipped) }
+        let is_skipped = |entry: &&Registration| {
+            entry.state == State::Missing && entry.slug.as_deref() == Some(slug)
+        };
+        let is_decided = self
+            .claims
+            .get(slug)
+            .is_some_and(|claims| claims.iter().any(|claim| claim.is_direct));
+        if is_decided {
+            None
+        } else {
+            self.registrations.iter().find(is_skipped)
+        }
     }
 
     /// The directory of a slug. A direct registration beats a search hit; two of equal rank are an error.
@@ -146,7 +189,9 @@ impl Registry {
         let all = self.claims.get(slug).map_or(&[][..], Vec::as_slice);
         let has_direct = all.iter().any(|claim| claim.is_direct);
         let mut claims = all.iter().filter(|claim| claim.is_direct == has_direct);
-        let Some(first) = claims.next() else { return Ok(None) };
+        let Some(first) = claims.next() else {
+            return Ok(None);
+        };
         match claims.find(|other| Homes::resolved(&other.path) != Homes::resolved(&first.path)) {
             None => Ok(Some(first)),
             Some(other) => Err(Error::new(format!(
@@ -165,7 +210,12 @@ impl Registry {
 
 impl Registration {
     fn new(location: String, registered_by: &str, slug: Option<String>) -> Registration {
-        Registration { state: State::of(&location), location, registered_by: registered_by.to_owned(), slug }
+        Registration {
+            state: State::of(&location),
+            location,
+            registered_by: registered_by.to_owned(),
+            slug,
+        }
     }
 }
 

@@ -74,11 +74,19 @@ pub struct Cache<'a> {
 
 impl<'a> Cache<'a> {
     pub fn new(scratch: &'a Scratch, limits: &'a Limits, progress: &'a dyn Progress) -> Self {
-        Cache { scratch, limits, progress, in_use: OnceLock::new(), built: Mutex::default() }
+        Cache {
+            scratch,
+            limits,
+            progress,
+            in_use: OnceLock::new(),
+            built: Mutex::default(),
+        }
     }
 
     fn folder(&self, name: &str) -> Result<PathBuf> {
-        self.scratch.folder(name).at("create", &self.scratch.root.join(name))
+        self.scratch
+            .folder(name)
+            .at("create", &self.scratch.root.join(name))
     }
 
     fn lock_path(&self, name: &str) -> Result<PathBuf> {
@@ -86,7 +94,9 @@ impl<'a> Cache<'a> {
     }
 
     fn hold(&self) -> Result<()> {
-        let lock = self.in_use.get_or_init(|| Lock::shared(&self.lock_path(".entries")?, "the cache", self.progress));
+        let lock = self
+            .in_use
+            .get_or_init(|| Lock::shared(&self.lock_path(".entries")?, "the cache", self.progress));
         lock.as_ref().map(drop).map_err(Error::clone)
     }
 
@@ -97,9 +107,15 @@ impl<'a> Cache<'a> {
 
     /// Removes what runs that were cut short left half built.
     pub fn sweep(&self) {
-        for left in fs::read_dir(self.scratch.root.join("building")).into_iter().flatten().flatten() {
-            if let Some(_lock) =
-                self.lock_path(&left.file_name().to_string_lossy()).ok().and_then(|path| Lock::if_free(&path))
+        for left in fs::read_dir(self.scratch.root.join("building"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if let Some(_lock) = self
+                .lock_path(&left.file_name().to_string_lossy())
+                .ok()
+                .and_then(|path| Lock::if_free(&path))
             {
                 let _ = durable::remove(&left.path());
             }
@@ -107,7 +123,11 @@ impl<'a> Cache<'a> {
     }
 
     /// Runs `work` in an empty folder that is removed afterwards, by this run or by a later one's sweep.
-    pub(super) fn in_workspace<T>(&self, name: &str, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    pub(super) fn in_workspace<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
         let _lock = Lock::exclusive(&self.lock_path(name)?, "a download", self.progress)?;
         let _unfinished = Unfinished::begin()?;
         let workspace = self.workspaces()?.join(name);
@@ -156,9 +176,17 @@ impl<'a> Cache<'a> {
             let (listing, unpacked, mut written) = unpacker.finish()?;
             let bytes = listing.files().iter().map(|(_, state)| state.size).sum();
             let edition = durable::unique_name();
-            let about = About { source, files: listing.files().len(), bytes, edition, unpacked };
-            for (name, bytes) in [(LISTING, listing.encode()), (ABOUT, serde_json::to_vec(&about).unwrap_or_default())]
-            {
+            let about = About {
+                source,
+                files: listing.files().len(),
+                bytes,
+                edition,
+                unpacked,
+            };
+            for (name, bytes) in [
+                (LISTING, listing.encode()),
+                (ABOUT, serde_json::to_vec(&about).unwrap_or_default()),
+            ] {
                 NewFile::create(&staged.join(name), false, None)?.write(&bytes)?;
                 written.insert(staged.join(name));
             }
@@ -177,7 +205,9 @@ impl<'a> Cache<'a> {
 
     /// Tells this copy of an entry from one that was fetched earlier.
     pub fn edition(&self, entry: &str) -> String {
-        self.about(entry).map(|about| about.edition).unwrap_or_default()
+        self.about(entry)
+            .map(|about| about.edition)
+            .unwrap_or_default()
     }
 
     pub fn files(&self, entry: &str) -> PathBuf {
@@ -186,15 +216,19 @@ impl<'a> Cache<'a> {
 
     /// Starts an entry's grace period anew.
     pub fn touch(&self, entry: &str) {
-        let _ =
-            File::open(self.scratch.root.join(entry).join(ABOUT)).and_then(|file| file.set_modified(SystemTime::now()));
+        let _ = File::open(self.scratch.root.join(entry).join(ABOUT))
+            .and_then(|file| file.set_modified(SystemTime::now()));
     }
 
     pub(super) fn open(&self, entry: &str, inside: &str) -> Result<PathBuf> {
         self.touch(entry);
-        let escaping = self.about(entry).map(|about| about.unpacked.escaping_links).unwrap_or_default();
-        if let Some(link) =
-            escaping.iter().find(|link| Path::new(link).starts_with(inside) || Path::new(inside).starts_with(link))
+        let escaping = self
+            .about(entry)
+            .map(|about| about.unpacked.escaping_links)
+            .unwrap_or_default();
+        if let Some(link) = escaping
+            .iter()
+            .find(|link| Path::new(link).starts_with(inside) || Path::new(inside).starts_with(link))
         {
             return Err(Error::new(format!("its link `{link}` leads outside it"))
                 .with_hint("nothing of it was used; ask its author to remove the link"));
@@ -211,17 +245,24 @@ impl<'a> Cache<'a> {
     /// Whether the entry was fetched with files at `inside`, and someone has since removed them.
     pub(super) fn has_lost(&self, entry: &str, inside: &str) -> bool {
         let path: PathBuf = self.files(entry).join(inside).components().collect();
-        let is_there =
-            fs::read_dir(&path).map_or_else(|_| path.symlink_metadata().is_ok(), |mut files| files.next().is_some());
+        let is_there = fs::read_dir(&path).map_or_else(
+            |_| path.symlink_metadata().is_ok(),
+            |mut files| files.next().is_some(),
+        );
         !is_there
-            && self
-                .listing(entry)
-                .is_some_and(|listing| listing.paths().any(|file| Path::new(file).starts_with(inside)))
+            && self.listing(entry).is_some_and(|listing| {
+                listing
+                    .paths()
+                    .any(|file| Path::new(file).starts_with(inside))
+            })
     }
 
     /// Warnings about what lies below `inside`.
     pub fn notes(&self, entry: &str, inside: &str) -> Vec<String> {
-        let notes = self.about(entry).map(|about| about.unpacked.notes).unwrap_or_default();
+        let notes = self
+            .about(entry)
+            .map(|about| about.unpacked.notes)
+            .unwrap_or_default();
         notes
             .iter()
             .filter(|(path, _)| Path::new(path).starts_with(inside))
@@ -237,15 +278,22 @@ impl<'a> Cache<'a> {
 
     /// Reads an entry's files again. Files that were added, as a build does, are no damage.
     pub fn damage(&self, entry: &str) -> Option<String> {
-        let Some(listing) = self
-            .listing(entry)
-            .filter(|listing| self.about(entry).is_some_and(|about| about.files == listing.files().len()))
-        else {
+        let Some(listing) = self.listing(entry).filter(|listing| {
+            self.about(entry)
+                .is_some_and(|about| about.files == listing.files().len())
+        }) else {
             return Some("its own record cannot be read".to_owned());
         };
-        match bundle::observe(&self.files(entry), &bundle::wanted(&listing, &listing), &mut Stamps::default()) {
+        match bundle::observe(
+            &self.files(entry),
+            &bundle::wanted(&listing, &listing),
+            &mut Stamps::default(),
+        ) {
             Ok(found) => {
-                let (path, _) = listing.files().iter().find(|(path, state)| found.files.get(path) != Some(*state))?;
+                let (path, _) = listing
+                    .files()
+                    .iter()
+                    .find(|(path, state)| found.files.get(path) != Some(*state))?;
                 Some(format!("{path} is missing or altered"))
             }
             Err(error) => Some(error.to_string()),
@@ -261,13 +309,24 @@ impl<'a> Cache<'a> {
                 .flatten()
                 .filter(|folder| !folder.path().is_symlink())
             {
-                let Ok(used) = folder.path().join(ABOUT).metadata().and_then(|metadata| metadata.modified()) else {
+                let Ok(used) = folder
+                    .path()
+                    .join(ABOUT)
+                    .metadata()
+                    .and_then(|metadata| metadata.modified())
+                else {
                     continue;
                 };
                 let name = format!("{bucket}/{}", folder.file_name().to_string_lossy());
-                let (source, files, bytes) =
-                    self.about(&name).map(|about| (about.source, about.files, about.bytes)).unwrap_or_default();
-                let revision = name.rsplit(['/', '-']).next().unwrap_or_default().to_owned();
+                let (source, files, bytes) = self
+                    .about(&name)
+                    .map(|about| (about.source, about.files, about.bytes))
+                    .unwrap_or_default();
+                let revision = name
+                    .rsplit(['/', '-'])
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned();
                 let idle = used.elapsed().map_or(0, |idle| idle.as_secs());
                 entries.push(Entry {
                     path: self.files(&name),
@@ -298,15 +357,31 @@ impl<'a> Cache<'a> {
     /// Tells other homes that share this cache which entries an agent uses.
     pub fn declare_use(&self, ledger: &Path, slug: &str, entries: Vec<String>) {
         let key = format!("{} {slug}", ledger.display());
-        if self.scratch.load::<User>("users", &key).map(|user| user.entries).unwrap_or_default() != entries {
-            self.scratch.save("users", &key, &User { ledger: ledger.to_owned(), entries });
+        if self
+            .scratch
+            .load::<User>("users", &key)
+            .map(|user| user.entries)
+            .unwrap_or_default()
+            != entries
+        {
+            self.scratch.save(
+                "users",
+                &key,
+                &User {
+                    ledger: ledger.to_owned(),
+                    entries,
+                },
+            );
         }
     }
 
     /// The entries that the agents of other homes use.
     pub fn used_elsewhere(&self, ledger: &Path) -> BTreeSet<String> {
         let users = self.scratch.load_all::<User>("users").into_iter();
-        users.filter(|user| user.ledger != ledger && user.ledger.exists()).flat_map(|user| user.entries).collect()
+        users
+            .filter(|user| user.ledger != ledger && user.ledger.exists())
+            .flat_map(|user| user.entries)
+            .collect()
     }
 
     /// Removes the entries that nobody uses and that have been idle for `grace`. `in_use` is asked once no other run
@@ -328,7 +403,9 @@ impl<'a> Cache<'a> {
         unused.retain(|entry| !kept.contains(&entry.name) && entry.idle >= grace.as_secs());
         if !is_dry {
             self.sweep();
-            unused.iter().try_for_each(|entry| self.evict(&entry.name))?;
+            unused
+                .iter()
+                .try_for_each(|entry| self.evict(&entry.name))?;
         }
         Ok(unused)
     }

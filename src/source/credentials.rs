@@ -31,7 +31,10 @@ pub struct Credentials {
 
 /// Scheme, host and port, for HTTP and HTTPS only.
 pub fn origin(url: &str) -> Option<String> {
-    Url::parse(url).ok().filter(|url| url.scheme().starts_with("http")).map(|url| url.origin().ascii_serialization())
+    Url::parse(url)
+        .ok()
+        .filter(|url| url.scheme().starts_with("http"))
+        .map(|url| url.origin().ascii_serialization())
 }
 
 fn login(source: &Source) -> Option<Secret> {
@@ -44,8 +47,10 @@ impl Credentials {
         let mut by_origin = HashMap::new();
         for (written, variable) in &config.network.tokens {
             let origin = origin(written).ok_or_else(|| {
-                Error::new(format!("config.yaml: `network.tokens` has `{written}`, which is not an origin"))
-                    .with_hint("write it as https://host")
+                Error::new(format!(
+                    "config.yaml: `network.tokens` has `{written}`, which is not an origin"
+                ))
+                .with_hint("write it as https://host")
             })?;
             by_origin.extend(
                 std::env::var(variable)
@@ -54,13 +59,19 @@ impl Credentials {
                     .map(|token| (origin, Secret::Token(token))),
             );
         }
-        Ok(Credentials { token, by_origin: by_origin.into(), by_address: Mutex::default() })
+        Ok(Credentials {
+            token,
+            by_origin: by_origin.into(),
+            by_address: Mutex::default(),
+        })
     }
 
     /// Lets the command line's token, or the login in its address, go to the origin of a source that the operator named.
     pub fn trust(&self, source: &Source) {
         self.learn(source);
-        let Some(origin) = source.url().and_then(origin) else { return };
+        let Some(origin) = source.url().and_then(origin) else {
+            return;
+        };
         match (self.token.clone(), login(source)) {
             (Some(token), _) => drop(locked(&self.by_origin).insert(origin, Secret::Token(token))),
             (None, Some(login)) => drop(locked(&self.by_origin).entry(origin).or_insert(login)),

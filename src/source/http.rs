@@ -34,7 +34,9 @@ struct Download {
 impl Download {
     /// A server answers 304 for any file that is no newer, even an older one that has been put back.
     fn is_contradicted_by<B>(&self, response: &Response<B>) -> bool {
-        self.etag.is_none() && header(response, "last-modified").is_some_and(|time| Some(time) != self.last_modified)
+        self.etag.is_none()
+            && header(response, "last-modified")
+                .is_some_and(|time| Some(time) != self.last_modified)
     }
 }
 
@@ -49,7 +51,12 @@ pub(super) fn is_refusal(status: u16) -> bool {
 }
 
 fn header<B>(response: &Response<B>, name: &str) -> Option<String> {
-    response.headers().get(name)?.to_str().ok().map(str::to_owned)
+    response
+        .headers()
+        .get(name)?
+        .to_str()
+        .ok()
+        .map(str::to_owned)
 }
 
 impl Sources<'_> {
@@ -62,14 +69,26 @@ impl Sources<'_> {
     }
 
     pub(super) fn download(&self, url: &str) -> Result<Answer> {
-        let known = self.remembered(url).filter(|known| self.cache.has(&format!("archives/{}", known.revision)));
-        if let Some((known, age)) = known.as_ref().and_then(|known| Some((known, self.trusted_age(url, known.at)?))) {
-            return Ok(Answer { revision: Some(known.revision.clone()), age: Some(age) });
+        let known = self
+            .remembered(url)
+            .filter(|known| self.cache.has(&format!("archives/{}", known.revision)));
+        if let Some((known, age)) = known
+            .as_ref()
+            .and_then(|known| Some((known, self.trusted_age(url, known.at)?)))
+        {
+            return Ok(Answer {
+                revision: Some(known.revision.clone()),
+                age: Some(age),
+            });
         }
         self.check_online(url)?;
         let _turn = self.turns.take();
         let (mut response, mut served_by) = self.get(url, known.as_ref())?;
-        if response.status() == 304 && known.as_ref().is_some_and(|known| known.is_contradicted_by(&response)) {
+        if response.status() == 304
+            && known
+                .as_ref()
+                .is_some_and(|known| known.is_contradicted_by(&response))
+        {
             (response, served_by) = self.get(url, None)?;
         }
         let fresh = match (response.status().as_u16(), known) {
@@ -91,12 +110,18 @@ impl Sources<'_> {
             }
             _ => {
                 return Err(
-                    Error::unreachable(format!("{url} answered {}", response.status())).with_hint("try again later")
+                    Error::unreachable(format!("{url} answered {}", response.status()))
+                        .with_hint("try again later"),
                 );
             }
         };
-        self.cache.scratch.save("answers", &format!("http {url}"), &fresh);
-        Ok(Answer { revision: Some(fresh.revision), age: None })
+        self.cache
+            .scratch
+            .save("answers", &format!("http {url}"), &fresh);
+        Ok(Answer {
+            revision: Some(fresh.revision),
+            age: None,
+        })
     }
 
     fn unreachable(&self, url: &str, cause: impl std::fmt::Display) -> Error {
@@ -139,27 +164,52 @@ impl Sources<'_> {
     fn get(&self, url: &str, known: Option<&Download>) -> Result<(Response<ureq::Body>, Digest)> {
         let mut next = Url::parse(url).map_err(|cause| self.unreachable(url, cause))?;
         for _ in 0..=MOST_REDIRECTS {
-            let addressee = if origin(next.as_str()) == origin(url) { url } else { next.as_str() };
-            let authorization = self.credentials.for_url(addressee).map(|secret| match secret {
-                Secret::Token(token) => format!("Bearer {token}"),
-                Secret::Login(user, password) => {
-                    format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}")))
-                }
-            });
+            let addressee = if origin(next.as_str()) == origin(url) {
+                url
+            } else {
+                next.as_str()
+            };
+            let authorization = self
+                .credentials
+                .for_url(addressee)
+                .map(|secret| match secret {
+                    Secret::Token(token) => format!("Bearer {token}"),
+                    Secret::Login(user, password) => {
+                        format!(
+                            "Basic {}",
+                            base64::engine::general_purpose::STANDARD
+                                .encode(format!("{user}:{password}"))
+                        )
+                    }
+                });
             let known = known.filter(|known| known.served_by == Some(file_at(&next)));
             let validator = known.and_then(|known| match (&known.etag, &known.last_modified) {
                 (Some(etag), _) => Some(("if-none-match", etag.clone())),
                 (None, time) => Some(("if-modified-since", time.clone()?)),
             });
-            let headers = authorization.map(|value| ("authorization", value)).into_iter().chain(validator);
-            let request = self.client().get(next.as_str()).config().proxy(proxy_for(&next)?).build();
-            let request = headers.fold(request, |request, (name, value)| request.header(name, value));
-            let response = request.call().map_err(|cause| self.unreachable(url, cause))?;
+            let headers = authorization
+                .map(|value| ("authorization", value))
+                .into_iter()
+                .chain(validator);
+            let request = self
+                .client()
+                .get(next.as_str())
+                .config()
+                .proxy(proxy_for(&next)?)
+                .build();
+            let request = headers.fold(request, |request, (name, value)| {
+                request.header(name, value)
+            });
+            let response = request
+                .call()
+                .map_err(|cause| self.unreachable(url, cause))?;
             let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
             let Some(location) = header(&response, "location").filter(|_| is_redirect) else {
                 return Ok((response, file_at(&next)));
             };
-            let is_allowed = |to: &Url| to.scheme() == "https" || (to.scheme() == "http" && next.scheme() == "http");
+            let is_allowed = |to: &Url| {
+                to.scheme() == "https" || (to.scheme() == "http" && next.scheme() == "http")
+            };
             next = next
                 .join(&location)
                 .ok()
@@ -172,11 +222,12 @@ impl Sources<'_> {
     fn receive(&self, url: &str, response: Response<ureq::Body>) -> Result<String> {
         let folder = self.cache.workspaces()?;
         let mut file = tempfile::tempfile_in(&folder).at("write in", &folder)?;
-        let (mut body, mut buffer, mut size) = (response.into_body().into_reader(), vec![0; 1 << 16], 0);
+        let (mut body, mut buffer, mut size) =
+            (response.into_body().into_reader(), vec![0; 1 << 16], 0);
         loop {
-            let length = body
-                .read(&mut buffer)
-                .map_err(|cause| self.unreachable(url, format!("the download broke off: {cause}")))?;
+            let length = body.read(&mut buffer).map_err(|cause| {
+                self.unreachable(url, format!("the download broke off: {cause}"))
+            })?;
             if length == 0 {
                 break;
             }
@@ -188,7 +239,10 @@ impl Sources<'_> {
                 .map_err(|error| error.about(url))?;
             file.write_all(&buffer[..length]).at("write in", &folder)?;
         }
-        let name = url.split('?').next().and_then(|path| path.rsplit('/').next());
+        let name = url
+            .split('?')
+            .next()
+            .and_then(|path| path.rsplit('/').next());
         self.unpack(file, &Source::parse(url)?, name)
     }
 }

@@ -88,8 +88,13 @@ impl<'a> Sources<'a> {
     pub fn resolve(&self, source: &Source) -> Result<Answer> {
         self.credentials.learn(source);
         let answer = match &source.place {
-            Place::Path(path) if source.is_archive() => self.archives.get(&source.key(), || self.local_archive(path)),
-            Place::Path(_) => Ok(Answer { revision: None, age: None }),
+            Place::Path(path) if source.is_archive() => self
+                .archives
+                .get(&source.key(), || self.local_archive(path)),
+            Place::Path(_) => Ok(Answer {
+                revision: None,
+                age: None,
+            }),
             Place::Http(url) => self.archives.get(url, || self.download(url)),
             Place::Git { url, reference } => self.commit(source, url, reference.as_deref()),
         };
@@ -110,13 +115,16 @@ impl<'a> Sources<'a> {
 
     /// The last revision, if it is still in the cache.
     pub fn last_good(&self, source: &Source) -> Option<String> {
-        self.last_revision(source).filter(|revision| self.cache.has(&source.entry(revision)))
+        self.last_revision(source)
+            .filter(|revision| self.cache.has(&source.entry(revision)))
     }
 
     /// The directory or file that an address names at a revision, fetched if the cache lacks it.
     pub fn checkout(&self, source: &Source, revision: Option<&str>) -> Result<PathBuf> {
         let Some(revision) = revision else {
-            let Place::Path(path) = &source.place else { return Err(Error::new(format!("{source} has no revision"))) };
+            let Place::Path(path) = &source.place else {
+                return Err(Error::new(format!("{source} has no revision")));
+            };
             let path: PathBuf = path.join(&source.inside).components().collect();
             return match path.metadata() {
                 Ok(_) => Ok(path),
@@ -126,7 +134,9 @@ impl<'a> Sources<'a> {
         let entry = source.entry(revision);
         if !self.cache.has(&entry) {
             match &source.place {
-                Place::Git { url, .. } => self.checkouts.get(&entry, || self.fetch_commit(source, url, revision))?,
+                Place::Git { url, .. } => self
+                    .checkouts
+                    .get(&entry, || self.fetch_commit(source, url, revision))?,
                 _ if self.resolve(source)?.revision.as_deref() == Some(revision) => {}
                 _ => {
                     return Err(Error::unreachable(format!(
@@ -140,10 +150,17 @@ impl<'a> Sources<'a> {
         }
         let open = || self.cache.open(&entry, &source.inside);
         // Another thread may be replacing the entry just now.
-        let opened = open().or_else(|error| self.repairs.wait(&entry).unwrap_or(Err(error)).and_then(|()| open()));
+        let opened = open().or_else(|error| {
+            self.repairs
+                .wait(&entry)
+                .unwrap_or(Err(error))
+                .and_then(|()| open())
+        });
         opened.map_err(|error| match source.place {
             // An archive on the web that lacks what it should hold is a fault of the remote, like a corrupt one.
-            Place::Http(_) if error.kind == ErrorKind::Absent => error.about(source).of_kind(ErrorKind::Unreachable),
+            Place::Http(_) if error.kind == ErrorKind::Absent => {
+                error.about(source).of_kind(ErrorKind::Unreachable)
+            }
             _ => error.about(source),
         })
     }
@@ -155,14 +172,17 @@ impl<'a> Sources<'a> {
 
     /// Replaces a damaged entry, once however many agents have found the damage.
     pub fn fetch_again(&self, source: &Source, revision: &str) -> Result<()> {
-        self.repairs.get(&source.entry(revision), || self.replace(source, revision))
+        self.repairs
+            .get(&source.entry(revision), || self.replace(source, revision))
     }
 
     fn replace(&self, source: &Source, revision: &str) -> Result<()> {
         // Others may be using the rest of it, so it stays unless the remote answers.
         match &source.place {
             Place::Git { url, .. } => drop(self.fresh_refs(source, url)?),
-            Place::Http(url) => self.check_online(url).and_then(|()| self.resolve(source).map(drop))?,
+            Place::Http(url) => self
+                .check_online(url)
+                .and_then(|()| self.resolve(source).map(drop))?,
             Place::Path(_) => {}
         }
         self.cache.evict(&source.entry(revision))?;
@@ -179,17 +199,24 @@ impl<'a> Sources<'a> {
             Ask::Always | Ask::OrFail => return None,
             Ask::IfOlder(Some(exact)) | Ask::Never(Some(exact)) => exact,
             // Machines that were deployed together should not all ask together.
-            Ask::IfOlder(None) | Ask::Never(None) => {
-                self.config.network.max_age.0.mul_f64(0.9 + (crate::document::hash_of((key, at)) % 201) as f64 / 1000.0)
-            }
+            Ask::IfOlder(None) | Ask::Never(None) => self
+                .config
+                .network
+                .max_age
+                .0
+                .mul_f64(0.9 + (crate::document::hash_of((key, at)) % 201) as f64 / 1000.0),
         };
-        u64::try_from(now() - at).ok().filter(|age| Duration::from_secs(*age) < limit)
+        u64::try_from(now() - at)
+            .ok()
+            .filter(|age| Duration::from_secs(*age) < limit)
     }
 
     fn check_online(&self, what: impl std::fmt::Display) -> Result<()> {
         match self.ask {
-            Ask::Never(_) => Err(Error::unreachable(format!("{what} was not asked, because of --offline"))
-                .with_hint("run it without --offline")),
+            Ask::Never(_) => Err(Error::unreachable(format!(
+                "{what} was not asked, because of --offline"
+            ))
+            .with_hint("run it without --offline")),
             _ => Ok(()),
         }
     }

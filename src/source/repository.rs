@@ -27,19 +27,38 @@ impl Sources<'_> {
             self.fresh_refs(source, url)?;
         }
         let _turn = self.turns.take();
-        self.cache.build(&source.entry(commit), &source.with_inside(String::new()), |unpacker, workspace| {
-            self.fetch_into(workspace, url, commit, Some("--depth=1"))?;
-            self.export(workspace, commit, "", unpacker).map_err(|error| error.about(url))
-        })
+        self.cache.build(
+            &source.entry(commit),
+            &source.with_inside(String::new()),
+            |unpacker, workspace| {
+                self.fetch_into(workspace, url, commit, Some("--depth=1"))?;
+                self.export(workspace, commit, "", unpacker)
+                    .map_err(|error| error.about(url))
+            },
+        )
     }
 
     /// Makes `folder` a bare repository that has `commit`.
-    pub(super) fn fetch_into(&self, folder: &Path, url: &str, commit: &str, depth: Option<&str>) -> Result<()> {
-        let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-        self.git(folder, None).args(["init", "--quiet", "--bare", "--template=", format]).output()?;
+    pub(super) fn fetch_into(
+        &self,
+        folder: &Path,
+        url: &str,
+        commit: &str,
+        depth: Option<&str>,
+    ) -> Result<()> {
+        let format = if commit.len() == 64 {
+            "--object-format=sha256"
+        } else {
+            "--object-format=sha1"
+        };
+        self.git(folder, None)
+            .args(["init", "--quiet", "--bare", "--template=", format])
+            .output()?;
         let fetch = |depth: Option<&str>, what: &str| {
-            let arguments =
-                ["--git-dir=.", "fetch", "--quiet", "--no-tags"].into_iter().chain(depth).chain(["--", url, what]);
+            let arguments = ["--git-dir=.", "fetch", "--quiet", "--no-tags"]
+                .into_iter()
+                .chain(depth)
+                .chain(["--", url, what]);
             self.git(folder, Some(url)).args(arguments)
         };
         // Some servers hand out neither single commits nor shallow histories.
@@ -58,30 +77,44 @@ impl Sources<'_> {
         unpacker: &mut Unpacker<'_>,
     ) -> Result<()> {
         let tree = format!("{commit}:{prefix}");
-        let listing =
-            self.in_repository(repository).args(["ls-tree", "-r", "-z", "--full-tree", &tree]).output().map_err(
-                |error| {
-                    if error.kind != ErrorKind::Unreachable {
-                        error
-                    } else {
-                        Error::new(format!("it has no commit {commit}"))
-                            .with_hint("it may have been force-pushed away; name another ref")
-                    }
-                },
-            )?;
+        let listing = self
+            .in_repository(repository)
+            .args(["ls-tree", "-r", "-z", "--full-tree", &tree])
+            .output()
+            .map_err(|error| {
+                if error.kind != ErrorKind::Unreachable {
+                    error
+                } else {
+                    Error::new(format!("it has no commit {commit}"))
+                        .with_hint("it may have been force-pushed away; name another ref")
+                }
+            })?;
         let mut files = Vec::new();
-        for record in listing.split(|byte| *byte == 0).filter(|record| !record.is_empty()) {
-            let record = std::str::from_utf8(record).map_err(|_| Error::new("a file's name is not UTF-8"))?;
+        for record in listing
+            .split(|byte| *byte == 0)
+            .filter(|record| !record.is_empty())
+        {
+            let record = std::str::from_utf8(record)
+                .map_err(|_| Error::new("a file's name is not UTF-8"))?;
             let (facts, path) = record.split_once('\t').unwrap_or_default();
-            match (facts.split(' ').next().and_then(kind_of_mode), facts.rsplit(' ').next()) {
+            match (
+                facts.split(' ').next().and_then(kind_of_mode),
+                facts.rsplit(' ').next(),
+            ) {
                 (Some(kind), Some(id)) => files.push((id, (path, kind))),
                 _ => unpacker.note(path, "is a submodule, which is not fetched"),
             }
         }
         self.config.limits.check_size(files.len(), 0)?;
         self.read_blobs(repository, &files, |(path, kind), size, content| {
-            if content.fill_buf().is_ok_and(|start| start.starts_with(LFS_POINTER)) {
-                unpacker.note(path, "is a Git LFS pointer; the file that it stands for is not fetched");
+            if content
+                .fill_buf()
+                .is_ok_and(|start| start.starts_with(LFS_POINTER))
+            {
+                unpacker.note(
+                    path,
+                    "is a Git LFS pointer; the file that it stands for is not fetched",
+                );
             }
             unpacker.add(path, *kind, size, content)
         })
@@ -90,7 +123,8 @@ impl Sources<'_> {
     /// A command in a bare repository of ours, or in a checkout.
     pub(super) fn in_repository(&self, folder: &Path) -> super::git::Git<'_> {
         let is_bare = folder.starts_with(&self.cache.scratch.root);
-        self.git(folder, None).args(is_bare.then_some("--git-dir=."))
+        self.git(folder, None)
+            .args(is_bare.then_some("--git-dir=."))
     }
 
     /// Passes each blob, with its size, to `each`, from one process.
@@ -102,14 +136,21 @@ impl Sources<'_> {
     ) -> Result<()> {
         let input: String = blobs.iter().flat_map(|(id, _)| [*id, "\n"]).collect();
         let mut outcome = Ok(());
-        let finished =
-            self.in_repository(repository).args(["cat-file", "--batch"]).run(input.as_bytes(), &mut |stream| {
+        let finished = self
+            .in_repository(repository)
+            .args(["cat-file", "--batch"])
+            .run(input.as_bytes(), &mut |stream| {
                 outcome = blobs.iter().try_for_each(|(id, purpose)| {
                     let mut header = String::new();
                     stream.read_line(&mut header).at("read from", repository)?;
-                    let size = header.trim_end().rsplit(' ').next().and_then(|size| size.parse().ok());
-                    let size: u64 =
-                        size.ok_or_else(|| Error::unreachable(format!("git did not deliver the object {id}")))?;
+                    let size = header
+                        .trim_end()
+                        .rsplit(' ')
+                        .next()
+                        .and_then(|size| size.parse().ok());
+                    let size: u64 = size.ok_or_else(|| {
+                        Error::unreachable(format!("git did not deliver the object {id}"))
+                    })?;
                     let mut content = stream.by_ref().take(size);
                     each(purpose, size, &mut content)?;
                     let unread = content.limit();

@@ -36,11 +36,17 @@ pub struct Turn<'t>(&'t Turns);
 
 impl Turns {
     pub fn new(count: usize) -> Turns {
-        Turns { free: Mutex::new(count), freed: Condvar::new() }
+        Turns {
+            free: Mutex::new(count),
+            freed: Condvar::new(),
+        }
     }
 
     pub fn take(&self) -> Turn<'_> {
-        *self.freed.wait_while(locked(&self.free), |free| *free == 0).unwrap_or_else(PoisonError::into_inner) -= 1;
+        *self
+            .freed
+            .wait_while(locked(&self.free), |free| *free == 0)
+            .unwrap_or_else(PoisonError::into_inner) -= 1;
         Turn(self)
     }
 }

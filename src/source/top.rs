@@ -12,7 +12,12 @@ pub fn archive_top(root: &Path) -> Option<String> {
     if crate::bundle::manifest_names().any(|name| root.join(name).is_file()) {
         return None;
     }
-    let names = std::fs::read_dir(root).ok()?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let names = std::fs::read_dir(root)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.file_name().to_string_lossy().into_owned());
     let mut names = names.filter(|name| !is_litter(name));
-    names.next().filter(|only| names.next().is_none() && !root.join(only).is_symlink())
+    names
+        .next()
+        .filter(|only| names.next().is_none() && !root.join(only).is_symlink())
 }

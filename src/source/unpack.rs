@@ -39,12 +39,16 @@ pub struct Unpacked {
 
 fn refused(name: &str, why: &str) -> Error {
     let shown = &name[..name.floor_char_boundary(200)];
-    Error::new(format!("its entry `{shown}{}` {why}", if shown == name { "" } else { "…" }))
-        .with_hint("nothing of it was used; ask its author for a sound one")
+    Error::new(format!(
+        "its entry `{shown}{}` {why}",
+        if shown == name { "" } else { "…" }
+    ))
+    .with_hint("nothing of it was used; ask its author for a sound one")
 }
 
 pub(super) fn corrupt(cause: impl std::fmt::Display) -> Error {
-    Error::unreachable(format!("it is corrupt or cut off: {cause}")).with_hint("get a fresh copy, or try again later")
+    Error::unreachable(format!("it is corrupt or cut off: {cause}"))
+        .with_hint("get a fresh copy, or try again later")
 }
 
 impl<'a> Unpacker<'a> {
@@ -71,13 +75,16 @@ impl<'a> Unpacker<'a> {
     /// Counts what takes time to read or room to keep, and refuses what is then over a limit.
     pub fn count_bytes(&mut self, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
-        self.limits.check_size(0, self.bytes).and_then(|()| process::check_interrupt())
+        self.limits
+            .check_size(0, self.bytes)
+            .and_then(|()| process::check_interrupt())
     }
 
     fn count_name(&mut self, length: usize) -> Result<()> {
         self.name_bytes += length;
         let by_names = self.name_bytes.saturating_sub(16 * LONGEST_NAME) / NAME_BYTES_PER_FILE;
-        let by_number = (self.files.len() + self.links.len()).max(self.entries.max(self.folders.len()) / 2);
+        let by_number =
+            (self.files.len() + self.links.len()).max(self.entries.max(self.folders.len()) / 2);
         self.limits.check_size(by_number.max(by_names), 0)
     }
 
@@ -93,15 +100,20 @@ impl<'a> Unpacker<'a> {
             return Err(refused(name, "has a name that is too long"));
         }
         self.count_name(name.len())?;
-        let steps: Vec<&str> = name.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
+        let steps: Vec<&str> = name
+            .split('/')
+            .filter(|step| !matches!(*step, "" | "."))
+            .collect();
         if name.starts_with('/') || name.split(['/', '\\']).any(|step| step == "..") {
             return Err(refused(name, "leads outside it"));
         }
         if steps.len() > self.limits.nesting {
             return Err(refused(name, "nests deeper than `limits.nesting`"));
         }
-        let is_foreign =
-            steps.is_empty() || steps.iter().any(|step| step.eq_ignore_ascii_case(".git") || *step == "__MACOSX");
+        let is_foreign = steps.is_empty()
+            || steps
+                .iter()
+                .any(|step| step.eq_ignore_ascii_case(".git") || *step == "__MACOSX");
         Ok((!is_foreign).then(|| steps.join("/")))
     }
 
@@ -111,25 +123,51 @@ impl<'a> Unpacker<'a> {
 
     /// Reads what is left of an entry that is not used. That takes time too, so it counts toward the limit.
     pub fn skip(&mut self, content: &mut dyn Read) -> Result<()> {
-        let room = self.limits.unpacked_bytes.saturating_sub(self.bytes).saturating_add(1);
+        let room = self
+            .limits
+            .unpacked_bytes
+            .saturating_sub(self.bytes)
+            .saturating_add(1);
         let skipped = std::io::copy(&mut content.take(room), &mut std::io::sink());
         self.count_bytes(skipped.map_err(corrupt)?)
     }
 
     /// Adds a hard link, as a copy of an earlier file.
     pub fn add_copy(&mut self, name: &str, original: &str) -> Result<()> {
-        let found = self.admit(original)?.and_then(|path| Some((self.root.join(&path), *self.files.get(&path)?)));
-        let (path, state) = found.ok_or_else(|| refused(name, "is a hard link to something that is not in it"))?;
-        if self.admit(name)?.is_some_and(|own| self.root.join(own) == path) {
+        let found = self
+            .admit(original)?
+            .and_then(|path| Some((self.root.join(&path), *self.files.get(&path)?)));
+        let (path, state) =
+            found.ok_or_else(|| refused(name, "is a hard link to something that is not in it"))?;
+        if self
+            .admit(name)?
+            .is_some_and(|own| self.root.join(own) == path)
+        {
             return Ok(());
         }
-        self.add(name, state.kind, state.size, &mut crate::bundle::open_file(&path, &state)?)
+        self.add(
+            name,
+            state.kind,
+            state.size,
+            &mut crate::bundle::open_file(&path, &state)?,
+        )
     }
 
     /// `size` is what the entry claims; what it really delivers is counted too. A failed read is a corrupt source.
-    pub fn add(&mut self, name: &str, kind: FileKind, size: u64, content: &mut dyn Read) -> Result<()> {
-        let Some(path) = self.admit(name)? else { return Ok(()) };
-        self.limits.check_size(self.files.len() + self.links.len() + 1, self.bytes.saturating_add(size))?;
+    pub fn add(
+        &mut self,
+        name: &str,
+        kind: FileKind,
+        size: u64,
+        content: &mut dyn Read,
+    ) -> Result<()> {
+        let Some(path) = self.admit(name)? else {
+            return Ok(());
+        };
+        self.limits.check_size(
+            self.files.len() + self.links.len() + 1,
+            self.bytes.saturating_add(size),
+        )?;
         let corrupt = |cause: std::io::Error| corrupt(format!("`{name}`: {cause}"));
         let destination = self.root.join(&path);
         // As with tar itself, the last entry of a name stands.
@@ -139,14 +177,19 @@ impl<'a> Unpacker<'a> {
         }
         if kind == FileKind::Link {
             let mut to = Vec::new();
-            content.take(LONGEST_NAME as u64).read_to_end(&mut to).map_err(corrupt)?;
+            content
+                .take(LONGEST_NAME as u64)
+                .read_to_end(&mut to)
+                .map_err(corrupt)?;
             self.count_name(to.len())?;
             self.links.insert(path, to);
             return Ok(());
         }
         self.create_parent(&destination)?;
-        let (mut file, mut hasher) =
-            (NewFile::create(&destination, kind == FileKind::Executable, None)?, blake3::Hasher::new());
+        let (mut file, mut hasher) = (
+            NewFile::create(&destination, kind == FileKind::Executable, None)?,
+            blake3::Hasher::new(),
+        );
         loop {
             let length = content.read(&mut self.buffer).map_err(corrupt)?;
             if length == 0 {
@@ -159,7 +202,14 @@ impl<'a> Unpacker<'a> {
         if hasher.count() != size {
             return Err(corrupt(std::io::ErrorKind::UnexpectedEof.into()));
         }
-        self.files.insert(path, FileState { digest: hasher.finalize().into(), size, kind });
+        self.files.insert(
+            path,
+            FileState {
+                digest: hasher.finalize().into(),
+                size,
+                kind,
+            },
+        );
         Ok(())
     }
 
@@ -167,9 +217,12 @@ impl<'a> Unpacker<'a> {
         match path.parent() {
             Some(parent) if !self.folders.contains(parent) => {
                 let made = durable::create_folders_unflushed(parent, false)?;
-                let inside = made.iter().filter_map(|folder| folder.strip_prefix(self.root).ok());
+                let inside = made
+                    .iter()
+                    .filter_map(|folder| folder.strip_prefix(self.root).ok());
                 let length = inside.map(|folder| folder.as_os_str().len()).sum();
-                self.folders.extend(made.into_iter().chain([parent.to_owned()]));
+                self.folders
+                    .extend(made.into_iter().chain([parent.to_owned()]));
                 self.count_name(length)
             }
             _ => Ok(()),
@@ -179,14 +232,21 @@ impl<'a> Unpacker<'a> {
     /// Makes the links. Returns what the tree holds, and every path that must be flushed.
     pub fn finish(mut self) -> Result<(Listing, Unpacked, BTreeSet<PathBuf>)> {
         self.create_parent(&self.root.join("any"))?;
-        let mut written: BTreeSet<PathBuf> = self.files.keys().map(|path| self.root.join(path)).collect();
+        let mut written: BTreeSet<PathBuf> =
+            self.files.keys().map(|path| self.root.join(path)).collect();
         let links = std::mem::take(&mut self.links);
         for path in links.keys() {
             let prefix = format!("{path}/");
             if self.folders.contains(&self.root.join(path))
-                || links.range(prefix.clone()..).next().is_some_and(|(next, _)| next.starts_with(&prefix))
+                || links
+                    .range(prefix.clone()..)
+                    .next()
+                    .is_some_and(|(next, _)| next.starts_with(&prefix))
             {
-                return Err(refused(path, "is a link, and other entries would be written through it"));
+                return Err(refused(
+                    path,
+                    "is a link, and other entries would be written through it",
+                ));
             }
             self.create_parent(&self.root.join(path))?;
         }

@@ -38,7 +38,10 @@ impl TryFrom<WrittenSpan> for Span {
 }
 
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<u32>().map(|count| seconds(count).0).or_else(|_| humantime::parse_duration(text));
+    let parsed = text
+        .parse::<u32>()
+        .map(|count| seconds(count).0)
+        .or_else(|_| humantime::parse_duration(text));
     parsed
         .map(|span| span.min(seconds(u32::MAX).0))
         .map_err(|_| format!("`{text}` is not a time such as `90s`, `10m` or `7d`"))
@@ -91,7 +94,10 @@ pub struct Modules {
 
 impl Default for Modules {
     fn default() -> Self {
-        Modules { activate: Vec::new(), timeout: seconds(600) }
+        Modules {
+            activate: Vec::new(),
+            timeout: seconds(600),
+        }
     }
 }
 
@@ -157,7 +163,9 @@ pub struct Cache {
 
 impl Default for Cache {
     fn default() -> Self {
-        Cache { grace: seconds(7 * 24 * 3600) }
+        Cache {
+            grace: seconds(7 * 24 * 3600),
+        }
     }
 }
 
@@ -165,24 +173,37 @@ impl Config {
     pub fn load(homes: &Homes) -> Result<Config> {
         let path = homes.config_file();
         let name = path.display().to_string();
-        let mut config: Config = read_settings(&name, &read_if_file(&path, 1 << 20)?.unwrap_or_default())?;
+        let mut config: Config =
+            read_settings(&name, &read_if_file(&path, 1 << 20)?.unwrap_or_default())?;
         if config.limits.nesting > NESTING_CEILING {
-            return Err(
-                Error::new(format!("{name}: `limits.nesting` cannot be above {NESTING_CEILING}")).with_hint("lower it")
-            );
+            return Err(Error::new(format!(
+                "{name}: `limits.nesting` cannot be above {NESTING_CEILING}"
+            ))
+            .with_hint("lower it"));
         }
-        let agents = std::mem::take(&mut config.agents).into_iter().map(|(slug, agent)| Ok((slugify(&slug)?, agent)));
-        config.agents = agents.collect::<Result<_>>().map_err(|error| error.about(name))?;
+        let agents = std::mem::take(&mut config.agents)
+            .into_iter()
+            .map(|(slug, agent)| Ok((slugify(&slug)?, agent)));
+        config.agents = agents
+            .collect::<Result<_>>()
+            .map_err(|error| error.about(name))?;
         Ok(config)
     }
 
     pub fn reload_for(&self, slug: &str) -> Option<&Reload> {
-        let own = self.agents.get(slug).and_then(|agent| agent.reload.as_ref());
-        own.or(self.reload.as_ref()).filter(|reload| !reload.command.is_empty())
+        let own = self
+            .agents
+            .get(slug)
+            .and_then(|agent| agent.reload.as_ref());
+        own.or(self.reload.as_ref())
+            .filter(|reload| !reload.command.is_empty())
     }
 
     pub fn module_source(&self, slug: &str, id: &str) -> Option<&str> {
-        let own = self.agents.get(slug).and_then(|agent| agent.sources.modules.get(id));
+        let own = self
+            .agents
+            .get(slug)
+            .and_then(|agent| agent.sources.modules.get(id));
         own.or(self.sources.modules.get(id)).map(String::as_str)
     }
 }

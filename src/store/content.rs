@@ -56,33 +56,52 @@ pub(super) struct Packer<'l> {
 
 impl<'l> Packer<'l> {
     pub fn new(ledger: &'l Ledger) -> Self {
-        Packer { ledger, pack: Vec::new(), parts: Vec::new(), stored: 0 }
+        Packer {
+            ledger,
+            pack: Vec::new(),
+            parts: Vec::new(),
+            stored: 0,
+        }
     }
 
     pub fn add(&mut self, digest: Digest, number: usize, bytes: &[u8]) -> Result<()> {
         if self.pack.len() + bytes.len() > PACK_SIZE {
             self.store()?;
         }
-        self.parts.push(Part { digest, number, pack: 0, start: self.pack.len(), size: bytes.len() });
+        self.parts.push(Part {
+            digest,
+            number,
+            pack: 0,
+            start: self.pack.len(),
+            size: bytes.len(),
+        });
         self.pack.extend_from_slice(bytes);
         Ok(())
     }
 
     pub fn add_whole(&mut self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        let mut parts = bytes.chunks(PACK_SIZE).chain(bytes.is_empty().then_some(bytes)).enumerate();
-        parts.try_for_each(|(number, part)| self.add(digest, number, part)).map(|()| digest)
+        let mut parts = bytes
+            .chunks(PACK_SIZE)
+            .chain(bytes.is_empty().then_some(bytes))
+            .enumerate();
+        parts
+            .try_for_each(|(number, part)| self.add(digest, number, part))
+            .map(|()| digest)
     }
 
     fn store(&mut self) -> Result<()> {
         if self.stored < self.parts.len() {
-            let data = zstd::bulk::compress(&self.pack, COMPRESSION_LEVEL)
-                .map_err(|cause| Error::new(format!("cannot compress content for the ledger: {cause}")))?;
+            let data = zstd::bulk::compress(&self.pack, COMPRESSION_LEVEL).map_err(|cause| {
+                Error::new(format!("cannot compress content for the ledger: {cause}"))
+            })?;
             let id = self.ledger.write("ledger-pack", Flush::Later, |db| {
                 db.prepare_cached("INSERT INTO packs (size, data) VALUES (?, ?)")?
                     .insert(params![self.pack.len(), data])
             })?;
-            self.parts[self.stored..].iter_mut().for_each(|part| part.pack = id);
+            self.parts[self.stored..]
+                .iter_mut()
+                .for_each(|part| part.pack = id);
         }
         self.stored = self.parts.len();
         self.pack.clear();
@@ -99,7 +118,15 @@ pub(super) fn publish(db: &Connection, mut parts: Vec<Part>) -> Sql<()> {
     parts.sort_unstable_by_key(|part| (part.digest, part.number));
     let mut insert = db.prepare_cached("INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?)")?;
     parts.iter().try_for_each(|part| {
-        insert.execute(params![part.digest.0, part.number, part.pack, part.start, part.size]).map(drop)
+        insert
+            .execute(params![
+                part.digest.0,
+                part.number,
+                part.pack,
+                part.start,
+                part.size
+            ])
+            .map(drop)
     })
 }
 
@@ -107,22 +134,39 @@ impl Ledger {
     /// For each digest, whether its content is stored.
     pub(super) fn has_each(&self, digests: &[Digest]) -> Result<Vec<bool>> {
         let mut found: Vec<bool> = self.read(|db| {
-            let mut query = db.prepare_cached("SELECT 1 FROM parts WHERE digest = ? AND number = 0")?;
-            digests.iter().map(|digest| query.exists([digest.0])).collect()
+            let mut query =
+                db.prepare_cached("SELECT 1 FROM parts WHERE digest = ? AND number = 0")?;
+            digests
+                .iter()
+                .map(|digest| query.exists([digest.0]))
+                .collect()
         })?;
         found.resize(digests.len(), false);
         Ok(found)
     }
 
-    pub(super) fn with_part<T>(&self, part: &Part, then: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        let cached = locked(&self.packs.0).iter().find(|(id, _)| *id == part.pack).map(|(_, pack)| Arc::clone(pack));
+    pub(super) fn with_part<T>(
+        &self,
+        part: &Part,
+        then: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let cached = locked(&self.packs.0)
+            .iter()
+            .find(|(id, _)| *id == part.pack)
+            .map(|(_, pack)| Arc::clone(pack));
         let pack = match cached {
             Some(pack) => pack,
             None => {
-                let data: Option<Vec<u8>> =
-                    self.rows("SELECT data FROM packs WHERE id = ?", [part.pack], |row| row.get(0))?.pop();
-                let pack = data.and_then(|data| zstd::bulk::decompress(&data, PACK_SIZE).ok()).map(Arc::new);
-                let pack = pack.ok_or_else(|| self.damaged(format!("pack {} cannot be read", part.pack)))?;
+                let data: Option<Vec<u8>> = self
+                    .rows("SELECT data FROM packs WHERE id = ?", [part.pack], |row| {
+                        row.get(0)
+                    })?
+                    .pop();
+                let pack = data
+                    .and_then(|data| zstd::bulk::decompress(&data, PACK_SIZE).ok())
+                    .map(Arc::new);
+                let pack =
+                    pack.ok_or_else(|| self.damaged(format!("pack {} cannot be read", part.pack)))?;
                 let mut cache = locked(&self.packs.0);
                 cache.push_front((part.pack, Arc::clone(&pack)));
                 cache.truncate(CACHED_PACKS);
@@ -137,7 +181,10 @@ impl Ledger {
 
     /// Passes stored content to `each`, part by part, and fails at the end if it does not match its digest.
     pub fn stream(&self, digest: Digest, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let sql = format!("SELECT {} FROM parts WHERE digest = ? ORDER BY number", Part::COLUMNS);
+        let sql = format!(
+            "SELECT {} FROM parts WHERE digest = ? ORDER BY number",
+            Part::COLUMNS
+        );
         let mut hasher = blake3::Hasher::new();
         for part in self.rows(&sql, [digest.0], Part::from_row)? {
             self.with_part(&part, |bytes| {
@@ -147,7 +194,10 @@ impl Ledger {
         }
         match Digest::from(hasher.finalize()) == digest {
             true => Ok(()),
-            false => Err(self.damaged(format!("the content {} is missing or altered", digest.short()))),
+            false => Err(self.damaged(format!(
+                "the content {} is missing or altered",
+                digest.short()
+            ))),
         }
     }
 
@@ -165,11 +215,16 @@ impl Ledger {
     }
 
     pub fn listing(&self, id: Digest) -> Result<Listing> {
-        Listing::decode(&self.content(id)?).ok_or_else(|| self.damaged(format!("{} is not a listing", id.short())))
+        Listing::decode(&self.content(id)?)
+            .ok_or_else(|| self.damaged(format!("{} is not a listing", id.short())))
     }
 
     /// Like [`Ledger::update`], for a record that refers to new content.
-    pub fn update_with(&self, record: &Record, contents: impl Iterator<Item = Vec<u8>>) -> Result<()> {
+    pub fn update_with(
+        &self,
+        record: &Record,
+        contents: impl Iterator<Item = Vec<u8>>,
+    ) -> Result<()> {
         let _using = self.use_content()?;
         self.restore(contents).and_then(|_| self.update(record))
     }
@@ -178,8 +233,11 @@ impl Ledger {
     pub fn restore(&self, contents: impl Iterator<Item = Vec<u8>>) -> Result<Vec<Digest>> {
         let _using = self.use_content()?;
         let mut packer = Packer::new(self);
-        let digests = contents.map(|bytes| packer.add_whole(&bytes)).collect::<Result<_>>()?;
+        let digests = contents
+            .map(|bytes| packer.add_whole(&bytes))
+            .collect::<Result<_>>()?;
         let parts = packer.finish()?;
-        self.write("ledger-update", Flush::Now, |db| publish(db, parts)).map(|()| digests)
+        self.write("ledger-update", Flush::Now, |db| publish(db, parts))
+            .map(|()| digests)
     }
 }

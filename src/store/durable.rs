@@ -24,30 +24,48 @@ pub struct NewFile<'p> {
 
 impl<'p> NewFile<'p> {
     pub fn create(path: &'p Path, executable: bool, access: Option<Access>) -> Result<Self> {
-        let file = probe::durable("create", &[path]).and_then(|()| platform::create_file(path, executable, access));
-        let is_taken = file.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
+        let file = probe::durable("create", &[path])
+            .and_then(|()| platform::create_file(path, executable, access));
+        let is_taken = file
+            .as_ref()
+            .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
         // Staged names are new, so one that is taken is another spelling of a bundle's file.
         let hint = "if this disk ignores case, `agent validate BUNDLE` lists the names that it cannot tell apart";
-        let file = file.at("create", path).map_err(|error| if is_taken { error.with_hint(hint) } else { error })?;
+        let file = file.at("create", path).map_err(|error| {
+            if is_taken {
+                error.with_hint(hint)
+            } else {
+                error
+            }
+        })?;
         Ok(NewFile { path, file })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        probe::durable("write", &[self.path]).and_then(|()| self.file.write_all(bytes)).at("write", self.path)
+        probe::durable("write", &[self.path])
+            .and_then(|()| self.file.write_all(bytes))
+            .at("write", self.path)
     }
 }
 
 pub fn create_link(destination: &[u8], path: &Path) -> Result<()> {
-    probe::durable("link", &[path]).and_then(|()| platform::create_link(destination, path)).at("create the link", path)
+    probe::durable("link", &[path])
+        .and_then(|()| platform::create_link(destination, path))
+        .at("create the link", path)
 }
 
 /// Makes a folder and any missing parents, without flushing. Returns those that it made, outermost first.
 pub fn create_folders_unflushed(path: &Path, private: bool) -> Result<Vec<PathBuf>> {
-    let mut missing: Vec<PathBuf> =
-        path.ancestors().take_while(|folder| !folder.is_dir()).map(Path::to_owned).collect();
+    let mut missing: Vec<PathBuf> = path
+        .ancestors()
+        .take_while(|folder| !folder.is_dir())
+        .map(Path::to_owned)
+        .collect();
     missing.reverse();
     for folder in &missing {
-        match probe::durable("mkdir", &[folder]).and_then(|()| platform::create_folder(folder, private)) {
+        match probe::durable("mkdir", &[folder])
+            .and_then(|()| platform::create_folder(folder, private))
+        {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && folder.is_dir() => {}
             made => made.at("create the folder", folder)?,
         }
@@ -57,35 +75,61 @@ pub fn create_folders_unflushed(path: &Path, private: bool) -> Result<Vec<PathBu
 
 pub fn create_folders(path: &Path, private: bool) -> Result<()> {
     let made = create_folders_unflushed(path, private)?;
-    made.iter().filter_map(|folder| folder.parent()).try_for_each(flush)
+    made.iter()
+        .filter_map(|folder| folder.parent())
+        .try_for_each(flush)
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    probe::durable("rename", &[from, to]).and_then(|()| fs::rename(from, to)).at("replace", to)
+    probe::durable("rename", &[from, to])
+        .and_then(|()| fs::rename(from, to))
+        .at("replace", to)
 }
 
 /// Removes a file, a link, or a folder with all that is in it. Links are not followed. Nothing there is fine.
 pub fn remove(path: &Path) -> Result<()> {
-    let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
-    let remove = |()| if metadata.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    probe::durable("remove", &[path]).and_then(remove).at("remove", path)
+    let Ok(metadata) = path.symlink_metadata() else {
+        return Ok(());
+    };
+    let remove = |()| {
+        if metadata.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }
+    };
+    probe::durable("remove", &[path])
+        .and_then(remove)
+        .at("remove", path)
 }
 
 /// Removes a folder if it is empty. One that stays does no harm, so failure is no error.
 pub fn remove_if_empty(folder: &Path) -> bool {
     let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
-    is_empty && probe::durable("rmdir", &[folder]).and_then(|()| fs::remove_dir(folder)).is_ok()
+    is_empty
+        && probe::durable("rmdir", &[folder])
+            .and_then(|()| fs::remove_dir(folder))
+            .is_ok()
 }
 
 /// Flushes a file's content, or a folder's names.
 pub fn flush(path: &Path) -> Result<()> {
-    probe::durable("flush", &[path]).and_then(|()| File::open(path)?.sync_all()).at("flush", path)
+    probe::durable("flush", &[path])
+        .and_then(|()| File::open(path)?.sync_all())
+        .at("flush", path)
 }
 
 /// Flushes a tree's files and folders as one batch.
 pub fn flush_all(mut paths: BTreeSet<PathBuf>) -> Result<()> {
-    let parents: BTreeSet<PathBuf> = paths.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
-    let folders = parents.into_iter().filter(|parent| paths.remove(parent)).collect();
+    let parents: BTreeSet<PathBuf> = paths
+        .iter()
+        .filter_map(|path| path.parent())
+        .map(Path::to_owned)
+        .collect();
+    let folders = parents
+        .into_iter()
+        .filter(|parent| paths.remove(parent))
+        .collect();
     flush_batch(paths.into_iter().collect(), folders)
 }
 
@@ -96,7 +140,8 @@ pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()
         let mut is_flushed = true;
         for folder in &folders {
             if devices.insert(platform::Stamp::of(folder).at("flush", folder)?.device) {
-                let flushed = probe::durable("flush-all", &[folder]).and_then(|()| platform::flush_file_system(folder));
+                let flushed = probe::durable("flush-all", &[folder])
+                    .and_then(|()| platform::flush_file_system(folder));
                 is_flushed &= flushed.at("flush", folder)?;
             }
         }
@@ -105,19 +150,32 @@ pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()
         }
     }
     let paths: Vec<PathBuf> = files.into_iter().chain(folders).collect();
-    process::in_parallel(&paths, if paths.len() > 4 { FLUSH_THREADS } else { 1 }, |path| flush(path))
-        .into_iter()
-        .collect()
+    process::in_parallel(
+        &paths,
+        if paths.len() > 4 { FLUSH_THREADS } else { 1 },
+        |path| flush(path),
+    )
+    .into_iter()
+    .collect()
 }
 
 /// Puts new content at `path` in one step, with `access` or else the old file's. A link there is written through.
-pub fn replace(path: &Path, bytes: &[u8], executable: Option<bool>, access: Option<Access>) -> Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).at("resolve", path)?;
+pub fn replace(
+    path: &Path,
+    bytes: &[u8],
+    executable: Option<bool>,
+    access: Option<Access>,
+) -> Result<()> {
+    let path = path
+        .canonicalize()
+        .or_else(|_| std::path::absolute(path))
+        .at("resolve", path)?;
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return fs::write(&path, bytes).at("write", &path);
     }
     let staged = path.with_file_name(format!("{RESERVED_PREFIX}{}", unique_name()));
-    let executable = executable.unwrap_or_else(|| platform::Stamp::of(&path).is_ok_and(|stamp| stamp.is_executable()));
+    let executable = executable
+        .unwrap_or_else(|| platform::Stamp::of(&path).is_ok_and(|stamp| stamp.is_executable()));
     let _unfinished = process::Unfinished::begin()?;
     let written = NewFile::create(&staged, executable, access.or(Access::of(&path)))
         .and_then(|mut file| file.write(bytes))
@@ -132,6 +190,10 @@ pub fn replace(path: &Path, bytes: &[u8], executable: Option<bool>, access: Opti
 
 /// A name that no other run will choose.
 pub fn unique_name() -> String {
-    let seed = (std::process::id(), std::thread::current().id(), std::time::SystemTime::now());
+    let seed = (
+        std::process::id(),
+        std::thread::current().id(),
+        std::time::SystemTime::now(),
+    );
     format!("{:016x}", crate::document::hash_of(seed))
 }

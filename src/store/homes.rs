@@ -16,21 +16,29 @@ pub struct Homes {
 }
 
 fn from_environment(name: &str) -> Result<Option<PathBuf>> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| Homes::absolute(Path::new(&value))).transpose()
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(|value| Homes::absolute(Path::new(&value)))
+        .transpose()
 }
 
 impl Homes {
     pub fn below(home: &Path) -> Result<Homes> {
         let home = Homes::absolute(home)?;
-        Ok(Homes { config: home.clone(), cache: home.join("cache"), data: home })
+        Ok(Homes {
+            config: home.clone(),
+            cache: home.join("cache"),
+            data: home,
+        })
     }
 
     pub fn from_environment() -> Result<Homes> {
         let mut homes = match from_environment("AGENT_BUNDLES_HOME")? {
             Some(home) => Homes::below(&home)?,
             None => {
-                let base = etcetera::base_strategy::choose_native_strategy()
-                    .map_err(|_| Error::new("the user has no home directory").with_hint("set AGENT_BUNDLES_HOME"))?;
+                let base = etcetera::base_strategy::choose_native_strategy().map_err(|_| {
+                    Error::new("the user has no home directory").with_hint("set AGENT_BUNDLES_HOME")
+                })?;
                 Homes {
                     config: base.config_dir().join(NAME),
                     data: base.data_dir().join(NAME),
@@ -64,7 +72,10 @@ impl Homes {
 
     /// Refuses a layout in which clearing the cache could reach what is precious.
     pub fn check(&self) -> Result<()> {
-        if let Some(link) = [self.state(), self.cache.clone()].into_iter().find(|path| path.is_symlink()) {
+        if let Some(link) = [self.state(), self.cache.clone()]
+            .into_iter()
+            .find(|path| path.is_symlink())
+        {
             return Err(Error::new(format!("{} is a symbolic link", link.display())).with_hint(
                 "put a directory there, or set AGENT_BUNDLES_HOME or AGENT_BUNDLES_CACHE to the real place",
             ));
@@ -73,8 +84,12 @@ impl Homes {
             .into_iter()
             .find(|path| Homes::overlap(path, &self.cache))
         {
-            Some(path) => Err(Error::new(format!("the cache {} and {} overlap", self.cache.display(), path.display()))
-                .with_hint("set AGENT_BUNDLES_CACHE to a directory of its own")),
+            Some(path) => Err(Error::new(format!(
+                "the cache {} and {} overlap",
+                self.cache.display(),
+                path.display()
+            ))
+            .with_hint("set AGENT_BUNDLES_CACHE to a directory of its own")),
             None => Ok(()),
         }
     }
@@ -92,22 +107,38 @@ impl Homes {
         }
         match absolute.to_str() {
             Some(_) => Ok(absolute),
-            None => Err(Error::new(format!("the path {} is not UTF-8", absolute.display())).with_hint("rename it")),
+            None => Err(
+                Error::new(format!("the path {} is not UTF-8", absolute.display()))
+                    .with_hint("rename it"),
+            ),
         }
     }
 
     /// Like [`Homes::absolute`], but also keeps the links by which the shell entered the working directory.
     pub fn as_typed(path: &Path) -> Result<PathBuf> {
         let is_here = |entered: &PathBuf| {
-            entered.is_absolute() && std::env::current_dir().is_ok_and(|here| here == Homes::resolved(entered))
+            entered.is_absolute()
+                && std::env::current_dir().is_ok_and(|here| here == Homes::resolved(entered))
         };
-        Homes::absolute(&std::env::var_os("PWD").map(PathBuf::from).filter(is_here).unwrap_or_default().join(path))
+        Homes::absolute(
+            &std::env::var_os("PWD")
+                .map(PathBuf::from)
+                .filter(is_here)
+                .unwrap_or_default()
+                .join(path),
+        )
     }
 
     /// The path with links resolved, as far as it exists.
     pub fn resolved(path: &Path) -> PathBuf {
-        let existing =
-            path.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+        let existing = path.ancestors().find_map(|above| {
+            Some(
+                above
+                    .canonicalize()
+                    .ok()?
+                    .join(path.strip_prefix(above).ok()?),
+            )
+        });
         existing.unwrap_or_else(|| path.to_owned())
     }
 

@@ -56,16 +56,21 @@ pub(super) enum Flush {
 pub(super) type Sql<T> = rusqlite::Result<T>;
 
 fn json(value: &impl Serialize) -> Sql<String> {
-    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    serde_json::to_string(value)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>) -> Sql<T> {
-    serde_json::from_str(row.get_ref(0)?.as_str()?)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into()))
+    serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+    })
 }
 
 fn history_entry(row: &rusqlite::Row<'_>) -> Sql<HistoryEntry> {
-    Ok(HistoryEntry { id: row.get(1)?, ..parsed(row)? })
+    Ok(HistoryEntry {
+        id: row.get(1)?,
+        ..parsed(row)?
+    })
 }
 
 impl Ledger {
@@ -102,14 +107,18 @@ impl Ledger {
     }
 
     pub(super) fn damaged(&self, what: impl std::fmt::Display) -> Error {
-        Error::new(format!("the ledger {} is damaged: {what}", self.path.display()))
-            .of_kind(ErrorKind::Damaged)
-            .with_hint("your live files are untouched; `agent doctor` shows the way back")
+        Error::new(format!(
+            "the ledger {} is damaged: {what}",
+            self.path.display()
+        ))
+        .of_kind(ErrorKind::Damaged)
+        .with_hint("your live files are untouched; `agent doctor` shows the way back")
     }
 
     fn fault(&self, error: &rusqlite::Error) -> Error {
         let hint = match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown)
+            | None => {
                 return self.damaged(error);
             }
             Some(ErrorCode::DatabaseBusy) => {
@@ -117,7 +126,11 @@ impl Ledger {
             }
             _ => "check the free space and permissions there, then run the command again",
         };
-        Error::new(format!("cannot use the ledger {}: {error}", self.path.display())).with_hint(hint)
+        Error::new(format!(
+            "cannot use the ledger {}: {error}",
+            self.path.display()
+        ))
+        .with_hint(hint)
     }
 
     /// Says that a ledger was made here, so that a lost one is not taken for a new home.
@@ -146,7 +159,9 @@ impl Ledger {
                 };
                 Connection::open(&staged).and_then(build).map_err(|error| self.fault(&error))
             });
-            built.and_then(|()| durable::flush(&staged)).and_then(|()| durable::rename(&staged, &self.path))?;
+            built
+                .and_then(|()| durable::flush(&staged))
+                .and_then(|()| durable::rename(&staged, &self.path))?;
         }
         if !self.marker().exists() {
             durable::flush(&self.homes.state())?;
@@ -162,7 +177,9 @@ impl Ledger {
         // SQLite would take an empty file for a new database, and discard the log beside it.
         match self.path.metadata().map(|metadata| metadata.len()) {
             Ok(0) => return Err(self.damaged("the file is empty")),
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Err(self.damaged("the file is gone")),
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {
+                return Err(self.damaged("the file is gone"));
+            }
             found => found.at("open the ledger", &self.path)?,
         };
         let opened = || {
@@ -184,7 +201,10 @@ impl Ledger {
                 "the ledger {} has format {version}, from a newer `agent`",
                 self.path.display()
             ))
-            .with_hint(format!("this one reads up to format {}; upgrade the program", MIGRATIONS.len())));
+            .with_hint(format!(
+                "this one reads up to format {}; upgrade the program",
+                MIGRATIONS.len()
+            )));
         }
         if version < MIGRATIONS.len() {
             migrate(&mut db).map_err(|error| self.fault(&error))?;
@@ -208,14 +228,27 @@ impl Ledger {
     }
 
     /// Runs one transaction; `name` tells tests which.
-    pub(super) fn write<T>(&self, name: &str, flush: Flush, change: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
+    pub(super) fn write<T>(
+        &self,
+        name: &str,
+        flush: Flush,
+        change: impl FnOnce(&Connection) -> Sql<T>,
+    ) -> Result<T> {
         if !self.marker().exists() {
             self.create()?;
         }
         let _turn = locked(&self.writing);
         probe::durable(name, &[&self.path]).at("write the ledger", &self.path)?;
         self.with_connection(|db| {
-            db.pragma_update(None, "synchronous", if flush == Flush::Now { "FULL" } else { "NORMAL" })?;
+            db.pragma_update(
+                None,
+                "synchronous",
+                if flush == Flush::Now {
+                    "FULL"
+                } else {
+                    "NORMAL"
+                },
+            )?;
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let result = change(&transaction)?;
             transaction.commit().map(|()| result)
@@ -236,13 +269,17 @@ impl Ledger {
     }
 
     pub fn agent(&self, slug: &str) -> Result<Option<Record>> {
-        Ok(self.rows("SELECT record FROM agents WHERE slug = ?", [slug], parsed)?.pop())
+        Ok(self
+            .rows("SELECT record FROM agents WHERE slug = ?", [slug], parsed)?
+            .pop())
     }
 
     /// The agents that were installed into a directory of the operator's choice.
     pub fn placed(&self) -> Result<Vec<(String, PathBuf)>> {
         let sql = "SELECT slug, record ->> 'into' AS path FROM agents WHERE path IS NOT NULL";
-        self.rows(sql, [], |row| Ok((row.get(0)?, row.get::<_, String>(1)?.into())))
+        self.rows(sql, [], |row| {
+            Ok((row.get(0)?, row.get::<_, String>(1)?.into()))
+        })
     }
 
     /// Changes what is known of an agent, where no live file changes with it. The caller holds its lock.
@@ -252,18 +289,30 @@ impl Ledger {
 
     /// An agent's operations, the latest first.
     pub fn history(&self, slug: &str) -> Result<Vec<HistoryEntry>> {
-        self.rows("SELECT entry, id FROM history WHERE slug = ? ORDER BY id DESC", [slug], history_entry)
+        self.rows(
+            "SELECT entry, id FROM history WHERE slug = ? ORDER BY id DESC",
+            [slug],
+            history_entry,
+        )
     }
 
     /// Every agent's operations, with its slug.
     pub fn all_history(&self) -> Result<Vec<(String, HistoryEntry)>> {
-        self.rows("SELECT entry, id, slug FROM history ORDER BY id", [], |row| Ok((row.get(2)?, history_entry(row)?)))
+        self.rows(
+            "SELECT entry, id, slug FROM history ORDER BY id",
+            [],
+            |row| Ok((row.get(2)?, history_entry(row)?)),
+        )
     }
 
     /// Forgets an operation and the agent's earlier ones, which cannot be undone without it.
     pub fn forget_history(&self, slug: &str, up_to: i64) -> Result<()> {
-        let forget =
-            |db: &Connection| db.execute("DELETE FROM history WHERE slug = ? AND id <= ?", params![slug, up_to]);
+        let forget = |db: &Connection| {
+            db.execute(
+                "DELETE FROM history WHERE slug = ? AND id <= ?",
+                params![slug, up_to],
+            )
+        };
         self.write("ledger-update", Flush::Now, forget).map(drop)
     }
 
@@ -272,11 +321,17 @@ impl Ledger {
     }
 
     pub fn journal(&self, slug: &str) -> Result<Option<Journal>> {
-        Ok(self.rows("SELECT journal FROM journal WHERE slug = ?", [slug], parsed)?.pop())
+        Ok(self
+            .rows("SELECT journal FROM journal WHERE slug = ?", [slug], parsed)?
+            .pop())
     }
 
     pub fn registrations(&self) -> Result<Vec<String>> {
-        self.rows("SELECT location FROM registrations ORDER BY rowid", [], |row| row.get(0))
+        self.rows(
+            "SELECT location FROM registrations ORDER BY rowid",
+            [],
+            |row| row.get(0),
+        )
     }
 
     /// Adds or removes a registration. Returns whether that changed anything.
@@ -286,22 +341,34 @@ impl Ledger {
         } else {
             "DELETE FROM registrations WHERE location = ?"
         };
-        self.write("ledger-update", Flush::Now, |db| Ok(db.execute(sql, [location])? > 0))
+        self.write("ledger-update", Flush::Now, |db| {
+            Ok(db.execute(sql, [location])? > 0)
+        })
     }
 
     /// Notes whether an agent needs attention, and returns since when it has. A reader never waits: if a writer is
     /// busy, the note is left for the next run.
     pub fn note_drift(&self, slug: &str, is_drifting: bool) -> Option<i64> {
-        let known = self.rows("SELECT since FROM drifting WHERE slug = ?", [slug], |row| row.get(0)).ok()?.pop();
+        let known = self
+            .rows("SELECT since FROM drifting WHERE slug = ?", [slug], |row| {
+                row.get(0)
+            })
+            .ok()?
+            .pop();
         let since = is_drifting.then(|| known.unwrap_or_else(super::now));
         if since != known {
             let _turn = locked(&self.writing);
             let _ = self.with_connection(|db| {
                 db.busy_timeout(Duration::ZERO)?;
-                let noted = db.pragma_update(None, "synchronous", "NORMAL").and_then(|()| match since {
-                    Some(since) => db.execute("INSERT OR IGNORE INTO drifting VALUES (?, ?)", params![slug, since]),
-                    None => db.execute("DELETE FROM drifting WHERE slug = ?", [slug]),
-                });
+                let noted = db
+                    .pragma_update(None, "synchronous", "NORMAL")
+                    .and_then(|()| match since {
+                        Some(since) => db.execute(
+                            "INSERT OR IGNORE INTO drifting VALUES (?, ?)",
+                            params![slug, since],
+                        ),
+                        None => db.execute("DELETE FROM drifting WHERE slug = ?", [slug]),
+                    });
                 db.busy_timeout(BUSY_TIMEOUT).and(noted)
             });
         }
@@ -310,7 +377,10 @@ impl Ledger {
 
     /// What SQLite's own check finds wrong with the file.
     pub fn check_structure(&self) -> Result<()> {
-        match self.rows("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?.pop() {
+        match self
+            .rows("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))?
+            .pop()
+        {
             Some(finding) if finding != "ok" => Err(self.damaged(finding.replace('\n', " "))),
             _ => Ok(()),
         }
@@ -320,21 +390,33 @@ impl Ledger {
 fn migrate(db: &mut Connection) -> Sql<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let version: usize = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    MIGRATIONS.iter().skip(version).try_for_each(|step| transaction.execute_batch(step))?;
+    MIGRATIONS
+        .iter()
+        .skip(version)
+        .try_for_each(|step| transaction.execute_batch(step))?;
     transaction.pragma_update(None, "user_version", MIGRATIONS.len().max(version))?;
     transaction.commit()
 }
 
 fn put_record(db: &Connection, record: &Record) -> Sql<()> {
-    db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?)", [&record.slug, &json(record)?]).map(drop)
+    db.execute(
+        "INSERT OR REPLACE INTO agents VALUES (?, ?)",
+        [&record.slug, &json(record)?],
+    )
+    .map(drop)
 }
 
 pub(super) fn put_journal(db: &Connection, journal: &Journal) -> Sql<()> {
-    db.execute("INSERT OR REPLACE INTO journal VALUES (?, ?)", [&journal.slug, &json(journal)?]).map(drop)
+    db.execute(
+        "INSERT OR REPLACE INTO journal VALUES (?, ?)",
+        [&journal.slug, &json(journal)?],
+    )
+    .map(drop)
 }
 
 pub(super) fn drop_journal(db: &Connection, slug: &str) -> Sql<()> {
-    db.execute("DELETE FROM journal WHERE slug = ?", [slug]).map(drop)
+    db.execute("DELETE FROM journal WHERE slug = ?", [slug])
+        .map(drop)
 }
 
 /// Turns a journal into the agent's record and a history entry. Returns whether older history was dropped.
@@ -348,8 +430,14 @@ pub(super) fn finish(db: &Connection, journal: &Journal, keep: usize) -> Sql<boo
             db.execute("DELETE FROM drifting WHERE slug = ?", [slug])?;
         }
     }
-    db.execute("UPDATE history SET entry = json_set(entry, '$.undone', json('true')) WHERE id = ?", [journal.undoes])?;
-    db.execute("INSERT INTO history (slug, entry) VALUES (?, ?)", [slug, &json(&journal.entry)?])?;
+    db.execute(
+        "UPDATE history SET entry = json_set(entry, '$.undone', json('true')) WHERE id = ?",
+        [journal.undoes],
+    )?;
+    db.execute(
+        "INSERT INTO history (slug, entry) VALUES (?, ?)",
+        [slug, &json(&journal.entry)?],
+    )?;
     let keep = match journal.entry.operation {
         // Undoing must not push out what could be undone next.
         Operation::Rollback => return Ok(false),
@@ -357,5 +445,8 @@ pub(super) fn finish(db: &Connection, journal: &Journal, keep: usize) -> Sql<boo
         _ => keep.min(i32::MAX as usize),
     };
     let oldest = "SELECT id FROM history WHERE slug = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
-    Ok(db.execute(&format!("DELETE FROM history WHERE id IN ({oldest})"), params![slug, keep])? > 0)
+    Ok(db.execute(
+        &format!("DELETE FROM history WHERE id IN ({oldest})"),
+        params![slug, keep],
+    )? > 0)
 }

@@ -13,8 +13,14 @@ pub struct Lock {
 
 impl Lock {
     fn open(path: &Path) -> Result<Lock> {
-        path.parent().map_or(Ok(()), |folder| durable::create_folders(folder, true))?;
-        let file = File::options().create(true).truncate(false).write(true).open(path).at("open the lock", path)?;
+        path.parent()
+            .map_or(Ok(()), |folder| durable::create_folders(folder, true))?;
+        let file = File::options()
+            .create(true)
+            .truncate(false)
+            .write(true)
+            .open(path)
+            .at("open the lock", path)?;
         Ok(Lock { file })
     }
 
@@ -38,11 +44,14 @@ impl Lock {
     }
 
     pub fn if_free(path: &Path) -> Option<Lock> {
-        Lock::open(path).ok().filter(|lock| lock.file.try_lock().is_ok())
+        Lock::open(path)
+            .ok()
+            .filter(|lock| lock.file.try_lock().is_ok())
     }
 
     pub fn is_held(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 

@@ -35,12 +35,22 @@ pub struct Record {
 
 impl Record {
     pub fn live(&self, homes: &Homes) -> PathBuf {
-        self.into.clone().unwrap_or_else(|| homes.agents().join(&self.slug))
+        self.into
+            .clone()
+            .unwrap_or_else(|| homes.agents().join(&self.slug))
     }
 
     /// Where each module's link should lead.
     pub fn links(&self, homes: &Homes) -> BTreeMap<String, PathBuf> {
-        self.modules.iter().map(|module| (module.id.clone(), module.location.path(homes, &self.live(homes)))).collect()
+        self.modules
+            .iter()
+            .map(|module| {
+                (
+                    module.id.clone(),
+                    module.location.path(homes, &self.live(homes)),
+                )
+            })
+            .collect()
     }
 }
 
@@ -91,9 +101,11 @@ pub enum Location {
 impl Location {
     pub fn path(&self, homes: &Homes, live: &std::path::Path) -> PathBuf {
         let path = match self {
-            Location::Cache { entry, inside } => {
-                super::Scratch::new(homes, false).root.join(entry).join("files").join(inside)
-            }
+            Location::Cache { entry, inside } => super::Scratch::new(homes, false)
+                .root
+                .join(entry)
+                .join("files")
+                .join(inside),
             Location::Live(inside) => live.join(inside),
             Location::Path(path) => path.clone(),
         };

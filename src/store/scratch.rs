@@ -23,15 +23,23 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(homes: &Homes, is_enabled: bool) -> Scratch {
-        Scratch { root: homes.cache.join("agent-bundles-v1"), is_enabled, clock: OnceLock::new() }
+        Scratch {
+            root: homes.cache.join("agent-bundles-v1"),
+            is_enabled,
+            clock: OnceLock::new(),
+        }
     }
 
     /// A folder of the cache, made if need be. Folders here can be rebuilt, so they are not flushed.
     pub fn folder(&self, name: &str) -> std::io::Result<PathBuf> {
         let path = self.root.join(name);
-        let missing: Vec<&Path> = path.ancestors().take_while(|folder| !folder.is_dir()).collect();
+        let missing: Vec<&Path> = path
+            .ancestors()
+            .take_while(|folder| !folder.is_dir())
+            .collect();
         for folder in missing.into_iter().rev() {
-            platform::create_folder(folder, true).or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })?;
+            platform::create_folder(folder, true)
+                .or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })?;
         }
         Ok(path)
     }
@@ -42,8 +50,14 @@ impl Scratch {
 
     /// Written in place: a reader that meets a half-written file finds its checksum wrong, and does without.
     fn write(&self, folder: &str, key: &str, bytes: &[u8]) {
-        if let Some(folder) = (self.is_enabled || self.root.is_dir()).then(|| self.folder(folder).ok()).flatten() {
-            let _ = fs::write(folder.join(Digest::of(key).short()), [bytes, &Digest::of(bytes).0].concat());
+        if let Some(folder) = (self.is_enabled || self.root.is_dir())
+            .then(|| self.folder(folder).ok())
+            .flatten()
+        {
+            let _ = fs::write(
+                folder.join(Digest::of(key).short()),
+                [bytes, &Digest::of(bytes).0].concat(),
+            );
         }
     }
 
@@ -52,8 +66,13 @@ impl Scratch {
     }
 
     pub fn load_all<T: DeserializeOwned>(&self, folder: &str) -> Vec<T> {
-        let files = fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
-        files.filter_map(|file| serde_json::from_slice(&read_checked(&file.path())?).ok()).collect()
+        let files = fs::read_dir(self.root.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        files
+            .filter_map(|file| serde_json::from_slice(&read_checked(&file.path())?).ok())
+            .collect()
     }
 
     pub fn save(&self, folder: &str, key: &str, value: &impl Serialize) {
@@ -63,15 +82,27 @@ impl Scratch {
     /// The file system's time when this was first asked. If it cannot be read, no new stamp is remembered.
     pub fn clock(&self) -> Clock {
         *self.clock.get_or_init(|| {
-            let marker = self.is_enabled.then(|| self.folder("stamps").and_then(tempfile::tempfile_in).ok()).flatten();
-            Clock(marker.and_then(|file| Stamp::of_file(&file).ok()).unwrap_or_default())
+            let marker = self
+                .is_enabled
+                .then(|| self.folder("stamps").and_then(tempfile::tempfile_in).ok())
+                .flatten();
+            Clock(
+                marker
+                    .and_then(|file| Stamp::of_file(&file).ok())
+                    .unwrap_or_default(),
+            )
         })
     }
 
     /// Runs a scan of `root` with its remembered stamps, and remembers the new ones.
-    pub fn with_stamps<T>(&self, root: &Path, scan: impl FnOnce(&mut Stamps) -> Result<T>) -> Result<T> {
+    pub fn with_stamps<T>(
+        &self,
+        root: &Path,
+        scan: impl FnOnce(&mut Stamps) -> Result<T>,
+    ) -> Result<T> {
         let key = root.to_string_lossy();
-        let mut stamps = Stamps::decode(self.read("stamps", &key).unwrap_or_default(), self.clock());
+        let mut stamps =
+            Stamps::decode(self.read("stamps", &key).unwrap_or_default(), self.clock());
         let scanned = scan(&mut stamps)?;
         if stamps.is_changed {
             self.write("stamps", &key, stamps.encoded());
@@ -81,9 +112,18 @@ impl Scratch {
 
     /// Forgets the stamps of every directory but these.
     pub fn keep_only_stamps_of(&self, roots: impl Iterator<Item = String>) {
-        let kept: std::collections::HashSet<String> = roots.map(|root| Digest::of(root).short()).collect();
-        for entry in fs::read_dir(self.root.join("stamps")).into_iter().flatten().flatten() {
-            if entry.file_name().to_str().is_some_and(|name| !kept.contains(name)) {
+        let kept: std::collections::HashSet<String> =
+            roots.map(|root| Digest::of(root).short()).collect();
+        for entry in fs::read_dir(self.root.join("stamps"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| !kept.contains(name))
+            {
                 let _ = durable::remove(&entry.path());
             }
         }

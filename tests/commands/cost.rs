@@ -20,7 +20,10 @@ impl Trace {
     }
 
     fn count(&self, event: &str) -> usize {
-        self.0.iter().filter(|line| line.split('\t').next() == Some(event)).count()
+        self.0
+            .iter()
+            .filter(|line| line.split('\t').next() == Some(event))
+            .count()
     }
 }
 
@@ -31,7 +34,12 @@ fn let_the_clock_tick(w: &World) {
         w.path("tick").metadata().unwrap().modified().unwrap()
     };
     let start = written();
-    while written().duration_since(start).unwrap_or_default().as_millis() < 20 {
+    while written()
+        .duration_since(start)
+        .unwrap_or_default()
+        .as_millis()
+        < 20
+    {
         std::thread::yield_now();
     }
 }
@@ -40,7 +48,12 @@ fn let_the_clock_tick(w: &World) {
 fn catalogue() -> World {
     let w = World::new();
     w.write("bundles/big/manifest.json", manifest("big", json!({})));
-    (0..FILES).for_each(|n| w.write(&format!("bundles/big/d{}/f{n}.yaml", n % 5), format!("n: {n}\n")));
+    (0..FILES).for_each(|n| {
+        w.write(
+            &format!("bundles/big/d{}/f{n}.yaml", n % 5),
+            format!("n: {n}\n"),
+        )
+    });
     w.ship(json!({"k": 1}));
     w.ok("registry add bundles");
     w.ok("install --all");
@@ -62,10 +75,19 @@ fn with_nothing_changed_no_file_is_read_parsed_or_flushed() {
 #[test]
 fn the_status_of_one_agent_reads_no_other_agents_files() {
     let w = catalogue();
-    (0..FILES).for_each(|n| w.write(&format!("home/agents/big/d{}/f{n}.yaml", n % 5), "edited: true\n"));
+    (0..FILES).for_each(|n| {
+        w.write(
+            &format!("home/agents/big/d{}/f{n}.yaml", n % 5),
+            "edited: true\n",
+        )
+    });
     w.edit(json!({"k": 2}));
     let trace = Trace::of(&w, "status t");
-    assert!(trace.count("read") > 0 && trace.0.iter().all(|line| !line.contains("big")), "{:?}", trace.0);
+    assert!(
+        trace.count("read") > 0 && trace.0.iter().all(|line| !line.contains("big")),
+        "{:?}",
+        trace.0
+    );
 }
 
 #[test]
@@ -74,11 +96,18 @@ fn one_changed_field_costs_one_files_work() {
     w.write("bundles/big/d0/f0.yaml", "n: changed\n");
     let trace = Trace::of(&w, "upgrade --all");
     assert!(
-        trace.0.iter().filter(|line| line.starts_with("read")).all(|line| line.ends_with("f0.yaml")),
+        trace
+            .0
+            .iter()
+            .filter(|line| line.starts_with("read"))
+            .all(|line| line.ends_with("f0.yaml")),
         "{:?}",
         trace.0
     );
-    assert_eq!(["parse", "create", "rename", "spawn", "flush-all"].map(|event| trace.count(event)), [2, 1, 1, 0, 0]);
+    assert_eq!(
+        ["parse", "create", "rename", "spawn", "flush-all"].map(|event| trace.count(event)),
+        [2, 1, 1, 0, 0]
+    );
 }
 
 #[test]
@@ -87,7 +116,15 @@ fn an_install_flushes_in_one_batch_and_parses_only_the_manifest() {
     let w = catalogue();
     let trace = Trace::of(&w, "install bundles/big --slug again");
     assert_eq!(
-        ["create", "rename", "flush-all", "flush", "ledger-pack", "parse"].map(|event| trace.count(event)),
+        [
+            "create",
+            "rename",
+            "flush-all",
+            "flush",
+            "ledger-pack",
+            "parse"
+        ]
+        .map(|event| trace.count(event)),
         [FILES + 1, 1, 1, 1, 0, 1]
     );
 }
@@ -95,10 +132,16 @@ fn an_install_flushes_in_one_batch_and_parses_only_the_manifest() {
 #[test]
 fn an_edit_that_keeps_size_and_time_is_seen_through_warm_stamps() {
     let w = catalogue();
-    for (path, drift) in [("home/agents/big/d0/f0.yaml", "local"), ("bundles/big/d1/f1.yaml", "behind")] {
+    for (path, drift) in [
+        ("home/agents/big/d0/f0.yaml", "local"),
+        ("bundles/big/d1/f1.yaml", "behind"),
+    ] {
         let modified = w.path(path).metadata().unwrap().modified().unwrap();
         w.write(path, "n: 7\n");
-        fs::File::open(w.path(path)).unwrap().set_modified(modified).unwrap();
+        fs::File::open(w.path(path))
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
         assert_eq!(w.drift("big"), drift);
     }
 }
@@ -108,13 +151,19 @@ fn a_file_that_is_added_or_removed_upstream_is_seen_through_warm_stamps() {
     let w = catalogue();
     w.write("bundles/big/d3/new.yaml", "n: 1\n");
     fs::remove_file(w.path("bundles/big/d4/f4.yaml")).unwrap();
-    assert_eq!(w.agent("status big", 0)["files"], json!({"written": 1, "removed": 1}));
+    assert_eq!(
+        w.agent("status big", 0)["files"],
+        json!({"written": 1, "removed": 1})
+    );
 }
 
 #[test]
 fn damaged_stamps_cost_only_time() {
     let w = catalogue();
-    for file in fs::read_dir(w.path("home/cache/agent-bundles-v1/stamps")).unwrap().flatten() {
+    for file in fs::read_dir(w.path("home/cache/agent-bundles-v1/stamps"))
+        .unwrap()
+        .flatten()
+    {
         let mut bytes = fs::read(file.path()).unwrap();
         let in_a_digest = bytes.len() - 40;
         bytes[in_a_digest] ^= 1;

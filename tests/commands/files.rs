@@ -10,7 +10,9 @@ use crate::support::{World, addresses, tree};
 fn installed(files: &[(&str, &str)]) -> World {
     let w = World::new();
     w.ship(json!({}));
-    files.iter().for_each(|(path, text)| w.write(&format!("bundles/t/{path}"), text));
+    files
+        .iter()
+        .for_each(|(path, text)| w.write(&format!("bundles/t/{path}"), text));
     w.ok("install bundles/t");
     w
 }
@@ -33,7 +35,10 @@ fn chmod(w: &World, path: &str, mode: u32) {
 }
 
 fn names(w: &World) -> Vec<String> {
-    tree(&w.live("t")).into_keys().filter(|name| name != "manifest.json").collect()
+    tree(&w.live("t"))
+        .into_keys()
+        .filter(|name| name != "manifest.json")
+        .collect()
 }
 
 #[test]
@@ -42,16 +47,30 @@ fn an_edit_and_its_permissions_follow_a_rename_and_come_back() {
     let edited = rules().replace("Rule 1.", "Ours.");
     w.write("home/agents/t/old.txt", &edited);
     chmod(&w, "home/agents/t/old.txt", 0o600);
-    rename(&w, "old.txt", "deep/new.txt", &rules().replace("Rule 9.", "Theirs."));
+    rename(
+        &w,
+        "old.txt",
+        "deep/new.txt",
+        &rules().replace("Rule 9.", "Theirs."),
+    );
     w.ok("upgrade t");
     assert_eq!(names(&w), ["deep/new.txt"]);
     assert_eq!(
-        (w.read("home/agents/t/deep/new.txt"), mode(&w, "home/agents/t/deep/new.txt")),
+        (
+            w.read("home/agents/t/deep/new.txt"),
+            mode(&w, "home/agents/t/deep/new.txt")
+        ),
         (edited.replace("Rule 9.", "Theirs."), 0o600)
     );
     w.ok("rollback t");
     assert!(!w.live("t").join("deep").exists());
-    assert_eq!((w.read("home/agents/t/old.txt"), mode(&w, "home/agents/t/old.txt")), (edited, 0o600));
+    assert_eq!(
+        (
+            w.read("home/agents/t/old.txt"),
+            mode(&w, "home/agents/t/old.txt")
+        ),
+        (edited, 0o600)
+    );
 }
 
 #[test]
@@ -72,7 +91,10 @@ fn an_open_conflict_follows_a_rename() {
     w.run("upgrade t").exits(3);
     rename(&w, "old.yaml", "new.yaml", &fields(3));
     for _ in 0..2 {
-        assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["new.yaml:k"]);
+        assert_eq!(
+            addresses(&w.agent("upgrade t", 3), "conflict"),
+            ["new.yaml:k"]
+        );
     }
     w.ok("resolve t new.yaml:k --take-target");
     assert_eq!(tree(&w.live("t")), tree(&w.path("bundles/t")));
@@ -84,11 +106,18 @@ fn an_unclear_or_occupied_rename_is_a_conflict() {
         let w = installed(&[("old.txt", &rules())]);
         w.write("home/agents/t/old.txt", rules() + "Ours.\n");
         rename(&w, "old.txt", "new.txt", &rules());
-        also_shipped.iter().for_each(|twin| w.write(&format!("bundles/t/{twin}"), rules()));
-        occupant.iter().for_each(|text| w.write("home/agents/t/new.txt", text));
+        also_shipped
+            .iter()
+            .for_each(|twin| w.write(&format!("bundles/t/{twin}"), rules()));
+        occupant
+            .iter()
+            .for_each(|text| w.write("home/agents/t/new.txt", text));
         assert!(addresses(&w.agent("upgrade t", 3), "conflict").contains(&"old.txt".to_owned()));
         assert_eq!(w.read("home/agents/t/old.txt"), rules() + "Ours.\n");
-        assert_eq!(w.read("home/agents/t/new.txt"), occupant.map_or_else(rules, str::to_owned));
+        assert_eq!(
+            w.read("home/agents/t/new.txt"),
+            occupant.map_or_else(rules, str::to_owned)
+        );
     }
 }
 
@@ -97,11 +126,16 @@ fn a_comment_saves_a_file_from_deletion_and_line_ends_do_not() {
     let w = installed(&[("a.yaml", "k: 1\n"), ("b.yaml", "j: 1\n")]);
     w.write("home/agents/t/a.yaml", "k: 1 # why\n");
     w.write("home/agents/t/b.yaml", "j: 1\r\n");
-    ["a.yaml", "b.yaml"].iter().for_each(|name| fs::remove_file(w.path("bundles/t").join(name)).unwrap());
+    ["a.yaml", "b.yaml"]
+        .iter()
+        .for_each(|name| fs::remove_file(w.path("bundles/t").join(name)).unwrap());
     assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["a.yaml"]);
     assert_eq!(names(&w), ["a.yaml"]);
     w.ok("resolve t a.yaml --keep-local");
-    assert_eq!((names(&w), w.drift("t")), (vec!["a.yaml".to_owned()], "none".to_owned()));
+    assert_eq!(
+        (names(&w), w.drift("t")),
+        (vec!["a.yaml".to_owned()], "none".to_owned())
+    );
 }
 
 #[test]
@@ -114,7 +148,9 @@ fn a_file_becomes_a_folder_and_back() {
     w.write("bundles/t/a", "file again\n");
     w.write("home/agents/t/a/mine", "x");
     assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["a"]);
-    w.run("resolve t a --take-target").exits(1).says("is a folder with files");
+    w.run("resolve t a --take-target")
+        .exits(1)
+        .says("is a folder with files");
     fs::remove_file(w.path("home/agents/t/a/mine")).unwrap();
     w.ok("upgrade t");
     assert_eq!(tree(&w.live("t")), tree(&w.path("bundles/t")));
@@ -126,11 +162,17 @@ fn an_edited_file_that_becomes_a_folder_is_kept_until_resolved() {
     w.write("home/agents/t/a", "ours\n");
     rename(&w, "a", "a/b", "inner\n");
     for _ in 0..2 {
-        assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["a", "a/b"]);
+        assert_eq!(
+            addresses(&w.agent("upgrade t", 3), "conflict"),
+            ["a", "a/b"]
+        );
         assert_eq!(w.read("home/agents/t/a"), "ours\n");
     }
     w.ok("resolve t --all --take-target");
-    assert_eq!((tree(&w.live("t")), w.drift("t")), (tree(&w.path("bundles/t")), "none".to_owned()));
+    assert_eq!(
+        (tree(&w.live("t")), w.drift("t")),
+        (tree(&w.path("bundles/t")), "none".to_owned())
+    );
 }
 
 #[test]
@@ -142,8 +184,20 @@ fn the_executable_bit_merges_apart_from_the_content() {
     chmod(&w, "bundles/t/up.sh", 0o755);
     w.write("bundles/t/ours.sh", "2\n");
     w.ok("upgrade t");
-    assert_eq!((w.read("home/agents/t/up.sh"), mode(&w, "home/agents/t/up.sh")), ("edited\n".to_owned(), 0o750));
-    assert_eq!((w.read("home/agents/t/ours.sh"), mode(&w, "home/agents/t/ours.sh")), ("2\n".to_owned(), 0o700));
+    assert_eq!(
+        (
+            w.read("home/agents/t/up.sh"),
+            mode(&w, "home/agents/t/up.sh")
+        ),
+        ("edited\n".to_owned(), 0o750)
+    );
+    assert_eq!(
+        (
+            w.read("home/agents/t/ours.sh"),
+            mode(&w, "home/agents/t/ours.sh")
+        ),
+        ("2\n".to_owned(), 0o700)
+    );
     assert_eq!(w.agent("upgrade t", 0)["changed"], false);
 }
 
@@ -156,7 +210,10 @@ fn the_operators_link_is_written_through_and_stays_a_link() {
     w.write("bundles/t/a.yaml", "a: 1\nb: 2\n");
     w.ok("upgrade t");
     assert!(w.path("home/agents/t/a.yaml").is_symlink());
-    assert_eq!(tree(&w.path("dotfiles")), [("a.yaml".to_owned(), "a: 2\nb: 2\n".to_owned())].into());
+    assert_eq!(
+        tree(&w.path("dotfiles")),
+        [("a.yaml".to_owned(), "a: 2\nb: 2\n".to_owned())].into()
+    );
 }
 
 #[test]
@@ -180,14 +237,20 @@ fn names_that_differ_only_in_case_lose_nothing() {
     rename(&w, "skill.md", "SKILL.md", &rules());
     w.write("bundles/t/notes/new.md", "y\n");
     w.ok("upgrade t");
-    let kept = ["SKILL.md", "Notes/mine.md", "notes/new.md"].map(|path| w.read(&format!("home/agents/t/{path}")));
+    let kept = ["SKILL.md", "Notes/mine.md", "notes/new.md"]
+        .map(|path| w.read(&format!("home/agents/t/{path}")));
     assert_eq!(kept, [rules(), "x\n".into(), "y\n".into()]);
     assert_eq!(names(&w).len(), 3);
 }
 
 #[test]
 fn a_file_over_the_parsing_limit_is_one_value_and_is_stored_whole() {
-    let big = |a: u32, b: u32| format!("a: {a}\n{}b: {b}\n", "# padding to reach past one pack\n".repeat(70_000));
+    let big = |a: u32, b: u32| {
+        format!(
+            "a: {a}\n{}b: {b}\n",
+            "# padding to reach past one pack\n".repeat(70_000)
+        )
+    };
     let w = World::new();
     w.write("home/config.yaml", "limits: {parsed_bytes: 1000}\n");
     w.ship(json!({}));
@@ -195,7 +258,10 @@ fn a_file_over_the_parsing_limit_is_one_value_and_is_stored_whole() {
     w.ok("install bundles/t");
     w.write("home/agents/t/big.yaml", big(2, 1));
     w.write("bundles/t/big.yaml", big(1, 2));
-    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["big.yaml"]);
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 3), "conflict"),
+        ["big.yaml"]
+    );
     w.ok("resolve t --all --take-target");
     assert!(w.read("home/agents/t/big.yaml") == big(1, 2));
     w.ok("rollback t");
@@ -223,7 +289,12 @@ fn a_rename_keeps_a_file_private_and_drops_no_link() {
     rename(&w, "private.txt", "a.txt", &rules());
     rename(&w, "linked.txt", "b.txt", "shared\n");
     for _ in 0..2 {
-        assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["linked.txt"]);
+        assert_eq!(
+            addresses(&w.agent("upgrade t", 3), "conflict"),
+            ["linked.txt"]
+        );
     }
-    assert!(mode(&w, "home/agents/t/a.txt") == 0o600 && w.path("home/agents/t/linked.txt").is_symlink());
+    assert!(
+        mode(&w, "home/agents/t/a.txt") == 0o600 && w.path("home/agents/t/linked.txt").is_symlink()
+    );
 }

@@ -17,9 +17,27 @@ fn every_kind_is_recognised_and_copied_as_it_is() {
             "data-machine",
             json!("3"),
         ),
-        ("manifest.yaml", "bundle_slug: in-yaml\n", "in-yaml", "data-machine", json!(null)),
-        ("bundle.md", "---\nbundle:\n  name: amp\n  version: 1.10\n---\nBody.\n", "amp", "amplifier", json!("1.10")),
-        ("bundle.yaml", "bundle: {name: amp.yaml}\n", "amp-yaml", "amplifier", json!(null)),
+        (
+            "manifest.yaml",
+            "bundle_slug: in-yaml\n",
+            "in-yaml",
+            "data-machine",
+            json!(null),
+        ),
+        (
+            "bundle.md",
+            "---\nbundle:\n  name: amp\n  version: 1.10\n---\nBody.\n",
+            "amp",
+            "amplifier",
+            json!("1.10"),
+        ),
+        (
+            "bundle.yaml",
+            "bundle: {name: amp.yaml}\n",
+            "amp-yaml",
+            "amplifier",
+            json!(null),
+        ),
         (
             "manifest.yaml",
             "agent: tekla-2025.0\nversion: 2025.0.2.419\nk: 1\nk: 2\n",
@@ -27,21 +45,57 @@ fn every_kind_is_recognised_and_copied_as_it_is() {
             "aware",
             json!("2025.0.2.419"),
         ),
-        (".claude-plugin/plugin.json", r#"{"name": "one", "version": "1"}"#, "one", "plugin", json!("1")),
-        ("gemini-extension.json", "\u{feff}{\"name\": \"two\"}", "two", "plugin", json!(null)),
+        (
+            ".claude-plugin/plugin.json",
+            r#"{"name": "one", "version": "1"}"#,
+            "one",
+            "plugin",
+            json!("1"),
+        ),
+        (
+            "gemini-extension.json",
+            "\u{feff}{\"name\": \"two\"}",
+            "two",
+            "plugin",
+            json!(null),
+        ),
         ("apm.yml", "name: three\r\n", "three", "plugin", json!(null)),
-        ("SKILL.md", "---\nname: skilful\ndescription: Use when: asked\n---\n", "skilful", "skill", json!(null)),
-        ("SKILL.md", "---\nname: [broken\n---\n", "b9", "skill", json!(null)),
+        (
+            "SKILL.md",
+            "---\nname: skilful\ndescription: Use when: asked\n---\n",
+            "skilful",
+            "skill",
+            json!(null),
+        ),
+        (
+            "SKILL.md",
+            "---\nname: [broken\n---\n",
+            "b9",
+            "skill",
+            json!(null),
+        ),
     ];
     let w = World::new();
     for (index, (file, text, slug, kind, version)) in kinds.into_iter().enumerate() {
         w.write(&format!("b{index}/{file}"), text);
-        w.write(&format!("b{index}/notes/naïve ü.md"), "---\n: not yaml: [\n---\n");
+        w.write(
+            &format!("b{index}/notes/naïve ü.md"),
+            "---\n: not yaml: [\n---\n",
+        );
         w.ok(&format!("install ./b{index}"));
         assert_eq!(tree(&w.live(slug)), tree(&w.path(&format!("b{index}"))));
         let listed = w.ok("list --format json").json();
-        let row = listed["agents"].as_array().unwrap().iter().find(|row| row["slug"] == slug).unwrap();
-        assert_eq!((&row["kind"], &row["version"]), (&json!(kind), &version), "{file}");
+        let row = listed["agents"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|row| row["slug"] == slug)
+            .unwrap();
+        assert_eq!(
+            (&row["kind"], &row["version"]),
+            (&json!(kind), &version),
+            "{file}"
+        );
         assert_eq!(w.drift(slug), "none");
     }
 }
@@ -49,10 +103,18 @@ fn every_kind_is_recognised_and_copied_as_it_is() {
 #[test]
 fn the_example_bundles_are_valid_and_install_without_a_network() {
     let w = World::new();
-    Run::of(w.command("registry add").arg(Path::new(PROJECT).join("bundles"))).exits(0).prints("3 bundles");
+    Run::of(
+        w.command("registry add")
+            .arg(Path::new(PROJECT).join("bundles")),
+    )
+    .exits(0)
+    .prints("3 bundles");
     w.ok("validate support-desk code-reviewer release-notes");
     assert_eq!(w.ok("install --all").stderr, "");
-    assert_eq!(tree(&w.path("home/agents")), tree(&Path::new(PROJECT).join("bundles")));
+    assert_eq!(
+        tree(&w.path("home/agents")),
+        tree(&Path::new(PROJECT).join("bundles"))
+    );
 }
 
 #[test]
@@ -63,7 +125,10 @@ fn one_amplifier_file_is_a_bundle() {
     w.ok("install behaviors/log.yaml");
     w.write("behaviors/log.yaml", "bundle:\n  name: log\nlevel: 2\n");
     w.ok("upgrade log");
-    assert_eq!(tree(&w.live("log")), [("log.yaml".to_owned(), w.read("behaviors/log.yaml"))].into());
+    assert_eq!(
+        tree(&w.live("log")),
+        [("log.yaml".to_owned(), w.read("behaviors/log.yaml"))].into()
+    );
 }
 
 #[test]
@@ -86,9 +151,21 @@ fn links_and_the_executable_bit_are_copied_and_git_is_not() {
     std::fs::set_permissions(w.path("bundles/t/run.sh"), PermissionsExt::from_mode(0o755)).unwrap();
     symlink("run.sh", w.path("bundles/t/alias")).unwrap();
     w.ok("install bundles/t");
-    assert_eq!(Vec::from_iter(tree(&w.live("t")).into_keys()), ["alias", "manifest.json", "run.sh"]);
+    assert_eq!(
+        Vec::from_iter(tree(&w.live("t")).into_keys()),
+        ["alias", "manifest.json", "run.sh"]
+    );
     assert_eq!(tree(&w.live("t"))["alias"], "-> run.sh");
-    assert_ne!(w.live("t").join("run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
+    assert_ne!(
+        w.live("t")
+            .join("run.sh")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o100,
+        0
+    );
 }
 
 #[test]
@@ -101,7 +178,10 @@ fn one_bundle_is_installed_many_times_and_anywhere() {
     w.ship(json!({"k": 2}));
     w.run("upgrade t").exits(1).says("eu, us");
     w.ok("upgrade bundles/t --slug us");
-    assert_eq!([w.drift("eu"), w.drift("us"), w.drift("srv/us")], ["behind", "none", "none"]);
+    assert_eq!(
+        [w.drift("eu"), w.drift("us"), w.drift("srv/us")],
+        ["behind", "none", "none"]
+    );
     assert_eq!(tree(&w.path("srv/us")), tree(&w.path("bundles/t")));
 }
 
@@ -110,11 +190,24 @@ fn a_place_that_is_taken_or_overlaps_is_refused() {
     let w = World::new();
     w.ship(json!({}));
     w.write("mine/notes.md", "x");
-    w.run("install bundles/t --into mine").exits(1).says("agent adopt");
+    w.run("install bundles/t --into mine")
+        .exits(1)
+        .says("agent adopt");
     w.ok("install bundles/t --into first");
-    w.run("install bundles/t").exits(1).says("already installed");
-    for place in ["bundles/t/inside", "bundles", "first/inside", "home/state/x", "home/cache/x", "home/agents/other"] {
-        w.run(&format!("install bundles/t --slug u --into {place}")).exits(1).says("overlap");
+    w.run("install bundles/t")
+        .exits(1)
+        .says("already installed");
+    for place in [
+        "bundles/t/inside",
+        "bundles",
+        "first/inside",
+        "home/state/x",
+        "home/cache/x",
+        "home/agents/other",
+    ] {
+        w.run(&format!("install bundles/t --slug u --into {place}"))
+            .exits(1)
+            .says("overlap");
     }
     assert_eq!(tree(&w.path("mine")).len(), 1);
 }
@@ -130,34 +223,55 @@ fn a_dry_run_makes_no_home() {
 #[test]
 fn a_broken_manifest_is_named_with_its_line_and_the_others_go_on() {
     let w = World::new();
-    w.write("plugins/bad/manifest.json", "{\n  \"bundle_slug\": \"bad\"\n  \"x\": 1\n}\n");
+    w.write(
+        "plugins/bad/manifest.json",
+        "{\n  \"bundle_slug\": \"bad\"\n  \"x\": 1\n}\n",
+    );
     w.write("plugins/good/manifest.json", manifest("good", json!({})));
     w.ok("registry add plugins");
-    w.run("install --all").exits(1).says("bad/manifest.json, line 2, column").says("hint:");
+    w.run("install --all")
+        .exits(1)
+        .says("bad/manifest.json, line 2, column")
+        .says("hint:");
     assert!(w.live("good").exists() && !w.live("bad").exists());
 }
 
 #[test]
 fn a_single_file_export_is_named_for_what_it_is() {
     let w = World::new();
-    w.write("export.json", r#"{"bundle_schema_version": 1, "bundle_slug": "x", "agent": {"agent_slug": "x"}}"#);
-    w.run("install ./export.json").exits(1).says("single-file export").says("directory or a .zip");
+    w.write(
+        "export.json",
+        r#"{"bundle_schema_version": 1, "bundle_slug": "x", "agent": {"agent_slug": "x"}}"#,
+    );
+    w.run("install ./export.json")
+        .exits(1)
+        .says("single-file export")
+        .says("directory or a .zip");
 }
 
 #[test]
 fn without_a_home_variable_the_xdg_directories_are_used() {
     let w = World::new();
     w.ship(json!({}));
-    Run::of(w.command("install bundles/t").env_remove("AGENT_BUNDLES_HOME").env("XDG_CACHE_HOME", w.path("c")))
-        .exits(0);
-    assert!(w.path("user/.local/share/agent-bundles/agents/t/manifest.json").exists());
+    Run::of(
+        w.command("install bundles/t")
+            .env_remove("AGENT_BUNDLES_HOME")
+            .env("XDG_CACHE_HOME", w.path("c")),
+    )
+    .exits(0);
+    assert!(
+        w.path("user/.local/share/agent-bundles/agents/t/manifest.json")
+            .exists()
+    );
     assert!(w.path("c/agent-bundles").is_dir() && !w.path("user/.config").exists());
 }
 
 #[test]
 fn a_cache_that_could_reach_the_state_is_refused() {
     let w = World::new();
-    Run::of(w.command("list").env("AGENT_BUNDLES_CACHE", w.path("home"))).exits(1).says("overlap");
+    Run::of(w.command("list").env("AGENT_BUNDLES_CACHE", w.path("home")))
+        .exits(1)
+        .says("overlap");
     std::fs::create_dir(w.path("home")).unwrap();
     symlink(w.path("user"), w.path("home/state")).unwrap();
     w.run("list").exits(1).says("symbolic link");
@@ -166,7 +280,10 @@ fn a_cache_that_could_reach_the_state_is_refused() {
 #[test]
 fn validate_gives_every_fault_with_its_place() {
     let w = World::new();
-    w.write("b/manifest.yaml", "agent: b\nskills:\n  - gone.md\nk: 1\nk: 2\nmodules:\n  - {id: ../x, source: ./m}\n");
+    w.write(
+        "b/manifest.yaml",
+        "agent: b\nskills:\n  - gone.md\nk: 1\nk: 2\nmodules:\n  - {id: ../x, source: ./m}\n",
+    );
     w.write("b/data.json", "{\n  \"a\": }\n");
     w.write("b/agent-policy.yaml", "policy:\n  data.json: sed\n");
     symlink("/etc", w.path("b/out")).unwrap();
@@ -181,7 +298,11 @@ fn validate_gives_every_fault_with_its_place() {
         "out: error: it is a link",
         "6 errors, 1 warning",
     ] {
-        assert!(run.stdout.contains(finding), "no `{finding}` in:\n{}", run.stdout);
+        assert!(
+            run.stdout.contains(finding),
+            "no `{finding}` in:\n{}",
+            run.stdout
+        );
     }
 }
 
@@ -193,7 +314,13 @@ fn inspect_shows_a_bundle_by_slug_or_path() {
     w.ok("install bundles/t");
     for name in ["t", "bundles/t"] {
         let bundle = &w.ok(&format!("inspect {name} --format json")).json()["bundle"];
-        assert_eq!(bundle["contents"][1], json!({"name": "prompts/", "files": 1, "bytes": 3}));
-        assert_eq!((&bundle["kind"], &bundle["installed_as"]), (&json!("data-machine"), &json!(["t"])));
+        assert_eq!(
+            bundle["contents"][1],
+            json!({"name": "prompts/", "files": 1, "bytes": 3})
+        );
+        assert_eq!(
+            (&bundle["kind"], &bundle["installed_as"]),
+            (&json!("data-machine"), &json!(["t"]))
+        );
     }
 }

@@ -4,8 +4,7 @@ use serde_json::json;
 
 use crate::support::{CONFIG, Run, World, addresses, manifest, tree};
 
-const SETTINGS: &str =
-    "# top\r\nllm:\r\n    model:   'small'  # cheap\r\n    args: [a, b]\r\ntools:\r\n- module: bash\r\n  size: 1\r\n";
+const SETTINGS: &str = "# top\r\nllm:\r\n    model:   'small'  # cheap\r\n    args: [a, b]\r\ntools:\r\n- module: bash\r\n  size: 1\r\n";
 
 fn with_settings() -> World {
     let w = World::new();
@@ -27,7 +26,13 @@ fn set_and_reset_change_only_the_bytes_of_the_value() {
     ] {
         w.ok(&format!("set t a.yaml:{address} {value}"));
         assert_eq!(w.read("home/agents/t/a.yaml"), SETTINGS.replace(old, new));
-        assert_eq!((w.ok(&format!("get t a.yaml:{address}")).stdout.trim(), w.drift("t").as_str()), (value, "local"));
+        assert_eq!(
+            (
+                w.ok(&format!("get t a.yaml:{address}")).stdout.trim(),
+                w.drift("t").as_str()
+            ),
+            (value, "local")
+        );
         w.ok(&format!("reset t a.yaml:{address}"));
         assert_eq!(w.read("home/agents/t/a.yaml"), SETTINGS);
     }
@@ -38,7 +43,10 @@ fn front_matter_and_sections_are_fields_too() {
     let w = with_settings();
     w.ok("set t a.md:k true");
     Run::of(w.command("set t a.md#one").arg("# One\n\nmine")).exits(0);
-    assert_eq!(w.read("home/agents/t/a.md"), "---\nk: true\n---\n# One\n\nmine\n\n# Two\n\ny\n");
+    assert_eq!(
+        w.read("home/agents/t/a.md"),
+        "---\nk: true\n---\n# One\n\nmine\n\n# Two\n\ny\n"
+    );
     assert_eq!(w.ok("get t a.md#two").stdout, "# Two\n\ny\n");
     w.ok("reset t a.md#one");
     w.ok("reset t a.md:k");
@@ -48,11 +56,17 @@ fn front_matter_and_sections_are_fields_too() {
 #[test]
 fn a_wrong_address_gets_the_nearest_and_changes_nothing() {
     let w = with_settings();
-    w.run("get t a.yaml:llm.modle").exits(1).says("did you mean `model`");
-    w.run("set t a.yml:llm.model x").exits(1).says("did you mean `a.yaml`");
+    w.run("get t a.yaml:llm.modle")
+        .exits(1)
+        .says("did you mean `model`");
+    w.run("set t a.yml:llm.model x")
+        .exits(1)
+        .says("did you mean `a.yaml`");
     w.run("set t a.yaml:llm.model.deeper x").exits(1);
     w.run("reset t a.yaml:nothing").exits(1);
-    w.run("get t ../../state/ledger.created").exits(1).says("has no file");
+    w.run("get t ../../state/ledger.created")
+        .exits(1)
+        .says("has no file");
     w.run("get t a.yaml:").exits(2).says("is not an address");
     assert_eq!(tree(&w.live("t")), tree(&w.path("b")));
 }
@@ -66,7 +80,10 @@ fn a_whole_reset_needs_consent_and_can_be_rolled_back() {
     let edited = tree(&w.live("t"));
     w.run("reset t").exits(1).says("--yes");
     w.ok("reset t --yes");
-    assert_eq!((w.drift("t"), tree(&w.live("t")).len()), ("none".to_owned(), 3));
+    assert_eq!(
+        (w.drift("t"), tree(&w.live("t")).len()),
+        ("none".to_owned(), 3)
+    );
     w.ok("rollback t");
     assert_eq!(tree(&w.live("t")), edited);
 }
@@ -83,7 +100,10 @@ fn rollback_goes_further_back_each_time_and_keeps_later_edits() {
     w.edit(json!({"a": 3, "b": 9}));
     for a in [2, 1] {
         w.ok("rollback t").says("agent pin t");
-        assert_eq!((w.config(), w.drift("t")), (json!({"a": a, "b": 9}), "behind".to_owned()));
+        assert_eq!(
+            (w.config(), w.drift("t")),
+            (json!({"a": a, "b": 9}), "behind".to_owned())
+        );
     }
     let history = w.ok("history t --format json").json()["history"].take();
     let told: Vec<String> = history
@@ -92,7 +112,16 @@ fn rollback_goes_further_back_each_time_and_keeps_later_edits() {
         .iter()
         .map(|past| format!("{} {}", past["operation"].as_str().unwrap(), past["undone"]))
         .collect();
-    assert_eq!(told, ["rollback false", "rollback false", "upgrade true", "upgrade true", "install false"]);
+    assert_eq!(
+        told,
+        [
+            "rollback false",
+            "rollback false",
+            "upgrade true",
+            "upgrade true",
+            "install false"
+        ]
+    );
     w.ok("rollback t").prints("manifest.json");
     assert_eq!(w.config(), json!({"a": 1, "b": 9}));
     w.run("rollback t").exits(1).says("no operation left");
@@ -106,7 +135,10 @@ fn rollback_leaves_a_field_that_was_edited_since() {
     w.ship(json!({"a": 2, "model": 2}));
     w.ok("upgrade t");
     w.edit(json!({"a": 2, "model": 7}));
-    assert_eq!(addresses(&w.agent("rollback t", 3), "conflict"), [format!("{CONFIG}model")]);
+    assert_eq!(
+        addresses(&w.agent("rollback t", 3), "conflict"),
+        [format!("{CONFIG}model")]
+    );
     assert_eq!(w.config(), json!({"a": 1, "model": 7}));
 }
 
@@ -131,10 +163,16 @@ fn uninstall_lists_what_it_leaves_and_rollback_brings_the_agent_back() {
     w.write("home/agents/t/a.md", "ours\n");
     w.write("home/agents/t/own.txt", "x");
     let before = tree(&w.live("t"));
-    assert_eq!(w.agent("uninstall t", 0)["left"], json!(["a.md", "own.txt"]));
+    assert_eq!(
+        w.agent("uninstall t", 0)["left"],
+        json!(["a.md", "own.txt"])
+    );
     w.ok("status").prints("No agents");
     w.ok("rollback ./b");
-    assert_eq!((tree(&w.live("t")), w.drift("t")), (before, "local".to_owned()));
+    assert_eq!(
+        (tree(&w.live("t")), w.drift("t")),
+        (before, "local".to_owned())
+    );
     w.ok("uninstall t --purge");
     assert!(!w.live("t").exists());
     w.run("rollback t").exits(1);
@@ -143,11 +181,18 @@ fn uninstall_lists_what_it_leaves_and_rollback_brings_the_agent_back() {
 #[test]
 fn with_no_base_every_doubt_is_a_conflict_that_stays() {
     let w = World::new();
-    w.write("copy/manifest.json", manifest("t", json!({"differs": 1, "own": 1, "same": 1})));
+    w.write(
+        "copy/manifest.json",
+        manifest("t", json!({"differs": 1, "own": 1, "same": 1})),
+    );
     w.ship(json!({"differs": 2, "same": 1, "new": 1}));
     w.write("bundles/t/new.md", "x\n");
     let before = tree(&w.path("copy"));
-    let open = [format!("{CONFIG}differs"), format!("{CONFIG}new"), "new.md".to_owned()];
+    let open = [
+        format!("{CONFIG}differs"),
+        format!("{CONFIG}new"),
+        "new.md".to_owned(),
+    ];
     for line in ["adopt bundles/t --into copy", "upgrade t", "upgrade t"] {
         assert_eq!(addresses(&w.agent(line, 3), "conflict"), open, "{line}");
         assert_eq!(tree(&w.path("copy")), before);
@@ -156,26 +201,46 @@ fn with_no_base_every_doubt_is_a_conflict_that_stays() {
     w.ok("resolve t --all --keep-local");
     w.ship(json!({"differs": 2, "same": 5, "new": 1}));
     w.ok("upgrade t");
-    assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"differs": 2, "own": 1, "same": 5})));
+    assert_eq!(
+        w.read("copy/manifest.json"),
+        manifest("t", json!({"differs": 2, "own": 1, "same": 5}))
+    );
     assert_eq!(w.read("copy/new.md"), "x\n");
 }
 
 #[test]
 fn with_a_base_only_true_conflicts_are_held_and_can_be_settled_at_once() {
     let w = World::new();
-    w.write("v1/manifest.json", manifest("t", json!({"old": 1, "ours": 1, "both": 1})));
-    w.write("copy/manifest.json", manifest("t", json!({"old": 1, "ours": 2, "both": 2})));
+    w.write(
+        "v1/manifest.json",
+        manifest("t", json!({"old": 1, "ours": 1, "both": 1})),
+    );
+    w.write(
+        "copy/manifest.json",
+        manifest("t", json!({"old": 1, "ours": 2, "both": 2})),
+    );
     w.ship(json!({"old": 3, "ours": 1, "both": 3}));
-    w.run("adopt bundles/t --into copy --base ./copy").exits(1).says("the live copy itself");
+    w.run("adopt bundles/t --into copy --base ./copy")
+        .exits(1)
+        .says("the live copy itself");
     assert_eq!(
-        addresses(&w.agent("adopt bundles/t --into copy --base ./v1", 3), "conflict"),
+        addresses(
+            &w.agent("adopt bundles/t --into copy --base ./v1", 3),
+            "conflict"
+        ),
         [format!("{CONFIG}both")]
     );
     std::fs::remove_dir_all(w.path("v1")).unwrap();
     w.ok("resolve t --all --take-target");
-    assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"old": 1, "ours": 2, "both": 3})));
+    assert_eq!(
+        w.read("copy/manifest.json"),
+        manifest("t", json!({"old": 1, "ours": 2, "both": 3}))
+    );
     w.ok("upgrade t");
-    assert_eq!(w.read("copy/manifest.json"), manifest("t", json!({"old": 3, "ours": 2, "both": 3})));
+    assert_eq!(
+        w.read("copy/manifest.json"),
+        manifest("t", json!({"old": 3, "ours": 2, "both": 3}))
+    );
 }
 
 #[test]
@@ -183,7 +248,10 @@ fn a_purge_after_an_uninstall_leaves_the_operators_directory_alone() {
     let w = World::new();
     w.ship(json!({}));
     w.ok("install bundles/t --slug mine --into srv");
-    w.write("srv/manifest.json", manifest("t", json!({})).replace('\n', "\r\n"));
+    w.write(
+        "srv/manifest.json",
+        manifest("t", json!({})).replace('\n', "\r\n"),
+    );
     w.ok("uninstall t");
     assert!(!w.path("srv").exists());
     w.ok("history t").prints("uninstall");
@@ -197,16 +265,25 @@ fn a_purge_after_an_uninstall_leaves_the_operators_directory_alone() {
 fn an_index_that_status_prints_names_the_same_item_to_get_and_reset() {
     let w = World::new();
     let hooks = |items: &[(&str, u8)]| -> String {
-        items.iter().map(|(name, wait)| format!("- {{on: {name}, run: {name}, wait: {wait}}}\n")).collect()
+        items
+            .iter()
+            .map(|(name, wait)| format!("- {{on: {name}, run: {name}, wait: {wait}}}\n"))
+            .collect()
     };
     w.ship(json!({}));
     w.write("bundles/t/h.yaml", hooks(&[("a", 1), ("b", 1)]));
     w.ok("install bundles/t");
     w.write("home/agents/t/h.yaml", hooks(&[("a", 5), ("b", 9)]));
     w.write("bundles/t/h.yaml", hooks(&[("new", 7), ("a", 1), ("b", 1)]));
-    assert_eq!(addresses(&w.agent("diff t", 0), "preserve-local"), ["h.yaml:0.wait", "h.yaml:1.wait"]);
+    assert_eq!(
+        addresses(&w.agent("diff t", 0), "preserve-local"),
+        ["h.yaml:0.wait", "h.yaml:1.wait"]
+    );
     w.ok("reset t h.yaml:0.wait");
-    assert_eq!(addresses(&w.agent("upgrade t", 0), "preserve-local"), ["h.yaml:2.wait"]);
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 0), "preserve-local"),
+        ["h.yaml:2.wait"]
+    );
     assert_eq!(w.ok("get t h.yaml:2.wait").stdout, "9\n");
 }
 
@@ -216,10 +293,18 @@ fn a_section_that_is_set_keeps_its_heading_unless_the_value_has_one() {
     w.ship(json!({}));
     w.write("bundles/t/s.md", "# A\n\na\n\nB\n---\nb\n\n## C\n");
     w.ok("install bundles/t");
-    ["s.md#a one", "s.md#b two", "s.md#c three"].iter().for_each(|rest| drop(w.ok(&format!("set t {rest}"))));
-    assert_eq!(w.read("home/agents/t/s.md"), "# A\n\none\n\nB\n---\ntwo\n\n## C\nthree\n");
+    ["s.md#a one", "s.md#b two", "s.md#c three"]
+        .iter()
+        .for_each(|rest| drop(w.ok(&format!("set t {rest}"))));
+    assert_eq!(
+        w.read("home/agents/t/s.md"),
+        "# A\n\none\n\nB\n---\ntwo\n\n## C\nthree\n"
+    );
     Run::of(w.command("set t s.md#c").arg("## D\nfour")).exits(0);
-    assert!(w.read("home/agents/t/s.md").ends_with("two\n\n## D\nfour\n"));
+    assert!(
+        w.read("home/agents/t/s.md")
+            .ends_with("two\n\n## D\nfour\n")
+    );
 }
 
 #[test]

@@ -7,14 +7,26 @@ use crate::support::{BINARY, Run, World, manifest, tree};
 #[test]
 fn three_files_merge_with_no_home_and_a_conflict_keeps_live() {
     let w = World::new();
-    for (name, text) in [("i", "a = 1\nb = 1\n"), ("l", "a = 2 # ours\nb = 1\n"), ("t", "a = 3\nb = 3\n")] {
+    for (name, text) in [
+        ("i", "a = 1\nb = 1\n"),
+        ("l", "a = 2 # ours\nb = 1\n"),
+        ("t", "a = 3\nb = 3\n"),
+    ] {
         w.write(name, text);
     }
     assert_eq!(
-        w.run("merge i l t --path x.toml").exits(3).says("conflict at x.toml:a").stdout,
+        w.run("merge i l t --path x.toml")
+            .exits(3)
+            .says("conflict at x.toml:a")
+            .stdout,
         "a = 2 # ours\nb = 3\n"
     );
-    assert_eq!(w.run("merge i l t --path x.toml --format json").exits(3).json()["merge"]["counts"]["conflict"], 1);
+    assert_eq!(
+        w.run("merge i l t --path x.toml --format json")
+            .exits(3)
+            .json()["merge"]["counts"]["conflict"],
+        1
+    );
     w.run("merge i l missing").exits(1).says("missing");
     w.run("merge i l user").exits(2);
     assert!(!w.path("home").exists());
@@ -23,10 +35,24 @@ fn three_files_merge_with_no_home_and_a_conflict_keeps_live() {
 #[test]
 fn three_directories_merge_into_a_new_one_or_in_place() {
     let w = World::new();
-    w.write("i/manifest.json", manifest("t", json!({"model": 1, "k": 1})));
-    w.write("l/manifest.json", manifest("t", json!({"model": 2, "k": 1})));
-    w.write("t/manifest.json", manifest("t", json!({"model": 3, "k": 3})));
-    for (path, text) in [("i/old/a", "gone"), ("l/old/a", "gone"), ("l/own", "mine"), ("t/new/b", "new")] {
+    w.write(
+        "i/manifest.json",
+        manifest("t", json!({"model": 1, "k": 1})),
+    );
+    w.write(
+        "l/manifest.json",
+        manifest("t", json!({"model": 2, "k": 1})),
+    );
+    w.write(
+        "t/manifest.json",
+        manifest("t", json!({"model": 3, "k": 3})),
+    );
+    for (path, text) in [
+        ("i/old/a", "gone"),
+        ("l/old/a", "gone"),
+        ("l/own", "mine"),
+        ("t/new/b", "new"),
+    ] {
         w.write(path, text);
     }
     let merged = [
@@ -35,7 +61,9 @@ fn three_directories_merge_into_a_new_one_or_in_place() {
         ("own", "mine".into()),
     ];
     let merged = merged.map(|(path, text)| (path.to_owned(), text)).into();
-    w.ok("merge i l t").prints("old/a").says("nothing was written");
+    w.ok("merge i l t")
+        .prints("old/a")
+        .says("nothing was written");
     for output in ["out", "l"] {
         w.ok(&format!("merge i l t -o {output}"));
         assert_eq!(tree(&w.path(output)), merged);
@@ -46,9 +74,19 @@ fn three_directories_merge_into_a_new_one_or_in_place() {
 #[test]
 fn git_uses_it_as_a_merge_driver() {
     let w = World::new();
-    w.commit("repo", &[(".gitattributes", "*.yaml merge=agent\n*.json merge=agent\n"), ("a.yaml", "a: 1\nb: 1\n")]);
+    w.commit(
+        "repo",
+        &[
+            (".gitattributes", "*.yaml merge=agent\n*.json merge=agent\n"),
+            ("a.yaml", "a: 1\nb: 1\n"),
+        ],
+    );
     let driver = format!("'{BINARY}' merge %O %A %B --path %P -o %A");
-    Run::of(w.program("git").args(["-C", "repo", "config", "merge.agent.driver", &driver])).exits(0);
+    Run::of(
+        w.program("git")
+            .args(["-C", "repo", "config", "merge.agent.driver", &driver]),
+    )
+    .exits(0);
     let diverge = |branch: &str, theirs: &[(&str, &str)], ours: &[(&str, &str)]| {
         w.git("repo", &format!("switch -q -c {branch}"));
         w.commit("repo", theirs);
@@ -72,10 +110,17 @@ fn git_uses_it_as_a_merge_driver() {
         &[("a.yaml", "a: 2\nb: 1\n"), ("new.json", r#"{"x": 1}"#)],
     )
     .exits(0);
-    assert_eq!([w.read("repo/a.yaml"), w.read("repo/new.json")], ["a: 2\nb: 2\n", r#"{"x": 1, "y": 1}"#]);
-    diverge("clash", &[("a.yaml", "a: 3\nb: 3\n")], &[("a.yaml", "a: 4\nb: 2\n")])
-        .exits(1)
-        .says("conflict at a.yaml:a");
+    assert_eq!(
+        [w.read("repo/a.yaml"), w.read("repo/new.json")],
+        ["a: 2\nb: 2\n", r#"{"x": 1, "y": 1}"#]
+    );
+    diverge(
+        "clash",
+        &[("a.yaml", "a: 3\nb: 3\n")],
+        &[("a.yaml", "a: 4\nb: 2\n")],
+    )
+    .exits(1)
+    .says("conflict at a.yaml:a");
     assert_eq!(
         (w.git("repo", "status --porcelain"), w.read("repo/a.yaml")),
         ("UU a.yaml".to_owned(), "a: 4\nb: 3\n".to_owned())

@@ -15,16 +15,31 @@ fn no_output_shows_a_secret_unless_asked() {
         ("a.yaml", format!("licence: {SECRET}\n")),
         ("b.yaml", format!("db:\n  password: |\n    {SECRET}\n")),
         ("broken.json", format!("{{\"token\": \"{SECRET}\" oops")),
-        ("run.env", format!("export GITHUB_TOKEN=two {SECRET}\nrun --api-key {SECRET}\n")),
-        ("broken.yaml", format!("password:\n  {SECRET}\ntoken: \"two\n  {SECRET}\"\noops: [\n")),
-        ("a.md", format!("# A\n\nSend `Authorization: Bearer {SECRET}`.\n")),
+        (
+            "run.env",
+            format!("export GITHUB_TOKEN=two {SECRET}\nrun --api-key {SECRET}\n"),
+        ),
+        (
+            "broken.yaml",
+            format!("password:\n  {SECRET}\ntoken: \"two\n  {SECRET}\"\noops: [\n"),
+        ),
+        (
+            "a.md",
+            format!("# A\n\nSend `Authorization: Bearer {SECRET}`.\n"),
+        ),
     ];
-    let ship = |text: &str| files.iter().for_each(|(name, _)| w.write(&format!("bundles/t/{name}"), text));
+    let ship = |text: &str| {
+        files
+            .iter()
+            .for_each(|(name, _)| w.write(&format!("bundles/t/{name}"), text))
+    };
     ship("{\"k\": 1}\n");
     w.ok("install bundles/t");
     let env = json!([{"name": "DB_PASSWORD", "value": SECRET}]);
     w.edit(json!({"apiKey": SECRET, "env": env, "args": ["--token", SECRET], "url": format!("https://me:{SECRET}@host/"), "max_tokens": 1}));
-    files.iter().for_each(|(name, text)| w.write(&format!("home/agents/t/{name}"), text));
+    files
+        .iter()
+        .for_each(|(name, text)| w.write(&format!("home/agents/t/{name}"), text));
     w.ship(json!({"apiKey": "x", "env": [], "args": [], "url": "", "max_tokens": 4096}));
     ship("{\"k\": 2}\n");
     let set = format!("set t {CONFIG}apiKey {SECRET}2");
@@ -45,7 +60,10 @@ fn no_output_shows_a_secret_unless_asked() {
         .chain(["diff t --format markdown".to_owned()])
     {
         let run = w.run(&line);
-        assert!(!run.stdout.is_empty() && !(run.stdout + &run.stderr).contains(SECRET), "{line}");
+        assert!(
+            !run.stdout.is_empty() && !(run.stdout + &run.stderr).contains(SECRET),
+            "{line}"
+        );
     }
     assert!(!w.read("plan.json").contains(SECRET));
     w.ok("diff t").prints("4096");
@@ -56,12 +74,21 @@ fn no_output_shows_a_secret_unless_asked() {
 #[test]
 fn a_long_string_shows_just_its_changed_words() {
     let w = World::new();
-    let text =
-        |word: &str| format!("{}be {word} and {}", "Some words before. ".repeat(20), "some words after. ".repeat(20));
+    let text = |word: &str| {
+        format!(
+            "{}be {word} and {}",
+            "Some words before. ".repeat(20),
+            "some words after. ".repeat(20)
+        )
+    };
     w.ship(json!({"prompt": text("brief")}));
     w.ok("install bundles/t");
     w.ship(json!({"prompt": text("exact")}));
-    let shown = w.ok("diff t").prints("be [-brief-] and").prints("be {+exact+} and").stdout;
+    let shown = w
+        .ok("diff t")
+        .prints("be [-brief-] and")
+        .prints("be {+exact+} and")
+        .stdout;
     assert!(shown.len() < text("").len());
 }
 
@@ -69,27 +96,44 @@ fn a_long_string_shows_just_its_changed_words() {
 fn a_huge_change_is_folded_and_full_shows_it() {
     let w = World::new();
     let ship = |n: u32| {
-        w.ship((0..100).map(|key| (format!("key{key}"), json!(n))).collect());
-        w.write("bundles/t/long.txt", (0..500).map(|line| format!("version {n} of line {line}\n")).collect::<String>());
+        w.ship(
+            (0..100)
+                .map(|key| (format!("key{key}"), json!(n)))
+                .collect(),
+        );
+        w.write(
+            "bundles/t/long.txt",
+            (0..500)
+                .map(|line| format!("version {n} of line {line}\n"))
+                .collect::<String>(),
+        );
     };
     ship(1);
     w.ok("install bundles/t");
     ship(2);
-    let folded = w.ok("diff t").prints("500 lines added and 500 removed").prints("41 more changes in 1 file").stdout;
+    let folded = w
+        .ok("diff t")
+        .prints("500 lines added and 500 removed")
+        .prints("41 more changes in 1 file")
+        .stdout;
     assert!(!folded.contains("key99") && !folded.contains("line 499"));
-    w.ok("diff t --full").prints("key99").prints("version 2 of line 499");
+    w.ok("diff t --full")
+        .prints("key99")
+        .prints("version 2 of line 499");
 }
 
 #[test]
 fn tables_fit_in_80_columns_and_end_with_the_next_step() {
     let w = World::new();
     let slug = "autodesk-construction-cloud-admin";
-    let config =
-        |n: u32| json!({"a_rather_long_setting_name": format!("a value of some length {n}"), "both": n, "list": [n]});
+    let config = |n: u32| json!({"a_rather_long_setting_name": format!("a value of some length {n}"), "both": n, "list": [n]});
     w.write("b/manifest.json", manifest(slug, config(1)));
     w.ok("install ./b");
     w.ok(&format!("set {slug} {CONFIG}both 5"));
-    w.write("b/manifest.json", manifest(slug, config(2)).replace(r#""1""#, r#""2025.0.2.419""#));
+    w.write(
+        "b/manifest.json",
+        manifest(slug, config(2)).replace(r#""1""#, r#""2025.0.2.419""#),
+    );
     for (line, next) in [
         ("status", "upgrade"),
         (&format!("status {slug}"), "upgrade"),
@@ -97,17 +141,38 @@ fn tables_fit_in_80_columns_and_end_with_the_next_step() {
         ("status", "resolve"),
     ] {
         let shown = w.run(line).stdout;
-        assert!(shown.lines().all(|line| line.chars().count() <= 80), "{shown}");
-        assert!(shown.ends_with(&format!("next: agent {next} {slug}\n")), "{shown}");
+        assert!(
+            shown.lines().all(|line| line.chars().count() <= 80),
+            "{shown}"
+        );
+        assert!(
+            shown.ends_with(&format!("next: agent {next} {slug}\n")),
+            "{shown}"
+        );
     }
 }
 
 #[test]
 fn json_is_one_object_on_failure_too() {
     let w = World::new();
-    for (line, code) in [("status nobody", 1), ("upgrade", 2), ("diff t --no-such-flag", 2)] {
-        let output = w.run(&format!("{line} --format json")).exits(code).says("error:").json();
-        assert_eq!((&output["schema"], &output["agents"], output["error"].is_string()), (&json!(1), &json!([]), true));
+    for (line, code) in [
+        ("status nobody", 1),
+        ("upgrade", 2),
+        ("diff t --no-such-flag", 2),
+    ] {
+        let output = w
+            .run(&format!("{line} --format json"))
+            .exits(code)
+            .says("error:")
+            .json();
+        assert_eq!(
+            (
+                &output["schema"],
+                &output["agents"],
+                output["error"].is_string()
+            ),
+            (&json!(1), &json!([]), true)
+        );
     }
 }
 
@@ -123,7 +188,12 @@ fn a_secret_stays_one_through_a_rename_or_the_loss_of_its_rule() {
     w.write("home/agents/t/old.txt", format!("one\ntwo\n{SECRET}\n"));
     std::fs::remove_file(w.path("b/agent-policy.yaml")).unwrap();
     std::fs::rename(w.path("b/old.txt"), w.path("b/new.txt")).unwrap();
-    assert!(!w.ok("diff t --format json").prints("renamed").stdout.contains(SECRET));
+    assert!(
+        !w.ok("diff t --format json")
+            .prints("renamed")
+            .stdout
+            .contains(SECRET)
+    );
 }
 
 #[test]
@@ -134,8 +204,18 @@ fn a_difference_that_masking_hides_is_pointed_out() {
     w.ok("install bundles/t");
     w.write("home/agents/t/.env", "API_KEY=mine\n");
     w.write("bundles/t/.env", "API_KEY=theirs\n");
-    assert!(!w.ok("diff t").prints("--show-secrets").stdout.contains("mine"));
-    assert!(!w.ok("diff t --show-secrets").prints("API_KEY=mine").stdout.contains("--show-secrets"));
+    assert!(
+        !w.ok("diff t")
+            .prints("--show-secrets")
+            .stdout
+            .contains("mine")
+    );
+    assert!(
+        !w.ok("diff t --show-secrets")
+            .prints("API_KEY=mine")
+            .stdout
+            .contains("--show-secrets")
+    );
 }
 
 #[test]
@@ -143,33 +223,62 @@ fn a_secret_of_several_lines_is_masked_whole_in_any_text() {
     let w = World::new();
     let files = [
         (".env", "PRIVATE_KEY=\"one\nSEKRET\nthree\"\nSHOWN=1\n"),
-        ("a.env", "TOKEN=\"open\nPASSWORD=\"SEKRET\"\nSECRET=\"C:\\\\\"\nSHOWN=1\n"),
-        ("b.env", "PRIVATE_KEY=-----BEGIN PRIVATE KEY-----\nSEKRET\n-----END PRIVATE KEY-----\nSHOWN=1\n"),
-        ("c.txt", "https://h/?password=a#SEKRET&amp;authSig=SEKRET\n-----BEGIN PRIVATE KEY----- starts one\nSHOWN\n"),
+        (
+            "a.env",
+            "TOKEN=\"open\nPASSWORD=\"SEKRET\"\nSECRET=\"C:\\\\\"\nSHOWN=1\n",
+        ),
+        (
+            "b.env",
+            "PRIVATE_KEY=-----BEGIN PRIVATE KEY-----\nSEKRET\n-----END PRIVATE KEY-----\nSHOWN=1\n",
+        ),
+        (
+            "c.txt",
+            "https://h/?password=a#SEKRET&amp;authSig=SEKRET\n-----BEGIN PRIVATE KEY----- starts one\nSHOWN\n",
+        ),
         ("notes.txt", "password = \"\"\"\nSEKRET\n\"\"\"\nSHOWN\n"),
-        ("id.pem", "-----BEGIN EC PRIVATE KEY-----\nSEKRET\n-----END EC PRIVATE KEY-----\nSHOWN\n"),
+        (
+            "id.pem",
+            "-----BEGIN EC PRIVATE KEY-----\nSEKRET\n-----END EC PRIVATE KEY-----\nSHOWN\n",
+        ),
     ];
     w.ship(json!({}));
     w.ok("install bundles/t");
-    files.iter().for_each(|(name, text)| w.write(&format!("bundles/t/{name}"), text));
+    files
+        .iter()
+        .for_each(|(name, text)| w.write(&format!("bundles/t/{name}"), text));
     let shown = w.ok("diff t").stdout;
-    assert!(!shown.contains("SEKRET") && shown.matches("SHOWN").count() == files.len(), "{shown}");
+    assert!(
+        !shown.contains("SEKRET") && shown.matches("SHOWN").count() == files.len(),
+        "{shown}"
+    );
 }
 
 #[test]
 fn a_login_in_an_items_identity_is_no_part_of_its_address() {
     let w = World::new();
-    let includes = |address: &str| json!({"includes": [{"bundle": format!("git+https://{address}")}]});
+    let includes =
+        |address: &str| json!({"includes": [{"bundle": format!("git+https://{address}")}]});
     w.ship(includes("host/a@main"));
     w.ok("install bundles/t");
     w.edit(includes(&format!("me:{SECRET}@host/fork@main")));
-    for line in ["status t", "diff t", "diff t --format json", "diff t --format markdown"] {
-        assert!(!w.ok(line).prints("host/fork").stdout.contains(SECRET), "{line}");
+    for line in [
+        "status t",
+        "diff t",
+        "diff t --format json",
+        "diff t --format markdown",
+    ] {
+        assert!(
+            !w.ok(line).prints("host/fork").stdout.contains(SECRET),
+            "{line}"
+        );
     }
     let added = format!(r#"{CONFIG}includes."git+https://********@host/fork@main""#);
     assert!(addresses(&w.agent("diff t", 0), "preserve-local").contains(&added));
     w.ok(&format!("get t {added}.bundle")).prints(SECRET);
-    let mistyped = w.run(&format!("get t {CONFIG}includes.other")).exits(1).says("host/fork");
+    let mistyped = w
+        .run(&format!("get t {CONFIG}includes.other"))
+        .exits(1)
+        .says("host/fork");
     assert!(!mistyped.stderr.contains(SECRET));
     w.ok(&format!("reset t {added}"));
     assert!(!w.read("home/agents/t/manifest.json").contains(SECRET));
@@ -178,11 +287,29 @@ fn a_login_in_an_items_identity_is_no_part_of_its_address() {
 #[test]
 fn a_store_of_credentials_and_a_reordered_list_show_no_secret() {
     let w = World::new();
-    w.write("home/config.yaml", format!("policy:\n  {CONFIG}hooks.*.licence: secret\n"));
-    let hooks = [json!({"on": "start", "licence": SECRET}), json!({"on": "stop"})];
+    w.write(
+        "home/config.yaml",
+        format!("policy:\n  {CONFIG}hooks.*.licence: secret\n"),
+    );
+    let hooks = [
+        json!({"on": "start", "licence": SECRET}),
+        json!({"on": "stop"}),
+    ];
     w.ship(json!({"hooks": hooks}));
     w.ok("install bundles/t");
     w.edit(json!({"hooks": [hooks[1], hooks[0]], "credentials": {"pass": SECRET}, "secrets": {"db": SECRET}}));
-    assert!(!w.ok("diff t").prints("reordered").prints("pass").stdout.contains(SECRET));
-    assert_eq!(w.ok("diff t --show-secrets --format json").stdout.matches(SECRET).count(), 5);
+    assert!(
+        !w.ok("diff t")
+            .prints("reordered")
+            .prints("pass")
+            .stdout
+            .contains(SECRET)
+    );
+    assert_eq!(
+        w.ok("diff t --show-secrets --format json")
+            .stdout
+            .matches(SECRET)
+            .count(),
+        5
+    );
 }

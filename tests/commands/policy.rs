@@ -6,7 +6,10 @@ use sha2::{Digest, Sha256};
 use crate::support::{CONFIG, World, addresses, tree};
 
 fn sha256(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(text)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// Installs `file`, edits it, and ships another version.
@@ -29,7 +32,10 @@ fn a_protected_override_wins_and_an_untouched_one_follows() {
     w.edit(json!({"model": "mine", "provider": "a", "allowed_redirect_uris": ["mine"], "default_model": "mine"}));
     w.ship(json!({"model": "b", "provider": "b", "allowed_redirect_uris": ["a", "b"], "default_model": "b"}));
     w.ok("diff t").prints("(data-machine default)");
-    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), [format!("{CONFIG}default_model")]);
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 3), "conflict"),
+        [format!("{CONFIG}default_model")]
+    );
     assert_eq!(
         w.config(),
         json!({"model": "mine", "provider": "b", "allowed_redirect_uris": ["mine"], "default_model": "mine"})
@@ -42,15 +48,28 @@ fn later_rules_win_from_the_bundle_to_the_single_agent() {
     let w = diverged(
         rules,
         "a.yaml",
-        ["{a: 1, b: 1, c: 1, d: 1}\n", "{a: 2, b: 2, c: 2, d: 1}\n", "{a: 3, b: 3, c: 3, d: 3}\n"],
+        [
+            "{a: 1, b: 1, c: 1, d: 1}\n",
+            "{a: 2, b: 2, c: 2, d: 1}\n",
+            "{a: 3, b: 3, c: 3, d: 3}\n",
+        ],
     );
-    w.write("bundles/t/agent-policy.yaml", "policy:\n  a.yaml: preserve-local\n");
+    w.write(
+        "bundles/t/agent-policy.yaml",
+        "policy:\n  a.yaml: preserve-local\n",
+    );
     let done = w.agent("upgrade t", 3);
     assert_eq!(
-        (addresses(&done, "preserve-local"), addresses(&done, "conflict")),
+        (
+            addresses(&done, "preserve-local"),
+            addresses(&done, "conflict")
+        ),
         (vec!["a.yaml:a".into()], vec!["a.yaml:b".into()])
     );
-    assert_eq!(done["changes"][0]["rule"], "preserve-local for a.yaml (agent-policy.yaml)");
+    assert_eq!(
+        done["changes"][0]["rule"],
+        "preserve-local for a.yaml (agent-policy.yaml)"
+    );
     assert_eq!(w.read("home/agents/t/a.yaml"), "{a: 2, b: 2, c: 2, d: 1}\n");
 }
 
@@ -58,10 +77,17 @@ fn later_rules_win_from_the_bundle_to_the_single_agent() {
 fn an_enforced_field_is_put_back_and_rollback_undoes_that() {
     let shipped = "limits:\n  spend: 5\nname: a\n";
     let edited = "limits:\n  spend: 500\nname: b\n";
-    let w = diverged("policy:\n  '**/*.yaml:**.spend': take-target\n", "a.yaml", [shipped, edited, shipped]);
+    let w = diverged(
+        "policy:\n  '**/*.yaml:**.spend': take-target\n",
+        "a.yaml",
+        [shipped, edited, shipped],
+    );
     assert_eq!(w.drift("t"), "behind");
     w.ok("upgrade t");
-    assert_eq!(w.read("home/agents/t/a.yaml"), "limits:\n  spend: 5\nname: b\n");
+    assert_eq!(
+        w.read("home/agents/t/a.yaml"),
+        "limits:\n  spend: 5\nname: b\n"
+    );
     w.ok("rollback t");
     assert_eq!(w.read("home/agents/t/a.yaml"), edited);
 }
@@ -74,20 +100,35 @@ fn a_list_is_matched_by_the_key_that_a_rule_names_or_is_one_value() {
         "l:\n- {t: b, v: 3}\n- {t: a, v: 1}\n",
     ];
     let w = diverged("policy:\n  a.yaml:l: {key: t}\n", "a.yaml", versions);
-    assert_eq!(addresses(&w.agent("upgrade t", 0), "preserve-local"), ["a.yaml:l.a.v"]);
-    assert_eq!(w.read("home/agents/t/a.yaml"), "l:\n- {t: b, v: 3}\n- {t: a, v: 2}\n");
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 0), "preserve-local"),
+        ["a.yaml:l.a.v"]
+    );
+    assert_eq!(
+        w.read("home/agents/t/a.yaml"),
+        "l:\n- {t: b, v: 3}\n- {t: a, v: 2}\n"
+    );
     assert_eq!(w.ok("get t a.yaml:l.a.v").stdout, "2\n");
     let w = diverged("policy:\n  a.yaml:l: atomic\n", "a.yaml", versions);
-    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["a.yaml:l"]);
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 3), "conflict"),
+        ["a.yaml:l"]
+    );
 }
 
 #[test]
 fn a_rule_reaches_a_markdown_section() {
-    let versions =
-        ["# A\n\nx\n\n# Notes\n\nnone\n", "# A\n\nx\n\n# Notes\n\nlearned\n", "# A\n\ny\n\n# Notes\n\nnone yet\n"];
+    let versions = [
+        "# A\n\nx\n\n# Notes\n\nnone\n",
+        "# A\n\nx\n\n# Notes\n\nlearned\n",
+        "# A\n\ny\n\n# Notes\n\nnone yet\n",
+    ];
     let w = diverged("policy:\n  a.md#notes: seed\n", "a.md", versions);
     assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
-    assert_eq!(w.read("home/agents/t/a.md"), "# A\n\ny\n\n# Notes\n\nlearned\n");
+    assert_eq!(
+        w.read("home/agents/t/a.md"),
+        "# A\n\ny\n\n# Notes\n\nlearned\n"
+    );
 }
 
 #[test]
@@ -105,7 +146,15 @@ fn an_ignored_file_is_never_written() {
 #[test]
 fn memory_is_written_once_and_then_belongs_to_the_runtime() {
     let memory = "memory/agent/MEMORY.md";
-    let w = diverged("", memory, ["# Memory\n", "# Memory\n\nLearned.\n", "# Memory, reworded\n"]);
+    let w = diverged(
+        "",
+        memory,
+        [
+            "# Memory\n",
+            "# Memory\n\nLearned.\n",
+            "# Memory, reworded\n",
+        ],
+    );
     assert_eq!(w.drift("t"), "none");
     w.ok("upgrade t --reconcile-runtime");
     w.ok("reset t --yes");
@@ -121,15 +170,26 @@ fn memory_is_written_once_and_then_belongs_to_the_runtime() {
 #[test]
 fn a_queue_stays_with_its_step_when_one_is_inserted_before_it() {
     let step = |position: u32, kind: &str, queue: &[&str]| json!({"step_position": position, "step_type": kind, "handler_configs": {}, "prompt_queue": queue});
-    let flow = |schedule: &str, steps: &[Value]| json!({"schedule": schedule, "steps": steps}).to_string();
-    let target = flow("daily", &[step(0, "fetch", &[]), step(1, "ai", &["a", "b", "c"])]);
+    let flow =
+        |schedule: &str, steps: &[Value]| json!({"schedule": schedule, "steps": steps}).to_string();
+    let target = flow(
+        "daily",
+        &[step(0, "fetch", &[]), step(1, "ai", &["a", "b", "c"])],
+    );
     let w = diverged(
         "",
         "flows/f.json",
-        [&flow("manual", &[step(0, "ai", &["a", "b"])]), &flow("hourly", &[step(0, "ai", &["b"])]), &target],
+        [
+            &flow("manual", &[step(0, "ai", &["a", "b"])]),
+            &flow("hourly", &[step(0, "ai", &["b"])]),
+            &target,
+        ],
     );
     assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
-    assert_eq!(w.read("home/agents/t/flows/f.json"), flow("hourly", &[step(0, "fetch", &[]), step(1, "ai", &["b"])]));
+    assert_eq!(
+        w.read("home/agents/t/flows/f.json"),
+        flow("hourly", &[step(0, "fetch", &[]), step(1, "ai", &["b"])])
+    );
     w.ok("upgrade t --reconcile-runtime");
     assert_eq!(w.read("home/agents/t/flows/f.json"), target);
 }
@@ -137,13 +197,20 @@ fn a_queue_stays_with_its_step_when_one_is_inserted_before_it() {
 #[test]
 fn a_prompts_hash_is_true_after_a_merge_a_set_and_a_resolve() {
     let prompt = |text: &str| json!({"content": text, "content_hash": sha256(text)}).to_string();
-    let w = diverged("", "prompts/p.json", [&prompt("a\nb\nc"), &prompt("A\nb\nc"), &prompt("a\nb\nC")]);
+    let w = diverged(
+        "",
+        "prompts/p.json",
+        [&prompt("a\nb\nc"), &prompt("A\nb\nc"), &prompt("a\nb\nC")],
+    );
     w.ok("upgrade t");
     assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("A\nb\nC"));
     w.ok("set t prompts/p.json:content mine");
     assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("mine"));
     w.write("bundles/t/prompts/p.json", prompt("theirs"));
-    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), ["prompts/p.json:content"]);
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 3), "conflict"),
+        ["prompts/p.json:content"]
+    );
     w.ok("resolve t --all --take-target");
     assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("theirs"));
 }
@@ -155,8 +222,11 @@ fn the_manifest_holds_the_hash_of_a_merged_skill() {
     };
     let w = World::new();
     let ship = |text: &str| {
-        [("manifest.json", manifest(text)), ("skills/s.txt", text.to_owned())]
-            .map(|(path, content)| w.write(&format!("b/{path}"), content))
+        [
+            ("manifest.json", manifest(text)),
+            ("skills/s.txt", text.to_owned()),
+        ]
+        .map(|(path, content)| w.write(&format!("b/{path}"), content))
     };
     ship("a\nb\nc\n");
     w.ok("install ./b");
@@ -171,10 +241,18 @@ fn the_manifest_holds_the_hash_of_a_merged_skill() {
 
 #[test]
 fn the_conservative_policy_holds_a_whole_file_until_it_is_resolved() {
-    let w = diverged("", "a.yaml", ["a: 1\nb: 1\n", "a: 2\nb: 1\n", "a: 1\nb: 2\n"]);
-    w.ok("diff t --policy burn-in-safe --rebase-local --explain").prints("three-way (the default)");
+    let w = diverged(
+        "",
+        "a.yaml",
+        ["a: 1\nb: 1\n", "a: 2\nb: 1\n", "a: 1\nb: 2\n"],
+    );
+    w.ok("diff t --policy burn-in-safe --rebase-local --explain")
+        .prints("three-way (the default)");
     for flags in ["--policy conservative", ""] {
-        assert_eq!(addresses(&w.agent(&format!("upgrade t {flags}"), 3), "conflict"), ["a.yaml"]);
+        assert_eq!(
+            addresses(&w.agent(&format!("upgrade t {flags}"), 3), "conflict"),
+            ["a.yaml"]
+        );
     }
     w.ok("resolve t a.yaml --keep-local");
     w.ok("upgrade t");
@@ -187,17 +265,31 @@ fn a_mistyped_rule_or_key_is_an_error_that_names_it() {
     w.ship(json!({}));
     for (config, words) in [
         ("polcy: {}\n", "did you mean `policy`"),
-        ("policy:\n  a.yaml: preserve_local\n", "did you mean `preserve-local`"),
-        ("policy:\n  'a.yaml:': seed\n", "`a.yaml:` is not an address pattern"),
+        (
+            "policy:\n  a.yaml: preserve_local\n",
+            "did you mean `preserve-local`",
+        ),
+        (
+            "policy:\n  'a.yaml:': seed\n",
+            "`a.yaml:` is not an address pattern",
+        ),
         ("limits: {nestng: 3}\n", "nestng"),
         ("network: {timeout: soon}\n", "`soon` is not a time"),
     ] {
         w.write("home/config.yaml", config);
-        w.run("install bundles/t").exits(1).says("config.yaml").says(words);
+        w.run("install bundles/t")
+            .exits(1)
+            .says("config.yaml")
+            .says(words);
     }
     w.write("home/config.yaml", "# nothing yet\n");
-    w.write("bundles/t/agent-policy.yaml", "policy:\n  manifest.json: take-target\n");
-    w.run("install bundles/t").exits(1).says("a bundle may not set `take-target`");
+    w.write(
+        "bundles/t/agent-policy.yaml",
+        "policy:\n  manifest.json: take-target\n",
+    );
+    w.run("install bundles/t")
+        .exits(1)
+        .says("a bundle may not set `take-target`");
     assert!(!w.live("t").exists());
 }
 
@@ -211,7 +303,10 @@ fn what_the_runtime_wrote_is_no_drift_and_is_not_removed_with_its_parent() {
     w.ship(json!({"intelligence": {"x": 1}}));
     w.ok("upgrade t");
     w.ship(json!({}));
-    assert_eq!(addresses(&w.agent("upgrade t", 3), "conflict"), [format!("{CONFIG}intelligence")]);
+    assert_eq!(
+        addresses(&w.agent("upgrade t", 3), "conflict"),
+        [format!("{CONFIG}intelligence")]
+    );
     assert_eq!(w.config()["intelligence"]["auth_refs"], json!(["mine"]));
 }
 
@@ -219,17 +314,31 @@ fn what_the_runtime_wrote_is_no_drift_and_is_not_removed_with_its_parent() {
 fn a_verdict_on_a_whole_file_spares_its_seed_and_ignored_fields() {
     let rules = "policy:\n  a.yaml:state: seed\n  a.yaml:host: ignore\n";
     let shipped = "{state: 1, host: 1, k: 1}\n";
-    let w = diverged(rules, "a.yaml", [shipped, "{state: 2, host: 2, k: 2}\n", shipped]);
+    let w = diverged(
+        rules,
+        "a.yaml",
+        [shipped, "{state: 2, host: 2, k: 2}\n", shipped],
+    );
     w.ok("reset t --yes");
-    assert_eq!(w.read("home/agents/t/a.yaml"), "{state: 2, host: 2, k: 1}\n");
+    assert_eq!(
+        w.read("home/agents/t/a.yaml"),
+        "{state: 2, host: 2, k: 1}\n"
+    );
     w.ok("reset t a.yaml:state");
-    assert_eq!(w.read("home/agents/t/a.yaml"), "{state: 1, host: 2, k: 1}\n");
+    assert_eq!(
+        w.read("home/agents/t/a.yaml"),
+        "{state: 1, host: 2, k: 1}\n"
+    );
 }
 
 #[test]
 fn an_enforced_field_comes_back_with_the_map_or_file_that_held_it() {
     let shipped = "db:\n  host: a\nother:\n  k: 1\n";
-    let w = diverged("policy:\n  a.yaml:**.host: take-target\n", "a.yaml", [shipped, "own: 1\n", shipped]);
+    let w = diverged(
+        "policy:\n  a.yaml:**.host: take-target\n",
+        "a.yaml",
+        [shipped, "own: 1\n", shipped],
+    );
     w.ok("upgrade t");
     assert_eq!(w.read("home/agents/t/a.yaml"), "own: 1\ndb:\n  host: a\n");
     std::fs::remove_file(w.path("home/agents/t/a.yaml")).unwrap();
@@ -243,9 +352,18 @@ fn a_rule_or_an_agent_that_can_match_nothing_is_pointed_out() {
     w.ship(json!({}));
     w.ok("install bundles/t --slug support");
     for pattern in ["./c.yaml:a", "/c.yaml"] {
-        w.write("home/config.yaml", format!("policy: {{'{pattern}': ignore}}"));
+        w.write(
+            "home/config.yaml",
+            format!("policy: {{'{pattern}': ignore}}"),
+        );
         w.run("status").exits(1).says(pattern);
     }
     w.write("home/config.yaml", "agents: {suport: {}, another: {}}");
-    assert!(!w.run("doctor").exits(3).prints("agents.suport").stdout.contains("another"));
+    assert!(
+        !w.run("doctor")
+            .exits(3)
+            .prints("agents.suport")
+            .stdout
+            .contains("another")
+    );
 }

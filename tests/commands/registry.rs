@@ -17,7 +17,10 @@ fn slugs(w: &World) -> Vec<String> {
 }
 
 fn ship(w: &World, folder: &str, slug: &str, k: u32) {
-    w.write(&format!("{folder}/manifest.json"), manifest(slug, json!({"k": k})));
+    w.write(
+        &format!("{folder}/manifest.json"),
+        manifest(slug, json!({"k": k})),
+    );
 }
 
 #[test]
@@ -28,7 +31,10 @@ fn a_search_finds_bundles_and_passes_over_the_rest() {
     ship(&w, "root/a/bundles/one/examples/sample", "sample", 1);
     ship(&w, "root/.hidden/x", "hidden", 1);
     ship(&w, "root/node_modules/x", "dependency", 1);
-    w.write("root/web/manifest.json", r#"{"name": "A web app", "icons": []}"#);
+    w.write(
+        "root/web/manifest.json",
+        r#"{"name": "A web app", "icons": []}"#,
+    );
     w.write("root/template/manifest.json", "{{ not json }}");
     symlink("..", w.path("root/a/loop")).unwrap();
     w.ok("registry add root");
@@ -65,9 +71,16 @@ fn drop_ins_and_the_path_variable_register_too() {
     w.write("home/registry.d/a.yaml", "\u{feff}one: ../../one\r\n");
     w.write("home/registry.d/b.json", r#"{"Other Name": "../../two"}"#);
     w.write("home/registry.d/b.json.dpkg-old", "broken");
-    Run::of(w.command("install --all").env("AGENT_BUNDLES_PATH", w.path("three"))).exits(0);
+    Run::of(
+        w.command("install --all")
+            .env("AGENT_BUNDLES_PATH", w.path("three")),
+    )
+    .exits(0);
     ship(&w, "two", "two", 2);
-    assert_eq!(["one", "other-name", "three"].map(|slug| w.drift(slug)), ["none", "behind", "none"]);
+    assert_eq!(
+        ["one", "other-name", "three"].map(|slug| w.drift(slug)),
+        ["none", "behind", "none"]
+    );
 }
 
 #[test]
@@ -77,7 +90,9 @@ fn a_broken_drop_in_is_named_and_stops_no_upgrade() {
     w.ok("install bundles/t");
     w.write("home/registry.d/a.yaml", "one: [\n");
     ship(&w, "bundles/t", "t", 2);
-    w.run("upgrade --all").exits(1).says("registry.d/a.yaml, line 1");
+    w.run("upgrade --all")
+        .exits(1)
+        .says("registry.d/a.yaml, line 1");
     assert_eq!(w.config(), json!({"k": 2}));
 }
 
@@ -88,7 +103,10 @@ fn two_claims_fail_that_slug_alone_until_one_is_chosen() {
     ship(&w, "root/b", "T", 2);
     ship(&w, "root/c", "other", 1);
     w.ok("registry add root");
-    w.run("install --all").exits(1).says("root/a and").says("root/b");
+    w.run("install --all")
+        .exits(1)
+        .says("root/a and")
+        .says("root/b");
     assert!(w.live("other").exists() && !w.live("t").exists());
     w.ok("registry add root/b");
     w.ok("install --all");
@@ -106,7 +124,10 @@ fn the_registry_leads_and_an_upgrade_from_elsewhere_says_so() {
     w.ok("upgrade t");
     assert_eq!(w.config(), json!({"k": 2}));
     w.ok("upgrade ./trial").says("the registry leads to");
-    assert_eq!((w.config(), w.drift("t")), (json!({"k": 3}), "behind".to_owned()));
+    assert_eq!(
+        (w.config(), w.drift("t")),
+        (json!({"k": 3}), "behind".to_owned())
+    );
     w.ok("registry remove registered");
     assert_eq!(w.drift("t"), "none");
 }
@@ -115,7 +136,9 @@ fn the_registry_leads_and_an_upgrade_from_elsewhere_says_so() {
 fn a_registration_whose_directory_is_gone_is_skipped_and_shown() {
     let w = World::new();
     ship(&w, "gone", "t", 1);
-    w.run("registry add nowhere").exits(1).says("does not exist");
+    w.run("registry add nowhere")
+        .exits(1)
+        .says("does not exist");
     w.ok("registry add gone");
     std::fs::remove_dir_all(w.path("gone")).unwrap();
     w.ok("install --all");
@@ -132,7 +155,9 @@ fn an_agent_answers_to_its_bundles_slug_and_a_typo_gets_the_nearest() {
     w.ok("install ./b --slug eu");
     assert_eq!(w.agent("status SUPPORT_desk", 0)["slug"], "eu");
     w.ok("registry add b");
-    w.run("install suport-desk").exits(1).says("did you mean `support-desk`");
+    w.run("install suport-desk")
+        .exits(1)
+        .says("did you mean `support-desk`");
 }
 
 #[test]
@@ -153,9 +178,14 @@ fn a_drop_in_that_names_a_missing_directory_is_not_passed_over_in_silence() {
     let w = World::new();
     ship(&w, "old", "t", 1);
     w.ok("install ./old");
-    w.write("home/registry.d/shop.yaml", format!("t: {}", w.path("typo").display()));
+    w.write(
+        "home/registry.d/shop.yaml",
+        format!("t: {}", w.path("typo").display()),
+    );
     for line in ["status", "upgrade --all"] {
-        w.ok(line).says("shop.yaml").says("typo, which does not exist");
+        w.ok(line)
+            .says("shop.yaml")
+            .says("typo, which does not exist");
     }
 }
 
@@ -172,8 +202,12 @@ fn a_link_that_the_shell_entered_is_followed_anew() {
         ship(&w, "two/t", "t", 2);
         std::os::unix::fs::symlink("one", w.path("current")).unwrap();
         for line in lines {
-            crate::support::Run::of(w.command(line).current_dir(w.path("current")).env("PWD", w.path(entered)))
-                .exits(0);
+            crate::support::Run::of(
+                w.command(line)
+                    .current_dir(w.path("current"))
+                    .env("PWD", w.path(entered)),
+            )
+            .exits(0);
         }
         std::fs::remove_file(w.path("current")).unwrap();
         std::os::unix::fs::symlink("two", w.path("current")).unwrap();

@@ -24,12 +24,20 @@ struct Terminal {
 
 impl Terminal {
     fn start(mut command: Command) -> Terminal {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap();
-        let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+        let flags =
+            rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
         let side = || rustix::fs::open(name.as_c_str(), flags, rustix::fs::Mode::empty()).unwrap();
-        let child = command.env("TERM", "xterm").stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
+        let child = command
+            .env("TERM", "xterm")
+            .stdin(side())
+            .stdout(side())
+            .stderr(side())
+            .spawn()
+            .unwrap();
         let (keyboard, (shown, screen)) = (File::from(master), channel());
         let mut reader = keyboard.try_clone().unwrap();
         std::thread::spawn(move || {
@@ -38,7 +46,12 @@ impl Terminal {
                 let _ = shown.send(buffer[..length].to_vec());
             }
         });
-        Terminal { child, keyboard, screen, unread: String::new() }
+        Terminal {
+            child,
+            keyboard,
+            screen,
+            unread: String::new(),
+        }
     }
 
     /// Everything up to and including `words`.
@@ -48,7 +61,9 @@ impl Terminal {
             if let Some(at) = self.unread.find(words) {
                 return self.unread.drain(..at + words.len()).collect();
             }
-            let Ok(more) = self.screen.recv_timeout(PATIENCE) else { panic!("no `{words}` in:\n{}", self.unread) };
+            let Ok(more) = self.screen.recv_timeout(PATIENCE) else {
+                panic!("no `{words}` in:\n{}", self.unread)
+            };
             self.unread += &String::from_utf8_lossy(&more);
         }
     }
@@ -70,13 +85,22 @@ fn the_walk_shows_three_values_and_settles_each_as_answered() {
     let w = in_conflict();
     let mut terminal = Terminal::start(w.command("resolve t"));
     let shown = terminal.answer("[q]uit?", "nonsense");
-    for words in ["Conflict 1 of 2", "agent_config.a", "installed  1", "live       2", "target     3"] {
+    for words in [
+        "Conflict 1 of 2",
+        "agent_config.a",
+        "installed  1",
+        "live       2",
+        "target     3",
+    ] {
         assert!(shown.contains(words), "no `{words}` in:\n{shown}");
     }
     terminal.answer("[q]uit?", "t");
     terminal.answer("[q]uit?", "v");
     terminal.answer("Value", "[5]");
-    assert_eq!((terminal.code(), w.config(), w.drift("t")), (Some(0), json!({"a": 3, "b": [5]}), "local".to_owned()));
+    assert_eq!(
+        (terminal.code(), w.config(), w.drift("t")),
+        (Some(0), json!({"a": 3, "b": [5]}), "local".to_owned())
+    );
 }
 
 #[test]
@@ -86,19 +110,28 @@ fn quitting_the_walk_keeps_the_answers_so_far() {
     terminal.answer("[q]uit?", "k");
     terminal.answer("[q]uit?", "q");
     terminal.read_until("1 conflict still open");
-    assert_eq!((terminal.code(), w.config()), (Some(0), json!({"a": 2, "b": 2})));
+    assert_eq!(
+        (terminal.code(), w.config()),
+        (Some(0), json!({"a": 2, "b": 2}))
+    );
 }
 
 #[test]
 fn the_walk_opens_an_editor_for_one_conflict() {
     let w = in_conflict();
-    w.write("editor.sh", "sed '/^<<<<<<</,/^=======/d; /^>>>>>>>/d' \"$1\" > edited && cp edited \"$1\"");
+    w.write(
+        "editor.sh",
+        "sed '/^<<<<<<</,/^=======/d; /^>>>>>>>/d' \"$1\" > edited && cp edited \"$1\"",
+    );
     let mut command = w.command("resolve t");
     command.env("VISUAL", "sh editor.sh");
     let mut terminal = Terminal::start(command);
     terminal.answer("[q]uit?", "k");
     terminal.answer("[q]uit?", "e");
-    assert_eq!((terminal.code(), w.config(), w.drift("t")), (Some(0), json!({"a": 2, "b": 3}), "local".to_owned()));
+    assert_eq!(
+        (terminal.code(), w.config(), w.drift("t")),
+        (Some(0), json!({"a": 2, "b": 3}), "local".to_owned())
+    );
 }
 
 #[test]
@@ -109,7 +142,10 @@ fn an_edit_made_while_the_question_is_open_is_not_settled() {
     w.edit(json!({"a": 7, "b": 2}));
     terminal.answer("[q]uit?", "t");
     terminal.read_until("has changed since the conflict was shown");
-    assert_eq!((terminal.code(), w.config()), (Some(1), json!({"a": 7, "b": 2})));
+    assert_eq!(
+        (terminal.code(), w.config()),
+        (Some(1), json!({"a": 7, "b": 2}))
+    );
 }
 
 #[test]
@@ -139,7 +175,10 @@ fn colour_is_for_terminals_unless_no_color_is_set() {
         let mut command = w.command("status");
         command.env("NO_COLOR", no_color);
         let mut terminal = Terminal::start(command);
-        assert_eq!(terminal.read_until("agent resolve t").contains('\x1b'), is_coloured);
+        assert_eq!(
+            terminal.read_until("agent resolve t").contains('\x1b'),
+            is_coloured
+        );
         assert_eq!(terminal.code(), Some(0));
     }
 }
@@ -147,7 +186,10 @@ fn colour_is_for_terminals_unless_no_color_is_set() {
 #[test]
 fn long_work_shows_its_progress() {
     let w = World::new();
-    w.write("home/config.yaml", "reload:\n  command: [sh, -c, 'until test -e seen; do sleep 0.05; done']\n");
+    w.write(
+        "home/config.yaml",
+        "reload:\n  command: [sh, -c, 'until test -e seen; do sleep 0.05; done']\n",
+    );
     w.ship(json!({}));
     let mut terminal = Terminal::start(w.command("install bundles/t"));
     terminal.read_until("reloading t");

@@ -16,7 +16,10 @@ fn a_model_bump_with_no_new_version_is_drift_and_arrives() {
     let w = installed(json!({"default_model": "small"}));
     w.ship(json!({"default_model": "large"}));
     let status = w.agent("status t --exit-code", 3);
-    assert_eq!((&status["drift"], &status["has_manifest_drift"]), (&json!("behind"), &json!(true)));
+    assert_eq!(
+        (&status["drift"], &status["has_manifest_drift"]),
+        (&json!("behind"), &json!(true))
+    );
     let row = json!({"key": "default_model", "class": "clean-apply", "installed": "small", "live": "small", "manifest": "large"});
     assert_eq!(
         status["manifest"],
@@ -24,7 +27,11 @@ fn a_model_bump_with_no_new_version_is_drift_and_arrives() {
     );
     let done = w.agent("upgrade --all", 0);
     assert_eq!(
-        (&done["drift"], &done["changed"], &done["counts"]["clean-apply"]),
+        (
+            &done["drift"],
+            &done["changed"],
+            &done["counts"]["clean-apply"]
+        ),
         (&json!("none"), &json!(true), &json!(1))
     );
     assert_eq!(tree(&w.live("t")), tree(&w.path("bundles/t")));
@@ -43,11 +50,17 @@ fn each_field_has_its_class_and_an_absent_value_has_no_key() {
     assert_eq!(addresses(&plan, "preserve-local"), named(&["ours"]));
     assert_eq!(addresses(&plan, "conflict"), named(&["both", "nulled"]));
     let nulled = plan["changes"].as_array().unwrap().last().unwrap();
-    assert_eq!((nulled.get("live"), nulled.get("target")), (Some(&json!(null)), None));
+    assert_eq!(
+        (nulled.get("live"), nulled.get("target")),
+        (Some(&json!(null)), None)
+    );
     w.run("upgrade t --dry-run").exits(3);
     assert_eq!(tree(&w.live("t")), before);
     w.run("upgrade t").exits(3);
-    assert_eq!(w.config(), json!({"theirs": 3, "ours": 2, "both": 2, "agreed": 2, "nulled": null}));
+    assert_eq!(
+        w.config(),
+        json!({"theirs": 3, "ours": 2, "both": 2, "agreed": 2, "nulled": null})
+    );
 }
 
 #[test]
@@ -85,19 +98,36 @@ fn what_a_host_does_to_the_layout_is_no_drift() {
     assert_eq!(w.drift("t"), "none");
     w.ship(json!({"a": 5, "b": 1}));
     w.ok("upgrade t");
-    assert_eq!(w.read("home/agents/t/manifest.json"), saved.replace(r#""a":1"#, r#""a":5"#));
+    assert_eq!(
+        w.read("home/agents/t/manifest.json"),
+        saved.replace(r#""a":1"#, r#""a":5"#)
+    );
 }
 
 #[test]
 fn a_live_file_that_does_not_parse_is_unknown_and_then_a_conflict() {
     let w = installed(json!({"a": 1}));
     w.write("home/agents/t/manifest.json", "{\n  \"a\": oops\n}\n");
-    w.run("status t").exits(1).prints("unknown").says("line 2, column 8");
+    w.run("status t")
+        .exits(1)
+        .prints("unknown")
+        .says("line 2, column 8");
     w.ship(json!({"a": 2}));
     let conflict = &w.agent("upgrade t", 3)["changes"][0];
-    assert_eq!((&conflict["address"], &conflict["reason"]), (&json!("manifest.json"), &json!("live-unparsable")));
-    assert!(conflict["detail"].as_str().unwrap().starts_with("line 2, column 8"));
-    assert_eq!(w.read("home/agents/t/manifest.json"), "{\n  \"a\": oops\n}\n");
+    assert_eq!(
+        (&conflict["address"], &conflict["reason"]),
+        (&json!("manifest.json"), &json!("live-unparsable"))
+    );
+    assert!(
+        conflict["detail"]
+            .as_str()
+            .unwrap()
+            .starts_with("line 2, column 8")
+    );
+    assert_eq!(
+        w.read("home/agents/t/manifest.json"),
+        "{\n  \"a\": oops\n}\n"
+    );
 }
 
 #[test]
@@ -107,10 +137,19 @@ fn a_half_deployed_target_is_an_error_and_never_a_deletion() {
     w.write("b/skills/a.md", "x\n");
     w.ok("install ./b");
     let before = tree(&w.live("t"));
-    for (lost, words) in [("b/skills/a.md", "still lists on line 3"), ("b/manifest.yaml", "it is empty")] {
+    for (lost, words) in [
+        ("b/skills/a.md", "still lists on line 3"),
+        ("b/manifest.yaml", "it is empty"),
+    ] {
         std::fs::remove_file(w.path(lost)).unwrap();
-        w.run("upgrade t").exits(1).says("half deployed").says(words);
-        assert_eq!((tree(&w.live("t")), w.drift("t")), (before.clone(), "unknown".to_owned()));
+        w.run("upgrade t")
+            .exits(1)
+            .says("half deployed")
+            .says(words);
+        assert_eq!(
+            (tree(&w.live("t")), w.drift("t")),
+            (before.clone(), "unknown".to_owned())
+        );
     }
     w.write("b/README.md", "x\n");
     w.run("upgrade t").exits(1).says("it has no manifest.yaml");
@@ -144,12 +183,17 @@ fn a_missing_live_directory_is_reported_and_reset_restores_it() {
 #[test]
 fn one_line_serves_the_first_deploy_and_every_later_one() {
     let w = World::new();
-    for (line, slug) in [("upgrade bundles/t --install", "t"), ("upgrade bundles/t --install --slug u --into srv", "u")]
-    {
+    for (line, slug) in [
+        ("upgrade bundles/t --install", "t"),
+        ("upgrade bundles/t --install --slug u --into srv", "u"),
+    ] {
         for (k, action) in [(1, "installed"), (2, "upgraded"), (2, "unchanged")] {
             w.ship(json!({"k": k}));
             let done = w.agent(line, 0);
-            assert_eq!((&done["slug"], &done["action"]), (&json!(slug), &json!(action)));
+            assert_eq!(
+                (&done["slug"], &done["action"]),
+                (&json!(slug), &json!(action))
+            );
         }
     }
     w.write("bundles/new/manifest.json", manifest("new", json!({})));
@@ -164,16 +208,22 @@ fn a_saved_plan_is_applied_only_while_nothing_has_moved() {
     w.ship(json!({"a": 2, "b": 1}));
     w.ok("diff t --out plan.json");
     w.edit(json!({"a": 1, "b": 9}));
-    w.run("apply plan.json").exits(1).says("a live file has changed");
+    w.run("apply plan.json")
+        .exits(1)
+        .says("a live file has changed");
     w.ok("diff t --out plan.json");
     w.ship(json!({"a": 3, "b": 1}));
-    w.run("apply plan.json").exits(1).says("the bundle has changed");
+    w.run("apply plan.json")
+        .exits(1)
+        .says("the bundle has changed");
     assert_eq!(w.config(), json!({"a": 1, "b": 9}));
     w.ok("diff --all --out plan.json");
     w.ok("apply plan.json");
     assert_eq!(w.config(), json!({"a": 3, "b": 9}));
     w.run("apply plan.json").exits(1).says("stale");
-    w.run("apply bundles/t/manifest.json").exits(1).says("is not a plan");
+    w.run("apply bundles/t/manifest.json")
+        .exits(1)
+        .says("is not a plan");
 }
 
 #[test]
@@ -182,7 +232,10 @@ fn rebase_previews_what_upgrade_then_writes() {
     w.edit(json!({"a": 2, "b": 1}));
     w.ship(json!({"a": 1, "b": 2}));
     w.write("bundles/t/new.md", "x\n");
-    assert_eq!(w.agent("rebase t", 0)["previews"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        w.agent("rebase t", 0)["previews"].as_array().unwrap().len(),
+        1
+    );
     let preview = w.ok("rebase bundles/t --artifact manifest.json").stdout;
     assert_eq!(w.config(), json!({"a": 2, "b": 1}));
     w.ok("upgrade t");
@@ -192,9 +245,14 @@ fn rebase_previews_what_upgrade_then_writes() {
 #[test]
 fn a_lost_file_is_missed_in_any_list_of_the_manifest() {
     let w = World::new();
-    w.write("b/manifest.json", r#"{"bundle_slug": "t", "included": {"tool_policies": ["safe"]}}"#);
+    w.write(
+        "b/manifest.json",
+        r#"{"bundle_slug": "t", "included": {"tool_policies": ["safe"]}}"#,
+    );
     w.write("b/tool-policies/safe.json", "{}");
     w.ok("install ./b");
     std::fs::remove_file(w.path("b/tool-policies/safe.json")).unwrap();
-    w.run("upgrade t").exits(1).says("it lacks tool-policies/safe.json");
+    w.run("upgrade t")
+        .exits(1)
+        .says("it lacks tool-policies/safe.json");
 }

@@ -10,17 +10,31 @@ pub enum Form {
 }
 
 impl Form {
-    pub const ALL: [Form; 5] =
-        [Form::Bom, Form::Crlf, Form::BomAndCrlf, Form::Utf16LittleEndian, Form::Utf16BigEndianAndCrlf];
+    pub const ALL: [Form; 5] = [
+        Form::Bom,
+        Form::Crlf,
+        Form::BomAndCrlf,
+        Form::Utf16LittleEndian,
+        Form::Utf16BigEndianAndCrlf,
+    ];
 
     pub fn save(self, text: &str) -> Vec<u8> {
-        let (marked, crlf) = (|text: &str| format!("\u{feff}{text}"), text.replace('\n', "\r\n"));
+        let (marked, crlf) = (
+            |text: &str| format!("\u{feff}{text}"),
+            text.replace('\n', "\r\n"),
+        );
         match self {
             Form::Bom => marked(text).into_bytes(),
             Form::Crlf => crlf.into_bytes(),
             Form::BomAndCrlf => marked(&crlf).into_bytes(),
-            Form::Utf16LittleEndian => marked(text).encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Form::Utf16BigEndianAndCrlf => marked(&crlf).encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Form::Utf16LittleEndian => marked(text)
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
+            Form::Utf16BigEndianAndCrlf => marked(&crlf)
+                .encode_utf16()
+                .flat_map(u16::to_be_bytes)
+                .collect(),
         }
     }
 }

@@ -32,10 +32,22 @@ pub struct Authors {
 }
 
 impl Authors {
-    pub const NEITHER: Authors = Authors { live: false, target: false };
-    pub const LIVE: Authors = Authors { live: true, target: false };
-    pub const TARGET: Authors = Authors { live: false, target: true };
-    pub const BOTH: Authors = Authors { live: true, target: true };
+    pub const NEITHER: Authors = Authors {
+        live: false,
+        target: false,
+    };
+    pub const LIVE: Authors = Authors {
+        live: true,
+        target: false,
+    };
+    pub const TARGET: Authors = Authors {
+        live: false,
+        target: true,
+    };
+    pub const BOTH: Authors = Authors {
+        live: true,
+        target: true,
+    };
 }
 
 /// Something as installed has it, and as each side changed it.
@@ -47,12 +59,18 @@ pub struct Versions<T> {
 
 impl<T> Versions<T> {
     fn fixed(installed: T) -> Self {
-        Versions { installed, live: None, target: None }
+        Versions {
+            installed,
+            live: None,
+            target: None,
+        }
     }
 
     pub fn at(&self, shown: Authors) -> &T {
         let (live, target) = (self.live.as_ref(), self.target.as_ref());
-        live.filter(|_| shown.live).or(target.filter(|_| shown.target)).unwrap_or(&self.installed)
+        live.filter(|_| shown.live)
+            .or(target.filter(|_| shown.target))
+            .unwrap_or(&self.installed)
     }
 }
 
@@ -84,8 +102,13 @@ pub enum Value {
 impl Value {
     /// Whether TOML writes this under `[a header]`.
     fn has_header(&self) -> bool {
-        let Value::Collection(collection) = self else { return false };
-        let holds_maps = collection.entries.iter().any(|item| matches!(item.value.installed, Value::Collection(_)));
+        let Value::Collection(collection) = self else {
+            return false;
+        };
+        let holds_maps = collection
+            .entries
+            .iter()
+            .any(|item| matches!(item.value.installed, Value::Collection(_)));
         match collection.shape.installed {
             Shape::Block => collection.is_map || holds_maps,
             Shape::Dotted => !collection.is_map && holds_maps,
@@ -154,8 +177,17 @@ enum Holding {
 /// The operator's comments begin with this, and a number.
 pub const OPERATORS_MARK: &str = "ours";
 
-const ODD_TEXTS: [&str; 9] =
-    ["a: b", "x # y", "it's", "say \"so\"", "[a], {b}", "caf\u{e9} \u{1f600}", "c:\\dir", "- dash", "https://h/p?q=1"];
+const ODD_TEXTS: [&str; 9] = [
+    "a: b",
+    "x # y",
+    "it's",
+    "say \"so\"",
+    "[a], {b}",
+    "caf\u{e9} \u{1f600}",
+    "c:\\dir",
+    "- dash",
+    "https://h/p?q=1",
+];
 
 struct Generator {
     rng: Rng,
@@ -166,16 +198,32 @@ struct Generator {
 
 impl Model {
     pub fn generate(seed: u64, format: Format, edits: Edits) -> Model {
-        let mut new = Generator { rng: Rng::with_seed(seed), format, edits, serial: 0 };
+        let mut new = Generator {
+            rng: Rng::with_seed(seed),
+            format,
+            edits,
+            serial: 0,
+        };
         let habits = new.versions(new.restylers(Authors::BOTH), 3, |new, _| Habits {
             indent: new.rng.usize(2..=4),
             indents_dashes: new.rng.bool(),
             tabs: new.one_in(5),
             trailing_commas: new.one_in(4),
         });
-        let count = if format == Format::Yaml && new.one_in(6) { 2 } else { 1 };
-        let documents = (0..count).map(|_| new.headed_map(&["kind"], Authors::BOTH, 3)).collect();
-        Model { format, habits, documents, sections: new.collection(Holding::Sections, Authors::BOTH, 0) }
+        let count = if format == Format::Yaml && new.one_in(6) {
+            2
+        } else {
+            1
+        };
+        let documents = (0..count)
+            .map(|_| new.headed_map(&["kind"], Authors::BOTH, 3))
+            .collect();
+        Model {
+            format,
+            habits,
+            documents,
+            sections: new.collection(Holding::Sections, Authors::BOTH, 0),
+        }
     }
 }
 
@@ -191,22 +239,40 @@ impl Generator {
     }
 
     fn restylers(&self, allowed: Authors) -> Authors {
-        if self.edits == Edits::Apart { Authors::NEITHER } else { allowed }
+        if self.edits == Edits::Apart {
+            Authors::NEITHER
+        } else {
+            allowed
+        }
     }
 
     /// Who changes something: each side once in `chances`, but both only where clashes are wanted.
     fn authors(&mut self, allowed: Authors, chances: u32) -> Authors {
-        let drawn =
-            Authors { live: allowed.live && self.one_in(chances), target: allowed.target && self.one_in(chances) };
-        if drawn == Authors::BOTH && self.edits != Edits::Clashing { Authors::LIVE } else { drawn }
+        let drawn = Authors {
+            live: allowed.live && self.one_in(chances),
+            target: allowed.target && self.one_in(chances),
+        };
+        if drawn == Authors::BOTH && self.edits != Edits::Clashing {
+            Authors::LIVE
+        } else {
+            drawn
+        }
     }
 
     /// Who may still edit inside something that `authors` add, remove or replace.
     fn inside(&self, authors: Authors, allowed: Authors) -> Authors {
-        if authors == Authors::NEITHER || self.edits == Edits::Clashing { allowed } else { Authors::NEITHER }
+        if authors == Authors::NEITHER || self.edits == Edits::Clashing {
+            allowed
+        } else {
+            Authors::NEITHER
+        }
     }
 
-    fn changed_by<T>(&mut self, authors: Authors, mut make: impl FnMut(&mut Self, Authors) -> T) -> Versions<T> {
+    fn changed_by<T>(
+        &mut self,
+        authors: Authors,
+        mut make: impl FnMut(&mut Self, Authors) -> T,
+    ) -> Versions<T> {
         Versions {
             installed: make(self, Authors::NEITHER),
             live: authors.live.then(|| make(self, Authors::LIVE)),
@@ -227,12 +293,22 @@ impl Generator {
     fn comment(&mut self, allowed: Authors) -> Versions<Option<String>> {
         self.versions(allowed, 7, |new, author| match author {
             Authors::NEITHER => new.one_in(5).then(|| new.word("shipped")),
-            _ => (!new.one_in(4)).then(|| new.word(if author.live { OPERATORS_MARK } else { "theirs" })),
+            _ => (!new.one_in(4)).then(|| {
+                new.word(if author.live {
+                    OPERATORS_MARK
+                } else {
+                    "theirs"
+                })
+            }),
         })
     }
 
     fn text(&mut self, allowed: Authors) -> Value {
-        let stem = if self.one_in(3) { ODD_TEXTS[self.rng.usize(..ODD_TEXTS.len())] } else { "text" };
+        let stem = if self.one_in(3) {
+            ODD_TEXTS[self.rng.usize(..ODD_TEXTS.len())]
+        } else {
+            "text"
+        };
         Value::Text {
             text: self.word(stem),
             quotes: self.versions(self.restylers(allowed), 6, |new, _| new.rng.u8(..3)),
@@ -245,13 +321,22 @@ impl Generator {
         for _ in 0..self.rng.usize(1..3) {
             // A folded paragraph is one line of the value, so each gets one edit at most.
             let between = header.starts_with('>').then(String::new);
-            lines.extend([Some(self.word("line")), between, Some(self.word("line"))].map(Versions::fixed));
+            lines.extend(
+                [Some(self.word("line")), between, Some(self.word("line"))].map(Versions::fixed),
+            );
             if self.one_in(4) {
-                let odd = ["".to_owned(), self.word("  indented"), self.word("#hash"), self.word("key: ")];
+                let odd = [
+                    "".to_owned(),
+                    self.word("  indented"),
+                    self.word("#hash"),
+                    self.word("key: "),
+                ];
                 lines.push(Versions::fixed(self.rng.choice(odd)));
                 lines.push(Versions::fixed(Some(self.word("line"))));
             }
-            lines.push(self.versions(allowed, 3, |new, _| (!new.one_in(3)).then(|| new.word("line"))));
+            lines.push(self.versions(allowed, 3, |new, _| {
+                (!new.one_in(3)).then(|| new.word("line"))
+            }));
         }
         Value::Lines { lines, header }
     }
@@ -267,7 +352,13 @@ impl Generator {
     }
 
     fn value(&mut self, allowed: Authors, depth: usize) -> Value {
-        let kinds = [Holding::Fields, Holding::Fields, Holding::Scalars, Holding::NamedItems, Holding::NamelessItems];
+        let kinds = [
+            Holding::Fields,
+            Holding::Fields,
+            Holding::Scalars,
+            Holding::NamedItems,
+            Holding::NamelessItems,
+        ];
         match kinds.get(self.rng.usize(..10)).filter(|_| depth > 0) {
             Some(holding) => Value::Collection(self.collection(*holding, allowed, depth - 1)),
             None => self.scalar(allowed),
@@ -277,18 +368,34 @@ impl Generator {
     /// A map that begins with fields which say what it is.
     fn headed_map(&mut self, keys: &[&str], allowed: Authors, depth: usize) -> Collection {
         let mut map = self.collection(Holding::Fields, allowed, depth);
-        map.entries.truncate(if keys.len() > 1 { 2 } else { usize::MAX });
+        map.entries
+            .truncate(if keys.len() > 1 { 2 } else { usize::MAX });
         for key in keys {
             let (value, above) = (Versions::fixed(self.text(allowed)), Versions::fixed(None));
             let entry = self.entry(Holding::Scalars, Versions::fixed(true), allowed, 0);
-            map.entries.insert(0, Entry { key: (*key).to_owned(), value, above, follows_blank_line: false, ..entry });
+            map.entries.insert(
+                0,
+                Entry {
+                    key: (*key).to_owned(),
+                    value,
+                    above,
+                    follows_blank_line: false,
+                    ..entry
+                },
+            );
         }
         // A comment above the first key could as well be about the whole map, so where it ends up is open.
         map.pinned = usize::from(self.edits == Edits::Apart);
         map
     }
 
-    fn entry(&mut self, holding: Holding, is_present: Versions<bool>, allowed: Authors, depth: usize) -> Entry {
+    fn entry(
+        &mut self,
+        holding: Holding,
+        is_present: Versions<bool>,
+        allowed: Authors,
+        depth: usize,
+    ) -> Entry {
         let item = |map| Versions::fixed(Value::Collection(map));
         let value = match holding {
             Holding::Scalars => Versions::fixed(self.text(allowed)),
@@ -300,11 +407,22 @@ impl Generator {
                 let inside = self.inside(authors, allowed);
                 self.changed_by(authors, |new, author| match new.edits {
                     Edits::Apart if authors != Authors::NEITHER => new.scalar(inside),
-                    _ => new.value(if author == Authors::NEITHER { inside } else { Authors::NEITHER }, depth),
+                    _ => new.value(
+                        if author == Authors::NEITHER {
+                            inside
+                        } else {
+                            Authors::NEITHER
+                        },
+                        depth,
+                    ),
                 })
             }
         };
-        let stem = if self.one_in(8) { ["gr\u{fc}\u{df}e", "a.b", "two words"][self.rng.usize(..3)] } else { "key" };
+        let stem = if self.one_in(8) {
+            ["gr\u{fc}\u{df}e", "a.b", "two words"][self.rng.usize(..3)]
+        } else {
+            "key"
+        };
         Entry {
             key: self.word(stem),
             value,
@@ -319,7 +437,11 @@ impl Generator {
     fn collection(&mut self, holding: Holding, allowed: Authors, depth: usize) -> Collection {
         let movers = self.authors(allowed, 8);
         // Where one side's new entry belongs in the other side's new order is a matter of taste.
-        let adders = if movers == Authors::NEITHER || self.edits == Edits::Clashing { allowed } else { movers };
+        let adders = if movers == Authors::NEITHER || self.edits == Edits::Clashing {
+            allowed
+        } else {
+            movers
+        };
         let is_exact_toml = self.format == Format::Toml && self.edits == Edits::Apart;
         let mut entries = Vec::new();
         for _ in 0..self.rng.usize(0..4) {
@@ -329,9 +451,17 @@ impl Generator {
         }
         for author in [Authors::TARGET, Authors::LIVE] {
             if (author.live && adders.live || author.target && adders.target) && self.one_in(3) {
-                let authors = if self.edits == Edits::Clashing && self.one_in(4) { adders } else { author };
+                let authors = if self.edits == Edits::Clashing && self.one_in(4) {
+                    adders
+                } else {
+                    author
+                };
                 let is_present = self.changed_by(authors, |_, author| author != Authors::NEITHER);
-                let depth = if is_exact_toml && author.live { 0 } else { depth };
+                let depth = if is_exact_toml && author.live {
+                    0
+                } else {
+                    depth
+                };
                 let entry = self.entry(holding, is_present, self.inside(authors, allowed), depth);
                 entries.insert(self.rng.usize(..=entries.len()), entry);
             }
@@ -342,31 +472,49 @@ impl Generator {
             entries.insert(0, staying);
         }
         // TOML writes a table's statements before its sub-tables, so those are two lists. Live adds only statements.
-        let is_sub_table =
-            |entry: &Entry| is_exact_toml && holding == Holding::Fields && entry.value.installed.has_header();
+        let is_sub_table = |entry: &Entry| {
+            is_exact_toml && holding == Holding::Fields && entry.value.installed.has_header()
+        };
         entries.sort_by_key(is_sub_table);
         // Between two entries that stay, what goes comes first, then live's additions, then the target's.
-        let stays = |entry: &Entry| entry.is_present.live.is_none() && entry.is_present.target.is_none();
+        let stays =
+            |entry: &Entry| entry.is_present.live.is_none() && entry.is_present.target.is_none();
         for run in entries.split_mut(stays) {
             // In a list, what the target adds where it also removes is a replacement, and takes the old item's place.
-            let is_replaced = |entry: &Entry| entry.is_present.installed && entry.is_present.live.is_none();
-            let has_replacement =
-                !matches!(holding, Holding::Fields | Holding::Sections) && run.iter().any(is_replaced);
+            let is_replaced =
+                |entry: &Entry| entry.is_present.installed && entry.is_present.live.is_none();
+            let has_replacement = !matches!(holding, Holding::Fields | Holding::Sections)
+                && run.iter().any(is_replaced);
             run.sort_by_key(|entry| {
                 let is_new = !entry.is_present.installed;
-                (is_sub_table(entry), is_new, entry.is_present.live.is_none() != (is_new && has_replacement))
+                (
+                    is_sub_table(entry),
+                    is_new,
+                    entry.is_present.live.is_none() != (is_new && has_replacement),
+                )
             });
         }
-        let shapes =
-            [Shape::Block, Shape::Block, Shape::Block, Shape::Block, Shape::Spread, Shape::OneLine, Shape::Dotted];
+        let shapes = [
+            Shape::Block,
+            Shape::Block,
+            Shape::Block,
+            Shape::Block,
+            Shape::Spread,
+            Shape::OneLine,
+            Shape::Dotted,
+        ];
         // A dotted table with sub-tables is spread over the file, and a new one has no one right place.
         let choices = shapes.len() - usize::from(entries.iter().any(is_sub_table));
         Collection {
             is_map: holding == Holding::Fields,
-            shape: self.versions(self.restylers(allowed), 6, |new, _| shapes[new.rng.usize(..choices)]),
+            shape: self.versions(self.restylers(allowed), 6, |new, _| {
+                shapes[new.rng.usize(..choices)]
+            }),
             entries,
             pinned: 0,
-            order: self.changed_by(movers, |new, author| (author != Authors::NEITHER).then(|| new.rng.u64(..))),
+            order: self.changed_by(movers, |new, author| {
+                (author != Authors::NEITHER).then(|| new.rng.u64(..))
+            }),
         }
     }
 }

@@ -16,10 +16,20 @@ struct Case {
 impl Case {
     /// Merges with other bytes for live. No generated file may need the whole-file fall-back.
     fn merge_with(&self, live: &[u8], target: &str) -> Result<Merged, String> {
-        let contents = Sides { installed: self.texts.installed.as_bytes(), live, target: target.as_bytes() };
+        let contents = Sides {
+            installed: self.texts.installed.as_bytes(),
+            live,
+            target: target.as_bytes(),
+        };
         let merged = merge_twice(self.model.name(), contents)?;
-        let fell_back = conflicts(&merged).iter().any(|conflict| conflict.ends_with(UNVERIFIED));
-        if fell_back { Err("the merged text failed its check".to_owned()) } else { Ok(merged) }
+        let fell_back = conflicts(&merged)
+            .iter()
+            .any(|conflict| conflict.ends_with(UNVERIFIED));
+        if fell_back {
+            Err("the merged text failed its check".to_owned())
+        } else {
+            Ok(merged)
+        }
     }
 
     fn merge(&self) -> Result<Merged, String> {
@@ -30,14 +40,20 @@ impl Case {
     fn load(&self, text: &str) -> Result<Value, String> {
         let yaml = |text| -> Result<Value, String> {
             let documents = serde_yaml::Deserializer::from_str(text);
-            documents.map(|document| Value::deserialize(document).map_err(|error| error.to_string())).collect()
+            documents
+                .map(|document| Value::deserialize(document).map_err(|error| error.to_string()))
+                .collect()
         };
         let loaded = match self.model.format {
-            Format::Json => serde_json::from_str(&strict_json(text)).map_err(|error| error.to_string()),
+            Format::Json => {
+                serde_json::from_str(&strict_json(text)).map_err(|error| error.to_string())
+            }
             Format::Yaml => yaml(text),
             Format::Toml => toml::from_str(text).map_err(|error| error.to_string()),
             Format::Markdown => {
-                let (front, body) = text.split_once("\n---\n").ok_or("the front matter is not closed")?;
+                let (front, body) = text
+                    .split_once("\n---\n")
+                    .ok_or("the front matter is not closed")?;
                 yaml(&format!("{front}\n")).map(|front| Value::from(vec![front, body.into()]))
             }
         };
@@ -45,7 +61,11 @@ impl Case {
     }
 
     fn keeps_the_operators_comments(&self, merged: &str) -> Result<(), String> {
-        let mut comments = self.texts.live.split_whitespace().filter(|word| word.starts_with(OPERATORS_MARK));
+        let mut comments = self
+            .texts
+            .live
+            .split_whitespace()
+            .filter(|word| word.starts_with(OPERATORS_MARK));
         match comments.find(|comment| merged.matches(comment).count() != 1) {
             Some(comment) => Err(format!("{comment} is not there exactly once, in\n{merged}")),
             None => Ok(()),
@@ -55,8 +75,13 @@ impl Case {
 
 /// Takes out comments and trailing commas, which no generated string looks like.
 fn strict_json(text: &str) -> String {
-    let lines = text.lines().map(|line| line.split("// ").next().unwrap_or_default().trim());
-    lines.collect::<String>().replace(",]", "]").replace(",}", "}")
+    let lines = text
+        .lines()
+        .map(|line| line.split("// ").next().unwrap_or_default().trim());
+    lines
+        .collect::<String>()
+        .replace(",]", "]")
+        .replace(",}", "}")
 }
 
 fn text(merged: &Merged) -> &str {
@@ -64,25 +89,49 @@ fn text(merged: &Merged) -> &str {
 }
 
 fn same<T: PartialEq + std::fmt::Display>(merged: T, expected: T) -> Result<(), String> {
-    if merged == expected { Ok(()) } else { Err(format!("--- merged\n{merged}\n--- expected\n{expected}")) }
+    if merged == expected {
+        Ok(())
+    } else {
+        Err(format!("--- merged\n{merged}\n--- expected\n{expected}"))
+    }
 }
 
 /// Checks every seed of every format, and shows the smallest failure of each format.
 fn for_all(edits: Edits, check: impl Fn(&Case) -> Result<(), String>) {
-    let count = std::env::var("MERGE_CASES").map_or(100, |count| count.parse().expect("MERGE_CASES is a number"));
+    let count = std::env::var("MERGE_CASES")
+        .map_or(100, |count| count.parse().expect("MERGE_CASES is a number"));
     let mut report = String::new();
     for format in [Format::Json, Format::Yaml, Format::Toml, Format::Markdown] {
         let failure = |seed| {
             let model = Model::generate(seed, format, edits);
             let [installed, live, target] =
                 [Authors::NEITHER, Authors::LIVE, Authors::TARGET].map(|shown| model.render(shown));
-            let case = Case { model, texts: Sides { installed, live, target } };
-            let (why, Sides { installed, live, target }) = (check(&case).err()?, &case.texts);
-            Some(format!("seed {seed}\n--- installed\n{installed}--- live\n{live}--- target\n{target}{why}\n"))
+            let case = Case {
+                model,
+                texts: Sides {
+                    installed,
+                    live,
+                    target,
+                },
+            };
+            let (
+                why,
+                Sides {
+                    installed,
+                    live,
+                    target,
+                },
+            ) = (check(&case).err()?, &case.texts);
+            Some(format!(
+                "seed {seed}\n--- installed\n{installed}--- live\n{live}--- target\n{target}{why}\n"
+            ))
         };
         let failures: Vec<String> = (0..count).filter_map(failure).collect();
         if let Some(smallest) = failures.iter().min_by_key(|failure| failure.len()) {
-            report += &format!("\n=== {format:?}: {} of {count} fail, such as {smallest}", failures.len());
+            report += &format!(
+                "\n=== {format:?}: {} of {count} fail, such as {smallest}",
+                failures.len()
+            );
         }
     }
     assert!(report.is_empty(), "{report}");
@@ -92,7 +141,13 @@ fn for_all(edits: Edits, check: impl Fn(&Case) -> Result<(), String>) {
 fn untouched_live_becomes_the_target() {
     for_all(Edits::Clashing, |case| {
         let merged = case.merge_with(case.texts.installed.as_bytes(), &case.texts.target)?;
-        same(merged.changes.iter().all(|change| change.class() == Class::CleanApply), true)?;
+        same(
+            merged
+                .changes
+                .iter()
+                .all(|change| change.class() == Class::CleanApply),
+            true,
+        )?;
         same(text(&merged), &case.texts.target)
     });
 }
@@ -101,7 +156,13 @@ fn untouched_live_becomes_the_target() {
 fn unchanged_target_leaves_live_alone() {
     for_all(Edits::Clashing, |case| {
         let merged = case.merge_with(case.texts.live.as_bytes(), &case.texts.installed)?;
-        same(merged.changes.iter().all(|change| change.class() == Class::PreserveLocal), true)?;
+        same(
+            merged
+                .changes
+                .iter()
+                .all(|change| change.class() == Class::PreserveLocal),
+            true,
+        )?;
         same(text(&merged), &case.texts.live)
     });
 }
@@ -121,7 +182,10 @@ fn restyling_loses_no_value_and_no_comment_of_the_operators() {
     for_all(Edits::Restyled, |case| {
         let merged = case.merge()?;
         same(conflicts(&merged).join(" "), String::new())?;
-        same(case.load(text(&merged))?, case.load(&case.model.render(Authors::BOTH))?)?;
+        same(
+            case.load(text(&merged))?,
+            case.load(&case.model.render(Authors::BOTH))?,
+        )?;
         case.keeps_the_operators_comments(text(&merged))
     });
 }
@@ -144,7 +208,11 @@ fn every_saved_form_gives_the_same_changes_and_is_kept() {
         Form::ALL.into_iter().try_for_each(|form| {
             let merged = case.merge_with(&form.save(&case.texts.live), &case.texts.target)?;
             same(listed(&merged), listed(&clean))?;
-            if merged.live == form.save(text(&clean)) { Ok(()) } else { Err(format!("{form:?} was not kept")) }
+            if merged.live == form.save(text(&clean)) {
+                Ok(())
+            } else {
+                Err(format!("{form:?} was not kept"))
+            }
         })
     });
 }

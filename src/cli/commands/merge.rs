@@ -10,8 +10,17 @@ use crate::error::Result;
 use crate::merge::Options;
 use crate::sides::Sides;
 
-pub(super) fn merge(arguments: &args::Merge, format: Format, settings: &Settings) -> Result<Output> {
-    let Settings { conservative, reconcile_runtime, show_secrets, .. } = *settings;
+pub(super) fn merge(
+    arguments: &args::Merge,
+    format: Format,
+    settings: &Settings,
+) -> Result<Output> {
+    let Settings {
+        conservative,
+        reconcile_runtime,
+        show_secrets,
+        ..
+    } = *settings;
     let options = Options {
         conservative,
         reconcile_runtime,
@@ -19,8 +28,17 @@ pub(super) fn merge(arguments: &args::Merge, format: Format, settings: &Settings
         explain_files: format == Format::Json,
         ..Options::default()
     };
-    let paths = Sides { installed: &*arguments.installed, live: &*arguments.live, target: &*arguments.target };
-    let mut report = standalone::merge(paths, arguments.path.as_deref(), arguments.output.as_deref(), options)?;
+    let paths = Sides {
+        installed: &*arguments.installed,
+        live: &*arguments.live,
+        target: &*arguments.target,
+    };
+    let mut report = standalone::merge(
+        paths,
+        arguments.path.as_deref(),
+        arguments.output.as_deref(),
+        options,
+    )?;
     let conflict = |change: &crate::merge::Change| {
         format!(
             "conflict at {} ({}); the live value is kept",
@@ -40,7 +58,10 @@ pub(super) fn merge(arguments: &args::Merge, format: Format, settings: &Settings
     if paths.live.is_dir() {
         output.text = changes::lines(&report.changes, usize::MAX, "");
         output.advice.extend(
-            arguments.output.is_none().then(|| "nothing was written; -o DIR writes the merged directory".to_owned()),
+            arguments
+                .output
+                .is_none()
+                .then(|| "nothing was written; -o DIR writes the merged directory".to_owned()),
         );
     }
     report.content = report
@@ -49,5 +70,9 @@ pub(super) fn merge(arguments: &args::Merge, format: Format, settings: &Settings
         .filter(|_| format == Format::Json)
         .and_then(Text::decode)
         .map(|text| text.body.into_owned());
-    Ok(Output { raw: report.bytes.take().map(content), merge: Some(report), ..output })
+    Ok(Output {
+        raw: report.bytes.take().map(content),
+        merge: Some(report),
+        ..output
+    })
 }

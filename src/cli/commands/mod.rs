@@ -21,7 +21,10 @@ use crate::source::Ask;
 use crate::store::Homes;
 
 pub fn run(cli: &Cli) -> Result<Output> {
-    let generated = |text: String| Output { generated: Some(text.clone()), ..Output::new(text) };
+    let generated = |text: String| Output {
+        generated: Some(text.clone()),
+        ..Output::new(text)
+    };
     let meter = Meter::start();
     let settings = settings(cli)?;
     match &cli.command {
@@ -34,17 +37,37 @@ pub fn run(cli: &Cli) -> Result<Output> {
             let problems = doctor::examine(Homes::from_environment()?, settings, &meter, *repair);
             let exit = Exit::of(false, problems.iter().any(|problem| !problem.repaired));
             let output = Output::new(listings::problems(&problems));
-            Ok(Output { problems: Some(problems), exit, ..output })
+            Ok(Output {
+                problems: Some(problems),
+                exit,
+                ..output
+            })
         }
         command => {
-            let plan = if let Command::Apply { plan } = command { Some(PlanFile::read(plan)?) } else { None };
-            let writes = command.changes_agents() || matches!(command, Command::Registry(args::Registry::Add { .. }));
+            let plan = if let Command::Apply { plan } = command {
+                Some(PlanFile::read(plan)?)
+            } else {
+                None
+            };
+            let writes = command.changes_agents()
+                || matches!(command, Command::Registry(args::Registry::Add { .. }));
             let store = Store::open(Homes::from_environment()?, writes)?;
-            let engine = Engine::new(&store, plan.iter().fold(settings, |given, plan| plan.settings(given)), &meter)?;
+            let engine = Engine::new(
+                &store,
+                plan.iter()
+                    .fold(settings, |given, plan| plan.settings(given)),
+                &meter,
+            )?;
             if command.changes_agents() {
                 engine.recover_all()?;
             }
-            let result = Run { cli, engine: &engine, meter: &meter, plan }.command();
+            let result = Run {
+                cli,
+                engine: &engine,
+                meter: &meter,
+                plan,
+            }
+            .command();
             let mut output = result.unwrap_or_else(|error| Output::failure(&error));
             let (warnings, faults) = engine.notices();
             output.warnings.extend(warnings);
@@ -57,10 +80,13 @@ pub fn run(cli: &Cli) -> Result<Output> {
 fn settings(cli: &Cli) -> Result<Settings> {
     let (remote, merging) = (&cli.remote, cli.command.merging());
     let from_variable = |name: &String| {
-        std::env::var(name).ok().filter(|token| !token.is_empty()).ok_or_else(|| {
-            Error::new("the variable that --token-env names is not set")
-                .with_hint("give the variable's name, not its value, and export it")
-        })
+        std::env::var(name)
+            .ok()
+            .filter(|token| !token.is_empty())
+            .ok_or_else(|| {
+                Error::new("the variable that --token-env names is not set")
+                    .with_hint("give the variable's name, not its value, and export it")
+            })
     };
     Ok(Settings {
         ask: match remote.max_age {
@@ -69,30 +95,45 @@ fn settings(cli: &Cli) -> Result<Settings> {
             None if cli.command.needs_fresh_answers() => Ask::Always,
             age => Ask::IfOlder(age),
         },
-        token: remote.token_env.as_ref().map(from_variable).transpose()?.or(remote.token.clone()),
+        token: remote
+            .token_env
+            .as_ref()
+            .map(from_variable)
+            .transpose()?
+            .or(remote.token.clone()),
         no_modules: remote.no_modules,
         show_secrets: cli.show_secrets,
         conservative: merging.policy == Policy::Conservative,
         reconcile_runtime: merging.reconcile_runtime,
-        explain_files: matches!(cli.command, Command::Diff(_) | Command::Conflicts(_) | Command::Resolve(_)),
+        explain_files: matches!(
+            cli.command,
+            Command::Diff(_) | Command::Conflicts(_) | Command::Resolve(_)
+        ),
     })
 }
 
 /// Content that was asked for: as it is for a program, and with escape codes defused for a terminal.
 fn content(bytes: Vec<u8>) -> Vec<u8> {
     match std::io::stdout().is_terminal() {
-        true => safe_lines(&Text::decode(&bytes).map_or_else(|| String::from_utf8_lossy(&bytes), |text| text.body))
-            .into_bytes(),
+        true => safe_lines(
+            &Text::decode(&bytes).map_or_else(|| String::from_utf8_lossy(&bytes), |text| text.body),
+        )
+        .into_bytes(),
         false => bytes,
     }
 }
 
 fn has_failed(reports: &[AgentReport]) -> bool {
-    reports.iter().any(|report| report.error.is_some() || report.is_unchecked)
+    reports
+        .iter()
+        .any(|report| report.error.is_some() || report.is_unchecked)
 }
 
 fn done(report: AgentReport, needs_person: bool) -> Output {
-    let (text, exit) = (agents::done(&report), Exit::of(has_failed(std::slice::from_ref(&report)), needs_person));
+    let (text, exit) = (
+        agents::done(&report),
+        Exit::of(has_failed(std::slice::from_ref(&report)), needs_person),
+    );
     Output::of_agents(vec![report], text, exit)
 }
 
@@ -107,24 +148,41 @@ struct Run<'a> {
 impl Run<'_> {
     fn command(&self) -> Result<Output> {
         let engine = self.engine;
-        let slug = |agent: &args::Agent| engine.agent(&agent.name, None).map(|named| named.record.slug);
+        let slug = |agent: &args::Agent| {
+            engine
+                .agent(&agent.name, None)
+                .map(|named| named.record.slug)
+        };
         match &self.cli.command {
             Command::Install(arguments) => self.install(arguments),
             Command::Status { agents, exit_code } => self.status(agents, *exit_code),
             Command::Modules(agents) => self.status(agents, false),
             Command::Diff(arguments) => self.diff(arguments),
             Command::Upgrade(arguments) => self.upgrade(arguments),
-            Command::Apply { .. } => {
-                Ok(plans::outcome(engine.apply(self.plan.as_ref().map_or(&[], |plan| &plan.steps)), false, false))
-            }
+            Command::Apply { .. } => Ok(plans::outcome(
+                engine.apply(self.plan.as_ref().map_or(&[], |plan| &plan.steps)),
+                false,
+                false,
+            )),
             Command::Conflicts(agents) => {
                 let reports = engine.conflicts(&self.agents(agents)?);
-                let (text, exit) = (agents::conflicts(&reports), Exit::of(has_failed(&reports), false));
+                let (text, exit) = (
+                    agents::conflicts(&reports),
+                    Exit::of(has_failed(&reports), false),
+                );
                 Ok(Output::of_agents(reports, text, exit))
             }
             Command::Resolve(arguments) => self.resolve(arguments),
-            Command::Rebase { agent, artifact, slug, .. } => {
-                let report = engine.rebase(&engine.agent(&agent.name, slug.as_deref())?, artifact.as_deref());
+            Command::Rebase {
+                agent,
+                artifact,
+                slug,
+                ..
+            } => {
+                let report = engine.rebase(
+                    &engine.agent(&agent.name, slug.as_deref())?,
+                    artifact.as_deref(),
+                );
                 let (text, exit) = (
                     agents::previews(&report, artifact.is_some()),
                     Exit::of(report.error.is_some() || report.is_unchecked, false),
@@ -132,38 +190,69 @@ impl Run<'_> {
                 Ok(Output::of_agents(vec![report], text, exit))
             }
             Command::Get { agent, address } => {
-                let value = engine.get(&engine.agent(&agent.name, None)?.record, &address.parse()?)?;
+                let value =
+                    engine.get(&engine.agent(&agent.name, None)?.record, &address.parse()?)?;
                 let text = if let Data::String(text) = &value {
                     text.clone()
                 } else {
                     serde_json::to_string_pretty(&value).unwrap_or_default()
                 };
-                let line = if text.ends_with('\n') { text } else { text + "\n" };
-                Ok(Output { value: Some(value), raw: Some(content(line.into_bytes())), ..Output::new(String::new()) })
+                let line = if text.ends_with('\n') {
+                    text
+                } else {
+                    text + "\n"
+                };
+                Ok(Output {
+                    value: Some(value),
+                    raw: Some(content(line.into_bytes())),
+                    ..Output::new(String::new())
+                })
             }
-            Command::Set { agent, address, value } => {
-                Ok(done(engine.set(&slug(agent)?, &address.parse()?, &Data::from_argument(value))?, false))
-            }
+            Command::Set {
+                agent,
+                address,
+                value,
+            } => Ok(done(
+                engine.set(
+                    &slug(agent)?,
+                    &address.parse()?,
+                    &Data::from_argument(value),
+                )?,
+                false,
+            )),
             Command::Reset { agent, address } => self.reset(&agent.name, address.as_deref()),
             Command::Adopt(arguments) => self.adopt(arguments),
             Command::History(agent) => {
                 let history = engine.history(&engine.past_agent(&agent.name)?)?;
                 let output = Output::new(listings::history(&history));
-                Ok(Output { history: Some(history), ..output })
+                Ok(Output {
+                    history: Some(history),
+                    ..output
+                })
             }
             Command::Rollback(agent) => self.rollback(&agent.name),
             Command::Pin(agent) => Ok(done(engine.pin(&slug(agent)?, true)?, false)),
             Command::Unpin(agent) => Ok(done(engine.pin(&slug(agent)?, false)?, false)),
-            Command::Uninstall { agent, purge, keep_files } => self.uninstall(&agent.name, *purge, *keep_files),
+            Command::Uninstall {
+                agent,
+                purge,
+                keep_files,
+            } => self.uninstall(&agent.name, *purge, *keep_files),
             Command::List => {
                 let installed = engine.list()?;
                 let output = Output::new(listings::installed(&installed));
-                Ok(Output { agents: output::Agents::Listed(installed), ..output })
+                Ok(Output {
+                    agents: output::Agents::Listed(installed),
+                    ..output
+                })
             }
             Command::Inspect { source } => {
                 let bundle = engine.inspect(&engine.bundle(source)?)?;
                 let output = Output::new(listings::inspection(&bundle));
-                Ok(Output { bundle: Some(bundle), ..output })
+                Ok(Output {
+                    bundle: Some(bundle),
+                    ..output
+                })
             }
             Command::Validate { sources } => {
                 let validations = sources
@@ -175,7 +264,11 @@ impl Run<'_> {
                     .flat_map(|validation| &validation.findings)
                     .any(|finding| finding.severity == Severity::Error);
                 let output = Output::new(validations.iter().map(listings::validation).collect());
-                Ok(Output { validations: Some(validations), exit: Exit::of(has_errors, false), ..output })
+                Ok(Output {
+                    validations: Some(validations),
+                    exit: Exit::of(has_errors, false),
+                    ..output
+                })
             }
             Command::Registry(command) => self.registry(command),
             Command::Cache(command) => self.cache(command),
@@ -194,6 +287,9 @@ impl Run<'_> {
     }
 
     fn agents(&self, agents: &Agents) -> Result<Vec<Named>> {
-        agents.name.as_ref().map_or_else(|| self.engine.all_agents(), |name| Ok(vec![self.engine.agent(name, None)?]))
+        agents.name.as_ref().map_or_else(
+            || self.engine.all_agents(),
+            |name| Ok(vec![self.engine.agent(name, None)?]),
+        )
     }
 }

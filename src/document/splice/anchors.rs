@@ -14,32 +14,52 @@ pub fn aliased<'s>(strand: &'s Strand<'_>, names: &mut HashSet<&'s str>) {
         if let Value::Scalar(Kind::Alias, alias) = &node.value {
             names.extend(alias.strip_prefix('*'));
         }
-        node.entries().iter().for_each(|entry| within(&entry.node, names));
+        node.entries()
+            .iter()
+            .for_each(|entry| within(&entry.node, names));
     }
     match &strand.weave {
         Some(Weave::Rebuilt(strands)) => strands.iter().for_each(|strand| aliased(strand, names)),
-        _ => strand.leaf().into_iter().for_each(|node| within(node, names)),
+        _ => strand
+            .leaf()
+            .into_iter()
+            .for_each(|node| within(node, names)),
     }
 }
 
 /// The definitions of each anchor in `merged` that has more of them than in any source, all but the first. Some
 /// loaders refuse such a file, and an alias would mean another value.
-pub fn new_twins<'m, 'd>(merged: &Node<'m>, sources: impl Iterator<Item = &'d Node<'d>>) -> Vec<&'m str> {
-    fn defined<'n>(node: &Node<'n>, mut found: HashMap<&'n str, Vec<&'n str>>) -> HashMap<&'n str, Vec<&'n str>> {
+pub fn new_twins<'m, 'd>(
+    merged: &Node<'m>,
+    sources: impl Iterator<Item = &'d Node<'d>>,
+) -> Vec<&'m str> {
+    fn defined<'n>(
+        node: &Node<'n>,
+        mut found: HashMap<&'n str, Vec<&'n str>>,
+    ) -> HashMap<&'n str, Vec<&'n str>> {
         if !node.anchor().is_empty() {
             found.entry(node.anchor()).or_default().push(node.anchor());
         }
-        node.entries().iter().fold(found, |found, entry| defined(&entry.node, found))
+        node.entries()
+            .iter()
+            .fold(found, |found, entry| defined(&entry.node, found))
     }
     let mut twins = defined(merged, HashMap::new());
     twins.retain(|_, all| all.len() > 1);
     for source in sources {
         if !twins.is_empty() {
             let known = defined(source, HashMap::new());
-            twins.retain(|anchor, all| known.get(anchor).is_none_or(|known| known.len() < all.len()));
+            twins.retain(|anchor, all| {
+                known
+                    .get(anchor)
+                    .is_none_or(|known| known.len() < all.len())
+            });
         }
     }
-    twins.into_values().flat_map(|all| all.into_iter().skip(1)).collect()
+    twins
+        .into_values()
+        .flat_map(|all| all.into_iter().skip(1))
+        .collect()
 }
 
 /// `text` without these slices of it, unless an alias needs one.
@@ -53,7 +73,11 @@ pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &HashSet<&str>) -> O
         let before = slice(text, copied, offset(text, anchor));
         copied = offset(text, anchor) + anchor.len();
         let is_spaced = slice(text, copied, text.len()).starts_with(' ');
-        kept += if is_spaced { before } else { before.trim_end_matches(' ') };
+        kept += if is_spaced {
+            before
+        } else {
+            before.trim_end_matches(' ')
+        };
         copied += usize::from(is_spaced);
     }
     Some(kept + slice(text, copied, text.len()))
@@ -63,9 +87,22 @@ impl Splicer<'_> {
     /// An entry's anchor. One that a side dropped stays if an alias still refers to it.
     pub(super) fn anchor<'t>(&self, strand: &Strand<'t>) -> &'t str {
         let anchors = strand.entries.each(|entry| entry.node.anchor());
-        let is_needed = |anchor: &&str| anchor.strip_prefix('&').is_some_and(|name| self.aliased.contains(name));
-        let needed = || [anchors.live, anchors.target].into_iter().flatten().find(is_needed);
-        anchors.layout().filter(|anchor| !anchor.is_empty()).or_else(needed).unwrap_or_default()
+        let is_needed = |anchor: &&str| {
+            anchor
+                .strip_prefix('&')
+                .is_some_and(|name| self.aliased.contains(name))
+        };
+        let needed = || {
+            [anchors.live, anchors.target]
+                .into_iter()
+                .flatten()
+                .find(is_needed)
+        };
+        anchors
+            .layout()
+            .filter(|anchor| !anchor.is_empty())
+            .or_else(needed)
+            .unwrap_or_default()
     }
 
     /// The entry's anchor and the node's own tag, to write before the node.

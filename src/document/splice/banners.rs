@@ -25,7 +25,9 @@ struct Lead<'t> {
 pub struct Banners<'t>(HashMap<*const Strand<'t>, Lead<'t>>);
 
 fn above<'t>(strand: &Strand<'t>) -> Above<'t> {
-    strand.entries.each(|entry| (entry.before.lines, entry.indent))
+    strand
+        .entries
+        .each(|entry| (entry.before.lines, entry.indent))
 }
 
 /// What is said above an entry on one side, however it is indented and spaced.
@@ -43,19 +45,37 @@ impl<'t> Banners<'t> {
 
     /// The merged lines above an entry that stays.
     pub fn lead(&self, strand: &Strand<'_>, to: usize, fill: char) -> String {
-        let (banner, own) = self.find(strand).map_or((Above::default(), above(strand)), |lead| (lead.banner, lead.own));
-        [trivia::comments(banner, to, fill), trivia::comments(own, to, fill), trivia::orphans(strand, to, fill).into()]
-            .concat()
+        let (banner, own) = self
+            .find(strand)
+            .map_or((Above::default(), above(strand)), |lead| {
+                (lead.banner, lead.own)
+            });
+        [
+            trivia::comments(banner, to, fill),
+            trivia::comments(own, to, fill),
+            trivia::orphans(strand, to, fill).into(),
+        ]
+        .concat()
     }
 
     /// What remains of an entry that goes: a banner that belongs here, and the operator's comments.
     pub fn remains(&self, strand: &Strand<'_>, to: usize, fill: char) -> String {
-        let Some(lead) = self.find(strand) else { return trivia::orphans(strand, to, fill) };
-        let moved = above(strand).live.filter(|live| Some(*live) != lead.own.live).map_or("", |(lines, _)| lines);
+        let Some(lead) = self.find(strand) else {
+            return trivia::orphans(strand, to, fill);
+        };
+        let moved = above(strand)
+            .live
+            .filter(|live| Some(*live) != lead.own.live)
+            .map_or("", |(lines, _)| lines);
         let orphans = trivia::orphans(strand, to, fill);
         let is_moved = |orphan: &&str| moved.lines().any(|line| line.trim() == orphan.trim());
-        let others = orphans.split_inclusive('\n').filter(|orphan| !is_moved(orphan)).map(Cow::from);
-        std::iter::once(trivia::comments(lead.banner, to, fill)).chain(others).collect()
+        let others = orphans
+            .split_inclusive('\n')
+            .filter(|orphan| !is_moved(orphan))
+            .map(Cow::from);
+        std::iter::once(trivia::comments(lead.banner, to, fill))
+            .chain(others)
+            .collect()
     }
 
     fn find(&self, strand: &Strand<'_>) -> Option<&Lead<'t>> {
@@ -63,17 +83,24 @@ impl<'t> Banners<'t> {
     }
 
     fn entry(&mut self, strand: &Strand<'t>) -> &mut Lead<'t> {
-        self.0.entry(strand).or_insert_with(|| Lead { banner: Above::default(), own: above(strand) })
+        self.0.entry(strand).or_insert_with(|| Lead {
+            banner: Above::default(),
+            own: above(strand),
+        })
     }
 
     /// Takes the lines above an entry on one side away from it.
     fn detach(&mut self, strand: &Strand<'t>, side: Side) {
         let own = &mut self.entry(strand).own;
-        *own = Sides::from_fn(|each| own[each].map(|(lines, indent)| (if each == side { "" } else { lines }, indent)));
+        *own = Sides::from_fn(|each| {
+            own[each].map(|(lines, indent)| (if each == side { "" } else { lines }, indent))
+        });
     }
 
     fn visit(&mut self, parent: &Strand<'t>) {
-        let Some(Weave::Rebuilt(strands)) = &parent.weave else { return };
+        let Some(Weave::Rebuilt(strands)) = &parent.weave else {
+            return;
+        };
         self.follow_moves(strands);
         self.join_insertions(strands);
         strands.iter().for_each(|strand| self.visit(strand));
@@ -83,13 +110,20 @@ impl<'t> Banners<'t> {
     fn follow_moves(&mut self, strands: &[Strand<'t>]) {
         let holders = Sides::from_fn(|side| {
             let mut only: HashMap<Vec<&str>, Option<usize>> = HashMap::new();
-            for (at, words) in strands.iter().enumerate().filter_map(|(at, strand)| Some((at, words(strand, side)?))) {
-                only.entry(words).and_modify(|only| *only = None).or_insert(Some(at));
+            for (at, words) in strands
+                .iter()
+                .enumerate()
+                .filter_map(|(at, strand)| Some((at, words(strand, side)?)))
+            {
+                only.entry(words)
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(at));
             }
             only
         });
         for (home, strand) in strands.iter().enumerate() {
-            let Some(banner) = words(strand, Side::Installed).filter(|banner| holders.installed[banner].is_some())
+            let Some(banner) =
+                words(strand, Side::Installed).filter(|banner| holders.installed[banner].is_some())
             else {
                 continue;
             };
@@ -97,12 +131,20 @@ impl<'t> Banners<'t> {
                 Some(Some(at)) if words(strand, side).is_none() => *at,
                 _ => home,
             });
-            let moved = [places.live, places.target].into_iter().filter(|at| *at != home);
+            let moved = [places.live, places.target]
+                .into_iter()
+                .filter(|at| *at != home);
             let Some(first) = moved.min() else { continue };
-            let place = if strand.weave.is_none() { first.min(home) } else { first };
+            let place = if strand.weave.is_none() {
+                first.min(home)
+            } else {
+                first
+            };
             let versions = Sides::from_fn(|side| above(&strands[places[side]])[side]);
             // If a side removed the comment along with its entry, only the other side's copy is left to write.
-            let is_taken = self.find(&strands[place]).is_some_and(|lead| lead.banner.installed.is_some());
+            let is_taken = self
+                .find(&strands[place])
+                .is_some_and(|lead| lead.banner.installed.is_some());
             if is_taken || versions.present().count() < 3 {
                 continue;
             }
@@ -118,9 +160,13 @@ impl<'t> Banners<'t> {
         for run in strands.split(|strand| strand.entries.installed.is_some()) {
             let first = |side: Side| {
                 let strand = run.iter().find(|strand| strand.entries[side].is_some())?;
-                Some((strand, words(strand, side).filter(|_| strand.entries.present().count() == 1)?))
+                Some((
+                    strand,
+                    words(strand, side).filter(|_| strand.entries.present().count() == 1)?,
+                ))
             };
-            if let (Some((ours, our_words)), Some((theirs, their_words))) = (first(Side::Live), first(Side::Target))
+            if let (Some((ours, our_words)), Some((theirs, their_words))) =
+                (first(Side::Live), first(Side::Target))
                 && our_words == their_words
                 && ours.weave.is_some()
             {

@@ -25,12 +25,20 @@ struct OpenScalar {
 impl OpenScalar {
     fn of(scalar: &BlockScalar, indent: usize) -> OpenScalar {
         let is_void = scalar.body.is_empty() && scalar.stated_step().is_none();
-        OpenScalar { indent, keeps_blank_lines: scalar.header.contains('+'), is_void }
+        OpenScalar {
+            indent,
+            keeps_blank_lines: scalar.header.contains('+'),
+            is_void,
+        }
     }
 
     /// A tab is no indentation, so a line that has one before the scalar's text begins is not one of its blank lines.
     fn is_ended_by_tab(self, line: &str) -> bool {
-        let indent = if self.is_void { self.indent.min(1) } else { self.indent };
+        let indent = if self.is_void {
+            self.indent.min(1)
+        } else {
+            self.indent
+        };
         line.bytes().take(indent).find(|byte| *byte != b' ') == Some(b'\t')
     }
 }
@@ -45,7 +53,9 @@ impl Lines {
     pub fn push_comments(&mut self, comments: &str, column: usize) {
         for line in comments.split_inclusive('\n') {
             match self.open {
-                Some(open) if open.keeps_blank_lines && open.is_ended_by_tab(line) => self.push(line),
+                Some(open) if open.keeps_blank_lines && open.is_ended_by_tab(line) => {
+                    self.push(line)
+                }
                 Some(open) if line.trim().is_empty() => {
                     self.text += if open.keeps_blank_lines {
                         ""
@@ -77,7 +87,9 @@ impl Follows {
     fn of(node: &Node<'_>) -> Follows {
         match node.entries().first() {
             _ if !node.props.is_empty() => Follows::Text,
-            Some(first) if node.style == Style::Block && !first.before.breaks => Follows::FirstEntry,
+            Some(first) if node.style == Style::Block && !first.before.breaks => {
+                Follows::FirstEntry
+            }
             _ if node.style == Style::Block || node.raw.is_empty() => Follows::Nothing,
             _ => Follows::Text,
         }
@@ -97,20 +109,38 @@ impl Splicer<'_> {
     }
 
     fn block_entry(&self, out: &mut Lines, strand: &Strand<'_>, in_map: bool, column: usize) {
-        if let Some((_, entry)) = source(strand).filter(|(side, entry)| self.is_copyable(strand, *side, entry)) {
-            out.push(&trivia::shift(&(" ".repeat(entry.indent) + entry.whole), entry.indent, column, ' '));
-            out.open = open_scalar(entry)
-                .map(|open| OpenScalar { indent: (open.indent + column).saturating_sub(entry.indent), ..open });
+        if let Some((_, entry)) =
+            source(strand).filter(|(side, entry)| self.is_copyable(strand, *side, entry))
+        {
+            out.push(&trivia::shift(
+                &(" ".repeat(entry.indent) + entry.whole),
+                entry.indent,
+                column,
+                ' ',
+            ));
+            out.open = open_scalar(entry).map(|open| OpenScalar {
+                indent: (open.indent + column).saturating_sub(entry.indent),
+                ..open
+            });
             return;
         }
         let trail = trivia::trail(strand);
         let opening = |follows| self.opening(strand, in_map, column, follows);
-        if let Some(parts) = parts(strand).filter(|parts| parts.frame.style == Style::Block && !parts.is_empty()) {
+        if let Some(parts) =
+            parts(strand).filter(|parts| parts.frame.style == Style::Block && !parts.is_empty())
+        {
             let props = self.props(strand, parts.frame);
-            if Follows::of(parts.frame) == Follows::FirstEntry && props.is_empty() && trail.trim().is_empty() {
+            if Follows::of(parts.frame) == Follows::FirstEntry
+                && props.is_empty()
+                && trail.trim().is_empty()
+            {
                 return self.compact(out, &parts, &opening(Follows::FirstEntry), column);
             }
-            let follows = if props.is_empty() { Follows::Nothing } else { Follows::Text };
+            let follows = if props.is_empty() {
+                Follows::Nothing
+            } else {
+                Follows::Text
+            };
             out.push(&format!("{}{props}{trail}\n", opening(follows)));
             self.block_entries(out, &parts, column + self.step(&parts, in_map));
         } else if let Some((node, scalar, indent)) = self.block_scalar(strand, column) {
@@ -120,7 +150,11 @@ impl Splicer<'_> {
             out.open = Some(OpenScalar::of(&scalar, indent));
         } else {
             let value = self.inline(strand, column, false);
-            let follows = if value.is_empty() { Follows::Nothing } else { Follows::Text };
+            let follows = if value.is_empty() {
+                Follows::Nothing
+            } else {
+                Follows::Text
+            };
             out.push(&format!("{}{value}{trail}\n", opening(follows)));
             out.push(&left_behind(strand, column));
         }
@@ -128,15 +162,23 @@ impl Splicer<'_> {
 
     /// Whether the entry's own text is already what the three-way rule gives.
     fn is_copyable(&self, strand: &Strand<'_>, side: Side, entry: &Entry<'_>) -> bool {
-        let restyled =
-            self.imposed(side, |habits| habits.unit).is_some() || self.imposed(side, |habits| habits.dash).is_some();
-        let own = |entry: &Entry<'_>| (entry.label.to_owned(), entry.gap.to_owned(), entry.node.anchor().to_owned());
+        let restyled = self.imposed(side, |habits| habits.unit).is_some()
+            || self.imposed(side, |habits| habits.dash).is_some();
+        let own = |entry: &Entry<'_>| {
+            (
+                entry.label.to_owned(),
+                entry.gap.to_owned(),
+                entry.node.anchor().to_owned(),
+            )
+        };
         let layouts = strand.entries.each(own);
         entry.within == Style::Block
             && !(side != Side::Live && (restyled || self.plainly))
             && trivia::trail(strand) == entry.trail
             && self.anchor(strand) == entry.node.anchor()
-            && layouts.layout_side().is_some_and(|chosen| layouts[chosen] == layouts[side])
+            && layouts
+                .layout_side()
+                .is_some_and(|chosen| layouts[chosen] == layouts[side])
             && (side == Side::Live
                 || layouts.live.is_none()
                 || layouts.live == layouts.installed
@@ -144,18 +186,28 @@ impl Splicer<'_> {
     }
 
     /// An entry's line up to its value: indentation, key, and colon or dash.
-    fn opening(&self, strand: &Strand<'_>, in_map: bool, column: usize, follows: Follows) -> String {
+    fn opening(
+        &self,
+        strand: &Strand<'_>,
+        in_map: bool,
+        column: usize,
+        follows: Follows,
+    ) -> String {
         let in_block = strand.entries.filter(|entry| entry.within == Style::Block);
         let label = match in_block.each(|entry| entry.label).layout() {
             Some(label) => label.to_owned(),
             None if in_map => self.portable_label(strand.key, label_of(strand)),
             None => String::new(),
         };
-        let alike = in_block.filter(|entry| Follows::of(&entry.node) == follows && !entry.gap.is_empty());
+        let alike =
+            in_block.filter(|entry| Follows::of(&entry.node) == follows && !entry.gap.is_empty());
         let gaps = alike.each(|entry| entry.gap);
         let gap = match gaps.layout_side().and_then(|side| alike[side]) {
             Some(entry) => match entry.gap.split_once('\n') {
-                Some((first, rest)) => format!("{first}\n{}", trivia::shift(rest, entry.indent, column, ' ')),
+                Some((first, rest)) => format!(
+                    "{first}\n{}",
+                    trivia::shift(rest, entry.indent, column, ' ')
+                ),
                 None => entry.gap.to_owned(),
             },
             None => {
@@ -178,8 +230,14 @@ impl Splicer<'_> {
         let mut nested = Lines::default();
         self.block_entries(&mut nested, parts, inner);
         let is_comment = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with('#');
-        let (comments, entries) =
-            nested.text.split_at(nested.text.split_inclusive('\n').take_while(is_comment).map(str::len).sum());
+        let (comments, entries) = nested.text.split_at(
+            nested
+                .text
+                .split_inclusive('\n')
+                .take_while(is_comment)
+                .map(str::len)
+                .sum(),
+        );
         out.push_comments(&trivia::shift(comments, inner, column, ' '), column);
         out.push(opening);
         out.push(entries.trim_start_matches(' '));
@@ -199,35 +257,63 @@ impl Splicer<'_> {
             true => unit.filter(|_| first != Some(0)),
             false => unit,
         };
-        imposed.or(first).unwrap_or(2).max(usize::from(!is_list_under_key))
+        imposed
+            .or(first)
+            .unwrap_or(2)
+            .max(usize::from(!is_list_under_key))
     }
 
     /// The value as a block scalar, with the indentation that its lines get.
-    fn block_scalar<'s>(&self, strand: &'s Strand<'_>, column: usize) -> Option<(&'s Node<'s>, BlockScalar, usize)> {
+    fn block_scalar<'s>(
+        &self,
+        strand: &'s Strand<'_>,
+        column: usize,
+    ) -> Option<(&'s Node<'s>, BlockScalar, usize)> {
         let node = strand.leaf()?;
-        let scalars: Sides<Option<(BlockScalar, usize)>> = strand
-            .entries
-            .map(|entry| entry.and_then(|entry| Some((BlockScalar::of(&entry.node, entry.indent)?, entry.indent))));
-        let steps = scalars
-            .as_ref()
-            .map(|scalar| scalar.as_ref().map(|(scalar, parent)| scalar.indent.saturating_sub(*parent)));
+        let scalars: Sides<Option<(BlockScalar, usize)>> = strand.entries.map(|entry| {
+            entry
+                .and_then(|entry| Some((BlockScalar::of(&entry.node, entry.indent)?, entry.indent)))
+        });
+        let steps = scalars.as_ref().map(|scalar| {
+            scalar
+                .as_ref()
+                .map(|(scalar, parent)| scalar.indent.saturating_sub(*parent))
+        });
         let (scalar, own_step) = match source(strand) {
             Some((side, _)) if self.plainly && side != Side::Live => return None,
             Some((side, entry)) => (BlockScalar::of(node, entry.indent)?, steps[side]),
             None => {
-                let was_quoted = strand.entries.live.is_some_and(|entry| entry.node.style == Style::Quoted);
+                let was_quoted = strand
+                    .entries
+                    .live
+                    .is_some_and(|entry| entry.node.style == Style::Quoted);
                 let text = node.as_str().filter(|_| !was_quoted && !self.plainly)?;
-                let merged =
-                    BlockScalar::merged(strand.entries).filter(|(_, read)| read == text).map(|(scalar, _)| scalar);
-                (merged.or_else(|| BlockScalar::literal(text).filter(|_| text.contains('\n')))?, None)
+                let merged = BlockScalar::merged(strand.entries)
+                    .filter(|(_, read)| read == text)
+                    .map(|(scalar, _)| scalar);
+                (
+                    merged
+                        .or_else(|| BlockScalar::literal(text).filter(|_| text.contains('\n')))?,
+                    None,
+                )
             }
         };
         let step = match steps.live {
             _ if scalar.stated_step().is_some() => scalar.stated_step(),
             Some(_) => steps.layout(),
-            None => self.imposed(Side::Target, |habits| habits.unit).or(own_step),
+            None => self
+                .imposed(Side::Target, |habits| habits.unit)
+                .or(own_step),
         };
-        Some((node, scalar, column + step.or(self.habit(|habits| habits.unit)).unwrap_or(2).max(1)))
+        Some((
+            node,
+            scalar,
+            column
+                + step
+                    .or(self.habit(|habits| habits.unit))
+                    .unwrap_or(2)
+                    .max(1),
+        ))
     }
 }
 

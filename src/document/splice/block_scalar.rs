@@ -14,41 +14,86 @@ pub struct BlockScalar {
 
 impl BlockScalar {
     pub fn of(node: &Node<'_>, parent: usize) -> Option<BlockScalar> {
-        let (first, body) = node.raw.split_once('\n').filter(|_| node.style == Style::BlockScalar)?;
+        let (first, body) = node
+            .raw
+            .split_once('\n')
+            .filter(|_| node.style == Style::BlockScalar)?;
         let header = first.split([' ', '\t', '#']).next()?;
-        let indent = Some(yaml::block_scalar_indent(header, body, parent)).filter(|indent| *indent < usize::MAX);
-        Some(BlockScalar { header: header.to_owned(), body: body.to_owned(), indent: indent.unwrap_or(parent + 1) })
+        let indent = Some(yaml::block_scalar_indent(header, body, parent))
+            .filter(|indent| *indent < usize::MAX);
+        Some(BlockScalar {
+            header: header.to_owned(),
+            body: body.to_owned(),
+            indent: indent.unwrap_or(parent + 1),
+        })
     }
 
     /// `text` as a literal scalar, if one can hold it without an indentation indicator.
     pub fn literal(text: &str) -> Option<BlockScalar> {
         let content = text.trim_end_matches('\n');
-        let is_tame = !text.contains(|letter| is_unprintable(letter) && letter != '\n' && letter != '\t');
-        let starts_flush = content.trim_start_matches('\n').starts_with(|first| first != ' ' && first != '\t');
+        let is_tame =
+            !text.contains(|letter| is_unprintable(letter) && letter != '\n' && letter != '\t');
+        let starts_flush = content
+            .trim_start_matches('\n')
+            .starts_with(|first| first != ' ' && first != '\t');
         let header = match text.len() - content.len() {
             0 => "|-",
             1 => "|",
             _ => "|+",
         };
-        let body = if text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") };
-        (is_tame && starts_flush).then(|| BlockScalar { header: header.to_owned(), body, indent: 0 })
+        let body = if text.ends_with('\n') {
+            text.to_owned()
+        } else {
+            format!("{text}\n")
+        };
+        (is_tame && starts_flush).then(|| BlockScalar {
+            header: header.to_owned(),
+            body,
+            indent: 0,
+        })
     }
 
     /// The line merge of the sides' own lines, which keeps how `>` scalars are wrapped, and the text that it reads as.
     pub fn merged(entries: Sides<Option<&Entry<'_>>>) -> Option<(BlockScalar, String)> {
-        let scalars = entries.map(|entry| entry.and_then(|entry| BlockScalar::of(&entry.node, entry.indent)).ok_or(()));
+        let scalars = entries.map(|entry| {
+            entry
+                .and_then(|entry| BlockScalar::of(&entry.node, entry.indent))
+                .ok_or(())
+        });
         let scalars = scalars.transpose().ok()?;
-        let header = scalars.as_ref().map(|scalar| Some(scalar.header.as_str())).layout()?.to_owned();
-        let bodies = scalars.as_ref().map(|scalar| trivia::shift(&scalar.body, scalar.indent, 1, ' '));
+        let header = scalars
+            .as_ref()
+            .map(|scalar| Some(scalar.header.as_str()))
+            .layout()?
+            .to_owned();
+        let bodies = scalars
+            .as_ref()
+            .map(|scalar| trivia::shift(&scalar.body, scalar.indent, 1, ' '));
         let body = lines::merge(bodies.as_ref().map(|body| &**body))?;
         let trial = format!("k: {}\n{body}", header.replace(char::is_numeric, "1"));
-        let text = yaml::parse(&trial, 2).ok()?.items().next()?.get("k")?.as_str()?.to_owned();
-        Some((BlockScalar { header, body, indent: 1 }, text))
+        let text = yaml::parse(&trial, 2)
+            .ok()?
+            .items()
+            .next()?
+            .get("k")?
+            .as_str()?
+            .to_owned();
+        Some((
+            BlockScalar {
+                header,
+                body,
+                indent: 1,
+            },
+            text,
+        ))
     }
 
     /// How much deeper than their parent the lines must stand, if the header says so.
     pub fn stated_step(&self) -> Option<usize> {
-        self.header.chars().find_map(|mark| mark.to_digit(10)).map(|step| step as usize)
+        self.header
+            .chars()
+            .find_map(|mark| mark.to_digit(10))
+            .map(|step| step as usize)
     }
 }
 

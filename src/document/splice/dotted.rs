@@ -36,14 +36,25 @@ impl<'t> Deref for Held<'_, 't> {
 
 /// Each entry as it is, for what cannot have dotted keys.
 pub fn plain<'s, 't>(collection: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
-    let item = |strand| Item { strand: Held::Planned(strand), parents: Vec::new(), displaced: String::new(), place: 0 };
+    let item = |strand| Item {
+        strand: Held::Planned(strand),
+        parents: Vec::new(),
+        displaced: String::new(),
+        place: 0,
+    };
     collection.strands().iter().map(item).collect()
 }
 
 /// A table's entries in the order of writing. They return to their places in live, which may interleave dotted keys.
 pub fn flattened<'s, 't>(table: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
-    let mut flat = Flat { reordered: table.is_reordered(), ..Flat::default() };
-    table.strands().iter().for_each(|strand| flat.add(Held::Planned(strand)));
+    let mut flat = Flat {
+        reordered: table.is_reordered(),
+        ..Flat::default()
+    };
+    table
+        .strands()
+        .iter()
+        .for_each(|strand| flat.add(Held::Planned(strand)));
     if !flat.reordered {
         flat.items.sort_by_key(|item| item.place);
     }
@@ -61,20 +72,41 @@ struct Flat<'s, 't> {
 
 impl<'s, 't> Flat<'s, 't> {
     fn add(&mut self, strand: Held<'s, 't>) {
-        let table = parts(&strand).filter(|table| table.frame.style == Style::DottedTable && !table.is_empty());
+        let table = parts(&strand)
+            .filter(|table| table.frame.style == Style::DottedTable && !table.is_empty());
         let Some(table) = table else {
             let displaced = std::mem::take(&mut self.displaced) + &left_behind(&strand, 0);
-            let own = strand.entries.live.map(|entry| place_of(entry.first_written()));
-            let place = own.or(self.items.last().map(|item| item.place)).unwrap_or(0);
-            return self.items.push(Item { strand, parents: self.parents.clone(), displaced, place });
+            let own = strand
+                .entries
+                .live
+                .map(|entry| place_of(entry.first_written()));
+            let place = own
+                .or(self.items.last().map(|item| item.place))
+                .unwrap_or(0);
+            return self.items.push(Item {
+                strand,
+                parents: self.parents.clone(),
+                displaced,
+                place,
+            });
         };
         self.reordered |= table.is_reordered();
         self.displaced += &trivia::displaced(&strand);
         self.parents.push(strand.key);
-        if let Held::Planned(Strand { weave: Some(Weave::Rebuilt(strands)), .. }) = strand {
-            strands.iter().for_each(|strand| self.add(Held::Planned(strand)));
+        if let Held::Planned(Strand {
+            weave: Some(Weave::Rebuilt(strands)),
+            ..
+        }) = strand
+        {
+            strands
+                .iter()
+                .for_each(|strand| self.add(Held::Planned(strand)));
         } else {
-            let copies = table.frame.entries().iter().map(|entry| Strand::only(table.side, entry));
+            let copies = table
+                .frame
+                .entries()
+                .iter()
+                .map(|entry| Strand::only(table.side, entry));
             copies.for_each(|copy| self.add(Held::Copied(copy.into())));
         }
         self.parents.pop();

@@ -39,21 +39,45 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Opt
     let (banners, mut aliased) = (Banners::of(root), HashSet::new());
     anchors::aliased(root, &mut aliased);
     let checked = |mut body: String| loop {
-        let parsed =
-            Document::parse(host.format, &body, host.nesting).ok().filter(|it| it.root.node.hash == planned)?;
-        let twins = anchors::new_twins(&parsed.root.node, documents.present().map(|document| &document.root.node));
+        let parsed = Document::parse(host.format, &body, host.nesting)
+            .ok()
+            .filter(|it| it.root.node.hash == planned)?;
+        let twins = anchors::new_twins(
+            &parsed.root.node,
+            documents.present().map(|document| &document.root.node),
+        );
         if twins.is_empty() {
-            let [before, after] =
-                [host, &parsed].map(|document| document.root.node.final_block_scalar().map(|node| node.hash));
-            return Some(Spliced { body, needs_final_newline: after.is_some() && after != before });
+            let [before, after] = [host, &parsed].map(|document| {
+                document
+                    .root
+                    .node
+                    .final_block_scalar()
+                    .map(|node| node.hash)
+            });
+            return Some(Spliced {
+                body,
+                needs_final_newline: after.is_some() && after != before,
+            });
         }
         body = anchors::without(&body, twins, &aliased)?;
     };
     let habits = documents.each(Habits::of);
     let (banners, aliased) = (&banners, &aliased);
-    let written = |plainly| Splicer { format: host.format, habits, banners, aliased, plainly }.file(root);
-    let by_lines = || lines::merge(documents.map(|document| document.map_or("", |document| document.text)));
-    checked(written(false)).or_else(|| checked(by_lines()?)).or_else(|| checked(written(true)))
+    let written = |plainly| {
+        Splicer {
+            format: host.format,
+            habits,
+            banners,
+            aliased,
+            plainly,
+        }
+        .file(root)
+    };
+    let by_lines =
+        || lines::merge(documents.map(|document| document.map_or("", |document| document.text)));
+    checked(written(false))
+        .or_else(|| checked(by_lines()?))
+        .or_else(|| checked(written(true)))
 }
 
 struct Splicer<'h> {
@@ -88,7 +112,9 @@ impl<'t> Parts<'_, 't> {
     }
 
     fn kept(&self) -> impl Iterator<Item = &Strand<'t>> {
-        self.strands().iter().filter(|strand| strand.weave.is_some())
+        self.strands()
+            .iter()
+            .filter(|strand| strand.weave.is_some())
     }
 
     fn is_empty(&self) -> bool {
@@ -97,7 +123,11 @@ impl<'t> Parts<'_, 't> {
 
     /// Whether the plan has live's entries in another order.
     fn is_reordered(&self) -> bool {
-        !self.kept().filter_map(|strand| strand.entries.live).map(std::ptr::from_ref).is_sorted()
+        !self
+            .kept()
+            .filter_map(|strand| strand.entries.live)
+            .map(std::ptr::from_ref)
+            .is_sorted()
     }
 }
 
@@ -136,24 +166,50 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
         Weave::New(_) => None,
         Weave::Take(side, node) => {
             let collection = node.collection()?;
-            let strands = Strands::Copied(collection.entries.iter().map(|entry| Strand::only(*side, entry)).collect());
+            let strands = Strands::Copied(
+                collection
+                    .entries
+                    .iter()
+                    .map(|entry| Strand::only(*side, entry))
+                    .collect(),
+            );
             let collections = Sides::from_fn(|each| (each == *side).then_some(collection));
-            Some(Parts { side: *side, frame: node, collections, strands })
+            Some(Parts {
+                side: *side,
+                frame: node,
+                collections,
+                strands,
+            })
         }
         Weave::Rebuilt(strands) => {
-            let nodes = strand.entries.each(|entry| &entry.node).filter(|node| node.collection().is_some());
+            let nodes = strand
+                .entries
+                .each(|entry| &entry.node)
+                .filter(|node| node.collection().is_some());
             let shapes = nodes.map(|node| Shape::of(node?));
             let ends_empty = strands.iter().all(|strand| strand.weave.is_none());
             let side = match shapes.layout_side() {
-                _ if ends_empty && nodes.target.is_some() && shapes.target.is_none() => Side::Target,
+                _ if ends_empty && nodes.target.is_some() && shapes.target.is_none() => {
+                    Side::Target
+                }
                 Some(side) => side,
                 None => nodes.each(|_| ()).layout_side()?,
             };
             // Upstream's new layout is not taken if it may have no room for the operator's comments.
-            let is_cramped = side == Side::Target && nodes.live.zip(nodes.target).is_some_and(lacks_room);
-            let side = if is_cramped && trivia::has_own(strand) { Side::Live } else { side };
+            let is_cramped =
+                side == Side::Target && nodes.live.zip(nodes.target).is_some_and(lacks_room);
+            let side = if is_cramped && trivia::has_own(strand) {
+                Side::Live
+            } else {
+                side
+            };
             let collections = nodes.map(|node| node?.collection());
-            Some(Parts { side, frame: nodes[side]?, collections, strands: Strands::Planned(strands) })
+            Some(Parts {
+                side,
+                frame: nodes[side]?,
+                collections,
+                strands: Strands::Planned(strands),
+            })
         }
     }
 }
@@ -161,25 +217,38 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
 /// A rebuilt collection for use within a line. Upstream's block or table cannot stand there, so live's brackets stay.
 fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
     let parts = strand.leaf().is_none().then(|| parts(strand)).flatten()?;
-    Some(match strand.entries.live.filter(|live| live.node.style == Style::Flow && parts.frame.style != Style::Flow) {
-        Some(live) => Parts { side: Side::Live, frame: &live.node, ..parts },
-        None => parts,
-    })
+    Some(
+        match strand
+            .entries
+            .live
+            .filter(|live| live.node.style == Style::Flow && parts.frame.style != Style::Flow)
+        {
+            Some(live) => Parts {
+                side: Side::Live,
+                frame: &live.node,
+                ..parts
+            },
+            None => parts,
+        },
+    )
 }
 
 /// The operator's comments inside a rebuilt block or table that is written on one line, as an emptied one is.
 fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
-    let flattened = parts_if_rebuilt(strand).filter(|parts| !matches!(parts.frame.style, Style::Flow | Style::Loose));
-    flattened.map(|_| trivia::from_inside(strand, indent, ' ')).unwrap_or_default()
+    let flattened = parts_if_rebuilt(strand)
+        .filter(|parts| !matches!(parts.frame.style, Style::Flow | Style::Loose));
+    flattened
+        .map(|_| trivia::from_inside(strand, indent, ' '))
+        .unwrap_or_default()
 }
 
 /// Whether a comment that has a place in the old layout could have none in the new.
 fn lacks_room((old, new): (&Node<'_>, &Node<'_>)) -> bool {
     match (old.style, new.style) {
         (Style::Flow, Style::Flow) => !new.entries().iter().any(Entry::starts_a_line),
-        (Style::Flow, _) => {
-            old.collection().is_some_and(|old| !old.head.trim().is_empty() || old.close.lines.contains('#'))
-        }
+        (Style::Flow, _) => old
+            .collection()
+            .is_some_and(|old| !old.head.trim().is_empty() || old.close.lines.contains('#')),
         (_, new) => matches!(new, Style::Flow | Style::Loose),
     }
 }
@@ -196,39 +265,69 @@ impl Splicer<'_> {
     /// Writes the documents of a file, or the fields of front matter.
     fn stream(&self, stream: &Strand<'_>) -> String {
         let mut out = block::Lines::default();
-        let Some(documents) = parts(stream) else { return out.text };
+        let Some(documents) = parts(stream) else {
+            return out.text;
+        };
         for (index, document) in documents.kept().enumerate() {
             let header = trivia::verbatim(document.entries.each(|entry| entry.before.lines));
-            if index > 0 && !header.lines().any(|line| line.starts_with("---") || line.starts_with("...")) {
+            if index > 0
+                && !header
+                    .lines()
+                    .any(|line| line.starts_with("---") || line.starts_with("..."))
+            {
                 out.push("---\n");
             }
             out.push_comments(&header, 0);
             self.document(&mut out, document);
         }
-        out.push_comments(&trivia::verbatim(documents.collections.each(|collection| collection.close.lines)), 0);
+        out.push_comments(
+            &trivia::verbatim(
+                documents
+                    .collections
+                    .each(|collection| collection.close.lines),
+            ),
+            0,
+        );
         out.text
     }
 
     fn document(&self, out: &mut block::Lines, document: &Strand<'_>) {
-        let indent = document.entries.each(|entry| entry.indent).layout().unwrap_or(0);
+        let indent = document
+            .entries
+            .each(|entry| entry.indent)
+            .layout()
+            .unwrap_or(0);
         match parts(document) {
             Some(root) if self.format == Format::Toml => out.push(&self.tables(&root)),
             Some(root) if root.frame.style == Style::Block && !root.is_empty() => {
                 if !out.text.is_empty() && !out.text.ends_with('\n') {
                     out.push("\n");
                 }
-                self.block_entries(out, &root, root.frame.entries().first().map_or(0, |first| first.indent));
+                self.block_entries(
+                    out,
+                    &root,
+                    root.frame.entries().first().map_or(0, |first| first.indent),
+                );
             }
             // A YAML file that was left with no keys must still load as a map; empty front matter already does.
             Some(root) if root.frame.style == Style::Block && root.frame.is_map() => {
-                root.strands().iter().for_each(|strand| out.push(&trivia::orphans(strand, 0, ' ')));
+                root.strands()
+                    .iter()
+                    .for_each(|strand| out.push(&trivia::orphans(strand, 0, ' ')));
                 if self.format == Format::Yaml && !root.frame.entries().is_empty() {
                     out.push("{}\n");
                 }
             }
-            _ => match document.leaf().filter(|node| node.style == Style::BlockScalar) {
+            _ => match document
+                .leaf()
+                .filter(|node| node.style == Style::BlockScalar)
+            {
                 Some(node) => out.push(&trivia::spaced(node.props, node.raw)),
-                None => out.push(&format!("{}{}\n", self.inline(document, indent, false), trivia::trail(document))),
+                None => out.push(&format!(
+                    "{}{}\n",
+                    self.inline(document, indent, false),
+                    trivia::trail(document)
+                )),
             },
         }
     }

@@ -31,7 +31,9 @@ fn escaped(text: &str) -> String {
 /// Whether YAML 1.1 and 1.2 both read `text`, unquoted, as that string.
 fn is_safe_plain(text: &str, in_flow: bool) -> bool {
     let is_safe = |letter: char| {
-        letter.is_alphanumeric() || " _-./@+=()".contains(letter) || (!in_flow && ":,#".contains(letter))
+        letter.is_alphanumeric()
+            || " _-./@+=()".contains(letter)
+            || (!in_flow && ":,#".contains(letter))
     };
     text.starts_with(|first: char| first.is_alphabetic() || matches!(first, '/' | '_'))
         && text.chars().all(is_safe)
@@ -39,13 +41,17 @@ fn is_safe_plain(text: &str, in_flow: bool) -> bool {
         && !text.contains(": ")
         && !text.contains(" #")
         && yaml::plain_kind(text) == Kind::String
-        && !["y", "n", "yes", "no", "on", "off"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        && !["y", "n", "yes", "no", "on", "off"]
+            .iter()
+            .any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// Cuts a one-line double-quoted string at its `\n` escapes.
 fn escaped_lines(raw: &str) -> Option<Vec<&str>> {
-    let inner =
-        raw.strip_prefix('"')?.strip_suffix('"').filter(|inner| !inner.contains('\n') && !inner.starts_with('"'))?;
+    let inner = raw
+        .strip_prefix('"')?
+        .strip_suffix('"')
+        .filter(|inner| !inner.contains('\n') && !inner.starts_with('"'))?;
     let (mut lines, mut start, mut letters) = (Vec::new(), 0, inner.char_indices());
     while let Some((at, letter)) = letters.next() {
         if letter == '\\' && letters.next().is_some_and(|(_, escape)| escape == 'n') {
@@ -66,7 +72,10 @@ impl Splicer<'_> {
         let is_bare = match self.format {
             Format::Json => false,
             Format::Toml => {
-                !key.is_empty() && key.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+                !key.is_empty()
+                    && key
+                        .chars()
+                        .all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
             }
             _ => is_safe_plain(key, true),
         };
@@ -83,7 +92,8 @@ impl Splicer<'_> {
 
     pub(super) fn comma_space(&self) -> &str {
         let is_minified = self.format == Format::Json && self.colon() == ":";
-        self.habit(|habits| habits.comma).unwrap_or(if is_minified { "" } else { " " })
+        self.habit(|habits| habits.comma)
+            .unwrap_or(if is_minified { "" } else { " " })
     }
 
     /// Whether a scalar's own text means the same on one line, and between brackets if `in_flow`.
@@ -93,7 +103,8 @@ impl Splicer<'_> {
             Style::Plain | Style::Quoted if !self.is_yaml() => true,
             Style::Quoted => !node.raw.contains('\n'),
             Style::Plain => {
-                let breaks_flow = node.raw.contains([',', '[', ']', '{', '}', '?']) || node.raw.contains(": ");
+                let breaks_flow =
+                    node.raw.contains([',', '[', ']', '{', '}', '?']) || node.raw.contains(": ");
                 !(node.raw.contains('\n') || in_flow && (breaks_flow || node.raw.ends_with(':')))
             }
             _ => false,
@@ -106,12 +117,16 @@ impl Splicer<'_> {
         match &node.value {
             Value::Scalar(..) if self.is_portable(node, in_flow) => node.raw.to_owned(),
             Value::Scalar(Kind::Null, _) => "null".to_owned(),
-            Value::Scalar(Kind::String, text) if self.is_yaml() && is_safe_plain(text, in_flow) => text.to_string(),
+            Value::Scalar(Kind::String, text) if self.is_yaml() && is_safe_plain(text, in_flow) => {
+                text.to_string()
+            }
             Value::Scalar(Kind::String, text) => quoted(text),
             Value::Scalar(_, text) => text.to_string(),
             _ => self.bracketed(
                 node.is_map(),
-                node.entries().iter().map(|entry| (&*entry.key, entry.label, inner(&entry.node))),
+                node.entries()
+                    .iter()
+                    .map(|entry| (&*entry.key, entry.label, inner(&entry.node))),
             ),
         }
     }
@@ -126,7 +141,10 @@ impl Splicer<'_> {
             true => format!("{}{}{value}", self.portable_label(key, label), self.colon()),
             false => value,
         };
-        let joined = entries.map(entry).collect::<Vec<_>>().join(&format!(",{}", self.comma_space()));
+        let joined = entries
+            .map(entry)
+            .collect::<Vec<_>>()
+            .join(&format!(",{}", self.comma_space()));
         match (is_map, self.format) {
             (false, _) => format!("[{joined}]"),
             (true, Format::Toml) if !joined.is_empty() => format!("{{ {joined} }}"),
@@ -138,19 +156,42 @@ impl Splicer<'_> {
     pub(super) fn portable_label(&self, key: &str, label: &str) -> String {
         let is_simple = label == key
             && !key.is_empty()
-            && key.chars().all(|letter| letter.is_alphanumeric() || "_-<".contains(letter));
-        if is_simple { label.to_owned() } else { self.spell_key(key) }
+            && key
+                .chars()
+                .all(|letter| letter.is_alphanumeric() || "_-<".contains(letter));
+        if is_simple {
+            label.to_owned()
+        } else {
+            self.spell_key(key)
+        }
     }
 
     /// A new string in the quoting of the one it replaces. Lines that a side already spells keep their escapes.
     pub(super) fn respell(&self, strand: &Strand<'_>, text: &str) -> Option<String> {
-        let nodes = strand.entries.each(|entry| &entry.node).filter(|node| node.as_str().is_some());
-        let old = nodes.live.filter(|node| node.style == Style::Quoted && !self.plainly)?;
-        let is_tame = !text.contains(|letter| is_unprintable(letter) && letter != '\n' && letter != '\t');
+        let nodes = strand
+            .entries
+            .each(|entry| &entry.node)
+            .filter(|node| node.as_str().is_some());
+        let old = nodes
+            .live
+            .filter(|node| node.style == Style::Quoted && !self.plainly)?;
+        let is_tame =
+            !text.contains(|letter| is_unprintable(letter) && letter != '\n' && letter != '\t');
         let opening = |fence: &str| {
-            format!("{fence}{}", if old.raw[3..].starts_with('\n') || text.starts_with('\n') { "\n" } else { "" })
+            format!(
+                "{fence}{}",
+                if old.raw[3..].starts_with('\n') || text.starts_with('\n') {
+                    "\n"
+                } else {
+                    ""
+                }
+            )
         };
-        if self.format == Format::Toml && old.raw.starts_with("'''") && is_tame && !text.contains("'''") {
+        if self.format == Format::Toml
+            && old.raw.starts_with("'''")
+            && is_tame
+            && !text.contains("'''")
+        {
             return Some(format!("{}{text}'''", opening("'''")));
         }
         if self.format == Format::Toml && old.raw.starts_with("\"\"\"") && is_tame {
@@ -166,7 +207,14 @@ impl Splicer<'_> {
             let spelled = escaped_lines(node.raw).filter(|spelled| spelled.len() == lines.len());
             spellings.extend(lines.into_iter().zip(spelled.unwrap_or_default()));
         }
-        let line = |line: &str| spellings.get(line).map_or_else(|| escaped(line), |spelled| (*spelled).to_owned());
-        Some(format!("\"{}\"", text.split('\n').map(line).collect::<Vec<_>>().join("\\n")))
+        let line = |line: &str| {
+            spellings
+                .get(line)
+                .map_or_else(|| escaped(line), |spelled| (*spelled).to_owned())
+        };
+        Some(format!(
+            "\"{}\"",
+            text.split('\n').map(line).collect::<Vec<_>>().join("\\n")
+        ))
     }
 }

@@ -29,12 +29,23 @@ struct Writer<'a> {
 
 impl Splicer<'_> {
     pub(super) fn tables(&self, root: &Parts<'_, '_>) -> String {
-        let sections = vec![Placed { place: 0, item: Section::default() }];
-        let mut writer = Writer { splicer: self, sections, path: Vec::new(), reordered: self.plainly };
+        let sections = vec![Placed {
+            place: 0,
+            item: Section::default(),
+        }];
+        let mut writer = Writer {
+            splicer: self,
+            sections,
+            path: Vec::new(),
+            reordered: self.plainly,
+        };
         writer.table(root, 0, 0);
         if !writer.reordered {
             writer.sections.sort_by_key(|section| section.place);
-            writer.sections.iter_mut().for_each(|section| section.item.statements.sort_by_key(|line| line.place));
+            writer
+                .sections
+                .iter_mut()
+                .for_each(|section| section.item.statements.sort_by_key(|line| line.place));
         }
         let texts = writer.sections.into_iter().flat_map(|Placed { item, .. }| {
             std::iter::once(item.header).chain(item.statements.into_iter().map(|line| line.item))
@@ -55,7 +66,11 @@ impl Writer<'_> {
     /// Writes a table's entries into `section`, with the last `dots` keys of the path in front of each.
     fn table(&mut self, table: &Parts<'_, '_>, section: usize, dots: usize) {
         self.reordered |= table.is_reordered();
-        let neighbour = table.frame.entries().iter().find(|entry| is_statement(entry));
+        let neighbour = table
+            .frame
+            .entries()
+            .iter()
+            .find(|entry| is_statement(entry));
         for strand in table.strands() {
             if strand.weave.is_none() {
                 self.gone(strand, section);
@@ -63,12 +78,16 @@ impl Writer<'_> {
             }
             self.path.push(self.splicer.spell_key(strand.key));
             match parts(strand).map(|parts| (parts.frame.style, parts)) {
-                Some((Style::Table | Style::ImplicitTable, inner)) => self.section(strand, &inner, false),
+                Some((Style::Table | Style::ImplicitTable, inner)) => {
+                    self.section(strand, &inner, false)
+                }
                 Some((Style::DottedTable, inner)) if !inner.is_empty() => {
                     self.comments(strand, section, trivia::displaced(strand));
                     self.table(&inner, section, dots + 1);
                 }
-                Some((Style::TableArray, items)) if !items.is_empty() && items.kept().all(is_table) => {
+                Some((Style::TableArray, items))
+                    if !items.is_empty() && items.kept().all(is_table) =>
+                {
                     self.comments(strand, section, trivia::displaced(strand));
                     self.array(&items);
                 }
@@ -89,16 +108,24 @@ impl Writer<'_> {
     }
 
     fn section(&mut self, strand: &Strand<'_>, table: &Parts<'_, '_>, in_array: bool) {
-        let headed = strand.entries.filter(|entry| has_header(entry) && entry.label.starts_with("[[") == in_array);
+        let headed = strand
+            .entries
+            .filter(|entry| has_header(entry) && entry.label.starts_with("[[") == in_array);
         let previous = self.sections.last().map_or(0, |section| section.place);
         let index = self.sections.len();
-        self.sections.push(Placed { place: headed.live.map_or(previous, place_of), item: Section::default() });
+        self.sections.push(Placed {
+            place: headed.live.map_or(previous, place_of),
+            item: Section::default(),
+        });
         self.table(table, index, 0);
 
         let has_sub_tables = self.sections.len() > index + 1;
         let first_place = self.sections.get(index + 1).map(|section| section.place);
         let section = &mut self.sections[index];
-        if table.frame.style == Style::ImplicitTable && section.item.statements.is_empty() && has_sub_tables {
+        if table.frame.style == Style::ImplicitTable
+            && section.item.statements.is_empty()
+            && has_sub_tables
+        {
             section.item.header = trivia::displaced(strand);
             return;
         }
@@ -107,10 +134,20 @@ impl Writer<'_> {
         }
         let (open, close) = if in_array { ("[[", "]]") } else { ("[", "]") };
         let label = headed.each(|entry| entry.label).layout();
-        let label = label.map_or_else(|| format!("{open}{}{close}", self.path.join(".")), str::to_owned);
-        let space = headed.each(|entry| entry.before.space).layout().unwrap_or_default();
+        let label = label.map_or_else(
+            || format!("{open}{}{close}", self.path.join(".")),
+            str::to_owned,
+        );
+        let space = headed
+            .each(|entry| entry.before.space)
+            .layout()
+            .unwrap_or_default();
         let lead = self.splicer.banners.lead(strand, space.len(), ' ');
-        let blank = if headed.present().count() == 0 && lead.is_empty() { "\n" } else { "" };
+        let blank = if headed.present().count() == 0 && lead.is_empty() {
+            "\n"
+        } else {
+            ""
+        };
         section.item.header = format!("{blank}{lead}{space}{label}{}\n", trivia::trail(strand));
     }
 
@@ -124,17 +161,33 @@ impl Writer<'_> {
         dots: usize,
     ) {
         let own = strand.entries.filter(|entry| is_statement(entry));
-        let label = own.filter(|entry| usize::from(entry.dots) == dots).each(|entry| entry.label).layout();
-        let label = label.map_or_else(|| self.path[self.path.len() - 1 - dots..].join("."), str::to_owned);
+        let label = own
+            .filter(|entry| usize::from(entry.dots) == dots)
+            .each(|entry| entry.label)
+            .layout();
+        let label = label.map_or_else(
+            || self.path[self.path.len() - 1 - dots..].join("."),
+            str::to_owned,
+        );
         let neighbour = neighbour.filter(|_| own[side].is_none());
         let space = neighbour
             .map(|entry| entry.before.space)
             .or(own.each(|entry| entry.before.space).layout())
             .unwrap_or_default();
-        let gap = own.each(|entry| entry.gap).layout().or(neighbour.map(|entry| entry.gap)).unwrap_or(" = ");
-        let lead = self.splicer.banners.lead(strand, space.len(), space.chars().next().unwrap_or(' '));
+        let gap = own
+            .each(|entry| entry.gap)
+            .layout()
+            .or(neighbour.map(|entry| entry.gap))
+            .unwrap_or(" = ");
+        let lead =
+            self.splicer
+                .banners
+                .lead(strand, space.len(), space.chars().next().unwrap_or(' '));
         let value = self.splicer.inline(strand, space.len(), true);
-        let text = format!("{lead}{space}{label}{gap}{value}{}\n", trivia::trail(strand));
+        let text = format!(
+            "{lead}{space}{label}{gap}{value}{}\n",
+            trivia::trail(strand)
+        );
         let text = text + &left_behind(strand, space.len());
         let is_in_place = own.live.filter(|entry| usize::from(entry.dots) == dots);
         self.push(section, is_in_place.map(place_of), text);
@@ -142,21 +195,31 @@ impl Writer<'_> {
 
     /// Keeps the operator's comments from an entry that goes.
     fn gone(&mut self, strand: &Strand<'_>, section: usize) {
-        self.comments(strand, section, self.splicer.banners.remains(strand, 0, ' '));
+        self.comments(
+            strand,
+            section,
+            self.splicer.banners.remains(strand, 0, ' '),
+        );
     }
 
     /// Writes comments where an entry of live stood.
     fn comments(&mut self, strand: &Strand<'_>, section: usize, comments: String) {
         if !comments.is_empty() {
             let statement = strand.entries.live.filter(|entry| is_statement(entry));
-            let section = if statement.is_some() { section } else { self.sections.len() - 1 };
+            let section = if statement.is_some() {
+                section
+            } else {
+                self.sections.len() - 1
+            };
             self.push(section, statement.map(place_of), comments);
         }
     }
 
     fn push(&mut self, section: usize, place: Option<usize>, text: String) {
         let statements = &mut self.sections[section].item.statements;
-        let place = place.or(statements.last().map(|line| line.place)).unwrap_or(0);
+        let place = place
+            .or(statements.last().map(|line| line.place))
+            .unwrap_or(0);
         statements.push(Placed { place, item: text });
     }
 }

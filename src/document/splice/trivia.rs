@@ -31,11 +31,18 @@ pub fn comments(sides: Sides<Option<(&str, usize)>>, to: usize, fill: char) -> C
     let same = |one: &str, other: &str| one.lines().map(str::trim).eq(other.lines().map(str::trim));
     match (placed.installed, placed.live, placed.target) {
         (Some(installed), Some(live), Some(target)) if installed == live => target,
-        (Some(installed), Some(live), Some(target)) if !comment_lines(&installed).eq(comment_lines(&target)) => {
+        (Some(installed), Some(live), Some(target))
+            if !comment_lines(&installed).eq(comment_lines(&target)) =>
+        {
             if same(&installed, &live) {
                 return target;
             }
-            lines::merge_comments(Sides { installed: &installed, live: &live, target: &target }).into()
+            lines::merge_comments(Sides {
+                installed: &installed,
+                live: &live,
+                target: &target,
+            })
+            .into()
         }
         (_, live, target) => live.or(target).unwrap_or_default(),
     }
@@ -49,7 +56,12 @@ pub fn verbatim(sides: Sides<Option<&str>>) -> Cow<'_, str> {
 /// Merges the rest of a line.
 pub fn rest_of_line(sides: Sides<Option<&str>>) -> &str {
     let reworded = sides.each(str::trim).layout_side() == Some(Side::Target);
-    if reworded { sides.target } else { sides.layout() }.unwrap_or_default()
+    if reworded {
+        sides.target
+    } else {
+        sides.layout()
+    }
+    .unwrap_or_default()
 }
 
 pub fn trail<'t>(strand: &Strand<'t>) -> &'t str {
@@ -75,7 +87,12 @@ pub fn displaced(strand: &Strand<'_>) -> String {
     let mut own = own_comments(strand, Entry::comments_around);
     // Once written, such a comment reads as the first child's, and comes along with the target's value.
     let mut arriving = Vec::new();
-    strand.entries.target.filter(|_| !own.is_empty()).into_iter().for_each(|entry| inside(entry, &mut arriving));
+    strand
+        .entries
+        .target
+        .filter(|_| !own.is_empty())
+        .into_iter()
+        .for_each(|entry| inside(entry, &mut arriving));
     own.retain(|comment| !arriving.contains(comment));
     as_lines(&own, 0, ' ') + &orphans(strand, 0, ' ')
 }
@@ -86,7 +103,10 @@ fn as_lines(own: &[&str], to: usize, fill: char) -> String {
         // A line from the middle of a `/* */` comment needs a mark of its own.
         let is_whole = comment.starts_with('#') || comment.starts_with("//");
         let is_closed = comment.starts_with("/*") && comment.ends_with("*/");
-        format!("{margin}{}{comment}\n", if is_whole || is_closed { "" } else { "// " })
+        format!(
+            "{margin}{}{comment}\n",
+            if is_whole || is_closed { "" } else { "// " }
+        )
     };
     own.iter().map(line).collect()
 }
@@ -100,17 +120,28 @@ fn inside<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
     entry.node.comments(found);
 }
 
-fn own_comments<'t>(strand: &Strand<'t>, collect: fn(&Entry<'t>, &mut Vec<&'t str>)) -> Vec<&'t str> {
+fn own_comments<'t>(
+    strand: &Strand<'t>,
+    collect: fn(&Entry<'t>, &mut Vec<&'t str>),
+) -> Vec<&'t str> {
     let found = |side: Side| {
         let mut found = Vec::new();
-        strand.entries[side].into_iter().for_each(|entry| collect(entry, &mut found));
+        strand.entries[side]
+            .into_iter()
+            .for_each(|entry| collect(entry, &mut found));
         found
     };
     // With only live to go by, as in `agent set`, the operator's comments cannot be told from the bundle's.
-    let mut own =
-        if strand.entries.installed.or(strand.entries.target).is_some() { found(Side::Live) } else { Vec::new() };
+    let mut own = if strand.entries.installed.or(strand.entries.target).is_some() {
+        found(Side::Live)
+    } else {
+        Vec::new()
+    };
     if !own.is_empty() {
-        let shipped: HashSet<&str> = found(Side::Installed).into_iter().chain(found(Side::Target)).collect();
+        let shipped: HashSet<&str> = found(Side::Installed)
+            .into_iter()
+            .chain(found(Side::Target))
+            .collect();
         own.retain(|comment| !shipped.contains(comment) && !matches!(*comment, "---" | "..."));
     }
     own
@@ -118,5 +149,12 @@ fn own_comments<'t>(strand: &Strand<'t>, collect: fn(&Entry<'t>, &mut Vec<&'t st
 
 /// Joins with a space, unless either is empty.
 pub fn spaced(first: &str, second: &str) -> String {
-    format!("{first}{}{second}", if first.is_empty() || second.is_empty() { "" } else { " " })
+    format!(
+        "{first}{}{second}",
+        if first.is_empty() || second.is_empty() {
+            ""
+        } else {
+            " "
+        }
+    )
 }

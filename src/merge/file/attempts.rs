@@ -21,13 +21,20 @@ impl Job<'_> {
         }
         let mut merged = self.merge()?;
         for round in 1..=REHEARSALS {
-            let Some(next) = self.rehearse(&merged)? else { return Ok(merged) };
-            let writes_value = |change: &Change| change.class == Class::CleanApply && change.reason != Reason::Layout;
+            let Some(next) = self.rehearse(&merged)? else {
+                return Ok(merged);
+            };
+            let writes_value = |change: &Change| {
+                change.class == Class::CleanApply && change.reason != Reason::Layout
+            };
             if next.conflicts() != merged.conflicts() || next.changes.iter().any(writes_value) {
                 break;
             }
             let before = self.states_after(&merged);
-            for (content, next) in [(&mut merged.live, next.live), (&mut merged.installed, next.installed)] {
+            for (content, next) in [
+                (&mut merged.live, next.live),
+                (&mut merged.installed, next.installed),
+            ] {
                 if matches!(next, Content::New(_) | Content::Of(Side::Target)) {
                     *content = next;
                 }
@@ -37,8 +44,15 @@ impl Job<'_> {
             if after == before || (round == REHEARSALS && after.live == before.live) {
                 return Ok(merged);
             }
-            if after.live != before.live && merged.changes.iter().all(|change| change.class != Class::CleanApply) {
-                merged.changes.push(self.change(Class::CleanApply, Reason::Layout)?);
+            if after.live != before.live
+                && merged
+                    .changes
+                    .iter()
+                    .all(|change| change.class != Class::CleanApply)
+            {
+                merged
+                    .changes
+                    .push(self.change(Class::CleanApply, Reason::Layout)?);
             }
         }
         self.conflict(Reason::Unverified, None)
@@ -47,7 +61,10 @@ impl Job<'_> {
     /// The three files as the next merge will find them, but for their executable bits.
     fn states_after(&self, merged: &FileMerge) -> Sides<Option<FileState>> {
         merged.contents().map(|content| match content {
-            Content::Of(side) => self.states[*side].map(|state| FileState { kind: FileKind::Plain, ..state }),
+            Content::Of(side) => self.states[*side].map(|state| FileState {
+                kind: FileKind::Plain,
+                ..state
+            }),
             Content::New(bytes) => Some(FileState::of(bytes, FileKind::Plain)),
         })
     }
@@ -65,15 +82,17 @@ impl Job<'_> {
             Content::Of(side) => Ok(self.bytes(*side)?.unwrap_or_default().into()),
             Content::New(bytes) => Ok(bytes.as_slice().into()),
         };
-        Job::new(&self.address.file, states, self.options, &load).merge().map(Some)
+        Job::new(&self.address.file, states, self.options, &load)
+            .merge()
+            .map(Some)
     }
 
     /// The merge of a large YAML file by its differing parts alone, where that proves to be the whole merge.
     fn merge_folded(&self) -> Result<Option<FileMerge>> {
-        let is_yaml =
-            Format::of(&self.address.file) == Some(Format::Yaml) && self.states.present().all(|state| !state.is_link());
-        let is_compared =
-            self.contents().live != self.contents().target && !self.rules.handling(&self.address).is_silent();
+        let is_yaml = Format::of(&self.address.file) == Some(Format::Yaml)
+            && self.states.present().all(|state| !state.is_link());
+        let is_compared = self.contents().live != self.contents().target
+            && !self.rules.handling(&self.address).is_silent();
         // A masked value could hide a stand-in.
         if !is_yaml
             || !is_compared
@@ -83,15 +102,28 @@ impl Job<'_> {
         {
             return Ok(None);
         }
-        let whole = Sides::from_fn(|side| self.bytes(side)).transpose()?.map(Option::unwrap_or_default);
-        let Some(folded) = Folded::of(whole) else { return Ok(None) };
-        let Ok(small) = merge_bytes(&self.address.file, folded.texts.as_ref().map(Vec::as_slice), self.options) else {
+        let whole = Sides::from_fn(|side| self.bytes(side))
+            .transpose()?
+            .map(Option::unwrap_or_default);
+        let Some(folded) = Folded::of(whole) else {
+            return Ok(None);
+        };
+        let Ok(small) = merge_bytes(
+            &self.address.file,
+            folded.texts.as_ref().map(Vec::as_slice),
+            self.options,
+        ) else {
             return Ok(None);
         };
         let is_clear = small.warning.is_none()
-            && small.changes.iter().all(|change| !change.address.is_file() && Folded::is_clear_of(change));
-        let Some((live, installed)) =
-            folded.unfold(&small.live).filter(|_| is_clear).zip(folded.unfold(&small.installed))
+            && small
+                .changes
+                .iter()
+                .all(|change| !change.address.is_file() && Folded::is_clear_of(change));
+        let Some((live, installed)) = folded
+            .unfold(&small.live)
+            .filter(|_| is_clear)
+            .zip(folded.unfold(&small.installed))
         else {
             return Ok(None);
         };
@@ -99,10 +131,15 @@ impl Job<'_> {
             return Ok(None);
         }
         let content = |bytes: Vec<u8>, likely: [Side; 2]| {
-            likely.into_iter().find(|side| whole[*side] == bytes).map_or(Content::New(bytes), Content::Of)
+            likely
+                .into_iter()
+                .find(|side| whole[*side] == bytes)
+                .map_or(Content::New(bytes), Content::Of)
         };
-        let (live, installed) =
-            (content(live, [Side::Live, Side::Target]), content(installed, [Side::Target, Side::Installed]));
+        let (live, installed) = (
+            content(live, [Side::Live, Side::Target]),
+            content(installed, [Side::Target, Side::Installed]),
+        );
         Ok(Some(FileMerge {
             live,
             installed,

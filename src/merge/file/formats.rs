@@ -17,7 +17,11 @@ impl Job<'_> {
             return self.keep();
         }
         let is_two_sided = bodies.live != bodies.installed && bodies.target != bodies.installed;
-        let merged = bodies.map(|body| body.filter(|_| is_two_sided).ok_or(())).transpose().ok().and_then(lines::merge);
+        let merged = bodies
+            .map(|body| body.filter(|_| is_two_sided).ok_or(()))
+            .transpose()
+            .ok()
+            .and_then(lines::merge);
         let mut outcome = self.one_value(merged.as_deref().map(saved))?;
         // A text that the operator only saved in another form keeps that form.
         if let (Content::Of(Side::Target), Some(target)) = (&outcome.live, bodies.target)
@@ -28,35 +32,53 @@ impl Job<'_> {
         Ok(outcome)
     }
 
-    pub(super) fn by_format(&self, format: Format, texts: Sides<Option<&Text<'_>>>) -> Result<FileMerge> {
+    pub(super) fn by_format(
+        &self,
+        format: Format,
+        texts: Sides<Option<&Text<'_>>>,
+    ) -> Result<FileMerge> {
         let bodies = texts.each(|text| &*text.body);
         let nesting = self.options.limits.nesting;
         let parsed = parse_distinct(format, bodies, nesting);
         let twin = |side: Side| {
-            [Side::Target, Side::Installed].into_iter().find(|twin| bodies[*twin] == bodies[side]).unwrap_or(side)
+            [Side::Target, Side::Installed]
+                .into_iter()
+                .find(|twin| bodies[*twin] == bodies[side])
+                .unwrap_or(side)
         };
         let results = Sides::from_fn(|side| parsed[twin(side)].as_ref());
         let fault = |side: Side| results[side].and_then(|result| result.as_ref().err());
 
-        if let Some(error) =
-            fault(Side::Target).filter(|error| error.is_too_deep() && bodies.target != bodies.installed)
+        if let Some(error) = fault(Side::Target)
+            .filter(|error| error.is_too_deep() && bodies.target != bodies.installed)
         {
             return Err(Error::new(format!("{}, {error}", self.address))
                 .with_hint("if you trust it, raise `limits.nesting` in config.yaml"));
         }
         if let Some(error) = fault(Side::Target).or(fault(Side::Installed)) {
-            let mut merged =
-                if format == Format::Markdown { self.by_format(Format::Prose, texts)? } else { self.by_lines(texts)? };
-            let is_broken = |bytes: &[u8]| {
-                Text::decode(bytes).is_none_or(|text| Document::parse(format, &text.body, nesting).is_err())
+            let mut merged = if format == Format::Markdown {
+                self.by_format(Format::Prose, texts)?
+            } else {
+                self.by_lines(texts)?
             };
-            if fault(Side::Target).is_none() && matches!(&merged.live, Content::New(bytes) if is_broken(bytes)) {
+            let is_broken = |bytes: &[u8]| {
+                Text::decode(bytes)
+                    .is_none_or(|text| Document::parse(format, &text.body, nesting).is_err())
+            };
+            if fault(Side::Target).is_none()
+                && matches!(&merged.live, Content::New(bytes) if is_broken(bytes))
+            {
                 return self.conflict(Reason::Unverified, None);
             }
             let is_written = !matches!(merged.live, Content::Of(Side::Live));
-            let matters = matches!(merged.live, Content::New(_)) || (is_written && fault(Side::Live).is_none());
-            merged.warning = matters
-                .then(|| format!("the bundle's {} does not parse ({error}), so it is merged as text", self.address));
+            let matters = matches!(merged.live, Content::New(_))
+                || (is_written && fault(Side::Live).is_none());
+            merged.warning = matters.then(|| {
+                format!(
+                    "the bundle's {} does not parse ({error}), so it is merged as text",
+                    self.address
+                )
+            });
             return Ok(merged);
         }
         if let Some(error) = fault(Side::Live) {
@@ -66,7 +88,10 @@ impl Job<'_> {
         let is_bare_text = |document: &Document<'_>| {
             document.root.node.style == Style::Markdown
                 && document.data().entries().is_empty()
-                && document.sections().iter().all(|section| section.key.is_empty())
+                && document
+                    .sections()
+                    .iter()
+                    .all(|section| section.key.is_empty())
         };
         if documents.present().all(is_bare_text) {
             self.by_lines(texts)
@@ -81,8 +106,11 @@ impl Job<'_> {
         documents: Sides<Option<&Document<'_>>>,
         texts: Sides<Option<&Text<'_>>>,
     ) -> Result<FileMerge> {
-        let recorded_on =
-            if self.options.only.is_some() && documents.installed.is_some() { Side::Installed } else { Side::Target };
+        let recorded_on = if self.options.only.is_some() && documents.installed.is_some() {
+            Side::Installed
+        } else {
+            Side::Target
+        };
         let mut walk = Walk {
             options: self.options,
             rules: &self.rules,
@@ -97,9 +125,18 @@ impl Job<'_> {
         let unchanged = self.contents().live == self.contents().installed;
         let live = match written(documents, &woven.live) {
             _ if woven.live.is_just(Side::Target) && unchanged => Content::Of(Side::Target),
-            _ if woven.live.is_just(Side::Live) && self.options.only.is_some() => Content::Of(Side::Live),
+            _ if woven.live.is_just(Side::Live) && self.options.only.is_some() => {
+                Content::Of(Side::Live)
+            }
             Some((body, needs_newline)) => {
-                let forms = if self.options.only.is_some() { Sides { installed: None, ..texts } } else { texts };
+                let forms = if self.options.only.is_some() {
+                    Sides {
+                        installed: None,
+                        ..texts
+                    }
+                } else {
+                    texts
+                };
                 let bytes = Text::encode_merged(forms, &body, needs_newline);
                 if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
                     Content::Of(Side::Live)
@@ -108,7 +145,9 @@ impl Job<'_> {
                 }
             }
             None if self.options.only.is_some() => {
-                return Err(crate::merge::edit::unwritable(walk.settled.first().unwrap_or(&self.address)));
+                return Err(crate::merge::edit::unwritable(
+                    walk.settled.first().unwrap_or(&self.address),
+                ));
             }
             None => return self.conflict(Reason::Unverified, None),
         };
@@ -121,24 +160,50 @@ impl Job<'_> {
                     Content::New(text.encode(&body, newline))
                 }),
         };
-        let Walk { mut changes, settled, tally, .. } = walk;
+        let Walk {
+            mut changes,
+            settled,
+            tally,
+            ..
+        } = walk;
         if !matches!(live, Content::Of(Side::Live))
             && self.options.only.is_none()
-            && changes.iter().all(|change| change.class != Class::CleanApply)
+            && changes
+                .iter()
+                .all(|change| change.class != Class::CleanApply)
         {
-            changes.push(
-                self.change(Class::CleanApply, if tally.written > 0 { Reason::Derived } else { Reason::Layout })?,
-            );
+            changes.push(self.change(
+                Class::CleanApply,
+                if tally.written > 0 {
+                    Reason::Derived
+                } else {
+                    Reason::Layout
+                },
+            )?);
         }
-        Ok(FileMerge { live, installed, changes, settled, warning: None, unchecked: false })
+        Ok(FileMerge {
+            live,
+            installed,
+            changes,
+            settled,
+            warning: None,
+            unchecked: false,
+        })
     }
 }
 
 /// The text of a planned document, and whether it needs its final newline.
-fn written<'d>(documents: Sides<Option<&Document<'d>>>, root: &Strand<'_>) -> Option<(Cow<'d, str>, bool)> {
-    match [Side::Live, Side::Target].into_iter().find(|side| root.is_just(*side)) {
+fn written<'d>(
+    documents: Sides<Option<&Document<'d>>>,
+    root: &Strand<'_>,
+) -> Option<(Cow<'d, str>, bool)> {
+    match [Side::Live, Side::Target]
+        .into_iter()
+        .find(|side| root.is_just(*side))
+    {
         Some(side) => Some((documents[side]?.text.into(), false)),
-        None => splice(documents, root).map(|spliced| (spliced.body.into(), spliced.needs_final_newline)),
+        None => splice(documents, root)
+            .map(|spliced| (spliced.body.into(), spliced.needs_final_newline)),
     }
 }
 
@@ -150,14 +215,24 @@ fn parse_distinct(
 ) -> Sides<Option<Result<Document<'_>, ParseError>>> {
     let distinct = Sides {
         target: bodies.target,
-        installed: bodies.installed.filter(|_| bodies.installed != bodies.target),
-        live: bodies.live.filter(|_| bodies.live != bodies.target && bodies.live != bodies.installed),
+        installed: bodies
+            .installed
+            .filter(|_| bodies.installed != bodies.target),
+        live: bodies
+            .live
+            .filter(|_| bodies.live != bodies.target && bodies.live != bodies.installed),
     };
     let parse = |side: Side| distinct[side].map(|body| Document::parse(format, body, nesting));
     if distinct.present().map(str::len).sum::<usize>() < 1 << 16 {
         return Sides::from_fn(parse);
     }
-    let (installed, (live, target)) =
-        rayon::join(|| parse(Side::Installed), || rayon::join(|| parse(Side::Live), || parse(Side::Target)));
-    Sides { installed, live, target }
+    let (installed, (live, target)) = rayon::join(
+        || parse(Side::Installed),
+        || rayon::join(|| parse(Side::Live), || parse(Side::Target)),
+    );
+    Sides {
+        installed,
+        live,
+        target,
+    }
 }

@@ -50,7 +50,9 @@ pub struct Found {
 
 impl Sources<'_> {
     pub fn modules(&self, subject: &Subject<'_>) -> Result<Found> {
-        let Some(manifest) = subject.identity.manifest_path() else { return Ok(Found::default()) };
+        let Some(manifest) = subject.identity.manifest_path() else {
+            return Ok(Found::default());
+        };
         let mut search = Search::new(self, subject);
         let mut wanted = Vec::new();
         for (id, written) in search.visit(&Spot::in_agent(manifest))? {
@@ -66,24 +68,35 @@ impl Sources<'_> {
             wanted.push((id, spot));
         }
         let resolve = |(id, spot): &(String, Spot)| {
-            self.module(subject, id, spot).map_err(|error| error.about(format!("module `{id}`")))
+            self.module(subject, id, spot)
+                .map_err(|error| error.about(format!("module `{id}`")))
         };
-        let modules: Vec<Resolved> = in_parallel(&wanted, WIDTH, resolve).into_iter().collect::<Result<_>>()?;
+        let modules: Vec<Resolved> = in_parallel(&wanted, WIDTH, resolve)
+            .into_iter()
+            .collect::<Result<_>>()?;
         for module in modules.iter().filter(|_| subject.fetches) {
             if let Location::Cache { entry, inside } = &module.record.location {
                 search.found.warnings.extend(
-                    self.cache.notes(entry, inside).iter().map(|note| format!("module `{}`: {note}", module.record.id)),
+                    self.cache
+                        .notes(entry, inside)
+                        .iter()
+                        .map(|note| format!("module `{}`: {note}", module.record.id)),
                 );
             }
         }
-        Ok(Found { modules, ..search.found })
+        Ok(Found {
+            modules,
+            ..search.found
+        })
     }
 
     fn overridden(&self, text: &str) -> Result<Spot> {
         let source = Source::parse(text)?;
         if matches!(&source.place, Place::Path(path) if path.is_relative()) {
-            return Err(Error::new(format!("config.yaml gives it the relative path `{text}`"))
-                .with_hint("write the path in full"));
+            return Err(
+                Error::new(format!("config.yaml gives it the relative path `{text}`"))
+                    .with_hint("write the path in full"),
+            );
         }
         self.credentials.trust(&source);
         Ok(Spot::of(&source))
@@ -96,9 +109,18 @@ impl Sources<'_> {
                 self.resolve_or_recall(id, &source, subject.recorded_modules, subject.fetches)
             }
             None if spot.exists(subject) => {
-                let (source, location) = (format!("./{}", spot.path), Location::Live(spot.path.clone()));
+                let (source, location) = (
+                    format!("./{}", spot.path),
+                    Location::Live(spot.path.clone()),
+                );
                 Ok(Resolved {
-                    record: ModuleRecord { id: id.to_owned(), source, revision: None, location, activated: None },
+                    record: ModuleRecord {
+                        id: id.to_owned(),
+                        source,
+                        revision: None,
+                        location,
+                        activated: None,
+                    },
                     age: None,
                     doubt: None,
                     was_cached: true,
@@ -121,7 +143,9 @@ impl Sources<'_> {
         // Only git can say what it has without sending it.
         let opens = fetches || !matches!(source.place, Place::Git { .. });
         let asked = self.resolve(source).and_then(|answer| match opens {
-            true => self.checkout(source, answer.revision.as_deref()).map(|_| answer),
+            true => self
+                .checkout(source, answer.revision.as_deref())
+                .map(|_| answer),
             false => Ok(answer),
         });
         let (revision, age, doubt) = match asked {
@@ -131,23 +155,40 @@ impl Sources<'_> {
                     let entry = source.entry(revision);
                     self.cache.has(&entry) && self.cache.open(&entry, &source.inside).is_ok()
                 };
-                let recorded = recorded.iter().find(|record| record.id == id && record.source == name);
+                let recorded = recorded
+                    .iter()
+                    .find(|record| record.id == id && record.source == name);
                 let recorded = recorded.and_then(|record| record.revision.clone());
                 let usable = recorded.filter(|revision| !fetches || is_usable(revision));
                 match usable.or_else(|| self.last_revision(source).filter(is_usable)) {
                     Some(revision) => (Some(revision), None, Some(error)),
-                    None => return Err(error.of_kind(ErrorKind::Failed).leaving("there is no copy to fall back on")),
+                    None => {
+                        return Err(error
+                            .of_kind(ErrorKind::Failed)
+                            .leaving("there is no copy to fall back on"));
+                    }
                 }
             }
             Err(error) => return Err(error),
         };
-        let was_cached = revision.as_ref().is_none_or(|revision| !self.cache.is_new(&source.entry(revision)));
+        let was_cached = revision
+            .as_ref()
+            .is_none_or(|revision| !self.cache.is_new(&source.entry(revision)));
         let location = match &revision {
-            Some(revision) => Location::Cache { entry: source.entry(revision), inside: source.inside.clone() },
+            Some(revision) => Location::Cache {
+                entry: source.entry(revision),
+                inside: source.inside.clone(),
+            },
             None => Location::Path(source.local_path().unwrap_or_default()),
         };
         Ok(Resolved {
-            record: ModuleRecord { id: id.to_owned(), source: name, revision, location, activated: None },
+            record: ModuleRecord {
+                id: id.to_owned(),
+                source: name,
+                revision,
+                location,
+                activated: None,
+            },
             age,
             doubt,
             was_cached,
@@ -156,6 +197,8 @@ impl Sources<'_> {
 }
 
 fn unknown_namespace(text: &str) -> Error {
-    Error::new(format!("`{text}` is in no bundle that is included or registered"))
-        .with_hint("include that bundle first, or register it")
+    Error::new(format!(
+        "`{text}` is in no bundle that is included or registered"
+    ))
+    .with_hint("include that bundle first, or register it")
 }

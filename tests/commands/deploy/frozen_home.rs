@@ -11,11 +11,15 @@ use crate::support::{CONFIG, PROJECT, World, addresses, tree};
 fn v1() -> (World, [String; 2]) {
     let world = World::new();
     shell(&world, r#"cp -RP "$PROJECT/fixtures/homes/v1/." ."#).exits(0);
-    let commits = ["first\n", "second\n"].map(|text| world.commit("remote/tool", &[("tool.txt", text)]));
+    let commits =
+        ["first\n", "second\n"].map(|text| world.commit("remote/tool", &[("tool.txt", text)]));
     let remote = world.path("remote");
     world.write(
         "user/.gitconfig",
-        format!("[url \"file://{}/\"]\ninsteadOf = https://example.com/\n", remote.display()),
+        format!(
+            "[url \"file://{}/\"]\ninsteadOf = https://example.com/\n",
+            remote.display()
+        ),
     );
     // The home has moved, so the recorded sources are gone.
     world.ok("registry remove /srv/example/bundles");
@@ -24,11 +28,19 @@ fn v1() -> (World, [String; 2]) {
 }
 
 fn column(rows: &Value, key: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[key].clone())
+        .collect()
 }
 
 fn setting(world: &World, key: &str) -> String {
-    world.ok(&format!("get desk {CONFIG}{key}")).stdout.trim().to_owned()
+    world
+        .ok(&format!("get desk {CONFIG}{key}"))
+        .stdout
+        .trim()
+        .to_owned()
 }
 
 #[test]
@@ -37,17 +49,34 @@ fn v1_shows_its_agents_conflict_history_and_modules() {
     let listed = world.ok("list --format json").json();
     assert_eq!(column(&listed["agents"], "slug"), json!(["desk", "notes"]));
     assert_eq!(column(&listed["agents"], "pinned"), json!([false, true]));
-    assert_eq!([world.drift("desk"), world.drift("notes")], ["conflict", "none"]);
+    assert_eq!(
+        [world.drift("desk"), world.drift("notes")],
+        ["conflict", "none"]
+    );
 
     let desk = world.agent("conflicts desk", 0);
     assert_eq!(addresses(&desk, "conflict"), [format!("{CONFIG}max_turns")]);
-    let conflict = desk["changes"].as_array().unwrap().iter().find(|change| change["class"] == "conflict").unwrap();
-    assert_eq!(["installed", "live", "target"].map(|side| conflict[side].as_i64()), [12, 30, 16].map(Some));
+    let conflict = desk["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|change| change["class"] == "conflict")
+        .unwrap();
+    assert_eq!(
+        ["installed", "live", "target"].map(|side| conflict[side].as_i64()),
+        [12, 30, 16].map(Some)
+    );
     assert!(desk["conflicts"][0]["since"].is_i64());
 
     let history = world.ok("history desk --format json").json();
-    assert_eq!(column(&history["history"], "operation"), json!(["upgrade", "set", "install"]));
-    assert_eq!(world.agent("modules desk", 0)["modules"][0]["commit"], second);
+    assert_eq!(
+        column(&history["history"], "operation"),
+        json!(["upgrade", "set", "install"])
+    );
+    assert_eq!(
+        world.agent("modules desk", 0)["modules"][0]["commit"],
+        second
+    );
 }
 
 #[test]
@@ -59,7 +88,10 @@ fn v1_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resol
     assert_eq!(world.read("home/modules/desk/tool/tool.txt"), "second\n");
 
     world.ok("resolve desk --all --take-target");
-    assert_eq!([setting(&world, "max_turns"), world.drift("desk")], ["16", "local"]);
+    assert_eq!(
+        [setting(&world, "max_turns"), world.drift("desk")],
+        ["16", "local"]
+    );
     world.ok("doctor");
 }
 
@@ -67,9 +99,21 @@ fn v1_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resol
 fn v1_rolls_back_from_the_content_that_it_stored() {
     let (world, [first, _]) = v1();
     world.ok("rollback desk");
-    assert_eq!([setting(&world, "default_model"), setting(&world, "max_turns")], ["small", "30"]);
-    assert_eq!(world.read("home/agents/desk/guide.md"), "# Guide\n\nBe brief.\n\n# Hours\n\nFrom 9 to 17.\n");
-    assert_eq!(world.agent("modules desk", 0)["modules"][0]["commit"], first);
+    assert_eq!(
+        [
+            setting(&world, "default_model"),
+            setting(&world, "max_turns")
+        ],
+        ["small", "30"]
+    );
+    assert_eq!(
+        world.read("home/agents/desk/guide.md"),
+        "# Guide\n\nBe brief.\n\n# Hours\n\nFrom 9 to 17.\n"
+    );
+    assert_eq!(
+        world.agent("modules desk", 0)["modules"][0]["commit"],
+        first
+    );
     assert_eq!(world.read("home/modules/desk/tool/tool.txt"), "first\n");
 
     world.ok("rollback desk");
@@ -80,5 +124,8 @@ fn v1_rolls_back_from_the_content_that_it_stored() {
 fn v1_brings_back_an_uninstalled_agent() {
     let (world, _) = v1();
     world.ok("rollback retired");
-    assert_eq!(tree(&world.live("retired")), tree(&Path::new(PROJECT).join("fixtures/homes/v1/bundles/notes")));
+    assert_eq!(
+        tree(&world.live("retired")),
+        tree(&Path::new(PROJECT).join("fixtures/homes/v1/bundles/notes"))
+    );
 }

@@ -11,8 +11,13 @@ fn each_command_has_examples_that_it_accepts() {
     for command in commands(&world) {
         let help = world.ok(&format!("{command} --help")).stdout;
         let lines = help.lines().skip_while(|line| !line.starts_with("Example"));
-        let examples: Vec<&str> = lines.filter_map(|line| line.strip_prefix("  agent ")).collect();
-        assert!(examples.iter().any(|example| example.starts_with(&command)), "no example in:\n{help}");
+        let examples: Vec<&str> = lines
+            .filter_map(|line| line.strip_prefix("  agent "))
+            .collect();
+        assert!(
+            examples.iter().any(|example| example.starts_with(&command)),
+            "no example in:\n{help}"
+        );
         for example in examples {
             let run = world.run(example.split(" | ").next().unwrap());
             assert_ne!(run.code, Some(2), "agent {example}\n{}", run.stderr);
@@ -26,12 +31,24 @@ fn each_command_has_a_man_page_with_its_examples_and_the_version() {
     world.ok("man share/man1");
     let (pages, commands) = (tree(&world.path("share/man1")), commands(&world));
     assert_eq!(pages.len(), commands.len() + 1);
-    assert!(pages["agent.1"].split_once("EXIT STATUS").is_some_and(|(_, codes)| codes.contains("needs a person")));
+    assert!(
+        pages["agent.1"]
+            .split_once("EXIT STATUS")
+            .is_some_and(|(_, codes)| codes.contains("needs a person"))
+    );
     for command in commands {
         let page = &pages[&format!("agent-{}.1", command.replace(' ', "-"))];
-        let examples = page.split_once(".SH EXAMPLES\n").map(|(_, examples)| examples);
-        assert!(examples.is_some_and(|examples| examples.contains(&format!("agent {command}"))), "{page}");
-        assert!(page.contains(concat!("\"agent ", env!("CARGO_PKG_VERSION"), "\"")), "{page}");
+        let examples = page
+            .split_once(".SH EXAMPLES\n")
+            .map(|(_, examples)| examples);
+        assert!(
+            examples.is_some_and(|examples| examples.contains(&format!("agent {command}"))),
+            "{page}"
+        );
+        assert!(
+            page.contains(concat!("\"agent ", env!("CARGO_PKG_VERSION"), "\"")),
+            "{page}"
+        );
     }
 }
 
@@ -58,7 +75,10 @@ fn bash_completes_commands_agents_bundles_and_paths() {
     assert_eq!(completed(&world, "agent upg"), ["upgrade"]);
     assert_eq!(completed(&world, "agent upgrade sup"), ["support-eu"]);
     assert_eq!(completed(&world, "agent install rel"), ["release-notes"]);
-    assert_eq!(completed(&world, "agent diff bundles/sup"), ["bundles/support-desk/"]);
+    assert_eq!(
+        completed(&world, "agent diff bundles/sup"),
+        ["bundles/support-desk/"]
+    );
 }
 
 #[test]

@@ -7,13 +7,23 @@ use crate::support::{PROJECT, tree};
 
 /// Each source file without its comment lines.
 fn sources() -> BTreeMap<String, String> {
-    let code =
-        |text: String| text.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
-    tree(&Path::new(PROJECT).join("src")).into_iter().map(|(file, text)| (file, code(text))).collect()
+    let code = |text: String| {
+        text.lines()
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    tree(&Path::new(PROJECT).join("src"))
+        .into_iter()
+        .map(|(file, text)| (file, code(text)))
+        .collect()
 }
 
 fn first_word(text: &str) -> &str {
-    text.trim_start().split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default()
+    text.trim_start()
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .next()
+        .unwrap_or_default()
 }
 
 /// The names that follow `root` in paths, with `{a::{b, c}, d}` giving `a` and `d`.
@@ -39,7 +49,10 @@ fn names_below<'t>(root: &str, code: &'t str) -> Vec<&'t str> {
 
 #[test]
 fn grouped_imports_are_seen() {
-    assert_eq!(names_below("crate::", "use crate::{a::{b, c}, d}; crate::e::f(g, h)"), ["a", "d", "e"]);
+    assert_eq!(
+        names_below("crate::", "use crate::{a::{b, c}, d}; crate::e::f(g, h)"),
+        ["a", "d", "e"]
+    );
 }
 
 #[test]
@@ -50,22 +63,38 @@ fn a_module_uses_only_those_declared_after_it() {
         group
             .lines()
             .filter_map(|line| {
-                Some(line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';')?.to_owned())
+                Some(
+                    line.trim_start_matches("pub ")
+                        .strip_prefix("mod ")?
+                        .strip_suffix(';')?
+                        .to_owned(),
+                )
             })
             .collect()
     };
     let layers: Vec<Vec<String>> = sources["lib.rs"].split("\n\n").map(declared).collect();
-    let rank = |module: &str| layers.iter().position(|layer| layer.iter().any(|name| name == module));
+    let rank = |module: &str| {
+        layers
+            .iter()
+            .position(|layer| layer.iter().any(|name| name == module))
+    };
     assert!(rank("cli").unwrap() < rank("merge").unwrap());
     let mut upward = Vec::new();
-    for (file, code) in sources.iter().filter(|(file, _)| !["lib.rs", "main.rs"].contains(&file.as_str())) {
-        let own = rank(first_word(file)).unwrap_or_else(|| panic!("lib.rs does not declare the module of {file}"));
+    for (file, code) in sources
+        .iter()
+        .filter(|(file, _)| !["lib.rs", "main.rs"].contains(&file.as_str()))
+    {
+        let own = rank(first_word(file))
+            .unwrap_or_else(|| panic!("lib.rs does not declare the module of {file}"));
         let to_root = "super::".repeat(file.trim_end_matches("/mod.rs").split('/').count());
         // In a file's own tests, `super` is that file.
         let product = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
         let used = [names_below("crate::", code), names_below(&to_root, product)].concat();
-        upward
-            .extend(used.into_iter().filter(|name| rank(name).is_some_and(|rank| rank < own)).map(|name| (file, name)));
+        upward.extend(
+            used.into_iter()
+                .filter(|name| rank(name).is_some_and(|rank| rank < own))
+                .map(|name| (file, name)),
+        );
     }
     assert_eq!(upward, []);
 }
@@ -74,9 +103,20 @@ fn a_module_uses_only_those_declared_after_it() {
 fn only_the_platform_module_depends_on_the_operating_system() {
     let is_specific = |code: &str| {
         names_below("std::", code).contains(&"os")
-            || ["rustix", "signal_hook", "cfg(unix", "cfg(windows", "target_os"].iter().any(|word| code.contains(word))
+            || [
+                "rustix",
+                "signal_hook",
+                "cfg(unix",
+                "cfg(windows",
+                "target_os",
+            ]
+            .iter()
+            .any(|word| code.contains(word))
     };
-    let files: Vec<String> =
-        sources().into_iter().filter(|(_, code)| is_specific(code)).map(|(file, _)| file).collect();
+    let files: Vec<String> = sources()
+        .into_iter()
+        .filter(|(_, code)| is_specific(code))
+        .map(|(file, _)| file)
+        .collect();
     assert_eq!(files, ["platform.rs"]);
 }

@@ -9,7 +9,8 @@ fn installed() -> (World, Home) {
     let world = World::new();
     world.ship(json!({"turns": 1, "tone": "dry"}));
     let home = Home::at(world.path("home")).unwrap();
-    home.install(world.path("bundles/t").to_str().unwrap()).unwrap();
+    home.install(world.path("bundles/t").to_str().unwrap())
+        .unwrap();
     (world, home)
 }
 
@@ -19,9 +20,19 @@ fn a_plan_writes_nothing_and_applying_it_keeps_a_conflict_open() {
     world.edit(json!({"turns": 2, "tone": "dry"}));
     world.ship(json!({"turns": 3, "tone": "warm"}));
     let plan = home.plan("t").unwrap();
-    let mut changes: Vec<_> = plan.changes().iter().map(|change| (change.class(), change.address())).collect();
+    let mut changes: Vec<_> = plan
+        .changes()
+        .iter()
+        .map(|change| (change.class(), change.address()))
+        .collect();
     changes.sort();
-    assert_eq!(changes, [(Class::CleanApply, format!("{CONFIG}tone")), (Class::Conflict, format!("{CONFIG}turns"))]);
+    assert_eq!(
+        changes,
+        [
+            (Class::CleanApply, format!("{CONFIG}tone")),
+            (Class::Conflict, format!("{CONFIG}turns"))
+        ]
+    );
     assert_eq!(world.config()["tone"], "dry");
 
     assert_eq!(home.apply(&plan).unwrap().drift(), Drift::Conflict);
@@ -45,25 +56,55 @@ fn a_drop_in_file_that_cannot_be_read_is_a_warning() {
     let (world, home) = installed();
     world.write("home/registry.d/shop.json", "{");
     let plan = home.plan("t").unwrap();
-    assert!(plan.warnings().iter().any(|warning| warning.contains("shop.json")), "{plan:?}");
+    assert!(
+        plan.warnings()
+            .iter()
+            .any(|warning| warning.contains("shop.json")),
+        "{plan:?}"
+    );
 }
 
 #[test]
 fn the_deepest_nesting_is_merged_whatever_the_stack_of_the_calling_thread() {
-    let nested = |a: u8, b: u8| format!("{}{{\"a\": {a}, \"b\": {b}}}{}", "{\"k\": ".repeat(120), "}".repeat(120));
+    let nested = |a: u8, b: u8| {
+        format!(
+            "{}{{\"a\": {a}, \"b\": {b}}}{}",
+            "{\"k\": ".repeat(120),
+            "}".repeat(120)
+        )
+    };
     let (world, home) = installed();
     let work = || {
         let [installed, live, target] = [nested(0, 0), nested(1, 0), nested(0, 1)];
-        let sides = Sides { installed: installed.as_bytes(), live: live.as_bytes(), target: target.as_bytes() };
-        assert_eq!(merge_file("deep.yaml", sides).unwrap().live, nested(1, 1).as_bytes());
+        let sides = Sides {
+            installed: installed.as_bytes(),
+            live: live.as_bytes(),
+            target: target.as_bytes(),
+        };
+        assert_eq!(
+            merge_file("deep.yaml", sides).unwrap().live,
+            nested(1, 1).as_bytes()
+        );
 
         let files = ["one.json", "two.yaml", "three.json"];
-        files.iter().for_each(|file| world.write(&format!("bundles/t/{file}"), &installed));
+        files
+            .iter()
+            .for_each(|file| world.write(&format!("bundles/t/{file}"), &installed));
         home.apply(&home.plan("t").unwrap()).unwrap();
-        files.iter().for_each(|file| world.write(&format!("bundles/t/{file}"), &target));
-        files.iter().for_each(|file| world.write(&format!("home/agents/t/{file}"), &live));
+        files
+            .iter()
+            .for_each(|file| world.write(&format!("bundles/t/{file}"), &target));
+        files
+            .iter()
+            .for_each(|file| world.write(&format!("home/agents/t/{file}"), &live));
         home.apply(&home.plan("t").unwrap()).unwrap();
     };
-    std::thread::scope(|scope| drop(std::thread::Builder::new().stack_size(256 << 10).spawn_scoped(scope, work)));
+    std::thread::scope(|scope| {
+        drop(
+            std::thread::Builder::new()
+                .stack_size(256 << 10)
+                .spawn_scoped(scope, work),
+        )
+    });
     assert_eq!(world.read("home/agents/t/two.yaml"), nested(1, 1));
 }

@@ -18,12 +18,21 @@ fn world_for(page: &Path) -> World {
     let world = with_example_bundles();
     if page.ends_with("sources.md") {
         let remotes = world.path("remotes/").display().to_string();
-        world.write("user/.gitconfig", format!("[url \"file://{remotes}\"]\ninsteadOf = https://example.com/\n"));
-        let tools = "tools: [{module: tool-bash, source: 'git+https://example.com/tool-bash@main'}]";
-        world.commit("remotes/base", &[("bundle.yaml", &format!("bundle: {{name: base}}\n{tools}\n"))]);
+        world.write(
+            "user/.gitconfig",
+            format!("[url \"file://{remotes}\"]\ninsteadOf = https://example.com/\n"),
+        );
+        let tools =
+            "tools: [{module: tool-bash, source: 'git+https://example.com/tool-bash@main'}]";
+        world.commit(
+            "remotes/base",
+            &[("bundle.yaml", &format!("bundle: {{name: base}}\n{tools}\n"))],
+        );
         world.commit("remotes/tool-bash", &[("code.py", "one")]);
-        world
-            .write("reviewer/bundle.yaml", "bundle: {name: reviewer}\nincludes: ['git+https://example.com/base@main']");
+        world.write(
+            "reviewer/bundle.yaml",
+            "bundle: {name: reviewer}\nincludes: ['git+https://example.com/base@main']",
+        );
         world.ok("install ./reviewer");
         world.commit("remotes/tool-bash", &[("code.py", "two")]);
     }
@@ -33,8 +42,13 @@ fn world_for(page: &Path) -> World {
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = Path::new(PROJECT).join("docs");
     let readme = (Path::new(PROJECT).join("README.md"), page("README.md"));
-    let others = tree(&docs).into_iter().filter(|(name, _)| name.ends_with(".md"));
-    others.map(|(name, text)| (docs.join(name), text)).chain([readme]).collect()
+    let others = tree(&docs)
+        .into_iter()
+        .filter(|(name, _)| name.ends_with(".md"));
+    others
+        .map(|(name, text)| (docs.join(name), text))
+        .chain([readme])
+        .collect()
 }
 
 fn page(name: &str) -> String {
@@ -46,20 +60,33 @@ fn blocks<'p>(page: &'p str, language: &str) -> (&'p str, Vec<(&'p str, &'p str)
     let fence = format!("```{language}\n");
     let mut pieces = page.split(&fence);
     let start = pieces.next().unwrap();
-    (start, pieces.map(|piece| piece.split_at(piece.find("\n```\n").expect("the block is closed") + 1)).collect())
+    (
+        start,
+        pieces
+            .map(|piece| piece.split_at(piece.find("\n```\n").expect("the block is closed") + 1))
+            .collect(),
+    )
 }
 
 /// Runs of spaces count as one, since a column's width may depend on the length of a temporary path.
 fn fits(shown: &str, real: &str) -> bool {
     let squeezed = |text: &str| -> String {
-        text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n").collect()
+        text.lines()
+            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n")
+            .collect()
     };
     let (shown, real) = (squeezed(shown), squeezed(real));
     let pieces: Vec<&str> = shown.split("...").collect();
-    let [first, middle @ .., last] = &pieces[..] else { return shown == real };
+    let [first, middle @ .., last] = &pieces[..] else {
+        return shown == real;
+    };
     let after = |rest: &'_ str, piece: &&str| rest.find(piece).map(|at| at + piece.len());
     real.strip_prefix(first)
-        .and_then(|rest| middle.iter().try_fold(rest, |rest, piece| Some(&rest[after(rest, piece)?..])))
+        .and_then(|rest| {
+            middle
+                .iter()
+                .try_fold(rest, |rest, piece| Some(&rest[after(rest, piece)?..]))
+        })
         .is_some_and(|rest| rest.ends_with(last))
 }
 
@@ -69,13 +96,18 @@ fn corrected(world: &World, block: &str) -> String {
     for line in block.lines() {
         match line.strip_prefix("$ ") {
             Some(command) => steps.push((command, String::new())),
-            None => steps.last_mut().expect("a block starts with a command").1 += &format!("{line}\n"),
+            None => {
+                steps.last_mut().expect("a block starts with a command").1 += &format!("{line}\n")
+            }
         }
     }
     let run = |(command, shown): (&str, String)| {
         let run = shell(world, &format!("exec 2>&1; set -o pipefail; {command}"));
         let exit = |code| format!("[exit {code}]\n");
-        let ending = Some(run.code.unwrap()).filter(|code| *code != 0).map(exit).unwrap_or_default();
+        let ending = Some(run.code.unwrap())
+            .filter(|code| *code != 0)
+            .map(exit)
+            .unwrap_or_default();
         let real = run.stdout.replace(world.root.to_str().unwrap(), "/demo") + &ending;
         let is_right = fits(&shown, &real) && shown.ends_with(&ending);
         format!("$ {command}\n{}", if is_right { shown } else { real })
@@ -86,7 +118,9 @@ fn corrected(world: &World, block: &str) -> String {
 #[test]
 fn a_wildcard_stands_for_any_text_and_the_rest_must_match() {
     assert!(fits("a  ...\n...d\n", "a b\nc\nd\n"));
-    assert!(!fits("a ...\nd\n", "a b\nc\n") && !fits("a\n", "a\nb\n") && !fits("a...x...d\n", "abcd\n"));
+    assert!(
+        !fits("a ...\nd\n", "a b\nc\n") && !fits("a\n", "a\nb\n") && !fits("a...x...d\n", "abcd\n")
+    );
 }
 
 #[test]
@@ -99,7 +133,10 @@ fn shown_output_is_real() {
         for (block, after) in blocks {
             let real = corrected(&world, block);
             if real != block && !updates {
-                stale += &format!("\n{} shows:\n{block}\nand should show:\n{real}", path.display());
+                stale += &format!(
+                    "\n{} shows:\n{block}\nand should show:\n{real}",
+                    path.display()
+                );
             }
             rewritten += &format!("```console\n{real}{after}");
         }
@@ -107,20 +144,34 @@ fn shown_output_is_real() {
             fs::write(path, rewritten).unwrap();
         }
     }
-    assert!(stale.is_empty(), "{stale}\n`UPDATE_MANUAL=1 cargo test manual` rewrites these; then read the diff");
+    assert!(
+        stale.is_empty(),
+        "{stale}\n`UPDATE_MANUAL=1 cargo test manual` rewrites these; then read the diff"
+    );
 }
 
 /// A block says which file it is in a first line of comment.
 #[test]
 fn shown_settings_load() {
     let pages = pages();
-    let shown: Vec<&str> = pages.iter().flat_map(|(_, page)| blocks(page, "yaml").1).map(|(block, _)| block).collect();
+    let shown: Vec<&str> = pages
+        .iter()
+        .flat_map(|(_, page)| blocks(page, "yaml").1)
+        .map(|(block, _)| block)
+        .collect();
     for (name, folder, check) in [
         ("config.yaml", "home", "list"),
-        ("agent-policy.yaml", "bundles/support-desk", "validate bundles/support-desk"),
+        (
+            "agent-policy.yaml",
+            "bundles/support-desk",
+            "validate bundles/support-desk",
+        ),
         ("registry.d/shop.yaml", "home", "registry list"),
     ] {
-        let files: Vec<_> = shown.iter().filter(|block| block.starts_with(&format!("# {name}\n"))).collect();
+        let files: Vec<_> = shown
+            .iter()
+            .filter(|block| block.starts_with(&format!("# {name}\n")))
+            .collect();
         assert!(!files.is_empty(), "no example of {name}");
         for file in files {
             let world = with_example_bundles();
@@ -133,10 +184,18 @@ fn shown_settings_load() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let anchors = |page: &str| -> Vec<String> {
-        let headings = page.lines().filter(|line| line.starts_with('#')).filter_map(|line| line.split_once("# "));
+        let headings = page
+            .lines()
+            .filter(|line| line.starts_with('#'))
+            .filter_map(|line| line.split_once("# "));
         let is_kept = |letter: char| letter.is_alphanumeric() || " -_".contains(letter);
         headings
-            .map(|(_, title)| title.to_lowercase().replace(|letter| !is_kept(letter), "").replace(' ', "-"))
+            .map(|(_, title)| {
+                title
+                    .to_lowercase()
+                    .replace(|letter| !is_kept(letter), "")
+                    .replace(' ', "-")
+            })
             .collect()
     };
     for (path, page) in pages() {
@@ -146,9 +205,21 @@ fn every_link_leads_to_a_file_and_a_heading() {
         });
         for link in links.filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
-            let linked = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            let has_anchor = || anchors(&fs::read_to_string(&linked).unwrap()).iter().any(|found| found == anchor);
-            assert!(linked.exists() && (anchor.is_empty() || has_anchor()), "{}: {link}", path.display());
+            let linked = if file.is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(file)
+            };
+            let has_anchor = || {
+                anchors(&fs::read_to_string(&linked).unwrap())
+                    .iter()
+                    .any(|found| found == anchor)
+            };
+            assert!(
+                linked.exists() && (anchor.is_empty() || has_anchor()),
+                "{}: {link}",
+                path.display()
+            );
         }
     }
 }
@@ -162,9 +233,17 @@ fn every_command_is_in_the_manual() {
 
 #[test]
 fn every_metric_is_in_the_manual() {
-    let (page, figures) = (page("docs/deploying.md"), World::new().ok("status --format prometheus").stdout);
-    let names = figures.lines().filter_map(|line| line.strip_prefix("# TYPE agent_bundles_")?.split(' ').next());
-    let (listed, missing): (Vec<&str>, Vec<&str>) = names.partition(|name| page.contains(&format!("| `{name}`")));
+    let (page, figures) = (
+        page("docs/deploying.md"),
+        World::new().ok("status --format prometheus").stdout,
+    );
+    let names = figures.lines().filter_map(|line| {
+        line.strip_prefix("# TYPE agent_bundles_")?
+            .split(' ')
+            .next()
+    });
+    let (listed, missing): (Vec<&str>, Vec<&str>) =
+        names.partition(|name| page.contains(&format!("| `{name}`")));
     assert!(!listed.is_empty() && missing.is_empty(), "{missing:?}");
 }
 
@@ -174,13 +253,22 @@ fn every_config_key_is_in_the_manual() {
         let reference = node["$ref"].as_str().or(node["anyOf"][0]["$ref"].as_str());
         let node = reference.map_or(node, |reference| schema.pointer(&reference[1..]).unwrap());
         match node["properties"].as_object() {
-            Some(inner) => inner.iter().flat_map(|(key, node)| keys(schema, node, &format!("{path}.{key}"))).collect(),
+            Some(inner) => inner
+                .iter()
+                .flat_map(|(key, node)| keys(schema, node, &format!("{path}.{key}")))
+                .collect(),
             None => vec![path[1..].to_owned()],
         }
     }
-    let (page, schema) = (page("docs/configuration.md"), World::new().ok("schema config").json());
+    let (page, schema) = (
+        page("docs/configuration.md"),
+        World::new().ok("schema config").json(),
+    );
     let mut missing = keys(&schema, &schema, "");
-    assert!(missing.iter().any(|key| key == "reload.timeout"), "{missing:?}");
+    assert!(
+        missing.iter().any(|key| key == "reload.timeout"),
+        "{missing:?}"
+    );
     missing.retain(|key| !page.contains(&format!("| `{key}`")));
     assert_eq!(missing, [""; 0]);
 }

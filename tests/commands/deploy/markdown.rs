@@ -16,7 +16,9 @@ fn prose_and_code(markdown: &str) -> (String, String) {
             Event::End(TagEnd::CodeBlock) => is_in_block = false,
             Event::Text(text) if !is_in_block => prose += &text,
             Event::Text(text) | Event::Code(text) => code += &text,
-            Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
+            Event::Html(_)
+            | Event::InlineHtml(_)
+            | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
                 panic!("{event:?} in:\n{markdown}")
             }
             _ => {}
@@ -45,11 +47,17 @@ fn keys_values_file_names_and_lines_stay_inside_code() {
     world.write("bundles/t/notes.txt", "```\nkept\n");
     world.ok("install bundles/t");
     world.ship(json!({"text": MARKUP, format!("{MARKUP}\n\n# MARK`"): 1}));
-    world.write("bundles/t/notes.txt", format!("```\nkept\n````\n\r```\r{MARKUP}\n"));
+    world.write(
+        "bundles/t/notes.txt",
+        format!("```\nkept\n````\n\r```\r{MARKUP}\n"),
+    );
     world.write("bundles/t/`<b>MARK` @MARK.txt", "new\n");
     let (prose, code) = prose_and_code(&world.ok("diff t --format markdown").stdout);
     assert!(!prose.contains("MARK"), "{prose}");
-    assert!(code.matches(MARKUP).count() >= 3 && code.contains("`<b>MARK` @MARK.txt"), "{code}");
+    assert!(
+        code.matches(MARKUP).count() >= 3 && code.contains("`<b>MARK` @MARK.txt"),
+        "{code}"
+    );
 }
 
 #[test]
@@ -57,9 +65,15 @@ fn an_error_that_quotes_a_bundle_stays_inside_code() {
     let world = World::new();
     world.ship(json!({}));
     world.ok("install bundles/t");
-    world.write("bundles/t/agent-policy.yaml", json!({"policy": {"a.json": format!("\n\n{MARKUP}")}}).to_string());
+    world.write(
+        "bundles/t/agent-policy.yaml",
+        json!({"policy": {"a.json": format!("\n\n{MARKUP}")}}).to_string(),
+    );
     let (prose, code) = prose_and_code(&world.run("diff t --format markdown").exits(1).stdout);
-    assert!(prose.contains("Error:") && !prose.contains("MARK"), "{prose}");
+    assert!(
+        prose.contains("Error:") && !prose.contains("MARK"),
+        "{prose}"
+    );
     assert!(code.contains(MARKUP), "{code}");
 }
 

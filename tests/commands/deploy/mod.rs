@@ -18,9 +18,16 @@ use crate::support::{BINARY, PROJECT, Run, World};
 /// bash running `script`, with `agent` on its PATH and the checkout in `$PROJECT`.
 fn bash(world: &World, script: &str) -> Command {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let folders = Path::new(BINARY).parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&inherited));
+    let folders = Path::new(BINARY)
+        .parent()
+        .map(Path::to_owned)
+        .into_iter()
+        .chain(std::env::split_paths(&inherited));
     let mut command = world.program("bash");
-    command.args(["-c", script]).env("PATH", std::env::join_paths(folders).unwrap()).env("PROJECT", PROJECT);
+    command
+        .args(["-c", script])
+        .env("PATH", std::env::join_paths(folders).unwrap())
+        .env("PROJECT", PROJECT);
     command
 }
 
@@ -39,12 +46,22 @@ fn with_example_bundles() -> World {
 fn commands(world: &World) -> Vec<String> {
     fn below(world: &World, parent: &str) -> Vec<String> {
         let help = world.ok(&format!("{parent} --help")).stdout;
-        let listing = help.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+        let listing = help
+            .lines()
+            .skip_while(|line| *line != "Commands:")
+            .take_while(|line| !line.is_empty());
         let names = listing.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-        let typed = names.filter(|name| !["", "help"].contains(name)).map(|name| format!("{parent} {name}"));
-        typed.flat_map(|command| [vec![command.trim().to_owned()], below(world, &command)].concat()).collect()
+        let typed = names
+            .filter(|name| !["", "help"].contains(name))
+            .map(|name| format!("{parent} {name}"));
+        typed
+            .flat_map(|command| [vec![command.trim().to_owned()], below(world, &command)].concat())
+            .collect()
     }
     let commands = below(world, "");
-    assert!(commands.iter().any(|command| command == "cache prune"), "{commands:?}");
+    assert!(
+        commands.iter().any(|command| command == "cache prune"),
+        "{commands:?}"
+    );
     commands
 }

@@ -19,9 +19,16 @@ fn deployed() -> World {
 #[test]
 fn the_tour_brings_the_update_and_keeps_the_edits_in_a_home_of_its_own() {
     let world = World::new();
-    let tour = Run::of(bash(&world, r#""$PROJECT/examples/tour.sh""#).env("AGENT_BIN", BINARY)).exits(0).stdout;
+    let tour = Run::of(bash(&world, r#""$PROJECT/examples/tour.sh""#).env("AGENT_BIN", BINARY))
+        .exits(0)
+        .stdout;
     let (_, end) = tour.split_once("The update has arrived").unwrap();
-    assert!(["\ngpt-5.5\n", "max_turns", "#opening-hours"].iter().all(|words| end.contains(words)), "{end}");
+    assert!(
+        ["\ngpt-5.5\n", "max_turns", "#opening-hours"]
+            .iter()
+            .all(|words| end.contains(words)),
+        "{end}"
+    );
     assert!(!world.path("home").exists());
 }
 
@@ -50,7 +57,10 @@ fn the_drift_gate_passes_an_override_and_fails_on_drift() {
 fn the_drift_gate_fails_if_a_remote_gives_no_answer() {
     let world = World::new();
     world.commit("remote", &[("manifest.json", r#"{"bundle_slug": "t"}"#)]);
-    world.ok(&format!("install git+file://{}@main", world.path("remote").display()));
+    world.ok(&format!(
+        "install git+file://{}@main",
+        world.path("remote").display()
+    ));
     shell(&world, GATE).exits(0);
     std::fs::remove_dir_all(world.path("remote")).unwrap();
     shell(&world, GATE).exits(1);
@@ -61,11 +71,19 @@ fn the_metrics_script_publishes_a_failed_check_and_never_an_empty_file() {
     let world = deployed();
     world.write("metrics/agents.prom", "");
     shell(&world, METRICS).exits(0);
-    assert!(world.read("metrics/agents.prom").contains("check_success{agent=\"t\"} 1"));
+    assert!(
+        world
+            .read("metrics/agents.prom")
+            .contains("check_success{agent=\"t\"} 1")
+    );
     world.write("bundles/t/manifest.json", "{");
     shell(&world, METRICS).exits(1);
     world.write("home/config.yaml", "broken: [");
     shell(&world, METRICS).exits(1);
-    assert!(world.read("metrics/agents.prom").contains("check_success{agent=\"t\"} 0"));
+    assert!(
+        world
+            .read("metrics/agents.prom")
+            .contains("check_success{agent=\"t\"} 0")
+    );
     assert_eq!(std::fs::read_dir(world.path("metrics")).unwrap().count(), 1);
 }

@@ -24,7 +24,10 @@ fn reloads(world: &World) -> usize {
 #[test]
 fn runs_once_after_an_upgrade_and_sees_every_new_file() {
     let world = hooked();
-    world.write("home/config.yaml", r#"reload: {command: [bash, -c, 'cat "$AGENT_PATH"/*.txt >>log']}"#);
+    world.write(
+        "home/config.yaml",
+        r#"reload: {command: [bash, -c, 'cat "$AGENT_PATH"/*.txt >>log']}"#,
+    );
     world.write("bundles/t/one.txt", "one\n");
     world.write("bundles/t/two.txt", "two\n");
     world.ok("upgrade --all");
@@ -41,7 +44,15 @@ fn does_not_run_unless_a_live_file_changes() {
     world.run("upgrade t").exits(3);
     world.ok("resolve t --all --keep-local");
     world.ship(json!({"model_name": "b", "turns": 2}));
-    for line in ["status", "diff t", "upgrade t --dry-run", "rebase t", "pin t", "upgrade --all", "doctor"] {
+    for line in [
+        "status",
+        "diff t",
+        "upgrade t --dry-run",
+        "rebase t",
+        "pin t",
+        "upgrade --all",
+        "doctor",
+    ] {
         world.ok(line);
     }
     assert_eq!(reloads(&world), 0);
@@ -52,8 +63,19 @@ fn does_not_run_unless_a_live_file_changes() {
 #[test]
 fn runs_after_each_command_that_writes_live_files() {
     let world = hooked();
-    let (set, reset) = (format!("set t {CONFIG}turns 5"), format!("reset t {CONFIG}turns"));
-    for (done, line) in [&*set, &reset, "rollback t", "install bundles/t --slug other"].into_iter().enumerate() {
+    let (set, reset) = (
+        format!("set t {CONFIG}turns 5"),
+        format!("reset t {CONFIG}turns"),
+    );
+    for (done, line) in [
+        &*set,
+        &reset,
+        "rollback t",
+        "install bundles/t --slug other",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         world.ok(line);
         assert_eq!(reloads(&world), done + 1, "after `{line}`");
     }
@@ -84,7 +106,11 @@ fn a_failure_is_reported_and_retried_until_it_succeeds() {
     let world = hooked();
     world.write("down", "");
     world.ship(json!({"model_name": "b", "turns": 1}));
-    world.run("upgrade --all").exits(1).says("the reload command").says("refused");
+    world
+        .run("upgrade --all")
+        .exits(1)
+        .says("the reload command")
+        .says("refused");
     assert_eq!(world.config()["model_name"], "b");
     assert_eq!(world.agent("status t", 0)["reload_due"], true);
     world.run("upgrade --all").exits(1).says("refused");
@@ -107,11 +133,19 @@ fn a_failure_is_retried_for_a_pinned_agent_too() {
 }
 
 #[test]
-#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be made to crash")]
+#[cfg_attr(
+    not(debug_assertions),
+    ignore = "only a debug build can be made to crash"
+)]
 fn runs_once_when_an_interrupted_upgrade_is_finished() {
     let world = hooked();
     world.ship(json!({"model_name": "b", "turns": 1}));
-    Run::of(world.command("upgrade t").env("AGENT_BUNDLES_FAULT", "crash:rename")).exits(137);
+    Run::of(
+        world
+            .command("upgrade t")
+            .env("AGENT_BUNDLES_FAULT", "crash:rename"),
+    )
+    .exits(137);
     assert_eq!(reloads(&world), 0);
     world.ok("upgrade t").says("interrupted");
     world.ok("upgrade t");
@@ -121,9 +155,18 @@ fn runs_once_when_an_interrupted_upgrade_is_finished() {
 #[test]
 fn is_stopped_at_its_time_limit() {
     let world = hooked();
-    world.write("home/config.yaml", "reload: {command: [bash, -c, 'sleep 120; echo late >>log'], timeout: 100ms}");
-    world.run(&format!("set t {CONFIG}turns 5")).exits(1).says("stopped after 100ms");
-    assert_eq!((reloads(&world), &world.agent("status t", 0)["reload_due"]), (0, &json!(true)));
+    world.write(
+        "home/config.yaml",
+        "reload: {command: [bash, -c, 'sleep 120; echo late >>log'], timeout: 100ms}",
+    );
+    world
+        .run(&format!("set t {CONFIG}turns 5"))
+        .exits(1)
+        .says("stopped after 100ms");
+    assert_eq!(
+        (reloads(&world), &world.agent("status t", 0)["reload_due"]),
+        (0, &json!(true))
+    );
 }
 
 #[test]
@@ -134,9 +177,16 @@ fn an_agent_may_have_its_own_or_none_and_one_failure_stops_no_other() {
         world.ok(&format!("install bundles/t --slug {slug}"));
     }
     world.write("log", "");
-    world.write("home/config.yaml", format!("reload: {HOOK}\nagents: {{{own}, quiet: {{reload: {{command: []}}}}}}"));
+    world.write(
+        "home/config.yaml",
+        format!("reload: {HOOK}\nagents: {{{own}, quiet: {{reload: {{command: []}}}}}}"),
+    );
     world.ship(json!({"model_name": "b", "turns": 1}));
-    world.run("upgrade --all").exits(1).says("broken: the reload command").says("could not be started");
+    world
+        .run("upgrade --all")
+        .exits(1)
+        .says("broken: the reload command")
+        .says("could not be started");
     assert_eq!(world.read("log"), "t\n");
     assert!(world.path("touched").exists());
 }
@@ -144,27 +194,49 @@ fn an_agent_may_have_its_own_or_none_and_one_failure_stops_no_other() {
 #[test]
 fn arguments_are_filled_in_once_and_no_shell_reads_them() {
     let world = hooked();
-    let command = r#"[bash, -c, 'printf "%s\n" "$@" >>log', '-', '{path}', 'x{slug}{other}{', '$HOME; *']"#;
-    world.write("home/config.yaml", format!("reload: {{command: {command}}}"));
+    let command =
+        r#"[bash, -c, 'printf "%s\n" "$@" >>log', '-', '{path}', 'x{slug}{other}{', '$HOME; *']"#;
+    world.write(
+        "home/config.yaml",
+        format!("reload: {{command: {command}}}"),
+    );
     world.ok("install bundles/t --slug u --into {slug}");
-    assert_eq!(world.read("log"), format!("{}\nxu{{other}}{{\n$HOME; *\n", world.path("{slug}").display()));
+    assert_eq!(
+        world.read("log"),
+        format!(
+            "{}\nxu{{other}}{{\n$HOME; *\n",
+            world.path("{slug}").display()
+        )
+    );
 }
 
 #[test]
 fn what_it_prints_stays_out_of_the_json() {
     let world = hooked();
     world.write("home/config.yaml", "reload: {command: [echo, reloaded]}");
-    assert_eq!(world.agent(&format!("set t {CONFIG}turns 5"), 0)["changed"], true);
+    assert_eq!(
+        world.agent(&format!("set t {CONFIG}turns 5"), 0)["changed"],
+        true
+    );
 }
 
 #[test]
 fn a_bundle_cannot_set_one() {
     let world = World::new();
     let hook = json!({"command": ["touch", world.path("ran")]});
-    world.write("bundles/t/manifest.json", manifest("t", json!({"reload": hook})));
+    world.write(
+        "bundles/t/manifest.json",
+        manifest("t", json!({"reload": hook})),
+    );
     world.write("bundles/t/config.yaml", json!({"reload": hook}).to_string());
     world.ok("install bundles/t");
-    world.write("bundles/t/agent-policy.yaml", json!({"reload": hook}).to_string());
-    world.run("upgrade t").exits(1).says("unknown field `reload`");
+    world.write(
+        "bundles/t/agent-policy.yaml",
+        json!({"reload": hook}).to_string(),
+    );
+    world
+        .run("upgrade t")
+        .exits(1)
+        .says("unknown field `reload`");
     assert!(!world.path("ran").exists());
 }

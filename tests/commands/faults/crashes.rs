@@ -7,10 +7,22 @@ use super::state::{State, assert_tidy};
 /// Even before recovery, no live file is half written or holds anything but its old or new content.
 fn assert_each_file_is_whole(scene: &Scene) {
     let files = crate::support::tree(&scene.world.path("home/agents"));
-    for (path, content) in files.iter().filter(|(path, _)| !path.contains(".agent-bundles-")) {
-        assert!([&scene.old, &scene.new].iter().any(|state| state.files.get(path) == Some(content)), "{path}");
+    for (path, content) in files
+        .iter()
+        .filter(|(path, _)| !path.contains(".agent-bundles-"))
+    {
+        assert!(
+            [&scene.old, &scene.new]
+                .iter()
+                .any(|state| state.files.get(path) == Some(content)),
+            "{path}"
+        );
     }
-    let kept = scene.old.files.keys().filter(|path| scene.new.files.contains_key(*path));
+    let kept = scene
+        .old
+        .files
+        .keys()
+        .filter(|path| scene.new.files.contains_key(*path));
     kept.for_each(|path| assert!(files.contains_key(path), "{path} is gone"));
 }
 
@@ -35,7 +47,14 @@ fn crash_everywhere(scene: Scene) {
     let commit = scene.point("ledger-commit");
     at_every_point(&scene, "crash", |point, run| {
         run.exits(CRASHED);
-        assert_eq!(&settle(&scene), if point <= commit { &scene.old } else { &scene.new });
+        assert_eq!(
+            &settle(&scene),
+            if point <= commit {
+                &scene.old
+            } else {
+                &scene.new
+            }
+        );
     });
 }
 
@@ -47,7 +66,11 @@ fn fail_everywhere(scene: Scene, action: &str) {
         if run.code == Some(0) {
             settle(&scene);
         } else {
-            let run = run.exits(1).says(if action == "full" { "free some disk space" } else { "injected fault" });
+            let run = run.exits(1).says(if action == "full" {
+                "free some disk space"
+            } else {
+                "injected fault"
+            });
             if point > commit {
                 run.says("the next run will finish it");
             } else if action == "fail" {
@@ -104,7 +127,16 @@ macro_rules! sweeps {
     )*};
 }
 
-sweeps!(install, install_archive, upgrade, resolve, rollback, uninstall, reinstate, purge);
+sweeps!(
+    install,
+    install_archive,
+    upgrade,
+    resolve,
+    rollback,
+    uninstall,
+    reinstate,
+    purge
+);
 
 #[test]
 fn a_disk_that_fills_anywhere_in_an_upgrade_costs_only_a_retry() {
@@ -114,7 +146,10 @@ fn a_disk_that_fills_anywhere_in_an_upgrade_costs_only_a_retry() {
 #[test]
 fn a_failure_anywhere_in_recovery_is_reported_and_recovered_from() {
     let scene = scenes::upgrade();
-    let (world, crash) = (&scene.world, format!("crash:{}", scene.point("ledger-commit") + 1));
+    let (world, crash) = (
+        &scene.world,
+        format!("crash:{}", scene.point("ledger-commit") + 1),
+    );
     faulty(world, scene.line, &crash);
     for (index, event) in traced(world, "doctor --repair").iter().enumerate() {
         scene.rewind();
@@ -131,10 +166,22 @@ fn a_failure_anywhere_in_recovery_is_reported_and_recovered_from() {
 fn a_copy_of_a_home_recovers_its_own_files_and_not_the_originals() {
     let scene = scenes::upgrade();
     let world = &scene.world;
-    faulty(world, scene.line, &format!("crash:{}", scene.point("ledger-commit") + 1));
+    faulty(
+        world,
+        scene.line,
+        &format!("crash:{}", scene.point("ledger-commit") + 1),
+    );
     let crashed = State::of(world);
     scenes::copy(&world.path("home"), &world.path("copy"));
-    crate::support::Run::of(world.command("doctor --repair").env("AGENT_BUNDLES_HOME", world.path("copy"))).exits(0);
+    crate::support::Run::of(
+        world
+            .command("doctor --repair")
+            .env("AGENT_BUNDLES_HOME", world.path("copy")),
+    )
+    .exits(0);
     assert_eq!(State::of(world), crashed);
-    assert_eq!(crate::support::tree(&world.path("copy/agents")), scene.new.files);
+    assert_eq!(
+        crate::support::tree(&world.path("copy/agents")),
+        scene.new.files
+    );
 }

@@ -32,11 +32,20 @@ fn sql(world: &World, statement: &str) {
 /// Runs the indented lines of the first remedy in a shell, as an operator would paste them.
 fn follow_remedy(world: &World, line: &str) {
     let report = world.run(&format!("{line} --format json")).exits(3).json();
-    let remedy = report["problems"][0]["remedy"].as_str().unwrap().replace("SOURCE", "bundles/t");
-    let commands: Vec<&str> = remedy.lines().filter(|line| line.starts_with("  ")).collect();
+    let remedy = report["problems"][0]["remedy"]
+        .as_str()
+        .unwrap()
+        .replace("SOURCE", "bundles/t");
+    let commands: Vec<&str> = remedy
+        .lines()
+        .filter(|line| line.starts_with("  "))
+        .collect();
     assert!(commands.len() > 1, "{report:#}");
     // `adopt` exits 3 when it cannot tell an edit from an old value.
-    let script = format!("set -e; agent() {{ \"$0\" \"$@\" || [ $? = 3 ]; }}\n{}", commands.join("\n"));
+    let script = format!(
+        "set -e; agent() {{ \"$0\" \"$@\" || [ $? = 3 ]; }}\n{}",
+        commands.join("\n")
+    );
     Run::of(world.program("sh").args(["-c", &script, BINARY])).exits(0);
 }
 
@@ -44,11 +53,27 @@ fn is_named_kept_and_left_behind(damage: fn(&World)) {
     let world = in_use();
     damage(&world);
     let (bytes, live) = (fs::read(world.path(LEDGER)).ok(), tree(&world.live("t")));
-    for line in ["status", "upgrade --all", "install bundles/t", "rollback t", "uninstall t"] {
-        world.run(line).exits(1).says("ledger.sqlite is damaged").says("agent doctor");
+    for line in [
+        "status",
+        "upgrade --all",
+        "install bundles/t",
+        "rollback t",
+        "uninstall t",
+    ] {
+        world
+            .run(line)
+            .exits(1)
+            .says("ledger.sqlite is damaged")
+            .says("agent doctor");
     }
-    world.run("doctor --repair").exits(3).prints("ledger.sqlite is damaged");
-    assert!(fs::read(world.path(LEDGER)).ok() == bytes, "the ledger was changed");
+    world
+        .run("doctor --repair")
+        .exits(3)
+        .prints("ledger.sqlite is damaged");
+    assert!(
+        fs::read(world.path(LEDGER)).ok() == bytes,
+        "the ledger was changed"
+    );
     // Neither is in the way: an earlier rescue, and an install that was cut short.
     world.write("home/state.damaged/state/ledger.sqlite", "earlier");
     world.write("home/agents/.agent-bundles-0/file", "staged");
@@ -56,7 +81,10 @@ fn is_named_kept_and_left_behind(damage: fn(&World)) {
     world.ok("doctor");
     assert_eq!(tree(&world.live("t")), live);
     assert_eq!(super::state::State::of(&world).records.len(), 1);
-    assert_eq!(world.read("home/state.damaged/state/ledger.sqlite"), "earlier");
+    assert_eq!(
+        world.read("home/state.damaged/state/ledger.sqlite"),
+        "earlier"
+    );
 }
 
 #[test]
@@ -101,9 +129,16 @@ fn a_ledger_from_a_newer_program_is_refused_and_not_called_damaged() {
     sql(&world, "PRAGMA user_version = 99");
     let bytes = fs::read(world.path(LEDGER)).unwrap();
     for line in ["status", "upgrade --all", "install bundles/t --slug u"] {
-        world.run(line).exits(1).says("format 99").says("upgrade the program");
+        world
+            .run(line)
+            .exits(1)
+            .says("format 99")
+            .says("upgrade the program");
     }
-    world.run("doctor --repair").exits(3).prints("upgrade the program");
+    world
+        .run("doctor --repair")
+        .exits(3)
+        .prints("upgrade the program");
     assert!(fs::read(world.path(LEDGER)).unwrap() == bytes);
 }
 
@@ -123,13 +158,17 @@ fn an_older_ledger_from_a_backup_loses_no_edit() {
 fn alter_stored(world: &World, old: &str, new: &str) {
     let ledger = ledger(world);
     let mut query = ledger.prepare("SELECT id, data FROM packs").unwrap();
-    let packs = query.query_map([], |row| Ok((row.get(0)?, row.get(1)?))).unwrap();
+    let packs = query
+        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))
+        .unwrap();
     for (id, data) in packs.map(Result::unwrap).collect::<Vec<(i64, Vec<u8>)>>() {
         let mut pack = zstd::decode_all(&*data).unwrap();
         if let Some(at) = memchr::memmem::find(&pack, old.as_bytes()) {
             pack[at..at + new.len()].copy_from_slice(new.as_bytes());
             let data = zstd::bulk::compress(&pack, 1).unwrap();
-            ledger.execute("UPDATE packs SET data = ? WHERE id = ?", (data, id)).unwrap();
+            ledger
+                .execute("UPDATE packs SET data = ? WHERE id = ?", (data, id))
+                .unwrap();
         }
     }
 }

@@ -20,9 +20,17 @@ fn guarded() -> World {
 #[track_caller]
 fn assert_contained(world: &World, source: &str, words: &str) {
     assert_refused(world, source, words);
-    assert_eq!(tree(&world.path("outside")), [("secret".to_owned(), "classified".to_owned())].into());
+    assert_eq!(
+        tree(&world.path("outside")),
+        [("secret".to_owned(), "classified".to_owned())].into()
+    );
     let files = tree(&world.path("home"));
-    assert!(!files.iter().any(|(path, text)| path.ends_with("planted") || text.contains("classified")), "{files:?}");
+    assert!(
+        !files
+            .iter()
+            .any(|(path, text)| path.ends_with("planted") || text.contains("classified")),
+        "{files:?}"
+    );
 }
 
 #[test]
@@ -31,16 +39,34 @@ fn a_tar_entry_cannot_leave_the_bundle() {
     let outside = world.path("outside").display().to_string();
     let hard = |to: &str| entry(EntryType::Link, "copy", to, 0o644, &[]);
     let cases = [
-        (vec![file("../../../../../../../outside/planted", "")], "leads outside"),
+        (
+            vec![file("../../../../../../../outside/planted", "")],
+            "leads outside",
+        ),
         (vec![file("a/../../planted", "")], "leads outside"),
-        (vec![file(&format!("{outside}/planted"), "")], "leads outside"),
+        (
+            vec![file(&format!("{outside}/planted"), "")],
+            "leads outside",
+        ),
         (vec![link("door", &outside)], "leads outside"),
         (vec![link("door", "..")], "leads outside"),
-        (vec![link("a/up", ".."), link("door", "a/up/..")], "leads outside"),
-        (vec![link("door", &outside), file("door/planted", "")], "written through"),
-        (vec![link("door", "."), link("door/further", "..")], "written through"),
+        (
+            vec![link("a/up", ".."), link("door", "a/up/..")],
+            "leads outside",
+        ),
+        (
+            vec![link("door", &outside), file("door/planted", "")],
+            "written through",
+        ),
+        (
+            vec![link("door", "."), link("door/further", "..")],
+            "written through",
+        ),
         (vec![hard(&format!("{outside}/secret"))], "leads outside"),
-        (vec![link("door", &outside), hard("door/secret")], "hard link"),
+        (
+            vec![link("door", &outside), hard("door/secret")],
+            "hard link",
+        ),
     ];
     for (entries, words) in cases {
         world.write("t.tar", tar(&entries));
@@ -52,7 +78,10 @@ fn a_tar_entry_cannot_leave_the_bundle() {
 fn a_zip_entry_cannot_leave_the_bundle() {
     let world = guarded();
     let outside = world.path("outside").display().to_string();
-    let (door, absolute) = (("door", 0o120_777, outside.as_bytes()), format!("{outside}/planted"));
+    let (door, absolute) = (
+        ("door", 0o120_777, outside.as_bytes()),
+        format!("{outside}/planted"),
+    );
     let planted = |name| (name, 0o100_644, &b""[..]);
     let cases = [
         (vec![planted("../planted")], "leads outside"),
@@ -71,12 +100,18 @@ fn a_zip_entry_cannot_leave_the_bundle() {
 fn a_git_entry_cannot_leave_the_bundle() {
     let world = guarded();
     let climbing = repository(&world, |blob| {
-        format!("040000 tree {}\t..", git_tree(&world, &[format!("100644 blob {blob}\tplanted")]))
+        format!(
+            "040000 tree {}\t..",
+            git_tree(&world, &[format!("100644 blob {blob}\tplanted")])
+        )
     });
     assert_contained(&world, &climbing, "leads outside");
     world.write("destination", world.path("outside").display().to_string());
     let linking = repository(&world, |_| {
-        format!("120000 blob {}\tdoor", world.git("repository", "hash-object -w ../destination"))
+        format!(
+            "120000 blob {}\tdoor",
+            world.git("repository", "hash-object -w ../destination")
+        )
     });
     assert_contained(&world, &linking, "leads outside");
 }
@@ -84,7 +119,10 @@ fn a_git_entry_cannot_leave_the_bundle() {
 #[test]
 fn a_link_cannot_leave_the_subdirectory_that_is_the_bundle() {
     let world = guarded();
-    let inner = [file("t/manifest.json", &manifest("t", json!({}))), link("t/door", "../manifest.json")];
+    let inner = [
+        file("t/manifest.json", &manifest("t", json!({}))),
+        link("t/door", "../manifest.json"),
+    ];
     world.write("t.tar", tar(&inner));
     assert_contained(&world, "./t.tar#subdirectory=t", "leads outside");
     assert_contained(&world, "./t.tar#subdirectory=../..", "leads outside");
@@ -110,10 +148,16 @@ fn a_link_in_a_directory_cannot_leave_the_bundle_on_install_or_upgrade() {
 #[test]
 fn a_link_from_one_release_is_not_written_through_by_the_next() {
     let world = World::new();
-    world.write("t.tar", tar(&[link("door", "private"), link("note", "private/mine")]));
+    world.write(
+        "t.tar",
+        tar(&[link("door", "private"), link("note", "private/mine")]),
+    );
     world.ok("install ./t.tar");
     world.write("home/agents/t/private/mine", "mine");
-    world.write("t.tar", tar(&[file("door/mine", "theirs"), file("note", "theirs")]));
+    world.write(
+        "t.tar",
+        tar(&[file("door/mine", "theirs"), file("note", "theirs")]),
+    );
     world.ok("upgrade t");
     assert_eq!(world.read("home/agents/t/private/mine"), "mine");
     assert_eq!(world.read("home/agents/t/door/mine"), "theirs");
@@ -131,7 +175,13 @@ fn a_live_folder_that_became_a_link_is_not_followed() {
     world.write("bundles/t/folder/planted", "");
     let before = tree(&world.path("outside"));
     assert_ne!(capped(&world, "upgrade t").code, Some(0));
-    for line in ["resolve t --all --take-target", "reset t --yes", "rollback t", "uninstall t", "uninstall t --purge"] {
+    for line in [
+        "resolve t --all --take-target",
+        "reset t --yes",
+        "rollback t",
+        "uninstall t",
+        "uninstall t --purge",
+    ] {
         capped(&world, line);
         assert_eq!(tree(&world.path("outside")), before, "{line}");
     }
@@ -169,22 +219,39 @@ fn setuid_and_setgid_bits_never_arrive() {
     let world = World::new();
     world.ship(json!({}));
     world.write("bundles/t/run", "#!/bin/sh\n");
-    fs::set_permissions(world.path("bundles/t/run"), fs::Permissions::from_mode(0o6755)).unwrap();
-    world.write("t.tar", tar(&[entry(EntryType::Regular, "run", "", 0o7777, b"tar")]));
+    fs::set_permissions(
+        world.path("bundles/t/run"),
+        fs::Permissions::from_mode(0o6755),
+    )
+    .unwrap();
+    world.write(
+        "t.tar",
+        tar(&[entry(EntryType::Regular, "run", "", 0o7777, b"tar")]),
+    );
     world.write("t.zip", zip(&[("run", 0o107_777, b"zip")]));
     for (slug, source) in [("a", "bundles/t"), ("b", "./t.tar"), ("c", "./t.zip")] {
         capped(&world, &format!("install {source} --slug {slug}")).exits(0);
     }
-    let files =
-        walkdir::WalkDir::new(world.path("home")).into_iter().flatten().filter(|file| file.file_name() == "run");
-    let modes: Vec<u32> = files.map(|file| file.path().metadata().unwrap().permissions().mode() & 0o7100).collect();
+    let files = walkdir::WalkDir::new(world.path("home"))
+        .into_iter()
+        .flatten()
+        .filter(|file| file.file_name() == "run");
+    let modes: Vec<u32> = files
+        .map(|file| file.path().metadata().unwrap().permissions().mode() & 0o7100)
+        .collect();
     assert_eq!(modes, [0o100; 5], "three live files and two in the cache");
 }
 
 #[test]
 fn a_bundle_cannot_pass_its_files_off_as_staged_ones_or_as_a_repository() {
     let world = guarded();
-    world.write("t.tar", tar(&[file(".git/hooks/post-checkout", ""), file("folder/.GIT/config", "")]));
+    world.write(
+        "t.tar",
+        tar(&[
+            file(".git/hooks/post-checkout", ""),
+            file("folder/.GIT/config", ""),
+        ]),
+    );
     capped(&world, "install ./t.tar").exits(0);
     assert_eq!(tree(&world.live("t")).len(), 1);
     world.write("t.tar", tar(&[file(".agent-bundles-0", "")]));
@@ -194,9 +261,11 @@ fn a_bundle_cannot_pass_its_files_off_as_staged_ones_or_as_a_repository() {
 #[test]
 fn a_slug_cannot_name_a_path() {
     let world = guarded();
-    for (slug, words) in
-        [("../../outside", "is a path"), ("..", "cannot be made a slug"), ("/", "cannot be made a slug")]
-    {
+    for (slug, words) in [
+        ("../../outside", "is a path"),
+        ("..", "cannot be made a slug"),
+        ("/", "cannot be made a slug"),
+    ] {
         world.write("bundles/t/manifest.json", manifest(slug, json!({})));
         assert_contained(&world, "bundles/t", words);
     }
@@ -207,14 +276,26 @@ fn a_slug_cannot_name_a_path() {
 }
 
 fn with_tool(id: &str, source: &str) -> String {
-    format!("---\nbundle:\n  name: t\ntools:\n  - module: {}\n    source: {}\n---\n", json!(id), json!(source))
+    format!(
+        "---\nbundle:\n  name: t\ntools:\n  - module: {}\n    source: {}\n---\n",
+        json!(id),
+        json!(source)
+    )
 }
 
 #[test]
 fn a_module_id_cannot_name_a_path() {
     let world = guarded();
     world.write("bundles/t/module/code", "");
-    for id in ["../x", "../../../outside/planted", "/x", "..", "a/b", ".agent-bundles-link", "a\0b"] {
+    for id in [
+        "../x",
+        "../../../outside/planted",
+        "/x",
+        "..",
+        "a/b",
+        ".agent-bundles-link",
+        "a\0b",
+    ] {
         world.write("bundles/t/bundle.md", with_tool(id, "./module"));
         assert_contained(&world, "bundles/t", "cannot be a module id");
     }
@@ -226,8 +307,14 @@ fn serve(body: Vec<u8>) -> String {
     let url = format!("http://{}/t.tar", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            let head = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+            BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .find(String::is_empty);
+            let head = format!(
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+                body.len()
+            );
             let _ = stream.write_all(&[head.as_bytes(), &body].concat());
         }
     });
@@ -240,10 +327,19 @@ fn a_remote_bundle_cannot_name_a_local_path() {
     world.commit("private", &[("bundle.md", "classified")]);
     let path = world.path("private").display().to_string();
     let climbing = "../../../../../../private".to_owned();
-    for source in [format!("file://{path}"), format!("git+file://{path}@main"), climbing, path] {
+    for source in [
+        format!("file://{path}"),
+        format!("git+file://{path}@main"),
+        climbing,
+        path,
+    ] {
         let including = format!("---\nbundle:\n  name: t\nincludes:\n  - bundle: {source}\n---\n");
         for manifest in [with_tool("m", &source), including] {
-            assert_contained(&world, &serve(file("bundle.md", &manifest)), "local path outside the bundle");
+            assert_contained(
+                &world,
+                &serve(file("bundle.md", &manifest)),
+                "local path outside the bundle",
+            );
         }
     }
 }

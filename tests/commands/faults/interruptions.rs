@@ -14,15 +14,30 @@ use crate::support::{Run, addresses, tree};
 fn a_signal_ends_a_run_only_when_it_is_wholly_old_or_wholly_new() {
     let scene = scenes::upgrade();
     for signal in [Signal::INT, Signal::TERM] {
-        for when in ["ledger-intend", "create", "ledger-commit", "remove", "rename", "link", "ledger-finish"] {
+        for when in [
+            "ledger-intend",
+            "create",
+            "ledger-commit",
+            "remove",
+            "rename",
+            "link",
+            "ledger-finish",
+        ] {
             scene.rewind();
             let paused = Paused::at(&scene.world, scene.line, when);
             kill_process(Pid::from_child(&paused.child), signal).unwrap();
             let status = paused.resume().status;
             let state = State::of(&scene.world);
-            assert!(state == scene.new || state == scene.old, "{when}: {state:#?}");
+            assert!(
+                state == scene.new || state == scene.old,
+                "{when}: {state:#?}"
+            );
             // A run that has finished before it sees the signal may say so.
-            assert!(status.signal() == Some(signal.as_raw()) || (status.success() && state == scene.new), "{status}");
+            assert!(
+                status.signal() == Some(signal.as_raw())
+                    || (status.success() && state == scene.new),
+                "{status}"
+            );
             assert_tidy(&scene.world);
         }
     }
@@ -54,12 +69,23 @@ fn a_killed_run_leaves_no_lock_and_the_next_needs_no_help() {
 #[test]
 fn a_save_between_plan_and_write_is_merged() {
     let scene = scenes::upgrade();
-    for when in ["ledger-intend", "create", "ledger-pack", "ledger-commit", "remove", "rename"] {
+    for when in [
+        "ledger-intend",
+        "create",
+        "ledger-pack",
+        "ledger-commit",
+        "remove",
+        "rename",
+    ] {
         scene.rewind();
         let paused = Paused::at(&scene.world, scene.line, when);
         edit(&scene.world, "later: 0", "later: 1");
         Run::from(paused.resume()).exits(0);
-        assert_eq!(scene.world.read(SETTINGS), "theirs: 2\nmine: 1\nlater: 1\n", "{when}");
+        assert_eq!(
+            scene.world.read(SETTINGS),
+            "theirs: 2\nmine: 1\nlater: 1\n",
+            "{when}"
+        );
         assert_tidy(&scene.world);
     }
 }
@@ -73,7 +99,10 @@ fn a_save_that_clashes_with_the_plan_is_kept_and_becomes_a_conflict() {
         let paused = Paused::at(&scene.world, scene.line, when);
         edit(&scene.world, "theirs: 1", "theirs: 7");
         Run::from(paused.resume()).exits(code);
-        assert_eq!(addresses(&scene.world.agent("upgrade t", 3), "conflict"), ["settings.yaml:theirs"]);
+        assert_eq!(
+            addresses(&scene.world.agent("upgrade t", 3), "conflict"),
+            ["settings.yaml:theirs"]
+        );
         assert_eq!(scene.world.read(SETTINGS), "theirs: 7\nmine: 1\nlater: 0\n");
         assert_tidy(&scene.world);
     }
@@ -90,7 +119,8 @@ fn a_link_swapped_in_for_a_folder_between_plan_and_write_is_not_followed() {
         let paused = Paused::at(world, scene.line, when);
         fs::remove_dir_all(world.path("home/agents/t/old")).unwrap();
         for folder in ["old", "new"] {
-            std::os::unix::fs::symlink(world.path("elsewhere"), world.live("t").join(folder)).unwrap();
+            std::os::unix::fs::symlink(world.path("elsewhere"), world.live("t").join(folder))
+                .unwrap();
         }
         assert!(!paused.resume().status.success());
         assert_eq!(tree(&world.path("elsewhere")), before, "{when}");
@@ -105,9 +135,15 @@ fn readers_do_not_wait_for_a_writer() {
     let writing = ledger(world);
     writing.execute_batch("BEGIN IMMEDIATE").unwrap();
     world.ok("status t").says("in the middle of its upgrade");
-    for line in
-        ["diff t", "list", "history t", "conflicts", "get t settings.yaml:mine", "upgrade t --dry-run", "doctor"]
-    {
+    for line in [
+        "diff t",
+        "list",
+        "history t",
+        "conflicts",
+        "get t settings.yaml:mine",
+        "upgrade t --dry-run",
+        "doctor",
+    ] {
         assert!(!world.ok(line).stderr.contains("waiting"), "{line}");
     }
     assert!(paused.child.try_wait().unwrap().is_none());
@@ -121,9 +157,15 @@ fn a_second_writer_says_that_it_waits_and_then_finds_the_work_done() {
     let world = &scene.world;
     let first = Paused::at(world, scene.line, "rename");
     let mut second = world.command(scene.line);
-    second.stdout(std::process::Stdio::null()).stderr(fs::File::create(world.path("said")).unwrap());
+    second
+        .stdout(std::process::Stdio::null())
+        .stderr(fs::File::create(world.path("said")).unwrap());
     let mut second = second.spawn().unwrap();
-    wait_until("it says so", || world.read("said").contains("waiting for another process that is using agent `t`"));
+    wait_until("it says so", || {
+        world
+            .read("said")
+            .contains("waiting for another process that is using agent `t`")
+    });
     Run::from(first.resume()).exits(0);
     assert!(second.wait().unwrap().success());
     assert_eq!(State::of(world), scene.new);
@@ -136,7 +178,11 @@ fn status_and_doctor_report_an_interrupted_operation_and_leave_it_alone() {
             scene.rewind();
             faulty(&scene.world, scene.line, &format!("crash:{when}")).exits(CRASHED);
             let crashed = State::of(&scene.world);
-            scene.world.run("status --exit-code").exits(3).says("was interrupted");
+            scene
+                .world
+                .run("status --exit-code")
+                .exits(3)
+                .says("was interrupted");
             scene.world.run("doctor").exits(3).prints("was interrupted");
             assert_eq!(State::of(&scene.world), crashed);
         }

@@ -16,13 +16,20 @@ fn just_committed() -> Scene {
 }
 
 fn crash_after_commit(scene: &Scene) {
-    faulty(&scene.world, scene.line, &format!("crash:{}", scene.point("ledger-commit") + 1)).exits(CRASHED);
+    faulty(
+        &scene.world,
+        scene.line,
+        &format!("crash:{}", scene.point("ledger-commit") + 1),
+    )
+    .exits(CRASHED);
 }
 
 fn edit_after_every_crash(scene: Scene) {
     let world = &scene.world;
     let mut expected = scene.new.files.clone();
-    expected.entry("t/settings.yaml".into()).and_modify(|text| *text = text.replace("later: 0", "later: 1"));
+    expected
+        .entry("t/settings.yaml".into())
+        .and_modify(|text| *text = text.replace("later: 0", "later: 1"));
     // Before the commit, recovery only removes staged files: one such point stands for all.
     for point in scene.point("ledger-commit")..=scene.point("ledger-finish") {
         scene.rewind();
@@ -30,7 +37,11 @@ fn edit_after_every_crash(scene: Scene) {
         edit(world, "later: 0", "later: 1");
         world.ok(scene.line);
         let state = State::of(world);
-        assert_eq!((&state.files, &state.history), (&expected, &scene.new.history), "crash:{point}");
+        assert_eq!(
+            (&state.files, &state.history),
+            (&expected, &scene.new.history),
+            "crash:{point}"
+        );
         assert_tidy(world);
     }
 }
@@ -56,11 +67,20 @@ fn a_file_saved_after_any_crash_of_an_uninstall_stays() {
     for point in scene.points() {
         scene.rewind();
         faulty(&scene.world, scene.line, &format!("crash:{point}")).exits(CRASHED);
-        scene.world.write("home/agents/t/new/deep/added.txt", "mine now\n");
+        scene
+            .world
+            .write("home/agents/t/new/deep/added.txt", "mine now\n");
         scene.world.run(scene.line);
         let state = State::of(&scene.world);
-        assert_eq!(state.files["t/new/deep/added.txt"], "mine now\n", "crash:{point}");
-        assert_eq!((state.records.len(), state.journals.len()), (0, 0), "crash:{point}");
+        assert_eq!(
+            state.files["t/new/deep/added.txt"], "mine now\n",
+            "crash:{point}"
+        );
+        assert_eq!(
+            (state.records.len(), state.journals.len()),
+            (0, 0),
+            "crash:{point}"
+        );
     }
 }
 
@@ -70,7 +90,10 @@ fn a_directory_made_after_an_install_crashed_is_not_replaced() {
     crash_after_commit(&scene);
     scene.world.write("home/agents/t/settings.yaml", "mine\n");
     scene.world.run(scene.line).exits(1).says("adopt");
-    assert_eq!(tree(&scene.world.live("t")), [("settings.yaml".to_owned(), "mine\n".to_owned())].into());
+    assert_eq!(
+        tree(&scene.world.live("t")),
+        [("settings.yaml".to_owned(), "mine\n".to_owned())].into()
+    );
     assert_tidy(&scene.world);
 }
 
@@ -87,7 +110,10 @@ fn edits_survive_a_second_crash_anywhere_in_their_recovery() {
     crash_and_edit();
     let points = traced(world, "doctor --repair").len();
     let expected = State::of(world);
-    assert_eq!(expected.files["t/settings.yaml"], "theirs: 2\nmine: 1\nlater: 1\n");
+    assert_eq!(
+        expected.files["t/settings.yaml"],
+        "theirs: 2\nmine: 1\nlater: 1\n"
+    );
     assert_eq!(expected.files["t/new/deep/added.txt"], "clashes\n");
     for point in 1..=points {
         crash_and_edit();
@@ -116,10 +142,16 @@ fn edits_that_clash_with_an_interrupted_upgrade_become_conflicts() {
     world.write("home/agents/t/shape", "still a file\n");
     let conflicts = addresses(&world.agent("upgrade t", 3), "conflict");
     for address in ["old/dropped.txt", "settings.yaml:theirs", "shape"] {
-        assert!(conflicts.iter().any(|conflict| conflict == address), "{conflicts:?}");
+        assert!(
+            conflicts.iter().any(|conflict| conflict == address),
+            "{conflicts:?}"
+        );
     }
     assert_eq!(world.read(SETTINGS), "theirs: 7\nmine: 1\nlater: 0\n");
-    assert_eq!(world.read("home/agents/t/old/dropped.txt"), "still needed\n");
+    assert_eq!(
+        world.read("home/agents/t/old/dropped.txt"),
+        "still needed\n"
+    );
     assert_eq!(world.read("home/agents/t/shape"), "still a file\n");
     assert_tidy(&world);
 }
@@ -139,7 +171,12 @@ fn staged_files_that_were_altered_or_deleted_never_reach_live() {
     for is_deleted in [false, true] {
         let scene = just_committed();
         for staged in super::state::litter(&scene.world) {
-            if is_deleted { fs::remove_file(staged) } else { fs::write(staged, "altered") }.unwrap();
+            if is_deleted {
+                fs::remove_file(staged)
+            } else {
+                fs::write(staged, "altered")
+            }
+            .unwrap();
         }
         scene.world.run("upgrade t");
         assert_eq!(State::of(&scene.world).files, scene.new.files);

@@ -32,7 +32,9 @@ fn a_release_build_cannot_be_told_to_fail() {
     let world = crate::support::World::new();
     world.ship(serde_json::json!({}));
     let mut install = world.command("install bundles/t");
-    install.env("AGENT_BUNDLES_FAULT", "crash:1").env("AGENT_BUNDLES_TRACE", world.path("trace"));
+    install
+        .env("AGENT_BUNDLES_FAULT", "crash:1")
+        .env("AGENT_BUNDLES_TRACE", world.path("trace"));
     crate::support::Run::of(&mut install).exits(0);
     assert!(!world.path("trace").exists());
 }

@@ -38,7 +38,11 @@ struct Model {
 
 /// The rule: the value to keep, or none for a conflict.
 fn merged(installed: Option<u64>, live: Option<u64>, target: Option<u64>) -> Option<Option<u64>> {
-    if live == target || target == installed { Some(live) } else { (live == installed).then_some(target) }
+    if live == target || target == installed {
+        Some(live)
+    } else {
+        (live == installed).then_some(target)
+    }
 }
 
 impl Agent {
@@ -51,7 +55,9 @@ impl Agent {
 
 impl Model {
     fn conflicts(&self) -> Vec<usize> {
-        (0..FIELDS.len()).filter(|&at| self.agent.merged(at, &self.target).is_none()).collect()
+        (0..FIELDS.len())
+            .filter(|&at| self.agent.merged(at, &self.target).is_none())
+            .collect()
     }
 
     fn upgrade(&mut self) {
@@ -64,14 +70,18 @@ impl Model {
             }
         }
         (agent.shown, agent.seen) = (self.target, agent.live);
-        if (agent.installed, agent.live, agent.shown) != (before.installed, before.live, before.shown) {
+        if (agent.installed, agent.live, agent.shown)
+            != (before.installed, before.live, before.shown)
+        {
             self.history.push((before, agent.live));
         }
     }
 
     fn resolvable(&self) -> Vec<usize> {
         let agent = self.agent;
-        (0..FIELDS.len()).filter(|&at| agent.is_open[at] && agent.merged(at, &agent.shown).is_none()).collect()
+        (0..FIELDS.len())
+            .filter(|&at| agent.is_open[at] && agent.merged(at, &agent.shown).is_none())
+            .collect()
     }
 
     /// Returns whether it is accepted.
@@ -93,7 +103,10 @@ impl Model {
     fn rollback(&mut self) -> bool {
         let ((before, after), live) = (self.history.pop().unwrap(), self.agent.live);
         let values: [_; FIELDS.len()] = from_fn(|at| merged(after[at], live[at], before.live[at]));
-        self.agent = Agent { live: from_fn(|at| values[at].unwrap_or(live[at])), ..before };
+        self.agent = Agent {
+            live: from_fn(|at| values[at].unwrap_or(live[at])),
+            ..before
+        };
         values.contains(&None)
     }
 }
@@ -104,15 +117,23 @@ fn address(at: usize) -> String {
 
 /// No two files are ever alike, so that nothing passes for a rename.
 fn text(at: usize, value: u64) -> String {
-    format!("{}\n", FIELDS[at][FIELDS[at].len() - 5..][..1].repeat(value as usize + 1))
+    format!(
+        "{}\n",
+        FIELDS[at][FIELDS[at].len() - 5..][..1].repeat(value as usize + 1)
+    )
 }
 
 fn settings(values: &Values) -> Value {
-    Value::Object(Map::from_iter((0..SETTINGS).filter_map(|at| Some((FIELDS[at].to_owned(), values[at]?.into())))))
+    Value::Object(Map::from_iter(
+        (0..SETTINGS).filter_map(|at| Some((FIELDS[at].to_owned(), values[at]?.into()))),
+    ))
 }
 
 fn write(world: &World, folder: &str, values: &Values) {
-    world.write(&format!("{folder}/manifest.json"), crate::support::manifest("t", settings(values)));
+    world.write(
+        &format!("{folder}/manifest.json"),
+        crate::support::manifest("t", settings(values)),
+    );
     for at in SETTINGS..FIELDS.len() {
         let path = format!("{folder}/{}", FIELDS[at]);
         match values[at] {
@@ -127,28 +148,50 @@ fn assert_agrees(world: &World, model: &Model, command: &str) {
     assert_eq!(world.config(), settings(&live), "after {command}");
     for at in SETTINGS..FIELDS.len() {
         let found = fs::read_to_string(world.live("t").join(FIELDS[at])).ok();
-        assert_eq!(found, live[at].map(|value| text(at, value)), "after {command}");
+        assert_eq!(
+            found,
+            live[at].map(|value| text(at, value)),
+            "after {command}"
+        );
     }
     let mut conflicts: Vec<String> = model.conflicts().into_iter().map(address).collect();
     conflicts.sort();
-    assert_eq!(addresses(&world.agent("diff t", 0), "conflict"), conflicts, "after {command}");
+    assert_eq!(
+        addresses(&world.agent("diff t", 0), "conflict"),
+        conflicts,
+        "after {command}"
+    );
 }
 
 fn play(seed: u64) {
-    let mut dice = blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof();
+    let mut dice = blake3::Hasher::new()
+        .update(&seed.to_le_bytes())
+        .finalize_xof();
     let mut roll = |sides: usize| {
         let mut byte = [0];
         dice.fill(&mut byte);
         usize::from(byte[0]) % sides
     };
     let (world, start) = (World::new(), [Some(1); FIELDS.len()]);
-    let agent = Agent { installed: start, live: start, shown: start, ..Agent::default() };
-    let mut model = Model { agent, target: start, history: Vec::new() };
+    let agent = Agent {
+        installed: start,
+        live: start,
+        shown: start,
+        ..Agent::default()
+    };
+    let mut model = Model {
+        agent,
+        target: start,
+        history: Vec::new(),
+    };
     world.write("home/config.yaml", "history:\n  keep: 1000\n");
     write(&world, "bundles/t", &start);
     world.ok("install bundles/t");
     for _ in 0..STEPS {
-        for (folder, values) in [("bundles/t", &mut model.target), ("home/agents/t", &mut model.agent.live)] {
+        for (folder, values) in [
+            ("bundles/t", &mut model.target),
+            ("home/agents/t", &mut model.agent.live),
+        ] {
             if roll(3) > 0 {
                 values[roll(FIELDS.len())] = Some(roll(4) as u64).filter(|value| *value > 0);
                 write(&world, folder, values);
@@ -161,12 +204,22 @@ fn play(seed: u64) {
             0 if !model.history.is_empty() => ("rollback t".to_owned(), after(model.rollback())),
             1 | 2 if !resolvable.is_empty() => {
                 let (at, takes_target) = (resolvable[roll(resolvable.len())], roll(2) == 0);
-                let verdict = if takes_target { "take-target" } else { "keep-local" };
-                (format!("resolve t {} --{verdict}", address(at)), i32::from(!model.resolve(at, takes_target)))
+                let verdict = if takes_target {
+                    "take-target"
+                } else {
+                    "keep-local"
+                };
+                (
+                    format!("resolve t {} --{verdict}", address(at)),
+                    i32::from(!model.resolve(at, takes_target)),
+                )
             }
             _ => {
                 model.upgrade();
-                ("upgrade t".to_owned(), after(model.agent.is_open.contains(&true)))
+                (
+                    "upgrade t".to_owned(),
+                    after(model.agent.is_open.contains(&true)),
+                )
             }
         };
         println!("    {command}");

@@ -9,7 +9,17 @@ use crate::support::{Run, World};
 
 /// The exit code of an injected crash.
 pub const CRASHED: i32 = 137;
-const DURABLE: [&str; 9] = ["create", "write", "link", "mkdir", "rename", "remove", "rmdir", "flush", "flush-all"];
+const DURABLE: [&str; 9] = [
+    "create",
+    "write",
+    "link",
+    "mkdir",
+    "rename",
+    "remove",
+    "rmdir",
+    "flush",
+    "flush-all",
+];
 
 /// One durable operation.
 #[derive(Clone, Debug)]
@@ -22,22 +32,34 @@ fn probed(world: &World, mut command: Command, fault: &str) -> Command {
     for file in ["trace", "trace.resume"] {
         let _ = fs::remove_file(world.path(file));
     }
-    command.env("AGENT_BUNDLES_TRACE", world.path("trace")).env("AGENT_BUNDLES_FAULT", fault);
+    command
+        .env("AGENT_BUNDLES_TRACE", world.path("trace"))
+        .env("AGENT_BUNDLES_FAULT", fault);
     command
 }
 
 fn has_fired(world: &World) -> bool {
-    fs::read_to_string(world.path("trace")).is_ok_and(|trace| trace.lines().any(|line| line.starts_with("fault\t")))
+    fs::read_to_string(world.path("trace"))
+        .is_ok_and(|trace| trace.lines().any(|line| line.starts_with("fault\t")))
 }
 
 /// The durable operations of the last probed run.
 pub fn events(world: &World) -> Vec<Event> {
     let event = |line: &str| {
         let mut words = line.split('\t');
-        Event { name: words.next().unwrap().to_owned(), paths: words.map(PathBuf::from).collect() }
+        Event {
+            name: words.next().unwrap().to_owned(),
+            paths: words.map(PathBuf::from).collect(),
+        }
     };
-    let is_durable = |event: &Event| event.name.starts_with("ledger-") || DURABLE.contains(&&*event.name);
-    fs::read_to_string(world.path("trace")).unwrap_or_default().lines().map(event).filter(is_durable).collect()
+    let is_durable =
+        |event: &Event| event.name.starts_with("ledger-") || DURABLE.contains(&&*event.name);
+    fs::read_to_string(world.path("trace"))
+        .unwrap_or_default()
+        .lines()
+        .map(event)
+        .filter(is_durable)
+        .collect()
 }
 
 #[track_caller]
@@ -59,7 +81,10 @@ pub fn faulty(world: &World, line: &str, fault: &str) -> Run {
 pub fn wait_until(what: &str, has_happened: impl Fn() -> bool) {
     let start = Instant::now();
     while !has_happened() {
-        assert!(start.elapsed() < Duration::from_secs(50), "waited in vain until {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(50),
+            "waited in vain until {what}"
+        );
         std::thread::sleep(Duration::from_millis(3));
     }
 }
@@ -79,7 +104,11 @@ impl<'w> Paused<'w> {
     #[track_caller]
     pub fn start(world: &'w World, command: Command, when: &str) -> Paused<'w> {
         let mut command = probed(world, command, &format!("pause:{when}"));
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let paused = Paused { world, child };
         wait_until("the run pauses", || has_fired(world));
         paused

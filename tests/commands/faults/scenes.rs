@@ -22,7 +22,13 @@ impl Scene {
         let old = State::of(&world);
         copy(&world.path("home"), &world.path("saved"));
         let events = traced(&world, line);
-        let scene = Scene { new: State::of(&world), world, line, old, events };
+        let scene = Scene {
+            new: State::of(&world),
+            world,
+            line,
+            old,
+            events,
+        };
         assert_ne!(scene.old, scene.new);
         scene.rewind();
         scene
@@ -40,7 +46,11 @@ impl Scene {
 
     /// The number of the first operation of that name.
     pub fn point(&self, name: &str) -> usize {
-        self.events.iter().position(|event| event.name == name).unwrap() + 1
+        self.events
+            .iter()
+            .position(|event| event.name == name)
+            .unwrap()
+            + 1
     }
 }
 
@@ -62,14 +72,30 @@ fn release(world: &World, number: usize, files: &[(&str, &str)]) {
     let _ = fs::remove_dir_all(world.path("bundles/t"));
     world.write(&format!("module-{number}/code"), number.to_string());
     let module = format!("tools:\n  - module: m\n    source: ../../module-{number}\n");
-    world.write("bundles/t/bundle.md", format!("---\nbundle:\n  name: t\n{module}---\nBody.\n"));
-    world.write("bundles/t/settings.yaml", format!("theirs: {number}\nmine: 0\nlater: 0\n"));
-    files.iter().for_each(|(path, content)| world.write(&format!("bundles/t/{path}"), content));
+    world.write(
+        "bundles/t/bundle.md",
+        format!("---\nbundle:\n  name: t\n{module}---\nBody.\n"),
+    );
+    world.write(
+        "bundles/t/settings.yaml",
+        format!("theirs: {number}\nmine: 0\nlater: 0\n"),
+    );
+    files
+        .iter()
+        .for_each(|(path, content)| world.write(&format!("bundles/t/{path}"), content));
 }
 
 fn shipped() -> World {
     let world = World::new();
-    release(&world, 1, &[("old/dropped.txt", "dropped\n"), ("guide.txt", GUIDE), ("shape", "a file\n")]);
+    release(
+        &world,
+        1,
+        &[
+            ("old/dropped.txt", "dropped\n"),
+            ("guide.txt", GUIDE),
+            ("shape", "a file\n"),
+        ],
+    );
     world
 }
 
@@ -86,7 +112,15 @@ pub fn behind() -> World {
     world.ok("install bundles/t");
     edit(&world, "mine: 0", "mine: 1");
     world.write("home/agents/t/own.txt", "the operator's\n");
-    release(&world, 2, &[("new/deep/added.txt", "added\n"), ("manual.txt", GUIDE), ("shape/inner", "in a folder\n")]);
+    release(
+        &world,
+        2,
+        &[
+            ("new/deep/added.txt", "added\n"),
+            ("manual.txt", GUIDE),
+            ("shape/inner", "in a folder\n"),
+        ],
+    );
     world
 }
 
@@ -103,7 +137,10 @@ pub fn install() -> Scene {
 /// Goes through the cache, and into a directory that is already there.
 pub fn install_archive() -> Scene {
     let world = World::new();
-    world.write("t.tar", super::archives::tar(&[super::archives::file("folder/a.txt", "a\n")]));
+    world.write(
+        "t.tar",
+        super::archives::tar(&[super::archives::file("folder/a.txt", "a\n")]),
+    );
     fs::create_dir_all(world.live("t")).unwrap();
     Scene::of(world, "install ./t.tar")
 }
@@ -111,8 +148,21 @@ pub fn install_archive() -> Scene {
 pub fn upgrade() -> Scene {
     let scene = Scene::of(behind(), "upgrade t");
     let files: Vec<&str> = scene.new.files.keys().map(|path| &path[2..]).collect();
-    assert_eq!(files, ["bundle.md", "manual.txt", "new/deep/added.txt", "own.txt", "settings.yaml", "shape/inner"]);
-    assert_eq!(scene.new.files["t/settings.yaml"], "theirs: 2\nmine: 1\nlater: 0\n");
+    assert_eq!(
+        files,
+        [
+            "bundle.md",
+            "manual.txt",
+            "new/deep/added.txt",
+            "own.txt",
+            "settings.yaml",
+            "shape/inner"
+        ]
+    );
+    assert_eq!(
+        scene.new.files["t/settings.yaml"],
+        "theirs: 2\nmine: 1\nlater: 0\n"
+    );
     assert!(scene.new.links["t/m"].ends_with("module-2"));
     scene
 }

@@ -16,11 +16,14 @@ fn assert_harmless(world: &World, line: &str) -> String {
     let said = run.stdout + &run.stderr;
     let is_colour = |rest: &str| {
         rest.strip_prefix("\u{1b}[").is_some_and(|rest| {
-            rest.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ';').starts_with('m')
+            rest.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ';')
+                .starts_with('m')
         })
     };
     let steers = |(at, letter): &(usize, char)| {
-        (letter.is_control() || *letter == '\u{202e}') && !"\n\t".contains(*letter) && !is_colour(&said[*at..])
+        (letter.is_control() || *letter == '\u{202e}')
+            && !"\n\t".contains(*letter)
+            && !is_colour(&said[*at..])
     };
     assert_eq!(said.char_indices().find(steers), None, "{line}: {said:?}");
     said
@@ -29,11 +32,15 @@ fn assert_harmless(world: &World, line: &str) -> String {
 fn write(world: &World, folder: &str, value: &str) {
     let text = format!("{value}{CODES}");
     let agent = json!({"slug": "t", "label": text, "description": text, "agent_config": {"k": text, CODES: value}});
-    let manifest = json!({"schema_version": 1, "bundle_slug": "t", "bundle_version": text, "agent": agent});
+    let manifest =
+        json!({"schema_version": 1, "bundle_slug": "t", "bundle_version": text, "agent": agent});
     world.write(&format!("{folder}/manifest.json"), manifest.to_string());
     world.write(&format!("{folder}/{CODES}.txt"), format!("{text}\n"));
     world.write(&format!("{folder}/{CODES}.json"), format!("{{{text}"));
-    world.write(&format!("{folder}/notes.md"), format!("# {CODES}\n\n{text}\n"));
+    world.write(
+        &format!("{folder}/notes.md"),
+        format!("# {CODES}\n\n{text}\n"),
+    );
 }
 
 #[test]
@@ -42,9 +49,14 @@ fn escape_codes_in_values_and_names_are_shown_and_never_sent() {
         let world = World::new();
         let run = |line: &str| assert_harmless(&world, &format!("{line} --format {format}"));
         write(&world, "bundles/t", "1");
-        for line in
-            ["registry add bundles", "registry list", "inspect t", "validate t", "install t --dry-run", "install t"]
-        {
+        for line in [
+            "registry add bundles",
+            "registry list",
+            "inspect t",
+            "validate t",
+            "install t --dry-run",
+            "install t",
+        ] {
             run(line);
         }
         write(&world, "home/agents/t", "2");
@@ -66,11 +78,17 @@ fn escape_codes_in_refusals_are_shown_and_never_sent() {
     let tool = |id: &str, source: &str| json!({"bundle": {"name": "t"}, "tools": [{"module": id, "source": source}]});
     let escaped = |manifest: serde_json::Value| manifest.to_string().replace('\u{9b}', "\\x9b");
     world.write("id/bundle.yaml", escaped(tool(CODES, "./")));
-    world.write("source/bundle.yaml", escaped(tool("m", &format!("./{CODES}"))));
+    world.write(
+        "source/bundle.yaml",
+        escaped(tool("m", &format!("./{CODES}"))),
+    );
     world.ship(json!({}));
     std::os::unix::fs::symlink("/", world.path("bundles/t").join(CODES)).unwrap();
     for source in ["./t.tar", "./id", "./source", "bundles/t"] {
-        assert!(assert_harmless(&world, &format!("install {source}")).contains("owned"), "{source}");
+        assert!(
+            assert_harmless(&world, &format!("install {source}")).contains("owned"),
+            "{source}"
+        );
         assert_harmless(&world, &format!("validate {source}"));
         assert_harmless(&world, &format!("inspect {source}"));
     }

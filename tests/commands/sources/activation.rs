@@ -6,7 +6,10 @@ use crate::support::World;
 /// A world whose command logs each module's code, and fails while the file `broken` exists.
 fn activated() -> World {
     let (world, _) = World::with_module();
-    world.write("activate", "test -e broken && echo 'no compiler' && exit 7\necho $1 $2 $(cat \"$3/code.py\") >> log");
+    world.write(
+        "activate",
+        "test -e broken && echo 'no compiler' && exit 7\necho $1 $2 $(cat \"$3/code.py\") >> log",
+    );
     world.configure("modules: {activate: [sh, activate, '{slug}', '{id}', '{path}']}");
     world.ok("upgrade t").prints("activated");
     assert_eq!(taken_log(&world), "t tool one\n");
@@ -55,13 +58,26 @@ fn a_failure_stays_drift_and_is_retried_until_it_succeeds() {
     world.write("broken", "");
     world.publish_module("tool", "two");
     for _ in 0..2 {
-        world.run("upgrade t").exits(1).says("activating module `tool`").says("no compiler");
+        world
+            .run("upgrade t")
+            .exits(1)
+            .says("activating module `tool`")
+            .says("no compiler");
     }
-    assert_eq!(column(&world.agent("status t --exit-code", 3)["modules"], "state"), ["inactive"]);
-    world.run("doctor").exits(3).prints("has not been activated");
+    assert_eq!(
+        column(&world.agent("status t --exit-code", 3)["modules"], "state"),
+        ["inactive"]
+    );
+    world
+        .run("doctor")
+        .exits(3)
+        .prints("has not been activated");
     world.remove("broken");
     world.ok("upgrade t");
-    assert_eq!([taken_log(&world), world.drift("t")], ["t tool two\n", "none"]);
+    assert_eq!(
+        [taken_log(&world), world.drift("t")],
+        ["t tool two\n", "none"]
+    );
 }
 
 #[test]
@@ -76,7 +92,10 @@ fn it_runs_again_even_if_another_run_did_the_fetching() {
     let world = activated();
     world.remove("home/cache");
     world.ok(&format!("inspect {}", world.address("tool", "")));
-    assert_eq!([world.code("t", "tool"), world.drift("t")], ["one", "behind"]);
+    assert_eq!(
+        [world.code("t", "tool"), world.drift("t")],
+        ["one", "behind"]
+    );
     world.ok("upgrade t");
     assert_eq!(taken_log(&world), "t tool one\n");
 }

@@ -9,11 +9,23 @@ fn copied() -> (World, String) {
     let world = World::new();
     let release = |model: &str, turns: u32| {
         let manifest = manifest("t", json!({"default_model": model, "turns": turns}));
-        world.commit("repo", &[("bundles/t/manifest.json", &manifest), ("bundles/t/notes.md", "same\n")])
+        world.commit(
+            "repo",
+            &[
+                ("bundles/t/manifest.json", &manifest),
+                ("bundles/t/notes.md", "same\n"),
+            ],
+        )
     };
     let commits = [release("one", 1), release("two", 2), release("three", 2)];
     world.commit("repo", &[("README", "not part of the bundle")]);
-    world.write("copy/manifest.json", manifest("t", json!({"default_model": "two", "turns": 2, "mine": true})));
+    world.write(
+        "copy/manifest.json",
+        manifest(
+            "t",
+            json!({"default_model": "two", "turns": 2, "mine": true}),
+        ),
+    );
     world.write("copy/notes.md", "same\n");
     (world, commits[1].clone())
 }
@@ -21,7 +33,10 @@ fn copied() -> (World, String) {
 #[track_caller]
 fn assert_upgrades_cleanly(world: &World) {
     world.ok("upgrade t");
-    let expected = manifest("t", json!({"default_model": "three", "turns": 2, "mine": true}));
+    let expected = manifest(
+        "t",
+        json!({"default_model": "three", "turns": 2, "mine": true}),
+    );
     assert_eq!(world.read("copy/manifest.json"), expected);
 }
 
@@ -29,8 +44,14 @@ fn assert_upgrades_cleanly(world: &World) {
 fn the_base_is_found_in_the_history_of_a_git_address() {
     let (world, commit) = copied();
     let before = tree(&world.path("copy"));
-    let adopted = world.ok(&format!("adopt {} --into copy", world.address("repo", "#subdirectory=bundles/t")));
-    adopted.prints(&commit[..12]).prints("the closest of 3 commits").prints("1 of 2 files");
+    let adopted = world.ok(&format!(
+        "adopt {} --into copy",
+        world.address("repo", "#subdirectory=bundles/t")
+    ));
+    adopted
+        .prints(&commit[..12])
+        .prints("the closest of 3 commits")
+        .prints("1 of 2 files");
     assert_eq!(tree(&world.path("copy")), before);
     world.remove("home/cache");
     assert_upgrades_cleanly(&world);
@@ -39,9 +60,15 @@ fn the_base_is_found_in_the_history_of_a_git_address() {
 #[test]
 fn the_base_is_found_from_a_directory_inside_a_checkout_which_is_only_read() {
     let (world, commit) = copied();
-    world.write("user/.gitconfig", "[log]\nfollow = true\n[diff]\nrenames = copies\n[color]\nui = always\n");
+    world.write(
+        "user/.gitconfig",
+        "[log]\nfollow = true\n[diff]\nrenames = copies\n[color]\nui = always\n",
+    );
     let before = tree(&world.path("repo"));
-    assert_eq!(world.agent("adopt repo/bundles/t --into copy", 0)["base"]["commit"], commit);
+    assert_eq!(
+        world.agent("adopt repo/bundles/t --into copy", 0)["base"]["commit"],
+        commit
+    );
     assert_eq!(tree(&world.path("repo")), before);
     assert_upgrades_cleanly(&world);
 }
@@ -54,7 +81,10 @@ fn the_base_is_found_for_a_bundle_at_the_root_of_its_repository() {
     world.publish("two");
     for source in ["./repo".to_owned(), world.address("repo", "")] {
         let base = world.agent(&format!("adopt {source} --into copy"), 0)["base"].take();
-        assert_eq!((&base["commit"], &base["likeness"]), (&json!(commit), &json!(1.0)));
+        assert_eq!(
+            (&base["commit"], &base["likeness"]),
+            (&json!(commit), &json!(1.0))
+        );
         world.ok("uninstall t --keep-files");
     }
 }
@@ -63,7 +93,11 @@ fn the_base_is_found_for_a_bundle_at_the_root_of_its_repository() {
 fn with_no_history_every_difference_is_a_conflict() {
     let (world, _) = copied();
     world.remove("repo/.git");
-    world.run("adopt repo/bundles/t --into copy").exits(3).prints("no base").says("--base");
+    world
+        .run("adopt repo/bundles/t --into copy")
+        .exits(3)
+        .prints("no base")
+        .says("--base");
 }
 
 #[test]

@@ -8,14 +8,26 @@ use crate::support::{World, tree};
 fn a_bundle_is_found_at_an_archives_root_or_one_level_down() {
     let world = World::new();
     let server = Server::of_folder(world.root.clone());
-    for (ending, pack) in [("tar.gz", tar_gz as fn(&[(&str, &str)]) -> Vec<u8>), ("zip", zip)] {
+    for (ending, pack) in [
+        ("tar.gz", tar_gz as fn(&[(&str, &str)]) -> Vec<u8>),
+        ("zip", zip),
+    ] {
         for top in ["", "t-main/"] {
             let name = format!("a{}.{ending}", top.len());
-            let (manifest, notes) = (format!("{top}manifest.json"), format!("{top}memory/notes.md"));
-            world.write(&name, pack(&[(&manifest, &release("one")), (&notes, "notes")]));
+            let (manifest, notes) = (
+                format!("{top}manifest.json"),
+                format!("{top}memory/notes.md"),
+            );
+            world.write(
+                &name,
+                pack(&[(&manifest, &release("one")), (&notes, "notes")]),
+            );
             for source in [format!("./{name}"), server.url(&name)] {
                 world.ok(&format!("install {source}"));
-                assert_eq!(Vec::from_iter(tree(&world.live("t")).into_keys()), ["manifest.json", "memory/notes.md"]);
+                assert_eq!(
+                    Vec::from_iter(tree(&world.live("t")).into_keys()),
+                    ["manifest.json", "memory/notes.md"]
+                );
                 world.ok("uninstall t --purge");
             }
         }
@@ -25,7 +37,13 @@ fn a_bundle_is_found_at_an_archives_root_or_one_level_down() {
 #[test]
 fn what_macos_adds_to_a_zip_does_not_hide_the_bundle() {
     let world = World::new();
-    world.write("t.zip", zip(&[("t/manifest.json", &release("one")), ("__MACOSX/t/._manifest.json", "x")]));
+    world.write(
+        "t.zip",
+        zip(&[
+            ("t/manifest.json", &release("one")),
+            ("__MACOSX/t/._manifest.json", "x"),
+        ]),
+    );
     world.ok("install ./t.zip");
     assert_eq!(world.model(), "one");
 }
@@ -46,8 +64,14 @@ fn a_replaced_local_archive_is_drift_and_a_corrupt_one_an_error() {
 #[test]
 fn content_and_not_the_address_says_what_kind_of_archive_it_is() {
     let world = World::new();
-    let server = Server::of(Reply::ok(zip(&[("a/b/manifest.json", &release("one")), ("other", "")])));
-    world.ok(&format!("install zip+{}", server.url("download?id=7#subdirectory=a/b")));
+    let server = Server::of(Reply::ok(zip(&[
+        ("a/b/manifest.json", &release("one")),
+        ("other", ""),
+    ])));
+    world.ok(&format!(
+        "install zip+{}",
+        server.url("download?id=7#subdirectory=a/b")
+    ));
     assert_eq!(world.model(), "one");
 }
 
@@ -58,5 +82,8 @@ fn a_url_may_name_a_bundle_of_one_file() {
     world.ok(&format!("install {}", server.url("t.yaml")));
     server.always(Reply::ok("bundle:\n  name: t\nturns: 2\n"));
     world.ok("upgrade t");
-    assert_eq!(Vec::from_iter(tree(&world.live("t")).into_values()), ["bundle:\n  name: t\nturns: 2\n"]);
+    assert_eq!(
+        Vec::from_iter(tree(&world.live("t")).into_values()),
+        ["bundle:\n  name: t\nturns: 2\n"]
+    );
 }

@@ -5,15 +5,25 @@ use crate::support::{World, tree};
 
 fn revisions(world: &World, line: &str) -> Vec<String> {
     let entries = world.ok(&format!("{line} --format json")).json()["cache"].take();
-    column(&entries, "revision").into_iter().map(str::to_owned).collect()
+    column(&entries, "revision")
+        .into_iter()
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
 fn the_list_names_each_entrys_source_and_users() {
     let (world, commit) = World::with_module();
-    world.ok("cache list").prints(&commit[..8]).prints(&world.address("tool", "")).prints("1 entry");
+    world
+        .ok("cache list")
+        .prints(&commit[..8])
+        .prints(&world.address("tool", ""))
+        .prints("1 entry");
     world.ok("install bundles/t --slug u");
-    assert_eq!(world.ok("cache list --format json").json()["cache"][0]["used_by"], serde_json::json!(["t", "u"]));
+    assert_eq!(
+        world.ok("cache list --format json").json()["cache"][0]["used_by"],
+        serde_json::json!(["t", "u"])
+    );
 }
 
 #[test]
@@ -26,7 +36,10 @@ fn prune_takes_only_what_nobody_has_used_for_the_grace_period() {
     assert_eq!(world.code("u", "tool"), "one");
     world.ok("upgrade u");
     assert!(revisions(&world, "cache prune").is_empty());
-    assert_eq!(revisions(&world, "cache prune --older-than 0 --dry-run"), [&*old]);
+    assert_eq!(
+        revisions(&world, "cache prune --older-than 0 --dry-run"),
+        [&*old]
+    );
     assert_eq!(revisions(&world, "cache prune --older-than 0"), [old]);
     assert_eq!(revisions(&world, "cache list"), [new]);
 }
@@ -34,18 +47,36 @@ fn prune_takes_only_what_nobody_has_used_for_the_grace_period() {
 #[test]
 fn prune_spares_the_files_of_another_program() {
     let (world, _) = World::with_module();
-    let theirs = ["git/abc/entry.json", "archives/x", "other/y", "agent-bundles-v1/git/not-ours/z"];
-    theirs.iter().for_each(|path| world.write(&format!("home/cache/{path}"), "theirs"));
+    let theirs = [
+        "git/abc/entry.json",
+        "archives/x",
+        "other/y",
+        "agent-bundles-v1/git/not-ours/z",
+    ];
+    theirs
+        .iter()
+        .for_each(|path| world.write(&format!("home/cache/{path}"), "theirs"));
     world.ok("uninstall t");
     assert_eq!(revisions(&world, "cache prune --older-than 0").len(), 1);
-    assert_eq!(theirs.map(|path| world.read(&format!("home/cache/{path}"))), ["theirs"; 4]);
+    assert_eq!(
+        theirs.map(|path| world.read(&format!("home/cache/{path}"))),
+        ["theirs"; 4]
+    );
 }
 
 #[test]
 fn prune_spares_the_entries_of_another_home_while_that_home_exists() {
     let (world, commit) = World::with_module();
     let [home, cache] = ["second", "home/cache"].map(|path| world.path(path).display().to_string());
-    world.run_with(&[("AGENT_BUNDLES_HOME", &home), ("AGENT_BUNDLES_CACHE", &cache)], "install bundles/t").exits(0);
+    world
+        .run_with(
+            &[
+                ("AGENT_BUNDLES_HOME", &home),
+                ("AGENT_BUNDLES_CACHE", &cache),
+            ],
+            "install bundles/t",
+        )
+        .exits(0);
     world.ok("uninstall t");
     world.ok("cache list").prints("(another home)");
     world.ok("cache prune --older-than 0");
@@ -60,7 +91,11 @@ fn verify_finds_an_altered_file_and_lets_a_builds_leavings_be() {
     world.write("home/modules/t/tool/__pycache__/code.pyc", "built");
     world.ok("cache verify").prints("0 damaged");
     world.write("home/modules/t/tool/code.py", "eno");
-    world.run("cache verify").exits(1).prints("code.py is missing or altered").says("--repair");
+    world
+        .run("cache verify")
+        .exits(1)
+        .prints("code.py is missing or altered")
+        .says("--repair");
     world.ok("cache verify --repair");
     world.ok("upgrade --all");
     assert_eq!(world.code("t", "tool"), "one");
@@ -69,7 +104,13 @@ fn verify_finds_an_altered_file_and_lets_a_builds_leavings_be() {
 #[test]
 fn a_damaged_copy_of_a_bundle_is_fetched_again_and_never_installed() {
     let world = World::new();
-    world.commit("repo", &[("manifest.json", &super::fixtures::release("one")), ("notes.md", "notes")]);
+    world.commit(
+        "repo",
+        &[
+            ("manifest.json", &super::fixtures::release("one")),
+            ("notes.md", "notes"),
+        ],
+    );
     world.ok(&format!("install {}", world.address("repo", "")));
     let files = world.ok("cache list --format json").json()["cache"][0]["path"].take();
     world.remove(&format!("{}/notes.md", files.as_str().unwrap()));

@@ -8,8 +8,13 @@ use crate::support::World;
 #[track_caller]
 fn assert_cured(world: &World, words: &str) {
     let problems = world.run("doctor --format json").exits(3).json()["problems"].take();
-    let [found] = problems.as_array().unwrap().as_slice() else { panic!("{problems:#}") };
-    assert!(found["problem"].as_str().unwrap().contains(words), "{found:#}");
+    let [found] = problems.as_array().unwrap().as_slice() else {
+        panic!("{problems:#}")
+    };
+    assert!(
+        found["problem"].as_str().unwrap().contains(words),
+        "{found:#}"
+    );
     for command in found["remedy"].as_str().unwrap().split(" && ") {
         world.ok(command.strip_prefix("agent ").unwrap());
     }
@@ -47,14 +52,22 @@ fn a_stale_registration_is_cured() {
 #[test]
 fn a_missing_git_is_found_where_an_agent_needs_it() {
     let (world, _) = World::with_module();
-    world.run_with(&[("PATH", "/nonexistent")], "doctor").exits(3).prints("`t` has git sources").prints("install git");
+    world
+        .run_with(&[("PATH", "/nonexistent")], "doctor")
+        .exits(3)
+        .prints("`t` has git sources")
+        .prints("install git");
 }
 
 #[test]
 fn a_cache_that_overlaps_the_data_is_found() {
     let (world, _) = World::with_module();
     let agents = world.path("home/agents").display().to_string();
-    world.run_with(&[("AGENT_BUNDLES_CACHE", &agents)], "doctor").exits(3).prints("overlap").prints("remedy:");
+    world
+        .run_with(&[("AGENT_BUNDLES_CACHE", &agents)], "doctor")
+        .exits(3)
+        .prints("overlap")
+        .prints("remedy:");
 }
 
 #[test]
@@ -73,11 +86,18 @@ fn a_directory_in_place_of_a_link_is_never_removed_and_holds_up_no_other_agent()
     world.ok("install bundles/t --slug u");
     world.remove("home/modules/t/tool");
     world.write("home/modules/t/tool/code.py", "mine");
-    world.run("doctor").exits(3).prints("a directory in place of its link").prints("sources.modules.tool");
+    world
+        .run("doctor")
+        .exits(3)
+        .prints("a directory in place of its link")
+        .prints("sources.modules.tool");
     for code in ["two", "three"] {
         world.publish_module("tool", code);
         world.run("upgrade --all").exits(1);
-        assert_eq!(["t", "u"].map(|slug| world.code(slug, "tool")), ["mine", code]);
+        assert_eq!(
+            ["t", "u"].map(|slug| world.code(slug, "tool")),
+            ["mine", code]
+        );
     }
     world.rename("home/modules/t/tool", "mine");
     world.ok("upgrade t");

@@ -9,12 +9,17 @@ use serde_json::{Value, json};
 use crate::support::{Run, World, manifest};
 
 pub fn tar_gz(files: &[(&str, &str)]) -> Vec<u8> {
-    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(
+        Vec::new(),
+        flate2::Compression::fast(),
+    ));
     for (path, content) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
         header.set_mode(0o644);
-        archive.append_data(&mut header, path, content.as_bytes()).unwrap();
+        archive
+            .append_data(&mut header, path, content.as_bytes())
+            .unwrap();
     }
     archive.into_inner().unwrap().finish().unwrap()
 }
@@ -22,7 +27,9 @@ pub fn tar_gz(files: &[(&str, &str)]) -> Vec<u8> {
 pub fn zip(files: &[(&str, &str)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (path, content) in files {
-        archive.start_file(*path, zip::write::SimpleFileOptions::default()).unwrap();
+        archive
+            .start_file(*path, zip::write::SimpleFileOptions::default())
+            .unwrap();
         archive.write_all(content.as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()
@@ -42,15 +49,28 @@ pub fn packed(model: &str) -> Vec<u8> {
 pub fn amplifier(name: &str, includes: &[&str], tools: &[(&str, &str)]) -> String {
     let mut text = format!("bundle:\n  name: {name}\n");
     text.extend((!includes.is_empty()).then_some("includes:\n"));
-    text.extend(includes.iter().map(|include| format!("  - bundle: {include}\n")));
+    text.extend(
+        includes
+            .iter()
+            .map(|include| format!("  - bundle: {include}\n")),
+    );
     text.extend((!tools.is_empty()).then_some("tools:\n"));
-    text.extend(tools.iter().map(|(id, source)| format!("  - module: {id}\n    source: {source}\n")));
+    text.extend(
+        tools
+            .iter()
+            .map(|(id, source)| format!("  - module: {id}\n    source: {source}\n")),
+    );
     text
 }
 
 /// One field of each of an agent's modules, or includes.
 pub fn column<'a>(modules: &'a Value, field: &str) -> Vec<&'a str> {
-    modules.as_array().unwrap().iter().map(|module| module[field].as_str().unwrap_or_default()).collect()
+    modules
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|module| module[field].as_str().unwrap_or_default())
+        .collect()
 }
 
 impl World {
@@ -76,7 +96,10 @@ impl World {
 
     /// Ships the [`amplifier`] bundle `bundles/NAME`.
     pub fn declare(&self, name: &str, includes: &[&str], tools: &[(&str, &str)]) {
-        self.write(&format!("bundles/{name}/bundle.yaml"), amplifier(name, includes, tools));
+        self.write(
+            &format!("bundles/{name}/bundle.yaml"),
+            amplifier(name, includes, tools),
+        );
     }
 
     /// A world with agent `t`, whose module `tool` follows `main` in the repository `tool`. Also gives its commit.
@@ -100,7 +123,9 @@ impl World {
 
     pub fn remove(&self, relative: &str) {
         let path = self.path(relative);
-        fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
+        fs::remove_file(&path)
+            .or_else(|_| fs::remove_dir_all(&path))
+            .unwrap();
     }
 
     pub fn rename(&self, from: &str, to: &str) {
@@ -120,9 +145,18 @@ impl World {
     #[track_caller]
     pub fn remote_calls(&self, line: &str) -> (usize, usize) {
         self.write("trace", "");
-        Run::of(self.command(line).env("AGENT_BUNDLES_TRACE", self.path("trace"))).exits(0);
+        Run::of(
+            self.command(line)
+                .env("AGENT_BUNDLES_TRACE", self.path("trace")),
+        )
+        .exits(0);
         let trace = self.read("trace");
-        let count = |word| trace.lines().filter(|line| line.starts_with("spawn") && line.contains(word)).count();
+        let count = |word| {
+            trace
+                .lines()
+                .filter(|line| line.starts_with("spawn") && line.contains(word))
+                .count()
+        };
         (count("\tls-remote\t"), count("\tfetch\t"))
     }
 }

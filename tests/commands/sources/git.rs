@@ -33,9 +33,18 @@ fn a_force_push_is_an_ordinary_merge_even_with_no_cache() {
     world.edit(json!({"default_model": "one", "mine": true}));
     world.remove("repo");
     world.remove("home/cache");
-    world.commit("repo", &[("manifest.json", &manifest("t", json!({"default_model": "two"})))]);
+    world.commit(
+        "repo",
+        &[(
+            "manifest.json",
+            &manifest("t", json!({"default_model": "two"})),
+        )],
+    );
     world.ok("upgrade t");
-    assert_eq!(world.config(), json!({"default_model": "two", "mine": true}));
+    assert_eq!(
+        world.config(),
+        json!({"default_model": "two", "mine": true})
+    );
 }
 
 #[test]
@@ -53,7 +62,12 @@ fn an_annotated_tag_means_its_commit() {
     let world = World::new();
     let commit = world.publish("one");
     world.git("repo", "tag -a v1 -m release");
-    let inspected = world.ok(&format!("inspect {} --format json", world.address("repo", "@v1"))).json();
+    let inspected = world
+        .ok(&format!(
+            "inspect {} --format json",
+            world.address("repo", "@v1")
+        ))
+        .json();
     assert_eq!(inspected["bundle"]["revision"], commit);
 }
 
@@ -61,9 +75,17 @@ fn an_annotated_tag_means_its_commit() {
 fn a_branch_and_a_tag_of_one_name_are_refused_once_they_differ() {
     let world = installed_from("@main", |world| drop(world.git("repo", "tag main")));
     let (tag, branch) = (world.git("repo", "rev-parse HEAD"), world.publish("two"));
-    world.run("upgrade t").exits(1).says(&tag[..12]).says(&branch[..12]).says("@refs/heads/main");
+    world
+        .run("upgrade t")
+        .exits(1)
+        .says(&tag[..12])
+        .says(&branch[..12])
+        .says("@refs/heads/main");
     assert_eq!(world.model(), "one");
-    world.ok(&format!("upgrade {}", world.address("repo", "@refs/heads/main")));
+    world.ok(&format!(
+        "upgrade {}",
+        world.address("repo", "@refs/heads/main")
+    ));
     assert_eq!(world.model(), "two");
 }
 
@@ -74,7 +96,10 @@ fn a_branch_that_only_ends_in_the_name_is_not_taken() {
         world.publish("decoy");
     });
     assert_eq!(world.model(), "one");
-    world.ok(&format!("upgrade {}", world.address("repo", "@feature/main")));
+    world.ok(&format!(
+        "upgrade {}",
+        world.address("repo", "@feature/main")
+    ));
     assert_eq!(world.model(), "decoy");
 }
 
@@ -94,7 +119,11 @@ fn no_ref_means_main_and_else_the_default_branch() {
 fn a_ref_that_is_gone_is_an_error_and_no_fall_back() {
     let world = installed_from("@stable", |world| drop(world.git("repo", "branch stable")));
     world.git("repo", "branch -m stable stables");
-    world.run("upgrade t").exits(1).says("no branch or tag `stable`").says("did you mean `stables`");
+    world
+        .run("upgrade t")
+        .exits(1)
+        .says("no branch or tag `stable`")
+        .says("did you mean `stables`");
 }
 
 #[test]
@@ -102,7 +131,13 @@ fn a_full_commit_id_is_fetched_once_and_never_asked_about() {
     let world = World::new();
     let commit = world.publish("one");
     world.publish("two");
-    assert_eq!(world.remote_calls(&format!("install {}", world.address("repo", &format!("@{commit}")))), (0, 1));
+    assert_eq!(
+        world.remote_calls(&format!(
+            "install {}",
+            world.address("repo", &format!("@{commit}"))
+        )),
+        (0, 1)
+    );
     assert_eq!(world.remote_calls("upgrade t"), (0, 0));
     assert_eq!(world.model(), "one");
 }
@@ -113,7 +148,10 @@ fn an_old_commit_arrives_from_a_server_that_hands_out_only_its_tips() {
     let commit = world.publish("one");
     world.publish("two");
     world.write("user/.gitconfig", "[protocol]\nversion = 0\n");
-    world.ok(&format!("install {}", world.address("repo", &format!("@{commit}"))));
+    world.ok(&format!(
+        "install {}",
+        world.address("repo", &format!("@{commit}"))
+    ));
     assert_eq!(world.model(), "one");
 }
 
@@ -121,7 +159,14 @@ fn an_old_commit_arrives_from_a_server_that_hands_out_only_its_tips() {
 fn a_short_or_unknown_commit_id_is_refused_with_the_reason() {
     let world = World::new();
     let commit = world.publish("one");
-    let install = |id: &str| world.run(&format!("install {}", world.address("repo", &format!("@{id}")))).exits(1);
+    let install = |id: &str| {
+        world
+            .run(&format!(
+                "install {}",
+                world.address("repo", &format!("@{id}"))
+            ))
+            .exits(1)
+    };
     install(&commit[..8]).says("write it in full");
     install(&"a".repeat(40)).says("has no commit aaaa");
 }
@@ -146,12 +191,32 @@ fn files_arrive_as_stored_whatever_their_attributes_say() {
     let world = installed_from("", |world| {
         world.script("repo/run.sh", "true");
         symlink("kept.txt", world.path("repo/link")).unwrap();
-        world.commit("repo", &[(".gitattributes", attributes), ("kept.txt", "kept\n"), ("plain.txt", plain)]);
+        world.commit(
+            "repo",
+            &[
+                (".gitattributes", attributes),
+                ("kept.txt", "kept\n"),
+                ("plain.txt", plain),
+            ],
+        );
         world.write("user/.gitconfig", "[core]\nautocrlf = true\n");
     });
     let files = tree(&world.live("t"));
-    assert_eq!([&files["kept.txt"], &files["plain.txt"], &files["link"]], ["kept\n", plain, "-> kept.txt"]);
-    assert_ne!(world.live("t").join("run.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
+    assert_eq!(
+        [&files["kept.txt"], &files["plain.txt"], &files["link"]],
+        ["kept\n", plain, "-> kept.txt"]
+    );
+    assert_ne!(
+        world
+            .live("t")
+            .join("run.sh")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o100,
+        0
+    );
 }
 
 #[test]
@@ -159,12 +224,20 @@ fn submodules_and_lfs_pointers_are_named_in_warnings() {
     let world = World::new();
     let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
     world.publish_module("repo/vendor", "one");
-    world.commit("repo", &[("manifest.json", &release("one")), ("weights.bin", pointer)]);
+    world.commit(
+        "repo",
+        &[("manifest.json", &release("one")), ("weights.bin", pointer)],
+    );
     let address = world.address("repo", "");
-    world.ok(&format!("install {address}")).says("vendor is a submodule").says("weights.bin is a Git LFS pointer");
+    world
+        .ok(&format!("install {address}"))
+        .says("vendor is a submodule")
+        .says("weights.bin is a Git LFS pointer");
     assert_eq!(world.read("home/agents/t/weights.bin"), pointer);
     world.declare("user", &[], &[("tool", &address)]);
-    world.ok("install bundles/user").says("module `tool`: vendor is a submodule");
+    world
+        .ok("install bundles/user")
+        .says("module `tool`: vendor is a submodule");
 }
 
 #[test]
@@ -180,7 +253,8 @@ fn the_repository_of_a_calling_hook_is_left_alone() {
         ("GIT_OBJECT_DIRECTORY", "caller/.git/objects"),
         ("GIT_WORK_TREE", "caller"),
     ];
-    crate::support::Run::of(install.envs(variables.map(|(name, path)| (name, world.path(path))))).exits(0);
+    crate::support::Run::of(install.envs(variables.map(|(name, path)| (name, world.path(path)))))
+        .exits(0);
     assert_eq!(world.model(), "one");
     assert_eq!(tree(&world.path("caller")), before);
 }
@@ -189,15 +263,27 @@ fn the_repository_of_a_calling_hook_is_left_alone() {
 fn install_over_ssh(world: &World, body: &str, reference: &str) -> crate::support::Run {
     world.write("ssh", body);
     let ssh = format!("sh {}", world.path("ssh").display());
-    let variables = [("GIT_ALLOW_PROTOCOL", "ssh"), ("GIT_SSH_COMMAND", &ssh), ("GIT_SSH_VARIANT", "simple")];
-    world.run_with(&variables, &format!("install git@host.invalid:repo@{reference}"))
+    let variables = [
+        ("GIT_ALLOW_PROTOCOL", "ssh"),
+        ("GIT_SSH_COMMAND", &ssh),
+        ("GIT_SSH_VARIANT", "simple"),
+    ];
+    world.run_with(
+        &variables,
+        &format!("install git@host.invalid:repo@{reference}"),
+    )
 }
 
 #[test]
 fn an_scp_like_address_goes_through_ssh() {
     let world = World::new();
     world.publish("one");
-    install_over_ssh(&world, &format!("exec git upload-pack {}", world.path("repo").display()), "main").exits(0);
+    install_over_ssh(
+        &world,
+        &format!("exec git upload-pack {}", world.path("repo").display()),
+        "main",
+    )
+    .exits(0);
     assert_eq!(world.model(), "one");
 }
 
@@ -206,12 +292,26 @@ fn an_ssh_that_never_answers_is_a_bounded_failure_and_leaves_no_child() {
     for reference in ["main", &"a".repeat(40)] {
         let world = World::new();
         world.configure("network: {timeout: 1s}");
-        let body = format!("sleep 600 &\necho $$ $! > {}\nwait", world.path("pids").display());
-        install_over_ssh(&world, &body, reference).exits(1).says("no answer in 1s").says("`network.timeout`");
+        let body = format!(
+            "sleep 600 &\necho $$ $! > {}\nwait",
+            world.path("pids").display()
+        );
+        install_over_ssh(&world, &body, reference)
+            .exits(1)
+            .says("no answer in 1s")
+            .says("`network.timeout`");
         for pid in world.read("pids").split_whitespace() {
             let is_running = || {
-                let state = world.program("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
-                state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+                let state = world
+                    .program("ps")
+                    .args(["-o", "stat=", "-p", pid])
+                    .output()
+                    .unwrap()
+                    .stdout;
+                state
+                    .trim_ascii()
+                    .first()
+                    .is_some_and(|state| *state != b'Z')
             };
             // A process that was killed may take a moment to go.
             assert!((0..500).any(|_| !is_running()), "{pid} is still running");
@@ -222,7 +322,10 @@ fn an_ssh_that_never_answers_is_a_bounded_failure_and_leaves_no_child() {
 #[test]
 fn a_key_that_is_turned_down_gets_advice_about_ssh() {
     let body = "echo 'Warning: Permanently added a host' >&2; echo 'Permission denied (publickey).' >&2; exit 255";
-    install_over_ssh(&World::new(), body, "main").exits(1).says("Permission denied (publickey)").says("ssh has a key");
+    install_over_ssh(&World::new(), body, "main")
+        .exits(1)
+        .says("Permission denied (publickey)")
+        .says("ssh has a key");
 }
 
 #[test]
@@ -235,12 +338,21 @@ fn a_git_server_that_refuses_is_an_error_and_one_that_fails_is_waited_out() {
     run(&format!("install git+{}", server.url("repo/.git"))).exits(0);
     for status in [401, 403, 404] {
         server.always(Reply::status(status));
-        run("upgrade t").exits(1).says("cannot read").says("--token-env");
+        run("upgrade t")
+            .exits(1)
+            .says("cannot read")
+            .says("--token-env");
     }
     world.configure("network: {timeout: 1s}");
-    for reply in [Reply::status(500), Reply::status(429), Reply::status(200).ending(Ending::Silent)] {
+    for reply in [
+        Reply::status(500),
+        Reply::status(429),
+        Reply::status(200).ending(Ending::Silent),
+    ] {
         server.always(reply);
-        run("upgrade t").exits(0).says("going on with the last good copy");
+        run("upgrade t")
+            .exits(0)
+            .says("going on with the last good copy");
     }
 }
 
@@ -250,7 +362,10 @@ fn only_git_sources_need_git() {
     world.publish("one");
     world.write("t.tar.gz", super::fixtures::packed("one"));
     let run = |line: &str| world.run_with(&[("PATH", "/nonexistent")], line);
-    run(&format!("install {}", world.address("repo", ""))).exits(1).says("git cannot be run").says("install git");
+    run(&format!("install {}", world.address("repo", "")))
+        .exits(1)
+        .says("git cannot be run")
+        .says("install git");
     run("install ./t.tar.gz").exits(0);
     run("doctor").exits(0);
 }

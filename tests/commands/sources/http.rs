@@ -25,7 +25,9 @@ fn tagged(model: &'static str) -> impl Fn(&Request) -> Reply {
 /// Serves a release from `time`, and like a real server answers 304 unless that is later than the client's copy.
 fn dated(model: &'static str, time: &'static str) -> impl Fn(&Request) -> Reply {
     move |request| match request.header("if-modified-since") {
-        Some(since) if since == time || since == TUESDAY => Reply::status(304).with("Last-Modified", time),
+        Some(since) if since == time || since == TUESDAY => {
+            Reply::status(304).with("Last-Modified", time)
+        }
         _ => Reply::ok(packed(model)).with("Last-Modified", time),
     }
 }
@@ -37,7 +39,10 @@ fn an_etag_outlasts_a_304_that_does_not_repeat_it() {
     world.ok("upgrade t");
     server.answer(tagged("two"));
     world.ok("upgrade t");
-    assert_eq!((server.statuses(), world.model()), (vec![304, 304, 200], "two".into()));
+    assert_eq!(
+        (server.statuses(), world.model()),
+        (vec![304, 304, 200], "two".into())
+    );
 }
 
 #[test]
@@ -46,7 +51,10 @@ fn last_modified_serves_where_there_is_no_etag() {
     world.ok("upgrade t");
     server.answer(dated("two", TUESDAY));
     world.ok("upgrade t");
-    assert_eq!((server.statuses(), world.model()), (vec![304, 200], "two".into()));
+    assert_eq!(
+        (server.statuses(), world.model()),
+        (vec![304, 200], "two".into())
+    );
 }
 
 #[test]
@@ -70,7 +78,10 @@ fn a_validator_is_not_used_for_another_file_behind_the_same_redirect() {
     world.ok("upgrade t");
     server.answer(latest("two"));
     world.ok("upgrade t");
-    assert_eq!((server.statuses(), world.model()), (vec![302, 304, 302, 200], "two".into()));
+    assert_eq!(
+        (server.statuses(), world.model()),
+        (vec![302, 304, 302, 200], "two".into())
+    );
 }
 
 #[test]
@@ -97,8 +108,16 @@ fn a_404_is_an_error_for_its_agent_alone() {
     world.ok("install bundles/other");
     world.write("bundles/other/new.md", "new");
     server.always(Reply::status(404));
-    let agents = world.run("upgrade --all --format json").exits(1).says("404").json()["agents"].take();
-    assert_eq!(super::fixtures::column(&agents, "drift"), ["none", "unknown"]);
+    let agents = world
+        .run("upgrade --all --format json")
+        .exits(1)
+        .says("404")
+        .json()["agents"]
+        .take();
+    assert_eq!(
+        super::fixtures::column(&agents, "drift"),
+        ["none", "unknown"]
+    );
     assert_eq!(world.read("home/agents/other/new.md"), "new");
 }
 
@@ -113,12 +132,24 @@ fn a_server_that_fails_leaves_the_agent_as_it_is_and_its_drift_unknown() {
         (Reply::ok(packed("two")).ending(Ending::CutOff), "broke off"),
         (Reply::ok(&packed("two")[..60]), "corrupt"),
         (Reply::ok("<html>Sign in</html>"), "not a tar, gzip or zip"),
-        (Reply::ok(tar_gz(&[("t/README.md", "moved")])), "has no manifest.json"),
-        (Reply::status(302).with("Location", "/again"), "redirects too often"),
-        (Reply::status(302).with("Location", "file:///t.tar.gz"), "unsafe address"),
+        (
+            Reply::ok(tar_gz(&[("t/README.md", "moved")])),
+            "has no manifest.json",
+        ),
+        (
+            Reply::status(302).with("Location", "/again"),
+            "redirects too often",
+        ),
+        (
+            Reply::status(302).with("Location", "file:///t.tar.gz"),
+            "unsafe address",
+        ),
     ] {
         server.always(reply);
-        let upgrade = world.ok("upgrade t --format json").says(words).says("going on with the last good copy");
+        let upgrade = world
+            .ok("upgrade t --format json")
+            .says(words)
+            .says("going on with the last good copy");
         assert_eq!(upgrade.json()["agents"][0]["drift"], "unknown");
         assert_eq!(world.agent("status t --max-age 0", 1)["drift"], "unknown");
         world.run("upgrade t --refresh").exits(1).says(words);
@@ -135,7 +166,10 @@ fn a_stalled_connection_is_given_up() {
     world.configure("network: {timeout: 1s}");
     for ending in [Ending::Silent, Ending::Stalled] {
         server.always(Reply::ok(packed("two")).ending(ending));
-        world.ok("upgrade t").says("timeout").says("going on with the last good copy");
+        world
+            .ok("upgrade t")
+            .says("timeout")
+            .says("going on with the last good copy");
     }
     assert_eq!(world.model(), "one");
 }
@@ -143,7 +177,10 @@ fn a_stalled_connection_is_given_up() {
 #[test]
 fn a_first_install_has_nothing_to_fall_back_on() {
     let (world, server) = (World::new(), Server::of(Reply::status(503)));
-    world.run(&format!("install {}", server.url("t.zip"))).exits(1).says("503");
+    world
+        .run(&format!("install {}", server.url("t.zip")))
+        .exits(1)
+        .says("503");
     assert!(!world.live("t").exists());
 }
 
@@ -156,12 +193,27 @@ fn a_proxy_is_used_for_its_own_scheme_unless_the_host_is_exempt() {
         (&[("http_proxy", &*url)][..], true),
         (&[("ALL_PROXY", &url)], true),
         (&[("https_proxy", &url)], false),
-        (&[("http_proxy", &url), ("NO_PROXY", "other, 127.0.0.1")], false),
+        (
+            &[("http_proxy", &url), ("NO_PROXY", "other, 127.0.0.1")],
+            false,
+        ),
     ] {
         world.run_with(variables, "upgrade t --refresh").exits(0);
-        let asked = Vec::from_iter(proxy.requests().iter().map(|asked| format!("{} {}", asked.method, asked.path)));
-        assert_eq!(asked, Vec::from_iter(is_used.then(|| wanted.clone())), "{variables:?}");
+        let asked = Vec::from_iter(
+            proxy
+                .requests()
+                .iter()
+                .map(|asked| format!("{} {}", asked.method, asked.path)),
+        );
+        assert_eq!(
+            asked,
+            Vec::from_iter(is_used.then(|| wanted.clone())),
+            "{variables:?}"
+        );
     }
     let socks = format!("socks5://{}", proxy.address);
-    world.run_with(&[("all_proxy", &socks)], "upgrade t").exits(1).says("all_proxy does not name an HTTP");
+    world
+        .run_with(&[("all_proxy", &socks)], "upgrade t")
+        .exits(1)
+        .says("all_proxy does not name an HTTP");
 }

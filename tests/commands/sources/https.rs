@@ -14,11 +14,19 @@ use crate::support::{Run, World};
 /// Runs a command that trusts no authority but the certificate in `trusted.pem`.
 fn run(world: &World, line: &str) -> Run {
     let file = world.path("trusted.pem").display().to_string();
-    let variables = [("SSL_CERT_FILE", &*file), ("GIT_SSL_CAINFO", &file), ("GIT_ALLOW_PROTOCOL", "https")];
+    let variables = [
+        ("SSL_CERT_FILE", &*file),
+        ("GIT_SSL_CAINFO", &file),
+        ("GIT_ALLOW_PROTOCOL", "https"),
+    ];
     world.run_with(&variables, line)
 }
 
-fn trusted(world: &World, name: &str, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Server {
+fn trusted(
+    world: &World,
+    name: &str,
+    handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+) -> Server {
     let (server, certificate) = Server::secure(name, handler);
     world.write("trusted.pem", certificate);
     server
@@ -28,14 +36,27 @@ fn trusted(world: &World, name: &str, handler: impl Fn(&Request) -> Reply + Send
 fn upload_pack(repository: &Path, request: &Request) -> Reply {
     let is_greeting = request.method == "GET";
     let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    git.env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
     git.env("GIT_PROTOCOL", request.header("git-protocol").unwrap());
-    git.args(["upload-pack", "--stateless-rpc"]).args(is_greeting.then_some("--advertise-refs")).arg(repository);
-    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    git.args(["upload-pack", "--stateless-rpc"])
+        .args(is_greeting.then_some("--advertise-refs"))
+        .arg(repository);
+    let mut git = git
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     git.stdin.take().unwrap().write_all(&request.body).unwrap();
-    let kind = if is_greeting { "advertisement" } else { "result" };
-    Reply::ok(git.wait_with_output().unwrap().stdout)
-        .with("Content-Type", &format!("application/x-git-upload-pack-{kind}"))
+    let kind = if is_greeting {
+        "advertisement"
+    } else {
+        "result"
+    };
+    Reply::ok(git.wait_with_output().unwrap().stdout).with(
+        "Content-Type",
+        &format!("application/x-git-upload-pack-{kind}"),
+    )
 }
 
 #[test]
@@ -54,8 +75,18 @@ fn a_certificate_for_another_name_or_from_another_authority_is_refused() {
     let misnamed = trusted(&world, "elsewhere.invalid", |_| Reply::ok(packed("one")));
     let (unknown, _) = Server::secure("127.0.0.1", |_| Reply::ok(packed("one")));
     for server in [misnamed, unknown] {
-        run(&world, &format!("install {} --token secret", server.url("main.tar.gz"))).exits(1).says("certificate");
-        run(&world, &format!("install git+{} --token secret", server.url("repo"))).exits(1).says("certificate");
+        run(
+            &world,
+            &format!("install {} --token secret", server.url("main.tar.gz")),
+        )
+        .exits(1)
+        .says("certificate");
+        run(
+            &world,
+            &format!("install git+{} --token secret", server.url("repo")),
+        )
+        .exits(1)
+        .says("certificate");
         assert_eq!(server.requests().len(), 0);
     }
 }
@@ -64,8 +95,12 @@ fn a_certificate_for_another_name_or_from_another_authority_is_refused() {
 fn a_redirect_from_https_to_http_is_not_followed() {
     let (world, plain) = (World::new(), Server::of(Reply::ok(packed("one"))));
     let location = plain.url("main.tar.gz");
-    let server = trusted(&world, "127.0.0.1", move |_| Reply::status(302).with("Location", &location));
-    run(&world, &format!("install {}", server.url("main.tar.gz"))).exits(1).says("unsafe address");
+    let server = trusted(&world, "127.0.0.1", move |_| {
+        Reply::status(302).with("Location", &location)
+    });
+    run(&world, &format!("install {}", server.url("main.tar.gz")))
+        .exits(1)
+        .says("unsafe address");
     assert_eq!(plain.requests().len(), 0);
 }
 
@@ -73,14 +108,17 @@ fn a_redirect_from_https_to_http_is_not_followed() {
 fn a_branch_is_followed_over_gits_smart_protocol() {
     let world = World::new();
     let repository = world.path("repo");
-    let server = trusted(&world, "127.0.0.1", move |request| upload_pack(&repository, request));
+    let server = trusted(&world, "127.0.0.1", move |request| {
+        upload_pack(&repository, request)
+    });
     world.publish("one");
     run(&world, &format!("install git+{}@main", server.url("repo"))).exits(0);
     world.publish("two");
     run(&world, "upgrade t").exits(0);
     assert_eq!(world.model(), "two");
 
-    let asks_for_objects = |request: &Request| String::from_utf8_lossy(&request.body).contains("command=fetch");
+    let asks_for_objects =
+        |request: &Request| String::from_utf8_lossy(&request.body).contains("command=fetch");
     assert!(server.requests().iter().any(asks_for_objects));
     run(&world, "upgrade t").exits(0);
     assert!(!server.requests().iter().any(asks_for_objects));

@@ -50,21 +50,35 @@ pub enum Ending {
 
 impl Reply {
     pub fn status(status: u16) -> Reply {
-        Reply { status, ..Reply::default() }
+        Reply {
+            status,
+            ..Reply::default()
+        }
     }
 
     pub fn ok(body: impl Into<Vec<u8>>) -> Reply {
-        Reply { body: body.into(), ..Reply::status(200) }
+        Reply {
+            body: body.into(),
+            ..Reply::status(200)
+        }
     }
 
     /// The file below `root` that a request names.
     pub fn file(root: PathBuf, request: &Request) -> Reply {
-        let path = request.path.split('?').next().unwrap().trim_start_matches('/');
+        let path = request
+            .path
+            .split('?')
+            .next()
+            .unwrap()
+            .trim_start_matches('/');
         std::fs::read(root.join(path)).map_or(Reply::status(404), Reply::ok)
     }
 
     pub fn with(self, name: &str, value: &str) -> Reply {
-        Reply { headers: format!("{}{name}: {value}\r\n", self.headers), ..self }
+        Reply {
+            headers: format!("{}{name}: {value}\r\n", self.headers),
+            ..self
+        }
     }
 
     pub fn ending(self, ending: Ending) -> Reply {
@@ -92,23 +106,49 @@ impl Server {
     }
 
     /// Serves HTTPS with a new self-signed certificate for `name`, which is returned as PEM.
-    pub fn secure(name: &str, handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> (Server, String) {
-        let rcgen::CertifiedKey { cert, signing_key } = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+    pub fn secure(
+        name: &str,
+        handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> (Server, String) {
+        let rcgen::CertifiedKey { cert, signing_key } =
+            rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
         let key = rustls::pki_types::PrivateKeyDer::Pkcs8(signing_key.serialize_der().into());
-        #[expect(deprecated, reason = "ring is the provider that the program is built with")]
-        let tls = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        #[expect(
+            deprecated,
+            reason = "ring is the provider that the program is built with"
+        )]
+        let tls =
+            ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let tls = tls
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
         let tls = tls.with_single_cert(vec![cert.der().clone()], key);
-        (Server::listen(Arc::new(handler), Some(Arc::new(tls.unwrap()))), cert.pem())
+        (
+            Server::listen(Arc::new(handler), Some(Arc::new(tls.unwrap()))),
+            cert.pem(),
+        )
     }
 
     fn listen(handler: Handler, tls: Option<Arc<ServerConfig>>) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = State { handler: Mutex::new(handler), log: Mutex::default(), is_stopped: false.into(), tls };
-        let server = Server { address: listener.local_addr().unwrap(), state: Arc::new(state) };
+        let state = State {
+            handler: Mutex::new(handler),
+            log: Mutex::default(),
+            is_stopped: false.into(),
+            tls,
+        };
+        let server = Server {
+            address: listener.local_addr().unwrap(),
+            state: Arc::new(state),
+        };
         let state = Arc::clone(&server.state);
         thread::spawn(move || {
-            for stream in listener.incoming().flatten().take_while(|_| !state.is_stopped.load(SeqCst)) {
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.is_stopped.load(SeqCst))
+            {
                 let state = Arc::clone(&state);
                 thread::spawn(move || match &state.tls {
                     Some(tls) => serve(
@@ -141,17 +181,33 @@ impl Server {
     }
 
     pub fn url(&self, path: &str) -> String {
-        format!("http{}://{}/{path}", if self.state.tls.is_some() { "s" } else { "" }, self.address)
+        format!(
+            "http{}://{}/{path}",
+            if self.state.tls.is_some() { "s" } else { "" },
+            self.address
+        )
     }
 
     /// The requests since this or `statuses` was last called.
     pub fn requests(&self) -> Vec<Request> {
-        self.state.log.lock().unwrap().drain(..).map(|(request, _)| request).collect()
+        self.state
+            .log
+            .lock()
+            .unwrap()
+            .drain(..)
+            .map(|(request, _)| request)
+            .collect()
     }
 
     /// The statuses sent since this or `requests` was last called.
     pub fn statuses(&self) -> Vec<u16> {
-        self.state.log.lock().unwrap().drain(..).map(|(_, status)| status).collect()
+        self.state
+            .log
+            .lock()
+            .unwrap()
+            .drain(..)
+            .map(|(_, status)| status)
+            .collect()
     }
 }
 
@@ -164,23 +220,52 @@ impl Drop for Server {
 
 fn serve(stream: impl Read + Write, mut socket: &TcpStream, state: &State) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let mut words = head.iter().take(1).flat_map(|line| line.split(' ')).map(str::to_owned);
-    let (Some(method), Some(path)) = (words.next(), words.next()) else { return Ok(()) };
+    let head: Vec<String> = (&mut reader)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let mut words = head
+        .iter()
+        .take(1)
+        .flat_map(|line| line.split(' '))
+        .map(str::to_owned);
+    let (Some(method), Some(path)) = (words.next(), words.next()) else {
+        return Ok(());
+    };
     let headers = head.iter().filter_map(|line| line.split_once(": "));
-    let headers = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut request = Request { method, path, body: Vec::new(), headers };
-    let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
+    let headers = headers
+        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        .collect();
+    let mut request = Request {
+        method,
+        path,
+        body: Vec::new(),
+        headers,
+    };
+    let length = request
+        .header("content-length")
+        .map_or(0, |length| length.parse().unwrap());
     (&mut reader).take(length).read_to_end(&mut request.body)?;
     let handler = Arc::clone(&state.handler.lock().unwrap());
-    let Reply { status, headers, body, ending } = handler(&request);
+    let Reply {
+        status,
+        headers,
+        body,
+        ending,
+    } = handler(&request);
     state.log.lock().unwrap().push((request, status));
 
-    let head = format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n{headers}\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nContent-Length: {}\r\nConnection: close\r\n{headers}\r\n",
+        body.len()
+    );
     let stream = reader.get_mut();
     match ending {
         Ending::Whole => stream.write_all(&[head.as_bytes(), &body].concat())?,
-        Ending::CutOff | Ending::Stalled => stream.write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat())?,
+        Ending::CutOff | Ending::Stalled => {
+            stream.write_all(&[head.as_bytes(), &body[..body.len() / 2]].concat())?
+        }
         Ending::Silent | Ending::Dropped => {}
         Ending::Tunnel(address) => {
             let mut upstream = TcpStream::connect(address)?;
