@@ -1,33 +1,58 @@
 //! The one error type: what could not be done, why, and what to try next.
 
 use std::io;
+use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a caller may do differently about an error.
+/// What went wrong, as far as a caller can act on it. Later versions may add kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ErrorKind {
-    Failed,
-    /// The command line is wrong.
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request itself is wrong, such as an address that does not parse.
     Usage,
-    /// A remote gave no usable answer, so the last good copy may stand in.
+    /// No agent, bundle, file or field has the name that was given.
+    NotFound,
+    /// A bundle, a live file or a file of settings is not what it should be.
+    Invalid,
+    /// A remote gave no usable answer. Trying later may succeed.
     Unreachable,
-    /// A source has nothing at the path that was asked for.
-    Absent,
+    /// A file changed between plan and write. Planning again may succeed.
+    Stale,
     /// The ledger is not as it was written.
     Damaged,
-    /// A file changed between plan and write, so planning again may succeed.
-    Stale,
+    /// A file or folder could not be read or written.
+    Io,
+    /// Any other failure.
+    Failed,
 }
 
 /// Work that could not be done. A conflict is a result, never an error.
+///
+/// The message is complete by itself. Where another error caused it, that one is the
+/// [`source`](std::error::Error::source), for a caller that wants to look at its type.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub(crate) kind: ErrorKind,
     message: String,
     hint: Option<String>,
+    #[source]
+    cause: Option<Cause>,
+}
+
+/// Shared, because one failed fetch is the answer for every agent that asked for it.
+#[derive(Clone, Debug)]
+struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+
+impl Deref for Cause {
+    type Target = dyn std::error::Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
 }
 
 impl Error {
@@ -36,7 +61,17 @@ impl Error {
             kind: ErrorKind::Failed,
             message: message.into(),
             hint: None,
+            cause: None,
         }
+    }
+
+    #[expect(dead_code)]
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Error::new(message).of_kind(ErrorKind::NotFound)
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Error::new(message).of_kind(ErrorKind::Invalid)
     }
 
     pub(crate) fn usage(message: impl Into<String>) -> Self {
@@ -63,7 +98,22 @@ impl Error {
             }
             _ => "check that path, then run the command again",
         };
-        Error::new(format!("cannot {action} {}: {cause}", path.display())).with_hint(hint)
+        // The caller keeps its error, and one from the system is rebuilt exactly from its number.
+        let copy = match cause.raw_os_error() {
+            Some(number) => io::Error::from_raw_os_error(number),
+            None => io::Error::new(cause.kind(), cause.to_string()),
+        };
+        Error::new(format!("cannot {action} {}: {cause}", path.display()))
+            .of_kind(ErrorKind::Io)
+            .with_hint(hint)
+            .caused_by(copy)
+    }
+
+    pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Error {
+            cause: Some(Cause(Arc::new(cause))),
+            ..self
+        }
     }
 
     pub(crate) fn of_kind(self, kind: ErrorKind) -> Self {
@@ -91,6 +141,11 @@ impl Error {
             message: format!("{}; {state}", self.message),
             ..self
         }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
     }
 
     /// The next step to try, where one is known.

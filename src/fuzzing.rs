@@ -4,8 +4,8 @@ use crate::document::{Document, Entry, Format, Strand, Text, Weave};
 use crate::limits::Limits;
 use crate::merge::policy::{Behaviour, Rule, Rules};
 use crate::merge::{Address, Policy, redact};
-use crate::sides::{Side, Sides};
 use crate::source::{Place, Source};
+use crate::tree::{Side, Sides};
 use crate::{Class, Merged, merge_file};
 
 /// Cuts an input into its parts. NUL would not do, since UTF-16 is full of it.

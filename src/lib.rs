@@ -44,21 +44,22 @@ mod merge;
 
 mod document;
 
+mod tree;
+
 mod error;
 mod limits;
 mod platform;
 mod probe;
 mod process;
 mod progress;
-mod sides;
 
 #[doc(hidden)]
 pub use cli::main as run_command_line;
 pub use engine::report::Drift;
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use host::{Home, Report};
 pub use merge::{Change, Class};
-pub use sides::Sides;
+pub use tree::Sides;
 
 /// The result of [`merge_file`].
 #[derive(Debug)]

@@ -10,10 +10,8 @@ use super::read_if_file;
 use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::merge::{Digest, Listing, edit};
-
-/// Leaves room in a file name for what is added to a slug.
-const LONGEST_SLUG: usize = 200;
+use crate::merge::edit;
+use crate::tree::{Digest, Listing};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
@@ -29,16 +27,7 @@ pub struct Identity {
 
 /// Lower case, with each run of other characters than `a-z0-9` as one `-`.
 pub fn slugify(name: &str) -> Result<String> {
-    let lower = name.to_lowercase();
-    let words: Vec<&str> = lower
-        .split(|letter: char| !letter.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    Some(words.join("-")).filter(|slug| (1..=LONGEST_SLUG).contains(&slug.len())).ok_or_else(|| {
-        Error::new(format!("`{}` cannot be made a slug", &name[..name.floor_char_boundary(60)])).with_hint(format!(
-            "a slug needs a letter or digit of a-z and 0-9, and has at most {LONGEST_SLUG} characters"
-        ))
-    })
+    crate::tree::Slug::new(name).map(|slug| slug.as_str().to_owned())
 }
 
 impl Identity {

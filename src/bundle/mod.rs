@@ -26,8 +26,8 @@ pub use validate::{Finding, Severity, validate};
 use crate::document::{Document, Format, Text};
 use crate::error::{Error, IoContext, Result};
 use crate::merge::policy::Rules;
-use crate::merge::{Digest, FileState};
 use crate::platform;
+use crate::tree::{Digest, FileState};
 
 pub const POLICY_FILE: &str = "agent-policy.yaml";
 

@@ -9,9 +9,8 @@ use rayon::prelude::*;
 
 use super::stamps::{Cursor, Stamped, Stamps};
 use crate::error::{IoContext, Result};
-use crate::merge::{Digest, FileKind, FileState, Listing, Observed, Obstacle};
 use crate::platform::{Folder, Nature, Stamp};
-use crate::sides::Sides;
+use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides};
 
 /// How many paths one thread takes at a time.
 const BATCH: usize = 256;
@@ -144,16 +143,16 @@ pub(super) fn observe_within(
                 is_linked,
                 ..
             } => {
-                files.push((path.to_owned(), *state));
-                observed.linked.extend(is_linked.then(|| path.to_owned()));
+                files.push((path.into(), *state));
+                observed.linked.extend(is_linked.then(|| path.into()));
                 observed
                     .private
-                    .extend(stamp.is_private().then(|| path.to_owned()));
+                    .extend(stamp.is_private().then(|| path.into()));
             }
             Found::Obstacle(obstacle) => {
-                drop(observed.obstacles.insert(path.to_owned(), obstacle.clone()))
+                drop(observed.obstacles.insert(path.into(), obstacle.clone()))
             }
-            Found::Twin => drop(observed.folded.insert(path.to_owned())),
+            Found::Twin => drop(observed.folded.insert(path.into())),
             Found::Nothing => {}
         }
     }

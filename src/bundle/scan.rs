@@ -6,8 +6,8 @@ use super::observe::{Wanted, observe_within};
 use super::stamps::Stamps;
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
-use crate::merge::{Listing, Obstacle};
 use crate::platform::{self, Folder, Nature};
+use crate::tree::{Listing, Obstacle};
 
 /// Staged files are named so, which is how recovery tells them from the operator's.
 pub const RESERVED_PREFIX: &str = ".agent-bundles-";
@@ -85,7 +85,7 @@ impl Snapshot {
             let Obstacle::Opaque(why) = obstacle else {
                 return Err(super::changed_meanwhile(&root.join(file)));
             };
-            faults.push((file, why));
+            faults.push((file.to_string(), why));
         }
         Ok((
             Snapshot {

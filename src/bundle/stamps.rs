@@ -4,8 +4,8 @@
 //! is remembered only when it is older than a time read from that clock before the scan began: any later write then
 //! gets a later change time, which no program can set back.
 
-use crate::merge::Digest;
 use crate::platform::Stamp;
+use crate::tree::Digest;
 
 /// How far another file system's clock may lag, or how coarse it may be.
 const FOREIGN_MARGIN: i64 = 3_000_000_000;

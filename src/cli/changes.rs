@@ -14,7 +14,7 @@ use crate::document::Data;
 use crate::engine::counted;
 use crate::merge::redact::MASK;
 use crate::merge::{Change, Class, Reason};
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 /// Past these sizes a change is folded, unless all is asked for.
 const MOST_CHANGES: usize = 60;

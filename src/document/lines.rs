@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffOp};
 
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 pub fn split(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use similar::DiffOp;
 
 use super::lines;
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 const BOM: &str = "\u{feff}";
 

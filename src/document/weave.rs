@@ -1,7 +1,7 @@
 //! A planned value: which parts come from which document. The merge makes one and the splicer writes it.
 
 use super::tree::{self, Entry, Node, Style};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 pub enum Weave<'t> {
     /// That side's value, whole.

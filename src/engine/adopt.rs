@@ -9,8 +9,9 @@ use super::report::{Action, AgentReport};
 use super::{Engine, Placement, Request};
 use crate::bundle::Snapshot;
 use crate::error::{Error, Result};
-use crate::merge::{Listing, Options, TreeMerge, merge_trees};
+use crate::merge::{Options, TreeMerge, merge_trees};
 use crate::store::{Homes, Operation, Record, Transaction};
+use crate::tree::Listing;
 
 impl Engine<'_> {
     /// Installed is `base`, else the closest commit in the source's history if `searches`, else nothing.
@@ -102,7 +103,7 @@ impl Engine<'_> {
             .as_mut()
             .filter(|_| record.identity.version != target.identity.version)
         {
-            *digest = crate::merge::Digest::of("");
+            *digest = crate::tree::Digest::of("");
         }
 
         let empty = Listing::EMPTY;

@@ -7,9 +7,10 @@ use super::Engine;
 use super::plan::Comparison;
 use super::report::{AgentReport, Drift, Files};
 use crate::error::{Error, Result};
-use crate::merge::{Change, Listing, TreeMerge};
+use crate::merge::{Change, TreeMerge};
 use crate::process::locked;
 use crate::store::{Lock, OpenConflict, Operation, Record, Supply, Transaction, now};
+use crate::tree::Listing;
 
 /// The files of `listing`, which are below `root`, that `known` does not already have.
 pub fn supplies<'a>(

@@ -8,8 +8,9 @@ use super::plan::{Comparison, missing};
 use super::report::{Action, AgentReport, ConflictReport};
 use super::{Engine, Named};
 use crate::error::{Error, Result, did_you_mean};
-use crate::merge::{Address, Change, Digest, Options, Reason, TreeMerge, Verdict};
+use crate::merge::{Address, Change, Options, Reason, TreeMerge, Verdict};
 use crate::store::{Operation, Record};
+use crate::tree::Digest;
 
 /// An agent's open conflicts at one moment.
 pub struct Open {

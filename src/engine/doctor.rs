@@ -12,11 +12,11 @@ use super::report::{ModuleState, mask_urls, shell_word};
 use super::{Engine, Settings, Store};
 use crate::bundle;
 use crate::error::{Error, ErrorKind, Result, did_you_mean};
-use crate::merge::{Digest, Listing};
 use crate::progress::Progress;
 use crate::registry::State;
 use crate::source::{Place, Source, is_git_installed};
 use crate::store::{Homes, Location, Record};
+use crate::tree::{Digest, Listing};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Problem {

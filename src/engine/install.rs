@@ -11,8 +11,9 @@ use super::{Candidate, Engine, Request};
 use crate::bundle::{Identity, slugify};
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
-use crate::merge::{Address, Listing, Write};
+use crate::merge::{Address, Write};
 use crate::store::{Homes, Operation, Record, Transaction, durable};
+use crate::tree::Listing;
 
 /// What the operator chose for a new agent.
 #[derive(Clone, Copy, Default)]

@@ -8,10 +8,11 @@ use super::plan::Comparison;
 use super::report::{AgentReport, ModuleReport, ModuleState, mask_urls};
 use crate::bundle::{Kind, is_agent_file, read_if_file, slugify};
 use crate::error::Result;
-use crate::merge::{Digest, edit};
+use crate::merge::edit;
 use crate::source::Source;
 use crate::source::modules::{Resolved, Subject};
 use crate::store::{Location, ModuleRecord, Record};
+use crate::tree::Digest;
 
 /// How many modules that could not be checked each get a warning of their own.
 const MOST_DOUBTS: usize = 3;
@@ -322,7 +323,7 @@ impl Engine<'_> {
                     .listing
                     .under("agents")
                     .iter()
-                    .map(|(path, _)| path.clone()),
+                    .map(|(path, _)| path.to_string()),
             )
             .collect();
         let found = self.sources.modules(&Subject {

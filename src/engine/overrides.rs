@@ -10,9 +10,10 @@ use crate::bundle::{self, Wanted, read_if_file};
 use crate::document::{Data, Text};
 use crate::error::{Error, Result, did_you_mean};
 use crate::merge::policy::Handling;
-use crate::merge::{Address, FileState, TreeMerge, Verdict, derived, edit};
+use crate::merge::{Address, TreeMerge, Verdict, derived, edit};
 use crate::source::join_inside;
 use crate::store::{Operation, Record};
+use crate::tree::FileState;
 
 fn no_file(compared: &Comparison, file: &str) -> Error {
     let slug = &compared.record.slug;
@@ -139,6 +140,7 @@ impl Engine<'_> {
             .reset_plan(&self.observe_release(record)?, None)?
             .writes
             .into_keys()
+            .map(|path| path.to_string())
             .collect())
     }
 

@@ -9,12 +9,10 @@ use super::target::{Target, half_deployed};
 use super::{Engine, Request};
 use crate::bundle::{self, POLICY_FILE, PolicyFile};
 use crate::error::{Error, Result};
-use crate::merge::{
-    Contents, Digest, FileState, Listing, Observed, Options, TreeMerge, merge_trees,
-};
+use crate::merge::{Contents, Options, TreeMerge, merge_trees};
 use crate::registry::Registration;
-use crate::sides::Side;
 use crate::store::{Ledger, Record};
+use crate::tree::{Digest, FileState, Listing, Observed, Side};
 
 /// An agent's three states, and their merge.
 pub struct Comparison {

@@ -9,9 +9,10 @@ use super::plan::{Comparison, Plan};
 use super::report::AgentReport;
 use super::{Engine, Named, Request, Settings};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{Address, Digest, Listing};
+use crate::merge::Address;
 use crate::platform::Access;
 use crate::store::{Origin, durable};
+use crate::tree::{BundlePath, Digest, Listing};
 
 const FORMAT: u32 = 1;
 
@@ -116,7 +117,7 @@ impl Engine<'_> {
             ..
         } = &plan.compared;
         // A memory file grows all day, and no plan depends on it unless it writes it.
-        let matters = |(path, _): &&(String, _)| {
+        let matters = |(path, _): &&(BundlePath, _)| {
             !options
                 .policy
                 .for_file(path)

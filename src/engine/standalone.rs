@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::report::Counts;
 use crate::bundle::{self, POLICY_FILE, PolicyFile, Snapshot, Stamps};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{self, Change, Contents, FileKind, FileState, Listing, Options, merge_trees};
+use crate::merge::{self, Change, Contents, Options, merge_trees};
 use crate::platform::Access;
-use crate::sides::{Side, Sides};
 use crate::store::{Homes, durable};
+use crate::tree::{FileKind, FileState, Listing, Side, Sides};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct MergeReport {

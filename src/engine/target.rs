@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{Engine, Request};
 use crate::bundle::{self, Identity, Kind, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
-use crate::merge::{Digest, FileState, Listing};
 use crate::source::{Place, Source, archive_top};
 use crate::store::{Ledger, Origin, Record};
+use crate::tree::{Digest, FileState, Listing};
 
 pub struct Target {
     pub listing: Listing,
@@ -234,9 +234,9 @@ impl Engine<'_> {
             let own = fetched
                 .files()
                 .iter()
-                .filter(|(file, _)| Path::new(file).starts_with(&wanted));
+                .filter(|(file, _)| Path::new(file.as_str()).starts_with(&wanted));
             let listing: Listing = own
-                .filter_map(|(file, state)| Some((file.get(skipped..)?.to_owned(), *state)))
+                .filter_map(|(file, state)| Some((file.get(skipped..)?.into(), *state)))
                 .collect();
             let is_intact = listing
                 .files()

@@ -13,11 +13,9 @@ use super::target::Target;
 use crate::document::Text;
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
-use crate::merge::{
-    Address, Change, Class, Contents, FileState, Listing, Options, TreeMerge, Write, merge_trees,
-};
-use crate::sides::Side;
+use crate::merge::{Address, Change, Class, Contents, Options, TreeMerge, Write, merge_trees};
 use crate::store::{HistoryEntry, Operation, Record, Transaction, durable};
+use crate::tree::{BundlePath, FileState, Listing, Side};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PastOperation {
@@ -331,10 +329,10 @@ impl Engine<'_> {
         &self,
         record: &Record,
         root: &Path,
-    ) -> Result<std::collections::BTreeMap<String, Write>> {
+    ) -> Result<std::collections::BTreeMap<BundlePath, Write>> {
         let compared = self.observe(record, self.release(record)?)?;
         let shipped: [&Listing; 2] = [compared.installed(), &compared.target.listing];
-        let is_unedited = |(path, state): &&(String, FileState)| {
+        let is_unedited = |(path, state): &&(BundlePath, FileState)| {
             let address = Address::of_file(path);
             let is_ignored =
                 compared.options.policy.for_file(path).handling(&address) == Handling::Ignore;
@@ -363,7 +361,7 @@ impl Engine<'_> {
                     .filter_map(|listing| listing.get(path))
                     .any(says_the_same)
         };
-        let removal = |(path, state): &(String, _)| {
+        let removal = |(path, state): &(BundlePath, _)| {
             (
                 path.clone(),
                 Write {

@@ -7,8 +7,9 @@ use super::{Engine, Named, Request, SavedPlan};
 use crate::document::Text;
 use crate::error::{Error, ErrorKind, Result, did_you_mean};
 use crate::merge::secrets::Masker;
-use crate::merge::{Change, Class, Listing, Reason};
+use crate::merge::{Change, Class, Reason};
 use crate::store::{ModuleRecord, Operation, Record, Transaction};
+use crate::tree::Listing;
 
 /// How often an upgrade plans again when a file is saved between its plan and its write.
 const ATTEMPTS: usize = 3;

@@ -9,7 +9,7 @@ use super::likeness::{are_named_apart, candidates, clear_matches, item_likeness}
 use super::redact::mask_text;
 use super::replacements::with_replacements;
 use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 const IDENTITY_KEYS: [&str; 7] = ["id", "module", "slug", "name", "bundle", "key", "path"];
 

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Address;
 use super::address::Step;
-use super::{Address, Digest};
 use crate::document::Data;
-use crate::sides::Sides;
+use crate::tree::{Digest, Sides};
 
 /// What an upgrade does with a field that is not in sync.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]

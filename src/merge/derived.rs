@@ -6,10 +6,10 @@ use sha2::{Digest as _, Sha256};
 
 use super::align::step_to;
 use super::policy::{Derivation, FileRules, Handling};
-use super::{Address, Change, Class, Contents, Listing, Options, Policy, Reason, TreeMerge, edit};
+use super::{Address, Change, Class, Contents, Options, Policy, Reason, TreeMerge, edit};
 use crate::document::{Data, Document, Node, Position};
 use crate::error::Result;
-use crate::sides::Sides;
+use crate::tree::{Listing, Sides};
 
 /// A hash field, and what it should be the hash of.
 pub struct Derived {
@@ -115,7 +115,7 @@ pub fn refresh(
         .writes
         .keys()
         .chain(plan.recorded.keys())
-        .cloned()
+        .map(ToString::to_string)
         .collect();
     let is_pristine = |plan: &TreeMerge, path: &str| {
         let result = plan

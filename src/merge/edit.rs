@@ -10,7 +10,7 @@ use crate::document::{
     Data, Document, Entry, Format, Node, Strand, Style, Text, Weave, leading_heading, splice,
 };
 use crate::error::{Error, Result, did_you_mean};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// Runs `then` on a file's parsed content, or says why it has no fields.
 pub fn with_document<T>(

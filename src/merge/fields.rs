@@ -6,11 +6,11 @@ use super::align::{self, Row};
 use super::order::{arranged, leading_side};
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
-use super::{Change, Class, Digest, Options, Reason, Verdict};
+use super::{Change, Class, Options, Reason, Verdict};
 use crate::document::{
     Data, Entry, Format, Node, Strand, Style, Weave, lines, merge_block_scalars,
 };
-use crate::sides::{Side, Sides};
+use crate::tree::{Digest, Side, Sides};
 
 pub type Field<'t> = Sides<Option<&'t Entry<'t>>>;
 

@@ -10,7 +10,7 @@ use memchr::memmem;
 
 use super::Change;
 use crate::document::{Document, Format, Kind, Node, Text, Value};
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 const STAND_IN: &str = "agent-bundles-fold-";
 const SMALLEST_FILE: usize = 64 << 10;

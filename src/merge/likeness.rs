@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::align::identity;
 use crate::document::{Entry, Node, hash_of, lines};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// Two items are one if they are at least this alike, and every rival is less alike by the margin.
 const CLEARLY_ALIKE: f64 = 0.5;

@@ -8,7 +8,7 @@ use super::order::{arranged, arranged_items, leading_side, orders};
 use super::policy::{Behaviour, Handling};
 use super::{Class, Reason, Verdict};
 use crate::document::{Data, Entry, Strand, Style, Weave};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// The items of these lists only make sense together.
 const COMMAND_KEYS: [&str; 5] = ["args", "argv", "cmd", "command", "entrypoint"];

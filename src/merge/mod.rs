@@ -9,7 +9,6 @@ mod fields;
 mod file;
 mod folding;
 mod likeness;
-mod listing;
 mod lists;
 mod order;
 mod ownership;
@@ -26,7 +25,6 @@ use std::collections::BTreeMap;
 pub use address::Address;
 pub use change::{Change, Class, Reason};
 pub use file::merge_bytes;
-pub use listing::{Digest, FileKind, FileState, Listing, Observed, Obstacle};
 pub use policy::Policy;
 pub use trees::{Contents, TreeMerge, Write, merge_trees};
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::align::{Entries, Row, in_order};
 use super::replacements::replacements;
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// For each side, the order in which it has the rows that all three have. With no installed order to go by, live's
 /// stands for it.

@@ -4,7 +4,7 @@ use super::address::Address;
 use super::align;
 use super::policy::{FileRules, Handling};
 use crate::document::{Entry, Node};
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 impl FileRules<'_> {
     /// Whether two versions of the value at `address` differ only in fields with a handling that `passes`.

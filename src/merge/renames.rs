@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::Contents;
 use super::likeness::clear_matches;
-use super::{Contents, FileState};
 use crate::document::{Text, hash_of};
 use crate::error::Result;
-use crate::sides::Side;
+use crate::tree::{FileState, Side};
 
 /// A line that is in more new files than this says nothing about which one a file became.
 const COMMON_LINE: usize = 16;

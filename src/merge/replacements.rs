@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Reason;
 use super::align::{Entries, Row, identity, in_order};
-use crate::sides::Side;
+use crate::tree::Side;
 
 /// A name without its `@ref`. The `@` after a user, as in `git@host:repo` and `ssh://git@host`, starts none.
 fn before_ref(name: &str) -> Option<&str> {

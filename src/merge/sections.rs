@@ -8,7 +8,7 @@ use super::order::arranged;
 use super::policy::Handling;
 use super::{Change, Class, Reason};
 use crate::document::{Anchors, Node, Strand, Weave, heading_anchor, heading_level, lines};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 impl Walk<'_> {
     pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {

@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::file::{Content, FileMerge, Job};
-use super::{
-    Address, Change, Class, Digest, FileKind, FileState, Listing, Observed, Obstacle, Options,
-    Reason, Verdict, derived, renames,
-};
+use super::{Address, Change, Class, Options, Reason, Verdict, derived, renames};
 use crate::document::Data;
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
-use crate::sides::{Side, Sides};
+use crate::tree::{
+    BundlePath, Digest, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides,
+};
 
 /// Gives a file's bytes when a merge needs more than its digest.
 pub trait Contents: Sync {
@@ -25,14 +24,14 @@ pub struct Write {
     pub before: Option<FileState>,
     pub after: Option<FileState>,
     /// The live file that this one takes over from, and whose permissions it keeps.
-    pub renamed_from: Option<String>,
+    pub renamed_from: Option<BundlePath>,
 }
 
 #[derive(Debug, Default)]
 pub struct TreeMerge {
-    pub writes: BTreeMap<String, Write>,
+    pub writes: BTreeMap<BundlePath, Write>,
     /// Where the new installed differs from the old.
-    pub recorded: BTreeMap<String, Option<FileState>>,
+    pub recorded: BTreeMap<BundlePath, Option<FileState>>,
     /// The content of written and recorded files that the target does not have at that path.
     pub made: HashMap<Digest, Vec<u8>>,
     pub changes: Vec<Change>,
@@ -61,7 +60,7 @@ impl TreeMerge {
         if Some(after) != live {
             self.made.insert(after.digest, bytes);
             self.writes.insert(
-                path.to_owned(),
+                path.into(),
                 Write {
                     after: Some(after),
                     ..planned
@@ -335,7 +334,7 @@ impl<'a> Merger<'a> {
             .iter()
             .zip(&*outcomes)
             .filter(leaves)
-            .filter_map(|(task, _)| Some((task.paths.live.to_owned(), task.states.live?)))
+            .filter_map(|(task, _)| Some((task.paths.live.into(), task.states.live?)))
             .collect();
         let freed: HashSet<String> = removed
             .paths()
@@ -384,7 +383,7 @@ impl<'a> Merger<'a> {
         let mut before = states.live;
         if let Some(moved) = states.live.filter(|_| paths.live != paths.target) {
             plan.writes.insert(
-                paths.live.to_owned(),
+                paths.live.into(),
                 Write {
                     before: before.take(),
                     after: None,
@@ -395,7 +394,7 @@ impl<'a> Merger<'a> {
                 installed: paths.installed,
                 ..paths
             }
-            .map(|path| Some(Data::String(path.to_owned())));
+            .map(|path| Some(Data::String(path.into())));
             plan.changes.push(Change::new(
                 Address::of_file(paths.target),
                 Class::CleanApply,
@@ -408,9 +407,9 @@ impl<'a> Merger<'a> {
             );
         }
         if live != before {
-            let renamed_from = (paths.live != paths.target).then(|| paths.live.to_owned());
+            let renamed_from = (paths.live != paths.target).then(|| paths.live.into());
             plan.writes.insert(
-                paths.target.to_owned(),
+                paths.target.into(),
                 Write {
                     before,
                     after: live,
@@ -425,10 +424,10 @@ impl<'a> Merger<'a> {
             }
         }
         if paths.installed != paths.target {
-            plan.recorded.insert(paths.installed.to_owned(), None);
+            plan.recorded.insert(paths.installed.into(), None);
         }
         if installed != states.installed || paths.installed != paths.target {
-            plan.recorded.insert(paths.target.to_owned(), installed);
+            plan.recorded.insert(paths.target.into(), installed);
         }
         for (content, state) in [(merge.live, live), (merge.installed, installed)] {
             if let (Content::New(bytes), Some(state)) = (content, state) {
@@ -456,12 +455,9 @@ mod tests {
     /// The plan for `a.txt` becoming `A.txt` on a disk that ignores case.
     fn respelled(texts: Sides<&str>) -> TreeMerge {
         let only = |path: &str, text: &str| -> Listing {
-            [(
-                path.to_owned(),
-                FileState::of(text.as_bytes(), FileKind::Plain),
-            )]
-            .into_iter()
-            .collect()
+            [(path.into(), FileState::of(text.as_bytes(), FileKind::Plain))]
+                .into_iter()
+                .collect()
         };
         let live = Observed {
             files: only("a.txt", texts.live),

@@ -7,8 +7,8 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::error::{Error, Result};
-use crate::merge::Digest;
 use crate::merge::redact::mask_text;
+use crate::tree::Digest;
 
 const ARCHIVE_ENDINGS: [&str; 4] = [".tar.gz", ".tgz", ".tar", ".zip"];
 const SUBDIRECTORY: &str = "#subdirectory=";

@@ -10,7 +10,7 @@ use super::unpack::{Unpacker, corrupt};
 use super::{Answer, Source, Sources};
 use crate::document::Format;
 use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::merge::{Digest, FileKind};
+use crate::tree::{Digest, FileKind};
 
 /// What a tar stream may hold between two files' contents. Long names are read whole, so this bounds memory.
 const MOST_HEADER_BYTES: u64 = 1 << 20;

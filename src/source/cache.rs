@@ -14,12 +14,12 @@ use super::unpack::{Unpacked, Unpacker};
 use crate::bundle::{self, Stamps};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::limits::Limits;
-use crate::merge::Listing;
 use crate::merge::redact::mask_text;
 use crate::process::{Unfinished, locked};
 use crate::progress::Progress;
 use crate::store::durable::{self, NewFile};
 use crate::store::{Lock, Scratch};
+use crate::tree::Listing;
 
 const BUCKETS: [&str; 2] = ["archives", "git"];
 /// Its presence marks an entry as ours, and its time says when the entry was last used.
@@ -237,7 +237,7 @@ impl<'a> Cache<'a> {
         match path.exists() {
             true => Ok(path),
             false => Err(Error::new(format!("it has no `{inside}`"))
-                .of_kind(ErrorKind::Absent)
+                .of_kind(ErrorKind::NotFound)
                 .with_hint("check the subdirectory in the address")),
         }
     }

@@ -12,8 +12,8 @@ use super::{Place, Source, Sources};
 use crate::bundle::read_if_file;
 use crate::document::{Text, hash_of};
 use crate::error::Result;
-use crate::merge::Digest;
 use crate::store::durable::unique_name;
+use crate::tree::Digest;
 
 /// A commit that shares less than this with the copy is no base at all.
 const LEAST_LIKENESS: f64 = 0.3;

@@ -13,9 +13,9 @@ use super::credentials::{Secret, origin};
 use super::proxy::proxy_for;
 use super::{Answer, Source, Sources};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::Digest;
 use crate::process;
 use crate::store::now;
+use crate::tree::Digest;
 
 const MOST_REDIRECTS: usize = 10;
 

@@ -158,7 +158,7 @@ impl<'a> Sources<'a> {
         });
         opened.map_err(|error| match source.place {
             // An archive on the web that lacks what it should hold is a fault of the remote, like a corrupt one.
-            Place::Http(_) if error.kind == ErrorKind::Absent => {
+            Place::Http(_) if error.kind == ErrorKind::NotFound => {
                 error.about(source).of_kind(ErrorKind::Unreachable)
             }
             _ => error.about(source),

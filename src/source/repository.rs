@@ -6,7 +6,7 @@ use std::path::Path;
 use super::unpack::Unpacker;
 use super::{Source, Sources};
 use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::merge::FileKind;
+use crate::tree::FileKind;
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 

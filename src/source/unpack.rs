@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use crate::bundle::link_stays_inside;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::merge::{FileKind, FileState, Listing};
 use crate::process;
 use crate::store::durable::{self, NewFile};
+use crate::tree::{FileKind, FileState, Listing};
 
 /// No file system takes a longer path or link.
 const LONGEST_NAME: usize = 4096;
@@ -259,6 +259,13 @@ impl<'a> Unpacker<'a> {
             }
         }
         written.extend(self.folders);
-        Ok((self.files.into_iter().collect(), self.unpacked, written))
+        Ok((
+            self.files
+                .into_iter()
+                .map(|(path, state)| (path.into(), state))
+                .collect(),
+            self.unpacked,
+            written,
+        ))
     }
 }

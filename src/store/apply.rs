@@ -14,10 +14,11 @@ use super::record::{HistoryEntry, Journal, Operation, Record, Step};
 use super::{Homes, Ledger, Lock, Recovered};
 use crate::bundle::{self, RESERVED_PREFIX, changed_meanwhile};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{Digest, FileKind, FileState, Listing, Obstacle, TreeMerge, Write};
+use crate::merge::{TreeMerge, Write};
 use crate::platform::{self, Access};
 use crate::process::{self, Unfinished};
 use crate::progress::Silent;
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, Obstacle};
 
 /// Where content can be read from.
 enum Source<'a> {
@@ -45,7 +46,7 @@ pub struct Transaction<'a> {
     pub listings: Vec<&'a Listing>,
     pub supplies: Vec<Supply<'a>>,
     /// Permissions for files that come back.
-    pub access: BTreeMap<String, Access>,
+    pub access: BTreeMap<BundlePath, Access>,
     pub relinks: bool,
     pub undoes: Option<i64>,
     pub history_kept: usize,
@@ -332,8 +333,8 @@ impl<'a> Transaction<'a> {
     }
 
     fn steps(&self, name: &str) -> Result<Vec<Step>> {
-        let twins = bundle::case_twins(self.merge.writes.keys().map(String::as_str));
-        let step = |(index, (path, write)): (usize, (&String, &Write))| {
+        let twins = bundle::case_twins(self.merge.writes.keys().map(BundlePath::as_str));
+        let step = |(index, (path, write)): (usize, (&BundlePath, &Write))| {
             let mut destination = self.root.join(path);
             let is_file = |state: Option<FileState>| state.is_some_and(|state| !state.is_link());
             let is_through_link =

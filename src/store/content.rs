@@ -9,8 +9,8 @@ use rusqlite::{Connection, params};
 use super::ledger::{Flush, Sql};
 use super::{Ledger, Record};
 use crate::error::{Error, Result};
-use crate::merge::{Digest, Listing};
 use crate::process::locked;
+use crate::tree::{Digest, Listing};
 
 /// The size of a pack before compression, and the largest part.
 pub(super) const PACK_SIZE: usize = 1 << 20;

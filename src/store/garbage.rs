@@ -8,8 +8,8 @@ use super::content::{Packer, Part, publish};
 use super::ledger::{Flush, Sql};
 use super::{HistoryEntry, Ledger, Lock, Record};
 use crate::error::Result;
-use crate::merge::Digest;
 use crate::progress::Silent;
+use crate::tree::Digest;
 
 /// A clean-up reads every listing, so it waits until the ledger has grown by a quarter and this many pages.
 const LEAST_GROWTH: i64 = 16;

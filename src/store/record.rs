@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Homes;
 use crate::bundle::Identity;
-use crate::merge::{Address, Digest, FileState, Reason};
+use crate::merge::{Address, Reason};
 use crate::platform::Access;
+use crate::tree::{BundlePath, Digest, FileState};
 
 /// One installed agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,7 +148,7 @@ pub struct HistoryEntry {
     pub files_before: Digest,
     pub files_after: Digest,
     /// The permissions of the files that were removed.
-    pub access: BTreeMap<String, Access>,
+    pub access: BTreeMap<BundlePath, Access>,
     pub undone: bool,
 }
 
@@ -161,7 +162,7 @@ pub struct Journal {
     pub staged_root: Option<PathBuf>,
     pub steps: Vec<Step>,
     /// The steps that were given up, because their files were edited after the commit.
-    pub left: Vec<String>,
+    pub left: Vec<BundlePath>,
     /// The agent as it will be; none if it will not be installed.
     pub after: Option<Record>,
     pub relinks: bool,
@@ -173,7 +174,7 @@ pub struct Journal {
 /// One live file to replace or remove.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
-    pub path: String,
+    pub path: BundlePath,
     pub before: Option<FileState>,
     pub after: Option<FileState>,
     /// Where the new content waits, and where it goes: through an operator's link, that is the link's file.

@@ -13,17 +13,17 @@ use super::record::{Journal, Operation, Record, Step};
 use super::{Homes, Ledger};
 use crate::bundle::{self, RESERVED_PREFIX, Wanted};
 use crate::error::{Error, Result};
-use crate::merge::{self, Change, Digest, FileKind, FileState, Obstacle, Options};
+use crate::merge::{self, Change, Options};
 use crate::platform::Access;
 use crate::process::Unfinished;
-use crate::sides::Sides;
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Obstacle, Sides};
 
 /// A finished operation.
 pub struct Recovered {
     pub operation: Operation,
     pub record: Option<Record>,
     /// Files that were edited after the commit in a way that clashes, and were left as they are.
-    pub left: Vec<String>,
+    pub left: Vec<BundlePath>,
 }
 
 impl Step {
@@ -166,7 +166,7 @@ impl Ledger {
     }
 
     /// Returns the paths that could not be given their new content.
-    fn move_files(&self, journal: &Journal, is_later: bool) -> Result<Vec<String>> {
+    fn move_files(&self, journal: &Journal, is_later: bool) -> Result<Vec<BundlePath>> {
         let root = &journal.root;
         let mut folders: BTreeSet<PathBuf> = journal
             .staged()
@@ -346,7 +346,7 @@ impl Ledger {
                 .map(|before| self.listing(before.installed))
                 .transpose()?
                 .unwrap_or_default();
-            let kept: BTreeMap<String, Option<FileState>> = left
+            let kept: BTreeMap<BundlePath, Option<FileState>> = left
                 .iter()
                 .map(|path| (path.clone(), older.get(path)))
                 .collect();

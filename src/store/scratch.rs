@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::{Homes, durable};
 use crate::bundle::{Clock, Stamps};
 use crate::error::Result;
-use crate::merge::Digest;
 use crate::platform::{self, Stamp};
+use crate::tree::Digest;
 
 pub struct Scratch {
     /// Everything of ours in the cache is below this, so that a cache shared with other programs stays safe.

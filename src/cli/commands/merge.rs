@@ -8,7 +8,7 @@ use crate::document::Text;
 use crate::engine::{Settings, standalone};
 use crate::error::Result;
 use crate::merge::Options;
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 pub(super) fn merge(
     arguments: &args::Merge,

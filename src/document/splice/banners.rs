@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use super::trivia;
 use crate::document::tree::comment_lines;
 use crate::document::weave::{Strand, Weave};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// Comment lines on each side, with the indentation of the entry below them.
 type Above<'t> = Sides<Option<(&'t str, usize)>>;

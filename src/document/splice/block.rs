@@ -5,7 +5,7 @@ use super::flow::label_of;
 use super::{Parts, Splicer, left_behind, parts, source, trivia};
 use crate::document::tree::{Entry, Node, Style};
 use crate::document::weave::Strand;
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// Output that knows when it ends in a block scalar, which would swallow the wrong lines after it.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use super::trivia;
 use crate::document::tree::{Entry, Node, Style};
 use crate::document::{is_unprintable, lines, yaml};
-use crate::sides::Sides;
+use crate::tree::Sides;
 
 /// A block scalar taken apart: `|-`, and its lines with the indentation that they have.
 pub struct BlockScalar {

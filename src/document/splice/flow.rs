@@ -7,7 +7,7 @@ use crate::document::layout::indent_of;
 use crate::document::tree::{Collection, Entry, Node, Spacing, Style};
 use crate::document::weave::Strand;
 use crate::document::{Data, Format};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 impl Splicer<'_> {
     /// A value with its anchor and tag, for an entry whose line is indented by `indent`.

@@ -7,7 +7,7 @@ use super::Splicer;
 use crate::document::layout::indent_of;
 use crate::document::tree::{Node, Style};
 use crate::document::{Document, Format};
-use crate::sides::Side;
+use crate::tree::Side;
 
 /// How many collections are looked at to learn a document's habits.
 const SAMPLE: usize = 200;

@@ -20,7 +20,7 @@ use std::collections::HashSet;
 use super::tree::{Collection, Entry, Node, Style};
 use super::weave::{Strand, Weave};
 use super::{Document, Format, lines};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 use banners::Banners;
 pub use block_scalar::merge_block_scalars;
 use habits::Habits;

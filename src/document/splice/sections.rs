@@ -2,7 +2,7 @@
 
 use super::{Splicer, parts, trivia};
 use crate::document::weave::Strand;
-use crate::sides::Side;
+use crate::tree::Side;
 
 impl Splicer<'_> {
     pub(super) fn markdown(&self, root: &Strand<'_>) -> String {

@@ -4,7 +4,7 @@
 use super::{Parts, Splicer, left_behind, parts, place_of, trivia};
 use crate::document::tree::{Entry, Style};
 use crate::document::weave::Strand;
-use crate::sides::Side;
+use crate::tree::Side;
 
 /// Text, and the place in live that it has or follows.
 struct Placed<T> {

@@ -7,7 +7,7 @@ use crate::document::layout::indent_of;
 use crate::document::lines;
 use crate::document::tree::{Entry, comment_lines};
 use crate::document::weave::{Strand, Weave};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 /// Moves every line from indentation `from` to `to`. Lines that are indented less go as far as they can.
 pub fn shift(text: &str, from: usize, to: usize, fill: char) -> Cow<'_, str> {

@@ -4,8 +4,8 @@ use super::{Content, FileMerge, Job, merge_bytes};
 use crate::document::Format;
 use crate::error::Result;
 use crate::merge::folding::Folded;
-use crate::merge::{Change, Class, FileKind, FileState, Reason};
-use crate::sides::{Side, Sides};
+use crate::merge::{Change, Class, Reason};
+use crate::tree::{FileKind, FileState, Side, Sides};
 
 /// How often a merge with conflicts is repeated in search of a text that stays as it is.
 const REHEARSALS: usize = 3;

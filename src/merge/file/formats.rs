@@ -7,7 +7,7 @@ use crate::document::{Document, Format, ParseError, Strand, Style, Text, lines, 
 use crate::error::{Error, Result};
 use crate::merge::fields::{Tally, Walk};
 use crate::merge::{Class, Reason};
-use crate::sides::{Side, Sides};
+use crate::tree::{Side, Sides};
 
 impl Job<'_> {
     pub(super) fn by_lines(&self, texts: Sides<Option<&Text<'_>>>) -> Result<FileMerge> {

@@ -8,10 +8,10 @@ use std::cell::OnceCell;
 
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
-use super::{Address, Change, Class, FileKind, FileState, Options, Reason, Verdict};
+use super::{Address, Change, Class, Options, Reason, Verdict};
 use crate::document::{Data, Format, Text};
 use crate::error::Result;
-use crate::sides::{Side, Sides};
+use crate::tree::{FileKind, FileState, Side, Sides};
 
 /// What a file holds after a merge.
 pub enum Content {
@@ -132,7 +132,7 @@ impl<'j> Job<'j> {
         self
     }
 
-    fn contents(&self) -> Sides<Option<(super::Digest, bool)>> {
+    fn contents(&self) -> Sides<Option<(crate::tree::Digest, bool)>> {
         self.states.each(FileState::content)
     }
 

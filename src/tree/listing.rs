@@ -1,53 +1,10 @@
 //! What is known of a tree of files without their content.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sides::Sides;
-
-/// A BLAKE3 digest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct Digest(pub [u8; 32]);
-
-impl Digest {
-    pub fn of(bytes: impl AsRef<[u8]>) -> Digest {
-        blake3::hash(bytes.as_ref()).into()
-    }
-
-    /// Long enough to name a file by.
-    pub fn short(&self) -> String {
-        self.to_string()[..24].to_owned()
-    }
-}
-
-impl From<blake3::Hash> for Digest {
-    fn from(hash: blake3::Hash) -> Digest {
-        Digest(hash.into())
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        blake3::Hash::from(self.0).fmt(out)
-    }
-}
-
-impl From<Digest> for String {
-    fn from(digest: Digest) -> String {
-        digest.to_string()
-    }
-}
-
-impl TryFrom<String> for Digest {
-    type Error = blake3::HexError;
-
-    fn try_from(hex: String) -> Result<Digest, Self::Error> {
-        blake3::Hash::from_hex(hex).map(Digest::from)
-    }
-}
+use super::{BundlePath, Digest, Sides};
 
 /// The numbers are stored in listings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,17 +44,17 @@ impl FileState {
 
 /// Files by their `/`-separated path, sorted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Listing(Vec<(String, FileState)>);
+pub struct Listing(Vec<(BundlePath, FileState)>);
 
-impl From<Vec<(String, FileState)>> for Listing {
-    fn from(mut files: Vec<(String, FileState)>) -> Listing {
+impl From<Vec<(BundlePath, FileState)>> for Listing {
+    fn from(mut files: Vec<(BundlePath, FileState)>) -> Listing {
         files.sort_by(|one, other| one.0.cmp(&other.0));
         Listing(files)
     }
 }
 
-impl FromIterator<(String, FileState)> for Listing {
-    fn from_iter<I: IntoIterator<Item = (String, FileState)>>(files: I) -> Listing {
+impl FromIterator<(BundlePath, FileState)> for Listing {
+    fn from_iter<I: IntoIterator<Item = (BundlePath, FileState)>>(files: I) -> Listing {
         Vec::from_iter(files).into()
     }
 }
@@ -105,7 +62,7 @@ impl FromIterator<(String, FileState)> for Listing {
 impl Listing {
     pub const EMPTY: Listing = Listing(Vec::new());
 
-    pub fn from_sorted(files: Vec<(String, FileState)>) -> Listing {
+    pub fn from_sorted(files: Vec<(BundlePath, FileState)>) -> Listing {
         debug_assert!(files.is_sorted_by_key(|(path, _)| path));
         Listing(files)
     }
@@ -117,7 +74,7 @@ impl Listing {
             .map(|index| self.0[index].1)
     }
 
-    pub fn files(&self) -> &[(String, FileState)] {
+    pub fn files(&self) -> &[(BundlePath, FileState)] {
         &self.0
     }
 
@@ -126,15 +83,17 @@ impl Listing {
     }
 
     /// The files inside a folder, at any depth.
-    pub fn under(&self, folder: &str) -> &[(String, FileState)] {
+    pub fn under(&self, folder: &str) -> &[(BundlePath, FileState)] {
         let prefix = format!("{folder}/");
-        let start = self.0.partition_point(|(path, _)| *path < prefix);
+        let start = self
+            .0
+            .partition_point(|(path, _)| path.as_str() < prefix.as_str());
         &self.0
             [start..start + self.0[start..].partition_point(|(path, _)| path.starts_with(&prefix))]
     }
 
     /// This listing with some files replaced, added, or removed.
-    pub fn with(&self, changes: &BTreeMap<String, Option<FileState>>) -> Listing {
+    pub fn with(&self, changes: &BTreeMap<BundlePath, Option<FileState>>) -> Listing {
         let kept = self
             .0
             .iter()
@@ -180,8 +139,9 @@ impl Listing {
                 .map(|(path, _)| path.as_str())
                 .min()?;
             let [installed, live, target] = rests.each_mut().map(|rest| {
-                let ((_, state), after) =
-                    rest.split_first().filter(|((first, _), _)| first == path)?;
+                let ((_, state), after) = rest
+                    .split_first()
+                    .filter(|((first, _), _)| first.as_str() == path)?;
                 *rest = after;
                 Some(*state)
             });
@@ -226,7 +186,7 @@ impl Listing {
                 size: u64::from_le_bytes(*size),
                 kind,
             };
-            files.push((String::from_utf8(path.to_vec()).ok()?, state));
+            files.push((str::from_utf8(path).ok()?.into(), state));
             bytes = rest;
         }
         Some(Listing(files))
@@ -236,28 +196,4 @@ impl Listing {
     pub fn id(&self) -> Digest {
         Digest::of(self.encode())
     }
-}
-
-/// What live has at a bundle's path, when that is neither a file nor nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
-    /// A folder with so many files in it, at any depth.
-    Folder { files: usize },
-    /// This parent of the path is a file.
-    Under(String),
-    /// It cannot be read, or may not be read through, for this reason.
-    Opaque(String),
-}
-
-/// The live side of the paths that installed or target has. Other files are the operator's, and are never looked at.
-#[derive(Debug, Default)]
-pub struct Observed {
-    pub files: Listing,
-    pub obstacles: BTreeMap<String, Obstacle>,
-    /// The files that the operator made links.
-    pub linked: BTreeSet<String>,
-    /// The files that not everyone may read.
-    pub private: BTreeSet<String>,
-    /// The paths that have no file of their own, but lead to one that is spelled in another case.
-    pub folded: BTreeSet<String>,
 }

@@ -1,0 +1,16 @@
+//! What every layer shares: slugs, paths, digests, listings of files, and the three sides.
+
+mod digest;
+mod listing;
+mod observed;
+mod path;
+mod sides;
+mod slug;
+
+pub use digest::Digest;
+pub use listing::{FileKind, FileState, Listing};
+pub use observed::{Observed, Obstacle};
+pub use path::BundlePath;
+pub(crate) use sides::Side;
+pub use sides::Sides;
+pub use slug::Slug;
