@@ -482,7 +482,11 @@ mod tests {
             target: "new\n",
         });
         assert_eq!(
-            replaced.writes.keys().collect::<Vec<_>>(),
+            replaced
+                .writes
+                .keys()
+                .map(BundlePath::as_str)
+                .collect::<Vec<_>>(),
             ["A.txt", "a.txt"]
         );
 
