@@ -1,6 +1,6 @@
 //! What the fuzz targets in `fuzz/` check. Each function panics if its input breaks a promise.
 
-use crate::document::{Document, Entry, Format, Strand, Text, Weave};
+use crate::document::{Document, Entry, Format, PlannedEntry, PlannedValue, Text};
 use crate::limits::Limits;
 use crate::merge::policy::{Behaviour, Rule, Rules};
 use crate::merge::{Address, Policy, redact};
@@ -59,12 +59,14 @@ pub fn spans(input: &[u8]) {
     }
 }
 
-fn taken_apart<'t>(entry: &'t Entry<'t>) -> Strand<'t> {
-    let whole = Strand::only(Side::Live, entry);
+fn taken_apart<'t>(entry: &'t Entry<'t>) -> PlannedEntry<'t> {
+    let whole = PlannedEntry::only(Side::Live, entry);
     match entry.node.entries() {
         [] => whole,
-        entries => Strand {
-            weave: Some(Weave::Rebuilt(entries.iter().map(taken_apart).collect())),
+        entries => PlannedEntry {
+            value: Some(PlannedValue::Rebuilt(
+                entries.iter().map(taken_apart).collect(),
+            )),
             ..whole
         },
     }

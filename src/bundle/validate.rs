@@ -165,7 +165,7 @@ impl Checker<'_> {
             add(
                 Severity::Warning,
                 Some(document.position(entry.whole)),
-                format!("the key `{}` is repeated", entry.key),
+                format!("the key `{}` is repeated", entry.key()),
             );
         }
         if let Some(error) = (file == POLICY_FILE)

@@ -142,7 +142,7 @@ fn checked(file: &str, bytes: &[u8], sides: [&str; 2], nesting: usize) -> Result
                     .data()
                     .repeated_keys()
                     .iter()
-                    .map(|entry| entry.key.to_string())
+                    .map(|entry| entry.key().to_string())
                     .collect::<Vec<_>>())
             })
         };

@@ -4,7 +4,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
 use super::tree::{Collection, Entry, Kind, Node, Style, Value};
-use super::{Document, Format, json};
+use super::{Document, Format, Syntax, json};
 use crate::limits::Limits;
 
 /// A JSON-like value whose numbers keep their digits.
@@ -28,8 +28,8 @@ impl Data {
         }
     }
 
-    /// The node that this value will be once a file of `format` holds it.
-    pub fn to_node(&self, format: Format) -> Node<'static> {
+    /// The node that this value will be once a file of `syntax` holds it.
+    pub fn to_node(&self, syntax: Syntax) -> Node<'static> {
         let scalar = |kind, text: &str| Node::scalar(kind, text.to_owned(), Style::Loose, "");
         let holding = |entries| Collection {
             entries,
@@ -38,12 +38,12 @@ impl Data {
         match self {
             Data::Null => scalar(Kind::Null, ""),
             Data::Bool(value) => scalar(Kind::Bool, &value.to_string()),
-            Data::Number(digits) => match (format, digits.parse::<f64>()) {
-                (Format::Json, _) => Node {
+            Data::Number(digits) => match (syntax, digits.parse::<f64>()) {
+                (Syntax::Json, _) => Node {
                     hash: json::number_hash(digits),
                     ..scalar(Kind::Number, digits)
                 },
-                (Format::Toml, Ok(float)) if digits.contains(['.', 'e', 'E']) => {
+                (Syntax::Toml, Ok(float)) if digits.contains(['.', 'e', 'E']) => {
                     scalar(Kind::Number, &format!("{float:?}"))
                 }
                 _ => scalar(Kind::Number, digits),
@@ -53,7 +53,7 @@ impl Data {
                 holding(
                     items
                         .iter()
-                        .map(|item| Entry::of(item.to_node(format)))
+                        .map(|item| Entry::of(item.to_node(syntax)))
                         .collect(),
                 ),
                 Style::Loose,
@@ -62,7 +62,7 @@ impl Data {
             Data::Map(fields) => {
                 let entry = |(key, value): &(String, Data)| Entry {
                     key: key.clone().into(),
-                    ..Entry::of(value.to_node(format))
+                    ..Entry::of(value.to_node(syntax))
                 };
                 Node::map(
                     holding(fields.iter().map(entry).collect()),

@@ -5,21 +5,21 @@ mod json;
 mod layout;
 pub mod lines;
 mod markdown;
+mod planned;
 mod splice;
 mod text;
 mod toml;
 mod tree;
-mod weave;
 mod yaml;
 
 use std::fmt;
 
 pub use data::Data;
 pub use markdown::{Anchors, heading_anchor, heading_level, leading_heading};
+pub use planned::{PlannedEntry, PlannedValue};
 pub use splice::{merge_block_scalars, splice};
 pub use text::{Text, is_unprintable};
-pub use tree::{Entry, Kind, Node, Style, Value, hash_of};
-pub use weave::{Strand, Weave};
+pub use tree::{Entry, Kind, Node, Style, hash_of};
 
 /// A syntax that has fields. Everything else is merged by lines, or is one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,9 +45,18 @@ impl Format {
     }
 }
 
+/// How keys and values are spelled in a file, or in its front matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Json,
+    Yaml,
+    Toml,
+}
+
 /// A parsed file. Its root is an entry, so that it is merged like any field.
 pub struct Document<'a> {
     pub format: Format,
+    pub syntax: Syntax,
     pub text: &'a str,
     pub root: Entry<'a>,
     nesting: usize,
@@ -64,9 +73,15 @@ impl<'a> Document<'a> {
             Format::Markdown => markdown::parse(text, Some(nesting)),
             Format::Prose => markdown::parse(text, None),
         };
+        let syntax = match format {
+            Format::Json => Syntax::Json,
+            Format::Yaml | Format::Markdown | Format::Prose => Syntax::Yaml,
+            Format::Toml => Syntax::Toml,
+        };
         match node {
             Ok(node) => Ok(Document {
                 format,
+                syntax,
                 text,
                 root: Entry {
                     whole: text,

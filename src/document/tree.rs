@@ -20,6 +20,8 @@ pub enum Kind {
     Date,
     /// A YAML alias: compared as a reference, never expanded.
     Alias,
+    Map,
+    List,
 }
 
 /// How a value is spelled.
@@ -51,7 +53,7 @@ pub enum Style {
 }
 
 #[derive(Debug)]
-pub enum Value<'a> {
+pub(super) enum Value<'a> {
     Scalar(Kind, Cow<'a, str>),
     Map(Box<Collection<'a>>),
     List(Box<Collection<'a>>),
@@ -59,12 +61,12 @@ pub enum Value<'a> {
 
 #[derive(Debug)]
 pub struct Node<'a> {
-    pub value: Value<'a>,
+    pub(super) value: Value<'a>,
     pub style: Style,
     /// The value's text; empty where it is not in one piece.
     pub raw: &'a str,
     /// A YAML anchor and tag, as written.
-    pub props: &'a str,
+    pub(super) props: &'a str,
     /// Equal for equal values, whatever their layout.
     pub hash: u64,
 }
@@ -114,7 +116,7 @@ pub(super) struct Spacing<'a> {
 /// A key with its value, a list item, a document or a section.
 #[derive(Debug)]
 pub struct Entry<'a> {
-    pub key: Cow<'a, str>,
+    pub(super) key: Cow<'a, str>,
     /// How many earlier entries of the map have the same key.
     pub occurrence: u32,
     pub node: Node<'a>,
@@ -152,6 +154,11 @@ impl<'a> Entry<'a> {
             pad: "",
             trail: "",
         }
+    }
+
+    /// The key, or a section's anchor; empty for a list item.
+    pub fn key(&self) -> &str {
+        &self.key
     }
 
     /// Whether both are spelled alike, so that nothing inside them differs, not even a comment.
@@ -278,6 +285,52 @@ impl<'a> Node<'a> {
         self.props = props;
         self.hash = tagged_hash(self.hash, self.tag());
         self
+    }
+
+    pub fn kind(&self) -> Kind {
+        match &self.value {
+            Value::Scalar(kind, _) => *kind,
+            Value::Map(_) => Kind::Map,
+            Value::List(_) => Kind::List,
+        }
+    }
+
+    /// Whether this is a map or a list.
+    pub fn is_collection(&self) -> bool {
+        self.is_map() || self.is_list()
+    }
+
+    /// A YAML anchor and tag, as written.
+    pub fn props(&self) -> &'a str {
+        self.props
+    }
+
+    /// The name under which YAML aliases can refer to this value.
+    pub fn anchor_name(&self) -> Option<&'a str> {
+        self.anchor().strip_prefix('&')
+    }
+
+    /// The name of the anchor that this value refers to, if it is a YAML alias.
+    pub fn alias_name(&self) -> Option<&str> {
+        match self.kind() {
+            Kind::Alias => self.text()?.strip_prefix('*'),
+            _ => None,
+        }
+    }
+
+    /// This value and every value inside it, in the order of the file.
+    pub fn descendants(&self) -> impl Iterator<Item = &Node<'a>> {
+        let mut open = vec![self.entries().iter()];
+        let inside = std::iter::from_fn(move || {
+            loop {
+                if let Some(entry) = open.last_mut()?.next() {
+                    open.push(entry.node.entries().iter());
+                    return Some(&entry.node);
+                }
+                open.pop();
+            }
+        });
+        std::iter::once(self).chain(inside)
     }
 
     pub fn tag(&self) -> &'a str {

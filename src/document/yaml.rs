@@ -9,7 +9,7 @@ use granit_parser::{Event, Parser, ScalarKind, ScanError, Span, StrInput, Struct
 
 use super::Fault;
 use super::layout::{self, Comments, line_end, line_start, next_line, slice};
-use super::tree::{Collection, Entry, Kind, Node, Spacing, Style};
+use super::tree::{Collection, Entry, Kind, Node, Spacing, Style, Value};
 
 /// How many lines of one front matter may be read as "the rest of the line"; each costs another parse.
 const MOST_REPAIRS: usize = 32;
@@ -216,7 +216,7 @@ impl<'a, 's> Builder<'a, 's> {
         let mut trail = trail.unwrap_or_else(|| self.rest_of_line());
         if node.is_null() && node.raw.is_empty() && node.props.is_empty() {
             (node, start, trail) = (empty_document(), self.cursor, "");
-        } else if let (Style::Block, super::Value::Map(root) | super::Value::List(root)) =
+        } else if let (Style::Block, Value::Map(root) | Value::List(root)) =
             (node.style, &mut node.value)
         {
             // Markers, the root's anchor and the comments about the whole file make the document's header.
@@ -383,7 +383,7 @@ impl<'a, 's> Builder<'a, 's> {
             }
             let node = self.value(event, span, place)?.node;
             key = match node.value {
-                super::Value::Scalar(Kind::String, name) => name,
+                Value::Scalar(Kind::String, name) => name,
                 _ => node.raw.into(),
             };
             label_end = self.cursor;

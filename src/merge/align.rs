@@ -46,7 +46,7 @@ pub fn identity<'n>(item: &'n Node<'_>, key: Option<&str>) -> Option<Cow<'n, str
 /// The step from a collection to one of its entries: its key, its identity, or else its index.
 pub fn step_to(parent: &Node<'_>, index: usize, entry: &Entry<'_>) -> Step {
     let name = if parent.is_map() {
-        Some(Cow::from(&*entry.key))
+        Some(Cow::from(entry.key()))
     } else {
         identity(&entry.node, None)
     };
@@ -84,7 +84,7 @@ pub fn by_key(all: Entries<'_>) -> Vec<Row> {
     rows(all.map(|entries| {
         entries
             .iter()
-            .map(|entry| hash_of((&entry.key, entry.occurrence)))
+            .map(|entry| hash_of((entry.key(), entry.occurrence)))
             .collect()
     }))
 }
@@ -171,7 +171,7 @@ impl Marks {
         };
         let mut open: Vec<(usize, u64)> = Vec::new();
         for section in sections {
-            let is_preamble = section.key.is_empty();
+            let is_preamble = section.key().is_empty();
             let heading = hash_of((!is_preamble).then(|| heading_anchor(section.node.raw)));
             let level = if is_preamble {
                 usize::MAX

@@ -7,7 +7,8 @@ use super::align::identity;
 use super::policy::{Behaviour, FileRules};
 use super::{Options, Policy};
 use crate::document::{
-    Data, Document, Entry, Format, Node, Strand, Style, Text, Weave, leading_heading, splice,
+    Data, Document, Entry, Format, Node, PlannedEntry, PlannedValue, Style, Syntax, Text,
+    leading_heading, splice,
 };
 use crate::error::{Error, Result, did_you_mean};
 use crate::tree::{Side, Sides};
@@ -82,7 +83,7 @@ fn rewrite(
         options.limits.nesting,
         |text, document| {
             let finder = Finder::new(address, &options.policy);
-            let root = finder.replace(&document.root, 0, value, document.format)?;
+            let root = finder.replace(&document.root, 0, value, document.syntax)?;
             let spliced = splice(
                 Sides {
                     installed: None,
@@ -125,10 +126,10 @@ pub(super) fn node_for(
     address: &Address,
     old: Option<&Entry<'_>>,
     value: &Data,
-    format: Format,
+    syntax: Syntax,
 ) -> Node<'static> {
     if address.section.is_none() {
-        return value.to_node(format);
+        return value.to_node(syntax);
     }
     let (old, text) = (
         old.and_then(|old| old.node.text()).unwrap_or_default(),
@@ -194,7 +195,7 @@ impl<'a> Finder<'a> {
             .iter()
             .map(|entry| {
                 if is_keyed {
-                    Some(Cow::from(&*entry.key))
+                    Some(Cow::from(entry.key()))
                 } else {
                     identity(&entry.node, key)
                 }
@@ -249,8 +250,8 @@ impl<'a> Finder<'a> {
         entry: &'t Entry<'t>,
         depth: usize,
         value: Option<&Data>,
-        format: Format,
-    ) -> Result<Strand<'t>>
+        syntax: Syntax,
+    ) -> Result<PlannedEntry<'t>>
     where
         'a: 't,
     {
@@ -272,8 +273,8 @@ impl<'a> Finder<'a> {
             let value = steps.fold(value?.clone(), |inner, step| {
                 Data::Map(vec![(step.name.clone(), inner)])
             });
-            Some(Weave::New(
-                node_for(self.address, Some(entry), &value, format).into(),
+            Some(PlannedValue::New(
+                node_for(self.address, Some(entry), &value, syntax).into(),
             ))
         };
         let (index, next_depth) = match node.is_wrapper() {
@@ -283,28 +284,32 @@ impl<'a> Finder<'a> {
                 depth,
             ),
             false if depth == self.depth() || node.is_null() => {
-                return Ok(Strand::new(own, nested(depth)));
+                return Ok(PlannedEntry::new(own, nested(depth)));
             }
             false => (self.index(node, depth), depth + 1),
         };
-        let mut strands: Vec<Strand<'t>> = node
+        let mut planned_entries: Vec<PlannedEntry<'t>> = node
             .entries()
             .iter()
-            .map(|entry| Strand::only(Side::Live, entry))
+            .map(|entry| PlannedEntry::only(Side::Live, entry))
             .collect();
         match (index, self.address.steps.get(depth)) {
             (Some(index), _) => {
-                strands[index] = self.replace(&node.entries()[index], next_depth, value, format)?
+                planned_entries[index] =
+                    self.replace(&node.entries()[index], next_depth, value, syntax)?
             }
             (None, Some(step)) if node.is_map() && step.occurrence == 0 => {
-                strands.push(Strand {
+                planned_entries.push(PlannedEntry {
                     key: &step.name,
                     entries: Sides::default(),
-                    weave: nested(next_depth),
+                    value: nested(next_depth),
                 });
             }
             _ => return Err(self.missing(node, depth)),
         }
-        Ok(Strand::new(own, Some(Weave::Rebuilt(strands))))
+        Ok(PlannedEntry::new(
+            own,
+            Some(PlannedValue::Rebuilt(planned_entries)),
+        ))
     }
 }

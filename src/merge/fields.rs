@@ -8,23 +8,23 @@ use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
 use super::{Change, Class, Options, Reason, Verdict};
 use crate::document::{
-    Data, Entry, Format, Node, Strand, Style, Weave, lines, merge_block_scalars,
+    Data, Entry, Node, PlannedEntry, PlannedValue, Style, Syntax, lines, merge_block_scalars,
 };
 use crate::tree::{Digest, Side, Sides};
 
 pub type Field<'t> = Sides<Option<&'t Entry<'t>>>;
 
 /// What one field becomes.
-pub struct Woven<'t> {
-    pub live: Strand<'t>,
+pub struct PlannedPair<'t> {
+    pub live: PlannedEntry<'t>,
     /// Planned as an edit of the walk's `recorded_on` document.
-    pub installed: Strand<'t>,
+    pub installed: PlannedEntry<'t>,
 }
 
 pub struct Walk<'o> {
     pub options: &'o Options,
     pub rules: &'o FileRules<'o>,
-    pub format: Format,
+    pub syntax: Syntax,
     /// The document whose text the new installed is made from: the target, or installed itself.
     pub recorded_on: Side,
     pub address: Address,
@@ -85,8 +85,8 @@ impl<'o> Walk<'o> {
         }
     }
 
-    fn recorded<'t>(&self, field: Field<'t>, side: Side) -> Strand<'t> {
-        Strand::taking(
+    fn recorded<'t>(&self, field: Field<'t>, side: Side) -> PlannedEntry<'t> {
+        PlannedEntry::taking(
             self.recorded_roles(field),
             if side == self.recorded_on {
                 Side::Live
@@ -96,26 +96,26 @@ impl<'o> Walk<'o> {
         )
     }
 
-    fn pick<'t>(&self, field: Field<'t>, live: Side, installed: Side) -> Woven<'t> {
-        Woven {
-            live: Strand::taking(field, live),
+    fn pick<'t>(&self, field: Field<'t>, live: Side, installed: Side) -> PlannedPair<'t> {
+        PlannedPair {
+            live: PlannedEntry::taking(field, live),
             installed: self.recorded(field, installed),
         }
     }
 
     /// What the rule gives without a person: `live` is written and the target recorded.
-    pub fn settle<'t>(&self, field: Field<'t>, live: Strand<'t>) -> Woven<'t> {
+    pub fn settle<'t>(&self, field: Field<'t>, live: PlannedEntry<'t>) -> PlannedPair<'t> {
         match self.options.only {
             Some(_) => self.pick(field, Side::Live, Side::Installed),
-            None => Woven {
+            None => PlannedPair {
                 live,
                 installed: self.recorded(field, Side::Target),
             },
         }
     }
 
-    fn take<'t>(&self, field: Field<'t>, side: Side) -> Woven<'t> {
-        self.settle(field, Strand::taking(field, side))
+    fn take<'t>(&self, field: Field<'t>, side: Side) -> PlannedPair<'t> {
+        self.settle(field, PlannedEntry::taking(field, side))
     }
 
     pub fn report(&mut self, class: Class, reason: Reason, values: Sides<Option<&Node<'_>>>) {
@@ -134,12 +134,12 @@ impl<'o> Walk<'o> {
         self.tally.withheld += usize::from(class != Class::CleanApply || reason == Reason::Merged);
     }
 
-    fn apply<'t>(&mut self, field: Field<'t>, reason: Reason) -> Woven<'t> {
+    fn apply<'t>(&mut self, field: Field<'t>, reason: Reason) -> PlannedPair<'t> {
         self.report(Class::CleanApply, reason, field.each(|entry| &entry.node));
         self.take(field, Side::Target)
     }
 
-    pub fn preserve<'t>(&mut self, field: Field<'t>, reason: Reason) -> Woven<'t> {
+    pub fn preserve<'t>(&mut self, field: Field<'t>, reason: Reason) -> PlannedPair<'t> {
         self.report(
             Class::PreserveLocal,
             reason,
@@ -148,7 +148,7 @@ impl<'o> Walk<'o> {
         self.take(field, Side::Live)
     }
 
-    fn withhold<'t>(&mut self, field: Field<'t>) -> Woven<'t> {
+    fn withhold<'t>(&mut self, field: Field<'t>) -> PlannedPair<'t> {
         self.tally.withheld += usize::from(hashes(field).live != hashes(field).target);
         self.take(field, Side::Live)
     }
@@ -160,7 +160,7 @@ impl<'o> Walk<'o> {
         Some(verdict)
     }
 
-    pub fn conflict<'t>(&mut self, field: Field<'t>, reason: Reason) -> Woven<'t> {
+    pub fn conflict<'t>(&mut self, field: Field<'t>, reason: Reason) -> PlannedPair<'t> {
         if self.rules.handling(&self.address) == Handling::PreserveLocal {
             return self.preserve(field, Reason::Protected);
         }
@@ -174,10 +174,10 @@ impl<'o> Walk<'o> {
                     &self.address,
                     field.live.or(field.target),
                     &value,
-                    self.format,
+                    self.syntax,
                 );
-                Woven {
-                    live: Strand::new(field, Some(Weave::New(node.into()))),
+                PlannedPair {
+                    live: PlannedEntry::new(field, Some(PlannedValue::New(node.into()))),
                     installed: self.recorded(field, Side::Target),
                 }
             }
@@ -194,7 +194,7 @@ impl<'o> Walk<'o> {
         field: Field<'t>,
         clash: Option<Reason>,
         enter: impl FnOnce(&mut Address),
-    ) -> Woven<'t> {
+    ) -> PlannedPair<'t> {
         let is_untouched =
             same_text(field.installed, field.target) && hashes(field).live == hashes(field).target;
         if is_untouched || same_text(field.live, field.target) && self.options.only.is_none() {
@@ -202,7 +202,7 @@ impl<'o> Walk<'o> {
         }
         let depth = self.address.steps.len();
         enter(&mut self.address);
-        let woven = match clash.map(|reason| (reason, self.rules.handling(&self.address))) {
+        let pair = match clash.map(|reason| (reason, self.rules.handling(&self.address))) {
             Some((_, Handling::TakeTarget)) => self.apply(field, Reason::Enforced),
             Some((_, handling)) if handling.is_silent() => self.withhold(field),
             Some((reason, _)) => self.conflict(field, reason),
@@ -210,10 +210,10 @@ impl<'o> Walk<'o> {
         };
         self.address.steps.truncate(depth);
         self.address.section = None;
-        woven
+        pair
     }
 
-    pub fn field<'t>(&mut self, field: Field<'t>) -> Woven<'t> {
+    pub fn field<'t>(&mut self, field: Field<'t>) -> PlannedPair<'t> {
         if self.options.verdict(&self.address) == Some(&Verdict::Reset) {
             return self.reset(field);
         }
@@ -224,30 +224,30 @@ impl<'o> Walk<'o> {
             return self.leaf(field, Reason::two_sided(field.map(|entry| entry.is_some())));
         }
         let (tally, settled) = (self.tally, self.settled.len());
-        let woven = self.open(field);
+        let pair = self.open(field);
         if self.options.only.is_some() {
             return if self.settled.len() == settled {
                 self.take(field, Side::Live)
             } else {
-                woven
+                pair
             };
         }
         // Where one side's text is the whole answer, it is copied rather than put together again.
         if self.tally.written == tally.written && same_text(field.installed, field.target) {
-            Woven {
-                live: Strand::taking(field, Side::Live),
-                ..woven
+            PlannedPair {
+                live: PlannedEntry::taking(field, Side::Live),
+                ..pair
             }
         } else if self.tally.withheld == tally.withheld
             && same_text(field.installed, field.live)
             && !self.may_drop_anchor(field)
         {
-            Woven {
-                live: Strand::taking(field, Side::Target),
-                ..woven
+            PlannedPair {
+                live: PlannedEntry::taking(field, Side::Target),
+                ..pair
             }
         } else {
-            woven
+            pair
         }
     }
 
@@ -255,12 +255,12 @@ impl<'o> Walk<'o> {
     fn may_drop_anchor(&self, field: Field<'_>) -> bool {
         let ampersands =
             field.each(|entry| memchr::memchr_iter(b'&', entry.whole.as_bytes()).count());
-        self.format == Format::Yaml
+        self.syntax == Syntax::Yaml
             && !self.address.is_file()
             && ampersands.target < ampersands.live
     }
 
-    fn reset<'t>(&mut self, field: Field<'t>) -> Woven<'t> {
+    fn reset<'t>(&mut self, field: Field<'t>) -> PlannedPair<'t> {
         self.take_verdict();
         self.pick(
             field,
@@ -288,7 +288,7 @@ impl<'o> Walk<'o> {
             && !is_atomic
     }
 
-    fn open<'t>(&mut self, field: Field<'t>) -> Woven<'t> {
+    fn open<'t>(&mut self, field: Field<'t>) -> PlannedPair<'t> {
         let all = field.map(|entry| entry.map_or(&[][..], |entry| entry.node.entries()));
         let nodes = field.each(|entry| &entry.node);
         if nodes.present().all(Node::is_wrapper) {
@@ -314,7 +314,7 @@ impl<'o> Walk<'o> {
                 let children = order.iter().map(|row| {
                     let field = rows[*row].entries(all);
                     let step = |entry: &Entry<'_>| Step {
-                        name: entry.key.to_string(),
+                        name: entry.key().to_string(),
                         occurrence: entry.occurrence,
                     };
                     self.child(field, None, |address| {
@@ -333,15 +333,15 @@ impl<'o> Walk<'o> {
         field: Field<'t>,
         rows: &[Row],
         order: Vec<usize>,
-        children: Vec<Woven<'t>>,
+        children: Vec<PlannedPair<'t>>,
         recorded_order: Side,
-    ) -> Woven<'t> {
+    ) -> PlannedPair<'t> {
         let (live, recorded): (Vec<_>, Vec<_>) = children
             .into_iter()
             .map(|child| (child.live, child.installed))
             .unzip();
         let is_unchanged = recorded_order == self.recorded_on
-            && recorded.iter().all(|strand| strand.is_just(Side::Live));
+            && recorded.iter().all(|planned| planned.is_just(Side::Live));
         let installed = if is_unchanged {
             self.recorded(field, self.recorded_on)
         } else {
@@ -354,21 +354,21 @@ impl<'o> Walk<'o> {
             });
             let mut ranked: Vec<_> = ranks.zip(recorded).collect();
             ranked.sort_by_key(|(rank, _)| *rank);
-            Strand::new(
+            PlannedEntry::new(
                 self.recorded_roles(field),
-                Some(Weave::Rebuilt(
-                    ranked.into_iter().map(|(_, strand)| strand).collect(),
+                Some(PlannedValue::Rebuilt(
+                    ranked.into_iter().map(|(_, planned)| planned).collect(),
                 )),
             )
         };
-        Woven {
-            live: Strand::new(field, Some(Weave::Rebuilt(live))),
+        PlannedPair {
+            live: PlannedEntry::new(field, Some(PlannedValue::Rebuilt(live))),
             installed,
         }
     }
 
     /// The rule for a value that is not taken apart. `clash` is the reason given if both sides changed it.
-    pub fn leaf<'t>(&mut self, field: Field<'t>, clash: Reason) -> Woven<'t> {
+    pub fn leaf<'t>(&mut self, field: Field<'t>, clash: Reason) -> PlannedPair<'t> {
         let Sides {
             installed,
             live,
@@ -410,7 +410,7 @@ impl<'o> Walk<'o> {
             }
             _ if target == installed => self.preserve(field, one_sided(live)),
             _ if target.is_none()
-                && field.live.is_some_and(|entry| entry.key.is_empty())
+                && field.live.is_some_and(|entry| entry.key().is_empty())
                 && self.may_go(field) =>
             {
                 self.apply(field, Reason::Removed)
@@ -430,7 +430,10 @@ impl<'o> Walk<'o> {
                     );
                     self.settle(
                         field,
-                        Strand::new(field, Some(Weave::New(Node::string(text).into()))),
+                        PlannedEntry::new(
+                            field,
+                            Some(PlannedValue::New(Node::string(text).into())),
+                        ),
                     )
                 }
                 None => self.conflict(field, clash),

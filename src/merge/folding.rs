@@ -9,7 +9,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::Change;
-use crate::document::{Document, Format, Kind, Node, Text, Value};
+use crate::document::{Document, Format, Kind, Node, Text};
 use crate::tree::Sides;
 
 const STAND_IN: &str = "agent-bundles-fold-";
@@ -124,7 +124,7 @@ impl<'a> Folded<'a> {
         let mut rest = whole.entries();
         let all_match = small.entries().iter().all(|entry| {
             let fold = entry
-                .key
+                .key()
                 .strip_prefix(STAND_IN)
                 .and_then(|index| self.folds.get(index.parse::<usize>().ok()?));
             let Some(taken) = rest.split_off(..fold.map_or(1, |fold| fold.entries)) else {
@@ -135,7 +135,7 @@ impl<'a> Folded<'a> {
                     .iter()
                     .all(|entry| entry.occurrence == 0 && stands_alone(&entry.node)),
                 (None, [other]) => {
-                    (&entry.key, entry.occurrence) == (&other.key, other.occurrence)
+                    (entry.key(), entry.occurrence) == (other.key(), other.occurrence)
                         && self.matches(&entry.node, &other.node)
                 }
                 (None, _) => false,
@@ -147,8 +147,8 @@ impl<'a> Folded<'a> {
 
 /// Whether a value means the same whatever is around it: it has no anchor and no alias.
 fn stands_alone(node: &Node<'_>) -> bool {
-    node.props.is_empty()
-        && !matches!(node.value, Value::Scalar(Kind::Alias, _))
+    node.props().is_empty()
+        && node.kind() != Kind::Alias
         && node.entries().iter().all(|entry| stands_alone(&entry.node))
 }
 

@@ -67,7 +67,7 @@ fn features(node: &Node<'_>, path: u64, found: &mut HashSet<u64>) {
     );
     node.entries()
         .iter()
-        .for_each(|entry| features(&entry.node, hash_of((path, &entry.key)), found));
+        .for_each(|entry| features(&entry.node, hash_of((path, entry.key())), found));
 }
 
 /// The pairs that are clearly alike, and clearly each other's best.
@@ -93,14 +93,14 @@ pub fn clear_matches(mut scores: Vec<(usize, usize, f64)>) -> Vec<(usize, usize)
 /// From 0 to 1. `is_runtime` tells the keys that a runtime changes.
 pub fn item_likeness(old: &Node<'_>, new: &Node<'_>, is_runtime: &impl Fn(&str) -> bool) -> f64 {
     let differs = |entry: &Entry<'_>| {
-        new.get(&entry.key)
+        new.get(entry.key())
             .is_some_and(|other| other.hash != entry.node.hash)
     };
     let says_what_it_is = |key: &str| key == "kind" || key.ends_with("type");
     let is_another = old
         .entries()
         .iter()
-        .any(|entry| says_what_it_is(&entry.key) && differs(entry));
+        .any(|entry| says_what_it_is(entry.key()) && differs(entry));
     if is_another
         || are_named_apart(old, new)
         || identity(old, None)
@@ -129,17 +129,17 @@ fn likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -> f6
     if old.hash == new.hash {
         1.0
     } else if old.is_map() && new.is_map() {
-        let counted = |entry: &&Entry<'_>| counts(&entry.key);
+        let counted = |entry: &&Entry<'_>| counts(entry.key());
         let others: HashMap<&str, &Node<'_>> = new
             .entries()
             .iter()
             .filter(counted)
-            .map(|entry| (&*entry.key, &entry.node))
+            .map(|entry| (entry.key(), &entry.node))
             .collect();
         let own = old.entries().iter().filter(counted);
         let common = own
             .clone()
-            .filter_map(|entry| Some(likeness(&entry.node, others.get(&*entry.key)?, &|_| true)))
+            .filter_map(|entry| Some(likeness(&entry.node, others.get(entry.key())?, &|_| true)))
             .sum();
         share(common, own.count() + others.len())
     } else if old.is_list() && new.is_list() {
@@ -165,7 +165,7 @@ pub fn have_diverged(items: Sides<&Node<'_>>) -> bool {
             let texts = entry
                 .node
                 .as_str()
-                .zip(items[side].get(&entry.key).and_then(Node::as_str));
+                .zip(items[side].get(entry.key()).and_then(Node::as_str));
             texts.is_some_and(|texts| {
                 let [old, new] =
                     <[&str; 2]>::from(texts).map(|text| &text[..text.floor_char_boundary(200)]);

@@ -2,12 +2,12 @@
 
 use super::address::{Address, Step};
 use super::align::{self, Entries, Row};
-use super::fields::{Field, Walk, Woven, spelling};
+use super::fields::{Field, PlannedPair, Walk, spelling};
 use super::likeness::have_diverged;
 use super::order::{arranged, arranged_items, leading_side, orders};
 use super::policy::{Behaviour, Handling};
 use super::{Class, Reason, Verdict};
-use crate::document::{Data, Entry, Strand, Style, Weave};
+use crate::document::{Data, Entry, PlannedEntry, PlannedValue, Style};
 use crate::tree::{Side, Sides};
 
 /// The items of these lists only make sense together.
@@ -31,7 +31,7 @@ fn survives(row: &Row) -> bool {
 }
 
 impl Walk<'_> {
-    pub(super) fn list<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {
+    pub(super) fn list<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> PlannedPair<'t> {
         let key = match self.rules.matching(&self.address) {
             Some(Behaviour::Key(key)) => Some(key.as_str()),
             _ => None,
@@ -113,9 +113,14 @@ impl Walk<'_> {
     }
 
     /// The rule for a list that is one value. Its comments and layout still merge item by item.
-    fn one_value<'t>(&mut self, field: Field<'t>, all: Entries<'t>, clash: Reason) -> Woven<'t> {
-        let woven = self.leaf(field, clash);
-        let (side, other) = if woven.live.is_just(Side::Target) {
+    fn one_value<'t>(
+        &mut self,
+        field: Field<'t>,
+        all: Entries<'t>,
+        clash: Reason,
+    ) -> PlannedPair<'t> {
+        let pair = self.leaf(field, clash);
+        let (side, other) = if pair.live.is_just(Side::Target) {
             (Side::Target, Side::Live)
         } else {
             (Side::Live, Side::Target)
@@ -127,21 +132,24 @@ impl Walk<'_> {
                 .is_some_and(|(installed, other)| {
                     installed.node.hash == other.node.hash && installed.node.raw != other.node.raw
                 });
-        if !is_only_restyled || !woven.live.is_just(side) || self.options.only.is_some() {
-            return woven;
+        if !is_only_restyled || !pair.live.is_just(side) || self.options.only.is_some() {
+            return pair;
         }
         let rows = align::by_occurrence(all);
-        let strands = arranged(&rows, side, |_, _| true).into_iter().map(|row| {
-            match rows[row].entries(all) {
+        let planned_entries = arranged(&rows, side, |_, _| true)
+            .into_iter()
+            .map(|row| match rows[row].entries(all) {
                 item if item.live.is_some() && item.target.is_some() => {
-                    Strand::taking(item, spelling(item))
+                    PlannedEntry::taking(item, spelling(item))
                 }
-                item => Strand::taking(item, side),
-            }
-        });
-        Woven {
-            live: Strand::new(field, Some(Weave::Rebuilt(strands.collect()))),
-            ..woven
+                item => PlannedEntry::taking(item, side),
+            });
+        PlannedPair {
+            live: PlannedEntry::new(
+                field,
+                Some(PlannedValue::Rebuilt(planned_entries.collect())),
+            ),
+            ..pair
         }
     }
 
@@ -218,7 +226,12 @@ impl Walk<'_> {
     }
 
     /// Merges a list of scalars, which is reported as one change.
-    fn elements<'t>(&mut self, field: Field<'t>, all: Entries<'t>, rows: &[Row]) -> Woven<'t> {
+    fn elements<'t>(
+        &mut self,
+        field: Field<'t>,
+        all: Entries<'t>,
+        rows: &[Row],
+    ) -> PlannedPair<'t> {
         let hashes = field.each(|entry| entry.node.hash);
         let is_edited = hashes.live != hashes.installed;
         let handling = self.rules.handling(&self.address);
@@ -236,14 +249,17 @@ impl Walk<'_> {
         if handling.is_silent() || (handling != Handling::ThreeWay && is_edited) || loses_a_slot {
             return self.leaf(field, Reason::BothChanged);
         }
-        let strands = arranged_items(rows, all, leading_side(rows))
+        let planned_entries = arranged_items(rows, all, leading_side(rows))
             .into_iter()
             .map(|row| match rows[row].entries(all) {
-                item if !survives(&rows[row]) => Strand::new(item, None),
-                item if item.live.is_none() => Strand::taking(item, Side::Target),
-                item => Strand::taking(item, spelling(item)),
+                item if !survives(&rows[row]) => PlannedEntry::new(item, None),
+                item if item.live.is_none() => PlannedEntry::taking(item, Side::Target),
+                item => PlannedEntry::taking(item, spelling(item)),
             });
-        let merged = Strand::new(field, Some(Weave::Rebuilt(strands.collect())));
+        let merged = PlannedEntry::new(
+            field,
+            Some(PlannedValue::Rebuilt(planned_entries.collect())),
+        );
         let nodes = field.each(|entry| &entry.node);
         if merged.hash() != hashes.live {
             self.report(
@@ -313,7 +329,7 @@ impl Walk<'_> {
                 .iter()
                 .filter_map(|row| rows[*row].entries(all).live)
                 .map(|entry| Data::String(name(entry)));
-            Data::List(names.collect()).to_node(self.format)
+            Data::List(names.collect()).to_node(self.syntax)
         });
         self.report(class, reason, names.as_ref().map(Some));
         Order {
@@ -334,7 +350,7 @@ impl Walk<'_> {
         rows: &[Row],
         (order, recorded_order): (Vec<usize>, Side),
         enter: impl Fn(&mut Address, Field<'t>, usize),
-    ) -> Woven<'t> {
+    ) -> PlannedPair<'t> {
         let mut index = 0;
         let children = order.iter().map(|row| {
             let (row, item) = (&rows[*row], rows[*row].entries(all));
@@ -345,7 +361,7 @@ impl Walk<'_> {
             };
             index += usize::from(survives(row));
             let (listed, depth) = (self.changes.len(), self.address.steps.len());
-            let woven = self.child(item, row.clash, |address| enter(address, item, at));
+            let pair = self.child(item, row.clash, |address| enter(address, item, at));
             if let Some(now) = row
                 .at
                 .live
@@ -362,7 +378,7 @@ impl Walk<'_> {
                         .extend(in_live.steps.get(depth).map(|step| (depth, step.clone())))
                 });
             }
-            woven
+            pair
         });
         let children = children.collect();
         self.rebuild(field, rows, order, children, recorded_order)

@@ -4,7 +4,7 @@ use super::address::{Address, Step};
 use super::align::step_to;
 use super::policy::FileRules;
 use super::redact::{MASK, is_placeholder, is_secret_key, mask_text};
-use crate::document::{Data, Document, Format, Kind, Node, Value};
+use crate::document::{Data, Document, Format, Kind, Node};
 
 /// Keys whose own keys may be called anything.
 const STORES: [&str; 2] = ["credentials", "secrets"];
@@ -51,10 +51,11 @@ impl Masker<'_> {
         is_flag_value: bool,
         hidden: &mut Vec<&'a str>,
     ) -> Data {
-        if let Value::Scalar(kind, text) = &node.value {
+        if !node.is_collection() {
+            let text = node.text().unwrap_or_default();
             let is_secret =
                 is_flag_value || is_secret_path(&address.steps) || self.rules.is_secret(address);
-            return match kind {
+            return match node.kind() {
                 Kind::Null | Kind::Bool => node.into(),
                 _ if is_secret && !is_placeholder(text) => {
                     hidden.push(node.raw);
@@ -74,7 +75,7 @@ impl Masker<'_> {
                     .node
                     .text()
                     .is_some_and(|text| text.starts_with("--") && is_secret_key(text));
-            (entry.key.to_string(), value)
+            (entry.key().to_string(), value)
         });
         if node.is_map() {
             Data::Map(children.collect())
@@ -102,7 +103,7 @@ impl Masker<'_> {
         let mut hidden = Vec::new();
         self.visit(&mut address, document.data(), false, &mut hidden);
         for section in document.sections() {
-            address.section = Some(section.key.to_string());
+            address.section = Some(section.key().to_string());
             hidden.extend(self.rules.is_secret(&address).then_some(section.node.raw));
         }
         hidden.sort_by_key(|raw| raw.as_ptr());

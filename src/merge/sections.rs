@@ -3,30 +3,32 @@
 use std::collections::{HashMap, HashSet};
 
 use super::align::{self, Entries, Row};
-use super::fields::{Field, Walk, Woven};
+use super::fields::{Field, PlannedPair, Walk};
 use super::order::arranged;
 use super::policy::Handling;
 use super::{Change, Class, Reason};
-use crate::document::{Anchors, Node, Strand, Weave, heading_anchor, heading_level, lines};
+use crate::document::{
+    Anchors, Node, PlannedEntry, PlannedValue, heading_anchor, heading_level, lines,
+};
 use crate::tree::{Side, Sides};
 
 impl Walk<'_> {
-    pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> Woven<'t> {
+    pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> PlannedPair<'t> {
         let mut rows = align::by_section(all);
         hold_orphans(&mut rows, all);
         let (tally, listed) = (self.tally, self.changes.len());
-        let order = self.order(&rows, all, |section| section.key.to_string());
+        let order = self.order(&rows, all, |section| section.key().to_string());
         // A new subsection must not end up under a heading that the operator added, nor new opening text under any.
         let may_follow =
             |own: &Row, new: &Row| match own.entries(all).live.zip(new.entries(all).target) {
                 Some((own, new)) => {
-                    !new.key.is_empty()
-                        && (own.key.is_empty()
+                    !new.key().is_empty()
+                        && (own.key().is_empty()
                             || heading_level(own.node.raw) >= heading_level(new.node.raw))
                 }
                 None => true,
             };
-        let woven = self.items(
+        let pair = self.items(
             field,
             all,
             &rows,
@@ -36,10 +38,10 @@ impl Walk<'_> {
                     .live
                     .or(section.target)
                     .or(section.installed)
-                    .map(|entry| entry.key.to_string());
+                    .map(|entry| entry.key().to_string());
             },
         );
-        self.follow_anchors(&woven.live, listed);
+        self.follow_anchors(&pair.live, listed);
 
         // A heading added in the middle of a section moves lines to another, which only a merge of the whole sees.
         let has = |wanted: fn(&Change) -> bool| self.changes[listed..].iter().any(wanted);
@@ -54,7 +56,7 @@ impl Walk<'_> {
             && rows.iter().all(|row| row.clash.is_none())
             && clashes_are_moves(&rows, all, texts);
         let merged = is_worth_trying.then(|| lines::merge(texts)).flatten();
-        let Some(merged) = merged else { return woven };
+        let Some(merged) = merged else { return pair };
         self.changes.truncate(listed);
         self.tally = tally;
         let class = if merged == texts.live {
@@ -72,19 +74,19 @@ impl Walk<'_> {
         );
         self.settle(
             field,
-            Strand::new(field, Some(Weave::New(Node::body(merged).into()))),
+            PlannedEntry::new(field, Some(PlannedValue::New(Node::body(merged).into()))),
         )
     }
 
     /// Gives the conflicts from `listed` on the anchors that their sections have once merged: a new heading
     /// renumbers its namesakes.
-    fn follow_anchors(&mut self, body: &Strand<'_>, listed: usize) {
+    fn follow_anchors(&mut self, body: &PlannedEntry<'_>, listed: usize) {
         let mut conflicts = self.changes[listed..]
             .iter_mut()
             .filter(|change| change.is_conflict() && change.live.is_some())
             .peekable();
-        let (Some(Weave::Rebuilt(sections)), Some(_), None) =
-            (&body.weave, conflicts.peek(), &self.options.only)
+        let (Some(PlannedValue::Rebuilt(sections)), Some(_), None) =
+            (&body.value, conflicts.peek(), &self.options.only)
         else {
             return;
         };
@@ -92,7 +94,7 @@ impl Walk<'_> {
         for section in sections.iter().filter(|section| !section.key.is_empty()) {
             if let Some(text) = section.leaf().and_then(Node::text) {
                 let anchor = anchors.unique(heading_anchor(text));
-                renamed.extend(section.entries.live.map(|entry| (&*entry.key, anchor)));
+                renamed.extend(section.entries.live.map(|entry| (entry.key(), anchor)));
             }
         }
         for anchor in conflicts.filter_map(|change| change.address.section.as_mut()) {
@@ -109,7 +111,7 @@ fn hold_orphans(rows: &mut [Row], all: Entries<'_>) {
     for (side, other) in [(Side::Live, Side::Target), (Side::Target, Side::Live)] {
         let order = align::in_order(rows, side);
         let level = |at: usize| {
-            if all[side][at].key.is_empty() {
+            if all[side][at].key().is_empty() {
                 0
             } else {
                 heading_level(all[side][at].node.raw)

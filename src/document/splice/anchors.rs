@@ -5,25 +5,17 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Splicer, trivia};
 use crate::document::layout::{offset, slice};
+use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::document::tree::{Kind, Node, Value};
-use crate::document::weave::{Strand, Weave};
 
 /// Collects the names that a plan's aliases refer to.
-pub fn aliased<'s>(strand: &'s Strand<'_>, names: &mut HashSet<&'s str>) {
-    fn within<'s>(node: &'s Node<'_>, names: &mut HashSet<&'s str>) {
-        if let Value::Scalar(Kind::Alias, alias) = &node.value {
-            names.extend(alias.strip_prefix('*'));
+pub fn aliased<'s>(planned: &'s PlannedEntry<'_>, names: &mut HashSet<&'s str>) {
+    if let Some(PlannedValue::Rebuilt(children)) = &planned.value {
+        for child in children {
+            aliased(child, names);
         }
-        node.entries()
-            .iter()
-            .for_each(|entry| within(&entry.node, names));
-    }
-    match &strand.weave {
-        Some(Weave::Rebuilt(strands)) => strands.iter().for_each(|strand| aliased(strand, names)),
-        _ => strand
-            .leaf()
-            .into_iter()
-            .for_each(|node| within(node, names)),
+    } else if let Some(node) = planned.leaf() {
+        names.extend(node.descendants().filter_map(Node::alias_name));
     }
 }
 
@@ -37,7 +29,7 @@ pub fn new_twins<'m, 'd>(
         node: &Node<'n>,
         mut found: HashMap<&'n str, Vec<&'n str>>,
     ) -> HashMap<&'n str, Vec<&'n str>> {
-        if !node.anchor().is_empty() {
+        if node.anchor_name().is_some() {
             found.entry(node.anchor()).or_default().push(node.anchor());
         }
         node.entries()
@@ -85,8 +77,8 @@ pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &HashSet<&str>) -> O
 
 impl Splicer<'_> {
     /// An entry's anchor. One that a side dropped stays if an alias still refers to it.
-    pub(super) fn anchor<'t>(&self, strand: &Strand<'t>) -> &'t str {
-        let anchors = strand.entries.each(|entry| entry.node.anchor());
+    pub(super) fn anchor<'t>(&self, planned: &PlannedEntry<'t>) -> &'t str {
+        let anchors = planned.entries.each(|entry| entry.node.anchor());
         let is_needed = |anchor: &&str| {
             anchor
                 .strip_prefix('&')
@@ -106,8 +98,8 @@ impl Splicer<'_> {
     }
 
     /// The entry's anchor and the node's own tag, to write before the node.
-    pub(super) fn props<'n>(&self, strand: &Strand<'_>, node: &Node<'n>) -> Cow<'n, str> {
-        let anchor = self.anchor(strand);
+    pub(super) fn props<'n>(&self, planned: &PlannedEntry<'_>, node: &Node<'n>) -> Cow<'n, str> {
+        let anchor = self.anchor(planned);
         if anchor == node.anchor() || matches!(node.value, Value::Scalar(Kind::Alias, _)) {
             node.props.into()
         } else {

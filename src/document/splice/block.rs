@@ -3,8 +3,8 @@
 use super::block_scalar::BlockScalar;
 use super::flow::label_of;
 use super::{Parts, Splicer, left_behind, parts, source, trivia};
+use crate::document::planned::PlannedEntry;
 use crate::document::tree::{Entry, Node, Style};
-use crate::document::weave::Strand;
 use crate::tree::{Side, Sides};
 
 /// Output that knows when it ends in a block scalar, which would swallow the wrong lines after it.
@@ -98,19 +98,25 @@ impl Follows {
 
 impl Splicer<'_> {
     pub(super) fn block_entries(&self, out: &mut Lines, parts: &Parts<'_, '_>, column: usize) {
-        for strand in parts.strands() {
-            if strand.weave.is_none() {
-                out.push_comments(&self.banners.remains(strand, column, ' '), column);
+        for planned in parts.planned_entries() {
+            if planned.value.is_none() {
+                out.push_comments(&self.banners.remains(planned, column, ' '), column);
             } else {
-                out.push_comments(&self.banners.lead(strand, column, ' '), column);
-                self.block_entry(out, strand, parts.frame.is_map(), column);
+                out.push_comments(&self.banners.lead(planned, column, ' '), column);
+                self.block_entry(out, planned, parts.frame.is_map(), column);
             }
         }
     }
 
-    fn block_entry(&self, out: &mut Lines, strand: &Strand<'_>, in_map: bool, column: usize) {
+    fn block_entry(
+        &self,
+        out: &mut Lines,
+        planned: &PlannedEntry<'_>,
+        in_map: bool,
+        column: usize,
+    ) {
         if let Some((_, entry)) =
-            source(strand).filter(|(side, entry)| self.is_copyable(strand, *side, entry))
+            source(planned).filter(|(side, entry)| self.is_copyable(planned, *side, entry))
         {
             out.push(&trivia::shift(
                 &(" ".repeat(entry.indent) + entry.whole),
@@ -124,12 +130,12 @@ impl Splicer<'_> {
             });
             return;
         }
-        let trail = trivia::trail(strand);
-        let opening = |follows| self.opening(strand, in_map, column, follows);
+        let trail = trivia::trail(planned);
+        let opening = |follows| self.opening(planned, in_map, column, follows);
         if let Some(parts) =
-            parts(strand).filter(|parts| parts.frame.style == Style::Block && !parts.is_empty())
+            parts(planned).filter(|parts| parts.frame.style == Style::Block && !parts.is_empty())
         {
-            let props = self.props(strand, parts.frame);
+            let props = self.props(planned, parts.frame);
             if Follows::of(parts.frame) == Follows::FirstEntry
                 && props.is_empty()
                 && trail.trim().is_empty()
@@ -143,25 +149,25 @@ impl Splicer<'_> {
             };
             out.push(&format!("{}{props}{trail}\n", opening(follows)));
             self.block_entries(out, &parts, column + self.step(&parts, in_map));
-        } else if let Some((node, scalar, indent)) = self.block_scalar(strand, column) {
-            let header = trivia::spaced(&self.props(strand, node), &scalar.header);
+        } else if let Some((node, scalar, indent)) = self.block_scalar(planned, column) {
+            let header = trivia::spaced(&self.props(planned, node), &scalar.header);
             out.push(&format!("{}{header}{trail}\n", opening(Follows::Text)));
             out.push(&trivia::shift(&scalar.body, scalar.indent, indent, ' '));
             out.open = Some(OpenScalar::of(&scalar, indent));
         } else {
-            let value = self.inline(strand, column, false);
+            let value = self.inline(planned, column, false);
             let follows = if value.is_empty() {
                 Follows::Nothing
             } else {
                 Follows::Text
             };
             out.push(&format!("{}{value}{trail}\n", opening(follows)));
-            out.push(&left_behind(strand, column));
+            out.push(&left_behind(planned, column));
         }
     }
 
     /// Whether the entry's own text is already what the three-way rule gives.
-    fn is_copyable(&self, strand: &Strand<'_>, side: Side, entry: &Entry<'_>) -> bool {
+    fn is_copyable(&self, planned: &PlannedEntry<'_>, side: Side, entry: &Entry<'_>) -> bool {
         let restyled = self.imposed(side, |habits| habits.unit).is_some()
             || self.imposed(side, |habits| habits.dash).is_some();
         let own = |entry: &Entry<'_>| {
@@ -171,11 +177,11 @@ impl Splicer<'_> {
                 entry.node.anchor().to_owned(),
             )
         };
-        let layouts = strand.entries.each(own);
+        let layouts = planned.entries.each(own);
         entry.within == Style::Block
             && !(side != Side::Live && (restyled || self.plainly))
-            && trivia::trail(strand) == entry.trail
-            && self.anchor(strand) == entry.node.anchor()
+            && trivia::trail(planned) == entry.trail
+            && self.anchor(planned) == entry.node.anchor()
             && layouts
                 .layout_side()
                 .is_some_and(|chosen| layouts[chosen] == layouts[side])
@@ -188,15 +194,15 @@ impl Splicer<'_> {
     /// An entry's line up to its value: indentation, key, and colon or dash.
     fn opening(
         &self,
-        strand: &Strand<'_>,
+        planned: &PlannedEntry<'_>,
         in_map: bool,
         column: usize,
         follows: Follows,
     ) -> String {
-        let in_block = strand.entries.filter(|entry| entry.within == Style::Block);
+        let in_block = planned.entries.filter(|entry| entry.within == Style::Block);
         let label = match in_block.each(|entry| entry.label).layout() {
             Some(label) => label.to_owned(),
-            None if in_map => self.portable_label(strand.key, label_of(strand)),
+            None if in_map => self.portable_label(planned.key, label_of(planned)),
             None => String::new(),
         };
         let alike =
@@ -266,11 +272,11 @@ impl Splicer<'_> {
     /// The value as a block scalar, with the indentation that its lines get.
     fn block_scalar<'s>(
         &self,
-        strand: &'s Strand<'_>,
+        planned: &'s PlannedEntry<'_>,
         column: usize,
     ) -> Option<(&'s Node<'s>, BlockScalar, usize)> {
-        let node = strand.leaf()?;
-        let scalars: Sides<Option<(BlockScalar, usize)>> = strand.entries.map(|entry| {
+        let node = planned.leaf()?;
+        let scalars: Sides<Option<(BlockScalar, usize)>> = planned.entries.map(|entry| {
             entry
                 .and_then(|entry| Some((BlockScalar::of(&entry.node, entry.indent)?, entry.indent)))
         });
@@ -279,16 +285,16 @@ impl Splicer<'_> {
                 .as_ref()
                 .map(|(scalar, parent)| scalar.indent.saturating_sub(*parent))
         });
-        let (scalar, own_step) = match source(strand) {
+        let (scalar, own_step) = match source(planned) {
             Some((side, _)) if self.plainly && side != Side::Live => return None,
             Some((side, entry)) => (BlockScalar::of(node, entry.indent)?, steps[side]),
             None => {
-                let was_quoted = strand
+                let was_quoted = planned
                     .entries
                     .live
                     .is_some_and(|entry| entry.node.style == Style::Quoted);
                 let text = node.as_str().filter(|_| !was_quoted && !self.plainly)?;
-                let merged = BlockScalar::merged(strand.entries)
+                let merged = BlockScalar::merged(planned.entries)
                     .filter(|(_, read)| read == text)
                     .map(|(scalar, _)| scalar);
                 (

@@ -3,12 +3,12 @@
 use std::ops::Deref;
 
 use super::{Parts, left_behind, parts, place_of, trivia};
+use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::document::tree::Style;
-use crate::document::weave::{Strand, Weave};
 
 /// One entry between brackets.
 pub struct Item<'s, 't> {
-    pub strand: Held<'s, 't>,
+    pub planned: Held<'s, 't>,
     /// The keys that are written in front of its own.
     pub parents: Vec<&'t str>,
     /// The operator's comments that have no line of their own any more, and go above it.
@@ -17,32 +17,32 @@ pub struct Item<'s, 't> {
     place: usize,
 }
 
-/// A strand of the plan, or one made for an entry of a table that is taken whole.
+/// A planned of the plan, or one made for an entry of a table that is taken whole.
 pub enum Held<'s, 't> {
-    Planned(&'s Strand<'t>),
-    Copied(Box<Strand<'t>>),
+    Planned(&'s PlannedEntry<'t>),
+    Copied(Box<PlannedEntry<'t>>),
 }
 
 impl<'t> Deref for Held<'_, 't> {
-    type Target = Strand<'t>;
+    type Target = PlannedEntry<'t>;
 
-    fn deref(&self) -> &Strand<'t> {
+    fn deref(&self) -> &PlannedEntry<'t> {
         match self {
-            Held::Planned(strand) => strand,
-            Held::Copied(strand) => strand,
+            Held::Planned(planned) => planned,
+            Held::Copied(planned) => planned,
         }
     }
 }
 
 /// Each entry as it is, for what cannot have dotted keys.
 pub fn plain<'s, 't>(collection: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
-    let item = |strand| Item {
-        strand: Held::Planned(strand),
+    let item = |planned| Item {
+        planned: Held::Planned(planned),
         parents: Vec::new(),
         displaced: String::new(),
         place: 0,
     };
-    collection.strands().iter().map(item).collect()
+    collection.planned_entries().iter().map(item).collect()
 }
 
 /// A table's entries in the order of writing. They return to their places in live, which may interleave dotted keys.
@@ -52,9 +52,9 @@ pub fn flattened<'s, 't>(table: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
         ..Flat::default()
     };
     table
-        .strands()
+        .planned_entries()
         .iter()
-        .for_each(|strand| flat.add(Held::Planned(strand)));
+        .for_each(|planned| flat.add(Held::Planned(planned)));
     if !flat.reordered {
         flat.items.sort_by_key(|item| item.place);
     }
@@ -71,12 +71,12 @@ struct Flat<'s, 't> {
 }
 
 impl<'s, 't> Flat<'s, 't> {
-    fn add(&mut self, strand: Held<'s, 't>) {
-        let table = parts(&strand)
+    fn add(&mut self, planned: Held<'s, 't>) {
+        let table = parts(&planned)
             .filter(|table| table.frame.style == Style::DottedTable && !table.is_empty());
         let Some(table) = table else {
-            let displaced = std::mem::take(&mut self.displaced) + &left_behind(&strand, 0);
-            let own = strand
+            let displaced = std::mem::take(&mut self.displaced) + &left_behind(&planned, 0);
+            let own = planned
                 .entries
                 .live
                 .map(|entry| place_of(entry.first_written()));
@@ -84,29 +84,29 @@ impl<'s, 't> Flat<'s, 't> {
                 .or(self.items.last().map(|item| item.place))
                 .unwrap_or(0);
             return self.items.push(Item {
-                strand,
+                planned,
                 parents: self.parents.clone(),
                 displaced,
                 place,
             });
         };
         self.reordered |= table.is_reordered();
-        self.displaced += &trivia::displaced(&strand);
-        self.parents.push(strand.key);
-        if let Held::Planned(Strand {
-            weave: Some(Weave::Rebuilt(strands)),
+        self.displaced += &trivia::displaced(&planned);
+        self.parents.push(planned.key);
+        if let Held::Planned(PlannedEntry {
+            value: Some(PlannedValue::Rebuilt(planned_entries)),
             ..
-        }) = strand
+        }) = planned
         {
-            strands
+            planned_entries
                 .iter()
-                .for_each(|strand| self.add(Held::Planned(strand)));
+                .for_each(|planned| self.add(Held::Planned(planned)));
         } else {
             let copies = table
                 .frame
                 .entries()
                 .iter()
-                .map(|entry| Strand::only(table.side, entry));
+                .map(|entry| PlannedEntry::only(table.side, entry));
             copies.for_each(|copy| self.add(Held::Copied(copy.into())));
         }
         self.parents.pop();

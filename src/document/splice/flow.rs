@@ -4,23 +4,28 @@ use super::dotted::{self, Item};
 use super::habits::is_bare_separator;
 use super::{Parts, Shape, Splicer, parts_if_rebuilt, source, trivia};
 use crate::document::layout::indent_of;
+use crate::document::planned::PlannedEntry;
 use crate::document::tree::{Collection, Entry, Node, Spacing, Style};
-use crate::document::weave::Strand;
-use crate::document::{Data, Format};
+use crate::document::{Data, Syntax};
 use crate::tree::{Side, Sides};
 
 impl Splicer<'_> {
     /// A value with its anchor and tag, for an entry whose line is indented by `indent`.
-    pub(super) fn inline(&self, strand: &Strand<'_>, indent: usize, in_flow: bool) -> String {
-        let (node, text) = match (strand.leaf(), source(strand), parts_if_rebuilt(strand)) {
+    pub(super) fn inline(
+        &self,
+        planned: &PlannedEntry<'_>,
+        indent: usize,
+        in_flow: bool,
+    ) -> String {
+        let (node, text) = match (planned.leaf(), source(planned), parts_if_rebuilt(planned)) {
             (Some(node), Some((side, entry)), _) => {
                 (node, self.taken(side, entry, indent, in_flow))
             }
-            (Some(node), None, _) => (node, self.new_value(strand, node, indent, in_flow)),
+            (Some(node), None, _) => (node, self.new_value(planned, node, indent, in_flow)),
             (None, _, Some(parts)) => (parts.frame, self.rebuilt(&parts, indent)),
             (None, _, None) => return String::new(),
         };
-        trivia::spaced(&self.props(strand, node), &text)
+        trivia::spaced(&self.props(planned, node), &text)
     }
 
     fn taken(&self, side: Side, entry: &Entry<'_>, indent: usize, in_flow: bool) -> String {
@@ -50,12 +55,12 @@ impl Splicer<'_> {
 
     fn new_value(
         &self,
-        strand: &Strand<'_>,
+        planned: &PlannedEntry<'_>,
         node: &Node<'_>,
         indent: usize,
         in_flow: bool,
     ) -> String {
-        let respelled = || self.respell(strand, node.as_str()?);
+        let respelled = || self.respell(planned, node.as_str()?);
         self.spread(node, indent)
             .or_else(respelled)
             .unwrap_or_else(|| self.spell(node, in_flow))
@@ -65,7 +70,7 @@ impl Splicer<'_> {
     fn spread(&self, node: &Node<'_>, indent: usize) -> Option<String> {
         let unit = self
             .habit(|habits| habits.unit)
-            .filter(|_| self.format == Format::Json && node.collection().is_some())?;
+            .filter(|_| self.syntax == Syntax::Json && node.collection().is_some())?;
         let pretty = serde_json::to_string_pretty(&Data::from(node)).unwrap_or_default();
         let reindented = pretty
             .lines()
@@ -98,11 +103,11 @@ impl Splicer<'_> {
                 pair
             }
             _ => {
-                let entries = parts.kept().map(|strand| {
+                let entries = parts.kept().map(|planned| {
                     (
-                        strand.key,
-                        label_of(strand),
-                        self.inline(strand, indent, true),
+                        planned.key,
+                        label_of(planned),
+                        self.inline(planned, indent, true),
                     )
                 });
                 self.bracketed(parts.frame.is_map(), entries)
@@ -112,10 +117,12 @@ impl Splicer<'_> {
 
     /// The map in YAML's `[key: value]`, which needs no braces for as long as it has that one key.
     fn bare_pair(&self, map: &Parts<'_, '_>, indent: usize) -> Option<String> {
-        let [strand] = map.strands() else { return None };
-        let entry = strand.entries[map.side]
-            .filter(|entry| entry.within == Style::Loose && strand.weave.is_some())?;
-        let value = self.inline(strand, indent, true);
+        let [planned] = map.planned_entries() else {
+            return None;
+        };
+        let entry = planned.entries[map.side]
+            .filter(|entry| entry.within == Style::Loose && planned.value.is_some())?;
+        let value = self.inline(planned, indent, true);
         let gap = if entry.node.raw.is_empty() && !value.is_empty() {
             ": "
         } else {
@@ -125,8 +132,8 @@ impl Splicer<'_> {
     }
 }
 
-pub fn label_of<'t>(strand: &Strand<'t>) -> &'t str {
-    strand
+pub fn label_of<'t>(planned: &PlannedEntry<'t>) -> &'t str {
+    planned
         .entries
         .each(|entry| entry.label)
         .layout()
@@ -155,7 +162,7 @@ impl<'t> Brackets<'_, 't> {
         if is_roomy {
             self.trail = trivia::rest_of_line(parts.collections.each(|collection| collection.head));
         }
-        let may_have_dots = is_map && splicer.format == Format::Toml;
+        let may_have_dots = is_map && splicer.syntax == Syntax::Toml;
         let items = if may_have_dots {
             dotted::flattened(parts)
         } else {
@@ -163,12 +170,12 @@ impl<'t> Brackets<'_, 't> {
         };
         let count = items
             .iter()
-            .filter(|item| item.strand.weave.is_some())
+            .filter(|item| item.planned.value.is_some())
             .count();
         let (mut written, mut line_indent, mut orphans) = (0, self.indent, String::new());
         for item in &items {
-            let strand = &*item.strand;
-            let (side, spacing) = self.spacing(strand, written == 0);
+            let planned = &*item.planned;
+            let (side, spacing) = self.spacing(planned, written == 0);
             let space = self.space(side, spacing);
             line_indent = if spacing.breaks {
                 indent_of(&space)
@@ -176,13 +183,13 @@ impl<'t> Brackets<'_, 't> {
                 line_indent
             };
             orphans += &trivia::shift(&item.displaced, 0, line_indent, fill);
-            if strand.weave.is_none() {
-                orphans += &splicer.banners.remains(strand, line_indent, fill);
+            if planned.value.is_none() {
+                orphans += &splicer.banners.remains(planned, line_indent, fill);
                 continue;
             }
             let lead = match is_roomy {
-                true => splicer.banners.lead(strand, line_indent, fill),
-                false => trivia::orphans(strand, line_indent, fill),
+                true => splicer.banners.lead(planned, line_indent, fill),
+                false => trivia::orphans(planned, line_indent, fill),
             };
             self.begin(
                 spacing.breaks,
@@ -190,7 +197,7 @@ impl<'t> Brackets<'_, 't> {
                 &space,
             );
             // A comment in front of an entry stays with it, even where the entry's spacing does not.
-            let in_front = strand
+            let in_front = planned
                 .entries
                 .each(|entry| entry.before.space.trim_start())
                 .layout();
@@ -200,14 +207,14 @@ impl<'t> Brackets<'_, 't> {
             self.entry(item, is_map, line_indent);
             written += 1;
             let (pad, has_comma) = (
-                strand.entries.each(|entry| entry.pad).layout(),
+                planned.entries.each(|entry| entry.pad).layout(),
                 written < count || frame.trailing_comma,
             );
             self.out += pad
                 .filter(|pad| has_comma || !pad.trim().is_empty())
                 .unwrap_or_default();
             self.out.extend(has_comma.then_some(','));
-            self.trail = if is_roomy { trivia::trail(strand) } else { "" };
+            self.trail = if is_roomy { trivia::trail(planned) } else { "" };
         }
         let inner = |collection: &Collection<'_>| {
             collection
@@ -257,10 +264,10 @@ impl<'t> Brackets<'_, 't> {
     }
 
     /// Where an entry stands: as on a side that is laid out like the frame, else like its neighbours.
-    fn spacing(&self, strand: &Strand<'t>, is_first: bool) -> (Side, Spacing<'t>) {
+    fn spacing(&self, planned: &PlannedEntry<'t>, is_first: bool) -> (Side, Spacing<'t>) {
         let (parts, frame) = (self.parts, self.frame);
         let own = Sides::from_fn(|side| {
-            let (entry, collection) = strand.entries[side].zip(parts.collections[side])?;
+            let (entry, collection) = planned.entries[side].zip(parts.collections[side])?;
             let (entry, first) = (entry.first_written(), collection.first_written()?);
             let is_alike = side == parts.side
                 || (self.is_like_frame(collection) && !self.splicer.squeezes(side));
@@ -269,7 +276,7 @@ impl<'t> Brackets<'_, 't> {
             (is_alike && same_place).then_some(entry.before)
         });
         // A new entry on a shared line follows the frame's spacing, not upstream's.
-        let is_new = strand.entries[parts.side].is_none();
+        let is_new = planned.entries[parts.side].is_none();
         let chosen = own
             .each(|spacing| (spacing.breaks, spacing.space))
             .layout_side()
@@ -326,10 +333,10 @@ impl<'t> Brackets<'_, 't> {
     }
 
     fn entry(&mut self, item: &Item<'_, 't>, is_map: bool, indent: usize) {
-        let (splicer, strand) = (self.splicer, &*item.strand);
-        let value = splicer.inline(strand, indent, true);
+        let (splicer, planned) = (self.splicer, &*item.planned);
+        let value = splicer.inline(planned, indent, true);
         if is_map {
-            let bracketed = strand
+            let bracketed = planned
                 .entries
                 .filter(|entry| entry.within == Style::Flow && !entry.is_key_prefix());
             let as_dotted = bracketed.filter(|entry| usize::from(entry.dots) == item.parents.len());
@@ -338,7 +345,7 @@ impl<'t> Brackets<'_, 't> {
                 None => {
                     self.out
                         .extend(item.parents.iter().map(|key| splicer.spell_key(key) + "."));
-                    self.out += &splicer.portable_label(strand.key, label_of(strand));
+                    self.out += &splicer.portable_label(planned.key, label_of(planned));
                 }
             }
             let alike = bracketed.filter(|entry| {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Splicer;
 use crate::document::layout::indent_of;
 use crate::document::tree::{Node, Style};
-use crate::document::{Document, Format};
+use crate::document::{Document, Syntax};
 use crate::tree::Side;
 
 /// How many collections are looked at to learn a document's habits.
@@ -92,7 +92,7 @@ impl<'a> Habits<'a> {
                 .max_by_key(|(_, count)| *count)
                 .map(|(step, _)| step)
         };
-        let one_line = document.format == Format::Json
+        let one_line = document.syntax == Syntax::Json
             && !root.entries().is_empty()
             && !root.raw.contains('\n');
         Habits {
@@ -139,8 +139,7 @@ impl<'h> Splicer<'h> {
     }
 
     pub(super) fn fill(&self) -> char {
-        let is_yaml = !matches!(self.format, Format::Json | Format::Toml);
-        if !is_yaml && self.habit(|habits| habits.unit.map(|_| habits.tabs)) == Some(true) {
+        if !self.is_yaml() && self.habit(|habits| habits.unit.map(|_| habits.tabs)) == Some(true) {
             '\t'
         } else {
             ' '
@@ -179,7 +178,7 @@ impl<'h> Splicer<'h> {
             .is_some();
         // Indentation inside a TOML multi-line string is part of its value.
         let is_rigid =
-            self.format == Format::Toml && (text.contains("\"\"\"") || text.contains("'''"));
+            self.syntax == Syntax::Toml && (text.contains("\"\"\"") || text.contains("'''"));
         if (from == to && !restyled) || is_rigid || !text.contains('\n') {
             return text.into();
         }

@@ -17,9 +17,9 @@ mod trivia;
 
 use std::collections::HashSet;
 
+use super::planned::{PlannedEntry, PlannedValue};
 use super::tree::{Collection, Entry, Node, Style};
-use super::weave::{Strand, Weave};
-use super::{Document, Format, lines};
+use super::{Document, Format, Syntax, lines};
 use crate::tree::{Side, Sides};
 use banners::Banners;
 pub use block_scalar::merge_block_scalars;
@@ -33,7 +33,7 @@ pub struct Spliced {
 }
 
 /// Writes `root`. Nothing is returned unless the text parses to exactly the planned value.
-pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Option<Spliced> {
+pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &PlannedEntry<'_>) -> Option<Spliced> {
     let host = documents.live?;
     let planned = root.hash()?;
     let (banners, mut aliased) = (Banners::of(root), HashSet::new());
@@ -66,6 +66,7 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Opt
     let written = |plainly| {
         Splicer {
             format: host.format,
+            syntax: host.syntax,
             habits,
             banners,
             aliased,
@@ -82,6 +83,7 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &Strand<'_>) -> Opt
 
 struct Splicer<'h> {
     format: Format,
+    syntax: Syntax,
     habits: Sides<Option<Habits<'h>>>,
     banners: &'h Banners<'h>,
     /// The anchors that the plan's aliases refer to.
@@ -95,26 +97,26 @@ struct Parts<'s, 't> {
     side: Side,
     frame: &'t Node<'t>,
     collections: Sides<Option<&'t Collection<'t>>>,
-    strands: Strands<'s, 't>,
+    planned_entries: PlannedEntries<'s, 't>,
 }
 
-enum Strands<'s, 't> {
-    Planned(&'s [Strand<'t>]),
-    Copied(Vec<Strand<'t>>),
+enum PlannedEntries<'s, 't> {
+    Planned(&'s [PlannedEntry<'t>]),
+    Copied(Vec<PlannedEntry<'t>>),
 }
 
 impl<'t> Parts<'_, 't> {
-    fn strands(&self) -> &[Strand<'t>] {
-        match &self.strands {
-            Strands::Planned(strands) => strands,
-            Strands::Copied(strands) => strands,
+    fn planned_entries(&self) -> &[PlannedEntry<'t>] {
+        match &self.planned_entries {
+            PlannedEntries::Planned(planned_entries) => planned_entries,
+            PlannedEntries::Copied(planned_entries) => planned_entries,
         }
     }
 
-    fn kept(&self) -> impl Iterator<Item = &Strand<'t>> {
-        self.strands()
+    fn kept(&self) -> impl Iterator<Item = &PlannedEntry<'t>> {
+        self.planned_entries()
             .iter()
-            .filter(|strand| strand.weave.is_some())
+            .filter(|planned| planned.value.is_some())
     }
 
     fn is_empty(&self) -> bool {
@@ -125,7 +127,7 @@ impl<'t> Parts<'_, 't> {
     fn is_reordered(&self) -> bool {
         !self
             .kept()
-            .filter_map(|strand| strand.entries.live)
+            .filter_map(|planned| planned.entries.live)
             .map(std::ptr::from_ref)
             .is_sorted()
     }
@@ -161,16 +163,16 @@ impl Shape {
 }
 
 /// Opens up a planned map or list; nothing for a scalar or a new value.
-fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
-    match strand.weave.as_ref()? {
-        Weave::New(_) => None,
-        Weave::Take(side, node) => {
+fn parts<'s, 't>(planned: &'s PlannedEntry<'t>) -> Option<Parts<'s, 't>> {
+    match planned.value.as_ref()? {
+        PlannedValue::New(_) => None,
+        PlannedValue::Take(side, node) => {
             let collection = node.collection()?;
-            let strands = Strands::Copied(
+            let planned_entries = PlannedEntries::Copied(
                 collection
                     .entries
                     .iter()
-                    .map(|entry| Strand::only(*side, entry))
+                    .map(|entry| PlannedEntry::only(*side, entry))
                     .collect(),
             );
             let collections = Sides::from_fn(|each| (each == *side).then_some(collection));
@@ -178,16 +180,18 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
                 side: *side,
                 frame: node,
                 collections,
-                strands,
+                planned_entries,
             })
         }
-        Weave::Rebuilt(strands) => {
-            let nodes = strand
+        PlannedValue::Rebuilt(planned_entries) => {
+            let nodes = planned
                 .entries
                 .each(|entry| &entry.node)
                 .filter(|node| node.collection().is_some());
             let shapes = nodes.map(|node| Shape::of(node?));
-            let ends_empty = strands.iter().all(|strand| strand.weave.is_none());
+            let ends_empty = planned_entries
+                .iter()
+                .all(|planned| planned.value.is_none());
             let side = match shapes.layout_side() {
                 _ if ends_empty && nodes.target.is_some() && shapes.target.is_none() => {
                     Side::Target
@@ -198,7 +202,7 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
             // Upstream's new layout is not taken if it may have no room for the operator's comments.
             let is_cramped =
                 side == Side::Target && nodes.live.zip(nodes.target).is_some_and(lacks_room);
-            let side = if is_cramped && trivia::has_own(strand) {
+            let side = if is_cramped && trivia::has_own(planned) {
                 Side::Live
             } else {
                 side
@@ -208,17 +212,17 @@ fn parts<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
                 side,
                 frame: nodes[side]?,
                 collections,
-                strands: Strands::Planned(strands),
+                planned_entries: PlannedEntries::Planned(planned_entries),
             })
         }
     }
 }
 
 /// A rebuilt collection for use within a line. Upstream's block or table cannot stand there, so live's brackets stay.
-fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
-    let parts = strand.leaf().is_none().then(|| parts(strand)).flatten()?;
+fn parts_if_rebuilt<'s, 't>(planned: &'s PlannedEntry<'t>) -> Option<Parts<'s, 't>> {
+    let parts = planned.leaf().is_none().then(|| parts(planned)).flatten()?;
     Some(
-        match strand
+        match planned
             .entries
             .live
             .filter(|live| live.node.style == Style::Flow && parts.frame.style != Style::Flow)
@@ -234,11 +238,11 @@ fn parts_if_rebuilt<'s, 't>(strand: &'s Strand<'t>) -> Option<Parts<'s, 't>> {
 }
 
 /// The operator's comments inside a rebuilt block or table that is written on one line, as an emptied one is.
-fn left_behind(strand: &Strand<'_>, indent: usize) -> String {
-    let flattened = parts_if_rebuilt(strand)
+fn left_behind(planned: &PlannedEntry<'_>, indent: usize) -> String {
+    let flattened = parts_if_rebuilt(planned)
         .filter(|parts| !matches!(parts.frame.style, Style::Flow | Style::Loose));
     flattened
-        .map(|_| trivia::from_inside(strand, indent, ' '))
+        .map(|_| trivia::from_inside(planned, indent, ' '))
         .unwrap_or_default()
 }
 
@@ -254,16 +258,16 @@ fn lacks_room((old, new): (&Node<'_>, &Node<'_>)) -> bool {
 }
 
 impl Splicer<'_> {
-    fn file(&self, root: &Strand<'_>) -> String {
+    fn file(&self, root: &PlannedEntry<'_>) -> String {
         match (self.format, root.leaf()) {
             (_, Some(node)) if !node.raw.is_empty() => node.raw.to_owned(),
             (Format::Markdown | Format::Prose, _) => self.markdown(root),
-            _ => self.stream(root),
+            (Format::Json | Format::Yaml | Format::Toml, _) => self.stream(root),
         }
     }
 
     /// Writes the documents of a file, or the fields of front matter.
-    fn stream(&self, stream: &Strand<'_>) -> String {
+    fn stream(&self, stream: &PlannedEntry<'_>) -> String {
         let mut out = block::Lines::default();
         let Some(documents) = parts(stream) else {
             return out.text;
@@ -291,14 +295,14 @@ impl Splicer<'_> {
         out.text
     }
 
-    fn document(&self, out: &mut block::Lines, document: &Strand<'_>) {
+    fn document(&self, out: &mut block::Lines, document: &PlannedEntry<'_>) {
         let indent = document
             .entries
             .each(|entry| entry.indent)
             .layout()
             .unwrap_or(0);
         match parts(document) {
-            Some(root) if self.format == Format::Toml => out.push(&self.tables(&root)),
+            Some(root) if self.syntax == Syntax::Toml => out.push(&self.tables(&root)),
             Some(root) if root.frame.style == Style::Block && !root.is_empty() => {
                 if !out.text.is_empty() && !out.text.ends_with('\n') {
                     out.push("\n");
@@ -311,9 +315,9 @@ impl Splicer<'_> {
             }
             // A YAML file that was left with no keys must still load as a map; empty front matter already does.
             Some(root) if root.frame.style == Style::Block && root.frame.is_map() => {
-                root.strands()
+                root.planned_entries()
                     .iter()
-                    .for_each(|strand| out.push(&trivia::orphans(strand, 0, ' ')));
+                    .for_each(|planned| out.push(&trivia::orphans(planned, 0, ' ')));
                 if self.format == Format::Yaml && !root.frame.entries().is_empty() {
                     out.push("{}\n");
                 }
@@ -334,9 +338,9 @@ impl Splicer<'_> {
 }
 
 /// The entry that a taken value comes from.
-fn source<'t>(strand: &Strand<'t>) -> Option<(Side, &'t Entry<'t>)> {
-    match strand.weave {
-        Some(Weave::Take(side, _)) => Some((side, strand.entries[side]?)),
+fn source<'t>(planned: &PlannedEntry<'t>) -> Option<(Side, &'t Entry<'t>)> {
+    match planned.value {
+        Some(PlannedValue::Take(side, _)) => Some((side, planned.entries[side]?)),
         _ => None,
     }
 }

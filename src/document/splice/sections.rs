@@ -1,15 +1,15 @@
 //! Writes Markdown: front matter between its fences, then the sections.
 
 use super::{Splicer, parts, trivia};
-use crate::document::weave::Strand;
+use crate::document::planned::PlannedEntry;
 use crate::tree::Side;
 
 impl Splicer<'_> {
-    pub(super) fn markdown(&self, root: &Strand<'_>) -> String {
+    pub(super) fn markdown(&self, root: &PlannedEntry<'_>) -> String {
         let Some(file) = parts(root) else {
             return String::new();
         };
-        let [front, body] = file.strands() else {
+        let [front, body] = file.planned_entries() else {
             return String::new();
         };
         let fields = front
@@ -47,7 +47,7 @@ fn is_marked_heading(section: &str) -> bool {
 }
 
 /// Whether some side has `section` right below `previous`, and that ends as `written` does.
-fn stood_together(previous: &Strand<'_>, section: &Strand<'_>, written: &str) -> bool {
+fn stood_together(previous: &PlannedEntry<'_>, section: &PlannedEntry<'_>, written: &str) -> bool {
     [Side::Live, Side::Target]
         .into_iter()
         .filter_map(|side| previous.entries[side].zip(section.entries[side]))
@@ -57,7 +57,7 @@ fn stood_together(previous: &Strand<'_>, section: &Strand<'_>, written: &str) ->
         })
 }
 
-fn sections(body: &Strand<'_>) -> String {
+fn sections(body: &PlannedEntry<'_>) -> String {
     if let Some(node) = body.leaf() {
         return node.text().unwrap_or(node.raw).to_owned();
     }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::{Splicer, trivia};
+use crate::document::planned::PlannedEntry;
 use crate::document::tree::{Kind, Node, Style, Value};
-use crate::document::weave::Strand;
-use crate::document::{Format, is_unprintable, yaml};
+use crate::document::{Syntax, is_unprintable, yaml};
 
 /// A double-quoted string that JSON, YAML and TOML all read alike.
 fn quoted(text: &str) -> String {
@@ -65,33 +65,33 @@ fn escaped_lines(raw: &str) -> Option<Vec<&str>> {
 
 impl Splicer<'_> {
     pub(super) fn is_yaml(&self) -> bool {
-        !matches!(self.format, Format::Json | Format::Toml)
+        self.syntax == Syntax::Yaml
     }
 
     pub(super) fn spell_key(&self, key: &str) -> String {
-        let is_bare = match self.format {
-            Format::Json => false,
-            Format::Toml => {
+        let is_bare = match self.syntax {
+            Syntax::Json => false,
+            Syntax::Toml => {
                 !key.is_empty()
                     && key
                         .chars()
                         .all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
             }
-            _ => is_safe_plain(key, true),
+            Syntax::Yaml => is_safe_plain(key, true),
         };
         if is_bare { key.to_owned() } else { quoted(key) }
     }
 
     pub(super) fn colon(&self) -> &str {
-        match self.format {
-            Format::Json => self.habit(|habits| habits.colon).unwrap_or(": "),
-            Format::Toml => " = ",
-            _ => ": ",
+        match self.syntax {
+            Syntax::Json => self.habit(|habits| habits.colon).unwrap_or(": "),
+            Syntax::Toml => " = ",
+            Syntax::Yaml => ": ",
         }
     }
 
     pub(super) fn comma_space(&self) -> &str {
-        let is_minified = self.format == Format::Json && self.colon() == ":";
+        let is_minified = self.syntax == Syntax::Json && self.colon() == ":";
         self.habit(|habits| habits.comma)
             .unwrap_or(if is_minified { "" } else { " " })
     }
@@ -145,9 +145,9 @@ impl Splicer<'_> {
             .map(entry)
             .collect::<Vec<_>>()
             .join(&format!(",{}", self.comma_space()));
-        match (is_map, self.format) {
+        match (is_map, self.syntax) {
             (false, _) => format!("[{joined}]"),
-            (true, Format::Toml) if !joined.is_empty() => format!("{{ {joined} }}"),
+            (true, Syntax::Toml) if !joined.is_empty() => format!("{{ {joined} }}"),
             (true, _) => format!("{{{joined}}}"),
         }
     }
@@ -167,8 +167,8 @@ impl Splicer<'_> {
     }
 
     /// A new string in the quoting of the one it replaces. Lines that a side already spells keep their escapes.
-    pub(super) fn respell(&self, strand: &Strand<'_>, text: &str) -> Option<String> {
-        let nodes = strand
+    pub(super) fn respell(&self, planned: &PlannedEntry<'_>, text: &str) -> Option<String> {
+        let nodes = planned
             .entries
             .each(|entry| &entry.node)
             .filter(|node| node.as_str().is_some());
@@ -187,14 +187,14 @@ impl Splicer<'_> {
                 }
             )
         };
-        if self.format == Format::Toml
+        if self.syntax == Syntax::Toml
             && old.raw.starts_with("'''")
             && is_tame
             && !text.contains("'''")
         {
             return Some(format!("{}{text}'''", opening("'''")));
         }
-        if self.format == Format::Toml && old.raw.starts_with("\"\"\"") && is_tame {
+        if self.syntax == Syntax::Toml && old.raw.starts_with("\"\"\"") && is_tame {
             let body = text.replace('\\', "\\\\").replace("\"\"\"", "\"\"\\\"");
             return Some(format!("{}{body}\"\"\"", opening("\"\"\"")));
         }

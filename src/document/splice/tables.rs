@@ -2,8 +2,8 @@
 //! that they have in live, since a file may interleave its tables.
 
 use super::{Parts, Splicer, left_behind, parts, place_of, trivia};
+use crate::document::planned::PlannedEntry;
 use crate::document::tree::{Entry, Style};
-use crate::document::weave::Strand;
 use crate::tree::Side;
 
 /// Text, and the place in live that it has or follows.
@@ -71,27 +71,27 @@ impl Writer<'_> {
             .entries()
             .iter()
             .find(|entry| is_statement(entry));
-        for strand in table.strands() {
-            if strand.weave.is_none() {
-                self.gone(strand, section);
+        for planned in table.planned_entries() {
+            if planned.value.is_none() {
+                self.gone(planned, section);
                 continue;
             }
-            self.path.push(self.splicer.spell_key(strand.key));
-            match parts(strand).map(|parts| (parts.frame.style, parts)) {
+            self.path.push(self.splicer.spell_key(planned.key));
+            match parts(planned).map(|parts| (parts.frame.style, parts)) {
                 Some((Style::Table | Style::ImplicitTable, inner)) => {
-                    self.section(strand, &inner, false)
+                    self.section(planned, &inner, false)
                 }
                 Some((Style::DottedTable, inner)) if !inner.is_empty() => {
-                    self.comments(strand, section, trivia::displaced(strand));
+                    self.comments(planned, section, trivia::displaced(planned));
                     self.table(&inner, section, dots + 1);
                 }
                 Some((Style::TableArray, items))
                     if !items.is_empty() && items.kept().all(is_table) =>
                 {
-                    self.comments(strand, section, trivia::displaced(strand));
+                    self.comments(planned, section, trivia::displaced(planned));
                     self.array(&items);
                 }
-                _ => self.statement(strand, table.side, neighbour, section, dots),
+                _ => self.statement(planned, table.side, neighbour, section, dots),
             }
             self.path.pop();
         }
@@ -99,7 +99,7 @@ impl Writer<'_> {
 
     fn array(&mut self, items: &Parts<'_, '_>) {
         self.reordered |= items.is_reordered();
-        for item in items.strands() {
+        for item in items.planned_entries() {
             match parts(item) {
                 Some(table) => self.section(item, &table, true),
                 None => self.gone(item, self.sections.len() - 1),
@@ -107,8 +107,8 @@ impl Writer<'_> {
         }
     }
 
-    fn section(&mut self, strand: &Strand<'_>, table: &Parts<'_, '_>, in_array: bool) {
-        let headed = strand
+    fn section(&mut self, planned: &PlannedEntry<'_>, table: &Parts<'_, '_>, in_array: bool) {
+        let headed = planned
             .entries
             .filter(|entry| has_header(entry) && entry.label.starts_with("[[") == in_array);
         let previous = self.sections.last().map_or(0, |section| section.place);
@@ -126,7 +126,7 @@ impl Writer<'_> {
             && section.item.statements.is_empty()
             && has_sub_tables
         {
-            section.item.header = trivia::displaced(strand);
+            section.item.header = trivia::displaced(planned);
             return;
         }
         if headed.live.is_none() {
@@ -142,25 +142,25 @@ impl Writer<'_> {
             .each(|entry| entry.before.space)
             .layout()
             .unwrap_or_default();
-        let lead = self.splicer.banners.lead(strand, space.len(), ' ');
+        let lead = self.splicer.banners.lead(planned, space.len(), ' ');
         let blank = if headed.present().count() == 0 && lead.is_empty() {
             "\n"
         } else {
             ""
         };
-        section.item.header = format!("{blank}{lead}{space}{label}{}\n", trivia::trail(strand));
+        section.item.header = format!("{blank}{lead}{space}{label}{}\n", trivia::trail(planned));
     }
 
     /// `neighbour` is a statement of the table on `side`, whose spacing a new one takes.
     fn statement(
         &mut self,
-        strand: &Strand<'_>,
+        planned: &PlannedEntry<'_>,
         side: Side,
         neighbour: Option<&Entry<'_>>,
         section: usize,
         dots: usize,
     ) {
-        let own = strand.entries.filter(|entry| is_statement(entry));
+        let own = planned.entries.filter(|entry| is_statement(entry));
         let label = own
             .filter(|entry| usize::from(entry.dots) == dots)
             .each(|entry| entry.label)
@@ -182,30 +182,30 @@ impl Writer<'_> {
         let lead =
             self.splicer
                 .banners
-                .lead(strand, space.len(), space.chars().next().unwrap_or(' '));
-        let value = self.splicer.inline(strand, space.len(), true);
+                .lead(planned, space.len(), space.chars().next().unwrap_or(' '));
+        let value = self.splicer.inline(planned, space.len(), true);
         let text = format!(
             "{lead}{space}{label}{gap}{value}{}\n",
-            trivia::trail(strand)
+            trivia::trail(planned)
         );
-        let text = text + &left_behind(strand, space.len());
+        let text = text + &left_behind(planned, space.len());
         let is_in_place = own.live.filter(|entry| usize::from(entry.dots) == dots);
         self.push(section, is_in_place.map(place_of), text);
     }
 
     /// Keeps the operator's comments from an entry that goes.
-    fn gone(&mut self, strand: &Strand<'_>, section: usize) {
+    fn gone(&mut self, planned: &PlannedEntry<'_>, section: usize) {
         self.comments(
-            strand,
+            planned,
             section,
-            self.splicer.banners.remains(strand, 0, ' '),
+            self.splicer.banners.remains(planned, 0, ' '),
         );
     }
 
     /// Writes comments where an entry of live stood.
-    fn comments(&mut self, strand: &Strand<'_>, section: usize, comments: String) {
+    fn comments(&mut self, planned: &PlannedEntry<'_>, section: usize, comments: String) {
         if !comments.is_empty() {
-            let statement = strand.entries.live.filter(|entry| is_statement(entry));
+            let statement = planned.entries.live.filter(|entry| is_statement(entry));
             let section = if statement.is_some() {
                 section
             } else {
@@ -224,6 +224,6 @@ impl Writer<'_> {
     }
 }
 
-fn is_table(strand: &Strand<'_>) -> bool {
-    parts(strand).is_some_and(|parts| parts.frame.is_map())
+fn is_table(planned: &PlannedEntry<'_>) -> bool {
+    parts(planned).is_some_and(|parts| parts.frame.is_map())
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use crate::document::layout::indent_of;
 use crate::document::lines;
+use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::document::tree::{Entry, comment_lines};
-use crate::document::weave::{Strand, Weave};
 use crate::tree::{Side, Sides};
 
 /// Moves every line from indentation `from` to `to`. Lines that are indented less go as far as they can.
@@ -64,37 +64,39 @@ pub fn rest_of_line(sides: Sides<Option<&str>>) -> &str {
     .unwrap_or_default()
 }
 
-pub fn trail<'t>(strand: &Strand<'t>) -> &'t str {
-    rest_of_line(strand.entries.each(|entry| entry.trail))
+pub fn trail<'t>(planned: &PlannedEntry<'t>) -> &'t str {
+    rest_of_line(planned.entries.each(|entry| entry.trail))
 }
 
 /// The operator's comments on an entry that goes, or inside a value that is replaced, as lines of their own.
-pub fn orphans(strand: &Strand<'_>, to: usize, fill: char) -> String {
-    match &strand.weave {
-        None => as_lines(&own_comments(strand, Entry::comments), to, fill),
-        Some(Weave::Take(Side::Target, _) | Weave::New(_)) => from_inside(strand, to, fill),
+pub fn orphans(planned: &PlannedEntry<'_>, to: usize, fill: char) -> String {
+    match &planned.value {
+        None => as_lines(&own_comments(planned, Entry::comments), to, fill),
+        Some(PlannedValue::Take(Side::Target, _) | PlannedValue::New(_)) => {
+            from_inside(planned, to, fill)
+        }
         Some(_) => String::new(),
     }
 }
 
 /// The operator's comments inside a value, as lines of their own.
-pub fn from_inside(strand: &Strand<'_>, to: usize, fill: char) -> String {
-    as_lines(&own_comments(strand, inside), to, fill)
+pub fn from_inside(planned: &PlannedEntry<'_>, to: usize, fill: char) -> String {
+    as_lines(&own_comments(planned, inside), to, fill)
 }
 
 /// The operator's comments on an entry that stays but no longer has a line of its own, as TOML's can.
-pub fn displaced(strand: &Strand<'_>) -> String {
-    let mut own = own_comments(strand, Entry::comments_around);
+pub fn displaced(planned: &PlannedEntry<'_>) -> String {
+    let mut own = own_comments(planned, Entry::comments_around);
     // Once written, such a comment reads as the first child's, and comes along with the target's value.
     let mut arriving = Vec::new();
-    strand
+    planned
         .entries
         .target
         .filter(|_| !own.is_empty())
         .into_iter()
         .for_each(|entry| inside(entry, &mut arriving));
     own.retain(|comment| !arriving.contains(comment));
-    as_lines(&own, 0, ' ') + &orphans(strand, 0, ' ')
+    as_lines(&own, 0, ' ') + &orphans(planned, 0, ' ')
 }
 
 fn as_lines(own: &[&str], to: usize, fill: char) -> String {
@@ -112,8 +114,8 @@ fn as_lines(own: &[&str], to: usize, fill: char) -> String {
 }
 
 /// Whether the operator wrote a comment inside this value.
-pub fn has_own(strand: &Strand<'_>) -> bool {
-    !own_comments(strand, inside).is_empty()
+pub fn has_own(planned: &PlannedEntry<'_>) -> bool {
+    !own_comments(planned, inside).is_empty()
 }
 
 fn inside<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
@@ -121,18 +123,23 @@ fn inside<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
 }
 
 fn own_comments<'t>(
-    strand: &Strand<'t>,
+    planned: &PlannedEntry<'t>,
     collect: fn(&Entry<'t>, &mut Vec<&'t str>),
 ) -> Vec<&'t str> {
     let found = |side: Side| {
         let mut found = Vec::new();
-        strand.entries[side]
+        planned.entries[side]
             .into_iter()
             .for_each(|entry| collect(entry, &mut found));
         found
     };
     // With only live to go by, as in `agent set`, the operator's comments cannot be told from the bundle's.
-    let mut own = if strand.entries.installed.or(strand.entries.target).is_some() {
+    let mut own = if planned
+        .entries
+        .installed
+        .or(planned.entries.target)
+        .is_some()
+    {
         found(Side::Live)
     } else {
         Vec::new()

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Content, FileMerge, Job};
-use crate::document::{Document, Format, ParseError, Strand, Style, Text, lines, splice};
+use crate::document::{
+    Document, Format, ParseError, PlannedEntry, Style, Syntax, Text, lines, splice,
+};
 use crate::error::{Error, Result};
 use crate::merge::fields::{Tally, Walk};
 use crate::merge::{Class, Reason};
@@ -91,18 +93,17 @@ impl Job<'_> {
                 && document
                     .sections()
                     .iter()
-                    .all(|section| section.key.is_empty())
+                    .all(|section| section.key().is_empty())
         };
         if documents.present().all(is_bare_text) {
             self.by_lines(texts)
         } else {
-            self.by_fields(format, documents, texts)
+            self.by_fields(documents, texts)
         }
     }
 
     fn by_fields(
         &self,
-        format: Format,
         documents: Sides<Option<&Document<'_>>>,
         texts: Sides<Option<&Text<'_>>>,
     ) -> Result<FileMerge> {
@@ -114,18 +115,18 @@ impl Job<'_> {
         let mut walk = Walk {
             options: self.options,
             rules: &self.rules,
-            format,
+            syntax: documents.live.map_or(Syntax::Yaml, |live| live.syntax),
             recorded_on,
             address: self.address.clone(),
             changes: Vec::new(),
             settled: Vec::new(),
             tally: Tally::default(),
         };
-        let woven = walk.field(documents.each(|document| &document.root));
+        let pair = walk.field(documents.each(|document| &document.root));
         let unchanged = self.contents().live == self.contents().installed;
-        let live = match written(documents, &woven.live) {
-            _ if woven.live.is_just(Side::Target) && unchanged => Content::Of(Side::Target),
-            _ if woven.live.is_just(Side::Live) && self.options.only.is_some() => {
+        let live = match written(documents, &pair.live) {
+            _ if pair.live.is_just(Side::Target) && unchanged => Content::Of(Side::Target),
+            _ if pair.live.is_just(Side::Live) && self.options.only.is_some() => {
                 Content::Of(Side::Live)
             }
             Some((body, needs_newline)) => {
@@ -152,10 +153,10 @@ impl Job<'_> {
             None => return self.conflict(Reason::Unverified, None),
         };
         let installed = match texts[recorded_on] {
-            _ if woven.installed.is_just(Side::Live) => Content::Of(recorded_on),
+            _ if pair.installed.is_just(Side::Live) => Content::Of(recorded_on),
             // If the mixed text cannot be written, the older installed is kept whole, which keeps every conflict open.
             text => text
-                .zip(written(walk.recorded_roles(documents), &woven.installed))
+                .zip(written(walk.recorded_roles(documents), &pair.installed))
                 .map_or(Content::Of(Side::Installed), |(text, (body, newline))| {
                     Content::New(text.encode(&body, newline))
                 }),
@@ -195,7 +196,7 @@ impl Job<'_> {
 /// The text of a planned document, and whether it needs its final newline.
 fn written<'d>(
     documents: Sides<Option<&Document<'d>>>,
-    root: &Strand<'_>,
+    root: &PlannedEntry<'_>,
 ) -> Option<(Cow<'d, str>, bool)> {
     match [Side::Live, Side::Target]
         .into_iter()

@@ -3,54 +3,54 @@
 use super::tree::{self, Entry, Node, Style};
 use crate::tree::{Side, Sides};
 
-pub enum Weave<'t> {
+pub enum PlannedValue<'t> {
     /// That side's value, whole.
     Take(Side, &'t Node<'t>),
     /// A value that no side has.
     New(Box<Node<'static>>),
     /// A map or list, entry by entry.
-    Rebuilt(Vec<Strand<'t>>),
+    Rebuilt(Vec<PlannedEntry<'t>>),
 }
 
 /// One entry of a planned value. Live is the document being written, and the target is where new parts come from;
 /// layout that differs between installed and target comes along.
-pub struct Strand<'t> {
+pub struct PlannedEntry<'t> {
     pub key: &'t str,
     pub entries: Sides<Option<&'t Entry<'t>>>,
     /// None where the entry goes.
-    pub weave: Option<Weave<'t>>,
+    pub value: Option<PlannedValue<'t>>,
 }
 
-impl<'t> Strand<'t> {
-    pub fn new(entries: Sides<Option<&'t Entry<'t>>>, weave: Option<Weave<'t>>) -> Self {
+impl<'t> PlannedEntry<'t> {
+    pub fn new(entries: Sides<Option<&'t Entry<'t>>>, value: Option<PlannedValue<'t>>) -> Self {
         let key = entries
             .live
             .or(entries.target)
             .map_or("", |entry| &entry.key);
-        Strand {
+        PlannedEntry {
             key,
             entries,
-            weave,
+            value,
         }
     }
 
     /// The entry as `side` has it, or gone if that side lacks it.
     pub fn taking(entries: Sides<Option<&'t Entry<'t>>>, side: Side) -> Self {
-        Strand::new(
+        PlannedEntry::new(
             entries,
-            entries[side].map(|entry| Weave::Take(side, &entry.node)),
+            entries[side].map(|entry| PlannedValue::Take(side, &entry.node)),
         )
     }
 
     /// An entry that only `side` has a say in.
     pub fn only(side: Side, entry: &'t Entry<'t>) -> Self {
-        Strand::taking(Sides::from_fn(|each| (each == side).then_some(entry)), side)
+        PlannedEntry::taking(Sides::from_fn(|each| (each == side).then_some(entry)), side)
     }
 
     /// Whether this is just `side`'s entry, or its absence.
     pub fn is_just(&self, side: Side) -> bool {
-        match &self.weave {
-            Some(Weave::Take(from, _)) => *from == side,
+        match &self.value {
+            Some(PlannedValue::Take(from, _)) => *from == side,
             Some(_) => false,
             None => self.entries[side].is_none(),
         }
@@ -69,20 +69,24 @@ impl<'t> Strand<'t> {
 
     /// The hash that the value must have when it is parsed again.
     pub fn hash(&self) -> Option<u64> {
-        let strands = match self.weave.as_ref()? {
-            Weave::Take(_, node) => return Some(node.hash),
-            Weave::New(node) => return Some(node.hash),
-            Weave::Rebuilt(strands) => strands,
+        let planned_entries = match self.value.as_ref()? {
+            PlannedValue::Take(_, node) => return Some(node.hash),
+            PlannedValue::New(node) => return Some(node.hash),
+            PlannedValue::Rebuilt(planned_entries) => planned_entries,
         };
         let model = self.model()?;
         let hash = if model.style == Style::Sections {
-            tree::sections_hash(strands.iter().filter_map(|strand| strand.leaf()?.text()))
+            tree::sections_hash(
+                planned_entries
+                    .iter()
+                    .filter_map(|planned| planned.leaf()?.text()),
+            )
         } else if model.is_list() {
-            tree::list_hash(strands.iter().filter_map(Strand::hash))
+            tree::list_hash(planned_entries.iter().filter_map(PlannedEntry::hash))
         } else {
-            let fields: Vec<(&str, u64)> = strands
+            let fields: Vec<(&str, u64)> = planned_entries
                 .iter()
-                .filter_map(|strand| Some((strand.key, strand.hash()?)))
+                .filter_map(|planned| Some((planned.key, planned.hash()?)))
                 .collect();
             let occurrences = tree::occurrences(fields.iter().map(|(key, _)| *key));
             tree::map_hash(
@@ -97,10 +101,10 @@ impl<'t> Strand<'t> {
 
     /// The value, unless it is rebuilt or gone.
     pub fn leaf(&self) -> Option<&Node<'t>> {
-        match self.weave.as_ref()? {
-            Weave::Take(_, node) => Some(node),
-            Weave::New(node) => Some(node),
-            Weave::Rebuilt(_) => None,
+        match self.value.as_ref()? {
+            PlannedValue::Take(_, node) => Some(node),
+            PlannedValue::New(node) => Some(node),
+            PlannedValue::Rebuilt(_) => None,
         }
     }
 }
