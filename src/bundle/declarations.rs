@@ -4,10 +4,6 @@ use super::Kind;
 use crate::document::{Document, Node};
 use crate::error::{Error, Result};
 
-/// Where Amplifier's loader looks for modules. A `source` anywhere else is not fetched.
-const AMPLIFIER_LISTS: [&str; 3] = ["providers", "tools", "hooks"];
-const AMPLIFIER_SLOTS: [&str; 2] = ["session.orchestrator", "session.context"];
-
 pub struct Declared {
     pub id: String,
     pub source: Option<String>,
@@ -26,14 +22,13 @@ pub struct Declarations {
 impl Declarations {
     pub fn of(document: &Document<'_>, kind: Kind) -> Declarations {
         let data = document.data();
-        let amplifier = |keys: &str| data.at(keys).filter(|_| kind == Kind::Amplifier);
-        let lists = AMPLIFIER_LISTS
-            .into_iter()
-            .filter_map(amplifier)
-            .chain(data.get("modules"));
+        let places = &kind.traits().modules;
+        let lists = places.lists.iter().filter_map(|keys| data.at(keys));
+        let slots = places.slots.iter().filter_map(|keys| data.at(keys));
         let entries = lists
+            .chain(data.get("modules"))
             .flat_map(Node::items)
-            .chain(AMPLIFIER_SLOTS.into_iter().filter_map(amplifier));
+            .chain(slots);
         let modules = entries.filter_map(|entry| {
             let id = entry.get("id").or(entry.get("module"))?;
             let source = entry
@@ -46,7 +41,9 @@ impl Declarations {
                 line: document.position(id.raw).line,
             })
         });
-        let includes = amplifier("includes")
+        let includes = places
+            .includes
+            .and_then(|keys| data.at(keys))
             .into_iter()
             .flat_map(Node::items)
             .filter_map(|item| {
@@ -56,7 +53,9 @@ impl Declarations {
                     document.position(named.raw).line,
                 ))
             });
-        let name = amplifier("bundle.name")
+        let name = places
+            .namespace
+            .and_then(|keys| data.at(keys))
             .and_then(Node::text)
             .map(str::to_owned);
         Declarations {
@@ -65,11 +64,6 @@ impl Declarations {
             includes: includes.collect(),
         }
     }
-}
-
-/// Whether a file's front matter may declare modules for one of an Amplifier bundle's agents.
-pub fn is_agent_file(path: &str) -> bool {
-    path.starts_with("agents/") && path.ends_with(".md")
 }
 
 /// A module's id names a link, so it must be one harmless file name.

@@ -1,18 +1,19 @@
 //! What a manifest says a bundle is.
 
-use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::kinds::{KINDS, Kind, Traits};
-use super::read_if_file;
+use super::files::read_if_file;
+use super::kinds::Kind;
+use super::kinds::traits::{Naming, Traits};
 use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::merge::edit;
-use crate::tree::{Digest, Listing};
+use crate::tree::{Digest, Listing, Slug};
 
+/// A bundle's kind, names and version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub kind: Kind,
@@ -25,210 +26,255 @@ pub struct Identity {
     pub declares_modules: bool,
 }
 
-/// Lower case, with each run of other characters than `a-z0-9` as one `-`.
+/// The text of [`Slug::new`].
 pub fn slugify(name: &str) -> Result<String> {
-    crate::tree::Slug::new(name).map(|slug| slug.as_str().to_owned())
+    Slug::new(name).map(|slug| slug.as_str().to_owned())
 }
 
 impl Identity {
+    /// A directory with no manifest, under the name that it was given.
     pub fn plain(slug: &str) -> Identity {
-        let slug = slug.to_owned();
         Identity {
             kind: Kind::Plain,
             manifest: None,
-            bundle_slug: slug.clone(),
-            agent_slug: slug,
+            bundle_slug: slug.to_owned(),
+            agent_slug: slug.to_owned(),
             version: None,
             declares_modules: false,
         }
     }
 
+    /// The manifest's path in the bundle.
     pub fn manifest_path(&self) -> Option<&str> {
         self.manifest.as_ref().map(|(path, _)| path.as_str())
     }
 
     /// Whether `listing` has the very manifest that this was read from.
     pub fn describes(&self, listing: &Listing) -> bool {
-        self.manifest.as_ref().is_some_and(|(path, digest)| {
-            listing
-                .get(path)
-                .is_some_and(|state| state.digest == *digest)
-        })
+        let Some((path, digest)) = &self.manifest else {
+            return false;
+        };
+        listing.get(path).map(|state| state.digest) == Some(*digest)
     }
 }
 
-/// Recognises a directory, or one Amplifier file. A search passes over a broken manifest that does not look like ours.
-pub fn identify(path: &Path, limits: &Limits, is_search: bool) -> Result<Option<Identity>> {
-    if path.is_file() {
-        return identify_as(path, Kind::Amplifier, limits);
+/// A directory or file that may be a bundle.
+#[derive(Clone, Copy)]
+pub struct Candidate<'a> {
+    path: &'a Path,
+    limits: &'a Limits,
+    folder_name: Option<&'a str>,
+}
+
+/// What the manifests of a [`Candidate`] amount to.
+pub enum Recognition {
+    Bundle(Identity),
+    /// A file with a manifest's name does not parse, and may well be another program's.
+    Doubtful(Error),
+    Nothing,
+}
+
+/// What an identity takes from a manifest, as it is written there.
+#[derive(Default)]
+struct Fields {
+    name: Option<String>,
+    agent_name: Option<String>,
+    version: Option<String>,
+    declares_modules: bool,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn new(path: &'a Path, limits: &'a Limits) -> Self {
+        Candidate {
+            path,
+            limits,
+            folder_name: None,
+        }
     }
-    let mut broken = None;
-    for traits in &KINDS {
-        for name in traits.manifests {
-            let Some(bytes) = read_if_file(&path.join(name), limits.parsed_bytes)? else {
-                continue;
-            };
-            match read_manifest(traits, path, name, &bytes, limits) {
-                Ok(None) => {}
-                Ok(found) => return Ok(found),
-                Err(error) if looks_like(traits, &bytes) => return Err(error),
-                Err(error) => broken = broken.or(Some(error)).filter(|_| !is_search),
+
+    /// Gives the name that the folder has at its source, which a copy in the cache has lost.
+    pub fn in_folder(self, name: &'a str) -> Self {
+        Candidate {
+            folder_name: Some(name),
+            ..self
+        }
+    }
+
+    /// Recognises something that was named as a bundle, so that any broken manifest is an error.
+    pub fn identify(self) -> Result<Option<Identity>> {
+        match self.recognise()? {
+            Recognition::Bundle(identity) => Ok(Some(identity)),
+            Recognition::Doubtful(error) => Err(error),
+            Recognition::Nothing => Ok(None),
+        }
+    }
+
+    /// Tries each kind in turn. Only a broken manifest that is clearly a bundle's is an error.
+    pub fn recognise(self) -> Result<Recognition> {
+        if self.path.is_file() {
+            return self.recognise_file();
+        }
+        let mut doubtful = None;
+        for kind in Kind::ALL {
+            for name in kind.traits().manifests {
+                let path = self.path.join(name);
+                let Some(bytes) = read_if_file(&path, self.limits.parsed_bytes)? else {
+                    continue;
+                };
+                match self.read_manifest(kind, self.path, name, &bytes) {
+                    Ok(Some(identity)) => return Ok(Recognition::Bundle(identity)),
+                    Ok(None) => {}
+                    Err(error) if looks_like(kind.traits(), &bytes) => return Err(error),
+                    Err(error) => doubtful = doubtful.or(Some(error)),
+                }
             }
         }
+        Ok(doubtful.map_or(Recognition::Nothing, Recognition::Doubtful))
     }
-    broken.map_or(Ok(None), Err)
+
+    fn recognise_file(self) -> Result<Recognition> {
+        for kind in Kind::ALL {
+            if kind.traits().may_be_one_file
+                && let Some(identity) = self.identify_as(kind)?
+            {
+                return Ok(Recognition::Bundle(identity));
+            }
+        }
+        // The file may be of a kind that has something better to say than "not a bundle".
+        let bytes = read_if_file(self.path, self.limits.parsed_bytes)?.unwrap_or_default();
+        let shown = self.path.display().to_string();
+        edit::with_document(&shown, &bytes, self.limits.nesting, |_, document| {
+            for kind in Kind::ALL {
+                check_refusal(kind.traits(), &shown, document.data())?;
+            }
+            Ok(Recognition::Nothing)
+        })
+    }
+
+    /// Reads the manifest of a bundle whose kind is known.
+    pub fn identify_as(self, kind: Kind) -> Result<Option<Identity>> {
+        let (folder, names) = match split_file(self.path) {
+            Some((folder, name)) => (folder, vec![name]),
+            None => {
+                let names = kind.traits().manifests.iter().map(ToString::to_string);
+                (self.path.to_owned(), names.collect())
+            }
+        };
+        for name in names {
+            if let Some(bytes) = read_if_file(&folder.join(&name), self.limits.parsed_bytes)?
+                && let Some(identity) = self.read_manifest(kind, &folder, &name, &bytes)?
+            {
+                return Ok(Some(identity));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Recognises a folder that has no manifest by the files that it holds, and names it after itself.
+    pub fn identify_by_layout(self) -> Option<Identity> {
+        let mut kinds = Kind::ALL.into_iter();
+        let kind = kinds.find(|kind| (kind.traits().is_recognised_by_layout)(self.path))?;
+        let slug = Slug::new(&self.folder_name()?).ok()?;
+        Some(Identity {
+            kind,
+            ..Identity::plain(&slug)
+        })
+    }
+
+    /// The name of the bundle's folder, as its author gave it.
+    pub(super) fn folder_name(self) -> Option<String> {
+        if let Some(name) = self.folder_name {
+            return Some(name.to_owned());
+        }
+        let path = self.path.canonicalize().ok()?;
+        Some(path.file_name()?.to_string_lossy().into_owned())
+    }
+
+    fn read_manifest(
+        self,
+        kind: Kind,
+        folder: &Path,
+        name: &str,
+        bytes: &[u8],
+    ) -> Result<Option<Identity>> {
+        let traits = kind.traits();
+        let shown = folder.join(name).display().to_string();
+        let read = edit::with_document(&shown, bytes, self.limits.nesting, |_, document| {
+            check_refusal(traits, &shown, document.data())?;
+            Ok(Fields::of(traits, document.data()))
+        });
+        let fields = if let Naming::FieldOrFolder(_) = traits.naming {
+            let mut fields = read.unwrap_or_default();
+            fields.name = fields.name.or_else(|| self.folder_name());
+            fields
+        } else {
+            read?
+        };
+        let Some(bundle_name) = &fields.name else {
+            return Ok(None);
+        };
+        let agent_name = fields.agent_name.as_ref().unwrap_or(bundle_name);
+        Ok(Some(Identity {
+            kind,
+            manifest: Some((name.to_owned(), Digest::of(bytes))),
+            bundle_slug: slug_of(bundle_name).map_err(|error| error.about(&shown))?,
+            agent_slug: slug_of(agent_name).map_err(|error| error.about(&shown))?,
+            version: fields.version,
+            declares_modules: fields.declares_modules,
+        }))
+    }
 }
 
-/// Reads the manifest of a bundle whose kind is known.
-pub fn identify_as(path: &Path, kind: Kind, limits: &Limits) -> Result<Option<Identity>> {
-    let single = path.is_file().then(|| path.canonicalize().ok()).flatten();
-    let single = single
-        .as_ref()
-        .and_then(|file| file.parent().zip(file.file_name()?.to_str()));
-    let (folder, names) = single.map_or(
-        (path, kind.traits().manifests.to_vec()),
-        |(folder, name)| (folder, vec![name]),
-    );
-    for name in names {
-        if let Some(bytes) = read_if_file(&folder.join(name), limits.parsed_bytes)?
-            && let Some(identity) = read_manifest(kind.traits(), folder, name, &bytes, limits)?
-        {
-            return Ok(Some(identity));
+impl Fields {
+    fn of(traits: &Traits, manifest: &Node<'_>) -> Fields {
+        let name = traits.naming.read(manifest);
+        let agent_name = text_at(manifest, traits.agent_slug);
+        Fields {
+            name: name.map(str::to_owned),
+            agent_name: agent_name.filter(|name| !name.is_empty()),
+            version: text_at(manifest, traits.version),
+            declares_modules: manifest.get("modules").is_some(),
         }
     }
-    Ok(None)
 }
 
+fn text_at(manifest: &Node<'_>, keys: Option<&str>) -> Option<String> {
+    Some(manifest.at(keys?)?.text()?.to_owned())
+}
+
+/// The folder and the name of a file; none for a directory.
+fn split_file(path: &Path) -> Option<(PathBuf, String)> {
+    if !path.is_file() {
+        return None;
+    }
+    let file = path.canonicalize().ok()?;
+    let name = file.file_name()?.to_str()?;
+    Some((file.parent()?.to_owned(), name.to_owned()))
+}
+
+fn check_refusal(traits: &Traits, shown: &str, manifest: &Node<'_>) -> Result<()> {
+    match (traits.refusal)(manifest) {
+        Some(refusal) => {
+            Err(Error::invalid(format!("{shown} {}", refusal.fault)).with_hint(refusal.advice))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Whether a manifest that cannot be read at least mentions the key that names this kind.
 fn looks_like(traits: &Traits, bytes: &[u8]) -> bool {
-    let key = traits.slug.split('.').next().unwrap_or_default();
+    let Some(key) = traits.naming.keys().and_then(|keys| keys.split('.').next()) else {
+        return false;
+    };
     [format!("\"{key}\""), format!("{key}:")]
         .iter()
         .any(|mark| memchr::memmem::find(bytes, mark.as_bytes()).is_some())
 }
 
-fn read_manifest(
-    traits: &Traits,
-    folder: &Path,
-    name: &str,
-    bytes: &[u8],
-    limits: &Limits,
-) -> Result<Option<Identity>> {
-    let shown = folder.join(name).display().to_string();
-    let fields = edit::with_document(&shown, bytes, limits.nesting, |_, document| {
-        let data = document.data();
-        if data.get("bundle_schema_version").is_some() && data.get("schema_version").is_none() {
-            return Err(Error::new(format!(
-                "{shown} is a Data Machine single-file export, which cannot be read"
-            ))
-            .with_hint("export the bundle as a directory or a .zip, and give that"));
-        }
-        let text = |keys: &str| data.at(keys).and_then(Node::text).map(str::to_owned);
-        let slug = text(traits.slug).filter(|_| {
-            traits.kind != Kind::Aware || data.at(traits.slug).and_then(Node::as_str).is_some()
-        });
-        Ok((
-            slug,
-            text(traits.agent_slug),
-            text(traits.version),
-            data.get("modules").is_some(),
-        ))
-    });
-    let (slug, agent_slug, version, declares_modules) = match fields {
-        // A skill's front matter is often not YAML, and its folder's name will do.
-        Err(_) | Ok((None, ..)) if traits.kind == Kind::Skill => {
-            let named = folder
-                .canonicalize()
-                .ok()
-                .and_then(|folder| Some(folder.file_name()?.to_string_lossy().into_owned()));
-            (named, None, None, false)
-        }
-        fields => fields?,
-    };
-    let Some(slug) = slug else { return Ok(None) };
-    let checked = |name: &str| match name.contains("..") && name.contains('/') {
-        true => Err(Error::new(format!("{shown}: the slug `{name}` is a path"))
-            .with_hint("give the bundle a plain name")),
-        false => slugify(name).map_err(|error| error.about(&shown)),
-    };
-    Ok(Some(Identity {
-        kind: traits.kind,
-        manifest: Some((name.to_owned(), Digest::of(bytes))),
-        bundle_slug: checked(&slug)?,
-        agent_slug: checked(
-            agent_slug
-                .as_deref()
-                .filter(|slug| !slug.is_empty())
-                .unwrap_or(&slug),
-        )?,
-        version,
-        declares_modules,
-    }))
-}
-
-/// The files that a manifest lists, each with the item that names it.
-pub(super) fn listed_files<'n>(
-    kind: Kind,
-    data: &'n Node<'n>,
-) -> impl Iterator<Item = (String, &'n Node<'n>)> {
-    kind.traits()
-        .listed
-        .iter()
-        .flat_map(move |(keys, before, after)| {
-            let items = data.at(keys).into_iter().flat_map(Node::items);
-            items.filter_map(move |item| Some((format!("{before}{}{after}", item.text()?), item)))
-        })
-}
-
-/// Refuses a target that lacks a file which installed had and its own manifest still lists.
-pub fn check_complete(
-    identity: &Identity,
-    root: &Path,
-    installed: &Listing,
-    target: &Listing,
-    limits: &Limits,
-) -> Result<()> {
-    let traits = identity.kind.traits();
-    let folders = traits
-        .listed
-        .iter()
-        .map(|(_, folder, _)| *folder)
-        .chain(traits.loosely_listed.iter().map(|(_, folder)| *folder));
-    let files = folders.flat_map(|folder| installed.under(folder.trim_end_matches('/')));
-    let lost: Vec<&str> = files
-        .map(|(path, _)| path.as_str())
-        .filter(|path| target.get(path).is_none())
-        .collect();
-    let Some(name) = identity.manifest_path().filter(|_| !lost.is_empty()) else {
-        return Ok(());
-    };
-    let bytes = read_if_file(&root.join(name), limits.parsed_bytes)?.unwrap_or_default();
-    edit::with_document(name, &bytes, limits.nesting, |_, document| {
-        let loosely = traits.loosely_listed.iter().flat_map(|(keys, folder)| {
-            let items = document.data().at(keys).into_iter().flat_map(Node::items);
-            items.filter_map(move |item| Some((format!("{folder}{}", item.text()?), item)))
-        });
-        let listed: HashMap<String, &Node<'_>> = listed_files(identity.kind, document.data())
-            .chain(loosely)
-            .collect();
-        // A file that has only changed its ending is not lost.
-        let stems: HashSet<&str> = target.paths().map(stem).collect();
-        let item_of = |path: &str| {
-            listed.get(path).or(listed
-                .get(stem(path))
-                .filter(|_| !stems.contains(stem(path))))
-        };
-        match lost
-            .iter()
-            .find_map(|path| Some((path, document.position(item_of(path)?.raw).line)))
-        {
-            Some((path, line)) => Err(Error::new(format!(
-                "it lacks {path}, which {name} still lists on line {line}"
-            ))),
-            None => Ok(()),
-        }
-    })
-}
-
-fn stem(path: &str) -> &str {
-    path.rsplit_once('.').map_or(path, |(stem, _)| stem)
+fn slug_of(name: &str) -> Result<String> {
+    if name.contains("..") && name.contains('/') {
+        let error = Error::invalid(format!("the slug `{name}` is a path"));
+        return Err(error.with_hint("give the bundle a plain name"));
+    }
+    slugify(name)
 }

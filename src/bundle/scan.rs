@@ -7,7 +7,7 @@ use super::stamps::Stamps;
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::platform::{self, Folder, Nature};
-use crate::tree::{Listing, Obstacle};
+use crate::tree::{Listing, Obstacle, is_junk_name};
 
 /// Staged files are named so, which is how recovery tells them from the operator's.
 pub const RESERVED_PREFIX: &str = ".agent-bundles-";
@@ -118,7 +118,7 @@ fn list(root: &Path, limits: &Limits, faults: &mut Vec<(String, String)>) -> Res
             };
             let path = [prefix.as_str(), text].concat();
             let fault = match nature {
-                _ if text.eq_ignore_ascii_case(".git") => return,
+                _ if text.eq_ignore_ascii_case(".git") || is_junk_name(text) => return,
                 _ if text.starts_with(RESERVED_PREFIX) => {
                     format!("names that start with {RESERVED_PREFIX} are reserved")
                 }

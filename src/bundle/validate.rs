@@ -3,103 +3,67 @@
 use std::path::Path;
 
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::identity::listed_files;
-use super::{
-    Declarations, Identity, Kind, POLICY_FILE, PolicyFile, Snapshot, Stamps, check_module_id,
-    identify, is_agent_file,
-};
+use super::declarations::{Declarations, check_module_id};
+use super::finding::{Finding, ParsedFile, Severity};
+use super::identity::{Candidate, Identity};
+use super::kinds::traits::{Ending, Traits};
+use super::kinds::{Kind, manifest_names};
+use super::observe::case_twins;
+use super::scan::Snapshot;
+use super::settings::{POLICY_FILE, PolicyFile};
+use super::stamps::Stamps;
 use crate::document::{Document, Format, Position, Text};
 use crate::error::Result;
-use crate::limits::Limits;
+use crate::limits::{Limits, is_too_dense};
 use crate::merge::derived;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    Error,
-    /// It installs, but merges less well or may surprise its host.
-    Warning,
-}
+/// Judges the source of a module or include.
+type SourceCheck<'a> = &'a (dyn Fn(&str) -> Result<()> + Sync);
 
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Finding {
-    pub severity: Severity,
-    /// Relative to the bundle; empty for the bundle as a whole.
-    pub file: String,
-    pub line: Option<usize>,
-    pub column: Option<usize>,
-    pub message: String,
-}
-
-impl Finding {
-    fn new(
-        severity: Severity,
-        file: &str,
-        at: Option<Position>,
-        message: impl ToString,
-    ) -> Finding {
-        let (line, column) = at.map(|at| (at.line, at.column)).unzip();
-        Finding {
-            severity,
-            file: file.to_owned(),
-            line,
-            column,
-            message: message.to_string(),
-        }
-    }
-}
-
-/// `check_source` judges the source of a module or include.
+/// Checks the bundle at `path`. `folder_name` is what its folder is called at its source.
 pub fn validate(
     path: &Path,
+    folder_name: Option<&str>,
     limits: &Limits,
-    check_source: &(dyn Fn(&str) -> Result<()> + Sync),
+    check_source: SourceCheck<'_>,
 ) -> Result<(Option<Identity>, Vec<Finding>)> {
     let (snapshot, faults) = Snapshot::read_leniently(path, &mut Stamps::default(), limits)?;
-    let identified = identify(path, limits, false);
+    let mut candidate = Candidate::new(path, limits);
+    if let Some(name) = folder_name {
+        candidate = candidate.in_folder(name);
+    }
+    let identified = candidate
+        .identify()
+        .map(|identity| identity.or_else(|| candidate.identify_by_layout()));
     let identity = identified.clone().ok().flatten();
     let checker = Checker {
         snapshot: &snapshot,
         identity: identity.as_ref(),
+        folder_name: candidate.folder_name(),
         limits,
         check_source,
     };
-    let by_file: Vec<Vec<Finding>> = snapshot
-        .listing
-        .files()
-        .par_iter()
-        .map(|(file, _)| checker.file(file))
+    let files = snapshot.listing.files().par_iter();
+    let by_file: Vec<Vec<Finding>> = files
+        .map(|(file, _)| checker.check_file(file))
         .collect::<Result<_>>()?;
     let mut findings: Vec<Finding> = by_file.into_iter().flatten().collect();
-    let is_explained = findings.iter().any(|finding| {
-        finding.severity == Severity::Error
-            && super::manifest_names().any(|name| name == finding.file)
-    });
     match identified {
-        Ok(None) => {
-            let message = "no manifest names this bundle, so it can only be installed as a plain directory, with --slug";
-            findings.push(Finding::new(Severity::Error, "", None, message));
-        }
-        Err(error) if !is_explained => {
-            findings.push(Finding::new(Severity::Error, "", None, error))
+        Ok(None) => findings.push(Finding::of_bundle(
+            "no manifest names this bundle, so it can only be installed as a plain directory, with --slug",
+        )),
+        Err(error) if !findings.iter().any(is_error_in_manifest) => {
+            findings.push(Finding::of_bundle(error));
         }
         _ => {}
     }
-    findings.extend(
-        faults
-            .iter()
-            .map(|(file, fault)| Finding::new(Severity::Error, file, None, fault)),
-    );
-    for twin in super::case_twins(snapshot.listing.paths()) {
-        findings.push(Finding::new(
-            Severity::Warning,
-            twin,
-            None,
-            "another file's name differs only in case",
-        ));
+    for (file, fault) in &faults {
+        findings.push(Finding::new(Severity::Error, file, fault));
+    }
+    for twin in case_twins(snapshot.listing.paths()) {
+        let message = "another file's name differs only in case";
+        findings.push(Finding::new(Severity::Warning, twin, message));
     }
     findings.sort_by(|one, other| {
         (&one.file, one.line, one.column).cmp(&(&other.file, other.line, other.column))
@@ -107,158 +71,168 @@ pub fn validate(
     Ok((identity, findings))
 }
 
+fn is_manifest_name(file: &str) -> bool {
+    manifest_names().any(|name| name == file)
+}
+
+fn is_error_in_manifest(finding: &Finding) -> bool {
+    finding.severity == Severity::Error && is_manifest_name(&finding.file)
+}
+
 struct Checker<'a> {
     snapshot: &'a Snapshot,
     identity: Option<&'a Identity>,
+    folder_name: Option<String>,
     limits: &'a Limits,
-    check_source: &'a (dyn Fn(&str) -> Result<()> + Sync),
+    check_source: SourceCheck<'a>,
 }
 
 impl Checker<'_> {
-    fn file(&self, file: &str) -> Result<Vec<Finding>> {
-        let is_parsed = self
-            .snapshot
-            .listing
-            .get(file)
-            .is_some_and(|state| !state.is_link() && state.size <= self.limits.parsed_bytes);
-        let Some(format) = Format::of(file).filter(|_| is_parsed) else {
+    fn check_file(&self, file: &str) -> Result<Vec<Finding>> {
+        let Some(format) = Format::of(file) else {
             return Ok(Vec::new());
         };
-        let bytes = self.snapshot.load(file)?.unwrap_or_default();
-        if crate::limits::is_too_dense(&bytes, self.limits.parsed_bytes) {
+        let Some(bytes) = self.load_if_parsed(file)? else {
             return Ok(Vec::new());
-        }
-        let severity = if format == Format::Markdown && file != "bundle.md" {
+        };
+        // Markdown that does not parse is still merged as text.
+        let severity = if format == Format::Markdown && !is_manifest_name(file) {
             Severity::Warning
         } else {
             Severity::Error
         };
         let Some(text) = Text::decode(&bytes) else {
-            return Ok(vec![Finding::new(
-                severity,
-                file,
-                None,
-                "it is not UTF-8 text, or UTF-16 with a BOM",
-            )]);
+            let message = "it is not UTF-8 text, or UTF-16 with a BOM";
+            return Ok(vec![Finding::new(severity, file, message)]);
         };
         let document = match Document::parse(format, &text.body, self.limits.nesting) {
             Ok(document) => document,
             Err(error) => {
-                let subject = if format == Format::Markdown {
-                    "the front matter is not YAML: "
-                } else {
-                    ""
-                };
-                return Ok(vec![Finding::new(
-                    severity,
-                    file,
-                    Some(error.position),
-                    format!("{subject}{}", error.message()),
-                )]);
+                let mut message = error.message().to_owned();
+                if format == Format::Markdown {
+                    message.insert_str(0, "the front matter is not YAML: ");
+                }
+                let finding = Finding::new(severity, file, message);
+                return Ok(vec![finding.at(error.position)]);
             }
         };
-        let mut findings = Vec::new();
-        let mut add = |severity, at, message: String| {
-            findings.push(Finding::new(severity, file, at, message))
-        };
-        for entry in document.data().repeated_keys() {
-            add(
-                Severity::Warning,
-                Some(document.position(entry.whole)),
-                format!("the key `{}` is repeated", entry.key()),
-            );
-        }
-        if let Some(error) = (file == POLICY_FILE)
-            .then(|| PolicyFile::rules(&bytes).err())
-            .flatten()
-        {
-            add(
-                Severity::Error,
-                None,
-                error
-                    .to_string()
-                    .trim_start_matches(POLICY_FILE)
-                    .trim_start_matches([':', ' '])
-                    .to_owned(),
-            );
+        let mut findings = check_repeated_keys(file, &document);
+        if file == POLICY_FILE {
+            findings.extend(check_policy(&bytes));
         }
         if let Some(identity) = self.identity {
-            self.fields(identity, file, &document, &mut add)?;
+            let parsed = ParsedFile {
+                path: file,
+                document: &document,
+                is_manifest: identity.manifest_path() == Some(file),
+                listing: &self.snapshot.listing,
+                bundle_folder: self.folder_name.as_deref(),
+            };
+            findings.extend(self.check_fields(identity.kind, &parsed)?);
         }
         Ok(findings)
     }
 
-    fn fields(
-        &self,
-        identity: &Identity,
-        file: &str,
-        document: &Document<'_>,
-        add: &mut dyn FnMut(Severity, Option<Position>, String),
-    ) -> Result<()> {
-        let (kind, listing) = (identity.kind, &self.snapshot.listing);
-        let is_manifest = identity.manifest_path() == Some(file);
-        if is_manifest {
-            for keys in kind
-                .traits()
-                .required
-                .iter()
-                .filter(|keys| document.data().at(keys).is_none())
-            {
-                add(
-                    Severity::Error,
-                    Some(Position { line: 1, column: 1 }),
-                    format!("`{keys}` is missing"),
-                );
-            }
-            for (path, item) in
-                listed_files(kind, document.data()).filter(|(path, _)| listing.get(path).is_none())
-            {
-                add(
-                    Severity::Error,
-                    Some(document.position(item.raw)),
-                    format!("{path} is listed but is not in the bundle"),
-                );
-            }
+    /// A file's bytes, unless it is a link or is past the limits for parsing.
+    fn load_if_parsed(&self, file: &str) -> Result<Option<Vec<u8>>> {
+        let state = self.snapshot.listing.get(file);
+        if state.is_none_or(|state| state.is_link() || state.size > self.limits.parsed_bytes) {
+            return Ok(None);
         }
-        if is_manifest
-            || (kind == Kind::Amplifier
-                && (is_agent_file(file) || document.data().get("bundle").is_some()))
+        let bytes = self.snapshot.load(file)?;
+        Ok(bytes.filter(|bytes| !is_too_dense(bytes, self.limits.parsed_bytes)))
+    }
+
+    fn check_fields(&self, kind: Kind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
+        let traits = kind.traits();
+        let mut findings = (traits.check)(file);
+        if file.is_manifest {
+            findings.extend(check_manifest(traits, file));
+        }
+        if file.is_manifest
+            || traits.modules.is_agent_file(file.path)
+            || is_includable(traits, file)
         {
-            let declared = Declarations::of(document, kind);
-            let modules = declared.modules.iter().filter_map(|module| {
-                Some((
-                    check_module_id(&module.id).and((self.check_source)(module.source.as_ref()?)),
-                    module.line,
-                ))
-            });
-            for (checked, line) in modules.chain(
-                declared
-                    .includes
-                    .iter()
-                    .map(|(source, line)| ((self.check_source)(source), *line)),
-            ) {
-                if let Err(error) = checked {
-                    add(
-                        Severity::Error,
-                        Some(Position { line, column: 1 }),
-                        error.to_string(),
-                    );
-                }
+            findings.extend(self.check_declarations(kind, file));
+        }
+        findings.extend(self.check_derived(kind, file)?);
+        Ok(findings)
+    }
+
+    fn check_declarations(&self, kind: Kind, file: &ParsedFile<'_>) -> Vec<Finding> {
+        let declared = Declarations::of(file.document, kind);
+        let mut checks = Vec::new();
+        for module in &declared.modules {
+            if let Some(source) = &module.source {
+                let checked = check_module_id(&module.id).and((self.check_source)(source));
+                checks.push((checked, module.line));
             }
         }
-        for field in derived::fields(file, document, &kind.policy()) {
-            let input = match field.file(listing) {
+        for (source, line) in &declared.includes {
+            checks.push(((self.check_source)(source), *line));
+        }
+        let faults = checks.into_iter().filter_map(|(checked, line)| {
+            let finding = Finding::new(Severity::Error, file.path, checked.err()?);
+            Some(finding.at(Position { line, column: 1 }))
+        });
+        faults.collect()
+    }
+
+    fn check_derived(&self, kind: Kind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for field in derived::fields(file.path, file.document, &kind.policy()) {
+            let input = match field.file(file.listing) {
                 Some(path) => self.snapshot.load(&path)?,
                 None => field.content().map(<[u8]>::to_vec),
             };
             if input.is_none_or(|input| derived::sha256(&input) != field.hash) {
-                add(
-                    Severity::Error,
-                    Some(field.position),
-                    format!("{} is not the SHA-256 of its content", field.address),
-                );
+                let message = format!("{} is not the SHA-256 of its content", field.address);
+                findings.push(Finding::new(Severity::Error, file.path, message).at(field.position));
             }
         }
-        Ok(())
+        Ok(findings)
     }
+}
+
+/// Whether a file is a bundle by itself, which another may include.
+fn is_includable(traits: &Traits, file: &ParsedFile<'_>) -> bool {
+    let top_key = traits.naming.keys().and_then(|keys| keys.split('.').next());
+    traits.may_be_one_file && top_key.is_some_and(|key| file.document.data().get(key).is_some())
+}
+
+fn check_repeated_keys(file: &str, document: &Document<'_>) -> Vec<Finding> {
+    let repeated = document.data().repeated_keys().into_iter();
+    let findings = repeated.map(|entry| {
+        let message = format!("the key `{}` is repeated", entry.key());
+        Finding::new(Severity::Warning, file, message).at(document.position(entry.whole))
+    });
+    findings.collect()
+}
+
+fn check_policy(bytes: &[u8]) -> Option<Finding> {
+    let message = PolicyFile::rules(bytes).err()?.to_string();
+    let message = message
+        .trim_start_matches(POLICY_FILE)
+        .trim_start_matches([':', ' ']);
+    Some(Finding::new(Severity::Error, POLICY_FILE, message))
+}
+
+fn check_manifest(traits: &Traits, manifest: &ParsedFile<'_>) -> Vec<Finding> {
+    let data = manifest.document.data();
+    let missing = traits
+        .required
+        .iter()
+        .filter(|keys| data.at(keys).is_none());
+    let mut findings: Vec<Finding> = missing.map(|keys| manifest.missing(keys)).collect();
+    let lists = traits
+        .listed
+        .iter()
+        .filter(|list| list.ending != Ending::Unknown);
+    for (path, item) in lists.flat_map(|list| list.files(data)) {
+        if manifest.listing.get(&path).is_none() {
+            let message = format!("{path} is listed but is not in the bundle");
+            findings.push(manifest.error(item, message));
+        }
+    }
+    findings
 }

@@ -68,14 +68,12 @@ impl Engine<'_> {
                 )
             }
             (None, Some(found)) => {
-                record.identity.version = crate::bundle::identify_as(
-                    &found.path,
-                    record.identity.kind,
-                    &self.store.config.limits,
-                )
-                .ok()
-                .flatten()
-                .and_then(|old| old.version);
+                record.identity.version =
+                    crate::bundle::Candidate::new(&found.path, &self.store.config.limits)
+                        .identify_as(record.identity.kind)
+                        .ok()
+                        .flatten()
+                        .and_then(|old| old.version);
                 (
                     Some(self.read_directory(&found.path)?),
                     format!(

@@ -67,9 +67,11 @@ impl Engine<'_> {
         let read = manifest.and_then(|(name, root)| {
             let bytes = bundle::read_if_file(&root.join(name), limits.parsed_bytes).ok()??;
             let read = with_document(name, &bytes, limits.nesting, |_, document| {
-                let description = document
-                    .data()
-                    .at(identity.kind.traits().description)
+                let description = identity
+                    .kind
+                    .traits()
+                    .description
+                    .and_then(|keys| document.data().at(keys))
                     .and_then(Node::text);
                 Ok((
                     description.map(|text| mask_text(text.trim()).into_owned()),
@@ -121,7 +123,7 @@ impl Engine<'_> {
             }
         };
         let (identity, findings) =
-            bundle::validate(&path, &self.store.config.limits, &check_source)?;
+            bundle::validate(&path, None, &self.store.config.limits, &check_source)?;
         Ok(Validation {
             source: mask_urls(&source.to_string()),
             bundle_slug: identity.map(|identity| identity.bundle_slug),

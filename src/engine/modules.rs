@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Engine;
 use super::plan::Comparison;
 use super::report::{AgentReport, ModuleReport, ModuleState, mask_urls};
-use crate::bundle::{Kind, is_agent_file, read_if_file, slugify};
+use crate::bundle::{read_if_file, slugify};
 use crate::error::Result;
 use crate::merge::edit;
 use crate::source::Source;
@@ -259,8 +259,8 @@ impl Engine<'_> {
         };
         let is_pristine = after(manifest).map(|state| state.digest)
             == target.identity.manifest.as_ref().map(|(_, digest)| *digest);
-        let is_amplifier = target.identity.kind == Kind::Amplifier;
-        let has_none = !is_amplifier && record.modules.is_empty();
+        let places = &target.identity.kind.traits().modules;
+        let has_none = !places.has_any() && record.modules.is_empty();
         if has_none && is_pristine && !target.identity.declares_modules {
             return Ok(ModulePlan::default());
         }
@@ -335,7 +335,7 @@ impl Engine<'_> {
             agent_files: agent_files
                 .iter()
                 .map(String::as_str)
-                .filter(|path| is_amplifier && is_agent_file(path))
+                .filter(|path| places.is_agent_file(path))
                 .collect(),
             recorded_modules: &record.modules,
             recorded_includes: &record.includes,

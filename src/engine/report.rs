@@ -13,9 +13,6 @@ use crate::merge::{Address, Change, Class, Reason, TreeMerge};
 use crate::source::Base;
 use crate::store::{Homes, Record};
 
-/// Fields that every export of a bundle changes. They are no setting of the agent.
-const EXPORT_STAMPS: [&str; 3] = ["exported_at", "exported_by", "source_revision"];
-
 /// How an agent stands to its bundle: the first of these that holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -374,18 +371,14 @@ impl AgentReport {
         };
         let rows = changes.iter().filter(is_setting).filter_map(|change| {
             let key = Address::join(&change.address.steps);
-            let below = key
-                .strip_prefix(traits.config)
-                .and_then(|rest| rest.strip_prefix('.'));
-            let is_stamp = !traits.config.is_empty()
-                && (key == traits.version || EXPORT_STAMPS.contains(&key.as_str()));
+            let key = traits.setting_key(&key)?;
             let (installed, live, manifest) = (
                 change.installed.clone(),
                 change.live.clone(),
                 change.target.clone(),
             );
-            (!is_stamp).then(|| ConfigDrift {
-                key: below.unwrap_or(&key).to_owned(),
+            Some(ConfigDrift {
+                key: key.to_owned(),
                 class: change.class,
                 installed,
                 live,

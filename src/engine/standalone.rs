@@ -103,9 +103,11 @@ fn directories(
     let limits = options.limits;
     let read = |path| Snapshot::read(path, &mut Stamps::default(), &limits);
     let (installed, target) = (read(paths.installed)?, read(paths.target)?);
-    options.policy = bundle::identify(paths.target, &limits, true)?
-        .map(|identity| identity.kind.policy())
-        .unwrap_or_default();
+    if let bundle::Recognition::Bundle(identity) =
+        bundle::Candidate::new(paths.target, &limits).recognise()?
+    {
+        options.policy = identity.kind.policy();
+    }
     if let Some(bytes) = target.load(POLICY_FILE)? {
         options.policy = options
             .policy

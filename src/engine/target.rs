@@ -234,7 +234,8 @@ impl Engine<'_> {
             let own = fetched
                 .files()
                 .iter()
-                .filter(|(file, _)| Path::new(file.as_str()).starts_with(&wanted));
+                .filter(|(file, _)| Path::new(file.as_str()).starts_with(&wanted))
+                .filter(|(file, _)| !file.get(skipped..).is_some_and(crate::tree::is_junk));
             let listing: Listing = own
                 .filter_map(|(file, state)| Some((file.get(skipped..)?.into(), *state)))
                 .collect();
@@ -277,13 +278,19 @@ impl Engine<'_> {
         let identity = match (known, recorded) {
             (Some(known), _) => Some(known.clone()),
             (None, Some(recorded)) if recorded.kind == Kind::Plain => Some(recorded.clone()),
-            (None, Some(recorded)) => bundle::identify_as(path, recorded.kind, limits)?,
-            (None, None) if path.is_file() => {
-                Some(bundle::identify(path, limits, false)?.ok_or_else(|| not_a_bundle(path))?)
+            (None, Some(recorded)) => {
+                bundle::Candidate::new(path, limits).identify_as(recorded.kind)?
             }
-            (None, None) => {
-                Some(bundle::identify(path, limits, false)?.unwrap_or_else(|| Identity::plain("")))
-            }
+            (None, None) if path.is_file() => Some(
+                bundle::Candidate::new(path, limits)
+                    .identify()?
+                    .ok_or_else(|| not_a_bundle(path))?,
+            ),
+            (None, None) => Some(
+                bundle::Candidate::new(path, limits)
+                    .identify()?
+                    .unwrap_or_else(|| Identity::plain("")),
+            ),
         };
         Ok(identity.map(|identity| {
             match request

@@ -93,11 +93,11 @@ impl Engine<'_> {
                 State::Index => drop(self.index(location)?),
                 _ if Path::new(location).is_file()
                     && !matches!(
-                        crate::bundle::identify(
+                        crate::bundle::Candidate::new(
                             Path::new(location),
-                            &self.store.config.limits,
-                            false
-                        ),
+                            &self.store.config.limits
+                        )
+                        .identify(),
                         Ok(Some(_))
                     ) =>
                 {

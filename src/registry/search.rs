@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::Claim;
-use crate::bundle::{Identity, identify, manifest_names, slugify};
+use crate::bundle::{Candidate, Identity, Recognition, manifest_names, slugify};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::platform::Stamp;
@@ -159,7 +159,7 @@ impl<'a> Search<'a> {
             .collect();
         if stamps.is_empty() {
             return if is_direct && path.is_file() {
-                identify(path, self.limits, false)
+                Candidate::new(path, self.limits).identify()
             } else {
                 Ok(None)
             };
@@ -170,7 +170,11 @@ impl<'a> Search<'a> {
             .filter(|(known, identity)| *known == stamps && (identity.is_some() || !is_direct))
         {
             Some((_, identity)) => identity.clone(),
-            None => identify(path, self.limits, !is_direct)?,
+            None => match Candidate::new(path, self.limits).recognise()? {
+                Recognition::Bundle(identity) => Some(identity),
+                Recognition::Doubtful(error) if is_direct => return Err(error),
+                Recognition::Doubtful(_) | Recognition::Nothing => None,
+            },
         };
         let are_trusted = stamps.iter().all(|stamp| clock.has_passed(stamp));
         self.seen.insert(

@@ -1,6 +1,7 @@
 //! What every layer shares: slugs, paths, digests, listings of files, and the three sides.
 
 mod digest;
+mod junk;
 mod listing;
 mod observed;
 mod path;
@@ -8,6 +9,7 @@ mod sides;
 mod slug;
 
 pub use digest::Digest;
+pub use junk::{is_junk, is_junk_name};
 pub use listing::{FileKind, FileState, Listing};
 pub use observed::{Observed, Obstacle};
 pub use path::BundlePath;

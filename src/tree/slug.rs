@@ -1,10 +1,13 @@
 //! The name of an agent or a bundle.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, GeneralCategoryGroup};
+use icu_properties::{CodePointMapData, CodePointSetData};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -18,28 +21,58 @@ const LONGEST: usize = 200;
 pub struct Slug(String);
 
 impl Slug {
-    /// Makes `name` lower case, with each run of other characters than `a-z0-9` as one `-`.
+    /// Makes `name` lower case, keeps the letters and digits of any script, and turns each run of
+    /// other characters into one `-`.
     pub fn new(name: &str) -> Result<Slug> {
-        let lower = name.to_lowercase();
-        let words: Vec<&str> = lower
-            .split(|letter: char| !letter.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect();
-        let slug = words.join("-");
+        let mut slug = String::new();
+        let mut is_in_word = false;
+        for letter in composed(&name.to_lowercase()).chars() {
+            if is_invisible(letter) {
+                continue;
+            }
+            let continues_word = is_in_word;
+            is_in_word = letter.is_alphanumeric() || (continues_word && is_mark(letter));
+            if !is_in_word {
+                continue;
+            }
+            if !continues_word && !slug.is_empty() {
+                slug.push('-');
+            }
+            slug.push(letter);
+        }
         if slug.is_empty() || slug.len() > LONGEST {
             let start = &name[..name.floor_char_boundary(60)];
-            let hint = format!(
-                "a slug needs a letter or digit of a-z and 0-9, and has at most {LONGEST} characters"
-            );
+            let hint = format!("a slug needs a letter or digit, and has at most {LONGEST} bytes");
             let error = Error::invalid(format!("`{start}` cannot be made a slug"));
             return Err(error.with_hint(hint));
         }
-        Ok(Slug(slug))
+        // Letters that an invisible one kept apart may compose now.
+        Ok(Slug(composed(&slug).into_owned()))
+    }
+
+    /// Whether `name` is a slug just as it is written.
+    pub fn is_spelled_as_one(name: &str) -> bool {
+        Slug::new(name).is_ok_and(|slug| slug.0 == composed(name))
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
     }
+}
+
+/// macOS gives names with their accents apart, and keyboards give them composed.
+fn composed(text: &str) -> Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfc().normalize(text)
+}
+
+/// Such a letter would let two slugs look alike.
+fn is_invisible(letter: char) -> bool {
+    CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(letter)
+}
+
+/// A mark, such as a tone in Thai, is no letter but belongs to the one before it.
+fn is_mark(letter: char) -> bool {
+    GeneralCategoryGroup::Mark.contains(CodePointMapData::<GeneralCategory>::new().get(letter))
 }
 
 impl Deref for Slug {
@@ -65,5 +98,34 @@ impl AsRef<Path> for Slug {
 impl fmt::Display for Slug {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Slug;
+
+    #[test]
+    fn a_slug_keeps_the_letters_of_any_script() {
+        for (name, expected) in [
+            ("My Agent_v2.1!", "my-agent-v2-1"),
+            ("PDF 翻译", "pdf-翻译"),
+            ("Cafe\u{301}", "caf\u{e9}"),
+            ("हिन्दी", "हिन्दी"),
+            ("ผู้ช่วย", "ผู้ช่วย"),
+            ("p\u{3164}d\u{202e}f", "pdf"),
+            ("../a/\u{301}b", "a-b"),
+        ] {
+            let slug = Slug::new(name).unwrap();
+            assert_eq!(slug.as_str(), expected);
+            assert!(Slug::is_spelled_as_one(&slug), "{slug}");
+        }
+    }
+
+    #[test]
+    fn a_name_with_no_letter_or_too_many_is_refused() {
+        for name in ["", "--", "🙂", "\u{3164}", &"翻".repeat(67)] {
+            assert!(Slug::new(name).is_err(), "{name}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod deploy;
 mod faults;
+mod skills;
 mod sources;
 mod support;
 

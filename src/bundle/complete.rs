@@ -1,0 +1,61 @@
+//! Tells a release that is half deployed from one that has dropped a file.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::files::read_if_file;
+use super::identity::Identity;
+use crate::document::Node;
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::merge::edit;
+use crate::tree::Listing;
+
+/// Refuses a target that lacks a file which installed had and its own manifest still lists.
+pub fn check_complete(
+    identity: &Identity,
+    root: &Path,
+    installed: &Listing,
+    target: &Listing,
+    limits: &Limits,
+) -> Result<()> {
+    let lists = identity.kind.traits().listed;
+    let lost: Vec<&str> = lists
+        .iter()
+        .flat_map(|list| installed.under(list.folder))
+        .map(|(path, _)| path.as_str())
+        .filter(|path| target.get(path).is_none())
+        .collect();
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let Some(name) = identity.manifest_path() else {
+        return Ok(());
+    };
+    let bytes = read_if_file(&root.join(name), limits.parsed_bytes)?.unwrap_or_default();
+    edit::with_document(name, &bytes, limits.nesting, |_, document| {
+        let listed: HashMap<String, &Node<'_>> = lists
+            .iter()
+            .flat_map(|list| list.files(document.data()))
+            .collect();
+        let stems: HashSet<&str> = target.paths().map(stem).collect();
+        for path in lost {
+            let item = match listed.get(path) {
+                // A file that has only changed its ending is not lost.
+                None if !stems.contains(stem(path)) => listed.get(stem(path)),
+                item => item,
+            };
+            if let Some(item) = item {
+                let line = document.position(item.raw).line;
+                return Err(Error::invalid(format!(
+                    "it lacks {path}, which {name} still lists on line {line}"
+                )));
+            }
+        }
+        Ok(())
+    })
+}
+
+fn stem(path: &str) -> &str {
+    path.rsplit_once('.').map_or(path, |(stem, _)| stem)
+}

@@ -1,0 +1,68 @@
+//! Reads single files, within limits and without trusting that they have stayed as they were.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::error::{Error, IoContext, Result};
+use crate::limits::is_too_dense;
+use crate::platform;
+use crate::tree::{Digest, FileState};
+
+/// Reads a file that a listing describes, and makes sure that it is still that file.
+pub fn read_file(path: &Path, state: &FileState) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(usize::try_from(state.size).unwrap_or(0) + 1);
+    let mut file = open_file(path, state)?;
+    file.read_to_end(&mut bytes).at("read", path)?;
+    if Digest::of(&bytes) != state.digest {
+        return Err(changed_meanwhile(path));
+    }
+    Ok(bytes)
+}
+
+/// Opens a file that a listing describes. The caller checks the digest.
+pub fn open_file(path: &Path, state: &FileState) -> Result<Box<dyn Read>> {
+    crate::probe::count("read", &[path]);
+    match open_content(path, state) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(changed_meanwhile(path)),
+        opened => opened.at("read", path),
+    }
+}
+
+fn open_content(path: &Path, state: &FileState) -> io::Result<Box<dyn Read>> {
+    if state.is_link() {
+        return Ok(Box::new(io::Cursor::new(platform::read_link(path)?)));
+    }
+    // One byte more than is expected shows that the file has grown.
+    Ok(Box::new(platform::open_file(path)?.take(state.size + 1)))
+}
+
+/// Reads a regular file of at most `limit` bytes, if there is one at `path`.
+pub fn read_if_file(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let size = match std::fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() => metadata.len(),
+        _ => return Ok(None),
+    };
+    if size > limit {
+        let fault = format!("is larger than the limit of {limit} bytes for a parsed file");
+        return Err(past_limit(path, &fault));
+    }
+    crate::probe::count("read", &[path]);
+    let bytes = std::fs::read(path).at("read", path)?;
+    if is_too_dense(&bytes, limit) {
+        return Err(past_limit(path, "holds too many values to be parsed"));
+    }
+    Ok(Some(bytes))
+}
+
+fn past_limit(path: &Path, fault: &str) -> Error {
+    Error::invalid(format!("{} {fault}", path.display()))
+        .with_hint("if you trust it, raise `limits.parsed_bytes` in config.yaml")
+}
+
+/// The error for a file that is no longer what a plan took it for.
+pub fn changed_meanwhile(path: &Path) -> Error {
+    Error::stale(format!(
+        "{} changed while it was being used",
+        path.display()
+    ))
+}

@@ -1,0 +1,21 @@
+//! Amplifier's bundles.
+
+use super::traits::{ModulePlaces, Naming, Traits};
+
+pub static TRAITS: Traits = Traits {
+    name: "amplifier",
+    manifests: &["bundle.md", "bundle.yaml"],
+    may_be_one_file: true,
+    naming: Naming::Scalar("bundle.name"),
+    version: Some("bundle.version"),
+    description: Some("bundle.description"),
+    // Where its loader looks. A `source` anywhere else is not fetched.
+    modules: ModulePlaces {
+        lists: &["providers", "tools", "hooks"],
+        slots: &["session.orchestrator", "session.context"],
+        includes: Some("includes"),
+        namespace: Some("bundle.name"),
+        agent_folder: Some("agents"),
+    },
+    ..Traits::PLAIN
+};

@@ -1,0 +1,88 @@
+//! Data Machine's agent bundles.
+
+use super::traits::{Ending, FileList, Naming, Refusal, Traits};
+use crate::document::Node;
+use crate::merge::policy::{Derivation, Handling};
+
+const KEPT: Handling = Handling::Seed { resets: false };
+const RUNTIME: Handling = Handling::Seed { resets: true };
+
+pub static TRAITS: Traits = Traits {
+    name: "data-machine",
+    manifests: &["manifest.json", "manifest.yaml"],
+    refusal,
+    naming: Naming::Scalar("bundle_slug"),
+    agent_slug: Some("agent.slug"),
+    version: Some("bundle_version"),
+    description: Some("agent.description"),
+    config: Some("agent.agent_config"),
+    stamps: &[
+        "bundle_version",
+        "exported_at",
+        "exported_by",
+        "source_revision",
+    ],
+    listed: &[
+        list("included.memory", "memory", Ending::Written),
+        list("included.prompts", "prompts", Ending::Written),
+        list("included.pipelines", "pipelines", Ending::Implied(".json")),
+        list("included.flows", "flows", Ending::Implied(".json")),
+        list("included.rubrics", "rubrics", Ending::Unknown),
+        list("included.tool_policies", "tool-policies", Ending::Unknown),
+        list("included.auth_refs", "auth-refs", Ending::Unknown),
+        list("included.seed_queues", "seed-queues", Ending::Unknown),
+        list("included.extensions", "extensions", Ending::Unknown),
+    ],
+    required: &["schema_version", "bundle_version", "agent.slug", "included"],
+    rules: &[
+        (
+            "manifest.{json,yaml}:agent.agent_config.{model,provider,allowed_redirect_uris}",
+            Handling::PreserveLocal,
+        ),
+        (
+            "manifest.{json,yaml}:agent.agent_config.datamachine_bundle",
+            KEPT,
+        ),
+        (
+            "manifest.{json,yaml}:agent.agent_config.intelligence.{context_servers,auth_refs}",
+            KEPT,
+        ),
+        ("flows/*.json:{schedule,max_items}", RUNTIME),
+        (
+            "flows/*.json:steps.*.{prompt_queue,config_patch_queue,queue_mode,_queue_consume_revision}",
+            RUNTIME,
+        ),
+        ("flows/*.json:steps.*.handler_configs.*.max_items", RUNTIME),
+        ("memory/USER.md", KEPT),
+        ("memory/agent/MEMORY.md", KEPT),
+        ("memory/agent/WAKE.md", KEPT),
+        ("memory/agent/daily", KEPT),
+        (
+            "prompts/**/*.json:content_hash",
+            Handling::Derived(Derivation::Content),
+        ),
+        (
+            "manifest.{json,yaml}:agent.{skills,references}.*.sha256",
+            Handling::Derived(Derivation::File),
+        ),
+    ],
+    ..Traits::PLAIN
+};
+
+const fn list(keys: &'static str, folder: &'static str, ending: Ending) -> FileList {
+    FileList {
+        keys,
+        folder,
+        ending,
+    }
+}
+
+fn refusal(manifest: &Node<'_>) -> Option<Refusal> {
+    if manifest.get("bundle_schema_version").is_none() || manifest.get("schema_version").is_some() {
+        return None;
+    }
+    Some(Refusal {
+        fault: "is a Data Machine single-file export, which cannot be read",
+        advice: "export the bundle as a directory or a .zip, and give that",
+    })
+}

@@ -1,0 +1,110 @@
+//! Plugins and extensions of coding agents: skills, commands, hooks and servers in one folder.
+
+use std::path::Path;
+
+use super::skill;
+use super::traits::{Naming, Traits};
+use crate::bundle::finding::{Finding, ParsedFile};
+use crate::document::Node;
+use crate::tree::Listing;
+
+/// Where Claude Code looks for a plugin's manifest.
+pub const MANIFEST: &str = ".claude-plugin/plugin.json";
+
+/// The fields of a manifest whose values may be paths of the plugin's parts.
+pub const PART_FIELDS: [&str; 8] = [
+    "commands",
+    "agents",
+    "skills",
+    "hooks",
+    "mcpServers",
+    "lspServers",
+    "outputStyles",
+    "contextFileName",
+];
+
+pub static TRAITS: Traits = Traits {
+    name: "plugin",
+    manifests: &[
+        MANIFEST,
+        "plugin.json",
+        "gemini-extension.json",
+        "apm.yml",
+        ".codex-plugin/plugin.json",
+        ".cursor-plugin/plugin.json",
+        ".github/plugin/plugin.json",
+    ],
+    is_recognised_by_layout: has_plugin_layout,
+    naming: Naming::Scalar("name"),
+    version: Some("version"),
+    description: Some("description"),
+    check,
+    ..Traits::PLAIN
+};
+
+/// `skills/` and `.mcp.json` prove nothing: a repository of separate skills has them too.
+fn has_plugin_layout(folder: &Path) -> bool {
+    folder.join("hooks/hooks.json").is_file()
+        || holds_markdown(&folder.join("commands"))
+        || holds_markdown(&folder.join("agents"))
+}
+
+fn holds_markdown(folder: &Path) -> bool {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .any(|name| name.ends_with(".md") && !name.eq_ignore_ascii_case("README.md"))
+}
+
+fn check(file: &ParsedFile<'_>) -> Vec<Finding> {
+    if file.is_manifest || TRAITS.manifests.contains(&file.path) {
+        return check_parts(file);
+    }
+    match file.path.split('/').collect::<Vec<_>>()[..] {
+        ["skills", folder, name] if skill::TRAITS.manifests.contains(&name) => {
+            skill::check_inside_plugin(file, folder)
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn check_parts(manifest: &ParsedFile<'_>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for field in PART_FIELDS {
+        let Some(value) = manifest.document.data().get(field) else {
+            continue;
+        };
+        for item in std::iter::once(value).chain(value.items()) {
+            if let Some(fault) = fault_of_part(item, manifest.listing) {
+                findings.push(manifest.error(item, format!("`{field}` names {fault}")));
+            }
+        }
+    }
+    findings
+}
+
+/// What is wrong with a part that is named by its path. One that is written out in place is sound.
+fn fault_of_part(item: &Node<'_>, listing: &Listing) -> Option<String> {
+    let written = item.as_str()?;
+    if written.contains("://") || written.contains(['*', '$']) {
+        return None;
+    }
+    if written.starts_with('/') || written.split('/').any(|step| step == "..") {
+        return Some(format!("{written}, which is outside the bundle"));
+    }
+    let mut path = String::new();
+    for step in written.split('/').filter(|step| !matches!(*step, "" | ".")) {
+        if !path.is_empty() {
+            path.push('/');
+        }
+        path.push_str(step);
+        // What lies beyond a link is not listed.
+        if listing.get(&path).is_some_and(|state| state.is_link()) {
+            return None;
+        }
+    }
+    if path.is_empty() || listing.get(&path).is_some() || !listing.under(&path).is_empty() {
+        return None;
+    }
+    Some(format!("{written}, which is not in the bundle"))
+}

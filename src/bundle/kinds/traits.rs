@@ -1,0 +1,172 @@
+//! Everything that sets one kind of bundle apart from the others.
+
+use crate::bundle::finding::{Finding, ParsedFile};
+use crate::document::Node;
+use crate::merge::policy::Handling;
+
+/// One entry of the table of kinds. A field of a manifest is named by its keys, joined by dots.
+pub struct Traits {
+    pub name: &'static str,
+    /// The paths that its manifest can have, the preferred one first.
+    pub manifests: &'static [&'static str],
+    /// Whether a manifest of any name is a bundle by itself.
+    pub may_be_one_file: bool,
+    /// Whether a runtime reads the bundle without a manifest, if it has these files.
+    pub is_recognised_by_layout: fn(&std::path::Path) -> bool,
+    /// Why a file that looks like a manifest of this kind cannot be used as one.
+    pub refusal: fn(&Node<'_>) -> Option<Refusal>,
+    pub naming: Naming,
+    /// Names the agent, where that need not be the bundle's name.
+    pub agent_slug: Option<&'static str>,
+    pub version: Option<&'static str>,
+    pub description: Option<&'static str>,
+    /// Where the agent's settings are; reports key the manifest's drift below it.
+    pub config: Option<&'static str>,
+    /// Fields that each export stamps anew, which are no settings.
+    pub stamps: &'static [&'static str],
+    /// Lists in the manifest whose items name files.
+    pub listed: &'static [FileList],
+    /// Fields that the host needs and an install does not.
+    pub required: &'static [&'static str],
+    pub modules: ModulePlaces,
+    /// What `validate` checks in each parsed file, beyond what it checks for every kind.
+    pub check: fn(&ParsedFile<'_>) -> Vec<Finding>,
+    /// The default policy.
+    pub rules: &'static [(&'static str, Handling)],
+}
+
+/// What is wrong with a manifest, to follow its path, and what to do about it.
+pub struct Refusal {
+    pub fault: &'static str,
+    pub advice: &'static str,
+}
+
+/// Where a bundle's name comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Naming {
+    /// Any scalar in this field. A manifest without one is not of this kind.
+    Scalar(&'static str),
+    /// Only a string in this field, because other programs' manifests have the same key.
+    String(&'static str),
+    /// This field, else the bundle's folder: the manifest need not even parse.
+    FieldOrFolder(&'static str),
+    /// The operator gives it.
+    Given,
+}
+
+/// A list in a manifest whose items name files in one folder.
+pub struct FileList {
+    pub keys: &'static str,
+    pub folder: &'static str,
+    pub ending: Ending,
+}
+
+/// How the items of a [`FileList`] spell the endings of their files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Written,
+    /// Left out, and always this one.
+    Implied(&'static str),
+    /// The host does not say whether it is written.
+    Unknown,
+}
+
+/// Where a kind declares modules and includes, beside the top-level `modules` that any may have.
+pub struct ModulePlaces {
+    /// Lists of modules.
+    pub lists: &'static [&'static str],
+    /// Fields that hold one module.
+    pub slots: &'static [&'static str],
+    /// The list of included bundles.
+    pub includes: Option<&'static str>,
+    /// The name by which others refer to this bundle's files.
+    pub namespace: Option<&'static str>,
+    /// The folder of Markdown files whose front matter may declare modules too.
+    pub agent_folder: Option<&'static str>,
+}
+
+impl Traits {
+    /// A directory with no manifest. The other kinds say how they differ from it.
+    pub const PLAIN: Traits = Traits {
+        name: "plain",
+        manifests: &[],
+        may_be_one_file: false,
+        is_recognised_by_layout: |_| false,
+        refusal: |_| None,
+        naming: Naming::Given,
+        agent_slug: None,
+        version: None,
+        description: None,
+        config: None,
+        stamps: &[],
+        listed: &[],
+        required: &[],
+        modules: ModulePlaces {
+            lists: &[],
+            slots: &[],
+            includes: None,
+            namespace: None,
+            agent_folder: None,
+        },
+        check: |_| Vec::new(),
+        rules: &[],
+    };
+
+    /// What a report calls the setting in a field of the manifest; none if it is no setting.
+    pub fn setting_key<'k>(&self, keys: &'k str) -> Option<&'k str> {
+        if self.stamps.contains(&keys) {
+            return None;
+        }
+        let below_config = self
+            .config
+            .and_then(|config| keys.strip_prefix(config))
+            .and_then(|rest| rest.strip_prefix('.'));
+        Some(below_config.unwrap_or(keys))
+    }
+}
+
+impl Naming {
+    /// The field that holds the name.
+    pub fn keys(self) -> Option<&'static str> {
+        match self {
+            Naming::Scalar(keys) | Naming::String(keys) | Naming::FieldOrFolder(keys) => Some(keys),
+            Naming::Given => None,
+        }
+    }
+
+    /// The name that a manifest gives.
+    pub fn read<'n>(self, manifest: &'n Node<'_>) -> Option<&'n str> {
+        let node = manifest.at(self.keys()?)?;
+        match self {
+            Naming::String(_) => node.as_str(),
+            _ => node.text(),
+        }
+    }
+}
+
+impl FileList {
+    /// The path that each item of the list names, with the item.
+    pub fn files<'n>(&self, manifest: &'n Node<'n>) -> Vec<(String, &'n Node<'n>)> {
+        let ending = match self.ending {
+            Ending::Implied(ending) => ending,
+            Ending::Written | Ending::Unknown => "",
+        };
+        let items = manifest.at(self.keys).into_iter().flat_map(Node::items);
+        items
+            .filter_map(|item| Some((format!("{}/{}{ending}", self.folder, item.text()?), item)))
+            .collect()
+    }
+}
+
+impl ModulePlaces {
+    /// Whether the kind has places of its own, so that a bundle without `modules` may have some.
+    pub fn has_any(&self) -> bool {
+        !self.lists.is_empty() || !self.slots.is_empty() || self.includes.is_some()
+    }
+
+    /// Whether a file's front matter may declare modules for one of the bundle's agents.
+    pub fn is_agent_file(&self, path: &str) -> bool {
+        let top_folder = path.split_once('/').map(|(top, _)| top);
+        top_folder.is_some() && top_folder == self.agent_folder && path.ends_with(".md")
+    }
+}
