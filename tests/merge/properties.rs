@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::forms::Form;
 use crate::model::{Authors, Edits, Format, Model, OPERATORS_MARK};
-use crate::{UNVERIFIED, conflicts, merge_twice};
+use crate::twice::{UNVERIFIED, conflicts, merge_twice};
 
 struct Case {
     model: Model,
