@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{BINARY, CONFIG, Run, World, addresses};
 
 /// `a` and `b` are 1, 2 and 3 in installed, live and target.
@@ -31,9 +32,14 @@ fn the_command_that_conflicts_prints_settles_it() {
         .as_str()
         .unwrap()
         .replacen("agent", BINARY, 1);
-    Run::of(w.program("sh").args(["-c", &command]))
-        .exits(0)
-        .prints("1 conflict still open");
+    assert_output!(Run::of(w.program("sh").args(["-c", &command])), @r"
+    exit: 0
+    --- stdout
+    t: took target at manifest.json:agent.agent_config.a
+      1 conflict still open
+
+    next: agent resolve t
+    ");
     assert_eq!(w.config(), json!({"a": 3, "b": 2}));
     assert_eq!(
         addresses(&w.agent("conflicts t", 0), "conflict"),
@@ -73,11 +79,32 @@ fn a_newer_target_is_never_settled_unseen() {
 fn a_live_value_that_moved_is_not_replaced_until_it_has_been_shown() {
     let w = in_conflict();
     w.edit(json!({"a": 7, "b": 2}));
-    w.run("resolve t --all --take-target")
-        .exits(1)
-        .says("has changed since the conflict was shown");
+    assert_output!(w.run("resolve t --all --take-target"), @r"
+    exit: 1
+    --- stderr
+    error: the live value at manifest.json:agent.agent_config.a has changed since the conflict was shown; nothing was changed
+    hint: look again with `agent conflicts t`, then resolve it
+    ");
     assert_eq!(w.config(), json!({"a": 7, "b": 2}));
-    w.ok("conflicts t").prints("7");
+    assert_output!(w.run("conflicts t"), @r"
+    exit: 0
+    --- stdout
+    t: 2 conflicts
+
+    conflict  manifest.json:agent.agent_config.a  (changed on both sides)
+      installed  1
+      live       7
+      target     3
+      agent resolve t --take-target manifest.json:agent.agent_config.a
+
+    conflict  manifest.json:agent.agent_config.b  (changed on both sides)
+      installed  1
+      live       2
+      target     3
+      agent resolve t --take-target manifest.json:agent.agent_config.b
+
+    In place of --take-target: --keep-local, --value V or --edit.
+    ");
     w.ok("resolve t --all --take-target");
     assert_eq!(w.config(), json!({"a": 3, "b": 3}));
 }
@@ -161,17 +188,22 @@ fn conflicts_in_lists_and_sections_are_settled_in_place() {
 #[test]
 fn an_editor_gets_markers_and_live_never_does() {
     let w = in_conflict();
-    with_editor(&w, "cp \"$1\" seen", "resolve t --all --edit")
-        .exits(1)
-        .says("still has a conflict marker");
+    assert_output!(with_editor(&w, "cp \"$1\" seen", "resolve t --all --edit"), @r"
+    exit: 1
+    --- stderr
+    error: the edited manifest.json still has a conflict marker on line 8; nothing was changed
+    hint: keep one side of each pair of markers, and remove the markers
+    ");
     assert!(
         w.read("seen")
             .contains("<<<<<<< live\n      \"a\": 2,\n      \"b\": 2\n=======\n      \"a\": 3,")
     );
-    with_editor(&w, "echo '{oops' > \"$1\"", "resolve t --all --edit")
-        .exits(1)
-        .says("line 1")
-        .says("your text is kept");
+    assert_output!(with_editor(&w, "echo '{oops' > \"$1\"", "resolve t --all --edit"), @r"
+    exit: 1
+    --- stderr
+    error: manifest.json, line 1, column 2: Expected string for object property; nothing was changed
+    hint: your text is kept in [TEMPORARY]/manifest.json
+    ");
     assert_eq!(w.config(), json!({"a": 2, "b": 2}));
     let keep_ours = "sed '/^=======/,/^>>>>>>>/d; /^<<<<<<</d; s/\"a\": 2/\"a\": 9/' \"$1\" > edited && cp edited \"$1\"";
     with_editor(&w, keep_ours, "resolve t --all --edit").exits(0);
@@ -185,21 +217,37 @@ fn an_editor_gets_markers_and_live_never_does() {
 fn a_file_that_is_saved_during_the_edit_is_not_overwritten() {
     let w = in_conflict();
     let script = "cp bundles/t/manifest.json \"$1\"; echo >> home/agents/t/manifest.json";
-    with_editor(&w, script, "resolve t --all --edit")
-        .exits(1)
-        .says("saved by someone else");
+    assert_output!(with_editor(&w, script, "resolve t --all --edit"), @r"
+    exit: 1
+    --- stderr
+    error: manifest.json was saved by someone else while it was being edited; nothing was changed
+    hint: look again with `agent conflicts t`, then resolve it
+    ");
     assert_eq!(w.config(), json!({"a": 2, "b": 2}));
 }
 
 #[test]
 fn a_vague_or_wrong_request_settles_nothing() {
     let w = in_conflict();
-    w.run("resolve t").exits(2).says("agent conflicts t");
-    w.run("resolve t --take-target").exits(2).says("--all");
+    assert_output!(w.run("resolve t"), @r"
+    exit: 2
+    --- stderr
+    error: there is no terminal to ask on
+    hint: `agent conflicts t` gives the command that settles each
+    ");
+    assert_output!(w.run("resolve t --take-target"), @r"
+    exit: 2
+    --- stderr
+    error: say which conflicts to settle
+    hint: add their addresses, or --all; `agent conflicts t` lists them
+    ");
     w.run("resolve t --all --value 5").exits(2);
-    w.run(&format!("resolve t {CONFIG}a {CONFIG}c --take-target"))
-        .exits(1)
-        .says("did you mean");
+    assert_output!(w.run(&format!("resolve t {CONFIG}a {CONFIG}c --take-target")), @r"
+    exit: 1
+    --- stderr
+    error: `t` has no open conflict at manifest.json:agent.agent_config.c
+    hint: did you mean `manifest.json:agent.agent_config.a` or `manifest.json:agent.agent_config.b`?
+    ");
     assert_eq!(w.config(), json!({"a": 2, "b": 2}));
 }
 
@@ -209,7 +257,11 @@ fn a_conflict_that_live_has_closed_does_not_come_back() {
     w.ok(&format!("set t {CONFIG}a 3"));
     w.ok(&format!("set t {CONFIG}a 7"));
     w.edit(json!({"a": 7, "b": 3}));
-    w.ok("conflicts t").prints("No conflicts");
+    assert_output!(w.run("conflicts t"), @r"
+    exit: 0
+    --- stdout
+    No conflicts.
+    ");
     w.ship(json!({"a": 3, "b": 4}));
     w.ok("upgrade t");
     assert_eq!(
@@ -237,13 +289,23 @@ fn an_edit_that_keeps_both_sides_of_a_key_is_refused() {
     w.ok("install bundles/t");
     w.write("home/agents/t/c.yaml", "b: 2\n");
     w.write("bundles/t/c.yaml", "b: 3\n");
-    w.ok("resolve t --all --take-target")
-        .says("nothing is open yet");
+    assert_output!(w.run("resolve t --all --take-target"), @r"
+    exit: 0
+    --- stdout
+    t: nothing to change
+
+    next: agent upgrade t
+    --- stderr
+    warning: t: nothing is open yet: the new release has 1 conflict, which an upgrade will open
+    ");
     w.run("upgrade t").exits(3);
     w.write("editor", r#"grep ^b "$1" > kept && cat kept > "$1""#);
     let mut resolve = w.command("resolve t --all --edit");
-    Run::of(resolve.env("EDITOR", "sh editor").env("TMPDIR", &w.root))
-        .exits(1)
-        .says("`b` twice");
+    assert_output!(Run::of(resolve.env("EDITOR", "sh editor").env("TMPDIR", &w.root)), @r"
+    exit: 1
+    --- stderr
+    error: the edited c.yaml has the key `b` twice; nothing was changed
+    hint: your text is kept in [TEMPORARY]/c.yaml
+    ");
     assert_eq!(w.read("home/agents/t/c.yaml"), "b: 2\n");
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{PROJECT, Run, World, manifest, tree};
 
 #[test]
@@ -103,12 +104,13 @@ fn every_kind_is_recognised_and_copied_as_it_is() {
 #[test]
 fn the_example_bundles_are_valid_and_install_without_a_network() {
     let w = World::new();
-    Run::of(
-        w.command("registry add")
-            .arg(Path::new(PROJECT).join("bundles")),
-    )
-    .exits(0)
-    .prints("3 bundles");
+    assert_output!(Run::of(
+        w.command("registry add").arg(Path::new(PROJECT).join("bundles")),
+    ), @r"
+    exit: 0
+    --- stdout
+    Registered [PROJECT]/bundles (3 bundles)
+    ");
     w.ok("validate support-desk code-reviewer release-notes");
     assert_eq!(w.ok("install --all").stderr, "");
     assert_eq!(
@@ -135,7 +137,14 @@ fn one_amplifier_file_is_a_bundle() {
 fn a_plain_directory_needs_a_slug() {
     let w = World::new();
     w.write("plain/a.txt", "1\n");
-    w.run("install ./plain").exits(1).says("--slug");
+    assert_output!(w.run("install ./plain"), @r"
+    exit: 1
+    --- stdout
+    [ROOT]/plain: failed
+    --- stderr
+    error: [ROOT]/plain has no manifest that names a bundle
+    hint: for a plain directory, add --slug NAME; for a directory of bundles, use `agent registry add`
+    ");
     w.ok("install ./plain --slug Notes");
     w.write("plain/a.txt", "2\n");
     w.ok("upgrade ./plain");
@@ -176,7 +185,12 @@ fn one_bundle_is_installed_many_times_and_anywhere() {
     std::fs::create_dir_all(w.path("srv/us")).unwrap();
     w.ok("install bundles/t --slug us --into srv/us");
     w.ship(json!({"k": 2}));
-    w.run("upgrade t").exits(1).says("eu, us");
+    assert_output!(w.run("upgrade t"), @r"
+    exit: 1
+    --- stderr
+    error: `t` is installed more than once: eu, us
+    hint: name one of those agents, or add --slug
+    ");
     w.ok("upgrade bundles/t --slug us");
     assert_eq!(
         [w.drift("eu"), w.drift("us"), w.drift("srv/us")],
@@ -190,13 +204,23 @@ fn a_place_that_is_taken_or_overlaps_is_refused() {
     let w = World::new();
     w.ship(json!({}));
     w.write("mine/notes.md", "x");
-    w.run("install bundles/t --into mine")
-        .exits(1)
-        .says("agent adopt");
+    assert_output!(w.run("install bundles/t --into mine"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: [ROOT]/mine is already there and is not an empty directory; nothing was changed
+    hint: to track that copy: agent adopt [ROOT]/bundles/t --into [ROOT]/mine
+    ");
     w.ok("install bundles/t --into first");
-    w.run("install bundles/t")
-        .exits(1)
-        .says("already installed");
+    assert_output!(w.run("install bundles/t"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: `t` is already installed, from [ROOT]/bundles/t
+    hint: `agent upgrade t` brings it up to date; --slug NAME installs another copy
+    ");
     for place in [
         "bundles/t/inside",
         "bundles",
@@ -216,7 +240,12 @@ fn a_place_that_is_taken_or_overlaps_is_refused() {
 fn a_dry_run_makes_no_home() {
     let w = World::new();
     w.ship(json!({}));
-    w.ok("install bundles/t --dry-run").prints("would install");
+    assert_output!(w.run("install bundles/t --dry-run"), @r"
+    exit: 0
+    --- stdout
+    t: would install (version 1, 1 file)
+      [ROOT]/home/agents/t
+    ");
     assert!(!w.path("home").exists());
 }
 
@@ -229,10 +258,15 @@ fn a_broken_manifest_is_named_with_its_line_and_the_others_go_on() {
     );
     w.write("plugins/good/manifest.json", manifest("good", json!({})));
     w.ok("registry add plugins");
-    w.run("install --all")
-        .exits(1)
-        .says("bad/manifest.json, line 2, column")
-        .says("hint:");
+    assert_output!(w.run("install --all"), @r"
+    exit: 1
+    --- stdout
+    bad: failed
+    good: installed (version 1, 1 file)
+    --- stderr
+    error: [ROOT]/plugins/bad/manifest.json, line 2, column 23: Expected comma
+    hint: correct the file there
+    ");
     assert!(w.live("good").exists() && !w.live("bad").exists());
 }
 
@@ -243,10 +277,14 @@ fn a_single_file_export_is_named_for_what_it_is() {
         "export.json",
         r#"{"bundle_schema_version": 1, "bundle_slug": "x", "agent": {"agent_slug": "x"}}"#,
     );
-    w.run("install ./export.json")
-        .exits(1)
-        .says("single-file export")
-        .says("directory or a .zip");
+    assert_output!(w.run("install ./export.json"), @r"
+    exit: 1
+    --- stdout
+    [ROOT]/export.json: failed
+    --- stderr
+    error: [ROOT]/export.json is a Data Machine single-file export, which cannot be read
+    hint: export the bundle as a directory or a .zip, and give that
+    ");
 }
 
 #[test]
@@ -269,12 +307,20 @@ fn without_a_home_variable_the_xdg_directories_are_used() {
 #[test]
 fn a_cache_that_could_reach_the_state_is_refused() {
     let w = World::new();
-    Run::of(w.command("list").env("AGENT_BUNDLES_CACHE", w.path("home")))
-        .exits(1)
-        .says("overlap");
+    assert_output!(Run::of(w.command("list").env("AGENT_BUNDLES_CACHE", w.path("home"))), @r"
+    exit: 1
+    --- stderr
+    error: the cache [ROOT]/home and [ROOT]/home/state overlap
+    hint: set AGENT_BUNDLES_CACHE to a directory of its own
+    ");
     std::fs::create_dir(w.path("home")).unwrap();
     symlink(w.path("user"), w.path("home/state")).unwrap();
-    w.run("list").exits(1).says("symbolic link");
+    assert_output!(w.run("list"), @r"
+    exit: 1
+    --- stderr
+    error: [ROOT]/home/state is a symbolic link
+    hint: put a directory there, or set AGENT_BUNDLES_HOME or AGENT_BUNDLES_CACHE to the real place
+    ");
 }
 
 #[test]
@@ -287,23 +333,18 @@ fn validate_gives_every_fault_with_its_place() {
     w.write("b/data.json", "{\n  \"a\": }\n");
     w.write("b/agent-policy.yaml", "policy:\n  data.json: sed\n");
     symlink("/etc", w.path("b/out")).unwrap();
-    let run = w.run("validate ./b").exits(1);
-    for finding in [
-        "data.json:2:8: error",
-        "manifest.yaml:1:1: error: `version` is missing",
-        "manifest.yaml:3:5: error: skills/gone.md is listed",
-        "manifest.yaml:5:1: warning: the key `k` is repeated",
-        "manifest.yaml:7:1: error: `../x` cannot be a module id",
-        "did you mean `seed`",
-        "out: error: it is a link",
-        "6 errors, 1 warning",
-    ] {
-        assert!(
-            run.stdout.contains(finding),
-            "no `{finding}` in:\n{}",
-            run.stdout
-        );
-    }
+    assert_output!(w.run("validate ./b"), @r"
+    exit: 1
+    --- stdout
+    agent-policy.yaml: error: policy: rule `data.json`: unknown behaviour `sed` (did you mean `seed`?) at line 2 column 3
+    data.json:2:8: error: Unexpected close brace
+    manifest.yaml:1:1: error: `version` is missing
+    manifest.yaml:3:5: error: skills/gone.md is listed but is not in the bundle
+    manifest.yaml:5:1: warning: the key `k` is repeated
+    manifest.yaml:7:1: error: `../x` cannot be a module id
+    out: error: it is a link that leads outside the bundle
+    b: 6 errors, 1 warning
+    ");
 }
 
 #[test]

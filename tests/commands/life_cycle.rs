@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{CONFIG, Run, World, addresses, manifest, tree};
 
 const SETTINGS: &str = "# top\r\nllm:\r\n    model:   'small'  # cheap\r\n    args: [a, b]\r\ntools:\r\n- module: bash\r\n  size: 1\r\n";
@@ -56,18 +57,32 @@ fn front_matter_and_sections_are_fields_too() {
 #[test]
 fn a_wrong_address_gets_the_nearest_and_changes_nothing() {
     let w = with_settings();
-    w.run("get t a.yaml:llm.modle")
-        .exits(1)
-        .says("did you mean `model`");
-    w.run("set t a.yml:llm.model x")
-        .exits(1)
-        .says("did you mean `a.yaml`");
+    assert_output!(w.run("get t a.yaml:llm.modle"), @r"
+    exit: 1
+    --- stderr
+    error: there is nothing at a.yaml:llm.modle
+    hint: did you mean `model`?
+    ");
+    assert_output!(w.run("set t a.yml:llm.model x"), @r"
+    exit: 1
+    --- stderr
+    error: `t` has no file a.yml
+    hint: did you mean `a.yaml`?
+    ");
     w.run("set t a.yaml:llm.model.deeper x").exits(1);
     w.run("reset t a.yaml:nothing").exits(1);
-    w.run("get t ../../state/ledger.created")
-        .exits(1)
-        .says("has no file");
-    w.run("get t a.yaml:").exits(2).says("is not an address");
+    assert_output!(w.run("get t ../../state/ledger.created"), @r"
+    exit: 1
+    --- stderr
+    error: `t` has no file ../../state/ledger.created
+    hint: an address starts with a file, as in FILE:key.key
+    ");
+    assert_output!(w.run("get t a.yaml:"), @r"
+    exit: 2
+    --- stderr
+    error: `a.yaml:` is not an address
+    hint: write FILE, FILE:key.key or FILE#heading; put a key with other characters in double quotes
+    ");
     assert_eq!(tree(&w.live("t")), tree(&w.path("b")));
 }
 
@@ -78,7 +93,12 @@ fn a_whole_reset_needs_consent_and_can_be_rolled_back() {
     w.write("home/agents/t/own.txt", "x");
     std::fs::remove_file(w.path("home/agents/t/a.md")).unwrap();
     let edited = tree(&w.live("t"));
-    w.run("reset t").exits(1).says("--yes");
+    assert_output!(w.run("reset t"), @r"
+    exit: 1
+    --- stderr
+    error: resetting `t` would undo your edits to 2 files; nothing was changed
+    hint: add --yes to go ahead; `agent rollback t` can undo it
+    ");
     w.ok("reset t --yes");
     assert_eq!(
         (w.drift("t"), tree(&w.live("t")).len()),
@@ -122,9 +142,20 @@ fn rollback_goes_further_back_each_time_and_keeps_later_edits() {
             "install false"
         ]
     );
-    w.ok("rollback t").prints("manifest.json");
+    assert_output!(w.run("rollback t"), @r"
+    exit: 0
+    --- stdout
+    t: undid install 1: version 1, 1 file
+    Left in [ROOT]/home/agents/t, because they are yours or you edited them:
+      manifest.json
+    ");
     assert_eq!(w.config(), json!({"a": 1, "b": 9}));
-    w.run("rollback t").exits(1).says("no operation left");
+    assert_output!(w.run("rollback t"), @r"
+    exit: 1
+    --- stderr
+    error: `t` has no operation left to roll back
+    hint: `agent history t` shows what is kept
+    ");
 }
 
 #[test]
@@ -150,7 +181,12 @@ fn a_pinned_agent_is_skipped_by_all_and_its_drift_still_shows() {
     w.ok("pin t");
     w.ship(json!({"a": 2}));
     assert_eq!(w.agent("upgrade --all", 0)["action"], "skipped");
-    w.run("status --exit-code").exits(3).prints("pinned");
+    assert_output!(w.run("status --exit-code"), @r"
+    exit: 3
+    --- stdout
+    AGENT  VERSION  DRIFT   CHANGES
+    t      1        behind  1 to apply, pinned
+    ");
     assert_eq!(w.config(), json!({"a": 1}));
     w.ok("unpin t");
     w.ok("upgrade --all");
@@ -167,7 +203,13 @@ fn uninstall_lists_what_it_leaves_and_rollback_brings_the_agent_back() {
         w.agent("uninstall t", 0)["left"],
         json!(["a.md", "own.txt"])
     );
-    w.ok("status").prints("No agents");
+    assert_output!(w.run("status"), @r"
+    exit: 0
+    --- stdout
+    No agents are installed.
+    --- stderr
+    hint: install one: agent install PATH
+    ");
     w.ok("rollback ./b");
     assert_eq!(
         (tree(&w.live("t")), w.drift("t")),
@@ -220,9 +262,12 @@ fn with_a_base_only_true_conflicts_are_held_and_can_be_settled_at_once() {
         manifest("t", json!({"old": 1, "ours": 2, "both": 2})),
     );
     w.ship(json!({"old": 3, "ours": 1, "both": 3}));
-    w.run("adopt bundles/t --into copy --base ./copy")
-        .exits(1)
-        .says("the live copy itself");
+    assert_output!(w.run("adopt bundles/t --into copy --base ./copy"), @r"
+    exit: 1
+    --- stderr
+    error: the base is the live copy itself, and the next upgrade would then overwrite every edit in it
+    hint: give the release that the copy was made from, or leave out --base
+    ");
     assert_eq!(
         addresses(
             &w.agent("adopt bundles/t --into copy --base ./v1", 3),
@@ -254,7 +299,13 @@ fn a_purge_after_an_uninstall_leaves_the_operators_directory_alone() {
     );
     w.ok("uninstall t");
     assert!(!w.path("srv").exists());
-    w.ok("history t").prints("uninstall");
+    assert_output!(w.run("history t"), @r"
+    exit: 0
+    --- stdout
+    ID  WHEN (UTC)        OPERATION  WHAT
+    2   [DATE AND TIME ]  uninstall  removed 1 file
+    1   [DATE AND TIME ]  install    version 1, 1 file
+    ");
     w.write("srv/unrelated", "x");
     w.ok("uninstall t --purge");
     assert_eq!(w.read("srv/unrelated"), "x");
@@ -314,7 +365,17 @@ fn a_pinned_agent_does_not_fail_a_diff_of_all() {
     w.ok("install bundles/t");
     w.ship(json!({"k": 2}));
     w.ok("pin t");
-    w.ok("diff --all --exit-code").prints("pinned");
+    assert_output!(w.run("diff --all --exit-code"), @r"
+    exit: 0
+    --- stdout
+    t: behind, 1 to apply, pinned
+    target: [ROOT]/bundles/t
+
+    clean-apply  manifest.json:agent.agent_config.k  (changed)
+      installed  1
+      live       1
+      target     2
+    ");
     w.run("diff t --exit-code").exits(3);
 }
 

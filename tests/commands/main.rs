@@ -3,6 +3,7 @@
 mod deploy;
 mod faults;
 mod skills;
+mod snapshot;
 mod sources;
 mod support;
 
@@ -17,3 +18,4 @@ mod policy;
 mod registry;
 mod terminal;
 mod upgrade;
+mod wording;

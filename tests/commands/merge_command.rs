@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{BINARY, Run, World, manifest, tree};
 
 #[test]
@@ -27,7 +28,12 @@ fn three_files_merge_with_no_home_and_a_conflict_keeps_live() {
             .json()["merge"]["counts"]["conflict"],
         1
     );
-    w.run("merge i l missing").exits(1).says("missing");
+    assert_output!(w.run("merge i l missing"), @r"
+    exit: 1
+    --- stderr
+    error: cannot open missing: No such file or directory (os error 2)
+    hint: check that path, then run the command again
+    ");
     w.run("merge i l user").exits(2);
     assert!(!w.path("home").exists());
 }
@@ -61,14 +67,26 @@ fn three_directories_merge_into_a_new_one_or_in_place() {
         ("own", "mine".into()),
     ];
     let merged = merged.map(|(path, text)| (path.to_owned(), text)).into();
-    w.ok("merge i l t")
-        .prints("old/a")
-        .says("nothing was written");
+    assert_output!(w.run("merge i l t"), @r"
+    exit: 0
+    --- stdout
+      clean-apply     manifest.json:agent.agent_config.k  1 -> 3
+      clean-apply     new/b  added
+      clean-apply     old/a  removed
+      preserve-local  manifest.json:agent.agent_config.model  2 (bundle: 3)
+    --- stderr
+    hint: nothing was written; -o DIR writes the merged directory
+    ");
     for output in ["out", "l"] {
         w.ok(&format!("merge i l t -o {output}"));
         assert_eq!(tree(&w.path(output)), merged);
     }
-    w.run("merge i l t -o out").exits(1).says("is not empty");
+    assert_output!(w.run("merge i l t -o out"), @r"
+    exit: 1
+    --- stderr
+    error: [ROOT]/out is not empty, or lies in one of the three directories
+    hint: give -o a new directory, or the live directory itself
+    ");
 }
 
 #[test]

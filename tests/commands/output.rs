@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{CONFIG, World, addresses, manifest};
 
 const SECRET: &str = "s3cr3t-value";
@@ -84,12 +85,18 @@ fn a_long_string_shows_just_its_changed_words() {
     w.ship(json!({"prompt": text("brief")}));
     w.ok("install bundles/t");
     w.ship(json!({"prompt": text("exact")}));
-    let shown = w
-        .ok("diff t")
-        .prints("be [-brief-] and")
-        .prints("be {+exact+} and")
-        .stdout;
-    assert!(shown.len() < text("").len());
+    let shown = assert_output!(w.run("diff t"), @r"
+    exit: 0
+    --- stdout
+    t: behind, 1 to apply
+    target: [ROOT]/bundles/t
+
+    clean-apply  manifest.json:agent.agent_config.prompt  (changed)
+      target, against installed:
+      - Some words before. Some words before. So ... ome words before. Some words before. be [-brief-] and some words after. some words after. ... er. some words after. some words after.
+      + Some words before. Some words before. So ... ome words before. Some words before. be {+exact+} and some words after. some words after. ... er. some words after. some words after.
+    ");
+    assert!(shown.stdout.len() < text("").len());
 }
 
 #[test]
@@ -204,18 +211,31 @@ fn a_difference_that_masking_hides_is_pointed_out() {
     w.ok("install bundles/t");
     w.write("home/agents/t/.env", "API_KEY=mine\n");
     w.write("bundles/t/.env", "API_KEY=theirs\n");
-    assert!(
-        !w.ok("diff t")
-            .prints("--show-secrets")
-            .stdout
-            .contains("mine")
-    );
-    assert!(
-        !w.ok("diff t --show-secrets")
-            .prints("API_KEY=mine")
-            .stdout
-            .contains("--show-secrets")
-    );
+    let masked = assert_output!(w.run("diff t"), @r"
+    exit: 0
+    --- stdout
+    t: conflict, 1 conflict
+    target: [ROOT]/bundles/t
+
+    conflict  .env  (changed on both sides)
+      the difference is in a secret; --show-secrets shows it
+    ");
+    assert!(!masked.stdout.contains("mine"));
+    let shown = assert_output!(w.run("diff t --show-secrets"), @r"
+    exit: 0
+    --- stdout
+    t: conflict, 1 conflict
+    target: [ROOT]/bundles/t
+
+    conflict  .env  (changed on both sides)
+      live, against installed:
+      - API_KEY=first
+      + API_KEY=mine
+      target, against installed:
+      - API_KEY=first
+      + API_KEY=theirs
+    ");
+    assert!(!shown.stdout.contains("--show-secrets"));
 }
 
 #[test]
@@ -275,10 +295,12 @@ fn a_login_in_an_items_identity_is_no_part_of_its_address() {
     let added = format!(r#"{CONFIG}includes."git+https://********@host/fork@main""#);
     assert!(addresses(&w.agent("diff t", 0), "preserve-local").contains(&added));
     w.ok(&format!("get t {added}.bundle")).prints(SECRET);
-    let mistyped = w
-        .run(&format!("get t {CONFIG}includes.other"))
-        .exits(1)
-        .says("host/fork");
+    let mistyped = assert_output!(w.run(&format!("get t {CONFIG}includes.other")), @r"
+    exit: 1
+    --- stderr
+    error: there is nothing at manifest.json:agent.agent_config.includes.other
+    hint: manifest.json:agent.agent_config.includes has: git+https://********@host/fork@main
+    ");
     assert!(!mistyped.stderr.contains(SECRET));
     w.ok(&format!("reset t {added}"));
     assert!(!w.read("home/agents/t/manifest.json").contains(SECRET));
@@ -298,13 +320,32 @@ fn a_store_of_credentials_and_a_reordered_list_show_no_secret() {
     w.ship(json!({"hooks": hooks}));
     w.ok("install bundles/t");
     w.edit(json!({"hooks": [hooks[1], hooks[0]], "credentials": {"pass": SECRET}, "secrets": {"db": SECRET}}));
-    assert!(
-        !w.ok("diff t")
-            .prints("reordered")
-            .prints("pass")
-            .stdout
-            .contains(SECRET)
-    );
+    let masked = assert_output!(w.run("diff t"), @r#"
+    exit: 0
+    --- stdout
+    t: local, 3 local
+    target: [ROOT]/bundles/t
+
+    preserve-local  manifest.json:agent.agent_config.hooks  (reordered)
+      live, against installed:
+        [
+      -   "{\"on\":\"start\",\"licence\":\"********\"}",
+      -   "{\"on\":\"stop\"}"
+      +   "{\"on\":\"stop\"}",
+      +   "{\"on\":\"start\",\"licence\":\"********\"}"
+        ]
+
+    preserve-local  manifest.json:agent.agent_config.credentials  (added)
+      installed  (absent)
+      live       {"pass":"********"}
+      target     (absent)
+
+    preserve-local  manifest.json:agent.agent_config.secrets  (added)
+      installed  (absent)
+      live       {"db":"********"}
+      target     (absent)
+    "#);
+    assert!(!masked.stdout.contains(SECRET));
     assert_eq!(
         w.ok("diff t --show-secrets --format json")
             .stdout

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{CONFIG, World, addresses, manifest, tree};
 
 fn installed(config: serde_json::Value) -> World {
@@ -108,10 +109,14 @@ fn what_a_host_does_to_the_layout_is_no_drift() {
 fn a_live_file_that_does_not_parse_is_unknown_and_then_a_conflict() {
     let w = installed(json!({"a": 1}));
     w.write("home/agents/t/manifest.json", "{\n  \"a\": oops\n}\n");
-    w.run("status t")
-        .exits(1)
-        .prints("unknown")
-        .says("line 2, column 8");
+    assert_output!(w.run("status t"), @r"
+    exit: 1
+    --- stdout
+    AGENT  VERSION  DRIFT    CHANGES
+    t      1        unknown  not fully checked
+    --- stderr
+    warning: t: manifest.json cannot be checked: line 2, column 8: Unexpected word
+    ");
     w.ship(json!({"a": 2}));
     let conflict = &w.agent("upgrade t", 3)["changes"][0];
     assert_eq!(
@@ -152,9 +157,26 @@ fn a_half_deployed_target_is_an_error_and_never_a_deletion() {
         );
     }
     w.write("b/README.md", "x\n");
-    w.run("upgrade t").exits(1).says("it has no manifest.yaml");
+    assert_output!(w.run("upgrade t"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: the bundle at [ROOT]/b is half deployed: it has no manifest.yaml that makes it a bundle of the kind aware; nothing was changed
+    hint: finish or repair its deploy, or give `agent upgrade` the path that it has now
+    ");
     w.write("b/manifest.yaml", "agent: renamed\nskills: []\n");
-    w.ok("upgrade t").says("is now called `renamed`");
+    assert_output!(w.run("upgrade t"), @r#"
+    exit: 0
+    --- stdout
+    t: upgraded (4 applied)
+      clean-apply     README.md  added
+      clean-apply     manifest.yaml:agent  "t" -> "renamed"
+      clean-apply     manifest.yaml:skills  ["a.md"] -> []
+      clean-apply     skills/a.md  removed
+    --- stderr
+    warning: t: the bundle at [ROOT]/b is now called `renamed`; it was `t`
+    "#);
     assert_eq!(tree(&w.live("t")), tree(&w.path("b")));
 }
 
@@ -166,7 +188,19 @@ fn a_failure_beats_a_conflict_and_stops_no_other_agent() {
     w.write("other/manifest.json", "{\"bundle_slug\": ");
     w.edit(json!({"a": 2, "b": 1}));
     w.ship(json!({"a": 3, "b": 2}));
-    w.run("upgrade --all").exits(1).says("nothing was changed");
+    assert_output!(w.run("upgrade --all"), @r"
+    exit: 1
+    --- stdout
+    other: failed
+    t: upgraded (1 conflict, 1 applied)
+      conflict        manifest.json:agent.agent_config.a  yours 2, bundle 3
+      clean-apply     manifest.json:agent.agent_config.b  1 -> 2
+
+    next: agent resolve t
+    --- stderr
+    error: other: [ROOT]/other/manifest.json, line 1, column 17: Expected value after colon in object property; nothing was changed
+    hint: correct the file there
+    ");
     assert_eq!(w.config(), json!({"a": 2, "b": 2}));
 }
 
@@ -175,7 +209,14 @@ fn a_missing_live_directory_is_reported_and_reset_restores_it() {
     let w = installed(json!({"a": 1}));
     std::fs::remove_dir_all(w.live("t")).unwrap();
     assert_eq!(w.agent("status --exit-code", 3)["drift"], "missing");
-    w.run("upgrade t").exits(1).says("agent reset t");
+    assert_output!(w.run("upgrade t"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: the live directory [ROOT]/home/agents/t is gone; nothing was changed
+    hint: `agent reset t` restores it from the ledger; `agent uninstall t` forgets it
+    ");
     w.ok("reset t");
     assert_eq!(tree(&w.live("t")), tree(&w.path("bundles/t")));
 }
@@ -198,8 +239,18 @@ fn one_line_serves_the_first_deploy_and_every_later_one() {
     }
     w.write("bundles/new/manifest.json", manifest("new", json!({})));
     w.ok("registry add bundles");
-    w.run("upgrade new").exits(1).says("agent install new");
-    w.ok("upgrade --all --install").prints("new: installed");
+    assert_output!(w.run("upgrade new"), @r"
+    exit: 1
+    --- stderr
+    error: `new` is not installed
+    hint: agent install new
+    ");
+    assert_output!(w.run("upgrade --all --install"), @r"
+    exit: 0
+    --- stdout
+    new: installed (version 1, 1 file)
+    2 other agents are up to date.
+    ");
 }
 
 #[test]
@@ -208,22 +259,42 @@ fn a_saved_plan_is_applied_only_while_nothing_has_moved() {
     w.ship(json!({"a": 2, "b": 1}));
     w.ok("diff t --out plan.json");
     w.edit(json!({"a": 1, "b": 9}));
-    w.run("apply plan.json")
-        .exits(1)
-        .says("a live file has changed");
+    assert_output!(w.run("apply plan.json"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: the plan is stale: a live file has changed since it was made; nothing was changed
+    hint: review a new one: agent diff t
+    ");
     w.ok("diff t --out plan.json");
     w.ship(json!({"a": 3, "b": 1}));
-    w.run("apply plan.json")
-        .exits(1)
-        .says("the bundle has changed");
+    assert_output!(w.run("apply plan.json"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: the plan is stale: the bundle has changed since it was made; nothing was changed
+    hint: review a new one: agent diff t
+    ");
     assert_eq!(w.config(), json!({"a": 1, "b": 9}));
     w.ok("diff --all --out plan.json");
     w.ok("apply plan.json");
     assert_eq!(w.config(), json!({"a": 3, "b": 9}));
-    w.run("apply plan.json").exits(1).says("stale");
-    w.run("apply bundles/t/manifest.json")
-        .exits(1)
-        .says("is not a plan");
+    assert_output!(w.run("apply plan.json"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: the plan is stale: the agent has been upgraded or changed since it was made; nothing was changed
+    hint: review a new one: agent diff t
+    ");
+    assert_output!(w.run("apply bundles/t/manifest.json"), @r"
+    exit: 1
+    --- stderr
+    error: bundles/t/manifest.json is not a plan that this version can apply: missing field `plan` at line 13 column 1
+    hint: make one with `agent diff SLUG --out PLAN`
+    ");
 }
 
 #[test]
@@ -252,7 +323,12 @@ fn a_lost_file_is_missed_in_any_list_of_the_manifest() {
     w.write("b/tool-policies/safe.json", "{}");
     w.ok("install ./b");
     std::fs::remove_file(w.path("b/tool-policies/safe.json")).unwrap();
-    w.run("upgrade t")
-        .exits(1)
-        .says("it lacks tool-policies/safe.json");
+    assert_output!(w.run("upgrade t"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: the bundle at [ROOT]/b is half deployed: it lacks tool-policies/safe.json, which manifest.json still lists on line 1; nothing was changed
+    hint: finish or repair its deploy, or give `agent upgrade` the path that it has now
+    ");
 }

@@ -3,6 +3,7 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::World;
 
 const MARKUP: &str = "``` ` @MARK | [MARK](https://example.com) <img src=MARK> *MARK*";
@@ -34,10 +35,23 @@ fn has_a_row_for_each_agent_and_the_values_of_each_change() {
     world.ok("install bundles/t");
     world.edit(json!({"turns": 2}));
     world.ship(json!({"turns": 3}));
-    world
-        .ok("diff --all --format markdown")
-        .prints("| `t` | conflict | 0 | 0 | 1 |\n")
-        .prints("```diff\ninstalled  1\nlive       2\ntarget     3\n```\n");
+    assert_output!(world.run("diff --all --format markdown"), @r"
+    exit: 0
+    --- stdout
+    | Agent | Drift | To apply | Local | Conflicts |
+    | --- | --- | ---: | ---: | ---: |
+    | `t` | conflict | 0 | 0 | 1 |
+
+    ### `t`: conflict
+
+    **conflict** `manifest.json:agent.agent_config.turns` (changed on both sides)
+
+    ```diff
+    installed  1
+    live       2
+    target     3
+    ```
+    ");
 }
 
 #[test]
@@ -83,6 +97,23 @@ fn secrets_are_masked() {
     world.ship(json!({"api_key": "old-value"}));
     world.ok("install bundles/t");
     world.edit(json!({"api_key": "new-value"}));
-    let report = world.ok("diff t --format markdown").prints("********");
+    let report = assert_output!(world.run("diff t --format markdown"), @r#"
+    exit: 0
+    --- stdout
+    | Agent | Drift | To apply | Local | Conflicts |
+    | --- | --- | ---: | ---: | ---: |
+    | `t` | local | 0 | 1 | 0 |
+
+    ### `t`: local
+
+    **preserve-local** `manifest.json:agent.agent_config.api_key` (changed)
+
+    ```diff
+    installed  "********"
+    live       "********"
+    target     "********"
+    the difference is in a secret; --show-secrets shows it
+    ```
+    "#);
     assert!(!report.stdout.contains("-value"), "{}", report.stdout);
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::snapshot::assert_output;
 use crate::support::{CONFIG, Run, World, manifest};
 
 /// Logs the agent's slug, and fails while the file `down` exists.
@@ -106,14 +107,25 @@ fn a_failure_is_reported_and_retried_until_it_succeeds() {
     let world = hooked();
     world.write("down", "");
     world.ship(json!({"model_name": "b", "turns": 1}));
-    world
-        .run("upgrade --all")
-        .exits(1)
-        .says("the reload command")
-        .says("refused");
+    assert_output!(world.run("upgrade --all"), @r#"
+    exit: 1
+    --- stdout
+    t: upgraded (1 applied)
+      clean-apply     manifest.json:agent.agent_config.model_name  "a" -> "b"
+    --- stderr
+    error: t: the reload command (`bash`) failed: it ended with exit status: 7: refused; the files are in place
+    hint: correct that, then run `agent upgrade t`, which tries it again
+    "#);
     assert_eq!(world.config()["model_name"], "b");
     assert_eq!(world.agent("status t", 0)["reload_due"], true);
-    world.run("upgrade --all").exits(1).says("refused");
+    assert_output!(world.run("upgrade --all"), @r"
+    exit: 1
+    --- stdout
+    t: unchanged (not fully checked)
+    --- stderr
+    error: t: the reload command (`bash`) failed: it ended with exit status: 7: refused; the files are in place
+    hint: correct that, then run `agent upgrade t`, which tries it again
+    ");
 
     std::fs::remove_file(world.path("down")).unwrap();
     assert_eq!(world.agent("upgrade --all", 0)["reload_due"], false);
@@ -159,10 +171,14 @@ fn is_stopped_at_its_time_limit() {
         "home/config.yaml",
         "reload: {command: [bash, -c, 'sleep 120; echo late >>log'], timeout: 100ms}",
     );
-    world
-        .run(&format!("set t {CONFIG}turns 5"))
-        .exits(1)
-        .says("stopped after 100ms");
+    assert_output!(world.run(&format!("set t {CONFIG}turns 5")), @r"
+    exit: 1
+    --- stdout
+    t: set manifest.json:agent.agent_config.turns
+    --- stderr
+    error: t: the reload command (`bash`) failed: it was stopped after 100ms; the files are in place
+    hint: correct that, then run `agent upgrade t`, which tries it again
+    ");
     assert_eq!(
         (reloads(&world), &world.agent("status t", 0)["reload_due"]),
         (0, &json!(true))
@@ -182,11 +198,21 @@ fn an_agent_may_have_its_own_or_none_and_one_failure_stops_no_other() {
         format!("reload: {HOOK}\nagents: {{{own}, quiet: {{reload: {{command: []}}}}}}"),
     );
     world.ship(json!({"model_name": "b", "turns": 1}));
-    world
-        .run("upgrade --all")
-        .exits(1)
-        .says("broken: the reload command")
-        .says("could not be started");
+    assert_output!(world.run("upgrade --all"), @r#"
+    exit: 1
+    --- stdout
+    broken: upgraded (1 applied)
+      clean-apply     manifest.json:agent.agent_config.model_name  "a" -> "b"
+    own: upgraded (1 applied)
+      clean-apply     manifest.json:agent.agent_config.model_name  "a" -> "b"
+    quiet: upgraded (1 applied)
+      clean-apply     manifest.json:agent.agent_config.model_name  "a" -> "b"
+    t: upgraded (1 applied)
+      clean-apply     manifest.json:agent.agent_config.model_name  "a" -> "b"
+    --- stderr
+    error: broken: the reload command (`./no-such-program`) failed: it could not be started (No such file or directory (os error 2)); the files are in place
+    hint: correct that, then run `agent upgrade broken`, which tries it again
+    "#);
     assert_eq!(world.read("log"), "t\n");
     assert!(world.path("touched").exists());
 }
@@ -234,9 +260,13 @@ fn a_bundle_cannot_set_one() {
         "bundles/t/agent-policy.yaml",
         json!({"reload": hook}).to_string(),
     );
-    world
-        .run("upgrade t")
-        .exits(1)
-        .says("unknown field `reload`");
+    assert_output!(world.run("upgrade t"), @r"
+    exit: 1
+    --- stdout
+    t: failed
+    --- stderr
+    error: t: agent-policy.yaml: unknown field `reload`, expected `policy` at line 1 column 2; nothing was changed
+    hint: correct the file; nothing in it is used until then
+    ");
     assert!(!world.path("ran").exists());
 }
