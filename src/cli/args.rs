@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::engine::ArgValueCompleter;
 
 use super::generate::{complete_agent, complete_bundle};
+use super::help;
 use crate::store::config::parse_duration;
 
 const EXIT_CODES: &str = "Examples:
@@ -44,6 +45,14 @@ pub struct Cli {
     pub yes: bool,
     #[command(flatten)]
     pub remote: Remote,
+}
+
+impl Cli {
+    /// Reads the program's arguments. A request for help or the version is an error too.
+    pub fn from_command_line() -> Result<Cli, clap::Error> {
+        let matches = help::with_groups(Cli::command()).try_get_matches()?;
+        Cli::from_arg_matches(&matches)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]

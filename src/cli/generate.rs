@@ -9,6 +9,7 @@ use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
 use schemars::generate::SchemaSettings;
 
 use super::args::{Cli, Schema, Shell};
+use super::man;
 use super::output::Output;
 use super::style::safe;
 use crate::bundle::PolicyFile;
@@ -73,36 +74,11 @@ pub fn completions(shell: Shell) -> Result<String> {
 }
 
 pub fn man(folder: &Path) -> Result<String> {
-    let mut command = Cli::command().disable_help_subcommand(true);
-    command.build();
-    std::fs::create_dir_all(folder)
-        .and_then(|()| write_man_pages(&command, folder))
-        .at("write in", folder)?;
+    man::write_pages(Cli::command(), folder).at("write in", folder)?;
     Ok(format!(
         "Wrote the man pages to {}.\n",
         safe(folder.display())
     ))
-}
-
-fn write_man_pages(command: &clap::Command, folder: &Path) -> std::io::Result<()> {
-    let man =
-        clap_mangen::Man::new(command.clone()).source(concat!("agent ", env!("CARGO_PKG_VERSION")));
-    let mut page = Vec::new();
-    man.render(&mut page)?;
-    // EXTRA is clap_mangen's heading for the text after the help, which here starts with the examples.
-    let page = String::from_utf8_lossy(&page).replace(".SH EXTRA\n", ".SH EXAMPLES\n");
-    let titles = [
-        ("\nExamples:\n", "\n"),
-        ("\nExample:\n", "\n"),
-        ("\nExit codes:\n", "\n.SH \"EXIT STATUS\"\n"),
-    ];
-    let page = titles.into_iter().fold(page, |page, (in_help, in_page)| {
-        page.replace(in_help, in_page)
-    });
-    std::fs::write(folder.join(man.get_filename()), page)?;
-    command
-        .get_subcommands()
-        .try_for_each(|below| write_man_pages(below, folder))
 }
 
 pub fn schema(of: Schema) -> String {

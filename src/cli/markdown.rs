@@ -1,104 +1,98 @@
 //! `diff --format markdown`, for a pull request or a chat. All text from bundles is inside code, so none of it can
 //! become a link, an image, a mention or HTML.
 
-use std::fmt::Write;
+use std::fmt::Display;
 
 use super::agents::module_change;
 use super::changes::{self, Detail};
 use super::style::safe;
 use crate::engine::report::{AgentReport, Drift};
+use crate::merge::Change;
 
-/// More backticks than any run of them in `text`.
-fn fence(text: &str, least: usize) -> String {
-    "`".repeat(
-        text.split(|letter| letter != '`')
-            .map(|run| run.len() + 1)
-            .max()
-            .unwrap_or(0)
-            .max(least),
+/// A table of all agents, and a section for each that there is something to say of.
+pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
+    let detail = Detail {
+        plain: true,
+        ..detail
+    };
+    let mut out = "| Agent | Drift | To apply | Local | Conflicts |\n".to_owned();
+    out += "| --- | --- | ---: | ---: | ---: |\n";
+    out.extend(reports.iter().map(row));
+    for report in reports {
+        if report.drift != Drift::None || !report.warnings.is_empty() {
+            out += &section(report, detail);
+        }
+    }
+    out
+}
+
+fn row(report: &AgentReport) -> String {
+    format!(
+        "| {} | {} | {} | {} | {} |\n",
+        code(&report.slug).replace('|', "\\|"),
+        report.drift.name(),
+        report.counts.clean_apply,
+        report.counts.preserve_local,
+        report.counts.conflict
     )
 }
 
-fn code(text: impl std::fmt::Display) -> String {
-    let text = safe(text);
-    let (fence, pad) = (
-        fence(&text, 1),
-        if text.contains('`') || text.is_empty() {
-            " "
-        } else {
-            ""
-        },
-    );
-    format!("{fence}{pad}{text}{pad}{fence}")
-}
-
-pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
-    let mut out =
-        "| Agent | Drift | To apply | Local | Conflicts |\n| --- | --- | ---: | ---: | ---: |\n"
-            .to_owned();
-    for AgentReport {
-        slug,
-        drift,
-        counts,
-        ..
-    } in reports
-    {
-        let slug = code(slug).replace('|', "\\|");
-        let _ = writeln!(
-            out,
-            "| {slug} | {} | {} | {} | {} |",
-            drift.name(),
-            counts.clean_apply,
-            counts.preserve_local,
-            counts.conflict
-        );
+fn section(report: &AgentReport, detail: Detail) -> String {
+    let mut out = format!("\n### {}: {}\n", code(&report.slug), report.drift.name());
+    if let Some(error) = &report.error {
+        out += &format!("\n**Error:** {}\n", code(error));
     }
-    for report in reports
-        .iter()
-        .filter(|report| report.drift != Drift::None || !report.warnings.is_empty())
-    {
-        let _ = writeln!(out, "\n### {}: {}", code(&report.slug), report.drift.name());
-        let notes = report
-            .error
-            .iter()
-            .map(|error| ("Error", error))
-            .chain(report.warnings.iter().map(|warning| ("Warning", warning)));
-        out.extend(notes.map(|(label, note)| format!("\n**{label}:** {}\n", code(note))));
-        let (shown, rest) = changes::folded(&report.changes, detail);
-        for change in shown {
-            let body = anstream::adapter::strip_str(&changes::body(
-                change,
-                Detail {
-                    plain: true,
-                    ..detail
-                },
-            ))
-            .to_string();
-            let _ = writeln!(
-                out,
-                "\n**{}** {} ({})",
-                change.class.name(),
-                code(&change.address),
-                change.reason.words()
-            );
-            out.extend(
-                (!body.is_empty()).then(|| format!("\n{0}diff\n{body}{0}\n", fence(&body, 3))),
-            );
-        }
-        out.extend(rest.map(|rest| format!("\n{rest}\n")));
-        for module in report
-            .modules
-            .iter()
-            .chain(&report.includes)
-            .filter(|module| module.state.is_behind())
-        {
-            let _ = writeln!(
-                out,
-                "\n**module** {}: {}",
+    for warning in &report.warnings {
+        out += &format!("\n**Warning:** {}\n", code(warning));
+    }
+    let (shown, rest) = changes::folded(&report.changes, detail);
+    for change in shown {
+        out += &change_block(change, detail);
+    }
+    if let Some(rest) = rest {
+        out += &format!("\n{rest}\n");
+    }
+    for module in report.modules.iter().chain(&report.includes) {
+        if module.state.is_behind() {
+            out += &format!(
+                "\n**module** {}: {}\n",
                 code(&module.id),
                 code(module_change(module, " "))
             );
         }
     }
     out
+}
+
+fn change_block(change: &Change, detail: Detail) -> String {
+    let mut out = format!(
+        "\n**{}** {} ({})\n",
+        change.class.name(),
+        code(&change.address),
+        change.reason.words()
+    );
+    let body = anstream::adapter::strip_str(&changes::body(change, detail)).to_string();
+    if !body.is_empty() {
+        let fence = "`".repeat(backticks_around(&body).max(3));
+        out += &format!("\n{fence}diff\n{body}{fence}\n");
+    }
+    out
+}
+
+/// Text as a code span.
+fn code(text: impl Display) -> String {
+    let text = safe(text);
+    let ticks = "`".repeat(backticks_around(&text));
+    let padding = if text.contains('`') || text.is_empty() {
+        " "
+    } else {
+        ""
+    };
+    format!("{ticks}{padding}{text}{padding}{ticks}")
+}
+
+/// How many backticks it takes to enclose `text`: one more than its longest run of them.
+fn backticks_around(text: &str) -> usize {
+    let runs = text.split(|letter| letter != '`');
+    runs.map(str::len).max().unwrap_or(0) + 1
 }

@@ -6,7 +6,9 @@ mod changes;
 mod commands;
 mod editor;
 mod generate;
+mod help;
 mod listings;
+mod man;
 mod markdown;
 mod output;
 mod progress;
@@ -18,7 +20,6 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use args::{Cli, Command, Format};
-use clap::Parser;
 use output::{Exit, Output};
 use style::{Severity, say};
 
@@ -43,7 +44,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Exit {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::from_command_line() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };

@@ -1,131 +1,165 @@
 //! `status --format prometheus`, in the text format that node_exporter's textfile collector reads.
 
-use std::fmt::Write;
-
 use super::style::safe;
 use crate::engine::report::{AgentReport, Drift};
 use crate::merge::Class;
 
-/// A sample's own labels, and its value.
-type Samples = Vec<(String, i64)>;
+const PREFIX: &str = "agent_bundles_";
 
-fn label(name: &str, value: &str) -> String {
-    format!(
-        ",{name}=\"{}\"",
-        safe(value).replace('\\', "\\\\").replace('"', "\\\"")
-    )
+/// A metric that each agent has samples of.
+struct Gauge {
+    name: &'static str,
+    help: &'static str,
+    samples: fn(&AgentReport) -> Vec<Sample>,
 }
 
-fn single(value: Option<i64>) -> Samples {
-    value
-        .map(|value| (String::new(), value))
-        .into_iter()
-        .collect()
+struct Sample {
+    /// The labels beside `agent`.
+    labels: Vec<(&'static str, String)>,
+    value: i64,
 }
 
+const GAUGES: &[Gauge] = &[
+    Gauge {
+        name: "info",
+        help: "An agent's bundle and versions.",
+        samples: info,
+    },
+    Gauge {
+        name: "drift",
+        help: "1 for the drift that an agent has, 0 for the others.",
+        samples: drift,
+    },
+    Gauge {
+        name: "drift_since_timestamp_seconds",
+        help: "When an agent was first seen to be missing, in conflict or behind.",
+        samples: |report| timestamp(report.drift_since),
+    },
+    Gauge {
+        name: "changes",
+        help: "Fields that are not in sync, by class.",
+        samples: changes,
+    },
+    Gauge {
+        name: "open_conflicts",
+        help: "Conflicts that wait for a person.",
+        samples: |report| single(report.counts.conflict as i64),
+    },
+    Gauge {
+        name: "conflict_since_timestamp_seconds",
+        help: "When an agent's oldest conflict was opened, or first seen.",
+        samples: conflict_since,
+    },
+    Gauge {
+        name: "check_success",
+        help: "0 if something about an agent could not be checked.",
+        samples: |report| {
+            single(report.error.is_none() && !report.is_in_doubt && !report.is_unchecked)
+        },
+    },
+    Gauge {
+        name: "pinned",
+        help: "1 if upgrade --all skips an agent.",
+        samples: |report| single(report.pinned),
+    },
+    Gauge {
+        name: "reload_due",
+        help: "1 if an agent has changed and its reload command has not succeeded since.",
+        samples: |report| single(report.reload_due),
+    },
+];
+
+/// Every gauge for every agent, and the time at which they were read.
 pub fn status(reports: &[AgentReport]) -> String {
     let mut out = String::new();
-    let mut gauge = |name: &str, help: &str, samples: &dyn Fn(&AgentReport) -> Samples| {
-        let _ = writeln!(
-            out,
-            "# HELP agent_bundles_{name} {help}\n# TYPE agent_bundles_{name} gauge"
-        );
+    for gauge in GAUGES {
+        out += &header(gauge.name, gauge.help);
         for report in reports {
-            let agent = label("agent", &report.slug);
-            for (labels, value) in samples(report) {
-                let _ = writeln!(
-                    out,
-                    "agent_bundles_{name}{{{}{labels}}} {value}",
-                    &agent[1..]
-                );
+            for sample in (gauge.samples)(report) {
+                out += &line(gauge.name, &report.slug, &sample);
             }
         }
-    };
-    gauge("info", "An agent's bundle and versions.", &|report| {
-        let versions = &report.manifest.bundle_version;
-        let version =
-            |name, version: &Option<String>| label(name, version.as_deref().unwrap_or_default());
-        vec![(
-            label("bundle", &report.bundle_slug)
-                + &version("installed_version", &versions.installed)
-                + &version("target_version", &versions.manifest),
-            1,
-        )]
-    });
-    gauge(
-        "drift",
-        "1 for the drift that an agent has, 0 for the others.",
-        &|report| {
-            Drift::ALL
-                .map(|drift| {
-                    (
-                        label("state", drift.name()),
-                        i64::from(report.drift == drift),
-                    )
-                })
-                .into()
-        },
-    );
-    gauge(
-        "drift_since_timestamp_seconds",
-        "When an agent was first seen to be missing, in conflict or behind.",
-        &|report| single(report.drift_since),
-    );
-    gauge(
-        "changes",
-        "Fields that are not in sync, by class.",
-        &|report| {
-            let counts = [
-                (Class::CleanApply, report.counts.clean_apply),
-                (Class::PreserveLocal, report.counts.preserve_local),
-                (Class::Conflict, report.counts.conflict),
-            ];
-            counts
-                .map(|(class, count)| (label("class", class.name()), count as i64))
-                .into()
-        },
-    );
-    gauge(
-        "open_conflicts",
-        "Conflicts that wait for a person.",
-        &|report| single(Some(report.counts.conflict as i64)),
-    );
-    gauge(
-        "conflict_since_timestamp_seconds",
-        "When an agent's oldest conflict was opened, or first seen.",
-        &|report| {
-            let opened = report
-                .conflicts
-                .iter()
-                .filter_map(|conflict| conflict.since)
-                .min();
-            single(
-                opened
-                    .or(report.drift_since)
-                    .filter(|_| report.counts.conflict > 0),
-            )
-        },
-    );
-    gauge(
-        "check_success",
-        "0 if something about an agent could not be checked.",
-        &|report| {
-            single(Some(i64::from(
-                report.error.is_none() && !report.is_in_doubt && !report.is_unchecked,
-            )))
-        },
-    );
-    gauge("pinned", "1 if upgrade --all skips an agent.", &|report| {
-        single(Some(i64::from(report.pinned)))
-    });
-    gauge(
-        "reload_due",
-        "1 if an agent has changed and its reload command has not succeeded since.",
-        &|report| single(Some(i64::from(report.reload_due))),
-    );
-    let name = "agent_bundles_last_check_timestamp_seconds";
-    format!(
-        "{out}# HELP {name} When these figures were taken.\n# TYPE {name} gauge\n{name} {}\n",
-        crate::store::now()
-    )
+    }
+    let name = "last_check_timestamp_seconds";
+    out += &header(name, "When these figures were taken.");
+    out + &format!("{PREFIX}{name} {}\n", crate::store::now())
+}
+
+fn header(name: &str, help: &str) -> String {
+    format!("# HELP {PREFIX}{name} {help}\n# TYPE {PREFIX}{name} gauge\n")
+}
+
+fn line(name: &str, slug: &str, sample: &Sample) -> String {
+    let mut labels = vec![label("agent", slug)];
+    labels.extend(sample.labels.iter().map(|(name, value)| label(name, value)));
+    format!("{PREFIX}{name}{{{}}} {}\n", labels.join(","), sample.value)
+}
+
+fn label(name: &str, value: &str) -> String {
+    let escaped = safe(value).replace('\\', "\\\\").replace('"', "\\\"");
+    format!("{name}=\"{escaped}\"")
+}
+
+fn single(value: impl Into<i64>) -> Vec<Sample> {
+    vec![Sample {
+        labels: Vec::new(),
+        value: value.into(),
+    }]
+}
+
+fn labelled(name: &'static str, text: &str, value: i64) -> Sample {
+    Sample {
+        labels: vec![(name, text.to_owned())],
+        value,
+    }
+}
+
+/// No sample for what has not happened.
+fn timestamp(seconds: Option<i64>) -> Vec<Sample> {
+    seconds.map(single).unwrap_or_default()
+}
+
+fn info(report: &AgentReport) -> Vec<Sample> {
+    let versions = &report.manifest.bundle_version;
+    let labels = vec![
+        ("bundle", report.bundle_slug.clone()),
+        (
+            "installed_version",
+            versions.installed.clone().unwrap_or_default(),
+        ),
+        (
+            "target_version",
+            versions.manifest.clone().unwrap_or_default(),
+        ),
+    ];
+    vec![Sample { labels, value: 1 }]
+}
+
+fn drift(report: &AgentReport) -> Vec<Sample> {
+    Drift::ALL
+        .map(|drift| labelled("state", drift.name(), (report.drift == drift).into()))
+        .into()
+}
+
+fn changes(report: &AgentReport) -> Vec<Sample> {
+    let counts = [
+        (Class::CleanApply, report.counts.clean_apply),
+        (Class::PreserveLocal, report.counts.preserve_local),
+        (Class::Conflict, report.counts.conflict),
+    ];
+    counts
+        .map(|(class, count)| labelled("class", class.name(), count as i64))
+        .into()
+}
+
+fn conflict_since(report: &AgentReport) -> Vec<Sample> {
+    if report.counts.conflict == 0 {
+        return Vec::new();
+    }
+    let opened = report
+        .conflicts
+        .iter()
+        .filter_map(|conflict| conflict.since)
+        .min();
+    timestamp(opened.or(report.drift_since))
 }

@@ -18,18 +18,26 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
+const ELLIPSIS: &str = "...";
+/// A column is not wrapped into fewer columns than this.
+const NARROWEST_WRAP: usize = 16;
+
+/// Text in a style. The escape codes are removed on the way out if the reader has no colour.
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// Whether standard output shows colours.
 pub fn has_colour() -> bool {
     anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
 }
 
+/// How many columns a line may have.
 pub fn width() -> usize {
     crate::platform::terminal_width().unwrap_or(80).max(40)
 }
 
+/// The colour of a class of change.
 pub fn class_style(class: Class) -> Style {
     match class {
         Class::CleanApply => GREEN,
@@ -38,6 +46,7 @@ pub fn class_style(class: Class) -> Style {
     }
 }
 
+/// A drift's name, in its colour.
 pub fn drift(drift: Drift) -> String {
     let style = match drift {
         Drift::Missing | Drift::Conflict => RED.bold(),
@@ -75,19 +84,31 @@ pub fn clipped(text: &str, columns: usize) -> String {
     if text.width() <= columns {
         return text.to_owned();
     }
-    let mut used = 3;
-    let fits = |letter: &char| {
+    let mut out = String::new();
+    let mut used = ELLIPSIS.len();
+    for letter in text.chars() {
         used += letter.width().unwrap_or(0);
-        used <= columns
-    };
-    text.chars().take_while(fits).chain("...".chars()).collect()
+        if used > columns {
+            break;
+        }
+        out.push(letter);
+    }
+    out + ELLIPSIS
 }
 
-/// Columns with no borders. If `wraps`, the last column is wrapped to fit; otherwise it runs on, as a path should.
+/// What a table does with a last column that is too wide.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LastColumn {
+    Wraps,
+    /// As a path should, so that it can be copied.
+    RunsOn,
+}
+
+/// Columns with no borders. A header of empty titles is left out.
 pub fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
-    wraps: bool,
+    last_column: LastColumn,
 ) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
@@ -100,7 +121,7 @@ pub fn table<const N: usize>(
         .take(N - 1)
         .map(|width| usize::from(*width) + 2)
         .sum();
-    if wraps && fixed + 16 <= width() {
+    if last_column == LastColumn::Wraps && fixed + NARROWEST_WRAP <= width() {
         table
             .set_content_arrangement(ContentArrangement::Dynamic)
             .set_width(u16::try_from(width()).unwrap_or(u16::MAX));
@@ -115,23 +136,27 @@ pub fn table<const N: usize>(
         .collect()
 }
 
+/// A size, such as `1.20 MB`.
 pub fn bytes(count: u64) -> String {
     indicatif::DecimalBytes(count).to_string()
 }
 
 /// A length of time in its largest unit.
 pub fn age(seconds: u64) -> String {
-    let (size, unit) = [(86_400, "d"), (3600, "h"), (60, "m")]
-        .into_iter()
-        .find(|(size, _)| seconds >= *size)
-        .unwrap_or((1, "s"));
-    format!("{}{unit}", seconds / size)
+    match seconds {
+        0..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..86_400 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
+    }
 }
 
+/// The start of a commit or digest.
 pub fn short(revision: &str) -> &str {
     &revision[..revision.floor_char_boundary(8)]
 }
 
+/// The kind of a message on standard error.
 #[derive(Clone, Copy)]
 pub enum Severity {
     Error,
@@ -152,4 +177,9 @@ pub fn say(severity: Severity, message: &str) {
         "{label} {}",
         safe_lines(message).replace('\n', "\n  ")
     );
+}
+
+/// A value that may be missing, for a table's cell.
+pub fn or_dash(value: Option<&str>) -> String {
+    safe(value.unwrap_or("-"))
 }

@@ -621,6 +621,16 @@ fn a_module_that_moves() {
 
     next: agent upgrade t
     ");
+    assert_output!(w.run("status"), @r"
+    exit: 0
+    --- stdout
+    AGENT  VERSION  DRIFT   CHANGES
+    t      -        behind  module tool
+
+    remotes asked up to [AGE] ago; --refresh asks now
+
+    next: agent upgrade t
+    ");
     assert_output!(w.run("modules"), @r"
     exit: 0
     --- stdout

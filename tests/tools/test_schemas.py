@@ -58,10 +58,10 @@ def validator(world: World, name: str) -> Draft202012Validator:
 
 
 def commands(world: World, parent: str = "") -> set[str]:
-    listing = re.search(r"^Commands:\n(.*?)\n\n", world.agent(f"{parent} --help"), re.MULTILINE | re.DOTALL)
-    if not listing:
+    listing = re.split(r"^(?:Arguments|Options):$", world.agent(f"{parent} --help"), flags=re.MULTILINE)[0]
+    names = set(re.findall(r"^  (\w+)", listing, re.MULTILINE)) - {"help"}
+    if not names:
         return {parent.strip()}
-    names = set(re.findall(r"^  (\w+)", listing[1], re.MULTILINE)) - {"help"}
     return {command for name in names for command in commands(world, f"{parent} {name}")}
 
 

@@ -1,7 +1,102 @@
 //! Help, man pages and completion.
 
 use super::{commands, shell, with_example_bundles};
+use crate::snapshot::assert_output;
 use crate::support::{World, tree};
+
+#[test]
+fn the_help_groups_commands_by_job() {
+    assert_output!(World::new().run("--help"), @r"
+    exit: 0
+    --- stdout
+    Upgrade installed agents field by field, and keep the operator's edits
+
+    Usage: agent [OPTIONS] <COMMAND>
+
+    Get agents:
+      install      Install bundles as agents
+      adopt        Track a copy that was made by hand, without writing to it
+      inspect      Show what a bundle holds
+      registry     Say where bundles are found
+      uninstall    Remove the bundle's unedited files, and list what is left
+
+    See what has changed:
+      status       Show how each agent has drifted from its bundle
+      diff         Show what an upgrade would do, field by field
+      list         List the installed agents [alias: installed]
+      modules      Show each module's commit, and whether it has moved
+      history      List an agent's past operations
+
+    Upgrade:
+      upgrade      Apply the bundle's changes, keep your edits, and hold conflicts
+      apply        Carry out a saved plan, unless live or the bundle has changed since
+      rebase       Preview each file that you edited as the upgrade would leave it
+      conflicts    List open conflicts, each with the command that settles it
+      resolve      Settle conflicts; on a terminal, one by one
+      rollback     Undo the last operation, keeping later edits; repeat to go further back
+      pin          Keep an agent out of `upgrade --all`
+      unpin        Let `upgrade --all` upgrade an agent again
+
+    Edit an agent:
+      get          Print a live field, section or file
+      set          Override a live field, keeping every other byte
+      reset        Return a field, a file or a whole agent to the bundle's value
+
+    Share agents and bundles:
+      validate     List every fault of a bundle; exit 1 on errors
+      merge        Merge three files or directories, with no home
+
+    Look after this machine:
+      doctor       Check the home, the ledger and the cache; exit 3 on a problem
+      cache        Look after the cache of modules and archives
+      paths        Show where settings, agents, state and the cache are
+
+    Shells and editors:
+      completions  Print a shell's completion script
+      man          Write the man pages into a directory
+      schema       Print the JSON Schema of the output, config.yaml or agent-policy.yaml
+
+    Options:
+          --format <FORMAT>   Output format; `status` also has prometheus, and `diff` markdown [default:
+                              table] [possible values: table, json, prometheus, markdown]
+          --show-secrets      Do not mask tokens, keys and passwords
+      -y, --yes               Do not ask before writing
+          --offline           Never ask a remote; use what it last said
+          --refresh           Ask every remote now, and fail if one does not answer
+          --max-age <TIME>    Trust a remote's last answer for this long [default: 1h for status, else
+                              0]
+          --no-modules        Leave modules out of this run
+          --token-env <NAME>  The environment variable that holds a private source's token
+          --token <TOKEN>     A private source's token; other users of the machine can see it, so prefer
+                              --token-env
+      -h, --help              Print help
+      -V, --version           Print version
+
+    Examples:
+      agent registry add ./plugins     Say where bundles are
+      agent install --all              Install them
+      agent status                     See what has drifted
+      agent upgrade --all              Apply what is clean, keep your edits
+
+    Exit codes:
+      0  Done
+      1  Failed, or something could not be checked
+      2  Wrong usage
+      3  Something needs a person
+    ");
+}
+
+#[test]
+fn a_man_page_shows_which_options_take_a_value() {
+    let world = World::new();
+    world.ok("man pages");
+    let page = world.read("pages/agent-diff.1").replace("\\-", "-");
+    let (synopsis, options) = page.split_once(".SH DESCRIPTION").unwrap();
+    assert!(synopsis.contains("[--out <PLAN>] [--full]"), "{synopsis}");
+    for value in ["<PLAN>", "<FORMAT>", "markdown", "conservative"] {
+        assert!(options.contains(value), "no {value} in:\n{options}");
+    }
+}
 
 #[test]
 fn each_command_has_examples_that_it_accepts() {

@@ -46,10 +46,11 @@ fn with_example_bundles() -> World {
 fn commands(world: &World) -> Vec<String> {
     fn below(world: &World, parent: &str) -> Vec<String> {
         let help = world.ok(&format!("{parent} --help")).stdout;
+        // Commands stand between the usage and the options: at the top in groups, and below under one heading.
         let listing = help
             .lines()
-            .skip_while(|line| *line != "Commands:")
-            .take_while(|line| !line.is_empty());
+            .skip_while(|line| !line.starts_with("Usage:"))
+            .take_while(|line| !["Arguments:", "Options:"].contains(line));
         let names = listing.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         let typed = names
             .filter(|name| !["", "help"].contains(name))

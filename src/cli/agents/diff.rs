@@ -1,0 +1,51 @@
+//! `agent diff`: each change that an upgrade would make or hold, with its values.
+
+use super::modules::moved_lines;
+use super::summary::{Tense, tally, title};
+use crate::cli::changes::{self, Detail};
+use crate::cli::style::{self, DIM, paint, safe};
+use crate::engine::counted;
+use crate::engine::report::{AgentReport, Drift};
+
+/// A block for each agent that differs, and a count of the others.
+pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
+    let mut blocks = Vec::new();
+    let mut unchanged = 0;
+    for report in reports.iter().filter(|report| report.error.is_none()) {
+        if report.drift == Drift::None && tally(report, Tense::Planned).is_empty() {
+            unchanged += 1;
+        } else {
+            blocks.push(block(report, detail));
+        }
+    }
+    match reports {
+        [] => blocks.push("No agents are installed.\n".to_owned()),
+        _ if unchanged == 0 => {}
+        [only] => blocks.push(format!("{}: no changes\n", safe(&only.slug))),
+        _ => blocks.push(format!(
+            "{} with no changes.\n",
+            counted(unchanged, "agent")
+        )),
+    }
+    blocks.join("\n")
+}
+
+fn block(report: &AgentReport, detail: Detail) -> String {
+    let mut out = heading(report);
+    out += &changes::in_full(&report.changes, detail);
+    let modules = moved_lines(report);
+    if !modules.is_empty() {
+        out += &format!("\n{modules}");
+    }
+    out
+}
+
+fn heading(report: &AgentReport) -> String {
+    let mut notes = vec![style::drift(report.drift)];
+    notes.extend(tally(report, Tense::Planned));
+    if report.pinned {
+        notes.push("pinned".to_owned());
+    }
+    let target = paint(DIM, format!("target: {}", safe(&report.source)));
+    format!("{}: {}\n{target}\n", title(report), notes.join(", "))
+}

@@ -1,0 +1,155 @@
+//! Changes as blocks, each with its three values.
+
+use std::collections::HashSet;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::detail::{Detail, SHORT_VALUE};
+use super::difference::difference;
+use super::folding::fold;
+use super::values::{as_lines, has_lines, is_whole_file, on_one_line};
+use crate::cli::style::{BOLD, DIM, class_style, paint, safe, width};
+use crate::document::Data;
+use crate::engine::counted;
+use crate::merge::Change;
+use crate::merge::redact::MASK;
+use crate::tree::Sides;
+
+/// How many changes of each class are shown, unless all are asked for.
+const MOST_CHANGES: usize = 60;
+
+/// A block for each change, with a blank line before it.
+pub fn in_full(changes: &[Change], detail: Detail) -> String {
+    let (shown, rest) = folded(changes, detail);
+    let mut out = String::new();
+    for change in shown {
+        out += &format!("\n{}", one(change, detail));
+    }
+    if let Some(rest) = rest {
+        out += &format!("\n{rest}\n");
+    }
+    out
+}
+
+/// The changes to show, and a line that sums up the others.
+pub fn folded(changes: &[Change], detail: Detail) -> (Vec<&Change>, Option<String>) {
+    let most = if detail.full {
+        changes.len()
+    } else {
+        MOST_CHANGES
+    };
+    let folded = fold(changes, most);
+    if folded.left_out.is_empty() {
+        return (folded.shown, None);
+    }
+    let files: HashSet<&str> = folded
+        .left_out
+        .iter()
+        .map(|change| change.address.file.as_str())
+        .collect();
+    let rest = format!(
+        "... and {} in {}; --full shows all",
+        counted(folded.left_out.len(), "more change"),
+        counted(files.len(), "file")
+    );
+    (folded.shown, Some(rest))
+}
+
+/// One change's heading, and its values below.
+pub fn one(change: &Change, detail: Detail) -> String {
+    let class = change.class.name();
+    let address = safe(&change.address);
+    let reason = format!("({})", change.reason.words());
+    let fits = class.len() + 2 + address.width() + 2 + reason.len() <= width();
+    let gap = if fits { "  " } else { "\n  " };
+    let mut out = format!(
+        "{}  {}{gap}{}\n",
+        paint(class_style(change.class), class),
+        paint(BOLD, address),
+        paint(DIM, reason)
+    );
+    for line in body(change, detail).lines() {
+        out += &format!("  {line}\n");
+    }
+    out
+}
+
+/// The three values: one below the other if they are short, else as each side's difference from installed.
+pub fn body(change: &Change, detail: Detail) -> String {
+    let mut out = String::new();
+    if let Some(detail) = &change.detail {
+        out += &format!("{}\n", safe(detail));
+    }
+    let values = change.values();
+    if values.present().all(is_short) {
+        out += &short_values(change);
+    } else {
+        out += &differences(values, detail);
+    }
+    if values.live == values.target && values.live.is_some_and(is_masked) {
+        out += &paint(
+            DIM,
+            "the difference is in a secret; --show-secrets shows it",
+        );
+        out.push('\n');
+    }
+    match &change.rule {
+        Some(rule) => out += &labelled("rule", &safe(rule)),
+        None if detail.explain => out += &labelled("rule", "three-way (the default)"),
+        None => {}
+    }
+    out
+}
+
+fn is_short(value: &Data) -> bool {
+    !has_lines(value) && value.to_json().width() <= SHORT_VALUE
+}
+
+fn is_masked(value: &Data) -> bool {
+    value.to_json().contains(MASK)
+}
+
+fn labelled(label: &str, text: &str) -> String {
+    format!("{}  {text}\n", paint(DIM, format!("{label:9}")))
+}
+
+fn short_values(change: &Change) -> String {
+    let values = change.values();
+    let mut out = String::new();
+    if values.present().next().is_none() {
+        return out;
+    }
+    for (side, value) in [
+        ("installed", values.installed),
+        ("live", values.live),
+        ("target", values.target),
+    ] {
+        let shown = match value {
+            // A file that is not text has a description in place of its content, which needs no quotes.
+            Some(Data::String(summary)) if is_whole_file(change) && summary.starts_with('(') => {
+                safe(summary)
+            }
+            _ => on_one_line(value),
+        };
+        out += &labelled(side, &shown);
+    }
+    out
+}
+
+fn differences(values: Sides<Option<&Data>>, detail: Detail) -> String {
+    let installed = as_lines(values.installed);
+    let mut out = String::new();
+    for (side, value) in [("live", values.live), ("target", values.target)] {
+        if value == values.installed {
+            continue;
+        }
+        let title = match (values.installed, value) {
+            (_, None) => format!("{side} has removed it:"),
+            (None, _) => format!("{side} has added it:"),
+            _ => format!("{side}, against installed:"),
+        };
+        out += &format!("{}\n", paint(DIM, title));
+        out += &difference(&installed, &as_lines(value), detail);
+    }
+    out
+}

@@ -1,0 +1,100 @@
+//! What a home holds: `list`, `history`, `doctor` and `paths`.
+
+use crate::cli::output::Paths;
+use crate::cli::style::{
+    BOLD, GREEN, LastColumn, RED, clipped, or_dash, paint, safe, safe_lines, table,
+};
+use crate::engine::doctor::Problem;
+use crate::engine::upkeep::Installed;
+use crate::engine::{PastOperation, counted};
+
+const VERSION_COLUMNS: usize = 20;
+
+/// A row for each installed agent.
+pub fn installed(agents: &[Installed]) -> String {
+    if agents.is_empty() {
+        return "No agents are installed.\n".to_owned();
+    }
+    table(
+        ["AGENT", "KIND", "VERSION", "NOTES"],
+        agents.iter().map(agent_row),
+        LastColumn::Wraps,
+    )
+}
+
+fn agent_row(agent: &Installed) -> [String; 4] {
+    let mut notes = Vec::new();
+    if agent.bundle_slug != agent.slug {
+        notes.push(format!("from {}", agent.bundle_slug));
+    }
+    if agent.pinned {
+        notes.push("pinned".to_owned());
+    }
+    if agent.open_conflicts > 0 {
+        notes.push(counted(agent.open_conflicts, "conflict"));
+    }
+    let version = clipped(&or_dash(agent.version.as_deref()), VERSION_COLUMNS);
+    [
+        safe(&agent.slug),
+        agent.kind.traits().name.to_owned(),
+        version,
+        notes.join(", "),
+    ]
+}
+
+/// A row for each past operation.
+pub fn history(operations: &[PastOperation]) -> String {
+    if operations.is_empty() {
+        return "No history is kept.\n".to_owned();
+    }
+    let header = ["ID", "WHEN (UTC)", "OPERATION", "WHAT"];
+    table(
+        header,
+        operations.iter().map(operation_row),
+        LastColumn::RunsOn,
+    )
+}
+
+fn operation_row(past: &PastOperation) -> [String; 4] {
+    let when = match jiff::Timestamp::from_second(past.at) {
+        Ok(time) => time.strftime("%Y-%m-%d %H:%M").to_string(),
+        Err(_) => "-".to_owned(),
+    };
+    let mut what = safe(&past.summary);
+    if past.undone {
+        what += " (rolled back)";
+    }
+    [past.id.to_string(), when, past.operation.to_string(), what]
+}
+
+/// Each problem that `doctor` found, with its remedy unless it was repaired.
+pub fn problems(problems: &[Problem]) -> String {
+    if problems.is_empty() {
+        return "No problems found.\n".to_owned();
+    }
+    let blocks: Vec<String> = problems.iter().map(problem_block).collect();
+    blocks.join("\n")
+}
+
+fn problem_block(problem: &Problem) -> String {
+    let what = safe(&problem.problem);
+    if problem.repaired {
+        return format!("{} {what}\n", paint(GREEN, "repaired:"));
+    }
+    let remedy = safe_lines(&problem.remedy).replace('\n', "\n         ");
+    format!("{} {what}\n remedy: {remedy}\n", paint(RED, "problem:"))
+}
+
+/// Where each part of the home is.
+pub fn paths(paths: &Paths) -> String {
+    let named = [
+        ("config", &paths.config),
+        ("drop-ins", &paths.drop_ins),
+        ("agents", &paths.agents),
+        ("modules", &paths.modules),
+        ("state", &paths.state),
+        ("cache", &paths.cache),
+    ];
+    let rows = named.map(|(name, path)| [paint(BOLD, name), safe(path.display())]);
+    table(["", ""], rows, LastColumn::RunsOn)
+}

@@ -1,0 +1,11 @@
+//! Shows everything that is not an agent's drift: lists, bundles, findings and the cache.
+
+mod bundle;
+mod cache;
+mod home;
+mod registry;
+
+pub use bundle::{inspection, validation};
+pub use cache::{cache, cache_damage, cache_total};
+pub use home::{history, installed, paths, problems};
+pub use registry::registry;
