@@ -1,0 +1,99 @@
+<?php
+
+namespace AgentBundles;
+
+use DataMachine\Core\Database\Agents\Agents;
+use DataMachine\Core\FilesRepository\DirectoryManager;
+
+/** One row of Data Machine's table of agents, with the skills and references that its settings list. */
+final class Agent
+{
+    /** Keys of `agent_config` in which Data Machine keeps what a bundle writes elsewhere. */
+    public const BOOKKEEPING = ['datamachine_bundle', 'datamachine_subagent', 'subagents'];
+    public const ARTIFACT_KINDS = ['skills', 'references'];
+
+    /** @param array<string, mixed> $config */
+    private function __construct(
+        public readonly int $id,
+        public readonly int $owner,
+        public readonly string $slug,
+        public string $label,
+        public array $config,
+    ) {
+    }
+
+    public static function find(string $slug): ?self
+    {
+        $row = (new Agents())->get_by_slug(sanitize_title($slug));
+        self::checkQuery();
+        if ($row === null) {
+            return null;
+        }
+        return new self(
+            (int) $row['agent_id'],
+            (int) $row['owner_id'],
+            $row['agent_slug'],
+            $row['agent_name'],
+            $row['agent_config'],
+        );
+    }
+
+    /** WordPress answers a failed query with no rows, which must not pass for a deletion. */
+    public static function checkQuery(): void
+    {
+        global $wpdb;
+        if ($wpdb->last_error !== '') {
+            throw new \RuntimeException("the database answered: $wpdb->last_error");
+        }
+    }
+
+    public function save(): void
+    {
+        $columns = ['agent_name' => $this->label, 'agent_config' => $this->config];
+        Push::check((new Agents())->update_agent($this->id, $columns));
+    }
+
+    public function folder(): Folder
+    {
+        return new Folder((new DirectoryManager())->get_agent_identity_directory($this->slug));
+    }
+
+    /** @return array<string, mixed> The settings as a bundle holds them. */
+    public function settings(): array
+    {
+        return array_diff_key($this->config, array_flip(self::BOOKKEEPING));
+    }
+
+    /** @return array<string, mixed> Its policies, and the hashes of its skills and references. */
+    public function package(): array
+    {
+        return $this->config['datamachine_subagent'] ?? [];
+    }
+
+    /** @return array<string, string> Its skills or its references, by path. */
+    public function artifacts(string $kind): array
+    {
+        $files = [];
+        foreach (array_keys($this->package()[$kind] ?? []) as $path) {
+            $files[$path] = $this->folder()->read("$kind/$path");
+        }
+        return array_filter($files, 'is_string');
+    }
+
+    /**
+     * Replaces its skills or its references, and the hashes that Data Machine checks them against.
+     *
+     * @param array<string, string> $files
+     */
+    public function setArtifacts(string $kind, array $files): void
+    {
+        $present = $this->artifacts($kind);
+        foreach (array_keys($present + $files) as $path) {
+            if (($present[$path] ?? null) !== ($files[$path] ?? null)) {
+                $this->folder()->write("$kind/$path", $files[$path] ?? null);
+            }
+        }
+        $hashes = array_map(fn (string $content): string => hash('sha256', $content), $files);
+        $this->config['datamachine_subagent'][$kind] = $hashes;
+    }
+}

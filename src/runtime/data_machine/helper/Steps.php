@@ -1,0 +1,91 @@
+<?php
+
+namespace AgentBundles;
+
+use DataMachine\Engine\Bundle\PortableSlug;
+
+/** What pipelines and flows have in common: rows that are known by a slug, and that hold steps in order. */
+final class Steps
+{
+    /**
+     * Names rows as Data Machine's export does.
+     *
+     * @param list<array<string, mixed>> $rows
+     * @param 'pipeline'|'flow' $kind
+     * @return array<string, array<string, mixed>>
+     */
+    public static function bySlug(array $rows, string $kind): array
+    {
+        Agent::checkQuery();
+        // The oldest row keeps a name that two of them have.
+        usort($rows, fn (array $one, array $other): int => $one["{$kind}_id"] <=> $other["{$kind}_id"]);
+        $named = [];
+        foreach ($rows as $row) {
+            $slug = PortableSlug::normalize($row['portable_slug'] ?: $row["{$kind}_name"], $kind);
+            $named[PortableSlug::dedupe($slug, array_keys($named))] = $row;
+        }
+        return $named;
+    }
+
+    /**
+     * The steps of a `pipeline_config` or a `flow_config`, which holds other settings beside them.
+     *
+     * @return array<string, array<string, mixed>> By id, in the order that they run.
+     */
+    public static function of(mixed $config): array
+    {
+        $steps = array_filter(is_array($config) ? $config : [], self::isStep(...));
+        uasort($steps, fn (array $one, array $other): int => $one['execution_order'] <=> $other['execution_order']);
+        return $steps;
+    }
+
+    /**
+     * @param array<string, array<string, mixed>> $steps
+     * @return array<string, mixed> The config with these steps in place of its own.
+     */
+    public static function replace(mixed $config, array $steps): array
+    {
+        return $steps + array_diff_key(is_array($config) ? $config : [], self::of($config));
+    }
+
+    /**
+     * The documents of a folder that must be written: those that changed, or whose prompt files did.
+     *
+     * @return list<string>
+     */
+    public static function changedDocuments(Push $push, string $folder): array
+    {
+        $changed = $push->changedFiles($folder);
+        foreach (array_keys($push->files) as $file) {
+            if (self::isDocument((string) $file, $folder) && self::hasChangedPrompt($push, $push->document($file))) {
+                $changed[] = $file;
+            }
+        }
+        $documents = array_filter($changed, fn (string $file): bool => self::isDocument($file, $folder));
+        return array_values(array_unique($documents));
+    }
+
+    private static function isStep(mixed $entry): bool
+    {
+        return is_array($entry) && isset($entry['execution_order']);
+    }
+
+    private static function isDocument(string $file, string $folder): bool
+    {
+        return dirname($file) . '/' === $folder && str_ends_with($file, '.json');
+    }
+
+    /** @param array<string|int, mixed> $value */
+    private static function hasChangedPrompt(Push $push, array $value): bool
+    {
+        foreach ($value as $key => $child) {
+            if (is_array($child) && self::hasChangedPrompt($push, $child)) {
+                return true;
+            }
+            if (in_array($key, ['system_prompt_file', 'prompt_file'], true) && $push->changes((string) $child)) {
+                return true;
+            }
+        }
+        return false;
+    }
+}
