@@ -56,6 +56,8 @@ impl Finding {
 /// A file of a bundle that has been parsed, for a kind's own checks.
 pub struct ParsedFile<'a> {
     pub path: &'a str,
+    /// As they are on disk.
+    pub bytes: &'a [u8],
     pub document: &'a Document<'a>,
     /// Whether it is the manifest that the bundle was recognised by.
     pub is_manifest: bool,

@@ -1,5 +1,6 @@
 //! Reads directories into listings, and recognises the kinds of bundle.
 
+mod aliases;
 mod complete;
 mod declarations;
 mod files;
@@ -13,7 +14,7 @@ mod stamps;
 mod validate;
 
 pub use complete::check_complete;
-pub use declarations::{Declarations, check_module_id};
+pub use declarations::{Declarations, DeclaredInclude, check_module_id};
 pub use files::{changed_meanwhile, open_file, read_file, read_if_file};
 pub use finding::{Finding, Severity};
 pub use identity::{Candidate, Identity, Recognition, slugify};

@@ -16,7 +16,7 @@ use super::stamps::Stamps;
 use crate::document::{Document, Format, Position, Text};
 use crate::error::Result;
 use crate::limits::{Limits, is_too_dense};
-use crate::merge::derived;
+use crate::merge::derived::{self, Input};
 
 /// Judges the source of a module or include.
 type SourceCheck<'a> = &'a (dyn Fn(&str) -> Result<()> + Sync);
@@ -123,6 +123,7 @@ impl Checker<'_> {
         if let Some(identity) = self.identity {
             let parsed = ParsedFile {
                 path: file,
+                bytes: &bytes,
                 document: &document,
                 is_manifest: identity.manifest_path() == Some(file),
                 listing: &self.snapshot.listing,
@@ -168,8 +169,8 @@ impl Checker<'_> {
                 checks.push((checked, module.line));
             }
         }
-        for (source, line) in &declared.includes {
-            checks.push(((self.check_source)(source), *line));
+        for include in &declared.includes {
+            checks.push(((self.check_source)(&include.source), include.line));
         }
         let faults = checks.into_iter().filter_map(|(checked, line)| {
             let finding = Finding::new(Severity::Error, file.path, checked.err()?);
@@ -181,14 +182,16 @@ impl Checker<'_> {
     fn check_derived(&self, kind: Kind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for field in derived::fields(file.path, file.document, &kind.policy()) {
-            let input = match field.file(file.listing) {
-                Some(path) => self.snapshot.load(&path)?,
-                None => field.content().map(<[u8]>::to_vec),
+            let (content, name) = match &field.input {
+                Input::File(path) => (self.snapshot.load(path)?, path.as_str()),
+                Input::Content(text) => (Some(text.clone().into_bytes()), "its content"),
             };
-            if input.is_none_or(|input| derived::sha256(&input) != field.hash) {
-                let message = format!("{} is not the SHA-256 of its content", field.address);
-                findings.push(Finding::new(Severity::Error, file.path, message).at(field.position));
-            }
+            let message = match content {
+                None => format!("{name} is listed but is not in the bundle"),
+                Some(content) if derived::sha256(&content) == field.hash => continue,
+                Some(_) => format!("{} is not the SHA-256 of {name}", field.address),
+            };
+            findings.push(Finding::new(Severity::Error, file.path, message).at(field.position));
         }
         Ok(findings)
     }

@@ -105,7 +105,7 @@ impl Engine<'_> {
             includes: declared
                 .includes
                 .iter()
-                .map(|(source, _)| mask_urls(source))
+                .map(|include| mask_urls(&include.source))
                 .collect(),
             policy: self.policy(&identity.agent_slug, &target)?.describe(),
             installed_as: agents.map(|record| record.slug).collect(),

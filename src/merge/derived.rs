@@ -1,4 +1,4 @@
-//! Computes derived hashes again after a merge, since neither side's hash fits merged content.
+//! Keeps derived hashes true, since neither side's hash fits merged or edited content.
 
 use std::collections::BTreeSet;
 
@@ -16,31 +16,18 @@ pub struct Derived {
     pub address: Address,
     pub position: Position,
     pub hash: String,
-    derivation: Derivation,
-    /// The content itself, or the path of the file.
-    input: String,
+    pub input: Input,
 }
 
-impl Derived {
-    pub fn content(&self) -> Option<&[u8]> {
-        (self.derivation == Derivation::Content).then_some(self.input.as_bytes())
-    }
-
-    /// The hashed file: below the folder that its list is named for, or else below the root.
-    pub fn file(&self, listing: &Listing) -> Option<String> {
-        let list = self
-            .address
-            .steps
-            .iter()
-            .rev()
-            .nth(2)
-            .filter(|_| self.derivation == Derivation::File)?;
-        [format!("{}/{}", list.name, self.input), self.input.clone()]
-            .into_iter()
-            .find(|path| listing.get(path).is_some())
-    }
+/// What a field is the hash of.
+pub enum Input {
+    /// The `content` beside it.
+    Content(String),
+    /// The file of the bundle that the `path` beside it names.
+    File(String),
 }
 
+/// The SHA-256 of some bytes, in hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes)
         .iter()
@@ -50,57 +37,75 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 /// The derived fields of one file.
 pub fn fields(path: &str, document: &Document<'_>, policy: &Policy) -> Vec<Derived> {
-    let mut found = Vec::new();
-    collect(
+    let mut collector = Collector {
         document,
-        document.data(),
-        &mut Address::of_file(path),
-        &policy.for_file(path),
-        &mut found,
-    );
-    found
+        rules: policy.for_file(path),
+        address: Address::of_file(path),
+        found: Vec::new(),
+    };
+    collector.visit(document.data(), "");
+    collector.found
 }
 
-fn collect(
-    document: &Document<'_>,
-    node: &Node<'_>,
-    address: &mut Address,
-    rules: &FileRules<'_>,
-    found: &mut Vec<Derived>,
-) {
-    if !rules.has_below(address, |handling| matches!(handling, Handling::Derived(_))) {
-        return;
-    }
-    for (index, entry) in node.entries().iter().enumerate() {
-        address.steps.push(step_to(node, index, entry));
-        if let Handling::Derived(derivation) = rules.handling(address) {
-            let input = node
-                .get(if derivation == Derivation::Content {
-                    "content"
-                } else {
-                    "path"
-                })
-                .and_then(Node::as_str);
-            if let Some((input, hash)) = input
-                .map(str::to_owned)
-                .zip(entry.node.as_str().map(str::to_owned))
+struct Collector<'a> {
+    document: &'a Document<'a>,
+    rules: FileRules<'a>,
+    /// Of the node that is being visited.
+    address: Address,
+    found: Vec<Derived>,
+}
+
+impl Collector<'_> {
+    /// `folder` is where the files of the agent that holds this node lie: empty, or `subagents/SLUG/`.
+    fn visit(&mut self, node: &Node<'_>, folder: &str) {
+        if !self.rules.has_below(&self.address, is_derived) {
+            return;
+        }
+        for (index, entry) in node.entries().iter().enumerate() {
+            let own_folder = self.folder_of_item(node, &entry.node);
+            self.address.steps.push(step_to(node, index, entry));
+            if let Handling::Derived(derivation) = self.rules.handling(&self.address)
+                && let Some(hash) = entry.node.as_str()
+                && let Some(input) = self.input(node, derivation, folder)
             {
-                found.push(Derived {
-                    address: address.clone(),
-                    position: document.position(entry.node.raw),
-                    hash,
-                    derivation,
+                self.found.push(Derived {
+                    address: self.address.clone(),
+                    position: self.document.position(entry.node.raw),
+                    hash: hash.to_owned(),
                     input,
                 });
             }
+            self.visit(&entry.node, own_folder.as_deref().unwrap_or(folder));
+            self.address.steps.pop();
         }
-        collect(document, &entry.node, address, rules, found);
-        address.steps.pop();
+    }
+
+    /// A list item with a slug keeps its files in `LIST/SLUG/`.
+    fn folder_of_item(&self, list: &Node<'_>, item: &Node<'_>) -> Option<String> {
+        if !list.is_list() {
+            return None;
+        }
+        let slug = item.get("slug")?.as_str()?;
+        Some(format!("{}/{slug}/", self.address.steps.last()?.name))
+    }
+
+    fn input(&self, holder: &Node<'_>, derivation: Derivation, folder: &str) -> Option<Input> {
+        if derivation == Derivation::Content {
+            return Some(Input::Content(holder.get("content")?.as_str()?.to_owned()));
+        }
+        // The address ends in the list, the item and the hash, and the list is named for the folder of its files.
+        let list = self.address.steps.iter().rev().nth(2)?;
+        let path = holder.get("path")?.as_str()?;
+        Some(Input::File(format!("{folder}{}/{path}", list.name)))
     }
 }
 
-/// Makes true the hashes in files that the plan touches, and the hashes of files that it touches. What is wholly
-/// the target's is left as it was shipped.
+fn is_derived(handling: Handling) -> bool {
+    matches!(handling, Handling::Derived(_))
+}
+
+/// Plans the writes that make every hash true, whether a merge or the operator has changed what it is the hash of.
+/// What is wholly the target's is left as it was shipped.
 pub fn refresh(
     plan: &mut TreeMerge,
     live: &Listing,
@@ -108,85 +113,121 @@ pub fn refresh(
     contents: &dyn Contents,
     options: &Options,
 ) -> Result<()> {
-    if (plan.writes.is_empty() && plan.recorded.is_empty()) || !options.policy.derives_anything() {
+    if !options.policy.derives_anything() {
         return Ok(());
     }
-    let touched: BTreeSet<String> = plan
-        .writes
-        .keys()
-        .chain(plan.recorded.keys())
-        .map(ToString::to_string)
-        .collect();
-    let is_pristine = |plan: &TreeMerge, path: &str| {
-        let result = plan
-            .writes
-            .get(path)
-            .map_or(live.get(path), |write| write.after);
-        result.map(|state| state.digest) == target.get(path).map(|state| state.digest)
-    };
-    let all_are_pristine = touched.iter().all(|path| is_pristine(plan, path));
+    let edited = edited_files(plan, live, target);
+    if edited.is_empty() {
+        return Ok(());
+    }
     // Only the manifest, which is at the root, holds the hashes of other files.
-    let holders: BTreeSet<&str> = live
-        .paths()
-        .filter(|path| !path.contains('/'))
-        .chain(touched.iter().map(String::as_str))
-        .collect();
+    let at_root = target.paths().filter(|path| !path.contains('/'));
+    let holders: BTreeSet<&str> = at_root.chain(edited.iter().map(String::as_str)).collect();
+    let refresher = Refresher {
+        live,
+        contents,
+        options,
+        edited: &edited,
+    };
     for path in holders {
-        let (rules, address) = (options.policy.for_file(path), Address::of_file(path));
-        let derives =
-            |wanted| rules.has_below(&address, |handling| handling == Handling::Derived(wanted));
-        let is_merged = touched.contains(path) && !is_pristine(plan, path);
-        let is_own = !is_pristine(plan, path);
-        let has_hashes = (derives(Derivation::File) && (is_own || !all_are_pristine))
-            || (is_merged && derives(Derivation::Content));
-        let Some(mut bytes) = has_hashes
-            .then(|| plan.result(path, live.get(path), contents))
-            .transpose()?
-            .flatten()
-        else {
-            continue;
-        };
-        // A file that does not parse has been reported by its own merge.
-        let found = edit::with_document(path, &bytes, options.limits.nesting, |_, document| {
-            Ok(fields(path, document, &options.policy))
-        });
-        let mut is_changed = false;
-        for field in found.unwrap_or_default() {
-            let is_due = |file: &String| {
-                (is_own || !is_pristine(plan, file))
-                    && (touched.contains(path) || touched.contains(file))
-            };
-            let input = match field
-                .file(target)
-                .or_else(|| field.file(live))
-                .filter(is_due)
-            {
-                Some(file) => plan.result(&file, live.get(&file), contents)?,
-                None => field.content().filter(|_| is_merged).map(<[u8]>::to_vec),
-            };
-            if let Some(hash) = input
-                .map(|input| sha256(&input))
-                .filter(|hash| *hash != field.hash)
-            {
-                bytes = edit::set(&field.address, &bytes, &Data::String(hash), options)?;
-                is_changed = true;
-            }
-        }
-        if is_changed {
-            plan.write(path, live.get(path), bytes);
-            let is_applied =
-                |change: &Change| change.address.file == path && change.class == Class::CleanApply;
-            if !plan.writes.contains_key(path) {
-                plan.changes.retain(|change| !is_applied(change));
-            } else if !plan.changes.iter().any(is_applied) {
-                plan.changes.push(Change::new(
-                    address,
-                    Class::CleanApply,
-                    Reason::Derived,
-                    Sides::default(),
-                ));
-            }
+        let rules = options.policy.for_file(path);
+        if rules.has_below(&Address::of_file(path), is_derived) {
+            refresher.refresh_file(plan, path)?;
         }
     }
     Ok(())
+}
+
+/// The files that the plan leaves different from the target's.
+fn edited_files(plan: &TreeMerge, live: &Listing, target: &Listing) -> BTreeSet<String> {
+    let paths = live.paths().chain(target.paths());
+    let edited = paths.filter(|path| {
+        let result = match plan.writes.get(*path) {
+            Some(write) => write.after,
+            None => live.get(path),
+        };
+        result.map(|state| state.digest) != target.get(path).map(|state| state.digest)
+    });
+    edited.map(str::to_owned).collect()
+}
+
+struct Refresher<'a> {
+    live: &'a Listing,
+    contents: &'a dyn Contents,
+    options: &'a Options,
+    edited: &'a BTreeSet<String>,
+}
+
+impl Refresher<'_> {
+    fn result(&self, plan: &TreeMerge, path: &str) -> Result<Option<Vec<u8>>> {
+        plan.result(path, self.live.get(path), self.contents)
+    }
+
+    fn refresh_file(&self, plan: &mut TreeMerge, path: &str) -> Result<()> {
+        let Some(mut bytes) = self.result(plan, path)? else {
+            return Ok(());
+        };
+        let nesting = self.options.limits.nesting;
+        let found = edit::with_document(path, &bytes, nesting, |_, document| {
+            Ok(fields(path, document, &self.options.policy))
+        });
+        let mut mended = Vec::new();
+        // A file that does not parse has been reported by its own merge.
+        for field in found.unwrap_or_default() {
+            if let Some(hash) = self.true_hash(plan, &field)?
+                && hash != field.hash
+            {
+                let hash = Data::String(hash);
+                bytes = edit::set(&field.address, &bytes, &hash, self.options)?;
+                let values = Sides {
+                    installed: None,
+                    live: Some(Data::String(field.hash)),
+                    target: Some(hash),
+                };
+                let change = Change::new(field.address, Class::CleanApply, Reason::Derived, values);
+                mended.push(change);
+            }
+        }
+        if !mended.is_empty() {
+            plan.write(path, self.live.get(path), bytes);
+            report(plan, path, mended);
+        }
+        Ok(())
+    }
+
+    /// None if the field is the bundle's own business, or its file is gone.
+    fn true_hash(&self, plan: &mut TreeMerge, field: &Derived) -> Result<Option<String>> {
+        let is_holder_edited = self.edited.contains(&field.address.file);
+        match &field.input {
+            Input::Content(text) if is_holder_edited => Ok(Some(sha256(text.as_bytes()))),
+            Input::File(path) if is_holder_edited || self.edited.contains(path) => {
+                let bytes = self.result(plan, path)?;
+                if bytes.is_none() && self.edited.contains(path) {
+                    plan.warnings.push(format!(
+                        "{path} is gone, but {} still lists its hash, so the agent may not load",
+                        field.address.file
+                    ));
+                }
+                Ok(bytes.map(|bytes| sha256(&bytes)))
+            }
+            Input::Content(_) | Input::File(_) => Ok(None),
+        }
+    }
+}
+
+/// A hash is worth a line only where nothing else explains why its file is written.
+fn report(plan: &mut TreeMerge, path: &str, mended: Vec<Change>) {
+    if !plan.writes.contains_key(path) {
+        plan.changes.retain(|change| !is_applied_to(change, path));
+    } else if !plan
+        .changes
+        .iter()
+        .any(|change| is_applied_to(change, path))
+    {
+        plan.changes.extend(mended);
+    }
+}
+
+fn is_applied_to(change: &Change, path: &str) -> bool {
+    change.address.file == path && change.class == Class::CleanApply
 }

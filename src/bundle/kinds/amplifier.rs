@@ -13,6 +13,7 @@ pub static TRAITS: Traits = Traits {
     modules: ModulePlaces {
         lists: &["providers", "tools", "hooks"],
         slots: &["session.orchestrator", "session.context"],
+        inline_agents: Some("agents"),
         includes: Some("includes"),
         namespace: Some("bundle.name"),
         agent_folder: Some("agents"),

@@ -77,6 +77,8 @@ pub struct ModulePlaces {
     pub lists: &'static [&'static str],
     /// Fields that hold one module.
     pub slots: &'static [&'static str],
+    /// A map of agents, each of which has those lists and fields too.
+    pub inline_agents: Option<&'static str>,
     /// The list of included bundles.
     pub includes: Option<&'static str>,
     /// The name by which others refer to this bundle's files.
@@ -104,6 +106,7 @@ impl Traits {
         modules: ModulePlaces {
             lists: &[],
             slots: &[],
+            inline_agents: None,
             includes: None,
             namespace: None,
             agent_folder: None,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::spot::{Spot, Wanted};
 use super::{Found, Resolved, Subject};
-use crate::bundle::{Declarations, Kind, read_if_file};
+use crate::bundle::{Declarations, DeclaredInclude, Kind, read_if_file};
 use crate::error::{Error, Result};
 use crate::merge::edit::with_document;
 use crate::process::in_parallel;
@@ -88,7 +88,9 @@ impl<'a> Search<'a> {
         self.name_bundle(declarations.name.clone(), file);
         self.open.push(name.clone());
         let fetched = self.fetch_includes(file, &declarations.includes)?;
-        for ((text, line), spot) in declarations.includes.iter().zip(fetched) {
+        for (DeclaredInclude { source: text, line }, spot) in
+            declarations.includes.iter().zip(fetched)
+        {
             let place = format!("{name}, line {line}");
             // Only now, since an earlier include may have brought its namespace in.
             let spot = spot.map_or_else(
@@ -163,9 +165,9 @@ impl<'a> Search<'a> {
     fn fetch_includes(
         &mut self,
         file: &Spot,
-        written: &[(String, usize)],
+        written: &[DeclaredInclude],
     ) -> Result<Vec<Option<Spot>>> {
-        let fetch = |(text, line): &(String, usize)| {
+        let fetch = |DeclaredInclude { source: text, line }: &DeclaredInclude| {
             let spot = if Source::namespaced(text).is_some() {
                 Ok(None)
             } else {

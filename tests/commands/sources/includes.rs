@@ -251,3 +251,31 @@ fn a_moved_include_is_a_change_and_reloads_even_if_no_module_moves() {
     }
     assert_eq!(world.read("reloads"), "\n\n");
 }
+
+#[test]
+fn modules_come_through_aliases_merge_keys_and_inline_agents() {
+    let world = World::new();
+    let manifest = "\
+bundle: {name: t}
+shared: &shared [{module: listed, source: ./m}]
+tools:
+  - &first {module: plain, source: &source ./m}
+  - {module: aliased, source: *source}
+  - {<<: *first, id: merged}
+  - {<<: [{module: earlier}, *first]}
+  - &loop {<<: *loop, module: looped, source: ./m, id: null}
+hooks: *shared
+agents:
+  include: [t:helper]
+  helper: {session: {orchestrator: {module: inline, source: ./m}}}
+";
+    world.write("bundles/t/bundle.yaml", manifest);
+    world.write("bundles/t/m/code.py", "one");
+    let installed = world.agent("install bundles/t", 0);
+    assert_eq!(
+        column(&installed["modules"], "id"),
+        [
+            "aliased", "earlier", "inline", "listed", "looped", "merged", "plain"
+        ]
+    );
+}

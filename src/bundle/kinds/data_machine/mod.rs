@@ -1,5 +1,8 @@
 //! Data Machine's agent bundles.
 
+mod loader;
+mod slug;
+
 use super::traits::{Ending, FileList, Naming, Refusal, Traits};
 use crate::document::Node;
 use crate::merge::policy::{Derivation, Handling};
@@ -33,7 +36,7 @@ pub static TRAITS: Traits = Traits {
         list("included.seed_queues", "seed-queues", Ending::Unknown),
         list("included.extensions", "extensions", Ending::Unknown),
     ],
-    required: &["schema_version", "bundle_version", "agent.slug", "included"],
+    check: loader::check,
     rules: &[
         (
             "manifest.{json,yaml}:agent.agent_config.{model,provider,allowed_redirect_uris}",
@@ -63,6 +66,10 @@ pub static TRAITS: Traits = Traits {
         ),
         (
             "manifest.{json,yaml}:agent.{skills,references}.*.sha256",
+            Handling::Derived(Derivation::File),
+        ),
+        (
+            "manifest.{json,yaml}:subagents.*.{skills,references}.*.sha256",
             Handling::Derived(Derivation::File),
         ),
     ],
