@@ -4,5 +4,4 @@
     <rule ref="Generic.PHP.Syntax"/>
     <rule ref="Generic.CodeAnalysis.UnusedFunctionParameter"/>
     <rule ref="Generic.CodeAnalysis.EmptyStatement"/>
-    <rule ref="Squiz.PHP.NonExecutableCode"/>
 </ruleset>
