@@ -65,7 +65,6 @@ impl Error {
         }
     }
 
-    #[expect(dead_code)]
     pub(crate) fn not_found(message: impl Into<String>) -> Self {
         Error::new(message).of_kind(ErrorKind::NotFound)
     }

@@ -165,7 +165,6 @@ pub fn sources(input: &[u8]) {
             (&again.place, &again.inside),
             (&source.place, &source.inside)
         );
-        assert_eq!(again.entry("c"), source.entry("c"));
         assert!(
             source.inside.is_empty()
                 || source
@@ -174,7 +173,12 @@ pub fn sources(input: &[u8]) {
                     .all(|step| !matches!(step, "" | "." | ".."))
         );
         if let Place::Git { url, reference } = &source.place {
-            assert!(!url.starts_with('-') && !reference.iter().any(|name| name.starts_with('-')));
+            assert!(
+                !url.starts_with('-')
+                    && !reference
+                        .iter()
+                        .any(|name| name.to_string().starts_with('-'))
+            );
         }
     }
     for scheme in ["https", "git+http", "git+ssh", "zip+https"] {

@@ -50,8 +50,11 @@ impl Engine<'_> {
 
         let found = match searches && base.is_none() {
             true => {
-                self.sources
-                    .find_base(&target.source, target.origin.revision.as_deref(), &root)?
+                let resolved = match &target.origin.revision {
+                    Some(revision) => target.source.at(revision)?,
+                    None => self.sources.resolve(&target.source)?,
+                };
+                self.sources.find_base(&resolved, &root)?
             }
             false => None,
         };

@@ -114,7 +114,7 @@ impl Engine<'_> {
 
     pub fn validate(&self, request: &Request) -> Result<Validation> {
         let (source, _) = self.source_of(request)?;
-        let path = self.path_of(&source, self.sources.resolve(&source)?.revision.as_deref())?;
+        let path = self.sources.checkout(&self.sources.resolve(&source)?)?.path;
         let check_source = |text: &str| {
             if Source::namespaced(text).is_some() {
                 Ok(())

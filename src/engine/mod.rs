@@ -35,14 +35,14 @@ use crate::merge::{Options, Policy};
 use crate::process::in_parallel;
 use crate::progress::Progress;
 use crate::registry::{Index, Registry};
-use crate::source::{Ask, Cache, Credentials, Sources};
+use crate::source::{Cache, Credentials, FreshnessPolicy, Sources};
 use crate::store::{Config, Homes, Ledger, Operation, Record, Scratch};
 use target::Target;
 
 /// What one run was asked for, whatever its command.
 #[derive(Clone, Default)]
 pub struct Settings {
-    pub ask: Ask,
+    pub ask: FreshnessPolicy,
     pub token: Option<String>,
     pub no_modules: bool,
     pub show_secrets: bool,

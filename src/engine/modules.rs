@@ -199,11 +199,8 @@ impl Engine<'_> {
             return Ok(());
         }
         Source::parse(&module.source)
-            .and_then(|source| {
-                self.sources
-                    .checkout(&source, module.revision.as_deref())
-                    .map(drop)
-            })
+            .and_then(|source| source.at(module.revision.as_deref().unwrap_or_default()))
+            .and_then(|resolved| self.sources.checkout_whole(&resolved).map(drop))
             .map_err(|error| {
                 error
                     .about(format!("module `{}`", module.id))

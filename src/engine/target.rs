@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Engine, Request};
 use crate::bundle::{self, Identity, Kind, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{Place, Source, archive_top};
+use crate::source::{FetchedBundle, Place, ResolvedSource, Source};
 use crate::store::{Ledger, Origin, Record};
 use crate::tree::{Digest, FileState, Listing};
 
@@ -98,38 +98,38 @@ impl Engine<'_> {
         )
     }
 
-    /// The directory or file of a source at a revision.
-    pub(super) fn path_of(&self, source: &Source, revision: Option<&str>) -> Result<PathBuf> {
-        let path = self.sources.checkout(source, revision)?;
-        Ok(if source.is_archive() && source.inside.is_empty() {
-            archive_top(&path).map_or(path.clone(), |top| path.join(top))
-        } else {
-            path
-        })
+    fn read_target(&self, request: &Request, record: Option<&Record>) -> Result<Target> {
+        let (source, doubt) = self.source_of(request)?;
+        let source = match record {
+            Some(_) => source.preferring_branch("main"),
+            None => source,
+        };
+        let (resolved, target) =
+            self.sources.open_or_last_good(&source, None, |resolved| {
+                match (resolved.outage(), record) {
+                    (Some(outage), Some(_)) => Err(outage.clone()),
+                    _ => self.read_resolved(request, record, resolved),
+                }
+            })?;
+        let doubt = resolved.outage().cloned().or(doubt);
+        Ok(Target { doubt, ..target })
     }
 
-    fn read_target(&self, request: &Request, record: Option<&Record>) -> Result<Target> {
-        let (source, mut doubt) = self.source_of(request)?;
-        let (revision, age) = match self.sources.resolve(&source) {
-            Ok(answer) => (answer.revision, answer.age),
-            Err(error) if error.kind == ErrorKind::Unreachable && record.is_none() => {
-                let last = self
-                    .sources
-                    .last_good(&source)
-                    .ok_or_else(|| error.clone())?;
-                doubt = Some(error);
-                (Some(last), None)
-            }
-            Err(error) => return Err(error),
-        };
+    fn read_resolved(
+        &self,
+        request: &Request,
+        record: Option<&Record>,
+        resolved: &ResolvedSource,
+    ) -> Result<Target> {
+        let source = resolved.source.clone();
         let index_age = request
             .origin
             .entry
             .as_ref()
             .and_then(|_| self.index_at(&request.origin.address).ok()?.age);
-        let age = age.max(index_age);
+        let age = resolved.age().max(index_age);
         let origin = Origin {
-            revision,
+            revision: resolved.revision_text(),
             ..request.origin.clone()
         };
         // A commit never changes, so the ledger's copy of it will do.
@@ -154,17 +154,11 @@ impl Engine<'_> {
         if record.is_some() && source.local_path().is_some_and(|path| !path.exists()) {
             return Err(half_deployed(&source, "it is gone"));
         }
-        let revision = origin.revision.as_deref();
-        let path = self.path_of(&source, revision)?;
-        let (snapshot, warnings) = match revision {
-            Some(revision) => (
-                self.read_cached(&source, revision, &path)?,
-                self.sources
-                    .cache
-                    .notes(&source.entry(revision), &source.inside),
-            ),
-            None => (self.read_directory(&path)?, Vec::new()),
-        };
+        let FetchedBundle {
+            path,
+            snapshot,
+            warnings,
+        } = self.sources.read_bundle(resolved)?;
         if snapshot.listing.files().is_empty() {
             let empty = || {
                 Error::new(format!("{source} has no files"))
@@ -201,60 +195,13 @@ impl Engine<'_> {
             origin,
             source,
             age,
-            doubt,
+            doubt: None,
             warnings,
         })
     }
 
     pub(super) fn read_directory(&self, path: &Path) -> Result<Snapshot> {
-        self.store.scratch.with_stamps(path, |stamps| {
-            Snapshot::read(path, stamps, &self.store.config.limits)
-        })
-    }
-
-    /// Reads a bundle in the cache as it was fetched: a file that has since been lost must not pass for a deletion
-    /// upstream, nor a build's leavings for an addition.
-    fn read_cached(&self, source: &Source, revision: &str, path: &Path) -> Result<Snapshot> {
-        let (cache, entry) = (&self.sources.cache, source.entry(revision));
-        let read = || -> Result<Option<Snapshot>> {
-            let found = self.read_directory(path)?;
-            let Some(fetched) = cache.listing(&entry) else {
-                return Ok(None);
-            };
-            let top = crate::store::Homes::resolved(&cache.files(&entry));
-            let inside = |path: &Path| {
-                path.strip_prefix(&top)
-                    .ok()
-                    .map(|path| path.to_string_lossy().into_owned())
-            };
-            let wanted = inside(&crate::store::Homes::resolved(path)).unwrap_or_default();
-            let skipped = inside(&found.root)
-                .filter(|root| !root.is_empty())
-                .map_or(0, |root| root.len() + 1);
-            let own = fetched
-                .files()
-                .iter()
-                .filter(|(file, _)| Path::new(file.as_str()).starts_with(&wanted))
-                .filter(|(file, _)| !file.get(skipped..).is_some_and(crate::tree::is_junk));
-            let listing: Listing = own
-                .filter_map(|(file, state)| Some((file.get(skipped..)?.into(), *state)))
-                .collect();
-            let is_intact = listing
-                .files()
-                .iter()
-                .all(|(file, state)| found.listing.get(file) == Some(*state));
-            Ok(is_intact.then_some(Snapshot { listing, ..found }))
-        };
-        if let Some(snapshot) = read()? {
-            return Ok(snapshot);
-        }
-        self.sources.fetch_again(source, revision)?;
-        read()?.ok_or_else(|| {
-            Error::new(format!(
-                "the cached copy of {source} does not read back as it was written"
-            ))
-            .with_hint("check the disk; `agent cache verify` lists the damage")
-        })
+        self.sources.read_directory(path)
     }
 
     /// None if an installed agent's bundle has lost its manifest.

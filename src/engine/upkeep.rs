@@ -220,7 +220,8 @@ impl Engine<'_> {
             .filter_map(|journal| journal.after);
         for record in unfinished.chain(self.store.ledger.agents()?) {
             let own = record.origin.revision.as_ref().and_then(|revision| {
-                Some(Source::parse(&record.origin.address).ok()?.entry(revision))
+                let source = Source::parse(&record.origin.address).ok()?;
+                self.sources.entry_of(&source.at(revision).ok()?)
             });
             for entry in record
                 .cache_entries()
@@ -240,8 +241,9 @@ impl Engine<'_> {
         {
             users.extend(
                 self.sources
-                    .last_revision(&index)
-                    .map(|revision| (index.entry(&revision), vec!["(registry)".to_owned()])),
+                    .last_resolved(&index)
+                    .and_then(|resolved| resolved.whole_entry())
+                    .map(|entry| (entry, vec!["(registry)".to_owned()])),
             );
         }
         Ok(users)

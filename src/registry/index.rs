@@ -74,16 +74,10 @@ impl Index {
     pub fn load(location: &str, sources: &Sources<'_>) -> Result<Index> {
         let source = Source::parse(location)?;
         sources.credentials.trust(&source);
-        let (revision, age, doubt) = match sources.resolve(&source) {
-            Ok(answer) => (answer.revision, answer.age, None),
-            Err(error) if sources.may_fall_back(&error) => (
-                Some(sources.last_good(&source).ok_or(error.clone())?),
-                None,
-                Some(error),
-            ),
-            Err(error) => return Err(error),
-        };
-        let mut path = sources.checkout(&source, revision.as_deref())?;
+        let (resolved, checkout) =
+            sources.open_or_last_good(&source, None, |resolved| sources.checkout(resolved))?;
+        let (age, doubt) = (resolved.age(), resolved.outage().cloned());
+        let mut path = checkout.path;
         if let Some(only) = std::fs::read_dir(&path)
             .ok()
             .and_then(|mut files| files.next()?.ok())

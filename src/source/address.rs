@@ -3,16 +3,22 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use percent_encoding::percent_decode_str;
-use url::Url;
+use url::{Position, Url};
 
+use super::pasted::{self, decoded};
+use super::reference::GitRef;
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_text;
-use crate::tree::Digest;
 
-const ARCHIVE_ENDINGS: [&str; 4] = [".tar.gz", ".tgz", ".tar", ".zip"];
+const ARCHIVE_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar", ".zip", ".skill"];
 const SUBDIRECTORY: &str = "#subdirectory=";
+/// A lone name before the `@` that is this long is a token. A shorter one is a user.
+const SHORTEST_TOKEN: usize = 20;
 
+/// Why some text is no address.
+type Refusal = &'static str;
+
+/// Where a source is. A URL here has no login, except the user of ssh.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Place {
     /// A directory, an archive or one file.
@@ -21,75 +27,49 @@ pub enum Place {
     Http(String),
     Git {
         url: String,
-        reference: Option<String>,
+        reference: Option<GitRef>,
     },
 }
 
-/// A place and a path inside it. It prints in a form that parses back, without its credentials.
+/// Who an address says to log in as.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Login {
+    #[default]
+    Unstated,
+    /// A user, percent-encoded. It picks the account in git's helpers, and goes with a token.
+    User(String),
+    /// A user and a password, or a token alone. Neither part is ever printed.
+    Secret { user: String, password: String },
+    /// The address is not trusted with any token of ours.
+    Anonymous,
+}
+
+/// A source as it was requested: a place and a path inside it.
+///
+/// It prints in a form that parses back, without its secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub place: Place,
     /// `/`-separated, with no `.` or `..`; empty for the root.
     pub inside: String,
-    /// The user and password that the address was written with.
-    pub(super) login: Option<(String, String)>,
-}
-
-fn decoded(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
-/// Whether `text` is `user@host:path`, as scp and git write it.
-fn is_scp_like(text: &str) -> bool {
-    let host = text
-        .split_once(':')
-        .map(|(host, _)| host)
-        .filter(|_| !text.contains("://"));
-    host.is_some_and(|host| host.contains('@') && !host.contains('/') && !host.starts_with('@'))
-}
-
-/// Splits off the value of `subdirectory`, which may be one of several `&key=value` pairs after a `#`.
-fn split_subdirectory(text: &str) -> (&str, &str) {
-    let later = || {
-        let (body, fragment) = text.split_once('#')?;
-        Some((body, fragment.split_once("&subdirectory=")?.1))
-    };
-    let (body, value) = text
-        .split_once(SUBDIRECTORY)
-        .or_else(later)
-        .unwrap_or((text, ""));
-    // A folder may be called `R&D`.
-    let is_pair = |rest: &str| {
-        rest.split_once('=')
-            .is_some_and(|(key, _)| !key.contains(['/', '&']))
-    };
-    let end = value
-        .match_indices('&')
-        .map(|(at, _)| at)
-        .find(|at| is_pair(&value[at + 1..]));
-    (body, &value[..end.unwrap_or(value.len())])
-}
-
-/// Joins a relative path to a folder by its text alone; none if it climbs out.
-pub fn join_inside(folder: &str, relative: &str) -> Option<String> {
-    let mut steps = Vec::new();
-    for step in folder.split('/').chain(relative.split('/')) {
-        match step {
-            "" | "." => {}
-            ".." => drop(steps.pop()?),
-            name => steps.push(name),
-        }
-    }
-    Some(steps.join("/"))
+    pub(super) login: Login,
+    /// With no ref, the branch to take in place of the default one, while the repository has it.
+    pub(super) preferred_branch: Option<String>,
 }
 
 impl Source {
-    pub fn path(path: impl Into<PathBuf>) -> Source {
+    fn of(place: Place) -> Source {
         Source {
-            place: Place::Path(path.into()),
+            place,
             inside: String::new(),
-            login: None,
+            login: Login::Unstated,
+            preferred_branch: None,
         }
+    }
+
+    /// A directory, archive or file on this machine.
+    pub fn path(path: impl Into<PathBuf>) -> Source {
+        Source::of(Place::Path(path.into()))
     }
 
     /// Whether a command's argument is a path or URL, and not a slug.
@@ -97,121 +77,36 @@ impl Source {
         text.contains('/') || text.starts_with('.') || is_scp_like(text)
     }
 
-    /// Whether `text` is `namespace:path`, which only a bundle's includes give a meaning.
+    /// Splits `namespace:path`, which only a bundle's includes give a meaning.
     pub fn namespaced(text: &str) -> Option<(&str, &str)> {
         let (name, path) = text.strip_prefix('@').unwrap_or(text).split_once(':')?;
-        let is_name = !name.is_empty()
-            && name
-                .chars()
-                .all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
-        (is_name && !path.starts_with("//") && !path.starts_with(':')).then_some((name, path))
+        if is_name(name) && !path.starts_with("//") && !path.starts_with(':') {
+            Some((name, path))
+        } else {
+            None
+        }
     }
 
+    /// Reads an address as a manifest or the ledger holds it.
     pub fn parse(text: &str) -> Result<Source> {
-        // The ledger keeps the printed form, so an address that would come back as another must not get in.
-        let reads_back = |source: Source| match Source::parse_plainly(&source.to_string()) {
-            Ok(again) if (&again.place, &again.inside) == (&source.place, &source.inside) => {
-                Ok(source)
-            }
-            _ => Err("it can be read in more than one way"),
-        };
-        Source::parse_plainly(text).and_then(reads_back).map_err(|why| {
-            Error::new(format!("`{}` is not a source: {why}", mask_text(text)))
-                .with_hint("give a path, an archive's URL, or git+https://host/path[@ref][#subdirectory=path]")
+        parse_unambiguous(text).map_err(|why| {
+            Error::new(format!("`{}` is not a source: {why}", mask_text(text))).with_hint(
+                "give a path, an archive's URL, or git+https://host/path[@ref][#subdirectory=path]",
+            )
         })
     }
 
-    fn parse_plainly(text: &str) -> Result<Source, &'static str> {
-        if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
-            return Err("it is empty, starts with `-`, or holds a control character");
+    /// Reads an address as the operator types it: `owner/repo[/path][@ref]` also means GitHub,
+    /// unless the current directory has something called `owner`.
+    #[allow(dead_code)]
+    pub fn parse_argument(text: &str) -> Result<Source> {
+        match github_address(text) {
+            Some(address) => Source::parse(&address),
+            None => Source::parse(text),
         }
-        let (body, inside) = split_subdirectory(text);
-        let inside = join_inside("", inside).ok_or("its subdirectory leads outside")?;
-        let is_git = body.starts_with("git+");
-        let bare = body
-            .strip_prefix("git+")
-            .or(body.strip_prefix("zip+"))
-            .unwrap_or(body);
-        let Some((scheme, rest)) = bare.split_once("://") else {
-            let place = match bare.split_once(':') {
-                Some((name, after)) if after.starts_with(':') && !name.contains('/') => {
-                    return Err("git's remote helpers are not run");
-                }
-                Some((host, path)) if is_scp_like(bare) => git(&format!("{host}:"), path)?,
-                _ if is_git => return Err("`git+` must be followed by https, http, ssh or file"),
-                _ => Place::Path(body.into()),
-            };
-            return Ok(Source {
-                place,
-                inside,
-                login: None,
-            });
-        };
-        let rest = rest.split('#').next().unwrap_or_default();
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let (user, host) = authority
-            .rsplit_once('@')
-            .map_or((None, authority), |(user, host)| (Some(user), host));
-        let is_http = matches!(scheme, "http" | "https");
-        if authority.starts_with('-') || host.starts_with('-') {
-            return Err("its host starts with `-`");
-        }
-        if is_git && scheme == "file" && !matches!(host, "" | "localhost") {
-            return Err("git needs the whole path, as in git+file:///srv/repo");
-        }
-        let port = host
-            .rsplit(']')
-            .next()
-            .and_then(|host| host.split_once(':'))
-            .map(|(_, port)| port);
-        if scheme != "file" && port.is_some_and(|port| port.parse::<u16>().is_err()) {
-            return Err(
-                "its port is not a number (in a password, write `/` as %2F and `#` as %23)",
-            );
-        }
-        if is_http
-            && (host.is_empty()
-                || Url::parse(&format!("{scheme}://{host}{path}")).is_err()
-                || host.contains(['\\', '?']))
-        {
-            return Err("it is not a valid URL");
-        }
-        let login = user.map(|user| user.split_once(':').unwrap_or((user, "")));
-        let origin = match login.filter(|_| !is_http) {
-            Some((user, _)) => format!("{scheme}://{user}@{host}"),
-            None => format!("{scheme}://{host}"),
-        };
-        let login = login
-            .filter(|_| is_http)
-            .map(|(user, password)| (decoded(user), decoded(password)));
-        let (place, within) = match scheme {
-            "http" | "https" | "ssh" | "file" if is_git || scheme == "ssh" => {
-                (git(&origin, path)?, String::new())
-            }
-            "http" | "https" => pasted(&origin, host, path)
-                .unwrap_or_else(|| Ok((Place::Http(format!("{origin}{path}")), String::new())))?,
-            "file" => {
-                let path = decoded(
-                    rest.strip_prefix("localhost")
-                        .filter(|path| path.starts_with('/'))
-                        .unwrap_or(rest),
-                );
-                let path = if path.starts_with('/') {
-                    path
-                } else {
-                    format!("./{path}")
-                };
-                (Place::Path(path.into()), String::new())
-            }
-            _ => return Err("its scheme is not one of https, http, ssh and file"),
-        };
-        Ok(Source {
-            place,
-            inside: join_inside(&within, &inside).ok_or("its subdirectory leads outside")?,
-            login,
-        })
     }
 
+    /// Another path in the same place.
     pub fn with_inside(&self, inside: String) -> Source {
         Source {
             inside,
@@ -219,6 +114,59 @@ impl Source {
         }
     }
 
+    /// The same path at another ref. Only a repository has refs.
+    pub fn with_ref(mut self, wanted: GitRef) -> Source {
+        if let Place::Git { reference, .. } = &mut self.place {
+            *reference = Some(wanted);
+        }
+        self
+    }
+
+    /// With no ref, takes `branch` if the repository has it, and else the default branch.
+    pub fn preferring_branch(self, branch: &str) -> Source {
+        Source {
+            preferred_branch: Some(branch.to_owned()),
+            ..self
+        }
+    }
+
+    /// The same address, to be reached with no token or password of ours.
+    #[allow(dead_code)]
+    pub fn anonymous(self) -> Source {
+        Source {
+            login: Login::Anonymous,
+            ..self
+        }
+    }
+
+    /// The ref that a git address names.
+    pub fn reference(&self) -> Option<&GitRef> {
+        match &self.place {
+            Place::Git { reference, .. } => reference.as_ref(),
+            Place::Path(_) | Place::Http(_) => None,
+        }
+    }
+
+    /// What the bundle's folder is called at its source, for a bundle that has no other name.
+    #[allow(dead_code)]
+    pub fn folder_name(&self) -> Option<String> {
+        let key = self.key();
+        let path = match self.place {
+            _ if !self.inside.is_empty() => &self.inside,
+            Place::Http(_) => key.split('?').next()?,
+            Place::Path(_) | Place::Git { .. } => key.trim_end_matches("/.git"),
+        };
+        let mut name = path.rsplit(['/', ':']).find(|step| !step.is_empty())?;
+        if self.inside.is_empty() && self.local_path().is_none() {
+            let mut endings = ARCHIVE_ENDINGS.iter().chain(&[".git"]);
+            name = endings
+                .find_map(|ending| name.strip_suffix(ending))
+                .unwrap_or(name);
+        }
+        Some(name.to_owned())
+    }
+
+    /// Whether it is unpacked into the cache, and known by its digest.
     pub fn is_archive(&self) -> bool {
         match &self.place {
             Place::Path(path) => has_archive_ending(path) && !path.is_dir(),
@@ -253,6 +201,27 @@ impl Source {
         }
     }
 
+    /// The path or URL, with the user if the address names one, and with no ref or subdirectory.
+    pub(super) fn location(&self) -> String {
+        match (&self.place, &self.login) {
+            (Place::Path(path), _) => path.display().to_string(),
+            (Place::Http(url) | Place::Git { url, .. }, Login::User(user)) => {
+                url.replacen("://", &format!("://{user}@"), 1)
+            }
+            (Place::Http(url) | Place::Git { url, .. }, _) => url.clone(),
+        }
+    }
+
+    /// The host of a remote source.
+    pub(super) fn host(&self) -> Option<String> {
+        let url = self.url()?;
+        if is_scp_like(url) {
+            let (_, host) = url.split_once(':')?.0.rsplit_once('@')?;
+            return Some(host.to_owned());
+        }
+        Url::parse(url).ok()?.host_str().map(str::to_owned)
+    }
+
     /// The same for every spelling of one repository or archive.
     pub(super) fn key(&self) -> String {
         match &self.place {
@@ -265,97 +234,246 @@ impl Source {
         }
     }
 
-    /// The cache entry for a revision: a repository's commit, or an archive's content.
-    pub fn entry(&self, revision: &str) -> String {
-        match self.place {
-            Place::Git { .. } => format!("git/{}-{revision}", Digest::of(self.key()).short()),
-            _ => format!("archives/{revision}"),
+    /// Like [`Source::key`], but apart for each account, since one may be refused and not another.
+    pub(super) fn request_key(&self) -> String {
+        match &self.login {
+            Login::User(user) => format!("{} as {user}", self.key()),
+            Login::Anonymous => format!("{} anonymously", self.key()),
+            Login::Unstated | Login::Secret { .. } => self.key(),
         }
     }
 }
 
-fn has_archive_ending(path: &Path) -> bool {
-    let name = path.to_string_lossy().to_lowercase();
-    ARCHIVE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if matches!(&self.place, Place::Git { url, .. } if url.contains("://")) {
+            out.write_str("git+")?;
+        }
+        out.write_str(&self.location())?;
+        if let Some(reference) = self.reference() {
+            write!(out, "@{reference}")?;
+        }
+        if !self.inside.is_empty() {
+            write!(out, "{SUBDIRECTORY}{}", self.inside)?;
+        }
+        Ok(())
+    }
+}
+
+/// Joins a relative path to a folder by its text alone; none if it climbs out.
+pub fn join_inside(folder: &str, relative: &str) -> Option<String> {
+    let mut steps = Vec::new();
+    for step in folder.split('/').chain(relative.split('/')) {
+        match step {
+            "" | "." => {}
+            ".." => drop(steps.pop()?),
+            name => steps.push(name),
+        }
+    }
+    Some(steps.join("/"))
+}
+
+/// The ledger keeps the printed form, so an address that would come back as another is refused.
+fn parse_unambiguous(text: &str) -> Result<Source, Refusal> {
+    let source = parse_address(text)?;
+    match parse_address(&source.to_string()) {
+        Ok(again) if again.place == source.place && again.inside == source.inside => Ok(source),
+        _ => Err("it can be read in more than one way"),
+    }
+}
+
+fn parse_address(text: &str) -> Result<Source, Refusal> {
+    const OUTSIDE: Refusal = "its subdirectory leads outside";
+    if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
+        return Err("it is empty, starts with `-`, or holds a control character");
+    }
+    let (body, subdirectory) = split_subdirectory(text);
+    let subdirectory = join_inside("", subdirectory).ok_or(OUTSIDE)?;
+    let source = match body.split_once("://") {
+        Some((scheme, rest)) => parse_url(scheme, rest)?,
+        None => Source::of(parse_path_or_scp(body)?),
+    };
+    let inside = join_inside(&source.inside, &subdirectory).ok_or(OUTSIDE)?;
+    Ok(Source { inside, ..source })
+}
+
+fn parse_path_or_scp(text: &str) -> Result<Place, Refusal> {
+    let bare = text.strip_prefix("git+").unwrap_or(text);
+    match bare.split_once(':') {
+        Some((name, after)) if after.starts_with(':') && !name.contains('/') => {
+            Err("git's remote helpers are not run")
+        }
+        Some((host, path)) if is_scp_like(bare) => repository(&format!("{host}:"), path),
+        _ if text.starts_with("git+") => Err("`git+` must be followed by https, http, ssh or file"),
+        _ => Ok(Place::Path(text.into())),
+    }
+}
+
+/// The path stays as it was written: it may end in a ref, and git and servers take it literally.
+fn parse_url(scheme: &str, rest: &str) -> Result<Source, Refusal> {
+    let rest = rest.split('#').next().unwrap_or_default();
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    match scheme.strip_prefix("zip+").unwrap_or(scheme) {
+        "file" => Ok(Source::path(file_path(rest))),
+        "git+file" if matches!(authority, "" | "localhost") => {
+            repository(&format!("file://{authority}"), path).map(Source::of)
+        }
+        "git+file" => Err("git needs the whole path, as in git+file:///srv/repo"),
+        "ssh" | "git+ssh" => {
+            let server = parse_server("ssh", authority)?;
+            let origin = match server.username() {
+                "" => format!("ssh://{}", host_and_port(&server)),
+                user => format!("ssh://{user}@{}", host_and_port(&server)),
+            };
+            repository(&origin, path).map(Source::of)
+        }
+        web @ ("http" | "https" | "git+http" | "git+https") => {
+            let server = parse_server(web.trim_start_matches("git+"), authority)?;
+            let origin = format!("{}://{}", server.scheme(), host_and_port(&server));
+            let (place, inside) = if web.starts_with("git+") {
+                (repository(&origin, path)?, String::new())
+            } else if let Some(page) = pasted::page(host_and_port(&server), path) {
+                (repository(&origin, &page.repository)?, page.inside)
+            } else {
+                (Place::Http(format!("{origin}{path}")), String::new())
+            };
+            Ok(Source {
+                inside,
+                login: login_of(&server),
+                ..Source::of(place)
+            })
+        }
+        _ => Err("its scheme is not one of https, http, ssh and file"),
+    }
+}
+
+fn parse_server(scheme: &str, authority: &str) -> Result<Url, Refusal> {
+    const INVALID: Refusal = "it is not a valid URL";
+    let server = match Url::parse(&format!("{scheme}://{authority}")) {
+        Ok(server) => server,
+        Err(url::ParseError::InvalidPort) => {
+            return Err(
+                "its port is not a number (in a password, write `/` as %2F and `#` as %23)",
+            );
+        }
+        Err(_) => return Err(INVALID),
+    };
+    // The url crate ends the host at these, and other programs may not.
+    if authority.contains(['\\', '?']) || !server.has_host() {
+        return Err(INVALID);
+    }
+    if authority.starts_with('-') || host_and_port(&server).starts_with('-') {
+        return Err("its host starts with `-`");
+    }
+    Ok(server)
+}
+
+fn host_and_port(server: &Url) -> &str {
+    &server[Position::BeforeHost..Position::AfterPort]
+}
+
+fn login_of(server: &Url) -> Login {
+    let user = decoded(server.username());
+    let password = decoded(server.password().unwrap_or_default());
+    let is_token = user.len() >= SHORTEST_TOKEN && !user.contains('@');
+    if is_token || !password.is_empty() {
+        Login::Secret { user, password }
+    } else if user.is_empty() {
+        Login::Unstated
+    } else {
+        Login::User(server.username().to_owned())
+    }
+}
+
+/// What follows `file://`. Amplifier's manifests also put relative paths there.
+fn file_path(rest: &str) -> String {
+    match decoded(rest) {
+        path if path.starts_with("localhost/") => path.replacen("localhost", "", 1),
+        path if path.starts_with('/') => path,
+        path => format!("./{path}"),
+    }
 }
 
 /// The ref starts at the first `@` in the path, and may hold `/`.
-fn git(origin: &str, path: &str) -> Result<Place, &'static str> {
-    let (path, reference) = path
-        .split_once('@')
-        .map_or((path, None), |(path, reference)| (path, Some(reference)));
-    let is_odd = |name: &str| {
-        name.is_empty()
-            || name.starts_with('-')
-            || name.contains([' ', '~', '^', ':', '?', '*', '[', '\\', '#'])
+fn repository(origin: &str, path: &str) -> Result<Place, Refusal> {
+    let (path, reference) = match path.split_once('@') {
+        Some((path, written)) => {
+            let reference = GitRef::parse(written);
+            let reference = reference.ok_or("its ref is not a valid name or version range")?;
+            (path, Some(reference))
+        }
+        None => (path, None),
     };
-    if reference.is_some_and(is_odd) {
-        return Err("its ref is not a valid name");
-    }
     if path.is_empty() || path.starts_with('-') || origin.starts_with('-') || origin.contains("@-")
     {
         return Err("it names no repository");
     }
     Ok(Place::Git {
         url: format!("{origin}{path}"),
-        reference: reference.map(str::to_owned),
+        reference,
     })
 }
 
-/// A repository's address as a browser shows it, with the path inside.
-fn pasted(origin: &str, host: &str, path: &str) -> Option<Result<(Place, String), &'static str>> {
-    let page = path
-        .split('?')
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('/');
-    let parts: Vec<&str> = page.trim_start_matches('/').splitn(4, '/').collect();
-    let in_tree = |repository: &str, rest: &str| {
-        let (reference, within) = rest.split_once('/').unwrap_or((rest, ""));
-        (format!("{repository}@{reference}"), decoded(within))
-    };
-    let (path, within) = match (
-        parts.as_slice(),
-        page.split_once("/-/tree/").or(page.split_once("/-/blob/")),
-    ) {
-        ([owner, name, "tree" | "blob", rest], _) if host == "github.com" => {
-            in_tree(&format!("/{owner}/{name}"), rest)
-        }
-        // GitLab, on any host.
-        (_, Some((repository, rest))) => in_tree(repository, rest),
-        ([_, name, rest @ ..], _)
-            if host == "github.com" && (rest.is_empty() || name.contains('@')) =>
-        {
-            (page.to_owned(), String::new())
-        }
-        _ if page.ends_with(".git") || page.contains(".git@") => (page.to_owned(), String::new()),
-        _ => return None,
-    };
-    Some(git(origin, &path).map(|place| (place, within)))
+/// The whole address for `owner/repo[/path][@ref][#subdirectory=path]`.
+fn github_address(text: &str) -> Option<String> {
+    let (body, subdirectory) = split_subdirectory(text);
+    let (path, reference) = body.split_at(body.find('@').unwrap_or(body.len()));
+    let (owner, rest) = path.split_once('/')?;
+    let (name, folder) = rest.split_once('/').unwrap_or((rest, ""));
+    let is_repository = is_name(owner) && !owner.contains('.') && is_name(name);
+    // A slip in a local path must not fetch a stranger's repository of that name.
+    let is_local = Path::new(owner).symlink_metadata().is_ok() || has_archive_ending(path.as_ref());
+    if !is_repository || is_local {
+        return None;
+    }
+    Some(format!(
+        "git+https://github.com/{owner}/{name}{reference}{SUBDIRECTORY}{folder}/{subdirectory}"
+    ))
 }
 
-impl fmt::Display for Source {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::Path(path) => write!(out, "{}", path.display())?,
-            Place::Http(url) => out.write_str(url)?,
-            Place::Git { url, reference } => {
-                write!(
-                    out,
-                    "{}{url}",
-                    if url.contains("://") { "git+" } else { "" }
-                )?;
-                reference
-                    .iter()
-                    .try_for_each(|reference| write!(out, "@{reference}"))?;
-            }
-        }
-        if self.inside.is_empty() {
-            Ok(())
-        } else {
-            write!(out, "{SUBDIRECTORY}{}", self.inside)
+fn is_name(text: &str) -> bool {
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|letter| letter.is_alphanumeric() || "-_.".contains(letter))
+}
+
+/// Whether `text` is `user@host:path`, as scp and git write it.
+fn is_scp_like(text: &str) -> bool {
+    let Some((host, _)) = text.split_once(':') else {
+        return false;
+    };
+    !text.contains("://") && host.contains('@') && !host.contains('/') && !host.starts_with('@')
+}
+
+/// Splits off the value of `subdirectory`, which may be one of several `&key=value` after a `#`.
+fn split_subdirectory(text: &str) -> (&str, &str) {
+    if let Some((body, value)) = text.split_once(SUBDIRECTORY) {
+        return (body, before_next_pair(value));
+    }
+    if let Some((body, fragment)) = text.split_once('#')
+        && let Some((_, value)) = fragment.split_once("&subdirectory=")
+    {
+        return (body, before_next_pair(value));
+    }
+    (text, "")
+}
+
+/// Not every `&` starts a pair: a folder may be called `R&D`.
+fn before_next_pair(value: &str) -> &str {
+    for (at, _) in value.match_indices('&') {
+        if let Some((key, _)) = value[at + 1..].split_once('=')
+            && !key.contains(['/', '&'])
+        {
+            return &value[..at];
         }
     }
+    value
+}
+
+fn has_archive_ending(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    ARCHIVE_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 #[cfg(test)]
@@ -376,7 +494,7 @@ mod tests {
             source.place,
             Place::Git {
                 url: "ssh://git@host/a/b".into(),
-                reference: Some("release/1@x".into())
+                reference: Some(GitRef::Name("release/1@x".into()))
             }
         );
         assert_eq!(source.inside, "m/n");
@@ -407,6 +525,38 @@ mod tests {
                 "https://github.com/o/r/archive/main.tar.gz",
                 "https://github.com/o/r/archive/main.tar.gz",
             ),
+            (
+                "https://github.com/o/r/blob/main/skills/pdf/SKILL.md",
+                "git+https://github.com/o/r@main#subdirectory=skills/pdf",
+            ),
+            (
+                "https://github.com/o/r/blob/main/.claude-plugin/plugin.json",
+                "git+https://github.com/o/r@main",
+            ),
+            (
+                "https://github.com/o/r/blob/main/a/bundle.md",
+                "git+https://github.com/o/r@main#subdirectory=a/bundle.md",
+            ),
+            (
+                "https://github.com/o/r/releases/tag/v1",
+                "git+https://github.com/o/r@v1",
+            ),
+            (
+                "https://bitbucket.org/o/r/src/main/a/",
+                "git+https://bitbucket.org/o/r@main#subdirectory=a",
+            ),
+            (
+                "https://codeberg.org/o/r/src/branch/main/a",
+                "git+https://codeberg.org/o/r@main#subdirectory=a",
+            ),
+            (
+                "git+https://work@host/r@^1.2",
+                "git+https://work@host/r@^1.2",
+            ),
+            (
+                "git+https://a-token-that-is-long-enough@host/r",
+                "git+https://host/r",
+            ),
             ("git@host:o/r@v1", "git@host:o/r@v1"),
             ("ssh://git@[::1]:2222/r", "git+ssh://git@[::1]:2222/r"),
             (
@@ -417,6 +567,28 @@ mod tests {
             ("file://a/b", "./a/b"),
         ] {
             assert_eq!(printed(pasted), usual);
+        }
+    }
+
+    #[test]
+    fn an_argument_of_two_names_means_github_unless_it_looks_local() {
+        for (typed, meant) in [
+            ("o/r", "git+https://github.com/o/r"),
+            (
+                "o/r/a/b@x/y",
+                "git+https://github.com/o/r@x/y#subdirectory=a/b",
+            ),
+            (
+                "o/r@^1#subdirectory=a",
+                "git+https://github.com/o/r@^1#subdirectory=a",
+            ),
+            ("./o/r", "./o/r"),
+            ("/o/r", "/o/r"),
+            ("o/r.zip", "o/r.zip"),
+            // Unit tests run in the package's root.
+            ("src/mistyped", "src/mistyped"),
+        ] {
+            assert_eq!(Source::parse_argument(typed).unwrap().to_string(), meant);
         }
     }
 
@@ -500,7 +672,7 @@ mod tests {
 
     #[test]
     fn spellings_of_one_repository_share_a_cache_entry() {
-        let entry = |text| Source::parse(text).unwrap().entry("c");
+        let entry = |text| Source::parse(text).unwrap().key();
         assert_eq!(
             entry("git+https://me:x@host/r.git@main"),
             entry("git+https://host/r/#subdirectory=a")

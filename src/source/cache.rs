@@ -1,34 +1,42 @@
-//! The shared cache of commits and archives. An entry is built aside, published by one rename, and never changed.
+//! The shared cache of commits and archives. An entry is built aside, published by one rename, and
+//! never changed.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::address::Source;
 use super::unpack::{Unpacked, Unpacker};
 use crate::bundle::{self, Stamps};
-use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::merge::redact::mask_text;
 use crate::process::{Unfinished, locked};
 use crate::progress::Progress;
 use crate::store::durable::{self, NewFile};
 use crate::store::{Lock, Scratch};
-use crate::tree::Listing;
+use crate::tree::{Listing, is_junk};
 
 const BUCKETS: [&str; 2] = ["archives", "git"];
 /// Its presence marks an entry as ours, and its time says when the entry was last used.
 const ABOUT: &str = "entry.json";
 const LISTING: &str = "listing";
+const MIRRORS: &str = "mirrors";
+const WORKSPACES: &str = "building";
+const MOST_NOTES: usize = 10;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct About {
     source: String,
+    /// None in an entry whose name ends in its revision.
+    #[serde(default)]
+    revision: Option<String>,
     files: usize,
     bytes: u64,
     /// Differs each time that the entry is built.
@@ -38,7 +46,7 @@ struct About {
     unpacked: Unpacked,
 }
 
-/// One commit or archive in the cache.
+/// One commit, one folder of a commit, or one archive in the cache.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Entry {
     pub name: String,
@@ -63,6 +71,7 @@ struct User {
     entries: Vec<String>,
 }
 
+/// The cache, as one run sees it. Entries are named `BUCKET/NAME`.
 pub struct Cache<'a> {
     pub scratch: &'a Scratch,
     limits: &'a Limits,
@@ -83,16 +92,28 @@ impl<'a> Cache<'a> {
         }
     }
 
+    /// A folder that is to be written in, made if need be.
     fn folder(&self, name: &str) -> Result<PathBuf> {
-        self.scratch
-            .folder(name)
-            .at("create", &self.scratch.root.join(name))
+        let path = self.scratch.root.join(name);
+        self.scratch.folder(name).at("create", &path)
+    }
+
+    /// Where an entry is, or would be.
+    fn path(&self, entry: &str) -> PathBuf {
+        self.scratch.root.join(entry)
+    }
+
+    /// What a folder of the cache holds; nothing if it is not there.
+    fn children(&self, folder: &str) -> impl Iterator<Item = DirEntry> + use<> {
+        let children = fs::read_dir(self.scratch.root.join(folder));
+        children.into_iter().flatten().flatten()
     }
 
     fn lock_path(&self, name: &str) -> Result<PathBuf> {
         Ok(self.folder("locks")?.join(name))
     }
 
+    /// Keeps a prune from starting until this run ends.
     fn hold(&self) -> Result<()> {
         let lock = self
             .in_use
@@ -100,29 +121,36 @@ impl<'a> Cache<'a> {
         lock.as_ref().map(drop).map_err(Error::clone)
     }
 
+    /// Keeps a small value for later runs. It may be lost at any time.
+    pub(super) fn remember(&self, folder: &str, key: &str, value: &impl Serialize) {
+        self.scratch.save(folder, key, value);
+    }
+
+    pub(super) fn recall<T: DeserializeOwned>(&self, folder: &str, key: &str) -> Option<T> {
+        self.scratch.load(folder, key)
+    }
+
+    pub(super) fn forget(&self, folder: &str, key: &str) {
+        self.scratch.forget(folder, key);
+    }
+
     /// Where entries are built.
     pub(super) fn workspaces(&self) -> Result<PathBuf> {
-        self.folder("building")
+        self.folder(WORKSPACES)
     }
 
     /// Removes what runs that were cut short left half built.
     pub fn sweep(&self) {
-        for left in fs::read_dir(self.scratch.root.join("building"))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            if let Some(_lock) = self
-                .lock_path(&left.file_name().to_string_lossy())
-                .ok()
-                .and_then(|path| Lock::if_free(&path))
+        for left in self.children(WORKSPACES) {
+            if let Ok(path) = self.lock_path(&left.file_name().to_string_lossy())
+                && let Some(_lock) = Lock::if_free(&path)
             {
                 let _ = durable::remove(&left.path());
             }
         }
     }
 
-    /// Runs `work` in an empty folder that is removed afterwards, by this run or by a later one's sweep.
+    /// Runs `work` in an empty folder that is removed afterwards, by this run or by a later sweep.
     pub(super) fn in_workspace<T>(
         &self,
         name: &str,
@@ -131,19 +159,33 @@ impl<'a> Cache<'a> {
         let _lock = Lock::exclusive(&self.lock_path(name)?, "a download", self.progress)?;
         let _unfinished = Unfinished::begin()?;
         let workspace = self.workspaces()?.join(name);
-        let result = durable::remove(&workspace)
-            .and_then(|()| durable::create_folders_unflushed(&workspace, true))
-            .and_then(|_| work(&workspace));
+        durable::remove(&workspace)?;
+        durable::create_folders_unflushed(&workspace, true)?;
+        let result = work(&workspace);
         let _ = durable::remove(&workspace);
         result
     }
 
+    /// Runs `work` in the folder that is kept for one git remote, with other runs shut out.
+    pub(super) fn in_mirror<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        self.hold()?;
+        let lock_path = self.lock_path(&format!("mirror-{name}"))?;
+        let _lock = Lock::exclusive(&lock_path, "a download", self.progress)?;
+        let folder = self.folder(&format!("{MIRRORS}/{name}"))?;
+        touch(&folder);
+        work(&folder)
+    }
+
+    /// Whether the entry is there. If it is, no prune takes it while this run lasts.
     pub fn has(&self, entry: &str) -> bool {
-        let folder = self.scratch.root.join(entry);
-        self.scratch.root.is_dir()
-            && self.hold().is_ok()
-            && folder.join(ABOUT).is_file()
-            && folder.join("files").is_dir()
+        if !self.scratch.root.is_dir() || self.hold().is_err() {
+            return false;
+        }
+        self.path(entry).join(ABOUT).is_file() && self.files(entry).is_dir()
     }
 
     /// Whether this run built the entry.
@@ -156,6 +198,7 @@ impl<'a> Cache<'a> {
         &self,
         entry: &str,
         source: &Source,
+        revision: &str,
         fill: impl FnOnce(&mut Unpacker<'_>, &Path) -> Result<()>,
     ) -> Result<()> {
         self.hold()?;
@@ -164,6 +207,7 @@ impl<'a> Cache<'a> {
         }
         let (bucket, name) = entry.split_once('/').unwrap_or_default();
         self.in_workspace(name, |workspace| {
+            // Another run may have built it while this one waited.
             if self.has(entry) {
                 return Ok(());
             }
@@ -173,24 +217,7 @@ impl<'a> Cache<'a> {
             let files = staged.join("files");
             let mut unpacker = Unpacker::new(&files, self.limits);
             fill(&mut unpacker, workspace)?;
-            let (listing, unpacked, mut written) = unpacker.finish()?;
-            let bytes = listing.files().iter().map(|(_, state)| state.size).sum();
-            let edition = durable::unique_name();
-            let about = About {
-                source,
-                files: listing.files().len(),
-                bytes,
-                edition,
-                unpacked,
-            };
-            for (name, bytes) in [
-                (LISTING, listing.encode()),
-                (ABOUT, serde_json::to_vec(&about).unwrap_or_default()),
-            ] {
-                NewFile::create(&staged.join(name), false, None)?.write(&bytes)?;
-                written.insert(staged.join(name));
-            }
-            durable::flush_all(written)?;
+            seal(&staged, unpacker, source, revision)?;
             let bucket = self.folder(bucket)?;
             locked(&self.built).insert(entry.to_owned());
             durable::remove(&bucket.join(name))?;
@@ -200,178 +227,151 @@ impl<'a> Cache<'a> {
     }
 
     fn about(&self, entry: &str) -> Option<About> {
-        serde_json::from_slice(&fs::read(self.scratch.root.join(entry).join(ABOUT)).ok()?).ok()
+        let bytes = fs::read(self.path(entry).join(ABOUT)).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
     /// Tells this copy of an entry from one that was fetched earlier.
     pub fn edition(&self, entry: &str) -> String {
-        self.about(entry)
-            .map(|about| about.edition)
-            .unwrap_or_default()
+        self.about(entry).unwrap_or_default().edition
     }
 
+    /// The root of an entry's files.
     pub fn files(&self, entry: &str) -> PathBuf {
-        self.scratch.root.join(entry).join("files")
+        self.path(entry).join("files")
+    }
+
+    fn file(&self, entry: &str, inside: &str) -> PathBuf {
+        self.files(entry).join(inside).components().collect()
     }
 
     /// Starts an entry's grace period anew.
     pub fn touch(&self, entry: &str) {
-        let _ = File::open(self.scratch.root.join(entry).join(ABOUT))
-            .and_then(|file| file.set_modified(SystemTime::now()));
+        touch(&self.path(entry).join(ABOUT));
     }
 
+    /// The path of a file or folder of an entry, unless a link in or above it leads outside.
     pub(super) fn open(&self, entry: &str, inside: &str) -> Result<PathBuf> {
         self.touch(entry);
-        let escaping = self
-            .about(entry)
-            .map(|about| about.unpacked.escaping_links)
-            .unwrap_or_default();
-        if let Some(link) = escaping
-            .iter()
-            .find(|link| Path::new(link).starts_with(inside) || Path::new(inside).starts_with(link))
-        {
-            return Err(Error::new(format!("its link `{link}` leads outside it"))
-                .with_hint("nothing of it was used; ask its author to remove the link"));
+        let about = self.about(entry).unwrap_or_default();
+        for link in &about.unpacked.escaping_links {
+            let is_concerned =
+                Path::new(link).starts_with(inside) || Path::new(inside).starts_with(link);
+            if is_concerned && !is_junk(link) {
+                return Err(Error::new(format!("its link `{link}` leads outside it"))
+                    .with_hint("nothing of it was used; ask its author to remove the link"));
+            }
         }
-        let path: PathBuf = self.files(entry).join(inside).components().collect();
-        match path.exists() {
-            true => Ok(path),
-            false => Err(Error::new(format!("it has no `{inside}`"))
-                .of_kind(ErrorKind::NotFound)
-                .with_hint("check the subdirectory in the address")),
+        let path = self.file(entry, inside);
+        if !path.exists() {
+            return Err(Error::not_found(format!("it has no `{inside}`"))
+                .with_hint("check the subdirectory in the address"));
         }
+        Ok(path)
     }
 
     /// Whether the entry was fetched with files at `inside`, and someone has since removed them.
     pub(super) fn has_lost(&self, entry: &str, inside: &str) -> bool {
-        let path: PathBuf = self.files(entry).join(inside).components().collect();
-        let is_there = fs::read_dir(&path).map_or_else(
-            |_| path.symlink_metadata().is_ok(),
-            |mut files| files.next().is_some(),
-        );
-        !is_there
-            && self.listing(entry).is_some_and(|listing| {
-                listing
-                    .paths()
-                    .any(|file| Path::new(file).starts_with(inside))
-            })
+        let path = self.file(entry, inside);
+        let is_there = match fs::read_dir(&path) {
+            Ok(mut files) => files.next().is_some(),
+            Err(_) => path.symlink_metadata().is_ok(),
+        };
+        if is_there {
+            return false;
+        }
+        let Some(listing) = self.listing(entry) else {
+            return false;
+        };
+        listing
+            .paths()
+            .any(|file| Path::new(file).starts_with(inside))
     }
 
     /// Warnings about what lies below `inside`.
     pub fn notes(&self, entry: &str, inside: &str) -> Vec<String> {
-        let notes = self
-            .about(entry)
-            .map(|about| about.unpacked.notes)
-            .unwrap_or_default();
+        let notes = self.about(entry).unwrap_or_default().unpacked.notes;
         notes
             .iter()
             .filter(|(path, _)| Path::new(path).starts_with(inside))
-            .take(10)
+            .take(MOST_NOTES)
             .map(|(path, what)| format!("{path} {what}"))
             .collect()
     }
 
     /// What the entry held when it was fetched.
     pub fn listing(&self, entry: &str) -> Option<Listing> {
-        Listing::decode(&fs::read(self.scratch.root.join(entry).join(LISTING)).ok()?)
+        Listing::decode(&fs::read(self.path(entry).join(LISTING)).ok()?)
     }
 
     /// Reads an entry's files again. Files that were added, as a build does, are no damage.
     pub fn damage(&self, entry: &str) -> Option<String> {
-        let Some(listing) = self.listing(entry).filter(|listing| {
-            self.about(entry)
-                .is_some_and(|about| about.files == listing.files().len())
-        }) else {
-            return Some("its own record cannot be read".to_owned());
+        let listing = match (self.listing(entry), self.about(entry)) {
+            (Some(listing), Some(about)) if about.files == listing.files().len() => listing,
+            _ => return Some("its own record cannot be read".to_owned()),
         };
-        match bundle::observe(
-            &self.files(entry),
-            &bundle::wanted(&listing, &listing),
-            &mut Stamps::default(),
-        ) {
-            Ok(found) => {
-                let (path, _) = listing
-                    .files()
-                    .iter()
-                    .find(|(path, state)| found.files.get(path) != Some(*state))?;
-                Some(format!("{path} is missing or altered"))
-            }
-            Err(error) => Some(error.to_string()),
-        }
+        let wanted = bundle::wanted(&listing, &listing);
+        let found = match bundle::observe(&self.files(entry), &wanted, &mut Stamps::default()) {
+            Ok(found) => found.files,
+            Err(error) => return Some(error.to_string()),
+        };
+        let mut files = listing.files().iter();
+        let (path, _) = files.find(|(path, state)| found.get(path) != Some(*state))?;
+        Some(format!("{path} is missing or altered"))
     }
 
+    /// Every entry, by source and then from the most recently used.
     pub fn entries(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for bucket in BUCKETS {
-            for folder in fs::read_dir(self.scratch.root.join(bucket))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|folder| !folder.path().is_symlink())
-            {
-                let Ok(used) = folder
-                    .path()
-                    .join(ABOUT)
-                    .metadata()
-                    .and_then(|metadata| metadata.modified())
-                else {
-                    continue;
-                };
+            for folder in self.children(bucket) {
                 let name = format!("{bucket}/{}", folder.file_name().to_string_lossy());
-                let (source, files, bytes) = self
-                    .about(&name)
-                    .map(|about| (about.source, about.files, about.bytes))
-                    .unwrap_or_default();
-                let revision = name
-                    .rsplit(['/', '-'])
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned();
-                let idle = used.elapsed().map_or(0, |idle| idle.as_secs());
-                entries.push(Entry {
-                    path: self.files(&name),
-                    name,
-                    source,
-                    revision,
-                    files,
-                    bytes,
-                    idle,
-                    used_by: vec![],
-                    damage: None,
-                });
+                if !folder.path().is_symlink() {
+                    entries.extend(self.describe(name));
+                }
             }
         }
         entries.sort_by(|one, other| (&one.source, one.idle).cmp(&(&other.source, other.idle)));
         entries
     }
 
+    /// None for a folder that is not ours.
+    fn describe(&self, name: String) -> Option<Entry> {
+        let idle = idle_time(&self.path(&name).join(ABOUT))?;
+        let about = self.about(&name).unwrap_or_default();
+        let in_name = name.rsplit(['/', '-']).next().unwrap_or_default();
+        Some(Entry {
+            source: about.source,
+            revision: about.revision.unwrap_or_else(|| in_name.to_owned()),
+            path: self.files(&name),
+            files: about.files,
+            bytes: about.bytes,
+            idle: idle.as_secs(),
+            used_by: Vec::new(),
+            damage: None,
+            name,
+        })
+    }
+
     /// Takes an entry away in one step, so that no one finds half of it.
     pub fn evict(&self, entry: &str) -> Result<()> {
         let (_, name) = entry.split_once('/').unwrap_or_default();
-        self.in_workspace(name, |workspace| match self.scratch.root.join(entry) {
-            folder if folder.exists() => durable::rename(&folder, &workspace.join("evicted")),
-            _ => Ok(()),
+        self.in_workspace(name, |workspace| {
+            let folder = self.path(entry);
+            if folder.exists() {
+                durable::rename(&folder, &workspace.join("evicted"))?;
+            }
+            Ok(())
         })
     }
 
     /// Tells other homes that share this cache which entries an agent uses.
     pub fn declare_use(&self, ledger: &Path, slug: &str, entries: Vec<String>) {
         let key = format!("{} {slug}", ledger.display());
-        if self
-            .scratch
-            .load::<User>("users", &key)
-            .map(|user| user.entries)
-            .unwrap_or_default()
-            != entries
-        {
-            self.scratch.save(
-                "users",
-                &key,
-                &User {
-                    ledger: ledger.to_owned(),
-                    entries,
-                },
-            );
+        let declared = self.recall::<User>("users", &key).map(|user| user.entries);
+        if declared.unwrap_or_default() != entries {
+            let ledger = ledger.to_owned();
+            self.remember("users", &key, &User { ledger, entries });
         }
     }
 
@@ -384,8 +384,8 @@ impl<'a> Cache<'a> {
             .collect()
     }
 
-    /// Removes the entries that nobody uses and that have been idle for `grace`. `in_use` is asked once no other run
-    /// can be about to use one.
+    /// Removes the entries that nobody uses and that have been idle for `grace`, and the mirrors
+    /// that have. `in_use` is asked once no other run can be about to use an entry.
     pub fn prune(
         &self,
         ledger: &Path,
@@ -401,12 +401,47 @@ impl<'a> Cache<'a> {
         kept.extend(self.used_elsewhere(ledger));
         let mut unused = self.entries();
         unused.retain(|entry| !kept.contains(&entry.name) && entry.idle >= grace.as_secs());
-        if !is_dry {
-            self.sweep();
-            unused
-                .iter()
-                .try_for_each(|entry| self.evict(&entry.name))?;
+        if is_dry {
+            return Ok(unused);
+        }
+        self.sweep();
+        for entry in &unused {
+            self.evict(&entry.name)?;
+        }
+        for mirror in self.children(MIRRORS) {
+            if idle_time(&mirror.path()).is_some_and(|idle| idle >= grace) {
+                self.evict(&format!("{MIRRORS}/{}", mirror.file_name().display()))?;
+            }
         }
         Ok(unused)
     }
+}
+
+/// Writes the records of a staged entry, and flushes all of it.
+fn seal(staged: &Path, unpacker: Unpacker<'_>, source: String, revision: &str) -> Result<()> {
+    let (listing, unpacked, mut written) = unpacker.finish()?;
+    let about = About {
+        source,
+        revision: Some(revision.to_owned()),
+        files: listing.files().len(),
+        bytes: listing.files().iter().map(|(_, state)| state.size).sum(),
+        edition: durable::unique_name(),
+        unpacked,
+    };
+    let about = serde_json::to_vec(&about).expect("it holds only text and numbers");
+    for (name, bytes) in [(LISTING, listing.encode()), (ABOUT, about)] {
+        NewFile::create(&staged.join(name), false, None)?.write(&bytes)?;
+        written.insert(staged.join(name));
+    }
+    durable::flush_all(written)
+}
+
+/// A time that cannot be set costs at most an early prune.
+fn touch(path: &Path) {
+    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+fn idle_time(path: &Path) -> Option<Duration> {
+    let used = path.metadata().ok()?.modified().ok()?;
+    Some(used.elapsed().unwrap_or_default())
 }

@@ -1,63 +1,76 @@
-//! Which secret goes to which origin. Secrets live only in memory, and a bundle cannot direct one to a host of its own.
+//! Which secret goes to which origin. Secrets live only in memory, and a bundle cannot direct one
+//! to a host of its own.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
 
 use url::Url;
 
-use super::Source;
+use super::address::{Login, Source};
+use super::pasted::decoded;
 use crate::error::{Error, Result};
 use crate::merge::redact::{MASK, mask_text};
 use crate::process::locked;
 use crate::store::Config;
 
-/// A lone name before the `@` that is this long is a token. A shorter one is a user, whose password git's helpers have.
-const SHORTEST_TOKEN: usize = 20;
-
 #[derive(Clone)]
 pub enum Secret {
     Token(String),
-    Login(String, String),
+    Login { user: String, password: String },
 }
 
+impl Secret {
+    fn written_in(source: &Source) -> Option<Secret> {
+        match source.login.clone() {
+            Login::Secret { user, password } => Some(Secret::Login { user, password }),
+            Login::Unstated | Login::User(_) | Login::Anonymous => None,
+        }
+    }
+
+    /// The part that must not be shown.
+    fn text(&self) -> &str {
+        match self {
+            Secret::Login { user, password } if password.is_empty() => user,
+            Secret::Token(text) | Secret::Login { password: text, .. } => text,
+        }
+    }
+}
+
+/// The tokens and logins of one run.
 #[derive(Default)]
 pub struct Credentials {
     /// From the command line, for the origins that the operator names.
     token: Option<String>,
     by_origin: Mutex<HashMap<String, Secret>>,
-    /// The logins that addresses were written with. Two repositories on one host may each have their own.
+    /// The logins that addresses were written with. Two repositories on one host may each have one.
     by_address: Mutex<HashMap<String, Secret>>,
 }
 
 /// Scheme, host and port, for HTTP and HTTPS only.
 pub fn origin(url: &str) -> Option<String> {
-    Url::parse(url)
-        .ok()
-        .filter(|url| url.scheme().starts_with("http"))
-        .map(|url| url.origin().ascii_serialization())
-}
-
-fn login(source: &Source) -> Option<Secret> {
-    let (user, password) = source.login.clone()?;
-    (!password.is_empty() || user.len() >= SHORTEST_TOKEN).then_some(Secret::Login(user, password))
+    let url = Url::parse(url).ok()?;
+    match url.scheme() {
+        "http" | "https" => Some(url.origin().ascii_serialization()),
+        _ => None,
+    }
 }
 
 impl Credentials {
+    /// Reads the variables that `network.tokens` names. `token` is the command line's.
     pub fn new(token: Option<String>, config: &Config) -> Result<Credentials> {
         let mut by_origin = HashMap::new();
         for (written, variable) in &config.network.tokens {
-            let origin = origin(written).ok_or_else(|| {
-                Error::new(format!(
+            let Some(origin) = origin(written) else {
+                let message = format!(
                     "config.yaml: `network.tokens` has `{written}`, which is not an origin"
-                ))
-                .with_hint("write it as https://host")
-            })?;
-            by_origin.extend(
-                std::env::var(variable)
-                    .ok()
-                    .filter(|token| !token.is_empty())
-                    .map(|token| (origin, Secret::Token(token))),
-            );
+                );
+                return Err(Error::new(message).with_hint("write it as https://host"));
+            };
+            if let Ok(token) = std::env::var(variable)
+                && !token.is_empty()
+            {
+                by_origin.insert(origin, Secret::Token(token));
+            }
         }
         Ok(Credentials {
             token,
@@ -66,27 +79,58 @@ impl Credentials {
         })
     }
 
-    /// Lets the command line's token, or the login in its address, go to the origin of a source that the operator named.
+    /// Lets the command line's token, or the login in its address, go to the origin of a source
+    /// that the operator named.
     pub fn trust(&self, source: &Source) {
         self.learn(source);
         let Some(origin) = source.url().and_then(origin) else {
             return;
         };
-        match (self.token.clone(), login(source)) {
-            (Some(token), _) => drop(locked(&self.by_origin).insert(origin, Secret::Token(token))),
-            (None, Some(login)) => drop(locked(&self.by_origin).entry(origin).or_insert(login)),
-            (None, None) => {}
+        if source.login == Login::Anonymous {
+            return;
+        }
+        let mut by_origin = locked(&self.by_origin);
+        if let Some(token) = &self.token {
+            by_origin.insert(origin, Secret::Token(token.clone()));
+        } else if let Some(login) = Secret::written_in(source) {
+            by_origin.entry(origin).or_insert(login);
         }
     }
 
     /// Takes up the login that an address was written with, for that address alone.
-    pub(super) fn learn(&self, source: &Source) {
-        locked(&self.by_address).extend(source.url().map(str::to_owned).zip(login(source)));
+    fn learn(&self, source: &Source) {
+        if let (Some(url), Some(login)) = (source.url(), Secret::written_in(source)) {
+            locked(&self.by_address).insert(url.to_owned(), login);
+        }
     }
 
-    pub(super) fn for_url(&self, url: &str) -> Option<Secret> {
-        let own = locked(&self.by_address).get(url).cloned();
-        own.or_else(|| locked(&self.by_origin).get(&origin(url)?).cloned())
+    /// The secret for a request to `url`, which is that of `source` or one that it redirects to.
+    pub(super) fn for_request(&self, source: &Source, url: &str) -> Option<Secret> {
+        self.learn(source);
+        let own_url = source.url()?;
+        let origin_of_url = origin(url)?;
+        if source.login == Login::Anonymous {
+            return None;
+        }
+        let of_origin = locked(&self.by_origin).get(&origin_of_url).cloned();
+        if origin(own_url) != Some(origin_of_url) {
+            return of_origin;
+        }
+        let of_address = locked(&self.by_address).get(own_url).cloned();
+        let secret = of_address.or(of_origin)?;
+        let Login::User(named) = &source.login else {
+            return Some(secret);
+        };
+        let named = decoded(named);
+        match secret {
+            // Bitbucket and GitLab each want a token under a certain user.
+            Secret::Token(password) => Some(Secret::Login {
+                user: named,
+                password,
+            }),
+            Secret::Login { user, .. } if user != named => None,
+            login => Some(login),
+        }
     }
 
     /// Removes every known secret from what a remote or a program said.
@@ -94,12 +138,8 @@ impl Credentials {
         let mut text = text.to_owned();
         for known in [&self.by_origin, &self.by_address] {
             for secret in locked(known).values() {
-                let secret = match secret {
-                    Secret::Login(token, password) if password.is_empty() => token,
-                    Secret::Token(secret) | Secret::Login(_, secret) => secret,
-                };
-                if !secret.is_empty() {
-                    text = text.replace(secret, MASK);
+                if !secret.text().is_empty() {
+                    text = text.replace(secret.text(), MASK);
                 }
             }
         }

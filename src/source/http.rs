@@ -1,29 +1,36 @@
 //! Downloads archives and indexes, and revalidates them so that an unchanged one is not sent again.
 
-use std::io::{Read, Write};
-use std::sync::Arc;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
-use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
-use super::credentials::{Secret, origin};
+use super::address::Source;
+use super::archive::{self, Gunzip};
+use super::context::Context;
+use super::credentials::Secret;
+use super::network::{Retry, is_busy, is_refusal};
 use super::proxy::proxy_for;
-use super::{Answer, Source, Sources};
+use super::resolved::{Freshness, archive_entry};
 use crate::error::{Error, IoContext, Result};
 use crate::process;
-use crate::store::now;
+use crate::store::{Config, now};
 use crate::tree::Digest;
 
 const MOST_REDIRECTS: usize = 10;
 
+type Response = ureq::http::Response<ureq::Body>;
+
 /// What a URL last gave.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Download {
     at: i64,
-    revision: String,
+    revision: Digest,
     etag: Option<String>,
     last_modified: Option<String>,
     /// Where the redirects ended. The validators say nothing about another file.
@@ -32,217 +39,301 @@ struct Download {
 }
 
 impl Download {
-    /// A server answers 304 for any file that is no newer, even an older one that has been put back.
-    fn is_contradicted_by<B>(&self, response: &Response<B>) -> bool {
-        self.etag.is_none()
-            && header(response, "last-modified")
-                .is_some_and(|time| Some(time) != self.last_modified)
-    }
-}
-
-/// Leaves out the query, where a signed address differs each time.
-fn file_at(url: &Url) -> Digest {
-    Digest::of(&url[..url::Position::AfterPath])
-}
-
-/// Whether a status says that the request is wrong, and not that the server is busy.
-pub(super) fn is_refusal(status: u16) -> bool {
-    (400..500).contains(&status) && !matches!(status, 408 | 429)
-}
-
-fn header<B>(response: &Response<B>, name: &str) -> Option<String> {
-    response
-        .headers()
-        .get(name)?
-        .to_str()
-        .ok()
-        .map(str::to_owned)
-}
-
-impl Sources<'_> {
-    fn remembered(&self, url: &str) -> Option<Download> {
-        self.cache.scratch.load("answers", &format!("http {url}"))
+    fn recall(context: Context<'_>, source: &Source) -> Option<Download> {
+        context.cache.recall("answers", &Download::key(source))
     }
 
-    pub(super) fn last_download(&self, url: &str) -> Option<String> {
-        self.remembered(url).map(|known| known.revision)
+    fn key(source: &Source) -> String {
+        format!("http {}", source.key())
     }
 
-    pub(super) fn download(&self, url: &str) -> Result<Answer> {
-        let known = self
-            .remembered(url)
-            .filter(|known| self.cache.has(&format!("archives/{}", known.revision)));
-        if let Some((known, age)) = known
-            .as_ref()
-            .and_then(|known| Some((known, self.trusted_age(url, known.at)?)))
-        {
-            return Ok(Answer {
-                revision: Some(known.revision.clone()),
-                age: Some(age),
-            });
+    /// The header that lets a server answer 304.
+    fn validator(&self) -> Option<(&'static str, &str)> {
+        match (&self.etag, &self.last_modified) {
+            (Some(etag), _) => Some(("if-none-match", etag)),
+            (None, Some(time)) => Some(("if-modified-since", time)),
+            (None, None) => None,
         }
-        self.check_online(url)?;
-        let _turn = self.turns.take();
-        let (mut response, mut served_by) = self.get(url, known.as_ref())?;
-        if response.status() == 304
-            && known
-                .as_ref()
-                .is_some_and(|known| known.is_contradicted_by(&response))
+    }
+
+    /// A server answers 304 for any file that is no newer, even an older one that was put back.
+    fn is_contradicted_by(&self, response: &Response) -> bool {
+        let time = header(response, "last-modified");
+        self.etag.is_none() && time.is_some() && time != self.last_modified.as_deref()
+    }
+}
+
+/// A failed attempt at a download.
+struct Failed {
+    error: Error,
+    retry: Retry,
+}
+
+impl From<Error> for Failed {
+    fn from(error: Error) -> Failed {
+        let retry = Retry::No;
+        Failed { error, retry }
+    }
+}
+
+/// The digest of what `source` gave when it last answered.
+pub fn last_digest(context: Context<'_>, source: &Source) -> Option<Digest> {
+    Download::recall(context, source).map(|known| known.revision)
+}
+
+/// The HTTP client of a run, made when it is first needed.
+#[derive(Default)]
+pub struct Downloader(OnceLock<ureq::Agent>);
+
+impl Downloader {
+    /// Makes sure that the cache has what `source` holds now, and gives its digest.
+    pub fn download(&self, context: Context<'_>, source: &Source) -> Result<(Digest, Freshness)> {
+        let known = Download::recall(context, source)
+            .filter(|known| context.cache.has(&archive_entry(known.revision)));
+        if let Some(known) = &known
+            && let Some(age) = context.network.trusted_age(&source.key(), known.at)
         {
-            (response, served_by) = self.get(url, None)?;
+            return Ok((known.revision, Freshness::Remembered(age)));
         }
-        let fresh = match (response.status().as_u16(), known) {
+        context.network.check_online(source)?;
+        let transfer = Transfer {
+            context,
+            client: self.0.get_or_init(|| client(context.config)),
+            source,
+            url: source.key(),
+        };
+        let outcome =
+            context
+                .network
+                .call(source, || transfer.attempt(known.as_ref()), should_retry);
+        let fresh = outcome.map_err(|failed| failed.error)?;
+        context
+            .cache
+            .remember("answers", &Download::key(source), &fresh);
+        Ok((fresh.revision, Freshness::Current))
+    }
+}
+
+fn should_retry(outcome: &Result<Download, Failed>) -> Retry {
+    match outcome {
+        Ok(_) => Retry::No,
+        Err(failed) => failed.retry,
+    }
+}
+
+fn client(config: &Config) -> ureq::Agent {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time"
+    )]
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let stall = Some(config.network.timeout.0);
+    ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .user_agent(concat!("agent-bundles/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_resolve(stall)
+        .timeout_connect(stall)
+        .timeout_per_read(stall)
+        .timeout_per_write(stall)
+        .timeout_global(Some(config.network.download_timeout.0))
+        .build()
+        .into()
+}
+
+/// The download of one source.
+struct Transfer<'t> {
+    context: Context<'t>,
+    client: &'t ureq::Agent,
+    source: &'t Source,
+    url: String,
+}
+
+impl Transfer<'_> {
+    fn attempt(&self, known: Option<&Download>) -> Result<Download, Failed> {
+        let (response, served_by) = self.get(known)?;
+        match (response.status().as_u16(), known) {
+            (304, Some(known)) if known.is_contradicted_by(&response) => self.attempt(None),
             // A 304 need not repeat the validators.
-            (304, Some(known)) => Download { at: now(), ..known },
-            (200, _) => Download {
+            (304, Some(known)) => Ok(Download {
                 at: now(),
-                etag: header(&response, "etag"),
-                // A file that changes again within the second that it was sent keeps its time, so that time is no validator.
-                last_modified: header(&response, "last-modified")
-                    .filter(|time| header(&response, "date").as_ref() != Some(time)),
-                served_by: Some(served_by),
-                revision: self.receive(url, response)?,
-            },
-            (status, _) if is_refusal(status) => {
-                return Err(Error::new(format!("{url} answered {}", response.status())).with_hint(
-                    "check the address; a private one needs --token-env, or `network.tokens` in config.yaml",
-                ));
-            }
-            _ => {
-                return Err(
-                    Error::unreachable(format!("{url} answered {}", response.status()))
-                        .with_hint("try again later"),
-                );
-            }
-        };
-        self.cache
-            .scratch
-            .save("answers", &format!("http {url}"), &fresh);
-        Ok(Answer {
-            revision: Some(fresh.revision),
-            age: None,
-        })
-    }
-
-    fn unreachable(&self, url: &str, cause: impl std::fmt::Display) -> Error {
-        let cause = cause.to_string();
-        let hint = match cause.contains("certificate") {
-            true => {
-                "if a private authority signed its certificate, add that to the system's, or name it in SSL_CERT_FILE"
-            }
-            false => {
-                "check the address, the network and any proxy; `network.timeout` in config.yaml sets how long it may take"
-            }
-        };
-        let message = format!("cannot reach {url}: {}", cause.trim_start_matches("io: "));
-        Error::unreachable(self.credentials.scrub(&message)).with_hint(hint)
-    }
-
-    fn client(&self) -> &ureq::Agent {
-        self.http.get_or_init(|| {
-            let network = &self.config.network;
-            #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
-            let tls = TlsConfig::builder()
-                .root_certs(RootCerts::PlatformVerifier)
-                .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-            let stall = Some(network.timeout.0);
-            let config = ureq::Agent::config_builder()
-                .tls_config(tls.build())
-                .user_agent(concat!("agent-bundles/", env!("CARGO_PKG_VERSION")))
-                .http_status_as_error(false)
-                .max_redirects(0)
-                .timeout_resolve(stall)
-                .timeout_connect(stall)
-                .timeout_per_read(stall)
-                .timeout_per_write(stall)
-                .timeout_global(Some(network.download_timeout.0));
-            config.build().into()
-        })
-    }
-
-    /// Follows redirects here, so that each request carries only the credentials of its own origin.
-    fn get(&self, url: &str, known: Option<&Download>) -> Result<(Response<ureq::Body>, Digest)> {
-        let mut next = Url::parse(url).map_err(|cause| self.unreachable(url, cause))?;
-        for _ in 0..=MOST_REDIRECTS {
-            let addressee = if origin(next.as_str()) == origin(url) {
-                url
-            } else {
-                next.as_str()
-            };
-            let authorization = self
-                .credentials
-                .for_url(addressee)
-                .map(|secret| match secret {
-                    Secret::Token(token) => format!("Bearer {token}"),
-                    Secret::Login(user, password) => {
-                        format!(
-                            "Basic {}",
-                            base64::engine::general_purpose::STANDARD
-                                .encode(format!("{user}:{password}"))
-                        )
-                    }
-                });
-            let known = known.filter(|known| known.served_by == Some(file_at(&next)));
-            let validator = known.and_then(|known| match (&known.etag, &known.last_modified) {
-                (Some(etag), _) => Some(("if-none-match", etag.clone())),
-                (None, time) => Some(("if-modified-since", time.clone()?)),
-            });
-            let headers = authorization
-                .map(|value| ("authorization", value))
-                .into_iter()
-                .chain(validator);
-            let request = self
-                .client()
-                .get(next.as_str())
-                .config()
-                .proxy(proxy_for(&next)?)
-                .build();
-            let request = headers.fold(request, |request, (name, value)| {
-                request.header(name, value)
-            });
-            let response = request
-                .call()
-                .map_err(|cause| self.unreachable(url, cause))?;
-            let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-            let Some(location) = header(&response, "location").filter(|_| is_redirect) else {
-                return Ok((response, file_at(&next)));
-            };
-            let is_allowed = |to: &Url| {
-                to.scheme() == "https" || (to.scheme() == "http" && next.scheme() == "http")
-            };
-            next = next
-                .join(&location)
-                .ok()
-                .filter(is_allowed)
-                .ok_or_else(|| self.unreachable(url, "it redirects to an unsafe address"))?;
+                ..known.clone()
+            }),
+            (200, _) => self.receive(response, served_by),
+            _ => Err(self.turned_down(&response)),
         }
-        Err(self.unreachable(url, "it redirects too often"))
     }
 
-    fn receive(&self, url: &str, response: Response<ureq::Body>) -> Result<String> {
-        let folder = self.cache.workspaces()?;
+    /// Follows redirects here, so that each request carries only the secret of its own origin.
+    /// Also gives the file that answered.
+    fn get(&self, known: Option<&Download>) -> Result<(Response, Digest), Failed> {
+        let mut url = Url::parse(&self.url).map_err(|cause| self.unreachable(cause))?;
+        for _ in 0..=MOST_REDIRECTS {
+            // The query is left out, since a signed address differs each time.
+            let file = Digest::of(&url[..url::Position::AfterPath]);
+            let known = known.filter(|known| known.served_by == Some(file));
+            let response = self.request(&url, known)?;
+            let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+            let location = match header(&response, "location") {
+                Some(location) if is_redirect => location,
+                _ => return Ok((response, file)),
+            };
+            url = match url.join(location) {
+                Ok(next) if next.scheme() == "https" || next.scheme() == url.scheme() => next,
+                _ => return Err(self.unreachable("it redirects to an unsafe address").into()),
+            };
+        }
+        Err(self.unreachable("it redirects too often").into())
+    }
+
+    fn request(&self, url: &Url, known: Option<&Download>) -> Result<Response, Failed> {
+        let request = self.client.get(url.as_str()).config();
+        let mut request = request.proxy(proxy_for(url)?).build();
+        request = request.header("accept-encoding", "gzip");
+        // GitHub's API otherwise describes the asset. For its archives it refuses this same header.
+        if url.path().contains("/releases/assets/") {
+            request = request.header("accept", "application/octet-stream");
+        }
+        let credentials = self.context.credentials;
+        if let Some(secret) = credentials.for_request(self.source, url.as_str()) {
+            request = request.header("authorization", authorization(secret));
+        }
+        if let Some((name, value)) = known.and_then(Download::validator) {
+            request = request.header(name, value);
+        }
+        request.call().map_err(|cause| Failed {
+            retry: match &cause {
+                ureq::Error::Io(cause) => retry_after_break(cause),
+                _ => Retry::No,
+            },
+            error: self.unreachable(cause),
+        })
+    }
+
+    fn turned_down(&self, response: &Response) -> Failed {
+        let message = format!("{} answered {}", self.url, response.status());
+        let status = response.status().as_u16();
+        let wait = header(response, "retry-after").and_then(parse_retry_after);
+        // GitHub answers 403 when a rate limit is reached.
+        let is_rationed = header(response, "x-ratelimit-remaining") == Some("0");
+        let is_limited = status == 429 || (status == 403 && (is_rationed || wait.is_some()));
+        if is_refusal(status) && !is_limited {
+            let hint = "check the address; a private one needs --token-env, or `network.tokens` \
+                        in config.yaml";
+            return Error::new(message).with_hint(hint).into();
+        }
+        let error = if is_limited {
+            Error::unreachable(format!("{message}: its rate limit is reached"))
+                .with_hint("try again later; a token usually raises the limit")
+        } else {
+            Error::unreachable(message).with_hint("try again later")
+        };
+        let retry = match wait {
+            Some(wait) => Retry::After(wait),
+            None if is_busy(status) && !is_rationed => Retry::Soon,
+            None => Retry::No,
+        };
+        Failed { error, retry }
+    }
+
+    fn receive(&self, response: Response, served_by: Digest) -> Result<Download, Failed> {
+        let etag = header(&response, "etag").map(str::to_owned);
+        // A file that changes again within the second that it was sent keeps its time.
+        let last_modified = header(&response, "last-modified")
+            .filter(|time| header(&response, "date") != Some(time))
+            .map(str::to_owned);
+        let is_gzipped = header(&response, "content-encoding")
+            .is_some_and(|coding| coding.to_ascii_lowercase().ends_with("gzip"));
+        let body = response.into_body().into_reader();
+        let file = if is_gzipped {
+            self.save(Gunzip::new(BufReader::new(body)))?
+        } else {
+            self.save(body)?
+        };
+        let path = self.url.split('?').next().unwrap_or_default();
+        let whole = self.source.with_inside(String::new());
+        Ok(Download {
+            at: now(),
+            revision: archive::unpack(self.context, file, &whole, path.rsplit('/').next())?,
+            etag,
+            last_modified,
+            served_by: Some(served_by),
+        })
+    }
+
+    fn save(&self, mut body: impl Read) -> Result<File, Failed> {
+        let folder = self.context.cache.workspaces()?;
         let mut file = tempfile::tempfile_in(&folder).at("write in", &folder)?;
-        let (mut body, mut buffer, mut size) =
-            (response.into_body().into_reader(), vec![0; 1 << 16], 0);
+        let mut buffer = vec![0; 1 << 16];
+        let mut size = 0;
         loop {
-            let length = body.read(&mut buffer).map_err(|cause| {
-                self.unreachable(url, format!("the download broke off: {cause}"))
+            let length = body.read(&mut buffer).map_err(|cause| Failed {
+                retry: retry_after_break(&cause),
+                error: self.unreachable(format!("the download broke off: {cause}")),
             })?;
             if length == 0 {
-                break;
+                return Ok(file);
             }
             size += length as u64;
-            self.config
-                .limits
-                .check_size(0, size)
-                .and_then(|()| process::check_interrupt())
-                .map_err(|error| error.about(url))?;
+            process::check_interrupt()?;
+            let within_limit = self.context.config.limits.check_size(0, size);
+            within_limit.map_err(|error| error.about(&self.url))?;
             file.write_all(&buffer[..length]).at("write in", &folder)?;
         }
-        let name = url
-            .split('?')
-            .next()
-            .and_then(|path| path.rsplit('/').next());
-        self.unpack(file, &Source::parse(url)?, name)
+    }
+
+    fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
+        let cause = cause.to_string();
+        let hint = if cause.contains("CaUsedAsEndEntity") {
+            "the server shows an authority's certificate as its own, which is never accepted; make \
+             it anew with `-addext basicConstraints=critical,CA:FALSE`, and name that in \
+             SSL_CERT_FILE"
+        } else if cause.contains("certificate") {
+            "if a private authority signed its certificate, add that to the system's, or name it \
+             in SSL_CERT_FILE"
+        } else {
+            "check the address, the network and any proxy; `network.timeout` in config.yaml sets \
+             how long it may take"
+        };
+        let cause = cause.trim_start_matches("io: ");
+        let message = format!("cannot reach {}: {cause}", self.url);
+        Error::unreachable(self.context.credentials.scrub(&message)).with_hint(hint)
+    }
+}
+
+fn header<'r>(response: &'r Response, name: &str) -> Option<&'r str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn authorization(secret: Secret) -> String {
+    match secret {
+        Secret::Token(token) => format!("Bearer {token}"),
+        Secret::Login { user, password } => {
+            let login = format!("{user}:{password}");
+            let encoded = base64::engine::general_purpose::STANDARD.encode(login);
+            format!("Basic {encoded}")
+        }
+    }
+}
+
+/// `Retry-After` is a number of seconds, or a date.
+fn parse_retry_after(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let time = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+    let seconds = u64::try_from(time.as_second() - now()).unwrap_or(0);
+    Some(Duration::from_secs(seconds))
+}
+
+/// A connection that was dropped is worth another try. One that stalled has used up its time.
+fn retry_after_break(cause: &io::Error) -> Retry {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    match cause.kind() {
+        BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => Retry::Soon,
+        _ => Retry::No,
     }
 }

@@ -7,13 +7,14 @@ use crate::error::{Error, Result};
 
 /// A variable and its value, in lower case or else in upper case.
 fn variable(name: &str) -> Option<(String, String)> {
-    let set = |name: String| {
-        std::env::var(&name)
-            .ok()
-            .filter(|value| !value.is_empty())
-            .map(|value| (name, value))
-    };
-    set(name.to_owned()).or_else(|| set(name.to_uppercase()))
+    for name in [name.to_owned(), name.to_uppercase()] {
+        if let Ok(value) = std::env::var(&name)
+            && !value.is_empty()
+        {
+            return Some((name, value));
+        }
+    }
+    None
 }
 
 /// Whether a `no_proxy` list has the host, or a domain above it.
@@ -29,6 +30,7 @@ fn is_exempt(host: &str, list: &str) -> bool {
         })
 }
 
+/// None if `url` is to be reached directly.
 pub fn proxy_for(url: &Url) -> Result<Option<Proxy>> {
     if variable("no_proxy")
         .is_some_and(|(_, list)| is_exempt(url.host_str().unwrap_or_default(), &list))

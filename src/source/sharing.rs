@@ -9,11 +9,14 @@ use crate::process::locked;
 /// Does each piece of work once a run, however many threads want it.
 pub struct Once<T>(Mutex<HashMap<String, Arc<OnceLock<Result<T>>>>>);
 
-impl<T: Clone> Once<T> {
-    pub fn new() -> Self {
+impl<T> Default for Once<T> {
+    fn default() -> Self {
         Once(Mutex::default())
     }
+}
 
+impl<T: Clone> Once<T> {
+    /// The result of `work`, or of the first call with this key.
     pub fn get(&self, key: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let cell = Arc::clone(locked(&self.0).entry(key.to_owned()).or_default());
         cell.get_or_init(work).clone()
@@ -26,34 +29,49 @@ impl<T: Clone> Once<T> {
     }
 }
 
-/// Lets only so many threads through at a time.
-pub struct Turns {
-    free: Mutex<usize>,
-    freed: Condvar,
+/// Lets only so many threads through at a time, for each key.
+pub struct Semaphore {
+    permits: usize,
+    taken: Mutex<HashMap<String, usize>>,
+    released: Condvar,
 }
 
-pub struct Turn<'t>(&'t Turns);
+/// Gives its place back when dropped.
+pub struct Permit<'s> {
+    semaphore: &'s Semaphore,
+    key: String,
+}
 
-impl Turns {
-    pub fn new(count: usize) -> Turns {
-        Turns {
-            free: Mutex::new(count),
-            freed: Condvar::new(),
+impl Semaphore {
+    pub fn new(permits: usize) -> Semaphore {
+        Semaphore {
+            permits,
+            taken: Mutex::default(),
+            released: Condvar::new(),
         }
     }
 
-    pub fn take(&self) -> Turn<'_> {
-        *self
-            .freed
-            .wait_while(locked(&self.free), |free| *free == 0)
-            .unwrap_or_else(PoisonError::into_inner) -= 1;
-        Turn(self)
+    /// Waits until `key` has a place free.
+    pub fn acquire(&self, key: &str) -> Permit<'_> {
+        let mut taken = self
+            .released
+            .wait_while(locked(&self.taken), |taken| {
+                taken.get(key) == Some(&self.permits)
+            })
+            .unwrap_or_else(PoisonError::into_inner);
+        *taken.entry(key.to_owned()).or_default() += 1;
+        Permit {
+            semaphore: self,
+            key: key.to_owned(),
+        }
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        *locked(&self.0.free) += 1;
-        self.0.freed.notify_one();
+        if let Some(count) = locked(&self.semaphore.taken).get_mut(&self.key) {
+            *count -= 1;
+        }
+        self.semaphore.released.notify_all();
     }
 }

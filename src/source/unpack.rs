@@ -1,7 +1,7 @@
 //! Writes untrusted entries into a new directory: never outside it, never through a link, never past the limits.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::bundle::link_stays_inside;
@@ -12,7 +12,7 @@ use crate::store::durable::{self, NewFile};
 use crate::tree::{FileKind, FileState, Listing};
 
 /// No file system takes a longer path or link.
-const LONGEST_NAME: usize = 4096;
+pub const LONGEST_NAME: usize = 4096;
 /// Names are held in memory, so all together may be this long for each file that is allowed, and a little more.
 const NAME_BYTES_PER_FILE: usize = 128;
 
@@ -39,35 +39,47 @@ pub struct Unpacked {
 
 fn refused(name: &str, why: &str) -> Error {
     let shown = &name[..name.floor_char_boundary(200)];
-    Error::new(format!(
-        "its entry `{shown}{}` {why}",
-        if shown == name { "" } else { "…" }
-    ))
-    .with_hint("nothing of it was used; ask its author for a sound one")
+    let ellipsis = if shown == name { "" } else { "…" };
+    Error::new(format!("its entry `{shown}{ellipsis}` {why}"))
+        .with_hint("nothing of it was used; ask its author for a sound one")
 }
 
-pub(super) fn corrupt(cause: impl std::fmt::Display) -> Error {
+pub fn refuse_special(name: &str) -> Error {
+    refused(name, "is a device, FIFO or socket, not a file")
+}
+
+/// The kind of a regular file with these permissions.
+pub fn kind_of_mode(mode: u32) -> FileKind {
+    if mode & 0o100 == 0 {
+        FileKind::Plain
+    } else {
+        FileKind::Executable
+    }
+}
+
+/// An archive that cannot be read. It counts as an outage, since the next download may be whole.
+pub fn corrupt(cause: impl std::fmt::Display) -> Error {
     Error::unreachable(format!("it is corrupt or cut off: {cause}"))
         .with_hint("get a fresh copy, or try again later")
 }
 
 impl<'a> Unpacker<'a> {
     pub fn new(root: &'a Path, limits: &'a Limits) -> Self {
-        let (files, links, folders, unpacked) = Default::default();
         Unpacker {
             root,
             limits,
-            files,
-            links,
-            folders,
+            files: BTreeMap::new(),
+            links: BTreeMap::new(),
+            folders: BTreeSet::new(),
             entries: 0,
             name_bytes: 0,
             bytes: 0,
             buffer: vec![0; 1 << 16],
-            unpacked,
+            unpacked: Unpacked::default(),
         }
     }
 
+    /// Adds a warning for those who use `path`.
     pub fn note(&mut self, path: &str, what: &str) {
         self.unpacked.notes.push((path.to_owned(), what.to_owned()));
     }
@@ -75,9 +87,8 @@ impl<'a> Unpacker<'a> {
     /// Counts what takes time to read or room to keep, and refuses what is then over a limit.
     pub fn count_bytes(&mut self, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
-        self.limits
-            .check_size(0, self.bytes)
-            .and_then(|()| process::check_interrupt())
+        self.limits.check_size(0, self.bytes)?;
+        process::check_interrupt()
     }
 
     fn count_name(&mut self, length: usize) -> Result<()> {
@@ -114,11 +125,15 @@ impl<'a> Unpacker<'a> {
             || steps
                 .iter()
                 .any(|step| step.eq_ignore_ascii_case(".git") || *step == "__MACOSX");
-        Ok((!is_foreign).then(|| steps.join("/")))
+        if is_foreign {
+            return Ok(None);
+        }
+        Ok(Some(steps.join("/")))
     }
 
-    pub fn refuse_special(&self, name: &str) -> Error {
-        refused(name, "is a device, FIFO or socket, not a file")
+    /// Makes a folder that no file is in.
+    pub fn add_folder(&mut self, path: &str) -> Result<()> {
+        self.create_folder(&self.root.join(path))
     }
 
     /// Reads what is left of an entry that is not used. That takes time too, so it counts toward the limit.
@@ -132,28 +147,31 @@ impl<'a> Unpacker<'a> {
         self.count_bytes(skipped.map_err(corrupt)?)
     }
 
-    /// Adds a hard link, as a copy of an earlier file.
+    /// Adds a hard link, as a copy of an earlier file or symbolic link.
     pub fn add_copy(&mut self, name: &str, original: &str) -> Result<()> {
-        let found = self
-            .admit(original)?
-            .and_then(|path| Some((self.root.join(&path), *self.files.get(&path)?)));
-        let (path, state) =
-            found.ok_or_else(|| refused(name, "is a hard link to something that is not in it"))?;
-        if self
-            .admit(name)?
-            .is_some_and(|own| self.root.join(own) == path)
-        {
+        let original = self.admit(original)?;
+        let Some(own) = self.admit(name)? else {
+            return Ok(());
+        };
+        let original = original.unwrap_or_default();
+        if let Some(destination) = self.links.get(&original).cloned() {
+            return self.add(name, FileKind::Link, 0, &mut destination.as_slice());
+        }
+        let Some(state) = self.files.get(&original).copied() else {
+            return Err(refused(
+                name,
+                "is a hard link to something that is not in it",
+            ));
+        };
+        // GNU tar writes a file that it is given twice as a link to itself.
+        if own == original {
             return Ok(());
         }
-        self.add(
-            name,
-            state.kind,
-            state.size,
-            &mut crate::bundle::open_file(&path, &state)?,
-        )
+        let mut content = crate::bundle::open_file(&self.root.join(original), &state)?;
+        self.add(name, state.kind, state.size, &mut content)
     }
 
-    /// `size` is what the entry claims; what it really delivers is counted too. A failed read is a corrupt source.
+    /// Adds a file or a link. `size` is what the entry claims; what it delivers is counted too.
     pub fn add(
         &mut self,
         name: &str,
@@ -164,34 +182,44 @@ impl<'a> Unpacker<'a> {
         let Some(path) = self.admit(name)? else {
             return Ok(());
         };
-        self.limits.check_size(
-            self.files.len() + self.links.len() + 1,
-            self.bytes.saturating_add(size),
-        )?;
-        let corrupt = |cause: std::io::Error| corrupt(format!("`{name}`: {cause}"));
-        let destination = self.root.join(&path);
+        let count = self.files.len() + self.links.len() + 1;
+        self.limits
+            .check_size(count, self.bytes.saturating_add(size))?;
         // As with tar itself, the last entry of a name stands.
         self.links.remove(&path);
         if self.files.remove(&path).is_some() {
-            durable::remove(&destination)?;
+            durable::remove(&self.root.join(&path))?;
         }
         if kind == FileKind::Link {
-            let mut to = Vec::new();
-            content
+            let mut destination = Vec::new();
+            let read = content
                 .take(LONGEST_NAME as u64)
-                .read_to_end(&mut to)
-                .map_err(corrupt)?;
-            self.count_name(to.len())?;
-            self.links.insert(path, to);
+                .read_to_end(&mut destination);
+            self.count_name(read.map_err(|cause| unreadable(name, cause))?)?;
+            self.links.insert(path, destination);
             return Ok(());
         }
+        let state = self.write_file(&path, kind, content)?;
+        if state.size != size {
+            return Err(unreadable(name, io::ErrorKind::UnexpectedEof.into()));
+        }
+        self.files.insert(path, state);
+        Ok(())
+    }
+
+    fn write_file(
+        &mut self,
+        path: &str,
+        kind: FileKind,
+        content: &mut dyn Read,
+    ) -> Result<FileState> {
+        let destination = self.root.join(path);
         self.create_parent(&destination)?;
-        let (mut file, mut hasher) = (
-            NewFile::create(&destination, kind == FileKind::Executable, None)?,
-            blake3::Hasher::new(),
-        );
+        let mut file = NewFile::create(&destination, kind == FileKind::Executable, None)?;
+        let mut hasher = blake3::Hasher::new();
         loop {
-            let length = content.read(&mut self.buffer).map_err(corrupt)?;
+            let read = content.read(&mut self.buffer);
+            let length = read.map_err(|cause| unreadable(path, cause))?;
             if length == 0 {
                 break;
             }
@@ -199,73 +227,64 @@ impl<'a> Unpacker<'a> {
             hasher.update(&self.buffer[..length]);
             file.write(&self.buffer[..length])?;
         }
-        if hasher.count() != size {
-            return Err(corrupt(std::io::ErrorKind::UnexpectedEof.into()));
-        }
-        self.files.insert(
-            path,
-            FileState {
-                digest: hasher.finalize().into(),
-                size,
-                kind,
-            },
-        );
-        Ok(())
+        Ok(FileState {
+            digest: hasher.finalize().into(),
+            size: hasher.count(),
+            kind,
+        })
     }
 
     fn create_parent(&mut self, path: &Path) -> Result<()> {
-        match path.parent() {
-            Some(parent) if !self.folders.contains(parent) => {
-                let made = durable::create_folders_unflushed(parent, false)?;
-                let inside = made
-                    .iter()
-                    .filter_map(|folder| folder.strip_prefix(self.root).ok());
-                let length = inside.map(|folder| folder.as_os_str().len()).sum();
-                self.folders
-                    .extend(made.into_iter().chain([parent.to_owned()]));
-                self.count_name(length)
-            }
-            _ => Ok(()),
+        self.create_folder(path.parent().unwrap_or(self.root))
+    }
+
+    fn create_folder(&mut self, folder: &Path) -> Result<()> {
+        if self.folders.contains(folder) {
+            return Ok(());
         }
+        let created = durable::create_folders_unflushed(folder, false)?;
+        let name_bytes = created
+            .iter()
+            .filter_map(|folder| folder.strip_prefix(self.root).ok())
+            .map(|inside| inside.as_os_str().len())
+            .sum();
+        self.folders.extend(created);
+        self.folders.insert(folder.to_owned());
+        self.count_name(name_bytes)
     }
 
     /// Makes the links. Returns what the tree holds, and every path that must be flushed.
     pub fn finish(mut self) -> Result<(Listing, Unpacked, BTreeSet<PathBuf>)> {
-        self.create_parent(&self.root.join("any"))?;
+        self.create_folder(self.root)?;
         let mut written: BTreeSet<PathBuf> =
             self.files.keys().map(|path| self.root.join(path)).collect();
         let links = std::mem::take(&mut self.links);
         for path in links.keys() {
             let prefix = format!("{path}/");
-            if self.folders.contains(&self.root.join(path))
-                || links
-                    .range(prefix.clone()..)
-                    .next()
-                    .is_some_and(|(next, _)| next.starts_with(&prefix))
-            {
-                return Err(refused(
-                    path,
-                    "is a link, and other entries would be written through it",
-                ));
+            let next_link = links.range(prefix.clone()..).next();
+            let holds_link = next_link.is_some_and(|(next, _)| next.starts_with(&prefix));
+            if holds_link || self.folders.contains(&self.root.join(path)) {
+                let why = "is a link, and other entries would be written through it";
+                return Err(refused(path, why));
             }
             self.create_parent(&self.root.join(path))?;
         }
-        for (path, to) in links {
-            if link_stays_inside(&path, &to) {
-                durable::create_link(&to, &self.root.join(&path))?;
-                self.files.insert(path, FileState::of(&to, FileKind::Link));
+        for (path, destination) in links {
+            if link_stays_inside(&path, &destination) {
+                durable::create_link(&destination, &self.root.join(&path))?;
+                self.files
+                    .insert(path, FileState::of(&destination, FileKind::Link));
             } else {
                 self.unpacked.escaping_links.push(path);
             }
         }
         written.extend(self.folders);
-        Ok((
-            self.files
-                .into_iter()
-                .map(|(path, state)| (path.into(), state))
-                .collect(),
-            self.unpacked,
-            written,
-        ))
+        let files = self.files.into_iter();
+        let listing = files.map(|(path, state)| (path.into(), state)).collect();
+        Ok((listing, self.unpacked, written))
     }
+}
+
+fn unreadable(name: &str, cause: io::Error) -> Error {
+    corrupt(format!("`{name}`: {cause}"))
 }

@@ -79,6 +79,10 @@ impl Scratch {
         self.write(folder, key, &serde_json::to_vec(value).unwrap_or_default());
     }
 
+    pub fn forget(&self, folder: &str, key: &str) {
+        let _ = fs::remove_file(self.root.join(folder).join(Digest::of(key).short()));
+    }
+
     /// The file system's time when this was first asked. If it cannot be read, no new stamp is remembered.
     pub fn clock(&self) -> Clock {
         *self.clock.get_or_init(|| {

@@ -17,7 +17,7 @@ use crate::document::{Data, Text};
 use crate::engine::report::AgentReport;
 use crate::engine::{Engine, Named, PlanFile, Settings, Store, doctor};
 use crate::error::{Error, Result};
-use crate::source::Ask;
+use crate::source::FreshnessPolicy;
 use crate::store::Homes;
 
 pub fn run(cli: &Cli) -> Result<Output> {
@@ -90,10 +90,10 @@ fn settings(cli: &Cli) -> Result<Settings> {
     };
     Ok(Settings {
         ask: match remote.max_age {
-            age if remote.offline => Ask::Never(age),
-            _ if remote.refresh => Ask::OrFail,
-            None if cli.command.needs_fresh_answers() => Ask::Always,
-            age => Ask::IfOlder(age),
+            age if remote.offline => FreshnessPolicy::Never(age),
+            _ if remote.refresh => FreshnessPolicy::Required,
+            None if cli.command.needs_fresh_answers() => FreshnessPolicy::Always,
+            age => FreshnessPolicy::IfOlder(age),
         },
         token: remote
             .token_env

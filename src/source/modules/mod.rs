@@ -142,45 +142,36 @@ impl Sources<'_> {
         let name = source.to_string();
         // Only git can say what it has without sending it.
         let opens = fetches || !matches!(source.place, Place::Git { .. });
-        let asked = self.resolve(source).and_then(|answer| match opens {
-            true => self
-                .checkout(source, answer.revision.as_deref())
-                .map(|_| answer),
-            false => Ok(answer),
-        });
-        let (revision, age, doubt) = match asked {
-            Ok(answer) => (answer.revision, answer.age, None),
-            Err(error) if self.may_fall_back(&error) => {
-                let is_usable = |revision: &String| {
-                    let entry = source.entry(revision);
-                    self.cache.has(&entry) && self.cache.open(&entry, &source.inside).is_ok()
-                };
-                let recorded = recorded
-                    .iter()
-                    .find(|record| record.id == id && record.source == name);
-                let recorded = recorded.and_then(|record| record.revision.clone());
-                let usable = recorded.filter(|revision| !fetches || is_usable(revision));
-                match usable.or_else(|| self.last_revision(source).filter(is_usable)) {
-                    Some(revision) => (Some(revision), None, Some(error)),
-                    None => {
-                        return Err(error
-                            .of_kind(ErrorKind::Failed)
-                            .leaving("there is no copy to fall back on"));
-                    }
-                }
+        let recorded = recorded
+            .iter()
+            .find(|record| record.id == id && record.source == name)
+            .and_then(|record| record.revision.as_deref());
+        // In a manifest, no ref means `main`.
+        let source = source.clone().preferring_branch("main");
+        let opened = self.open_or_last_good(&source, recorded, |resolved| {
+            let is_recorded =
+                resolved.outage().is_some() && resolved.revision_text().as_deref() == recorded;
+            if (is_recorded && !fetches) || (!opens && resolved.outage().is_none()) {
+                return Ok(resolved.source.inside.clone());
             }
-            Err(error) => return Err(error),
+            let cached = self.checkout_whole(resolved)?.cached;
+            Ok(cached.map(|cached| cached.inside).unwrap_or_default())
+        });
+        let (resolved, inside) = match opened {
+            Err(error) if self.may_fall_back(&error) => {
+                let error = error.of_kind(ErrorKind::Failed);
+                return Err(error.leaving("there is no copy to fall back on"));
+            }
+            other => other?,
         };
-        let was_cached = revision
-            .as_ref()
-            .is_none_or(|revision| !self.cache.is_new(&source.entry(revision)));
-        let location = match &revision {
-            Some(revision) => Location::Cache {
-                entry: source.entry(revision),
-                inside: source.inside.clone(),
-            },
+        let entry = resolved.whole_entry();
+        let was_cached = entry.as_ref().is_none_or(|entry| !self.cache.is_new(entry));
+        let location = match entry {
+            Some(entry) => Location::Cache { entry, inside },
             None => Location::Path(source.local_path().unwrap_or_default()),
         };
+        let (revision, age) = (resolved.revision_text(), resolved.age());
+        let doubt = resolved.outage().cloned();
         Ok(Resolved {
             record: ModuleRecord {
                 id: id.to_owned(),

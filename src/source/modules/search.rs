@@ -220,14 +220,14 @@ impl<'a> Search<'a> {
                 .iter()
                 .find(|include| include.record.id == tree.to_string())
             && let Some(revision) = &include.record.revision
-            && let Some(lost) = spot.spellings().find(|file| {
-                self.sources
-                    .cache
-                    .has_lost(&tree.entry(revision), &file.path)
-            })
+            && let Ok(resolved) = tree.at(revision)
+            && let Some(entry) = resolved.whole_entry()
+            && let Some(lost) = spot
+                .spellings()
+                .find(|file| self.sources.cache.has_lost(&entry, &file.path))
         {
             self.sources
-                .checkout(&tree.with_inside(lost.path), Some(revision))?;
+                .checkout_whole(&resolved.with_inside(lost.path))?;
         }
         Ok(spot.document(self.subject))
     }
@@ -242,10 +242,10 @@ impl<'a> Search<'a> {
             self.subject.recorded_includes,
             true,
         )?;
-        let Some(revision) = &resolved.record.revision else {
+        let crate::store::Location::Cache { entry, .. } = &resolved.record.location else {
             return Ok((spot, None));
         };
-        let files = self.sources.cache.files(&tree.entry(revision));
+        let files = self.sources.cache.files(entry);
         let top = (tree.is_archive() && spot.path.is_empty())
             .then(|| archive_top(&files))
             .flatten();

@@ -104,14 +104,11 @@ fn a_branch_that_only_ends_in_the_name_is_not_taken() {
 }
 
 #[test]
-fn no_ref_means_main_and_else_the_default_branch() {
+fn no_ref_means_the_default_branch_and_not_a_stale_main() {
     let world = installed_from("", |world| {
         world.git("repo", "checkout -q -b trunk");
         world.publish("trunk");
     });
-    assert_eq!(world.model(), "one");
-    world.git("repo", "branch -D main");
-    world.ok("upgrade t");
     assert_eq!(world.model(), "trunk");
 }
 
@@ -156,9 +153,9 @@ fn an_old_commit_arrives_from_a_server_that_hands_out_only_its_tips() {
 }
 
 #[test]
-fn a_short_or_unknown_commit_id_is_refused_with_the_reason() {
+fn an_unknown_commit_id_is_refused_with_the_reason() {
     let world = World::new();
-    let commit = world.publish("one");
+    world.publish("one");
     let install = |id: &str| {
         world
             .run(&format!(
@@ -167,7 +164,7 @@ fn a_short_or_unknown_commit_id_is_refused_with_the_reason() {
             ))
             .exits(1)
     };
-    install(&commit[..8]).says("write it in full");
+    install("aaaaaaaa").says("has no branch, tag or commit `aaaaaaaa`");
     install(&"a".repeat(40)).says("has no commit aaaa");
 }
 

@@ -1,0 +1,284 @@
+//! Gives the files of a resolved source: fetches what the cache lacks, and replaces what is damaged.
+
+use std::path::{Path, PathBuf};
+
+use super::address::Place;
+use super::archive::{archive_top, below_top};
+use super::git::{self, Part};
+use super::resolved::{ResolvedSource, Revision};
+use super::sources::Sources;
+use crate::bundle::Snapshot;
+use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::store::Homes;
+use crate::tree::{Listing, is_junk};
+
+/// Where the files of a source are.
+pub struct Checkout {
+    /// A directory, or one file.
+    pub path: PathBuf,
+    /// None for a local directory, which is read in place.
+    pub cached: Option<CachedPath>,
+}
+
+/// A path in an entry of the cache.
+pub struct CachedPath {
+    pub entry: String,
+    pub inside: String,
+}
+
+/// A bundle that has been fetched and read.
+pub struct FetchedBundle {
+    /// Its directory, or its one file.
+    pub path: PathBuf,
+    pub snapshot: Snapshot,
+    /// About submodules and LFS pointers.
+    pub warnings: Vec<String>,
+}
+
+/// How much of a commit an entry holds. An archive is always whole.
+#[derive(Clone, Copy)]
+enum Extent<'e> {
+    Whole,
+    Part(Part<'e>),
+}
+
+impl Extent<'_> {
+    fn of_bundle(resolved: &ResolvedSource) -> Extent<'static> {
+        if resolved.source.inside.is_empty() {
+            Extent::Whole
+        } else {
+            Extent::Part(Part::All)
+        }
+    }
+}
+
+impl Sources<'_> {
+    /// The files of a bundle. Of a repository, only its folder is fetched.
+    pub fn checkout(&self, resolved: &ResolvedSource) -> Result<Checkout> {
+        let checkout = self.open(resolved, Extent::of_bundle(resolved))?;
+        Ok(inside_top(checkout, resolved))
+    }
+
+    /// The files of a module or an include, with the rest of their commit around them: a build or
+    /// a relative include may need that.
+    pub fn checkout_whole(&self, resolved: &ResolvedSource) -> Result<Checkout> {
+        self.open(resolved, Extent::Whole)
+    }
+
+    /// A directory in which to search a collection. Of a repository, it has only the files whose
+    /// paths end in one of `endings`.
+    #[allow(dead_code)]
+    pub fn manifests(&self, resolved: &ResolvedSource, endings: &[&str]) -> Result<PathBuf> {
+        let checkout = self.open(resolved, Extent::Part(Part::Manifests(endings)))?;
+        Ok(inside_top(checkout, resolved).path)
+    }
+
+    /// Fetches a bundle and lists its files.
+    pub fn read_bundle(&self, resolved: &ResolvedSource) -> Result<FetchedBundle> {
+        let Checkout { path, cached } = self.checkout(resolved)?;
+        let Some(CachedPath { entry, inside }) = cached else {
+            return Ok(FetchedBundle {
+                snapshot: self.read_directory(&path)?,
+                path,
+                warnings: Vec::new(),
+            });
+        };
+        let mut snapshot = self.read_as_fetched(&entry, &path)?;
+        if snapshot.is_none() {
+            self.repair(resolved, Extent::of_bundle(resolved), &entry)?;
+            snapshot = self.read_as_fetched(&entry, &path)?;
+        }
+        let Some(snapshot) = snapshot else {
+            let source = &resolved.source;
+            let message = format!("the cached copy of {source} does not read back as written");
+            let hint = "check the disk; `agent cache verify` lists the damage";
+            return Err(Error::new(message).with_hint(hint));
+        };
+        Ok(FetchedBundle {
+            path,
+            snapshot,
+            warnings: self.cache.notes(&entry, &inside),
+        })
+    }
+
+    /// Lists a directory, reading only the files that have changed since it was last listed.
+    pub fn read_directory(&self, path: &Path) -> Result<Snapshot> {
+        self.cache.scratch.with_stamps(path, |stamps| {
+            Snapshot::read(path, stamps, &self.config.limits)
+        })
+    }
+
+    /// The cache entry that holds a bundle at this revision, as far as that is known offline.
+    pub fn entry_of(&self, resolved: &ResolvedSource) -> Option<String> {
+        self.known_entry(resolved, Extent::of_bundle(resolved))
+    }
+
+    fn known_entry(&self, resolved: &ResolvedSource, extent: Extent<'_>) -> Option<String> {
+        match (resolved.commit(), extent) {
+            (Some(commit), Extent::Part(part)) => {
+                git::entry_of_part(self.context(), &resolved.source, commit, part)
+            }
+            _ => resolved.whole_entry(),
+        }
+    }
+
+    fn open(&self, resolved: &ResolvedSource, extent: Extent<'_>) -> Result<Checkout> {
+        let source = &resolved.source;
+        if let Some(path) = source.local_path() {
+            path.metadata().at("open", &path)?;
+            return Ok(Checkout { path, cached: None });
+        }
+        let entry = match self.known_entry(resolved, extent) {
+            Some(entry) if self.cache.has(&entry) => entry,
+            _ => self.fetch(resolved, extent)?,
+        };
+        let inside = self.locate(resolved, &entry);
+        if self.cache.has_lost(&entry, &inside) {
+            self.repair(resolved, extent, &entry)?;
+        }
+        let mut opened = self.cache.open(&entry, &inside);
+        // Another thread may be replacing the entry just now.
+        if opened.is_err()
+            && let Some(repaired) = self.repairs.wait(&entry)
+        {
+            repaired?;
+            opened = self.cache.open(&entry, &inside);
+        }
+        match opened {
+            Ok(path) => Ok(Checkout {
+                path,
+                cached: Some(CachedPath { entry, inside }),
+            }),
+            // A download that lacks what it should hold is the remote's fault, like a corrupt one.
+            Err(error)
+                if error.kind == ErrorKind::NotFound && matches!(source.place, Place::Http(_)) =>
+            {
+                Err(error.about(source).of_kind(ErrorKind::Unreachable))
+            }
+            Err(error) => Err(error.about(source)),
+        }
+    }
+
+    /// The path of a source in its entry.
+    fn locate(&self, resolved: &ResolvedSource, entry: &str) -> String {
+        let inside = &resolved.source.inside;
+        let root = self.cache.files(entry);
+        if resolved.source.is_archive()
+            && !root.join(inside).exists()
+            && !self.cache.has_lost(entry, inside)
+            && let Some(listing) = self.cache.listing(entry)
+            && let Some(found) = below_top(&root, &listing, inside)
+        {
+            return found;
+        }
+        inside.clone()
+    }
+
+    /// Brings a revision into the cache, and gives the name of its entry.
+    fn fetch(&self, resolved: &ResolvedSource, extent: Extent<'_>) -> Result<String> {
+        let source = &resolved.source;
+        if let Some(outage) = resolved.outage() {
+            return Err(outage.clone());
+        }
+        let (Some(revision), Some(whole)) = (&resolved.revision, resolved.whole_entry()) else {
+            return Err(Error::new(format!("{source} has no revision")));
+        };
+        let context = self.context();
+        match (revision, extent) {
+            (Revision::Commit(commit), Extent::Part(part)) => {
+                return self.repositories.fetch_part(context, source, commit, part);
+            }
+            (Revision::Commit(commit), Extent::Whole) => self.fetches.get(&whole, || {
+                self.repositories.fetch_whole(context, source, commit)
+            })?,
+            // An archive has no history, so only its present content can be had.
+            (Revision::Digest(_), _) => {
+                if self.resolve(source)?.revision.as_ref() != Some(revision) {
+                    return Err(Error::unreachable(format!(
+                        "{source} has changed, and the cache no longer has the earlier archive"
+                    )));
+                }
+            }
+        }
+        Ok(whole)
+    }
+
+    /// Replaces a damaged entry, once however many agents have found the damage.
+    fn repair(&self, resolved: &ResolvedSource, extent: Extent<'_>, entry: &str) -> Result<()> {
+        let source = &resolved.source;
+        let context = self.context();
+        self.repairs.get(entry, || {
+            // Others may be using the rest of it, so it stays unless the remote answers.
+            match source.place {
+                Place::Git { .. } => drop(self.repositories.resolver.ask(context, source)?),
+                Place::Http(_) => {
+                    self.network.check_online(source)?;
+                    self.resolve(source)?;
+                }
+                Place::Path(_) => {}
+            }
+            self.cache.evict(entry)?;
+            match (resolved.commit(), extent) {
+                (Some(commit), Extent::Whole) => {
+                    self.repositories.fetch_whole(context, source, commit)
+                }
+                (Some(_), Extent::Part(_)) => self.fetch(resolved, extent).map(drop),
+                (None, _) => self.fetch_archive(source).map(drop),
+            }
+        })
+    }
+
+    /// A bundle in the cache as it was fetched; none if it is damaged. A file that has since been
+    /// lost must not pass for a deletion upstream, nor a build's leavings for an addition.
+    fn read_as_fetched(&self, entry: &str, path: &Path) -> Result<Option<Snapshot>> {
+        let found = self.read_directory(path)?;
+        let Some(fetched) = self.cache.listing(entry) else {
+            return Ok(None);
+        };
+        let top = Homes::resolved(&self.cache.files(entry));
+        let real_path = Homes::resolved(path);
+        // These two differ if the bundle is one file.
+        let (Ok(bundle), Ok(root)) = (real_path.strip_prefix(&top), found.root.strip_prefix(&top))
+        else {
+            return Ok(None);
+        };
+        let listing = part_of(&fetched, bundle, root);
+        let mut files = listing.files().iter();
+        if files.any(|(file, state)| found.listing.get(file) != Some(*state)) {
+            return Ok(None);
+        }
+        Ok(Some(Snapshot { listing, ..found }))
+    }
+}
+
+/// The files at or below `bundle`, by their paths from `root`.
+fn part_of(listing: &Listing, bundle: &Path, root: &Path) -> Listing {
+    let mut files = Vec::new();
+    for (file, state) in listing.files() {
+        let file: &Path = file.as_ref();
+        if file.starts_with(bundle)
+            && let Some(relative) = file.strip_prefix(root).ok().and_then(Path::to_str)
+            && !is_junk(relative)
+        {
+            files.push((relative.into(), *state));
+        }
+    }
+    files.into_iter().collect()
+}
+
+/// Steps into the one folder that an archive has around a bundle.
+fn inside_top(checkout: Checkout, resolved: &ResolvedSource) -> Checkout {
+    if resolved.source.is_archive()
+        && resolved.source.inside.is_empty()
+        && let Some(top) = archive_top(&checkout.path)
+    {
+        return Checkout {
+            path: checkout.path.join(&top),
+            cached: checkout.cached.map(|cached| CachedPath {
+                inside: top,
+                ..cached
+            }),
+        };
+    }
+    checkout
+}

@@ -1,0 +1,119 @@
+//! Reads what git, ssh and forges say when they fail, since git's exit status tells nothing.
+
+use crate::source::network::{is_busy, is_refusal};
+
+/// Why git failed, as far as it decides what happens next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The remote answered, and said no. Waiting will not help, so no old copy may hide it.
+    Refused,
+    /// ssh does not know the host's key, or knows another.
+    UnknownHostKey,
+    /// The remote does not have the object.
+    NoSuchObject,
+    /// The remote hands out no shallow history, or no object by its id.
+    Unsupported,
+    /// A dropped connection or a busy server, which often passes at once.
+    Interrupted,
+    /// No answer, and none is likely soon.
+    Outage,
+    /// Anything else, which may be damage on our side.
+    Unknown,
+}
+
+/// In lower case. The first that a message holds decides.
+const SIGNS: [(&str, Cause); 30] = [
+    ("rate limit", Cause::Outage),
+    ("host key verification failed", Cause::UnknownHostKey),
+    ("does not support shallow", Cause::Unsupported),
+    ("does not support --depth", Cause::Unsupported),
+    ("unadvertised object", Cause::Unsupported),
+    ("not our ref", Cause::NoSuchObject),
+    ("' not found", Cause::Refused),
+    ("repository not found", Cause::Refused),
+    ("could not be found or you don't have", Cause::Refused),
+    ("does not exist or you do not have", Cause::Refused),
+    ("repository does not exist", Cause::Refused),
+    ("cannot find repository", Cause::Refused),
+    ("access denied", Cause::Refused),
+    ("authentication failed", Cause::Refused),
+    ("too many authentication failures", Cause::Refused),
+    ("could not read username", Cause::Refused),
+    ("could not read password", Cause::Refused),
+    ("permission denied (", Cause::Refused),
+    ("operation too slow", Cause::Outage),
+    ("timed out", Cause::Outage),
+    ("could not resolve", Cause::Outage),
+    ("failed to connect", Cause::Outage),
+    ("connection refused", Cause::Outage),
+    ("repository corruption on the remote", Cause::Outage),
+    ("_exchange_identification", Cause::Interrupted),
+    ("connection reset", Cause::Interrupted),
+    ("connection closed", Cause::Interrupted),
+    ("empty reply from server", Cause::Interrupted),
+    ("unexpected disconnect", Cause::Interrupted),
+    ("early eof", Cause::Interrupted),
+];
+
+impl Cause {
+    /// The cause that git's messages show, for a command that went to `url`.
+    pub fn of(said: &str, url: &str) -> Cause {
+        let said = said.to_lowercase();
+        if let Some((_, cause)) = SIGNS.iter().find(|(sign, _)| said.contains(sign)) {
+            return *cause;
+        }
+        if let Some(status) = http_status(&said) {
+            return match status {
+                _ if is_refusal(status) => Cause::Refused,
+                _ if is_busy(status) => Cause::Interrupted,
+                _ => Cause::Outage,
+            };
+        }
+        if said.contains("does not appear to be a git repository") {
+            // Over ssh a host has said so. A local path may be on a disk that is not mounted.
+            let is_ssh = url.starts_with("ssh://") || !url.contains("://");
+            return if is_ssh {
+                Cause::Refused
+            } else {
+                Cause::Outage
+            };
+        }
+        Cause::Unknown
+    }
+}
+
+fn http_status(said: &str) -> Option<u16> {
+    let (_, rest) = said.split_once("returned error: ")?;
+    rest.get(..3)?.parse().ok()
+}
+
+/// The line of git's messages that gives the cause.
+pub fn gist(said: &str) -> Option<&str> {
+    if said.contains("could not read Username") || said.contains("could not read Password") {
+        return Some("it needs a login, or does not exist");
+    }
+    let line = said
+        .lines()
+        .map(without_label)
+        .find(|line| is_telling(line))?;
+    // The caller names the address already.
+    if let Some(rest) = line.strip_prefix("unable to access '")
+        && let Some((_, cause)) = rest.split_once("': ")
+    {
+        return Some(cause);
+    }
+    Some(line)
+}
+
+fn without_label(line: &str) -> &str {
+    let line = line.trim_start_matches("remote:").trim();
+    line.trim_start_matches("fatal: ")
+}
+
+/// Forges frame their message with rules and blank lines, and git and ssh add asides.
+fn is_telling(line: &str) -> bool {
+    let is_aside = ["warning:", "Warning:", "hint:"]
+        .iter()
+        .any(|start| line.starts_with(start));
+    !is_aside && line.contains(char::is_alphanumeric)
+}

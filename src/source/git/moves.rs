@@ -1,0 +1,93 @@
+//! Finds where a bundle is in another commit, when it has moved between the two.
+
+use super::overlap::{Lines, likeness};
+use super::repository::{Repository, read_start};
+use super::tree::{Tree, folder_before, joined};
+use crate::error::Result;
+use crate::source::reference::CommitId;
+
+/// As for git's own detection of renames.
+const LEAST_LIKENESS: f64 = 0.5;
+
+/// The path in commit `to` of what is at `path` in commit `from`, if one place clearly is it.
+///
+/// A candidate has a manifest much like the bundle's, where `from` had none: a similar bundle that
+/// was there all along is another bundle.
+pub fn find(
+    repository: &Repository<'_>,
+    from: &CommitId,
+    path: &str,
+    to: &CommitId,
+) -> Result<Option<String>> {
+    let before = repository.list(from, &[])?;
+    let after = repository.list(to, &[])?;
+    let is_file = before.items.contains_key(path);
+    let (ending, marker) = match landmark(&before, path) {
+        _ if is_file => (last_step(path), path.to_owned()),
+        Some(relative) => (relative, joined(path, relative)),
+        None => return Ok(None),
+    };
+    let Some(original) = before.items.get(&marker).and_then(|item| item.blob()) else {
+        return Ok(None);
+    };
+    let mut candidates = Vec::new();
+    for (file, item) in &after.items {
+        if let Some(folder) = folder_before(file, ending)
+            && let Some(blob) = item.blob()
+            && !before.items.contains_key(file)
+        {
+            candidates.push((blob, if is_file { file.as_str() } else { folder }));
+        }
+    }
+    if candidates.is_empty() {
+        return Ok(None);
+    }
+    let mut alike = alike(repository, original, &candidates)?;
+    if alike.len() > 1 {
+        alike.retain(|candidate| last_step(candidate) == last_step(path));
+    }
+    match alike.as_slice() {
+        [only] => Ok(Some((*only).to_owned())),
+        _ => Ok(None),
+    }
+}
+
+/// The file that a folder is recognised by: its manifest, or else its first file.
+fn landmark<'t>(tree: &'t Tree, folder: &str) -> Option<&'t str> {
+    for name in crate::bundle::manifest_names() {
+        if tree.items.contains_key(&joined(folder, name)) {
+            return Some(name);
+        }
+    }
+    tree.under(folder).next().map(|(_, relative, _)| relative)
+}
+
+fn last_step(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The paths of the candidates whose blob is much like `original`.
+fn alike<'p>(
+    repository: &Repository<'_>,
+    original: &str,
+    candidates: &[(&str, &'p str)],
+) -> Result<Vec<&'p str>> {
+    let most = repository.context.config.limits.parsed_bytes;
+    let blobs = candidates.iter().map(|(blob, _)| *blob);
+    repository.fetch_blobs(blobs.chain([original]))?;
+    let mut known = Lines::default();
+    repository.read_blobs(&[(original, ())], |(), _, content| {
+        known = Lines::of(&read_start(content, most)?);
+        Ok(())
+    })?;
+    let mut alike = Vec::new();
+    repository.read_blobs(candidates, |path, _, content| {
+        let lines = Lines::of(&read_start(content, most)?);
+        let total = lines.count() + known.count();
+        if likeness(lines.shared_with(&known), total) >= LEAST_LIKENESS {
+            alike.push(*path);
+        }
+        Ok(())
+    })?;
+    Ok(alike)
+}

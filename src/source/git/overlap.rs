@@ -1,0 +1,46 @@
+//! How many lines two versions of a file share, in any order.
+
+use std::collections::HashMap;
+
+use crate::document::{Text, hash_of};
+
+/// The lines of a file, as hashes. A binary file is one line.
+#[derive(Default, PartialEq)]
+pub struct Lines(Vec<u64>);
+
+impl Lines {
+    /// Indentation and a final comma do not count, since a neighbour's change can move them.
+    pub fn of(bytes: &[u8]) -> Lines {
+        let Some(text) = Text::decode(bytes) else {
+            return Lines(vec![hash_of(bytes)]);
+        };
+        let lines = text.body.lines();
+        let lines = lines.map(|line| hash_of(line.trim().trim_end_matches(',')));
+        Lines(lines.collect())
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// How many lines are in both.
+    pub fn shared_with(&self, other: &Lines) -> usize {
+        let mut unmatched: HashMap<u64, usize> = HashMap::new();
+        for line in &other.0 {
+            *unmatched.entry(*line).or_default() += 1;
+        }
+        let mut shared = 0;
+        for line in &self.0 {
+            if let Some(count @ 1..) = unmatched.get_mut(line) {
+                *count -= 1;
+                shared += 1;
+            }
+        }
+        shared
+    }
+}
+
+/// From 0 to 1, for two texts of `total` lines together, of which `shared` are in both.
+pub fn likeness(shared: usize, total: usize) -> f64 {
+    2.0 * shared as f64 / total.max(1) as f64
+}

@@ -1,0 +1,338 @@
+//! A local repository: fetches only what is asked of it, and gives files as they are stored, so no
+//! attribute, filter or hook has a say.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, Read};
+use std::path::Path;
+
+use super::command::{Git, GitError};
+use super::failure::Cause;
+use super::tree::{Item, Layout, Tree};
+use crate::error::{Error, IoContext, Result};
+use crate::source::address::Source;
+use crate::source::context::Context;
+use crate::source::reference::CommitId;
+use crate::source::unpack::{LONGEST_NAME, Unpacker};
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const BRANCHES_AND_TAGS: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+
+/// How far back a fetch goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Commit,
+    History,
+}
+
+impl Depth {
+    fn flag(self) -> &'static str {
+        match self {
+            Depth::Commit => "--depth=1",
+            // git's own number for no limit. Unlike --unshallow, it suits a whole repository too.
+            Depth::History => "--depth=2147483647",
+        }
+    }
+}
+
+/// Whether files come along with commits.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blobs {
+    All,
+    /// Only those that [`Repository::fetch_blobs`] is asked for, if the server has filters.
+    OnDemand,
+}
+
+pub struct Repository<'c> {
+    pub context: Context<'c>,
+    folder: &'c Path,
+    /// None for the operator's own checkout, which is only read.
+    remote: Option<(&'c Source, Blobs)>,
+    /// The last commit that was asked for, and with how much history.
+    wanted: Option<(CommitId, Depth)>,
+    is_suspect: Cell<bool>,
+}
+
+impl<'c> Repository<'c> {
+    /// The operator's checkout whose top is `folder`.
+    pub fn checkout(context: Context<'c>, folder: &'c Path) -> Self {
+        Repository {
+            context,
+            folder,
+            remote: None,
+            wanted: None,
+            is_suspect: Cell::new(false),
+        }
+    }
+
+    /// A bare repository of ours for `source`, made if `folder` has none. `sample` is any of its
+    /// commits, which tells the hash function.
+    pub fn bare(
+        context: Context<'c>,
+        folder: &'c Path,
+        source: &'c Source,
+        blobs: Blobs,
+        sample: &CommitId,
+    ) -> Result<Self> {
+        if !folder.join("HEAD").exists() {
+            let format = format!("--object-format={}", sample.object_format());
+            Git::local(context, folder)
+                .args(["init", "--quiet", "--bare", "--template=", &format])
+                .output()?;
+        }
+        Ok(Repository {
+            remote: Some((source, blobs)),
+            ..Repository::checkout(context, folder)
+        })
+    }
+
+    /// Whether git has failed in a way that damage to this repository would explain.
+    pub fn is_suspect(&self) -> bool {
+        self.is_suspect.get()
+    }
+
+    fn error(&self, failure: GitError) -> Error {
+        if failure.cause == Cause::Unknown {
+            self.is_suspect.set(true);
+        }
+        failure.error
+    }
+
+    /// No remote is configured for these commands, so git fetches no missing blob behind our back.
+    fn git(&self) -> Git<'c> {
+        let git = Git::local(self.context, self.folder);
+        match self.remote {
+            Some(_) => git.args(["--git-dir=."]),
+            None => git,
+        }
+    }
+
+    /// What a command that only reads prints.
+    pub fn read<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+        let output = self.git().args(args).text();
+        output.map_err(|failure| self.error(failure))
+    }
+
+    /// Runs one `git fetch`. `wants` are refspecs or object ids.
+    fn fetch<'a>(
+        &self,
+        setting: Option<&str>,
+        flags: &[&str],
+        wants: impl IntoIterator<Item = &'a str>,
+    ) -> Result<(), GitError> {
+        let Some((source, blobs)) = self.remote else {
+            return Ok(());
+        };
+        let mut git = Git::remote(self.context, self.folder, source)
+            .setting(&format!("remote.agent-source.url={}", source.location()));
+        if blobs == Blobs::OnDemand {
+            git = git
+                .setting("remote.agent-source.promisor=true")
+                .setting("remote.agent-source.partialclonefilter=blob:none");
+        }
+        if let Some(setting) = setting {
+            git = git.setting(setting);
+        }
+        git.args(["--git-dir=.", "fetch", "--quiet", "--no-tags"])
+            .args(flags.iter().copied())
+            .args(["--no-write-fetch-head", "--stdin", "agent-source"])
+            .input(wants)
+            .output()
+            .map(drop)
+    }
+
+    /// The ref that keeps a commit. git writes it last, so it also marks a fetch as complete.
+    fn ref_of(commit: &CommitId) -> String {
+        format!("refs/fetched/{commit}")
+    }
+
+    /// Whether an earlier fetch brought `commit`.
+    pub fn has(&self, commit: &CommitId) -> bool {
+        self.folder.join(Repository::ref_of(commit)).is_file()
+    }
+
+    /// Makes sure that `commit` and its trees are here.
+    pub fn fetch_commit(&mut self, commit: &CommitId, depth: Depth) -> Result<()> {
+        self.wanted = Some((commit.clone(), depth));
+        let is_deep_enough = depth == Depth::Commit || !self.folder.join("shallow").exists();
+        if self.has(commit) && is_deep_enough {
+            return Ok(());
+        }
+        let refspec = format!("+{commit}:{}", Repository::ref_of(commit));
+        let mut fetched = self.fetch(None, &[depth.flag()], [refspec.as_str()]);
+        // A server of plain files has no shallow history.
+        if is_unsupported(&fetched) {
+            fetched = self.fetch(None, &["--no-filter"], [refspec.as_str()]);
+        }
+        // An old server hands out only what a ref leads to.
+        if is_unsupported(&fetched) {
+            self.fetch_branches_and_tags()?;
+            let kept = self.read(["update-ref", &Repository::ref_of(commit), commit.as_str()]);
+            return kept.map(drop).map_err(|_| self.no_such_commit(commit));
+        }
+        fetched.map_err(|failure| match failure.cause {
+            Cause::NoSuchObject => self.no_such_commit(commit),
+            _ => self.error(failure),
+        })
+    }
+
+    /// Fetches the history of every branch and tag, and none of a forge's other refs.
+    pub fn fetch_branches_and_tags(&self) -> Result<()> {
+        let mut fetched = self.fetch(None, &[Depth::History.flag()], BRANCHES_AND_TAGS);
+        if is_unsupported(&fetched) {
+            fetched = self.fetch(None, &["--no-filter"], BRANCHES_AND_TAGS);
+        }
+        fetched.map_err(|failure| self.error(failure))
+    }
+
+    fn no_such_commit(&self, commit: &CommitId) -> Error {
+        let url = self.remote.and_then(|(source, _)| source.url());
+        let url = url.unwrap_or("the repository");
+        Error::new(format!("{url} has no commit {commit}"))
+            .with_hint("it may have been force-pushed away; name another ref")
+    }
+
+    /// Fetches those of `blobs` that are not here, in one call.
+    pub fn fetch_blobs<'a>(&self, blobs: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let blobs: BTreeSet<&str> = blobs.into_iter().collect();
+        if blobs.is_empty() || !matches!(self.remote, Some((_, Blobs::OnDemand))) {
+            return Ok(());
+        }
+        let report = self.git().args(["cat-file", "--batch-check"]).input(blobs);
+        let report = report.text().map_err(|failure| self.error(failure))?;
+        let missing: Vec<&str> = report
+            .lines()
+            .filter_map(|line| line.strip_suffix(" missing"))
+            .collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        // If we named the commits that we have, the server would think that we have their blobs.
+        let claim_nothing = Some("fetch.negotiationAlgorithm=noop");
+        let mut fetched = self.fetch(claim_nothing, &[], missing);
+        // A server may have filters and still hand out no blob by its id.
+        if is_unsupported(&fetched)
+            && let Some((commit, depth)) = &self.wanted
+        {
+            let flags = ["--no-filter", depth.flag()];
+            fetched = self.fetch(claim_nothing, &flags, [commit.as_str()]);
+            if is_unsupported(&fetched) {
+                let flags = ["--no-filter", Depth::History.flag()];
+                fetched = self.fetch(claim_nothing, &flags, BRANCHES_AND_TAGS);
+            }
+        }
+        fetched.map_err(|failure| self.error(failure))
+    }
+
+    /// The files of `commit` at or below `paths`, or all of them if there are none.
+    pub fn list(&self, commit: &CommitId, paths: &[&str]) -> Result<Tree> {
+        let mut git = self.git();
+        git = git.args(["ls-tree", "-r", "-z", "--full-tree", commit.as_str(), "--"]);
+        if !paths.contains(&"") {
+            git = git.args(paths.iter().copied());
+        }
+        let listing = git.output().map_err(|failure| self.error(failure))?;
+        Ok(Tree::parse(&listing))
+    }
+
+    /// Like [`Repository::list`], and also reads where the links lead.
+    pub fn list_with_links(&self, commit: &CommitId, paths: &[&str]) -> Result<Tree> {
+        let Tree { items, mut links } = self.list(commit, paths)?;
+        let blobs: Vec<(&str, &String)> = items
+            .iter()
+            .filter(|(_, item)| item.is_link())
+            .filter_map(|(path, item)| Some((item.blob()?, path)))
+            .collect();
+        self.fetch_blobs(blobs.iter().map(|(blob, _)| *blob))?;
+        self.read_blobs(&blobs, |path, _, content| {
+            let bytes = read_start(content, LONGEST_NAME as u64)?;
+            let destination = String::from_utf8_lossy(&bytes).into_owned();
+            links.insert((*path).clone(), destination);
+            Ok(())
+        })?;
+        Ok(Tree { items, links })
+    }
+
+    /// As much of `commit` as it takes to lay out `folders`.
+    pub fn tree_for(&self, commit: &CommitId, folders: &[&str]) -> Result<Tree> {
+        let tree = self.list_with_links(commit, folders)?;
+        if folders.iter().all(|folder| tree.is_self_contained(folder)) {
+            return Ok(tree);
+        }
+        self.list_with_links(commit, &[])
+    }
+
+    /// Writes the files of `layout`, whose blobs must be here.
+    pub fn export(&self, layout: &Layout, unpacker: &mut Unpacker<'_>) -> Result<()> {
+        let mut files = Vec::new();
+        for (path, item) in &layout.0 {
+            match item {
+                Item::File { kind, blob } => files.push((blob.as_str(), (path, *kind))),
+                Item::Submodule => unpacker.note(path, "is a submodule, which is not fetched"),
+                Item::Misnamed => {
+                    let message = format!("the name of its file `{path}` is not UTF-8");
+                    return Err(Error::new(message).with_hint("ask its author to rename it"));
+                }
+            }
+        }
+        self.context.config.limits.check_size(files.len(), 0)?;
+        self.read_blobs(&files, |(path, kind), size, content| {
+            let start = content.fill_buf().unwrap_or_default();
+            if start.starts_with(LFS_POINTER) {
+                let note = "is a Git LFS pointer; the file that it stands for is not fetched";
+                unpacker.note(path, note);
+            }
+            unpacker.add(path, *kind, size, content)
+        })
+    }
+
+    /// Passes each blob's label, size and content to `each`, from one process.
+    pub fn read_blobs<T>(
+        &self,
+        blobs: &[(&str, T)],
+        mut each: impl FnMut(&T, u64, &mut dyn BufRead) -> Result<()>,
+    ) -> Result<()> {
+        if blobs.is_empty() {
+            return Ok(());
+        }
+        let mut git = self.git().args(["cat-file", "--batch"]);
+        git = git.input(blobs.iter().map(|(id, _)| *id));
+        let mut outcome = Ok(());
+        let finished = git.stream(&mut |stream| {
+            outcome = blobs.iter().try_for_each(|(id, label)| {
+                let size = self.read_header(stream, id)?;
+                let mut content = stream.by_ref().take(size);
+                each(label, size, &mut content)?;
+                // A line feed follows each blob.
+                let unread = content.limit() + 1;
+                let skipped = io::copy(&mut stream.by_ref().take(unread), &mut io::sink());
+                skipped.at("read from", self.folder).map(drop)
+            });
+        });
+        outcome.and(finished.map_err(|failure| self.error(failure)))
+    }
+
+    /// Reads `ID blob SIZE`, and gives the size.
+    fn read_header(&self, stream: &mut impl BufRead, id: &str) -> Result<u64> {
+        let mut header = String::new();
+        stream.read_line(&mut header).at("read from", self.folder)?;
+        let last_word = header.trim_end().rsplit(' ').next().unwrap_or_default();
+        last_word.parse().map_err(|_| {
+            self.is_suspect.set(true);
+            Error::unreachable(format!("git did not deliver the object {id}"))
+        })
+    }
+}
+
+/// The first `most` bytes of a blob.
+pub fn read_start(content: &mut dyn BufRead, most: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match content.take(most).read_to_end(&mut bytes) {
+        Ok(_) => Ok(bytes),
+        Err(cause) => Err(Error::unreachable(format!("git broke off: {cause}"))),
+    }
+}
+
+fn is_unsupported(fetched: &Result<(), GitError>) -> bool {
+    matches!(fetched, Err(failure) if failure.cause == Cause::Unsupported)
+}

@@ -1,0 +1,90 @@
+//! Versions as tags spell them, ordered and matched by the semver crate.
+
+use std::fmt;
+
+use semver::{Prerelease, Version, VersionReq};
+
+/// Reads `1.2.3`, and also `v1.2.3`, `1.2` and `v1-rc.1`. Missing parts are zero.
+pub fn parse_version(text: &str) -> Option<Version> {
+    let text = text.strip_prefix(['v', 'V']).unwrap_or(text);
+    let (numbers, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
+    let missing = 2usize.saturating_sub(numbers.matches('.').count());
+    Version::parse(&format!("{numbers}{}{suffix}", ".0".repeat(missing))).ok()
+}
+
+/// A range such as `^1.2` or `>=1.2,<2`, which prints as it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VersionRange {
+    written: String,
+    requirement: VersionReq,
+}
+
+impl VersionRange {
+    /// Reads Cargo's syntax for ranges. The version may start with `v`, as tags do.
+    pub fn parse(text: &str) -> Option<VersionRange> {
+        let comparators: Vec<String> = text.split(',').map(without_v).collect();
+        Some(VersionRange {
+            written: text.to_owned(),
+            requirement: VersionReq::parse(&comparators.join(",")).ok()?,
+        })
+    }
+
+    /// The newest of `tags` in the range. A pre-release is taken only if the range names one, or
+    /// if nothing else is in it.
+    pub fn newest<'t>(&self, tags: impl Iterator<Item = &'t str>) -> Option<&'t str> {
+        let mut versions: Vec<(Version, &str)> = tags
+            .filter_map(|tag| Some((parse_version(tag)?, tag)))
+            .collect();
+        versions.sort();
+        let released = versions
+            .iter()
+            .rfind(|(version, _)| self.requirement.matches(version));
+        let upcoming = versions
+            .iter()
+            .rfind(|(version, _)| self.requirement.matches(&release_of(version)));
+        released.or(upcoming).map(|(_, tag)| *tag)
+    }
+}
+
+impl fmt::Display for VersionRange {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.written)
+    }
+}
+
+fn without_v(comparator: &str) -> String {
+    let version = comparator.trim_start_matches([' ', '^', '~', '<', '>', '=']);
+    let operator = &comparator[..comparator.len() - version.len()];
+    format!("{operator}{}", version.strip_prefix('v').unwrap_or(version))
+}
+
+/// The release that a pre-release leads up to.
+fn release_of(version: &Version) -> Version {
+    Version {
+        pre: Prerelease::EMPTY,
+        ..version.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::VersionRange;
+
+    #[test]
+    fn a_range_takes_its_newest_release_and_a_pre_release_only_for_want_of_one() {
+        let tags = "v1.2.0 1.9 v1.10.0 v1.11.0-rc.2 v1.11.0-rc.10 v2.0.0 v3.0.0-beta nightly";
+        for (range, expected) in [
+            ("^1.2", Some("v1.10.0")),
+            ("^v1.2", Some("v1.10.0")),
+            ("~1.9", Some("1.9")),
+            (">=1.2, <1.10", Some("1.9")),
+            ("*", Some("v2.0.0")),
+            ("^1.11.0-rc.1", Some("v1.11.0-rc.10")),
+            ("^3", Some("v3.0.0-beta")),
+            ("^4", None),
+        ] {
+            let newest = VersionRange::parse(range).unwrap().newest(tags.split(' '));
+            assert_eq!(newest, expected, "{range}");
+        }
+    }
+}
