@@ -1,123 +1,98 @@
-//! Three-way merging of text by lines.
+//! Lines, the hunks in which two texts differ, and the plain merge that the writers use for layout.
 //!
-//! Unlike `git merge-file`, changes to neighbouring lines merge: only changes to the same lines, or two different
-//! insertions at one place, overlap.
+//! What a merge of text means for its content is decided in `merge::text`.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use similar::{Algorithm, DiffOp};
+use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::tree::Sides;
+use crate::tree::{Side, Sides};
 
+/// The lines of a text, each with its newline.
 pub fn split(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
 }
 
+/// The steps that turn `old` into `new`.
 pub fn diff(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
     similar::capture_diff_slices(Algorithm::Myers, old, new)
 }
 
-/// Both sides' changes, or nothing if they overlap.
-pub fn merge(texts: Sides<&str>) -> Option<String> {
-    // A string's last line often has no newline; an appended line must not count as a change to it.
-    let whole = texts.map(|text| {
-        if text.is_empty() || text.ends_with('\n') {
-            text.into()
-        } else {
-            format!("{text}\n")
+/// The lines `old` of one text became the lines `new` of another.
+#[derive(Clone, Debug)]
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+/// Where `new` differs from `old`, in order. At least one unchanged line stands between two hunks.
+pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
+    let mut hunks = Vec::new();
+    let (mut old_at, mut new_at) = (0, 0);
+    let unchanged = diff(old, new)
+        .into_iter()
+        .filter(|step| step.tag() == DiffTag::Equal)
+        .map(|step| (step.old_range(), step.new_range()));
+    for (in_old, in_new) in unchanged.chain([(old.len()..old.len(), new.len()..new.len())]) {
+        if old_at < in_old.start || new_at < in_new.start {
+            hunks.push(Hunk {
+                old: old_at..in_old.start,
+                new: new_at..in_new.start,
+            });
         }
-    });
-    let mut merged = merge_with(whole.as_ref().map(String::as_str), |_| None)?;
-    if texts.map(|text| Some(text.ends_with('\n'))).layout() == Some(false) {
-        merged.pop();
+        (old_at, new_at) = (in_old.end, in_new.end);
     }
-    Some(merged)
+    hunks
+}
+
+/// Both sides' changes, or nothing if they change the same lines or insert different ones at one place. Each text
+/// ends in a newline.
+pub fn merge(texts: Sides<&str>) -> Option<String> {
+    merge_with(texts, |_| None)
 }
 
 /// Merges comment lines, which never conflict: two additions are both kept, and live wins any other overlap.
 pub fn merge_comments(texts: Sides<&str>) -> String {
     let merged = merge_with(texts, |overlap| {
-        let is_new = |line: &&&str| overlap.installed.is_empty() && !overlap.live.contains(line);
-        Some(
-            overlap
-                .live
-                .iter()
-                .chain(overlap.target.iter().filter(is_new))
-                .copied()
-                .collect(),
-        )
+        let mut kept = overlap.live.concat();
+        if overlap.installed.is_empty() {
+            kept.extend(
+                overlap
+                    .target
+                    .iter()
+                    .copied()
+                    .filter(|line| !overlap.live.contains(line)),
+            );
+        }
+        Some(kept)
     });
     merged.unwrap_or_else(|| texts.live.to_owned())
 }
 
-/// Whether a line says something. Blank lines, rules and code fences are alike in all texts.
-pub fn is_telling(line: &str) -> bool {
-    line.contains(char::is_alphanumeric) && !line.trim_start().starts_with("```")
-}
-
-/// How much of two texts is the same lines, from 0 to 1.
-pub fn similarity(one: &str, other: &str) -> f64 {
-    fn content(text: &str) -> HashSet<&str> {
-        text.lines()
-            .map(str::trim)
-            .filter(|line| is_telling(line))
-            .collect()
-    }
-    let (one, other) = (content(one), content(other));
-    2.0 * one.intersection(&other).count() as f64 / (one.len() + other.len()).max(1) as f64
-}
-
-/// The installed lines `old` became the lines `new`, in live or else in the target.
-struct Hunk<'a> {
+/// The installed lines `old` became the lines `new` on one side.
+struct Change<'a> {
+    side: Side,
     old: Range<usize>,
     new: &'a [&'a str],
-    in_live: bool,
 }
 
-impl Hunk<'_> {
-    /// Whether `later`, which starts no earlier, cannot be applied independently of this hunk.
-    fn overlaps(&self, later: &Hunk<'_>) -> bool {
-        let both_insert = self.old.is_empty() && later.old.is_empty();
-        // The same new line in two touching hunks is one change that the diffs cut differently.
-        let repeats = || {
-            let own: HashSet<&str> = self
-                .new
-                .iter()
-                .copied()
-                .filter(|line| !line.trim().is_empty())
-                .collect();
-            later.new.iter().any(|line| own.contains(line))
-        };
-        later.old.start < self.old.end
-            || (later.old.start == self.old.end
-                && self.in_live != later.in_live
-                && (both_insert || repeats()))
-    }
-}
-
-fn hunks<'a>(installed: &[&str], side: &'a [&'a str], in_live: bool) -> Vec<Hunk<'a>> {
-    let mut found = Vec::new();
-    let (mut old_at, mut new_at) = (0, 0);
-    let equal_runs = diff(installed, side).into_iter().filter_map(|op| match op {
-        DiffOp::Equal {
-            old_index,
-            new_index,
-            len,
-        } => Some((old_index, new_index, len)),
-        _ => None,
-    });
-    for (old_index, new_index, len) in equal_runs.chain([(installed.len(), side.len(), 0)]) {
-        if old_at < old_index || new_at < new_index {
-            found.push(Hunk {
-                old: old_at..old_index,
-                new: &side[new_at..new_index],
-                in_live,
-            });
+impl Change<'_> {
+    /// Whether `later`, which starts no earlier, cannot be applied independently of this change.
+    fn overlaps(&self, later: &Change<'_>) -> bool {
+        if later.old.start != self.old.end || self.side == later.side {
+            return later.old.start < self.old.end;
         }
-        (old_at, new_at) = (old_index + len, new_index + len);
+        if self.old.is_empty() && later.old.is_empty() {
+            return true;
+        }
+        // The same new line in two touching hunks is one change that the diffs cut differently.
+        let own: HashSet<&str> = self.new.iter().copied().collect();
+        later
+            .new
+            .iter()
+            .any(|line| !line.trim().is_empty() && own.contains(line))
     }
-    found
 }
 
 fn merge_with(
@@ -125,44 +100,69 @@ fn merge_with(
     settle: impl Fn(Sides<&[&str]>) -> Option<String>,
 ) -> Option<String> {
     let lines = texts.map(split);
-    let mut all = hunks(&lines.installed, &lines.live, true);
-    all.extend(hunks(&lines.installed, &lines.target, false));
-    all.sort_by_key(|hunk| (hunk.old.start, hunk.old.end));
-
-    let (mut merged, mut copied, mut rest) = (String::new(), 0, all.as_slice());
-    while let Some(first) = rest.first() {
-        let (mut furthest, mut count) = (first, 1);
-        while let Some(next) = rest.get(count).filter(|next| furthest.overlaps(next)) {
-            furthest = if next.old.end >= furthest.old.end {
-                next
-            } else {
-                furthest
-            };
-            count += 1;
-        }
-        let (group, region) = (&rest[..count], first.old.start..furthest.old.end);
-        let rewritten = |in_live: bool| {
-            let (mut side, mut at) = (Vec::new(), region.start);
-            for hunk in group.iter().filter(|hunk| hunk.in_live == in_live) {
-                side.extend(lines.installed[at..hunk.old.start].iter().chain(hunk.new));
-                at = hunk.old.end;
-            }
-            side.extend(&lines.installed[at..region.end]);
-            side
-        };
-        let (live, target): (Vec<&str>, Vec<&str>) = (rewritten(true), rewritten(false));
-        merged.extend(lines.installed[copied..region.start].iter().copied());
-        if count == 1 || live == target {
-            merged.extend(if first.in_live { live } else { target });
-        } else {
-            merged += &settle(Sides {
-                installed: &lines.installed[region.clone()],
-                live: &live,
-                target: &target,
-            })?;
-        }
-        (copied, rest) = (region.end, &rest[count..]);
+    let mut changes = Vec::new();
+    for side in [Side::Live, Side::Target] {
+        changes.extend(
+            hunks(&lines.installed, &lines[side])
+                .into_iter()
+                .map(|hunk| Change {
+                    side,
+                    old: hunk.old,
+                    new: &lines[side][hunk.new],
+                }),
+        );
     }
-    merged.extend(lines.installed[copied..].iter().copied());
-    Some(merged)
+    changes.sort_by_key(|change| (change.old.start, change.old.end));
+
+    let mut merged = String::new();
+    let mut copied = 0;
+    let mut rest = changes.as_slice();
+    while let Some(first) = rest.first() {
+        let (count, end) = overlapping(first, &rest[1..]);
+        let (group, later) = rest.split_at(count);
+        let region = first.old.start..end;
+        let sides = Sides::from_fn(|side| rewritten(&lines.installed, region.clone(), group, side));
+        merged += &lines.installed[copied..region.start].concat();
+        if count == 1 || sides.live == sides.target {
+            merged += &sides[first.side].concat();
+        } else {
+            merged += &settle(sides.as_ref().map(Vec::as_slice))?;
+        }
+        (copied, rest) = (end, later);
+    }
+    Some(merged + &lines.installed[copied..].concat())
+}
+
+/// How many changes, from `first` on, overlap in a chain, and the line at which they end.
+fn overlapping(first: &Change<'_>, later: &[Change<'_>]) -> (usize, usize) {
+    let mut furthest = first;
+    let mut count = 1;
+    for next in later {
+        if !furthest.overlaps(next) {
+            break;
+        }
+        if next.old.end >= furthest.old.end {
+            furthest = next;
+        }
+        count += 1;
+    }
+    (count, furthest.old.end)
+}
+
+/// The lines of `region`, with those of `changes` that `side` made.
+fn rewritten<'a>(
+    installed: &[&'a str],
+    region: Range<usize>,
+    changes: &[Change<'a>],
+    side: Side,
+) -> Vec<&'a str> {
+    let mut lines = Vec::new();
+    let mut at = region.start;
+    for change in changes.iter().filter(|change| change.side == side) {
+        lines.extend(&installed[at..change.old.start]);
+        lines.extend(change.new);
+        at = change.old.end;
+    }
+    lines.extend(&installed[at..region.end]);
+    lines
 }

@@ -125,6 +125,16 @@ fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
     )
 }
 
+/// The sections of a body, each without the blank lines around it.
+pub fn split_sections(body: &str) -> Vec<&str> {
+    let parsed = sections(body, 0, 0);
+    parsed
+        .entries()
+        .iter()
+        .map(|section| section.node.raw)
+        .collect()
+}
+
 /// The lines on which top-level headings begin: not those in code, quotes or lists.
 fn heading_starts(text: &str, from: usize) -> Vec<usize> {
     let (mut starts, mut depth) = (Vec::new(), 0usize);

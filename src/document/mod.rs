@@ -15,7 +15,7 @@ mod yaml;
 use std::fmt;
 
 pub use data::Data;
-pub use markdown::{Anchors, heading_anchor, heading_level, leading_heading};
+pub use markdown::{Anchors, heading_anchor, heading_level, leading_heading, split_sections};
 pub use planned::{PlannedEntry, PlannedValue};
 pub use splice::{merge_block_scalars, splice};
 pub use text::{Text, is_unprintable};

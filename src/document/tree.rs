@@ -233,14 +233,6 @@ impl<'a> Node<'a> {
         Node::scalar(Kind::String, text, Style::Loose, "")
     }
 
-    /// A whole Markdown body that no file holds yet.
-    pub fn body(text: String) -> Node<'static> {
-        Node {
-            hash: sections_hash([text.as_str()]),
-            ..Node::string(text)
-        }
-    }
-
     pub(super) fn map(mut collection: Collection<'a>, style: Style, raw: &'a str) -> Self {
         let occurrences = occurrences(collection.entries.iter().map(|entry| &*entry.key));
         for (entry, occurrence) in collection.entries.iter_mut().zip(occurrences) {

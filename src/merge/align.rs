@@ -1,4 +1,4 @@
-//! Decides which entries of three maps, lists or Markdown bodies are the same entry.
+//! Decides which entries of three maps or lists are the same entry.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -8,7 +8,7 @@ use super::address::Step;
 use super::likeness::{are_named_apart, candidates, clear_matches, item_likeness};
 use super::redact::mask_text;
 use super::replacements::with_replacements;
-use crate::document::{Entry, Node, hash_of, heading_anchor, heading_level, lines};
+use crate::document::{Entry, Node, hash_of};
 use crate::tree::{Side, Sides};
 
 const IDENTITY_KEYS: [&str; 7] = ["id", "module", "slug", "name", "bundle", "key", "path"];
@@ -53,7 +53,7 @@ pub fn step_to(parent: &Node<'_>, index: usize, entry: &Entry<'_>) -> Step {
     Step::named(name.map_or_else(|| index.to_string(), Cow::into_owned))
 }
 
-fn rows(ids: Sides<Vec<u64>>) -> Vec<Row> {
+pub(super) fn rows(ids: Sides<Vec<u64>>) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::with_capacity(ids.live.len());
     let mut row_of: HashMap<u64, usize> = HashMap::with_capacity(ids.live.len());
     for side in [Side::Installed, Side::Live, Side::Target] {
@@ -146,77 +146,8 @@ pub fn by_element(
     Some(with_replacements(rows(ids), all))
 }
 
-/// What a section can be recognised by.
-struct Marks {
-    body: Vec<u64>,
-    /// Its heading with those of the sections that it is under.
-    trail: Vec<u64>,
-    heading: Vec<u64>,
-}
-
-fn body_of<'t>(section: &'t Entry<'_>) -> &'t str {
-    section
-        .node
-        .raw
-        .split_once('\n')
-        .map_or("", |(_, body)| body)
-}
-
-impl Marks {
-    fn of(sections: &[Entry<'_>]) -> Marks {
-        let mut marks = Marks {
-            body: vec![],
-            trail: vec![],
-            heading: vec![],
-        };
-        let mut open: Vec<(usize, u64)> = Vec::new();
-        for section in sections {
-            let is_preamble = section.key().is_empty();
-            let heading = hash_of((!is_preamble).then(|| heading_anchor(section.node.raw)));
-            let level = if is_preamble {
-                usize::MAX
-            } else {
-                heading_level(section.node.raw)
-            };
-            open.retain(|(above, _)| *above < level);
-            let trail = hash_of((open.last().map(|(_, trail)| trail), heading));
-            open.push((level, trail));
-            marks
-                .body
-                .push(if is_preamble || body_of(section).is_empty() {
-                    trail
-                } else {
-                    hash_of(body_of(section))
-                });
-            marks.trail.push(trail);
-            marks.heading.push(heading);
-        }
-        marks
-    }
-}
-
-/// An unchanged body counts before the heading, so that an edit follows `Step 2` when it becomes `Step 3`.
-pub fn by_section(all: Entries<'_>) -> Vec<Row> {
-    let marks = all.map(Marks::of);
-    rows(Sides::from_fn(|side| {
-        let (old, new) = (&marks.installed, &marks[side]);
-        let mut pairs = Pairs::new(old.body.len(), new.body.len());
-        pairs.by_unique(&old.body, &new.body, false);
-        pairs.by_unique(&old.trail, &new.trail, false);
-        pairs.by_unique(&old.heading, &new.heading, false);
-        // Twins that are alike in heading and body are matched in order.
-        let twins = |marks: &Marks| numbered(marks.trail.iter().zip(&marks.body).map(hash_of));
-        pairs.by_unique(&twins(old), &twins(new), true);
-        pairs.by_likeness(all.installed, all[side], |old, new| {
-            lines::similarity(body_of(old), body_of(new))
-        });
-        pairs.by_unique(&old.trail, &new.trail, true);
-        pairs.ids(&new.trail)
-    }))
-}
-
 /// Makes repeated marks distinct by their occurrence.
-fn numbered(marks: impl Iterator<Item = u64>) -> Vec<u64> {
+pub(super) fn numbered(marks: impl Iterator<Item = u64>) -> Vec<u64> {
     let mut seen: HashMap<u64, usize> = HashMap::new();
     marks
         .map(|mark| {
@@ -232,13 +163,13 @@ fn numbered(marks: impl Iterator<Item = u64>) -> Vec<u64> {
 }
 
 /// Which installed entry each entry of one side is.
-struct Pairs {
+pub(super) struct Pairs {
     old_of: Vec<Option<usize>>,
     taken: Vec<bool>,
 }
 
 impl Pairs {
-    fn new(old: usize, new: usize) -> Pairs {
+    pub(super) fn new(old: usize, new: usize) -> Pairs {
         Pairs {
             old_of: vec![None; new],
             taken: vec![false; old],
@@ -252,7 +183,7 @@ impl Pairs {
     }
 
     /// Pairs entries whose mark occurs once on each side: among all entries, or among those still unpaired.
-    fn by_unique(&mut self, old: &[u64], new: &[u64], among_unpaired: bool) {
+    pub(super) fn by_unique(&mut self, old: &[u64], new: &[u64], among_unpaired: bool) {
         let index = |marks: &[u64], is_paired: &dyn Fn(usize) -> bool| {
             let mut found: HashMap<u64, Option<usize>> = HashMap::with_capacity(marks.len());
             for (at, mark) in marks
@@ -278,7 +209,7 @@ impl Pairs {
         }
     }
 
-    fn by_likeness(
+    pub(super) fn by_likeness(
         &mut self,
         old: &[Entry<'_>],
         new: &[Entry<'_>],
@@ -303,7 +234,7 @@ impl Pairs {
     }
 
     /// An id for each entry: its installed index, or for a new one its mark, which the other side may share.
-    fn ids(&self, marks: &[u64]) -> Vec<u64> {
+    pub(super) fn ids(&self, marks: &[u64]) -> Vec<u64> {
         let unpaired = marks
             .iter()
             .zip(&self.old_of)

@@ -6,9 +6,10 @@ use super::align::{self, Row};
 use super::order::{arranged, leading_side};
 use super::policy::{Behaviour, FileRules, Handling};
 use super::secrets::Masker;
+use super::text::{self, Genre};
 use super::{Change, Class, Options, Reason, Verdict};
 use crate::document::{
-    Data, Entry, Node, PlannedEntry, PlannedValue, Style, Syntax, lines, merge_block_scalars,
+    Data, Entry, Node, PlannedEntry, PlannedValue, Style, Syntax, merge_block_scalars,
 };
 use crate::tree::{Digest, Side, Sides};
 
@@ -96,7 +97,7 @@ impl<'o> Walk<'o> {
         )
     }
 
-    fn pick<'t>(&self, field: Field<'t>, live: Side, installed: Side) -> PlannedPair<'t> {
+    pub fn pick<'t>(&self, field: Field<'t>, live: Side, installed: Side) -> PlannedPair<'t> {
         PlannedPair {
             live: PlannedEntry::taking(field, live),
             installed: self.recorded(field, installed),
@@ -452,14 +453,25 @@ impl<'o> Walk<'o> {
         // The lines of a key or certificate mean nothing apart.
         let is_one_value = self.rules.matching(&self.address) == Some(&Behaviour::Atomic)
             || texts.live.starts_with("-----BEGIN");
-        let has_lines = texts.into_array().iter().any(|text| text.contains('\n'));
-        let by_lines = || {
-            has_lines
-                .then(|| lines::merge(texts))
-                .flatten()
-                .or_else(|| merge_block_scalars(field))
+        if is_one_value {
+            return None;
+        }
+        let live = field.live?;
+        let genre = match self.address.section {
+            Some(_) => Genre::Prose,
+            None => Genre::of_string(live.key(), texts),
         };
-        (!is_one_value).then(by_lines)?
+        let has_lines = texts.into_array().iter().any(|text| text.contains('\n'));
+        if (has_lines || genre == Genre::Prose)
+            && let Some(merged) = text::merge(texts, genre)
+        {
+            return Some(merged);
+        }
+        // A folded paragraph is one line of text, but several in the file.
+        if live.node.raw.starts_with('>') {
+            return merge_block_scalars(field);
+        }
+        None
     }
 
     /// Whether live differs from installed only in fields with a handling that `passes`.

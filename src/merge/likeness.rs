@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::align::identity;
-use crate::document::{Entry, Node, hash_of, lines};
+use super::text::likeness::line_likeness;
+use crate::document::{Entry, Node, hash_of};
 use crate::tree::{Side, Sides};
 
 /// Two items are one if they are at least this alike, and every rival is less alike by the margin.
@@ -153,7 +154,7 @@ fn likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -> f6
             .as_str()
             .zip(new.as_str())
             .filter(|(old, _)| old.contains('\n'));
-        texts.map_or(0.0, |(old, new)| lines::similarity(old, new))
+        texts.map_or(0.0, |(old, new)| line_likeness(old, new))
     }
 }
 

@@ -8,6 +8,7 @@ pub mod edit;
 mod fields;
 mod file;
 mod folding;
+mod headings;
 mod likeness;
 mod lists;
 mod order;
@@ -18,6 +19,7 @@ mod renames;
 mod replacements;
 pub mod secrets;
 mod sections;
+mod text;
 mod trees;
 
 use std::collections::BTreeMap;

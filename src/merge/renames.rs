@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Contents;
 use super::likeness::clear_matches;
-use crate::document::{Text, hash_of};
+use super::text::likeness::Fingerprint;
+use crate::document::Text;
 use crate::error::Result;
 use crate::tree::{FileState, Side};
 
@@ -20,60 +21,38 @@ pub fn find<'a>(
     added: &Files<'a>,
     contents: &dyn Contents,
 ) -> Result<BTreeMap<&'a str, &'a str>> {
-    let mut found = BTreeMap::new();
+    let mut found = identical(removed, added);
+    let taken: HashSet<&str> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
+    let old = fingerprints(removed, &taken, Side::Installed, contents)?;
+    let new = fingerprints(added, &taken, Side::Target, contents)?;
+    for (from, to) in clear_matches(scores(&old, &new)) {
+        found.insert(old[from].path, new[to].path);
+    }
+    Ok(found)
+}
+
+fn identical<'a>(removed: &Files<'a>, added: &Files<'a>) -> BTreeMap<&'a str, &'a str> {
     let mut twins: HashMap<_, [Vec<&str>; 2]> = HashMap::new();
     for (slot, files) in [removed, added].into_iter().enumerate() {
         for (path, state) in files.iter().filter(|(_, state)| state.size > 0) {
             twins.entry(state.content()).or_default()[slot].push(path);
         }
     }
+    let mut found = BTreeMap::new();
     for [old, new] in twins.into_values() {
-        match (old.as_slice(), new.as_slice()) {
-            ([old], [new]) => drop(found.insert(*old, *new)),
-            // Among identical files, only the name can tell.
-            _ => {
-                let new = by_unique_name(&new);
-                found.extend(
-                    by_unique_name(&old)
-                        .into_iter()
-                        .filter_map(|(name, old)| old.zip(*new.get(name)?)),
-                );
+        if let ([old], [new]) = (old.as_slice(), new.as_slice()) {
+            found.insert(*old, *new);
+            continue;
+        }
+        // Among several identical files, only the name can tell.
+        let new = by_unique_name(&new);
+        for (name, old) in by_unique_name(&old) {
+            if let (Some(old), Some(Some(new))) = (old, new.get(name)) {
+                found.insert(old, *new);
             }
         }
     }
-
-    let taken: HashSet<&str> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
-    let (old, new) = (
-        lines_of(removed, &taken, Side::Installed, contents)?,
-        lines_of(added, &taken, Side::Target, contents)?,
-    );
-    let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
-    for (index, (_, lines)) in new.iter().enumerate() {
-        lines
-            .iter()
-            .for_each(|line| holders.entry(*line).or_default().push(index));
-    }
-    let mut scores = Vec::new();
-    for (index, (_, lines)) in old.iter().enumerate() {
-        let telling = lines
-            .iter()
-            .filter_map(|line| holders.get(line))
-            .filter(|holders| holders.len() <= COMMON_LINE);
-        for candidate in telling.flatten().copied().collect::<HashSet<usize>>() {
-            let other = &new[candidate].1;
-            scores.push((
-                index,
-                candidate,
-                2.0 * lines.intersection(other).count() as f64 / (lines.len() + other.len()) as f64,
-            ));
-        }
-    }
-    found.extend(
-        clear_matches(scores)
-            .into_iter()
-            .map(|(from, to)| (old[from].0, new[to].0)),
-    );
-    Ok(found)
+    found
 }
 
 fn by_unique_name<'a>(paths: &[&'a str]) -> HashMap<&'a str, Option<&'a str>> {
@@ -87,30 +66,47 @@ fn by_unique_name<'a>(paths: &[&'a str]) -> HashMap<&'a str, Option<&'a str>> {
     named
 }
 
-/// The lines of each text file that say something; brackets and fences are alike in all files.
-fn lines_of<'a>(
+struct TextFile<'a> {
+    path: &'a str,
+    lines: Fingerprint,
+}
+
+/// The text files among `files` that are not `taken`.
+fn fingerprints<'a>(
     files: &Files<'a>,
     taken: &HashSet<&str>,
     side: Side,
     contents: &dyn Contents,
-) -> Result<Vec<(&'a str, HashSet<u64>)>> {
-    let mut all = Vec::new();
-    for (path, state) in files.iter().filter(|(path, state)| {
-        !taken.contains(path) && !state.is_link() && state.size <= LARGEST_COMPARED
-    }) {
+) -> Result<Vec<TextFile<'a>>> {
+    let mut texts = Vec::new();
+    for (path, state) in files {
+        if taken.contains(path) || state.is_link() || state.size > LARGEST_COMPARED {
+            continue;
+        }
         if let Some(text) = Text::decode(&contents.load(side, path, state)?) {
-            let lines = text
-                .body
-                .lines()
-                .map(|line| line.trim().trim_end_matches(','));
-            all.push((
-                *path,
-                lines
-                    .filter(|line| line.contains(char::is_alphanumeric))
-                    .map(hash_of)
-                    .collect(),
-            ));
+            let lines = Fingerprint::of_lines(&text.body);
+            texts.push(TextFile { path, lines });
         }
     }
-    Ok(all)
+    Ok(texts)
+}
+
+/// The likeness of each old and new file that share a line which few new files have.
+fn scores(old: &[TextFile<'_>], new: &[TextFile<'_>]) -> Vec<(usize, usize, f64)> {
+    let mut holders: HashMap<u64, Vec<usize>> = HashMap::new();
+    for (to, file) in new.iter().enumerate() {
+        for line in file.lines.marks() {
+            holders.entry(line).or_default().push(to);
+        }
+    }
+    holders.retain(|_, holders| holders.len() <= COMMON_LINE);
+    let mut scores = Vec::new();
+    for (from, file) in old.iter().enumerate() {
+        let sharing = file.lines.marks().filter_map(|line| holders.get(&line));
+        let candidates: HashSet<usize> = sharing.flatten().copied().collect();
+        for to in candidates {
+            scores.push((from, to, file.lines.likeness(&new[to].lines)));
+        }
+    }
+    scores
 }

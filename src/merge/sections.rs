@@ -1,81 +1,172 @@
-//! The three-way rule for the body of a Markdown file: a list of sections, whose lines may move between them.
+//! The three-way rule for the body of a Markdown file: policy, verdicts and reports around the plan of `text::body`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::align::{self, Entries, Row};
+use super::align::{Entries, Row};
 use super::fields::{Field, PlannedPair, Walk};
-use super::order::arranged;
-use super::policy::Handling;
-use super::{Change, Class, Reason};
+use super::policy::{Behaviour, Handling};
+use super::text::body::{self, Fate, Section, Standing};
+use super::{Address, Class, Reason, Verdict, headings};
 use crate::document::{
-    Anchors, Node, PlannedEntry, PlannedValue, heading_anchor, heading_level, lines,
+    Anchors, Data, Node, PlannedEntry, PlannedValue, heading_anchor, split_sections,
 };
 use crate::tree::{Side, Sides};
 
+/// The matched sections of three bodies.
+struct Body<'b, 't> {
+    all: Entries<'t>,
+    rows: &'b [Row],
+    sections: &'b [Section<'t>],
+}
+
 impl Walk<'_> {
     pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> PlannedPair<'t> {
-        let mut rows = align::by_section(all);
-        hold_orphans(&mut rows, all);
-        let (tally, listed) = (self.tally, self.changes.len());
-        let order = self.order(&rows, all, |section| section.key().to_string());
-        // A new subsection must not end up under a heading that the operator added, nor new opening text under any.
-        let may_follow =
-            |own: &Row, new: &Row| match own.entries(all).live.zip(new.entries(all).target) {
-                Some((own, new)) => {
-                    !new.key().is_empty()
-                        && (own.key().is_empty()
-                            || heading_level(own.node.raw) >= heading_level(new.node.raw))
-                }
-                None => true,
-            };
-        let pair = self.items(
-            field,
-            all,
-            &rows,
-            (arranged(&rows, order.live, may_follow), order.recorded),
-            |address, section, _| {
-                address.section = section
-                    .live
-                    .or(section.target)
-                    .or(section.installed)
-                    .map(|entry| entry.key().to_string());
-            },
-        );
-        self.follow_anchors(&pair.live, listed);
+        let rows = headings::rows(all);
+        let listed = self.changes.len();
+        let leading = self.order(&rows, all, |section| section.key().to_string());
+        let order = headings::arranged(&rows, all, leading.live);
 
-        // A heading added in the middle of a section moves lines to another, which only a merge of the whole sees.
-        let has = |wanted: fn(&Change) -> bool| self.changes[listed..].iter().any(wanted);
-        let has_clash =
-            has(Change::is_conflict) && !has(|change| change.reason == Reason::BothReordered);
-        let is_plain = self.rules.handling(&self.address) == Handling::ThreeWay
-            && !self.rules.has_below(&self.address, |_| true);
-        let texts = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
-        let is_worth_trying = has_clash
-            && is_plain
-            && self.options.only.is_none()
-            && rows.iter().all(|row| row.clash.is_none())
-            && clashes_are_moves(&rows, all, texts);
-        let merged = is_worth_trying.then(|| lines::merge(texts)).flatten();
-        let Some(merged) = merged else { return pair };
-        self.changes.truncate(listed);
-        self.tally = tally;
-        let class = if merged == texts.live {
-            Class::PreserveLocal
-        } else {
-            Class::CleanApply
-        };
-        self.report(
-            class,
-            Reason::Merged,
-            texts
-                .map(|text| Node::string(text.to_owned()))
-                .as_ref()
-                .map(Some),
+        let sections: Vec<Section<'t>> = rows.iter().map(|row| self.section(row, all)).collect();
+        let fates = body::plan(
+            &sections,
+            field.map(|entry| entry.map_or("", |entry| entry.node.raw)),
         );
-        self.settle(
-            field,
-            PlannedEntry::new(field, Some(PlannedValue::New(Node::body(merged).into()))),
-        )
+        let body = Body {
+            all,
+            rows: &rows,
+            sections: &sections,
+        };
+        let mut pairs = HashMap::new();
+        for &at in &order {
+            let section = rows[at].entries(all);
+            match &fates[at] {
+                Fate::Conflict { tied } if tied.len() > 1 => {
+                    name(&mut self.address, section);
+                    pairs.extend(self.tied_conflict(&body, at, tied));
+                }
+                Fate::Conflict { .. } => {
+                    let present = section.map(|entry| entry.is_some());
+                    let reason = rows[at].clash.unwrap_or(Reason::two_sided(present));
+                    name(&mut self.address, section);
+                    pairs.insert(at, self.conflict(section, reason));
+                }
+                Fate::Becomes(text) => {
+                    name(&mut self.address, section);
+                    pairs.insert(at, self.merged_section(section, text.clone()));
+                }
+                Fate::Alone => {
+                    pairs.insert(
+                        at,
+                        self.child(section, rows[at].clash, |address| name(address, section)),
+                    );
+                }
+                Fate::WaitsFor(_) => {}
+            }
+            self.address.section = None;
+        }
+        let children = order.iter().filter_map(|at| pairs.remove(at)).collect();
+        let pair = self.rebuild(field, &rows, order, children, leading.recorded);
+        self.follow_anchors(&pair.live, listed);
+        pair
+    }
+
+    fn section<'t>(&mut self, row: &Row, all: Entries<'t>) -> Section<'t> {
+        let entries = row.entries(all);
+        name(&mut self.address, entries);
+        let is_ruled = !matches!(self.rules.handling(&self.address), Handling::ThreeWay)
+            || self.rules.matching(&self.address) == Some(&Behaviour::Atomic)
+            || self.options.lacks_base(&self.address)
+            || self.options.verdict(&self.address) == Some(&Verdict::Reset);
+        self.address.section = None;
+        let standing = match row.clash {
+            _ if is_ruled => Standing::Ruled,
+            Some(_) => Standing::Held,
+            None => Standing::Free,
+        };
+        Section {
+            at: row.at,
+            texts: entries.each(|entry| entry.node.raw),
+            standing,
+        }
+    }
+
+    fn merged_section<'t>(&mut self, section: Field<'t>, text: Option<String>) -> PlannedPair<'t> {
+        let live = rewritten(section, text);
+        let texts = section.each(|entry| entry.node.raw);
+        if !live.is_just(Side::Live) {
+            self.report(
+                Class::CleanApply,
+                Reason::Merged,
+                section.each(|entry| &entry.node),
+            );
+        } else if texts.live != texts.target {
+            let reason = Reason::one_sided(texts.target.is_some(), texts.live.is_some());
+            return self.preserve(section, reason);
+        }
+        self.settle(section, live)
+    }
+
+    /// Lists one conflict for the sections `tied`, or carries out its verdict on them all.
+    fn tied_conflict<'t>(
+        &mut self,
+        body: &Body<'_, 't>,
+        leader: usize,
+        tied: &[usize],
+    ) -> Vec<(usize, PlannedPair<'t>)> {
+        let mut shares = HashMap::new();
+        let (live, installed) = match self.take_verdict() {
+            Some(Verdict::KeepLocal) => (Side::Live, Side::Target),
+            Some(Verdict::TakeTarget | Verdict::Reset) => (Side::Target, Side::Target),
+            Some(Verdict::Value(value)) => {
+                shares.extend(self.shares_of(body, leader, tied, &value));
+                (Side::Live, Side::Target)
+            }
+            None => {
+                let texts = Sides::from_fn(|side| body::joined(body.sections, tied, side));
+                let nodes = texts.map(|text| (!text.is_empty()).then(|| Node::string(text)));
+                let reason = Reason::two_sided(nodes.as_ref().map(Option::is_some));
+                self.report(Class::Conflict, reason, nodes.as_ref().map(Option::as_ref));
+                (Side::Live, Side::Installed)
+            }
+        };
+        let mut pairs = Vec::new();
+        for &at in tied {
+            let section = body.rows[at].entries(body.all);
+            let mut pair = self.pick(section, live, installed);
+            if let Some(text) = shares.remove(&at) {
+                pair.live = rewritten(section, text);
+            }
+            pairs.push((at, pair));
+        }
+        pairs
+    }
+
+    /// What a person's value makes of tied sections. One section replaces the one at the address. Several replace
+    /// all that were shown.
+    fn shares_of(
+        &self,
+        body: &Body<'_, '_>,
+        leader: usize,
+        tied: &[usize],
+        value: &Data,
+    ) -> Vec<(usize, Option<String>)> {
+        let section = body.rows[leader].entries(body.all);
+        let node = super::edit::node_for(
+            &self.address,
+            section.live.or(section.target),
+            value,
+            self.syntax,
+        );
+        let text = node.text().unwrap_or_default();
+        if split_sections(text).len() < 2 {
+            return vec![(leader, Some(text.to_owned()))];
+        }
+        body::share_out(body.sections, tied, text).unwrap_or_else(|| {
+            let shares = tied
+                .iter()
+                .map(|at| (*at, (*at == leader).then(|| text.to_owned())));
+            shares.collect()
+        })
     }
 
     /// Gives the conflicts from `listed` on the anchors that their sections have once merged: a new heading
@@ -105,70 +196,22 @@ impl Walk<'_> {
     }
 }
 
-/// Makes a conflict of a subsection that one side adds to a section that the other removes, unless it follows a
-/// subsection that stays. It would otherwise end up under an unrelated heading.
-fn hold_orphans(rows: &mut [Row], all: Entries<'_>) {
-    for (side, other) in [(Side::Live, Side::Target), (Side::Target, Side::Live)] {
-        let order = align::in_order(rows, side);
-        let level = |at: usize| {
-            if all[side][at].key().is_empty() {
-                0
-            } else {
-                heading_level(all[side][at].node.raw)
-            }
-        };
-        // A first-level heading is the file's title, and what follows is no less in place under another.
-        for (at, &parent) in order.iter().enumerate().filter(|(at, _)| level(*at) > 1) {
-            if rows[parent].at.installed.is_none() || rows[parent].at[other].is_some() {
-                continue;
-            }
-            let inside = (at + 1..order.len())
-                .take_while(|below| level(*below) > level(at))
-                .map(|below| order[below]);
-            let adrift = inside.take_while(|row| rows[*row].at[other].is_none());
-            let added: Vec<usize> = adrift
-                .filter(|row| rows[*row].at.installed.is_none())
-                .collect();
-            match side {
-                Side::Live if !added.is_empty() => {
-                    rows[parent].clash = Some(Reason::EditedLiveRemovedInTarget)
-                }
-                _ => added
-                    .into_iter()
-                    .for_each(|row| rows[row].clash = Some(Reason::RemovedLiveChangedInTarget)),
-            }
-        }
-    }
+/// Names a section by its anchor in live, or else where it has one.
+fn name(address: &mut Address, section: Field<'_>) {
+    let entry = section.live.or(section.target).or(section.installed);
+    address.section = entry.map(|entry| entry.key().to_owned());
 }
 
-/// Whether every section that does not merge by itself has lines that a side put under another heading.
-fn clashes_are_moves(rows: &[Row], all: Entries<'_>, bodies: Sides<&str>) -> bool {
-    let anywhere = bodies.map(|body| body.lines().collect::<HashSet<&str>>());
-    rows.iter().all(|row| {
-        let texts = row
-            .entries(all)
-            .map(|section| section.map_or("", |section| section.node.raw));
-        let has_moved_lines = |side: Side| {
-            let kept: HashSet<&str> = texts[side].lines().collect();
-            let gone = || {
-                texts
-                    .installed
-                    .lines()
-                    .skip(1)
-                    .filter(|line| lines::is_telling(line) && !kept.contains(line))
-            };
-            let moved = gone().filter(|line| anywhere[side].contains(line)).count();
-            // A section that lost its heading was removed, unless most of its text is still there.
-            if row.at[side].is_some() {
-                moved > 0
-            } else {
-                2 * moved > gone().count()
-            }
-        };
-        let is_one_sided = texts.live == texts.installed
-            || texts.target == texts.installed
-            || texts.live == texts.target;
-        let merges = || row.at.present().count() == 3 && lines::merge(texts).is_some();
-        is_one_sided || has_moved_lines(Side::Live) || has_moved_lines(Side::Target) || merges()
-    })
+fn rewritten(section: Field<'_>, text: Option<String>) -> PlannedEntry<'_> {
+    let texts = section.each(|entry| entry.node.raw);
+    match [Side::Live, Side::Target]
+        .into_iter()
+        .find(|side| texts[*side] == text.as_deref())
+    {
+        Some(side) => PlannedEntry::taking(section, side),
+        None => PlannedEntry::new(
+            section,
+            text.map(|text| PlannedValue::New(Node::string(text).into())),
+        ),
+    }
 }

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 
 use super::{Content, FileMerge, Job};
-use crate::document::{
-    Document, Format, ParseError, PlannedEntry, Style, Syntax, Text, lines, splice,
-};
+use crate::document::{Document, Format, ParseError, PlannedEntry, Style, Syntax, Text, splice};
 use crate::error::{Error, Result};
 use crate::merge::fields::{Tally, Walk};
+use crate::merge::text::{self, Genre};
 use crate::merge::{Class, Reason};
 use crate::tree::{Side, Sides};
 
@@ -19,11 +18,13 @@ impl Job<'_> {
             return self.keep();
         }
         let is_two_sided = bodies.live != bodies.installed && bodies.target != bodies.installed;
-        let merged = bodies
-            .map(|body| body.filter(|_| is_two_sided).ok_or(()))
-            .transpose()
-            .ok()
-            .and_then(lines::merge);
+        let merged = match bodies.into_array() {
+            [Some(_), Some(_), Some(_)] if is_two_sided => {
+                let bodies = bodies.map(Option::unwrap_or_default);
+                text::merge(bodies, Genre::of_file(&self.address.file, bodies))
+            }
+            _ => None,
+        };
         let mut outcome = self.one_value(merged.as_deref().map(saved))?;
         // A text that the operator only saved in another form keeps that form.
         if let (Content::Of(Side::Target), Some(target)) = (&outcome.live, bodies.target)

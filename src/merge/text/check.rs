@@ -1,0 +1,152 @@
+//! What no merged text may do: lose a line, double one, bring one back, or break a table or a code block.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Genre;
+use super::likeness::is_telling;
+use super::units::{Role, Units, cells, has_open_fence, is_table_rule};
+use crate::document::lines;
+use crate::tree::{Side, Sides};
+
+/// Two people hardly write a line of more bytes than this alike by chance.
+const DISTINCTIVE: usize = 24;
+
+/// How often each side has a line, however it is indented, and how often `merged` has it.
+pub fn line_counts<'t>(
+    texts: Sides<&'t str>,
+    merged: &'t str,
+) -> HashMap<&'t str, (Sides<usize>, usize)> {
+    let mut counts: HashMap<&str, (Sides<usize>, usize)> = HashMap::new();
+    for line in texts.installed.lines() {
+        counts.entry(line.trim()).or_default().0.installed += 1;
+    }
+    for line in texts.live.lines() {
+        counts.entry(line.trim()).or_default().0.live += 1;
+    }
+    for line in texts.target.lines() {
+        counts.entry(line.trim()).or_default().0.target += 1;
+    }
+    for line in merged.lines() {
+        counts.entry(line.trim()).or_default().1 += 1;
+    }
+    counts
+}
+
+/// Whether `merged` may be written as the clean merge of `texts`.
+pub fn is_sound(texts: Sides<&str>, merged: &str, genre: Genre) -> bool {
+    if merged == texts.live && texts.target == texts.installed || texts.live == texts.installed {
+        return true;
+    }
+    let mut twins = None;
+    for (line, (sides, count)) in line_counts(texts, merged) {
+        let is_faulty = match (sides.into_array(), count) {
+            ([(1..), (1..), (1..)], 0) => true,
+            // One side deleted it and the other moved it, or both moved it.
+            ([1, 0, 1] | [1, 1, 0], 1..) | ([1, 1, 1], 2..) => true,
+            ([0, 1, 1], 2..) => twins
+                .get_or_insert_with(|| added_by_both(texts, genre))
+                .contains(line),
+            _ => false,
+        };
+        if is_faulty && is_telling(line) {
+            return false;
+        }
+    }
+    genre == Genre::Code || rows_fit_their_tables(texts, merged) && fences_close(texts, merged)
+}
+
+/// Whether a Markdown body keeps its text, with or without conflicts in it: no line that all sides hold is lost, none
+/// is doubled, and none that the operator deleted is back.
+pub fn keeps_text(texts: Sides<&str>, merged: &str) -> bool {
+    line_counts(texts, merged)
+        .into_iter()
+        .all(|(line, (sides, count))| {
+            let is_faulty = match (sides.into_array(), count) {
+                ([(1..), (1..), (1..)], 0) | ([1, 0, 1], 1..) | ([1, 1, 1], 2..) => true,
+                ([0, 1, 1], 2..) => line.len() > DISTINCTIVE,
+                _ => false,
+            };
+            !(is_faulty && is_telling(line))
+        })
+}
+
+/// The new lines that are one change made by both sides, and not a phrase that two different additions share.
+pub fn added_by_both(texts: Sides<&str>, genre: Genre) -> HashSet<&str> {
+    let counts = line_counts(texts, "");
+    let is_new = |line: &str| counts[line].0.installed == 0;
+    let is_shared = |line: &str| counts[line].0.into_array() == [0, 1, 1];
+    let mut found = HashSet::new();
+    for side in [Side::Live, Side::Target] {
+        let mut telling: Vec<&str> = texts[side].lines().map(str::trim).collect();
+        telling.retain(|line| is_telling(line));
+        for block in telling.split(|line| !is_new(line)) {
+            let shared: Vec<&str> = block
+                .iter()
+                .copied()
+                .filter(|line| is_shared(line))
+                .collect();
+            let is_mostly_shared = 2 * shared.len() >= block.len();
+            let stands_alone = |line: &&str| genre == Genre::Prose && line.len() > DISTINCTIVE;
+            found.extend(
+                shared
+                    .into_iter()
+                    .filter(|line| is_mostly_shared || stands_alone(line)),
+            );
+        }
+    }
+    found
+}
+
+fn fences_close(texts: Sides<&str>, merged: &str) -> bool {
+    !has_open_fence(merged) || has_open_fence(texts.live) || has_open_fence(texts.target)
+}
+
+/// Whether each row stands under the columns that it was written for.
+fn rows_fit_their_tables(texts: Sides<&str>, merged: &str) -> bool {
+    let mut written_for: HashMap<&str, HashSet<Option<&str>>> = HashMap::new();
+    for (row, header) in [texts.live, texts.target].into_iter().flat_map(rows) {
+        written_for.entry(row).or_default().insert(header);
+    }
+    rows(merged).into_iter().all(|(row, header)| {
+        // A suggestion may hold a row that neither side has.
+        let Some(headers) = written_for.get(row) else {
+            return header.is_none_or(|header| cells(header).len() == cells(row).len());
+        };
+        headers.contains(&header)
+            || headers.iter().any(|own| {
+                own.zip(header)
+                    .is_some_and(|(own, header)| has_same_columns(own, header))
+            })
+    })
+}
+
+/// Each line of a table, with the table's header if it has one.
+fn rows(text: &str) -> Vec<(&str, Option<&str>)> {
+    if !text.contains('|') {
+        return Vec::new();
+    }
+    let lines = lines::split(text);
+    let mut rows = Vec::new();
+    let mut header = None;
+    for (at, (line, role)) in Units::lines(text, Genre::Prose).iter().enumerate() {
+        if role != Role::Row {
+            header = None;
+            continue;
+        }
+        if header.is_none() && lines.get(at + 1).is_some_and(|next| is_table_rule(next)) {
+            header = Some(line);
+        }
+        rows.push((line, header));
+    }
+    rows
+}
+
+/// Whether two headers have as many columns, and none has changed its place. A column may have a new name.
+fn has_same_columns(one: &str, other: &str) -> bool {
+    let (one, other) = (cells(one), cells(other));
+    one.len() == other.len()
+        && one
+            .iter()
+            .zip(&other)
+            .all(|(old, new)| old == new || !one.contains(new))
+}

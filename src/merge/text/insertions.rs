@@ -1,0 +1,227 @@
+//! Puts together what both sides insert at one place of a prose text, where the order cannot change its meaning.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Genre;
+use super::edits::MOST_COMPARISONS;
+use super::likeness::{Fingerprint, is_telling};
+use super::units::{Role, Span, Units, cells, heading_level, indent, without_marker};
+use crate::document::lines;
+use crate::tree::Sides;
+
+/// A word that this many of the items nearby have is part of the list's pattern, and makes no two items alike.
+const PATTERN: usize = 2;
+
+/// Both insertions, if they are different items of a list, rows of a table, or sections.
+pub fn combine(spans: Sides<Span<'_>>, context: Span<'_>) -> Option<String> {
+    let (live, target) = (spans.live, spans.target);
+    if let Some((first, second)) = by_depth(live, target) {
+        if any_alike(live.texts, target.texts, context) {
+            return None;
+        }
+        return Some(first.texts.concat() + &second.texts.concat());
+    }
+    let (live, target) = (List::of(live)?, List::of(target)?);
+    if live.role != target.role || live.head.trim() != target.head.trim() {
+        return None;
+    }
+    let tail = if live.tail.trim() == target.tail.trim() || target.tail.trim().is_empty() {
+        &live.tail
+    } else if live.tail.trim().is_empty() {
+        &target.tail
+    } else {
+        return None;
+    };
+    let items = united(&live, &target, context)?;
+    let gap = if live.is_loose() && target.is_loose() {
+        "\n"
+    } else {
+        ""
+    };
+    Some(format!("{}{}{tail}", live.head, items.join(gap)))
+}
+
+/// The order of two insertions at different depths: what continues the text above comes before what ends it.
+fn by_depth<'u>(live: Span<'u>, target: Span<'u>) -> Option<(Span<'u>, Span<'u>)> {
+    let (live_line, live_role) = live.filled().next()?;
+    let (target_line, target_role) = target.filled().next()?;
+    let is_live_first = match (live_role, target_role) {
+        (Role::Heading, Role::Heading) if live_line == target_line => return None,
+        (Role::Heading, Role::Heading) => heading_level(live_line) >= heading_level(target_line),
+        (_, Role::Heading) => true,
+        (Role::Heading, _) => false,
+        (Role::Item | Role::Text, Role::Item) if indent(live_line) > indent(target_line) => true,
+        (Role::Item, Role::Item | Role::Text) if indent(live_line) < indent(target_line) => false,
+        _ => return None,
+    };
+    Some(if is_live_first {
+        (live, target)
+    } else {
+        (target, live)
+    })
+}
+
+/// An insertion that holds list items or table rows.
+struct List {
+    role: Role,
+    /// What stands before the first item.
+    head: String,
+    /// Each with the lines under it, and without the blank lines after it.
+    items: Vec<String>,
+    tail: String,
+    is_spaced: bool,
+}
+
+impl List {
+    fn of(span: Span<'_>) -> Option<List> {
+        let start = span
+            .roles
+            .iter()
+            .position(|role| matches!(role, Role::Item | Role::Row))?;
+        let (role, depth) = (span.roles[start], indent(span.texts[start]));
+        let mut items: Vec<String> = Vec::new();
+        let mut is_spaced = false;
+        let mut end = start;
+        for at in start..span.texts.len() {
+            let (line, own_role) = (span.texts[at], span.roles[at]);
+            if own_role == Role::Blank {
+                continue;
+            }
+            let follows_blank = end < at;
+            let is_wrapped = role == Role::Item && own_role == Role::Text && !follows_blank;
+            if own_role == role && indent(line) == depth && !(role == Role::Row && follows_blank) {
+                is_spaced |= follows_blank;
+                items.push(line.to_owned());
+            } else if indent(line) > depth || is_wrapped || line.trim().is_empty() {
+                items.last_mut()?.push_str(&span.texts[end..=at].concat());
+            } else {
+                break;
+            }
+            end = at + 1;
+        }
+        Some(List {
+            role,
+            head: span.texts[..start].concat(),
+            items,
+            tail: span.texts[end..].concat(),
+            is_spaced,
+        })
+    }
+
+    /// Whether blank lines stand between the items, as far as the insertion shows.
+    fn is_loose(&self) -> bool {
+        let has_margin = [&self.head, &self.tail]
+            .iter()
+            .any(|edge| edge.as_str() == "\n");
+        self.role == Role::Item && (self.is_spaced || self.items.len() == 1 && has_margin)
+    }
+}
+
+/// Every item once, live's first wherever both have their own. Nothing if two may be versions of one item.
+fn united<'l>(live: &'l List, target: &'l List, context: Span<'_>) -> Option<Vec<&'l str>> {
+    let ours: Vec<&str> = live.items.iter().map(String::as_str).collect();
+    let theirs: Vec<&str> = target.items.iter().map(String::as_str).collect();
+    let mut only_ours: Vec<&str> = Vec::new();
+    let mut only_theirs: Vec<&str> = Vec::new();
+    let mut items = Vec::new();
+    let mut copied = 0;
+    for hunk in lines::hunks(&ours, &theirs) {
+        items.extend(&ours[copied..hunk.old.end]);
+        items.extend(&theirs[hunk.new.clone()]);
+        copied = hunk.old.end;
+        only_ours.extend(&ours[hunk.old]);
+        only_theirs.extend(&theirs[hunk.new]);
+    }
+    items.extend(&ours[copied..]);
+
+    let terms: HashSet<String> = only_ours
+        .iter()
+        .filter_map(|item| term(item, live.role))
+        .collect();
+    let mut their_terms = only_theirs.iter().filter_map(|item| term(item, live.role));
+    if their_terms.any(|term| terms.contains(&term)) || any_alike(&only_ours, &only_theirs, context)
+    {
+        return None;
+    }
+    Some(items)
+}
+
+/// What an item is about, where its form says so: a row's first cell, or what stands before a colon or dash.
+fn term(item: &str, role: Role) -> Option<String> {
+    let line = item.lines().next()?;
+    let term = if role == Role::Row {
+        *cells(line).first()?
+    } else {
+        let content = without_marker(line);
+        let ends = [": ", ":** ", " - ", " – ", " — ", "]("].map(|mark| content.find(mark));
+        &content[..ends.into_iter().flatten().min()?]
+    };
+    let bare = term.trim_matches(|mark: char| !mark.is_alphanumeric());
+    (!bare.is_empty()).then(|| bare.to_lowercase())
+}
+
+/// Whether a unit of `ours` resembles one of `theirs`, in more than the words that the items nearby share anyway.
+pub fn any_alike(ours: &[&str], theirs: &[&str], context: Span<'_>) -> bool {
+    if ours.len().saturating_mul(theirs.len()) > MOST_COMPARISONS {
+        return true;
+    }
+    let pattern = pattern(context);
+    let [ours, theirs] = [ours, theirs].map(|units| {
+        let telling = units.iter().filter(|unit| is_telling(unit));
+        let words = telling.map(|unit| Fingerprint::of_words(unit).without(&pattern));
+        words.collect::<Vec<_>>()
+    });
+    ours.iter()
+        .any(|our| theirs.iter().any(|their| our.resembles(their)))
+}
+
+fn pattern(context: Span<'_>) -> HashSet<u64> {
+    let mut counts: HashMap<u64, usize> = HashMap::new();
+    for (text, role) in context.iter() {
+        if matches!(role, Role::Item | Role::Row) {
+            for word in Fingerprint::of_words(text).marks() {
+                *counts.entry(word).or_default() += 1;
+            }
+        }
+    }
+    counts.retain(|_, count| *count >= PATTERN);
+    counts.into_keys().collect()
+}
+
+/// Live without the items and rows that the target has added to the same list in another place. Nothing if there
+/// are none.
+pub fn without_adopted_items(texts: Sides<&str>) -> Option<String> {
+    let units = texts.map(|text| Units::lines(text, Genre::Prose));
+    let installed: HashSet<&str> = units.installed.texts.iter().copied().collect();
+    let shipped: HashSet<(&str, &str)> = lone_items(&units.target).into_values().collect();
+    let mut adopted = lone_items(&units.live);
+    adopted.retain(|_, item| shipped.contains(item) && !installed.contains(item.1));
+    if adopted.is_empty() {
+        return None;
+    }
+    let lines = units.live.texts.iter().enumerate();
+    let kept = lines.filter(|(at, _)| !adopted.contains_key(at));
+    Some(kept.map(|(_, line)| *line).collect())
+}
+
+/// By their index, the rows and the outermost items of one line, each after the line that introduces its list.
+fn lone_items<'t>(units: &Units<'t>) -> HashMap<usize, (&'t str, &'t str)> {
+    let mut items = HashMap::new();
+    let mut lead_in = "";
+    for (at, (line, role)) in units.iter().enumerate() {
+        if role == Role::Blank || indent(line) > 0 {
+            continue;
+        }
+        if !matches!(role, Role::Item | Role::Row) {
+            lead_in = line;
+            continue;
+        }
+        let next = at + 1;
+        let goes_on = units.texts.get(next).is_some_and(|line| indent(line) > 0)
+            || units.roles.get(next) == Some(&Role::Text);
+        if !goes_on {
+            items.insert(at, (lead_in, line));
+        }
+    }
+    items
+}

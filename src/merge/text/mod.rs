@@ -1,0 +1,98 @@
+//! Merges text that both sides changed: a plain file, a string or a Markdown section.
+//!
+//! Lines come first. Prose that overlaps by lines is tried again by paragraphs and sentences, and for a suggestion by
+//! words. Where a rule would have to guess, there is no result, and every result has passed [`check`].
+
+pub mod body;
+mod check;
+mod edits;
+mod genre;
+mod insertions;
+pub mod likeness;
+mod neighbours;
+mod sentences;
+mod stretches;
+mod ties;
+mod units;
+
+pub use genre::Genre;
+
+use std::borrow::Cow;
+
+use sentences::Grain;
+use stretches::Overlap;
+use units::{Role, Units};
+
+use crate::tree::Sides;
+
+/// Both sides' changes, or nothing if a person has to decide.
+pub fn merge(texts: Sides<&str>, genre: Genre) -> Option<String> {
+    merge_to(Grain::Sentences, texts, genre)
+}
+
+/// The merge that goes on word by word where both sides changed one sentence or line. It is only to be offered.
+#[allow(dead_code)]
+pub fn suggest(texts: Sides<&str>, genre: Genre) -> Option<String> {
+    merge_to(Grain::Words, texts, genre)
+}
+
+fn merge_to(grain: Grain, texts: Sides<&str>, genre: Genre) -> Option<String> {
+    // A string's last line often has no newline, and an appended line must not count as a change to it.
+    let ended = texts.map(with_final_newline);
+    let ended = ended.as_ref().map(|text| &**text);
+    let mut merged = merge_checked(grain, ended, genre);
+    if merged.is_none() && genre == Genre::Prose {
+        let live = insertions::without_adopted_items(ended)?;
+        let rest = Sides {
+            live: live.as_str(),
+            ..ended
+        };
+        merged = merge_checked(grain, rest, genre);
+    }
+    let mut merged = merged?;
+    if texts.map(|text| Some(text.ends_with('\n'))).layout() == Some(false) {
+        merged.pop();
+    }
+    Some(merged)
+}
+
+fn with_final_newline(text: &str) -> Cow<'_, str> {
+    if text.is_empty() || text.ends_with('\n') {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(format!("{text}\n"))
+    }
+}
+
+fn merge_checked(grain: Grain, texts: Sides<&str>, genre: Genre) -> Option<String> {
+    let mut merged = by_lines(texts, genre);
+    if merged.is_none() && (genre == Genre::Prose || grain == Grain::Words) {
+        let paragraphs = texts.map(|text| Units::paragraphs(text, genre));
+        merged = stretches::merge(&paragraphs, &|overlap| within_paragraphs(overlap, grain));
+    }
+    merged.filter(|merged| check::is_sound(texts, merged, genre))
+}
+
+fn by_lines(texts: Sides<&str>, genre: Genre) -> Option<String> {
+    stretches::merge(&texts.map(|text| Units::lines(text, genre)), &|_| None)
+}
+
+/// Merges the paragraphs that both sides changed.
+fn within_paragraphs(overlap: &Overlap<'_>, grain: Grain) -> Option<String> {
+    let texts = overlap.texts();
+    let texts = texts.as_ref().map(String::as_str);
+    let is_running_text = overlap
+        .roles()
+        .all(|role| matches!(role, Role::Text | Role::Item | Role::Blank));
+    if is_running_text {
+        return by_lines(texts, Genre::Prose).or_else(|| sentences::merge(texts, grain));
+    }
+    let is_one_line = texts
+        .into_array()
+        .iter()
+        .all(|text| text.lines().count() == 1);
+    if grain == Grain::Words && is_one_line {
+        return sentences::merge(texts, grain);
+    }
+    None
+}

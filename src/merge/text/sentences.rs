@@ -1,0 +1,159 @@
+//! Merges running text by its sentences, or for a suggestion by its words. The space between words is layout.
+
+use super::likeness::is_telling;
+use super::stretches::{self, Overlap};
+use super::units::{Role, Units, WIDE_STOPS, ends_sentence, list_marker};
+use super::{Genre, check};
+use crate::document::lines;
+use crate::tree::Sides;
+
+const ABBREVIATIONS: [&str; 9] = [
+    "e.g.", "i.e.", "vs.", "cf.", "etc.", "mr.", "mrs.", "ms.", "dr.",
+];
+
+/// The smallest unit in which two changes are kept apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grain {
+    Sentences,
+    Words,
+}
+
+/// Both sides' changes to one or more paragraphs.
+pub fn merge(texts: Sides<&str>, grain: Grain) -> Option<String> {
+    let sides = texts.map(Words::of);
+    let words = sides.as_ref().map(|side| side.words.as_slice());
+    if words.target == words.installed || words.target == words.live {
+        return Some(spaced(words.live, &sides));
+    }
+    if words.live == words.installed {
+        return Some(spaced(words.target, &sides));
+    }
+    let sentences = sides.as_ref().map(Words::sentences);
+    let sentences = sentences.as_ref().map(String::as_str);
+    let units = sentences.map(|text| Units::all(Role::Sentence, lines::split(text)));
+    let merged = stretches::merge(&units, &|overlap| match grain {
+        Grain::Sentences => None,
+        Grain::Words => by_words(overlap),
+    })?;
+    if !is_telling(&merged) || !check::is_sound(sentences, &merged, Genre::Prose) {
+        return None;
+    }
+    let words: Vec<&str> = merged
+        .split([' ', '\n'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    Some(spaced(&words, &sides))
+}
+
+/// Words are as tightly bound to their neighbours as lines of code.
+fn by_words(overlap: &Overlap<'_>) -> Option<String> {
+    let texts = overlap.texts().map(|text| text.replace(' ', "\n"));
+    let units = texts
+        .as_ref()
+        .map(|text| Units::all(Role::Code, lines::split(text)));
+    let merged = stretches::merge(&units, &|_| None)?;
+    Some(merged.trim_end().replace('\n', " ") + "\n")
+}
+
+/// A text as words, with the white space around them.
+struct Words<'t> {
+    words: Vec<&'t str>,
+    /// What stands before each word, and last what stands after them all.
+    gaps: Vec<&'t str>,
+}
+
+impl<'t> Words<'t> {
+    fn of(text: &'t str) -> Self {
+        let (mut words, mut gaps) = (Vec::new(), Vec::new());
+        let mut rest = text;
+        loop {
+            let after_gap = rest.trim_ascii_start();
+            gaps.push(&rest[..rest.len() - after_gap.len()]);
+            let run = after_gap
+                .split_ascii_whitespace()
+                .next()
+                .unwrap_or_default();
+            let Some(word) = run.split_inclusive(WIDE_STOPS).next() else {
+                return Words { words, gaps };
+            };
+            words.push(word);
+            rest = &after_gap[word.len()..];
+        }
+    }
+
+    /// The text with one sentence on each line. A list marker counts as a sentence, so that an edit outlasts a new
+    /// number.
+    fn sentences(&self) -> String {
+        let mut text = String::new();
+        let mut in_code = false;
+        for (at, word) in self.words.iter().enumerate() {
+            in_code ^= word.matches('`').count() % 2 == 1;
+            let is_last = at + 1 == self.words.len()
+                || self.is_marker(at)
+                || self.is_marker(at + 1)
+                || self.gaps[at + 1].matches('\n').count() > 1
+                || !in_code && is_boundary(word, self.words[at + 1]);
+            text += word;
+            text.push(if is_last { '\n' } else { ' ' });
+        }
+        text
+    }
+
+    fn is_marker(&self, at: usize) -> bool {
+        let begins_line = at == 0 || self.gaps[at].contains('\n');
+        begins_line && list_marker(&format!("{} ", self.words[at])).is_some()
+    }
+
+    /// For each of `merged`, the index of the same word here.
+    fn places(&self, merged: &[&str]) -> Vec<Option<usize>> {
+        let mut places = Vec::with_capacity(merged.len());
+        let mut own = 0;
+        for hunk in lines::hunks(&self.words, merged) {
+            places.extend((own..hunk.old.start).map(Some));
+            places.resize(hunk.new.end, None);
+            own = hunk.old.end;
+        }
+        places.extend((own..self.words.len()).map(Some));
+        places
+    }
+}
+
+fn is_boundary(word: &str, next: &str) -> bool {
+    let bare = word.trim_start_matches('(').to_lowercase();
+    ends_sentence(word)
+        && !next.starts_with(char::is_lowercase)
+        && !ABBREVIATIONS.contains(&bare.as_str())
+}
+
+/// The text of `words`. Between two of them stands what the sides have there, by the rule for layout.
+fn spaced(words: &[&str], sides: &Sides<Words<'_>>) -> String {
+    if words.is_empty() {
+        return String::new();
+    }
+    let places = sides.as_ref().map(|side| side.places(words));
+    let margins = sides.as_ref().map(|side| {
+        let (first, last) = (side.gaps.first()?, side.gaps.last()?);
+        (!side.words.is_empty()).then_some((*first, *last))
+    });
+    let (before, after) = margins.layout().unwrap_or_default();
+    let mut text = before.to_owned() + words[0];
+    for at in 1..words.len() {
+        let gaps = Sides::from_fn(|side| {
+            let (previous, own) = (places[side][at - 1]?, places[side][at]?);
+            (previous + 1 == own).then_some(sides[side].gaps[own])
+        });
+        // Where the changes of the two sides meet, no side has both words.
+        let before_word = Sides::from_fn(|side| {
+            let own = places[side][at].filter(|own| *own > 0)?;
+            Some(sides[side].gaps[own]).filter(|gap| !gap.is_empty())
+        });
+        let usual = if words[at - 1].ends_with(WIDE_STOPS) {
+            ""
+        } else {
+            " "
+        };
+        text += gaps.layout().or(before_word.layout()).unwrap_or(usual);
+        text += words[at];
+    }
+    text + after
+}

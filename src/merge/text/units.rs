@@ -1,0 +1,244 @@
+//! Cuts a text into the units that are compared, and says what part each plays.
+//!
+//! Lines are read one by one rather than by a Markdown parser: prompts put lists inside XML tags and indent whole
+//! paragraphs, which CommonMark would take for HTML and code.
+
+use std::ops::Range;
+
+use super::Genre;
+use crate::document::lines;
+
+/// What a unit is, which decides the rules for changes to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Blank,
+    Heading,
+    /// Begins with a list marker.
+    Item,
+    /// A line of a table.
+    Row,
+    Text,
+    Code,
+    Sentence,
+}
+
+/// A text as lines, paragraphs, sentences or words. Put end to end, the units are the text.
+pub struct Units<'t> {
+    pub texts: Vec<&'t str>,
+    pub roles: Vec<Role>,
+}
+
+impl<'t> Units<'t> {
+    pub fn all(role: Role, texts: Vec<&'t str>) -> Self {
+        Units {
+            roles: vec![role; texts.len()],
+            texts,
+        }
+    }
+
+    pub fn lines(text: &'t str, genre: Genre) -> Self {
+        let texts = lines::split(text);
+        if genre == Genre::Code {
+            return Units::all(Role::Code, texts);
+        }
+        let mut reader = Reader::default();
+        let roles = (0..texts.len())
+            .map(|at| reader.role(texts[at], texts.get(at + 1).copied()))
+            .collect();
+        Units { texts, roles }
+    }
+
+    /// Like lines, but a wrapped paragraph or list item is one unit.
+    pub fn paragraphs(text: &'t str, genre: Genre) -> Self {
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        let mut roles = Vec::new();
+        let mut start = 0;
+        for (line, role) in Units::lines(text, genre).iter() {
+            let end = start + line.len();
+            let continues =
+                role == Role::Text && matches!(roles.last(), Some(Role::Text | Role::Item));
+            match spans.last_mut() {
+                Some(span) if continues => span.end = end,
+                _ => {
+                    spans.push(start..end);
+                    roles.push(role);
+                }
+            }
+            start = end;
+        }
+        let texts = spans.into_iter().map(|span| &text[span]).collect();
+        Units { texts, roles }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'t str, Role)> {
+        self.texts.iter().copied().zip(self.roles.iter().copied())
+    }
+
+    pub fn span(&self, range: Range<usize>) -> Span<'_> {
+        Span {
+            texts: &self.texts[range.clone()],
+            roles: &self.roles[range],
+        }
+    }
+}
+
+/// Some units in a row.
+#[derive(Clone, Copy)]
+pub struct Span<'u> {
+    pub texts: &'u [&'u str],
+    pub roles: &'u [Role],
+}
+
+impl<'u> Span<'u> {
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = (&'u str, Role)> {
+        self.texts.iter().copied().zip(self.roles.iter().copied())
+    }
+
+    pub fn filled(self) -> impl DoubleEndedIterator<Item = (&'u str, Role)> {
+        self.iter().filter(|(_, role)| *role != Role::Blank)
+    }
+}
+
+/// What the lines so far mean for the next.
+#[derive(Default)]
+struct Reader<'t> {
+    /// The backticks or tildes that opened the current code block.
+    fence: Option<&'t str>,
+    previous: Option<Role>,
+    in_list: bool,
+}
+
+impl<'t> Reader<'t> {
+    fn role(&mut self, line: &'t str, next: Option<&str>) -> Role {
+        let role = if self.is_fenced(line) {
+            Role::Code
+        } else {
+            self.unfenced_role(line, next)
+        };
+        if role == Role::Item || role != Role::Blank && indent(line) == 0 {
+            self.in_list = role == Role::Item;
+        }
+        self.previous = Some(role);
+        role
+    }
+
+    fn is_fenced(&mut self, line: &'t str) -> bool {
+        let Some(opening) = self.fence else {
+            self.fence = fence(line);
+            return self.fence.is_some();
+        };
+        if fence(line).is_some_and(|marks| marks == line.trim() && marks.starts_with(opening)) {
+            self.fence = None;
+        }
+        true
+    }
+
+    fn unfenced_role(&self, line: &str, next: Option<&str>) -> Role {
+        let content = line.trim();
+        let is_in_table = self.previous == Some(Role::Row) || next.is_some_and(is_table_rule);
+        let is_set_off = indent(line) >= 4
+            && !self.in_list
+            && matches!(self.previous, Some(Role::Blank | Role::Code));
+        if content.is_empty() {
+            Role::Blank
+        } else if list_marker(line).is_some() {
+            Role::Item
+        } else if is_set_off && !ends_sentence(content) {
+            Role::Code
+        } else if heading_level(line).is_some() {
+            Role::Heading
+        } else if content.starts_with('|') || is_in_table && content.contains('|') {
+            Role::Row
+        } else {
+            Role::Text
+        }
+    }
+}
+
+/// Whether a text ends inside a code block.
+pub fn has_open_fence(text: &str) -> bool {
+    let mut reader = Reader::default();
+    for line in text.lines() {
+        reader.is_fenced(line);
+    }
+    reader.fence.is_some()
+}
+
+/// The backticks or tildes of a line that opens or closes a code block.
+fn fence(line: &str) -> Option<&str> {
+    let content = line.trim();
+    let mark = content
+        .chars()
+        .next()
+        .filter(|mark| matches!(mark, '`' | '~'))?;
+    let rest = content.trim_start_matches(mark);
+    let marks = &content[..content.len() - rest.len()];
+    if marks.len() < 3 || rest.contains(mark) {
+        return None;
+    }
+    Some(marks)
+}
+
+/// The width of a line's indentation.
+pub fn indent(line: &str) -> usize {
+    let blank = line
+        .chars()
+        .take_while(|letter| matches!(letter, ' ' | '\t'));
+    blank.map(|letter| if letter == '\t' { 4 } else { 1 }).sum()
+}
+
+/// The bullet or number that a line begins with.
+pub fn list_marker(line: &str) -> Option<&str> {
+    let (marker, _) = line.trim_start().split_once([' ', '\t'])?;
+    let is_number = marker.strip_suffix(['.', ')']).is_some_and(|digits| {
+        (1..=9).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+    });
+    (is_number || matches!(marker, "-" | "*" | "+")).then_some(marker)
+}
+
+/// A line without its indentation and list marker.
+pub fn without_marker(line: &str) -> &str {
+    let marker = list_marker(line).unwrap_or_default();
+    line.trim_start()[marker.len()..].trim()
+}
+
+/// The number of `#` marks of a heading.
+pub fn heading_level(line: &str) -> Option<usize> {
+    let (marks, _) = line.trim_start().split_once([' ', '\t'])?;
+    let is_heading = marks.len() <= 6 && marks.bytes().all(|byte| byte == b'#');
+    is_heading.then_some(marks.len())
+}
+
+/// Whether a line is the one under a table's header: `|---|:-:|`.
+pub fn is_table_rule(line: &str) -> bool {
+    line.contains('|')
+        && line.contains('-')
+        && line.trim().chars().all(|mark| "|-: ".contains(mark))
+}
+
+/// The cells of a table row.
+pub fn cells(row: &str) -> Vec<&str> {
+    let row = row.trim();
+    let row = row.strip_prefix('|').unwrap_or(row);
+    let mut cells = Vec::new();
+    let mut start = 0;
+    for (at, _) in row.match_indices('|') {
+        if !row[..at].ends_with('\\') {
+            cells.push(row[start..at].trim());
+            start = at + 1;
+        }
+    }
+    if start < row.len() {
+        cells.push(row[start..].trim());
+    }
+    cells
+}
+
+/// The marks that end a sentence in Chinese and Japanese, where no space follows.
+pub const WIDE_STOPS: [char; 3] = ['。', '！', '？'];
+
+/// Whether a text ends in a full stop or the like, perhaps inside quotes, brackets or emphasis.
+pub fn ends_sentence(text: &str) -> bool {
+    let bare = text.trim_end_matches(['"', '\'', '”', '’', ')', '*', '_']);
+    bare.ends_with(['.', '!', '?']) || bare.ends_with(WIDE_STOPS)
+}
