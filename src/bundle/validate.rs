@@ -95,11 +95,12 @@ impl Checker<'_> {
         let Some(bytes) = self.load_if_parsed(file)? else {
             return Ok(Vec::new());
         };
-        // Markdown that does not parse is still merged as text.
-        let severity = if format == Format::Markdown && !is_manifest_name(file) {
-            Severity::Warning
-        } else {
+        // The readers of the other formats differ in what they accept.
+        let is_strict = matches!(format, Format::Json | Format::Yaml | Format::Toml);
+        let severity = if is_strict || is_manifest_name(file) {
             Severity::Error
+        } else {
+            Severity::Warning
         };
         let Some(text) = Text::decode(&bytes) else {
             let message = "it is not UTF-8 text, or UTF-16 with a BOM";
@@ -107,9 +108,10 @@ impl Checker<'_> {
         };
         let document = match Document::parse(format, &text.body, self.limits.nesting) {
             Ok(document) => document,
+            Err(error) if error.is_other_dialect() => return Ok(Vec::new()),
             Err(error) => {
                 let mut message = error.message().to_owned();
-                if format == Format::Markdown {
+                if format == Format::Markdown && text.body.starts_with("---") {
                     message.insert_str(0, "the front matter is not YAML: ");
                 }
                 let finding = Finding::new(severity, file, message);

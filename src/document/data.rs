@@ -3,8 +3,9 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
-use super::tree::{Collection, Entry, Kind, Node, Style, Value};
-use super::{Document, Format, Syntax, json};
+use super::format::{Format, Syntax};
+use super::parse::{Document, json};
+use super::tree::{Entry, Kind, Node, Style};
 use crate::limits::Limits;
 
 /// A JSON-like value whose numbers keep their digits.
@@ -21,54 +22,38 @@ pub enum Data {
 impl Data {
     /// Reads what an operator typed: JSON, else a string.
     pub fn from_argument(text: &str) -> Data {
+        // Our own parser would take the `//` of `1 // 2` for a comment.
         let is_json = serde_json::from_str::<&RawValue>(text).is_ok();
-        match is_json.then(|| Document::parse(Format::Json, text, Limits::default().nesting)) {
-            Some(Ok(document)) => Data::from(document.data()),
-            _ => Data::String(text.to_owned()),
+        if is_json
+            && let Ok(document) = Document::parse(Format::Json, text, Limits::default().nesting)
+        {
+            return Data::from(document.data());
         }
+        Data::String(text.to_owned())
     }
 
     /// The node that this value will be once a file of `syntax` holds it.
     pub fn to_node(&self, syntax: Syntax) -> Node<'static> {
-        let scalar = |kind, text: &str| Node::scalar(kind, text.to_owned(), Style::Loose, "");
-        let holding = |entries| Collection {
-            entries,
-            ..Collection::default()
-        };
         match self {
             Data::Null => scalar(Kind::Null, ""),
-            Data::Bool(value) => scalar(Kind::Bool, &value.to_string()),
-            Data::Number(digits) => match (syntax, digits.parse::<f64>()) {
-                (Syntax::Json, _) => Node {
-                    hash: json::number_hash(digits),
-                    ..scalar(Kind::Number, digits)
-                },
-                (Syntax::Toml, Ok(float)) if digits.contains(['.', 'e', 'E']) => {
-                    scalar(Kind::Number, &format!("{float:?}"))
+            Data::Bool(value) => match syntax {
+                Syntax::Json | Syntax::Yaml | Syntax::Toml => {
+                    scalar(Kind::Bool, &value.to_string())
                 }
-                _ => scalar(Kind::Number, digits),
+                Syntax::Env | Syntax::Ini => Node::string(value.to_string()),
             },
-            Data::String(text) => scalar(Kind::String, text),
-            Data::List(items) => Node::list(
-                holding(
-                    items
-                        .iter()
-                        .map(|item| Entry::of(item.to_node(syntax)))
-                        .collect(),
-                ),
-                Style::Loose,
-                "",
-            ),
+            Data::Number(digits) => number(digits, syntax),
+            Data::String(text) if syntax == Syntax::Ini => Node::string(continued(text)),
+            Data::String(text) => Node::string(text.clone()),
+            Data::List(items) => {
+                let entries = items.iter().map(|item| Entry::of(item.to_node(syntax)));
+                Node::list(entries.collect(), Style::Loose, "")
+            }
             Data::Map(fields) => {
-                let entry = |(key, value): &(String, Data)| Entry {
-                    key: key.clone().into(),
-                    ..Entry::of(value.to_node(syntax))
-                };
-                Node::map(
-                    holding(fields.iter().map(entry).collect()),
-                    Style::Loose,
-                    "",
-                )
+                let entries = fields
+                    .iter()
+                    .map(|(key, value)| Entry::keyed(key, value.to_node(syntax)));
+                Node::map(entries.collect(), Style::Loose, "")
             }
         }
     }
@@ -79,20 +64,72 @@ impl Data {
     }
 }
 
+fn scalar(kind: Kind, text: &str) -> Node<'static> {
+    Node::scalar(kind, text.to_owned(), Style::Loose, "")
+}
+
+fn number(digits: &str, syntax: Syntax) -> Node<'static> {
+    match syntax {
+        Syntax::Json => scalar(Kind::Number, digits).with_hash(json::number_hash(digits)),
+        Syntax::Yaml => scalar(Kind::Number, &yaml_number(digits)),
+        Syntax::Toml => match digits.parse::<f64>() {
+            Ok(float) if digits.contains(['.', 'e', 'E']) => {
+                scalar(Kind::Number, &format!("{float:?}"))
+            }
+            _ => scalar(Kind::Number, digits),
+        },
+        Syntax::Env | Syntax::Ini => Node::string(digits.to_owned()),
+    }
+}
+
+/// YAML 1.1 reads `1e5` as a string: a number with an exponent needs a point and a sign.
+fn yaml_number(digits: &str) -> String {
+    match digits.split_once(['e', 'E']) {
+        Some((mantissa, exponent)) if digits.parse::<f64>().is_ok() => {
+            let point = if mantissa.contains('.') { "" } else { ".0" };
+            let sign = if exponent.starts_with(['-', '+']) {
+                ""
+            } else {
+                "+"
+            };
+            format!("{mantissa}{point}e{sign}{exponent}")
+        }
+        _ => digits.to_owned(),
+    }
+}
+
+/// An INI value goes on for as long as its lines are indented.
+fn continued(text: &str) -> String {
+    let mut value = String::new();
+    for (index, line) in text
+        .trim_end_matches('\n')
+        .split_inclusive('\n')
+        .enumerate()
+    {
+        if index > 0 && !line.starts_with(char::is_whitespace) {
+            value += "    ";
+        }
+        value += line;
+    }
+    value
+}
+
 impl From<&Node<'_>> for Data {
     fn from(node: &Node<'_>) -> Data {
-        let entries = node.entries().iter();
-        match &node.value {
-            Value::Scalar(Kind::Null, _) => Data::Null,
-            Value::Scalar(Kind::Bool, text) => Data::Bool(text == "true"),
-            Value::Scalar(Kind::Number, text) => Data::Number(text.to_string()),
-            Value::Scalar(_, text) => Data::String(text.to_string()),
-            Value::List(_) => Data::List(entries.map(|entry| Data::from(&entry.node)).collect()),
-            Value::Map(_) => Data::Map(
-                entries
-                    .map(|entry| (entry.key.to_string(), Data::from(&entry.node)))
-                    .collect(),
-            ),
+        let text = node.text().unwrap_or_default();
+        match node.kind() {
+            Kind::Null => Data::Null,
+            Kind::Bool => Data::Bool(text == "true"),
+            Kind::Number => Data::Number(text.to_owned()),
+            Kind::String | Kind::Date | Kind::Template | Kind::Alias => {
+                Data::String(text.to_owned())
+            }
+            Kind::List => Data::List(node.items().map(Data::from).collect()),
+            Kind::Map => {
+                let entries = node.entries().iter();
+                let fields = entries.map(|entry| (entry.key().to_owned(), Data::from(&entry.node)));
+                Data::Map(fields.collect())
+            }
         }
     }
 }
@@ -111,9 +148,9 @@ impl Serialize for Data {
             Data::List(items) => items.serialize(out),
             Data::Map(fields) => {
                 let mut map = out.serialize_map(Some(fields.len()))?;
-                fields
-                    .iter()
-                    .try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+                for (key, value) in fields {
+                    map.serialize_entry(key, value)?;
+                }
                 map.end()
             }
         }

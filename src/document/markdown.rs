@@ -1,77 +1,15 @@
-//! Markdown into the tree: front matter as YAML, and the body as a flat list of sections.
+//! The body of a Markdown file, as a flat list of sections.
 
 use std::collections::{HashMap, HashSet};
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::layout::{self, line_start, slice};
-use super::tree::{Collection, Entry, Kind, Node, Spacing, Style};
-use super::{Fault, yaml};
+use super::layout::{Frame, Pool, Spacing};
+use super::spans::{line_start, slice};
+use super::tree::{Draft, Kind, Node, Style};
 
-/// With no `nesting`, front matter is not parsed but is part of the text before the first heading.
-pub fn parse(text: &str, nesting: Option<usize>) -> Result<Node<'_>, Fault> {
-    let fenced = front_matter(text);
-    let after_front = fenced.map_or(0, |parts| parts.iter().map(|part| part.len()).sum());
-    let (front, body_start) = match (fenced, nesting) {
-        (Some([opening, fields, closing]), Some(nesting)) => {
-            let node = yaml::parse_front_matter(fields, nesting).map_err(|fault| Fault {
-                offset: fault.offset + opening.len(),
-                ..fault
-            })?;
-            (
-                Entry {
-                    label: opening,
-                    trail: closing,
-                    whole: &text[..after_front],
-                    ..Entry::of(node)
-                },
-                after_front,
-            )
-        }
-        _ => (
-            Entry::of(layout::single_document(
-                "",
-                "",
-                Entry::of(yaml::empty_document()),
-                "",
-            )),
-            0,
-        ),
-    };
-    let body = Entry::of(sections(text, body_start, after_front));
-    let entries = vec![
-        Entry {
-            key: "front".into(),
-            ..front
-        },
-        Entry {
-            key: "body".into(),
-            ..body
-        },
-    ];
-    Ok(Node::map(
-        Collection {
-            entries,
-            ..Collection::default()
-        },
-        Style::Markdown,
-        text,
-    ))
-}
-
-/// The opening fence, the fields and the closing fence.
-fn front_matter(text: &str) -> Option<[&str; 3]> {
-    let mut lines = text.split_inclusive('\n');
-    let opening = lines.next().filter(|line| line.trim_end() == "---")?;
-    let closing = lines.find(|line| matches!(line.trim_end(), "---" | "..."))?;
-    Some([
-        opening,
-        slice(text, opening.len(), layout::offset(text, closing)),
-        closing,
-    ])
-}
-
-fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
+/// The body that begins at `start`, cut at each heading from `headings_from` on.
+pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
     let body = slice(text, start, text.len());
     let head_length: usize = body
         .split_inclusive('\n')
@@ -84,6 +22,7 @@ fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
     cuts.dedup();
 
     let (mut entries, mut blank, mut anchors) = (Vec::new(), "", Anchors::default());
+    let mut pool = Pool::default();
     for pair in cuts.windows(2) {
         let span = slice(text, pair[0], pair[1]);
         let spacing: usize = span
@@ -94,35 +33,24 @@ fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
             .sum();
         let (content, after) = span.split_at(span.len() - spacing);
         let is_preamble = headings.first().is_none_or(|first| pair[0] < *first);
-        entries.push(Entry {
-            key: if is_preamble {
-                "".into()
-            } else {
-                anchors.unique(heading_anchor(content)).into()
-            },
-            before: Spacing {
-                breaks: !entries.is_empty(),
-                lines: blank,
-                space: "",
-            },
-            ..Entry::of(Node::scalar(Kind::String, content, Style::Plain, content))
-        });
+        let mut section = Draft::of(Node::scalar(Kind::String, content, Style::Plain, content));
+        if !is_preamble {
+            section.key = anchors.unique(heading_anchor(content)).into();
+        }
+        section.layout.before = Spacing {
+            breaks: !entries.is_empty(),
+            lines: blank,
+            space: "",
+        };
+        entries.push(section.finish(&mut pool));
         blank = after;
     }
-    let close = Spacing {
-        lines: blank,
-        ..Spacing::default()
+    let frame = Frame {
+        head: &body[..head_length],
+        close: Spacing::of_lines(blank),
+        ..Frame::default()
     };
-    Node::list(
-        Collection {
-            entries,
-            head: &body[..head_length],
-            close,
-            ..Collection::default()
-        },
-        Style::Sections,
-        body,
-    )
+    Node::list(entries, Style::Sections, body).with_frame(frame, &mut pool)
 }
 
 /// The sections of a body, each without the blank lines around it.

@@ -1,8 +1,11 @@
-//! A planned value: which parts come from which document. The merge makes one and the splicer writes it.
+//! A planned value: which parts come from which document. The merge makes one, and the splicer
+//! writes it.
 
-use super::tree::{self, Entry, Node, Style};
+use super::hash;
+use super::tree::{Entry, Node, Style};
 use crate::tree::{Side, Sides};
 
+/// What a value is to become.
 pub enum PlannedValue<'t> {
     /// That side's value, whole.
     Take(Side, &'t Node<'t>),
@@ -12,8 +15,8 @@ pub enum PlannedValue<'t> {
     Rebuilt(Vec<PlannedEntry<'t>>),
 }
 
-/// One entry of a planned value. Live is the document being written, and the target is where new parts come from;
-/// layout that differs between installed and target comes along.
+/// One entry of a planned value. Live is the document being written, and the target is where new
+/// parts come from. Layout that differs between installed and target comes along.
 pub struct PlannedEntry<'t> {
     pub key: &'t str,
     pub entries: Sides<Option<&'t Entry<'t>>>,
@@ -22,11 +25,9 @@ pub struct PlannedEntry<'t> {
 }
 
 impl<'t> PlannedEntry<'t> {
+    /// An entry under live's key, or else the target's.
     pub fn new(entries: Sides<Option<&'t Entry<'t>>>, value: Option<PlannedValue<'t>>) -> Self {
-        let key = entries
-            .live
-            .or(entries.target)
-            .map_or("", |entry| &entry.key);
+        let key = entries.live.or(entries.target).map_or("", Entry::key);
         PlannedEntry {
             key,
             entries,
@@ -36,15 +37,14 @@ impl<'t> PlannedEntry<'t> {
 
     /// The entry as `side` has it, or gone if that side lacks it.
     pub fn taking(entries: Sides<Option<&'t Entry<'t>>>, side: Side) -> Self {
-        PlannedEntry::new(
-            entries,
-            entries[side].map(|entry| PlannedValue::Take(side, &entry.node)),
-        )
+        let value = entries[side].map(|entry| PlannedValue::Take(side, &entry.node));
+        PlannedEntry::new(entries, value)
     }
 
     /// An entry that only `side` has a say in.
     pub fn only(side: Side, entry: &'t Entry<'t>) -> Self {
-        PlannedEntry::taking(Sides::from_fn(|each| (each == side).then_some(entry)), side)
+        let entries = Sides::from_fn(|each| if each == side { Some(entry) } else { None });
+        PlannedEntry::taking(entries, side)
     }
 
     /// Whether this is just `side`'s entry, or its absence.
@@ -56,47 +56,24 @@ impl<'t> PlannedEntry<'t> {
         }
     }
 
-    /// The collection that says whether a rebuilt value is a map or a list.
-    pub(super) fn model(&self) -> Option<&'t Node<'t>> {
-        let collections = self.entries.map(|entry| {
-            entry
-                .map(|entry| &entry.node)
-                .filter(|node| node.text().is_none())
-        });
-        let collections = collections.filter(|node| !node.is_null());
-        collections.live.or(collections.target)
-    }
-
     /// The hash that the value must have when it is parsed again.
     pub fn hash(&self) -> Option<u64> {
-        let planned_entries = match self.value.as_ref()? {
+        let children = match self.value.as_ref()? {
             PlannedValue::Take(_, node) => return Some(node.hash),
             PlannedValue::New(node) => return Some(node.hash),
-            PlannedValue::Rebuilt(planned_entries) => planned_entries,
+            PlannedValue::Rebuilt(children) => children,
         };
-        let model = self.model()?;
+        let nodes = self.entries.each(|entry| &entry.node);
+        let collections = nodes.filter(|node| node.is_collection());
+        let model = collections.live.or(collections.target)?;
         let hash = if model.style == Style::Sections {
-            tree::sections_hash(
-                planned_entries
-                    .iter()
-                    .filter_map(|planned| planned.leaf()?.text()),
-            )
+            hash::sections_hash(children.iter().filter_map(|child| child.leaf()?.text()))
         } else if model.is_list() {
-            tree::list_hash(planned_entries.iter().filter_map(PlannedEntry::hash))
+            hash::list_hash(children.iter().filter_map(PlannedEntry::hash))
         } else {
-            let fields: Vec<(&str, u64)> = planned_entries
-                .iter()
-                .filter_map(|planned| Some((planned.key, planned.hash()?)))
-                .collect();
-            let occurrences = tree::occurrences(fields.iter().map(|(key, _)| *key));
-            tree::map_hash(
-                fields
-                    .iter()
-                    .zip(occurrences)
-                    .map(|((key, hash), occurrence)| (*key, occurrence, *hash)),
-            )
+            map_hash(children)
         };
-        Some(tree::tagged_hash(hash, model.tag()))
+        Some(hash::tagged_hash(hash, model.tag()))
     }
 
     /// The value, unless it is rebuilt or gone.
@@ -107,4 +84,21 @@ impl<'t> PlannedEntry<'t> {
             PlannedValue::Rebuilt(_) => None,
         }
     }
+
+    /// The entry that a taken value comes from.
+    pub(super) fn source(&self) -> Option<(Side, &'t Entry<'t>)> {
+        match self.value {
+            Some(PlannedValue::Take(side, _)) => Some((side, self.entries[side]?)),
+            _ => None,
+        }
+    }
+}
+
+fn map_hash(children: &[PlannedEntry<'_>]) -> u64 {
+    let (keys, hashes): (Vec<&str>, Vec<u64>) = children
+        .iter()
+        .filter_map(|child| Some((child.key, child.hash()?)))
+        .unzip();
+    let occurrences = hash::occurrences(&keys);
+    hash::map_hash((0..keys.len()).map(|index| (keys[index], occurrences[index], hashes[index])))
 }

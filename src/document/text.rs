@@ -1,4 +1,5 @@
-//! Separates what a text file says from the form it was saved in: encoding, BOM, line ends, final newline.
+//! Separates what a text file says from the form it was saved in: encoding, BOM, line ends and
+//! final newline.
 
 use std::borrow::Cow;
 
@@ -14,6 +15,37 @@ enum Encoding {
     Utf8,
     Utf16LittleEndian,
     Utf16BigEndian,
+}
+
+impl Encoding {
+    fn of(bytes: &[u8]) -> Encoding {
+        match bytes {
+            [0xFF, 0xFE, ..] => Encoding::Utf16LittleEndian,
+            [0xFE, 0xFF, ..] => Encoding::Utf16BigEndian,
+            _ => Encoding::Utf8,
+        }
+    }
+
+    fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
+        let unit = match self {
+            Encoding::Utf8 => return std::str::from_utf8(bytes).ok().map(Cow::Borrowed),
+            Encoding::Utf16LittleEndian => u16::from_le_bytes,
+            Encoding::Utf16BigEndian => u16::from_be_bytes,
+        };
+        let (pairs, []) = bytes.as_chunks::<2>() else {
+            return None;
+        };
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().map(Cow::Owned)
+    }
+
+    fn encode(self, text: String) -> Vec<u8> {
+        match self {
+            Encoding::Utf8 => text.into_bytes(),
+            Encoding::Utf16LittleEndian => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Encoding::Utf16BigEndian => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
 }
 
 /// A decoded text file.
@@ -34,17 +66,8 @@ pub struct Text<'a> {
 impl<'a> Text<'a> {
     /// Decodes UTF-8 without NUL, or UTF-16 with a BOM. Anything else is not text.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let (encoding, mut body) = match bytes {
-            [0xFF, 0xFE, ..] => (
-                Encoding::Utf16LittleEndian,
-                Cow::from(utf16(bytes, u16::from_le_bytes)?),
-            ),
-            [0xFE, 0xFF, ..] => (
-                Encoding::Utf16BigEndian,
-                utf16(bytes, u16::from_be_bytes)?.into(),
-            ),
-            _ => (Encoding::Utf8, std::str::from_utf8(bytes).ok()?.into()),
-        };
+        let encoding = Encoding::of(bytes);
+        let mut body = encoding.decode(bytes)?;
         if memchr::memchr(0, body.as_bytes()).is_some() {
             return None;
         }
@@ -53,17 +76,20 @@ impl<'a> Text<'a> {
             Cow::Borrowed(text) => *text = &text[start..],
             Cow::Owned(text) => text.replace_range(..start, ""),
         }
-        let (mut line_end, mut mixed) = (body.contains('\n').then_some("\n"), None);
-        if body.contains('\r') {
+
+        let mut line_end = None;
+        let mut mixed = None;
+        if memchr::memchr(b'\r', body.as_bytes()).is_some() {
             let ends = line_ends(&body);
-            let count = |wanted: &&str| ends.iter().filter(|end| *end == wanted).count();
-            line_end = ["\r", "\r\n", "\n"].into_iter().max_by_key(count);
-            mixed = ends
-                .iter()
-                .any(|end| Some(*end) != line_end)
-                .then_some(ends);
+            line_end = commonest(&ends);
+            if ends.iter().any(|end| Some(*end) != line_end) {
+                mixed = Some(ends);
+            }
             body = body.replace("\r\n", "\n").replace('\r', "\n").into();
+        } else if body.contains('\n') {
+            line_end = Some("\n");
         }
+
         let final_newline = body.is_empty() || body.ends_with('\n');
         if !final_newline {
             body.to_mut().push('\n');
@@ -80,77 +106,74 @@ impl<'a> Text<'a> {
 
     /// Saves a new body in this file's form.
     pub fn encode(&self, body: &str, needs_final_newline: bool) -> Vec<u8> {
-        Text::encode_merged(
-            Sides {
-                installed: None,
-                live: Some(self),
-                target: None,
-            },
-            body,
-            needs_final_newline,
-        )
+        let texts = Sides {
+            installed: None,
+            live: Some(self),
+            target: None,
+        };
+        Text::encode_merged(texts, body, needs_final_newline)
     }
 
     /// Saves a merged body in live's form, with any change of form that only the target made.
     pub fn encode_merged(
         texts: Sides<Option<&Text<'_>>>,
-        body: &str,
+        mut body: &str,
         needs_final_newline: bool,
     ) -> Vec<u8> {
-        let line_end = texts.map(|text| text?.line_end).layout().unwrap_or("\n");
-        let is_bare =
-            texts.each(|text| text.final_newline).layout() == Some(false) && !needs_final_newline;
-        let unended = body
-            .strip_suffix('\n')
-            .filter(|rest| is_bare && !rest.is_empty() && !rest.ends_with('\n'));
-        let body = unended.unwrap_or(body);
-        let saved = match texts.live {
-            Some(
-                live @ Text {
-                    mixed: Some(ends), ..
-                },
-            ) => Cow::from(with_mixed_ends(&live.body, ends, body, line_end)),
-            _ if line_end == "\n" => body.into(),
-            _ => body.replace('\n', line_end).into(),
-        };
-        let (encoding, marks) = texts
-            .each(|text| (text.encoding, text.marks))
-            .layout()
-            .unwrap_or((Encoding::Utf8, 0));
-        let saved = BOM.repeat(marks) + &saved;
-        let units = || saved.encode_utf16();
-        match encoding {
-            Encoding::Utf8 => saved.into_bytes(),
-            Encoding::Utf16LittleEndian => units().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16BigEndian => units().flat_map(u16::to_be_bytes).collect(),
+        let is_unended = texts.each(|text| text.final_newline).layout() == Some(false);
+        if is_unended && !needs_final_newline {
+            body = without_final_newline(body);
         }
+        let encodings = texts.each(|text| (text.encoding, text.marks));
+        let (encoding, marks) = encodings.layout().unwrap_or((Encoding::Utf8, 0));
+        let line_end = texts.map(|text| text?.line_end).layout().unwrap_or("\n");
+
+        let mut saved = BOM.repeat(marks);
+        if let Some(live) = texts.live
+            && let Some(ends) = &live.mixed
+        {
+            saved += &with_mixed_ends(&live.body, ends, body, line_end);
+        } else if line_end == "\n" {
+            saved += body;
+        } else {
+            saved += &body.replace('\n', line_end);
+        }
+        encoding.encode(saved)
     }
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, []) = bytes.as_chunks::<2>() else {
-        return None;
-    };
-    char::decode_utf16(pairs.iter().map(|pair| unit(*pair)))
-        .collect::<Result<_, _>>()
-        .ok()
+/// An empty last line cannot do without its end.
+fn without_final_newline(body: &str) -> &str {
+    match body.strip_suffix('\n') {
+        Some(rest) if !rest.is_empty() && !rest.ends_with('\n') => rest,
+        _ => body,
+    }
 }
 
-/// A lone CR ends a line too, as it does in YAML and Markdown.
+/// The end of each line. A lone CR ends one too, as it does in YAML and Markdown.
 fn line_ends(text: &str) -> Vec<&'static str> {
-    let end = |at: usize| match (text.as_bytes()[at], text[..at].ends_with('\r')) {
-        (b'\r', _) if text[at..].starts_with("\r\n") => Some("\r\n"),
-        (b'\r', _) => Some("\r"),
-        (_, follows_cr) => (!follows_cr).then_some("\n"),
-    };
-    memchr::memchr2_iter(b'\r', b'\n', text.as_bytes())
-        .filter_map(end)
-        .collect()
+    let mut ends = Vec::new();
+    for at in memchr::memchr2_iter(b'\r', b'\n', text.as_bytes()) {
+        if text[at..].starts_with("\r\n") {
+            ends.push("\r\n");
+        } else if text[at..].starts_with('\r') {
+            ends.push("\r");
+        } else if !text[..at].ends_with('\r') {
+            ends.push("\n");
+        }
+    }
+    ends
+}
+
+fn commonest(ends: &[&str]) -> Option<&'static str> {
+    let known = ["\r", "\r\n", "\n"].into_iter();
+    known.max_by_key(|wanted| ends.iter().filter(|end| *end == wanted).count())
 }
 
 /// Gives each line that `old` had the line end it had, and new lines the usual one.
 fn with_mixed_ends(old: &str, old_ends: &[&str], new: &str, usual: &str) -> String {
-    let (old, new) = (lines::split(old), lines::split(new));
+    let old = lines::split(old);
+    let new = lines::split(new);
     let mut ends = vec![usual; new.len()];
     for op in lines::diff(&old, &new) {
         if matches!(op, DiffOp::Equal { .. } | DiffOp::Replace { .. }) {
@@ -159,23 +182,26 @@ fn with_mixed_ends(old: &str, old_ends: &[&str], new: &str, usual: &str) -> Stri
             }
         }
     }
-    // A CR and then an empty line's LF would read as one line end.
-    for at in 1..new.len() {
-        if (ends[at - 1], new[at], ends[at]) == ("\r", "\n", "\n") {
-            ends[at] = "\r\n";
+    let mut saved = String::new();
+    for (line, end) in new.into_iter().zip(ends) {
+        match line.strip_suffix('\n') {
+            // A CR and then an empty line's LF would read as one line end.
+            Some("") if end == "\n" && saved.ends_with('\r') => saved += "\r\n",
+            Some(content) => saved.extend([content, end]),
+            None => saved += line,
         }
     }
-    new.iter()
-        .zip(ends)
-        .flat_map(|(line, end)| {
-            line.strip_suffix('\n')
-                .map_or([*line, ""], |line| [line, end])
-        })
-        .collect()
+    saved
 }
 
 /// Whether a character could steer a terminal, or hide or reorder what is shown.
 pub fn is_unprintable(letter: char) -> bool {
     letter.is_control()
-        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(letter, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Whether a string has a character that only an escape can spell safely.
+pub(super) fn needs_escapes(text: &str) -> bool {
+    text.contains(|letter| is_unprintable(letter) && !matches!(letter, '\n' | '\t'))
 }

@@ -1,16 +1,17 @@
-//! The one tree that every format is read into. Each node holds its value and the slices of text that spell it.
+//! The one tree that every format is read into.
+//!
+//! Each node holds its value and the slice of text that spells it. A large file has millions of
+//! them, so a key or a scalar is copied only if it cannot be read off that text, and what few
+//! nodes need is kept behind a pointer.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-/// Values are compared by hash. The keys are random for each run, so no file can be made to collide.
-pub fn hash_of(value: impl Hash) -> u64 {
-    static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    KEYS.hash_one(value)
-}
+use super::hash::{self, hash_of};
+use super::layout::{Frame, Layout, Name, Pool};
+use super::spans::slice;
 
+/// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Null,
@@ -18,6 +19,8 @@ pub enum Kind {
     Number,
     String,
     Date,
+    /// Text that a program fills in: an unquoted `{{ name }}` in YAML, or `$NAME` in a `.env`.
+    Template,
     /// A YAML alias: compared as a reference, never expanded.
     Alias,
     Map,
@@ -38,12 +41,14 @@ pub enum Style {
     Flow,
     /// YAML entries on lines of their own.
     Block,
-    /// The documents of a file; JSON and TOML have one.
+    /// The documents of a file; only YAML can have several.
     Stream,
+    /// The lines of a JSON Lines file.
+    Records,
     /// Front matter and body.
     Markdown,
     Sections,
-    /// A TOML table with a header.
+    /// A TOML table with a header, an INI section, or the top level of those or of a `.env`.
     Table,
     /// A TOML table that is only named in its sub-tables' headers.
     ImplicitTable,
@@ -52,113 +57,193 @@ pub enum Style {
     TableArray,
 }
 
-#[derive(Debug)]
-pub(super) enum Value<'a> {
-    Scalar(Kind, Cow<'a, str>),
-    Map(Box<Collection<'a>>),
-    List(Box<Collection<'a>>),
-}
-
+/// A value.
 #[derive(Debug)]
 pub struct Node<'a> {
-    pub(super) value: Value<'a>,
-    pub style: Style,
-    /// The value's text; empty where it is not in one piece.
-    pub raw: &'a str,
-    /// A YAML anchor and tag, as written.
-    pub(super) props: &'a str,
     /// Equal for equal values, whatever their layout.
     pub hash: u64,
+    /// The value's text; empty where it is not in one piece.
+    pub raw: &'a str,
+    pub style: Style,
+    kind: Kind,
+    detail: Option<Box<Detail<'a>>>,
 }
 
-#[derive(Debug, Default)]
-pub struct Collection<'a> {
-    pub entries: Vec<Entry<'a>>,
-    /// What follows the opening bracket on its line, or precedes the first section.
-    pub(super) head: &'a str,
-    /// What lies between the last entry and the end.
-    pub(super) close: Spacing<'a>,
-    /// The indentation of the entry that holds this collection.
-    pub(super) margin: usize,
-    pub(super) trailing_comma: bool,
+/// What a simple scalar does without.
+#[derive(Debug)]
+struct Detail<'a> {
+    props: &'a str,
+    content: Content<'a>,
+}
+
+#[derive(Debug)]
+enum Content<'a> {
+    Text(Box<str>),
+    Collection(Collection<'a>),
+}
+
+/// The inside of a map or list.
+#[derive(Debug)]
+pub(super) struct Collection<'a> {
+    pub entries: Box<[Entry<'a>]>,
+    frame: Option<Arc<Frame<'a>>>,
 }
 
 impl<'a> Collection<'a> {
-    pub(super) fn first_written(&self) -> Option<&Entry<'a>> {
+    pub fn frame(&self) -> Frame<'a> {
+        self.frame.as_deref().copied().unwrap_or_default()
+    }
+
+    pub fn set_frame(&mut self, frame: Frame<'a>, pool: &mut Pool<'a>) {
+        self.frame = Some(pool.frame(frame));
+    }
+
+    /// The entry that follows the opening bracket.
+    pub fn first_written(&self) -> Option<&Entry<'a>> {
         self.entries.first().map(Entry::first_written)
     }
 
     /// An entry that follows a comma.
-    pub(super) fn second_written(&self) -> Option<&Entry<'a>> {
-        let inside_first = || {
-            self.entries
-                .first()
-                .filter(|it| it.is_key_prefix())?
-                .node
-                .collection()?
-                .second_written()
-        };
-        inside_first().or_else(|| self.entries.get(1).map(Entry::first_written))
+    pub fn second_written(&self) -> Option<&Entry<'a>> {
+        let first = self.entries.first()?;
+        if first.is_key_prefix()
+            && let Some(inside) = first.node.collection()
+            && let Some(second) = inside.second_written()
+        {
+            return Some(second);
+        }
+        self.entries.get(1).map(Entry::first_written)
     }
-}
 
-/// The layout in front of an entry or a closing bracket.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Spacing<'a> {
-    /// Whether it starts a new line.
-    pub breaks: bool,
-    /// Whole lines of comments, and blank ones.
-    pub lines: &'a str,
-    /// What precedes it on its own line.
-    pub space: &'a str,
+    /// How much deeper than its holder the first entry is indented.
+    pub fn step(&self) -> Option<usize> {
+        let indent = self.first_written()?.layout().indent;
+        Some(indent.saturating_sub(self.frame().margin))
+    }
 }
 
 /// A key with its value, a list item, a document or a section.
 #[derive(Debug)]
 pub struct Entry<'a> {
-    pub(super) key: Cow<'a, str>,
-    /// How many earlier entries of the map have the same key.
-    pub occurrence: u32,
     pub node: Node<'a>,
     /// From the key or dash to the end of the value; empty where that is not in one piece.
     pub whole: &'a str,
+    /// How many earlier entries of the map have the same key.
+    pub occurrence: u32,
     /// The style of the collection that it is in; for a dotted key in an inline table, of that table.
     pub(super) within: Style,
-    /// How many of its parents' keys a TOML entry repeats.
-    pub(super) dots: u16,
-    pub(super) indent: usize,
-    pub(super) before: Spacing<'a>,
+    /// How much of `whole` is the key, unless the layout has the name.
+    label_length: u16,
+    layout: Option<Arc<Layout<'a>>>,
+}
+
+/// An entry while a parser puts it together.
+pub(super) struct Draft<'a> {
+    pub key: Cow<'a, str>,
     /// The key as written.
-    pub(super) label: &'a str,
-    /// From the key to the value, with the colon, dash or equals sign.
-    pub(super) gap: &'a str,
-    /// From the value to its comma.
-    pub(super) pad: &'a str,
-    /// The rest of the line, with any comment.
-    pub(super) trail: &'a str,
+    pub label: &'a str,
+    pub whole: &'a str,
+    pub node: Node<'a>,
+    pub layout: Layout<'a>,
+}
+
+impl<'a> Draft<'a> {
+    /// An entry that is just this value.
+    pub fn of(node: Node<'a>) -> Self {
+        Draft {
+            key: Cow::Borrowed(""),
+            label: "",
+            whole: node.raw,
+            node,
+            layout: Layout::default(),
+        }
+    }
+
+    pub fn finish(self, pool: &mut Pool<'a>) -> Entry<'a> {
+        let Draft {
+            key,
+            label,
+            whole,
+            node,
+            mut layout,
+        } = self;
+        let is_prefix = label.is_empty() || label.as_ptr() == whole.as_ptr();
+        let label_length = match u16::try_from(label.len()) {
+            Ok(length) if is_prefix && label.len() <= whole.len() && unquoted(label) == key => {
+                length
+            }
+            _ => {
+                let key = key.into();
+                layout.name = Some(Box::new(Name { key, label }));
+                0
+            }
+        };
+        Entry {
+            whole,
+            label_length,
+            layout: Some(pool.layout(layout)),
+            ..Entry::of(node)
+        }
+    }
+}
+
+/// What stands between the quotes, if the text begins with one.
+fn unquoted(text: &str) -> &str {
+    if text.starts_with(['"', '\'']) {
+        slice(text, 1, text.len() - 1)
+    } else {
+        text
+    }
 }
 
 impl<'a> Entry<'a> {
+    /// An entry with neither key nor layout.
     pub(super) fn of(node: Node<'a>) -> Self {
         Entry {
-            key: Cow::Borrowed(""),
-            occurrence: 0,
             whole: node.raw,
             node,
+            occurrence: 0,
             within: Style::Loose,
-            dots: 0,
-            indent: 0,
-            before: Spacing::default(),
-            label: "",
-            gap: "",
-            pad: "",
-            trail: "",
+            label_length: 0,
+            layout: None,
         }
+    }
+
+    /// An entry whose key no text spells.
+    pub(super) fn keyed(key: &str, node: Node<'a>) -> Self {
+        let draft = Draft {
+            key: key.to_owned().into(),
+            ..Draft::of(node)
+        };
+        draft.finish(&mut Pool::default())
     }
 
     /// The key, or a section's anchor; empty for a list item.
     pub fn key(&self) -> &str {
-        &self.key
+        match &self.layout().name {
+            Some(name) => &name.key,
+            None => unquoted(self.label()),
+        }
+    }
+
+    /// The key as written.
+    pub(super) fn label(&self) -> &'a str {
+        match &self.layout().name {
+            Some(name) => name.label,
+            None => slice(self.whole, 0, self.label_length.into()),
+        }
+    }
+
+    pub(super) fn layout(&self) -> &Layout<'a> {
+        static BARE: LazyLock<Layout<'static>> = LazyLock::new(Layout::default);
+        match &self.layout {
+            Some(layout) => layout,
+            None => &BARE,
+        }
+    }
+
+    pub(super) fn set_layout(&mut self, layout: Layout<'a>, pool: &mut Pool<'a>) {
+        self.layout = Some(pool.layout(layout));
     }
 
     /// Whether both are spelled alike, so that nothing inside them differs, not even a comment.
@@ -166,52 +251,27 @@ impl<'a> Entry<'a> {
         self.node.hash == other.node.hash && !self.whole.is_empty() && self.whole == other.whole
     }
 
-    /// Whether this is the `a` of TOML's `{ a.b = 1 }`, which leaves its layout to the entries inside it.
+    /// Whether this is the `a` of TOML's `{ a.b = 1 }`, which leaves its layout to the entries in it.
     pub(super) fn is_key_prefix(&self) -> bool {
         self.node.style == Style::DottedTable && self.within == Style::Flow
     }
 
+    /// The entry that holds the layout in front of this one.
     pub(super) fn first_written(&self) -> &Entry<'a> {
-        self.node
-            .entries()
-            .first()
-            .filter(|_| self.is_key_prefix())
-            .map_or(self, Entry::first_written)
+        match self.node.entries().first() {
+            Some(first) if self.is_key_prefix() => first.first_written(),
+            _ => self,
+        }
     }
 
     pub(super) fn starts_a_line(&self) -> bool {
-        self.before.breaks
+        self.layout().before.breaks
             || (self.is_key_prefix() && self.node.entries().iter().any(Entry::starts_a_line))
     }
-
-    /// Collects the comments around this entry and inside it.
-    pub(super) fn comments(&self, found: &mut Vec<&'a str>) {
-        self.comments_around(found);
-        self.node.comments(found);
-    }
-
-    pub(super) fn comments_around(&self, found: &mut Vec<&'a str>) {
-        let in_gap = self
-            .gap
-            .find(['#', '/'])
-            .map_or("", |at| self.gap[at..].trim_end().trim_end_matches(':'));
-        let places = [
-            self.before.lines,
-            self.before.space,
-            in_gap,
-            self.pad,
-            self.trail,
-        ];
-        found.extend(places.into_iter().flat_map(comment_lines));
-    }
-}
-
-/// What comments say, however they are indented and spaced.
-pub(super) fn comment_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
 impl<'a> Node<'a> {
+    /// A scalar that means `text` and is spelled `raw`.
     pub(super) fn scalar(
         kind: Kind,
         text: impl Into<Cow<'a, str>>,
@@ -219,13 +279,18 @@ impl<'a> Node<'a> {
         raw: &'a str,
     ) -> Self {
         let text = text.into();
-        Node {
+        let mut node = Node {
             hash: hash_of((kind, &text)),
-            value: Value::Scalar(kind, text),
-            style,
             raw,
-            props: "",
+            style,
+            kind,
+            detail: None,
+        };
+        if node.evident_text() != text {
+            let content = Content::Text(text.into());
+            node.detail = Some(Box::new(Detail { props: "", content }));
         }
+        node
     }
 
     /// A string that no file spells yet.
@@ -233,68 +298,107 @@ impl<'a> Node<'a> {
         Node::scalar(Kind::String, text, Style::Loose, "")
     }
 
-    pub(super) fn map(mut collection: Collection<'a>, style: Style, raw: &'a str) -> Self {
-        let occurrences = occurrences(collection.entries.iter().map(|entry| &*entry.key));
-        for (entry, occurrence) in collection.entries.iter_mut().zip(occurrences) {
-            (entry.occurrence, entry.within) = (occurrence, style);
+    pub(super) fn map(mut entries: Vec<Entry<'a>>, style: Style, raw: &'a str) -> Self {
+        let keys: Vec<&str> = entries.iter().map(Entry::key).collect();
+        let occurrences = hash::occurrences(&keys);
+        for (entry, occurrence) in entries.iter_mut().zip(occurrences) {
+            entry.occurrence = occurrence;
         }
-        let hash = map_hash(
-            collection
-                .entries
-                .iter()
-                .map(|entry| (&*entry.key, entry.occurrence, entry.node.hash)),
-        );
+        let fields = entries
+            .iter()
+            .map(|entry| (entry.key(), entry.occurrence, entry.node.hash));
+        let hash = hash::map_hash(fields);
+        Node::holding(Kind::Map, entries, style, raw, hash)
+    }
+
+    pub(super) fn list(entries: Vec<Entry<'a>>, style: Style, raw: &'a str) -> Self {
+        let nodes = entries.iter().map(|entry| &entry.node);
+        let hash = if style == Style::Sections {
+            hash::sections_hash(nodes.filter_map(Node::text))
+        } else {
+            hash::list_hash(nodes.map(|node| node.hash))
+        };
+        Node::holding(Kind::List, entries, style, raw, hash)
+    }
+
+    fn holding(
+        kind: Kind,
+        mut entries: Vec<Entry<'a>>,
+        style: Style,
+        raw: &'a str,
+        hash: u64,
+    ) -> Self {
+        for entry in &mut entries {
+            entry.within = style;
+        }
+        let content = Content::Collection(Collection {
+            entries: entries.into(),
+            frame: None,
+        });
         Node {
-            value: Value::Map(Box::new(collection)),
-            style,
-            raw,
-            props: "",
             hash,
+            raw,
+            style,
+            kind,
+            detail: Some(Box::new(Detail { props: "", content })),
         }
     }
 
-    pub(super) fn list(mut collection: Collection<'a>, style: Style, raw: &'a str) -> Self {
-        collection
-            .entries
-            .iter_mut()
-            .for_each(|entry| entry.within = style);
-        let nodes = collection.entries.iter().map(|entry| &entry.node);
-        let hash = match style {
-            Style::Sections => sections_hash(nodes.filter_map(Node::text)),
-            _ => list_hash(nodes.map(|node| node.hash)),
-        };
-        Node {
-            value: Value::List(Box::new(collection)),
-            style,
-            raw,
-            props: "",
-            hash,
+    /// For a scalar that is not compared by its text alone.
+    pub(super) fn with_hash(mut self, hash: u64) -> Self {
+        self.hash = hash;
+        self
+    }
+
+    pub(super) fn with_frame(mut self, frame: Frame<'a>, pool: &mut Pool<'a>) -> Self {
+        if let Some(collection) = self.collection_mut() {
+            collection.set_frame(frame, pool);
         }
+        self
     }
 
     /// Adds an anchor, which is layout, and a tag, which is part of the value.
     pub(super) fn with_props(mut self, props: &'a str) -> Self {
-        self.props = props;
-        self.hash = tagged_hash(self.hash, self.tag());
+        let content = match self.detail.take() {
+            Some(detail) => detail.content,
+            None => Content::Text(self.evident_text().into()),
+        };
+        self.detail = Some(Box::new(Detail { props, content }));
+        self.hash = hash::tagged_hash(self.hash, self.tag());
         self
     }
 
-    pub fn kind(&self) -> Kind {
-        match &self.value {
-            Value::Scalar(kind, _) => *kind,
-            Value::Map(_) => Kind::Map,
-            Value::List(_) => Kind::List,
+    /// What a scalar means if its spelling has no escapes or folded lines.
+    fn evident_text(&self) -> &'a str {
+        match (self.kind, self.style) {
+            (Kind::Null, _) => "",
+            (_, Style::Quoted) => unquoted(self.raw),
+            _ => self.raw,
         }
     }
 
-    /// Whether this is a map or a list.
-    pub fn is_collection(&self) -> bool {
-        self.is_map() || self.is_list()
+    pub fn kind(&self) -> Kind {
+        self.kind
     }
 
     /// A YAML anchor and tag, as written.
     pub fn props(&self) -> &'a str {
-        self.props
+        self.detail.as_ref().map_or("", |detail| detail.props)
+    }
+
+    /// A YAML tag with its `!`, or nothing.
+    pub fn tag(&self) -> &'a str {
+        self.prop('!')
+    }
+
+    /// A YAML anchor with its `&`, or nothing.
+    pub(super) fn anchor(&self) -> &'a str {
+        self.prop('&')
+    }
+
+    fn prop(&self, sigil: char) -> &'a str {
+        let mut props = self.props().split_whitespace();
+        props.find(|prop| prop.starts_with(sigil)).unwrap_or("")
     }
 
     /// The name under which YAML aliases can refer to this value.
@@ -304,68 +408,74 @@ impl<'a> Node<'a> {
 
     /// The name of the anchor that this value refers to, if it is a YAML alias.
     pub fn alias_name(&self) -> Option<&str> {
-        match self.kind() {
+        match self.kind {
             Kind::Alias => self.text()?.strip_prefix('*'),
             _ => None,
         }
     }
 
-    /// This value and every value inside it, in the order of the file.
-    pub fn descendants(&self) -> impl Iterator<Item = &Node<'a>> {
-        let mut open = vec![self.entries().iter()];
-        let inside = std::iter::from_fn(move || {
-            loop {
-                if let Some(entry) = open.last_mut()?.next() {
-                    open.push(entry.node.entries().iter());
-                    return Some(&entry.node);
-                }
-                open.pop();
-            }
-        });
-        std::iter::once(self).chain(inside)
-    }
-
-    pub fn tag(&self) -> &'a str {
-        self.prop('!')
-    }
-
-    pub(super) fn anchor(&self) -> &'a str {
-        self.prop('&')
-    }
-
-    fn prop(&self, sigil: char) -> &'a str {
-        self.props
-            .split_whitespace()
-            .find(|prop| prop.starts_with(sigil))
-            .unwrap_or_default()
-    }
-
     pub(super) fn collection(&self) -> Option<&Collection<'a>> {
-        match &self.value {
-            Value::Map(collection) | Value::List(collection) => Some(collection),
-            Value::Scalar(..) => None,
+        match &self.detail.as_ref()?.content {
+            Content::Collection(collection) => Some(collection),
+            Content::Text(_) => None,
         }
     }
 
+    pub(super) fn collection_mut(&mut self) -> Option<&mut Collection<'a>> {
+        match &mut self.detail.as_mut()?.content {
+            Content::Collection(collection) => Some(collection),
+            Content::Text(_) => None,
+        }
+    }
+
+    /// The entries of a map or list; none for a scalar.
     pub fn entries(&self) -> &[Entry<'a>] {
-        self.collection()
-            .map_or(&[], |collection| &collection.entries)
+        match self.collection() {
+            Some(collection) => &collection.entries,
+            None => &[],
+        }
+    }
+
+    /// This value and every value inside it, in the order of the file.
+    pub fn descendants(&self) -> impl Iterator<Item = &Node<'a>> {
+        let inside = self.nested_entries().map(|entry| &entry.node);
+        std::iter::once(self).chain(inside)
+    }
+
+    fn nested_entries(&self) -> impl Iterator<Item = &Entry<'a>> {
+        let mut current = self.entries().iter();
+        let mut outer = Vec::new();
+        std::iter::from_fn(move || {
+            loop {
+                if let Some(entry) = current.next() {
+                    let inner = entry.node.entries().iter();
+                    outer.push(std::mem::replace(&mut current, inner));
+                    return Some(entry);
+                }
+                current = outer.pop()?;
+            }
+        })
     }
 
     pub fn is_map(&self) -> bool {
-        matches!(self.value, Value::Map(_))
+        self.kind == Kind::Map
     }
 
     pub fn is_list(&self) -> bool {
-        matches!(self.value, Value::List(_))
+        self.kind == Kind::List
+    }
+
+    /// Whether this is a map or a list.
+    pub fn is_collection(&self) -> bool {
+        self.is_map() || self.is_list()
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.value, Value::Scalar(Kind::Null, _))
+        self.kind == Kind::Null
     }
 
     pub fn is_number(&self) -> bool {
-        matches!(self.value, Value::Scalar(Kind::Number, _))
+        self.kind == Kind::Number
     }
 
     /// Whether this only frames the file's content, and so adds no step to an address.
@@ -375,24 +485,31 @@ impl<'a> Node<'a> {
 
     /// The text of a scalar that is not null.
     pub fn text(&self) -> Option<&str> {
-        match &self.value {
-            Value::Scalar(kind, text) if *kind != Kind::Null => Some(text),
+        if self.is_null() {
+            return None;
+        }
+        match self.detail.as_ref().map(|detail| &detail.content) {
+            None => Some(self.evident_text()),
+            Some(Content::Text(text)) => Some(text),
+            Some(Content::Collection(_)) => None,
+        }
+    }
+
+    /// The text of a string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self.kind {
+            Kind::String => self.text(),
             _ => None,
         }
     }
 
-    pub fn as_str(&self) -> Option<&str> {
-        self.text()
-            .filter(|_| matches!(self.value, Value::Scalar(Kind::String, _)))
-    }
-
     /// The value of a key; of a repeated key the last, as loaders take it.
     pub fn get(&self, key: &str) -> Option<&Node<'a>> {
-        let entries = if self.is_map() { self.entries() } else { &[] };
-        entries
-            .iter()
-            .rfind(|entry| entry.key == key)
-            .map(|entry| &entry.node)
+        if !self.is_map() {
+            return None;
+        }
+        let entry = self.entries().iter().rfind(|entry| entry.key() == key)?;
+        Some(&entry.node)
     }
 
     /// The value at keys joined by dots.
@@ -402,36 +519,14 @@ impl<'a> Node<'a> {
 
     /// The items of a list; none for anything else.
     pub fn items(&self) -> impl Iterator<Item = &Node<'a>> {
-        self.entries()
-            .iter()
-            .filter(|_| self.is_list())
-            .map(|entry| &entry.node)
+        let entries = if self.is_list() { self.entries() } else { &[] };
+        entries.iter().map(|entry| &entry.node)
     }
 
     /// The entries, at any depth, whose key their map already has.
     pub fn repeated_keys(&self) -> Vec<&Entry<'a>> {
-        let within = self.entries().iter().flat_map(|entry| {
-            (entry.occurrence > 0)
-                .then_some(entry)
-                .into_iter()
-                .chain(entry.node.repeated_keys())
-        });
-        within.collect()
-    }
-
-    /// Collects the comments inside this value.
-    pub(super) fn comments(&self, found: &mut Vec<&'a str>) {
-        let Some(collection) = self.collection() else {
-            return;
-        };
-        found.extend(comment_lines(collection.head));
-        collection
-            .entries
-            .iter()
-            .for_each(|entry| entry.comments(found));
-        found.extend(
-            comment_lines(collection.close.lines).chain(comment_lines(collection.close.space)),
-        );
+        let entries = self.nested_entries();
+        entries.filter(|entry| entry.occurrence > 0).collect()
     }
 
     /// The block scalar that this value's text ends in, if it does.
@@ -444,46 +539,5 @@ impl<'a> Node<'a> {
     }
 }
 
-/// For each key, how many times it came before.
-pub(super) fn occurrences<'k>(keys: impl ExactSizeIterator<Item = &'k str> + Clone) -> Vec<u32> {
-    if keys.len() <= 16 {
-        let earlier = |(index, key)| {
-            keys.clone()
-                .take(index)
-                .filter(|other| *other == key)
-                .count() as u32
-        };
-        return keys.clone().enumerate().map(earlier).collect();
-    }
-    let mut seen: HashMap<&str, u32> = HashMap::with_capacity(keys.len());
-    keys.map(|key| *seen.entry(key).and_modify(|count| *count += 1).or_default())
-        .collect()
-}
-
-/// A sum, so that the order of keys does not count.
-pub(super) fn map_hash<'k>(entries: impl Iterator<Item = (&'k str, u32, u64)>) -> u64 {
-    hash_of(('{', entries.map(hash_of).fold(0, u64::wrapping_add)))
-}
-
-pub(super) fn list_hash(items: impl Iterator<Item = u64>) -> u64 {
-    items.fold(hash_of('['), |hash, item| hash_of((hash, item)))
-}
-
-/// Over the lines that are not blank, so that it does not depend on where sections are cut or how they are spaced.
-pub(super) fn sections_hash<'s>(sections: impl IntoIterator<Item = &'s str>) -> u64 {
-    list_hash(
-        sections
-            .into_iter()
-            .flat_map(str::lines)
-            .filter(|line| !line.trim().is_empty())
-            .map(hash_of),
-    )
-}
-
-pub(super) fn tagged_hash(hash: u64, tag: &str) -> u64 {
-    if tag.is_empty() {
-        hash
-    } else {
-        hash_of((hash, tag))
-    }
-}
+// The limit on a file's values is reckoned from this size.
+const _: () = assert!(size_of::<Entry<'_>>() <= 72);

@@ -23,8 +23,9 @@ pub fn with_document<T>(
     let text = Text::decode(bytes)
         .ok_or_else(|| Error::new(format!("{path} is not text")).with_hint("save it as UTF-8"))?;
     let format = Format::of(path).ok_or_else(|| {
-        Error::new(format!("{path} has no fields"))
-            .with_hint("only JSON, YAML, TOML and Markdown do; name the file alone")
+        Error::new(format!("{path} has no fields")).with_hint(
+            "only JSON, YAML, TOML, INI, .env and Markdown files do; name the file alone",
+        )
     })?;
     let document = Document::parse(format, &text.body, nesting).map_err(|error| {
         let hint = if error.is_too_deep() {

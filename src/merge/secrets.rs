@@ -61,7 +61,7 @@ impl Masker<'_> {
                     hidden.push(node.raw);
                     Data::String(MASK.to_owned())
                 }
-                Kind::String => Data::String(mask_text(text).into_owned()),
+                Kind::String | Kind::Template => Data::String(mask_text(text).into_owned()),
                 _ => node.into(),
             };
         }

@@ -3,107 +3,119 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::{Splicer, trivia};
-use crate::document::layout::{offset, slice};
+use super::indent::spaced;
+use crate::document::format::Syntax;
+use crate::document::parse::Document;
 use crate::document::planned::{PlannedEntry, PlannedValue};
-use crate::document::tree::{Kind, Node, Value};
+use crate::document::spans::{end_of, offset, rest, slice};
+use crate::document::tree::{Kind, Node};
+use crate::tree::Sides;
 
-/// Collects the names that a plan's aliases refer to.
-pub fn aliased<'s>(planned: &'s PlannedEntry<'_>, names: &mut HashSet<&'s str>) {
-    if let Some(PlannedValue::Rebuilt(children)) = &planned.value {
-        for child in children {
-            aliased(child, names);
-        }
-    } else if let Some(node) = planned.leaf() {
-        names.extend(node.descendants().filter_map(Node::alias_name));
-    }
-}
+/// The names that a plan's aliases refer to.
+#[derive(Default)]
+pub struct Aliased<'p>(HashSet<&'p str>);
 
-/// The definitions of each anchor in `merged` that has more of them than in any source, all but the first. Some
-/// loaders refuse such a file, and an alias would mean another value.
-pub fn new_twins<'m, 'd>(
-    merged: &Node<'m>,
-    sources: impl Iterator<Item = &'d Node<'d>>,
-) -> Vec<&'m str> {
-    fn defined<'n>(
-        node: &Node<'n>,
-        mut found: HashMap<&'n str, Vec<&'n str>>,
-    ) -> HashMap<&'n str, Vec<&'n str>> {
-        if node.anchor_name().is_some() {
-            found.entry(node.anchor()).or_default().push(node.anchor());
+impl<'p> Aliased<'p> {
+    pub fn of(root: &'p PlannedEntry<'_>, documents: Sides<Option<&Document<'_>>>) -> Self {
+        let mut aliased = Aliased::default();
+        if documents.present().any(may_have_anchors) {
+            aliased.visit(root);
         }
-        node.entries()
-            .iter()
-            .fold(found, |found, entry| defined(&entry.node, found))
+        aliased
     }
-    let mut twins = defined(merged, HashMap::new());
-    twins.retain(|_, all| all.len() > 1);
-    for source in sources {
-        if !twins.is_empty() {
-            let known = defined(source, HashMap::new());
-            twins.retain(|anchor, all| {
-                known
-                    .get(anchor)
-                    .is_none_or(|known| known.len() < all.len())
-            });
+
+    fn visit(&mut self, planned: &'p PlannedEntry<'_>) {
+        if let Some(PlannedValue::Rebuilt(children)) = &planned.value {
+            for child in children {
+                self.visit(child);
+            }
+        } else if let Some(node) = planned.leaf() {
+            self.0
+                .extend(node.descendants().filter_map(Node::alias_name));
         }
     }
-    twins
-        .into_values()
-        .flat_map(|all| all.into_iter().skip(1))
-        .collect()
-}
 
-/// `text` without these slices of it, unless an alias needs one.
-pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &HashSet<&str>) -> Option<String> {
-    anchors.sort_by_key(|anchor| offset(text, anchor));
-    let (mut kept, mut copied) = (String::new(), 0);
-    for anchor in anchors {
-        if aliased.contains(anchor.strip_prefix('&')?) {
-            return None;
-        }
-        let before = slice(text, copied, offset(text, anchor));
-        copied = offset(text, anchor) + anchor.len();
-        let is_spaced = slice(text, copied, text.len()).starts_with(' ');
-        kept += if is_spaced {
-            before
-        } else {
-            before.trim_end_matches(' ')
-        };
-        copied += usize::from(is_spaced);
+    fn needs(&self, anchor: &str) -> bool {
+        let name = anchor.strip_prefix('&');
+        name.is_some_and(|name| self.0.contains(name))
     }
-    Some(kept + slice(text, copied, text.len()))
-}
 
-impl Splicer<'_> {
     /// An entry's anchor. One that a side dropped stays if an alias still refers to it.
-    pub(super) fn anchor<'t>(&self, planned: &PlannedEntry<'t>) -> &'t str {
+    pub fn anchor<'t>(&self, planned: &PlannedEntry<'t>) -> &'t str {
         let anchors = planned.entries.each(|entry| entry.node.anchor());
-        let is_needed = |anchor: &&str| {
-            anchor
-                .strip_prefix('&')
-                .is_some_and(|name| self.aliased.contains(name))
-        };
-        let needed = || {
-            [anchors.live, anchors.target]
-                .into_iter()
-                .flatten()
-                .find(is_needed)
-        };
-        anchors
-            .layout()
-            .filter(|anchor| !anchor.is_empty())
-            .or_else(needed)
-            .unwrap_or_default()
+        let merged = anchors.layout().unwrap_or_default();
+        if !merged.is_empty() {
+            return merged;
+        }
+        let mut dropped = [anchors.live, anchors.target].into_iter().flatten();
+        dropped.find(|anchor| self.needs(anchor)).unwrap_or("")
     }
 
     /// The entry's anchor and the node's own tag, to write before the node.
-    pub(super) fn props<'n>(&self, planned: &PlannedEntry<'_>, node: &Node<'n>) -> Cow<'n, str> {
+    pub fn props<'n>(&self, planned: &PlannedEntry<'_>, node: &Node<'n>) -> Cow<'n, str> {
         let anchor = self.anchor(planned);
-        if anchor == node.anchor() || matches!(node.value, Value::Scalar(Kind::Alias, _)) {
-            node.props.into()
+        if anchor == node.anchor() || node.kind() == Kind::Alias {
+            node.props().into()
         } else {
-            trivia::spaced(anchor, node.tag()).into()
+            spaced(anchor, node.tag()).into()
         }
     }
+}
+
+fn may_have_anchors(document: &Document<'_>) -> bool {
+    document.syntax == Syntax::Yaml && document.text.contains('&')
+}
+
+/// All but the first definition of each anchor that `merged` defines more often than any source.
+/// Some loaders refuse such a file, and an alias would mean another value.
+pub fn newly_doubled<'m>(
+    merged: &Document<'m>,
+    sources: Sides<Option<&Document<'_>>>,
+) -> Vec<&'m str> {
+    let mut doubled = definitions(merged);
+    doubled.retain(|_, places| places.len() > 1);
+    if doubled.is_empty() {
+        return Vec::new();
+    }
+    for source in sources.present() {
+        let known = definitions(source);
+        doubled.retain(|name, places| known.get(name).map_or(0, Vec::len) < places.len());
+    }
+    let later = doubled.into_values().map(|mut places| places.split_off(1));
+    later.flatten().collect()
+}
+
+/// For each name, the slices of the text that define it.
+fn definitions<'d>(document: &Document<'d>) -> HashMap<&'d str, Vec<&'d str>> {
+    let mut found: HashMap<&str, Vec<&str>> = HashMap::new();
+    if !may_have_anchors(document) {
+        return found;
+    }
+    for node in document.root.node.descendants() {
+        if let Some(name) = node.anchor_name() {
+            found.entry(name).or_default().push(node.anchor());
+        }
+    }
+    found
+}
+
+/// `text` without these slices of it, unless an alias needs one.
+pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &Aliased<'_>) -> Option<String> {
+    anchors.sort_by_key(|anchor| offset(text, anchor));
+    let mut kept = String::new();
+    let mut copied = 0;
+    for anchor in anchors {
+        if aliased.needs(anchor) {
+            return None;
+        }
+        let before = slice(text, copied, offset(text, anchor));
+        copied = end_of(text, anchor);
+        if rest(text, copied).starts_with(' ') {
+            kept += before;
+            copied += 1;
+        } else {
+            kept += before.trim_end_matches(' ');
+        }
+    }
+    Some(kept + rest(text, copied))
 }

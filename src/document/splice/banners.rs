@@ -1,39 +1,84 @@
 //! Follows comments that head a place rather than an entry.
 //!
-//! A comment is read as part of the entry below it. When a side inserts or removes an entry under `# Built-in tools`,
-//! that comment seems to leave one entry and join another, and merging each entry's comments would write it twice.
+//! A comment is read as part of the entry below it. When a side inserts or removes an entry under
+//! `# Built-in tools`, that comment seems to leave one entry and join another, and merging each
+//! entry's comments would write it twice.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::trivia;
+use super::comments;
+use super::indent::Indent;
+use crate::document::layout::comment_lines;
 use crate::document::planned::{PlannedEntry, PlannedValue};
-use crate::document::tree::comment_lines;
 use crate::tree::{Side, Sides};
 
 /// Comment lines on each side, with the indentation of the entry below them.
 type Above<'t> = Sides<Option<(&'t str, usize)>>;
 
-/// What stands above an entry that a banner has joined or left.
+/// What is said above an entry, however it is indented and spaced.
+type Words<'t> = Vec<&'t str>;
+
+/// What stands above an entry.
+#[derive(Clone, Copy)]
 struct Lead<'t> {
     banner: Above<'t>,
     own: Above<'t>,
 }
 
-/// The leads of one plan that banners have changed, by the address of their planned.
-#[derive(Default)]
-pub struct Banners<'t>(HashMap<*const PlannedEntry<'t>, Lead<'t>>);
-
-fn above<'t>(planned: &PlannedEntry<'t>) -> Above<'t> {
-    planned
-        .entries
-        .each(|entry| (entry.before.lines, entry.indent))
+impl<'t> Lead<'t> {
+    fn without_banner(planned: &PlannedEntry<'t>) -> Self {
+        Lead {
+            banner: Above::default(),
+            own: above(planned),
+        }
+    }
 }
 
-/// What is said above an entry on one side, however it is indented and spaced.
-fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<Vec<&'t str>> {
-    let lines = comment_lines(planned.entries[side]?.before.lines);
-    Some(lines.collect::<Vec<_>>()).filter(|words| !words.is_empty())
+/// The leads that a banner has joined or left, by the address of their entry in one plan.
+#[derive(Default)]
+pub struct Banners<'t>(HashMap<usize, Lead<'t>>);
+
+fn address(planned: &PlannedEntry<'_>) -> usize {
+    std::ptr::from_ref(planned).addr()
+}
+
+fn above<'t>(planned: &PlannedEntry<'t>) -> Above<'t> {
+    let layouts = planned.entries.each(|entry| entry.layout());
+    layouts.each(|layout| (layout.before.lines, layout.indent))
+}
+
+fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<Words<'t>> {
+    let words: Words<'t> = comment_lines(planned.entries[side]?.layout().before.lines).collect();
+    if words.is_empty() { None } else { Some(words) }
+}
+
+/// For each comment on one side, the entry that it stands above; none if it stands above several.
+fn sole_holders<'t>(
+    siblings: &[PlannedEntry<'t>],
+    side: Side,
+) -> HashMap<Words<'t>, Option<usize>> {
+    let mut holders = HashMap::new();
+    for (index, planned) in siblings.iter().enumerate() {
+        if let Some(words) = words(planned, side) {
+            let holder = holders.entry(words);
+            holder
+                .and_modify(|sole| *sole = None)
+                .or_insert(Some(index));
+        }
+    }
+    holders
+}
+
+/// The first entry that `side` has in a run of new ones, if it is that side's alone and has a comment.
+fn first_inserted<'r, 't>(
+    run: &'r [PlannedEntry<'t>],
+    side: Side,
+) -> Option<(&'r PlannedEntry<'t>, Words<'t>)> {
+    let first = run.iter().find(|planned| planned.entries[side].is_some())?;
+    if first.entries.present().count() > 1 {
+        return None;
+    }
+    Some((first, words(first, side)?))
 }
 
 impl<'t> Banners<'t> {
@@ -44,135 +89,115 @@ impl<'t> Banners<'t> {
     }
 
     /// The merged lines above an entry that stays.
-    pub fn lead(&self, planned: &PlannedEntry<'_>, to: usize, fill: char) -> String {
-        let (banner, own) = self
+    pub fn lead(&self, planned: &PlannedEntry<'_>, to: Indent) -> String {
+        let lead = self
             .find(planned)
-            .map_or((Above::default(), above(planned)), |lead| {
-                (lead.banner, lead.own)
-            });
-        [
-            trivia::comments(banner, to, fill),
-            trivia::comments(own, to, fill),
-            trivia::orphans(planned, to, fill).into(),
-        ]
-        .concat()
+            .unwrap_or_else(|| Lead::without_banner(planned));
+        let mut lines = comments::merged(lead.banner, to).into_owned();
+        lines += &comments::merged(lead.own, to);
+        lines + &comments::orphans(planned, to)
     }
 
     /// What remains of an entry that goes: a banner that belongs here, and the operator's comments.
-    pub fn remains(&self, planned: &PlannedEntry<'_>, to: usize, fill: char) -> String {
+    pub fn remains(&self, planned: &PlannedEntry<'_>, to: Indent) -> String {
+        let orphans = comments::orphans(planned, to);
         let Some(lead) = self.find(planned) else {
-            return trivia::orphans(planned, to, fill);
+            return orphans;
         };
-        let moved = above(planned)
-            .live
-            .filter(|live| Some(*live) != lead.own.live)
-            .map_or("", |(lines, _)| lines);
-        let orphans = trivia::orphans(planned, to, fill);
-        let is_moved = |orphan: &&str| moved.lines().any(|line| line.trim() == orphan.trim());
-        let others = orphans
-            .split_inclusive('\n')
-            .filter(|orphan| !is_moved(orphan))
-            .map(Cow::from);
-        std::iter::once(trivia::comments(lead.banner, to, fill))
-            .chain(others)
-            .collect()
+        let moved = match above(planned).live {
+            Some(live @ (lines, _)) if Some(live) != lead.own.live => lines,
+            _ => "",
+        };
+        let mut lines = comments::merged(lead.banner, to).into_owned();
+        for orphan in orphans.split_inclusive('\n') {
+            if !moved.lines().any(|line| line.trim() == orphan.trim()) {
+                lines += orphan;
+            }
+        }
+        lines
     }
 
-    fn find(&self, planned: &PlannedEntry<'_>) -> Option<&Lead<'t>> {
-        self.0.get(&std::ptr::from_ref(planned).cast())
+    fn find(&self, planned: &PlannedEntry<'_>) -> Option<Lead<'t>> {
+        self.0.get(&address(planned)).copied()
     }
 
-    fn entry(&mut self, planned: &PlannedEntry<'t>) -> &mut Lead<'t> {
-        self.0.entry(planned).or_insert_with(|| Lead {
-            banner: Above::default(),
-            own: above(planned),
-        })
+    fn lead_mut(&mut self, planned: &PlannedEntry<'t>) -> &mut Lead<'t> {
+        let lead = self.0.entry(address(planned));
+        lead.or_insert_with(|| Lead::without_banner(planned))
     }
 
     /// Takes the lines above an entry on one side away from it.
     fn detach(&mut self, planned: &PlannedEntry<'t>, side: Side) {
-        let own = &mut self.entry(planned).own;
-        *own = Sides::from_fn(|each| {
-            own[each].map(|(lines, indent)| (if each == side { "" } else { lines }, indent))
+        let own = &mut self.lead_mut(planned).own;
+        *own = Sides::from_fn(|each| match own[each] {
+            Some((_, indent)) if each == side => Some(("", indent)),
+            other => other,
         });
     }
 
     fn visit(&mut self, parent: &PlannedEntry<'t>) {
-        let Some(PlannedValue::Rebuilt(planned_entries)) = &parent.value else {
+        let Some(PlannedValue::Rebuilt(children)) = &parent.value else {
             return;
         };
-        self.follow_moves(planned_entries);
-        self.join_insertions(planned_entries);
-        planned_entries
-            .iter()
-            .for_each(|planned| self.visit(planned));
-    }
-
-    /// Merges each installed comment that a side now has above another entry, and gives it one place.
-    fn follow_moves(&mut self, planned_entries: &[PlannedEntry<'t>]) {
-        let holders = Sides::from_fn(|side| {
-            let mut only: HashMap<Vec<&str>, Option<usize>> = HashMap::new();
-            for (at, words) in planned_entries
-                .iter()
-                .enumerate()
-                .filter_map(|(at, planned)| Some((at, words(planned, side)?)))
-            {
-                only.entry(words)
-                    .and_modify(|only| *only = None)
-                    .or_insert(Some(at));
-            }
-            only
-        });
-        for (home, planned) in planned_entries.iter().enumerate() {
-            let Some(banner) = words(planned, Side::Installed)
-                .filter(|banner| holders.installed[banner].is_some())
-            else {
-                continue;
-            };
-            let places = Sides::from_fn(|side| match holders[side].get(&banner) {
-                Some(Some(at)) if words(planned, side).is_none() => *at,
-                _ => home,
-            });
-            let moved = [places.live, places.target]
-                .into_iter()
-                .filter(|at| *at != home);
-            let Some(first) = moved.min() else { continue };
-            let place = if planned.value.is_none() {
-                first.min(home)
-            } else {
-                first
-            };
-            let versions = Sides::from_fn(|side| above(&planned_entries[places[side]])[side]);
-            // If a side removed the comment along with its entry, only the other side's copy is left to write.
-            let is_taken = self
-                .find(&planned_entries[place])
-                .is_some_and(|lead| lead.banner.installed.is_some());
-            if is_taken || versions.present().count() < 3 {
-                continue;
-            }
-            self.entry(&planned_entries[place]).banner = versions;
-            for side in [Side::Installed, Side::Live, Side::Target] {
-                self.detach(&planned_entries[places[side]], side);
-            }
+        self.follow_moves(children);
+        self.join_insertions(children);
+        for child in children {
+            self.visit(child);
         }
     }
 
-    /// Where both sides insert at one place under the same comment, it was there for both, and is written once.
-    fn join_insertions(&mut self, planned_entries: &[PlannedEntry<'t>]) {
-        for run in planned_entries.split(|planned| planned.entries.installed.is_some()) {
-            let first = |side: Side| {
-                let planned = run.iter().find(|planned| planned.entries[side].is_some())?;
-                Some((
-                    planned,
-                    words(planned, side).filter(|_| planned.entries.present().count() == 1)?,
-                ))
+    /// Merges each installed comment that a side now has above another entry, and gives it one place.
+    fn follow_moves(&mut self, siblings: &[PlannedEntry<'t>]) {
+        let holders = Sides::from_fn(|side| sole_holders(siblings, side));
+        for (home, planned) in siblings.iter().enumerate() {
+            let Some(banner) = words(planned, Side::Installed) else {
+                continue;
             };
-            if let (Some((ours, our_words)), Some((theirs, their_words))) =
-                (first(Side::Live), first(Side::Target))
-                && our_words == their_words
-                && ours.value.is_some()
+            if holders.installed[&banner].is_none() {
+                continue;
+            }
+            let places = Sides::from_fn(|side| match holders[side].get(&banner) {
+                Some(Some(holder)) if words(planned, side).is_none() => *holder,
+                _ => home,
+            });
+            self.settle_banner(siblings, home, places);
+        }
+    }
+
+    /// Puts the comment that was installed at `home`, and is now at `places`, above one entry.
+    fn settle_banner(&mut self, siblings: &[PlannedEntry<'t>], home: usize, places: Sides<usize>) {
+        let now = [places.live, places.target].into_iter();
+        let Some(mut place) = now.filter(|place| *place != home).min() else {
+            return;
+        };
+        if siblings[home].value.is_none() {
+            place = place.min(home);
+        }
+        let holder = &siblings[place];
+        let is_taken = self
+            .find(holder)
+            .is_some_and(|lead| lead.banner.installed.is_some());
+        let versions = Sides::from_fn(|side| above(&siblings[places[side]])[side]);
+        // If a side removed the comment along with its entry, only the other side's copy is left.
+        if is_taken || versions.present().count() < 3 {
+            return;
+        }
+        self.lead_mut(holder).banner = versions;
+        for side in [Side::Installed, Side::Live, Side::Target] {
+            self.detach(&siblings[places[side]], side);
+        }
+    }
+
+    /// Where both sides insert at one place under the same comment, it was there for both, and is
+    /// written once.
+    fn join_insertions(&mut self, siblings: &[PlannedEntry<'t>]) {
+        for run in siblings.split(|planned| planned.entries.installed.is_some()) {
+            if let Some((live, live_words)) = first_inserted(run, Side::Live)
+                && let Some((target, target_words)) = first_inserted(run, Side::Target)
+                && live_words == target_words
+                && live.value.is_some()
             {
-                self.detach(theirs, Side::Target);
+                self.detach(target, Side::Target);
             }
         }
     }

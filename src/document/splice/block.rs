@@ -1,78 +1,15 @@
 //! Writes YAML's block collections.
 
+use super::block_lines::{Lines, OpenScalar};
 use super::block_scalar::BlockScalar;
-use super::flow::label_of;
-use super::{Parts, Splicer, left_behind, parts, source, trivia};
+use super::comments;
+use super::indent::{Indent, shift, spaced};
+use super::parts::{Parts, label_of, left_behind};
+use super::splicer::{Context, Spelling, Splicer};
 use crate::document::planned::PlannedEntry;
-use crate::document::tree::{Entry, Node, Style};
-use crate::tree::{Side, Sides};
-
-/// Output that knows when it ends in a block scalar, which would swallow the wrong lines after it.
-#[derive(Default)]
-pub struct Lines {
-    pub text: String,
-    open: Option<OpenScalar>,
-}
-
-#[derive(Clone, Copy)]
-struct OpenScalar {
-    indent: usize,
-    keeps_blank_lines: bool,
-    /// With neither text nor a stated indentation, no line of spaces alone can be part of it.
-    is_void: bool,
-}
-
-impl OpenScalar {
-    fn of(scalar: &BlockScalar, indent: usize) -> OpenScalar {
-        let is_void = scalar.body.is_empty() && scalar.stated_step().is_none();
-        OpenScalar {
-            indent,
-            keeps_blank_lines: scalar.header.contains('+'),
-            is_void,
-        }
-    }
-
-    /// A tab is no indentation, so a line that has one before the scalar's text begins is not one of its blank lines.
-    fn is_ended_by_tab(self, line: &str) -> bool {
-        let indent = if self.is_void {
-            self.indent.min(1)
-        } else {
-            self.indent
-        };
-        line.bytes().take(indent).find(|byte| *byte != b' ') == Some(b'\t')
-    }
-}
-
-impl Lines {
-    pub fn push(&mut self, text: &str) {
-        self.open = self.open.filter(|_| text.is_empty());
-        self.text += text;
-    }
-
-    /// Adds comments and blank lines, adjusted so that none becomes part of a block scalar above.
-    pub fn push_comments(&mut self, comments: &str, column: usize) {
-        for line in comments.split_inclusive('\n') {
-            match self.open {
-                Some(open) if open.keeps_blank_lines && open.is_ended_by_tab(line) => {
-                    self.push(line)
-                }
-                Some(open) if line.trim().is_empty() => {
-                    self.text += if open.keeps_blank_lines {
-                        ""
-                    } else if line.trim_end_matches('\n').len() > open.indent && !open.is_void {
-                        "\n"
-                    } else {
-                        line
-                    };
-                }
-                Some(open) if line.len() - line.trim_start_matches(' ').len() >= open.indent => {
-                    self.push(&(" ".repeat(column) + line.trim_start()))
-                }
-                _ => self.push(line),
-            }
-        }
-    }
-}
+use crate::document::spans::is_blank;
+use crate::document::tree::{Collection, Entry, Kind, Node, Style};
+use crate::tree::Side;
 
 /// What follows a key or dash, which decides the gap that suits it.
 #[derive(Clone, Copy, PartialEq)]
@@ -85,149 +22,137 @@ enum Follows {
 
 impl Follows {
     fn of(node: &Node<'_>) -> Follows {
+        if !node.props().is_empty() {
+            return Follows::Text;
+        }
+        if node.style != Style::Block {
+            return Follows::text(node.raw);
+        }
         match node.entries().first() {
-            _ if !node.props.is_empty() => Follows::Text,
-            Some(first) if node.style == Style::Block && !first.before.breaks => {
-                Follows::FirstEntry
-            }
-            _ if node.style == Style::Block || node.raw.is_empty() => Follows::Nothing,
-            _ => Follows::Text,
+            Some(first) if !first.layout().before.breaks => Follows::FirstEntry,
+            _ => Follows::Nothing,
+        }
+    }
+
+    fn text(text: &str) -> Follows {
+        if text.is_empty() {
+            Follows::Nothing
+        } else {
+            Follows::Text
         }
     }
 }
 
+/// Where an entry is written.
+#[derive(Clone, Copy)]
+struct Place {
+    /// Whether a map or a list holds it.
+    holder: Kind,
+    column: usize,
+}
+
 impl Splicer<'_> {
-    pub(super) fn block_entries(&self, out: &mut Lines, parts: &Parts<'_, '_>, column: usize) {
-        for planned in parts.planned_entries() {
-            if planned.value.is_none() {
-                out.push_comments(&self.banners.remains(planned, column, ' '), column);
+    /// Writes the entries of a block map or list, each beginning at `column`.
+    pub fn block_entries(&self, out: &mut Lines, parts: &Parts<'_, '_>, column: usize) {
+        let holder = parts.model.kind();
+        let indent = Indent::spaces(column);
+        for child in parts.children() {
+            if child.value.is_none() {
+                out.push_comments(&self.banners.remains(child, indent), column);
             } else {
-                out.push_comments(&self.banners.lead(planned, column, ' '), column);
-                self.block_entry(out, planned, parts.frame.is_map(), column);
+                out.push_comments(&self.banners.lead(child, indent), column);
+                self.block_entry(out, child, Place { holder, column });
             }
         }
     }
 
-    fn block_entry(
-        &self,
-        out: &mut Lines,
-        planned: &PlannedEntry<'_>,
-        in_map: bool,
-        column: usize,
-    ) {
-        if let Some((_, entry)) =
-            source(planned).filter(|(side, entry)| self.is_copyable(planned, *side, entry))
+    fn block_entry(&self, out: &mut Lines, planned: &PlannedEntry<'_>, place: Place) {
+        if let Some((side, entry)) = planned.source()
+            && self.is_copyable(planned, side, entry)
         {
-            out.push(&trivia::shift(
-                &(" ".repeat(entry.indent) + entry.whole),
-                entry.indent,
-                column,
-                ' ',
-            ));
-            out.open = open_scalar(entry).map(|open| OpenScalar {
-                indent: (open.indent + column).saturating_sub(entry.indent),
-                ..open
-            });
+            return copy(out, entry, place.column);
+        }
+        if let Some(parts) = Parts::of(planned)
+            && parts.model.style == Style::Block
+            && !parts.is_empty()
+        {
+            return self.nested_block(out, planned, &parts, place);
+        }
+        if let Some(node) = planned.leaf()
+            && let Some(scalar) = self.as_block_scalar(planned, node)
+        {
+            let header = spaced(&self.aliased.props(planned, node), &scalar.header);
+            out.push(&self.first_line(planned, place, &header));
+            let indent = place.column + self.scalar_step(planned, &scalar);
+            out.push(&shift(&scalar.body, scalar.indent, Indent::spaces(indent)));
+            out.open = Some(OpenScalar::of(&scalar, indent));
             return;
         }
-        let trail = trivia::trail(planned);
-        let opening = |follows| self.opening(planned, in_map, column, follows);
-        if let Some(parts) =
-            parts(planned).filter(|parts| parts.frame.style == Style::Block && !parts.is_empty())
-        {
-            let props = self.props(planned, parts.frame);
-            if Follows::of(parts.frame) == Follows::FirstEntry
-                && props.is_empty()
-                && trail.trim().is_empty()
-            {
-                return self.compact(out, &parts, &opening(Follows::FirstEntry), column);
-            }
-            let follows = if props.is_empty() {
-                Follows::Nothing
-            } else {
-                Follows::Text
-            };
-            out.push(&format!("{}{props}{trail}\n", opening(follows)));
-            self.block_entries(out, &parts, column + self.step(&parts, in_map));
-        } else if let Some((node, scalar, indent)) = self.block_scalar(planned, column) {
-            let header = trivia::spaced(&self.props(planned, node), &scalar.header);
-            out.push(&format!("{}{header}{trail}\n", opening(Follows::Text)));
-            out.push(&trivia::shift(&scalar.body, scalar.indent, indent, ' '));
-            out.open = Some(OpenScalar::of(&scalar, indent));
-        } else {
-            let value = self.inline(planned, column, false);
-            let follows = if value.is_empty() {
-                Follows::Nothing
-            } else {
-                Follows::Text
-            };
-            out.push(&format!("{}{value}{trail}\n", opening(follows)));
-            out.push(&left_behind(planned, column));
-        }
+        let value = self.inline(planned, place.column, Context::Block);
+        out.push(&self.first_line(planned, place, &value));
+        out.push(&left_behind(planned, place.column));
     }
 
     /// Whether the entry's own text is already what the three-way rule gives.
     fn is_copyable(&self, planned: &PlannedEntry<'_>, side: Side, entry: &Entry<'_>) -> bool {
-        let restyled = self.imposed(side, |habits| habits.unit).is_some()
+        let is_restyled = self.imposed(side, |habits| habits.unit).is_some()
             || self.imposed(side, |habits| habits.dash).is_some();
-        let own = |entry: &Entry<'_>| {
-            (
-                entry.label.to_owned(),
-                entry.gap.to_owned(),
-                entry.node.anchor().to_owned(),
-            )
-        };
-        let layouts = planned.entries.each(own);
+        let openings = planned
+            .entries
+            .each(|entry| (entry.label(), entry.layout().gap, entry.node.anchor()));
         entry.within == Style::Block
-            && !(side != Side::Live && (restyled || self.plainly))
-            && trivia::trail(planned) == entry.trail
-            && self.anchor(planned) == entry.node.anchor()
-            && layouts
-                .layout_side()
-                .is_some_and(|chosen| layouts[chosen] == layouts[side])
-            && (side == Side::Live
-                || layouts.live.is_none()
-                || layouts.live == layouts.installed
-                || layouts.live == layouts[side])
+            && self.trusts(side)
+            && !is_restyled
+            && comments::trail(planned) == entry.layout().trail
+            && self.aliased.anchor(planned) == entry.node.anchor()
+            && openings.layout() == openings[side]
+    }
+
+    fn nested_block(
+        &self,
+        out: &mut Lines,
+        planned: &PlannedEntry<'_>,
+        parts: &Parts<'_, '_>,
+        place: Place,
+    ) {
+        let props = self.aliased.props(planned, parts.model);
+        let shares_line = Follows::of(parts.model) == Follows::FirstEntry
+            && props.is_empty()
+            && is_blank(comments::trail(planned));
+        if shares_line {
+            let opening = self.opening(planned, place, Follows::FirstEntry);
+            self.compact(out, parts, &opening, place.column);
+        } else {
+            out.push(&self.first_line(planned, place, &props));
+            self.block_entries(out, parts, place.column + self.step(parts, place.holder));
+        }
+    }
+
+    /// An entry's first line, with `text` after the key or dash.
+    fn first_line(&self, planned: &PlannedEntry<'_>, place: Place, text: &str) -> String {
+        let opening = self.opening(planned, place, Follows::text(text));
+        format!("{opening}{text}{}\n", comments::trail(planned))
     }
 
     /// An entry's line up to its value: indentation, key, and colon or dash.
-    fn opening(
-        &self,
-        planned: &PlannedEntry<'_>,
-        in_map: bool,
-        column: usize,
-        follows: Follows,
-    ) -> String {
+    fn opening(&self, planned: &PlannedEntry<'_>, place: Place, follows: Follows) -> String {
+        let indent = Indent::spaces(place.column);
         let in_block = planned.entries.filter(|entry| entry.within == Style::Block);
-        let label = match in_block.each(|entry| entry.label).layout() {
+        let label = match in_block.each(Entry::label).layout() {
             Some(label) => label.to_owned(),
-            None if in_map => self.portable_label(planned.key, label_of(planned)),
+            None if place.holder == Kind::Map => {
+                self.portable_label(planned.key, label_of(planned))
+            }
             None => String::new(),
         };
-        let alike =
-            in_block.filter(|entry| Follows::of(&entry.node) == follows && !entry.gap.is_empty());
-        let gaps = alike.each(|entry| entry.gap);
-        let gap = match gaps.layout_side().and_then(|side| alike[side]) {
-            Some(entry) => match entry.gap.split_once('\n') {
-                Some((first, rest)) => format!(
-                    "{first}\n{}",
-                    trivia::shift(rest, entry.indent, column, ' ')
-                ),
-                None => entry.gap.to_owned(),
-            },
-            None => {
-                let mark = if !in_map {
-                    "-".to_owned()
-                } else if label.starts_with("? ") {
-                    format!("\n{}:", " ".repeat(column))
-                } else {
-                    ":".to_owned()
-                };
-                mark + if follows == Follows::Nothing { "" } else { " " }
-            }
+        let alike = in_block
+            .filter(|entry| Follows::of(&entry.node) == follows && !entry.layout().gap.is_empty());
+        let side = alike.each(|entry| entry.layout().gap).layout_side();
+        let gap = match side.and_then(|side| alike[side]) {
+            Some(entry) => moved_gap(entry, indent),
+            None => new_gap(&label, place, follows),
         };
-        format!("{}{label}{gap}", " ".repeat(column))
+        [indent.text(), label, gap].concat()
     }
 
     /// Writes `- key: value`, with the comments of the first entry above the dash.
@@ -235,99 +160,111 @@ impl Splicer<'_> {
         let inner = opening.rsplit('\n').next().unwrap_or_default().len();
         let mut nested = Lines::default();
         self.block_entries(&mut nested, parts, inner);
-        let is_comment = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with('#');
-        let (comments, entries) = nested.text.split_at(
-            nested
-                .text
-                .split_inclusive('\n')
-                .take_while(is_comment)
-                .map(str::len)
-                .sum(),
-        );
-        out.push_comments(&trivia::shift(comments, inner, column, ' '), column);
+        let lines = nested.text.split_inclusive('\n');
+        let above = lines.take_while(|line| is_blank(line) || line.trim_start().starts_with('#'));
+        let (above, entries) = nested.text.split_at(above.map(str::len).sum());
+        out.push_comments(&shift(above, inner, Indent::spaces(column)), column);
         out.push(opening);
         out.push(entries.trim_start_matches(' '));
         out.open = nested.open;
     }
 
     /// How much deeper than their parent a collection's entries stand.
-    fn step(&self, parts: &Parts<'_, '_>, under_key: bool) -> usize {
-        let first = parts.collections[parts.side]
-            .and_then(|frame| Some(frame.entries.first()?.indent.saturating_sub(frame.margin)));
-        let is_list_under_key = under_key && parts.frame.is_list();
+    fn step(&self, parts: &Parts<'_, '_>, holder: Kind) -> usize {
+        let own = parts.model.collection().and_then(Collection::step);
         let unit = self.imposed(parts.side, |habits| habits.unit);
-        let imposed = match is_list_under_key {
-            true if self.habits.live.is_some_and(|habits| habits.dash.is_some()) => {
-                self.imposed(parts.side, |habits| habits.dash)
-            }
-            true => unit.filter(|_| first != Some(0)),
-            false => unit,
+        if holder == Kind::List || parts.model.is_map() {
+            return unit.or(own).unwrap_or(2).max(1);
+        }
+        // The dashes of a list may stand right below its key.
+        let imposed = if self.habits.live.is_some_and(|habits| habits.dash.is_some()) {
+            self.imposed(parts.side, |habits| habits.dash)
+        } else if own == Some(0) {
+            None
+        } else {
+            unit
         };
-        imposed
-            .or(first)
-            .unwrap_or(2)
-            .max(usize::from(!is_list_under_key))
+        imposed.or(own).unwrap_or(2)
     }
 
-    /// The value as a block scalar, with the indentation that its lines get.
-    fn block_scalar<'s>(
-        &self,
-        planned: &'s PlannedEntry<'_>,
-        column: usize,
-    ) -> Option<(&'s Node<'s>, BlockScalar, usize)> {
-        let node = planned.leaf()?;
-        let scalars: Sides<Option<(BlockScalar, usize)>> = planned.entries.map(|entry| {
-            entry
-                .and_then(|entry| Some((BlockScalar::of(&entry.node, entry.indent)?, entry.indent)))
-        });
-        let steps = scalars.as_ref().map(|scalar| {
-            scalar
-                .as_ref()
-                .map(|(scalar, parent)| scalar.indent.saturating_sub(*parent))
-        });
-        let (scalar, own_step) = match source(planned) {
-            Some((side, _)) if self.plainly && side != Side::Live => return None,
-            Some((side, entry)) => (BlockScalar::of(node, entry.indent)?, steps[side]),
-            None => {
-                let was_quoted = planned
-                    .entries
-                    .live
-                    .is_some_and(|entry| entry.node.style == Style::Quoted);
-                let text = node.as_str().filter(|_| !was_quoted && !self.plainly)?;
-                let merged = BlockScalar::merged(planned.entries)
-                    .filter(|(_, read)| read == text)
-                    .map(|(scalar, _)| scalar);
-                (
-                    merged
-                        .or_else(|| BlockScalar::literal(text).filter(|_| text.contains('\n')))?,
-                    None,
-                )
-            }
+    /// The value as a block scalar, if it is one on its side, or is new and best written as one.
+    fn as_block_scalar(&self, planned: &PlannedEntry<'_>, node: &Node<'_>) -> Option<BlockScalar> {
+        if let Some((side, entry)) = planned.source() {
+            return if self.trusts(side) {
+                BlockScalar::of(entry)
+            } else {
+                None
+            };
+        }
+        let text = node.as_str()?;
+        let old_style = planned.entries.live.map(|entry| entry.node.style);
+        if old_style == Some(Style::Quoted) || self.spelling == Spelling::Safest {
+            return None;
+        }
+        match BlockScalar::merged(planned.entries) {
+            Some((merged, read)) if read == text => Some(merged),
+            _ if text.contains('\n') => BlockScalar::literal(text),
+            _ => None,
+        }
+    }
+
+    /// How much deeper than its key a block scalar's lines stand.
+    fn scalar_step(&self, planned: &PlannedEntry<'_>, scalar: &BlockScalar) -> usize {
+        let steps = planned.entries.map(|entry| own_scalar_step(entry?));
+        let step = if scalar.stated_step().is_some() {
+            scalar.stated_step()
+        } else if steps.live.is_some() {
+            steps.layout()
+        } else {
+            let own = planned.source().and_then(|(side, _)| steps[side]);
+            self.imposed(Side::Target, |habits| habits.unit).or(own)
         };
-        let step = match steps.live {
-            _ if scalar.stated_step().is_some() => scalar.stated_step(),
-            Some(_) => steps.layout(),
-            None => self
-                .imposed(Side::Target, |habits| habits.unit)
-                .or(own_step),
-        };
-        Some((
-            node,
-            scalar,
-            column
-                + step
-                    .or(self.habit(|habits| habits.unit))
-                    .unwrap_or(2)
-                    .max(1),
-        ))
+        let usual = self.habit(|habits| habits.unit);
+        step.or(usual).unwrap_or(2).max(1)
     }
 }
 
+/// Writes an entry's own text at `column`.
+fn copy(out: &mut Lines, entry: &Entry<'_>, column: usize) {
+    let from = entry.layout().indent;
+    let lines = " ".repeat(from) + entry.whole;
+    out.push(&shift(&lines, from, Indent::spaces(column)));
+    out.open = final_block_scalar(entry).map(|scalar| {
+        let indent = (scalar.indent + column).saturating_sub(from);
+        OpenScalar::of(&scalar, indent)
+    });
+}
+
 /// The block scalar that an entry's text ends in.
-fn open_scalar(entry: &Entry<'_>) -> Option<OpenScalar> {
+fn final_block_scalar(entry: &Entry<'_>) -> Option<BlockScalar> {
     if entry.node.style == Style::Block {
-        return open_scalar(entry.node.entries().last()?);
+        final_block_scalar(entry.node.entries().last()?)
+    } else {
+        BlockScalar::of(entry)
     }
-    let scalar = BlockScalar::of(&entry.node, entry.indent)?;
-    Some(OpenScalar::of(&scalar, scalar.indent))
+}
+
+fn own_scalar_step(entry: &Entry<'_>) -> Option<usize> {
+    let scalar = BlockScalar::of(entry)?;
+    Some(scalar.indent.saturating_sub(entry.layout().indent))
+}
+
+/// An entry's own gap, with any further lines of it re-indented.
+fn moved_gap(entry: &Entry<'_>, to: Indent) -> String {
+    let layout = entry.layout();
+    match layout.gap.split_once('\n') {
+        Some((first, others)) => format!("{first}\n{}", shift(others, layout.indent, to)),
+        None => layout.gap.to_owned(),
+    }
+}
+
+fn new_gap(label: &str, place: Place, follows: Follows) -> String {
+    let space = if follows == Follows::Nothing { "" } else { " " };
+    if place.holder == Kind::List {
+        format!("-{space}")
+    } else if label.starts_with("? ") {
+        format!("\n{}:{space}", " ".repeat(place.column))
+    } else {
+        format!(":{space}")
+    }
 }

@@ -1,12 +1,163 @@
 //! Spells values afresh, for where no document's text can be used.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
-use super::{Splicer, trivia};
+use super::indent::spaced;
+use super::splicer::{Context, Spelling, Splicer};
+use crate::document::format::Syntax;
+use crate::document::parse::yaml::scalars;
 use crate::document::planned::PlannedEntry;
-use crate::document::tree::{Kind, Node, Style, Value};
-use crate::document::{Syntax, is_unprintable, yaml};
+use crate::document::text::{is_unprintable, needs_escapes};
+use crate::document::tree::{Kind, Node, Style};
+
+impl Splicer<'_> {
+    pub fn spell_key(&self, key: &str) -> String {
+        let is_bare = match self.syntax {
+            Syntax::Json => false,
+            Syntax::Yaml => is_safe_plain(key, Context::Flow),
+            Syntax::Toml => key.is_ascii() && is_word(key, "_-"),
+            Syntax::Env | Syntax::Ini => true,
+        };
+        if is_bare { key.to_owned() } else { quoted(key) }
+    }
+
+    /// What stands between a new key and its value.
+    pub fn separator(&self) -> &str {
+        match self.syntax {
+            Syntax::Json => self.habit(|habits| habits.colon).unwrap_or(": "),
+            Syntax::Yaml => ": ",
+            Syntax::Toml | Syntax::Ini => " = ",
+            Syntax::Env => "=",
+        }
+    }
+
+    /// What follows a new comma within a line.
+    pub fn comma_space(&self) -> &str {
+        let is_minified = self.syntax == Syntax::Json && self.separator() == ":";
+        let usual = if is_minified { "" } else { " " };
+        self.habit(|habits| habits.comma).unwrap_or(usual)
+    }
+
+    /// Whether a scalar's own text means the same on one line in `context`.
+    pub fn is_portable(&self, node: &Node<'_>, context: Context) -> bool {
+        if node.raw.is_empty() || !matches!(node.style, Style::Plain | Style::Quoted) {
+            return false;
+        }
+        if !self.is_yaml() || node.kind() == Kind::Template {
+            return true;
+        }
+        let breaks_flow = node.style == Style::Plain
+            && (node.raw.contains([',', '[', ']', '{', '}', '?'])
+                || node.raw.contains(": ")
+                || node.raw.ends_with(':'));
+        !(node.raw.contains('\n') || (context == Context::Flow && breaks_flow))
+    }
+
+    /// A value on one line, without its own anchor and tag.
+    pub fn spell(&self, node: &Node<'_>, context: Context) -> String {
+        let text = node.text().unwrap_or_default();
+        match node.kind() {
+            Kind::Map | Kind::List => {
+                let entries = node.entries().iter().map(|entry| {
+                    let value = self.spell(&entry.node, Context::Flow);
+                    (
+                        entry.key(),
+                        entry.label(),
+                        spaced(entry.node.props(), &value),
+                    )
+                });
+                self.bracketed(node.kind(), entries)
+            }
+            _ if self.is_portable(node, context) => node.raw.to_owned(),
+            Kind::Null => "null".to_owned(),
+            Kind::String if self.is_yaml() && is_safe_plain(text, context) => text.to_owned(),
+            Kind::String => quoted(text),
+            _ => text.to_owned(),
+        }
+    }
+
+    /// A map or list on one line, from each entry's key, its key as written, and its value.
+    pub fn bracketed<'k>(
+        &self,
+        kind: Kind,
+        entries: impl Iterator<Item = (&'k str, &'k str, String)>,
+    ) -> String {
+        let mut inside = String::new();
+        for (index, (key, label, value)) in entries.enumerate() {
+            if index > 0 {
+                inside.extend([",", self.comma_space()]);
+            }
+            if kind == Kind::Map {
+                inside.extend([&self.portable_label(key, label), self.separator()]);
+            }
+            inside += &value;
+        }
+        if kind == Kind::List {
+            format!("[{inside}]")
+        } else if self.syntax == Syntax::Toml && !inside.is_empty() {
+            format!("{{ {inside} }}")
+        } else {
+            format!("{{{inside}}}")
+        }
+    }
+
+    /// A key for use in another style of map. A simple one keeps its spelling, since YAML's `1` is
+    /// not `"1"`.
+    pub fn portable_label(&self, key: &str, label: &str) -> String {
+        if label == key && is_word(key, "_-<") {
+            label.to_owned()
+        } else {
+            self.spell_key(key)
+        }
+    }
+
+    /// A new string in the quoting of the one that it replaces.
+    pub fn respell(&self, planned: &PlannedEntry<'_>, text: &str) -> Option<String> {
+        let nodes = planned.entries.each(|entry| &entry.node);
+        let strings = nodes.filter(|node| node.kind() == Kind::String);
+        let old = strings.live?;
+        if old.style != Style::Quoted || self.spelling == Spelling::Safest {
+            return None;
+        }
+        if !needs_escapes(text) {
+            if self.syntax == Syntax::Toml
+                && let Some(string) = toml_multi_line(old.raw, text)
+            {
+                return Some(string);
+            }
+            if old.raw.starts_with('\'') && !text.contains(['\n', '\'']) {
+                return Some(format!("'{text}'"));
+            }
+        }
+        let known = [strings.target, strings.live].into_iter().flatten();
+        Some(quoted_like(known, text))
+    }
+}
+
+/// Whether `text` is not empty, and has only letters, digits and these marks.
+pub fn is_word(text: &str, marks: &str) -> bool {
+    let mut letters = text.chars();
+    !text.is_empty() && letters.all(|letter| letter.is_alphanumeric() || marks.contains(letter))
+}
+
+/// Whether YAML 1.1 and 1.2 both read `text`, unquoted, as that string.
+fn is_safe_plain(text: &str, context: Context) -> bool {
+    let marks = match context {
+        Context::Flow => " _-./@+=()",
+        Context::Block => " _-./@+=():,#",
+    };
+    // PyYAML reads these as strings, but other readers of YAML 1.1 do not.
+    let may_be_boolean = ["y", "n"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word));
+    text.starts_with(|first: char| first.is_alphabetic() || matches!(first, '/' | '_'))
+        && is_word(text, marks)
+        && !text.ends_with([' ', ':'])
+        && !text.contains(": ")
+        && !text.contains(" #")
+        && scalars::is_plain_string(text)
+        && !may_be_boolean
+}
 
 /// A double-quoted string that JSON, YAML and TOML all read alike.
 fn quoted(text: &str) -> String {
@@ -21,200 +172,63 @@ fn escaped(text: &str) -> String {
             '\n' => out += "\\n",
             '\t' => out += "\\t",
             '\r' => out += "\\r",
-            _ if is_unprintable(letter) => drop(write!(out, "\\u{:04x}", u32::from(letter))),
+            _ if is_unprintable(letter) => out += &format!("\\u{:04x}", u32::from(letter)),
             _ => out.push(letter),
         }
     }
     out
 }
 
-/// Whether YAML 1.1 and 1.2 both read `text`, unquoted, as that string.
-fn is_safe_plain(text: &str, in_flow: bool) -> bool {
-    let is_safe = |letter: char| {
-        letter.is_alphanumeric()
-            || " _-./@+=()".contains(letter)
-            || (!in_flow && ":,#".contains(letter))
+/// `text` between the triple quotes that `old` has, if it has any and they can hold it.
+fn toml_multi_line(old: &str, text: &str) -> Option<String> {
+    let (fence, after_fence) = old.split_at_checked(3)?;
+    let body = match fence {
+        "'''" if !text.contains(fence) => text.to_owned(),
+        "\"\"\"" => text.replace('\\', "\\\\").replace(fence, "\"\"\\\""),
+        _ => return None,
     };
-    text.starts_with(|first: char| first.is_alphabetic() || matches!(first, '/' | '_'))
-        && text.chars().all(is_safe)
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && !text.contains(" #")
-        && yaml::plain_kind(text) == Kind::String
-        && !["y", "n", "yes", "no", "on", "off"]
-            .iter()
-            .any(|word| text.eq_ignore_ascii_case(word))
+    // TOML drops a line feed right after the opening quotes.
+    let starts_below = after_fence.starts_with('\n') || text.starts_with('\n');
+    let feed = if starts_below { "\n" } else { "" };
+    Some(format!("{fence}{feed}{body}{fence}"))
+}
+
+/// A double-quoted string in which each line that a `known` string has keeps its escapes.
+fn quoted_like<'n>(known: impl Iterator<Item = &'n Node<'n>>, text: &str) -> String {
+    let mut spellings = HashMap::new();
+    for node in known {
+        let lines: Vec<&str> = node.text().unwrap_or_default().split('\n').collect();
+        if let Some(spelled) = escaped_lines(node.raw)
+            && spelled.len() == lines.len()
+        {
+            spellings.extend(lines.into_iter().zip(spelled));
+        }
+    }
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        lines.push(match spellings.get(line) {
+            Some(spelled) => (*spelled).to_owned(),
+            None => escaped(line),
+        });
+    }
+    format!("\"{}\"", lines.join("\\n"))
 }
 
 /// Cuts a one-line double-quoted string at its `\n` escapes.
 fn escaped_lines(raw: &str) -> Option<Vec<&str>> {
-    let inner = raw
-        .strip_prefix('"')?
-        .strip_suffix('"')
-        .filter(|inner| !inner.contains('\n') && !inner.starts_with('"'))?;
-    let (mut lines, mut start, mut letters) = (Vec::new(), 0, inner.char_indices());
+    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\n') || inner.starts_with('"') {
+        return None;
+    }
+    let mut lines = Vec::new();
+    let mut start = 0;
+    let mut letters = inner.char_indices();
     while let Some((at, letter)) = letters.next() {
-        if letter == '\\' && letters.next().is_some_and(|(_, escape)| escape == 'n') {
+        if letter == '\\' && matches!(letters.next(), Some((_, 'n'))) {
             lines.push(&inner[start..at]);
-            start = at + 2;
+            start = at + "\\n".len();
         }
     }
     lines.push(&inner[start..]);
     Some(lines)
-}
-
-impl Splicer<'_> {
-    pub(super) fn is_yaml(&self) -> bool {
-        self.syntax == Syntax::Yaml
-    }
-
-    pub(super) fn spell_key(&self, key: &str) -> String {
-        let is_bare = match self.syntax {
-            Syntax::Json => false,
-            Syntax::Toml => {
-                !key.is_empty()
-                    && key
-                        .chars()
-                        .all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
-            }
-            Syntax::Yaml => is_safe_plain(key, true),
-        };
-        if is_bare { key.to_owned() } else { quoted(key) }
-    }
-
-    pub(super) fn colon(&self) -> &str {
-        match self.syntax {
-            Syntax::Json => self.habit(|habits| habits.colon).unwrap_or(": "),
-            Syntax::Toml => " = ",
-            Syntax::Yaml => ": ",
-        }
-    }
-
-    pub(super) fn comma_space(&self) -> &str {
-        let is_minified = self.syntax == Syntax::Json && self.colon() == ":";
-        self.habit(|habits| habits.comma)
-            .unwrap_or(if is_minified { "" } else { " " })
-    }
-
-    /// Whether a scalar's own text means the same on one line, and between brackets if `in_flow`.
-    pub(super) fn is_portable(&self, node: &Node<'_>, in_flow: bool) -> bool {
-        match node.style {
-            _ if node.raw.is_empty() => false,
-            Style::Plain | Style::Quoted if !self.is_yaml() => true,
-            Style::Quoted => !node.raw.contains('\n'),
-            Style::Plain => {
-                let breaks_flow =
-                    node.raw.contains([',', '[', ']', '{', '}', '?']) || node.raw.contains(": ");
-                !(node.raw.contains('\n') || in_flow && (breaks_flow || node.raw.ends_with(':')))
-            }
-            _ => false,
-        }
-    }
-
-    /// A value on one line, without its own anchor and tag.
-    pub(super) fn spell(&self, node: &Node<'_>, in_flow: bool) -> String {
-        let inner = |node: &Node<'_>| trivia::spaced(node.props, &self.spell(node, true));
-        match &node.value {
-            Value::Scalar(..) if self.is_portable(node, in_flow) => node.raw.to_owned(),
-            Value::Scalar(Kind::Null, _) => "null".to_owned(),
-            Value::Scalar(Kind::String, text) if self.is_yaml() && is_safe_plain(text, in_flow) => {
-                text.to_string()
-            }
-            Value::Scalar(Kind::String, text) => quoted(text),
-            Value::Scalar(_, text) => text.to_string(),
-            _ => self.bracketed(
-                node.is_map(),
-                node.entries()
-                    .iter()
-                    .map(|entry| (&*entry.key, entry.label, inner(&entry.node))),
-            ),
-        }
-    }
-
-    /// A map or list on one line, from each entry's key, its key as written, and its value.
-    pub(super) fn bracketed<'k>(
-        &self,
-        is_map: bool,
-        entries: impl Iterator<Item = (&'k str, &'k str, String)>,
-    ) -> String {
-        let entry = |(key, label, value): (&str, &str, String)| match is_map {
-            true => format!("{}{}{value}", self.portable_label(key, label), self.colon()),
-            false => value,
-        };
-        let joined = entries
-            .map(entry)
-            .collect::<Vec<_>>()
-            .join(&format!(",{}", self.comma_space()));
-        match (is_map, self.syntax) {
-            (false, _) => format!("[{joined}]"),
-            (true, Syntax::Toml) if !joined.is_empty() => format!("{{ {joined} }}"),
-            (true, _) => format!("{{{joined}}}"),
-        }
-    }
-
-    /// A key for use in another style of map. A simple one keeps its spelling, since YAML's `1` is not `"1"`.
-    pub(super) fn portable_label(&self, key: &str, label: &str) -> String {
-        let is_simple = label == key
-            && !key.is_empty()
-            && key
-                .chars()
-                .all(|letter| letter.is_alphanumeric() || "_-<".contains(letter));
-        if is_simple {
-            label.to_owned()
-        } else {
-            self.spell_key(key)
-        }
-    }
-
-    /// A new string in the quoting of the one it replaces. Lines that a side already spells keep their escapes.
-    pub(super) fn respell(&self, planned: &PlannedEntry<'_>, text: &str) -> Option<String> {
-        let nodes = planned
-            .entries
-            .each(|entry| &entry.node)
-            .filter(|node| node.as_str().is_some());
-        let old = nodes
-            .live
-            .filter(|node| node.style == Style::Quoted && !self.plainly)?;
-        let is_tame =
-            !text.contains(|letter| is_unprintable(letter) && letter != '\n' && letter != '\t');
-        let opening = |fence: &str| {
-            format!(
-                "{fence}{}",
-                if old.raw[3..].starts_with('\n') || text.starts_with('\n') {
-                    "\n"
-                } else {
-                    ""
-                }
-            )
-        };
-        if self.syntax == Syntax::Toml
-            && old.raw.starts_with("'''")
-            && is_tame
-            && !text.contains("'''")
-        {
-            return Some(format!("{}{text}'''", opening("'''")));
-        }
-        if self.syntax == Syntax::Toml && old.raw.starts_with("\"\"\"") && is_tame {
-            let body = text.replace('\\', "\\\\").replace("\"\"\"", "\"\"\\\"");
-            return Some(format!("{}{body}\"\"\"", opening("\"\"\"")));
-        }
-        if old.raw.starts_with('\'') && is_tame && !text.contains(['\n', '\'']) {
-            return Some(format!("'{text}'"));
-        }
-        let mut spellings = HashMap::new();
-        for node in [nodes.target, nodes.live].into_iter().flatten() {
-            let lines: Vec<&str> = node.text()?.split('\n').collect();
-            let spelled = escaped_lines(node.raw).filter(|spelled| spelled.len() == lines.len());
-            spellings.extend(lines.into_iter().zip(spelled.unwrap_or_default()));
-        }
-        let line = |line: &str| {
-            spellings
-                .get(line)
-                .map_or_else(|| escaped(line), |spelled| (*spelled).to_owned())
-        };
-        Some(format!(
-            "\"{}\"",
-            text.split('\n').map(line).collect::<Vec<_>>().join("\\n")
-        ))
-    }
 }

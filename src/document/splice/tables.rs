@@ -1,154 +1,179 @@
-//! Writes TOML's tables. The planned tree is flattened into headers and statements, which then return to the places
-//! that they have in live, since a file may interleave its tables.
+//! Writes TOML's tables. The planned tree is flattened into headers and statements, which then
+//! return to the places that they have in live, since a file may interleave its tables.
 
-use super::{Parts, Splicer, left_behind, parts, place_of, trivia};
+use super::comments;
+use super::indent::Indent;
+use super::parts::{Parts, left_behind, place_of};
+use super::splicer::{Context, Spelling, Splicer};
 use crate::document::planned::PlannedEntry;
 use crate::document::tree::{Entry, Style};
 use crate::tree::Side;
 
-/// Text, and the place in live that it has or follows.
-struct Placed<T> {
-    place: usize,
-    item: T,
-}
+/// The place in live that a text has or follows; none for one that precedes all of live's.
+type Place = Option<usize>;
 
+/// A header, and the statements below it.
 #[derive(Default)]
 struct Section {
+    place: Place,
     header: String,
-    statements: Vec<Placed<String>>,
+    statements: Vec<(Place, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Header {
+    /// `[name]`
+    Table,
+    /// `[[name]]`
+    ArrayItem,
+}
+
+impl Header {
+    fn of(entry: &Entry<'_>) -> Option<Header> {
+        if entry.node.style != Style::Table {
+            None
+        } else if entry.label().starts_with("[[") {
+            Some(Header::ArrayItem)
+        } else {
+            Some(Header::Table)
+        }
+    }
+}
+
+/// Where a table's statements go.
+#[derive(Clone, Copy)]
+struct Destination {
+    section: usize,
+    /// How many keys of the path stand in front of each statement's own.
+    dots: usize,
 }
 
 struct Writer<'a> {
     splicer: &'a Splicer<'a>,
-    sections: Vec<Placed<Section>>,
+    sections: Vec<Section>,
     /// The keys from the root to the table being written.
     path: Vec<String>,
     /// Whether the plan moves anything, so that live's places no longer hold.
-    reordered: bool,
+    is_reordered: bool,
 }
 
 impl Splicer<'_> {
-    pub(super) fn tables(&self, root: &Parts<'_, '_>) -> String {
-        let sections = vec![Placed {
-            place: 0,
-            item: Section::default(),
-        }];
+    pub fn tables(&self, root: &Parts<'_, '_>) -> String {
         let mut writer = Writer {
             splicer: self,
-            sections,
+            sections: vec![Section::default()],
             path: Vec::new(),
-            reordered: self.plainly,
+            is_reordered: self.spelling == Spelling::Safest,
         };
-        writer.table(root, 0, 0);
-        if !writer.reordered {
-            writer.sections.sort_by_key(|section| section.place);
-            writer
-                .sections
-                .iter_mut()
-                .for_each(|section| section.item.statements.sort_by_key(|line| line.place));
-        }
-        let texts = writer.sections.into_iter().flat_map(|Placed { item, .. }| {
-            std::iter::once(item.header).chain(item.statements.into_iter().map(|line| line.item))
-        });
-        texts.collect()
+        writer.table(
+            root,
+            Destination {
+                section: 0,
+                dots: 0,
+            },
+        );
+        writer.finish()
     }
 }
 
-fn is_statement(entry: &Entry<'_>) -> bool {
-    !matches!(entry.within, Style::Flow | Style::Loose) && !entry.gap.is_empty()
-}
-
-fn has_header(entry: &Entry<'_>) -> bool {
-    entry.node.style == Style::Table
-}
-
 impl Writer<'_> {
-    /// Writes a table's entries into `section`, with the last `dots` keys of the path in front of each.
-    fn table(&mut self, table: &Parts<'_, '_>, section: usize, dots: usize) {
-        self.reordered |= table.is_reordered();
-        let neighbour = table
-            .frame
-            .entries()
-            .iter()
-            .find(|entry| is_statement(entry));
-        for planned in table.planned_entries() {
-            if planned.value.is_none() {
-                self.gone(planned, section);
+    fn finish(mut self) -> String {
+        if !self.is_reordered {
+            self.sections.sort_by_key(|section| section.place);
+            for section in &mut self.sections {
+                section.statements.sort_by_key(|(place, _)| *place);
+            }
+        }
+        let mut out = String::new();
+        for section in self.sections {
+            out += &section.header;
+            out.extend(section.statements.into_iter().map(|(_, text)| text));
+        }
+        out
+    }
+
+    fn table(&mut self, table: &Parts<'_, '_>, to: Destination) {
+        self.is_reordered |= table.is_reordered();
+        let neighbour = table.model.entries().iter().find(|it| is_statement(it));
+        for child in table.children() {
+            if child.value.is_none() {
+                self.gone(child, to.section);
                 continue;
             }
-            self.path.push(self.splicer.spell_key(planned.key));
-            match parts(planned).map(|parts| (parts.frame.style, parts)) {
-                Some((Style::Table | Style::ImplicitTable, inner)) => {
-                    self.section(planned, &inner, false)
+            self.path.push(self.splicer.spell_key(child.key));
+            match Parts::of(child) {
+                Some(inner) if matches!(inner.model.style, Style::Table | Style::ImplicitTable) => {
+                    self.section(child, &inner, Header::Table);
                 }
-                Some((Style::DottedTable, inner)) if !inner.is_empty() => {
-                    self.comments(planned, section, trivia::displaced(planned));
-                    self.table(&inner, section, dots + 1);
+                Some(inner) if inner.model.style == Style::DottedTable && !inner.is_empty() => {
+                    self.comments(child, to.section, comments::displaced(child));
+                    let dots = to.dots + 1;
+                    self.table(&inner, Destination { dots, ..to });
                 }
-                Some((Style::TableArray, items))
-                    if !items.is_empty() && items.kept().all(is_table) =>
-                {
-                    self.comments(planned, section, trivia::displaced(planned));
+                Some(items) if is_table_array(&items) => {
+                    self.comments(child, to.section, comments::displaced(child));
                     self.array(&items);
                 }
-                _ => self.statement(planned, table.side, neighbour, section, dots),
+                _ => self.statement(child, table.side, neighbour, to),
             }
             self.path.pop();
         }
     }
 
     fn array(&mut self, items: &Parts<'_, '_>) {
-        self.reordered |= items.is_reordered();
-        for item in items.planned_entries() {
-            match parts(item) {
-                Some(table) => self.section(item, &table, true),
+        self.is_reordered |= items.is_reordered();
+        for item in items.children() {
+            match Parts::of(item) {
+                Some(table) => self.section(item, &table, Header::ArrayItem),
                 None => self.gone(item, self.sections.len() - 1),
             }
         }
     }
 
-    fn section(&mut self, planned: &PlannedEntry<'_>, table: &Parts<'_, '_>, in_array: bool) {
-        let headed = planned
+    fn section(&mut self, planned: &PlannedEntry<'_>, table: &Parts<'_, '_>, header: Header) {
+        let in_live = planned
             .entries
-            .filter(|entry| has_header(entry) && entry.label.starts_with("[[") == in_array);
-        let previous = self.sections.last().map_or(0, |section| section.place);
-        let index = self.sections.len();
-        self.sections.push(Placed {
-            place: headed.live.map_or(previous, place_of),
-            item: Section::default(),
+            .live
+            .filter(|it| Header::of(it) == Some(header));
+        let previous = self.sections.last().and_then(|section| section.place);
+        let section = self.sections.len();
+        self.sections.push(Section {
+            place: in_live.map(place_of).or(previous),
+            ..Section::default()
         });
-        self.table(table, index, 0);
+        self.table(table, Destination { section, dots: 0 });
 
-        let has_sub_tables = self.sections.len() > index + 1;
-        let first_place = self.sections.get(index + 1).map(|section| section.place);
-        let section = &mut self.sections[index];
-        if table.frame.style == Style::ImplicitTable
-            && section.item.statements.is_empty()
-            && has_sub_tables
-        {
-            section.item.header = trivia::displaced(planned);
-            return;
+        if let Some(first_sub_table) = self.sections.get(section + 1).map(|it| it.place) {
+            let own = &mut self.sections[section];
+            if table.model.style == Style::ImplicitTable && own.statements.is_empty() {
+                own.header = comments::displaced(planned);
+                return;
+            }
+            if in_live.is_none() && header == Header::Table {
+                own.place = first_sub_table;
+            }
         }
-        if headed.live.is_none() {
-            section.place = first_place.filter(|_| !in_array).unwrap_or(section.place);
-        }
-        let (open, close) = if in_array { ("[[", "]]") } else { ("[", "]") };
-        let label = headed.each(|entry| entry.label).layout();
-        let label = label.map_or_else(
-            || format!("{open}{}{close}", self.path.join(".")),
-            str::to_owned,
-        );
-        let space = headed
-            .each(|entry| entry.before.space)
-            .layout()
-            .unwrap_or_default();
-        let lead = self.splicer.banners.lead(planned, space.len(), ' ');
-        let blank = if headed.present().count() == 0 && lead.is_empty() {
-            "\n"
-        } else {
-            ""
+        self.sections[section].header = self.header(planned, header);
+    }
+
+    /// A header's line, with the comments above it.
+    fn header(&self, planned: &PlannedEntry<'_>, header: Header) -> String {
+        let headed = planned.entries.filter(|it| Header::of(it) == Some(header));
+        let label = match (headed.each(Entry::label).layout(), header) {
+            (Some(label), _) => label.to_owned(),
+            (None, Header::Table) => format!("[{}]", self.path.join(".")),
+            (None, Header::ArrayItem) => format!("[[{}]]", self.path.join(".")),
         };
-        section.item.header = format!("{blank}{lead}{space}{label}{}\n", trivia::trail(planned));
+        let spaces = headed.each(|entry| entry.layout().before.space);
+        let space = spaces.layout().unwrap_or_default();
+        let mut lead = self
+            .splicer
+            .banners
+            .lead(planned, Indent::spaces(space.len()));
+        if lead.is_empty() && headed.present().count() == 0 {
+            lead.push('\n');
+        }
+        format!("{lead}{space}{label}{}\n", comments::trail(planned))
     }
 
     /// `neighbour` is a statement of the table on `side`, whose spacing a new one takes.
@@ -157,73 +182,67 @@ impl Writer<'_> {
         planned: &PlannedEntry<'_>,
         side: Side,
         neighbour: Option<&Entry<'_>>,
-        section: usize,
-        dots: usize,
+        to: Destination,
     ) {
         let own = planned.entries.filter(|entry| is_statement(entry));
-        let label = own
-            .filter(|entry| usize::from(entry.dots) == dots)
-            .each(|entry| entry.label)
-            .layout();
-        let label = label.map_or_else(
-            || self.path[self.path.len() - 1 - dots..].join("."),
-            str::to_owned,
-        );
-        let neighbour = neighbour.filter(|_| own[side].is_none());
-        let space = neighbour
-            .map(|entry| entry.before.space)
-            .or(own.each(|entry| entry.before.space).layout())
-            .unwrap_or_default();
-        let gap = own
-            .each(|entry| entry.gap)
-            .layout()
-            .or(neighbour.map(|entry| entry.gap))
-            .unwrap_or(" = ");
-        let lead =
-            self.splicer
-                .banners
-                .lead(planned, space.len(), space.chars().next().unwrap_or(' '));
-        let value = self.splicer.inline(planned, space.len(), true);
-        let text = format!(
-            "{lead}{space}{label}{gap}{value}{}\n",
-            trivia::trail(planned)
-        );
-        let text = text + &left_behind(planned, space.len());
-        let is_in_place = own.live.filter(|entry| usize::from(entry.dots) == dots);
-        self.push(section, is_in_place.map(place_of), text);
+        let as_dotted = own.filter(|entry| entry.layout().dots == to.dots);
+        let label = match as_dotted.each(Entry::label).layout() {
+            Some(label) => label.to_owned(),
+            None => self.path[self.path.len() - 1 - to.dots..].join("."),
+        };
+        let layouts = own.each(Entry::layout);
+        let mut space = layouts.each(|layout| layout.before.space).layout();
+        let mut gap = layouts.each(|layout| layout.gap).layout();
+        if own[side].is_none()
+            && let Some(neighbour) = neighbour
+        {
+            space = Some(neighbour.layout().before.space);
+            gap = gap.or(Some(neighbour.layout().gap));
+        }
+        let space = space.unwrap_or_default();
+        let gap = gap.unwrap_or(self.splicer.separator());
+        let lead = self.splicer.banners.lead(planned, Indent::like(space));
+        let value = self.splicer.inline(planned, space.len(), Context::Flow);
+        let trail = comments::trail(planned);
+        let below = left_behind(planned, space.len());
+        let text = format!("{lead}{space}{label}{gap}{value}{trail}\n{below}");
+        self.push(to.section, as_dotted.live.map(place_of), text);
     }
 
     /// Keeps the operator's comments from an entry that goes.
     fn gone(&mut self, planned: &PlannedEntry<'_>, section: usize) {
-        self.comments(
-            planned,
-            section,
-            self.splicer.banners.remains(planned, 0, ' '),
-        );
+        let remains = self.splicer.banners.remains(planned, Indent::NONE);
+        self.comments(planned, section, remains);
     }
 
     /// Writes comments where an entry of live stood.
     fn comments(&mut self, planned: &PlannedEntry<'_>, section: usize, comments: String) {
-        if !comments.is_empty() {
-            let statement = planned.entries.live.filter(|entry| is_statement(entry));
-            let section = if statement.is_some() {
-                section
-            } else {
-                self.sections.len() - 1
-            };
-            self.push(section, statement.map(place_of), comments);
+        if comments.is_empty() {
+            return;
+        }
+        match planned.entries.live {
+            Some(live) if is_statement(live) => self.push(section, Some(place_of(live)), comments),
+            _ => self.push(self.sections.len() - 1, None, comments),
         }
     }
 
-    fn push(&mut self, section: usize, place: Option<usize>, text: String) {
-        let statements = &mut self.sections[section].item.statements;
-        let place = place
-            .or(statements.last().map(|line| line.place))
-            .unwrap_or(0);
-        statements.push(Placed { place, item: text });
+    /// Adds a statement. One that live has no place for follows the previous one.
+    fn push(&mut self, section: usize, place: Place, text: String) {
+        let statements = &mut self.sections[section].statements;
+        let previous = statements.last().and_then(|(place, _)| *place);
+        statements.push((place.or(previous), text));
     }
 }
 
+fn is_statement(entry: &Entry<'_>) -> bool {
+    !matches!(entry.within, Style::Flow | Style::Loose) && !entry.layout().gap.is_empty()
+}
+
+/// Whether a list is written as `[[name]]` headers, and still can be.
+fn is_table_array(items: &Parts<'_, '_>) -> bool {
+    items.model.style == Style::TableArray && !items.is_empty() && items.kept().all(is_table)
+}
+
 fn is_table(planned: &PlannedEntry<'_>) -> bool {
-    parts(planned).is_some_and(|parts| parts.frame.is_map())
+    Parts::of(planned).is_some_and(|parts| parts.model.is_map())
 }

@@ -52,6 +52,10 @@ impl Job<'_> {
         let results = Sides::from_fn(|side| parsed[twin(side)].as_ref());
         let fault = |side: Side| results[side].and_then(|result| result.as_ref().err());
 
+        let mut faults = Sides::from_fn(fault).present();
+        if faults.any(ParseError::is_other_dialect) {
+            return self.by_lines(texts);
+        }
         if let Some(error) = fault(Side::Target)
             .filter(|error| error.is_too_deep() && bodies.target != bodies.installed)
         {

@@ -1,0 +1,107 @@
+//! Why a file does not parse, and where.
+
+use std::fmt;
+
+/// A place in a file, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub(super) fn of(text: &str, offset: usize) -> Position {
+        // A fault at the very end belongs to the last line, not to one after it.
+        let offset = offset.min(text.trim_end_matches('\n').len());
+        let before = &text[..text.floor_char_boundary(offset)];
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        Position {
+            line: before.matches('\n').count() + 1,
+            column: line.chars().count() + 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    Malformed,
+    TooDeep,
+    OtherDialect,
+}
+
+/// What a parser objects to, at a byte offset.
+#[derive(Clone, Debug)]
+pub(super) struct Fault {
+    pub offset: usize,
+    message: String,
+    cause: Cause,
+}
+
+impl Fault {
+    pub fn new(offset: usize, message: impl Into<String>) -> Fault {
+        Fault {
+            offset,
+            message: message.into(),
+            cause: Cause::Malformed,
+        }
+    }
+
+    pub fn too_deep(offset: usize, nesting: usize) -> Fault {
+        let message = format!("nesting is deeper than the limit of {nesting}");
+        Fault {
+            cause: Cause::TooDeep,
+            ..Fault::new(offset, message)
+        }
+    }
+
+    /// See [`ParseError::is_other_dialect`].
+    pub fn other_dialect(offset: usize, message: &str) -> Fault {
+        Fault {
+            cause: Cause::OtherDialect,
+            ..Fault::new(offset, message)
+        }
+    }
+
+    /// The same fault, for a text that was parsed apart from the `length` bytes before it.
+    pub fn after(mut self, length: usize) -> Fault {
+        self.offset += length;
+        self
+    }
+}
+
+/// Why a file does not parse. It never quotes the file, which may hold secrets.
+#[derive(Clone, Debug)]
+pub struct ParseError {
+    pub position: Position,
+    fault: Fault,
+}
+
+impl ParseError {
+    pub(super) fn new(text: &str, fault: Fault) -> ParseError {
+        let position = Position::of(text, fault.offset);
+        ParseError { position, fault }
+    }
+
+    /// What is wrong, without the position.
+    pub fn message(&self) -> &str {
+        &self.fault.message
+    }
+
+    /// Whether a higher `limits.nesting` would let the file parse.
+    pub fn is_too_deep(&self) -> bool {
+        self.fault.cause == Cause::TooDeep
+    }
+
+    /// Whether the file may be sound for its own reader, as a `.env` that holds shell commands is.
+    /// Such a file is plain text to us, and not a broken one.
+    pub fn is_other_dialect(&self) -> bool {
+        self.fault.cause == Cause::OtherDialect
+    }
+}
+
+impl fmt::Display for ParseError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Position { line, column } = self.position;
+        write!(out, "line {line}, column {column}: {}", self.message())
+    }
+}

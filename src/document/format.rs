@@ -1,0 +1,62 @@
+//! The formats that have fields, and the file names that promise them.
+
+/// A kind of file that has fields. Everything else is merged by lines, or is one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    /// A JSON value on each line.
+    JsonLines,
+    Yaml,
+    Toml,
+    /// `KEY=value` lines.
+    Env,
+    Ini,
+    Markdown,
+    /// Markdown whose front matter is taken as text, because the bundle's own copy does not parse.
+    Prose,
+}
+
+impl Format {
+    /// The format that a file's name or path promises.
+    pub fn of(path: &str) -> Option<Format> {
+        let name = path.rsplit('/').next()?.to_ascii_lowercase();
+        let (_, extension) = name.rsplit_once('.')?;
+        match extension {
+            "json" | "jsonc" => Some(Format::Json),
+            "jsonl" | "ndjson" => Some(Format::JsonLines),
+            "yaml" | "yml" => Some(Format::Yaml),
+            "toml" => Some(Format::Toml),
+            "ini" | "cfg" => Some(Format::Ini),
+            "md" | "markdown" | "mdc" => Some(Format::Markdown),
+            "env" => Some(Format::Env),
+            _ if name.starts_with(".env.") => Some(Format::Env),
+            _ => None,
+        }
+    }
+}
+
+/// How keys and values are spelled in a file, or in its front matter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Json,
+    Yaml,
+    Toml,
+    Env,
+    Ini,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn env_files_are_known_by_either_end_of_their_name() {
+        for path in [".env", "app/.env.local", "prod.env", ".ENV.Example"] {
+            assert_eq!(Format::of(path), Some(Format::Env), "{path}");
+        }
+        assert_eq!(Format::of(".env.json"), Some(Format::Json));
+        for path in [".envrc", "env", ".env.d/run", "v1.json/notes"] {
+            assert_eq!(Format::of(path), None, "{path}");
+        }
+    }
+}

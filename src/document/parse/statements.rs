@@ -1,0 +1,76 @@
+//! What `.env` and INI files have in common: statements that begin a line, with comments between.
+
+use super::stream;
+use crate::document::error::Fault;
+use crate::document::layout::{Pool, Spacing};
+use crate::document::spans::{end_of, indent_of, next_line, offset, rest, rest_of_line, slice};
+use crate::document::tree::{Draft, Entry, Node, Style};
+
+/// Goes through a file statement by statement.
+pub struct Statements<'a> {
+    text: &'a str,
+    comment_marks: &'static [char],
+    /// The comments at the top that are about the whole file.
+    header: &'a str,
+    /// The start of the line after the last statement.
+    cursor: usize,
+    pub pool: Pool<'a>,
+}
+
+impl<'a> Statements<'a> {
+    pub fn new(text: &'a str, comment_marks: &'static [char]) -> Self {
+        let mut statements = Statements {
+            text,
+            comment_marks,
+            header: "",
+            cursor: 0,
+            pool: Pool::default(),
+        };
+        let first = statements.next_line().unwrap_or(rest(text, text.len()));
+        statements.cursor = stream::header_length(slice(text, 0, offset(text, first)));
+        statements.header = slice(text, 0, statements.cursor);
+        statements
+    }
+
+    /// Whether a line is neither blank nor a comment.
+    pub fn is_content(&self, line: &str) -> bool {
+        let line = line.trim_start();
+        !line.is_empty() && !line.starts_with(self.comment_marks)
+    }
+
+    /// The line on which the next statement begins, without its line feed.
+    pub fn next_line(&self) -> Option<&'a str> {
+        let mut lines = rest(self.text, self.cursor).split('\n');
+        lines.find(|line| self.is_content(line))
+    }
+
+    /// Gives the statement that begins on `line` its comments and spacing, and moves past it.
+    pub fn take(&mut self, line: &'a str, statement: &mut Draft<'a>) {
+        let end = end_of(self.text, statement.whole);
+        let layout = &mut statement.layout;
+        layout.indent = indent_of(line);
+        layout.before = Spacing {
+            breaks: true,
+            lines: slice(self.text, self.cursor, offset(self.text, line)),
+            space: slice(line, 0, layout.indent),
+        };
+        layout.trail = rest_of_line(self.text, end);
+        self.cursor = next_line(self.text, end);
+    }
+
+    /// Refuses a line that is no statement. Only what git leaves of a conflict is surely damage.
+    pub fn unknown(&self, line: &str, message: &str) -> Fault {
+        let at = offset(self.text, line);
+        if line.starts_with("<<<<<<<") {
+            Fault::new(at, "a conflict marker stands here")
+        } else {
+            Fault::other_dialect(at, message)
+        }
+    }
+
+    /// The file, whose top level has these entries.
+    pub fn finish(self, entries: Vec<Entry<'a>>) -> Node<'a> {
+        let root = Draft::of(Node::map(entries, Style::Table, ""));
+        stream::of_one(self.text, self.header, root, rest(self.text, self.cursor))
+    }
+}

@@ -1,0 +1,43 @@
+//! The outermost node of a file: its documents, with the comments above and below them.
+
+use crate::document::layout::{Frame, Pool, Spacing};
+use crate::document::spans::is_blank;
+use crate::document::tree::{Draft, Entry, Node, Style};
+
+/// The stream of a file's documents.
+pub fn of_documents<'a>(text: &'a str, documents: Vec<Entry<'a>>, footer: &'a str) -> Node<'a> {
+    let frame = Frame {
+        close: Spacing::of_lines(footer),
+        ..Frame::default()
+    };
+    Node::list(documents, Style::Stream, text).with_frame(frame, &mut Pool::default())
+}
+
+/// The stream of a file that has one document.
+pub fn of_one<'a>(
+    text: &'a str,
+    header: &'a str,
+    mut document: Draft<'a>,
+    footer: &'a str,
+) -> Node<'a> {
+    document.layout.before = Spacing::of_lines(header);
+    of_documents(text, vec![document.finish(&mut Pool::default())], footer)
+}
+
+/// The stream of a text that has only comments, or nothing at all.
+pub fn of_nothing(text: &str) -> Node<'_> {
+    of_one(text, text, Draft::of(empty_document()), "")
+}
+
+/// A document with nothing in it is a map with no keys yet.
+pub fn empty_document() -> Node<'static> {
+    Node::map(Vec::new(), Style::Block, "")
+}
+
+/// How much of the comments above a file's first entry is about the whole file: all up to the last
+/// blank line.
+pub fn header_length(lines: &str) -> usize {
+    let from_below = lines.split_inclusive('\n').rev();
+    let of_entry = from_below.take_while(|line| !is_blank(line));
+    lines.len() - of_entry.map(str::len).sum::<usize>()
+}

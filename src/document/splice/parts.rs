@@ -1,0 +1,178 @@
+//! Opens up a planned map or list, and chooses the side whose layout holds its entries.
+
+use super::comments;
+use super::indent::Indent;
+use crate::document::planned::{PlannedEntry, PlannedValue};
+use crate::document::spans::is_blank;
+use crate::document::tree::{Collection, Entry, Node, Style};
+use crate::tree::{Side, Sides};
+
+/// The entries of a planned map or list.
+pub struct Parts<'s, 't> {
+    /// The side whose brackets and indentation hold them.
+    pub side: Side,
+    /// The collection on that side.
+    pub model: &'t Node<'t>,
+    pub collections: Sides<Option<&'t Collection<'t>>>,
+    children: Children<'s, 't>,
+}
+
+enum Children<'s, 't> {
+    Planned(&'s [PlannedEntry<'t>]),
+    /// Made for the entries of a collection that is taken whole.
+    Copied(Vec<PlannedEntry<'t>>),
+}
+
+impl<'s, 't> Parts<'s, 't> {
+    /// Nothing for a scalar or a new value.
+    pub fn of(planned: &'s PlannedEntry<'t>) -> Option<Self> {
+        match planned.value.as_ref()? {
+            PlannedValue::New(_) => None,
+            PlannedValue::Take(side, node) => Parts::taken(*side, node),
+            PlannedValue::Rebuilt(children) => Parts::rebuilt(planned, children),
+        }
+    }
+
+    /// A rebuilt collection for use within a line. The target's block or table cannot stand there,
+    /// so live's brackets stay.
+    pub fn within_line(planned: &'s PlannedEntry<'t>) -> Option<Self> {
+        if planned.leaf().is_some() {
+            return None;
+        }
+        let mut parts = Parts::of(planned)?;
+        if let Some(live) = planned.entries.live
+            && live.node.style == Style::Flow
+            && parts.model.style != Style::Flow
+        {
+            parts.side = Side::Live;
+            parts.model = &live.node;
+        }
+        Some(parts)
+    }
+
+    fn taken(side: Side, node: &'t Node<'t>) -> Option<Self> {
+        let collection = node.collection()?;
+        let entries = collection.entries.iter();
+        let copies = entries.map(|entry| PlannedEntry::only(side, entry));
+        Some(Parts {
+            side,
+            model: node,
+            collections: Sides::from_fn(|each| if each == side { Some(collection) } else { None }),
+            children: Children::Copied(copies.collect()),
+        })
+    }
+
+    fn rebuilt(planned: &PlannedEntry<'t>, children: &'s [PlannedEntry<'t>]) -> Option<Self> {
+        let nodes = planned.entries.each(|entry| &entry.node);
+        let nodes = nodes.filter(|node| node.is_collection());
+        let shapes = nodes.map(|node| Shape::of(node?));
+        let ends_empty = children.iter().all(|child| child.value.is_none());
+        let is_empty_in_target = nodes.target.is_some() && shapes.target.is_none();
+        let mut side = if ends_empty && is_empty_in_target {
+            Side::Target
+        } else {
+            shapes.layout_side().or(nodes.each(|_| ()).layout_side())?
+        };
+        // The target's new layout is not taken if it may have no room for the operator's comments.
+        if side == Side::Target
+            && let (Some(live), Some(target)) = (nodes.live, nodes.target)
+            && lacks_room(live, target)
+            && comments::has_operators_inside(planned)
+        {
+            side = Side::Live;
+        }
+        Some(Parts {
+            side,
+            model: nodes[side]?,
+            collections: nodes.map(|node| node?.collection()),
+            children: Children::Planned(children),
+        })
+    }
+
+    /// Every entry, also those that go.
+    pub fn children(&self) -> &[PlannedEntry<'t>] {
+        match &self.children {
+            Children::Planned(children) => children,
+            Children::Copied(children) => children,
+        }
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = &PlannedEntry<'t>> {
+        self.children().iter().filter(|child| child.value.is_some())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.kept().next().is_none()
+    }
+
+    /// Whether the plan has live's entries in another order.
+    pub fn is_reordered(&self) -> bool {
+        let in_live = self.kept().filter_map(|child| child.entries.live);
+        !in_live.map(std::ptr::from_ref).is_sorted()
+    }
+
+    /// The merged lines after the last entry.
+    pub fn footer(&self) -> String {
+        let lines = self.collections.each(|it| it.frame().close.lines);
+        comments::verbatim(lines).into_owned()
+    }
+}
+
+/// How a collection is laid out, apart from what is in it.
+#[derive(PartialEq)]
+struct Shape {
+    style: Style,
+    first_breaks: bool,
+    step: usize,
+    close_breaks: bool,
+    trailing_comma: bool,
+}
+
+impl Shape {
+    /// Nothing for a collection without entries.
+    fn of(node: &Node<'_>) -> Option<Shape> {
+        let collection = node.collection()?;
+        let frame = collection.frame();
+        Some(Shape {
+            style: node.style,
+            first_breaks: collection.first_written()?.layout().before.breaks,
+            step: collection.step()?,
+            close_breaks: frame.close.breaks,
+            trailing_comma: frame.trailing_comma,
+        })
+    }
+}
+
+/// Whether a comment that has a place in the old layout could have none in the new.
+fn lacks_room(old: &Node<'_>, new: &Node<'_>) -> bool {
+    match (old.style, new.style) {
+        (Style::Flow, Style::Flow) => !new.entries().iter().any(Entry::starts_a_line),
+        (Style::Flow, _) => {
+            let frame = old.collection().map(Collection::frame).unwrap_or_default();
+            !is_blank(frame.head) || frame.close.lines.contains('#')
+        }
+        (_, new) => matches!(new, Style::Flow | Style::Loose),
+    }
+}
+
+/// The operator's comments inside a rebuilt block or table that is written on one line, as an
+/// emptied one is.
+pub fn left_behind(planned: &PlannedEntry<'_>, indent: usize) -> String {
+    match Parts::within_line(planned) {
+        Some(parts) if !matches!(parts.model.style, Style::Flow | Style::Loose) => {
+            comments::from_inside(planned, Indent::spaces(indent))
+        }
+        _ => String::new(),
+    }
+}
+
+/// Orders the entries of one TOML file as they are written.
+pub fn place_of(entry: &Entry<'_>) -> usize {
+    entry.label().as_ptr().addr()
+}
+
+/// An entry's key as the three-way rule has it written.
+pub fn label_of<'t>(planned: &PlannedEntry<'t>) -> &'t str {
+    let labels = planned.entries.each(Entry::label);
+    labels.layout().unwrap_or_default()
+}

@@ -1,0 +1,131 @@
+//! What every writer knows: the syntax, and the habits of the three documents.
+
+use std::borrow::Cow;
+
+use super::anchors::Aliased;
+use super::banners::Banners;
+use super::habits::Habits;
+use super::indent::Indent;
+use crate::document::format::{Format, Syntax};
+use crate::document::spans::{indent_of, is_blank};
+use crate::tree::{Side, Sides};
+
+pub struct Splicer<'h> {
+    pub format: Format,
+    pub syntax: Syntax,
+    pub habits: Sides<Option<Habits<'h>>>,
+    pub banners: &'h Banners<'h>,
+    pub aliased: &'h Aliased<'h>,
+    pub spelling: Spelling,
+}
+
+/// How values that are new to live are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    /// As the target spells them, or like the value that they replace.
+    Faithful,
+    /// In the way most certain to read back, whatever that does to their looks.
+    Safest,
+}
+
+/// Where a value is written. Between brackets, YAML allows less.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Context {
+    Block,
+    Flow,
+}
+
+impl<'h> Splicer<'h> {
+    pub fn is_yaml(&self) -> bool {
+        self.syntax == Syntax::Yaml
+    }
+
+    /// Whether values from `side` may be written with the text that they have there.
+    pub fn trusts(&self, side: Side) -> bool {
+        side == Side::Live || self.spelling == Spelling::Faithful
+    }
+
+    /// A habit of the file being written.
+    pub fn habit<T: PartialEq + Copy>(&self, read: impl Fn(Habits<'h>) -> Option<T>) -> Option<T> {
+        self.habits.map(|habits| read(habits?)).layout()
+    }
+
+    /// Live's habit, where the operator or their host chose it and text from `side` has another.
+    pub fn imposed<T: PartialEq>(
+        &self,
+        side: Side,
+        read: impl Fn(Habits<'h>) -> Option<T>,
+    ) -> Option<T> {
+        let habits = self.habits.map(|habits| read(habits?));
+        if habits.live == habits.installed || habits.live == habits[side] {
+            return None;
+        }
+        habits.live
+    }
+
+    /// Whether brackets from `side` are to be written again on one line, spaced as live spaces them.
+    pub fn squeezes(&self, side: Side) -> bool {
+        self.imposed(side, one_line_separators).is_some()
+    }
+
+    /// Whether `side` is on one line, and live was spread over many.
+    pub fn spreads(&self, side: Side) -> bool {
+        self.imposed(side, |habits| Some(habits.one_line)) == Some(false)
+            && self.habits[side].is_some_and(|habits| habits.one_line)
+    }
+
+    /// An indentation of this width, in the file's spaces or tabs.
+    pub fn indent(&self, width: usize) -> Indent {
+        let uses_tabs = self.habit(|habits| habits.unit.and(Some(habits.tabs))) == Some(true);
+        let fill = if uses_tabs && !self.is_yaml() {
+            '\t'
+        } else {
+            ' '
+        };
+        Indent { width, fill }
+    }
+
+    /// The width that `width` becomes when text from `side` moves from indentation `from` to `to`.
+    pub fn moved_width(&self, side: Side, width: usize, from: usize, to: usize) -> usize {
+        if let Some(unit) = self.imposed(side, |habits| habits.unit)
+            && let Some(own_unit @ 1..) = self.habits[side].and_then(|habits| habits.unit)
+            && let Some(extra) = width.checked_sub(from)
+        {
+            return to + extra / own_unit * unit + extra % own_unit;
+        }
+        (width + to).saturating_sub(from)
+    }
+
+    /// Re-indents the lines after the first of a bracketed value from `side`.
+    pub fn moved<'x>(&self, side: Side, text: &'x str, from: usize, to: usize) -> Cow<'x, str> {
+        let Some((first, others)) = text.split_once('\n') else {
+            return text.into();
+        };
+        let imposed = self.imposed(side, |habits| Some((habits.unit?, habits.tabs)));
+        // Indentation inside a TOML multi-line string is part of its value.
+        let is_rigid =
+            self.syntax == Syntax::Toml && (text.contains("\"\"\"") || text.contains("'''"));
+        if is_rigid || (from == to && imposed.is_none()) {
+            return text.into();
+        }
+        let mut moved = format!("{first}\n");
+        for line in others.split_inclusive('\n') {
+            if is_blank(line) {
+                moved += line;
+            } else {
+                let width = indent_of(line);
+                moved += &self.indent(self.moved_width(side, width, from, to)).text();
+                moved += &line[width..];
+            }
+        }
+        moved.into()
+    }
+}
+
+fn one_line_separators(habits: Habits<'_>) -> Option<[Option<&str>; 2]> {
+    if habits.one_line {
+        Some([habits.colon, habits.comma])
+    } else {
+        None
+    }
+}
