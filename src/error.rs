@@ -142,6 +142,15 @@ impl Error {
         }
     }
 
+    /// Passes the message and the hint through `reword`, as masking does.
+    pub(crate) fn reworded(self, reword: impl Fn(&str) -> String) -> Self {
+        Error {
+            message: reword(&self.message),
+            hint: self.hint.as_deref().map(reword),
+            ..self
+        }
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind

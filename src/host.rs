@@ -2,69 +2,93 @@
 
 use std::path::Path;
 
-use crate::engine::report::{AgentReport, Drift};
-use crate::engine::{Engine, Placement, Settings, Store};
+use crate::document::Data;
 use crate::error::Error;
-use crate::merge::Change;
+use crate::merge::redact::mask_urls;
+use crate::merge::{Address, Change, Verdict};
+use crate::operations::install::{IfPresent, Install, Mode};
+use crate::operations::resolve::Resolution;
+use crate::operations::upgrade::Pins;
+use crate::operations::{self, Attempt, Outcome, Placement, Subject};
+use crate::plan::conflicts::OpenConflicts;
+use crate::plan::{Candidate, Context, Drift, Fingerprint, Settings, Status, lookup};
 use crate::process::STACK_SIZE;
 use crate::progress::Silent;
-use crate::store::Homes;
+use crate::source::FreshnessPolicy;
+use crate::store::{Homes, Intent, Store};
 
 /// A home of agents: the same settings, registry, ledger and locks that the `agent` program uses.
 pub struct Home(Store);
 
-/// How one agent stands to its bundle: before an upgrade, as its plan, or after one, as its result.
+/// How one agent stands to its bundle: before an upgrade, as its plan, or after an operation, as its result.
 #[derive(Debug)]
-pub struct Report(AgentReport);
+pub struct Report {
+    slug: String,
+    path: std::path::PathBuf,
+    drift: Drift,
+    changes: Vec<Change>,
+    warnings: Vec<String>,
+    /// Only a plan has one.
+    fingerprint: Option<Fingerprint>,
+}
+
+/// How to settle a conflict.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Choice<'a> {
+    /// Keep the live value, as an override.
+    KeepLocal,
+    /// Write the bundle's value.
+    TakeTarget,
+    /// Write this value: JSON, or else a string.
+    Value(&'a str),
+}
 
 impl Home {
     /// Opens the home below `path`, as `AGENT_BUNDLES_HOME` would name it. It is made on the first write.
     ///
     /// `config.yaml` is read now, and not again.
     pub fn at(path: impl AsRef<Path>) -> Result<Home, Error> {
-        Store::open(Homes::below(path.as_ref())?, false).map(Home)
+        Store::open(Homes::below(path.as_ref())?, Intent::Read).map(Home)
     }
 
     /// Opens the home that the `agent` program would use.
     pub fn from_environment() -> Result<Home, Error> {
-        Store::open(Homes::from_environment()?, false).map(Home)
-    }
-
-    fn engine(&self) -> Result<Engine<'_>, Error> {
-        Engine::new(
-            &self.0,
-            Settings {
-                explain_files: true,
-                ..Settings::default()
-            },
-            &Silent,
-        )
+        Store::open(Homes::from_environment()?, Intent::Read).map(Home)
     }
 
     /// The slugs of the installed agents.
     pub fn agents(&self) -> Result<Vec<String>, Error> {
-        Ok(self
-            .engine()?
-            .list()?
-            .into_iter()
-            .map(|agent| agent.slug)
+        let records = self.0.ledger.agents()?;
+        Ok(records
+            .iter()
+            .map(|record| record.slug.to_string())
             .collect())
     }
 
     /// Installs the bundle at a path or URL, or with a registered slug.
     pub fn install(&self, source: &str) -> Result<Report, Error> {
-        self.report(|engine| {
-            engine.recover_all()?;
-            Ok(engine.install(
-                &[(source.to_owned(), engine.bundle(source))],
-                Placement::default(),
-            ))
+        self.change(FreshnessPolicy::Always, |context| {
+            let candidate = Candidate::from(lookup::bundle(context, source)?);
+            let how = Install {
+                placement: Placement::default(),
+                mode: Mode::Apply,
+                if_present: IfPresent::Fail,
+            };
+            only(operations::install::install(context, &[candidate], how))
         })
     }
 
     /// Plans the upgrade of an agent, named by its slug or by a bundle's path or URL. No live file is written.
     pub fn plan(&self, agent: &str) -> Result<Report, Error> {
-        self.report(|engine| Ok(engine.diff(&[engine.agent(agent, None)?], false)))
+        self.run(FreshnessPolicy::Always, |context| {
+            let agent = lookup::agent(context, agent, None)?;
+            let forecast = only(operations::diff::diff(context, &[agent], Pins::Override))?;
+            Ok(Report {
+                fingerprint: forecast.fingerprint,
+                ..Report::of_status(forecast.status)
+            })
+        })
     }
 
     /// Carries out a report from [`Home::plan`], or fails without writing if live or the bundle has changed since.
@@ -72,41 +96,109 @@ impl Home {
     /// Conflicts are no error: they are in the result, and everything else has been applied. It is an error if the
     /// operator's reload command fails; the files are in place then, and applying the next plan runs it again.
     pub fn apply(&self, plan: &Report) -> Result<Report, Error> {
-        let saved = plan.0.plan.as_ref().ok_or_else(|| {
-            Error::new("this report is not a plan").with_hint("get one from `Home::plan`")
-        })?;
-        self.report(|engine| {
-            engine.recover_all()?;
-            Ok(engine.apply(std::slice::from_ref(saved)))
+        let Some(fingerprint) = &plan.fingerprint else {
+            return Err(
+                Error::usage("this report is not a plan").with_hint("get one from `Home::plan`")
+            );
+        };
+        self.change(FreshnessPolicy::Always, |context| {
+            only(operations::upgrade::apply_saved(
+                context,
+                std::slice::from_ref(fingerprint),
+            ))
         })
     }
 
-    /// Runs an operation on one agent.
-    fn report(
+    /// Settles the open conflicts at or inside an address, as [`Change::address`] gives it. No remote is asked.
+    pub fn resolve(&self, agent: &str, address: &str, choice: Choice<'_>) -> Result<Report, Error> {
+        let verdict = match choice {
+            Choice::KeepLocal => Verdict::KeepLocal,
+            Choice::TakeTarget => Verdict::TakeTarget,
+            Choice::Value(value) => Verdict::Value(Data::from_argument(value)),
+        };
+        self.change(FreshnessPolicy::Never(None), |context| {
+            let open = OpenConflicts::find(context, &lookup::agent(context, agent, None)?.record)?;
+            let chosen = open.select(&[address.parse()?])?;
+            if chosen.len() > 1 && matches!(verdict, Verdict::Value(_)) {
+                let error = Error::usage(format!(
+                    "{address} holds {} conflicts; nothing was changed",
+                    chosen.len()
+                ));
+                return Err(error.with_hint("a value is for one conflict: give that one's address"));
+            }
+            let resolution = Resolution {
+                verdicts: chosen
+                    .iter()
+                    .map(|change| (change.address.clone(), verdict.clone()))
+                    .collect(),
+                ..Resolution::default()
+            };
+            operations::resolve::resolve(context, &open, resolution)
+        })
+    }
+
+    /// Writes one live value, which is JSON or else a string, and changes no other byte. No remote is asked.
+    pub fn set(&self, agent: &str, address: &str, value: &str) -> Result<Report, Error> {
+        self.change(FreshnessPolicy::Never(None), |context| {
+            let address: Address = address.parse()?;
+            let slug = lookup::agent(context, agent, None)?.record.slug;
+            operations::set::set(context, &slug, &address, &Data::from_argument(value))
+        })
+    }
+
+    /// Undoes an agent's last operation, and keeps the edits made since. The report's changes are those of the undoing.
+    pub fn rollback(&self, agent: &str) -> Result<Report, Error> {
+        self.change(FreshnessPolicy::IfOlder(None), |context| {
+            operations::rollback::rollback(context, &lookup::past_agent(context, agent)?)
+        })
+    }
+
+    /// Runs an operation that writes, after settling whatever an earlier run left unfinished.
+    fn change(
         &self,
-        operation: impl FnOnce(&Engine<'_>) -> Result<Vec<AgentReport>, Error> + Send,
+        freshness: FreshnessPolicy,
+        operation: impl FnOnce(&Context<'_>) -> Result<Outcome, Error> + Send,
     ) -> Result<Report, Error> {
-        on_deep_stacks(
-            std::thread::available_parallelism()
-                .map_or(1, usize::from)
-                .min(16),
-            || {
-                let engine = self.engine()?;
-                let mut report = operation(&engine)?.pop().unwrap_or_default();
-                if let Some(message) = &report.error {
-                    return Err(report
-                        .hint
-                        .iter()
-                        .fold(Error::new(message), Error::with_hint));
-                }
-                let (warnings, faults) = engine.notices();
-                warnings
-                    .into_iter()
-                    .chain(faults.iter().map(Error::to_string))
-                    .for_each(|warning| report.warn(warning));
-                Ok(Report(report))
-            },
-        )
+        self.run(freshness, |context| {
+            operations::recover_all(context)?;
+            Report::of_outcome(operation(context)?)
+        })
+    }
+
+    fn run(
+        &self,
+        freshness: FreshnessPolicy,
+        operation: impl FnOnce(&Context<'_>) -> Result<Report, Error> + Send,
+    ) -> Result<Report, Error> {
+        let settings = Settings {
+            freshness,
+            explain_files: true,
+            ..Settings::default()
+        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let result = on_deep_stacks(cores.min(16), || {
+            let context = Context::new(&self.0, settings, &Silent)?;
+            let mut report = operation(&context)?;
+            report.warnings.extend(context.warnings());
+            report
+                .warnings
+                .extend(context.registry_faults().iter().map(Error::to_string));
+            report.warnings = report
+                .warnings
+                .iter()
+                .map(|warning| mask_urls(warning))
+                .collect();
+            Ok(report)
+        });
+        result.map_err(|error| error.reworded(mask_urls))
+    }
+}
+
+/// The result of an operation that was given one agent.
+fn only<T>(mut attempts: Vec<Attempt<T>>) -> Result<T, Error> {
+    match attempts.pop() {
+        Some(attempt) => attempt.map_err(|failure| failure.error),
+        None => Err(Error::not_found("there is no such agent")),
     }
 }
 
@@ -115,37 +207,72 @@ pub(crate) fn on_deep_stacks<T: Send>(
     threads: usize,
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
-    let pool = rayon::ThreadPoolBuilder::new()
+    let builder = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
-        .stack_size(STACK_SIZE)
-        .build();
-    pool.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?
-        .install(work)
+        .stack_size(STACK_SIZE);
+    match builder.build() {
+        Ok(pool) => pool.install(work),
+        Err(cause) => Err(Error::new(format!("cannot start a thread: {cause}")).caused_by(cause)),
+    }
 }
 
 impl Report {
+    fn of_status(status: Status) -> Report {
+        Report {
+            slug: status.record.slug.to_string(),
+            drift: status.drift(),
+            changes: status.changes().to_vec(),
+            path: status.path,
+            warnings: status.warnings,
+            fingerprint: None,
+        }
+    }
+
+    fn of_outcome(outcome: Outcome) -> Result<Report, Error> {
+        if let Some(error) = outcome.effects.failure {
+            return Err(error);
+        }
+        let mut report = match outcome.subject {
+            Subject::Agent(status) => Report::of_status(*status),
+            // An interrupted rollback has been finished, and has removed the agent.
+            Subject::Named { name, .. } => Report {
+                slug: name,
+                path: Default::default(),
+                drift: Drift::None,
+                changes: Vec::new(),
+                warnings: Vec::new(),
+                fingerprint: None,
+            },
+        };
+        report.warnings.extend(outcome.effects.warnings);
+        if let Some(changes) = outcome.details.undone {
+            report.changes = changes;
+        }
+        Ok(report)
+    }
+
     /// The agent's slug.
     pub fn slug(&self) -> &str {
-        &self.0.slug
+        &self.slug
     }
 
     /// The live directory.
     pub fn path(&self) -> &Path {
-        &self.0.path
+        &self.path
     }
 
     /// In a plan, the drift that there is; in a result, the drift that is left.
     pub fn drift(&self) -> Drift {
-        self.0.drift
+        self.drift
     }
 
     /// Every field, section and file that was not in sync.
     pub fn changes(&self) -> &[Change] {
-        &self.0.changes
+        &self.changes
     }
 
     /// What a person should know, such as a remote that gave no answer.
     pub fn warnings(&self) -> &[String] {
-        &self.0.warnings
+        &self.warnings
     }
 }

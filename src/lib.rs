@@ -21,8 +21,11 @@
 //! A host whose agents are directories uses a [`Home`], which adds the ledger, policy, sources and crash safety.
 
 #![warn(missing_docs)]
+// Without the program, the operations that only it offers have no caller.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // In the order that imports may go: each module uses only those after it.
+#[cfg(feature = "cli")]
 mod cli;
 
 mod host;
@@ -30,11 +33,17 @@ mod host;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 
-mod engine;
+mod operations;
+
+mod plan;
+
+mod runtime;
 
 mod registry;
 
 mod source;
+
+mod live;
 
 mod store;
 
@@ -52,13 +61,15 @@ mod platform;
 mod probe;
 mod process;
 mod progress;
+mod wording;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as run_command_line;
-pub use engine::report::Drift;
 pub use error::{Error, ErrorKind};
-pub use host::{Home, Report};
+pub use host::{Choice, Home, Report};
 pub use merge::{Change, Class};
+pub use plan::Drift;
 pub use tree::Sides;
 
 /// The result of [`merge_file`].

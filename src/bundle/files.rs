@@ -66,3 +66,8 @@ pub fn changed_meanwhile(path: &Path) -> Error {
         path.display()
     ))
 }
+
+/// Whether `path` is a directory with anything in it.
+pub fn has_entries(path: &Path) -> bool {
+    std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+}

@@ -15,7 +15,7 @@ mod validate;
 
 pub use complete::check_complete;
 pub use declarations::{Declarations, DeclaredInclude, check_module_id};
-pub use files::{changed_meanwhile, open_file, read_file, read_if_file};
+pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file};
 pub use finding::{Finding, Severity};
 pub use identity::{Candidate, Identity, Recognition, slugify};
 pub use kinds::{Kind, manifest_names};

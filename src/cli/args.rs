@@ -70,7 +70,7 @@ pub struct Remote {
     /// Never ask a remote; use what it last said
     #[arg(long, global = true, conflicts_with = "refresh")]
     pub offline: bool,
-    /// Ask every remote now, and fail if one does not answer
+    /// FreshnessPolicy every remote now, and fail if one does not answer
     #[arg(long, global = true)]
     pub refresh: bool,
     /// Trust a remote's last answer for this long [default: 1h for status, else 0]
@@ -515,6 +515,18 @@ impl Command {
             | Command::Uninstall { .. } => true,
             _ => false,
         }
+    }
+
+    /// Whether it edits an agent against its own release, for which no remote need be asked.
+    pub fn is_local_edit(&self) -> bool {
+        matches!(
+            self,
+            Command::Resolve(_)
+                | Command::Set { .. }
+                | Command::Reset { .. }
+                | Command::Pin(_)
+                | Command::Unpin(_)
+        )
     }
 
     /// Whether its answer depends on the bundle as it is right now, and not as it was within the hour.

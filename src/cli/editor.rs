@@ -5,35 +5,44 @@ use similar::DiffOp;
 use super::prompts;
 use super::style::{Severity, say};
 use crate::document::{Format, Text, lines};
-use crate::engine::report::AgentReport;
-use crate::engine::{Engine, Open, Resolution};
 use crate::error::{Error, IoContext, Result};
 use crate::merge::{Address, Change, Verdict, edit};
+use crate::operations::Outcome;
+use crate::operations::resolve::{self, Resolution, Seen};
+use crate::plan::Context;
+use crate::plan::conflicts::OpenConflicts;
 
 const MARKERS: [&str; 3] = ["<<<<<<< live\n", "=======\n", ">>>>>>> target\n"];
 
-pub fn resolve(engine: &Engine<'_>, open: &Open, addresses: &[Address]) -> Result<AgentReport> {
+pub fn resolve(
+    context: &Context<'_>,
+    open: &OpenConflicts,
+    addresses: &[Address],
+) -> Result<Outcome> {
     let conflicts: Vec<&Change> = open
         .conflicts
         .iter()
         .filter(|change| addresses.contains(&change.address))
         .collect();
     let mut resolution = Resolution {
-        is_shown: true,
+        seen: Seen::JustNow,
         ..Resolution::default()
     };
     for in_file in conflicts.chunk_by(|one, other| one.address.file == other.address.file) {
         let file = &in_file[0].address.file;
-        let [live, taken] = engine
-            .variants(open, file, in_file)?
-            .map(Option::unwrap_or_default);
+        let [live, taken] =
+            resolve::variants(context, open, file, in_file)?.map(Option::unwrap_or_default);
         let (Some(live), Some(taken)) = (Text::decode(&live), Text::decode(&taken)) else {
             return Err(
                 Error::new(format!("{file} is not text, so it cannot be edited"))
                     .with_hint("use --keep-local or --take-target"),
             );
         };
-        let body = edited(file, [&live.body, &taken.body], open.nesting())?;
+        let body = edited(
+            file,
+            [&live.body, &taken.body],
+            open.comparison.options.limits.nesting,
+        )?;
         resolution
             .edited
             .insert(file.clone(), live.encode(&body, false));
@@ -43,7 +52,7 @@ pub fn resolve(engine: &Engine<'_>, open: &Open, addresses: &[Address]) -> Resul
                 .map(|change| (change.address.clone(), Verdict::KeepLocal)),
         );
     }
-    engine.resolve(open, resolution)
+    resolve::resolve(context, open, resolution)
 }
 
 fn with_markers(live: &str, target: &str) -> String {

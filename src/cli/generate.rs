@@ -13,10 +13,10 @@ use super::man;
 use super::output::Output;
 use super::style::safe;
 use crate::bundle::PolicyFile;
-use crate::engine::{Engine, Settings, Store};
 use crate::error::{IoContext, Result};
+use crate::plan::{Context, Settings, lookup};
 use crate::progress::Silent;
-use crate::store::{Config, Homes};
+use crate::store::{Config, Homes, Intent, Store};
 
 /// The scripts call the program again with this set, which is how they know today's slugs.
 const VARIABLE: &str = "AGENT_BUNDLES_COMPLETE";
@@ -29,15 +29,15 @@ pub fn complete_if_asked() {
 
 fn complete(
     typed: &OsStr,
-    slugs: fn(&Engine<'_>) -> Result<Vec<String>>,
+    slugs: fn(&Context<'_>) -> Result<Vec<String>>,
 ) -> Vec<CompletionCandidate> {
     let text = typed.to_string_lossy();
     if text.contains('/') || text.starts_with(['.', '~']) {
         return PathCompleter::any().complete(typed);
     }
     let known = Homes::from_environment().and_then(|homes| {
-        slugs(&Engine::new(
-            &Store::open(homes, false)?,
+        slugs(&Context::new(
+            &Store::open(homes, Intent::Read)?,
             Settings::default(),
             &Silent,
         )?)
@@ -51,13 +51,17 @@ fn complete(
 }
 
 pub fn complete_agent(typed: &OsStr) -> Vec<CompletionCandidate> {
-    complete(typed, |engine| {
-        Ok(engine.list()?.into_iter().map(|agent| agent.slug).collect())
+    complete(typed, |context| {
+        let records = context.store.ledger.agents()?;
+        Ok(records
+            .iter()
+            .map(|record| record.slug.to_string())
+            .collect())
     })
 }
 
 pub fn complete_bundle(typed: &OsStr) -> Vec<CompletionCandidate> {
-    complete(typed, |engine| Ok(engine.known_slugs()))
+    complete(typed, |context| Ok(lookup::known_slugs(context)))
 }
 
 pub fn completions(shell: Shell) -> Result<String> {

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use super::agents::module_change;
 use super::changes::{self, Detail};
 use super::style::safe;
-use crate::engine::report::{AgentReport, Drift};
+use crate::cli::report::{AgentReport, Drift};
 use crate::merge::Change;
 
 /// A table of all agents, and a section for each that there is something to say of.

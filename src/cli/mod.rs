@@ -14,7 +14,9 @@ mod output;
 mod progress;
 mod prometheus;
 mod prompts;
+mod report;
 mod style;
+mod walk;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -23,8 +25,8 @@ use args::{Cli, Command, Format};
 use output::{Exit, Output};
 use style::{Severity, say};
 
-use crate::engine::report::mask_urls;
 use crate::error::Error;
+use crate::merge::redact::mask_urls;
 use crate::process;
 
 /// Runs the `agent` program.

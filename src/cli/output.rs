@@ -7,14 +7,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::style::{Severity, say};
+use crate::cli::report::AgentReport;
+use crate::cli::report::Installed;
+use crate::cli::report::MergeReport;
+use crate::cli::report::PastOperation;
 use crate::document::{Data, is_unprintable};
-use crate::engine::PastOperation;
-use crate::engine::doctor::Problem;
-use crate::engine::inspect::{Inspection, Validation};
-use crate::engine::report::{AgentReport, mask_urls};
-use crate::engine::standalone::MergeReport;
-use crate::engine::upkeep::{Installed, RegistryReport};
 use crate::error::{Error, ErrorKind};
+use crate::merge::redact::mask_urls;
+use crate::operations::doctor::Problem;
+use crate::operations::inspect::Inspection;
+use crate::operations::registry::RegistryReport;
+use crate::operations::validate::Validation;
 use crate::source::cache::Entry;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -27,13 +30,14 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// A failure beats a conflict.
-    pub fn of(has_failed: bool, needs_person: bool) -> Exit {
-        match (has_failed, needs_person) {
-            (true, _) => Exit::Failed,
-            (false, true) => Exit::NeedsPerson,
-            (false, false) => Exit::Done,
-        }
+    /// This code if the condition holds, else success.
+    pub fn when(self, condition: bool) -> Exit {
+        if condition { self } else { Exit::Done }
+    }
+
+    /// This code, unless it is success. A failure so beats a conflict.
+    pub fn or(self, other: Exit) -> Exit {
+        if self == Exit::Done { other } else { self }
     }
 }
 

@@ -99,7 +99,7 @@ impl Progress for Meter {
 
     fn working_on(&self, what: &str) {
         self.bar
-            .set_message(safe(crate::engine::report::mask_urls(what)));
+            .set_message(safe(crate::merge::redact::mask_urls(what)));
     }
 
     fn finished_one(&self) {

@@ -1,7 +1,7 @@
 //! `status --format prometheus`, in the text format that node_exporter's textfile collector reads.
 
 use super::style::safe;
-use crate::engine::report::{AgentReport, Drift};
+use crate::cli::report::{AgentReport, Drift};
 use crate::merge::Class;
 
 const PREFIX: &str = "agent_bundles_";
@@ -53,9 +53,7 @@ const GAUGES: &[Gauge] = &[
     Gauge {
         name: "check_success",
         help: "0 if something about an agent could not be checked.",
-        samples: |report| {
-            single(report.error.is_none() && !report.is_in_doubt && !report.is_unchecked)
-        },
+        samples: |report| single(report.is_fully_checked()),
     },
     Gauge {
         name: "pinned",

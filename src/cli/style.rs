@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use crate::cli::report::Drift;
 use crate::document::is_unprintable;
-use crate::engine::report::Drift;
 use crate::merge::Class;
 
 pub const BOLD: Style = Style::new().bold();

@@ -241,3 +241,16 @@ fn assigned_secret(text: &str, mark: usize) -> Option<std::ops::Range<usize>> {
         is_placeholder(secret) || matches!(secret.trim_end_matches(','), "true" | "false" | "null");
     (!is_harmless).then_some(start..start + length)
 }
+
+/// Masks the secrets in the URLs of a message.
+pub fn mask_urls(message: &str) -> String {
+    let mut masked = String::with_capacity(message.len());
+    for word in message.split_inclusive(' ') {
+        if word.contains("://") {
+            masked.push_str(&mask_text(word));
+        } else {
+            masked.push_str(word);
+        }
+    }
+    masked
+}

@@ -160,7 +160,7 @@ impl<'a> Cache<'a> {
         let _unfinished = Unfinished::begin()?;
         let workspace = self.workspaces()?.join(name);
         durable::remove(&workspace)?;
-        durable::create_folders_unflushed(&workspace, true)?;
+        durable::create_folders_unflushed(&workspace, durable::Privacy::OwnerOnly)?;
         let result = work(&workspace);
         let _ = durable::remove(&workspace);
         result
@@ -430,7 +430,7 @@ fn seal(staged: &Path, unpacker: Unpacker<'_>, source: String, revision: &str) -
     };
     let about = serde_json::to_vec(&about).expect("it holds only text and numbers");
     for (name, bytes) in [(LISTING, listing.encode()), (ABOUT, about)] {
-        NewFile::create(&staged.join(name), false, None)?.write(&bytes)?;
+        NewFile::create(&staged.join(name), crate::tree::FileKind::Plain, None)?.write(&bytes)?;
         written.insert(staged.join(name));
     }
     durable::flush_all(written)

@@ -215,7 +215,7 @@ impl<'a> Unpacker<'a> {
     ) -> Result<FileState> {
         let destination = self.root.join(path);
         self.create_parent(&destination)?;
-        let mut file = NewFile::create(&destination, kind == FileKind::Executable, None)?;
+        let mut file = NewFile::create(&destination, kind, None)?;
         let mut hasher = blake3::Hasher::new();
         loop {
             let read = content.read(&mut self.buffer);
@@ -242,7 +242,7 @@ impl<'a> Unpacker<'a> {
         if self.folders.contains(folder) {
             return Ok(());
         }
-        let created = durable::create_folders_unflushed(folder, false)?;
+        let created = durable::create_folders_unflushed(folder, durable::Privacy::Usual)?;
         let name_bytes = created
             .iter()
             .filter_map(|folder| folder.strip_prefix(self.root).ok())

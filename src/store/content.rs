@@ -13,7 +13,7 @@ use crate::process::locked;
 use crate::tree::{Digest, Listing};
 
 /// The size of a pack before compression, and the largest part.
-pub(super) const PACK_SIZE: usize = 1 << 20;
+pub const PACK_SIZE: usize = 1 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
 const CACHED_PACKS: usize = 8;
 
@@ -23,7 +23,7 @@ pub(super) struct PackCache(Mutex<VecDeque<(i64, Arc<Vec<u8>>)>>);
 
 /// Where a piece of content lies.
 #[derive(Clone, Copy)]
-pub(super) struct Part {
+pub struct Part {
     pub digest: Digest,
     pub number: usize,
     pub pack: i64,
@@ -46,7 +46,7 @@ impl Part {
 }
 
 /// Fills packs. What it stores can be found only once its parts are [`publish`]ed, all at once.
-pub(super) struct Packer<'l> {
+pub struct Packer<'l> {
     ledger: &'l Ledger,
     pack: Vec<u8>,
     parts: Vec<Part>,
@@ -132,7 +132,7 @@ pub(super) fn publish(db: &Connection, mut parts: Vec<Part>) -> Sql<()> {
 
 impl Ledger {
     /// For each digest, whether its content is stored.
-    pub(super) fn has_each(&self, digests: &[Digest]) -> Result<Vec<bool>> {
+    pub fn has_each(&self, digests: &[Digest]) -> Result<Vec<bool>> {
         let mut found: Vec<bool> = self.read(|db| {
             let mut query =
                 db.prepare_cached("SELECT 1 FROM parts WHERE digest = ? AND number = 0")?;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::bundle::RESERVED_PREFIX;
 use crate::error::{IoContext, Result};
 use crate::platform::{self, Access};
+use crate::tree::FileKind;
 use crate::{probe, process};
 
 /// From this many paths on, one flush of the whole file system is much faster than one for each.
@@ -17,15 +18,23 @@ const WHOLE_FLUSH_FROM: usize = 48;
 /// Flushes wait on the disk, so that many at once take hardly longer than one.
 const FLUSH_THREADS: usize = 16;
 
+/// Who may enter a new folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Privacy {
+    /// Whoever the umask lets.
+    Usual,
+    OwnerOnly,
+}
+
 pub struct NewFile<'p> {
     path: &'p Path,
     file: File,
 }
 
 impl<'p> NewFile<'p> {
-    pub fn create(path: &'p Path, executable: bool, access: Option<Access>) -> Result<Self> {
+    pub fn create(path: &'p Path, kind: FileKind, access: Option<Access>) -> Result<Self> {
         let file = probe::durable("create", &[path])
-            .and_then(|()| platform::create_file(path, executable, access));
+            .and_then(|()| platform::create_file(path, kind == FileKind::Executable, access));
         let is_taken = file
             .as_ref()
             .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
@@ -55,7 +64,7 @@ pub fn create_link(destination: &[u8], path: &Path) -> Result<()> {
 }
 
 /// Makes a folder and any missing parents, without flushing. Returns those that it made, outermost first.
-pub fn create_folders_unflushed(path: &Path, private: bool) -> Result<Vec<PathBuf>> {
+pub fn create_folders_unflushed(path: &Path, privacy: Privacy) -> Result<Vec<PathBuf>> {
     let mut missing: Vec<PathBuf> = path
         .ancestors()
         .take_while(|folder| !folder.is_dir())
@@ -64,7 +73,7 @@ pub fn create_folders_unflushed(path: &Path, private: bool) -> Result<Vec<PathBu
     missing.reverse();
     for folder in &missing {
         match probe::durable("mkdir", &[folder])
-            .and_then(|()| platform::create_folder(folder, private))
+            .and_then(|()| platform::create_folder(folder, privacy == Privacy::OwnerOnly))
         {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && folder.is_dir() => {}
             made => made.at("create the folder", folder)?,
@@ -73,8 +82,8 @@ pub fn create_folders_unflushed(path: &Path, private: bool) -> Result<Vec<PathBu
     Ok(missing)
 }
 
-pub fn create_folders(path: &Path, private: bool) -> Result<()> {
-    let made = create_folders_unflushed(path, private)?;
+pub fn create_folders(path: &Path, privacy: Privacy) -> Result<()> {
+    let made = create_folders_unflushed(path, privacy)?;
     made.iter()
         .filter_map(|folder| folder.parent())
         .try_for_each(flush)
@@ -159,11 +168,11 @@ pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()
     .collect()
 }
 
-/// Puts new content at `path` in one step, with `access` or else the old file's. A link there is written through.
+/// Puts new content at `path` in one step, with `kind` and `access` or else the old file's. A link there is written through.
 pub fn replace(
     path: &Path,
     bytes: &[u8],
-    executable: Option<bool>,
+    kind: Option<FileKind>,
     access: Option<Access>,
 ) -> Result<()> {
     let path = path
@@ -174,10 +183,12 @@ pub fn replace(
         return fs::write(&path, bytes).at("write", &path);
     }
     let staged = path.with_file_name(format!("{RESERVED_PREFIX}{}", unique_name()));
-    let executable = executable
-        .unwrap_or_else(|| platform::Stamp::of(&path).is_ok_and(|stamp| stamp.is_executable()));
+    let kind = kind.unwrap_or_else(|| match platform::Stamp::of(&path) {
+        Ok(stamp) if stamp.is_executable() => FileKind::Executable,
+        _ => FileKind::Plain,
+    });
     let _unfinished = process::Unfinished::begin()?;
-    let written = NewFile::create(&staged, executable, access.or(Access::of(&path)))
+    let written = NewFile::create(&staged, kind, access.or(Access::of(&path)))
         .and_then(|mut file| file.write(bytes))
         .and_then(|()| flush(&staged))
         .and_then(|()| rename(&staged, &path));

@@ -14,6 +14,15 @@ use crate::tree::Digest;
 /// A clean-up reads every listing, so it waits until the ledger has grown by a quarter and this many pages.
 const LEAST_GROWTH: i64 = 16;
 
+/// How hard a clean-up tries.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sweep {
+    /// Only if the ledger has grown enough since the last one.
+    IfGrown,
+    /// In any case, and so that nothing unused stays behind in a pack.
+    Thorough,
+}
+
 fn used_pages(db: &Connection) -> Sql<i64> {
     db.query_row(
         "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count",
@@ -38,12 +47,13 @@ impl HistoryEntry {
 
 impl Ledger {
     /// Held from the moment a writer counts on stored content until the ledger refers to it.
-    pub(super) fn use_content(&self) -> Result<Lock> {
+    pub fn use_content(&self) -> Result<Lock> {
         Lock::shared(&self.lock_path(".content"), "the ledger", &Silent)
     }
 
-    /// Cleans up if that is worth it, or `is_urgent`, and no writer is at work.
-    pub(super) fn collect_garbage(&self, is_urgent: bool) -> Result<()> {
+    /// Cleans up if that is worth it, and no writer is at work.
+    pub fn collect_garbage(&self, sweep: Sweep) -> Result<()> {
+        let is_thorough = sweep == Sweep::Thorough;
         let has_grown = self.read(|db| {
             let after_last = db
                 .query_row(
@@ -54,10 +64,10 @@ impl Ledger {
                 .optional()?;
             Ok(used_pages(db)? > after_last.unwrap_or(0i64) * 5 / 4 + LEAST_GROWTH)
         })?;
-        let Some(_alone) = (is_urgent || has_grown)
-            .then(|| Lock::if_free(&self.lock_path(".content")))
-            .flatten()
-        else {
+        if !is_thorough && !has_grown {
+            return Ok(());
+        }
+        let Some(_alone) = Lock::if_free(&self.lock_path(".content")) else {
             return Ok(());
         };
         let wanted = self.wanted()?;
@@ -77,7 +87,7 @@ impl Ledger {
             let parts = alive.remove(&pack).unwrap_or_default();
             let in_use: usize = parts.iter().map(|part| part.size).sum();
             // After a purge nothing of the agent may stay behind in a pack that it shared.
-            if parts.is_empty() || in_use * 2 < size || (is_urgent && in_use < size) {
+            if parts.is_empty() || in_use * 2 < size || (is_thorough && in_use < size) {
                 parts.iter().try_for_each(|part| {
                     self.with_part(part, |bytes| packer.add(part.digest, part.number, bytes))
                 })?;

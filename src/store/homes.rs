@@ -66,6 +66,11 @@ impl Homes {
         self.data.join("modules")
     }
 
+    /// Everything of ours in the cache is below this, so that a cache shared with other programs stays safe.
+    pub fn cache_root(&self) -> PathBuf {
+        self.cache.join("agent-bundles-v1")
+    }
+
     pub fn state(&self) -> PathBuf {
         self.data.join("state")
     }

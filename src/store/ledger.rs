@@ -4,18 +4,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Serialize};
 
 use super::content::PackCache;
-use super::record::{HistoryEntry, Journal, Operation, Record};
+use super::record::{HistoryEntry, Record};
 use super::{Homes, Lock, durable};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::platform::Access;
 use crate::probe;
 use crate::process::locked;
 use crate::progress::{Progress, Silent};
+use crate::tree::{FileKind, Slug};
 
 /// "agnt", so that no other database is taken for a ledger.
 const APPLICATION_ID: i32 = 0x6167_6e74;
@@ -55,15 +57,22 @@ pub(super) enum Flush {
 
 pub(super) type Sql<T> = rusqlite::Result<T>;
 
-fn json(value: &impl Serialize) -> Sql<String> {
+pub(super) fn json(value: &impl Serialize) -> Sql<String> {
     serde_json::to_string(value)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
-fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>) -> Sql<T> {
+pub(super) fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>) -> Sql<T> {
     serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
     })
+}
+
+impl FromSql for Slug {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Slug> {
+        Slug::deserialize(value.as_str()?.into_deserializer())
+            .map_err(|error: serde::de::value::Error| FromSqlError::Other(error.into()))
+    }
 }
 
 fn history_entry(row: &rusqlite::Row<'_>) -> Sql<HistoryEntry> {
@@ -94,15 +103,20 @@ impl Ledger {
     }
 
     /// Takes the lock that every writer of an agent holds.
-    pub fn lock(&self, slug: &str, progress: &dyn Progress) -> Result<Lock> {
+    pub fn lock(&self, slug: &Slug, progress: &dyn Progress) -> Result<Lock> {
         Lock::exclusive(&self.lock_path(slug), &format!("agent `{slug}`"), progress)
     }
 
-    pub fn lock_if_free(&self, slug: &str) -> Option<Lock> {
+    /// Takes the lock under which a new agent claims a directory of the operator's choice.
+    pub fn lock_places(&self) -> Result<Lock> {
+        Lock::exclusive(&self.lock_path(".places"), "the ledger", &Silent)
+    }
+
+    pub fn lock_if_free(&self, slug: &Slug) -> Option<Lock> {
         Lock::if_free(&self.lock_path(slug))
     }
 
-    pub fn is_locked(&self, slug: &str) -> bool {
+    pub fn is_locked(&self, slug: &Slug) -> bool {
         Lock::is_held(&self.lock_path(slug))
     }
 
@@ -151,7 +165,7 @@ impl Ledger {
             ["new", "new-wal", "new-shm", "new-journal"]
                 .iter()
                 .try_for_each(|end| durable::remove(&self.path.with_extension(end)))?;
-            let built = durable::NewFile::create(&staged, false, Some(Access::PRIVATE)).and_then(|_| {
+            let built = durable::NewFile::create(&staged, FileKind::Plain, Some(Access::PRIVATE)).and_then(|_| {
                 let build = |mut db: Connection| {
                     db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = {APPLICATION_ID}"))?;
                     migrate(&mut db)?;
@@ -165,7 +179,7 @@ impl Ledger {
         }
         if !self.marker().exists() {
             durable::flush(&self.homes.state())?;
-            durable::NewFile::create(&self.marker(), false, None)?;
+            durable::NewFile::create(&self.marker(), FileKind::Plain, None)?;
         }
         Ok(())
     }
@@ -268,18 +282,32 @@ impl Ledger {
         self.rows("SELECT record FROM agents ORDER BY slug", [], parsed)
     }
 
-    pub fn agent(&self, slug: &str) -> Result<Option<Record>> {
+    pub fn agent(&self, slug: &Slug) -> Result<Option<Record>> {
         Ok(self
-            .rows("SELECT record FROM agents WHERE slug = ?", [slug], parsed)?
+            .rows(
+                "SELECT record FROM agents WHERE slug = ?",
+                [slug.as_str()],
+                parsed,
+            )?
             .pop())
     }
 
     /// The agents that were installed into a directory of the operator's choice.
-    pub fn placed(&self) -> Result<Vec<(String, PathBuf)>> {
+    pub fn placed(&self) -> Result<Vec<(Slug, PathBuf)>> {
         let sql = "SELECT slug, record ->> 'into' AS path FROM agents WHERE path IS NOT NULL";
         self.rows(sql, [], |row| {
             Ok((row.get(0)?, row.get::<_, String>(1)?.into()))
         })
+    }
+
+    /// Like [`Ledger::placed`], with the directories of the operations that have begun.
+    pub fn places_taken(&self) -> Result<Vec<(Slug, PathBuf)>> {
+        // Journals are read first, so that one which is finished meanwhile is found among the agents.
+        let begun = self
+            .journals()?
+            .into_iter()
+            .map(|journal| (journal.slug, journal.root));
+        Ok(begun.chain(self.placed()?).collect())
     }
 
     /// Changes what is known of an agent, where no live file changes with it. The caller holds its lock.
@@ -288,16 +316,16 @@ impl Ledger {
     }
 
     /// An agent's operations, the latest first.
-    pub fn history(&self, slug: &str) -> Result<Vec<HistoryEntry>> {
+    pub fn history(&self, slug: &Slug) -> Result<Vec<HistoryEntry>> {
         self.rows(
             "SELECT entry, id FROM history WHERE slug = ? ORDER BY id DESC",
-            [slug],
+            [slug.as_str()],
             history_entry,
         )
     }
 
     /// Every agent's operations, with its slug.
-    pub fn all_history(&self) -> Result<Vec<(String, HistoryEntry)>> {
+    pub fn all_history(&self) -> Result<Vec<(Slug, HistoryEntry)>> {
         self.rows(
             "SELECT entry, id, slug FROM history ORDER BY id",
             [],
@@ -306,24 +334,14 @@ impl Ledger {
     }
 
     /// Forgets an operation and the agent's earlier ones, which cannot be undone without it.
-    pub fn forget_history(&self, slug: &str, up_to: i64) -> Result<()> {
+    pub fn forget_history(&self, slug: &Slug, up_to: i64) -> Result<()> {
         let forget = |db: &Connection| {
             db.execute(
                 "DELETE FROM history WHERE slug = ? AND id <= ?",
-                params![slug, up_to],
+                params![slug.as_str(), up_to],
             )
         };
         self.write("ledger-update", Flush::Now, forget).map(drop)
-    }
-
-    pub fn journals(&self) -> Result<Vec<Journal>> {
-        self.rows("SELECT journal FROM journal ORDER BY slug", [], parsed)
-    }
-
-    pub fn journal(&self, slug: &str) -> Result<Option<Journal>> {
-        Ok(self
-            .rows("SELECT journal FROM journal WHERE slug = ?", [slug], parsed)?
-            .pop())
     }
 
     pub fn registrations(&self) -> Result<Vec<String>> {
@@ -334,45 +352,56 @@ impl Ledger {
         )
     }
 
-    /// Adds or removes a registration. Returns whether that changed anything.
-    pub fn register(&self, location: &str, is_added: bool) -> Result<bool> {
-        let sql = if is_added {
-            "INSERT OR IGNORE INTO registrations VALUES (?)"
-        } else {
-            "DELETE FROM registrations WHERE location = ?"
-        };
+    /// Adds a registration, unless it is there.
+    pub fn register(&self, location: &str) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO registrations VALUES (?)";
         self.write("ledger-update", Flush::Now, |db| {
-            Ok(db.execute(sql, [location])? > 0)
+            db.execute(sql, [location]).map(drop)
         })
     }
 
-    /// Notes whether an agent needs attention, and returns since when it has. A reader never waits: if a writer is
-    /// busy, the note is left for the next run.
-    pub fn note_drift(&self, slug: &str, is_drifting: bool) -> Option<i64> {
-        let known = self
-            .rows("SELECT since FROM drifting WHERE slug = ?", [slug], |row| {
-                row.get(0)
-            })
-            .ok()?
-            .pop();
-        let since = is_drifting.then(|| known.unwrap_or_else(super::now));
-        if since != known {
-            let _turn = locked(&self.writing);
-            let _ = self.with_connection(|db| {
-                db.busy_timeout(Duration::ZERO)?;
-                let noted = db
-                    .pragma_update(None, "synchronous", "NORMAL")
-                    .and_then(|()| match since {
-                        Some(since) => db.execute(
-                            "INSERT OR IGNORE INTO drifting VALUES (?, ?)",
-                            params![slug, since],
-                        ),
-                        None => db.execute("DELETE FROM drifting WHERE slug = ?", [slug]),
-                    });
-                db.busy_timeout(BUSY_TIMEOUT).and(noted)
-            });
+    pub fn unregister(&self, location: &str) -> Result<()> {
+        let sql = "DELETE FROM registrations WHERE location = ?";
+        self.write("ledger-update", Flush::Now, |db| {
+            db.execute(sql, [location]).map(drop)
+        })
+    }
+
+    /// Notes that an agent needs attention, and returns since when it has.
+    pub fn note_drift(&self, slug: &Slug) -> Option<i64> {
+        if let Some(since) = self.drifting_since(slug).ok()? {
+            return Some(since);
         }
-        since
+        let since = super::now();
+        self.write_unless_busy(
+            "INSERT OR IGNORE INTO drifting VALUES (?, ?)",
+            params![slug.as_str(), since],
+        );
+        Some(since)
+    }
+
+    /// Notes that an agent needs no attention.
+    pub fn note_no_drift(&self, slug: &Slug) {
+        if let Ok(Some(_)) = self.drifting_since(slug) {
+            self.write_unless_busy("DELETE FROM drifting WHERE slug = ?", [slug.as_str()]);
+        }
+    }
+
+    fn drifting_since(&self, slug: &Slug) -> Result<Option<i64>> {
+        let sql = "SELECT since FROM drifting WHERE slug = ?";
+        Ok(self.rows(sql, [slug.as_str()], |row| row.get(0))?.pop())
+    }
+
+    /// A reader never waits: if a writer is busy, its note is left for the next run.
+    fn write_unless_busy(&self, sql: &str, values: impl rusqlite::Params) {
+        let _turn = locked(&self.writing);
+        let _ = self.with_connection(|db| {
+            db.pragma_update(None, "synchronous", "NORMAL")?;
+            db.busy_timeout(Duration::ZERO)?;
+            let written = db.execute(sql, values);
+            db.busy_timeout(BUSY_TIMEOUT)?;
+            written
+        });
     }
 
     /// What SQLite's own check finds wrong with the file.
@@ -398,55 +427,10 @@ fn migrate(db: &mut Connection) -> Sql<()> {
     transaction.commit()
 }
 
-fn put_record(db: &Connection, record: &Record) -> Sql<()> {
+pub(super) fn put_record(db: &Connection, record: &Record) -> Sql<()> {
     db.execute(
         "INSERT OR REPLACE INTO agents VALUES (?, ?)",
-        [&record.slug, &json(record)?],
+        [record.slug.as_str(), &json(record)?],
     )
     .map(drop)
-}
-
-pub(super) fn put_journal(db: &Connection, journal: &Journal) -> Sql<()> {
-    db.execute(
-        "INSERT OR REPLACE INTO journal VALUES (?, ?)",
-        [&journal.slug, &json(journal)?],
-    )
-    .map(drop)
-}
-
-pub(super) fn drop_journal(db: &Connection, slug: &str) -> Sql<()> {
-    db.execute("DELETE FROM journal WHERE slug = ?", [slug])
-        .map(drop)
-}
-
-/// Turns a journal into the agent's record and a history entry. Returns whether older history was dropped.
-pub(super) fn finish(db: &Connection, journal: &Journal, keep: usize) -> Sql<bool> {
-    let slug = &journal.slug;
-    drop_journal(db, slug)?;
-    match &journal.after {
-        Some(record) => put_record(db, record)?,
-        None => {
-            db.execute("DELETE FROM agents WHERE slug = ?", [slug])?;
-            db.execute("DELETE FROM drifting WHERE slug = ?", [slug])?;
-        }
-    }
-    db.execute(
-        "UPDATE history SET entry = json_set(entry, '$.undone', json('true')) WHERE id = ?",
-        [journal.undoes],
-    )?;
-    db.execute(
-        "INSERT INTO history (slug, entry) VALUES (?, ?)",
-        [slug, &json(&journal.entry)?],
-    )?;
-    let keep = match journal.entry.operation {
-        // Undoing must not push out what could be undone next.
-        Operation::Rollback => return Ok(false),
-        Operation::Purge => 0,
-        _ => keep.min(i32::MAX as usize),
-    };
-    let oldest = "SELECT id FROM history WHERE slug = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
-    Ok(db.execute(
-        &format!("DELETE FROM history WHERE id IN ({oldest})"),
-        params![slug, keep],
-    )? > 0)
 }

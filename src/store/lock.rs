@@ -13,8 +13,9 @@ pub struct Lock {
 
 impl Lock {
     fn open(path: &Path) -> Result<Lock> {
-        path.parent()
-            .map_or(Ok(()), |folder| durable::create_folders(folder, true))?;
+        path.parent().map_or(Ok(()), |folder| {
+            durable::create_folders(folder, durable::Privacy::OwnerOnly)
+        })?;
         let file = File::options()
             .create(true)
             .truncate(false)

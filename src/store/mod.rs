@@ -1,24 +1,28 @@
-//! What is kept on disk: homes and settings, the ledger with its content, and the journalled apply.
+//! What is kept on disk: homes and settings, and the ledger with its content, history and journal.
 
-mod apply;
 pub mod config;
 mod content;
 pub mod durable;
 mod garbage;
 mod homes;
+mod journal;
 mod ledger;
 mod lock;
+mod opened;
 mod record;
-mod recover;
 mod scratch;
 
-pub use apply::{Supply, Transaction};
 pub use config::Config;
+pub use content::{PACK_SIZE, Packer, Part};
+pub use garbage::Sweep;
 pub use homes::Homes;
+pub use journal::{Journal, Step};
 pub use ledger::Ledger;
 pub use lock::Lock;
-pub use record::{HistoryEntry, Location, ModuleRecord, OpenConflict, Operation, Origin, Record};
-pub use recover::Recovered;
+pub use opened::{Intent, Store};
+pub use record::{
+    AdoptedFrom, HistoryEntry, Location, ModuleRecord, OpenConflict, Operation, Origin, Record,
+};
 pub use scratch::Scratch;
 
 /// The time, in seconds since the Unix epoch.

@@ -1,7 +1,7 @@
 //! What the ledger stores, as JSON. This is a released format: add optional fields, and change nothing else without
 //! a migration.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -11,12 +11,12 @@ use super::Homes;
 use crate::bundle::Identity;
 use crate::merge::{Address, Reason};
 use crate::platform::Access;
-use crate::tree::{BundlePath, Digest, FileState};
+use crate::tree::{BundlePath, Digest, Slug};
 
 /// One installed agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    pub slug: String,
+    pub slug: Slug,
     /// Of the release that was last reconciled.
     pub identity: Identity,
     /// None for the usual place, so that a home can be moved.
@@ -26,6 +26,9 @@ pub struct Record {
     pub installed: Digest,
     /// The listing of the release that was last reconciled, whose values open conflicts show.
     pub release: Digest,
+    /// For an adopted copy that has not been upgraded yet, the release that it was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adopted_from: Option<AdoptedFrom>,
     pub conflicts: Vec<OpenConflict>,
     pub modules: Vec<ModuleRecord>,
     pub includes: Vec<ModuleRecord>,
@@ -34,7 +37,33 @@ pub struct Record {
     pub reload_due: bool,
 }
 
+/// The release that an adopted copy was made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AdoptedFrom {
+    pub version: Option<String>,
+}
+
 impl Record {
+    /// The version of the release that live has last been brought up to.
+    pub fn version(&self) -> Option<&str> {
+        match &self.adopted_from {
+            Some(base) => base.version.as_deref(),
+            None => self.identity.version.as_deref(),
+        }
+    }
+
+    /// The cache entries that its modules and includes use.
+    pub fn cache_entries(&self) -> BTreeSet<String> {
+        let mut entries = BTreeSet::new();
+        for module in self.modules.iter().chain(&self.includes) {
+            if let Location::Cache { entry, .. } = &module.location {
+                entries.insert(entry.clone());
+            }
+        }
+        entries
+    }
+
+    /// The live directory.
     pub fn live(&self, homes: &Homes) -> PathBuf {
         self.into
             .clone()
@@ -64,6 +93,18 @@ pub struct Origin {
     pub entry: Option<(String, Option<String>)>,
     /// The commit, or the archive's digest.
     pub revision: Option<String>,
+}
+
+impl Origin {
+    /// Whether it is anything but a directory or file on this machine.
+    pub fn is_url(&self) -> bool {
+        self.entry.is_some() || !self.address.starts_with('/')
+    }
+
+    /// The key of its entry, if the address is that of an index.
+    pub fn key(&self) -> Option<&str> {
+        self.entry.as_ref().map(|(key, _)| key.as_str())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,11 +143,9 @@ pub enum Location {
 impl Location {
     pub fn path(&self, homes: &Homes, live: &std::path::Path) -> PathBuf {
         let path = match self {
-            Location::Cache { entry, inside } => super::Scratch::new(homes, false)
-                .root
-                .join(entry)
-                .join("files")
-                .join(inside),
+            Location::Cache { entry, inside } => {
+                homes.cache_root().join(entry).join("files").join(inside)
+            }
             Location::Live(inside) => live.join(inside),
             Location::Path(path) => path.clone(),
         };
@@ -150,34 +189,4 @@ pub struct HistoryEntry {
     /// The permissions of the files that were removed.
     pub access: BTreeMap<BundlePath, Access>,
     pub undone: bool,
-}
-
-/// An operation that has begun. Until it is committed it is undone by recovery, and from then on it is finished.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Journal {
-    pub slug: String,
-    pub is_committed: bool,
-    pub root: PathBuf,
-    /// A whole live directory that waits beside `root`. There are no steps then.
-    pub staged_root: Option<PathBuf>,
-    pub steps: Vec<Step>,
-    /// The steps that were given up, because their files were edited after the commit.
-    pub left: Vec<BundlePath>,
-    /// The agent as it will be; none if it will not be installed.
-    pub after: Option<Record>,
-    pub relinks: bool,
-    pub entry: HistoryEntry,
-    /// The history entry that this one undoes.
-    pub undoes: Option<i64>,
-}
-
-/// One live file to replace or remove.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
-    pub path: BundlePath,
-    pub before: Option<FileState>,
-    pub after: Option<FileState>,
-    /// Where the new content waits, and where it goes: through an operator's link, that is the link's file.
-    pub staged: Option<(PathBuf, PathBuf)>,
-    pub has_twin: bool,
 }

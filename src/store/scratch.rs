@@ -14,7 +14,6 @@ use crate::platform::{self, Stamp};
 use crate::tree::Digest;
 
 pub struct Scratch {
-    /// Everything of ours in the cache is below this, so that a cache shared with other programs stays safe.
     pub root: PathBuf,
     /// A command that only reads makes no home.
     is_enabled: bool,
@@ -22,11 +21,19 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(homes: &Homes, is_enabled: bool) -> Scratch {
+    pub fn new(homes: &Homes) -> Scratch {
         Scratch {
-            root: homes.cache.join("agent-bundles-v1"),
-            is_enabled,
+            root: homes.cache_root(),
+            is_enabled: true,
             clock: OnceLock::new(),
+        }
+    }
+
+    /// For a run that only reads, in a home that nothing has been installed in: it makes no folder there.
+    pub fn for_unused_home(homes: &Homes) -> Scratch {
+        Scratch {
+            is_enabled: false,
+            ..Scratch::new(homes)
         }
     }
 

@@ -2,9 +2,9 @@
 
 use super::summary::title;
 use crate::cli::changes::{self, Detail};
+use crate::cli::report::AgentReport;
 use crate::cli::style::safe;
-use crate::engine::counted;
-use crate::engine::report::AgentReport;
+use crate::wording::counted;
 
 /// A block for each agent that has conflicts.
 pub fn conflicts(reports: &[AgentReport]) -> String {

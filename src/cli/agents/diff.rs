@@ -3,9 +3,9 @@
 use super::modules::moved_lines;
 use super::summary::{Tense, tally, title};
 use crate::cli::changes::{self, Detail};
+use crate::cli::report::{AgentReport, Drift};
 use crate::cli::style::{self, DIM, paint, safe};
-use crate::engine::counted;
-use crate::engine::report::{AgentReport, Drift};
+use crate::wording::counted;
 
 /// A block for each agent that differs, and a count of the others.
 pub fn diff(reports: &[AgentReport], detail: Detail) -> String {

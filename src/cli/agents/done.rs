@@ -4,9 +4,9 @@ use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
 use super::summary::{Tense, tally, title};
 use crate::cli::changes;
+use crate::cli::report::{Action, AgentReport};
 use crate::cli::style::{self, safe};
-use crate::engine::counted;
-use crate::engine::report::{Action, AgentReport};
+use crate::wording::counted;
 
 /// How many changes of each class, or files left behind, are listed.
 const MOST_LISTED: usize = 40;

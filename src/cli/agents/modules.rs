@@ -1,7 +1,7 @@
 //! An agent's modules and includes: the table of `agent modules`, and a line for each that moves.
 
+use crate::cli::report::{Action, AgentReport, ModuleReport, ModuleState};
 use crate::cli::style::{self, BOLD, DIM, LastColumn, YELLOW, paint, safe, short, table};
-use crate::engine::report::{Action, AgentReport, ModuleReport, ModuleState};
 
 /// Whether an upgrade would change a module, or has just done so.
 pub fn is_moved(module: &ModuleReport) -> bool {

@@ -1,7 +1,7 @@
 //! The `next:` lines that end a report.
 
+use crate::cli::report::{AgentReport, Drift};
 use crate::cli::style::{DIM, paint, safe};
-use crate::engine::report::{AgentReport, Drift};
 
 /// With more agents to resolve than this, `agent conflicts` stands for them all.
 const MOST_TO_RESOLVE: usize = 3;

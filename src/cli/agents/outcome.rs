@@ -4,10 +4,10 @@ use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
 use super::summary::{Tense, tally, title, version};
 use crate::cli::changes;
+use crate::cli::report::{Action, AgentReport, Drift};
 use crate::cli::style::{self, safe};
-use crate::engine::counted;
-use crate::engine::report::{Action, AgentReport, Drift};
 use crate::merge::Class;
+use crate::wording::counted;
 
 /// How many changes of each class are listed below an agent, when it is the only one and when it is not.
 const MOST_LISTED: usize = 40;

@@ -1,8 +1,9 @@
 //! `agent rebase`: edited files as an upgrade would leave them.
 
+use crate::cli::report::{AgentReport, Preview};
 use crate::cli::style::{BOLD, paint, safe, safe_lines};
-use crate::engine::counted;
-use crate::engine::report::{AgentReport, Preview, shell_word};
+use crate::wording::counted;
+use crate::wording::shell_word;
 
 /// Each file below a title.
 pub fn previews(report: &AgentReport) -> String {

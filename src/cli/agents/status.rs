@@ -4,8 +4,8 @@ use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
 use super::summary::{Tense, tally, version};
 use crate::cli::changes;
+use crate::cli::report::AgentReport;
 use crate::cli::style::{self, DIM, LastColumn, paint, safe, table};
-use crate::engine::report::AgentReport;
 
 /// How many changes of each class are listed below an agent's row.
 const MOST_LISTED: usize = 200;
@@ -55,7 +55,7 @@ fn row(report: &AgentReport) -> [String; 4] {
     if report.reload_due {
         notes.push("reload due".to_owned());
     }
-    if report.error.is_some() || report.is_in_doubt || report.is_unchecked {
+    if !report.is_fully_checked() {
         notes.push("not fully checked".to_owned());
     }
     [

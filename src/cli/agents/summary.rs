@@ -1,9 +1,9 @@
 //! The few words that sum up an agent, which several commands show.
 
 use super::modules::is_moved;
+use crate::cli::report::AgentReport;
 use crate::cli::style::{BOLD, clipped, paint, safe};
-use crate::engine::counted;
-use crate::engine::report::AgentReport;
+use crate::wording::counted;
 
 const VERSION_COLUMNS: usize = 14;
 

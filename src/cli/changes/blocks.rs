@@ -10,10 +10,10 @@ use super::folding::fold;
 use super::values::{as_lines, has_lines, is_whole_file, on_one_line};
 use crate::cli::style::{BOLD, DIM, class_style, paint, safe, width};
 use crate::document::Data;
-use crate::engine::counted;
 use crate::merge::Change;
 use crate::merge::redact::MASK;
 use crate::tree::Sides;
+use crate::wording::counted;
 
 /// How many changes of each class are shown, unless all are asked for.
 const MOST_CHANGES: usize = 60;

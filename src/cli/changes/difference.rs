@@ -8,7 +8,7 @@ use similar::{DiffTag, TextDiff};
 use super::detail::{Detail, MOST_COLUMNS};
 use super::words::changed_words;
 use crate::cli::style::{DIM, GREEN, RED, clipped, paint};
-use crate::engine::counted;
+use crate::wording::counted;
 
 /// How many lines of a difference are shown, unless all are asked for.
 const MOST_LINES: usize = 40;

@@ -1,13 +1,15 @@
 //! `agent merge`, which needs no home.
 
-use super::content;
+use super::run::content;
 use crate::cli::args::{self, Format};
-use crate::cli::changes::{self};
+use crate::cli::changes;
 use crate::cli::output::{Exit, Output};
+use crate::cli::report::{Counts, MergeReport};
 use crate::document::Text;
-use crate::engine::{Settings, standalone};
 use crate::error::Result;
-use crate::merge::Options;
+use crate::merge::{Change, Options};
+use crate::operations;
+use crate::plan::Settings;
 use crate::tree::Sides;
 
 pub(super) fn merge(
@@ -15,16 +17,10 @@ pub(super) fn merge(
     format: Format,
     settings: &Settings,
 ) -> Result<Output> {
-    let Settings {
-        conservative,
-        reconcile_runtime,
-        show_secrets,
-        ..
-    } = *settings;
     let options = Options {
-        conservative,
-        reconcile_runtime,
-        show_secrets,
+        conservative: settings.conservative,
+        reconcile_runtime: settings.reconcile_runtime,
+        show_secrets: settings.show_secrets,
         explain_files: format == Format::Json,
         ..Options::default()
     };
@@ -33,46 +29,50 @@ pub(super) fn merge(
         live: &*arguments.live,
         target: &*arguments.target,
     };
-    let mut report = standalone::merge(
+    let merged = operations::merge::merge(
         paths,
         arguments.path.as_deref(),
         arguments.output.as_deref(),
         options,
     )?;
-    let conflict = |change: &crate::merge::Change| {
-        format!(
-            "conflict at {} ({}); the live value is kept",
-            change.address,
-            change.detail.as_deref().unwrap_or(change.reason.words())
-        )
-    };
+    let counts = Counts::of(&merged.changes);
+
     let mut output = Output::new(String::new());
-    output.warnings = report
+    output.warnings = merged
         .changes
         .iter()
         .filter(|change| change.is_conflict())
-        .map(conflict)
-        .chain(report.warnings.drain(..))
+        .map(conflict_warning)
         .collect();
-    output.exit = Exit::of(report.is_unchecked, report.counts.conflict > 0);
+    output.warnings.extend(merged.warnings);
+    output.exit = Exit::Failed
+        .when(merged.is_unchecked)
+        .or(Exit::NeedsPerson.when(counts.conflict > 0));
     if paths.live.is_dir() {
-        output.text = changes::lines(&report.changes, usize::MAX, "");
-        output.advice.extend(
-            arguments
-                .output
-                .is_none()
-                .then(|| "nothing was written; -o DIR writes the merged directory".to_owned()),
-        );
+        output.text = changes::lines(&merged.changes, usize::MAX, "");
+        if arguments.output.is_none() {
+            output
+                .advice
+                .push("nothing was written; -o DIR writes the merged directory".to_owned());
+        }
     }
-    report.content = report
-        .bytes
-        .as_deref()
-        .filter(|_| format == Format::Json)
-        .and_then(Text::decode)
-        .map(|text| text.body.into_owned());
-    Ok(Output {
-        raw: report.bytes.take().map(content),
-        merge: Some(report),
-        ..output
-    })
+    let text = match (&merged.bytes, format) {
+        (Some(bytes), Format::Json) => Text::decode(bytes).map(|text| text.body.into_owned()),
+        _ => None,
+    };
+    output.raw = merged.bytes.map(content);
+    output.merge = Some(MergeReport {
+        counts,
+        changes: merged.changes,
+        content: text,
+    });
+    Ok(output)
+}
+
+fn conflict_warning(change: &Change) -> String {
+    let why = change.detail.as_deref().unwrap_or(change.reason.words());
+    format!(
+        "conflict at {} ({why}); the live value is kept",
+        change.address
+    )
 }

@@ -4,8 +4,9 @@ use crate::bundle::{Finding, Severity};
 use crate::cli::style::{
     self, BOLD, GREEN, LastColumn, RED, YELLOW, clipped, or_dash, paint, safe, table,
 };
-use crate::engine::counted;
-use crate::engine::inspect::{Inspection, Validation};
+use crate::operations::inspect::Inspection;
+use crate::operations::validate::Validation;
+use crate::wording::counted;
 
 /// The columns that the names of a bundle's facts take up.
 const NAME_COLUMNS: usize = 14;

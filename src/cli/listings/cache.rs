@@ -1,8 +1,8 @@
 //! `agent cache`: its entries, their total, and those that are damaged.
 
 use crate::cli::style::{self, LastColumn, RED, paint, safe, short, table};
-use crate::engine::counted;
 use crate::source::cache::Entry;
+use crate::wording::counted;
 
 /// A row for each entry.
 pub fn cache(entries: &[Entry]) -> String {

@@ -1,12 +1,13 @@
 //! What a home holds: `list`, `history`, `doctor` and `paths`.
 
 use crate::cli::output::Paths;
+use crate::cli::report::Installed;
+use crate::cli::report::PastOperation;
 use crate::cli::style::{
     BOLD, GREEN, LastColumn, RED, clipped, or_dash, paint, safe, safe_lines, table,
 };
-use crate::engine::doctor::Problem;
-use crate::engine::upkeep::Installed;
-use crate::engine::{PastOperation, counted};
+use crate::operations::doctor::Problem;
+use crate::wording::counted;
 
 const VERSION_COLUMNS: usize = 20;
 

@@ -1,7 +1,7 @@
 //! `agent registry list`.
 
 use crate::cli::style::{LastColumn, RED, or_dash, paint, safe, table};
-use crate::engine::upkeep::RegistryReport;
+use crate::operations::registry::RegistryReport;
 use crate::registry::State;
 
 /// A table of the registrations, and one of the bundles that they lead to.

@@ -73,5 +73,5 @@ fn is_worn_out(folder: &Path) -> bool {
 
 fn empty(folder: &Path) -> Result<()> {
     durable::remove(folder)?;
-    durable::create_folders_unflushed(folder, true).map(drop)
+    durable::create_folders_unflushed(folder, durable::Privacy::OwnerOnly).map(drop)
 }

@@ -1,0 +1,80 @@
+//! The commands for single live values: `get`, `set` and `reset`.
+
+use super::run::{Run, content, done};
+use crate::cli::output::Output;
+use crate::cli::prompts;
+use crate::cli::style::safe;
+use crate::document::Data;
+use crate::error::{Error, Result};
+use crate::merge::Address;
+use crate::operations::{get, reset, set};
+use crate::store::Record;
+use crate::wording::counted;
+
+/// How many files are named when a reset asks for consent.
+const MOST_FILES_SHOWN: usize = 20;
+
+pub(super) fn get(run: &Run<'_>, name: &str, address: &str) -> Result<Output> {
+    let value = get::get(run.context, &run.record(name)?, &address.parse()?)?;
+    let mut text = match &value {
+        Data::String(text) => text.clone(),
+        other => serde_json::to_string_pretty(other).unwrap_or_default(),
+    };
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    Ok(Output {
+        value: Some(value),
+        raw: Some(content(text.into_bytes())),
+        ..Output::new(String::new())
+    })
+}
+
+pub(super) fn set(run: &Run<'_>, name: &str, address: &str, value: &str) -> Result<Output> {
+    let slug = run.record(name)?.slug;
+    let outcome = set::set(
+        run.context,
+        &slug,
+        &address.parse()?,
+        &Data::from_argument(value),
+    )?;
+    Ok(done(outcome))
+}
+
+pub(super) fn reset(run: &Run<'_>, name: &str, address: Option<&str>) -> Result<Output> {
+    let record = run.record(name)?;
+    let address = address.map(str::parse::<Address>).transpose()?;
+    let has_live = record.live(&run.context.store.homes).is_dir();
+    if address.is_none() && has_live && !run.cli.yes {
+        confirm_whole_reset(run, &record)?;
+    }
+    Ok(done(reset::reset(
+        run.context,
+        &record.slug,
+        address.as_ref(),
+    )?))
+}
+
+fn confirm_whole_reset(run: &Run<'_>, record: &Record) -> Result<()> {
+    let slug = &record.slug;
+    let files = reset::files_to_reset(run.context, record)?;
+    if files.is_empty() {
+        return Ok(());
+    }
+    let count = counted(files.len(), "file");
+    if !run.can_ask() {
+        let error = Error::new(format!(
+            "resetting `{slug}` would undo your edits to {count}; nothing was changed"
+        ));
+        return Err(error.with_hint(format!(
+            "add --yes to go ahead; `agent rollback {slug}` can undo it"
+        )));
+    }
+    run.meter.pause();
+    for file in files.iter().take(MOST_FILES_SHOWN) {
+        prompts::show(&format!("  {}\n", safe(file)));
+    }
+    prompts::require_consent(&format!(
+        "Return {count} of `{slug}` to the bundle's version?"
+    ))
+}

@@ -1,0 +1,89 @@
+//! The commands that describe a home or a bundle: `list`, `inspect`, `validate`, `doctor` and `paths`.
+
+use super::run::Run;
+use crate::bundle::Severity;
+use crate::cli::listings;
+use crate::cli::output::{Agents, Exit, Output, Paths};
+use crate::cli::progress::Meter;
+use crate::cli::report::{Installed, Masked};
+use crate::error::Result;
+use crate::operations::doctor::{self, Treatment};
+use crate::operations::{inspect, validate};
+use crate::plan::{Settings, lookup};
+use crate::store::Homes;
+
+pub(super) fn list(run: &Run<'_>) -> Result<Output> {
+    let store = run.context.store;
+    let records = store.ledger.agents()?;
+    let installed: Vec<Installed> = records
+        .iter()
+        .map(|record| Installed::of(record, &store.homes))
+        .collect();
+    let text = listings::installed(&installed);
+    Ok(Output {
+        agents: Agents::Listed(installed),
+        ..Output::new(text)
+    })
+}
+
+pub(super) fn inspect(run: &Run<'_>, source: &str) -> Result<Output> {
+    let request = lookup::bundle(run.context, source)?;
+    let bundle = inspect::inspect(run.context, &request)?.masked();
+    let text = listings::inspection(&bundle);
+    Ok(Output {
+        bundle: Some(bundle),
+        ..Output::new(text)
+    })
+}
+
+pub(super) fn validate(run: &Run<'_>, sources: &[String]) -> Result<Output> {
+    let mut validations = Vec::new();
+    for source in sources {
+        let request = lookup::bundle(run.context, source)?;
+        validations.push(validate::validate(run.context, &request)?.masked());
+    }
+    let mut findings = validations
+        .iter()
+        .flat_map(|validation| &validation.findings);
+    let exit = Exit::Failed.when(findings.any(|finding| finding.severity == Severity::Error));
+    let text = validations.iter().map(listings::validation).collect();
+    Ok(Output {
+        validations: Some(validations),
+        exit,
+        ..Output::new(text)
+    })
+}
+
+pub(super) fn doctor(settings: Settings, treatment: Treatment) -> Result<Output> {
+    let problems = doctor::examine(
+        Homes::from_environment()?,
+        settings,
+        &Meter::start(),
+        treatment,
+    )
+    .masked();
+    let exit = Exit::NeedsPerson.when(problems.iter().any(|problem| !problem.repaired));
+    let text = listings::problems(&problems);
+    Ok(Output {
+        problems: Some(problems),
+        exit,
+        ..Output::new(text)
+    })
+}
+
+pub(super) fn paths() -> Result<Output> {
+    let homes = Homes::from_environment()?;
+    let paths = Paths {
+        config: homes.config_file(),
+        drop_ins: homes.drop_ins(),
+        agents: homes.agents(),
+        modules: homes.modules(),
+        state: homes.state(),
+        cache: homes.cache,
+    };
+    let text = listings::paths(&paths);
+    Ok(Output {
+        paths: Some(paths),
+        ..Output::new(text)
+    })
+}

@@ -1,0 +1,80 @@
+//! `agent install`.
+
+use super::run::{Run, outcome};
+use crate::cli::agents::Scope;
+use crate::cli::args;
+use crate::cli::output::Output;
+use crate::cli::report::{AgentReport, reports};
+use crate::error::{Error, Result};
+use crate::operations::Placement;
+use crate::operations::install::{self, IfPresent, Install, Mode};
+use crate::plan::{Candidate, lookup};
+
+pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output> {
+    let candidates = if arguments.all {
+        lookup::not_installed(run.context)?
+    } else {
+        arguments
+            .sources
+            .iter()
+            .flat_map(|source| candidates(run, source))
+            .collect()
+    };
+    if candidates.len() > 1 && (arguments.slug.is_some() || arguments.into.is_some()) {
+        return Err(Error::usage(
+            "--slug and --into are for one bundle at a time",
+        ));
+    }
+    // A group may share members with what is already installed.
+    let has_group = candidates.len() > arguments.sources.len();
+    let how = Install {
+        placement: Placement {
+            slug: arguments.slug.as_deref(),
+            into: arguments.into.as_deref(),
+        },
+        mode: if arguments.dry_run {
+            Mode::DryRun
+        } else {
+            Mode::Apply
+        },
+        if_present: if arguments.all || has_group {
+            IfPresent::Skip
+        } else {
+            IfPresent::Fail
+        },
+    };
+    let reports = install_reports(run, &candidates, how);
+    let scope = if arguments.all {
+        Scope::All
+    } else {
+        Scope::Named
+    };
+    let advice = reports
+        .is_empty()
+        .then_some("every registered bundle is installed; `agent registry add DIR` registers more");
+    Ok(outcome(reports, how.mode, scope).advised(advice))
+}
+
+/// Installs bundles, or says what that would do.
+pub(super) fn install_reports(
+    run: &Run<'_>,
+    candidates: &[Candidate],
+    how: Install<'_>,
+) -> Vec<AgentReport> {
+    let mut reports = reports(install::install(run.context, candidates, how));
+    if how.mode == Mode::DryRun {
+        // There is no agent yet for a next step to act on.
+        reports.iter_mut().for_each(|report| report.next = None);
+    }
+    reports
+}
+
+fn candidates(run: &Run<'_>, source: &str) -> Vec<Candidate> {
+    match lookup::bundles(run.context, source) {
+        Ok(requests) => requests.into_iter().map(Candidate::from).collect(),
+        Err(error) => vec![Candidate {
+            name: source.to_owned(),
+            request: Err(error),
+        }],
+    }
+}

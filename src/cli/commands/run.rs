@@ -1,0 +1,95 @@
+//! What the commands that need a home have in common.
+
+use std::io::IsTerminal;
+
+use crate::cli::args::{Agents, Cli};
+use crate::cli::output::{Exit, Output};
+use crate::cli::progress::Meter;
+use crate::cli::report::{Action, AgentReport};
+use crate::cli::style::safe_lines;
+use crate::cli::{agents, prompts};
+use crate::document::Text;
+use crate::error::Result;
+use crate::operations::install::Mode;
+use crate::plan::{Context, Selected, lookup};
+use crate::store::Record;
+
+/// One run of a command in a home.
+pub(super) struct Run<'a> {
+    pub cli: &'a Cli,
+    pub context: &'a Context<'a>,
+    pub meter: &'a Meter,
+}
+
+impl Run<'_> {
+    /// Whether there is a person to ask, who has not said yes already.
+    pub(super) fn can_ask(&self) -> bool {
+        !self.cli.yes && prompts::is_interactive()
+    }
+
+    /// The installed agent that an argument names.
+    pub(super) fn record(&self, name: &str) -> Result<Record> {
+        Ok(lookup::agent(self.context, name, None)?.record)
+    }
+
+    /// The named agent, or with no name all of them.
+    pub(super) fn agents(&self, agents: &Agents) -> Result<Vec<Selected>> {
+        match &agents.name {
+            Some(name) => Ok(vec![lookup::agent(self.context, name, None)?]),
+            None => lookup::all_agents(self.context),
+        }
+    }
+}
+
+/// A failure if the command failed for any agent.
+pub(super) fn exit_of(reports: &[AgentReport]) -> Exit {
+    Exit::Failed.when(reports.iter().any(AgentReport::has_failed))
+}
+
+/// Like [`exit_of`], for a command that leaves conflicts for a person.
+pub(super) fn exit_with_conflicts(reports: &[AgentReport]) -> Exit {
+    let mut acted_on = reports
+        .iter()
+        .filter(|report| report.action != Some(Action::Skipped));
+    exit_of(reports).or(Exit::NeedsPerson.when(acted_on.any(|report| report.counts.conflict > 0)))
+}
+
+/// The output of a command that worked on one agent.
+pub(super) fn done(report: impl Into<AgentReport>) -> Output {
+    let reports = vec![report.into()];
+    let text = agents::done(&reports[0]);
+    let exit = exit_of(&reports);
+    Output::of_agents(reports, text, exit)
+}
+
+/// Like [`done`], for a command that may have opened conflicts.
+pub(super) fn done_with_conflicts(report: AgentReport) -> Output {
+    let exit = exit_with_conflicts(std::slice::from_ref(&report));
+    Output {
+        exit,
+        ..done(report)
+    }
+}
+
+/// The output of `install`, `upgrade` and `apply`.
+pub(super) fn outcome(reports: Vec<AgentReport>, mode: Mode, scope: agents::Scope) -> Output {
+    let tense = match mode {
+        Mode::Apply => agents::Tense::Done,
+        Mode::DryRun => agents::Tense::Planned,
+    };
+    let text = agents::outcome(&reports, tense, scope);
+    let exit = exit_with_conflicts(&reports);
+    Output::of_agents(reports, text, exit)
+}
+
+/// Content that was asked for: as it is for a program, and with escape codes defused for a terminal.
+pub(super) fn content(bytes: Vec<u8>) -> Vec<u8> {
+    if !std::io::stdout().is_terminal() {
+        return bytes;
+    }
+    let text = match Text::decode(&bytes) {
+        Some(text) => text.body,
+        None => String::from_utf8_lossy(&bytes),
+    };
+    safe_lines(&text).into_bytes()
+}

@@ -1,0 +1,46 @@
+//! From the flags of a command line to the settings of its run.
+
+use crate::cli::args::{Cli, Command, Policy};
+use crate::error::{Error, Result};
+use crate::plan::Settings;
+use crate::source::FreshnessPolicy;
+
+pub(super) fn settings(cli: &Cli) -> Result<Settings> {
+    let merging = cli.command.merging();
+    Ok(Settings {
+        freshness: freshness(cli),
+        token: token(cli)?,
+        no_modules: cli.remote.no_modules,
+        show_secrets: cli.show_secrets,
+        conservative: merging.policy == Policy::Conservative,
+        reconcile_runtime: merging.reconcile_runtime,
+        explain_files: matches!(
+            cli.command,
+            Command::Diff(_) | Command::Conflicts(_) | Command::Resolve(_)
+        ),
+    })
+}
+
+fn freshness(cli: &Cli) -> FreshnessPolicy {
+    let remote = &cli.remote;
+    if remote.offline || cli.command.is_local_edit() {
+        FreshnessPolicy::Never(remote.max_age)
+    } else if remote.refresh {
+        FreshnessPolicy::Required
+    } else if remote.max_age.is_none() && cli.command.needs_fresh_answers() {
+        FreshnessPolicy::Always
+    } else {
+        FreshnessPolicy::IfOlder(remote.max_age)
+    }
+}
+
+fn token(cli: &Cli) -> Result<Option<String>> {
+    let Some(variable) = &cli.remote.token_env else {
+        return Ok(cli.remote.token.clone());
+    };
+    match std::env::var(variable) {
+        Ok(token) if !token.is_empty() => Ok(Some(token)),
+        _ => Err(Error::new("the variable that --token-env names is not set")
+            .with_hint("give the variable's name, not its value, and export it")),
+    }
+}

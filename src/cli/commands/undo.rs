@@ -1,0 +1,50 @@
+//! The commands about an agent's past, and its end: `history`, `rollback` and `uninstall`.
+
+use super::run::{Run, done, done_with_conflicts};
+use crate::cli::output::Output;
+use crate::cli::report::{AgentReport, Drift, PastOperation};
+use crate::cli::{listings, prompts};
+use crate::error::Result;
+use crate::operations::rollback;
+use crate::operations::uninstall::{self, Removal};
+use crate::plan::lookup;
+
+pub(super) fn history(run: &Run<'_>, name: &str) -> Result<Output> {
+    let slug = lookup::past_agent(run.context, name)?;
+    let entries = run.context.store.ledger.history(&slug)?;
+    let history: Vec<PastOperation> = entries.into_iter().map(PastOperation::from).collect();
+    let text = listings::history(&history);
+    Ok(Output {
+        history: Some(history),
+        ..Output::new(text)
+    })
+}
+
+pub(super) fn rollback(run: &Run<'_>, name: &str) -> Result<Output> {
+    let slug = lookup::past_agent(run.context, name)?;
+    let report = AgentReport::from(rollback::rollback(run.context, &slug)?);
+    let advice = if report.counts.conflict > 0 {
+        Some(
+            "each field in conflict was edited after that operation, and keeps your value"
+                .to_owned(),
+        )
+    } else if report.drift == Drift::Behind && !report.pinned {
+        Some(format!(
+            "`agent pin {slug}` keeps the next `upgrade --all` from upgrading it again"
+        ))
+    } else {
+        None
+    };
+    Ok(done_with_conflicts(report).advised(advice))
+}
+
+pub(super) fn uninstall(run: &Run<'_>, name: &str, removal: Removal) -> Result<Output> {
+    let slug = lookup::past_agent(run.context, name)?;
+    if removal == Removal::Everything && run.can_ask() {
+        run.meter.pause();
+        prompts::require_consent(&format!(
+            "Remove all files of `{slug}`, yours too, and its history, for good?"
+        ))?;
+    }
+    Ok(done(uninstall::uninstall(run.context, &slug, removal)?))
+}

@@ -1,0 +1,136 @@
+//! `agent upgrade` and `agent apply`.
+
+use super::install::install_reports;
+use super::run::{Run, outcome};
+use crate::cli::agents::{self, Scope, Tense};
+use crate::cli::output::Output;
+use crate::cli::report::{AgentReport, PlanFile, reports};
+use crate::cli::{args, prompts};
+use crate::error::Result;
+use crate::operations::diff::{Forecast, diff};
+use crate::operations::install::{IfPresent, Install, Mode};
+use crate::operations::upgrade::{self, Pins, Reviewed};
+use crate::operations::{Attempt, Placement};
+use crate::plan::{Candidate, Selected, lookup};
+use crate::wording::counted;
+
+/// The agents to upgrade, and with `--install` the bundles that have none yet.
+struct Work<'a> {
+    installed: Vec<Selected>,
+    new: Vec<Candidate>,
+    placement: Placement<'a>,
+    pins: Pins,
+}
+
+pub(super) fn upgrade(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> {
+    let work = Work::select(run, arguments)?;
+    let scope = if arguments.selection.all {
+        Scope::All
+    } else {
+        Scope::Named
+    };
+    if !arguments.dry_run && !run.can_ask() {
+        let upgraded = reports(upgrade::upgrade(run.context, &work.installed, work.pins));
+        return Ok(outcome(
+            work.with_installs(run, upgraded, Mode::Apply),
+            Mode::Apply,
+            scope,
+        ));
+    }
+
+    let forecasts = diff(run.context, &work.installed, work.pins);
+    let planned = work.with_installs(run, reports(forecasts.clone()), Mode::DryRun);
+    if arguments.dry_run {
+        return Ok(outcome(planned, Mode::DryRun, scope));
+    }
+    let changing = planned.iter().filter(|report| report.changed).count();
+    if changing > 0 {
+        run.meter.pause();
+        prompts::show(&(agents::outcome(&planned, Tense::Planned, scope) + "\n"));
+        prompts::require_consent(&format!("Change {}?", counted(changing, "agent")))?;
+    }
+    let upgraded = work.upgrade_as_shown(run, &forecasts);
+    Ok(outcome(
+        work.with_installs(run, upgraded, Mode::Apply),
+        Mode::Apply,
+        scope,
+    ))
+}
+
+pub(super) fn apply(run: &Run<'_>, file: &PlanFile) -> Output {
+    let reports = reports(upgrade::apply_saved(run.context, &file.steps));
+    outcome(reports, Mode::Apply, Scope::Named)
+}
+
+impl<'a> Work<'a> {
+    fn select(run: &Run<'_>, arguments: &'a args::Upgrade) -> Result<Work<'a>> {
+        let context = run.context;
+        let slug = arguments.selection.slug.as_deref();
+        let mut installed;
+        let mut new = Vec::new();
+        if let Some(name) = &arguments.selection.name {
+            let found = lookup::installed_and_new(context, name, slug)?;
+            installed = found.installed;
+            if arguments.install {
+                new.extend(found.new.into_iter().map(Candidate::from));
+            }
+            if installed.is_empty() && new.is_empty() {
+                // This fails, and says why the name is no agent's.
+                installed.push(lookup::agent(context, name, slug)?);
+            }
+        } else {
+            installed = lookup::all_agents(context)?;
+            if arguments.install {
+                new = lookup::not_installed(context)?;
+            }
+        }
+        Ok(Work {
+            installed,
+            new,
+            placement: Placement {
+                slug,
+                into: arguments.into.as_deref(),
+            },
+            pins: if arguments.selection.all {
+                Pins::Respect
+            } else {
+                Pins::Override
+            },
+        })
+    }
+
+    /// Adds the reports of the new bundles to those of the installed agents.
+    fn with_installs(
+        &self,
+        run: &Run<'_>,
+        mut reports: Vec<AgentReport>,
+        mode: Mode,
+    ) -> Vec<AgentReport> {
+        let how = Install {
+            placement: self.placement,
+            mode,
+            if_present: IfPresent::Skip,
+        };
+        reports.extend(install_reports(run, &self.new, how));
+        reports
+    }
+
+    /// Upgrades the agents whose plans were shown. One that had no plan keeps its failure.
+    fn upgrade_as_shown(&self, run: &Run<'_>, forecasts: &[Attempt<Forecast>]) -> Vec<AgentReport> {
+        let mut reviewed = Vec::new();
+        let mut failed = Vec::new();
+        for (agent, forecast) in self.installed.iter().zip(forecasts) {
+            match forecast {
+                Ok(forecast) => reviewed.push(Reviewed {
+                    agent,
+                    fingerprint: forecast.fingerprint.as_ref(),
+                }),
+                Err(failure) => failed.push(Err(failure.clone())),
+            }
+        }
+        let upgraded = upgrade::upgrade_reviewed(run.context, &reviewed, self.pins);
+        let mut reports = reports(upgraded.into_iter().chain(failed));
+        reports.sort_by(|one, other| one.slug.cmp(&other.slug));
+        reports
+    }
+}

@@ -1,0 +1,97 @@
+//! An agent's entry in the output.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::changes::{ConflictReport, Counts, Manifest};
+use crate::merge::Change;
+use crate::merge::redact::mask_urls;
+use crate::operations::Action;
+use crate::operations::rebase::Preview;
+use crate::plan::modules::ModuleReport;
+use crate::plan::{Certainty, Drift, Files};
+use crate::source::Base;
+
+/// A warning is dropped if it is among so many before it. Looking further would be quadratic.
+const REPEATS_LOOKED_FOR: usize = 64;
+
+/// All that any command says of one agent.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct AgentReport {
+    pub slug: String,
+    pub bundle_slug: String,
+    /// The live directory.
+    pub path: PathBuf,
+    /// The directory or URL that the target was read from.
+    pub source: String,
+    pub drift: Drift,
+    /// True for `behind` and `conflict`.
+    pub has_manifest_drift: bool,
+    pub counts: Counts,
+    pub manifest: Manifest,
+    pub changes: Vec<Change>,
+    pub modules: Vec<ModuleReport>,
+    /// The remote bundles that it includes, whose modules it has too.
+    pub includes: Vec<ModuleReport>,
+    pub pinned: bool,
+    /// An earlier operation was cut short. The next command that writes finishes or undoes it.
+    pub interrupted: bool,
+    /// The reload command has yet to succeed for the last change.
+    pub reload_due: bool,
+    /// The age in seconds of the oldest remote answer that was trusted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer_age: Option<u64>,
+    /// When it was first seen to be missing, in conflict or behind, in seconds since the Unix epoch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift_since: Option<i64>,
+    /// The open conflicts; from `conflicts`, also those that the next upgrade will open.
+    pub conflicts: Vec<ConflictReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// Whether live files or modules changed; in a dry run, whether they would.
+    pub changed: bool,
+    pub files: Files,
+    /// One line on what was done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The operator's files that an uninstall left in place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<String>,
+    /// The commit that `adopt` took as installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Base>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub previews: Vec<Preview>,
+    /// The command for the next step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    pub warnings: Vec<String>,
+    pub error: Option<String>,
+    /// What to do about the error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip)]
+    pub certainty: Certainty,
+}
+
+impl AgentReport {
+    /// Whether the command failed for this agent, or could not compare all of it.
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some() || self.certainty == Certainty::Unchecked
+    }
+
+    /// Whether all of it was compared, with a fresh answer from every remote.
+    pub fn is_fully_checked(&self) -> bool {
+        self.error.is_none() && self.certainty == Certainty::Full
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        let warning = mask_urls(warning);
+        let mut recent = self.warnings.iter().rev().take(REPEATS_LOOKED_FOR);
+        if !recent.any(|known| *known == warning) {
+            self.warnings.push(warning);
+        }
+    }
+}

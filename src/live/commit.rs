@@ -1,0 +1,90 @@
+//! Carries one agent's operation through its single commit point.
+
+use super::finish::{Finished, Finisher, Moment};
+use super::transaction::{ChangedFiles, Transaction};
+use super::{stage, steps};
+use crate::error::{Error, Result};
+use crate::process::{self, Unfinished};
+use crate::store::{Homes, Journal, Ledger, Lock, Store};
+
+const UNCHANGED: &str = "nothing was changed";
+
+/// Stages, commits and finishes a transaction.
+///
+/// The caller holds the agent's lock, and has recovered any earlier run.
+pub fn commit(store: &Store, transaction: &Transaction<'_>) -> Result<Finished> {
+    let ledger = &store.ledger;
+    let _place = claim_place(ledger, transaction)?;
+    let _unfinished = Unfinished::begin()?;
+    let content_in_use = ledger.use_content()?;
+    let files = transaction.changed_files();
+    let journal = transaction.journal(&files);
+    let mut journal = journal.map_err(|error| error.leaving(UNCHANGED))?;
+
+    // The names of the staged files are on disk before any is made, so recovery can always find them.
+    if journal.staged().next().is_some() {
+        ledger
+            .begin(&journal)
+            .map_err(|error| error.leaving(UNCHANGED))?;
+    }
+    let committed = stage_and_commit(ledger, transaction, &mut journal, &files);
+    drop(content_in_use);
+    if let Err(error) = committed {
+        return Err(clean_up(ledger, &journal, error));
+    }
+
+    let finisher = Finisher {
+        store,
+        options: transaction.options,
+        moment: Moment::AfterCommit,
+    };
+    finisher.finish(journal)
+}
+
+fn stage_and_commit(
+    ledger: &Ledger,
+    transaction: &Transaction<'_>,
+    journal: &mut Journal,
+    files: &ChangedFiles,
+) -> Result<()> {
+    let parts = stage::stage(ledger, transaction, journal, files)?;
+    steps::check_unchanged(journal)?;
+    process::check_interrupt()?;
+    journal.is_committed = true;
+    ledger.commit(journal, parts)
+}
+
+/// A commit that reported failure may still have happened, so what the ledger says decides.
+fn clean_up(ledger: &Ledger, journal: &Journal, error: Error) -> Error {
+    match ledger.journal(&journal.slug) {
+        Ok(Some(stored)) if !stored.is_committed => {
+            let _ = steps::abandon(ledger, &stored);
+            error.leaving(UNCHANGED)
+        }
+        Ok(None) => {
+            let _ = ledger.collect_garbage(crate::store::Sweep::IfGrown);
+            error.leaving(UNCHANGED)
+        }
+        _ => error.leaving("the next run will finish or undo the operation"),
+    }
+}
+
+/// Agents' own locks do not keep two new ones out of one directory, so these take turns and look again.
+fn claim_place(ledger: &Ledger, transaction: &Transaction<'_>) -> Result<Option<Lock>> {
+    let (None, Some(arriving)) = (transaction.before, &transaction.after) else {
+        return Ok(None);
+    };
+    let Some(place) = &arriving.into else {
+        return Ok(None);
+    };
+    let lock = ledger.lock_places()?;
+    for (slug, path) in ledger.places_taken()? {
+        if slug != *transaction.slug && Homes::overlap(place, &path) {
+            let place = place.display();
+            let message = format!("agent `{slug}` has taken {place} in the meantime; {UNCHANGED}");
+            let hint = "a live directory must stand apart; choose another with --into";
+            return Err(Error::new(message).with_hint(hint));
+        }
+    }
+    Ok(Some(lock))
+}

@@ -1,0 +1,36 @@
+//! The links under `modules/<slug>/`, by which a runtime finds an agent's modules.
+
+use crate::bundle::RESERVED_PREFIX;
+use crate::error::Result;
+use crate::store::durable::{self, Privacy};
+use crate::store::{Homes, Record};
+use crate::tree::Slug;
+
+/// Makes an agent's module links those of its record. Anything there that is not a link is left.
+pub fn relink(homes: &Homes, slug: &Slug, record: Option<&Record>) -> Result<()> {
+    let folder = homes.modules().join(slug);
+    let links = record.map(|record| record.links(homes)).unwrap_or_default();
+    if links.is_empty() && !folder.exists() {
+        return Ok(());
+    }
+    durable::create_folders(&folder, Privacy::OwnerOnly)?;
+    for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+        let is_wanted = links.contains_key(&*entry.file_name().to_string_lossy());
+        if !is_wanted && entry.path().is_symlink() {
+            durable::remove(&entry.path())?;
+        }
+    }
+    for (id, destination) in &links {
+        let link = folder.join(id);
+        if link.read_link().ok().as_ref() != Some(destination) {
+            let staged = folder.join(format!("{RESERVED_PREFIX}link"));
+            durable::create_link(destination.to_string_lossy().as_bytes(), &staged)?;
+            durable::rename(&staged, &link)?;
+        }
+    }
+    if durable::remove_if_empty(&folder) {
+        durable::flush(&homes.modules())
+    } else {
+        durable::flush(&folder)
+    }
+}

@@ -1,0 +1,19 @@
+//! Writes a live directory: stages new files, commits, moves them into place, and recovers after a crash.
+//!
+//! An operation has one commit point. Before it, live is untouched. After it, the operation is
+//! finished by this run or by the next.
+
+mod commit;
+mod finish;
+mod later_edit;
+mod links;
+mod recover;
+mod stage;
+mod steps;
+mod transaction;
+
+pub use commit::commit;
+pub use finish::Finished;
+pub use links::relink;
+pub use recover::recover;
+pub use transaction::{Blob, Links, Transaction};

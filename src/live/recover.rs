@@ -1,0 +1,51 @@
+//! Settles an operation that an earlier process did not get to finish.
+
+use super::finish::{Finished, Finisher, Moment};
+use super::steps;
+use crate::error::Result;
+use crate::merge::Options;
+use crate::process::Unfinished;
+use crate::store::{Homes, Journal, Store};
+
+/// Finishes a committed operation, or removes the traces of one that never was.
+///
+/// The caller holds the agent's lock. `options` are those that the agent is merged with.
+pub fn recover(store: &Store, mut journal: Journal, options: &Options) -> Result<Option<Finished>> {
+    follow_home(&mut journal, &store.homes);
+    let _unfinished = Unfinished::begin()?;
+    if !journal.is_committed {
+        steps::abandon(&store.ledger, &journal)?;
+        return Ok(None);
+    }
+    let finisher = Finisher {
+        store,
+        options,
+        moment: Moment::Recovery,
+    };
+    finisher.finish(journal).map(Some)
+}
+
+/// A home may have been moved or copied since: its journal must not act on the place where it was.
+fn follow_home(journal: &mut Journal, homes: &Homes) {
+    let Some(record) = journal.record() else {
+        return;
+    };
+    let root = record.live(homes);
+    for (staged, destination) in journal
+        .steps
+        .iter_mut()
+        .filter_map(|step| step.staged.as_mut())
+    {
+        for path in [staged, destination] {
+            if let Ok(inside) = path.strip_prefix(&journal.root) {
+                *path = root.join(inside);
+            }
+        }
+    }
+    if let Some(staged) = &mut journal.staged_root
+        && let Some(name) = staged.file_name()
+    {
+        *staged = root.with_file_name(name);
+    }
+    journal.root = root;
+}

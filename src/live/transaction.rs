@@ -1,0 +1,169 @@
+//! What one operation asks to have written, and the journal that describes it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::bundle::{self, RESERVED_PREFIX};
+use crate::error::{IoContext, Result};
+use crate::merge::{Options, TreeMerge, Write};
+use crate::platform::{self, Access};
+use crate::store::{HistoryEntry, Journal, Operation, Record, Step, durable, now};
+use crate::tree::{BundlePath, FileState, Listing, Slug};
+
+/// A file that the ledger will refer to, and may not have stored yet.
+#[derive(Clone, Copy)]
+pub struct Blob<'a> {
+    /// The directory that has it.
+    pub root: &'a Path,
+    pub path: &'a str,
+    pub state: FileState,
+}
+
+/// What happens to the links that lead to an agent's modules.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Links {
+    Keep,
+    /// They become those of the new record.
+    Renew,
+}
+
+/// Everything that one operation writes, to live and to the ledger.
+pub struct Transaction<'a> {
+    pub slug: &'a Slug,
+    pub operation: Operation,
+    pub summary: &'a str,
+    pub root: &'a Path,
+    pub before: Option<&'a Record>,
+    pub after: Option<Record>,
+    /// The writes, and the content that only the merge has.
+    pub merge: &'a TreeMerge,
+    /// How to merge a file that is edited between the commit and its write.
+    pub options: &'a Options,
+    /// The directory that has all other new content; none if the ledger has it.
+    pub target: Option<&'a Path>,
+    /// The listings that `after` names and that may not be stored yet.
+    pub listings: Vec<&'a Listing>,
+    pub blobs: Vec<Blob<'a>>,
+    pub links: Links,
+    /// The operation that this one undoes.
+    pub undoes: Option<&'a HistoryEntry>,
+}
+
+/// Listings of just the live files that change, from which a rollback works.
+pub(super) struct ChangedFiles {
+    pub before: Listing,
+    pub after: Listing,
+}
+
+impl Transaction<'_> {
+    pub(super) fn changed_files(&self) -> ChangedFiles {
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        for (path, write) in &self.merge.writes {
+            before.extend(write.before.map(|state| (path.clone(), state)));
+            after.extend(write.after.map(|state| (path.clone(), state)));
+        }
+        ChangedFiles {
+            before: Listing::from_sorted(before),
+            after: Listing::from_sorted(after),
+        }
+    }
+
+    /// The journal, not yet committed. A live directory that is not there is staged whole.
+    pub(super) fn journal(&self, files: &ChangedFiles) -> Result<Journal> {
+        let name = format!("{RESERVED_PREFIX}{}", durable::unique_name());
+        let is_new = !self.merge.writes.is_empty() && self.root.symlink_metadata().is_err();
+        let (staged_root, steps) = if is_new {
+            (Some(self.root.with_file_name(&name)), Vec::new())
+        } else {
+            (None, self.steps(&name)?)
+        };
+        let entry = HistoryEntry {
+            id: 0,
+            operation: self.operation,
+            at: now(),
+            summary: self.summary.to_owned(),
+            before: self.before.cloned(),
+            files_before: files.before.id(),
+            files_after: files.after.id(),
+            access: self.access_of_removed_files(),
+            undone: false,
+        };
+        Ok(Journal {
+            slug: self.slug.clone(),
+            is_committed: false,
+            root: self.root.to_owned(),
+            staged_root,
+            steps,
+            left: Vec::new(),
+            after: self.after.clone(),
+            relinks: self.links == Links::Renew,
+            entry,
+            undoes: self.undoes.map(|entry| entry.id),
+        })
+    }
+
+    fn access_of_removed_files(&self) -> BTreeMap<BundlePath, Access> {
+        let mut permissions = BTreeMap::new();
+        for (path, write) in &self.merge.writes {
+            if write.after.is_none()
+                && let Some(access) = Access::of(&self.root.join(path))
+            {
+                permissions.insert(path.clone(), access);
+            }
+        }
+        permissions
+    }
+
+    fn steps(&self, name: &str) -> Result<Vec<Step>> {
+        let paths = self.merge.writes.keys().map(BundlePath::as_str);
+        let twins: BTreeSet<&str> = bundle::case_twins(paths).into_iter().collect();
+        let mut steps = Vec::with_capacity(self.merge.writes.len());
+        for (index, (path, write)) in self.merge.writes.iter().enumerate() {
+            let (folder, destination) = self.places(path, write)?;
+            platform::check_writable(&folder).at("write in", &folder)?;
+            let staged = folder.join(format!("{name}-{index}"));
+            steps.push(Step {
+                path: path.clone(),
+                before: write.before,
+                after: write.after,
+                staged: write.after.map(|_| (staged, destination)),
+                has_twin: twins.contains(path.as_str()),
+            });
+        }
+        Ok(steps)
+    }
+
+    /// The folder in which a file is staged, and where it then goes. A rename needs both on one disk.
+    fn places(&self, path: &BundlePath, write: &Write) -> Result<(PathBuf, PathBuf)> {
+        let destination = self.root.join(path);
+        if is_file(write.before) && is_file(write.after) && destination.is_symlink() {
+            let linked = destination
+                .canonicalize()
+                .at("follow the link", &destination)?;
+            let folder = linked.parent().unwrap_or(self.root).to_owned();
+            return Ok((folder, linked));
+        }
+        Ok((deepest_real_folder(self.root, path), destination))
+    }
+}
+
+fn is_file(state: Option<FileState>) -> bool {
+    state.is_some_and(|state| !state.is_link())
+}
+
+/// The deepest folder on the way to `path` that exists and is reached through no link.
+fn deepest_real_folder(root: &Path, path: &str) -> PathBuf {
+    let mut folder = root.to_owned();
+    let Some((parents, _)) = path.rsplit_once('/') else {
+        return folder;
+    };
+    for part in parents.split('/') {
+        let metadata = folder.join(part).symlink_metadata();
+        if !metadata.is_ok_and(|metadata| metadata.is_dir()) {
+            break;
+        }
+        folder.push(part);
+    }
+    folder
+}

@@ -1,0 +1,202 @@
+//! `adopt`: tracks a copy that was made by hand, and writes nothing to it.
+//!
+//! Live is never recorded as installed: every difference from the bundle would then look like
+//! upstream's change, and the next upgrade would overwrite it.
+
+use super::apply::apply;
+use super::new_agent::{NewAgent, Placement};
+use super::outcome::{Action, Effects, Outcome};
+use super::{locking, status};
+use crate::bundle::{self, Snapshot};
+use crate::error::{Error, Result};
+use crate::merge::redact::mask_urls;
+use crate::merge::{Options, TreeMerge};
+use crate::plan::{Comparison, Context, Installed, Plan, Request, conflicts, fetch, place, policy};
+use crate::source::Base;
+use crate::store::{AdoptedFrom, Homes, Operation, Record};
+use crate::tree::Listing;
+
+/// What to take as the release that the copy was made from.
+#[derive(Clone, Copy)]
+pub enum BaseChoice<'a> {
+    Given(&'a Request),
+    /// The closest commit in the source's history, if it has one.
+    Search,
+    None,
+}
+
+/// The release that the copy was made from.
+struct Release {
+    snapshot: Snapshot,
+    version: Option<String>,
+    description: String,
+    /// How it was found, if by a search.
+    commit: Option<Base>,
+}
+
+/// Starts tracking the copy of a bundle that is at the placement.
+pub fn adopt(
+    context: &Context<'_>,
+    request: &Request,
+    base: BaseChoice<'_>,
+    placement: Placement<'_>,
+) -> Result<Outcome> {
+    let agent = NewAgent::fetch(context, request, placement)?;
+    let slug = agent.record.slug.clone();
+    let root = agent.record.live(&context.store.homes);
+    place::check(context, &agent.record, &agent.target)?;
+    if !bundle::has_entries(&root) {
+        let error = Error::not_found(format!(
+            "{} is not a directory with files in it",
+            root.display()
+        ));
+        return Err(
+            error.with_hint("--into names the copy to track; `agent install` makes a new one")
+        );
+    }
+    let (_lock, existing) = locking::lock(context, &slug)?;
+    if let Some(existing) = existing {
+        return already_installed(context, &existing);
+    }
+
+    let release = find_release(context, &agent, base)?;
+    let commit = release.as_ref().and_then(|release| release.commit.clone());
+    let plan = plan(context, agent, release)?;
+    let applied = apply(context, &plan)?;
+    let record = applied.record.as_ref().unwrap_or(&plan.comparison.record);
+    let status = status::afterwards(context, record);
+    let mut outcome = Outcome::new(Action::Adopted, applied.effects, status);
+    outcome.details.base = commit;
+    Ok(outcome)
+}
+
+fn already_installed(context: &Context<'_>, existing: &Record) -> Result<Outcome> {
+    if context.recovered(&existing.slug) == Some(Operation::Adopt) {
+        let status = status::afterwards(context, existing);
+        return Ok(Outcome::new(Action::Adopted, Effects::default(), status));
+    }
+    let error = Error::new(format!("`{}` is already installed", existing.slug));
+    Err(error.with_hint("--slug NAME tracks this copy under another name"))
+}
+
+fn find_release(
+    context: &Context<'_>,
+    agent: &NewAgent,
+    base: BaseChoice<'_>,
+) -> Result<Option<Release>> {
+    match base {
+        BaseChoice::None => Ok(None),
+        BaseChoice::Search => search_history(context, agent),
+        BaseChoice::Given(request) => {
+            let fetched = fetch::bundle(context, request)?;
+            Ok(Some(Release {
+                description: mask_urls(&fetched.provenance.source.to_string()),
+                version: fetched.identity.and_then(|identity| identity.version),
+                snapshot: fetched.snapshot,
+                commit: None,
+            }))
+        }
+    }
+}
+
+fn search_history(context: &Context<'_>, agent: &NewAgent) -> Result<Option<Release>> {
+    let store = context.store;
+    let provenance = &agent.target.provenance;
+    let live = agent.record.live(&store.homes);
+    let resolved = match &provenance.origin.revision {
+        Some(revision) => provenance.source.at(revision)?,
+        None => context.sources.resolve(&provenance.source)?,
+    };
+    let Some(found) = context.sources.find_base(&resolved, &live)? else {
+        return Ok(None);
+    };
+    let identity = bundle::Candidate::new(&found.path, &store.config.limits)
+        .identify_as(agent.record.identity.kind);
+    Ok(Some(Release {
+        snapshot: context.sources.read_directory(&found.path)?,
+        version: identity
+            .ok()
+            .flatten()
+            .and_then(|identity| identity.version),
+        description: format!(
+            "{} of {}",
+            &found.commit[..found.commit.len().min(12)],
+            found.date
+        ),
+        commit: Some(found),
+    }))
+}
+
+fn plan(context: &Context<'_>, agent: NewAgent, release: Option<Release>) -> Result<Plan> {
+    let NewAgent { mut record, target } = agent;
+    let options = Options {
+        baseless: release.is_none(),
+        ..policy::options(context, &record, &target)?
+    };
+    let (installed, summary) = match release {
+        Some(release) => {
+            check_not_the_copy(&release, &record, &context.store.homes)?;
+            record.installed = release.snapshot.listing.id();
+            record.adopted_from = Some(AdoptedFrom {
+                version: release.version,
+            });
+            (
+                Installed::Directory(release.snapshot),
+                format!("base {}", release.description),
+            )
+        }
+        None => (Installed::stored(Listing::EMPTY), "no base".to_owned()),
+    };
+    let comparison = Comparison::observe(context, &record, installed, target, options)?;
+    if comparison.live.files.files().is_empty() {
+        let error = Error::new(format!(
+            "{} has none of the bundle's files",
+            comparison.root.display()
+        ));
+        return Err(error.with_hint("check that --into names a copy of this bundle"));
+    }
+
+    let merge = comparison.merge(&context.store.ledger)?;
+    let conflicts = conflicts::to_record(&record, &merge.changes);
+    let kept = if comparison.options.baseless {
+        agreed(merge)
+    } else {
+        TreeMerge::default()
+    };
+    let installed = comparison.installed().with(&kept.recorded);
+    let after = Record {
+        installed: installed.id(),
+        conflicts,
+        ..record
+    };
+    Ok(Plan {
+        before: None,
+        after: Some(after),
+        installed: Some(installed),
+        ..Plan::new(Operation::Adopt, summary, comparison, kept)
+    })
+}
+
+fn check_not_the_copy(release: &Release, record: &Record, homes: &Homes) -> Result<()> {
+    if !Homes::overlap(&release.snapshot.root, &record.live(homes)) {
+        return Ok(());
+    }
+    let message = "the base is the live copy itself, and the next upgrade would then overwrite every edit in it";
+    Err(Error::new(message)
+        .with_hint("give the release that the copy was made from, or leave out --base"))
+}
+
+/// With no base, all that live and target agree on is known to be installed. The rest is open, or
+/// is left for the next upgrade to write.
+fn agreed(mut merge: TreeMerge) -> TreeMerge {
+    for (path, write) in &merge.writes {
+        if write.before.is_none() {
+            merge.recorded.remove(path);
+        }
+    }
+    TreeMerge {
+        recorded: merge.recorded,
+        made: merge.made,
+        ..TreeMerge::default()
+    }
+}

@@ -1,0 +1,114 @@
+//! Applies a plan. Every operation that writes goes through here, with its agent's lock held.
+
+use std::collections::BTreeSet;
+
+use super::aftercare;
+use super::locking::left_alone;
+use super::outcome::Effects;
+use crate::error::Result;
+use crate::live::{self, Links};
+use crate::plan::{Context, Plan};
+use crate::store::durable::{self, Privacy};
+use crate::store::{Operation, Record};
+use crate::tree::Slug;
+
+/// A plan that has been applied.
+pub(super) struct Applied {
+    /// The agent as it is now; none if it is no longer installed.
+    pub record: Option<Record>,
+    pub effects: Effects,
+}
+
+/// Commits a plan, then runs what the operator has asked to be run after a change.
+pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
+    let slug = plan.slug();
+    let moves_modules = plan.modules.links == Links::Renew && plan.operation != Operation::Adopt;
+    let changed = !plan.merge.writes.is_empty() || moves_modules;
+    let mut transaction = plan.transaction();
+    if let Some(after) = &mut transaction.after {
+        let has_reload = context.store.config.reload_for(slug).is_some();
+        after.reload_due = has_reload && (after.reload_due || changed);
+    }
+    create_parent(plan)?;
+
+    // Until the commit is over, a prune in another process must spare both the old and the new modules.
+    let old_entries = cache_entries(plan.before.as_ref());
+    let new_entries = cache_entries(plan.after.as_ref());
+    declare_use(context, slug, &old_entries | &new_entries);
+    let finished = live::commit(context.store, &transaction)?;
+    for entry in old_entries.difference(&new_entries) {
+        context.sources.cache.touch(entry);
+    }
+    declare_use(context, slug, new_entries);
+
+    let effects = Effects {
+        changed,
+        files: plan.files(),
+        summary: Some(plan.summary.clone()),
+        warnings: finished.left.iter().map(|path| left_alone(path)).collect(),
+        unwritten: finished.left,
+        failure: None,
+    };
+    let Some(record) = finished.record else {
+        return Ok(Applied {
+            record: None,
+            effects,
+        });
+    };
+    let (record, effects) = aftercare::run(context, record, effects);
+    Ok(Applied {
+        record: Some(record),
+        effects,
+    })
+}
+
+/// A change with nothing to undo, and so no history: at most, links are mended and notes brought up to date.
+pub(super) fn mend(
+    context: &Context<'_>,
+    before: &Record,
+    mut after: Record,
+    links: Links,
+) -> Result<(Record, Effects)> {
+    let store = context.store;
+    let changed = links == Links::Renew;
+    after.reload_due |= changed && store.config.reload_for(&after.slug).is_some();
+    if after != *before {
+        store.ledger.update(&after)?;
+    }
+    if changed {
+        live::relink(&store.homes, &after.slug, Some(&after))?;
+    }
+    let entries = after.cache_entries();
+    if !entries.is_empty() {
+        declare_use(context, &after.slug, entries);
+    }
+    let effects = Effects {
+        changed,
+        ..Effects::default()
+    };
+    Ok(aftercare::run(context, after, effects))
+}
+
+/// Makes the folder in which a live directory is about to appear.
+fn create_parent(plan: &Plan) -> Result<()> {
+    let (Some(after), Some(parent)) = (&plan.after, plan.comparison.root.parent()) else {
+        return Ok(());
+    };
+    let privacy = match after.into {
+        Some(_) => Privacy::Usual,
+        None => Privacy::OwnerOnly,
+    };
+    durable::create_folders(parent, privacy)
+}
+
+fn cache_entries(record: Option<&Record>) -> BTreeSet<String> {
+    record.map(Record::cache_entries).unwrap_or_default()
+}
+
+fn declare_use(context: &Context<'_>, slug: &Slug, entries: BTreeSet<String>) {
+    let ledger = context.store.ledger.path();
+    context
+        .sources
+        .cache
+        .declare_use(ledger, slug, entries.into_iter().collect());
+}

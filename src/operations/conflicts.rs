@@ -1,0 +1,96 @@
+//! `conflicts`: those that are open, and those that the next upgrade will open.
+
+use std::collections::BTreeSet;
+
+use super::outcome::{Attempt, Failure};
+use super::running::{Waits, for_each};
+use super::status;
+use crate::merge::{Address, Change};
+use crate::plan::conflicts::{self, OpenConflicts};
+use crate::plan::{Context, Selected, Status};
+use crate::store::Record;
+
+/// One agent's conflicts.
+pub struct ConflictList {
+    pub status: Status,
+    /// Each with the time when it was opened, in seconds since the Unix epoch.
+    pub open: Vec<(Change, i64)>,
+    /// Those that the next upgrade will open.
+    pub coming: Vec<Change>,
+}
+
+/// Lists the conflicts of each agent.
+pub fn conflicts(context: &Context<'_>, agents: &[Selected]) -> Vec<Attempt<ConflictList>> {
+    for_each(context, agents, Waits::OnDisk, |agent| list(context, agent))
+}
+
+fn list(context: &Context<'_>, agent: &Selected) -> Attempt<ConflictList> {
+    let record = &agent.record;
+    // Open conflicts need no source, so one that cannot be read is only worth a warning.
+    let status =
+        status::check(context, record, agent.request.as_ref()).unwrap_or_else(|failure| Status {
+            warnings: vec![failure.error.to_string()],
+            ..Status::unplanned(context, record)
+        });
+    let found = OpenConflicts::find(context, record)
+        .map_err(|error| Failure::of(context, record, error))?;
+    note_shown(context, &found);
+
+    let planned: Vec<&Change> = status
+        .changes()
+        .iter()
+        .filter(|change| change.is_conflict())
+        .collect();
+    let mut open = found.conflicts;
+    if status.findings().is_some() {
+        // One that upstream has since withdrawn is closed by the next upgrade, and needs no person.
+        let standing: BTreeSet<&Address> = planned.iter().map(|change| &change.address).collect();
+        open.retain(|change| standing.contains(&change.address));
+    }
+    let opened: BTreeSet<&Address> = open.iter().map(|change| &change.address).collect();
+    let coming = planned
+        .into_iter()
+        .filter(|change| !opened.contains(&change.address))
+        .cloned()
+        .collect();
+    let since = conflicts::to_record(record, &open)
+        .into_iter()
+        .map(|conflict| conflict.since);
+    Ok(ConflictList {
+        open: open.into_iter().zip(since).collect(),
+        coming,
+        status,
+    })
+}
+
+/// Remembers which live values have been shown, unless that would mean waiting for a writer.
+fn note_shown(context: &Context<'_>, open: &OpenConflicts) {
+    let ledger = &context.store.ledger;
+    let record = &open.comparison.record;
+    let mut conflicts = conflicts::to_record(record, &open.conflicts);
+    // Those that have closed stay on record until a writer takes note of how.
+    let marks = open.marks();
+    let closed = record
+        .conflicts
+        .iter()
+        .filter(|conflict| !marks.contains_key(&conflict.address.to_string()));
+    conflicts.extend(closed.cloned());
+    if conflicts == record.conflicts {
+        return;
+    }
+    let Some(_lock) = ledger.lock_if_free(&record.slug) else {
+        return;
+    };
+    let is_current = ledger
+        .agent(&record.slug)
+        .is_ok_and(|now| now.as_ref() == Some(record));
+    let is_at_rest = ledger
+        .journal(&record.slug)
+        .is_ok_and(|journal| journal.is_none());
+    if is_current && is_at_rest {
+        let _ = ledger.update(&Record {
+            conflicts,
+            ..record.clone()
+        });
+    }
+}

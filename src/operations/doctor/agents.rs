@@ -1,0 +1,121 @@
+//! The faults of one agent: its directory, its source, its modules and its reload.
+
+use std::collections::BTreeMap;
+
+use super::problem::Problem;
+use crate::plan::modules::{self, ModuleState};
+use crate::plan::{Context, live_is_gone, lookup};
+use crate::source::{Place, Source};
+use crate::store::{Location, ModuleRecord, Record};
+
+pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
+    let slug = &record.slug;
+    let live = record.live(&context.store.homes);
+    let mut problems = Vec::new();
+    if !live.is_dir() {
+        problems.push(Problem::from(
+            &live_is_gone(record, &live).about(format!("`{slug}`")),
+        ));
+    }
+    if let Some(source) = lost_source(context, record) {
+        problems.push(Problem::new(
+            format!("the source of `{slug}`, {source}, is gone"),
+            format!("register where the bundle is now, or: agent upgrade PATH --slug {slug}"),
+        ));
+    }
+    if !context.settings.no_modules {
+        problems.extend(module_problems(context, record));
+    }
+    if record.reload_due {
+        let what = format!("`{slug}` has changed, and its reload command has not succeeded since");
+        problems.push(Problem::new(what, upgrade_command(record)));
+    }
+    problems
+}
+
+/// Upgrading a pinned agent by name would also move it on.
+fn upgrade_command(record: &Record) -> String {
+    let agent = if record.pinned { "--all" } else { &record.slug };
+    format!("agent upgrade {agent}")
+}
+
+/// The directory that an agent follows, if that is gone.
+fn lost_source(context: &Context<'_>, record: &Record) -> Option<String> {
+    let origin = lookup::usual_request(context, record).ok()?.origin;
+    match Source::parse(&origin.address).ok()?.place {
+        Place::Path(path) if !origin.is_url() && !path.exists() => Some(origin.address),
+        _ => None,
+    }
+}
+
+/// What is wrong with a module.
+enum Fault {
+    /// Only a person can put it right.
+    Own(Problem),
+    /// An upgrade puts it right; the words follow the module's name.
+    Mendable(String),
+}
+
+fn module_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    // A deleted cache breaks every module alike, and that is one finding.
+    let mut mendable: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for module in &record.modules {
+        match fault(context, record, module) {
+            Some(Fault::Own(problem)) => problems.push(problem),
+            Some(Fault::Mendable(what)) => mendable.entry(what).or_default().push(&module.id),
+            None => {}
+        }
+    }
+    for (what, ids) in mendable {
+        let others = match ids.len() {
+            1 => String::new(),
+            count => format!(" (and {} more)", count - 1),
+        };
+        let what = format!("module `{}` of `{}`{others} {what}", ids[0], record.slug);
+        problems.push(Problem::new(what, upgrade_command(record)));
+    }
+    problems
+}
+
+fn fault(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> Option<Fault> {
+    match modules::state(context, record, module) {
+        ModuleState::Missing => Some(why_missing(context, record, module)),
+        ModuleState::Inactive => Some(Fault::Mendable("has not been activated".to_owned())),
+        _ => None,
+    }
+}
+
+fn why_missing(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> Fault {
+    let homes = &context.store.homes;
+    let id = &module.id;
+    let name = format!("module `{id}` of `{}`", record.slug);
+    let upgrade = upgrade_command(record);
+    let link = modules::link_of(homes, record, module);
+    if link.is_dir() && !link.is_symlink() {
+        let remedy = format!(
+            "move {} away, then: {upgrade}\nTo use a copy of your own, set `sources.modules.{id}` in config.yaml",
+            link.display()
+        );
+        return Fault::Own(Problem::new(
+            format!("{name} has a directory in place of its link"),
+            remedy,
+        ));
+    }
+    if matches!(&module.location, Location::Path(path) if !path.exists()) {
+        let remedy = format!(
+            "put it back, or correct its source in the manifest or config.yaml, then: {upgrade}"
+        );
+        return Fault::Own(Problem::new(
+            format!("{name} comes from {}, which is gone", module.source),
+            remedy,
+        ));
+    }
+    Fault::Mendable(match link.read_link() {
+        Err(_) => "has no link".to_owned(),
+        Ok(to) if to != modules::files_of(homes, record, module) => {
+            format!("has a link to the wrong place, {}", to.display())
+        }
+        Ok(_) => "has a dangling link: its files are gone".to_owned(),
+    })
+}

@@ -1,0 +1,163 @@
+//! Checks stored content against its digests, in the ledger and in the cache.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::problem::{Problem, Treatment};
+use crate::bundle;
+use crate::error::Result;
+use crate::operations::cache;
+use crate::plan::{Context, fetch, lookup};
+use crate::store::{Ledger, Record};
+use crate::tree::{Digest, Listing};
+use crate::wording::{counted, shell_word};
+
+pub(super) fn cache_problems(context: &Context<'_>, treatment: Treatment) -> Result<Vec<Problem>> {
+    let entries = cache::verify(context)?;
+    let remedy = match treatment {
+        Treatment::Report => "agent cache verify --repair && agent upgrade --all",
+        Treatment::Repair => {
+            cache::evict_damaged(context, &entries)?;
+            "agent upgrade --all"
+        }
+    };
+    let mut problems = Vec::new();
+    for entry in &entries {
+        if let Some(damage) = &entry.damage {
+            let what = format!("the cached copy of {} is damaged: {damage}", entry.source);
+            problems.push(Problem::new(what, remedy).after(treatment));
+        }
+    }
+    Ok(problems)
+}
+
+/// Checks that all that an agent or its history refers to is stored soundly.
+pub(super) fn ledger_problems(
+    context: &Context<'_>,
+    records: &[Record],
+    treatment: Treatment,
+) -> Result<Vec<Problem>> {
+    let ledger = &context.store.ledger;
+    let (mut sound, damaged) = ledger.verify_content()?;
+    if treatment == Treatment::Repair && !damaged.is_empty() {
+        ledger.discard(&damaged)?;
+    }
+    let mut problems = Vec::new();
+    for record in records {
+        let lost = count_lost(ledger, record.listings(), &sound);
+        if lost == 0 {
+            continue;
+        }
+        let what = format!(
+            "the ledger's copy of {} of `{}` is lost or damaged",
+            counted(lost, "file"),
+            record.slug
+        );
+        let mut problem = Problem::new(what, remedy_for_loss(context, record, treatment));
+        if treatment == Treatment::Repair {
+            restore(context, record, &mut sound)?;
+            problem.repaired = count_lost(ledger, record.listings(), &sound) == 0;
+        }
+        problems.push(problem);
+    }
+    problems.extend(history_problems(ledger, &sound, treatment)?);
+    Ok(problems)
+}
+
+fn remedy_for_loss(context: &Context<'_>, record: &Record, treatment: Treatment) -> String {
+    let slug = &record.slug;
+    let source = shell_word(record.origin.key().unwrap_or(&record.origin.address));
+    let live = shell_word(&record.live(&context.store.homes).to_string_lossy());
+    let again = format!(
+        "track it afresh, which writes no live file:\n  agent uninstall {slug} --keep-files\n  agent adopt {source} --into {live} --slug {slug}"
+    );
+    match treatment {
+        Treatment::Repair => again,
+        Treatment::Report => {
+            format!(
+                "`agent doctor --repair` restores what live or the bundle still has. For the rest, {again}"
+            )
+        }
+    }
+}
+
+/// For each agent, the latest operation whose content is damaged.
+fn history_problems(
+    ledger: &Ledger,
+    sound: &HashSet<Digest>,
+    treatment: Treatment,
+) -> Result<Vec<Problem>> {
+    let mut problems = Vec::new();
+    let mut reported = BTreeSet::new();
+    for (slug, entry) in ledger.all_history()?.into_iter().rev() {
+        if reported.contains(&slug) || count_lost(ledger, entry.listings(), sound) == 0 {
+            continue;
+        }
+        if treatment == Treatment::Repair {
+            ledger.forget_history(&slug, entry.id)?;
+        }
+        let what = format!(
+            "operation {} of `{slug}` and those before it cannot be rolled back: their content is damaged",
+            entry.id
+        );
+        problems.push(
+            Problem::new(what, "`agent doctor --repair` drops them from the history")
+                .after(treatment),
+        );
+        reported.insert(slug);
+    }
+    Ok(problems)
+}
+
+/// How many of these listings, and of the files in them, are not stored soundly.
+fn count_lost(
+    ledger: &Ledger,
+    listings: impl IntoIterator<Item = Digest>,
+    sound: &HashSet<Digest>,
+) -> usize {
+    let mut needed = HashSet::new();
+    for id in listings {
+        match ledger.listing(id) {
+            Ok(listing) => needed.extend(listing.files().iter().map(|(_, state)| state.digest)),
+            Err(_) => needed.extend([id]),
+        }
+    }
+    // Another process may have stored some since the check began.
+    let unverified = needed.difference(sound);
+    unverified
+        .filter(|digest| ledger.stream(**digest, |_| Ok(())).is_err())
+        .count()
+}
+
+/// Stores again what the bundle or live still has with the same digest.
+fn restore(context: &Context<'_>, record: &Record, sound: &mut HashSet<Digest>) -> Result<()> {
+    let ledger = &context.store.ledger;
+    let mut roots = Vec::new();
+    if let Ok(request) = lookup::usual_request(context, record)
+        && let Ok(fetched) = fetch::bundle(context, &request)
+    {
+        let snapshot = fetched.snapshot;
+        if record.listings().contains(&snapshot.listing.id()) {
+            ledger.restore([snapshot.listing.encode()].into_iter())?;
+        }
+        roots.push(snapshot.root);
+    }
+    roots.push(record.live(&context.store.homes));
+
+    let listings: Vec<Listing> = record
+        .listings()
+        .into_iter()
+        .filter_map(|id| ledger.listing(id).ok())
+        .collect();
+    let lost = listings
+        .iter()
+        .flat_map(Listing::files)
+        .filter(|(_, state)| !sound.contains(&state.digest));
+    let found = lost.filter_map(|(path, state)| {
+        roots
+            .iter()
+            .find_map(|root| bundle::read_file(&root.join(path), state).ok())
+    });
+    let restored = ledger.restore(found)?;
+    sound.extend(restored);
+    Ok(())
+}

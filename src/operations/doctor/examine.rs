@@ -1,0 +1,133 @@
+//! Runs every check on a home, even one whose ledger or settings do not open.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::problem::{Problem, Treatment};
+use super::{agents, content, home};
+use crate::error::{ErrorKind, Result};
+use crate::operations::locking::{self, left_alone};
+use crate::plan::{Context, Settings};
+use crate::progress::Progress;
+use crate::store::{Homes, Intent, Journal, Store};
+use crate::tree::Slug;
+use crate::wording::shell_word;
+
+/// Everything that is wrong with a home.
+pub fn examine(
+    homes: Homes,
+    settings: Settings,
+    progress: &dyn Progress,
+    treatment: Treatment,
+) -> Vec<Problem> {
+    let store = match Store::open(homes, Intent::Read) {
+        Ok(store) => store,
+        Err(error) => return vec![Problem::from(&error)],
+    };
+    match all_problems(&store, settings, progress, treatment) {
+        Ok(problems) => problems,
+        Err(error) if error.kind == ErrorKind::Damaged => {
+            vec![Problem::new(error, way_back(&store.homes))]
+        }
+        Err(error) => vec![Problem::from(&error)],
+    }
+}
+
+fn all_problems(
+    store: &Store,
+    settings: Settings,
+    progress: &dyn Progress,
+    treatment: Treatment,
+) -> Result<Vec<Problem>> {
+    let ledger = &store.ledger;
+    ledger.check_structure()?;
+    ledger.all_history()?;
+    let context = &Context::new(store, settings, progress)?;
+    let mut problems = Vec::new();
+    for journal in ledger.journals()? {
+        if !ledger.is_locked(&journal.slug) {
+            problems.push(interruption(context, &journal, treatment));
+        }
+    }
+    if treatment == Treatment::Repair {
+        context.sources.cache.sweep();
+    }
+
+    // Read only now, because a recovery changes them.
+    let records = ledger.agents()?;
+    problems.extend(home::problems(context, &records)?);
+    // Halfway through an operation, neither the old record nor the new one describes an agent.
+    let busy: HashSet<Slug> = ledger
+        .journals()?
+        .into_iter()
+        .map(|journal| journal.slug)
+        .collect();
+    for record in records.iter().filter(|record| !busy.contains(&record.slug)) {
+        problems.extend(agents::problems(context, record));
+    }
+    problems.extend(content::ledger_problems(context, &records, treatment)?);
+    problems.extend(content::cache_problems(context, treatment)?);
+    Ok(problems)
+}
+
+/// An operation that was cut short, and that no other process is at work on.
+fn interruption(context: &Context<'_>, journal: &Journal, treatment: Treatment) -> Problem {
+    let slug = &journal.slug;
+    let mut what = format!(
+        "the last {} of `{slug}` was interrupted",
+        journal.entry.operation
+    );
+    let lock = match treatment {
+        Treatment::Repair => context.store.ledger.lock_if_free(slug),
+        Treatment::Report => None,
+    };
+    if lock.is_none() {
+        return Problem::new(what, "agent doctor --repair");
+    }
+    let finished = match locking::recover(context, slug) {
+        Ok(finished) => finished,
+        Err(error) => return Problem::from(&error.about(what)),
+    };
+    for path in finished.iter().flat_map(|finished| &finished.left) {
+        what += &format!("; {}", left_alone(path));
+    }
+    Problem::new(what, format!("agent status {slug}")).after(treatment)
+}
+
+/// The remedy for a damaged ledger.
+fn way_back(homes: &Homes) -> String {
+    let mut aside = homes.state().with_extension("damaged");
+    for number in 2.. {
+        if aside.symlink_metadata().is_err() {
+            break;
+        }
+        aside.set_extension(format!("damaged-{number}"));
+    }
+    let state = shell_word(&homes.state().to_string_lossy());
+    let aside = shell_word(&aside.to_string_lossy());
+    let mut commands = format!("\n  mv {state} {aside}");
+    for slug in slugs_on_disk(homes) {
+        commands += &format!("\n  agent adopt SOURCE --slug {slug}");
+    }
+    format!(
+        "restore {state} from a backup. Failing that, set it aside and track each agent again, which \
+         writes no live file:{commands}\nAdd --into DIR for an agent that lives elsewhere, and --base \
+         RELEASE if you know what it was last upgraded to. Register your directories again."
+    )
+}
+
+fn slugs_on_disk(homes: &Homes) -> BTreeSet<Slug> {
+    let mut slugs = BTreeSet::new();
+    for entry in std::fs::read_dir(homes.agents())
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let name = entry.file_name();
+        if let Ok(slug) = Slug::new(&name.to_string_lossy())
+            && name == slug.as_str()
+        {
+            slugs.insert(slug);
+        }
+    }
+    slugs
+}

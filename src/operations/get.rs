@@ -1,0 +1,25 @@
+//! `get`: one live value, read as a merge would read it.
+
+use super::edit::live_file;
+use crate::document::{Data, Text};
+use crate::error::{Error, Result};
+use crate::merge::{Address, edit};
+use crate::plan::{Comparison, Context};
+use crate::store::Record;
+
+/// The live value at an address. It was asked for by name, so it is never masked.
+pub fn get(context: &Context<'_>, record: &Record, address: &Address) -> Result<Data> {
+    let comparison = Comparison::with_release(context, record)?;
+    let (_, bytes) = live_file(&comparison, &address.file)?;
+    if !address.is_file() {
+        return edit::get(address, &bytes, &comparison.options);
+    }
+    match Text::decode(&bytes) {
+        Some(text) => Ok(Data::String(text.body.into_owned())),
+        None => {
+            let path = comparison.root.join(&address.file);
+            Err(Error::invalid(format!("{address} is not text"))
+                .with_hint(format!("it is at {}", path.display())))
+        }
+    }
+}

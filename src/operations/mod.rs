@@ -1,0 +1,36 @@
+//! The operations, one file for each. Each looks its agent up, makes a `Plan`, applies it, and
+//! returns an [`Outcome`]; those that only read stop at the plan.
+
+pub mod adopt;
+pub mod cache;
+pub mod conflicts;
+pub mod diff;
+pub mod doctor;
+pub mod get;
+pub mod inspect;
+pub mod install;
+pub mod merge;
+pub mod pin;
+pub mod rebase;
+pub mod registry;
+pub mod reset;
+pub mod resolve;
+pub mod rollback;
+pub mod set;
+pub mod status;
+pub mod uninstall;
+pub mod upgrade;
+pub mod validate;
+
+// What the operations share.
+mod aftercare;
+mod apply;
+mod edit;
+mod locking;
+mod new_agent;
+mod outcome;
+mod running;
+
+pub use locking::recover_all;
+pub use new_agent::Placement;
+pub use outcome::{Action, Attempt, Failure, Outcome, Subject};

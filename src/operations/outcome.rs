@@ -1,0 +1,161 @@
+//! What came of an operation on one agent.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::Error;
+use crate::merge::Change;
+use crate::plan::{Certainty, Context, Files, Status};
+use crate::source::Base;
+use crate::store::Record;
+use crate::tree::BundlePath;
+
+/// What was done to an agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Installed,
+    Adopted,
+    Upgraded,
+    Resolved,
+    Set,
+    Reset,
+    RolledBack,
+    Uninstalled,
+    Pinned,
+    Unpinned,
+    Unchanged,
+    /// Left out of `--all`, because it is pinned.
+    Skipped,
+}
+
+/// The agent that an outcome or a failure is about.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Agent(Box<Status>),
+    /// There is no record of it: only what it was called, and the source if one was named.
+    Named {
+        name: String,
+        source: Option<String>,
+    },
+}
+
+impl Subject {
+    pub fn named(name: &str) -> Subject {
+        Subject::Named {
+            name: name.to_owned(),
+            source: None,
+        }
+    }
+}
+
+impl From<Status> for Subject {
+    fn from(status: Status) -> Subject {
+        Subject::Agent(Box::new(status))
+    }
+}
+
+/// What applying a plan did. The default is that nothing was done.
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    /// Whether live files or modules changed.
+    pub changed: bool,
+    pub files: Files,
+    /// The line that the history has for it.
+    pub summary: Option<String>,
+    /// Files that were edited between the commit and their write, and were left as they are.
+    pub unwritten: Vec<BundlePath>,
+    pub warnings: Vec<String>,
+    /// A step that failed after the files were in place, such as the reload command.
+    pub failure: Option<Error>,
+}
+
+impl Effects {
+    /// The effects of an operation that an earlier run began and this one finished.
+    pub(super) fn of_recovery() -> Effects {
+        Effects {
+            changed: true,
+            ..Effects::default()
+        }
+    }
+
+    /// Whether the agent is now known to be what the plan said.
+    pub fn certainty(&self) -> Certainty {
+        if self.unwritten.is_empty() && self.failure.is_none() {
+            Certainty::Full
+        } else {
+            Certainty::Unchecked
+        }
+    }
+}
+
+/// What only some operations have to tell.
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    /// The commit that `adopt` took as installed.
+    pub base: Option<Base>,
+    /// The changes that `rollback` made or held.
+    pub undone: Option<Vec<Change>>,
+    /// The operator's files that stay in the directory of an agent that has gone.
+    pub left: Vec<String>,
+}
+
+/// An operation that was carried out.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub action: Action,
+    pub effects: Effects,
+    /// The agent as it stands now.
+    pub subject: Subject,
+    pub details: Details,
+    /// How far the operation's own work is known to be complete. For a local edit, that does not
+    /// depend on whether its bundle can be checked.
+    pub certainty: Certainty,
+}
+
+impl Outcome {
+    /// The outcome of an install or upgrade, which is only as certain as its comparison.
+    pub(super) fn of_plan(action: Action, effects: Effects, status: Status) -> Outcome {
+        let compared = status
+            .findings()
+            .map_or(Certainty::Full, |findings| findings.certainty);
+        Outcome {
+            certainty: compared.max(effects.certainty()),
+            ..Outcome::new(action, effects, status)
+        }
+    }
+
+    pub(super) fn new(action: Action, effects: Effects, subject: impl Into<Subject>) -> Outcome {
+        Outcome {
+            action,
+            certainty: effects.certainty(),
+            effects,
+            subject: subject.into(),
+            details: Details::default(),
+        }
+    }
+}
+
+/// Why one of several agents could not be worked on. The others go on.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub subject: Subject,
+    pub error: Error,
+}
+
+/// The result for one of several agents.
+pub type Attempt<T> = Result<T, Box<Failure>>;
+
+impl Failure {
+    pub(super) fn new(subject: impl Into<Subject>, error: Error) -> Box<Failure> {
+        Box::new(Failure {
+            subject: subject.into(),
+            error,
+        })
+    }
+
+    /// The failure of an installed agent.
+    pub(super) fn of(context: &Context<'_>, record: &Record, error: Error) -> Box<Failure> {
+        Failure::new(Status::unplanned(context, record), error)
+    }
+}

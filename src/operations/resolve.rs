@@ -1,0 +1,160 @@
+//! `resolve`: carries out a person's decisions on open conflicts.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::edit;
+use super::locking::lock_installed;
+use super::outcome::{Action, Effects, Outcome};
+use super::status;
+use crate::error::{Error, Result};
+use crate::merge::{Address, Change, TreeMerge, Verdict};
+use crate::plan::conflicts::OpenConflicts;
+use crate::plan::{Context, Plan};
+use crate::store::{Operation, Record};
+use crate::tree::Digest;
+use crate::wording::counted;
+
+/// When the person looked at the conflicts that they decided.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Seen {
+    /// In the output of some earlier command.
+    #[default]
+    Earlier,
+    JustNow,
+}
+
+/// What a person decided.
+#[derive(Default)]
+pub struct Resolution {
+    pub verdicts: BTreeMap<Address, Verdict>,
+    /// Files that they wrote themselves, in an editor.
+    pub edited: BTreeMap<String, Vec<u8>>,
+    pub seen: Seen,
+}
+
+/// Settles some of the conflicts in `shown`, unless they have changed since.
+pub fn resolve(
+    context: &Context<'_>,
+    shown: &OpenConflicts,
+    resolution: Resolution,
+) -> Result<Outcome> {
+    let (_lock, record) = lock_installed(context, shown.slug())?;
+    let open = OpenConflicts::find(context, &record)?;
+    check_seen(shown, &open, &resolution)?;
+    let plan = plan(context, open, resolution)?;
+    edit::carry_out(context, &plan, Action::Resolved)
+}
+
+/// The outcome of a `resolve` that had nothing to decide.
+pub fn unchanged(context: &Context<'_>, record: &Record) -> Outcome {
+    Outcome::new(
+        Action::Unchanged,
+        Effects::default(),
+        status::afterwards(context, record),
+    )
+}
+
+/// A file as it is, and as it would be with the target's side of the given conflicts.
+pub fn variants(
+    context: &Context<'_>,
+    open: &OpenConflicts,
+    file: &str,
+    conflicts: &[&Change],
+) -> Result<[Option<Vec<u8>>; 2]> {
+    let ledger = &context.store.ledger;
+    let verdicts = conflicts
+        .iter()
+        .map(|change| (change.address.clone(), Verdict::TakeTarget));
+    let taken = open.settle(ledger, verdicts.collect())?;
+    let live = open
+        .comparison
+        .result(ledger, &TreeMerge::default(), file)?;
+    Ok([live, open.comparison.result(ledger, &taken, file)?])
+}
+
+fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> Result<Plan> {
+    let summary = summary(&resolution);
+    let mut merge = open.settle(&context.store.ledger, resolution.verdicts.clone())?;
+    let settled: BTreeSet<&Address> = merge.settled.iter().collect();
+    if let Some(address) = resolution
+        .verdicts
+        .keys()
+        .find(|address| !settled.contains(address))
+    {
+        let error = Error::new(format!(
+            "the conflict at {address} cannot be settled that way; nothing was changed"
+        ));
+        return Err(error.with_hint("use --keep-local, --take-target or --edit"));
+    }
+    for (file, bytes) in resolution.edited {
+        merge.write(&file, open.comparison.live.files.get(&file), bytes);
+    }
+    edit::plan(context, Operation::Resolve, open.comparison, merge, |_| {
+        summary
+    })
+}
+
+fn summary(resolution: &Resolution) -> String {
+    let verdicts: Vec<_> = resolution.verdicts.iter().collect();
+    match verdicts.as_slice() {
+        [(address, Verdict::KeepLocal)] if resolution.edited.is_empty() => {
+            format!("kept local at {address}")
+        }
+        [(address, Verdict::TakeTarget)] => format!("took target at {address}"),
+        [(address, _)] => format!("new value at {address}"),
+        all => format!("settled {}", counted(all.len(), "conflict")),
+    }
+}
+
+/// Refuses to replace a value, or to accept a target, that nobody has looked at.
+fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resolution) -> Result<()> {
+    let slug = open.slug();
+    if shown.comparison.record.release != open.comparison.record.release {
+        return Err(look_again(
+            open,
+            &format!("`{slug}` has been upgraded since its conflicts were shown"),
+        ));
+    }
+    let seen_marks = match resolution.seen {
+        Seen::JustNow => shown.marks(),
+        Seen::Earlier => recorded_marks(&open.comparison.record),
+    };
+    let marks = open.marks();
+    for (address, verdict) in &resolution.verdicts {
+        let name = address.to_string();
+        // Editing the file by hand and then keeping it is an ordinary way to resolve, and it loses nothing.
+        let is_harmless = *verdict == Verdict::KeepLocal && resolution.seen == Seen::Earlier;
+        let has_moved = seen_marks.get(&name) != marks.get(&name);
+        if !marks.contains_key(&name) || (has_moved && !is_harmless) {
+            return Err(look_again(
+                open,
+                &format!("the live value at {address} has changed since the conflict was shown"),
+            ));
+        }
+    }
+    for file in resolution.edited.keys() {
+        if shown.comparison.live.files.get(file) != open.comparison.live.files.get(file) {
+            return Err(look_again(
+                open,
+                &format!("{file} was saved by someone else while it was being edited"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn recorded_marks(record: &Record) -> HashMap<String, Option<Digest>> {
+    record
+        .conflicts
+        .iter()
+        .map(|open| (open.address.to_string(), open.live_mark))
+        .collect()
+}
+
+fn look_again(open: &OpenConflicts, what: &str) -> Error {
+    let hint = format!(
+        "look again with `agent conflicts {}`, then resolve it",
+        open.slug()
+    );
+    Error::stale(format!("{what}; nothing was changed")).with_hint(hint)
+}

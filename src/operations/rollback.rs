@@ -1,0 +1,163 @@
+//! `rollback`: merges the last operation backwards, so that edits made since then survive.
+
+use super::apply::apply;
+use super::outcome::{Action, Effects, Outcome, Subject};
+use super::uninstall::files_in;
+use super::{locking, status};
+use crate::error::{Error, Result};
+use crate::live::Links;
+use crate::merge::{Class, Options};
+use crate::plan::modules::{self, ModulePlan};
+use crate::plan::{
+    Comparison, Context, Installed, Knowledge, Plan, Status, Target, live_is_gone, place, policy,
+};
+use crate::store::{HistoryEntry, Homes, Operation, Record};
+use crate::tree::Slug;
+
+/// Undoes the agent's last operation that has not been undone.
+pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
+    let (_lock, current) = locking::lock(context, slug)?;
+    if context.recovered(slug) == Some(Operation::Rollback) {
+        let subject = match &current {
+            Some(record) => status::afterwards(context, record).into(),
+            None => Subject::named(slug),
+        };
+        return Ok(Outcome::new(
+            Action::RolledBack,
+            Effects::of_recovery(),
+            subject,
+        ));
+    }
+    let history = context.store.ledger.history(slug)?;
+    let Some(entry) = history.into_iter().find(is_undoable) else {
+        return Err(nothing_to_undo(slug));
+    };
+    let undone = entry.operation;
+    let plan = plan(context, slug, current, entry)?;
+    let applied = apply(context, &plan)?;
+
+    let Some(record) = &applied.record else {
+        let status = Status::recorded(context, &plan.comparison.record, Knowledge::Uninstalled);
+        let mut outcome = Outcome::new(Action::RolledBack, applied.effects, status);
+        if undone == Operation::Install {
+            outcome.details.left = files_in(&plan.comparison.root);
+        }
+        return Ok(outcome);
+    };
+    let mut status = status::afterwards(context, record);
+    if let Some(before) = &plan.before {
+        status.modules = modules::after_rollback(status.modules, before, record);
+    }
+    let mut outcome = Outcome::new(Action::RolledBack, applied.effects, status);
+    outcome.details.undone = Some(plan.merge.changes);
+    Ok(outcome)
+}
+
+fn is_undoable(entry: &HistoryEntry) -> bool {
+    !entry.undone && entry.operation != Operation::Rollback
+}
+
+fn nothing_to_undo(slug: &Slug) -> Error {
+    Error::not_found(format!("`{slug}` has no operation left to roll back"))
+        .with_hint(format!("`agent history {slug}` shows what is kept"))
+}
+
+fn plan(
+    context: &Context<'_>,
+    slug: &Slug,
+    current: Option<Record>,
+    entry: HistoryEntry,
+) -> Result<Plan> {
+    let store = context.store;
+    let Some(record) = current.as_ref().or(entry.before.as_ref()) else {
+        return Err(nothing_to_undo(slug));
+    };
+    let release = Target::release(&store.ledger, record)?;
+    let root = record.live(&store.homes);
+    if current.is_none() {
+        place::check(context, record, &release)?;
+    } else if entry.before.is_some() && !root.is_dir() {
+        return Err(live_is_gone(record, &root));
+    }
+
+    let comparison = compare_backwards(context, record, &release, &entry)?;
+    let mut merge = comparison.merge(&store.ledger)?;
+    // The earlier record brings its own installed listing, and the operator's later edits are no news.
+    merge.recorded.clear();
+    merge
+        .changes
+        .retain(|change| change.class != Class::PreserveLocal);
+
+    let after = match &entry.before {
+        Some(earlier) => Some(restored(context, earlier.clone(), current.as_ref())?),
+        None => None,
+    };
+    let links = links_between(&store.homes, current.as_ref(), after.as_ref());
+    let summary = format!("undid {} {}: {}", entry.operation, entry.id, entry.summary);
+    Ok(Plan {
+        modules: ModulePlan::unchanged(record).with_links(links),
+        before: current,
+        after,
+        undoes: Some(entry),
+        ..Plan::new(Operation::Rollback, summary, comparison, merge)
+    })
+}
+
+/// What the operation wrote stands as installed, and what it replaced as the target.
+fn compare_backwards(
+    context: &Context<'_>,
+    record: &Record,
+    release: &Target,
+    entry: &HistoryEntry,
+) -> Result<Comparison> {
+    let ledger = &context.store.ledger;
+    let usual = policy::options(context, record, release)?;
+    let options = Options {
+        policy: usual.policy.without_ownership(),
+        held: Default::default(),
+        ..usual
+    };
+    let installed = Installed::stored(ledger.listing(entry.files_after)?);
+    let target = Target::stored(
+        record,
+        ledger.listing(entry.files_before)?,
+        entry.files_before,
+    );
+    Comparison::observe(context, record, installed, target, options)
+}
+
+/// An earlier record as it holds now. Its modules are fetched if the cache has lost them.
+fn restored(context: &Context<'_>, mut record: Record, current: Option<&Record>) -> Result<Record> {
+    if let Some(current) = current {
+        record.pinned = current.pinned;
+        record.reload_due = current.reload_due;
+    }
+    if context.settings.no_modules {
+        if let Some(current) = current {
+            record.modules = current.modules.clone();
+            record.includes = current.includes.clone();
+        }
+        return Ok(record);
+    }
+    let active = current.map_or(&[][..], |current| &current.modules);
+    for module in &mut record.modules {
+        // What is active is whatever was activated last.
+        let same_id = active.iter().find(|other| other.id == module.id);
+        module.activated = same_id.and_then(|other| other.activated);
+        let fetched = modules::fetch_recorded(context, module);
+        fetched.map_err(|error| error.with_hint("--no-modules rolls back the files alone"))?;
+    }
+    Ok(record)
+}
+
+fn links_between(homes: &Homes, from: Option<&Record>, to: Option<&Record>) -> Links {
+    let [from, to] = [from, to].map(|record| match record {
+        Some(record) => (record.links(homes), record.includes.as_slice()),
+        None => Default::default(),
+    });
+    if from == to {
+        Links::Keep
+    } else {
+        Links::Renew
+    }
+}

@@ -1,0 +1,73 @@
+//! How operations are run: on several agents at once, and again if a file was saved meanwhile.
+
+use crate::error::{ErrorKind, Result};
+use crate::plan::{Context, Selected};
+use crate::process::in_parallel;
+
+/// How often an operation is planned when files keep changing between its plan and its write.
+const ATTEMPTS: usize = 3;
+
+/// What the work on each agent mostly waits for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Waits {
+    OnRemotes,
+    OnDisk,
+}
+
+impl Waits {
+    /// What comparing these agents with their bundles will wait for.
+    pub(super) fn for_agents(context: &Context<'_>, agents: &[Selected]) -> Waits {
+        for Selected { record, .. } in agents {
+            let has_remote_modules =
+                !context.settings.no_modules && !record.cache_entries().is_empty();
+            if record.origin.is_url() || has_remote_modules {
+                return Waits::OnRemotes;
+            }
+        }
+        Waits::OnDisk
+    }
+
+    /// Many at once if they wait on remotes, else enough to keep the cores and the disk busy.
+    fn width(self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        match self {
+            Waits::OnRemotes => 32,
+            Waits::OnDisk => (cores + 2).min(16),
+        }
+    }
+}
+
+/// Works on several items at once, and keeps their order.
+pub(super) fn for_each<I: Sync, T: Send>(
+    context: &Context<'_>,
+    items: &[I],
+    waits: Waits,
+    work: impl Fn(&I) -> T + Sync,
+) -> Vec<T> {
+    context.progress.begin(items.len());
+    in_parallel(items, waits.width(), |item| {
+        let result = work(item);
+        context.progress.finished_one();
+        result
+    })
+}
+
+/// Like [`for_each`], for work that compares installed agents with their bundles.
+pub(super) fn for_each_agent<T: Send>(
+    context: &Context<'_>,
+    agents: &[Selected],
+    work: impl Fn(&Selected) -> T + Sync,
+) -> Vec<T> {
+    for_each(context, agents, Waits::for_agents(context, agents), work)
+}
+
+/// Tries again while the failure is that a file changed under it.
+pub(super) fn retrying<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match attempt() {
+            Err(error) if error.kind == ErrorKind::Stale => {}
+            result => return result,
+        }
+    }
+    attempt()
+}

@@ -1,0 +1,65 @@
+//! `set`: writes one live value, and changes no other byte.
+
+use super::edit::{self, live_file};
+use super::locking::lock_installed;
+use super::outcome::{Action, Outcome};
+use crate::document::Data;
+use crate::error::{Error, Result};
+use crate::merge::policy::Handling;
+use crate::merge::{self, Address, Options, TreeMerge};
+use crate::plan::{Comparison, Context, Plan};
+use crate::store::{Operation, Record};
+use crate::tree::Slug;
+
+/// Gives the field or file at an address a value.
+pub fn set(context: &Context<'_>, slug: &Slug, address: &Address, value: &Data) -> Result<Outcome> {
+    let (_lock, record) = lock_installed(context, slug)?;
+    let plan = plan(context, &record, address, value)?;
+    let mut outcome = edit::carry_out(context, &plan, Action::Set)?;
+    let rules = plan.comparison.options.policy.for_file(&address.file);
+    if rules.handling(address) == Handling::TakeTarget {
+        let warning =
+            format!("a take-target rule covers {address}, so the next upgrade will undo this");
+        outcome.effects.warnings.push(warning);
+    }
+    Ok(outcome)
+}
+
+fn plan(context: &Context<'_>, record: &Record, address: &Address, value: &Data) -> Result<Plan> {
+    let file = &address.file;
+    let comparison = Comparison::with_release(context, record)?;
+    let (state, bytes) = live_file(&comparison, file)?;
+    if comparison
+        .live
+        .files
+        .get(file)
+        .is_some_and(|state| state.is_link())
+    {
+        let error = Error::new(format!("{file} is a link that the bundle ships"));
+        return Err(error.with_hint("set the field in the file that it leads to"));
+    }
+    let mut merge = TreeMerge::default();
+    merge.write(
+        file,
+        Some(state),
+        with_value(bytes, address, value, &comparison.options)?,
+    );
+    edit::plan(context, Operation::Set, comparison, merge, |_| {
+        address.to_string()
+    })
+}
+
+fn with_value(
+    bytes: Vec<u8>,
+    address: &Address,
+    value: &Data,
+    options: &Options,
+) -> Result<Vec<u8>> {
+    if address.is_file() {
+        return merge::edit::whole_file(&address.file, value, options);
+    }
+    match merge::edit::get(address, &bytes, options) {
+        Ok(old) if old == *value => Ok(bytes),
+        _ => merge::edit::set(address, &bytes, value, options),
+    }
+}

@@ -1,0 +1,158 @@
+//! `upgrade` and `apply`: under the agent's lock, plan the upgrade and carry it out.
+
+use super::apply::{apply, mend};
+use super::locking::lock_installed;
+use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
+use super::running::{Waits, for_each, for_each_agent, retrying};
+use super::status;
+use crate::error::{Error, Result};
+use crate::live::Links;
+use crate::plan::modules::{self, ModuleFiles};
+use crate::plan::{self, Context, Fingerprint, Plan, Request, Selected, Status};
+use crate::store::{ModuleRecord, Record};
+
+/// What an upgrade does with pinned agents.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pins {
+    /// They stay where they are, as under `--all`.
+    Respect,
+    /// They were named, so they are upgraded.
+    Override,
+}
+
+impl Pins {
+    pub(super) fn skips(self, record: &Record) -> bool {
+        self == Pins::Respect && record.pinned
+    }
+}
+
+/// An agent whose plan a person has seen.
+pub struct Reviewed<'a> {
+    pub agent: &'a Selected,
+    /// None for a pinned agent, which has no plan.
+    pub fingerprint: Option<&'a Fingerprint>,
+}
+
+/// Upgrades each agent.
+pub fn upgrade(context: &Context<'_>, agents: &[Selected], pins: Pins) -> Vec<Attempt<Outcome>> {
+    for_each_agent(context, agents, |agent| {
+        upgrade_one(context, agent, pins, None)
+    })
+}
+
+/// Upgrades each agent, but only if its plan is still the one that was shown.
+pub fn upgrade_reviewed(
+    context: &Context<'_>,
+    reviewed: &[Reviewed<'_>],
+    pins: Pins,
+) -> Vec<Attempt<Outcome>> {
+    for_each(context, reviewed, Waits::OnRemotes, |reviewed| {
+        upgrade_one(context, reviewed.agent, pins, reviewed.fingerprint)
+    })
+}
+
+/// Carries out plans that were saved earlier, each only if planning again gives the same.
+pub fn apply_saved(context: &Context<'_>, saved: &[Fingerprint]) -> Vec<Attempt<Outcome>> {
+    for_each(context, saved, Waits::OnDisk, |fingerprint| {
+        let agent = agent_of(context, fingerprint);
+        let agent =
+            agent.map_err(|error| Failure::new(Subject::named(&fingerprint.slug), error))?;
+        upgrade_one(context, &agent, Pins::Override, Some(fingerprint))
+    })
+}
+
+fn agent_of(context: &Context<'_>, fingerprint: &Fingerprint) -> Result<Selected> {
+    let Some(record) = context.store.ledger.agent(&fingerprint.slug)? else {
+        let error = Error::not_found(format!("`{}` is not installed here", fingerprint.slug));
+        return Err(error.with_hint("make the plan in the home that it is for"));
+    };
+    Ok(Selected {
+        record,
+        request: fingerprint.origin.clone().map(Request::of),
+    })
+}
+
+fn upgrade_one(
+    context: &Context<'_>,
+    agent: &Selected,
+    pins: Pins,
+    reviewed: Option<&Fingerprint>,
+) -> Attempt<Outcome> {
+    let outcome = lock_installed(context, &agent.record.slug).and_then(|(_lock, record)| {
+        if pins.skips(&record) {
+            return skip(context, &record);
+        }
+        retrying(|| plan_and_apply(context, &record, agent.request.as_ref(), reviewed))
+    });
+    outcome.map_err(|error| Failure::of(context, &agent.record, error))
+}
+
+fn plan_and_apply(
+    context: &Context<'_>,
+    record: &Record,
+    request: Option<&Request>,
+    reviewed: Option<&Fingerprint>,
+) -> Result<Outcome> {
+    let plan = plan::upgrade::plan(context, record, request, ModuleFiles::Download);
+    let plan = plan.map_err(|error| error.leaving("nothing was changed"))?;
+    if let Some(reviewed) = reviewed {
+        reviewed.check(&Fingerprint::of(&plan, request))?;
+    }
+    let (upgraded, mut effects) = carry_out(context, &plan)?;
+    effects.changed |= context.recovered(&record.slug).is_some();
+
+    let action = if effects.changed {
+        Action::Upgraded
+    } else {
+        Action::Unchanged
+    };
+    let status = Status::applied(context, &plan, upgraded, effects.certainty());
+    Ok(Outcome::of_plan(
+        action,
+        effects,
+        status::with_drift_noted(context, status),
+    ))
+}
+
+/// An upgrade that a rollback would have nothing to undo in stays out of the history.
+fn carry_out(context: &Context<'_>, plan: &Plan) -> Result<(Record, Effects)> {
+    let before = &plan.comparison.record;
+    let after = plan.after.as_ref().unwrap_or(before);
+    let is_same_release =
+        after.listings() == before.listings() && module_commits(after) == module_commits(before);
+    if plan.merge.writes.is_empty() && is_same_release {
+        return mend(context, before, after.clone(), plan.modules.links);
+    }
+    let applied = apply(context, plan)?;
+    Ok((
+        applied.record.unwrap_or_else(|| after.clone()),
+        applied.effects,
+    ))
+}
+
+/// An agent's modules and includes, apart from whether they are activated.
+fn module_commits(record: &Record) -> Vec<ModuleRecord> {
+    let all = record.modules.iter().chain(&record.includes);
+    all.map(|module| ModuleRecord {
+        activated: None,
+        ..module.clone()
+    })
+    .collect()
+}
+
+/// A pinned agent stays where it is, which may take fetching its recorded modules again.
+fn skip(context: &Context<'_>, record: &Record) -> Result<Outcome> {
+    let mut links = Links::Keep;
+    if modules::is_any_missing(context, record) {
+        for module in &record.modules {
+            modules::fetch_recorded(context, module)?;
+        }
+        links = Links::Renew;
+    }
+    let (record, effects) = mend(context, record, record.clone(), links)?;
+    Ok(Outcome::new(
+        Action::Skipped,
+        effects,
+        status::afterwards(context, &record),
+    ))
+}

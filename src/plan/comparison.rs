@@ -1,0 +1,193 @@
+//! An agent's three states, observed at one moment and ready to be merged.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use super::policy;
+use super::target::Target;
+use crate::bundle::{self, POLICY_FILE, Snapshot};
+use crate::error::{Error, Result};
+use crate::merge::{Contents, Options, TreeMerge, merge_trees};
+use crate::store::{Ledger, Record};
+use crate::tree::{Digest, FileState, Listing, Observed, Side};
+
+/// The files that a merge starts from, and where their content is.
+pub enum Installed {
+    /// The agent is up to date, or new.
+    SameAsTarget,
+    /// Files in the ledger, but for the content that is given here.
+    Stored(Listing, HashMap<Digest, Vec<u8>>),
+    /// The base of an agent that is being adopted.
+    Directory(Snapshot),
+}
+
+impl Installed {
+    /// Files that the ledger holds.
+    pub fn stored(listing: Listing) -> Installed {
+        Installed::Stored(listing, HashMap::new())
+    }
+
+    fn listing<'a>(&'a self, target: &'a Target) -> &'a Listing {
+        match self {
+            Installed::SameAsTarget => &target.listing,
+            Installed::Stored(listing, _) => listing,
+            Installed::Directory(snapshot) => &snapshot.listing,
+        }
+    }
+}
+
+/// Installed, live and target of one agent.
+pub struct Comparison {
+    pub record: Record,
+    /// The live directory.
+    pub root: PathBuf,
+    pub installed: Installed,
+    pub live: Observed,
+    pub target: Target,
+    pub options: Options,
+}
+
+impl Comparison {
+    /// Compares an agent with `target`, starting from what the ledger says is installed.
+    pub fn with_target(
+        context: &Context<'_>,
+        record: &Record,
+        target: Target,
+    ) -> Result<Comparison> {
+        let ledger = &context.store.ledger;
+        let mut options = policy::options(context, record, &target)?;
+        if record.installed == target.id {
+            return Comparison::observe(context, record, Installed::SameAsTarget, target, options);
+        }
+        let listing = ledger.listing(record.installed)?;
+        if let Some(rules) = policy::earlier_secrets(ledger, &listing, &target.listing) {
+            options.policy = options.policy.then(POLICY_FILE, &rules);
+        }
+        Comparison::observe(context, record, Installed::stored(listing), target, options)
+    }
+
+    /// Compares an agent with the release that it was last reconciled with. No source is read.
+    pub fn with_release(context: &Context<'_>, record: &Record) -> Result<Comparison> {
+        let release = Target::release(&context.store.ledger, record)?;
+        Comparison::with_target(context, record, release)
+    }
+
+    /// Looks at live, at the paths that installed or target has. A directory that is gone has no files.
+    pub fn observe(
+        context: &Context<'_>,
+        record: &Record,
+        installed: Installed,
+        target: Target,
+        options: Options,
+    ) -> Result<Comparison> {
+        let root = record.live(&context.store.homes);
+        let live = if root.is_dir() {
+            let wanted = bundle::wanted(installed.listing(&target), &target.listing);
+            let scratch = &context.store.scratch;
+            scratch.with_stamps(&root, |stamps| bundle::observe(&root, &wanted, stamps))?
+        } else {
+            Observed::default()
+        };
+        Ok(Comparison {
+            record: record.clone(),
+            root,
+            installed,
+            live,
+            target,
+            options,
+        })
+    }
+
+    /// For an operation that touches no single file, and must work even if the ledger has lost them.
+    pub fn of_no_files(context: &Context<'_>, record: &Record) -> Comparison {
+        Comparison {
+            record: record.clone(),
+            root: record.live(&context.store.homes),
+            installed: Installed::SameAsTarget,
+            live: Observed::default(),
+            target: Target::stored(record, Listing::EMPTY, Listing::EMPTY.id()),
+            options: Options::default(),
+        }
+    }
+
+    pub fn installed(&self) -> &Listing {
+        self.installed.listing(&self.target)
+    }
+
+    /// Fails if the live directory is gone.
+    pub fn require_live(&self) -> Result<()> {
+        if self.root.is_dir() {
+            Ok(())
+        } else {
+            Err(live_is_gone(&self.record, &self.root))
+        }
+    }
+
+    /// Reads each side's files from where they are.
+    pub fn contents<'a>(&'a self, ledger: &'a Ledger) -> impl Contents + 'a {
+        Reader {
+            comparison: self,
+            ledger,
+        }
+    }
+
+    /// The three-way merge.
+    pub fn merge(&self, ledger: &Ledger) -> Result<TreeMerge> {
+        self.merge_with(ledger, &self.options)
+    }
+
+    /// The three-way merge, with other options than the agent's own.
+    pub fn merge_with(&self, ledger: &Ledger, options: &Options) -> Result<TreeMerge> {
+        let contents = self.contents(ledger);
+        merge_trees(
+            self.installed(),
+            &self.live,
+            &self.target.listing,
+            &contents,
+            options,
+        )
+    }
+
+    /// What a live file will hold after `merge`.
+    pub fn result(
+        &self,
+        ledger: &Ledger,
+        merge: &TreeMerge,
+        path: &str,
+    ) -> Result<Option<Vec<u8>>> {
+        merge.result(path, self.live.files.get(path), &self.contents(ledger))
+    }
+}
+
+struct Reader<'a> {
+    comparison: &'a Comparison,
+    ledger: &'a Ledger,
+}
+
+impl Contents for Reader<'_> {
+    fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
+        let comparison = self.comparison;
+        match (side, &comparison.installed) {
+            (Side::Live, _) => bundle::read_file(&comparison.root.join(path), state),
+            (Side::Target, _) => comparison.target.load(path, state, self.ledger),
+            (Side::Installed, Installed::Directory(base)) => {
+                bundle::read_file(&base.root.join(path), state)
+            }
+            (Side::Installed, Installed::Stored(_, unstored))
+                if unstored.contains_key(&state.digest) =>
+            {
+                Ok(unstored[&state.digest].clone())
+            }
+            (Side::Installed, _) => self.ledger.content(state.digest),
+        }
+    }
+}
+
+/// The error for an agent whose live directory is gone.
+pub fn live_is_gone(record: &Record, root: &Path) -> Error {
+    let slug = &record.slug;
+    Error::not_found(format!("the live directory {} is gone", root.display())).with_hint(format!(
+        "`agent reset {slug}` restores it from the ledger; `agent uninstall {slug}` forgets it"
+    ))
+}

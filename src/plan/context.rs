@@ -1,0 +1,150 @@
+//! What one run shares among its agents: the opened home, its settings, and what it has learned so far.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::error::{Error, Result};
+use crate::process::locked;
+use crate::progress::Progress;
+use crate::registry::{Index, Registry};
+use crate::source::{Cache, Credentials, FreshnessPolicy, Sources};
+use crate::store::{Operation, Store};
+use crate::tree::Slug;
+
+/// What one run was asked for, whatever its command.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub freshness: FreshnessPolicy,
+    pub token: Option<String>,
+    pub no_modules: bool,
+    pub show_secrets: bool,
+    pub conservative: bool,
+    pub reconcile_runtime: bool,
+    /// Whether changes to whole files come with the files' text.
+    pub explain_files: bool,
+}
+
+/// One run. What it learns from the registry and from remotes holds until it ends.
+pub struct Context<'a> {
+    pub store: &'a Store,
+    pub settings: Settings,
+    pub progress: &'a dyn Progress,
+    pub sources: Sources<'a>,
+    registry: OnceLock<Result<Registry>>,
+    placed: OnceLock<Result<Vec<(Slug, PathBuf)>>>,
+    indexes: Mutex<Vec<(String, Result<Arc<Index>>)>>,
+    /// The interrupted operations that this run finished.
+    recovered: Mutex<Vec<(Slug, Operation)>>,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        store: &'a Store,
+        mut settings: Settings,
+        progress: &'a dyn Progress,
+    ) -> Result<Context<'a>> {
+        settings.no_modules |= environment_turns_modules_off();
+        let credentials = Credentials::new(settings.token.clone(), &store.config)?;
+        let cache = Cache::new(&store.scratch, &store.config.limits, progress);
+        let sources = Sources::new(cache, &store.config, settings.freshness, credentials);
+        Ok(Context {
+            store,
+            settings,
+            progress,
+            sources,
+            registry: OnceLock::new(),
+            placed: OnceLock::new(),
+            indexes: Mutex::default(),
+            recovered: Mutex::default(),
+            warnings: Mutex::default(),
+        })
+    }
+
+    /// The agents that were not in the usual place when this was first asked, with their directories.
+    pub fn placed(&self) -> Result<&[(Slug, PathBuf)]> {
+        let placed = self.placed.get_or_init(|| self.store.ledger.placed());
+        placed.as_deref().map_err(Error::clone)
+    }
+
+    /// The registry, which is searched on first use.
+    pub fn registry(&self) -> Result<&Registry> {
+        let registry = self.registry.get_or_init(|| self.load_registry());
+        registry.as_ref().map_err(Error::clone)
+    }
+
+    /// The registry, if this run has had need of it.
+    pub fn loaded_registry(&self) -> Option<&Registry> {
+        self.registry.get()?.as_ref().ok()
+    }
+
+    fn load_registry(&self) -> Result<Registry> {
+        let store = self.store;
+        let live: Vec<PathBuf> = self
+            .placed()?
+            .iter()
+            .map(|(_, path)| path.clone())
+            .collect();
+        let added = store.ledger.registrations()?;
+        Ok(Registry::load(
+            added,
+            &store.homes,
+            &store.scratch,
+            &store.config.limits,
+            &live,
+        ))
+    }
+
+    /// An index, which is fetched on first use.
+    pub fn index(&self, location: &str) -> Result<Arc<Index>> {
+        let mut loaded = locked(&self.indexes);
+        if let Some((_, index)) = loaded.iter().find(|(known, _)| known == location) {
+            return index.clone();
+        }
+        let index = Index::load(location, &self.sources).map(Arc::new);
+        loaded.push((location.to_owned(), index.clone()));
+        index
+    }
+
+    /// The indexes that this run has read.
+    pub fn loaded_indexes(&self) -> Vec<Arc<Index>> {
+        let loaded = locked(&self.indexes);
+        loaded
+            .iter()
+            .filter_map(|(_, index)| index.clone().ok())
+            .collect()
+    }
+
+    /// Notes that this run finished an agent's interrupted operation.
+    pub fn note_recovery(&self, slug: &Slug, operation: Operation) {
+        locked(&self.recovered).push((slug.clone(), operation));
+    }
+
+    /// The agent's interrupted operation that this run finished. Asked for again, it is not done twice.
+    pub fn recovered(&self, slug: &Slug) -> Option<Operation> {
+        let recovered = locked(&self.recovered);
+        let found = recovered.iter().rfind(|(agent, _)| agent == slug);
+        found.map(|(_, operation)| *operation)
+    }
+
+    /// Adds a warning that concerns no one agent.
+    pub fn warn(&self, warning: String) {
+        locked(&self.warnings).push(warning);
+    }
+
+    /// The warnings that concern no one agent.
+    pub fn warnings(&self) -> Vec<String> {
+        locked(&self.warnings).clone()
+    }
+
+    /// The drop-in files that could not be read, if the registry was consulted.
+    pub fn registry_faults(&self) -> &[Error] {
+        self.loaded_registry()
+            .map_or(&[], |registry| &registry.faults)
+    }
+}
+
+fn environment_turns_modules_off() -> bool {
+    let value = std::env::var("AGENT_BUNDLES_MODULES").unwrap_or_default();
+    matches!(value.to_lowercase().as_str(), "off" | "0" | "false" | "no")
+}

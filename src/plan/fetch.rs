@@ -1,0 +1,242 @@
+//! Reads a requested bundle, or stands the last good copy in for it when its remote gives no answer.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::context::Context;
+use super::request::{Request, without_login};
+use super::target::{Fetched, Provenance, Target};
+use crate::bundle::{self, Identity, Kind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::registry::Index;
+use crate::source::{Place, ResolvedSource, Source};
+use crate::store::{Origin, Record};
+use crate::tree::Listing;
+
+/// The source that a request stands for, before any revision is chosen.
+pub struct Located {
+    pub source: Source,
+    /// The index that lists it, if it was asked for by name.
+    index: Option<Arc<Index>>,
+}
+
+impl Located {
+    /// Looks a request up in its index, or parses its address.
+    pub fn of(context: &Context<'_>, request: &Request) -> Result<Located> {
+        let origin = &request.origin;
+        let Some((key, version)) = &origin.entry else {
+            let source = Source::parse(&origin.address)?;
+            context.sources.credentials.trust(&source);
+            return Ok(Located {
+                source,
+                index: None,
+            });
+        };
+        let index = index_at(context, &origin.address)?;
+        let (_, source) = index.release(key, version.as_deref())?;
+        Ok(Located {
+            source,
+            index: Some(index),
+        })
+    }
+
+    fn provenance(&self, request: &Request, resolved: &ResolvedSource) -> Provenance {
+        let index = self.index.as_deref();
+        let index_outage = index.and_then(|index| index.doubt.as_ref());
+        Provenance {
+            origin: Origin {
+                revision: resolved.revision_text(),
+                ..request.origin.clone()
+            },
+            source: resolved.source.clone(),
+            age: resolved.age().max(index.and_then(|index| index.age)),
+            stale_because: resolved.outage().or(index_outage).cloned(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// Reads a bundle by itself.
+pub fn bundle(context: &Context<'_>, request: &Request) -> Result<Fetched> {
+    let located = Located::of(context, request)?;
+    let (_, fetched) = context
+        .sources
+        .open_or_last_good(&located.source, None, |resolved| {
+            read_bundle(
+                context,
+                request,
+                resolved,
+                located.provenance(request, resolved),
+            )
+        })?;
+    Ok(fetched)
+}
+
+fn read_bundle(
+    context: &Context<'_>,
+    request: &Request,
+    resolved: &ResolvedSource,
+    provenance: Provenance,
+) -> Result<Fetched> {
+    let source = &resolved.source;
+    let read = context.sources.read_bundle(resolved)?;
+    if read.snapshot.listing.files().is_empty() {
+        let error = Error::invalid(format!("{source} has no files"));
+        return Err(blame_download(
+            source,
+            error.with_hint("give the directory that holds the bundle"),
+        ));
+    }
+    let identity = match &request.known {
+        Some(known) if known.describes(&read.snapshot.listing) => Some(known.clone()),
+        _ => bundle::Candidate::new(&read.path, &context.store.config.limits).identify()?,
+    };
+    let identity = match (identity, &request.slug) {
+        (None, _) if read.path.is_file() => return Err(not_a_bundle(&read.path)),
+        (None, Some(slug)) => Some(Identity::plain(slug)),
+        (identity, _) => identity.map(|identity| as_registered(identity, request)),
+    };
+    Ok(Fetched {
+        snapshot: read.snapshot,
+        identity,
+        provenance: Provenance {
+            warnings: read.warnings,
+            ..provenance
+        },
+    })
+}
+
+/// Reads the target of an installed agent. Its last good copy is its own release, in the ledger.
+pub fn target(context: &Context<'_>, request: &Request, record: &Record) -> Result<Target> {
+    let error = match read_target(context, request, record) {
+        Ok(target) => return Ok(target),
+        Err(error) => error,
+    };
+    let is_same_source = record.origin.address == request.origin.address
+        && record.origin.entry == request.origin.entry;
+    if !is_same_source || !context.sources.may_fall_back(&error) {
+        return Err(error);
+    }
+    let mut release = Target::release(&context.store.ledger, record)?;
+    release.provenance.stale_because = Some(error);
+    Ok(release)
+}
+
+fn read_target(context: &Context<'_>, request: &Request, record: &Record) -> Result<Target> {
+    let located = Located::of(context, request)?;
+    let resolved = context
+        .sources
+        .resolve(&located.source.clone().preferring_branch("main"))?;
+    let source = &resolved.source;
+    let provenance = located.provenance(request, &resolved);
+    if let Some(release) = same_commit(context, &provenance, record)? {
+        return Ok(release);
+    }
+    if source.local_path().is_some_and(|path| !path.exists()) {
+        return Err(half_deployed(source, "it is gone"));
+    }
+    let read = context.sources.read_bundle(&resolved)?;
+    let listing = read.snapshot.listing;
+    if listing.files().is_empty() {
+        return Err(blame_download(source, half_deployed(source, "it is empty")));
+    }
+    let Some(identity) = identify_again(context, request, record, &read.path, &listing)? else {
+        let kind = record.identity.kind.traits().name;
+        let manifest = record.identity.manifest_path().unwrap_or("manifest");
+        let fault = format!("it has no {manifest} that makes it a bundle of the kind {kind}");
+        return Err(blame_download(source, half_deployed(source, fault)));
+    };
+    Ok(Target {
+        id: listing.id(),
+        listing,
+        identity: as_registered(identity, request),
+        root: Some(read.snapshot.root),
+        provenance: Provenance {
+            warnings: read.warnings,
+            ..provenance
+        },
+    })
+}
+
+/// A commit never changes, so the ledger's copy of it will do.
+fn same_commit(
+    context: &Context<'_>,
+    provenance: &Provenance,
+    record: &Record,
+) -> Result<Option<Target>> {
+    let is_git = matches!(provenance.source.place, Place::Git { .. });
+    if !is_git || provenance.origin != record.origin || record.origin.entry.is_some() {
+        return Ok(None);
+    }
+    let mut release = Target::release(&context.store.ledger, record)?;
+    // Format 1 stored an adopted agent with its base's version, so that manifest must be read again.
+    if release.identity.manifest.is_some() && !release.identity.describes(&release.listing) {
+        return Ok(None);
+    }
+    release.provenance.age = provenance.age;
+    Ok(Some(release))
+}
+
+/// What an installed agent's bundle is now. None if it has lost its manifest.
+fn identify_again(
+    context: &Context<'_>,
+    request: &Request,
+    record: &Record,
+    path: &Path,
+    listing: &Listing,
+) -> Result<Option<Identity>> {
+    let recorded = &record.identity;
+    for known in request.known.iter().chain([recorded]) {
+        if known.kind == recorded.kind && known.describes(listing) {
+            return Ok(Some(known.clone()));
+        }
+    }
+    if recorded.kind == Kind::Plain {
+        return Ok(Some(recorded.clone()));
+    }
+    bundle::Candidate::new(path, &context.store.config.limits).identify_as(recorded.kind)
+}
+
+/// A drop-in file may have given the bundle another name.
+fn as_registered(identity: Identity, request: &Request) -> Identity {
+    match &request.slug {
+        Some(slug) if *slug != identity.bundle_slug => Identity {
+            agent_slug: slug.clone(),
+            bundle_slug: slug.clone(),
+            ..identity
+        },
+        _ => identity,
+    }
+}
+
+/// The index of a recorded address. A drop-in file may register it with a login, which the ledger leaves out.
+fn index_at(context: &Context<'_>, address: &str) -> Result<Arc<Index>> {
+    let mut locations = context.registry()?.indexes();
+    let registered = locations.find(|location| without_login(location) == address);
+    context.index(registered.unwrap_or(address))
+}
+
+/// The error for a bundle that lacks what its last release had.
+pub(super) fn half_deployed(source: &Source, fault: impl Display) -> Error {
+    Error::invalid(format!("the bundle at {source} is half deployed: {fault}"))
+        .with_hint("finish or repair its deploy, or give `agent upgrade` the path that it has now")
+}
+
+/// An archive on the web that lacks the bundle is a fault of the remote, like a corrupt one.
+fn blame_download(source: &Source, error: Error) -> Error {
+    match source.place {
+        Place::Http(_) => error.of_kind(ErrorKind::Unreachable),
+        _ => error,
+    }
+}
+
+fn not_a_bundle(file: &Path) -> Error {
+    let name = file.file_name().unwrap_or_default();
+    let hint = if bundle::manifest_names().any(|manifest| name == manifest) {
+        "give the directory that holds it"
+    } else {
+        "give a directory, a .zip or .tar.gz, or an Amplifier file with a `bundle.name`"
+    };
+    Error::invalid(format!("{} is not a bundle", file.display())).with_hint(hint)
+}

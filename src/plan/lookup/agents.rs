@@ -1,0 +1,230 @@
+//! From an argument to installed agents: by slug, by live directory, or by the bundle that they come from.
+
+use std::path::Path;
+
+use super::bundles;
+use crate::error::{Error, Result};
+use crate::plan::context::Context;
+use crate::plan::fetch;
+use crate::plan::request::{Request, Selected};
+use crate::source::Source;
+use crate::store::{Homes, Record};
+use crate::tree::Slug;
+use crate::wording::shell_word;
+
+/// What an argument names, where that may be a group.
+#[derive(Default)]
+pub struct Found {
+    pub installed: Vec<Selected>,
+    /// Its bundles that have no agent yet.
+    pub new: Vec<Request>,
+}
+
+/// Every installed agent.
+pub fn all_agents(context: &Context<'_>) -> Result<Vec<Selected>> {
+    let records = context.store.ledger.agents()?;
+    Ok(records.into_iter().map(Selected::from).collect())
+}
+
+/// The installed agent that an argument names. `slug` chooses among the agents of one bundle.
+pub fn agent(context: &Context<'_>, argument: &str, slug: Option<&str>) -> Result<Selected> {
+    if let Some(selected) = find_agent(context, argument, slug)? {
+        return Ok(selected);
+    }
+    let Ok(Some(_)) = bundles::find(context, argument) else {
+        return Err(bundles::unknown(context, "agent", argument));
+    };
+    let mut install = format!("agent install {}", shell_word(argument));
+    if let Some(slug) = slug {
+        install += &format!(" --slug {}", shell_word(slug));
+    }
+    let name = slug.unwrap_or(argument);
+    Err(Error::not_found(format!("`{name}` is not installed")).with_hint(install))
+}
+
+/// The one bundle that an argument names; an installed agent stands for its target.
+pub fn bundle(context: &Context<'_>, argument: &str) -> Result<Request> {
+    if let Some(record) = by_slug(context, argument)? {
+        return bundles::usual_request(context, &record);
+    }
+    let mut members = bundles::bundles(context, argument)?;
+    if members.len() == 1 {
+        return Ok(members.remove(0));
+    }
+    let names: Vec<String> = members.iter().map(Request::name).collect();
+    let error = Error::new(format!(
+        "`{argument}` is a group, and this takes one bundle"
+    ));
+    Err(error.with_hint(format!("name one of: {}", names.join(", "))))
+}
+
+/// The agents that an argument names, and its bundles that have none. Both may be empty.
+pub fn installed_and_new(
+    context: &Context<'_>,
+    argument: &str,
+    slug: Option<&str>,
+) -> Result<Found> {
+    let mut found = Found::default();
+    if let Some(selected) = find_agent(context, argument, slug)? {
+        found.installed.push(selected);
+        return Ok(found);
+    }
+    for request in bundles::find(context, argument)?.unwrap_or_default() {
+        match agent_of(context, request.clone(), slug, argument)? {
+            Some(selected) => found.installed.push(selected),
+            None => found.new.push(request),
+        }
+    }
+    Ok(found)
+}
+
+/// The slug of an agent that is installed, or that has a history because it once was.
+pub fn past_agent(context: &Context<'_>, argument: &str) -> Result<Slug> {
+    let ledger = &context.store.ledger;
+    let as_slug = Slug::new(argument).ok();
+    if !Source::is_address(argument)
+        && let Some(slug) = &as_slug
+        && (!ledger.history(slug)?.is_empty() || context.recovered(slug).is_some())
+    {
+        return Ok(slug.clone());
+    }
+    let not_installed = match agent(context, argument, None) {
+        Ok(selected) => return Ok(selected.record.slug),
+        Err(error) => error,
+    };
+    let request = bundles::addressed(context, argument).ok();
+    let address = request.map(|request| request.origin.address);
+    for (slug, entry) in ledger.all_history()?.into_iter().rev() {
+        if let Some(record) = entry.before
+            && (address.as_ref() == Some(&record.origin.address)
+                || as_slug.as_deref() == Some(&record.identity.bundle_slug))
+        {
+            return Ok(slug);
+        }
+    }
+    Err(not_installed)
+}
+
+fn find_agent(
+    context: &Context<'_>,
+    argument: &str,
+    slug: Option<&str>,
+) -> Result<Option<Selected>> {
+    if slug.is_none()
+        && let Some(record) = by_slug(context, argument)?
+    {
+        return Ok(Some(record.into()));
+    }
+    let mut requests = bundles::find(context, argument)?.unwrap_or_default();
+    if requests.len() == 1 {
+        return agent_of(context, requests.remove(0), slug, argument);
+    }
+    // The bundle is not registered, but the chosen agent may still be one of that name.
+    let Some(slug) = slug else { return Ok(None) };
+    let Some(record) = context.store.ledger.agent(&Slug::new(slug)?)? else {
+        return Ok(None);
+    };
+    match Slug::new(argument) {
+        Ok(name) if name == record.slug || is_from_bundle(&record, &name) => {
+            Ok(Some(record.into()))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The agent with this slug, else the agent of the bundle with this slug.
+fn by_slug(context: &Context<'_>, argument: &str) -> Result<Option<Record>> {
+    if Source::is_address(argument) || argument.contains('@') {
+        return Ok(None);
+    }
+    let Ok(slug) = Slug::new(argument) else {
+        return Ok(None);
+    };
+    let ledger = &context.store.ledger;
+    if let Some(record) = ledger.agent(&slug)? {
+        return Ok(Some(record));
+    }
+    let mut agents = ledger.agents()?;
+    agents.retain(|record| is_from_bundle(record, &slug));
+    only(argument, agents)
+}
+
+fn is_from_bundle(record: &Record, slug: &Slug) -> bool {
+    let key = record.origin.key().and_then(|key| Slug::new(key).ok());
+    record.identity.bundle_slug == slug.as_str() || key.as_ref() == Some(slug)
+}
+
+/// The agent that is to be compared with a requested bundle.
+fn agent_of(
+    context: &Context<'_>,
+    request: Request,
+    slug: Option<&str>,
+    argument: &str,
+) -> Result<Option<Selected>> {
+    let store = context.store;
+    let record = match slug {
+        Some(slug) => store.ledger.agent(&Slug::new(slug)?)?,
+        None => {
+            let agents = store.ledger.agents()?;
+            if let Some(record) = living_at(&store.homes, &agents, &request) {
+                return Ok(Some(record.clone().into()));
+            }
+            only(argument, agents_of_bundle(context, agents, &request)?)?
+        }
+    };
+    Ok(record.map(|record| Selected {
+        record,
+        request: Some(request),
+    }))
+}
+
+/// The agent whose live directory a path names.
+fn living_at<'r>(homes: &Homes, agents: &'r [Record], request: &Request) -> Option<&'r Record> {
+    if request.origin.is_url() {
+        return None;
+    }
+    let place = Homes::resolved(Path::new(&request.origin.address));
+    agents
+        .iter()
+        .find(|record| Homes::resolved(&record.live(homes)) == place)
+}
+
+/// The agents that came from this very source, or else those of a bundle with its slug.
+fn agents_of_bundle(
+    context: &Context<'_>,
+    agents: Vec<Record>,
+    request: &Request,
+) -> Result<Vec<Record>> {
+    let (same_source, mut others): (Vec<Record>, Vec<Record>) =
+        agents.into_iter().partition(|record| {
+            record.origin.address == request.origin.address
+                && record.origin.key() == request.origin.key()
+        });
+    if !same_source.is_empty() {
+        return Ok(same_source);
+    }
+    let Some(identity) = fetch::bundle(context, request)?.identity else {
+        return Ok(Vec::new());
+    };
+    others.retain(|record| record.identity.bundle_slug == identity.bundle_slug);
+    Ok(others)
+}
+
+/// The one agent of a bundle; of several, the one that has the bundle's own name for it.
+fn only(argument: &str, mut agents: Vec<Record>) -> Result<Option<Record>> {
+    if let Some(at) = agents
+        .iter()
+        .position(|record| record.slug.as_str() == record.identity.agent_slug.as_str())
+    {
+        return Ok(Some(agents.swap_remove(at)));
+    }
+    if agents.len() < 2 {
+        return Ok(agents.pop());
+    }
+    let slugs: Vec<&str> = agents.iter().map(|record| record.slug.as_str()).collect();
+    let message = format!(
+        "`{argument}` is installed more than once: {}",
+        slugs.join(", ")
+    );
+    Err(Error::new(message).with_hint("name one of those agents, or add --slug"))
+}

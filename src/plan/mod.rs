@@ -1,0 +1,24 @@
+//! Observes and compares. The result is an immutable [`Plan`]; nothing here writes to live or to the ledger.
+
+mod comparison;
+pub mod conflicts;
+mod context;
+pub mod fetch;
+mod fingerprint;
+pub mod lookup;
+mod model;
+pub mod modules;
+pub mod place;
+pub mod policy;
+mod request;
+mod status;
+mod target;
+pub mod upgrade;
+
+pub use comparison::{Comparison, Installed, live_is_gone};
+pub use context::{Context, Settings};
+pub use fingerprint::Fingerprint;
+pub use model::{Files, Plan};
+pub use request::{Candidate, Request, Selected};
+pub use status::{Certainty, Drift, Findings, Knowledge, Status};
+pub use target::{Fetched, Target};

@@ -1,0 +1,285 @@
+//! Plans what changes among an agent's modules and includes.
+
+use std::path::PathBuf;
+
+use super::local;
+use super::report::{ModuleReport, ModuleReports, ModuleState};
+use super::wanted::{MergedAgent, ModuleFiles, Wanted};
+use crate::error::Result;
+use crate::live::Links;
+use crate::merge::TreeMerge;
+use crate::plan::comparison::Comparison;
+use crate::plan::context::Context;
+use crate::source::modules::{Found, Resolved};
+use crate::store::{ModuleRecord, Record};
+use crate::tree::Slug;
+
+/// How many modules that could not be checked each get a warning of their own.
+const MOST_OUTAGES_SHOWN: usize = 3;
+
+/// What an operation does to an agent's modules.
+pub struct ModulePlan {
+    /// What the record will hold.
+    pub modules: Vec<ModuleRecord>,
+    pub includes: Vec<ModuleRecord>,
+    pub reports: ModuleReports,
+    pub links: Links,
+    /// The age in seconds of the oldest remote answer that was trusted.
+    pub age: Option<u64>,
+    /// The manifest could not be read, so nothing is known of what it asks for.
+    pub is_unchecked: bool,
+    warnings: Vec<String>,
+    /// One message for each module and include whose remote gave no answer.
+    outages: Vec<String>,
+}
+
+impl ModulePlan {
+    /// Leaves the modules as they are.
+    pub fn unchanged(record: &Record) -> ModulePlan {
+        ModulePlan {
+            modules: record.modules.clone(),
+            includes: record.includes.clone(),
+            reports: ModuleReports::default(),
+            links: Links::Keep,
+            age: None,
+            is_unchecked: false,
+            warnings: Vec::new(),
+            outages: Vec::new(),
+        }
+    }
+
+    /// This plan, with the links kept or renewed as given.
+    pub fn with_links(self, links: Links) -> ModulePlan {
+        ModulePlan { links, ..self }
+    }
+
+    /// Whether some remote gave no answer.
+    pub fn is_stale(&self) -> bool {
+        !self.outages.is_empty()
+    }
+
+    pub fn warnings(&self, slug: &Slug) -> Vec<String> {
+        let mut warnings = self.warnings.clone();
+        if self.outages.len() <= MOST_OUTAGES_SHOWN {
+            warnings.extend_from_slice(&self.outages);
+            return warnings;
+        }
+        // With no network, every module has the same to say.
+        let more = self.outages.len() - 1;
+        warnings.push(self.outages[0].clone());
+        warnings.push(format!(
+            "{more} more modules and includes could not be checked either; `agent modules {slug} --max-age 0` lists them"
+        ));
+        warnings
+    }
+}
+
+/// A module has a link and is activated; an include is only read.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Module,
+    Include,
+}
+
+/// Plans the modules of an agent as `merge` will leave it.
+pub fn plan(
+    context: &Context<'_>,
+    comparison: &Comparison,
+    merge: &TreeMerge,
+    module_files: ModuleFiles,
+) -> Result<ModulePlan> {
+    let record = &comparison.record;
+    let Some(manifest) = comparison.target.identity.manifest_path() else {
+        return Ok(ModulePlan::unchanged(record));
+    };
+    if context.settings.no_modules {
+        return Ok(ModulePlan::unchanged(record));
+    }
+    let agent = MergedAgent {
+        context,
+        comparison,
+        merge,
+    };
+    let plan = match agent.wanted(manifest, module_files)? {
+        Wanted::Found(found) => compare(context, record, found),
+        Wanted::Unreadable => ModulePlan {
+            reports: local::recorded(context, record),
+            warnings: vec![format!(
+                "its modules are left as they are, because the live {manifest} cannot be read"
+            )],
+            is_unchecked: true,
+            ..ModulePlan::unchanged(record)
+        },
+    };
+    let needs_link = plan
+        .reports
+        .all()
+        .any(|module| module.state.is_behind() && module.state != ModuleState::Inactive);
+    Ok(plan.with_links(if needs_link {
+        Links::Renew
+    } else {
+        Links::Keep
+    }))
+}
+
+fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
+    let modules = Comparer {
+        context,
+        record,
+        role: Role::Module,
+    };
+    let includes = Comparer {
+        context,
+        record,
+        role: Role::Include,
+    };
+    let mut outages: Vec<String> = found
+        .modules
+        .iter()
+        .filter_map(|module| modules.outage(module))
+        .collect();
+    outages.extend(
+        found
+            .includes
+            .iter()
+            .filter_map(|include| includes.outage(include)),
+    );
+    ModulePlan {
+        modules: modules.records(&found.modules),
+        includes: includes.records(&found.includes),
+        reports: ModuleReports {
+            modules: modules.reports(&found.modules),
+            includes: includes.reports(&found.includes),
+        },
+        links: Links::Keep,
+        age: found
+            .modules
+            .iter()
+            .chain(&found.includes)
+            .filter_map(|module| module.age)
+            .max(),
+        is_unchecked: false,
+        warnings: found.warnings,
+        outages,
+    }
+}
+
+/// Compares either an agent's modules or its includes with those that are wanted.
+struct Comparer<'a> {
+    context: &'a Context<'a>,
+    record: &'a Record,
+    role: Role,
+}
+
+impl Comparer<'_> {
+    fn recorded(&self) -> &[ModuleRecord] {
+        match self.role {
+            Role::Module => &self.record.modules,
+            Role::Include => &self.record.includes,
+        }
+    }
+
+    fn old(&self, wanted: &Resolved) -> Option<&ModuleRecord> {
+        self.recorded()
+            .iter()
+            .find(|old| old.id == wanted.record.id)
+    }
+
+    fn path(&self, module: &ModuleRecord) -> PathBuf {
+        let homes = &self.context.store.homes;
+        match self.role {
+            Role::Module => local::link_of(homes, self.record, module),
+            Role::Include => local::files_of(homes, self.record, module),
+        }
+    }
+
+    fn records(&self, wanted: &[Resolved]) -> Vec<ModuleRecord> {
+        let mut records = Vec::new();
+        for module in wanted {
+            records.push(ModuleRecord {
+                activated: self.old(module).and_then(|old| old.activated),
+                ..module.record.clone()
+            });
+        }
+        records
+    }
+
+    fn reports(&self, wanted: &[Resolved]) -> Vec<ModuleReport> {
+        let mut reports: Vec<ModuleReport> =
+            wanted.iter().map(|module| self.report(module)).collect();
+        for old in self.recorded() {
+            if wanted.iter().all(|module| module.record.id != old.id) {
+                reports.push(ModuleReport::new(old, self.path(old), ModuleState::Removed));
+            }
+        }
+        reports
+    }
+
+    fn report(&self, wanted: &Resolved) -> ModuleReport {
+        let new = &wanted.record;
+        let old = self.old(wanted);
+        let mut report = ModuleReport::new(new, self.path(new), self.state(wanted));
+        report.commit = old.and_then(|old| old.revision.clone());
+        report.previous_source = previous_source(old, new);
+        if wanted.doubt.is_none() {
+            report.target_commit = new.revision.clone();
+        } else if report.state == ModuleState::Current {
+            report.state = ModuleState::Unknown;
+        }
+        report
+    }
+
+    fn state(&self, wanted: &Resolved) -> ModuleState {
+        let old = self.old(wanted);
+        if let Some(change) = ModuleState::of_change(old, &wanted.record) {
+            return change;
+        }
+        match old {
+            _ if self.role == Role::Include => ModuleState::Current,
+            Some(old) if wanted.was_cached => local::state(self.context, self.record, old),
+            _ => ModuleState::Missing,
+        }
+    }
+
+    fn outage(&self, wanted: &Resolved) -> Option<String> {
+        let error = wanted.doubt.as_ref()?;
+        let revision = wanted.record.revision.as_deref().unwrap_or_default();
+        let message = format!(
+            "{error}; going on with {}",
+            &revision[..revision.len().min(12)]
+        );
+        Some(match self.role {
+            Role::Module => format!("module `{}`: {message}", wanted.record.id),
+            Role::Include => message,
+        })
+    }
+}
+
+fn previous_source(old: Option<&ModuleRecord>, new: &ModuleRecord) -> Option<String> {
+    match old {
+        Some(old) if old.source != new.source => Some(old.source.clone()),
+        _ => None,
+    }
+}
+
+/// Marks the modules and includes that a rollback has moved.
+pub fn after_rollback(mut reports: ModuleReports, from: &Record, to: &Record) -> ModuleReports {
+    mark_moves(&mut reports.modules, &from.modules, &to.modules);
+    mark_moves(&mut reports.includes, &from.includes, &to.includes);
+    reports
+}
+
+fn mark_moves(reports: &mut [ModuleReport], from: &[ModuleRecord], to: &[ModuleRecord]) {
+    for report in reports {
+        let old = from.iter().find(|module| module.id == report.id);
+        if let Some(new) = to.iter().find(|module| module.id == report.id)
+            && let Some(change) = ModuleState::of_change(old, new)
+        {
+            report.source = new.source.clone();
+            report.commit = new.revision.clone();
+            report.previous_source = previous_source(old, new);
+            report.previous_commit = old.and_then(|old| old.revision.clone());
+            report.was = Some(change);
+        }
+    }
+}

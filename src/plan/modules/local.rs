@@ -1,0 +1,130 @@
+//! How an agent's recorded modules stand on this machine, whatever their remotes say.
+
+use std::path::{Path, PathBuf};
+
+use super::report::{ModuleReport, ModuleReports, ModuleState};
+use crate::error::Result;
+use crate::plan::context::Context;
+use crate::source::Source;
+use crate::store::{Homes, Location, ModuleRecord, Record};
+use crate::tree::Digest;
+
+/// Where a module's files are.
+pub fn files_of(homes: &Homes, record: &Record, module: &ModuleRecord) -> PathBuf {
+    module.location.path(homes, &record.live(homes))
+}
+
+/// The link by which a runtime finds a module.
+pub fn link_of(homes: &Homes, record: &Record, module: &ModuleRecord) -> PathBuf {
+    homes.modules().join(&record.slug).join(&module.id)
+}
+
+/// What an activation is valid for: the source, the commit and the path, never the name.
+///
+/// Files that any run has fetched again have lost whatever it built in them, so their edition counts too.
+pub fn activation_key(context: &Context<'_>, module: &ModuleRecord, path: &Path) -> Digest {
+    let edition = match &module.location {
+        Location::Cache { entry, .. } => context.sources.cache.edition(entry),
+        _ => String::new(),
+    };
+    let revision = module.revision.as_deref().unwrap_or_default();
+    Digest::of(format!(
+        "{}\n{revision}{edition}\n{}",
+        module.source,
+        path.display()
+    ))
+}
+
+/// Whether a module is linked and activated.
+pub fn state(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> ModuleState {
+    let homes = &context.store.homes;
+    let files = files_of(homes, record, module);
+    let linked = link_of(homes, record, module).read_link().ok();
+    if !files.exists() || linked.as_ref() != Some(&files) {
+        return ModuleState::Missing;
+    }
+    let needs_activation = !context.store.config.modules.activate.is_empty();
+    if needs_activation && module.activated != Some(activation_key(context, module, &files)) {
+        return ModuleState::Inactive;
+    }
+    ModuleState::Current
+}
+
+/// The modules of an agent whose remotes were not asked.
+pub fn recorded(context: &Context<'_>, record: &Record) -> ModuleReports {
+    let mut reports = ModuleReports::default();
+    if context.settings.no_modules {
+        return reports;
+    }
+    for module in &record.modules {
+        let state = match state(context, record, module) {
+            ModuleState::Current => ModuleState::Unknown,
+            state => state,
+        };
+        let link = link_of(&context.store.homes, record, module);
+        reports.modules.push(ModuleReport::new(module, link, state));
+    }
+    reports
+}
+
+/// Whether any recorded module has lost its link or its files.
+pub fn is_any_missing(context: &Context<'_>, record: &Record) -> bool {
+    recorded(context, record)
+        .all()
+        .any(|module| module.state == ModuleState::Missing)
+}
+
+/// Brings a module's recorded commit back into the cache, if that has lost it.
+pub fn fetch_recorded(context: &Context<'_>, module: &ModuleRecord) -> Result<()> {
+    let (Location::Cache { .. }, Some(revision)) = (&module.location, &module.revision) else {
+        return Ok(());
+    };
+    let resolved = Source::parse(&module.source).and_then(|source| source.at(revision));
+    let fetched = resolved.and_then(|resolved| context.sources.checkout_whole(&resolved));
+    match fetched {
+        Ok(_) => Ok(()),
+        Err(error) => Err(error
+            .about(format!("module `{}`", module.id))
+            .leaving("nothing was changed")),
+    }
+}
+
+/// The reports of a plan, once it has made the agent `record`.
+pub fn after_upgrade(
+    context: &Context<'_>,
+    record: &Record,
+    mut reports: ModuleReports,
+) -> ModuleReports {
+    for report in reports
+        .modules
+        .iter_mut()
+        .filter(|report| report.state.is_behind())
+    {
+        let module = record.modules.iter().find(|module| module.id == report.id);
+        let state = module.map_or(ModuleState::Current, |module| {
+            state(context, record, module)
+        });
+        mark_done(report, module, state);
+    }
+    for report in reports
+        .includes
+        .iter_mut()
+        .filter(|report| report.state.is_behind())
+    {
+        let include = record
+            .includes
+            .iter()
+            .find(|include| include.id == report.id);
+        mark_done(report, include, ModuleState::Current);
+    }
+    reports
+}
+
+fn mark_done(report: &mut ModuleReport, module: Option<&ModuleRecord>, state: ModuleState) {
+    report.was = Some(report.state);
+    report.state = state;
+    let commit = module.and_then(|module| module.revision.clone());
+    if commit != report.commit {
+        report.previous_commit = std::mem::replace(&mut report.commit, commit);
+    }
+}

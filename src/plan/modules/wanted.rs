@@ -1,0 +1,137 @@
+//! Finds the modules that an agent will ask for once a merge is written.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::bundle::{read_if_file, slugify};
+use crate::document::Text;
+use crate::error::Result;
+use crate::merge::{TreeMerge, edit};
+use crate::plan::comparison::Comparison;
+use crate::plan::context::Context;
+use crate::source::modules::{Found, Subject};
+use crate::tree::FileState;
+
+/// Whether a plan downloads its modules, which only one that will be applied needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ModuleFiles {
+    Download,
+    Skip,
+}
+
+pub(super) enum Wanted {
+    Found(Found),
+    /// The live manifest does not parse.
+    Unreadable,
+}
+
+/// An agent's files as a merge will leave them.
+pub(super) struct MergedAgent<'a> {
+    pub context: &'a Context<'a>,
+    pub comparison: &'a Comparison,
+    pub merge: &'a TreeMerge,
+}
+
+impl MergedAgent<'_> {
+    pub(super) fn wanted(&self, manifest: &str, module_files: ModuleFiles) -> Result<Wanted> {
+        let record = &self.comparison.record;
+        let target = &self.comparison.target;
+        let shipped = target.identity.manifest.as_ref().map(|(_, digest)| *digest);
+        let is_pristine = self.state(manifest).map(|state| state.digest) == shipped;
+
+        // Most agents have no modules, and their manifests are spared a parse.
+        let may_have_none =
+            !target.identity.kind.traits().modules.has_any() && record.modules.is_empty();
+        if may_have_none && is_pristine && !target.identity.declares_modules {
+            return Ok(Wanted::Found(Found::default()));
+        }
+        let bytes = self.read(manifest)?.unwrap_or_default();
+        if may_have_none && !Text::decode(&bytes).is_some_and(|text| text.body.contains("modules"))
+        {
+            return Ok(Wanted::Found(Found::default()));
+        }
+        if !is_pristine && !self.parses(manifest, &bytes) {
+            return Ok(Wanted::Unreadable);
+        }
+
+        let agent_files = self.agent_files();
+        let subject = Subject {
+            slug: &record.slug,
+            identity: &target.identity,
+            source: &target.provenance.source,
+            read: &|path| self.read(path),
+            has: &|path| self.has(path),
+            agent_files: agent_files.iter().map(String::as_str).collect(),
+            recorded_modules: &record.modules,
+            recorded_includes: &record.includes,
+            registered: &|name| self.registered(name),
+            fetches: module_files == ModuleFiles::Download,
+        };
+        self.context.sources.modules(&subject).map(Wanted::Found)
+    }
+
+    fn parses(&self, manifest: &str, bytes: &[u8]) -> bool {
+        let nesting = self.context.store.config.limits.nesting;
+        !bytes.is_empty() && edit::with_document(manifest, bytes, nesting, |_, _| Ok(())).is_ok()
+    }
+
+    fn state(&self, path: &str) -> Option<FileState> {
+        match self.merge.writes.get(path) {
+            Some(write) => write.after,
+            None => self.comparison.live.files.get(path),
+        }
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        let store = self.context.store;
+        let limit = store.config.limits.parsed_bytes;
+        let Some(write) = self.merge.writes.get(path) else {
+            // A file that the plan does not write may be the operator's own.
+            return read_if_file(&self.comparison.root.join(path), limit);
+        };
+        match (write.after, &self.comparison.target.root) {
+            (Some(state), Some(source)) if state.is_link() => {
+                read_if_file(&source.join(path), limit)
+            }
+            (Some(state), _) if state.size > limit => {
+                read_if_file(&self.comparison.root.join(path), limit)
+            }
+            _ => self.comparison.result(&store.ledger, self.merge, path),
+        }
+    }
+
+    /// Whether it will have a file or folder.
+    fn has(&self, path: &str) -> bool {
+        if let Some(write) = self.merge.writes.get(path) {
+            return write.after.is_some();
+        }
+        let shipped = self.comparison.target.listing.under(path);
+        self.comparison.root.join(path).exists()
+            || shipped.iter().any(|(file, _)| self.state(file).is_some())
+    }
+
+    /// The files that describe sub-agents, the operator's own included.
+    fn agent_files(&self) -> BTreeSet<String> {
+        let mut files = BTreeSet::new();
+        let places = &self.comparison.target.identity.kind.traits().modules;
+        if !places.has_any() {
+            return files;
+        }
+        let folder = self.comparison.root.join("agents");
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            files.insert(format!("agents/{}", entry.file_name().to_string_lossy()));
+        }
+        for (path, _) in self.comparison.target.listing.under("agents") {
+            files.insert(path.to_string());
+        }
+        files.retain(|path| places.is_agent_file(path));
+        files
+    }
+
+    /// The directory of a registered bundle.
+    fn registered(&self, name: &str) -> Option<PathBuf> {
+        let slug = slugify(name).ok()?;
+        let claim = self.context.registry().ok()?.find(&slug).ok()??;
+        Some(claim.path.clone())
+    }
+}

@@ -1,0 +1,54 @@
+//! Where a live directory may be: apart from its source, from other agents and from the home's own folders.
+
+use std::path::Path;
+
+use super::context::Context;
+use super::target::Target;
+use crate::error::{Error, Result};
+use crate::store::{Homes, Record};
+
+/// Refuses a live directory that overlaps the bundle that it comes from.
+pub fn check_apart_from_source(live: &Path, target: &Target) -> Result<()> {
+    match target.provenance.source.local_path() {
+        Some(source) if Homes::overlap(live, &source) => {
+            Err(overlap(live, &format!("its source {}", source.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses the live directory of a new agent if it overlaps anything else of ours.
+pub fn check(context: &Context<'_>, record: &Record, target: &Target) -> Result<()> {
+    let homes = &context.store.homes;
+    let live = record.live(homes);
+    check_apart_from_source(&live, target)?;
+    let others = if record.into.is_some() {
+        let own = [
+            homes.state(),
+            homes.cache.clone(),
+            homes.agents(),
+            homes.modules(),
+            homes.drop_ins(),
+        ];
+        if let Some(path) = own.iter().find(|path| Homes::overlap(&live, path)) {
+            return Err(overlap(&live, &path.display().to_string()));
+        }
+        context.store.ledger.places_taken()?
+    } else {
+        context.placed()?.to_vec()
+    };
+    for (slug, path) in others {
+        if slug != record.slug && Homes::overlap(&live, &path) {
+            return Err(overlap(&live, &format!("that of agent `{slug}`")));
+        }
+    }
+    Ok(())
+}
+
+fn overlap(live: &Path, other: &str) -> Error {
+    Error::new(format!(
+        "the live directory {} would overlap {other}",
+        live.display()
+    ))
+    .with_hint("a live directory must stand apart; choose another with --into")
+}

@@ -1,0 +1,76 @@
+//! The rules and options that an agent is merged with.
+
+use super::context::Context;
+use super::target::Target;
+use crate::bundle::{self, POLICY_FILE, PolicyFile};
+use crate::error::{Error, Result};
+use crate::merge::policy::Rules;
+use crate::merge::{Options, Policy};
+use crate::store::{Ledger, Record};
+use crate::tree::Listing;
+
+const LARGEST_POLICY_FILE: u64 = 1 << 20;
+
+/// Later wins: the kind's defaults, the bundle's own file, the operator's rules for all agents,
+/// then those for this one.
+pub fn policy(context: &Context<'_>, slug: &str, target: &Target) -> Result<Policy> {
+    let config = &context.store.config;
+    let mut policy = target.identity.kind.policy();
+    if let Some(rules) = shipped_rules(&context.store.ledger, target)? {
+        policy = policy.then(POLICY_FILE, &rules);
+    }
+    policy = policy.then("config.yaml", &config.policy);
+    if let Some(own) = config.agents.get(slug) {
+        policy = policy.then(format!("config.yaml, agents.{slug}"), &own.policy);
+    }
+    Ok(policy)
+}
+
+fn shipped_rules(ledger: &Ledger, target: &Target) -> Result<Option<Rules>> {
+    let Some(state) = target.listing.get(POLICY_FILE) else {
+        return Ok(None);
+    };
+    if state.size > LARGEST_POLICY_FILE {
+        let error = Error::invalid(format!("{POLICY_FILE} is not a small text file"));
+        return Err(error.with_hint("correct the file; nothing in it is used until then"));
+    }
+    let bytes = match &target.root {
+        _ if !state.is_link() => Some(target.load(POLICY_FILE, &state, ledger)?),
+        Some(root) => bundle::read_if_file(&root.join(POLICY_FILE), LARGEST_POLICY_FILE)?,
+        None => None,
+    };
+    bytes.map(|bytes| PolicyFile::rules(&bytes)).transpose()
+}
+
+/// How to merge an agent with `target`.
+pub fn options(context: &Context<'_>, record: &Record, target: &Target) -> Result<Options> {
+    let settings = &context.settings;
+    let held = record
+        .conflicts
+        .iter()
+        .map(|conflict| (conflict.address.clone(), conflict.reason));
+    Ok(Options {
+        policy: policy(context, &record.slug, target)?,
+        limits: context.store.config.limits,
+        held: held.collect(),
+        conservative: settings.conservative,
+        reconcile_runtime: settings.reconcile_runtime,
+        explain_files: settings.explain_files,
+        show_secrets: settings.show_secrets,
+        ..Options::default()
+    })
+}
+
+/// The `secret` rules of the installed release, if the target's differ. What was a secret stays one.
+pub(super) fn earlier_secrets(
+    ledger: &Ledger,
+    installed: &Listing,
+    target: &Listing,
+) -> Option<Rules> {
+    let state = installed.get(POLICY_FILE)?;
+    if target.get(POLICY_FILE) == Some(state) {
+        return None;
+    }
+    let bytes = ledger.content(state.digest).ok()?;
+    Some(PolicyFile::rules(&bytes).ok()?.only_secrets())
+}

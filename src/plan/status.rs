@@ -1,0 +1,258 @@
+//! How an agent stands to its bundle, as a plan shows it.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::context::Context;
+use super::model::{Files, Plan};
+use super::modules::{self, ModuleReports};
+use crate::bundle::Identity;
+use crate::merge::{Change, Class, Reason};
+use crate::store::Record;
+
+/// How an agent stands to its bundle: the first of these that holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Drift {
+    /// The live directory is gone.
+    Missing,
+    /// Both sides changed some field, and a person must decide.
+    Conflict,
+    /// An upgrade would write.
+    Behind,
+    /// Something could not be checked.
+    #[default]
+    Unknown,
+    /// The operator has overrides, and nothing else differs.
+    Local,
+    /// Live is what the bundle says.
+    None,
+}
+
+impl Drift {
+    pub(crate) const ALL: [Drift; 6] = [
+        Drift::Missing,
+        Drift::Conflict,
+        Drift::Behind,
+        Drift::Unknown,
+        Drift::Local,
+        Drift::None,
+    ];
+
+    /// The name used in reports, such as `behind`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Drift::Missing => "missing",
+            Drift::Conflict => "conflict",
+            Drift::Behind => "behind",
+            Drift::Unknown => "unknown",
+            Drift::Local => "local",
+            Drift::None => "none",
+        }
+    }
+
+    pub(crate) fn needs_attention(self) -> bool {
+        matches!(self, Drift::Missing | Drift::Conflict | Drift::Behind)
+    }
+}
+
+/// How much of a comparison can be relied on, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    #[default]
+    Full,
+    /// A remote gave no answer, and its last good one stood in.
+    Stale,
+    /// Something that is live could not be compared.
+    Unchecked,
+}
+
+/// What comparing an agent with its target found.
+#[derive(Clone, Debug)]
+pub struct Findings {
+    /// The directory or URL that the target was read from.
+    pub source: String,
+    pub target: Identity,
+    /// The version that the comparison started from.
+    pub installed_version: Option<String>,
+    pub changes: Vec<Change>,
+    /// What is still to be written.
+    pub pending: Files,
+    pub certainty: Certainty,
+    /// The age in seconds of the oldest remote answer that was trusted.
+    pub answer_age: Option<u64>,
+}
+
+/// What is known of an agent beyond its record.
+#[derive(Clone, Debug)]
+pub enum Knowledge {
+    Compared(Box<Findings>),
+    /// It could not be compared, or was not.
+    RecordOnly,
+    LiveIsGone,
+    /// The record is the last that it had.
+    Uninstalled,
+}
+
+/// How one agent stands.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub record: Record,
+    /// The live directory.
+    pub path: PathBuf,
+    pub knowledge: Knowledge,
+    pub modules: ModuleReports,
+    pub warnings: Vec<String>,
+    /// An earlier operation was cut short. The next command that writes finishes or undoes it.
+    pub is_interrupted: bool,
+    /// When it was first seen to need attention, in seconds since the Unix epoch.
+    pub drift_since: Option<i64>,
+}
+
+impl Status {
+    /// An agent as its record alone describes it.
+    pub fn recorded(context: &Context<'_>, record: &Record, knowledge: Knowledge) -> Status {
+        Status {
+            record: record.clone(),
+            path: record.live(&context.store.homes),
+            knowledge,
+            modules: ModuleReports::default(),
+            warnings: Vec::new(),
+            is_interrupted: false,
+            drift_since: None,
+        }
+    }
+
+    /// An installed agent for which no plan could be made.
+    pub fn unplanned(context: &Context<'_>, record: &Record) -> Status {
+        let knowledge = if record.live(&context.store.homes).is_dir() {
+            Knowledge::RecordOnly
+        } else {
+            Knowledge::LiveIsGone
+        };
+        Status {
+            modules: modules::recorded(context, record),
+            ..Status::recorded(context, record, knowledge)
+        }
+    }
+
+    /// An agent before `plan` is applied.
+    pub fn planned(context: &Context<'_>, plan: &Plan) -> Status {
+        let record = &plan.comparison.record;
+        let target = &plan.comparison.target;
+        let provenance = &target.provenance;
+        let findings = Findings {
+            source: provenance.source.to_string(),
+            target: target.identity.clone(),
+            installed_version: record.version().map(str::to_owned),
+            changes: plan.merge.changes.clone(),
+            pending: plan.files(),
+            certainty: certainty(context, plan),
+            answer_age: provenance.age.max(plan.modules.age),
+        };
+        let mut warnings = Vec::new();
+        if let Some(error) = &provenance.stale_because {
+            warnings.push(format!("{error}; going on with the last good copy"));
+        }
+        warnings.extend_from_slice(&provenance.warnings);
+        warnings.extend_from_slice(&plan.merge.warnings);
+        warnings.extend(plan.modules.warnings(&record.slug));
+        Status {
+            modules: plan.modules.reports.clone(),
+            warnings,
+            ..Status::recorded(context, record, Knowledge::Compared(Box::new(findings)))
+        }
+    }
+
+    /// An agent after `plan` has made it `record`. It has the plan's changes, and the drift that is left.
+    pub fn applied(
+        context: &Context<'_>,
+        plan: &Plan,
+        record: Record,
+        certainty: Certainty,
+    ) -> Status {
+        let mut status = Status::planned(context, plan);
+        if let Knowledge::Compared(findings) = &mut status.knowledge {
+            findings.pending = Files::default();
+            findings.certainty = findings.certainty.max(certainty);
+        }
+        Status {
+            modules: modules::after_upgrade(context, &record, status.modules),
+            record,
+            ..status
+        }
+    }
+
+    pub fn findings(&self) -> Option<&Findings> {
+        match &self.knowledge {
+            Knowledge::Compared(findings) => Some(findings),
+            _ => None,
+        }
+    }
+
+    /// Every field, section and file that is not in sync.
+    pub fn changes(&self) -> &[Change] {
+        self.findings().map_or(&[], |findings| &findings.changes)
+    }
+
+    /// Whether an upgrade has anything to do.
+    pub fn is_behind(&self) -> bool {
+        let has_writes = self
+            .findings()
+            .is_some_and(|findings| !findings.pending.is_empty());
+        has_writes || self.is_interrupted || self.modules.behind() > 0
+    }
+
+    pub fn drift(&self) -> Drift {
+        let findings = match &self.knowledge {
+            Knowledge::Compared(findings) => findings,
+            Knowledge::Uninstalled => return Drift::None,
+            Knowledge::LiveIsGone => return Drift::Missing,
+            Knowledge::RecordOnly if self.is_interrupted => return Drift::Behind,
+            Knowledge::RecordOnly if self.record.conflicts.is_empty() => return Drift::Unknown,
+            Knowledge::RecordOnly => return Drift::Conflict,
+        };
+        if findings.changes.iter().any(Change::is_conflict) {
+            Drift::Conflict
+        } else if self.is_behind() {
+            Drift::Behind
+        } else if findings.certainty != Certainty::Full {
+            Drift::Unknown
+        } else if findings.changes.iter().any(is_override) {
+            Drift::Local
+        } else {
+            Drift::None
+        }
+    }
+}
+
+fn is_override(change: &Change) -> bool {
+    change.class == Class::PreserveLocal || change.reason == Reason::Merged
+}
+
+fn certainty(context: &Context<'_>, plan: &Plan) -> Certainty {
+    let comparison = &plan.comparison;
+    if plan.merge.unchecked
+        || plan.modules.is_unchecked
+        || may_be_misregistered(context, &comparison.record)
+    {
+        Certainty::Unchecked
+    } else if comparison.target.provenance.stale_because.is_some() || plan.modules.is_stale() {
+        Certainty::Stale
+    } else {
+        Certainty::Full
+    }
+}
+
+/// A drop-in file that cannot be read may register this very bundle.
+fn may_be_misregistered(context: &Context<'_>, record: &Record) -> bool {
+    let Some(registry) = context.loaded_registry() else {
+        return false;
+    };
+    !record.origin.is_url()
+        && !registry.faults.is_empty()
+        && matches!(registry.find(&record.identity.bundle_slug), Ok(None))
+}

@@ -1,0 +1,186 @@
+//! Plans an upgrade. `status` and `diff` show this plan, and `upgrade` applies it.
+
+use std::path::Path;
+
+use super::comparison::{Comparison, Installed, live_is_gone};
+use super::conflicts::{self, OpenConflicts};
+use super::context::Context;
+use super::model::Plan;
+use super::modules::{self, ModuleFiles, ModulePlan};
+use super::request::Request;
+use super::target::Target;
+use super::{fetch, lookup, place};
+use crate::bundle;
+use crate::error::Result;
+use crate::merge::{Class, TreeMerge};
+use crate::store::{Homes, Operation, Record};
+use crate::wording::counted;
+
+/// Plans the upgrade of an agent to `request`, or else to the bundle that it follows.
+pub fn plan(
+    context: &Context<'_>,
+    record: &Record,
+    request: Option<&Request>,
+    module_files: ModuleFiles,
+) -> Result<Plan> {
+    context.progress.working_on(&record.slug);
+    let root = record.live(&context.store.homes);
+    if !root.is_dir() {
+        return Err(live_is_gone(record, &root));
+    }
+    let target = fetch_target(context, record, request)?;
+    if target.provenance.origin.address != record.origin.address {
+        place::check_apart_from_source(&root, &target)?;
+    }
+    let comparison = Comparison::with_target(context, record, target)?;
+    check_complete(context, &comparison)?;
+    let (comparison, merge) = merge(context, comparison)?;
+    let modules = modules::plan(context, &comparison, &merge, module_files)?;
+
+    let summary = summary(&comparison, &merge, &modules);
+    let plan = Plan::new(Operation::Upgrade, summary, comparison, merge);
+    let target = &plan.comparison.target;
+    let after = plan.after.map(|merged| Record {
+        identity: target.identity.clone(),
+        origin: target.provenance.origin.clone(),
+        release: target.id,
+        adopted_from: None,
+        conflicts: conflicts::to_record(record, &plan.merge.changes),
+        modules: modules.modules.clone(),
+        includes: modules.includes.clone(),
+        ..merged
+    });
+    Ok(Plan {
+        modules,
+        after,
+        ..plan
+    })
+}
+
+fn fetch_target(
+    context: &Context<'_>,
+    record: &Record,
+    request: Option<&Request>,
+) -> Result<Target> {
+    let mut target = match request {
+        Some(request) => fetch::target(context, request, record)?,
+        None => fetch::target(context, &lookup::usual_request(context, record)?, record)?,
+    };
+    let about_source = match request {
+        Some(_) => registry_leads_elsewhere(context, record, &target),
+        None => registration_is_gone(context, record, &target),
+    };
+    let about_name = renamed(record, &target);
+    target
+        .provenance
+        .warnings
+        .extend(about_name.into_iter().chain(about_source));
+    Ok(target)
+}
+
+/// A release whose manifest names files that it has lost is not taken for one that removed them.
+fn check_complete(context: &Context<'_>, comparison: &Comparison) -> Result<()> {
+    let target = &comparison.target;
+    let (Some(root), Installed::Stored(installed, _)) = (&target.root, &comparison.installed)
+    else {
+        return Ok(());
+    };
+    let limits = &context.store.config.limits;
+    bundle::check_complete(&target.identity, root, installed, &target.listing, limits)
+        .map_err(|error| fetch::half_deployed(&target.provenance.source, error))
+}
+
+/// Merges, after taking note of the open conflicts that the operator has closed by hand.
+fn merge(context: &Context<'_>, comparison: Comparison) -> Result<(Comparison, TreeMerge)> {
+    let ledger = &context.store.ledger;
+    let record = &comparison.record;
+    if record.conflicts.is_empty() || comparison.target.id == record.release {
+        let merge = comparison.merge(ledger)?;
+        return Ok((comparison, merge));
+    }
+    let closed = OpenConflicts::find(context, record)?.closed_by_hand(ledger)?;
+    let listing = comparison.installed().with(&closed.recorded);
+    let comparison = Comparison {
+        installed: Installed::Stored(listing, closed.made.clone()),
+        ..comparison
+    };
+    let mut merge = comparison.merge(ledger)?;
+    merge.recorded = closed.recorded.into_iter().chain(merge.recorded).collect();
+    merge.made.extend(closed.made);
+    Ok((comparison, merge))
+}
+
+fn summary(comparison: &Comparison, merge: &TreeMerge, modules: &ModulePlan) -> String {
+    let mut parts = Vec::new();
+    if let Some(old) = comparison.record.version()
+        && let Some(new) = &comparison.target.identity.version
+        && old != new
+    {
+        parts.push(format!("{old} -> {new}"));
+    }
+    parts.push(format!("{} applied", count(merge, Class::CleanApply)));
+    if let conflicts @ 1.. = count(merge, Class::Conflict) {
+        parts.push(counted(conflicts, "conflict"));
+    }
+    if let behind @ 1.. = modules.reports.behind() {
+        parts.push(counted(behind, "module"));
+    }
+    parts.join(", ")
+}
+
+fn count(merge: &TreeMerge, class: Class) -> usize {
+    merge
+        .changes
+        .iter()
+        .filter(|change| change.class == class)
+        .count()
+}
+
+fn renamed(record: &Record, target: &Target) -> Option<String> {
+    let old = &record.identity.bundle_slug;
+    let new = &target.identity.bundle_slug;
+    if old == new {
+        return None;
+    }
+    let source = &target.provenance.source;
+    Some(format!(
+        "the bundle at {source} is now called `{new}`; it was `{old}`"
+    ))
+}
+
+/// A warning if the next upgrade would not follow the directory that was named for this one.
+fn registry_leads_elsewhere(
+    context: &Context<'_>,
+    record: &Record,
+    target: &Target,
+) -> Option<String> {
+    let upgraded = Record {
+        origin: target.provenance.origin.clone(),
+        identity: target.identity.clone(),
+        ..record.clone()
+    };
+    let next = lookup::usual_request(context, &upgraded).ok()?.origin;
+    let named = Homes::resolved(Path::new(&upgraded.origin.address));
+    if next.is_url() || Homes::resolved(Path::new(&next.address)) == named {
+        return None;
+    }
+    Some(format!(
+        "the registry leads to {}, which the next upgrade will follow",
+        next.address
+    ))
+}
+
+/// A warning if a drop-in file registers this bundle at a directory that is gone.
+fn registration_is_gone(context: &Context<'_>, record: &Record, target: &Target) -> Option<String> {
+    if record.origin.is_url() {
+        return None;
+    }
+    let entry = context
+        .registry()
+        .ok()?
+        .skipped(&record.identity.bundle_slug)?;
+    Some(format!(
+        "{} registers {}, which does not exist; going on with {}",
+        entry.registered_by, entry.location, target.provenance.source
+    ))
+}

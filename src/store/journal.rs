@@ -1,0 +1,161 @@
+//! The journal: what the ledger stores of an operation from its beginning to its end.
+//!
+//! An operation is begun, committed and finished, in a transaction each. `live/` does the work on
+//! files between them.
+
+use std::path::PathBuf;
+
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+use super::content::{Part, publish};
+use super::garbage::Sweep;
+use super::ledger::{Flush, Sql, json, parsed, put_record};
+use super::{HistoryEntry, Ledger, Operation, Record};
+use crate::error::Result;
+use crate::tree::{BundlePath, FileState, Slug};
+
+/// An operation that has begun. Recovery undoes it until it is committed, and finishes it from then on.
+///
+/// This is a released format: add optional fields, and change nothing else without a migration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Journal {
+    pub slug: Slug,
+    pub is_committed: bool,
+    pub root: PathBuf,
+    /// A whole live directory that waits beside `root`. There are no steps then.
+    pub staged_root: Option<PathBuf>,
+    pub steps: Vec<Step>,
+    /// The steps that were given up, because their files were edited after the commit.
+    pub left: Vec<BundlePath>,
+    /// The agent as it will be; none if it will not be installed.
+    pub after: Option<Record>,
+    pub relinks: bool,
+    pub entry: HistoryEntry,
+    /// The history entry that this one undoes.
+    pub undoes: Option<i64>,
+}
+
+/// One live file to replace or remove.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub path: BundlePath,
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
+    /// Where the new content waits, and where it goes: through an operator's link, that is the
+    /// link's file.
+    pub staged: Option<(PathBuf, PathBuf)>,
+    pub has_twin: bool,
+}
+
+impl Journal {
+    /// Every file and folder that waits to be moved into place.
+    pub fn staged(&self) -> impl Iterator<Item = &PathBuf> {
+        let files = self.steps.iter().filter_map(|step| step.staged.as_ref());
+        self.staged_root
+            .iter()
+            .chain(files.map(|(staged, _)| staged))
+    }
+
+    /// The agent as it will be, or else as it was.
+    pub fn record(&self) -> Option<&Record> {
+        self.after.as_ref().or(self.entry.before.as_ref())
+    }
+}
+
+impl Ledger {
+    /// Every operation that has begun and is not finished.
+    pub fn journals(&self) -> Result<Vec<Journal>> {
+        self.rows("SELECT journal FROM journal ORDER BY slug", [], parsed)
+    }
+
+    /// The unfinished operation of one agent.
+    pub fn journal(&self, slug: &Slug) -> Result<Option<Journal>> {
+        let sql = "SELECT journal FROM journal WHERE slug = ?";
+        Ok(self.rows(sql, [slug.as_str()], parsed)?.pop())
+    }
+
+    /// Stores the names of the files that an operation is about to stage.
+    pub fn begin(&self, journal: &Journal) -> Result<()> {
+        self.write("ledger-intend", Flush::Now, |db| put_journal(db, journal))
+    }
+
+    /// The commit point: stores the committed journal together with the content that it refers to.
+    pub fn commit(&self, journal: &Journal, parts: Vec<Part>) -> Result<()> {
+        self.write("ledger-commit", Flush::Now, |db| {
+            publish(db, parts)?;
+            put_journal(db, journal)
+        })
+    }
+
+    /// Stores a change to a committed journal.
+    pub fn amend(&self, journal: &Journal) -> Result<()> {
+        self.write("ledger-note", Flush::Now, |db| put_journal(db, journal))
+    }
+
+    /// Forgets an operation that was never committed.
+    pub fn abandon(&self, slug: &Slug) -> Result<()> {
+        self.write("ledger-abandon", Flush::Now, |db| drop_journal(db, slug))
+    }
+
+    /// Turns a journal into the agent's record and a history entry, and keeps `history_kept` entries.
+    ///
+    /// Returns the clean-up that is now due, if older history was dropped.
+    pub fn finish(
+        &self,
+        journal: &Journal,
+        parts: Vec<Part>,
+        history_kept: usize,
+    ) -> Result<Option<Sweep>> {
+        self.write("ledger-finish", Flush::Now, |db| {
+            publish(db, parts)?;
+            drop_journal(db, &journal.slug)?;
+            put_result(db, journal)?;
+            let (kept, sweep) = match journal.entry.operation {
+                // Undoing must not push out what could be undone next.
+                Operation::Rollback => return Ok(None),
+                Operation::Purge => (0, Sweep::Thorough),
+                _ => (history_kept.min(i32::MAX as usize), Sweep::IfGrown),
+            };
+            let dropped = drop_older_history(db, &journal.slug, kept)?;
+            Ok((dropped > 0).then_some(sweep))
+        })
+    }
+}
+
+fn put_journal(db: &Connection, journal: &Journal) -> Sql<()> {
+    let sql = "INSERT OR REPLACE INTO journal VALUES (?, ?)";
+    db.execute(sql, [journal.slug.as_str(), &json(journal)?])?;
+    Ok(())
+}
+
+fn drop_journal(db: &Connection, slug: &Slug) -> Sql<()> {
+    db.execute("DELETE FROM journal WHERE slug = ?", [slug.as_str()])?;
+    Ok(())
+}
+
+fn put_result(db: &Connection, journal: &Journal) -> Sql<()> {
+    let slug = journal.slug.as_str();
+    match &journal.after {
+        Some(record) => put_record(db, record)?,
+        None => {
+            db.execute("DELETE FROM agents WHERE slug = ?", [slug])?;
+            db.execute("DELETE FROM drifting WHERE slug = ?", [slug])?;
+        }
+    }
+    db.execute(
+        "UPDATE history SET entry = json_set(entry, '$.undone', json('true')) WHERE id = ?",
+        [journal.undoes],
+    )?;
+    db.execute(
+        "INSERT INTO history (slug, entry) VALUES (?, ?)",
+        [slug, &json(&journal.entry)?],
+    )?;
+    Ok(())
+}
+
+fn drop_older_history(db: &Connection, slug: &Slug, kept: usize) -> Sql<usize> {
+    let older = "SELECT id FROM history WHERE slug = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
+    let sql = format!("DELETE FROM history WHERE id IN ({older})");
+    db.execute(&sql, params![slug.as_str(), kept])
+}

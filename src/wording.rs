@@ -1,0 +1,18 @@
+//! Small pieces of the messages that every layer writes.
+
+/// A count with its noun: `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{count} {noun}{ending}")
+}
+
+/// An argument as a POSIX shell needs it.
+pub fn shell_word(word: &str) -> String {
+    // shlex would also quote these, and most addresses and URLs have one.
+    let is_bare = |letter: char| letter.is_alphanumeric() || "_-./:@+=,#".contains(letter);
+    if word.chars().all(is_bare) && !word.starts_with('#') && !word.is_empty() {
+        return word.to_owned();
+    }
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter.quote(word).unwrap_or_default().into_owned()
+}
