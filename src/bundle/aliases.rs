@@ -50,7 +50,8 @@ impl<'d> Aliases<'d> {
             .collect()
     }
 
-    fn resolve(&self, node: &'d Node<'d>) -> &'d Node<'d> {
+    /// What `node` refers to if it is an alias, and else itself.
+    pub fn resolve(&self, node: &'d Node<'d>) -> &'d Node<'d> {
         let target = self.targets.get(&std::ptr::from_ref(node));
         target.copied().unwrap_or(node)
     }

@@ -265,8 +265,8 @@ fn a_bundle_cannot_set_one() {
     --- stdout
     t: failed
     --- stderr
-    error: t: agent-policy.yaml: unknown field `reload`, expected `policy` at line 1 column 2; nothing was changed
-    hint: correct the file; nothing in it is used until then
+    error: t: agent-policy.yaml, line 1: reload: there is no setting `reload`; nothing was changed
+    hint: use one of: policy
     ");
     assert!(!world.path("ran").exists());
 }

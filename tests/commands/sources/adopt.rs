@@ -106,3 +106,32 @@ fn a_commit_that_is_nothing_like_the_copy_is_no_base() {
     world.write("copy/notes.md", "rewritten\n".repeat(200));
     assert!(world.agent("adopt repo/bundles/t --into copy", 3)["base"].is_null());
 }
+
+#[test]
+fn the_base_is_found_in_a_folder_that_the_bundle_has_since_left() {
+    let (world, commit) = copied();
+    world.git("repo", "config uploadpack.allowFilter true");
+    for (from, to) in [("bundles", "agents"), ("agents/t", "t")] {
+        world.git("repo", &format!("mv {from} {to}"));
+        world.commit("repo", &[]);
+    }
+    for source in [
+        "repo/t".to_owned(),
+        world.address("repo", "#subdirectory=t"),
+    ] {
+        let adopted = world.agent(&format!("adopt {source} --into copy"), 0);
+        assert_eq!(adopted["base"]["commit"], commit);
+        world.ok("uninstall t --keep-files");
+    }
+}
+
+#[test]
+fn a_checkout_that_git_will_not_read_is_an_error_and_not_an_empty_history() {
+    let (world, _) = copied();
+    let as_stranger = [("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")];
+    world
+        .run_with(&as_stranger, "adopt repo/bundles/t --into copy")
+        .exits(1)
+        .says("dubious ownership")
+        .says("safe.directory");
+}

@@ -87,3 +87,111 @@ fn a_url_may_name_a_bundle_of_one_file() {
         ["bundle:\n  name: t\nturns: 2\n"]
     );
 }
+
+#[test]
+fn the_subdirectory_holds_while_the_top_folder_changes_with_each_commit() {
+    for subdirectory in ["agents/t", "o-r-aaaaaaa/agents/t"] {
+        let snapshot = |commit: &str| {
+            let path = format!("o-r-{commit}/agents/t/manifest.json");
+            Reply::ok(tar_gz(&[(&path, &release(commit))]))
+        };
+        let (world, server) = (World::new(), Server::of(snapshot("aaaaaaa")));
+        let address = server.url(&format!("tarball/main#subdirectory={subdirectory}"));
+        world.ok(&format!("install {address}"));
+        server.always(snapshot("bbbbbbb"));
+        world.ok("upgrade t --refresh");
+        assert_eq!(world.model(), "bbbbbbb");
+    }
+}
+
+#[test]
+fn zeros_after_a_gzip_stream_are_padding_and_anything_else_is_damage() {
+    let world = World::new();
+    world.write("t.tgz", [packed("one"), vec![0; 10_000]].concat());
+    world.ok("install ./t.tgz");
+    world.write("t.tgz", [packed("two"), vec![0; 10], vec![7; 100]].concat());
+    world.run("upgrade t").exits(1).says("corrupt");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn every_format_of_gnu_tar_gives_the_same_files() {
+    use std::os::unix::fs::FileExt;
+
+    let world = World::new();
+    world.write("t/manifest.json", release("one"));
+    let holes = std::fs::File::create(world.path("t/holes.bin")).unwrap();
+    holes.set_len(300_000).unwrap();
+    holes.write_all_at(b"early", 70_000).unwrap();
+    holes.write_all_at(b"late", 200_000).unwrap();
+    std::os::unix::fs::symlink("holes.bin", world.path("t/link")).unwrap();
+    std::fs::hard_link(world.path("t/link"), world.path("t/twin")).unwrap();
+    for flags in [
+        "--format=v7",
+        "--format=ustar",
+        "--format=gnu --sparse",
+        "--format=pax --sparse-version=0.0",
+        "--format=pax --sparse-version=0.1",
+        "--format=pax --sparse-version=1.0",
+    ] {
+        let mut tar = world.program("tar");
+        crate::support::Run::of(tar.args(flags.split(' ')).args(["-cf", "t.tar", "t"])).exits(0);
+        world.ok("install ./t.tar");
+        assert!(tree(&world.live("t")) == tree(&world.path("t")), "{flags}");
+        world.ok("uninstall t --purge");
+    }
+}
+
+#[test]
+fn a_folder_in_a_zip_may_be_marked_by_its_mode_alone() {
+    let world = World::new();
+    let mut bytes = zip(&[("t", ""), ("t/manifest.json", &release("one"))]);
+    let header = bytes
+        .windows(4)
+        .position(|mark| mark == b"PK\x01\x02")
+        .unwrap();
+    let attributes = (0o040_755u32 << 16).to_le_bytes();
+    bytes[header + 38..header + 42].copy_from_slice(&attributes);
+    world.write("t.zip", bytes);
+    world.ok("install ./t.zip");
+    assert_eq!(world.model(), "one");
+}
+
+#[test]
+fn a_compression_that_is_not_read_is_named() {
+    let world = World::new();
+    world.write("t.tar", b"\xfd7zXZ\0");
+    world
+        .run("install ./t.tar")
+        .exits(1)
+        .says("compressed with xz");
+}
+
+#[test]
+fn a_gzip_content_encoding_is_undone() {
+    use std::io::Write;
+
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder
+        .write_all(&zip(&[("manifest.json", &release("one"))]))
+        .unwrap();
+    let server = Server::of(Reply::ok(encoder.finish().unwrap()).with("Content-Encoding", "gzip"));
+    let world = World::new();
+    world.ok(&format!("install {}", server.url("t.zip")));
+    assert_eq!(world.model(), "one");
+}
+
+#[test]
+fn only_a_release_asset_is_asked_for_as_bytes() {
+    let server = Server::start(|request| {
+        let wants_bytes = request.header("accept") == Some("application/octet-stream");
+        if wants_bytes == request.path.contains("assets") {
+            Reply::ok(packed("one"))
+        } else {
+            Reply::status(415)
+        }
+    });
+    for path in ["repos/o/r/releases/assets/1", "repos/o/r/tarball/main"] {
+        World::new().ok(&format!("install {}", server.url(path)));
+    }
+}

@@ -306,3 +306,40 @@ fn registering_an_index_says_that_its_login_is_not_kept() {
     .says("registry.d");
     assert_not_stored(&world);
 }
+
+#[test]
+fn the_user_in_an_address_picks_among_stored_accounts_in_later_runs_too() {
+    let (world, server) = private(basic("work:w"));
+    let stored = format!("http://home:h@{0}\nhttp://work:w@{0}\n", server.address);
+    world.write("user/.gitconfig", "[credential]\nhelper = store\n");
+    let install = format!("install git+http://work@{}/repo/.git", server.address);
+    for line in [&*install, "upgrade t --refresh"] {
+        world.write("user/.git-credentials", &stored);
+        run(&world, line).exits(0);
+        assert!(world.read("user/.git-credentials").contains("home:h"));
+    }
+}
+
+#[test]
+fn a_token_is_sent_under_the_user_in_the_address() {
+    let (world, server) = private(basic(&format!("x-token-auth:{SECRET}")));
+    for (slug, scheme, path) in [("a", "http", "t.tar.gz"), ("b", "git+http", "repo/.git")] {
+        let address = format!("{scheme}://x-token-auth@{}/{path}", server.address);
+        run(
+            &world,
+            &format!("install {address} --slug {slug} --token-env TOKEN"),
+        )
+        .exits(0);
+    }
+    assert_not_stored(&world);
+}
+
+#[test]
+fn git_gets_a_login_from_the_askpass_program_of_a_ci_system() {
+    let (world, server) = private(basic("ci:granted"));
+    world.script("ask", "case $1 in User*) echo ci;; *) echo granted;; esac");
+    let ask = world.path("ask").display().to_string();
+    let variables = [("GIT_ASKPASS", &*ask), ("GIT_ALLOW_PROTOCOL", "http")];
+    let install = format!("install git+{}", server.url("repo/.git"));
+    world.run_with(&variables, &install).exits(0);
+}

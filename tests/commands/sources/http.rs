@@ -217,3 +217,22 @@ fn a_proxy_is_used_for_its_own_scheme_unless_the_host_is_exempt() {
         .exits(1)
         .says("all_proxy does not name an HTTP");
 }
+
+#[test]
+fn git_takes_the_same_proxy_as_a_download_in_either_case() {
+    let world = World::new();
+    let (server, proxy) = (
+        Server::of(Reply::status(404)),
+        Server::of(Reply::status(404)),
+    );
+    for name in ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"] {
+        let variables = [(name, &*proxy.url("")), ("GIT_ALLOW_PROTOCOL", "http")];
+        let install = format!("install git+{}", server.url("repo"));
+        world.run_with(&variables, &install).exits(1);
+        assert_eq!(
+            (proxy.requests().len(), server.requests().len()),
+            (1, 0),
+            "{name}"
+        );
+    }
+}

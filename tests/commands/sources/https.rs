@@ -6,6 +6,7 @@
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use super::fixtures::packed;
 use super::server::{Reply, Request, Server};
@@ -122,4 +123,55 @@ fn a_branch_is_followed_over_gits_smart_protocol() {
     assert!(server.requests().iter().any(asks_for_objects));
     run(&world, "upgrade t").exits(0);
     assert!(!server.requests().iter().any(asks_for_objects));
+}
+
+#[test]
+fn one_failed_fetch_is_tried_again_and_does_not_become_a_fetch_of_everything() {
+    let world = World::new();
+    let repository = world.path("repo");
+    let has_failed = AtomicBool::new(false);
+    let server = trusted(&world, "127.0.0.1", move |request| {
+        let is_fetch = String::from_utf8_lossy(&request.body).contains("command=fetch");
+        if is_fetch && !has_failed.swap(true, SeqCst) {
+            return Reply::status(503);
+        }
+        upload_pack(&repository, request)
+    });
+    world.publish("one");
+    run(&world, &format!("install git+{}@main", server.url("repo"))).exits(0);
+    let requests = server.requests();
+    let bodies = requests
+        .iter()
+        .map(|request| String::from_utf8_lossy(&request.body));
+    let (fetches, others): (Vec<_>, Vec<_>) =
+        bodies.partition(|body| body.contains("command=fetch"));
+    assert_eq!(fetches.len(), 2);
+    assert!(fetches.iter().all(|body| body.contains("deepen 1")));
+    let mut listings = others
+        .iter()
+        .filter(|body| body.contains("command=ls-refs"));
+    assert!(
+        listings.all(|body| body.contains("ref-prefix")),
+        "{others:?}"
+    );
+}
+
+#[test]
+fn an_authoritys_certificate_on_a_server_gets_advice_that_works() {
+    let world = World::new();
+    let mut parameters = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    for (is_authority, code) in [
+        (rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained), 1),
+        (rcgen::IsCa::ExplicitNoCa, 0),
+    ] {
+        parameters.is_ca = is_authority;
+        let (server, certificate) = Server::signed(&parameters, |_| Reply::ok(packed("one")));
+        world.write("trusted.pem", certificate);
+        let install = run(&world, &format!("install {}", server.url("t.tgz"))).exits(code);
+        assert_eq!(
+            install.stderr.contains("CA:FALSE"),
+            code == 1,
+            "{install:?}"
+        );
+    }
 }

@@ -110,8 +110,17 @@ impl Server {
         name: &str,
         handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> (Server, String) {
-        let rcgen::CertifiedKey { cert, signing_key } =
-            rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+        let parameters = rcgen::CertificateParams::new([name.to_owned()]).unwrap();
+        Server::signed(&parameters, handler)
+    }
+
+    /// Like [`Server::secure`], with a certificate of any sort.
+    pub fn signed(
+        parameters: &rcgen::CertificateParams,
+        handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> (Server, String) {
+        let signing_key = rcgen::KeyPair::generate().unwrap();
+        let cert = parameters.self_signed(&signing_key).unwrap();
         let key = rustls::pki_types::PrivateKeyDer::Pkcs8(signing_key.serialize_der().into());
         #[expect(
             deprecated,
