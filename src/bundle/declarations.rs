@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 pub struct DeclaredModule {
     /// Its `id`, else its `module`.
     pub id: String,
+    /// Its `module`, by which the runtime loads it.
+    pub name: Option<String>,
     /// None if the entry only configures a module that is declared elsewhere.
     pub source: Option<String>,
     pub line: usize,
@@ -88,12 +90,12 @@ impl<'d> Reader<'d> {
     }
 
     fn module(&self, entry: &'d Node<'d>) -> Option<DeclaredModule> {
-        let id = self
-            .name_at(entry, "id")
-            .or_else(|| self.name_at(entry, "module"))?;
+        let name = self.name_at(entry, "module");
+        let id = self.name_at(entry, "id").or(name)?;
         let source = self.aliases.at(entry, "source").and_then(Node::as_str);
         Some(DeclaredModule {
             id: id.text()?.to_owned(),
+            name: name.and_then(Node::text).map(str::to_owned),
             source: source.map(str::to_owned),
             line: self.document.position(id.raw).line,
         })

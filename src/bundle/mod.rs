@@ -3,6 +3,7 @@
 mod aliases;
 mod complete;
 mod declarations;
+mod export;
 mod files;
 mod finding;
 mod identity;
@@ -15,6 +16,7 @@ mod validate;
 
 pub use complete::check_complete;
 pub use declarations::{Declarations, DeclaredInclude, check_module_id};
+pub use export::read_export;
 pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file};
 pub use finding::{Finding, Severity};
 pub use identity::{Candidate, Identity, Recognition, slugify};

@@ -7,10 +7,10 @@ use super::archive::{archive_top, below_top};
 use super::git::{self, Part};
 use super::resolved::{ResolvedSource, Revision};
 use super::sources::Sources;
-use crate::bundle::Snapshot;
+use crate::bundle::{Snapshot, read_export};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::store::Homes;
-use crate::tree::{Listing, is_junk};
+use crate::tree::{FileKind, FileState, Listing, is_junk};
 
 /// Where the files of a source are.
 pub struct Checkout {
@@ -56,7 +56,50 @@ impl Sources<'_> {
     /// The files of a bundle. Of a repository, only its folder is fetched.
     pub fn checkout(&self, resolved: &ResolvedSource) -> Result<Checkout> {
         let checkout = self.open(resolved, Extent::of_bundle(resolved))?;
-        Ok(inside_top(checkout, resolved))
+        self.convert_if_export(inside_top(checkout, resolved), resolved)
+    }
+
+    /// A bundle that was exported as one file is read as the directory that it stands for.
+    fn convert_if_export(&self, checkout: Checkout, resolved: &ResolvedSource) -> Result<Checkout> {
+        if !checkout.path.is_file() {
+            return Ok(checkout);
+        }
+        let Some(files) = read_export(&checkout.path, &self.config.limits)? else {
+            return Ok(checkout);
+        };
+        let listing: Listing = files
+            .iter()
+            .map(|(path, bytes)| (path.as_str().into(), FileState::of(bytes, FileKind::Plain)))
+            .collect();
+        let id = listing.id().to_string();
+        let entry = format!("archives/export-{id}");
+        // It costs nothing to write again, so a damaged one is simply replaced.
+        if self.cache.has(&entry)
+            && self
+                .read_as_fetched(&entry, &self.cache.files(&entry))?
+                .is_none()
+        {
+            self.cache.evict(&entry)?;
+        }
+        self.cache
+            .build(&entry, &resolved.source, &id, |unpacker, _| {
+                for (path, bytes) in &files {
+                    unpacker.add(
+                        path,
+                        FileKind::Plain,
+                        bytes.len() as u64,
+                        &mut bytes.as_slice(),
+                    )?;
+                }
+                Ok(())
+            })?;
+        Ok(Checkout {
+            path: self.cache.open(&entry, "")?,
+            cached: Some(CachedPath {
+                entry,
+                inside: String::new(),
+            }),
+        })
     }
 
     /// The files of a module or an include, with the rest of their commit around them: a build or

@@ -124,6 +124,30 @@ pub struct ModuleRecord {
     pub location: Location,
     /// The key for which `modules.activate` last succeeded.
     pub activated: Option<Digest>,
+    /// What the runtime knows it by, where that is not its id: a module's `module`, an include's address as written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+}
+
+impl ModuleRecord {
+    /// A module that has no revision, and has not been activated.
+    pub fn new(id: &str, source: String, location: Location) -> ModuleRecord {
+        ModuleRecord {
+            id: id.to_owned(),
+            source,
+            revision: None,
+            location,
+            activated: None,
+            names: Vec::new(),
+        }
+    }
+
+    /// Notes a name that the runtime knows it by.
+    pub fn add_name(&mut self, name: &str) {
+        if name != self.id && !self.names.iter().any(|known| known == name) {
+            self.names.push(name.to_owned());
+        }
+    }
 }
 
 /// Where a module's files are.

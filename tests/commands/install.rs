@@ -282,8 +282,8 @@ fn a_single_file_export_is_named_for_what_it_is() {
     --- stdout
     [ROOT]/export.json: failed
     --- stderr
-    error: [ROOT]/export.json is a Data Machine single-file export, which cannot be read
-    hint: export the bundle as a directory or a .zip, and give that
+    error: [ROOT]/export.json is a Data Machine single-file export, and no manifest
+    hint: give the path of the file itself, which must have a `bundle_version`
     ");
 }
 

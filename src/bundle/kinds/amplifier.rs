@@ -17,6 +17,7 @@ pub static TRAITS: Traits = Traits {
         includes: Some("includes"),
         namespace: Some("bundle.name"),
         agent_folder: Some("agents"),
+        usual_branch: Some("main"),
     },
     ..Traits::PLAIN
 };

@@ -1,8 +1,14 @@
 //! Everything that sets one kind of bundle apart from the others.
 
+use std::collections::BTreeMap;
+
 use crate::bundle::finding::{Finding, ParsedFile};
 use crate::document::Node;
+use crate::error::Result;
 use crate::merge::policy::Handling;
+
+/// The content of each file of an exported bundle, by path.
+pub type ExportedFiles = BTreeMap<String, Vec<u8>>;
 
 /// One entry of the table of kinds. A field of a manifest is named by its keys, joined by dots.
 pub struct Traits {
@@ -15,6 +21,8 @@ pub struct Traits {
     pub is_recognised_by_layout: fn(&std::path::Path) -> bool,
     /// Why a file that looks like a manifest of this kind cannot be used as one.
     pub refusal: fn(&Node<'_>) -> Option<Refusal>,
+    /// The directory that a file stands for, if it is this kind's export of a whole bundle.
+    pub convert_export: fn(&str) -> Result<Option<ExportedFiles>>,
     pub naming: Naming,
     /// Names the agent, where that need not be the bundle's name.
     pub agent_slug: Option<&'static str>,
@@ -85,6 +93,8 @@ pub struct ModulePlaces {
     pub namespace: Option<&'static str>,
     /// The folder of Markdown files whose front matter may declare modules too.
     pub agent_folder: Option<&'static str>,
+    /// The branch that an address with no ref means, where the repository has it.
+    pub usual_branch: Option<&'static str>,
 }
 
 impl Traits {
@@ -95,6 +105,7 @@ impl Traits {
         may_be_one_file: false,
         is_recognised_by_layout: |_| false,
         refusal: |_| None,
+        convert_export: |_| Ok(None),
         naming: Naming::Given,
         agent_slug: None,
         version: None,
@@ -110,6 +121,7 @@ impl Traits {
             includes: None,
             namespace: None,
             agent_folder: None,
+            usual_branch: None,
         },
         check: |_| Vec::new(),
         rules: &[],

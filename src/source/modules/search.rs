@@ -2,316 +2,348 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::spot::{Spot, Wanted};
-use super::{Found, Resolved, Subject};
+use super::locator::{Locator, Wanted, bundle_name};
+use super::resolve::{Need, Resolved};
+use super::subject::Subject;
+use super::tree_path::{Tree, TreePath};
 use crate::bundle::{Declarations, DeclaredInclude, Kind, read_if_file};
 use crate::error::{Error, Result};
 use crate::merge::edit::with_document;
+use crate::merge::redact::mask_text;
 use crate::process::in_parallel;
-use crate::source::{Place, Source, Sources, WIDTH, archive_top, join_inside};
-use crate::store::Homes;
+use crate::source::{Sources, WIDTH, archive_top};
+use crate::store::Location;
 
-/// By id, each module's source as written and the file that it is written in.
-type Declared = BTreeMap<String, Option<(String, Spot)>>;
+/// What the entries with one id add up to.
+#[derive(Clone, Default)]
+pub struct Declared {
+    /// Its `module`.
+    pub name: Option<String>,
+    /// Its source as written, and the file that it is written in.
+    pub source: Option<(String, TreePath)>,
+}
 
+type ModulesById = BTreeMap<String, Declared>;
+
+/// An include whose files can be read, with the revision of its source if it has one.
+struct Fetched {
+    path: TreePath,
+    resolved: Option<Resolved>,
+}
+
+/// One walk through an agent's includes.
 pub struct Search<'a> {
     sources: &'a Sources<'a>,
     subject: &'a Subject<'a>,
-    namespaces: HashMap<String, Spot>,
     /// What each file came to, with its includes. One that is included again wins again, but is read once.
-    visited: HashMap<String, Declared>,
+    visited: HashMap<String, ModulesById>,
     /// The files that lead from the manifest to the one being read.
     open: Vec<String>,
-    pub found: Found,
-}
-
-/// Lays `later` over `declared`. An entry with no source only configures the module, and keeps the source it had.
-fn overlay(
-    declared: &mut Declared,
-    later: impl IntoIterator<Item = (String, Option<(String, Spot)>)>,
-) {
-    for (id, written) in later {
-        let known = declared.entry(id).or_default();
-        *known = written.or(known.take());
-    }
-}
-
-fn declare(declared: &mut Declared, declarations: Declarations, file: &Spot) {
-    let modules = declarations.modules.into_iter();
-    overlay(
-        declared,
-        modules.map(|module| {
-            (
-                module.id,
-                module.source.map(|source| (source, file.clone())),
-            )
-        }),
-    );
+    pub locator: Locator<'a>,
+    pub includes: Vec<Resolved>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(sources: &'a Sources<'a>, subject: &'a Subject<'a>) -> Self {
-        let (namespaces, visited, open, found) = Default::default();
         Search {
             sources,
             subject,
-            namespaces,
-            visited,
-            open,
-            found,
+            visited: HashMap::new(),
+            open: Vec::new(),
+            locator: Locator::new(subject),
+            includes: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
-    /// Includes come first and in order, so that later ones win and the file itself wins last.
-    pub fn visit(&mut self, file: &Spot) -> Result<Declared> {
-        let (name, mut declared) = (file.name(), Declared::new());
+    /// The modules of a file. Includes come first and in order, so that later ones win and the file itself wins last.
+    pub fn visit(&mut self, file: &TreePath) -> Result<ModulesById> {
+        let name = file.name();
         if let Some(start) = self.open.iter().position(|open| *open == name) {
-            self.found.warnings.push(format!(
-                "the includes form a cycle: {} -> {name}",
-                self.open[start..].join(" -> ")
-            ));
-            return Ok(declared);
+            let cycle = self.open[start..].join(" -> ");
+            self.warnings
+                .push(format!("the includes form a cycle: {cycle} -> {name}"));
+            return Ok(ModulesById::new());
         }
         if let Some(known) = self.visited.get(&name) {
             return Ok(known.clone());
         }
         let limit = self.sources.config.limits.include_depth;
         if self.open.len() > limit {
-            return Err(Error::new(format!(
-                "includes nest deeper than the limit of {limit}, at {name}"
-            ))
-            .with_hint("if you trust it, raise `limits.include_depth` in config.yaml"));
+            let message = format!("includes nest deeper than the limit of {limit}, at {name}");
+            return Err(Error::invalid(message)
+                .with_hint("if you trust it, raise `limits.include_depth` in config.yaml"));
         }
         let Some(declarations) = self.read(file)? else {
-            return Ok(declared);
+            return Ok(ModulesById::new());
         };
-        self.name_bundle(declarations.name.clone(), file);
+        if let Some(bundle) = &declarations.name {
+            self.locator.name_bundle(bundle.clone(), file);
+        }
         self.open.push(name.clone());
-        let fetched = self.fetch_includes(file, &declarations.includes)?;
-        for (DeclaredInclude { source: text, line }, spot) in
-            declarations.includes.iter().zip(fetched)
-        {
-            let place = format!("{name}, line {line}");
-            // Only now, since an earlier include may have brought its namespace in.
-            let spot = spot.map_or_else(
-                || self.locate(text, file, Wanted::Include),
-                |spot| Ok(Some(spot)),
-            );
-            match spot
-                .and_then(|spot| self.document(spot.as_ref()))
-                .map_err(|error| error.about(&place))?
-            {
-                Some(included) => overlay(&mut declared, self.visit(&included)?),
-                None => self.found.warnings.push(format!(
-                    "{place}: the include `{text}` is not found, so its modules are left out"
+        let mut modules = self.visit_includes(file, &declarations.includes)?;
+        self.open.pop();
+        if self.open.is_empty() {
+            self.declare_agent_files(&mut modules);
+        }
+        declare(&mut modules, declarations, file);
+        self.visited.insert(name, modules.clone());
+        Ok(modules)
+    }
+
+    fn visit_includes(
+        &mut self,
+        file: &TreePath,
+        includes: &[DeclaredInclude],
+    ) -> Result<ModulesById> {
+        let mut modules = ModulesById::new();
+        let fetched = self.fetch_includes(file, includes)?;
+        for (include, path) in includes.iter().zip(fetched) {
+            let place = place_of(include, file);
+            // A name is looked up only now, since an earlier include may have brought it in.
+            let included = match path {
+                Some(path) => self.included_file(&path),
+                None => self.named_file(&include.source, file),
+            };
+            match included.map_err(|error| error.about(&place))? {
+                Some(included) => {
+                    for (id, declared) in self.visit(&included)? {
+                        overlay(&mut modules, id, declared);
+                    }
+                }
+                None => self.warnings.push(format!(
+                    "{place}: the include `{}` is not found, so its modules are left out",
+                    include.source
                 )),
             }
         }
-        self.open.pop();
-        for path in self
-            .subject
-            .agent_files
-            .iter()
-            .filter(|_| self.open.is_empty())
-        {
-            let agent = Spot::in_agent(path);
-            // Front matter that is not YAML never blocks an install.
-            self.read(&agent)
-                .ok()
-                .flatten()
-                .into_iter()
-                .for_each(|own| declare(&mut declared, own, &agent));
-        }
-        declare(&mut declared, declarations, file);
-        self.visited.insert(name, declared.clone());
-        Ok(declared)
+        Ok(modules)
     }
 
-    fn read(&self, spot: &Spot) -> Result<Option<Declarations>> {
-        let limits = &self.sources.config.limits;
-        let bytes = match &spot.files {
-            Some(files) => read_if_file(&files.join(&spot.path), limits.parsed_bytes)?,
-            None => (self.subject.read)(&spot.path)?,
-        };
-        let kind = if spot.tree.is_none() {
-            self.subject.identity.kind
-        } else {
-            Kind::Amplifier
-        };
-        let declared = bytes.map(|bytes| {
-            with_document(&spot.path, &bytes, limits.nesting, |_, document| {
-                Ok(Declarations::of(document, kind))
-            })
-        });
-        declared.transpose().map_err(|error| {
-            if let Some(tree) = &spot.tree {
-                error.about(tree)
-            } else {
-                error
+    fn declare_agent_files(&self, modules: &mut ModulesById) {
+        for path in &self.subject.agent_files {
+            let file = TreePath::in_agent(path);
+            // Front matter that is not YAML never blocks an install.
+            if let Ok(Some(declarations)) = self.read(&file) {
+                declare(modules, declarations, &file);
             }
+        }
+    }
+
+    fn read(&self, file: &TreePath) -> Result<Option<Declarations>> {
+        let limits = &self.sources.config.limits;
+        let (bytes, kind) = match file.file() {
+            Some(path) => (read_if_file(&path, limits.parsed_bytes)?, Kind::Amplifier),
+            None => ((self.subject.read)(&file.path)?, self.subject.identity.kind),
+        };
+        let Some(bytes) = bytes else {
+            return Ok(None);
+        };
+        let read = with_document(&file.path, &bytes, limits.nesting, |_, document| {
+            Ok(Some(Declarations::of(document, kind)))
+        });
+        match file.at(String::new()).source() {
+            Some(tree) => read.map_err(|error| error.about(tree)),
+            None => read,
+        }
+    }
+
+    /// The name that a file gives its bundle, if it can be read.
+    fn name_in(&self, manifest: &TreePath) -> Option<String> {
+        self.read(manifest).ok()??.name
+    }
+
+    /// Fetches together the includes that have an address, and learns their names. Those that name a bundle give none.
+    fn fetch_includes(
+        &mut self,
+        file: &TreePath,
+        includes: &[DeclaredInclude],
+    ) -> Result<Vec<Option<TreePath>>> {
+        let results = in_parallel(includes, WIDTH, |include| {
+            self.fetch_include(include, file)
+                .map_err(|error| error.about(place_of(include, file)))
+        });
+        let mut paths = Vec::new();
+        for (include, result) in includes.iter().zip(results) {
+            let Some(fetched) = result? else {
+                paths.push(None);
+                continue;
+            };
+            if let Some(resolved) = fetched.resolved {
+                self.record_include(resolved, Some(&include.source));
+            }
+            self.learn_names(&fetched.path)?;
+            paths.push(Some(fetched.path));
+        }
+        Ok(paths)
+    }
+
+    fn fetch_include(&self, include: &DeclaredInclude, file: &TreePath) -> Result<Option<Fetched>> {
+        if bundle_name(&include.source).is_some() {
+            return Ok(None);
+        }
+        let path = self
+            .locator
+            .locate(&include.source, file, Wanted::Include)?;
+        path.map(|path| self.fetch(path)).transpose()
+    }
+
+    fn fetch(&self, path: TreePath) -> Result<Fetched> {
+        let Tree::Source(whole) = &path.tree else {
+            return Ok(Fetched {
+                path,
+                resolved: None,
+            });
+        };
+        let recorded = self.subject.recorded_includes;
+        let resolved =
+            self.sources
+                .resolve_module(&whole.to_string(), whole, recorded, Need::Files)?;
+        let Location::Cache { entry, .. } = &resolved.record.location else {
+            return Err(Error::new(format!("{whole} has no revision")));
+        };
+        let files = self.sources.cache.files(entry);
+        let mut inside = path.path;
+        if whole.is_archive() && inside.is_empty() {
+            inside = archive_top(&files).unwrap_or_default();
+        }
+        Ok(Fetched {
+            path: TreePath {
+                tree: Tree::Fetched(whole.clone(), files),
+                path: inside,
+            },
+            resolved: Some(resolved),
         })
     }
 
-    /// The first bundle to claim a name keeps it.
-    fn name_bundle(&mut self, name: Option<String>, manifest: &Spot) {
-        if let Some(name) = name {
-            self.namespaces
-                .entry(name)
-                .or_insert_with(|| manifest.at(manifest.folder().to_owned()));
+    /// Keeps one record for each source, with every way in which its address is written.
+    fn record_include(&mut self, resolved: Resolved, written: Option<&str>) {
+        let mut known = self.includes.iter();
+        let index = known.position(|include| include.record.id == resolved.record.id);
+        let index = index.unwrap_or_else(|| {
+            self.includes.push(resolved);
+            self.includes.len() - 1
+        });
+        let address = written.and_then(|text| text.split('#').next());
+        // A record holds no credentials.
+        if let Some(address) = address
+            && mask_text(address) == address
+        {
+            self.includes[index].record.add_name(address);
         }
     }
 
-    /// Fetches together the includes that have an address, and learns their namespaces. The others give none.
-    fn fetch_includes(
-        &mut self,
-        file: &Spot,
-        written: &[DeclaredInclude],
-    ) -> Result<Vec<Option<Spot>>> {
-        let fetch = |DeclaredInclude { source: text, line }: &DeclaredInclude| {
-            let spot = if Source::namespaced(text).is_some() {
-                Ok(None)
-            } else {
-                self.locate(text, file, Wanted::Include)
-            };
-            let fetched = spot.and_then(|spot| spot.map(|spot| self.fetch(spot)).transpose());
-            fetched.map_err(|error| error.about(format!("{}, line {line}", file.name())))
+    /// An include brings in its own name, and those of the bundles that it lies in.
+    fn learn_names(&mut self, path: &TreePath) -> Result<()> {
+        let Some(included) = self.included_file(path)? else {
+            return Ok(());
         };
-        let mut spots = Vec::new();
-        for result in in_parallel(written, WIDTH, fetch) {
-            let (spot, resolved) = result?.unzip();
-            let is_new = |new: &Resolved| {
-                self.found
-                    .includes
-                    .iter()
-                    .all(|old| old.record.id != new.record.id)
-            };
-            let new = resolved.flatten().filter(is_new);
-            self.found.includes.extend(new);
-            if let Some(document) = self.document(spot.as_ref())? {
-                let root = document.at(String::new()).manifest(self.subject);
-                for manifest in [root, document.manifest(self.subject), Some(document)]
-                    .into_iter()
-                    .flatten()
-                {
-                    self.name_bundle(
-                        self.read(&manifest)
-                            .ok()
-                            .flatten()
-                            .and_then(|declared| declared.name),
-                        &manifest,
-                    );
-                }
+        let mut manifests = included.enclosing_manifests(self.subject.has);
+        manifests.reverse();
+        manifests.push(included);
+        for manifest in manifests {
+            if let Some(name) = self.name_in(&manifest) {
+                self.locator.name_bundle(name, &manifest);
             }
-            spots.push(spot);
         }
-        Ok(spots)
+        Ok(())
     }
 
-    /// The document that an include means. One that the cache has lost must not pass for one that upstream removed.
-    fn document(&self, spot: Option<&Spot>) -> Result<Option<Spot>> {
-        let Some(spot) = spot else { return Ok(None) };
-        if let Some(tree) = spot
-            .tree
-            .as_ref()
-            .filter(|_| spot.document(self.subject).is_none())
-            && let Some(include) = self
-                .found
-                .includes
-                .iter()
-                .find(|include| include.record.id == tree.to_string())
-            && let Some(revision) = &include.record.revision
-            && let Ok(resolved) = tree.at(revision)
-            && let Some(entry) = resolved.whole_entry()
-            && let Some(lost) = spot
-                .spellings()
-                .find(|file| self.sources.cache.has_lost(&entry, &file.path))
+    /// The file that `NAME` or `NAME:path` means.
+    fn named_file(&mut self, text: &str, file: &TreePath) -> Result<Option<TreePath>> {
+        if let Some(included) = self.locate_file(text, file)? {
+            return Ok(Some(included));
+        }
+        if let Some(name) = bundle_name(text)
+            && !self.locator.knows(name)
         {
-            self.sources
-                .checkout_whole(&resolved.with_inside(lost.path))?;
+            self.learn_enclosing_bundle(name)?;
         }
-        Ok(spot.document(self.subject))
+        self.locate_file(text, file)
     }
 
-    fn fetch(&self, spot: Spot) -> Result<(Spot, Option<Resolved>)> {
-        let Some(tree) = spot.tree.as_ref().filter(|_| spot.files.is_none()) else {
-            return Ok((spot, None));
-        };
-        let resolved = self.sources.resolve_or_recall(
-            &tree.to_string(),
-            tree,
-            self.subject.recorded_includes,
-            true,
-        )?;
-        let crate::store::Location::Cache { entry, .. } = &resolved.record.location else {
-            return Ok((spot, None));
-        };
-        let files = self.sources.cache.files(entry);
-        let top = (tree.is_archive() && spot.path.is_empty())
-            .then(|| archive_top(&files))
-            .flatten();
-        Ok((
-            Spot {
-                files: Some(files),
-                path: top.unwrap_or(spot.path),
-                tree: spot.tree,
-            },
-            Some(resolved),
-        ))
+    fn locate_file(&self, text: &str, file: &TreePath) -> Result<Option<TreePath>> {
+        match self.locator.locate(text, file, Wanted::Include)? {
+            Some(path) => self.included_file(&path),
+            None => Ok(None),
+        }
     }
 
-    /// What a source that is written in `file` means; none for a namespace that is not known.
-    pub fn locate(&self, text: &str, file: &Spot, wanted: Wanted) -> Result<Option<Spot>> {
-        let outside = || {
-            Error::new(format!(
-                "`{text}` is a local path outside the bundle, which only a bundle in a local directory may name"
-            ))
-            .with_hint("to use it anyway, set `sources.modules.ID` in config.yaml")
-        };
-        let origin = file.tree.as_ref().unwrap_or(self.subject.source);
-        if let Some((name, path)) = Source::namespaced(text) {
-            let registered = || {
-                (self.subject.registered)(name)
-                    .filter(|_| !origin.is_remote())
-                    .map(|folder| Spot::on_disk(&folder))
-            };
-            let Some(root) = self.namespaces.get(name).cloned().or_else(registered) else {
-                return Ok(None);
-            };
-            let path = join_inside("", path)
-                .and_then(|path| join_inside(&root.path, &path))
-                .ok_or_else(outside)?;
-            return Ok(Some(root.at(path)));
+    /// An agent that was installed from inside a larger bundle may name that one, though it has none of its files.
+    fn learn_enclosing_bundle(&mut self, name: &str) -> Result<()> {
+        let source = self.subject.source;
+        if source.local_path().is_none() && source.inside.is_empty() {
+            return Ok(());
         }
-        let source = Source::parse(text)?;
-        let Place::Path(path) = &source.place else {
-            return if origin.is_remote() && !source.is_remote() {
-                Err(outside())
-            } else {
-                Ok(Some(Spot::of(&source)))
-            };
+        let fetched = self.fetch(TreePath::of(source))?;
+        let mut manifests = fetched
+            .path
+            .enclosing_manifests(self.subject.has)
+            .into_iter();
+        let Some(manifest) =
+            manifests.find(|manifest| self.name_in(manifest).as_deref() == Some(name))
+        else {
+            return Ok(());
         };
-        if path.is_relative()
-            && let Some(spot) = file.relative(
-                &format!("{}/{}", path.display(), source.inside),
-                wanted,
-                self.subject,
-            )
-        {
-            return Ok(Some(spot));
+        self.locator.name_bundle(name.to_owned(), &manifest);
+        if let Some(resolved) = fetched.resolved {
+            self.record_include(resolved, None);
         }
-        let base = origin.local_path().ok_or_else(outside)?;
-        let base = if base.is_file() {
-            base.parent().unwrap_or(&base)
-        } else {
-            &base
+        Ok(())
+    }
+
+    /// The file that an include means. One that the cache has lost must not pass for one that upstream removed.
+    fn included_file(&self, path: &TreePath) -> Result<Option<TreePath>> {
+        if let Some(file) = path.included_file(self.subject.has) {
+            return Ok(Some(file));
+        }
+        self.restore_if_lost(path)?;
+        Ok(path.included_file(self.subject.has))
+    }
+
+    fn restore_if_lost(&self, path: &TreePath) -> Result<()> {
+        let Tree::Fetched(whole, _) = &path.tree else {
+            return Ok(());
         };
-        let source = Source {
-            place: Place::Path(Homes::absolute(&base.join(file.folder()).join(path))?),
-            ..source
+        let address = whole.to_string();
+        let mut records = self.includes.iter().map(|include| &include.record);
+        let Some(record) = records.find(|record| record.id == address) else {
+            return Ok(());
         };
-        Ok(Some(source.local_path().map_or_else(
-            || Spot::of(&source),
-            |path| Spot::on_disk(&path),
-        )))
+        let (Some(revision), Location::Cache { entry, .. }) = (&record.revision, &record.location)
+        else {
+            return Ok(());
+        };
+        let mut candidates = path.candidates().into_iter();
+        if let Some(lost) = candidates.find(|file| self.sources.cache.has_lost(entry, &file.path)) {
+            let resolved = whole.at(revision)?.with_inside(lost.path);
+            self.sources.checkout_whole(&resolved)?;
+        }
+        Ok(())
+    }
+}
+
+fn place_of(include: &DeclaredInclude, file: &TreePath) -> String {
+    format!("{}, line {}", file.name(), include.line)
+}
+
+/// Lays a later entry over an earlier one. What it leaves out stays as it was.
+fn overlay(modules: &mut ModulesById, id: String, later: Declared) {
+    let earlier = modules.remove(&id).unwrap_or_default();
+    let declared = Declared {
+        name: later.name.or(earlier.name),
+        source: later.source.or(earlier.source),
+    };
+    modules.insert(id, declared);
+}
+
+fn declare(modules: &mut ModulesById, declarations: Declarations, file: &TreePath) {
+    for module in declarations.modules {
+        let declared = Declared {
+            name: module.name,
+            source: module.source.map(|text| (text, file.clone())),
+        };
+        overlay(modules, module.id, declared);
     }
 }

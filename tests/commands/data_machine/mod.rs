@@ -2,6 +2,7 @@
 
 mod hashes;
 mod loader;
+mod single_file;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -333,7 +333,8 @@ fn a_file_of_millions_of_tiny_values_is_never_parsed() {
     );
     assert_refused(&world, "bundles/t", "too many values");
 
-    world.ship(json!({}));
+    std::fs::remove_file(world.path("bundles/t/manifest.json")).unwrap();
+    world.write("bundles/t/bundle.yaml", "bundle: {name: t}\n");
     world.write("bundles/t/wide.json", wide(1, 1));
     capped(&world, "install bundles/t").exits(0);
     world.write("bundles/t/wide.json", wide(2, 1));

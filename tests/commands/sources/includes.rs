@@ -279,3 +279,61 @@ agents:
         ]
     );
 }
+
+#[test]
+fn a_folder_comes_before_a_file_and_markdown_before_yaml() {
+    let world = World::new();
+    for (file, code) in [
+        ("one/bundle.md", "markdown"),
+        ("one/bundle.yaml", "yaml"),
+        ("two/bundle.yaml", "folder"),
+        ("two.yaml", "file"),
+    ] {
+        let text = amplifier(code, &[], &[(&file[..3], &format!("t:code/{code}"))]);
+        let fence = if file.ends_with(".md") { "---\n" } else { "" };
+        world.write(
+            &format!("bundles/t/{file}"),
+            format!("{fence}{text}{fence}"),
+        );
+        world.write(&format!("bundles/t/code/{code}/code.py"), code);
+    }
+    world.declare("t", &["t:one", "t:two"], &[]);
+    world.ok("install bundles/t");
+    assert_eq!(
+        ["one", "two"].map(|id| world.code("t", id)),
+        ["markdown", "folder"]
+    );
+}
+
+#[test]
+fn a_bare_name_is_a_registered_bundle() {
+    let world = World::new();
+    world.declare("kit", &[], &[("tool", "./tool")]);
+    world.write("bundles/kit/tool/code.py", "one");
+    world.declare("t", &["kit"], &[]);
+    world.ok("install bundles/t").says("`kit` is not found");
+    world.ok("registry add bundles/kit");
+    world.ok("upgrade t");
+    assert_eq!(world.code("t", "tool"), "one");
+}
+
+#[test]
+fn a_bundle_inside_another_may_name_that_one() {
+    let world = World::new();
+    world.commit(
+        "kit",
+        &[
+            ("bundle.yaml", &amplifier("kit", &[], &[("tool", "./tool")])),
+            ("tool/code.py", "one"),
+            ("bundles/t.yaml", &amplifier("t", &["kit"], &[])),
+        ],
+    );
+    let inner = world.address("kit", "@main#subdirectory=bundles/t.yaml");
+    world.declare("outer", &[&inner], &[]);
+    world.ok("install bundles/outer");
+    world.ok(&format!("install {inner}"));
+    world.ok("install kit/bundles/t.yaml --slug local");
+    for slug in ["outer", "t", "local"] {
+        assert_eq!(world.code(slug, "tool"), "one");
+    }
+}

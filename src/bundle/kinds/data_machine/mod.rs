@@ -1,6 +1,7 @@
 //! Data Machine's agent bundles.
 
 mod loader;
+mod single_file;
 mod slug;
 
 use super::traits::{Ending, FileList, Naming, Refusal, Traits};
@@ -14,6 +15,7 @@ pub static TRAITS: Traits = Traits {
     name: "data-machine",
     manifests: &["manifest.json", "manifest.yaml"],
     refusal,
+    convert_export: single_file::convert,
     naming: Naming::Scalar("bundle_slug"),
     agent_slug: Some("agent.slug"),
     version: Some("bundle_version"),
@@ -89,7 +91,7 @@ fn refusal(manifest: &Node<'_>) -> Option<Refusal> {
         return None;
     }
     Some(Refusal {
-        fault: "is a Data Machine single-file export, which cannot be read",
-        advice: "export the bundle as a directory or a .zip, and give that",
+        fault: "is a Data Machine single-file export, and no manifest",
+        advice: "give the path of the file itself, which must have a `bundle_version`",
     })
 }

@@ -1,0 +1,39 @@
+//! What the search for modules is told about an agent.
+
+use std::path::PathBuf;
+
+use super::tree_path::AgentHas;
+use crate::bundle::Identity;
+use crate::error::Result;
+use crate::source::Source;
+use crate::store::ModuleRecord;
+
+/// An agent as an upgrade would leave it.
+pub struct Subject<'a> {
+    pub slug: &'a str,
+    pub identity: &'a Identity,
+    /// Where its bundle came from.
+    pub source: &'a Source,
+    /// The content of one of its files.
+    pub read: &'a (dyn Fn(&str) -> Result<Option<Vec<u8>>> + Sync),
+    pub has: AgentHas<'a>,
+    /// Its files whose front matter may declare modules.
+    pub agent_files: Vec<&'a str>,
+    pub recorded_modules: &'a [ModuleRecord],
+    pub recorded_includes: &'a [ModuleRecord],
+    /// The directory of a registered bundle.
+    pub registered: &'a (dyn Fn(&str) -> Option<PathBuf> + Sync),
+    /// Whether modules are downloaded, and not only resolved.
+    pub fetches: bool,
+}
+
+impl Subject<'_> {
+    /// Reads the address of a module or include, with the branch that this kind of bundle means by no ref.
+    pub(super) fn parse_source(&self, text: &str) -> Result<Source> {
+        let source = Source::parse(text)?;
+        Ok(match self.identity.kind.traits().modules.usual_branch {
+            Some(branch) => source.preferring_branch(branch),
+            None => source,
+        })
+    }
+}
