@@ -70,7 +70,7 @@ pub struct Remote {
     /// Never ask a remote; use what it last said
     #[arg(long, global = true, conflicts_with = "refresh")]
     pub offline: bool,
-    /// FreshnessPolicy every remote now, and fail if one does not answer
+    /// Ask every remote now, and fail if one does not answer
     #[arg(long, global = true)]
     pub refresh: bool,
     /// Trust a remote's last answer for this long [default: 1h for status, else 0]
