@@ -4,7 +4,7 @@ use super::outcome::Effects;
 use crate::error::Result;
 use crate::plan::Context;
 use crate::plan::modules::{self, ModuleState};
-use crate::runtime::command;
+use crate::runtime::command::Invocation;
 use crate::store::Record;
 
 /// Does whatever is still due for an agent. A failure goes in the effects, and the step stays due.
@@ -44,7 +44,8 @@ fn activate(context: &Context<'_>, record: &mut Record, effects: &mut Effects) -
         let path = files.to_string_lossy();
         let values = [("path", &*path), ("id", &module.id), ("slug", &record.slug)];
         let what = format!("activating module `{}`", module.id);
-        if let Err(error) = command::run(&what, &settings.activate, &values, settings.timeout.0) {
+        let invocation = Invocation::new(&what, &settings.activate, settings.timeout.0);
+        if let Err(error) = invocation.values(&values).env(&settings.env).run() {
             result = result.and(Err(error));
             continue;
         }
@@ -68,12 +69,10 @@ fn reload(context: &Context<'_>, record: &mut Record) -> Result<()> {
         let live = record.live(&store.homes);
         let path = live.to_string_lossy();
         let values = [("path", &*path), ("slug", &record.slug)];
-        command::run(
-            "the reload command",
-            &reload.command,
-            &values,
-            reload.timeout.0,
-        )?;
+        Invocation::new("the reload command", &reload.command, reload.timeout.0)
+            .values(&values)
+            .env(&reload.env)
+            .run()?;
     }
     record.reload_due = false;
     store.ledger.update(record)

@@ -16,6 +16,8 @@ use crate::tree::Slug;
 pub struct Settings {
     pub freshness: FreshnessPolicy,
     pub token: Option<String>,
+    /// The variable that `token` was read from.
+    pub token_variable: Option<String>,
     pub no_modules: bool,
     pub show_secrets: bool,
     pub conservative: bool,
@@ -59,6 +61,16 @@ impl<'a> Context<'a> {
             recovered: Mutex::default(),
             warnings: Mutex::default(),
         })
+    }
+
+    /// The variables that hold the tokens of sources, which a runtime's commands have no use for.
+    #[allow(dead_code)]
+    pub fn token_variables(&self) -> Vec<String> {
+        let configured = self.store.config.network.tokens.values();
+        configured
+            .chain(&self.settings.token_variable)
+            .cloned()
+            .collect()
     }
 
     /// The agents that were not in the usual place when this was first asked, with their directories.

@@ -51,6 +51,9 @@ fn seconds(count: u32) -> Span {
     Span(Duration::from_secs(count.into()))
 }
 
+/// Variables for a command, beside those that it inherits. Null removes one.
+pub type Variables = BTreeMap<String, Option<String>>;
+
 /// The operator's settings. Every key is optional.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -89,6 +92,7 @@ pub struct Modules {
     /// A program and its arguments, run when a module's source, commit or path changes. No shell is used.
     /// `{path}`, `{id}` and `{slug}` are filled in.
     pub activate: Vec<String>,
+    pub env: Variables,
     pub timeout: Span,
 }
 
@@ -96,6 +100,7 @@ impl Default for Modules {
     fn default() -> Self {
         Modules {
             activate: Vec::new(),
+            env: Variables::new(),
             timeout: seconds(600),
         }
     }
@@ -107,6 +112,8 @@ impl Default for Modules {
 pub struct Reload {
     /// A program and its arguments. No shell is used. `{slug}` and `{path}` are filled in. Empty for none.
     pub command: Vec<String>,
+    #[serde(default)]
+    pub env: Variables,
     #[serde(default = "Reload::default_timeout")]
     pub timeout: Span,
 }

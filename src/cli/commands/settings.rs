@@ -10,6 +10,7 @@ pub(super) fn settings(cli: &Cli) -> Result<Settings> {
     Ok(Settings {
         freshness: freshness(cli),
         token: token(cli)?,
+        token_variable: cli.remote.token_env.clone(),
         no_modules: cli.remote.no_modules,
         show_secrets: cli.show_secrets,
         conservative: merging.policy == Policy::Conservative,
