@@ -11,26 +11,19 @@ use super::tree::{Draft, Kind, Node, Style};
 /// The body that begins at `start`, cut at each heading from `headings_from` on.
 pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
     let body = slice(text, start, text.len());
-    let head_length: usize = body
-        .split_inclusive('\n')
-        .take_while(|line| line.trim().is_empty())
-        .map(str::len)
-        .sum();
+    let head_length = blank_length(body.split_inclusive('\n'));
     let headings = heading_starts(text, headings_from);
     let mut cuts = vec![start + head_length];
     cuts.extend(headings.iter().chain([&text.len()]));
     cuts.dedup();
 
-    let (mut entries, mut blank, mut anchors) = (Vec::new(), "", Anchors::default());
+    let mut entries = Vec::new();
+    let mut blank = "";
+    let mut anchors = Anchors::default();
     let mut pool = Pool::default();
     for pair in cuts.windows(2) {
         let span = slice(text, pair[0], pair[1]);
-        let spacing: usize = span
-            .split_inclusive('\n')
-            .rev()
-            .take_while(|line| line.trim().is_empty())
-            .map(str::len)
-            .sum();
+        let spacing = blank_length(span.split_inclusive('\n').rev());
         let (content, after) = span.split_at(span.len() - spacing);
         let is_preamble = headings.first().is_none_or(|first| pair[0] < *first);
         let mut section = Draft::of(Node::scalar(Kind::String, content, Style::Plain, content));
@@ -51,6 +44,12 @@ pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'
         ..Frame::default()
     };
     Node::list(entries, Style::Sections, body).with_frame(frame, &mut pool)
+}
+
+/// The bytes of the blank lines that `lines` begin with.
+fn blank_length<'t>(lines: impl Iterator<Item = &'t str>) -> usize {
+    let blank = lines.take_while(|line| line.trim().is_empty());
+    blank.map(str::len).sum()
 }
 
 /// The sections of a body, each without the blank lines around it.
@@ -111,29 +110,21 @@ pub fn leading_heading(text: &str) -> &str {
     else {
         return "";
     };
-    let blank = text[range.end..]
-        .split_inclusive('\n')
-        .take_while(|line| line.trim().is_empty());
-    &text[..range.end + blank.map(str::len).sum::<usize>()]
+    let blank = blank_length(text[range.end..].split_inclusive('\n'));
+    &text[..range.end + blank]
 }
 
 /// The level of the heading that `section` begins with.
 pub fn heading_level(section: &str) -> usize {
-    match section
-        .trim_start()
-        .bytes()
-        .take_while(|byte| *byte == b'#')
-        .count()
-    {
-        0 if section
-            .lines()
-            .nth(1)
-            .is_some_and(|line| line.trim_start().starts_with('=')) =>
-        {
-            1
-        }
-        0 => 2,
-        level => level,
+    let heading = section.trim_start();
+    let marks = heading.len() - heading.trim_start_matches('#').len();
+    let underline = section.lines().nth(1).unwrap_or_default();
+    if marks > 0 {
+        marks
+    } else if underline.trim_start().starts_with('=') {
+        1
+    } else {
+        2
     }
 }
 
@@ -145,6 +136,7 @@ pub struct Anchors {
 }
 
 impl Anchors {
+    /// The anchor for the next heading whose own is `base`.
     pub fn unique(&mut self, base: String) -> String {
         let mut anchor = base.clone();
         while !self.taken.insert(anchor.clone()) {

@@ -1,7 +1,9 @@
 //! The merge of one file, through the library's public entry. The fixtures are a test binary of their own.
 
+mod drafts;
 mod forms;
 mod model;
 mod properties;
 mod render;
+mod text;
 mod twice;

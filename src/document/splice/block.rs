@@ -201,10 +201,14 @@ impl Splicer<'_> {
         if old_style == Some(Style::Quoted) || self.spelling == Spelling::Safest {
             return None;
         }
-        match BlockScalar::merged(planned.entries) {
-            Some((merged, read)) if read == text => Some(merged),
-            _ if text.contains('\n') => BlockScalar::literal(text),
-            _ => None,
+        if let Some((merged, read)) = BlockScalar::merged(planned.entries)
+            && read == text
+        {
+            return Some(merged);
+        }
+        match BlockScalar::refolded(planned.entries, text) {
+            None if text.contains('\n') => BlockScalar::literal(text),
+            refolded => refolded,
         }
     }
 

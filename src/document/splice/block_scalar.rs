@@ -1,5 +1,7 @@
 //! YAML's `|` and `>` scalars, as the lines that spell them.
 
+use std::collections::HashMap;
+
 use super::indent::{Indent, shift};
 use crate::document::lines;
 use crate::document::parse::yaml::{self, scalars};
@@ -68,6 +70,60 @@ impl BlockScalar {
             indent: to.width,
         };
         Some((scalar, text))
+    }
+
+    /// `text` as a `>` scalar that is wrapped where live's is, and between new words where the
+    /// target's is. Nothing if live's is no such scalar, or it would not read as `text`.
+    pub fn refolded(entries: Sides<Option<&Entry<'_>>>, text: &str) -> Option<BlockScalar> {
+        let (live, target) = (
+            BlockScalar::of(entries.live?)?,
+            BlockScalar::of(entries.target?)?,
+        );
+        if !live.header.starts_with('>') {
+            return None;
+        }
+        let mut gaps = target.gaps();
+        gaps.extend(live.gaps());
+        let mut body = String::new();
+        for (index, paragraph) in text.lines().enumerate() {
+            // One line break would be folded into a space.
+            if index > 0 && !paragraph.is_empty() {
+                body.push('\n');
+            }
+            let mut previous = None;
+            for word in paragraph.split_terminator(' ') {
+                body +=
+                    previous.map_or(" ", |previous| gaps.get(&(previous, word)).unwrap_or(&" "));
+                body += word;
+                previous = Some(word);
+            }
+            body.push('\n');
+        }
+        if yaml::read_block_scalar(&live.header, &body)? != text {
+            return None;
+        }
+        Some(BlockScalar {
+            header: live.header.clone(),
+            body,
+            indent: 1,
+        })
+    }
+
+    /// What stands between each two words, at an indentation of one.
+    fn gaps(&self) -> HashMap<(&str, &str), &'static str> {
+        let mut gaps = HashMap::new();
+        let mut previous = None;
+        for line in self.body.lines() {
+            for (index, word) in line.split_whitespace().enumerate() {
+                let gap = if index == 0 { "\n " } else { " " };
+                gaps.extend(
+                    previous
+                        .replace(word)
+                        .map(|previous| ((previous, word), gap)),
+                );
+            }
+        }
+        gaps
     }
 
     /// How much deeper than their parent the lines must stand, if the header says so.

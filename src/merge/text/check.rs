@@ -42,7 +42,9 @@ pub fn is_sound(texts: Sides<&str>, merged: &str, genre: Genre) -> bool {
         let is_faulty = match (sides.into_array(), count) {
             ([(1..), (1..), (1..)], 0) => true,
             // One side deleted it and the other moved it, or both moved it.
-            ([1, 0, 1] | [1, 1, 0], 1..) | ([1, 1, 1], 2..) => true,
+            ([1, 0, 1], 1..) => genre == Genre::Code || was_deleted(line, texts, Side::Live),
+            ([1, 1, 0], 1..) => genre == Genre::Code || was_deleted(line, texts, Side::Target),
+            ([1, 1, 1], 2..) => true,
             ([0, 1, 1], 2..) => twins
                 .get_or_insert_with(|| added_by_both(texts, genre))
                 .contains(line),
@@ -62,7 +64,8 @@ pub fn keeps_text(texts: Sides<&str>, merged: &str) -> bool {
         .into_iter()
         .all(|(line, (sides, count))| {
             let is_faulty = match (sides.into_array(), count) {
-                ([(1..), (1..), (1..)], 0) | ([1, 0, 1], 1..) | ([1, 1, 1], 2..) => true,
+                ([(1..), (1..), (1..)], 0) | ([1, 1, 1], 2..) => true,
+                ([1, 0, 1], 1..) => was_deleted(line, texts, Side::Live),
                 ([0, 1, 1], 2..) => line.len() > DISTINCTIVE,
                 _ => false,
             };
@@ -70,28 +73,44 @@ pub fn keeps_text(texts: Sides<&str>, merged: &str) -> bool {
         })
 }
 
+/// Whether a line that `side` lacks is gone, and not just wrapped anew.
+fn was_deleted(line: &str, texts: Sides<&str>, side: Side) -> bool {
+    let line = unwrapped(line);
+    unwrapped(texts[side]).matches(&line).count()
+        < unwrapped(texts.installed).matches(&line).count()
+}
+
+fn unwrapped(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
 /// The new lines that are one change made by both sides, and not a phrase that two different additions share.
 pub fn added_by_both(texts: Sides<&str>, genre: Genre) -> HashSet<&str> {
     let counts = line_counts(texts, "");
-    let is_new = |line: &str| counts[line].0.installed == 0;
-    let is_shared = |line: &str| counts[line].0.into_array() == [0, 1, 1];
     let mut found = HashSet::new();
+    let mut shared_lines: HashSet<&str> = HashSet::new();
+    for (line, (sides, _)) in counts {
+        if sides.into_array() == [0, 1, 1] && is_telling(line) {
+            shared_lines.insert(line);
+        }
+    }
+    if shared_lines.is_empty() {
+        return found;
+    }
+    let lines = texts.map(lines::split);
     for side in [Side::Live, Side::Target] {
-        let mut telling: Vec<&str> = texts[side].lines().map(str::trim).collect();
-        telling.retain(|line| is_telling(line));
-        for block in telling.split(|line| !is_new(line)) {
-            let shared: Vec<&str> = block
+        for hunk in lines::hunks(&lines.installed, &lines[side]) {
+            let mut added: Vec<&str> = lines[side][hunk.new]
                 .iter()
-                .copied()
-                .filter(|line| is_shared(line))
+                .map(|line| line.trim())
                 .collect();
-            let is_mostly_shared = 2 * shared.len() >= block.len();
-            let stands_alone = |line: &&str| genre == Genre::Prose && line.len() > DISTINCTIVE;
-            found.extend(
-                shared
-                    .into_iter()
-                    .filter(|line| is_mostly_shared || stands_alone(line)),
-            );
+            added.retain(|line| is_telling(line));
+            let mut shared = added.clone();
+            shared.retain(|line| shared_lines.contains(line));
+            if 2 * shared.len() < added.len() {
+                shared.retain(|line| genre == Genre::Prose && line.len() > DISTINCTIVE);
+            }
+            found.extend(shared);
         }
     }
     found

@@ -5,7 +5,7 @@ use super::stretches::{self, Overlap};
 use super::units::{Role, Units, WIDE_STOPS, ends_sentence, list_marker};
 use super::{Genre, check};
 use crate::document::lines;
-use crate::tree::Sides;
+use crate::tree::{Side, Sides};
 
 const ABBREVIATIONS: [&str; 9] = [
     "e.g.", "i.e.", "vs.", "cf.", "etc.", "mr.", "mrs.", "ms.", "dr.",
@@ -138,22 +138,34 @@ fn spaced(words: &[&str], sides: &Sides<Words<'_>>) -> String {
     let (before, after) = margins.layout().unwrap_or_default();
     let mut text = before.to_owned() + words[0];
     for at in 1..words.len() {
-        let gaps = Sides::from_fn(|side| {
-            let (previous, own) = (places[side][at - 1]?, places[side][at]?);
-            (previous + 1 == own).then_some(sides[side].gaps[own])
-        });
-        // Where the changes of the two sides meet, no side has both words.
-        let before_word = Sides::from_fn(|side| {
-            let own = places[side][at].filter(|own| *own > 0)?;
-            Some(sides[side].gaps[own]).filter(|gap| !gap.is_empty())
-        });
+        let places = places.as_ref().map(|places| (places[at - 1], places[at]));
         let usual = if words[at - 1].ends_with(WIDE_STOPS) {
             ""
         } else {
             " "
         };
-        text += gaps.layout().or(before_word.layout()).unwrap_or(usual);
+        text += gap(sides, places).unwrap_or(usual);
         text += words[at];
     }
     text + after
+}
+
+/// What stands between two words, given where each side has them.
+fn gap<'t>(
+    sides: &Sides<Words<'t>>,
+    places: Sides<(Option<usize>, Option<usize>)>,
+) -> Option<&'t str> {
+    let before_second = Sides::from_fn(|side| {
+        let second = places[side].1.filter(|second| *second > 0)?;
+        Some(sides[side].gaps[second])
+    });
+    // A side that has changed the gap and has both words knows best.
+    for side in [Side::Live, Side::Target] {
+        let (first, second) = places[side];
+        let has_both = first.is_some_and(|first| Some(first + 1) == second);
+        if has_both && before_second[side] != before_second.installed {
+            return before_second[side];
+        }
+    }
+    before_second.layout().filter(|gap| !gap.is_empty())
 }

@@ -1,9 +1,14 @@
 //! The three-way merge of units, whether they are lines, paragraphs, sentences or words.
 //!
-//! A stretch is a part of installed with the changes that meet in it. One that only one side changed takes that
-//! side's units. The others are taken apart into single edits, which must either agree or be able to stand side by
-//! side.
+//! A stretch is a part of installed with the changes in it. It takes one side's units if that side has all of those
+//! changes. Otherwise it is cut into smaller stretches, in three steps:
+//!
+//! 1. At landmarks, the unchanged units that installed has only once. Between two of them, the diffs of the two
+//!    sides may have cut the same change in different ways.
+//! 2. At any unchanged unit. What remains are hunks that touch or overlap, which git would call a conflict.
+//! 3. Into single edits, which must agree or be able to stand side by side.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::edits::{self, Edit, Kind};
@@ -60,12 +65,28 @@ pub fn merge(units: &Sides<Units<'_>>, finer: Finer<'_>) -> Option<String> {
     let merger = Merger { units, finer };
     let mut changes = merger.changes(Side::Live);
     changes.extend(merger.changes(Side::Target));
-    let stretches = Stretch::gather(changes, |stretch, next| next.reach.start <= stretch.old.end);
+    let landmarks = landmarks(&units.installed.texts);
+    let stretches = Stretch::gather(changes, |stretch, next| {
+        let between = landmarks.get(stretch.old.end..next.reach.start);
+        !between.is_some_and(|between| between.contains(&true))
+    });
     merger.write(
-        0..units.installed.texts.len(),
+        0..landmarks.len(),
         &stretches,
-        Merger::merge_meeting,
+        Merger::merge_between_landmarks,
     )
+}
+
+/// For each unit, whether it says something that no other says.
+fn landmarks(units: &[&str]) -> Vec<bool> {
+    let mut counts: HashMap<&str, usize> = HashMap::with_capacity(units.len());
+    for unit in units {
+        *counts.entry(unit).or_default() += 1;
+    }
+    units
+        .iter()
+        .map(|unit| counts[unit] == 1 && is_telling(unit))
+        .collect()
 }
 
 fn larger(units: Sides<&[&str]>) -> Option<Side> {
@@ -93,7 +114,7 @@ struct Stretch {
 }
 
 impl Stretch {
-    fn gather(mut changes: Vec<Placed>, joins: fn(&Stretch, &Placed) -> bool) -> Vec<Stretch> {
+    fn gather(mut changes: Vec<Placed>, joins: impl Fn(&Stretch, &Placed) -> bool) -> Vec<Stretch> {
         changes.sort_by_key(|change| (change.reach.start, change.reach.end));
         let mut stretches: Vec<Stretch> = Vec::new();
         for change in changes {
@@ -109,6 +130,10 @@ impl Stretch {
             }
         }
         stretches
+    }
+
+    fn touches(&self, next: &Placed) -> bool {
+        next.reach.start <= self.old.end
     }
 
     /// Whether `next` changes units of this stretch, or both are insertions at one place.
@@ -193,6 +218,16 @@ impl<'m> Merger<'m> {
             .min(stretch.old.end + CONTEXT);
         let context = self.units.installed.span(start..end);
         Some(Overlap { spans, context })
+    }
+
+    fn merge_between_landmarks(&self, stretch: &Stretch, whole: &Overlap<'_>) -> Option<String> {
+        let parts = Stretch::gather(stretch.changes.clone(), Stretch::touches);
+        if parts.len() > 1
+            && let Some(side) = whole.larger()
+        {
+            return Some(whole.spans[side].texts.concat());
+        }
+        self.write(stretch.old.clone(), &parts, Merger::merge_meeting)
     }
 
     /// Merges a stretch in which the two sides' hunks touch or overlap.
