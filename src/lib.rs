@@ -28,6 +28,8 @@
 #[cfg(feature = "cli")]
 mod cli;
 
+mod single_file;
+
 mod host;
 
 #[cfg(fuzzing)]
@@ -68,32 +70,7 @@ mod wording;
 pub use cli::main as run_command_line;
 pub use error::{Error, ErrorKind};
 pub use host::{Choice, Home, Report};
-pub use merge::{Change, Class};
+pub use merge::{Change, Class, Reason};
 pub use plan::Drift;
+pub use single_file::{Merged, Policy, merge_file};
 pub use tree::Sides;
-
-/// The result of [`merge_file`].
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Merged {
-    /// What live should now hold. A field in conflict keeps its live value, so this loads if live did.
-    pub live: Vec<u8>,
-    /// What to keep as installed for the next merge: the target, except that a field in conflict keeps its older value.
-    pub installed: Vec<u8>,
-    /// Every field that was not in sync.
-    pub changes: Vec<Change>,
-}
-
-/// Merges three versions of one file, with no disk, home or policy. `name` gives the format, by its extension.
-pub fn merge_file(name: &str, contents: Sides<&[u8]>) -> Result<Merged, Error> {
-    let options = merge::Options {
-        explain_files: true,
-        ..Default::default()
-    };
-    let merged = host::on_deep_stacks(1, || merge::merge_bytes(name, contents, &options))?;
-    Ok(Merged {
-        live: merged.live,
-        installed: merged.installed,
-        changes: merged.changes,
-    })
-}

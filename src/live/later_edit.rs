@@ -5,7 +5,7 @@ use std::path::Path;
 use super::steps;
 use crate::bundle;
 use crate::error::Result;
-use crate::merge::{self, Change, Options};
+use crate::merge::{self, Options};
 use crate::platform::Access;
 use crate::store::durable::{self, NewFile};
 use crate::store::{Ledger, Step};
@@ -36,26 +36,17 @@ impl LaterEdit<'_> {
             live: bundle::read_file(self.destination, &self.edited)?,
             target: ledger.content(after.digest)?,
         };
-        // The plan has already settled who owns each field; the rules on lists and whole values still hold.
-        let options = Options {
-            policy: options.policy.clone().without_ownership(),
-            limits: options.limits,
-            ..Options::default()
-        };
         let contents = contents.as_ref().map(Vec::as_slice);
-        let Ok(merged) = merge::merge_bytes(&self.step.path, contents, &options) else {
+        let Some(merged) = merge::merge_later_edit(&self.step.path, contents, options) else {
             return Ok(false);
         };
-        if merged.changes.iter().any(Change::is_conflict) {
-            return Ok(false);
-        }
 
         let kind = if self.edited.kind == before.kind {
             after.kind
         } else {
             self.edited.kind
         };
-        NewFile::create(staged, kind, Access::of(self.destination))?.write(&merged.live)?;
+        NewFile::create(staged, kind, Access::of(self.destination))?.write(&merged)?;
         durable::flush(staged)?;
         if steps::observe(self.step, self.root)? != Ok(Some(self.edited)) {
             return Ok(false);

@@ -1,12 +1,17 @@
-//! Names a file, a field or a section. Every address that is printed parses back to itself.
+//! The one path to a file, a field or a section, for rules, reports and commands.
+//!
+//! Every address that is printed parses back to itself.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
+use crate::document::is_unprintable;
 use crate::error::{Error, Result};
 
 /// `FILE`, `FILE:a.b.c` or `FILE#anchor`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     pub file: String,
     /// A heading's anchor; empty for the text before the first heading.
@@ -14,20 +19,119 @@ pub struct Address {
     pub steps: Vec<Step>,
 }
 
-/// A key, a list item's identity, or its index.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A key of a map, or an item of a list. Steps compare by how they are printed.
+#[derive(Clone, Debug)]
 pub struct Step {
+    /// The key, or one of the item's two names.
     pub name: String,
-    /// How many earlier keys of the map have this name. The second `a` is written `a[2]`.
+    /// How many others have this name before it. The second `a` is written `a[2]`.
     pub occurrence: u32,
+    /// Both names of a list item. A step that was typed has none until it is found in a document.
+    pub item: Option<Item>,
+}
+
+/// What a list item can be called. A rule matches either name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    pub identity: Option<String>,
+    pub index: usize,
 }
 
 impl Step {
+    /// A key, or a step as it was typed.
     pub fn named(name: impl Into<String>) -> Step {
         Step {
             name: name.into(),
             occurrence: 0,
+            item: None,
         }
+    }
+
+    /// A list item that is printed as its index.
+    pub fn by_index(item: Item) -> Step {
+        Step {
+            name: item.index.to_string(),
+            occurrence: 0,
+            item: Some(item),
+        }
+    }
+
+    /// A list item that is printed as its identity, if it has one.
+    pub fn by_identity(item: Item) -> Step {
+        match &item.identity {
+            Some(identity) => Step {
+                name: identity.clone(),
+                occurrence: 0,
+                item: Some(item),
+            },
+            None => Step::by_index(item),
+        }
+    }
+
+    /// The item's identity, or else the name that is printed.
+    pub fn lasting_name(&self) -> &str {
+        let identity = self.item.as_ref().and_then(|item| item.identity.as_deref());
+        identity.unwrap_or(&self.name)
+    }
+
+    /// Whether this leads to a list item, and names it by its identity.
+    pub fn is_printed_as_identity(&self) -> bool {
+        let item = self.item.as_ref();
+        item.is_some_and(|item| item.identity.as_ref() == Some(&self.name))
+    }
+
+    /// Whether any name of this step passes a test.
+    pub(super) fn has_name(&self, test: impl Fn(&str) -> bool) -> bool {
+        match &self.item {
+            Some(item) => {
+                item.identity.as_deref().is_some_and(&test) || test(&item.index.to_string())
+            }
+            None => test(&self.name),
+        }
+    }
+
+    fn printed(&self) -> (&str, u32) {
+        (&self.name, self.occurrence)
+    }
+}
+
+impl PartialEq for Step {
+    fn eq(&self, other: &Step) -> bool {
+        self.printed() == other.printed()
+    }
+}
+
+impl Eq for Step {}
+
+impl PartialOrd for Step {
+    fn partial_cmp(&self, other: &Step) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Step {
+    fn cmp(&self, other: &Step) -> Ordering {
+        self.printed().cmp(&other.printed())
+    }
+}
+
+impl Hash for Step {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.printed().hash(state);
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if is_bare(&self.name) {
+            out.write_str(&self.name)?;
+        } else {
+            out.write_str(&quoted(&self.name))?;
+        }
+        if self.occurrence > 0 {
+            write!(out, "[{}]", u64::from(self.occurrence) + 1)?;
+        }
+        Ok(())
     }
 }
 
@@ -49,62 +153,64 @@ pub(super) struct Word {
 }
 
 /// Takes a JSON string, or else everything up to one of `stops`, off the front of `rest`.
-fn word(rest: &mut &str, stops: &[char]) -> Option<Word> {
+fn take_word(rest: &mut &str, stops: &[char]) -> Option<Word> {
     let is_quoted = rest.starts_with('"');
     let (text, length) = if is_quoted {
         let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();
         (strings.next()?.ok()?, strings.byte_offset())
     } else {
         let length = rest.find(stops).unwrap_or(rest.len());
-        (
-            rest.get(..length)
-                .filter(|text| !text.is_empty())?
-                .to_owned(),
-            length,
-        )
+        (rest[..length].to_owned(), length)
     };
+    if length == 0 {
+        return None;
+    }
     *rest = &rest[length..];
     Some(Word { text, is_quoted })
+}
+
+/// Takes `[2]` off the front of `rest`, if it is there, and gives the occurrence that it means.
+fn take_occurrence(rest: &mut &str) -> Option<u32> {
+    let Some(inside) = rest.strip_prefix('[') else {
+        return Some(0);
+    };
+    let (digits, after) = inside.split_once(']')?;
+    *rest = after;
+    digits.parse::<u32>().ok()?.checked_sub(1)
 }
 
 /// The pieces of an address or of a pattern of addresses.
 pub(super) struct Pieces {
     pub file: Word,
     pub section: Option<String>,
-    pub steps: Vec<Word>,
-    occurrences: Vec<u32>,
+    /// Each with its occurrence.
+    pub steps: Vec<(Word, u32)>,
 }
 
 impl Pieces {
     pub fn parse(text: &str) -> Option<Pieces> {
         let mut rest = text;
         let mut pieces = Pieces {
-            file: word(&mut rest, &[':', '#'])?,
+            file: take_word(&mut rest, &[':', '#'])?,
             section: None,
-            steps: vec![],
-            occurrences: vec![],
+            steps: Vec::new(),
         };
         if let Some(anchor) = rest.strip_prefix('#') {
-            return Some(Pieces {
-                section: Some(anchor.to_owned()),
-                ..pieces
-            });
+            pieces.section = Some(anchor.to_owned());
+            return Some(pieces);
         }
         while !rest.is_empty() {
-            rest = rest.strip_prefix(if pieces.steps.is_empty() { ':' } else { '.' })?;
-            pieces.steps.push(word(&mut rest, &['.', '['])?);
-            let mut ordinal = 1u32;
-            if let Some(inside) = rest.strip_prefix('[') {
-                let (digits, after) = inside.split_once(']')?;
-                (ordinal, rest) = (digits.parse().ok()?, after);
-            }
-            pieces.occurrences.push(ordinal.checked_sub(1)?);
+            let separator = if pieces.steps.is_empty() { ':' } else { '.' };
+            rest = rest.strip_prefix(separator)?;
+            let word = take_word(&mut rest, &['.', '['])?;
+            pieces.steps.push((word, take_occurrence(&mut rest)?));
         }
         Some(pieces)
     }
 }
 
 impl Address {
+    /// The address of a whole file.
     pub fn of_file(file: &str) -> Address {
         Address {
             file: file.to_owned(),
@@ -113,69 +219,67 @@ impl Address {
         }
     }
 
+    /// Whether this names a whole file, or a folder.
     pub fn is_file(&self) -> bool {
         self.section.is_none() && self.steps.is_empty()
     }
 
+    /// The address of an entry of this field.
+    pub fn child(&self, step: Step) -> Address {
+        let mut child = self.clone();
+        child.steps.push(step);
+        child
+    }
+
     /// The field that holds this one; none at the top of a file.
     pub fn parent(&self) -> Option<Address> {
-        let (_, steps) = self
-            .steps
-            .split_last()
-            .filter(|(_, steps)| !steps.is_empty())?;
-        Some(Address {
-            steps: steps.to_vec(),
-            ..Address::of_file(&self.file)
-        })
+        if self.steps.len() < 2 {
+            return None;
+        }
+        let mut parent = self.clone();
+        parent.steps.pop();
+        Some(parent)
     }
 
     /// Whether `other` is this address, or lies inside it.
     pub fn covers(&self, other: &Address) -> bool {
-        let is_folder = || {
-            other
-                .file
-                .strip_prefix(self.file.trim_end_matches('/'))
-                .is_some_and(|rest| rest.starts_with('/'))
-        };
-        match self.is_file() {
-            true => self.file == other.file || is_folder(),
-            false => {
-                self.file == other.file
-                    && self.section == other.section
-                    && other.steps.starts_with(&self.steps)
+        if !self.is_file() {
+            return self.file == other.file
+                && self.section == other.section
+                && other.steps.starts_with(&self.steps);
+        }
+        let below_folder = other.file.strip_prefix(self.file.trim_end_matches('/'));
+        self.file == other.file || below_folder.is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// This address with each item that has an identity named by it, which outlasts changes to its list.
+    pub(super) fn by_identities(&self) -> Address {
+        let mut address = self.clone();
+        for step in &mut address.steps {
+            if let Some(item) = step.item.take() {
+                *step = Step::by_identity(item);
             }
         }
+        address
     }
 
     /// The steps, joined as in an address.
     pub fn join(steps: &[Step]) -> String {
-        let step = |step: &Step| {
-            let name = if is_bare(&step.name) {
-                step.name.clone()
-            } else {
-                quoted(&step.name)
-            };
-            if step.occurrence == 0 {
-                name
-            } else {
-                format!("{name}[{}]", u64::from(step.occurrence) + 1)
-            }
-        };
-        steps.iter().map(step).collect::<Vec<_>>().join(".")
+        let steps: Vec<String> = steps.iter().map(Step::to_string).collect();
+        steps.join(".")
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_odd = |letter: char| {
-            matches!(letter, ':' | '#' | '"') || crate::document::is_unprintable(letter)
-        };
-        let needs_quotes = self.file.is_empty() || self.file.contains(is_odd);
-        out.write_str(&if needs_quotes {
-            quoted(&self.file)
+        let needs_quotes = self.file.is_empty()
+            || self.file.contains([':', '#', '"'])
+            || self.file.contains(is_unprintable);
+        if needs_quotes {
+            out.write_str(&quoted(&self.file))?;
         } else {
-            self.file.clone()
-        })?;
+            out.write_str(&self.file)?;
+        }
         match &self.section {
             Some(anchor) => write!(out, "#{anchor}"),
             None if self.steps.is_empty() => Ok(()),
@@ -188,20 +292,19 @@ impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Address> {
-        let pieces = Pieces::parse(text).ok_or_else(|| {
-            Error::usage(format!("`{text}` is not an address"))
-                .with_hint("write FILE, FILE:key.key or FILE#heading; put a key with other characters in double quotes")
-        })?;
-        let steps = pieces.steps.into_iter().zip(pieces.occurrences);
+        let Some(pieces) = Pieces::parse(text) else {
+            return Err(Error::usage(format!("`{text}` is not an address")).with_hint(
+                "write FILE, FILE:key.key or FILE#heading; put a key with other characters in double quotes",
+            ));
+        };
+        let steps = pieces.steps.into_iter().map(|(word, occurrence)| Step {
+            occurrence,
+            ..Step::named(word.text)
+        });
         Ok(Address {
             file: pieces.file.text,
             section: pieces.section,
-            steps: steps
-                .map(|(word, occurrence)| Step {
-                    name: word.text,
-                    occurrence,
-                })
-                .collect(),
+            steps: steps.collect(),
         })
     }
 }

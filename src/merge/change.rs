@@ -3,8 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Address;
-use super::address::Step;
+use super::address::{Address, Step};
 use crate::document::Data;
 use crate::tree::{Digest, Sides};
 
@@ -35,11 +34,17 @@ impl Class {
 /// Why a field has its class. Later versions may add reasons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Reason {
+    /// One side changed it.
     Changed,
+    /// One side added it.
     Added,
+    /// One side removed it.
     Removed,
+    /// One side changed the order of its items.
     Reordered,
+    /// One side gave the file or key another name.
     Renamed,
     /// The executable bit.
     Mode,
@@ -49,48 +54,43 @@ pub enum Reason {
     Layout,
     /// A hash was computed again.
     Derived,
+    /// A `take-target` rule replaces the override.
     Enforced,
+    /// A field of the runtime's goes back to the bundle's value.
     RuntimeReset,
+    /// A `preserve-local` rule keeps the override.
     Protected,
+    /// Both sides changed it, differently.
     BothChanged,
+    /// Both sides added it, differently.
     BothAdded,
+    /// Both sides changed its order, differently.
     BothReordered,
+    /// One side replaced the item, and the other replaced or removed it.
     BothReplaced,
+    /// The operator edited what the bundle removes.
     EditedLiveRemovedInTarget,
+    /// The operator removed what the bundle changes.
     RemovedLiveChangedInTarget,
     /// An edit could land on the wrong list item.
     UnclearItems,
+    /// It differs, and nothing is known of installed.
     NoBase,
+    /// The live file does not parse.
     LiveUnparsable,
+    /// The bundle's file is empty or does not parse, and would replace one that does.
+    TargetBroken,
+    /// The operator edited an anchored value that the bundle no longer uses here.
+    AnchorBypassed,
     /// The merged text did not parse to the planned value.
     Unverified,
     /// Something of the operator's stands where the file must go.
     Obstructed,
+    /// Both sides changed the file, and files are not to be merged.
     Conservative,
 }
 
 impl Reason {
-    /// How one side differs from installed, given which of the two have the field.
-    pub(super) fn one_sided(before: bool, after: bool) -> Reason {
-        match (before, after) {
-            (false, _) => Reason::Added,
-            (_, false) => Reason::Removed,
-            _ => Reason::Changed,
-        }
-    }
-
-    /// Why two changes clash, given which sides have the field.
-    pub(super) fn two_sided(present: Sides<bool>) -> Reason {
-        match present {
-            Sides {
-                installed: false, ..
-            } => Reason::BothAdded,
-            Sides { live: false, .. } => Reason::RemovedLiveChangedInTarget,
-            Sides { target: false, .. } => Reason::EditedLiveRemovedInTarget,
-            _ => Reason::BothChanged,
-        }
-    }
-
     /// A few words for a person.
     pub fn words(self) -> &'static str {
         match self {
@@ -115,6 +115,8 @@ impl Reason {
             Reason::UnclearItems => "cannot tell which item is which",
             Reason::NoBase => "differs, and no base says why",
             Reason::LiveUnparsable => "the live file does not parse",
+            Reason::TargetBroken => "the bundle's file is empty or does not parse",
+            Reason::AnchorBypassed => "your edit of an anchored value would stop applying here",
             Reason::Unverified => "the merged text would not load as planned",
             Reason::Obstructed => "something else is in its place",
             Reason::Conservative => "file changed on both sides",
@@ -122,7 +124,21 @@ impl Reason {
     }
 }
 
+/// What kind of thing the values of a change are, which says how to mask them.
+#[derive(Clone, Debug)]
+pub(crate) enum Holds {
+    /// The value at the change's address.
+    Value,
+    /// The text of the whole file.
+    FileText,
+    /// Words of ours about it, such as its size, or names that are printed anyway.
+    Description,
+    /// Some items of the list at the address, which these steps lead to.
+    Items(Box<Sides<Vec<Step>>>),
+}
+
 /// One field, section or file that is not in sync.
+// Its values are raw until it has been through a `Redactor`, as every change that leaves the crate has.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Change {
     #[schemars(with = "String")]
@@ -139,17 +155,23 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
     pub(crate) target: Option<Data>,
+    /// A value that may settle a conflict. Only `resolve --suggested` writes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub(crate) suggestion: Option<Data>,
     /// The policy rule that decided it, where one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rule: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) detail: Option<String>,
-    /// Of a conflict's live value before masking, to tell later whether it has moved.
+    /// Of a conflict's live value, to tell later whether it has moved.
     #[serde(skip)]
     pub(crate) live_mark: Option<Digest>,
-    /// The steps of the address that are otherwise in live until the merge is written, each with its depth.
     #[serde(skip)]
-    pub(super) live_steps: Vec<(usize, Step)>,
+    pub(crate) holds: Holds,
+    /// Where each side has it, if a move or a rename makes that differ from its address.
+    #[serde(skip)]
+    pub(super) places: Option<Box<Sides<Address>>>,
 }
 
 impl Change {
@@ -159,35 +181,51 @@ impl Change {
         reason: Reason,
         values: Sides<Option<Data>>,
     ) -> Change {
-        let Sides {
-            installed,
-            live,
-            target,
-        } = values;
-        let (rule, detail, live_mark, live_steps) = Default::default();
         Change {
             address,
             class,
             reason,
-            installed,
-            live,
-            target,
-            rule,
-            detail,
-            live_mark,
-            live_steps,
+            installed: values.installed,
+            live: values.live,
+            target: values.target,
+            suggestion: None,
+            rule: None,
+            detail: None,
+            live_mark: None,
+            holds: Holds::Value,
+            places: None,
         }
     }
 
-    /// Counts list items as live has them now, so that `get` and `reset` find the same item. A conflict keeps its
-    /// index in the merged list, by which it will be opened.
+    /// Its address, and every other that a side has it at.
+    pub(super) fn addresses(&self) -> Vec<&Address> {
+        let mut addresses = vec![&self.address];
+        if let Some(places) = &self.places {
+            addresses.extend([&places.installed, &places.live, &places.target]);
+        }
+        addresses
+    }
+
+    /// Where live has it now.
+    pub(crate) fn place_in_live(&self) -> &Address {
+        self.places.as_ref().map_or(&self.address, |it| &it.live)
+    }
+
+    /// Names it as live has it now, not as the merge would leave it, so that `get` and `reset` find the same field.
     pub(crate) fn address_before_merge(&mut self) {
-        for (depth, step) in std::mem::take(&mut self.live_steps) {
-            self.address
-                .steps
-                .get_mut(depth)
-                .into_iter()
-                .for_each(|merged| *merged = step.clone());
+        let in_live = self.place_in_live().clone();
+        // The two sides call a replaced item differently, so it goes by its old name.
+        let old_name = match self.reason {
+            Reason::BothReplaced => self.address.steps.pop(),
+            _ => None,
+        };
+        self.address.section = in_live.section;
+        self.address.steps = in_live.steps;
+        if let Some(old_name) = old_name
+            && let Some(last) = self.address.steps.last_mut()
+            && last.is_printed_as_identity()
+        {
+            *last = old_name;
         }
     }
 
@@ -211,6 +249,11 @@ impl Change {
     /// What an upgrade does with it.
     pub fn class(&self) -> Class {
         self.class
+    }
+
+    /// Why it has that class.
+    pub fn reason(&self) -> Reason {
+        self.reason
     }
 
     /// The three values as JSON, with secrets masked; `None` where a side lacks the field.

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use sha2::{Digest as _, Sha256};
 
-use super::align::step_to;
 use super::policy::{Derivation, FileRules, Handling};
 use super::{Address, Change, Class, Contents, Options, Policy, Reason, TreeMerge, edit};
 use crate::document::{Data, Document, Node, Position};
@@ -61,9 +60,10 @@ impl Collector<'_> {
         if !self.rules.has_below(&self.address, is_derived) {
             return;
         }
-        for (index, entry) in node.entries().iter().enumerate() {
+        let steps = self.rules.steps_into(&self.address, node);
+        for (step, entry) in steps.into_iter().zip(node.entries()) {
             let own_folder = self.folder_of_item(node, &entry.node);
-            self.address.steps.push(step_to(node, index, entry));
+            self.address.steps.push(step);
             if let Handling::Derived(derivation) = self.rules.handling(&self.address)
                 && let Some(hash) = entry.node.as_str()
                 && let Some(input) = self.input(node, derivation, folder)

@@ -1,16 +1,14 @@
 //! Reads and overrides single fields of one file, keeping every other byte.
 
-use std::borrow::Cow;
-
 use super::address::{Address, Step};
-use super::align::identity;
-use super::policy::{Behaviour, FileRules};
-use super::{Options, Policy};
+use super::identity::assigned_variable;
+use super::options::Options;
+use super::policy::FileRules;
 use crate::document::{
     Data, Document, Entry, Format, Node, PlannedEntry, PlannedValue, Style, Syntax, Text,
     leading_heading, splice,
 };
-use crate::error::{Error, Result, did_you_mean};
+use crate::error::{Error, ErrorKind, Result, did_you_mean};
 use crate::tree::{Side, Sides};
 
 /// Runs `then` on a file's parsed content, or says why it has no fields.
@@ -45,19 +43,21 @@ pub fn get(address: &Address, bytes: &[u8], options: &Options) -> Result<Data> {
         bytes,
         options.limits.nesting,
         |_, document| {
-            let finder = Finder::new(address, &options.policy);
-            let mut node = if address.section.is_some() {
-                &body(document).node
-            } else {
-                document.data()
-            };
-            for depth in 0..finder.depth() {
-                node = &node.entries()[finder
-                    .index(node, depth)
-                    .ok_or_else(|| finder.missing(node, depth))?]
-                .node;
-            }
+            let (_, node) = Finder::new(address, options).follow(document)?;
             Ok(node.into())
+        },
+    )
+}
+
+/// A typed address with both names of each list item on its way, as rules need it.
+pub fn locate(address: &Address, bytes: &[u8], options: &Options) -> Result<Address> {
+    with_document(
+        &address.file,
+        bytes,
+        options.limits.nesting,
+        |_, document| {
+            let (found, _) = Finder::new(address, options).follow(document)?;
+            Ok(found)
         },
     )
 }
@@ -83,21 +83,24 @@ fn rewrite(
         bytes,
         options.limits.nesting,
         |text, document| {
-            let finder = Finder::new(address, &options.policy);
-            let root = finder.replace(&document.root, 0, value, document.syntax)?;
-            let spliced = splice(
-                Sides {
-                    installed: None,
-                    live: Some(document),
-                    target: None,
-                },
-                &root,
-            );
-            spliced
-                .map(|spliced| text.encode(&spliced.body, spliced.needs_final_newline))
-                .ok_or_else(|| unwritable(address))
+            let edit = Edit {
+                finder: Finder::new(address, options),
+                value,
+                syntax: document.syntax,
+            };
+            let root = edit.plan(&document.root, &Address::of_file(&address.file))?;
+            let spliced = splice(only_live(document), &root).ok_or_else(|| unwritable(address))?;
+            Ok(text.encode(&spliced.body, spliced.needs_final_newline))
         },
     )
+}
+
+fn only_live<T>(live: T) -> Sides<Option<T>> {
+    Sides {
+        installed: None,
+        live: Some(live),
+        target: None,
+    }
 }
 
 /// A value as the content of a whole file, which must parse if its name promises a format.
@@ -110,37 +113,44 @@ pub fn whole_file(path: &str, value: &Data, options: &Options) -> Result<Vec<u8>
 }
 
 fn as_lines(value: &Data) -> String {
-    let text = if let Data::String(text) = value {
-        text.clone()
-    } else {
-        value.to_json()
+    let mut text = match value {
+        Data::String(text) => text.clone(),
+        _ => value.to_json(),
     };
-    if text.ends_with('\n') {
-        text
-    } else {
-        text + "\n"
+    if !text.ends_with('\n') {
+        text.push('\n');
     }
+    text
 }
 
-/// The node that puts `value` in the place of `old`. A section keeps its heading, unless the value brings its own.
+/// The node that puts `value` in the place of `old`. A section keeps its heading and a `KEY=value` its key, unless
+/// the value brings its own.
 pub(super) fn node_for(
     address: &Address,
     old: Option<&Entry<'_>>,
     value: &Data,
     syntax: Syntax,
 ) -> Node<'static> {
-    if address.section.is_none() {
-        return value.to_node(syntax);
+    if address.section.is_some() {
+        let old = old.and_then(|old| old.node.text()).unwrap_or_default();
+        let text = as_lines(value);
+        if leading_heading(&text).is_empty() {
+            return Node::string(leading_heading(old).to_owned() + &text);
+        }
+        return Node::string(text);
     }
-    let (old, text) = (
-        old.and_then(|old| old.node.text()).unwrap_or_default(),
-        as_lines(value),
-    );
-    Node::string(if leading_heading(&text).is_empty() {
-        leading_heading(old).to_owned() + &text
-    } else {
-        text
-    })
+    let node = value.to_node(syntax);
+    if let Some(variable) = old.and_then(|old| assigned_variable(&old.node))
+        && address
+            .steps
+            .last()
+            .is_some_and(|step| step.item.is_some() && step.name == variable)
+        && assigned_variable(&node) != Some(variable)
+        && let Some(text) = node.text()
+    {
+        return Node::string(format!("{variable}={text}"));
+    }
+    node
 }
 
 pub(super) fn unwritable(address: &Address) -> Error {
@@ -150,167 +160,158 @@ pub(super) fn unwritable(address: &Address) -> Error {
     .with_hint("edit the file by hand; TOML has no null, and a YAML alias needs its anchor")
 }
 
-fn body<'d>(document: &'d Document<'_>) -> &'d Entry<'d> {
-    document
-        .root
-        .node
-        .entries()
-        .get(1)
-        .filter(|_| !document.sections().is_empty())
-        .unwrap_or(&document.root)
-}
-
-/// Follows an address through one document.
+/// Follows a typed address through one document.
 struct Finder<'a> {
-    address: &'a Address,
+    wanted: &'a Address,
+    options: &'a Options,
     rules: FileRules<'a>,
 }
 
 impl<'a> Finder<'a> {
-    fn new(address: &'a Address, policy: &'a Policy) -> Self {
+    fn new(wanted: &'a Address, options: &'a Options) -> Self {
         Finder {
-            address,
-            rules: policy.for_file(&address.file),
+            wanted,
+            options,
+            rules: options.policy.for_file(&wanted.file),
         }
     }
 
-    fn depth(&self) -> usize {
-        self.address.steps.len() + usize::from(self.address.section.is_some())
-    }
-
-    fn parent(&self, depth: usize) -> Address {
-        Address {
-            steps: self.address.steps[..depth].to_vec(),
-            ..Address::of_file(&self.address.file)
+    /// The full address of what is wanted, and its value.
+    fn follow<'d>(&self, document: &'d Document<'d>) -> Result<(Address, &'d Node<'d>)> {
+        let mut at = Address::of_file(&self.wanted.file);
+        if let Some(anchor) = &self.wanted.section {
+            let sections = document.sections();
+            return match sections.iter().find(|section| section.key() == anchor) {
+                Some(section) => Ok((self.wanted.clone(), &section.node)),
+                None => Err(self.missing(&at, anchor, sections.iter().map(Entry::key).collect())),
+            };
         }
-    }
-
-    /// What each entry of a collection is called, where that is not its index.
-    fn names<'n>(&self, node: &'n Node<'_>, depth: usize) -> Vec<Option<Cow<'n, str>>> {
-        let key = match self.rules.matching(&self.parent(depth)) {
-            Some(Behaviour::Key(key)) => Some(key.as_str()),
-            _ => None,
-        };
-        let is_keyed = node.is_map() || self.address.section.is_some();
-        node.entries()
-            .iter()
-            .map(|entry| {
-                if is_keyed {
-                    Some(Cow::from(entry.key()))
-                } else {
-                    identity(&entry.node, key)
-                }
-            })
-            .collect()
-    }
-
-    fn index(&self, node: &Node<'_>, depth: usize) -> Option<usize> {
-        let names = self.names(node, depth);
-        let named = |wanted: &'a str| {
-            names
-                .iter()
-                .enumerate()
-                .filter(move |(_, name)| name.as_deref() == Some(wanted))
-                .map(|(at, _)| at)
-        };
-        if let Some(anchor) = &self.address.section {
-            return named(anchor)
-                .next()
-                .filter(|_| node.style == Style::Sections);
+        let mut node = document.data();
+        while !self.has_arrived(&at) {
+            let (index, inside) = self.next(&at, node)?;
+            (at, node) = (inside, &node.entries()[index].node);
         }
-        match self.address.steps.get(depth)? {
-            Step { name, occurrence } if node.is_map() => named(name).nth(*occurrence as usize),
-            Step { name, .. } => {
-                let by_identity = named(name).next().filter(|_| named(name).count() == 1);
-                by_identity.or(name.parse().ok().filter(|index| *index < names.len()))
+        Ok((at, node))
+    }
+
+    fn has_arrived(&self, at: &Address) -> bool {
+        at.steps.len() == self.wanted.steps.len() && at.section == self.wanted.section
+    }
+
+    /// The index and the address of the entry that leads on from the collection at `at`.
+    fn next(&self, at: &Address, node: &Node<'_>) -> Result<(usize, Address)> {
+        if let Some(anchor) = &self.wanted.section {
+            let mut anchors = Vec::new();
+            if node.style == Style::Sections {
+                anchors.extend(node.entries().iter().map(Entry::key));
             }
+            return match anchors.iter().position(|known| known == anchor) {
+                Some(index) => Ok((index, self.wanted.clone())),
+                None => Err(self.missing(at, anchor, anchors)),
+            };
         }
-    }
-
-    fn missing(&self, node: &Node<'_>, depth: usize) -> Error {
-        let wanted = self.address.section.as_deref().or(self
-            .address
-            .steps
-            .get(depth)
-            .map(|step| step.name.as_str()));
-        let names: Vec<_> = self.names(node, depth).into_iter().flatten().collect();
-        let hint = did_you_mean(wanted.unwrap_or_default(), names.iter().map(AsRef::as_ref))
-            .unwrap_or_else(|| match names.len() {
-                0 => format!("{} has no such entry", self.parent(depth)),
-                _ => format!(
-                    "{} has: {}",
-                    self.parent(depth),
-                    names[..names.len().min(12)].join(", ")
-                ),
-            });
-        Error::new(format!("there is nothing at {}", self.address)).with_hint(hint)
-    }
-
-    fn replace<'t>(
-        &self,
-        entry: &'t Entry<'t>,
-        depth: usize,
-        value: Option<&Data>,
-        syntax: Syntax,
-    ) -> Result<PlannedEntry<'t>>
-    where
-        'a: 't,
-    {
-        let own = Sides {
-            installed: None,
-            live: Some(entry),
-            target: None,
+        let wanted = &self.wanted.steps[at.steps.len()];
+        let steps = self.rules.steps_into(at, node);
+        let Some(index) = position_of(wanted, &steps) else {
+            let names = steps.iter().map(|step| step.name.as_str());
+            return Err(self.missing(at, &wanted.name, names.collect()));
         };
+        let step = Step {
+            item: steps[index].item.clone(),
+            ..wanted.clone()
+        };
+        Ok((index, at.child(step)))
+    }
+
+    fn missing(&self, at: &Address, name: &str, known: Vec<&str>) -> Error {
+        let hint = if let Some(near) = did_you_mean(name, known.iter().copied()) {
+            near
+        } else if known.is_empty() {
+            format!("{at} has no such entry")
+        } else {
+            format!("{at} has: {}", known[..known.len().min(12)].join(", "))
+        };
+        Error::new(format!("there is nothing at {}", self.wanted))
+            .of_kind(ErrorKind::NotFound)
+            .with_hint(hint)
+    }
+}
+
+/// The entry that is printed as `wanted`, or else the one item that has it as its other name.
+fn position_of(wanted: &Step, steps: &[Step]) -> Option<usize> {
+    if let Some(index) = steps.iter().position(|step| step == wanted) {
+        return Some(index);
+    }
+    let mut called_so = (0..steps.len()).filter(|at| steps[*at].has_name(|it| it == wanted.name));
+    match (wanted.occurrence, called_so.next(), called_so.next()) {
+        (0, Some(index), None) => Some(index),
+        _ => None,
+    }
+}
+
+/// Puts one value in a document, or with none removes what is there.
+struct Edit<'a> {
+    finder: Finder<'a>,
+    value: Option<&'a Data>,
+    syntax: Syntax,
+}
+
+impl<'a> Edit<'a> {
+    /// Plans the entry at `at`, which is on the way to the wanted address.
+    fn plan(&self, entry: &'a Entry<'a>, at: &Address) -> Result<PlannedEntry<'a>> {
         let node = &entry.node;
-        // The maps that lead from `depth` down to the value.
-        let nested = |depth: usize| {
-            let steps = self
-                .address
-                .steps
-                .get(depth..)
-                .unwrap_or_default()
-                .iter()
-                .rev();
-            let value = steps.fold(value?.clone(), |inner, step| {
-                Data::Map(vec![(step.name.clone(), inner)])
-            });
-            Some(PlannedValue::New(
-                node_for(self.address, Some(entry), &value, syntax).into(),
-            ))
-        };
-        let (index, next_depth) = match node.is_wrapper() {
-            true => (
-                Some(usize::from(self.address.section.is_some()))
-                    .filter(|at| *at < node.entries().len()),
-                depth,
-            ),
-            false if depth == self.depth() || node.is_null() => {
-                return Ok(PlannedEntry::new(own, nested(depth)));
-            }
-            false => (self.index(node, depth), depth + 1),
-        };
-        let mut planned_entries: Vec<PlannedEntry<'t>> = node
+        let wanted = self.finder.wanted;
+        if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_vacant(at, node)) {
+            return Ok(PlannedEntry::new(
+                only_live(entry),
+                self.new_value(at, Some(entry)),
+            ));
+        }
+        let mut children: Vec<PlannedEntry<'a>> = node
             .entries()
             .iter()
-            .map(|entry| PlannedEntry::only(Side::Live, entry))
+            .map(|child| PlannedEntry::only(Side::Live, child))
             .collect();
-        match (index, self.address.steps.get(depth)) {
-            (Some(index), _) => {
-                planned_entries[index] =
-                    self.replace(&node.entries()[index], next_depth, value, syntax)?
+        // A Markdown file holds its front matter first and its body second.
+        let part = usize::from(wanted.section.is_some());
+        let next = if node.is_wrapper() && part < children.len() {
+            Ok((part, at.clone()))
+        } else {
+            self.finder.next(at, node)
+        };
+        match (next, wanted.steps.get(at.steps.len())) {
+            (Ok((index, inside)), _) => {
+                children[index] = self.plan(&node.entries()[index], &inside)?
             }
-            (None, Some(step)) if node.is_map() && step.occurrence == 0 => {
-                planned_entries.push(PlannedEntry {
+            (Err(_), Some(step)) if node.is_map() && step.occurrence == 0 => {
+                children.push(PlannedEntry {
                     key: &step.name,
                     entries: Sides::default(),
-                    value: nested(next_depth),
-                });
+                    value: self.new_value(&at.child(step.clone()), None),
+                })
             }
-            _ => return Err(self.missing(node, depth)),
+            (Err(error), _) => return Err(error),
         }
         Ok(PlannedEntry::new(
-            own,
-            Some(PlannedValue::Rebuilt(planned_entries)),
+            only_live(entry),
+            Some(PlannedValue::Rebuilt(children)),
+        ))
+    }
+
+    /// Whether a value only holds the place of a map.
+    fn is_vacant(&self, at: &Address, node: &Node<'_>) -> bool {
+        let is_empty_list = node.is_list() && node.entries().is_empty() && !at.is_file();
+        node.is_null() || (is_empty_list && self.finder.options.policy.reads_empty_list_as_map())
+    }
+
+    /// The value, inside the maps that lead down to it from `at`.
+    fn new_value(&self, at: &Address, old: Option<&Entry<'_>>) -> Option<PlannedValue<'a>> {
+        let mut value = self.value?.clone();
+        for step in self.finder.wanted.steps[at.steps.len()..].iter().rev() {
+            value = Data::Map(vec![(step.name.clone(), value)]);
+        }
+        Some(PlannedValue::New(
+            node_for(at, old, &value, self.syntax).into(),
         ))
     }
 }

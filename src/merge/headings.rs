@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::align::{self, Entries, Pairs, Row, in_order, numbered};
+use super::pairs::{Among, Pairs, numbered};
+use super::rows::{self, Entries, Row, in_order};
 use super::text::likeness::line_likeness;
 use super::{Reason, order};
 use crate::document::{Entry, hash_of, heading_anchor, heading_level};
@@ -18,7 +19,7 @@ pub fn rows(all: Entries<'_>) -> Vec<Row> {
         let pairs = paired(all.installed, &marks.installed, all[side], &marks[side]);
         pairs.ids(&marks[side].trail)
     });
-    let mut rows = align::rows(ids);
+    let mut rows = rows::rows(ids);
     join_new_namesakes(&mut rows, &marks);
     hold_orphans(&mut rows, all, Side::Live);
     hold_orphans(&mut rows, all, Side::Target);
@@ -124,14 +125,14 @@ impl Marks {
 /// An unchanged body counts before the heading, so that an edit follows `Step 2` when it becomes `Step 3`.
 fn paired(installed: &[Entry<'_>], old: &Marks, side: &[Entry<'_>], new: &Marks) -> Pairs {
     let mut pairs = Pairs::new(installed.len(), side.len());
-    pairs.by_unique(&old.body, &new.body, false);
-    pairs.by_unique(&old.trail, &new.trail, false);
-    pairs.by_unique(&old.heading, &new.heading, false);
-    pairs.by_unique(&old.twins(), &new.twins(), true);
+    pairs.by_unique(&old.body, &new.body, Among::All);
+    pairs.by_unique(&old.trail, &new.trail, Among::All);
+    pairs.by_unique(&old.heading, &new.heading, Among::All);
+    pairs.by_unique(&old.twins(), &new.twins(), Among::Unpaired);
     pairs.by_likeness(installed, side, |old, new| {
         line_likeness(body_of(old), body_of(new))
     });
-    pairs.by_unique(&old.trail, &new.trail, true);
+    pairs.by_unique(&old.trail, &new.trail, Among::Unpaired);
     pairs
 }
 

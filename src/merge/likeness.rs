@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::align::identity;
+use super::identity::identity;
 use super::text::likeness::line_likeness;
 use crate::document::{Entry, Node, hash_of};
 use crate::tree::{Side, Sides};

@@ -1,180 +1,140 @@
-//! The three-way rule for lists.
+//! Aligns and decides the items of a list.
 
 use super::address::{Address, Step};
-use super::align::{self, Entries, Row};
-use super::fields::{Field, PlannedPair, Walk, spelling};
+use super::align::{self, Items};
+use super::change::{Holds, Reason};
+use super::command_lines::is_command_line;
+use super::decide::{Decision, Terms, decide};
+use super::draft::{Blend, Draft, Field, Order, hashes, spelling};
+use super::fields::{Walk, collection, nodes};
 use super::likeness::have_diverged;
-use super::order::{arranged, arranged_items, leading_side, orders};
-use super::policy::{Behaviour, Handling};
-use super::{Class, Reason, Verdict};
-use crate::document::{Data, Entry, PlannedEntry, PlannedValue, Style};
+use super::order::{arranged, arranged_items, both_reordered, leading_side, orders};
+use super::place::{Descent, Place};
+use super::policy::{FileRules, Handling};
+use super::rows::{Entries, Row};
+use super::ruling::{Action, Ruling, Subject};
+use crate::document::{Data, Entry, Node, Style};
 use crate::tree::{Side, Sides};
 
-/// The items of these lists only make sense together.
-const COMMAND_KEYS: [&str; 5] = ["args", "argv", "cmd", "command", "entrypoint"];
-
-/// Whose order a merged list has, in live and in the new installed.
-pub(super) struct Order {
-    pub live: Side,
-    pub recorded: Side,
+/// Which of an item's two names is printed.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Identity,
+    Index,
 }
 
-fn both_reordered(orders: &Sides<Vec<usize>>) -> bool {
-    orders.live != orders.installed
-        && orders.target != orders.installed
-        && orders.live != orders.target
+fn every_item<'t>(all: Entries<'t>) -> impl Iterator<Item = &'t Node<'t>> {
+    let items = all.into_array().into_iter().flatten();
+    items.map(|item| &item.node)
 }
 
-/// Whether the merged list has this row, if it is not in conflict.
-fn survives(row: &Row) -> bool {
-    row.at.installed.is_none() || row.at.present().count() == 3
+fn items_kind(field: Field<'_>) -> Items {
+    match field.live {
+        Some(entry) if entry.node.style == Style::Stream => Items::OfStream,
+        _ => Items::OfList,
+    }
+}
+
+/// The items that only one side has.
+fn own_items<'t>(rows: &[Row], all: Entries<'t>, side: Side) -> Vec<&'t Entry<'t>> {
+    let own = rows.iter().filter(|row| row.is_only_on(side));
+    own.filter_map(|row| row.entries(all)[side]).collect()
 }
 
 impl Walk<'_> {
-    pub(super) fn list<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> PlannedPair<'t> {
-        let key = match self.rules.matching(&self.address) {
-            Some(Behaviour::Key(key)) => Some(key.as_str()),
-            _ => None,
-        };
-        let clash = Reason::two_sided(field.map(|entry| entry.is_some()));
-        let is_stream = field
-            .live
-            .is_some_and(|entry| entry.node.style == Style::Stream);
-        if let Some(rows) = align::by_identity(all, key).filter(|_| !is_stream) {
-            let name = |entry: &Entry<'_>| {
-                align::identity(&entry.node, key)
-                    .unwrap_or_default()
-                    .into_owned()
-            };
-            let order = self.order(&rows, all, name);
-            return self.items(
-                field,
-                all,
-                &rows,
-                (arranged_items(&rows, all, order.live), order.recorded),
-                |address, item, _| {
-                    address
-                        .steps
-                        .extend(item.present().next().map(name).map(Step::named));
-                },
-            );
-        }
-        if self
-            .address
-            .steps
-            .last()
-            .is_some_and(|step| COMMAND_KEYS.contains(&step.name.as_str()))
-        {
-            return self.one_value(field, all, clash);
-        }
-        let is_runtime = |key: &str| {
-            let mut address = self.address.clone();
-            address.steps.extend([Step::named("0"), Step::named(key)]);
-            self.rules.handling(&address).is_silent()
-        };
-        let Some(rows) = align::by_element(all, is_stream, is_runtime) else {
-            return self.one_value(field, all, clash);
-        };
-        if let Some(reason) = self.element_clash(field, all, &rows) {
-            return match reason {
-                Reason::NoBase if self.rules.handling(&self.address) == Handling::ThreeWay => {
-                    self.conflict(field, reason)
-                }
-                _ => self.leaf(field, reason),
-            };
-        }
-        if all
-            .into_array()
-            .into_iter()
-            .flatten()
-            .all(|item| item.node.entries().is_empty())
-        {
-            return self.elements(field, all, &rows);
-        }
-        let (masker, list) = (self.masker(), self.address.clone());
-        let order = self.order(&rows, all, |entry| {
-            let mut address = list.clone();
-            address.steps.extend(
-                all.live
-                    .element_offset(entry)
-                    .map(|index| Step::named(index.to_string())),
-            );
-            masker.value(&address, &entry.node).to_json()
-        });
-        self.items(
-            field,
-            all,
-            &rows,
-            (arranged_items(&rows, all, order.live), order.recorded),
-            |address, _, index| {
-                address.steps.push(Step::named(index.to_string()));
-            },
-        )
-    }
-
-    /// The rule for a list that is one value. Its comments and layout still merge item by item.
-    fn one_value<'t>(
+    pub(super) fn list<'t>(
         &mut self,
+        place: &Place,
         field: Field<'t>,
         all: Entries<'t>,
-        clash: Reason,
-    ) -> PlannedPair<'t> {
-        let pair = self.leaf(field, clash);
-        let (side, other) = if pair.live.is_just(Side::Target) {
-            (Side::Target, Side::Live)
-        } else {
-            (Side::Live, Side::Target)
+    ) -> Draft<'t> {
+        let address = &place.merged;
+        let kind = items_kind(field);
+        if kind == Items::OfList
+            && let Some(rows) = align::by_identity(all, self.rules.list_key(address))
+        {
+            return self.items(place, field, all, rows, Naming::Identity);
+        }
+        if is_command_line(address, all) {
+            return self.one_value(place, field, all);
+        }
+        if let Some(rows) = align::by_variable(all) {
+            return self.items(place, field, all, rows, Naming::Identity);
+        }
+        let any_item = address.child(Step::named("0"));
+        let aligned = align::by_element(all, kind, |key| {
+            let inside = any_item.child(Step::named(key));
+            self.rules.handling(&inside).is_silent()
+        });
+        let Some(rows) = aligned else {
+            return self.one_value(place, field, all);
         };
-        let is_only_restyled =
-            field
-                .installed
-                .zip(field[other])
-                .is_some_and(|(installed, other)| {
-                    installed.node.hash == other.node.hash && installed.node.raw != other.node.raw
-                });
-        if !is_only_restyled || !pair.live.is_just(side) || self.options.only.is_some() {
-            return pair;
+        if let Some(reason) = self.element_clash(address, field, all, &rows) {
+            return self.unclear(place, field, reason);
+        }
+        if every_item(all).all(|item| item.entries().is_empty()) {
+            self.elements(place, field, all, &rows)
+        } else {
+            self.items(place, field, all, rows, Naming::Index)
+        }
+    }
+
+    /// Decides a whole list whose items cannot be told apart, which matters only if both sides changed it.
+    fn unclear<'t>(&mut self, place: &Place, field: Field<'t>, reason: Reason) -> Draft<'t> {
+        let decision = match self.decide_whole(&place.merged, field) {
+            Decision::Conflict(_) => Decision::Conflict(reason),
+            decision => decision,
+        };
+        self.value(place, field, decision, None)
+    }
+
+    /// Decides a list that is one value. Its comments and layout still merge item by item.
+    fn one_value<'t>(&mut self, place: &Place, field: Field<'t>, all: Entries<'t>) -> Draft<'t> {
+        let decision = self.decide_whole(&place.merged, field);
+        let (side, other) = match decision {
+            Decision::Apply(_) | Decision::Follow => (Side::Target, Side::Live),
+            Decision::Agree if spelling(field) == Side::Target => (Side::Target, Side::Live),
+            _ => (Side::Live, Side::Target),
+        };
+        let nodes = nodes(field);
+        let is_only_restyled = nodes
+            .installed
+            .zip(nodes[other])
+            .is_some_and(|(old, new)| old.hash == new.hash && old.raw != new.raw);
+        if !is_only_restyled {
+            return self.value(place, field, decision, None);
         }
         let rows = align::by_occurrence(all);
-        let planned_entries = arranged(&rows, side, |_, _| true)
-            .into_iter()
-            .map(|row| match rows[row].entries(all) {
-                item if item.live.is_some() && item.target.is_some() => {
-                    PlannedEntry::taking(item, spelling(item))
-                }
-                item => PlannedEntry::taking(item, side),
-            });
-        PlannedPair {
-            live: PlannedEntry::new(
-                field,
-                Some(PlannedValue::Rebuilt(planned_entries.collect())),
-            ),
-            ..pair
+        let mut items = Vec::with_capacity(rows.len());
+        for index in arranged(&rows, side, |_, _| true) {
+            let item = rows[index].entries(all);
+            let is_shared = item.live.is_some() && item.target.is_some();
+            items.push((item, Some(if is_shared { spelling(item) } else { side })));
         }
+        self.value(place, field, decision, Some(Blend::Items(items)))
     }
 
     /// Why a list without identities cannot be merged item by item.
     fn element_clash(
-        &mut self,
+        &self,
+        list: &Address,
         field: Field<'_>,
         all: Entries<'_>,
         rows: &[Row],
     ) -> Option<Reason> {
-        let only_on = |side: Side| {
-            rows.iter()
-                .filter(move |row| row.at[side].is_some() && row.at.present().count() == 1)
-        };
-        let has_own_map = |side: Side| {
-            only_on(side).any(|row| row.entries(all)[side].is_some_and(|item| item.node.is_map()))
-        };
-        if field.installed.is_none()
-            && only_on(Side::Target).next().is_some()
-            && self.options.lacks_base(&self.address)
-        {
+        let in_live = own_items(rows, all, Side::Live);
+        let in_target = own_items(rows, all, Side::Target);
+        if field.installed.is_none() && !in_target.is_empty() && self.options.lacks_base(list) {
             return Some(Reason::NoBase);
         }
         // With no base, two unlike maps may be two versions of one item.
-        if field.installed.is_none() && has_own_map(Side::Live) && has_own_map(Side::Target) {
+        if field.installed.is_none()
+            && in_live.iter().any(|item| item.node.is_map())
+            && in_target.iter().any(|item| item.node.is_map())
+        {
+            return Some(Reason::BothAdded);
+        }
+        if align::share_an_identity(&in_live, &in_target, self.rules.list_key(list)) {
             return Some(Reason::BothAdded);
         }
         if rows.iter().any(|row| row.clash.is_some()) {
@@ -183,204 +143,243 @@ impl Walk<'_> {
         if both_reordered(&orders(rows)) {
             return Some(Reason::BothReordered);
         }
-        let is_stream = field
-            .live
-            .is_some_and(|entry| entry.node.style == Style::Stream);
-        let has_new_items = only_on(Side::Target).next().is_some();
-        let is_unclear = rows
-            .iter()
-            .filter(|row| row.at.installed.is_some())
-            .any(|row| {
-                let item = row.entries(all);
-                match item.each(|entry| entry.node.hash) {
-                    Sides {
-                        installed,
-                        live: None,
-                        target,
-                    } => target.is_some() && target != installed,
-                    Sides {
-                        installed,
-                        live,
-                        target: None,
-                    } if live != installed => {
-                        // The runtime's state may go with its item, unless one of the new items could be that item.
-                        self.address
-                            .steps
-                            .push(Step::named(row.at.live.unwrap_or(0).to_string()));
-                        let is_edited = has_new_items || !self.may_go(item);
-                        self.address.steps.pop();
-                        is_edited
-                    }
-                    Sides {
-                        installed,
-                        live,
-                        target,
-                    } if !is_stream && live != installed && target != installed => item
-                        .map(|entry| entry.map(|entry| &entry.node).ok_or(()))
-                        .transpose()
-                        .is_ok_and(have_diverged),
-                    _ => false,
+        for row in rows {
+            let item = nodes(row.entries(all));
+            let is_unclear = match (item.installed, row.at.live.zip(item.live), item.target) {
+                (Some(old), None, Some(target)) => target.hash != old.hash,
+                // The runtime's state may go with its item, unless one of the new items could be that item.
+                (Some(old), Some((index, live)), None) if live.hash != old.hash => {
+                    let address = list.child(self.rules.indexed_step(list, index, live));
+                    !in_target.is_empty() || !self.may_go(&address, row.entries(all))
                 }
-            });
-        is_unclear.then_some(Reason::UnclearItems)
+                (Some(installed), Some((_, live)), Some(target)) => {
+                    let item = Sides {
+                        installed,
+                        live,
+                        target,
+                    };
+                    items_kind(field) == Items::OfList
+                        && live.hash != installed.hash
+                        && target.hash != installed.hash
+                        && have_diverged(item)
+                }
+                _ => false,
+            };
+            if is_unclear {
+                return Some(Reason::UnclearItems);
+            }
+        }
+        None
     }
 
     /// Merges a list of scalars, which is reported as one change.
     fn elements<'t>(
         &mut self,
+        place: &Place,
         field: Field<'t>,
         all: Entries<'t>,
         rows: &[Row],
-    ) -> PlannedPair<'t> {
-        let hashes = field.each(|entry| entry.node.hash);
+    ) -> Draft<'t> {
+        let hashes = hashes(field);
         let is_edited = hashes.live != hashes.installed;
-        let handling = self.rules.handling(&self.address);
-        // Numbers that keep their count, such as a width and a height, may not lose one to an equal neighbour.
-        let is_numbers = || {
-            all.into_array()
-                .into_iter()
-                .flatten()
-                .all(|item| item.node.is_number())
-        };
-        let lengths = all.map(<[_]>::len);
-        let loses_a_slot = (lengths.live, lengths.target) == (lengths.installed, lengths.installed)
-            && rows.iter().filter(|row| survives(row)).count() < lengths.installed
-            && is_numbers();
-        if handling.is_silent() || (handling != Handling::ThreeWay && is_edited) || loses_a_slot {
-            return self.leaf(field, Reason::BothChanged);
+        let handling = self.rules.handling(&place.merged);
+        let is_ruled_whole = handling.is_silent() || (handling != Handling::ThreeWay && is_edited);
+        if is_ruled_whole || loses_a_number(all, rows) {
+            return self.unclear(place, field, Reason::BothChanged);
         }
-        let planned_entries = arranged_items(rows, all, leading_side(rows))
-            .into_iter()
-            .map(|row| match rows[row].entries(all) {
-                item if !survives(&rows[row]) => PlannedEntry::new(item, None),
-                item if item.live.is_none() => PlannedEntry::taking(item, Side::Target),
-                item => PlannedEntry::taking(item, spelling(item)),
-            });
-        let merged = PlannedEntry::new(
-            field,
-            Some(PlannedValue::Rebuilt(planned_entries.collect())),
-        );
-        let nodes = field.each(|entry| &entry.node);
-        if merged.hash() != hashes.live {
-            self.report(
-                Class::CleanApply,
-                if is_edited {
-                    Reason::Merged
-                } else {
-                    Reason::Changed
-                },
-                nodes,
-            );
+        let mut items = Vec::with_capacity(rows.len());
+        for index in arranged_items(rows, all, leading_side(rows)) {
+            let item = rows[index].entries(all);
+            let side = match item.live {
+                _ if !rows[index].survives() => None,
+                Some(_) => Some(spelling(item)),
+                None if handling != Handling::TakeTarget && self.was_deleted(place, item) => None,
+                None => Some(Side::Target),
+            };
+            items.push((item, side));
+        }
+        let blend = Blend::Items(items);
+        let merged = blend.planned(field).hash();
+        let decision = if merged != hashes.live && is_edited {
+            Decision::Apply(Reason::Merged)
+        } else if merged != hashes.live {
+            Decision::Apply(Reason::Changed)
         } else if hashes.live != hashes.target {
-            self.report(Class::PreserveLocal, Reason::Changed, nodes);
-        }
-        self.settle(field, merged)
+            Decision::Preserve(Reason::Changed)
+        } else {
+            Decision::Agree
+        };
+        self.value(place, field, decision, Some(blend))
     }
 
-    /// The three-way rule on the order of the items that every side has.
+    /// Whether the operator once deleted the string that the target brings to a list.
+    fn was_deleted(&self, list: &Place, item: Field<'_>) -> bool {
+        let Some(text) = item.target.and_then(|entry| entry.node.as_str()) else {
+            return false;
+        };
+        let address = list.merged.child(Step::named(text));
+        self.options.deletions.contains(&address)
+    }
+
+    /// Decides the order of a list, and each of its items.
+    fn items<'t>(
+        &mut self,
+        place: &Place,
+        field: Field<'t>,
+        all: Entries<'t>,
+        rows: Vec<Row>,
+        naming: Naming,
+    ) -> Draft<'t> {
+        let (sequence, order) = self.order(
+            place,
+            &rows,
+            |side| arranged_items(&rows, all, side),
+            |walk, orders| walk.describe_orders(place, all, &rows, naming, orders),
+        );
+        let mut children = Vec::with_capacity(rows.len());
+        let mut next_index = 0;
+        for index in sequence {
+            let row = rows[index];
+            let merged_index = if row.survives() {
+                next_index
+            } else {
+                row.at.live.or(row.at.installed).unwrap_or(next_index)
+            };
+            next_index += usize::from(row.survives());
+            let namer = ItemNamer {
+                rules: self.rules,
+                list: place,
+                all,
+                naming,
+            };
+            let child = self.child(place, row.entries(all), row.clash, || {
+                namer.descent(row, merged_index)
+            });
+            children.push((index, child));
+        }
+        collection(place, field, rows, children, order)
+    }
+
+    /// Each side's order for a report: the items' names, or the items themselves if they have none.
+    fn describe_orders(
+        &self,
+        place: &Place,
+        all: Entries<'_>,
+        rows: &[Row],
+        naming: Naming,
+        orders: Sides<Vec<usize>>,
+    ) -> (Sides<Vec<Data>>, Holds) {
+        let namer = ItemNamer {
+            rules: self.rules,
+            list: place,
+            all,
+            naming,
+        };
+        let indexes = orders.map(|order| {
+            let indexes = order.into_iter().filter_map(|row| rows[row].at.live);
+            indexes.collect::<Vec<usize>>()
+        });
+        let steps = indexes.as_ref().map(|indexes| {
+            let steps = indexes.iter().map(|at| namer.step(&all.live[*at], *at));
+            steps.collect::<Vec<Step>>()
+        });
+        if naming == Naming::Identity {
+            let names =
+                steps.map(|steps| steps.into_iter().map(|it| Data::String(it.name)).collect());
+            return (names, Holds::Description);
+        }
+        let items = indexes.map(|indexes| {
+            let items = indexes.into_iter().map(|at| Data::from(&all.live[at].node));
+            items.collect()
+        });
+        (items, Holds::Items(Box::new(steps)))
+    }
+
+    /// Decides the order of the rows that every side has. Returns all rows as they will stand, and a ruling if live
+    /// and target disagree. `arrange` gives them in one side's order, and `describe` makes the orders fit to report.
     pub(super) fn order(
         &mut self,
+        place: &Place,
         rows: &[Row],
-        all: Entries<'_>,
-        name: impl Fn(&Entry<'_>) -> String,
-    ) -> Order {
+        arrange: impl Fn(Side) -> Vec<usize>,
+        describe: impl FnOnce(&Self, Sides<Vec<usize>>) -> (Sides<Vec<Data>>, Holds),
+    ) -> (Vec<usize>, Option<Order>) {
         let orders = orders(rows);
-        let usual = self.recorded_on;
-        let handling = self.rules.handling(&self.address);
-        let (class, reason, order) = match handling {
-            _ if orders.live == orders.target || handling.is_silent() => {
-                return Order {
-                    live: Side::Live,
-                    recorded: usual,
-                };
-            }
-            _ if orders.live == orders.installed => {
-                (Class::CleanApply, Reason::Reordered, (Side::Target, usual))
-            }
-            Handling::TakeTarget => (Class::CleanApply, Reason::Enforced, (Side::Target, usual)),
-            _ if orders.target == orders.installed => {
-                (Class::PreserveLocal, Reason::Reordered, (Side::Live, usual))
-            }
-            Handling::PreserveLocal => {
-                (Class::PreserveLocal, Reason::Protected, (Side::Live, usual))
-            }
-            _ => match self.options.verdict(&self.address) {
-                // A value is no order, so it is not taken, and the conflict stays.
-                None | Some(Verdict::Value(_)) => (
-                    Class::Conflict,
-                    Reason::BothReordered,
-                    (Side::Live, Side::Installed),
-                ),
-                Some(_) => {
-                    let live = if self.take_verdict() == Some(Verdict::KeepLocal) {
-                        Side::Live
-                    } else {
-                        Side::Target
-                    };
-                    return Order {
-                        live,
-                        recorded: Side::Target,
-                    };
-                }
-            },
+        if orders.live == orders.target {
+            return (arrange(Side::Live), None);
+        }
+        let terms = Terms::of(self.rules.handling(&place.merged));
+        let decision = match decide(orders.as_ref().map(Some), terms) {
+            Decision::Apply(Reason::Changed) => Decision::Apply(Reason::Reordered),
+            Decision::Preserve(Reason::Changed) => Decision::Preserve(Reason::Reordered),
+            Decision::Conflict(_) => Decision::Conflict(Reason::BothReordered),
+            decision => decision,
         };
-        let names = orders.map(|order| {
-            let names = order
-                .iter()
-                .filter_map(|row| rows[*row].entries(all).live)
-                .map(|entry| Data::String(name(entry)));
-            Data::List(names.collect()).to_node(self.syntax)
-        });
-        self.report(class, reason, names.as_ref().map(Some));
-        Order {
-            live: if self.options.only.is_some() {
-                Side::Live
-            } else {
-                order.0
-            },
-            recorded: order.1,
+        if let Some(listed) = decision.listed() {
+            let (values, holds) = describe(self, orders);
+            let values = values.map(|items| Some(Data::List(items)));
+            self.report(place, listed, values).holds = holds;
+        }
+        let order = Order {
+            ruling: Ruling::new(place.merged.clone(), Subject::Order, decision),
+            as_in_live: arrange(Side::Live),
+            as_in_target: arrange(Side::Target),
+        };
+        let sequence = match order.ruling.plain_action() {
+            Action::TakeTarget => order.as_in_target.clone(),
+            _ => order.as_in_live.clone(),
+        };
+        (sequence, Some(order))
+    }
+}
+
+/// Numbers that keep their count on both sides, such as a width and a height, may not lose one to an equal neighbour.
+fn loses_a_number(all: Entries<'_>, rows: &[Row]) -> bool {
+    let length = all.installed.len();
+    all.live.len() == length
+        && all.target.len() == length
+        && rows.iter().filter(|row| row.survives()).count() != length
+        && every_item(all).all(Node::is_number)
+}
+
+/// Makes the steps to the items of one list.
+struct ItemNamer<'n> {
+    rules: &'n FileRules<'n>,
+    list: &'n Place,
+    all: Entries<'n>,
+    naming: Naming,
+}
+
+impl ItemNamer<'_> {
+    fn step(&self, item: &Entry<'_>, index: usize) -> Step {
+        let list = &self.list.merged;
+        match self.naming {
+            Naming::Identity => self.rules.named_step(list, index, &item.node),
+            Naming::Index => self.rules.indexed_step(list, index, &item.node),
         }
     }
 
-    /// Merges each row; `enter` names one, given the index that it has in the merged list.
-    pub(super) fn items<'t>(
-        &mut self,
-        field: Field<'t>,
-        all: Entries<'t>,
-        rows: &[Row],
-        (order, recorded_order): (Vec<usize>, Side),
-        enter: impl Fn(&mut Address, Field<'t>, usize),
-    ) -> PlannedPair<'t> {
-        let mut index = 0;
-        let children = order.iter().map(|row| {
-            let (row, item) = (&rows[*row], rows[*row].entries(all));
-            let at = if survives(row) {
-                index
-            } else {
-                row.at.live.or(row.at.installed).unwrap_or(index)
+    fn descent(&self, row: Row, merged_index: usize) -> Descent {
+        let item = row.entries(self.all);
+        let Some(first) = item.present().next() else {
+            return Descent::Wrapper;
+        };
+        let mut merged = self.step(first, merged_index);
+        let mut sides = Sides::from_fn(|side| Some(self.step(item[side]?, row.at[side]?)));
+        // An index names the item that live has there, so one that live lacks is the second of that name.
+        if item.live.is_none()
+            && !merged.is_printed_as_identity()
+            && merged_index < self.all.live.len()
+        {
+            let second = Step {
+                occurrence: 1,
+                ..merged.clone()
             };
-            index += usize::from(survives(row));
-            let (listed, depth) = (self.changes.len(), self.address.steps.len());
-            let pair = self.child(item, row.clash, |address| enter(address, item, at));
-            if let Some(now) = row
-                .at
-                .live
-                .filter(|now| *now != at && self.changes.len() > listed)
-            {
-                let mut in_live = self.address.clone();
-                enter(&mut in_live, item, now);
-                let shifted = self.changes[listed..]
-                    .iter_mut()
-                    .filter(|change| !change.is_conflict());
-                shifted.for_each(|change| {
-                    change
-                        .live_steps
-                        .extend(in_live.steps.get(depth).map(|step| (depth, step.clone())))
-                });
+            if !row.survives() {
+                merged = second.clone();
             }
-            pair
-        });
-        let children = children.collect();
-        self.rebuild(field, rows, order, children, recorded_order)
+            sides.live = Some(second);
+        }
+        Descent::Steps { merged, sides }
     }
 }

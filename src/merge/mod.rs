@@ -1,72 +1,53 @@
-//! The three-way rule, for fields, files and whole trees. Pure: no disk, clock or network.
+//! The three-way merge of fields, files and whole trees. Pure: no disk, clock or network.
+//!
+//! A merge has three steps. It **aligns** the entries of installed, live and target (`align`, `headings`),
+//! **decides** each by one rule (`decide`), and **renders** the decisions as a new live and a new installed
+//! (`draft`). A person's verdict replaces a decision between the last two (`ruling`).
 
 mod address;
 mod align;
+mod anchors;
 mod change;
+mod check;
+mod command_lines;
+mod decide;
+mod deletions;
 pub mod derived;
+mod draft;
 pub mod edit;
 mod fields;
 mod file;
 mod folding;
 mod headings;
+mod identity;
+mod key_renames;
 mod likeness;
 mod lists;
+mod options;
 mod order;
-mod ownership;
+mod pairs;
+mod place;
 pub mod policy;
 pub mod redact;
+mod redactor;
 mod renames;
 mod replacements;
-pub mod secrets;
+mod rows;
+mod ruling;
 mod sections;
+mod strings;
 mod text;
+mod tied;
+mod tool_names;
 mod trees;
-
-use std::collections::BTreeMap;
+mod versions;
 
 pub use address::Address;
 pub use change::{Change, Class, Reason};
-pub use file::merge_bytes;
+pub use deletions::Deletions;
+pub use file::{merge_bytes, merge_later_edit};
+pub use options::Options;
 pub use policy::Policy;
-pub use trees::{Contents, TreeMerge, Write, merge_trees};
-
-use crate::document::Data;
-use crate::limits::Limits;
-
-/// What a person decided about one address.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    KeepLocal,
-    TakeTarget,
-    Value(Data),
-    /// The target's value, whether or not there is a conflict.
-    Reset,
-}
-
-/// How to merge.
-#[derive(Clone, Default)]
-pub struct Options {
-    pub policy: Policy,
-    pub limits: Limits,
-    /// Carry out these verdicts and nothing else, in live or in installed.
-    pub only: Option<BTreeMap<Address, Verdict>>,
-    /// Open conflicts. Some have a reason that the three values alone would not show again.
-    pub held: BTreeMap<Address, Reason>,
-    /// Nothing is known of installed, so what live lacks may have been removed on purpose.
-    pub baseless: bool,
-    pub conservative: bool,
-    pub reconcile_runtime: bool,
-    /// Load files that were only added or removed, to show their text.
-    pub explain_files: bool,
-    pub show_secrets: bool,
-}
-
-impl Options {
-    fn verdict(&self, address: &Address) -> Option<&Verdict> {
-        self.only.as_ref()?.get(address)
-    }
-
-    fn lacks_base(&self, address: &Address) -> bool {
-        self.baseless || self.held.get(address) == Some(&Reason::NoBase)
-    }
-}
+pub use redactor::{Redactor, Secrets};
+pub use ruling::{Verdict, Verdicts};
+pub use trees::{Contents, TreeMerge, Write, merge_trees, settle};

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::align::{Entries, Row, in_order};
 use super::replacements::replacements;
+use super::rows::{Entries, Row, in_order};
 use crate::tree::{Side, Sides};
 
 /// For each side, the order in which it has the rows that all three have. With no installed order to go by, live's
@@ -14,6 +14,13 @@ pub fn orders(rows: &[Row]) -> Sides<Vec<usize>> {
         order.retain(|row| rows[*row].at.present().count() == 3 && rows[*row].clash.is_none());
         order
     })
+}
+
+/// Whether live and target each have an order of their own.
+pub fn both_reordered(orders: &Sides<Vec<usize>>) -> bool {
+    orders.live != orders.installed
+        && orders.target != orders.installed
+        && orders.live != orders.target
 }
 
 /// Live, unless only the target has reordered.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::Reason;
-use super::align::{Entries, Row, identity, in_order};
+use super::identity::identity;
+use super::rows::{Entries, Row, in_order};
 use crate::tree::Side;
 
 /// A name without its `@ref`. The `@` after a user, as in `git@host:repo` and `ssh://git@host`, starts none.

@@ -1,83 +1,82 @@
-//! The three-way rule for the body of a Markdown file: policy, verdicts and reports around the plan of `text::body`.
+//! Decides the sections of a Markdown body: policy and reports around the plan of `text::body`.
 
 use std::collections::HashMap;
 
-use super::align::{Entries, Row};
-use super::fields::{Field, PlannedPair, Walk};
-use super::policy::{Behaviour, Handling};
+use super::change::{Class, Holds, Reason};
+use super::decide::{Decision, clash_reason};
+use super::draft::{Blend, Draft, Field, Tied};
+use super::fields::{Walk, collection};
+use super::headings;
+use super::place::{Descent, Place};
+use super::policy::Handling;
+use super::rows::{Entries, Row};
+use super::ruling::{Ruling, Subject};
 use super::text::body::{self, Fate, Section, Standing};
-use super::{Address, Class, Reason, Verdict, headings};
-use crate::document::{
-    Anchors, Data, Node, PlannedEntry, PlannedValue, heading_anchor, split_sections,
-};
-use crate::tree::{Side, Sides};
-
-/// The matched sections of three bodies.
-struct Body<'b, 't> {
-    all: Entries<'t>,
-    rows: &'b [Row],
-    sections: &'b [Section<'t>],
-}
+use super::tied::Tie;
+use crate::document::{Anchors, Data, Node, PlannedValue, heading_anchor};
+use crate::tree::Sides;
 
 impl Walk<'_> {
-    pub(super) fn sections<'t>(&mut self, field: Field<'t>, all: Entries<'t>) -> PlannedPair<'t> {
+    pub(super) fn sections<'t>(
+        &mut self,
+        place: &Place,
+        field: Field<'t>,
+        all: Entries<'t>,
+    ) -> Draft<'t> {
         let rows = headings::rows(all);
         let listed = self.changes.len();
-        let leading = self.order(&rows, all, |section| section.key().to_string());
-        let order = headings::arranged(&rows, all, leading.live);
-
-        let sections: Vec<Section<'t>> = rows.iter().map(|row| self.section(row, all)).collect();
-        let fates = body::plan(
-            &sections,
-            field.map(|entry| entry.map_or("", |entry| entry.node.raw)),
+        let (sequence, order) = self.order(
+            place,
+            &rows,
+            |side| headings::arranged(&rows, all, side),
+            |_, orders| {
+                (
+                    orders.map(|it| anchors(&it, &rows, all)),
+                    Holds::Description,
+                )
+            },
         );
-        let body = Body {
-            all,
-            rows: &rows,
-            sections: &sections,
-        };
-        let mut pairs = HashMap::new();
-        for &at in &order {
-            let section = rows[at].entries(all);
-            match &fates[at] {
+        let sections: Vec<Section<'t>> = rows
+            .iter()
+            .map(|row| self.section(place, row, all))
+            .collect();
+        let bodies = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
+        let fates = body::plan(&sections, bodies);
+
+        let mut children = Vec::with_capacity(rows.len());
+        for row in sequence {
+            let section = rows[row].entries(all);
+            let child = match &fates[row] {
+                Fate::Alone => self.child(place, section, rows[row].clash, || descent(section)),
+                Fate::Becomes(text) => self.merged_section(place, section, text.clone()),
                 Fate::Conflict { tied } if tied.len() > 1 => {
-                    name(&mut self.address, section);
-                    pairs.extend(self.tied_conflict(&body, at, tied));
+                    let tie = Tie {
+                        rows: tied.clone(),
+                        sections: tied.iter().map(|row| sections[*row]).collect(),
+                        leader: row,
+                    };
+                    self.tied_conflict(place, section, tie)
                 }
                 Fate::Conflict { .. } => {
-                    let present = section.map(|entry| entry.is_some());
-                    let reason = rows[at].clash.unwrap_or(Reason::two_sided(present));
-                    name(&mut self.address, section);
-                    pairs.insert(at, self.conflict(section, reason));
+                    let reason = rows[row].clash.unwrap_or(clash_reason(&section));
+                    self.clash(&place.entered(descent(section)), section, reason)
                 }
-                Fate::Becomes(text) => {
-                    name(&mut self.address, section);
-                    pairs.insert(at, self.merged_section(section, text.clone()));
-                }
-                Fate::Alone => {
-                    pairs.insert(
-                        at,
-                        self.child(section, rows[at].clash, |address| name(address, section)),
-                    );
-                }
-                Fate::WaitsFor(_) => {}
-            }
-            self.address.section = None;
+                Fate::WaitsFor(leader) => Draft::WaitsFor(section, *leader),
+            };
+            children.push((row, child));
         }
-        let children = order.iter().filter_map(|at| pairs.remove(at)).collect();
-        let pair = self.rebuild(field, &rows, order, children, leading.recorded);
-        self.follow_anchors(&pair.live, listed);
-        pair
+        let draft = collection(place, field, rows, children, order);
+        self.follow_anchors(&draft, listed);
+        draft
     }
 
-    fn section<'t>(&mut self, row: &Row, all: Entries<'t>) -> Section<'t> {
+    fn section<'t>(&self, body: &Place, row: &Row, all: Entries<'t>) -> Section<'t> {
         let entries = row.entries(all);
-        name(&mut self.address, entries);
-        let is_ruled = !matches!(self.rules.handling(&self.address), Handling::ThreeWay)
-            || self.rules.matching(&self.address) == Some(&Behaviour::Atomic)
-            || self.options.lacks_base(&self.address)
-            || self.options.verdict(&self.address) == Some(&Verdict::Reset);
-        self.address.section = None;
+        let address = body.entered(descent(entries)).merged;
+        let is_ruled = self.rules.handling(&address) != Handling::ThreeWay
+            || self.rules.is_atomic(&address)
+            || self.options.lacks_base(&address)
+            || (entries.live.is_none() && self.options.deletions.contains(&address));
         let standing = match row.clash {
             _ if is_ruled => Standing::Ruled,
             Some(_) => Standing::Held,
@@ -90,128 +89,88 @@ impl Walk<'_> {
         }
     }
 
-    fn merged_section<'t>(&mut self, section: Field<'t>, text: Option<String>) -> PlannedPair<'t> {
-        let live = rewritten(section, text);
-        let texts = section.each(|entry| entry.node.raw);
-        if !live.is_just(Side::Live) {
-            self.report(
-                Class::CleanApply,
-                Reason::Merged,
-                section.each(|entry| &entry.node),
-            );
-        } else if texts.live != texts.target {
-            let reason = Reason::one_sided(texts.target.is_some(), texts.live.is_some());
-            return self.preserve(section, reason);
-        }
-        self.settle(section, live)
-    }
-
-    /// Lists one conflict for the sections `tied`, or carries out its verdict on them all.
-    fn tied_conflict<'t>(
+    /// A section that both sides' changes give this text, or remove.
+    fn merged_section<'t>(
         &mut self,
-        body: &Body<'_, 't>,
-        leader: usize,
-        tied: &[usize],
-    ) -> Vec<(usize, PlannedPair<'t>)> {
-        let mut shares = HashMap::new();
-        let (live, installed) = match self.take_verdict() {
-            Some(Verdict::KeepLocal) => (Side::Live, Side::Target),
-            Some(Verdict::TakeTarget | Verdict::Reset) => (Side::Target, Side::Target),
-            Some(Verdict::Value(value)) => {
-                shares.extend(self.shares_of(body, leader, tied, &value));
-                (Side::Live, Side::Target)
-            }
-            None => {
-                let texts = Sides::from_fn(|side| body::joined(body.sections, tied, side));
-                let nodes = texts.map(|text| (!text.is_empty()).then(|| Node::string(text)));
-                let reason = Reason::two_sided(nodes.as_ref().map(Option::is_some));
-                self.report(Class::Conflict, reason, nodes.as_ref().map(Option::as_ref));
-                (Side::Live, Side::Installed)
-            }
+        body: &Place,
+        section: Field<'t>,
+        text: Option<String>,
+    ) -> Draft<'t> {
+        let texts = section.each(|entry| entry.node.raw);
+        let decision = match (texts.live, texts.target) {
+            (live, _) if live != text.as_deref() => Decision::Apply(Reason::Merged),
+            (live, target) if live == target => return Draft::InSync(section),
+            (_, None) => Decision::Preserve(Reason::Added),
+            (None, _) => Decision::Preserve(Reason::Removed),
+            _ => Decision::Preserve(Reason::Changed),
         };
-        let mut pairs = Vec::new();
-        for &at in tied {
-            let section = body.rows[at].entries(body.all);
-            let mut pair = self.pick(section, live, installed);
-            if let Some(text) = shares.remove(&at) {
-                pair.live = rewritten(section, text);
-            }
-            pairs.push((at, pair));
-        }
-        pairs
+        let place = body.entered(descent(section));
+        self.value(&place, section, decision, Some(Blend::Section(text)))
     }
 
-    /// What a person's value makes of tied sections. One section replaces the one at the address. Several replace
-    /// all that were shown.
-    fn shares_of(
-        &self,
-        body: &Body<'_, '_>,
-        leader: usize,
-        tied: &[usize],
-        value: &Data,
-    ) -> Vec<(usize, Option<String>)> {
-        let section = body.rows[leader].entries(body.all);
-        let node = super::edit::node_for(
-            &self.address,
-            section.live.or(section.target),
-            value,
-            self.syntax,
-        );
-        let text = node.text().unwrap_or_default();
-        if split_sections(text).len() < 2 {
-            return vec![(leader, Some(text.to_owned()))];
-        }
-        body::share_out(body.sections, tied, text).unwrap_or_else(|| {
-            let shares = tied
-                .iter()
-                .map(|at| (*at, (*at == leader).then(|| text.to_owned())));
-            shares.collect()
-        })
+    /// Lists one conflict for all the sections of a tie.
+    fn tied_conflict<'t>(&mut self, body: &Place, leader: Field<'t>, tie: Tie<'t>) -> Draft<'t> {
+        let place = body.entered(descent(leader));
+        let texts = Sides::from_fn(|side| tie.text(side));
+        let reason = clash_reason(&texts);
+        self.report(&place, (Class::Conflict, reason), texts.each(Data::String));
+        Draft::Tied(Box::new(Tied {
+            field: leader,
+            ruling: Ruling::new(place.merged, Subject::Value, Decision::Conflict(reason)),
+            tie,
+        }))
     }
 
     /// Gives the conflicts from `listed` on the anchors that their sections have once merged: a new heading
     /// renumbers its namesakes.
-    fn follow_anchors(&mut self, body: &PlannedEntry<'_>, listed: usize) {
-        let mut conflicts = self.changes[listed..]
-            .iter_mut()
-            .filter(|change| change.is_conflict() && change.live.is_some())
-            .peekable();
-        let (Some(PlannedValue::Rebuilt(sections)), Some(_), None) =
-            (&body.value, conflicts.peek(), &self.options.only)
-        else {
+    fn follow_anchors(&mut self, body: &Draft<'_>, listed: usize) {
+        let changes = &mut self.changes[listed..];
+        if !changes.iter().any(|change| change.is_conflict()) {
+            return;
+        }
+        let Some(PlannedValue::Rebuilt(sections)) = body.render(self.syntax).live.value else {
             return;
         };
-        let (mut anchors, mut renamed) = (Anchors::default(), HashMap::new());
+        let mut anchors = Anchors::default();
+        let mut renamed = HashMap::new();
         for section in sections.iter().filter(|section| !section.key.is_empty()) {
             if let Some(text) = section.leaf().and_then(Node::text) {
                 let anchor = anchors.unique(heading_anchor(text));
                 renamed.extend(section.entries.live.map(|entry| (entry.key(), anchor)));
             }
         }
-        for anchor in conflicts.filter_map(|change| change.address.section.as_mut()) {
-            if let Some(merged) = renamed.get(anchor.as_str()) {
-                anchor.clone_from(merged);
+        for change in changes {
+            if change.is_conflict()
+                && change.live.is_some()
+                && let Some(anchor) = &change.address.section
+                && let Some(merged) = renamed.get(anchor.as_str())
+                && merged != anchor
+            {
+                let before = Sides::from_fn(|_| change.address.clone());
+                change.places.get_or_insert(Box::new(before));
+                change.address.section = Some(merged.clone());
             }
         }
     }
 }
 
 /// Names a section by its anchor in live, or else where it has one.
-fn name(address: &mut Address, section: Field<'_>) {
-    let entry = section.live.or(section.target).or(section.installed);
-    address.section = entry.map(|entry| entry.key().to_owned());
+fn descent(section: Field<'_>) -> Descent {
+    let sides = section.each(|entry| entry.key().to_owned());
+    let first = [&sides.live, &sides.target, &sides.installed]
+        .into_iter()
+        .flatten()
+        .next();
+    Descent::Section {
+        merged: first.cloned().unwrap_or_default(),
+        sides,
+    }
 }
 
-fn rewritten(section: Field<'_>, text: Option<String>) -> PlannedEntry<'_> {
-    let texts = section.each(|entry| entry.node.raw);
-    match [Side::Live, Side::Target]
-        .into_iter()
-        .find(|side| texts[*side] == text.as_deref())
-    {
-        Some(side) => PlannedEntry::taking(section, side),
-        None => PlannedEntry::new(
-            section,
-            text.map(|text| PlannedValue::New(Node::string(text).into())),
-        ),
-    }
+/// Live's anchors of these rows.
+fn anchors(order: &[usize], rows: &[Row], all: Entries<'_>) -> Vec<Data> {
+    let sections = order.iter().filter_map(|row| rows[*row].entries(all).live);
+    sections
+        .map(|it| Data::String(it.key().to_owned()))
+        .collect()
 }

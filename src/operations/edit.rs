@@ -8,7 +8,7 @@ use super::status;
 use crate::bundle::{self, Wanted, read_if_file};
 use crate::error::{Error, Result, did_you_mean};
 use crate::merge::{Address, TreeMerge, derived};
-use crate::plan::conflicts::OpenConflicts;
+use crate::plan::conflicts::{OpenConflicts, closed_by_hand};
 use crate::plan::{Comparison, Context, Plan};
 use crate::source::join_inside;
 use crate::store::{Operation, Record};
@@ -73,7 +73,7 @@ fn drop_closed_conflicts(context: &Context<'_>, mut record: Record) -> Result<Re
         .conflicts
         .retain(|conflict| still_open.contains_key(&conflict.address.to_string()));
     if record.conflicts.len() < count {
-        let closed = open.closed_by_hand(ledger)?;
+        let closed = closed_by_hand(ledger, &open.comparison)?;
         let installed = open.comparison.installed().with(&closed.recorded);
         record.installed = installed.id();
         ledger.update_with(

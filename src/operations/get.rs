@@ -4,6 +4,7 @@ use super::edit::live_file;
 use crate::document::{Data, Text};
 use crate::error::{Error, Result};
 use crate::merge::{Address, edit};
+use crate::plan::conflicts::place_in_live;
 use crate::plan::{Comparison, Context};
 use crate::store::Record;
 
@@ -12,7 +13,8 @@ pub fn get(context: &Context<'_>, record: &Record, address: &Address) -> Result<
     let comparison = Comparison::with_release(context, record)?;
     let (_, bytes) = live_file(&comparison, &address.file)?;
     if !address.is_file() {
-        return edit::get(address, &bytes, &comparison.options);
+        let address = place_in_live(context, record, address)?;
+        return edit::get(&address, &bytes, &comparison.options);
     }
     match Text::decode(&bytes) {
         Some(text) => Ok(Data::String(text.body.into_owned())),

@@ -6,6 +6,7 @@ use crate::bundle::{self, POLICY_FILE, PolicyFile, Snapshot, Stamps};
 use crate::document::Format;
 use crate::error::{Error, IoContext, Result};
 use crate::merge::{self, Change, Contents, Options, Policy, TreeMerge, merge_trees};
+use crate::plan::Settings;
 use crate::platform::{self, Access};
 use crate::store::Homes;
 use crate::store::durable::{self, Privacy};
@@ -13,6 +14,7 @@ use crate::tree::{FileKind, FileState, Listing, Side, Sides};
 
 /// The result of a merge outside any home.
 pub struct StandaloneMerge {
+    /// With their secrets masked.
     pub changes: Vec<Change>,
     /// The merged file, if it was not written to one.
     pub bytes: Option<Vec<u8>>,
@@ -27,14 +29,15 @@ pub fn merge(
     name: Option<&str>,
     output: Option<&Path>,
     options: Options,
+    settings: &Settings,
 ) -> Result<StandaloneMerge> {
     for path in paths.into_array() {
         path.metadata().at("open", path)?;
     }
     let output = output.map(Homes::absolute).transpose()?;
     match paths.map(Path::is_dir).into_array() {
-        [false, false, false] => merge_files(paths, name, output.as_deref(), &options),
-        [true, true, true] => merge_directories(paths, output.as_deref(), options),
+        [false, false, false] => merge_files(paths, name, output.as_deref(), &options, settings),
+        [true, true, true] => merge_directories(paths, output.as_deref(), options, settings),
         _ => Err(Error::usage(
             "give three files or three directories, not some of each",
         )),
@@ -46,6 +49,7 @@ fn merge_files(
     name: Option<&str>,
     output: Option<&Path>,
     options: &Options,
+    settings: &Settings,
 ) -> Result<StandaloneMerge> {
     let names = [paths.live, paths.target, paths.installed]
         .map(|path| path.file_name().unwrap_or_default().to_string_lossy());
@@ -63,7 +67,7 @@ fn merge_files(
         None => Some(merged.live),
     };
     Ok(StandaloneMerge {
-        changes: merged.changes,
+        changes: settings.redactor(options).changes(&merged.changes),
         bytes,
         warnings: merged.warning.into_iter().collect(),
         is_unchecked: merged.unchecked,
@@ -80,6 +84,7 @@ fn merge_directories(
     paths: Sides<&Path>,
     output: Option<&Path>,
     options: Options,
+    settings: &Settings,
 ) -> Result<StandaloneMerge> {
     let installed = Snapshot::read(paths.installed, &mut Stamps::default(), &options.limits)?;
     let target = Snapshot::read(paths.target, &mut Stamps::default(), &options.limits)?;
@@ -97,7 +102,7 @@ fn merge_directories(
         write_merge(paths, &merged, output)?;
     }
     Ok(StandaloneMerge {
-        changes: merged.changes,
+        changes: settings.redactor(&options).changes(&merged.changes),
         bytes: None,
         warnings: merged.warnings,
         is_unchecked: merged.unchecked,

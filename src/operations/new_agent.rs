@@ -49,6 +49,7 @@ impl NewAgent {
             release: target.id,
             adopted_from: None,
             conflicts: Vec::new(),
+            deletions: Default::default(),
             modules: Vec::new(),
             includes: Vec::new(),
             pinned: false,

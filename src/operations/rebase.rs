@@ -12,7 +12,6 @@ use crate::error::{Error, Result, did_you_mean};
 use crate::limits::is_too_dense;
 use crate::merge::{Class, Reason};
 use crate::plan::{Context, Plan, Selected, Status};
-use crate::store::Ledger;
 
 /// A locally edited file as an upgrade would leave it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -38,7 +37,7 @@ pub fn rebase(
         };
         files
             .into_iter()
-            .map(|file| preview(&context.store.ledger, plan, file))
+            .map(|file| preview(context, plan, file))
             .collect()
     })
 }
@@ -62,7 +61,7 @@ fn edited_files(plan: &Plan) -> BTreeSet<&str> {
     files
 }
 
-fn preview(ledger: &Ledger, plan: &Plan, file: &str) -> Result<Preview> {
+fn preview(context: &Context<'_>, plan: &Plan, file: &str) -> Result<Preview> {
     let in_file = plan
         .merge
         .changes
@@ -72,11 +71,11 @@ fn preview(ledger: &Ledger, plan: &Plan, file: &str) -> Result<Preview> {
         file: file.to_owned(),
         changes: plan.merge.writes.contains_key(file),
         conflicts: in_file.filter(|change| change.is_conflict()).count(),
-        content: merged_text(ledger, plan, file)?,
+        content: merged_text(context, plan, file)?,
     })
 }
 
-fn merged_text(ledger: &Ledger, plan: &Plan, file: &str) -> Result<Option<String>> {
+fn merged_text(context: &Context<'_>, plan: &Plan, file: &str) -> Result<Option<String>> {
     let comparison = &plan.comparison;
     let shipped = &comparison.target.listing;
     let sides = [shipped, &comparison.live.files, comparison.installed()];
@@ -89,15 +88,10 @@ fn merged_text(ledger: &Ledger, plan: &Plan, file: &str) -> Result<Option<String
     if state.size > limit {
         return Ok(None);
     }
-    match comparison.result(ledger, &plan.merge, file)? {
+    match comparison.result(&context.store.ledger, &plan.merge, file)? {
         Some(bytes) if !is_too_dense(&bytes, limit) => {
-            let options = &comparison.options;
-            let masker = crate::merge::secrets::Masker {
-                rules: &options.policy.for_file(file),
-                show_secrets: options.show_secrets,
-            };
-            Ok(Text::decode(&bytes)
-                .map(|text| masker.file(file, &text.body, options.limits.nesting)))
+            let redactor = context.settings.redactor(&comparison.options);
+            Ok(Text::decode(&bytes).map(|text| redactor.file(file, &text.body)))
         }
         _ => Ok(None),
     }

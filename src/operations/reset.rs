@@ -1,7 +1,5 @@
 //! `reset`: returns a field, a file or a whole agent to the release that it was last reconciled with.
 
-use std::collections::BTreeMap;
-
 use super::edit::{self, live_file, no_file};
 use super::locking::lock_installed;
 use super::outcome::{Action, Outcome};
@@ -57,15 +55,8 @@ fn reset_all(
     comparison: &Comparison,
     addresses: Vec<Address>,
 ) -> Result<TreeMerge> {
-    let verdicts: BTreeMap<Address, Verdict> = addresses
-        .into_iter()
-        .map(|address| (address, Verdict::Reset))
-        .collect();
-    let options = Options {
-        only: Some(verdicts),
-        ..comparison.options.clone()
-    };
-    comparison.merge_with(ledger, &options)
+    let verdicts = addresses.into_iter().map(|it| (it, Verdict::Reset));
+    comparison.settle(ledger, &verdicts.collect())
 }
 
 /// The bundle's files that a reset of a file, a folder or everything reaches.

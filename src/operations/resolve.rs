@@ -7,7 +7,7 @@ use super::locking::lock_installed;
 use super::outcome::{Action, Effects, Outcome};
 use super::status;
 use crate::error::{Error, Result};
-use crate::merge::{Address, Change, TreeMerge, Verdict};
+use crate::merge::{Address, Change, TreeMerge, Verdict, Verdicts};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Context, Plan};
 use crate::store::{Operation, Record};
@@ -26,7 +26,7 @@ pub enum Seen {
 /// What a person decided.
 #[derive(Default)]
 pub struct Resolution {
-    pub verdicts: BTreeMap<Address, Verdict>,
+    pub verdicts: Verdicts,
     /// Files that they wrote themselves, in an editor.
     pub edited: BTreeMap<String, Vec<u8>>,
     pub seen: Seen,
@@ -65,7 +65,7 @@ pub fn variants(
     let verdicts = conflicts
         .iter()
         .map(|change| (change.address.clone(), Verdict::TakeTarget));
-    let taken = open.settle(ledger, verdicts.collect())?;
+    let taken = open.comparison.settle(ledger, &verdicts.collect())?;
     let live = open
         .comparison
         .result(ledger, &TreeMerge::default(), file)?;
@@ -74,7 +74,9 @@ pub fn variants(
 
 fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> Result<Plan> {
     let summary = summary(&resolution);
-    let mut merge = open.settle(&context.store.ledger, resolution.verdicts.clone())?;
+    let mut merge = open
+        .comparison
+        .settle(&context.store.ledger, &resolution.verdicts)?;
     let settled: BTreeSet<&Address> = merge.settled.iter().collect();
     if let Some(address) = resolution
         .verdicts

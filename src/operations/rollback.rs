@@ -6,7 +6,7 @@ use super::uninstall::files_in;
 use super::{locking, status};
 use crate::error::{Error, Result};
 use crate::live::Links;
-use crate::merge::{Class, Options};
+use crate::merge::Class;
 use crate::plan::modules::{self, ModulePlan};
 use crate::plan::{
     Comparison, Context, Installed, Knowledge, Plan, Status, Target, live_is_gone, place, policy,
@@ -49,7 +49,8 @@ pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
         status.modules = modules::after_rollback(status.modules, before, record);
     }
     let mut outcome = Outcome::new(Action::RolledBack, applied.effects, status);
-    outcome.details.undone = Some(plan.merge.changes);
+    let redactor = context.settings.redactor(&plan.comparison.options);
+    outcome.details.undone = Some(redactor.changes(&plan.merge.changes));
     Ok(outcome)
 }
 
@@ -111,12 +112,7 @@ fn compare_backwards(
     entry: &HistoryEntry,
 ) -> Result<Comparison> {
     let ledger = &context.store.ledger;
-    let usual = policy::options(context, record, release)?;
-    let options = Options {
-        policy: usual.policy.without_ownership(),
-        held: Default::default(),
-        ..usual
-    };
+    let options = policy::options(context, record, release)?.for_undo();
     let installed = Installed::stored(ledger.listing(entry.files_after)?);
     let target = Target::stored(
         record,

@@ -7,6 +7,7 @@ use crate::document::Data;
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
 use crate::merge::{self, Address, Options, TreeMerge};
+use crate::plan::conflicts::place_in_live;
 use crate::plan::{Comparison, Context, Plan};
 use crate::store::{Operation, Record};
 use crate::tree::Slug;
@@ -14,15 +15,23 @@ use crate::tree::Slug;
 /// Gives the field or file at an address a value.
 pub fn set(context: &Context<'_>, slug: &Slug, address: &Address, value: &Data) -> Result<Outcome> {
     let (_lock, record) = lock_installed(context, slug)?;
-    let plan = plan(context, &record, address, value)?;
+    let in_live = place_in_live(context, &record, address)?;
+    let plan = plan(context, &record, &in_live, value)?;
     let mut outcome = edit::carry_out(context, &plan, Action::Set)?;
-    let rules = plan.comparison.options.policy.for_file(&address.file);
-    if rules.handling(address) == Handling::TakeTarget {
+    if is_enforced(&plan.comparison, &in_live) {
         let warning =
             format!("a take-target rule covers {address}, so the next upgrade will undo this");
         outcome.effects.warnings.push(warning);
     }
     Ok(outcome)
+}
+
+fn is_enforced(comparison: &Comparison, address: &Address) -> bool {
+    // A rule may know a list item by its other name, which only the file can tell.
+    let located = live_file(comparison, &address.file)
+        .and_then(|(_, bytes)| merge::edit::locate(address, &bytes, &comparison.options));
+    let rules = comparison.options.policy.for_file(&address.file);
+    rules.handling(located.as_ref().unwrap_or(address)) == Handling::TakeTarget
 }
 
 fn plan(context: &Context<'_>, record: &Record, address: &Address, value: &Data) -> Result<Plan> {

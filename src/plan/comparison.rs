@@ -8,7 +8,7 @@ use super::policy;
 use super::target::Target;
 use crate::bundle::{self, POLICY_FILE, Snapshot};
 use crate::error::{Error, Result};
-use crate::merge::{Contents, Options, TreeMerge, merge_trees};
+use crate::merge::{Contents, Options, TreeMerge, Verdicts, merge_trees, settle};
 use crate::store::{Ledger, Record};
 use crate::tree::{Digest, FileState, Listing, Observed, Side};
 
@@ -134,18 +134,28 @@ impl Comparison {
 
     /// The three-way merge.
     pub fn merge(&self, ledger: &Ledger) -> Result<TreeMerge> {
-        self.merge_with(ledger, &self.options)
-    }
-
-    /// The three-way merge, with other options than the agent's own.
-    pub fn merge_with(&self, ledger: &Ledger, options: &Options) -> Result<TreeMerge> {
         let contents = self.contents(ledger);
+        let target = &self.target.listing;
         merge_trees(
             self.installed(),
             &self.live,
-            &self.target.listing,
+            target,
             &contents,
-            options,
+            &self.options,
+        )
+    }
+
+    /// The merge that carries out these verdicts, and writes nothing else.
+    pub fn settle(&self, ledger: &Ledger, verdicts: &Verdicts) -> Result<TreeMerge> {
+        let contents = self.contents(ledger);
+        let target = &self.target.listing;
+        settle(
+            self.installed(),
+            &self.live,
+            target,
+            &contents,
+            &self.options,
+            verdicts,
         )
     }
 

@@ -3,44 +3,38 @@
 //! An open conflict is between live and the release that was last reconciled, so settling one needs
 //! no source, and a newer target is never settled unseen.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::comparison::Comparison;
 use super::context::Context;
 use crate::error::{Error, Result, did_you_mean};
-use crate::merge::{Address, Change, Options, Reason, TreeMerge, Verdict};
+use crate::merge::{Address, Change, Reason, TreeMerge, Verdicts};
 use crate::store::{Ledger, OpenConflict, Record, now};
 use crate::tree::{Digest, Slug};
 
 /// An agent's open conflicts at one moment.
 pub struct OpenConflicts {
     pub comparison: Comparison,
+    /// With their secrets masked.
     pub conflicts: Vec<Change>,
-    /// Every address at which live differs from the release.
-    differing: BTreeSet<Address>,
 }
 
 impl OpenConflicts {
     /// Compares live with the release, and keeps the conflicts that still stand.
     pub fn find(context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
-        let comparison = Comparison::with_release(context, record)?;
+        let mut comparison = Comparison::with_release(context, record)?;
         comparison.require_live()?;
         let mut changes = Vec::new();
         if record.installed != record.release {
             changes = comparison.merge(&context.store.ledger)?.changes;
         }
-        changes.retain(|change| {
-            change.is_conflict() || !matches!(change.reason, Reason::Layout | Reason::Mode)
-        });
-        let differing = changes
-            .iter()
-            .map(|change| change.address.clone())
-            .collect();
         changes.retain(Change::is_conflict);
+        let held = changes.iter().map(|it| (it.address.clone(), it.reason));
+        comparison.options.held.extend(held);
+        let redactor = context.settings.redactor(&comparison.options);
         Ok(OpenConflicts {
+            conflicts: redactor.changes(&changes),
             comparison,
-            conflicts: changes,
-            differing,
         })
     }
 
@@ -62,8 +56,9 @@ impl OpenConflicts {
                 continue;
             }
             let inside: Vec<&Address> = open
-                .iter()
+                .range::<&Address, _>(address..)
                 .copied()
+                .take_while(|other| other.file.starts_with(address.file.trim_end_matches('/')))
                 .filter(|other| address.covers(other))
                 .collect();
             if inside.is_empty() {
@@ -88,24 +83,6 @@ impl OpenConflicts {
         Error::not_found(format!("`{slug}` has no open conflict at {address}")).with_hint(hint)
     }
 
-    /// The merge that carries out these verdicts and nothing else.
-    pub fn settle(
-        &self,
-        ledger: &Ledger,
-        verdicts: BTreeMap<Address, Verdict>,
-    ) -> Result<TreeMerge> {
-        let held = self
-            .conflicts
-            .iter()
-            .map(|change| (change.address.clone(), change.reason));
-        let options = Options {
-            only: Some(verdicts),
-            held: held.collect(),
-            ..self.comparison.options.clone()
-        };
-        self.comparison.merge_with(ledger, &options)
-    }
-
     /// Each conflict's address, with the digest of its live value.
     pub fn marks(&self) -> HashMap<String, Option<Digest>> {
         self.conflicts
@@ -113,36 +90,11 @@ impl OpenConflicts {
             .map(|change| (change.address(), change.live_mark))
             .collect()
     }
+}
 
-    /// Records the release's value for each conflict that closed because live came to equal it.
-    pub fn closed_by_hand(&self, ledger: &Ledger) -> Result<TreeMerge> {
-        let mut verdicts = BTreeMap::new();
-        for conflict in &self.comparison.record.conflicts {
-            if self.is_in_sync(&conflict.address) {
-                verdicts.insert(conflict.address.clone(), Verdict::Reset);
-            }
-        }
-        if verdicts.is_empty() {
-            return Ok(TreeMerge::default());
-        }
-        let merge = self.settle(ledger, verdicts)?;
-        Ok(TreeMerge {
-            recorded: merge.recorded,
-            made: merge.made,
-            ..TreeMerge::default()
-        })
-    }
-
-    /// Whether live equals the release at an address, inside it and around it.
-    fn is_in_sync(&self, address: &Address) -> bool {
-        let next = self.differing.range(address..).next();
-        if next.is_some_and(|other| address.covers(other)) {
-            return false;
-        }
-        let parents = std::iter::successors(address.parent(), Address::parent);
-        let mut holders = parents.chain([Address::of_file(&address.file)]);
-        !holders.any(|holder| self.differing.contains(&holder))
-    }
+/// Records the release's value for each conflict that closed because live came to equal it.
+pub fn closed_by_hand(ledger: &Ledger, with_release: &Comparison) -> Result<TreeMerge> {
+    with_release.settle(ledger, &Verdicts::new())
 }
 
 /// The conflicts among `changes` as the ledger stores them, each as old as it is in `record`.
@@ -162,4 +114,16 @@ pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
         });
     }
     conflicts
+}
+
+/// Where live has the field at an address. The two differ only for an item in conflict that live has replaced, which
+/// is listed under its old name.
+pub fn place_in_live(context: &Context<'_>, record: &Record, address: &Address) -> Result<Address> {
+    let mut recorded = record.conflicts.iter();
+    if !recorded.any(|open| open.address == *address && open.reason == Reason::BothReplaced) {
+        return Ok(address.clone());
+    }
+    let open = OpenConflicts::find(context, record)?;
+    let conflict = open.conflicts.iter().find(|it| it.address == *address);
+    Ok(conflict.map_or(address, Change::place_in_live).clone())
 }

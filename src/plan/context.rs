@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::error::{Error, Result};
+use crate::merge::{Options, Redactor, Secrets};
 use crate::process::locked;
 use crate::progress::Progress;
 use crate::registry::{Index, Registry};
@@ -24,6 +25,18 @@ pub struct Settings {
     pub reconcile_runtime: bool,
     /// Whether changes to whole files come with the files' text.
     pub explain_files: bool,
+}
+
+impl Settings {
+    /// What makes the result of a merge with these options fit to be shown.
+    pub fn redactor(&self, options: &Options) -> Redactor {
+        let secrets = if self.show_secrets {
+            Secrets::Shown
+        } else {
+            Secrets::Masked
+        };
+        Redactor::new(&options.policy, options.limits, secrets)
+    }
 }
 
 /// One run. What it learns from the registry and from remotes holds until it ends.

@@ -53,6 +53,9 @@ impl Plan {
         merge: TreeMerge,
     ) -> Plan {
         let mut after = comparison.record.clone();
+        if let Some(deletions) = &merge.deletions {
+            after.deletions = deletions.clone();
+        }
         let mut installed = None;
         if !merge.recorded.is_empty() {
             let listing = comparison.installed().with(&merge.recorded);

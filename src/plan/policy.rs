@@ -56,7 +56,7 @@ pub fn options(context: &Context<'_>, record: &Record, target: &Target) -> Resul
         conservative: settings.conservative,
         reconcile_runtime: settings.reconcile_runtime,
         explain_files: settings.explain_files,
-        show_secrets: settings.show_secrets,
+        deletions: record.deletions.clone(),
         ..Options::default()
     })
 }

@@ -78,6 +78,7 @@ pub struct Findings {
     pub target: Identity,
     /// The version that the comparison started from.
     pub installed_version: Option<String>,
+    /// With their secrets masked. Only the plan has the raw values.
     pub changes: Vec<Change>,
     /// What is still to be written.
     pub pending: Files,
@@ -144,11 +145,12 @@ impl Status {
         let record = &plan.comparison.record;
         let target = &plan.comparison.target;
         let provenance = &target.provenance;
+        let redactor = context.settings.redactor(&plan.comparison.options);
         let findings = Findings {
             source: provenance.source.to_string(),
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),
-            changes: plan.merge.changes.clone(),
+            changes: redactor.changes(&plan.merge.changes),
             pending: plan.files(),
             certainty: certainty(context, plan),
             answer_age: provenance.age.max(plan.modules.age),

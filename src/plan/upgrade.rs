@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::comparison::{Comparison, Installed, live_is_gone};
-use super::conflicts::{self, OpenConflicts};
+use super::conflicts;
 use super::context::Context;
 use super::model::Plan;
 use super::modules::{self, ModuleFiles, ModulePlan};
@@ -98,7 +98,7 @@ fn merge(context: &Context<'_>, comparison: Comparison) -> Result<(Comparison, T
         let merge = comparison.merge(ledger)?;
         return Ok((comparison, merge));
     }
-    let closed = OpenConflicts::find(context, record)?.closed_by_hand(ledger)?;
+    let closed = conflicts::closed_by_hand(ledger, &Comparison::with_release(context, record)?)?;
     let listing = comparison.installed().with(&closed.recorded);
     let comparison = Comparison {
         installed: Installed::Stored(listing, closed.made.clone()),

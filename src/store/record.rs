@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Homes;
 use crate::bundle::Identity;
-use crate::merge::{Address, Reason};
+use crate::merge::{Address, Deletions, Reason};
 use crate::platform::Access;
 use crate::tree::{BundlePath, Digest, Slug};
 
@@ -30,6 +30,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted_from: Option<AdoptedFrom>,
     pub conflicts: Vec<OpenConflict>,
+    /// What the operator deleted and the bundle has since dropped too, so that it stays away if it is shipped again.
+    #[serde(default, skip_serializing_if = "Deletions::is_empty")]
+    pub deletions: Deletions,
     pub modules: Vec<ModuleRecord>,
     pub includes: Vec<ModuleRecord>,
     pub pinned: bool,

@@ -1,6 +1,6 @@
 //! The three states that every comparison is about.
 
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 
 /// One of the three states of a field or file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,15 @@ impl<T> Sides<Option<T>> {
         self.into_array().into_iter().flatten()
     }
 
+    /// The three values, if every side has one.
+    pub(crate) fn all_present(self) -> Option<Sides<T>> {
+        Some(Sides {
+            installed: self.installed?,
+            live: self.live?,
+            target: self.target?,
+        })
+    }
+
     pub(crate) fn each<U>(self, mut change: impl FnMut(T) -> U) -> Sides<Option<U>> {
         self.map(|value| value.map(&mut change))
     }
@@ -107,6 +116,16 @@ impl<T> Index<Side> for Sides<T> {
             Side::Installed => &self.installed,
             Side::Live => &self.live,
             Side::Target => &self.target,
+        }
+    }
+}
+
+impl<T> IndexMut<Side> for Sides<T> {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        match side {
+            Side::Installed => &mut self.installed,
+            Side::Live => &mut self.live,
+            Side::Target => &mut self.target,
         }
     }
 }

@@ -327,13 +327,9 @@ fn a_store_of_credentials_and_a_reordered_list_show_no_secret() {
     target: [ROOT]/bundles/t
 
     preserve-local  manifest.json:agent.agent_config.hooks  (reordered)
-      live, against installed:
-        [
-      -   "{\"on\":\"start\",\"licence\":\"********\"}",
-      -   "{\"on\":\"stop\"}"
-      +   "{\"on\":\"stop\"}",
-      +   "{\"on\":\"start\",\"licence\":\"********\"}"
-        ]
+      installed  [{"on":"start","licence":"********"},{"on":"stop"}]
+      live       [{"on":"stop"},{"on":"start","licence":"********"}]
+      target     [{"on":"start","licence":"********"},{"on":"stop"}]
 
     preserve-local  manifest.json:agent.agent_config.credentials  (added)
       installed  (absent)

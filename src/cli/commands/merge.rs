@@ -20,7 +20,6 @@ pub(super) fn merge(
     let options = Options {
         conservative: settings.conservative,
         reconcile_runtime: settings.reconcile_runtime,
-        show_secrets: settings.show_secrets,
         explain_files: format == Format::Json,
         ..Options::default()
     };
@@ -34,6 +33,7 @@ pub(super) fn merge(
         arguments.path.as_deref(),
         arguments.output.as_deref(),
         options,
+        settings,
     )?;
     let counts = Counts::of(&merged.changes);
 

@@ -1,240 +1,292 @@
-//! Merges a text file by its fields where its format and content allow, and else by its lines.
+//! Chooses how a file is merged, from its name and from what each side holds.
 
-use std::borrow::Cow;
-
+use super::whole::FileDraft;
 use super::{Content, FileMerge, Job};
-use crate::document::{Document, Format, ParseError, PlannedEntry, Style, Syntax, Text, splice};
+use crate::document::{Document, Format, ParseError, Style, Text};
 use crate::error::{Error, Result};
-use crate::merge::fields::{Tally, Walk};
+use crate::merge::change::{Class, Reason};
+use crate::merge::decide::Decision;
+use crate::merge::options::TargetKind;
+use crate::merge::ruling::{Review, Verdict};
 use crate::merge::text::{self, Genre};
-use crate::merge::{Class, Reason};
 use crate::tree::{Side, Sides};
 
+/// Below this many bytes, parsing side by side costs more than it saves.
+const WORTH_THREADS: usize = 1 << 16;
+const NOT_TEXT: &str = "it is not UTF-8 text, or UTF-16 with a BOM";
+
+pub(super) type Texts<'t> = Sides<Option<&'t Text<'t>>>;
+
 impl Job<'_> {
-    pub(super) fn by_lines(&self, texts: Sides<Option<&Text<'_>>>) -> Result<FileMerge> {
-        let bodies = texts.each(|text| &*text.body);
-        let saved = |body: &str| Text::encode_merged(texts, body, false);
-        if bodies.live == bodies.target && self.contents().live != self.contents().installed {
-            return self.keep();
+    /// Merges the file once.
+    pub(super) fn merge(&self) -> Result<FileMerge> {
+        let contents = self.contents();
+        if contents.live == contents.target {
+            return self.already_merged();
         }
-        let is_two_sided = bodies.live != bodies.installed && bodies.target != bodies.installed;
-        let merged = match bodies.into_array() {
-            [Some(_), Some(_), Some(_)] if is_two_sided => {
-                let bodies = bodies.map(Option::unwrap_or_default);
-                text::merge(bodies, Genre::of_file(&self.address.file, bodies))
-            }
-            _ => None,
-        };
-        let mut outcome = self.one_value(merged.as_deref().map(saved))?;
-        // A text that the operator only saved in another form keeps that form.
-        if let (Content::Of(Side::Target), Some(target)) = (&outcome.live, bodies.target)
-            && self.contents().live != self.contents().installed
-        {
-            outcome.live = Content::New(saved(target));
+        if let Some(reason) = self.reviewed_whole() {
+            return self.conflict(reason, None);
         }
-        Ok(outcome)
+        let merged = self.by_content()?;
+        let is_conservative = self.options.conservative
+            || self.options.held.get(self.address()) == Some(&Reason::Conservative);
+        let is_edited = merged
+            .changes
+            .iter()
+            .any(|change| change.class != Class::CleanApply || change.reason == Reason::Merged);
+        if is_conservative && is_edited && self.is_changed(Side::Target) {
+            return self.conflict(Reason::Conservative, None);
+        }
+        Ok(merged)
     }
 
-    pub(super) fn by_format(
+    /// Why the review is about the file as a whole, if it is, although a merge would take the file apart.
+    fn reviewed_whole(&self) -> Option<Reason> {
+        let Review::Settle(verdicts) = self.review else {
+            return None;
+        };
+        if *verdicts.get(self.address())? == Verdict::Reset {
+            return Some(Reason::BothChanged);
+        }
+        match self.options.held.get(self.address())? {
+            reason @ (Reason::Unverified | Reason::Obstructed | Reason::Conservative) => {
+                Some(*reason)
+            }
+            _ => None,
+        }
+    }
+
+    fn by_content(&self) -> Result<FileMerge> {
+        let address = self.address();
+        let is_all_silent =
+            self.rules.handling(address).is_silent() && self.rules.is_uniform(address);
+        if is_all_silent || self.states.live.is_none() || self.states.target.is_none() {
+            return self.one_value();
+        }
+        let texts = Sides::from_fn(|side| self.text(side)).transpose()?;
+        let texts = texts.as_ref().map(Option::as_ref);
+        let format = Format::of(self.path());
+        if let Some(fault) = self.unusable_target(format, texts)? {
+            return self.hold_back_target(fault);
+        }
+        let is_binary = Sides::from_fn(|side| self.states[side].is_some() && texts[side].is_none());
+        if self.rules.is_atomic(address) || is_binary.installed || is_binary.target {
+            return self.one_value();
+        }
+        match format {
+            Some(_) if is_binary.live && self.file_bytes(Side::Live)?.is_some() => {
+                self.unreadable(Reason::LiveUnparsable, NOT_TEXT.to_owned())
+            }
+            _ if is_binary.live => self.one_value(),
+            Some(format) => self.by_format(format, texts),
+            None => self.render(self.decide_by_lines(texts)?),
+        }
+    }
+
+    /// Whether the bundle brings a new version of the file, which may not be fit to replace live's.
+    fn is_new_release(&self) -> bool {
+        self.options.target_kind == TargetKind::Release && self.is_changed(Side::Target)
+    }
+
+    /// What is wrong with a release's file, as far as that shows without parsing it: a copy that was cut short
+    /// is often empty.
+    fn unusable_target(&self, format: Option<Format>, texts: Texts<'_>) -> Result<Option<String>> {
+        if !self.is_new_release() || texts.live.is_none_or(is_blank) {
+            return Ok(None);
+        }
+        // Python packages are marked by files that are often empty.
+        let was_filled = texts.installed.is_some_and(|text| !is_blank(text));
+        if was_filled && texts.target.is_some_and(is_blank) && !self.path().ends_with("__init__.py")
+        {
+            return Ok(Some("it is empty".to_owned()));
+        }
+        let (Some(format), Some(live)) = (format, texts.live) else {
+            return Ok(None);
+        };
+        let fault = match texts.target {
+            None if self.file_bytes(Side::Target)?.is_some() => NOT_TEXT.to_owned(),
+            // Any other file is parsed by its merge.
+            Some(target) if self.rules.is_atomic(self.address()) => {
+                match self.parse(format, &target.body) {
+                    Ok(_) => return Ok(None),
+                    Err(error) => error.to_string(),
+                }
+            }
+            _ => return Ok(None),
+        };
+        if self.parse(format, &live.body).is_err() {
+            return Ok(None);
+        }
+        Ok(Some(fault))
+    }
+
+    fn hold_back_target(&self, fault: String) -> Result<FileMerge> {
+        let detail = format!("the bundle's file cannot be used: {fault}");
+        self.conflict(Reason::TargetBroken, Some(detail))
+    }
+
+    pub(super) fn parse<'t>(
         &self,
         format: Format,
-        texts: Sides<Option<&Text<'_>>>,
-    ) -> Result<FileMerge> {
-        let bodies = texts.each(|text| &*text.body);
-        let nesting = self.options.limits.nesting;
-        let parsed = parse_distinct(format, bodies, nesting);
-        let twin = |side: Side| {
-            [Side::Target, Side::Installed]
-                .into_iter()
-                .find(|twin| bodies[*twin] == bodies[side])
-                .unwrap_or(side)
-        };
-        let results = Sides::from_fn(|side| parsed[twin(side)].as_ref());
-        let fault = |side: Side| results[side].and_then(|result| result.as_ref().err());
+        body: &'t str,
+    ) -> Result<Document<'t>, ParseError> {
+        Document::parse(format, body, self.options.limits.nesting)
+    }
 
-        let mut faults = Sides::from_fn(fault).present();
-        if faults.any(ParseError::is_other_dialect) {
-            return self.by_lines(texts);
+    fn decide_by_lines(&self, texts: Texts<'_>) -> Result<FileDraft> {
+        let bodies = texts.each(|text| &*text.body);
+        if bodies.live == bodies.target && self.is_changed(Side::Live) {
+            return Ok(Decision::Agree.into());
         }
-        if let Some(error) = fault(Side::Target)
-            .filter(|error| error.is_too_deep() && bodies.target != bodies.installed)
+        let mut draft = FileDraft::from(self.decide_whole()?);
+        match (draft.decision, bodies.installed, bodies.live, bodies.target) {
+            // A text that the operator only saved in another form keeps that form.
+            (Decision::Apply(_), _, _, Some(target)) if self.is_changed(Side::Live) => {
+                draft.blend = Some(Text::encode_merged(texts, target, false));
+            }
+            (decision, Some(installed), Some(live), Some(target)) if decision.is_overlap() => {
+                let bodies = Sides {
+                    installed,
+                    live,
+                    target,
+                };
+                let genre = Genre::of_file(self.path(), bodies);
+                let Some(merged) = text::merge(bodies, genre) else {
+                    draft.suggestion = text::suggest(bodies, genre);
+                    return Ok(draft);
+                };
+                let bytes = Text::encode_merged(texts, &merged, false);
+                if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
+                    return Ok(Decision::Preserve(Reason::Changed).into());
+                }
+                draft.decision = Decision::Apply(Reason::Merged);
+                draft.blend = Some(bytes);
+            }
+            _ => {}
+        }
+        Ok(draft)
+    }
+
+    fn by_format(&self, format: Format, texts: Texts<'_>) -> Result<FileMerge> {
+        let bodies = texts.each(|text| &*text.body);
+        let parsed = parse_distinct(format, bodies, self.options.limits.nesting);
+        let results = Sides::from_fn(|side| parsed[first_twin(bodies, side)].as_ref());
+        let faults = results.map(|result| result?.as_ref().err());
+        if faults.present().any(ParseError::is_other_dialect) {
+            return self.render(self.decide_by_lines(texts)?);
+        }
+        if let Some(error) = faults.target
+            && error.is_too_deep()
+            && bodies.target != bodies.installed
         {
-            return Err(Error::new(format!("{}, {error}", self.address))
+            return Err(Error::invalid(format!("{}, {error}", self.address()))
                 .with_hint("if you trust it, raise `limits.nesting` in config.yaml"));
         }
-        if let Some(error) = fault(Side::Target).or(fault(Side::Installed)) {
-            let mut merged = if format == Format::Markdown {
-                self.by_format(Format::Prose, texts)?
-            } else {
-                self.by_lines(texts)?
-            };
-            let is_broken = |bytes: &[u8]| {
-                Text::decode(bytes)
-                    .is_none_or(|text| Document::parse(format, &text.body, nesting).is_err())
-            };
-            if fault(Side::Target).is_none()
-                && matches!(&merged.live, Content::New(bytes) if is_broken(bytes))
-            {
-                return self.conflict(Reason::Unverified, None);
-            }
-            let is_written = !matches!(merged.live, Content::Of(Side::Live));
-            let matters = matches!(merged.live, Content::New(_))
-                || (is_written && fault(Side::Live).is_none());
-            merged.warning = matters.then(|| {
-                format!(
-                    "the bundle's {} does not parse ({error}), so it is merged as text",
-                    self.address
-                )
-            });
-            return Ok(merged);
+        if let Some(error) = faults.target.or(faults.installed) {
+            return self.despite_broken_bundle(format, texts, faults, error);
         }
-        if let Some(error) = fault(Side::Live) {
+        if let Some(error) = faults.live {
             return self.unreadable(Reason::LiveUnparsable, error.to_string());
         }
         let documents = results.map(|result| result?.as_ref().ok());
-        let is_bare_text = |document: &Document<'_>| {
-            document.root.node.style == Style::Markdown
-                && document.data().entries().is_empty()
-                && document
-                    .sections()
-                    .iter()
-                    .all(|section| section.key().is_empty())
-        };
         if documents.present().all(is_bare_text) {
-            self.by_lines(texts)
+            self.render(self.decide_by_lines(texts)?)
         } else {
             self.by_fields(documents, texts)
         }
     }
 
-    fn by_fields(
+    /// Merges as text a file whose installed or target does not parse, so long as a live file that parsed still does.
+    fn despite_broken_bundle(
         &self,
-        documents: Sides<Option<&Document<'_>>>,
-        texts: Sides<Option<&Text<'_>>>,
+        format: Format,
+        texts: Texts<'_>,
+        faults: Sides<Option<&ParseError>>,
+        error: &ParseError,
     ) -> Result<FileMerge> {
-        let recorded_on = if self.options.only.is_some() && documents.installed.is_some() {
-            Side::Installed
-        } else {
-            Side::Target
-        };
-        let mut walk = Walk {
-            options: self.options,
-            rules: &self.rules,
-            syntax: documents.live.map_or(Syntax::Yaml, |live| live.syntax),
-            recorded_on,
-            address: self.address.clone(),
-            changes: Vec::new(),
-            settled: Vec::new(),
-            tally: Tally::default(),
-        };
-        let pair = walk.field(documents.each(|document| &document.root));
-        let unchanged = self.contents().live == self.contents().installed;
-        let live = match written(documents, &pair.live) {
-            _ if pair.live.is_just(Side::Target) && unchanged => Content::Of(Side::Target),
-            _ if pair.live.is_just(Side::Live) && self.options.only.is_some() => {
-                Content::Of(Side::Live)
-            }
-            Some((body, needs_newline)) => {
-                let forms = if self.options.only.is_some() {
-                    Sides {
-                        installed: None,
-                        ..texts
-                    }
-                } else {
-                    texts
-                };
-                let bytes = Text::encode_merged(forms, &body, needs_newline);
-                if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
-                    Content::Of(Side::Live)
-                } else {
-                    Content::New(bytes)
-                }
-            }
-            None if self.options.only.is_some() => {
-                return Err(crate::merge::edit::unwritable(
-                    walk.settled.first().unwrap_or(&self.address),
-                ));
-            }
-            None => return self.conflict(Reason::Unverified, None),
-        };
-        let installed = match texts[recorded_on] {
-            _ if pair.installed.is_just(Side::Live) => Content::Of(recorded_on),
-            // If the mixed text cannot be written, the older installed is kept whole, which keeps every conflict open.
-            text => text
-                .zip(written(walk.recorded_roles(documents), &pair.installed))
-                .map_or(Content::Of(Side::Installed), |(text, (body, newline))| {
-                    Content::New(text.encode(&body, newline))
-                }),
-        };
-        let Walk {
-            mut changes,
-            settled,
-            tally,
-            ..
-        } = walk;
-        if !matches!(live, Content::Of(Side::Live))
-            && self.options.only.is_none()
-            && changes
-                .iter()
-                .all(|change| change.class != Class::CleanApply)
-        {
-            changes.push(self.change(
-                Class::CleanApply,
-                if tally.written > 0 {
-                    Reason::Derived
-                } else {
-                    Reason::Layout
-                },
-            )?);
+        let endangers_live = faults.target.is_some()
+            && faults.live.is_none()
+            && self.is_new_release()
+            && !texts.live.is_some_and(is_blank);
+        // If the operator has mended what the bundle still gets wrong, the mend may survive a merge.
+        if endangers_live && faults.installed.is_none() {
+            return self.hold_back_target(error.to_string());
         }
-        Ok(FileMerge {
-            live,
-            installed,
-            changes,
-            settled,
-            warning: None,
-            unchecked: false,
-        })
+        let mut merged = if format == Format::Markdown {
+            self.by_format(Format::Prose, texts)?
+        } else {
+            self.render(self.decide_by_lines(texts)?)?
+        };
+        let is_broken = match &merged.live {
+            _ if !merged.settled.is_empty() => false,
+            Content::Of(side) => faults[*side].is_some() && *side != Side::Live,
+            Content::New(bytes) => {
+                Text::decode(bytes).is_none_or(|text| self.parse(format, &text.body).is_err())
+            }
+        };
+        if is_broken && endangers_live {
+            return self.hold_back_target(error.to_string());
+        }
+        if is_broken && faults.target.is_none() {
+            return self.conflict(Reason::Unverified, None);
+        }
+        let is_worth_a_warning = match merged.live {
+            Content::New(_) => true,
+            Content::Of(side) => side != Side::Live && faults.live.is_none(),
+        };
+        if is_worth_a_warning {
+            let address = self.address();
+            merged.warning = Some(format!(
+                "the bundle's {address} does not parse ({error}), so it is merged as text"
+            ));
+        }
+        Ok(merged)
     }
 }
 
-/// The text of a planned document, and whether it needs its final newline.
-fn written<'d>(
-    documents: Sides<Option<&Document<'d>>>,
-    root: &PlannedEntry<'_>,
-) -> Option<(Cow<'d, str>, bool)> {
-    match [Side::Live, Side::Target]
+fn is_blank(text: &Text<'_>) -> bool {
+    text.body.trim_start().is_empty()
+}
+
+/// Whether a Markdown file has neither front matter nor headings.
+fn is_bare_text(document: &Document<'_>) -> bool {
+    document.root.node.style == Style::Markdown
+        && document.data().entries().is_empty()
+        && document.sections().iter().all(|it| it.key().is_empty())
+}
+
+/// The first of target, installed and live that has this side's text.
+fn first_twin(bodies: Sides<Option<&str>>, side: Side) -> Side {
+    [Side::Target, Side::Installed]
         .into_iter()
-        .find(|side| root.is_just(*side))
-    {
-        Some(side) => Some((documents[side]?.text.into(), false)),
-        None => splice(documents, root)
-            .map(|spliced| (spliced.body.into(), spliced.needs_final_newline)),
-    }
+        .find(|twin| bodies[*twin] == bodies[side])
+        .unwrap_or(side)
 }
 
-/// Parses each text that no earlier one of target, installed and live equals; large ones side by side.
+/// Parses each text that is its own [`first_twin`]; large ones side by side.
 fn parse_distinct(
     format: Format,
     bodies: Sides<Option<&str>>,
     nesting: usize,
 ) -> Sides<Option<Result<Document<'_>, ParseError>>> {
-    let distinct = Sides {
-        target: bodies.target,
-        installed: bodies
-            .installed
-            .filter(|_| bodies.installed != bodies.target),
-        live: bodies
-            .live
-            .filter(|_| bodies.live != bodies.target && bodies.live != bodies.installed),
-    };
-    let parse = |side: Side| distinct[side].map(|body| Document::parse(format, body, nesting));
-    if distinct.present().map(str::len).sum::<usize>() < 1 << 16 {
-        return Sides::from_fn(parse);
+    let distinct = Sides::from_fn(|side| {
+        if first_twin(bodies, side) == side {
+            bodies[side]
+        } else {
+            None
+        }
+    });
+    if distinct.present().map(str::len).sum::<usize>() < WORTH_THREADS {
+        return distinct.each(|body| Document::parse(format, body, nesting));
     }
     let (installed, (live, target)) = rayon::join(
-        || parse(Side::Installed),
-        || rayon::join(|| parse(Side::Live), || parse(Side::Target)),
+        || Some(Document::parse(format, distinct.installed?, nesting)),
+        || {
+            rayon::join(
+                || Some(Document::parse(format, distinct.live?, nesting)),
+                || Some(Document::parse(format, distinct.target?, nesting)),
+            )
+        },
     );
     Sides {
         installed,

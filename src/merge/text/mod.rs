@@ -31,7 +31,6 @@ pub fn merge(texts: Sides<&str>, genre: Genre) -> Option<String> {
 }
 
 /// The merge that goes on word by word where both sides changed one sentence or line. It is only to be offered.
-#[allow(dead_code)]
 pub fn suggest(texts: Sides<&str>, genre: Genre) -> Option<String> {
     merge_to(Grain::Words, texts, genre)
 }

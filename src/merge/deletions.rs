@@ -1,0 +1,191 @@
+//! Deletions of the operator's that outlive the bundle's.
+//!
+//! While the bundle ships a thing, installed has it and live does not, which is all that the rule needs. Once the
+//! bundle drops it too, only a note can tell a later release that ships it again from one that ships something new.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::address::{Address, Step};
+use super::decide::Past;
+use super::policy::FileRules;
+use super::redactor::holds_secret;
+use crate::document::{Data, Document, Node};
+use crate::tree::{Digest, Sides};
+
+/// Each deleted address, with a mark of what the bundle had there. A secret gets none, since it could be guessed
+/// from its mark; if it is shipped again, that is a conflict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deletions(pub BTreeMap<Address, Option<Digest>>);
+
+/// How the merge of one file changes the [`Deletions`].
+#[derive(Debug, Default)]
+pub struct DeletionUpdate {
+    pub found: Vec<(Address, Option<Digest>)>,
+    /// The target has these again, so that installed speaks for them from now on.
+    pub shipped_again: Vec<Address>,
+}
+
+impl Deletions {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn past(&self, address: &Address, mark: impl FnOnce() -> Digest) -> Past {
+        if self.is_empty() {
+            return Past::NeverShipped;
+        }
+        match self.0.get(&address.by_identities()) {
+            None => Past::NeverShipped,
+            Some(deleted) if *deleted == Some(mark()) => Past::Deleted,
+            Some(_) => Past::DeletedAndChanged,
+        }
+    }
+
+    pub(super) fn contains(&self, address: &Address) -> bool {
+        !self.is_empty() && self.0.contains_key(&address.by_identities())
+    }
+
+    /// The deleted addresses in one file, its own included.
+    pub(super) fn in_file<'d>(&'d self, file: &'d str) -> impl Iterator<Item = &'d Address> {
+        let from_file = self.0.range(Address::of_file(file)..);
+        from_file
+            .map(|(address, _)| address)
+            .take_while(move |address| address.file == file)
+    }
+
+    pub(super) fn forget_inside(&mut self, address: &Address) {
+        if !self.is_empty() {
+            self.0.retain(|deleted, _| !address.covers(deleted));
+        }
+    }
+
+    pub(super) fn update(&mut self, update: DeletionUpdate) {
+        for address in &update.shipped_again {
+            self.0.remove(address);
+        }
+        self.0.extend(update.found);
+    }
+}
+
+/// The mark of a field's or a section's value.
+pub fn mark_of(node: &Node<'_>) -> Digest {
+    match node.as_str() {
+        Some(text) => Digest::of(text.trim()),
+        None => Digest::of(Data::from(node).to_json()),
+    }
+}
+
+/// What installed has, and both live and target lack.
+pub fn find(
+    file: &str,
+    documents: Sides<&Document<'_>>,
+    rules: &FileRules<'_>,
+) -> Vec<(Address, Option<Digest>)> {
+    let mut search = Search {
+        rules,
+        found: Vec::new(),
+    };
+    let address = Address::of_file(file);
+    search.inside(&address, documents.map(Document::data));
+    search.among(documents.map(|document| sections(&address, document)));
+    search.found
+}
+
+/// Whether a document has something at a deleted address.
+pub fn is_in(document: &Document<'_>, address: &Address, rules: &FileRules<'_>) -> bool {
+    let mut at = Address::of_file(&address.file);
+    if address.section.is_some() {
+        return sections(&at, document).contains_key(address);
+    }
+    let mut node = document.data();
+    for step in &address.steps {
+        let inside = at.child(step.clone());
+        let Some(found) = named_entries(&at, node, rules).remove(&inside) else {
+            return false;
+        };
+        (at, node) = (inside, found);
+    }
+    true
+}
+
+type Named<'n, 'a> = HashMap<Address, &'n Node<'a>>;
+
+fn sections<'n, 'a>(file: &Address, document: &'n Document<'a>) -> Named<'n, 'a> {
+    let sections = document.sections().iter().map(|section| {
+        let address = Address {
+            section: Some(section.key().to_owned()),
+            ..file.clone()
+        };
+        (address, &section.node)
+    });
+    sections.collect()
+}
+
+/// The entries that have a name of their own: keys, items with an identity, and the strings in a list.
+fn named_entries<'n, 'a>(
+    address: &Address,
+    node: &'n Node<'a>,
+    rules: &FileRules<'_>,
+) -> Named<'n, 'a> {
+    let mut named = HashMap::new();
+    let steps = rules.steps_into(address, node);
+    for (step, entry) in steps.into_iter().zip(node.entries()) {
+        let step = match &step.item {
+            None => step,
+            Some(item) => match rules.named_step(address, item.index, &entry.node) {
+                step if step.is_printed_as_identity() => step,
+                step => match entry.node.as_str() {
+                    Some(text) if !holds_secret(rules, &address.child(step), &entry.node) => {
+                        Step::named(text)
+                    }
+                    _ => continue,
+                },
+            },
+        };
+        named.insert(address.child(step), &entry.node);
+    }
+    named
+}
+
+struct Search<'r> {
+    rules: &'r FileRules<'r>,
+    found: Vec<(Address, Option<Digest>)>,
+}
+
+impl Search<'_> {
+    fn inside(&mut self, address: &Address, nodes: Sides<&Node<'_>>) {
+        let hashes = nodes.map(|node| node.hash);
+        if hashes.live != hashes.installed && hashes.target != hashes.installed {
+            self.among(nodes.map(|node| named_entries(address, node, self.rules)));
+        }
+    }
+
+    fn among(&mut self, named: Sides<Named<'_, '_>>) {
+        // An operator who also added what the bundle adds was copying the bundle's change, such as a rename.
+        let follows_bundle = named
+            .live
+            .keys()
+            .any(|new| named.target.contains_key(new) && !named.installed.contains_key(new));
+        for (address, installed) in &named.installed {
+            match (named.live.get(address), named.target.get(address)) {
+                (Some(live), Some(target)) => {
+                    let nodes = Sides {
+                        installed: *installed,
+                        live: *live,
+                        target: *target,
+                    };
+                    self.inside(address, nodes);
+                }
+                (None, None) if follows_bundle => {}
+                (None, None) if holds_secret(self.rules, address, installed) => {
+                    self.found.push((address.clone(), None));
+                }
+                (None, None) => self.found.push((address.clone(), Some(mark_of(installed)))),
+                _ => {}
+            }
+        }
+    }
+}

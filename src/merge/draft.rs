@@ -1,0 +1,371 @@
+//! A document whose fields have been aligned and decided, and how it is rendered.
+//!
+//! Rendering plans two values: what live becomes, and what is recorded as installed. That is the target, except
+//! where a field waits and keeps its older value.
+
+use super::decide::Decision;
+use super::edit::node_for;
+use super::rows::Row;
+use super::ruling::{Action, Ruling};
+use super::tied::Tie;
+use crate::document::{Entry, Node, PlannedEntry, PlannedValue, Syntax};
+use crate::tree::{Side, Sides};
+
+/// One entry as each side has it.
+pub type Field<'t> = Sides<Option<&'t Entry<'t>>>;
+
+/// One field, with all that is decided about it.
+pub enum Draft<'t> {
+    /// Live's text stays, and there is nothing to say about it.
+    InSync(Field<'t>),
+    Value(Box<Value<'t>>),
+    Collection(Box<Collection<'t>>),
+    Tied(Box<Tied<'t>>),
+    /// A section that goes with the tied conflict at this row of its body.
+    WaitsFor(Field<'t>, usize),
+}
+
+/// The section at which a conflict of several is listed.
+pub struct Tied<'t> {
+    pub field: Field<'t>,
+    pub ruling: Ruling,
+    pub tie: Tie<'t>,
+}
+
+/// A field that is decided as a whole.
+pub struct Value<'t> {
+    pub field: Field<'t>,
+    pub ruling: Ruling,
+    /// What the decision writes, where that is no one side's value.
+    pub blend: Option<Blend<'t>>,
+}
+
+/// A value made of both sides' changes.
+pub enum Blend<'t> {
+    Text(String),
+    /// A section's text; none if it goes.
+    Section(Option<String>),
+    /// A list's items, each with the side that it is taken from; none if it goes.
+    Items(Vec<(Field<'t>, Option<Side>)>),
+}
+
+/// A field whose entries are decided one by one.
+pub struct Collection<'t> {
+    pub field: Field<'t>,
+    pub ruling: Ruling,
+    pub rows: Vec<Row>,
+    /// One for each row that has been decided, in the order of the merged collection.
+    pub children: Vec<(usize, Draft<'t>)>,
+    pub order: Option<Order>,
+}
+
+/// The ruling on a list that live and target order differently.
+pub struct Order {
+    pub ruling: Ruling,
+    /// The rows in live's order, and in the target's.
+    pub as_in_live: Vec<usize>,
+    pub as_in_target: Vec<usize>,
+}
+
+/// What one field becomes.
+pub struct Rendered<'t> {
+    pub live: PlannedEntry<'t>,
+    /// Planned as an edit of the target, with the roles that [`recorded_roles`] gives.
+    pub installed: PlannedEntry<'t>,
+    /// Some value changes in live.
+    pub writes: bool,
+    /// Some value will differ from the target's.
+    pub withholds: bool,
+}
+
+/// The roles of the sides when the new installed is written: the target is edited, with parts of the old installed.
+pub fn recorded_roles<T: Copy>(sides: Sides<T>) -> Sides<T> {
+    Sides {
+        installed: sides.installed,
+        live: sides.target,
+        target: sides.installed,
+    }
+}
+
+fn recorded_from_target(field: Field<'_>) -> PlannedEntry<'_> {
+    PlannedEntry::taking(recorded_roles(field), Side::Live)
+}
+
+fn recorded_from_installed(field: Field<'_>) -> PlannedEntry<'_> {
+    PlannedEntry::taking(recorded_roles(field), Side::Target)
+}
+
+pub fn hashes(field: Field<'_>) -> Sides<Option<u64>> {
+    field.each(|entry| entry.node.hash)
+}
+
+pub fn same_text(one: Option<&Entry<'_>>, other: Option<&Entry<'_>>) -> bool {
+    one.zip(other)
+        .is_some_and(|(one, other)| one.same_text(other))
+}
+
+/// Of two equal values, whose spelling stays.
+pub fn spelling(field: Field<'_>) -> Side {
+    let spellings = field.each(|entry| (entry.node.hash, entry.node.raw));
+    let hashes = hashes(field);
+    if spellings.layout_side() == Some(Side::Target) && hashes.live == hashes.target {
+        Side::Target
+    } else {
+        Side::Live
+    }
+}
+
+impl<'t> Draft<'t> {
+    /// Every ruling, each before those inside it.
+    pub fn rulings(&mut self) -> Vec<&mut Ruling> {
+        let mut found = Vec::new();
+        self.collect_rulings(&mut found);
+        found
+    }
+
+    fn collect_rulings<'d>(&'d mut self, found: &mut Vec<&'d mut Ruling>) {
+        match self {
+            Draft::InSync(_) | Draft::WaitsFor(..) => {}
+            Draft::Tied(tied) => found.push(&mut tied.ruling),
+            Draft::Value(value) => found.push(&mut value.ruling),
+            Draft::Collection(collection) => {
+                found.push(&mut collection.ruling);
+                found.extend(collection.order.as_mut().map(|order| &mut order.ruling));
+                for (_, child) in &mut collection.children {
+                    child.collect_rulings(found);
+                }
+            }
+        }
+    }
+
+    /// Plans live and installed as the rulings now say.
+    pub fn render(&self, syntax: Syntax) -> Rendered<'t> {
+        match self {
+            Draft::Tied(tied) => tied.render(tied.tie.leader, tied.field, syntax),
+            // Its body renders it with its tie. Alone, it waits.
+            Draft::WaitsFor(field, _) => rendered(
+                *field,
+                PlannedEntry::taking(*field, Side::Live),
+                &Action::Wait,
+            ),
+            Draft::InSync(field) => Rendered {
+                live: PlannedEntry::taking(*field, Side::Live),
+                installed: recorded_from_target(*field),
+                writes: false,
+                withholds: false,
+            },
+            Draft::Value(value) => render_whole(value.field, &value.ruling, &value.blend, syntax),
+            Draft::Collection(collection) if collection.ruling.action == Action::AsDecided => {
+                collection.render(syntax)
+            }
+            Draft::Collection(collection) => {
+                render_whole(collection.field, &collection.ruling, &None, syntax)
+            }
+        }
+    }
+}
+
+impl<'t> Blend<'t> {
+    pub fn planned(&self, field: Field<'t>) -> PlannedEntry<'t> {
+        let value = match self {
+            Blend::Text(text) => PlannedValue::New(Node::string(text.clone()).into()),
+            Blend::Section(text) => return rewritten(field, text.as_deref()),
+            Blend::Items(items) => {
+                let items = items.iter().map(|(item, side)| match side {
+                    Some(side) => PlannedEntry::taking(*item, *side),
+                    None => PlannedEntry::new(*item, None),
+                });
+                PlannedValue::Rebuilt(items.collect())
+            }
+        };
+        PlannedEntry::new(field, Some(value))
+    }
+}
+
+fn render_whole<'t>(
+    field: Field<'t>,
+    ruling: &Ruling,
+    blend: &Option<Blend<'t>>,
+    syntax: Syntax,
+) -> Rendered<'t> {
+    let hashes = hashes(field);
+    let is_as_decided = ruling.action == Action::AsDecided;
+    let live = match (blend, ruling.plain_action()) {
+        (Some(blend), _) if is_as_decided => blend.planned(field),
+        _ if is_as_decided && ruling.decision == Decision::Agree => {
+            PlannedEntry::taking(field, spelling(field))
+        }
+        (_, Action::TakeTarget) if hashes.live != hashes.target => {
+            PlannedEntry::taking(field, Side::Target)
+        }
+        (_, Action::Write(value)) => {
+            let node = node_for(&ruling.address, field.live.or(field.target), value, syntax);
+            PlannedEntry::new(field, Some(PlannedValue::New(node.into())))
+        }
+        _ => PlannedEntry::taking(field, Side::Live),
+    };
+    rendered(field, live, &ruling.action)
+}
+
+fn rendered<'t>(field: Field<'t>, live: PlannedEntry<'t>, action: &Action) -> Rendered<'t> {
+    let hashes = hashes(field);
+    let installed = match action {
+        Action::Wait => recorded_from_installed(field),
+        _ => recorded_from_target(field),
+    };
+    let hash = live.hash();
+    Rendered {
+        writes: hash != hashes.live,
+        withholds: hash != hashes.target,
+        live,
+        installed,
+    }
+}
+
+/// A section with this text, which is taken from a side that has it.
+fn rewritten<'t>(section: Field<'t>, text: Option<&str>) -> PlannedEntry<'t> {
+    let texts = section.each(|entry| entry.node.raw);
+    for side in [Side::Live, Side::Target] {
+        if texts[side] == text {
+            return PlannedEntry::taking(section, side);
+        }
+    }
+    let node = text.map(|text| Node::string(text.to_owned()));
+    PlannedEntry::new(section, node.map(|node| PlannedValue::New(node.into())))
+}
+
+impl<'t> Tied<'t> {
+    /// Renders the section at one row of the tie.
+    fn render(&self, row: usize, section: Field<'t>, syntax: Syntax) -> Rendered<'t> {
+        let Action::Write(value) = &self.ruling.action else {
+            return render_whole(section, &self.ruling, &None, syntax);
+        };
+        let old = self.field.live.or(self.field.target);
+        let node = node_for(&self.ruling.address, old, value, syntax);
+        let shares = self.tie.shares(node.text().unwrap_or_default());
+        let live = match shares.iter().find(|(owner, _)| *owner == row) {
+            Some((_, share)) => rewritten(section, share.as_deref()),
+            None => PlannedEntry::taking(section, Side::Live),
+        };
+        rendered(section, live, &self.ruling.action)
+    }
+}
+
+impl<'t> Collection<'t> {
+    fn render(&self, syntax: Syntax) -> Rendered<'t> {
+        let mut by_row: Vec<Option<&Draft<'t>>> = vec![None; self.rows.len()];
+        for (row, child) in &self.children {
+            by_row[*row] = Some(child);
+        }
+        let order = self.order.as_ref().map(|it| it.ruling.plain_action());
+        let mut writes = order == Some(&Action::TakeTarget);
+        let mut withholds = order.is_some() && !writes;
+        let mut live = Vec::with_capacity(self.rows.len());
+        let mut recorded = Vec::with_capacity(self.rows.len());
+        for row in self.sequence() {
+            let Some(child) = by_row[row] else { continue };
+            let mut child = if let Draft::WaitsFor(field, leader) = child
+                && let Some(Draft::Tied(tied)) = by_row[*leader]
+            {
+                tied.render(row, *field, syntax)
+            } else {
+                child.render(syntax)
+            };
+            if self.is_map() {
+                follow_renamed_key(&mut child);
+            }
+            writes |= child.writes;
+            withholds |= child.withholds;
+            live.push(child.live);
+            recorded.push((self.rows[row], child.installed));
+        }
+
+        // Where one side's text is the whole answer, it is copied rather than put together again.
+        let field = self.field;
+        let live = if !writes && same_text(field.installed, field.target) {
+            PlannedEntry::taking(field, Side::Live)
+        } else if !withholds
+            && same_text(field.installed, field.live)
+            && !self.may_drop_anchor(syntax)
+        {
+            PlannedEntry::taking(field, Side::Target)
+        } else {
+            rebuilt(field, live)
+        };
+        let recorded_order = match order {
+            Some(Action::Wait) => Side::Installed,
+            _ => Side::Target,
+        };
+        Rendered {
+            live,
+            installed: self.recorded(recorded, recorded_order),
+            writes,
+            withholds,
+        }
+    }
+
+    fn is_map(&self) -> bool {
+        self.field.present().any(|entry| entry.node.is_map())
+    }
+
+    /// The rows in the order that live will have.
+    fn sequence(&self) -> Vec<usize> {
+        match &self.order {
+            None => self.children.iter().map(|(row, _)| *row).collect(),
+            Some(order) if *order.ruling.plain_action() == Action::TakeTarget => {
+                order.as_in_target.clone()
+            }
+            Some(order) => order.as_in_live.clone(),
+        }
+    }
+
+    /// The new installed, in the order of `side`.
+    fn recorded(&self, children: Vec<(Row, PlannedEntry<'t>)>, side: Side) -> PlannedEntry<'t> {
+        let is_the_target =
+            side == Side::Target && children.iter().all(|(_, child)| child.is_just(Side::Live));
+        if is_the_target {
+            return recorded_from_target(self.field);
+        }
+        // An entry that only stays for a conflict's sake keeps the neighbour that it has in live, so that the next
+        // merge finds it in the same place.
+        let mut ranked = Vec::with_capacity(children.len());
+        let mut place = None;
+        for (row, child) in children {
+            place = row.at[side].or(place);
+            ranked.push(((place, row.at[side].is_none()), child));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let children = ranked.into_iter().map(|(_, child)| child).collect();
+        rebuilt(recorded_roles(self.field), children)
+    }
+
+    /// Whether the target's text may lack an anchor that an alias elsewhere in live still needs.
+    fn may_drop_anchor(&self, syntax: Syntax) -> bool {
+        if syntax != Syntax::Yaml || self.ruling.address.is_file() {
+            return false;
+        }
+        let ampersands = self
+            .field
+            .each(|entry| memchr::memchr_iter(b'&', entry.whole.as_bytes()).count());
+        ampersands.target < ampersands.live
+    }
+}
+
+fn rebuilt<'t>(field: Field<'t>, children: Vec<PlannedEntry<'t>>) -> PlannedEntry<'t> {
+    let mut planned = PlannedEntry::new(field, Some(PlannedValue::Rebuilt(children)));
+    // An empty list that stands for a map is no model for writing one.
+    if field.present().any(|entry| entry.node.is_map()) {
+        planned.entries = field.filter(|entry| !entry.node.is_list());
+    }
+    planned
+}
+
+/// Gives an entry the key of the side that renamed it.
+fn follow_renamed_key(child: &mut Rendered<'_>) {
+    let keys = child.live.entries.each(Entry::key);
+    if let (Some(live), Some(target), Some(merged)) = (keys.live, keys.target, keys.layout()) {
+        child.live.key = merged;
+        child.writes |= merged != live;
+        child.withholds |= merged != target;
+    }
+}

@@ -1,0 +1,174 @@
+//! Merges a file that parses: align and decide its fields, review the decisions, and render them as text.
+
+use std::borrow::Cow;
+
+use super::formats::Texts;
+use super::{Content, FileMerge, Job};
+use crate::document::{Document, Format, PlannedEntry, Text, splice};
+use crate::error::Result;
+use crate::merge::anchors::EditedAnchors;
+use crate::merge::change::{Change, Class, Reason};
+use crate::merge::decide::Decision;
+use crate::merge::deletions::{self, DeletionUpdate};
+use crate::merge::draft::{Rendered, recorded_roles};
+use crate::merge::fields::Walk;
+use crate::merge::options::TargetKind;
+use crate::merge::{check, edit};
+use crate::tree::{Side, Sides};
+
+type Documents<'d> = Sides<Option<&'d Document<'d>>>;
+
+impl Job<'_> {
+    pub(super) fn by_fields(
+        &self,
+        documents: Documents<'_>,
+        texts: Texts<'_>,
+    ) -> Result<FileMerge> {
+        let Some(live_document) = documents.live else {
+            return self.one_value();
+        };
+        let mut walk = Walk {
+            options: self.options,
+            rules: &self.rules,
+            syntax: live_document.syntax,
+            edited_anchors: EditedAnchors::of(documents),
+            changes: Vec::new(),
+        };
+        let mut draft = walk.field(&self.place, documents.each(|document| &document.root));
+        let mut changes = walk.changes;
+        let settled = self.review.revise(&mut draft.rulings());
+        let rendered = draft.render(live_document.syntax);
+
+        // What a person asked for is not second-guessed.
+        let is_sound = !settled.is_empty() || check::is_sound(&rendered.live);
+        let live = match self.live_content(documents, texts, &rendered)? {
+            Some(live) if is_sound => live,
+            _ => match settled.first() {
+                Some(address) => return Err(edit::unwritable(address)),
+                None => return self.conflict(Reason::Unverified, None),
+            },
+        };
+        let is_written = !matches!(live, Content::Of(Side::Live));
+        let is_listed = changes.iter().any(|it| it.class == Class::CleanApply);
+        if is_written && !is_listed && settled.is_empty() {
+            let reason = if rendered.writes {
+                Reason::Derived
+            } else {
+                Reason::Layout
+            };
+            changes.push(self.change(Class::CleanApply, reason)?);
+        }
+        Ok(FileMerge {
+            deletions: self.deletions(documents, &changes),
+            changes,
+            settled,
+            ..FileMerge::of(live, installed_content(documents, texts, &rendered))
+        })
+    }
+
+    /// None if the planned value cannot be written.
+    fn live_content(
+        &self,
+        documents: Documents<'_>,
+        texts: Texts<'_>,
+        rendered: &Rendered<'_>,
+    ) -> Result<Option<Content>> {
+        if rendered.live.is_just(Side::Target) && !self.is_changed(Side::Live) {
+            return Ok(Some(Content::Of(Side::Target)));
+        }
+        let Some((body, needs_newline)) = written(documents, &rendered.live) else {
+            return Ok(None);
+        };
+        let bytes = Text::encode_merged(texts, &body, needs_newline);
+        if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
+            return Ok(Some(Content::Of(Side::Live)));
+        }
+        Ok(Some(Content::New(bytes)))
+    }
+
+    fn notes_deletions(&self) -> bool {
+        self.review.is_none() && self.options.target_kind == TargetKind::Release
+    }
+
+    fn deletions(&self, documents: Documents<'_>, changes: &[Change]) -> DeletionUpdate {
+        let mut update = DeletionUpdate::default();
+        let (Some(installed), Some(live), Some(target)) =
+            (documents.installed, documents.live, documents.target)
+        else {
+            return update;
+        };
+        for address in self.options.deletions.in_file(self.path()) {
+            let mut conflicts = changes.iter().filter(|change| change.is_conflict());
+            if deletions::is_in(target, address, &self.rules)
+                && !conflicts.any(|change| change.address.by_identities().covers(address))
+            {
+                update.shipped_again.push(address.clone());
+            }
+        }
+        if self.notes_deletions() {
+            let documents = Sides {
+                installed,
+                live,
+                target,
+            };
+            update.found = deletions::find(self.path(), documents, &self.rules);
+        }
+        update
+    }
+
+    /// Live is the target already, perhaps because both sides deleted the same thing.
+    pub(super) fn already_merged(&self) -> Result<FileMerge> {
+        let mut merged = self.render(Decision::Agree.into())?;
+        if !self.notes_deletions() || !self.is_changed(Side::Target) {
+            return Ok(merged);
+        }
+        if let (Some(installed), None) = (self.states.installed, self.states.target) {
+            let deleted = (self.address().clone(), Some(installed.digest));
+            merged.deletions.found.push(deleted);
+        } else if let Some(format) = Format::of(self.path())
+            && let Some(old) = self.text(Side::Installed)?
+            && let Some(new) = self.text(Side::Target)?
+            && let Ok(old) = self.parse(format, &old.body)
+            && let Ok(new) = self.parse(format, &new.body)
+        {
+            let documents = Sides {
+                installed: Some(&old),
+                live: Some(&new),
+                target: Some(&new),
+            };
+            merged.deletions = self.deletions(documents, &[]);
+        }
+        Ok(merged)
+    }
+}
+
+fn installed_content(
+    documents: Documents<'_>,
+    texts: Texts<'_>,
+    rendered: &Rendered<'_>,
+) -> Content {
+    if rendered.installed.is_just(Side::Live) {
+        return Content::Of(Side::Target);
+    }
+    match (
+        texts.target,
+        written(recorded_roles(documents), &rendered.installed),
+    ) {
+        (Some(target), Some((body, needs_newline))) => {
+            Content::New(target.encode(&body, needs_newline))
+        }
+        // If the mixed text cannot be written, the older installed is kept whole, which keeps every conflict open.
+        _ => Content::Of(Side::Installed),
+    }
+}
+
+/// The text of a planned document, and whether it needs its final newline.
+fn written<'d>(documents: Documents<'d>, root: &PlannedEntry<'_>) -> Option<(Cow<'d, str>, bool)> {
+    for side in [Side::Live, Side::Target] {
+        if root.is_just(side) {
+            return Some((documents[side]?.text.into(), false));
+        }
+    }
+    let spliced = splice(documents, root)?;
+    Some((spliced.body.into(), spliced.needs_final_newline))
+}

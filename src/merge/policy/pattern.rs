@@ -1,0 +1,176 @@
+//! Patterns of addresses, with globs in place of names.
+
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+
+use crate::merge::address::{Address, Pieces, Step, Word};
+
+/// Compiling a longer glob could overrun the matcher's own size limit.
+const LONGEST_PATTERN: usize = 1024;
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+/// Every character that may not stand for itself in a glob.
+const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+
+#[derive(Clone, Debug)]
+enum Name {
+    Exact(String),
+    /// Compiled when it is first tried, which most rules of a large policy never are.
+    Glob(Glob, OnceLock<GlobMatcher>),
+    /// `**` among steps: any number of them.
+    AnyDepth,
+}
+
+impl Name {
+    /// A path, in which only `**` crosses folders.
+    fn of_file(word: Word) -> Result<Name, String> {
+        if word.is_quoted || !word.text.contains(WILDCARDS) {
+            return Ok(Name::Exact(word.text));
+        }
+        Name::of_glob(GlobBuilder::new(&word.text).literal_separator(true))
+    }
+
+    fn of_step(word: Word) -> Result<Name, String> {
+        if word.is_quoted || !word.text.contains(WILDCARDS) {
+            Ok(Name::Exact(word.text))
+        } else if word.text == "**" {
+            Ok(Name::AnyDepth)
+        } else {
+            Name::of_glob(&GlobBuilder::new(&word.text))
+        }
+    }
+
+    fn of_glob(builder: &GlobBuilder<'_>) -> Result<Name, String> {
+        match builder.build() {
+            Ok(glob) => Ok(Name::Glob(glob, OnceLock::new())),
+            Err(error) => Err(error.kind().to_string()),
+        }
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        match self {
+            Name::Exact(exact) => exact == name,
+            Name::Glob(glob, _) if glob.glob() == "*" && !name.contains('/') => true,
+            Name::Glob(glob, matcher) => {
+                let matcher = matcher.get_or_init(|| glob.compile_matcher());
+                matcher.is_match(name)
+            }
+            Name::AnyDepth => true,
+        }
+    }
+}
+
+/// A pattern of addresses.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    file: Name,
+    section: Option<Name>,
+    steps: Vec<Name>,
+}
+
+/// How a pattern lies to an address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// It matches the address, or one that holds it.
+    Covers,
+    /// It could match something inside the address.
+    Below,
+    Misses,
+}
+
+impl Pattern {
+    /// Reads a pattern, or says what is wrong with it.
+    pub fn parse(text: &str) -> Result<Pattern, String> {
+        if text.len() > LONGEST_PATTERN {
+            return Err(format!("it is longer than {LONGEST_PATTERN} bytes"));
+        }
+        let pieces = Pieces::parse(text).ok_or("write FILE, FILE:key.key or FILE#heading")?;
+        let mut file = pieces.file;
+        file.text.truncate(file.text.trim_end_matches('/').len());
+        let mut parts = file.text.split('/');
+        if parts.any(|part| matches!(part, "" | "." | "..")) {
+            return Err(
+                "give the path inside the bundle, with no `.` or `..` and no `/` in front".into(),
+            );
+        }
+        let section = pieces.section.map(|text| Word {
+            text,
+            is_quoted: false,
+        });
+        let steps = pieces.steps.into_iter();
+        Ok(Pattern {
+            file: Name::of_file(file)?,
+            section: section.map(Name::of_step).transpose()?,
+            steps: steps
+                .map(|(word, _)| Name::of_step(word))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Whether it names files, and nothing inside them.
+    pub fn is_whole_file(&self) -> bool {
+        self.section.is_none() && self.steps.is_empty()
+    }
+
+    /// What every matching file or folder starts with, and what it ends with.
+    pub fn fixed_ends(&self) -> (&str, &str) {
+        match &self.file {
+            Name::Exact(path) => (path, path),
+            Name::Glob(glob, _) => {
+                let start = glob.glob().split(SPECIAL).next().unwrap_or_default();
+                let end = glob.glob().rsplit(SPECIAL).next().unwrap_or_default();
+                // `**/a` also matches `a`.
+                (start.trim_end_matches('/'), end.trim_start_matches('/'))
+            }
+            Name::AnyDepth => ("", ""),
+        }
+    }
+
+    /// Whether the pattern names this file, or a folder that holds it.
+    pub fn matches_file(&self, path: &str) -> bool {
+        self.file.matches(path)
+            || (self.is_whole_file() && folders(path).any(|folder| self.file.matches(folder)))
+    }
+
+    /// How the pattern lies to an address in a file that it matches.
+    pub fn reach(&self, address: &Address) -> Reach {
+        match (&self.section, &address.section) {
+            _ if self.is_whole_file() => Reach::Covers,
+            (Some(name), Some(anchor)) if name.matches(anchor) => Reach::Covers,
+            (Some(_), None) if address.steps.is_empty() => Reach::Below,
+            (None, None) => self.reach_steps(&address.steps),
+            _ => Reach::Misses,
+        }
+    }
+
+    /// Follows every way of matching at once, so that many `**` cost no more than one.
+    fn reach_steps(&self, steps: &[Step]) -> Reach {
+        // Whether the steps so far can be matched by this many names of the pattern.
+        let mut matched = vec![false; self.steps.len() + 1];
+        matched[0] = true;
+        let mut steps = steps.iter();
+        loop {
+            for (index, name) in self.steps.iter().enumerate() {
+                matched[index + 1] |= matched[index] && matches!(name, Name::AnyDepth);
+            }
+            if matched[self.steps.len()] {
+                return Reach::Covers;
+            }
+            if !matched.contains(&true) {
+                return Reach::Misses;
+            }
+            let Some(step) = steps.next() else {
+                return Reach::Below;
+            };
+            for (index, name) in self.steps.iter().enumerate().rev() {
+                matched[index + 1] |= matched[index] && step.has_name(|own| name.matches(own));
+                matched[index] &= matches!(name, Name::AnyDepth);
+            }
+        }
+    }
+}
+
+/// The folders that hold a path, outermost first.
+pub fn folders(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}

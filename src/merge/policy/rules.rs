@@ -1,0 +1,231 @@
+//! Single rules, and how they are written in a file.
+
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::de::{Error as _, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::pattern::Pattern;
+use crate::error::{Error, Result, did_you_mean};
+
+/// Whose value a field is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handling {
+    ThreeWay,
+    PreserveLocal,
+    /// Written when first shipped, then the runtime's. `resets` says whether `--reconcile-runtime` may reset it.
+    Seed {
+        resets: bool,
+    },
+    Ignore,
+    TakeTarget,
+    Derived(Derivation),
+}
+
+/// What a derived field is the SHA-256 of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Derivation {
+    /// The `content` beside it.
+    Content,
+    /// The file that the `path` beside it names.
+    File,
+}
+
+impl Handling {
+    /// Whether a difference here is never drift.
+    pub fn is_silent(self) -> bool {
+        matches!(
+            self,
+            Handling::Seed { .. } | Handling::Ignore | Handling::Derived(_)
+        )
+    }
+}
+
+/// What a rule says about the addresses that it matches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Behaviour {
+    Handle(Handling),
+    /// The value is never taken apart.
+    Atomic,
+    /// The list's items are matched by this key.
+    Key(String),
+    Secret,
+}
+
+const NAMED: [(&str, Behaviour); 7] = [
+    ("three-way", Behaviour::Handle(Handling::ThreeWay)),
+    ("preserve-local", Behaviour::Handle(Handling::PreserveLocal)),
+    ("seed", Behaviour::Handle(Handling::Seed { resets: true })),
+    ("ignore", Behaviour::Handle(Handling::Ignore)),
+    ("take-target", Behaviour::Handle(Handling::TakeTarget)),
+    ("atomic", Behaviour::Atomic),
+    ("secret", Behaviour::Secret),
+];
+
+impl Behaviour {
+    fn parse(text: &str) -> Result<Behaviour, String> {
+        if let Some(key) = text.strip_prefix("key:")
+            && !key.trim().is_empty()
+        {
+            return Ok(Behaviour::Key(key.trim().to_owned()));
+        }
+        if let Some((_, behaviour)) = NAMED.into_iter().find(|(name, _)| *name == text) {
+            return Ok(behaviour);
+        }
+        let names = NAMED.map(|(name, _)| name);
+        let advice = did_you_mean(text, names)
+            .unwrap_or_else(|| format!("use {} or `key: NAME`", names.join(", ")));
+        Err(format!("unknown behaviour `{text}` ({advice})"))
+    }
+}
+
+impl fmt::Display for Behaviour {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Behaviour::Key(key) => return write!(out, "key: {key}"),
+            Behaviour::Handle(Handling::ThreeWay) => "three-way",
+            Behaviour::Handle(Handling::PreserveLocal) => "preserve-local",
+            Behaviour::Handle(Handling::Seed { .. }) => "seed",
+            Behaviour::Handle(Handling::Ignore) => "ignore",
+            Behaviour::Handle(Handling::TakeTarget) => "take-target",
+            Behaviour::Handle(Handling::Derived(_)) => "derived",
+            Behaviour::Atomic => "atomic",
+            Behaviour::Secret => "secret",
+        })
+    }
+}
+
+/// A pattern of addresses with one behaviour.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    text: String,
+    pub(super) pattern: Pattern,
+    pub(super) behaviour: Behaviour,
+}
+
+impl Rule {
+    /// Makes a rule, or says what is wrong with its pattern.
+    pub fn new(pattern: &str, behaviour: Behaviour) -> Result<Rule, String> {
+        let parsed = Pattern::parse(pattern)
+            .map_err(|why| format!("`{pattern}` is not an address pattern: {why}"))?;
+        Ok(Rule {
+            text: pattern.to_owned(),
+            pattern: parsed,
+            behaviour,
+        })
+    }
+
+    pub(super) fn handling(&self) -> Option<Handling> {
+        match self.behaviour {
+            Behaviour::Handle(handling) => Some(handling),
+            _ => None,
+        }
+    }
+
+    pub(super) fn describe(&self, origin: &str) -> String {
+        format!("{} for {} ({origin})", self.behaviour, self.text)
+    }
+}
+
+/// Rules as they are written in a file: a map from pattern to behaviours, in order.
+#[derive(Clone, Debug, Default)]
+pub struct Rules(pub Arc<[Rule]>);
+
+/// A behaviour's name, `{key: NAME}`, or a list of those.
+#[derive(Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a behaviour such as `seed`, `{key: NAME}`, or a list of them"
+)]
+enum Written {
+    Named(
+        #[schemars(regex(
+            pattern = "^(three-way|preserve-local|seed|ignore|take-target|atomic|secret|key:.+)$"
+        ))]
+        String,
+    ),
+    Key {
+        key: String,
+    },
+    Several(Vec<Written>),
+}
+
+impl Written {
+    fn add_rules(self, pattern: &str, rules: &mut Vec<Rule>) -> Result<(), String> {
+        let behaviour = match self {
+            Written::Named(name) => {
+                Behaviour::parse(&name).map_err(|why| format!("rule `{pattern}`: {why}"))?
+            }
+            Written::Key { key } => Behaviour::Key(key),
+            Written::Several(all) => {
+                return all
+                    .into_iter()
+                    .try_for_each(|one| one.add_rules(pattern, rules));
+            }
+        };
+        rules.push(Rule::new(pattern, behaviour)?);
+        Ok(())
+    }
+}
+
+impl<'de> Deserialize<'de> for Rules {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Rules, D::Error> {
+        struct InOrder;
+        impl<'de> Visitor<'de> for InOrder {
+            type Value = Rules;
+
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str("a map from address patterns to behaviours")
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Rules, M::Error> {
+                let mut rules = Vec::new();
+                while let Some(pattern) = map.next_key::<String>()? {
+                    let written = map
+                        .next_value::<Written>()
+                        .map_err(|why| format!("rule `{pattern}`: {why}"));
+                    written
+                        .and_then(|written| written.add_rules(&pattern, &mut rules))
+                        .map_err(M::Error::custom)?;
+                }
+                Ok(Rules(rules.into()))
+            }
+        }
+        input.deserialize_map(InOrder)
+    }
+}
+
+impl JsonSchema for Rules {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Rules".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        std::collections::BTreeMap::<String, Written>::json_schema(generator)
+    }
+}
+
+impl Rules {
+    pub(super) fn filtered(&self, keep: impl Fn(&Rule) -> bool) -> Rules {
+        Rules(self.0.iter().filter(|rule| keep(rule)).cloned().collect())
+    }
+
+    /// Just the `secret` rules.
+    pub fn only_secrets(&self) -> Rules {
+        self.filtered(|rule| rule.behaviour == Behaviour::Secret)
+    }
+
+    /// Refuses what only the operator may ask for.
+    pub fn check_from_bundle(&self) -> Result<()> {
+        let mut rules = self.0.iter();
+        let Some(rule) = rules.find(|rule| rule.handling() == Some(Handling::TakeTarget)) else {
+            return Ok(());
+        };
+        let message = format!("rule `{}`: a bundle may not set `take-target`", rule.text);
+        Err(Error::invalid(message)
+            .with_hint("remove the rule; an operator who wants it can put it in config.yaml"))
+    }
+}

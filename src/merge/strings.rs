@@ -1,0 +1,67 @@
+//! What can be done about a string that both sides changed.
+
+use super::address::Address;
+use super::draft::Field;
+use super::text::{self, Genre};
+use super::{tool_names, versions};
+use crate::document::{Data, merge_block_scalars};
+use crate::tree::Sides;
+
+/// The three strings, if every side has one that is not tagged as something else.
+fn texts(field: Field<'_>) -> Option<Sides<&str>> {
+    let untagged = field.filter(|entry| entry.node.tag().is_empty());
+    untagged.map(|entry| entry?.node.as_str()).all_present()
+}
+
+/// The lines of a key or certificate mean nothing apart.
+fn is_one_value(texts: Sides<&str>) -> bool {
+    texts.live.starts_with("-----BEGIN")
+}
+
+/// The string with both sides' changes, if they do not overlap.
+pub fn combine(address: &Address, field: Field<'_>) -> Option<String> {
+    let texts = texts(field)?;
+    if is_one_value(texts) {
+        return None;
+    }
+    if tool_names::is_tool_list(address) {
+        return tool_names::merge(texts);
+    }
+    let genre = genre(address, texts);
+    if is_text(texts, genre)
+        && let Some(merged) = text::merge(texts, genre)
+    {
+        return Some(merged);
+    }
+    // A folded paragraph is one line of text, but several in the file.
+    if field.live?.node.raw.starts_with('>') {
+        return merge_block_scalars(field);
+    }
+    None
+}
+
+/// A value that may settle a conflict, though it is too uncertain to be written unasked.
+pub fn suggest(address: &Address, field: Field<'_>) -> Option<Data> {
+    if let Some(higher) = versions::higher(address, &field.live?.node, &field.target?.node) {
+        return Some(higher.into());
+    }
+    let texts = texts(field)?;
+    let genre = genre(address, texts);
+    if is_one_value(texts) || tool_names::is_tool_list(address) || !is_text(texts, genre) {
+        return None;
+    }
+    text::suggest(texts, genre).map(Data::String)
+}
+
+fn genre(address: &Address, texts: Sides<&str>) -> Genre {
+    match address.steps.last() {
+        _ if address.section.is_some() => Genre::Prose,
+        Some(step) => Genre::of_string(&step.name, texts),
+        None => Genre::of_string("", texts),
+    }
+}
+
+/// Whether a string has parts, as lines and sentences are and the letters of a name are not.
+fn is_text(texts: Sides<&str>, genre: Genre) -> bool {
+    genre == Genre::Prose || texts.into_array().iter().any(|text| text.contains('\n'))
+}

@@ -1,0 +1,306 @@
+//! Merges each file of a tree, and gathers the results.
+
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+
+use super::outcome::{Contents, TreeMerge, Write};
+use crate::document::Data;
+use crate::error::{Error, Result};
+use crate::merge::address::Address;
+use crate::merge::change::{Change, Class, Holds, Reason};
+use crate::merge::decide::{Decision, Terms, decide};
+use crate::merge::file::{Content, FileMerge, Job};
+use crate::merge::options::Options;
+use crate::merge::ruling::{Action, Review, Ruling, Subject};
+use crate::tree::{FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, is_junk};
+
+/// One file's three states, which for a renamed file are at two paths.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub paths: Sides<&'a str>,
+    pub states: Sides<Option<FileState>>,
+}
+
+impl Task<'_> {
+    fn is_renamed(&self) -> bool {
+        self.paths.installed != self.paths.target
+    }
+
+    /// The state of a content, with the executable bit of `kind`.
+    fn state_of(&self, content: &Content, kind: Option<FileKind>) -> Option<FileState> {
+        let mut state = match content {
+            Content::Of(side) => self.states[*side]?,
+            Content::New(bytes) => FileState::of(bytes, FileKind::Plain),
+        };
+        if let Some(kind) = kind
+            && !state.is_link()
+        {
+            state.kind = kind;
+        }
+        Some(state)
+    }
+}
+
+/// A merged file with the states that it leads to.
+struct MergedFile {
+    merge: FileMerge,
+    live: Option<FileState>,
+    installed: Option<FileState>,
+}
+
+/// The inputs of one merge of trees.
+pub struct Merger<'a> {
+    pub installed: &'a Listing,
+    pub live: &'a Observed,
+    pub target: &'a Listing,
+    pub contents: &'a dyn Contents,
+    pub options: &'a Options,
+    pub review: Review<'a>,
+}
+
+impl Merger<'_> {
+    pub fn merge_all(&self) -> Result<TreeMerge> {
+        let mut plan = TreeMerge {
+            deletions: Some(self.options.deletions.clone()),
+            ..TreeMerge::default()
+        };
+        let (junk, tasks): (Vec<_>, Vec<_>) = self
+            .tasks()?
+            .into_iter()
+            .partition(|task| is_junk(task.paths.target));
+        // An earlier version installed such files. They are let go of, and left where they are.
+        for task in junk
+            .iter()
+            .filter(|it| it.states.installed != it.states.target)
+        {
+            plan.recorded
+                .insert(task.paths.target.into(), task.states.target);
+        }
+        // One file is not worth starting the threads for.
+        let mut files: Vec<MergedFile> = if let [task] = &tasks[..] {
+            vec![self.merge(task, None)?]
+        } else if tasks.is_empty() {
+            Vec::new()
+        } else {
+            let merged = tasks.par_iter().map(|task| self.merge(task, None));
+            merged.collect::<Result<_>>()?
+        };
+        self.hold_obstructed(&tasks, &mut files)?;
+        // An operator who also added a file that the bundle adds was copying the release, not deleting anything.
+        let follows_bundle = tasks
+            .iter()
+            .any(|task| task.states.installed.is_none() && task.states.live == task.states.target);
+        for (task, mut file) in tasks.iter().zip(files) {
+            if follows_bundle {
+                file.merge.deletions.found.clear();
+            }
+            self.add(&mut plan, task, file)?;
+        }
+        Ok(plan)
+    }
+
+    fn merge(&self, task: &Task<'_>, obstruction: Option<String>) -> Result<MergedFile> {
+        let Task { paths, states } = *task;
+        let load = |side: Side| match states[side] {
+            Some(state) => Ok(self.contents.load(side, paths[side], &state)?.into()),
+            None => Ok(Vec::new().into()),
+        };
+        let job = Job::new(paths, states, self.options, self.review, &load);
+        let loses_link = states.target.is_none()
+            && self.live.linked.contains(paths.live)
+            && !self.options.policy.file_handling(paths.live).is_silent();
+        let mut merge = match (obstruction, self.live.obstacles.get(paths.live)) {
+            (Some(detail), _) => job.conflict(Reason::Obstructed, Some(detail))?,
+            (None, Some(Obstacle::Opaque(why))) => {
+                job.unreadable(Reason::Obstructed, why.clone())?
+            }
+            (None, _) if loses_link => {
+                let detail = "you made it a link".to_owned();
+                job.conflict(Reason::EditedLiveRemovedInTarget, Some(detail))?
+            }
+            (None, _) => job.run()?,
+        };
+        let (live_kind, recorded_kind) = self.executable_bit(task, &mut merge.changes);
+        Ok(MergedFile {
+            live: task.state_of(&merge.live, live_kind),
+            installed: task.state_of(&merge.installed, recorded_kind),
+            merge,
+        })
+    }
+
+    /// Decides the executable bit. Returns the kinds of the new live file and of the new installed one.
+    fn executable_bit(
+        &self,
+        task: &Task<'_>,
+        changes: &mut Vec<Change>,
+    ) -> (Option<FileKind>, Option<FileKind>) {
+        let kinds = task.states.each(|state| state.kind);
+        let kinds = kinds.filter(|kind| *kind != FileKind::Link);
+        if kinds.live.is_none() || kinds.target.is_none() || kinds.live == kinds.target {
+            return (kinds.live.or(kinds.target), kinds.target);
+        }
+        let address = Address::of_file(task.paths.target);
+        let terms = Terms::of(self.options.policy.file_handling(&address.file));
+        // With two values it conflicts only where there is no base, and then live's is as good as any.
+        let decision = match decide(kinds, terms) {
+            Decision::Apply(_) => Decision::Apply(Reason::Mode),
+            Decision::Preserve(_) | Decision::Conflict(_) => Decision::Preserve(Reason::Mode),
+            decision => decision,
+        };
+        if let Some((class, reason)) = decision.listed() {
+            changes.push(description(
+                &address.file,
+                class,
+                reason,
+                kinds.each(bit_in_words),
+            ));
+        }
+        let mut ruling = Ruling::new(address, Subject::ExecutableBit, decision);
+        self.review.revise(&mut [&mut ruling]);
+        match ruling.plain_action() {
+            Action::TakeTarget => (kinds.target, kinds.target),
+            Action::Wait => (kinds.live, kinds.installed),
+            _ => (kinds.live, kinds.target),
+        }
+    }
+
+    /// Turns a write into a conflict where something that the plan does not remove stands in its way.
+    fn hold_obstructed(&self, tasks: &[Task<'_>], files: &mut [MergedFile]) -> Result<()> {
+        let removed: Listing = tasks
+            .iter()
+            .zip(&*files)
+            .filter(|(task, file)| file.live.is_none() || task.is_renamed())
+            .filter_map(|(task, _)| Some((task.paths.live.into(), task.states.live?)))
+            .collect();
+        let mut freed = HashSet::new();
+        if !self.live.folded.is_empty() {
+            freed.extend(removed.paths().map(str::to_lowercase));
+        }
+        for (task, file) in tasks.iter().zip(files) {
+            let path = task.paths.target;
+            if file.live.is_none() {
+                continue;
+            }
+            let Some(detail) = self.obstruction(path, &removed, &freed) else {
+                continue;
+            };
+            if !file.merge.settled.is_empty() {
+                return Err(Error::new(format!("{path} cannot be written: {detail}"))
+                    .with_hint("move that out of the way, then run it again"));
+            }
+            *file = self.merge(task, Some(detail))?;
+        }
+        Ok(())
+    }
+
+    /// What is in the way of a path once these files are removed. `freed` has their paths in lower case.
+    fn obstruction(
+        &self,
+        path: &str,
+        removed: &Listing,
+        freed: &HashSet<String>,
+    ) -> Option<String> {
+        match self.live.obstacles.get(path) {
+            Some(Obstacle::Folder { files }) if removed.under(path).len() < *files => {
+                Some(format!("{path} is a folder with files in it"))
+            }
+            Some(Obstacle::Under(parent)) if removed.get(parent).is_none() => {
+                Some(format!("{parent} is a file, not a folder"))
+            }
+            Some(Obstacle::Opaque(why)) => Some(why.clone()),
+            _ if self.live.folded.contains(path) && !freed.contains(&path.to_lowercase()) => Some(
+                "another file has this name in another case, and this disk cannot hold both".into(),
+            ),
+            _ => None,
+        }
+    }
+
+    fn add(&self, plan: &mut TreeMerge, task: &Task<'_>, file: MergedFile) -> Result<()> {
+        // Outside an upgrade, only a verdict may touch live.
+        if self.review.is_none() || !file.merge.settled.is_empty() {
+            self.add_writes(plan, task, &file)?;
+        } else if task.is_renamed() {
+            plan.changes.extend(file.merge.changes);
+            return Ok(());
+        }
+        let path = task.paths.target;
+        if task.is_renamed() {
+            plan.recorded.insert(task.paths.installed.into(), None);
+        }
+        if file.installed != task.states.installed || task.is_renamed() {
+            plan.recorded.insert(path.into(), file.installed);
+        }
+        let mut merge = file.merge;
+        if task.states.installed.is_none() && file.installed.is_some() {
+            merge.deletions.shipped_again.push(Address::of_file(path));
+        }
+        for (content, state) in [(merge.live, file.live), (merge.installed, file.installed)] {
+            if let (Content::New(bytes), Some(state)) = (content, state) {
+                plan.made.insert(state.digest, bytes);
+            }
+        }
+        plan.changes.extend(merge.changes);
+        plan.settled.extend(merge.settled);
+        plan.deletions
+            .get_or_insert_default()
+            .update(merge.deletions);
+        plan.warnings.extend(merge.warning);
+        plan.unchecked |= merge.unchecked;
+        Ok(())
+    }
+
+    fn add_writes(&self, plan: &mut TreeMerge, task: &Task<'_>, file: &MergedFile) -> Result<()> {
+        let Task { paths, states } = *task;
+        let mut write = Write {
+            before: states.live,
+            after: file.live,
+            renamed_from: None,
+        };
+        if task.is_renamed() {
+            write.before = None;
+            write.renamed_from = Some(paths.live.into());
+        }
+        if task.is_renamed() && states.live.is_some() {
+            let removal = Write {
+                before: states.live,
+                after: None,
+                renamed_from: None,
+            };
+            plan.writes.insert(paths.live.into(), removal);
+            let renamed = description(
+                paths.target,
+                Class::CleanApply,
+                Reason::Renamed,
+                paths.map(Some),
+            );
+            plan.changes.push(renamed);
+        }
+        if write.after == write.before {
+            return Ok(());
+        }
+        plan.writes.insert(paths.target.into(), write);
+        // Live's own content is written again when only its name or its executable bit changes.
+        if let (Content::Of(Side::Live), Some(state)) = (&file.merge.live, states.live) {
+            let bytes = self.contents.load(Side::Live, paths.live, &state)?;
+            plan.made.insert(state.digest, bytes);
+        }
+        Ok(())
+    }
+}
+
+/// A change to a file whose values are a few words of ours.
+fn description(path: &str, class: Class, reason: Reason, words: Sides<Option<&str>>) -> Change {
+    let values = words.each(|words| Data::String(words.to_owned()));
+    let mut change = Change::new(Address::of_file(path), class, reason, values);
+    change.holds = Holds::Description;
+    change
+}
+
+fn bit_in_words(kind: FileKind) -> &'static str {
+    if kind == FileKind::Executable {
+        "executable"
+    } else {
+        "not executable"
+    }
+}

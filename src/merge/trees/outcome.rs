@@ -1,0 +1,83 @@
+//! What the merge of a tree reads from, and what it gives.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::error::Result;
+use crate::merge::address::Address;
+use crate::merge::change::Change;
+use crate::merge::deletions::Deletions;
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Side};
+
+/// Gives a file's bytes when a merge needs more than its digest.
+pub trait Contents: Sync {
+    /// The bytes that one side has at a path.
+    fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>>;
+}
+
+/// One live file that changes.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub before: Option<FileState>,
+    pub after: Option<FileState>,
+    /// The live file that this one takes over from, and whose permissions it keeps.
+    pub renamed_from: Option<BundlePath>,
+}
+
+/// The merge of a tree. Nothing has been written yet.
+#[derive(Debug, Default)]
+pub struct TreeMerge {
+    pub writes: BTreeMap<BundlePath, Write>,
+    /// Where the new installed differs from the old.
+    pub recorded: BTreeMap<BundlePath, Option<FileState>>,
+    /// The content of written and recorded files that the target does not have at that path.
+    pub made: HashMap<Digest, Vec<u8>>,
+    pub changes: Vec<Change>,
+    /// The addresses whose verdicts were carried out.
+    pub settled: Vec<Address>,
+    /// What to give the next merge as `Options::deletions`; none if that stays as it is.
+    pub deletions: Option<Deletions>,
+    pub warnings: Vec<String>,
+    /// Some live file could not be compared.
+    pub unchecked: bool,
+}
+
+impl TreeMerge {
+    /// Plans new content for a live file.
+    pub fn write(&mut self, path: &str, live: Option<FileState>, bytes: Vec<u8>) {
+        let mut write = self.writes.remove(path).unwrap_or(Write {
+            before: live,
+            after: live,
+            renamed_from: None,
+        });
+        let kind = match write.after {
+            Some(state) if !state.is_link() => state.kind,
+            _ => FileKind::Plain,
+        };
+        let after = FileState::of(&bytes, kind);
+        if Some(after) != live {
+            write.after = Some(after);
+            self.made.insert(after.digest, bytes);
+            self.writes.insert(path.into(), write);
+        }
+    }
+
+    /// What a live file will hold.
+    pub fn result(
+        &self,
+        path: &str,
+        live: Option<FileState>,
+        contents: &dyn Contents,
+    ) -> Result<Option<Vec<u8>>> {
+        let (state, side) = match self.writes.get(path) {
+            Some(write) => (write.after, Side::Target),
+            None => (live, Side::Live),
+        };
+        let Some(state) = state else {
+            return Ok(None);
+        };
+        match self.made.get(&state.digest) {
+            Some(bytes) => Ok(Some(bytes.clone())),
+            None => contents.load(side, path, &state).map(Some),
+        }
+    }
+}
