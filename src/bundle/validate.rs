@@ -218,7 +218,7 @@ fn check_policy(bytes: &[u8]) -> Option<Finding> {
     let message = PolicyFile::rules(bytes).err()?.to_string();
     let message = message
         .trim_start_matches(POLICY_FILE)
-        .trim_start_matches([':', ' ']);
+        .trim_start_matches([':', ',', ' ']);
     Some(Finding::new(Severity::Error, POLICY_FILE, message))
 }
 

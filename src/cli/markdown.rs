@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use super::agents::module_change;
+use super::agents::{at_revision, is_remote, module_change};
 use super::changes::{self, Detail};
 use super::style::safe;
 use crate::cli::report::{AgentReport, Drift};
@@ -19,7 +19,10 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
     out += "| --- | --- | ---: | ---: | ---: |\n";
     out.extend(reports.iter().map(row));
     for report in reports {
-        if report.drift != Drift::None || !report.warnings.is_empty() {
+        if report.drift != Drift::None
+            || report.source_change.is_some()
+            || !report.warnings.is_empty()
+        {
             out += &section(report, detail);
         }
     }
@@ -39,6 +42,14 @@ fn row(report: &AgentReport) -> String {
 
 fn section(report: &AgentReport, detail: Detail) -> String {
     let mut out = format!("\n### {}: {}\n", code(&report.slug), report.drift.name());
+    if is_remote(&report.source) {
+        let target = at_revision(&report.source, report.target_revision.as_deref());
+        out += &format!("\nTarget: {}\n", code(target));
+    }
+    if let Some(change) = &report.source_change {
+        let (from, to) = (code(&change.from), code(&change.to));
+        out += &format!("\n**The source changes** from {from} to {to}\n");
+    }
     if let Some(error) = &report.error {
         out += &format!("\n**Error:** {}\n", code(error));
     }

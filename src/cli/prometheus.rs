@@ -26,6 +26,11 @@ const GAUGES: &[Gauge] = &[
         samples: info,
     },
     Gauge {
+        name: "source_info",
+        help: "An agent's source, and the commit or digest that it is at.",
+        samples: source_info,
+    },
+    Gauge {
         name: "drift",
         help: "1 for the drift that an agent has, 0 for the others.",
         samples: drift,
@@ -129,6 +134,14 @@ fn info(report: &AgentReport) -> Vec<Sample> {
             "target_version",
             versions.manifest.clone().unwrap_or_default(),
         ),
+    ];
+    vec![Sample { labels, value: 1 }]
+}
+
+fn source_info(report: &AgentReport) -> Vec<Sample> {
+    let labels = vec![
+        ("source", report.source.clone()),
+        ("revision", report.revision.clone().unwrap_or_default()),
     ];
     vec![Sample { labels, value: 1 }]
 }

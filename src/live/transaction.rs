@@ -84,6 +84,11 @@ impl Transaction<'_> {
             at: now(),
             summary: self.summary.to_owned(),
             before: self.before.cloned(),
+            source: self
+                .after
+                .as_ref()
+                .map(|after| after.origin.address.clone()),
+            revision: self.after.as_ref().map(Record::revision),
             files_before: files.before.id(),
             files_after: files.after.id(),
             access: self.access_of_removed_files(),

@@ -36,7 +36,7 @@ mod rows;
 mod ruling;
 mod sections;
 mod strings;
-mod text;
+pub mod text;
 mod tied;
 mod tool_names;
 mod trees;

@@ -29,6 +29,8 @@ pub enum BaseChoice<'a> {
 struct Release {
     snapshot: Snapshot,
     version: Option<String>,
+    /// Its commit or digest.
+    revision: String,
     description: String,
     /// How it was found, if by a search.
     commit: Option<Base>,
@@ -90,6 +92,7 @@ fn find_release(
         BaseChoice::Given(request) => {
             let fetched = fetch::bundle(context, request)?;
             Ok(Some(Release {
+                revision: fetched.provenance.revision(fetched.snapshot.listing.id()),
                 description: mask_urls(&fetched.provenance.source.to_string()),
                 version: fetched.identity.and_then(|identity| identity.version),
                 snapshot: fetched.snapshot,
@@ -123,6 +126,7 @@ fn search_history(context: &Context<'_>, agent: &NewAgent) -> Result<Option<Rele
             &found.commit[..found.commit.len().min(12)],
             found.date
         ),
+        revision: found.commit.clone(),
         commit: Some(found),
     }))
 }
@@ -138,6 +142,7 @@ fn plan(context: &Context<'_>, agent: NewAgent, release: Option<Release>) -> Res
             check_not_the_copy(&release, &record, &context.store.homes)?;
             record.installed = release.snapshot.listing.id();
             record.adopted_from = Some(AdoptedFrom {
+                revision: Some(release.revision),
                 version: release.version,
             });
             (

@@ -12,7 +12,7 @@ use crate::merge::policy::Handling;
 use crate::merge::{Address, TreeMerge, Write};
 use crate::plan::modules::{self, ModuleFiles};
 use crate::plan::{
-    Candidate, Comparison, Context, Installed, Knowledge, Plan, Status, place, policy,
+    Candidate, Comparison, Context, Installed, Knowledge, Plan, Status, fetch, place, policy,
 };
 use crate::store::{Operation, Record};
 use crate::tree::Observed;
@@ -51,6 +51,9 @@ pub fn install(
     let mut requests = candidates
         .iter()
         .filter_map(|candidate| candidate.request.as_ref().ok());
+    for request in requests.clone() {
+        fetch::announce(context, request, None);
+    }
     let waits = if requests.any(|request| request.origin.is_url()) {
         Waits::OnRemotes
     } else {

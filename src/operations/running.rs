@@ -1,7 +1,7 @@
 //! How operations are run: on several agents at once, and again if a file was saved meanwhile.
 
 use crate::error::{ErrorKind, Result};
-use crate::plan::{Context, Selected};
+use crate::plan::{Context, Request, Selected, fetch};
 use crate::process::in_parallel;
 
 /// How often an operation is planned when files keep changing between its plan and its write.
@@ -58,6 +58,10 @@ pub(super) fn for_each_agent<T: Send>(
     agents: &[Selected],
     work: impl Fn(&Selected) -> T + Sync,
 ) -> Vec<T> {
+    for Selected { record, request } in agents {
+        let own = Request::of(record.origin.clone());
+        fetch::announce(context, request.as_ref().unwrap_or(&own), Some(record));
+    }
     for_each(context, agents, Waits::for_agents(context, agents), work)
 }
 

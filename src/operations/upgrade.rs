@@ -120,7 +120,7 @@ fn carry_out(context: &Context<'_>, plan: &Plan) -> Result<(Record, Effects)> {
     let after = plan.after.as_ref().unwrap_or(before);
     let is_same_release =
         after.listings() == before.listings() && module_commits(after) == module_commits(before);
-    if plan.merge.writes.is_empty() && is_same_release {
+    if plan.merge.writes.is_empty() && is_same_release && plan.source_change().is_none() {
         return mend(context, before, after.clone(), plan.modules.links);
     }
     let applied = apply(context, plan)?;

@@ -13,6 +13,7 @@ use crate::registry::Index;
 use crate::source::{Place, ResolvedSource, Source};
 use crate::store::{Origin, Record};
 use crate::tree::Listing;
+use crate::wording::shell_word;
 
 /// The source that a request stands for, before any revision is chosen.
 pub struct Located {
@@ -41,20 +42,54 @@ impl Located {
         })
     }
 
+    /// What the ledger is to hold for a request that came to `resolved`.
+    fn origin(&self, request: &Request, resolved: &ResolvedSource) -> Origin {
+        let mut origin = Origin {
+            revision: resolved.revision_text(),
+            branch: resolved.branch.clone(),
+            ..request.origin.clone()
+        };
+        if origin.entry.is_some() {
+            origin.publisher = Some(resolved.source.publisher());
+        } else if resolved.source.inside != self.source.inside {
+            // The bundle has moved, or a pasted ref has turned out to hold a `/`.
+            origin.address = resolved.source.to_string();
+        }
+        origin
+    }
+
     fn provenance(&self, request: &Request, resolved: &ResolvedSource) -> Provenance {
         let index = self.index.as_deref();
         let index_outage = index.and_then(|index| index.doubt.as_ref());
         Provenance {
-            origin: Origin {
-                revision: resolved.revision_text(),
-                ..request.origin.clone()
-            },
+            origin: self.origin(request, resolved),
             source: resolved.source.clone(),
             age: resolved.age().max(index.and_then(|index| index.age)),
             stale_because: resolved.outage().or(index_outage).cloned(),
             warnings: Vec::new(),
         }
     }
+}
+
+/// Says that a request is about to be read, so that the bundles of one repository share a fetch.
+pub fn announce(context: &Context<'_>, request: &Request, record: Option<&Record>) {
+    if request.origin.is_url()
+        && let Ok(located) = Located::of(context, request)
+    {
+        let source = match record {
+            Some(record) => on_its_branch(located.source, request, record),
+            None => located.source,
+        };
+        context.sources.announce(&source);
+    }
+}
+
+/// An installed agent keeps its branch. Before branches were recorded, no ref meant `main`.
+fn on_its_branch(source: Source, request: &Request, record: &Record) -> Source {
+    if !request.origin.is_same_source(&record.origin) {
+        return source;
+    }
+    source.preferring_branch(record.origin.branch.as_deref().unwrap_or("main"))
 }
 
 /// Reads a bundle by itself.
@@ -125,18 +160,57 @@ pub fn target(context: &Context<'_>, request: &Request, record: &Record) -> Resu
 
 fn read_target(context: &Context<'_>, request: &Request, record: &Record) -> Result<Target> {
     let located = Located::of(context, request)?;
-    let resolved = context
-        .sources
-        .resolve(&located.source.clone().preferring_branch("main"))?;
+    let source = on_its_branch(located.source.clone(), request, record);
+    let resolved = context.sources.resolve(&source)?;
+    let error = match read_target_at(context, &located, request, record, &resolved) {
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) => error,
+        other => return other,
+    };
+    let Some(moved) = find_move(context, request, record, &resolved) else {
+        return Err(error);
+    };
+    match read_target_at(context, &located, request, record, &moved) {
+        Ok(target) if target.identity.bundle_slug == record.identity.bundle_slug => Ok(target),
+        _ => Err(error.with_hint(format!(
+            "if it is now the bundle in `{}`: agent upgrade {} --slug {}",
+            moved.source.inside,
+            shell_word(&moved.source.to_string()),
+            record.slug
+        ))),
+    }
+}
+
+/// Where the agent's bundle is in its repository now, if it has clearly moved there.
+fn find_move(
+    context: &Context<'_>,
+    request: &Request,
+    record: &Record,
+    resolved: &ResolvedSource,
+) -> Option<ResolvedSource> {
+    if !request.origin.is_same_source(&record.origin) || request.origin.entry.is_some() {
+        return None;
+    }
+    let installed = resolved.source.at(record.origin.revision.as_ref()?).ok()?;
+    // With the old commit gone there is no telling, and the first error stands.
+    context.sources.find_move(&installed, resolved).ok()?
+}
+
+fn read_target_at(
+    context: &Context<'_>,
+    located: &Located,
+    request: &Request,
+    record: &Record,
+    resolved: &ResolvedSource,
+) -> Result<Target> {
     let source = &resolved.source;
-    let provenance = located.provenance(request, &resolved);
+    let provenance = located.provenance(request, resolved);
     if let Some(release) = same_commit(context, &provenance, record)? {
         return Ok(release);
     }
     if source.local_path().is_some_and(|path| !path.exists()) {
         return Err(half_deployed(source, "it is gone"));
     }
-    let read = context.sources.read_bundle(&resolved)?;
+    let read = context.sources.read_bundle(resolved)?;
     let listing = read.snapshot.listing;
     if listing.files().is_empty() {
         return Err(blame_download(source, half_deployed(source, "it is empty")));
@@ -166,7 +240,10 @@ fn same_commit(
     record: &Record,
 ) -> Result<Option<Target>> {
     let is_git = matches!(provenance.source.place, Place::Git { .. });
-    if !is_git || provenance.origin != record.origin || record.origin.entry.is_some() {
+    let origin = &provenance.origin;
+    let is_same =
+        origin.is_same_source(&record.origin) && origin.revision == record.origin.revision;
+    if !is_git || !is_same || origin.entry.is_some() {
         return Ok(None);
     }
     let mut release = Target::release(&context.store.ledger, record)?;
@@ -175,6 +252,7 @@ fn same_commit(
         return Ok(None);
     }
     release.provenance.age = provenance.age;
+    release.provenance.origin = origin.clone();
     Ok(Some(release))
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::comparison::{Comparison, Installed};
 use super::modules::ModulePlan;
+use super::source_change::SourceChange;
 use crate::live::{Blob, Transaction};
 use crate::merge::TreeMerge;
 use crate::store::{HistoryEntry, Operation, Record};
@@ -77,6 +78,11 @@ impl Plan {
 
     pub fn slug(&self) -> &Slug {
         &self.comparison.record.slug
+    }
+
+    /// How the agent's source changes, if it does.
+    pub fn source_change(&self) -> Option<SourceChange> {
+        SourceChange::between(&self.before.as_ref()?.origin, &self.after.as_ref()?.origin)
     }
 
     pub fn files(&self) -> Files {

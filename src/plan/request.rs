@@ -46,7 +46,7 @@ impl Request {
         Request::of(Origin {
             address: without_login(location),
             entry: Some((key.to_owned(), version)),
-            revision: None,
+            ..Origin::default()
         })
     }
 

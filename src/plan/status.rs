@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::model::{Files, Plan};
 use super::modules::{self, ModuleReports};
+use super::source_change::SourceChange;
 use crate::bundle::Identity;
 use crate::merge::{Change, Class, Reason};
 use crate::store::Record;
@@ -75,6 +76,9 @@ pub enum Certainty {
 pub struct Findings {
     /// The directory or URL that the target was read from.
     pub source: String,
+    /// The target's commit or digest.
+    pub revision: String,
+    pub source_change: Option<SourceChange>,
     pub target: Identity,
     /// The version that the comparison started from.
     pub installed_version: Option<String>,
@@ -148,6 +152,8 @@ impl Status {
         let redactor = context.settings.redactor(&plan.comparison.options);
         let findings = Findings {
             source: provenance.source.to_string(),
+            revision: provenance.revision(target.id),
+            source_change: plan.source_change(),
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),
             changes: redactor.changes(&plan.merge.changes),

@@ -21,6 +21,12 @@ pub struct Provenance {
 }
 
 impl Provenance {
+    /// The commit or digest. For a directory it is `files`, the digest of its listing.
+    pub fn revision(&self, files: Digest) -> String {
+        let revision = self.origin.revision.clone();
+        revision.unwrap_or_else(|| files.to_string())
+    }
+
     /// Where an agent was last installed or upgraded from.
     pub(super) fn recorded(record: &Record) -> Provenance {
         let address = &record.origin.address;

@@ -8,13 +8,15 @@ use super::context::Context;
 use super::model::Plan;
 use super::modules::{self, ModuleFiles, ModulePlan};
 use super::request::Request;
+use super::source_change::SourceChange;
 use super::target::Target;
-use super::{fetch, lookup, place};
+use super::{fetch, lookup, namesake, place};
 use crate::bundle;
 use crate::error::Result;
+use crate::merge::redact::mask_urls;
 use crate::merge::{Class, TreeMerge};
 use crate::store::{Homes, Operation, Record};
-use crate::wording::counted;
+use crate::wording::{counted, shell_word};
 
 /// Plans the upgrade of an agent to `request`, or else to the bundle that it follows.
 pub fn plan(
@@ -64,7 +66,7 @@ fn fetch_target(
 ) -> Result<Target> {
     let mut target = match request {
         Some(request) => fetch::target(context, request, record)?,
-        None => fetch::target(context, &lookup::usual_request(context, record)?, record)?,
+        None => usual_target(context, record)?,
     };
     let about_source = match request {
         Some(_) => registry_leads_elsewhere(context, record, &target),
@@ -75,6 +77,28 @@ fn fetch_target(
         .provenance
         .warnings
         .extend(about_name.into_iter().chain(about_source));
+    Ok(target)
+}
+
+/// The bundle that an agent follows. If the registry has only a namesake, it keeps its own source.
+fn usual_target(context: &Context<'_>, record: &Record) -> Result<Target> {
+    let usual = lookup::usual_request(context, record)?;
+    if !namesake::is_namesake(context, record, &usual)? {
+        return fetch::target(context, &usual, record);
+    }
+    let passed_over = format!(
+        "the registered {} is another bundle of the same name",
+        usual.origin.address
+    );
+    let own = Request::of(record.origin.clone());
+    let mut target =
+        fetch::target(context, &own, record).map_err(|error| error.leaving(&passed_over))?;
+    target.provenance.warnings.push(format!(
+        "{passed_over}, so the agent keeps its source {}; to switch: agent upgrade {} --slug {}",
+        own.origin.address,
+        shell_word(&usual.origin.address),
+        record.slug
+    ));
     Ok(target)
 }
 
@@ -125,6 +149,13 @@ fn summary(comparison: &Comparison, merge: &TreeMerge, modules: &ModulePlan) -> 
     if let behind @ 1.. = modules.reports.behind() {
         parts.push(counted(behind, "module"));
     }
+    let new = &comparison.target.provenance.origin;
+    if let Some(change) = SourceChange::between(&comparison.record.origin, new) {
+        parts.push(mask_urls(&format!(
+            "source {} -> {}",
+            change.from, change.to
+        )));
+    }
     parts.join(", ")
 }
 
@@ -159,9 +190,13 @@ fn registry_leads_elsewhere(
         identity: target.identity.clone(),
         ..record.clone()
     };
-    let next = lookup::usual_request(context, &upgraded).ok()?.origin;
+    let usual = lookup::usual_request(context, &upgraded).ok()?;
+    let next = &usual.origin;
     let named = Homes::resolved(Path::new(&upgraded.origin.address));
     if next.is_url() || Homes::resolved(Path::new(&next.address)) == named {
+        return None;
+    }
+    if namesake::is_namesake_of(context, &upgraded, target, &usual).ok()? {
         return None;
     }
     Some(format!(

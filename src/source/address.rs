@@ -122,6 +122,20 @@ impl Source {
         self
     }
 
+    /// The same path on a branch.
+    pub fn on_branch(&self, branch: &str) -> Source {
+        self.clone().with_ref(GitRef::Name(branch.to_owned()))
+    }
+
+    /// Who is behind a source, whatever its version: a repository, a server or a directory.
+    pub fn publisher(&self) -> String {
+        match &self.place {
+            Place::Git { .. } => self.key(),
+            Place::Http(url) => url.split('/').take(3).collect::<Vec<_>>().join("/"),
+            Place::Path(path) => path.parent().unwrap_or(path).display().to_string(),
+        }
+    }
+
     /// With no ref, takes `branch` if the repository has it, and else the default branch.
     pub fn preferring_branch(self, branch: &str) -> Source {
         Source {

@@ -42,8 +42,7 @@ pub struct ResolvedSource {
     pub source: Source,
     /// A directory has none.
     pub revision: Option<Revision>,
-    /// The branch that was taken, if the address names no ref.
-    #[allow(dead_code)]
+    /// The branch that was taken, if the address names no ref; `HEAD` if that is on no branch.
     pub branch: Option<String>,
     pub freshness: Freshness,
 }

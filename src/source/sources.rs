@@ -61,7 +61,6 @@ impl<'a> Sources<'a> {
 
     /// Says that `source` is going to be read, so that the bundles of one repository share one
     /// question and one fetch. It does no work itself.
-    #[allow(dead_code)]
     pub fn announce(&self, source: &Source) {
         if let Place::Git { .. } = source.place {
             self.repositories.announce(source);
@@ -139,7 +138,6 @@ impl<'a> Sources<'a> {
     }
 
     /// Where the bundle that was at `old` is in the commit of `new`, if one place clearly is it.
-    #[allow(dead_code)]
     pub fn find_move(
         &self,
         old: &ResolvedSource,

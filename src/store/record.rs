@@ -44,9 +44,22 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AdoptedFrom {
     pub version: Option<String>,
+    /// Its commit or digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
 }
 
 impl Record {
+    /// The commit or digest of the release that live has last been brought up to. For a directory
+    /// it is the digest of its files.
+    pub fn revision(&self) -> String {
+        let known = match &self.adopted_from {
+            Some(base) => base.revision.clone(),
+            None => self.origin.revision.clone(),
+        };
+        known.unwrap_or_else(|| self.release.to_string())
+    }
+
     /// The version of the release that live has last been brought up to.
     pub fn version(&self) -> Option<&str> {
         match &self.adopted_from {
@@ -96,9 +109,20 @@ pub struct Origin {
     pub entry: Option<(String, Option<String>)>,
     /// The commit, or the archive's digest.
     pub revision: Option<String>,
+    /// If the address names no ref: the branch that was the default, which the agent keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// If the address is that of an index: the repository or server that its entry led to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub publisher: Option<String>,
 }
 
 impl Origin {
+    /// Whether both name one source, at whatever version or revision.
+    pub fn is_same_source(&self, other: &Origin) -> bool {
+        self.address == other.address && self.key() == other.key()
+    }
+
     /// Whether it is anything but a directory or file on this machine.
     pub fn is_url(&self) -> bool {
         self.entry.is_some() || !self.address.starts_with('/')
@@ -210,6 +234,11 @@ pub struct HistoryEntry {
     pub summary: String,
     /// The agent as it was; none if it was not installed.
     pub before: Option<Record>,
+    /// The agent's source and revision afterwards; none if it was then not installed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
     /// Listings of just the live files that changed.
     pub files_before: Digest,
     pub files_after: Digest,

@@ -336,7 +336,7 @@ fn validate_gives_every_fault_with_its_place() {
     assert_output!(w.run("validate ./b"), @r"
     exit: 1
     --- stdout
-    agent-policy.yaml: error: policy: rule `data.json`: unknown behaviour `sed` (did you mean `seed`?) at line 2 column 3
+    agent-policy.yaml: error: line 2: policy: rule `data.json`: unknown behaviour `sed` (did you mean `seed`?)
     data.json:2:8: error: Unexpected close brace
     manifest.yaml:1:1: error: `version` is missing
     manifest.yaml:3:5: error: skills/gone.md is listed but is not in the bundle

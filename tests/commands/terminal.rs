@@ -168,6 +168,21 @@ fn upgrade_and_a_whole_reset_ask_first() {
 }
 
 #[test]
+fn a_change_of_source_is_confirmed_even_if_no_file_changes() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.write("copy/manifest.json", w.read("bundles/t/manifest.json"));
+    w.ok("install bundles/t");
+    for (answer, code, source) in [("n", 1, "bundles/t"), ("y", 0, "copy")] {
+        let mut terminal = Terminal::start(w.command("upgrade ./copy"));
+        let question = terminal.answer("[y/N]", answer);
+        assert!(question.contains("/bundles/t") && question.contains("/copy"));
+        assert_eq!(terminal.code(), Some(code));
+        assert_eq!(w.agent("list", 0)["source"], json!(w.path(source)));
+    }
+}
+
+#[test]
 fn colour_is_for_terminals_unless_no_color_is_set() {
     let w = in_conflict();
     assert!(!w.ok("status").stdout.contains('\x1b'));

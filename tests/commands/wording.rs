@@ -136,6 +136,7 @@ fn finding_and_installing() {
     seed for memory/agent/daily (data-machine default)
     derived for prompts/**/*.json:content_hash (data-machine default)
     derived for manifest.{json,yaml}:agent.{skills,references}.*.sha256 (data-machine default)
+    derived for manifest.{json,yaml}:subagents.*.{skills,references}.*.sha256 (data-machine default)
     ");
     assert_output!(w.run("install t"), @r"
     exit: 0
@@ -159,9 +160,9 @@ fn finding_and_installing() {
     assert_output!(w.run("list"), @r"
     exit: 0
     --- stdout
-    AGENT  KIND          VERSION  NOTES
-    t      data-machine  1
-    u      data-machine  1
+    AGENT  KIND          VERSION  NOTES  SOURCE
+    t      data-machine  1               [ROOT]/bundles/t
+    u      data-machine  1               [ROOT]/bundles/u
     ");
     assert_output!(w.run("registry remove bundles"), @r"
     exit: 0
@@ -335,6 +336,9 @@ fn reports_for_programs() {
     # HELP agent_bundles_info An agent's bundle and versions.
     # TYPE agent_bundles_info gauge
     agent_bundles_info{agent="t",bundle="t",installed_version="1",target_version="1"} 1
+    # HELP agent_bundles_source_info An agent's source, and the commit or digest that it is at.
+    # TYPE agent_bundles_source_info gauge
+    agent_bundles_source_info{agent="t",source="[ROOT]/bundles/t",revision="[HASH]"} 1
     # HELP agent_bundles_drift 1 for the drift that an agent has, 0 for the others.
     # TYPE agent_bundles_drift gauge
     agent_bundles_drift{agent="t",state="missing"} 0
@@ -381,6 +385,8 @@ fn reports_for_programs() {
           "bundle_slug": "t",
           "path": "[ROOT]/home/agents/t",
           "source": "[ROOT]/bundles/t",
+          "revision": "[HASH]",
+          "target_revision": "[HASH]",
           "drift": "conflict",
           "has_manifest_drift": true,
           "counts": {

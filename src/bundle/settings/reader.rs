@@ -186,7 +186,12 @@ impl<'de> Deserializer<'de> for Value<'_, '_> {
         if !self.node.is_map() && !self.node.is_null() {
             return Err(self.mismatch("a section of `key: value` lines"));
         }
-        visitor.visit_map(self.entries())
+        let mut entries = self.entries();
+        let map = visitor.visit_map(&mut entries);
+        map.map_err(|fault| match entries.current {
+            Some(entry) => self.locate(fault, entry),
+            None => fault,
+        })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -243,9 +248,8 @@ impl<'de> MapAccess<'de> for Entries<'_, '_> {
         let Some(entry) = self.current else {
             return Ok(None);
         };
-        let key = seed.deserialize(StrDeserializer::new(entry.key()));
-        key.map(Some)
-            .map_err(|fault| self.parent.locate(fault, entry))
+        seed.deserialize(StrDeserializer::new(entry.key()))
+            .map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {

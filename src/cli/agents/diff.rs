@@ -1,6 +1,7 @@
 //! `agent diff`: each change that an upgrade would make or hold, with its values.
 
 use super::modules::moved_lines;
+use super::sources::{at_revision, change_lines};
 use super::summary::{Tense, tally, title};
 use crate::cli::changes::{self, Detail};
 use crate::cli::report::{AgentReport, Drift};
@@ -12,7 +13,10 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
     let mut blocks = Vec::new();
     let mut unchanged = 0;
     for report in reports.iter().filter(|report| report.error.is_none()) {
-        if report.drift == Drift::None && tally(report, Tense::Planned).is_empty() {
+        if report.drift == Drift::None
+            && report.source_change.is_none()
+            && tally(report, Tense::Planned).is_empty()
+        {
             unchanged += 1;
         } else {
             blocks.push(block(report, detail));
@@ -32,6 +36,7 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
 
 fn block(report: &AgentReport, detail: Detail) -> String {
     let mut out = heading(report);
+    out += &change_lines(report);
     out += &changes::in_full(&report.changes, detail);
     let modules = moved_lines(report);
     if !modules.is_empty() {
@@ -46,6 +51,7 @@ fn heading(report: &AgentReport) -> String {
     if report.pinned {
         notes.push("pinned".to_owned());
     }
-    let target = paint(DIM, format!("target: {}", safe(&report.source)));
+    let target = at_revision(&report.source, report.target_revision.as_deref());
+    let target = paint(DIM, format!("target: {}", safe(target)));
     format!("{}: {}\n{target}\n", title(report), notes.join(", "))
 }

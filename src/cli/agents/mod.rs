@@ -7,6 +7,7 @@ mod modules;
 mod next;
 mod outcome;
 mod previews;
+mod sources;
 mod status;
 mod summary;
 
@@ -17,5 +18,6 @@ pub use modules::{module_change, modules};
 pub use next::Scope;
 pub use outcome::outcome;
 pub use previews::{artifact, previews};
+pub use sources::{at_revision, is_remote};
 pub use status::status;
 pub use summary::Tense;

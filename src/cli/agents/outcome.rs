@@ -2,6 +2,7 @@
 
 use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
+use super::sources::change_lines;
 use super::summary::{Tense, tally, title, version};
 use crate::cli::changes;
 use crate::cli::report::{Action, AgentReport, Drift};
@@ -36,7 +37,10 @@ pub fn outcome(reports: &[AgentReport], tense: Tense, scope: Scope) -> String {
                 out += &format!("  {}\n", safe(report.path.display()))
             }
             Some(Action::Installed | Action::Skipped) => {}
-            _ => out += &acted_on(report, most),
+            _ => {
+                out += &change_lines(report);
+                out += &acted_on(report, most);
+            }
         }
     }
     let others = reports.len() - shown.len();
@@ -57,6 +61,7 @@ pub fn outcome(reports: &[AgentReport], tense: Tense, scope: Scope) -> String {
 
 fn is_up_to_date(report: &AgentReport) -> bool {
     !report.changed
+        && report.source_change.is_none()
         && report.error.is_none()
         && report.action != Some(Action::Skipped)
         && matches!(report.drift, Drift::None | Drift::Local)

@@ -2,6 +2,7 @@
 
 use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
+use super::sources::{change_lines, installed_from};
 use super::summary::{Tense, tally, version};
 use crate::cli::changes;
 use crate::cli::report::AgentReport;
@@ -27,6 +28,16 @@ pub fn status(reports: &[AgentReport], scope: Scope) -> String {
                 out += &format!("\n{listed}");
             }
         }
+    }
+    for report in reports
+        .iter()
+        .filter(|report| report.source_change.is_some())
+    {
+        out += &format!("\n{}:\n{}", safe(&report.slug), change_lines(report));
+    }
+    let sources = installed_from(reports);
+    if !sources.is_empty() {
+        out += &format!("\n{sources}");
     }
     if let Some(oldest) = reports.iter().filter_map(|report| report.answer_age).max() {
         let note = format!(

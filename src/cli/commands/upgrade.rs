@@ -43,7 +43,10 @@ pub(super) fn upgrade(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output
     if arguments.dry_run {
         return Ok(outcome(planned, Mode::DryRun, scope));
     }
-    let changing = planned.iter().filter(|report| report.changed).count();
+    let changing = planned
+        .iter()
+        .filter(|report| report.would_change())
+        .count();
     if changing > 0 {
         run.meter.pause();
         prompts::show(&(agents::outcome(&planned, Tense::Planned, scope) + "\n"));

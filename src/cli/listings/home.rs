@@ -1,5 +1,6 @@
 //! What a home holds: `list`, `history`, `doctor` and `paths`.
 
+use crate::cli::agents::{at_revision, is_remote};
 use crate::cli::output::Paths;
 use crate::cli::report::Installed;
 use crate::cli::report::PastOperation;
@@ -16,14 +17,11 @@ pub fn installed(agents: &[Installed]) -> String {
     if agents.is_empty() {
         return "No agents are installed.\n".to_owned();
     }
-    table(
-        ["AGENT", "KIND", "VERSION", "NOTES"],
-        agents.iter().map(agent_row),
-        LastColumn::Wraps,
-    )
+    let header = ["AGENT", "KIND", "VERSION", "NOTES", "SOURCE"];
+    table(header, agents.iter().map(agent_row), LastColumn::RunsOn)
 }
 
-fn agent_row(agent: &Installed) -> [String; 4] {
+fn agent_row(agent: &Installed) -> [String; 5] {
     let mut notes = Vec::new();
     if agent.bundle_slug != agent.slug {
         notes.push(format!("from {}", agent.bundle_slug));
@@ -40,6 +38,7 @@ fn agent_row(agent: &Installed) -> [String; 4] {
         agent.kind.traits().name.to_owned(),
         version,
         notes.join(", "),
+        safe(at_revision(&agent.source, Some(&agent.revision))),
     ]
 }
 
@@ -62,6 +61,11 @@ fn operation_row(past: &PastOperation) -> [String; 4] {
         Err(_) => "-".to_owned(),
     };
     let mut what = safe(&past.summary);
+    if let Some(source) = &past.source
+        && is_remote(source)
+    {
+        what += &format!("; {}", safe(at_revision(source, past.revision.as_deref())));
+    }
     if past.undone {
         what += " (rolled back)";
     }

@@ -11,7 +11,7 @@ use crate::merge::redact::mask_urls;
 use crate::operations::Action;
 use crate::operations::rebase::Preview;
 use crate::plan::modules::ModuleReport;
-use crate::plan::{Certainty, Drift, Files};
+use crate::plan::{Certainty, Drift, Files, SourceChange};
 use crate::source::Base;
 
 /// A warning is dropped if it is among so many before it. Looking further would be quadratic.
@@ -26,6 +26,13 @@ pub struct AgentReport {
     pub path: PathBuf,
     /// The directory or URL that the target was read from.
     pub source: String,
+    /// The commit or digest of the release that the agent is at. A directory's is that of its files.
+    pub revision: Option<String>,
+    /// The same of the target.
+    pub target_revision: Option<String>,
+    /// Set if an upgrade gives the agent another source, or would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_change: Option<SourceChange>,
     pub drift: Drift,
     /// True for `behind` and `conflict`.
     pub has_manifest_drift: bool,
@@ -80,6 +87,11 @@ impl AgentReport {
     /// Whether the command failed for this agent, or could not compare all of it.
     pub fn has_failed(&self) -> bool {
         self.error.is_some() || self.certainty == Certainty::Unchecked
+    }
+
+    /// Whether carrying out this plan changes the agent's files, modules or source.
+    pub fn would_change(&self) -> bool {
+        self.changed || (self.source_change.is_some() && self.action != Some(Action::Skipped))
     }
 
     /// Whether all of it was compared, with a fresh answer from every remote.

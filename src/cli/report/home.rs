@@ -23,6 +23,8 @@ pub struct Installed {
     pub version: Option<String>,
     pub path: PathBuf,
     pub source: String,
+    /// The commit or digest. A directory's is that of its files.
+    pub revision: String,
     pub pinned: bool,
     pub open_conflicts: usize,
 }
@@ -36,6 +38,7 @@ impl Installed {
             version: record.version().map(str::to_owned),
             path: record.live(homes),
             source: mask_urls(&record.origin.address),
+            revision: record.revision(),
             pinned: record.pinned,
             open_conflicts: record.conflicts.len(),
         }
@@ -49,6 +52,9 @@ pub struct PastOperation {
     /// In seconds since the Unix epoch.
     pub at: i64,
     pub summary: String,
+    /// The agent's source and revision afterwards, if it was then installed.
+    pub source: Option<String>,
+    pub revision: Option<String>,
     /// It has been rolled back.
     pub undone: bool,
 }
@@ -60,6 +66,8 @@ impl From<HistoryEntry> for PastOperation {
             operation: entry.operation,
             at: entry.at,
             summary: entry.summary,
+            source: entry.source.as_deref().map(mask_urls),
+            revision: entry.revision,
             undone: entry.undone,
         }
     }

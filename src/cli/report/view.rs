@@ -11,7 +11,7 @@ use crate::operations::diff::Forecast;
 use crate::operations::rebase::Preview;
 use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
 use crate::plan::modules::ModuleReport;
-use crate::plan::{Certainty, Drift, Findings, Knowledge, Status};
+use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status};
 
 /// A report for each of several agents, whether its operation succeeded or not.
 pub fn reports<T: Into<AgentReport>>(
@@ -42,6 +42,7 @@ impl From<Status> for AgentReport {
             bundle_slug: record.identity.bundle_slug.to_string(),
             path: status.path,
             source: mask_urls(&record.origin.address),
+            revision: Some(record.revision()),
             drift,
             has_manifest_drift: matches!(drift, Drift::Behind | Drift::Conflict),
             modules: status
@@ -190,6 +191,11 @@ impl From<ConflictList> for AgentReport {
 impl AgentReport {
     fn add_findings(&mut self, findings: Findings) {
         self.source = mask_urls(&findings.source);
+        self.target_revision = Some(findings.revision);
+        self.source_change = findings.source_change.map(|change| SourceChange {
+            from: mask_urls(&change.from),
+            to: mask_urls(&change.to),
+        });
         self.files = findings.pending;
         self.certainty = findings.certainty;
         self.answer_age = findings.answer_age;

@@ -1,13 +1,11 @@
 //! Finds where a bundle is in another commit, when it has moved between the two.
 
-use super::overlap::{Lines, likeness};
 use super::repository::{Repository, read_start};
 use super::tree::{Tree, folder_before, joined};
+use crate::document::Text;
 use crate::error::Result;
+use crate::merge::text::likeness::{ALIKE, Fingerprint};
 use crate::source::reference::CommitId;
-
-/// As for git's own detection of renames.
-const LEAST_LIKENESS: f64 = 0.5;
 
 /// The path in commit `to` of what is at `path` in commit `from`, if one place clearly is it.
 ///
@@ -75,19 +73,29 @@ fn alike<'p>(
     let most = repository.context.config.limits.parsed_bytes;
     let blobs = candidates.iter().map(|(blob, _)| *blob);
     repository.fetch_blobs(blobs.chain([original]))?;
-    let mut known = Lines::default();
+    let mut known = Fingerprint::default();
     repository.read_blobs(&[(original, ())], |(), _, content| {
-        known = Lines::of(&read_start(content, most)?);
+        known = lines_of(&read_start(content, most)?);
         Ok(())
     })?;
     let mut alike = Vec::new();
-    repository.read_blobs(candidates, |path, _, content| {
-        let lines = Lines::of(&read_start(content, most)?);
-        let total = lines.count() + known.count();
-        if likeness(lines.shared_with(&known), total) >= LEAST_LIKENESS {
-            alike.push(*path);
+    let labelled: Vec<_> = candidates
+        .iter()
+        .map(|&(blob, path)| (blob, (blob, path)))
+        .collect();
+    repository.read_blobs(&labelled, |&(blob, path), _, content| {
+        let lines = lines_of(&read_start(content, most)?);
+        if blob == original || lines.likeness(&known) >= ALIKE {
+            alike.push(path);
         }
         Ok(())
     })?;
     Ok(alike)
+}
+
+fn lines_of(bytes: &[u8]) -> Fingerprint {
+    match Text::decode(bytes) {
+        Some(text) => Fingerprint::of_lines(&text.body),
+        None => Fingerprint::default(),
+    }
 }

@@ -134,7 +134,7 @@ impl Refs {
             return Err(Error::new(message).with_hint("name a ref: add @REF to the address"));
         };
         Ok(ResolvedSource {
-            branch: branch.map(str::to_owned),
+            branch: Some(branch.unwrap_or("HEAD").to_owned()),
             ..at_commit(source, commit)
         })
     }

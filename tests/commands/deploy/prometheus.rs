@@ -40,6 +40,9 @@ fn a_version_stays_inside_its_label() {
     # HELP agent_bundles_info An agent's bundle and versions.
     # TYPE agent_bundles_info gauge
     agent_bundles_info{agent="t",bundle="t",installed_version="\\\"} 1\\nx 1",target_version="\\\"} 1\\nx 1"} 1
+    # HELP agent_bundles_source_info An agent's source, and the commit or digest that it is at.
+    # TYPE agent_bundles_source_info gauge
+    agent_bundles_source_info{agent="t",source="[ROOT]/bundles/t",revision="[HASH]"} 1
     # HELP agent_bundles_drift 1 for the drift that an agent has, 0 for the others.
     # TYPE agent_bundles_drift gauge
     agent_bundles_drift{agent="t",state="missing"} 0

@@ -19,3 +19,4 @@ mod index;
 mod modules;
 mod outages;
 mod refs;
+mod switching;

@@ -1,0 +1,138 @@
+//! Tells another copy or release of an agent's bundle from a bundle that only has its name.
+//!
+//! The registry leads from a name to a directory, and a deploy may well put each release in a new
+//! one. So the path proves nothing, and the files decide.
+
+use super::context::Context;
+use super::fetch;
+use super::request::Request;
+use super::target::Target;
+use crate::bundle::Identity;
+use crate::document::Text;
+use crate::error::Result;
+use crate::merge::text::likeness::{ALIKE, Fingerprint};
+use crate::store::{Ledger, Record};
+use crate::tree::FileState;
+
+/// So many files, spread over a bundle, stand for all of them.
+const MOST_COMPARED: usize = 64;
+/// A larger file is only the same or not.
+const LARGEST_COMPARED: u64 = 4 << 20;
+
+/// Whether the registry leads to a namesake of the agent's bundle, and not to that bundle.
+pub(super) fn is_namesake(context: &Context<'_>, record: &Record, claim: &Request) -> Result<bool> {
+    if claim.origin.is_same_source(&record.origin) {
+        return Ok(false);
+    }
+    let release = Target::release(&context.store.ledger, record)?;
+    is_namesake_of(context, record, &release, claim)
+}
+
+/// Like [`is_namesake`], for an agent whose release is `known`.
+pub(super) fn is_namesake_of(
+    context: &Context<'_>,
+    record: &Record,
+    known: &Target,
+    claim: &Request,
+) -> Result<bool> {
+    if belongs_to_another_agent(context, record, claim)? {
+        return Ok(true);
+    }
+    // A bundle that cannot be read may be the agent's own deploy, whose fault must be heard.
+    let Ok(fetched) = fetch::bundle(context, claim) else {
+        return Ok(false);
+    };
+    let identity = match &fetched.identity {
+        Some(identity) if identity.manifest.is_some() => identity.clone(),
+        _ if known.identity.manifest.is_some() => return Ok(false),
+        _ => Identity::plain(&known.identity.bundle_slug),
+    };
+    let other = fetched.into_target(identity);
+    Ok(likeness(&context.store.ledger, known, &other)? < ALIKE)
+}
+
+/// Two agents of one bundle name that never had the same source are kept apart on purpose, however
+/// alike they are: a fork that was installed under another slug, say.
+fn belongs_to_another_agent(
+    context: &Context<'_>,
+    record: &Record,
+    claim: &Request,
+) -> Result<bool> {
+    let ledger = &context.store.ledger;
+    if !std::path::Path::new(&record.origin.address).exists() {
+        return Ok(false);
+    }
+    for other in ledger.agents()? {
+        if other.slug != record.slug && other.origin.is_same_source(&claim.origin) {
+            let had_ours = has_had(ledger, &other, record)? || has_had(ledger, record, &other)?;
+            return Ok(!had_ours);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether `agent` once had the source that `other` has now.
+fn has_had(ledger: &Ledger, agent: &Record, other: &Record) -> Result<bool> {
+    let history = ledger.history(&agent.slug)?;
+    let mut earlier = history.iter().filter_map(|entry| entry.before.as_ref());
+    Ok(earlier.any(|before| before.origin.is_same_source(&other.origin)))
+}
+
+/// From 0 to 1: how alike the files of the smaller bundle are to the other's, on average.
+fn likeness(ledger: &Ledger, one: &Target, other: &Target) -> Result<f64> {
+    let mut bundles = [one, other];
+    bundles.sort_by_key(|bundle| bundle.listing.files().len());
+    let [smaller, larger] = bundles;
+    let mut files: Vec<_> = smaller.listing.files().iter().collect();
+    files.retain(|(path, _)| !is_licence(path));
+    let stride = files.len().div_ceil(MOST_COMPARED).max(1);
+
+    let mut scores = Vec::new();
+    for (path, state) in files.into_iter().step_by(stride) {
+        // A bundle of one file may have been saved under another name.
+        let other_path = match larger.identity.manifest_path() {
+            Some(manifest) if smaller.identity.manifest_path() == Some(path) => manifest,
+            _ => path,
+        };
+        scores.push(match larger.listing.get(other_path) {
+            None => 0.0,
+            Some(other_state) if other_state.digest == state.digest => 1.0,
+            Some(other_state) => {
+                let lines = telling_lines(ledger, smaller, path, state)?;
+                lines.likeness(&telling_lines(ledger, larger, other_path, &other_state)?)
+            }
+        });
+    }
+    Ok(scores.iter().sum::<f64>() / scores.len().max(1) as f64)
+}
+
+/// Unrelated bundles have the very same licence text.
+fn is_licence(path: &str) -> bool {
+    let name = path.to_lowercase();
+    ["license", "licence", "copying"]
+        .iter()
+        .any(|start| name.starts_with(start))
+}
+
+/// The lines of a file, but for those that only give the bundle's name.
+fn telling_lines(
+    ledger: &Ledger,
+    bundle: &Target,
+    path: &str,
+    state: &FileState,
+) -> Result<Fingerprint> {
+    if state.size > LARGEST_COMPARED {
+        return Ok(Fingerprint::default());
+    }
+    let bytes = bundle.load(path, state, ledger)?;
+    let Some(text) = Text::decode(&bytes) else {
+        return Ok(Fingerprint::default());
+    };
+    let name_line = format!("name: {}", bundle.identity.bundle_slug);
+    let lines: Vec<&str> = text
+        .body
+        .lines()
+        .filter(|line| line.trim() != name_line)
+        .collect();
+    Ok(Fingerprint::of_lines(&lines.join("\n")))
+}
