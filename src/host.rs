@@ -117,7 +117,9 @@ impl Home {
             Choice::Value(value) => Verdict::Value(Data::from_argument(value)),
         };
         self.change(FreshnessPolicy::Never(None), |context| {
-            let open = OpenConflicts::find(context, &lookup::agent(context, agent, None)?.record)?;
+            let record = lookup::agent(context, agent, None)?.record;
+            let open =
+                OpenConflicts::find(context, &operations::with_live_current(context, record)?)?;
             let chosen = open.select(&[address.parse()?])?;
             if chosen.len() > 1 && matches!(verdict, Verdict::Value(_)) {
                 let error = Error::usage(format!(

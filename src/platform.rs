@@ -229,6 +229,14 @@ pub fn create_folder(path: &Path, private: bool) -> io::Result<()> {
         .create(path)
 }
 
+/// Lets only its owner enter a folder.
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    if fs::metadata(folder)?.mode() & 0o077 == 0 {
+        return Ok(());
+    }
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
+}
+
 pub fn check_writable(folder: &Path) -> io::Result<()> {
     Ok(rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?)
 }

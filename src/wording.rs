@@ -16,3 +16,17 @@ pub fn shell_word(word: &str) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
     quoter.quote(word).unwrap_or_default().into_owned()
 }
+
+/// Names a few items, and counts the rest: `a, b, c and 4 more`.
+pub fn listed(items: &[impl std::fmt::Display]) -> String {
+    const MOST_NAMED: usize = 8;
+    let named: Vec<String> = items
+        .iter()
+        .take(MOST_NAMED)
+        .map(ToString::to_string)
+        .collect();
+    match items.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

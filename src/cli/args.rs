@@ -8,6 +8,7 @@ use clap_complete::engine::ArgValueCompleter;
 
 use super::generate::{complete_agent, complete_bundle};
 use super::help;
+use crate::store::RuntimeName;
 use crate::store::config::parse_duration;
 
 const EXIT_CODES: &str = "Examples:
@@ -110,6 +111,13 @@ pub struct Merging {
     pub rebase_local: bool,
 }
 
+#[derive(Args)]
+pub struct Runtimes {
+    /// Where it runs: claude, codex, cursor, gemini, copilot, aware, amplifier, data-machine, or one of config.yaml. An installed agent gains them
+    #[arg(long = "for", value_name = "RUNTIME", value_delimiter = ',')]
+    pub names: Vec<RuntimeName>,
+}
+
 /// One agent.
 #[derive(Args)]
 pub struct Agent {
@@ -159,6 +167,8 @@ pub struct Install {
     /// The live directory, in place of the one in the home
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub into: Option<PathBuf>,
+    #[command(flatten)]
+    pub runtimes: Runtimes,
     /// Show what would be installed, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -174,6 +184,14 @@ pub struct Upgrade {
     /// With --install: the live directory of a new agent
     #[arg(long, value_name = "DIR", requires = "install", conflicts_with = "all", value_hint = ValueHint::DirPath)]
     pub into: Option<PathBuf>,
+    /// With --install: where the agents run; one that is installed gains these runtimes
+    #[arg(
+        long = "for",
+        value_name = "RUNTIME",
+        value_delimiter = ',',
+        requires = "install"
+    )]
+    pub runtimes: Vec<RuntimeName>,
     /// Show what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -235,6 +253,8 @@ pub struct Adopt {
     /// Do not look for a base: every difference is then yours or a conflict
     #[arg(long, conflicts_with = "base")]
     pub no_base: bool,
+    #[command(flatten)]
+    pub runtimes: Runtimes,
     /// The agent's slug, in place of the bundle's
     #[arg(long)]
     pub slug: Option<String>,

@@ -3,15 +3,21 @@
 //! Live is never recorded as installed: every difference from the bundle would then look like
 //! upstream's change, and the next upgrade would overwrite it.
 
+use std::path::Path;
+
+use super::adopt_mirror::{self, NewMirror};
 use super::apply::apply;
 use super::new_agent::{NewAgent, Placement};
 use super::outcome::{Action, Effects, Outcome};
-use super::{locking, status};
+use super::running::Mode;
+use super::{attach, locking, status};
 use crate::bundle::{self, Snapshot};
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_urls;
 use crate::merge::{Options, TreeMerge};
 use crate::plan::{Comparison, Context, Installed, Plan, Request, conflicts, fetch, place, policy};
+use crate::runtime;
+use crate::runtime::mirror::Connection;
 use crate::source::Base;
 use crate::store::{AdoptedFrom, Homes, Operation, Record};
 use crate::tree::Listing;
@@ -44,27 +50,21 @@ pub fn adopt(
     placement: Placement<'_>,
 ) -> Result<Outcome> {
     let agent = NewAgent::fetch(context, request, placement)?;
-    let slug = agent.record.slug.clone();
-    let root = agent.record.live(&context.store.homes);
     place::check(context, &agent.record, &agent.target)?;
-    if !bundle::has_entries(&root) {
-        let error = Error::not_found(format!(
-            "{} is not a directory with files in it",
-            root.display()
-        ));
-        return Err(
-            error.with_hint("--into names the copy to track; `agent install` makes a new one")
-        );
-    }
-    let (_lock, existing) = locking::lock(context, &slug)?;
+    let (_lock, existing) = locking::lock(context, &agent.record.slug)?;
     if let Some(existing) = existing {
-        return already_installed(context, &existing);
+        return already_installed(context, &existing, &agent.record);
     }
 
-    let release = find_release(context, &agent, base)?;
-    let commit = release.as_ref().and_then(|release| release.commit.clone());
-    let plan = plan(context, agent, release)?;
-    let applied = apply(context, &plan)?;
+    // A new mirror's content is stored before the commit that refers to it.
+    let _content_in_use = context.store.ledger.use_content()?;
+    let warnings = agent.target.provenance.warnings.clone();
+    let (plan, commit) = match runtime::connection_of(context.store, &agent.record)? {
+        Some(connection) => plan_for_runtime(context, &connection, agent, base)?,
+        None => plan_for_directory(context, agent, base)?,
+    };
+    let mut applied = apply(context, &plan)?;
+    applied.effects.warnings.extend(warnings);
     let record = applied.record.as_ref().unwrap_or(&plan.comparison.record);
     let status = status::afterwards(context, record);
     let mut outcome = Outcome::new(Action::Adopted, applied.effects, status);
@@ -72,10 +72,54 @@ pub fn adopt(
     Ok(outcome)
 }
 
-fn already_installed(context: &Context<'_>, existing: &Record) -> Result<Outcome> {
+/// The plan, and the commit that it takes as its base if a search found one.
+fn plan_for_directory(
+    context: &Context<'_>,
+    agent: NewAgent,
+    base: BaseChoice<'_>,
+) -> Result<(Plan, Option<Base>)> {
+    let copy = agent.record.live(&context.store.homes);
+    if !bundle::has_entries(&copy) {
+        let error = Error::not_found(format!(
+            "{} is not a directory with files in it",
+            copy.display()
+        ));
+        return Err(
+            error.with_hint("--into names the copy to track; `agent install` makes a new one")
+        );
+    }
+    let release = find_release(context, &agent, base, &copy)?;
+    let commit = release.as_ref().and_then(|release| release.commit.clone());
+    Ok((plan(context, agent, release, &copy)?, commit))
+}
+
+fn plan_for_runtime(
+    context: &Context<'_>,
+    connection: &Connection<'_>,
+    agent: NewAgent,
+    base: BaseChoice<'_>,
+) -> Result<(Plan, Option<Base>)> {
+    let pull = adopt_mirror::pull(context, connection, &agent.record)?;
+    let release = find_release(context, &agent, base, pull.root())?;
+    let commit = release.as_ref().and_then(|release| release.commit.clone());
+    let snapshot = release.as_ref().map(|release| &release.snapshot);
+    let mirror = NewMirror::of(context, connection, &agent, snapshot, &pull)?;
+    let plan = plan(context, agent, release, mirror.copy.path())?;
+    Ok((mirror.add_to(context, plan), commit))
+}
+
+fn already_installed(context: &Context<'_>, existing: &Record, wanted: &Record) -> Result<Outcome> {
     if context.recovered(&existing.slug) == Some(Operation::Adopt) {
         let status = status::afterwards(context, existing);
         return Ok(Outcome::new(Action::Adopted, Effects::default(), status));
+    }
+    let is_same_bundle = existing.identity.bundle_slug == wanted.identity.bundle_slug;
+    let homes = &context.store.homes;
+    let other = wanted.live(homes);
+    let is_other_copy =
+        other.exists() && Homes::resolved(&other) != Homes::resolved(&existing.live(homes));
+    if is_same_bundle && !is_other_copy && !context.settings.runtimes.is_empty() {
+        return attach::attach(context, existing, Mode::Apply);
     }
     let error = Error::new(format!("`{}` is already installed", existing.slug));
     Err(error.with_hint("--slug NAME tracks this copy under another name"))
@@ -85,10 +129,11 @@ fn find_release(
     context: &Context<'_>,
     agent: &NewAgent,
     base: BaseChoice<'_>,
+    copy: &Path,
 ) -> Result<Option<Release>> {
     match base {
         BaseChoice::None => Ok(None),
-        BaseChoice::Search => search_history(context, agent),
+        BaseChoice::Search => search_history(context, agent, copy),
         BaseChoice::Given(request) => {
             let fetched = fetch::bundle(context, request)?;
             Ok(Some(Release {
@@ -102,15 +147,14 @@ fn find_release(
     }
 }
 
-fn search_history(context: &Context<'_>, agent: &NewAgent) -> Result<Option<Release>> {
+fn search_history(context: &Context<'_>, agent: &NewAgent, copy: &Path) -> Result<Option<Release>> {
     let store = context.store;
     let provenance = &agent.target.provenance;
-    let live = agent.record.live(&store.homes);
     let resolved = match &provenance.origin.revision {
         Some(revision) => provenance.source.at(revision)?,
         None => context.sources.resolve(&provenance.source)?,
     };
-    let Some(found) = context.sources.find_base(&resolved, &live)? else {
+    let Some(found) = context.sources.find_base(&resolved, copy)? else {
         return Ok(None);
     };
     let identity = bundle::Candidate::new(&found.path, &store.config.limits)
@@ -131,7 +175,12 @@ fn search_history(context: &Context<'_>, agent: &NewAgent) -> Result<Option<Rele
     }))
 }
 
-fn plan(context: &Context<'_>, agent: NewAgent, release: Option<Release>) -> Result<Plan> {
+fn plan(
+    context: &Context<'_>,
+    agent: NewAgent,
+    release: Option<Release>,
+    copy: &Path,
+) -> Result<Plan> {
     let NewAgent { mut record, target } = agent;
     let options = Options {
         baseless: release.is_none(),
@@ -139,7 +188,7 @@ fn plan(context: &Context<'_>, agent: NewAgent, release: Option<Release>) -> Res
     };
     let (installed, summary) = match release {
         Some(release) => {
-            check_not_the_copy(&release, &record, &context.store.homes)?;
+            check_not_the_copy(&release, copy)?;
             record.installed = release.snapshot.listing.id();
             record.adopted_from = Some(AdoptedFrom {
                 revision: Some(release.revision),
@@ -152,7 +201,14 @@ fn plan(context: &Context<'_>, agent: NewAgent, release: Option<Release>) -> Res
         }
         None => (Installed::stored(Listing::EMPTY), "no base".to_owned()),
     };
-    let comparison = Comparison::observe(context, &record, installed, target, options)?;
+    let comparison = Comparison::observe_at(
+        context,
+        &record,
+        copy.to_owned(),
+        installed,
+        target,
+        options,
+    )?;
     if comparison.live.files.files().is_empty() {
         let error = Error::new(format!(
             "{} has none of the bundle's files",
@@ -182,8 +238,8 @@ fn plan(context: &Context<'_>, agent: NewAgent, release: Option<Release>) -> Res
     })
 }
 
-fn check_not_the_copy(release: &Release, record: &Record, homes: &Homes) -> Result<()> {
-    if !Homes::overlap(&release.snapshot.root, &record.live(homes)) {
+fn check_not_the_copy(release: &Release, copy: &Path) -> Result<()> {
+    if !Homes::overlap(&release.snapshot.root, copy) {
         return Ok(());
     }
     let message = "the base is the live copy itself, and the next upgrade would then overwrite every edit in it";

@@ -1,6 +1,8 @@
-//! What follows a change once its files are in place: modules are activated, and the runtime is reloaded.
+//! What follows a change once its files are in place: modules are activated, the runtimes
+//! get what they lack, and they are reloaded.
 
 use super::outcome::Effects;
+use super::runtimes;
 use crate::error::Result;
 use crate::plan::Context;
 use crate::plan::modules::{self, ModuleState};
@@ -13,12 +15,14 @@ pub(super) fn run(
     mut record: Record,
     mut effects: Effects,
 ) -> (Record, Effects) {
-    let result =
-        activate(context, &mut record, &mut effects).and_then(|()| reload(context, &mut record));
+    let result = activate(context, &mut record, &mut effects)
+        .and_then(|()| runtimes::deliver(context, &mut record, &mut effects))
+        .and_then(|()| reload(context, &mut record));
     if let Err(error) = result {
         // Upgrading a pinned agent by name would also move it on.
         let agent = if record.pinned { "--all" } else { &record.slug };
-        let hint = format!("correct that, then run `agent upgrade {agent}`, which tries it again");
+        let remedy = error.hint().unwrap_or("correct that");
+        let hint = format!("{remedy}, then run `agent upgrade {agent}`, which tries it again");
         effects.failure = Some(error.leaving("the files are in place").with_hint(hint));
     }
     (record, effects)

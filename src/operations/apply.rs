@@ -1,6 +1,7 @@
 //! Applies a plan. Every operation that writes goes through here, with its agent's lock held.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::aftercare;
 use super::locking::left_alone;
@@ -22,14 +23,17 @@ pub(super) struct Applied {
 /// Commits a plan, then runs what the operator has asked to be run after a change.
 pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
     let slug = plan.slug();
-    let moves_modules = plan.modules.links == Links::Renew && plan.operation != Operation::Adopt;
-    let changed = !plan.merge.writes.is_empty() || moves_modules;
+    let writes = !plan.merge.writes.is_empty() || plan.modules.links == Links::Renew;
+    // What an adoption writes is only our own copy of what already runs.
+    let changed = writes && plan.operation != Operation::Adopt;
     let mut transaction = plan.transaction();
     if let Some(after) = &mut transaction.after {
         let has_reload = context.store.config.reload_for(slug).is_some();
         after.reload_due = has_reload && (after.reload_due || changed);
     }
-    create_parent(plan)?;
+    if let Some(after) = &plan.after {
+        create_parent(after, &plan.comparison.root)?;
+    }
 
     // Until the commit is over, a prune in another process must spare both the old and the new modules.
     let old_entries = cache_entries(plan.before.as_ref());
@@ -89,12 +93,12 @@ pub(super) fn mend(
     Ok(aftercare::run(context, after, effects))
 }
 
-/// Makes the folder in which a live directory is about to appear.
-fn create_parent(plan: &Plan) -> Result<()> {
-    let (Some(after), Some(parent)) = (&plan.after, plan.comparison.root.parent()) else {
+/// Makes the folder in which an agent's live directory is about to appear.
+fn create_parent(record: &Record, root: &Path) -> Result<()> {
+    let Some(parent) = root.parent() else {
         return Ok(());
     };
-    let privacy = match after.into {
+    let privacy = match record.into {
         Some(_) => Privacy::Usual,
         None => Privacy::OwnerOnly,
     };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure};
 use super::running::{Waits, for_each};
 use super::status;
@@ -25,7 +26,8 @@ pub fn conflicts(context: &Context<'_>, agents: &[Selected]) -> Vec<Attempt<Conf
 }
 
 fn list(context: &Context<'_>, agent: &Selected) -> Attempt<ConflictList> {
-    let record = &agent.record;
+    let record = with_live_current(context, agent.record.clone());
+    let record = &record.map_err(|error| Failure::of(context, &agent.record, error))?;
     // Open conflicts need no source, so one that cannot be read is only worth a warning.
     let status =
         status::check(context, record, agent.request.as_ref()).unwrap_or_else(|failure| Status {

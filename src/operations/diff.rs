@@ -28,8 +28,8 @@ pub fn diff(context: &Context<'_>, agents: &[Selected], pins: Pins) -> Vec<Attem
                 Ok((changes_anything(plan), Some(Fingerprint::of(plan, request))))
             })?;
         Ok(Forecast {
+            would_change: would_change || status.runtimes.is_behind(),
             status,
-            would_change,
             fingerprint,
         })
     })

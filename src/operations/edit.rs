@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::apply::apply;
+use super::apply::{apply, mend};
 use super::outcome::{Action, Effects, Outcome};
 use super::status;
 use crate::bundle::{self, Wanted, read_if_file};
 use crate::error::{Error, Result, did_you_mean};
+use crate::live::Links;
 use crate::merge::{Address, TreeMerge, derived};
 use crate::plan::conflicts::{OpenConflicts, closed_by_hand};
 use crate::plan::{Comparison, Context, Plan};
@@ -48,6 +49,9 @@ pub(super) fn carry_out(context: &Context<'_>, plan: &Plan, action: Action) -> R
         let applied = apply(context, plan)?;
         record = applied.record.unwrap_or(record);
         effects = applied.effects;
+    } else if !record.runtimes.is_empty() {
+        // The same edit may have been made before, and not have arrived.
+        (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
     }
     let record = drop_closed_conflicts(context, record)?;
     // Keeping the local value settles a conflict and changes no file.

@@ -1,6 +1,7 @@
 //! `get`: one live value, read as a merge would read it.
 
 use super::edit::live_file;
+use super::locking::with_live_current;
 use crate::document::{Data, Text};
 use crate::error::{Error, Result};
 use crate::merge::{Address, edit};
@@ -10,6 +11,7 @@ use crate::store::Record;
 
 /// The live value at an address. It was asked for by name, so it is never masked.
 pub fn get(context: &Context<'_>, record: &Record, address: &Address) -> Result<Data> {
+    let record = &with_live_current(context, record.clone())?;
     let comparison = Comparison::with_release(context, record)?;
     let (_, bytes) = live_file(&comparison, &address.file)?;
     if !address.is_file() {

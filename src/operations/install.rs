@@ -5,8 +5,9 @@ use std::path::Path;
 use super::apply::apply;
 use super::new_agent::{NewAgent, Placement};
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
+pub use super::running::Mode;
 use super::running::{Waits, for_each};
-use super::{aftercare, locking, status};
+use super::{aftercare, attach, locking, mirroring, status};
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
 use crate::merge::{Address, TreeMerge, Write};
@@ -14,17 +15,10 @@ use crate::plan::modules::{self, ModuleFiles};
 use crate::plan::{
     Candidate, Comparison, Context, Installed, Knowledge, Plan, Status, fetch, place, policy,
 };
+use crate::runtime;
 use crate::store::{Operation, Record};
 use crate::tree::Observed;
 use crate::wording::{counted, shell_word};
-
-/// Whether an operation is carried out.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    Apply,
-    /// It is only planned, and the outcome is what it would be.
-    DryRun,
-}
 
 /// What to do about a bundle that already has its agent.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +95,7 @@ fn install_one(
         }
     };
     if let Some(existing) = existing {
-        return already_installed(context, existing, &agent.record, how.if_present);
+        return already_installed(context, existing, &agent.record, how);
     }
 
     let plan = plan(context, agent, how.mode)?;
@@ -131,6 +125,7 @@ fn install_one(
 
 fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
     let root = agent.record.live(&context.store.homes);
+    check_not_in_runtime(context, &agent)?;
     check_vacant(&root, &agent)?;
     let comparison = Comparison {
         options: policy::options(context, &agent.record, &agent.target)?,
@@ -186,22 +181,60 @@ fn write_everything(comparison: &Comparison) -> TreeMerge {
     }
 }
 
+/// A push would overwrite an agent of that name, and every edit in it.
+fn check_not_in_runtime(context: &Context<'_>, agent: &NewAgent) -> Result<()> {
+    let record = &agent.record;
+    let Some(connection) = runtime::connection_of(context.store, record)? else {
+        return Ok(());
+    };
+    let pull = mirroring::pull(context, &connection, record);
+    if pull
+        .map_err(|error| error.leaving("nothing was installed"))?
+        .is_empty()
+    {
+        return Ok(());
+    }
+    let name = &connection.name;
+    let error = Error::new(format!(
+        "{name} already has an agent `{}`; nothing was changed",
+        record.slug
+    ));
+    Err(error.with_hint(format!(
+        "to track that one: {} --for {name}{}",
+        adopt_command(agent),
+        slug_flag(record)
+    )))
+}
+
+/// The start of the command that would adopt a copy of this agent.
+fn adopt_command(agent: &NewAgent) -> String {
+    format!(
+        "agent adopt {}",
+        shell_word(&agent.target.provenance.source.to_string())
+    )
+}
+
+/// The flag that gives an agent its slug, if its bundle does not.
+fn slug_flag(record: &Record) -> String {
+    if record.slug.as_str() == record.identity.agent_slug.as_str()
+        && record.identity.manifest.is_some()
+    {
+        return String::new();
+    }
+    format!(" --slug {}", record.slug)
+}
+
 fn check_vacant(root: &Path, agent: &NewAgent) -> Result<()> {
     let is_empty_folder = std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none());
     if root.symlink_metadata().is_err() || is_empty_folder {
         return Ok(());
     }
-    let record = &agent.record;
-    let source = shell_word(&agent.target.provenance.source.to_string());
-    let mut adopt = format!(
-        "agent adopt {source} --into {}",
-        shell_word(&root.to_string_lossy())
+    let into = shell_word(&root.to_string_lossy());
+    let adopt = format!(
+        "{} --into {into}{}",
+        adopt_command(agent),
+        slug_flag(&agent.record)
     );
-    if record.slug.as_str() != record.identity.agent_slug.as_str()
-        || record.identity.manifest.is_none()
-    {
-        adopt += &format!(" --slug {}", record.slug);
-    }
     let message = format!(
         "{} is already there and is not an empty directory; nothing was changed",
         root.display()
@@ -213,7 +246,7 @@ fn already_installed(
     context: &Context<'_>,
     existing: Record,
     wanted: &Record,
-    if_present: IfPresent,
+    how: Install<'_>,
 ) -> Result<Option<Outcome>> {
     if context.recovered(&existing.slug) == Some(Operation::Install) {
         let (record, effects) = aftercare::run(context, existing, Effects::of_recovery());
@@ -223,8 +256,11 @@ fn already_installed(
             status::afterwards(context, &record),
         )));
     }
-    if if_present == IfPresent::Skip && existing.identity.bundle_slug == wanted.identity.bundle_slug
-    {
+    let is_same_bundle = existing.identity.bundle_slug == wanted.identity.bundle_slug;
+    if is_same_bundle && !context.settings.runtimes.is_empty() {
+        return attach::attach(context, &existing, how.mode).map(Some);
+    }
+    if is_same_bundle && how.if_present == IfPresent::Skip {
         return Ok(None);
     }
     let slug = &existing.slug;

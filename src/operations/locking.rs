@@ -1,24 +1,55 @@
 //! Takes an agent's lock, and settles whatever an earlier run left unfinished.
 
+use super::runtimes;
 use crate::error::{Error, Result};
 use crate::live::{self, Finished};
 use crate::merge::Options;
-use crate::plan::{Context, Target, policy};
+use crate::plan::{Context, Sighting, Target, policy};
 use crate::process;
+use crate::runtime;
 use crate::store::{Journal, Lock, Record};
 use crate::tree::Slug;
 
-/// Takes an agent's lock, and reads its record as it is once any earlier run has been settled.
+/// Takes an agent's lock, settles any earlier run, and pulls the agent if a runtime holds it.
+///
+/// What came of the pull is in the context, as a [`Sighting`].
 pub(super) fn lock(context: &Context<'_>, slug: &Slug) -> Result<(Lock, Option<Record>)> {
     process::check_interrupt()?;
     let ledger = &context.store.ledger;
     let lock = ledger.lock(slug, context.progress)?;
     recover_and_tell(context, slug)?;
-    Ok((lock, ledger.agent(slug)?))
+    let mut record = ledger.agent(slug)?;
+    match &mut record {
+        Some(record) => runtimes::look(context, record),
+        None => context.note_sighting(slug, Sighting::Current),
+    }
+    Ok((lock, record))
+}
+
+/// For a command that only reads: the agent's record, once its live directory is up to date with
+/// the runtime that holds it. One pull serves a whole run.
+pub fn with_live_current(context: &Context<'_>, record: Record) -> Result<Record> {
+    if runtime::connection_of(context.store, &record)?.is_none() {
+        return Ok(record);
+    }
+    // This run may hold the lock already, and has then looked.
+    if context.sighting(&record.slug).is_some() {
+        context.require_sighting(&record.slug)?;
+        return Ok(record);
+    }
+    let (_lock, record) = lock_installed(context, &record.slug)?;
+    Ok(record)
+}
+
+/// Like [`lock`], for an agent that must be installed, and whose live state must be known.
+pub(super) fn lock_installed(context: &Context<'_>, slug: &Slug) -> Result<(Lock, Record)> {
+    let locked = lock_recorded(context, slug)?;
+    context.require_sighting(slug)?;
+    Ok(locked)
 }
 
 /// Like [`lock`], for an agent that must be installed.
-pub(super) fn lock_installed(context: &Context<'_>, slug: &Slug) -> Result<(Lock, Record)> {
+pub(super) fn lock_recorded(context: &Context<'_>, slug: &Slug) -> Result<(Lock, Record)> {
     match lock(context, slug)? {
         (lock, Some(record)) => Ok((lock, record)),
         (_, None) => {

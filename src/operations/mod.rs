@@ -2,6 +2,7 @@
 //! returns an [`Outcome`]; those that only read stop at the plan.
 
 pub mod adopt;
+pub mod attach;
 pub mod cache;
 pub mod conflicts;
 pub mod diff;
@@ -23,14 +24,17 @@ pub mod upgrade;
 pub mod validate;
 
 // What the operations share.
+mod adopt_mirror;
 mod aftercare;
 mod apply;
 mod edit;
 mod locking;
+mod mirroring;
 mod new_agent;
 mod outcome;
 mod running;
+mod runtimes;
 
-pub use locking::recover_all;
+pub use locking::{recover_all, with_live_current};
 pub use new_agent::Placement;
 pub use outcome::{Action, Attempt, Failure, Outcome, Subject};

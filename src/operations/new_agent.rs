@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::bundle::Identity;
 use crate::error::{Error, Result};
 use crate::plan::{Context, Fetched, Request, Target, fetch};
+use crate::runtime::{Placed, Seat};
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
 
@@ -39,9 +40,22 @@ impl NewAgent {
             Some(slug) => slug,
             None => Slug::new(&identity.agent_slug)?,
         };
-        let target = fetched.into_target(identity);
+        let into = placement.into.map(Homes::absolute).transpose()?;
+        let agent = Placed {
+            slug: &slug,
+            identity: &identity,
+            files: &fetched.snapshot.root,
+        };
+        let seat = Seat::choose(
+            context.store,
+            agent,
+            context.settings.wanted_runtimes(),
+            into.as_deref(),
+        )?;
+        let mut target = fetched.into_target(identity);
+        target.provenance.warnings.extend(seat.warnings);
         let record = Record {
-            into: unusual_place(&context.store.homes, &slug, placement.into)?,
+            into: unusual_place(&context.store.homes, &slug, seat.directory),
             slug,
             identity: target.identity.clone(),
             origin: target.provenance.origin.clone(),
@@ -52,6 +66,9 @@ impl NewAgent {
             deletions: Default::default(),
             modules: Vec::new(),
             includes: Vec::new(),
+            runtimes: seat.runtimes,
+            runtime_links: seat.links,
+            sync: None,
             pinned: false,
             reload_due: false,
         };
@@ -60,15 +77,12 @@ impl NewAgent {
 }
 
 /// The directory to record. The usual one is not recorded, so that a home can be moved.
-fn unusual_place(homes: &Homes, slug: &Slug, into: Option<&Path>) -> Result<Option<PathBuf>> {
-    let Some(into) = into else {
-        return Ok(None);
-    };
-    let into = Homes::absolute(into)?;
-    if Homes::resolved(&into) == Homes::resolved(&homes.agents().join(slug)) {
-        return Ok(None);
+fn unusual_place(homes: &Homes, slug: &Slug, directory: Option<PathBuf>) -> Option<PathBuf> {
+    let directory = directory?;
+    if Homes::resolved(&directory) == Homes::resolved(&homes.agents().join(slug)) {
+        return None;
     }
-    Ok(Some(into))
+    Some(directory)
 }
 
 fn no_manifest(fetched: &Fetched) -> Error {

@@ -16,6 +16,8 @@ use crate::tree::BundlePath;
 pub enum Action {
     Installed,
     Adopted,
+    /// It was installed already, and has gained a runtime.
+    Attached,
     Upgraded,
     Resolved,
     Set,

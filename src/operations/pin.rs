@@ -1,6 +1,6 @@
 //! `pin` and `unpin`: whether `upgrade --all` skips an agent.
 
-use super::locking::lock_installed;
+use super::locking::lock_recorded;
 use super::outcome::{Action, Effects, Outcome};
 use super::status;
 use crate::error::Result;
@@ -17,7 +17,7 @@ pub enum Pin {
 
 /// Pins an agent or frees it. No file changes, so there is nothing to plan.
 pub fn pin(context: &Context<'_>, slug: &Slug, pin: Pin) -> Result<Outcome> {
-    let (_lock, before) = lock_installed(context, slug)?;
+    let (_lock, before) = lock_recorded(context, slug)?;
     let action = match (pin, before.pinned) {
         (Pin::Pinned, false) => Action::Pinned,
         (Pin::Free, true) => Action::Unpinned,

@@ -1,10 +1,14 @@
 //! `reset`: returns a field, a file or a whole agent to the release that it was last reconciled with.
 
+use super::apply::mend;
 use super::edit::{self, live_file, no_file};
-use super::locking::lock_installed;
+use super::locking::{lock_recorded, with_live_current};
 use super::outcome::{Action, Outcome};
+use super::runtimes::{self, is_absent};
+use super::status;
 use crate::document::Data;
 use crate::error::{Error, Result};
+use crate::live::Links;
 use crate::merge::policy::Handling;
 use crate::merge::{self, Address, Options, TreeMerge, Verdict};
 use crate::plan::{Comparison, Context, Plan};
@@ -14,14 +18,34 @@ use crate::wording::counted;
 
 /// Resets an address, or with none the whole agent.
 pub fn reset(context: &Context<'_>, slug: &Slug, address: Option<&Address>) -> Result<Outcome> {
-    let (_lock, record) = lock_installed(context, slug)?;
+    let (_lock, record) = lock_recorded(context, slug)?;
+    if address.is_none() && is_absent(context, slug) {
+        return put_back(context, record);
+    }
+    context.require_sighting(slug)?;
     let plan = plan(context, &record, address)?;
     edit::carry_out(context, &plan, Action::Reset)
 }
 
+/// An agent that its runtime has lost goes back as it was last seen, edits and all.
+fn put_back(context: &Context<'_>, mut record: Record) -> Result<Outcome> {
+    runtimes::mark_undelivered(context, &mut record)?;
+    let (record, mut effects) = mend(context, &record, record.clone(), Links::Keep)?;
+    effects.summary = Some("it to what its runtime last held".to_owned());
+    Ok(Outcome::new(
+        Action::Reset,
+        effects,
+        status::afterwards(context, &record),
+    ))
+}
+
 /// The files that a reset of the whole agent would write.
 pub fn files_to_reset(context: &Context<'_>, record: &Record) -> Result<Vec<BundlePath>> {
-    Ok(plan(context, record, None)?
+    let current = with_live_current(context, record.clone());
+    if is_absent(context, &record.slug) {
+        return Ok(Vec::new());
+    }
+    Ok(plan(context, &current?, None)?
         .merge
         .writes
         .into_keys()

@@ -3,7 +3,7 @@
 use super::apply::apply;
 use super::outcome::{Action, Effects, Outcome, Subject};
 use super::uninstall::files_in;
-use super::{locking, status};
+use super::{locking, runtimes, status};
 use crate::error::{Error, Result};
 use crate::live::Links;
 use crate::merge::Class;
@@ -16,7 +16,7 @@ use crate::tree::Slug;
 
 /// Undoes the agent's last operation that has not been undone.
 pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
-    let (_lock, current) = locking::lock(context, slug)?;
+    let (_lock, mut current) = locking::lock(context, slug)?;
     if context.recovered(slug) == Some(Operation::Rollback) {
         let subject = match &current {
             Some(record) => status::afterwards(context, record).into(),
@@ -33,12 +33,22 @@ pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
         return Err(nothing_to_undo(slug));
     };
     let undone = entry.operation;
+    let mut warnings = Vec::new();
+    match &mut current {
+        Some(record) if undone == Operation::Install => {
+            warnings = runtimes::withdraw(context, record)?
+        }
+        // Undoing an adoption changes nothing in the runtime.
+        _ if undone == Operation::Adopt => {}
+        _ => context.require_sighting(slug)?,
+    }
     let plan = plan(context, slug, current, entry)?;
     let applied = apply(context, &plan)?;
 
     let Some(record) = &applied.record else {
         let status = Status::recorded(context, &plan.comparison.record, Knowledge::Uninstalled);
         let mut outcome = Outcome::new(Action::RolledBack, applied.effects, status);
+        outcome.effects.warnings.extend(warnings);
         if undone == Operation::Install {
             outcome.details.left = files_in(&plan.comparison.root);
         }
@@ -127,6 +137,11 @@ fn restored(context: &Context<'_>, mut record: Record, current: Option<&Record>)
     if let Some(current) = current {
         record.pinned = current.pinned;
         record.reload_due = current.reload_due;
+        // Where it runs is no part of any operation.
+        record.into = current.into.clone();
+        record.runtimes = current.runtimes.clone();
+        record.runtime_links = current.runtime_links.clone();
+        record.sync = current.sync;
     }
     if context.settings.no_modules {
         if let Some(current) = current {

@@ -7,6 +7,14 @@ use crate::process::in_parallel;
 /// How often an operation is planned when files keep changing between its plan and its write.
 const ATTEMPTS: usize = 3;
 
+/// Whether an operation is carried out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Apply,
+    /// It is only planned, and the outcome is what it would be.
+    DryRun,
+}
+
 /// What the work on each agent mostly waits for.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Waits {

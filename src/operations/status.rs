@@ -1,5 +1,6 @@
 //! `status`: plans each agent's upgrade without a lock, and says how the agent stands.
 
+use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure, Subject};
 use super::running::{for_each_agent, retrying};
 use crate::error::Result;
@@ -80,13 +81,9 @@ pub(super) fn preview<T>(
 ) -> Attempt<(Status, T)> {
     let previewed = retrying(|| {
         // An upgrade in another process may have finished since the record was read.
-        let current = context.store.ledger.agent(&record.slug)?;
-        let plan = plan::upgrade::plan(
-            context,
-            current.as_ref().unwrap_or(record),
-            request,
-            ModuleFiles::Skip,
-        )?;
+        let stored = context.store.ledger.agent(&record.slug)?;
+        let current = with_live_current(context, stored.unwrap_or_else(|| record.clone()))?;
+        let plan = plan::upgrade::plan(context, &current, request, ModuleFiles::Skip)?;
         let status = with_interruption(context, as_live_has_it(Status::planned(context, &plan)))?;
         Ok((status, examine(&plan)?))
     });

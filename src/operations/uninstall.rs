@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::apply::apply;
-use super::locking;
 use super::outcome::{Action, Effects, Outcome, Subject};
+use super::{locking, runtimes};
 use crate::document::Text;
 use crate::error::{Error, Result};
 use crate::live::Links;
@@ -38,6 +38,12 @@ impl Removal {
 /// Uninstalls an agent. Removing everything also works on one that only has a history left.
 pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result<Outcome> {
     let (_lock, mut record) = locking::lock(context, slug)?;
+    let mut warnings = Vec::new();
+    if let Some(record) = &mut record
+        && removal != Removal::NoFiles
+    {
+        warnings = runtimes::withdraw(context, record)?;
+    }
     if record.is_none() && removal == Removal::Everything {
         record = last_record(&context.store.ledger, slug)?;
     }
@@ -56,6 +62,7 @@ pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result
     let applied = apply(context, &plan)?;
     let status = Status::recorded(context, &record, Knowledge::Uninstalled);
     let mut outcome = Outcome::new(Action::Uninstalled, applied.effects, status);
+    outcome.effects.warnings.extend(warnings);
     if removal == Removal::UneditedFiles {
         outcome.details.left = files_in(&plan.comparison.root);
     }

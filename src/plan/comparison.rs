@@ -82,6 +82,18 @@ impl Comparison {
         options: Options,
     ) -> Result<Comparison> {
         let root = record.live(&context.store.homes);
+        Comparison::observe_at(context, record, root, installed, target, options)
+    }
+
+    /// Like [`Comparison::observe`], with live in another directory than the agent's own.
+    pub fn observe_at(
+        context: &Context<'_>,
+        record: &Record,
+        root: PathBuf,
+        installed: Installed,
+        target: Target,
+        options: Options,
+    ) -> Result<Comparison> {
         let live = if root.is_dir() {
             let wanted = bundle::wanted(installed.listing(&target), &target.listing);
             let scratch = &context.store.scratch;

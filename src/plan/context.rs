@@ -1,5 +1,6 @@
 //! What one run shares among its agents: the opened home, its settings, and what it has learned so far.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -8,8 +9,9 @@ use crate::merge::{Options, Redactor, Secrets};
 use crate::process::locked;
 use crate::progress::Progress;
 use crate::registry::{Index, Registry};
+use crate::runtime::{Fit, Wanted};
 use crate::source::{Cache, Credentials, FreshnessPolicy, Sources};
-use crate::store::{Operation, Store};
+use crate::store::{Operation, RuntimeName, Store};
 use crate::tree::Slug;
 
 /// What one run was asked for, whatever its command.
@@ -25,6 +27,28 @@ pub struct Settings {
     pub reconcile_runtime: bool,
     /// Whether changes to whole files come with the files' text.
     pub explain_files: bool,
+    /// The runtimes that `--for` names.
+    pub runtimes: Vec<RuntimeName>,
+    pub fit: Fit,
+}
+
+impl Settings {
+    pub fn wanted_runtimes(&self) -> Wanted<'_> {
+        Wanted {
+            names: &self.runtimes,
+            fit: self.fit,
+        }
+    }
+}
+
+/// What came of looking for an agent in the runtime that holds it.
+#[derive(Clone)]
+pub enum Sighting {
+    /// The live directory is up to date with the runtime, or no runtime holds the agent.
+    Current,
+    /// The runtime no longer has it.
+    Absent(Error),
+    Failed(Error),
 }
 
 impl Settings {
@@ -50,6 +74,7 @@ pub struct Context<'a> {
     indexes: Mutex<Vec<(String, Result<Arc<Index>>)>>,
     /// The interrupted operations that this run finished.
     recovered: Mutex<Vec<(Slug, Operation)>>,
+    sightings: Mutex<HashMap<Slug, Sighting>>,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -72,12 +97,12 @@ impl<'a> Context<'a> {
             placed: OnceLock::new(),
             indexes: Mutex::default(),
             recovered: Mutex::default(),
+            sightings: Mutex::default(),
             warnings: Mutex::default(),
         })
     }
 
     /// The variables that hold the tokens of sources, which a runtime's commands have no use for.
-    #[allow(dead_code)]
     pub fn token_variables(&self) -> Vec<String> {
         let configured = self.store.config.network.tokens.values();
         configured
@@ -150,6 +175,23 @@ impl<'a> Context<'a> {
         let recovered = locked(&self.recovered);
         let found = recovered.iter().rfind(|(agent, _)| agent == slug);
         found.map(|(_, operation)| *operation)
+    }
+
+    pub fn note_sighting(&self, slug: &Slug, sighting: Sighting) {
+        locked(&self.sightings).insert(slug.clone(), sighting);
+    }
+
+    /// What this run last saw of an agent in its runtime, if it has looked.
+    pub fn sighting(&self, slug: &Slug) -> Option<Sighting> {
+        locked(&self.sightings).get(slug).cloned()
+    }
+
+    /// Fails if this run has looked for an agent in its runtime, and could not see it.
+    pub fn require_sighting(&self, slug: &Slug) -> Result<()> {
+        match self.sighting(slug) {
+            Some(Sighting::Absent(error) | Sighting::Failed(error)) => Err(error),
+            Some(Sighting::Current) | None => Ok(()),
+        }
     }
 
     /// Adds a warning that concerns no one agent.

@@ -18,7 +18,7 @@ mod target;
 pub mod upgrade;
 
 pub use comparison::{Comparison, Installed, live_is_gone};
-pub use context::{Context, Settings};
+pub use context::{Context, Settings, Sighting};
 pub use fingerprint::Fingerprint;
 pub use model::{Files, Plan};
 pub use request::{Candidate, Request, Selected};

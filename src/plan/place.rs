@@ -19,9 +19,14 @@ pub fn check_apart_from_source(live: &Path, target: &Target) -> Result<()> {
 
 /// Refuses the live directory of a new agent if it overlaps anything else of ours.
 pub fn check(context: &Context<'_>, record: &Record, target: &Target) -> Result<()> {
+    check_apart_from_source(&record.live(&context.store.homes), target)?;
+    check_apart_from_others(context, record)
+}
+
+/// Refuses a live directory that overlaps another agent's, or one of the home's own folders.
+pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result<()> {
     let homes = &context.store.homes;
     let live = record.live(homes);
-    check_apart_from_source(&live, target)?;
     let others = if record.into.is_some() {
         let own = [
             homes.state(),

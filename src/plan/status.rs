@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::Context;
+use super::context::{Context, Sighting};
 use super::model::{Files, Plan};
 use super::modules::{self, ModuleReports};
 use super::source_change::SourceChange;
 use crate::bundle::Identity;
 use crate::merge::{Change, Class, Reason};
+use crate::runtime::RuntimeState;
 use crate::store::Record;
 
 /// How an agent stands to its bundle: the first of these that holds.
@@ -18,7 +19,7 @@ use crate::store::Record;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Drift {
-    /// The live directory is gone.
+    /// The live directory is gone, or the runtime that held the agent no longer has it.
     Missing,
     /// Both sides changed some field, and a person must decide.
     Conflict,
@@ -110,6 +111,7 @@ pub struct Status {
     pub path: PathBuf,
     pub knowledge: Knowledge,
     pub modules: ModuleReports,
+    pub runtimes: RuntimeState,
     pub warnings: Vec<String>,
     /// An earlier operation was cut short. The next command that writes finishes or undoes it.
     pub is_interrupted: bool,
@@ -125,6 +127,7 @@ impl Status {
             path: record.live(&context.store.homes),
             knowledge,
             modules: ModuleReports::default(),
+            runtimes: RuntimeState::default(),
             warnings: Vec::new(),
             is_interrupted: false,
             drift_since: None,
@@ -133,7 +136,8 @@ impl Status {
 
     /// An installed agent for which no plan could be made.
     pub fn unplanned(context: &Context<'_>, record: &Record) -> Status {
-        let knowledge = if record.live(&context.store.homes).is_dir() {
+        let is_absent = matches!(context.sighting(&record.slug), Some(Sighting::Absent(_)));
+        let knowledge = if !is_absent && record.live(&context.store.homes).is_dir() {
             Knowledge::RecordOnly
         } else {
             Knowledge::LiveIsGone
@@ -146,6 +150,26 @@ impl Status {
 
     /// An agent before `plan` is applied.
     pub fn planned(context: &Context<'_>, plan: &Plan) -> Status {
+        let status = Status::compared(context, plan);
+        match plan.before {
+            Some(_) => status.with_runtimes(context),
+            None => status,
+        }
+    }
+
+    /// Adds how far the agent's runtimes have what its directory has.
+    fn with_runtimes(mut self, context: &Context<'_>) -> Status {
+        self.runtimes = RuntimeState::of(context.store, &self.record);
+        self.warnings.extend_from_slice(&self.runtimes.foreign);
+        if let Knowledge::Compared(findings) = &mut self.knowledge
+            && !self.runtimes.foreign.is_empty()
+        {
+            findings.certainty = Certainty::Unchecked;
+        }
+        self
+    }
+
+    fn compared(context: &Context<'_>, plan: &Plan) -> Status {
         let record = &plan.comparison.record;
         let target = &plan.comparison.target;
         let provenance = &target.provenance;
@@ -182,16 +206,14 @@ impl Status {
         record: Record,
         certainty: Certainty,
     ) -> Status {
-        let mut status = Status::planned(context, plan);
+        let mut status = Status::compared(context, plan);
         if let Knowledge::Compared(findings) = &mut status.knowledge {
             findings.pending = Files::default();
             findings.certainty = findings.certainty.max(certainty);
         }
-        Status {
-            modules: modules::after_upgrade(context, &record, status.modules),
-            record,
-            ..status
-        }
+        status.modules = modules::after_upgrade(context, &record, status.modules);
+        status.record = record;
+        status.with_runtimes(context)
     }
 
     pub fn findings(&self) -> Option<&Findings> {
@@ -211,7 +233,7 @@ impl Status {
         let has_writes = self
             .findings()
             .is_some_and(|findings| !findings.pending.is_empty());
-        has_writes || self.is_interrupted || self.modules.behind() > 0
+        has_writes || self.is_interrupted || self.modules.behind() > 0 || self.runtimes.is_behind()
     }
 
     pub fn drift(&self) -> Drift {

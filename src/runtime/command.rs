@@ -48,13 +48,11 @@ impl<'a> Invocation<'a> {
     }
 
     /// Keeps these variables of ours from it, unless `env` sets them.
-    #[allow(dead_code)]
     pub fn without(self, withheld: &'a [String]) -> Self {
         Invocation { withheld, ..self }
     }
 
     /// Gives it a standard input.
-    #[allow(dead_code)]
     pub fn input(self, input: &'a [u8]) -> Self {
         Invocation { input, ..self }
     }

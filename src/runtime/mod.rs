@@ -1,3 +1,14 @@
-//! Where an agent runs, and the operator's commands that reach it there.
+//! Where an agent runs: in a runtime's folder, or behind a pull and a push.
 
 pub mod command;
+mod folder;
+pub mod links;
+pub mod mirror;
+mod seat;
+mod state;
+mod table;
+
+pub use folder::Placed;
+pub use seat::{Fit, Seat, Wanted};
+pub use state::RuntimeState;
+pub use table::connection_of;

@@ -1,58 +1,18 @@
 //! The operator's `config.yaml`. An unknown key is an error, so that a typo never passes for a setting.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Homes;
+use super::runtimes::{DefaultRuntimes, RuntimeConfig, RuntimeName};
+use super::values::seconds;
+pub use super::values::{Span, Variables, parse_duration};
 use crate::bundle::{read_if_file, read_settings, slugify};
 use crate::error::{Error, Result};
 use crate::limits::{Limits, NESTING_CEILING};
 use crate::merge::policy::Rules;
-
-/// A length of time.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenSpan")]
-#[schemars(with = "WrittenSpan")]
-pub struct Span(pub Duration);
-
-/// Seconds, or text such as `90s`, `10m` or `7d`.
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a time such as `90s`, `10m` or `7d`")]
-enum WrittenSpan {
-    Seconds(u32),
-    Text(#[schemars(regex(pattern = r"^\s*[0-9]"))] String),
-}
-
-impl TryFrom<WrittenSpan> for Span {
-    type Error = String;
-
-    fn try_from(written: WrittenSpan) -> Result<Span, String> {
-        match written {
-            WrittenSpan::Seconds(count) => Ok(seconds(count)),
-            WrittenSpan::Text(text) => parse_duration(&text).map(Span),
-        }
-    }
-}
-
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let parsed = text
-        .parse::<u32>()
-        .map(|count| seconds(count).0)
-        .or_else(|_| humantime::parse_duration(text));
-    parsed
-        .map(|span| span.min(seconds(u32::MAX).0))
-        .map_err(|_| format!("`{text}` is not a time such as `90s`, `10m` or `7d`"))
-}
-
-fn seconds(count: u32) -> Span {
-    Span(Duration::from_secs(count.into()))
-}
-
-/// Variables for a command, beside those that it inherits. Null removes one.
-pub type Variables = BTreeMap<String, Option<String>>;
 
 /// The operator's settings. Every key is optional.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -60,6 +20,11 @@ pub type Variables = BTreeMap<String, Option<String>>;
 pub struct Config {
     /// Address patterns and their behaviours, for every agent. They win over a bundle's own.
     pub policy: Rules,
+    /// Where new agents run, unless `--for` says so. A runtime that would not load an agent is passed over.
+    #[serde(rename = "for")]
+    pub default_runtimes: DefaultRuntimes,
+    /// Your own runtimes, and settings for built-in ones, by name.
+    pub runtimes: BTreeMap<RuntimeName, RuntimeConfig>,
     pub sources: Sources,
     pub modules: Modules,
     pub reload: Option<Reload>,

@@ -32,8 +32,13 @@ fn used_pages(db: &Connection) -> Sql<i64> {
 }
 
 impl Record {
-    pub fn listings(&self) -> [Digest; 2] {
-        [self.installed, self.release]
+    /// The stored listings that it refers to.
+    pub fn listings(&self) -> Vec<Digest> {
+        let mut listings = vec![self.installed, self.release];
+        if let Some(point) = self.sync {
+            listings.extend([point.mirrored, point.pulled]);
+        }
+        listings
     }
 }
 

@@ -113,7 +113,7 @@ impl Ledger {
             put_result(db, journal)?;
             let (kept, sweep) = match journal.entry.operation {
                 // Undoing must not push out what could be undone next.
-                Operation::Rollback => return Ok(None),
+                Operation::Rollback | Operation::Pull => return Ok(None),
                 Operation::Purge => (0, Sweep::Thorough),
                 _ => (history_kept.min(i32::MAX as usize), Sweep::IfGrown),
             };
@@ -142,6 +142,9 @@ fn put_result(db: &Connection, journal: &Journal) -> Sql<()> {
             db.execute("DELETE FROM agents WHERE slug = ?", [slug])?;
             db.execute("DELETE FROM drifting WHERE slug = ?", [slug])?;
         }
+    }
+    if journal.entry.operation == Operation::Pull {
+        return Ok(());
     }
     db.execute(
         "UPDATE history SET entry = json_set(entry, '$.undone', json('true')) WHERE id = ?",

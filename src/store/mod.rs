@@ -10,7 +10,9 @@ mod ledger;
 mod lock;
 mod opened;
 mod record;
+mod runtimes;
 mod scratch;
+mod values;
 
 pub use config::Config;
 pub use content::{PACK_SIZE, Packer, Part};
@@ -23,6 +25,7 @@ pub use opened::{Intent, Store};
 pub use record::{
     AdoptedFrom, HistoryEntry, Location, ModuleRecord, OpenConflict, Operation, Origin, Record,
 };
+pub use runtimes::{RuntimeConfig, RuntimeName, SyncPoint};
 pub use scratch::Scratch;
 
 /// The time, in seconds since the Unix epoch.

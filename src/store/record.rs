@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Homes;
+use super::runtimes::{RuntimeName, SyncPoint};
 use crate::bundle::Identity;
 use crate::merge::{Address, Deletions, Reason};
 use crate::platform::Access;
@@ -35,6 +36,15 @@ pub struct Record {
     pub deletions: Deletions,
     pub modules: Vec<ModuleRecord>,
     pub includes: Vec<ModuleRecord>,
+    /// Where it runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runtimes: Vec<RuntimeName>,
+    /// The links to the live directory in its runtimes' folders.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runtime_links: Vec<PathBuf>,
+    /// For an agent behind pull and push; none until a pull has shown it there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sync: Option<SyncPoint>,
     pub pinned: bool,
     /// The agent has changed, and the reload command has not succeeded since.
     pub reload_due: bool,
@@ -216,6 +226,8 @@ pub enum Operation {
     Rollback,
     Uninstall,
     Purge,
+    /// Brings edits made in a runtime into the mirror. It changes no agent, so the history leaves it out.
+    Pull,
 }
 
 impl std::fmt::Display for Operation {

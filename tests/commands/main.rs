@@ -18,6 +18,7 @@ mod merge_command;
 mod output;
 mod policy;
 mod registry;
+mod runtimes;
 mod terminal;
 mod upgrade;
 mod wording;

@@ -2,6 +2,7 @@
 
 use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
+use super::runtimes::runs_in;
 use super::summary::{Tense, tally, title};
 use crate::cli::changes;
 use crate::cli::report::{Action, AgentReport};
@@ -41,6 +42,7 @@ fn deed(report: &AgentReport) -> String {
     let summary = safe(report.summary.as_deref().unwrap_or_default());
     match report.action {
         Some(Action::Adopted) => format!("adopted {}, with {summary}", safe(report.path.display())),
+        Some(Action::Attached) => runs_in(report),
         Some(Action::Set) => format!("set {summary}"),
         Some(Action::Reset) => format!("reset {summary}"),
         Some(Action::Uninstalled) if summary.is_empty() => "uninstalled".to_owned(),

@@ -1,5 +1,6 @@
 //! An agent's modules and includes: the table of `agent modules`, and a line for each that moves.
 
+use super::runtimes::lacking_lines;
 use crate::cli::report::{Action, AgentReport, ModuleReport, ModuleState};
 use crate::cli::style::{self, BOLD, DIM, LastColumn, YELLOW, paint, safe, short, table};
 
@@ -73,7 +74,7 @@ pub fn moved_lines(report: &AgentReport) -> String {
             out += &format!("  {noun}  {:id_width$}  {change}\n", safe(&module.id));
         }
     }
-    out
+    out + &lacking_lines(report)
 }
 
 /// How a module differs. If it has a new source, `separator` goes before the old one and before the new.

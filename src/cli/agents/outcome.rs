@@ -2,6 +2,7 @@
 
 use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
+use super::runtimes::runtimes_note;
 use super::sources::change_lines;
 use super::summary::{Tense, tally, title, version};
 use crate::cli::changes;
@@ -36,7 +37,7 @@ pub fn outcome(reports: &[AgentReport], tense: Tense, scope: Scope) -> String {
             Some(Action::Installed) if is_alone => {
                 out += &format!("  {}\n", safe(report.path.display()))
             }
-            Some(Action::Installed | Action::Skipped) => {}
+            Some(Action::Installed | Action::Attached | Action::Skipped) => {}
             _ => {
                 out += &change_lines(report);
                 out += &acted_on(report, most);
@@ -97,6 +98,14 @@ fn verb_and_notes(report: &AgentReport, tense: Tense) -> (&'static str, Vec<Stri
             vec![format!("pinned; its drift is {}", report.drift.name())],
         ),
         Some(Action::Installed) => (install, install_notes(report)),
+        Some(Action::Attached) => {
+            let verb = if tense == Tense::Done {
+                "attached"
+            } else {
+                "would attach"
+            };
+            (verb, runtimes_note(report).into_iter().collect())
+        }
         _ if report.changed => {
             if report.manifest.bundle_version.drift {
                 notes.insert(0, version(report));
@@ -118,6 +127,7 @@ fn install_notes(report: &AgentReport) -> Vec<String> {
     if !report.modules.is_empty() {
         notes.push(counted(report.modules.len(), "module"));
     }
+    notes.extend(runtimes_note(report));
     notes
 }
 

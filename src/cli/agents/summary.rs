@@ -53,6 +53,11 @@ pub fn tally(report: &AgentReport, tense: Tense) -> Vec<String> {
     if includes > 0 {
         parts.push(counted(includes, "include"));
     }
+    if !report.undelivered.is_empty() {
+        parts.push(format!("{} not delivered", report.undelivered.len()));
+    } else if !report.runtimes_lack.is_empty() {
+        parts.push("runtime behind".to_owned());
+    }
     parts
 }
 

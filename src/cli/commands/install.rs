@@ -1,5 +1,6 @@
 //! `agent install`.
 
+use super::attach;
 use super::run::{Run, outcome};
 use crate::cli::agents::Scope;
 use crate::cli::args;
@@ -11,15 +12,20 @@ use crate::operations::install::{self, IfPresent, Install, Mode};
 use crate::plan::{Candidate, lookup};
 
 pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output> {
-    let candidates = if arguments.all {
-        lookup::not_installed(run.context)?
-    } else {
-        arguments
-            .sources
-            .iter()
-            .flat_map(|source| candidates(run, source))
-            .collect()
-    };
+    let mut candidates = Vec::new();
+    let mut installed = Vec::new();
+    if arguments.all {
+        candidates = lookup::not_installed(run.context)?;
+        if !arguments.runtimes.names.is_empty() {
+            installed = lookup::all_agents(run.context)?;
+        }
+    }
+    for source in &arguments.sources {
+        match attach::installed(run, source)? {
+            Some(agent) if arguments.slug.is_none() => installed.push(agent),
+            _ => candidates.extend(bundles_of(run, source)),
+        }
+    }
     if candidates.len() > 1 && (arguments.slug.is_some() || arguments.into.is_some()) {
         return Err(Error::usage(
             "--slug and --into are for one bundle at a time",
@@ -43,7 +49,9 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
             IfPresent::Fail
         },
     };
-    let reports = install_reports(run, &candidates, how);
+    let mut reports = attach::attach(run, &installed, how.mode);
+    reports.extend(install_reports(run, &candidates, how));
+    let for_runtime = attach::advice(&reports, arguments.into.as_deref());
     let scope = if arguments.all {
         Scope::All
     } else {
@@ -52,7 +60,9 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
     let advice = reports
         .is_empty()
         .then_some("every registered bundle is installed; `agent registry add DIR` registers more");
-    Ok(outcome(reports, how.mode, scope).advised(advice))
+    Ok(outcome(reports, how.mode, scope)
+        .advised(advice)
+        .advised(for_runtime))
 }
 
 /// Installs bundles, or says what that would do.
@@ -69,7 +79,7 @@ pub(super) fn install_reports(
     reports
 }
 
-fn candidates(run: &Run<'_>, source: &str) -> Vec<Candidate> {
+fn bundles_of(run: &Run<'_>, source: &str) -> Vec<Candidate> {
     match lookup::bundles(run.context, source) {
         Ok(requests) => requests.into_iter().map(Candidate::from).collect(),
         Err(error) => vec![Candidate {

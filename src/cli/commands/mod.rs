@@ -1,6 +1,7 @@
 //! Sends each command to its operation, and chooses its text and exit code.
 
 mod adopt;
+mod attach;
 mod cache;
 mod dispatch;
 mod edit;

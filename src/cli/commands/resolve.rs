@@ -8,6 +8,7 @@ use crate::document::Data;
 use crate::error::{Error, Result};
 use crate::merge::{Address, Verdict};
 use crate::operations::resolve::{self, Resolution};
+use crate::operations::with_live_current;
 use crate::plan::conflicts::OpenConflicts;
 use crate::store::{Operation, Record};
 use crate::wording::counted;
@@ -21,7 +22,7 @@ enum Method {
 
 pub(super) fn resolve(run: &Run<'_>, arguments: &args::Resolve) -> Result<Output> {
     let context = run.context;
-    let record = run.record(&arguments.agent.name)?;
+    let record = with_live_current(context, run.record(&arguments.agent.name)?)?;
     let slug = &record.slug;
     let open = OpenConflicts::find(context, &record)?;
     let given: Vec<Address> = arguments

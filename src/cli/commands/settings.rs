@@ -3,11 +3,16 @@
 use crate::cli::args::{Cli, Command, Policy};
 use crate::error::{Error, Result};
 use crate::plan::Settings;
+use crate::runtime::Fit;
 use crate::source::FreshnessPolicy;
+use crate::store::RuntimeName;
 
 pub(super) fn settings(cli: &Cli) -> Result<Settings> {
     let merging = cli.command.merging();
+    let (runtimes, fit) = runtimes(&cli.command);
     Ok(Settings {
+        runtimes,
+        fit,
         freshness: freshness(cli),
         token: token(cli)?,
         token_variable: cli.remote.token_env.clone(),
@@ -33,6 +38,24 @@ fn freshness(cli: &Cli) -> FreshnessPolicy {
     } else {
         FreshnessPolicy::IfOlder(remote.max_age)
     }
+}
+
+/// Among all agents, one that a runtime would not load is no failure.
+fn runtimes(command: &Command) -> (Vec<RuntimeName>, Fit) {
+    let (names, is_all) = match command {
+        Command::Install(install) => (&install.runtimes.names, install.all),
+        Command::Upgrade(upgrade) => (&upgrade.runtimes, upgrade.selection.all),
+        Command::Adopt(adopt) => (&adopt.runtimes.names, false),
+        _ => return Default::default(),
+    };
+    (
+        names.clone(),
+        if is_all {
+            Fit::WhereItFits
+        } else {
+            Fit::Required
+        },
+    )
 }
 
 fn token(cli: &Cli) -> Result<Option<String>> {

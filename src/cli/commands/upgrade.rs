@@ -1,5 +1,6 @@
 //! `agent upgrade` and `agent apply`.
 
+use super::attach;
 use super::install::install_reports;
 use super::run::{Run, outcome};
 use crate::cli::agents::{self, Scope, Tense};
@@ -23,6 +24,23 @@ struct Work<'a> {
 }
 
 pub(super) fn upgrade(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> {
+    let mut attached = Vec::new();
+    if !arguments.runtimes.is_empty() {
+        // An agent gains its runtimes first, so that what they hold of it goes into the merge.
+        let mode = if arguments.dry_run {
+            Mode::DryRun
+        } else {
+            Mode::Apply
+        };
+        attached = attach::attach(run, &Work::select(run, arguments)?.installed, mode);
+    }
+    Ok(attach::followed_by(
+        attached,
+        upgrade_selected(run, arguments)?,
+    ))
+}
+
+fn upgrade_selected(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> {
     let work = Work::select(run, arguments)?;
     let scope = if arguments.selection.all {
         Scope::All

@@ -8,7 +8,7 @@ use crate::cli::style::{
     BOLD, GREEN, LastColumn, RED, clipped, or_dash, paint, safe, safe_lines, table,
 };
 use crate::operations::doctor::Problem;
-use crate::wording::counted;
+use crate::wording::{counted, listed};
 
 const VERSION_COLUMNS: usize = 20;
 
@@ -25,6 +25,9 @@ fn agent_row(agent: &Installed) -> [String; 5] {
     let mut notes = Vec::new();
     if agent.bundle_slug != agent.slug {
         notes.push(format!("from {}", agent.bundle_slug));
+    }
+    if !agent.runtimes.is_empty() {
+        notes.push(format!("for {}", listed(&agent.runtimes)));
     }
     if agent.pinned {
         notes.push("pinned".to_owned());

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::changes::{ConflictReport, Counts, Manifest};
+use crate::bundle::Kind;
 use crate::merge::Change;
 use crate::merge::redact::mask_urls;
 use crate::operations::Action;
@@ -13,6 +14,7 @@ use crate::operations::rebase::Preview;
 use crate::plan::modules::ModuleReport;
 use crate::plan::{Certainty, Drift, Files, SourceChange};
 use crate::source::Base;
+use crate::store::RuntimeName;
 
 /// A warning is dropped if it is among so many before it. Looking further would be quadratic.
 const REPEATS_LOOKED_FOR: usize = 64;
@@ -42,6 +44,15 @@ pub struct AgentReport {
     pub modules: Vec<ModuleReport>,
     /// The remote bundles that it includes, whose modules it has too.
     pub includes: Vec<ModuleReport>,
+    /// Where it runs, if that is recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runtimes: Vec<RuntimeName>,
+    /// What its runtimes lack, and an upgrade would give them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runtimes_lack: Vec<String>,
+    /// The addresses of the changes that have not arrived in the runtime that holds it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub undelivered: Vec<String>,
     pub pinned: bool,
     /// An earlier operation was cut short. The next command that writes finishes or undoes it.
     pub interrupted: bool,
@@ -81,6 +92,8 @@ pub struct AgentReport {
     pub hint: Option<String>,
     #[serde(skip)]
     pub certainty: Certainty,
+    #[serde(skip)]
+    pub kind: Option<Kind>,
 }
 
 impl AgentReport {

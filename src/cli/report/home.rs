@@ -12,7 +12,7 @@ use crate::operations::inspect::Inspection;
 use crate::operations::registry::RegistryReport;
 use crate::operations::validate::Validation;
 use crate::source::cache::Entry;
-use crate::store::{HistoryEntry, Homes, Operation, Record};
+use crate::store::{HistoryEntry, Homes, Operation, Record, RuntimeName};
 
 /// An installed agent, from the ledger alone.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -25,6 +25,9 @@ pub struct Installed {
     pub source: String,
     /// The commit or digest. A directory's is that of its files.
     pub revision: String,
+    /// Where it runs, if that is recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runtimes: Vec<RuntimeName>,
     pub pinned: bool,
     pub open_conflicts: usize,
 }
@@ -39,6 +42,7 @@ impl Installed {
             path: record.live(homes),
             source: mask_urls(&record.origin.address),
             revision: record.revision(),
+            runtimes: record.runtimes.clone(),
             pinned: record.pinned,
             open_conflicts: record.conflicts.len(),
         }

@@ -57,6 +57,15 @@ impl From<Status> for AgentReport {
                 .into_iter()
                 .map(masked_module)
                 .collect(),
+            kind: Some(record.identity.kind),
+            runtimes: record.runtimes.clone(),
+            runtimes_lack: status.runtimes.lacking,
+            undelivered: status
+                .runtimes
+                .undelivered
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             pinned: record.pinned,
             interrupted: status.is_interrupted,
             reload_due: record.reload_due,

@@ -22,9 +22,9 @@ mod interruptions;
 #[cfg(debug_assertions)]
 mod later_edits;
 #[cfg(debug_assertions)]
-mod probe;
+pub mod probe;
 #[cfg(debug_assertions)]
-mod scenes;
+pub mod scenes;
 
 #[cfg(not(debug_assertions))]
 #[test]

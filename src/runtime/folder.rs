@@ -1,0 +1,207 @@
+//! The runtimes that read agents from a folder, and what each of them loads there.
+
+use std::path::{Path, PathBuf};
+
+use crate::bundle::{self, Identity, Kind};
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::merge::edit::with_document;
+use crate::store::Homes;
+use crate::tree::Slug;
+
+/// The skills folder that several runtimes share.
+const SHARED_SKILLS: &str = ".agents/skills";
+
+/// What a runtime loads from its folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Loads {
+    Skills,
+    /// A plugin there loads whole, with its hooks.
+    SkillsAndPlugins,
+    /// Each in a folder that is named as its manifest spells it, and that is no link.
+    AwareAgents,
+    Anything,
+}
+
+/// One built-in runtime.
+pub struct Row {
+    pub name: &'static str,
+    loads: Loads,
+    /// Its folder for a user, below their home directory.
+    for_user: &'static str,
+    /// A variable that replaces the first part of that path.
+    moved_by: Option<&'static str>,
+    /// Its folder in a project, if it reads one.
+    in_project: Option<&'static str>,
+}
+
+const SKILLS: Row = Row {
+    name: "codex",
+    loads: Loads::Skills,
+    for_user: SHARED_SKILLS,
+    moved_by: None,
+    in_project: Some(SHARED_SKILLS),
+};
+
+pub static BUILT_IN: [Row; 6] = [
+    Row {
+        name: "claude",
+        loads: Loads::SkillsAndPlugins,
+        for_user: ".claude/skills",
+        moved_by: Some("CLAUDE_CONFIG_DIR"),
+        in_project: Some(".claude/skills"),
+    },
+    SKILLS,
+    Row {
+        name: "cursor",
+        for_user: ".cursor/skills",
+        ..SKILLS
+    },
+    Row {
+        name: "gemini",
+        ..SKILLS
+    },
+    Row {
+        name: "copilot",
+        for_user: ".copilot/skills",
+        ..SKILLS
+    },
+    Row {
+        name: "aware",
+        loads: Loads::AwareAgents,
+        for_user: ".aware/agents",
+        moved_by: Some("AWARE_HOME"),
+        in_project: None,
+    },
+];
+
+/// The files of a bundle or an agent, as far as placing it needs them.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    pub slug: &'a Slug,
+    pub identity: &'a Identity,
+    /// A directory that has its files.
+    pub files: &'a Path,
+}
+
+/// The folder of one runtime.
+pub struct Folder {
+    pub path: PathBuf,
+    pub loads: Loads,
+}
+
+impl Folder {
+    /// A folder that the operator names, for a built-in runtime or for one of their own.
+    pub(super) fn at(path: PathBuf, row: Option<&Row>) -> Folder {
+        Folder {
+            path,
+            loads: row.map_or(Loads::Anything, |row| row.loads),
+        }
+    }
+
+    /// Where a built-in runtime looks: in the project that is being acted on, else for the user.
+    pub(super) fn built_in(row: &Row, project: Option<&Path>) -> Result<Folder> {
+        let path = match (project, row.in_project) {
+            (Some(project), Some(folder)) => project.join(folder),
+            (Some(_), None) => {
+                let error = Error::invalid(format!("{} reads no agents from a project", row.name));
+                return Err(error.with_hint("add --global to install it for the user"));
+            }
+            (None, _) => user_folder(row)?,
+        };
+        Ok(Folder {
+            path,
+            loads: row.loads,
+        })
+    }
+
+    /// Why the runtime would not load this agent, if it would not.
+    pub(super) fn misfit(&self, agent: Placed<'_>) -> Option<Error> {
+        let kind = agent.identity.kind;
+        let is_skill = kind == Kind::Skill || agent.files.join("SKILL.md").is_file();
+        match self.loads {
+            Loads::Anything => None,
+            Loads::AwareAgents if kind == Kind::Aware => None,
+            Loads::AwareAgents => Some(Error::invalid("it loads only AWARE agents")),
+            Loads::SkillsAndPlugins if is_skill || kind == Kind::Plugin => None,
+            Loads::SkillsAndPlugins => Some(Error::invalid("it loads only skills and plugins")),
+            Loads::Skills if is_skill => None,
+            Loads::Skills if kind == Kind::Plugin => Some(
+                Error::invalid("it loads skills, and no whole plugin").with_hint(
+                    "--pick installs the skills inside a plugin, and --for claude loads it whole",
+                ),
+            ),
+            Loads::Skills => Some(Error::invalid("it loads only skills")),
+        }
+    }
+
+    /// Where the runtime looks for this agent.
+    pub(super) fn place_of(&self, agent: Placed<'_>, limits: &Limits) -> Result<PathBuf> {
+        // A second copy under another slug must not take the first one's place.
+        let has_own_slug = agent.slug.as_str() == agent.identity.agent_slug.as_str();
+        if self.loads == Loads::AwareAgents && has_own_slug {
+            return Ok(self.path.join(aware_id(agent, limits)?));
+        }
+        Ok(self.path.join(agent.slug))
+    }
+
+    pub(super) fn follows_links(&self) -> bool {
+        self.loads != Loads::AwareAgents
+    }
+
+    /// Of several folders, the one with the lowest rank gets the real copy, and the others links to it.
+    pub(super) fn rank(&self) -> u8 {
+        match self.loads {
+            Loads::AwareAgents => 0,
+            Loads::Anything => 1,
+            // As `npx skills` has it.
+            _ if self.path.ends_with(SHARED_SKILLS) => 2,
+            _ => 3,
+        }
+    }
+}
+
+/// The built-in runtime that keeps its agents directly in `path`, for the user or in any project.
+pub(super) fn owner_of(path: &Path) -> Option<&'static str> {
+    let resolved = Homes::resolved(path);
+    let row = BUILT_IN.iter().find(|row| {
+        let is_users = user_folder(row).is_ok_and(|folder| Homes::resolved(&folder) == resolved);
+        is_users || path.ends_with(row.for_user) || path.ends_with(format!(".{}/skills", row.name))
+    })?;
+    Some(row.name)
+}
+
+pub(super) fn user_home() -> Result<PathBuf> {
+    etcetera::home_dir()
+        .map_err(|_| Error::new("the user has no home directory").with_hint("set HOME"))
+}
+
+fn user_folder(row: &Row) -> Result<PathBuf> {
+    let moved = row.moved_by.and_then(std::env::var_os).unwrap_or_default();
+    match row.for_user.split_once('/') {
+        Some((_, rest)) if !moved.is_empty() => Ok(Homes::absolute(Path::new(&moved))?.join(rest)),
+        _ => Ok(user_home()?.join(row.for_user)),
+    }
+}
+
+/// The manifest's `agent` as it is spelled, with the dots that a slug has lost.
+fn aware_id(agent: Placed<'_>, limits: &Limits) -> Result<String> {
+    let manifest = agent.identity.manifest_path().unwrap_or_default();
+    let bytes =
+        bundle::read_if_file(&agent.files.join(manifest), limits.parsed_bytes)?.unwrap_or_default();
+    let id = with_document(manifest, &bytes, limits.nesting, |_, document| {
+        let id = document.data().get("agent").and_then(|node| node.text());
+        Ok(id.unwrap_or_default().to_owned())
+    })?;
+    if id.is_empty()
+        || id.starts_with('.')
+        || id.contains(['/', '\\'])
+        || id.contains(char::is_control)
+    {
+        let error = Error::invalid(format!(
+            "{manifest}: the id `{id}` cannot be the name of a folder"
+        ));
+        return Err(error.with_hint("correct its `agent`"));
+    }
+    Ok(id)
+}

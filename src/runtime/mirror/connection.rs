@@ -1,0 +1,155 @@
+//! Runs a runtime's pull and push.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::bundle::Identity;
+use crate::document::Data;
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::merge::Change;
+use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
+use crate::runtime::command::Invocation;
+use crate::store::{RuntimeConfig, RuntimeName};
+use crate::tree::Slug;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The way to one runtime that holds its agents itself.
+pub struct Connection<'a> {
+    pub name: RuntimeName,
+    pub(super) limits: &'a Limits,
+    /// Rules that ignore what a pull does not carry faithfully.
+    pub(super) unreported: Rules,
+    transport: Transport<'a>,
+}
+
+enum Transport<'a> {
+    /// The operator's own `pull` and `push`.
+    Commands(&'a RuntimeConfig),
+}
+
+/// What a push reads on standard input. This is a released format: only add to it.
+#[derive(Serialize)]
+struct Message<'a> {
+    slug: &'a Slug,
+    changes: Vec<PushedChange<'a>>,
+}
+
+#[derive(Serialize)]
+struct PushedChange<'a> {
+    address: String,
+    file: &'a str,
+    /// The keys that lead to the field; none for a whole file or a section.
+    path: Vec<&'a str>,
+    /// Null where the field is absent.
+    old: Option<&'a Data>,
+    new: Option<&'a Data>,
+    /// Tells a field that goes from one that becomes null.
+    removed: bool,
+}
+
+impl<'a> Connection<'a> {
+    /// A runtime with the operator's own commands.
+    pub(in crate::runtime) fn of_commands(
+        name: &RuntimeName,
+        settings: &'a RuntimeConfig,
+        limits: &'a Limits,
+    ) -> Result<Self> {
+        if settings.pull.is_empty() || settings.push.is_empty() {
+            let error = Error::invalid("it has only one of `pull` and `push`");
+            return Err(error.with_hint("give both: a push is checked by a pull"));
+        }
+        Ok(Connection {
+            name: name.clone(),
+            limits,
+            unreported: ignoring(settings.unreported.iter().map(String::as_str))?,
+            transport: Transport::Commands(settings),
+        })
+    }
+
+    /// Why the runtime would not load a bundle, if it would not.
+    pub(in crate::runtime) fn misfit(&self, _bundle: &Identity) -> Option<Error> {
+        match self.transport {
+            Transport::Commands(_) => None,
+        }
+    }
+
+    /// Has the runtime write an agent into an empty folder. `withheld` names variables to keep from it.
+    pub(super) fn pull_into(&self, slug: &Slug, folder: &Path, withheld: &[String]) -> Result<()> {
+        let what = format!("the pull from {}", self.name);
+        let folder = folder.to_string_lossy();
+        let values = [("slug", slug.as_str()), ("dir", &folder)];
+        match self.transport {
+            Transport::Commands(settings) => {
+                let pull = Invocation::new(&what, &settings.pull, timeout(settings));
+                pull.values(&values)
+                    .env(&settings.env)
+                    .without(withheld)
+                    .run()
+            }
+        }
+    }
+
+    /// Has the runtime store the agent in `folder`; an empty one removes the agent. Returns its warnings.
+    pub fn push(
+        &self,
+        slug: &Slug,
+        folder: &Path,
+        changes: &[Change],
+        withheld: &[String],
+    ) -> Result<Vec<String>> {
+        let message = Message {
+            slug,
+            changes: changes.iter().map(pushed).collect(),
+        };
+        let input = serde_json::to_vec(&message).map_err(|cause| {
+            Error::new(format!("the changes cannot be made JSON: {cause}")).caused_by(cause)
+        })?;
+        let what = format!("the push to {}", self.name);
+        let folder = folder.to_string_lossy();
+        let values = [("slug", slug.as_str()), ("dir", &folder)];
+        match self.transport {
+            Transport::Commands(settings) => {
+                let push = Invocation::new(&what, &settings.push, timeout(settings));
+                push.values(&values)
+                    .env(&settings.env)
+                    .without(withheld)
+                    .input(&input)
+                    .run()?;
+                Ok(Vec::new())
+            }
+        }
+    }
+}
+
+fn timeout(settings: &RuntimeConfig) -> Duration {
+    settings.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0)
+}
+
+fn pushed(change: &Change) -> PushedChange<'_> {
+    PushedChange {
+        address: change.address(),
+        file: &change.address.file,
+        path: change
+            .address
+            .steps
+            .iter()
+            .map(|step| step.name.as_str())
+            .collect(),
+        old: change.installed.as_ref(),
+        new: change.target.as_ref(),
+        removed: change.target.is_none(),
+    }
+}
+
+fn ignoring<'p>(patterns: impl Iterator<Item = &'p str>) -> Result<Rules> {
+    let mut rules = Vec::new();
+    for pattern in patterns {
+        let rule = Rule::new(pattern, Behaviour::Handle(Handling::Ignore));
+        rules.push(rule.map_err(|why| Error::invalid(why).with_hint("correct `unreported`"))?);
+    }
+    Ok(Rules(rules.into()))
+}

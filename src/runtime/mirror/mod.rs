@@ -1,0 +1,14 @@
+//! Runtimes that hold live themselves, behind a pull and a push. Our directory mirrors them.
+//!
+//! The engine merges the mirror like any live directory. Before it looks, what was edited in the
+//! runtime is merged into the mirror; after it writes, what changed in the mirror is pushed, and a
+//! second pull shows what has arrived.
+
+mod connection;
+mod pull;
+mod reconcile;
+mod trees;
+
+pub use connection::Connection;
+pub use pull::Pull;
+pub use reconcile::{Mirror, Moment, Reconciled};

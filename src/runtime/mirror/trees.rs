@@ -1,0 +1,213 @@
+//! Merges among an agent's mirror, its pulls and their earlier states, which are all just listings here.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use tempfile::TempDir;
+
+use super::pull::private_folder;
+use crate::bundle;
+use crate::error::{IoContext, Result};
+use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
+use crate::merge::{Address, Change, Contents, Options, TreeMerge, Write, merge_trees};
+use crate::platform;
+use crate::process::locked;
+use crate::store::Ledger;
+use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Side, Sides};
+
+/// Knows where the content of every listing is: in a folder, in memory or in the ledger.
+pub struct Trees<'a> {
+    ledger: &'a Ledger,
+    on_disk: HashMap<Digest, PathBuf>,
+    merged: Mutex<HashMap<Digest, Vec<u8>>>,
+}
+
+/// The result of merging three listings.
+pub(super) struct MergedTree {
+    pub listing: Listing,
+    pub changes: Vec<Change>,
+}
+
+impl MergedTree {
+    pub(super) fn conflicts(&self) -> Vec<Address> {
+        let conflicts = self.changes.iter().filter(|change| change.is_conflict());
+        conflicts.map(|change| change.address.clone()).collect()
+    }
+}
+
+impl<'a> Trees<'a> {
+    pub fn new(ledger: &'a Ledger) -> Trees<'a> {
+        Trees {
+            ledger,
+            on_disk: HashMap::new(),
+            merged: Mutex::default(),
+        }
+    }
+
+    /// Notes that the files of `listing` can be read below `root`.
+    pub fn add(&mut self, root: &Path, listing: &Listing) {
+        for (path, state) in listing.files() {
+            self.on_disk.insert(state.digest, root.join(path));
+        }
+    }
+
+    pub(super) fn content(&self, state: &FileState) -> Result<Vec<u8>> {
+        if let Some(bytes) = locked(&self.merged).get(&state.digest) {
+            return Ok(bytes.clone());
+        }
+        match self.on_disk.get(&state.digest) {
+            Some(path) => bundle::read_file(path, state),
+            None => self.ledger.content(state.digest),
+        }
+    }
+
+    /// Brings into `live` what changed from `installed` to `target`.
+    pub(super) fn merge(&self, listings: Sides<&Listing>, options: &Options) -> Result<MergedTree> {
+        let live = Observed {
+            files: listings.live.clone(),
+            ..Observed::default()
+        };
+        let merge = merge_trees(listings.installed, &live, listings.target, self, options)?;
+        locked(&self.merged).extend(merge.made);
+        let written = merge
+            .writes
+            .into_iter()
+            .map(|(path, write)| (path, write.after));
+        Ok(MergedTree {
+            listing: listings.live.with(&written.collect()),
+            changes: merge.changes,
+        })
+    }
+
+    /// The changes that lead from one listing to another.
+    pub(super) fn difference(
+        &self,
+        from: &Listing,
+        to: &Listing,
+        options: &Options,
+    ) -> Result<MergedTree> {
+        self.merge(
+            Sides {
+                installed: from,
+                live: from,
+                target: to,
+            },
+            options,
+        )
+    }
+
+    /// The writes that turn a directory with the files of `from` into one with those of `to`.
+    pub fn writes(&self, from: &Listing, to: &Listing) -> Result<TreeMerge> {
+        let mut merge = TreeMerge::default();
+        for (path, states) in Listing::zip(Sides {
+            installed: from,
+            live: from,
+            target: to,
+        }) {
+            if states.live == states.target {
+                continue;
+            }
+            if let Some(state) = &states.target {
+                merge.made.insert(state.digest, self.content(state)?);
+            }
+            let write = Write {
+                before: states.live,
+                after: states.target,
+                renamed_from: None,
+            };
+            merge.writes.insert(path.into(), write);
+        }
+        Ok(merge)
+    }
+
+    /// Stores listings with their files. The caller holds the ledger's content in use until a record names them.
+    pub fn store(&self, listings: &[&Listing]) -> Result<()> {
+        let mut states: Vec<FileState> = listings
+            .iter()
+            .flat_map(|listing| listing.files())
+            .map(|(_, state)| *state)
+            .collect();
+        states.sort_by_key(|state| state.digest);
+        states.dedup_by_key(|state| state.digest);
+        let digests: Vec<Digest> = states.iter().map(|state| state.digest).collect();
+        let mut contents: Vec<Vec<u8>> = listings.iter().map(|listing| listing.encode()).collect();
+        for (state, is_stored) in states.iter().zip(self.ledger.has_each(&digests)?) {
+            if !is_stored {
+                contents.push(self.content(state)?);
+            }
+        }
+        self.ledger.restore(contents.into_iter())?;
+        Ok(())
+    }
+
+    /// Writes a listing into a new private folder, which goes with the returned value.
+    pub fn copy(&self, listing: &Listing) -> Result<TempDir> {
+        let folder = private_folder()?;
+        for (path, state) in listing.files() {
+            let path = folder.path().join(path);
+            write_file(&path, state.kind, &self.content(state)?).at("write", &path)?;
+        }
+        Ok(folder)
+    }
+}
+
+impl Contents for Trees<'_> {
+    fn load(&self, _: Side, _: &str, state: &FileState) -> Result<Vec<u8>> {
+        self.content(state)
+    }
+}
+
+fn write_file(path: &Path, kind: FileKind, bytes: &[u8]) -> std::io::Result<()> {
+    use std::io::Write as _;
+
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    match kind {
+        FileKind::Link => platform::create_link(bytes, path),
+        _ => platform::create_file(path, kind == FileKind::Executable, None)?.write_all(bytes),
+    }
+}
+
+/// `options`, with one handling for exactly these addresses.
+pub(super) fn with_rules(options: &Options, handling: Handling, addresses: &[Address]) -> Options {
+    let behaviour = Behaviour::Handle(handling);
+    let mut rules = Vec::new();
+    for address in addresses {
+        // An address that is too long for a pattern is stood in for by its file.
+        let whole_file = Address::of_file(&address.file);
+        let mut patterns = [address, &whole_file].into_iter().map(exact_pattern);
+        rules.extend(patterns.find_map(|pattern| Rule::new(&pattern, behaviour.clone()).ok()));
+    }
+    Options {
+        policy: options
+            .policy
+            .clone()
+            .then("the runtime", &Rules(rules.into())),
+        ..options.clone()
+    }
+}
+
+/// `options` for a merge that writes these addresses and no other.
+pub(super) fn only_at(options: &Options, addresses: &[Address]) -> Options {
+    let ignore_all = Rule::new("**", Behaviour::Handle(Handling::Ignore));
+    let options = Options {
+        policy: options
+            .policy
+            .clone()
+            .then("the runtime", &Rules(ignore_all.into_iter().collect())),
+        ..options.clone()
+    };
+    with_rules(&options, Handling::ThreeWay, addresses)
+}
+
+/// In quotes, no character of a file's name is a wildcard.
+fn exact_pattern(address: &Address) -> String {
+    let file = serde_json::Value::from(address.file.as_str());
+    match &address.section {
+        Some(anchor) => format!("{file}#{anchor}"),
+        None if address.steps.is_empty() => file.to_string(),
+        None => format!("{file}:{}", Address::join(&address.steps)),
+    }
+}

@@ -1,0 +1,7 @@
+//! Agents where they really run: in a runtime's folder, or behind a pull and a push.
+
+mod crashes;
+mod database;
+mod folders;
+mod pull_and_push;
+mod unreliable;

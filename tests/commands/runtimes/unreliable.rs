@@ -1,0 +1,170 @@
+//! A runtime that is down, deaf, slow or wrong gives no false green, and loses nothing.
+
+use serde_json::json;
+
+use super::database::{edit_row, installed, pushes, remove, row, with_runtime};
+use crate::support::{CONFIG, addresses, tree};
+
+#[test]
+fn a_pull_that_fails_hangs_or_writes_garbage_is_unknown_with_its_own_message() {
+    let world = with_runtime(json!({"timeout": "5s"}));
+    world.ship(json!({"turns": 1}));
+    world.ok("install bundles/t --for crm");
+    world.ship(json!({"turns": 2}));
+    let mirror = tree(&world.live("t"));
+    let faults = [
+        (
+            "echo the database is down >&2; exit 7",
+            "the database is down",
+        ),
+        (
+            r#"echo '{"agent": {' > "$folder/manifest.json"; exit"#,
+            "manifest.json, line",
+        ),
+        (
+            r#"echo '"Error 500"' > "$folder/manifest.json"; exit"#,
+            "has no fields",
+        ),
+        (
+            r#"echo oops > "$folder/error.log"; exit"#,
+            "has no manifest.json",
+        ),
+        (
+            r#"ln -s /etc/hostname "$folder/manifest.json"; exit"#,
+            "no usable agent",
+        ),
+    ];
+    for (script, message) in faults {
+        world.write("before-pull", script);
+        assert_eq!(world.agent("status t", 1)["drift"], "unknown", "{script}");
+        world.run("upgrade t").exits(1).says(message);
+        assert_eq!(tree(&world.live("t")), mirror);
+    }
+    assert_eq!(pushes(&world), 1);
+
+    world.write("before-pull", "sleep 600");
+    world.write(
+        "home/config.yaml",
+        world.read("home/config.yaml").replace("5s", "200ms"),
+    );
+    world
+        .run("status t")
+        .exits(1)
+        .says("it was stopped after 200ms")
+        .prints("unknown");
+    world.run("uninstall t").exits(1).says("--keep-files");
+    world.ok("uninstall t --keep-files");
+}
+
+#[test]
+fn a_push_that_stores_nothing_stays_behind_and_is_tried_again() {
+    let world = installed();
+    world.write("before-push", "exit 0");
+    world.ship(json!({"model_name": "large", "turns": 1}));
+    world
+        .run("upgrade t")
+        .exits(1)
+        .says(&format!("{CONFIG}model_name"));
+    edit_row(&world, "turns", json!(30));
+    let status = world.agent("status t --exit-code", 3);
+    assert_eq!(status["drift"], "behind");
+    assert_eq!(
+        addresses(&status, "preserve-local"),
+        [format!("{CONFIG}turns")]
+    );
+
+    remove(&world, "before-push");
+    world.ok("upgrade --all").prints("upgraded");
+    assert_eq!(row(&world), json!({"model_name": "large", "turns": 30}));
+}
+
+#[test]
+fn a_value_that_the_runtime_alters_never_becomes_an_override() {
+    let world = installed();
+    world.write("before-push", r#"sed -e s/large/medium/ "$folder/manifest.json" > altered; mv altered "$folder/manifest.json""#);
+    world.ship(json!({"model_name": "large", "turns": 2}));
+    for _ in 0..2 {
+        let upgraded = world.agent("upgrade t", 1);
+        assert_eq!(
+            upgraded["undelivered"],
+            json!([format!("{CONFIG}model_name")])
+        );
+        assert_eq!(world.drift("t"), "behind");
+    }
+    remove(&world, "before-push");
+    world.ok("upgrade t");
+    assert_eq!(row(&world), json!({"model_name": "large", "turns": 2}));
+    assert_eq!(world.drift("t"), "none");
+}
+
+#[test]
+fn an_install_or_a_set_whose_push_fails_is_delivered_by_the_next_try() {
+    let world = with_runtime(json!({}));
+    world.ship(json!({"turns": 1}));
+    world.write("before-push", "echo no room >&2; exit 1");
+    world
+        .run("install bundles/t --for crm")
+        .exits(1)
+        .says("no room");
+    assert_eq!(world.drift("t"), "behind");
+    for _ in 0..2 {
+        world
+            .run(&format!("set t {CONFIG}turns 5"))
+            .exits(1)
+            .says("no room");
+    }
+    remove(&world, "before-push");
+    world.ok("upgrade t");
+    assert_eq!(row(&world), json!({"turns": 5}));
+}
+
+#[test]
+fn an_edit_to_a_field_whose_change_is_still_on_its_way_is_a_conflict() {
+    let world = installed();
+    world.write("before-push", "exit 0");
+    world.ship(json!({"model_name": "large", "turns": 1}));
+    world.run("upgrade t").exits(1);
+    remove(&world, "before-push");
+    edit_row(&world, "model_name", json!("mine"));
+    assert_eq!(
+        addresses(&world.agent("upgrade t", 3), "conflict"),
+        [format!("{CONFIG}model_name")]
+    );
+    assert_eq!(row(&world)["model_name"], "mine");
+    world.ok("resolve t --all --take-target");
+    assert_eq!(row(&world)["model_name"], "large");
+}
+
+#[test]
+fn an_edit_of_the_mirror_that_the_runtime_overtakes_stays_in_the_history() {
+    let world = installed();
+    world.edit(json!({"model_name": "small", "turns": 5}));
+    edit_row(&world, "turns", json!(30));
+    world.ok("status t").says("agent rollback t");
+    assert_eq!(world.config()["turns"], 30);
+    world.ok("rollback t");
+    assert_eq!(row(&world)["turns"], 5);
+}
+
+#[test]
+fn an_edit_between_the_plan_and_the_push_is_not_overwritten() {
+    let world = installed();
+    world.ship(json!({"model_name": "large", "turns": 1}));
+    let edit = "import sqlite3; db = sqlite3.connect('crm.sqlite'); \
+        db.execute(\"update agents set config = json_set(config, '$.turns', 30)\"); db.commit()";
+    world.write("edit.py", edit);
+    world.write("after-pull", "python3 -S -E edit.py; rm after-pull");
+    world.ok("upgrade t");
+    assert_eq!(row(&world), json!({"model_name": "large", "turns": 30}));
+}
+
+#[test]
+fn a_runtime_that_is_no_longer_in_the_settings_is_unknown() {
+    let world = installed();
+    world.write("home/config.yaml", "");
+    assert_eq!(world.agent("status t", 1)["drift"], "unknown");
+    world
+        .run("upgrade t")
+        .exits(1)
+        .says("no runtime is called `crm`");
+}
