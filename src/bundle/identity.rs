@@ -49,6 +49,16 @@ impl Identity {
         self.manifest.as_ref().map(|(path, _)| path.as_str())
     }
 
+    /// What the manifest in `folder` says the bundle is for.
+    pub fn description(&self, folder: &Path, limits: &Limits) -> Option<String> {
+        let name = self.manifest_path()?;
+        let bytes = read_if_file(&folder.join(name), limits.parsed_bytes).ok()??;
+        let text = edit::with_document(name, &bytes, limits.nesting, |_, document| {
+            Ok(text_at(document.data(), self.kind.traits().description))
+        });
+        Some(text.ok()??.trim().to_owned())
+    }
+
     /// Whether `listing` has the very manifest that this was read from.
     pub fn describes(&self, listing: &Listing) -> bool {
         let Some((path, digest)) = &self.manifest else {

@@ -27,36 +27,42 @@ pub struct Wanted<'p> {
 
 /// The paths that installed or target has.
 pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>> {
-    let mut one_sided = Vec::new();
-    let paths = Listing::zip(Sides {
+    let sides = Sides {
         installed,
         live: installed,
         target,
-    })
-    .map(|(path, states)| {
-        one_sided.extend(states.installed.xor(states.target).map(|_| path));
-        Wanted {
+    };
+    let mut all = Vec::with_capacity(target.files().len());
+    let mut one_sided = Vec::new();
+    for (path, states) in Listing::zip(sides) {
+        if states.installed.is_some() != states.target.is_some() {
+            one_sided.push(path);
+        }
+        all.push(Wanted {
             path,
             is_link: states.present().any(|state| state.is_link()),
             has_twin: false,
-        }
-    });
-    let mut all = Vec::with_capacity(target.files().len());
-    all.extend(paths);
+        });
+    }
     let twins = case_twins(one_sided.into_iter());
-    all.iter_mut()
-        .filter(|_| !twins.is_empty())
-        .for_each(|wanted| wanted.has_twin = twins.contains(wanted.path));
+    if !twins.is_empty() {
+        for wanted in &mut all {
+            wanted.has_twin = twins.contains(wanted.path);
+        }
+    }
     all
 }
 
 /// The paths that another differs from only in case.
 pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> {
-    let mut first: HashMap<String, &str> = HashMap::new();
-    paths
-        .filter_map(|path| Some([first.insert(path.to_lowercase(), path)?, path]))
-        .flatten()
-        .collect()
+    let mut spellings: HashMap<String, &str> = HashMap::new();
+    let mut twins = HashSet::new();
+    for path in paths {
+        if let Some(earlier) = spellings.insert(path.to_lowercase(), path) {
+            twins.extend([earlier, path]);
+        }
+    }
+    twins
 }
 
 enum Found {
@@ -72,6 +78,16 @@ enum Found {
     Obstacle(Obstacle),
 }
 
+impl Found {
+    fn was_known(&self) -> bool {
+        matches!(self, Found::File { was_known: true, .. })
+    }
+
+    fn opaque(why: &str) -> Found {
+        Found::Obstacle(Obstacle::Opaque(why.to_owned()))
+    }
+}
+
 /// Looks at `paths`, which are in order, and brings `stamps` up to date.
 pub fn observe(root: &Path, paths: &[Wanted<'_>], stamps: &mut Stamps) -> Result<Observed> {
     Ok(observe_within(root, paths, stamps, u64::MAX)?.unwrap_or_default())
@@ -84,82 +100,62 @@ pub(super) fn observe_within(
     stamps: &mut Stamps,
     most_bytes: u64,
 ) -> Result<Option<Observed>> {
-    let folder = Folder::open(root).at("open", root)?;
-    let total = AtomicU64::new(0);
-    let batch = |batch: &[Wanted<'_>]| -> Vec<Found> {
-        let mut looker = Looker {
-            root,
-            top: &folder,
-            all: paths,
-            parent: None,
-            stamps: stamps.from(batch[0].path),
-            buffer: Vec::new(),
-            total: &total,
-            uncounted: 0,
-            most_bytes,
-        };
-        let found = batch.iter().map(|wanted| looker.look(wanted)).collect();
-        looker.is_within_limit();
-        found
+    let survey = Survey {
+        root,
+        top: Folder::open(root).at("open", root)?,
+        all: paths,
+        total_bytes: AtomicU64::new(0),
+        most_bytes,
     };
-    let batches: Vec<Vec<Found>> = match paths.len() > BATCH {
-        true => paths.par_chunks(BATCH).map(batch).collect(),
-        false => paths.chunks(BATCH).map(batch).collect(),
+    let batches: Vec<Vec<Found>> = if paths.len() > BATCH {
+        let batches = paths.par_chunks(BATCH);
+        batches.map(|batch| survey.look_at(batch, stamps)).collect()
+    } else {
+        let batches = paths.chunks(BATCH);
+        batches.map(|batch| survey.look_at(batch, stamps)).collect()
     };
-    if total.into_inner() > most_bytes {
+    if survey.total_bytes.into_inner() > most_bytes {
         return Ok(None);
     }
-    let found = || {
-        paths
-            .iter()
-            .map(|wanted| wanted.path)
-            .zip(batches.iter().flatten())
-    };
-    let stamped = found().filter_map(|(path, found)| match found {
+    let found = paths.iter().map(|wanted| wanted.path).zip(batches.iter().flatten());
+    update_stamps(stamps, found.clone());
+    Ok(Some(gather(found, paths.len())))
+}
+
+fn update_stamps<'a>(stamps: &mut Stamps, found: impl Iterator<Item = (&'a str, &'a Found)> + Clone) {
+    let known = found.clone().filter(|(_, found)| found.was_known());
+    let stamped = found.filter_map(|(path, found)| match found {
         Found::File { state, stamp, .. } => Some((path, (*stamp, state.digest) as Stamped)),
         _ => None,
     });
-    stamps.update(
-        stamped,
-        found()
-            .filter(|(_, found)| {
-                matches!(
-                    found,
-                    Found::File {
-                        was_known: true,
-                        ..
-                    }
-                )
-            })
-            .count(),
-    );
+    stamps.update(stamped, known.count());
+}
 
-    let (mut files, mut observed) = (Vec::with_capacity(paths.len()), Observed::default());
-    for (path, found) in found() {
+fn gather<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -> Observed {
+    let mut files = Vec::with_capacity(count);
+    let mut observed = Observed::default();
+    for (path, found) in found {
         match found {
-            Found::File {
-                state,
-                stamp,
-                is_linked,
-                ..
-            } => {
+            Found::File { state, stamp, is_linked, .. } => {
                 files.push((path.into(), *state));
-                observed.linked.extend(is_linked.then(|| path.into()));
-                observed
-                    .private
-                    .extend(stamp.is_private().then(|| path.into()));
+                if *is_linked {
+                    observed.linked.insert(path.into());
+                }
+                if stamp.is_private() {
+                    observed.private.insert(path.into());
+                }
             }
             Found::Obstacle(obstacle) => {
-                drop(observed.obstacles.insert(path.into(), obstacle.clone()))
+                observed.obstacles.insert(path.into(), obstacle.clone());
             }
-            Found::Twin => drop(observed.folded.insert(path.into())),
+            Found::Twin => {
+                observed.folded.insert(path.into());
+            }
             Found::Nothing => {}
         }
     }
-    Ok(Some(Observed {
-        files: Listing::from_sorted(files),
-        ..observed
-    }))
+    observed.files = Listing::from_sorted(files);
+    observed
 }
 
 /// Reads one path afresh, trusting no stamp.
@@ -171,18 +167,44 @@ pub fn observe_one(root: &Path, wanted: Wanted<'_>) -> Result<Result<Option<File
         .map_or(Ok(observed.files.get(wanted.path)), Err))
 }
 
-struct Looker<'a> {
+/// What the threads that look at one directory share.
+struct Survey<'a> {
     root: &'a Path,
-    top: &'a Folder,
+    top: Folder,
     all: &'a [Wanted<'a>],
+    total_bytes: AtomicU64,
+    most_bytes: u64,
+}
+
+impl Survey<'_> {
+    fn look_at(&self, batch: &[Wanted<'_>], stamps: &Stamps) -> Vec<Found> {
+        let mut looker = Looker {
+            survey: self,
+            parent: None,
+            stamps: stamps.from(batch[0].path),
+            buffer: Vec::new(),
+            uncounted: 0,
+        };
+        let found = batch.iter().map(|wanted| looker.look(wanted)).collect();
+        looker.count_bytes();
+        found
+    }
+
+    fn ships_link_at(&self, path: &str) -> bool {
+        let position = self.all.binary_search_by(|wanted| wanted.path.cmp(path));
+        position.is_ok_and(|position| self.all[position].is_link)
+    }
+}
+
+/// Looks at one batch of paths.
+struct Looker<'a> {
+    survey: &'a Survey<'a>,
     /// The folder of the last path, which the next one most likely shares.
     parent: Option<(&'a str, Result<Option<Folder>, Obstacle>)>,
     stamps: Cursor<'a>,
     buffer: Vec<u8>,
-    total: &'a AtomicU64,
-    /// Bytes not yet added to `total`, over which the threads would otherwise contend at every file.
+    /// Bytes not yet added to the total, over which the threads would otherwise contend at every file.
     uncounted: u64,
-    most_bytes: u64,
 }
 
 fn unreadable(cause: &io::Error) -> Obstacle {
@@ -217,34 +239,33 @@ impl<'a> Looker<'a> {
 
     /// Opens a folder one name at a time, so that no link on the way is followed.
     fn open_parent(&self, path: &str) -> Result<Option<Folder>, Obstacle> {
-        let (mut folder, mut length): (Option<Folder>, usize) = (None, 0);
+        let mut folder: Option<Folder> = None;
+        let mut length = 0;
         for name in path.split('/') {
             length += name.len() + usize::from(length > 0);
-            let (above, so_far) = (folder.as_ref().unwrap_or(self.top), &path[..length]);
-            let is_shipped = || {
-                self.all
-                    .binary_search_by(|wanted| wanted.path.cmp(so_far))
-                    .is_ok_and(|at| self.all[at].is_link)
-            };
-            folder = match above.child(if name.is_empty() { "." } else { name }) {
-                Ok(child) => Some(child),
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-                Err(cause) => {
-                    return Err(match above.stamp(name, false).map(|stamp| stamp.nature()) {
-                        Ok(Nature::Link) if !is_shipped() => Obstacle::Opaque(format!(
-                            "the folder {so_far} is a link, which is never followed"
-                        )),
-                        Ok(Nature::Folder) | Err(_) => unreadable(&cause),
-                        Ok(_) => Obstacle::Under(so_far.to_owned()),
-                    });
+            let above = folder.as_ref().unwrap_or(&self.survey.top);
+            let cause = match above.child(if name.is_empty() { "." } else { name }) {
+                Ok(child) => {
+                    folder = Some(child);
+                    continue;
                 }
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+                Err(cause) => cause,
             };
+            let so_far = &path[..length];
+            return Err(match above.stamp(name, false).map(|stamp| stamp.nature()) {
+                Ok(Nature::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(format!(
+                    "the folder {so_far} is a link, which is never followed"
+                )),
+                Ok(Nature::Folder) | Err(_) => unreadable(&cause),
+                Ok(_) => Obstacle::Under(so_far.to_owned()),
+            });
         }
         Ok(folder)
     }
 
     fn is_spelled(&self, path: &str) -> bool {
-        let mut folder = self.root.to_owned();
+        let mut folder = self.survey.root.to_owned();
         path.split('/').all(|name| {
             let is_there = std::fs::read_dir(&folder)
                 .is_ok_and(|entries| entries.flatten().any(|entry| entry.file_name() == name));
@@ -260,9 +281,7 @@ impl<'a> Looker<'a> {
             match folder.stamp(name, true) {
                 Ok(followed) if followed.nature() == Nature::File => stamp = followed,
                 _ => {
-                    return Ok(Found::Obstacle(Obstacle::Opaque(
-                        "it is a link that does not lead to a file".into(),
-                    )));
+                    return Ok(Found::opaque("it is a link that does not lead to a file"));
                 }
             }
         }
@@ -272,13 +291,11 @@ impl<'a> Looker<'a> {
             Nature::Link => FileKind::Link,
             Nature::Folder => {
                 return Ok(Found::Obstacle(Obstacle::Folder {
-                    files: count_files(&self.root.join(wanted.path)),
+                    files: count_files(&self.survey.root.join(wanted.path)),
                 }));
             }
             Nature::Special => {
-                return Ok(Found::Obstacle(Obstacle::Opaque(
-                    "it is a device, FIFO or socket".into(),
-                )));
+                return Ok(Found::opaque("it is a device, FIFO or socket"));
             }
         };
         self.uncounted = self.uncounted.saturating_add(stamp.size);
@@ -290,9 +307,9 @@ impl<'a> Looker<'a> {
                 size: stamp.size,
                 kind,
             },
-            None if !self.is_within_limit() => return Ok(Found::Nothing),
+            None if self.count_bytes() > self.survey.most_bytes => return Ok(Found::Nothing),
             None => {
-                crate::probe::count("read", &[self.root, Path::new(wanted.path)]);
+                crate::probe::count("read", &[self.survey.root, Path::new(wanted.path)]);
                 let (digest, size) =
                     self.hash(folder.open_file(name)?.take(stamp.size + 1), stamp.size)?;
                 FileState { digest, size, kind }
@@ -306,13 +323,12 @@ impl<'a> Looker<'a> {
         })
     }
 
-    /// Brings the total up to date.
-    fn is_within_limit(&mut self) -> bool {
+    /// Brings the total up to date, and returns it.
+    fn count_bytes(&mut self) -> u64 {
         let added = std::mem::take(&mut self.uncounted);
-        self.total
-            .update(Relaxed, Relaxed, |total| total.saturating_add(added))
-            .saturating_add(added)
-            <= self.most_bytes
+        let total = &self.survey.total_bytes;
+        let before = total.update(Relaxed, Relaxed, |total| total.saturating_add(added));
+        before.saturating_add(added)
     }
 
     fn hash(&mut self, mut file: impl Read, expected: u64) -> io::Result<(Digest, u64)> {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::files::{changed_meanwhile, read_file};
 use super::observe::{Wanted, observe_within};
 use super::stamps::Stamps;
 use crate::error::{Error, IoContext, Result};
@@ -12,11 +13,30 @@ use crate::tree::{Listing, Obstacle, is_junk_name};
 /// Staged files are named so, which is how recovery tells them from the operator's.
 pub const RESERVED_PREFIX: &str = ".agent-bundles-";
 
+/// How many links in a row may each lead to a folder with the next. This also ends a circle of them.
+const MOST_HOPS: usize = 4;
+
 /// A bundle's files by digest. Content is read only when it is asked for.
 pub struct Snapshot {
     /// With links resolved, so that a release that is switched in during the run is not mixed with the one before.
     pub root: PathBuf,
     pub listing: Listing,
+}
+
+/// A file that a bundle may not hold.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fault {
+    pub file: String,
+    pub why: String,
+}
+
+/// Where a bundle in a directory of this machine ends.
+#[derive(Clone, Copy, Default)]
+pub struct Bounds<'a> {
+    /// Whether policy says that a path is never read.
+    pub is_ignored: Option<&'a dyn Fn(&str) -> bool>,
+    /// Whether a link may bring in a copy of what is at this real path outside the bundle.
+    pub may_copy: Option<&'a dyn Fn(&Path) -> bool>,
 }
 
 /// Whether a link at `path` leads to somewhere inside the tree, whatever other links it passes.
@@ -33,118 +53,249 @@ pub fn link_stays_inside(path: &str, destination: &[u8]) -> bool {
         && !steps[ups..].contains(&&b".."[..])
 }
 
+/// Whether two directories are identical as bundles. One that cannot be read is like no other.
+pub fn have_same_files(one: &Path, other: &Path, limits: &Limits) -> bool {
+    let [one, other] = [one, other].map(|path| Snapshot::read(path, &mut Stamps::default(), limits));
+    matches!((one, other), (Ok(one), Ok(other)) if one.listing == other.listing)
+}
+
 impl Snapshot {
     /// Reads a directory, or one file as a bundle of its own.
     pub fn read(path: &Path, stamps: &mut Stamps, limits: &Limits) -> Result<Snapshot> {
-        let (snapshot, faults) = Snapshot::read_leniently(path, stamps, limits)?;
-        match faults.into_iter().next() {
-            Some((file, fault)) => Err(Error::new(format!(
-                "{}: {fault}",
-                path.join(file).display()
-            ))
-            .with_hint("remove it from the bundle; `agent validate` lists every such fault")),
-            None => Ok(snapshot),
-        }
+        Snapshot::read_within(path, Bounds::default(), stamps, limits)
+    }
+
+    /// Like [`Snapshot::read`], for a bundle that has more or less than its directory.
+    pub fn read_within(
+        path: &Path,
+        bounds: Bounds<'_>,
+        stamps: &mut Stamps,
+        limits: &Limits,
+    ) -> Result<Snapshot> {
+        let (snapshot, faults) = Snapshot::read_leniently(path, bounds, stamps, limits)?;
+        let Some(Fault { file, why }) = faults.first() else {
+            return Ok(snapshot);
+        };
+        Err(Error::invalid(format!("{}: {why}", path.join(file).display()))
+            .with_hint("remove it from the bundle; `agent validate` lists every such fault"))
     }
 
     /// Leaves out each file that a bundle may not hold, and returns it with its fault.
     pub fn read_leniently(
         path: &Path,
+        bounds: Bounds<'_>,
         stamps: &mut Stamps,
         limits: &Limits,
-    ) -> Result<(Snapshot, Vec<(String, String)>)> {
-        let mut root = path.canonicalize().at("open", path)?;
-        let mut faults = Vec::new();
-        let mut paths = match root
-            .file_name()
-            .and_then(|name| name.to_str())
-            .filter(|_| root.is_file())
-        {
-            Some(name) => vec![name.to_owned()],
-            None => {
-                list(&root, limits, &mut faults).map_err(|error| error.about(path.display()))?
-            }
+    ) -> Result<(Snapshot, Vec<Fault>)> {
+        let mut scanner = Scanner {
+            shown: path,
+            bounds,
+            limits,
+            faults: Vec::new(),
+            files: 0,
+            entries: 0,
         };
-        if root.is_file() {
-            root.pop();
-        }
-        paths.sort_unstable();
-        let wanted: Vec<Wanted<'_>> = paths
-            .iter()
-            .map(|path| Wanted {
-                path,
-                is_link: true,
-                has_twin: false,
-            })
-            .collect();
-        let observed = observe_within(&root, &wanted, stamps, limits.unpacked_bytes)?;
-        let Some(observed) = observed else {
-            return Err(limits.too_many_bytes().about(path.display()));
-        };
-        for (file, obstacle) in observed.obstacles {
-            let Obstacle::Opaque(why) = obstacle else {
-                return Err(super::changed_meanwhile(&root.join(file)));
-            };
-            faults.push((file.to_string(), why));
-        }
-        Ok((
-            Snapshot {
-                root,
-                listing: observed.files,
-            },
-            faults,
-        ))
+        let real = path.canonicalize().at("open", path)?;
+        let snapshot = scanner.scan(&real, Mount::ROOT, stamps)?;
+        scanner.faults.sort();
+        Ok((snapshot, scanner.faults))
     }
 
+    /// The bytes of one of the files.
     pub fn load(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        self.listing
-            .get(path)
-            .map(|state| super::read_file(&self.root.join(path), &state))
-            .transpose()
+        let state = self.listing.get(path);
+        state.map(|state| read_file(&self.root.join(path), &state)).transpose()
     }
 }
 
-fn list(root: &Path, limits: &Limits, faults: &mut Vec<(String, String)>) -> Result<Vec<String>> {
-    let (mut files, mut pending, mut seen) = (Vec::new(), vec![String::new()], 0);
-    while let Some(prefix) = pending.pop() {
-        let folder = root.join(&prefix);
-        let note = |name: &[u8], nature| {
-            seen += 1;
-            let Ok(text) = std::str::from_utf8(name) else {
-                return faults.push((
-                    prefix.clone() + &String::from_utf8_lossy(name),
-                    "its name is not UTF-8".into(),
-                ));
-            };
-            let path = [prefix.as_str(), text].concat();
-            let fault = match nature {
-                _ if text.eq_ignore_ascii_case(".git") || is_junk_name(text) => return,
-                _ if text.starts_with(RESERVED_PREFIX) => {
-                    format!("names that start with {RESERVED_PREFIX} are reserved")
-                }
-                Nature::Special => "it is a device, FIFO or socket, not a file".to_owned(),
-                Nature::Link
-                    if !platform::read_link(&root.join(&path))
-                        .is_ok_and(|to| link_stays_inside(&path, &to)) =>
-                {
-                    "it is a link that leads outside the bundle".to_owned()
-                }
-                Nature::Folder if prefix.matches('/').count() >= limits.nesting => {
-                    format!(
-                        "its folders nest deeper than the limit of {}",
-                        limits.nesting
-                    )
-                }
-                Nature::Folder => return pending.push(path + "/"),
-                Nature::File | Nature::Link => return files.push(path),
-            };
-            faults.push((path, fault));
-        };
-        Folder::open(&folder)
-            .and_then(|folder| folder.list(note))
-            .at("list", &folder)?;
-        limits.check_size(files.len().max(seen / 2), 0)?;
+struct Scanner<'a> {
+    /// The bundle's path, as errors give it.
+    shown: &'a Path,
+    bounds: Bounds<'a>,
+    limits: &'a Limits,
+    faults: Vec<Fault>,
+    files: usize,
+    /// Files and folders, so that a tree of empty folders has a bound too.
+    entries: usize,
+}
+
+/// Where in the bundle a real folder appears.
+#[derive(Clone, Copy)]
+struct Mount<'a> {
+    /// Empty, or ending in `/`.
+    prefix: &'a str,
+    /// How many links led to it.
+    hops: usize,
+}
+
+impl Mount<'_> {
+    const ROOT: Mount<'static> = Mount { prefix: "", hops: 0 };
+}
+
+/// The names in a real folder, as paths from its top.
+#[derive(Default)]
+struct Names {
+    files: Vec<String>,
+    /// The links that lead out of it.
+    leaving: Vec<String>,
+    /// The folders that are still to be listed, each ending in `/`.
+    pending: Vec<String>,
+}
+
+impl Scanner<'_> {
+    /// Reads the folder or file at `real`, a path with no links in it.
+    fn scan(&mut self, real: &Path, mount: Mount<'_>, stamps: &mut Stamps) -> Result<Snapshot> {
+        let name = real.file_name().and_then(|name| name.to_str());
+        if let (Some(folder), Some(name)) = (real.parent(), name)
+            && real.is_file()
+        {
+            return self.observe(folder, mount, vec![name.to_owned()], stamps);
+        }
+        let names = self.list(real, mount).map_err(|error| error.about(self.shown.display()))?;
+        let mut snapshot = self.observe(real, mount, names.files, stamps)?;
+        if !names.leaving.is_empty() {
+            let mut files = snapshot.listing.files().to_vec();
+            for link in &names.leaving {
+                files.extend_from_slice(self.copy_through(real, link, mount)?.files());
+            }
+            let bytes = files.iter().map(|(_, state)| state.size).sum();
+            self.limits.check_size(files.len(), bytes)?;
+            snapshot.listing = files.into();
+        }
+        Ok(snapshot)
     }
-    faults.sort();
-    Ok(files)
+
+    fn observe(
+        &mut self,
+        root: &Path,
+        mount: Mount<'_>,
+        mut paths: Vec<String>,
+        stamps: &mut Stamps,
+    ) -> Result<Snapshot> {
+        paths.sort_unstable();
+        let wanted = paths.iter().map(|path| Wanted {
+            path,
+            is_link: true,
+            has_twin: false,
+        });
+        let wanted: Vec<Wanted<'_>> = wanted.collect();
+        let Some(observed) = observe_within(root, &wanted, stamps, self.limits.unpacked_bytes)? else {
+            return Err(self.limits.too_many_bytes().about(self.shown.display()));
+        };
+        for (file, obstacle) in observed.obstacles {
+            let Obstacle::Opaque(why) = obstacle else {
+                return Err(changed_meanwhile(&root.join(file)));
+            };
+            self.fault(mount, &file, why);
+        }
+        Ok(Snapshot {
+            root: root.to_owned(),
+            listing: observed.files,
+        })
+    }
+
+    /// The files that a link leads to, at the paths that reach them through it.
+    fn copy_through(&mut self, root: &Path, link: &str, mount: Mount<'_>) -> Result<Listing> {
+        let path = root.join(link);
+        let real = match (path.canonicalize(), self.bounds.may_copy) {
+            (Ok(real), Some(may_copy)) if may_copy(&real) => real,
+            _ => {
+                self.fault(mount, link, "it is a link that leads outside the bundle");
+                return Ok(Listing::EMPTY);
+            }
+        };
+        if root.starts_with(&real) || mount.hops == MOST_HOPS {
+            self.fault(mount, link, "it is a link that leads back to itself, or through too many others");
+            return Ok(Listing::EMPTY);
+        }
+        let inner = Mount {
+            prefix: &format!("{}{link}/", mount.prefix),
+            hops: mount.hops + 1,
+        };
+        let copy = self.scan(&real, inner, &mut Stamps::default())?;
+        let is_folder = real.is_dir();
+        let files = copy.listing.files().iter().map(|(file, state)| {
+            let path = if is_folder { format!("{link}/{file}") } else { link.to_owned() };
+            (path.into(), *state)
+        });
+        Ok(files.collect())
+    }
+
+    fn list(&mut self, root: &Path, mount: Mount<'_>) -> Result<Names> {
+        let mut names = Names::default();
+        names.pending.push(String::new());
+        while let Some(parent) = names.pending.pop() {
+            let folder = root.join(&parent);
+            let listed = Folder::open(&folder).and_then(|open| {
+                open.list(|name, nature| self.sort_name(root, mount, &parent, name, nature, &mut names))
+            });
+            if listed.is_err() && self.is_ignored(mount, parent.trim_end_matches('/')) {
+                continue;
+            }
+            listed.at("list", &folder)?;
+            self.limits.check_size(self.files.max(self.entries / 2), 0)?;
+        }
+        Ok(names)
+    }
+
+    /// Puts one name of the folder `parent` where it belongs: in `names`, among the faults, or nowhere.
+    fn sort_name(
+        &mut self,
+        root: &Path,
+        mount: Mount<'_>,
+        parent: &str,
+        name: &[u8],
+        nature: Nature,
+        names: &mut Names,
+    ) {
+        self.entries += 1;
+        let Ok(name) = std::str::from_utf8(name) else {
+            let path = [parent, &String::from_utf8_lossy(name)].concat();
+            return self.fault(mount, &path, "its name is not UTF-8");
+        };
+        if name.eq_ignore_ascii_case(".git") || is_junk_name(name) {
+            return;
+        }
+        let path = [parent, name].concat();
+        // An ignored folder is still entered, because a later rule may take some of its files back.
+        if nature != Nature::Folder && self.is_ignored(mount, &path) {
+            return;
+        }
+        if name.starts_with(RESERVED_PREFIX) {
+            let why = format!("names that start with {RESERVED_PREFIX} are reserved");
+            return self.fault(mount, &path, why);
+        }
+        match nature {
+            Nature::Special => self.fault(mount, &path, "it is a device, FIFO or socket, not a file"),
+            Nature::Folder if parent.matches('/').count() >= self.limits.nesting => {
+                let why = format!("its folders nest deeper than the limit of {}", self.limits.nesting);
+                self.fault(mount, &path, why);
+            }
+            Nature::Folder => names.pending.push(path + "/"),
+            Nature::Link if leaves(root, &path) => names.leaving.push(path),
+            Nature::File | Nature::Link => {
+                self.files += 1;
+                names.files.push(path);
+            }
+        }
+    }
+
+    fn is_ignored(&self, mount: Mount<'_>, path: &str) -> bool {
+        let is_ignored = self.bounds.is_ignored;
+        is_ignored.is_some_and(|is_ignored| is_ignored(&[mount.prefix, path].concat()))
+    }
+
+    fn fault(&mut self, mount: Mount<'_>, path: &str, why: impl Into<String>) {
+        if !self.is_ignored(mount, path) {
+            self.faults.push(Fault {
+                file: [mount.prefix, path].concat(),
+                why: why.into(),
+            });
+        }
+    }
+}
+
+fn leaves(root: &Path, link: &str) -> bool {
+    let destination = platform::read_link(&root.join(link));
+    !destination.is_ok_and(|destination| link_stays_inside(link, &destination))
 }

@@ -10,7 +10,7 @@ use super::identity::{Candidate, Identity};
 use super::kinds::traits::{Ending, Traits};
 use super::kinds::{Kind, manifest_names};
 use super::observe::case_twins;
-use super::scan::Snapshot;
+use super::scan::{Bounds, Snapshot};
 use super::settings::{POLICY_FILE, PolicyFile};
 use super::stamps::Stamps;
 use crate::document::{Document, Format, Position, Text};
@@ -28,7 +28,7 @@ pub fn validate(
     limits: &Limits,
     check_source: SourceCheck<'_>,
 ) -> Result<(Option<Identity>, Vec<Finding>)> {
-    let (snapshot, faults) = Snapshot::read_leniently(path, &mut Stamps::default(), limits)?;
+    let (snapshot, faults) = Snapshot::read_leniently(path, Bounds::default(), &mut Stamps::default(), limits)?;
     let mut candidate = Candidate::new(path, limits);
     if let Some(name) = folder_name {
         candidate = candidate.in_folder(name);
@@ -58,8 +58,8 @@ pub fn validate(
         }
         _ => {}
     }
-    for (file, fault) in &faults {
-        findings.push(Finding::new(Severity::Error, file, fault));
+    for fault in &faults {
+        findings.push(Finding::new(Severity::Error, &fault.file, &fault.why));
     }
     for twin in case_twins(snapshot.listing.paths()) {
         let message = "another file's name differs only in case";

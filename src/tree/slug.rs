@@ -50,6 +50,11 @@ impl Slug {
         Ok(Slug(composed(&slug).into_owned()))
     }
 
+    /// The slug of a folder's name, if that makes one.
+    pub fn of_folder(path: &Path) -> Option<Slug> {
+        Slug::new(&path.file_name()?.to_string_lossy()).ok()
+    }
+
     /// Whether `name` is a slug just as it is written.
     pub fn is_spelled_as_one(name: &str) -> bool {
         Slug::new(name).is_ok_and(|slug| slug.0 == composed(name))

@@ -34,6 +34,7 @@ pub static TRAITS: Traits = Traits {
         ".cursor-plugin/plugin.json",
         ".github/plugin/plugin.json",
     ],
+    may_hold_skills: true,
     is_recognised_by_layout: has_plugin_layout,
     naming: Naming::Scalar("name"),
     version: Some("version"),

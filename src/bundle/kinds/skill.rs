@@ -3,6 +3,7 @@
 use super::traits::{Naming, Traits};
 use crate::bundle::finding::{Finding, ParsedFile, Severity};
 use crate::document::{Entry, Node};
+use crate::merge::policy::Handling;
 use crate::tree::Slug;
 
 const LONGEST_NAME: usize = 64;
@@ -20,9 +21,18 @@ const SPECIFIED_FIELDS: [&str; 6] = [
 pub static TRAITS: Traits = Traits {
     name: "skill",
     manifests: &["SKILL.md", "skill.md"],
+    may_hold_skills: true,
     naming: Naming::FieldOrFolder("name"),
     description: Some("description"),
     check,
+    // `gh skill` notes in the front matter where a skill came from, which is no edit of the operator's.
+    rules: &[
+        ("SKILL.md:metadata.github-repo", Handling::Ignore),
+        ("SKILL.md:metadata.github-ref", Handling::Ignore),
+        ("SKILL.md:metadata.github-path", Handling::Ignore),
+        ("SKILL.md:metadata.github-tree-sha", Handling::Ignore),
+        ("SKILL.md:metadata.github-pinned", Handling::Ignore),
+    ],
     ..Traits::PLAIN
 };
 

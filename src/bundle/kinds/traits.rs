@@ -17,6 +17,8 @@ pub struct Traits {
     pub manifests: &'static [&'static str],
     /// Whether a manifest of any name is a bundle by itself.
     pub may_be_one_file: bool,
+    /// Whether it may have skills in any of its folders, which can be installed by themselves.
+    pub may_hold_skills: bool,
     /// Whether a runtime reads the bundle without a manifest, if it has these files.
     pub is_recognised_by_layout: fn(&std::path::Path) -> bool,
     /// Why a file that looks like a manifest of this kind cannot be used as one.
@@ -103,6 +105,7 @@ impl Traits {
         name: "plain",
         manifests: &[],
         may_be_one_file: false,
+        may_hold_skills: false,
         is_recognised_by_layout: |_| false,
         refusal: |_| None,
         convert_export: |_| Ok(None),
