@@ -24,7 +24,8 @@ pub fn check_complete(
         .iter()
         .flat_map(|list| installed.under(list.folder))
         .map(|(path, _)| path.as_str())
-        .filter(|path| target.get(path).is_none())
+        // A file that policy ignores is not listed, though it is there.
+        .filter(|path| target.get(path).is_none() && !root.join(path).exists())
         .collect();
     if lost.is_empty() {
         return Ok(());

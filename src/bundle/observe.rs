@@ -80,7 +80,13 @@ enum Found {
 
 impl Found {
     fn was_known(&self) -> bool {
-        matches!(self, Found::File { was_known: true, .. })
+        matches!(
+            self,
+            Found::File {
+                was_known: true,
+                ..
+            }
+        )
     }
 
     fn opaque(why: &str) -> Found {
@@ -117,12 +123,18 @@ pub(super) fn observe_within(
     if survey.total_bytes.into_inner() > most_bytes {
         return Ok(None);
     }
-    let found = paths.iter().map(|wanted| wanted.path).zip(batches.iter().flatten());
+    let found = paths
+        .iter()
+        .map(|wanted| wanted.path)
+        .zip(batches.iter().flatten());
     update_stamps(stamps, found.clone());
     Ok(Some(gather(found, paths.len())))
 }
 
-fn update_stamps<'a>(stamps: &mut Stamps, found: impl Iterator<Item = (&'a str, &'a Found)> + Clone) {
+fn update_stamps<'a>(
+    stamps: &mut Stamps,
+    found: impl Iterator<Item = (&'a str, &'a Found)> + Clone,
+) {
     let known = found.clone().filter(|(_, found)| found.was_known());
     let stamped = found.filter_map(|(path, found)| match found {
         Found::File { state, stamp, .. } => Some((path, (*stamp, state.digest) as Stamped)),
@@ -136,7 +148,12 @@ fn gather<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -
     let mut observed = Observed::default();
     for (path, found) in found {
         match found {
-            Found::File { state, stamp, is_linked, .. } => {
+            Found::File {
+                state,
+                stamp,
+                is_linked,
+                ..
+            } => {
                 files.push((path.into(), *state));
                 if *is_linked {
                     observed.linked.insert(path.into());
@@ -254,9 +271,9 @@ impl<'a> Looker<'a> {
             };
             let so_far = &path[..length];
             return Err(match above.stamp(name, false).map(|stamp| stamp.nature()) {
-                Ok(Nature::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(format!(
-                    "the folder {so_far} is a link, which is never followed"
-                )),
+                Ok(Nature::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(
+                    format!("the folder {so_far} is a link, which is never followed"),
+                ),
                 Ok(Nature::Folder) | Err(_) => unreadable(&cause),
                 Ok(_) => Obstacle::Under(so_far.to_owned()),
             });

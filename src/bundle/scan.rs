@@ -55,7 +55,8 @@ pub fn link_stays_inside(path: &str, destination: &[u8]) -> bool {
 
 /// Whether two directories are identical as bundles. One that cannot be read is like no other.
 pub fn have_same_files(one: &Path, other: &Path, limits: &Limits) -> bool {
-    let [one, other] = [one, other].map(|path| Snapshot::read(path, &mut Stamps::default(), limits));
+    let [one, other] =
+        [one, other].map(|path| Snapshot::read(path, &mut Stamps::default(), limits));
     matches!((one, other), (Ok(one), Ok(other)) if one.listing == other.listing)
 }
 
@@ -76,8 +77,10 @@ impl Snapshot {
         let Some(Fault { file, why }) = faults.first() else {
             return Ok(snapshot);
         };
-        Err(Error::invalid(format!("{}: {why}", path.join(file).display()))
-            .with_hint("remove it from the bundle; `agent validate` lists every such fault"))
+        Err(
+            Error::invalid(format!("{}: {why}", path.join(file).display()))
+                .with_hint("remove it from the bundle; `agent validate` lists every such fault"),
+        )
     }
 
     /// Leaves out each file that a bundle may not hold, and returns it with its fault.
@@ -104,7 +107,9 @@ impl Snapshot {
     /// The bytes of one of the files.
     pub fn load(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let state = self.listing.get(path);
-        state.map(|state| read_file(&self.root.join(path), &state)).transpose()
+        state
+            .map(|state| read_file(&self.root.join(path), &state))
+            .transpose()
     }
 }
 
@@ -129,7 +134,10 @@ struct Mount<'a> {
 }
 
 impl Mount<'_> {
-    const ROOT: Mount<'static> = Mount { prefix: "", hops: 0 };
+    const ROOT: Mount<'static> = Mount {
+        prefix: "",
+        hops: 0,
+    };
 }
 
 /// The names in a real folder, as paths from its top.
@@ -151,7 +159,9 @@ impl Scanner<'_> {
         {
             return self.observe(folder, mount, vec![name.to_owned()], stamps);
         }
-        let names = self.list(real, mount).map_err(|error| error.about(self.shown.display()))?;
+        let names = self
+            .list(real, mount)
+            .map_err(|error| error.about(self.shown.display()))?;
         let mut snapshot = self.observe(real, mount, names.files, stamps)?;
         if !names.leaving.is_empty() {
             let mut files = snapshot.listing.files().to_vec();
@@ -179,7 +189,8 @@ impl Scanner<'_> {
             has_twin: false,
         });
         let wanted: Vec<Wanted<'_>> = wanted.collect();
-        let Some(observed) = observe_within(root, &wanted, stamps, self.limits.unpacked_bytes)? else {
+        let Some(observed) = observe_within(root, &wanted, stamps, self.limits.unpacked_bytes)?
+        else {
             return Err(self.limits.too_many_bytes().about(self.shown.display()));
         };
         for (file, obstacle) in observed.obstacles {
@@ -205,7 +216,11 @@ impl Scanner<'_> {
             }
         };
         if root.starts_with(&real) || mount.hops == MOST_HOPS {
-            self.fault(mount, link, "it is a link that leads back to itself, or through too many others");
+            self.fault(
+                mount,
+                link,
+                "it is a link that leads back to itself, or through too many others",
+            );
             return Ok(Listing::EMPTY);
         }
         let inner = Mount {
@@ -215,7 +230,11 @@ impl Scanner<'_> {
         let copy = self.scan(&real, inner, &mut Stamps::default())?;
         let is_folder = real.is_dir();
         let files = copy.listing.files().iter().map(|(file, state)| {
-            let path = if is_folder { format!("{link}/{file}") } else { link.to_owned() };
+            let path = if is_folder {
+                format!("{link}/{file}")
+            } else {
+                link.to_owned()
+            };
             (path.into(), *state)
         });
         Ok(files.collect())
@@ -227,13 +246,16 @@ impl Scanner<'_> {
         while let Some(parent) = names.pending.pop() {
             let folder = root.join(&parent);
             let listed = Folder::open(&folder).and_then(|open| {
-                open.list(|name, nature| self.sort_name(root, mount, &parent, name, nature, &mut names))
+                open.list(|name, nature| {
+                    self.sort_name(root, mount, &parent, name, nature, &mut names)
+                })
             });
             if listed.is_err() && self.is_ignored(mount, parent.trim_end_matches('/')) {
                 continue;
             }
             listed.at("list", &folder)?;
-            self.limits.check_size(self.files.max(self.entries / 2), 0)?;
+            self.limits
+                .check_size(self.files.max(self.entries / 2), 0)?;
         }
         Ok(names)
     }
@@ -266,9 +288,14 @@ impl Scanner<'_> {
             return self.fault(mount, &path, why);
         }
         match nature {
-            Nature::Special => self.fault(mount, &path, "it is a device, FIFO or socket, not a file"),
+            Nature::Special => {
+                self.fault(mount, &path, "it is a device, FIFO or socket, not a file")
+            }
             Nature::Folder if parent.matches('/').count() >= self.limits.nesting => {
-                let why = format!("its folders nest deeper than the limit of {}", self.limits.nesting);
+                let why = format!(
+                    "its folders nest deeper than the limit of {}",
+                    self.limits.nesting
+                );
                 self.fault(mount, &path, why);
             }
             Nature::Folder => names.pending.push(path + "/"),

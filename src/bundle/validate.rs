@@ -25,10 +25,12 @@ type SourceCheck<'a> = &'a (dyn Fn(&str) -> Result<()> + Sync);
 pub fn validate(
     path: &Path,
     folder_name: Option<&str>,
+    bounds: Bounds<'_>,
     limits: &Limits,
     check_source: SourceCheck<'_>,
 ) -> Result<(Option<Identity>, Vec<Finding>)> {
-    let (snapshot, faults) = Snapshot::read_leniently(path, Bounds::default(), &mut Stamps::default(), limits)?;
+    let (snapshot, faults) =
+        Snapshot::read_leniently(path, bounds, &mut Stamps::default(), limits)?;
     let mut candidate = Candidate::new(path, limits);
     if let Some(name) = folder_name {
         candidate = candidate.in_folder(name);

@@ -155,12 +155,20 @@ pub struct Selection {
 
 #[derive(Args)]
 pub struct Install {
-    /// A bundle's slug, path or URL; from an index also slug@version, or a group
+    /// A bundle's slug, path or URL, or GitHub's owner/repo; from an index also slug@version, NAME@MARKET, or a group
     #[arg(value_name = "SOURCE", required_unless_present = "all", add = ArgValueCompleter::new(complete_bundle))]
     pub sources: Vec<String>,
     /// Every registered bundle that is not installed yet
     #[arg(long, conflicts_with_all = ["sources", "slug", "into"])]
     pub all: bool,
+    /// The bundles to take from a collection, by name or path; '*' for all
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "all"
+    )]
+    pub pick: Vec<String>,
     /// The agent's slug, in place of the bundle's
     #[arg(long)]
     pub slug: Option<String>,
@@ -282,7 +290,7 @@ pub struct Merge {
 pub enum Command {
     /// Install bundles as agents
     #[command(
-        after_help = "Examples:\n  agent install ./bundles/support-desk\n  agent install support-desk --slug support-eu\n  agent install --all"
+        after_help = "Examples:\n  agent install ./bundles/support-desk\n  agent install support-desk --slug support-eu\n  agent install anthropics/skills --pick pdf,xlsx\n  agent install --all"
     )]
     Install(Install),
     /// Show how each agent has drifted from its bundle
@@ -402,7 +410,7 @@ pub enum Command {
         after_help = "Example:\n  agent list --format json"
     )]
     List,
-    /// Show what a bundle holds
+    /// Show what a bundle or a collection holds
     #[command(after_help = "Example:\n  agent inspect ./bundles/support-desk")]
     Inspect {
         /// A bundle's slug, path or URL
@@ -461,7 +469,7 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum Registry {
-    /// Register a bundle, a directory to search on each run, or an index URL
+    /// Register a bundle, a directory to search on each run, a repository, a marketplace or an index
     #[command(
         after_help = "Examples:\n  agent registry add ./plugins\n  agent registry add https://example.com/registry-index.json"
     )]

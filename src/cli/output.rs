@@ -14,6 +14,7 @@ use crate::cli::report::PastOperation;
 use crate::document::{Data, is_unprintable};
 use crate::error::{Error, ErrorKind};
 use crate::merge::redact::mask_urls;
+use crate::operations::collection::CollectionReport;
 use crate::operations::doctor::Problem;
 use crate::operations::inspect::Inspection;
 use crate::operations::registry::RegistryReport;
@@ -81,6 +82,9 @@ pub struct Output {
     /// From `inspect`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bundle: Option<Inspection>,
+    /// From `inspect`, of a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collection: Option<CollectionReport>,
     /// From `validate`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validations: Option<Vec<Validation>>,

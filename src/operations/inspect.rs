@@ -52,7 +52,7 @@ struct Manifest {
 /// Describes a bundle.
 pub fn inspect(context: &Context<'_>, request: &Request) -> Result<Inspection> {
     let store = context.store;
-    let fetched = fetch::bundle(context, request)?;
+    let fetched = fetch::or_plugin_by_layout(context, fetch::bundle(context, request)?)?;
     let (bundle_slug, agent_slug) = match &fetched.identity {
         Some(identity) => (
             identity.bundle_slug.to_string(),

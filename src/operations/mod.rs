@@ -4,6 +4,7 @@
 pub mod adopt;
 pub mod attach;
 pub mod cache;
+pub mod collection;
 pub mod conflicts;
 pub mod diff;
 pub mod doctor;

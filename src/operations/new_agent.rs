@@ -29,7 +29,10 @@ impl NewAgent {
         request: &Request,
         placement: Placement<'_>,
     ) -> Result<NewAgent> {
-        let fetched = fetch::bundle(context, request)?;
+        let mut fetched = fetch::bundle(context, request)?;
+        if placement.slug.is_none() {
+            fetched = fetch::or_plugin_by_layout(context, fetched)?;
+        }
         let chosen = placement.slug.map(Slug::new).transpose()?;
         let identity = match (&fetched.identity, &chosen) {
             (Some(identity), _) => identity.clone(),
@@ -86,14 +89,7 @@ fn unusual_place(homes: &Homes, slug: &Slug, directory: Option<PathBuf>) -> Opti
 }
 
 fn no_manifest(fetched: &Fetched) -> Error {
-    let hint = match fetched.provenance.origin.revision {
-        Some(_) => {
-            "for a bundle inside it, add #subdirectory=PATH; for plain files, add --slug NAME"
-        }
-        None => {
-            "for a plain directory, add --slug NAME; for a directory of bundles, use `agent registry add`"
-        }
-    };
+    let hint = "for bundles inside it, add --pick NAME; for plain files, add --slug NAME";
     Error::invalid(format!(
         "{} has no manifest that names a bundle",
         fetched.provenance.source

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::bundle::{self, Kind, slugify};
 use crate::error::{Error, Result};
-use crate::plan::{Candidate, Context, Request, lookup};
-use crate::registry::{Registration, State};
+use crate::plan::lookup::{self, Offer};
+use crate::plan::{Context, Request};
+use crate::registry::{PassedOver, Registration, State};
 use crate::source::Source;
 use crate::store::Homes;
 
@@ -28,8 +29,16 @@ pub struct RegistryReport {
     pub bundles: Vec<RegisteredBundle>,
 }
 
-/// Registers directories or indexes, all or none. Returns their locations as they are stored.
-pub fn add(context: &Context<'_>, arguments: &[String]) -> Result<Vec<String>> {
+/// A location that has been registered, as it is stored.
+pub struct Added {
+    pub location: String,
+    /// How many bundles installing all would take from it.
+    pub bundles: usize,
+    pub passed_over: PassedOver,
+}
+
+/// Registers directories, collections or indexes, all or none.
+pub fn add(context: &Context<'_>, arguments: &[String]) -> Result<Vec<Added>> {
     let mut locations = Vec::new();
     for argument in arguments {
         let location = location(context, argument)?;
@@ -45,17 +54,52 @@ pub fn add(context: &Context<'_>, arguments: &[String]) -> Result<Vec<String>> {
             context.store.homes.drop_ins().display()
         ));
     }
-    Ok(locations)
+    locations
+        .into_iter()
+        .map(|location| count_bundles(context, location))
+        .collect()
+}
+
+fn count_bundles(context: &Context<'_>, location: String) -> Result<Added> {
+    let state = State::of(&location);
+    let mut index = None;
+    if state == State::Index || Path::new(&location).is_dir() {
+        index = context.index(&location).ok();
+    }
+    let bundles = match &index {
+        Some(index) if state == State::Index => index.own_entries().count(),
+        _ => bundles_below(context, &location)?,
+    };
+    let passed_over = index.map(|index| index.passed_over().clone());
+    Ok(Added {
+        location,
+        bundles,
+        passed_over: passed_over.unwrap_or_default(),
+    })
+}
+
+fn bundles_below(context: &Context<'_>, location: &str) -> Result<usize> {
+    let before_pattern = location
+        .split(['*', '?', '[', '{'])
+        .next()
+        .unwrap_or_default();
+    let candidates = lookup::all_bundles(context)?.into_iter();
+    let requests = candidates.filter_map(|candidate| candidate.request.ok());
+    Ok(requests
+        .filter(|request| Path::new(&request.origin.address).starts_with(before_pattern))
+        .count())
 }
 
 /// An argument as the ledger stores it.
 fn location(context: &Context<'_>, argument: &str) -> Result<String> {
-    if !argument.contains("://") {
-        return Ok(Homes::as_typed(Path::new(argument))?.display().to_string());
+    match Source::parse_argument(argument) {
+        Ok(source) if argument.contains("://") || source.is_remote() => {
+            context.sources.credentials.trust(&source);
+            Ok(Request::address_of(&source))
+        }
+        Err(error) if argument.contains("://") => Err(error),
+        _ => Ok(Homes::as_typed(Path::new(argument))?.display().to_string()),
     }
-    let source = Source::parse(argument)?;
-    context.sources.credentials.trust(&source);
-    Ok(source.to_string())
 }
 
 fn has_login(argument: &str) -> bool {
@@ -68,11 +112,7 @@ fn check_registrable(context: &Context<'_>, location: &str) -> Result<()> {
             "{location} does not exist; nothing was registered"
         ))
         .with_hint("give a bundle, a directory of bundles, or an index")),
-        State::Index if location.starts_with("git+") => Err(Error::new(format!(
-            "{location} is a git address, not an index"
-        ))
-        .with_hint("install it directly: the agent then follows that address")),
-        State::Index => context.index(location).map(drop),
+        State::Index => check_index(context, location),
         State::Bundle | State::Root => {
             let path = Path::new(location);
             if !path.is_file()
@@ -86,9 +126,21 @@ fn check_registrable(context: &Context<'_>, location: &str) -> Result<()> {
             Err(Error::invalid(format!(
                 "{location} is a file, and neither a bundle nor an index"
             ))
-            .with_hint("register a directory; an archive can be installed directly"))
+            .with_hint("register a directory, an archive, a repository or an index"))
         }
     }
+}
+
+/// A file may list nothing for now, but a repository or archive with no bundle is a mistake.
+fn check_index(context: &Context<'_>, location: &str) -> Result<()> {
+    let index = context.index(location)?;
+    if index.entries().next().is_some() || location.contains(".json") {
+        return Ok(());
+    }
+    let error = Error::not_found(format!(
+        "{location} holds no bundle; nothing was registered"
+    ));
+    Err(error.with_hint("files with no manifest can be installed directly, with --slug NAME"))
 }
 
 /// Removes a registration, given as it was added or by the slug of a directly registered bundle.
@@ -127,54 +179,23 @@ pub fn remove(context: &Context<'_>, argument: &str) -> Result<String> {
 
 /// The registrations, and the bundles that they lead to.
 pub fn list(context: &Context<'_>) -> Result<RegistryReport> {
-    let candidates = lookup::all_bundles(context)?;
+    let offers = lookup::offered_bundles(context)?;
     Ok(RegistryReport {
         registrations: context.registry()?.registrations.clone(),
-        bundles: candidates
-            .into_iter()
-            .map(|candidate| row(context, candidate))
-            .collect(),
+        bundles: offers.into_iter().map(row).collect(),
     })
 }
 
-fn row(context: &Context<'_>, candidate: Candidate) -> RegisteredBundle {
-    let source = candidate
-        .request
-        .as_ref()
-        .ok()
-        .map(|request| request.origin.address.clone());
-    let described = candidate
-        .request
-        .and_then(|request| kind_and_version(context, &candidate.name, &request));
-    let ((kind, version), error) = match described {
-        Ok(described) => (described, None),
-        Err(error) => ((None, None), Some(error.to_string())),
+fn row(offer: Offer) -> RegisteredBundle {
+    let (source, error) = match offer.candidate.request {
+        Ok(request) => (Some(request.origin.address), None),
+        Err(error) => (None, Some(error.to_string())),
     };
     RegisteredBundle {
-        slug: candidate.name,
-        kind,
-        version,
+        slug: offer.candidate.name,
+        kind: offer.kind,
+        version: offer.version,
         source,
         error,
     }
-}
-
-fn kind_and_version(
-    context: &Context<'_>,
-    slug: &str,
-    request: &Request,
-) -> Result<(Option<Kind>, Option<String>)> {
-    if let Some(key) = request.origin.key() {
-        let index = context.index(&request.origin.address)?;
-        let (version, _) = index.release(key, None)?;
-        return Ok((None, Some(version.to_owned())));
-    }
-    let identity = match context.registry()?.find(slug)? {
-        Some(claim) => claim.identity.clone()?,
-        None => None,
-    };
-    Ok(match identity {
-        Some(identity) => (Some(identity.kind), identity.version),
-        None => (Some(Kind::Plain), None),
-    })
 }

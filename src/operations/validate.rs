@@ -1,12 +1,14 @@
 //! `validate`: what is wrong with a bundle, for its author.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::bundle::{self, Finding};
+use crate::bundle::{self, Bounds, Finding};
 use crate::error::Result;
 use crate::plan::fetch::Located;
-use crate::plan::{Context, Request};
+use crate::plan::{Context, Request, fetch};
 use crate::source::Source;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -18,12 +20,22 @@ pub struct Validation {
 
 /// Checks a bundle, including one that could not be installed.
 pub fn validate(context: &Context<'_>, request: &Request) -> Result<Validation> {
-    let resolved = context
-        .sources
-        .resolve(&Located::of(context, request)?.source)?;
-    let path = context.sources.checkout(&resolved)?.path;
+    let located = Located::of(context, request)?;
+    let resolved = context.sources.resolve(&located.source)?;
+    // An entry may stand in for the manifest, so its plugin is checked as it would be installed.
+    let path = match request.origin.entry {
+        Some(_) => fetch::bundle(context, request)?.snapshot.root,
+        None => context.sources.checkout(&resolved)?.path,
+    };
+    let folder_name = resolved.source.folder_name();
+    let limits = &context.store.config.limits;
+    let may_copy = |real: &Path| context.sources.may_copy(&path, None, real);
+    let bounds = Bounds {
+        may_copy: Some(&may_copy),
+        ..Bounds::default()
+    };
     let (identity, findings) =
-        bundle::validate(&path, None, &context.store.config.limits, &check_source)?;
+        bundle::validate(&path, folder_name.as_deref(), bounds, limits, &check_source)?;
     Ok(Validation {
         source: resolved.source.to_string(),
         bundle_slug: identity.map(|identity| identity.bundle_slug),

@@ -8,9 +8,9 @@ use crate::error::{Error, Result};
 use crate::merge::{Options, Redactor, Secrets};
 use crate::process::locked;
 use crate::progress::Progress;
-use crate::registry::{Index, Registry};
+use crate::registry::{Index, IndexLoader, Registry};
 use crate::runtime::{Fit, Wanted};
-use crate::source::{Cache, Credentials, FreshnessPolicy, Sources};
+use crate::source::{Cache, Credentials, FreshnessPolicy, Source, Sources};
 use crate::store::{Operation, RuntimeName, Store};
 use crate::tree::Slug;
 
@@ -130,11 +130,7 @@ impl<'a> Context<'a> {
 
     fn load_registry(&self) -> Result<Registry> {
         let store = self.store;
-        let live: Vec<PathBuf> = self
-            .placed()?
-            .iter()
-            .map(|(_, path)| path.clone())
-            .collect();
+        let live = self.live_folders()?;
         let added = store.ledger.registrations()?;
         Ok(Registry::load(
             added,
@@ -145,13 +141,29 @@ impl<'a> Context<'a> {
         ))
     }
 
+    fn live_folders(&self) -> Result<Vec<PathBuf>> {
+        Ok(self
+            .placed()?
+            .iter()
+            .map(|(_, path)| path.clone())
+            .collect())
+    }
+
+    fn load_index(&self, location: &str) -> Result<Index> {
+        let source = Source::parse(location)?;
+        self.sources.credentials.trust(&source);
+        let store = self.store;
+        let live = self.live_folders()?;
+        IndexLoader::new(&self.sources, &store.config.limits, &store.homes, &live).load(&source)
+    }
+
     /// An index, which is fetched on first use.
     pub fn index(&self, location: &str) -> Result<Arc<Index>> {
         let mut loaded = locked(&self.indexes);
         if let Some((_, index)) = loaded.iter().find(|(known, _)| known == location) {
             return index.clone();
         }
-        let index = Index::load(location, &self.sources).map(Arc::new);
+        let index = self.load_index(location).map(Arc::new);
         loaded.push((location.to_owned(), index.clone()));
         index
     }

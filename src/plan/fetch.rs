@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::Context;
+use super::read;
 use super::request::{Request, without_login};
 use super::target::{Fetched, Provenance, Target};
 use crate::bundle::{self, Identity, Kind};
 use crate::error::{Error, ErrorKind, Result};
-use crate::registry::Index;
-use crate::source::{Place, ResolvedSource, Source};
+use crate::registry::{Definition, Entry, Index};
+use crate::source::{FetchedBundle, Place, ResolvedSource, Source};
 use crate::store::{Origin, Record};
 use crate::tree::Listing;
 use crate::wording::shell_word;
@@ -20,6 +21,7 @@ pub struct Located {
     pub source: Source,
     /// The index that lists it, if it was asked for by name.
     index: Option<Arc<Index>>,
+    entry: Option<Entry>,
 }
 
 impl Located {
@@ -32,14 +34,45 @@ impl Located {
             return Ok(Located {
                 source,
                 index: None,
+                entry: None,
             });
         };
         let index = index_at(context, &origin.address)?;
-        let (_, source) = index.release(key, version.as_deref())?;
+        let entry = index.listed(key)?.clone();
         Ok(Located {
-            source,
+            source: entry.release(version.as_deref())?.source.clone()?,
             index: Some(index),
+            entry: Some(entry),
         })
+    }
+
+    /// The name that a marketplace or a drop-in file gives the bundle, in place of its own.
+    fn given_slug(&self, request: &Request) -> Option<String> {
+        match &self.entry {
+            Some(entry) if entry.definition.is_some() => Some(entry.slug.to_string()),
+            _ => request.slug.clone(),
+        }
+    }
+
+    /// Reads the bundle's files, for `agent` if it is installed.
+    fn read(
+        &self,
+        context: &Context<'_>,
+        request: &Request,
+        resolved: &ResolvedSource,
+        agent: Option<&Record>,
+    ) -> Result<FetchedBundle> {
+        let files = read::files(context, resolved, agent.map(|record| &record.slug))?;
+        let definition = match (&self.entry, agent) {
+            _ if request.origin.as_shipped => None,
+            (Some(entry), _) => entry.definition.clone(),
+            (None, Some(record)) => read::bare_definition(&record.identity),
+            (None, None) => None,
+        };
+        match definition {
+            Some(definition) => read::defined_by(context, &resolved.source, files, &definition),
+            None => Ok(files),
+        }
     }
 
     /// What the ledger is to hold for a request that came to `resolved`.
@@ -49,7 +82,9 @@ impl Located {
             branch: resolved.branch.clone(),
             ..request.origin.clone()
         };
-        if origin.entry.is_some() {
+        if let (Some((key, _)), Some(entry)) = (&mut origin.entry, &self.entry) {
+            // An entry that has been renamed is followed under its new name.
+            key.clone_from(&entry.name);
             origin.publisher = Some(resolved.source.publisher());
         } else if resolved.source.inside != self.source.inside {
             // The bundle has moved, or a pasted ref has turned out to hold a `/`.
@@ -60,7 +95,7 @@ impl Located {
 
     fn provenance(&self, request: &Request, resolved: &ResolvedSource) -> Provenance {
         let index = self.index.as_deref();
-        let index_outage = index.and_then(|index| index.doubt.as_ref());
+        let index_outage = index.and_then(|index| index.outage.as_ref());
         Provenance {
             origin: self.origin(request, resolved),
             source: resolved.source.clone(),
@@ -98,12 +133,7 @@ pub fn bundle(context: &Context<'_>, request: &Request) -> Result<Fetched> {
     let (_, fetched) = context
         .sources
         .open_or_last_good(&located.source, None, |resolved| {
-            read_bundle(
-                context,
-                request,
-                resolved,
-                located.provenance(request, resolved),
-            )
+            read_bundle(context, request, &located, resolved)
         })?;
     Ok(fetched)
 }
@@ -111,11 +141,11 @@ pub fn bundle(context: &Context<'_>, request: &Request) -> Result<Fetched> {
 fn read_bundle(
     context: &Context<'_>,
     request: &Request,
+    located: &Located,
     resolved: &ResolvedSource,
-    provenance: Provenance,
 ) -> Result<Fetched> {
     let source = &resolved.source;
-    let read = context.sources.read_bundle(resolved)?;
+    let read = located.read(context, request, resolved, None)?;
     if read.snapshot.listing.files().is_empty() {
         let error = Error::invalid(format!("{source} has no files"));
         return Err(blame_download(
@@ -125,20 +155,60 @@ fn read_bundle(
     }
     let identity = match &request.known {
         Some(known) if known.describes(&read.snapshot.listing) => Some(known.clone()),
-        _ => bundle::Candidate::new(&read.path, &context.store.config.limits).identify()?,
+        _ => read::as_candidate(context, source, &read.path, |candidate| {
+            candidate.identify()
+        })?,
     };
-    let identity = match (identity, &request.slug) {
+    let slug = located.given_slug(request);
+    let identity = match (identity, slug) {
         (None, _) if read.path.is_file() => return Err(not_a_bundle(&read.path)),
-        (None, Some(slug)) => Some(Identity::plain(slug)),
-        (identity, _) => identity.map(|identity| as_registered(identity, request)),
+        (None, Some(slug)) => Some(Identity {
+            kind: located
+                .entry
+                .as_ref()
+                .and_then(|entry| entry.kind)
+                .unwrap_or(Kind::Plain),
+            ..Identity::plain(&slug)
+        }),
+        (identity, slug) => identity.map(|identity| as_registered(identity, slug)),
     };
     Ok(Fetched {
         snapshot: read.snapshot,
         identity,
         provenance: Provenance {
             warnings: read.warnings,
-            ..provenance
+            ..located.provenance(request, resolved)
         },
+    })
+}
+
+/// Gives a manifest to a directory that has none but is laid out as a plugin. Any other stays as it is.
+pub fn or_plugin_by_layout(context: &Context<'_>, fetched: Fetched) -> Result<Fetched> {
+    if fetched.identity.is_some() {
+        return Ok(fetched);
+    }
+    let source = &fetched.provenance.source;
+    let path = fetched.snapshot.root.clone();
+    let Some(named) = read::as_candidate(context, source, &path, |candidate| {
+        candidate.identify_by_layout()
+    }) else {
+        return Ok(fetched);
+    };
+    let files = FetchedBundle {
+        path,
+        snapshot: fetched.snapshot,
+        warnings: Vec::new(),
+    };
+    let plugin = read::defined_by(
+        context,
+        source,
+        files,
+        &Definition::named(&named.bundle_slug),
+    )?;
+    Ok(Fetched {
+        identity: bundle::Candidate::new(&plugin.path, &context.store.config.limits).identify()?,
+        snapshot: plugin.snapshot,
+        provenance: fetched.provenance,
     })
 }
 
@@ -210,12 +280,13 @@ fn read_target_at(
     if source.local_path().is_some_and(|path| !path.exists()) {
         return Err(half_deployed(source, "it is gone"));
     }
-    let read = context.sources.read_bundle(resolved)?;
+    let read = located.read(context, request, resolved, Some(record))?;
     let listing = read.snapshot.listing;
     if listing.files().is_empty() {
         return Err(blame_download(source, half_deployed(source, "it is empty")));
     }
-    let Some(identity) = identify_again(context, request, record, &read.path, &listing)? else {
+    let Some(identity) = identify_again(context, request, record, source, &read.path, &listing)?
+    else {
         let kind = record.identity.kind.traits().name;
         let manifest = record.identity.manifest_path().unwrap_or("manifest");
         let fault = format!("it has no {manifest} that makes it a bundle of the kind {kind}");
@@ -224,7 +295,7 @@ fn read_target_at(
     Ok(Target {
         id: listing.id(),
         listing,
-        identity: as_registered(identity, request),
+        identity: as_registered(identity, located.given_slug(request)),
         root: Some(read.snapshot.root),
         provenance: Provenance {
             warnings: read.warnings,
@@ -261,6 +332,7 @@ fn identify_again(
     context: &Context<'_>,
     request: &Request,
     record: &Record,
+    source: &Source,
     path: &Path,
     listing: &Listing,
 ) -> Result<Option<Identity>> {
@@ -270,18 +342,20 @@ fn identify_again(
             return Ok(Some(known.clone()));
         }
     }
-    if recorded.kind == Kind::Plain {
+    if recorded.manifest.is_none() {
         return Ok(Some(recorded.clone()));
     }
-    bundle::Candidate::new(path, &context.store.config.limits).identify_as(recorded.kind)
+    read::as_candidate(context, source, path, |candidate| {
+        candidate.identify_as(recorded.kind)
+    })
 }
 
-/// A drop-in file may have given the bundle another name.
-fn as_registered(identity: Identity, request: &Request) -> Identity {
-    match &request.slug {
-        Some(slug) if *slug != identity.bundle_slug => Identity {
+/// A marketplace or a drop-in file may have given the bundle another name.
+fn as_registered(identity: Identity, slug: Option<String>) -> Identity {
+    match slug {
+        Some(slug) if slug != identity.bundle_slug => Identity {
             agent_slug: slug.clone(),
-            bundle_slug: slug.clone(),
+            bundle_slug: slug,
             ..identity
         },
         _ => identity,

@@ -11,6 +11,7 @@ pub mod modules;
 mod namesake;
 pub mod place;
 pub mod policy;
+pub mod read;
 mod request;
 mod source_change;
 mod status;

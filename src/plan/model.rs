@@ -97,6 +97,16 @@ impl Plan {
         }
     }
 
+    /// The live files that it creates, in order.
+    pub fn new_files(&self) -> Vec<&str> {
+        let created = self
+            .merge
+            .writes
+            .iter()
+            .filter(|(_, write)| write.before.is_none());
+        created.map(|(path, _)| path.as_str()).collect()
+    }
+
     /// The plan as `live/` takes it.
     pub fn transaction(&self) -> Transaction<'_> {
         let comparison = &self.comparison;

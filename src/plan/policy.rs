@@ -9,8 +9,6 @@ use crate::merge::{Options, Policy};
 use crate::store::{Ledger, Record};
 use crate::tree::Listing;
 
-const LARGEST_POLICY_FILE: u64 = 1 << 20;
-
 /// Later wins: the kind's defaults, the bundle's own file, the operator's rules for all agents,
 /// then those for this one.
 pub fn policy(context: &Context<'_>, slug: &str, target: &Target) -> Result<Policy> {
@@ -30,13 +28,13 @@ fn shipped_rules(ledger: &Ledger, target: &Target) -> Result<Option<Rules>> {
     let Some(state) = target.listing.get(POLICY_FILE) else {
         return Ok(None);
     };
-    if state.size > LARGEST_POLICY_FILE {
+    if state.size > PolicyFile::LARGEST {
         let error = Error::invalid(format!("{POLICY_FILE} is not a small text file"));
         return Err(error.with_hint("correct the file; nothing in it is used until then"));
     }
     let bytes = match &target.root {
         _ if !state.is_link() => Some(target.load(POLICY_FILE, &state, ledger)?),
-        Some(root) => bundle::read_if_file(&root.join(POLICY_FILE), LARGEST_POLICY_FILE)?,
+        Some(root) => bundle::read_if_file(&root.join(POLICY_FILE), PolicyFile::LARGEST)?,
         None => None,
     };
     bytes.map(|bytes| PolicyFile::rules(&bytes)).transpose()

@@ -2,7 +2,7 @@
 
 use crate::bundle::Identity;
 use crate::error::Result;
-use crate::registry::Claim;
+use crate::registry::{Claim, Entry};
 use crate::source::Source;
 use crate::store::{Origin, Record};
 
@@ -24,27 +24,49 @@ impl Request {
         }
     }
 
-    /// The bundle in a registered directory.
-    pub(super) fn claimed(slug: &str, claim: &Claim) -> Request {
-        let origin = Origin {
-            address: claim.path.display().to_string(),
+    /// The bundle at a path or URL.
+    pub fn at(address: String) -> Request {
+        Request::of(Origin {
+            address,
             ..Origin::default()
-        };
-        Request {
-            origin,
-            slug: Some(slug.to_owned()),
-            known: claim.identity.clone().ok().flatten(),
+        })
+    }
+
+    /// A source as the ledger holds it.
+    pub fn address_of(source: &Source) -> String {
+        match source.local_path() {
+            Some(path) => path.display().to_string(),
+            None => source.to_string(),
         }
     }
 
-    /// An entry of an index.
-    pub(super) fn indexed(location: &str, key: &str, version: Option<&str>) -> Request {
+    /// The bundle in a registered directory.
+    pub(super) fn claimed(claim: &Claim) -> Request {
+        Request {
+            slug: Some(claim.slug.to_string()),
+            known: claim.identity.clone().ok().flatten(),
+            ..Request::at(claim.path.display().to_string())
+        }
+    }
+
+    /// A version of an entry, by default the newest. Its agent follows the file that lists it, if one does.
+    pub fn of_entry(entry: &Entry, version: Option<&str>) -> Result<Request> {
+        let version = version.filter(|version| *version != "latest");
+        let source = entry.release(version)?.source.clone()?;
+        Ok(match &entry.listed_in {
+            Some(file) => Request::indexed(file, &entry.name, version),
+            None => Request::at(Request::address_of(&source)),
+        })
+    }
+
+    /// An entry of an index, which is looked up when it is read.
+    pub fn indexed(file: &Source, key: &str, version: Option<&str>) -> Request {
         let version = match version {
             None | Some("latest") => None,
             Some(version) => Some(version.to_owned()),
         };
         Request::of(Origin {
-            address: without_login(location),
+            address: Request::address_of(file),
             entry: Some((key.to_owned(), version)),
             ..Origin::default()
         })
@@ -60,7 +82,7 @@ impl Request {
 /// An index's address as the ledger may hold it.
 pub(super) fn without_login(location: &str) -> String {
     match Source::parse(location) {
-        Ok(source) => source.to_string(),
+        Ok(source) => Request::address_of(&source),
         Err(_) => location.to_owned(),
     }
 }
@@ -77,6 +99,15 @@ impl From<Request> for Candidate {
         Candidate {
             name: request.name(),
             request: Ok(request),
+        }
+    }
+}
+
+impl From<&Entry> for Candidate {
+    fn from(entry: &Entry) -> Candidate {
+        Candidate {
+            name: entry.slug.to_string(),
+            request: Request::of_entry(entry, None),
         }
     }
 }

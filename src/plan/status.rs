@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::context::{Context, Sighting};
 use super::model::{Files, Plan};
 use super::modules::{self, ModuleReports};
+use super::read;
 use super::source_change::SourceChange;
 use crate::bundle::Identity;
 use crate::merge::{Change, Class, Reason};
@@ -190,6 +191,11 @@ impl Status {
             warnings.push(format!("{error}; going on with the last good copy"));
         }
         warnings.extend_from_slice(&provenance.warnings);
+        warnings.extend(read::ignored_by_checkout(
+            context,
+            &provenance.source,
+            &plan.new_files(),
+        ));
         warnings.extend_from_slice(&plan.merge.warnings);
         warnings.extend(plan.modules.warnings(&record.slug));
         Status {
@@ -277,12 +283,16 @@ fn certainty(context: &Context<'_>, plan: &Plan) -> Certainty {
     }
 }
 
-/// A drop-in file that cannot be read may register this very bundle.
+/// A drop-in file registers this bundle at a directory that is gone, or cannot be read and so may
+/// register it anywhere.
 fn may_be_misregistered(context: &Context<'_>, record: &Record) -> bool {
     let Some(registry) = context.loaded_registry() else {
         return false;
     };
-    !record.origin.is_url()
-        && !registry.faults.is_empty()
-        && matches!(registry.find(&record.identity.bundle_slug), Ok(None))
+    if record.origin.is_url() {
+        return false;
+    }
+    let slug = &record.identity.bundle_slug;
+    registry.skipped(slug).is_some()
+        || (!registry.faults.is_empty() && matches!(registry.find(slug), Ok(None)))
 }

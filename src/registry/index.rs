@@ -1,183 +1,220 @@
-//! A registry index: keys with versions, each an archive and a path in it, and named groups of keys.
+//! An index of any kind, and which of its entries a name means.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
 
-use serde::Deserialize;
+use super::catalogue::{Catalogue, PassedOver};
+use super::entry::{Entry, Reach, Release};
+use crate::error::{Error, Result, did_you_mean};
+use crate::source::Source;
+use crate::tree::Slug;
 
-use crate::bundle::{read_if_file, slugify};
-use crate::document::Text;
-use crate::error::{Error, ErrorKind, Result, did_you_mean};
-use crate::source::{Place, Source, Sources, join_inside};
+/// Whether two bundles have the same files.
+pub type Comparison<'a> = &'a dyn Fn(&Source, &Source) -> bool;
 
-#[derive(Deserialize)]
-struct Written {
-    agents: BTreeMap<String, Versions>,
-    #[serde(default)]
-    bundles: BTreeMap<String, Group>,
-}
-
-#[derive(Deserialize)]
-struct Versions {
-    versions: BTreeMap<String, Release>,
-}
-
-#[derive(Deserialize)]
-struct Release {
-    tarball: String,
-    #[serde(default)]
-    subdir: String,
-}
-
-#[derive(Deserialize)]
-struct Group {
-    agents: Vec<String>,
-}
-
+/// The entries of a collection, a marketplace or an index of releases.
 pub struct Index {
-    source: Source,
-    written: Written,
+    pub source: Source,
     /// Why this is the last good copy and not the remote's answer.
-    pub doubt: Option<Error>,
+    pub outage: Option<Error>,
     /// How many seconds ago the remote sent it, if it was not asked in this run.
     pub age: Option<u64>,
-}
-
-/// Whether a registered location is an index, and not a directory.
-pub fn is_index(location: &str) -> bool {
-    location.contains("://") || (location.ends_with(".json") && !Path::new(location).is_dir())
-}
-
-/// Orders versions by their numeric parts; one with a suffix such as `-rc.1` comes before the one without.
-fn version_key(version: &str) -> (Vec<u64>, bool, Vec<u64>) {
-    let numbers = |text: &str| {
-        text.split(|letter: char| !letter.is_ascii_digit())
-            .filter_map(|part| part.parse().ok())
-            .collect()
-    };
-    let suffix = version
-        .find('-')
-        .filter(|at| version[at + 1..].starts_with(char::is_alphabetic));
-    let (release, suffix) = version.split_at(suffix.unwrap_or(version.len()));
-    (numbers(release), suffix.is_empty(), numbers(suffix))
-}
-
-fn find<'m, T>(map: &'m BTreeMap<String, T>, name: &str) -> Option<(&'m String, &'m T)> {
-    let slug = slugify(name).ok();
-    map.get_key_value(name).or_else(|| {
-        map.iter()
-            .find(|(key, _)| slug.is_some() && slugify(key).ok() == slug)
-    })
+    catalogue: Catalogue,
+    /// What each slug means, after copies and namesakes are settled.
+    by_slug: BTreeMap<Slug, Entry>,
+    /// The positions of the entries that a file lists, by their names and by their slugs.
+    listed: HashMap<String, usize>,
 }
 
 impl Index {
-    pub fn load(location: &str, sources: &Sources<'_>) -> Result<Index> {
-        let source = Source::parse(location)?;
-        sources.credentials.trust(&source);
-        let (resolved, checkout) =
-            sources.open_or_last_good(&source, None, |resolved| sources.checkout(resolved))?;
-        let (age, doubt) = (resolved.age(), resolved.outage().cloned());
-        let mut path = checkout.path;
-        if let Some(only) = std::fs::read_dir(&path)
-            .ok()
-            .and_then(|mut files| files.next()?.ok())
-        {
-            path = only.path();
+    pub(super) fn new(
+        source: Source,
+        mut catalogue: Catalogue,
+        are_identical: Comparison<'_>,
+    ) -> Index {
+        let mut namesakes: BTreeMap<&Slug, Vec<&Entry>> = BTreeMap::new();
+        let mut listed = HashMap::new();
+        for (position, entry) in catalogue.entries.iter().enumerate() {
+            namesakes.entry(&entry.slug).or_default().push(entry);
+            if entry.listed_in.is_some() {
+                listed.entry(entry.name.clone()).or_insert(position);
+            }
         }
-        let bytes = read_if_file(&path, 64 << 20)?.unwrap_or_default();
-        let written = serde_json::from_str(
-            &Text::decode(&bytes)
-                .map(|text| text.body)
-                .unwrap_or_default(),
-        )
-        .map_err(|cause| {
-            let kind = if source.is_remote() {
-                ErrorKind::Unreachable
-            } else {
-                ErrorKind::Failed
-            };
-            Error::new(format!("{source} is not a registry index: {cause}"))
-                .of_kind(kind)
-                .with_hint("give the URL of a registry-index.json")
-        })?;
-        Ok(Index {
+        for (position, entry) in catalogue.entries.iter().enumerate() {
+            if entry.listed_in.is_some() {
+                listed.entry(entry.slug.to_string()).or_insert(position);
+            }
+        }
+        let mut by_slug = BTreeMap::new();
+        for (slug, entries) in namesakes {
+            let entry = settle(entries, are_identical, &mut catalogue.passed_over);
+            count_unless_taken(&entry, &mut catalogue.passed_over);
+            by_slug.insert(slug.clone(), entry);
+        }
+        Index {
             source,
-            written,
-            doubt,
-            age,
-        })
+            outage: None,
+            age: None,
+            catalogue,
+            by_slug,
+            listed,
+        }
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.written.agents.keys().map(String::as_str)
+    /// A marketplace's name.
+    pub fn name(&self) -> Option<&str> {
+        self.catalogue.name.as_deref()
     }
 
-    /// The key that a slug stands for.
-    pub fn key(&self, name: &str) -> Option<&str> {
-        find(&self.written.agents, name).map(|(key, _)| key.as_str())
+    /// What [`Index::own_entries`] leaves out.
+    pub fn passed_over(&self) -> &PassedOver {
+        &self.catalogue.passed_over
+    }
+
+    /// One entry for each slug, in their order.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.by_slug.values()
+    }
+
+    /// The entries that installing everything takes.
+    pub fn own_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries().filter(|entry| entry.reach.is_own())
+    }
+
+    /// The entries that picking `*` takes: those below the root, or the root if it is the only bundle.
+    pub fn outermost_entries(&self) -> Vec<&Entry> {
+        let is_below_root = |entry: &&Entry| matches!(entry.reach, Reach::Own | Reach::InRoot);
+        let below_root: Vec<&Entry> = self.entries().filter(is_below_root).collect();
+        if below_root.is_empty() {
+            return self.own_entries().collect();
+        }
+        below_root
+    }
+
+    /// The entry that a name, a former name or a path in the collection means.
+    pub fn find(&self, name: &str) -> Option<&Entry> {
+        if name.contains('/') {
+            let path = name.trim_start_matches("./").trim_end_matches('/');
+            let mut entries = self.catalogue.entries.iter();
+            return entries.find(|entry| entry.path.as_deref() == Some(path));
+        }
+        let by_slug = self.by_slug.get(&Slug::new(name).ok()?);
+        // Two keys of a file may have one slug, and each is still found as it is spelled.
+        if by_slug.is_some_and(|entry| entry.listed_in.is_none()) {
+            return by_slug;
+        }
+        self.listed(name).ok()
+    }
+
+    /// The entry that a file lists under a name, or has renamed from it.
+    pub fn listed(&self, name: &str) -> Result<&Entry> {
+        let mut current = name;
+        // Renames may be chained, or even go round.
+        for _ in 0..=self.catalogue.renames.len() {
+            if let Some(position) = self.position(current) {
+                return Ok(&self.catalogue.entries[position]);
+            }
+            match self.catalogue.renames.get(current) {
+                Some(Some(next)) => current = next,
+                Some(None) => {
+                    return Err(Error::not_found(format!(
+                        "{} has withdrawn `{name}`",
+                        self.source
+                    )));
+                }
+                None => break,
+            }
+        }
+        Err(self.lacks(name))
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        let exact = self.listed.get(name);
+        exact
+            .or_else(|| self.listed.get(Slug::new(name).ok()?.as_str()))
+            .copied()
+    }
+
+    /// The error for a name that means no entry.
+    pub fn lacks(&self, name: &str) -> Error {
+        let error = Error::not_found(format!("{} has no `{name}`", self.source));
+        match did_you_mean(name, self.entries().map(|entry| entry.name.as_str())) {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
     }
 
     /// The members of a group, each `key` or `key@version`.
     pub fn group(&self, name: &str) -> Option<&[String]> {
-        find(&self.written.bundles, name).map(|(_, group)| group.agents.as_slice())
-    }
-
-    /// A version, by default the newest, and its source.
-    pub fn release(&self, key: &str, version: Option<&str>) -> Result<(&str, Source)> {
-        let versions = self.written.agents.get(key).map(|entry| &entry.versions);
-        let found = match version {
-            Some(version) => versions.and_then(|versions| versions.get_key_value(version)),
-            None => versions.and_then(|versions| {
-                versions
-                    .iter()
-                    .max_by_key(|(version, _)| version_key(version))
-            }),
-        };
-        let (version, release) = found.ok_or_else(|| {
-            let known: Vec<&str> = versions
-                .into_iter()
-                .flatten()
-                .map(|(version, _)| version.as_str())
-                .collect();
-            let hint = match known.is_empty() {
-                true => did_you_mean(key, self.keys())
-                    .unwrap_or_else(|| "`agent registry list` shows what it has".to_owned()),
-                false => format!("it has {}", known.join(", ")),
-            };
-            Error::new(format!(
-                "{} has no `{key}{}`",
-                self.source,
-                version
-                    .map(|version| format!("@{version}"))
-                    .unwrap_or_default()
-            ))
-            .with_hint(hint)
-        })?;
-        let address = match &self.source.place {
-            Place::Http(url) => url::Url::parse(url)
-                .and_then(|url| url.join(&release.tarball))
-                .map_or(release.tarball.clone(), String::from),
-            Place::Path(path) if !release.tarball.contains("://") => {
-                path.with_file_name(&release.tarball).display().to_string()
-            }
-            _ => release.tarball.clone(),
-        };
-        let source = Source::parse(&address)?;
-        let inside = join_inside(&source.inside, &release.subdir).ok_or_else(|| {
-            Error::new(format!(
-                "{} gives `{key}` a subdir that leads outside its archive",
-                self.source
-            ))
-            .with_hint("ask the index's maintainer to correct it")
-        })?;
-        let source = source.with_inside(inside);
-        if self.source.is_remote() && !source.is_remote() {
-            return Err(Error::new(format!(
-                "{} names the local path {source} for `{key}`",
-                self.source
-            ))
-            .with_hint("a remote index may name only remote archives"));
+        let groups = &self.catalogue.groups;
+        if let Some(members) = groups.get(name) {
+            return Some(members);
         }
-        Ok((version, source))
+        let slug = Slug::new(name).ok()?;
+        let (_, members) = groups
+            .iter()
+            .find(|(key, _)| Slug::new(key).is_ok_and(|key| key == slug))?;
+        Some(members)
+    }
+}
+
+/// Of entries with one slug, the one that it means; if that is not clear, an entry that says so.
+fn settle(
+    mut entries: Vec<&Entry>,
+    are_identical: Comparison<'_>,
+    passed_over: &mut PassedOver,
+) -> Entry {
+    entries.sort_by_key(|entry| (rank(entry), is_off_the_usual_path(entry)));
+    let mut chosen = entries[0].clone();
+    let mut rival = None;
+    for other in &entries[1..] {
+        let is_found = chosen.listed_in.is_none() && other.listed_in.is_none();
+        if let (Ok(one), Ok(another)) = (chosen.source(), other.source())
+            && is_found
+            && are_identical(&one, &another)
+        {
+            passed_over.copies += 1;
+        } else if is_found && rank(other) == rank(&chosen) {
+            rival = rival.or(Some(other));
+        } else {
+            passed_over.namesakes += 1;
+        }
+    }
+    if let Some(rival) = rival {
+        let [one, other] = [&chosen, *rival].map(|entry| entry.path.clone().unwrap_or_default());
+        let message = format!(
+            "two bundles claim the slug `{}`: {one} and {other}",
+            chosen.slug
+        );
+        let fault =
+            Error::invalid(message).with_hint(format!("pick one by its path, as in --pick {one}"));
+        chosen.releases = vec![Release::failed(fault)];
+    }
+    chosen
+}
+
+/// Lower is better.
+fn rank(entry: &Entry) -> (Reach, bool) {
+    let path = entry.path.as_deref().unwrap_or_default();
+    (
+        entry.reach,
+        path.split('/').any(|step| step.starts_with('.')),
+    )
+}
+
+/// Of identical copies, the one in `skills/` is the likeliest to be kept up.
+fn is_off_the_usual_path(entry: &Entry) -> bool {
+    let is_usual = entry
+        .path
+        .as_ref()
+        .is_some_and(|path| path.starts_with("skills/"));
+    entry.listed_in.is_none() && !is_usual
+}
+
+fn count_unless_taken(entry: &Entry, passed_over: &mut PassedOver) {
+    match entry.reach {
+        Reach::Root | Reach::Own => {}
+        Reach::Elsewhere => passed_over.elsewhere += 1,
+        Reach::InRoot | Reach::Nested => passed_over.nested += 1,
+        Reach::Regrouped => passed_over.regrouped += 1,
     }
 }

@@ -1,37 +1,47 @@
-//! Finds the bundles below a root. A manifest whose stamp has not changed is not read again.
+//! Finds the bundles and marketplaces below a registered directory.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::Claim;
-use crate::bundle::{Candidate, Identity, Recognition, manifest_names, slugify};
+use super::manifests::Manifests;
+use super::walk::{Excluded, Stop, Walk};
+use super::{index_file, marketplace};
+use crate::bundle::plugin::MARKETPLACE;
+use crate::bundle::{Identity, Recognition};
 use crate::error::Result;
-use crate::limits::Limits;
-use crate::platform::Stamp;
-use crate::store::Scratch;
+use crate::source::Source;
+use crate::tree::Slug;
 
-const DEEPEST: usize = 12;
-const DEPENDENCY_FOLDERS: [&str; 7] = [
-    "node_modules",
-    "vendor",
-    "venv",
-    "site-packages",
-    "__pycache__",
-    "target",
-    "bower_components",
-];
+/// Compiling a longer glob could overrun the matcher's own size limit.
+const LONGEST_PATTERN: usize = 4096;
 
-/// For each directory, the stamps of its manifests and what they said.
-type Known = BTreeMap<PathBuf, (Vec<Stamp>, Option<Identity>)>;
+/// A directory that claims a slug.
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub slug: Slug,
+    pub path: PathBuf,
+    /// None for a directory with no manifest.
+    pub identity: Result<Option<Identity>>,
+    pub(super) rank: Rank,
+}
 
-pub struct Search<'a> {
-    scratch: &'a Scratch,
-    limits: &'a Limits,
-    excluded: HashSet<(u64, u64)>,
-    known: Known,
-    seen: Known,
+/// How a claim was found. The earlier kind beats the later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    /// It was registered itself.
+    Direct,
+    Found,
+    FoundInHiddenFolder,
+}
+
+/// What one registered directory holds.
+#[derive(Default)]
+pub struct Found {
+    pub claims: Vec<Claim>,
+    /// The folders that have a marketplace.
+    pub marketplaces: Vec<PathBuf>,
 }
 
 /// The directory to search, and the pattern that the bundles in it must match.
@@ -40,173 +50,103 @@ pub fn split_pattern(location: &str) -> (&Path, Option<GlobMatcher>) {
     let root = path
         .ancestors()
         .find(|root| !root.to_string_lossy().contains(['*', '?', '[', '{']))
-        .filter(|root| *root != path && !path.exists());
-    match root.zip(
-        GlobBuilder::new(location)
-            .literal_separator(true)
-            .build()
-            .ok()
-            .filter(|_| location.len() <= 4096),
-    ) {
-        Some((root, glob)) => (root, Some(glob.compile_matcher())),
-        None => (path, None),
+        .unwrap_or(path);
+    if root == path || path.exists() || location.len() > LONGEST_PATTERN {
+        return (path, None);
+    }
+    match GlobBuilder::new(location).literal_separator(true).build() {
+        Ok(glob) => (root, Some(glob.compile_matcher())),
+        Err(_) => (path, None),
     }
 }
 
-fn inode(path: &Path) -> Option<(u64, u64)> {
-    Stamp::of(path)
-        .ok()
-        .map(|stamp| (stamp.device, stamp.inode))
-}
-
-impl<'a> Search<'a> {
-    pub fn new<'p>(
-        scratch: &'a Scratch,
-        limits: &'a Limits,
-        excluded: impl Iterator<Item = &'p PathBuf>,
-    ) -> Self {
-        let known = scratch.load("registry", "manifests").unwrap_or_default();
-        Search {
-            scratch,
-            limits,
-            excluded: excluded.filter_map(|path| inode(path)).collect(),
-            known,
-            seen: Known::new(),
+/// Searches a location. `named` is the slug that a drop-in file gives it.
+pub fn search(
+    location: &str,
+    named: Option<&Slug>,
+    manifests: &mut Manifests<'_>,
+    excluded: &Excluded,
+) -> Found {
+    let (root, pattern) = split_pattern(location);
+    let mut found = Found::default();
+    let mut plugin_folders = HashSet::new();
+    let mut walk = Walk::new(root, excluded);
+    while let Some(stop) = walk.next_stop() {
+        let is_wanted = pattern
+            .as_ref()
+            .is_none_or(|pattern| stop.path.ancestors().any(|above| pattern.is_match(above)));
+        if plugin_folders.contains(&stop.path) {
+            continue;
         }
-    }
-
-    pub fn finish(self) {
-        if self.seen != self.known {
-            self.scratch.save("registry", "manifests", &self.seen);
+        if is_wanted && stop.path.join(MARKETPLACE).is_file() {
+            plugin_folders.extend(plugin_folders_in(&stop.path));
+            found.marketplaces.push(stop.path.clone());
         }
-    }
-
-    /// The claims at and below a location; `named` is the slug that a drop-in file gives it.
-    pub fn run(&mut self, location: &str, named: Option<&str>) -> Vec<(String, Claim)> {
-        let (root, pattern) = split_pattern(location);
-        let (mut claims, mut visited, mut pending) =
-            (Vec::new(), HashSet::new(), vec![(root.to_owned(), 0)]);
-        while let Some((path, depth)) = pending.pop() {
-            if !inode(&path).is_some_and(|inode| {
-                (depth == 0 || !self.excluded.contains(&inode)) && visited.insert(inode)
-            }) {
-                continue;
+        let Some(mut claim) = claim_of(&stop, rank_of(&stop, pattern.as_ref()), manifests) else {
+            if !plugin_folders.contains(&stop.path) {
+                walk.enter_all(&stop);
             }
-            let is_direct = depth == 0 && pattern.is_none();
-            let identity = self.identity(&path, is_direct);
-            let own = match &identity {
-                Ok(identity) => identity
-                    .as_ref()
-                    .map(|identity| identity.bundle_slug.clone()),
-                Err(_) => self
-                    .last_slug(&path)
-                    .or_else(|| slugify(&path.file_name()?.to_string_lossy()).ok()),
-            };
-            let below = match own {
-                Some(_) => vec![path.join("bundles")],
-                None => subfolders(&path),
-            };
-            pending.extend(
-                below
-                    .into_iter()
-                    .filter(|_| depth < DEEPEST)
-                    .map(|folder| (folder, depth + 1)),
-            );
-            let is_wanted = pattern
-                .as_ref()
-                .is_none_or(|pattern| path.ancestors().any(|above| pattern.is_match(above)));
-            if let Some(own) = own.filter(|_| is_wanted) {
-                let slug = named.filter(|_| is_direct).map_or(own, str::to_owned);
-                claims.push((
-                    slug,
-                    Claim {
-                        path,
-                        identity,
-                        is_direct,
-                    },
-                ));
-            }
-        }
-        // A drop-in may name a directory that has no manifest, and a registered bundle may have lost its own.
-        if claims.is_empty() && pattern.is_none() {
-            let claim = Claim {
-                path: root.to_owned(),
-                identity: Ok(None),
-                is_direct: true,
-            };
-            claims.extend(
-                named
-                    .map(str::to_owned)
-                    .or_else(|| self.last_slug(root))
-                    .map(|slug| (slug, claim)),
-            );
-        }
-        claims
-    }
-
-    /// What a directory was called when its manifest was last sound. Its agents must not quietly follow another.
-    fn last_slug(&mut self, path: &Path) -> Option<String> {
-        let identity = self.known.get(path)?.1.clone()?;
-        self.seen
-            .insert(path.to_owned(), (Vec::new(), Some(identity.clone())));
-        Some(identity.bundle_slug)
-    }
-
-    fn identity(&mut self, path: &Path, is_direct: bool) -> Result<Option<Identity>> {
-        let clock = self.scratch.clock();
-        let stamps: Vec<Stamp> = manifest_names()
-            .filter_map(|name| Stamp::of(&path.join(name)).ok())
-            .collect();
-        if stamps.is_empty() {
-            return if is_direct && path.is_file() {
-                Candidate::new(path, self.limits).identify()
-            } else {
-                Ok(None)
-            };
-        }
-        let identity = match self
-            .known
-            .get(path)
-            .filter(|(known, identity)| *known == stamps && (identity.is_some() || !is_direct))
-        {
-            Some((_, identity)) => identity.clone(),
-            None => match Candidate::new(path, self.limits).recognise()? {
-                Recognition::Bundle(identity) => Some(identity),
-                Recognition::Doubtful(error) if is_direct => return Err(error),
-                Recognition::Doubtful(_) | Recognition::Nothing => None,
-            },
+            continue;
         };
-        let are_trusted = stamps.iter().all(|stamp| clock.has_passed(stamp));
-        self.seen.insert(
-            path.to_owned(),
-            (
-                if are_trusted { stamps } else { Vec::new() },
-                identity.clone(),
-            ),
-        );
-        Ok(identity)
+        walk.enter_bundles(&stop);
+        if let (Rank::Direct, Some(named)) = (claim.rank, named) {
+            claim.slug = named.clone();
+        }
+        if is_wanted {
+            found.claims.push(claim);
+        }
+    }
+    // A drop-in may name a directory that has no manifest, and a registered bundle may have lost its own.
+    if found.claims.is_empty() && found.marketplaces.is_empty() && pattern.is_none() {
+        let slug = named.cloned().or_else(|| last_slug(root, manifests));
+        found.claims.extend(slug.map(|slug| Claim {
+            slug,
+            path: root.to_owned(),
+            identity: Ok(None),
+            rank: Rank::Direct,
+        }));
+    }
+    found
+}
+
+fn rank_of(stop: &Stop, pattern: Option<&GlobMatcher>) -> Rank {
+    if stop.depth == 0 && pattern.is_none() {
+        Rank::Direct
+    } else if stop.is_hidden {
+        Rank::FoundInHiddenFolder
+    } else {
+        Rank::Found
     }
 }
 
-/// In reverse order, so that a stack gives them in order. Links are followed: plugins are often linked into place.
-fn subfolders(path: &Path) -> Vec<PathBuf> {
-    let is_searched = |entry: &std::fs::DirEntry| {
-        let is_skipped = entry
-            .file_name()
-            .to_str()
-            .is_none_or(|name| name.starts_with('.') || DEPENDENCY_FOLDERS.contains(&name));
-        !is_skipped
-            && entry
-                .file_type()
-                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()))
+/// A marketplace that cannot be read has none, and says why when it is used as an index.
+fn plugin_folders_in(folder: &Path) -> Vec<PathBuf> {
+    let file = folder.join(MARKETPLACE);
+    let catalogue = index_file::read(&file, &Source::path(&file)).unwrap_or_default();
+    let plugins = marketplace::plugin_folders(&catalogue).into_iter();
+    plugins.map(|plugin| folder.join(plugin)).collect()
+}
+
+fn claim_of(stop: &Stop, rank: Rank, manifests: &mut Manifests<'_>) -> Option<Claim> {
+    let path = &stop.path;
+    let identity = match manifests.recognise(path) {
+        Ok(Recognition::Bundle(identity)) => Ok(identity),
+        Ok(Recognition::Doubtful(error)) if rank == Rank::Direct => Err(error),
+        Ok(Recognition::Doubtful(_) | Recognition::Nothing) => return None,
+        Err(error) => Err(error),
     };
-    let mut folders: Vec<PathBuf> = std::fs::read_dir(path)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(is_searched)
-        .map(|entry| entry.path())
-        .collect();
-    folders.sort_by(|one, other| other.cmp(one));
-    folders
+    let slug = match &identity {
+        Ok(identity) => Slug::new(&identity.bundle_slug).ok()?,
+        Err(_) => last_slug(path, manifests).or_else(|| Slug::of_folder(path))?,
+    };
+    Some(Claim {
+        slug,
+        path: path.clone(),
+        identity: identity.map(Some),
+        rank,
+    })
+}
+
+fn last_slug(path: &Path, manifests: &mut Manifests<'_>) -> Option<Slug> {
+    Slug::new(&manifests.last_slug(path)?).ok()
 }

@@ -98,7 +98,6 @@ impl Source {
 
     /// Reads an address as the operator types it: `owner/repo[/path][@ref]` also means GitHub,
     /// unless the current directory has something called `owner`.
-    #[allow(dead_code)]
     pub fn parse_argument(text: &str) -> Result<Source> {
         match github_address(text) {
             Some(address) => Source::parse(&address),
@@ -162,7 +161,6 @@ impl Source {
     }
 
     /// What the bundle's folder is called at its source, for a bundle that has no other name.
-    #[allow(dead_code)]
     pub fn folder_name(&self) -> Option<String> {
         let key = self.key();
         let path = match self.place {

@@ -7,7 +7,7 @@ use super::archive::{archive_top, below_top};
 use super::git::{self, Part};
 use super::resolved::{ResolvedSource, Revision};
 use super::sources::Sources;
-use crate::bundle::{Snapshot, read_export};
+use crate::bundle::{Bounds, Snapshot, read_export};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::store::Homes;
 use crate::tree::{FileKind, FileState, Listing, is_junk};
@@ -110,7 +110,6 @@ impl Sources<'_> {
 
     /// A directory in which to search a collection. Of a repository, it has only the files whose
     /// paths end in one of `endings`.
-    #[allow(dead_code)]
     pub fn manifests(&self, resolved: &ResolvedSource, endings: &[&str]) -> Result<PathBuf> {
         let checkout = self.open(resolved, Extent::Part(Part::Manifests(endings)))?;
         Ok(inside_top(checkout, resolved).path)
@@ -118,10 +117,19 @@ impl Sources<'_> {
 
     /// Fetches a bundle and lists its files.
     pub fn read_bundle(&self, resolved: &ResolvedSource) -> Result<FetchedBundle> {
+        self.read_bundle_except(resolved, None)
+    }
+
+    /// Like [`Sources::read_bundle`], but the ignored paths of a local directory are not read.
+    pub fn read_bundle_except(
+        &self,
+        resolved: &ResolvedSource,
+        is_ignored: Option<&dyn Fn(&str) -> bool>,
+    ) -> Result<FetchedBundle> {
         let Checkout { path, cached } = self.checkout(resolved)?;
         let Some(CachedPath { entry, inside }) = cached else {
             return Ok(FetchedBundle {
-                snapshot: self.read_directory(&path)?,
+                snapshot: self.read_in_place(&resolved.source, &path, is_ignored)?,
                 path,
                 warnings: Vec::new(),
             });
@@ -271,10 +279,29 @@ impl Sources<'_> {
         })
     }
 
+    /// A bundle whose links lead elsewhere in its archive, with copies for them; none if the archive
+    /// is damaged.
+    fn read_through_links(&self, entry: &str, path: &Path) -> Result<Option<Snapshot>> {
+        if self.cache.damage(entry).is_some() {
+            return Ok(None);
+        }
+        let top = Homes::resolved(&self.cache.files(entry));
+        let bounds = Bounds {
+            may_copy: Some(&|real| real.starts_with(&top)),
+            ..Bounds::default()
+        };
+        let snapshot = self.cache.scratch.with_stamps(path, |stamps| {
+            Snapshot::read_within(path, bounds, stamps, &self.config.limits)
+        });
+        snapshot.map(Some)
+    }
+
     /// A bundle in the cache as it was fetched; none if it is damaged. A file that has since been
     /// lost must not pass for a deletion upstream, nor a build's leavings for an addition.
     fn read_as_fetched(&self, entry: &str, path: &Path) -> Result<Option<Snapshot>> {
-        let found = self.read_directory(path)?;
+        let Ok(found) = self.read_directory(path) else {
+            return self.read_through_links(entry, path);
+        };
         let Some(fetched) = self.cache.listing(entry) else {
             return Ok(None);
         };

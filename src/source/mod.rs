@@ -7,8 +7,11 @@
 // In the order that imports may go: each module uses only those after it.
 pub mod modules;
 
+mod composed;
+
 mod checkout;
 mod sources;
+mod working_tree;
 
 mod git;
 mod http;
@@ -32,11 +35,12 @@ mod version;
 pub use address::{Place, Source, join_inside};
 pub use archive::archive_top;
 pub use cache::Cache;
+pub use checkout::FetchedBundle;
+pub use composed::Composition;
 pub use credentials::Credentials;
 pub use git::{Base, is_git_installed};
 pub use network::FreshnessPolicy;
 use network::WIDTH;
+pub use reference::GitRef;
 pub use resolved::ResolvedSource;
 pub use sources::Sources;
-#[allow(unused_imports)]
-pub use {checkout::FetchedBundle, reference::GitRef, version::parse_version};

@@ -6,7 +6,7 @@ use super::address::{Place, Source};
 use super::cache::Cache;
 use super::context::Context;
 use super::credentials::Credentials;
-use super::git::{self, Base, Repositories};
+use super::git::{self, Base, ContentTest, Repositories};
 use super::http::{self, Downloader};
 use super::network::{FreshnessPolicy, Network};
 use super::resolved::{Freshness, ResolvedSource, Revision};
@@ -177,8 +177,21 @@ impl<'a> Sources<'a> {
             .find_tree(self.context(), &resolved.source, head, id)
     }
 
-    /// git's id for the folder at `resolved`, which identical copies share. No file is fetched.
+    /// The commit and folder, in the history of `resolved`, whose files pass `test`.
     #[allow(dead_code)]
+    pub fn find_content(
+        &self,
+        resolved: &ResolvedSource,
+        test: ContentTest<'_>,
+    ) -> Result<Option<ResolvedSource>> {
+        let Some(head) = resolved.commit() else {
+            return Ok(None);
+        };
+        self.repositories
+            .find_content(self.context(), &resolved.source, head, test)
+    }
+
+    /// git's id for the folder at `resolved`, which identical copies share. No file is fetched.
     pub fn tree_id(&self, resolved: &ResolvedSource) -> Option<String> {
         self.repositories
             .tree_id(self.context(), &resolved.source, resolved.commit()?)

@@ -125,6 +125,9 @@ pub struct Origin {
     /// If the address is that of an index: the repository or server that its entry led to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub publisher: Option<String>,
+    /// The runtime reads the plugin's marketplace itself, so no manifest is made from its entry.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub as_shipped: bool,
 }
 
 impl Origin {

@@ -143,7 +143,7 @@ fn a_plain_directory_needs_a_slug() {
     [ROOT]/plain: failed
     --- stderr
     error: [ROOT]/plain has no manifest that names a bundle
-    hint: for a plain directory, add --slug NAME; for a directory of bundles, use `agent registry add`
+    hint: for bundles inside it, add --pick NAME; for plain files, add --slug NAME
     ");
     w.ok("install ./plain --slug Notes");
     w.write("plain/a.txt", "2\n");

@@ -183,7 +183,8 @@ fn a_drop_in_that_names_a_missing_directory_is_not_passed_over_in_silence() {
         format!("t: {}", w.path("typo").display()),
     );
     for line in ["status", "upgrade --all"] {
-        w.ok(line)
+        w.run(line)
+            .exits(1)
             .says("shop.yaml")
             .says("typo, which does not exist");
     }

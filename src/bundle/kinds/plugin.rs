@@ -11,6 +11,12 @@ use crate::tree::Listing;
 /// Where Claude Code looks for a plugin's manifest.
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 
+/// Where a repository lists its plugins.
+pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
+
+/// A plugin with no manifest has at least one of these folders.
+pub const LAYOUT_FOLDERS: [&str; 3] = ["commands", "agents", "hooks"];
+
 /// The fields of a manifest whose values may be paths of the plugin's parts.
 pub const PART_FIELDS: [&str; 8] = [
     "commands",

@@ -28,6 +28,9 @@ pub struct PolicyFile {
 }
 
 impl PolicyFile {
+    /// The most bytes that it may have.
+    pub const LARGEST: u64 = 1 << 20;
+
     pub fn rules(bytes: &[u8]) -> Result<Rules> {
         let PolicyFile { policy } = read_settings(POLICY_FILE, bytes)?;
         policy

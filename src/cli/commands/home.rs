@@ -8,8 +8,9 @@ use crate::cli::progress::Meter;
 use crate::cli::report::{Installed, Masked};
 use crate::error::Result;
 use crate::operations::doctor::{self, Treatment};
-use crate::operations::{inspect, validate};
-use crate::plan::{Settings, lookup};
+use crate::operations::{collection, inspect, validate};
+use crate::plan::Settings;
+use crate::plan::lookup::{self, Content};
 use crate::store::Homes;
 
 pub(super) fn list(run: &Run<'_>) -> Result<Output> {
@@ -27,7 +28,17 @@ pub(super) fn list(run: &Run<'_>) -> Result<Output> {
 }
 
 pub(super) fn inspect(run: &Run<'_>, source: &str) -> Result<Output> {
-    let request = lookup::bundle(run.context, source)?;
+    let request = match content(run, source)? {
+        Content::Bundle(request) => request,
+        Content::Collection(index) => {
+            let report = collection::inspect(&index).masked();
+            let text = listings::collection(&report);
+            return Ok(Output {
+                collection: Some(report),
+                ..Output::new(text)
+            });
+        }
+    };
     let bundle = inspect::inspect(run.context, &request)?.masked();
     let text = listings::inspection(&bundle);
     Ok(Output {
@@ -36,11 +47,27 @@ pub(super) fn inspect(run: &Run<'_>, source: &str) -> Result<Output> {
     })
 }
 
+/// The bundle or collection that an argument names; a registered marketplace goes by its name.
+fn content(run: &Run<'_>, source: &str) -> Result<Content> {
+    match lookup::bundle(run.context, source) {
+        Ok(request) => Ok(lookup::content(run.context, request)),
+        Err(error) => lookup::marketplace(run.context, source)
+            .map(Content::Collection)
+            .ok_or(error),
+    }
+}
+
 pub(super) fn validate(run: &Run<'_>, sources: &[String]) -> Result<Output> {
     let mut validations = Vec::new();
     for source in sources {
-        let request = lookup::bundle(run.context, source)?;
-        validations.push(validate::validate(run.context, &request)?.masked());
+        match content(run, source)? {
+            Content::Bundle(request) => {
+                validations.push(validate::validate(run.context, &request)?.masked())
+            }
+            Content::Collection(index) => {
+                validations.extend(collection::validate(run.context, &index).masked())
+            }
+        }
     }
     let mut findings = validations
         .iter()

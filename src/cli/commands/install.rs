@@ -1,6 +1,7 @@
 //! `agent install`.
 
 use super::attach;
+use super::pick;
 use super::run::{Run, outcome};
 use crate::cli::agents::Scope;
 use crate::cli::args;
@@ -12,27 +13,26 @@ use crate::operations::install::{self, IfPresent, Install, Mode};
 use crate::plan::{Candidate, lookup};
 
 pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output> {
-    let mut candidates = Vec::new();
     let mut installed = Vec::new();
-    if arguments.all {
-        candidates = lookup::not_installed(run.context)?;
-        if !arguments.runtimes.names.is_empty() {
-            installed = lookup::all_agents(run.context)?;
-        }
+    if arguments.all && !arguments.runtimes.names.is_empty() {
+        installed = lookup::all_agents(run.context)?;
     }
+    let mut sources = Vec::new();
     for source in &arguments.sources {
         match attach::installed(run, source)? {
-            Some(agent) if arguments.slug.is_none() => installed.push(agent),
-            _ => candidates.extend(bundles_of(run, source)),
+            Some(agent) if arguments.slug.is_none() && arguments.pick.is_empty() => {
+                installed.push(agent)
+            }
+            _ => sources.push(source.clone()),
         }
     }
+    let chosen = pick::choose(run, arguments, &sources)?;
+    let candidates = chosen.candidates;
     if candidates.len() > 1 && (arguments.slug.is_some() || arguments.into.is_some()) {
         return Err(Error::usage(
             "--slug and --into are for one bundle at a time",
         ));
     }
-    // A group may share members with what is already installed.
-    let has_group = candidates.len() > arguments.sources.len();
     let how = Install {
         placement: Placement {
             slug: arguments.slug.as_deref(),
@@ -43,7 +43,7 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
         } else {
             Mode::Apply
         },
-        if_present: if arguments.all || has_group {
+        if_present: if chosen.is_group {
             IfPresent::Skip
         } else {
             IfPresent::Fail
@@ -60,9 +60,9 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
     let advice = reports
         .is_empty()
         .then_some("every registered bundle is installed; `agent registry add DIR` registers more");
-    Ok(outcome(reports, how.mode, scope)
-        .advised(advice)
-        .advised(for_runtime))
+    let mut output = outcome(reports, how.mode, scope).advised(advice);
+    output.advice.extend(chosen.passed_over);
+    Ok(output.advised(for_runtime))
 }
 
 /// Installs bundles, or says what that would do.
@@ -77,14 +77,4 @@ pub(super) fn install_reports(
         reports.iter_mut().for_each(|report| report.next = None);
     }
     reports
-}
-
-fn bundles_of(run: &Run<'_>, source: &str) -> Vec<Candidate> {
-    match lookup::bundles(run.context, source) {
-        Ok(requests) => requests.into_iter().map(Candidate::from).collect(),
-        Err(error) => vec![Candidate {
-            name: source.to_owned(),
-            request: Err(error),
-        }],
-    }
 }

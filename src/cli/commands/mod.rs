@@ -8,6 +8,7 @@ mod edit;
 mod home;
 mod install;
 mod merge;
+mod pick;
 mod registry;
 mod resolve;
 mod review;

@@ -1,7 +1,5 @@
 //! `agent registry`.
 
-use std::path::Path;
-
 use super::run::Run;
 use crate::cli::output::Output;
 use crate::cli::report::Masked;
@@ -9,8 +7,7 @@ use crate::cli::style::safe;
 use crate::cli::{args, listings};
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
-use crate::operations::registry::{self, RegistryReport};
-use crate::wording::counted;
+use crate::operations::registry;
 
 pub(super) fn registry(run: &Run<'_>, command: &args::Registry) -> Result<Output> {
     match command {
@@ -34,14 +31,13 @@ pub(super) fn registry(run: &Run<'_>, command: &args::Registry) -> Result<Output
 }
 
 fn add(run: &Run<'_>, arguments: &[String]) -> Result<Output> {
-    let locations = registry::add(run.context, arguments)?;
-    let report = registry::list(run.context)?.masked();
     let mut text = String::new();
-    for location in &locations {
-        let location = mask_urls(location);
-        let found = counted(bundles_below(&report, &location), "bundle");
-        text += &format!("Registered {} ({found})\n", safe(&location));
+    for added in registry::add(run.context, arguments)? {
+        let location = safe(mask_urls(&added.location));
+        let contents = listings::contents(added.bundles, &added.passed_over);
+        text += &format!("Registered {location} ({contents})\n");
     }
+    let report = registry::list(run.context)?.masked();
     Ok(Output {
         warnings: report
             .bundles
@@ -51,18 +47,4 @@ fn add(run: &Run<'_>, arguments: &[String]) -> Result<Output> {
         registry: Some(report),
         ..Output::new(text)
     })
-}
-
-fn bundles_below(report: &RegistryReport, location: &str) -> usize {
-    let before_pattern = location
-        .split(['*', '?', '[', '{'])
-        .next()
-        .unwrap_or_default();
-    let sources = report
-        .bundles
-        .iter()
-        .filter_map(|bundle| bundle.source.as_ref());
-    sources
-        .filter(|source| Path::new(source).starts_with(before_pattern))
-        .count()
 }

@@ -43,7 +43,10 @@ fn freshness(cli: &Cli) -> FreshnessPolicy {
 /// Among all agents, one that a runtime would not load is no failure.
 fn runtimes(command: &Command) -> (Vec<RuntimeName>, Fit) {
     let (names, is_all) = match command {
-        Command::Install(install) => (&install.runtimes.names, install.all),
+        Command::Install(install) => {
+            let picks_all = install.pick.iter().any(|name| name == "*");
+            (&install.runtimes.names, install.all || picks_all)
+        }
         Command::Upgrade(upgrade) => (&upgrade.runtimes, upgrade.selection.all),
         Command::Adopt(adopt) => (&adopt.runtimes.names, false),
         _ => return Default::default(),

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::bundle::Kind;
 use crate::merge::redact::{mask_text, mask_urls};
+use crate::operations::collection::CollectionReport;
 use crate::operations::doctor::Problem;
 use crate::operations::inspect::Inspection;
 use crate::operations::registry::RegistryReport;
@@ -136,6 +137,23 @@ impl Masked for RegistryReport {
                 .iter_mut()
                 .chain(&mut bundle.error)
                 .for_each(mask);
+        }
+        self
+    }
+}
+
+impl Masked for CollectionReport {
+    fn masked(mut self) -> Self {
+        mask(&mut self.source);
+        for entry in &mut self.entries {
+            entry
+                .source
+                .iter_mut()
+                .chain(&mut entry.error)
+                .for_each(mask);
+            if let Some(description) = &mut entry.description {
+                *description = mask_text(description).into_owned();
+            }
         }
         self
     }

@@ -71,14 +71,12 @@ impl Policy {
     }
 
     /// Whether a whole file is never read or written.
-    #[allow(dead_code)]
     pub fn ignores_file(&self, path: &str) -> bool {
         let (rules, address) = (self.for_file(path), Address::of_file(path));
         rules.handling(&address) == Handling::Ignore && rules.is_uniform(&address)
     }
 
     /// Whether any rule ignores whole files.
-    #[allow(dead_code)]
     pub fn ignores_any_file(&self) -> bool {
         self.rules()
             .any(|rule| rule.handling() == Some(Handling::Ignore) && rule.pattern.is_whole_file())

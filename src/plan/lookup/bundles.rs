@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::bundle::slugify;
+use crate::bundle::{Kind, slugify};
 use crate::error::{Error, Result, did_you_mean};
 use crate::plan::context::Context;
 use crate::plan::request::{Candidate, Request};
-use crate::registry::Index;
+use crate::registry::{Claim, Index, Reach};
 use crate::source::{Place, Source};
-use crate::store::{Homes, Origin, Record};
+use crate::store::{Homes, Record};
+use crate::tree::Slug;
 
 /// The bundles that an argument names: one, or the members of a group.
 pub fn bundles(context: &Context<'_>, argument: &str) -> Result<Vec<Request>> {
@@ -21,24 +23,24 @@ pub(super) fn find(context: &Context<'_>, argument: &str) -> Result<Option<Vec<R
     if Source::is_address(argument) {
         return Ok(Some(vec![addressed(context, argument)?]));
     }
-    let (name, version) = split_version(argument);
+    let (name, suffix) = split_version(argument);
     let registry = context.registry()?;
-    if version.is_none()
-        && let Ok(slug) = slugify(name)
+    if suffix.is_none()
+        && let Ok(slug) = Slug::new(name)
         && let Some(claim) = registry.find(&slug)?
     {
-        return Ok(Some(vec![Request::claimed(&slug, claim)]));
+        return Ok(Some(vec![Request::claimed(claim)]));
     }
+    let mut indexes = Vec::new();
     let mut unreachable = None;
     for location in registry.indexes() {
         match context.index(location) {
-            Ok(index) => {
-                if let Some(requests) = find_in_index(&index, location, argument) {
-                    return Ok(Some(requests));
-                }
-            }
+            Ok(index) => indexes.push(index),
             Err(error) => unreachable = Some(error),
         }
+    }
+    if let Some(requests) = find_in_indexes(&indexes, name, suffix)? {
+        return Ok(Some(requests));
     }
     if Path::new(argument).exists() {
         return Ok(Some(vec![addressed(context, &format!("./{argument}"))?]));
@@ -49,22 +51,55 @@ pub(super) fn find(context: &Context<'_>, argument: &str) -> Result<Option<Vec<R
     }
 }
 
-fn find_in_index(index: &Index, location: &str, argument: &str) -> Option<Vec<Request>> {
-    let (name, _) = split_version(argument);
-    if index.key(name).is_some() {
-        return Some(vec![index_entry(index, location, argument)]);
+/// `suffix` is what follows an `@`: a marketplace's name, or else a version.
+fn find_in_indexes(
+    indexes: &[Arc<Index>],
+    name: &str,
+    suffix: Option<&str>,
+) -> Result<Option<Vec<Request>>> {
+    if suffix.is_some()
+        && let Some(market) = indexes.iter().find(|index| index.name() == suffix)
+    {
+        return Ok(Some(vec![Request::of_entry(market.listed(name)?, None)?]));
     }
-    let members = index.group(name)?.iter();
-    Some(
-        members
-            .map(|member| index_entry(index, location, member))
-            .collect(),
-    )
+    for index in indexes {
+        if let Some(entry) = index.find(name) {
+            if suffix.is_none() && entry.definition.is_some() {
+                check_in_one_marketplace(indexes, name)?;
+            }
+            return Ok(Some(vec![Request::of_entry(entry, suffix)?]));
+        }
+        if let Some(members) = index.group(name) {
+            return Ok(Some(
+                members
+                    .iter()
+                    .map(|member| group_member(index, member))
+                    .collect(),
+            ));
+        }
+    }
+    Ok(None)
 }
 
-fn index_entry(index: &Index, location: &str, written: &str) -> Request {
+/// Anyone may give a plugin any name, so the order of registration must not choose its source.
+fn check_in_one_marketplace(indexes: &[Arc<Index>], name: &str) -> Result<()> {
+    let listing_it = indexes.iter().filter(|index| index.listed(name).is_ok());
+    let markets: BTreeSet<&str> = listing_it.filter_map(|index| index.name()).collect();
+    if markets.len() < 2 {
+        return Ok(());
+    }
+    let names: Vec<String> = markets
+        .iter()
+        .map(|market| format!("{name}@{market}"))
+        .collect();
+    let error = Error::new(format!("`{name}` is in more than one marketplace"));
+    Err(error.with_hint(format!("name one of: {}", names.join(", "))))
+}
+
+fn group_member(index: &Index, written: &str) -> Request {
     let (name, version) = split_version(written);
-    Request::indexed(location, index.key(name).unwrap_or(name), version)
+    let key = index.listed(name).map_or(name, |entry| &entry.name);
+    Request::indexed(&index.source, key, version)
 }
 
 fn split_version(written: &str) -> (&str, Option<&str>) {
@@ -76,31 +111,39 @@ fn split_version(written: &str) -> (&str, Option<&str>) {
 
 /// The bundle at a path or URL that the operator typed, and so trusts with a token.
 pub(super) fn addressed(context: &Context<'_>, argument: &str) -> Result<Request> {
-    let mut source = Source::parse(argument)?;
+    let mut source = Source::parse_argument(argument)?;
     if let Place::Path(path) = &mut source.place {
         *path = Homes::as_typed(path)?;
     }
     context.sources.credentials.trust(&source);
-    let address = match source.local_path() {
-        Some(path) => path.display().to_string(),
-        None => source.to_string(),
-    };
-    Ok(Request::of(Origin {
-        address,
-        ..Origin::default()
-    }))
+    Ok(Request::at(Request::address_of(&source)))
 }
 
-/// Every registered bundle, or why its slug cannot be used.
+/// Every registered bundle that installing all takes, or why its slug cannot be used.
 pub fn all_bundles(context: &Context<'_>) -> Result<Vec<Candidate>> {
+    let offers = offers(context, Reach::is_own)?;
+    Ok(offers.into_iter().map(|offer| offer.candidate).collect())
+}
+
+/// A registered bundle, with what is known of it before it is fetched.
+pub struct Offer {
+    pub candidate: Candidate,
+    pub kind: Option<Kind>,
+    pub version: Option<String>,
+}
+
+/// Every registered bundle, with those that are installed only by name.
+pub fn offered_bundles(context: &Context<'_>) -> Result<Vec<Offer>> {
+    offers(context, |reach| !reach.is_nested())
+}
+
+fn offers(context: &Context<'_>, is_wanted: fn(Reach) -> bool) -> Result<Vec<Offer>> {
     let registry = context.registry()?;
     let mut all = Vec::new();
     for slug in registry.slugs() {
-        if let Some(claim) = registry.find(slug).transpose() {
-            all.push(Candidate {
-                name: slug.to_owned(),
-                request: claim.map(|claim| Request::claimed(slug, claim)),
-            });
+        match registry.find(slug) {
+            Ok(claim) => all.extend(claim.map(Offer::of_claim)),
+            Err(error) => all.push(Offer::failed(slug, error)),
         }
     }
     let mut taken: HashSet<String> = registry.slugs().map(str::to_owned).collect();
@@ -108,20 +151,16 @@ pub fn all_bundles(context: &Context<'_>) -> Result<Vec<Candidate>> {
         let index = match context.index(location) {
             Ok(index) => index,
             Err(error) => {
-                all.push(Candidate {
-                    name: location.to_owned(),
-                    request: Err(error),
-                });
+                all.push(Offer::failed(location, error));
                 continue;
             }
         };
-        for key in index.keys() {
-            if let Ok(slug) = slugify(key)
-                && taken.insert(slug.clone())
-            {
-                all.push(Candidate {
-                    name: slug,
-                    request: Ok(Request::indexed(location, key, None)),
+        for entry in index.entries() {
+            if is_wanted(entry.reach) && taken.insert(entry.slug.to_string()) {
+                all.push(Offer {
+                    candidate: entry.into(),
+                    kind: entry.kind,
+                    version: entry.newest_version(),
                 });
             }
         }
@@ -129,14 +168,45 @@ pub fn all_bundles(context: &Context<'_>) -> Result<Vec<Candidate>> {
     Ok(all)
 }
 
+impl Offer {
+    fn of_claim(claim: &Claim) -> Offer {
+        let identity = match &claim.identity {
+            Ok(identity) => identity.as_ref(),
+            Err(error) => return Offer::failed(&claim.slug, error.clone()),
+        };
+        Offer {
+            candidate: Request::claimed(claim).into(),
+            kind: Some(identity.map_or(Kind::Plain, |identity| identity.kind)),
+            version: identity.and_then(|identity| identity.version.clone()),
+        }
+    }
+
+    fn failed(name: &str, error: Error) -> Offer {
+        Offer {
+            candidate: Candidate {
+                name: name.to_owned(),
+                request: Err(error),
+            },
+            kind: None,
+            version: None,
+        }
+    }
+}
+
 /// The registered bundles that have no agent yet.
 pub fn not_installed(context: &Context<'_>) -> Result<Vec<Candidate>> {
+    let mut candidates = all_bundles(context)?;
+    let indexes = context.loaded_indexes();
     let mut taken = HashSet::new();
     for record in context.store.ledger.agents()? {
-        taken.extend(record.origin.key().and_then(|key| slugify(key).ok()));
+        if let Some(key) = record.origin.key() {
+            taken.extend(slugify(key).ok());
+            // Its entry may have been renamed since.
+            let entries = indexes.iter().filter_map(|index| index.listed(key).ok());
+            taken.extend(entries.map(|entry| entry.slug.to_string()));
+        }
         taken.insert(record.identity.bundle_slug);
     }
-    let mut candidates = all_bundles(context)?;
     candidates.retain(|candidate| !taken.contains(&candidate.name));
     Ok(candidates)
 }
@@ -146,12 +216,14 @@ pub fn not_installed(context: &Context<'_>) -> Result<Vec<Candidate>> {
 pub fn usual_request(context: &Context<'_>, record: &Record) -> Result<Request> {
     let slug = &record.identity.bundle_slug;
     if !record.origin.is_url()
-        && let Some(claim) = context.registry()?.find(slug)?
+        && let Some(claim) = context
+            .registry()?
+            .find_from(slug, Path::new(&record.origin.address))?
     {
         // A plain directory has only the slug that it was given, which some real bundle may have too.
         let is_plain = record.identity.manifest.is_none();
         if !is_plain || matches!(claim.identity, Ok(None)) {
-            return Ok(Request::claimed(slug, claim));
+            return Ok(Request::claimed(claim));
         }
     }
     Ok(Request::of(record.origin.clone()))
@@ -173,7 +245,7 @@ pub fn known_slugs(context: &Context<'_>) -> Vec<String> {
 pub(super) fn unknown(context: &Context<'_>, what: &str, argument: &str) -> Error {
     let mut known = known_slugs(context);
     for index in context.loaded_indexes() {
-        known.extend(index.keys().map(str::to_owned));
+        known.extend(index.entries().map(|entry| entry.name.clone()));
     }
     let fallback = if known.is_empty() {
         "give a bundle's path, or register a directory of bundles: agent registry add DIR"

@@ -2,6 +2,10 @@
 
 mod agents;
 mod bundles;
+mod collections;
 
 pub use agents::{agent, all_agents, bundle, installed_and_new, past_agent};
-pub use bundles::{all_bundles, bundles, known_slugs, not_installed, usual_request};
+pub use bundles::{
+    Offer, all_bundles, bundles, known_slugs, not_installed, offered_bundles, usual_request,
+};
+pub use collections::{Content, collection, content, marketplace, pick};

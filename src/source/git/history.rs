@@ -20,6 +20,8 @@ use crate::source::reference::CommitId;
 const LEAST_LIKENESS: f64 = 0.3;
 /// How many times a bundle is followed back to an earlier folder.
 const MOST_MOVES: usize = 8;
+/// How many bytes of a bundle's history a search by content keeps. Releases beyond that match nothing.
+const MOST_CONTENT: u64 = 256 << 20;
 /// Each commit of the main line, oldest first, with the blobs that it changed.
 const RAW_LOG: &str =
     "log --first-parent -m --root --reverse --raw -z --no-renames --no-abbrev --no-color";
@@ -172,6 +174,50 @@ pub fn find_tree(
     }
     let in_usual_folder = found.iter().find(|(_, folder)| folder == usual);
     Ok(in_usual_folder.or(found.first()).cloned())
+}
+
+/// Judges one release of a bundle by the path and content of each of its files.
+pub type ContentTest<'a> = &'a dyn Fn(Vec<(&str, &[u8])>) -> bool;
+
+/// The newest commit up to `head` whose files of the bundle pass `test`, and the folder that they are in.
+pub fn find_content(
+    repository: &Repository<'_>,
+    head: &CommitId,
+    folder: &str,
+    test: ContentTest<'_>,
+) -> Result<Option<(CommitId, String)>> {
+    let eras = eras(repository, head, folder)?;
+    let changes = eras
+        .iter()
+        .flat_map(|era| &era.commits)
+        .flat_map(|commit| &commit.changes);
+    let blobs: BTreeSet<&str> = changes.filter_map(|(_, blob)| blob.as_deref()).collect();
+    repository.fetch_blobs(blobs.iter().copied())?;
+    let blobs: Vec<(&str, &str)> = blobs.into_iter().map(|blob| (blob, blob)).collect();
+    let mut contents = HashMap::new();
+    let mut room = MOST_CONTENT;
+    repository.read_blobs(&blobs, |blob, _, content| {
+        let bytes = read_start(content, room)?;
+        room -= bytes.len() as u64;
+        contents.insert(*blob, bytes);
+        Ok(())
+    })?;
+    let mut found = None;
+    for era in &eras {
+        let mut files: BTreeMap<&str, &[u8]> = BTreeMap::new();
+        for commit in &era.commits {
+            for (path, blob) in &commit.changes {
+                match blob.as_deref().and_then(|blob| contents.get(blob)) {
+                    Some(content) => files.insert(path, content),
+                    None => files.remove(path.as_str()),
+                };
+            }
+            if test(files.clone().into_iter().collect()) {
+                found = Some((commit.id.clone(), era.folder.clone()));
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// The bundle's history, back through each folder that it was in, oldest first.

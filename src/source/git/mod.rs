@@ -19,8 +19,8 @@ mod tree;
 use std::path::Path;
 use std::sync::Mutex;
 
-pub use command::is_git_installed;
-pub use history::Base;
+pub use command::{Git, is_git_installed};
+pub use history::{Base, ContentTest};
 pub use parts::{Part, recall as entry_of_part};
 
 use super::address::Source;
@@ -29,7 +29,6 @@ use super::reference::CommitId;
 use super::resolved::{ResolvedSource, git_entry};
 use crate::error::{Error, Result};
 use crate::process::locked;
-use command::Git;
 use mirror::Mirrors;
 use repository::{Blobs, Depth, Repository};
 use resolver::Resolver;
@@ -181,6 +180,20 @@ impl Repositories {
         }
         let found = self.with_history(context, source, head, |mirror| {
             history::find_tree(mirror, head, &id, &source.inside)
+        })?;
+        Ok(found.map(|(commit, folder)| refs::at_commit(&source.with_inside(folder), &commit)))
+    }
+
+    /// `source` at the commit and folder, up to `head`, whose files pass `test`.
+    pub fn find_content(
+        &self,
+        context: Context<'_>,
+        source: &Source,
+        head: &CommitId,
+        test: ContentTest<'_>,
+    ) -> Result<Option<ResolvedSource>> {
+        let found = self.with_history(context, source, head, |mirror| {
+            history::find_content(mirror, head, &source.inside, test)
         })?;
         Ok(found.map(|(commit, folder)| refs::at_commit(&source.with_inside(folder), &commit)))
     }

@@ -16,7 +16,7 @@ fn the_help_groups_commands_by_job() {
     Get agents:
       install      Install bundles as agents
       adopt        Track a copy that was made by hand, without writing to it
-      inspect      Show what a bundle holds
+      inspect      Show what a bundle or a collection holds
       registry     Say where bundles are found
       uninstall    Remove the bundle's unedited files, and list what is left
 

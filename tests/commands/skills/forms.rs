@@ -2,12 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::support::{World, tree};
-
-/// A `SKILL.md` with this name and body.
-pub fn skill(name: &str, body: &str) -> String {
-    format!("---\nname: {name}\ndescription: Does things.\n---\n{body}")
-}
+use super::scene::{files, installed, skill};
+use crate::support::World;
 
 #[test]
 fn every_place_of_a_manifest_is_recognised() {
@@ -105,9 +101,114 @@ fn junk_is_no_part_of_a_bundle() {
         w.path("s").display()
     ));
     for slug in ["s", "u"] {
-        assert_eq!(
-            Vec::from_iter(tree(&w.live(slug)).into_keys()),
-            ["SKILL.md"]
-        );
+        assert_eq!(files(&w, slug), ["SKILL.md"]);
+    }
+}
+
+#[test]
+fn a_skill_with_no_name_is_called_after_its_folder_at_the_source() {
+    let w = World::new();
+    let nameless = "---\ndescription: d\n---\n";
+    w.commit(
+        "pdf-tools",
+        &[("SKILL.md", nameless), ("more/sheets/SKILL.md", nameless)],
+    );
+    let url = format!("git+file://{}", w.path("pdf-tools").display());
+    w.ok(&format!("install {url} {url}#subdirectory=more/sheets"));
+    assert_eq!(installed(&w), ["pdf-tools", "sheets"]);
+}
+
+#[test]
+fn a_plugin_with_no_manifest_gets_one_that_names_it() {
+    let w = World::new();
+    w.write("review/commands/go.md", "Go.\n");
+    w.write("review/skills/inner/SKILL.md", skill("inner", ""));
+    w.ok("install ./review");
+    let expected = [
+        ".claude-plugin/plugin.json",
+        "commands/go.md",
+        "skills/inner/SKILL.md",
+    ];
+    assert_eq!(files(&w, "review"), expected);
+    w.write("review/commands/go.md", "Go on.\n");
+    w.ok("upgrade review");
+    assert_eq!(w.read("home/agents/review/commands/go.md"), "Go on.\n");
+    assert_eq!(w.drift("review"), "none");
+}
+
+#[test]
+fn what_policy_ignores_is_not_read_in_the_source() {
+    let w = World::new();
+    w.write("s/SKILL.md", skill("s", "One.\n"));
+    w.write(
+        "s/agent-policy.yaml",
+        "policy: {build/: ignore, build/kept.md: three-way}\n",
+    );
+    w.write("s/build/kept.md", "kept\n");
+    symlink("/usr/bin/env", w.path("s/build/python")).unwrap();
+    w.ok("install ./s");
+    assert_eq!(
+        files(&w, "s"),
+        ["SKILL.md", "agent-policy.yaml", "build/kept.md"]
+    );
+
+    w.write("s/SKILL.md", skill("s", "Two.\n"));
+    symlink("/usr/bin/env", w.path("s/env")).unwrap();
+    w.run("upgrade s").exits(1).says("leads outside the bundle");
+    w.write("home/config.yaml", "agents: {s: {policy: {env: ignore}}}\n");
+    w.ok("upgrade s");
+    assert_eq!(w.read("home/agents/s/SKILL.md"), skill("s", "Two.\n"));
+}
+
+#[test]
+fn copying_what_a_checkout_ignores_is_said_once() {
+    let w = World::new();
+    let text = skill("s", "");
+    w.commit(
+        "r",
+        &[
+            (".gitignore", ".env\nout/\n"),
+            ("s/SKILL.md", &text),
+            ("s/.env", "KEY=1\n"),
+        ],
+    );
+    w.ok("install r/s").says(".env");
+    w.write("r/s/out/log.txt", "x\n");
+    let upgrade = w.ok("upgrade s").says("out/");
+    assert!(!upgrade.stderr.contains(".env"), "{upgrade:?}");
+}
+
+#[test]
+fn a_link_that_stays_in_its_checkout_arrives_as_a_copy() {
+    let w = World::new();
+    let text = skill("s", "One.\n");
+    w.write("r/p/plugin.json", r#"{"name": "p"}"#);
+    symlink("../skills", w.path("r/p/skills")).unwrap();
+    symlink("../LICENSE", w.path("r/p/COPYING")).unwrap();
+    w.commit(
+        "r",
+        &[
+            ("skills/s/SKILL.md", &text),
+            ("LICENSE", "Free.\n"),
+            (".gitignore", ".env\n"),
+        ],
+    );
+    w.ok("install r/p");
+    assert_eq!(
+        files(&w, "p"),
+        ["COPYING", "plugin.json", "skills/s/SKILL.md"]
+    );
+    assert_eq!(w.read("home/agents/p/COPYING"), "Free.\n");
+    w.write("r/skills/s/SKILL.md", skill("s", "Two.\n"));
+    assert_eq!(w.drift("p"), "behind");
+
+    w.write("r/.env", "KEY=1\n");
+    w.write("outside", "x\n");
+    for destination in ["../.env", "../.git/config", "../../outside", ".."] {
+        symlink(destination, w.path("r/p/link")).unwrap();
+        w.run("upgrade p")
+            .exits(1)
+            .says("link: it is a link that leads");
+        std::fs::remove_file(w.path("r/p/link")).unwrap();
     }
 }

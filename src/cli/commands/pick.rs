@@ -1,0 +1,153 @@
+//! Which bundles `agent install` takes from its sources, and the question that a collection raises.
+
+use super::run::Run;
+use crate::cli::report::Masked;
+use crate::cli::{args, listings, prompts};
+use crate::error::{Error, Result};
+use crate::operations::collection;
+use crate::plan::lookup::{self, Content};
+use crate::plan::{Candidate, Request};
+use crate::registry::Index;
+use crate::wording::{counted, shell_word};
+
+/// An error names this many of a collection's bundles.
+const MOST_NAMED: usize = 100;
+
+/// The bundles to install.
+#[derive(Default)]
+pub(super) struct Chosen {
+    pub candidates: Vec<Candidate>,
+    /// They stand for a whole group or collection, some of which may be installed already.
+    pub is_group: bool,
+    /// What that whole left out, in words.
+    pub passed_over: Vec<String>,
+}
+
+/// `sources` are those of the arguments that are no installed agents.
+pub(super) fn choose(
+    run: &Run<'_>,
+    arguments: &args::Install,
+    sources: &[String],
+) -> Result<Chosen> {
+    let context = run.context;
+    if arguments.all {
+        let candidates = lookup::not_installed(context)?;
+        let indexes = context
+            .registry()?
+            .indexes()
+            .filter_map(|location| context.index(location).ok());
+        return Ok(Chosen {
+            candidates,
+            is_group: true,
+            passed_over: indexes.filter_map(|index| passed_over(&index)).collect(),
+        });
+    }
+    match sources {
+        [source] if !arguments.pick.is_empty() => {
+            let index = lookup::collection(context, source)?;
+            Ok(picked(run, &index, &arguments.pick))
+        }
+        _ if !arguments.pick.is_empty() => {
+            Err(Error::usage("--pick is for one collection at a time"))
+        }
+        // With --slug, a directory with no manifest is a plain one, whatever it holds.
+        [source] if arguments.slug.is_none() => from_one(run, source),
+        sources => Ok(from_several(run, sources)),
+    }
+}
+
+fn from_one(run: &Run<'_>, source: &str) -> Result<Chosen> {
+    let mut chosen = from_several(run, &[source.to_owned()]);
+    let [
+        Candidate {
+            request: Ok(request),
+            ..
+        },
+    ] = chosen.candidates.as_mut_slice()
+    else {
+        return Ok(chosen);
+    };
+    match lookup::content(run.context, request.clone()) {
+        Content::Bundle(read) => {
+            *request = *read;
+            Ok(chosen)
+        }
+        Content::Collection(index) if run.can_ask() => Ok(picked(run, &index, &ask(run, &index)?)),
+        Content::Collection(index) => Err(needs_pick(&index, source)),
+    }
+}
+
+fn from_several(run: &Run<'_>, sources: &[String]) -> Chosen {
+    let mut chosen = Chosen::default();
+    for source in sources {
+        match lookup::bundles(run.context, source) {
+            Ok(requests) => chosen
+                .candidates
+                .extend(requests.into_iter().map(Candidate::from)),
+            Err(error) => chosen.candidates.push(Candidate {
+                name: source.clone(),
+                request: Err(error),
+            }),
+        }
+    }
+    chosen.is_group = chosen.candidates.len() > sources.len();
+    chosen
+}
+
+fn picked(run: &Run<'_>, index: &Index, names: &[String]) -> Chosen {
+    let mut chosen = Chosen {
+        candidates: lookup::pick(run.context, index, names),
+        ..Chosen::default()
+    };
+    if names.iter().any(|name| name == "*") {
+        chosen.is_group = true;
+        chosen.passed_over.extend(passed_over(index));
+    }
+    chosen
+}
+
+fn passed_over(index: &Index) -> Option<String> {
+    let passed = listings::passed_over(index.passed_over())?;
+    let source = crate::merge::redact::mask_urls(&Request::address_of(&index.source));
+    Some(format!("passed over in {source}: {passed}"))
+}
+
+fn ask(run: &Run<'_>, index: &Index) -> Result<Vec<String>> {
+    run.meter.pause();
+    prompts::show(&listings::collection(&collection::inspect(index).masked()));
+    let answer = prompts::ask("Install which? [names, or * for all]").unwrap_or_default();
+    let names = answer.split([',', ' ']).filter(|name| !name.is_empty());
+    let names: Vec<String> = names.map(str::to_owned).collect();
+    if names.is_empty() {
+        return Err(Error::new("cancelled; nothing was changed"));
+    }
+    Ok(names)
+}
+
+fn needs_pick(index: &Index, source: &str) -> Error {
+    let offered = index.entries().filter(|entry| !entry.reach.is_nested());
+    let mut names: Vec<String> = offered.map(|entry| entry.slug.to_string()).collect();
+    if names.is_empty() {
+        names = index
+            .entries()
+            .map(|entry| entry.slug.to_string())
+            .collect();
+    }
+    let count = counted(names.len(), "bundle");
+    let source = shell_word(source);
+    let hint = format!(
+        "agent install {source} --pick {}, or --pick '*' for all",
+        names[0]
+    );
+    if names.len() > MOST_NAMED {
+        let rest = names.split_off(MOST_NAMED).len();
+        names.push(format!(
+            "and {rest} more, which `agent inspect {source}` lists"
+        ));
+    }
+    Error::new(format!(
+        "{source} is a collection of {count}: {}",
+        names.join(", ")
+    ))
+    .with_hint(hint)
+}

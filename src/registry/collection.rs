@@ -1,0 +1,159 @@
+//! A directory, archive or repository as an index: its marketplace, and the bundles that a search finds.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::catalogue::Catalogue;
+use super::entry::{Entry, Reach, Release};
+use super::walk::{Excluded, Stop, Walk};
+use super::{index_file, marketplace};
+use crate::bundle::plugin::MARKETPLACE;
+use crate::bundle::{Candidate, Identity, Kind, Recognition};
+use crate::error::Result;
+use crate::limits::Limits;
+use crate::source::{Source, join_inside};
+use crate::store::Homes;
+use crate::tree::Slug;
+
+/// A collection whose manifests, at least, are on this machine.
+pub struct Collection<'a> {
+    pub source: &'a Source,
+    /// Where the manifests are.
+    pub folder: &'a Path,
+    pub limits: &'a Limits,
+    pub excluded: &'a Excluded,
+}
+
+impl Collection<'_> {
+    /// Lists the marketplace's entries, then every bundle that is not one of them.
+    pub fn read(&self) -> Result<Catalogue> {
+        let file = self.folder.join(MARKETPLACE);
+        let mut catalogue = if file.is_file() {
+            index_file::read(&file, &marketplace::file_in(self.source))?
+        } else {
+            Catalogue::default()
+        };
+        let plugins = marketplace::plugin_folders(&catalogue).into_iter();
+        let plugins: HashSet<String> = plugins.map(str::to_owned).collect();
+        let mut found = self.search(&plugins, &mut catalogue);
+        set_reach(&mut found, &plugins);
+        let is_root_a_bundle = found.iter().any(|entry| entry.reach == Reach::Root);
+        for entry in &mut catalogue.entries {
+            if is_root_a_bundle && entry.reach == Reach::Root {
+                entry.reach = Reach::Regrouped;
+            }
+        }
+        catalogue.entries.extend(found);
+        Ok(catalogue)
+    }
+
+    /// The bundles outside and inside the folders of `plugins`, but not those plugins themselves.
+    fn search(&self, plugins: &HashSet<String>, catalogue: &mut Catalogue) -> Vec<Entry> {
+        let mut found = Vec::new();
+        let top = Homes::resolved(self.folder);
+        let mut walk = Walk::new(self.folder, self.excluded);
+        while let Some(stop) = walk.next_stop() {
+            let path = stop.path.strip_prefix(self.folder).unwrap_or(&stop.path);
+            let path = path.to_string_lossy();
+            // What was downloaded must not offer a folder of this machine through a link.
+            if self.source.local_path().is_none() && !Homes::resolved(&stop.path).starts_with(&top)
+            {
+                walk.unsearched += 1;
+                continue;
+            }
+            if stop.depth > 0 && plugins.contains(&*path) {
+                walk.enter_all(&stop);
+                continue;
+            }
+            let entry = match self.recognise(&stop) {
+                Ok(Recognition::Bundle(identity)) => self.entry(&stop, &path, &identity),
+                Ok(Recognition::Doubtful(_)) => {
+                    catalogue.passed_over.unreadable += 1;
+                    None
+                }
+                Ok(Recognition::Nothing) => None,
+                Err(fault) => Slug::of_folder(&stop.path).map(|slug| Entry {
+                    path: Some(path.to_string()),
+                    ..Entry::new(&slug, slug.clone(), vec![Release::failed(fault)])
+                }),
+            };
+            let kind = entry.as_ref().and_then(|entry| entry.kind);
+            if kind
+                .map(Kind::traits)
+                .is_none_or(|traits| traits.may_hold_skills)
+            {
+                walk.enter_all(&stop);
+            } else {
+                walk.enter_bundles(&stop);
+            }
+            found.extend(entry);
+        }
+        catalogue.passed_over.unsearched = walk.unsearched;
+        found
+    }
+
+    fn recognise(&self, stop: &Stop) -> Result<Recognition> {
+        let candidate = Candidate::new(&stop.path, self.limits);
+        match self.source.folder_name() {
+            Some(name) if stop.depth == 0 => candidate.in_folder(&name).recognise(),
+            _ => candidate.recognise(),
+        }
+    }
+
+    fn entry(&self, stop: &Stop, path: &str, identity: &Identity) -> Option<Entry> {
+        let source = match self.source.local_path() {
+            _ if path.is_empty() => self.source.clone(),
+            Some(_) => Source::path(&stop.path),
+            None => self
+                .source
+                .with_inside(join_inside(&self.source.inside, path)?),
+        };
+        let release = Release {
+            version: identity.version.clone(),
+            source: Ok(source),
+        };
+        let slug = Slug::new(&identity.bundle_slug).ok()?;
+        Some(Entry {
+            kind: Some(identity.kind),
+            description: identity.description(&stop.path, self.limits),
+            path: Some(path.to_owned()),
+            ..Entry::new(&identity.bundle_slug, slug, vec![release])
+        })
+    }
+}
+
+/// Says of each bundle that was found whether another one, or one of `plugins`, holds it.
+fn set_reach(found: &mut [Entry], plugins: &HashSet<String>) {
+    let mut holders: HashMap<String, Reach> = HashMap::new();
+    for path in plugins
+        .iter()
+        .chain(found.iter().filter_map(|entry| entry.path.as_ref()))
+    {
+        let reach = if path.is_empty() {
+            Reach::InRoot
+        } else {
+            Reach::Nested
+        };
+        holders.insert(path.clone(), reach);
+    }
+    for entry in found {
+        entry.reach = reach_of(entry.path.as_deref().unwrap_or_default(), &holders);
+    }
+}
+
+/// `holders` has each bundle's folder, and the reach of what lies inside it.
+fn reach_of(path: &str, holders: &HashMap<String, Reach>) -> Reach {
+    if path.is_empty() {
+        return Reach::Root;
+    }
+    let path = Path::new(path);
+    for above in path.ancestors().skip(1) {
+        // What a bundle keeps in `bundles/` stands by itself.
+        if let Some(reach) = holders.get(&*above.to_string_lossy())
+            && !path.starts_with(above.join("bundles"))
+        {
+            return *reach;
+        }
+    }
+    Reach::Own
+}

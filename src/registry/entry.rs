@@ -1,0 +1,132 @@
+//! One bundle of an index, whatever kind of index lists it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::definition::Definition;
+use super::versions;
+use crate::bundle::Kind;
+use crate::error::{Error, Result};
+use crate::source::Source;
+use crate::tree::Slug;
+
+/// A bundle that an index offers. One that is malformed is an entry too, and fails when it is used.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// As the index spells it.
+    pub name: String,
+    pub slug: Slug,
+    pub kind: Option<Kind>,
+    pub description: Option<String>,
+    pub reach: Reach,
+    /// Its folder, if that is in the collection; empty for the collection's own.
+    pub path: Option<String>,
+    /// The file that lists it, which its agents then follow. None if a search found it.
+    pub listed_in: Option<Source>,
+    pub releases: Vec<Release>,
+    /// What a marketplace says of a plugin, which may stand in for its manifest.
+    pub definition: Option<Definition>,
+}
+
+/// One version of an entry, and where it is.
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub version: Option<String>,
+    pub source: Result<Source>,
+}
+
+/// Where an entry stands in its collection. Of two with one name, the earlier kind is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    /// The collection is itself this bundle.
+    Root,
+    /// In the collection, and inside no other bundle.
+    Own,
+    /// In another repository.
+    Elsewhere,
+    /// Inside the bundle at the root, and inside no other.
+    InRoot,
+    /// Inside another bundle.
+    Nested,
+    /// A marketplace's name for files that are other entries too.
+    Regrouped,
+}
+
+impl Reach {
+    /// Whether installing everything takes it.
+    pub fn is_own(self) -> bool {
+        matches!(self, Reach::Root | Reach::Own)
+    }
+
+    /// Whether it is inside another bundle.
+    pub fn is_nested(self) -> bool {
+        matches!(self, Reach::InRoot | Reach::Nested)
+    }
+}
+
+impl Entry {
+    /// An entry of the collection's own, with nothing known of it but its name and releases.
+    pub fn new(name: &str, slug: Slug, releases: Vec<Release>) -> Entry {
+        Entry {
+            name: name.to_owned(),
+            slug,
+            kind: None,
+            description: None,
+            reach: Reach::Own,
+            path: None,
+            listed_in: None,
+            releases,
+            definition: None,
+        }
+    }
+
+    /// The `number`th entry of a file, which has no name that can be used.
+    pub fn nameless(number: usize, fault: Error) -> Entry {
+        let name = format!("entry {number}");
+        let slug = Slug::new(&name).expect("a word and a number make a slug");
+        Entry::new(&name, slug, vec![Release::failed(fault)])
+    }
+
+    /// The release of a version or a range of them; by default the newest.
+    pub fn release(&self, version: Option<&str>) -> Result<&Release> {
+        let known = self
+            .releases
+            .iter()
+            .map(|release| release.version.as_deref());
+        let known: Vec<Option<&str>> = known.collect();
+        if let Some(index) = versions::choose(&known, version) {
+            return Ok(&self.releases[index]);
+        }
+        let name = &self.name;
+        let error = match version {
+            Some(version) => Error::not_found(format!("there is no `{name}@{version}`")),
+            None => Error::not_found(format!("`{name}` has no version")),
+        };
+        let known: Vec<&str> = known.into_iter().flatten().collect();
+        if known.is_empty() {
+            return Err(error);
+        }
+        Err(error.with_hint(format!("it has {}", known.join(", "))))
+    }
+
+    /// The version of the newest release.
+    pub fn newest_version(&self) -> Option<String> {
+        self.release(None).ok()?.version.clone()
+    }
+
+    /// Where the newest release is.
+    pub fn source(&self) -> Result<Source> {
+        self.release(None)?.source.clone()
+    }
+}
+
+impl Release {
+    /// The only release of an entry that cannot be used.
+    pub fn failed(fault: Error) -> Release {
+        Release {
+            version: None,
+            source: Err(fault),
+        }
+    }
+}

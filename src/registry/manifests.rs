@@ -1,0 +1,77 @@
+//! Recognises the folders that a search meets. A manifest whose stamp has not changed is not read again.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::bundle::{Candidate, Identity, Recognition, manifest_names};
+use crate::error::Result;
+use crate::limits::Limits;
+use crate::platform::Stamp;
+use crate::store::Scratch;
+
+/// For each directory, the stamps of its manifests and what they said.
+type Known = BTreeMap<PathBuf, (Vec<Stamp>, Option<Identity>)>;
+
+/// The manifests of the registered directories, as the last run left them and as this one finds them.
+pub struct Manifests<'a> {
+    scratch: &'a Scratch,
+    limits: &'a Limits,
+    known: Known,
+    seen: Known,
+}
+
+impl<'a> Manifests<'a> {
+    pub fn load(scratch: &'a Scratch, limits: &'a Limits) -> Self {
+        Manifests {
+            scratch,
+            limits,
+            known: scratch.load("registry", "manifests").unwrap_or_default(),
+            seen: Known::new(),
+        }
+    }
+
+    pub fn save(self) {
+        if self.seen != self.known {
+            self.scratch.save("registry", "manifests", &self.seen);
+        }
+    }
+
+    /// What a folder or file is.
+    pub fn recognise(&mut self, path: &Path) -> Result<Recognition> {
+        let candidate = Candidate::new(path, self.limits);
+        let clock = self.scratch.clock();
+        let mut stamps: Vec<Stamp> = manifest_names()
+            .filter_map(|name| Stamp::of(&path.join(name)).ok())
+            .collect();
+        if stamps.is_empty() {
+            return if path.is_file() {
+                candidate.recognise()
+            } else {
+                Ok(Recognition::Nothing)
+            };
+        }
+        let recognition = match self.known.get(path) {
+            Some((known, Some(identity))) if *known == stamps => {
+                Recognition::Bundle(identity.clone())
+            }
+            _ => candidate.recognise()?,
+        };
+        if let Recognition::Bundle(identity) = &recognition {
+            if !stamps.iter().all(|stamp| clock.has_passed(stamp)) {
+                stamps.clear();
+            }
+            self.seen
+                .insert(path.to_owned(), (stamps, Some(identity.clone())));
+        }
+        Ok(recognition)
+    }
+
+    /// What a directory was called when its manifest was last sound. Its agents must not quietly follow another.
+    pub fn last_slug(&mut self, path: &Path) -> Option<String> {
+        let identity = self.known.get(path)?.1.clone()?;
+        let slug = identity.bundle_slug.to_string();
+        self.seen
+            .insert(path.to_owned(), (Vec::new(), Some(identity)));
+        Some(slug)
+    }
+}

@@ -1,0 +1,172 @@
+//! The order and the bounds of every search for bundles. The searcher says where to go on.
+
+use std::collections::HashSet;
+use std::fs::DirEntry;
+use std::path::{Path, PathBuf};
+
+use crate::platform::Stamp;
+use crate::store::Homes;
+use crate::tree::is_junk_name;
+
+const DEEPEST: usize = 12;
+const DEPENDENCY_FOLDERS: [&str; 6] = [
+    "node_modules",
+    "vendor",
+    "venv",
+    "site-packages",
+    "target",
+    "bower_components",
+];
+
+/// Folders that hold agents or our own files, which no search may take for bundles.
+#[derive(Clone, Default)]
+pub struct Excluded(HashSet<Inode>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Inode {
+    device: u64,
+    number: u64,
+}
+
+/// A folder that a walk has come to.
+#[derive(Clone)]
+pub struct Stop {
+    pub path: PathBuf,
+    pub depth: usize,
+    /// It lies in a hidden folder, where a repository often keeps copies for its own tools.
+    pub is_hidden: bool,
+}
+
+/// A walk that visits each folder once, in order of their names. Links are followed: plugins are
+/// often linked into place.
+pub struct Walk<'a> {
+    excluded: &'a Excluded,
+    visited: HashSet<Inode>,
+    pending: Vec<Stop>,
+    /// Links wait until the real folders are done, so that a bundle is found under its own path.
+    links: Vec<Stop>,
+    /// How many folders were left out.
+    pub unsearched: usize,
+}
+
+impl Inode {
+    fn of(path: &Path) -> Option<Inode> {
+        let stamp = Stamp::of(path).ok()?;
+        Some(Inode {
+            device: stamp.device,
+            number: stamp.inode,
+        })
+    }
+}
+
+impl Excluded {
+    /// The home's own folders, and the agents' directories in `live`.
+    pub fn new(homes: &Homes, live: &[PathBuf]) -> Excluded {
+        let own = [
+            homes.agents(),
+            homes.modules(),
+            homes.state(),
+            homes.cache.clone(),
+        ];
+        Excluded(
+            own.iter()
+                .chain(live)
+                .filter_map(|path| Inode::of(path))
+                .collect(),
+        )
+    }
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(root: &Path, excluded: &'a Excluded) -> Self {
+        let start = Stop {
+            path: root.to_owned(),
+            depth: 0,
+            is_hidden: false,
+        };
+        Walk {
+            excluded,
+            visited: HashSet::new(),
+            pending: vec![start],
+            links: Vec::new(),
+            unsearched: 0,
+        }
+    }
+
+    /// The next folder that has not been visited.
+    pub fn next_stop(&mut self) -> Option<Stop> {
+        loop {
+            let stop = self.pending.pop().or_else(|| self.links.pop())?;
+            let Some(inode) = Inode::of(&stop.path) else {
+                continue;
+            };
+            let is_excluded = stop.depth > 0 && self.excluded.0.contains(&inode);
+            if !is_excluded && self.visited.insert(inode) {
+                return Some(stop);
+            }
+        }
+    }
+
+    /// Goes on into the one folder where a bundle keeps bundles that stand by themselves.
+    pub fn enter_bundles(&mut self, bundle: &Stop) {
+        if bundle.depth < DEEPEST {
+            self.pending.push(bundle.below("bundles"));
+        }
+    }
+
+    /// Goes on into every folder in `parent` that may hold bundles.
+    pub fn enter_all(&mut self, parent: &Stop) {
+        let entries = std::fs::read_dir(&parent.path)
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut folders: Vec<DirEntry> = entries.filter(is_folder).collect();
+        // In reverse, because they are taken from the end.
+        folders.sort_by_key(|folder| std::cmp::Reverse(folder.file_name()));
+        for folder in folders {
+            let name = folder.file_name();
+            let Some(name) = name.to_str() else {
+                self.unsearched += 1;
+                continue;
+            };
+            if name == ".git" || name == ".claude-plugin" || is_junk_name(name) {
+                continue;
+            }
+            match parent.way_into(name) {
+                Some(stop) if folder.file_type().is_ok_and(|kind| kind.is_symlink()) => {
+                    self.links.push(stop);
+                }
+                Some(stop) => self.pending.push(stop),
+                None => self.unsearched += 1,
+            }
+        }
+    }
+}
+
+impl Stop {
+    fn below(&self, name: &str) -> Stop {
+        Stop {
+            path: self.path.join(name),
+            depth: self.depth + 1,
+            is_hidden: self.is_hidden || name.starts_with('.'),
+        }
+    }
+
+    /// Where a search goes on in the folder `name`. Of hidden ones it enters `skills/.curated` and
+    /// `.claude/skills`, and their like.
+    fn way_into(&self, name: &str) -> Option<Stop> {
+        if self.depth >= DEEPEST || DEPENDENCY_FOLDERS.contains(&name) {
+            return None;
+        }
+        let folder = self.below(name);
+        if !name.starts_with('.') || self.path.ends_with("skills") {
+            return Some(folder);
+        }
+        Some(folder.below("skills")).filter(|skills| skills.path.is_dir())
+    }
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    let kind = entry.file_type();
+    kind.is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()))
+}

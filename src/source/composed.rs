@@ -1,0 +1,93 @@
+//! A bundle that is made from another: some of its files, and a manifest that its source lacks.
+
+use super::address::Source;
+use super::checkout::FetchedBundle;
+use super::sources::Sources;
+use super::unpack::Unpacker;
+use crate::bundle::{Snapshot, open_file};
+use crate::error::{Error, Result};
+use crate::tree::{FileKind, FileState, Listing};
+
+/// What to make of a fetched bundle.
+pub struct Composition<'a> {
+    /// The files and folders to keep; none for all.
+    pub selection: Option<&'a [String]>,
+    pub manifest_path: &'a str,
+    pub manifest: &'a str,
+}
+
+impl Sources<'_> {
+    /// Builds the composed bundle in the cache, unless it is there. `source` is where `fetched` came from.
+    pub fn compose(
+        &self,
+        source: &Source,
+        fetched: FetchedBundle,
+        composition: &Composition<'_>,
+    ) -> Result<FetchedBundle> {
+        let listing = composition.listing(source, &fetched.snapshot.listing)?;
+        let id = listing.id().to_string();
+        let entry = format!("archives/{id}");
+        let path = self.cache.files(&entry);
+        if self.cache.has(&entry)
+            && !self
+                .read_directory(&path)
+                .is_ok_and(|found| found.listing == listing)
+        {
+            self.cache.evict(&entry)?;
+        }
+        self.cache.build(&entry, source, &id, |unpacker, _| {
+            composition.write(&fetched.snapshot, &listing, unpacker)
+        })?;
+        Ok(FetchedBundle {
+            snapshot: Snapshot {
+                root: path.clone(),
+                listing,
+            },
+            path,
+            warnings: fetched.warnings,
+        })
+    }
+}
+
+impl Composition<'_> {
+    fn listing(&self, source: &Source, whole: &Listing) -> Result<Listing> {
+        let mut files = match self.selection {
+            None => whole.files().to_vec(),
+            Some(_) => Vec::new(),
+        };
+        for path in self.selection.unwrap_or_default() {
+            let before = files.len();
+            files.extend_from_slice(whole.under(path));
+            files.extend(whole.get(path).map(|state| (path.as_str().into(), state)));
+            if files.len() == before {
+                let message = format!("its entry lists {path}, which is not in {source}");
+                return Err(Error::invalid(message)
+                    .with_hint("ask the marketplace's maintainer to correct it"));
+            }
+        }
+        files.retain(|(path, _)| path.as_str() != self.manifest_path);
+        let manifest = FileState::of(self.manifest.as_bytes(), FileKind::Plain);
+        files.push((self.manifest_path.into(), manifest));
+        // One selected folder may hold another.
+        files.sort_by(|one, other| one.0.cmp(&other.0));
+        files.dedup();
+        Ok(Listing::from_sorted(files))
+    }
+
+    fn write(
+        &self,
+        fetched: &Snapshot,
+        listing: &Listing,
+        unpacker: &mut Unpacker<'_>,
+    ) -> Result<()> {
+        for (path, state) in listing.files() {
+            if path.as_str() == self.manifest_path {
+                unpacker.add(path, state.kind, state.size, &mut self.manifest.as_bytes())?;
+            } else {
+                let mut content = open_file(&fetched.root.join(path), state)?;
+                unpacker.add(path, state.kind, state.size, &mut content)?;
+            }
+        }
+        Ok(())
+    }
+}

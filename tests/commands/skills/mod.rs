@@ -1,0 +1,6 @@
+//! Skills and plugins: their forms, the collections that they come in, and other installers' copies.
+
+mod collections;
+mod forms;
+mod marketplaces;
+mod scene;
