@@ -12,7 +12,7 @@ use crate::operations::upgrade::Pins;
 use crate::operations::{self, Attempt, Outcome, Placement, Subject};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Candidate, Context, Drift, Fingerprint, Settings, Status, lookup};
-use crate::process::STACK_SIZE;
+use crate::process::on_deep_stacks;
 use crate::progress::Silent;
 use crate::source::FreshnessPolicy;
 use crate::store::{Homes, Intent, Store};
@@ -201,20 +201,6 @@ fn only<T>(mut attempts: Vec<Attempt<T>>) -> Result<T, Error> {
     match attempts.pop() {
         Some(attempt) => attempt.map_err(|failure| failure.error),
         None => Err(Error::not_found("there is no such agent")),
-    }
-}
-
-/// Runs `work` on threads of our own. Parsing and merging recurse, and a host's stacks may be too small for that.
-pub(crate) fn on_deep_stacks<T: Send>(
-    threads: usize,
-    work: impl FnOnce() -> Result<T, Error> + Send,
-) -> Result<T, Error> {
-    let builder = rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .stack_size(STACK_SIZE);
-    match builder.build() {
-        Ok(pool) => pool.install(work),
-        Err(cause) => Err(Error::new(format!("cannot start a thread: {cause}")).caused_by(cause)),
     }
 }
 

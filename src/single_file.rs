@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use crate::bundle::read_settings;
 use crate::error::Error;
-use crate::host::on_deep_stacks;
 use crate::merge::policy::Rules;
 use crate::merge::{self, Address, Change, Class, Options, Reason, Redactor, Secrets};
+use crate::process::on_deep_stacks;
 use crate::tree::Sides;
 
 /// The result of [`merge_file`].

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use crate::error::{Error, Result};
 use crate::platform;
 
 /// Enough for the deepest nesting that can be allowed, in a debug build too. Untouched pages cost nothing.
@@ -29,10 +30,8 @@ pub fn in_parallel<I: Sync, T: Send>(
     width: usize,
     work: impl Fn(&I) -> T + Sync,
 ) -> Vec<T> {
-    let (next, results) = (
-        AtomicUsize::new(0),
-        Mutex::new(Vec::with_capacity(items.len())),
-    );
+    let next = AtomicUsize::new(0);
+    let results = Mutex::new(Vec::with_capacity(items.len()));
     let drain = || {
         loop {
             let index = next.fetch_add(1, SeqCst);
@@ -41,15 +40,7 @@ pub fn in_parallel<I: Sync, T: Send>(
             locked(&results).push((index, result));
         }
     };
-    // Calls nest, so all share one allowance.
-    let (wanted, mut helpers) = (width.min(items.len()).saturating_sub(1), 0);
-    if wanted > 0 {
-        let most = most_threads();
-        let _ = HELPERS.fetch_update(SeqCst, SeqCst, |busy| {
-            helpers = wanted.min(most.saturating_sub(busy));
-            Some(busy + helpers)
-        });
-    }
+    let helpers = reserve_helpers(width.min(items.len()).saturating_sub(1));
     thread::scope(|scope| {
         for _ in 0..helpers {
             // If no more threads can be had, the others do the work.
@@ -63,4 +54,28 @@ pub fn in_parallel<I: Sync, T: Send>(
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Takes up to `wanted` threads from the one allowance that nested calls share.
+fn reserve_helpers(wanted: usize) -> usize {
+    if wanted == 0 {
+        return 0;
+    }
+    let most = most_threads();
+    let granted = |busy: usize| wanted.min(most.saturating_sub(busy));
+    granted(HELPERS.update(SeqCst, SeqCst, |busy| busy + granted(busy)))
+}
+
+/// Runs `work` on threads of our own. Parsing and merging recurse, and a host's stacks may be too small for that.
+pub fn on_deep_stacks<T: Send>(
+    threads: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let builder = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(STACK_SIZE);
+    match builder.build() {
+        Ok(pool) => pool.install(work),
+        Err(cause) => Err(Error::new(format!("cannot start a thread: {cause}")).caused_by(cause)),
+    }
 }

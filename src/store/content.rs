@@ -1,25 +1,18 @@
 //! Content by digest. Small files are compressed together in packs, which is many times smaller and faster than a
 //! row each; a large file is cut into parts, so that none is ever held whole.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
 use super::ledger::{Flush, Sql};
 use super::{Ledger, Record};
 use crate::error::{Error, Result};
-use crate::process::locked;
 use crate::tree::{Digest, Listing};
 
 /// The size of a pack before compression, and the largest part.
 pub const PACK_SIZE: usize = 1 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
-const CACHED_PACKS: usize = 8;
-
-/// The packs last read: files that were stored together are mostly read together.
-#[derive(Default)]
-pub(super) struct PackCache(Mutex<VecDeque<(i64, Arc<Vec<u8>>)>>);
 
 /// Where a piece of content lies.
 #[derive(Clone, Copy)]
@@ -64,6 +57,7 @@ impl<'l> Packer<'l> {
         }
     }
 
+    /// Adds one part of some content. Parts are numbered from 0.
     pub fn add(&mut self, digest: Digest, number: usize, bytes: &[u8]) -> Result<()> {
         if self.pack.len() + bytes.len() > PACK_SIZE {
             self.store()?;
@@ -79,37 +73,41 @@ impl<'l> Packer<'l> {
         Ok(())
     }
 
+    /// Adds content that is held whole, and returns its digest.
     pub fn add_whole(&mut self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        let mut parts = bytes
-            .chunks(PACK_SIZE)
-            .chain(bytes.is_empty().then_some(bytes))
-            .enumerate();
-        parts
-            .try_for_each(|(number, part)| self.add(digest, number, part))
-            .map(|()| digest)
+        if bytes.is_empty() {
+            self.add(digest, 0, bytes)?;
+        }
+        for (number, part) in bytes.chunks(PACK_SIZE).enumerate() {
+            self.add(digest, number, part)?;
+        }
+        Ok(digest)
     }
 
     fn store(&mut self) -> Result<()> {
-        if self.stored < self.parts.len() {
-            let data = zstd::bulk::compress(&self.pack, COMPRESSION_LEVEL).map_err(|cause| {
-                Error::new(format!("cannot compress content for the ledger: {cause}"))
-            })?;
-            let id = self.ledger.write("ledger-pack", Flush::Later, |db| {
-                db.prepare_cached("INSERT INTO packs (size, data) VALUES (?, ?)")?
-                    .insert(params![self.pack.len(), data])
-            })?;
-            self.parts[self.stored..]
-                .iter_mut()
-                .for_each(|part| part.pack = id);
+        if self.stored == self.parts.len() {
+            return Ok(());
+        }
+        let data = zstd::bulk::compress(&self.pack, COMPRESSION_LEVEL).map_err(|cause| {
+            Error::new(format!("cannot compress content for the ledger: {cause}")).caused_by(cause)
+        })?;
+        let id = self.ledger.write("ledger-pack", Flush::Later, |db| {
+            let mut insert = db.prepare_cached("INSERT INTO packs (size, data) VALUES (?, ?)")?;
+            insert.insert(params![self.pack.len(), data])
+        })?;
+        for part in &mut self.parts[self.stored..] {
+            part.pack = id;
         }
         self.stored = self.parts.len();
         self.pack.clear();
         Ok(())
     }
 
+    /// Stores the last pack, and returns every part.
     pub fn finish(mut self) -> Result<Vec<Part>> {
-        self.store().map(|()| self.parts)
+        self.store()?;
+        Ok(self.parts)
     }
 }
 
@@ -117,17 +115,16 @@ impl<'l> Packer<'l> {
 pub(super) fn publish(db: &Connection, mut parts: Vec<Part>) -> Sql<()> {
     parts.sort_unstable_by_key(|part| (part.digest, part.number));
     let mut insert = db.prepare_cached("INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?)")?;
-    parts.iter().try_for_each(|part| {
-        insert
-            .execute(params![
-                part.digest.0,
-                part.number,
-                part.pack,
-                part.start,
-                part.size
-            ])
-            .map(drop)
-    })
+    for part in parts {
+        insert.execute(params![
+            part.digest.0,
+            part.number,
+            part.pack,
+            part.start,
+            part.size
+        ])?;
+    }
+    Ok(())
 }
 
 impl Ledger {
@@ -145,38 +142,36 @@ impl Ledger {
         Ok(found)
     }
 
+    /// Hands the bytes of one part to `read`.
     pub(super) fn with_part<T>(
         &self,
         part: &Part,
-        then: impl FnOnce(&[u8]) -> Result<T>,
+        read: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<T> {
-        let cached = locked(&self.packs.0)
-            .iter()
-            .find(|(id, _)| *id == part.pack)
-            .map(|(_, pack)| Arc::clone(pack));
-        let pack = match cached {
-            Some(pack) => pack,
-            None => {
-                let data: Option<Vec<u8>> = self
-                    .rows("SELECT data FROM packs WHERE id = ?", [part.pack], |row| {
-                        row.get(0)
-                    })?
-                    .pop();
-                let pack = data
-                    .and_then(|data| zstd::bulk::decompress(&data, PACK_SIZE).ok())
-                    .map(Arc::new);
-                let pack =
-                    pack.ok_or_else(|| self.damaged(format!("pack {} cannot be read", part.pack)))?;
-                let mut cache = locked(&self.packs.0);
-                cache.push_front((part.pack, Arc::clone(&pack)));
-                cache.truncate(CACHED_PACKS);
-                pack
-            }
+        let pack = self.pack(part.pack)?;
+        match pack.get(part.start..part.start + part.size) {
+            Some(bytes) => read(bytes),
+            None => Err(self.damaged(format!("pack {} is short", part.pack))),
+        }
+    }
+
+    fn pack(&self, id: i64) -> Result<Arc<Vec<u8>>> {
+        if let Some(pack) = self.packs.get(id) {
+            return Ok(pack);
+        }
+        let mut rows: Vec<Vec<u8>> =
+            self.rows("SELECT data FROM packs WHERE id = ?", [id], |row| {
+                row.get(0)
+            })?;
+        let Some(Ok(pack)) = rows
+            .pop()
+            .map(|data| zstd::bulk::decompress(&data, PACK_SIZE))
+        else {
+            return Err(self.damaged(format!("pack {id} cannot be read")));
         };
-        then(
-            pack.get(part.start..part.start + part.size)
-                .ok_or_else(|| self.damaged(format!("pack {} is short", part.pack)))?,
-        )
+        let pack = Arc::new(pack);
+        self.packs.keep(id, Arc::clone(&pack));
+        Ok(pack)
     }
 
     /// Passes stored content to `each`, part by part, and fails at the end if it does not match its digest.
@@ -192,28 +187,31 @@ impl Ledger {
                 each(bytes)
             })?;
         }
-        match Digest::from(hasher.finalize()) == digest {
-            true => Ok(()),
-            false => Err(self.damaged(format!(
+        if Digest::from(hasher.finalize()) != digest {
+            return Err(self.damaged(format!(
                 "the content {} is missing or altered",
                 digest.short()
-            ))),
+            )));
         }
+        Ok(())
     }
 
+    /// Stored content, whole.
     pub fn content(&self, digest: Digest) -> Result<Vec<u8>> {
-        let read = || {
-            let mut bytes = Vec::new();
-            let append = |part: &[u8]| {
-                bytes.extend_from_slice(part);
-                Ok(())
-            };
-            self.stream(digest, append).map(|()| bytes)
-        };
         // A reader takes no lock, so a clean-up may move the content to another pack between two of its queries.
-        read().or_else(|_| read())
+        self.read_whole(digest).or_else(|_| self.read_whole(digest))
     }
 
+    fn read_whole(&self, digest: Digest) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.stream(digest, |part| {
+            bytes.extend_from_slice(part);
+            Ok(())
+        })?;
+        Ok(bytes)
+    }
+
+    /// A stored listing.
     pub fn listing(&self, id: Digest) -> Result<Listing> {
         Listing::decode(&self.content(id)?)
             .ok_or_else(|| self.damaged(format!("{} is not a listing", id.short())))
@@ -226,7 +224,8 @@ impl Ledger {
         contents: impl Iterator<Item = Vec<u8>>,
     ) -> Result<()> {
         let _using = self.use_content()?;
-        self.restore(contents).and_then(|_| self.update(record))
+        self.restore(contents)?;
+        self.update(record)
     }
 
     /// Stores content outside any operation. Returns the digests.
@@ -237,7 +236,7 @@ impl Ledger {
             .map(|bytes| packer.add_whole(&bytes))
             .collect::<Result<_>>()?;
         let parts = packer.finish()?;
-        self.write("ledger-update", Flush::Now, |db| publish(db, parts))
-            .map(|()| digests)
+        self.write("ledger-update", Flush::Now, |db| publish(db, parts))?;
+        Ok(digests)
     }
 }

@@ -58,26 +58,15 @@ impl Ledger {
 
     /// Cleans up if that is worth it, and no writer is at work.
     pub fn collect_garbage(&self, sweep: Sweep) -> Result<()> {
-        let is_thorough = sweep == Sweep::Thorough;
-        let has_grown = self.read(|db| {
-            let after_last = db
-                .query_row(
-                    "SELECT value FROM counters WHERE name = 'pages'",
-                    [],
-                    |row| row.get(0),
-                )
-                .optional()?;
-            Ok(used_pages(db)? > after_last.unwrap_or(0i64) * 5 / 4 + LEAST_GROWTH)
-        })?;
-        if !is_thorough && !has_grown {
+        if sweep == Sweep::IfGrown && !self.has_grown()? {
             return Ok(());
         }
         let Some(_alone) = Lock::if_free(&self.lock_path(".content")) else {
             return Ok(());
         };
         let wanted = self.wanted()?;
-        let (mut dead, mut alive): (BTreeSet<Digest>, BTreeMap<i64, Vec<Part>>) =
-            Default::default();
+        let mut dead = BTreeSet::new();
+        let mut alive: BTreeMap<i64, Vec<Part>> = BTreeMap::new();
         for part in self.parts()? {
             if wanted.contains(&part.digest) {
                 alive.entry(part.pack).or_default().push(part);
@@ -85,37 +74,48 @@ impl Ledger {
                 dead.insert(part.digest);
             }
         }
-        let (mut emptied, mut packer) = (Vec::new(), Packer::new(self));
-        for (pack, size) in self.rows("SELECT id, size FROM packs", [], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, usize>(1)?))
-        })? {
-            let parts = alive.remove(&pack).unwrap_or_default();
-            let in_use: usize = parts.iter().map(|part| part.size).sum();
-            // After a purge nothing of the agent may stay behind in a pack that it shared.
-            if parts.is_empty() || in_use * 2 < size || (is_thorough && in_use < size) {
-                parts.iter().try_for_each(|part| {
-                    self.with_part(part, |bytes| packer.add(part.digest, part.number, bytes))
-                })?;
-                emptied.push(pack);
-            }
-        }
-        let moved = packer.finish()?;
+        let (emptied, moved) = self.repack(alive, sweep)?;
         self.write("ledger-clean", Flush::Now, |db| {
             delete_content(db, &dead)?;
             publish(db, moved)?;
-            emptied.iter().try_for_each(|pack| {
-                db.prepare_cached("DELETE FROM packs WHERE id = ?")?
-                    .execute([pack])
-                    .map(drop)
-            })?;
-            db.execute(
-                "INSERT OR REPLACE INTO counters VALUES ('pages', ?)",
-                [used_pages(db)?],
-            )?;
-            db.prepare("PRAGMA incremental_vacuum")?
-                .query_map([], |_| Ok(()))?
-                .collect()
+            delete_packs(db, &emptied)
         })
+    }
+
+    fn has_grown(&self) -> Result<bool> {
+        self.read(|db| {
+            let sql = "SELECT value FROM counters WHERE name = 'pages'";
+            let after_last: Option<i64> = db.query_row(sql, [], |row| row.get(0)).optional()?;
+            Ok(used_pages(db)? > after_last.unwrap_or(0) * 5 / 4 + LEAST_GROWTH)
+        })
+    }
+
+    /// Copies what is alive in wasteful packs to new ones. Returns the old packs, and the parts in the new.
+    fn repack(
+        &self,
+        mut alive: BTreeMap<i64, Vec<Part>>,
+        sweep: Sweep,
+    ) -> Result<(Vec<i64>, Vec<Part>)> {
+        let packs: Vec<(i64, usize)> = self.rows("SELECT id, size FROM packs", [], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })?;
+        let mut emptied = Vec::new();
+        let mut packer = Packer::new(self);
+        for (pack, size) in packs {
+            let parts = alive.remove(&pack).unwrap_or_default();
+            let in_use: usize = parts.iter().map(|part| part.size).sum();
+            let is_wasteful = match sweep {
+                Sweep::IfGrown => in_use * 2 < size,
+                Sweep::Thorough => in_use < size,
+            };
+            if is_wasteful || parts.is_empty() {
+                for part in &parts {
+                    self.with_part(part, |bytes| packer.add(part.digest, part.number, bytes))?;
+                }
+                emptied.push(pack);
+            }
+        }
+        Ok((emptied, packer.finish()?))
     }
 
     fn parts(&self) -> Result<Vec<Part>> {
@@ -130,32 +130,23 @@ impl Ledger {
     fn wanted(&self) -> Result<HashSet<Digest>> {
         // Journals are read first, so that one which is finished meanwhile is found in the others.
         let mut listings = BTreeSet::new();
-        for journal in self
-            .journals()?
-            .iter()
-            .filter(|journal| journal.is_committed)
-        {
-            listings.extend(
-                journal
-                    .entry
-                    .listings()
-                    .chain(journal.after.iter().flat_map(Record::listings)),
-            );
+        for journal in self.journals()? {
+            if journal.is_committed {
+                listings.extend(journal.entry.listings());
+                listings.extend(journal.after.iter().flat_map(Record::listings));
+            }
         }
-        listings.extend(self.agents()?.iter().flat_map(Record::listings));
-        listings.extend(
-            self.all_history()?
-                .iter()
-                .flat_map(|(_, entry)| entry.listings()),
-        );
-        let mut wanted: HashSet<Digest> = listings.iter().copied().collect();
+        for record in self.agents()? {
+            listings.extend(record.listings());
+        }
+        for (_, entry) in self.all_history()? {
+            listings.extend(entry.listings());
+        }
+        let mut wanted = HashSet::new();
         for id in listings {
-            wanted.extend(
-                self.listing(id)?
-                    .files()
-                    .iter()
-                    .map(|(_, state)| state.digest),
-            );
+            let listing = self.listing(id)?;
+            wanted.insert(id);
+            wanted.extend(listing.files().iter().map(|(_, state)| state.digest));
         }
         Ok(wanted)
     }
@@ -165,10 +156,17 @@ impl Ledger {
         let mut firsts = self.parts()?;
         firsts.retain(|part| part.number == 0);
         firsts.sort_unstable_by_key(|part| (part.pack, part.start));
-        let is_sound = |digest: &Digest| (0..2).any(|_| self.stream(*digest, |_| Ok(())).is_ok());
-        let (sound, damaged): (Vec<Digest>, Vec<Digest>) =
-            firsts.iter().map(|part| part.digest).partition(is_sound);
-        Ok((sound.into_iter().collect(), damaged.into_iter().collect()))
+        let mut sound = HashSet::new();
+        let mut damaged = BTreeSet::new();
+        for Part { digest, .. } in firsts {
+            // A clean-up in another process may move it during the first reading.
+            if self.stream(digest, |_| Ok(())).is_ok() || self.stream(digest, |_| Ok(())).is_ok() {
+                sound.insert(digest);
+            } else {
+                damaged.insert(digest);
+            }
+        }
+        Ok((sound, damaged))
     }
 
     /// Forgets damaged content, so that it is stored afresh when it is next seen.
@@ -179,7 +177,22 @@ impl Ledger {
 
 fn delete_content(db: &Connection, digests: &BTreeSet<Digest>) -> Sql<()> {
     let mut delete = db.prepare_cached("DELETE FROM parts WHERE digest = ?")?;
-    digests
-        .iter()
-        .try_for_each(|digest| delete.execute([digest.0]).map(drop))
+    for digest in digests {
+        delete.execute([digest.0])?;
+    }
+    Ok(())
+}
+
+/// Gives the packs' pages back to the file system, and notes how large the ledger is then.
+fn delete_packs(db: &Connection, packs: &[i64]) -> Sql<()> {
+    let mut delete = db.prepare_cached("DELETE FROM packs WHERE id = ?")?;
+    for pack in packs {
+        delete.execute([pack])?;
+    }
+    db.execute(
+        "INSERT OR REPLACE INTO counters VALUES ('pages', ?)",
+        [used_pages(db)?],
+    )?;
+    let mut vacuum = db.prepare("PRAGMA incremental_vacuum")?;
+    vacuum.query_map([], |_| Ok(()))?.collect()
 }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
-use super::content::PackCache;
+use super::packs::PackCache;
 use super::record::{HistoryEntry, Record};
 use super::{Homes, Lock, durable};
 use crate::error::{Error, ErrorKind, IoContext, Result};

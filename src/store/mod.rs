@@ -9,6 +9,7 @@ mod journal;
 mod ledger;
 mod lock;
 mod opened;
+mod packs;
 mod record;
 mod runtimes;
 mod scratch;

@@ -171,3 +171,30 @@ fn damaged_stamps_cost_only_time() {
     }
     assert_eq!([w.drift("big"), w.drift("t")], ["none", "none"]);
 }
+
+#[test]
+fn a_local_edit_asks_no_remote() {
+    let w = World::new();
+    w.commit(
+        "remote",
+        &[("manifest.json", &manifest("t", json!({"a": 1, "b": 1})))],
+    );
+    w.ok(&format!("install git+file://{}/remote", w.root.display()));
+    w.edit(json!({"a": 2, "b": 1}));
+    w.commit(
+        "remote",
+        &[("manifest.json", &manifest("t", json!({"a": 3, "b": 1})))],
+    );
+    w.run("upgrade t").exits(3);
+    // Not even a remembered answer is left to stand in for the remote.
+    fs::remove_dir_all(w.path("home/cache")).unwrap();
+    for line in [
+        "set t manifest.json:agent.agent_config.b 2",
+        "resolve t --all --keep-local",
+        "reset t manifest.json",
+        "pin t",
+    ] {
+        assert_eq!(Trace::of(&w, line).count("spawn"), 0, "{line}");
+    }
+    assert_ne!(Trace::of(&w, "status t").count("spawn"), 0);
+}

@@ -1,6 +1,6 @@
 //! The library, as a host program uses it.
 
-use agent_bundles::{Class, Drift, Home, Sides, merge_file};
+use agent_bundles::{Choice, Class, Drift, ErrorKind, Home, Sides, merge_file};
 use serde_json::json;
 
 use crate::support::{CONFIG, World};
@@ -107,4 +107,47 @@ fn the_deepest_nesting_is_merged_whatever_the_stack_of_the_calling_thread() {
         )
     });
     assert_eq!(world.read("home/agents/t/two.yaml"), nested(1, 1));
+}
+
+#[test]
+fn a_host_can_set_resolve_and_roll_back() {
+    let (world, home) = installed();
+    let turns = format!("{CONFIG}turns");
+    assert_eq!(home.set("t", &turns, "2").unwrap().drift(), Drift::Local);
+    world.ship(json!({"turns": 3, "tone": "warm"}));
+    home.apply(&home.plan("t").unwrap()).unwrap();
+
+    let resolved = home.resolve("t", &turns, Choice::Value("5")).unwrap();
+    assert_eq!(resolved.drift(), Drift::Local);
+    assert_eq!(world.config(), json!({"turns": 5, "tone": "warm"}));
+    assert_eq!(home.rollback("t").unwrap().drift(), Drift::Conflict);
+    assert_eq!(world.config(), json!({"turns": 2, "tone": "warm"}));
+    home.resolve("t", "manifest.json", Choice::TakeTarget)
+        .unwrap();
+    assert_eq!(world.config(), json!({"turns": 3, "tone": "warm"}));
+}
+
+#[test]
+fn an_error_has_a_kind_and_keeps_its_cause() {
+    let (world, home) = installed();
+    assert_eq!(home.plan("other").unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        home.set("t", "a:b..c", "1").unwrap_err().kind(),
+        ErrorKind::Usage
+    );
+
+    world.ship(json!({"turns": 2}));
+    let plan = home.plan("t").unwrap();
+    world.ship(json!({"turns": 3}));
+    assert_eq!(home.apply(&plan).unwrap_err().kind(), ErrorKind::Stale);
+
+    let error = home
+        .install(world.path("nowhere").to_str().unwrap())
+        .unwrap_err();
+    let cause =
+        std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    assert_eq!(
+        cause.map(std::io::Error::kind),
+        Some(std::io::ErrorKind::NotFound)
+    );
 }

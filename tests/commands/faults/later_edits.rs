@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::probe::{CRASHED, faulty, traced};
 use super::scenes::{self, SETTINGS, Scene, edit};
 use super::state::{State, assert_tidy};
-use crate::support::{addresses, tree};
+use crate::support::{World, addresses, tree};
 
 /// An upgrade that is committed, and has changed no live file yet.
 fn just_committed() -> Scene {
@@ -215,4 +215,21 @@ fn a_link_put_in_place_of_a_folder_after_a_crash_is_not_followed() {
     world.run("upgrade t").says("new/deep/added.txt");
     assert_eq!(tree(&world.path("elsewhere")), before);
     assert_tidy(&world);
+}
+
+#[test]
+fn recovery_merges_a_later_edit_by_the_agents_policy() {
+    let world = World::new();
+    world.write("home/config.yaml", "policy: {'a.yaml:limits': atomic}\n");
+    world.write("plain/a.yaml", "limits:\n  low: 1\n  high: 1\n");
+    world.ok("install ./plain --slug t");
+    world.write("plain/a.yaml", "limits:\n  low: 2\n  high: 1\n");
+    faulty(&world, "upgrade t", "crash:rename").exits(CRASHED);
+    let edited = "limits:\n  low: 1\n  high: 9\n";
+    world.write("home/agents/t/a.yaml", edited);
+    assert_eq!(
+        addresses(&world.agent("upgrade t", 3), "conflict"),
+        ["a.yaml:limits"]
+    );
+    assert_eq!(world.read("home/agents/t/a.yaml"), edited);
 }
