@@ -1,10 +1,11 @@
-//! The faults of one agent: its directory, its source, its modules and its reload.
+//! The faults of one agent: its directory, its source, its modules, its runtimes and its reload.
 
 use std::collections::BTreeMap;
 
 use super::problem::Problem;
 use crate::plan::modules::{self, ModuleState};
 use crate::plan::{Context, live_is_gone, lookup};
+use crate::runtime::RuntimeState;
 use crate::source::{Place, Source};
 use crate::store::{Location, ModuleRecord, Record};
 
@@ -26,9 +27,29 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
     if !context.settings.no_modules {
         problems.extend(module_problems(context, record));
     }
+    if live.is_dir() {
+        problems.extend(runtime_problems(context, record));
+    }
     if record.reload_due {
         let what = format!("`{slug}` has changed, and its reload command has not succeeded since");
         problems.push(Problem::new(what, upgrade_command(record)));
+    }
+    problems
+}
+
+/// What is known without running a runtime's commands.
+fn runtime_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
+    let state = RuntimeState::of(context.store, record);
+    let upgrade = upgrade_command(record);
+    let mut problems = Vec::new();
+    for what in state.lacking {
+        problems.push(Problem::new(format!("`{}`: {what}", record.slug), &upgrade));
+    }
+    for what in state.foreign {
+        problems.push(Problem::new(
+            format!("`{}`: {what}", record.slug),
+            format!("correct that, then: {upgrade}"),
+        ));
     }
     problems
 }

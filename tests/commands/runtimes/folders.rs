@@ -71,6 +71,7 @@ fn a_lost_link_is_behind_and_one_that_was_replaced_is_never_overwritten() {
 
     next: agent upgrade pdf
     ");
+    world.run("doctor").exits(3).prints("is gone");
     world.ok("upgrade --all");
     assert_eq!(world.drift("pdf"), "none");
 
