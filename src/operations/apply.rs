@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::aftercare;
 use super::locking::left_alone;
 use super::outcome::Effects;
+use super::{activation, aftercare};
 use crate::error::Result;
 use crate::live::{self, Links};
 use crate::plan::{Context, Plan};
@@ -54,9 +54,10 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
         failure: None,
     };
     let Some(record) = finished.record else {
+        let failure = activation::deactivate_all(context, slug).err();
         return Ok(Applied {
             record: None,
-            effects,
+            effects: Effects { failure, ..effects },
         });
     };
     let (record, effects) = aftercare::run(context, record, effects);

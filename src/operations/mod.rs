@@ -25,6 +25,7 @@ pub mod upgrade;
 pub mod validate;
 
 // What the operations share.
+mod activation;
 mod adopt_mirror;
 mod aftercare;
 mod apply;

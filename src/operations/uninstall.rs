@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::apply::apply;
 use super::outcome::{Action, Effects, Outcome, Subject};
-use super::{locking, runtimes};
+use super::{activation, locking, runtimes};
 use crate::document::Text;
 use crate::error::{Error, Result};
 use crate::live::Links;
@@ -48,7 +48,8 @@ pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result
         record = last_record(&context.store.ledger, slug)?;
     }
     let Some(record) = record else {
-        if context.recovered(slug) == Some(removal.operation()) {
+        let had_active_modules = activation::deactivate_all(context, slug)?;
+        if had_active_modules || context.recovered(slug) == Some(removal.operation()) {
             return Ok(Outcome::new(
                 Action::Uninstalled,
                 Effects::of_recovery(),

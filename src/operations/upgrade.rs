@@ -135,6 +135,7 @@ fn module_commits(record: &Record) -> Vec<ModuleRecord> {
     let all = record.modules.iter().chain(&record.includes);
     all.map(|module| ModuleRecord {
         activated: None,
+        names: Vec::new(),
         ..module.clone()
     })
     .collect()

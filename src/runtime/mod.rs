@@ -4,6 +4,7 @@ pub mod command;
 mod folder;
 pub mod links;
 pub mod mirror;
+pub mod python;
 mod seat;
 mod state;
 mod table;

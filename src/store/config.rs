@@ -1,6 +1,7 @@
 //! The operator's `config.yaml`. An unknown key is an error, so that a typo never passes for a setting.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -41,6 +42,7 @@ pub struct Config {
 pub struct AgentConfig {
     pub policy: Rules,
     pub sources: Sources,
+    pub modules: Modules,
     pub reload: Option<Reload>,
 }
 
@@ -51,23 +53,38 @@ pub struct Sources {
     pub modules: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+/// What is done with a module beyond linking it. In a command, `{path}`, `{id}`, `{slug}`, `{distribution}` and
+/// `{environment}` are filled in, and no shell is used.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Modules {
-    /// A program and its arguments, run when a module's source, commit or path changes. No shell is used.
-    /// `{path}`, `{id}` and `{slug}` are filled in.
-    pub activate: Vec<String>,
+    /// A program and its arguments, run for a module that has come or changed.
+    pub activate: Option<Vec<String>>,
+    /// A program and its arguments, run for a module that has gone.
+    pub deactivate: Option<Vec<String>>,
+    /// The Python virtual environment in which each module must be installed.
+    pub environment: Option<FullPath>,
     pub env: Variables,
-    pub timeout: Span,
+    pub timeout: Option<Span>,
 }
 
-impl Default for Modules {
-    fn default() -> Self {
-        Modules {
-            activate: Vec::new(),
-            env: Variables::new(),
-            timeout: seconds(600),
+/// A path that starts with `/` or `~/`, so that it means the same in every working directory.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "PathBuf")]
+pub struct FullPath(pub PathBuf);
+
+impl TryFrom<PathBuf> for FullPath {
+    type Error = String;
+
+    fn try_from(written: PathBuf) -> Result<FullPath, String> {
+        let path = match (written.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(below), Some(home)) => home.join(below),
+            _ => written,
+        };
+        if path.is_relative() {
+            return Err(format!("`{}` must start with / or ~/", path.display()));
         }
+        Ok(FullPath(path))
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is kept on disk: homes and settings, and the ledger with its content, history and journal.
 
+mod activations;
 pub mod config;
 mod content;
 pub mod durable;
@@ -8,6 +9,7 @@ mod homes;
 mod journal;
 mod ledger;
 mod lock;
+mod module_settings;
 mod opened;
 mod packs;
 mod record;
@@ -15,6 +17,7 @@ mod runtimes;
 mod scratch;
 mod values;
 
+pub use activations::{Activations, ActiveModule};
 pub use config::Config;
 pub use content::{PACK_SIZE, Packer, Part};
 pub use garbage::Sweep;
@@ -22,6 +25,7 @@ pub use homes::Homes;
 pub use journal::{Journal, Step};
 pub use ledger::Ledger;
 pub use lock::Lock;
+pub use module_settings::ModuleSettings;
 pub use opened::{Intent, Store};
 pub use record::{
     AdoptedFrom, HistoryEntry, Location, ModuleRecord, OpenConflict, Operation, Origin, Record,

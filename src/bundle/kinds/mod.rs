@@ -57,7 +57,11 @@ impl Kind {
         static COMPILED: [OnceLock<Rules>; COUNT] = [const { OnceLock::new() }; COUNT];
         let traits = self.traits();
         let rules = COMPILED[self as usize].get_or_init(|| compile_rules(traits));
-        Policy::default().then(format!("{} default", traits.name), rules)
+        let policy = Policy::default().then(format!("{} default", traits.name), rules);
+        if traits.writes_empty_map_as_list {
+            return policy.with_empty_list_as_map();
+        }
+        policy
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Traits {
     pub modules: ModulePlaces,
     /// What `validate` checks in each parsed file, beyond what it checks for every kind.
     pub check: fn(&ParsedFile<'_>) -> Vec<Finding>,
+    /// Whether its host writes an empty map as `[]`, as PHP does.
+    pub writes_empty_map_as_list: bool,
     /// The default policy.
     pub rules: &'static [(&'static str, Handling)],
 }
@@ -127,6 +129,7 @@ impl Traits {
             usual_branch: None,
         },
         check: |_| Vec::new(),
+        writes_empty_map_as_list: false,
         rules: &[],
     };
 

@@ -41,7 +41,6 @@ impl Policy {
     }
 
     /// This policy for a host that writes an empty map as `[]`, as PHP does.
-    #[allow(dead_code)]
     pub fn with_empty_list_as_map(mut self) -> Policy {
         self.empty_list_is_map = true;
         self

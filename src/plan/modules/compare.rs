@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
+use super::activation::Activation;
 use super::local;
 use super::report::{ModuleReport, ModuleReports, ModuleState};
-use super::wanted::{MergedAgent, ModuleFiles, Wanted};
+use super::wanted::{MergedAgent, Wanted};
 use crate::error::Result;
 use crate::live::Links;
 use crate::merge::TreeMerge;
 use crate::plan::comparison::Comparison;
 use crate::plan::context::Context;
-use crate::source::modules::{Found, Resolved};
-use crate::store::{ModuleRecord, Record};
+use crate::source::modules::{Found, ModuleFiles, Resolved};
+use crate::store::{Activations, Location, ModuleRecord, ModuleSettings, Record};
 use crate::tree::Slug;
 
 /// How many modules that could not be checked each get a warning of their own.
@@ -144,11 +145,15 @@ fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
             .iter()
             .filter_map(|include| includes.outage(include)),
     );
+    let mut module_reports = modules.reports(&found.modules);
+    module_reports.extend(undeactivated(context, record, &module_reports));
+    let mut warnings = found.warnings;
+    warnings.extend(rivalries(context, record, &found.modules));
     ModulePlan {
         modules: modules.records(&found.modules),
         includes: includes.records(&found.includes),
         reports: ModuleReports {
-            modules: modules.reports(&found.modules),
+            modules: module_reports,
             includes: includes.reports(&found.includes),
         },
         links: Links::Keep,
@@ -159,9 +164,59 @@ fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
             .filter_map(|module| module.age)
             .max(),
         is_unchecked: false,
-        warnings: found.warnings,
+        warnings,
         outages,
     }
+}
+
+/// The modules that left the record earlier, and for which `modules.deactivate` has not yet succeeded.
+fn undeactivated(
+    context: &Context<'_>,
+    record: &Record,
+    known: &[ModuleReport],
+) -> Vec<ModuleReport> {
+    let store = context.store;
+    if ModuleSettings::of(&store.config, &record.slug)
+        .deactivate
+        .is_empty()
+    {
+        return Vec::new();
+    }
+    let mut reports = Vec::new();
+    for active in Activations(&store.ledger)
+        .of(&record.slug)
+        .unwrap_or_default()
+    {
+        if known.iter().all(|report| report.id != active.id) {
+            let module = ModuleRecord::new(
+                &active.id,
+                active.source,
+                Location::Path(active.path.clone()),
+            );
+            reports.push(ModuleReport::new(
+                &module,
+                active.path,
+                ModuleState::Removed,
+            ));
+        }
+    }
+    reports
+}
+
+/// A warning for each module of which another agent wants another copy in the same environment.
+fn rivalries(context: &Context<'_>, record: &Record, wanted: &[Resolved]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for module in wanted {
+        let activation = Activation::new(context, record, &module.record);
+        // Agents that follow one remote source meet again once each is upgraded.
+        let is_remote = module.record.revision.is_some();
+        for rival in activation.rivals() {
+            if !is_remote || rival.source != module.record.source {
+                warnings.push(activation.describe_rivalry(&rival));
+            }
+        }
+    }
+    warnings
 }
 
 /// Compares either an agent's modules or its includes with those that are wanted.
@@ -221,7 +276,7 @@ impl Comparer<'_> {
         let mut report = ModuleReport::new(new, self.path(new), self.state(wanted));
         report.commit = old.and_then(|old| old.revision.clone());
         report.previous_source = previous_source(old, new);
-        if wanted.doubt.is_none() {
+        if wanted.outage.is_none() {
             report.target_commit = new.revision.clone();
         } else if report.state == ModuleState::Current {
             report.state = ModuleState::Unknown;
@@ -242,7 +297,7 @@ impl Comparer<'_> {
     }
 
     fn outage(&self, wanted: &Resolved) -> Option<String> {
-        let error = wanted.doubt.as_ref()?;
+        let error = wanted.outage.as_ref()?;
         let revision = wanted.record.revision.as_deref().unwrap_or_default();
         let message = format!(
             "{error}; going on with {}",

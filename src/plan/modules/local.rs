@@ -1,13 +1,13 @@
 //! How an agent's recorded modules stand on this machine, whatever their remotes say.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::activation::Activation;
 use super::report::{ModuleReport, ModuleReports, ModuleState};
 use crate::error::Result;
 use crate::plan::context::Context;
 use crate::source::Source;
 use crate::store::{Homes, Location, ModuleRecord, Record};
-use crate::tree::Digest;
 
 /// Where a module's files are.
 pub fn files_of(homes: &Homes, record: &Record, module: &ModuleRecord) -> PathBuf {
@@ -19,22 +19,6 @@ pub fn link_of(homes: &Homes, record: &Record, module: &ModuleRecord) -> PathBuf
     homes.modules().join(&record.slug).join(&module.id)
 }
 
-/// What an activation is valid for: the source, the commit and the path, never the name.
-///
-/// Files that any run has fetched again have lost whatever it built in them, so their edition counts too.
-pub fn activation_key(context: &Context<'_>, module: &ModuleRecord, path: &Path) -> Digest {
-    let edition = match &module.location {
-        Location::Cache { entry, .. } => context.sources.cache.edition(entry),
-        _ => String::new(),
-    };
-    let revision = module.revision.as_deref().unwrap_or_default();
-    Digest::of(format!(
-        "{}\n{revision}{edition}\n{}",
-        module.source,
-        path.display()
-    ))
-}
-
 /// Whether a module is linked and activated.
 pub fn state(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> ModuleState {
     let homes = &context.store.homes;
@@ -43,8 +27,7 @@ pub fn state(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> M
     if !files.exists() || linked.as_ref() != Some(&files) {
         return ModuleState::Missing;
     }
-    let needs_activation = !context.store.config.modules.activate.is_empty();
-    if needs_activation && module.activated != Some(activation_key(context, module, &files)) {
+    if !Activation::new(context, record, module).is_active() {
         return ModuleState::Inactive;
     }
     ModuleState::Current

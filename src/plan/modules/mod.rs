@@ -1,14 +1,16 @@
 //! Compares the modules that an agent has with those that its merged manifest asks for.
 
+mod activation;
 mod compare;
 mod local;
 mod report;
 mod wanted;
 
+pub use activation::Activation;
 pub use compare::{ModulePlan, after_rollback, plan};
 pub use local::{
-    activation_key, after_upgrade, fetch_recorded, files_of, is_any_missing, link_of, recorded,
-    state,
+    after_upgrade, fetch_recorded, files_of, is_any_missing, link_of, recorded, state,
 };
 pub use report::{ModuleReport, ModuleReports, ModuleState};
-pub use wanted::ModuleFiles;
+
+pub use crate::source::modules::ModuleFiles;

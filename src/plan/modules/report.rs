@@ -19,7 +19,7 @@ pub enum ModuleState {
     Repointed,
     /// Its link is gone, dangles, or leads elsewhere.
     Missing,
-    /// `modules.activate` has not yet succeeded for it.
+    /// `modules.activate` has not yet succeeded for it, or `modules.environment` has another copy or none.
     Inactive,
     /// Its remote gave no answer.
     Unknown,

@@ -9,15 +9,8 @@ use crate::error::Result;
 use crate::merge::{TreeMerge, edit};
 use crate::plan::comparison::Comparison;
 use crate::plan::context::Context;
-use crate::source::modules::{Found, Subject};
+use crate::source::modules::{Found, ModuleFiles, Subject};
 use crate::tree::FileState;
-
-/// Whether a plan downloads its modules, which only one that will be applied needs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum ModuleFiles {
-    Download,
-    Skip,
-}
 
 pub(super) enum Wanted {
     Found(Found),
@@ -65,7 +58,7 @@ impl MergedAgent<'_> {
             recorded_modules: &record.modules,
             recorded_includes: &record.includes,
             registered: &|name| self.registered(name),
-            fetches: module_files == ModuleFiles::Download,
+            module_files,
         };
         self.context.sources.modules(&subject).map(Wanted::Found)
     }

@@ -6,11 +6,10 @@ mod search;
 mod subject;
 mod tree_path;
 
-pub use resolve::Resolved;
+pub use resolve::{ModuleFiles, Resolved};
 pub use subject::Subject;
 
 use self::locator::{Locator, Wanted};
-use self::resolve::Need;
 use self::search::{Declared, Search};
 use self::tree_path::TreePath;
 use super::{Place, Sources, WIDTH};
@@ -60,7 +59,7 @@ impl Sources<'_> {
         });
         let modules: Vec<Resolved> = results.into_iter().collect::<Result<_>>()?;
         let mut warnings = search.warnings;
-        if subject.fetches {
+        if subject.module_files == ModuleFiles::Download {
             warnings.extend(modules.iter().flat_map(|module| self.notes_on(module)));
         }
         Ok(Found {
@@ -105,14 +104,11 @@ impl Sources<'_> {
 
     fn resolve_located(&self, subject: &Subject<'_>, module: &Located) -> Result<Resolved> {
         let Located { id, name, path } = module;
-        let need = if subject.fetches {
-            Need::Files
-        } else {
-            Need::Revision
-        };
 
         let mut resolved = match path.source() {
-            Some(source) => self.resolve_module(id, &source, subject.recorded_modules, need)?,
+            Some(source) => {
+                self.resolve_module(id, &source, subject.recorded_modules, subject.module_files)?
+            }
             None if path.exists(subject.has) => Resolved::in_agent(id, &path.path),
             None => {
                 return Err(Error::invalid(format!("the bundle has no `{}`", path.path))

@@ -10,16 +10,16 @@ pub struct Resolved {
     /// How many seconds ago its remote answered, if it was not asked in this run.
     pub age: Option<u64>,
     /// Why this is the last known revision and not the remote's answer.
-    pub doubt: Option<Error>,
+    pub outage: Option<Error>,
     /// False if this run had to fetch its files.
     pub was_cached: bool,
 }
 
-/// How much of a module is needed.
+/// Whether a plan downloads its modules, which only one that will be applied needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
-    Revision,
-    Files,
+pub enum ModuleFiles {
+    Download,
+    Skip,
 }
 
 impl Resolved {
@@ -28,7 +28,7 @@ impl Resolved {
         Resolved {
             record: ModuleRecord::new(id, format!("./{path}"), Location::Live(path.to_owned())),
             age: None,
-            doubt: None,
+            outage: None,
             was_cached: true,
         }
     }
@@ -41,7 +41,7 @@ impl Sources<'_> {
         id: &str,
         source: &Source,
         recorded: &[ModuleRecord],
-        need: Need,
+        files: ModuleFiles,
     ) -> Result<Resolved> {
         let address = source.to_string();
         let recorded = recorded
@@ -49,7 +49,7 @@ impl Sources<'_> {
             .find(|record| record.id == id && record.source == address)
             .and_then(|record| record.revision.as_deref());
         let opened = self.open_or_last_good(source, recorded, |resolved| {
-            if need == Need::Revision && is_known_without_files(resolved, recorded) {
+            if files == ModuleFiles::Skip && is_known_without_files(resolved, recorded) {
                 return Ok(resolved.source.inside.clone());
             }
             let cached = self.checkout_whole(resolved)?.cached;
@@ -74,7 +74,7 @@ impl Sources<'_> {
                 ..ModuleRecord::new(id, address, location)
             },
             age: resolved.age(),
-            doubt: resolved.outage().cloned(),
+            outage: resolved.outage().cloned(),
             was_cached,
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::locator::{Locator, Wanted, bundle_name};
-use super::resolve::{Need, Resolved};
+use super::resolve::{ModuleFiles, Resolved};
 use super::subject::Subject;
 use super::tree_path::{Tree, TreePath};
 use crate::bundle::{Declarations, DeclaredInclude, Kind, read_if_file};
@@ -197,9 +197,12 @@ impl<'a> Search<'a> {
             });
         };
         let recorded = self.subject.recorded_includes;
-        let resolved =
-            self.sources
-                .resolve_module(&whole.to_string(), whole, recorded, Need::Files)?;
+        let resolved = self.sources.resolve_module(
+            &whole.to_string(),
+            whole,
+            recorded,
+            ModuleFiles::Download,
+        )?;
         let Location::Cache { entry, .. } = &resolved.record.location else {
             return Err(Error::new(format!("{whole} has no revision")));
         };

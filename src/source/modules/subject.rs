@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::resolve::ModuleFiles;
 use super::tree_path::AgentHas;
 use crate::bundle::Identity;
 use crate::error::Result;
@@ -23,8 +24,7 @@ pub struct Subject<'a> {
     pub recorded_includes: &'a [ModuleRecord],
     /// The directory of a registered bundle.
     pub registered: &'a (dyn Fn(&str) -> Option<PathBuf> + Sync),
-    /// Whether modules are downloaded, and not only resolved.
-    pub fetches: bool,
+    pub module_files: ModuleFiles,
 }
 
 impl Subject<'_> {

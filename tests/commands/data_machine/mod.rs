@@ -7,7 +7,7 @@ mod single_file;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::World;
+use crate::support::{CONFIG, World};
 
 const SKILL: &str = "skills/a.md";
 const SUBAGENT_SKILL: &str = "subagents/kid/skills/a.md";
@@ -50,4 +50,19 @@ fn edit_json(w: &World, path: &str, pointer: &str, value: Option<Value>) {
         None => drop(map.as_object_mut().unwrap().shift_remove(key).unwrap()),
     }
     w.write(path, format!("{document:#}\n"));
+}
+
+#[test]
+fn an_empty_list_is_an_empty_map() {
+    let w = World::new();
+    ship_crew(&w, "text\n");
+    w.ok("install ./b");
+    let pointer = "/agent/agent_config";
+    edit_json(&w, "home/agents/t/manifest.json", pointer, Some(json!({})));
+    assert_eq!(w.drift("t"), "none");
+    edit_json(&w, "home/agents/t/manifest.json", pointer, Some(json!([])));
+    w.ok(&format!("set t {CONFIG}tone dry"));
+    edit_json(&w, "b/manifest.json", pointer, Some(json!({"turns": 5})));
+    w.ok("upgrade t");
+    assert_eq!(w.config(), json!({"tone": "dry", "turns": 5}));
 }

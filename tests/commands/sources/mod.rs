@@ -9,6 +9,7 @@ mod archives;
 mod cache;
 mod credentials;
 mod doctor;
+mod environment;
 mod folders;
 mod freshness;
 mod git;

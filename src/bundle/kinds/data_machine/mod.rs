@@ -39,6 +39,7 @@ pub static TRAITS: Traits = Traits {
         list("included.extensions", "extensions", Ending::Unknown),
     ],
     check: loader::check,
+    writes_empty_map_as_list: true,
     rules: &[
         (
             "manifest.{json,yaml}:agent.agent_config.{model,provider,allowed_redirect_uris}",
