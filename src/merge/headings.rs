@@ -30,17 +30,45 @@ pub fn rows(all: Entries<'_>) -> Vec<Row> {
 /// would take the target's away from the heading that they belong under.
 pub fn arranged(rows: &[Row], all: Entries<'_>, first: Side) -> Vec<usize> {
     let next_levels = levels_of_next_kept(rows, all);
-    order::arranged(rows, first, |own, new| {
+    let order = order::arranged(rows, first, |own, new| {
         let (Some(own), Some(new)) = (own.at.live, new.at.target) else {
             return true;
         };
-        let Some(new_level) = level(&all.target[new]) else {
-            return false;
-        };
+        let new_level = level(&all.target[new]);
         // Live's heading has then taken in the new section's siblings, so it goes with them.
-        let has_sibling_below = next_levels[new] == Some(new_level);
-        has_sibling_below || level(&all.live[own]).is_none_or(|own_level| own_level >= new_level)
-    })
+        let has_sibling_below = next_levels[new] == new_level;
+        has_sibling_below || level(&all.live[own]).is_none_or(|own| Some(own) >= new_level)
+    });
+    let mut order = with_removed_in_place(order, rows);
+    // Text without a heading would become part of any section above it.
+    order.sort_by_key(|row| {
+        rows[*row]
+            .entries(all)
+            .present()
+            .any(|section| level(section).is_some())
+    });
+    order
+}
+
+/// Puts each section that only installed has after the one that it followed there. It is recorded again if it waits
+/// with a conflict.
+fn with_removed_in_place(mut order: Vec<usize>, rows: &[Row]) -> Vec<usize> {
+    let mut followers: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    let mut previous = None;
+    for row in in_order(rows, Side::Installed) {
+        if is_unshared(&rows[row]) {
+            followers.entry(previous).or_default().push(row);
+        } else {
+            previous = Some(row);
+        }
+    }
+    order.retain(|row| rows[*row].at.live.or(rows[*row].at.target).is_some());
+    let mut placed = followers.remove(&None).unwrap_or_default();
+    for row in order {
+        placed.push(row);
+        placed.extend(followers.remove(&Some(row)).unwrap_or_default());
+    }
+    placed
 }
 
 /// For each of the target's sections, the level of the next one that live has too.

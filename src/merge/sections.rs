@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::change::{Class, Holds, Reason};
-use super::decide::{Decision, clash_reason};
-use super::draft::{Blend, Draft, Field, Tied};
+use super::address::Address;
+use super::change::{Holds, Reason};
+use super::decide::{Decision, Past, Terms, clash_reason, decide};
+use super::draft::{Blend, Draft, Field, Tied, hashes};
 use super::fields::{Walk, collection};
 use super::headings;
 use super::place::{Descent, Place};
@@ -36,10 +37,13 @@ impl Walk<'_> {
                 )
             },
         );
-        let sections: Vec<Section<'t>> = rows
+        let mut sections: Vec<Section<'t>> = rows
             .iter()
             .map(|row| self.section(place, row, all))
             .collect();
+        for (rank, row) in sequence.iter().enumerate() {
+            sections[*row].rank = rank;
+        }
         let bodies = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
         let fates = body::plan(&sections, bodies);
 
@@ -73,19 +77,29 @@ impl Walk<'_> {
     fn section<'t>(&self, body: &Place, row: &Row, all: Entries<'t>) -> Section<'t> {
         let entries = row.entries(all);
         let address = body.entered(descent(entries)).merged;
-        let is_ruled = self.rules.handling(&address) != Handling::ThreeWay
-            || self.rules.is_atomic(&address)
-            || self.options.lacks_base(&address)
-            || (entries.live.is_none() && self.options.deletions.contains(&address));
-        let standing = match row.clash {
-            _ if is_ruled => Standing::Ruled,
-            Some(_) => Standing::Held,
-            None => Standing::Free,
-        };
         Section {
             at: row.at,
+            rank: 0,
             texts: entries.each(|entry| entry.node.raw),
-            standing,
+            standing: self.standing(&address, entries, row.clash),
+        }
+    }
+
+    fn standing(&self, address: &Address, section: Field<'_>, clash: Option<Reason>) -> Standing {
+        let terms = Terms {
+            clash,
+            ..self.terms(address, section)
+        };
+        let stays_away = section.installed.is_none() && terms.past != Past::NeverShipped;
+        let is_one_value = self.rules.is_atomic(address) || self.options.lacks_base(address);
+        match decide(hashes(section), terms) {
+            Decision::Apply(Reason::Enforced) => Standing::Enforced,
+            Decision::Withhold => Standing::Kept,
+            Decision::Preserve(_) if terms.handling == Handling::PreserveLocal => Standing::Kept,
+            Decision::Preserve(_) | Decision::Conflict(_) if stays_away => Standing::Kept,
+            Decision::Conflict(_) if is_one_value => Standing::Kept,
+            Decision::Conflict(_) if clash.is_some() => Standing::Held,
+            _ => Standing::Free,
         }
     }
 
@@ -112,11 +126,17 @@ impl Walk<'_> {
     fn tied_conflict<'t>(&mut self, body: &Place, leader: Field<'t>, tie: Tie<'t>) -> Draft<'t> {
         let place = body.entered(descent(leader));
         let texts = Sides::from_fn(|side| tie.text(side));
-        let reason = clash_reason(&texts);
-        self.report(&place, (Class::Conflict, reason), texts.each(Data::String));
+        let terms = Terms {
+            clash: Some(clash_reason(&texts)),
+            ..self.terms(&place.merged, leader)
+        };
+        let decision = decide(hashes(leader), terms);
+        if let Some(listed) = decision.listed() {
+            self.report(&place, listed, texts.each(Data::String));
+        }
         Draft::Tied(Box::new(Tied {
             field: leader,
-            ruling: Ruling::new(place.merged, Subject::Value, Decision::Conflict(reason)),
+            ruling: Ruling::new(place.merged, Subject::Value, decision),
             tie,
         }))
     }

@@ -1,6 +1,8 @@
 //! What a merge never does to text, however the two sides move, split, adopt and repeat it.
 
-use agent_bundles::{Merged, Sides};
+use std::fs;
+
+use agent_bundles::{Change, Choice, Class, Home, Merged, Report, Sides};
 
 use crate::drafts::{Author, Rework};
 use crate::twice::{UNVERIFIED, conflicts, merge_twice};
@@ -33,17 +35,16 @@ fn merge(file: &str, texts: &Sides<String>) -> Result<(Merged, String), String> 
     Ok((merged, text))
 }
 
-/// Checks the texts of every seed as each kind of file, and shows the smallest failure.
-fn for_all(
-    generate: fn(&mut Author) -> Sides<String>,
-    check: fn(&str, &Sides<String>) -> Result<(), String>,
-) {
+type Check = fn(&str, &Sides<String>) -> Result<(), String>;
+
+/// Checks the texts of every seed as each of `files`, and shows the smallest failure.
+fn for_all(files: &[&str], generate: fn(&mut Author) -> Sides<String>, check: Check) {
     let count = std::env::var("MERGE_CASES")
-        .map_or(60, |count| count.parse().expect("MERGE_CASES is a number"));
+        .map_or(100, |count| count.parse().expect("MERGE_CASES is a number"));
     let mut failures = Vec::new();
     for seed in 0..count {
         let texts = generate(&mut Author::new(seed));
-        for file in FILES {
+        for file in files {
             if let Err(why) = check(file, &texts) {
                 let Sides {
                     installed,
@@ -65,7 +66,7 @@ fn count(text: &str, wanted: &str) -> usize {
     text.lines().filter(|line| *line == wanted).count()
 }
 
-/// Fails if `merged` has lost or doubled a line, or has a line back that the operator deleted.
+/// Fails if `merged` has lost or doubled a line.
 fn keeps_every_line(texts: &Sides<String>, merged: &str) -> Result<(), String> {
     let lines = texts.live.lines().chain(texts.target.lines());
     for line in lines.filter(|line| !line.is_empty()) {
@@ -74,12 +75,20 @@ fn keeps_every_line(texts: &Sides<String>, merged: &str) -> Result<(), String> {
         let fault = match (sides, count(merged, line)) {
             (_, 0) if !sides.contains(&0) => "is lost",
             (_, 2..) if is_unique => "is doubled",
-            ([1, 0, _], 1..) if is_unique => "is back",
             _ => continue,
         };
         return Err(format!("{line:?} {fault}, in\n{merged}"));
     }
     Ok(())
+}
+
+/// Fails if `merged` has a line that the operator deleted.
+fn keeps_deletions(texts: &Sides<String>, merged: &str) -> Result<(), String> {
+    let mut unique = texts.installed.lines().filter(|line| line.contains("Word"));
+    match unique.find(|line| count(&texts.live, line) == 0 && count(merged, line) > 0) {
+        Some(line) => Err(format!("{line:?} is back, in\n{merged}")),
+        None => Ok(()),
+    }
 }
 
 /// Fails if `merged` lacks a word that `side` has added.
@@ -100,9 +109,10 @@ fn words(text: &str) -> Vec<&str> {
 
 #[test]
 fn no_line_is_lost_doubled_or_brought_back() {
-    for_all(diverged, |file, texts| {
+    for_all(&FILES, diverged, |file, texts| {
         let (merged, text) = merge(file, texts)?;
         keeps_every_line(texts, &text)?;
+        keeps_deletions(texts, &text)?;
         keeps_new_words(&texts.live, &texts.installed, &text)?;
         let conflicts = conflicts(&merged);
         if conflicts.is_empty() {
@@ -115,6 +125,67 @@ fn no_line_is_lost_doubled_or_brought_back() {
             return Err("the merged text failed its check".to_owned());
         }
         Ok(())
+    });
+}
+
+/// Upgrades an edited skill, and settles its conflicts one by one, with each choice in turn. Returns the file after
+/// each step. Fails if an upgrade after a step writes anything.
+fn upgrade_and_resolve(
+    file: &str,
+    texts: &Sides<String>,
+) -> Result<Vec<String>, Box<dyn std::error::Error>> {
+    let root = tempfile::tempdir()?;
+    let bundle = root.path().join("notes");
+    fs::create_dir(&bundle)?;
+    fs::write(
+        bundle.join("SKILL.md"),
+        "---\nname: notes\ndescription: Takes notes.\n---\n",
+    )?;
+    fs::write(bundle.join(file), &texts.installed)?;
+    let home = Home::at(root.path().join("home"))?;
+    let live = home.install(&bundle.to_string_lossy())?.path().join(file);
+    fs::write(&live, &texts.live)?;
+    fs::write(bundle.join(file), &texts.target)?;
+
+    let mut open = open_conflicts(&home.apply(&home.plan("notes")?)?);
+    let mut steps = vec![fs::read_to_string(&live)?];
+    let choices = [Choice::TakeTarget, Choice::KeepLocal].into_iter().cycle();
+    for choice in choices.skip(texts.live.len() % 2).take(open.len()) {
+        // A conflict on the file holds those of its sections, so it is taken last.
+        let Some(address) = open.into_iter().max() else {
+            return Ok(steps);
+        };
+        home.resolve("notes", &address, choice)?;
+        let resolved = fs::read_to_string(&live)?;
+        open = open_conflicts(&home.apply(&home.plan("notes")?)?);
+        let upgraded = fs::read_to_string(&live)?;
+        if upgraded != resolved {
+            return Err(format!("an upgrade turned\n{resolved}into\n{upgraded}").into());
+        }
+        steps.push(resolved);
+    }
+    if !open.is_empty() {
+        return Err(format!("{open:?} are still open").into());
+    }
+    Ok(steps)
+}
+
+fn open_conflicts(report: &Report) -> Vec<String> {
+    let changes = report.changes().iter();
+    let conflicts = changes.filter(|change| change.class() == Class::Conflict);
+    conflicts.map(Change::address).collect()
+}
+
+#[test]
+fn no_verdict_loses_or_doubles_a_line_or_leaves_work_for_the_next_upgrade() {
+    for_all(&["a.md"], diverged, |file, texts| {
+        if conflicts(&merge(file, texts)?.0).is_empty() {
+            return Ok(());
+        }
+        let steps = upgrade_and_resolve(file, texts).map_err(|error| error.to_string())?;
+        steps
+            .iter()
+            .try_for_each(|text| keeps_every_line(texts, text))
     });
 }
 
@@ -133,7 +204,7 @@ fn adopted(author: &mut Author) -> Sides<String> {
 
 #[test]
 fn a_target_that_holds_all_of_lives_changes_is_the_result() {
-    for_all(adopted, |file, texts| {
+    for_all(&FILES, adopted, |file, texts| {
         let (merged, text) = merge(file, texts)?;
         if text != texts.target || !conflicts(&merged).is_empty() {
             return Err(format!("{:?}, in\n{text}", conflicts(&merged)));
@@ -156,7 +227,7 @@ fn shared(author: &mut Author) -> Sides<String> {
 
 #[test]
 fn a_change_that_both_sides_made_is_made_once() {
-    for_all(shared, |file, texts| {
+    for_all(&FILES, shared, |file, texts| {
         let (merged, text) = merge(file, texts)?;
         if text != texts.live.replace("Last.", "Theirs.") || !conflicts(&merged).is_empty() {
             return Err(format!("{:?}, in\n{text}", conflicts(&merged)));

@@ -13,6 +13,8 @@ use crate::tree::{Side, Sides};
 pub struct Section<'t> {
     /// Its index on each side.
     pub at: Sides<Option<usize>>,
+    /// Its place in the merged body.
+    pub rank: usize,
     pub texts: Sides<Option<&'t str>>,
     pub standing: Standing,
 }
@@ -22,8 +24,10 @@ pub enum Standing {
     Free,
     /// It is a conflict whatever its text is.
     Held,
-    /// A policy decides, so it is tied to no other.
-    Ruled,
+    /// A policy or an earlier deletion keeps it as live has it.
+    Kept,
+    /// A policy makes it the target's.
+    Enforced,
 }
 
 /// What becomes of one section.
@@ -45,40 +49,46 @@ pub fn plan(sections: &[Section<'_>], bodies: Sides<&str>) -> Vec<Fate> {
         sections,
         fates: vec![Fate::Alone; sections.len()],
     };
-    if !is_two_sided(bodies) {
+    let is_ruled = sections.iter().any(Section::is_ruled);
+    if !is_ruled && !is_two_sided(bodies) {
         return plan.fates;
     }
-    let mut unruled: Vec<usize> = (0..sections.len()).collect();
-    unruled.retain(|at| sections[*at].standing != Standing::Ruled);
-
-    for (larger, smaller) in [(Side::Target, Side::Live), (Side::Live, Side::Target)] {
-        if holds_changes(bodies[larger], bodies[smaller], bodies.installed) {
-            for at in unruled {
-                plan.settle(at, sections[at].texts[larger].map(str::to_owned));
-            }
-            return plan.fates;
+    if !is_ruled && let Some(larger) = larger(bodies) {
+        for (at, section) in sections.iter().enumerate() {
+            plan.settle(at, section.texts[larger].map(str::to_owned));
         }
+        return plan.fates;
     }
-    let texts: Vec<Sides<&str>> = unruled.iter().map(|at| sections[*at].written()).collect();
+    // What is enforced waits for nothing, and nothing waits for it.
+    let mut tiable: Vec<usize> = (0..sections.len()).collect();
+    tiable.retain(|at| sections[*at].standing != Standing::Enforced);
+    let texts: Vec<Sides<&str>> = tiable.iter().map(|at| sections[*at].written()).collect();
     for group in ties::groups(&texts, bodies) {
-        let group: Vec<usize> = group.into_iter().map(|at| unruled[at]).collect();
-        plan.merge_group(&group);
+        let group: Vec<usize> = group.into_iter().map(|at| tiable[at]).collect();
+        plan.merge_group(&in_order(sections, &group));
     }
-    if unruled.len() == sections.len() && !check::keeps_text(bodies, &plan.all_lines()) {
-        unruled.retain(|at| sections[*at].texts.live != sections[*at].texts.target);
-        plan.hold(&unruled);
+    if !is_ruled && !check::keeps_text(bodies, &plan.all_lines()) {
+        tiable.retain(|at| sections[*at].texts.live != sections[*at].texts.target);
+        plan.hold(&in_order(sections, &tiable));
     }
     plan.fates
 }
 
-/// The text of some sections on one side, in that side's order.
+/// The side whose body already has all of the other's changes.
+fn larger(bodies: Sides<&str>) -> Option<Side> {
+    if holds_changes(bodies.target, bodies.live, bodies.installed) {
+        Some(Side::Target)
+    } else if holds_changes(bodies.live, bodies.target, bodies.installed) {
+        Some(Side::Live)
+    } else {
+        None
+    }
+}
+
+/// The text of some sections on one side. They are in the order of the merged body, which has a rule of its own.
 pub fn joined(sections: &[Section<'_>], group: &[usize], side: Side) -> String {
-    let mut present: Vec<(usize, &str)> = group
-        .iter()
-        .filter_map(|at| sections[*at].at[side].zip(sections[*at].texts[side]))
-        .collect();
-    present.sort_unstable();
-    let texts: Vec<&str> = present.into_iter().map(|(_, text)| text).collect();
+    let ordered = in_order(sections, group).into_iter();
+    let texts: Vec<&str> = ordered.filter_map(|at| sections[at].texts[side]).collect();
     texts.join("\n")
 }
 
@@ -88,7 +98,7 @@ pub fn share_out(
     group: &[usize],
     text: &str,
 ) -> Option<Vec<(usize, Option<String>)>> {
-    let mut waiting = in_reading_order(sections, group);
+    let mut waiting = in_order(sections, group);
     let mut shares = Vec::new();
     for (index, part) in split_sections(text).into_iter().enumerate() {
         let heading = part.lines().next();
@@ -109,14 +119,10 @@ pub fn share_out(
     Some(shares)
 }
 
-/// Those that live has come first, as live has them.
-fn in_reading_order(sections: &[Section<'_>], group: &[usize]) -> Vec<usize> {
-    let mut order = group.to_vec();
-    order.sort_by_key(|section| {
-        let at = sections[*section].at;
-        (at.live.is_none(), at.live, at.target.is_none(), at.target)
-    });
-    order
+fn in_order(sections: &[Section<'_>], group: &[usize]) -> Vec<usize> {
+    let mut ordered = group.to_vec();
+    ordered.sort_by_key(|at| sections[*at].rank);
+    ordered
 }
 
 fn is_two_sided<T: PartialEq>(texts: Sides<T>) -> bool {
@@ -126,6 +132,10 @@ fn is_two_sided<T: PartialEq>(texts: Sides<T>) -> bool {
 impl<'t> Section<'t> {
     fn written(&self) -> Sides<&'t str> {
         self.texts.map(Option::unwrap_or_default)
+    }
+
+    fn is_ruled(&self) -> bool {
+        matches!(self.standing, Standing::Kept | Standing::Enforced)
     }
 
     fn opens_the_body(&self) -> bool {
@@ -145,7 +155,7 @@ impl<'t> Section<'t> {
         if self.standing == Standing::Held {
             return Err(Clash);
         }
-        if !is_two_sided(self.texts) {
+        if self.standing == Standing::Kept || !is_two_sided(self.texts) {
             return Ok(self.one_sided().map(str::to_owned));
         }
         if self.texts.live.is_none() || self.texts.target.is_none() {
@@ -177,7 +187,7 @@ impl Plan<'_> {
         let is_obvious = section.standing == Standing::Free
             && !is_two_sided(section.texts)
             && text.as_deref() == section.one_sided();
-        if !is_obvious {
+        if !is_obvious && !section.is_ruled() {
             self.fates[at] = Fate::Becomes(text);
         }
     }
@@ -199,7 +209,7 @@ impl Plan<'_> {
 
     fn each_alone(&self, group: &[usize]) -> Option<Vec<(usize, Option<String>)>> {
         let mut merged = Vec::new();
-        for at in in_reading_order(self.sections, group) {
+        for &at in group {
             merged.push((at, self.sections[at].merged_alone().ok()?));
         }
         if group.len() == 1 {
@@ -211,17 +221,21 @@ impl Plan<'_> {
             .collect();
         let texts = self.texts(group);
         let texts = texts.as_ref().map(String::as_str);
-        if is_two_sided(texts) && !check::is_sound(texts, &written.join("\n"), Genre::Prose) {
-            return None;
-        }
-        Some(merged)
+        let written = written.join("\n");
+        let is_sound = if group.iter().any(|at| self.sections[*at].is_ruled()) {
+            // A section that is kept as it is may well have what the target has deleted.
+            !check::loses_or_doubles_a_line(texts, &written)
+        } else {
+            !is_two_sided(texts) || check::is_sound(texts, &written, Genre::Prose)
+        };
+        is_sound.then_some(merged)
     }
 
     fn as_one_text(&self, group: &[usize]) -> Option<Vec<(usize, Option<String>)>> {
-        let is_held = group
+        let is_free = group
             .iter()
-            .any(|at| self.sections[*at].standing == Standing::Held);
-        if group.len() == 1 || is_held {
+            .all(|at| self.sections[*at].standing == Standing::Free);
+        if group.len() == 1 || !is_free {
             return None;
         }
         let merged = merge(self.texts(group).as_ref().map(String::as_str), Genre::Prose)?;
@@ -230,11 +244,13 @@ impl Plan<'_> {
 
     /// Makes one conflict of `group`, at the section that a person should look at first.
     fn hold(&mut self, group: &[usize]) {
-        let tied = in_reading_order(self.sections, group);
+        let mut tied = group.to_vec();
+        tied.retain(|at| !self.sections[*at].is_ruled());
         let leader = tied.iter().copied().min_by_key(|at| {
             let section = &self.sections[*at];
             let merges = tied.len() > 1 && section.merged_alone().is_ok();
-            (merges, section.texts.live == section.texts.installed)
+            let texts = section.texts;
+            (merges, texts.live == texts.installed, texts.live.is_none())
         });
         let Some(leader) = leader else {
             return;

@@ -1,5 +1,6 @@
 //! What no merged text may do: lose a line, double one, bring one back, or break a table or a code block.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::Genre;
@@ -32,27 +33,50 @@ pub fn line_counts<'t>(
     counts
 }
 
+/// What can go wrong with a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fault {
+    /// All sides have it, and the merge does not.
+    Lost,
+    /// Both sides moved it, and it is in both places.
+    Doubled,
+    /// Both sides added it, and it is in both places.
+    AddedTwice,
+    /// This side no longer has it, and the merge does.
+    Back(Side),
+}
+
+/// The lines that say something and stand in `merged` more or less often than they should.
+fn faults<'t>(texts: Sides<&'t str>, merged: &'t str) -> Vec<(&'t str, Fault)> {
+    let mut faults = Vec::new();
+    for (line, (sides, count)) in line_counts(texts, merged) {
+        let fault = match (sides.into_array(), count) {
+            (sides, 0) if !sides.contains(&0) => Fault::Lost,
+            ([1, 1, 1], 2..) => Fault::Doubled,
+            ([0, 1, 1], 2..) => Fault::AddedTwice,
+            ([1, 0, 1], 1..) => Fault::Back(Side::Live),
+            ([1, 1, 0], 1..) => Fault::Back(Side::Target),
+            _ => continue,
+        };
+        if is_telling(line) {
+            faults.push((line, fault));
+        }
+    }
+    faults
+}
+
 /// Whether `merged` may be written as the clean merge of `texts`.
 pub fn is_sound(texts: Sides<&str>, merged: &str, genre: Genre) -> bool {
-    if merged == texts.live && texts.target == texts.installed || texts.live == texts.installed {
-        return true;
-    }
-    let mut twins = None;
-    for (line, (sides, count)) in line_counts(texts, merged) {
-        let is_faulty = match (sides.into_array(), count) {
-            ([(1..), (1..), (1..)], 0) => true,
-            // One side deleted it and the other moved it, or both moved it.
-            ([1, 0, 1], 1..) => genre == Genre::Code || was_deleted(line, texts, Side::Live),
-            ([1, 1, 0], 1..) => genre == Genre::Code || was_deleted(line, texts, Side::Target),
-            ([1, 1, 1], 2..) => true,
-            ([0, 1, 1], 2..) => twins
-                .get_or_insert_with(|| added_by_both(texts, genre))
-                .contains(line),
-            _ => false,
-        };
-        if is_faulty && is_telling(line) {
-            return false;
-        }
+    let repeated = LazyCell::new(|| added_by_both(texts, genre));
+    let is_faulty = faults(texts, merged)
+        .into_iter()
+        .any(|(line, fault)| match fault {
+            Fault::Lost | Fault::Doubled => true,
+            Fault::AddedTwice => repeated.contains(line),
+            Fault::Back(side) => genre == Genre::Code || was_deleted(line, texts, side),
+        });
+    if is_faulty {
+        return false;
     }
     genre == Genre::Code || rows_fit_their_tables(texts, merged) && fences_close(texts, merged)
 }
@@ -60,16 +84,26 @@ pub fn is_sound(texts: Sides<&str>, merged: &str, genre: Genre) -> bool {
 /// Whether a Markdown body keeps its text, with or without conflicts in it: no line that all sides hold is lost, none
 /// is doubled, and none that the operator deleted is back.
 pub fn keeps_text(texts: Sides<&str>, merged: &str) -> bool {
-    line_counts(texts, merged)
+    let is_faulty = faults(texts, merged)
         .into_iter()
-        .all(|(line, (sides, count))| {
-            let is_faulty = match (sides.into_array(), count) {
-                ([(1..), (1..), (1..)], 0) | ([1, 1, 1], 2..) => true,
-                ([1, 0, 1], 1..) => was_deleted(line, texts, Side::Live),
-                ([0, 1, 1], 2..) => line.len() > DISTINCTIVE,
-                _ => false,
-            };
-            !(is_faulty && is_telling(line))
+        .any(|(line, fault)| match fault {
+            Fault::Lost | Fault::Doubled => true,
+            Fault::AddedTwice => line.len() > DISTINCTIVE,
+            // A conflict keeps what the target has deleted.
+            Fault::Back(side) => side == Side::Live && was_deleted(line, texts, side),
+        });
+    !is_faulty
+}
+
+/// Whether `merged` lacks a line that all sides hold, or has one twice.
+pub fn loses_or_doubles_a_line(texts: Sides<&str>, merged: &str) -> bool {
+    let repeated = LazyCell::new(|| added_by_both(texts, Genre::Prose));
+    faults(texts, merged)
+        .into_iter()
+        .any(|(line, fault)| match fault {
+            Fault::Lost | Fault::Doubled => true,
+            Fault::AddedTwice => repeated.contains(line),
+            Fault::Back(_) => false,
         })
 }
 

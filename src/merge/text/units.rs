@@ -133,6 +133,15 @@ impl<'t> Reader<'t> {
         true
     }
 
+    /// Whether a line is a heading of one line with `===` or `---` below it, or that underline.
+    fn is_underlined_heading(&self, line: &str, next: Option<&str>) -> bool {
+        match self.previous {
+            None | Some(Role::Blank) => !is_underline(line) && next.is_some_and(is_underline),
+            Some(Role::Heading) => is_underline(line),
+            _ => false,
+        }
+    }
+
     fn unfenced_role(&self, line: &str, next: Option<&str>) -> Role {
         let content = line.trim();
         let is_in_table = self.previous == Some(Role::Row) || next.is_some_and(is_table_rule);
@@ -145,7 +154,7 @@ impl<'t> Reader<'t> {
             Role::Item
         } else if is_set_off && !ends_sentence(content) {
             Role::Code
-        } else if heading_level(line).is_some() {
+        } else if heading_level(line).is_some() || self.is_underlined_heading(line, next) {
             Role::Heading
         } else if content.starts_with('|') || is_in_table && content.contains('|') {
             Role::Row
@@ -207,6 +216,14 @@ pub fn heading_level(line: &str) -> Option<usize> {
     let (marks, _) = line.trim_start().split_once([' ', '\t'])?;
     let is_heading = marks.len() <= 6 && marks.bytes().all(|byte| byte == b'#');
     is_heading.then_some(marks.len())
+}
+
+fn is_underline(line: &str) -> bool {
+    let line = line.trim_end();
+    line.len() >= 3
+        && ['=', '-']
+            .iter()
+            .any(|mark| line.chars().all(|letter| letter == *mark))
 }
 
 /// Whether a line is the one under a table's header: `|---|:-:|`.
