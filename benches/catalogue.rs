@@ -1,6 +1,6 @@
 //! Times `agent` beside git and `cp` on a generated catalogue, as ratios of medians.
 //!
-//!     cargo bench --bench catalogue            the four comparisons, on 62,000 files
+//!     cargo bench --bench catalogue            the six comparisons, on 62,000 files
 //!     cargo bench --bench catalogue -- scale   how time and memory grow when each kind of input grows tenfold
 //!
 //! Peak memory comes from GNU `time`, which must be on PATH.
@@ -280,6 +280,48 @@ fn compare() {
         }),
     );
     bench.check_merged(&text(2, 2));
+    compare_fetches(&mut bench, &release);
+}
+
+/// Installs one small bundle from the repository in `source`, and upgrades it after a commit
+/// elsewhere. `release` are the commands that make a commit there.
+fn compare_fetches(bench: &mut Bench, release: &[&str]) {
+    bench.time(&[
+        "git -C source config uploadpack.allowFilter true",
+        "git -C source repack -adq",
+    ]);
+    let url = format!("file://{}", bench.path("source").display());
+    let mut fetches = Vec::new();
+    let mut refetches = Vec::new();
+    for round in 0..5 {
+        bench.home = format!("remote{round}");
+        let sparse = format!("sparse{round}");
+        let install = bench.time(&[&format!("agent install git+{url}#subdirectory=b5")]);
+        let clone = bench.time(&[
+            &format!("git clone -q --depth 1 --filter=blob:none --sparse {url} {sparse}"),
+            &format!("git -C {sparse} sparse-checkout set b5"),
+        ]);
+        fetches.push((install, clone));
+
+        write(&bench.path("source/elsewhere.txt"), &round.to_string());
+        bench.time(release);
+        let upgrade = bench.time(&["agent upgrade --all"]);
+        let pull = bench.time(&[&format!("git -C {sparse} pull -q")]);
+        refetches.push((upgrade, pull));
+    }
+    report(
+        "fetch one small bundle",
+        "sparse git clone",
+        fetches.into_iter(),
+    );
+    report(
+        "refetch, commit elsewhere",
+        "git pull there",
+        refetches.into_iter(),
+    );
+    let [ours, theirs] =
+        ["remote4/cache", "sparse4"].map(|folder| bytes_below(&bench.path(folder)) as f64 / 1e6);
+    println!("the cache takes {ours:.1} MB, and the sparse clone {theirs:.1} MB");
 }
 
 /// Times `work` at a tenth of `size` and at `size`.

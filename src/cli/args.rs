@@ -426,7 +426,7 @@ pub enum Command {
     },
     /// Merge three files or directories, with no home
     #[command(
-        after_help = "Examples:\n  agent merge old.yaml mine.yaml new.yaml -o merged.yaml\n  git config merge.agent.driver 'agent merge %O %A %B --path %P -o %A'\n\nA field in conflict keeps LIVE's value, no markers are written, and the exit code is 3."
+        after_help = "Examples:\n  agent merge old.yaml mine.yaml new.yaml -o merged.yaml\n  git config merge.agent.driver 'agent merge %O %A %B --path %P -o %A'\n  git config merge.agent.recursive binary\n\nA field in conflict keeps LIVE's value, no markers are written, and the exit code is 3."
     )]
     Merge(Merge),
     /// Say where bundles are found

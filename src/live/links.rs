@@ -22,9 +22,10 @@ pub fn relink(homes: &Homes, slug: &Slug, record: Option<&Record>) -> Result<()>
     }
     for (id, destination) in &links {
         let link = folder.join(id);
-        if link.read_link().ok().as_ref() != Some(destination) {
+        let text = homes.link_text(&folder, destination);
+        if link.read_link().ok().as_ref() != Some(&text) {
             let staged = folder.join(format!("{RESERVED_PREFIX}link"));
-            durable::create_link(destination.to_string_lossy().as_bytes(), &staged)?;
+            durable::create_link(text.to_string_lossy().as_bytes(), &staged)?;
             durable::rename(&staged, &link)?;
         }
     }

@@ -6,6 +6,7 @@ mod context;
 pub mod fetch;
 mod fingerprint;
 pub mod lookup;
+pub mod lost_manifest;
 mod model;
 pub mod modules;
 mod namesake;

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::{Context, Sighting};
+use super::lost_manifest;
 use super::model::{Files, Plan};
 use super::modules::{self, ModuleReports};
 use super::read;
@@ -20,7 +21,8 @@ use crate::store::Record;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Drift {
-    /// The live directory is gone, or the runtime that held the agent no longer has it.
+    /// The live directory is gone, or its manifest is, or the runtime that held the agent no longer
+    /// has it.
     Missing,
     /// Both sides changed some field, and a person must decide.
     Conflict,
@@ -81,6 +83,8 @@ pub struct Findings {
     /// The target's commit or digest.
     pub revision: String,
     pub source_change: Option<SourceChange>,
+    /// The manifest's path, if the operator has deleted it.
+    pub lost_manifest: Option<String>,
     pub target: Identity,
     /// The version that the comparison started from.
     pub installed_version: Option<String>,
@@ -179,6 +183,7 @@ impl Status {
             source: provenance.source.to_string(),
             revision: provenance.revision(target.id),
             source_change: plan.source_change(),
+            lost_manifest: lost_manifest::after(plan).map(str::to_owned),
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),
             changes: redactor.changes(&plan.merge.changes),
@@ -189,6 +194,9 @@ impl Status {
         let mut warnings = Vec::new();
         if let Some(error) = &provenance.stale_because {
             warnings.push(format!("{error}; going on with the last good copy"));
+        }
+        if let Some(manifest) = &findings.lost_manifest {
+            warnings.push(lost_manifest::error(record, manifest).to_string());
         }
         warnings.extend_from_slice(&provenance.warnings);
         warnings.extend(read::ignored_by_checkout(
@@ -253,6 +261,8 @@ impl Status {
         };
         if findings.changes.iter().any(Change::is_conflict) {
             Drift::Conflict
+        } else if findings.lost_manifest.is_some() {
+            Drift::Missing
         } else if self.is_behind() {
             Drift::Behind
         } else if findings.certainty != Certainty::Full {

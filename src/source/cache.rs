@@ -100,7 +100,7 @@ impl<'a> Cache<'a> {
 
     /// Where an entry is, or would be.
     fn path(&self, entry: &str) -> PathBuf {
-        self.scratch.root.join(entry)
+        self.scratch.path(entry)
     }
 
     /// What a folder of the cache holds; nothing if it is not there.
@@ -182,7 +182,7 @@ impl<'a> Cache<'a> {
 
     /// Whether the entry is there. If it is, no prune takes it while this run lasts.
     pub fn has(&self, entry: &str) -> bool {
-        if !self.scratch.root.is_dir() || self.hold().is_err() {
+        if !self.scratch.exists() || self.hold().is_err() {
             return false;
         }
         self.path(entry).join(ABOUT).is_file() && self.files(entry).is_dir()

@@ -75,6 +75,48 @@ impl Homes {
         self.data.join("state")
     }
 
+    /// Refuses a home that this user may not look into, which would otherwise seem empty.
+    pub fn check_readable(&self) -> Result<()> {
+        let hint =
+            "run `agent` as the user that owns it, or set AGENT_BUNDLES_HOME to another home";
+        let drop_ins = std::fs::read_dir(self.drop_ins()).map(drop);
+        let mut looks = vec![(self.drop_ins(), drop_ins)];
+        for folder in [self.config.clone(), self.state(), self.agents()] {
+            // The `.` makes it take the right to enter the folder.
+            looks.push((folder.clone(), folder.join(".").metadata().map(drop)));
+        }
+        for (folder, look) in looks.into_iter().rev() {
+            if let Err(cause) = look
+                && cause.kind() == std::io::ErrorKind::PermissionDenied
+            {
+                return Err(Error::io("read", &folder, &cause).with_hint(hint));
+            }
+        }
+        Ok(())
+    }
+
+    /// What a link in `folder` holds to lead to `destination`. Within the home that is a relative
+    /// path, so that it survives a move.
+    pub fn link_text(&self, folder: &Path, destination: &Path) -> PathBuf {
+        if let Ok(below) = folder.strip_prefix(&self.data)
+            && let Ok(inside) = destination.strip_prefix(&self.data)
+            // Through a link on the way, `..` would lead elsewhere.
+            && Homes::resolved(folder) == Homes::resolved(&self.data).join(below)
+        {
+            let up: PathBuf = below.components().map(|_| Component::ParentDir).collect();
+            return up.join(inside);
+        }
+        destination.to_owned()
+    }
+
+    /// Whether `link` leads to `destination`, by a relative path or a whole one.
+    pub fn is_link_to(&self, link: &Path, destination: &Path) -> bool {
+        let (Ok(text), Some(folder)) = (link.read_link(), link.parent()) else {
+            return false;
+        };
+        text == destination || text == self.link_text(folder, destination)
+    }
+
     /// Refuses a layout in which clearing the cache could reach what is precious.
     pub fn check(&self) -> Result<()> {
         if let Some(link) = [self.state(), self.cache.clone()]

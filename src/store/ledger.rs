@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::packs::PackCache;
 use super::record::{HistoryEntry, Record};
-use super::{Homes, Lock, durable};
+use super::{Homes, Lock, durable, read_only};
 use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::platform::Access;
+use crate::platform::{Access, Stamp};
 use crate::probe;
 use crate::process::locked;
 use crate::progress::{Progress, Silent};
@@ -184,10 +184,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn connect(&self) -> Result<Connection> {
-        if let Some(connection) = locked(&self.idle).pop() {
-            return Ok(connection);
-        }
+    fn connect(&self, open: fn(&Path) -> Sql<Connection>) -> Result<Connection> {
         // SQLite would take an empty file for a new database, and discard the log beside it.
         match self.path.metadata().map(|metadata| metadata.len()) {
             Ok(0) => return Err(self.damaged("the file is empty")),
@@ -197,10 +194,7 @@ impl Ledger {
             found => found.at("open the ledger", &self.path)?,
         };
         let opened = || {
-            let db = Connection::open_with_flags(
-                &self.path,
-                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-            )?;
+            let db = open(&self.path)?;
             db.busy_timeout(BUSY_TIMEOUT)?;
             let number = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
             let (id, version) = (number("application_id")?, number("user_version")?);
@@ -227,9 +221,39 @@ impl Ledger {
     }
 
     fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Sql<T>) -> Result<T> {
-        let mut db = self.connect()?;
+        let idle = locked(&self.idle).pop();
+        let mut db = match idle {
+            Some(db) => db,
+            None if self.is_read_only() => return self.with_read_only_connection(work),
+            None => self.connect(open_for_writing)?,
+        };
         let result = work(&mut db).map_err(|error| self.fault(&error));
         locked(&self.idle).push(db);
+        result
+    }
+
+    fn is_read_only(&self) -> bool {
+        read_only::is_read_only(&self.path)
+    }
+
+    /// These connections are not kept, since one with no locks would not see a later commit.
+    fn with_read_only_connection<T>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Sql<T>,
+    ) -> Result<T> {
+        let before = Stamp::of(&self.path).ok();
+        if read_only::has_log(&self.path) {
+            let mut db = self.connect(read_only::open_with_log)?;
+            return work(&mut db).map_err(|error| self.fault(&error));
+        }
+        let result = self
+            .connect(read_only::open_unlocked)
+            .and_then(|mut db| work(&mut db).map_err(|error| self.fault(&error)));
+        if Stamp::of(&self.path).ok() != before {
+            return Err(Error::stale(
+                "another user changed the ledger while it was read",
+            ));
+        }
         result
     }
 
@@ -372,6 +396,9 @@ impl Ledger {
         if let Some(since) = self.drifting_since(slug).ok()? {
             return Some(since);
         }
+        if self.is_read_only() {
+            return None;
+        }
         let since = super::now();
         self.write_unless_busy(
             "INSERT OR IGNORE INTO drifting VALUES (?, ?)",
@@ -414,6 +441,11 @@ impl Ledger {
             _ => Ok(()),
         }
     }
+}
+
+fn open_for_writing(path: &Path) -> Sql<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags(path, flags)
 }
 
 fn migrate(db: &mut Connection) -> Sql<()> {

@@ -12,6 +12,7 @@ mod lock;
 mod module_settings;
 mod opened;
 mod packs;
+mod read_only;
 mod record;
 mod runtimes;
 mod scratch;

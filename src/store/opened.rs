@@ -21,11 +21,14 @@ pub struct Store {
 impl Store {
     /// Nothing is made on disk unless the run means to write, or the home is already in use.
     pub fn open(homes: Homes, intent: Intent) -> Result<Store> {
+        homes.check_readable()?;
         homes.check()?;
         let config = Config::load(&homes)?;
         let ledger = Ledger::new(&homes);
-        let scratch = if intent == Intent::Write || ledger.exists() {
+        let scratch = if intent == Intent::Write {
             Scratch::new(&homes)
+        } else if ledger.exists() {
+            Scratch::for_reading(&homes)
         } else {
             Scratch::for_unused_home(&homes)
         };

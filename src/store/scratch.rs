@@ -17,6 +17,8 @@ pub struct Scratch {
     pub root: PathBuf,
     /// A command that only reads makes no home.
     is_enabled: bool,
+    /// Takes what a run that only reads would write, if the cache cannot.
+    overlay: Option<tempfile::TempDir>,
     clock: OnceLock<Clock>,
 }
 
@@ -25,8 +27,35 @@ impl Scratch {
         Scratch {
             root: homes.cache_root(),
             is_enabled: true,
+            overlay: None,
             clock: OnceLock::new(),
         }
+    }
+
+    /// For a run that only reads. If the cache cannot be written, what is fetched lasts for this run.
+    pub fn for_reading(homes: &Homes) -> Scratch {
+        let mut scratch = Scratch::new(homes);
+        let nearest = scratch.root.ancestors().find(|folder| folder.is_dir());
+        if nearest.is_some_and(|folder| platform::check_writable(folder).is_err()) {
+            scratch.overlay = platform::private_temporary_folder().ok();
+        }
+        scratch
+    }
+
+    /// Whether anything has been kept yet.
+    pub fn exists(&self) -> bool {
+        self.overlay.is_some() || self.root.is_dir()
+    }
+
+    /// Where a file or folder of the cache is to be read.
+    pub fn path(&self, name: &str) -> PathBuf {
+        let in_overlay = self
+            .overlay
+            .as_ref()
+            .map(|overlay| overlay.path().join(name));
+        in_overlay
+            .filter(|path| path.exists())
+            .unwrap_or_else(|| self.root.join(name))
     }
 
     /// For a run that only reads, in a home that nothing has been installed in: it makes no folder there.
@@ -39,7 +68,11 @@ impl Scratch {
 
     /// A folder of the cache, made if need be. Folders here can be rebuilt, so they are not flushed.
     pub fn folder(&self, name: &str) -> std::io::Result<PathBuf> {
-        let path = self.root.join(name);
+        let root = self
+            .overlay
+            .as_ref()
+            .map_or(&*self.root, tempfile::TempDir::path);
+        let path = root.join(name);
         let missing: Vec<&Path> = path
             .ancestors()
             .take_while(|folder| !folder.is_dir())
@@ -52,14 +85,13 @@ impl Scratch {
     }
 
     fn read(&self, folder: &str, key: &str) -> Option<Vec<u8>> {
-        read_checked(&self.root.join(folder).join(Digest::of(key).short()))
+        read_checked(&self.path(&format!("{folder}/{}", Digest::of(key).short())))
     }
 
     /// Written in place: a reader that meets a half-written file finds its checksum wrong, and does without.
     fn write(&self, folder: &str, key: &str, bytes: &[u8]) {
-        if let Some(folder) = (self.is_enabled || self.root.is_dir())
-            .then(|| self.folder(folder).ok())
-            .flatten()
+        if (self.is_enabled || self.exists())
+            && let Ok(folder) = self.folder(folder)
         {
             let _ = fs::write(
                 folder.join(Digest::of(key).short()),

@@ -89,6 +89,41 @@ fn three_directories_merge_into_a_new_one_or_in_place() {
     ");
 }
 
+/// Two branches that have merged each other, each keeping its own value, have two common ancestors.
+#[test]
+fn the_recipe_in_the_help_keeps_a_conflict_in_a_criss_cross_merge() {
+    let w = World::new();
+    w.commit(
+        "repo",
+        &[
+            (".gitattributes", "*.yaml merge=agent\n"),
+            ("a.yaml", "a: 1\n"),
+        ],
+    );
+    for line in w.ok("merge --help").stdout.lines() {
+        if let Some(setting) = line.trim().strip_prefix("git config ") {
+            let words = shlex::split(&setting.replace("'agent ", &format!("'{BINARY} "))).unwrap();
+            Run::of(w.program("git").args(["-C", "repo", "config"]).args(words)).exits(0);
+        }
+    }
+    w.git("repo", "branch other");
+    let ours = w.commit("repo", &[("a.yaml", "a: 2\n")]);
+    w.git("repo", "switch -q other");
+    let theirs = w.commit("repo", &[("a.yaml", "a: 3\n")]);
+    w.git("repo", &format!("merge -q -s ours --no-edit {ours}"));
+    w.git("repo", "switch -q main");
+    w.git("repo", &format!("merge -q -s ours --no-edit {theirs}"));
+    let identity = ["-c", "user.name=T", "-c", "user.email=t@example.invalid"];
+    Run::of(
+        w.program("git")
+            .args(identity)
+            .args(["-C", "repo", "merge", "--no-edit", "other"]),
+    )
+    .exits(1)
+    .says("conflict at a.yaml:a");
+    assert_eq!(w.git("repo", "status --porcelain"), "UU a.yaml");
+}
+
 #[test]
 fn git_uses_it_as_a_merge_driver() {
     let w = World::new();

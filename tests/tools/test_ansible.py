@@ -120,3 +120,17 @@ def test_text_from_a_bundle_is_never_a_template(world):
     world.ship("gpt-5.4-nano", "{{ 6 * 7 }}")
     _, printed = play({"host": world})
     assert '"target": "{{ 6 * 7 }}"' in printed
+
+
+def test_a_token_reaches_the_program_from_its_file_and_is_in_no_command_line(world):
+    (world.root / "tokens").write_text("SITE_TOKEN=made-up-secret\n")
+    # It stands in for `agent`, notes what it was given, and then runs it.
+    program = world.root / "watched"
+    program.write_text(f'#!/bin/sh\necho "$SITE_TOKEN" >> {world.root}/given\nexec agent "$@"\n')
+    program.chmod(0o755)
+    variables = {"agent_bundles_token_file": str(world.root / "tokens"), "agent_bundles_program": str(program)}
+    recap, printed = play({"host": world}, "-vvv", code=0, **variables)
+    assert recap == {"host": (2, 0)}
+    assert set((world.root / "given").read_text().splitlines()) == {"made-up-secret"}
+    assert "EXEC" in printed
+    assert "made-up-secret" not in printed

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use crate::cli::args::{Agents, Cli};
 use crate::cli::output::{Exit, Output};
 use crate::cli::progress::Meter;
-use crate::cli::report::{Action, AgentReport};
+use crate::cli::report::{Action, AgentReport, Drift};
 use crate::cli::style::safe_lines;
 use crate::cli::{agents, prompts};
 use crate::document::Text;
@@ -78,7 +78,10 @@ pub(super) fn outcome(reports: Vec<AgentReport>, mode: Mode, scope: agents::Scop
         Mode::DryRun => agents::Tense::Planned,
     };
     let text = agents::outcome(&reports, tense, scope);
-    let exit = exit_with_conflicts(&reports);
+    let cannot_load = reports
+        .iter()
+        .any(|report| report.drift == Drift::Missing && report.action != Some(Action::Skipped));
+    let exit = exit_with_conflicts(&reports).or(Exit::NeedsPerson.when(cannot_load));
     Output::of_agents(reports, text, exit)
 }
 

@@ -11,7 +11,7 @@ use crate::operations::diff::Forecast;
 use crate::operations::rebase::Preview;
 use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
 use crate::plan::modules::ModuleReport;
-use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status};
+use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status, lost_manifest};
 
 /// A report for each of several agents, whether its operation succeeded or not.
 pub fn reports<T: Into<AgentReport>>(
@@ -249,6 +249,11 @@ fn next_step(status: &Status) -> Option<String> {
             return Some("agent upgrade --all".to_owned());
         }
         Knowledge::RecordOnly | Knowledge::Uninstalled => return None,
+    }
+    if status.drift() == Drift::Missing
+        && let Some(manifest) = &status.findings()?.lost_manifest
+    {
+        return Some(lost_manifest::remedy(&status.record, manifest));
     }
     let conflicts = status
         .changes()

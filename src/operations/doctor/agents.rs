@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::problem::Problem;
 use crate::plan::modules::{self, ModuleState};
-use crate::plan::{Context, live_is_gone, lookup};
+use crate::plan::{Context, live_is_gone, lookup, lost_manifest};
 use crate::runtime::RuntimeState;
 use crate::source::{Place, Source};
 use crate::store::{Location, ModuleRecord, Record};
@@ -17,6 +17,9 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
         problems.push(Problem::from(
             &live_is_gone(record, &live).about(format!("`{slug}`")),
         ));
+    } else if let Some(manifest) = lost_manifest::in_live(&record.identity, &live) {
+        let error = lost_manifest::error(record, manifest);
+        problems.push(Problem::from(&error.about(format!("`{slug}`"))));
     }
     if let Some(source) = lost_source(context, record) {
         problems.push(Problem::new(
@@ -134,7 +137,7 @@ fn why_missing(context: &Context<'_>, record: &Record, module: &ModuleRecord) ->
     }
     Fault::Mendable(match link.read_link() {
         Err(_) => "has no link".to_owned(),
-        Ok(to) if to != modules::files_of(homes, record, module) => {
+        Ok(to) if !homes.is_link_to(&link, &modules::files_of(homes, record, module)) => {
             format!("has a link to the wrong place, {}", to.display())
         }
         Ok(_) => "has a dangling link: its files are gone".to_owned(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::problem::{Problem, Treatment};
-use super::{agents, content, home};
+use super::{agents, content, home, permissions};
 use crate::error::{ErrorKind, Result};
 use crate::operations::locking::{self, left_alone};
 use crate::plan::{Context, Settings};
@@ -55,6 +55,7 @@ fn all_problems(
     // Read only now, because a recovery changes them.
     let records = ledger.agents()?;
     problems.extend(home::problems(context, &records)?);
+    problems.extend(permissions::problems(context, &records));
     // Halfway through an operation, neither the old record nor the new one describes an agent.
     let busy: HashSet<Slug> = ledger
         .journals()?

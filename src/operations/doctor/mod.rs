@@ -6,6 +6,7 @@ mod agents;
 mod content;
 mod examine;
 mod home;
+mod permissions;
 mod problem;
 
 pub use examine::examine;

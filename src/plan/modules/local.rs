@@ -23,8 +23,8 @@ pub fn link_of(homes: &Homes, record: &Record, module: &ModuleRecord) -> PathBuf
 pub fn state(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> ModuleState {
     let homes = &context.store.homes;
     let files = files_of(homes, record, module);
-    let linked = link_of(homes, record, module).read_link().ok();
-    if !files.exists() || linked.as_ref() != Some(&files) {
+    let is_linked = homes.is_link_to(&link_of(homes, record, module), &files);
+    if !files.exists() || !is_linked {
         return ModuleState::Missing;
     }
     if !Activation::new(context, record, module).is_active() {

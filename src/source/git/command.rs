@@ -118,6 +118,7 @@ impl<'c> Git<'c> {
             .setting("http.lowSpeedLimit=1")
             .setting(&format!("http.lowSpeedTime={stall}"));
         git.remote = Some(source);
+        git.command.env("GIT_NO_LAZY_FETCH", "1");
         // ssh prompts on the terminal whatever git is told, unless it must use a helper.
         if std::env::var("SSH_ASKPASS_REQUIRE").as_deref() != Ok("force") {
             git.command

@@ -16,6 +16,7 @@ use crate::source::reference::CommitId;
 use crate::source::unpack::{LONGEST_NAME, Unpacker};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const NO_FILTER: &str = "--no-filter";
 const BRANCHES_AND_TAGS: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
 
 /// How far back a fetch goes.
@@ -125,7 +126,9 @@ impl<'c> Repository<'c> {
         };
         let mut git = Git::remote(self.context, self.folder, source)
             .setting(&format!("remote.agent-source.url={}", source.location()));
-        if blobs == Blobs::OnDemand {
+        // Over plain-file HTTP, git would ask a promisor for each object that it is about to fetch,
+        // by running this same fetch again, without end.
+        if blobs == Blobs::OnDemand && !flags.contains(&NO_FILTER) {
             git = git
                 .setting("remote.agent-source.promisor=true")
                 .setting("remote.agent-source.partialclonefilter=blob:none");
@@ -162,7 +165,7 @@ impl<'c> Repository<'c> {
         let mut fetched = self.fetch(None, &[depth.flag()], [refspec.as_str()]);
         // A server of plain files has no shallow history.
         if is_unsupported(&fetched) {
-            fetched = self.fetch(None, &["--no-filter"], [refspec.as_str()]);
+            fetched = self.fetch(None, &[NO_FILTER], [refspec.as_str()]);
         }
         // An old server hands out only what a ref leads to.
         if is_unsupported(&fetched) {
@@ -180,7 +183,7 @@ impl<'c> Repository<'c> {
     pub fn fetch_branches_and_tags(&self) -> Result<()> {
         let mut fetched = self.fetch(None, &[Depth::History.flag()], BRANCHES_AND_TAGS);
         if is_unsupported(&fetched) {
-            fetched = self.fetch(None, &["--no-filter"], BRANCHES_AND_TAGS);
+            fetched = self.fetch(None, &[NO_FILTER], BRANCHES_AND_TAGS);
         }
         fetched.map_err(|failure| self.error(failure))
     }
@@ -214,10 +217,10 @@ impl<'c> Repository<'c> {
         if is_unsupported(&fetched)
             && let Some((commit, depth)) = &self.wanted
         {
-            let flags = ["--no-filter", depth.flag()];
+            let flags = [NO_FILTER, depth.flag()];
             fetched = self.fetch(claim_nothing, &flags, [commit.as_str()]);
             if is_unsupported(&fetched) {
-                let flags = ["--no-filter", Depth::History.flag()];
+                let flags = [NO_FILTER, Depth::History.flag()];
                 fetched = self.fetch(claim_nothing, &flags, BRANCHES_AND_TAGS);
             }
         }

@@ -10,7 +10,7 @@ use super::state::{State, assert_tidy, noise};
 use crate::support::{BINARY, Run, World, manifest};
 
 /// Agents `t` and `u`, each with a release waiting that changes its manifest and `folder/file`.
-fn two_behind() -> World {
+pub(super) fn two_behind() -> World {
     let world = World::new();
     for number in [1, 2] {
         for slug in ["t", "u"] {
@@ -28,7 +28,7 @@ fn two_behind() -> World {
 }
 
 /// Permissions do not bind root, so then the world is given to another user, with a program that it can reach.
-fn unprivileged(world: &World, line: &str) -> Run {
+pub(super) fn unprivileged(world: &World, line: &str) -> Run {
     const NOBODY: u32 = 65534;
     if !rustix::process::geteuid().is_root() {
         return world.run(line);
@@ -54,7 +54,7 @@ fn unprivileged(world: &World, line: &str) -> Run {
     )
 }
 
-fn set_mode(world: &World, path: &str, mode: u32) {
+pub(super) fn set_mode(world: &World, path: &str, mode: u32) {
     fs::set_permissions(world.path(path), fs::Permissions::from_mode(mode)).unwrap();
 }
 

@@ -10,6 +10,7 @@ mod limits;
 mod machine;
 mod model;
 mod parallel;
+mod permissions;
 mod state;
 mod terminal;
 

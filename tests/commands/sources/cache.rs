@@ -131,3 +131,14 @@ fn two_runs_that_want_one_commit_both_get_it() {
     assert_eq!(["a", "b"].map(|slug| world.code(slug, "tool")), ["one"; 2]);
     assert_eq!(revisions(&world, "cache list").len(), 1);
 }
+
+#[test]
+fn module_links_survive_a_move_of_the_home() {
+    let (world, _) = World::with_module();
+    world.rename("home", "moved");
+    assert_eq!(world.read("moved/modules/t/tool/code.py"), "one");
+    let moved = world.path("moved").display().to_string();
+    world
+        .run_with(&[("AGENT_BUNDLES_HOME", &moved)], "status --exit-code")
+        .exits(0);
+}

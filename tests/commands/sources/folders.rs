@@ -87,6 +87,32 @@ fn a_server_with_filters_that_hands_out_no_single_file_still_works() {
 }
 
 #[test]
+fn a_server_of_plain_files_gives_a_folder_a_short_commit_and_a_history() {
+    let world = World::new();
+    let old = publish(&world, "one");
+    let server = super::server::Server::of_folder(world.root.clone());
+    world.configure("network: {download_timeout: 20s}");
+    let repository = format!("git+{}", server.url("repo/.git"));
+    let run = |line: &str| {
+        world.git("repo", "update-server-info");
+        world
+            .run_with(&[("GIT_ALLOW_PROTOCOL", "http")], line)
+            .exits(0)
+    };
+    run(&format!("install {repository}#subdirectory=a/t"));
+    publish(&world, "two");
+    run("upgrade t --refresh");
+    assert_eq!(world.model(), "two");
+    run(&format!(
+        "upgrade {repository}@{}#subdirectory=a/t",
+        &old[..8]
+    ));
+    assert_eq!(world.model(), "one");
+    run("uninstall t --keep-files");
+    run(&format!("adopt {repository}#subdirectory=a/t")).prints(&old[..12]);
+}
+
+#[test]
 fn a_damaged_mirror_is_thrown_away() {
     let world = large_repository();
     world.ok(&install(&world));

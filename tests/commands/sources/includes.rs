@@ -66,7 +66,7 @@ fn a_manifest_that_the_cache_has_lost_does_not_take_its_modules_away() {
     std::fs::remove_file(
         world
             .path("home/modules/t/tool")
-            .read_link()
+            .canonicalize()
             .unwrap()
             .with_file_name("bundle.yaml"),
     )

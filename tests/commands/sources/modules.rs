@@ -178,7 +178,7 @@ fn whatever_takes_a_modules_files_away_is_drift_that_an_upgrade_mends() {
     );
     world.ok("install bundles/t");
     let link = world.path("home/modules/t/tool");
-    let files = link.read_link().unwrap();
+    let files = link.canonicalize().unwrap();
     let damages: [&dyn Fn(); 5] = [
         &|| world.remove("home/cache"),
         &|| world.remove("home/modules"),

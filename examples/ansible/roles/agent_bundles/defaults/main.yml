@@ -5,8 +5,13 @@ agent_bundles_program: agent
 # A private index takes a token from `network.tokens`, not a login in its URL.
 agent_bundles_locations: []
 
-# Set for every command: AGENT_BUNDLES_HOME, say, or a token's variable.
+# Set for every command: AGENT_BUNDLES_HOME, say. Put no token here: Ansible writes these into a command line, which
+# every user of the host can see.
 agent_bundles_environment: {}
+
+# The absolute path of a file on the host with a NAME=value line for each variable that `network.tokens` names.
+# Write it with mode 0600, in a task with no_log.
+agent_bundles_token_file: ""
 
 # Whether a conflict fails the host. Either way it is shown, and everything else has been applied.
 agent_bundles_fail_on_conflict: false

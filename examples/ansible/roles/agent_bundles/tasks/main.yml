@@ -1,6 +1,6 @@
 - name: Read the registry
   ansible.builtin.command:
-    argv: ["{{ agent_bundles_program }}", registry, list, --format, json]
+    argv: "{{ agent_bundles_command + ['registry', 'list', '--format', 'json'] }}"
   environment: "{{ agent_bundles_environment }}"
   register: agent_bundles_registry
   check_mode: false
@@ -10,7 +10,7 @@
 
 - name: Register the bundles
   ansible.builtin.command:
-    argv: "{{ [agent_bundles_program, 'registry', 'add', '--format', 'json'] + agent_bundles_unregistered }}"
+    argv: "{{ agent_bundles_command + ['registry', 'add', '--format', 'json'] + agent_bundles_unregistered }}"
   environment: "{{ agent_bundles_environment }}"
   when: agent_bundles_unregistered | length > 0 and not ansible_check_mode
   register: agent_bundles_added
@@ -22,7 +22,7 @@
 
 - name: Check what would be registered
   ansible.builtin.command:
-    argv: ["{{ agent_bundles_program }}", registry, list, --format, json]
+    argv: "{{ agent_bundles_command + ['registry', 'list', '--format', 'json'] }}"
   environment: "{{ agent_bundles_environment | combine(agent_bundles_stand_in) }}"
   when: agent_bundles_unregistered | length > 0 and ansible_check_mode
   register: agent_bundles_trial
@@ -41,7 +41,7 @@
 - name: Install and upgrade the agents
   ansible.builtin.command:
     argv: >-
-      {{ [agent_bundles_program, 'upgrade', '--all', '--install', '--yes', '--format', 'json']
+      {{ agent_bundles_command + ['upgrade', '--all', '--install', '--yes', '--format', 'json']
          + (['--dry-run'] if ansible_check_mode else []) }}
   environment: >-
     {{ agent_bundles_environment

@@ -1,3 +1,8 @@
+# A shell on the host reads the tokens, so that they pass through no command line.
+agent_bundles_command: >-
+  {{ (['sh', '-c', 'set -a && . "$0" && exec "$@"', agent_bundles_token_file] if agent_bundles_token_file else [])
+     + [agent_bundles_program] }}
+
 # Paths are normalised as `agent` stores them, or check mode would take `plugins/` for new on every run.
 # It never stores a login.
 agent_bundles_wanted: >-

@@ -1,0 +1,39 @@
+//! A deleted file is an edit like any other, except the manifest: without it no agent loads.
+
+use std::path::Path;
+
+use super::model::Plan;
+use crate::bundle::Identity;
+use crate::error::Error;
+use crate::store::Record;
+use crate::wording::shell_word;
+
+/// The bundle's manifest, if live lacks it.
+pub fn in_live<'i>(identity: &'i Identity, root: &Path) -> Option<&'i str> {
+    let manifest = identity.manifest_path()?;
+    match root.join(manifest).try_exists() {
+        Ok(false) => Some(manifest),
+        _ => None,
+    }
+}
+
+/// The target's manifest, if live lacks it and `plan` does not write it.
+pub(super) fn after(plan: &Plan) -> Option<&str> {
+    let comparison = &plan.comparison;
+    let manifest = in_live(&comparison.target.identity, &comparison.root)?;
+    if plan.merge.writes.contains_key(manifest) {
+        return None;
+    }
+    Some(manifest)
+}
+
+/// The command that brings the manifest back.
+pub fn remedy(record: &Record, manifest: &str) -> String {
+    format!("agent reset {} {}", record.slug, shell_word(manifest))
+}
+
+/// What to say of it.
+pub fn error(record: &Record, manifest: &str) -> Error {
+    let message = format!("its manifest {manifest} has been deleted, so the agent cannot load");
+    Error::not_found(message).with_hint(remedy(record, manifest))
+}
