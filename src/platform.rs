@@ -1,4 +1,5 @@
-//! Everything that depends on the operating system. Other modules use only portable calls and this file.
+//! The calls that are particular to Unix, Linux or macOS. Other modules use only portable calls and
+//! this file.
 
 #[cfg(not(unix))]
 compile_error!("agent-bundles runs on Unix-like systems; a port needs its own `platform.rs`");
@@ -8,13 +9,15 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
+/// What a name in a folder stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nature {
     File,
@@ -60,6 +63,7 @@ impl Stamp {
         FileType::from_raw_mode(self.mode as _).into()
     }
 
+    /// Whether others may not read it.
     pub fn is_private(&self) -> bool {
         self.mode & 0o004 == 0
     }
@@ -73,8 +77,6 @@ impl From<rustix::fs::Stat> for Stamp {
     // The widths of these fields differ between systems.
     #[allow(clippy::unnecessary_cast)]
     fn from(stat: rustix::fs::Stat) -> Stamp {
-        let nanoseconds =
-            |seconds: i64, part: i64| seconds.saturating_mul(1_000_000_000).saturating_add(part);
         Stamp {
             size: stat.st_size as u64,
             modified: nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
@@ -86,6 +88,10 @@ impl From<rustix::fs::Stat> for Stamp {
     }
 }
 
+fn nanoseconds(seconds: i64, part: i64) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(part)
+}
+
 /// An open directory. Looking up a name in one is much cheaper than resolving a whole path, and follows no link.
 pub struct Folder(OwnedFd);
 
@@ -93,33 +99,25 @@ const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Folder> {
-        Ok(Folder(rustix::fs::open(
-            path,
-            READ | OFlags::DIRECTORY,
-            Mode::empty(),
-        )?))
+        let flags = READ | OFlags::DIRECTORY;
+        Ok(Folder(rustix::fs::open(path, flags, Mode::empty())?))
     }
 
+    /// Opens a folder in this one, unless it is a link.
     pub fn child(&self, name: &str) -> io::Result<Folder> {
-        Ok(Folder(rustix::fs::openat(
-            &self.0,
-            name,
-            READ | OFlags::DIRECTORY | OFlags::NOFOLLOW,
-            Mode::empty(),
-        )?))
+        let flags = READ | OFlags::DIRECTORY | OFlags::NOFOLLOW;
+        let child = rustix::fs::openat(&self.0, name, flags, Mode::empty())?;
+        Ok(Folder(child))
     }
 
-    pub fn stamp(&self, name: &str, follow: bool) -> io::Result<Stamp> {
-        Ok(rustix::fs::statat(
-            &self.0,
-            name,
-            if follow {
-                AtFlags::empty()
-            } else {
-                AtFlags::SYMLINK_NOFOLLOW
-            },
-        )?
-        .into())
+    /// Of a link, its own stamp.
+    pub fn stamp(&self, name: &str) -> io::Result<Stamp> {
+        Ok(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.into())
+    }
+
+    /// Of a link, the stamp of what it leads to.
+    pub fn followed_stamp(&self, name: &str) -> io::Result<Stamp> {
+        Ok(rustix::fs::statat(&self.0, name, AtFlags::empty())?.into())
     }
 
     pub fn read_link(&self, name: &str) -> io::Result<Vec<u8>> {
@@ -133,32 +131,30 @@ impl Folder {
 
     /// Gives `each` every name, as bytes, with what it is.
     pub fn list(self, mut each: impl FnMut(&[u8], Nature)) -> io::Result<()> {
-        let mut visit = |name: &CStr, file_type: FileType| -> io::Result<()> {
-            let file_type = match file_type {
-                _ if matches!(name.to_bytes(), b"." | b"..") => return Ok(()),
-                FileType::Unknown => FileType::from_raw_mode(
-                    rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode,
-                ),
-                known => known,
-            };
-            each(name.to_bytes(), file_type.into());
-            Ok(())
-        };
         // Unlike the portable reader, this one does not allocate for each name.
         #[cfg(target_os = "linux")]
-        {
-            let mut buffer = Vec::with_capacity(1 << 16);
-            let mut entries = rustix::fs::RawDir::new(&self.0, buffer.spare_capacity_mut());
-            while let Some(entry) = entries.next().transpose()? {
-                visit(entry.file_name(), entry.file_type())?;
-            }
-            Ok(())
-        }
+        let mut buffer = Vec::with_capacity(1 << 16);
+        #[cfg(target_os = "linux")]
+        let mut entries = rustix::fs::RawDir::new(&self.0, buffer.spare_capacity_mut());
         #[cfg(not(target_os = "linux"))]
-        rustix::fs::Dir::read_from(&self.0)?.try_for_each(|entry| {
-            let entry = entry?;
-            visit(entry.file_name(), entry.file_type())
-        })
+        let mut entries = rustix::fs::Dir::read_from(&self.0)?;
+
+        while let Some(entry) = entries.next().transpose()? {
+            let name = entry.file_name();
+            if !matches!(name.to_bytes(), b"." | b"..") {
+                each(name.to_bytes(), self.nature(name, entry.file_type())?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Some file systems do not say in a listing what a name stands for.
+    fn nature(&self, name: &CStr, listed: FileType) -> io::Result<Nature> {
+        if listed != FileType::Unknown {
+            return Ok(listed.into());
+        }
+        let stat = rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok(FileType::from_raw_mode(stat.st_mode).into())
     }
 }
 
@@ -199,34 +195,48 @@ impl Access {
     }
 }
 
+/// Whether a new file can be run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Data,
+    Program,
+}
+
 /// Creates a file that must not exist yet: with `access` if given, else as the umask has it.
-pub fn create_file(path: &Path, executable: bool, access: Option<Access>) -> io::Result<File> {
-    let usual = if executable { 0o777 } else { 0o666 };
-    let file = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(access.map_or(usual, |_| 0o600))
-        .open(path)?;
-    if let Some(Access { mode, owner }) = access {
-        if let Some((user, group)) = owner {
-            // Only root may give a file away; a member may still keep the group.
-            let _ = std::os::unix::fs::fchown(&file, Some(user), Some(group))
-                .or_else(|_| std::os::unix::fs::fchown(&file, None, Some(group)));
-        }
-        let mode = match (executable, mode & 0o100 != 0) {
-            (true, false) => mode | 0o100 | (mode & 0o044) >> 2,
-            (false, true) => mode & !0o111,
-            _ => mode,
-        };
-        file.set_permissions(fs::Permissions::from_mode(mode))?;
+pub fn create_file(path: &Path, purpose: Purpose, access: Option<Access>) -> io::Result<File> {
+    let first_mode = match (access, purpose) {
+        (Some(_), _) => 0o600,
+        (None, Purpose::Data) => 0o666,
+        (None, Purpose::Program) => 0o777,
+    };
+    let mut options = File::options();
+    let file = options.write(true).create_new(true).mode(first_mode).open(path)?;
+    let Some(Access { mut mode, owner }) = access else {
+        return Ok(file);
+    };
+    // Only root may give a file away; a member may still keep the group.
+    if let Some((user, group)) = owner
+        && fchown(&file, Some(user), Some(group)).is_err()
+    {
+        let _ = fchown(&file, None, Some(group));
     }
+    let was_program = mode & 0o100 != 0;
+    match purpose {
+        // Whoever may read it may now run it.
+        Purpose::Program if !was_program => mode |= 0o100 | (mode & 0o044) >> 2,
+        Purpose::Data if was_program => mode &= !0o111,
+        _ => {}
+    }
+    file.set_permissions(fs::Permissions::from_mode(mode))?;
     Ok(file)
 }
 
-pub fn create_folder(path: &Path, private: bool) -> io::Result<()> {
-    fs::DirBuilder::new()
-        .mode(if private { 0o700 } else { 0o777 })
-        .create(path)
+/// Who may enter a new folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Privacy {
+    /// Whoever the umask lets.
+    Usual,
+    OwnerOnly,
 }
 
 /// Lets only its owner enter a folder.
@@ -237,8 +247,52 @@ pub fn make_private(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
 }
 
+pub fn create_folder(path: &Path, privacy: Privacy) -> io::Result<()> {
+    let mode = match privacy {
+        Privacy::Usual => 0o777,
+        Privacy::OwnerOnly => 0o700,
+    };
+    fs::DirBuilder::new().mode(mode).create(path)
+}
+
+/// Fails if this user may not add names to the folder.
 pub fn check_writable(folder: &Path) -> io::Result<()> {
     Ok(rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?)
+}
+
+/// Sends a file's content, or a folder's names, to the drive. They are safe after [`flush_drives`].
+pub fn flush_to_drive(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    Ok(rustix::io::retry_on_intr(|| rustix::fs::fsync(&file))?)
+}
+
+/// Has the drives that hold these paths store all that they were sent.
+///
+/// On macOS `fsync` leaves data in the drive's cache. `F_FULLFSYNC` empties that cache for all
+/// files at once and is slow, so it is asked once for each drive.
+#[cfg(target_vendor = "apple")]
+pub fn flush_drives(paths: &[impl AsRef<Path>]) -> io::Result<()> {
+    use rustix::io::Errno;
+
+    let mut devices = std::collections::HashSet::new();
+    for path in paths {
+        if !devices.insert(Stamp::of(path.as_ref())?.device) {
+            continue;
+        }
+        let file = File::open(path)?;
+        match rustix::io::retry_on_intr(|| rustix::fs::fcntl_fullfsync(&file)) {
+            // A network or FUSE file system may have nothing beyond `fsync`.
+            Ok(()) | Err(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) => {}
+            Err(cause) => return Err(cause.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Has the drives that hold these paths store all that they were sent. Here `fsync` already did.
+#[cfg(not(target_vendor = "apple"))]
+pub fn flush_drives(_paths: &[impl AsRef<Path>]) -> io::Result<()> {
+    Ok(())
 }
 
 /// Flushes everything on the file system that holds `folder`, where the system can. Returns whether it did.
@@ -254,11 +308,23 @@ pub fn address_space_limit() -> Option<u64> {
     rustix::process::getrlimit(rustix::process::Resource::As).current
 }
 
+/// The lower of the caps on this process's memory: its address space, and its container's share.
+pub fn memory_cap() -> Option<u64> {
+    static CAP: LazyLock<Option<u64>> = LazyLock::new(|| {
+        // Linux shows a container its own control group here. The word `max` stands for no cap.
+        let share = fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
+        let caps = [address_space_limit(), share.trim().parse().ok()];
+        caps.into_iter().flatten().min()
+    });
+    *CAP
+}
+
 /// Makes the command lead a process group, so that it can be ended together with all that it starts.
 pub fn lead_group(command: &mut Command) {
     command.process_group(0);
 }
 
+/// Ends a process group. One that is gone already is no error.
 pub fn kill_group(leader: u32) {
     if let Some(group) = i32::try_from(leader)
         .ok()
@@ -271,36 +337,30 @@ pub fn kill_group(leader: u32) {
 /// Runs `wind_down` on a thread of its own at the first SIGINT, SIGTERM or SIGHUP, then ends the process by that signal.
 pub fn on_termination(wind_down: fn()) -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+    let mut heeded = vec![SIGINT, SIGTERM, SIGXFSZ];
     // Under `nohup` a hangup must stay ignored.
-    let is_detached = ignored_signals().is_some_and(|ignored| ignored & (1 << (SIGHUP - 1)) != 0);
-    let heeded = [SIGINT, SIGTERM, SIGXFSZ]
-        .into_iter()
-        .chain((!is_detached).then_some(SIGHUP));
+    if !is_ignored(SIGHUP) {
+        heeded.push(SIGHUP);
+    }
     let mut signals = signal_hook::iterator::Signals::new(heeded)?;
-    let watch = move || {
+    let watcher = std::thread::Builder::new().stack_size(128 << 10);
+    watcher.spawn(move || {
         // With SIGXFSZ handled, a write past the file size limit fails like one to a full disk.
         if let Some(signal) = signals.forever().find(|signal| *signal != SIGXFSZ) {
             wind_down();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
-    };
-    std::thread::Builder::new()
-        .stack_size(128 << 10)
-        .spawn(watch)
-        .map(drop)
+    })?;
+    Ok(())
 }
 
-/// A bit for each signal, where the system tells.
-fn ignored_signals() -> Option<u128> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    u128::from_str_radix(
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("SigIgn:"))?
-            .trim(),
-        16,
-    )
-    .ok()
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`. With no new action given, the call only fills it in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Runs an operator's command line, such as `$EDITOR`, on one file.
@@ -322,6 +382,7 @@ pub fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
         .tempdir()
 }
 
+/// The columns of the terminal on standard output, if it is one.
 pub fn terminal_width() -> Option<usize> {
     rustix::termios::tcgetwinsize(io::stdout())
         .ok()

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::stamps::{Cursor, Stamped, Stamps};
 use crate::error::{IoContext, Result};
 use crate::platform::{Folder, Nature, Stamp};
-use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides};
+use crate::tree::{folded_name, Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides};
 
 /// How many paths one thread takes at a time.
 const BATCH: usize = 256;
@@ -53,12 +53,12 @@ pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>
     all
 }
 
-/// The paths that another differs from only in case.
+/// The paths that another differs from only in case, or in how its accents are encoded.
 pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> {
     let mut spellings: HashMap<String, &str> = HashMap::new();
     let mut twins = HashSet::new();
     for path in paths {
-        if let Some(earlier) = spellings.insert(path.to_lowercase(), path) {
+        if let Some(earlier) = spellings.insert(folded_name(path), path) {
             twins.extend([earlier, path]);
         }
     }
@@ -240,7 +240,7 @@ impl<'a> Looker<'a> {
         };
         let found = match &parent {
             Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => parent
-                .stamp(name, false)
+                .stamp(name)
                 .map_or(Found::Nothing, |_| Found::Twin),
             Ok(Some(parent)) => match self.examine(parent, name, wanted) {
                 Ok(found) => found,
@@ -270,7 +270,7 @@ impl<'a> Looker<'a> {
                 Err(cause) => cause,
             };
             let so_far = &path[..length];
-            return Err(match above.stamp(name, false).map(|stamp| stamp.nature()) {
+            return Err(match above.stamp(name).map(|stamp| stamp.nature()) {
                 Ok(Nature::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(
                     format!("the folder {so_far} is a link, which is never followed"),
                 ),
@@ -292,10 +292,10 @@ impl<'a> Looker<'a> {
     }
 
     fn examine(&mut self, folder: &Folder, name: &str, wanted: &Wanted<'_>) -> io::Result<Found> {
-        let mut stamp = folder.stamp(name, false)?;
+        let mut stamp = folder.stamp(name)?;
         let is_linked = stamp.nature() == Nature::Link && !wanted.is_link;
         if is_linked {
-            match folder.stamp(name, true) {
+            match folder.followed_stamp(name) {
                 Ok(followed) if followed.nature() == Nature::File => stamp = followed,
                 _ => {
                     return Ok(Found::opaque("it is a link that does not lead to a file"));

@@ -8,7 +8,7 @@ use super::stamps::Stamps;
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::platform::{self, Folder, Nature};
-use crate::tree::{Listing, Obstacle, is_junk_name};
+use crate::tree::{is_git_folder, Listing, Obstacle, is_junk_name};
 
 /// Staged files are named so, which is how recovery tells them from the operator's.
 pub const RESERVED_PREFIX: &str = ".agent-bundles-";
@@ -275,7 +275,7 @@ impl Scanner<'_> {
             let path = [parent, &String::from_utf8_lossy(name)].concat();
             return self.fault(mount, &path, "its name is not UTF-8");
         };
-        if name.eq_ignore_ascii_case(".git") || is_junk_name(name) {
+        if is_git_folder(name) || is_junk_name(name) {
             return;
         }
         let path = [parent, name].concat();

@@ -64,7 +64,7 @@ pub fn validate(
         findings.push(Finding::new(Severity::Error, &fault.file, &fault.why));
     }
     for twin in case_twins(snapshot.listing.paths()) {
-        let message = "another file's name differs only in case";
+        let message = "another file's name differs only in case, or in how accents are encoded";
         findings.push(Finding::new(Severity::Warning, twin, message));
     }
     findings.sort_by(|one, other| {

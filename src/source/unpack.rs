@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::process;
 use crate::store::durable::{self, NewFile};
-use crate::tree::{FileKind, FileState, Listing};
+use crate::tree::{is_git_folder, FileKind, FileState, Listing};
 
 /// No file system takes a longer path or link.
 pub const LONGEST_NAME: usize = 4096;
@@ -124,7 +124,7 @@ impl<'a> Unpacker<'a> {
         let is_foreign = steps.is_empty()
             || steps
                 .iter()
-                .any(|step| step.eq_ignore_ascii_case(".git") || *step == "__MACOSX");
+                .any(|step| is_git_folder(step) || *step == "__MACOSX");
         if is_foreign {
             return Ok(None);
         }

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use crate::bundle::RESERVED_PREFIX;
 use crate::error::{IoContext, Result};
-use crate::platform::{self, Access};
+pub use crate::platform::Privacy;
+use crate::platform::{self, Access, Purpose};
 use crate::tree::FileKind;
 use crate::{probe, process};
 
@@ -18,14 +19,6 @@ const WHOLE_FLUSH_FROM: usize = 48;
 /// Flushes wait on the disk, so that many at once take hardly longer than one.
 const FLUSH_THREADS: usize = 16;
 
-/// Who may enter a new folder.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Privacy {
-    /// Whoever the umask lets.
-    Usual,
-    OwnerOnly,
-}
-
 pub struct NewFile<'p> {
     path: &'p Path,
     file: File,
@@ -33,8 +26,12 @@ pub struct NewFile<'p> {
 
 impl<'p> NewFile<'p> {
     pub fn create(path: &'p Path, kind: FileKind, access: Option<Access>) -> Result<Self> {
+        let purpose = match kind {
+            FileKind::Executable => Purpose::Program,
+            FileKind::Plain | FileKind::Link => Purpose::Data,
+        };
         let file = probe::durable("create", &[path])
-            .and_then(|()| platform::create_file(path, kind == FileKind::Executable, access));
+            .and_then(|()| platform::create_file(path, purpose, access));
         let is_taken = file
             .as_ref()
             .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
@@ -73,7 +70,7 @@ pub fn create_folders_unflushed(path: &Path, privacy: Privacy) -> Result<Vec<Pat
     missing.reverse();
     for folder in &missing {
         match probe::durable("mkdir", &[folder])
-            .and_then(|()| platform::create_folder(folder, privacy == Privacy::OwnerOnly))
+            .and_then(|()| platform::create_folder(folder, privacy))
         {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && folder.is_dir() => {}
             made => made.at("create the folder", folder)?,
@@ -123,8 +120,13 @@ pub fn remove_if_empty(folder: &Path) -> bool {
 
 /// Flushes a file's content, or a folder's names.
 pub fn flush(path: &Path) -> Result<()> {
+    flush_to_drive(path)?;
+    platform::flush_drives(&[path]).at("flush", path)
+}
+
+fn flush_to_drive(path: &Path) -> Result<()> {
     probe::durable("flush", &[path])
-        .and_then(|()| File::open(path)?.sync_all())
+        .and_then(|()| platform::flush_to_drive(path))
         .at("flush", path)
 }
 
@@ -159,13 +161,14 @@ pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()
         }
     }
     let paths: Vec<PathBuf> = files.into_iter().chain(folders).collect();
-    process::in_parallel(
-        &paths,
-        if paths.len() > 4 { FLUSH_THREADS } else { 1 },
-        |path| flush(path),
-    )
-    .into_iter()
-    .collect()
+    let Some(first) = paths.first() else {
+        return Ok(());
+    };
+    let threads = if paths.len() > 4 { FLUSH_THREADS } else { 1 };
+    for flushed in process::in_parallel(&paths, threads, |path| flush_to_drive(path)) {
+        flushed?;
+    }
+    platform::flush_drives(&paths).at("flush", first)
 }
 
 /// Puts new content at `path` in one step, with `kind` and `access` or else the old file's. A link there is written through.

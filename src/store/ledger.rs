@@ -196,6 +196,8 @@ impl Ledger {
         let opened = || {
             let db = open(&self.path)?;
             db.busy_timeout(BUSY_TIMEOUT)?;
+            // On macOS a commit would else stay in the drive's cache. Other systems ignore this.
+            db.pragma_update(None, "fullfsync", true)?;
             let number = |name| db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
             let (id, version) = (number("application_id")?, number("user_version")?);
             Ok((db, id, version as usize))
@@ -427,6 +429,8 @@ impl Ledger {
             db.busy_timeout(Duration::ZERO)?;
             let written = db.execute(sql, values);
             db.busy_timeout(BUSY_TIMEOUT)?;
+            // On macOS a commit would else stay in the drive's cache. Other systems ignore this.
+            db.pragma_update(None, "fullfsync", true)?;
             written
         });
     }

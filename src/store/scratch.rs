@@ -78,7 +78,7 @@ impl Scratch {
             .take_while(|folder| !folder.is_dir())
             .collect();
         for folder in missing.into_iter().rev() {
-            platform::create_folder(folder, true)
+            platform::create_folder(folder, platform::Privacy::OwnerOnly)
                 .or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })?;
         }
         Ok(path)

@@ -25,7 +25,9 @@ struct Terminal {
 impl Terminal {
     fn start(mut command: Command) -> Terminal {
         let master =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        // macOS has no flag for this when opening.
+        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap();
         let flags =

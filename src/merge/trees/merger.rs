@@ -13,7 +13,7 @@ use crate::merge::decide::{Decision, Terms, decide};
 use crate::merge::file::{Content, FileMerge, Job};
 use crate::merge::options::Options;
 use crate::merge::ruling::{Action, Review, Ruling, Subject};
-use crate::tree::{FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, is_junk};
+use crate::tree::{folded_name, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, is_junk};
 
 /// One file's three states, which for a renamed file are at two paths.
 #[derive(Clone, Copy)]
@@ -175,7 +175,7 @@ impl Merger<'_> {
             .collect();
         let mut freed = HashSet::new();
         if !self.live.folded.is_empty() {
-            freed.extend(removed.paths().map(str::to_lowercase));
+            freed.extend(removed.paths().map(folded_name));
         }
         for (task, file) in tasks.iter().zip(files) {
             let path = task.paths.target;
@@ -209,7 +209,7 @@ impl Merger<'_> {
                 Some(format!("{parent} is a file, not a folder"))
             }
             Some(Obstacle::Opaque(why)) => Some(why.clone()),
-            _ if self.live.folded.contains(path) && !freed.contains(&path.to_lowercase()) => Some(
+            _ if self.live.folded.contains(path) && !freed.contains(&folded_name(path)) => Some(
                 "another file has this name in another case, and this disk cannot hold both".into(),
             ),
             _ => None,
