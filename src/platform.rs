@@ -210,7 +210,11 @@ pub fn create_file(path: &Path, purpose: Purpose, access: Option<Access>) -> io:
         (None, Purpose::Program) => 0o777,
     };
     let mut options = File::options();
-    let file = options.write(true).create_new(true).mode(first_mode).open(path)?;
+    let file = options
+        .write(true)
+        .create_new(true)
+        .mode(first_mode)
+        .open(path)?;
     let Some(Access { mut mode, owner }) = access else {
         return Ok(file);
     };

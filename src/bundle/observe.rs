@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::stamps::{Cursor, Stamped, Stamps};
 use crate::error::{IoContext, Result};
 use crate::platform::{Folder, Nature, Stamp};
-use crate::tree::{folded_name, Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides};
+use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides, folded_name};
 
 /// How many paths one thread takes at a time.
 const BATCH: usize = 256;
@@ -239,9 +239,9 @@ impl<'a> Looker<'a> {
             _ => self.open_parent(folder),
         };
         let found = match &parent {
-            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => parent
-                .stamp(name)
-                .map_or(Found::Nothing, |_| Found::Twin),
+            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => {
+                parent.stamp(name).map_or(Found::Nothing, |_| Found::Twin)
+            }
             Ok(Some(parent)) => match self.examine(parent, name, wanted) {
                 Ok(found) => found,
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Found::Nothing,

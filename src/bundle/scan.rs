@@ -8,7 +8,7 @@ use super::stamps::Stamps;
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::platform::{self, Folder, Nature};
-use crate::tree::{is_git_folder, Listing, Obstacle, is_junk_name};
+use crate::tree::{Listing, Obstacle, is_git_folder, is_junk_name};
 
 /// Staged files are named so, which is how recovery tells them from the operator's.
 pub const RESERVED_PREFIX: &str = ".agent-bundles-";

@@ -15,6 +15,8 @@ pub enum Data {
     Bool(bool),
     Number(String),
     String(String),
+    /// YAML's unquoted `no` or `12:30`, which is a string to some readers only.
+    Ambiguous(String),
     List(Vec<Data>),
     Map(Vec<(String, Data)>),
 }
@@ -45,6 +47,7 @@ impl Data {
             Data::Number(digits) => number(digits, syntax),
             Data::String(text) if syntax == Syntax::Ini => Node::string(continued(text)),
             Data::String(text) => Node::string(text.clone()),
+            Data::Ambiguous(text) => scalar(Kind::Ambiguous, text),
             Data::List(items) => {
                 let entries = items.iter().map(|item| Entry::of(item.to_node(syntax)));
                 Node::list(entries.collect(), Style::Loose, "")
@@ -124,6 +127,7 @@ impl From<&Node<'_>> for Data {
             Kind::String | Kind::Date | Kind::Template | Kind::Alias => {
                 Data::String(text.to_owned())
             }
+            Kind::Ambiguous => Data::Ambiguous(text.to_owned()),
             Kind::List => Data::List(node.items().map(Data::from).collect()),
             Kind::Map => {
                 let entries = node.entries().iter();
@@ -144,7 +148,7 @@ impl Serialize for Data {
                 Ok(number) => number.serialize(out),
                 Err(_) => out.serialize_str(digits),
             },
-            Data::String(text) => out.serialize_str(text),
+            Data::String(text) | Data::Ambiguous(text) => out.serialize_str(text),
             Data::List(items) => items.serialize(out),
             Data::Map(fields) => {
                 let mut map = out.serialize_map(Some(fields.len()))?;

@@ -25,7 +25,10 @@ impl Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Cause {
     Malformed,
+    /// Deeper than `limits.nesting`.
     TooDeep,
+    /// Deeper than the parser can go.
+    TooDeepForParser,
     OtherDialect,
 }
 
@@ -50,6 +53,13 @@ impl Fault {
         let message = format!("nesting is deeper than the limit of {nesting}");
         Fault {
             cause: Cause::TooDeep,
+            ..Fault::new(offset, message)
+        }
+    }
+
+    pub fn too_deep_for_parser(offset: usize, message: &str) -> Fault {
+        Fault {
+            cause: Cause::TooDeepForParser,
             ..Fault::new(offset, message)
         }
     }
@@ -87,9 +97,19 @@ impl ParseError {
         &self.fault.message
     }
 
-    /// Whether a higher `limits.nesting` would let the file parse.
+    /// The next step for whoever reads the message.
+    pub fn hint(&self) -> &'static str {
+        match self.fault.cause {
+            Cause::Malformed => "correct the file there",
+            Cause::TooDeep => "if you trust it, raise `limits.nesting` in config.yaml",
+            Cause::TooDeepForParser => "no setting lifts this bound; the file must be made flatter",
+            Cause::OtherDialect => "such a file is merged by lines; name the file alone",
+        }
+    }
+
+    /// Whether the file is refused for its nesting alone.
     pub fn is_too_deep(&self) -> bool {
-        self.fault.cause == Cause::TooDeep
+        matches!(self.fault.cause, Cause::TooDeep | Cause::TooDeepForParser)
     }
 
     /// Whether the file may be sound for its own reader, as a `.env` that holds shell commands is.

@@ -18,6 +18,9 @@ pub enum Kind {
     Bool,
     Number,
     String,
+    /// An unquoted string of YAML 1.2 that YAML 1.1 reads as another type, such as `no` or `12:30`.
+    /// Quoting it changes what PyYAML loads, so it differs from the quoted one.
+    Ambiguous,
     Date,
     /// Text that a program fills in: an unquoted `{{ name }}` in YAML, or `$NAME` in a `.env`.
     Template,
@@ -498,7 +501,7 @@ impl<'a> Node<'a> {
     /// The text of a string.
     pub fn as_str(&self) -> Option<&str> {
         match self.kind {
-            Kind::String => self.text(),
+            Kind::String | Kind::Ambiguous => self.text(),
             _ => None,
         }
     }

@@ -25,14 +25,8 @@ pub fn with_document<T>(
             "only JSON, YAML, TOML, INI, .env and Markdown files do; name the file alone",
         )
     })?;
-    let document = Document::parse(format, &text.body, nesting).map_err(|error| {
-        let hint = if error.is_too_deep() {
-            "if you trust it, raise `limits.nesting` in config.yaml"
-        } else {
-            "correct the file there"
-        };
-        Error::new(format!("{path}, {error}")).with_hint(hint)
-    })?;
+    let document = Document::parse(format, &text.body, nesting)
+        .map_err(|error| Error::new(format!("{path}, {error}")).with_hint(error.hint()))?;
     then(&text, &document)
 }
 
@@ -157,7 +151,7 @@ pub(super) fn unwritable(address: &Address) -> Error {
     Error::new(format!(
         "{address} cannot be written so that the file reads back with that value"
     ))
-    .with_hint("edit the file by hand; TOML has no null, and a YAML alias needs its anchor")
+    .with_hint("edit the file by hand; TOML has no null, .env and INI have no lists, and a YAML alias needs its anchor")
 }
 
 /// Follows a typed address through one document.

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::process;
 use crate::store::durable::{self, NewFile};
-use crate::tree::{is_git_folder, FileKind, FileState, Listing};
+use crate::tree::{FileKind, FileState, Listing, is_git_folder};
 
 /// No file system takes a longer path or link.
 pub const LONGEST_NAME: usize = 4096;

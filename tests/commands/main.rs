@@ -13,6 +13,7 @@ mod support;
 mod conflicts;
 mod cost;
 mod files;
+mod formats;
 mod install;
 mod life_cycle;
 mod merge_command;

@@ -206,18 +206,18 @@ fn a_secret_stays_one_through_a_rename_or_the_loss_of_its_rule() {
 #[test]
 fn a_difference_that_masking_hides_is_pointed_out() {
     let w = World::new();
-    w.write("bundles/t/.env", "API_KEY=first\n");
+    w.write("bundles/t/.envrc", "API_KEY=first\n");
     w.ship(json!({}));
     w.ok("install bundles/t");
-    w.write("home/agents/t/.env", "API_KEY=mine\n");
-    w.write("bundles/t/.env", "API_KEY=theirs\n");
+    w.write("home/agents/t/.envrc", "API_KEY=mine\n");
+    w.write("bundles/t/.envrc", "API_KEY=theirs\n");
     let masked = assert_output!(w.run("diff t"), @r"
     exit: 0
     --- stdout
     t: conflict, 1 conflict
     target: [ROOT]/bundles/t
 
-    conflict  .env  (changed on both sides)
+    conflict  .envrc  (changed on both sides)
       the difference is in a secret; --show-secrets shows it
     ");
     assert!(!masked.stdout.contains("mine"));
@@ -227,7 +227,7 @@ fn a_difference_that_masking_hides_is_pointed_out() {
     t: conflict, 1 conflict
     target: [ROOT]/bundles/t
 
-    conflict  .env  (changed on both sides)
+    conflict  .envrc  (changed on both sides)
       live, against installed:
       - API_KEY=first
       + API_KEY=mine

@@ -18,9 +18,10 @@ pub fn is_whole_file(change: &Change) -> bool {
     change.address.is_file() && !is_about_the_file
 }
 
-/// A value as JSON on one line.
+/// A value as JSON on one line, unless quotes would change its meaning.
 pub fn on_one_line(value: Option<&Data>) -> String {
     match value {
+        Some(Data::Ambiguous(text)) => safe(text),
         Some(value) => safe(value.to_json()),
         None => "(absent)".to_owned(),
     }
@@ -30,7 +31,7 @@ pub fn on_one_line(value: Option<&Data>) -> String {
 pub fn as_lines(value: Option<&Data>) -> String {
     let mut text = match value {
         None => String::new(),
-        Some(Data::String(text)) => safe_lines(text),
+        Some(Data::String(text) | Data::Ambiguous(text)) => safe_lines(text),
         Some(other) => safe_lines(&serde_json::to_string_pretty(other).unwrap_or_default()),
     };
     if !text.is_empty() && !text.ends_with('\n') {

@@ -17,7 +17,7 @@ const MOST_FILES_SHOWN: usize = 20;
 pub(super) fn get(run: &Run<'_>, name: &str, address: &str) -> Result<Output> {
     let value = get::get(run.context, &run.record(name)?, &address.parse()?)?;
     let mut text = match &value {
-        Data::String(text) => text.clone(),
+        Data::String(text) | Data::Ambiguous(text) => text.clone(),
         other => serde_json::to_string_pretty(other).unwrap_or_default(),
     };
     if !text.ends_with('\n') {

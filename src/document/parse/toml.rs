@@ -31,12 +31,9 @@ pub fn parse(text: &str, nesting: usize) -> Result<Node<'_>, Fault> {
 
 fn fault(error: TomlError) -> Fault {
     let offset = span(error.span()).start;
-    // This bound is the parser's own, so it is not reported as one that a setting would lift.
     if error.message().contains("recurs") {
-        return Fault::new(
-            offset,
-            "TOML cannot be read with 80 or more levels of nesting",
-        );
+        let message = "TOML cannot be read with 80 or more levels of nesting";
+        return Fault::too_deep_for_parser(offset, message);
     }
     Fault::new(offset, error.message().trim().replace('\n', "; "))
 }

@@ -145,7 +145,7 @@ impl Job<'_> {
         else {
             return Ok(None);
         };
-        if !folded.holds(&small.live, &live, self.options.limits.nesting) {
+        if !folded.holds(&small.live, self.options.limits.nesting) {
             return Ok(None);
         }
         let live = content_of(live, whole, [Side::Live, Side::Target]);

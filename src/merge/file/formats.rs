@@ -4,6 +4,7 @@ use super::whole::FileDraft;
 use super::{Content, FileMerge, Job};
 use crate::document::{Document, Format, ParseError, Style, Text};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::merge::change::{Class, Reason};
 use crate::merge::decide::Decision;
 use crate::merge::options::TargetKind;
@@ -70,6 +71,13 @@ impl Job<'_> {
             return self.hold_back_target(fault);
         }
         let is_binary = Sides::from_fn(|side| self.states[side].is_some() && texts[side].is_none());
+        if self.has_oversized_side()? {
+            let mut draft = FileDraft::from(self.decide_whole()?);
+            if draft.decision.is_overlap() {
+                draft.detail = Some(limits::too_large_to_merge().to_owned());
+            }
+            return self.render(draft);
+        }
         if self.rules.is_atomic(address) || is_binary.installed || is_binary.target {
             return self.one_value();
         }
@@ -81,6 +89,15 @@ impl Job<'_> {
             Some(format) => self.by_format(format, texts),
             None => self.render(self.decide_by_lines(texts)?),
         }
+    }
+
+    fn has_oversized_side(&self) -> Result<bool> {
+        for side in [Side::Installed, Side::Live, Side::Target] {
+            if self.states[side].is_some() && self.bytes(side)?.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the bundle brings a new version of the file, which may not be fit to replace live's.
@@ -179,8 +196,9 @@ impl Job<'_> {
             && error.is_too_deep()
             && bodies.target != bodies.installed
         {
-            return Err(Error::invalid(format!("{}, {error}", self.address()))
-                .with_hint("if you trust it, raise `limits.nesting` in config.yaml"));
+            return Err(
+                Error::invalid(format!("{}, {error}", self.address())).with_hint(error.hint())
+            );
         }
         if let Some(error) = faults.target.or(faults.installed) {
             return self.despite_broken_bundle(format, texts, faults, error);

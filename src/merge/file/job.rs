@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use crate::document::{Data, Text};
 use crate::error::Result;
-use crate::limits::is_too_dense;
+use crate::limits::is_too_dense_to_merge;
 use crate::merge::address::Address;
 use crate::merge::change::{Change, Class, Holds, Reason};
 use crate::merge::options::Options;
@@ -80,7 +80,7 @@ impl<'j> Job<'j> {
             return Ok(loaded.as_deref());
         }
         let bytes = (self.load)(side)?;
-        let held = if is_too_dense(&bytes, limit) {
+        let held = if is_too_dense_to_merge(&bytes, limit) {
             None
         } else {
             Some(bytes)

@@ -13,7 +13,9 @@ use crate::merge::decide::{Decision, Terms, decide};
 use crate::merge::file::{Content, FileMerge, Job};
 use crate::merge::options::Options;
 use crate::merge::ruling::{Action, Review, Ruling, Subject};
-use crate::tree::{folded_name, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, is_junk};
+use crate::tree::{
+    FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name, is_junk,
+};
 
 /// One file's three states, which for a renamed file are at two paths.
 #[derive(Clone, Copy)]

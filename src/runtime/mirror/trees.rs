@@ -11,7 +11,7 @@ use crate::bundle;
 use crate::error::{IoContext, Result};
 use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
 use crate::merge::{Address, Change, Contents, Options, TreeMerge, Write, merge_trees};
-use crate::platform;
+use crate::platform::{self, Purpose};
 use crate::process::locked;
 use crate::store::Ledger;
 use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Side, Sides};
@@ -166,7 +166,10 @@ fn write_file(path: &Path, kind: FileKind, bytes: &[u8]) -> std::io::Result<()> 
     }
     match kind {
         FileKind::Link => platform::create_link(bytes, path),
-        _ => platform::create_file(path, kind == FileKind::Executable, None)?.write_all(bytes),
+        FileKind::Plain => platform::create_file(path, Purpose::Data, None)?.write_all(bytes),
+        FileKind::Executable => {
+            platform::create_file(path, Purpose::Program, None)?.write_all(bytes)
+        }
     }
 }
 

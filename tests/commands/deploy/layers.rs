@@ -105,8 +105,8 @@ fn only_the_platform_module_depends_on_the_operating_system() {
         names_below("std::", code).contains(&"os")
             || [
                 "rustix",
-"libc",
-"target_vendor",
+                "libc",
+                "target_vendor",
                 "signal_hook",
                 "cfg(unix",
                 "cfg(windows",

@@ -347,6 +347,23 @@ fn a_file_of_millions_of_tiny_values_is_never_parsed() {
     ] {
         capped(&world, line).exits(0);
     }
-    capped(&world, "upgrade t").exits(3);
+    capped(&world, "upgrade t").exits(3).prints("too large");
     assert!(world.read("home/agents/t/wide.json") == wide(1, 2));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_within_the_limits_that_could_exhaust_a_memory_cap_is_a_conflict_that_says_so() {
+    let world = World::new();
+    for (side, first, last) in [("installed", 1, 1), ("live", 2, 1), ("target", 1, 2)] {
+        let zeros = "0,".repeat(3_000_000);
+        let text = format!("{{\"a\":{first},\"l\":[{zeros}0],\"b\":{last}}}");
+        world.write(&format!("{side}.json"), text);
+    }
+    let line = "merge installed.json live.json target.json -o merged.json";
+    capped(&world, line)
+        .exits(3)
+        .says("too large")
+        .says("memory");
+    assert!(world.read("merged.json") == world.read("live.json"));
 }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::document::hash::hash_of;
 use crate::document::spans::{line_start, next_line, slice};
 use crate::document::tree::{Kind, Node, Style};
 
@@ -11,26 +10,22 @@ pub fn plain<'a>(text: Cow<'a, str>, raw: &'a str) -> Node<'a> {
     match plain_kind(raw) {
         Kind::Null => Node::scalar(Kind::Null, "", Style::Plain, raw),
         Kind::Bool => Node::scalar(Kind::Bool, raw.to_ascii_lowercase(), Style::Plain, raw),
-        // Quoting such a string changes what PyYAML loads, so it must count as a change.
-        Kind::String if has_type_in_yaml_1_1(raw) => {
-            let hash = hash_of((Kind::String, raw, "unquoted"));
-            Node::scalar(Kind::String, text, Style::Plain, raw).with_hash(hash)
-        }
         kind => Node::scalar(kind, text, Style::Plain, raw),
     }
 }
 
 /// Whether YAML 1.1 and 1.2 both take `text`, unquoted, for a string.
 pub fn is_plain_string(text: &str) -> bool {
-    plain_kind(text) == Kind::String && !has_type_in_yaml_1_1(text)
+    plain_kind(text) == Kind::String
 }
 
-/// What a plain scalar is under YAML 1.2's core schema.
+/// What a plain scalar is, going by YAML 1.2's core schema first.
 fn plain_kind(text: &str) -> Kind {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
         "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
         _ if is_number(text) => Kind::Number,
+        _ if has_type_in_yaml_1_1(text) => Kind::Ambiguous,
         _ => Kind::String,
     }
 }
