@@ -44,6 +44,9 @@ pub struct Cli {
     /// Do not ask before writing
     #[arg(long, short, global = true, help_heading = "Output")]
     pub yes: bool,
+    /// Act on the home's agents, even inside a project
+    #[arg(long, short, global = true, help_heading = "Projects")]
+    pub global: bool,
     #[command(flatten)]
     pub remote: Remote,
 }
@@ -404,6 +407,20 @@ pub enum Command {
         #[arg(long, conflicts_with = "purge")]
         keep_files: bool,
     },
+    /// Make this folder a project, whose agents a team shares through git
+    #[command(
+        after_help = "Example:\n  agent init\n\nIt writes agent-bundles.lock. In this folder and below, commands then act on the project's agents."
+    )]
+    Init,
+    /// Restore missing agents, links and modules at their locked commits
+    #[command(
+        after_help = "Examples:\n  agent sync\n  agent sync --keep theirs\n\nIt takes nothing newer, and changes no agent whose files are there."
+    )]
+    Sync {
+        /// First settle git's conflict markers in the lock: this side wins where both changed an agent
+        #[arg(long, value_enum, value_name = "SIDE")]
+        keep: Option<MergeSide>,
+    },
     /// List the installed agents
     #[command(
         visible_alias = "installed",
@@ -462,7 +479,7 @@ pub enum Command {
         #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
         folder: PathBuf,
     },
-    /// Print the JSON Schema of the output, config.yaml or agent-policy.yaml
+    /// Print the JSON Schema of the output, config.yaml, a policy file or the lock
     #[command(after_help = "Example:\n  agent schema config")]
     Schema { of: Schema },
 }
@@ -512,6 +529,13 @@ pub enum Cache {
     },
 }
 
+/// One side of a merge, as git names it.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum MergeSide {
+    Ours,
+    Theirs,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Shell {
     Bash,
@@ -524,6 +548,7 @@ pub enum Schema {
     Output,
     Config,
     Policy,
+    Lock,
 }
 
 impl Command {
@@ -538,6 +563,7 @@ impl Command {
             | Command::Reset { .. }
             | Command::Adopt(_) => true,
             Command::Rollback(_)
+            | Command::Sync { .. }
             | Command::Pin(_)
             | Command::Unpin(_)
             | Command::Uninstall { .. } => true,

@@ -16,6 +16,7 @@ use crate::bundle::PolicyFile;
 use crate::error::{IoContext, Result};
 use crate::plan::{Context, Settings, lookup};
 use crate::progress::Silent;
+use crate::store::project::LockSchema;
 use crate::store::{Config, Homes, Intent, Store};
 
 /// The scripts call the program again with this set, which is how they know today's slugs.
@@ -35,13 +36,15 @@ fn complete(
     if text.contains('/') || text.starts_with(['.', '~']) {
         return PathCompleter::any().complete(typed);
     }
-    let known = Homes::from_environment().and_then(|homes| {
-        slugs(&Context::new(
-            &Store::open(homes, Intent::Read)?,
-            Settings::default(),
-            &Silent,
-        )?)
-    });
+    let known = Homes::from_environment()
+        .and_then(Homes::in_current_project)
+        .and_then(|homes| {
+            slugs(&Context::new(
+                &Store::open(homes, Intent::Read)?,
+                Settings::default(),
+                &Silent,
+            )?)
+        });
     known
         .unwrap_or_default()
         .into_iter()
@@ -93,6 +96,9 @@ pub fn schema(of: Schema) -> String {
             .into_generator()
             .into_root_schema_for::<Output>(),
         Schema::Config => settings.into_generator().into_root_schema_for::<Config>(),
+        Schema::Lock => settings
+            .into_generator()
+            .into_root_schema_for::<LockSchema>(),
         Schema::Policy => {
             let mut schema = settings
                 .into_generator()

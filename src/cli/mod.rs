@@ -103,6 +103,13 @@ fn refuse_arguments(error: &clap::Error) -> Exit {
 
 /// Prints only when all work is done, so that a reader who leaves early cannot cut an upgrade short.
 fn emit(output: &Output, format: Format) -> Exit {
+    if let Some(project) = &output.project
+        && format != Format::Json
+        && output.raw.is_none()
+    {
+        let note = format!("in the project {} (--global: the home)", project.display());
+        say(Severity::Note, &note);
+    }
     let written = match (format, &output.raw) {
         (Format::Json, _) => std::io::stdout().write_all(output.to_json().as_bytes()),
         (_, Some(bytes)) => std::io::stdout().write_all(bytes),

@@ -72,6 +72,9 @@ pub struct Output {
     /// The version of this shape: 1.
     pub schema: u32,
     pub agents: Agents,
+    /// The project that the command acted on. Without it, that was the home.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
     /// From `get`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]

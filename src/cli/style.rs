@@ -162,6 +162,7 @@ pub enum Severity {
     Error,
     Warning,
     Hint,
+    Note,
 }
 
 /// Says something on standard error. If that is closed, there is nobody to tell.
@@ -170,6 +171,7 @@ pub fn say(severity: Severity, message: &str) {
         Severity::Error => paint(RED.bold(), "error:"),
         Severity::Warning => paint(YELLOW.bold(), "warning:"),
         Severity::Hint => paint(CYAN.bold(), "hint:"),
+        Severity::Note => paint(DIM, "note:"),
     };
     // Later lines are indented, so that text from a file cannot pass for a message of ours.
     let _ = writeln!(

@@ -20,6 +20,9 @@ pub fn commit(store: &Store, transaction: &Transaction<'_>) -> Result<Finished> 
     let files = transaction.changed_files();
     let journal = transaction.journal(&files);
     let mut journal = journal.map_err(|error| error.leaving(UNCHANGED))?;
+    ledger
+        .admit(&mut journal)
+        .map_err(|error| error.leaving(UNCHANGED))?;
 
     // The names of the staged files are on disk before any is made, so recovery can always find them.
     if journal.staged().next().is_some() {
@@ -74,9 +77,10 @@ fn claim_place(ledger: &Ledger, transaction: &Transaction<'_>) -> Result<Option<
     let (None, Some(arriving)) = (transaction.before, &transaction.after) else {
         return Ok(None);
     };
-    let Some(place) = &arriving.into else {
+    if arriving.into.is_none() {
         return Ok(None);
-    };
+    }
+    let place = transaction.root;
     let lock = ledger.lock_places()?;
     for (slug, path) in ledger.places_taken()? {
         if slug != *transaction.slug && Homes::overlap(place, &path) {

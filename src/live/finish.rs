@@ -87,7 +87,9 @@ impl Finisher<'_> {
         let _content_in_use = ledger.use_content()?;
         let mut packer = Packer::new(ledger);
         self.keep_older_installed(journal, &mut packer)?;
-        ledger.finish(journal, packer.finish()?, self.store.config.history.keep)
+        let parts = packer.finish()?;
+        ledger.write_block(journal, &parts)?;
+        ledger.finish(journal, parts, self.store.config.history.keep)
     }
 
     /// Returns the paths that could not be given their new content.

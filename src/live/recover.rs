@@ -13,7 +13,8 @@ use crate::store::{Homes, Journal, Store};
 pub fn recover(store: &Store, mut journal: Journal, options: &Options) -> Result<Option<Finished>> {
     follow_home(&mut journal, &store.homes);
     let _unfinished = Unfinished::begin()?;
-    if !journal.is_committed {
+    // What git has put in a project since is the truth, and the operation no longer fits it.
+    if !journal.is_committed || store.ledger.is_overtaken(&journal)? {
         steps::abandon(&store.ledger, &journal)?;
         return Ok(None);
     }

@@ -93,6 +93,7 @@ impl Transaction<'_> {
             files_after: files.after.id(),
             access: self.access_of_removed_files(),
             undone: false,
+            release_after: self.after.as_ref().map(|after| after.release),
         };
         Ok(Journal {
             slug: self.slug.clone(),
@@ -102,6 +103,7 @@ impl Transaction<'_> {
             steps,
             left: Vec::new(),
             after: self.after.clone(),
+            draft: None,
             relinks: self.links == Links::Renew,
             entry,
             undoes: self.undoes.map(|entry| entry.id),

@@ -18,8 +18,8 @@ use crate::merge::{Options, TreeMerge};
 use crate::plan::{Comparison, Context, Installed, Plan, Request, conflicts, fetch, place, policy};
 use crate::runtime;
 use crate::runtime::mirror::Connection;
-use crate::source::Base;
-use crate::store::{AdoptedFrom, Homes, Operation, Record};
+use crate::source::{Base, ResolvedSource};
+use crate::store::{AdoptedFrom, Homes, Operation, Origin, Record};
 use crate::tree::Listing;
 
 /// What to take as the release that the copy was made from.
@@ -38,6 +38,7 @@ struct Release {
     /// Its commit or digest.
     revision: String,
     description: String,
+    origin: Origin,
     /// How it was found, if by a search.
     commit: Option<Base>,
 }
@@ -141,6 +142,7 @@ fn find_release(
                 description: mask_urls(&fetched.provenance.source.to_string()),
                 version: fetched.identity.and_then(|identity| identity.version),
                 snapshot: fetched.snapshot,
+                origin: fetched.provenance.origin,
                 commit: None,
             }))
         }
@@ -171,8 +173,25 @@ fn search_history(context: &Context<'_>, agent: &NewAgent, copy: &Path) -> Resul
             found.date
         ),
         revision: found.commit.clone(),
+        origin: origin_of(&resolved, &found),
         commit: Some(found),
     }))
+}
+
+/// A directory has no revisions, so one in a checkout is only named.
+fn origin_of(searched: &ResolvedSource, found: &Base) -> Origin {
+    if searched.commit().is_none() {
+        return Origin {
+            address: searched.source.to_string(),
+            ..Origin::default()
+        };
+    }
+    let source = searched.source.with_inside(found.inside.clone());
+    Origin {
+        address: source.to_string(),
+        revision: Some(found.commit.clone()),
+        ..Origin::default()
+    }
 }
 
 fn plan(
@@ -193,6 +212,7 @@ fn plan(
             record.adopted_from = Some(AdoptedFrom {
                 revision: Some(release.revision),
                 version: release.version,
+                origin: Some(release.origin),
             });
             (
                 Installed::Directory(release.snapshot),

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::live::{self, Links};
 use crate::plan::{Context, Plan};
 use crate::store::durable::{self, Privacy};
-use crate::store::{Operation, Record};
+use crate::store::{Homes, Operation, Record};
 use crate::tree::Slug;
 
 /// A plan that has been applied.
@@ -32,7 +32,7 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
         after.reload_due = has_reload && (after.reload_due || changed);
     }
     if let Some(after) = &plan.after {
-        create_parent(after, &plan.comparison.root)?;
+        create_parent(&context.store.homes, after, &plan.comparison.root)?;
     }
 
     // Until the commit is over, a prune in another process must spare both the old and the new modules.
@@ -95,13 +95,13 @@ pub(super) fn mend(
 }
 
 /// Makes the folder in which an agent's live directory is about to appear.
-fn create_parent(record: &Record, root: &Path) -> Result<()> {
+fn create_parent(homes: &Homes, record: &Record, root: &Path) -> Result<()> {
     let Some(parent) = root.parent() else {
         return Ok(());
     };
     let privacy = match record.into {
         Some(_) => Privacy::Usual,
-        None => Privacy::OwnerOnly,
+        None => homes.privacy_of_agents(),
     };
     durable::create_folders(parent, privacy)
 }

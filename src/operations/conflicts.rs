@@ -90,7 +90,7 @@ fn note_shown(context: &Context<'_>, open: &OpenConflicts) {
         .journal(&record.slug)
         .is_ok_and(|journal| journal.is_none());
     if is_current && is_at_rest {
-        let _ = ledger.update(&Record {
+        let _ = ledger.annotate(&Record {
             conflicts,
             ..record.clone()
         });

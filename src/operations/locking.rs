@@ -4,7 +4,7 @@ use super::runtimes;
 use crate::error::{Error, Result};
 use crate::live::{self, Finished};
 use crate::merge::Options;
-use crate::plan::{Context, Sighting, Target, policy};
+use crate::plan::{Context, Sighting, Target, base, policy};
 use crate::process;
 use crate::runtime;
 use crate::store::{Journal, Lock, Record};
@@ -51,7 +51,7 @@ pub(super) fn lock_installed(context: &Context<'_>, slug: &Slug) -> Result<(Lock
 /// Like [`lock`], for an agent that must be installed.
 pub(super) fn lock_recorded(context: &Context<'_>, slug: &Slug) -> Result<(Lock, Record)> {
     match lock(context, slug)? {
-        (lock, Some(record)) => Ok((lock, record)),
+        (lock, Some(record)) => Ok((lock, base::complete(context, &record)?)),
         (_, None) => {
             let error = Error::not_found(format!("`{slug}` is no longer installed"));
             Err(error.with_hint(format!("agent history {slug}")))

@@ -20,6 +20,7 @@ pub mod resolve;
 pub mod rollback;
 pub mod set;
 pub mod status;
+pub mod sync;
 pub mod uninstall;
 pub mod upgrade;
 pub mod validate;

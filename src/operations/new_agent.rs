@@ -74,6 +74,7 @@ impl NewAgent {
             sync: None,
             pinned: false,
             reload_due: false,
+            locked: None,
         };
         Ok(NewAgent { record, target })
     }

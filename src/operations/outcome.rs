@@ -26,6 +26,8 @@ pub enum Action {
     Uninstalled,
     Pinned,
     Unpinned,
+    /// What was missing was restored, at the recorded commits.
+    Synced,
     Unchanged,
     /// Left out of `--all`, because it is pinned.
     Skipped,

@@ -52,7 +52,11 @@ pub fn files_to_reset(context: &Context<'_>, record: &Record) -> Result<Vec<Bund
         .collect())
 }
 
-fn plan(context: &Context<'_>, record: &Record, address: Option<&Address>) -> Result<Plan> {
+pub(super) fn plan(
+    context: &Context<'_>,
+    record: &Record,
+    address: Option<&Address>,
+) -> Result<Plan> {
     let ledger = &context.store.ledger;
     let comparison = Comparison::with_release(context, record)?;
     if address.is_some() {

@@ -119,7 +119,7 @@ fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resoluti
     }
     let seen_marks = match resolution.seen {
         Seen::JustNow => shown.marks(),
-        Seen::Earlier => recorded_marks(&open.comparison.record),
+        Seen::Earlier => recorded_marks(open),
     };
     let marks = open.marks();
     for (address, verdict) in &resolution.verdicts {
@@ -145,12 +145,19 @@ fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resoluti
     Ok(())
 }
 
-fn recorded_marks(record: &Record) -> HashMap<String, Option<Digest>> {
-    record
-        .conflicts
-        .iter()
-        .map(|open| (open.address.to_string(), open.live_mark))
-        .collect()
+/// Of a conflict that came with a project's lock, the value that git brought counts as seen.
+fn recorded_marks(open: &OpenConflicts) -> HashMap<String, Option<Digest>> {
+    let present = open.marks();
+    let mut marks = HashMap::new();
+    for conflict in &open.comparison.record.conflicts {
+        let address = conflict.address.to_string();
+        let mark = match present.get(&address) {
+            Some(mark) if conflict.is_unseen => *mark,
+            _ => conflict.live_mark,
+        };
+        marks.insert(address, mark);
+    }
+    marks
 }
 
 fn look_again(open: &OpenConflicts, what: &str) -> Error {

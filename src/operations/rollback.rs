@@ -9,7 +9,8 @@ use crate::live::Links;
 use crate::merge::Class;
 use crate::plan::modules::{self, ModulePlan};
 use crate::plan::{
-    Comparison, Context, Installed, Knowledge, Plan, Status, Target, live_is_gone, place, policy,
+    Comparison, Context, Installed, Knowledge, Plan, Status, Target, base, live_is_gone, place,
+    policy,
 };
 use crate::store::{HistoryEntry, Homes, Operation, Record};
 use crate::tree::Slug;
@@ -32,6 +33,7 @@ pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
     let Some(entry) = history.into_iter().find(is_undoable) else {
         return Err(nothing_to_undo(slug));
     };
+    check_last(current.as_ref(), &entry, slug)?;
     let undone = entry.operation;
     let mut warnings = Vec::new();
     match &mut current {
@@ -68,6 +70,23 @@ fn is_undoable(entry: &HistoryEntry) -> bool {
     !entry.undone && entry.operation != Operation::Rollback
 }
 
+/// Merging an operation backwards into another release would turn what that release brought into edits.
+fn check_last(current: Option<&Record>, entry: &HistoryEntry, slug: &Slug) -> Result<()> {
+    let is_as_left = match entry.release_after {
+        Some(release) => current.is_some_and(|record| record.release == release),
+        None => entry.operation != Operation::Uninstall || current.is_none(),
+    };
+    if is_as_left {
+        return Ok(());
+    }
+    let message = format!(
+        "git has changed the release of `{slug}` since its last {} here; nothing was changed",
+        entry.operation
+    );
+    let hint = "undo it in git: `git log agent-bundles.lock` shows the commits, and `git revert` takes the files and the lock back together";
+    Err(Error::new(message).with_hint(hint))
+}
+
 fn nothing_to_undo(slug: &Slug) -> Error {
     Error::not_found(format!("`{slug}` has no operation left to roll back"))
         .with_hint(format!("`agent history {slug}` shows what is kept"))
@@ -77,9 +96,11 @@ fn plan(
     context: &Context<'_>,
     slug: &Slug,
     current: Option<Record>,
-    entry: HistoryEntry,
+    mut entry: HistoryEntry,
 ) -> Result<Plan> {
     let store = context.store;
+    let current = completed(context, current)?;
+    entry.before = completed(context, entry.before)?;
     let Some(record) = current.as_ref().or(entry.before.as_ref()) else {
         return Err(nothing_to_undo(slug));
     };
@@ -112,6 +133,12 @@ fn plan(
         undoes: Some(entry),
         ..Plan::new(Operation::Rollback, summary, comparison, merge)
     })
+}
+
+fn completed(context: &Context<'_>, record: Option<Record>) -> Result<Option<Record>> {
+    record
+        .map(|record| base::complete(context, &record))
+        .transpose()
 }
 
 /// What the operation wrote stands as installed, and what it replaced as the target.

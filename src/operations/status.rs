@@ -27,7 +27,9 @@ pub fn status(context: &Context<'_>, agents: &[Selected]) -> Vec<Attempt<Status>
 pub fn interrupted_installs(context: &Context<'_>) -> Result<Vec<Status>> {
     let mut interrupted = Vec::new();
     for journal in context.store.ledger.journals()? {
-        if let (None, Some(record)) = (&journal.entry.before, &journal.after) {
+        if let (None, Some(record)) = (&journal.entry.before, &journal.after)
+            && context.store.ledger.agent(&record.slug)?.is_none()
+        {
             let status = with_interruption(
                 context,
                 Status::recorded(context, record, Knowledge::RecordOnly),

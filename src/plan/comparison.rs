@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::base;
 use super::context::Context;
 use super::policy;
 use super::target::Target;
@@ -69,6 +70,7 @@ impl Comparison {
 
     /// Compares an agent with the release that it was last reconciled with. No source is read.
     pub fn with_release(context: &Context<'_>, record: &Record) -> Result<Comparison> {
+        let record = &base::complete(context, record)?;
         let release = Target::release(&context.store.ledger, record)?;
         Comparison::with_target(context, record, release)
     }

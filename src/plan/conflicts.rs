@@ -111,6 +111,7 @@ pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
             reason: change.reason,
             since: opened.get(&change.address()).copied().unwrap_or_else(now),
             live_mark: change.live_mark,
+            is_unseen: false,
         });
     }
     conflicts

@@ -86,6 +86,11 @@ impl<'a> Context<'a> {
     ) -> Result<Context<'a>> {
         settings.no_modules |= environment_turns_modules_off();
         let credentials = Credentials::new(settings.token.clone(), &store.config)?;
+        if settings.token.is_some() {
+            for address in store.ledger.untrusted_addresses()? {
+                credentials.withhold(&Source::parse(&address)?);
+            }
+        }
         let cache = Cache::new(&store.scratch, &store.config.limits, progress);
         let sources = Sources::new(cache, &store.config, settings.freshness, credentials);
         Ok(Context {

@@ -86,6 +86,7 @@ impl Located {
             // An entry that has been renamed is followed under its new name.
             key.clone_from(&entry.name);
             origin.publisher = Some(resolved.source.publisher());
+            origin.location = Some(resolved.source.to_string());
         } else if resolved.source.inside != self.source.inside {
             // The bundle has moved, or a pasted ref has turned out to hold a `/`.
             origin.address = resolved.source.to_string();

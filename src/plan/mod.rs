@@ -1,5 +1,6 @@
 //! Observes and compares. The result is an immutable [`Plan`]; nothing here writes to live or to the ledger.
 
+pub mod base;
 mod comparison;
 pub mod conflicts;
 mod context;

@@ -27,6 +27,7 @@ pub fn check(context: &Context<'_>, record: &Record, target: &Target) -> Result<
 pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result<()> {
     let homes = &context.store.homes;
     let live = record.live(homes);
+    context.store.ledger.check_recordable(record)?;
     let others = if record.into.is_some() {
         let own = [
             homes.state(),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::base;
 use super::comparison::{Comparison, Installed, live_is_gone};
 use super::conflicts;
 use super::context::Context;
@@ -30,6 +31,7 @@ pub fn plan(
     if !root.is_dir() {
         return Err(live_is_gone(record, &root));
     }
+    let record = &base::complete(context, record)?;
     let target = fetch_target(context, record, request)?;
     if target.provenance.origin.address != record.origin.address {
         place::check_apart_from_source(&root, &target)?;

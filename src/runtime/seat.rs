@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::folder::{self, Folder, Placed};
-use super::table::{Reach, Runtime};
+use super::table::{Reach, Runtime, misfit_in_project};
 use crate::error::{Error, Result};
 use crate::store::{Homes, RuntimeName, Store};
 
@@ -113,6 +113,10 @@ fn fitting<'s>(
     let mut runtimes = Vec::new();
     let mut misfits = Vec::new();
     for name in &names {
+        if let Some(error) = misfit_in_project(store, name) {
+            misfits.push(error);
+            continue;
+        }
         let runtime = Runtime::named(store, name)?;
         let misfit = match &runtime.reach {
             Reach::Folder(folder) => folder.misfit(agent),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::folder::{self, Folder};
 use super::mirror::Connection;
 use crate::error::{Error, Result, did_you_mean};
-use crate::store::{Record, RuntimeConfig, RuntimeName, Store};
+use crate::store::{Homes, Record, RuntimeConfig, RuntimeName, Store};
 
 /// Where an agent runs.
 pub struct Runtime<'a> {
@@ -24,6 +24,9 @@ pub enum Reach<'a> {
 impl<'a> Runtime<'a> {
     /// The runtime of this name.
     pub fn named(store: &'a Store, name: &RuntimeName) -> Result<Runtime<'a>> {
+        if let Some(error) = misfit_in_project(store, name) {
+            return Err(error);
+        }
         let settings = store.config.runtimes.get(name);
         let reach = reach(store, name, settings).map_err(|error| match settings {
             Some(_) => error.about(format!("config.yaml, runtimes.{name}")),
@@ -55,6 +58,28 @@ pub fn connection_of<'a>(store: &'a Store, record: &Record) -> Result<Option<Con
     Ok(None)
 }
 
+/// Why a runtime cannot serve the project that is being acted on, if it cannot.
+///
+/// A project's live files are its own, and a lock must not be able to choose a command to run.
+pub(super) fn misfit_in_project(store: &Store, name: &RuntimeName) -> Option<Error> {
+    let root = store.homes.project()?;
+    let mut rows = folder::BUILT_IN.iter();
+    if let Some(row) = rows.find(|row| row.name == name.as_str()) {
+        return Folder::built_in(row, Some(root)).err();
+    }
+    let is_outside = match reach(store, name, store.config.runtimes.get(name)).ok()? {
+        Reach::Folder(folder) => !Homes::resolved(&folder.path).starts_with(root),
+        Reach::PullAndPush(_) => true,
+    };
+    if !is_outside {
+        return None;
+    }
+    let error = Error::invalid(format!("{name} keeps its agents outside the project"));
+    Some(error.with_hint(
+        "add --global; the home can follow this project, with `agent registry add` and its URL",
+    ))
+}
+
 fn reach<'a>(
     store: &'a Store,
     name: &RuntimeName,
@@ -66,6 +91,10 @@ fn reach<'a>(
     let built_in = folder::BUILT_IN
         .iter()
         .find(|row| row.name == name.as_str());
+    // A built-in runtime's settings are about the user's folder, and a project has its own.
+    if let (Some(row), Some(root)) = (built_in, store.homes.project()) {
+        return Folder::built_in(row, Some(root)).map(Reach::Folder);
+    }
     match (settings, built_in, directory) {
         (_, _, Some(_)) if has_commands => {
             Err(Error::invalid("it has both `directory` and commands")

@@ -1,7 +1,7 @@
 //! Which secret goes to which origin. Secrets live only in memory, and a bundle cannot direct one
 //! to a host of its own.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use url::Url;
@@ -44,6 +44,8 @@ pub struct Credentials {
     by_origin: Mutex<HashMap<String, Secret>>,
     /// The logins that addresses were written with. Two repositories on one host may each have one.
     by_address: Mutex<HashMap<String, Secret>>,
+    /// The origins that someone else has named, which `token` does not go to.
+    withheld: Mutex<HashSet<String>>,
 }
 
 /// Scheme, host and port, for HTTP and HTTPS only.
@@ -76,6 +78,7 @@ impl Credentials {
             token,
             by_origin: by_origin.into(),
             by_address: Mutex::default(),
+            withheld: Mutex::default(),
         })
     }
 
@@ -86,7 +89,7 @@ impl Credentials {
         let Some(origin) = source.url().and_then(origin) else {
             return;
         };
-        if source.login == Login::Anonymous {
+        if source.login == Login::Anonymous || locked(&self.withheld).contains(&origin) {
             return;
         }
         let mut by_origin = locked(&self.by_origin);
@@ -95,6 +98,19 @@ impl Credentials {
         } else if let Some(login) = Secret::written_in(source) {
             by_origin.entry(origin).or_insert(login);
         }
+    }
+
+    /// Keeps the command line's token from an address that came with a clone.
+    pub fn withhold(&self, source: &Source) {
+        locked(&self.withheld).extend(source.url().and_then(origin));
+    }
+
+    /// Like [`Credentials::trust`], for an address on this very command line, whoever else names its origin.
+    pub fn trust_typed(&self, source: &Source) {
+        if let Some(origin) = source.url().and_then(origin) {
+            locked(&self.withheld).remove(&origin);
+        }
+        self.trust(source);
     }
 
     /// Takes up the login that an address was written with, for that address alone.

@@ -7,6 +7,7 @@ use rusqlite::{Connection, params};
 
 use super::ledger::{Flush, Sql};
 use super::{Ledger, Record};
+use crate::bundle::{Snapshot, read_file};
 use crate::error::{Error, Result};
 use crate::tree::{Digest, Listing};
 
@@ -226,6 +227,22 @@ impl Ledger {
         let _using = self.use_content()?;
         self.restore(contents)?;
         self.update(record)
+    }
+
+    /// Stores a bundle's listing, and those of its files that are not stored yet.
+    pub fn store_snapshot(&self, snapshot: &Snapshot) -> Result<()> {
+        let _using = self.use_content()?;
+        let files = snapshot.listing.files();
+        let digests: Vec<Digest> = files.iter().map(|(_, state)| state.digest).collect();
+        let mut packer = Packer::new(self);
+        for ((path, state), is_stored) in files.iter().zip(self.has_each(&digests)?) {
+            if !is_stored {
+                packer.add_whole(&read_file(&snapshot.root.join(path), state)?)?;
+            }
+        }
+        packer.add_whole(&snapshot.listing.encode())?;
+        let parts = packer.finish()?;
+        self.write("ledger-update", Flush::Later, |db| publish(db, parts))
     }
 
     /// Stores content outside any operation. Returns the digests.

@@ -6,6 +6,7 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::content::{Packer, Part, publish};
 use super::ledger::{Flush, Sql};
+use super::project::LockedAgent;
 use super::{HistoryEntry, Ledger, Lock, Record};
 use crate::error::Result;
 use crate::progress::Silent;
@@ -34,7 +35,12 @@ fn used_pages(db: &Connection) -> Sql<i64> {
 impl Record {
     /// The stored listings that it refers to.
     pub fn listings(&self) -> Vec<Digest> {
+        if !self.has_content() {
+            return Vec::new();
+        }
         let mut listings = vec![self.installed, self.release];
+        let earlier = self.block().into_iter().flat_map(LockedAgent::earlier);
+        listings.extend(earlier.map(|release| release.digest));
         if let Some(point) = self.sync {
             listings.extend([point.mirrored, point.pulled]);
         }
@@ -136,7 +142,7 @@ impl Ledger {
                 listings.extend(journal.after.iter().flat_map(Record::listings));
             }
         }
-        for record in self.agents()? {
+        for record in self.stored_agents()? {
             listings.extend(record.listings());
         }
         for (_, entry) in self.all_history()? {

@@ -4,6 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
+use super::durable::Privacy;
+use super::project::{find_root, state_folder};
 use crate::error::{Error, IoContext, Result};
 
 const NAME: &str = "agent-bundles";
@@ -13,6 +15,15 @@ pub struct Homes {
     pub config: PathBuf,
     pub data: PathBuf,
     pub cache: PathBuf,
+    project: Option<Project>,
+}
+
+/// The project that a run acts on, in place of the home's own agents.
+#[derive(Clone, Debug)]
+struct Project {
+    root: PathBuf,
+    /// Its part of the home: its ledger, and its agents' module links.
+    folder: PathBuf,
 }
 
 fn from_environment(name: &str) -> Result<Option<PathBuf>> {
@@ -29,6 +40,7 @@ impl Homes {
             config: home.clone(),
             cache: home.join("cache"),
             data: home,
+            project: None,
         })
     }
 
@@ -43,11 +55,60 @@ impl Homes {
                     config: base.config_dir().join(NAME),
                     data: base.data_dir().join(NAME),
                     cache: base.cache_dir().join(NAME),
+                    project: None,
                 }
             }
         };
         homes.cache = from_environment("AGENT_BUNDLES_CACHE")?.unwrap_or(homes.cache);
         Ok(homes)
+    }
+
+    /// The same home, acting on the project at `root`, which has no links in it.
+    pub fn in_project(self, root: &Path) -> Homes {
+        let project = Project {
+            root: root.to_owned(),
+            folder: state_folder(&self.projects(), root),
+        };
+        Homes {
+            project: Some(project),
+            ..self
+        }
+    }
+
+    /// The same home, acting on the project that the working directory is in, if there is one.
+    pub fn in_current_project(self) -> Result<Homes> {
+        // A directory that has been removed is in no project.
+        let Ok(here) = std::env::current_dir() else {
+            return Ok(self);
+        };
+        match find_root(&here)? {
+            Some(root) => Ok(self.in_project(&Homes::absolute(root)?)),
+            None => Ok(self),
+        }
+    }
+
+    /// The same home, acting on its own agents.
+    pub fn outside_project(&self) -> Homes {
+        Homes {
+            project: None,
+            ..self.clone()
+        }
+    }
+
+    /// The top of the project, if the run acts on one.
+    pub fn project(&self) -> Option<&Path> {
+        self.project.as_ref().map(|project| project.root.as_path())
+    }
+
+    /// Where the home keeps what it knows of each project.
+    pub fn projects(&self) -> PathBuf {
+        self.data.join("projects")
+    }
+
+    fn own_folder(&self) -> &Path {
+        self.project
+            .as_ref()
+            .map_or(&self.data, |project| &project.folder)
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -59,11 +120,19 @@ impl Homes {
     }
 
     pub fn agents(&self) -> PathBuf {
-        self.data.join("agents")
+        self.project().unwrap_or(&self.data).join("agents")
+    }
+
+    /// Who may enter the folder of agents. A project's is among the team's other files.
+    pub fn privacy_of_agents(&self) -> Privacy {
+        match self.project {
+            Some(_) => Privacy::Usual,
+            None => Privacy::OwnerOnly,
+        }
     }
 
     pub fn modules(&self) -> PathBuf {
-        self.data.join("modules")
+        self.own_folder().join("modules")
     }
 
     /// Everything of ours in the cache is below this, so that a cache shared with other programs stays safe.
@@ -72,7 +141,7 @@ impl Homes {
     }
 
     pub fn state(&self) -> PathBuf {
-        self.data.join("state")
+        self.own_folder().join("state")
     }
 
     /// Refuses a home that this user may not look into, which would otherwise seem empty.

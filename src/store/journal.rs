@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
+use super::blocks::Draft;
 use super::content::{Part, publish};
 use super::garbage::Sweep;
 use super::ledger::{Flush, Sql, json, parsed, put_record};
@@ -30,6 +31,9 @@ pub struct Journal {
     pub left: Vec<BundlePath>,
     /// The agent as it will be; none if it will not be installed.
     pub after: Option<Record>,
+    /// In a project, its block for the lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Draft>,
     pub relinks: bool,
     pub entry: HistoryEntry,
     /// The history entry that this one undoes.

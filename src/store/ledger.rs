@@ -10,6 +10,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
 use super::packs::PackCache;
+use super::project::LockFile;
 use super::record::{HistoryEntry, Record};
 use super::{Homes, Lock, durable, read_only};
 use crate::error::{Error, ErrorKind, IoContext, Result};
@@ -46,6 +47,8 @@ pub struct Ledger {
     /// Threads take turns here, which is faster than SQLite's polling.
     writing: Mutex<()>,
     pub(super) packs: PackCache,
+    /// In a project, where the agents' records are.
+    pub(super) project: Option<LockFile>,
 }
 
 /// Whether a commit must be on disk before it returns. One that need not is flushed by the next that must.
@@ -91,6 +94,7 @@ impl Ledger {
             idle: Mutex::default(),
             writing: Mutex::default(),
             packs: PackCache::default(),
+            project: homes.project().map(|root| LockFile::new(root, homes)),
         }
     }
 
@@ -304,43 +308,6 @@ impl Ledger {
         self.read(|db| db.prepare_cached(sql)?.query_map(values, row)?.collect())
     }
 
-    pub fn agents(&self) -> Result<Vec<Record>> {
-        self.rows("SELECT record FROM agents ORDER BY slug", [], parsed)
-    }
-
-    pub fn agent(&self, slug: &Slug) -> Result<Option<Record>> {
-        Ok(self
-            .rows(
-                "SELECT record FROM agents WHERE slug = ?",
-                [slug.as_str()],
-                parsed,
-            )?
-            .pop())
-    }
-
-    /// The agents that were installed into a directory of the operator's choice.
-    pub fn placed(&self) -> Result<Vec<(Slug, PathBuf)>> {
-        let sql = "SELECT slug, record ->> 'into' AS path FROM agents WHERE path IS NOT NULL";
-        self.rows(sql, [], |row| {
-            Ok((row.get(0)?, row.get::<_, String>(1)?.into()))
-        })
-    }
-
-    /// Like [`Ledger::placed`], with the directories of the operations that have begun.
-    pub fn places_taken(&self) -> Result<Vec<(Slug, PathBuf)>> {
-        // Journals are read first, so that one which is finished meanwhile is found among the agents.
-        let begun = self
-            .journals()?
-            .into_iter()
-            .map(|journal| (journal.slug, journal.root));
-        Ok(begun.chain(self.placed()?).collect())
-    }
-
-    /// Changes what is known of an agent, where no live file changes with it. The caller holds its lock.
-    pub fn update(&self, record: &Record) -> Result<()> {
-        self.write("ledger-update", Flush::Now, |db| put_record(db, record))
-    }
-
     /// An agent's operations, the latest first.
     pub fn history(&self, slug: &Slug) -> Result<Vec<HistoryEntry>> {
         self.rows(
@@ -370,7 +337,11 @@ impl Ledger {
         self.write("ledger-update", Flush::Now, forget).map(drop)
     }
 
+    /// What `registry add` has registered. That belongs to the home, and holds in its projects too.
     pub fn registrations(&self) -> Result<Vec<String>> {
+        if self.project.is_some() {
+            return Ledger::new(&self.homes.outside_project()).registrations();
+        }
         self.rows(
             "SELECT location FROM registrations ORDER BY rowid",
             [],

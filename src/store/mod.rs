@@ -1,6 +1,9 @@
-//! What is kept on disk: homes and settings, and the ledger with its content, history and journal.
+//! What is kept on disk: homes and settings, the ledger with its content, history and journal, and a
+//! project's lock.
 
 mod activations;
+mod agents;
+mod blocks;
 pub mod config;
 mod content;
 pub mod durable;
@@ -9,9 +12,11 @@ mod homes;
 mod journal;
 mod ledger;
 mod lock;
+mod mixed_base;
 mod module_settings;
 mod opened;
 mod packs;
+pub mod project;
 mod read_only;
 mod record;
 mod runtimes;
@@ -19,6 +24,7 @@ mod scratch;
 mod values;
 
 pub use activations::{Activations, ActiveModule};
+pub use blocks::local_address;
 pub use config::Config;
 pub use content::{PACK_SIZE, Packer, Part};
 pub use garbage::Sweep;

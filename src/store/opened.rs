@@ -25,9 +25,12 @@ impl Store {
         homes.check()?;
         let config = Config::load(&homes)?;
         let ledger = Ledger::new(&homes);
+        if let Some(lock) = &ledger.project {
+            lock.read()?;
+        }
         let scratch = if intent == Intent::Write {
             Scratch::new(&homes)
-        } else if ledger.exists() {
+        } else if ledger.exists() || ledger.project.is_some() {
             Scratch::for_reading(&homes)
         } else {
             Scratch::for_unused_home(&homes)

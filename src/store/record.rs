@@ -2,12 +2,13 @@
 //! a migration.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Homes;
+use super::project::{Locked, LockedAgent};
 use super::runtimes::{RuntimeName, SyncPoint};
 use crate::bundle::Identity;
 use crate::merge::{Address, Deletions, Reason};
@@ -20,7 +21,7 @@ pub struct Record {
     pub slug: Slug,
     /// Of the release that was last reconciled.
     pub identity: Identity,
-    /// None for the usual place, so that a home can be moved.
+    /// None for the usual place, so that a home can be moved. In a project it is from the top of that.
     pub into: Option<PathBuf>,
     pub origin: Origin,
     /// The listing that merges start from: the release, except where a conflict keeps an older value.
@@ -48,6 +49,9 @@ pub struct Record {
     pub pinned: bool,
     /// The agent has changed, and the reload command has not succeeded since.
     pub reload_due: bool,
+    /// Only in a project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locked: Option<Box<Locked>>,
 }
 
 /// The release that an adopted copy was made from.
@@ -57,6 +61,9 @@ pub struct AdoptedFrom {
     /// Its commit or digest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// Where that release was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
 }
 
 impl Record {
@@ -91,9 +98,33 @@ impl Record {
 
     /// The live directory.
     pub fn live(&self, homes: &Homes) -> PathBuf {
-        self.into
-            .clone()
-            .unwrap_or_else(|| homes.agents().join(&self.slug))
+        match (&self.into, homes.project()) {
+            (Some(into), Some(root)) => root.join(into),
+            (Some(into), None) => into.clone(),
+            (None, _) => homes.agents().join(&self.slug),
+        }
+    }
+
+    /// Whether the registry says where its bundle is now. A URL says that itself, and so does a lock.
+    pub fn follows_registry(&self) -> bool {
+        !self.origin.is_url() && self.locked.is_none()
+    }
+
+    /// Its block in a project's lock.
+    pub fn block(&self) -> Option<&LockedAgent> {
+        self.locked.as_ref().map(|locked| &locked.agent)
+    }
+
+    /// Whether the ledger has its files. Those that a lock names are fetched when they are first needed.
+    pub fn has_content(&self) -> bool {
+        let locked = self.locked.as_ref();
+        locked.is_none_or(|locked| locked.fetched_in.is_some())
+    }
+
+    /// Whether it was completed from its block while the project was at `root`.
+    pub fn is_fetched_in(&self, root: &Path) -> bool {
+        let locked = self.locked.as_ref();
+        locked.is_some_and(|locked| locked.fetched_in.as_deref() == Some(root))
     }
 
     /// Where each module's link should lead.
@@ -117,6 +148,9 @@ pub struct Origin {
     pub address: String,
     /// If the address is that of an index: the entry's key, and the version if the operator asked for one.
     pub entry: Option<(String, Option<String>)>,
+    /// Where that entry led.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
     /// The commit, or the archive's digest.
     pub revision: Option<String>,
     /// If the address names no ref: the branch that was the default, which the agent keeps.
@@ -154,6 +188,9 @@ pub struct OpenConflict {
     pub since: i64,
     /// Of the live value that was last shown.
     pub live_mark: Option<Digest>,
+    /// It came with a project's lock, and no live value has been shown on this machine.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unseen: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -205,7 +242,7 @@ pub enum Location {
 }
 
 impl Location {
-    pub fn path(&self, homes: &Homes, live: &std::path::Path) -> PathBuf {
+    pub fn path(&self, homes: &Homes, live: &Path) -> PathBuf {
         let path = match self {
             Location::Cache { entry, inside } => {
                 homes.cache_root().join(entry).join("files").join(inside)
@@ -260,4 +297,7 @@ pub struct HistoryEntry {
     /// The permissions of the files that were removed.
     pub access: BTreeMap<BundlePath, Access>,
     pub undone: bool,
+    /// The release that it left the agent at. git can take an agent of a project to another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release_after: Option<Digest>,
 }

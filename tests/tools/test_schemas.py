@@ -48,6 +48,8 @@ EVERY_COMMAND_AFTER_IT = [
     ("install ./nowhere", 1),
     ("status nobody", 1),
     ("status --no-such-flag", 2),
+    ("init", 0),
+    ("sync", 0),
 ]
 
 

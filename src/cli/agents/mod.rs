@@ -11,6 +11,7 @@ mod runtimes;
 mod sources;
 mod status;
 mod summary;
+mod synced;
 
 pub use conflicts::conflicts;
 pub use diff::diff;
@@ -23,3 +24,4 @@ pub use runtimes::runs_in;
 pub use sources::{at_revision, is_remote};
 pub use status::status;
 pub use summary::Tense;
+pub use synced::synced;

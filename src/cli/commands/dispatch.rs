@@ -1,8 +1,12 @@
 //! Opens the home if a command needs one, and calls the command.
 
+use std::path::Path;
+
 use super::run::{Run, done};
 use super::settings::settings;
-use super::{adopt, cache, edit, home, install, merge, registry, resolve, review, undo, upgrade};
+use super::{
+    adopt, cache, edit, home, install, merge, project, registry, resolve, review, undo, upgrade,
+};
 use crate::cli::args::{self, Cli, Command};
 use crate::cli::generate;
 use crate::cli::output::Output;
@@ -14,7 +18,7 @@ use crate::operations::pin::{Pin, pin};
 use crate::operations::recover_all;
 use crate::operations::uninstall::Removal;
 use crate::plan::{Context, Settings};
-use crate::store::{Homes, Intent, Store};
+use crate::store::{Intent, Store};
 
 /// Runs the command.
 pub fn run(cli: &Cli) -> Result<Output> {
@@ -67,6 +71,12 @@ pub fn run(cli: &Cli) -> Result<Output> {
             in_home(&|run| undo::uninstall(run, &agent.name, removal))
         }
 
+        Command::Init => project::init(cli),
+        Command::Sync { keep } => {
+            let settled = project::settle_markers(cli, *keep)?;
+            Ok(in_home(&project::sync)?.advised(settled))
+        }
+
         Command::List => in_home(&home::list),
         Command::Inspect { source } => in_home(&|run| home::inspect(run, source)),
         Command::Validate { sources } => in_home(&|run| home::validate(run, sources)),
@@ -74,9 +84,9 @@ pub fn run(cli: &Cli) -> Result<Output> {
         Command::Cache(command) => in_home(&|run| cache::cache(run, command)),
 
         // These work with no home, or with one that does not open.
-        Command::Doctor { repair: true } => home::doctor(settings, Treatment::Repair),
-        Command::Doctor { repair: false } => home::doctor(settings, Treatment::Report),
-        Command::Paths => home::paths(),
+        Command::Doctor { repair: true } => home::doctor(cli, settings, Treatment::Repair),
+        Command::Doctor { repair: false } => home::doctor(cli, settings, Treatment::Report),
+        Command::Paths => home::paths(cli),
         Command::Merge(arguments) => merge::merge(arguments, cli.format, &settings),
         Command::Completions { shell } => generate::completions(*shell).map(generated),
         Command::Man { folder } => generate::man(folder).map(generated),
@@ -97,7 +107,7 @@ fn in_home(
         Intent::Read
     };
     let meter = &Meter::start();
-    let store = Store::open(Homes::from_environment()?, intent)?;
+    let store = Store::open(project::homes(cli)?, intent)?;
     let context = &Context::new(&store, settings, meter)?;
     if changes_agents {
         recover_all(context)?;
@@ -108,6 +118,7 @@ fn in_home(
         meter,
     })
     .unwrap_or_else(|error| Output::failure(&error));
+    output.project = store.homes.project().map(Path::to_owned);
     output.warnings.extend(context.warnings());
     for fault in context.registry_faults() {
         output.fail(fault);

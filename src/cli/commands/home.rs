@@ -1,7 +1,11 @@
 //! The commands that describe a home or a bundle: `list`, `inspect`, `validate`, `doctor` and `paths`.
 
+use std::path::Path;
+
+use super::project;
 use super::run::Run;
 use crate::bundle::Severity;
+use crate::cli::args::Cli;
 use crate::cli::listings;
 use crate::cli::output::{Agents, Exit, Output, Paths};
 use crate::cli::progress::Meter;
@@ -11,7 +15,6 @@ use crate::operations::doctor::{self, Treatment};
 use crate::operations::{collection, inspect, validate};
 use crate::plan::Settings;
 use crate::plan::lookup::{self, Content};
-use crate::store::Homes;
 
 pub(super) fn list(run: &Run<'_>) -> Result<Output> {
     let store = run.context.store;
@@ -81,25 +84,23 @@ pub(super) fn validate(run: &Run<'_>, sources: &[String]) -> Result<Output> {
     })
 }
 
-pub(super) fn doctor(settings: Settings, treatment: Treatment) -> Result<Output> {
-    let problems = doctor::examine(
-        Homes::from_environment()?,
-        settings,
-        &Meter::start(),
-        treatment,
-    )
-    .masked();
+pub(super) fn doctor(cli: &Cli, settings: Settings, treatment: Treatment) -> Result<Output> {
+    let homes = project::homes(cli)?;
+    let project = homes.project().map(Path::to_owned);
+    let problems = doctor::examine(homes, settings, &Meter::start(), treatment).masked();
     let exit = Exit::NeedsPerson.when(problems.iter().any(|problem| !problem.repaired));
     let text = listings::problems(&problems);
     Ok(Output {
         problems: Some(problems),
+        project,
         exit,
         ..Output::new(text)
     })
 }
 
-pub(super) fn paths() -> Result<Output> {
-    let homes = Homes::from_environment()?;
+pub(super) fn paths(cli: &Cli) -> Result<Output> {
+    let homes = project::homes(cli)?;
+    let project = homes.project().map(Path::to_owned);
     let paths = Paths {
         config: homes.config_file(),
         drop_ins: homes.drop_ins(),
@@ -111,6 +112,7 @@ pub(super) fn paths() -> Result<Output> {
     let text = listings::paths(&paths);
     Ok(Output {
         paths: Some(paths),
+        project,
         ..Output::new(text)
     })
 }

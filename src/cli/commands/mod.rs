@@ -9,6 +9,7 @@ mod home;
 mod install;
 mod merge;
 mod pick;
+mod project;
 mod registry;
 mod resolve;
 mod review;

@@ -115,7 +115,7 @@ pub(super) fn addressed(context: &Context<'_>, argument: &str) -> Result<Request
     if let Place::Path(path) = &mut source.place {
         *path = Homes::as_typed(path)?;
     }
-    context.sources.credentials.trust(&source);
+    context.sources.credentials.trust_typed(&source);
     Ok(Request::at(Request::address_of(&source)))
 }
 
@@ -215,7 +215,7 @@ pub fn not_installed(context: &Context<'_>) -> Result<Vec<Candidate>> {
 /// the directory that it last came from.
 pub fn usual_request(context: &Context<'_>, record: &Record) -> Result<Request> {
     let slug = &record.identity.bundle_slug;
-    if !record.origin.is_url()
+    if record.follows_registry()
         && let Some(claim) = context
             .registry()?
             .find_from(slug, Path::new(&record.origin.address))?

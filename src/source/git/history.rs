@@ -39,7 +39,6 @@ pub struct Base {
     pub likeness: f64,
     /// The bundle's path in that commit, which differs from today's if it has moved since.
     #[serde(skip)]
-    #[allow(dead_code)]
     pub inside: String,
     /// Its files, in the cache.
     #[serde(skip)]

@@ -43,6 +43,8 @@ fn the_help_groups_commands_by_job() {
       reset        Return a field, a file or a whole agent to the bundle's value
 
     Share agents and bundles:
+      init         Make this folder a project, whose agents a team shares through git
+      sync         Restore missing agents, links and modules at their locked commits
       validate     List every fault of a bundle; exit 1 on errors
       merge        Merge three files or directories, with no home
 
@@ -54,13 +56,14 @@ fn the_help_groups_commands_by_job() {
     Shells and editors:
       completions  Print a shell's completion script
       man          Write the man pages into a directory
-      schema       Print the JSON Schema of the output, config.yaml or agent-policy.yaml
+      schema       Print the JSON Schema of the output, config.yaml, a policy file or the lock
 
     Options:
           --format <FORMAT>   Output format; `status` also has prometheus, and `diff` markdown [default:
                               table] [possible values: table, json, prometheus, markdown]
           --show-secrets      Do not mask tokens, keys and passwords
       -y, --yes               Do not ask before writing
+      -g, --global            Act on the home's agents, even inside a project
           --offline           Never ask a remote; use what it last said
           --refresh           Ask every remote now, and fail if one does not answer
           --max-age <TIME>    Trust a remote's last answer for this long [default: 1h for status, else

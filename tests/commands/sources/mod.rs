@@ -1,7 +1,7 @@
 //! Remote sources and modules, against real git repositories and real servers on loopback.
 
-mod fixtures;
-mod server;
+pub mod fixtures;
+pub mod server;
 
 mod activation;
 mod adopt;

@@ -1,0 +1,96 @@
+//! Whether a command acts on a project or on the home, and `agent init` and `agent sync`.
+
+use std::path::{Path, PathBuf};
+
+use super::run::{Run, exit_of};
+use crate::cli::agents;
+use crate::cli::args::{Cli, Command, MergeSide};
+use crate::cli::output::Output;
+use crate::cli::report::reports;
+use crate::cli::style::safe;
+use crate::error::{Error, IoContext, Result};
+use crate::operations::sync;
+use crate::plan::lookup;
+use crate::store::Homes;
+use crate::store::project::{Branch, LOCK_FILE, LockFile, find_root};
+
+/// The folders that a command acts on: a project's, if it is run in one.
+pub(super) fn homes(cli: &Cli) -> Result<Homes> {
+    let homes = Homes::from_environment()?;
+    // What is registered belongs to the machine.
+    if cli.global || matches!(cli.command, Command::Registry(_)) {
+        return Ok(homes);
+    }
+    homes.in_current_project()
+}
+
+pub(super) fn init(cli: &Cli) -> Result<Output> {
+    if cli.global {
+        let error = Error::usage("`agent init` makes a project, so it has no --global");
+        return Err(error.with_hint("a home is made by the first install"));
+    }
+    let root = current_folder()?;
+    let nearest = find_root(&root)?;
+    let homes = Homes::from_environment()?.in_project(&root);
+    LockFile::new(&root, &homes).create()?;
+
+    let shown = safe(root.display());
+    if nearest == Some(&root) {
+        return Ok(Output::new(format!("{shown} is a project already.\n")));
+    }
+    let mut output = Output::new(format!(
+        "Wrote {LOCK_FILE}. In {shown} and below, commands now act on this project's agents.\n"
+    ));
+    if let Some(outer) = nearest {
+        let outer = outer.display();
+        let warning = format!("it is inside the project {outer}, whose agents it does not see");
+        output.warnings.push(warning);
+    }
+    let advice = "add agents with `agent install`, or `agent adopt` for copies that are here already; then commit";
+    Ok(output.advised(Some(advice)))
+}
+
+fn current_folder() -> Result<PathBuf> {
+    let here = std::env::current_dir().at("open", Path::new("."))?;
+    Homes::absolute(&here)
+}
+
+/// Carries out `sync --keep`, before the lock is opened. Returns what to tell of it.
+pub(super) fn settle_markers(cli: &Cli, keep: Option<MergeSide>) -> Result<Option<String>> {
+    let (branch, side) = match keep {
+        Some(MergeSide::Ours) => (Branch::Ours, "our"),
+        Some(MergeSide::Theirs) => (Branch::Theirs, "their"),
+        None => return Ok(None),
+    };
+    let homes = homes(cli)?;
+    let Some(root) = homes.project() else {
+        return Err(Error::usage(
+            "--keep is for a project's lock, and this is no project",
+        ));
+    };
+    let disputed = LockFile::new(root, &homes).settle(branch)?;
+    let mut told = String::new();
+    for slug in disputed {
+        told += &format!(
+            "`{slug}` has {side} release; `agent diff {slug}` shows what differs from it\n"
+        );
+    }
+    Ok(Some(format!(
+        "{told}the lock has no markers now: git add {LOCK_FILE}"
+    )))
+}
+
+pub(super) fn sync(run: &Run<'_>) -> Result<Output> {
+    let context = run.context;
+    sync::clear_departed(context)?;
+    let reports = reports(sync::sync(context, &lookup::all_agents(context)?));
+    let text = agents::synced(&reports);
+    let exit = exit_of(&reports);
+    let mut output = Output::of_agents(reports, text, exit);
+    if context.store.homes.project().is_none() && !run.cli.global {
+        let warning =
+            format!("there is no {LOCK_FILE} here or above, so these are the home's agents");
+        output.warnings.push(warning);
+    }
+    Ok(output)
+}

@@ -1,0 +1,286 @@
+//! Fetches the releases that a project's lock names, the first time that this machine needs them.
+//!
+//! Each is verified by its digest and then kept in the ledger. One that cannot be had is an error:
+//! merging from any other base would take upstream's changes for the team's edits.
+
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use crate::bundle::{self, Identity, Kind, Snapshot};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::{ResolvedSource, Source};
+use crate::store::project::{LOCK_FILE, Locked, LockedAgent, LockedModule, LockedRelease};
+use crate::store::{Ledger, Location, ModuleRecord, Origin, Record, local_address};
+use crate::tree::Digest;
+use crate::wording::shell_word;
+
+/// The record, with its release and installed files in the ledger. In a home they always are.
+pub fn complete(context: &Context<'_>, record: &Record) -> Result<Record> {
+    let (Some(root), Some(agent)) = (context.store.homes.project(), record.block()) else {
+        return Ok(record.clone());
+    };
+    if record.is_fetched_in(root) {
+        return Ok(record.clone());
+    }
+    let stored = context.store.ledger.stored_agent(&record.slug)?;
+    if let Some(stored) = &stored
+        && stored.block() == Some(agent)
+        && stored.is_fetched_in(root)
+    {
+        return Ok(stored.clone());
+    }
+    let current = Record::from_block(&record.slug, agent, root, stored.as_ref());
+    let completion = Completion {
+        context,
+        root,
+        agent,
+        known: known_records(&context.store.ledger, record, stored.clone())?,
+        record: current,
+    };
+    completion.run(stored.as_ref())
+}
+
+/// The agent's present and past records on this machine, whose releases have been verified.
+fn known_records(ledger: &Ledger, record: &Record, stored: Option<Record>) -> Result<Vec<Record>> {
+    let past = ledger.history(&record.slug)?.into_iter();
+    let records = stored
+        .into_iter()
+        .chain(past.filter_map(|entry| entry.before));
+    Ok(records.filter(Record::has_content).collect())
+}
+
+struct Completion<'a> {
+    context: &'a Context<'a>,
+    root: &'a Path,
+    agent: &'a LockedAgent,
+    record: Record,
+    known: Vec<Record>,
+}
+
+/// A copy of a release that has the locked digest.
+struct Verified {
+    /// Its directory, or its one file.
+    path: PathBuf,
+    snapshot: Snapshot,
+}
+
+impl Completion<'_> {
+    fn run(self, stored: Option<&Record>) -> Result<Record> {
+        let ledger = &self.context.store.ledger;
+        let _content_in_use = ledger.use_content()?;
+        let identity = self.store_base().map_err(|error| self.no_base(error))?;
+        let active = stored.map_or(&[][..], |stored| &stored.modules);
+        let locked = Locked {
+            agent: self.agent.clone(),
+            fetched_in: Some(self.root.to_owned()),
+        };
+        let record = Record {
+            identity,
+            origin: self.origin()?,
+            modules: self.modules(&self.agent.modules, active)?,
+            includes: self.modules(&self.agent.includes, &[])?,
+            locked: Some(Box::new(locked)),
+            ..self.record
+        };
+        ledger.annotate(&record)?;
+        Ok(record)
+    }
+
+    fn origin(&self) -> Result<Origin> {
+        let mut origin = self.record.origin.clone();
+        if let Some(location) = &origin.location {
+            origin.publisher = Some(Source::parse(location)?.publisher());
+        }
+        Ok(origin)
+    }
+
+    /// Returns what the release's manifest says.
+    fn store_base(&self) -> Result<Identity> {
+        let release = self.agent.release();
+        let mut known = self.known.iter();
+        let same = known.find(|known| known.block().is_some_and(|old| old.release() == release));
+        let identity = match same {
+            Some(known) => known.identity.clone(),
+            None => {
+                let verified = self.fetch(&release)?;
+                self.store(&verified.snapshot)?;
+                self.identify(&verified.path)?
+            }
+        };
+        for earlier in self.agent.earlier() {
+            if !self.is_known(earlier) {
+                self.store(&self.fetch(earlier)?.snapshot)?;
+            }
+        }
+        if let Some(base) = &self.agent.installed {
+            let store = self.context.store;
+            store
+                .ledger
+                .assemble_mix(base, release.digest, &store.config.limits)?;
+        }
+        Ok(self.as_locked(identity))
+    }
+
+    fn is_known(&self, release: &LockedRelease) -> bool {
+        let mut blocks = self.known.iter().filter_map(Record::block);
+        blocks.any(|block| block.release() == *release || block.earlier().contains(release))
+    }
+
+    /// The release at its locked revision; failing that, any other copy with its digest.
+    fn fetch(&self, release: &LockedRelease) -> Result<Verified> {
+        let source = Source::parse(&local_address(&release.source, self.root))?;
+        let sources = &self.context.sources;
+        let locked = match &release.revision {
+            Some(revision) => source.at(revision)?,
+            None => sources.resolve(&source)?,
+        };
+        let failure = match self.read(&locked, release.digest) {
+            Ok(verified) => return Ok(verified),
+            Err(failure) => failure,
+        };
+        let elsewhere = match locked.commit() {
+            // Whatever has that commit's id must have its files, so a mismatch is the lock's fault.
+            Some(_) if failure.kind == ErrorKind::Invalid => None,
+            Some(_) => self.at_head(&source, release.digest),
+            None => self
+                .unedited_live(release.digest)
+                .or_else(|| self.in_history(&locked, release.digest)),
+        };
+        elsewhere.ok_or(failure)
+    }
+
+    fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<Verified> {
+        let read = self.context.sources.read_bundle(resolved)?;
+        if read.snapshot.listing.id() != digest {
+            let source = &resolved.source;
+            let message = format!("the files of {source} do not have the digest that is locked");
+            return Err(Error::invalid(message));
+        }
+        Ok(Verified {
+            path: read.path,
+            snapshot: read.snapshot,
+        })
+    }
+
+    /// A history that was rewritten often ends in the same files.
+    fn at_head(&self, source: &Source, digest: Digest) -> Option<Verified> {
+        let head = self.context.sources.resolve(source).ok()?;
+        self.read(&head, digest).ok()
+    }
+
+    fn unedited_live(&self, digest: Digest) -> Option<Verified> {
+        let live = self.record.live(&self.context.store.homes);
+        self.in_directory(live, digest)
+    }
+
+    /// A directory in the project has its past in the project's own repository.
+    fn in_history(&self, directory: &ResolvedSource, digest: Digest) -> Option<Verified> {
+        let live = self.record.live(&self.context.store.homes);
+        let closest = self.context.sources.find_base(directory, &live).ok()??;
+        self.in_directory(closest.path, digest)
+    }
+
+    fn in_directory(&self, path: PathBuf, digest: Digest) -> Option<Verified> {
+        let snapshot = self.context.sources.read_directory(&path).ok()?;
+        if snapshot.listing.id() != digest {
+            return None;
+        }
+        Some(Verified { path, snapshot })
+    }
+
+    fn store(&self, snapshot: &Snapshot) -> Result<()> {
+        self.context.store.ledger.store_snapshot(snapshot)
+    }
+
+    fn identify(&self, path: &Path) -> Result<Identity> {
+        let locked = &self.record.identity;
+        if locked.kind == Kind::Plain {
+            return Ok(locked.clone());
+        }
+        let candidate = bundle::Candidate::new(path, &self.context.store.config.limits);
+        let found = candidate
+            .in_folder(&locked.bundle_slug)
+            .identify_as(locked.kind)?;
+        found.ok_or_else(|| {
+            let kind = locked.kind.traits().name;
+            Error::invalid(format!("it is not a bundle of the kind {kind}"))
+        })
+    }
+
+    /// The bundle may have been registered under another name than its manifest's.
+    fn as_locked(&self, identity: Identity) -> Identity {
+        let name = &self.record.identity.bundle_slug;
+        if identity.bundle_slug == *name {
+            return identity;
+        }
+        Identity {
+            bundle_slug: name.clone(),
+            agent_slug: name.clone(),
+            ..identity
+        }
+    }
+
+    fn modules(
+        &self,
+        locked: &[LockedModule],
+        active: &[ModuleRecord],
+    ) -> Result<Vec<ModuleRecord>> {
+        let mut records = Vec::new();
+        for module in locked {
+            let record = self.module(module);
+            let mut record =
+                record.map_err(|error| error.about(format!("module `{}`", module.id)))?;
+            let same_id = active.iter().find(|other| other.id == record.id);
+            record.activated = same_id.and_then(|other| other.activated);
+            records.push(record);
+        }
+        Ok(records)
+    }
+
+    fn module(&self, module: &LockedModule) -> Result<ModuleRecord> {
+        let address = local_address(&module.source, self.root);
+        let source = Source::parse(&address)?;
+        let entry = match &module.revision {
+            Some(revision) => source.at(revision)?.whole_entry(),
+            None => None,
+        };
+        let live = self.record.live(&self.context.store.homes);
+        let (address, location) = match (entry, source.local_path()) {
+            (Some(entry), _) => {
+                let inside = module.inside.clone();
+                (address, Location::Cache { entry, inside })
+            }
+            (None, Some(path)) => match path.strip_prefix(&live) {
+                Ok(inside) => {
+                    let inside = inside.display().to_string();
+                    (format!("./{inside}"), Location::Live(inside))
+                }
+                Err(_) => (address, Location::Path(path)),
+            },
+            (None, None) => {
+                return Err(Error::invalid(format!("{LOCK_FILE} gives it no revision")));
+            }
+        };
+        Ok(ModuleRecord {
+            revision: module.revision.clone(),
+            names: module.names.clone(),
+            ..ModuleRecord::new(&local_address(&module.id, self.root), address, location)
+        })
+    }
+
+    fn no_base(&self, error: Error) -> Error {
+        let slug = &self.record.slug;
+        let origin = &self.record.origin;
+        let source = shell_word(origin.key().unwrap_or(&origin.address));
+        let live = self.record.live(&self.context.store.homes);
+        let path = shell_word(&live.to_string_lossy());
+        let hint = format!(
+            "try again when its source can be reached. If that release is gone for good, a clone that \
+             still has it can upgrade and commit; or track the files afresh, which writes none of them:\n  \
+             agent uninstall {slug} --keep-files\n  agent adopt {source} --into {path} --slug {slug}"
+        );
+        error
+            .about(format!("the release that {LOCK_FILE} names cannot be had"))
+            .with_hint(hint)
+    }
+}

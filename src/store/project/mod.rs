@@ -1,0 +1,23 @@
+//! A project: a folder whose agents a team shares, and whose records are in `agent-bundles.lock`.
+//!
+//! The lock is the truth about what is installed. It comes with a clone, so nothing in it is used
+//! before it has been checked. Each project also has a ledger in the home, for its history, its
+//! journals and the content of the releases that the lock names.
+
+mod check;
+mod discovery;
+mod file;
+mod format;
+mod markers;
+mod recipe;
+mod text;
+
+pub use check::{check_inside, portable_address, portable_path};
+pub use discovery::{find_root, state_folder};
+pub use file::LockFile;
+pub use format::{
+    Adopted, LOCK_FILE, LockSchema, Locked, LockedAgent, LockedModule, LockedRelease, MixedBase,
+    usual_path,
+};
+pub use markers::Branch;
+pub use recipe::Recipe;

@@ -1,0 +1,291 @@
+//! The lock's text: YAML, laid out as a heading, a block for each agent, and a last line.
+//!
+//! Blocks are parsed and written one by one. A change to one agent so costs one block however many
+//! there are, and changes no other line.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::check::check_agent;
+use super::format::{LOCK_FILE, LockedAgent, VERSION};
+use super::markers::{self, Branch};
+use crate::document::{Document, Format, Text};
+use crate::error::{Error, Result};
+use crate::tree::Slug;
+
+const COMMENT: &str = "# Written by `agent`. Commit it together with the agents' files.\n";
+/// Without it, a lock that was cut short between two blocks would pass for one with fewer agents.
+const LAST_LINE: &str = "# End of the lock.";
+const INDENT: &str = "  ";
+const DEEPEST_NESTING: usize = 16;
+
+/// A lock that has been parsed and checked.
+#[derive(Clone, Default)]
+pub struct LockText {
+    blocks: BTreeMap<Slug, Arc<Block>>,
+    /// git gives a checkout these line ends if it is told to.
+    has_crlf: bool,
+}
+
+struct Block {
+    slug: Slug,
+    agent: LockedAgent,
+    /// With LF line ends, and no blank line around it.
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Heading {
+    #[serde(rename = "version")]
+    _version: u64,
+    #[serde(rename = "agents")]
+    _agents: (),
+}
+
+impl LockText {
+    /// Parses a lock. Blocks that `earlier` has word for word are not parsed again.
+    pub fn parse(bytes: &[u8], earlier: &LockText) -> Result<LockText> {
+        let text = decode(bytes)?;
+        if let Some(line) = markers::first_marker(&text) {
+            return Err(unmerged(&text, line));
+        }
+        Ok(LockText {
+            has_crlf: has_crlf(bytes),
+            ..LockText::parse_text(&text, earlier)?
+        })
+    }
+
+    /// Parses a lock that has conflict markers. It keeps the agents of both sides, and where both
+    /// have one, that of `branch`. Also returns the slugs for which it had to choose.
+    pub fn settle(bytes: &[u8], branch: Branch) -> Result<(LockText, Vec<Slug>)> {
+        let [ours, theirs] = sides(&decode(bytes)?)?;
+        let disputed = disputed(&ours, &theirs);
+        let (kept, mut merged) = match branch {
+            Branch::Ours => (ours, theirs),
+            Branch::Theirs => (theirs, ours),
+        };
+        merged.blocks.extend(kept.blocks);
+        merged.has_crlf = has_crlf(bytes);
+        merged.check_apart().map_err(damaged)?;
+        Ok((merged, disputed))
+    }
+
+    fn parse_text(text: &str, earlier: &LockText) -> Result<LockText> {
+        let (heading, blocks) = split(text);
+        check_version(heading)?;
+        if text.trim_end().lines().next_back() != Some(LAST_LINE) {
+            let fault = format!("its last line is not `{LAST_LINE}`, so it may be cut short");
+            return Err(damaged(fault));
+        }
+        parse_yaml::<Heading>(heading).map_err(damaged)?;
+
+        let known = earlier.blocks.values();
+        let known: HashMap<&str, &Arc<Block>> = known.map(|block| (&*block.text, block)).collect();
+        let mut lock = LockText::default();
+        for (line, text) in blocks {
+            let block = match known.get(text) {
+                Some(block) => Arc::clone(block),
+                None => Arc::new(Block::parse(text, line)?),
+            };
+            if let Some(twin) = lock.blocks.insert(block.slug.clone(), block) {
+                return Err(damaged(format!("it has `{}` twice", twin.slug)));
+            }
+        }
+        lock.check_apart().map_err(damaged)?;
+        Ok(lock)
+    }
+
+    /// No agent's directory may hold another's.
+    fn check_apart(&self) -> Result<(), String> {
+        let mut paths: Vec<(&Path, &Slug)> = self
+            .agents()
+            .map(|(slug, agent)| (Path::new(&agent.path), slug))
+            .collect();
+        paths.sort_unstable();
+        for pair in paths.windows(2) {
+            if let [(outer, one), (inner, other)] = pair
+                && inner.starts_with(outer)
+            {
+                return Err(format!("the directories of `{one}` and `{other}` overlap"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Every agent, by slug.
+    pub fn agents(&self) -> impl Iterator<Item = (&Slug, &LockedAgent)> {
+        self.blocks.iter().map(|(slug, block)| (slug, &block.agent))
+    }
+
+    /// One agent's block.
+    pub fn agent(&self, slug: &str) -> Option<&LockedAgent> {
+        self.blocks.get(slug).map(|block| &block.agent)
+    }
+
+    /// Adds, replaces or removes one agent's block.
+    pub(super) fn set(&mut self, slug: &Slug, agent: Option<&LockedAgent>) -> Result<()> {
+        match agent {
+            Some(agent) => {
+                let block = Arc::new(Block::write(slug, agent)?);
+                self.blocks.insert(slug.clone(), block)
+            }
+            None => self.blocks.remove(slug),
+        };
+        Ok(())
+    }
+
+    /// The file's content.
+    pub fn render(&self) -> Vec<u8> {
+        let mut text = format!("{COMMENT}version: {VERSION}\nagents:\n\n");
+        for block in self.blocks.values() {
+            text.push_str(&block.text);
+            text.push_str("\n\n");
+        }
+        text.push_str(LAST_LINE);
+        text.push('\n');
+        if self.has_crlf {
+            text = text.replace('\n', "\r\n");
+        }
+        text.into_bytes()
+    }
+}
+
+impl Block {
+    fn parse(text: &str, line: usize) -> Result<Block> {
+        let place = format!("in the block at line {line}");
+        let mut agents: BTreeMap<Slug, LockedAgent> =
+            parse_yaml(text).map_err(|fault| damaged(format!("{place}, {fault}")))?;
+        let (Some((slug, agent)), None) = (agents.pop_first(), agents.pop_first()) else {
+            return Err(damaged(format!("{place}, there is not just one agent")));
+        };
+        check_agent(&slug, &agent).map_err(|fault| {
+            Error::invalid(format!("{LOCK_FILE} is refused: {place}, {fault}")).with_hint(
+                "`agent` writes no such thing; `git log -p agent-bundles.lock` shows who did",
+            )
+        })?;
+        Ok(Block {
+            slug,
+            agent,
+            text: text.to_owned(),
+        })
+    }
+
+    fn write(slug: &Slug, agent: &LockedAgent) -> Result<Block> {
+        let yaml = serde_yaml::to_string(&BTreeMap::from([(slug, agent)])).map_err(|cause| {
+            Error::new(format!("cannot write `{slug}` in {LOCK_FILE}: {cause}"))
+        })?;
+        let lines: Vec<String> = yaml.lines().map(|line| format!("{INDENT}{line}")).collect();
+        Ok(Block {
+            slug: slug.clone(),
+            agent: agent.clone(),
+            text: lines.join("\n"),
+        })
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<String> {
+    let text = Text::decode(bytes).ok_or_else(|| damaged("it is not text"))?;
+    Ok(text.body.replace("\r\n", "\n"))
+}
+
+fn has_crlf(bytes: &[u8]) -> bool {
+    bytes.ends_with(b"\r\n")
+}
+
+/// The heading, and each block with the number of its first line. A block starts at a line that is
+/// indented just once.
+fn split(text: &str) -> (&str, Vec<(usize, &str)>) {
+    let mut starts = Vec::new();
+    let mut offset = 0;
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        let key = line.strip_prefix(INDENT);
+        if key.is_some_and(|key| !key.starts_with([' ', '#', '\n', ':'])) {
+            starts.push((index + 1, offset));
+        }
+        offset += line.len();
+    }
+    let mut rest = text.trim_end().trim_end_matches(LAST_LINE);
+    let mut blocks = Vec::with_capacity(starts.len());
+    for (line, start) in starts.into_iter().rev() {
+        if let Some((before, block)) = rest.split_at_checked(start) {
+            blocks.push((line, block.trim_end()));
+            rest = before;
+        }
+    }
+    blocks.reverse();
+    (rest, blocks)
+}
+
+/// A newer format may differ in all else, so its number is read first.
+fn check_version(heading: &str) -> Result<()> {
+    let line = heading.lines().find(|line| line.starts_with("version:"));
+    let line = line.ok_or_else(|| damaged("it has no `version`"))?;
+    match parse_yaml::<Versioned>(line).map_err(damaged)?.version {
+        VERSION => Ok(()),
+        0 => Err(damaged("there is no format 0")),
+        newer => {
+            let message = format!("{LOCK_FILE} has format {newer}, from a newer `agent`");
+            let hint = format!("this one reads up to format {VERSION}; upgrade the program");
+            Err(Error::invalid(message).with_hint(hint))
+        }
+    }
+}
+
+fn parse_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    // Our own parser goes first: it bounds nesting, and refuses a key that stands twice.
+    Document::parse(Format::Yaml, text, DEEPEST_NESTING).map_err(|fault| fault.to_string())?;
+    serde_yaml::from_str(text).map_err(|fault| fault.to_string())
+}
+
+fn sides(text: &str) -> Result<[LockText; 2]> {
+    let ours = markers::side_of(text, Branch::Ours);
+    let ours = LockText::parse_text(&ours, &LockText::default())?;
+    let theirs = LockText::parse_text(&markers::side_of(text, Branch::Theirs), &ours)?;
+    Ok([ours, theirs])
+}
+
+/// The agents that both sides have, and not alike.
+fn disputed(ours: &LockText, theirs: &LockText) -> Vec<Slug> {
+    let mut slugs = Vec::new();
+    for (slug, agent) in ours.agents() {
+        if theirs.agent(slug).is_some_and(|other| other != agent) {
+            slugs.push(slug.clone());
+        }
+    }
+    slugs
+}
+
+fn unmerged(text: &str, line: usize) -> Error {
+    let message = format!("{LOCK_FILE} has git's conflict markers, from line {line}");
+    let Ok([ours, theirs]) = sides(text) else {
+        let hint = "take one side's lock, as with `git checkout --ours agent-bundles.lock`, and that side's agent files";
+        return Error::invalid(message).with_hint(hint);
+    };
+    let disputed = disputed(&ours, &theirs);
+    if disputed.is_empty() {
+        let hint =
+            "no agent was changed on both sides; `agent sync --keep ours` keeps the agents of both";
+        return Error::invalid(message).with_hint(hint);
+    }
+    let slugs: Vec<String> = disputed.iter().map(|slug| format!("`{slug}`")).collect();
+    let message = format!("{message}: both sides changed {}", slugs.join(", "));
+    Error::invalid(message).with_hint(
+        "settle the agents' own files in git first. Then run `agent sync --keep ours` or `--keep theirs`,\n\
+         naming the side whose upgrade those files have; the other agents of both sides are kept",
+    )
+}
+
+fn damaged(fault: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("{LOCK_FILE} is damaged: {fault}")).with_hint(
+        "no agent was touched; `git restore agent-bundles.lock` brings back the last one",
+    )
+}

@@ -1,0 +1,8 @@
+//! Projects: clones of real git repositories, each on a machine of its own.
+
+mod team;
+
+mod bases;
+mod branches;
+mod everyday;
+mod hostile;
