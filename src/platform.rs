@@ -120,6 +120,10 @@ impl Folder {
         Ok(rustix::fs::statat(&self.0, name, AtFlags::empty())?.into())
     }
 
+    pub fn own_stamp(&self) -> io::Result<Stamp> {
+        Ok(rustix::fs::fstat(&self.0)?.into())
+    }
+
     pub fn read_link(&self, name: &str) -> io::Result<Vec<u8>> {
         Ok(rustix::fs::readlinkat(&self.0, name, Vec::new())?.into_bytes())
     }
@@ -305,6 +309,17 @@ pub fn flush_file_system(folder: &Path) -> io::Result<bool> {
     return Ok(rustix::fs::syncfs(File::open(folder)?).map(|()| true)?);
     #[cfg(not(target_os = "linux"))]
     return fs::metadata(folder).map(|_| false);
+}
+
+/// Whether the file system at `folder` is known to move a folder's change time with every name that
+/// comes or goes. POSIX asks for that, but some network, FUSE and overlay file systems do not do it.
+pub fn keeps_folder_times(folder: &Path) -> bool {
+    /// ext2 to ext4, XFS, Btrfs and tmpfs, as Linux numbers them.
+    const TRUSTED: [u32; 4] = [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994];
+    // The width of the field differs between systems.
+    #[allow(clippy::unnecessary_cast)]
+    let kind = rustix::fs::statfs(folder).map(|system| system.f_type as u32);
+    cfg!(target_os = "linux") && kind.is_ok_and(|kind| TRUSTED.contains(&kind))
 }
 
 /// The cap on this process's address space, as `ulimit -v` sets it.

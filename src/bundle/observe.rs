@@ -96,16 +96,22 @@ impl Found {
 
 /// Looks at `paths`, which are in order, and brings `stamps` up to date.
 pub fn observe(root: &Path, paths: &[Wanted<'_>], stamps: &mut Stamps) -> Result<Observed> {
-    Ok(observe_within(root, paths, stamps, u64::MAX)?.unwrap_or_default())
+    let (observed, updated) = observe_within(root, paths, stamps, u64::MAX)?.unwrap_or_default();
+    if let Some(updated) = updated {
+        *stamps = updated;
+    }
+    Ok(observed)
 }
 
 /// Like [`observe`], but gives up, before reading them, when the files hold more than `most_bytes`.
+///
+/// Returns the new stamps too, unless they are the old ones.
 pub(super) fn observe_within(
     root: &Path,
     paths: &[Wanted<'_>],
-    stamps: &mut Stamps,
+    stamps: &Stamps,
     most_bytes: u64,
-) -> Result<Option<Observed>> {
+) -> Result<Option<(Observed, Option<Stamps>)>> {
     let survey = Survey {
         root,
         top: Folder::open(root).at("open", root)?,
@@ -127,20 +133,20 @@ pub(super) fn observe_within(
         .iter()
         .map(|wanted| wanted.path)
         .zip(batches.iter().flatten());
-    update_stamps(stamps, found.clone());
-    Ok(Some(gather(found, paths.len())))
+    let updated = updated_stamps(stamps, found.clone());
+    Ok(Some((gather(found, paths.len()), updated)))
 }
 
-fn update_stamps<'a>(
-    stamps: &mut Stamps,
+fn updated_stamps<'a>(
+    stamps: &Stamps,
     found: impl Iterator<Item = (&'a str, &'a Found)> + Clone,
-) {
+) -> Option<Stamps> {
     let known = found.clone().filter(|(_, found)| found.was_known());
     let stamped = found.filter_map(|(path, found)| match found {
         Found::File { state, stamp, .. } => Some((path, (*stamp, state.digest) as Stamped)),
         _ => None,
     });
-    stamps.update(stamped, known.count());
+    stamps.updated(stamped, known.count())
 }
 
 fn gather<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -> Observed {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{changed_meanwhile, read_file};
 use super::observe::{Wanted, observe_within};
-use super::stamps::Stamps;
+use super::stamps::{StampedFolder, Stamps};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::platform::{self, Folder, Nature};
@@ -148,6 +148,22 @@ struct Names {
     leaving: Vec<String>,
     /// The folders that are still to be listed, each ending in `/`.
     pending: Vec<String>,
+    /// The folders that have been listed, each with its stamp from just before.
+    folders: Vec<StampedFolder>,
+}
+
+impl Names {
+    /// Whether it reaches neither through a link nor onto another file system.
+    fn is_one_plain_tree(&self) -> bool {
+        let mut pairs = self.folders.windows(2);
+        self.leaving.is_empty() && pairs.all(|pair| pair[0].1.device == pair[1].1.device)
+    }
+}
+
+fn replace(stamps: &mut Stamps, updated: Option<Stamps>) {
+    if let Some(updated) = updated {
+        *stamps = updated;
+    }
 }
 
 impl Scanner<'_> {
@@ -157,12 +173,32 @@ impl Scanner<'_> {
         if let (Some(folder), Some(name)) = (real.parent(), name)
             && real.is_file()
         {
-            return self.observe(folder, mount, vec![name.to_owned()], stamps);
+            let (snapshot, updated) = self.observe(folder, mount, &[name], stamps)?;
+            replace(stamps, updated);
+            return Ok(snapshot);
         }
-        let names = self
+        // What is ignored has no stamp, so the stamps would not tell all names.
+        let may_remember = self.bounds.is_ignored.is_none() && platform::keeps_folder_times(real);
+        if may_remember && let Some((files, folders)) = stamps.unchanged_names(real) {
+            let count = files.len();
+            let within_limit = self.limits.check_size(count, 0);
+            within_limit.map_err(|error| error.about(self.shown.display()))?;
+            let (snapshot, updated) = self.observe(real, mount, &files, stamps)?;
+            replace(stamps, updated);
+            stamps.remember_folders(&folders, count);
+            return Ok(snapshot);
+        }
+
+        let mut names = self
             .list(real, mount)
             .map_err(|error| error.about(self.shown.display()))?;
-        let mut snapshot = self.observe(real, mount, names.files, stamps)?;
+        names.files.sort_unstable();
+        let files: Vec<&str> = names.files.iter().map(String::as_str).collect();
+        let (mut snapshot, updated) = self.observe(real, mount, &files, stamps)?;
+        replace(stamps, updated);
+        if may_remember && self.faults.is_empty() && names.is_one_plain_tree() {
+            stamps.remember_folders(&names.folders, files.len());
+        }
         if !names.leaving.is_empty() {
             let mut files = snapshot.listing.files().to_vec();
             for link in &names.leaving {
@@ -175,21 +211,22 @@ impl Scanner<'_> {
         Ok(snapshot)
     }
 
+    /// Reads the files at `paths`, which are in order. Returns the new stamps too, if there are any.
     fn observe(
         &mut self,
         root: &Path,
         mount: Mount<'_>,
-        mut paths: Vec<String>,
-        stamps: &mut Stamps,
-    ) -> Result<Snapshot> {
-        paths.sort_unstable();
+        paths: &[&str],
+        stamps: &Stamps,
+    ) -> Result<(Snapshot, Option<Stamps>)> {
         let wanted = paths.iter().map(|path| Wanted {
             path,
             is_link: true,
             has_twin: false,
         });
         let wanted: Vec<Wanted<'_>> = wanted.collect();
-        let Some(observed) = observe_within(root, &wanted, stamps, self.limits.unpacked_bytes)?
+        let Some((observed, updated)) =
+            observe_within(root, &wanted, stamps, self.limits.unpacked_bytes)?
         else {
             return Err(self.limits.too_many_bytes().about(self.shown.display()));
         };
@@ -199,10 +236,11 @@ impl Scanner<'_> {
             };
             self.fault(mount, &file, why);
         }
-        Ok(Snapshot {
+        let snapshot = Snapshot {
             root: root.to_owned(),
             listing: observed.files,
-        })
+        };
+        Ok((snapshot, updated))
     }
 
     /// The files that a link leads to, at the paths that reach them through it.
@@ -246,6 +284,7 @@ impl Scanner<'_> {
         while let Some(parent) = names.pending.pop() {
             let folder = root.join(&parent);
             let listed = Folder::open(&folder).and_then(|open| {
+                names.folders.push((parent.clone(), open.own_stamp()?));
                 open.list(|name, nature| {
                     self.sort_name(root, mount, &parent, name, nature, &mut names)
                 })

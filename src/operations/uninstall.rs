@@ -12,6 +12,7 @@ use crate::merge::policy::Handling;
 use crate::merge::{Address, Contents, TreeMerge, Write};
 use crate::plan::modules::ModulePlan;
 use crate::plan::{Comparison, Context, Knowledge, Plan, Status};
+use crate::runtime;
 use crate::store::{Ledger, Operation, Record};
 use crate::tree::{FileState, Side, Slug};
 use crate::wording::counted;
@@ -78,6 +79,7 @@ fn last_record(ledger: &Ledger, slug: &Slug) -> Result<Option<Record>> {
         .find_map(|entry| entry.before);
     Ok(last.map(|record| Record {
         into: None,
+        runtimes: Vec::new(),
         ..record
     }))
 }
@@ -98,13 +100,18 @@ fn plan(context: &Context<'_>, record: &Record, removal: Removal) -> Result<Plan
             merge.writes.insert(path.clone(), write);
         }
     }
-    let summary = match removal {
+    let mut summary = match removal {
         Removal::Everything if comparison.root.exists() => {
             "removed its directory and history".to_owned()
         }
         Removal::Everything => "removed its history".to_owned(),
         _ => format!("removed {}", counted(merge.writes.len(), "file")),
     };
+    if removal != Removal::NoFiles
+        && let Some(connection) = runtime::connection_of(context.store, record)?
+    {
+        summary += &format!(", and took it out of {}", connection.name);
+    }
     Ok(Plan {
         after: None,
         modules: ModulePlan::unchanged(record).with_links(Links::Renew),

@@ -198,3 +198,45 @@ fn a_local_edit_asks_no_remote() {
     }
     assert_ne!(Trace::of(&w, "status t").count("spawn"), 0);
 }
+
+#[test]
+fn any_change_of_names_upstream_is_seen_through_warm_folder_stamps() {
+    let w = catalogue();
+    let changes: [(&dyn Fn(), _); 4] = [
+        (
+            &|| w.write("bundles/big/d1/deep/er/new.yaml", "n: 1\n"),
+            [1, 0],
+        ),
+        (
+            &|| w.write("bundles/big/d1/deep/er/other.yaml", "n: 2\n"),
+            [1, 0],
+        ),
+        (
+            &|| {
+                fs::rename(
+                    w.path("bundles/big/d1/deep/er"),
+                    w.path("bundles/big/d1/deep/est"),
+                )
+                .unwrap()
+            },
+            [2, 2],
+        ),
+        (
+            &|| fs::remove_dir_all(w.path("bundles/big/d1/deep")).unwrap(),
+            [0, 2],
+        ),
+    ];
+    for (change, [written, removed]) in changes {
+        // Putting the folder's time back, as `rsync -a` and `tar` do, hides nothing.
+        let folder = fs::File::open(w.path("bundles/big/d1")).unwrap();
+        let modified = folder.metadata().unwrap().modified().unwrap();
+        change();
+        folder.set_modified(modified).unwrap();
+        assert_eq!(
+            w.agent("upgrade big", 0)["files"],
+            json!({"written": written, "removed": removed})
+        );
+        let_the_clock_tick(&w);
+        w.ok("status");
+    }
+}

@@ -113,7 +113,7 @@ fn verb_and_notes(report: &AgentReport, tense: Tense) -> (&'static str, Vec<Stri
             (upgrade, notes)
         }
         _ if report.drift == Drift::Unknown => ("unchanged", vec!["not fully checked".to_owned()]),
-        _ if report.counts.conflict > 0 || report.drift == Drift::Missing => ("unchanged", notes),
+        _ if report.drift.needs_attention() => ("unchanged", notes),
         _ => ("up to date", notes),
     }
 }
