@@ -21,7 +21,7 @@ pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_fi
 pub use finding::{Finding, Severity};
 pub use identity::{Candidate, Identity, Recognition, slugify};
 pub use kinds::{Kind, manifest_names, plugin};
-pub use observe::{Wanted, case_twins, observe, observe_one, wanted};
+pub use observe::{Wanted, case_twins, observe, observe_live, observe_one, wanted};
 pub use scan::{Bounds, RESERVED_PREFIX, Snapshot, have_same_files, link_stays_inside};
 pub use settings::{POLICY_FILE, PolicyFile, read_settings};
 pub use stamps::{Clock, Stamps};

@@ -96,7 +96,27 @@ impl Found {
 
 /// Looks at `paths`, which are in order, and brings `stamps` up to date.
 pub fn observe(root: &Path, paths: &[Wanted<'_>], stamps: &mut Stamps) -> Result<Observed> {
-    let (observed, updated) = observe_within(root, paths, stamps, u64::MAX)?.unwrap_or_default();
+    observe_expecting(root, paths, &Listing::EMPTY, stamps)
+}
+
+/// Looks at the paths that installed or target has, and brings `stamps` up to date.
+pub fn observe_live(
+    root: &Path,
+    installed: &Listing,
+    target: &Listing,
+    stamps: &mut Stamps,
+) -> Result<Observed> {
+    observe_expecting(root, &wanted(installed, target), installed, stamps)
+}
+
+fn observe_expecting(
+    root: &Path,
+    paths: &[Wanted<'_>],
+    likely: &Listing,
+    stamps: &mut Stamps,
+) -> Result<Observed> {
+    let (observed, updated) =
+        observe_within(root, paths, likely, stamps, u64::MAX)?.unwrap_or_default();
     if let Some(updated) = updated {
         *stamps = updated;
     }
@@ -105,10 +125,12 @@ pub fn observe(root: &Path, paths: &[Wanted<'_>], stamps: &mut Stamps) -> Result
 
 /// Like [`observe`], but gives up, before reading them, when the files hold more than `most_bytes`.
 ///
+/// `likely` has only paths among `paths`. If it is what is found, it is shared and not built again.
 /// Returns the new stamps too, unless they are the old ones.
 pub(super) fn observe_within(
     root: &Path,
     paths: &[Wanted<'_>],
+    likely: &Listing,
     stamps: &Stamps,
     most_bytes: u64,
 ) -> Result<Option<(Observed, Option<Stamps>)>> {
@@ -134,7 +156,18 @@ pub(super) fn observe_within(
         .map(|wanted| wanted.path)
         .zip(batches.iter().flatten());
     let updated = updated_stamps(stamps, found.clone());
-    Ok(Some((gather(found, paths.len()), updated)))
+    let files = if likely.files().len() == paths.len() && is_as_listed(found.clone(), likely) {
+        likely.clone()
+    } else {
+        listing_of(found.clone(), paths.len())
+    };
+    Ok(Some((
+        Observed {
+            files,
+            ..peculiarities(found)
+        },
+        updated,
+    )))
 }
 
 fn updated_stamps<'a>(
@@ -149,18 +182,31 @@ fn updated_stamps<'a>(
     stamps.updated(stamped, known.count())
 }
 
-fn gather<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -> Observed {
+fn is_as_listed<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, listing: &Listing) -> bool {
+    let mut pairs = found.zip(listing.files());
+    pairs.all(
+        |((_, found), (_, listed))| matches!(found, Found::File { state, .. } if state == listed),
+    )
+}
+
+fn listing_of<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -> Listing {
     let mut files = Vec::with_capacity(count);
+    for (path, found) in found {
+        if let Found::File { state, .. } = found {
+            files.push((path.into(), *state));
+        }
+    }
+    Listing::from_sorted(files)
+}
+
+/// All that was found apart from the files' states.
+fn peculiarities<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>) -> Observed {
     let mut observed = Observed::default();
     for (path, found) in found {
         match found {
             Found::File {
-                state,
-                stamp,
-                is_linked,
-                ..
+                stamp, is_linked, ..
             } => {
-                files.push((path.into(), *state));
                 if *is_linked {
                     observed.linked.insert(path.into());
                 }
@@ -177,7 +223,6 @@ fn gather<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -
             Found::Nothing => {}
         }
     }
-    observed.files = Listing::from_sorted(files);
     observed
 }
 

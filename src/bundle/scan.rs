@@ -225,8 +225,13 @@ impl Scanner<'_> {
             has_twin: false,
         });
         let wanted: Vec<Wanted<'_>> = wanted.collect();
-        let Some((observed, updated)) =
-            observe_within(root, &wanted, stamps, self.limits.unpacked_bytes)?
+        let Some((observed, updated)) = observe_within(
+            root,
+            &wanted,
+            &Listing::EMPTY,
+            stamps,
+            self.limits.unpacked_bytes,
+        )?
         else {
             return Err(self.limits.too_many_bytes().about(self.shown.display()));
         };

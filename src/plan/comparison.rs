@@ -97,9 +97,11 @@ impl Comparison {
         options: Options,
     ) -> Result<Comparison> {
         let live = if root.is_dir() {
-            let wanted = bundle::wanted(installed.listing(&target), &target.listing);
+            let installed = installed.listing(&target);
             let scratch = &context.store.scratch;
-            scratch.with_stamps(&root, |stamps| bundle::observe(&root, &wanted, stamps))?
+            scratch.with_stamps(&root, |stamps| {
+                bundle::observe_live(&root, installed, &target.listing, stamps)
+            })?
         } else {
             Observed::default()
         };

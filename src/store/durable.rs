@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::shared_flush;
 use crate::bundle::RESERVED_PREFIX;
 use crate::error::{IoContext, Result};
 pub use crate::platform::Privacy;
@@ -150,9 +151,10 @@ pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()
         let mut devices = BTreeSet::new();
         let mut is_flushed = true;
         for folder in &folders {
-            if devices.insert(platform::Stamp::of(folder).at("flush", folder)?.device) {
+            let device = platform::Stamp::of(folder).at("flush", folder)?.device;
+            if devices.insert(device) {
                 let flushed = probe::durable("flush-all", &[folder])
-                    .and_then(|()| platform::flush_file_system(folder));
+                    .and_then(|()| shared_flush::flush_file_system(folder, device));
                 is_flushed &= flushed.at("flush", folder)?;
             }
         }

@@ -21,6 +21,7 @@ mod read_only;
 mod record;
 mod runtimes;
 mod scratch;
+mod shared_flush;
 mod values;
 
 pub use activations::{Activations, ActiveModule};

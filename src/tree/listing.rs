@@ -1,6 +1,7 @@
 //! What is known of a tree of files without their content.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -42,14 +43,14 @@ impl FileState {
     }
 }
 
-/// Files by their `/`-separated path, sorted.
+/// Files by their `/`-separated path, sorted. Clones share their memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Listing(Vec<(BundlePath, FileState)>);
+pub struct Listing(Option<Arc<Vec<(BundlePath, FileState)>>>);
 
 impl From<Vec<(BundlePath, FileState)>> for Listing {
     fn from(mut files: Vec<(BundlePath, FileState)>) -> Listing {
         files.sort_by(|one, other| one.0.cmp(&other.0));
-        Listing(files)
+        Listing::from_sorted(files)
     }
 }
 
@@ -60,42 +61,45 @@ impl FromIterator<(BundlePath, FileState)> for Listing {
 }
 
 impl Listing {
-    pub const EMPTY: Listing = Listing(Vec::new());
+    pub const EMPTY: Listing = Listing(None);
 
     pub fn from_sorted(files: Vec<(BundlePath, FileState)>) -> Listing {
         debug_assert!(files.is_sorted_by_key(|(path, _)| path));
-        Listing(files)
+        if files.is_empty() {
+            return Listing::EMPTY;
+        }
+        Listing(Some(Arc::new(files)))
     }
 
     pub fn get(&self, path: &str) -> Option<FileState> {
-        self.0
+        self.files()
             .binary_search_by(|(other, _)| other.as_str().cmp(path))
             .ok()
-            .map(|index| self.0[index].1)
+            .map(|index| self.files()[index].1)
     }
 
     pub fn files(&self) -> &[(BundlePath, FileState)] {
-        &self.0
+        self.0.as_deref().map_or(&[], Vec::as_slice)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(path, _)| path.as_str())
+        self.files().iter().map(|(path, _)| path.as_str())
     }
 
     /// The files inside a folder, at any depth.
     pub fn under(&self, folder: &str) -> &[(BundlePath, FileState)] {
         let prefix = format!("{folder}/");
         let start = self
-            .0
+            .files()
             .partition_point(|(path, _)| path.as_str() < prefix.as_str());
-        &self.0
-            [start..start + self.0[start..].partition_point(|(path, _)| path.starts_with(&prefix))]
+        let rest = &self.files()[start..];
+        &rest[..rest.partition_point(|(path, _)| path.starts_with(&prefix))]
     }
 
     /// This listing with some files replaced, added, or removed.
     pub fn with(&self, changes: &BTreeMap<BundlePath, Option<FileState>>) -> Listing {
         let kept = self
-            .0
+            .files()
             .iter()
             .filter(|(path, _)| !changes.contains_key(path))
             .cloned();
@@ -111,7 +115,7 @@ impl Listing {
     pub fn zip(
         listings: Sides<&Listing>,
     ) -> impl Iterator<Item = (&str, Sides<Option<FileState>>)> {
-        let mut rests = listings.map(|listing| listing.0.as_slice()).into_array();
+        let mut rests = listings.map(Listing::files).into_array();
         std::iter::from_fn(move || {
             // Nearly every file is on all sides.
             if let [
@@ -119,8 +123,8 @@ impl Listing {
                 [(second, live), two @ ..],
                 [(third, target), three @ ..],
             ] = rests
-                && path == second
-                && path == third
+                && is_same(path, second)
+                && is_same(path, third)
             {
                 rests = [one, two, three];
                 return Some((
@@ -158,8 +162,9 @@ impl Listing {
 
     /// The stored form. For each file: its path, NUL, its kind, its size in 8 bytes (little-endian), its digest.
     pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::with_capacity(self.0.iter().map(|(path, _)| path.len() + 42).sum());
-        for (path, state) in &self.0 {
+        let mut bytes =
+            Vec::with_capacity(self.files().iter().map(|(path, _)| path.len() + 42).sum());
+        for (path, state) in self.files() {
             for part in [
                 path.as_bytes(),
                 &[0, state.kind as u8],
@@ -189,11 +194,16 @@ impl Listing {
             files.push((str::from_utf8(path).ok()?.into(), state));
             bytes = rest;
         }
-        Some(Listing(files))
+        Some(Listing::from_sorted(files))
     }
 
     /// The digest of the stored form, by which the ledger knows a listing.
     pub fn id(&self) -> Digest {
         Digest::of(self.encode())
     }
+}
+
+/// Listings that share their memory are compared without reading their paths.
+fn is_same(one: &BundlePath, other: &BundlePath) -> bool {
+    std::ptr::eq(one, other) || one == other
 }
