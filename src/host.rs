@@ -8,8 +8,9 @@ use crate::merge::redact::mask_urls;
 use crate::merge::{Address, Change, Verdict};
 use crate::operations::install::{IfPresent, Install, Mode};
 use crate::operations::resolve::Resolution;
+use crate::operations::rollback::Undo;
 use crate::operations::upgrade::Pins;
-use crate::operations::{self, Attempt, Outcome, Placement, Subject};
+use crate::operations::{self, Action, Attempt, Outcome, Placement, Subject};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Candidate, Context, Drift, Fingerprint, Settings, Status, lookup};
 use crate::process::on_deep_stacks;
@@ -151,7 +152,8 @@ impl Home {
     /// Undoes an agent's last operation, and keeps the edits made since. The report's changes are those of the undoing.
     pub fn rollback(&self, agent: &str) -> Result<Report, Error> {
         self.change(FreshnessPolicy::IfOlder(None), |context| {
-            operations::rollback::rollback(context, &lookup::past_agent(context, agent)?)
+            let slug = lookup::past_agent(context, agent)?;
+            operations::rollback::rollback(context, &slug, Undo::LastOperation)
         })
     }
 
@@ -219,6 +221,13 @@ impl Report {
     fn of_outcome(outcome: Outcome) -> Result<Report, Error> {
         if let Some(error) = outcome.effects.failure {
             return Err(error);
+        }
+        if outcome.action == Action::Rejected {
+            let error =
+                Error::new("this release was rolled back and rejected; nothing was changed");
+            return Err(error.with_hint(
+                "a new release is tried by itself; `agent upgrade --retry` tries this one",
+            ));
         }
         let mut report = match outcome.subject {
             Subject::Agent(status) => Report::of_status(*status),

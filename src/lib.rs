@@ -51,6 +51,8 @@ mod store;
 
 mod bundle;
 
+mod risk;
+
 mod merge;
 
 mod document;
@@ -70,7 +72,7 @@ mod wording;
 pub use cli::main as run_command_line;
 pub use error::{Error, ErrorKind};
 pub use host::{Choice, Home, Report};
-pub use merge::{Change, Class, Reason};
+pub use merge::{Change, Class, Reason, Risk};
 pub use plan::Drift;
 pub use single_file::{Merged, Policy, merge_file};
 pub use tree::Sides;

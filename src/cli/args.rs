@@ -206,12 +206,24 @@ pub struct Upgrade {
     /// Show what would be done, and write nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Leave an agent with risky changes as it is, until a person approves
+    #[arg(long)]
+    pub hold_risky: bool,
+    /// Try a rejected release again
+    #[arg(long)]
+    pub retry: bool,
 }
 
 #[derive(Args)]
 pub struct Diff {
     #[command(flatten)]
     pub selection: Selection,
+    /// Only these folders, files or fields
+    #[arg(value_name = "ADDRESS", conflicts_with = "out")]
+    pub addresses: Vec<String>,
+    /// Sum the changes up by folder
+    #[arg(long, conflicts_with_all = ["full", "explain"])]
+    pub stat: bool,
     /// Exit 3 if an agent is missing, in conflict or behind
     #[arg(long)]
     pub exit_code: bool,
@@ -309,12 +321,12 @@ pub enum Command {
     },
     /// Show what an upgrade would do, field by field
     #[command(
-        after_help = "Examples:\n  agent diff support-desk\n  agent diff --all --format markdown\n  agent diff support-desk --out plan.json"
+        after_help = "Examples:\n  agent diff support-desk\n  agent diff support-desk --stat\n  agent diff support-desk flows/ manifest.json\n  agent diff --all --format markdown\n  agent diff support-desk --out plan.json"
     )]
     Diff(Diff),
     /// Apply the bundle's changes, keep your edits, and hold conflicts
     #[command(
-        after_help = "Examples:\n  agent upgrade support-desk\n  agent upgrade --all --install --yes\n\nExits 3 if a conflict is left; everything else has been applied then."
+        after_help = "Examples:\n  agent upgrade support-desk\n  agent upgrade --all --install --yes\n  agent upgrade --all --hold-risky\n\nExits 3 if a conflict is left, an agent is held, or its release is rejected; everything else has been applied then."
     )]
     Upgrade(Upgrade),
     /// Carry out a saved plan, unless live or the bundle has changed since
@@ -387,8 +399,16 @@ pub enum Command {
     #[command(after_help = "Example:\n  agent history support-desk")]
     History(Agent),
     /// Undo the last operation, keeping later edits; repeat to go further back
-    #[command(after_help = "Example:\n  agent rollback support-desk")]
-    Rollback(Agent),
+    #[command(
+        after_help = "Examples:\n  agent rollback support-desk\n  agent rollback support-desk --reject"
+    )]
+    Rollback {
+        #[command(flatten)]
+        agent: Agent,
+        /// Undo the last upgrade, and keep its release out until the bundle changes
+        #[arg(long)]
+        reject: bool,
+    },
     /// Keep an agent out of `upgrade --all`
     #[command(after_help = "Example:\n  agent pin support-desk")]
     Pin(Agent),
@@ -562,7 +582,7 @@ impl Command {
             | Command::Set { .. }
             | Command::Reset { .. }
             | Command::Adopt(_) => true,
-            Command::Rollback(_)
+            Command::Rollback { .. }
             | Command::Sync { .. }
             | Command::Pin(_)
             | Command::Unpin(_)

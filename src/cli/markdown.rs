@@ -3,10 +3,11 @@
 
 use std::fmt::Display;
 
-use super::agents::{at_revision, is_remote, module_change};
+use super::agents::{at_revision, is_remote, module_change, restraints, stat};
 use super::changes::{self, Detail};
+use super::risks::{self, Places};
 use super::style::safe;
-use crate::cli::report::{AgentReport, Drift};
+use crate::cli::report::{AgentReport, Drift, FolderSum};
 use crate::merge::Change;
 
 /// A table of all agents, and a section for each that there is something to say of.
@@ -15,8 +16,8 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
         plain: true,
         ..detail
     };
-    let mut out = "| Agent | Drift | To apply | Local | Conflicts |\n".to_owned();
-    out += "| --- | --- | ---: | ---: | ---: |\n";
+    let mut out = "| Agent | Drift | To apply | Local | Conflicts | Risky |\n".to_owned();
+    out += "| --- | --- | ---: | ---: | ---: | ---: |\n";
     out.extend(reports.iter().map(row));
     for report in reports {
         if report.drift != Drift::None
@@ -31,17 +32,20 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
 
 fn row(report: &AgentReport) -> String {
     format!(
-        "| {} | {} | {} | {} | {} |\n",
-        code(&report.slug).replace('|', "\\|"),
+        "| {} | {} | {} | {} | {} | {} |\n",
+        code_in_table(&report.slug),
         report.drift.name(),
         report.counts.clean_apply,
         report.counts.preserve_local,
-        report.counts.conflict
+        report.counts.conflict,
+        report.risky()
     )
 }
 
 fn section(report: &AgentReport, detail: Detail) -> String {
-    let mut out = format!("\n### {}: {}\n", code(&report.slug), report.drift.name());
+    let mut notes = vec![report.drift.name().to_owned()];
+    notes.extend(restraints(report));
+    let mut out = format!("\n### {}: {}\n", code(&report.slug), notes.join(", "));
     if is_remote(&report.source) {
         let target = at_revision(&report.source, report.target_revision.as_deref());
         out += &format!("\nTarget: {}\n", code(target));
@@ -56,12 +60,10 @@ fn section(report: &AgentReport, detail: Detail) -> String {
     for warning in &report.warnings {
         out += &format!("\n**Warning:** {}\n", code(warning));
     }
-    let (shown, rest) = changes::folded(&report.changes, detail);
-    for change in shown {
-        out += &change_block(change, detail);
-    }
-    if let Some(rest) = rest {
-        out += &format!("\n{rest}\n");
+    out += &overview(report);
+    match &report.folders {
+        Some(sums) => out += &folders(sums),
+        None => out += &change_blocks(&report.changes, detail),
     }
     for module in report.modules.iter().chain(&report.includes) {
         if module.state.is_behind() {
@@ -75,12 +77,55 @@ fn section(report: &AgentReport, detail: Detail) -> String {
     out
 }
 
+fn overview(report: &AgentReport) -> String {
+    if report.risks.is_empty() {
+        return String::new();
+    }
+    let mut out = "\n**Read first:**\n\n".to_owned();
+    for (hazard, places) in risks::by_hazard(&report.risks, Places::SummedUp) {
+        let places: Vec<String> = places.iter().map(code).collect();
+        out += &format!(
+            "- **{}**, {}: {}\n",
+            hazard.risk().name(),
+            hazard.words(),
+            places.join(", ")
+        );
+    }
+    out
+}
+
+fn folders(sums: &[FolderSum]) -> String {
+    let mut out = format!(
+        "\n| {} |\n| --- | ---: | ---: | ---: | ---: | --- |\n",
+        stat::COLUMNS.join(" | ")
+    );
+    for sum in sums {
+        let mut cells = stat::cells(sum);
+        cells[0] = code_in_table(&cells[0]);
+        out += &format!("| {} |\n", cells.join(" | "));
+    }
+    out
+}
+
+fn change_blocks(changes: &[Change], detail: Detail) -> String {
+    let (shown, rest) = changes::folded(changes, detail);
+    let mut out: String = shown
+        .into_iter()
+        .map(|change| change_block(change, detail))
+        .collect();
+    if let Some(rest) = rest {
+        out += &format!("\n{rest}\n");
+    }
+    out
+}
+
 fn change_block(change: &Change, detail: Detail) -> String {
     let mut out = format!(
-        "\n**{}** {} ({})\n",
+        "\n**{}** {} ({}){}\n",
         change.class.name(),
         code(&change.address),
-        change.reason.words()
+        change.reason.words(),
+        changes::risk_tags(change)
     );
     let body = anstream::adapter::strip_str(&changes::body(change, detail)).to_string();
     if !body.is_empty() {
@@ -88,6 +133,11 @@ fn change_block(change: &Change, detail: Detail) -> String {
         out += &format!("\n{fence}diff\n{body}{fence}\n");
     }
     out
+}
+
+/// A bar ends a table's cell even inside code.
+fn code_in_table(text: &str) -> String {
+    code(text).replace('|', "\\|")
 }
 
 /// Text as a code span.

@@ -5,6 +5,7 @@ mod args;
 mod changes;
 mod commands;
 mod editor;
+mod escape;
 mod generate;
 mod help;
 mod listings;
@@ -15,6 +16,7 @@ mod progress;
 mod prometheus;
 mod prompts;
 mod report;
+mod risks;
 mod style;
 mod walk;
 

@@ -1,17 +1,17 @@
 //! What a command gives back: one JSON object, its text for a person, and its exit code.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::escape::safe_json;
 use super::style::{Severity, say};
 use crate::cli::report::AgentReport;
 use crate::cli::report::Installed;
 use crate::cli::report::MergeReport;
 use crate::cli::report::PastOperation;
-use crate::document::{Data, is_unprintable};
+use crate::document::Data;
 use crate::error::{Error, ErrorKind};
 use crate::merge::redact::mask_urls;
 use crate::operations::collection::CollectionReport;
@@ -173,16 +173,7 @@ impl Output {
         let json = serde_json::to_string_pretty(self).unwrap_or_else(|cause| {
             serde_json::json!({"schema": 1, "agents": [], "warnings": [], "error": format!("the output cannot be made JSON: {cause}")}).to_string()
         });
-        // JSON allows more raw characters than a terminal is safe with.
-        let mut escaped = String::with_capacity(json.len() + 1);
-        for letter in json.chars() {
-            if letter != '\n' && is_unprintable(letter) {
-                _ = write!(escaped, "\\u{:04x}", u32::from(letter));
-            } else {
-                escaped.push(letter);
-            }
-        }
-        escaped + "\n"
+        safe_json(&json) + "\n"
     }
 
     pub fn say_diagnostics(&self, with_advice: bool) {

@@ -1,8 +1,10 @@
 //! `status --format prometheus`, in the text format that node_exporter's textfile collector reads.
 
+use std::collections::HashSet;
+
 use super::style::safe;
 use crate::cli::report::{AgentReport, Drift};
-use crate::merge::Class;
+use crate::merge::{Class, Risk};
 
 const PREFIX: &str = "agent_bundles_";
 
@@ -69,6 +71,26 @@ const GAUGES: &[Gauge] = &[
         name: "reload_due",
         help: "1 if an agent has changed and its reload command has not succeeded since.",
         samples: |report| single(report.reload_due),
+    },
+    Gauge {
+        name: "risks",
+        help: "Risky changes that an upgrade would bring, by risk.",
+        samples: risks,
+    },
+    Gauge {
+        name: "held",
+        help: "1 if a risky upgrade waits for approval.",
+        samples: |report| single(report.held),
+    },
+    Gauge {
+        name: "rejected",
+        help: "1 if the target is a release that was rolled back and is not tried again.",
+        samples: |report| single(report.rejected),
+    },
+    Gauge {
+        name: "health_due",
+        help: "1 if the last upgrade has neither passed the health command nor been rolled back.",
+        samples: |report| single(report.health_due),
     },
 ];
 
@@ -173,4 +195,14 @@ fn conflict_since(report: &AgentReport) -> Vec<Sample> {
         .filter_map(|conflict| conflict.since)
         .min();
     timestamp(opened.or(report.drift_since))
+}
+
+fn risks(report: &AgentReport) -> Vec<Sample> {
+    let mut samples = Vec::new();
+    for risk in Risk::ALL {
+        let concerns = report.risks.iter().filter(|concern| concern.risk == risk);
+        let addresses: HashSet<&str> = concerns.map(|concern| concern.address.as_str()).collect();
+        samples.push(labelled("risk", risk.name(), addresses.len() as i64));
+    }
+    samples
 }

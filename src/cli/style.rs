@@ -1,14 +1,14 @@
 //! Colours, tables, and making text from files safe to show.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+pub use super::escape::{safe, safe_lines};
 use crate::cli::report::Drift;
-use crate::document::is_unprintable;
 use crate::merge::Class;
 
 pub const BOLD: Style = Style::new().bold();
@@ -16,6 +16,7 @@ pub const DIM: Style = Style::new().dimmed();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const MAGENTA: Style = AnsiColor::Magenta.on_default().bold();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
 const ELLIPSIS: &str = "...";
@@ -37,6 +38,13 @@ pub fn width() -> usize {
     crate::platform::terminal_width().unwrap_or(80).max(40)
 }
 
+/// How many columns a text takes up, without its colours.
+pub fn columns(text: &str) -> usize {
+    anstream::adapter::strip_str(text)
+        .map(UnicodeWidthStr::width)
+        .sum()
+}
+
 /// The colour of a class of change.
 pub fn class_style(class: Class) -> Style {
     match class {
@@ -55,28 +63,6 @@ pub fn drift(drift: Drift) -> String {
         Drift::None => GREEN,
     };
     paint(style, drift.name())
-}
-
-/// Text for one line, with every character that could steer a terminal escaped as JSON would escape it.
-pub fn safe(text: impl Display) -> String {
-    escaped(&text.to_string(), &[])
-}
-
-/// Like [`safe`], but lines and tabs stay.
-pub fn safe_lines(text: &str) -> String {
-    escaped(text, &['\n', '\t'])
-}
-
-fn escaped(text: &str, kept: &[char]) -> String {
-    let mut out = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter {
-            _ if !is_unprintable(letter) || kept.contains(&letter) => out.push(letter),
-            '\n' => out += "\\n",
-            _ => _ = write!(out, "\\u{:04x}", u32::from(letter)),
-        }
-    }
-    out
 }
 
 /// At most `columns` wide, ending in an ellipsis if anything was cut.

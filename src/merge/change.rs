@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::address::{Address, Step};
+use super::risks::{self, Hazard, Risk, risks_of};
 use crate::document::Data;
 use crate::tree::{Digest, Sides};
 
@@ -164,6 +165,14 @@ pub struct Change {
     pub(crate) rule: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) detail: Option<String>,
+    /// Why a person should read it before it goes live. Left out if there is no reason.
+    #[serde(
+        rename = "risks",
+        serialize_with = "risks::serialize",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(with = "Vec<Risk>")]
+    pub(crate) hazards: Vec<Hazard>,
     /// Of a conflict's live value, to tell later whether it has moved.
     #[serde(skip)]
     pub(crate) live_mark: Option<Digest>,
@@ -191,6 +200,7 @@ impl Change {
             suggestion: None,
             rule: None,
             detail: None,
+            hazards: Vec::new(),
             live_mark: None,
             holds: Holds::Value,
             places: None,
@@ -239,6 +249,15 @@ impl Change {
 
     pub(crate) fn is_conflict(&self) -> bool {
         self.class == Class::Conflict
+    }
+
+    pub(crate) fn is_risky(&self) -> bool {
+        !self.hazards.is_empty()
+    }
+
+    /// Why a person should read it before it goes live. Only the changes of a [`crate::Home`]'s plan have risks.
+    pub fn risks(&self) -> Vec<Risk> {
+        risks_of(&self.hazards)
     }
 
     /// Where it is: `FILE`, `FILE:key.key` or `FILE#heading`.

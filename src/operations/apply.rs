@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::live::{self, Links};
 use crate::plan::{Context, Plan};
 use crate::store::durable::{self, Privacy};
-use crate::store::{Homes, Operation, Record};
+use crate::store::{Gates, Homes, Operation, Record};
 use crate::tree::Slug;
 
 /// A plan that has been applied.
@@ -30,6 +30,14 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
     if let Some(after) = &mut transaction.after {
         let has_reload = context.store.config.reload_for(slug).is_some();
         after.reload_due = has_reload && (after.reload_due || changed);
+        if plan.operation == Operation::Upgrade {
+            let has_health = context.store.config.health_for(slug).is_some();
+            let health_due = has_health && (after.gates.health_due || changed);
+            after.gates = Gates {
+                health_due,
+                ..Gates::default()
+            };
+        }
     }
     if let Some(after) = &plan.after {
         create_parent(&context.store.homes, after, &plan.comparison.root)?;

@@ -10,7 +10,8 @@ use crate::document::Node;
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::edit::with_document;
-use crate::plan::{Context, Request, Target, fetch, policy};
+use crate::plan::{Context, Request, Target, fetch, policy, risks};
+use crate::risk::Concern;
 use crate::tree::Listing;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -32,6 +33,8 @@ pub struct Inspection {
     /// The rules that an agent of it has, the weakest first.
     pub policy: Vec<String>,
     pub installed_as: Vec<String>,
+    /// What a person should read before installing it.
+    pub risks: Vec<Concern>,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
@@ -80,6 +83,7 @@ pub fn inspect(context: &Context<'_>, request: &Request) -> Result<Inspection> {
         source: target.provenance.source.to_string(),
         revision: target.provenance.origin.revision.clone(),
         manifest: target.identity.manifest_path().map(str::to_owned),
+        risks: risks::of_bundle(context, &target)?,
         contents: top_level(&target.listing),
         modules: declared
             .modules

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::apply::apply;
+use super::check::{Checked, check};
 use super::new_agent::{NewAgent, Placement};
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
 pub use super::running::Mode;
@@ -13,7 +14,7 @@ use crate::merge::policy::Handling;
 use crate::merge::{Address, TreeMerge, Write};
 use crate::plan::modules::{self, ModuleFiles};
 use crate::plan::{
-    Candidate, Comparison, Context, Installed, Knowledge, Plan, Status, fetch, place, policy,
+    Candidate, Comparison, Context, Installed, Knowledge, Plan, Status, fetch, place, policy, risks,
 };
 use crate::runtime;
 use crate::store::{Operation, Record};
@@ -111,6 +112,9 @@ fn install_one(
             Status::planned(context, &plan),
         )));
     }
+    if let Checked::Refused(error) = check(context, &plan)? {
+        return Err(error);
+    }
     let applied = apply(context, &plan)?;
     let record = applied
         .record
@@ -157,6 +161,7 @@ fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
         before: None,
         after: Some(after),
         modules,
+        concerns: risks::of_bundle(context, &comparison.target)?,
         ..Plan::new(Operation::Install, summary, comparison, merge)
     })
 }

@@ -75,6 +75,7 @@ impl NewAgent {
             pinned: false,
             reload_due: false,
             locked: None,
+            gates: Default::default(),
         };
         Ok(NewAgent { record, target })
     }

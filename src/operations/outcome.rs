@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::merge::Change;
+use crate::plan::gates::Stop;
 use crate::plan::{Certainty, Context, Files, Status};
 use crate::source::Base;
 use crate::store::Record;
@@ -31,6 +32,21 @@ pub enum Action {
     Unchanged,
     /// Left out of `--all`, because it is pinned.
     Skipped,
+    /// Not upgraded, because it has risky changes that nobody has approved.
+    Held,
+    /// Not upgraded, because this release was rolled back before.
+    Rejected,
+    /// Not upgraded, because the check command failed.
+    Refused,
+}
+
+impl From<Stop> for Action {
+    fn from(stop: Stop) -> Action {
+        match stop {
+            Stop::Held => Action::Held,
+            Stop::Rejected => Action::Rejected,
+        }
+    }
 }
 
 /// The agent that an outcome or a failure is about.

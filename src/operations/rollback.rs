@@ -2,6 +2,7 @@
 
 use super::apply::apply;
 use super::outcome::{Action, Effects, Outcome, Subject};
+use super::running::retrying;
 use super::uninstall::files_in;
 use super::{locking, runtimes, status};
 use crate::error::{Error, Result};
@@ -12,12 +13,21 @@ use crate::plan::{
     Comparison, Context, Installed, Knowledge, Plan, Status, Target, base, live_is_gone, place,
     policy,
 };
-use crate::store::{HistoryEntry, Homes, Operation, Record};
+use crate::store::{Gates, HistoryEntry, Homes, Operation, Record};
 use crate::tree::Slug;
 
-/// Undoes the agent's last operation that has not been undone.
-pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
-    let (_lock, mut current) = locking::lock(context, slug)?;
+/// What a rollback undoes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Undo {
+    /// The last operation that has not been undone.
+    LastOperation,
+    /// The last upgrade, whose release is then rejected. What was done since is kept, like any later edit.
+    AndReject,
+}
+
+/// Undoes one of the agent's operations.
+pub fn rollback(context: &Context<'_>, slug: &Slug, undo: Undo) -> Result<Outcome> {
+    let (_lock, current) = locking::lock(context, slug)?;
     if context.recovered(slug) == Some(Operation::Rollback) {
         let subject = match &current {
             Some(record) => status::afterwards(context, record).into(),
@@ -29,10 +39,24 @@ pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
             subject,
         ));
     }
-    let history = context.store.ledger.history(slug)?;
-    let Some(entry) = history.into_iter().find(is_undoable) else {
-        return Err(nothing_to_undo(slug));
-    };
+    rollback_locked(context, slug, current, undo)
+}
+
+/// Undoes the last upgrade of an agent whose lock the caller holds, and rejects its release.
+pub(super) fn reject_locked(context: &Context<'_>, record: &Record) -> Result<Outcome> {
+    // The runtime may have been edited since it was last pulled.
+    let mut record = record.clone();
+    runtimes::look(context, &mut record);
+    retrying(|| rollback_locked(context, &record.slug, Some(record.clone()), Undo::AndReject))
+}
+
+fn rollback_locked(
+    context: &Context<'_>,
+    slug: &Slug,
+    mut current: Option<Record>,
+    undo: Undo,
+) -> Result<Outcome> {
+    let entry = entry_to_undo(context, slug, undo)?;
     check_last(current.as_ref(), &entry, slug)?;
     let undone = entry.operation;
     let mut warnings = Vec::new();
@@ -44,7 +68,7 @@ pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
         _ if undone == Operation::Adopt => {}
         _ => context.require_sighting(slug)?,
     }
-    let plan = plan(context, slug, current, entry)?;
+    let plan = plan(context, slug, current, entry, undo)?;
     let applied = apply(context, &plan)?;
 
     let Some(record) = &applied.record else {
@@ -66,14 +90,37 @@ pub fn rollback(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
     Ok(outcome)
 }
 
-fn is_undoable(entry: &HistoryEntry) -> bool {
-    !entry.undone && entry.operation != Operation::Rollback
+fn entry_to_undo(context: &Context<'_>, slug: &Slug, undo: Undo) -> Result<HistoryEntry> {
+    let mut history = context.store.ledger.history(slug)?;
+    history.retain(|entry| !entry.undone && entry.operation != Operation::Rollback);
+    if undo == Undo::LastOperation {
+        return history
+            .into_iter()
+            .next()
+            .ok_or_else(|| nothing_to_undo(slug));
+    }
+    match history.into_iter().find(|entry| !entry.operation.is_edit()) {
+        Some(entry) if entry.operation == Operation::Upgrade => Ok(entry),
+        _ => {
+            let error = Error::not_found(format!(
+                "`{slug}` has no upgrade left to roll back and reject"
+            ));
+            Err(error.with_hint(format!("`agent history {slug}` shows what is kept")))
+        }
+    }
 }
 
 /// Merging an operation backwards into another release would turn what that release brought into edits.
 fn check_last(current: Option<&Record>, entry: &HistoryEntry, slug: &Slug) -> Result<()> {
     let is_as_left = match entry.release_after {
-        Some(release) => current.is_some_and(|record| record.release == release),
+        Some(release) => current.is_some_and(|record| {
+            // An edit outlives the upgrade before it, if that is rejected.
+            let is_rejected = record
+                .gates
+                .rejected
+                .is_some_and(|rejected| rejected.files == release);
+            record.release == release || (entry.operation.is_edit() && is_rejected)
+        }),
         None => entry.operation != Operation::Uninstall || current.is_none(),
     };
     if is_as_left {
@@ -97,6 +144,7 @@ fn plan(
     slug: &Slug,
     current: Option<Record>,
     mut entry: HistoryEntry,
+    undo: Undo,
 ) -> Result<Plan> {
     let store = context.store;
     let current = completed(context, current)?;
@@ -120,12 +168,25 @@ fn plan(
         .changes
         .retain(|change| change.class != Class::PreserveLocal);
 
-    let after = match &entry.before {
-        Some(earlier) => Some(restored(context, earlier.clone(), current.as_ref())?),
-        None => None,
+    let mut after = match (&entry.before, &current) {
+        (None, _) => None,
+        // The upgrade before this edit has been rejected since, and must not come back with it.
+        (Some(earlier), Some(current))
+            if entry.operation.is_edit() && earlier.release_id() != current.release_id() =>
+        {
+            Some(current.clone())
+        }
+        (Some(earlier), _) => Some(restored(context, earlier.clone(), current.as_ref())?),
     };
+    if let (Some(after), Some(current)) = (&mut after, &current) {
+        after.gates = gates_after(after.gates, current, entry.operation, undo);
+    }
     let links = links_between(&store.homes, current.as_ref(), after.as_ref());
-    let summary = format!("undid {} {}: {}", entry.operation, entry.id, entry.summary);
+    let verb = match undo {
+        Undo::LastOperation => "undid",
+        Undo::AndReject => "undid and rejected",
+    };
+    let summary = format!("{verb} {} {}: {}", entry.operation, entry.id, entry.summary);
     Ok(Plan {
         modules: ModulePlan::unchanged(record).with_links(links),
         before: current,
@@ -139,6 +200,18 @@ fn completed(context: &Context<'_>, record: Option<Record>) -> Result<Option<Rec
     record
         .map(|record| base::complete(context, &record))
         .transpose()
+}
+
+/// A rejection outlives a rollback, and so does a health check that is due, unless its upgrade is what goes.
+fn gates_after(earlier: Gates, current: &Record, undone: Operation, undo: Undo) -> Gates {
+    let mut gates = current.gates;
+    if undone == Operation::Upgrade {
+        gates.health_due = earlier.health_due;
+    }
+    if undo == Undo::AndReject {
+        gates.rejected = Some(current.release_id());
+    }
+    gates
 }
 
 /// What the operation wrote stands as installed, and what it replaced as the target.

@@ -1,12 +1,17 @@
 //! `upgrade` and `apply`: under the agent's lock, plan the upgrade and carry it out.
 
+use std::ops::ControlFlow;
+
 use super::apply::{apply, mend};
+use super::check::{Checked, check};
+use super::health::{self, Judged};
 use super::locking::lock_installed;
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
 use super::running::{Waits, for_each, for_each_agent, retrying};
 use super::status;
 use crate::error::{Error, Result};
 use crate::live::Links;
+use crate::plan::gates::{self, Stop};
 use crate::plan::modules::{self, ModuleFiles};
 use crate::plan::{self, Context, Fingerprint, Plan, Request, Selected, Status};
 use crate::store::{ModuleRecord, Record};
@@ -79,12 +84,52 @@ fn upgrade_one(
     reviewed: Option<&Fingerprint>,
 ) -> Attempt<Outcome> {
     let outcome = lock_installed(context, &agent.record.slug).and_then(|(_lock, record)| {
+        let request = agent.request.as_ref();
+        let record = match judge_last_upgrade(context, record, request)? {
+            ControlFlow::Continue(record) => record,
+            ControlFlow::Break(outcome) => return Ok(outcome),
+        };
         if pins.skips(&record) {
             return skip(context, &record);
         }
-        retrying(|| plan_and_apply(context, &record, agent.request.as_ref(), reviewed))
+        retrying(|| plan_and_apply(context, &record, request, reviewed))
     });
     outcome.map_err(|error| Failure::of(context, &agent.record, error))
+}
+
+/// An upgrade that an earlier run left without a verdict gets one before anything newer comes in.
+fn judge_last_upgrade(
+    context: &Context<'_>,
+    record: Record,
+    request: Option<&Request>,
+) -> Result<ControlFlow<Outcome, Record>> {
+    if !record.gates.health_due {
+        return Ok(ControlFlow::Continue(record));
+    }
+    let (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
+    match health::judge(context, record, effects)? {
+        Judged::RolledBack(outcome) => Ok(ControlFlow::Break(*outcome)),
+        // A release that can be neither passed nor undone must not keep out the one that mends it.
+        Judged::Stands(record, effects)
+            if effects.failure.is_none() || has_newer(context, &record, request) =>
+        {
+            Ok(ControlFlow::Continue(*record))
+        }
+        Judged::Stands(record, effects) => {
+            let status = status::afterwards(context, &record);
+            Ok(ControlFlow::Break(Outcome::new(
+                Action::Unchanged,
+                effects,
+                status,
+            )))
+        }
+    }
+}
+
+fn has_newer(context: &Context<'_>, record: &Record, request: Option<&Request>) -> bool {
+    let plan = plan::upgrade::plan(context, record, request, ModuleFiles::Skip);
+    let after = plan.ok().and_then(|plan| plan.after);
+    after.is_some_and(|after| after.release_id() != record.release_id())
 }
 
 fn plan_and_apply(
@@ -98,7 +143,27 @@ fn plan_and_apply(
     if let Some(reviewed) = reviewed {
         reviewed.check(&Fingerprint::of(&plan, request))?;
     }
-    let (upgraded, mut effects) = carry_out(context, &plan)?;
+    match gates::stop(context, &plan) {
+        // A person has seen this very plan, which is the approval.
+        Some(Stop::Held) if reviewed.is_some() => {}
+        Some(stop) => return stopped(context, &plan, stop),
+        None => {}
+    }
+    if has_anything_to_undo(&plan)
+        && let Checked::Refused(error) = check(context, &plan)?
+    {
+        let effects = Effects {
+            failure: Some(error),
+            ..Effects::default()
+        };
+        let status = status::with_drift_noted(context, Status::planned(context, &plan));
+        return Ok(Outcome::new(Action::Refused, effects, status));
+    }
+    let (upgraded, effects) = carry_out(context, &plan)?;
+    let (upgraded, mut effects) = match health::judge(context, upgraded, effects)? {
+        Judged::Stands(record, effects) => (*record, effects),
+        Judged::RolledBack(outcome) => return Ok(*outcome),
+    };
     effects.changed |= context.recovered(&record.slug).is_some();
 
     let action = if effects.changed {
@@ -114,13 +179,37 @@ fn plan_and_apply(
     ))
 }
 
-/// An upgrade that a rollback would have nothing to undo in stays out of the history.
-fn carry_out(context: &Context<'_>, plan: &Plan) -> Result<(Record, Effects)> {
+/// An agent that a gate stops stays as it is, but what is due for it is still done.
+fn stopped(context: &Context<'_>, plan: &Plan, stop: Stop) -> Result<Outcome> {
+    let mut record = plan.comparison.record.clone();
+    if stop == Stop::Held {
+        record.gates.held = plan.after.as_ref().map(Record::release_id);
+    }
+    let (record, effects) = stay(context, &plan.comparison.record, record)?;
+    let status = Status {
+        record,
+        ..Status::planned(context, plan)
+    };
+    Ok(Outcome::of_plan(
+        stop.into(),
+        effects,
+        status::with_drift_noted(context, status),
+    ))
+}
+
+fn has_anything_to_undo(plan: &Plan) -> bool {
     let before = &plan.comparison.record;
     let after = plan.after.as_ref().unwrap_or(before);
     let is_same_release =
         after.listings() == before.listings() && module_commits(after) == module_commits(before);
-    if plan.merge.writes.is_empty() && is_same_release && plan.source_change().is_none() {
+    !plan.merge.writes.is_empty() || !is_same_release || plan.source_change().is_some()
+}
+
+/// An upgrade that a rollback would have nothing to undo in stays out of the history.
+fn carry_out(context: &Context<'_>, plan: &Plan) -> Result<(Record, Effects)> {
+    let before = &plan.comparison.record;
+    let after = plan.after.as_ref().unwrap_or(before);
+    if !has_anything_to_undo(plan) {
         return mend(context, before, after.clone(), plan.modules.links);
     }
     let applied = apply(context, plan)?;
@@ -141,8 +230,18 @@ fn module_commits(record: &Record) -> Vec<ModuleRecord> {
     .collect()
 }
 
-/// A pinned agent stays where it is, which may take fetching its recorded modules again.
+/// A pinned agent is left out.
 fn skip(context: &Context<'_>, record: &Record) -> Result<Outcome> {
+    let (record, effects) = stay(context, record, record.clone())?;
+    Ok(Outcome::new(
+        Action::Skipped,
+        effects,
+        status::afterwards(context, &record),
+    ))
+}
+
+/// Keeps an agent at its release, which may take fetching its recorded modules again.
+fn stay(context: &Context<'_>, record: &Record, noted: Record) -> Result<(Record, Effects)> {
     let mut links = Links::Keep;
     if modules::is_any_missing(context, record) {
         for module in &record.modules {
@@ -150,10 +249,5 @@ fn skip(context: &Context<'_>, record: &Record) -> Result<Outcome> {
         }
         links = Links::Renew;
     }
-    let (record, effects) = mend(context, record, record.clone(), links)?;
-    Ok(Outcome::new(
-        Action::Skipped,
-        effects,
-        status::afterwards(context, &record),
-    ))
+    mend(context, record, noted, links)
 }

@@ -25,6 +25,10 @@ pub struct Settings {
     pub show_secrets: bool,
     pub conservative: bool,
     pub reconcile_runtime: bool,
+    /// Whether upgrades with risky changes wait for approval, whatever the config says.
+    pub hold_risky: bool,
+    /// Whether a rejected release is tried again.
+    pub retry: bool,
     /// Whether changes to whole files come with the files' text.
     pub explain_files: bool,
     /// The runtimes that `--for` names.

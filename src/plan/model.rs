@@ -10,6 +10,7 @@ use super::modules::ModulePlan;
 use super::source_change::SourceChange;
 use crate::live::{Blob, Transaction};
 use crate::merge::TreeMerge;
+use crate::risk::Concern;
 use crate::store::{HistoryEntry, Operation, Record};
 use crate::tree::{Listing, Slug};
 
@@ -22,6 +23,8 @@ pub struct Plan {
     /// The files to write, and every change that was found.
     pub merge: TreeMerge,
     pub modules: ModulePlan,
+    /// The risks that belong to no change: a new source, or the files of an install.
+    pub concerns: Vec<Concern>,
     /// The agent as it is; none if it is not installed.
     pub before: Option<Record>,
     /// The agent as it will be; none if it will not be installed.
@@ -67,6 +70,7 @@ impl Plan {
             operation,
             summary,
             modules: ModulePlan::unchanged(&comparison.record),
+            concerns: Vec::new(),
             before: Some(comparison.record.clone()),
             after: Some(after),
             comparison,
@@ -105,6 +109,16 @@ impl Plan {
             .iter()
             .filter(|(_, write)| write.before.is_none());
         created.map(|(path, _)| path.as_str()).collect()
+    }
+
+    /// Whether anything risky would go live. A conflict would not, until it is resolved.
+    pub fn writes_risks(&self) -> bool {
+        let mut written = self
+            .merge
+            .changes
+            .iter()
+            .filter(|change| !change.is_conflict());
+        !self.concerns.is_empty() || written.any(|change| change.is_risky())
     }
 
     /// The plan as `live/` takes it.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::{Context, Sighting};
+use super::gates::{self, Stop};
 use super::lost_manifest;
 use super::model::{Files, Plan};
 use super::modules::{self, ModuleReports};
@@ -13,6 +14,7 @@ use super::read;
 use super::source_change::SourceChange;
 use crate::bundle::Identity;
 use crate::merge::{Change, Class, Reason};
+use crate::risk::Concern;
 use crate::runtime::RuntimeState;
 use crate::store::Record;
 
@@ -90,6 +92,10 @@ pub struct Findings {
     pub installed_version: Option<String>,
     /// With their secrets masked. Only the plan has the raw values.
     pub changes: Vec<Change>,
+    /// The risks that belong to no change.
+    pub concerns: Vec<Concern>,
+    /// What keeps the upgrade from being written.
+    pub stop: Option<Stop>,
     /// What is still to be written.
     pub pending: Files,
     pub certainty: Certainty,
@@ -187,6 +193,8 @@ impl Status {
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),
             changes: redactor.changes(&plan.merge.changes),
+            concerns: plan.concerns.clone(),
+            stop: gates::last_stop(context, plan),
             pending: plan.files(),
             certainty: certainty(context, plan),
             answer_age: provenance.age.max(plan.modules.age),
@@ -223,6 +231,7 @@ impl Status {
         let mut status = Status::compared(context, plan);
         if let Knowledge::Compared(findings) = &mut status.knowledge {
             findings.pending = Files::default();
+            findings.stop = None;
             findings.certainty = findings.certainty.max(certainty);
         }
         status.modules = modules::after_upgrade(context, &record, status.modules);
@@ -240,6 +249,11 @@ impl Status {
     /// Every field, section and file that is not in sync.
     pub fn changes(&self) -> &[Change] {
         self.findings().map_or(&[], |findings| &findings.changes)
+    }
+
+    /// What keeps its upgrade from being written, if anything does.
+    pub fn stop(&self) -> Option<Stop> {
+        self.findings()?.stop
     }
 
     /// Whether an upgrade has anything to do.

@@ -11,7 +11,7 @@ use super::modules::{self, ModuleFiles, ModulePlan};
 use super::request::Request;
 use super::source_change::SourceChange;
 use super::target::Target;
-use super::{fetch, lookup, namesake, place};
+use super::{fetch, lookup, namesake, place, risks};
 use crate::bundle;
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
@@ -38,8 +38,10 @@ pub fn plan(
     }
     let comparison = Comparison::with_target(context, record, target)?;
     check_complete(context, &comparison)?;
-    let (comparison, merge) = merge(context, comparison)?;
+    let (comparison, mut merge) = merge(context, comparison)?;
+    risks::mark(context, &comparison, &mut merge.changes)?;
     let modules = modules::plan(context, &comparison, &merge, module_files)?;
+    let concerns = risks::new_sources(context, &comparison, &merge.changes, &modules);
 
     let summary = summary(&comparison, &merge, &modules);
     let plan = Plan::new(Operation::Upgrade, summary, comparison, merge);
@@ -56,6 +58,7 @@ pub fn plan(
     });
     Ok(Plan {
         modules,
+        concerns,
         after,
         ..plan
     })

@@ -223,6 +223,7 @@ impl Record {
             sync: None,
             pinned: agent.pinned,
             reload_due: stored.is_some_and(|stored| stored.reload_due),
+            gates: stored.map(|stored| stored.gates).unwrap_or_default(),
             locked: Some(Box::new(Locked {
                 agent: agent.clone(),
                 fetched_in: None,

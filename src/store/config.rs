@@ -28,7 +28,14 @@ pub struct Config {
     pub runtimes: BTreeMap<RuntimeName, RuntimeConfig>,
     pub sources: Sources,
     pub modules: Modules,
-    pub reload: Option<Reload>,
+    /// Tells the runtime that an agent has changed.
+    pub reload: Option<AgentCommand>,
+    /// Whether an upgrade with risky changes waits for approval.
+    pub hold_risky: bool,
+    /// Gets a copy of the merged agent in `{dir}` before anything is written, and refuses it by failing.
+    pub check: Option<AgentCommand>,
+    /// Is tried after an upgrade until it passes. If it has not by its timeout, the upgrade is rolled back.
+    pub health: Option<AgentCommand>,
     /// Settings for single agents, by slug. They win over the others.
     pub agents: BTreeMap<String, AgentConfig>,
     pub history: History,
@@ -43,7 +50,10 @@ pub struct AgentConfig {
     pub policy: Rules,
     pub sources: Sources,
     pub modules: Modules,
-    pub reload: Option<Reload>,
+    pub reload: Option<AgentCommand>,
+    pub hold_risky: Option<bool>,
+    pub check: Option<AgentCommand>,
+    pub health: Option<AgentCommand>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -88,19 +98,25 @@ impl TryFrom<PathBuf> for FullPath {
     }
 }
 
-/// Tells the runtime that an agent has changed.
+/// One of the operator's commands, which is run for one agent at a time.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Reload {
+pub struct AgentCommand {
     /// A program and its arguments. No shell is used. `{slug}` and `{path}` are filled in. Empty for none.
     pub command: Vec<String>,
     #[serde(default)]
     pub env: Variables,
-    #[serde(default = "Reload::default_timeout")]
+    #[serde(default = "AgentCommand::default_timeout")]
     pub timeout: Span,
 }
 
-impl Reload {
+impl AgentCommand {
+    /// An agent's own setting wins over the general one, and turns it off by being empty.
+    fn in_force<'c>(own: Option<&'c Self>, general: Option<&'c Self>) -> Option<&'c Self> {
+        own.or(general)
+            .filter(|setting| !setting.command.is_empty())
+    }
+
     fn default_timeout() -> Span {
         seconds(60)
     }
@@ -179,13 +195,34 @@ impl Config {
         Ok(config)
     }
 
-    pub fn reload_for(&self, slug: &str) -> Option<&Reload> {
+    /// The agent's reload command, if it has one.
+    pub fn reload_for(&self, slug: &str) -> Option<&AgentCommand> {
         let own = self
             .agents
             .get(slug)
             .and_then(|agent| agent.reload.as_ref());
-        own.or(self.reload.as_ref())
-            .filter(|reload| !reload.command.is_empty())
+        AgentCommand::in_force(own, self.reload.as_ref())
+    }
+
+    /// The agent's check command, if it has one.
+    pub fn check_for(&self, slug: &str) -> Option<&AgentCommand> {
+        let own = self.agents.get(slug).and_then(|agent| agent.check.as_ref());
+        AgentCommand::in_force(own, self.check.as_ref())
+    }
+
+    /// The agent's health command, if it has one.
+    pub fn health_for(&self, slug: &str) -> Option<&AgentCommand> {
+        let own = self
+            .agents
+            .get(slug)
+            .and_then(|agent| agent.health.as_ref());
+        AgentCommand::in_force(own, self.health.as_ref())
+    }
+
+    /// Whether the agent's risky upgrades wait for approval.
+    pub fn holds_risky(&self, slug: &str) -> bool {
+        let own = self.agents.get(slug).and_then(|agent| agent.hold_risky);
+        own.unwrap_or(self.hold_risky)
     }
 
     pub fn module_source(&self, slug: &str, id: &str) -> Option<&str> {

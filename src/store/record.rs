@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Homes;
+use super::gates::{Gates, ReleaseId};
 use super::project::{Locked, LockedAgent};
 use super::runtimes::{RuntimeName, SyncPoint};
 use crate::bundle::Identity;
@@ -52,6 +53,8 @@ pub struct Record {
     /// Only in a project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locked: Option<Box<Locked>>,
+    #[serde(default, skip_serializing_if = "Gates::is_clear")]
+    pub gates: Gates,
 }
 
 /// The release that an adopted copy was made from.
@@ -82,6 +85,22 @@ impl Record {
         match &self.adopted_from {
             Some(base) => base.version.as_deref(),
             None => self.identity.version.as_deref(),
+        }
+    }
+
+    /// Names the release that it has, with the commits of its modules and includes.
+    pub fn release_id(&self) -> ReleaseId {
+        let mut commits = String::new();
+        for module in self.modules.iter().chain(&self.includes) {
+            commits += &format!(
+                "{} {}\n",
+                module.id,
+                module.revision.as_deref().unwrap_or_default()
+            );
+        }
+        ReleaseId {
+            files: self.release,
+            modules: Digest::of(commits),
         }
     }
 
@@ -268,6 +287,13 @@ pub enum Operation {
     Purge,
     /// Brings edits made in a runtime into the mirror. It changes no agent, so the history leaves it out.
     Pull,
+}
+
+impl Operation {
+    /// Whether it is the operator's own change to an agent, which leaves its release as it is.
+    pub fn is_edit(self) -> bool {
+        matches!(self, Operation::Resolve | Operation::Set | Operation::Reset)
+    }
 }
 
 impl std::fmt::Display for Operation {

@@ -3,6 +3,7 @@
 mod data_machine;
 mod deploy;
 mod faults;
+mod gates;
 mod projects;
 mod sections;
 mod settings;

@@ -12,7 +12,8 @@ fn drifted() -> World {
     w.write("bundles/t/guide.md", "# Guide\n\nBe brief.\n\nBe kind.\n");
     w.write("bundles/t/old.txt", "old\n");
     w.write("bundles/u/manifest.json", manifest("u", json!({})));
-    w.ok("install bundles/t bundles/u");
+    w.ok("install bundles/t");
+    w.ok("install bundles/u");
     w.edit(json!({"default_model": "small", "tone": "warm", "turns": 20}));
     w.ship(json!({"default_model": "large", "tone": "plain", "turns": 30}));
     w.write("bundles/t/guide.md", "# Guide\n\nBe exact.\n\nBe kind.\n");
@@ -280,10 +281,10 @@ fn reports_for_programs() {
     assert_output!(w.run("diff --all --format markdown"), @r#"
     exit: 0
     --- stdout
-    | Agent | Drift | To apply | Local | Conflicts |
-    | --- | --- | ---: | ---: | ---: |
-    | `t` | conflict | 3 | 1 | 1 |
-    | `u` | none | 0 | 0 | 0 |
+    | Agent | Drift | To apply | Local | Conflicts | Risky |
+    | --- | --- | ---: | ---: | ---: | ---: |
+    | `t` | conflict | 3 | 1 | 1 | 0 |
+    | `u` | none | 0 | 0 | 0 | 0 |
 
     ### `t`: conflict
 
@@ -370,6 +371,21 @@ fn reports_for_programs() {
     # HELP agent_bundles_reload_due 1 if an agent has changed and its reload command has not succeeded since.
     # TYPE agent_bundles_reload_due gauge
     agent_bundles_reload_due{agent="t"} 0
+    # HELP agent_bundles_risks Risky changes that an upgrade would bring, by risk.
+    # TYPE agent_bundles_risks gauge
+    agent_bundles_risks{agent="t",risk="runs-code"} 0
+    agent_bundles_risks{agent="t",risk="widens-access"} 0
+    agent_bundles_risks{agent="t",risk="new-source"} 0
+    agent_bundles_risks{agent="t",risk="hidden-text"} 0
+    # HELP agent_bundles_held 1 if a risky upgrade waits for approval.
+    # TYPE agent_bundles_held gauge
+    agent_bundles_held{agent="t"} 0
+    # HELP agent_bundles_rejected 1 if the target is a release that was rolled back and is not tried again.
+    # TYPE agent_bundles_rejected gauge
+    agent_bundles_rejected{agent="t"} 0
+    # HELP agent_bundles_health_due 1 if the last upgrade has neither passed the health command nor been rolled back.
+    # TYPE agent_bundles_health_due gauge
+    agent_bundles_health_due{agent="t"} 0
     # HELP agent_bundles_last_check_timestamp_seconds When these figures were taken.
     # TYPE agent_bundles_last_check_timestamp_seconds gauge
     agent_bundles_last_check_timestamp_seconds [TIME]
@@ -458,11 +474,15 @@ fn reports_for_programs() {
               "live": "(file, 4 bytes, [COMMIT])"
             }
           ],
+          "risks": [],
           "modules": [],
           "includes": [],
           "pinned": false,
           "interrupted": false,
           "reload_due": false,
+          "held": false,
+          "rejected": false,
+          "health_due": false,
           "drift_since": [TIME],
           "conflicts": [
             {
@@ -557,7 +577,7 @@ fn upgrading_and_going_back() {
     5   [DATE AND TIME ]  rollback   undid resolve 4: kept local at manifest.json:agent.agent_config.turns
     4   [DATE AND TIME ]  resolve    kept local at manifest.json:agent.agent_config.turns (rolled back)
     3   [DATE AND TIME ]  upgrade    3 applied, 1 conflict (rolled back)
-    2   [DATE AND TIME ]  install    version 1, 3 files
+    1   [DATE AND TIME ]  install    version 1, 3 files
     ");
 }
 

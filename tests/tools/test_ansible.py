@@ -134,3 +134,23 @@ def test_a_token_reaches_the_program_from_its_file_and_is_in_no_command_line(wor
     assert set((world.root / "given").read_text().splitlines()) == {"made-up-secret"}
     assert "EXEC" in printed
     assert "made-up-secret" not in printed
+
+
+def test_held_and_rejected_agents_are_shown_and_fail_the_host_if_asked(fleet):
+    hosts = {"held": fleet["behind"], "rejected": fleet["fresh"]}
+    (hosts["held"].bundles / "support-desk/setup.sh").write_text("true\n")
+    hosts["rejected"].agent("registry add bundles")
+    hosts["rejected"].agent("install --all")
+    hosts["rejected"].ship("gpt-5.4-nano", "gpt-5.5")
+    hosts["rejected"].agent("upgrade support-desk")
+    hosts["rejected"].agent("rollback support-desk --reject")
+
+    recap, printed = play(hosts, agent_bundles_hold_risky=True)
+    assert recap == {"held": (0, 0), "rejected": (0, 0)}
+    assert re.findall(r"\[(\w+)\] => \(item=agent diff support-desk\)", printed) == ["held"]
+    assert "setup.sh" in printed
+    assert "agent upgrade support-desk --retry" in printed
+
+    recap, printed = play(hosts, code=2, agent_bundles_hold_risky=True, agent_bundles_fail_on_gate=True)
+    assert recap == {"held": (0, 1), "rejected": (0, 1)}
+    assert "Held or rejected: support-desk" in printed

@@ -2,9 +2,11 @@
 
 use super::modules::moved_lines;
 use super::sources::{at_revision, change_lines};
-use super::summary::{Tense, tally, title};
+use super::stat;
+use super::summary::{Tense, restraints, tally, title};
 use crate::cli::changes::{self, Detail};
 use crate::cli::report::{AgentReport, Drift};
+use crate::cli::risks::{self, Places};
 use crate::cli::style::{self, DIM, paint, safe};
 use crate::wording::counted;
 
@@ -35,22 +37,33 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
 }
 
 fn block(report: &AgentReport, detail: Detail) -> String {
-    let mut out = heading(report);
-    out += &change_lines(report);
-    out += &changes::in_full(&report.changes, detail);
-    let modules = moved_lines(report);
-    if !modules.is_empty() {
-        out += &format!("\n{modules}");
+    let mut parts = vec![
+        heading(report) + &change_lines(report),
+        risks::overview(&report.risks, Places::SummedUp),
+    ];
+    match &report.folders {
+        Some(sums) if sums.is_empty() => {}
+        Some(sums) => parts.push(stat::folders(sums)),
+        None => parts.extend(changes::in_full(&report.changes, detail)),
     }
-    out
+    parts.push(moved_lines(report));
+    if let Some(others) = report.not_shown
+        && others.changes > 0
+    {
+        parts.push(format!(
+            "Not shown: {}, {} risky.\n",
+            counted(others.changes, "other change"),
+            others.risky
+        ));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
 }
 
 fn heading(report: &AgentReport) -> String {
     let mut notes = vec![style::drift(report.drift)];
     notes.extend(tally(report, Tense::Planned));
-    if report.pinned {
-        notes.push("pinned".to_owned());
-    }
+    notes.extend(restraints(report));
     let target = at_revision(&report.source, report.target_revision.as_deref());
     let target = paint(DIM, format!("target: {}", safe(target)));
     format!("{}: {}\n{target}\n", title(report), notes.join(", "))

@@ -7,6 +7,7 @@ use super::sources::change_lines;
 use super::summary::{Tense, tally, title, version};
 use crate::cli::changes;
 use crate::cli::report::{Action, AgentReport, Drift};
+use crate::cli::risks::{self, Places};
 use crate::cli::style::{self, safe};
 use crate::merge::Class;
 use crate::wording::counted;
@@ -34,10 +35,17 @@ pub fn outcome(reports: &[AgentReport], tense: Tense, scope: Scope) -> String {
     for report in &shown {
         out += &heading(report, tense);
         match report.action {
-            Some(Action::Installed) if is_alone => {
-                out += &format!("  {}\n", safe(report.path.display()))
+            Some(Action::Installed) => {
+                if is_alone {
+                    out += &format!("  {}\n", safe(report.path.display()));
+                }
+                out += &risks::overview(&report.risks, Places::Each);
             }
-            Some(Action::Installed | Action::Attached | Action::Skipped) => {}
+            Some(Action::Held) => {
+                out += &change_lines(report);
+                out += &risks::overview(&report.risks, Places::SummedUp);
+            }
+            Some(Action::Attached | Action::Skipped | Action::Rejected | Action::Refused) => {}
             _ => {
                 out += &change_lines(report);
                 out += &acted_on(report, most);
@@ -76,7 +84,7 @@ fn heading(report: &AgentReport, tense: Tense) -> String {
         return start + "\n";
     }
     let notes = notes.join(", ");
-    let columns = report.slug.len() + verb.len() + notes.len() + ":  ()".len();
+    let columns = report.slug.len() + verb.len() + style::columns(&notes) + ":  ()".len();
     let gap = if columns > style::width() {
         "\n  "
     } else {
@@ -90,12 +98,23 @@ fn verb_and_notes(report: &AgentReport, tense: Tense) -> (&'static str, Vec<Stri
         Tense::Planned => ("would install", "would upgrade"),
         Tense::Done => ("installed", "upgraded"),
     };
-    let mut notes = tally(report, tense);
+    let is_held = report.action == Some(Action::Held);
+    let mut notes = tally(report, if is_held { Tense::Planned } else { tense });
     match report.action {
         None if report.error.is_some() => ("failed", Vec::new()),
         Some(Action::Skipped) => (
             "skipped",
             vec![format!("pinned; its drift is {}", report.drift.name())],
+        ),
+        Some(Action::Held) => ("held", notes),
+        Some(Action::Rejected) => (
+            "not upgraded",
+            vec!["this release was rejected; --retry tries it again".to_owned()],
+        ),
+        Some(Action::Refused) => ("not upgraded", vec!["the check failed".to_owned()]),
+        Some(Action::RolledBack) => (
+            "rolled back",
+            vec!["the release was not healthy".to_owned()],
         ),
         Some(Action::Installed) => (install, install_notes(report)),
         Some(Action::Attached) => {

@@ -3,7 +3,7 @@
 use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
 use super::sources::{change_lines, installed_from};
-use super::summary::{Tense, tally, version};
+use super::summary::{Tense, restraints, tally, version};
 use crate::cli::changes;
 use crate::cli::report::AgentReport;
 use crate::cli::style::{self, DIM, LastColumn, paint, safe, table};
@@ -57,14 +57,15 @@ fn row(report: &AgentReport) -> [String; 4] {
     {
         notes.push(format!("for {}", style::age(seconds)));
     }
-    if report.pinned {
-        notes.push("pinned".to_owned());
-    }
+    notes.extend(restraints(report));
     if report.interrupted {
         notes.push("interrupted".to_owned());
     }
     if report.reload_due {
         notes.push("reload due".to_owned());
+    }
+    if report.health_due {
+        notes.push("health due".to_owned());
     }
     if !report.is_fully_checked() {
         notes.push("not fully checked".to_owned());

@@ -2,7 +2,7 @@
 
 use super::modules::is_moved;
 use crate::cli::report::AgentReport;
-use crate::cli::style::{BOLD, clipped, paint, safe};
+use crate::cli::style::{BOLD, MAGENTA, clipped, paint, safe};
 use crate::wording::counted;
 
 const VERSION_COLUMNS: usize = 14;
@@ -31,6 +31,9 @@ pub fn tally(report: &AgentReport, tense: Tense) -> Vec<String> {
             Tense::Planned => format!("{} to apply", counts.clean_apply),
             Tense::Done => format!("{} applied", counts.clean_apply),
         });
+    }
+    if !report.risks.is_empty() {
+        parts.push(paint(MAGENTA, format!("{} risky", report.risky())));
     }
     if counts.preserve_local > 0 {
         parts.push(format!("{} local", counts.preserve_local));
@@ -76,4 +79,19 @@ pub fn version(report: &AgentReport) -> String {
 
 fn short_version(version: Option<&str>) -> String {
     clipped(&safe(version.unwrap_or("-")), VERSION_COLUMNS)
+}
+
+/// What keeps an agent from being upgraded.
+pub fn restraints(report: &AgentReport) -> Vec<String> {
+    let mut words = Vec::new();
+    if report.pinned {
+        words.push("pinned".to_owned());
+    }
+    if report.held {
+        words.push("held".to_owned());
+    }
+    if report.rejected {
+        words.push("rejected".to_owned());
+    }
+    words
 }

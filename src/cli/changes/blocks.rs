@@ -7,8 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::detail::{Detail, SHORT_VALUE};
 use super::difference::difference;
 use super::folding::fold;
-use super::values::{as_lines, has_lines, is_whole_file, on_one_line};
-use crate::cli::style::{BOLD, DIM, class_style, paint, safe, width};
+use super::values::{as_lines, has_lines, is_whole_file, on_one_line, risk_tags};
+use crate::cli::style::{BOLD, DIM, MAGENTA, class_style, paint, safe, width};
 use crate::document::Data;
 use crate::merge::Change;
 use crate::merge::redact::MASK;
@@ -18,17 +18,15 @@ use crate::wording::counted;
 /// How many changes of each class are shown, unless all are asked for.
 const MOST_CHANGES: usize = 60;
 
-/// A block for each change, with a blank line before it.
-pub fn in_full(changes: &[Change], detail: Detail) -> String {
+/// A block for each change, and one for those that are folded away.
+pub fn in_full(changes: &[Change], detail: Detail) -> Vec<String> {
     let (shown, rest) = folded(changes, detail);
-    let mut out = String::new();
-    for change in shown {
-        out += &format!("\n{}", one(change, detail));
-    }
-    if let Some(rest) = rest {
-        out += &format!("\n{rest}\n");
-    }
-    out
+    let mut blocks: Vec<String> = shown
+        .into_iter()
+        .map(|change| one(change, detail))
+        .collect();
+    blocks.extend(rest.map(|rest| rest + "\n"));
+    blocks
 }
 
 /// The changes to show, and a line that sums up the others.
@@ -60,13 +58,15 @@ pub fn one(change: &Change, detail: Detail) -> String {
     let class = change.class.name();
     let address = safe(&change.address);
     let reason = format!("({})", change.reason.words());
-    let fits = class.len() + 2 + address.width() + 2 + reason.len() <= width();
+    let risks = risk_tags(change);
+    let fits = class.len() + 2 + address.width() + 2 + reason.len() + risks.len() <= width();
     let gap = if fits { "  " } else { "\n  " };
     let mut out = format!(
-        "{}  {}{gap}{}\n",
+        "{}  {}{gap}{}{}\n",
         paint(class_style(change.class), class),
         paint(BOLD, address),
-        paint(DIM, reason)
+        paint(DIM, reason),
+        paint(MAGENTA, risks)
     );
     for line in body(change, detail).lines() {
         out += &format!("  {line}\n");
@@ -76,6 +76,11 @@ pub fn one(change: &Change, detail: Detail) -> String {
 
 /// The three values: one below the other if they are short, else as each side's difference from installed.
 pub fn body(change: &Change, detail: Detail) -> String {
+    // What is risky may be on any line, and in any word of it.
+    let detail = Detail {
+        full: detail.full || change.is_risky(),
+        ..detail
+    };
     let mut out = String::new();
     if let Some(detail) = &change.detail {
         out += &format!("{}\n", safe(detail));

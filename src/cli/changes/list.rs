@@ -3,8 +3,8 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::folding::fold;
-use super::values::{has_lines, is_whole_file, on_one_line};
-use crate::cli::style::{DIM, class_style, paint, safe, width};
+use super::values::{has_lines, is_whole_file, on_one_line, risk_tags};
+use crate::cli::style::{DIM, MAGENTA, class_style, paint, safe, width};
 use crate::merge::{Change, Class, Reason};
 use crate::tree::Sides;
 
@@ -28,13 +28,18 @@ fn line(change: &Change) -> String {
     );
     let address = safe(&change.address);
     let note = note(change);
-    let fits = INDENT + address.width() + 2 + note.width() <= width();
+    let risks = risk_tags(change);
+    let fits = INDENT + address.width() + 2 + note.width() + risks.len() <= width();
     let gap = if fits {
         "  ".to_owned()
     } else {
         format!("\n{:INDENT$}", "")
     };
-    let mut out = format!("  {class}  {address}{gap}{}\n", paint(DIM, note));
+    let mut out = format!(
+        "  {class}  {address}{gap}{}{}\n",
+        paint(DIM, note),
+        paint(MAGENTA, risks)
+    );
     if let Some(detail) = &change.detail {
         out += &format!("{:INDENT$}{}\n", "", safe(detail));
     }

@@ -11,3 +11,4 @@ mod words;
 pub use blocks::{body, folded, in_full, one};
 pub use detail::Detail;
 pub use list::lines;
+pub use values::risk_tags;

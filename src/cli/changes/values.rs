@@ -39,3 +39,12 @@ pub fn as_lines(value: Option<&Data>) -> String {
     }
     text
 }
+
+/// Such as ` [runs-code]`, to follow a change's reason. Empty for a change with no risk.
+pub fn risk_tags(change: &Change) -> String {
+    change
+        .risks()
+        .iter()
+        .map(|risk| format!(" [{}]", risk.name()))
+        .collect()
+}

@@ -5,7 +5,8 @@ use std::path::Path;
 use super::run::{Run, done};
 use super::settings::settings;
 use super::{
-    adopt, cache, edit, home, install, merge, project, registry, resolve, review, undo, upgrade,
+    adopt, cache, diff, edit, home, install, merge, project, registry, resolve, review, undo,
+    upgrade,
 };
 use crate::cli::args::{self, Cli, Command};
 use crate::cli::generate;
@@ -16,6 +17,7 @@ use crate::error::Result;
 use crate::operations::doctor::Treatment;
 use crate::operations::pin::{Pin, pin};
 use crate::operations::recover_all;
+use crate::operations::rollback::Undo;
 use crate::operations::uninstall::Removal;
 use crate::plan::{Context, Settings};
 use crate::store::{Intent, Store};
@@ -34,7 +36,7 @@ pub fn run(cli: &Cli) -> Result<Output> {
         Command::Status { agents, .. } | Command::Modules(agents) => {
             in_home(&|run| review::status(run, agents))
         }
-        Command::Diff(arguments) => in_home(&|run| review::diff(run, arguments)),
+        Command::Diff(arguments) => in_home(&|run| diff::diff(run, arguments)),
         Command::Conflicts(agents) => in_home(&|run| review::conflicts(run, agents)),
         Command::Rebase {
             agent,
@@ -57,7 +59,14 @@ pub fn run(cli: &Cli) -> Result<Output> {
         Command::Unpin(agent) => in_home(&|run| set_pin(run, &agent.name, Pin::Free)),
 
         Command::History(agent) => in_home(&|run| undo::history(run, &agent.name)),
-        Command::Rollback(agent) => in_home(&|run| undo::rollback(run, &agent.name)),
+        Command::Rollback { agent, reject } => {
+            let undo = if *reject {
+                Undo::AndReject
+            } else {
+                Undo::LastOperation
+            };
+            in_home(&|run| undo::rollback(run, &agent.name, undo))
+        }
         Command::Uninstall {
             agent,
             purge,

@@ -3,6 +3,7 @@
 mod adopt;
 mod attach;
 mod cache;
+mod diff;
 mod dispatch;
 mod edit;
 mod home;

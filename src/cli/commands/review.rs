@@ -1,17 +1,14 @@
-//! The commands that show a plan and write nothing: `status`, `modules`, `diff`, `conflicts` and `rebase`.
+//! The commands that show how agents stand and write nothing: `status`, `modules`, `conflicts` and `rebase`.
 
-use super::run::{Run, exit_of};
+use super::run::{Run, exit_for_drift, exit_of};
 use crate::cli::agents::{self, Scope};
-use crate::cli::args::{self, Agents, Command, Format};
-use crate::cli::changes::Detail;
+use crate::cli::args::{Agents, Command, Format};
 use crate::cli::output::{Exit, Output};
-use crate::cli::report::{Action, AgentReport, Drift, PlanFile, reports};
-use crate::cli::{markdown, prometheus};
+use crate::cli::prometheus;
+use crate::cli::report::{AgentReport, reports};
 use crate::error::Result;
-use crate::operations::upgrade::Pins;
-use crate::operations::{conflicts, diff, rebase, status};
+use crate::operations::{conflicts, rebase, status};
 use crate::plan::lookup;
-use crate::wording::shell_word;
 
 pub(super) fn status(run: &Run<'_>, agents: &Agents) -> Result<Output> {
     let reports = statuses(run, agents)?;
@@ -51,66 +48,6 @@ fn statuses(run: &Run<'_>, agents: &Agents) -> Result<Vec<AgentReport>> {
     }
     found.extend(interrupted.into_iter().map(Ok));
     Ok(reports(found))
-}
-
-/// What `--exit-code` asks for.
-fn exit_for_drift(reports: &[AgentReport]) -> Exit {
-    let mut counted = reports
-        .iter()
-        .filter(|report| report.action != Some(Action::Skipped));
-    Exit::NeedsPerson.when(counted.any(|report| report.drift.needs_attention()))
-}
-
-pub(super) fn diff(run: &Run<'_>, arguments: &args::Diff) -> Result<Output> {
-    let selection = &arguments.selection;
-    let selected = match &selection.name {
-        Some(name) => vec![lookup::agent(run.context, name, selection.slug.as_deref())?],
-        None => lookup::all_agents(run.context)?,
-    };
-    let pins = if selection.all {
-        Pins::Respect
-    } else {
-        Pins::Override
-    };
-    let forecasts = diff::diff(run.context, &selected, pins);
-    let steps = forecasts
-        .iter()
-        .flatten()
-        .filter_map(|forecast| forecast.fingerprint.clone())
-        .collect();
-    let mut reports = reports(forecasts);
-
-    let detail = Detail {
-        full: arguments.full,
-        explain: arguments.explain,
-        plain: false,
-    };
-    let text = match run.cli.format {
-        Format::Json => String::new(),
-        Format::Markdown => markdown::diff(&reports, detail),
-        _ => agents::diff(&reports, detail),
-    };
-    let mut advice = None;
-    if let Some(path) = &arguments.out {
-        PlanFile::write(path, &run.context.settings, steps, &reports)?;
-        advice = Some(format!(
-            "to carry it out: agent apply {}",
-            shell_word(&path.to_string_lossy())
-        ));
-    }
-    let mut for_drift = Exit::Done;
-    if arguments.exit_code {
-        // That an agent is missing is then the answer that was asked for.
-        for report in reports
-            .iter_mut()
-            .filter(|report| report.drift == Drift::Missing)
-        {
-            report.warnings.extend(report.error.take());
-        }
-        for_drift = exit_for_drift(&reports);
-    }
-    let exit = exit_of(&reports).or(for_drift);
-    Ok(Output::of_agents(reports, text, exit).advised(advice))
 }
 
 pub(super) fn conflicts(run: &Run<'_>, agents: &Agents) -> Result<Output> {

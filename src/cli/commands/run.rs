@@ -54,6 +54,14 @@ pub(super) fn exit_with_conflicts(reports: &[AgentReport]) -> Exit {
     exit_of(reports).or(Exit::NeedsPerson.when(acted_on.any(|report| report.counts.conflict > 0)))
 }
 
+/// What `--exit-code` asks for.
+pub(super) fn exit_for_drift(reports: &[AgentReport]) -> Exit {
+    let mut counted = reports
+        .iter()
+        .filter(|report| report.action != Some(Action::Skipped));
+    Exit::NeedsPerson.when(counted.any(|report| report.drift.needs_attention()))
+}
+
 /// The output of a command that worked on one agent.
 pub(super) fn done(report: impl Into<AgentReport>) -> Output {
     let reports = vec![report.into()];
@@ -81,7 +89,10 @@ pub(super) fn outcome(reports: Vec<AgentReport>, mode: Mode, scope: agents::Scop
     let cannot_load = reports
         .iter()
         .any(|report| report.drift == Drift::Missing && report.action != Some(Action::Skipped));
-    let exit = exit_with_conflicts(&reports).or(Exit::NeedsPerson.when(cannot_load));
+    let is_stopped = reports
+        .iter()
+        .any(|report| matches!(report.action, Some(Action::Held | Action::Rejected)));
+    let exit = exit_with_conflicts(&reports).or(Exit::NeedsPerson.when(cannot_load || is_stopped));
     Output::of_agents(reports, text, exit)
 }
 

@@ -20,6 +20,8 @@ pub(super) fn settings(cli: &Cli) -> Result<Settings> {
         show_secrets: cli.show_secrets,
         conservative: merging.policy == Policy::Conservative,
         reconcile_runtime: merging.reconcile_runtime,
+        hold_risky: matches!(&cli.command, Command::Upgrade(upgrade) if upgrade.hold_risky),
+        retry: matches!(&cli.command, Command::Upgrade(upgrade) if upgrade.retry),
         explain_files: matches!(
             cli.command,
             Command::Diff(_) | Command::Conflicts(_) | Command::Resolve(_)

@@ -5,7 +5,7 @@ use crate::cli::output::Output;
 use crate::cli::report::{AgentReport, Drift, PastOperation};
 use crate::cli::{listings, prompts};
 use crate::error::Result;
-use crate::operations::rollback;
+use crate::operations::rollback::{self, Undo};
 use crate::operations::uninstall::{self, Removal};
 use crate::plan::lookup;
 
@@ -20,15 +20,19 @@ pub(super) fn history(run: &Run<'_>, name: &str) -> Result<Output> {
     })
 }
 
-pub(super) fn rollback(run: &Run<'_>, name: &str) -> Result<Output> {
+pub(super) fn rollback(run: &Run<'_>, name: &str, undo: Undo) -> Result<Output> {
     let slug = lookup::past_agent(run.context, name)?;
-    let report = AgentReport::from(rollback::rollback(run.context, &slug)?);
+    let report = AgentReport::from(rollback::rollback(run.context, &slug, undo)?);
     let advice = if report.counts.conflict > 0 {
         Some(
             "each field in conflict was edited after that operation, and keeps your value"
                 .to_owned(),
         )
-    } else if report.drift == Drift::Behind && !report.pinned {
+    } else if undo == Undo::AndReject {
+        Some(format!(
+            "a new release is tried by itself; for this one: agent upgrade {slug} --retry"
+        ))
+    } else if !report.rejected && report.drift == Drift::Behind && !report.pinned {
         Some(format!(
             "`agent pin {slug}` keeps the next `upgrade --all` from upgrading it again"
         ))

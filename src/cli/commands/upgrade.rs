@@ -12,6 +12,7 @@ use crate::operations::diff::{Forecast, diff};
 use crate::operations::install::{IfPresent, Install, Mode};
 use crate::operations::upgrade::{self, Pins, Reviewed};
 use crate::operations::{Attempt, Placement};
+use crate::plan::gates::Stop;
 use crate::plan::{Candidate, Selected, lookup};
 use crate::wording::counted;
 
@@ -57,7 +58,10 @@ fn upgrade_selected(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> 
     }
 
     let forecasts = diff(run.context, &work.installed, work.pins);
-    let planned = work.with_installs(run, reports(forecasts.clone()), Mode::DryRun);
+    let planned = forecasts
+        .iter()
+        .map(|forecast| foretold(forecast.clone(), arguments));
+    let planned = work.with_installs(run, planned.collect(), Mode::DryRun);
     if arguments.dry_run {
         return Ok(outcome(planned, Mode::DryRun, scope));
     }
@@ -76,6 +80,19 @@ fn upgrade_selected(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> 
         Mode::Apply,
         scope,
     ))
+}
+
+/// What an upgrade would do. A person who is about to be asked can approve risks, so these hold only a dry run.
+fn foretold(forecast: Attempt<Forecast>, arguments: &args::Upgrade) -> AgentReport {
+    let stop = forecast.as_ref().ok().and_then(|forecast| forecast.stop);
+    let mut report = AgentReport::from(forecast);
+    if let Some(stop) = stop
+        && (arguments.dry_run || stop == Stop::Rejected)
+    {
+        report.action = Some(stop.into());
+        report.changed = false;
+    }
+    report
 }
 
 pub(super) fn apply(run: &Run<'_>, file: &PlanFile) -> Output {

@@ -1,6 +1,7 @@
 //! What a bundle holds, and what is wrong with it: `inspect` and `validate`.
 
 use crate::bundle::{Finding, Severity};
+use crate::cli::risks::{self, Places};
 use crate::cli::style::{
     self, BOLD, GREEN, LastColumn, RED, YELLOW, clipped, or_dash, paint, safe, table,
 };
@@ -17,6 +18,9 @@ pub fn inspection(bundle: &Inspection) -> String {
         .into_iter()
         .map(|(name, value)| [paint(BOLD, name), safe(value)]);
     let mut blocks = vec![table(["", ""], facts, LastColumn::RunsOn)];
+    if !bundle.risks.is_empty() {
+        blocks.push(risks::overview(&bundle.risks, Places::Each));
+    }
     let parts = bundle.contents.iter();
     let parts = parts.map(|part| {
         [

@@ -1,11 +1,13 @@
 //! An agent's entry in the output.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::changes::{ConflictReport, Counts, Manifest};
+use super::folders::FolderSum;
 use crate::bundle::Kind;
 use crate::merge::Change;
 use crate::merge::redact::mask_urls;
@@ -13,6 +15,7 @@ use crate::operations::Action;
 use crate::operations::rebase::Preview;
 use crate::plan::modules::ModuleReport;
 use crate::plan::{Certainty, Drift, Files, SourceChange};
+use crate::risk::Concern;
 use crate::source::Base;
 use crate::store::RuntimeName;
 
@@ -41,6 +44,14 @@ pub struct AgentReport {
     pub counts: Counts,
     pub manifest: Manifest,
     pub changes: Vec<Change>,
+    /// What a person should read, the gravest first: in the changes, in the sources, or in the files of an install.
+    pub risks: Vec<Concern>,
+    /// From `diff --stat`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folders: Option<Vec<FolderSum>>,
+    /// From a diff of some addresses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_shown: Option<NotShown>,
     pub modules: Vec<ModuleReport>,
     /// The remote bundles that it includes, whose modules it has too.
     pub includes: Vec<ModuleReport>,
@@ -58,6 +69,12 @@ pub struct AgentReport {
     pub interrupted: bool,
     /// The reload command has yet to succeed for the last change.
     pub reload_due: bool,
+    /// Its upgrade is risky, and waits for approval.
+    pub held: bool,
+    /// The target is a release that was rolled back, and is not tried again.
+    pub rejected: bool,
+    /// The last upgrade has neither passed the health command nor been rolled back.
+    pub health_due: bool,
     /// The age in seconds of the oldest remote answer that was trusted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer_age: Option<u64>,
@@ -96,7 +113,40 @@ pub struct AgentReport {
     pub kind: Option<Kind>,
 }
 
+/// What a narrowed diff leaves out.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct NotShown {
+    /// Changes, modules and includes.
+    pub changes: usize,
+    pub risky: usize,
+}
+
 impl AgentReport {
+    /// How many of its changes, files and sources are risky.
+    pub fn risky(&self) -> usize {
+        let addresses: HashSet<&str> = self
+            .risks
+            .iter()
+            .map(|concern| concern.address.as_str())
+            .collect();
+        addresses.len()
+    }
+
+    /// Lists the risks of its changes, together with `others`, which belong to no change.
+    pub(super) fn set_risks(&mut self, others: Vec<Concern>) {
+        let mut changes: Vec<&Change> = self.changes.iter().collect();
+        changes.sort_by_key(|change| change.address.is_file());
+        let others = others
+            .into_iter()
+            .map(|other| Concern::new(mask_urls(&other.place), other.hazard));
+        self.risks = changes
+            .into_iter()
+            .flat_map(Concern::of)
+            .chain(others)
+            .collect();
+        self.risks.sort_by_key(|concern| concern.hazard);
+    }
+
     /// Whether the command failed for this agent, or could not compare all of it.
     pub fn has_failed(&self) -> bool {
         self.error.is_some() || self.certainty == Certainty::Unchecked

@@ -17,7 +17,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn of(changes: &[Change]) -> Counts {
+    pub fn of<'c>(changes: impl IntoIterator<Item = &'c Change>) -> Counts {
         let mut counts = Counts::default();
         for change in changes {
             match change.class {

@@ -4,12 +4,15 @@
 
 mod agent;
 mod changes;
+mod folders;
 mod home;
+mod narrowing;
 mod plan_file;
 mod view;
 
 pub use agent::AgentReport;
 pub use changes::{Counts, MergeReport};
+pub use folders::FolderSum;
 pub use home::{Installed, Masked, PastOperation};
 pub use plan_file::PlanFile;
 pub use view::reports;

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentReport;
+use crate::cli::escape::safe_json;
 use crate::document::Text;
 use crate::error::{Error, IoContext, Result};
 use crate::plan::{Fingerprint, Settings};
@@ -59,7 +60,7 @@ impl PlanFile {
             steps,
             agents: agents.to_vec(),
         };
-        let text = serde_json::to_string_pretty(&file).unwrap_or_default() + "\n";
+        let text = safe_json(&serde_json::to_string_pretty(&file).unwrap_or_default()) + "\n";
         let access = if settings.show_secrets {
             Some(Access::PRIVATE)
         } else {

@@ -10,6 +10,7 @@ use crate::operations::conflicts::ConflictList;
 use crate::operations::diff::Forecast;
 use crate::operations::rebase::Preview;
 use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
+use crate::plan::gates::Stop;
 use crate::plan::modules::ModuleReport;
 use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status, lost_manifest};
 
@@ -69,6 +70,7 @@ impl From<Status> for AgentReport {
             pinned: record.pinned,
             interrupted: status.is_interrupted,
             reload_due: record.reload_due,
+            health_due: record.gates.health_due,
             drift_since: status.drift_since,
             conflicts: conflicts.collect(),
             next,
@@ -209,6 +211,9 @@ impl AgentReport {
         self.certainty = findings.certainty;
         self.answer_age = findings.answer_age;
         self.set_changes(findings.changes, &findings.target);
+        self.set_risks(findings.concerns);
+        self.held = findings.stop == Some(Stop::Held);
+        self.rejected = findings.stop == Some(Stop::Rejected);
         let versions = &mut self.manifest.bundle_version;
         versions.drift = findings.installed_version != findings.target.version;
         versions.installed = findings.installed_version;
@@ -255,6 +260,15 @@ fn next_step(status: &Status) -> Option<String> {
     {
         return Some(lost_manifest::remedy(&status.record, manifest));
     }
+    let is_unfinished =
+        status.record.reload_due || status.record.gates.health_due || status.is_interrupted;
+    match status.stop() {
+        _ if is_unfinished => return Some(format!("agent upgrade {slug}")),
+        Some(Stop::Held) => return Some(format!("agent diff {slug} --out plan.json")),
+        // It is for the bundle's author to move on.
+        Some(Stop::Rejected) => return None,
+        None => {}
+    }
     let conflicts = status
         .changes()
         .iter()
@@ -263,7 +277,7 @@ fn next_step(status: &Status) -> Option<String> {
     let needs_upgrade = status.is_behind() || conflicts > status.record.conflicts.len();
     if conflicts > 0 && !needs_upgrade {
         Some(format!("agent resolve {slug}"))
-    } else if needs_upgrade || status.record.reload_due {
+    } else if needs_upgrade {
         Some(format!("agent upgrade {slug}"))
     } else {
         None

@@ -33,6 +33,12 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
     if live.is_dir() {
         problems.extend(runtime_problems(context, record));
     }
+    if record.gates.health_due {
+        let what = format!(
+            "the last upgrade of `{slug}` has neither passed its health command nor been rolled back"
+        );
+        problems.push(Problem::new(what, upgrade_command(record)));
+    }
     if record.reload_due {
         let what = format!("`{slug}` has changed, and its reload command has not succeeded since");
         problems.push(Problem::new(what, upgrade_command(record)));

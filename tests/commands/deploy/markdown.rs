@@ -38,9 +38,9 @@ fn has_a_row_for_each_agent_and_the_values_of_each_change() {
     assert_output!(world.run("diff --all --format markdown"), @r"
     exit: 0
     --- stdout
-    | Agent | Drift | To apply | Local | Conflicts |
-    | --- | --- | ---: | ---: | ---: |
-    | `t` | conflict | 0 | 0 | 1 |
+    | Agent | Drift | To apply | Local | Conflicts | Risky |
+    | --- | --- | ---: | ---: | ---: | ---: |
+    | `t` | conflict | 0 | 0 | 1 | 0 |
 
     ### `t`: conflict
 
@@ -100,9 +100,9 @@ fn secrets_are_masked() {
     let report = assert_output!(world.run("diff t --format markdown"), @r#"
     exit: 0
     --- stdout
-    | Agent | Drift | To apply | Local | Conflicts |
-    | --- | --- | ---: | ---: | ---: |
-    | `t` | local | 0 | 1 | 0 |
+    | Agent | Drift | To apply | Local | Conflicts | Risky |
+    | --- | --- | ---: | ---: | ---: | ---: |
+    | `t` | local | 0 | 1 | 0 | 0 |
 
     ### `t`: local
 

@@ -72,6 +72,21 @@ fn a_version_stays_inside_its_label() {
     # HELP agent_bundles_reload_due 1 if an agent has changed and its reload command has not succeeded since.
     # TYPE agent_bundles_reload_due gauge
     agent_bundles_reload_due{agent="t"} 0
+    # HELP agent_bundles_risks Risky changes that an upgrade would bring, by risk.
+    # TYPE agent_bundles_risks gauge
+    agent_bundles_risks{agent="t",risk="runs-code"} 0
+    agent_bundles_risks{agent="t",risk="widens-access"} 0
+    agent_bundles_risks{agent="t",risk="new-source"} 0
+    agent_bundles_risks{agent="t",risk="hidden-text"} 0
+    # HELP agent_bundles_held 1 if a risky upgrade waits for approval.
+    # TYPE agent_bundles_held gauge
+    agent_bundles_held{agent="t"} 0
+    # HELP agent_bundles_rejected 1 if the target is a release that was rolled back and is not tried again.
+    # TYPE agent_bundles_rejected gauge
+    agent_bundles_rejected{agent="t"} 0
+    # HELP agent_bundles_health_due 1 if the last upgrade has neither passed the health command nor been rolled back.
+    # TYPE agent_bundles_health_due gauge
+    agent_bundles_health_due{agent="t"} 0
     # HELP agent_bundles_last_check_timestamp_seconds When these figures were taken.
     # TYPE agent_bundles_last_check_timestamp_seconds gauge
     agent_bundles_last_check_timestamp_seconds [TIME]

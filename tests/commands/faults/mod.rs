@@ -26,6 +26,8 @@ mod later_edits;
 pub mod probe;
 #[cfg(debug_assertions)]
 pub mod scenes;
+#[cfg(debug_assertions)]
+mod unhealthy;
 
 #[cfg(not(debug_assertions))]
 #[test]

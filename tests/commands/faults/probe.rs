@@ -69,6 +69,13 @@ pub fn traced(world: &World, line: &str) -> Vec<Event> {
     events(world)
 }
 
+/// Like [`traced`], for a run that is meant to fail.
+#[track_caller]
+pub fn traced_to_failure(world: &World, line: &str) -> Vec<Event> {
+    Run::of(&mut probed(world, world.command(line), "")).exits(1);
+    events(world)
+}
+
 /// Runs with a fault, and checks that the run came to it.
 #[track_caller]
 pub fn faulty(world: &World, line: &str, fault: &str) -> Run {

@@ -15,3 +15,9 @@ agent_bundles_token_file: ""
 
 # Whether a conflict fails the host. Either way it is shown, and everything else has been applied.
 agent_bundles_fail_on_conflict: false
+
+# Whether an agent with risky changes waits for a person, as with `hold_risky` in config.yaml.
+agent_bundles_hold_risky: false
+
+# Whether an agent that is held, or whose release was rejected, fails the host. Either way it is shown.
+agent_bundles_fail_on_gate: false

@@ -42,6 +42,7 @@
   ansible.builtin.command:
     argv: >-
       {{ agent_bundles_command + ['upgrade', '--all', '--install', '--yes', '--format', 'json']
+         + (['--hold-risky'] if agent_bundles_hold_risky | bool else [])
          + (['--dry-run'] if ansible_check_mode else []) }}
   environment: >-
     {{ agent_bundles_environment
@@ -64,7 +65,21 @@
   loop_control:
     label: "agent resolve {{ item.slug }}"
 
-# Exit code 3 says that a conflict is left, and that all else is applied.
+- name: Show the risks of the agents that are held
+  ansible.builtin.debug:
+    msg: "{{ item.risks }}"
+  loop: "{{ agent_bundles_held }}"
+  loop_control:
+    label: "agent diff {{ item.slug }}"
+
+- name: Show the agents whose release is rejected
+  ansible.builtin.debug:
+    msg: "It stays behind until its bundle changes, or until: agent upgrade {{ item.slug }} --retry"
+  loop: "{{ agent_bundles_rejected }}"
+  loop_control:
+    label: "{{ item.slug }}"
+
+# Exit code 3 says that a conflict is left or a gate has stopped an agent, and that all else is applied.
 - name: Fail if an agent could not be upgraded
   ansible.builtin.fail:
     msg: "{{ agent_bundles_upgrade.stderr | default('', true) or agent_bundles_upgrade.msg }}"
@@ -74,3 +89,8 @@
   ansible.builtin.fail:
     msg: "Conflicts wait for a person in: {{ agent_bundles_in_conflict | map(attribute='slug') | join(', ') }}"
   when: agent_bundles_fail_on_conflict | bool and agent_bundles_in_conflict | length > 0
+
+- name: Fail if a gate has stopped an agent
+  ansible.builtin.fail:
+    msg: "Held or rejected: {{ agent_bundles_stopped | join(', ') }}"
+  when: agent_bundles_fail_on_gate | bool and agent_bundles_stopped | length > 0

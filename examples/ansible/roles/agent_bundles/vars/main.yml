@@ -24,3 +24,9 @@ agent_bundles_stand_in:
 agent_bundles_agents: "{{ (agent_bundles_upgrade.stdout | default('{}', true) | from_json).agents | default([]) }}"
 
 agent_bundles_in_conflict: "{{ agent_bundles_agents | selectattr('drift', 'eq', 'conflict') | list }}"
+
+agent_bundles_held: "{{ agent_bundles_agents | selectattr('held') | list }}"
+
+agent_bundles_rejected: "{{ agent_bundles_agents | selectattr('rejected') | list }}"
+
+agent_bundles_stopped: "{{ (agent_bundles_held + agent_bundles_rejected) | map(attribute='slug') | list }}"

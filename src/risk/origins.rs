@@ -1,0 +1,66 @@
+//! The rule for `new-source`: a module, include or dependency from a place that the file did not name before.
+
+use super::edit::{Leaf, Subject};
+
+/// The lists in which a bundle names its modules.
+const MODULE_PLACES: &[&str] = &["modules", "providers", "tools", "hooks", "session"];
+/// The manifests whose `dependencies` are other bundles.
+const DEPENDENT_MANIFESTS: &[&str] = &["apm.yml", "plugin.json"];
+
+/// A new ref or folder of a repository that was named already is no new source.
+pub fn adds_dependency(subject: &Subject<'_>) -> bool {
+    let mut sources = subject
+        .edit
+        .gained
+        .iter()
+        .filter(|leaf| is_source(subject, leaf));
+    sources.any(|leaf| !names(subject.file.old_text(), place_of(leaf.text)))
+}
+
+fn is_source(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
+    let keys = match leaf.keys.as_slice() {
+        ["agents", _, inside @ ..] => inside,
+        keys => keys,
+    };
+    match keys {
+        ["includes"] | ["includes", "bundle"] => is_outside(leaf.text) || is_bare_name(leaf.text),
+        ["dependencies"] | ["dependencies", "apm", ..] => {
+            DEPENDENT_MANIFESTS.contains(&subject.file.name())
+        }
+        ["plugins", "source", "repo"] => true,
+        ["plugins", "source", "url"] => is_outside(leaf.text),
+        [place, .., "source"] => MODULE_PLACES.contains(place) && is_outside(leaf.text),
+        _ => leaf.text.starts_with("git+") && is_outside(leaf.text),
+    }
+}
+
+fn is_outside(source: &str) -> bool {
+    source.contains("://") || source.starts_with("git@") || source.starts_with(['/', '~'])
+}
+
+/// The name of a registered bundle, as against a path or `namespace:path`.
+fn is_bare_name(include: &str) -> bool {
+    !include.is_empty() && !include.contains([':', '/', '.'])
+}
+
+/// A source without its `git+`, ref, subdirectory and `.git`: the place that is trusted.
+pub fn place_of(source: &str) -> &str {
+    let address = source.split('#').next().unwrap_or(source);
+    let address = address.strip_prefix("git+").unwrap_or(address);
+    // An `@` before the path ends a user's name, and the first one in the path starts the ref.
+    let host = address.find("://").map_or(0, |scheme| scheme + "://".len());
+    let path = address[host..].find('/').map_or(host, |slash| host + slash);
+    let end = address[path..]
+        .find('@')
+        .map_or(address.len(), |at| path + at);
+    address[..end]
+        .trim_end_matches('/')
+        .trim_end_matches(".git")
+}
+
+/// Whether `text` names this very place, and not only one whose name starts or ends the same.
+fn names(text: &str, place: &str) -> bool {
+    let mut words =
+        text.split(|letter: char| letter.is_whitespace() || "\"',[]{}".contains(letter));
+    words.any(|word| place_of(word) == place)
+}

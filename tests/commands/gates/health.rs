@@ -1,0 +1,237 @@
+//! The operator's command that judges an upgrade, the rollback that follows, and rejected releases.
+
+use serde_json::{Value, json};
+
+use super::{configure, installed, script, ship_model};
+use crate::snapshot::assert_output;
+use crate::support::{CONFIG, World};
+
+const NO_TYPO: &str = r#"! grep typo "$0/manifest.json""#;
+/// Logs the model that it finds, and fails while the file `down` exists.
+const RELOAD: &str = r#"test ! -e down && grep -o 'good\|typo\|better' "$0/manifest.json" >> log"#;
+
+fn health(text: &str, timeout: &str) -> Value {
+    let mut setting = script(text, "{path}");
+    setting["timeout"] = timeout.into();
+    setting
+}
+
+/// Agent `t`, with a reload and a health command, and a release waiting that is not healthy.
+fn before_a_bad_release(health_script: &str) -> World {
+    let w = installed();
+    configure(
+        &w,
+        json!({"reload": script(RELOAD, "{path}"), "health": health(health_script, "1s")}),
+    );
+    ship_model(&w, "typo");
+    w
+}
+
+#[test]
+fn an_unhealthy_release_is_rolled_back_and_rejected_until_the_target_changes() {
+    let w = before_a_bad_release(NO_TYPO);
+    assert_output!(w.run("upgrade --all"), @r#"
+    exit: 1
+    --- stdout
+    t: rolled back (the release was not healthy)
+      clean-apply     manifest.json:agent.agent_config.default_model
+                      "typo" -> "good"
+    --- stderr
+    error: t: the health command (`sh`) failed: it ended with exit status: 1: "default_model": "typo",
+      the upgrade was rolled back, and its release is rejected
+    hint: a new release is tried by itself; for this one: agent upgrade t --retry
+    "#);
+    assert_eq!(w.read("log"), "typo\ngood\n");
+    assert_output!(w.run("upgrade --all"), @r"
+    exit: 3
+    --- stdout
+    t: not upgraded (this release was rejected; --retry tries it again)
+    ");
+    assert_output!(w.run("status --exit-code"), @r"
+    exit: 3
+    --- stdout
+    AGENT  VERSION  DRIFT   CHANGES
+    t      1        behind  1 to apply, rejected
+    ");
+    w.ok("status --format prometheus")
+        .prints("agent_bundles_rejected{agent=\"t\"} 1\n");
+    w.ok("diff t --out plan.json");
+    w.run("apply plan.json").exits(3);
+    assert_eq!(w.read("log"), "typo\ngood\n");
+    assert_output!(w.run("history t"), @r"
+    exit: 0
+    --- stdout
+    ID  WHEN (UTC)        OPERATION  WHAT
+    3   [DATE AND TIME ]  rollback   undid and rejected upgrade 2: 1 applied
+    2   [DATE AND TIME ]  upgrade    1 applied (rolled back)
+    1   [DATE AND TIME ]  install    version 1, 1 file
+    ");
+    ship_model(&w, "better");
+    assert_eq!(w.agent("upgrade --all", 0)["rejected"], false);
+    assert_eq!(w.config()["default_model"], "better");
+}
+
+#[test]
+fn it_is_tried_until_it_passes() {
+    let w = installed();
+    configure(
+        &w,
+        json!({"health": health("echo >> tries; test $(wc -l < tries) -ge 3", "10m")}),
+    );
+    ship_model(&w, "better");
+    assert_eq!(w.agent("upgrade t", 0)["health_due"], false);
+    w.ok("upgrade t");
+    w.ok(&format!("set t {CONFIG}turns 5"));
+    assert_eq!(w.read("tries"), "\n\n\n");
+}
+
+#[test]
+fn the_rollback_keeps_an_edit_that_was_made_meanwhile() {
+    let edit = r#"sed 's/"turns": 1/"turns": 7/' "$0/manifest.json" > x && mv x "$0/manifest.json"; false"#;
+    let w = before_a_bad_release(edit);
+    w.run("upgrade t").exits(1);
+    assert_eq!(w.config(), json!({"default_model": "good", "turns": 7}));
+}
+
+#[test]
+fn the_rollback_moves_a_module_back_and_its_next_commit_is_a_new_release() {
+    let w = World::new();
+    w.commit("tool", &[("code.py", "good")]);
+    let source = format!("git+file://{}@main", w.path("tool").display());
+    let fields = json!({"bundle_slug": "t", "modules": [{"module": "tool", "source": source}]});
+    w.write("bundles/t/manifest.json", fields.to_string());
+    w.ok("install bundles/t");
+    configure(
+        &w,
+        json!({"health": health("! grep typo home/modules/t/tool/code.py", "1s")}),
+    );
+    w.commit("tool", &[("code.py", "typo")]);
+    w.run("upgrade t").exits(1);
+    w.run("upgrade t").exits(3);
+    assert_eq!(w.read("home/modules/t/tool/code.py"), "good");
+    w.commit("tool", &[("code.py", "better")]);
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/modules/t/tool/code.py"), "better");
+}
+
+#[test]
+fn a_release_that_breaks_the_reload_is_rolled_back() {
+    let w = installed();
+    configure(
+        &w,
+        json!({"reload": script(NO_TYPO, "{path}"), "health": health(NO_TYPO, "1s")}),
+    );
+    ship_model(&w, "typo");
+    w.run("upgrade t").exits(1).says("was rolled back");
+    assert_eq!(w.agent("status t", 0)["reload_due"], false);
+}
+
+#[test]
+fn a_rollback_that_fails_says_what_is_live_and_keeps_out_no_fix() {
+    let w = installed();
+    configure(
+        &w,
+        json!({"health": health(NO_TYPO, "1s"), "history": {"keep": 0}}),
+    );
+    ship_model(&w, "typo");
+    assert_output!(w.run("upgrade t"), @r#"
+    exit: 1
+    --- stdout
+    t: upgraded (1 applied)
+      clean-apply     manifest.json:agent.agent_config.default_model
+                      "good" -> "typo"
+    --- stderr
+    error: t: the health command (`sh`) failed: it ended with exit status: 1: "default_model": "typo",
+      rolling back failed: `t` has no upgrade left to roll back and reject
+      the unhealthy release is still live
+    hint: correct that, then run `agent upgrade t`, which tries it again
+    "#);
+    assert_eq!(w.agent("upgrade t", 1)["health_due"], true);
+    ship_model(&w, "better");
+    assert_eq!(w.agent("upgrade t", 0)["health_due"], false);
+}
+
+#[test]
+fn a_pass_by_a_runtime_that_was_not_reloaded_does_not_count() {
+    let w = before_a_bad_release("! tail -n 1 log | grep typo");
+    w.write("down", "");
+    w.run("upgrade t").exits(1).says("the reload command");
+    assert_output!(w.run("status"), @r"
+    exit: 0
+    --- stdout
+    AGENT  VERSION  DRIFT  CHANGES
+    t      1        none   reload due, health due
+
+    next: agent upgrade t
+    ");
+    std::fs::remove_file(w.path("down")).unwrap();
+    w.run("upgrade t").exits(1).says("rolled back");
+    assert_eq!(w.read("log"), "typo\ngood\n");
+}
+
+#[test]
+fn a_reload_that_fails_after_the_rollback_is_told_apart() {
+    let w = before_a_bad_release("touch down; false");
+    assert_output!(w.run("upgrade t"), @r#"
+    exit: 1
+    --- stdout
+    t: rolled back (the release was not healthy)
+      clean-apply     manifest.json:agent.agent_config.default_model
+                      "typo" -> "good"
+    --- stderr
+    error: t: the health command (`sh`) failed: it ended with exit status: 1
+      the upgrade was rolled back, and its release is rejected
+      but the runtime may still run it, since the reload command (`sh`) failed: it ended with exit status: 1; the files are in place
+    hint: correct that, then run `agent upgrade t`, which finishes going back
+    "#);
+    assert_eq!(w.config()["default_model"], "good");
+    std::fs::remove_file(w.path("down")).unwrap();
+    assert_eq!(w.agent("upgrade t", 3)["reload_due"], false);
+    assert_eq!(w.read("log"), "typo\ngood\n");
+}
+
+#[test]
+fn a_release_that_the_operator_rejects_comes_back_only_on_retry() {
+    let w = installed();
+    ship_model(&w, "better");
+    w.ok("upgrade t");
+    assert_output!(w.run("rollback t --reject"), @r#"
+    exit: 0
+    --- stdout
+    t: undid and rejected upgrade 2: 1 applied
+      clean-apply     manifest.json:agent.agent_config.default_model
+                      "better" -> "good"
+    --- stderr
+    hint: a new release is tried by itself; for this one: agent upgrade t --retry
+    "#);
+    w.ok(&format!("set t {CONFIG}turns 5"));
+    w.run("upgrade t").exits(3);
+    w.run("upgrade t --dry-run").exits(3);
+    assert_output!(w.run("rollback t --reject"), @r"
+    exit: 1
+    --- stderr
+    error: `t` has no upgrade left to roll back and reject
+    hint: `agent history t` shows what is kept
+    ");
+    assert_eq!(w.config(), json!({"default_model": "good", "turns": 5}));
+    w.ok("upgrade t --retry");
+    assert_eq!(w.config()["default_model"], "better");
+    assert_eq!(w.agent("status t", 0)["rejected"], false);
+}
+
+#[test]
+fn rejecting_keeps_a_later_set_and_undoing_that_does_not_bring_the_release_back() {
+    let w = installed();
+    ship_model(&w, "typo");
+    w.ok("upgrade t");
+    w.ok(&format!("set t {CONFIG}turns 5"));
+    w.ok("rollback t --reject");
+    assert_eq!(w.config(), json!({"default_model": "good", "turns": 5}));
+    w.ok("rollback t");
+    assert_eq!(w.config(), json!({"default_model": "good", "turns": 1}));
+    let status = w.agent("status t", 0);
+    assert_eq!(
+        (&status["drift"], &status["rejected"]),
+        (&json!("behind"), &json!(true))
+    );
+}
