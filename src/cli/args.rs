@@ -129,14 +129,22 @@ pub struct Agent {
     pub name: String,
 }
 
-/// One agent, or all.
+/// One agent or several.
+#[derive(Args)]
+pub struct NamedAgents {
+    /// An agent's slug, or its bundle's slug, path or URL
+    #[arg(value_name = "SLUG", required = true, add = ArgValueCompleter::new(complete_agent))]
+    pub names: Vec<String>,
+}
+
+/// Some agents, or all.
 #[derive(Args)]
 pub struct Agents {
     /// An agent's slug, or its bundle's slug, path or URL [default: all]
     #[arg(value_name = "SLUG", add = ArgValueCompleter::new(complete_agent))]
-    pub name: Option<String>,
+    pub names: Vec<String>,
     /// Every agent, which is also the default
-    #[arg(long, hide = true, conflicts_with = "name")]
+    #[arg(long, hide = true, conflicts_with = "names")]
     pub all: bool,
 }
 
@@ -189,6 +197,9 @@ pub struct Install {
 pub struct Upgrade {
     #[command(flatten)]
     pub selection: Selection,
+    /// More agents or bundles
+    #[arg(value_name = "MORE", conflicts_with_all = ["slug", "into"], add = ArgValueCompleter::new(complete_agent))]
+    pub more: Vec<String>,
     /// Also install what is not installed yet
     #[arg(long)]
     pub install: bool,
@@ -218,7 +229,7 @@ pub struct Upgrade {
 pub struct Diff {
     #[command(flatten)]
     pub selection: Selection,
-    /// Only these folders, files or fields
+    /// Only these folders, files or fields; or else more agents
     #[arg(value_name = "ADDRESS", conflicts_with = "out")]
     pub addresses: Vec<String>,
     /// Sum the changes up by folder
@@ -265,8 +276,14 @@ pub struct Resolve {
 #[derive(Args)]
 pub struct Adopt {
     /// The bundle that the copy was made from, as it is now
-    #[arg(value_name = "SOURCE", add = ArgValueCompleter::new(complete_bundle))]
-    pub source: String,
+    #[arg(value_name = "SOURCE", required_unless_present = "all", add = ArgValueCompleter::new(complete_bundle))]
+    pub source: Option<String>,
+    /// Every skill and plugin that npx skills, gh skill, Claude Code or APM has recorded
+    #[arg(long, conflicts_with_all = ["source", "into", "base", "no_base", "slug"])]
+    pub all: bool,
+    /// With --all: show what would be adopted, and record nothing
+    #[arg(long, conflicts_with = "source")]
+    pub dry_run: bool,
     /// The copy [default: the agent's directory in the home]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub into: Option<PathBuf>,
@@ -305,6 +322,7 @@ pub struct Merge {
 pub enum Command {
     /// Install bundles as agents
     #[command(
+        visible_alias = "add",
         after_help = "Examples:\n  agent install ./bundles/support-desk\n  agent install support-desk --slug support-eu\n  agent install anthropics/skills --pick pdf,xlsx\n  agent install --all"
     )]
     Install(Install),
@@ -326,6 +344,7 @@ pub enum Command {
     Diff(Diff),
     /// Apply the bundle's changes, keep your edits, and hold conflicts
     #[command(
+        visible_alias = "update",
         after_help = "Examples:\n  agent upgrade support-desk\n  agent upgrade --all --install --yes\n  agent upgrade --all --hold-risky\n\nExits 3 if a conflict is left, an agent is held, or its release is rejected; everything else has been applied then."
     )]
     Upgrade(Upgrade),
@@ -390,36 +409,42 @@ pub enum Command {
         /// FILE, FILE:key.key or FILE#heading [default: every file but the runtime's; asks first]
         address: Option<String>,
     },
-    /// Track a copy that was made by hand, without writing to it
+    /// Track a copy that you or another installer made, without writing to it
     #[command(
-        after_help = "Example:\n  agent adopt ./bundles/support-desk --into /srv/support --base ./releases/1.0"
+        after_help = "Examples:\n  agent adopt --all --dry-run\n  agent adopt ./bundles/support-desk --into /srv/support --base ./releases/1.0"
     )]
     Adopt(Adopt),
+    /// Merge back the overrides that another program has overwritten
+    #[command(after_help = "Example:\n  agent restore pdf")]
+    Restore(NamedAgents),
     /// List an agent's past operations
     #[command(after_help = "Example:\n  agent history support-desk")]
-    History(Agent),
+    History(NamedAgents),
     /// Undo the last operation, keeping later edits; repeat to go further back
     #[command(
         after_help = "Examples:\n  agent rollback support-desk\n  agent rollback support-desk --reject"
     )]
     Rollback {
         #[command(flatten)]
-        agent: Agent,
+        agents: NamedAgents,
         /// Undo the last upgrade, and keep its release out until the bundle changes
         #[arg(long)]
         reject: bool,
     },
     /// Keep an agent out of `upgrade --all`
     #[command(after_help = "Example:\n  agent pin support-desk")]
-    Pin(Agent),
+    Pin(NamedAgents),
     /// Let `upgrade --all` upgrade an agent again
     #[command(after_help = "Example:\n  agent unpin support-desk")]
-    Unpin(Agent),
+    Unpin(NamedAgents),
     /// Remove the bundle's unedited files, and list what is left
-    #[command(after_help = "Example:\n  agent uninstall support-desk")]
+    #[command(
+        visible_alias = "remove",
+        after_help = "Example:\n  agent uninstall support-desk"
+    )]
     Uninstall {
         #[command(flatten)]
-        agent: Agent,
+        agents: NamedAgents,
         /// Remove the whole live directory and the history; this cannot be rolled back
         #[arg(long)]
         purge: bool,
@@ -443,7 +468,7 @@ pub enum Command {
     },
     /// List the installed agents
     #[command(
-        visible_alias = "installed",
+        visible_aliases = ["installed", "ls"],
         after_help = "Example:\n  agent list --format json"
     )]
     List,
@@ -451,8 +476,8 @@ pub enum Command {
     #[command(after_help = "Example:\n  agent inspect ./bundles/support-desk")]
     Inspect {
         /// A bundle's slug, path or URL
-        #[arg(add = ArgValueCompleter::new(complete_bundle))]
-        source: String,
+        #[arg(required = true, value_name = "SOURCE", add = ArgValueCompleter::new(complete_bundle))]
+        sources: Vec<String>,
     },
     /// List every fault of a bundle; exit 1 on errors
     #[command(after_help = "Example:\n  agent validate ./bundles/support-desk")]
@@ -517,8 +542,8 @@ pub enum Registry {
     /// Remove a registration; its agents stay
     #[command(after_help = "Example:\n  agent registry remove ./plugins")]
     Remove {
-        #[arg(value_hint = ValueHint::AnyPath)]
-        location: String,
+        #[arg(required = true, value_name = "LOCATION", value_hint = ValueHint::AnyPath)]
+        locations: Vec<String>,
     },
     /// List the registrations and the bundles that they lead to
     #[command(after_help = "Example:\n  agent registry list")]
@@ -576,12 +601,13 @@ impl Command {
     pub fn changes_agents(&self) -> bool {
         match self {
             Command::Install(Install { dry_run, .. })
+            | Command::Adopt(Adopt { dry_run, .. })
             | Command::Upgrade(Upgrade { dry_run, .. }) => !dry_run,
             Command::Apply { .. }
             | Command::Resolve(_)
             | Command::Set { .. }
             | Command::Reset { .. }
-            | Command::Adopt(_) => true,
+            | Command::Restore(_) => true,
             Command::Rollback { .. }
             | Command::Sync { .. }
             | Command::Pin(_)
@@ -613,6 +639,7 @@ impl Command {
                 | Command::Apply { .. }
                 | Command::Rebase { .. }
                 | Command::Adopt(_)
+                | Command::Restore(_)
                 | Command::Inspect { .. }
                 | Command::Validate { .. }
                 | Command::Registry(_)

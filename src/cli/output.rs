@@ -88,6 +88,12 @@ pub struct Output {
     /// From `inspect`, of a collection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collection: Option<CollectionReport>,
+    /// From `inspect` with several arguments, in place of `bundle`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bundles: Vec<Inspection>,
+    /// From `inspect` with several arguments, in place of `collection`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub collections: Vec<CollectionReport>,
     /// From `validate`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub validations: Option<Vec<Validation>>,
@@ -162,6 +168,25 @@ impl Output {
                 .map_or(message.clone(), |earlier| format!("{earlier}\n{message}")),
         );
         (self.hint, self.exit) = (error.hint().map(mask_urls), Exit::Failed);
+    }
+
+    /// Adds what the same command gave for another agent.
+    pub fn append(&mut self, other: Output) {
+        if let (Agents::Checked(reports), Agents::Checked(more)) = (&mut self.agents, other.agents)
+        {
+            reports.extend(more);
+        }
+        if let Some(history) = other.history {
+            self.history.get_or_insert_default().extend(history);
+        }
+        self.bundles.extend(other.bundle);
+        self.collections.extend(other.collection);
+        self.text += &other.text;
+        self.warnings.extend(other.warnings);
+        self.advice.extend(other.advice);
+        if self.exit == Exit::Done || other.exit == Exit::Failed {
+            self.exit = other.exit;
+        }
     }
 
     pub fn advised(mut self, advice: Option<impl Into<String>>) -> Output {

@@ -38,6 +38,14 @@ pub struct Options {
 }
 
 impl Options {
+    /// These options for merging a file that live once held back in.
+    pub fn for_restore(&self) -> Options {
+        Options {
+            policy: self.policy.clone(),
+            ..self.for_undo()
+        }
+    }
+
     /// These options for merging an operation backwards, which restores every field alike.
     pub fn for_undo(&self) -> Options {
         Options {

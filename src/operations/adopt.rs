@@ -15,12 +15,17 @@ use crate::bundle::{self, Snapshot};
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_urls;
 use crate::merge::{Options, TreeMerge};
-use crate::plan::{Comparison, Context, Installed, Plan, Request, conflicts, fetch, place, policy};
+use crate::plan::{
+    Comparison, Context, Installed, Plan, Request, Status, conflicts, fetch, place, policy,
+};
 use crate::runtime;
 use crate::runtime::mirror::Connection;
 use crate::source::{Base, ResolvedSource};
 use crate::store::{AdoptedFrom, Homes, Operation, Origin, Record};
 use crate::tree::Listing;
+
+/// The summary of an adoption that found no release to start from.
+pub const NO_BASE: &str = "no base";
 
 /// What to take as the release that the copy was made from.
 #[derive(Clone, Copy)]
@@ -69,6 +74,30 @@ pub fn adopt(
     let record = applied.record.as_ref().unwrap_or(&plan.comparison.record);
     let status = status::afterwards(context, record);
     let mut outcome = Outcome::new(Action::Adopted, applied.effects, status);
+    outcome.details.base = commit;
+    Ok(outcome)
+}
+
+/// What adopting the directory at the placement would do.
+pub(super) fn forecast(
+    context: &Context<'_>,
+    request: &Request,
+    base: BaseChoice<'_>,
+    placement: Placement<'_>,
+) -> Result<Outcome> {
+    let agent = NewAgent::fetch(context, request, placement)?;
+    place::check(context, &agent.record, &agent.target)?;
+    let (plan, commit) = plan_for_directory(context, agent, base)?;
+    // An adoption writes nothing, so the drift is in the merge that the next upgrade would make.
+    let upgrade = Plan {
+        merge: plan.comparison.merge(&context.store.ledger)?,
+        ..plan
+    };
+    let effects = Effects {
+        summary: Some(upgrade.summary.clone()),
+        ..Effects::default()
+    };
+    let mut outcome = Outcome::new(Action::Adopted, effects, Status::planned(context, &upgrade));
     outcome.details.base = commit;
     Ok(outcome)
 }
@@ -219,7 +248,7 @@ fn plan(
                 format!("base {}", release.description),
             )
         }
-        None => (Installed::stored(Listing::EMPTY), "no base".to_owned()),
+        None => (Installed::stored(Listing::EMPTY), NO_BASE.to_owned()),
     };
     let comparison = Comparison::observe_at(
         context,

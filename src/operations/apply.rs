@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::locking::left_alone;
 use super::outcome::Effects;
+use super::overrides;
 use super::{activation, aftercare};
 use crate::error::Result;
 use crate::live::{self, Links};
@@ -47,6 +48,7 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
     let old_entries = cache_entries(plan.before.as_ref());
     let new_entries = cache_entries(plan.after.as_ref());
     declare_use(context, slug, &old_entries | &new_entries);
+    overrides::before_operation(context, plan)?;
     let finished = live::commit(context.store, &transaction)?;
     for entry in old_entries.difference(&new_entries) {
         context.sources.cache.touch(entry);

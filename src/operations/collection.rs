@@ -36,10 +36,12 @@ pub struct EntryReport {
 
 /// Describes a collection from its manifests.
 pub fn inspect(index: &Index) -> CollectionReport {
+    let mut entries: Vec<EntryReport> = index.entries().map(describe).collect();
+    entries.sort_by_key(|entry| !entry.reach.is_offered());
     CollectionReport {
         source: Request::address_of(&index.source),
         name: index.name().map(str::to_owned),
-        entries: index.entries().map(describe).collect(),
+        entries,
         passed_over: index.passed_over().clone(),
     }
 }

@@ -2,6 +2,7 @@
 //! returns an [`Outcome`]; those that only read stop at the plan.
 
 pub mod adopt;
+pub mod adopt_all;
 pub mod attach;
 pub mod cache;
 pub mod collection;
@@ -17,6 +18,7 @@ pub mod rebase;
 pub mod registry;
 pub mod reset;
 pub mod resolve;
+pub mod restore;
 pub mod rollback;
 pub mod set;
 pub mod status;
@@ -37,6 +39,7 @@ mod locking;
 mod mirroring;
 mod new_agent;
 mod outcome;
+mod overrides;
 mod running;
 mod runtimes;
 

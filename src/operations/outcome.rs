@@ -23,6 +23,8 @@ pub enum Action {
     Resolved,
     Set,
     Reset,
+    /// Overrides that had vanished were merged back.
+    Restored,
     RolledBack,
     Uninstalled,
     Pinned,

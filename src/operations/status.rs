@@ -2,6 +2,7 @@
 
 use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure, Subject};
+use super::overrides::Notes;
 use super::running::{for_each_agent, retrying};
 use crate::error::Result;
 use crate::merge::Change;
@@ -86,7 +87,13 @@ pub(super) fn preview<T>(
         let stored = context.store.ledger.agent(&record.slug)?;
         let current = with_live_current(context, stored.unwrap_or_else(|| record.clone()))?;
         let plan = plan::upgrade::plan(context, &current, request, ModuleFiles::Skip)?;
-        let status = with_interruption(context, as_live_has_it(Status::planned(context, &plan)))?;
+        let mut status =
+            with_interruption(context, as_live_has_it(Status::planned(context, &plan)))?;
+        let notes = Notes::read(context, &plan.comparison);
+        status.warnings.extend(notes.warning(&record.slug));
+        if request.is_none() && !status.is_interrupted {
+            notes.after_looking(context, &plan.comparison, &plan.merge);
+        }
         Ok((status, examine(&plan)?))
     });
     // Against another bundle than its usual one, an agent's drift is only a what-if.

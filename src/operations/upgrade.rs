@@ -7,6 +7,7 @@ use super::check::{Checked, check};
 use super::health::{self, Judged};
 use super::locking::lock_installed;
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
+use super::overrides::Notes;
 use super::running::{Waits, for_each, for_each_agent, retrying};
 use super::status;
 use crate::error::{Error, Result};
@@ -159,7 +160,10 @@ fn plan_and_apply(
         let status = status::with_drift_noted(context, Status::planned(context, &plan));
         return Ok(Outcome::new(Action::Refused, effects, status));
     }
-    let (upgraded, effects) = carry_out(context, &plan)?;
+    let notes = Notes::read(context, &plan.comparison);
+    let (upgraded, mut effects) = carry_out(context, &plan)?;
+    notes.after_upgrade(context, &plan);
+    effects.warnings.extend(notes.warning(&record.slug));
     let (upgraded, mut effects) = match health::judge(context, upgraded, effects)? {
         Judged::Stands(record, effects) => (*record, effects),
         Judged::RolledBack(outcome) => return Ok(*outcome),

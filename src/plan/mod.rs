@@ -7,6 +7,7 @@ mod context;
 pub mod fetch;
 mod fingerprint;
 pub mod gates;
+pub mod installer;
 pub mod lookup;
 pub mod lost_manifest;
 mod model;
@@ -21,6 +22,7 @@ mod source_change;
 mod status;
 mod target;
 pub mod upgrade;
+pub mod vanished;
 
 pub use comparison::{Comparison, Installed, live_is_gone};
 pub use context::{Context, Settings, Sighting};

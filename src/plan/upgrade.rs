@@ -11,7 +11,7 @@ use super::modules::{self, ModuleFiles, ModulePlan};
 use super::request::Request;
 use super::source_change::SourceChange;
 use super::target::Target;
-use super::{fetch, lookup, namesake, place, risks};
+use super::{fetch, installer, lookup, namesake, place, risks};
 use crate::bundle;
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
@@ -28,6 +28,7 @@ pub fn plan(
 ) -> Result<Plan> {
     context.progress.working_on(&record.slug);
     let root = record.live(&context.store.homes);
+    installer::check_still_loaded(record, &root)?;
     if !root.is_dir() {
         return Err(live_is_gone(record, &root));
     }

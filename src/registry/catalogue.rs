@@ -25,6 +25,8 @@ pub struct Catalogue {
 pub struct PassedOver {
     /// Entries in other repositories, which are installed by name.
     pub elsewhere: usize,
+    /// Plugins that the marketplace beside them does not list, which are installed by name.
+    pub unlisted: usize,
     /// Bundles inside other bundles, which are picked by name or path.
     pub nested: usize,
     /// A marketplace's names for groups of the other bundles, which are installed by name.

@@ -138,6 +138,9 @@ fn set_reach(found: &mut [Entry], plugins: &HashSet<String>) {
     }
     for entry in found {
         entry.reach = reach_of(entry.path.as_deref().unwrap_or_default(), &holders);
+        if entry.reach == Reach::Own && entry.kind == Some(Kind::Plugin) && !plugins.is_empty() {
+            entry.reach = Reach::Unlisted;
+        }
     }
 }
 

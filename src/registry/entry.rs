@@ -45,6 +45,8 @@ pub enum Reach {
     Own,
     /// In another repository.
     Elsewhere,
+    /// A plugin beside those that the collection's marketplace lists.
+    Unlisted,
     /// Inside the bundle at the root, and inside no other.
     InRoot,
     /// Inside another bundle.
@@ -57,6 +59,11 @@ impl Reach {
     /// Whether installing everything takes it.
     pub fn is_own(self) -> bool {
         matches!(self, Reach::Root | Reach::Own)
+    }
+
+    /// Whether the collection puts it forward, though perhaps only by name.
+    pub fn is_offered(self) -> bool {
+        self != Reach::Unlisted && !self.is_nested()
     }
 
     /// Whether it is inside another bundle.

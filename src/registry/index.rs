@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::catalogue::{Catalogue, PassedOver};
 use super::entry::{Entry, Reach, Release};
+use crate::bundle::Kind;
 use crate::error::{Error, Result, did_you_mean};
 use crate::source::Source;
 use crate::tree::Slug;
@@ -103,6 +104,17 @@ impl Index {
             return by_slug;
         }
         self.listed(name).ok()
+    }
+
+    /// The skill of this name, though a plugin may have the name too.
+    pub fn find_skill(&self, name: &str) -> Option<&Entry> {
+        let slug = Slug::new(name).ok()?;
+        let mut entries = self
+            .by_slug
+            .get(&slug)
+            .into_iter()
+            .chain(&self.catalogue.entries);
+        entries.find(|entry| entry.slug == slug && entry.kind == Some(Kind::Skill))
     }
 
     /// The entry that a file lists under a name, or has renamed from it.
@@ -215,6 +227,7 @@ fn count_unless_taken(entry: &Entry, passed_over: &mut PassedOver) {
         Reach::Root | Reach::Own => {}
         Reach::Elsewhere => passed_over.elsewhere += 1,
         Reach::InRoot | Reach::Nested => passed_over.nested += 1,
+        Reach::Unlisted => passed_over.unlisted += 1,
         Reach::Regrouped => passed_over.regrouped += 1,
     }
 }

@@ -6,6 +6,7 @@ mod definition;
 mod entry;
 mod index;
 mod index_file;
+pub mod installers;
 mod load;
 mod manifests;
 mod marketplace;

@@ -9,7 +9,7 @@ use super::manifests::Manifests;
 use super::walk::{Excluded, Stop, Walk};
 use super::{index_file, marketplace};
 use crate::bundle::plugin::MARKETPLACE;
-use crate::bundle::{Identity, Recognition};
+use crate::bundle::{Identity, Kind, Recognition};
 use crate::error::Result;
 use crate::source::Source;
 use crate::tree::Slug;
@@ -70,6 +70,8 @@ pub fn search(
     let (root, pattern) = split_pattern(location);
     let mut found = Found::default();
     let mut plugin_folders = HashSet::new();
+    // The folders whose marketplaces say which plugins they offer.
+    let mut curated = Vec::new();
     let mut walk = Walk::new(root, excluded);
     while let Some(stop) = walk.next_stop() {
         let is_wanted = pattern
@@ -79,7 +81,11 @@ pub fn search(
             continue;
         }
         if is_wanted && stop.path.join(MARKETPLACE).is_file() {
-            plugin_folders.extend(plugin_folders_in(&stop.path));
+            let listed = plugin_folders_in(&stop.path);
+            if !listed.is_empty() {
+                curated.push(stop.path.clone());
+            }
+            plugin_folders.extend(listed);
             found.marketplaces.push(stop.path.clone());
         }
         let Some(mut claim) = claim_of(&stop, rank_of(&stop, pattern.as_ref()), manifests) else {
@@ -92,7 +98,7 @@ pub fn search(
         if let (Rank::Direct, Some(named)) = (claim.rank, named) {
             claim.slug = named.clone();
         }
-        if is_wanted {
+        if is_wanted && !is_unlisted(&claim, &curated) {
             found.claims.push(claim);
         }
     }
@@ -107,6 +113,12 @@ pub fn search(
         }));
     }
     found
+}
+
+fn is_unlisted(claim: &Claim, curated: &[PathBuf]) -> bool {
+    let is_plugin = matches!(&claim.identity, Ok(Some(identity)) if identity.kind == Kind::Plugin);
+    let mut above = claim.path.ancestors().skip(1);
+    is_plugin && above.any(|folder| curated.iter().any(|market| market == folder))
 }
 
 fn rank_of(stop: &Stop, pattern: Option<&GlobMatcher>) -> Rank {

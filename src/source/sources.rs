@@ -168,7 +168,6 @@ impl<'a> Sources<'a> {
     }
 
     /// The commit and folder, in the history of `resolved`, whose git tree has this id.
-    #[allow(dead_code)]
     pub fn find_tree(&self, resolved: &ResolvedSource, id: &str) -> Result<Option<ResolvedSource>> {
         let Some(head) = resolved.commit() else {
             return Ok(None);
@@ -178,7 +177,6 @@ impl<'a> Sources<'a> {
     }
 
     /// The commit and folder, in the history of `resolved`, whose files pass `test`.
-    #[allow(dead_code)]
     pub fn find_content(
         &self,
         resolved: &ResolvedSource,

@@ -392,13 +392,21 @@ impl Ledger {
         Ok(self.rows(sql, [slug.as_str()], |row| row.get(0))?.pop())
     }
 
-    /// A reader never waits: if a writer is busy, its note is left for the next run.
     fn write_unless_busy(&self, sql: &str, values: impl rusqlite::Params) {
+        self.write_all_unless_busy(|db| db.execute(sql, values).map(drop));
+    }
+
+    /// A reader never waits: if a writer is busy, its note is left for the next run.
+    pub(super) fn write_all_unless_busy(&self, change: impl FnOnce(&Connection) -> Sql<()>) {
         let _turn = locked(&self.writing);
         let _ = self.with_connection(|db| {
             db.pragma_update(None, "synchronous", "NORMAL")?;
             db.busy_timeout(Duration::ZERO)?;
-            let written = db.execute(sql, values);
+            let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate);
+            let written = transaction.and_then(|transaction| {
+                change(&transaction)?;
+                transaction.commit()
+            });
             db.busy_timeout(BUSY_TIMEOUT)?;
             // On macOS a commit would else stay in the drive's cache. Other systems ignore this.
             db.pragma_update(None, "fullfsync", true)?;

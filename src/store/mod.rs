@@ -16,6 +16,7 @@ mod lock;
 mod mixed_base;
 mod module_settings;
 mod opened;
+mod overrides;
 mod packs;
 pub mod project;
 mod read_only;
@@ -37,6 +38,7 @@ pub use ledger::Ledger;
 pub use lock::Lock;
 pub use module_settings::ModuleSettings;
 pub use opened::{Intent, Store};
+pub use overrides::{NoteChange, Overridden, SeenContent, SeenFile};
 pub use record::{
     AdoptedFrom, HistoryEntry, Location, ModuleRecord, OpenConflict, Operation, Origin, Record,
 };

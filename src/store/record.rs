@@ -282,6 +282,7 @@ pub enum Operation {
     Resolve,
     Set,
     Reset,
+    Restore,
     Rollback,
     Uninstall,
     Purge,

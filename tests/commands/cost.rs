@@ -240,3 +240,18 @@ fn any_change_of_names_upstream_is_seen_through_warm_folder_stamps() {
         w.ok("status");
     }
 }
+
+#[test]
+fn a_marketplace_is_read_as_often_for_thousands_of_entries_as_for_three() {
+    let reads = [3, 3000].map(|count| {
+        let w = World::new();
+        let source = json!({"source": "github", "repo": "a/b"});
+        let entries = (0..count).map(|n| json!({"name": format!("p{n}"), "source": source}));
+        let market = json!({"name": "shop", "plugins": Vec::from_iter(entries)});
+        w.write("m/.claude-plugin/marketplace.json", market.to_string());
+        w.ok("registry add ./m")
+            .prints(&format!("{count} in other repositories"));
+        Trace::of(&w, "registry list").count("read")
+    });
+    assert_eq!(reads[0], reads[1]);
+}

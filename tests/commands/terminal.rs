@@ -212,3 +212,27 @@ fn long_work_shows_its_progress() {
     w.write("seen", "");
     assert_eq!(terminal.code(), Some(0));
 }
+
+#[test]
+fn a_collection_asks_which_bundles_to_install() {
+    let w = World::new();
+    for name in ["pdf", "sheets", "slides"] {
+        w.write(
+            &format!("all/{name}/SKILL.md"),
+            "---\ndescription: Helps.\n---\n",
+        );
+    }
+    let mut terminal = Terminal::start(w.command("install ./all"));
+    terminal.answer("* for all]", "");
+    assert_eq!(terminal.code(), Some(1));
+
+    let mut terminal = Terminal::start(w.command("install ./all"));
+    let shown = terminal.answer("* for all]", "pdf, slides");
+    assert!(
+        shown.contains("sheets") && shown.contains("Helps."),
+        "{shown}"
+    );
+    assert_eq!(terminal.code(), Some(0));
+    let installed = ["pdf", "sheets", "slides"].map(|slug| w.live(slug).exists());
+    assert_eq!(installed, [true, false, true]);
+}

@@ -44,6 +44,7 @@ fn deed(report: &AgentReport) -> String {
         Some(Action::Adopted) => format!("adopted {}, with {summary}", safe(report.path.display())),
         Some(Action::Attached) => runs_in(report),
         Some(Action::Set) => format!("set {summary}"),
+        Some(Action::Restored) => format!("restored {summary}"),
         Some(Action::Reset) => format!("reset {summary}"),
         Some(Action::Uninstalled) if summary.is_empty() => "uninstalled".to_owned(),
         Some(Action::Uninstalled) => format!("uninstalled; {summary}"),

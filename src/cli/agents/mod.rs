@@ -1,5 +1,6 @@
 //! Shows agents to a person: their drift, their plans, and what was done to them.
 
+mod adoptions;
 mod conflicts;
 mod diff;
 mod done;
@@ -14,6 +15,7 @@ mod status;
 mod summary;
 mod synced;
 
+pub use adoptions::adoptions;
 pub use conflicts::conflicts;
 pub use diff::diff;
 pub use done::done;

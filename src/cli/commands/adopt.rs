@@ -1,16 +1,23 @@
 //! `agent adopt`.
 
-use super::run::{Run, done_with_conflicts};
+use std::collections::BTreeSet;
+
+use super::run::{Run, done_with_conflicts, exit_with_conflicts};
+use crate::cli::agents::{self, Tense};
 use crate::cli::args;
 use crate::cli::output::Output;
 use crate::cli::report::AgentReport;
 use crate::error::Result;
-use crate::operations::Placement;
 use crate::operations::adopt::{self, BaseChoice};
+use crate::operations::install::Mode;
+use crate::operations::{Placement, adopt_all};
 use crate::plan::lookup;
 
 pub(super) fn adopt(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
     let context = run.context;
+    let Some(source) = &arguments.source else {
+        return adopt_all(run, arguments);
+    };
     let given = match &arguments.base {
         Some(base) => Some(lookup::bundle(context, base)?),
         None => None,
@@ -24,7 +31,7 @@ pub(super) fn adopt(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
         slug: arguments.slug.as_deref(),
         into: arguments.into.as_deref(),
     };
-    let request = lookup::bundle(context, &arguments.source)?;
+    let request = lookup::bundle(context, source)?;
     let report = AgentReport::from(adopt::adopt(context, &request, base, placement)?);
 
     let mut advice = None;
@@ -36,4 +43,39 @@ pub(super) fn adopt(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
         ));
     }
     Ok(done_with_conflicts(report).advised(advice))
+}
+
+fn adopt_all(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
+    let (mode, tense) = if arguments.dry_run {
+        (Mode::DryRun, Tense::Planned)
+    } else {
+        (Mode::Apply, Tense::Done)
+    };
+    let adoptions = adopt_all::adopt_all(run.context, mode)?;
+    let mut reports = Vec::new();
+    let mut installers = BTreeSet::new();
+    for (installer, attempt) in adoptions.attempts {
+        if attempt.is_ok() {
+            installers.insert(installer);
+        }
+        reports.push(AgentReport {
+            installer: Some(installer),
+            ..AgentReport::from(attempt)
+        });
+    }
+    let mut advice: Vec<String> = installers
+        .iter()
+        .map(|installer| installer.own_update().to_owned())
+        .collect();
+    if !advice.is_empty() {
+        advice.push("`agent upgrade --all` keeps your edits, and `agent restore SLUG` brings back any that are lost".to_owned());
+    } else if reports.is_empty() && adoptions.tracked == 0 {
+        advice.push("no record of npx skills, gh skill, Claude Code or APM was found; for one copy: agent adopt SOURCE --into DIR".to_owned());
+    }
+    let text = agents::adoptions(&reports, adoptions.tracked, tense);
+    let exit = exit_with_conflicts(&reports);
+    Ok(Output {
+        advice,
+        ..Output::of_agents(reports, text, exit)
+    })
 }

@@ -1,6 +1,6 @@
 //! `agent diff`: shows the plan, narrows or sums it up, and saves it.
 
-use super::run::{Run, exit_for_drift, exit_of};
+use super::run::{Run, each_once, exit_for_drift, exit_of};
 use crate::cli::args::{self, Format};
 use crate::cli::changes::Detail;
 use crate::cli::output::{Exit, Output};
@@ -10,17 +10,13 @@ use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::diff;
 use crate::operations::upgrade::Pins;
-use crate::plan::lookup;
+use crate::plan::{Selected, lookup};
+use crate::tree::Slug;
 use crate::wording::shell_word;
 
 pub(super) fn diff(run: &Run<'_>, arguments: &args::Diff) -> Result<Output> {
     let selection = &arguments.selection;
-    let addresses = arguments.addresses.iter().map(|address| address.parse());
-    let addresses: Vec<Address> = addresses.collect::<Result<_>>()?;
-    let selected = match &selection.name {
-        Some(name) => vec![lookup::agent(run.context, name, selection.slug.as_deref())?],
-        None => lookup::all_agents(run.context)?,
-    };
+    let (selected, addresses) = select(run, arguments)?;
     let pins = if selection.all {
         Pins::Respect
     } else {
@@ -85,4 +81,30 @@ fn answer(reports: &mut [AgentReport]) -> Exit {
         }
         all => exit_for_drift(all),
     }
+}
+
+/// The agents, and the addresses to narrow to. Later arguments are more agents if each is the slug of
+/// one, and none is a file or folder of the first.
+fn select(run: &Run<'_>, arguments: &args::Diff) -> Result<(Vec<Selected>, Vec<Address>)> {
+    let store = run.context.store;
+    let Some(name) = &arguments.selection.name else {
+        return Ok((lookup::all_agents(run.context)?, Vec::new()));
+    };
+    let first = lookup::agent(run.context, name, arguments.selection.slug.as_deref())?;
+    let live = first.record.live(&store.homes);
+    let mut agents = vec![first];
+    for word in &arguments.addresses {
+        if Slug::is_spelled_as_one(word)
+            && !live.join(word).exists()
+            && let Some(record) = store.ledger.agent(&Slug::new(word)?)?
+        {
+            agents.push(record.into());
+        }
+    }
+    if agents.len() > arguments.addresses.len() {
+        return Ok((each_once(agents), Vec::new()));
+    }
+    agents.truncate(1);
+    let addresses = arguments.addresses.iter().map(|address| address.parse());
+    Ok((agents, addresses.collect::<Result<_>>()?))
 }

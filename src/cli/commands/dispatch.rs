@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::run::{Run, done};
+use super::run::{Run, done, for_each_name};
 use super::settings::settings;
 use super::{
     adopt, cache, diff, edit, home, install, merge, project, registry, resolve, review, undo,
@@ -27,6 +27,9 @@ pub fn run(cli: &Cli) -> Result<Output> {
     let settings = settings(cli)?;
     let in_home =
         |command: &dyn Fn(&Run<'_>) -> Result<Output>| in_home(cli, settings.clone(), command);
+    let for_each = |names: &[String], command: &dyn Fn(&Run<'_>, &str) -> Result<Output>| {
+        in_home(&|run| for_each_name(names, |name| command(run, name)))
+    };
     match &cli.command {
         Command::Install(arguments) => in_home(&|run| install::install(run, arguments)),
         Command::Adopt(arguments) => in_home(&|run| adopt::adopt(run, arguments)),
@@ -55,20 +58,25 @@ pub fn run(cli: &Cli) -> Result<Output> {
         Command::Reset { agent, address } => {
             in_home(&|run| edit::reset(run, &agent.name, address.as_deref()))
         }
-        Command::Pin(agent) => in_home(&|run| set_pin(run, &agent.name, Pin::Pinned)),
-        Command::Unpin(agent) => in_home(&|run| set_pin(run, &agent.name, Pin::Free)),
+        Command::Pin(agents) => {
+            for_each(&agents.names, &|run, name| set_pin(run, name, Pin::Pinned))
+        }
+        Command::Unpin(agents) => {
+            for_each(&agents.names, &|run, name| set_pin(run, name, Pin::Free))
+        }
 
-        Command::History(agent) => in_home(&|run| undo::history(run, &agent.name)),
-        Command::Rollback { agent, reject } => {
+        Command::History(agents) => in_home(&|run| undo::history(run, &agents.names)),
+        Command::Restore(agents) => for_each(&agents.names, &undo::restore),
+        Command::Rollback { agents, reject } => {
             let undo = if *reject {
                 Undo::AndReject
             } else {
                 Undo::LastOperation
             };
-            in_home(&|run| undo::rollback(run, &agent.name, undo))
+            for_each(&agents.names, &|run, name| undo::rollback(run, name, undo))
         }
         Command::Uninstall {
-            agent,
+            agents,
             purge,
             keep_files,
         } => {
@@ -77,7 +85,9 @@ pub fn run(cli: &Cli) -> Result<Output> {
                 (_, true) => Removal::NoFiles,
                 _ => Removal::UneditedFiles,
             };
-            in_home(&|run| undo::uninstall(run, &agent.name, removal))
+            for_each(&agents.names, &|run, name| {
+                undo::uninstall(run, name, removal)
+            })
         }
 
         Command::Init => project::init(cli),
@@ -87,7 +97,7 @@ pub fn run(cli: &Cli) -> Result<Output> {
         }
 
         Command::List => in_home(&home::list),
-        Command::Inspect { source } => in_home(&|run| home::inspect(run, source)),
+        Command::Inspect { sources } => in_home(&|run| home::inspect(run, sources)),
         Command::Validate { sources } => in_home(&|run| home::validate(run, sources)),
         Command::Registry(command) => in_home(&|run| registry::registry(run, command)),
         Command::Cache(command) => in_home(&|run| cache::cache(run, command)),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::project;
-use super::run::Run;
+use super::run::{Run, for_each_name};
 use crate::bundle::Severity;
 use crate::cli::args::Cli;
 use crate::cli::listings;
@@ -30,7 +30,17 @@ pub(super) fn list(run: &Run<'_>) -> Result<Output> {
     })
 }
 
-pub(super) fn inspect(run: &Run<'_>, source: &str) -> Result<Output> {
+pub(super) fn inspect(run: &Run<'_>, sources: &[String]) -> Result<Output> {
+    for_each_name(sources, |source| {
+        let mut output = inspect_one(run, source)?;
+        if source != sources[0] {
+            output.text.insert(0, '\n');
+        }
+        Ok(output)
+    })
+}
+
+fn inspect_one(run: &Run<'_>, source: &str) -> Result<Output> {
     let request = match content(run, source)? {
         Content::Bundle(request) => request,
         Content::Collection(index) => {

@@ -125,7 +125,7 @@ fn ask(run: &Run<'_>, index: &Index) -> Result<Vec<String>> {
 }
 
 fn needs_pick(index: &Index, source: &str) -> Error {
-    let offered = index.entries().filter(|entry| !entry.reach.is_nested());
+    let offered = index.entries().filter(|entry| entry.reach.is_offered());
     let mut names: Vec<String> = offered.map(|entry| entry.slug.to_string()).collect();
     if names.is_empty() {
         names = index

@@ -1,6 +1,6 @@
 //! `agent registry`.
 
-use super::run::Run;
+use super::run::{Run, for_each_name};
 use crate::cli::output::Output;
 use crate::cli::report::Masked;
 use crate::cli::style::safe;
@@ -12,12 +12,8 @@ use crate::operations::registry;
 pub(super) fn registry(run: &Run<'_>, command: &args::Registry) -> Result<Output> {
     match command {
         args::Registry::Add { locations } => add(run, locations),
-        args::Registry::Remove { location } => {
-            let removed = registry::remove(run.context, location)?;
-            Ok(Output::new(format!(
-                "Removed {}\n",
-                safe(mask_urls(&removed))
-            )))
+        args::Registry::Remove { locations } => {
+            for_each_name(locations, |location| remove(run, location))
         }
         args::Registry::List => {
             let report = registry::list(run.context)?.masked();
@@ -47,4 +43,9 @@ fn add(run: &Run<'_>, arguments: &[String]) -> Result<Output> {
         registry: Some(report),
         ..Output::new(text)
     })
+}
+
+fn remove(run: &Run<'_>, location: &str) -> Result<Output> {
+    let removed = safe(mask_urls(&registry::remove(run.context, location)?));
+    Ok(Output::new(format!("Removed {removed}\n")))
 }

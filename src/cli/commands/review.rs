@@ -12,7 +12,7 @@ use crate::plan::lookup;
 
 pub(super) fn status(run: &Run<'_>, agents: &Agents) -> Result<Output> {
     let reports = statuses(run, agents)?;
-    let scope = if agents.name.is_none() {
+    let scope = if agents.names.is_empty() {
         Scope::All
     } else {
         Scope::Named
@@ -40,18 +40,27 @@ pub(super) fn status(run: &Run<'_>, agents: &Agents) -> Result<Output> {
 fn statuses(run: &Run<'_>, agents: &Agents) -> Result<Vec<AgentReport>> {
     let mut interrupted = status::interrupted_installs(run.context)?;
     let mut found = Vec::new();
-    if let Some(name) = &agents.name {
-        interrupted.retain(|status| status.record.slug.as_str() == name);
+    let mut names = agents.names.clone();
+    if !names.is_empty() {
+        interrupted.retain(|status| names.iter().any(|name| name == status.record.slug.as_str()));
+        names.retain(|name| {
+            !interrupted
+                .iter()
+                .any(|status| name == status.record.slug.as_str())
+        });
     }
-    if agents.name.is_none() || interrupted.is_empty() {
-        found = status::status(run.context, &run.agents(agents)?);
+    if agents.names.is_empty() || !names.is_empty() {
+        found = status::status(run.context, &run.agents(&names)?);
     }
     found.extend(interrupted.into_iter().map(Ok));
     Ok(reports(found))
 }
 
 pub(super) fn conflicts(run: &Run<'_>, agents: &Agents) -> Result<Output> {
-    let reports = reports(conflicts::conflicts(run.context, &run.agents(agents)?));
+    let reports = reports(conflicts::conflicts(
+        run.context,
+        &run.agents(&agents.names)?,
+    ));
     let text = agents::conflicts(&reports);
     let exit = exit_of(&reports);
     Ok(Output::of_agents(reports, text, exit))

@@ -1,8 +1,9 @@
 //! What the commands that need a home have in common.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 
-use crate::cli::args::{Agents, Cli};
+use crate::cli::args::Cli;
 use crate::cli::output::{Exit, Output};
 use crate::cli::progress::Meter;
 use crate::cli::report::{Action, AgentReport, Drift};
@@ -32,13 +33,41 @@ impl Run<'_> {
         Ok(lookup::agent(self.context, name, None)?.record)
     }
 
-    /// The named agent, or with no name all of them.
-    pub(super) fn agents(&self, agents: &Agents) -> Result<Vec<Selected>> {
-        match &agents.name {
-            Some(name) => Ok(vec![lookup::agent(self.context, name, None)?]),
-            None => lookup::all_agents(self.context),
+    /// The named agents, each once; with no name, all of them.
+    pub(super) fn agents(&self, names: &[String]) -> Result<Vec<Selected>> {
+        if names.is_empty() {
+            return lookup::all_agents(self.context);
+        }
+        let agents = names
+            .iter()
+            .map(|name| lookup::agent(self.context, name, None));
+        agents.collect::<Result<_>>().map(each_once)
+    }
+}
+
+/// Drops an agent that an earlier argument has named too.
+pub(super) fn each_once(mut agents: Vec<Selected>) -> Vec<Selected> {
+    let mut slugs = HashSet::new();
+    agents.retain(|agent| slugs.insert(agent.record.slug.clone()));
+    agents
+}
+
+/// Runs a command for each argument in turn. One that fails does not stop the others.
+pub(super) fn for_each_name(
+    names: &[String],
+    command: impl Fn(&str) -> Result<Output>,
+) -> Result<Output> {
+    if let [name] = names {
+        return command(name);
+    }
+    let mut all = Output::new(String::new());
+    for name in names {
+        match command(name) {
+            Ok(output) => all.append(output),
+            Err(error) => all.fail(&error),
         }
     }
+    Ok(all)
 }
 
 /// A failure if the command failed for any agent.

@@ -50,7 +50,7 @@ fn runtimes(command: &Command) -> (Vec<RuntimeName>, Fit) {
             (&install.runtimes.names, install.all || picks_all)
         }
         Command::Upgrade(upgrade) => (&upgrade.runtimes, upgrade.selection.all),
-        Command::Adopt(adopt) => (&adopt.runtimes.names, false),
+        Command::Adopt(adopt) => (&adopt.runtimes.names, adopt.all),
         _ => return Default::default(),
     };
     (

@@ -1,18 +1,37 @@
-//! The commands about an agent's past, and its end: `history`, `rollback` and `uninstall`.
+//! The commands about an agent's past, and its end: `history`, `rollback`, `restore` and `uninstall`.
 
-use super::run::{Run, done, done_with_conflicts};
+use super::run::{Run, done, done_with_conflicts, for_each_name};
 use crate::cli::output::Output;
 use crate::cli::report::{AgentReport, Drift, PastOperation};
+use crate::cli::style::safe;
 use crate::cli::{listings, prompts};
 use crate::error::Result;
+use crate::merge::redact::mask_urls;
+use crate::operations::restore;
 use crate::operations::rollback::{self, Undo};
 use crate::operations::uninstall::{self, Removal};
 use crate::plan::lookup;
 
-pub(super) fn history(run: &Run<'_>, name: &str) -> Result<Output> {
+pub(super) fn history(run: &Run<'_>, names: &[String]) -> Result<Output> {
+    for_each_name(names, |name| {
+        let mut output = history_of(run, name)?;
+        if names.len() > 1 {
+            let gap = if name == names[0] { "" } else { "\n" };
+            output
+                .text
+                .insert_str(0, &format!("{gap}{}:\n", safe(mask_urls(name))));
+        }
+        Ok(output)
+    })
+}
+
+fn history_of(run: &Run<'_>, name: &str) -> Result<Output> {
     let slug = lookup::past_agent(run.context, name)?;
     let entries = run.context.store.ledger.history(&slug)?;
-    let history: Vec<PastOperation> = entries.into_iter().map(PastOperation::from).collect();
+    let history: Vec<PastOperation> = entries
+        .into_iter()
+        .map(|entry| PastOperation::of(&slug, entry))
+        .collect();
     let text = listings::history(&history);
     Ok(Output {
         history: Some(history),
@@ -40,6 +59,11 @@ pub(super) fn rollback(run: &Run<'_>, name: &str, undo: Undo) -> Result<Output> 
         None
     };
     Ok(done_with_conflicts(report).advised(advice))
+}
+
+pub(super) fn restore(run: &Run<'_>, name: &str) -> Result<Output> {
+    let outcome = restore::restore(run.context, &run.record(name)?.slug)?;
+    Ok(done_with_conflicts(outcome.into()))
 }
 
 pub(super) fn uninstall(run: &Run<'_>, name: &str, removal: Removal) -> Result<Output> {

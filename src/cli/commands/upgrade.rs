@@ -2,7 +2,7 @@
 
 use super::attach;
 use super::install::install_reports;
-use super::run::{Run, outcome};
+use super::run::{Run, each_once, outcome};
 use crate::cli::agents::{self, Scope, Tense};
 use crate::cli::output::Output;
 use crate::cli::report::{AgentReport, PlanFile, reports};
@@ -104,26 +104,27 @@ impl<'a> Work<'a> {
     fn select(run: &Run<'_>, arguments: &'a args::Upgrade) -> Result<Work<'a>> {
         let context = run.context;
         let slug = arguments.selection.slug.as_deref();
-        let mut installed;
+        let mut installed = Vec::new();
         let mut new = Vec::new();
-        if let Some(name) = &arguments.selection.name {
+        for name in arguments.selection.name.iter().chain(&arguments.more) {
             let found = lookup::installed_and_new(context, name, slug)?;
-            installed = found.installed;
-            if arguments.install {
-                new.extend(found.new.into_iter().map(Candidate::from));
-            }
-            if installed.is_empty() && new.is_empty() {
+            if found.installed.is_empty() && (found.new.is_empty() || !arguments.install) {
                 // This fails, and says why the name is no agent's.
                 installed.push(lookup::agent(context, name, slug)?);
             }
-        } else {
+            installed.extend(found.installed);
+            if arguments.install {
+                new.extend(found.new.into_iter().map(Candidate::from));
+            }
+        }
+        if arguments.selection.all {
             installed = lookup::all_agents(context)?;
             if arguments.install {
                 new = lookup::not_installed(context)?;
             }
         }
         Ok(Work {
-            installed,
+            installed: each_once(installed),
             new,
             placement: Placement {
                 slug,

@@ -36,6 +36,7 @@ fn row(entry: &EntryReport, room: usize) -> [String; 4] {
         Reach::Root | Reach::Own => "here",
         Reach::Elsewhere => "elsewhere",
         Reach::InRoot | Reach::Nested => "nested",
+        Reach::Unlisted => "unlisted",
         Reach::Regrouped => "regrouped",
     };
     if let Some(error) = &entry.error {
@@ -72,6 +73,7 @@ pub fn passed_over(passed: &PassedOver) -> Option<String> {
             "in another repository",
             "in other repositories",
         ),
+        (passed.unlisted, "unlisted plugin", "unlisted plugins"),
         (
             passed.nested,
             "inside another bundle",

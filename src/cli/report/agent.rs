@@ -15,6 +15,7 @@ use crate::operations::Action;
 use crate::operations::rebase::Preview;
 use crate::plan::modules::ModuleReport;
 use crate::plan::{Certainty, Drift, Files, SourceChange};
+use crate::registry::installers::Installer;
 use crate::risk::Concern;
 use crate::source::Base;
 use crate::store::RuntimeName;
@@ -64,6 +65,9 @@ pub struct AgentReport {
     /// The addresses of the changes that have not arrived in the runtime that holds it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undelivered: Vec<String>,
+    /// From `adopt --all`: the program that made the copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installer: Option<Installer>,
     pub pinned: bool,
     /// An earlier operation was cut short. The next command that writes finishes or undoes it.
     pub interrupted: bool,

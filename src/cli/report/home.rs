@@ -52,6 +52,7 @@ impl Installed {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PastOperation {
+    pub slug: String,
     pub id: i64,
     pub operation: Operation,
     /// In seconds since the Unix epoch.
@@ -64,9 +65,10 @@ pub struct PastOperation {
     pub undone: bool,
 }
 
-impl From<HistoryEntry> for PastOperation {
-    fn from(entry: HistoryEntry) -> PastOperation {
+impl PastOperation {
+    pub fn of(slug: &str, entry: HistoryEntry) -> PastOperation {
         PastOperation {
+            slug: slug.to_owned(),
             id: entry.id,
             operation: entry.operation,
             at: entry.at,

@@ -134,7 +134,7 @@ pub struct Offer {
 
 /// Every registered bundle, with those that are installed only by name.
 pub fn offered_bundles(context: &Context<'_>) -> Result<Vec<Offer>> {
-    offers(context, |reach| !reach.is_nested())
+    offers(context, Reach::is_offered)
 }
 
 fn offers(context: &Context<'_>, is_wanted: fn(Reach) -> bool) -> Result<Vec<Offer>> {

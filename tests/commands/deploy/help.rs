@@ -14,21 +14,21 @@ fn the_help_groups_commands_by_job() {
     Usage: agent [OPTIONS] <COMMAND>
 
     Get agents:
-      install      Install bundles as agents
-      adopt        Track a copy that was made by hand, without writing to it
+      install      Install bundles as agents [alias: add]
+      adopt        Track a copy that you or another installer made, without writing to it
       inspect      Show what a bundle or a collection holds
       registry     Say where bundles are found
-      uninstall    Remove the bundle's unedited files, and list what is left
+      uninstall    Remove the bundle's unedited files, and list what is left [alias: remove]
 
     See what has changed:
       status       Show how each agent has drifted from its bundle
       diff         Show what an upgrade would do, field by field
-      list         List the installed agents [alias: installed]
+      list         List the installed agents [alias: installed] [alias: ls]
       modules      Show each module's commit, and whether it has moved
       history      List an agent's past operations
 
     Upgrade:
-      upgrade      Apply the bundle's changes, keep your edits, and hold conflicts
+      upgrade      Apply the bundle's changes, keep your edits, and hold conflicts [alias: update]
       apply        Carry out a saved plan, unless live or the bundle has changed since
       rebase       Preview each file that you edited as the upgrade would leave it
       conflicts    List open conflicts, each with the command that settles it
@@ -41,6 +41,7 @@ fn the_help_groups_commands_by_job() {
       get          Print a live field, section or file
       set          Override a live field, keeping every other byte
       reset        Return a field, a file or a whole agent to the bundle's value
+      restore      Merge back the overrides that another program has overwritten
 
     Share agents and bundles:
       init         Make this folder a project, whose agents a team shares through git

@@ -55,6 +55,8 @@ fn without_a_pick_the_error_lists_the_names() {
     --- stderr
     error: git+https://github.com/acme/skills has no `shets`
     hint: did you mean `sheets`?
+    hint: no tool reads that folder; to place it where one does (also codex, cursor, gemini, copilot):
+      agent install pdf --for claude
     ");
 }
 
@@ -191,4 +193,19 @@ fn a_drop_in_whose_directory_is_gone_needs_attention() {
     assert_eq!(status.json()["agents"][0]["drift"], json!("unknown"));
     assert_ne!(status.code, Some(0));
     assert_ne!(w.run("upgrade --all").says("releases/2").code, Some(0));
+}
+
+#[test]
+fn the_aliases_and_several_slugs_work() {
+    let w = World::new();
+    publish_skills(&w);
+    w.ok("add acme/skills --pick pdf,sheets");
+    for command in [
+        "update", "pin", "unpin", "history", "inspect", "status", "diff",
+    ] {
+        w.ok(&format!("{command} pdf sheets"));
+    }
+    w.ok("ls").prints("pdf").prints("sheets");
+    w.run("remove pdf nothing sheets").exits(1).says("nothing");
+    assert!(installed(&w).is_empty());
 }

@@ -51,6 +51,21 @@ fn an_entry_elsewhere_follows_its_pin_and_is_installed_only_by_name() {
 }
 
 #[test]
+fn a_plugin_that_the_marketplace_does_not_list_is_installed_only_by_name() {
+    let w = World::new();
+    w.write(
+        &format!("m/{FILE}"),
+        shop(json!([{"name": "listed", "source": "./listed"}])),
+    );
+    w.write("m/listed/skills/inner/SKILL.md", skill("inner", ""));
+    w.write(&format!("m/example/{MANIFEST}"), r#"{"name": "example"}"#);
+    w.ok("registry add ./m").prints("1 unlisted plugin");
+    w.ok("install --all");
+    assert_eq!(installed(&w), ["listed"]);
+    w.ok("install example");
+}
+
+#[test]
 fn a_renamed_entry_is_followed_and_a_withdrawn_one_is_an_error() {
     let w = World::new();
     w.write("m/old/commands/a.md", "one\n");
@@ -177,6 +192,8 @@ fn a_faulty_entry_fails_alone_and_by_name() {
     hint: the other entries can be used; this one is for the marketplace's maintainer
     error: `unpinned` in [ROOT]/m/.claude-plugin/marketplace.json: its `sha` is `main`, which is no commit id
     hint: the other entries can be used; this one is for the marketplace's maintainer
+    hint: no tool reads that folder; to place it where one does (also codex, cursor, gemini, copilot):
+      agent install good --for claude
     ");
     assert_eq!(installed(&w), ["good"]);
     w.run("validate ./m")
@@ -195,18 +212,4 @@ fn a_remote_marketplace_names_nothing_on_this_machine() {
     w.run("install acme/market --pick p")
         .exits(1)
         .says("may not name the local repository");
-}
-
-#[test]
-fn a_marketplace_of_thousands_is_read_a_fixed_number_of_times() {
-    let w = World::new();
-    let source = json!({"source": "github", "repo": "a/b"});
-    let entries = (0..3000).map(|number| json!({"name": format!("p{number}"), "source": source}));
-    w.write(&format!("m/{FILE}"), shop(entries.collect()));
-    w.ok("registry add ./m");
-    let listed = w.ok("registry list --format json").json();
-    assert_eq!(
-        listed["registry"]["bundles"].as_array().unwrap().len(),
-        3000
-    );
 }

@@ -2,5 +2,7 @@
 
 mod collections;
 mod forms;
+mod installers;
 mod marketplaces;
+mod restore;
 mod scene;

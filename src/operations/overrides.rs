@@ -1,0 +1,222 @@
+//! Keeps the ledger's notes on overrides up to date, and tells when another program has undone some.
+//!
+//! The notes are a safety net and no part of an agent's state, so failing to keep them fails nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::bundle;
+use crate::error::Result;
+use crate::merge::{Address, Class, Reason, TreeMerge};
+use crate::plan::{Comparison, Context, Plan, vanished};
+use crate::store::{NoteChange, Operation, Overridden, Record, SeenContent, SeenFile};
+use crate::tree::{BundlePath, Slug};
+
+/// The most bytes of one agent's overridden files and their bases that are kept.
+const MOST_BYTES: u64 = 32 << 20;
+/// A warning names this many addresses.
+const MOST_NAMED: usize = 3;
+
+/// An agent's notes, set against what a plan found in live.
+#[derive(Default)]
+pub(super) struct Notes {
+    seen: Vec<SeenFile>,
+    /// The files that have lost overrides.
+    losing: BTreeSet<BundlePath>,
+    vanished: Vec<Address>,
+}
+
+impl Notes {
+    /// Reads the notes. This must come before anything is written to live.
+    pub(super) fn read(context: &Context<'_>, comparison: &Comparison) -> Notes {
+        let ledger = &context.store.ledger;
+        let seen = ledger
+            .seen_overrides(&comparison.record.slug)
+            .unwrap_or_default();
+        let mut reported = seen.clone();
+        reported.retain(|file| !file.is_dismissed);
+        let mut notes = Notes {
+            seen,
+            ..Notes::default()
+        };
+        for loss in vanished::losses(ledger, comparison, &reported).unwrap_or_default() {
+            if !loss.vanished.is_empty() {
+                notes.losing.insert(loss.path);
+                notes.vanished.extend(loss.vanished);
+            }
+        }
+        notes
+    }
+
+    /// What to tell the operator, if overrides have vanished.
+    pub(super) fn warning(&self, slug: &Slug) -> Option<String> {
+        if self.vanished.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "your overrides of {} are gone, and no `agent` command removed them; \
+             `agent restore {slug}` merges them back",
+            named(&self.vanished)
+        ))
+    }
+
+    /// Notes the overrides that `merge` found. The note of a file that has lost some stays as it is.
+    pub(super) fn after_looking(
+        &self,
+        context: &Context<'_>,
+        comparison: &Comparison,
+        merge: &TreeMerge,
+    ) {
+        let mut current = overridden(merge, |path| Overridden {
+            base: comparison.installed().get(path),
+            edited: comparison.live.files.get(path),
+        });
+        current.retain(|path, _| !self.losing.contains(path));
+        let changes = self.changes(context, comparison, current, |_| None);
+        context
+            .store
+            .ledger
+            .change_notes_if_free(&comparison.record.slug, &changes);
+    }
+
+    /// Notes the overrides that an upgrade has left, and dismisses those that were lost before it.
+    pub(super) fn after_upgrade(&self, context: &Context<'_>, plan: &Plan) {
+        let comparison = &plan.comparison;
+        let installed = plan.installed.as_ref().unwrap_or(comparison.installed());
+        let current = overridden(&plan.merge, |path| Overridden {
+            base: installed.get(path),
+            edited: match plan.merge.writes.get(path) {
+                Some(write) => write.after,
+                None => comparison.live.files.get(path),
+            },
+        });
+        let changes = self.changes(context, comparison, current, |path| {
+            Some(NoteChange::Dismiss(path))
+        });
+        context
+            .store
+            .ledger
+            .change_notes_if_free(plan.slug(), &changes);
+    }
+
+    /// What it takes for the notes to be `current`. `on_loss` says what becomes of one whose file has lost overrides.
+    fn changes(
+        &self,
+        context: &Context<'_>,
+        comparison: &Comparison,
+        mut current: BTreeMap<BundlePath, Overridden>,
+        on_loss: fn(BundlePath) -> Option<NoteChange>,
+    ) -> Vec<NoteChange> {
+        if context.store.homes.project().is_some() {
+            // There git keeps the overrides, and takes them away with every change of branch.
+            return Vec::new();
+        }
+        let mut changes = Vec::new();
+        for file in &self.seen {
+            let path = file.path.clone();
+            match current.get(&path) {
+                Some(states) if *states == file.states => {
+                    current.remove(&path);
+                    if file.is_dismissed {
+                        changes.push(NoteChange::Renew(path));
+                    }
+                }
+                Some(_) => {}
+                None if self.losing.contains(&path) => changes.extend(on_loss(path)),
+                None if file.is_dismissed => {}
+                None => changes.push(NoteChange::Forget(path)),
+            }
+        }
+        for (path, states) in current {
+            if let Ok(content) = content(context, comparison, &path, states) {
+                changes.push(NoteChange::Keep(path, states, content));
+            }
+        }
+        changes
+    }
+}
+
+/// The files in which a merge found something of the operator's, as far as there is room for them.
+fn overridden(
+    merge: &TreeMerge,
+    states_of: impl Fn(&str) -> Overridden,
+) -> BTreeMap<BundlePath, Overridden> {
+    let mut files = BTreeMap::new();
+    let mut room = MOST_BYTES;
+    for change in &merge.changes {
+        let path = change.address.file.as_str();
+        let is_operators = change.class != Class::CleanApply || change.reason == Reason::Merged;
+        if !is_operators || files.contains_key(path) {
+            continue;
+        }
+        let states = states_of(path);
+        let present = [states.base, states.edited].into_iter().flatten();
+        let size: u64 = present.clone().map(|state| state.size).sum();
+        if states.base != states.edited
+            && size <= room
+            && !present.clone().any(|state| state.is_link())
+        {
+            room -= size;
+            files.insert(path.into(), states);
+        }
+    }
+    files
+}
+
+fn content(
+    context: &Context<'_>,
+    comparison: &Comparison,
+    path: &str,
+    states: Overridden,
+) -> Result<SeenContent> {
+    let base = states
+        .base
+        .map(|state| context.store.ledger.content(state.digest));
+    let edited = states
+        .edited
+        .map(|state| bundle::read_file(&comparison.root.join(path), &state));
+    Ok(SeenContent {
+        base: base.transpose()?,
+        edited: edited.transpose()?,
+    })
+}
+
+/// Notes an agent's overrides with no look at its bundle.
+pub(super) fn note(context: &Context<'_>, record: &Record) -> Result<()> {
+    let comparison = Comparison::with_release(context, record)?;
+    comparison.require_live()?;
+    let merge = comparison.merge(&context.store.ledger)?;
+    Notes::read(context, &comparison).after_looking(context, &comparison, &merge);
+    Ok(())
+}
+
+/// What an operation is about to do to overrides is no loss to report. An upgrade keeps its own notes.
+pub(super) fn before_operation(context: &Context<'_>, plan: &Plan) -> Result<()> {
+    if plan.operation == Operation::Upgrade {
+        return Ok(());
+    }
+    let ledger = &context.store.ledger;
+    let starts_afresh = matches!(plan.operation, Operation::Install | Operation::Purge);
+    let mut changes = Vec::new();
+    for file in ledger.seen_overrides(plan.slug()).unwrap_or_default() {
+        let write = plan.merge.writes.get(&file.path);
+        if starts_afresh || write.is_some_and(|write| write.before == file.states.edited) {
+            changes.push(NoteChange::Forget(file.path));
+        } else if !file.is_dismissed {
+            changes.push(NoteChange::Dismiss(file.path));
+        }
+    }
+    ledger.change_notes(plan.slug(), &changes)
+}
+
+/// The first few addresses, and how many more there are.
+pub(super) fn named(addresses: &[Address]) -> String {
+    let first: Vec<String> = addresses
+        .iter()
+        .take(MOST_NAMED)
+        .map(Address::to_string)
+        .collect();
+    match addresses.len() - first.len() {
+        0 => first.join(", "),
+        rest => format!("{} and {rest} more", first.join(", ")),
+    }
+}

@@ -1,0 +1,72 @@
+//! What `gh skill` adds to the front matter of each skill that it installs.
+
+use std::path::Path;
+
+use semver::Version;
+
+use super::copy::{Copy, Installer, Recorded, RecordedBase, Upstream};
+use super::places::{Places, subfolders};
+use crate::bundle::read_if_file;
+use crate::document::Node;
+use crate::error::Result;
+use crate::limits::Limits;
+use crate::merge::edit::with_document;
+use crate::registry::marketplace::git_source;
+
+pub fn read(places: &Places, limits: &Limits) -> Vec<Recorded> {
+    let mut skill_folders = places.user_skill_folders();
+    skill_folders.extend(places.project_skill_folders());
+    let skills = skill_folders.iter().flat_map(|folder| subfolders(folder));
+    skills
+        .filter(|skill| !skill.is_symlink())
+        .filter_map(|skill| read_skill(&skill, limits))
+        .collect()
+}
+
+/// None for a skill that `gh` did not install.
+fn read_skill(folder: &Path, limits: &Limits) -> Option<Recorded> {
+    let path = folder.join("SKILL.md");
+    let bytes = read_if_file(&path, limits.parsed_bytes).ok()??;
+    memchr::memmem::find(&bytes, b"github-repo:")?;
+    let shown = path.display().to_string();
+    let copy = with_document(&shown, &bytes, limits.nesting, |_, document| match document
+        .data()
+        .get("metadata")
+    {
+        Some(metadata) => copy_of(folder, metadata),
+        None => Ok(None),
+    });
+    let name = folder.file_name()?.to_string_lossy();
+    Some(Recorded::new(Installer::GhSkill, &name, copy.transpose()?))
+}
+
+fn copy_of(folder: &Path, metadata: &Node<'_>) -> Result<Option<Copy>> {
+    let Some(repository) = text(metadata, "github-repo") else {
+        return Ok(None);
+    };
+    let reference = match text(metadata, "github-pinned") {
+        Some(pin) => Some(pin.to_owned()),
+        None => text(metadata, "github-ref").and_then(followed_ref),
+    };
+    let inside = text(metadata, "github-path").unwrap_or_default();
+    let tree = text(metadata, "github-tree-sha");
+    Ok(Some(Copy {
+        folder: folder.to_owned(),
+        upstream: Upstream::Bundle(git_source(repository, reference.as_deref(), inside)?),
+        base: tree.map(|id| RecordedBase::Tree(id.to_owned())),
+    }))
+}
+
+fn text<'n>(metadata: &'n Node<'_>, key: &str) -> Option<&'n str> {
+    metadata.get(key)?.text()
+}
+
+/// Unless it is pinned, a skill from a release goes on to later ones, as it would with `gh`.
+fn followed_ref(installed_from: &str) -> Option<String> {
+    if let Some(tag) = installed_from.strip_prefix("refs/tags/") {
+        let version = Version::parse(tag.trim_start_matches('v')).ok()?;
+        return Some(format!(">={version}"));
+    }
+    let branch = installed_from.strip_prefix("refs/heads/");
+    Some(branch.unwrap_or(installed_from).to_owned())
+}
