@@ -293,6 +293,9 @@ pub struct Adopt {
     /// Do not look for a base: every difference is then yours or a conflict
     #[arg(long, conflicts_with = "base")]
     pub no_base: bool,
+    /// SOURCE is an agent of the home: move it into this project, with its edits
+    #[arg(long, requires = "source", conflicts_with_all = ["base", "no_base", "slug"])]
+    pub from_home: bool,
     #[command(flatten)]
     pub runtimes: Runtimes,
     /// The agent's slug, in place of the bundle's

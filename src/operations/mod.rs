@@ -13,6 +13,7 @@ pub mod get;
 pub mod inspect;
 pub mod install;
 pub mod merge;
+pub mod move_in;
 pub mod pin;
 pub mod rebase;
 pub mod registry;

@@ -9,7 +9,7 @@ use crate::bundle::{self, Kind, slugify};
 use crate::error::{Error, Result};
 use crate::plan::lookup::{self, Offer};
 use crate::plan::{Context, Request};
-use crate::registry::{PassedOver, Registration, State};
+use crate::registry::{PassedOver, Registration, State, is_same_project};
 use crate::source::Source;
 use crate::store::Homes;
 
@@ -47,6 +47,7 @@ pub fn add(context: &Context<'_>, arguments: &[String]) -> Result<Vec<Added>> {
     }
     for location in &locations {
         context.store.ledger.register(location)?;
+        drop_other_refs(context, location)?;
     }
     if arguments.iter().any(|argument| has_login(argument)) {
         context.warn(format!(
@@ -58,6 +59,23 @@ pub fn add(context: &Context<'_>, arguments: &[String]) -> Result<Vec<Added>> {
         .into_iter()
         .map(|location| count_bundles(context, location))
         .collect()
+}
+
+/// A host follows a project at one ref, so registering another moves its agents there.
+fn drop_other_refs(context: &Context<'_>, location: &str) -> Result<()> {
+    let ledger = &context.store.ledger;
+    for other in ledger.registrations()? {
+        if other != location
+            && is_same_project(&other, location)
+            && context.index(location)?.is_project()
+        {
+            ledger.unregister(&other)?;
+            context.warn(format!(
+                "this replaces {other}; `agent upgrade --all` moves the project's agents"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn count_bundles(context: &Context<'_>, location: String) -> Result<Added> {

@@ -6,9 +6,11 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use crate::bundle::{self, Identity, Kind, Snapshot};
+use super::read;
+use crate::bundle::{self, Identity, Kind, Snapshot, plugin};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{ResolvedSource, Source};
+use crate::registry::Definition;
+use crate::source::{FetchedBundle, GitRef, ResolvedSource, Source};
 use crate::store::project::{LOCK_FILE, Locked, LockedAgent, LockedModule, LockedRelease};
 use crate::store::{Ledger, Location, ModuleRecord, Origin, Record, local_address};
 use crate::tree::Digest;
@@ -62,6 +64,18 @@ struct Verified {
     /// Its directory, or its one file.
     path: PathBuf,
     snapshot: Snapshot,
+}
+
+impl Verified {
+    fn of(bundle: FetchedBundle, digest: Digest) -> Option<Verified> {
+        if bundle.snapshot.listing.id() != digest {
+            return None;
+        }
+        Some(Verified {
+            path: bundle.path,
+            snapshot: bundle.snapshot,
+        })
+    }
 }
 
 impl Completion<'_> {
@@ -150,16 +164,53 @@ impl Completion<'_> {
     }
 
     fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<Verified> {
-        let read = self.context.sources.read_bundle(resolved)?;
-        if read.snapshot.listing.id() != digest {
-            let source = &resolved.source;
-            let message = format!("the files of {source} do not have the digest that is locked");
-            return Err(Error::invalid(message));
+        let context = self.context;
+        let slug = Some(&self.record.slug);
+        let files = read::files(context, resolved, slug)?;
+        if let Some(verified) = Verified::of(files, digest) {
+            return Ok(verified);
         }
-        Ok(Verified {
-            path: read.path,
-            snapshot: read.snapshot,
-        })
+        let source = &resolved.source;
+        for definition in self.definitions(resolved) {
+            let files = read::files(context, resolved, slug)?;
+            if let Ok(plugin) = read::defined_by(context, source, files, &definition)
+                && let Some(verified) = Verified::of(plugin, digest)
+            {
+                return Ok(verified);
+            }
+        }
+        let message = format!("the files of {source} do not have the digest that is locked");
+        Err(Error::invalid(message))
+    }
+
+    /// What a plugin's manifest may have been made from, if its source has none.
+    fn definitions(&self, resolved: &ResolvedSource) -> Vec<Definition> {
+        if self.agent.kind != Kind::Plugin {
+            return Vec::new();
+        }
+        let store = self.context.store;
+        let mut definitions = vec![Definition::named(&self.record.identity.bundle_slug)];
+        let manifest = self.record.live(&store.homes).join(plugin::MANIFEST);
+        if let Ok(Some(bytes)) = bundle::read_if_file(&manifest, store.config.limits.parsed_bytes) {
+            definitions.extend(Definition::behind(&bytes));
+        }
+        definitions.extend(self.entry_at(resolved));
+        definitions
+    }
+
+    /// The plugin's entry as it was at that commit, if its marketplace is in the same repository;
+    /// else as it is now.
+    fn entry_at(&self, resolved: &ResolvedSource) -> Option<Definition> {
+        let origin = &self.record.origin;
+        let key = origin.key()?;
+        let mut marketplace = Source::parse(&origin.address).ok()?;
+        if let Some(commit) = resolved.commit()
+            && marketplace.publisher() == resolved.source.publisher()
+        {
+            marketplace = marketplace.with_ref(GitRef::parse(commit.as_str())?);
+        }
+        let index = self.context.index(&marketplace.to_string()).ok()?;
+        index.listed(key).ok()?.definition.clone()
     }
 
     /// A history that was rewritten often ends in the same files.
@@ -201,10 +252,8 @@ impl Completion<'_> {
         let found = candidate
             .in_folder(&locked.bundle_slug)
             .identify_as(locked.kind)?;
-        found.ok_or_else(|| {
-            let kind = locked.kind.traits().name;
-            Error::invalid(format!("it is not a bundle of the kind {kind}"))
-        })
+        // An index may give a kind to a bundle that has no manifest.
+        Ok(found.unwrap_or_else(|| locked.clone()))
     }
 
     /// The bundle may have been registered under another name than its manifest's.

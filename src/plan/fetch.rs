@@ -46,10 +46,12 @@ impl Located {
         })
     }
 
-    /// The name that a marketplace or a drop-in file gives the bundle, in place of its own.
+    /// The name that a marketplace, a project or a drop-in file gives the bundle, in place of its own.
     fn given_slug(&self, request: &Request) -> Option<String> {
         match &self.entry {
-            Some(entry) if entry.definition.is_some() => Some(entry.slug.to_string()),
+            Some(entry) if entry.definition.is_some() || entry.pins.is_some() => {
+                Some(entry.slug.to_string())
+            }
             _ => request.slug.clone(),
         }
     }
@@ -86,6 +88,7 @@ impl Located {
             // An entry that has been renamed is followed under its new name.
             key.clone_from(&entry.name);
             origin.publisher = Some(resolved.source.publisher());
+            origin.pins.clone_from(&entry.pins);
             origin.location = Some(resolved.source.to_string());
         } else if resolved.source.inside != self.source.inside {
             // The bundle has moved, or a pasted ref has turned out to hold a `/`.

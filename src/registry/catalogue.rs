@@ -31,6 +31,8 @@ pub struct PassedOver {
     pub nested: usize,
     /// A marketplace's names for groups of the other bundles, which are installed by name.
     pub regrouped: usize,
+    /// Bundles in a project that are not among its agents, which are picked by name or path.
+    pub unlocked: usize,
     /// Bundles that are identical to another.
     pub copies: usize,
     /// Bundles whose name means another, which are picked by path.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::catalogue::Catalogue;
 use super::entry::{Entry, Reach, Release};
 use super::walk::{Excluded, Stop, Walk};
-use super::{index_file, marketplace};
+use super::{index_file, marketplace, project};
 use crate::bundle::plugin::MARKETPLACE;
 use crate::bundle::{Candidate, Identity, Kind, Recognition};
 use crate::error::Result;
@@ -25,7 +25,7 @@ pub struct Collection<'a> {
 }
 
 impl Collection<'_> {
-    /// Lists the marketplace's entries, then every bundle that is not one of them.
+    /// Lists the marketplace's entries or the project's agents, then every bundle that is not one of them.
     pub fn read(&self) -> Result<Catalogue> {
         let file = self.folder.join(MARKETPLACE);
         let mut catalogue = if file.is_file() {
@@ -42,6 +42,11 @@ impl Collection<'_> {
             if is_root_a_bundle && entry.reach == Reach::Root {
                 entry.reach = Reach::Regrouped;
             }
+        }
+        // A marketplace or a bundle is what such a repository offers; its project is for its authors.
+        if !file.is_file() && !is_root_a_bundle {
+            catalogue.entries = project::entries(self.source, self.folder)?;
+            set_apart_from_agents(&mut found, &catalogue.entries);
         }
         catalogue.entries.extend(found);
         Ok(catalogue)
@@ -119,6 +124,19 @@ impl Collection<'_> {
             path: Some(path.to_owned()),
             ..Entry::new(&identity.bundle_slug, slug, vec![release])
         })
+    }
+}
+
+/// Hosts that follow a project get its agents, and no other bundle that its repository happens to have.
+fn set_apart_from_agents(found: &mut Vec<Entry>, agents: &[Entry]) {
+    if agents.is_empty() {
+        return;
+    }
+    let slugs: HashSet<&Slug> = agents.iter().map(|agent| &agent.slug).collect();
+    let paths: HashSet<_> = agents.iter().map(|agent| &agent.path).collect();
+    found.retain(|entry| !slugs.contains(&entry.slug) && !paths.contains(&entry.path));
+    for entry in found.iter_mut().filter(|entry| entry.reach == Reach::Own) {
+        entry.reach = Reach::Unlocked;
     }
 }
 

@@ -36,6 +36,22 @@ impl Definition {
         Definition::of(&fields, None)
     }
 
+    /// Each definition from which this `plugin.json` may have been made.
+    pub fn behind(manifest: &[u8]) -> Vec<Definition> {
+        let Ok(Value::Object(fields)) = serde_json::from_slice(manifest) else {
+            return Vec::new();
+        };
+        let mut definitions = Vec::new();
+        for shares_folder in [false, true] {
+            definitions.push(Definition {
+                fields: fields.clone(),
+                is_strict: false,
+                shares_folder,
+            });
+        }
+        definitions
+    }
+
     /// Whether the entry is the manifest even if the plugin's folder has one.
     pub fn replaces_manifest(&self) -> bool {
         !self.is_strict

@@ -8,6 +8,7 @@ use super::versions;
 use crate::bundle::Kind;
 use crate::error::{Error, Result};
 use crate::source::Source;
+use crate::store::ModulePin;
 use crate::tree::Slug;
 
 /// A bundle that an index offers. One that is malformed is an entry too, and fails when it is used.
@@ -26,6 +27,8 @@ pub struct Entry {
     pub releases: Vec<Release>,
     /// What a marketplace says of a plugin, which may stand in for its manifest.
     pub definition: Option<Definition>,
+    /// For an agent of a project, the commits of its modules and includes.
+    pub pins: Option<Vec<ModulePin>>,
 }
 
 /// One version of an entry, and where it is.
@@ -47,6 +50,8 @@ pub enum Reach {
     Elsewhere,
     /// A plugin beside those that the collection's marketplace lists.
     Unlisted,
+    /// In a project's folder, and not among its agents.
+    Unlocked,
     /// Inside the bundle at the root, and inside no other.
     InRoot,
     /// Inside another bundle.
@@ -85,6 +90,7 @@ impl Entry {
             listed_in: None,
             releases,
             definition: None,
+            pins: None,
         }
     }
 

@@ -66,6 +66,12 @@ impl Index {
         self.catalogue.name.as_deref()
     }
 
+    /// Whether its entries are the agents of a project.
+    pub fn is_project(&self) -> bool {
+        let mut entries = self.catalogue.entries.iter();
+        entries.any(|entry| entry.pins.is_some())
+    }
+
     /// What [`Index::own_entries`] leaves out.
     pub fn passed_over(&self) -> &PassedOver {
         &self.catalogue.passed_over
@@ -228,6 +234,7 @@ fn count_unless_taken(entry: &Entry, passed_over: &mut PassedOver) {
         Reach::Elsewhere => passed_over.elsewhere += 1,
         Reach::InRoot | Reach::Nested => passed_over.nested += 1,
         Reach::Unlisted => passed_over.unlisted += 1,
+        Reach::Unlocked => passed_over.unlocked += 1,
         Reach::Regrouped => passed_over.regrouped += 1,
     }
 }

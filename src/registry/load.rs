@@ -13,10 +13,11 @@ use crate::error::Result;
 use crate::limits::Limits;
 use crate::source::{Place, ResolvedSource, Source, Sources};
 use crate::store::Homes;
+use crate::store::project::LOCK_FILE;
 
 /// The ends of the paths that it takes to list a collection.
 pub fn manifest_endings() -> Vec<&'static str> {
-    manifest_names().chain([MARKETPLACE]).collect()
+    manifest_names().chain([MARKETPLACE, LOCK_FILE]).collect()
 }
 
 /// Reads indexes of every kind. Of a repository it fetches only the manifests.

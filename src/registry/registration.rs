@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::project::is_project;
 use super::search::split_pattern;
 use crate::bundle::{read_if_file, read_settings};
 use crate::document::Format;
@@ -36,7 +37,7 @@ pub enum State {
     Bundle,
     /// A directory that is searched on each run.
     Root,
-    /// A file that lists bundles, or a repository or archive that holds them.
+    /// A file that lists bundles, or a repository, archive or project that holds them.
     Index,
     /// Its directory is gone, so it is skipped.
     Missing,
@@ -60,7 +61,8 @@ impl State {
             return State::Index;
         }
         let is_packed = location.ends_with(".json") || Source::path(location).is_archive();
-        if is_packed && Path::new(location).is_file() {
+        let path = Path::new(location);
+        if (is_packed && path.is_file()) || is_project(path) {
             State::Index
         } else if split_pattern(location).0.exists() {
             State::Root

@@ -197,6 +197,11 @@ impl Source {
         }
     }
 
+    /// Whether it is in a git repository.
+    pub fn is_repository(&self) -> bool {
+        matches!(self.place, Place::Git { .. })
+    }
+
     /// Whether reading it goes over the network.
     pub fn is_remote(&self) -> bool {
         match &self.place {

@@ -43,6 +43,15 @@ impl Ledger {
             .map(|agent| record_of(slug, agent, lock.root(), row)))
     }
 
+    /// Whether this is a project that lacks an agent which its home has.
+    pub fn is_only_in_home(&self, slug: &Slug) -> bool {
+        if self.project.is_none() || !matches!(self.agent(slug), Ok(None)) {
+            return false;
+        }
+        let home = Ledger::new(&self.homes.outside_project());
+        matches!(home.agent(slug), Ok(Some(_)))
+    }
+
     /// The ledger's own rows. In a project they may be out of date.
     pub fn stored_agents(&self) -> Result<Vec<Record>> {
         self.rows("SELECT record FROM agents ORDER BY slug", [], parsed)

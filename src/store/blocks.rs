@@ -38,7 +38,7 @@ impl Draft {
         };
         let bundle = &record.identity.bundle_slug;
         let location = origin.location.as_deref();
-        let agent = LockedAgent {
+        let mut agent = LockedAgent {
             runtimes: record.runtimes.clone(),
             links: links_of(record, root)?,
             kind: record.identity.kind,
@@ -67,12 +67,25 @@ impl Draft {
             includes: shared_modules(&record.includes, includes, &path, root),
             path,
         };
+        if let Some(previous) = previous
+            && has_only_moved_on(previous, &agent)
+        {
+            agent.revision.clone_from(&previous.revision);
+        }
         Ok(Draft {
             agent,
             earlier: earlier_releases(record, before, root)?,
             root: root.to_owned(),
         })
     }
+}
+
+/// A commit elsewhere in the repository is no change for a team to review and merge. An archive is
+/// another matter, since only its newest content can be had.
+fn has_only_moved_on(old: &LockedAgent, new: &LockedAgent) -> bool {
+    let (old, new) = (old.release(), new.release());
+    let is_archive = new.source.starts_with("http") || new.source.starts_with("./");
+    !is_archive && old.source == new.source && old.digest == new.digest
 }
 
 fn path_of(record: &Record, root: &Path) -> Result<String> {

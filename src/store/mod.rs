@@ -40,7 +40,8 @@ pub use module_settings::ModuleSettings;
 pub use opened::{Intent, Store};
 pub use overrides::{NoteChange, Overridden, SeenContent, SeenFile};
 pub use record::{
-    AdoptedFrom, HistoryEntry, Location, ModuleRecord, OpenConflict, Operation, Origin, Record,
+    AdoptedFrom, HistoryEntry, Location, ModulePin, ModuleRecord, OpenConflict, Operation, Origin,
+    Record,
 };
 pub use runtimes::{RuntimeConfig, RuntimeName, SyncPoint};
 pub use scratch::Scratch;

@@ -167,6 +167,9 @@ pub struct Origin {
     pub address: String,
     /// If the address is that of an index: the entry's key, and the version if the operator asked for one.
     pub entry: Option<(String, Option<String>)>,
+    /// If that index is a project: the commits that it has locked for the agent's modules and includes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pins: Option<Vec<ModulePin>>,
     /// Where that entry led.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
@@ -181,6 +184,13 @@ pub struct Origin {
     /// The runtime reads the plugin's marketplace itself, so no manifest is made from its entry.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub as_shipped: bool,
+}
+
+/// The revision that a module's source is to have, whatever its ref leads to now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModulePin {
+    pub source: String,
+    pub revision: String,
 }
 
 impl Origin {

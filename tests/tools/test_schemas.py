@@ -67,6 +67,15 @@ def commands(world: World, parent: str = "") -> set[str]:
     return {command for name in names for command in commands(world, f"{parent} {name}")}
 
 
+def test_the_frozen_lock_fits_its_schema_and_a_key_of_another_format_does_not(world):
+    schema = validator(world, "lock")
+    lock = yaml.safe_load((PROJECT / "fixtures/locks/v1.lock").read_text())
+    schema.validate(lock)
+    assert not schema.is_valid(lock | {"version": 2})
+    lock["agents"]["pdf"]["reload"] = ["true"]
+    assert not schema.is_valid(lock)
+
+
 def commit_module(world: World) -> None:
     world.run("git", "init", "-q", "-b", "main", "module")
     with (world.root / "module/tool.txt").open("a") as file:

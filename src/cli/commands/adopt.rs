@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::project;
 use super::run::{Run, done_with_conflicts, exit_with_conflicts};
 use crate::cli::agents::{self, Tense};
 use crate::cli::args;
@@ -18,6 +19,9 @@ pub(super) fn adopt(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
     let Some(source) = &arguments.source else {
         return adopt_all(run, arguments);
     };
+    if arguments.from_home {
+        return project::move_in(run, source, arguments.into.as_deref());
+    }
     let given = match &arguments.base {
         Some(base) => Some(lookup::bundle(context, base)?),
         None => None,

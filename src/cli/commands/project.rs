@@ -1,18 +1,18 @@
-//! Whether a command acts on a project or on the home, and `agent init` and `agent sync`.
+//! Whether a command acts on a project or on the home, and the commands that are about projects.
 
 use std::path::{Path, PathBuf};
 
-use super::run::{Run, exit_of};
+use super::run::{Run, done, exit_of};
 use crate::cli::agents;
 use crate::cli::args::{Cli, Command, MergeSide};
 use crate::cli::output::Output;
 use crate::cli::report::reports;
 use crate::cli::style::safe;
 use crate::error::{Error, IoContext, Result};
-use crate::operations::sync;
-use crate::plan::lookup;
-use crate::store::Homes;
+use crate::operations::{move_in, sync};
+use crate::plan::{Context, lookup};
 use crate::store::project::{Branch, LOCK_FILE, LockFile, find_root};
+use crate::store::{Homes, Intent, Store};
 
 /// The folders that a command acts on: a project's, if it is run in one.
 pub(super) fn homes(cli: &Cli) -> Result<Homes> {
@@ -92,5 +92,21 @@ pub(super) fn sync(run: &Run<'_>) -> Result<Output> {
             format!("there is no {LOCK_FILE} here or above, so these are the home's agents");
         output.warnings.push(warning);
     }
+    Ok(output)
+}
+
+/// `adopt --from-home`.
+pub(super) fn move_in(run: &Run<'_>, name: &str, into: Option<&Path>) -> Result<Output> {
+    let project = run.context;
+    let homes = &project.store.homes;
+    if homes.project().is_none() {
+        let error = Error::usage("--from-home moves an agent into a project, and this is none");
+        return Err(error.with_hint("`agent init` makes one"));
+    }
+    let store = Store::open(homes.outside_project(), Intent::Write)?;
+    let home = Context::new(&store, project.settings.clone(), run.meter)?;
+    let slug = lookup::agent(&home, name, None)?.record.slug;
+    let mut output = done(move_in::move_in(&home, project, &slug, into)?);
+    output.warnings.extend(home.warnings());
     Ok(output)
 }

@@ -37,6 +37,7 @@ fn row(entry: &EntryReport, room: usize) -> [String; 4] {
         Reach::Elsewhere => "elsewhere",
         Reach::InRoot | Reach::Nested => "nested",
         Reach::Unlisted => "unlisted",
+        Reach::Unlocked => "not in the lock",
         Reach::Regrouped => "regrouped",
     };
     if let Some(error) = &entry.error {
@@ -83,6 +84,11 @@ pub fn passed_over(passed: &PassedOver) -> Option<String> {
             passed.regrouped,
             "entry that regroups others",
             "entries that regroup others",
+        ),
+        (
+            passed.unlocked,
+            "that is not in the lock",
+            "that are not in the lock",
         ),
         (passed.copies, "identical copy", "identical copies"),
         (passed.namesakes, "namesake", "namesakes"),

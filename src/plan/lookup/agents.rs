@@ -31,6 +31,15 @@ pub fn agent(context: &Context<'_>, argument: &str, slug: Option<&str>) -> Resul
     if let Some(selected) = find_agent(context, argument, slug)? {
         return Ok(selected);
     }
+    if let Ok(name) = Slug::new(argument)
+        && context.store.ledger.is_only_in_home(&name)
+    {
+        let error = Error::not_found(format!(
+            "`{name}` is an agent of the home, not of this project"
+        ));
+        let hint = format!("add --global; or move it here: agent adopt {name} --from-home");
+        return Err(error.with_hint(hint));
+    }
     let Ok(Some(_)) = bundles::find(context, argument) else {
         return Err(bundles::unknown(context, "agent", argument));
     };

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use crate::bundle::{Kind, slugify};
 use crate::error::{Error, Result, did_you_mean};
 use crate::plan::context::Context;
-use crate::plan::request::{Candidate, Request};
-use crate::registry::{Claim, Index, Reach};
+use crate::plan::request::{Candidate, Request, without_login};
+use crate::registry::{Claim, Index, Reach, is_same_project};
 use crate::source::{Place, Source};
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
@@ -226,7 +226,25 @@ pub fn usual_request(context: &Context<'_>, record: &Record) -> Result<Request> 
             return Ok(Request::claimed(claim));
         }
     }
-    Ok(Request::of(record.origin.clone()))
+    let mut origin = record.origin.clone();
+    if let Some(address) = registered_ref(context, record)? {
+        origin.address = address;
+    }
+    Ok(Request::of(origin))
+}
+
+/// The project that an agent of the home follows, at whichever ref it is registered now.
+fn registered_ref(context: &Context<'_>, record: &Record) -> Result<Option<String>> {
+    let address = &record.origin.address;
+    if record.origin.pins.is_none() || record.locked.is_some() {
+        return Ok(None);
+    }
+    let mut refs: Vec<String> = context.registry()?.indexes().map(without_login).collect();
+    refs.retain(|location| is_same_project(location, address));
+    if refs.contains(address) {
+        return Ok(None);
+    }
+    Ok(refs.pop())
 }
 
 /// The slugs of the installed agents and of the bundles in registered directories.

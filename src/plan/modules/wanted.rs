@@ -57,6 +57,7 @@ impl MergedAgent<'_> {
             agent_files: agent_files.iter().map(String::as_str).collect(),
             recorded_modules: &record.modules,
             recorded_includes: &record.includes,
+            pins: target.provenance.origin.pins.as_deref(),
             registered: &|name| self.registered(name),
             module_files,
         };

@@ -6,8 +6,8 @@ mod search;
 mod subject;
 mod tree_path;
 
-pub use resolve::{ModuleFiles, Resolved};
-pub use subject::Subject;
+pub use resolve::Resolved;
+pub use subject::{ModuleFiles, Subject};
 
 use self::locator::{Locator, Wanted};
 use self::search::{Declared, Search};
@@ -62,6 +62,8 @@ impl Sources<'_> {
         if subject.module_files == ModuleFiles::Download {
             warnings.extend(modules.iter().flat_map(|module| self.notes_on(module)));
         }
+        let all = modules.iter().chain(&search.includes);
+        warnings.extend(all.filter_map(|module| self.note_on_missing_pin(subject, module)));
         Ok(Found {
             modules,
             includes: search.includes,
@@ -106,9 +108,13 @@ impl Sources<'_> {
         let Located { id, name, path } = module;
 
         let mut resolved = match path.source() {
-            Some(source) => {
-                self.resolve_module(id, &source, subject.recorded_modules, subject.module_files)?
-            }
+            Some(source) => self.resolve_module(
+                subject,
+                id,
+                &source,
+                subject.recorded_modules,
+                subject.module_files,
+            )?,
             None if path.exists(subject.has) => Resolved::in_agent(id, &path.path),
             None => {
                 return Err(Error::invalid(format!("the bundle has no `{}`", path.path))
@@ -117,6 +123,23 @@ impl Sources<'_> {
         };
         resolved.record.add_name(name);
         Ok(resolved)
+    }
+
+    /// Hosts that follow a project count on having the same commits, so an exception is told.
+    fn note_on_missing_pin(&self, subject: &Subject<'_>, module: &Resolved) -> Option<String> {
+        let record = &module.record;
+        let could_be_pinned = subject.pins.is_some() && record.revision.is_some();
+        let is_operators = self
+            .config
+            .module_source(subject.slug, &record.id)
+            .is_some();
+        if !could_be_pinned || is_operators || subject.pin(&record.source).is_some() {
+            return None;
+        }
+        Some(format!(
+            "the project's lock has no commit for {}, so its newest is taken",
+            record.source
+        ))
     }
 
     /// Warnings about the submodules and LFS pointers among a module's files.

@@ -1,5 +1,6 @@
 //! Resolves one module or include to a revision, or to its last one if its remote gives no answer.
 
+use super::subject::{ModuleFiles, Subject};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{Place, ResolvedSource, Source, Sources};
 use crate::store::{Location, ModuleRecord};
@@ -13,13 +14,6 @@ pub struct Resolved {
     pub outage: Option<Error>,
     /// False if this run had to fetch its files.
     pub was_cached: bool,
-}
-
-/// Whether a plan downloads its modules, which only one that will be applied needs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ModuleFiles {
-    Download,
-    Skip,
 }
 
 impl Resolved {
@@ -38,6 +32,7 @@ impl Sources<'_> {
     /// Resolves a source, falling back on `recorded` or the last good copy when its remote gives no answer.
     pub(super) fn resolve_module(
         &self,
+        subject: &Subject<'_>,
         id: &str,
         source: &Source,
         recorded: &[ModuleRecord],
@@ -48,13 +43,16 @@ impl Sources<'_> {
             .iter()
             .find(|record| record.id == id && record.source == address)
             .and_then(|record| record.revision.as_deref());
-        let opened = self.open_or_last_good(source, recorded, |resolved| {
-            if files == ModuleFiles::Skip && is_known_without_files(resolved, recorded) {
-                return Ok(resolved.source.inside.clone());
+        let opened = match subject.pin(&address) {
+            Some(revision) => {
+                let pinned = source.at(revision)?;
+                let inside = self.open_module(&pinned, recorded, files);
+                inside.map(|inside| (pinned, inside))
             }
-            let cached = self.checkout_whole(resolved)?.cached;
-            Ok(cached.map(|cached| cached.inside).unwrap_or_default())
-        });
+            None => self.open_or_last_good(source, recorded, |resolved| {
+                self.open_module(resolved, recorded, files)
+            }),
+        };
         let (resolved, inside) = match opened {
             Err(error) if self.may_fall_back(&error) => {
                 let error = error.of_kind(ErrorKind::Failed);
@@ -77,6 +75,20 @@ impl Sources<'_> {
             outage: resolved.outage().cloned(),
             was_cached,
         })
+    }
+
+    /// Fetches a module if need be. Returns its folder in the commit or archive.
+    fn open_module(
+        &self,
+        resolved: &ResolvedSource,
+        recorded: Option<&str>,
+        files: ModuleFiles,
+    ) -> Result<String> {
+        if files == ModuleFiles::Skip && is_known_without_files(resolved, recorded) {
+            return Ok(resolved.source.inside.clone());
+        }
+        let cached = self.checkout_whole(resolved)?.cached;
+        Ok(cached.map(|cached| cached.inside).unwrap_or_default())
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::locator::{Locator, Wanted, bundle_name};
-use super::resolve::{ModuleFiles, Resolved};
-use super::subject::Subject;
+use super::resolve::Resolved;
+use super::subject::{ModuleFiles, Subject};
 use super::tree_path::{Tree, TreePath};
 use crate::bundle::{Declarations, DeclaredInclude, Kind, read_if_file};
 use crate::error::{Error, Result};
@@ -198,6 +198,7 @@ impl<'a> Search<'a> {
         };
         let recorded = self.subject.recorded_includes;
         let resolved = self.sources.resolve_module(
+            self.subject,
             &whole.to_string(),
             whole,
             recorded,

@@ -2,12 +2,18 @@
 
 use std::path::PathBuf;
 
-use super::resolve::ModuleFiles;
 use super::tree_path::AgentHas;
 use crate::bundle::Identity;
 use crate::error::Result;
 use crate::source::Source;
-use crate::store::ModuleRecord;
+use crate::store::{ModulePin, ModuleRecord};
+
+/// Whether a plan downloads its modules, which only one that will be applied needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ModuleFiles {
+    Download,
+    Skip,
+}
 
 /// An agent as an upgrade would leave it.
 pub struct Subject<'a> {
@@ -22,12 +28,20 @@ pub struct Subject<'a> {
     pub agent_files: Vec<&'a str>,
     pub recorded_modules: &'a [ModuleRecord],
     pub recorded_includes: &'a [ModuleRecord],
+    /// The revisions that the project which it follows has locked, if it follows one.
+    pub pins: Option<&'a [ModulePin]>,
     /// The directory of a registered bundle.
     pub registered: &'a (dyn Fn(&str) -> Option<PathBuf> + Sync),
     pub module_files: ModuleFiles,
 }
 
 impl Subject<'_> {
+    /// The revision that is locked for the source with this address.
+    pub(super) fn pin(&self, address: &str) -> Option<&str> {
+        let pin = self.pins?.iter().find(|pin| pin.source == address)?;
+        Some(&pin.revision)
+    }
+
     /// Reads the address of a module or include, with the branch that this kind of bundle means by no ref.
     pub(super) fn parse_source(&self, text: &str) -> Result<Source> {
         let source = Source::parse(text)?;

@@ -19,8 +19,8 @@ use crate::store::durable::{self, NewFile};
 use crate::store::{Homes, Lock};
 use crate::tree::{FileKind, Slug};
 
-/// Room for some 50,000 agents.
-const LARGEST: u64 = 16 << 20;
+/// In bytes: room for some 50,000 agents.
+pub const LARGEST_LOCK: u64 = 16 << 20;
 
 /// One project's lock. It is read again only when it has changed.
 pub struct LockFile {
@@ -97,9 +97,9 @@ impl LockFile {
     fn read_bytes(&self) -> Result<(Stamp, Vec<u8>)> {
         let path = &self.path;
         let metadata = path.symlink_metadata().at("read", path)?;
-        if !metadata.is_file() || metadata.len() > LARGEST {
+        if !metadata.is_file() || metadata.len() > LARGEST_LOCK {
             let message = format!(
-                "{} is not a regular file of at most {LARGEST} bytes",
+                "{} is not a regular file of at most {LARGEST_LOCK} bytes",
                 path.display()
             );
             return Err(Error::invalid(message).with_hint("put the lock itself there"));

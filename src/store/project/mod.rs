@@ -14,10 +14,11 @@ mod text;
 
 pub use check::{check_inside, portable_address, portable_path};
 pub use discovery::{find_root, state_folder};
-pub use file::LockFile;
+pub use file::{LARGEST_LOCK, LockFile};
 pub use format::{
     Adopted, LOCK_FILE, LockSchema, Locked, LockedAgent, LockedModule, LockedRelease, MixedBase,
     usual_path,
 };
 pub use markers::Branch;
 pub use recipe::Recipe;
+pub use text::LockText;

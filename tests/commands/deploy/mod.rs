@@ -16,7 +16,7 @@ use std::process::Command;
 use crate::support::{BINARY, PROJECT, Run, World};
 
 /// bash running `script`, with `agent` on its PATH and the checkout in `$PROJECT`.
-fn bash(world: &World, script: &str) -> Command {
+pub fn bash(world: &World, script: &str) -> Command {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let folders = Path::new(BINARY)
         .parent()

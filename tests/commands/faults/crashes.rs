@@ -2,11 +2,12 @@
 
 use super::probe::{CRASHED, faulty, traced};
 use super::scenes::{self, Scene};
-use super::state::{State, assert_tidy};
+use super::state::{LOCK, State, assert_tidy, live_files, lock};
 
 /// Even before recovery, no live file is half written or holds anything but its old or new content.
 fn assert_each_file_is_whole(scene: &Scene) {
-    let files = crate::support::tree(&scene.world.path("home/agents"));
+    assert!([&scene.old.lock, &scene.new.lock].contains(&&lock(&scene.world)));
+    let files = live_files(&scene.world);
     for (path, content) in files
         .iter()
         .filter(|(path, _)| !path.contains(".agent-bundles-"))
@@ -135,7 +136,9 @@ sweeps!(
     rollback,
     uninstall,
     reinstate,
-    purge
+    purge,
+    project_install,
+    project_upgrade
 );
 
 #[test]
@@ -184,4 +187,18 @@ fn a_copy_of_a_home_recovers_its_own_files_and_not_the_originals() {
         crate::support::tree(&world.path("copy/agents")),
         scene.new.files
     );
+}
+
+#[test]
+fn recovery_gives_way_to_a_lock_that_git_has_brought_since() {
+    let scene = scenes::project_upgrade();
+    let world = &scene.world;
+    let crash = format!("crash:{}", scene.point("ledger-commit") + 1);
+    faulty(world, scene.line, &crash).exits(CRASHED);
+    let old = scene.old.lock.as_ref().unwrap();
+    let without_agents = format!("{}# End of the lock.\n", &old[..old.find("  t:").unwrap()]);
+    world.write(LOCK, &without_agents);
+    let settled = settle(&scene);
+    assert_eq!(settled.lock, Some(without_agents));
+    assert_eq!(settled.files, scene.old.files);
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::probe::{Event, traced};
-use super::state::State;
+use super::state::{LOCK, State};
 use crate::support::World;
 
 pub struct Scene {
@@ -21,6 +21,10 @@ impl Scene {
         fs::create_dir_all(world.path("home")).unwrap();
         let old = State::of(&world);
         copy(&world.path("home"), &world.path("saved"));
+        if old.lock.is_some() {
+            fs::create_dir_all(world.path("agents")).unwrap();
+            copy(&world.path("agents"), &world.path("saved-agents"));
+        }
         let events = traced(&world, line);
         let scene = Scene {
             new: State::of(&world),
@@ -37,6 +41,11 @@ impl Scene {
     pub fn rewind(&self) {
         fs::remove_dir_all(self.world.path("home")).unwrap();
         copy(&self.world.path("saved"), &self.world.path("home"));
+        if let Some(lock) = &self.old.lock {
+            fs::remove_dir_all(self.world.path("agents")).unwrap();
+            copy(&self.world.path("saved-agents"), &self.world.path("agents"));
+            self.world.write(LOCK, lock);
+        }
     }
 
     /// Each durable operation, by the number that the probe knows it by.
@@ -191,4 +200,27 @@ pub fn reinstate() -> Scene {
 
 pub fn purge() -> Scene {
     Scene::of(upgraded(), "uninstall t --purge")
+}
+
+/// The world's root is a project, which has the bundle among its own files.
+fn project() -> World {
+    let world = World::new();
+    world.ok("init");
+    release(&world, 1, &[]);
+    world
+}
+
+pub fn project_install() -> Scene {
+    Scene::of(project(), "install ./bundles/t")
+}
+
+/// The upgrade leaves no conflict, merges a file and moves a module.
+pub fn project_upgrade() -> Scene {
+    let world = project();
+    world.ok("install ./bundles/t");
+    world.ok("set t settings.yaml:mine 1");
+    release(&world, 2, &[]);
+    let scene = Scene::of(world, "upgrade t");
+    assert_ne!(scene.old.lock, scene.new.lock);
+    scene
 }

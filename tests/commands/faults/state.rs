@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::support::{World, tree};
 
+pub const LOCK: &str = "agent-bundles.lock";
 pub const LEDGER: &str = "home/state/ledger.sqlite";
 
 /// All that an operation may change. Two states are equal only if files, links, records and history all are.
@@ -18,11 +19,34 @@ pub struct State {
     pub records: Vec<Value>,
     pub history: Vec<String>,
     pub journals: Vec<String>,
+    /// A project's.
+    pub lock: Option<String>,
+}
+
+/// The live files of a world's agents. Its root may be a project.
+pub fn live_files(world: &World) -> BTreeMap<String, String> {
+    match lock(world) {
+        Some(_) => tree(&world.path("agents")),
+        None => tree(&world.path("home/agents")),
+    }
+}
+
+pub fn lock(world: &World) -> Option<String> {
+    std::fs::read_to_string(world.path(LOCK)).ok()
+}
+
+/// The folder with the ledger and the module links: the home, or its part for the world's one project.
+fn own_folder(world: &World) -> PathBuf {
+    match std::fs::read_dir(world.path("home/projects")) {
+        Ok(mut projects) => projects.next().unwrap().unwrap().path(),
+        Err(_) => world.path("home"),
+    }
 }
 
 impl State {
     pub fn of(world: &World) -> State {
-        let ledger = world.path(LEDGER).exists().then(|| ledger(world));
+        let path = own_folder(world).join("state/ledger.sqlite");
+        let ledger = path.exists().then(|| Connection::open(path).unwrap());
         let column = |query: &str| -> Vec<String> {
             let Some(ledger) = &ledger else {
                 return Vec::new();
@@ -45,8 +69,8 @@ impl State {
             record
         };
         State {
-            files: tree(&world.path("home/agents")),
-            links: tree(&world.path("home/modules")),
+            files: live_files(world),
+            links: tree(&own_folder(world).join("modules")),
             records: column("SELECT record FROM agents ORDER BY slug")
                 .iter()
                 .map(timeless)
@@ -55,6 +79,7 @@ impl State {
                 "SELECT entry -> '$.operation' || (entry -> '$.undone') FROM history ORDER BY slug, id",
             ),
             journals: column("SELECT slug FROM journal"),
+            lock: lock(world),
         }
     }
 }

@@ -156,3 +156,31 @@ fn a_file_that_the_team_deleted_stays_away_when_it_is_shipped_again() {
     lead.clone_as("mate").ok("upgrade pdf");
     assert!(!world.path("mate/agents/pdf/notes.txt").exists());
 }
+
+#[test]
+fn a_plugin_whose_manifest_is_its_marketplace_entry_has_a_base_in_every_clone() {
+    let world = World::with_remotes();
+    let release = |version: &str, usage: &str| {
+        let entry = serde_json::json!({"name": "docs", "source": "./docs", "version": version});
+        let marketplace = serde_json::json!({"name": "shop", "plugins": [entry]}).to_string();
+        let files = [
+            (".claude-plugin/marketplace.json", &*marketplace),
+            ("docs/skills/pdf/SKILL.md", &skill("pdf", usage, "Ten.")),
+        ];
+        world.commit("remotes/shop", &files);
+    };
+    release("1", "Old way.");
+    let lead = Checkout::init(&world, "lead");
+    lead.ok("install git+https://example.com/shop --pick docs");
+    lead.ok("set docs .claude-plugin/plugin.json:description Ours");
+    lead.commit();
+    release("2", "Second way.");
+    let plan = lead.clone_as("mate").agent("upgrade docs", 0);
+    assert_eq!(
+        addresses(&plan, "clean-apply"),
+        [
+            ".claude-plugin/plugin.json:version",
+            "skills/pdf/SKILL.md#use"
+        ]
+    );
+}

@@ -30,6 +30,8 @@ fn a_project_is_made_used_and_told_apart_from_the_home() {
       [ROOT]/shop/agents/pdf
     --- stderr
     note: in the project [ROOT]/shop (--global: the home)
+    hint: no tool reads that folder; to place it where one does (also codex, cursor, gemini, copilot):
+      agent install pdf --for claude
     ");
     assert_output!(shop.beside("shop/docs").run("status --refresh"), @r"
     exit: 0
@@ -315,4 +317,13 @@ fn a_skill_goes_to_the_projects_own_folders_and_sync_restores_its_link() {
     assert_eq!(mate.drift("pdf"), "behind");
     mate.ok("sync").prints("restored its links");
     mate.assert_clean();
+}
+
+#[test]
+fn a_commit_elsewhere_in_the_source_leaves_the_lock_alone() {
+    let world = World::with_remotes();
+    let lead = Checkout::with_edited_skill(&world);
+    world.release_skill("docx", "Old way.", "Ten.");
+    lead.ok("upgrade --all");
+    lead.assert_clean();
 }
