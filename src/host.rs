@@ -43,6 +43,8 @@ pub enum Choice<'a> {
     TakeTarget,
     /// Write this value: JSON, or else a string.
     Value(&'a str),
+    /// Write the conflict's suggestion, which it must have.
+    Suggested,
 }
 
 impl Home {
@@ -115,6 +117,7 @@ impl Home {
         let verdict = match choice {
             Choice::KeepLocal => Verdict::KeepLocal,
             Choice::TakeTarget => Verdict::TakeTarget,
+            Choice::Suggested => Verdict::Suggested,
             Choice::Value(value) => Verdict::Value(Data::from_argument(value)),
         };
         self.change(FreshnessPolicy::Never(None), |context| {

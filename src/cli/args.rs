@@ -268,6 +268,9 @@ pub struct Resolve {
     /// Use this value: JSON, else a string
     #[arg(long, group = "way", value_name = "V", allow_hyphen_values = true)]
     pub value: Option<String>,
+    /// Write each conflict's suggestion; those that have none stay open
+    #[arg(long, group = "way")]
+    pub suggested: bool,
     /// Edit a temporary copy with conflict markers, in $VISUAL or $EDITOR
     #[arg(long, group = "way")]
     pub edit: bool,

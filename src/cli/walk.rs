@@ -114,11 +114,19 @@ impl Walk<'_> {
 fn choose(change: &Change) -> Choice {
     let takes_value = !change.address.is_file() && change.reason != Reason::BothReordered;
     let value = if takes_value { "[v]alue, " } else { "" };
-    let question = format!("[k]eep local, [t]ake target, {value}[e]dit, [m]ore, [s]kip, [q]uit?");
+    let has_suggestion = change.suggestion.is_some();
+    let accept = if has_suggestion {
+        "[a]ccept suggestion, "
+    } else {
+        ""
+    };
+    let question =
+        format!("[k]eep local, [t]ake target, {accept}{value}[e]dit, [m]ore, [s]kip, [q]uit?");
     while let Some(answer) = ask(&question) {
         match answer.to_lowercase().as_str() {
             "k" | "keep" => return Choice::Decided(Verdict::KeepLocal),
             "t" | "take" => return Choice::Decided(Verdict::TakeTarget),
+            "a" | "accept" if has_suggestion => return Choice::Decided(Verdict::Suggested),
             "v" | "value" if takes_value => {
                 let value =
                     ask("Value (JSON, else a string; empty to go back):").unwrap_or_default();

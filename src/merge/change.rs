@@ -221,6 +221,29 @@ impl Change {
         self.places.as_ref().map_or(&self.address, |it| &it.live)
     }
 
+    /// Where installed has it, or else the target. No edit of live changes that.
+    pub(crate) fn place_in_bundle(&self) -> &Address {
+        match &self.places {
+            Some(places) if self.installed.is_some() => &places.installed,
+            Some(places) => &places.target,
+            None => &self.address,
+        }
+    }
+
+    /// Makes a conflict of a change that would have been written.
+    pub(crate) fn hold(&mut self, reason: Reason) {
+        self.class = Class::Conflict;
+        self.reason = reason;
+        self.mark_live();
+    }
+
+    /// Notes the live value of a field. A whole file has its digest already.
+    pub(super) fn mark_live(&mut self) {
+        if self.live_mark.is_none() {
+            self.live_mark = self.live.as_ref().map(|live| Digest::of(live.to_json()));
+        }
+    }
+
     /// Names it as live has it now, not as the merge would leave it, so that `get` and `reset` find the same field.
     pub(crate) fn address_before_merge(&mut self) {
         let in_live = self.place_in_live().clone();

@@ -8,9 +8,11 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::address::{Address, Step};
+use super::command_lines::is_command_line;
 use super::decide::Past;
 use super::policy::FileRules;
 use super::redactor::holds_secret;
+use super::tool_names;
 use crate::document::{Data, Document, Node};
 use crate::tree::{Digest, Sides};
 
@@ -46,6 +48,11 @@ impl Deletions {
 
     pub(super) fn contains(&self, address: &Address) -> bool {
         !self.is_empty() && self.0.contains_key(&address.by_identities())
+    }
+
+    /// Whether this string was deleted from a list.
+    pub(super) fn has_element(&self, list: &Address, text: &str) -> bool {
+        !self.is_empty() && self.contains(&list.child(Step::named(text)))
     }
 
     /// The deleted addresses in one file, its own included.
@@ -124,30 +131,48 @@ fn sections<'n, 'a>(file: &Address, document: &'n Document<'a>) -> Named<'n, 'a>
     sections.collect()
 }
 
-/// The entries that have a name of their own: keys, items with an identity, and the strings in a list.
+/// The entries that have a name of their own: keys, items with an identity, the strings in a list, and tools.
 fn named_entries<'n, 'a>(
     address: &Address,
     node: &'n Node<'a>,
     rules: &FileRules<'_>,
 ) -> Named<'n, 'a> {
     let mut named = HashMap::new();
+    if let Some(text) = node.as_str()
+        && tool_names::is_tool_list(address)
+        && !holds_secret(rules, address, node)
+    {
+        let names = tool_names::names(text).into_iter();
+        named.extend(names.map(|name| (address.child(Step::named(name)), node)));
+    }
     let steps = rules.steps_into(address, node);
     for (step, entry) in steps.into_iter().zip(node.entries()) {
-        let step = match &step.item {
-            None => step,
-            Some(item) => match rules.named_step(address, item.index, &entry.node) {
-                step if step.is_printed_as_identity() => step,
-                step => match entry.node.as_str() {
-                    Some(text) if !holds_secret(rules, &address.child(step), &entry.node) => {
-                        Step::named(text)
-                    }
-                    _ => continue,
-                },
-            },
-        };
-        named.insert(address.child(step), &entry.node);
+        if let Some(step) = lasting_step(address, step, &entry.node, rules) {
+            named.insert(address.child(step), &entry.node);
+        }
     }
     named
+}
+
+/// A step that will find an entry in any later release, unless only its index or a secret could.
+fn lasting_step(
+    holder: &Address,
+    step: Step,
+    node: &Node<'_>,
+    rules: &FileRules<'_>,
+) -> Option<Step> {
+    let Some(item) = &step.item else {
+        return Some(step);
+    };
+    let named = rules.named_step(holder, item.index, node);
+    if named.is_printed_as_identity() {
+        return Some(named);
+    }
+    let text = node.as_str()?;
+    if holds_secret(rules, &holder.child(step), node) {
+        return None;
+    }
+    Some(Step::named(text))
 }
 
 struct Search<'r> {
@@ -158,6 +183,10 @@ struct Search<'r> {
 impl Search<'_> {
     fn inside(&mut self, address: &Address, nodes: Sides<&Node<'_>>) {
         let hashes = nodes.map(|node| node.hash);
+        // A command line is one value, and the word after a flag may be a secret.
+        if nodes.installed.is_list() && is_command_line(address, nodes.map(Node::entries)) {
+            return;
+        }
         if hashes.live != hashes.installed && hashes.target != hashes.installed {
             self.among(nodes.map(|node| named_entries(address, node, self.rules)));
         }

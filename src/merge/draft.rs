@@ -200,11 +200,21 @@ fn render_whole<'t>(
         }
         (_, Action::Write(value)) => {
             let node = node_for(&ruling.address, field.live.or(field.target), value, syntax);
-            PlannedEntry::new(field, Some(PlannedValue::New(node.into())))
+            written(field, node)
         }
         _ => PlannedEntry::taking(field, Side::Live),
     };
     rendered(field, live, &ruling.action)
+}
+
+/// A field with a person's value, spelled as a side spells it if one has that value.
+fn written<'t>(field: Field<'t>, value: Node<'static>) -> PlannedEntry<'t> {
+    for side in [Side::Live, Side::Target] {
+        if hashes(field)[side] == Some(value.hash) {
+            return PlannedEntry::taking(field, side);
+        }
+    }
+    PlannedEntry::new(field, Some(PlannedValue::New(value.into())))
 }
 
 fn rendered<'t>(field: Field<'t>, live: PlannedEntry<'t>, action: &Action) -> Rendered<'t> {

@@ -43,6 +43,20 @@ pub fn get(address: &Address, bytes: &[u8], options: &Options) -> Result<Data> {
     )
 }
 
+/// Whether the field at an address has this value for every reader. A plain `no` is not the string "no" to all.
+pub fn holds(address: &Address, bytes: &[u8], value: &Data, options: &Options) -> bool {
+    let found = with_document(
+        &address.file,
+        bytes,
+        options.limits.nesting,
+        |_, document| {
+            let (_, node) = Finder::new(address, options).follow(document)?;
+            Ok(Data::from(node) == *value && node.hash == value.to_node(document.syntax).hash)
+        },
+    );
+    found.unwrap_or(false)
+}
+
 /// A typed address with both names of each list item on its way, as rules need it.
 pub fn locate(address: &Address, bytes: &[u8], options: &Options) -> Result<Address> {
     with_document(

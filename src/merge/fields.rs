@@ -16,7 +16,7 @@ use super::rows::{Entries, Row};
 use super::ruling::{Ruling, Subject};
 use super::strings;
 use crate::document::{Data, Entry, Node, Style, Syntax};
-use crate::tree::{Digest, Sides};
+use crate::tree::Sides;
 
 /// One pass over the three versions of a document.
 pub struct Walk<'o> {
@@ -176,10 +176,17 @@ impl Walk<'_> {
     /// Decides a value that is not taken apart, though both sides' changes to a string may be combined.
     pub fn leaf<'t>(&mut self, place: &Place, field: Field<'t>) -> Draft<'t> {
         let address = &place.merged;
-        let decision = self.decide_whole(address, field);
+        let deletions = &self.options.deletions;
+        let mut decision = self.decide_whole(address, field);
+        if decision == Decision::Apply(Reason::Changed)
+            && self.rules.handling(address) != Handling::TakeTarget
+            && strings::restores_a_tool(address, field, deletions)
+        {
+            decision = Decision::Conflict(Reason::BothChanged);
+        }
         if decision.is_overlap()
             && !self.rules.is_atomic(address)
-            && let Some(text) = strings::combine(address, field)
+            && let Some(text) = strings::combine(address, field, deletions)
         {
             if field.live.and_then(|entry| entry.node.text()) == Some(&text) {
                 return self.value(place, field, Decision::Preserve(Reason::Changed), None);
@@ -269,7 +276,7 @@ impl Walk<'_> {
         change.rule = self.rules.explain(&place.merged);
         change.places = place.where_it_differs();
         if class == Class::Conflict {
-            change.live_mark = change.live.as_ref().map(|live| Digest::of(live.to_json()));
+            change.mark_live();
         }
         self.changes.push_mut(change)
     }

@@ -217,8 +217,7 @@ impl Walk<'_> {
         let Some(text) = item.target.and_then(|entry| entry.node.as_str()) else {
             return false;
         };
-        let address = list.merged.child(Step::named(text));
-        self.options.deletions.contains(&address)
+        self.options.deletions.has_element(&list.merged, text)
     }
 
     /// Decides the order of a list, and each of its items.

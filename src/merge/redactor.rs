@@ -109,7 +109,7 @@ impl Redactor {
             Format::of(path).map(|format| Document::parse(format, text, self.limits.nesting));
         let Some(Ok(document)) = parsed else {
             // Where the fields cannot be told apart, a rule about any of them hides all.
-            if rules.has_secrets() {
+            if rules.has_secrets() || (is_data(path) && names_a_secret_from_afar(text)) {
                 return format!("{MASK}\n");
             }
             return mask_text(text).into_owned();
@@ -133,6 +133,23 @@ impl Redactor {
             Secrets::Shown => text.into(),
         }
     }
+}
+
+fn is_data(path: &str) -> bool {
+    Format::of(path).is_some_and(|format| format != Format::Markdown)
+}
+
+/// Whether a text marks a secret on another line than its own: under `credentials`, or as `name: API_TOKEN`.
+fn names_a_secret_from_afar(text: &str) -> bool {
+    let mut words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let mut previous = "";
+    words.any(|word| {
+        let is_identity = matches!(previous, "name" | "key" | "id");
+        if !word.is_empty() {
+            previous = word;
+        }
+        STORES.contains(&word) || (is_identity && is_secret_key(word))
+    })
 }
 
 /// `text` with a mask in place of each of these slices of it.

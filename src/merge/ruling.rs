@@ -13,7 +13,6 @@ pub enum Verdict {
     TakeTarget,
     Value(Data),
     /// The conflict's own suggestion.
-    #[allow(dead_code)]
     Suggested,
     /// The target's value, whether or not there is a conflict.
     Reset,

@@ -1,6 +1,7 @@
 //! What can be done about a string that both sides changed.
 
 use super::address::Address;
+use super::deletions::Deletions;
 use super::draft::Field;
 use super::text::{self, Genre};
 use super::{tool_names, versions};
@@ -18,14 +19,23 @@ fn is_one_value(texts: Sides<&str>) -> bool {
     texts.live.starts_with("-----BEGIN")
 }
 
+/// Whether the target brings back to a list of tools one that the operator deleted.
+pub fn restores_a_tool(address: &Address, field: Field<'_>, deletions: &Deletions) -> bool {
+    let Some(texts) = texts(field) else {
+        return false;
+    };
+    let is_deleted = |name: &&str| deletions.has_element(address, name);
+    tool_names::is_tool_list(address) && tool_names::names(texts.target).iter().any(is_deleted)
+}
+
 /// The string with both sides' changes, if they do not overlap.
-pub fn combine(address: &Address, field: Field<'_>) -> Option<String> {
+pub fn combine(address: &Address, field: Field<'_>, deletions: &Deletions) -> Option<String> {
     let texts = texts(field)?;
     if is_one_value(texts) {
         return None;
     }
     if tool_names::is_tool_list(address) {
-        return tool_names::merge(texts);
+        return tool_names::merge(texts, |name| deletions.has_element(address, name));
     }
     let genre = genre(address, texts);
     if is_text(texts, genre)

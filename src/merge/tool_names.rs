@@ -4,7 +4,7 @@ use super::address::Address;
 use super::align;
 use super::order::{arranged_items, both_reordered, leading_side, orders};
 use crate::document::{Data, Format, Node, Syntax};
-use crate::tree::Sides;
+use crate::tree::{Side, Sides};
 
 const KEYS: [&str; 4] = [
     "allowed-tools",
@@ -19,8 +19,15 @@ pub fn is_tool_list(address: &Address) -> bool {
     is_tools_key && Format::of(&address.file) == Some(Format::Markdown)
 }
 
-/// Both sides' changes, unless they clash as they would in a list.
-pub fn merge(texts: Sides<&str>) -> Option<String> {
+/// The names in such a string; none if it is not just a list of names.
+pub fn names(text: &str) -> Vec<&str> {
+    ToolList::parse(text)
+        .map(|list| list.names)
+        .unwrap_or_default()
+}
+
+/// Both sides' changes, unless they clash as they would in a list. A new name that `is_deleted` stays away.
+pub fn merge(texts: Sides<&str>, is_deleted: impl Fn(&str) -> bool) -> Option<String> {
     let lists = texts.map(ToolList::parse).all_present()?;
     let nodes = lists.as_ref().map(ToolList::to_node);
     let all = nodes.as_ref().map(Node::entries);
@@ -30,8 +37,10 @@ pub fn merge(texts: Sides<&str>) -> Option<String> {
     }
     let mut names = Vec::new();
     for index in arranged_items(&rows, all, leading_side(&rows)) {
-        if rows[index].survives() {
-            names.push(rows[index].entries(all).present().next()?.node.text()?);
+        let row = rows[index];
+        let name = row.entries(all).present().next()?.node.text()?;
+        if row.survives() && !(row.is_only_on(Side::Target) && is_deleted(name)) {
+            names.push(name);
         }
     }
     // To its readers an empty list may mean every tool, which neither side asked for.

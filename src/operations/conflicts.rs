@@ -1,13 +1,13 @@
 //! `conflicts`: those that are open, and those that the next upgrade will open.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure};
 use super::running::{Waits, for_each};
 use super::status;
 use crate::merge::{Address, Change};
-use crate::plan::conflicts::{self, OpenConflicts};
+use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Context, Selected, Status};
 use crate::store::Record;
 
@@ -36,7 +36,8 @@ fn list(context: &Context<'_>, agent: &Selected) -> Attempt<ConflictList> {
         });
     let found = OpenConflicts::find(context, record)
         .map_err(|error| Failure::of(context, record, error))?;
-    note_shown(context, &found);
+    let shown = found.as_shown();
+    note_shown(context, record, &shown);
 
     let planned: Vec<&Change> = status
         .changes()
@@ -55,29 +56,25 @@ fn list(context: &Context<'_>, agent: &Selected) -> Attempt<ConflictList> {
         .filter(|change| !opened.contains(&change.address))
         .cloned()
         .collect();
-    let since = conflicts::to_record(record, &open)
-        .into_iter()
-        .map(|conflict| conflict.since);
+    let since: HashMap<&Address, i64> = shown
+        .open_conflicts()
+        .map(|it| (&it.address, it.since))
+        .collect();
+    let open = open.into_iter().filter_map(|change| {
+        let since = *since.get(&change.address)?;
+        Some((change, since))
+    });
     Ok(ConflictList {
-        open: open.into_iter().zip(since).collect(),
+        open: open.collect(),
         coming,
         status,
     })
 }
 
 /// Remembers which live values have been shown, unless that would mean waiting for a writer.
-fn note_shown(context: &Context<'_>, open: &OpenConflicts) {
+fn note_shown(context: &Context<'_>, record: &Record, shown: &Record) {
     let ledger = &context.store.ledger;
-    let record = &open.comparison.record;
-    let mut conflicts = conflicts::to_record(record, &open.conflicts);
-    // Those that have closed stay on record until a writer takes note of how.
-    let marks = open.marks();
-    let closed = record
-        .conflicts
-        .iter()
-        .filter(|conflict| !marks.contains_key(&conflict.address.to_string()));
-    conflicts.extend(closed.cloned());
-    if conflicts == record.conflicts {
+    if shown == record {
         return;
     }
     let Some(_lock) = ledger.lock_if_free(&record.slug) else {
@@ -90,9 +87,6 @@ fn note_shown(context: &Context<'_>, open: &OpenConflicts) {
         .journal(&record.slug)
         .is_ok_and(|journal| journal.is_none());
     if is_current && is_at_rest {
-        let _ = ledger.annotate(&Record {
-            conflicts,
-            ..record.clone()
-        });
+        let _ = ledger.annotate(shown);
     }
 }

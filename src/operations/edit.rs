@@ -37,6 +37,10 @@ pub(super) fn plan(
         after
             .conflicts
             .retain(|open| !settled.contains(&open.address));
+        if operation == Operation::Reset {
+            let conflicts = &mut after.rollback_conflicts;
+            conflicts.retain(|it| !settled.iter().any(|reset| reset.covers(&it.open.address)));
+        }
     }
     Ok(plan)
 }
@@ -66,17 +70,17 @@ pub(super) fn carry_out(context: &Context<'_>, plan: &Plan, action: Action) -> R
 
 /// Drops from the record the conflicts that an edit has closed.
 fn drop_closed_conflicts(context: &Context<'_>, mut record: Record) -> Result<Record> {
-    if record.conflicts.is_empty() {
+    if record.open_conflicts().count() == 0 {
         return Ok(record);
     }
     let ledger = &context.store.ledger;
     let open = OpenConflicts::find(context, &record)?;
-    let still_open = open.marks();
-    let count = record.conflicts.len();
+    let listed = open.marks();
     record
         .conflicts
-        .retain(|conflict| still_open.contains_key(&conflict.address.to_string()));
-    if record.conflicts.len() < count {
+        .retain(|it| listed.contains_key(&it.address) && !open.is_of_rollback(&it.address));
+    record.rollback_conflicts = open.of_rollbacks.clone();
+    if record != open.comparison.record {
         let closed = closed_by_hand(ledger, &open.comparison)?;
         let installed = open.comparison.installed().with(&closed.recorded);
         record.installed = installed.id();

@@ -66,6 +66,7 @@ impl NewAgent {
             release: target.id,
             adopted_from: None,
             conflicts: Vec::new(),
+            rollback_conflicts: Vec::new(),
             deletions: Default::default(),
             modules: Vec::new(),
             includes: Vec::new(),

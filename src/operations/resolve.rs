@@ -1,17 +1,17 @@
 //! `resolve`: carries out a person's decisions on open conflicts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit;
 use super::locking::lock_installed;
 use super::outcome::{Action, Effects, Outcome};
 use super::status;
-use crate::error::{Error, Result};
-use crate::merge::{Address, Change, TreeMerge, Verdict, Verdicts};
+use crate::error::{Error, ErrorKind, Result};
+use crate::merge::{Address, Change, Verdict, Verdicts};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Context, Plan};
 use crate::store::{Operation, Record};
-use crate::tree::Digest;
+use crate::tree::FileState;
 use crate::wording::counted;
 
 /// When the person looked at the conflicts that they decided.
@@ -65,18 +65,17 @@ pub fn variants(
     let verdicts = conflicts
         .iter()
         .map(|change| (change.address.clone(), Verdict::TakeTarget));
-    let taken = open.comparison.settle(ledger, &verdicts.collect())?;
-    let live = open
-        .comparison
-        .result(ledger, &TreeMerge::default(), file)?;
-    Ok([live, open.comparison.result(ledger, &taken, file)?])
+    let taken = open.settle(context, &verdicts.collect())?;
+    let (state, live) = live_or_absent(open, file)?.unzip();
+    Ok([
+        live,
+        taken.result(file, state, &open.comparison.contents(ledger))?,
+    ])
 }
 
 fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> Result<Plan> {
     let summary = summary(&resolution);
-    let mut merge = open
-        .comparison
-        .settle(&context.store.ledger, &resolution.verdicts)?;
+    let mut merge = open.settle(context, &resolution.verdicts)?;
     let settled: BTreeSet<&Address> = merge.settled.iter().collect();
     if let Some(address) = resolution
         .verdicts
@@ -88,12 +87,28 @@ fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> R
         ));
         return Err(error.with_hint("use --keep-local, --take-target or --edit"));
     }
+    let mut of_rollbacks = open.of_rollbacks.clone();
+    of_rollbacks.retain(|it| !(open.lists(it) && settled.contains(&it.open.address)));
     for (file, bytes) in resolution.edited {
-        merge.write(&file, open.comparison.live.files.get(&file), bytes);
+        let (state, _) = live_or_absent(&open, &file)?.unzip();
+        merge.write(&file, state, bytes);
     }
-    edit::plan(context, Operation::Resolve, open.comparison, merge, |_| {
+    let mut plan = edit::plan(context, Operation::Resolve, open.comparison, merge, |_| {
         summary
-    })
+    })?;
+    if let Some(after) = &mut plan.after {
+        after.rollback_conflicts = of_rollbacks;
+    }
+    Ok(plan)
+}
+
+/// A live file with its state, if there is one. A rollback's conflict may be in a file that the bundle lacks.
+fn live_or_absent(open: &OpenConflicts, file: &str) -> Result<Option<(FileState, Vec<u8>)>> {
+    match edit::live_file(&open.comparison, file) {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 fn summary(resolution: &Resolution) -> String {
@@ -103,6 +118,7 @@ fn summary(resolution: &Resolution) -> String {
             format!("kept local at {address}")
         }
         [(address, Verdict::TakeTarget)] => format!("took target at {address}"),
+        [(address, Verdict::Suggested)] => format!("took the suggestion at {address}"),
         [(address, _)] => format!("new value at {address}"),
         all => format!("settled {}", counted(all.len(), "conflict")),
     }
@@ -119,15 +135,14 @@ fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resoluti
     }
     let seen_marks = match resolution.seen {
         Seen::JustNow => shown.marks(),
-        Seen::Earlier => recorded_marks(open),
+        Seen::Earlier => open.recorded_marks(),
     };
     let marks = open.marks();
     for (address, verdict) in &resolution.verdicts {
-        let name = address.to_string();
         // Editing the file by hand and then keeping it is an ordinary way to resolve, and it loses nothing.
         let is_harmless = *verdict == Verdict::KeepLocal && resolution.seen == Seen::Earlier;
-        let has_moved = seen_marks.get(&name) != marks.get(&name);
-        if !marks.contains_key(&name) || (has_moved && !is_harmless) {
+        let has_moved = seen_marks.get(address) != marks.get(address);
+        if !marks.contains_key(address) || (has_moved && !is_harmless) {
             return Err(look_again(
                 open,
                 &format!("the live value at {address} has changed since the conflict was shown"),
@@ -143,21 +158,6 @@ fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resoluti
         }
     }
     Ok(())
-}
-
-/// Of a conflict that came with a project's lock, the value that git brought counts as seen.
-fn recorded_marks(open: &OpenConflicts) -> HashMap<String, Option<Digest>> {
-    let present = open.marks();
-    let mut marks = HashMap::new();
-    for conflict in &open.comparison.record.conflicts {
-        let address = conflict.address.to_string();
-        let mark = match present.get(&address) {
-            Some(mark) if conflict.is_unseen => *mark,
-            _ => conflict.live_mark,
-        };
-        marks.insert(address, mark);
-    }
-    marks
 }
 
 fn look_again(open: &OpenConflicts, what: &str) -> Error {

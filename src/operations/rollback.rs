@@ -1,5 +1,7 @@
 //! `rollback`: merges the last operation backwards, so that edits made since then survive.
 
+use std::collections::BTreeSet;
+
 use super::apply::apply;
 use super::outcome::{Action, Effects, Outcome, Subject};
 use super::running::retrying;
@@ -9,11 +11,9 @@ use crate::error::{Error, Result};
 use crate::live::Links;
 use crate::merge::Class;
 use crate::plan::modules::{self, ModulePlan};
-use crate::plan::{
-    Comparison, Context, Installed, Knowledge, Plan, Status, Target, base, live_is_gone, place,
-    policy,
-};
-use crate::store::{Gates, HistoryEntry, Homes, Operation, Record};
+use crate::plan::rollback_conflicts::{self, compare_backwards};
+use crate::plan::{Context, Knowledge, Plan, Status, Target, base, live_is_gone, place, policy};
+use crate::store::{Gates, HistoryEntry, Homes, Operation, Record, RollbackConflict};
 use crate::tree::Slug;
 
 /// What a rollback undoes.
@@ -160,7 +160,8 @@ fn plan(
         return Err(live_is_gone(record, &root));
     }
 
-    let comparison = compare_backwards(context, record, &release, &entry)?;
+    let options = policy::options(context, record, &release)?;
+    let comparison = compare_backwards(context, record, entry.undo(), &options)?;
     let mut merge = comparison.merge(&store.ledger)?;
     // The earlier record brings its own installed listing, and the operator's later edits are no news.
     merge.recorded.clear();
@@ -180,6 +181,10 @@ fn plan(
     };
     if let (Some(after), Some(current)) = (&mut after, &current) {
         after.gates = gates_after(after.gates, current, entry.operation, undo);
+    }
+    if let Some(after) = &mut after {
+        let opened = rollback_conflicts::opened_by(&entry, &merge.changes);
+        after.rollback_conflicts = still_open(opened, current.as_ref(), after);
     }
     let links = links_between(&store.homes, current.as_ref(), after.as_ref());
     let verb = match undo {
@@ -214,22 +219,18 @@ fn gates_after(earlier: Gates, current: &Record, undone: Operation, undo: Undo) 
     gates
 }
 
-/// What the operation wrote stands as installed, and what it replaced as the target.
-fn compare_backwards(
-    context: &Context<'_>,
-    record: &Record,
-    release: &Target,
-    entry: &HistoryEntry,
-) -> Result<Comparison> {
-    let ledger = &context.store.ledger;
-    let options = policy::options(context, record, release)?.for_undo();
-    let installed = Installed::stored(ledger.listing(entry.files_after)?);
-    let target = Target::stored(
-        record,
-        ledger.listing(entry.files_before)?,
-        entry.files_before,
-    );
-    Comparison::observe(context, record, installed, target, options)
+/// The conflicts that this rollback leaves, those that earlier ones left, and those that the undone operation settled.
+fn still_open(
+    mut all: Vec<RollbackConflict>,
+    current: Option<&Record>,
+    earlier: &Record,
+) -> Vec<RollbackConflict> {
+    for record in current.into_iter().chain([earlier]) {
+        all.extend_from_slice(&record.rollback_conflicts);
+    }
+    let mut seen = BTreeSet::new();
+    all.retain(|conflict| seen.insert((conflict.undo, conflict.place.clone())));
+    all
 }
 
 /// An earlier record as it holds now. Its modules are fetched if the cache has lost them.

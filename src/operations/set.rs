@@ -67,8 +67,8 @@ fn with_value(
     if address.is_file() {
         return merge::edit::whole_file(&address.file, value, options);
     }
-    match merge::edit::get(address, &bytes, options) {
-        Ok(old) if old == *value => Ok(bytes),
-        _ => merge::edit::set(address, &bytes, value, options),
+    if merge::edit::holds(address, &bytes, value, options) {
+        return Ok(bytes);
     }
+    merge::edit::set(address, &bytes, value, options)
 }

@@ -204,8 +204,8 @@ fn stopped(context: &Context<'_>, plan: &Plan, stop: Stop) -> Result<Outcome> {
 fn has_anything_to_undo(plan: &Plan) -> bool {
     let before = &plan.comparison.record;
     let after = plan.after.as_ref().unwrap_or(before);
-    let is_same_release =
-        after.listings() == before.listings() && module_commits(after) == module_commits(before);
+    let is_same_release = (after.installed, after.release) == (before.installed, before.release)
+        && module_commits(after) == module_commits(before);
     !plan.merge.writes.is_empty() || !is_same_release || plan.source_change().is_some()
 }
 

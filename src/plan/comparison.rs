@@ -175,6 +175,32 @@ impl Comparison {
         )
     }
 
+    /// Like [`Self::settle`], on live as `earlier` leaves it.
+    pub fn settle_after(
+        mut self,
+        ledger: &Ledger,
+        earlier: &TreeMerge,
+        verdicts: &Verdicts,
+    ) -> Result<TreeMerge> {
+        let written = earlier
+            .writes
+            .iter()
+            .map(|(path, write)| (path.clone(), write.after));
+        self.live.files = self.live.files.with(&written.collect());
+        let contents = Rewritten {
+            earlier,
+            on_disk: &self.contents(ledger),
+        };
+        settle(
+            self.installed(),
+            &self.live,
+            &self.target.listing,
+            &contents,
+            &self.options,
+            verdicts,
+        )
+    }
+
     /// What a live file will hold after `merge`.
     pub fn result(
         &self,
@@ -183,6 +209,22 @@ impl Comparison {
         path: &str,
     ) -> Result<Option<Vec<u8>>> {
         merge.result(path, self.live.files.get(path), &self.contents(ledger))
+    }
+}
+
+/// Reads live as a merge that has not been applied will leave it.
+struct Rewritten<'a> {
+    earlier: &'a TreeMerge,
+    on_disk: &'a dyn Contents,
+}
+
+impl Contents for Rewritten<'_> {
+    fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
+        if side != Side::Live {
+            return self.on_disk.load(side, path, state);
+        }
+        let bytes = self.earlier.result(path, Some(*state), self.on_disk)?;
+        Ok(bytes.unwrap_or_default())
     }
 }
 

@@ -1,22 +1,27 @@
 //! An agent's open conflicts.
 //!
-//! An open conflict is between live and the release that was last reconciled, so settling one needs
-//! no source, and a newer target is never settled unseen.
+//! An open conflict is between live and the release that was last reconciled, or what a rollback would have
+//! restored. So settling one needs no source, and a newer target is never settled unseen.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::comparison::Comparison;
 use super::context::Context;
+use super::rollback_conflicts::{self, Standing, compare_backwards};
 use crate::error::{Error, Result, did_you_mean};
-use crate::merge::{Address, Change, Reason, TreeMerge, Verdicts};
-use crate::store::{Ledger, OpenConflict, Record, now};
+use crate::merge::{Address, Change, Reason, TreeMerge, Verdict, Verdicts};
+use crate::store::{ChangedFiles, Ledger, OpenConflict, Record, RollbackConflict, now};
 use crate::tree::{Digest, Slug};
 
 /// An agent's open conflicts at one moment.
 pub struct OpenConflicts {
     pub comparison: Comparison,
-    /// With their secrets masked.
+    /// One for each address, with its secrets masked.
     pub conflicts: Vec<Change>,
+    /// Those that rollbacks left, the newest first. One waits unlisted while another conflict has its address.
+    pub of_rollbacks: Vec<RollbackConflict>,
+    /// For each listed conflict that a rollback left, what was undone.
+    undone: BTreeMap<Address, ChangedFiles>,
 }
 
 impl OpenConflicts {
@@ -31,34 +36,59 @@ impl OpenConflicts {
         changes.retain(Change::is_conflict);
         let held = changes.iter().map(|it| (it.address.clone(), it.reason));
         comparison.options.held.extend(held);
+
+        let mut listed: BTreeSet<Address> = changes.iter().map(|it| it.address.clone()).collect();
+        let mut of_rollbacks = Vec::new();
+        let mut undone = BTreeMap::new();
+        for Standing { change, recorded } in
+            rollback_conflicts::standing(context, record, &comparison.options)?
+        {
+            if listed.insert(change.address.clone()) {
+                undone.insert(change.address.clone(), recorded.undo);
+                changes.push(change);
+            }
+            of_rollbacks.push(recorded);
+        }
         let redactor = context.settings.redactor(&comparison.options);
         Ok(OpenConflicts {
             conflicts: redactor.changes(&changes),
             comparison,
+            of_rollbacks,
+            undone,
         })
     }
 
+    /// The agent's slug.
     pub fn slug(&self) -> &Slug {
         &self.comparison.record.slug
     }
 
+    /// Whether the conflict that is listed at an address is one that a rollback left.
+    pub fn is_of_rollback(&self, address: &Address) -> bool {
+        self.undone.contains_key(address)
+    }
+
+    /// Whether a rollback's conflict is the one that is listed at its address.
+    pub fn lists(&self, conflict: &RollbackConflict) -> bool {
+        self.undone.get(&conflict.open.address) == Some(&conflict.undo)
+    }
+
     /// The conflicts at or inside the given addresses. The exact address of one selects that one alone.
     pub fn select(&self, addresses: &[Address]) -> Result<Vec<&Change>> {
-        let open: BTreeSet<&Address> = self
-            .conflicts
-            .iter()
-            .map(|change| &change.address)
-            .collect();
+        let open: BTreeSet<&Address> = self.conflicts.iter().map(|it| &it.address).collect();
         let mut selected = BTreeSet::new();
         for address in addresses {
             if !address.is_file() && open.contains(address) {
                 selected.insert(address);
                 continue;
             }
-            let inside: Vec<&Address> = open
-                .range::<&Address, _>(address..)
-                .copied()
-                .take_while(|other| other.file.starts_with(address.file.trim_end_matches('/')))
+            // What lies inside a field sorts right after it, and what is in a folder among the names that start so.
+            let following = open.range::<&Address, _>(address..).copied();
+            let inside: Vec<&Address> = following
+                .take_while(|other| {
+                    address.covers(other)
+                        || (address.is_file() && other.file.starts_with(&address.file))
+                })
                 .filter(|other| address.covers(other))
                 .collect();
             if inside.is_empty() {
@@ -66,10 +96,9 @@ impl OpenConflicts {
             }
             selected.extend(inside);
         }
-        Ok(self
-            .conflicts
-            .iter()
-            .filter(|change| selected.contains(&change.address))
+        let conflicts = self.conflicts.iter();
+        Ok(conflicts
+            .filter(|it| selected.contains(&it.address))
             .collect())
     }
 
@@ -83,12 +112,96 @@ impl OpenConflicts {
         Error::not_found(format!("`{slug}` has no open conflict at {address}")).with_hint(hint)
     }
 
+    /// The merge that carries out these verdicts, and writes nothing else.
+    pub fn settle(&self, context: &Context<'_>, verdicts: &Verdicts) -> Result<TreeMerge> {
+        let mut by_undo: BTreeMap<Option<ChangedFiles>, Verdicts> = BTreeMap::new();
+        for (address, verdict) in verdicts {
+            let group = by_undo
+                .entry(self.undone.get(address).copied())
+                .or_default();
+            group.insert(address.clone(), verdict.clone());
+        }
+        let on_release = by_undo.remove(&None).unwrap_or_default();
+        let mut merge = self.comparison.settle(&context.store.ledger, &on_release)?;
+        for (undo, verdicts) in by_undo {
+            if let Some(undo) = undo {
+                self.settle_rollback(context, undo, verdicts, &mut merge)?;
+            }
+        }
+        Ok(merge)
+    }
+
+    /// Adds verdicts on the conflicts of one rollback to `merge`.
+    fn settle_rollback(
+        &self,
+        context: &Context<'_>,
+        undo: ChangedFiles,
+        verdicts: Verdicts,
+        merge: &mut TreeMerge,
+    ) -> Result<()> {
+        // The merge of an undo may no longer see a conflict there, and these two need none.
+        let mut to_write = Verdicts::new();
+        for (address, verdict) in verdicts {
+            if verdict == Verdict::KeepLocal {
+                merge.settled.push(address);
+            } else if verdict == Verdict::TakeTarget {
+                to_write.insert(address, Verdict::Reset);
+            } else {
+                to_write.insert(address, verdict);
+            }
+        }
+        let Comparison {
+            record, options, ..
+        } = &self.comparison;
+        let comparison = compare_backwards(context, record, undo, options)?;
+        let further = comparison.settle_after(&context.store.ledger, merge, &to_write)?;
+        merge.follow_with(further);
+        Ok(())
+    }
+
     /// Each conflict's address, with the digest of its live value.
-    pub fn marks(&self) -> HashMap<String, Option<Digest>> {
-        self.conflicts
-            .iter()
-            .map(|change| (change.address(), change.live_mark))
-            .collect()
+    pub fn marks(&self) -> HashMap<&Address, Option<Digest>> {
+        let conflicts = self.conflicts.iter();
+        conflicts.map(|it| (&it.address, it.live_mark)).collect()
+    }
+
+    /// The same for the live values that an earlier command showed. Of a conflict that came with a project's lock,
+    /// the value that git brought counts as seen.
+    pub fn recorded_marks(&self) -> HashMap<&Address, Option<Digest>> {
+        let mut marks = HashMap::new();
+        let present = self.marks();
+        let listed = self.of_rollbacks.iter().filter(|it| self.lists(it));
+        let recorded = self.comparison.record.conflicts.iter();
+        for open in recorded.chain(listed.map(|it| &it.open)) {
+            let mark = match present.get(&open.address) {
+                Some(mark) if open.is_unseen => *mark,
+                _ => open.live_mark,
+            };
+            marks.insert(&open.address, mark);
+        }
+        marks
+    }
+
+    /// The record with every listed conflict noted as shown. Those that have closed stay on it, until a writer
+    /// takes note of how.
+    pub fn as_shown(&self) -> Record {
+        let mut record = self.comparison.record.clone();
+        let marks = self.marks();
+        let mut with_release = self.conflicts.clone();
+        with_release.retain(|change| !self.is_of_rollback(&change.address));
+        let mut conflicts = to_record(&record, &with_release);
+        record
+            .conflicts
+            .retain(|it| !marks.contains_key(&it.address) || self.is_of_rollback(&it.address));
+        conflicts.append(&mut record.conflicts);
+        record.conflicts = conflicts;
+        record.rollback_conflicts = self.of_rollbacks.clone();
+        for conflict in &mut record.rollback_conflicts {
+            if self.lists(conflict) {
+                conflict.open.live_mark = marks[&conflict.open.address];
+            }
+        }
+        record
     }
 }
 
@@ -99,17 +212,14 @@ pub fn closed_by_hand(ledger: &Ledger, with_release: &Comparison) -> Result<Tree
 
 /// The conflicts among `changes` as the ledger stores them, each as old as it is in `record`.
 pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
-    let opened: HashMap<String, i64> = record
-        .conflicts
-        .iter()
-        .map(|open| (open.address.to_string(), open.since))
-        .collect();
+    let recorded = record.conflicts.iter();
+    let opened: HashMap<&Address, i64> = recorded.map(|it| (&it.address, it.since)).collect();
     let mut conflicts = Vec::new();
     for change in changes.iter().filter(|change| change.is_conflict()) {
         conflicts.push(OpenConflict {
             address: change.address.clone(),
             reason: change.reason,
-            since: opened.get(&change.address()).copied().unwrap_or_else(now),
+            since: opened.get(&change.address).copied().unwrap_or_else(now),
             live_mark: change.live_mark,
             is_unseen: false,
         });
@@ -120,7 +230,7 @@ pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
 /// Where live has the field at an address. The two differ only for an item in conflict that live has replaced, which
 /// is listed under its old name.
 pub fn place_in_live(context: &Context<'_>, record: &Record, address: &Address) -> Result<Address> {
-    let mut recorded = record.conflicts.iter();
+    let mut recorded = record.open_conflicts();
     if !recorded.any(|open| open.address == *address && open.reason == Reason::BothReplaced) {
         return Ok(address.clone());
     }

@@ -18,6 +18,7 @@ pub mod policy;
 pub mod read;
 mod request;
 pub mod risks;
+pub mod rollback_conflicts;
 mod source_change;
 mod status;
 mod target;

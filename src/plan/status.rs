@@ -270,7 +270,9 @@ impl Status {
             Knowledge::Uninstalled => return Drift::None,
             Knowledge::LiveIsGone => return Drift::Missing,
             Knowledge::RecordOnly if self.is_interrupted => return Drift::Behind,
-            Knowledge::RecordOnly if self.record.conflicts.is_empty() => return Drift::Unknown,
+            Knowledge::RecordOnly if self.record.open_conflicts().count() == 0 => {
+                return Drift::Unknown;
+            }
             Knowledge::RecordOnly => return Drift::Conflict,
         };
         if findings.changes.iter().any(Change::is_conflict) {

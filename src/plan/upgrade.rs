@@ -9,6 +9,7 @@ use super::context::Context;
 use super::model::Plan;
 use super::modules::{self, ModuleFiles, ModulePlan};
 use super::request::Request;
+use super::rollback_conflicts;
 use super::source_change::SourceChange;
 use super::target::Target;
 use super::{fetch, installer, lookup, namesake, place, risks};
@@ -41,6 +42,9 @@ pub fn plan(
     check_complete(context, &comparison)?;
     let (comparison, mut merge) = merge(context, comparison)?;
     risks::mark(context, &comparison, &mut merge.changes)?;
+    let conflicts = conflicts::to_record(record, &merge.changes);
+    let standing = rollback_conflicts::standing(context, record, &comparison.options)?;
+    let rollback_conflicts = rollback_conflicts::carry_into(&mut merge.changes, standing);
     let modules = modules::plan(context, &comparison, &merge, module_files)?;
     let concerns = risks::new_sources(context, &comparison, &merge.changes, &modules);
 
@@ -52,7 +56,8 @@ pub fn plan(
         origin: target.provenance.origin.clone(),
         release: target.id,
         adopted_from: None,
-        conflicts: conflicts::to_record(record, &plan.merge.changes),
+        conflicts,
+        rollback_conflicts,
         modules: modules.modules.clone(),
         includes: modules.includes.clone(),
         ..merged

@@ -228,6 +228,7 @@ impl Record {
                 origin: None,
             }),
             conflicts: conflicts_of(agent, stored),
+            rollback_conflicts: stored.map_or_else(Vec::new, |it| it.rollback_conflicts.clone()),
             deletions: agent.deletions.clone(),
             modules: Vec::new(),
             includes: Vec::new(),

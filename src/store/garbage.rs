@@ -44,6 +44,9 @@ impl Record {
         if let Some(point) = self.sync {
             listings.extend([point.mirrored, point.pulled]);
         }
+        for conflict in &self.rollback_conflicts {
+            listings.extend([conflict.undo.written, conflict.undo.replaced]);
+        }
         listings
     }
 }

@@ -40,8 +40,8 @@ pub use module_settings::ModuleSettings;
 pub use opened::{Intent, Store};
 pub use overrides::{NoteChange, Overridden, SeenContent, SeenFile};
 pub use record::{
-    AdoptedFrom, HistoryEntry, Location, ModulePin, ModuleRecord, OpenConflict, Operation, Origin,
-    Record,
+    AdoptedFrom, ChangedFiles, HistoryEntry, Location, ModulePin, ModuleRecord, OpenConflict,
+    Operation, Origin, Record, RollbackConflict,
 };
 pub use runtimes::{RuntimeConfig, RuntimeName, SyncPoint};
 pub use scratch::Scratch;

@@ -33,6 +33,9 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted_from: Option<AdoptedFrom>,
     pub conflicts: Vec<OpenConflict>,
+    /// The conflicts that rollbacks left, the newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rollback_conflicts: Vec<RollbackConflict>,
     /// What the operator deleted and the bundle has since dropped too, so that it stays away if it is shipped again.
     #[serde(default, skip_serializing_if = "Deletions::is_empty")]
     pub deletions: Deletions,
@@ -102,6 +105,14 @@ impl Record {
             files: self.release,
             modules: Digest::of(commits),
         }
+    }
+
+    /// Its conflicts with the release, and then those that rollbacks left at other addresses.
+    pub fn open_conflicts(&self) -> impl Iterator<Item = &OpenConflict> {
+        let of_rollbacks = self.rollback_conflicts.iter().map(|it| &it.open);
+        let mut listed = BTreeSet::new();
+        let all = self.conflicts.iter().chain(of_rollbacks);
+        all.filter(move |open| listed.insert(&open.address))
     }
 
     /// The cache entries that its modules and includes use.
@@ -222,6 +233,22 @@ pub struct OpenConflict {
     pub is_unseen: bool,
 }
 
+/// The listings of the live files that one operation changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ChangedFiles {
+    pub written: Digest,
+    pub replaced: Digest,
+}
+
+/// A field that a rollback did not restore, because it had been edited since.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RollbackConflict {
+    pub open: OpenConflict,
+    pub undo: ChangedFiles,
+    /// Its address in those listings, which no edit of live can move.
+    pub place: Address,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ModuleRecord {
     pub id: String,
@@ -337,4 +364,14 @@ pub struct HistoryEntry {
     /// The release that it left the agent at. git can take an agent of a project to another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release_after: Option<Digest>,
+}
+
+impl HistoryEntry {
+    /// What undoing it merges.
+    pub fn undo(&self) -> ChangedFiles {
+        ChangedFiles {
+            written: self.files_after,
+            replaced: self.files_before,
+        }
+    }
 }

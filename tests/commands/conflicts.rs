@@ -309,3 +309,171 @@ fn an_edit_that_keeps_both_sides_of_a_key_is_refused() {
     ");
     assert_eq!(w.read("home/agents/t/c.yaml"), "b: 2\n");
 }
+
+/// An agent whose `file` has been upgraded into conflict.
+fn conflicted(file: &str, versions: [&str; 3]) -> World {
+    let w = crate::policy::diverged("", file, versions);
+    w.run("upgrade t").exits(3);
+    w
+}
+
+/// A version and a sentence, which have suggestions, and a number, which has none.
+pub fn with_suggestions() -> World {
+    let versions = [
+        "---\nversion: 1.2.0\nturns: 1\n---\n# Voice\n\nAnswer in English, in plain words, in 100 words.\n",
+        "---\nversion: 1.10.0\nturns: 2\n---\n# Voice\n\nAnswer in French, in plain words, in 100 words.\n",
+        "---\nversion: 1.9.0\nturns: 3\n---\n# Voice\n\nAnswer in English, in plain words, in 200 words.\n",
+    ];
+    conflicted("a.md", versions)
+}
+
+#[test]
+fn a_suggestion_is_shown_and_written_only_when_asked_for() {
+    let w = with_suggestions();
+    assert_output!(w.run("conflicts t"), @r#"
+    exit: 0
+    --- stdout
+    t: 3 conflicts
+
+    conflict  a.md:version  (changed on both sides)
+      installed  "1.2.0"
+      live       "1.10.0"
+      target     "1.9.0"
+      suggested  "1.10.0"
+      agent resolve t --take-target a.md:version
+
+    conflict  a.md:turns  (changed on both sides)
+      installed  1
+      live       2
+      target     3
+      agent resolve t --take-target a.md:turns
+
+    conflict  a.md#voice  (changed on both sides)
+      live, against installed:
+        # Voice
+
+      - Answer in English, in plain words, in 100 words.
+      + Answer in French, in plain words, in 100 words.
+      target, against installed:
+        # Voice
+
+      - Answer in English, in plain words, in 100 words.
+      + Answer in English, in plain words, in 200 words.
+      suggested, against live:
+        # Voice
+
+      - Answer in French, in plain words, in 100 words.
+      + Answer in French, in plain words, in 200 words.
+      agent resolve t --take-target a.md#voice
+
+    In place of --take-target: --keep-local, --suggested, --value V or --edit.
+    "#);
+    w.ok("diff t").prints("suggested, against live:");
+    assert_eq!(w.agent("diff t", 0)["changes"][0]["suggestion"], "1.10.0");
+    assert!(
+        w.read("home/agents/t/a.md")
+            .contains("French, in plain words, in 100")
+    );
+
+    assert_output!(w.run("resolve t a.md:turns a.md:version --suggested"), @r"
+    exit: 1
+    --- stderr
+    error: the conflict at a.md:turns has no suggestion; nothing was changed
+    hint: use --keep-local, --take-target, --value or --edit
+    ");
+    w.ok("resolve t --all --suggested")
+        .prints("1 conflict still open");
+    assert_eq!(
+        w.read("home/agents/t/a.md"),
+        "---\nversion: 1.10.0\nturns: 2\n---\n# Voice\n\nAnswer in French, in plain words, in 200 words.\n"
+    );
+    assert_eq!(w.agent("upgrade t", 3)["changed"], false);
+}
+
+#[test]
+fn a_broken_release_is_held_back_until_it_is_taken_or_mended() {
+    let w = conflicted(
+        "a.json",
+        ["{\"a\": 1}\n", "{\"a\": 1, \"b\": 1}\n", "{\"a\": 2,\n"],
+    );
+    assert_output!(w.run("conflicts t"), @r#"
+    exit: 0
+    --- stdout
+    t: 1 conflict
+
+    conflict  a.json  (the bundle's file is empty or does not parse)
+      the bundle's copy: line 1, column 1: Unterminated object
+      live, against installed:
+      - {"a": 1}
+      + {"a": 1, "b": 1}
+      target, against installed:
+      - {"a": 1}
+      + {"a": 2,
+      agent resolve t --take-target a.json
+
+    In place of --take-target: --keep-local, --value V or --edit.
+    "#);
+    w.ok("resolve t a.json --take-target");
+    assert_eq!(w.read("home/agents/t/a.json"), "{\"a\": 2,\n");
+    w.ok("rollback t");
+    w.write("bundles/t/a.json", "{\"a\": 2}\n");
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/a.json"), "{\"a\": 2, \"b\": 1}\n");
+}
+
+#[test]
+fn a_replaced_item_is_read_and_set_at_the_address_of_its_conflict() {
+    let versions = [
+        "l:\n- bundle: r@1\n",
+        "l:\n- bundle: r@mine\n",
+        "l:\n- bundle: r@2\n",
+    ];
+    let w = conflicted("a.yaml", versions);
+    assert_eq!(
+        addresses(&w.agent("diff t", 0), "conflict"),
+        ["a.yaml:l.\"r@1\""]
+    );
+    w.ok("get t a.yaml:l.\"r@1\"").prints("r@mine");
+    w.ok("set t a.yaml:l.\"r@1\" {\"bundle\":\"r@2\"}");
+    assert_eq!(w.drift("t"), "none");
+}
+
+#[test]
+fn no_two_items_of_a_list_have_one_address() {
+    let versions = [
+        "l:\n- {q: a, w: 1, x: 1}\n- {q: gone}\n- {q: b, w: 2, x: 1}\n",
+        "l:\n- {q: a, w: 1, x: 7}\n- {q: b, w: 2, x: 2}\n",
+        "l:\n- {q: b, w: 2, x: 3}\n- {q: gone}\n- {q: a, w: 1, x: 1}\n",
+    ];
+    let w = crate::policy::diverged("", "a.yaml", versions);
+    let diff = w.agent("diff t", 0);
+    assert_eq!(addresses(&diff, "conflict"), ["a.yaml:l.1.x"]);
+    assert_eq!(
+        addresses(&diff, "preserve-local"),
+        ["a.yaml:l.0.x", "a.yaml:l.1[2]"]
+    );
+    w.ok("reset t a.yaml:l.1.x");
+    w.ok("reset t a.yaml:l.1[2]");
+    assert_eq!(
+        w.read("home/agents/t/a.yaml"),
+        versions[0].replacen("x: 1", "x: 7", 1)
+    );
+}
+
+#[test]
+fn a_value_for_a_variable_keeps_its_name() {
+    let w = conflicted("a.yaml", ["env: [A=1]\n", "env: [A=2]\n", "env: [A=3]\n"]);
+    w.ok("resolve t a.yaml:env.A --value 4");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "env: [A=4]\n");
+}
+
+#[test]
+fn resolving_writes_nothing_that_was_not_asked_for() {
+    let w = conflicted("a.yaml", ["a: 1\nb: 1\n", "a: 2\nb: 2\n", "a: 3\nb: 3\n"]);
+    // Back at its installed value, `b` is for the next upgrade to write.
+    w.write("home/agents/t/a.yaml", "a: 2\nb: 1\n");
+    w.ok("resolve t a.yaml:a --take-target");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "a: 3\nb: 1\n");
+    w.ok("upgrade t");
+    assert_eq!(w.read("home/agents/t/a.yaml"), "a: 3\nb: 3\n");
+}

@@ -14,6 +14,7 @@ mod support;
 
 mod conflicts;
 mod cost;
+mod deletions;
 mod files;
 mod formats;
 mod install;
@@ -22,7 +23,9 @@ mod merge_command;
 mod output;
 mod policy;
 mod registry;
+mod rollback_conflicts;
 mod runtimes;
+mod secrets;
 mod terminal;
 mod upgrade;
 mod wording;

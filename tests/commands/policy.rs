@@ -1,5 +1,6 @@
-//! Kind defaults, the bundle's rules and the operator's.
+//! Where rules come from, and what commands make of them. What each rule does to a file is in tests/merge/policy.rs.
 
+use agent_bundles::{Class, Drift, Home, Report};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -13,7 +14,7 @@ fn sha256(text: &str) -> String {
 }
 
 /// Installs `file`, edits it, and ships another version.
-fn diverged(policy: &str, file: &str, [installed, live, target]: [&str; 3]) -> World {
+pub fn diverged(policy: &str, file: &str, [installed, live, target]: [&str; 3]) -> World {
     let w = World::new();
     w.write("home/config.yaml", policy);
     w.ship(json!({}));
@@ -22,6 +23,21 @@ fn diverged(policy: &str, file: &str, [installed, live, target]: [&str; 3]) -> W
     w.write(&format!("home/agents/t/{file}"), live);
     w.write(&format!("bundles/t/{file}"), target);
     w
+}
+
+fn home(w: &World) -> Home {
+    Home::at(w.path("home")).unwrap()
+}
+
+/// Upgrades agent `t` through the library.
+fn upgraded(w: &World) -> Report {
+    let home = home(w);
+    home.apply(&home.plan("t").unwrap()).unwrap()
+}
+
+fn listed(report: &Report, class: Class) -> Vec<String> {
+    let changes = report.changes().iter().filter(|it| it.class() == class);
+    changes.map(|change| change.address()).collect()
 }
 
 #[test]
@@ -33,7 +49,7 @@ fn a_protected_override_wins_and_an_untouched_one_follows() {
     w.ship(json!({"model": "b", "provider": "b", "allowed_redirect_uris": ["a", "b"], "default_model": "b"}));
     w.ok("diff t").prints("(data-machine default)");
     assert_eq!(
-        addresses(&w.agent("upgrade t", 3), "conflict"),
+        listed(&upgraded(&w), Class::Conflict),
         [format!("{CONFIG}default_model")]
     );
     assert_eq!(
@@ -58,16 +74,16 @@ fn later_rules_win_from_the_bundle_to_the_single_agent() {
         "bundles/t/agent-policy.yaml",
         "policy:\n  a.yaml: preserve-local\n",
     );
-    let done = w.agent("upgrade t", 3);
+    let done = upgraded(&w);
     assert_eq!(
         (
-            addresses(&done, "preserve-local"),
-            addresses(&done, "conflict")
+            listed(&done, Class::PreserveLocal),
+            listed(&done, Class::Conflict)
         ),
         (vec!["a.yaml:a".into()], vec!["a.yaml:b".into()])
     );
     assert_eq!(
-        done["changes"][0]["rule"],
+        json!(done.changes()[0])["rule"],
         "preserve-local for a.yaml (agent-policy.yaml)"
     );
     assert_eq!(w.read("home/agents/t/a.yaml"), "{a: 2, b: 2, c: 2, d: 1}\n");
@@ -82,53 +98,24 @@ fn an_enforced_field_is_put_back_and_rollback_undoes_that() {
         "a.yaml",
         [shipped, edited, shipped],
     );
-    assert_eq!(w.drift("t"), "behind");
-    w.ok("upgrade t");
+    assert_eq!(home(&w).plan("t").unwrap().drift(), Drift::Behind);
+    upgraded(&w);
     assert_eq!(
         w.read("home/agents/t/a.yaml"),
         "limits:\n  spend: 5\nname: b\n"
     );
-    w.ok("rollback t");
+    home(&w).rollback("t").unwrap();
     assert_eq!(w.read("home/agents/t/a.yaml"), edited);
 }
 
 #[test]
-fn a_list_is_matched_by_the_key_that_a_rule_names_or_is_one_value() {
-    let versions = [
-        "l:\n- {t: a, v: 1}\n- {t: b, v: 1}\n",
-        "l:\n- {t: a, v: 2}\n- {t: b, v: 1}\n",
-        "l:\n- {t: b, v: 3}\n- {t: a, v: 1}\n",
-    ];
-    let w = diverged("policy:\n  a.yaml:l: {key: t}\n", "a.yaml", versions);
-    assert_eq!(
-        addresses(&w.agent("upgrade t", 0), "preserve-local"),
-        ["a.yaml:l.a.v"]
-    );
-    assert_eq!(
-        w.read("home/agents/t/a.yaml"),
-        "l:\n- {t: b, v: 3}\n- {t: a, v: 2}\n"
-    );
+fn commands_find_an_item_by_the_key_that_a_rule_names_and_rules_by_either_name() {
+    let text = "l:\n- {t: b, v: 3}\n- {t: a, v: 2}\n";
+    let rules = "policy:\n  a.yaml:l: {key: t}\n  a.yaml:l.a.v: take-target\n";
+    let w = diverged(rules, "a.yaml", [text; 3]);
     assert_eq!(w.ok("get t a.yaml:l.a.v").stdout, "2\n");
-    let w = diverged("policy:\n  a.yaml:l: atomic\n", "a.yaml", versions);
-    assert_eq!(
-        addresses(&w.agent("upgrade t", 3), "conflict"),
-        ["a.yaml:l"]
-    );
-}
-
-#[test]
-fn a_rule_reaches_a_markdown_section() {
-    let versions = [
-        "# A\n\nx\n\n# Notes\n\nnone\n",
-        "# A\n\nx\n\n# Notes\n\nlearned\n",
-        "# A\n\ny\n\n# Notes\n\nnone yet\n",
-    ];
-    let w = diverged("policy:\n  a.md#notes: seed\n", "a.md", versions);
-    assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
-    assert_eq!(
-        w.read("home/agents/t/a.md"),
-        "# A\n\ny\n\n# Notes\n\nlearned\n"
-    );
+    w.ok("set t a.yaml:l.1.v 5")
+        .says("a take-target rule covers");
 }
 
 #[test]
@@ -139,7 +126,7 @@ fn an_ignored_file_is_never_written() {
     w.write("bundles/t/docs/a.md", "1\n");
     w.ok("install bundles/t");
     w.write("bundles/t/docs/b.md", "1\n");
-    assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
+    assert_eq!(upgraded(&w).drift(), Drift::None);
     assert_eq!(tree(&w.live("t")).len(), 1);
 }
 
@@ -185,7 +172,7 @@ fn a_queue_stays_with_its_step_when_one_is_inserted_before_it() {
             &target,
         ],
     );
-    assert_eq!(w.agent("upgrade t", 0)["drift"], "none");
+    assert_eq!(upgraded(&w).drift(), Drift::None);
     assert_eq!(
         w.read("home/agents/t/flows/f.json"),
         flow("hourly", &[step(0, "fetch", &[]), step(1, "ai", &["b"])])
@@ -202,13 +189,13 @@ fn a_prompts_hash_is_true_after_a_merge_a_set_and_a_resolve() {
         "prompts/p.json",
         [&prompt("a\nb\nc"), &prompt("A\nb\nc"), &prompt("a\nb\nC")],
     );
-    w.ok("upgrade t");
+    upgraded(&w);
     assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("A\nb\nC"));
-    w.ok("set t prompts/p.json:content mine");
+    home(&w).set("t", "prompts/p.json:content", "mine").unwrap();
     assert_eq!(w.read("home/agents/t/prompts/p.json"), prompt("mine"));
     w.write("bundles/t/prompts/p.json", prompt("theirs"));
     assert_eq!(
-        addresses(&w.agent("upgrade t", 3), "conflict"),
+        listed(&upgraded(&w), Class::Conflict),
         ["prompts/p.json:content"]
     );
     w.ok("resolve t --all --take-target");
@@ -304,7 +291,7 @@ fn what_the_runtime_wrote_is_no_drift_and_is_not_removed_with_its_parent() {
     w.ok("upgrade t");
     w.ship(json!({}));
     assert_eq!(
-        addresses(&w.agent("upgrade t", 3), "conflict"),
+        listed(&upgraded(&w), Class::Conflict),
         [format!("{CONFIG}intelligence")]
     );
     assert_eq!(w.config()["intelligence"]["auth_refs"], json!(["mine"]));

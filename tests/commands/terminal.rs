@@ -236,3 +236,24 @@ fn a_collection_asks_which_bundles_to_install() {
     let installed = ["pdf", "sheets", "slides"].map(|slug| w.live(slug).exists());
     assert_eq!(installed, [true, false, true]);
 }
+
+#[test]
+fn the_walk_offers_a_suggestion_where_there_is_one() {
+    let w = crate::conflicts::with_suggestions();
+    let mut terminal = Terminal::start(w.command("resolve t"));
+    assert!(
+        terminal
+            .answer("[q]uit?", "a")
+            .contains("suggested  \"1.10.0\"")
+    );
+    assert!(!terminal.answer("[q]uit?", "t").contains("[a]ccept"));
+    terminal.answer("[a]ccept suggestion", "a");
+    assert_eq!(
+        (terminal.code(), w.drift("t")),
+        (Some(0), "local".to_owned())
+    );
+    assert!(
+        w.read("home/agents/t/a.md")
+            .contains("French, in plain words, in 200")
+    );
+}

@@ -2,7 +2,9 @@
 
 mod drafts;
 mod forms;
+mod lists;
 mod model;
+mod policy;
 mod properties;
 mod render;
 mod text;

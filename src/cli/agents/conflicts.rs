@@ -11,8 +11,13 @@ pub fn conflicts(reports: &[AgentReport]) -> String {
     let in_conflict = reports.iter().filter(|report| !report.changes.is_empty());
     let blocks: Vec<String> = in_conflict.map(block).collect();
     if !blocks.is_empty() {
-        return blocks.join("\n")
-            + "\nIn place of --take-target: --keep-local, --value V or --edit.\n";
+        let mut changes = reports.iter().flat_map(|report| &report.changes);
+        let has_suggestion = changes.any(|change| change.suggestion.is_some());
+        let suggested = if has_suggestion { " --suggested," } else { "" };
+        let blocks = blocks.join("\n");
+        return format!(
+            "{blocks}\nIn place of --take-target: --keep-local,{suggested} --value V or --edit.\n"
+        );
     }
     // An agent that could not be checked may have some.
     if reports.iter().any(|report| report.error.is_some()) {

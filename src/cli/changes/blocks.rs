@@ -91,6 +91,9 @@ pub fn body(change: &Change, detail: Detail) -> String {
     } else {
         out += &differences(values, detail);
     }
+    if let Some(suggestion) = &change.suggestion {
+        out += &suggested(suggestion, values.live, detail);
+    }
     if values.live == values.target && values.live.is_some_and(is_masked) {
         out += &paint(
             DIM,
@@ -104,6 +107,15 @@ pub fn body(change: &Change, detail: Detail) -> String {
         None => {}
     }
     out
+}
+
+fn suggested(suggestion: &Data, live: Option<&Data>, detail: Detail) -> String {
+    if is_short(suggestion) {
+        return labelled("suggested", &on_one_line(Some(suggestion)));
+    }
+    let title = paint(DIM, "suggested, against live:");
+    let lines = difference(&as_lines(live), &as_lines(Some(suggestion)), detail);
+    format!("{title}\n{lines}")
 }
 
 fn is_short(value: &Data) -> bool {

@@ -1,5 +1,7 @@
 //! `agent resolve`: by a flag, in an editor, or by a walk through the conflicts.
 
+use std::collections::HashSet;
+
 use super::run::{Run, done};
 use crate::cli::output::Output;
 use crate::cli::report::AgentReport;
@@ -44,7 +46,10 @@ pub(super) fn resolve(run: &Run<'_>, arguments: &args::Resolve) -> Result<Output
         let hint = format!("add their addresses, or --all; `agent conflicts {slug}` lists them");
         return Err(Error::usage("say which conflicts to settle").with_hint(hint));
     }
-    let chosen = chosen(&open, &given)?;
+    let mut chosen = chosen(&open, &given)?;
+    if arguments.suggested {
+        chosen = with_suggestions(&open, chosen, &given)?;
+    }
     if arguments.value.is_some() && chosen.len() > given.len().max(1) {
         let error = Error::usage(format!(
             "--value would go to {}",
@@ -81,6 +86,8 @@ fn method(arguments: &args::Resolve) -> Method {
         Method::Decided(Verdict::KeepLocal)
     } else if arguments.take_target {
         Method::Decided(Verdict::TakeTarget)
+    } else if arguments.suggested {
+        Method::Decided(Verdict::Suggested)
     } else if arguments.edit {
         Method::Editor
     } else {
@@ -99,6 +106,24 @@ fn chosen(open: &OpenConflicts, given: &[Address]) -> Result<Vec<Address>> {
         .into_iter()
         .map(|change| change.address.clone())
         .collect())
+}
+
+/// The chosen conflicts that have a suggestion. One that was named exactly must have one.
+fn with_suggestions(
+    open: &OpenConflicts,
+    mut chosen: Vec<Address>,
+    given: &[Address],
+) -> Result<Vec<Address>> {
+    let lacking = open.conflicts.iter().filter(|it| it.suggestion.is_none());
+    let lacking: HashSet<&Address> = lacking.map(|change| &change.address).collect();
+    chosen.retain(|address| !lacking.contains(address));
+    let what = match given.iter().find(|address| lacking.contains(address)) {
+        Some(address) => format!("the conflict at {address} has no suggestion"),
+        None if chosen.is_empty() => "none of these conflicts has a suggestion".to_owned(),
+        None => return Ok(chosen),
+    };
+    Err(Error::new(format!("{what}; nothing was changed"))
+        .with_hint("use --keep-local, --take-target, --value or --edit"))
 }
 
 fn nothing_open(run: &Run<'_>, record: &Record) -> Output {

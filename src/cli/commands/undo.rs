@@ -44,7 +44,7 @@ pub(super) fn rollback(run: &Run<'_>, name: &str, undo: Undo) -> Result<Output> 
     let report = AgentReport::from(rollback::rollback(run.context, &slug, undo)?);
     let advice = if report.counts.conflict > 0 {
         Some(
-            "each field in conflict was edited after that operation, and keeps your value"
+            "each field in conflict was edited after that operation, and keeps your value until you resolve it"
                 .to_owned(),
         )
     } else if undo == Undo::AndReject {

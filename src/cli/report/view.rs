@@ -35,7 +35,7 @@ impl From<Status> for AgentReport {
         let drift = status.drift();
         let next = next_step(&status);
         let record = status.record;
-        let conflicts = record.conflicts.iter();
+        let conflicts = record.open_conflicts();
         let conflicts =
             conflicts.map(|open| ConflictReport::of(&record.slug, &open.address, Some(open.since)));
         let mut report = AgentReport {
@@ -82,7 +82,7 @@ impl From<Status> for AgentReport {
         }
         match status.knowledge {
             Knowledge::Compared(findings) => report.add_findings(*findings),
-            Knowledge::RecordOnly => report.counts.conflict = record.conflicts.len(),
+            Knowledge::RecordOnly => report.counts.conflict = record.open_conflicts().count(),
             Knowledge::Uninstalled => report.conflicts.clear(),
             Knowledge::LiveIsGone => {}
         }
@@ -274,7 +274,7 @@ fn next_step(status: &Status) -> Option<String> {
         .iter()
         .filter(|change| change.is_conflict())
         .count();
-    let needs_upgrade = status.is_behind() || conflicts > status.record.conflicts.len();
+    let needs_upgrade = status.is_behind() || conflicts > status.record.open_conflicts().count();
     if conflicts > 0 && !needs_upgrade {
         Some(format!("agent resolve {slug}"))
     } else if needs_upgrade {

@@ -15,6 +15,10 @@ pub fn merged(sides: Sides<Option<(&str, usize)>>, to: Indent) -> Cow<'_, str> {
     let placed = sides.each(|(text, from)| shift(text, from, to));
     let (installed, live, target) = match (placed.installed, placed.live, placed.target) {
         (Some(installed), Some(live), Some(target)) => (installed, live, target),
+        // Both sides added the entry, and only the bundle has something to say about it.
+        (None, Some(live), Some(target)) if live.trim().is_empty() && !target.trim().is_empty() => {
+            return target;
+        }
         (_, live, target) => return live.or(target).unwrap_or_default(),
     };
     if installed == live {

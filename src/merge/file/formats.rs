@@ -138,7 +138,7 @@ impl Job<'_> {
     }
 
     fn hold_back_target(&self, fault: String) -> Result<FileMerge> {
-        let detail = format!("the bundle's file cannot be used: {fault}");
+        let detail = format!("the bundle's copy: {fault}");
         self.conflict(Reason::TargetBroken, Some(detail))
     }
 

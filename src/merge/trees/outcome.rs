@@ -61,6 +61,20 @@ impl TreeMerge {
         }
     }
 
+    /// Adds the writes and verdicts of a merge that took this one's result as live.
+    pub fn follow_with(&mut self, next: TreeMerge) {
+        for (path, mut write) in next.writes {
+            if let Some(earlier) = self.writes.remove(&path) {
+                write.before = earlier.before;
+            }
+            if write.before != write.after {
+                self.writes.insert(path, write);
+            }
+        }
+        self.made.extend(next.made);
+        self.settled.extend(next.settled);
+    }
+
     /// What a live file will hold.
     pub fn result(
         &self,

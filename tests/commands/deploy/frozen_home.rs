@@ -7,10 +7,14 @@ use serde_json::{Value, json};
 use super::shell;
 use crate::support::{CONFIG, PROJECT, World, addresses, tree};
 
-/// A copy of fixtures/homes/v1, with the repository that its module came from. Also gives that one's two commits.
-fn v1() -> (World, [String; 2]) {
+/// A copy of a home in fixtures/homes, with the repository that its module came from. Also gives that one's two commits.
+fn frozen(version: &str) -> (World, [String; 2]) {
     let world = World::new();
-    shell(&world, r#"cp -RP "$PROJECT/fixtures/homes/v1/." ."#).exits(0);
+    shell(
+        &world,
+        &format!(r#"cp -RP "$PROJECT/fixtures/homes/{version}/." ."#),
+    )
+    .exits(0);
     let commits =
         ["first\n", "second\n"].map(|text| world.commit("remote/tool", &[("tool.txt", text)]));
     let remote = world.path("remote");
@@ -45,7 +49,7 @@ fn setting(world: &World, key: &str) -> String {
 
 #[test]
 fn v1_shows_its_agents_conflict_history_and_modules() {
-    let (world, [_, second]) = v1();
+    let (world, [_, second]) = frozen("v1");
     let listed = world.ok("list --format json").json();
     assert_eq!(column(&listed["agents"], "slug"), json!(["desk", "notes"]));
     assert_eq!(column(&listed["agents"], "pinned"), json!([false, true]));
@@ -81,7 +85,7 @@ fn v1_shows_its_agents_conflict_history_and_modules() {
 
 #[test]
 fn v1_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resolved() {
-    let (world, _) = v1();
+    let (world, _) = frozen("v1");
     let live = tree(&world.path("home/agents"));
     world.run("upgrade --all").exits(3);
     assert_eq!(tree(&world.path("home/agents")), live);
@@ -97,7 +101,7 @@ fn v1_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resol
 
 #[test]
 fn v1_rolls_back_from_the_content_that_it_stored() {
-    let (world, [first, _]) = v1();
+    let (world, [first, _]) = frozen("v1");
     world.ok("rollback desk");
     assert_eq!(
         [
@@ -122,10 +126,50 @@ fn v1_rolls_back_from_the_content_that_it_stored() {
 
 #[test]
 fn v1_brings_back_an_uninstalled_agent() {
-    let (world, _) = v1();
+    let (world, _) = frozen("v1");
     world.ok("rollback retired");
     assert_eq!(
         tree(&world.live("retired")),
         tree(&Path::new(PROJECT).join("fixtures/homes/v1/bundles/notes"))
     );
+}
+
+#[test]
+fn v1_keeps_the_base_of_its_conflict_through_a_newer_release() {
+    let (world, _) = frozen("v1");
+    let manifest = world.read("bundles/desk/manifest.json");
+    world.write("bundles/desk/manifest.json", manifest.replace("16", "20"));
+    let desk = world.agent("upgrade desk", 3);
+    assert_eq!(addresses(&desk, "conflict"), [format!("{CONFIG}max_turns")]);
+    world.ok("conflicts desk").prints("installed  12");
+
+    world.write("bundles/desk/manifest.json", manifest.replace("16", "12"));
+    assert_eq!(world.agent("upgrade desk", 0)["drift"], "local");
+    assert_eq!(setting(&world, "max_turns"), "30");
+}
+
+#[test]
+fn v2_keeps_both_kinds_of_conflict_and_a_deletion() {
+    let (world, _) = frozen("v2");
+    world.write("bundles/tips/hook.sh", "echo hook\n");
+    world.run("upgrade --all").exits(3);
+    assert!(!world.live("tips").join("hook.sh").exists());
+    assert_eq!(
+        addresses(&world.agent("conflicts tips", 0), "conflict"),
+        ["SKILL.md#"]
+    );
+
+    for slug in ["desk", "tips"] {
+        world.ok(&format!("resolve {slug} --all --take-target"));
+        assert_eq!(world.drift(slug), "local");
+    }
+    assert_eq!(setting(&world, "max_turns"), "16");
+    assert!(
+        world
+            .read("home/agents/tips/SKILL.md")
+            .ends_with("Precious.\n")
+    );
+    world.ok("rollback tips");
+    assert_eq!(world.drift("tips"), "conflict");
+    world.ok("doctor");
 }

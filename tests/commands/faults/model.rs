@@ -4,6 +4,7 @@
 
 use std::array::from_fn;
 use std::fs;
+use std::ops::Range;
 
 use serde_json::{Map, Value};
 
@@ -17,98 +18,220 @@ const STEPS: usize = 40;
 /// A value for each field; none where it is absent.
 type Values = [Option<u64>; FIELDS.len()];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Agent {
     installed: Values,
     live: Values,
     /// The target of the last upgrade, which open conflicts show.
-    shown: Values,
+    release: Values,
     /// Live as that upgrade left it. A resolution replaces no value but this.
     seen: Values,
     is_open: [bool; FIELDS.len()],
+    /// What the bundle had where both sides have deleted a field.
+    deleted: Values,
+    /// What rollbacks could not restore, the newest first.
+    offers: Vec<Offer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Offer {
+    at: usize,
+    value: Option<u64>,
+    seen: Option<u64>,
+    /// The operation that was undone.
+    operation: usize,
 }
 
 #[derive(Default)]
 struct Model {
     agent: Agent,
     target: Values,
-    /// The agent before each operation, and live after it.
-    history: Vec<(Agent, Values)>,
+    /// The agent before each operation, live after it, and its number.
+    history: Vec<(Agent, Values, usize)>,
+    operations: usize,
 }
 
 /// The rule: the value to keep, or none for a conflict.
 fn merged(installed: Option<u64>, live: Option<u64>, target: Option<u64>) -> Option<Option<u64>> {
     if live == target || target == installed {
         Some(live)
+    } else if live == installed {
+        Some(target)
     } else {
-        (live == installed).then_some(target)
+        None
     }
 }
 
 impl Agent {
-    /// A field's merge. Going back to the installed value does not close an open conflict.
+    /// A field's merge, in which what both sides deleted counts as still installed.
     fn merged(&self, at: usize, target: &Values) -> Option<Option<u64>> {
-        let value = merged(self.installed[at], self.live[at], target[at]);
-        value.filter(|value| !self.is_open[at] || *value == self.live[at])
+        let installed = match (self.installed[at], self.live[at]) {
+            (None, None) => self.deleted[at],
+            (installed, _) => installed,
+        };
+        merged(installed, self.live[at], target[at])
+    }
+
+    fn is_in_conflict(&self, at: usize) -> bool {
+        self.installed != self.release && self.merged(at, &self.release).is_none()
+    }
+
+    /// Takes note of the conflicts that closed because live came to equal the release.
+    fn note_closed(&mut self) {
+        for at in 0..FIELDS.len() {
+            if self.is_open[at] && self.live[at] == self.release[at] {
+                self.installed[at] = self.release[at];
+            }
+        }
+    }
+
+    fn drop_taken_offers(&mut self) {
+        let live = self.live;
+        self.offers.retain(|offer| offer.value != live[offer.at]);
+    }
+
+    /// The agent as an upgrade to `target` finds it.
+    fn before_upgrade(&self, target: &Values) -> Agent {
+        let mut agent = self.clone();
+        if *target != self.release {
+            agent.note_closed();
+        }
+        agent.drop_taken_offers();
+        agent
+    }
+
+    /// Whether live and the target both add one of these fields, as an operator who copies the release does.
+    fn copies(&self, mut fields: Range<usize>, target: &Values) -> bool {
+        fields.any(|at| match (self.installed[at], self.live[at], target[at]) {
+            (None, Some(live), Some(target)) => at < SETTINGS || live == target,
+            _ => false,
+        })
     }
 }
 
 impl Model {
     fn conflicts(&self) -> Vec<usize> {
-        (0..FIELDS.len())
-            .filter(|&at| self.agent.merged(at, &self.target).is_none())
-            .collect()
+        let agent = self.agent.before_upgrade(&self.target);
+        let mut fields: Vec<usize> = (0..FIELDS.len()).collect();
+        fields.retain(|&at| {
+            agent.merged(at, &self.target).is_none() || agent.offers.iter().any(|it| it.at == at)
+        });
+        fields
     }
 
-    fn upgrade(&mut self) {
-        let (before, agent) = (self.agent, &mut self.agent);
+    fn note_operation(&mut self, before: Agent) {
+        self.operations += 1;
+        self.history
+            .push((before, self.agent.live, self.operations));
+    }
+
+    /// Returns whether a conflict is left.
+    fn upgrade(&mut self) -> bool {
+        let before = self.agent.clone();
+        let found = before.before_upgrade(&self.target);
+        let mut agent = found.clone();
         for at in 0..FIELDS.len() {
-            let value = agent.merged(at, &self.target);
+            let value = found.merged(at, &self.target);
             agent.is_open[at] = value.is_none();
-            if let Some(value) = value {
-                (agent.live[at], agent.installed[at]) = (value, self.target[at]);
+            let Some(value) = value else {
+                agent
+                    .offers
+                    .retain(|it| it.at != at || it.value != found.installed[at]);
+                continue;
+            };
+            (agent.live[at], agent.installed[at]) = (value, self.target[at]);
+            let is_copied = found.copies(SETTINGS..FIELDS.len(), &self.target)
+                || (at < SETTINGS && found.copies(0..SETTINGS, &self.target));
+            if self.target[at].is_some() {
+                agent.deleted[at] = None;
+            } else if found.live[at].is_none() && found.installed[at].is_some() && !is_copied {
+                agent.deleted[at] = found.installed[at];
             }
         }
-        (agent.shown, agent.seen) = (self.target, agent.live);
-        if (agent.installed, agent.live, agent.shown)
-            != (before.installed, before.live, before.shown)
-        {
-            self.history.push((before, agent.live));
+        (agent.release, agent.seen) = (self.target, agent.live);
+        let is_same = (agent.installed, agent.live, agent.release)
+            == (before.installed, before.live, before.release);
+        self.agent = agent;
+        if !is_same {
+            self.note_operation(before);
         }
+        self.agent.is_open.contains(&true) || !self.agent.offers.is_empty()
     }
 
     fn resolvable(&self) -> Vec<usize> {
-        let agent = self.agent;
-        (0..FIELDS.len())
-            .filter(|&at| agent.is_open[at] && agent.merged(at, &agent.shown).is_none())
-            .collect()
+        let mut agent = self.agent.clone();
+        agent.drop_taken_offers();
+        let mut fields: Vec<usize> = (0..FIELDS.len()).collect();
+        fields.retain(|&at| {
+            if agent.is_in_conflict(at) {
+                return agent.is_open[at];
+            }
+            agent.offers.iter().any(|offer| offer.at == at)
+        });
+        fields
     }
 
     /// Returns whether it is accepted.
-    fn resolve(&mut self, at: usize, takes_target: bool) -> bool {
-        let (before, agent) = (self.agent, &mut self.agent);
-        if takes_target && agent.live[at] != agent.seen[at] {
-            return false;
+    fn resolve(&mut self, at: usize, choice: Choice) -> bool {
+        let before = self.agent.clone();
+        let mut agent = before.clone();
+        agent.drop_taken_offers();
+        let (value, seen) = if agent.is_in_conflict(at) {
+            (agent.installed[at], agent.deleted[at]) = (agent.release[at], None);
+            (agent.release[at], agent.seen[at])
+        } else {
+            let first = agent.offers.iter().position(|offer| offer.at == at);
+            let offer = agent.offers.remove(first.unwrap());
+            (offer.value, offer.seen)
+        };
+        if choice == Choice::TakeTarget {
+            if agent.live[at] != seen {
+                return false;
+            }
+            agent.live[at] = value;
         }
-        (agent.installed[at], agent.is_open[at]) = (agent.shown[at], false);
-        if takes_target {
-            agent.live[at] = agent.shown[at];
-        }
-        agent.is_open = from_fn(|at| agent.is_open[at] && agent.merged(at, &agent.shown).is_none());
-        self.history.push((before, agent.live));
+        agent.note_closed();
+        agent.drop_taken_offers();
+        agent.is_open = from_fn(|at| agent.is_open[at] && agent.is_in_conflict(at));
+        self.agent = agent;
+        self.note_operation(before);
         true
     }
 
     /// Returns whether a later edit clashed.
     fn rollback(&mut self) -> bool {
-        let ((before, after), live) = (self.history.pop().unwrap(), self.agent.live);
-        let values: [_; FIELDS.len()] = from_fn(|at| merged(after[at], live[at], before.live[at]));
-        self.agent = Agent {
-            live: from_fn(|at| values[at].unwrap_or(live[at])),
-            ..before
-        };
-        values.contains(&None)
+        let (mut agent, after, operation) = self.history.pop().unwrap();
+        let mut offers = Vec::new();
+        for (at, live) in self.agent.live.into_iter().enumerate() {
+            let value = merged(after[at], live, agent.live[at]);
+            if value.is_none() {
+                offers.push(Offer {
+                    at,
+                    value: agent.live[at],
+                    seen: live,
+                    operation,
+                });
+            }
+            agent.live[at] = value.unwrap_or(live);
+        }
+        let has_clashed = !offers.is_empty();
+        for offer in self.agent.offers.iter().chain(&agent.offers) {
+            if !offers
+                .iter()
+                .any(|it| (it.at, it.operation) == (offer.at, offer.operation))
+            {
+                offers.push(*offer);
+            }
+        }
+        self.agent = Agent { offers, ..agent };
+        has_clashed
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    KeepLocal,
+    TakeTarget,
 }
 
 fn address(at: usize) -> String {
@@ -176,13 +299,13 @@ fn play(seed: u64) {
     let agent = Agent {
         installed: start,
         live: start,
-        shown: start,
+        release: start,
         ..Agent::default()
     };
     let mut model = Model {
         agent,
         target: start,
-        history: Vec::new(),
+        ..Model::default()
     };
     world.write("home/config.yaml", "history:\n  keep: 1000\n");
     write(&world, "bundles/t", &start);
@@ -203,24 +326,15 @@ fn play(seed: u64) {
         let (command, code) = match roll(4) {
             0 if !model.history.is_empty() => ("rollback t".to_owned(), after(model.rollback())),
             1 | 2 if !resolvable.is_empty() => {
-                let (at, takes_target) = (resolvable[roll(resolvable.len())], roll(2) == 0);
-                let verdict = if takes_target {
-                    "take-target"
-                } else {
-                    "keep-local"
-                };
-                (
-                    format!("resolve t {} --{verdict}", address(at)),
-                    i32::from(!model.resolve(at, takes_target)),
-                )
+                let at = resolvable[roll(resolvable.len())];
+                let (choice, flag) = [
+                    (Choice::TakeTarget, "--take-target"),
+                    (Choice::KeepLocal, "--keep-local"),
+                ][roll(2)];
+                let command = format!("resolve t {} {flag}", address(at));
+                (command, i32::from(!model.resolve(at, choice)))
             }
-            _ => {
-                model.upgrade();
-                (
-                    "upgrade t".to_owned(),
-                    after(model.agent.is_open.contains(&true)),
-                )
-            }
+            _ => ("upgrade t".to_owned(), after(model.upgrade())),
         };
         println!("    {command}");
         world.run(&command).exits(code);
