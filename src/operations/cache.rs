@@ -51,13 +51,16 @@ pub fn prune(
 ) -> Result<Vec<Entry>> {
     let store = context.store;
     let grace = older_than.unwrap_or(store.config.cache.grace.0);
-    let pruned =
-        context
-            .sources
-            .cache
-            .prune(store.ledger.path(), grace, mode == Mode::DryRun, || {
-                Ok(users(context)?.into_keys().collect())
-            })?;
+    let cache = &context.sources.cache;
+    let pruned = cache.with_unused(
+        store.ledger.path(),
+        grace,
+        || Ok(users(context)?.into_keys().collect()),
+        |unused| match mode {
+            Mode::Apply => cache.prune(unused, grace),
+            Mode::DryRun => Ok(()),
+        },
+    )?;
     if mode == Mode::Apply {
         let mut directories = Vec::new();
         for record in store.ledger.agents()? {

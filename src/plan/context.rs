@@ -11,7 +11,7 @@ use crate::progress::Progress;
 use crate::registry::{Index, IndexLoader, Registry};
 use crate::runtime::{Fit, Wanted};
 use crate::source::{Cache, Credentials, FreshnessPolicy, Source, Sources};
-use crate::store::{Operation, RuntimeName, Store};
+use crate::store::{Operation, Record, RuntimeName, Store};
 use crate::tree::Slug;
 
 /// What one run was asked for, whatever its command.
@@ -74,6 +74,7 @@ pub struct Context<'a> {
     pub progress: &'a dyn Progress,
     pub sources: Sources<'a>,
     registry: OnceLock<Result<Registry>>,
+    agents: OnceLock<Result<Vec<Record>>>,
     placed: OnceLock<Result<Vec<(Slug, PathBuf)>>>,
     indexes: Mutex<Vec<(String, Result<Arc<Index>>)>>,
     /// The interrupted operations that this run finished.
@@ -103,6 +104,7 @@ impl<'a> Context<'a> {
             progress,
             sources,
             registry: OnceLock::new(),
+            agents: OnceLock::new(),
             placed: OnceLock::new(),
             indexes: Mutex::default(),
             recovered: Mutex::default(),
@@ -118,6 +120,12 @@ impl<'a> Context<'a> {
             .chain(&self.settings.token_variable)
             .cloned()
             .collect()
+    }
+
+    /// Every agent as it was when this was first asked, for work on one that looks at all others.
+    pub fn agents_as_first_seen(&self) -> Result<&[Record]> {
+        let agents = self.agents.get_or_init(|| self.store.ledger.agents());
+        agents.as_deref().map_err(Error::clone)
     }
 
     /// The agents that were not in the usual place when this was first asked, with their directories.

@@ -62,9 +62,9 @@ fn belongs_to_another_agent(
     if !std::path::Path::new(&record.origin.address).exists() {
         return Ok(false);
     }
-    for other in ledger.agents()? {
+    for other in context.agents_as_first_seen()? {
         if other.slug != record.slug && other.origin.is_same_source(&claim.origin) {
-            let had_ours = has_had(ledger, &other, record)? || has_had(ledger, record, &other)?;
+            let had_ours = has_had(ledger, other, record)? || has_had(ledger, record, other)?;
             return Ok(!had_ours);
         }
     }

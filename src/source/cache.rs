@@ -384,14 +384,14 @@ impl<'a> Cache<'a> {
             .collect()
     }
 
-    /// Removes the entries that nobody uses and that have been idle for `grace`, and the mirrors
-    /// that have. `in_use` is asked once no other run can be about to use an entry.
-    pub fn prune(
+    /// Finds the entries that nobody uses and that have been idle for `grace`, and hands them to
+    /// `prune`. Until that returns, no other run can be about to use an entry.
+    pub fn with_unused(
         &self,
         ledger: &Path,
         grace: Duration,
-        is_dry: bool,
         in_use: impl FnOnce() -> Result<BTreeSet<String>>,
+        prune: impl FnOnce(&[Entry]) -> Result<()>,
     ) -> Result<Vec<Entry>> {
         if !self.scratch.root.is_dir() {
             return Ok(Vec::new());
@@ -401,11 +401,14 @@ impl<'a> Cache<'a> {
         kept.extend(self.used_elsewhere(ledger));
         let mut unused = self.entries();
         unused.retain(|entry| !kept.contains(&entry.name) && entry.idle >= grace.as_secs());
-        if is_dry {
-            return Ok(unused);
-        }
+        prune(&unused)?;
+        Ok(unused)
+    }
+
+    /// Removes these entries, what is half built, and the mirrors that have been idle for `grace`.
+    pub fn prune(&self, unused: &[Entry], grace: Duration) -> Result<()> {
         self.sweep();
-        for entry in &unused {
+        for entry in unused {
             self.evict(&entry.name)?;
         }
         for mirror in self.children(MIRRORS) {
@@ -413,7 +416,7 @@ impl<'a> Cache<'a> {
                 self.evict(&format!("{MIRRORS}/{}", mirror.file_name().display()))?;
             }
         }
-        Ok(unused)
+        Ok(())
     }
 }
 

@@ -27,6 +27,8 @@ mod resolved;
 mod sharing;
 mod unpack;
 
+mod parse;
+
 mod address;
 mod pasted;
 mod reference;

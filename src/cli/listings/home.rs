@@ -67,7 +67,12 @@ fn operation_row(past: &PastOperation) -> [String; 4] {
     if let Some(source) = &past.source
         && is_remote(source)
     {
-        what += &format!("; {}", safe(at_revision(source, past.revision.as_deref())));
+        let whole = safe(at_revision(source, past.revision.as_deref()));
+        // A change of source has named it already.
+        what = match what.strip_suffix(source.as_str()) {
+            Some(start) => format!("{start}{whole}"),
+            None => format!("{what}; {whole}"),
+        };
     }
     if past.undone {
         what += " (rolled back)";

@@ -12,7 +12,13 @@ use crate::wording::shell_word;
 /// One problem for the home and one for each agent: a run as root spoils many folders alike.
 pub(super) fn problems(context: &Context<'_>, records: &[Record]) -> Vec<Problem> {
     let mut problems = Vec::from_iter(unwritable("the home", home_paths(context, records)));
+    let agents = context.store.homes.agents();
+    // The problem of the home then stands for the agents in it.
+    let is_all_refused = check_writable(&agents).is_err();
     for record in records {
+        if is_all_refused && record.live(&context.store.homes).starts_with(&agents) {
+            continue;
+        }
         let owner = format!("`{}`", record.slug);
         problems.extend(unwritable(&owner, live_folders(context, record)));
     }

@@ -1,11 +1,16 @@
 //! Finds where a bundle is in another commit, when it has moved between the two.
 
+use std::collections::HashSet;
+
 use super::repository::{Repository, read_start};
 use super::tree::{Tree, folder_before, joined};
 use crate::document::Text;
 use crate::error::Result;
 use crate::merge::text::likeness::{ALIKE, Fingerprint};
 use crate::source::reference::CommitId;
+
+/// A folder that keeps its name needs only this much in common: the bundle's name, and one more line.
+const LINES_LEFT_BY_A_REWRITE: usize = 2;
 
 /// The path in commit `to` of what is at `path` in commit `from`, if one place clearly is it.
 ///
@@ -40,7 +45,7 @@ pub fn find(
     if candidates.is_empty() {
         return Ok(None);
     }
-    let mut alike = alike(repository, original, &candidates)?;
+    let mut alike = alike(repository, path, original, &candidates)?;
     if alike.len() > 1 {
         alike.retain(|candidate| last_step(candidate) == last_step(path));
     }
@@ -64,9 +69,10 @@ fn last_step(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// The paths of the candidates whose blob is much like `original`.
+/// The paths of the candidates whose blob is like `original`, which was at `old_path`.
 fn alike<'p>(
     repository: &Repository<'_>,
+    old_path: &str,
     original: &str,
     candidates: &[(&str, &'p str)],
 ) -> Result<Vec<&'p str>> {
@@ -85,12 +91,19 @@ fn alike<'p>(
         .collect();
     repository.read_blobs(&labelled, |&(blob, path), _, content| {
         let lines = lines_of(&read_start(content, most)?);
-        if blob == original || lines.likeness(&known) >= ALIKE {
+        let is_rewritten = last_step(path) == last_step(old_path)
+            && shared_lines(&lines, &known) >= LINES_LEFT_BY_A_REWRITE;
+        if blob == original || lines.likeness(&known) >= ALIKE || is_rewritten {
             alike.push(path);
         }
         Ok(())
     })?;
     Ok(alike)
+}
+
+fn shared_lines(one: &Fingerprint, other: &Fingerprint) -> usize {
+    let marks: HashSet<u64> = one.marks().collect();
+    other.marks().filter(|mark| marks.contains(mark)).count()
 }
 
 fn lines_of(bytes: &[u8]) -> Fingerprint {

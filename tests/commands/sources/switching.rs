@@ -158,6 +158,24 @@ fn a_bundle_that_moves_in_its_repository_is_followed() {
 }
 
 #[test]
+fn a_bundle_that_is_rewritten_as_it_moves_is_followed_if_its_folder_keeps_its_name() {
+    let world = World::new();
+    world.commit(
+        "repo",
+        &[("t/SKILL.md", &skill("Checks invoices.", "A.\nB.\nC.\nD."))],
+    );
+    world.ok(&format!(
+        "install {}",
+        world.address("repo", "#subdirectory=t")
+    ));
+    world.remove("repo/t");
+    let rewritten = skill("Checks invoices.", "E.\nF.\nG.\nH.");
+    world.commit("repo", &[("skills/t/SKILL.md", &rewritten)]);
+    world.ok("upgrade t");
+    assert_eq!(world.read("home/agents/t/SKILL.md"), rewritten);
+}
+
+#[test]
 fn a_move_that_is_not_clear_is_not_followed() {
     let text = skill("Checks invoices.", "Add them up.\nThen file them.");
     let renamed = text.replace("name: t", "name: other");
