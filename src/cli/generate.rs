@@ -6,7 +6,8 @@ use std::path::Path;
 use clap::CommandFactory;
 use clap_complete::engine::{CompletionCandidate, PathCompleter, ValueCompleter};
 use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
-use schemars::generate::SchemaSettings;
+use schemars::generate::{SchemaGenerator, SchemaSettings};
+use schemars::transform::RecursiveTransform;
 
 use super::args::{Cli, Schema, Shell};
 use super::man;
@@ -95,14 +96,12 @@ pub fn schema(of: Schema) -> String {
             .for_serialize()
             .into_generator()
             .into_root_schema_for::<Output>(),
-        Schema::Config => settings.into_generator().into_root_schema_for::<Config>(),
+        Schema::Config => as_lenient_as_settings(settings).into_root_schema_for::<Config>(),
         Schema::Lock => settings
             .into_generator()
             .into_root_schema_for::<LockSchema>(),
         Schema::Policy => {
-            let mut schema = settings
-                .into_generator()
-                .into_root_schema_for::<PolicyFile>();
+            let mut schema = as_lenient_as_settings(settings).into_root_schema_for::<PolicyFile>();
             // Rules are one type in both files, but only the operator may write this behaviour.
             if let Some(behaviour) = schema.pointer_mut("/$defs/Written") {
                 behaviour["not"] = serde_json::json!({"const": "take-target"});
@@ -111,4 +110,25 @@ pub fn schema(of: Schema) -> String {
         }
     };
     serde_json::to_string_pretty(&schema).unwrap_or_default() + "\n"
+}
+
+fn as_lenient_as_settings(settings: SchemaSettings) -> SchemaGenerator {
+    settings
+        .with_transform(RecursiveTransform(allow_quoted_and_empty))
+        .into_generator()
+}
+
+/// In a file of settings a number may be quoted, and a section that needs no key may be empty.
+fn allow_quoted_and_empty(schema: &mut schemars::Schema) {
+    let kind = schema.get("type").and_then(serde_json::Value::as_str);
+    match kind {
+        Some("integer") => {
+            schema.insert("type".into(), serde_json::json!(["integer", "string"]));
+            schema.insert("pattern".into(), "^[0-9]+$".into());
+        }
+        Some("object") if schema.get("required").is_none() => {
+            schema.insert("type".into(), serde_json::json!(["object", "null"]));
+        }
+        _ => {}
+    }
 }

@@ -31,8 +31,6 @@ pub(super) enum Login {
     User(String),
     /// A user and a password, or a token alone. Neither part is ever printed.
     Secret { user: String, password: String },
-    /// The address is not trusted with any token of ours.
-    Anonymous,
 }
 
 /// A source as it was requested: a place and a path inside it.
@@ -97,15 +95,6 @@ impl Source {
     pub fn preferring_branch(self, branch: &str) -> Source {
         Source {
             preferred_branch: Some(branch.to_owned()),
-            ..self
-        }
-    }
-
-    /// The same address, to be reached with no token or password of ours.
-    #[allow(dead_code)]
-    pub fn anonymous(self) -> Source {
-        Source {
-            login: Login::Anonymous,
             ..self
         }
     }
@@ -213,7 +202,6 @@ impl Source {
     pub(super) fn request_key(&self) -> String {
         match &self.login {
             Login::User(user) => format!("{} as {user}", self.key()),
-            Login::Anonymous => format!("{} anonymously", self.key()),
             Login::Unstated | Login::Secret { .. } => self.key(),
         }
     }

@@ -23,7 +23,7 @@ impl Secret {
     fn written_in(source: &Source) -> Option<Secret> {
         match source.login.clone() {
             Login::Secret { user, password } => Some(Secret::Login { user, password }),
-            Login::Unstated | Login::User(_) | Login::Anonymous => None,
+            Login::Unstated | Login::User(_) => None,
         }
     }
 
@@ -89,7 +89,7 @@ impl Credentials {
         let Some(origin) = source.url().and_then(origin) else {
             return;
         };
-        if source.login == Login::Anonymous || locked(&self.withheld).contains(&origin) {
+        if locked(&self.withheld).contains(&origin) {
             return;
         }
         let mut by_origin = locked(&self.by_origin);
@@ -125,9 +125,6 @@ impl Credentials {
         self.learn(source);
         let own_url = source.url()?;
         let origin_of_url = origin(url)?;
-        if source.login == Login::Anonymous {
-            return None;
-        }
         let of_origin = locked(&self.by_origin).get(&origin_of_url).cloned();
         if origin(own_url) != Some(origin_of_url) {
             return of_origin;

@@ -116,6 +116,8 @@ def test_the_output_schema_refuses_a_wrong_report(world, key, value):
         ("reload: {command: [touch, '{path}/reload'], timeout: 1m 30s}", True),
         ("agents: {desk: {reload: {command: [], timeout: 5}, sources: {modules: {tool: ./tool}}}}", True),
         ("{limits: {nesting: 500}, history: {keep: 3}, cache: {grace: 30d}}", True),
+        ("{history: {keep: '3'}, network: null, policy: null, agents: {desk: null}}", True),
+        ("history: {keep: many}", False),
         ("relaod: {command: [a]}", False),
         ("reload: {command: systemctl reload agent}", False),
         ("reload: {timeout: 5}", False),

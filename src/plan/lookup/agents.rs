@@ -5,8 +5,8 @@ use std::path::Path;
 use super::bundles;
 use crate::error::{Error, Result};
 use crate::plan::context::Context;
-use crate::plan::fetch;
 use crate::plan::request::{Request, Selected};
+use crate::plan::{fetch, namesake};
 use crate::source::Source;
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
@@ -216,6 +216,10 @@ fn agents_of_bundle(
         return Ok(Vec::new());
     };
     others.retain(|record| record.identity.bundle_slug == identity.bundle_slug);
+    // An agent under another slug has not been named, so a mere namesake does not select it.
+    others.retain(|record| {
+        !record.is_renamed() || !matches!(namesake::is_namesake(context, record, request), Ok(true))
+    });
     Ok(others)
 }
 

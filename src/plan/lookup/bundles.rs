@@ -9,6 +9,7 @@ use crate::error::{Error, Result, did_you_mean};
 use crate::plan::context::Context;
 use crate::plan::request::{Candidate, Request, without_login};
 use crate::registry::{Claim, Index, Reach, is_same_project};
+use crate::plan::namesake;
 use crate::source::{Place, Source};
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
@@ -205,10 +206,29 @@ pub fn not_installed(context: &Context<'_>) -> Result<Vec<Candidate>> {
             let entries = indexes.iter().filter_map(|index| index.listed(key).ok());
             taken.extend(entries.map(|entry| entry.slug.to_string()));
         }
-        taken.insert(record.identity.bundle_slug);
+        if !leaves_name_free(context, &record, &candidates) {
+            taken.insert(record.identity.bundle_slug);
+        }
     }
     candidates.retain(|candidate| !taken.contains(&candidate.name));
     Ok(candidates)
+}
+
+/// Whether an agent under a slug of its own shares only a name with the candidate of that name.
+fn leaves_name_free(context: &Context<'_>, record: &Record, candidates: &[Candidate]) -> bool {
+    if !record.is_renamed() {
+        return false;
+    }
+    let name = &record.identity.bundle_slug;
+    match candidates.iter().find(|candidate| candidate.name == *name) {
+        Some(Candidate {
+            request: Ok(request),
+            ..
+        }) => {
+            matches!(namesake::is_namesake(context, record, request), Ok(true))
+        }
+        _ => false,
+    }
 }
 
 /// The bundle that an agent follows: its URL, else the registered bundle of its bundle slug, else

@@ -175,3 +175,18 @@ fn an_authoritys_certificate_on_a_server_gets_advice_that_works() {
         );
     }
 }
+
+#[test]
+fn a_server_that_is_quiet_while_it_packs_is_not_taken_for_a_stalled_one() {
+    let world = World::new();
+    let repository = world.path("repo");
+    let server = trusted(&world, "127.0.0.1", move |request| {
+        if String::from_utf8_lossy(&request.body).contains("command=fetch") {
+            std::thread::sleep(std::time::Duration::from_secs(9));
+        }
+        upload_pack(&repository, request)
+    });
+    world.publish("one");
+    world.configure("network: {timeout: 3s}");
+    run(&world, &format!("install git+{}", server.url("repo"))).exits(0);
+}

@@ -43,6 +43,22 @@ fn a_registered_namesake_replaces_no_agent_whatever_its_slug() {
 }
 
 #[test]
+fn an_agent_under_another_slug_leaves_its_name_to_a_namesake() {
+    for lines in [
+        &["upgrade ./other/t --install"][..],
+        &["registry add other", "upgrade --all --install"],
+    ] {
+        let world = namesakes();
+        world.ok("install ./mine --slug ours");
+        for line in lines {
+            world.ok(line);
+        }
+        assert_eq!(tree(&world.live("ours")), tree(&world.path("mine")));
+        assert_eq!(tree(&world.live("t")), tree(&world.path("other/t")));
+    }
+}
+
+#[test]
 fn a_namesake_is_no_stand_in_for_a_source_that_is_gone() {
     let world = namesakes();
     world.ok("install ./mine");
