@@ -166,6 +166,11 @@ impl<'a> Cache<'a> {
         result
     }
 
+    /// The folder that is kept for one git remote, which may not be there.
+    pub(super) fn mirror(&self, name: &str) -> PathBuf {
+        self.path(&format!("{MIRRORS}/{name}"))
+    }
+
     /// Runs `work` in the folder that is kept for one git remote, with other runs shut out.
     pub(super) fn in_mirror<T>(
         &self,

@@ -193,6 +193,6 @@ impl<'a> Sources<'a> {
     pub fn tree_id(&self, resolved: &ResolvedSource) -> Option<String> {
         self.repositories
             .tree_id(self.context(), &resolved.source, resolved.commit()?)
-            .ok()
+            .ok()?
     }
 }

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use super::repository::{Blobs, Repository};
+use super::repository::{Blobs, Repository, has_commit};
 use crate::error::Result;
 use crate::source::address::Source;
 use crate::source::context::Context;
@@ -40,7 +40,7 @@ impl Mirrors {
         commit: &CommitId,
         work: impl Fn(&mut Repository<'_>) -> Result<T>,
     ) -> Result<T> {
-        let name = Digest::of(source.key()).short();
+        let name = name_of(source);
         let _permit = self.in_use.acquire(&name);
         context.cache.in_mirror(&name, |folder| {
             if is_worn_out(folder) {
@@ -57,6 +57,15 @@ impl Mirrors {
             work(&mut mirror)
         })
     }
+}
+
+/// Whether the mirror of `source` has `commit`, if not all of its files.
+pub fn has(context: Context<'_>, source: &Source, commit: &CommitId) -> bool {
+    has_commit(&context.cache.mirror(&name_of(source)), commit)
+}
+
+fn name_of(source: &Source) -> String {
+    Digest::of(source.key()).short()
 }
 
 /// Whether the mirror has too many packs, or the leavings of a fetch that was cut short.

@@ -27,6 +27,7 @@ use super::address::Source;
 use super::context::Context;
 use super::reference::CommitId;
 use super::resolved::{ResolvedSource, git_entry};
+use super::unpack::Unpacker;
 use crate::error::{Error, Result};
 use crate::process::locked;
 use mirror::Mirrors;
@@ -59,23 +60,25 @@ impl Repositories {
         source: &Source,
         commit: &CommitId,
     ) -> Result<()> {
-        context.network.check_online(source)?;
-        self.resolver.check_reachable(context, source)?;
         let entry = git_entry(source, commit.as_str());
         let root = source.with_inside(String::new());
-        context
-            .cache
-            .build(&entry, &root, commit.as_str(), |unpacker, workspace| {
-                let mut repository =
-                    Repository::bare(context, workspace, source, Blobs::All, commit)?;
-                repository.fetch_commit(commit, Depth::Commit)?;
-                repository
-                    .list(commit, &[])
-                    .and_then(|tree| {
-                        repository.export(&Layout(Vec::from_iter(tree.items)), unpacker)
-                    })
-                    .map_err(|error| error.about(source.key()))
-            })
+        let cache = context.cache;
+        // A look at its manifests may have brought the commit, and from some servers all of it.
+        if mirror::has(context, source, commit) {
+            return self.mirrors.with(context, source, commit, |mirror| {
+                self.fetch_commit(mirror, source, commit)?;
+                cache.build(&entry, &root, commit.as_str(), |unpacker, _| {
+                    export_whole(mirror, source, commit, unpacker)
+                })
+            });
+        }
+        context.network.check_online(source)?;
+        self.resolver.check_reachable(context, source)?;
+        cache.build(&entry, &root, commit.as_str(), |unpacker, workspace| {
+            let mut repository = Repository::bare(context, workspace, source, Blobs::All, commit)?;
+            repository.fetch_commit(commit, Depth::Commit)?;
+            export_whole(&repository, source, commit, unpacker)
+        })
     }
 
     /// Makes the cache entry of part of a commit, and gives its name.
@@ -198,17 +201,16 @@ impl Repositories {
         Ok(found.map(|(commit, folder)| refs::at_commit(&source.with_inside(folder), &commit)))
     }
 
-    /// git's id for what is at `source` in `commit`.
+    /// git's id for the folder at `source` in `commit`, if there is one.
     pub fn tree_id(
         &self,
         context: Context<'_>,
         source: &Source,
         commit: &CommitId,
-    ) -> Result<String> {
+    ) -> Result<Option<String>> {
         self.mirrors.with(context, source, commit, |mirror| {
             self.fetch_commit(mirror, source, commit)?;
-            let id = mirror.read(["rev-parse", &format!("{commit}:{}", source.inside)])?;
-            Ok(id.trim_end().to_owned())
+            mirror.tree_id(commit, &source.inside)
         })
     }
 
@@ -225,6 +227,20 @@ impl Repositories {
             work(mirror)
         })
     }
+}
+
+fn export_whole(
+    repository: &Repository<'_>,
+    source: &Source,
+    commit: &CommitId,
+    unpacker: &mut Unpacker<'_>,
+) -> Result<()> {
+    let tree = repository.list(commit, &[]);
+    let tree = tree.map_err(|error| error.about(source.key()))?;
+    let layout = Layout(Vec::from_iter(tree.items));
+    repository.fetch_blobs(layout.blobs())?;
+    let exported = repository.export(&layout, unpacker);
+    exported.map_err(|error| error.about(source.key()))
 }
 
 /// The entry of part of a commit, if the cache has it.

@@ -144,14 +144,9 @@ impl<'c> Repository<'c> {
             .map(drop)
     }
 
-    /// The ref that keeps a commit. git writes it last, so it also marks a fetch as complete.
-    fn ref_of(commit: &CommitId) -> String {
-        format!("refs/fetched/{commit}")
-    }
-
     /// Whether an earlier fetch brought `commit`.
     pub fn has(&self, commit: &CommitId) -> bool {
-        self.folder.join(Repository::ref_of(commit)).is_file()
+        has_commit(self.folder, commit)
     }
 
     /// Makes sure that `commit` and its trees are here.
@@ -161,7 +156,7 @@ impl<'c> Repository<'c> {
         if self.has(commit) && is_deep_enough {
             return Ok(());
         }
-        let refspec = format!("+{commit}:{}", Repository::ref_of(commit));
+        let refspec = format!("+{commit}:{}", ref_of(commit));
         let mut fetched = self.fetch(None, &[depth.flag()], [refspec.as_str()]);
         // A server of plain files has no shallow history.
         if is_unsupported(&fetched) {
@@ -170,7 +165,7 @@ impl<'c> Repository<'c> {
         // An old server hands out only what a ref leads to.
         if is_unsupported(&fetched) {
             self.fetch_branches_and_tags()?;
-            let kept = self.read(["update-ref", &Repository::ref_of(commit), commit.as_str()]);
+            let kept = self.read(["update-ref", &ref_of(commit), commit.as_str()]);
             return kept.map(drop).map_err(|_| self.no_such_commit(commit));
         }
         fetched.map_err(|failure| match failure.cause {
@@ -236,6 +231,20 @@ impl<'c> Repository<'c> {
         }
         let listing = git.output().map_err(|failure| self.error(failure))?;
         Ok(Tree::parse(&listing))
+    }
+
+    /// git's id for a folder of `commit`. That there is none is an answer, not a failure.
+    pub fn tree_id(&self, commit: &CommitId, folder: &str) -> Result<Option<String>> {
+        let name = format!("{commit}:{folder}");
+        let git = self
+            .git()
+            .args(["cat-file", "--batch-check"])
+            .input([name.as_str()]);
+        let answer = git.text().map_err(|failure| self.error(failure))?;
+        match answer.split_whitespace().collect::<Vec<_>>().as_slice() {
+            [id, "tree", _size] => Ok(Some((*id).to_owned())),
+            _ => Ok(None),
+        }
     }
 
     /// Like [`Repository::list`], and also reads where the links lead.
@@ -325,6 +334,16 @@ impl<'c> Repository<'c> {
             Error::unreachable(format!("git did not deliver the object {id}"))
         })
     }
+}
+
+/// The ref that keeps a commit. git writes it last, so it also marks a fetch as complete.
+fn ref_of(commit: &CommitId) -> String {
+    format!("refs/fetched/{commit}")
+}
+
+/// Whether an earlier fetch brought `commit` to our repository in `folder`.
+pub fn has_commit(folder: &Path, commit: &CommitId) -> bool {
+    folder.join(ref_of(commit)).is_file()
 }
 
 /// The first `most` bytes of a blob.

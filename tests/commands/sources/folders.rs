@@ -73,6 +73,17 @@ fn a_server_without_filters_sends_each_file_once() {
 }
 
 #[test]
+fn looking_for_a_collection_first_does_not_fetch_a_commit_twice() {
+    let world = World::new();
+    world.commit(
+        "repo",
+        &[("notes.md", "No manifest, and no plugin's folders.")],
+    );
+    let install = format!("install {} --slug t", world.address("repo", ""));
+    assert_eq!(world.remote_calls(&install), (1, 1));
+}
+
+#[test]
 fn a_server_with_filters_that_hands_out_no_single_file_still_works() {
     let world = large_repository();
     world.write("user/.gitconfig", "[protocol]\nversion = 0\n");
