@@ -43,7 +43,7 @@ mod tool_names;
 mod trees;
 mod versions;
 
-pub use address::Address;
+pub use address::{Address, Step};
 pub use change::{Change, Class, Reason};
 pub use deletions::Deletions;
 pub use file::{merge_bytes, merge_later_edit};

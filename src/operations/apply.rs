@@ -6,7 +6,7 @@ use std::path::Path;
 use super::locking::left_alone;
 use super::outcome::Effects;
 use super::overrides;
-use super::{activation, aftercare};
+use super::{activation, aftercare, runtimes};
 use crate::error::Result;
 use crate::live::{self, Links};
 use crate::plan::{Context, Plan};
@@ -42,6 +42,8 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
     }
     if let Some(after) = &plan.after {
         create_parent(&context.store.homes, after, &plan.comparison.root)?;
+    } else if let Some(before) = &plan.before {
+        runtimes::release_modules(context, before)?;
     }
 
     // Until the commit is over, a prune in another process must spare both the old and the new modules.

@@ -6,6 +6,7 @@ use super::outcome::Effects;
 use crate::error::{Error, IoContext, Result};
 use crate::plan::{Context, Sighting};
 use crate::platform;
+use crate::runtime::amplifier::Occasion;
 use crate::runtime::{self, links};
 use crate::store::Record;
 use crate::tree::Slug;
@@ -36,6 +37,14 @@ pub(super) fn deliver(
     }
     let store = context.store;
     let mut has_changed = links::mend(&store.homes, record)? > 0;
+    let occasion = if effects.changed {
+        Occasion::Changed
+    } else {
+        Occasion::Unchanged
+    };
+    for hand_off in runtime::hand_offs_of(store, record) {
+        has_changed |= hand_off.deliver(record, occasion)?;
+    }
     if let Some(connection) = runtime::connection_of(store, record)? {
         // What is pulled may hold credentials.
         let mirror = record.live(&store.homes);
@@ -72,6 +81,15 @@ fn withdraw_everywhere(context: &Context<'_>, record: &mut Record) -> Result<Vec
     }
     links::remove(&context.store.homes, record)?;
     Ok(warnings)
+}
+
+/// An agent's module links go with its record, even if its files stay, so no runtime may be left leading to them.
+pub(super) fn release_modules(context: &Context<'_>, record: &Record) -> Result<()> {
+    for hand_off in runtime::hand_offs_of(context.store, record) {
+        let withdrawn = hand_off.withdraw(record);
+        withdrawn.map_err(|error| error.leaving("the agent is still installed"))?;
+    }
+    Ok(())
 }
 
 /// Whether this run has found that an agent's runtime no longer has it.

@@ -63,7 +63,6 @@ impl<'a> Invocation<'a> {
     }
 
     /// Runs it and gives its standard output, which may hold at most `limit` bytes.
-    #[allow(dead_code)]
     pub fn output(&self, limit: u64) -> Result<Vec<u8>> {
         let mut output = Vec::new();
         let mut read = Ok(0);

@@ -1,6 +1,8 @@
-//! Where an agent runs: in a runtime's folder, or behind a pull and a push.
+//! Where an agent runs: in a runtime's folder, through a hand-off, or behind a pull and a push.
 
+pub mod amplifier;
 pub mod command;
+mod data_machine;
 mod folder;
 pub mod links;
 pub mod mirror;
@@ -12,4 +14,4 @@ mod table;
 pub use folder::Placed;
 pub use seat::{Fit, Seat, Wanted};
 pub use state::RuntimeState;
-pub use table::connection_of;
+pub use table::{connection_of, hand_offs_of};

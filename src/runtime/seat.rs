@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::amplifier::HandOff;
 use super::folder::{self, Folder, Placed};
 use super::table::{Reach, Runtime, misfit_in_project};
 use crate::error::{Error, Result};
@@ -120,6 +121,7 @@ fn fitting<'s>(
         let runtime = Runtime::named(store, name)?;
         let misfit = match &runtime.reach {
             Reach::Folder(folder) => folder.misfit(agent),
+            Reach::HandOff(_) => HandOff::misfit(agent.identity),
             Reach::PullAndPush(connection) => connection.misfit(agent.identity),
         };
         match misfit {

@@ -54,6 +54,11 @@ impl RuntimeState {
     fn add(&mut self, store: &Store, record: &Record, runtime: &Runtime<'_>) -> Result<()> {
         match &runtime.reach {
             Reach::Folder(_) => {}
+            Reach::HandOff(hand_off) => {
+                let findings = hand_off.check(record)?;
+                self.lacking.extend(findings.lacking);
+                self.foreign.extend(findings.foreign);
+            }
             Reach::PullAndPush(connection) => {
                 let mirror = Mirror::read(store, record, connection)?;
                 if !mirror.is_delivered() {

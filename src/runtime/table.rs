@@ -1,11 +1,17 @@
 //! The runtimes: the built-in ones, and those that config.yaml adds.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
+use super::amplifier::{self, HandOff};
+use super::data_machine;
 use super::folder::{self, Folder};
 use super::mirror::Connection;
 use crate::error::{Error, Result, did_you_mean};
+use crate::store::config::FullPath;
 use crate::store::{Homes, Record, RuntimeConfig, RuntimeName, Store};
+
+const GIVE_ONE_WAY: &str = "give one of `directory`, `pull` with `push`, `wp` and `settings`";
 
 /// Where an agent runs.
 pub struct Runtime<'a> {
@@ -17,6 +23,8 @@ pub struct Runtime<'a> {
 pub enum Reach<'a> {
     /// The runtime reads it from a folder.
     Folder(Folder),
+    /// The runtime reads it where it is, and is told where its modules are.
+    HandOff(HandOff<'a>),
     /// The runtime holds live, and our directory mirrors it.
     PullAndPush(Connection<'a>),
 }
@@ -69,6 +77,7 @@ pub(super) fn misfit_in_project(store: &Store, name: &RuntimeName) -> Option<Err
     }
     let is_outside = match reach(store, name, store.config.runtimes.get(name)).ok()? {
         Reach::Folder(folder) => !Homes::resolved(&folder.path).starts_with(root),
+        Reach::HandOff(hand_off) => !Homes::resolved(&hand_off.path).starts_with(root),
         Reach::PullAndPush(_) => true,
     };
     if !is_outside {
@@ -80,52 +89,96 @@ pub(super) fn misfit_in_project(store: &Store, name: &RuntimeName) -> Option<Err
     ))
 }
 
+/// The runtimes that are told where an agent's modules are. One that cannot be named is reported with its status.
+pub fn hand_offs_of<'a>(store: &'a Store, record: &Record) -> Vec<HandOff<'a>> {
+    let mut hand_offs = Vec::new();
+    for name in &record.runtimes {
+        if let Ok(Reach::HandOff(hand_off)) =
+            Runtime::named(store, name).map(|runtime| runtime.reach)
+        {
+            hand_offs.push(hand_off);
+        }
+    }
+    hand_offs
+}
+
+/// The way that a runtime's settings name, else the way of the built-in runtime of that name.
 fn reach<'a>(
     store: &'a Store,
     name: &RuntimeName,
-    settings: Option<&'a RuntimeConfig>,
+    configured: Option<&'a RuntimeConfig>,
 ) -> Result<Reach<'a>> {
-    let directory = settings.and_then(|settings| settings.directory.as_deref());
-    let has_commands =
-        settings.is_some_and(|settings| !settings.pull.is_empty() || !settings.push.is_empty());
-    let built_in = folder::BUILT_IN
+    static NO_SETTINGS: LazyLock<RuntimeConfig> = LazyLock::new(RuntimeConfig::default);
+    let settings = configured.unwrap_or(&NO_SETTINGS);
+    let limits = &store.config.limits;
+    let row = folder::BUILT_IN
         .iter()
         .find(|row| row.name == name.as_str());
     // A built-in runtime's settings are about the user's folder, and a project has its own.
-    if let (Some(row), Some(root)) = (built_in, store.homes.project()) {
-        return Folder::built_in(row, Some(root)).map(Reach::Folder);
+    if let Some(root) = store.homes.project() {
+        if let Some(row) = row {
+            return Folder::built_in(row, Some(root)).map(Reach::Folder);
+        }
+        if name.as_str() == amplifier::NAME {
+            let path = root.join(amplifier::PROJECT_SETTINGS);
+            return Ok(Reach::HandOff(HandOff::new(store, name, path)));
+        }
     }
-    match (settings, built_in, directory) {
-        (_, _, Some(_)) if has_commands => {
-            Err(Error::invalid("it has both `directory` and commands")
-                .with_hint("give `directory`, or else `pull` and `push`"))
+    let ways = ways_in(settings);
+    if let [one, other, ..] = ways[..] {
+        return Err(
+            Error::invalid(format!("it has both {one} and {other}")).with_hint(GIVE_ONE_WAY)
+        );
+    }
+    if let Some(directory) = &settings.directory {
+        return Ok(Reach::Folder(Folder::at(full_path(directory)?, row)));
+    }
+    if has_commands(settings) {
+        return Connection::of_commands(name, settings, limits).map(Reach::PullAndPush);
+    }
+    if let Some(path) = &settings.settings {
+        return Ok(Reach::HandOff(HandOff::new(store, name, full_path(path)?)));
+    }
+    if !settings.wp.is_empty() || name.as_str() == data_machine::NAME {
+        return Connection::of_data_machine(name, settings, limits).map(Reach::PullAndPush);
+    }
+    if name.as_str() == amplifier::NAME {
+        let path = folder::user_home()?.join(amplifier::USER_SETTINGS);
+        return Ok(Reach::HandOff(HandOff::new(store, name, path)));
+    }
+    match (row, configured) {
+        (Some(row), _) => Folder::built_in(row, None).map(Reach::Folder),
+        (None, Some(_)) => {
+            Err(Error::invalid("it does not say how to reach the runtime").with_hint(GIVE_ONE_WAY))
         }
-        (Some(settings), _, None) if has_commands => {
-            Connection::of_commands(name, settings, &store.config.limits).map(Reach::PullAndPush)
-        }
-        (_, row, Some(directory)) => Ok(Reach::Folder(Folder::at(full_path(directory)?, row))),
-        (_, Some(row), None) => Folder::built_in(row, None).map(Reach::Folder),
-        (Some(_), None, None) => Err(Error::invalid("it does not say how to reach the runtime")
-            .with_hint("give `directory`, or else `pull` and `push`")),
-        (None, None, None) => Err(unknown(store, name)),
+        (None, None) => Err(unknown(store, name)),
     }
 }
 
-/// A path from the settings, in which `~/` is the user's home directory.
-pub(super) fn full_path(written: &str) -> Result<PathBuf> {
-    let path = match written.strip_prefix("~/") {
-        Some(rest) => folder::user_home()?.join(rest),
-        None => PathBuf::from(written),
-    };
-    if path.is_relative() {
-        return Err(Error::invalid(format!("`{written}` is a relative path"))
-            .with_hint("write the path in full"));
-    }
-    Ok(path)
+fn has_commands(settings: &RuntimeConfig) -> bool {
+    !settings.pull.is_empty() || !settings.push.is_empty()
+}
+
+/// The ways to reach a runtime that its settings name.
+fn ways_in(settings: &RuntimeConfig) -> Vec<&'static str> {
+    let ways = [
+        ("`directory`", settings.directory.is_some()),
+        ("commands", has_commands(settings)),
+        ("`wp`", !settings.wp.is_empty()),
+        ("`settings`", settings.settings.is_some()),
+    ];
+    let named = ways.into_iter().filter(|(_, is_named)| *is_named);
+    named.map(|(way, _)| way).collect()
+}
+
+fn full_path(written: &str) -> Result<PathBuf> {
+    let path = FullPath::try_from(PathBuf::from(written)).map_err(Error::invalid)?;
+    Ok(path.0)
 }
 
 fn unknown(store: &Store, name: &RuntimeName) -> Error {
     let mut known: Vec<&str> = folder::BUILT_IN.iter().map(|row| row.name).collect();
+    known.extend([amplifier::NAME, data_machine::NAME]);
     known.extend(store.config.runtimes.keys().map(RuntimeName::as_str));
     known.sort_unstable();
     known.dedup();

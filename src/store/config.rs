@@ -92,7 +92,10 @@ impl TryFrom<PathBuf> for FullPath {
             _ => written,
         };
         if path.is_relative() {
-            return Err(format!("`{}` must start with / or ~/", path.display()));
+            return Err(format!(
+                "`{}` is a relative path; start it with / or ~/",
+                path.display()
+            ));
         }
         Ok(FullPath(path))
     }

@@ -116,6 +116,15 @@ impl Ledger {
         Lock::exclusive(&self.lock_path(".places"), "the ledger", &Silent)
     }
 
+    /// Takes the lock under which a runtime's own settings file is read and written back.
+    pub fn lock_runtime_settings(&self) -> Result<Lock> {
+        Lock::exclusive(
+            &self.lock_path(".runtime-settings"),
+            "a runtime's settings",
+            &Silent,
+        )
+    }
+
     pub fn lock_if_free(&self, slug: &Slug) -> Option<Lock> {
         Lock::if_free(&self.lock_path(slug))
     }

@@ -87,6 +87,10 @@ pub struct RuntimeConfig {
     pub pull: Vec<String>,
     /// A program and its arguments that store the agent in `{dir}`. The changes are on standard input.
     pub push: Vec<String>,
+    /// For a Data Machine site: WP-CLI, with the arguments that pick the site.
+    pub wp: Vec<String>,
+    /// For an Amplifier: its settings.yaml.
+    pub settings: Option<String>,
     /// Address patterns of what a pull does not carry faithfully.
     pub unreported: Vec<String>,
     /// How long one pull or push may take. Two minutes if not given.

@@ -12,6 +12,7 @@ use crate::limits::Limits;
 use crate::merge::Change;
 use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
 use crate::runtime::command::Invocation;
+use crate::runtime::data_machine::{self, Site};
 use crate::store::{RuntimeConfig, RuntimeName};
 use crate::tree::Slug;
 
@@ -29,6 +30,7 @@ pub struct Connection<'a> {
 enum Transport<'a> {
     /// The operator's own `pull` and `push`.
     Commands(&'a RuntimeConfig),
+    DataMachine(Site<'a>),
 }
 
 /// What a push reads on standard input. This is a released format: only add to it.
@@ -65,24 +67,45 @@ impl<'a> Connection<'a> {
         Ok(Connection {
             name: name.clone(),
             limits,
-            unreported: ignoring(settings.unreported.iter().map(String::as_str))?,
+            unreported: unreported(&[], settings)?,
             transport: Transport::Commands(settings),
         })
     }
 
+    /// A WordPress site with Data Machine.
+    pub(in crate::runtime) fn of_data_machine(
+        name: &RuntimeName,
+        settings: &'a RuntimeConfig,
+        limits: &'a Limits,
+    ) -> Result<Self> {
+        Ok(Connection {
+            name: name.clone(),
+            limits,
+            unreported: unreported(data_machine::REPORTED, settings)?,
+            transport: Transport::DataMachine(Site {
+                wp: &settings.wp,
+                env: &settings.env,
+                timeout: timeout(settings),
+                limits,
+            }),
+        })
+    }
+
     /// Why the runtime would not load a bundle, if it would not.
-    pub(in crate::runtime) fn misfit(&self, _bundle: &Identity) -> Option<Error> {
+    pub(in crate::runtime) fn misfit(&self, bundle: &Identity) -> Option<Error> {
         match self.transport {
             Transport::Commands(_) => None,
+            Transport::DataMachine(_) => data_machine::misfit(bundle),
         }
     }
 
     /// Has the runtime write an agent into an empty folder. `withheld` names variables to keep from it.
     pub(super) fn pull_into(&self, slug: &Slug, folder: &Path, withheld: &[String]) -> Result<()> {
         let what = format!("the pull from {}", self.name);
-        let folder = folder.to_string_lossy();
-        let values = [("slug", slug.as_str()), ("dir", &folder)];
-        match self.transport {
+        let dir = folder.to_string_lossy();
+        let values = [("slug", slug.as_str()), ("dir", &dir)];
+        match &self.transport {
+            Transport::DataMachine(site) => site.pull(&what, slug, folder, withheld),
             Transport::Commands(settings) => {
                 let pull = Invocation::new(&what, &settings.pull, timeout(settings));
                 pull.values(&values)
@@ -109,9 +132,10 @@ impl<'a> Connection<'a> {
             Error::new(format!("the changes cannot be made JSON: {cause}")).caused_by(cause)
         })?;
         let what = format!("the push to {}", self.name);
-        let folder = folder.to_string_lossy();
-        let values = [("slug", slug.as_str()), ("dir", &folder)];
-        match self.transport {
+        let dir = folder.to_string_lossy();
+        let values = [("slug", slug.as_str()), ("dir", &dir)];
+        match &self.transport {
+            Transport::DataMachine(site) => site.push(&what, slug, folder, changes, withheld),
             Transport::Commands(settings) => {
                 let push = Invocation::new(&what, &settings.push, timeout(settings));
                 push.values(&values)
@@ -145,10 +169,15 @@ fn pushed(change: &Change) -> PushedChange<'_> {
     }
 }
 
-fn ignoring<'p>(patterns: impl Iterator<Item = &'p str>) -> Result<Rules> {
+/// A built-in runtime's own rules, and then the operator's `unreported`.
+fn unreported(built_in: &[(&str, Handling)], settings: &RuntimeConfig) -> Result<Rules> {
+    let own = settings
+        .unreported
+        .iter()
+        .map(|pattern| (pattern.as_str(), Handling::Ignore));
     let mut rules = Vec::new();
-    for pattern in patterns {
-        let rule = Rule::new(pattern, Behaviour::Handle(Handling::Ignore));
+    for (pattern, handling) in built_in.iter().copied().chain(own) {
+        let rule = Rule::new(pattern, Behaviour::Handle(handling));
         rules.push(rule.map_err(|why| Error::invalid(why).with_hint("correct `unreported`"))?);
     }
     Ok(Rules(rules.into()))

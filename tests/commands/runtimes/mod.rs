@@ -1,6 +1,8 @@
 //! Agents where they really run: in a runtime's folder, or behind a pull and a push.
 
+mod amplifier;
 mod crashes;
+mod data_machine;
 mod database;
 mod folders;
 mod pull_and_push;

@@ -226,5 +226,5 @@ fn activation_runs_again_when_its_command_or_the_files_in_the_bundle_change() {
 fn an_environment_must_be_named_in_full() {
     let world = World::new();
     world.configure("modules: {environment: venv}");
-    world.run("list").exits(1).says("must start with / or ~/");
+    world.run("list").exits(1).says("is a relative path");
 }

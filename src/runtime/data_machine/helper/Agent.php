@@ -11,6 +11,8 @@ final class Agent
     /** Keys of `agent_config` in which Data Machine keeps what a bundle writes elsewhere. */
     public const BOOKKEEPING = ['datamachine_bundle', 'datamachine_subagent', 'subagents'];
     public const ARTIFACT_KINDS = ['skills', 'references'];
+    /** Data Machine stores an older key under its newer name, or drops it if that is set too. */
+    public const OLDER_KEYS = ['model' => 'default_model', 'provider' => 'default_provider'];
 
     /** @param array<string, mixed> $config */
     private function __construct(
@@ -61,7 +63,32 @@ final class Agent
     /** @return array<string, mixed> The settings as a bundle holds them. */
     public function settings(): array
     {
-        return array_diff_key($this->config, array_flip(self::BOOKKEEPING));
+        $settings = array_diff_key($this->config, array_flip(self::BOOKKEEPING));
+        $notes = $this->config['datamachine_bundle'] ?? [];
+        foreach (array_intersect_key(self::OLDER_KEYS, $notes['renamed_keys'] ?? []) as $older => $newer) {
+            if (isset($settings[$newer])) {
+                $settings[$older] = $settings[$newer];
+                unset($settings[$newer]);
+            }
+        }
+        return $settings + ($notes['dropped_keys'] ?? []);
+    }
+
+    /**
+     * Replaces the settings, and notes what becomes of the older keys, so that a pull can give them back.
+     *
+     * @param array<string, mixed> $settings
+     */
+    public function setSettings(array $settings): void
+    {
+        $notes = ['renamed_keys' => [], 'dropped_keys' => []];
+        foreach (self::OLDER_KEYS as $older => $newer) {
+            if (is_scalar($settings[$older] ?? null)) {
+                $notes[empty($settings[$newer]) ? 'renamed_keys' : 'dropped_keys'][$older] = $settings[$older];
+            }
+        }
+        $this->config = array_intersect_key($this->config, array_flip(self::BOOKKEEPING)) + $settings;
+        $this->config['datamachine_bundle'] = $notes + ($this->config['datamachine_bundle'] ?? []);
     }
 
     /** @return array<string, mixed> Its policies, and the hashes of its skills and references. */

@@ -47,7 +47,13 @@ final class Helper
             return ['warnings' => $agent === null ? [] : self::remove($agent)];
         }
         $push = new Push(self::load($files), $files, $request['changes']);
-        self::push($agent ?? self::create($request['slug'], $push), $push);
+        if ($agent === null) {
+            $agent = self::create($request['slug'], $push);
+            Leftovers::warnAtCreation($push);
+        } else {
+            Leftovers::warn($push);
+        }
+        self::push($agent, $push);
         return ['warnings' => $push->warnings, 'failures' => $push->failures];
     }
 

@@ -104,12 +104,7 @@ final class Manifest
     {
         $agent = $this->agent;
         $definition = $manifest['agent'];
-        $settings = array_diff_key($definition['agent_config'], array_flip(Agent::BOOKKEEPING));
-        foreach (array_keys($agent->settings() + $settings) as $key) {
-            if ($push->changesField(['agent', 'agent_config', $key])) {
-                self::copy($settings, $key, $agent->config);
-            }
-        }
+        $this->pushSettings($push, array_diff_key($definition['agent_config'], array_flip(Agent::BOOKKEEPING)));
         if ($push->changesField(['agent', 'label'])) {
             $agent->label = $definition['label'];
         }
@@ -130,6 +125,24 @@ final class Manifest
             $agent->config['datamachine_bundle'][$key] = $manifest[$key];
         }
         $agent->save();
+    }
+
+    /** @param array<string, mixed> $wanted */
+    private function pushSettings(Push $push, array $wanted): void
+    {
+        $settings = $this->agent->settings();
+        foreach (array_keys($settings + $wanted) as $key) {
+            if ($push->changesField(['agent', 'agent_config', $key])) {
+                self::copy($wanted, $key, $settings);
+            }
+        }
+        $this->agent->setSettings($settings);
+        foreach (Agent::OLDER_KEYS as $older => $newer) {
+            $isDropped = isset($this->agent->config['datamachine_bundle']['dropped_keys'][$older]);
+            if ($isDropped && $push->changesField(['agent', 'agent_config', $older])) {
+                $push->warnings[] = "agent_config.$older has no effect: Data Machine uses $newer, which is set too";
+            }
+        }
     }
 
     /** @param array<string, mixed> $definition */
@@ -164,10 +177,10 @@ final class Manifest
     {
         (new Agents())->create_if_missing($definition['slug'], $definition['label'], $this->agent->owner);
         $subagent = Agent::find($definition['slug']) ?? throw new \RuntimeException('it could not be created');
-        $bookkeeping = array_intersect_key($subagent->config, array_flip(Agent::BOOKKEEPING));
         $copies = array_intersect_key($definition, array_flip([...self::SUBAGENT_COPIES, 'subagents']));
         $subagent->label = $definition['label'];
-        $subagent->config = $copies + $bookkeeping + $definition['agent_config'];
+        $subagent->setSettings($definition['agent_config']);
+        $subagent->config = $copies + $subagent->config;
         foreach (self::POLICIES as $policy) {
             $subagent->config['datamachine_subagent'][$policy] = $definition[$policy];
         }

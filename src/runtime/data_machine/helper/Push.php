@@ -20,7 +20,7 @@ final class Push
 
     /**
      * @param array<string, string> $files The content of each file, by path.
-     * @param list<array{file: string, path: list<string|int>, old: mixed}> $changes
+     * @param list<array{file: string, path: list<string|int>}> $changes
      */
     public function __construct(
         public readonly AgentBundleDirectory $bundle,

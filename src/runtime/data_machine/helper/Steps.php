@@ -56,13 +56,27 @@ final class Steps
     public static function changedDocuments(Push $push, string $folder): array
     {
         $changed = $push->changedFiles($folder);
-        foreach (array_keys($push->files) as $file) {
-            if (self::isDocument((string) $file, $folder) && self::hasChangedPrompt($push, $push->document($file))) {
+        foreach (self::documents($push, $folder) as $file) {
+            if (array_filter(self::promptFilesIn($push->document($file)), $push->changes(...)) !== []) {
                 $changed[] = $file;
             }
         }
         $documents = array_filter($changed, fn (string $file): bool => self::isDocument($file, $folder));
         return array_values(array_unique($documents));
+    }
+
+    /** @return list<string> The files that steps take their prompts from. */
+    public static function promptFiles(Push $push): array
+    {
+        $documents = [...self::documents($push, 'pipelines/'), ...self::documents($push, 'flows/')];
+        return self::promptFilesIn(array_map($push->document(...), $documents));
+    }
+
+    /** @return list<string> */
+    private static function documents(Push $push, string $folder): array
+    {
+        $files = array_map('strval', array_keys($push->files));
+        return array_values(array_filter($files, fn (string $file): bool => self::isDocument($file, $folder)));
     }
 
     private static function isStep(mixed $entry): bool
@@ -75,17 +89,20 @@ final class Steps
         return dirname($file) . '/' === $folder && str_ends_with($file, '.json');
     }
 
-    /** @param array<string|int, mixed> $value */
-    private static function hasChangedPrompt(Push $push, array $value): bool
+    /**
+     * @param array<string|int, mixed> $value
+     * @return list<string>
+     */
+    private static function promptFilesIn(array $value): array
     {
+        $files = [];
         foreach ($value as $key => $child) {
-            if (is_array($child) && self::hasChangedPrompt($push, $child)) {
-                return true;
-            }
-            if (in_array($key, ['system_prompt_file', 'prompt_file'], true) && $push->changes((string) $child)) {
-                return true;
+            if (is_array($child)) {
+                array_push($files, ...self::promptFilesIn($child));
+            } elseif ($key === 'system_prompt_file' || $key === 'prompt_file') {
+                $files[] = (string) $child;
             }
         }
-        return false;
+        return $files;
     }
 }

@@ -1,0 +1,263 @@
+//! The hand-off to Amplifier.
+//!
+//! Its loader clones a module's `@main` once, and runs that clone ahead of anything installed. Only an entry in its
+//! settings makes it run our copy, so one is kept there for each module and include. An entry is ours if it leads
+//! into our folder of module links; no other is ever changed.
+
+mod redirects;
+mod settings;
+
+use std::path::PathBuf;
+
+use self::redirects::Redirect;
+use self::settings::{Entry, Section, Settings};
+use crate::bundle::{Identity, Kind};
+use crate::error::{Error, Result};
+use crate::merge::redact::mask_text;
+use crate::store::{Homes, Record, RuntimeName, Store};
+use crate::tree::Slug;
+
+/// The name of the built-in runtime.
+pub const NAME: &str = "amplifier";
+/// Its settings, below the user's home directory. `AMPLIFIER_HOME` moves only its cache.
+pub const USER_SETTINGS: &str = ".amplifier/settings.yaml";
+/// Those of a project that hold for one machine, and so are not committed.
+pub const PROJECT_SETTINGS: &str = ".amplifier/settings.local.yaml";
+
+/// The settings file of one Amplifier.
+pub struct HandOff<'a> {
+    store: &'a Store,
+    name: RuntimeName,
+    pub(super) path: PathBuf,
+}
+
+/// How the settings differ from what an agent needs, in words.
+#[derive(Default)]
+pub struct Findings {
+    /// What an upgrade would put right.
+    pub lacking: Vec<String>,
+    /// Entries that lead elsewhere, and that are not ours to change.
+    pub foreign: Vec<String>,
+}
+
+/// Whether the operation that is being finished has changed the agent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Changed,
+    Unchanged,
+}
+
+/// What Amplifier does about one redirect.
+enum Standing {
+    /// It loads the right files, through this agent's link or another's.
+    Served,
+    Lost,
+    /// An entry of ours for a shorter address comes first.
+    Shadowed(Entry),
+    /// It loads another agent's commit of the same source.
+    Outvoted(Entry),
+    Foreign(Entry),
+}
+
+impl<'a> HandOff<'a> {
+    pub(super) fn new(store: &'a Store, name: &RuntimeName, path: PathBuf) -> Self {
+        HandOff {
+            store,
+            name: name.clone(),
+            path,
+        }
+    }
+
+    /// Why Amplifier would not load a bundle, if it would not.
+    pub(super) fn misfit(bundle: &Identity) -> Option<Error> {
+        if bundle.kind == Kind::Amplifier || bundle.declares_modules {
+            return None;
+        }
+        let kind = bundle.kind.traits().name;
+        Some(Error::invalid(format!(
+            "it is a bundle of the kind {kind}, with no modules"
+        )))
+    }
+
+    /// Compares the settings with what an agent needs.
+    pub(super) fn check(&self, record: &Record) -> Result<Findings> {
+        let settings = self.read()?;
+        let entries = settings.entries()?;
+        let wanted = redirects::of(&self.store.homes, record);
+        let file = self.path.display();
+        let mut findings = Findings::default();
+        for redirect in &wanted {
+            let name = redirect.entry.name();
+            match self.standing(redirect, &entries)? {
+                Standing::Served => {}
+                Standing::Lost | Standing::Shadowed(_) => {
+                    findings
+                        .lacking
+                        .push(format!("{name} in {file} does not lead to it"));
+                }
+                Standing::Outvoted(entry) | Standing::Foreign(entry) => {
+                    findings
+                        .foreign
+                        .push(self.describe_foreign(&entry.name(), &entry.value));
+                }
+            }
+            if redirect.entry.section == Section::Modules
+                && let Some((name, source)) = settings.overriding_source(&redirect.entry.key)?
+            {
+                findings.foreign.push(self.describe_foreign(&name, &source));
+            }
+        }
+        for entry in self.stale_entries(record, &wanted, entries) {
+            findings
+                .lacking
+                .push(format!("{file} still has {}", entry.name()));
+        }
+        Ok(findings)
+    }
+
+    /// Gives the settings what an agent needs. Says whether anything changed.
+    ///
+    /// Agents share one entry for a module. Where they follow one source, the one that changed last has it.
+    pub fn deliver(&self, record: &Record, occasion: Occasion) -> Result<bool> {
+        self.update(record, &redirects::of(&self.store.homes, record), occasion)
+    }
+
+    /// Takes an agent's entries out, or hands them to another agent that needs them.
+    pub fn withdraw(&self, record: &Record) -> Result<()> {
+        self.update(record, &[], Occasion::Changed).map(drop)
+    }
+
+    fn update(&self, record: &Record, wanted: &[Redirect], occasion: Occasion) -> Result<bool> {
+        let _lock = self.store.ledger.lock_runtime_settings()?;
+        let mut settings = self.read()?;
+        let stale = self.stale_entries(record, wanted, settings.entries()?);
+        let has_relinked = redirects::link_includes(&self.store.homes, record, wanted)?;
+        for entry in stale {
+            match self.heir(record, &entry)? {
+                Some(heir) => settings.set(&heir)?,
+                None => settings.remove(&entry)?,
+            }
+        }
+        for redirect in wanted {
+            self.serve(&mut settings, redirect, occasion)?;
+        }
+        Ok(settings.save()? || has_relinked)
+    }
+
+    fn serve(
+        &self,
+        settings: &mut Settings,
+        redirect: &Redirect,
+        occasion: Occasion,
+    ) -> Result<()> {
+        // Each round moves one more shadowing entry behind ours.
+        for _ in 0..=settings.entries()?.len() {
+            match self.standing(redirect, &settings.entries()?)? {
+                Standing::Lost => return settings.set(&redirect.entry),
+                Standing::Outvoted(_) if occasion == Occasion::Changed => {
+                    return settings.set(&redirect.entry);
+                }
+                Standing::Shadowed(shorter) => {
+                    settings.set(&redirect.entry)?;
+                    settings.remove(&shorter)?;
+                    settings.set(&shorter)?;
+                }
+                Standing::Served | Standing::Outvoted(_) | Standing::Foreign(_) => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn standing(&self, redirect: &Redirect, entries: &[Entry]) -> Result<Standing> {
+        let wanted = &redirect.entry;
+        let Some(entry) = entries.iter().find(|entry| entry.applies_to(wanted)) else {
+            return Ok(Standing::Lost);
+        };
+        // A module's own link is checked with the module.
+        let is_own_module_link = entry == wanted && wanted.section == Section::Modules;
+        if is_own_module_link || Homes::resolved(entry.path()) == Homes::resolved(&redirect.files) {
+            return Ok(Standing::Served);
+        }
+        let Some(owner) = self.owner_of(entry) else {
+            return Ok(Standing::Foreign(entry.clone()));
+        };
+        if entry.key != wanted.key {
+            let own_key = entries
+                .iter()
+                .find(|other| other.applies_to(wanted) && other.key == wanted.key);
+            return Ok(match own_key {
+                Some(other) if self.owner_of(other).is_none() => Standing::Foreign(other.clone()),
+                _ => Standing::Shadowed(entry.clone()),
+            });
+        }
+        if entry == wanted {
+            return Ok(Standing::Lost);
+        }
+        Ok(match self.redirect_of(&owner, entry)? {
+            None => Standing::Lost,
+            Some(other) if other.source.is_some() && other.source == redirect.source => {
+                Standing::Outvoted(entry.clone())
+            }
+            Some(_) => Standing::Foreign(entry.clone()),
+        })
+    }
+
+    /// The agent whose link an entry leads to.
+    fn owner_of(&self, entry: &Entry) -> Option<Slug> {
+        let below = entry.path().strip_prefix(self.store.homes.modules()).ok()?;
+        Slug::new(below.iter().next()?.to_str()?).ok()
+    }
+
+    /// What an installed agent needs an entry for, if it still does.
+    fn redirect_of(&self, owner: &Slug, entry: &Entry) -> Result<Option<Redirect>> {
+        let Some(record) = self.store.ledger.agent(owner)? else {
+            return Ok(None);
+        };
+        let mut redirects = redirects::of(&self.store.homes, &record).into_iter();
+        Ok(redirects.find(|redirect| redirect.entry == *entry))
+    }
+
+    /// The entries that lead to links which the agent no longer has.
+    fn stale_entries(
+        &self,
+        record: &Record,
+        wanted: &[Redirect],
+        mut entries: Vec<Entry>,
+    ) -> Vec<Entry> {
+        let folder = redirects::folder_of(&self.store.homes, record);
+        entries.retain(|entry| {
+            let is_wanted = wanted
+                .iter()
+                .any(|redirect| redirect.entry.path() == entry.path());
+            entry.path().starts_with(&folder) && !is_wanted
+        });
+        entries
+    }
+
+    /// The entry of another agent that needs the same key.
+    fn heir(&self, leaving: &Record, entry: &Entry) -> Result<Option<Entry>> {
+        for record in self.store.ledger.agents()? {
+            if record.slug == leaving.slug || !record.runtimes.contains(&self.name) {
+                continue;
+            }
+            for redirect in redirects::of(&self.store.homes, &record) {
+                if redirect.entry.section == entry.section && redirect.entry.key == entry.key {
+                    return Ok(Some(redirect.entry));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn describe_foreign(&self, name: &str, value: &str) -> String {
+        let (file, runtime) = (self.path.display(), &self.name);
+        let value = mask_text(value);
+        format!(
+            "{name} in {file} leads to {value}, so {runtime} runs that instead; it is left as it is"
+        )
+    }
+
+    fn read(&self) -> Result<Settings> {
+        Settings::read(&self.path, &self.store.config.limits)
+    }
+}
