@@ -158,6 +158,10 @@ fn paired(installed: &[Entry<'_>], old: &Marks, side: &[Entry<'_>], new: &Marks)
     pairs.by_unique(&old.heading, &new.heading, Among::All);
     pairs.by_unique(&old.twins(), &new.twins(), Among::Unpaired);
     pairs.by_likeness(installed, side, |old, new| {
+        // The opening text is only ever itself. If it moves under a heading, that is a move of its lines.
+        if level(old).is_none() || level(new).is_none() {
+            return 0.0;
+        }
         line_likeness(body_of(old), body_of(new))
     });
     pairs.by_unique(&old.trail, &new.trail, Among::Unpaired);

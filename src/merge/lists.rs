@@ -13,6 +13,7 @@ use super::place::{Descent, Place};
 use super::policy::{FileRules, Handling};
 use super::rows::{Entries, Row};
 use super::ruling::{Action, Ruling, Subject};
+use super::text;
 use crate::document::{Data, Entry, Node, Style};
 use crate::tree::{Side, Sides};
 
@@ -67,6 +68,9 @@ impl Walk<'_> {
             self.rules.handling(&inside).is_silent()
         });
         let Some(rows) = aligned else {
+            if self.decide_whole(address, field).is_overlap() && adopts_live_additions(all) {
+                return self.value(place, field, Decision::Apply(Reason::Merged), None);
+            }
             return self.one_value(place, field, all);
         };
         if let Some(reason) = self.element_clash(address, field, all, &rows) {
@@ -330,6 +334,20 @@ impl Walk<'_> {
         };
         (sequence, Some(order))
     }
+}
+
+/// Whether live has added to a list of strings, and the target has all of its changes, even if some twice.
+fn adopts_live_additions(all: Entries<'_>) -> bool {
+    let strings = all.map(|items| {
+        items
+            .iter()
+            .map(|item| item.node.as_str())
+            .collect::<Option<Vec<&str>>>()
+    });
+    strings.all_present().is_some_and(|strings| {
+        strings.live.len() > strings.installed.len()
+            && text::holds(&strings.target, &strings.live, &strings.installed)
+    })
 }
 
 /// Numbers that keep their count on both sides, such as a width and a height, may not lose one to an equal neighbour.

@@ -37,12 +37,19 @@ impl Walk<'_> {
                 )
             },
         );
-        let mut sections: Vec<Section<'t>> = rows
-            .iter()
-            .map(|row| self.section(place, row, all))
-            .collect();
+        let mut ranks = vec![0; rows.len()];
         for (rank, row) in sequence.iter().enumerate() {
-            sections[*row].rank = rank;
+            ranks[*row] = rank;
+        }
+        let mut sections = Vec::with_capacity(rows.len());
+        for (row, rank) in rows.iter().zip(ranks) {
+            let entries = row.entries(all);
+            let address = place.entered(descent(entries)).merged;
+            sections.push(Section {
+                rank,
+                texts: entries.each(|entry| entry.node.raw),
+                standing: self.standing(&address, entries, row.clash),
+            });
         }
         let bodies = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
         let fates = body::plan(&sections, bodies);
@@ -72,17 +79,6 @@ impl Walk<'_> {
         let draft = collection(place, field, rows, children, order);
         self.follow_anchors(&draft, listed);
         draft
-    }
-
-    fn section<'t>(&self, body: &Place, row: &Row, all: Entries<'t>) -> Section<'t> {
-        let entries = row.entries(all);
-        let address = body.entered(descent(entries)).merged;
-        Section {
-            at: row.at,
-            rank: 0,
-            texts: entries.each(|entry| entry.node.raw),
-            standing: self.standing(&address, entries, row.clash),
-        }
     }
 
     fn standing(&self, address: &Address, section: Field<'_>, clash: Option<Reason>) -> Standing {

@@ -45,7 +45,7 @@ pub fn combine(address: &Address, field: Field<'_>, deletions: &Deletions) -> Op
     }
     // A folded paragraph is one line of text, but several in the file.
     if field.live?.node.raw.starts_with('>') {
-        return merge_block_scalars(field);
+        return merge_block_scalars(field, |lines| text::merge(lines, genre));
     }
     None
 }

@@ -126,6 +126,19 @@ impl Author {
         }
     }
 
+    /// A few sentences.
+    pub fn paragraph(&mut self) -> Vec<String> {
+        (0..self.rng.usize(2..6)).map(|_| self.sentence()).collect()
+    }
+
+    /// The sentences as lines of some width.
+    pub fn wrap(&mut self, sentences: &[String]) -> String {
+        let text = sentences.join(" ");
+        let words: Vec<&str> = text.split(' ').collect();
+        let lines = words.chunks(self.rng.usize(2..20));
+        lines.map(|line| line.join(" ") + "\n").collect()
+    }
+
     fn rework(&mut self, draft: &mut Draft, kind: Rework) {
         match kind {
             Rework::Add => {
@@ -208,8 +221,12 @@ impl Author {
 
     fn line(&mut self) -> String {
         let marker = if self.rng.bool() { "- " } else { "" };
+        marker.to_owned() + &self.sentence()
+    }
+
+    fn sentence(&mut self) -> String {
         let words: Vec<String> = (0..self.rng.usize(2..6)).map(|_| self.word()).collect();
-        format!("{marker}{}.", words.join(" "))
+        words.join(" ") + "."
     }
 
     fn word(&mut self) -> String {

@@ -235,3 +235,33 @@ fn a_change_that_both_sides_made_is_made_once() {
         Ok(())
     });
 }
+
+/// Each side wraps a paragraph in its own way, and adds a word to a sentence of its own.
+fn rewrapped(author: &mut Author) -> Sides<String> {
+    let installed = author.paragraph();
+    let mut sentences: Vec<usize> = (0..installed.len()).collect();
+    author.rng.shuffle(&mut sentences);
+    let (mut live, mut target) = (installed.clone(), installed.clone());
+    live[sentences[0]] = installed[sentences[0]].replacen(' ', " ours ", 1);
+    target[sentences[1]] = installed[sentences[1]].replacen(' ', " theirs ", 1);
+    Sides {
+        installed: author.wrap(&installed),
+        live: author.wrap(&live),
+        target: author.wrap(&target),
+    }
+}
+
+#[test]
+fn changes_to_different_sentences_merge_however_they_are_wrapped() {
+    for_all(&["a.md", "a.txt"], rewrapped, |file, texts| {
+        let (_, text) = merge(file, texts)?;
+        let words: Vec<&str> = text.split_whitespace().collect();
+        for (side, other_word) in [(&texts.live, "theirs"), (&texts.target, "ours")] {
+            let rest = words.iter().filter(|word| **word != other_word);
+            if !rest.copied().eq(side.split_whitespace()) {
+                return Err(format!("the words differ, in\n{text}"));
+            }
+        }
+        Ok(())
+    });
+}

@@ -6,6 +6,7 @@ use super::comments;
 use super::indent::{Indent, shift, spaced};
 use super::parts::{Parts, label_of, left_behind};
 use super::splicer::{Context, Spelling, Splicer};
+use crate::document::lines;
 use crate::document::planned::PlannedEntry;
 use crate::document::spans::is_blank;
 use crate::document::tree::{Collection, Entry, Kind, Node, Style};
@@ -201,7 +202,7 @@ impl Splicer<'_> {
         if old_style == Some(Style::Quoted) || self.spelling == Spelling::Safest {
             return None;
         }
-        if let Some((merged, read)) = BlockScalar::merged(planned.entries)
+        if let Some((merged, read)) = BlockScalar::merged(planned.entries, lines::merge)
             && read == text
         {
             return Some(merged);

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::indent::{Indent, shift};
-use crate::document::lines;
 use crate::document::parse::yaml::{self, scalars};
 use crate::document::text::needs_escapes;
 use crate::document::tree::{Entry, Style};
@@ -52,7 +51,10 @@ impl BlockScalar {
 
     /// The line merge of the sides' own lines, which keeps how `>` scalars are wrapped, and the text
     /// that it reads as.
-    pub fn merged(entries: Sides<Option<&Entry<'_>>>) -> Option<(BlockScalar, String)> {
+    pub fn merged(
+        entries: Sides<Option<&Entry<'_>>>,
+        merge: impl Fn(Sides<&str>) -> Option<String>,
+    ) -> Option<(BlockScalar, String)> {
         let scalars = Sides {
             installed: BlockScalar::of(entries.installed?)?,
             live: BlockScalar::of(entries.live?)?,
@@ -62,7 +64,7 @@ impl BlockScalar {
         let header = scalars.map(|scalar| Some(&scalar.header)).layout()?.clone();
         let to = Indent::spaces(1);
         let bodies = scalars.map(|scalar| shift(&scalar.body, scalar.indent, to));
-        let body = lines::merge(bodies.as_ref().map(|body| &**body))?;
+        let body = merge(bodies.as_ref().map(|body| &**body))?;
         let text = yaml::read_block_scalar(&header, &body)?;
         let scalar = BlockScalar {
             header,
@@ -134,6 +136,9 @@ impl BlockScalar {
 
 /// Merges three block scalars by their lines in the file. A folded paragraph is one line of text,
 /// but many of those.
-pub fn merge_block_scalars(entries: Sides<Option<&Entry<'_>>>) -> Option<String> {
-    BlockScalar::merged(entries).map(|(_, text)| text)
+pub fn merge_block_scalars(
+    entries: Sides<Option<&Entry<'_>>>,
+    merge: impl Fn(Sides<&str>) -> Option<String>,
+) -> Option<String> {
+    BlockScalar::merged(entries, merge).map(|(_, text)| text)
 }

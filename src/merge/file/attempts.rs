@@ -35,6 +35,16 @@ impl FileMerge {
     }
 }
 
+/// Whether a change's address is a section's, and does not count on headings that the merge would add.
+fn names_a_live_section(change: &Change) -> bool {
+    let is_renumbered = change.live.is_some()
+        && change
+            .places
+            .as_ref()
+            .is_some_and(|places| places.live != change.address);
+    change.address.section.is_some() && !is_renumbered
+}
+
 impl Job<'_> {
     /// Merges the file. An upgrade does it so that the next one writes nothing and finds the same conflicts.
     pub fn run(&self) -> Result<FileMerge> {
@@ -50,6 +60,10 @@ impl Job<'_> {
     /// A conflict leaves installed a mix of two releases, in which comments may sit differently and entries that are
     /// matched by place or likeness may pair up differently. So the next merge is tried now.
     fn steadied(&self, mut merged: FileMerge) -> Result<FileMerge> {
+        if merged.conflicts().is_empty() {
+            return Ok(merged);
+        }
+        let first = merged.changes.clone();
         for round in 1..=REHEARSALS {
             let Some(next) = self.rehearse(&merged)? else {
                 return Ok(merged);
@@ -74,7 +88,25 @@ impl Job<'_> {
                 merged.changes.push(layout);
             }
         }
-        self.conflict(Reason::Unverified, None)
+        self.held_back(first)
+    }
+
+    /// Leaves the file as it is, so that the next merge must find the same `changes`. Conflicts in sections are still
+    /// listed one by one, so that settling them does not take a side for the whole file.
+    fn held_back(&self, mut changes: Vec<Change>) -> Result<FileMerge> {
+        changes.retain(|change| change.class != Class::CleanApply);
+        let mut conflicts = changes.iter().filter(|change| change.is_conflict());
+        if !conflicts.all(names_a_live_section) {
+            return self.conflict(Reason::Unverified, None);
+        }
+        let address = self.address();
+        Ok(FileMerge {
+            changes,
+            warning: Some(format!(
+                "the bundle's other changes to {address} wait until its conflicts are settled"
+            )),
+            ..FileMerge::of(Content::Of(Side::Live), Content::Of(Side::Installed))
+        })
     }
 
     /// The three files as the next merge will find them, but for their executable bits.
@@ -90,9 +122,6 @@ impl Job<'_> {
 
     /// The merge that would follow `merged`, unless that is certain to change nothing.
     fn rehearse(&self, merged: &FileMerge) -> Result<Option<FileMerge>> {
-        if !merged.changes.iter().any(Change::is_conflict) {
-            return Ok(None);
-        }
         let states = self.states_after(merged);
         if states.each(|state| state.digest) == self.states.each(|state| state.digest) {
             return Ok(None);

@@ -5,14 +5,12 @@
 
 use super::edits::holds_changes;
 use super::{Genre, check, merge, ties};
-use crate::document::split_sections;
+use crate::document::{leading_heading, split_sections};
 use crate::tree::{Side, Sides};
 
 /// One section, as each side has it.
 #[derive(Clone, Copy)]
 pub struct Section<'t> {
-    /// Its index on each side.
-    pub at: Sides<Option<usize>>,
     /// Its place in the merged body.
     pub rank: usize,
     pub texts: Sides<Option<&'t str>>,
@@ -112,7 +110,7 @@ pub fn share_out(
         // Text before the first heading may begin with a line that was merged.
         let opening = waiting
             .iter()
-            .position(|at| index == 0 && sections[*at].opens_the_body());
+            .position(|at| index == 0 && sections[*at].is_opening());
         shares.push((waiting.remove(owner.or(opening)?), Some(part.to_owned())));
     }
     shares.extend(waiting.into_iter().map(|at| (at, None)));
@@ -138,8 +136,11 @@ impl<'t> Section<'t> {
         matches!(self.standing, Standing::Kept | Standing::Enforced)
     }
 
-    fn opens_the_body(&self) -> bool {
-        self.at.live == Some(0) || self.at.target == Some(0)
+    /// Whether it is the text before the first heading.
+    fn is_opening(&self) -> bool {
+        self.texts
+            .present()
+            .any(|text| leading_heading(text).is_empty())
     }
 
     /// The section if only one side changed it, or both alike. Otherwise live's.

@@ -131,20 +131,28 @@ pub fn added_by_both(texts: Sides<&str>, genre: Genre) -> HashSet<&str> {
     if shared_lines.is_empty() {
         return found;
     }
-    let lines = texts.map(lines::split);
+    let units = texts.map(|text| Units::lines(text, genre));
     for side in [Side::Live, Side::Target] {
-        for hunk in lines::hunks(&lines.installed, &lines[side]) {
-            let mut added: Vec<&str> = lines[side][hunk.new]
-                .iter()
-                .map(|line| line.trim())
-                .collect();
-            added.retain(|line| is_telling(line));
-            let mut shared = added.clone();
-            shared.retain(|line| shared_lines.contains(line));
-            if 2 * shared.len() < added.len() {
-                shared.retain(|line| genre == Genre::Prose && line.len() > DISTINCTIVE);
+        for hunk in lines::hunks(&units.installed.texts, &units[side].texts) {
+            let added = units[side].span(hunk.new).iter();
+            let mut added: Vec<(&str, Role)> =
+                added.map(|(line, role)| (line.trim(), role)).collect();
+            added.retain(|(line, _)| is_telling(line));
+            let total = added.len();
+            added.retain(|(line, _)| shared_lines.contains(line));
+            for (line, role) in &added {
+                let is_distinctive = line.len() > DISTINCTIVE;
+                let is_one_change = if is_distinctive && genre == Genre::Prose {
+                    true
+                } else if is_distinctive || *role != Role::Code {
+                    2 * added.len() >= total
+                } else {
+                    added.len() == total
+                };
+                if is_one_change {
+                    found.extend(shared_lines.get(*line));
+                }
             }
-            found.extend(shared);
         }
     }
     found

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::units::{Role, Units, ends_sentence};
+use super::units::{Role, Units, ends_sentence, without_marker};
 use crate::tree::Sides;
 
 const PROSE_EXTENSIONS: [&str; 6] = ["md", "markdown", "mdc", "mdx", "rst", "adoc"];
@@ -80,21 +80,32 @@ impl Census {
         let mut census = Census::default();
         for (paragraph, role) in Units::paragraphs(text, Genre::Prose).iter() {
             match role {
-                Role::Item | Role::Row => census.written_out += 1,
-                Role::Text => census.add(paragraph),
+                Role::Row => census.written_out += 1,
+                Role::Item => {
+                    census.written_out += 1;
+                    census.add_words(&words(without_marker(paragraph)));
+                }
+                Role::Text => census.add_paragraph(&words(paragraph)),
                 _ => {}
             }
         }
         census
     }
 
-    fn add(&mut self, paragraph: &str) {
-        if is_written_out(paragraph) {
+    fn add_paragraph(&mut self, words: &[&str]) {
+        let (Some(first), Some(last)) = (words.first(), words.last()) else {
+            return;
+        };
+        if is_capitalised(first) || ends_a_thought(last) {
             self.written_out += 1;
         } else {
             self.other_paragraphs += 1;
         }
-        for word in paragraph.split_whitespace() {
+        self.add_words(words);
+    }
+
+    fn add_words(&mut self, words: &[&str]) {
+        for word in words {
             self.words += 1;
             self.plain_words += u32::from(is_plain(word));
         }
@@ -109,15 +120,23 @@ impl Census {
     }
 }
 
-/// Whether a paragraph ends as a sentence or a lead-in does, or begins with a capitalised word.
-fn is_written_out(paragraph: &str) -> bool {
-    let mut words = paragraph.split_whitespace();
-    let (first, last) = (words.next().unwrap_or_default(), words.next_back());
-    let last = last.unwrap_or(first);
-    let is_capitalised = first.starts_with(char::is_uppercase)
-        && first.contains(char::is_lowercase)
-        && is_plain(first);
-    is_capitalised || is_plain(last) && (ends_sentence(last) || last.ends_with(':'))
+/// What stands between spaces, but for the tags and placeholder braces that prompts are full of.
+fn words(text: &str) -> Vec<&str> {
+    let mut words: Vec<&str> = text.split_whitespace().collect();
+    words.retain(|word| {
+        let is_tag = word.starts_with('<') && word.ends_with('>');
+        !is_tag && !word.starts_with("{{") && !word.starts_with("}}")
+    });
+    words
+}
+
+fn is_capitalised(word: &str) -> bool {
+    is_plain(word) && word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase)
+}
+
+/// Whether a word ends a sentence, or the lead-in of a list.
+fn ends_a_thought(word: &str) -> bool {
+    is_plain(word) && (ends_sentence(word) || word.ends_with(':'))
 }
 
 fn is_plain(word: &str) -> bool {

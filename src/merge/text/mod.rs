@@ -15,6 +15,7 @@ mod stretches;
 mod ties;
 mod units;
 
+pub use edits::holds;
 pub use genre::Genre;
 
 use std::borrow::Cow;
