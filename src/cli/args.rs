@@ -281,7 +281,7 @@ pub struct Adopt {
     /// The bundle that the copy was made from, as it is now
     #[arg(value_name = "SOURCE", required_unless_present = "all", add = ArgValueCompleter::new(complete_bundle))]
     pub source: Option<String>,
-    /// Every skill and plugin that npx skills, gh skill, Claude Code or APM has recorded
+    /// Every skill and plugin that npx skills, gh skill, Claude Code or APM has recorded; with --for, also what those runtimes hold of the registered bundles
     #[arg(long, conflicts_with_all = ["source", "into", "base", "no_base", "slug"])]
     pub all: bool,
     /// With --all: show what would be adopted, and record nothing

@@ -3,6 +3,7 @@
 
 pub mod adopt;
 pub mod adopt_all;
+pub mod adopt_held;
 pub mod attach;
 pub mod cache;
 pub mod collection;

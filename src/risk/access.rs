@@ -70,6 +70,13 @@ enum List {
     Denials,
 }
 
+/// Whether a new file could grant or lift anything at or below this key.
+pub fn is_about(key: &str) -> bool {
+    is_one_of(key, GRANT_KEYS)
+        || is_one_of(key, &["toolpolicy", "requires"])
+        || LAX_SETTINGS.iter().any(|(keys, _)| is_one_of(key, keys))
+}
+
 /// A list of grants gains an entry that the old list did not cover.
 pub fn grants(subject: &Subject<'_>) -> bool {
     subject.edit.gained.iter().any(|leaf| {

@@ -40,6 +40,19 @@ const SCRIPT_ENDINGS: &[&str] = &[
 ];
 const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__"];
 
+/// Whether anything that runs could be at or below this key.
+pub fn is_about(key: &str) -> bool {
+    is_one_of(key, &["hooks", "mcp", "servers"])
+        || is_one_of(key, SERVER_KEYS)
+        || is_one_of(key, COMMAND_KEYS)
+        || COMMAND_PLACES.iter().any(|place| place[0] == key)
+}
+
+/// Whether all of a file describes servers.
+pub fn is_server_file(file: &File<'_>) -> bool {
+    SERVER_FILES.contains(&file.name())
+}
+
 /// A hook is added, or what it runs or when.
 pub fn changes_hook(subject: &Subject<'_>) -> bool {
     changes_definition(subject, is_hook_setting)
@@ -98,9 +111,7 @@ fn is_server_setting(file: &File<'_>, leaf: &Leaf<'_>) -> bool {
     if leaf.text.is_empty() || is_one_of(leaf.key(), LABELS) {
         return false;
     }
-    if SERVER_FILES.contains(&file.name())
-        || leaf.keys.iter().any(|key| is_one_of(key, SERVER_KEYS))
-    {
+    if is_server_file(file) || leaf.keys.iter().any(|key| is_one_of(key, SERVER_KEYS)) {
         return true;
     }
     match leaf.keys.as_slice() {

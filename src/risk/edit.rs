@@ -93,12 +93,20 @@ impl<'a> Edit<'a> {
     ) -> Edit<'a> {
         let old_leaves = leaves(&keys, old);
         let new_leaves = leaves(&keys, new);
+        let (gained, lost) = if old_leaves.is_empty() || new_leaves.is_empty() {
+            (new_leaves, old_leaves)
+        } else {
+            (
+                without(&new_leaves, &old_leaves),
+                without(&old_leaves, &new_leaves),
+            )
+        };
         Edit {
             extent,
             keys,
             removes: old.is_some() && new.is_none(),
-            gained: without(&new_leaves, &old_leaves),
-            lost: without(&old_leaves, &new_leaves),
+            gained,
+            lost,
         }
     }
 }
@@ -114,6 +122,10 @@ pub struct Totals<'a> {
 impl<'a> Totals<'a> {
     pub fn of(edits: &'a [Edit<'a>]) -> Totals<'a> {
         let mut totals = Totals::default();
+        // With nothing lost, there is nothing that a gain could make up for.
+        if edits.iter().all(|edit| edit.lost.is_empty()) {
+            return totals;
+        }
         for edit in edits {
             for leaf in &edit.gained {
                 totals.gained.entry(&leaf.keys).or_default().push(leaf.text);

@@ -10,6 +10,7 @@ mod concealment;
 mod concern;
 mod edit;
 mod file;
+mod glance;
 mod hidden;
 mod origins;
 #[cfg(test)]
@@ -98,7 +99,12 @@ pub fn mark(changes: &mut [Change], releases: Releases<'_>) -> Result<()> {
 pub fn of_bundle(releases: Releases<'_>) -> Result<Vec<Concern>> {
     let by_file = releases.target.files().par_iter().map(|(path, _)| {
         let file = File::read(path, releases)?;
-        let hazards = hazards_alone(&file, Edit::of_file(&file));
+        let edit = if glance::may_have_risky_fields(&file) {
+            Edit::of_file(&file)
+        } else {
+            Edit::of_text(&file)
+        };
+        let hazards = hazards_alone(&file, edit);
         Ok(hazards
             .into_iter()
             .map(|hazard| Concern::new(path.to_string(), hazard))

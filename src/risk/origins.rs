@@ -7,6 +7,14 @@ const MODULE_PLACES: &[&str] = &["modules", "providers", "tools", "hooks", "sess
 /// The manifests whose `dependencies` are other bundles.
 const DEPENDENT_MANIFESTS: &[&str] = &["apm.yml", "plugin.json"];
 
+/// Starts a source, whatever its key.
+pub const GIT_PREFIX: &str = "git+";
+
+/// Whether a source could be at or below this key.
+pub fn is_about(key: &str) -> bool {
+    matches!(key, "includes" | "dependencies" | "source")
+}
+
 /// A new ref or folder of a repository that was named already is no new source.
 pub fn adds_dependency(subject: &Subject<'_>) -> bool {
     let mut sources = subject
@@ -30,7 +38,7 @@ fn is_source(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
         ["plugins", "source", "repo"] => true,
         ["plugins", "source", "url"] => is_outside(leaf.text),
         [place, .., "source"] => MODULE_PLACES.contains(place) && is_outside(leaf.text),
-        _ => leaf.text.starts_with("git+") && is_outside(leaf.text),
+        _ => leaf.text.starts_with(GIT_PREFIX) && is_outside(leaf.text),
     }
 }
 

@@ -59,12 +59,33 @@ fn marked(installed: Files<'_>, live: Files<'_>, target: Files<'_>) -> Vec<(Stri
         limits: options.limits,
     };
     mark(&mut changes, releases).unwrap();
+    assert_a_glance_misses_nothing(releases);
     let risky = changes
         .into_iter()
         .filter(|change| !change.hazards.is_empty());
     risky
         .map(|change| (change.address.to_string(), change.hazards))
         .collect()
+}
+
+/// Installing the target finds all that parsing each of its files would.
+fn assert_a_glance_misses_nothing(releases: Releases<'_>) {
+    let releases = Releases {
+        installed: &const { Listing::EMPTY },
+        ..releases
+    };
+    let mut parsed = Vec::new();
+    for path in releases.target.paths() {
+        let file = File::read(path, releases).unwrap();
+        parsed.extend(hazards_alone(&file, Edit::of_file(&file)));
+    }
+    parsed.sort();
+    let glanced: Vec<Hazard> = of_bundle(releases)
+        .unwrap()
+        .iter()
+        .map(|concern| concern.hazard)
+        .collect();
+    assert_eq!(glanced, parsed, "{:?}", releases.target);
 }
 
 /// Checks rows of a file, its old text, its new text, and the hazards of that upgrade. An empty text is no file.

@@ -14,4 +14,4 @@ mod table;
 pub use folder::Placed;
 pub use seat::{Fit, Seat, Wanted};
 pub use state::RuntimeState;
-pub use table::{connection_of, hand_offs_of};
+pub use table::{Reach, Runtime, connection_of, hand_offs_of};

@@ -49,7 +49,7 @@ fn row(report: &AgentReport) -> [String; 5] {
     };
     [
         safe(&report.slug),
-        installer.unwrap_or_default(),
+        installer.unwrap_or_else(|| "-".to_owned()),
         base,
         style::drift(report.drift),
         safe(report.path.display()),

@@ -1,6 +1,7 @@
 //! `agent adopt`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::project;
 use super::run::{Run, done_with_conflicts, exit_with_conflicts};
@@ -11,7 +12,7 @@ use crate::cli::report::AgentReport;
 use crate::error::Result;
 use crate::operations::adopt::{self, BaseChoice};
 use crate::operations::install::Mode;
-use crate::operations::{Placement, adopt_all};
+use crate::operations::{Placement, adopt_all, adopt_held};
 use crate::plan::lookup;
 
 pub(super) fn adopt(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
@@ -67,16 +68,22 @@ fn adopt_all(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
             ..AgentReport::from(attempt)
         });
     }
+    let recorded: Vec<&Path> = reports.iter().map(|report| report.path.as_path()).collect();
+    let held = adopt_held::adopt_held(run.context, &recorded, mode)?;
+    reports.extend(held.attempts.into_iter().map(AgentReport::from));
+    // An installer's copies that are agents already are mostly among those in the runtime's folder.
+    let tracked = adoptions.tracked.max(held.tracked.len());
+
     let mut advice: Vec<String> = installers
         .iter()
         .map(|installer| installer.own_update().to_owned())
         .collect();
     if !advice.is_empty() {
         advice.push("`agent upgrade --all` keeps your edits, and `agent restore SLUG` brings back any that are lost".to_owned());
-    } else if reports.is_empty() && adoptions.tracked == 0 {
+    } else if reports.is_empty() && tracked == 0 {
         advice.push("no record of npx skills, gh skill, Claude Code or APM was found; for one copy: agent adopt SOURCE --into DIR".to_owned());
     }
-    let text = agents::adoptions(&reports, adoptions.tracked, tense);
+    let text = agents::adoptions(&reports, tracked, tense);
     let exit = exit_with_conflicts(&reports);
     Ok(Output {
         advice,

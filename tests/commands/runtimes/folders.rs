@@ -240,3 +240,30 @@ fn a_runtime_of_ones_own_may_be_a_directory_and_its_settings_are_checked() {
     world.ok("install ./pdf --for mine");
     assert_eq!(placed(&world), ["agents/pdf/SKILL.md"]);
 }
+
+#[test]
+fn all_that_a_folder_holds_of_the_registered_bundles_is_adopted() {
+    let world = World::new();
+    world.write("all/cad/manifest.yaml", "agent: cad-2024.0\nlimit: 1\n");
+    world.write("all/mail/manifest.yaml", "agent: mail\n");
+    world.write(
+        "user/.aware/agents/cad-2024.0/manifest.yaml",
+        "agent: cad-2024.0\nlimit: 1\nmine: 2\n",
+    );
+    world.write("user/.aware/agents/own/manifest.yaml", "agent: own\n");
+    world.ok("registry add ./all");
+    let before = tree(&world.path("user"));
+    world
+        .ok("adopt --all --for aware --dry-run")
+        .prints("1 agent would be adopted");
+    world
+        .ok("adopt --all --for aware")
+        .prints("1 agent adopted")
+        .says("aware also has own");
+    assert_eq!(tree(&world.path("user")), before);
+    assert_eq!(world.agent("list", 0)["runtimes"], json!(["aware"]));
+    assert_eq!(world.drift("cad-2024-0"), "local");
+    world
+        .ok("adopt --all --for aware")
+        .prints("1 tracked already");
+}

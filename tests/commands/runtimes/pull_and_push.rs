@@ -252,3 +252,18 @@ fn pulled_data_is_private_and_masked_and_the_commands_get_no_token() {
         0o700
     );
 }
+
+#[test]
+fn adopting_all_asks_the_runtime_for_each_registered_bundle() {
+    let world = installed();
+    world.ok("uninstall t --keep-files");
+    edit_row(&world, "mine", json!(1));
+    world.write("bundles/u/manifest.json", manifest("u", json!({})));
+    world.ok("registry add bundles");
+    world.ok("adopt --all --for crm").prints("1 agent adopted");
+    assert_eq!(
+        addresses(&world.agent("status", 0), "preserve-local"),
+        [format!("{CONFIG}mine")]
+    );
+    assert_eq!(pushes(&world), 1);
+}
