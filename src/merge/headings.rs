@@ -86,7 +86,10 @@ fn levels_of_next_kept(rows: &[Row], all: Entries<'_>) -> Vec<Option<usize>> {
 
 /// The text before the first heading has none.
 fn level(section: &Entry<'_>) -> Option<usize> {
-    (!section.key().is_empty()).then(|| heading_level(section.node.raw))
+    if section.key().is_empty() {
+        return None;
+    }
+    Some(heading_level(section.node.raw))
 }
 
 fn body_of<'t>(section: &'t Entry<'_>) -> &'t str {

@@ -229,7 +229,7 @@ impl Plan<'_> {
         } else {
             !is_two_sided(texts) || check::is_sound(texts, &written, Genre::Prose)
         };
-        is_sound.then_some(merged)
+        if is_sound { Some(merged) } else { None }
     }
 
     fn as_one_text(&self, group: &[usize]) -> Option<Vec<(usize, Option<String>)>> {

@@ -157,7 +157,10 @@ fn term(item: &str, role: Role) -> Option<String> {
         &content[..ends.into_iter().flatten().min()?]
     };
     let bare = term.trim_matches(|mark: char| !mark.is_alphanumeric());
-    (!bare.is_empty()).then(|| bare.to_lowercase())
+    if bare.is_empty() {
+        return None;
+    }
+    Some(bare.to_lowercase())
 }
 
 /// Whether a unit of `ours` resembles one of `theirs`, in more than the words that the items nearby share anyway.

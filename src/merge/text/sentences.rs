@@ -133,7 +133,10 @@ fn spaced(words: &[&str], sides: &Sides<Words<'_>>) -> String {
     let places = sides.as_ref().map(|side| side.places(words));
     let margins = sides.as_ref().map(|side| {
         let (first, last) = (side.gaps.first()?, side.gaps.last()?);
-        (!side.words.is_empty()).then_some((*first, *last))
+        if side.words.is_empty() {
+            return None;
+        }
+        Some((*first, *last))
     });
     let (before, after) = margins.layout().unwrap_or_default();
     let mut text = before.to_owned() + words[0];

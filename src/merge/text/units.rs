@@ -202,7 +202,12 @@ pub fn list_marker(line: &str) -> Option<&str> {
     let is_number = marker.strip_suffix(['.', ')']).is_some_and(|digits| {
         (1..=9).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
     });
-    (is_number || matches!(marker, "-" | "*" | "+")).then_some(marker)
+    let is_bullet = matches!(marker, "-" | "*" | "+");
+    if is_number || is_bullet {
+        Some(marker)
+    } else {
+        None
+    }
 }
 
 /// A line without its indentation and list marker.
@@ -215,7 +220,7 @@ pub fn without_marker(line: &str) -> &str {
 pub fn heading_level(line: &str) -> Option<usize> {
     let (marks, _) = line.trim_start().split_once([' ', '\t'])?;
     let is_heading = marks.len() <= 6 && marks.bytes().all(|byte| byte == b'#');
-    is_heading.then_some(marks.len())
+    if is_heading { Some(marks.len()) } else { None }
 }
 
 fn is_underline(line: &str) -> bool {
