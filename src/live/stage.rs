@@ -125,7 +125,7 @@ fn source<'a>(
     path: &'a str,
     state: &FileState,
 ) -> Source<'a> {
-    match (transaction.merge.made.get(&state.digest), root) {
+    match (transaction.merge.new_blobs.get(&state.digest), root) {
         (Some(bytes), _) => Source::Bytes(bytes),
         (None, Some(root)) => Source::File(root, path),
         (None, None) => Source::Ledger,

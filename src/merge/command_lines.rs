@@ -5,14 +5,32 @@ use super::rows::Entries;
 use crate::document::Entry;
 
 /// The last word of a key that holds one.
-const KEY_ENDINGS: [&str; 6] = ["args", "argv", "arguments", "cmd", "command", "entrypoint"];
+const KEY_ENDINGS: [&str; 7] = [
+    "args",
+    "argv",
+    "arguments",
+    "cmd",
+    "command",
+    "entrypoint",
+    "exec",
+];
 
 /// First words that are never an item of an ordinary list.
-const LAUNCHERS: [&str; 7] = ["CMD", "CMD-SHELL", "npx", "uvx", "bunx", "sudo", "exec"];
+const LAUNCHERS: [&str; 9] = [
+    "CMD",
+    "CMD-SHELL",
+    "npx",
+    "uvx",
+    "bunx",
+    "sudo",
+    "exec",
+    "echo",
+    "sleep",
+];
 
 /// First words that could also name a language or a tool among others.
-const PROGRAMS: &str = "bash bun cargo deno docker dotnet env go java make node npm perl php pip \
-    pipx pnpm poetry python python3 ruby sh uv yarn zsh";
+const PROGRAMS: &str = "bash bun cargo curl deno docker dotnet env go java make node npm perl php pip \
+    pipx pnpm poetry python python3 ruby sh uv wget yarn zsh";
 
 /// Second words that show a program is being run.
 const SUBCOMMANDS: [&str; 7] = ["run", "exec", "start", "serve", "test", "build", "install"];

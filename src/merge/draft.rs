@@ -188,6 +188,9 @@ fn render_whole<'t>(
     blend: &Option<Blend<'t>>,
     syntax: Syntax,
 ) -> Rendered<'t> {
+    if has_rival_keys(field, ruling) {
+        return render_rival_keys(field, ruling, syntax);
+    }
     let hashes = hashes(field);
     let is_as_decided = ruling.action == Action::AsDecided;
     let live = match (blend, ruling.plain_action()) {
@@ -205,6 +208,45 @@ fn render_whole<'t>(
         _ => PlannedEntry::taking(field, Side::Live),
     };
     rendered(field, live, &ruling.action)
+}
+
+/// Whether live and target each have a key of their own for the field.
+fn has_rival_keys(field: Field<'_>, ruling: &Ruling) -> bool {
+    let keys = field.each(Entry::key).all_present();
+    ruling.address.section.is_none()
+        && keys.is_some_and(|it| {
+            it.installed != it.live && it.installed != it.target && it.live != it.target
+        })
+}
+
+/// Each entry goes with its own key, so it is taken whole from one side.
+fn render_rival_keys<'t>(field: Field<'t>, ruling: &Ruling, syntax: Syntax) -> Rendered<'t> {
+    let action = ruling.plain_action();
+    let live = match action {
+        Action::TakeTarget => alone(field, Side::Target),
+        Action::Write(value) => written(only(field, Side::Live), value.to_node(syntax)),
+        _ => alone(field, Side::Live),
+    };
+    let installed = match action {
+        Action::Wait => alone(recorded_roles(field), Side::Target),
+        _ => alone(recorded_roles(field), Side::Live),
+    };
+    Rendered {
+        live,
+        installed,
+        writes: matches!(action, Action::TakeTarget | Action::Write(_)),
+        withholds: *action != Action::TakeTarget,
+    }
+}
+
+fn only(field: Field<'_>, side: Side) -> Field<'_> {
+    let mut only = Field::default();
+    only[side] = field[side];
+    only
+}
+
+fn alone(field: Field<'_>, side: Side) -> PlannedEntry<'_> {
+    PlannedEntry::taking(only(field, side), side)
 }
 
 /// A field with a person's value, spelled as a side spells it if one has that value.

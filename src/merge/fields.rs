@@ -122,11 +122,31 @@ impl Walk<'_> {
         let mut children = Vec::with_capacity(rows.len());
         for index in arranged(&rows, leading_side(&rows), |_, _| true) {
             let entry = rows[index].entries(all);
-            self.report_rename(place, entry);
-            let child = self.child(place, entry, None, || descent_by_key(entry));
+            let child = match rows[index].clash {
+                Some(reason) => self.rival_names(place, entry, reason),
+                None => {
+                    self.report_rename(place, entry);
+                    self.child(place, entry, None, || descent_by_key(entry))
+                }
+            };
             children.push((index, child));
         }
         collection(place, field, rows, children, None)
+    }
+
+    /// Decides a key that each side renamed in its own way. Its values may well be equal, so the names are told too.
+    fn rival_names<'t>(&mut self, parent: &Place, entry: Field<'t>, reason: Reason) -> Draft<'t> {
+        let listed = self.changes.len();
+        let draft = self.clash(&parent.entered(descent_by_key(entry)), entry, reason);
+        if let Some(change) = self.changes.get_mut(listed)
+            && let Some(keys) = entry.each(Entry::key).all_present()
+        {
+            let (old, new) = (keys.installed, keys.target);
+            change.detail = Some(format!(
+                "it was `{old}`, which the bundle renames to `{new}`"
+            ));
+        }
+        draft
     }
 
     fn report_rename(&mut self, parent: &Place, entry: Field<'_>) {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::address::Address;
+use super::change::Reason;
 use super::policy::{FileRules, key_step};
 use super::rows::{Entries, Row};
 use crate::document::{Entry, Kind, Node, hash_of};
@@ -25,7 +26,7 @@ pub fn with_renamed_keys(
     rules: &FileRules<'_>,
 ) -> Vec<Row> {
     for (renamer, editor) in [(Side::Live, Side::Target), (Side::Target, Side::Live)] {
-        for (old, new) in renames(&rows, all, renamer, editor) {
+        for (old, new) in renames(&rows, all, renamer, |row| is_edited_on(row, all, editor)) {
             let (Some(from), Some(to)) = (
                 rows[old].entries(all).installed,
                 rows[new].entries(all)[renamer],
@@ -41,26 +42,51 @@ pub fn with_renamed_keys(
             rows[new] = Row::default();
         }
     }
+    join_rival_renames(&mut rows, all);
     rows.retain(|row| row.at.present().next().is_some());
     rows
 }
 
-/// The rows of each old and new name.
-fn renames(rows: &[Row], all: Entries<'_>, renamer: Side, editor: Side) -> Vec<(usize, usize)> {
-    let mut edited = Vec::new();
+/// Makes one conflict of a key that each side gave another name, which would otherwise be there twice.
+fn join_rival_renames(rows: &mut [Row], all: Entries<'_>) {
+    let [in_live, in_target] = [Side::Live, Side::Target]
+        .map(|side| renames(rows, all, side, |row| row.is_only_on(Side::Installed)));
+    for (old, live) in in_live {
+        if let Some(&(_, target)) = in_target.iter().find(|(other, _)| *other == old) {
+            rows[old].at.live = rows[live].at.live.take();
+            rows[old].at.target = rows[target].at.target.take();
+            rows[old].clash = Some(Reason::BothReplaced);
+        }
+    }
+}
+
+fn is_edited_on(row: &Row, all: Entries<'_>, side: Side) -> bool {
+    let field = row.entries(all);
+    let versions = field.installed.zip(field[side]);
+    versions.is_some_and(|(old, new)| new.node.is_map() && new.node.hash != old.node.hash)
+}
+
+/// The rows of each old and new name, among the old rows that are `wanted`.
+fn renames(
+    rows: &[Row],
+    all: Entries<'_>,
+    renamer: Side,
+    wanted: impl Fn(&Row) -> bool,
+) -> Vec<(usize, usize)> {
+    let mut gone = Vec::new();
     let mut added = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let field = row.entries(all);
-        match (field.installed, field[renamer], field[editor]) {
-            (Some(old), None, Some(own)) if own.node.is_map() && own.node.hash != old.node.hash => {
-                edited.push((index, old));
+        match (field.installed, field[renamer]) {
+            (Some(old), None) if old.node.is_map() && wanted(row) => gone.push((index, old)),
+            (None, Some(new)) if new.node.is_map() && row.is_only_on(renamer) => {
+                added.push((index, new))
             }
-            (None, Some(new), None) if new.node.is_map() => added.push((index, new)),
             _ => {}
         }
     }
-    let comparisons = edited.len() * (added.len() + all.installed.len());
-    if edited.is_empty() || added.is_empty() || comparisons > MOST_COMPARISONS {
+    let comparisons = gone.len() * (added.len() + all.installed.len());
+    if gone.is_empty() || added.is_empty() || comparisons > MOST_COMPARISONS {
         return Vec::new();
     }
     let added: Vec<(usize, Leaves)> = added
@@ -69,7 +95,7 @@ fn renames(rows: &[Row], all: Entries<'_>, renamer: Side, editor: Side) -> Vec<(
         .collect();
     let siblings: Vec<Leaves> = all.installed.iter().map(Leaves::of).collect();
     let mut found = Vec::new();
-    for (old_row, entry) in edited {
+    for (old_row, entry) in gone {
         let old = Leaves::of(entry);
         let Some((new_row, new)) = added.iter().find(|(_, new)| old.is_clearly(new)) else {
             continue;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::replacements::replacements;
-use super::rows::{Entries, Row, in_order};
+use super::rows::{Entries, Row, in_order, own_rows};
 use crate::tree::{Side, Sides};
 
 /// For each side, the order in which it has the rows that all three have. With no installed order to go by, live's
@@ -36,63 +36,67 @@ pub fn leading_side(rows: &[Row]) -> Side {
 /// Every row, in the order of `first`. A row that `first` lacks follows its neighbour on the side that has it.
 /// Where both sides insert at one place, live's rows come first, for as long as `may_follow(live's, target's)`.
 pub fn arranged(rows: &[Row], first: Side, may_follow: impl Fn(&Row, &Row) -> bool) -> Vec<usize> {
-    let second = if first == Side::Live {
-        Side::Target
-    } else {
-        Side::Live
-    };
-    let mut after: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-    let mut anchor = None;
-    for row in in_order(rows, second) {
-        match rows[row].at[first] {
-            Some(_) => anchor = Some(row),
-            None => after.entry(anchor).or_default().push(row),
-        }
-    }
+    let second = opposite(first);
+    let mut after = followers(rows, second, first);
     let mut order = Vec::with_capacity(rows.len());
     let mut waiting = VecDeque::from(after.remove(&None).unwrap_or_default());
-    for row in in_order(rows, first) {
-        let is_lives_own = first == Side::Live && rows[row].at[second].is_none();
-        let is_new = |row: usize| rows[row].at.installed.is_none();
-        // Rows that the target dropped are passed too, so that a replacement lands where the old row stood.
-        let passes =
-            |next: &usize| is_lives_own && (!is_new(row) || may_follow(&rows[row], &rows[*next]));
-        order.extend(waiting.drain(..waiting.iter().position(passes).unwrap_or(waiting.len())));
-        order.push(row);
-        waiting.extend(after.remove(&Some(row)).unwrap_or_default());
+    for index in in_order(rows, first) {
+        let row = &rows[index];
+        let is_lives_own = first == Side::Live && row.at.target.is_none();
+        while let Some(&next) = waiting.front() {
+            // Rows that the target dropped go first too, so that a replacement lands where the old row stood.
+            if is_lives_own && (row.at.installed.is_some() || may_follow(row, &rows[next])) {
+                break;
+            }
+            order.push(next);
+            waiting.pop_front();
+        }
+        order.push(index);
+        waiting.extend(after.remove(&Some(index)).unwrap_or_default());
     }
     order.extend(waiting);
-    order.extend(
-        (0..rows.len())
-            .filter(|row| rows[*row].at[first].is_none() && rows[*row].at[second].is_none()),
-    );
+    order.extend((0..rows.len()).filter(|row| rows[*row].is_only_on(Side::Installed)));
     order
+}
+
+/// The target for live, and live for the target.
+fn opposite(side: Side) -> Side {
+    match side {
+        Side::Live => Side::Target,
+        _ => Side::Live,
+    }
+}
+
+/// The rows that `side` has and `other` lacks, under the last row before them that both have.
+fn followers(rows: &[Row], side: Side, other: Side) -> HashMap<Option<usize>, Vec<usize>> {
+    let mut after: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    for (row, place) in own_rows(rows, side, other) {
+        after.entry(place).or_default().push(row);
+    }
+    after
+}
+
+/// For each item of `side` that replaces another, the index at which the opposite side still has the old one.
+fn places_of_replaced(rows: &[Row], all: Entries<'_>, side: Side) -> Vec<Option<usize>> {
+    let mut places = vec![None; all[side].len()];
+    for (old, new) in replacements(rows, all, side) {
+        if let Some(at) = rows[new].at[side] {
+            places[at] = rows[old].at[opposite(side)];
+        }
+    }
+    places
 }
 
 /// The order of a list's rows. An item that replaces another is no insertion: it stays on the old item's side of what
 /// the other side inserted.
 pub fn arranged_items(rows: &[Row], all: Entries<'_>, first: Side) -> Vec<usize> {
-    let has_own = |side: Side| {
-        rows.iter()
-            .any(|row| row.at[side].is_some() && row.at.present().count() == 1)
-    };
-    if !has_own(Side::Live) || !has_own(Side::Target) {
+    let both_add = rows.iter().any(|row| row.is_only_on(Side::Live))
+        && rows.iter().any(|row| row.is_only_on(Side::Target));
+    if !both_add {
         return arranged(rows, first, |_, _| true);
     }
-    // For each item of one side that replaces another, where the other side still has the old one.
-    let places = |side: Side, other: Side| {
-        let mut places = vec![None; all[side].len()];
-        for (old, new) in replacements(rows, all, side) {
-            rows[new].at[side]
-                .into_iter()
-                .for_each(|at| places[at] = rows[old].at[other]);
-        }
-        places
-    };
-    let (in_target, mut in_live) = (
-        places(Side::Live, Side::Target),
-        places(Side::Target, Side::Live),
-    );
+    let in_target = places_of_replaced(rows, all, Side::Live);
+    let mut in_live = places_of_replaced(rows, all, Side::Target);
     // What the target inserted just before a replacement stays before it.
     let is_new: HashSet<usize> = rows
         .iter()

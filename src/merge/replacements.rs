@@ -1,127 +1,159 @@
 //! Finds the list items that a side replaced: removed, with a new one in their place.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::Reason;
+use super::change::Reason;
 use super::identity::identity;
-use super::rows::{Entries, Row, in_order};
+use super::likeness::LONGEST_COMPARED;
+use super::rows::{Entries, Row, own_rows};
 use crate::tree::Side;
+
+/// Comparing names is slow, so past this many pairs in a list, only its smallest places are compared.
+const MOST_PAIRS: usize = 10_000;
+const SMALLEST_PLACE: usize = 4;
+/// How much likelier a new item is to be the replacement if both sides add it.
+const SHARED_BONUS: f64 = 0.05;
+
+/// Rows that one side removed, and rows that it added, which may replace them.
+#[derive(Default)]
+struct Turnover {
+    removed: Vec<usize>,
+    added: Vec<usize>,
+}
+
+impl Turnover {
+    fn pair_count(&self) -> usize {
+        self.removed.len() * self.added.len()
+    }
+}
 
 /// A name without its `@ref`. The `@` after a user, as in `git@host:repo` and `ssh://git@host`, starts none.
 fn before_ref(name: &str) -> Option<&str> {
     let (stem, reference) = name.rsplit_once('@')?;
-    let is_user = reference.contains(':')
-        || stem
-            .split_once("://")
-            .is_some_and(|(_, rest)| !rest.contains('/'));
-    (!stem.is_empty() && !is_user).then_some(stem)
+    let is_in_authority = stem
+        .split_once("://")
+        .is_some_and(|(_, rest)| !rest.contains('/'));
+    if stem.is_empty() || is_in_authority || reference.contains(':') {
+        return None;
+    }
+    Some(stem)
 }
 
 /// The rows that `side` removed and added which name one thing at two refs, such as `a@main` and `a@v2`.
 fn repointings(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
-    let mut by_stem: HashMap<String, [Vec<usize>; 2]> = HashMap::new();
-    for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)]
-        .into_iter()
-        .enumerate()
-    {
-        for (at, row) in rows
-            .iter()
-            .enumerate()
-            .filter(|(_, row)| row.at[there].is_none())
-        {
-            let name = row.entries(all)[here]
-                .and_then(|item| identity(&item.node, None).or(item.node.text().map(Cow::from)));
-            if let Some(stem) = name.as_deref().and_then(before_ref) {
-                by_stem.entry(stem.to_owned()).or_default()[slot].push(at);
-            }
+    let mut by_stem: HashMap<String, Turnover> = HashMap::new();
+    for (index, row) in rows.iter().enumerate() {
+        let item = row.entries(all);
+        let ((Some(entry), None) | (None, Some(entry))) = (item.installed, item[side]) else {
+            continue;
+        };
+        let identity = identity(&entry.node, None);
+        let Some(stem) = identity
+            .as_deref()
+            .or(entry.node.text())
+            .and_then(before_ref)
+        else {
+            continue;
+        };
+        let turnover = by_stem.entry(stem.to_owned()).or_default();
+        if item.installed.is_some() {
+            turnover.removed.push(index);
+        } else {
+            turnover.added.push(index);
         }
     }
-    by_stem
-        .into_values()
-        .filter(|[old, new]| old.len() == 1 && new.len() == 1)
-        .map(|[old, new]| (old[0], new[0]))
-        .collect()
+    let clear = by_stem.into_values().filter(|it| it.pair_count() == 1);
+    clear.map(|it| (it.removed[0], it.added[0])).collect()
+}
+
+/// What `side` removed and added at each place in the list, apart from the rows that are `paired`.
+fn turnover_by_place(rows: &[Row], side: Side, paired: &HashSet<usize>) -> Vec<Turnover> {
+    let mut places: HashMap<Option<usize>, Turnover> = HashMap::new();
+    for (row, place) in own_rows(rows, Side::Installed, side) {
+        if !paired.contains(&row) {
+            places.entry(place).or_default().removed.push(row);
+        }
+    }
+    for (row, place) in own_rows(rows, side, Side::Installed) {
+        if !paired.contains(&row) {
+            places.entry(place).or_default().added.push(row);
+        }
+    }
+    places.into_values().collect()
 }
 
 /// For each row that `side` removed, the new row that repoints it, or else stands in its place.
 pub fn replacements(rows: &[Row], all: Entries<'_>, side: Side) -> HashMap<usize, usize> {
     let mut found = repointings(rows, all, side);
     let paired: HashSet<usize> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
-    // A place is named by the surviving row before it.
-    let mut places: HashMap<Option<usize>, [Vec<usize>; 2]> = HashMap::new();
-    for (slot, (here, there)) in [(Side::Installed, side), (side, Side::Installed)]
-        .into_iter()
-        .enumerate()
-    {
-        let mut place = None;
-        for row in in_order(rows, here) {
-            match rows[row].at[there] {
-                Some(_) => place = Some(row),
-                None if paired.contains(&row) => {}
-                None => places.entry(place).or_default()[slot].push(row),
-            }
-        }
-    }
-    let name = |row: usize, side: Side| {
-        let node = &rows[row].entries(all)[side]?.node;
-        let name = identity(node, None).unwrap_or(node.raw.into());
-        Some(name[..name.floor_char_boundary(200)].to_owned())
-    };
-    // Comparing names is slow, so past this many pairs in all, only the smallest places are compared.
-    let pairs: usize = places
-        .values()
-        .map(|[removed, added]| removed.len() * added.len())
-        .sum();
-    let most_pairs = if pairs <= 10_000 { pairs } else { 4 };
-    for [removed, added] in places.into_values() {
-        if removed.len() == added.len() || removed.len() * added.len() > most_pairs {
-            found.extend(removed.into_iter().zip(added));
-            continue;
-        }
-        let score = |old: usize, new: usize| {
-            let is_on_both = rows[new].at.live.is_some() && rows[new].at.target.is_some();
-            let [old, new] =
-                [name(old, Side::Installed), name(new, side)].map(Option::unwrap_or_default);
-            strsim::jaro_winkler(&old, &new) + if is_on_both { 0.05 } else { 0.0 }
-        };
-        let mut pairs: Vec<_> = removed
-            .iter()
-            .flat_map(|old| added.iter().map(|new| (score(*old, *new), *old, *new)))
-            .collect();
-        pairs.sort_by(|one, other| other.0.total_cmp(&one.0));
-        let mut used = HashSet::new();
-        for (_, old, new) in pairs {
-            if !found.contains_key(&old) && used.insert(new) {
-                found.insert(old, new);
-            }
+    let places = turnover_by_place(rows, side, &paired);
+    let is_crowded = places.iter().map(Turnover::pair_count).sum::<usize>() > MOST_PAIRS;
+    for place in places {
+        let is_too_large = is_crowded && place.pair_count() > SMALLEST_PLACE;
+        if place.removed.len() == place.added.len() || is_too_large {
+            found.extend(place.removed.into_iter().zip(place.added));
+        } else {
+            found.extend(pair_by_name(&place, rows, all, side));
         }
     }
     found
 }
 
+/// Pairs the removed and added rows of one place, those with the most similar names first.
+fn pair_by_name(
+    place: &Turnover,
+    rows: &[Row],
+    all: Entries<'_>,
+    side: Side,
+) -> HashMap<usize, usize> {
+    let mut scores = Vec::with_capacity(place.pair_count());
+    for old in &place.removed {
+        let old_name = name(&rows[*old], all, Side::Installed);
+        for new in &place.added {
+            let mut score = strsim::jaro_winkler(&old_name, &name(&rows[*new], all, side));
+            if !rows[*new].is_only_on(side) {
+                score += SHARED_BONUS;
+            }
+            scores.push((score, *old, *new));
+        }
+    }
+    scores.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let mut pairs = HashMap::new();
+    let mut used = HashSet::new();
+    for (_, old, new) in scores {
+        if !pairs.contains_key(&old) && used.insert(new) {
+            pairs.insert(old, new);
+        }
+    }
+    pairs
+}
+
+/// The start of an item's identity, or else of its text.
+fn name(row: &Row, all: Entries<'_>, side: Side) -> String {
+    let Some(entry) = row.entries(all)[side] else {
+        return String::new();
+    };
+    let name = identity(&entry.node, None).unwrap_or(entry.node.raw.into());
+    name[..name.floor_char_boundary(LONGEST_COMPARED)].to_owned()
+}
+
 /// Joins an item that both sides dropped with its replacements, where they disagree, into one row.
 pub fn with_replacements(mut rows: Vec<Row>, all: Entries<'_>) -> Vec<Row> {
-    let dropped: Vec<usize> = (0..rows.len())
-        .filter(|row| rows[*row].at.live.is_none() && rows[*row].at.target.is_none())
-        .collect();
+    let mut dropped: Vec<usize> = (0..rows.len()).collect();
+    dropped.retain(|row| rows[*row].is_only_on(Side::Installed));
     if dropped.is_empty() {
         return rows;
     }
-    let [in_live, in_target] =
-        [Side::Live, Side::Target].map(|side| replacements(&rows, all, side));
-    for row in dropped {
-        let live = in_live
-            .get(&row)
-            .filter(|new| rows[**new].at.target.is_none())
-            .copied();
-        let target = in_target
-            .get(&row)
-            .filter(|new| rows[**new].at.live.is_none())
-            .copied();
-        rows[row].at.live = live.and_then(|new| rows[new].at.live.take());
-        rows[row].at.target = target.and_then(|new| rows[new].at.target.take());
-        rows[row].clash = live.or(target).map(|_| Reason::BothReplaced);
+    let by_side = [Side::Live, Side::Target].map(|side| (side, replacements(&rows, all, side)));
+    for old in dropped {
+        for (side, replacements) in &by_side {
+            if let Some(&new) = replacements.get(&old)
+                && rows[new].is_only_on(*side)
+            {
+                rows[old].at[*side] = rows[new].at[*side].take();
+                rows[old].clash = Some(Reason::BothReplaced);
+            }
+        }
     }
     rows.retain(|row| row.at.present().next().is_some());
     rows

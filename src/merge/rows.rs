@@ -58,3 +58,16 @@ pub fn in_order(rows: &[Row], side: Side) -> Vec<usize> {
     order.sort_by_key(|row| rows[*row].at[side]);
     order
 }
+
+/// The rows that `side` has and `other` lacks, each with the last row before it that both have.
+pub fn own_rows(rows: &[Row], side: Side, other: Side) -> Vec<(usize, Option<usize>)> {
+    let mut found = Vec::new();
+    let mut place = None;
+    for row in in_order(rows, side) {
+        match rows[row].at[other] {
+            Some(_) => place = Some(row),
+            None => found.push((row, place)),
+        }
+    }
+    found
+}

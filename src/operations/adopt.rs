@@ -306,7 +306,7 @@ fn agreed(mut merge: TreeMerge) -> TreeMerge {
     }
     TreeMerge {
         recorded: merge.recorded,
-        made: merge.made,
+        new_blobs: merge.new_blobs,
         ..TreeMerge::default()
     }
 }

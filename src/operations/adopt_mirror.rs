@@ -79,7 +79,7 @@ impl NewMirror {
     pub(super) fn add_to(self, context: &Context<'_>, plan: Plan) -> Plan {
         let mut merge = plan.merge;
         merge.writes = self.writes.writes;
-        merge.made.extend(self.writes.made);
+        merge.new_blobs.extend(self.writes.new_blobs);
         Plan {
             merge,
             after: plan.after.map(|after| Record {

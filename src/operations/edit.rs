@@ -57,7 +57,9 @@ pub(super) fn carry_out(context: &Context<'_>, plan: &Plan, action: Action) -> R
         // The same edit may have been made before, and not have arrived.
         (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
     }
-    let record = drop_closed_conflicts(context, record)?;
+    if plan.operation != Operation::Resolve {
+        record = drop_closed_conflicts(context, record)?;
+    }
     // Keeping the local value settles a conflict and changes no file.
     let is_done = effects.changed || (action == Action::Resolved && !plan.merge.settled.is_empty());
     let action = if is_done { action } else { Action::Unchanged };
@@ -86,7 +88,7 @@ fn drop_closed_conflicts(context: &Context<'_>, mut record: Record) -> Result<Re
         record.installed = installed.id();
         ledger.update_with(
             &record,
-            closed.made.into_values().chain([installed.encode()]),
+            closed.new_blobs.into_values().chain([installed.encode()]),
         )?;
     }
     Ok(record)

@@ -104,6 +104,8 @@ fn seated(
         into: seat.directory.filter(|directory| *directory != usual),
         runtimes: seat.runtimes,
         runtime_links: seat.links,
+        // These point into the history of the home, which stays there.
+        rollback_conflicts: Vec::new(),
         ..record.clone()
     })
 }

@@ -39,7 +39,7 @@ pub fn resolve(
     resolution: Resolution,
 ) -> Result<Outcome> {
     let (_lock, record) = lock_installed(context, shown.slug())?;
-    let open = OpenConflicts::find(context, &record)?;
+    let open = shown.find_again(context, &record)?;
     check_seen(shown, &open, &resolution)?;
     let plan = plan(context, open, resolution)?;
     edit::carry_out(context, &plan, Action::Resolved)
@@ -89,6 +89,14 @@ fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> R
     }
     let mut of_rollbacks = open.of_rollbacks.clone();
     of_rollbacks.retain(|it| !(open.lists(it) && settled.contains(&it.open.address)));
+    // The merge has also taken note of those that were closed by hand.
+    let listed = open.marks();
+    let mut conflicts = open.comparison.record.conflicts.clone();
+    conflicts.retain(|it| {
+        listed.contains_key(&it.address)
+            && !open.is_of_rollback(&it.address)
+            && !settled.contains(&it.address)
+    });
     for (file, bytes) in resolution.edited {
         let (state, _) = live_or_absent(&open, &file)?.unzip();
         merge.write(&file, state, bytes);
@@ -97,6 +105,7 @@ fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> R
         summary
     })?;
     if let Some(after) = &mut plan.after {
+        after.conflicts = conflicts;
         after.rollback_conflicts = of_rollbacks;
     }
     Ok(plan)

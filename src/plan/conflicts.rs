@@ -27,8 +27,32 @@ pub struct OpenConflicts {
 impl OpenConflicts {
     /// Compares live with the release, and keeps the conflicts that still stand.
     pub fn find(context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
+        OpenConflicts::of(context, Comparison::with_release(context, record)?)
+    }
+
+    /// The conflicts as they are now. They are merged for again only if the agent has changed since these were found.
+    pub fn find_again(&self, context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
         let mut comparison = Comparison::with_release(context, record)?;
+        let is_unchanged = *record == self.comparison.record
+            && comparison.live.files.id() == self.comparison.live.files.id()
+            && comparison.live.obstacles == self.comparison.live.obstacles
+            // A rollback's conflict may be in a file that has not been looked at.
+            && record.rollback_conflicts.is_empty();
+        if !is_unchanged {
+            return OpenConflicts::of(context, comparison);
+        }
+        comparison.options.held = self.comparison.options.held.clone();
+        Ok(OpenConflicts {
+            comparison,
+            conflicts: self.conflicts.clone(),
+            of_rollbacks: Vec::new(),
+            undone: BTreeMap::new(),
+        })
+    }
+
+    fn of(context: &Context<'_>, mut comparison: Comparison) -> Result<OpenConflicts> {
         comparison.require_live()?;
+        let record = &comparison.record;
         let mut changes = Vec::new();
         if record.installed != record.release {
             changes = comparison.merge(&context.store.ledger)?.changes;

@@ -136,12 +136,12 @@ fn merge(context: &Context<'_>, comparison: Comparison) -> Result<(Comparison, T
     let closed = conflicts::closed_by_hand(ledger, &Comparison::with_release(context, record)?)?;
     let listing = comparison.installed().with(&closed.recorded);
     let comparison = Comparison {
-        installed: Installed::Stored(listing, closed.made.clone()),
+        installed: Installed::Stored(listing, closed.new_blobs.clone()),
         ..comparison
     };
     let mut merge = comparison.merge(ledger)?;
     merge.recorded = closed.recorded.into_iter().chain(merge.recorded).collect();
-    merge.made.extend(closed.made);
+    merge.new_blobs.extend(closed.new_blobs);
     Ok((comparison, merge))
 }
 

@@ -140,7 +140,7 @@ pub fn restoring(losses: Vec<Loss>) -> TreeMerge {
     let mut merge = TreeMerge::default();
     for loss in losses.into_iter().filter(|loss| !loss.vanished.is_empty()) {
         merge
-            .made
+            .new_blobs
             .extend(loss.restored.map(|state| state.digest).zip(loss.content));
         let write = Write {
             before: loss.live,
@@ -181,6 +181,6 @@ fn take_result(
     before: Option<FileState>,
     versions: &mut Versions,
 ) -> Option<FileState> {
-    versions.0.extend(merge.made);
+    versions.0.extend(merge.new_blobs);
     merge.writes.get(path).map_or(before, |write| write.after)
 }

@@ -151,6 +151,14 @@ fn conflicts_in_lists_and_sections_are_settled_in_place() {
                 "l:\n- id: b\n",
             ],
         ),
+        (
+            "a.yaml",
+            [
+                "a: {x: 1, y: 2}\n",
+                "b: {x: 1, y: 2}\n",
+                "c: {x: 1, y: 2}\n",
+            ],
+        ),
         ("a.toml", ["[t]\nk = 1\n", "[t]\n", "[t]\nk = 3\n"]),
         (
             "a.md",

@@ -207,6 +207,9 @@ impl Job<'_> {
             return self.unreadable(Reason::LiveUnparsable, error.to_string());
         }
         let documents = results.map(|result| result?.as_ref().ok());
+        if self.is_new_release() && loses_every_field(format, documents) {
+            return self.hold_back_target("it has no fields".to_owned());
+        }
         if documents.present().all(is_bare_text) {
             self.render(self.decide_by_lines(texts)?)
         } else {
@@ -264,6 +267,19 @@ impl Job<'_> {
 
 fn is_blank(text: &Text<'_>) -> bool {
     text.body.trim_start().is_empty()
+}
+
+/// Whether the target has only comments or a bare word where the others have fields, as a file that was cut short near
+/// its start does. `{}` says that there are none on purpose.
+fn loses_every_field(format: Format, documents: Sides<Option<&Document<'_>>>) -> bool {
+    let Some(data) = documents.each(Document::data).all_present() else {
+        return false;
+    };
+    format != Format::Markdown
+        && !data.installed.entries().is_empty()
+        && !data.live.entries().is_empty()
+        && data.target.entries().is_empty()
+        && data.target.style != Style::Flow
 }
 
 /// Whether a Markdown file has neither front matter nor headings.

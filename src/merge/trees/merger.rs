@@ -239,7 +239,7 @@ impl Merger<'_> {
         }
         for (content, state) in [(merge.live, file.live), (merge.installed, file.installed)] {
             if let (Content::New(bytes), Some(state)) = (content, state) {
-                plan.made.insert(state.digest, bytes);
+                plan.new_blobs.insert(state.digest, bytes);
             }
         }
         plan.changes.extend(merge.changes);
@@ -285,7 +285,7 @@ impl Merger<'_> {
         // Live's own content is written again when only its name or its executable bit changes.
         if let (Content::Of(Side::Live), Some(state)) = (&file.merge.live, states.live) {
             let bytes = self.contents.load(Side::Live, paths.live, &state)?;
-            plan.made.insert(state.digest, bytes);
+            plan.new_blobs.insert(state.digest, bytes);
         }
         Ok(())
     }

@@ -30,7 +30,7 @@ pub struct TreeMerge {
     /// Where the new installed differs from the old.
     pub recorded: BTreeMap<BundlePath, Option<FileState>>,
     /// The content of written and recorded files that the target does not have at that path.
-    pub made: HashMap<Digest, Vec<u8>>,
+    pub new_blobs: HashMap<Digest, Vec<u8>>,
     pub changes: Vec<Change>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
@@ -56,7 +56,7 @@ impl TreeMerge {
         let after = FileState::of(&bytes, kind);
         if Some(after) != live {
             write.after = Some(after);
-            self.made.insert(after.digest, bytes);
+            self.new_blobs.insert(after.digest, bytes);
             self.writes.insert(path.into(), write);
         }
     }
@@ -71,7 +71,7 @@ impl TreeMerge {
                 self.writes.insert(path, write);
             }
         }
-        self.made.extend(next.made);
+        self.new_blobs.extend(next.new_blobs);
         self.settled.extend(next.settled);
     }
 
@@ -89,7 +89,7 @@ impl TreeMerge {
         let Some(state) = state else {
             return Ok(None);
         };
-        match self.made.get(&state.digest) {
+        match self.new_blobs.get(&state.digest) {
             Some(bytes) => Ok(Some(bytes.clone())),
             None => contents.load(side, path, &state).map(Some),
         }

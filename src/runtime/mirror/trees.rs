@@ -69,7 +69,7 @@ impl<'a> Trees<'a> {
             ..Observed::default()
         };
         let merge = merge_trees(listings.installed, &live, listings.target, self, options)?;
-        locked(&self.merged).extend(merge.made);
+        locked(&self.merged).extend(merge.new_blobs);
         let written = merge
             .writes
             .into_iter()
@@ -109,7 +109,7 @@ impl<'a> Trees<'a> {
                 continue;
             }
             if let Some(state) = &states.target {
-                merge.made.insert(state.digest, self.content(state)?);
+                merge.new_blobs.insert(state.digest, self.content(state)?);
             }
             let write = Write {
                 before: states.live,
