@@ -460,7 +460,7 @@ pub enum Command {
     },
     /// Make this folder a project, whose agents a team shares through git
     #[command(
-        after_help = "Example:\n  agent init\n\nIt writes agent-bundles.lock. In this folder and below, commands then act on the project's agents."
+        after_help = "Example:\n  agent init\n  agent install anthropics/skills --pick pdf --for claude\n\nIt writes agent-bundles.lock. In this folder and below, commands then act on the project's agents."
     )]
     Init,
     /// Restore missing agents, links and modules at their locked commits

@@ -5,7 +5,7 @@ use super::transaction::{ChangedFiles, Transaction};
 use super::{stage, steps};
 use crate::error::{Error, Result};
 use crate::process::{self, Unfinished};
-use crate::store::{Homes, Journal, Ledger, Lock, Store};
+use crate::store::{Journal, Ledger, Lock, Store};
 
 const UNCHANGED: &str = "nothing was changed";
 
@@ -82,13 +82,11 @@ fn claim_place(ledger: &Ledger, transaction: &Transaction<'_>) -> Result<Option<
     }
     let place = transaction.root;
     let lock = ledger.lock_places()?;
-    for (slug, path) in ledger.places_taken()? {
-        if slug != *transaction.slug && Homes::overlap(place, &path) {
-            let place = place.display();
-            let message = format!("agent `{slug}` has taken {place} in the meantime; {UNCHANGED}");
-            let hint = "a live directory must stand apart; choose another with --into";
-            return Err(Error::new(message).with_hint(hint));
-        }
+    if let Some(slug) = ledger.overlapping(transaction.slug, place, &ledger.places_taken()?) {
+        let place = place.display();
+        let message = format!("agent `{slug}` has taken {place} in the meantime; {UNCHANGED}");
+        let hint = "a live directory must stand apart; choose another with --into";
+        return Err(Error::new(message).with_hint(hint));
     }
     Ok(Some(lock))
 }

@@ -7,7 +7,7 @@ use super::running::{Mode, Waits, for_each};
 use super::{mirroring, status};
 use crate::error::{Error, Result};
 use crate::live::Links;
-use crate::plan::{Context, Knowledge, Selected, Status, place};
+use crate::plan::{Context, Knowledge, Selected, Status, base, place};
 use crate::runtime::mirror::{Connection, Mirror, Moment};
 use crate::runtime::{self, Placed, Seat, Wanted};
 use crate::store::durable::{self, Privacy};
@@ -92,6 +92,7 @@ fn plan(context: &Context<'_>, record: &Record) -> Result<(Record, Vec<String>)>
 /// Gives an installed agent the wanted runtimes. Unless it is a dry run, the caller holds its lock.
 pub(super) fn attach(context: &Context<'_>, record: &Record, mode: Mode) -> Result<Outcome> {
     let store = context.store;
+    let record = &base::complete(context, record)?;
     let (mut attached, mut warnings) = plan(context, record)?;
     let is_new = attached.runtimes != record.runtimes;
     let action = if is_new {

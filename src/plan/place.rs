@@ -43,12 +43,14 @@ pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result
     } else {
         context.placed()?.to_vec()
     };
-    for (slug, path) in others {
-        if slug != record.slug && Homes::overlap(&live, &path) {
-            return Err(overlap(&live, &format!("that of agent `{slug}`")));
-        }
+    match context
+        .store
+        .ledger
+        .overlapping(&record.slug, &live, &others)
+    {
+        Some(slug) => Err(overlap(&live, &format!("that of agent `{slug}`"))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn overlap(live: &Path, other: &str) -> Error {

@@ -10,10 +10,10 @@ use super::blocks::Draft;
 use super::content::{Part, publish};
 use super::ledger::{Flush, parsed, put_record};
 use super::project::{LOCK_FILE, LockFile, Locked, LockedAgent, check_inside};
-use super::{Journal, Ledger, Record};
+use super::{Homes, Journal, Ledger, Record};
 use crate::error::{Error, IoContext, Result};
 use crate::platform;
-use crate::process::Unfinished;
+use crate::process::{Unfinished, locked};
 use crate::tree::Slug;
 
 impl Ledger {
@@ -98,6 +98,28 @@ impl Ledger {
             .into_iter()
             .map(|journal| (journal.slug, journal.root));
         Ok(begun.chain(self.placed()?).collect())
+    }
+
+    /// The first of `places` that overlaps `live` and is not the agent's own.
+    ///
+    /// Each of many new agents is held against all the others, so each place is resolved only once.
+    pub fn overlapping<'p>(
+        &self,
+        slug: &Slug,
+        live: &Path,
+        places: &'p [(Slug, PathBuf)],
+    ) -> Option<&'p Slug> {
+        let live = Homes::resolved(live);
+        let mut real_places = locked(&self.real_places);
+        for (other, place) in places.iter().filter(|(other, _)| other != slug) {
+            let place = real_places
+                .entry(place.clone())
+                .or_insert_with(|| Homes::resolved(place));
+            if live.starts_with(&place) || place.starts_with(&live) {
+                return Some(other);
+            }
+        }
+        None
     }
 
     /// Changes what is known of an agent, where no live file changes with it. The caller holds its lock.
@@ -212,13 +234,13 @@ impl Ledger {
             }
             _ => Some(self.describe_mix(record.installed, record.release, &draft.earlier)?),
         };
-        let locked = Locked {
+        let tie = Locked {
             agent,
             fetched_in: Some(draft.root),
         };
         Ok(Record {
-            into: locked.agent.unusual_place(&record.slug),
-            locked: Some(Box::new(locked)),
+            into: tie.agent.unusual_place(&record.slug),
+            locked: Some(Box::new(tie)),
             ..record.clone()
         })
     }

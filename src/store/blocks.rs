@@ -29,6 +29,11 @@ pub struct Draft {
 impl Draft {
     /// Fails if the record names something that another clone would not have.
     pub(super) fn of(record: &Record, before: Option<&Record>, root: &Path) -> Result<Draft> {
+        if !record.has_content() {
+            // Such a record knows no modules, and its block would lose them.
+            let message = format!("the release of `{}` has not been fetched", record.slug);
+            return Err(Error::new(message).with_hint("run `agent sync` first"));
+        }
         let origin = &record.origin;
         let path = path_of(record, root)?;
         let previous = record.locked.as_ref().map(|locked| &locked.agent);

@@ -1,5 +1,6 @@
 //! The ledger: one SQLite database, in WAL mode so that readers never wait for writers.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -47,6 +48,8 @@ pub struct Ledger {
     /// Threads take turns here, which is faster than SQLite's polling.
     writing: Mutex<()>,
     pub(super) packs: PackCache,
+    /// Each agent's directory with its links resolved, as far as this run has had to know.
+    pub(super) real_places: Mutex<HashMap<PathBuf, PathBuf>>,
     /// In a project, where the agents' records are.
     pub(super) project: Option<LockFile>,
 }
@@ -94,6 +97,7 @@ impl Ledger {
             idle: Mutex::default(),
             writing: Mutex::default(),
             packs: PackCache::default(),
+            real_places: Mutex::default(),
             project: homes.project().map(|root| LockFile::new(root, homes)),
         }
     }

@@ -327,3 +327,12 @@ fn a_commit_elsewhere_in_the_source_leaves_the_lock_alone() {
     lead.ok("upgrade --all");
     lead.assert_clean();
 }
+
+#[test]
+fn a_runtime_is_added_in_a_clone_that_has_fetched_nothing_yet() {
+    let world = World::with_remotes();
+    let mate = Checkout::with_edited_skill(&world).clone_as("mate");
+    mate.ok(&format!("install {} --for claude", source("pdf")));
+    assert_eq!(mate.read(".claude/skills/pdf/SKILL.md"), mate.read(PDF));
+    assert_eq!(mate.drift("pdf"), "local");
+}

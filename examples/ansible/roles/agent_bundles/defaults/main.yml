@@ -5,6 +5,10 @@ agent_bundles_program: agent
 # A private index takes a token from `network.tokens`, not a login in its URL.
 agent_bundles_locations: []
 
+# The git address of a project to follow, with no ref, and the tag, branch or commit to follow it at.
+agent_bundles_project: ""
+agent_bundles_ref: main
+
 # Set for every command: AGENT_BUNDLES_HOME, say. Put no token here: Ansible writes these into a command line, which
 # every user of the host can see.
 agent_bundles_environment: {}

@@ -16,8 +16,8 @@
   register: agent_bundles_added
   # `agent` may store a location in another spelling, so only the registry itself says whether it is new.
   changed_when: >-
-    (agent_bundles_added.stdout | from_json).registry.registrations | default([]) | length
-    > agent_bundles_registered | length
+    (agent_bundles_added.stdout | from_json).registry.registrations | default([]) | map(attribute='location')
+    | list != agent_bundles_registered
   failed_when: (agent_bundles_added.stdout | from_json).registry is not defined
 
 - name: Check what would be registered

@@ -7,7 +7,13 @@ agent_bundles_command: >-
 # It never stores a login.
 agent_bundles_wanted: >-
   {{ agent_bundles_locations | reject('search', '://') | map('normpath') | list
-     + agent_bundles_locations | select('search', '://') | map('regex_replace', '://[^/]*@', '://') | list }}
+     + agent_bundles_locations | select('search', '://') | map('regex_replace', '://[^/]*@', '://') | list
+     + ([agent_bundles_project_at_ref] if agent_bundles_project else []) }}
+
+# The ref goes before any #subdirectory=. Registering it replaces the project's registration at another ref.
+agent_bundles_project_at_ref: >-
+  {{ agent_bundles_project.partition('#')[0] ~ '@' ~ agent_bundles_ref
+     ~ agent_bundles_project.partition('#')[1:] | join }}
 
 agent_bundles_registered: >-
   {{ (agent_bundles_registry.stdout | from_json).registry.registrations | map(attribute='location') | list }}
