@@ -4,6 +4,7 @@
 //! runtime is merged into the mirror; after it writes, what changed in the mirror is pushed, and a
 //! second pull shows what has arrived.
 
+mod arrival;
 mod connection;
 mod pull;
 mod reconcile;

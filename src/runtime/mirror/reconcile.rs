@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 
+use super::arrival::{PushedList, holds, reshaped_lists};
 use super::connection::Connection;
 use super::pull::{Pull, garbage};
 use super::trees::{MergedTree, Trees, only_at, with_rules};
 use crate::bundle::{Identity, Snapshot};
 use crate::document::{Data, Format};
 use crate::error::Result;
-use crate::merge::edit::with_document;
+use crate::merge::edit::{self, with_document};
 use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
 use crate::merge::{Address, Change, Class, Options, Reason};
 use crate::store::{Record, Store, SyncPoint};
@@ -200,6 +201,15 @@ impl<'a> Mirror<'a> {
                     .filter(|change| is_substantial(change)),
             );
             missing = self.missing_from(pulled)?;
+            for list in reshaped_lists(&pending) {
+                let is_doubted = overlaps_any(&list, &missing);
+                pending.retain(|address| !list.covers(address));
+                missing.retain(|address| !list.covers(address));
+                if is_doubted && !self.has_arrived(&list, pulled)? {
+                    missing.push(list.clone());
+                }
+                pending.push(list);
+            }
         }
         // How the export spells what we pushed is no edit.
         let mut ours = pending.clone();
@@ -272,6 +282,25 @@ impl<'a> Mirror<'a> {
             _ => false,
         };
         Ok(addresses(changes.iter().filter(is_missing)))
+    }
+
+    /// Whether a pull shows one of our lists as it is.
+    fn has_arrived(&self, list: &Address, pulled: &Listing) -> Result<bool> {
+        let values = PushedList {
+            earlier: self.value_in(&self.synced_files, list)?,
+            pushed: self.value_in(&self.files, list)?,
+            pulled: self.value_in(pulled, list)?,
+        };
+        Ok(values.has_arrived(list, &self.reported.policy.for_file(&list.file)))
+    }
+
+    /// The value at an address; null if there is none.
+    fn value_in(&self, files: &Listing, address: &Address) -> Result<Data> {
+        let Some(state) = files.get(&address.file) else {
+            return Ok(Data::Null);
+        };
+        let bytes = self.trees.content(&state)?;
+        Ok(edit::get(address, &bytes, &self.options).unwrap_or(Data::Null))
     }
 
     /// `files`, but with the runtime's values where ours have not arrived.
@@ -387,30 +416,4 @@ fn overlaps_any(address: &Address, others: &[Address]) -> bool {
     others
         .iter()
         .any(|other| other.covers(address) || address.covers(other))
-}
-
-/// Whether a pulled value is the pushed one, give or take the defaults that a runtime fills in,
-/// space around a text, and PHP's `[]` for an empty map.
-fn holds(pulled: Option<&Data>, pushed: Option<&Data>) -> bool {
-    let (Some(pulled), Some(pushed)) = (pulled, pushed) else {
-        return pulled == pushed;
-    };
-    match (pulled, pushed) {
-        (Data::Map(fields), Data::Map(wanted)) => wanted.iter().all(|(key, value)| {
-            let found = fields.iter().find(|(other, _)| other == key);
-            holds(found.map(|(_, found)| found), Some(value))
-        }),
-        (Data::List(items), Data::List(wanted)) => {
-            items.len() == wanted.len()
-                && items
-                    .iter()
-                    .zip(wanted)
-                    .all(|(item, value)| holds(Some(item), Some(value)))
-        }
-        (Data::List(items), Data::Map(fields)) | (Data::Map(fields), Data::List(items)) => {
-            items.is_empty() && fields.is_empty()
-        }
-        (Data::String(text), Data::String(wanted)) => text.trim() == wanted.trim(),
-        _ => pulled == pushed,
-    }
 }

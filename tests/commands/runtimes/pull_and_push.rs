@@ -267,3 +267,43 @@ fn adopting_all_asks_the_runtime_for_each_registered_bundle() {
     );
     assert_eq!(pushes(&world), 1);
 }
+
+/// Ships steps of these types, each with its position, to a runtime whose export fills in a default for each.
+fn ship_steps(world: &World, types: &[&str]) -> String {
+    let steps = types.iter().enumerate();
+    let steps = steps.map(|(at, kind)| json!({"position": at, "type": kind, "settings": {}}));
+    let text = json!({"steps": Vec::from_iter(steps)}).to_string();
+    world.write("bundles/t/flow.json", &text);
+    let noise = r#"[ -f "$folder/flow.json" ] || exit 0
+        sed -e 's/"position":\([0-9]\)/&,"order":\1,"retries":3/g' "$folder/flow.json" > noisy
+        mv noisy "$folder/flow.json""#;
+    world.write("after-pull", noise);
+    text
+}
+
+#[test]
+fn an_item_put_among_those_that_an_export_fills_in_arrives_once() {
+    let world = with_runtime(json!({}));
+    world.ship(json!({}));
+    let first = ship_steps(&world, &["fetch", "ai"]);
+    world.ok("install bundles/t --for crm");
+    let second = ship_steps(&world, &["fetch", "filter", "ai", "ai"]);
+    world.ok("upgrade t");
+    assert_eq!(world.read("home/agents/t/flow.json"), second);
+    assert_eq!(
+        [file(&world, "flow.json"), world.drift("t")],
+        [&second, "none"]
+    );
+    world.ok("rollback t");
+    assert_eq!(file(&world, "flow.json"), first);
+
+    world.write("before-push", "exit 0");
+    world.run("upgrade t").exits(1).says("flow.json:steps");
+    assert_eq!(world.drift("t"), "behind");
+    world.remove("before-push");
+    world.ok("upgrade t");
+    assert_eq!(
+        [file(&world, "flow.json"), world.drift("t")],
+        [&second, "none"]
+    );
+}

@@ -1,0 +1,120 @@
+//! Whether a pulled value is the one that was pushed, although an export adds to it and spells it otherwise.
+
+use std::collections::HashSet;
+
+use crate::document::Data;
+use crate::merge::policy::{FileRules, Handling};
+use crate::merge::{Address, Step};
+
+/// The outermost lists in which these changes add or remove an item.
+///
+/// Such a list is checked as one value. Its items have moved, and an export that fills in defaults has made each of
+/// them unlike ours, so item by item one of ours could be taken for a new one of the runtime's.
+pub fn reshaped_lists(changes: &[Address]) -> Vec<Address> {
+    let mut lists = Vec::new();
+    for address in changes {
+        let is_item = address.steps.last().is_some_and(|step| step.item.is_some());
+        let first_item = address.steps.iter().position(|step| step.item.is_some());
+        if is_item && let Some(length) = first_item {
+            let mut list = address.clone();
+            list.steps.truncate(length);
+            lists.push(list);
+        }
+    }
+    lists.sort();
+    lists.dedup();
+    lists
+}
+
+/// One list, as it was before a push, as it was pushed, and as it was pulled afterwards.
+pub struct PushedList {
+    pub earlier: Data,
+    pub pushed: Data,
+    pub pulled: Data,
+}
+
+impl PushedList {
+    /// Whether the pull has each item in its place, and no key that the push took away.
+    pub fn has_arrived(mut self, address: &Address, rules: &FileRules<'_>) -> bool {
+        drop_ignored(&mut self.pushed, address, rules);
+        drop_ignored(&mut self.pulled, address, rules);
+        let mut earlier_keys = HashSet::new();
+        collect_keys(&self.earlier, &mut earlier_keys);
+        holds(Some(&self.pulled), Some(&self.pushed))
+            && !adds_any(&self.pulled, &self.pushed, &earlier_keys)
+    }
+}
+
+/// Whether a pulled value is the pushed one, give or take the defaults that a runtime fills in,
+/// space around a text, and PHP's `[]` for an empty map.
+pub fn holds(pulled: Option<&Data>, pushed: Option<&Data>) -> bool {
+    let (Some(pulled), Some(pushed)) = (pulled, pushed) else {
+        return pulled == pushed;
+    };
+    match (pulled, pushed) {
+        (Data::Map(fields), Data::Map(wanted)) => wanted.iter().all(|(key, value)| {
+            let found = fields.iter().find(|(other, _)| other == key);
+            holds(found.map(|(_, found)| found), Some(value))
+        }),
+        (Data::List(items), Data::List(wanted)) => {
+            items.len() == wanted.len()
+                && items
+                    .iter()
+                    .zip(wanted)
+                    .all(|(item, value)| holds(Some(item), Some(value)))
+        }
+        (Data::List(items), Data::Map(fields)) | (Data::Map(fields), Data::List(items)) => {
+            items.is_empty() && fields.is_empty()
+        }
+        (Data::String(text), Data::String(wanted)) => text.trim() == wanted.trim(),
+        _ => pulled == pushed,
+    }
+}
+
+/// Whether `pulled` has one of `keys` at a place where `pushed` does not.
+fn adds_any(pulled: &Data, pushed: &Data, keys: &HashSet<&str>) -> bool {
+    match (pulled, pushed) {
+        (Data::Map(fields), Data::Map(wanted)) => {
+            fields.iter().any(
+                |(key, value)| match wanted.iter().find(|(other, _)| other == key) {
+                    Some((_, wanted)) => adds_any(value, wanted, keys),
+                    None => keys.contains(key.as_str()),
+                },
+            )
+        }
+        (Data::List(items), Data::List(wanted)) => {
+            let mut pairs = items.iter().zip(wanted);
+            pairs.any(|(item, wanted)| adds_any(item, wanted, keys))
+        }
+        _ => false,
+    }
+}
+
+fn collect_keys<'d>(value: &'d Data, keys: &mut HashSet<&'d str>) {
+    match value {
+        Data::Map(fields) => {
+            for (key, value) in fields {
+                keys.insert(key);
+                collect_keys(value, keys);
+            }
+        }
+        Data::List(items) => items.iter().for_each(|item| collect_keys(item, keys)),
+        _ => {}
+    }
+}
+
+fn drop_ignored(value: &mut Data, address: &Address, rules: &FileRules<'_>) {
+    match value {
+        Data::Map(fields) => fields.retain_mut(|(key, value)| {
+            let address = address.child(Step::named(key.as_str()));
+            drop_ignored(value, &address, rules);
+            rules.handling(&address) != Handling::Ignore
+        }),
+        Data::List(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                drop_ignored(item, &address.child(Step::named(index.to_string())), rules);
+            }
+        }
+        _ => {}
+    }
+}
