@@ -19,26 +19,21 @@ pub struct Identity {
     pub kind: Kind,
     /// The manifest's path and digest. While the digest holds, the manifest need not be parsed again.
     pub manifest: Option<(String, Digest)>,
-    pub bundle_slug: String,
+    pub bundle_slug: Slug,
     /// What an agent of this bundle is called unless the operator says otherwise.
-    pub agent_slug: String,
+    pub agent_slug: Slug,
     pub version: Option<String>,
     pub declares_modules: bool,
 }
 
-/// The text of [`Slug::new`].
-pub fn slugify(name: &str) -> Result<String> {
-    Slug::new(name).map(|slug| slug.as_str().to_owned())
-}
-
 impl Identity {
     /// A directory with no manifest, under the name that it was given.
-    pub fn plain(slug: &str) -> Identity {
+    pub fn plain(slug: &Slug) -> Identity {
         Identity {
             kind: Kind::Plain,
             manifest: None,
-            bundle_slug: slug.to_owned(),
-            agent_slug: slug.to_owned(),
+            bundle_slug: slug.clone(),
+            agent_slug: slug.clone(),
             version: None,
             declares_modules: false,
         }
@@ -69,11 +64,10 @@ impl Identity {
 }
 
 /// A directory or file that may be a bundle.
-#[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     path: &'a Path,
     limits: &'a Limits,
-    folder_name: Option<&'a str>,
+    folder_name: Option<String>,
 }
 
 /// What the manifests of a [`Candidate`] amount to.
@@ -94,6 +88,7 @@ struct Fields {
 }
 
 impl<'a> Candidate<'a> {
+    /// What is at `path`, under the name that it has there.
     pub fn new(path: &'a Path, limits: &'a Limits) -> Self {
         Candidate {
             path,
@@ -103,15 +98,15 @@ impl<'a> Candidate<'a> {
     }
 
     /// Gives the name that the folder has at its source, which a copy in the cache has lost.
-    pub fn in_folder(self, name: &'a str) -> Self {
+    pub fn in_folder(self, name: &str) -> Self {
         Candidate {
-            folder_name: Some(name),
+            folder_name: Some(name.to_owned()),
             ..self
         }
     }
 
     /// Recognises something that was named as a bundle, so that any broken manifest is an error.
-    pub fn identify(self) -> Result<Option<Identity>> {
+    pub fn identify(&self) -> Result<Option<Identity>> {
         match self.recognise()? {
             Recognition::Bundle(identity) => Ok(Some(identity)),
             Recognition::Doubtful(error) => Err(error),
@@ -120,7 +115,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Tries each kind in turn. Only a broken manifest that is clearly a bundle's is an error.
-    pub fn recognise(self) -> Result<Recognition> {
+    pub fn recognise(&self) -> Result<Recognition> {
         if self.path.is_file() {
             return self.recognise_file();
         }
@@ -142,7 +137,7 @@ impl<'a> Candidate<'a> {
         Ok(doubtful.map_or(Recognition::Nothing, Recognition::Doubtful))
     }
 
-    fn recognise_file(self) -> Result<Recognition> {
+    fn recognise_file(&self) -> Result<Recognition> {
         for kind in Kind::ALL {
             if kind.traits().may_be_one_file
                 && let Some(identity) = self.identify_as(kind)?
@@ -162,7 +157,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Reads the manifest of a bundle whose kind is known.
-    pub fn identify_as(self, kind: Kind) -> Result<Option<Identity>> {
+    pub fn identify_as(&self, kind: Kind) -> Result<Option<Identity>> {
         let (folder, names) = match split_file(self.path) {
             Some((folder, name)) => (folder, vec![name]),
             None => {
@@ -181,7 +176,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Recognises a folder that has no manifest by the files that it holds, and names it after itself.
-    pub fn identify_by_layout(self) -> Option<Identity> {
+    pub fn identify_by_layout(&self) -> Option<Identity> {
         let mut kinds = Kind::ALL.into_iter();
         let kind = kinds.find(|kind| (kind.traits().is_recognised_by_layout)(self.path))?;
         let slug = Slug::new(&self.folder_name()?).ok()?;
@@ -192,16 +187,16 @@ impl<'a> Candidate<'a> {
     }
 
     /// The name of the bundle's folder, as its author gave it.
-    pub(super) fn folder_name(self) -> Option<String> {
-        if let Some(name) = self.folder_name {
-            return Some(name.to_owned());
+    pub(super) fn folder_name(&self) -> Option<String> {
+        if let Some(name) = &self.folder_name {
+            return Some(name.clone());
         }
         let path = self.path.canonicalize().ok()?;
         Some(path.file_name()?.to_string_lossy().into_owned())
     }
 
     fn read_manifest(
-        self,
+        &self,
         kind: Kind,
         folder: &Path,
         name: &str,
@@ -281,10 +276,10 @@ fn looks_like(traits: &Traits, bytes: &[u8]) -> bool {
         .any(|mark| memchr::memmem::find(bytes, mark.as_bytes()).is_some())
 }
 
-fn slug_of(name: &str) -> Result<String> {
+fn slug_of(name: &str) -> Result<Slug> {
     if name.contains("..") && name.contains('/') {
         let error = Error::invalid(format!("the slug `{name}` is a path"));
         return Err(error.with_hint("give the bundle a plain name"));
     }
-    slugify(name)
+    Slug::new(name)
 }

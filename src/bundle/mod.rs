@@ -19,7 +19,7 @@ pub use declarations::{Declarations, DeclaredInclude, check_module_id};
 pub use export::read_export;
 pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file};
 pub use finding::{Finding, Severity};
-pub use identity::{Candidate, Identity, Recognition, slugify};
+pub use identity::{Candidate, Identity, Recognition};
 pub use kinds::{Kind, manifest_names, plugin};
 pub use observe::{Wanted, case_twins, observe, observe_live, observe_one, wanted};
 pub use scan::{Bounds, RESERVED_PREFIX, Snapshot, have_same_files, link_stays_inside};

@@ -70,8 +70,9 @@ fn group<'c>(program: &Command, title: &str, members: impl Iterator<Item = &'c C
             .map(ToString::to_string)
             .unwrap_or_default();
         out += &format!("  {literal}{:12}{literal:#} {about}", command.get_name());
-        for alias in command.get_visible_aliases() {
-            out += &format!(" [alias: {alias}]");
+        let aliases: Vec<&str> = command.get_visible_aliases().collect();
+        if !aliases.is_empty() {
+            out += &format!(" [alias: {}]", aliases.join(", "));
         }
         out.push('\n');
     }

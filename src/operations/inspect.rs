@@ -12,7 +12,7 @@ use crate::limits::Limits;
 use crate::merge::edit::with_document;
 use crate::plan::{Context, Request, Target, fetch, policy, risks};
 use crate::risk::Concern;
-use crate::tree::Listing;
+use crate::tree::{Listing, Slug};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Inspection {
@@ -63,10 +63,10 @@ pub fn inspect(context: &Context<'_>, request: &Request) -> Result<Inspection> {
         ),
         None => Default::default(),
     };
-    let identity = fetched
-        .identity
-        .clone()
-        .unwrap_or_else(|| Identity::plain(&request.name()));
+    let identity = match &fetched.identity {
+        Some(identity) => identity.clone(),
+        None => Identity::plain(&Slug::new(Kind::Plain.traits().name)?),
+    };
     let target = fetched.into_target(identity);
     let manifest = read_manifest(&target, &store.config.limits).unwrap_or_default();
     let declared = manifest.declarations;

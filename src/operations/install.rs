@@ -221,9 +221,7 @@ fn adopt_command(agent: &NewAgent) -> String {
 
 /// The flag that gives an agent its slug, if its bundle does not.
 fn slug_flag(record: &Record) -> String {
-    if record.slug.as_str() == record.identity.agent_slug.as_str()
-        && record.identity.manifest.is_some()
-    {
+    if record.slug == record.identity.agent_slug && record.identity.manifest.is_some() {
         return String::new();
     }
     format!(" --slug {}", record.slug)

@@ -41,7 +41,7 @@ impl NewAgent {
         };
         let slug = match chosen {
             Some(slug) => slug,
-            None => Slug::new(&identity.agent_slug)?,
+            None => identity.agent_slug.clone(),
         };
         let into = placement.into.map(Homes::absolute).transpose()?;
         let agent = Placed {

@@ -5,13 +5,14 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::bundle::{self, Kind, slugify};
+use crate::bundle::{self, Kind};
 use crate::error::{Error, Result};
 use crate::plan::lookup::{self, Offer};
 use crate::plan::{Context, Request};
 use crate::registry::{PassedOver, Registration, State, is_same_project};
 use crate::source::Source;
 use crate::store::Homes;
+use crate::tree::Slug;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RegisteredBundle {
@@ -167,7 +168,7 @@ pub fn remove(context: &Context<'_>, argument: &str) -> Result<String> {
     let registry = context.registry()?;
     let mut meanings = vec![location(context, argument)?];
     if !Source::is_address(argument)
-        && let Ok(slug) = slugify(argument)
+        && let Ok(slug) = Slug::new(argument)
         && let Ok(Some(claim)) = registry.find(&slug)
     {
         meanings.push(claim.path.display().to_string());

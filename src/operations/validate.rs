@@ -38,7 +38,7 @@ pub fn validate(context: &Context<'_>, request: &Request) -> Result<Validation> 
         bundle::validate(&path, folder_name.as_deref(), bounds, limits, &check_source)?;
     Ok(Validation {
         source: resolved.source.to_string(),
-        bundle_slug: identity.map(|identity| identity.bundle_slug),
+        bundle_slug: identity.map(|identity| identity.bundle_slug.to_string()),
         findings,
     })
 }

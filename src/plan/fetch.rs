@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::registry::{Definition, Entry, Index};
 use crate::source::{FetchedBundle, Place, ResolvedSource, Source};
 use crate::store::{Origin, Record};
-use crate::tree::Listing;
+use crate::tree::{Listing, Slug};
 use crate::wording::shell_word;
 
 /// The source that a request stands for, before any revision is chosen.
@@ -47,10 +47,10 @@ impl Located {
     }
 
     /// The name that a marketplace, a project or a drop-in file gives the bundle, in place of its own.
-    fn given_slug(&self, request: &Request) -> Option<String> {
+    fn given_slug(&self, request: &Request) -> Option<Slug> {
         match &self.entry {
             Some(entry) if entry.definition.is_some() || entry.pins.is_some() => {
-                Some(entry.slug.to_string())
+                Some(entry.slug.clone())
             }
             _ => request.slug.clone(),
         }
@@ -159,9 +159,7 @@ fn read_bundle(
     }
     let identity = match &request.known {
         Some(known) if known.describes(&read.snapshot.listing) => Some(known.clone()),
-        _ => read::as_candidate(context, source, &read.path, |candidate| {
-            candidate.identify()
-        })?,
+        _ => read::candidate(context, source, &read.path).identify()?,
     };
     let slug = located.given_slug(request);
     let identity = match (identity, slug) {
@@ -193,9 +191,7 @@ pub fn or_plugin_by_layout(context: &Context<'_>, fetched: Fetched) -> Result<Fe
     }
     let source = &fetched.provenance.source;
     let path = fetched.snapshot.root.clone();
-    let Some(named) = read::as_candidate(context, source, &path, |candidate| {
-        candidate.identify_by_layout()
-    }) else {
+    let Some(named) = read::candidate(context, source, &path).identify_by_layout() else {
         return Ok(fetched);
     };
     let files = FetchedBundle {
@@ -349,13 +345,11 @@ fn identify_again(
     if recorded.manifest.is_none() {
         return Ok(Some(recorded.clone()));
     }
-    read::as_candidate(context, source, path, |candidate| {
-        candidate.identify_as(recorded.kind)
-    })
+    read::candidate(context, source, path).identify_as(recorded.kind)
 }
 
 /// A marketplace or a drop-in file may have given the bundle another name.
-fn as_registered(identity: Identity, slug: Option<String>) -> Identity {
+fn as_registered(identity: Identity, slug: Option<Slug>) -> Identity {
     match slug {
         Some(slug) if slug != identity.bundle_slug => Identity {
             agent_slug: slug.clone(),

@@ -95,17 +95,16 @@ pub(super) fn bare_definition(identity: &Identity) -> Option<Definition> {
     }
 }
 
-/// Runs `recognise` on a copy of `source` at `path`, under the name that its folder has at the source.
-pub(super) fn as_candidate<T>(
-    context: &Context<'_>,
+/// The copy of `source` at `path`, under the name that its folder has at the source.
+pub(super) fn candidate<'a>(
+    context: &'a Context<'_>,
     source: &Source,
-    path: &Path,
-    recognise: impl FnOnce(Candidate<'_>) -> T,
-) -> T {
+    path: &'a Path,
+) -> Candidate<'a> {
     let candidate = Candidate::new(path, &context.store.config.limits);
     match source.folder_name() {
-        Some(name) if source.local_path().is_none() => recognise(candidate.in_folder(&name)),
-        _ => recognise(candidate),
+        Some(name) if source.local_path().is_none() => candidate.in_folder(&name),
+        _ => candidate,
     }
 }
 

@@ -5,13 +5,14 @@ use crate::error::Result;
 use crate::registry::{Claim, Entry};
 use crate::source::Source;
 use crate::store::{Origin, Record};
+use crate::tree::Slug;
 
 /// A bundle to read. Fetching it gives a [`super::Target`].
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub origin: Origin,
     /// The slug that it is registered under.
-    pub slug: Option<String>,
+    pub slug: Option<Slug>,
     /// What its manifest said when the registry was searched.
     pub known: Option<Identity>,
 }
@@ -43,7 +44,7 @@ impl Request {
     /// The bundle in a registered directory.
     pub(super) fn claimed(claim: &Claim) -> Request {
         Request {
-            slug: Some(claim.slug.to_string()),
+            slug: Some(claim.slug.clone()),
             known: claim.identity.clone().ok().flatten(),
             ..Request::at(claim.path.display().to_string())
         }

@@ -117,7 +117,7 @@ impl Collection<'_> {
             version: identity.version.clone(),
             source: Ok(source),
         };
-        let slug = Slug::new(&identity.bundle_slug).ok()?;
+        let slug = identity.bundle_slug.clone();
         Some(Entry {
             kind: Some(identity.kind),
             description: identity.description(&stop.path, self.limits),

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::limits::Limits;
 use crate::platform::Stamp;
 use crate::store::Scratch;
+use crate::tree::Slug;
 
 /// For each directory, the stamps of its manifests and what they said.
 type Known = BTreeMap<PathBuf, (Vec<Stamp>, Option<Identity>)>;
@@ -67,9 +68,9 @@ impl<'a> Manifests<'a> {
     }
 
     /// What a directory was called when its manifest was last sound. Its agents must not quietly follow another.
-    pub fn last_slug(&mut self, path: &Path) -> Option<String> {
+    pub fn last_slug(&mut self, path: &Path) -> Option<Slug> {
         let identity = self.known.get(path)?.1.clone()?;
-        let slug = identity.bundle_slug.to_string();
+        let slug = identity.bundle_slug.clone();
         self.seen
             .insert(path.to_owned(), (Vec::new(), Some(identity)));
         Some(slug)

@@ -104,7 +104,7 @@ pub fn search(
     }
     // A drop-in may name a directory that has no manifest, and a registered bundle may have lost its own.
     if found.claims.is_empty() && found.marketplaces.is_empty() && pattern.is_none() {
-        let slug = named.cloned().or_else(|| last_slug(root, manifests));
+        let slug = named.cloned().or_else(|| manifests.last_slug(root));
         found.claims.extend(slug.map(|slug| Claim {
             slug,
             path: root.to_owned(),
@@ -148,8 +148,10 @@ fn claim_of(stop: &Stop, rank: Rank, manifests: &mut Manifests<'_>) -> Option<Cl
         Err(error) => Err(error),
     };
     let slug = match &identity {
-        Ok(identity) => Slug::new(&identity.bundle_slug).ok()?,
-        Err(_) => last_slug(path, manifests).or_else(|| Slug::of_folder(path))?,
+        Ok(identity) => identity.bundle_slug.clone(),
+        Err(_) => manifests
+            .last_slug(path)
+            .or_else(|| Slug::of_folder(path))?,
     };
     Some(Claim {
         slug,
@@ -157,8 +159,4 @@ fn claim_of(stop: &Stop, rank: Rank, manifests: &mut Manifests<'_>) -> Option<Cl
         identity: identity.map(Some),
         rank,
     })
-}
-
-fn last_slug(path: &Path, manifests: &mut Manifests<'_>) -> Option<Slug> {
-    Slug::new(&manifests.last_slug(path)?).ok()
 }

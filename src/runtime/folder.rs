@@ -138,7 +138,7 @@ impl Folder {
     /// Where the runtime looks for this agent.
     pub(super) fn place_of(&self, agent: Placed<'_>, limits: &Limits) -> Result<PathBuf> {
         // A second copy under another slug must not take the first one's place.
-        let has_own_slug = agent.slug.as_str() == agent.identity.agent_slug.as_str();
+        let has_own_slug = *agent.slug == agent.identity.agent_slug;
         if self.loads == Loads::AwareAgents && has_own_slug {
             return Ok(self.path.join(aware_id(agent, limits)?));
         }

@@ -47,7 +47,7 @@ impl Draft {
             runtimes: record.runtimes.clone(),
             links: links_of(record, root)?,
             kind: record.identity.kind,
-            bundle: (bundle != record.slug.as_str()).then(|| bundle.clone()),
+            bundle: (*bundle != record.slug).then(|| bundle.to_string()),
             pinned: record.pinned,
             source: source_of(&origin.address, root)?,
             branch: origin.branch.clone(),
@@ -215,13 +215,16 @@ impl Record {
         root: &Path,
         stored: Option<&Record>,
     ) -> Record {
-        let bundle_slug = agent.bundle.as_deref().unwrap_or(slug);
+        let bundle_slug = agent
+            .bundle
+            .as_deref()
+            .and_then(|name| Slug::new(name).ok());
         Record {
             slug: slug.clone(),
             identity: Identity {
                 kind: agent.kind,
                 version: agent.version.clone(),
-                ..Identity::plain(bundle_slug)
+                ..Identity::plain(bundle_slug.as_ref().unwrap_or(slug))
             },
             into: agent.unusual_place(slug),
             origin: origin_of(agent, root),

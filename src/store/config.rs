@@ -10,10 +10,11 @@ use super::Homes;
 use super::runtimes::{DefaultRuntimes, RuntimeConfig, RuntimeName};
 use super::values::seconds;
 pub use super::values::{Span, Variables, parse_duration};
-use crate::bundle::{read_if_file, read_settings, slugify};
+use crate::bundle::{read_if_file, read_settings};
 use crate::error::{Error, Result};
 use crate::limits::{Limits, NESTING_CEILING};
 use crate::merge::policy::Rules;
+use crate::tree::Slug;
 
 /// The operator's settings. Every key is optional.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -191,7 +192,7 @@ impl Config {
         }
         let agents = std::mem::take(&mut config.agents)
             .into_iter()
-            .map(|(slug, agent)| Ok((slugify(&slug)?, agent)));
+            .map(|(slug, agent)| Ok((Slug::new(&slug)?.to_string(), agent)));
         config.agents = agents
             .collect::<Result<_>>()
             .map_err(|error| error.about(name))?;

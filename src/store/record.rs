@@ -75,7 +75,7 @@ pub struct AdoptedFrom {
 impl Record {
     /// Whether it was installed under another slug than its bundle gives it.
     pub fn is_renamed(&self) -> bool {
-        self.slug.as_str() != self.identity.agent_slug.as_str()
+        self.slug != self.identity.agent_slug
     }
 
     /// The commit or digest of the release that live has last been brought up to. For a directory

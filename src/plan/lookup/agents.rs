@@ -106,7 +106,7 @@ pub fn past_agent(context: &Context<'_>, argument: &str) -> Result<Slug> {
     for (slug, entry) in ledger.all_history()?.into_iter().rev() {
         if let Some(record) = entry.before
             && (address.as_ref() == Some(&record.origin.address)
-                || as_slug.as_deref() == Some(&record.identity.bundle_slug))
+                || as_slug.as_ref() == Some(&record.identity.bundle_slug))
         {
             return Ok(slug);
         }
@@ -160,7 +160,7 @@ fn by_slug(context: &Context<'_>, argument: &str) -> Result<Option<Record>> {
 
 fn is_from_bundle(record: &Record, slug: &Slug) -> bool {
     let key = record.origin.key().and_then(|key| Slug::new(key).ok());
-    record.identity.bundle_slug == slug.as_str() || key.as_ref() == Some(slug)
+    record.identity.bundle_slug == *slug || key.as_ref() == Some(slug)
 }
 
 /// The agent that is to be compared with a requested bundle.
@@ -227,7 +227,7 @@ fn agents_of_bundle(
 fn only(argument: &str, mut agents: Vec<Record>) -> Result<Option<Record>> {
     if let Some(at) = agents
         .iter()
-        .position(|record| record.slug.as_str() == record.identity.agent_slug.as_str())
+        .position(|record| record.slug == record.identity.agent_slug)
     {
         return Ok(Some(agents.swap_remove(at)));
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::bundle::{Kind, slugify};
+use crate::bundle::Kind;
 use crate::error::{Error, Result, did_you_mean};
 use crate::plan::context::Context;
 use crate::plan::namesake;
@@ -198,19 +198,27 @@ impl Offer {
 pub fn not_installed(context: &Context<'_>) -> Result<Vec<Candidate>> {
     let mut candidates = all_bundles(context)?;
     let indexes = context.loaded_indexes();
-    let mut taken = HashSet::new();
+    let mut slugs: HashSet<Slug> = HashSet::new();
+    let mut addresses = HashSet::new();
     for record in context.store.ledger.agents()? {
         if let Some(key) = record.origin.key() {
-            taken.extend(slugify(key).ok());
+            slugs.extend(Slug::new(key).ok());
             // Its entry may have been renamed since.
             let entries = indexes.iter().filter_map(|index| index.listed(key).ok());
-            taken.extend(entries.map(|entry| entry.slug.to_string()));
+            slugs.extend(entries.map(|entry| entry.slug.clone()));
+        } else {
+            addresses.insert(record.origin.address.clone());
         }
         if !leaves_name_free(context, &record, &candidates) {
-            taken.insert(record.identity.bundle_slug);
+            slugs.insert(record.identity.bundle_slug);
         }
     }
-    candidates.retain(|candidate| !taken.contains(&candidate.name));
+    candidates.retain(|candidate| {
+        // An agent from the time when slugs kept only ASCII has another slug than its bundle has now.
+        let has_older_agent = !candidate.name.is_ascii()
+            && matches!(&candidate.request, Ok(request) if addresses.contains(&request.origin.address));
+        !slugs.contains(candidate.name.as_str()) && !has_older_agent
+    });
     Ok(candidates)
 }
 
@@ -220,7 +228,10 @@ fn leaves_name_free(context: &Context<'_>, record: &Record, candidates: &[Candid
         return false;
     }
     let name = &record.identity.bundle_slug;
-    match candidates.iter().find(|candidate| candidate.name == *name) {
+    match candidates
+        .iter()
+        .find(|candidate| candidate.name == name.as_str())
+    {
         Some(Candidate {
             request: Ok(request),
             ..
@@ -290,8 +301,11 @@ pub(super) fn unknown(context: &Context<'_>, what: &str, argument: &str) -> Erro
     } else {
         "`agent list` shows the installed agents, and `agent registry list` the bundles"
     };
-    let typed = slugify(argument).unwrap_or_default();
-    let near = did_you_mean(&typed, known.iter().map(String::as_str));
+    let typed = Slug::new(argument).ok();
+    let near = did_you_mean(
+        typed.as_deref().unwrap_or(argument),
+        known.iter().map(String::as_str),
+    );
     let error = Error::not_found(format!("no {what} is called `{argument}`"));
     error.with_hint(near.unwrap_or_else(|| fallback.to_owned()))
 }

@@ -38,9 +38,7 @@ fn as_collection(context: &Context<'_>, request: &mut Request) -> Option<Arc<Ind
         return None;
     }
     let (resolved, path) = glance(context, request).ok()?;
-    let recognition = read::as_candidate(context, &resolved.source, &path, |candidate| {
-        candidate.recognise()
-    });
+    let recognition = read::candidate(context, &resolved.source, &path).recognise();
     if let Recognition::Bundle(identity) = recognition.ok()? {
         request.known = Some(identity);
         return None;
@@ -85,9 +83,7 @@ fn is_plugin_by_layout(context: &Context<'_>, resolved: &ResolvedSource) -> bool
     let Ok(checkout) = sources.checkout(resolved) else {
         return false;
     };
-    let identity = read::as_candidate(context, &resolved.source, &checkout.path, |candidate| {
-        candidate.identify_by_layout()
-    });
+    let identity = read::candidate(context, &resolved.source, &checkout.path).identify_by_layout();
     identity.is_some()
 }
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::bundle::{read_if_file, slugify};
+use crate::bundle::read_if_file;
 use crate::document::Text;
 use crate::error::Result;
 use crate::merge::{TreeMerge, edit};
 use crate::plan::comparison::Comparison;
 use crate::plan::context::Context;
 use crate::source::modules::{Found, ModuleFiles, Subject};
-use crate::tree::FileState;
+use crate::tree::{FileState, Slug};
 
 pub(super) enum Wanted {
     Found(Found),
@@ -124,7 +124,7 @@ impl MergedAgent<'_> {
 
     /// The directory of a registered bundle.
     fn registered(&self, name: &str) -> Option<PathBuf> {
-        let slug = slugify(name).ok()?;
+        let slug = Slug::new(name).ok()?;
         let claim = self.context.registry().ok()?.find(&slug).ok()??;
         Some(claim.path.clone())
     }

@@ -23,7 +23,7 @@ fn the_help_groups_commands_by_job() {
     See what has changed:
       status       Show how each agent has drifted from its bundle
       diff         Show what an upgrade would do, field by field
-      list         List the installed agents [alias: installed] [alias: ls]
+      list         List the installed agents [alias: installed, ls]
       modules      Show each module's commit, and whether it has moved
       history      List an agent's past operations
 
