@@ -11,7 +11,7 @@ use super::target::{Fetched, Provenance, Target};
 use crate::bundle::{self, Identity, Kind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::registry::{Definition, Entry, Index};
-use crate::source::{FetchedBundle, Place, ResolvedSource, Source};
+use crate::source::{FetchedBundle, GitRef, Place, ResolvedSource, Source};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
 use crate::wording::shell_word;
@@ -262,7 +262,30 @@ fn find_move(
     }
     let installed = resolved.source.at(record.origin.revision.as_ref()?).ok()?;
     // With the old commit gone there is no telling, and the first error stands.
-    context.sources.find_move(&installed, resolved).ok()?
+    let by_content = context.sources.find_move(&installed, resolved).ok()?;
+    by_content.or_else(|| find_by_name(context, record, &installed, resolved))
+}
+
+/// A bundle that was rewritten as it moved still has its name and kind, in a folder that is new.
+fn find_by_name(
+    context: &Context<'_>,
+    record: &Record,
+    installed: &ResolvedSource,
+    resolved: &ResolvedSource,
+) -> Option<ResolvedSource> {
+    let commit = GitRef::Commit(resolved.commit()?.clone());
+    let repository = resolved.source.with_inside(String::new()).with_ref(commit);
+    let index = context.index(&repository.to_string()).ok()?;
+    let entry = index.find(&record.identity.bundle_slug)?;
+    if entry.kind != Some(record.identity.kind) || entry.source().is_err() {
+        return None;
+    }
+    let folder = entry.path.clone()?;
+    let before = installed.with_inside(folder.clone());
+    if context.sources.tree_id(&before).is_some() {
+        return None;
+    }
+    Some(resolved.with_inside(folder))
 }
 
 fn read_target_at(

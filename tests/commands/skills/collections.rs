@@ -209,3 +209,29 @@ fn the_aliases_and_several_slugs_work() {
     w.run("remove pdf nothing sheets").exits(1).says("nothing");
     assert!(installed(&w).is_empty());
 }
+
+#[test]
+fn a_skill_that_is_rewritten_as_it_moves_is_followed_by_its_name() {
+    let w = World::new();
+    let [old, sample] = [
+        skill("a", "1\n2\n3\n4\n5\n6\n7\n8\n9\n"),
+        skill("b", "A sample.\n"),
+    ];
+    let real = "---\nname: b\n---\nOther\nwords\nthan\nthe\nsample\nhas.\n";
+    publish(
+        &w,
+        "acme/skills",
+        &[
+            ("a/SKILL.md", &old),
+            ("b/SKILL.md", real),
+            ("examples/b/SKILL.md", &sample),
+        ],
+    );
+    w.ok("install acme/skills --pick a,./b");
+    w.git("hub/acme/skills", "rm -rq a b");
+    let new = "---\nname: a\n---\nNothing\nof\nthe\nold\ntext\nis\nleft.\n";
+    publish(&w, "acme/skills", &[("skills/a/SKILL.md", new)]);
+    w.run("upgrade --all").exits(1).says("it has no `b`");
+    assert_eq!(w.read("home/agents/a/SKILL.md"), new);
+    assert_eq!(w.read("home/agents/b/SKILL.md"), real);
+}
