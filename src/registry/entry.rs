@@ -112,10 +112,14 @@ impl Entry {
             return Ok(&self.releases[index]);
         }
         let name = &self.name;
-        let error = match version {
-            Some(version) => Error::not_found(format!("there is no `{name}@{version}`")),
-            None => Error::not_found(format!("`{name}` has no version")),
+        let wanted = match version {
+            Some(version) => format!("`{name}@{version}`"),
+            None => format!("version of `{name}`"),
         };
+        let error = Error::not_found(match &self.listed_in {
+            Some(file) => format!("{file} has no {wanted}"),
+            None => format!("there is no {wanted}"),
+        });
         let known: Vec<&str> = known.into_iter().flatten().collect();
         if known.is_empty() {
             return Err(error);
