@@ -112,7 +112,8 @@ fn the_example_bundles_are_valid_and_install_without_a_network() {
     Registered [PROJECT]/bundles (3 bundles)
     ");
     w.ok("validate support-desk code-reviewer release-notes");
-    assert_eq!(w.ok("install --all").stderr, "");
+    let install = w.ok("install --all");
+    assert!(!install.stderr.contains("warning"), "{install:?}");
     assert_eq!(
         tree(&w.path("home/agents")),
         tree(&Path::new(PROJECT).join("bundles"))

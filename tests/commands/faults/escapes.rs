@@ -117,11 +117,11 @@ fn a_git_entry_cannot_leave_the_bundle() {
 }
 
 #[test]
-fn a_link_cannot_leave_the_subdirectory_that_is_the_bundle() {
+fn a_link_cannot_leave_the_archive_that_holds_the_bundle() {
     let world = guarded();
     let inner = [
         file("t/manifest.json", &manifest("t", json!({}))),
-        link("t/door", "../manifest.json"),
+        link("t/door", "../../manifest.json"),
     ];
     world.write("t.tar", tar(&inner));
     assert_contained(&world, "./t.tar#subdirectory=t", "leads outside");

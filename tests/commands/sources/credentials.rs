@@ -284,7 +284,7 @@ fn the_signature_of_a_signed_address_is_not_printed() {
 #[test]
 fn a_usage_error_does_not_repeat_a_password() {
     for format in ["table", "json"] {
-        let line = format!("status a http://me:{SECRET}@127.0.0.1/x --format {format}");
+        let line = format!("get a b http://me:{SECRET}@127.0.0.1/x --format {format}");
         run(&World::new(), &line)
             .exits(2)
             .says("unexpected argument");
