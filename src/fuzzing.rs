@@ -1,31 +1,40 @@
 //! What the fuzz targets in `fuzz/` check. Each function panics if its input breaks a promise.
 
-use crate::document::{Document, Entry, Format, PlannedEntry, PlannedValue, Text};
+use crate::document::{self, Document, Entry, FinalNewline, Format, ParseError, PlannedEntry, PlannedValue, Syntax, Text};
 use crate::limits::Limits;
 use crate::merge::policy::{Behaviour, Rule, Rules};
 use crate::merge::{Address, Policy, redact};
 use crate::source::{Place, Source};
 use crate::tree::{Side, Sides};
-use crate::{Class, Merged, merge_file};
+use crate::{Change, Class, Merged, merge_file};
 
 /// Cuts an input into its parts. NUL would not do, since UTF-16 is full of it.
 const SEPARATOR: u8 = 0x1E;
 
-/// An input's first byte picks the file's name: `0` is JSON, `1` YAML, `2` TOML, `3` Markdown and `4` plain text.
+/// An input's first byte picks the file's name, counting from `0`.
+const NAMES: [&str; 8] = [
+    "a.json", "a.yaml", "a.toml", "a.md", "a.txt", ".env", "a.ini", "a.jsonl",
+];
+
 fn named(input: &[u8]) -> Option<(&'static str, &[u8])> {
-    let (first, rest) = input.split_first()?;
-    Some((
-        ["a.json", "a.yaml", "a.toml", "a.md", "a.txt"][usize::from(first.wrapping_sub(b'0')) % 5],
-        rest,
-    ))
+    let (first, content) = input.split_first()?;
+    let index = usize::from(first.wrapping_sub(b'0')) % NAMES.len();
+    Some((NAMES[index], content))
 }
 
-fn parses(name: &str, bytes: &[u8]) -> bool {
-    let parses_as = |format, text: Text<'_>| {
-        Document::parse(format, &text.body, Limits::default().nesting).is_ok()
+fn parse(format: Format, text: &str) -> Result<Document<'_>, ParseError> {
+    Document::parse(format, text, Limits::default().nesting)
+}
+
+/// Whether a file is text, and has no fault in its format.
+fn is_sound(name: &str, bytes: &[u8]) -> bool {
+    let Some(text) = Text::decode(bytes) else {
+        return false;
     };
-    Text::decode(bytes)
-        .is_some_and(|text| Format::of(name).is_none_or(|format| parses_as(format, text)))
+    match Format::of(name).map(|format| parse(format, &text.body)) {
+        Some(Err(error)) => error.is_other_dialect(),
+        _ => true,
+    }
 }
 
 /// Any file is parsed or refused. If it is parsed, it can be put together again from its entries.
@@ -33,14 +42,12 @@ pub fn spans(input: &[u8]) {
     let Some((name, bytes)) = named(input) else {
         return;
     };
-    let Some((format, text)) = Format::of(name).zip(Text::decode(bytes)) else {
+    let (Some(format), Some(text)) = (Format::of(name), Text::decode(bytes)) else {
         return;
     };
-    assert!(
-        text.encode(&text.body, false) == bytes,
-        "saving a text in its own form changed it"
-    );
-    let Ok(document) = Document::parse(format, &text.body, Limits::default().nesting) else {
+    let saved = text.encode(&text.body, FinalNewline::AsBefore);
+    assert!(saved == bytes, "saving a text in its own form changed it");
+    let Ok(document) = parse(format, &text.body) else {
         return;
     };
     // With no target, the splicer's merge by lines gives nothing, and so cannot hide a wrong span.
@@ -49,27 +56,21 @@ pub fn spans(input: &[u8]) {
         live: Some(&document),
         target: None,
     };
-    let spliced = crate::document::splice(documents, &taken_apart(&document.root));
-    let body = spliced
-        .expect("the entries add up to the document's value")
-        .body;
+    let spliced = document::splice(documents, &taken_apart(&document.root));
+    let spliced = spliced.expect("the entries add up to the document's value");
     // The white space after a YAML anchor, tag or `?` is not recorded, and is written as one space.
-    if matches!(format, Format::Json | Format::Toml) || !body.contains(['&', '!', '?']) {
-        assert_eq!(body, text.body);
+    if document.syntax != Syntax::Yaml || !spliced.body.contains(['&', '!', '?']) {
+        assert_eq!(spliced.body, text.body);
     }
 }
 
 fn taken_apart<'t>(entry: &'t Entry<'t>) -> PlannedEntry<'t> {
-    let whole = PlannedEntry::only(Side::Live, entry);
-    match entry.node.entries() {
-        [] => whole,
-        entries => PlannedEntry {
-            value: Some(PlannedValue::Rebuilt(
-                entries.iter().map(taken_apart).collect(),
-            )),
-            ..whole
-        },
+    let mut planned = PlannedEntry::only(Side::Live, entry);
+    if !entry.node.entries().is_empty() {
+        let children = entry.node.entries().iter().map(taken_apart);
+        planned.value = Some(PlannedValue::Rebuilt(children.collect()));
     }
+    planned
 }
 
 /// Any three files merge to one that parses if they did, and a second merge changes nothing.
@@ -81,48 +82,35 @@ pub fn splice(input: &[u8]) {
     let [installed, live, target] = parts[..] else {
         return;
     };
-    let Ok(first) = merge_file(
-        name,
-        Sides {
-            installed,
-            live,
-            target,
-        },
-    ) else {
+    let before = Sides {
+        installed,
+        live,
+        target,
+    };
+    let Ok(first) = merge_file(name, before) else {
         return;
     };
-    if parses(name, live) && parses(name, target) {
-        assert!(parses(name, &first.live), "the merged file does not parse");
+    if is_sound(name, live) && is_sound(name, target) {
+        assert!(is_sound(name, &first.live), "the merged file does not parse");
     }
-    let second = merge_file(
-        name,
-        Sides {
-            installed: &first.installed,
-            live: &first.live,
-            target,
-        },
-    )
-    .expect("the target was accepted the first time");
+    let after = Sides {
+        installed: first.installed.as_slice(),
+        live: first.live.as_slice(),
+        target,
+    };
+    let second = merge_file(name, after).expect("the target was accepted the first time");
     assert!(second.live == first.live, "a second merge wrote to live");
-    assert_eq!(
-        conflicts(&second),
-        conflicts(&first),
-        "a second merge has other conflicts"
-    );
+    assert_eq!(conflicts(&second), conflicts(&first), "a second merge has other conflicts");
     for change in &first.changes {
-        assert_eq!(
-            change.address().parse::<Address>().ok().as_ref(),
-            Some(&change.address)
-        );
+        let read_back = change.address().parse::<Address>().ok();
+        assert_eq!(read_back.map(|it| it.to_string()), Some(change.address()));
     }
 }
 
 fn conflicts(merged: &Merged) -> Vec<String> {
-    let conflicts = merged
-        .changes
-        .iter()
-        .filter(|change| change.class() == Class::Conflict);
-    let mut addresses: Vec<String> = conflicts.map(|change| change.address()).collect();
+    let changes = merged.changes.iter();
+    let conflicts = changes.filter(|change| change.class() == Class::Conflict);
+    let mut addresses: Vec<String> = conflicts.map(Change::address).collect();
     addresses.sort();
     addresses
 }
@@ -185,5 +173,36 @@ pub fn sources(input: &[u8]) {
         let parsed = Source::parse(&format!("{scheme}://me:{PASSWORD}@{text}"));
         let said = parsed.map_or_else(|error| error.to_string(), |source| source.to_string());
         assert!(!said.contains(PASSWORD), "{said}");
+    }
+}
+
+/// These keep the checks compiling and true between runs of the fuzzer.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A file of each of [`NAMES`], where `@` and `%` stand for two values.
+    const SAMPLES: [&str; 8] = [
+        "{\"a\": @, /* c */ \"b\": [%,]}\n",
+        "# c\n\na: @\nb:\n- {k: %, p: {{ x }}}\n",
+        "a = { b.c = @ }\n[[t]] # c\nk = %\n",
+        "+++\na = @\n+++\n# H\n%\n",
+        "@\n\nsame\n\n%\n",
+        "export A = '@' # c\nHOME\nB=%\n",
+        "top: @\n[s] ; c\n  k = %\n    more\n",
+        "{\"id\": 1, \"a\": @}\n\n {\"id\": 2, \"a\": %}\n",
+    ];
+
+    #[test]
+    fn the_checks_pass_on_a_sample_of_each_format() {
+        for (index, sample) in SAMPLES.iter().enumerate() {
+            let [installed, live, target] = [("1", "1"), ("2", "1"), ("1", "2")]
+                .map(|(first, second)| sample.replace('@', first).replace('%', second));
+            assert!(is_sound(NAMES[index], live.as_bytes()), "{live}");
+            spans(format!("{index}{live}").as_bytes());
+            splice(format!("{index}{installed}\x1e{live}\x1e{target}").as_bytes());
+        }
+        addresses(b"a.yaml:tools.\"a.b\"[2]\x1e*.yaml:tools");
+        sources(b"git+https://example.com/a/b@main#subdirectory=c");
     }
 }

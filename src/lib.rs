@@ -32,7 +32,7 @@ mod single_file;
 
 mod host;
 
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 
 mod operations;

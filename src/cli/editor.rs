@@ -4,7 +4,7 @@ use similar::DiffOp;
 
 use super::prompts;
 use super::style::{Severity, say};
-use crate::document::{Format, Text, lines};
+use crate::document::{FinalNewline, Format, Text, lines};
 use crate::error::{Error, IoContext, Result};
 use crate::merge::{Address, Change, Verdict, edit};
 use crate::operations::Outcome;
@@ -45,7 +45,7 @@ pub fn resolve(
         )?;
         resolution
             .edited
-            .insert(file.clone(), live.encode(&body, false));
+            .insert(file.clone(), live.encode(&body, FinalNewline::AsBefore));
         resolution.verdicts.extend(
             in_file
                 .iter()

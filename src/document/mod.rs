@@ -29,5 +29,5 @@ pub use markdown::{Anchors, heading_anchor, heading_level, leading_heading, spli
 pub use parse::Document;
 pub use planned::{PlannedEntry, PlannedValue};
 pub use splice::{merge_block_scalars, splice};
-pub use text::{Text, is_unprintable};
+pub use text::{FinalNewline, Text, is_unprintable};
 pub use tree::{Entry, Kind, Node, Style};

@@ -48,6 +48,15 @@ impl Encoding {
     }
 }
 
+/// Whether a saved text ends its last line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FinalNewline {
+    /// As the file did.
+    AsBefore,
+    /// In any case, since the newline is part of the last value.
+    Required,
+}
+
 /// A decoded text file.
 #[derive(Debug)]
 pub struct Text<'a> {
@@ -105,23 +114,23 @@ impl<'a> Text<'a> {
     }
 
     /// Saves a new body in this file's form.
-    pub fn encode(&self, body: &str, needs_final_newline: bool) -> Vec<u8> {
+    pub fn encode(&self, body: &str, ending: FinalNewline) -> Vec<u8> {
         let texts = Sides {
             installed: None,
             live: Some(self),
             target: None,
         };
-        Text::encode_merged(texts, body, needs_final_newline)
+        Text::encode_merged(texts, body, ending)
     }
 
     /// Saves a merged body in live's form, with any change of form that only the target made.
     pub fn encode_merged(
         texts: Sides<Option<&Text<'_>>>,
         mut body: &str,
-        needs_final_newline: bool,
+        ending: FinalNewline,
     ) -> Vec<u8> {
         let is_unended = texts.each(|text| text.final_newline).layout() == Some(false);
-        if is_unended && !needs_final_newline {
+        if is_unended && ending == FinalNewline::AsBefore {
             body = without_final_newline(body);
         }
         let encodings = texts.each(|text| (text.encoding, text.marks));

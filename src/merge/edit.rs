@@ -98,7 +98,7 @@ fn rewrite(
             };
             let root = edit.plan(&document.root, &Address::of_file(&address.file))?;
             let spliced = splice(only_live(document), &root).ok_or_else(|| unwritable(address))?;
-            Ok(text.encode(&spliced.body, spliced.needs_final_newline))
+            Ok(text.encode(&spliced.body, spliced.final_newline))
         },
     )
 }

@@ -34,6 +34,7 @@ use super::format::Syntax;
 use super::lines;
 use super::parse::Document;
 use super::planned::PlannedEntry;
+use super::text::FinalNewline;
 use crate::tree::Sides;
 use anchors::Aliased;
 use banners::Banners;
@@ -44,9 +45,8 @@ use splicer::{Spelling, Splicer};
 /// Text that was parsed again and found to be the planned value.
 pub struct Spliced {
     pub body: String,
-    /// The text ends in a block scalar that it did not end in before, whose value includes the
-    /// final newline.
-    pub needs_final_newline: bool,
+    /// Required if the text ends in a block scalar that it did not end in before.
+    pub final_newline: FinalNewline,
 }
 
 /// Writes `root`. Nothing is returned unless the text parses to exactly the planned value.
@@ -108,11 +108,15 @@ impl Check<'_, '_> {
             return self.passed(anchors::without(&body, doubled, self.aliased)?);
         }
         let ending = final_block_scalar(&parsed);
-        let needs_final_newline = ending.is_some() && ending != final_block_scalar(live);
+        let final_newline = if ending.is_some() && ending != final_block_scalar(live) {
+            FinalNewline::Required
+        } else {
+            FinalNewline::AsBefore
+        };
         drop(parsed);
         Some(Spliced {
             body,
-            needs_final_newline,
+            final_newline,
         })
     }
 }

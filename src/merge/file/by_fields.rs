@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::formats::Texts;
 use super::{Content, FileMerge, Job};
-use crate::document::{Document, Format, PlannedEntry, Text, splice};
+use crate::document::{FinalNewline, Document, Format, PlannedEntry, Text, splice};
 use crate::error::Result;
 use crate::merge::anchors::EditedAnchors;
 use crate::merge::change::{Change, Class, Reason};
@@ -76,10 +76,10 @@ impl Job<'_> {
         if rendered.live.is_just(Side::Target) && !self.is_changed(Side::Live) {
             return Ok(Some(Content::Of(Side::Target)));
         }
-        let Some((body, needs_newline)) = written(documents, &rendered.live) else {
+        let Some((body, final_newline)) = written(documents, &rendered.live) else {
             return Ok(None);
         };
-        let bytes = Text::encode_merged(texts, &body, needs_newline);
+        let bytes = Text::encode_merged(texts, &body, final_newline);
         if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
             return Ok(Some(Content::Of(Side::Live)));
         }
@@ -154,8 +154,8 @@ fn installed_content(
         texts.target,
         written(recorded_roles(documents), &rendered.installed),
     ) {
-        (Some(target), Some((body, needs_newline))) => {
-            Content::New(target.encode(&body, needs_newline))
+        (Some(target), Some((body, final_newline))) => {
+            Content::New(target.encode(&body, final_newline))
         }
         // If the mixed text cannot be written, the older installed is kept whole, which keeps every conflict open.
         _ => Content::Of(Side::Installed),
@@ -163,12 +163,12 @@ fn installed_content(
 }
 
 /// The text of a planned document, and whether it needs its final newline.
-fn written<'d>(documents: Documents<'d>, root: &PlannedEntry<'_>) -> Option<(Cow<'d, str>, bool)> {
+fn written<'d>(documents: Documents<'d>, root: &PlannedEntry<'_>) -> Option<(Cow<'d, str>, FinalNewline)> {
     for side in [Side::Live, Side::Target] {
         if root.is_just(side) {
-            return Some((documents[side]?.text.into(), false));
+            return Some((documents[side]?.text.into(), FinalNewline::AsBefore));
         }
     }
     let spliced = splice(documents, root)?;
-    Some((spliced.body.into(), spliced.needs_final_newline))
+    Some((spliced.body.into(), spliced.final_newline))
 }

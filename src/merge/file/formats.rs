@@ -2,7 +2,7 @@
 
 use super::whole::FileDraft;
 use super::{Content, FileMerge, Job};
-use crate::document::{Document, Format, ParseError, Style, Text};
+use crate::document::{FinalNewline, Document, Format, ParseError, Style, Text};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::merge::change::{Class, Reason};
@@ -159,7 +159,7 @@ impl Job<'_> {
         match (draft.decision, bodies.installed, bodies.live, bodies.target) {
             // A text that the operator only saved in another form keeps that form.
             (Decision::Apply(_), _, _, Some(target)) if self.is_changed(Side::Live) => {
-                draft.blend = Some(Text::encode_merged(texts, target, false));
+                draft.blend = Some(Text::encode_merged(texts, target, FinalNewline::AsBefore));
             }
             (decision, Some(installed), Some(live), Some(target)) if decision.is_overlap() => {
                 let bodies = Sides {
@@ -172,7 +172,7 @@ impl Job<'_> {
                     draft.suggestion = text::suggest(bodies, genre);
                     return Ok(draft);
                 };
-                let bytes = Text::encode_merged(texts, &merged, false);
+                let bytes = Text::encode_merged(texts, &merged, FinalNewline::AsBefore);
                 if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
                     return Ok(Decision::Preserve(Reason::Changed).into());
                 }

@@ -1,7 +1,7 @@
 //! Decides and renders a file that is not taken apart.
 
 use super::{Content, FileMerge, Job, merge_bytes};
-use crate::document::{Data, Text};
+use crate::document::{FinalNewline, Data, Text};
 use crate::error::Result;
 use crate::merge::change::Reason;
 use crate::merge::decide::{Decision, Terms, decide};
@@ -135,7 +135,7 @@ impl Job<'_> {
     fn saved_like_live(&self, value: &Data) -> Result<Vec<u8>> {
         let bytes = edit::whole_file(self.path(), value, self.options)?;
         Ok(match (self.text(Side::Live)?, Text::decode(&bytes)) {
-            (Some(live), Some(new)) => live.encode(&new.body, false),
+            (Some(live), Some(new)) => live.encode(&new.body, FinalNewline::AsBefore),
             _ => bytes.clone(),
         })
     }
