@@ -1,6 +1,9 @@
 //! What the fuzz targets in `fuzz/` check. Each function panics if its input breaks a promise.
 
-use crate::document::{self, Document, Entry, FinalNewline, Format, ParseError, PlannedEntry, PlannedValue, Syntax, Text};
+use crate::document::{
+    self, Document, Entry, FinalNewline, Format, ParseError, PlannedEntry, PlannedValue, Syntax,
+    Text,
+};
 use crate::limits::Limits;
 use crate::merge::policy::{Behaviour, Rule, Rules};
 use crate::merge::{Address, Policy, redact};
@@ -91,7 +94,10 @@ pub fn splice(input: &[u8]) {
         return;
     };
     if is_sound(name, live) && is_sound(name, target) {
-        assert!(is_sound(name, &first.live), "the merged file does not parse");
+        assert!(
+            is_sound(name, &first.live),
+            "the merged file does not parse"
+        );
     }
     let after = Sides {
         installed: first.installed.as_slice(),
@@ -100,7 +106,11 @@ pub fn splice(input: &[u8]) {
     };
     let second = merge_file(name, after).expect("the target was accepted the first time");
     assert!(second.live == first.live, "a second merge wrote to live");
-    assert_eq!(conflicts(&second), conflicts(&first), "a second merge has other conflicts");
+    assert_eq!(
+        conflicts(&second),
+        conflicts(&first),
+        "a second merge has other conflicts"
+    );
     for change in &first.changes {
         let read_back = change.address().parse::<Address>().ok();
         assert_eq!(read_back.map(|it| it.to_string()), Some(change.address()));

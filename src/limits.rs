@@ -16,7 +16,9 @@ const LOWEST_HEEDED_CAP: u64 = 1 << 30;
 
 // What a merge takes at worst, for all three sides together.
 /// For the trees, the plan, and a reported change.
-const MEMORY_PER_VALUE: u64 = 2000;
+const MEMORY_PER_VALUE: u64 = 3500;
+/// For a step on the path to a changed value.
+const MEMORY_PER_STEP: u64 = 600;
 /// For a space or a punctuation mark, which may begin a word or a piece of Markdown.
 const MEMORY_PER_MARK: u64 = 100;
 /// For the copies of the text: decoded, unescaped, written and reported.
@@ -86,6 +88,17 @@ pub(crate) fn is_too_dense_to_merge(bytes: &[u8], parsed_bytes: u64) -> bool {
     is_too_dense(bytes, parsed_bytes) || room().is_some_and(|room| !can_merge_in(bytes, room))
 }
 
+/// Whether there is memory to report a change of every value in a file. Each report spells out the
+/// whole path to its value, so `paths` gives the sum of [`path_step`] over all paths.
+pub(crate) fn can_report_on(paths: impl FnOnce() -> u64) -> bool {
+    room().is_none_or(|room| paths() <= room / 2)
+}
+
+/// The memory that one more key on its path adds to the report of a change.
+pub(crate) fn path_step(key: &str) -> u64 {
+    MEMORY_PER_STEP + key.len() as u64 * MEMORY_PER_BYTE
+}
+
 /// The memory that one file may take, if this process has a cap.
 fn room() -> Option<u64> {
     let cap = platform::memory_cap()?.max(LOWEST_HEEDED_CAP);
@@ -110,6 +123,13 @@ fn most_values(bytes: &[u8]) -> u64 {
     all - count(bytes, ",\n")
 }
 
+/// Each dot of a TOML key or header makes a table.
+fn most_dotted_keys(bytes: &[u8]) -> u64 {
+    let lines = bytes.split(|byte| *byte == b'\n');
+    let with_keys = lines.filter(|line| memchr::memchr2(b'=', b'[', line).is_some());
+    with_keys.map(|line| count(line, ".")).sum()
+}
+
 fn count(bytes: &[u8], mark: &str) -> u64 {
     memchr::memmem::find_iter(bytes, mark).count() as u64
 }
@@ -120,8 +140,7 @@ fn can_merge_in(bytes: &[u8], room: u64) -> bool {
     if length.saturating_mul(2 * MEMORY_PER_VALUE) <= room {
         return true;
     }
-    // Each dot of a TOML key makes a table.
-    let values = most_values(bytes) + count(bytes, ".");
+    let values = most_values(bytes) + most_dotted_keys(bytes);
     let marks = bytes
         .iter()
         .filter(|byte| !byte.is_ascii_alphanumeric() && byte.is_ascii());

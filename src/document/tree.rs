@@ -371,6 +371,11 @@ impl<'a> Node<'a> {
         self
     }
 
+    /// Frees all but the hash and the text, after which nothing else may be asked of the node.
+    pub(super) fn forget_inside(&mut self) {
+        self.detail = None;
+    }
+
     /// What a scalar means if its spelling has no escapes or folded lines.
     fn evident_text(&self) -> &'a str {
         match (self.kind, self.style) {

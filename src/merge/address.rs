@@ -226,9 +226,12 @@ impl Address {
 
     /// The address of an entry of this field.
     pub fn child(&self, step: Step) -> Address {
-        let mut child = self.clone();
-        child.steps.push(step);
-        child
+        // Pushing onto a copy would leave room for as many steps again, in every change of a report.
+        Address {
+            file: self.file.clone(),
+            section: self.section.clone(),
+            steps: self.steps.iter().cloned().chain([step]).collect(),
+        }
     }
 
     /// The field that holds this one; none at the top of a file.

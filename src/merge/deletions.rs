@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::address::{Address, Step};
 use super::command_lines::is_command_line;
 use super::decide::Past;
-use super::policy::FileRules;
+use super::policy::{FileRules, key_step};
 use super::redactor::holds_secret;
 use super::tool_names;
-use crate::document::{Data, Document, Node};
+use crate::document::{Data, Document, Node, hash_of};
 use crate::tree::{Digest, Sides};
 
 /// Each deleted address, with a mark of what the bundle had there. A secret gets none, since it could be guessed
@@ -97,7 +97,7 @@ pub fn find(
     };
     let address = Address::of_file(file);
     search.inside(&address, documents.map(Document::data));
-    search.among(documents.map(|document| sections(&address, document)));
+    search.among(documents.map(|document| Named::sections(&address, document)));
     search.found
 }
 
@@ -105,12 +105,15 @@ pub fn find(
 pub fn is_in(document: &Document<'_>, address: &Address, rules: &FileRules<'_>) -> bool {
     let mut at = Address::of_file(&address.file);
     if address.section.is_some() {
-        return sections(&at, document).contains_key(address);
+        return Named::sections(&at, document)
+            .get(hash_of(address))
+            .is_some();
     }
     let mut node = document.data();
     for step in &address.steps {
         let inside = at.child(step.clone());
-        let Some(found) = named_entries(&at, node, rules).remove(&inside) else {
+        let found = Named::entries(&at, node, rules).get(hash_of(&inside));
+        let Some(found) = found else {
             return false;
         };
         (at, node) = (inside, found);
@@ -118,40 +121,66 @@ pub fn is_in(document: &Document<'_>, address: &Address, rules: &FileRules<'_>) 
     true
 }
 
-type Named<'n, 'a> = HashMap<Address, &'n Node<'a>>;
-
-fn sections<'n, 'a>(file: &Address, document: &'n Document<'a>) -> Named<'n, 'a> {
-    let sections = document.sections().iter().map(|section| {
-        let address = Address {
-            section: Some(section.key().to_owned()),
-            ..file.clone()
-        };
-        (address, &section.node)
-    });
-    sections.collect()
+/// What has a name of its own in one value: sections, keys, items with an identity, the strings in a list, and tools.
+/// A long list has too many to keep an address for each, so one is worked out when it is needed.
+struct Named<'p, 'n, 'a> {
+    address_at: Box<dyn Fn(usize) -> Option<Address> + 'p>,
+    /// Each one's index and value, by the hash of its address.
+    by_name: HashMap<u64, (usize, &'n Node<'a>)>,
 }
 
-/// The entries that have a name of their own: keys, items with an identity, the strings in a list, and tools.
-fn named_entries<'n, 'a>(
-    address: &Address,
-    node: &'n Node<'a>,
-    rules: &FileRules<'_>,
-) -> Named<'n, 'a> {
-    let mut named = HashMap::new();
-    if let Some(text) = node.as_str()
-        && tool_names::is_tool_list(address)
-        && !holds_secret(rules, address, node)
-    {
-        let names = tool_names::names(text).into_iter();
-        named.extend(names.map(|name| (address.child(Step::named(name)), node)));
-    }
-    let steps = rules.steps_into(address, node);
-    for (step, entry) in steps.into_iter().zip(node.entries()) {
-        if let Some(step) = lasting_step(address, step, &entry.node, rules) {
-            named.insert(address.child(step), &entry.node);
+impl<'p, 'n: 'p, 'a> Named<'p, 'n, 'a> {
+    fn new(
+        values: impl Iterator<Item = &'n Node<'a>>,
+        address_at: impl Fn(usize) -> Option<Address> + 'p,
+    ) -> Self {
+        let mut by_name = HashMap::new();
+        for (index, value) in values.enumerate() {
+            if let Some(address) = address_at(index) {
+                by_name.insert(hash_of(address), (index, value));
+            }
+        }
+        Named {
+            address_at: Box::new(address_at),
+            by_name,
         }
     }
-    named
+
+    fn sections(file: &'p Address, document: &'n Document<'a>) -> Self {
+        let sections = document.sections();
+        Named::new(sections.iter().map(|it| &it.node), move |index| {
+            Some(Address {
+                section: Some(sections[index].key().to_owned()),
+                ..file.clone()
+            })
+        })
+    }
+
+    fn entries(address: &'p Address, node: &'n Node<'a>, rules: &'p FileRules<'_>) -> Self {
+        if let Some(text) = node.as_str()
+            && tool_names::is_tool_list(address)
+            && !holds_secret(rules, address, node)
+        {
+            let names = tool_names::names(text);
+            return Named::new(std::iter::repeat_n(node, names.len()), move |index| {
+                Some(address.child(Step::named(names[index])))
+            });
+        }
+        let entries = node.entries();
+        Named::new(entries.iter().map(|it| &it.node), move |index| {
+            let entry = &entries[index];
+            let step = if node.is_map() {
+                key_step(entry)
+            } else {
+                rules.named_step(address, index, &entry.node)
+            };
+            Some(address.child(lasting_step(address, step, &entry.node, rules)?))
+        })
+    }
+
+    fn get(&self, name: u64) -> Option<&'n Node<'a>> {
+        self.by_name.get(&name).map(|(_, value)| *value)
+    }
 }
 
 /// A step that will find an entry in any later release, unless only its index or a secret could.
@@ -188,31 +217,34 @@ impl Search<'_> {
             return;
         }
         if hashes.live != hashes.installed && hashes.target != hashes.installed {
-            self.among(nodes.map(|node| named_entries(address, node, self.rules)));
+            let rules = self.rules;
+            self.among(nodes.map(|node| Named::entries(address, node, rules)));
         }
     }
 
-    fn among(&mut self, named: Sides<Named<'_, '_>>) {
+    fn among(&mut self, named: Sides<Named<'_, '_, '_>>) {
         // An operator who also added what the bundle adds was copying the bundle's change, such as a rename.
-        let follows_bundle = named
-            .live
-            .keys()
-            .any(|new| named.target.contains_key(new) && !named.installed.contains_key(new));
-        for (address, installed) in &named.installed {
-            match (named.live.get(address), named.target.get(address)) {
+        let mut in_live = named.live.by_name.keys();
+        let follows_bundle = in_live
+            .any(|name| named.target.get(*name).is_some() && named.installed.get(*name).is_none());
+        for (&name, &(index, installed)) in &named.installed.by_name {
+            let Some(address) = (named.installed.address_at)(index) else {
+                continue;
+            };
+            match (named.live.get(name), named.target.get(name)) {
                 (Some(live), Some(target)) => {
                     let nodes = Sides {
-                        installed: *installed,
-                        live: *live,
-                        target: *target,
+                        installed,
+                        live,
+                        target,
                     };
-                    self.inside(address, nodes);
+                    self.inside(&address, nodes);
                 }
                 (None, None) if follows_bundle => {}
-                (None, None) if holds_secret(self.rules, address, installed) => {
-                    self.found.push((address.clone(), None));
+                (None, None) if holds_secret(self.rules, &address, installed) => {
+                    self.found.push((address, None));
                 }
-                (None, None) => self.found.push((address.clone(), Some(mark_of(installed)))),
+                (None, None) => self.found.push((address, Some(mark_of(installed)))),
                 _ => {}
             }
         }

@@ -18,6 +18,14 @@ pub type Field<'t> = Sides<Option<&'t Entry<'t>>>;
 pub enum Draft<'t> {
     /// Live's text stays, and there is nothing to say about it.
     InSync(Field<'t>),
+    /// All that is left of a decision that nobody will review: one side's entry is written, and the target's is
+    /// recorded. See [`Draft::compacted`].
+    Copied {
+        field: Field<'t>,
+        side: Side,
+        writes: bool,
+        withholds: bool,
+    },
     Value(Box<Value<'t>>),
     Collection(Box<Collection<'t>>),
     Tied(Box<Tied<'t>>),
@@ -125,7 +133,7 @@ impl<'t> Draft<'t> {
 
     fn collect_rulings<'d>(&'d mut self, found: &mut Vec<&'d mut Ruling>) {
         match self {
-            Draft::InSync(_) | Draft::WaitsFor(..) => {}
+            Draft::InSync(_) | Draft::Copied { .. } | Draft::WaitsFor(..) => {}
             Draft::Tied(tied) => found.push(&mut tied.ruling),
             Draft::Value(value) => found.push(&mut value.ruling),
             Draft::Collection(collection) => {
@@ -136,6 +144,35 @@ impl<'t> Draft<'t> {
                 }
             }
         }
+    }
+
+    /// The draft without its rulings, if it only copies one side's entry. In a large file these are most drafts,
+    /// and their rulings would be most of the memory.
+    pub fn compacted(self, syntax: Syntax) -> Draft<'t> {
+        let field = match &self {
+            Draft::Value(value) if value.blend.is_none() => value.field,
+            Draft::Collection(collection)
+                if collection.children.iter().all(|(_, it)| it.is_compact()) =>
+            {
+                collection.field
+            }
+            _ => return self,
+        };
+        let rendered = self.render(syntax);
+        let mut sides = [Side::Live, Side::Target].into_iter();
+        match sides.find(|side| rendered.live.is_just(*side)) {
+            Some(side) if rendered.installed.is_just(Side::Live) => Draft::Copied {
+                field,
+                side,
+                writes: rendered.writes,
+                withholds: rendered.withholds,
+            },
+            _ => self,
+        }
+    }
+
+    fn is_compact(&self) -> bool {
+        matches!(self, Draft::InSync(_) | Draft::Copied { .. })
     }
 
     /// Plans live and installed as the rulings now say.
@@ -153,6 +190,17 @@ impl<'t> Draft<'t> {
                 installed: recorded_from_target(*field),
                 writes: false,
                 withholds: false,
+            },
+            &Draft::Copied {
+                field,
+                side,
+                writes,
+                withholds,
+            } => Rendered {
+                live: PlannedEntry::taking(field, side),
+                installed: recorded_from_target(field),
+                writes,
+                withholds,
             },
             Draft::Value(value) => render_whole(value.field, &value.ruling, &value.blend, syntax),
             Draft::Collection(collection) if collection.ruling.action == Action::AsDecided => {

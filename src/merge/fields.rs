@@ -13,7 +13,7 @@ use super::order::{arranged, leading_side};
 use super::place::{Descent, Place};
 use super::policy::{FileRules, Handling, key_step};
 use super::rows::{Entries, Row};
-use super::ruling::{Ruling, Subject};
+use super::ruling::{Review, Ruling, Subject};
 use super::strings;
 use crate::document::{Data, Entry, Node, Style, Syntax};
 use crate::tree::Sides;
@@ -22,6 +22,7 @@ use crate::tree::Sides;
 pub struct Walk<'o> {
     pub options: &'o Options,
     pub rules: &'o FileRules<'o>,
+    pub review: Review<'o>,
     pub syntax: Syntax,
     pub edited_anchors: EditedAnchors<'o>,
     /// What has been found so far.
@@ -52,9 +53,14 @@ impl Walk<'_> {
             return Draft::InSync(field);
         }
         let place = parent.entered(descent());
-        match clash {
+        let draft = match clash {
             Some(reason) => self.clash(&place, field, reason),
             None => self.field(&place, field),
+        };
+        if self.review.is_none() {
+            draft.compacted(self.syntax)
+        } else {
+            draft
         }
     }
 

@@ -83,6 +83,13 @@ fn set_reaches_a_record_and_toml_front_matter() {
 }
 
 #[test]
+fn a_number_that_json_lacks_is_named() {
+    let world = installed("a.json", "{\"n\": 1}\n");
+    world.write(&format!("{LIVE}/a.json"), "{\"n\": NaN}\n");
+    world.run("get t a.json:n").exits(1).says("no NaN");
+}
+
+#[test]
 fn a_list_cannot_be_set_in_an_env_file() {
     let world = installed(".env", "A=1\n");
     assert_eq!(world.run("set t .env:A [1]").code, Some(1));

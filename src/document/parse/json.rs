@@ -48,6 +48,10 @@ pub(super) fn parse_value<'a>(
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &OPTIONS);
     let parsed = parsed.map_err(|error| match error.kind() {
         ParseErrorKind::NestingDepthExceeded => Fault::too_deep(error.range().start, nesting),
+        // Python writes these unless it is told not to.
+        _ if is_non_finite(rest(text, error.range().start)) => {
+            Fault::new(error.range().start, "JSON has no NaN or Infinity")
+        }
         kind => Fault::new(error.range().start, kind.to_string()),
     })?;
     let Some(value) = parsed.value else {
@@ -70,6 +74,11 @@ pub(super) fn parse_value<'a>(
     let mut draft = Draft::of(node);
     draft.layout.indent = indent;
     Ok(Some(draft))
+}
+
+fn is_non_finite(text: &str) -> bool {
+    let unsigned = text.trim_start_matches('-');
+    unsigned.starts_with("NaN") || unsigned.starts_with("Infinity")
 }
 
 struct Builder<'p, 'a> {

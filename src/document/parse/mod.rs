@@ -15,6 +15,8 @@ use super::error::{ParseError, Position};
 use super::format::{Format, Syntax};
 use super::spans;
 use super::tree::{Entry, Node, Style};
+use crate::limits;
+use yaml::Keep;
 
 /// A parsed file. Its root is an entry, so that it is merged like any field.
 pub struct Document<'a> {
@@ -28,11 +30,24 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Parses the body of a [`Text`](super::Text), refusing maps and lists more than `nesting` deep.
     pub fn parse(format: Format, text: &'a str, nesting: usize) -> Result<Self, ParseError> {
+        Document::read(format, text, nesting, Keep::Everything)
+    }
+
+    /// Parses a text only to check it: what lies inside its values may be left out of the tree.
+    pub(super) fn outline(
+        format: Format,
+        text: &'a str,
+        nesting: usize,
+    ) -> Result<Self, ParseError> {
+        Document::read(format, text, nesting, Keep::Outline)
+    }
+
+    fn read(format: Format, text: &'a str, nesting: usize, keep: Keep) -> Result<Self, ParseError> {
         crate::probe::count("parse", &[]);
         let (syntax, parsed) = match format {
             Format::Json => (Syntax::Json, json::parse(text, nesting)),
             Format::JsonLines => (Syntax::Json, json_lines::parse(text, nesting)),
-            Format::Yaml => (Syntax::Yaml, yaml::parse(text, nesting)),
+            Format::Yaml => (Syntax::Yaml, yaml::parse(text, nesting, keep)),
             Format::Toml => (Syntax::Toml, toml::parse(text, nesting)),
             Format::Env => (Syntax::Env, env::parse(text)),
             Format::Ini => (Syntax::Ini, ini::parse(text)),
@@ -71,8 +86,24 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// The memory that the paths to all its scalars would take in a report.
+    pub fn paths(&self) -> u64 {
+        paths_below(self.data(), 0)
+    }
+
     /// Where a slice of this document begins.
     pub fn position(&self, part: &str) -> Position {
         Position::of(self.text, spans::offset(self.text, part))
     }
+}
+
+fn paths_below(node: &Node<'_>, path: u64) -> u64 {
+    if node.entries().is_empty() {
+        return path;
+    }
+    let mut sum = 0;
+    for entry in node.entries() {
+        sum += paths_below(&entry.node, path + limits::path_step(entry.key()));
+    }
+    sum
 }

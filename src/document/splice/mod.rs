@@ -99,7 +99,7 @@ impl Check<'_, '_> {
     /// The text, less any anchor that it would define twice, if it parses to the planned value.
     fn passed(&self, body: String) -> Option<Spliced> {
         let live = self.documents.live?;
-        let parsed = Document::parse(live.format, &body, live.nesting).ok()?;
+        let parsed = Document::outline(live.format, &body, live.nesting).ok()?;
         if parsed.root.node.hash != self.planned_hash {
             return None;
         }

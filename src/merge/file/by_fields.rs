@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use super::formats::Texts;
 use super::{Content, FileMerge, Job};
-use crate::document::{FinalNewline, Document, Format, PlannedEntry, Text, splice};
+use crate::document::{Document, FinalNewline, Format, PlannedEntry, Text, splice};
 use crate::error::Result;
+use crate::limits;
 use crate::merge::anchors::EditedAnchors;
 use crate::merge::change::{Change, Class, Reason};
 use crate::merge::decide::Decision;
@@ -27,9 +28,19 @@ impl Job<'_> {
         let Some(live_document) = documents.live else {
             return self.one_value();
         };
+        if !limits::can_report_on(|| {
+            documents
+                .present()
+                .map(Document::paths)
+                .max()
+                .unwrap_or_default()
+        }) {
+            return self.too_large();
+        }
         let mut walk = Walk {
             options: self.options,
             rules: &self.rules,
+            review: self.review,
             syntax: live_document.syntax,
             edited_anchors: EditedAnchors::of(documents),
             changes: Vec::new(),
@@ -38,6 +49,7 @@ impl Job<'_> {
         let mut changes = walk.changes;
         let settled = self.review.revise(&mut draft.rulings());
         let rendered = draft.render(live_document.syntax);
+        drop(draft);
 
         // What a person asked for is not second-guessed.
         let is_sound = !settled.is_empty() || check::is_sound(&rendered.live);
@@ -162,8 +174,11 @@ fn installed_content(
     }
 }
 
-/// The text of a planned document, and whether it needs its final newline.
-fn written<'d>(documents: Documents<'d>, root: &PlannedEntry<'_>) -> Option<(Cow<'d, str>, FinalNewline)> {
+/// The text of a planned document, and how it is to end.
+fn written<'d>(
+    documents: Documents<'d>,
+    root: &PlannedEntry<'_>,
+) -> Option<(Cow<'d, str>, FinalNewline)> {
     for side in [Side::Live, Side::Target] {
         if root.is_just(side) {
             return Some((documents[side]?.text.into(), FinalNewline::AsBefore));

@@ -2,7 +2,7 @@
 
 use super::whole::FileDraft;
 use super::{Content, FileMerge, Job};
-use crate::document::{FinalNewline, Document, Format, ParseError, Style, Text};
+use crate::document::{Document, FinalNewline, Format, ParseError, Style, Text};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::merge::change::{Class, Reason};
@@ -72,11 +72,7 @@ impl Job<'_> {
         }
         let is_binary = Sides::from_fn(|side| self.states[side].is_some() && texts[side].is_none());
         if self.has_oversized_side()? {
-            let mut draft = FileDraft::from(self.decide_whole()?);
-            if draft.decision.is_overlap() {
-                draft.detail = Some(limits::too_large_to_merge().to_owned());
-            }
-            return self.render(draft);
+            return self.too_large();
         }
         if self.rules.is_atomic(address) || is_binary.installed || is_binary.target {
             return self.one_value();
@@ -89,6 +85,15 @@ impl Job<'_> {
             Some(format) => self.by_format(format, texts),
             None => self.render(self.decide_by_lines(texts)?),
         }
+    }
+
+    /// Takes a file that is past the limits as one value, and says why if that is a conflict.
+    pub(super) fn too_large(&self) -> Result<FileMerge> {
+        let mut draft = FileDraft::from(self.decide_whole()?);
+        if draft.decision.is_overlap() {
+            draft.detail = Some(limits::too_large_to_merge().to_owned());
+        }
+        self.render(draft)
     }
 
     fn has_oversized_side(&self) -> Result<bool> {

@@ -1,7 +1,7 @@
 //! Decides and renders a file that is not taken apart.
 
 use super::{Content, FileMerge, Job, merge_bytes};
-use crate::document::{FinalNewline, Data, Text};
+use crate::document::{Data, FinalNewline, Text};
 use crate::error::Result;
 use crate::merge::change::Reason;
 use crate::merge::decide::{Decision, Terms, decide};

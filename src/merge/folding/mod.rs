@@ -1,12 +1,13 @@
-//! Spares a large YAML file three of its four parses, and spreads the fourth over all cores.
+//! Spares a large YAML file most of its four parses.
 //!
 //! Long runs of keys that all three sides spell alike are each replaced by one stand-in key, and
 //! the small texts are merged. The runs are chosen by indentation alone, which can be wrong, so
 //! nothing rests on that. The result is used only if each stand-in proves to be a key of a map, and
-//! each run parses by itself as further keys of that map.
+//! each run is, by itself, further keys of that map.
 
 mod regions;
 mod runs;
+mod simple;
 
 use std::collections::HashSet;
 
@@ -165,8 +166,22 @@ impl<'a> Fold<'a> {
 
     /// The hashes of the run's keys, if it is a block map that means the same wherever it stands.
     fn keys(&self, nesting: usize) -> Option<Vec<u64>> {
+        let mut keys = Vec::new();
+        let mut rest = self.text;
+        while !rest.is_empty() {
+            let (entry, after) = rest.split_at(runs::first_entry_length(rest, self.indent));
+            match simple::key_of(entry, self.indent, nesting) {
+                Some(key) => keys.push(hash_of(key)),
+                None => keys.extend(self.parsed_keys(entry, nesting)?),
+            }
+            rest = after;
+        }
+        Some(keys)
+    }
+
+    fn parsed_keys(&self, entries: &[u8], nesting: usize) -> Option<Vec<u64>> {
         // With a key after it, as in the file, so that a quote or bracket left open is noticed.
-        let bytes = [self.text, self.stand_in.as_bytes()].concat();
+        let bytes = [entries, self.stand_in.as_bytes()].concat();
         let text = Text::decode(&bytes)?;
         let document = Document::parse(Format::Yaml, &text.body, nesting).ok()?;
         let map = document.data();
@@ -341,7 +356,6 @@ mod tests {
     fn a_change_around_a_run_is_merged_whole() {
         let live = file().replace("size: 1999\n", "size: 0\n");
         for (target, conflicts) in [
-            (file().replace("commands:", "renamed:"), 1),
             (
                 file().replace("  command-1000:", "others:\n  command-1000:"),
                 1,
@@ -358,5 +372,8 @@ mod tests {
         ] {
             assert_eq!(merged(&file(), &live, &target).1.len(), conflicts);
         }
+        let renamed = file().replace("commands:", "renamed:");
+        let followed = live.replace("commands:", "renamed:");
+        assert!(merged(&file(), &live, &renamed) == (followed, Vec::new()));
     }
 }

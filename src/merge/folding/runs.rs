@@ -38,6 +38,25 @@ pub fn find(text: &[u8]) -> Vec<Run> {
     runs
 }
 
+/// The length of a run's first entry, with the comments below it.
+pub fn first_entry_length(run: &[u8], indent: usize) -> usize {
+    for feed in memchr::memchr_iter(b'\n', run) {
+        if let Some((first, margin)) = run
+            .get(feed + 1..=feed + 1 + indent)
+            .and_then(<[u8]>::split_last)
+            && may_begin_key(*first)
+            && margin.iter().all(|byte| *byte == b' ')
+        {
+            return feed + 1;
+        }
+    }
+    run.len()
+}
+
+fn may_begin_key(first: u8) -> bool {
+    first.is_ascii_alphanumeric() || matches!(first, b'_' | b'"' | b'\'')
+}
+
 fn lines(text: &[u8]) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut start = 0;
@@ -51,7 +70,7 @@ fn lines(text: &[u8]) -> Vec<Line> {
             lines.push(Line {
                 start,
                 indent,
-                may_be_key: first.is_ascii_alphanumeric() || matches!(first, b'_' | b'"' | b'\''),
+                may_be_key: may_begin_key(first),
             });
         }
         start = feed + 1;

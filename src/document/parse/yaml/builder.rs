@@ -19,6 +19,14 @@ use crate::document::parse::stream;
 use crate::document::spans::{line_end, line_start, next_line, offset, rest, rest_of_line, slice};
 use crate::document::tree::{Draft, Entry, Kind, Node, Style};
 
+/// How much of the tree is wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Everything,
+    /// The hashes of the outermost values, every anchor, and the block scalar that ends the text.
+    Outline,
+}
+
 /// Where a value stands.
 #[derive(Clone, Copy)]
 struct Place {
@@ -54,6 +62,7 @@ pub struct Builder<'a, 's> {
     /// Where the scalars start that the parser sees a stand-in for.
     repaired: &'s [usize],
     nesting: usize,
+    keep: Keep,
     cursor: usize,
     /// The entries of all open collections, so that each gets one allocation of the right size.
     open: Vec<Entry<'a>>,
@@ -73,6 +82,7 @@ impl<'a, 's> Builder<'a, 's> {
             parser: Parser::new_from_str_with_options(source, options),
             repaired,
             nesting,
+            keep: Keep::Everything,
             cursor: 0,
             open: Vec::new(),
             pool: Pool::default(),
@@ -123,7 +133,8 @@ impl<'a, 's> Builder<'a, 's> {
         taken
     }
 
-    pub fn stream(mut self) -> Result<Node<'a>, Fault> {
+    pub fn stream(mut self, keep: Keep) -> Result<Node<'a>, Fault> {
+        self.keep = keep;
         let mut documents = Vec::new();
         loop {
             match self.next()? {
@@ -416,6 +427,13 @@ impl<'a, 's> Builder<'a, 's> {
         let body = self.cursor.max(start);
         while let Some(first) = self.next_entry()? {
             let entry = self.block_entry(first, kind, place.depth + 1)?;
+            // Only the last entry can end the text.
+            if self.keep == Keep::Outline
+                && let Some(previous) = self.open[from..].last_mut()
+                && !previous.whole.contains('&')
+            {
+                previous.node.forget_inside();
+            }
             self.open.push(entry);
         }
         Ok(Placed {
