@@ -215,4 +215,64 @@ mod tests {
         addresses(b"a.yaml:tools.\"a.b\"[2]\x1e*.yaml:tools");
         sources(b"git+https://example.com/a/b@main#subdirectory=c");
     }
+
+    /// Changes a text in one small way: a piece of syntax comes in, or some letters or a line go or move.
+    fn mutated(text: &str, random: &mut fastrand::Rng) -> String {
+        const PIECES: &str = "\n|\n|\n  | |\t|#| # c|;|=|:|: |- |,|\"|'|\\|$|`|[|]|{|}|{{ y }}|k|7|no|é|\
+            \nk=1|\nk: 1|\n[s]|\n[u]\n|\n{}|export |+++\n|---\n|\r\n";
+        let at = text.floor_char_boundary(random.usize(..=text.len()));
+        let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
+        match random.u8(..6) {
+            0 => [
+                &text[..at],
+                &text[text.ceil_char_boundary(at + random.usize(1..4))..],
+            ]
+            .concat(),
+            1 if !lines.is_empty() => {
+                lines.remove(random.usize(..lines.len()));
+                lines.concat()
+            }
+            2 if !lines.is_empty() => {
+                let line = lines.remove(random.usize(..lines.len()));
+                lines.insert(random.usize(..=lines.len()), line);
+                lines.concat()
+            }
+            _ => {
+                let pieces: Vec<&str> = PIECES.split('|').collect();
+                [
+                    &text[..at],
+                    pieces[random.usize(..pieces.len())],
+                    &text[at..],
+                ]
+                .concat()
+            }
+        }
+    }
+
+    /// `FUZZ_CASES=100000 cargo test --lib fuzzing` tries more.
+    #[test]
+    fn the_checks_pass_on_damaged_samples() {
+        let cases = std::env::var("FUZZ_CASES").map_or(800, |cases| cases.parse().unwrap());
+        let mut failed = Vec::new();
+        for seed in 0..cases {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let index = random.usize(..SAMPLES.len());
+            let mut base = SAMPLES[index].to_owned();
+            for _ in 0..random.u8(..3) {
+                base = mutated(&base, &mut random);
+            }
+            let installed = base.replace(['@', '%'], "1");
+            let live = mutated(&base.replace('@', "2").replace('%', "1"), &mut random);
+            let target = mutated(&base.replace('@', "1").replace('%', "2"), &mut random);
+            let input = format!("{index}{installed}\x1e{live}\x1e{target}");
+            let checked = std::panic::catch_unwind(|| {
+                spans(format!("{index}{live}").as_bytes());
+                splice(input.as_bytes());
+            });
+            if checked.is_err() {
+                failed.push(input);
+            }
+        }
+        assert!(failed.is_empty(), "{failed:#?}");
+    }
 }
