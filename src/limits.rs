@@ -123,7 +123,7 @@ fn most_values(bytes: &[u8]) -> u64 {
     all - count(bytes, ",\n")
 }
 
-/// Each dot of a TOML key or header makes a table.
+/// Each dot of a TOML key or header makes a table, which takes half as much again as other values.
 fn most_dotted_keys(bytes: &[u8]) -> u64 {
     let lines = bytes.split(|byte| *byte == b'\n');
     let with_keys = lines.filter(|line| memchr::memchr2(b'=', b'[', line).is_some());
@@ -140,7 +140,7 @@ fn can_merge_in(bytes: &[u8], room: u64) -> bool {
     if length.saturating_mul(2 * MEMORY_PER_VALUE) <= room {
         return true;
     }
-    let values = most_values(bytes) + most_dotted_keys(bytes);
+    let values = most_values(bytes) + most_dotted_keys(bytes) * 3 / 2;
     let marks = bytes
         .iter()
         .filter(|byte| !byte.is_ascii_alphanumeric() && byte.is_ascii());

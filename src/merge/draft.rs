@@ -361,7 +361,9 @@ impl<'t> Collection<'t> {
         let mut writes = order == Some(&Action::TakeTarget);
         let mut withholds = order.is_some() && !writes;
         let mut live = Vec::with_capacity(self.rows.len());
-        let mut recorded = Vec::with_capacity(self.rows.len());
+        // A long list of plain copies needs no second plan to say that installed becomes the target.
+        let records_target = order.is_none() && self.children.iter().all(|(_, it)| it.is_compact());
+        let mut recorded = Vec::new();
         for row in self.sequence() {
             let Some(child) = by_row[row] else { continue };
             let mut child = if let Draft::WaitsFor(field, leader) = child
@@ -377,7 +379,9 @@ impl<'t> Collection<'t> {
             writes |= child.writes;
             withholds |= child.withholds;
             live.push(child.live);
-            recorded.push((self.rows[row], child.installed));
+            if !records_target {
+                recorded.push((self.rows[row], child.installed));
+            }
         }
 
         // Where one side's text is the whole answer, it is copied rather than put together again.
