@@ -78,32 +78,54 @@ fn has_had(ledger: &Ledger, agent: &Record, other: &Record) -> Result<bool> {
     Ok(earlier.any(|before| before.origin.is_same_source(&other.origin)))
 }
 
-/// From 0 to 1: how alike the files of the smaller bundle are to the other's, on average.
+/// From 0 to 1: the mean of how alike the manifests are, and how alike the other files are. Neither
+/// decides alone, since unrelated bundles share boilerplate in the one and libraries in the other.
 fn likeness(ledger: &Ledger, one: &Target, other: &Target) -> Result<f64> {
     let mut bundles = [one, other];
     bundles.sort_by_key(|bundle| bundle.listing.files().len());
     let [smaller, larger] = bundles;
-    let mut files: Vec<_> = smaller.listing.files().iter().collect();
-    files.retain(|(path, _)| !is_licence(path));
-    let stride = files.len().div_ceil(MOST_COMPARED).max(1);
+    let manifest = smaller.identity.manifest_path();
+    let mut paths: Vec<&str> = smaller.listing.paths().collect();
+    paths.retain(|path| !is_licence(path) && Some(*path) != manifest);
+    let stride = paths.len().div_ceil(MOST_COMPARED).max(1);
 
-    let mut scores = Vec::new();
-    for (path, state) in files.into_iter().step_by(stride) {
-        // A bundle of one file may have been saved under another name.
-        let other_path = match larger.identity.manifest_path() {
-            Some(manifest) if smaller.identity.manifest_path() == Some(path) => manifest,
-            _ => path,
-        };
-        scores.push(match larger.listing.get(other_path) {
-            None => 0.0,
-            Some(other_state) if other_state.digest == state.digest => 1.0,
-            Some(other_state) => {
-                let lines = telling_lines(ledger, smaller, path, state)?;
-                lines.likeness(&telling_lines(ledger, larger, other_path, &other_state)?)
-            }
-        });
+    let mut of_files = Vec::new();
+    for path in paths.into_iter().step_by(stride) {
+        of_files.push(file_likeness(ledger, (smaller, path), (larger, path))?);
     }
-    Ok(scores.iter().sum::<f64>() / scores.len().max(1) as f64)
+    let mut halves = Vec::from_iter(mean(&of_files));
+    // A bundle of one file may have been saved under another name.
+    if let (Some(path), Some(other_path)) = (manifest, larger.identity.manifest_path()) {
+        halves.push(file_likeness(
+            ledger,
+            (smaller, path),
+            (larger, other_path),
+        )?);
+    }
+    Ok(mean(&halves).unwrap_or(0.0))
+}
+
+fn mean(scores: &[f64]) -> Option<f64> {
+    if scores.is_empty() {
+        return None;
+    }
+    Some(scores.iter().sum::<f64>() / scores.len() as f64)
+}
+
+fn file_likeness(
+    ledger: &Ledger,
+    (one, path): (&Target, &str),
+    (other, other_path): (&Target, &str),
+) -> Result<f64> {
+    let (Some(state), Some(other_state)) = (one.listing.get(path), other.listing.get(other_path))
+    else {
+        return Ok(0.0);
+    };
+    if state.digest == other_state.digest {
+        return Ok(1.0);
+    }
+    let lines = telling_lines(ledger, one, path, &state)?;
+    Ok(lines.likeness(&telling_lines(ledger, other, other_path, &other_state)?))
 }
 
 /// Unrelated bundles have the very same licence text.

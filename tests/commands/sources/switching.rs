@@ -59,6 +59,21 @@ fn an_agent_under_another_slug_leaves_its_name_to_a_namesake() {
 }
 
 #[test]
+fn a_library_that_both_carry_does_not_hide_a_namesake() {
+    let world = namesakes();
+    for folder in ["mine", "other/t"] {
+        for number in 0..9 {
+            world.write(&format!("{folder}/library/{number}.py"), "shared");
+        }
+        world.write(&format!("{folder}/own.py"), folder);
+    }
+    world.ok("install ./mine");
+    world.ok("registry add other");
+    world.ok("upgrade t").says("another bundle");
+    assert_eq!(tree(&world.live("t")), tree(&world.path("mine")));
+}
+
+#[test]
 fn a_namesake_is_no_stand_in_for_a_source_that_is_gone() {
     let world = namesakes();
     world.ok("install ./mine");
