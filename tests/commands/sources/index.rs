@@ -68,7 +68,7 @@ fn a_chosen_version_is_kept_until_another_is_chosen() {
     world
         .run("install cad@2")
         .exits(1)
-        .says("there is no `cad@2`")
+        .says("has no `cad@2`")
         .says("1.9");
     world.ok("install cad@1.9");
     world.ok("upgrade --all");
