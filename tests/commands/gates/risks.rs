@@ -163,6 +163,9 @@ fn inspect_and_install_list_the_same() {
       hidden-text    characters  z.md
       runs-code      hook        hooks/hooks.json
       widens-access  grant       skills/s/SKILL.md
+    --- stderr
+    hint: no tool reads that folder; to place it where one does (also codex, cursor, gemini, copilot):
+      agent install u --for claude
     ");
 }
 
