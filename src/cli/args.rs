@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::engine::ArgValueCompleter;
 
-use super::generate::{complete_agent, complete_bundle};
+use super::completion::{complete_agent, complete_bundle};
 use super::help;
 use crate::store::RuntimeName;
 use crate::store::config::parse_duration;

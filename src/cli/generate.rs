@@ -1,10 +1,9 @@
 //! What is generated from the command line and the types: completions, man pages and schemas.
 
-use std::ffi::OsStr;
 use std::path::Path;
 
+use anyhow::{Context, Result};
 use clap::CommandFactory;
-use clap_complete::engine::{CompletionCandidate, PathCompleter, ValueCompleter};
 use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
 use schemars::generate::{SchemaGenerator, SchemaSettings};
 use schemars::transform::RecursiveTransform;
@@ -14,60 +13,20 @@ use super::man;
 use super::output::Output;
 use super::style::safe;
 use crate::bundle::PolicyFile;
-use crate::error::{IoContext, Result};
-use crate::plan::{Context, Settings, lookup};
-use crate::progress::Silent;
+use crate::store::Config;
 use crate::store::project::LockSchema;
-use crate::store::{Config, Homes, Intent, Store};
 
 /// The scripts call the program again with this set, which is how they know today's slugs.
 const VARIABLE: &str = "AGENT_BUNDLES_COMPLETE";
 
+/// If a shell's script has called, prints the candidates and ends the program.
 pub fn complete_if_asked() {
     CompleteEnv::with_factory(Cli::command)
         .var(VARIABLE)
         .complete();
 }
 
-fn complete(
-    typed: &OsStr,
-    slugs: fn(&Context<'_>) -> Result<Vec<String>>,
-) -> Vec<CompletionCandidate> {
-    let text = typed.to_string_lossy();
-    if text.contains('/') || text.starts_with(['.', '~']) {
-        return PathCompleter::any().complete(typed);
-    }
-    let known = Homes::from_environment()
-        .and_then(Homes::in_current_project)
-        .and_then(|homes| {
-            slugs(&Context::new(
-                &Store::open(homes, Intent::Read)?,
-                Settings::default(),
-                &Silent,
-            )?)
-        });
-    known
-        .unwrap_or_default()
-        .into_iter()
-        .filter(|slug| slug.starts_with(&*text))
-        .map(CompletionCandidate::new)
-        .collect()
-}
-
-pub fn complete_agent(typed: &OsStr) -> Vec<CompletionCandidate> {
-    complete(typed, |context| {
-        let records = context.store.ledger.agents()?;
-        Ok(records
-            .iter()
-            .map(|record| record.slug.to_string())
-            .collect())
-    })
-}
-
-pub fn complete_bundle(typed: &OsStr) -> Vec<CompletionCandidate> {
-    complete(typed, |context| Ok(lookup::known_slugs(context)))
-}
-
+/// The script that a shell loads.
 pub fn completions(shell: Shell) -> Result<String> {
     let completer: &dyn EnvCompleter = match shell {
         Shell::Bash => &Bash,
@@ -77,18 +36,21 @@ pub fn completions(shell: Shell) -> Result<String> {
     let mut script = Vec::new();
     completer
         .write_registration(VARIABLE, "agent", "agent", "agent", &mut script)
-        .at("write", Path::new("the script"))?;
+        .context("cannot make the completion script")?;
     Ok(String::from_utf8_lossy(&script).into_owned())
 }
 
+/// Writes the man pages, and says so.
 pub fn man(folder: &Path) -> Result<String> {
-    man::write_pages(Cli::command(), folder).at("write in", folder)?;
+    man::write_pages(Cli::command(), folder)
+        .with_context(|| format!("cannot write the man pages in {}", folder.display()))?;
     Ok(format!(
         "Wrote the man pages to {}.\n",
         safe(folder.display())
     ))
 }
 
+/// A JSON Schema, as text.
 pub fn schema(of: Schema) -> String {
     let settings = SchemaSettings::draft2020_12();
     let schema = match of {

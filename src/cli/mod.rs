@@ -4,13 +4,16 @@ mod agents;
 mod args;
 mod changes;
 mod commands;
+mod completion;
 mod editor;
 mod escape;
+mod failure;
 mod generate;
 mod help;
 mod listings;
 mod man;
 mod markdown;
+mod markers;
 mod output;
 mod progress;
 mod prometheus;
@@ -57,50 +60,50 @@ fn run() -> Exit {
         .num_threads(cores.min(process::most_threads()).clamp(1, 16))
         .stack_size(process::STACK_SIZE)
         .build_global();
-    let result = match (cli.format, &cli.command) {
-        (Format::Table | Format::Json, _)
-        | (Format::Prometheus, Command::Status { .. })
-        | (Format::Markdown, Command::Diff(_)) => commands::run(&cli),
-        (Format::Prometheus, _) => Err(Error::usage(
-            "only `agent status` has the format prometheus",
-        )),
-        (Format::Markdown, _) => Err(Error::usage("only `agent diff` has the format markdown")),
-    };
-    emit(
-        &result.unwrap_or_else(|error| Output::failure(&error)),
-        cli.format,
-    )
+    let output = check_format(&cli).and_then(|()| commands::run(&cli));
+    emit(&output.unwrap_or_else(Output::failure), cli.format)
 }
 
-fn refuse_arguments(error: &clap::Error) -> Exit {
-    let message = error.to_string();
-    let _ = match mask_urls(&message) {
-        masked if masked != message && error.use_stderr() => {
-            std::io::stderr().write_all(masked.as_bytes())
-        }
-        _ => error.print(),
+/// Two of the formats are for one command each.
+fn check_format(cli: &Cli) -> anyhow::Result<()> {
+    let message = match (cli.format, &cli.command) {
+        (Format::Table | Format::Json, _)
+        | (Format::Prometheus, Command::Status { .. })
+        | (Format::Markdown, Command::Diff(_)) => return Ok(()),
+        (Format::Prometheus, _) => "only `agent status` has the format prometheus",
+        (Format::Markdown, _) => "only `agent diff` has the format markdown",
     };
-    let arguments: Vec<_> = std::env::args_os().collect();
-    let wants_json = arguments
-        .windows(2)
-        .any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"));
-    if error.use_stderr() && wants_json {
-        let first_line = message
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        let _ = std::io::stdout().write_all(
-            Output::failure(&Error::usage(first_line))
-                .to_json()
-                .as_bytes(),
-        );
+    Err(Error::usage(message).into())
+}
+
+/// Prints the help or the version, or says what is wrong with the arguments.
+fn refuse_arguments(error: &clap::Error) -> Exit {
+    if !error.use_stderr() {
+        let _ = error.print();
+        return Exit::Done;
     }
-    if error.use_stderr() {
-        Exit::Usage
+    let message = error.to_string();
+    let masked = mask_urls(&message);
+    // Only clap can print its message in colour, and only as it is.
+    if masked == message {
+        let _ = error.print();
     } else {
-        Exit::Done
+        let _ = std::io::stderr().write_all(masked.as_bytes());
     }
+    if asks_for_json() {
+        let first_line = message.lines().next().unwrap_or_default();
+        let output = Output::failure(Error::usage(first_line.trim_start_matches("error: ")));
+        let _ = std::io::stdout().write_all(output.to_json().as_bytes());
+    }
+    Exit::Usage
+}
+
+/// Looks for `--format json` among arguments that do not parse.
+fn asks_for_json() -> bool {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    arguments
+        .windows(2)
+        .any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"))
 }
 
 /// Prints only when all work is done, so that a reader who leaves early cannot cut an upgrade short.
@@ -118,7 +121,12 @@ fn emit(output: &Output, format: Format) -> Exit {
         (_, None) => anstream::stdout().write_all(output.text.as_bytes()),
     };
     let written = written.and_then(|()| std::io::stdout().flush());
-    output.say_diagnostics(format == Format::Table);
+    output.say_diagnostics();
+    if format == Format::Table {
+        for advice in &output.advice {
+            say(Severity::Hint, advice);
+        }
+    }
     match written {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             say(

@@ -6,41 +6,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::escape::safe_json;
+pub use super::failure::Exit;
+use super::failure::Failure;
 use super::style::{Severity, say};
 use crate::cli::report::AgentReport;
 use crate::cli::report::Installed;
 use crate::cli::report::MergeReport;
 use crate::cli::report::PastOperation;
 use crate::document::Data;
-use crate::error::{Error, ErrorKind};
-use crate::merge::redact::mask_urls;
 use crate::operations::collection::CollectionReport;
 use crate::operations::doctor::Problem;
 use crate::operations::inspect::Inspection;
 use crate::operations::registry::RegistryReport;
 use crate::operations::validate::Validation;
 use crate::source::cache::Entry;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Exit {
-    #[default]
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    NeedsPerson = 3,
-}
-
-impl Exit {
-    /// This code if the condition holds, else success.
-    pub fn when(self, condition: bool) -> Exit {
-        if condition { self } else { Exit::Done }
-    }
-
-    /// This code, unless it is success. A failure so beats a conflict.
-    pub fn or(self, other: Exit) -> Exit {
-        if self == Exit::Done { other } else { self }
-    }
-}
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -147,27 +126,26 @@ impl Output {
         }
     }
 
-    pub fn failure(error: &Error) -> Output {
+    /// The output of a command that failed as a whole.
+    pub fn failure(error: impl Into<anyhow::Error>) -> Output {
         let mut output = Output::new(String::new());
         output.fail(error);
-        Output {
-            exit: if error.kind == ErrorKind::Usage {
-                Exit::Usage
-            } else {
-                Exit::Failed
-            },
-            ..output
-        }
+        output
     }
 
-    pub fn fail(&mut self, error: &Error) {
-        let message = mask_urls(&error.to_string());
-        self.error = Some(
-            self.error
-                .take()
-                .map_or(message.clone(), |earlier| format!("{earlier}\n{message}")),
-        );
-        (self.hint, self.exit) = (error.hint().map(mask_urls), Exit::Failed);
+    /// Adds a failure to whatever the command has given so far.
+    pub fn fail(&mut self, error: impl Into<anyhow::Error>) {
+        let Failure {
+            message,
+            hint,
+            exit,
+        } = Failure::of(&error.into());
+        self.error = match self.error.take() {
+            Some(earlier) => Some(format!("{earlier}\n{message}")),
+            None => Some(message),
+        };
+        self.hint = hint;
+        self.exit = exit;
     }
 
     /// Adds what the same command gave for another agent.
@@ -189,6 +167,7 @@ impl Output {
         }
     }
 
+    /// Adds advice for a person, if there is any.
     pub fn advised(mut self, advice: Option<impl Into<String>>) -> Output {
         self.advice.extend(advice.map(Into::into));
         self
@@ -201,45 +180,41 @@ impl Output {
         safe_json(&json) + "\n"
     }
 
-    pub fn say_diagnostics(&self, with_advice: bool) {
-        let reports = if let Agents::Checked(reports) = &self.agents {
-            reports.as_slice()
-        } else {
-            &[]
-        };
-        self.warnings
-            .iter()
-            .for_each(|warning| say(Severity::Warning, warning));
-        for report in reports {
-            report
-                .warnings
-                .iter()
-                .for_each(|warning| say(Severity::Warning, &format!("{}: {warning}", report.slug)));
-            let is_named = |error: &str| {
-                error.contains(&report.slug)
-                    && (report.bundle_slug.is_empty() || error.starts_with('`'))
-            };
-            if let Some(error) = &report.error {
-                say(
-                    Severity::Error,
-                    &if is_named(error) {
-                        error.clone()
-                    } else {
-                        format!("{}: {error}", report.slug)
-                    },
-                );
-                report
-                    .hint
-                    .iter()
-                    .for_each(|hint| say(Severity::Hint, hint));
+    /// Says the warnings, errors and their hints on standard error.
+    pub fn say_diagnostics(&self) {
+        for warning in &self.warnings {
+            say(Severity::Warning, warning);
+        }
+        if let Agents::Checked(reports) = &self.agents {
+            for report in reports {
+                say_of_agent(report);
             }
         }
-        self.error
-            .iter()
-            .for_each(|error| say(Severity::Error, error));
-        self.hint
-            .iter()
-            .chain(self.advice.iter().filter(|_| with_advice))
-            .for_each(|hint| say(Severity::Hint, hint));
+        if let Some(error) = &self.error {
+            say(Severity::Error, error);
+        }
+        if let Some(hint) = &self.hint {
+            say(Severity::Hint, hint);
+        }
+    }
+}
+
+fn say_of_agent(report: &AgentReport) {
+    let slug = &report.slug;
+    for warning in &report.warnings {
+        say(Severity::Warning, &format!("{slug}: {warning}"));
+    }
+    let Some(error) = &report.error else {
+        return;
+    };
+    let names_it_already =
+        error.contains(slug) && (report.bundle_slug.is_empty() || error.starts_with('`'));
+    if names_it_already {
+        say(Severity::Error, error);
+    } else {
+        say(Severity::Error, &format!("{slug}: {error}"));
+    }
+    if let Some(hint) = &report.hint {
+        say(Severity::Hint, hint);
     }
 }

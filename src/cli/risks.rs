@@ -2,10 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::style::{BOLD, LastColumn, MAGENTA, paint, safe, table};
-use crate::merge::Hazard;
-use crate::risk::Concern;
+use unicode_width::UnicodeWidthStr;
 
+use super::escape::safe;
+use super::style::{BOLD, DIM, GREEN, MAGENTA, RED, clipped, paint, width};
+use crate::merge::{Change, Hazard};
+use crate::risk::{Concern, differing_settings};
+
+/// How many lines of a hook's or server's settings the overview has. The changes below it have all.
+const MOST_SETTINGS: usize = 8;
+const SETTING_COLUMNS: usize = 160;
 /// In an overview, a hazard in more files than this is summed up by folder.
 const MOST_FILES: usize = 6;
 
@@ -17,26 +23,79 @@ pub enum Places {
     SummedUp,
 }
 
-/// A row for each hazard, with its places. Empty if there is none.
-pub fn overview(concerns: &[Concern], places: Places) -> String {
+/// A row for each hazard with its places, and below a hook or server what `changes` do to it. Empty for no risks.
+pub fn overview(concerns: &[Concern], changes: &[Change], places: Places) -> String {
     if concerns.is_empty() {
         return String::new();
     }
-    let rows = by_hazard(concerns, places)
-        .into_iter()
-        .map(|(hazard, names)| {
-            let risk = paint(MAGENTA, hazard.risk().name());
-            [
-                format!("  {risk}"),
-                hazard.words().to_owned(),
-                safe(names.join(", ")),
-            ]
-        });
-    format!(
-        "{}\n{}",
-        paint(BOLD, "Read first:"),
-        table(["", "", ""], rows, LastColumn::Wraps)
-    )
+    let rows = by_hazard(concerns, places);
+    let risk_width = rows
+        .keys()
+        .map(|hazard| hazard.risk().name().len())
+        .max()
+        .unwrap_or(0);
+    let hazard_width = rows
+        .keys()
+        .map(|hazard| hazard.words().len())
+        .max()
+        .unwrap_or(0);
+    let indent = 2 + risk_width + 2 + hazard_width + 2;
+    let mut out = paint(BOLD, "Read first:") + "\n";
+    for (hazard, names) in &rows {
+        let risk = paint(MAGENTA, format!("{:risk_width$}", hazard.risk().name()));
+        out += &format!(
+            "  {risk}  {:hazard_width$}  {}\n",
+            hazard.words(),
+            wrapped(names, indent)
+        );
+        if matches!(hazard, Hazard::Hook | Hazard::Server) {
+            out += &settings(changes, *hazard);
+        }
+    }
+    out
+}
+
+/// Names with commas between them, on as many lines as they need. None is cut, so each can be copied.
+fn wrapped(names: &[String], indent: usize) -> String {
+    let room = width().saturating_sub(indent);
+    let mut lines: Vec<String> = Vec::new();
+    for name in names.iter().map(safe) {
+        match lines.last_mut() {
+            Some(line) if line.width() + name.width() + ", ,".len() <= room => {
+                *line += &format!(", {name}")
+            }
+            _ => lines.push(name),
+        }
+    }
+    lines.join(&format!(",\n{:indent$}", ""))
+}
+
+fn settings(changes: &[Change], hazard: Hazard) -> String {
+    let marked: Vec<&Change> = changes
+        .iter()
+        .filter(|change| change.hazards.contains(&hazard))
+        .collect();
+    let settings = differing_settings(&marked);
+    let mut out = String::new();
+    for setting in settings.iter().take(MOST_SETTINGS) {
+        let (sign, style) = if setting.is_new {
+            ('+', GREEN)
+        } else {
+            ('-', RED)
+        };
+        let line = safe(format!("{sign} {}: {}", setting.name, setting.value));
+        out += &format!("    {}\n", paint(style, clipped(&line, SETTING_COLUMNS)));
+    }
+    if settings.len() > MOST_SETTINGS {
+        out += &format!(
+            "    {}\n",
+            paint(
+                DIM,
+                format!("... and {} more", settings.len() - MOST_SETTINGS)
+            )
+        );
+    }
+    out
 }
 
 /// Each hazard with the names of its places, the gravest first.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::file::File;
 use crate::document::Data;
-use crate::merge::{Change, Reason};
+use crate::merge::{Address, Change, Reason};
 
 /// A scalar, with the keys that lead to it. List items add no key.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -55,13 +55,7 @@ impl<'a> Edit<'a> {
             Reason::Enforced | Reason::RuntimeReset => values.live,
             _ => values.installed,
         };
-        let keys = change
-            .address
-            .steps
-            .iter()
-            .filter(|step| step.item.is_none());
-        let keys = keys.map(|step| step.name.as_str()).collect();
-        Edit::between(Extent::Part, keys, old, values.target)
+        Edit::between(Extent::Part, keys_of(&change.address), old, values.target)
     }
 
     /// All that the bundle does to a file.
@@ -153,6 +147,12 @@ pub struct Subject<'a> {
     pub totals: &'a Totals<'a>,
 }
 
+/// The keys of an address, without its list items.
+pub fn keys_of(address: &Address) -> Vec<&str> {
+    let keys = address.steps.iter().filter(|step| step.item.is_none());
+    keys.map(|step| step.name.as_str()).collect()
+}
+
 /// Every scalar of a value that stands below `keys`.
 pub fn leaves<'a>(keys: &[&'a str], value: Option<&'a Data>) -> Vec<Leaf<'a>> {
     let mut found = Vec::new();
@@ -190,7 +190,7 @@ fn collect<'a>(keys: &mut Vec<&'a str>, value: &'a Data, found: &mut Vec<Leaf<'a
 }
 
 /// The leaves that `others` has fewer of.
-fn without<'a>(leaves: &[Leaf<'a>], others: &[Leaf<'a>]) -> Vec<Leaf<'a>> {
+pub fn without<'a>(leaves: &[Leaf<'a>], others: &[Leaf<'a>]) -> Vec<Leaf<'a>> {
     let mut unmatched: HashMap<&Leaf<'a>, usize> = HashMap::new();
     for other in others {
         *unmatched.entry(other).or_default() += 1;

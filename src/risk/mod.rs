@@ -13,6 +13,7 @@ mod file;
 mod glance;
 mod hidden;
 mod origins;
+mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub use file::Releases;
 pub use hidden::is_hidden;
 pub use origins::place_of;
 use rayon::prelude::*;
+pub use settings::differing_settings;
 
 use crate::document::Format;
 use crate::error::Result;

@@ -1,6 +1,8 @@
 //! The rule for `new-source`: a module, include or dependency from a place that the file did not name before.
 
-use super::edit::{Leaf, Subject};
+use std::collections::HashSet;
+
+use super::edit::{Leaf, Subject, leaves};
 
 /// The lists in which a bundle names its modules.
 const MODULE_PLACES: &[&str] = &["modules", "providers", "tools", "hooks", "session"];
@@ -17,12 +19,21 @@ pub fn is_about(key: &str) -> bool {
 
 /// A new ref or folder of a repository that was named already is no new source.
 pub fn adds_dependency(subject: &Subject<'_>) -> bool {
-    let mut sources = subject
-        .edit
-        .gained
+    let gained = subject.edit.gained.iter();
+    let sources: Vec<&Leaf<'_>> = gained.filter(|leaf| is_source(subject, leaf)).collect();
+    if sources.is_empty() {
+        return false;
+    }
+    // A place that was only mentioned, in a comment or a description, was never trusted.
+    let old = leaves(&[], subject.file.old_fields());
+    let known: HashSet<&str> = old
         .iter()
-        .filter(|leaf| is_source(subject, leaf));
-    sources.any(|leaf| !names(subject.file.old_text(), place_of(leaf.text)))
+        .filter(|leaf| is_source(subject, leaf))
+        .map(|leaf| place_of(leaf.text))
+        .collect();
+    sources
+        .iter()
+        .any(|leaf| !known.contains(place_of(leaf.text)))
 }
 
 fn is_source(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
@@ -64,11 +75,4 @@ pub fn place_of(source: &str) -> &str {
     address[..end]
         .trim_end_matches('/')
         .trim_end_matches(".git")
-}
-
-/// Whether `text` names this very place, and not only one whose name starts or ends the same.
-fn names(text: &str, place: &str) -> bool {
-    let mut words =
-        text.split(|letter: char| letter.is_whitespace() || "\"',[]{}".contains(letter));
-    words.any(|word| place_of(word) == place)
 }

@@ -374,6 +374,15 @@ fn limits_and_the_tools_of_each_kind() {
 
 #[test]
 fn only_another_place_is_a_new_source() {
+    let mention = "# See git+https://h/o/b\nabout: https://h/o/b\n";
+    let included = format!("{mention}includes: ['git+https://h/o/b']\n");
+    check(&[("bundle.yaml", mention, &included, &[Dependency])]);
+    let own = r#"{"plugins": [{"name": "p", "source": {"source": "url", "url": "./"}}]}"#;
+    let other = own.replace("./", "https://h/o/p");
+    check(&[
+        ("marketplace.json", "", own, &[]),
+        ("marketplace.json", own, &other, &[Dependency]),
+    ]);
     let module = "providers:\n- module: p\n  source: git+https://h/o/p@main\n";
     check(&[
         ("bundle.yaml", "providers: []\n", module, &[Dependency]),

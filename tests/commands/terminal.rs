@@ -257,3 +257,20 @@ fn the_walk_offers_a_suggestion_where_there_is_one() {
             .contains("French, in plain words, in 200")
     );
 }
+
+#[test]
+fn confirming_on_a_terminal_approves_the_risks_that_were_shown() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.ok("install bundles/t");
+    w.write("bundles/t/setup.sh", "true\n");
+    for (answer, code, drift) in [("n", 1, "behind"), ("y", 0, "none")] {
+        let mut terminal = Terminal::start(w.command("upgrade t --hold-risky"));
+        let shown = terminal.answer("[y/N]", answer);
+        assert!(shown.contains("setup.sh  added [runs-code]"), "{shown}");
+        assert_eq!(
+            (terminal.code(), w.drift("t").as_str()),
+            (Some(code), drift)
+        );
+    }
+}

@@ -39,7 +39,7 @@ pub fn diff(reports: &[AgentReport], detail: Detail) -> String {
 fn block(report: &AgentReport, detail: Detail) -> String {
     let mut parts = vec![
         heading(report) + &change_lines(report),
-        risks::overview(&report.risks, Places::SummedUp),
+        risks::overview(&report.risks, &report.changes, Places::SummedUp),
     ];
     match &report.folders {
         Some(sums) if sums.is_empty() => {}

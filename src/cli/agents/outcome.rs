@@ -39,11 +39,11 @@ pub fn outcome(reports: &[AgentReport], tense: Tense, scope: Scope) -> String {
                 if is_alone {
                     out += &format!("  {}\n", safe(report.path.display()));
                 }
-                out += &risks::overview(&report.risks, Places::Each);
+                out += &risks::overview(&report.risks, &report.changes, Places::Each);
             }
             Some(Action::Held) => {
                 out += &change_lines(report);
-                out += &risks::overview(&report.risks, Places::SummedUp);
+                out += &risks::overview(&report.risks, &report.changes, Places::SummedUp);
             }
             Some(Action::Attached | Action::Skipped | Action::Rejected | Action::Refused) => {}
             _ => {

@@ -23,14 +23,14 @@ use crate::plan::{Context, Settings};
 use crate::store::{Intent, Store};
 
 /// Runs the command.
-pub fn run(cli: &Cli) -> Result<Output> {
+pub fn run(cli: &Cli) -> anyhow::Result<Output> {
     let settings = settings(cli)?;
     let in_home =
         |command: &dyn Fn(&Run<'_>) -> Result<Output>| in_home(cli, settings.clone(), command);
     let for_each = |names: &[String], command: &dyn Fn(&Run<'_>, &str) -> Result<Output>| {
         in_home(&|run| for_each_name(names, |name| command(run, name)))
     };
-    match &cli.command {
+    let output = match &cli.command {
         Command::Install(arguments) => in_home(&|run| install::install(run, arguments)),
         Command::Adopt(arguments) => in_home(&|run| adopt::adopt(run, arguments)),
         Command::Upgrade(arguments) => in_home(&|run| upgrade::upgrade(run, arguments)),
@@ -107,10 +107,11 @@ pub fn run(cli: &Cli) -> Result<Output> {
         Command::Doctor { repair: false } => home::doctor(cli, settings, Treatment::Report),
         Command::Paths => home::paths(cli),
         Command::Merge(arguments) => merge::merge(arguments, cli.format, &settings),
-        Command::Completions { shell } => generate::completions(*shell).map(generated),
-        Command::Man { folder } => generate::man(folder).map(generated),
+        Command::Completions { shell } => Ok(generated(generate::completions(*shell)?)),
+        Command::Man { folder } => Ok(generated(generate::man(folder)?)),
         Command::Schema { of } => Ok(generated(generate::schema(*of))),
-    }
+    };
+    Ok(output?)
 }
 
 fn in_home(
@@ -136,11 +137,11 @@ fn in_home(
         context,
         meter,
     })
-    .unwrap_or_else(|error| Output::failure(&error));
+    .unwrap_or_else(Output::failure);
     output.project = store.homes.project().map(Path::to_owned);
     output.warnings.extend(context.warnings());
     for fault in context.registry_faults() {
-        output.fail(fault);
+        output.fail(fault.clone());
     }
     Ok(output)
 }

@@ -57,9 +57,11 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
     } else {
         Scope::Named
     };
-    let advice = reports
-        .is_empty()
-        .then_some("every registered bundle is installed; `agent registry add DIR` registers more");
+    let mut advice = None;
+    if reports.is_empty() {
+        advice =
+            Some("every registered bundle is installed; `agent registry add DIR` registers more");
+    }
     let mut output = outcome(reports, how.mode, scope).advised(advice);
     output.advice.extend(chosen.passed_over);
     Ok(output.advised(for_runtime))

@@ -30,9 +30,10 @@ pub(super) fn status(run: &Run<'_>, agents: &Agents) -> Result<Output> {
     {
         exit = exit.or(exit_for_drift(&reports));
     }
-    let advice = reports
-        .is_empty()
-        .then_some("install one: agent install PATH");
+    let mut advice = None;
+    if reports.is_empty() {
+        advice = Some("install one: agent install PATH");
+    }
     Ok(Output::of_agents(reports, text, exit).advised(advice))
 }
 

@@ -64,7 +64,7 @@ pub(super) fn for_each_name(
     for name in names {
         match command(name) {
             Ok(output) => all.append(output),
-            Err(error) => all.fail(&error),
+            Err(error) => all.fail(error),
         }
     }
     Ok(all)

@@ -19,7 +19,7 @@ pub fn inspection(bundle: &Inspection) -> String {
         .map(|(name, value)| [paint(BOLD, name), safe(value)]);
     let mut blocks = vec![table(["", ""], facts, LastColumn::RunsOn)];
     if !bundle.risks.is_empty() {
-        blocks.push(risks::overview(&bundle.risks, Places::Each));
+        blocks.push(risks::overview(&bundle.risks, &[], Places::Each));
     }
     let parts = bundle.contents.iter();
     let parts = parts.map(|part| {

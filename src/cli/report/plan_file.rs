@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentReport;
@@ -28,21 +29,27 @@ pub struct PlanFile {
 }
 
 impl PlanFile {
-    pub fn read(path: &Path) -> Result<PlanFile> {
+    /// Reads a plan that this version can apply.
+    pub fn read(path: &Path) -> anyhow::Result<PlanFile> {
         let bytes = std::fs::read(path).at("read the plan", path)?;
         let text = Text::decode(&bytes)
             .map(|text| text.body)
             .unwrap_or_default();
-        let fault = match serde_json::from_str::<PlanFile>(&text) {
+        PlanFile::parse(&text).with_context(|| {
+            format!(
+                "{} is not a plan that this version can apply",
+                path.display()
+            )
+        })
+    }
+
+    fn parse(text: &str) -> Result<PlanFile> {
+        let fault = match serde_json::from_str::<PlanFile>(text) {
             Ok(file) if file.plan == FORMAT => return Ok(file),
             Ok(file) => format!("it has format {}", file.plan),
             Err(cause) => cause.to_string(),
         };
-        let error = Error::invalid(format!(
-            "{} is not a plan that this version can apply: {fault}",
-            path.display()
-        ));
-        Err(error.with_hint("make one with `agent diff SLUG --out PLAN`"))
+        Err(Error::invalid(fault).with_hint("make one with `agent diff SLUG --out PLAN`"))
     }
 
     /// Writes plans that were made with `settings`. A file that shows secrets is for its owner alone.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{configure, installed, script, ship_model};
 use crate::snapshot::assert_output;
-use crate::support::{CONFIG, World, tree};
+use crate::support::{CONFIG, Run, World, tree};
 
 const NO_TYPO: &str = r#"! grep typo "$0/manifest.json""#;
 
@@ -116,4 +116,23 @@ fn an_edit_that_is_made_while_it_runs_is_not_lost() {
     w.run("upgrade t");
     w.ok("upgrade t");
     assert_eq!(w.config(), json!({"default_model": "better", "turns": 7}));
+}
+
+#[test]
+fn it_gets_no_token_and_cannot_write_through_a_link() {
+    let w = installed();
+    w.write("outside/notes.md", "mine\n");
+    std::os::unix::fs::symlink(w.path("outside"), w.live("t").join("linked")).unwrap();
+    let mut check = script(
+        r#"test -z "$SITE_TOKEN" && grep -q mine "$0/linked/notes.md" && echo "$MODE" > "$0/linked/notes.md""#,
+        "{dir}",
+    );
+    check["env"] = json!({"MODE": "spoiled"});
+    configure(
+        &w,
+        json!({"check": check, "network": {"tokens": {"https://example.invalid": "SITE_TOKEN"}}}),
+    );
+    ship_model(&w, "better");
+    Run::of(w.command("upgrade t").env("SITE_TOKEN", "made-up")).exits(0);
+    assert_eq!(w.read("outside/notes.md"), "mine\n");
 }

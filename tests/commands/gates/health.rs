@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{configure, installed, script, ship_model};
 use crate::snapshot::assert_output;
-use crate::support::{CONFIG, World};
+use crate::support::{CONFIG, Run, World};
 
 const NO_TYPO: &str = r#"! grep typo "$0/manifest.json""#;
 /// Logs the model that it finds, and fails while the file `down` exists.
@@ -234,4 +234,20 @@ fn rejecting_keeps_a_later_set_and_undoing_that_does_not_bring_the_release_back(
         (&status["drift"], &status["rejected"]),
         (&json!("behind"), &json!(true))
     );
+}
+
+#[test]
+fn in_a_project_the_lock_goes_back_too_and_the_rejection_stays_on_this_machine() {
+    let w = World::new();
+    w.write("repo/b/SKILL.md", "---\nname: t\n---\nGood.\n");
+    let run = |line: &str| Run::of(w.command(line).current_dir(w.path("repo")));
+    run("init").exits(0);
+    run("install ./b").exits(0);
+    let lock = w.read("repo/agent-bundles.lock");
+    configure(&w, json!({"health": health("false", "1ms")}));
+    w.write("repo/b/SKILL.md", "---\nname: t\n---\nBad.\n");
+    run("upgrade t").exits(1).says("was rolled back");
+    run("upgrade t").exits(3);
+    assert!(w.read("repo/agents/t/SKILL.md").contains("Good."));
+    assert_eq!(w.read("repo/agent-bundles.lock"), lock);
 }

@@ -324,3 +324,37 @@ fn a_module_that_arrives_through_an_include_is_a_new_source() {
     w.commit("tool", &[("code.py", "2")]);
     assert_eq!(w.agent("upgrade t --hold-risky", 0)["changed"], true);
 }
+
+#[test]
+fn the_overview_says_what_a_hook_and_a_server_will_run_and_masks_their_secrets() {
+    let w = World::new();
+    let ship = |matcher: &str, command: &str, servers: serde_json::Value| {
+        let hook = json!({"matcher": matcher, "hooks": [{"type": "command", "command": command}]});
+        let fields = json!({"name": "t", "hooks": {"SessionStart": [hook]}, "mcpServers": servers});
+        w.write("p/.claude-plugin/plugin.json", fields.to_string());
+    };
+    ship("startup|resume", "./start.sh", json!({}));
+    w.ok("install ./p");
+    ship(
+        "startup",
+        "./start",
+        json!({"db": {"command": "npx", "env": {"DB_TOKEN": "made-up-secret"}}}),
+    );
+    let held = assert_output!(w.run("upgrade t --hold-risky"), @r"
+    exit: 3
+    --- stdout
+    t: held (3 to apply, 2 risky)
+    Read first:
+      runs-code  hook    .claude-plugin/plugin.json
+        - SessionStart.command: ./start.sh
+        + SessionStart.command: ./start
+        - SessionStart.matcher: startup|resume
+        + SessionStart.matcher: startup
+      runs-code  server  .claude-plugin/plugin.json
+        + db.command: npx
+        + db.env.DB_TOKEN: ********
+
+    next: agent diff t --out plan.json
+    ");
+    assert!(!held.stdout.contains("made-up-secret"));
+}

@@ -5,5 +5,6 @@ mod crashes;
 mod data_machine;
 mod database;
 mod folders;
+mod gates;
 mod pull_and_push;
 mod unreliable;

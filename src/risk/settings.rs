@@ -1,0 +1,54 @@
+//! Tells changes to a hook or server as the settings that go and come, however their list items were paired.
+
+use super::edit::{Leaf, keys_of, leaves, without};
+use crate::merge::Change;
+
+/// One setting's value, before or after.
+pub struct Setting {
+    /// Such as `SessionStart.matcher`.
+    pub name: String,
+    pub value: String,
+    pub is_new: bool,
+}
+
+/// The settings in which these changes to fields differ, with the values of each name together and the old first.
+pub fn differing_settings(changes: &[&Change]) -> Vec<Setting> {
+    let mut old = Vec::new();
+    let mut new = Vec::new();
+    for change in changes
+        .iter()
+        .filter(|change| !change.address.steps.is_empty())
+    {
+        let keys = keys_of(&change.address);
+        old.extend(leaves(&keys, change.values().installed));
+        new.extend(leaves(&keys, change.values().target));
+    }
+    let lost = without(&old, &new).into_iter().map(|leaf| setting(&leaf));
+    let gained = without(&new, &old).into_iter().map(|leaf| Setting {
+        is_new: true,
+        ..setting(&leaf)
+    });
+    let mut settings: Vec<Setting> = lost.chain(gained).collect();
+    settings
+        .sort_by_cached_key(|setting| (!setting.name.ends_with("command"), setting.name.clone()));
+    settings
+}
+
+/// The outermost key and each `hooks` only repeat what kind of thing it is.
+fn setting(leaf: &Leaf<'_>) -> Setting {
+    let mut keys: Vec<&str> = leaf
+        .keys
+        .iter()
+        .skip(1)
+        .copied()
+        .filter(|key| *key != "hooks")
+        .collect();
+    if keys.is_empty() {
+        keys.push(leaf.key());
+    }
+    Setting {
+        name: keys.join("."),
+        value: leaf.text.to_owned(),
+        is_new: false,
+    }
+}
