@@ -30,6 +30,7 @@ EVERY_COMMAND_BEFORE_A_RELEASE = [
 EVERY_COMMAND_AFTER_IT = [
     ("status", 0),
     ("diff --all --out plan.json", 0),
+    ("diff support-desk manifest.json --stat", 0),
     ("rebase support-desk", 0),
     ("apply plan.json", 3),
     ("upgrade --all", 3),
@@ -37,6 +38,7 @@ EVERY_COMMAND_AFTER_IT = [
     ("resolve support-desk --all --keep-local", 0),
     (f"reset support-desk {SETTINGS}max_turns", 0),
     ("rollback support-desk", 0),
+    ("restore support-desk", 0),
     ("history support-desk", 0),
     ("pin support-desk", 0),
     ("unpin support-desk", 0),
