@@ -44,7 +44,9 @@ fn assignment<'a>(text: &'a str, line: &'a str) -> Result<Option<Draft<'a>>, Fau
     };
     let end = end_of(text, node.raw);
     let trail = rest_of_line(text, end);
-    if !is_blank(trail) && !trail.trim_start().starts_with('#') {
+    let is_set_off = node.style == Style::Quoted || trail.starts_with(BLANKS);
+    let is_comment = is_set_off && trail.trim_start().starts_with('#');
+    if !is_blank(trail) && !is_comment {
         return Ok(None);
     }
     let start = offset(text, line);
