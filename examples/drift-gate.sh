@@ -11,10 +11,23 @@ if [[ $listing != *'"slug":'* ]]; then
     exit 1
 fi
 
-# A clone has no modules yet. They are fetched only if all else is in order, or `sync` would hide a missing agent.
-if [[ $listing == *'"project":'* ]] && agent diff --all --no-modules --exit-code >/dev/null 2>&1; then
+# Amplifier's local settings are made by `sync` too, and are not committed.
+uncommitted() {
+    git status --porcelain --untracked-files=all -- ':/' ':(top,exclude,glob)**/.amplifier/**'
+}
+
+# A clone has no modules yet. Whatever else `sync` has to restore was missing from the commit.
+before='' after=''
+if [[ $listing == *'"project":'* ]]; then
+    before=$(uncommitted)
     agent sync >&2
+    after=$(uncommitted)
 fi
 
 # Without --refresh, a remote that gives no answer would be a warning, and the gate would pass unchecked.
 agent diff --all --refresh --exit-code --format markdown >"$report"
+
+if [[ $before != "$after" ]]; then
+    echo "The project lacks agents or links that its lock names. To restore them: agent sync" | tee -a "$report" >&2
+    exit 3
+fi

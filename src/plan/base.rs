@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::context::Context;
+use super::context::{Context, Settings};
 use super::read;
 use crate::bundle::{self, Identity, Kind, Snapshot, plugin};
 use crate::error::{Error, ErrorKind, Result};
@@ -32,14 +32,27 @@ pub fn complete(context: &Context<'_>, record: &Record) -> Result<Record> {
         return Ok(stored.clone());
     }
     let current = Record::from_block(&record.slug, agent, root, stored.as_ref());
+    let online = online(context)?;
     let completion = Completion {
-        context,
+        context: online.as_ref().unwrap_or(context),
         root,
         agent,
         known: known_records(&context.store.ledger, record, stored.clone())?,
         record: current,
     };
     completion.run(stored.as_ref())
+}
+
+/// A run that may reach remotes, if this one leaves them alone only because it has no use for news.
+fn online<'a>(context: &Context<'a>) -> Result<Option<Context<'a>>> {
+    let Some(freshness) = context.settings.base_freshness else {
+        return Ok(None);
+    };
+    let settings = Settings {
+        freshness,
+        ..context.settings.clone()
+    };
+    Context::new(context.store, settings, context.progress).map(Some)
 }
 
 /// The agent's present and past records on this machine, whose releases have been verified.

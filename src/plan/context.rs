@@ -18,6 +18,8 @@ use crate::tree::Slug;
 #[derive(Clone, Default)]
 pub struct Settings {
     pub freshness: FreshnessPolicy,
+    /// What holds instead for fetching a release that a lock names, which even a local edit needs.
+    pub base_freshness: Option<FreshnessPolicy>,
     pub token: Option<String>,
     /// The variable that `token` was read from.
     pub token_variable: Option<String>,

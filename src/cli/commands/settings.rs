@@ -14,6 +14,7 @@ pub(super) fn settings(cli: &Cli) -> Result<Settings> {
         runtimes,
         fit,
         freshness: freshness(cli),
+        base_freshness: base_freshness(cli),
         token: token(cli)?,
         token_variable: cli.remote.token_env.clone(),
         no_modules: cli.remote.no_modules,
@@ -27,6 +28,13 @@ pub(super) fn settings(cli: &Cli) -> Result<Settings> {
             Command::Diff(_) | Command::Conflicts(_) | Command::Resolve(_)
         ),
     })
+}
+
+fn base_freshness(cli: &Cli) -> Option<FreshnessPolicy> {
+    if cli.command.is_local_edit() && !cli.remote.offline {
+        return Some(FreshnessPolicy::IfOlder(cli.remote.max_age));
+    }
+    None
 }
 
 fn freshness(cli: &Cli) -> FreshnessPolicy {

@@ -336,3 +336,16 @@ fn a_runtime_is_added_in_a_clone_that_has_fetched_nothing_yet() {
     assert_eq!(mate.read(".claude/skills/pdf/SKILL.md"), mate.read(PDF));
     assert_eq!(mate.drift("pdf"), "local");
 }
+
+#[test]
+fn an_edit_may_be_a_clones_first_command_unless_it_is_told_to_stay_offline() {
+    let world = World::with_remotes();
+    let lead = Checkout::with_edited_skill(&world);
+    world.release_skill("pdf", "Old way.", "Fifteen.");
+    lead.run("upgrade pdf").exits(3);
+    lead.commit();
+    let mate = lead.clone_as("mate");
+    mate.run("pin pdf --offline").exits(1).says("--offline");
+    mate.ok("resolve pdf --all --take-target");
+    assert_eq!(mate.read(PDF), skill("pdf", "Old way.", "Fifteen."));
+}

@@ -26,14 +26,15 @@ fn the_drift_gate_checks_a_fresh_clone_with_its_modules() {
     world.commit("remotes/m", &[("code", "one")]);
     let manifest = amplifier("t", &[], &[("m", "git+https://example.com/m@main")]);
     world.commit("remotes/t", &[("bundle.yaml", &manifest)]);
-    lead.ok("install git+https://example.com/t");
+    lead.ok("install git+https://example.com/t --for amplifier");
+    lead.write(".gitignore", ".amplifier/\n");
     lead.commit();
 
     let runner = lead.clone_as("runner");
     script(&runner, GATE).exits(0);
-    runner.assert_clean();
+    assert_eq!(runner.git("status --porcelain"), "");
     runner.remove_folder("agents/pdf");
-    script(&runner, GATE).exits(3);
+    script(&runner, GATE).exits(3).says("lacks agents or links");
     world.commit("remotes/m", &[("code", "two")]);
     script(&lead.clone_as("next-runner"), GATE).exits(3);
     assert!(world.read("report.md").contains("| `t` | behind |"));
