@@ -7,7 +7,7 @@ use super::likeness::{are_named_apart, item_likeness};
 use super::pairs::{Among, Pairs, numbered};
 use super::replacements::with_replacements;
 use super::rows::{Entries, Row, rows};
-use crate::document::{Entry, Node, hash_of};
+use crate::document::{Entry, Kind, Node, hash_of};
 use crate::tree::{Side, Sides};
 
 /// Matching repeated items by their order takes time that grows with the square of the list.
@@ -90,6 +90,28 @@ pub fn share_an_identity(one: &[&Entry<'_>], other: &[&Entry<'_>], key: Option<&
         .collect();
     let mut others = other.iter().filter_map(|it| identity(&it.node, key));
     others.any(|name| names.contains(&name))
+}
+
+/// Whether a map of one group has just the strings of a map of the other, and so differs only in numbers or switches.
+pub fn share_their_strings(one: &[&Entry<'_>], other: &[&Entry<'_>]) -> bool {
+    let marks: HashSet<u64> = one.iter().filter_map(|it| strings_of(&it.node)).collect();
+    let mut others = other.iter().filter_map(|it| strings_of(&it.node));
+    others.any(|mark| marks.contains(&mark))
+}
+
+/// A hash of what a map holds apart from numbers and switches, if that is anything.
+fn strings_of(item: &Node<'_>) -> Option<u64> {
+    let mut fields = Vec::new();
+    for entry in item.entries() {
+        if !matches!(entry.node.kind(), Kind::Number | Kind::Bool | Kind::Null) {
+            fields.push((entry.key(), entry.node.hash));
+        }
+    }
+    if !item.is_map() || fields.is_empty() {
+        return None;
+    }
+    fields.sort_unstable();
+    Some(hash_of(fields))
 }
 
 /// What the items of a list are.

@@ -141,6 +141,12 @@ impl Walk<'_> {
         if align::share_an_identity(&in_live, &in_target, self.rules.list_key(list)) {
             return Some(Reason::BothAdded);
         }
+        // Records or documents that differ only in a number are different events.
+        let mut styles = field.present().map(|entry| entry.node.style);
+        let is_log = styles.any(|style| matches!(style, Style::Records | Style::Stream));
+        if !is_log && align::share_their_strings(&in_live, &in_target) {
+            return Some(Reason::BothAdded);
+        }
         if rows.iter().any(|row| row.clash.is_some()) {
             return Some(Reason::BothReplaced);
         }
