@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::install::Mode;
+use super::running::Mode;
 use crate::error::Result;
 use crate::plan::Context;
 use crate::source::Source;

@@ -6,7 +6,7 @@ use super::apply::apply;
 use super::check::{Checked, check};
 use super::new_agent::{NewAgent, Placement};
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
-pub use super::running::Mode;
+use super::running::Mode;
 use super::running::{Waits, for_each};
 use super::{aftercare, attach, locking, mirroring, status};
 use crate::error::{Error, Result};

@@ -42,7 +42,7 @@ mod mirroring;
 mod new_agent;
 mod outcome;
 mod overrides;
-mod running;
+pub mod running;
 mod runtimes;
 
 pub use locking::{recover_all, with_live_current};

@@ -11,7 +11,7 @@ use crate::cli::output::Output;
 use crate::cli::report::AgentReport;
 use crate::error::Result;
 use crate::operations::adopt::{self, BaseChoice};
-use crate::operations::install::Mode;
+use crate::operations::running::Mode;
 use crate::operations::{Placement, adopt_all, adopt_held};
 use crate::plan::lookup;
 

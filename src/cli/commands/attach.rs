@@ -10,7 +10,7 @@ use crate::cli::report::{Action, AgentReport, reports};
 use crate::cli::style::safe;
 use crate::error::Result;
 use crate::operations::attach::attach_all;
-use crate::operations::install::Mode;
+use crate::operations::running::Mode;
 use crate::plan::Selected;
 use crate::source::Source;
 use crate::tree::Slug;

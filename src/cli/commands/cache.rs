@@ -7,7 +7,7 @@ use crate::cli::{args, listings};
 use crate::error::Result;
 use crate::operations::cache;
 use crate::operations::doctor::Treatment;
-use crate::operations::install::Mode;
+use crate::operations::running::Mode;
 use crate::source::cache::Entry;
 
 pub(super) fn cache(run: &Run<'_>, command: &args::Cache) -> Result<Output> {

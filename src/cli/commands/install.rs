@@ -9,7 +9,8 @@ use crate::cli::output::Output;
 use crate::cli::report::{AgentReport, reports};
 use crate::error::{Error, Result};
 use crate::operations::Placement;
-use crate::operations::install::{self, IfPresent, Install, Mode};
+use crate::operations::install::{self, IfPresent, Install};
+use crate::operations::running::Mode;
 use crate::plan::{Candidate, lookup};
 
 pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output> {

@@ -11,7 +11,7 @@ use crate::cli::style::safe_lines;
 use crate::cli::{agents, prompts};
 use crate::document::Text;
 use crate::error::Result;
-use crate::operations::install::Mode;
+use crate::operations::running::Mode;
 use crate::plan::{Context, Selected, lookup};
 use crate::store::Record;
 

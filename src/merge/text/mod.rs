@@ -4,6 +4,7 @@
 //! words. Where a rule would have to guess, there is no result, and every result has passed [`check`].
 
 pub mod body;
+mod census;
 mod check;
 mod edits;
 mod genre;
