@@ -56,7 +56,7 @@ impl Home {
         Store::open(Homes::below(path.as_ref())?, Intent::Read).map(Home)
     }
 
-    /// Opens the home that the `agent` program would use.
+    /// Opens the home that the `agent` program would use with `--global`. A project is never opened.
     pub fn from_environment() -> Result<Home, Error> {
         Store::open(Homes::from_environment()?, Intent::Read).map(Home)
     }
@@ -99,6 +99,8 @@ impl Home {
     ///
     /// Conflicts are no error: they are in the result, and everything else has been applied. It is an error if the
     /// operator's reload command fails; the files are in place then, and applying the next plan runs it again.
+    ///
+    /// Applying a plan approves its risks, so `hold_risky` does not stop it. See [`Change::risks`].
     pub fn apply(&self, plan: &Report) -> Result<Report, Error> {
         let Some(fingerprint) = &plan.fingerprint else {
             return Err(

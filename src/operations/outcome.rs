@@ -88,7 +88,7 @@ pub struct Effects {
     /// Files that were edited between the commit and their write, and were left as they are.
     pub unwritten: Vec<BundlePath>,
     pub warnings: Vec<String>,
-    /// A step that failed after the files were in place, such as the reload command.
+    /// The check command's refusal, or a step that failed after the files were in place, such as the reload.
     pub failure: Option<Error>,
 }
 

@@ -123,7 +123,7 @@ pub fn announce(context: &Context<'_>, request: &Request, record: Option<&Record
     }
 }
 
-/// An installed agent keeps its branch. Before branches were recorded, no ref meant `main`.
+/// An installed agent keeps its branch. A record that names none is on `main`.
 fn on_its_branch(source: Source, request: &Request, record: &Record) -> Source {
     if !request.origin.is_same_source(&record.origin) {
         return source;

@@ -71,7 +71,7 @@ impl Merger<'_> {
             .tasks()?
             .into_iter()
             .partition(|task| is_junk(task.paths.target));
-        // An earlier version installed such files. They are let go of, and left where they are.
+        // Junk that an older ledger lists as installed is dropped from the listing, and stays on disk.
         for task in junk
             .iter()
             .filter(|it| it.states.installed != it.states.target)

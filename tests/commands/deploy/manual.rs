@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{commands, shell, with_example_bundles};
 use crate::support::{PROJECT, World, tree};
 
-/// What a page's sessions start from. The page on sources has an agent whose module has moved, in a local repository.
+/// What a page's examples start from. The page on sources has an agent whose module has moved, in a local repository.
 fn world_for(page: &Path) -> World {
     let world = with_example_bundles();
     if page.ends_with("sources.md") {
