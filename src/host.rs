@@ -185,8 +185,7 @@ impl Home {
             explain_files: true,
             ..Settings::default()
         };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let result = on_deep_stacks(cores.min(16), || {
+        let result = on_deep_stacks(crate::process::computing_threads(), || {
             let context = Context::new(&self.0, settings, &Silent)?;
             let mut report = operation(&context)?;
             report.warnings.extend(context.warnings());

@@ -30,3 +30,8 @@ pub fn listed(items: &[impl std::fmt::Display]) -> String {
         more => format!("{} and {more} more", named.join(", ")),
     }
 }
+
+/// The command that brings back what a project has committed at `path`.
+pub fn git_restore(path: &std::path::Path) -> String {
+    format!("git restore {}", shell_word(&path.to_string_lossy()))
+}

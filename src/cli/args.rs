@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::engine::ArgValueCompleter;
 
 use super::completion::{complete_agent, complete_bundle};
 use super::help;
 use crate::store::RuntimeName;
-use crate::store::config::parse_duration;
+use crate::store::config::{below_user_home, parse_duration};
 
 const EXIT_CODES: &str = "Examples:
   agent registry add ./plugins     Say where bundles are
@@ -184,7 +185,7 @@ pub struct Install {
     #[arg(long)]
     pub slug: Option<String>,
     /// The live directory, in place of the one in the home
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = folder())]
     pub into: Option<PathBuf>,
     #[command(flatten)]
     pub runtimes: Runtimes,
@@ -204,7 +205,7 @@ pub struct Upgrade {
     #[arg(long)]
     pub install: bool,
     /// With --install: the live directory of a new agent
-    #[arg(long, value_name = "DIR", requires = "install", conflicts_with = "all", value_hint = ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR", requires = "install", conflicts_with = "all", value_hint = ValueHint::DirPath, value_parser = folder())]
     pub into: Option<PathBuf>,
     /// With --install: where the agents run; one that is installed gains these runtimes
     #[arg(
@@ -288,7 +289,7 @@ pub struct Adopt {
     #[arg(long, conflicts_with = "source")]
     pub dry_run: bool,
     /// The copy [default: the agent's directory in the home]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = folder())]
     pub into: Option<PathBuf>,
     /// The release that the copy was made from [default: the closest commit in the source's git history]
     #[arg(long, value_name = "SOURCE")]
@@ -457,6 +458,9 @@ pub enum Command {
         /// Only stop tracking it, and leave every file
         #[arg(long, conflicts_with = "purge")]
         keep_files: bool,
+        /// Only take it out of these runtimes, and keep it installed
+        #[arg(long = "for", value_name = "RUNTIME", value_delimiter = ',', conflicts_with_all = ["purge", "keep_files"])]
+        runtimes: Vec<RuntimeName>,
     },
     /// Make this folder a project, whose agents a team shares through git
     #[command(
@@ -661,4 +665,8 @@ impl Command {
             _ => Merging::default(),
         }
     }
+}
+
+fn folder() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(below_user_home)
 }

@@ -55,9 +55,8 @@ fn run() -> Exit {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let _ = rayon::ThreadPoolBuilder::new()
-        .num_threads(cores.min(process::most_threads()).clamp(1, 16))
+        .num_threads(process::computing_threads())
         .stack_size(process::STACK_SIZE)
         .build_global();
     let output = check_format(&cli).and_then(|()| commands::run(&cli));

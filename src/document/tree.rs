@@ -70,6 +70,13 @@ pub struct Node<'a> {
     pub style: Style,
     kind: Kind,
     detail: Option<Box<Detail<'a>>>,
+
+    // These three describe the entry that holds the node. They fit in the node's padding, which
+    // makes every entry a ninth smaller.
+    occurrence: u32,
+    within: Style,
+    /// How much of the entry's text is its key, unless its layout has the name.
+    label_length: u8,
 }
 
 /// What a simple scalar does without.
@@ -131,12 +138,6 @@ pub struct Entry<'a> {
     pub node: Node<'a>,
     /// From the key or dash to the end of the value; empty where that is not in one piece.
     pub whole: &'a str,
-    /// How many earlier entries of the map have the same key.
-    pub occurrence: u32,
-    /// The style of the collection that it is in; for a dotted key in an inline table, of that table.
-    pub(super) within: Style,
-    /// How much of `whole` is the key, unless the layout has the name.
-    label_length: u16,
     layout: Option<Arc<Layout<'a>>>,
 }
 
@@ -171,7 +172,7 @@ impl<'a> Draft<'a> {
             mut layout,
         } = self;
         let is_prefix = label.is_empty() || label.as_ptr() == whole.as_ptr();
-        let label_length = match u16::try_from(label.len()) {
+        let label_length = match u8::try_from(label.len()) {
             Ok(length) if is_prefix && label.len() <= whole.len() && unquoted(label) == key => {
                 length
             }
@@ -181,12 +182,11 @@ impl<'a> Draft<'a> {
                 0
             }
         };
-        Entry {
-            whole,
-            label_length,
-            layout: Some(pool.layout(layout)),
-            ..Entry::of(node)
-        }
+        let mut entry = Entry::of(node);
+        entry.whole = whole;
+        entry.node.label_length = label_length;
+        entry.layout = Some(pool.layout(layout));
+        entry
     }
 }
 
@@ -204,10 +204,12 @@ impl<'a> Entry<'a> {
     pub(super) fn of(node: Node<'a>) -> Self {
         Entry {
             whole: node.raw,
-            node,
-            occurrence: 0,
-            within: Style::Loose,
-            label_length: 0,
+            node: Node {
+                occurrence: 0,
+                within: Style::Loose,
+                label_length: 0,
+                ..node
+            },
             layout: None,
         }
     }
@@ -229,11 +231,25 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// How many earlier entries of the map have the same key.
+    pub fn occurrence(&self) -> u32 {
+        self.node.occurrence
+    }
+
+    /// The style of the collection that it is in; for a dotted key in an inline table, of that table.
+    pub(super) fn within(&self) -> Style {
+        self.node.within
+    }
+
+    pub(super) fn set_within(&mut self, style: Style) {
+        self.node.within = style;
+    }
+
     /// The key as written.
     pub(super) fn label(&self) -> &'a str {
         match &self.layout().name {
             Some(name) => name.label,
-            None => slice(self.whole, 0, self.label_length.into()),
+            None => slice(self.whole, 0, self.node.label_length.into()),
         }
     }
 
@@ -256,7 +272,7 @@ impl<'a> Entry<'a> {
 
     /// Whether this is the `a` of TOML's `{ a.b = 1 }`, which leaves its layout to the entries in it.
     pub(super) fn is_key_prefix(&self) -> bool {
-        self.node.style == Style::DottedTable && self.within == Style::Flow
+        self.node.style == Style::DottedTable && self.within() == Style::Flow
     }
 
     /// The entry that holds the layout in front of this one.
@@ -288,6 +304,9 @@ impl<'a> Node<'a> {
             style,
             kind,
             detail: None,
+            occurrence: 0,
+            within: Style::Loose,
+            label_length: 0,
         };
         if node.evident_text() != text {
             let content = Content::Text(text.into());
@@ -305,11 +324,11 @@ impl<'a> Node<'a> {
         let keys: Vec<&str> = entries.iter().map(Entry::key).collect();
         let occurrences = hash::occurrences(&keys);
         for (entry, occurrence) in entries.iter_mut().zip(occurrences) {
-            entry.occurrence = occurrence;
+            entry.node.occurrence = occurrence;
         }
         let fields = entries
             .iter()
-            .map(|entry| (entry.key(), entry.occurrence, entry.node.hash));
+            .map(|entry| (entry.key(), entry.occurrence(), entry.node.hash));
         let hash = hash::map_hash(fields);
         Node::holding(Kind::Map, entries, style, raw, hash)
     }
@@ -332,7 +351,7 @@ impl<'a> Node<'a> {
         hash: u64,
     ) -> Self {
         for entry in &mut entries {
-            entry.within = style;
+            entry.set_within(style);
         }
         let content = Content::Collection(Collection {
             entries: entries.into(),
@@ -344,6 +363,9 @@ impl<'a> Node<'a> {
             style,
             kind,
             detail: Some(Box::new(Detail { props: "", content })),
+            occurrence: 0,
+            within: Style::Loose,
+            label_length: 0,
         }
     }
 
@@ -534,7 +556,7 @@ impl<'a> Node<'a> {
     /// The entries, at any depth, whose key their map already has.
     pub fn repeated_keys(&self) -> Vec<&Entry<'a>> {
         let entries = self.nested_entries();
-        entries.filter(|entry| entry.occurrence > 0).collect()
+        entries.filter(|entry| entry.occurrence() > 0).collect()
     }
 
     /// The block scalar that this value's text ends in, if it does.

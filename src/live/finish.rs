@@ -120,6 +120,9 @@ impl Finisher<'_> {
         let mut left = Vec::new();
         for step in removals.into_iter().chain(writes) {
             if !root.is_dir() {
+                if journal.after.is_some() {
+                    left.push(step.path.clone());
+                }
                 continue;
             }
             let (result, destination) = match &step.staged {

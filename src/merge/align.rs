@@ -18,7 +18,7 @@ pub fn by_key(all: Entries<'_>) -> Vec<Row> {
     rows(all.map(|entries| {
         entries
             .iter()
-            .map(|entry| hash_of((entry.key(), entry.occurrence)))
+            .map(|entry| hash_of((entry.key(), entry.occurrence())))
             .collect()
     }))
 }
@@ -90,6 +90,28 @@ pub fn share_an_identity(one: &[&Entry<'_>], other: &[&Entry<'_>], key: Option<&
         .collect();
     let mut others = other.iter().filter_map(|it| identity(&it.node, key));
     others.any(|name| names.contains(&name))
+}
+
+/// Whether a string of each group asks for one package, as `pydantic<2` and `pydantic>=2` do, or `a@1` and `a@2`.
+pub fn share_a_package(one: &[&Entry<'_>], other: &[&Entry<'_>]) -> bool {
+    let names: HashSet<&str> = one.iter().filter_map(|it| package(&it.node)).collect();
+    let mut others = other.iter().filter_map(|it| package(&it.node));
+    others.any(|name| names.contains(name))
+}
+
+/// The name in a string that goes on with a version or a bound on one.
+fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
+    const OPERATORS: [char; 7] = ['<', '>', '=', '!', '~', '^', '@'];
+    let text = item.as_str()?.trim_start_matches('@');
+    let (name, rest) = text.split_at(text.find(OPERATORS)?);
+    let version = rest
+        .trim_start_matches(OPERATORS)
+        .trim_start_matches([' ', 'v']);
+    let name = name.split('[').next()?.trim_end();
+    if is_variable_name(name) && version.starts_with(|first: char| first.is_ascii_digit()) {
+        return Some(name);
+    }
+    None
 }
 
 /// Whether a map of one group has just the strings of a map of the other, and so differs only in numbers or switches.

@@ -159,7 +159,7 @@ pub struct Change {
     /// A value that may settle a conflict. Only `resolve --suggested` writes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
-    pub(crate) suggestion: Option<Data>,
+    pub(crate) suggestion: Option<Box<Data>>,
     /// The policy rule that decided it, where one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rule: Option<String>,

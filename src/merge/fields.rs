@@ -282,7 +282,7 @@ impl Walk<'_> {
         }
         if let Some(listed) = decision.listed() {
             let change = self.report(place, listed, nodes(field).each(Data::from));
-            change.suggestion.clone_from(&ruling.suggestion);
+            change.suggestion = ruling.suggestion.clone().map(Box::new);
         }
         Draft::Value(Box::new(Value {
             field,

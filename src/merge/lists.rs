@@ -141,6 +141,9 @@ impl Walk<'_> {
         if align::share_an_identity(&in_live, &in_target, self.rules.list_key(list)) {
             return Some(Reason::BothAdded);
         }
+        if align::share_a_package(&in_live, &in_target) {
+            return Some(Reason::BothAdded);
+        }
         // Records or documents that differ only in a number are different events.
         let mut styles = field.present().map(|entry| entry.node.style);
         let is_log = styles.any(|style| matches!(style, Style::Records | Style::Stream));

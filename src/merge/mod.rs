@@ -41,6 +41,7 @@ pub mod text;
 mod tied;
 mod tool_names;
 mod trees;
+mod variables;
 mod versions;
 
 pub use address::{Address, Step};

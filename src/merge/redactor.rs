@@ -52,10 +52,10 @@ impl Redactor {
         }
         for address in change.addresses() {
             let values = [
-                (Side::Installed, &mut shown.installed),
-                (Side::Live, &mut shown.live),
-                (Side::Target, &mut shown.target),
-                (Side::Live, &mut shown.suggestion),
+                (Side::Installed, shown.installed.as_mut()),
+                (Side::Live, shown.live.as_mut()),
+                (Side::Target, shown.target.as_mut()),
+                (Side::Live, shown.suggestion.as_deref_mut()),
             ];
             for (side, value) in values {
                 if let Some(value) = value {

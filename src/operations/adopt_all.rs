@@ -1,12 +1,12 @@
 //! `adopt --all`: tracks the copies that other installers have recorded, and writes none of their files.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::adopt::{self, BaseChoice};
 use super::new_agent::Placement;
 use super::outcome::{Attempt, Failure, Outcome, Subject};
-use super::running::{Mode, Waits, for_each};
+use super::running::{Bottleneck, Mode, for_each};
+use super::taken::Taken;
 use super::uninstall::{self, Removal};
 use super::{overrides, rollback};
 use crate::error::{IoContext, Result};
@@ -30,14 +30,6 @@ struct Task {
     base: Option<Request>,
     /// Its agent, if that is still at a folder that the installer has moved on from.
     left_behind: Option<Record>,
-}
-
-/// The slugs and folders that agents have, or are about to get.
-struct Taken {
-    slugs: HashSet<Slug>,
-    folders: HashSet<PathBuf>,
-    /// The agents that their installer has moved on from, by the folder that it loads now.
-    left_behind: HashMap<PathBuf, Record>,
 }
 
 /// Adopts each recorded copy that is no agent yet. One that cannot be adopted fails alone.
@@ -65,7 +57,7 @@ pub fn adopt_all(context: &Context<'_>, mode: Mode) -> Result<Adoptions> {
         .map(|recorded| Task::of(context, recorded, &mut taken))
         .collect();
     let work: Vec<(&Recorded, Result<Task>)> = found.iter().zip(tasks).collect();
-    let attempts = for_each(context, &work, Waits::OnRemotes, |(recorded, task)| {
+    let attempts = for_each(context, &work, Bottleneck::Remotes, |(recorded, task)| {
         let outcome = task
             .as_ref()
             .map_err(Clone::clone)
@@ -85,47 +77,6 @@ fn places(context: &Context<'_>) -> Result<Places> {
     }
     let here = std::env::current_dir().at("find", Path::new("the working directory"))?;
     Ok(Places::of_user(&here))
-}
-
-impl Taken {
-    fn by_agents(context: &Context<'_>) -> Result<Taken> {
-        let mut taken = Taken {
-            slugs: HashSet::new(),
-            folders: HashSet::new(),
-            left_behind: HashMap::new(),
-        };
-        for record in context.store.ledger.agents()? {
-            let folder = record.live(&context.store.homes);
-            taken.slugs.insert(record.slug.clone());
-            taken.folders.insert(Homes::resolved(&folder));
-            if let Ok(Some(superseded)) = installers::superseded(&folder) {
-                taken
-                    .left_behind
-                    .extend(superseded.by.map(|folder| (folder, record)));
-            }
-        }
-        Ok(taken)
-    }
-
-    fn has_folder(&self, folder: &Path) -> bool {
-        self.folders.contains(&Homes::resolved(folder))
-    }
-
-    /// A copy's own name; if that is taken, with the runtime's folder after it, and then a number.
-    fn take_slug(&mut self, name: &str, folder: &Path) -> Result<Slug> {
-        let mut steps = folder.iter().rev().filter_map(|step| step.to_str());
-        let runtime = steps.find(|step| step.starts_with('.')).unwrap_or_default();
-        let mut slug = Slug::new(name)?;
-        let mut number = 1;
-        while !self.slugs.insert(slug.clone()) {
-            slug = match number {
-                1 => Slug::new(&format!("{name}-{runtime}"))?,
-                _ => Slug::new(&format!("{name}-{runtime}-{number}"))?,
-            };
-            number += 1;
-        }
-        Ok(slug)
-    }
 }
 
 impl Task {
@@ -160,6 +111,7 @@ impl Task {
         let placement = Placement {
             slug: Some(&self.slug),
             into: Some(&self.copy.folder),
+            runtimes: None,
         };
         if mode == Mode::DryRun {
             return adopt::forecast(context, &self.request, base, placement);

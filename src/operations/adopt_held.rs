@@ -1,19 +1,22 @@
 //! `adopt --all --for NAME`: tracks what a runtime already holds of the registered bundles.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::adopt::{self, BaseChoice};
 use super::mirroring;
 use super::new_agent::{NewAgent, Placement};
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
-use super::running::{Mode, Waits, for_each};
+use super::running::{Bottleneck, Mode, for_each};
+use super::taken::Taken;
 use crate::bundle::{self, Identity};
 use crate::error::Result;
+use crate::plan::namesake::is_copy_of;
 use crate::plan::{Candidate, Context, Knowledge, Request, Status, fetch, lookup};
 use crate::runtime::mirror::Connection;
 use crate::runtime::{Reach, Runtime};
 use crate::store::{Homes, RuntimeName};
+use crate::tree::Slug;
 use crate::wording::listed;
 
 /// What came of looking at the runtimes.
@@ -24,36 +27,53 @@ pub struct Held {
     pub tracked: HashSet<PathBuf>,
 }
 
+/// A real folder that is no agent yet.
+struct Copy {
+    path: PathBuf,
+    slug: Result<Slug>,
+    /// Those that hold it or link to it. No other gets a link.
+    runtimes: Vec<RuntimeName>,
+}
+
 /// Adopts what the runtimes of `--for` hold, apart from the copies at `elsewhere`, which are seen to otherwise.
 pub fn adopt_held(context: &Context<'_>, elsewhere: &[&Path], mode: Mode) -> Result<Held> {
     let mut held = Held::default();
-    let mut seen: HashSet<PathBuf> = elsewhere.iter().map(|path| Homes::resolved(path)).collect();
+    let mut holders: BTreeMap<PathBuf, Vec<RuntimeName>> = BTreeMap::new();
     for name in &context.settings.runtimes {
-        let runtime = Runtime::named(context.store, name)?;
-        if let Reach::PullAndPush(connection) = &runtime.reach {
-            held.attempts
-                .extend(adopt_pulled(context, connection, mode)?);
-        }
-        if let Reach::Folder(folder) = &runtime.reach {
-            let agents = live_directories(context)?;
-            let mut copies = copies_in(&folder.path);
-            copies.retain(|copy| seen.insert(copy.clone()));
-            held.tracked
-                .extend(copies.extract_if(.., |copy| agents.contains(copy)));
-            held.attempts
-                .extend(adopt_copies(context, name, &copies, mode)?);
+        match &Runtime::named(context.store, name)?.reach {
+            Reach::PullAndPush(connection) => {
+                let attempts = adopt_pulled(context, connection, mode)?;
+                held.attempts.extend(attempts);
+            }
+            Reach::Folder(folder) => {
+                for path in copies_in(&folder.path) {
+                    holders.entry(path).or_default().push(name.clone());
+                }
+            }
+            Reach::HandOff(_) => {}
         }
     }
+    for path in elsewhere {
+        holders.remove(&Homes::resolved(path));
+    }
+    let mut taken = Taken::by_agents(context)?;
+    let mut copies = Vec::new();
+    for (path, runtimes) in holders {
+        if taken.has_folder(&path) {
+            held.tracked.insert(path);
+        } else {
+            let slug = taken.take_slug(&folder_name(&path), &path);
+            copies.push(Copy {
+                path,
+                slug,
+                runtimes,
+            });
+        }
+    }
+    if !copies.is_empty() {
+        held.attempts.extend(adopt_copies(context, &copies, mode)?);
+    }
     Ok(held)
-}
-
-fn live_directories(context: &Context<'_>) -> Result<HashSet<PathBuf>> {
-    let store = context.store;
-    let records = store.ledger.agents()?;
-    Ok(records
-        .iter()
-        .map(|record| Homes::resolved(&record.live(&store.homes)))
-        .collect())
 }
 
 /// The real folders that a runtime's folder holds or links to, in order.
@@ -71,27 +91,29 @@ fn copies_in(folder: &Path) -> Vec<PathBuf> {
 
 fn adopt_copies(
     context: &Context<'_>,
-    runtime: &RuntimeName,
-    copies: &[PathBuf],
+    copies: &[Copy],
     mode: Mode,
 ) -> Result<Vec<Attempt<Outcome>>> {
     let candidates = lookup::all_bundles(context)?;
-    let results = for_each(context, copies, Waits::OnDisk, |copy| {
+    let results = for_each(context, copies, Bottleneck::Disk, |copy| {
         adopt_copy(context, copy, &candidates, mode)
-            .map_err(|error| Failure::new(Subject::named(&folder_name(copy)), error))
+            .map_err(|error| Failure::new(Subject::named(&folder_name(&copy.path)), error))
     });
     let mut attempts = Vec::new();
-    let mut unknown = Vec::new();
+    let mut unknown: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (copy, result) in copies.iter().zip(results) {
         match result.transpose() {
             Some(attempt) => attempts.push(attempt),
-            None => unknown.push(folder_name(copy)),
+            None => {
+                let names = unknown.entry(listed(&copy.runtimes)).or_default();
+                names.push(folder_name(&copy.path));
+            }
         }
     }
-    if !unknown.is_empty() {
+    for (runtimes, names) in unknown {
         context.warn(format!(
-            "{runtime} also has {}, which no registered bundle is the source of; `agent registry add SOURCE` makes one known",
-            listed(&unknown)
+            "left alone in {runtimes}, as no copy of a registered bundle: {}; to track one: agent adopt SOURCE --into DIR",
+            listed(&names)
         ));
     }
     Ok(attempts)
@@ -100,29 +122,43 @@ fn adopt_copies(
 /// None if the copy is of no registered bundle.
 fn adopt_copy(
     context: &Context<'_>,
-    copy: &Path,
+    copy: &Copy,
     candidates: &[Candidate],
     mode: Mode,
 ) -> Result<Option<Outcome>> {
-    let Some(identity) = bundle::Candidate::new(copy, &context.store.config.limits).identify()?
-    else {
+    let limits = &context.store.config.limits;
+    let Some(identity) = bundle::Candidate::new(&copy.path, limits).identify()? else {
         return Ok(None);
     };
     let Some(request) = source_of(context, &identity, candidates)? else {
         return Ok(None);
     };
+    let slug = copy.slug.clone()?;
     let placement = Placement {
-        slug: Some(&folder_name(copy)),
-        into: Some(copy),
+        slug: Some(&slug),
+        into: Some(&copy.path),
+        runtimes: Some(&copy.runtimes),
     };
-    let outcome = match mode {
-        Mode::Apply => adopt::adopt(context, &request, BaseChoice::Search, placement)?,
-        Mode::DryRun => adopt::forecast(context, &request, BaseChoice::Search, placement)?,
-    };
-    Ok(Some(outcome))
+    let forecast = || adopt::forecast(context, &request, BaseChoice::Search, placement);
+
+    // The operator's own work may have a bundle's name, and an upgrade would write a stranger's files into it.
+    let own = Request::at(copy.path.display().to_string());
+    if !is_copy_of(context, &own, &identity, &request)? {
+        let Some(base) = forecast()?.details.base else {
+            return Ok(None);
+        };
+        let older = Request::at(base.path.display().to_string());
+        if !is_copy_of(context, &own, &identity, &older)? {
+            return Ok(None);
+        }
+    }
+    match mode {
+        Mode::Apply => adopt::adopt(context, &request, BaseChoice::Search, placement).map(Some),
+        Mode::DryRun => forecast().map(Some),
+    }
 }
 
-/// The registered bundle that a copy was made from.
+/// The registered bundle that has the name of a copy.
 fn source_of(
     context: &Context<'_>,
     copy: &Identity,
@@ -166,7 +202,7 @@ fn adopt_pulled(
     mode: Mode,
 ) -> Result<Vec<Attempt<Outcome>>> {
     let candidates = lookup::not_installed(context)?;
-    let results = for_each(context, &candidates, Waits::OnDisk, |candidate| {
+    let results = for_each(context, &candidates, Bottleneck::Disk, |candidate| {
         adopt_if_held(context, connection, candidate, mode)
             .map_err(|error| Failure::new(Subject::named(&candidate.name), error))
     });

@@ -26,19 +26,15 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
     let slug = plan.slug();
     let writes = !plan.merge.writes.is_empty() || plan.modules.links == Links::Renew;
     // What an adoption writes is only our own copy of what already runs.
-    let changed = writes && plan.operation != Operation::Adopt;
+    let mut effects = Effects {
+        changed: writes && plan.operation != Operation::Adopt,
+        files: plan.files(),
+        summary: Some(plan.summary.clone()),
+        ..Effects::default()
+    };
     let mut transaction = plan.transaction();
     if let Some(after) = &mut transaction.after {
-        let has_reload = context.store.config.reload_for(slug).is_some();
-        after.reload_due = has_reload && (after.reload_due || changed);
-        if plan.operation == Operation::Upgrade {
-            let has_health = context.store.config.health_for(slug).is_some();
-            let health_due = has_health && (after.gates.health_due || changed);
-            after.gates = Gates {
-                health_due,
-                ..Gates::default()
-            };
-        }
+        note_what_is_due(context, after, plan.operation, &effects);
     }
     if let Some(after) = &plan.after {
         create_parent(&context.store.homes, after, &plan.comparison.root)?;
@@ -57,14 +53,8 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
     }
     declare_use(context, slug, new_entries);
 
-    let effects = Effects {
-        changed,
-        files: plan.files(),
-        summary: Some(plan.summary.clone()),
-        warnings: finished.left.iter().map(|path| left_alone(path)).collect(),
-        unwritten: finished.left,
-        failure: None,
-    };
+    effects.warnings = finished.left.iter().map(|path| left_alone(path)).collect();
+    effects.unwritten = finished.left;
     let Some(record) = finished.record else {
         let failure = activation::deactivate_all(context, slug).err();
         return Ok(Applied {
@@ -77,6 +67,28 @@ pub(super) fn apply(context: &Context<'_>, plan: &Plan) -> Result<Applied> {
         record: Some(record),
         effects,
     })
+}
+
+/// The commit itself records the reload and the health check, so that a crash cannot skip them.
+fn note_what_is_due(
+    context: &Context<'_>,
+    after: &mut Record,
+    operation: Operation,
+    effects: &Effects,
+) {
+    let config = &context.store.config;
+    let has_reload = config.reload_for(&after.slug).is_some();
+    after.reload_due = has_reload && (after.reload_due || effects.changed);
+    if operation != Operation::Upgrade {
+        return;
+    }
+    let has_health = config.health_for(&after.slug).is_some();
+    after.gates = Gates {
+        held: None,
+        // A release stays rejected while others come and go.
+        rejected: after.gates.rejected.filter(|it| it.files != after.release),
+        health_due: has_health && (after.gates.health_due || effects.changed),
+    };
 }
 
 /// A change with nothing to undo, and so no history: at most, links are mended and notes brought up to date.

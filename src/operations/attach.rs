@@ -3,7 +3,7 @@
 use super::apply::mend;
 use super::locking::lock_recorded;
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome};
-use super::running::{Mode, Waits, for_each};
+use super::running::{Bottleneck, Mode, for_each};
 use super::{mirroring, status};
 use crate::error::{Error, Result};
 use crate::live::Links;
@@ -20,7 +20,7 @@ pub fn attach_all(context: &Context<'_>, agents: &[Selected], mode: Mode) -> Vec
     for_each(
         context,
         agents,
-        Waits::OnDisk,
+        Bottleneck::Disk,
         |Selected { record, .. }| {
             let outcome = match mode {
                 Mode::DryRun => attach(context, record, mode),

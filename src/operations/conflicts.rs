@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure};
-use super::running::{Waits, for_each};
+use super::running::{Bottleneck, for_each};
 use super::status;
 use crate::merge::{Address, Change};
 use crate::plan::conflicts::OpenConflicts;
@@ -22,7 +22,9 @@ pub struct ConflictList {
 
 /// Lists the conflicts of each agent.
 pub fn conflicts(context: &Context<'_>, agents: &[Selected]) -> Vec<Attempt<ConflictList>> {
-    for_each(context, agents, Waits::OnDisk, |agent| list(context, agent))
+    for_each(context, agents, Bottleneck::Disk, |agent| {
+        list(context, agent)
+    })
 }
 
 fn list(context: &Context<'_>, agent: &Selected) -> Attempt<ConflictList> {

@@ -11,7 +11,14 @@ use crate::store::Record;
 
 /// The live value at an address. It was asked for by name, so it is never masked.
 pub fn get(context: &Context<'_>, record: &Record, address: &Address) -> Result<Data> {
-    let record = &with_live_current(context, record.clone())?;
+    // Whoever has the lock has just pulled, and may be waiting for the command that calls this.
+    let ledger = &context.store.ledger;
+    let is_busy = record.sync.is_some() && ledger.is_locked(&record.slug);
+    let record = &if is_busy {
+        record.clone()
+    } else {
+        with_live_current(context, record.clone())?
+    };
     let comparison = Comparison::with_release(context, record)?;
     let (_, bytes) = live_file(&comparison, &address.file)?;
     if !address.is_file() {

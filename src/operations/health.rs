@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::outcome::{Effects, Outcome};
+use super::outcome::{Effects, Outcome, Subject};
 use super::rollback;
 use crate::error::{Error, Result};
 use crate::plan::Context;
@@ -27,7 +27,8 @@ pub(super) enum Judged {
 
 /// Judges the agent's last upgrade, if that is due. `effects` are those of the activation and reload before it.
 pub(super) fn judge(context: &Context<'_>, mut record: Record, effects: Effects) -> Result<Judged> {
-    if !record.gates.health_due {
+    // A release that has not reached the runtime cannot be what ails it.
+    if !record.gates.health_due || effects.is_undelivered {
         return Ok(Judged::Stands(Box::new(record), effects));
     }
     // A bad release can be why the reload failed, so it is judged all the same.
@@ -60,8 +61,9 @@ fn wait_until_healthy(
     let timeout = setting.timeout.0;
     let start = Instant::now();
     loop {
+        // In whole seconds, since an error names the limit.
         let limit = timeout
-            .saturating_sub(start.elapsed())
+            .saturating_sub(Duration::from_secs(start.elapsed().as_secs()))
             .max(SHORTEST_TRY.min(timeout));
         let result = Invocation::new("the health command", &setting.command, limit)
             .values(&values)
@@ -92,9 +94,13 @@ fn roll_back(
     };
     let rolled_back =
         format!("{unhealthy}\nthe upgrade was rolled back, and its release is rejected");
+    let release = match &outcome.subject {
+        Subject::Agent(status) => status.record.argument_for(&record.origin),
+        Subject::Named { .. } => slug.to_string(),
+    };
     let failure = match &outcome.effects.failure {
         None => Error::new(rolled_back).with_hint(format!(
-            "a new release is tried by itself; for this one: agent upgrade {slug} --retry"
+            "a new release is tried by itself; for this one: agent upgrade {release} --retry"
         )),
         Some(error) => Error::new(format!(
             "{rolled_back}\nbut the runtime may still run it, since {error}"

@@ -7,7 +7,7 @@ use super::check::{Checked, check};
 use super::new_agent::{NewAgent, Placement};
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
 use super::running::Mode;
-use super::running::{Waits, for_each};
+use super::running::{Bottleneck, for_each};
 use super::{aftercare, attach, locking, mirroring, status};
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
@@ -49,12 +49,12 @@ pub fn install(
     for request in requests.clone() {
         fetch::announce(context, request, None);
     }
-    let waits = if requests.any(|request| request.origin.is_url()) {
-        Waits::OnRemotes
+    let bottleneck = if requests.any(|request| request.origin.is_url()) {
+        Bottleneck::Remotes
     } else {
-        Waits::OnDisk
+        Bottleneck::Flushes
     };
-    let results = for_each(context, candidates, waits, |candidate| {
+    let results = for_each(context, candidates, bottleneck, |candidate| {
         install_candidate(context, candidate, how)
     });
     results.into_iter().filter_map(Attempt::transpose).collect()
@@ -130,7 +130,7 @@ fn install_one(
 fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
     let root = agent.record.live(&context.store.homes);
     check_not_in_runtime(context, &agent)?;
-    check_vacant(&root, &agent)?;
+    check_vacant(context, &root, &agent)?;
     let comparison = Comparison {
         options: policy::options(context, &agent.record, &agent.target)?,
         record: agent.record,
@@ -227,7 +227,7 @@ fn slug_flag(record: &Record) -> String {
     format!(" --slug {}", record.slug)
 }
 
-fn check_vacant(root: &Path, agent: &NewAgent) -> Result<()> {
+fn check_vacant(context: &Context<'_>, root: &Path, agent: &NewAgent) -> Result<()> {
     let is_empty_folder = std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none());
     if root.symlink_metadata().is_err() || is_empty_folder {
         return Ok(());
@@ -242,7 +242,14 @@ fn check_vacant(root: &Path, agent: &NewAgent) -> Result<()> {
         "{} is already there and is not an empty directory; nothing was changed",
         root.display()
     );
-    Err(Error::new(message).with_hint(format!("to track that copy: {adopt}")))
+    let hint = match runtime::connection_of(context.store, &agent.record)? {
+        Some(_) => format!(
+            "move it away; or if an uninstall left your edits there, `agent rollback {}` brings the agent back",
+            agent.record.slug
+        ),
+        None => format!("to track that copy: {adopt}"),
+    };
+    Err(Error::new(message).with_hint(hint))
 }
 
 fn already_installed(

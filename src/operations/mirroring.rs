@@ -48,7 +48,7 @@ pub(super) fn refresh(
         mirror = Mirror::read(context.store, record, connection)?;
     }
     mirror.accept(&pull)?;
-    let reconciled = mirror.reconcile(pull.listing(), Moment::AnyOther)?;
+    let reconciled = mirror.reconcile(pull.listing(), mirror.moment())?;
     if !mirror.is_news(&reconciled) {
         return Ok(Pulled::Unchanged);
     }
@@ -58,22 +58,33 @@ pub(super) fn refresh(
     })
 }
 
-/// Pushes what the runtime lacks, and checks by a second pull that it has arrived.
-///
-/// Returns the runtime's warnings, or none if there was nothing to push.
+/// A push that has arrived whole.
+pub(super) struct Delivery {
+    pub addresses: Vec<Address>,
+    /// The runtime's own.
+    pub warnings: Vec<String>,
+}
+
+/// Pushes what the runtime lacks, if anything, and checks by a second pull that it has arrived.
 pub(super) fn deliver(
     context: &Context<'_>,
     connection: &Connection<'_>,
     record: &mut Record,
-) -> Result<Option<Vec<String>>> {
+) -> Result<Option<Delivery>> {
     if Mirror::read(context.store, record, connection)?.is_delivered() {
         return Ok(None);
     }
     await_fresh_pull(context, connection, record)?;
-    let mut mirror = Mirror::read(context.store, record, connection)?;
-    if mirror.is_delivered() {
+    if Mirror::read(context.store, record, connection)?.is_delivered() {
         return Ok(None);
     }
+    // From here on, what the runtime loses must not pass for the operator's deletion.
+    if let Some(point) = &mut record.sync {
+        point.is_push_open = true;
+        context.store.ledger.update(record)?;
+    }
+    let mut mirror = Mirror::read(context.store, record, connection)?;
+    let changes = mirror.pending()?;
     context
         .progress
         .working_on(&format!("pushing {}", record.slug));
@@ -81,14 +92,21 @@ pub(super) fn deliver(
     let pushed = connection.push(
         &record.slug,
         folder.path(),
-        &mirror.pending()?,
+        &changes,
         &context.token_variables(),
     );
 
     // Exit 0 proves nothing, and a push that failed may still have stored some of it.
-    let verified = verify(context, connection, record, &mut mirror);
+    let moment = match pushed {
+        Ok(_) => Moment::AfterPush,
+        Err(_) => Moment::AfterFailedPush,
+    };
+    let verified = verify(context, connection, record, &mut mirror, moment);
     match (pushed, verified) {
-        (Ok(warnings), Ok(missing)) if missing.is_empty() => Ok(Some(warnings)),
+        (Ok(warnings), Ok(missing)) if missing.is_empty() => Ok(Some(Delivery {
+            addresses: changes.into_iter().map(|change| change.address).collect(),
+            warnings,
+        })),
         (Ok(_), Ok(missing)) => Err(Error::new(format!(
             "the push to {} succeeded, but a pull does not show {}",
             connection.name,
@@ -134,13 +152,14 @@ fn verify(
     connection: &Connection<'_>,
     record: &mut Record,
     mirror: &mut Mirror<'_>,
+    moment: Moment,
 ) -> Result<Vec<Address>> {
     let pull = pull(context, connection, record)?;
     if pull.is_empty() {
         return Ok(mirror.files.paths().map(Address::of_file).collect());
     }
     mirror.accept(&pull)?;
-    let reconciled = mirror.reconcile(pull.listing(), Moment::AfterPush)?;
+    let reconciled = mirror.reconcile(pull.listing(), moment)?;
     store(context, record, mirror, &reconciled, &pull)?;
     Ok(reconciled.missing)
 }
@@ -228,6 +247,7 @@ pub(super) fn store(
         mirror.trees.store(&[&installed])?;
         after.installed = installed.id();
     }
+    overwritten.extend_from_slice(&reconciled.overtaken);
     write(
         context,
         record,
@@ -249,7 +269,7 @@ fn restore(context: &Context<'_>, record: &mut Record, mirror: &Mirror<'_>) -> R
     write(context, record, record.clone(), mirror, &files, &[])
 }
 
-/// `overwritten` names values of the operator's own that this replaces; the history then keeps them.
+/// `overwritten` names the values that this replaces and nobody may have meant to; the history then keeps them.
 fn write(
     context: &Context<'_>,
     record: &mut Record,

@@ -6,7 +6,7 @@ use crate::bundle::Identity;
 use crate::error::{Error, Result};
 use crate::plan::{Context, Fetched, Request, Target, fetch};
 use crate::runtime::{Placed, Seat};
-use crate::store::{Homes, Record};
+use crate::store::{Homes, Record, RuntimeName};
 use crate::tree::Slug;
 
 /// What the operator chose for a new agent.
@@ -14,6 +14,8 @@ use crate::tree::Slug;
 pub struct Placement<'a> {
     pub slug: Option<&'a str>,
     pub into: Option<&'a Path>,
+    /// Where it runs, if not in all the runtimes that `--for` names.
+    pub runtimes: Option<&'a [RuntimeName]>,
 }
 
 /// An agent as it would be if it were exactly its bundle.
@@ -49,12 +51,9 @@ impl NewAgent {
             identity: &identity,
             files: &fetched.snapshot.root,
         };
-        let seat = Seat::choose(
-            context.store,
-            agent,
-            context.settings.wanted_runtimes(),
-            into.as_deref(),
-        )?;
+        let mut wanted = context.settings.wanted_runtimes();
+        wanted.names = placement.runtimes.unwrap_or(wanted.names);
+        let seat = Seat::choose(context.store, agent, wanted, into.as_deref())?;
         let mut target = fetched.into_target(identity);
         target.provenance.warnings.extend(seat.warnings);
         let record = Record {
@@ -92,7 +91,7 @@ fn unusual_place(homes: &Homes, slug: &Slug, directory: Option<PathBuf>) -> Opti
 }
 
 fn no_manifest(fetched: &Fetched) -> Error {
-    let hint = "for bundles inside it, add --pick NAME; for plain files, add --slug NAME";
+    let hint = "for a bundle inside it, name its folder, or install with --pick NAME; for plain files, add --slug NAME";
     Error::invalid(format!(
         "{} has no manifest that names a bundle",
         fetched.provenance.source

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Error;
-use crate::merge::Change;
+use crate::merge::{Address, Change};
 use crate::plan::gates::Stop;
 use crate::plan::{Certainty, Context, Files, Status};
 use crate::source::Base;
@@ -19,6 +19,8 @@ pub enum Action {
     Adopted,
     /// It was installed already, and has gained a runtime.
     Attached,
+    /// It has left a runtime, and is still installed.
+    Detached,
     Upgraded,
     Resolved,
     Set,
@@ -87,6 +89,10 @@ pub struct Effects {
     pub summary: Option<String>,
     /// Files that were edited between the commit and their write, and were left as they are.
     pub unwritten: Vec<BundlePath>,
+    /// What was pushed to the runtime that holds the agent.
+    pub pushed: Vec<Address>,
+    /// That runtime has got nothing of the change, and still runs the agent as it was.
+    pub is_undelivered: bool,
     pub warnings: Vec<String>,
     /// The check command's refusal, or a step that failed after the files were in place, such as the reload.
     pub failure: Option<Error>,

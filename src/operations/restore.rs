@@ -3,13 +3,18 @@
 use super::locking::lock_installed;
 use super::outcome::{Action, Outcome};
 use super::{edit, overrides};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::plan::{Comparison, Context, Plan, fetch, installer, lookup, vanished};
 use crate::store::{Operation, Record};
 use crate::tree::Slug;
 
 /// Puts an agent's overrides back as they were last seen, and keeps what else has changed since.
 pub fn restore(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
+    if context.store.homes.project().is_some() {
+        let error = Error::invalid("a project keeps no notes of overrides; nothing was changed");
+        return Err(error
+            .with_hint("git has the edits that were committed: see `git diff` and `git restore`"));
+    }
     let (_lock, record) = lock_installed(context, slug)?;
     installer::check_still_loaded(&record, &record.live(&context.store.homes))?;
     let (plan, warnings) = plan(context, &record)?;

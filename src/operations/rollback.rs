@@ -191,7 +191,15 @@ fn plan(
         Undo::LastOperation => "undid",
         Undo::AndReject => "undid and rejected",
     };
-    let summary = format!("{verb} {} {}: {}", entry.operation, entry.id, entry.summary);
+    // After a colon, "removed 2 files" would read as the work of this rollback.
+    let joint = match entry.operation {
+        Operation::Uninstall => ", which",
+        _ => ":",
+    };
+    let summary = format!(
+        "{verb} {} {}{joint} {}",
+        entry.operation, entry.id, entry.summary
+    );
     Ok(Plan {
         modules: ModulePlan::unchanged(record).with_links(links),
         before: current,

@@ -2,7 +2,7 @@
 
 use crate::error::{ErrorKind, Result};
 use crate::plan::{Context, Request, Selected, fetch};
-use crate::process::in_parallel;
+use crate::process::{computing_threads, in_parallel};
 
 /// How often an operation is planned when files keep changing between its plan and its write.
 const ATTEMPTS: usize = 3;
@@ -17,30 +17,32 @@ pub enum Mode {
 
 /// What the work on each agent mostly waits for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Waits {
-    OnRemotes,
-    OnDisk,
+pub(super) enum Bottleneck {
+    Remotes,
+    Disk,
+    /// Each writes many files, and the cores need other work while those are flushed.
+    Flushes,
 }
 
-impl Waits {
+impl Bottleneck {
     /// What comparing these agents with their bundles will wait for.
-    pub(super) fn for_agents(context: &Context<'_>, agents: &[Selected]) -> Waits {
+    pub(super) fn for_agents(context: &Context<'_>, agents: &[Selected]) -> Bottleneck {
         for Selected { record, .. } in agents {
             let has_remote_modules =
                 !context.settings.no_modules && !record.cache_entries().is_empty();
             if record.origin.is_url() || has_remote_modules {
-                return Waits::OnRemotes;
+                return Bottleneck::Remotes;
             }
         }
-        Waits::OnDisk
+        Bottleneck::Disk
     }
 
     /// Many at once if they wait on remotes, else enough to keep the cores and the disk busy.
     fn width(self) -> usize {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         match self {
-            Waits::OnRemotes => 32,
-            Waits::OnDisk => (cores + 2).min(16),
+            Bottleneck::Remotes => 32,
+            Bottleneck::Disk => (computing_threads() + 2).min(16),
+            Bottleneck::Flushes => (computing_threads() * 4).min(16),
         }
     }
 }
@@ -49,11 +51,11 @@ impl Waits {
 pub(super) fn for_each<I: Sync, T: Send>(
     context: &Context<'_>,
     items: &[I],
-    waits: Waits,
+    bottleneck: Bottleneck,
     work: impl Fn(&I) -> T + Sync,
 ) -> Vec<T> {
     context.progress.begin(items.len());
-    in_parallel(items, waits.width(), |item| {
+    in_parallel(items, bottleneck.width(), |item| {
         let result = work(item);
         context.progress.finished_one();
         result
@@ -70,7 +72,12 @@ pub(super) fn for_each_agent<T: Send>(
         let own = Request::of(record.origin.clone());
         fetch::announce(context, request.as_ref().unwrap_or(&own), Some(record));
     }
-    for_each(context, agents, Waits::for_agents(context, agents), work)
+    for_each(
+        context,
+        agents,
+        Bottleneck::for_agents(context, agents),
+        work,
+    )
 }
 
 /// Tries again while the failure is that a file changed under it.

@@ -6,9 +6,10 @@ use super::outcome::{Action, Attempt, Failure, Outcome};
 use super::running::for_each_agent;
 use super::{reset, status};
 use crate::bundle::has_entries;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::live::{self, Links};
 use crate::plan::{Context, Selected, modules};
+use crate::runtime::RuntimeState;
 use crate::store::Record;
 use crate::tree::Slug;
 
@@ -40,6 +41,11 @@ fn sync_one(context: &Context<'_>, slug: &Slug) -> Result<Outcome> {
     } else {
         Action::Unchanged
     };
+    let foreign = RuntimeState::of(context.store, &record).foreign;
+    if effects.failure.is_none() && !foreign.is_empty() {
+        let error = Error::new(foreign.join("\n"));
+        effects.failure = Some(error.with_hint("correct that, then run `agent sync` again"));
+    }
     let status = status::afterwards(context, &record);
     Ok(Outcome::new(action, effects, status))
 }

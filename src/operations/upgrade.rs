@@ -8,7 +8,7 @@ use super::health::{self, Judged};
 use super::locking::lock_installed;
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
 use super::overrides::Notes;
-use super::running::{Waits, for_each, for_each_agent, retrying};
+use super::running::{Bottleneck, for_each, for_each_agent, retrying};
 use super::status;
 use crate::error::{Error, Result};
 use crate::live::Links;
@@ -52,14 +52,14 @@ pub fn upgrade_reviewed(
     reviewed: &[Reviewed<'_>],
     pins: Pins,
 ) -> Vec<Attempt<Outcome>> {
-    for_each(context, reviewed, Waits::OnRemotes, |reviewed| {
+    for_each(context, reviewed, Bottleneck::Remotes, |reviewed| {
         upgrade_one(context, reviewed.agent, pins, reviewed.fingerprint)
     })
 }
 
 /// Carries out plans that were saved earlier, each only if planning again gives the same.
 pub fn apply_saved(context: &Context<'_>, saved: &[Fingerprint]) -> Vec<Attempt<Outcome>> {
-    for_each(context, saved, Waits::OnDisk, |fingerprint| {
+    for_each(context, saved, Bottleneck::Disk, |fingerprint| {
         let agent = agent_of(context, fingerprint);
         let agent =
             agent.map_err(|error| Failure::new(Subject::named(&fingerprint.slug), error))?;
@@ -86,14 +86,16 @@ fn upgrade_one(
 ) -> Attempt<Outcome> {
     let outcome = lock_installed(context, &agent.record.slug).and_then(|(_lock, record)| {
         let request = agent.request.as_ref();
-        let record = match judge_last_upgrade(context, record, request)? {
-            ControlFlow::Continue(record) => record,
+        let (record, earlier) = match judge_last_upgrade(context, record, request)? {
+            ControlFlow::Continue(judged) => judged,
             ControlFlow::Break(outcome) => return Ok(outcome),
         };
-        if pins.skips(&record) {
-            return skip(context, &record);
-        }
-        retrying(|| plan_and_apply(context, &record, request, reviewed))
+        let outcome = if pins.skips(&record) {
+            skip(context, &record)?
+        } else {
+            retrying(|| plan_and_apply(context, &record, request, reviewed))?
+        };
+        Ok(with_earlier(outcome, earlier))
     });
     outcome.map_err(|error| Failure::of(context, &agent.record, error))
 }
@@ -103,9 +105,9 @@ fn judge_last_upgrade(
     context: &Context<'_>,
     record: Record,
     request: Option<&Request>,
-) -> Result<ControlFlow<Outcome, Record>> {
+) -> Result<ControlFlow<Outcome, (Record, Effects)>> {
     if !record.gates.health_due {
-        return Ok(ControlFlow::Continue(record));
+        return Ok(ControlFlow::Continue((record, Effects::default())));
     }
     let (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
     match health::judge(context, record, effects)? {
@@ -114,7 +116,7 @@ fn judge_last_upgrade(
         Judged::Stands(record, effects)
             if effects.failure.is_none() || has_newer(context, &record, request) =>
         {
-            Ok(ControlFlow::Continue(*record))
+            Ok(ControlFlow::Continue((*record, effects)))
         }
         Judged::Stands(record, effects) => {
             let status = status::afterwards(context, &record);
@@ -125,6 +127,17 @@ fn judge_last_upgrade(
             )))
         }
     }
+}
+
+/// Adds what was done to finish the last upgrade, which may have been to deliver it.
+fn with_earlier(mut outcome: Outcome, earlier: Effects) -> Outcome {
+    if earlier.changed && outcome.action == Action::Unchanged {
+        outcome.action = Action::Upgraded;
+    }
+    outcome.effects.changed |= earlier.changed;
+    outcome.effects.pushed.extend(earlier.pushed);
+    outcome.effects.warnings.extend(earlier.warnings);
+    outcome
 }
 
 fn has_newer(context: &Context<'_>, record: &Record, request: Option<&Request>) -> bool {
@@ -153,12 +166,7 @@ fn plan_and_apply(
     if has_anything_to_undo(&plan)
         && let Checked::Refused(error) = check(context, &plan)?
     {
-        let effects = Effects {
-            failure: Some(error),
-            ..Effects::default()
-        };
-        let status = status::with_drift_noted(context, Status::planned(context, &plan));
-        return Ok(Outcome::new(Action::Refused, effects, status));
+        return Ok(refused(context, &plan, error));
     }
     let notes = Notes::read(context, &plan.comparison);
     let (upgraded, mut effects) = carry_out(context, &plan)?;
@@ -181,6 +189,15 @@ fn plan_and_apply(
         effects,
         status::with_drift_noted(context, status),
     ))
+}
+
+fn refused(context: &Context<'_>, plan: &Plan, error: Error) -> Outcome {
+    let effects = Effects {
+        failure: Some(error),
+        ..Effects::default()
+    };
+    let status = status::with_drift_noted(context, Status::planned(context, plan));
+    Outcome::new(Action::Refused, effects, status)
 }
 
 /// An agent that a gate stops stays as it is, but what is due for it is still done.

@@ -255,7 +255,13 @@ impl Contents for Reader<'_> {
 /// The error for an agent whose live directory is gone.
 pub fn live_is_gone(record: &Record, root: &Path) -> Error {
     let slug = &record.slug;
-    Error::not_found(format!("the live directory {} is gone", root.display())).with_hint(format!(
-        "`agent reset {slug}` restores it from the ledger; `agent uninstall {slug}` forgets it"
-    ))
+    let remedy = match record.locked {
+        Some(_) => format!(
+            "`{}` brings it back with the committed edits, and `agent sync` as it was released",
+            crate::wording::git_restore(root)
+        ),
+        None => format!("`agent reset {slug}` restores it from the ledger"),
+    };
+    Error::not_found(format!("the live directory {} is gone", root.display()))
+        .with_hint(format!("{remedy}; `agent uninstall {slug}` forgets it"))
 }

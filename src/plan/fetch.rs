@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::Context;
-use super::read;
 use super::request::{Request, without_login};
 use super::target::{Fetched, Provenance, Target};
+use super::{moves, read};
 use crate::bundle::{self, Identity, Kind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::registry::{Definition, Entry, Index};
-use crate::source::{FetchedBundle, GitRef, Place, ResolvedSource, Source};
+use crate::source::{FetchedBundle, Place, ResolvedSource, Source};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
 use crate::wording::shell_word;
@@ -236,7 +236,14 @@ fn read_target(context: &Context<'_>, request: &Request, record: &Record) -> Res
         Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) => error,
         other => return other,
     };
-    let Some(moved) = find_move(context, request, record, &resolved) else {
+    let Some(moved) = moves::find(context, request, record, &resolved) else {
+        let had_it = request.origin.is_same_source(&record.origin) && resolved.commit().is_some();
+        if had_it && error.kind == ErrorKind::NotFound {
+            let slug = &record.slug;
+            return Err(error.with_hint(format!(
+                "its source no longer has it: `agent pin {slug}` keeps it as it is, and `agent uninstall {slug}` removes it"
+            )));
+        }
         return Err(error);
     };
     match read_target_at(context, &located, request, record, &moved) {
@@ -248,44 +255,6 @@ fn read_target(context: &Context<'_>, request: &Request, record: &Record) -> Res
             record.slug
         ))),
     }
-}
-
-/// Where the agent's bundle is in its repository now, if it has clearly moved there.
-fn find_move(
-    context: &Context<'_>,
-    request: &Request,
-    record: &Record,
-    resolved: &ResolvedSource,
-) -> Option<ResolvedSource> {
-    if !request.origin.is_same_source(&record.origin) || request.origin.entry.is_some() {
-        return None;
-    }
-    let installed = resolved.source.at(record.origin.revision.as_ref()?).ok()?;
-    // With the old commit gone there is no telling, and the first error stands.
-    let by_content = context.sources.find_move(&installed, resolved).ok()?;
-    by_content.or_else(|| find_by_name(context, record, &installed, resolved))
-}
-
-/// A bundle that was rewritten as it moved still has its name and kind, in a folder that is new.
-fn find_by_name(
-    context: &Context<'_>,
-    record: &Record,
-    installed: &ResolvedSource,
-    resolved: &ResolvedSource,
-) -> Option<ResolvedSource> {
-    let commit = GitRef::Commit(resolved.commit()?.clone());
-    let repository = resolved.source.with_inside(String::new()).with_ref(commit);
-    let index = context.index(&repository.to_string()).ok()?;
-    let entry = index.find(&record.identity.bundle_slug)?;
-    if entry.kind != Some(record.identity.kind) || entry.source().is_err() {
-        return None;
-    }
-    let folder = entry.path.clone()?;
-    let before = installed.with_inside(folder.clone());
-    if context.sources.tree_id(&before).is_some() {
-        return None;
-    }
-    Some(resolved.with_inside(folder))
 }
 
 fn read_target_at(

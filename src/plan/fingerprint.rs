@@ -59,7 +59,11 @@ impl Fingerprint {
             return Ok(());
         };
         let message = format!("the plan is stale: {change} since it was made; nothing was changed");
-        Err(Error::stale(message).with_hint(format!("review a new one: agent diff {}", self.slug)))
+        let argument = match &self.origin {
+            Some(origin) => origin.argument_for(&self.slug),
+            None => self.slug.to_string(),
+        };
+        Err(Error::stale(message).with_hint(format!("review a new one: agent diff {argument}")))
     }
 }
 

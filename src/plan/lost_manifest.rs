@@ -6,7 +6,7 @@ use super::model::Plan;
 use crate::bundle::Identity;
 use crate::error::Error;
 use crate::store::Record;
-use crate::wording::shell_word;
+use crate::wording::{git_restore, shell_word};
 
 /// The bundle's manifest, if live lacks it.
 pub fn in_live<'i>(identity: &'i Identity, root: &Path) -> Option<&'i str> {
@@ -28,12 +28,15 @@ pub(super) fn after(plan: &Plan) -> Option<&str> {
 }
 
 /// The command that brings the manifest back.
-pub fn remedy(record: &Record, manifest: &str) -> String {
+pub fn remedy(record: &Record, root: &Path, manifest: &str) -> String {
+    if record.locked.is_some() {
+        return git_restore(&root.join(manifest));
+    }
     format!("agent reset {} {}", record.slug, shell_word(manifest))
 }
 
 /// What to say of it.
-pub fn error(record: &Record, manifest: &str) -> Error {
+pub fn error(record: &Record, root: &Path, manifest: &str) -> Error {
     let message = format!("its manifest {manifest} has been deleted, so the agent cannot load");
-    Error::not_found(message).with_hint(remedy(record, manifest))
+    Error::not_found(message).with_hint(remedy(record, root, manifest))
 }

@@ -51,6 +51,19 @@ pub(super) fn is_namesake_of(
     Ok(likeness(&context.store.ledger, known, &other)? < ALIKE)
 }
 
+/// Whether a copy may have been made from a release. `identity` is the copy's.
+pub fn is_copy_of(
+    context: &Context<'_>,
+    copy: &Request,
+    identity: &Identity,
+    release: &Request,
+) -> Result<bool> {
+    let copy = fetch::bundle(context, copy)?.into_target(identity.clone());
+    let release = fetch::bundle(context, release)?;
+    let identity = release.identity.as_ref().unwrap_or(identity).clone();
+    Ok(likeness(&context.store.ledger, &copy, &release.into_target(identity))? >= ALIKE)
+}
+
 /// Two agents of one bundle name that never had the same source are kept apart on purpose, however
 /// alike they are: a fork that was installed under another slug, say.
 fn belongs_to_another_agent(

@@ -84,6 +84,8 @@ pub struct Findings {
     pub source: String,
     /// The target's commit or digest.
     pub revision: String,
+    /// What names this very comparison on a command line.
+    pub argument: String,
     pub source_change: Option<SourceChange>,
     /// The manifest's path, if the operator has deleted it.
     pub lost_manifest: Option<String>,
@@ -188,6 +190,7 @@ impl Status {
         let findings = Findings {
             source: provenance.source.to_string(),
             revision: provenance.revision(target.id),
+            argument: record.argument_for(&provenance.origin),
             source_change: plan.source_change(),
             lost_manifest: lost_manifest::after(plan).map(str::to_owned),
             target: target.identity.clone(),
@@ -204,7 +207,8 @@ impl Status {
             warnings.push(format!("{error}; going on with the last good copy"));
         }
         if let Some(manifest) = &findings.lost_manifest {
-            warnings.push(lost_manifest::error(record, manifest).to_string());
+            warnings
+                .push(lost_manifest::error(record, &plan.comparison.root, manifest).to_string());
         }
         warnings.extend_from_slice(&provenance.warnings);
         warnings.extend(read::ignored_by_checkout(

@@ -51,8 +51,11 @@ pub fn run(
     let _unfinished =
         Unfinished::begin().map_err(|_| Failure::NotStarted(io::ErrorKind::Interrupted.into()))?;
     let mut messages = tempfile::tempfile().map_err(Failure::NotStarted)?;
-    let mut child =
-        start(command, input, &messages, reader.is_some()).map_err(Failure::NotStarted)?;
+    let output = match reader {
+        Some(_) => Stdio::piped(),
+        None => messages.try_clone().map_err(Failure::NotStarted)?.into(),
+    };
+    let mut child = start(command, input, output, &messages).map_err(Failure::NotStarted)?;
     let leader = child.id();
     locked(&CHILDREN).insert(leader);
     let (done, wait) = mpsc::channel::<()>();
@@ -88,8 +91,8 @@ pub fn run(
 fn start(
     command: &mut Command,
     input: &[u8],
+    output: Stdio,
     messages: &File,
-    is_read: bool,
 ) -> io::Result<std::process::Child> {
     command.stdin(Stdio::null());
     if !input.is_empty() {
@@ -98,13 +101,7 @@ fn start(
         file.rewind()?;
         command.stdin(file);
     }
-    command
-        .stdout(if is_read {
-            Stdio::piped()
-        } else {
-            messages.try_clone()?.into()
-        })
-        .stderr(messages.try_clone()?);
+    command.stdout(output).stderr(messages.try_clone()?);
     platform::lead_group(command);
     let words: Vec<&std::path::Path> = std::iter::once(command.get_program())
         .chain(command.get_args())

@@ -6,4 +6,4 @@ mod threads;
 
 pub use command::{Failure, Reader, run};
 pub use signals::{Unfinished, check_interrupt, handle_signals};
-pub use threads::{STACK_SIZE, in_parallel, locked, most_threads, on_deep_stacks};
+pub use threads::{STACK_SIZE, computing_threads, in_parallel, locked, on_deep_stacks};

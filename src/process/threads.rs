@@ -19,9 +19,15 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// How many threads a pool may have. Each reserves a stack and a malloc arena, and may need a watchdog with another,
 /// so under a cap on address space a wide pool would leave no room for the work.
-pub fn most_threads() -> usize {
+fn most_threads() -> usize {
     const ROOM_PER_THREAD: u64 = 768 << 20;
     platform::address_space_limit().map_or(usize::MAX, |limit| (limit / ROOM_PER_THREAD) as usize)
+}
+
+/// How many threads to give work that only computes.
+pub fn computing_threads() -> usize {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    cores.min(most_threads()).clamp(1, 16)
 }
 
 /// Applies `work` to each item on up to `width` threads, for work that waits on disks or remotes. Keeps the order.

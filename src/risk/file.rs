@@ -65,6 +65,13 @@ impl<'a> File<'a> {
             .as_ref()
     }
 
+    /// Lets part of the target's text stand for all its fields, if that part parses by itself.
+    pub fn take_new_fields_from(&self, part: &str) {
+        if let Some(fields) = self.fields(part) {
+            self.new_fields.get_or_init(|| Some(fields));
+        }
+    }
+
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or(self.path)
     }

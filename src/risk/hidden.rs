@@ -20,6 +20,9 @@ const FLAGS: [&str; 3] = [
 /// How many characters on each side of a direction mark are searched for text that needs it.
 const DIRECTION_REACH: usize = 80;
 
+/// Text is searched in blocks of this many bytes, most of which are plain ASCII.
+const BLOCK: usize = 128;
+
 /// Whether `letter`, which is at byte `at` of `text`, is invisible and needed by nothing around it.
 pub fn is_hidden(text: &str, at: usize, letter: char) -> bool {
     is_invisible(letter) && !is_needed(text, at, letter)
@@ -27,21 +30,31 @@ pub fn is_hidden(text: &str, at: usize, letter: char) -> bool {
 
 /// The hidden characters of a text, in order.
 pub fn hidden_characters(text: &str) -> impl Iterator<Item = char> {
-    let suspect = if may_hide(text) { text } else { "" };
-    let hidden = suspect
-        .char_indices()
-        .filter(|(at, letter)| is_hidden(text, *at, *letter));
-    hidden.map(|(_, letter)| letter)
-}
-
-/// Whether any byte could start an invisible character. It has no early exit, so that the compiler can vectorise it.
-fn may_hide(text: &str) -> bool {
-    text.bytes().fold(false, |found, byte| {
-        found | !matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t')
+    let blocks = text.as_bytes().chunks(BLOCK).enumerate();
+    let suspect = blocks.filter(|(_, block)| may_hide(block));
+    let places = suspect.flat_map(|(index, block)| {
+        let unusual = (0..block.len()).filter(|at| !is_plain(block[*at]));
+        unusual.map(move |at| index * BLOCK + at)
+    });
+    places.filter_map(|at| {
+        let letter = text.get(at..)?.chars().next()?;
+        is_hidden(text, at, letter).then_some(letter)
     })
 }
 
-fn is_invisible(letter: char) -> bool {
+/// Whether any byte could start an invisible character. It has no early exit, so that the compiler can vectorise it.
+fn may_hide(block: &[u8]) -> bool {
+    block
+        .iter()
+        .fold(false, |found, byte| found | !is_plain(*byte))
+}
+
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t')
+}
+
+/// Whether a character shows as nothing, whatever its neighbours.
+pub fn is_invisible(letter: char) -> bool {
     match letter {
         ' '..='~' | '\t' | '\n' | '\r' | '\u{c}' => false,
         '\0'..='\u{9f}' => true,

@@ -23,6 +23,7 @@ pub use concern::Concern;
 use edit::{Edit, Extent, Subject, Totals};
 use file::File;
 pub use file::Releases;
+use glance::Telling;
 pub use hidden::is_hidden;
 pub use origins::place_of;
 use rayon::prelude::*;
@@ -101,10 +102,13 @@ pub fn mark(changes: &mut [Change], releases: Releases<'_>) -> Result<()> {
 pub fn of_bundle(releases: Releases<'_>) -> Result<Vec<Concern>> {
     let by_file = releases.target.files().par_iter().map(|(path, _)| {
         let file = File::read(path, releases)?;
-        let edit = if glance::may_have_risky_fields(&file) {
-            Edit::of_file(&file)
-        } else {
-            Edit::of_text(&file)
+        let edit = match glance::telling(&file) {
+            Telling::Nothing => Edit::of_text(&file),
+            Telling::Entries(text) => {
+                file.take_new_fields_from(&text);
+                Edit::of_file(&file)
+            }
+            Telling::All => Edit::of_file(&file),
         };
         let hazards = hazards_alone(&file, edit);
         Ok(hazards

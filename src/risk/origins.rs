@@ -14,7 +14,7 @@ pub const GIT_PREFIX: &str = "git+";
 
 /// Whether a source could be at or below this key.
 pub fn is_about(key: &str) -> bool {
-    matches!(key, "includes" | "dependencies" | "source")
+    matches!(key, "includes" | "dependencies" | "plugins") || MODULE_PLACES.contains(&key)
 }
 
 /// A new ref or folder of a repository that was named already is no new source.

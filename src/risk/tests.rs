@@ -469,3 +469,55 @@ fn the_operators_own_edit_is_no_risk_and_a_conflict_can_be() {
         [("a.yaml:tools".to_owned(), vec![Grant])]
     );
 }
+
+#[test]
+fn a_glance_sees_through_escapes_and_into_a_large_file() {
+    let filler: String = (0..4000)
+        .map(|n| format!("  command-{n}:\n    size: 1\n"))
+        .collect();
+    let large = |head: &str, tail: &str| format!("{head}commands:\n{filler}{tail}");
+    check(&[
+        (
+            "a.json",
+            "",
+            r#"{"t\u006fols": ["Bash"]}"#,
+            &[Hazard::Grant],
+        ),
+        (
+            "a.json",
+            "",
+            r#"{"a": "git\u002Bhttps://example.com/a"}"#,
+            &[Hazard::Dependency],
+        ),
+        ("a.json", "", r#"{"a": "x\u200By"}"#, &[Hazard::Characters]),
+        (
+            "a.json",
+            "",
+            r#"{"a": "x\udb40\udc41"}"#,
+            &[Hazard::Characters],
+        ),
+        ("a.json", "", r#"{"a": "List\u003CT\u003E \u002B 1"}"#, &[]),
+        ("a.yaml", "", "\"t\\x6fols\": [Bash]\n", &[Hazard::Grant]),
+        ("a.yaml", "", "? tools # all\n: [Bash]\n", &[Hazard::Grant]),
+        ("a.yaml", "", "a: \"C:\\\\\\e\"\n", &[Hazard::Characters]),
+        ("a.yaml", "", &large("name: a\n", ""), &[]),
+        (
+            "a.yaml",
+            "",
+            &large("name: a\n", "tools: [Bash]\n"),
+            &[Hazard::Grant],
+        ),
+        (
+            "a.yaml",
+            "",
+            &large("", "    apiKeyHelper: x\n"),
+            &[Hazard::Command],
+        ),
+        (
+            "a.yaml",
+            "",
+            &large("hooks:\n- command: x\n", ""),
+            &[Hazard::Hook],
+        ),
+    ]);
+}

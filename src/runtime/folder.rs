@@ -91,6 +91,11 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// Whether `directory` itself stands in this folder.
+    pub fn holds(&self, directory: &Path) -> bool {
+        directory.parent().map(Homes::resolved) == Some(Homes::resolved(&self.path))
+    }
+
     /// A folder that the operator names, for a built-in runtime or for one of their own.
     pub(super) fn at(path: PathBuf, row: Option<&Row>) -> Folder {
         Folder {

@@ -44,6 +44,13 @@ struct Place<'r> {
     path: PathBuf,
 }
 
+impl Place<'_> {
+    /// Whether the runtime has `directory` in its folder anyway, under whatever name.
+    fn loads(&self, directory: &Path) -> bool {
+        self.folder.follows_links() && self.folder.holds(directory)
+    }
+}
+
 impl Seat {
     /// Seats an agent. `directory` is its real copy, if that is already decided.
     pub fn choose(
@@ -77,7 +84,7 @@ impl Seat {
                     .iter()
                     .chain([directory])
                     .any(|other| is_same_entry(other, &place.path));
-                if !is_known {
+                if !is_known && !place.loads(directory) {
                     check_link(place, directory)?;
                     links.push(place.path.clone());
                 }

@@ -28,7 +28,7 @@ impl CommitId {
 
     /// Enough of the id for a message.
     pub fn short(&self) -> &str {
-        &self.0[..12]
+        self.0.get(..12).unwrap_or(&self.0)
     }
 
     /// git's name for the hash function that made this id.

@@ -79,6 +79,14 @@ pub struct Modules {
     pub timeout: Option<Span>,
 }
 
+/// Fills in a leading `~`, which no shell does in a settings file or after `--flag=`.
+pub fn below_user_home(written: PathBuf) -> PathBuf {
+    match (written.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(below), Some(home)) => home.join(below),
+        _ => written,
+    }
+}
+
 /// A path that starts with `/` or `~/`, so that it means the same in every working directory.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "PathBuf")]
@@ -88,10 +96,7 @@ impl TryFrom<PathBuf> for FullPath {
     type Error = String;
 
     fn try_from(written: PathBuf) -> Result<FullPath, String> {
-        let path = match (written.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(below), Some(home)) => home.join(below),
-            _ => written,
-        };
+        let path = below_user_home(written);
         if path.is_relative() {
             return Err(format!(
                 "`{}` is a relative path; start it with / or ~/",

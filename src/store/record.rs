@@ -15,6 +15,7 @@ use crate::bundle::Identity;
 use crate::merge::{Address, Deletions, Reason};
 use crate::platform::Access;
 use crate::tree::{BundlePath, Digest, Slug};
+use crate::wording::shell_word;
 
 /// One installed agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,6 +146,14 @@ impl Record {
         !self.origin.is_url() && self.locked.is_none()
     }
 
+    /// What names this agent together with the bundle at `origin`, on a command line.
+    pub fn argument_for(&self, origin: &Origin) -> String {
+        if origin.address == self.origin.address && origin.entry == self.origin.entry {
+            return self.slug.to_string();
+        }
+        origin.argument_for(&self.slug)
+    }
+
     /// Its block in a project's lock.
     pub fn block(&self) -> Option<&LockedAgent> {
         self.locked.as_ref().map(|locked| &locked.agent)
@@ -213,6 +222,15 @@ impl Origin {
     /// Whether both name one source, at whatever version or revision.
     pub fn is_same_source(&self, other: &Origin) -> bool {
         self.address == other.address && self.key() == other.key()
+    }
+
+    /// What brings this bundle to the agent `slug`, on a command line.
+    pub fn argument_for(&self, slug: &Slug) -> String {
+        let bundle = match &self.entry {
+            Some((key, version)) => format!("{key}@{}", version.as_deref().unwrap_or("latest")),
+            None => self.address.clone(),
+        };
+        format!("{} --slug {slug}", shell_word(&bundle))
     }
 
     /// Whether it is anything but a directory or file on this machine.

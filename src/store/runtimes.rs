@@ -109,4 +109,7 @@ pub struct SyncPoint {
     pub mirrored: Digest,
     /// The listing of the pull. What differs from it now was edited in the runtime.
     pub pulled: Digest,
+    /// A push has begun since, and no pull has shown what came of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_push_open: bool,
 }

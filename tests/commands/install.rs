@@ -144,7 +144,7 @@ fn a_plain_directory_needs_a_slug() {
     [ROOT]/plain: failed
     --- stderr
     error: [ROOT]/plain has no manifest that names a bundle
-    hint: for bundles inside it, add --pick NAME; for plain files, add --slug NAME
+    hint: for a bundle inside it, name its folder, or install with --pick NAME; for plain files, add --slug NAME
     ");
     w.ok("install ./plain --slug Notes");
     w.write("plain/a.txt", "2\n");

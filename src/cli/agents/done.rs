@@ -43,6 +43,7 @@ fn deed(report: &AgentReport) -> String {
     match report.action {
         Some(Action::Adopted) => format!("adopted {}, with {summary}", safe(report.path.display())),
         Some(Action::Attached) => runs_in(report),
+        Some(Action::Detached) => format!("taken out of {summary}"),
         Some(Action::Set) => format!("set {summary}"),
         Some(Action::Restored) => format!("restored {summary}"),
         Some(Action::Reset) => format!("reset {summary}"),

@@ -2,7 +2,7 @@
 
 use super::modules::moved_lines;
 use super::next::{Scope, next_steps};
-use super::runtimes::runtimes_note;
+use super::runtimes::{pushed_line, runtimes_note};
 use super::sources::change_lines;
 use super::summary::{Tense, tally, title, version};
 use crate::cli::changes;
@@ -49,6 +49,9 @@ pub fn outcome(reports: &[AgentReport], tense: Tense, scope: Scope) -> String {
             _ => {
                 out += &change_lines(report);
                 out += &acted_on(report, most);
+                if report.counts.clean_apply == 0 {
+                    out += &pushed_line(report);
+                }
             }
         }
     }

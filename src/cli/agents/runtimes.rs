@@ -17,6 +17,14 @@ pub fn runs_in(report: &AgentReport) -> String {
     format!("now runs in {}", listed(&report.runtimes))
 }
 
+/// What was pushed, for an upgrade that had nothing else to do.
+pub fn pushed_line(report: &AgentReport) -> String {
+    if report.pushed.is_empty() {
+        return String::new();
+    }
+    format!("  {:14}  {}\n", "pushed", safe(listed(&report.pushed)))
+}
+
 /// A line for each thing that an upgrade would give a runtime.
 pub fn lacking_lines(report: &AgentReport) -> String {
     let noun = paint(YELLOW, format!("{:14}", "runtime"));

@@ -14,8 +14,8 @@ pub fn synced(reports: &[AgentReport]) -> String {
     for report in reports {
         match report.action {
             Some(Action::Synced) => out += &format!("{}: {}\n", title(report), restored(report)),
-            Some(_) => whole += 1,
-            None => out += &format!("{}: failed\n", title(report)),
+            Some(_) if report.error.is_none() => whole += 1,
+            _ => out += &format!("{}: failed\n", title(report)),
         }
     }
     if whole > 0 {

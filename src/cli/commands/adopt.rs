@@ -35,6 +35,7 @@ pub(super) fn adopt(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
     let placement = Placement {
         slug: arguments.slug.as_deref(),
         into: arguments.into.as_deref(),
+        runtimes: None,
     };
     let request = lookup::bundle(context, source)?;
     let report = AgentReport::from(adopt::adopt(context, &request, base, placement)?);
@@ -78,10 +79,18 @@ fn adopt_all(run: &Run<'_>, arguments: &args::Adopt) -> Result<Output> {
         .iter()
         .map(|installer| installer.own_update().to_owned())
         .collect();
-    if !advice.is_empty() {
+    let is_nothing_found = reports.is_empty() && tracked == 0;
+    if !advice.is_empty() && run.context.store.homes.project().is_some() {
+        advice.push("`agent upgrade --all` keeps your edits; commit them, so that git can bring back any that are lost".to_owned());
+    } else if !advice.is_empty() {
         advice.push("`agent upgrade --all` keeps your edits, and `agent restore SLUG` brings back any that are lost".to_owned());
-    } else if reports.is_empty() && tracked == 0 {
-        advice.push("no record of npx skills, gh skill, Claude Code or APM was found; for one copy: agent adopt SOURCE --into DIR".to_owned());
+    } else if is_nothing_found && !arguments.runtimes.names.is_empty() {
+        advice.push(
+            "a runtime's agents are matched with the registered bundles: agent registry add SOURCE"
+                .to_owned(),
+        );
+    } else if is_nothing_found {
+        advice.push("no record of npx skills, gh skill, Claude Code or APM was found; for one copy: agent adopt SOURCE --into DIR\nfor a folder of them: agent registry add SOURCE, then agent adopt --all --for RUNTIME".to_owned());
     }
     let text = agents::adoptions(&reports, tracked, tense);
     let exit = exit_with_conflicts(&reports);

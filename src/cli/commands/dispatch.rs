@@ -76,9 +76,15 @@ pub fn run(cli: &Cli) -> anyhow::Result<Output> {
             for_each(&agents.names, &|run, name| undo::rollback(run, name, undo))
         }
         Command::Uninstall {
+            agents, runtimes, ..
+        } if !runtimes.is_empty() => for_each(&agents.names, &|run, name| {
+            undo::detach(run, name, runtimes)
+        }),
+        Command::Uninstall {
             agents,
             purge,
             keep_files,
+            ..
         } => {
             let removal = match (purge, keep_files) {
                 (true, _) => Removal::Everything,

@@ -38,6 +38,7 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
         placement: Placement {
             slug: arguments.slug.as_deref(),
             into: arguments.into.as_deref(),
+            runtimes: None,
         },
         mode: if arguments.dry_run {
             Mode::DryRun

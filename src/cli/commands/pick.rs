@@ -48,7 +48,8 @@ pub(super) fn choose(
             Ok(picked(run, &index, &arguments.pick))
         }
         _ if !arguments.pick.is_empty() => {
-            Err(Error::usage("--pick is for one collection at a time"))
+            Err(Error::usage("--pick is for one collection at a time")
+                .with_hint("separate several names with commas: --pick a,b"))
         }
         // With --slug, a directory with no manifest is a plain one, whatever it holds.
         [source] if arguments.slug.is_none() => from_one(run, source),

@@ -46,6 +46,11 @@ pub(super) fn init(cli: &Cli) -> Result<Output> {
         let warning = format!("it is inside the project {outer}, whose agents it does not see");
         output.warnings.push(warning);
     }
+    if std::env::home_dir().is_some_and(|home| Homes::resolved(&home) == Homes::resolved(&root)) {
+        output.warnings.push(format!(
+            "this is your home directory, so everywhere below it your other agents now need --global; delete {LOCK_FILE} to undo this"
+        ));
+    }
     let advice = "add agents with `agent install`, or `agent adopt` for copies that are here already; then commit";
     Ok(output.advised(Some(advice)))
 }

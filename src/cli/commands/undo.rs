@@ -7,10 +7,11 @@ use crate::cli::style::safe;
 use crate::cli::{listings, prompts};
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
-use crate::operations::restore;
 use crate::operations::rollback::{self, Undo};
 use crate::operations::uninstall::{self, Removal};
+use crate::operations::{detach, restore};
 use crate::plan::lookup;
+use crate::store::RuntimeName;
 
 pub(super) fn history(run: &Run<'_>, names: &[String]) -> Result<Output> {
     for_each_name(names, |name| {
@@ -64,6 +65,11 @@ pub(super) fn rollback(run: &Run<'_>, name: &str, undo: Undo) -> Result<Output> 
 pub(super) fn restore(run: &Run<'_>, name: &str) -> Result<Output> {
     let outcome = restore::restore(run.context, &run.record(name)?.slug)?;
     Ok(done_with_conflicts(outcome.into()))
+}
+
+pub(super) fn detach(run: &Run<'_>, name: &str, runtimes: &[RuntimeName]) -> Result<Output> {
+    let slug = run.record(name)?.slug;
+    Ok(done(detach::detach(run.context, &slug, runtimes)?))
 }
 
 pub(super) fn uninstall(run: &Run<'_>, name: &str, removal: Removal) -> Result<Output> {

@@ -130,6 +130,7 @@ impl<'a> Work<'a> {
             placement: Placement {
                 slug,
                 into: arguments.into.as_deref(),
+                runtimes: None,
             },
             pins: if arguments.selection.all {
                 Pins::Respect

@@ -65,6 +65,9 @@ pub struct AgentReport {
     /// The addresses of the changes that have not arrived in the runtime that holds it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undelivered: Vec<String>,
+    /// The addresses of the changes that this command pushed there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pushed: Vec<String>,
     /// From `adopt --all`: the program that made the copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installer: Option<Installer>,

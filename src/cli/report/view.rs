@@ -13,6 +13,7 @@ use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
 use crate::plan::gates::Stop;
 use crate::plan::modules::ModuleReport;
 use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status, lost_manifest};
+use crate::wording::git_restore;
 
 /// A report for each of several agents, whether its operation succeeded or not.
 pub fn reports<T: Into<AgentReport>>(
@@ -129,6 +130,7 @@ impl From<Outcome> for AgentReport {
             changed: effects.changed,
             files: effects.files,
             summary: effects.summary.as_deref().map(mask_urls),
+            pushed: effects.pushed.iter().map(ToString::to_string).collect(),
             left: details.left,
             base: details.base,
             certainty,
@@ -249,6 +251,10 @@ fn next_step(status: &Status) -> Option<String> {
     let slug = &status.record.slug;
     match status.knowledge {
         Knowledge::Compared(_) => {}
+        // A reset would leave out the team's edits, which git has.
+        Knowledge::LiveIsGone if status.record.locked.is_some() => {
+            return Some(git_restore(&status.path));
+        }
         Knowledge::LiveIsGone => return Some(format!("agent reset {slug}")),
         Knowledge::RecordOnly if status.is_interrupted => {
             return Some("agent upgrade --all".to_owned());
@@ -258,13 +264,20 @@ fn next_step(status: &Status) -> Option<String> {
     if status.drift() == Drift::Missing
         && let Some(manifest) = &status.findings()?.lost_manifest
     {
-        return Some(lost_manifest::remedy(&status.record, manifest));
+        return Some(lost_manifest::remedy(
+            &status.record,
+            &status.path,
+            manifest,
+        ));
     }
     let is_unfinished =
         status.record.reload_due || status.record.gates.health_due || status.is_interrupted;
     match status.stop() {
         _ if is_unfinished => return Some(format!("agent upgrade {slug}")),
-        Some(Stop::Held) => return Some(format!("agent diff {slug} --out plan.json")),
+        Some(Stop::Held) => {
+            let argument = mask_urls(&status.findings()?.argument);
+            return Some(format!("agent diff {argument} --out plan.json"));
+        }
         // It is for the bundle's author to move on.
         Some(Stop::Rejected) => return None,
         None => {}

@@ -161,7 +161,7 @@ fn find_written<'e, 'a>(
     written: &mut Vec<(&'e mut Entry<'a>, usize)>,
 ) {
     for entry in entries {
-        entry.within = Style::Flow;
+        entry.set_within(Style::Flow);
         if !entry.is_key_prefix() {
             written.push((entry, dots));
         } else if let Some(inner) = entry.node.collection_mut() {

@@ -101,7 +101,7 @@ impl Splicer<'_> {
         let openings = planned
             .entries
             .each(|entry| (entry.label(), entry.layout().gap, entry.node.anchor()));
-        entry.within == Style::Block
+        entry.within() == Style::Block
             && self.trusts(side)
             && !is_restyled
             && comments::trail(planned) == entry.layout().trail
@@ -138,7 +138,9 @@ impl Splicer<'_> {
     /// An entry's line up to its value: indentation, key, and colon or dash.
     fn opening(&self, planned: &PlannedEntry<'_>, place: Place, follows: Follows) -> String {
         let indent = Indent::spaces(place.column);
-        let in_block = planned.entries.filter(|entry| entry.within == Style::Block);
+        let in_block = planned
+            .entries
+            .filter(|entry| entry.within() == Style::Block);
         let label = match in_block.each(Entry::label).layout() {
             Some(label) => label.to_owned(),
             None if place.holder == Kind::Map => {

@@ -249,7 +249,7 @@ impl<'t> Brackets<'_, 't> {
         let planned = &*item.planned;
         let bracketed = planned
             .entries
-            .filter(|entry| entry.within == Style::Flow && !entry.is_key_prefix());
+            .filter(|entry| entry.within() == Style::Flow && !entry.is_key_prefix());
         let as_dotted = bracketed.filter(|entry| entry.layout().dots == item.parents.len());
         if let Some(label) = as_dotted.each(Entry::label).layout() {
             self.out += label;
@@ -290,7 +290,7 @@ fn is_omitted(entry: &Entry<'_>) -> bool {
 fn opening_of(collection: &Collection<'_>) -> Option<(Style, bool, usize)> {
     let first = collection.first_written()?;
     Some((
-        first.within,
+        first.within(),
         first.layout().before.breaks,
         collection.step()?,
     ))

@@ -45,7 +45,7 @@ impl Splicer<'_> {
     /// Whether the text that a value has on `side` can stand in `context`.
     fn is_usable(&self, side: Side, entry: &Entry<'_>, context: Context) -> bool {
         let node = &entry.node;
-        let was_in_flow = matches!(entry.within, Style::Flow | Style::Loose);
+        let was_in_flow = matches!(entry.within(), Style::Flow | Style::Loose);
         match (node.style, context) {
             (Style::Flow, _) => !self.squeezes(side),
             (Style::Quoted, _) | (Style::Plain, Context::Block) => true,
@@ -113,7 +113,7 @@ impl Splicer<'_> {
             return None;
         };
         let entry = only.entries[map.side]?;
-        if entry.within != Style::Loose || only.value.is_none() {
+        if entry.within() != Style::Loose || only.value.is_none() {
             return None;
         }
         let value = self.inline(only, indent, Context::Flow);

@@ -235,7 +235,7 @@ impl Writer<'_> {
 }
 
 fn is_statement(entry: &Entry<'_>) -> bool {
-    !matches!(entry.within, Style::Flow | Style::Loose) && !entry.layout().gap.is_empty()
+    !matches!(entry.within(), Style::Flow | Style::Loose) && !entry.layout().gap.is_empty()
 }
 
 /// Whether a list is written as `[[name]]` headers, and still can be.

@@ -14,8 +14,8 @@ use crate::merge::deletions::{self, DeletionUpdate};
 use crate::merge::draft::{Rendered, recorded_roles};
 use crate::merge::fields::Walk;
 use crate::merge::options::TargetKind;
-use crate::merge::{check, edit};
-use crate::tree::{Side, Sides};
+use crate::merge::{Address, check, edit, variables};
+use crate::tree::{Digest, Side, Sides};
 
 type Documents<'d> = Sides<Option<&'d Document<'d>>>;
 
@@ -37,6 +37,8 @@ impl Job<'_> {
         }) {
             return self.too_large();
         }
+        // First, so that its tables are gone before the draft takes up memory.
+        let found = self.new_deletions(documents);
         let mut walk = Walk {
             options: self.options,
             rules: &self.rules,
@@ -52,6 +54,11 @@ impl Job<'_> {
         drop(draft);
 
         // What a person asked for is not second-guessed.
+        if settled.is_empty() && variables::uses_one_too_early(documents, &rendered.live) {
+            let detail =
+                "with both sides' changes, a variable would be used above the line that sets it";
+            return self.conflict(Reason::Unverified, Some(detail.to_owned()));
+        }
         let is_sound = !settled.is_empty() || check::is_sound(&rendered.live);
         let live = match self.live_content(documents, texts, &rendered)? {
             Some(live) if is_sound => live,
@@ -71,7 +78,10 @@ impl Job<'_> {
             changes.push(self.change(Class::CleanApply, reason)?);
         }
         Ok(FileMerge {
-            deletions: self.deletions(documents, &changes),
+            deletions: DeletionUpdate {
+                found,
+                shipped_again: self.shipped_again(documents, &changes),
+            },
             changes,
             settled,
             ..FileMerge::of(live, installed_content(documents, texts, &rendered))
@@ -102,30 +112,36 @@ impl Job<'_> {
         self.review.is_none() && self.options.target_kind == TargetKind::Release
     }
 
-    fn deletions(&self, documents: Documents<'_>, changes: &[Change]) -> DeletionUpdate {
-        let mut update = DeletionUpdate::default();
-        let (Some(installed), Some(live), Some(target)) =
-            (documents.installed, documents.live, documents.target)
-        else {
-            return update;
+    /// What the operator has deleted, and the bundle now drops too.
+    fn new_deletions(&self, documents: Documents<'_>) -> Vec<(Address, Option<Digest>)> {
+        match (documents.installed, documents.live, documents.target) {
+            (Some(installed), Some(live), Some(target)) if self.notes_deletions() => {
+                let documents = Sides {
+                    installed,
+                    live,
+                    target,
+                };
+                deletions::find(self.path(), documents, &self.rules)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The remembered deletions that the target has again, without a conflict.
+    fn shipped_again(&self, documents: Documents<'_>, changes: &[Change]) -> Vec<Address> {
+        let (Some(_), Some(target)) = (documents.installed, documents.target) else {
+            return Vec::new();
         };
+        let mut addresses = Vec::new();
         for address in self.options.deletions.in_file(self.path()) {
             let mut conflicts = changes.iter().filter(|change| change.is_conflict());
             if deletions::is_in(target, address, &self.rules)
                 && !conflicts.any(|change| change.address.by_identities().covers(address))
             {
-                update.shipped_again.push(address.clone());
+                addresses.push(address.clone());
             }
         }
-        if self.notes_deletions() {
-            let documents = Sides {
-                installed,
-                live,
-                target,
-            };
-            update.found = deletions::find(self.path(), documents, &self.rules);
-        }
-        update
+        addresses
     }
 
     /// Live is the target already, perhaps because both sides deleted the same thing.
@@ -148,7 +164,10 @@ impl Job<'_> {
                 live: Some(&new),
                 target: Some(&new),
             };
-            merged.deletions = self.deletions(documents, &[]);
+            merged.deletions = DeletionUpdate {
+                found: self.new_deletions(documents),
+                shipped_again: self.shipped_again(documents, &[]),
+            };
         }
         Ok(merged)
     }

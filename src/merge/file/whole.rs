@@ -109,7 +109,7 @@ impl Job<'_> {
         if let Some((class, reason)) = draft.decision.listed() {
             let mut change = self.change(class, reason)?;
             change.detail = draft.detail;
-            change.suggestion = ruling.suggestion.clone();
+            change.suggestion = ruling.suggestion.clone().map(Box::new);
             changes.push(change);
         }
         let settled = self.review.revise(&mut [&mut ruling]);

@@ -150,7 +150,7 @@ fn are_distinct(steps: &[Step]) -> bool {
 /// The step to an entry of a map.
 pub fn key_step(entry: &Entry<'_>) -> Step {
     Step {
-        occurrence: entry.occurrence,
+        occurrence: entry.occurrence(),
         ..Step::named(entry.key())
     }
 }

@@ -10,7 +10,7 @@ use crate::document::lines;
 use crate::tree::{Side, Sides};
 
 /// Two people hardly write a line of more bytes than this alike by chance.
-const DISTINCTIVE: usize = 24;
+pub const DISTINCTIVE: usize = 24;
 
 /// How often each side has a line, however it is indented, and how often `merged` has it.
 pub fn line_counts<'t>(

@@ -207,6 +207,35 @@ pub fn without_adopted_items(texts: Sides<&str>) -> Option<String> {
     Some(kept.map(|(_, line)| *line).collect())
 }
 
+/// Whether one side cut a list in two with a new lead-in, such as "Never do these:", and an item that the other side
+/// added to the list would now stand under that.
+pub fn strands_an_item(texts: Sides<&str>, merged: &str) -> bool {
+    let merged = lone_items(&Units::lines(merged, Genre::Prose));
+    let lead_ins: HashSet<&str> = merged.values().map(|(lead_in, _)| *lead_in).collect();
+    let sides = [(texts.live, texts.target), (texts.target, texts.live)];
+    sides.into_iter().any(|(own, other)| {
+        let own = Units::lines(own, Genre::Prose);
+        let own_lines: HashSet<&str> = own.texts.iter().copied().collect();
+        let known: HashSet<&str> = lines::split(other)
+            .into_iter()
+            .chain(lines::split(texts.installed))
+            .collect();
+        let mut added = HashSet::new();
+        for (lead_in, item) in lone_items(&own).into_values() {
+            if !known.contains(item) && lead_ins.contains(lead_in) {
+                added.insert(item);
+            }
+        }
+        merged.values().any(|(lead_in, item)| {
+            added.contains(item) && !own_lines.contains(lead_in) && introduces_a_list(lead_in)
+        })
+    })
+}
+
+fn introduces_a_list(line: &str) -> bool {
+    line.trim_end().trim_end_matches(['*', '_']).ends_with(':')
+}
+
 /// By their index, the rows and the outermost items of one line, each after the line that introduces its list.
 fn lone_items<'t>(units: &Units<'t>) -> HashMap<usize, (&'t str, &'t str)> {
     let mut items = HashMap::new();

@@ -71,7 +71,13 @@ fn merge_checked(grain: Grain, texts: Sides<&str>, genre: Genre) -> Option<Strin
         let paragraphs = texts.map(|text| Units::paragraphs(text, genre));
         merged = stretches::merge(&paragraphs, &|overlap| within_paragraphs(overlap, grain));
     }
-    merged.filter(|merged| check::is_sound(texts, merged, genre))
+    let merged = merged?;
+    let garbles_prose = genre == Genre::Prose
+        && (sentences::doubles_one(texts, &merged) || insertions::strands_an_item(texts, &merged));
+    if garbles_prose || !check::is_sound(texts, &merged, genre) {
+        return None;
+    }
+    Some(merged)
 }
 
 fn by_lines(texts: Sides<&str>, genre: Genre) -> Option<String> {

@@ -32,6 +32,11 @@ impl Change<'_> {
         self.new.texts.len() > self.old.texts.len()
     }
 
+    fn reindents(&self) -> bool {
+        let mut pairs = self.old.texts.iter().zip(self.new.texts);
+        pairs.any(|(old, new)| indent(old) != indent(new))
+    }
+
     fn shrinks(&self) -> bool {
         self.new.texts.len() < self.old.texts.len()
     }
@@ -56,8 +61,10 @@ pub fn can_stand_together(changes: &[Change<'_>], context: Span<'_>) -> bool {
 
 fn may_touch(first: &Change<'_>, second: &Change<'_>) -> bool {
     if first.has(Role::Code) && second.has(Role::Code) {
-        // A new line relies on its neighbours as they were, and two removals may leave a block empty.
-        return !(first.grows() || second.grows() || first.shrinks() && second.shrinks());
+        // A line that is new or in another block relies on its neighbours as they were, and two removals may leave a
+        // block empty.
+        let relies = |change: &Change<'_>| change.grows() || change.reindents();
+        return !(relies(first) || relies(second) || first.shrinks() && second.shrinks());
     }
     match (first.kind, second.kind) {
         (Kind::Rewording, _) | (_, Kind::Rewording) => true,

@@ -45,6 +45,20 @@ pub fn merge(texts: Sides<&str>, grain: Grain) -> Option<String> {
     Some(spaced(&words, &sides))
 }
 
+/// Whether both sides added one sentence, or moved it, and `merged` has it in both places.
+pub fn doubles_one(texts: Sides<&str>, merged: &str) -> bool {
+    let sentences = texts.map(|text| Words::of(text).sentences());
+    let merged = Words::of(merged).sentences();
+    let counts = check::line_counts(sentences.as_ref().map(String::as_str), &merged);
+    counts.into_iter().any(|(sentence, (sides, count))| {
+        let is_once_on_each = sides.installed <= 1 && sides.live == 1 && sides.target == 1;
+        is_once_on_each
+            && count > 1
+            && sentence.len() > check::DISTINCTIVE
+            && ends_sentence(sentence)
+    })
+}
+
 /// Words are as tightly bound to their neighbours as lines of code.
 fn by_words(overlap: &Overlap<'_>) -> Option<String> {
     let texts = overlap.texts().map(|text| text.replace(' ', "\n"));

@@ -18,7 +18,7 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
             &live_is_gone(record, &live).about(format!("`{slug}`")),
         ));
     } else if let Some(manifest) = lost_manifest::in_live(&record.identity, &live) {
-        let error = lost_manifest::error(record, manifest);
+        let error = lost_manifest::error(record, &live, manifest);
         problems.push(Problem::from(&error.about(format!("`{slug}`"))));
     }
     if let Some(source) = lost_source(context, record) {

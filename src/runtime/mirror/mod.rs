@@ -8,8 +8,10 @@ mod arrival;
 mod connection;
 mod pull;
 mod reconcile;
+mod sides;
 mod trees;
 
 pub use connection::Connection;
 pub use pull::Pull;
-pub use reconcile::{Mirror, Moment, Reconciled};
+pub use reconcile::{Moment, Reconciled};
+pub use sides::Mirror;

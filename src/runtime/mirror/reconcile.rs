@@ -6,40 +6,34 @@
 use std::collections::BTreeMap;
 
 use super::arrival::{PushedList, holds, reshaped_lists};
-use super::connection::Connection;
-use super::pull::{Pull, garbage};
-use super::trees::{MergedTree, Trees, only_at, with_rules};
-use crate::bundle::{Identity, Snapshot};
-use crate::document::{Data, Format};
+use super::sides::Mirror;
+use super::trees::{MergedTree, only_at, with_rules};
+use crate::document::Data;
 use crate::error::Result;
-use crate::merge::edit::{self, with_document};
-use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
+use crate::merge::edit;
+use crate::merge::policy::Handling;
 use crate::merge::{Address, Change, Class, Options, Reason};
-use crate::store::{Record, Store, SyncPoint};
-use crate::tree::{FileState, Listing, Sides};
+use crate::store::SyncPoint;
+use crate::tree::{Listing, Sides};
 
-/// When a pull was made.
+/// When a pull was made, which says what a difference in it means.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Moment {
-    /// Whatever differs from what was pushed has not arrived. It is no edit of the operator's.
+    /// Right after a push that succeeded. What was pushed and is not shown has not arrived.
     AfterPush,
+    /// Right after a push that failed. It may have broken anything, so no difference is an edit.
+    AfterFailedPush,
+    /// The first pull since a push that a crash or an outage left unchecked. The operator has had
+    /// time to edit, too.
+    AfterOpenPush,
     /// Whatever differs from the last pull is an edit of the operator's.
     AnyOther,
 }
 
-/// An agent's mirror, and its last sync point.
-pub struct Mirror<'a> {
-    connection: &'a Connection<'a>,
-    identity: Identity,
-    pub trees: Trees<'a>,
-    /// The files in our directory.
-    pub files: Listing,
-    synced_files: Listing,
-    synced_pull: Listing,
-    /// For telling what differs, whether or not a pull would show it.
-    options: Options,
-    /// Like `options`, but blind to what a pull does not carry.
-    reported: Options,
+impl Moment {
+    fn is_right_after_push(self) -> bool {
+        matches!(self, Moment::AfterPush | Moment::AfterFailedPush)
+    }
 }
 
 /// What a pull means for a mirror.
@@ -52,176 +46,53 @@ pub struct Reconciled {
     pub clashes: Vec<Address>,
     /// The changes of ours that the pull does not show.
     pub missing: Vec<Address>,
+    /// The other fields that changed around a push. The push may have done that, or the operator.
+    pub overtaken: Vec<Address>,
 }
 
-impl<'a> Mirror<'a> {
-    /// Lists an installed agent's directory. One that is gone has no files.
-    pub fn read(
-        store: &'a Store,
-        record: &Record,
-        connection: &'a Connection<'a>,
-    ) -> Result<Mirror<'a>> {
-        let root = record.live(&store.homes);
-        let mut mirror = Mirror::unsynced(store, &record.identity, connection);
-        if root.is_dir() {
-            let snapshot = store.scratch.with_stamps(&root, |stamps| {
-                Snapshot::read(&root, stamps, &store.config.limits)
-            })?;
-            mirror.trees.add(&snapshot.root, &snapshot.listing);
-            mirror.files = snapshot.listing;
-        }
-        if let Some(point) = record.sync {
-            mirror.synced_files = store.ledger.listing(point.mirrored)?;
-            mirror.synced_pull = store.ledger.listing(point.pulled)?;
-        }
-        Ok(mirror)
-    }
+/// What changed in the runtime around a push, apart from what was pushed.
+#[derive(Default)]
+struct SideEffects {
+    /// What the push has broken, and the next one must store again.
+    damage: Vec<Address>,
+    /// What an export adds and each push renews, such as a row's revision.
+    noise: Vec<Address>,
+    overtaken: Vec<Address>,
+}
 
-    /// A mirror with no files, of an agent that its runtime has never had.
-    pub fn unsynced(
-        store: &'a Store,
-        identity: &Identity,
-        connection: &'a Connection<'a>,
-    ) -> Mirror<'a> {
-        // Who owns a field is the engine's question. Here every edit counts, memory and queues too.
-        let usual = Options {
-            policy: identity.kind.policy(),
-            limits: store.config.limits,
-            explain_files: true,
-            ..Options::default()
-        };
-        let options = usual.for_undo();
-        let policy = options
-            .policy
-            .clone()
-            .then("unreported", &connection.unreported);
-        Mirror {
-            connection,
-            identity: identity.clone(),
-            trees: Trees::new(&store.ledger),
-            files: Listing::EMPTY,
-            synced_files: Listing::EMPTY,
-            synced_pull: Listing::EMPTY,
-            reported: Options {
-                policy: policy.then("export stamps", &stamps(identity)),
-                ..options.clone()
-            },
-            options,
+impl Mirror<'_> {
+    /// The moment of a pull that follows no push of this run.
+    pub fn moment(&self) -> Moment {
+        if self.is_push_open {
+            Moment::AfterOpenPush
+        } else {
+            Moment::AnyOther
         }
-    }
-
-    /// This mirror as if the runtime had last been known to hold exactly `release`.
-    pub fn starting_from(self, release: &Listing) -> Mirror<'a> {
-        Mirror {
-            synced_files: release.clone(),
-            synced_pull: release.clone(),
-            ..self
-        }
-    }
-
-    /// Whether there is nothing to push.
-    pub fn is_delivered(&self) -> bool {
-        self.files == self.synced_files
-    }
-
-    /// What has changed in our directory since the runtime last had all of it.
-    pub fn pending(&self) -> Result<Vec<Change>> {
-        Ok(self
-            .trees
-            .difference(&self.synced_files, &self.files, &self.options)?
-            .changes)
-    }
-
-    /// The changes that remove the agent from its runtime.
-    pub fn removal(&self) -> Result<Vec<Change>> {
-        Ok(self
-            .trees
-            .difference(&self.files, &Listing::EMPTY, &self.options)?
-            .changes)
-    }
-
-    /// Makes a pull's files known, and refuses it if it is no agent.
-    pub fn accept(&mut self, pull: &Pull) -> Result<()> {
-        self.trees.add(pull.root(), pull.listing());
-        if pull.is_empty() || *pull.listing() == self.synced_pull {
-            return Ok(());
-        }
-        if let Some(manifest) = self.identity.manifest_path()
-            && self.synced_pull.get(manifest).is_some()
-            && pull.listing().get(manifest).is_none()
-        {
-            return Err(garbage(self.connection, format!("it has no {manifest}")));
-        }
-        let mut earlier = self.synced_pull.paths().peekable();
-        if earlier.peek().is_some() && earlier.all(|path| pull.listing().get(path).is_none()) {
-            return Err(garbage(self.connection, "it has none of the agent's files"));
-        }
-        for (path, state) in pull.listing().files() {
-            if self.synced_pull.get(path) != Some(*state)
-                && let Some(ours) = self.files.get(path)
-                && let Some(fault) = self.fault_of(path, state)?
-                && self.fault_of(path, &ours)?.is_none()
-            {
-                return Err(garbage(self.connection, fault));
-            }
-        }
-        Ok(())
-    }
-
-    /// Why a file of data would not load, if it would not.
-    fn fault_of(&self, path: &str, state: &FileState) -> Result<Option<String>> {
-        let limits = &self.options.limits;
-        let is_data = matches!(
-            Format::of(path),
-            Some(Format::Json | Format::Yaml | Format::Toml)
-        );
-        let is_manifest = self.identity.manifest_path() == Some(path);
-        if !(is_data || is_manifest) || state.is_link() || state.size > limits.parsed_bytes {
-            return Ok(None);
-        }
-        let bytes = self.trees.content(state)?;
-        let has_fields = with_document(path, &bytes, limits.nesting, |_, document| {
-            Ok(document.data().is_map() && !document.data().entries().is_empty())
-        });
-        Ok(match has_fields {
-            Err(error) => Some(error.to_string()),
-            Ok(false) if is_manifest => Some(format!("{path} has no fields")),
-            Ok(_) => None,
-        })
     }
 
     /// What an accepted pull means.
     pub fn reconcile(&self, pulled: &Listing, moment: Moment) -> Result<Reconciled> {
-        let mut pending = Vec::new();
-        let mut missing = Vec::new();
-        if !self.is_delivered() {
-            pending = addresses(
-                self.pending()?
-                    .iter()
-                    .filter(|change| is_substantial(change)),
-            );
-            missing = self.missing_from(pulled)?;
-            for list in reshaped_lists(&pending) {
-                let is_doubted = overlaps_any(&list, &missing);
-                pending.retain(|address| !list.covers(address));
-                missing.retain(|address| !list.covers(address));
-                if is_doubted && !self.has_arrived(&list, pulled)? {
-                    missing.push(list.clone());
-                }
-                pending.push(list);
-            }
-        }
+        let (pending, mut missing) = self.pending_and_missing(pulled)?;
+        let effects = self.side_effects(pulled, &pending, moment)?;
+
         // How the export spells what we pushed is no edit.
-        let mut ours = pending.clone();
-        if moment == Moment::AnyOther {
-            ours.retain(|address| !overlaps_any(address, &missing));
+        let mut not_edited = pending.clone();
+        if !moment.is_right_after_push() {
+            not_edited.retain(|address| !overlaps_any(address, &missing));
         }
-        let options = with_rules(&self.reported, Handling::Ignore, &ours);
+        not_edited.extend(effects.noise);
+        not_edited.extend_from_slice(&effects.damage);
+        let options = with_rules(&self.reported, Handling::Ignore, &not_edited);
         let (files, mut clashes) = self.with_edits(&self.files, pulled, &options)?;
         clashes.retain(|address| overlaps_any(address, &pending));
+        missing.retain(|address| !overlaps_any(address, &clashes));
+        missing.extend(effects.damage);
 
         let synced_files = match moment {
             Moment::AfterPush => self.without(&files, &missing, pulled)?,
+            Moment::AfterFailedPush | Moment::AfterOpenPush => {
+                self.without_unreported(&self.without(&files, &missing, pulled)?)?
+            }
             Moment::AnyOther if self.is_delivered() => files.clone(),
             Moment::AnyOther => {
                 let (edited, _) = self.with_edits(&self.synced_files, pulled, &options)?;
@@ -233,7 +104,77 @@ impl<'a> Mirror<'a> {
             synced_files,
             clashes,
             missing,
+            overtaken: effects.overtaken,
         })
+    }
+
+    /// Our changes since the sync point, and those of them that a pull does not show.
+    fn pending_and_missing(&self, pulled: &Listing) -> Result<(Vec<Address>, Vec<Address>)> {
+        if self.is_delivered() {
+            return Ok(Default::default());
+        }
+        let mut pending = substantial(&self.pending()?);
+        let mut missing = self.missing_from(pulled)?;
+        for list in reshaped_lists(&pending) {
+            let is_doubted = overlaps_any(&list, &missing);
+            pending.retain(|address| !list.covers(address));
+            missing.retain(|address| !list.covers(address));
+            if is_doubted && !self.has_arrived(&list, pulled)? {
+                missing.push(list.clone());
+            }
+            pending.push(list);
+        }
+        Ok((pending, missing))
+    }
+
+    fn side_effects(
+        &self,
+        pulled: &Listing,
+        pending: &[Address],
+        moment: Moment,
+    ) -> Result<SideEffects> {
+        let mut effects = SideEffects::default();
+        if moment == Moment::AnyOther {
+            return Ok(effects);
+        }
+        let listings = Sides {
+            installed: &self.synced_pull,
+            live: &self.files,
+            target: pulled,
+        };
+        let options = with_rules(&self.reported, Handling::Ignore, pending);
+        for change in self.trees.merge(listings, &options)?.changes {
+            let is_runtimes = matches!(change.class, Class::CleanApply | Class::Conflict);
+            if !is_runtimes || !is_substantial(&change) {
+                continue;
+            }
+            let file = &change.address.file;
+            let is_in_mirror = if change.address.is_file() {
+                self.files.get(file).is_some()
+            } else {
+                change.live.is_some()
+            };
+            let is_file_lost = pulled.get(file).is_none_or(|state| state.size == 0);
+            if !is_in_mirror {
+                // What is new in the runtime replaces nothing, and is taken as an edit.
+                if change.is_conflict() && moment.is_right_after_push() {
+                    effects.noise.push(change.address);
+                }
+            } else if is_file_lost || moment == Moment::AfterFailedPush {
+                effects.damage.push(change.address);
+            } else {
+                effects.overtaken.push(change.address);
+            }
+        }
+        Ok(effects)
+    }
+
+    /// `synced` without our changes that no pull can show. Only a push that succeeds delivers those.
+    fn without_unreported(&self, synced: &Listing) -> Result<Listing> {
+        let reported = self.differences(&self.synced_files, &self.files)?;
+        let mut unreported = substantial(&self.pending()?);
+        unreported.retain(|address| !overlaps_any(address, &reported));
+        self.without(synced, &unreported, &self.synced_files)
     }
 
     /// `files` with the edits made in the runtime, which win. Also gives the fields where they had to.
@@ -359,7 +300,9 @@ impl<'a> Mirror<'a> {
 
     /// Whether `reconciled` says anything that the stored sync point does not.
     pub fn is_news(&self, reconciled: &Reconciled) -> bool {
-        reconciled.files != self.files || reconciled.synced_files != self.synced_files
+        self.is_push_open
+            || reconciled.files != self.files
+            || reconciled.synced_files != self.synced_files
     }
 
     /// The fields at which a pull differs from a release, apart from what it does not carry.
@@ -368,9 +311,7 @@ impl<'a> Mirror<'a> {
             .trees
             .difference(release, pulled, &self.reported)?
             .changes;
-        Ok(addresses(
-            changes.iter().filter(|change| is_substantial(change)),
-        ))
+        Ok(substantial(&changes))
     }
 }
 
@@ -380,24 +321,9 @@ impl Reconciled {
         SyncPoint {
             mirrored: self.synced_files.id(),
             pulled: pulled.id(),
+            is_push_open: false,
         }
     }
-}
-
-/// Rules that ignore the fields which every export of this kind writes anew.
-fn stamps(identity: &Identity) -> Rules {
-    let manifest = identity.manifest_path().unwrap_or_default();
-    let patterns = identity
-        .kind
-        .traits()
-        .stamps
-        .iter()
-        .map(|keys| format!("{manifest}:{keys}"));
-    Rules(
-        patterns
-            .filter_map(|pattern| Rule::new(&pattern, Behaviour::Handle(Handling::Ignore)).ok())
-            .collect(),
-    )
 }
 
 /// Few runtimes keep comments, layout or the executable bit.
@@ -406,6 +332,10 @@ fn is_substantial(change: &Change) -> bool {
         change.reason,
         Reason::Layout | Reason::Mode | Reason::Derived
     )
+}
+
+fn substantial(changes: &[Change]) -> Vec<Address> {
+    addresses(changes.iter().filter(|change| is_substantial(change)))
 }
 
 fn addresses<'c>(changes: impl Iterator<Item = &'c Change>) -> Vec<Address> {

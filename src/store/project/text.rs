@@ -272,8 +272,8 @@ fn unmerged(text: &str, line: usize) -> Error {
     };
     let disputed = disputed(&ours, &theirs);
     if disputed.is_empty() {
-        let hint =
-            "no agent was changed on both sides; `agent sync --keep ours` keeps the agents of both";
+        let hint = "`agent sync --keep ours` keeps every agent that either side has;\n\
+                    if one side has uninstalled an agent, uninstall it again afterwards";
         return Error::invalid(message).with_hint(hint);
     }
     let slugs: Vec<String> = disputed.iter().map(|slug| format!("`{slug}`")).collect();

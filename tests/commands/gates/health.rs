@@ -251,3 +251,22 @@ fn in_a_project_the_lock_goes_back_too_and_the_rejection_stays_on_this_machine()
     assert!(w.read("repo/agents/t/SKILL.md").contains("Good."));
     assert_eq!(w.read("repo/agent-bundles.lock"), lock);
 }
+
+#[test]
+fn hints_keep_another_source_and_a_rejection_outlives_other_upgrades() {
+    let w = installed();
+    configure(&w, json!({"health": health(NO_TYPO, "1s")}));
+    let typo = w.read("bundles/t/manifest.json").replace("good", "typo");
+    w.write("next/manifest.json", typo);
+    w.write("next/run.sh", "true\n");
+    let next = format!("{} --slug t", w.path("next").display());
+    w.run("upgrade ./next --hold-risky")
+        .exits(3)
+        .prints(&format!("agent diff {next} --out"));
+    w.run("upgrade ./next")
+        .exits(1)
+        .says(&format!("agent upgrade {next} --retry"));
+    ship_model(&w, "better");
+    w.ok("upgrade t");
+    assert_eq!(w.agent("upgrade ./next", 3)["action"], "rejected");
+}

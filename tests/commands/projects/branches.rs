@@ -149,7 +149,9 @@ fn agents_that_two_branches_add_at_one_place_are_both_kept() {
         lead.commit();
     }
     assert!(!lead.merges_cleanly("other"));
-    lead.run("list").exits(1).says("keeps the agents of both");
+    lead.run("list")
+        .exits(1)
+        .says("keeps every agent that either side has");
     lead.ok("sync --keep ours");
     assert_eq!([lead.drift("pptx"), lead.drift("xlsx")], ["none", "none"]);
 }

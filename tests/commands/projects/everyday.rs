@@ -349,3 +349,34 @@ fn an_edit_may_be_a_clones_first_command_unless_it_is_told_to_stay_offline() {
     mate.ok("resolve pdf --all --take-target");
     assert_eq!(mate.read(PDF), skill("pdf", "Old way.", "Fifteen."));
 }
+
+#[test]
+fn what_is_lost_in_a_project_is_sent_to_git_which_has_the_teams_edits() {
+    let world = World::with_remotes();
+    let lead = Checkout::with_edited_skill(&world);
+    lead.run("restore pdf").exits(1).says("git restore");
+    std::fs::remove_file(world.path("lead").join(PDF)).unwrap();
+    lead.write("agents/pdf/notes.md", "Ours.\n");
+    lead.run("status").prints("next: git restore");
+    lead.remove_folder("agents/pdf");
+    lead.run("status").prints("next: git restore");
+}
+
+#[test]
+fn sync_fails_where_a_clone_has_a_file_in_place_of_a_link() {
+    let world = World::with_remotes();
+    let lead = Checkout::with_edited_skill(&world);
+    lead.ok("install pdf --for claude");
+    std::fs::remove_file(world.path("lead/.claude/skills/pdf")).unwrap();
+    lead.write(".claude/skills/pdf", "../../agents/pdf");
+    lead.run("sync").exits(1).says("is no longer a link to it");
+}
+
+#[test]
+fn a_project_in_the_users_home_directory_gets_a_warning() {
+    let world = World::new();
+    std::fs::create_dir_all(world.path("user")).unwrap();
+    Checkout::at(&world, "user")
+        .ok("init")
+        .says("your home directory");
+}

@@ -259,11 +259,61 @@ fn all_that_a_folder_holds_of_the_registered_bundles_is_adopted() {
     world
         .ok("adopt --all --for aware")
         .prints("1 agent adopted")
-        .says("aware also has own");
+        .says("left alone in aware, as no copy of a registered bundle: own");
     assert_eq!(tree(&world.path("user")), before);
     assert_eq!(world.agent("list", 0)["runtimes"], json!(["aware"]));
     assert_eq!(world.drift("cad-2024-0"), "local");
     world
         .ok("adopt --all --for aware")
         .prints("1 tracked already");
+}
+
+#[test]
+fn an_agent_can_leave_a_runtime_that_has_only_a_link() {
+    let world = with_skill();
+    world.ok("install ./pdf --for claude,codex,gemini");
+    world
+        .ok("uninstall pdf --for claude")
+        .prints("taken out of claude");
+    world.ok("uninstall pdf --for gemini");
+    world
+        .run("uninstall pdf --for codex")
+        .exits(1)
+        .says("has the live copy");
+    world
+        .run("uninstall pdf --for cursor")
+        .exits(1)
+        .says("does not run in cursor");
+    world.ok("upgrade --all");
+    assert_eq!(placed(&world), [".agents/skills/pdf/SKILL.md"]);
+    assert_eq!(
+        world.agent("status pdf --exit-code", 0)["runtimes"],
+        json!(["codex"])
+    );
+}
+
+#[test]
+fn adopting_all_leaves_a_namesake_alone_and_makes_no_link() {
+    let world = with_skill();
+    world.ok("registry add ./pdf");
+    let own = "---\nname: pdf\ndescription: Our invoices.\n---\nUse the billing system.\n";
+    world.write("user/.cursor/skills/pdf/SKILL.md", own);
+    world.write("user/.agents/skills/pdf/SKILL.md", SKILL);
+    world.write("user/.claude/skills/pdf/SKILL.md", SKILL);
+    let before = placed(&world);
+    world
+        .ok("adopt --all --for claude,codex,cursor,copilot")
+        .prints("2 agents adopted")
+        .prints("pdf-claude")
+        .says("left alone in cursor");
+    world.ok("upgrade --all");
+    assert_eq!(placed(&world), before);
+    assert_eq!(world.read("user/.cursor/skills/pdf/SKILL.md"), own);
+}
+
+#[test]
+fn a_tilde_that_no_shell_filled_in_means_the_users_home() {
+    let world = with_skill();
+    world.ok("install ./pdf --into=~/mine");
+    assert_eq!(placed(&world), ["mine/SKILL.md"]);
 }

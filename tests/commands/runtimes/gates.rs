@@ -74,3 +74,31 @@ fn a_rollback_that_cannot_be_pushed_is_not_called_done_and_is_pushed_later() {
     world.run("upgrade t").exits(3);
     assert_eq!(row(&world)["model_name"], "small");
 }
+
+#[test]
+fn a_release_that_never_arrived_is_not_rejected() {
+    let world = installed();
+    add_setting(&world, "health", "test ! -e before-push");
+    let config = world.read("home/config.yaml").replace("1ms", "20s");
+    world.write("home/config.yaml", config);
+    world.write("before-push", "echo it is down >&2; exit 1");
+    world.ship(json!({"model_name": "large", "turns": 1}));
+    world.run("upgrade t").exits(1).says("it is down");
+    std::fs::remove_file(world.path("before-push")).unwrap();
+    world
+        .ok("upgrade t")
+        .prints("upgraded")
+        .prints("model_name");
+    assert_eq!(row(&world)["model_name"], "large");
+}
+
+#[test]
+fn a_gate_can_get_a_value_of_the_agent_that_is_locked_for_it() {
+    let world = installed();
+    let agent = env!("CARGO_BIN_EXE_agent");
+    let script = format!("{agent} get t manifest.json:agent.agent_config.model_name > seen");
+    add_setting(&world, "reload", &script);
+    world.ship(json!({"model_name": "large", "turns": 1}));
+    world.ok("upgrade t");
+    assert_eq!(world.read("seen"), "large\n");
+}

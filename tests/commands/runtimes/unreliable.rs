@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::database::{edit_row, installed, pushes, remove, row, with_runtime};
-use crate::support::{CONFIG, addresses, tree};
+use super::database::{edit_row, file, installed, pushes, remove, row, with_runtime, write_file};
+use crate::support::{CONFIG, World, addresses, tree};
 
 #[test]
 fn a_pull_that_fails_hangs_or_writes_garbage_is_unknown_with_its_own_message() {
@@ -167,4 +167,97 @@ fn a_runtime_that_is_no_longer_in_the_settings_is_unknown() {
         .run("upgrade t")
         .exits(1)
         .says("no runtime is called `crm`");
+}
+
+/// A script that runs SQL on the runtime's database.
+fn sql(statements: &str) -> String {
+    let program = "import sqlite3, sys; sqlite3.connect('crm.sqlite').executescript(sys.argv[1])";
+    format!("python3 -S -E -c \"{program}\" \"{statements}\"")
+}
+
+const LOSE_FILES: &str = "delete from files where path like '%.md'";
+const RESET_TURNS: &str = "update agents set config = json_set(config, '\\$.turns', 1)";
+
+/// The operator has edits in the row and in files, and a release is waiting.
+fn edited_and_behind() -> World {
+    let world = installed();
+    edit_row(&world, "turns", json!(30));
+    write_file(&world, "notes.md", "Mine.\n");
+    world.ship(json!({"model_name": "large", "turns": 1}));
+    world
+}
+
+#[test]
+fn what_a_push_breaks_is_pushed_again_and_is_no_edit() {
+    let [lose, reset] = [LOSE_FILES, RESET_TURNS].map(sql);
+    for script in [
+        format!("{lose}; {reset}; exit 1"),
+        format!("{lose}; exit 0"),
+        // The pull that should check it fails too.
+        format!("{lose}; echo 'rm before-pull; exit 1' > before-pull; exit 1"),
+    ] {
+        let world = edited_and_behind();
+        world.write("after-push", &script);
+        world.run("upgrade t").exits(1);
+        remove(&world, "after-push");
+        assert_eq!(world.drift("t"), "behind", "{script}");
+        world.ok("upgrade t").prints("pushed").prints("notes.md");
+        assert_eq!(row(&world), json!({"model_name": "large", "turns": 30}));
+        assert_eq!(file(&world, "notes.md"), "Mine.\n");
+        assert!(file(&world, "prompt.md").contains("Be brief."));
+        assert_eq!(world.drift("t"), "local");
+    }
+}
+
+#[test]
+fn a_value_that_changes_during_a_good_push_is_named_and_can_be_had_back() {
+    let world = edited_and_behind();
+    world.write("after-push", sql(RESET_TURNS));
+    world.ok("upgrade t").says(&format!("{CONFIG}turns"));
+    remove(&world, "after-push");
+    world.ok("rollback t");
+    assert_eq!(row(&world), json!({"model_name": "large", "turns": 30}));
+}
+
+#[test]
+fn a_revision_that_each_push_raises_is_no_override() {
+    let world = with_runtime(json!({}));
+    let noise = r#"[ -f "$folder/manifest.json" ] || exit 0
+        sed -e 's/"bundle_version"/"revision": '$(grep -c push calls)', &/' "$folder/manifest.json" > noisy
+        mv noisy "$folder/manifest.json""#;
+    world.write("after-pull", noise);
+    world.ship(json!({"turns": 1}));
+    world.ok("install bundles/t --for crm");
+    world.ship(json!({"turns": 2}));
+    world.ok("upgrade t");
+    assert_eq!(world.drift("t"), "none");
+}
+
+#[test]
+fn a_failed_push_of_what_no_pull_shows_is_tried_again() {
+    let world = with_runtime(json!({"unreported": ["prompt.md"]}));
+    world.ship(json!({}));
+    world.write("bundles/t/prompt.md", "Old.\n");
+    world.ok("install bundles/t --for crm");
+    world.write("bundles/t/prompt.md", "New.\n");
+    world.write("before-push", "exit 1");
+    world.run("upgrade t").exits(1);
+    remove(&world, "before-push");
+    assert_eq!(world.drift("t"), "behind");
+    world.ok("upgrade t");
+    assert_eq!(file(&world, "prompt.md"), "New.\n");
+    assert_eq!(world.drift("t"), "none");
+}
+
+#[test]
+fn a_push_that_arrived_unchecked_can_be_rolled_back() {
+    let world = edited_and_behind();
+    world.write(
+        "after-push",
+        "echo 'rm before-pull; exit 1' > before-pull; rm after-push",
+    );
+    world.run("upgrade t").exits(1);
+    assert_eq!(row(&world)["model_name"], "large");
+    world.ok("rollback t");
+    assert_eq!(row(&world), json!({"model_name": "small", "turns": 30}));
 }

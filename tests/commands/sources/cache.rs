@@ -112,8 +112,11 @@ fn a_damaged_copy_of_a_bundle_is_fetched_again_and_never_installed() {
         ],
     );
     world.ok(&format!("install {}", world.address("repo", "")));
-    let files = world.ok("cache list --format json").json()["cache"][0]["path"].take();
-    world.remove(&format!("{}/notes.md", files.as_str().unwrap()));
+    // The cache also has the repository's manifests alone, from looking for a collection.
+    let list = world.ok("cache list --format json").json();
+    let mut entries = list["cache"].as_array().unwrap().iter();
+    let used = entries.find(|entry| entry["used_by"][0] == "t").unwrap();
+    world.remove(&format!("{}/notes.md", used["path"].as_str().unwrap()));
     world.ok(&format!("install {} --slug u", world.address("repo", "")));
     assert_eq!(tree(&world.live("u")), tree(&world.live("t")));
 }

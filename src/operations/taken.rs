@@ -1,0 +1,59 @@
+//! Gives each of many copies that are adopted at once a slug of its own.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::plan::Context;
+use crate::registry::installers;
+use crate::store::{Homes, Record};
+use crate::tree::Slug;
+
+/// The slugs and folders that agents have, or are about to get.
+pub(super) struct Taken {
+    slugs: HashSet<Slug>,
+    folders: HashSet<PathBuf>,
+    /// The agents that their installer has moved on from, by the folder that it loads now.
+    pub(super) left_behind: HashMap<PathBuf, Record>,
+}
+
+impl Taken {
+    pub(super) fn by_agents(context: &Context<'_>) -> Result<Taken> {
+        let mut taken = Taken {
+            slugs: HashSet::new(),
+            folders: HashSet::new(),
+            left_behind: HashMap::new(),
+        };
+        for record in context.store.ledger.agents()? {
+            let folder = record.live(&context.store.homes);
+            taken.slugs.insert(record.slug.clone());
+            taken.folders.insert(Homes::resolved(&folder));
+            if let Ok(Some(superseded)) = installers::superseded(&folder) {
+                taken
+                    .left_behind
+                    .extend(superseded.by.map(|folder| (folder, record)));
+            }
+        }
+        Ok(taken)
+    }
+
+    pub(super) fn has_folder(&self, folder: &Path) -> bool {
+        self.folders.contains(&Homes::resolved(folder))
+    }
+
+    /// A copy's own name; if that is taken, with the runtime's folder after it, and then a number.
+    pub(super) fn take_slug(&mut self, name: &str, folder: &Path) -> Result<Slug> {
+        let mut steps = folder.iter().rev().filter_map(|step| step.to_str());
+        let runtime = steps.find(|step| step.starts_with('.')).unwrap_or_default();
+        let mut slug = Slug::new(name)?;
+        let mut number = 1;
+        while !self.slugs.insert(slug.clone()) {
+            slug = match number {
+                1 => Slug::new(&format!("{name}-{runtime}"))?,
+                _ => Slug::new(&format!("{name}-{runtime}-{number}"))?,
+            };
+            number += 1;
+        }
+        Ok(slug)
+    }
+}

@@ -1,0 +1,186 @@
+//! What a pull is compared with: the mirror now, and the mirror and the pull at the last sync point.
+
+use super::connection::Connection;
+use super::pull::{Pull, garbage};
+use super::trees::Trees;
+use crate::bundle::{Identity, Snapshot};
+use crate::document::Format;
+use crate::error::Result;
+use crate::merge::edit::with_document;
+use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
+use crate::merge::{Change, Options};
+use crate::store::{Record, Store};
+use crate::tree::{FileState, Listing};
+
+/// An agent's mirror, and its last sync point.
+pub struct Mirror<'a> {
+    connection: &'a Connection<'a>,
+    identity: Identity,
+    pub trees: Trees<'a>,
+    /// The files in our directory.
+    pub files: Listing,
+    pub(super) synced_files: Listing,
+    pub(super) synced_pull: Listing,
+    pub(super) is_push_open: bool,
+    /// For telling what differs, whether or not a pull would show it.
+    pub(super) options: Options,
+    /// Like `options`, but blind to what a pull does not carry.
+    pub(super) reported: Options,
+}
+
+impl<'a> Mirror<'a> {
+    /// Lists an installed agent's directory. One that is gone has no files.
+    pub fn read(
+        store: &'a Store,
+        record: &Record,
+        connection: &'a Connection<'a>,
+    ) -> Result<Mirror<'a>> {
+        let root = record.live(&store.homes);
+        let mut mirror = Mirror::unsynced(store, &record.identity, connection);
+        if root.is_dir() {
+            let snapshot = store.scratch.with_stamps(&root, |stamps| {
+                Snapshot::read(&root, stamps, &store.config.limits)
+            })?;
+            mirror.trees.add(&snapshot.root, &snapshot.listing);
+            mirror.files = snapshot.listing;
+        }
+        if let Some(point) = record.sync {
+            mirror.synced_files = store.ledger.listing(point.mirrored)?;
+            mirror.synced_pull = store.ledger.listing(point.pulled)?;
+            mirror.is_push_open = point.is_push_open;
+        }
+        Ok(mirror)
+    }
+
+    /// A mirror with no files, of an agent that its runtime has never had.
+    pub fn unsynced(
+        store: &'a Store,
+        identity: &Identity,
+        connection: &'a Connection<'a>,
+    ) -> Mirror<'a> {
+        // Who owns a field is the engine's question. Here every edit counts, memory and queues too.
+        let usual = Options {
+            policy: identity.kind.policy(),
+            limits: store.config.limits,
+            explain_files: true,
+            ..Options::default()
+        };
+        let options = usual.for_undo();
+        let policy = options
+            .policy
+            .clone()
+            .then("unreported", &connection.unreported);
+        Mirror {
+            connection,
+            identity: identity.clone(),
+            trees: Trees::new(&store.ledger),
+            files: Listing::EMPTY,
+            synced_files: Listing::EMPTY,
+            synced_pull: Listing::EMPTY,
+            is_push_open: false,
+            reported: Options {
+                policy: policy.then("export stamps", &stamps(identity)),
+                ..options.clone()
+            },
+            options,
+        }
+    }
+
+    /// This mirror as if the runtime had last been known to hold exactly `release`.
+    pub fn starting_from(self, release: &Listing) -> Mirror<'a> {
+        Mirror {
+            synced_files: release.clone(),
+            synced_pull: release.clone(),
+            ..self
+        }
+    }
+
+    /// Whether there is nothing to push.
+    pub fn is_delivered(&self) -> bool {
+        self.files == self.synced_files && !self.is_push_open
+    }
+
+    /// What has changed in our directory since the runtime last had all of it.
+    pub fn pending(&self) -> Result<Vec<Change>> {
+        Ok(self
+            .trees
+            .difference(&self.synced_files, &self.files, &self.options)?
+            .changes)
+    }
+
+    /// The changes that remove the agent from its runtime.
+    pub fn removal(&self) -> Result<Vec<Change>> {
+        Ok(self
+            .trees
+            .difference(&self.files, &Listing::EMPTY, &self.options)?
+            .changes)
+    }
+
+    /// Makes a pull's files known, and refuses it if it is no agent.
+    pub fn accept(&mut self, pull: &Pull) -> Result<()> {
+        self.trees.add(pull.root(), pull.listing());
+        if pull.is_empty() || *pull.listing() == self.synced_pull {
+            return Ok(());
+        }
+        // A push that stopped half way may not have come to the manifest, and must be made again.
+        if let Some(manifest) = self.identity.manifest_path()
+            && !self.is_push_open
+            && self.synced_pull.get(manifest).is_some()
+            && pull.listing().get(manifest).is_none()
+        {
+            return Err(garbage(self.connection, format!("it has no {manifest}")));
+        }
+        let mut earlier = self.synced_pull.paths().peekable();
+        if earlier.peek().is_some() && earlier.all(|path| pull.listing().get(path).is_none()) {
+            return Err(garbage(self.connection, "it has none of the agent's files"));
+        }
+        for (path, state) in pull.listing().files() {
+            if self.synced_pull.get(path) != Some(*state)
+                && let Some(ours) = self.files.get(path)
+                && let Some(fault) = self.fault_of(path, state)?
+                && self.fault_of(path, &ours)?.is_none()
+            {
+                return Err(garbage(self.connection, fault));
+            }
+        }
+        Ok(())
+    }
+
+    /// Why a file of data would not load, if it would not.
+    fn fault_of(&self, path: &str, state: &FileState) -> Result<Option<String>> {
+        let limits = &self.options.limits;
+        let is_data = matches!(
+            Format::of(path),
+            Some(Format::Json | Format::Yaml | Format::Toml)
+        );
+        let is_manifest = self.identity.manifest_path() == Some(path);
+        if !(is_data || is_manifest) || state.is_link() || state.size > limits.parsed_bytes {
+            return Ok(None);
+        }
+        let bytes = self.trees.content(state)?;
+        let has_fields = with_document(path, &bytes, limits.nesting, |_, document| {
+            Ok(document.data().is_map() && !document.data().entries().is_empty())
+        });
+        Ok(match has_fields {
+            Err(error) => Some(error.to_string()),
+            Ok(false) if is_manifest => Some(format!("{path} has no fields")),
+            Ok(_) => None,
+        })
+    }
+}
+
+/// Rules that ignore the fields which every export of this kind writes anew.
+fn stamps(identity: &Identity) -> Rules {
+    let manifest = identity.manifest_path().unwrap_or_default();
+    let patterns = identity
+        .kind
+        .traits()
+        .stamps
+        .iter()
+        .map(|keys| format!("{manifest}:{keys}"));
+    Rules(
+        patterns
+            .filter_map(|pattern| Rule::new(&pattern, Behaviour::Handle(Handling::Ignore)).ok())
+            .collect(),
+    )
+}
