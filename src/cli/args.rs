@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{
+    ArgGroup, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint,
+};
 use clap_complete::engine::ArgValueCompleter;
 
 use super::completion::{complete_agent, complete_bundle};
@@ -151,9 +153,10 @@ pub struct Agents {
 
 /// What `diff` and `upgrade` work on.
 #[derive(Args)]
+#[command(group(one_or_all("name")))]
 pub struct Selection {
     /// An agent's slug, or the slug, path or URL of the bundle to bring in
-    #[arg(value_name = "SLUG-OR-PATH", required_unless_present = "all", add = ArgValueCompleter::new(complete_agent))]
+    #[arg(value_name = "SLUG-OR-PATH", add = ArgValueCompleter::new(complete_agent))]
     pub name: Option<String>,
     /// Every agent; a pinned one is listed, but is left out of the plan and the exit code
     #[arg(long, conflicts_with_all = ["name", "slug"])]
@@ -166,9 +169,10 @@ pub struct Selection {
 }
 
 #[derive(Args)]
+#[command(group(one_or_all("sources")))]
 pub struct Install {
     /// A bundle's slug, path or URL, or GitHub's owner/repo; from an index also slug@version, NAME@MARKET, or a group
-    #[arg(value_name = "SOURCE", required_unless_present = "all", add = ArgValueCompleter::new(complete_bundle))]
+    #[arg(value_name = "SOURCE", add = ArgValueCompleter::new(complete_bundle))]
     pub sources: Vec<String>,
     /// Every registered bundle that is not installed yet
     #[arg(long, conflicts_with_all = ["sources", "slug", "into"])]
@@ -278,9 +282,10 @@ pub struct Resolve {
 }
 
 #[derive(Args)]
+#[command(group(one_or_all("source")))]
 pub struct Adopt {
     /// The bundle that the copy was made from, as it is now
-    #[arg(value_name = "SOURCE", required_unless_present = "all", add = ArgValueCompleter::new(complete_bundle))]
+    #[arg(value_name = "SOURCE", add = ArgValueCompleter::new(complete_bundle))]
     pub source: Option<String>,
     /// Every skill and plugin that npx skills, gh skill, Claude Code or APM has recorded; with --for, also what those runtimes hold of the registered bundles
     #[arg(long, conflicts_with_all = ["source", "into", "base", "no_base", "slug"])]
@@ -665,6 +670,13 @@ impl Command {
             _ => Merging::default(),
         }
     }
+}
+
+/// Requires the argument or `--all`, in such a way that the usage names both.
+fn one_or_all(argument: &'static str) -> ArgGroup {
+    ArgGroup::new("which")
+        .args([argument, "all"])
+        .required(true)
 }
 
 fn folder() -> impl TypedValueParser<Value = PathBuf> {
