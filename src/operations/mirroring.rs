@@ -9,7 +9,7 @@ use crate::merge::{Address, Options};
 use crate::plan::Context;
 use crate::runtime::mirror::{Connection, Mirror, Moment, Pull, Reconciled};
 use crate::store::durable::{self, Privacy};
-use crate::store::{Operation, Record};
+use crate::store::{Operation, Record, SyncPoint};
 use crate::tree::Listing;
 use crate::wording::listed;
 
@@ -119,6 +119,26 @@ pub(super) fn deliver(
         (Err(error), Ok(missing)) if !missing.is_empty() => Err(error.leaving(&format!("not delivered: {}", listed(&missing)))),
         (Err(error), _) | (_, Err(error)) => Err(error),
     }
+}
+
+/// False if the runtime is known to hold just what it held at an earlier sync point.
+pub(super) fn may_have_moved(
+    context: &Context<'_>,
+    connection: &Connection<'_>,
+    record: &Record,
+    earlier: Option<SyncPoint>,
+) -> Result<bool> {
+    let (Some(earlier), Some(latest)) = (earlier, record.sync) else {
+        return Ok(true);
+    };
+    if latest.is_push_open {
+        return Ok(true);
+    }
+    let ledger = &context.store.ledger;
+    let earlier_pull = ledger.listing(earlier.pulled)?;
+    let latest_pull = ledger.listing(latest.pulled)?;
+    let mirror = Mirror::unsynced(context.store, &record.identity, connection);
+    Ok(!mirror.differences(&earlier_pull, &latest_pull)?.is_empty())
 }
 
 /// A push takes the whole agent, so it must follow a pull that brought nothing new.

@@ -8,7 +8,7 @@ use crate::plan::{Context, Sighting};
 use crate::platform;
 use crate::runtime::amplifier::Occasion;
 use crate::runtime::{self, links};
-use crate::store::{Record, SyncPoint};
+use crate::store::Record;
 use crate::tree::Slug;
 
 /// Brings the live directory up to date with the runtime that holds the agent, if one does, and
@@ -51,7 +51,10 @@ pub(super) fn deliver(
         platform::make_private(&mirror).at("protect", &mirror)?;
         let before = record.sync;
         let delivery = mirroring::deliver(context, &connection, record);
-        effects.is_undelivered = delivery.is_err() && has_not_moved(before, record.sync);
+        if delivery.is_err() {
+            let has_moved = mirroring::may_have_moved(context, &connection, record, before);
+            effects.is_undelivered = matches!(has_moved, Ok(false));
+        }
         if let Some(delivery) = delivery? {
             effects.warnings.extend(delivery.warnings);
             effects.pushed = delivery.addresses;
@@ -64,14 +67,6 @@ pub(super) fn deliver(
         store.ledger.update(record)?;
     }
     Ok(())
-}
-
-/// Whether the runtime is known to hold just what it did before a push.
-fn has_not_moved(before: Option<SyncPoint>, after: Option<SyncPoint>) -> bool {
-    let (Some(before), Some(after)) = (before, after) else {
-        return false;
-    };
-    !after.is_push_open && after.mirrored == before.mirrored
 }
 
 /// Takes an agent out of its runtimes. If that is cut short, it is `behind`, and an upgrade puts it back.

@@ -81,6 +81,11 @@ fn a_release_that_never_arrived_is_not_rejected() {
     add_setting(&world, "health", "test ! -e before-push");
     let config = world.read("home/config.yaml").replace("1ms", "20s");
     world.write("home/config.yaml", config);
+    // Like any real export, this one has a layout of its own.
+    world.write(
+        "after-pull",
+        r#"python3 -S -m json.tool --indent 7 "$folder/manifest.json" respelled && mv respelled "$folder/manifest.json""#,
+    );
     world.write("before-push", "echo it is down >&2; exit 1");
     world.ship(json!({"model_name": "large", "turns": 1}));
     world.run("upgrade t").exits(1).says("it is down");
