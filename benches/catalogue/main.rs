@@ -1,0 +1,19 @@
+//! Times `agent` beside git and `cp` on a generated catalogue, as ratios of medians.
+//!
+//!     cargo bench --bench catalogue            the six comparisons, on 62,000 files
+//!     cargo bench --bench catalogue -- scale   how time and memory grow when each kind of input grows tenfold
+//!
+//! Peak memory comes from GNU `time`, which must be on PATH.
+
+mod growth;
+mod inputs;
+mod peers;
+mod timing;
+
+fn main() {
+    if std::env::args().any(|argument| argument == "scale") {
+        growth::scale()
+    } else {
+        peers::compare()
+    }
+}
