@@ -72,7 +72,8 @@ fn clean_up(ledger: &Ledger, journal: &Journal, error: Error) -> Error {
     }
 }
 
-/// Agents' own locks do not keep two new ones out of one directory, so these take turns and look again.
+/// Two installs could choose one directory. So each takes a lock that all agents share, and checks
+/// again that the directory is free.
 fn claim_place(ledger: &Ledger, transaction: &Transaction<'_>) -> Result<Option<Lock>> {
     let (None, Some(arriving)) = (transaction.before, &transaction.after) else {
         return Ok(None);

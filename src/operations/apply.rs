@@ -1,4 +1,4 @@
-//! Applies a plan. Every operation that writes goes through here, with its agent's lock held.
+//! Applies a plan, with its agent's lock held. A pull makes no plan, and commits in `mirroring.rs`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -91,7 +91,7 @@ fn note_what_is_due(
     };
 }
 
-/// A change with nothing to undo, and so no history: at most, links are mended and notes brought up to date.
+/// Saves the record, renews the module links if asked, and runs the aftercare. It adds no history.
 pub(super) fn mend(
     context: &Context<'_>,
     before: &Record,

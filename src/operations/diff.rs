@@ -23,25 +23,40 @@ pub struct Forecast {
 pub fn diff(context: &Context<'_>, agents: &[Selected], pins: Pins) -> Vec<Attempt<Forecast>> {
     for_each_agent(context, agents, |agent| {
         let request = agent.request.as_ref();
-        let (status, (would_change, fingerprint, stop)) =
-            status::preview(context, &agent.record, request, |plan| {
-                if pins.skips(&agent.record) {
-                    return Ok((modules::is_any_missing(context, &agent.record), None, None));
-                }
-                let fingerprint = Fingerprint::of(plan, request);
-                Ok((
-                    changes_anything(plan),
-                    Some(fingerprint),
-                    gates::stop(context, plan),
-                ))
-            })?;
+        let (status, prospect) = status::preview(context, &agent.record, request, |plan| {
+            Ok(Prospect::of(context, agent, plan, pins))
+        })?;
         Ok(Forecast {
-            would_change: would_change || status.runtimes.is_behind(),
+            would_change: prospect.would_change || status.runtimes.is_behind(),
             status,
-            fingerprint,
-            stop,
+            fingerprint: prospect.fingerprint,
+            stop: prospect.stop,
         })
     })
+}
+
+/// The part of a [`Forecast`] that is read from the plan.
+struct Prospect {
+    would_change: bool,
+    fingerprint: Option<Fingerprint>,
+    stop: Option<Stop>,
+}
+
+impl Prospect {
+    fn of(context: &Context<'_>, agent: &Selected, plan: &Plan, pins: Pins) -> Prospect {
+        if pins.skips(&agent.record) {
+            return Prospect {
+                would_change: modules::is_any_missing(context, &agent.record),
+                fingerprint: None,
+                stop: None,
+            };
+        }
+        Prospect {
+            would_change: changes_anything(plan),
+            fingerprint: Some(Fingerprint::of(plan, agent.request.as_ref())),
+            stop: gates::stop(context, plan),
+        }
+    }
 }
 
 fn changes_anything(plan: &Plan) -> bool {

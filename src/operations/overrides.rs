@@ -18,25 +18,25 @@ const MOST_NAMED: usize = 3;
 
 /// An agent's notes, set against what a plan found in live.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(super) struct OverrideNotes {
     seen: Vec<SeenFile>,
     /// The files that have lost overrides.
     losing: BTreeSet<BundlePath>,
     vanished: Vec<Address>,
 }
 
-impl Notes {
+impl OverrideNotes {
     /// Reads the notes. This must come before anything is written to live.
-    pub(super) fn read(context: &Context<'_>, comparison: &Comparison) -> Notes {
+    pub(super) fn read(context: &Context<'_>, comparison: &Comparison) -> OverrideNotes {
         let ledger = &context.store.ledger;
         let seen = ledger
             .seen_overrides(&comparison.record.slug)
             .unwrap_or_default();
         let mut reported = seen.clone();
         reported.retain(|file| !file.is_dismissed);
-        let mut notes = Notes {
+        let mut notes = OverrideNotes {
             seen,
-            ..Notes::default()
+            ..OverrideNotes::default()
         };
         for loss in vanished::losses(ledger, comparison, &reported).unwrap_or_default() {
             if !loss.vanished.is_empty() {
@@ -185,7 +185,7 @@ pub(super) fn note(context: &Context<'_>, record: &Record) -> Result<()> {
     let comparison = Comparison::with_release(context, record)?;
     comparison.require_live()?;
     let merge = comparison.merge(&context.store.ledger)?;
-    Notes::read(context, &comparison).after_looking(context, &comparison, &merge);
+    OverrideNotes::read(context, &comparison).after_looking(context, &comparison, &merge);
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure, Subject};
-use super::overrides::Notes;
+use super::overrides::OverrideNotes;
 use super::running::{for_each_agent, retrying};
 use crate::error::Result;
 use crate::merge::Change;
@@ -89,7 +89,7 @@ pub(super) fn preview<T>(
         let plan = plan::upgrade::plan(context, &current, request, ModuleFiles::Skip)?;
         let mut status =
             with_interruption(context, as_live_has_it(Status::planned(context, &plan)))?;
-        let notes = Notes::read(context, &plan.comparison);
+        let notes = OverrideNotes::read(context, &plan.comparison);
         status.warnings.extend(notes.warning(&record.slug));
         if request.is_none() && !status.is_interrupted {
             notes.after_looking(context, &plan.comparison, &plan.merge);

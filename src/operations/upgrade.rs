@@ -1,13 +1,11 @@
 //! `upgrade` and `apply`: under the agent's lock, plan the upgrade and carry it out.
 
-use std::ops::ControlFlow;
-
 use super::apply::{apply, mend};
 use super::check::{Checked, check};
 use super::health::{self, Judged};
 use super::locking::lock_installed;
 use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
-use super::overrides::Notes;
+use super::overrides::OverrideNotes;
 use super::running::{Bottleneck, for_each, for_each_agent, retrying};
 use super::status;
 use crate::error::{Error, Result};
@@ -84,49 +82,59 @@ fn upgrade_one(
     pins: Pins,
     reviewed: Option<&Fingerprint>,
 ) -> Attempt<Outcome> {
-    let outcome = lock_installed(context, &agent.record.slug).and_then(|(_lock, record)| {
-        let request = agent.request.as_ref();
-        let (record, earlier) = match judge_last_upgrade(context, record, request)? {
-            ControlFlow::Continue(judged) => judged,
-            ControlFlow::Break(outcome) => return Ok(outcome),
-        };
-        let outcome = if pins.skips(&record) {
-            skip(context, &record)?
-        } else {
-            retrying(|| plan_and_apply(context, &record, request, reviewed))?
-        };
-        Ok(with_earlier(outcome, earlier))
-    });
-    outcome.map_err(|error| Failure::of(context, &agent.record, error))
+    lock_and_upgrade(context, agent, pins, reviewed)
+        .map_err(|error| Failure::of(context, &agent.record, error))
 }
 
-/// An upgrade that an earlier run left without a verdict gets one before anything newer comes in.
+fn lock_and_upgrade(
+    context: &Context<'_>,
+    agent: &Selected,
+    pins: Pins,
+    reviewed: Option<&Fingerprint>,
+) -> Result<Outcome> {
+    let (_lock, record) = lock_installed(context, &agent.record.slug)?;
+    let request = agent.request.as_ref();
+    let (record, earlier) = match judge_last_upgrade(context, record, request)? {
+        LastUpgrade::LetsGoOn(record, effects) => (*record, effects),
+        LastUpgrade::EndsThisOne(outcome) => return Ok(*outcome),
+    };
+    let outcome = if pins.skips(&record) {
+        skip(context, &record)?
+    } else {
+        retrying(|| plan_and_apply(context, &record, request, reviewed))?
+    };
+    Ok(with_earlier(outcome, earlier))
+}
+
+/// What an agent's last upgrade means for the one that is about to start.
+enum LastUpgrade {
+    /// The effects are those of finishing it, if anything was still due.
+    LetsGoOn(Box<Record>, Effects),
+    /// It has just been rolled back, or its health is still unsettled.
+    EndsThisOne(Box<Outcome>),
+}
+
+/// Runs the health check that an earlier run left due, before anything newer comes in.
 fn judge_last_upgrade(
     context: &Context<'_>,
     record: Record,
     request: Option<&Request>,
-) -> Result<ControlFlow<Outcome, (Record, Effects)>> {
+) -> Result<LastUpgrade> {
     if !record.gates.health_due {
-        return Ok(ControlFlow::Continue((record, Effects::default())));
+        return Ok(LastUpgrade::LetsGoOn(Box::new(record), Effects::default()));
     }
     let (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
-    match health::judge(context, record, effects)? {
-        Judged::RolledBack(outcome) => Ok(ControlFlow::Break(*outcome)),
-        // A release that can be neither passed nor undone must not keep out the one that mends it.
-        Judged::Stands(record, effects)
-            if effects.failure.is_none() || has_newer(context, &record, request) =>
-        {
-            Ok(ControlFlow::Continue((*record, effects)))
-        }
-        Judged::Stands(record, effects) => {
-            let status = status::afterwards(context, &record);
-            Ok(ControlFlow::Break(Outcome::new(
-                Action::Unchanged,
-                effects,
-                status,
-            )))
-        }
+    let (record, effects) = match health::judge(context, record, effects)? {
+        Judged::RolledBack(outcome) => return Ok(LastUpgrade::EndsThisOne(outcome)),
+        Judged::Stands(record, effects) => (record, effects),
+    };
+    // With its health unsettled, an agent still takes a newer release, which may be the fix.
+    if effects.failure.is_none() || has_newer(context, &record, request) {
+        return Ok(LastUpgrade::LetsGoOn(record, effects));
     }
+    let status = status::afterwards(context, &record);
+    let outcome = Outcome::new(Action::Unchanged, effects, status);
+    Ok(LastUpgrade::EndsThisOne(Box::new(outcome)))
 }
 
 /// Adds what was done to finish the last upgrade, which may have been to deliver it.
@@ -163,12 +171,13 @@ fn plan_and_apply(
         Some(stop) => return stopped(context, &plan, stop),
         None => {}
     }
-    if has_anything_to_undo(&plan)
+    if changes_agent(&plan)
         && let Checked::Refused(error) = check(context, &plan)?
     {
         return Ok(refused(context, &plan, error));
     }
-    let notes = Notes::read(context, &plan.comparison);
+    // Read before live is written, to warn of edits that another program has undone.
+    let notes = OverrideNotes::read(context, &plan.comparison);
     let (upgraded, mut effects) = carry_out(context, &plan)?;
     notes.after_upgrade(context, &plan);
     effects.warnings.extend(notes.warning(&record.slug));
@@ -218,7 +227,8 @@ fn stopped(context: &Context<'_>, plan: &Plan, stop: Stop) -> Result<Outcome> {
     ))
 }
 
-fn has_anything_to_undo(plan: &Plan) -> bool {
+/// Whether a file, the release, a module or the source would change.
+fn changes_agent(plan: &Plan) -> bool {
     let before = &plan.comparison.record;
     let after = plan.after.as_ref().unwrap_or(before);
     let is_same_release = (after.installed, after.release) == (before.installed, before.release)
@@ -226,11 +236,11 @@ fn has_anything_to_undo(plan: &Plan) -> bool {
     !plan.merge.writes.is_empty() || !is_same_release || plan.source_change().is_some()
 }
 
-/// An upgrade that a rollback would have nothing to undo in stays out of the history.
+/// Applies the plan. One that does not change the agent makes no entry in the history.
 fn carry_out(context: &Context<'_>, plan: &Plan) -> Result<(Record, Effects)> {
     let before = &plan.comparison.record;
     let after = plan.after.as_ref().unwrap_or(before);
-    if !has_anything_to_undo(plan) {
+    if !changes_agent(plan) {
         return mend(context, before, after.clone(), plan.modules.links);
     }
     let applied = apply(context, plan)?;

@@ -67,8 +67,8 @@ impl Fingerprint {
     }
 }
 
-/// The live files that the plan depends on. A memory file grows all day, and no plan depends on it
-/// unless it writes it.
+/// The live files that the plan depends on. Those that the policy never reports are left out, so
+/// that a runtime's growing memory does not make a plan stale.
 fn compared_files(plan: &Plan) -> Listing {
     let policy = &plan.comparison.options.policy;
     let mut files = plan.comparison.live.files.files().to_vec();

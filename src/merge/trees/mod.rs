@@ -61,7 +61,7 @@ pub fn settle(
     let deletions = merge.deletions.get_or_insert_default();
     let settled: HashSet<&Address> = merge.settled.iter().collect();
     for (address, verdict) in verdicts {
-        // A conflict that is settled has its say recorded in installed, and a reset withdraws what the operator did.
+        // The deletion need not be remembered: installed records a settled conflict, and a reset undoes it.
         if *verdict == Verdict::Reset || settled.contains(address) {
             deletions.forget_inside(address);
         }
