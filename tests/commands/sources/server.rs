@@ -106,6 +106,7 @@ impl Server {
     }
 
     /// Serves HTTPS with a new self-signed certificate for `name`, which is returned as PEM.
+    #[cfg(target_os = "linux")]
     pub fn secure(
         name: &str,
         handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
@@ -115,6 +116,7 @@ impl Server {
     }
 
     /// Like [`Server::secure`], with a certificate of any sort.
+    #[cfg(target_os = "linux")]
     pub fn signed(
         parameters: &rcgen::CertificateParams,
         handler: impl Fn(&Request) -> Reply + Send + Sync + 'static,
