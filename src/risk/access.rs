@@ -70,11 +70,13 @@ enum List {
     Denials,
 }
 
-/// Whether a new file could grant or lift anything at or below this key.
-pub fn is_about(key: &str) -> bool {
-    is_one_of(key, GRANT_KEYS)
-        || is_one_of(key, &["toolpolicy", "requires"])
-        || LAX_SETTINGS.iter().any(|(keys, _)| is_one_of(key, keys))
+/// The keys at or below which access could be granted.
+pub fn telling_keys() -> Vec<&'static str> {
+    let mut keys = [GRANT_KEYS, &["toolpolicy", "requires"]].concat();
+    for (settings, _) in LAX_SETTINGS {
+        keys.extend_from_slice(settings);
+    }
+    keys
 }
 
 /// A list of grants gains an entry that the old list did not cover.

@@ -40,12 +40,11 @@ const SCRIPT_ENDINGS: &[&str] = &[
 ];
 const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__"];
 
-/// Whether anything that runs could be at or below this key.
-pub fn is_about(key: &str) -> bool {
-    is_one_of(key, &["hooks", "mcp", "servers"])
-        || is_one_of(key, SERVER_KEYS)
-        || is_one_of(key, COMMAND_KEYS)
-        || COMMAND_PLACES.iter().any(|place| place[0] == key)
+/// The keys at or below which anything that runs could be.
+pub fn telling_keys() -> Vec<&'static str> {
+    let mut keys = [&["hooks", "mcp", "servers"], SERVER_KEYS, COMMAND_KEYS].concat();
+    keys.extend(COMMAND_PLACES.iter().map(|place| place[0]));
+    keys
 }
 
 /// Whether all of a file describes servers.

@@ -212,5 +212,8 @@ pub fn is_one_of(key: &str, names: &[&str]) -> bool {
         .bytes()
         .filter(|byte| !matches!(byte, b'-' | b'_'))
         .map(|byte| byte.to_ascii_lowercase());
-    names.iter().any(|name| letters.clone().eq(name.bytes()))
+    let length = letters.clone().count();
+    names
+        .iter()
+        .any(|name| name.len() == length && letters.clone().eq(name.bytes()))
 }

@@ -1,6 +1,8 @@
 //! Tells, without parsing a file, which of its text could hold a risky field. An install looks at
 //! every file of a bundle, and most have no key that a rule is about.
 
+use std::sync::LazyLock;
+
 use memchr::memmem;
 
 use super::file::File;
@@ -11,10 +13,27 @@ use crate::document::Format;
 /// A smaller file is parsed whole, or not at all.
 const SMALLEST_NARROWED: usize = 64 << 10;
 
+/// The letters of every key that a rule is about, backwards, sorted into slots by their last two.
+/// Nearly every other key is ruled out by an empty slot.
+static TELLING_KEYS: LazyLock<Vec<Vec<Vec<u8>>>> = LazyLock::new(|| {
+    let keys = [
+        access::telling_keys(),
+        code::telling_keys(),
+        origins::telling_keys(),
+    ];
+    let mut slots = vec![Vec::new(); SLOTS_PER_LETTER * SLOTS_PER_LETTER];
+    for key in keys.concat() {
+        let letters = letters_before(key.as_bytes());
+        slots[slot_of(letters.clone())].push(letters.collect());
+    }
+    slots
+});
+const SLOTS_PER_LETTER: usize = 32;
+
 /// How much of a file must be parsed.
 pub enum Telling {
     Nothing,
-    /// These top-level entries of a large YAML file.
+    /// These entries of a large YAML file.
     Entries(String),
     All,
 }
@@ -40,24 +59,55 @@ pub fn telling(file: &File<'_>) -> Telling {
     }
 }
 
-/// A generated manifest is mostly one entry that lists its commands.
+/// A generated manifest is mostly one entry that lists its commands, so such an entry is narrowed too.
 fn telling_entries(text: &str) -> Telling {
-    let bytes = text.as_bytes();
-    if memmem::find(bytes, b"\n---").is_some() {
+    if memmem::find(text.as_bytes(), b"\n---").is_some() {
         return Telling::All;
     }
-    let line_starts = memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1);
-    let key_starts = line_starts.filter(|at| bytes.get(*at).is_some_and(u8::is_ascii_alphabetic));
     let mut kept = String::new();
-    let mut start = 0;
-    for end in key_starts.chain([text.len()]) {
-        let entry = &text[start..end];
-        if is_telling_yaml(entry) {
-            kept += entry;
+    for entry in entries(text, 0) {
+        match below_harmless_key(entry) {
+            Some((key_line, body)) => {
+                kept += key_line;
+                let inner = entries(body, indentation(body));
+                kept.extend(inner.filter(|entry| is_telling_yaml(entry)));
+            }
+            None if is_telling_yaml(entry) => kept += entry,
+            None => {}
         }
-        start = end;
     }
     Telling::Entries(kept)
+}
+
+/// `text`, cut before each line that has a letter after exactly `indentation` spaces.
+fn entries(text: &str, indentation: usize) -> impl Iterator<Item = &str> {
+    let line_starts = memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1);
+    let key_starts = line_starts.filter(move |at| {
+        let line = &text[*at..];
+        let key = line.trim_start_matches(' ');
+        line.len() - key.len() == indentation && key.starts_with(|c: char| c.is_ascii_alphabetic())
+    });
+    let mut start = 0;
+    key_starts.chain([text.len()]).map(move |end| {
+        let entry = &text[start..end];
+        start = end;
+        entry
+    })
+}
+
+/// The first line and the rest of a large entry, if that line is only a key that no rule is about.
+fn below_harmless_key(entry: &str) -> Option<(&str, &str)> {
+    let (key, _) = entry.split_once(":\n")?;
+    let (key_line, body) = entry.split_at(key.len() + ":\n".len());
+    let is_harmless = key.bytes().all(is_in_word) && !has_telling_words(key_line);
+    (entry.len() >= SMALLEST_NARROWED && is_harmless).then_some((key_line, body))
+}
+
+/// Of the first line that is neither blank nor a comment.
+fn indentation(text: &str) -> usize {
+    let mut lines = text.lines();
+    let first = lines.find(|line| !matches!(line.trim_start().bytes().next(), None | Some(b'#')));
+    first.map_or(0, |line| line.len() - line.trim_start_matches(' ').len())
 }
 
 fn is_telling_yaml(text: &str) -> bool {
@@ -68,24 +118,30 @@ fn has_telling_words(text: &str) -> bool {
     if memmem::find(text.as_bytes(), origins::GIT_PREFIX.as_bytes()).is_some() {
         return true;
     }
-    // Most keys come again and again, so the last one of each slot is not looked up twice.
-    let mut seen = [""; 64];
-    keys(text).any(|key| {
-        let last_letter = key.bytes().next_back().unwrap_or_default();
-        let slot = (key.len() * 7 + usize::from(last_letter)) % seen.len();
-        std::mem::replace(&mut seen[slot], key) != key
-            && (access::is_about(key) || code::is_about(key) || origins::is_about(key))
+    let slots = &*TELLING_KEYS;
+    memchr::memchr_iter(b':', text.as_bytes()).any(|colon| {
+        let letters = letters_before(&text.as_bytes()[..colon]);
+        let mut candidates = slots[slot_of(letters.clone())].iter();
+        candidates.any(|key| letters.clone().eq(key.iter().copied()))
     })
 }
 
-/// Every word that stands before a colon, which includes every key that is written plainly.
-fn keys(text: &str) -> impl Iterator<Item = &str> {
-    memchr::memchr_iter(b':', text.as_bytes()).map(|colon| {
-        let before = text[..colon].trim_ascii_end();
-        let before = before.strip_suffix(['"', '\'']).unwrap_or(before);
-        let word = before.bytes().rev().take_while(|byte| is_in_word(*byte));
-        &before[before.len() - word.count()..]
+fn slot_of(letters: impl Iterator<Item = u8>) -> usize {
+    letters.take(2).fold(0, |slot, letter| {
+        slot * SLOTS_PER_LETTER + usize::from(letter) % SLOTS_PER_LETTER
     })
+}
+
+/// The word that ends `text`, backwards, in lower case and without `-` or `_`. Before a colon, that
+/// is every key that is written plainly.
+fn letters_before(text: &[u8]) -> impl Iterator<Item = u8> + Clone {
+    let text = match text.trim_ascii_end() {
+        [quoted @ .., b'"' | b'\''] => quoted,
+        plain => plain,
+    };
+    let word = text.iter().rev().take_while(|byte| is_in_word(**byte));
+    word.filter(|byte| byte.is_ascii_alphanumeric())
+        .map(u8::to_ascii_lowercase)
 }
 
 fn is_in_word(byte: u8) -> bool {

@@ -20,7 +20,7 @@ const FLAGS: [&str; 3] = [
 /// How many characters on each side of a direction mark are searched for text that needs it.
 const DIRECTION_REACH: usize = 80;
 
-/// Text is searched in blocks of this many bytes, most of which are plain ASCII.
+/// Text is searched in blocks of this many bytes, most of which are plain ASCII. A byte can count them.
 const BLOCK: usize = 128;
 
 /// Whether `letter`, which is at byte `at` of `text`, is invisible and needed by nothing around it.
@@ -42,11 +42,17 @@ pub fn hidden_characters(text: &str) -> impl Iterator<Item = char> {
     })
 }
 
-/// Whether any byte could start an invisible character. It has no early exit, so that the compiler can vectorise it.
+/// Whether any byte could start an invisible character. It only counts, which the compiler can vectorise.
 fn may_hide(block: &[u8]) -> bool {
-    block
-        .iter()
-        .fold(false, |found, byte| found | !is_plain(*byte))
+    let mut unprintable = 0u8;
+    let mut line_ends = 0u8;
+    let mut tabs = 0u8;
+    for byte in block {
+        unprintable += u8::from(!matches!(byte, b' '..=b'~'));
+        line_ends += u8::from(*byte == b'\n');
+        tabs += u8::from(*byte == b'\t');
+    }
+    unprintable > line_ends + tabs
 }
 
 fn is_plain(byte: u8) -> bool {

@@ -12,9 +12,9 @@ const DEPENDENT_MANIFESTS: &[&str] = &["apm.yml", "plugin.json"];
 /// Starts a source, whatever its key.
 pub const GIT_PREFIX: &str = "git+";
 
-/// Whether a source could be at or below this key.
-pub fn is_about(key: &str) -> bool {
-    matches!(key, "includes" | "dependencies" | "plugins") || MODULE_PLACES.contains(&key)
+/// The keys at or below which a source could be.
+pub fn telling_keys() -> Vec<&'static str> {
+    [&["includes", "dependencies", "plugins"], MODULE_PLACES].concat()
 }
 
 /// A new ref or folder of a repository that was named already is no new source.

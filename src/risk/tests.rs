@@ -519,5 +519,21 @@ fn a_glance_sees_through_escapes_and_into_a_large_file() {
             &large("hooks:\n- command: x\n", ""),
             &[Hazard::Hook],
         ),
+        (
+            "a.yaml",
+            "",
+            &format!("agents:\n  # All of them.\n{filler}  last:\n    hooks: {{stop: x}}\n"),
+            &[Hazard::Hook],
+        ),
+        ("a.yaml", "", &format!("hooks:\n{filler}"), &[Hazard::Hook]),
+        (
+            "a.yaml",
+            "",
+            &format!(
+                "agents:\n  - name: a\n    allow: [Bash]\n{}",
+                "  - name: b\n".repeat(9000)
+            ),
+            &[Hazard::Grant],
+        ),
     ]);
 }
