@@ -9,7 +9,7 @@ use std::sync::Arc;
 const REMEMBERED: usize = 24;
 
 /// The layout in front of an entry or a closing bracket.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Spacing<'a> {
     /// Whether it starts a new line.
     pub breaks: bool,
@@ -30,7 +30,7 @@ impl<'a> Spacing<'a> {
 }
 
 /// What surrounds an entry's key and value.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Layout<'a> {
     pub indent: usize,
     /// How many of its parents' keys a TOML entry repeats.
@@ -54,7 +54,7 @@ pub struct Name<'a> {
 }
 
 /// What surrounds the entries of a map or list.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Frame<'a> {
     /// The indentation of the entry that holds the collection.
     pub margin: usize,
@@ -63,6 +63,57 @@ pub struct Frame<'a> {
     pub head: &'a str,
     /// What lies between the last entry and the end.
     pub close: Spacing<'a>,
+}
+
+impl PartialEq for Spacing<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        let Spacing {
+            breaks,
+            lines,
+            space,
+        } = *self;
+        breaks == other.breaks && is_same(lines, other.lines) && is_same(space, other.space)
+    }
+}
+
+impl PartialEq for Layout<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        let Layout {
+            indent,
+            dots,
+            gap,
+            pad,
+            trail,
+            before,
+            name,
+        } = self;
+        (*indent, *dots) == (other.indent, other.dots)
+            && is_same(gap, other.gap)
+            && is_same(pad, other.pad)
+            && is_same(trail, other.trail)
+            && *before == other.before
+            && *name == other.name
+    }
+}
+
+impl PartialEq for Frame<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        let Frame {
+            margin,
+            trailing_comma,
+            head,
+            close,
+        } = *self;
+        (margin, trailing_comma) == (other.margin, other.trailing_comma)
+            && is_same(head, other.head)
+            && close == other.close
+    }
+}
+
+/// Most of these texts are empty. glibc's `memcmp` for AVX-512 is so slow on empty texts that `==`
+/// would take a sixth of a large merge.
+fn is_same(one: &str, other: &str) -> bool {
+    one.bytes().eq(other.bytes())
 }
 
 /// The records that one parser has made lately.
