@@ -216,6 +216,12 @@ mod tests {
         sources(b"git+https://example.com/a/b@main#subdirectory=c");
     }
 
+    #[test]
+    fn a_json_file_that_the_bundle_emptied_is_not_later_taken_for_a_new_one() {
+        splice(b"0 \x1e \t\x1e");
+        splice(b"0\t\x1e\"\t\x1e");
+    }
+
     /// Changes a text in one small way: a piece of syntax comes in, or some letters or a line go or move.
     fn mutated(text: &str, random: &mut fastrand::Rng) -> String {
         const PIECES: &str = "\n|\n|\n  | |\t|#| # c|;|=|:|: |- |,|\"|'|\\|$|`|[|]|{|}|{{ y }}|k|7|no|é|\

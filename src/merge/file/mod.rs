@@ -67,7 +67,9 @@ pub struct MergedBytes {
 pub fn merge_bytes(path: &str, contents: Sides<&[u8]>, options: &Options) -> Result<MergedBytes> {
     let mut states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
     // git gives an empty ancestor for a file that both sides added, and no JSON document is empty.
-    if contents.installed.is_empty() && Format::of(path) == Some(Format::Json) {
+    // Beside an empty target it is no such mark, but what the merge with that target left.
+    let has_no_ancestor = contents.installed.is_empty() && !contents.target.is_empty();
+    if has_no_ancestor && Format::of(path) == Some(Format::Json) {
         states.installed = None;
     }
     let paths = Sides::from_fn(|_| path);
