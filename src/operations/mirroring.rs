@@ -75,15 +75,16 @@ pub(super) fn deliver(
         return Ok(None);
     }
     await_fresh_pull(context, connection, record)?;
-    if Mirror::read(context.store, record, connection)?.is_delivered() {
+    let mut mirror = Mirror::read(context.store, record, connection)?;
+    if mirror.is_delivered() {
         return Ok(None);
     }
     // From here on, what the runtime loses must not pass for the operator's deletion.
     if let Some(point) = &mut record.sync {
         point.is_push_open = true;
+        mirror.is_push_open = true;
         context.store.ledger.update(record)?;
     }
-    let mut mirror = Mirror::read(context.store, record, connection)?;
     let changes = mirror.pending()?;
     context
         .progress

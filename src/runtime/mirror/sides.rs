@@ -21,7 +21,8 @@ pub struct Mirror<'a> {
     pub files: Listing,
     pub(super) synced_files: Listing,
     pub(super) synced_pull: Listing,
-    pub(super) is_push_open: bool,
+    /// As in the sync point.
+    pub is_push_open: bool,
     /// For telling what differs, whether or not a pull would show it.
     pub(super) options: Options,
     /// Like `options`, but blind to what a pull does not carry.
