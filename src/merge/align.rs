@@ -1,6 +1,7 @@
 //! Decides which entries of three maps or lists are the same entry.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use super::identity::{assigned_variable, identity, is_variable_name};
 use super::likeness::{are_named_apart, item_likeness};
@@ -84,19 +85,23 @@ pub fn by_variable(all: Entries<'_>) -> Option<Vec<Row>> {
 
 /// Whether an item of one group has the identity of an item of the other.
 pub fn share_an_identity(one: &[&Entry<'_>], other: &[&Entry<'_>], key: Option<&str>) -> bool {
-    let names: HashSet<_> = one
-        .iter()
-        .filter_map(|it| identity(&it.node, key))
-        .collect();
-    let mut others = other.iter().filter_map(|it| identity(&it.node, key));
-    others.any(|name| names.contains(&name))
+    share_a_mark(one, other, |item| identity(item, key))
+}
+
+/// Whether `mark_of` gives the same for an item of each group.
+fn share_a_mark<'n, 'a, T: Eq + Hash>(
+    one: &[&'n Entry<'a>],
+    other: &[&'n Entry<'a>],
+    mark_of: impl Fn(&'n Node<'a>) -> Option<T>,
+) -> bool {
+    let marks: HashSet<T> = one.iter().filter_map(|it| mark_of(&it.node)).collect();
+    let mut others = other.iter().filter_map(|it| mark_of(&it.node));
+    others.any(|mark| marks.contains(&mark))
 }
 
 /// Whether a string of each group asks for one package, as `pydantic<2` and `pydantic>=2` do, or `a@1` and `a@2`.
 pub fn share_a_package(one: &[&Entry<'_>], other: &[&Entry<'_>]) -> bool {
-    let names: HashSet<&str> = one.iter().filter_map(|it| package(&it.node)).collect();
-    let mut others = other.iter().filter_map(|it| package(&it.node));
-    others.any(|name| names.contains(name))
+    share_a_mark(one, other, package)
 }
 
 /// The name in a string that goes on with a version or a bound on one.
@@ -116,9 +121,7 @@ fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
 
 /// Whether a map of one group has just the strings of a map of the other, and so differs only in numbers or switches.
 pub fn share_their_strings(one: &[&Entry<'_>], other: &[&Entry<'_>]) -> bool {
-    let marks: HashSet<u64> = one.iter().filter_map(|it| strings_of(&it.node)).collect();
-    let mut others = other.iter().filter_map(|it| strings_of(&it.node));
-    others.any(|mark| marks.contains(&mark))
+    share_a_mark(one, other, strings_of)
 }
 
 /// A hash of what a map holds apart from numbers and switches, if that is anything.
