@@ -85,6 +85,14 @@ impl<'t> PlannedEntry<'t> {
         }
     }
 
+    /// The entry that is written: the taken one, or live's if the value is new or rebuilt.
+    pub fn kept_entry(&self) -> Option<&'t Entry<'t>> {
+        match self.value.as_ref()? {
+            PlannedValue::Take(side, _) => self.entries[*side],
+            PlannedValue::New(_) | PlannedValue::Rebuilt(_) => self.entries.live,
+        }
+    }
+
     /// The entry that a taken value comes from.
     pub(super) fn source(&self) -> Option<(Side, &'t Entry<'t>)> {
         match self.value {

@@ -54,12 +54,8 @@ fn doubles_no_name(all: Sides<&[Entry<'_>]>, children: &[PlannedEntry<'_>]) -> b
     let sides = all.map(|entries| counts(entries.iter().filter_map(name_of)));
     let mut names = Vec::with_capacity(children.len());
     for child in children.iter().filter(|child| child.value.is_some()) {
-        let entry = match &child.value {
-            Some(PlannedValue::Take(side, _)) => child.entries[*side],
-            _ => child.entries.live,
-        };
         if child.key.is_empty() {
-            names.extend(entry.and_then(name_of));
+            names.extend(child.kept_entry().and_then(name_of));
         } else {
             names.push(hash_of(child.key));
         }

@@ -16,15 +16,10 @@ pub fn uses_one_too_early(
     if live.syntax != Syntax::Env {
         return false;
     }
-    let mut merged = Vec::new();
-    for child in planned_keys(planned) {
-        let entry = match &child.value {
-            Some(PlannedValue::Take(side, _)) => child.entries[*side],
-            Some(_) => child.entries.live,
-            None => None,
-        };
-        merged.extend(entry.map(|entry| (entry.key(), entry.node.raw)));
-    }
+    let kept = planned_keys(planned)
+        .iter()
+        .filter_map(PlannedEntry::kept_entry);
+    let merged: Vec<_> = kept.map(|entry| (entry.key(), entry.node.raw)).collect();
     let mut early = early_uses(&merged);
     for document in [live, target] {
         let entries = document.data().entries().iter();
