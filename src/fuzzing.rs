@@ -113,7 +113,7 @@ pub fn splice(input: &[u8]) {
     );
     for change in &first.changes {
         let read_back = change.address().parse::<Address>().ok();
-        assert_eq!(read_back.map(|it| it.to_string()), Some(change.address()));
+        assert_eq!(read_back.as_ref(), Some(&change.address));
     }
 }
 
