@@ -1,15 +1,15 @@
 //! What the fuzz targets in `fuzz/` check. Each function panics if its input breaks a promise.
 
 use crate::document::{
-    self, Document, Entry, FinalNewline, Format, ParseError, PlannedEntry, PlannedValue, Syntax,
-    Text,
+    self, DecodedText, Document, FileFormat, FinalNewline, NodeEntry, ParseError, PlannedEntry,
+    PlannedValue, Syntax,
 };
 use crate::limits::Limits;
-use crate::merge::policy::{Behaviour, Rule, Rules};
-use crate::merge::{Address, Policy, redact};
+use crate::merge::policy::{PolicyRule, PolicyRules, RuleBehaviour};
+use crate::merge::{Address, MergePolicy};
 use crate::source::{Place, Source};
 use crate::tree::{Side, Sides};
-use crate::{Change, Class, Merged, merge_file};
+use crate::{Change, Class, Merged, merge_file, redact};
 
 /// Cuts an input into its parts. NUL would not do, since UTF-16 is full of it.
 const SEPARATOR: u8 = 0x1E;
@@ -25,16 +25,16 @@ fn named(input: &[u8]) -> Option<(&'static str, &[u8])> {
     Some((NAMES[index], content))
 }
 
-fn parse(format: Format, text: &str) -> Result<Document<'_>, ParseError> {
+fn parse(format: FileFormat, text: &str) -> Result<Document<'_>, ParseError> {
     Document::parse(format, text, Limits::default().nesting)
 }
 
 /// Whether a file is text, and has no fault in its format.
 fn is_sound(name: &str, bytes: &[u8]) -> bool {
-    let Some(text) = Text::decode(bytes) else {
+    let Some(text) = DecodedText::decode(bytes) else {
         return false;
     };
-    match Format::of(name).map(|format| parse(format, &text.body)) {
+    match FileFormat::of(name).map(|format| parse(format, &text.body)) {
         Some(Err(error)) => error.is_other_dialect(),
         _ => true,
     }
@@ -45,7 +45,7 @@ pub fn spans(input: &[u8]) {
     let Some((name, bytes)) = named(input) else {
         return;
     };
-    let (Some(format), Some(text)) = (Format::of(name), Text::decode(bytes)) else {
+    let (Some(format), Some(text)) = (FileFormat::of(name), DecodedText::decode(bytes)) else {
         return;
     };
     let saved = text.encode(&text.body, FinalNewline::AsBefore);
@@ -67,7 +67,7 @@ pub fn spans(input: &[u8]) {
     }
 }
 
-fn taken_apart<'t>(entry: &'t Entry<'t>) -> PlannedEntry<'t> {
+fn taken_apart<'t>(entry: &'t NodeEntry<'t>) -> PlannedEntry<'t> {
     let mut planned = PlannedEntry::only(Side::Live, entry);
     if !entry.node.entries().is_empty() {
         let children = entry.node.entries().iter().map(taken_apart);
@@ -142,10 +142,10 @@ pub fn addresses(input: &[u8]) {
         Some(&address)
     );
     assert!(address.covers(&address));
-    let Ok(rule) = Rule::new(pattern, Behaviour::Secret) else {
+    let Ok(rule) = PolicyRule::new(pattern, RuleBehaviour::Secret) else {
         return;
     };
-    let policy = Policy::default().then("fuzzing", &Rules([rule].into()));
+    let policy = MergePolicy::default().then("fuzzing", &PolicyRules([rule].into()));
     let rules = policy.for_file(&address.file);
     assert!(
         rules.is_secret(&address) || !rules.is_secret(&Address::of_file(&address.file)),

@@ -55,6 +55,8 @@ mod risk;
 
 mod merge;
 
+mod redact;
+
 mod document;
 
 mod tree;

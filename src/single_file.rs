@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::bundle::read_settings;
 use crate::error::Error;
-use crate::merge::policy::Rules;
-use crate::merge::{self, Address, Change, Class, Options, Reason, Redactor, Secrets};
+use crate::merge::policy::PolicyRules;
+use crate::merge::{self, Address, Change, Class, MergeOptions, Reason, Redactor, SecretDisplay};
 use crate::process::on_deep_stacks;
 use crate::tree::Sides;
 
@@ -41,12 +41,12 @@ pub struct Merged {
 /// # Ok::<(), agent_bundles::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Policy(merge::Policy);
+pub struct Policy(merge::MergePolicy);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct WrittenPolicy {
-    policy: Rules,
+    policy: PolicyRules,
 }
 
 impl FromStr for Policy {
@@ -55,7 +55,7 @@ impl FromStr for Policy {
     fn from_str(text: &str) -> Result<Policy, Error> {
         let written: WrittenPolicy = read_settings("the policy", text.as_bytes())?;
         Ok(Policy(
-            merge::Policy::default().then("the host", &written.policy),
+            merge::MergePolicy::default().then("the host", &written.policy),
         ))
     }
 }
@@ -63,12 +63,12 @@ impl FromStr for Policy {
 impl Policy {
     /// Merges three versions of one file by these rules. `name` is its path in the bundle.
     pub fn merge_file(&self, name: &str, contents: Sides<&[u8]>) -> Result<Merged, Error> {
-        let options = Options {
+        let options = MergeOptions {
             policy: self.0.clone(),
             explain_files: true,
-            ..Options::default()
+            ..MergeOptions::default()
         };
-        let redactor = Redactor::new(&options.policy, options.limits, Secrets::Masked);
+        let redactor = Redactor::new(&options.policy, options.limits, SecretDisplay::Masked);
         on_deep_stacks(1, || {
             let mut merged = merge::merge_bytes(name, contents, &options)?;
             if merged.unchecked {

@@ -3,60 +3,60 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
-use super::format::{Format, Syntax};
+use super::format::{FileFormat, Syntax};
 use super::parse::{Document, json};
-use super::tree::{Entry, Kind, Node, Style};
+use super::tree::{Node, NodeEntry, NodeKind, NodeStyle};
 use crate::limits::Limits;
 
 /// A JSON-like value whose numbers keep their digits.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Data {
+pub enum DataValue {
     Null,
     Bool(bool),
     Number(String),
     String(String),
     /// YAML's unquoted `no` or `12:30`, which is a string to some readers only.
     Ambiguous(String),
-    List(Vec<Data>),
-    Map(Vec<(String, Data)>),
+    List(Vec<DataValue>),
+    Map(Vec<(String, DataValue)>),
 }
 
-impl Data {
+impl DataValue {
     /// Reads what an operator typed: JSON, else a string.
-    pub fn from_argument(text: &str) -> Data {
+    pub fn from_argument(text: &str) -> DataValue {
         // Our own parser would take the `//` of `1 // 2` for a comment.
         let is_json = serde_json::from_str::<&RawValue>(text).is_ok();
         if is_json
-            && let Ok(document) = Document::parse(Format::Json, text, Limits::default().nesting)
+            && let Ok(document) = Document::parse(FileFormat::Json, text, Limits::default().nesting)
         {
-            return Data::from(document.data());
+            return DataValue::from(document.data());
         }
-        Data::String(text.to_owned())
+        DataValue::String(text.to_owned())
     }
 
     /// The node that this value will be once a file of `syntax` holds it.
     pub fn to_node(&self, syntax: Syntax) -> Node<'static> {
         match self {
-            Data::Null => scalar(Kind::Null, ""),
-            Data::Bool(value) => match syntax {
+            DataValue::Null => scalar(NodeKind::Null, ""),
+            DataValue::Bool(value) => match syntax {
                 Syntax::Json | Syntax::Yaml | Syntax::Toml => {
-                    scalar(Kind::Bool, &value.to_string())
+                    scalar(NodeKind::Bool, &value.to_string())
                 }
                 Syntax::Env | Syntax::Ini => Node::string(value.to_string()),
             },
-            Data::Number(digits) => number(digits, syntax),
-            Data::String(text) if syntax == Syntax::Ini => Node::string(continued(text)),
-            Data::String(text) => Node::string(text.clone()),
-            Data::Ambiguous(text) => scalar(Kind::Ambiguous, text),
-            Data::List(items) => {
-                let entries = items.iter().map(|item| Entry::of(item.to_node(syntax)));
-                Node::list(entries.collect(), Style::Loose, "")
+            DataValue::Number(digits) => number(digits, syntax),
+            DataValue::String(text) if syntax == Syntax::Ini => Node::string(continued(text)),
+            DataValue::String(text) => Node::string(text.clone()),
+            DataValue::Ambiguous(text) => scalar(NodeKind::Ambiguous, text),
+            DataValue::List(items) => {
+                let entries = items.iter().map(|item| NodeEntry::of(item.to_node(syntax)));
+                Node::list(entries.collect(), NodeStyle::Loose, "")
             }
-            Data::Map(fields) => {
+            DataValue::Map(fields) => {
                 let entries = fields
                     .iter()
-                    .map(|(key, value)| Entry::keyed(key, value.to_node(syntax)));
-                Node::map(entries.collect(), Style::Loose, "")
+                    .map(|(key, value)| NodeEntry::keyed(key, value.to_node(syntax)));
+                Node::map(entries.collect(), NodeStyle::Loose, "")
             }
         }
     }
@@ -67,19 +67,19 @@ impl Data {
     }
 }
 
-fn scalar(kind: Kind, text: &str) -> Node<'static> {
-    Node::scalar(kind, text.to_owned(), Style::Loose, "")
+fn scalar(kind: NodeKind, text: &str) -> Node<'static> {
+    Node::scalar(kind, text.to_owned(), NodeStyle::Loose, "")
 }
 
 fn number(digits: &str, syntax: Syntax) -> Node<'static> {
     match syntax {
-        Syntax::Json => scalar(Kind::Number, digits).with_hash(json::number_hash(digits)),
-        Syntax::Yaml => scalar(Kind::Number, &yaml_number(digits)),
+        Syntax::Json => scalar(NodeKind::Number, digits).with_hash(json::number_hash(digits)),
+        Syntax::Yaml => scalar(NodeKind::Number, &yaml_number(digits)),
         Syntax::Toml => match digits.parse::<f64>() {
             Ok(float) if digits.contains(['.', 'e', 'E']) => {
-                scalar(Kind::Number, &format!("{float:?}"))
+                scalar(NodeKind::Number, &format!("{float:?}"))
             }
-            _ => scalar(Kind::Number, digits),
+            _ => scalar(NodeKind::Number, digits),
         },
         Syntax::Env | Syntax::Ini => Node::string(digits.to_owned()),
     }
@@ -117,40 +117,41 @@ fn continued(text: &str) -> String {
     value
 }
 
-impl From<&Node<'_>> for Data {
-    fn from(node: &Node<'_>) -> Data {
+impl From<&Node<'_>> for DataValue {
+    fn from(node: &Node<'_>) -> DataValue {
         let text = node.text().unwrap_or_default();
         match node.kind() {
-            Kind::Null => Data::Null,
-            Kind::Bool => Data::Bool(text == "true"),
-            Kind::Number => Data::Number(text.to_owned()),
-            Kind::String | Kind::Date | Kind::Template | Kind::Alias => {
-                Data::String(text.to_owned())
+            NodeKind::Null => DataValue::Null,
+            NodeKind::Bool => DataValue::Bool(text == "true"),
+            NodeKind::Number => DataValue::Number(text.to_owned()),
+            NodeKind::String | NodeKind::Date | NodeKind::Template | NodeKind::Alias => {
+                DataValue::String(text.to_owned())
             }
-            Kind::Ambiguous => Data::Ambiguous(text.to_owned()),
-            Kind::List => Data::List(node.items().map(Data::from).collect()),
-            Kind::Map => {
+            NodeKind::Ambiguous => DataValue::Ambiguous(text.to_owned()),
+            NodeKind::List => DataValue::List(node.items().map(DataValue::from).collect()),
+            NodeKind::Map => {
                 let entries = node.entries().iter();
-                let fields = entries.map(|entry| (entry.key().to_owned(), Data::from(&entry.node)));
-                Data::Map(fields.collect())
+                let fields =
+                    entries.map(|entry| (entry.key().to_owned(), DataValue::from(&entry.node)));
+                DataValue::Map(fields.collect())
             }
         }
     }
 }
 
-impl Serialize for Data {
+impl Serialize for DataValue {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
-            Data::Null => out.serialize_unit(),
-            Data::Bool(value) => out.serialize_bool(*value),
+            DataValue::Null => out.serialize_unit(),
+            DataValue::Bool(value) => out.serialize_bool(*value),
             // JSON has no `0x1F` or `.inf`, so those are shown as strings.
-            Data::Number(digits) => match serde_json::from_str::<&RawValue>(digits) {
+            DataValue::Number(digits) => match serde_json::from_str::<&RawValue>(digits) {
                 Ok(number) => number.serialize(out),
                 Err(_) => out.serialize_str(digits),
             },
-            Data::String(text) | Data::Ambiguous(text) => out.serialize_str(text),
-            Data::List(items) => items.serialize(out),
-            Data::Map(fields) => {
+            DataValue::String(text) | DataValue::Ambiguous(text) => out.serialize_str(text),
+            DataValue::List(items) => items.serialize(out),
+            DataValue::Map(fields) => {
                 let mut map = out.serialize_map(Some(fields.len()))?;
                 for (key, value) in fields {
                     map.serialize_entry(key, value)?;

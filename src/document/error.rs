@@ -4,18 +4,18 @@ use std::fmt;
 
 /// A place in a file, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Position {
+pub struct TextPosition {
     pub line: usize,
     pub column: usize,
 }
 
-impl Position {
-    pub(super) fn of(text: &str, offset: usize) -> Position {
+impl TextPosition {
+    pub(super) fn of(text: &str, offset: usize) -> TextPosition {
         // A fault at the very end belongs to the last line, not to one after it.
         let offset = offset.min(text.trim_end_matches('\n').len());
         let before = &text[..text.floor_char_boundary(offset)];
         let line = before.rsplit('\n').next().unwrap_or_default();
-        Position {
+        TextPosition {
             line: before.matches('\n').count() + 1,
             column: line.chars().count() + 1,
         }
@@ -23,7 +23,7 @@ impl Position {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Cause {
+enum FaultCause {
     Malformed,
     /// Deeper than `limits.nesting`.
     TooDeep,
@@ -34,46 +34,46 @@ enum Cause {
 
 /// What a parser objects to, at a byte offset.
 #[derive(Clone, Debug)]
-pub(super) struct Fault {
+pub(super) struct ParseFault {
     pub offset: usize,
     message: String,
-    cause: Cause,
+    cause: FaultCause,
 }
 
-impl Fault {
-    pub fn new(offset: usize, message: impl Into<String>) -> Fault {
-        Fault {
+impl ParseFault {
+    pub fn new(offset: usize, message: impl Into<String>) -> ParseFault {
+        ParseFault {
             offset,
             message: message.into(),
-            cause: Cause::Malformed,
+            cause: FaultCause::Malformed,
         }
     }
 
-    pub fn too_deep(offset: usize, nesting: usize) -> Fault {
+    pub fn too_deep(offset: usize, nesting: usize) -> ParseFault {
         let message = format!("nesting is deeper than the limit of {nesting}");
-        Fault {
-            cause: Cause::TooDeep,
-            ..Fault::new(offset, message)
+        ParseFault {
+            cause: FaultCause::TooDeep,
+            ..ParseFault::new(offset, message)
         }
     }
 
-    pub fn too_deep_for_parser(offset: usize, message: &str) -> Fault {
-        Fault {
-            cause: Cause::TooDeepForParser,
-            ..Fault::new(offset, message)
+    pub fn too_deep_for_parser(offset: usize, message: &str) -> ParseFault {
+        ParseFault {
+            cause: FaultCause::TooDeepForParser,
+            ..ParseFault::new(offset, message)
         }
     }
 
     /// See [`ParseError::is_other_dialect`].
-    pub fn other_dialect(offset: usize, message: &str) -> Fault {
-        Fault {
-            cause: Cause::OtherDialect,
-            ..Fault::new(offset, message)
+    pub fn other_dialect(offset: usize, message: &str) -> ParseFault {
+        ParseFault {
+            cause: FaultCause::OtherDialect,
+            ..ParseFault::new(offset, message)
         }
     }
 
     /// The same fault, for a text that was parsed apart from the `length` bytes before it.
-    pub fn after(mut self, length: usize) -> Fault {
+    pub fn after(mut self, length: usize) -> ParseFault {
         self.offset += length;
         self
     }
@@ -82,13 +82,13 @@ impl Fault {
 /// Why a file does not parse. It never quotes the file, which may hold secrets.
 #[derive(Clone, Debug)]
 pub struct ParseError {
-    pub position: Position,
-    fault: Fault,
+    pub position: TextPosition,
+    fault: ParseFault,
 }
 
 impl ParseError {
-    pub(super) fn new(text: &str, fault: Fault) -> ParseError {
-        let position = Position::of(text, fault.offset);
+    pub(super) fn new(text: &str, fault: ParseFault) -> ParseError {
+        let position = TextPosition::of(text, fault.offset);
         ParseError { position, fault }
     }
 
@@ -100,28 +100,33 @@ impl ParseError {
     /// The next step for whoever reads the message.
     pub fn hint(&self) -> &'static str {
         match self.fault.cause {
-            Cause::Malformed => "correct the file there",
-            Cause::TooDeep => "if you trust it, raise `limits.nesting` in config.yaml",
-            Cause::TooDeepForParser => "no setting lifts this bound; the file must be made flatter",
-            Cause::OtherDialect => "such a file is merged by lines; name the file alone",
+            FaultCause::Malformed => "correct the file there",
+            FaultCause::TooDeep => "if you trust it, raise `limits.nesting` in config.yaml",
+            FaultCause::TooDeepForParser => {
+                "no setting lifts this bound; the file must be made flatter"
+            }
+            FaultCause::OtherDialect => "such a file is merged by lines; name the file alone",
         }
     }
 
     /// Whether the file is refused for its nesting alone.
     pub fn is_too_deep(&self) -> bool {
-        matches!(self.fault.cause, Cause::TooDeep | Cause::TooDeepForParser)
+        matches!(
+            self.fault.cause,
+            FaultCause::TooDeep | FaultCause::TooDeepForParser
+        )
     }
 
     /// Whether the file may be sound for its own reader, as a `.env` that holds shell commands is.
     /// Such a file is plain text to us, and not a broken one.
     pub fn is_other_dialect(&self) -> bool {
-        self.fault.cause == Cause::OtherDialect
+        self.fault.cause == FaultCause::OtherDialect
     }
 }
 
 impl fmt::Display for ParseError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Position { line, column } = self.position;
+        let TextPosition { line, column } = self.position;
         write!(out, "line {line}, column {column}: {}", self.message())
     }
 }

@@ -2,7 +2,7 @@
 
 /// A kind of file that has fields. Everything else is merged by lines, or is one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum FileFormat {
     Json,
     /// A JSON value on each line.
     JsonLines,
@@ -16,20 +16,20 @@ pub enum Format {
     Prose,
 }
 
-impl Format {
+impl FileFormat {
     /// The format that a file's name or path promises.
-    pub fn of(path: &str) -> Option<Format> {
+    pub fn of(path: &str) -> Option<FileFormat> {
         let name = path.rsplit('/').next()?.to_ascii_lowercase();
         let (_, extension) = name.rsplit_once('.')?;
         match extension {
-            "json" | "jsonc" => Some(Format::Json),
-            "jsonl" | "ndjson" => Some(Format::JsonLines),
-            "yaml" | "yml" => Some(Format::Yaml),
-            "toml" => Some(Format::Toml),
-            "ini" | "cfg" => Some(Format::Ini),
-            "md" | "markdown" | "mdc" => Some(Format::Markdown),
-            "env" => Some(Format::Env),
-            _ if name.starts_with(".env.") => Some(Format::Env),
+            "json" | "jsonc" => Some(FileFormat::Json),
+            "jsonl" | "ndjson" => Some(FileFormat::JsonLines),
+            "yaml" | "yml" => Some(FileFormat::Yaml),
+            "toml" => Some(FileFormat::Toml),
+            "ini" | "cfg" => Some(FileFormat::Ini),
+            "md" | "markdown" | "mdc" => Some(FileFormat::Markdown),
+            "env" => Some(FileFormat::Env),
+            _ if name.starts_with(".env.") => Some(FileFormat::Env),
             _ => None,
         }
     }
@@ -52,11 +52,11 @@ mod tests {
     #[test]
     fn env_files_are_known_by_either_end_of_their_name() {
         for path in [".env", "app/.env.local", "prod.env", ".ENV.Example"] {
-            assert_eq!(Format::of(path), Some(Format::Env), "{path}");
+            assert_eq!(FileFormat::of(path), Some(FileFormat::Env), "{path}");
         }
-        assert_eq!(Format::of(".env.json"), Some(Format::Json));
+        assert_eq!(FileFormat::of(".env.json"), Some(FileFormat::Json));
         for path in [".envrc", "env", ".env.d/run", "v1.json/notes"] {
-            assert_eq!(Format::of(path), None, "{path}");
+            assert_eq!(FileFormat::of(path), None, "{path}");
         }
     }
 }

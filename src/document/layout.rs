@@ -10,7 +10,7 @@ const REMEMBERED: usize = 24;
 
 /// The layout in front of an entry or a closing bracket.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Spacing<'a> {
+pub struct LeadingSpace<'a> {
     /// Whether it starts a new line.
     pub breaks: bool,
     /// Whole lines of comments, and blank ones.
@@ -19,19 +19,19 @@ pub struct Spacing<'a> {
     pub space: &'a str,
 }
 
-impl<'a> Spacing<'a> {
+impl<'a> LeadingSpace<'a> {
     /// Whole lines and nothing else.
     pub fn of_lines(lines: &'a str) -> Self {
-        Spacing {
+        LeadingSpace {
             lines,
-            ..Spacing::default()
+            ..LeadingSpace::default()
         }
     }
 }
 
 /// What surrounds an entry's key and value.
 #[derive(Clone, Debug, Default)]
-pub struct Layout<'a> {
+pub struct EntryLayout<'a> {
     pub indent: usize,
     /// How many of its parents' keys a TOML entry repeats.
     pub dots: usize,
@@ -41,33 +41,33 @@ pub struct Layout<'a> {
     pub pad: &'a str,
     /// The rest of the line, with any comment.
     pub trail: &'a str,
-    pub before: Spacing<'a>,
+    pub before: LeadingSpace<'a>,
     /// For an entry whose key is not simply how its text begins. Such a layout is never shared.
-    pub name: Option<Box<Name<'a>>>,
+    pub name: Option<Box<KeySpelling<'a>>>,
 }
 
 /// A key, and how it is written.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Name<'a> {
+pub struct KeySpelling<'a> {
     pub key: Box<str>,
     pub label: &'a str,
 }
 
 /// What surrounds the entries of a map or list.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Frame<'a> {
+pub struct CollectionFrame<'a> {
     /// The indentation of the entry that holds the collection.
     pub margin: usize,
     pub trailing_comma: bool,
     /// What follows the opening bracket on its line, or precedes the first section.
     pub head: &'a str,
     /// What lies between the last entry and the end.
-    pub close: Spacing<'a>,
+    pub close: LeadingSpace<'a>,
 }
 
-impl PartialEq for Spacing<'_> {
+impl PartialEq for LeadingSpace<'_> {
     fn eq(&self, other: &Self) -> bool {
-        let Spacing {
+        let LeadingSpace {
             breaks,
             lines,
             space,
@@ -76,9 +76,9 @@ impl PartialEq for Spacing<'_> {
     }
 }
 
-impl PartialEq for Layout<'_> {
+impl PartialEq for EntryLayout<'_> {
     fn eq(&self, other: &Self) -> bool {
-        let Layout {
+        let EntryLayout {
             indent,
             dots,
             gap,
@@ -96,9 +96,9 @@ impl PartialEq for Layout<'_> {
     }
 }
 
-impl PartialEq for Frame<'_> {
+impl PartialEq for CollectionFrame<'_> {
     fn eq(&self, other: &Self) -> bool {
-        let Frame {
+        let CollectionFrame {
             margin,
             trailing_comma,
             head,
@@ -118,20 +118,20 @@ fn is_same(one: &str, other: &str) -> bool {
 
 /// The records that one parser has made lately.
 #[derive(Default)]
-pub struct Pool<'a> {
-    layouts: Vec<Arc<Layout<'a>>>,
-    frames: Vec<Arc<Frame<'a>>>,
+pub struct LayoutPool<'a> {
+    layouts: Vec<Arc<EntryLayout<'a>>>,
+    frames: Vec<Arc<CollectionFrame<'a>>>,
 }
 
-impl<'a> Pool<'a> {
-    pub fn layout(&mut self, layout: Layout<'a>) -> Arc<Layout<'a>> {
+impl<'a> LayoutPool<'a> {
+    pub fn layout(&mut self, layout: EntryLayout<'a>) -> Arc<EntryLayout<'a>> {
         if layout.name.is_some() {
             return Arc::new(layout);
         }
         share(&mut self.layouts, layout)
     }
 
-    pub fn frame(&mut self, frame: Frame<'a>) -> Arc<Frame<'a>> {
+    pub fn frame(&mut self, frame: CollectionFrame<'a>) -> Arc<CollectionFrame<'a>> {
         share(&mut self.frames, frame)
     }
 }

@@ -21,13 +21,13 @@ pub fn diff(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
 
 /// The lines `old` of one text became the lines `new` of another.
 #[derive(Clone, Debug)]
-pub struct Hunk {
+pub struct DiffHunk {
     pub old: Range<usize>,
     pub new: Range<usize>,
 }
 
 /// Where `new` differs from `old`, in order. At least one unchanged line stands between two hunks.
-pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
+pub fn hunks(old: &[&str], new: &[&str]) -> Vec<DiffHunk> {
     let mut hunks = Vec::new();
     let (mut old_at, mut new_at) = (0, 0);
     let unchanged = diff(old, new)
@@ -36,7 +36,7 @@ pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
         .map(|step| (step.old_range(), step.new_range()));
     for (in_old, in_new) in unchanged.chain([(old.len()..old.len(), new.len()..new.len())]) {
         if old_at < in_old.start || new_at < in_new.start {
-            hunks.push(Hunk {
+            hunks.push(DiffHunk {
                 old: old_at..in_old.start,
                 new: new_at..in_new.start,
             });
@@ -71,15 +71,15 @@ pub fn merge_comments(texts: Sides<&str>) -> String {
 }
 
 /// The installed lines `old` became the lines `new` on one side.
-struct Change<'a> {
+struct SideHunk<'a> {
     side: Side,
     old: Range<usize>,
     new: &'a [&'a str],
 }
 
-impl Change<'_> {
+impl SideHunk<'_> {
     /// Whether `later`, which starts no earlier, cannot be applied independently of this change.
-    fn overlaps(&self, later: &Change<'_>) -> bool {
+    fn overlaps(&self, later: &SideHunk<'_>) -> bool {
         if later.old.start != self.old.end || self.side == later.side {
             return later.old.start < self.old.end;
         }
@@ -105,7 +105,7 @@ fn merge_with(
         changes.extend(
             hunks(&lines.installed, &lines[side])
                 .into_iter()
-                .map(|hunk| Change {
+                .map(|hunk| SideHunk {
                     side,
                     old: hunk.old,
                     new: &lines[side][hunk.new],
@@ -134,7 +134,7 @@ fn merge_with(
 }
 
 /// How many changes, from `first` on, overlap in a chain, and the line at which they end.
-fn overlapping(first: &Change<'_>, later: &[Change<'_>]) -> (usize, usize) {
+fn overlapping(first: &SideHunk<'_>, later: &[SideHunk<'_>]) -> (usize, usize) {
     let mut furthest = first;
     let mut count = 1;
     for next in later {
@@ -153,7 +153,7 @@ fn overlapping(first: &Change<'_>, later: &[Change<'_>]) -> (usize, usize) {
 fn rewritten<'a>(
     installed: &[&'a str],
     region: Range<usize>,
-    changes: &[Change<'a>],
+    changes: &[SideHunk<'a>],
     side: Side,
 ) -> Vec<&'a str> {
     let mut lines = Vec::new();

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::layout::{Frame, Pool, Spacing};
+use super::layout::{CollectionFrame, LayoutPool, LeadingSpace};
 use super::spans::{line_start, slice};
-use super::tree::{Draft, Kind, Node, Style};
+use super::tree::{EntryDraft, Node, NodeKind, NodeStyle};
 
 /// The body that begins at `start`, cut at each heading from `headings_from` on.
 pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'_> {
@@ -19,18 +19,23 @@ pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'
 
     let mut entries = Vec::new();
     let mut blank = "";
-    let mut anchors = Anchors::default();
-    let mut pool = Pool::default();
+    let mut anchors = HeadingAnchors::default();
+    let mut pool = LayoutPool::default();
     for pair in cuts.windows(2) {
         let span = slice(text, pair[0], pair[1]);
         let spacing = blank_length(span.split_inclusive('\n').rev());
         let (content, after) = span.split_at(span.len() - spacing);
         let is_preamble = headings.first().is_none_or(|first| pair[0] < *first);
-        let mut section = Draft::of(Node::scalar(Kind::String, content, Style::Plain, content));
+        let mut section = EntryDraft::of(Node::scalar(
+            NodeKind::String,
+            content,
+            NodeStyle::Plain,
+            content,
+        ));
         if !is_preamble {
             section.key = anchors.unique(heading_anchor(content)).into();
         }
-        section.layout.before = Spacing {
+        section.layout.before = LeadingSpace {
             breaks: !entries.is_empty(),
             lines: blank,
             space: "",
@@ -38,12 +43,12 @@ pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'
         entries.push(section.finish(&mut pool));
         blank = after;
     }
-    let frame = Frame {
+    let frame = CollectionFrame {
         head: &body[..head_length],
-        close: Spacing::of_lines(blank),
-        ..Frame::default()
+        close: LeadingSpace::of_lines(blank),
+        ..CollectionFrame::default()
     };
-    Node::list(entries, Style::Sections, body).with_frame(frame, &mut pool)
+    Node::list(entries, NodeStyle::Sections, body).with_frame(frame, &mut pool)
 }
 
 /// The bytes of the blank lines that `lines` begin with.
@@ -130,12 +135,12 @@ pub fn heading_level(section: &str) -> usize {
 
 /// Numbers repeated anchors: `usage`, `usage-1`, `usage-2`.
 #[derive(Default)]
-pub struct Anchors {
+pub struct HeadingAnchors {
     taken: HashSet<String>,
     repeats: HashMap<String, usize>,
 }
 
-impl Anchors {
+impl HeadingAnchors {
     /// The anchor for the next heading whose own is `base`.
     pub fn unique(&mut self, base: String) -> String {
         let mut anchor = base.clone();

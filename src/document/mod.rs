@@ -21,13 +21,21 @@ mod hash;
 mod layout;
 mod spans;
 
-pub use data::Data;
-pub use error::{ParseError, Position};
-pub use format::{Format, Syntax};
+pub use data::DataValue;
+pub use error::{ParseError, TextPosition};
+pub use format::{FileFormat, Syntax};
 pub use hash::hash_of;
-pub use markdown::{Anchors, heading_anchor, heading_level, leading_heading, split_sections};
+pub use markdown::{
+    HeadingAnchors, heading_anchor, heading_level, leading_heading, split_sections,
+};
 pub use parse::Document;
 pub use planned::{PlannedEntry, PlannedValue};
 pub use splice::{merge_block_scalars, splice};
-pub use text::{FinalNewline, Text, is_unprintable};
-pub use tree::{Entry, Kind, Node, Style};
+pub use text::{DecodedText, FinalNewline, is_unprintable};
+pub use tree::{Node, NodeEntry, NodeKind, NodeStyle};
+
+pub use DataValue as Data; // TEMP-ALIAS
+pub use DecodedText as Text; // TEMP-ALIAS
+pub use FileFormat as Format; // TEMP-ALIAS
+pub use NodeEntry as Entry; // TEMP-ALIAS
+pub use TextPosition as Position; // TEMP-ALIAS

@@ -2,7 +2,7 @@
 //! writes it.
 
 use super::hash;
-use super::tree::{Entry, Node, Style};
+use super::tree::{Node, NodeEntry, NodeStyle};
 use crate::tree::{Side, Sides};
 
 /// What a value is to become.
@@ -19,15 +19,15 @@ pub enum PlannedValue<'t> {
 /// parts come from. Layout that differs between installed and target comes along.
 pub struct PlannedEntry<'t> {
     pub key: &'t str,
-    pub entries: Sides<Option<&'t Entry<'t>>>,
+    pub entries: Sides<Option<&'t NodeEntry<'t>>>,
     /// None where the entry goes.
     pub value: Option<PlannedValue<'t>>,
 }
 
 impl<'t> PlannedEntry<'t> {
     /// An entry under live's key, or else the target's.
-    pub fn new(entries: Sides<Option<&'t Entry<'t>>>, value: Option<PlannedValue<'t>>) -> Self {
-        let key = entries.live.or(entries.target).map_or("", Entry::key);
+    pub fn new(entries: Sides<Option<&'t NodeEntry<'t>>>, value: Option<PlannedValue<'t>>) -> Self {
+        let key = entries.live.or(entries.target).map_or("", NodeEntry::key);
         PlannedEntry {
             key,
             entries,
@@ -36,13 +36,13 @@ impl<'t> PlannedEntry<'t> {
     }
 
     /// The entry as `side` has it, or gone if that side lacks it.
-    pub fn taking(entries: Sides<Option<&'t Entry<'t>>>, side: Side) -> Self {
+    pub fn taking(entries: Sides<Option<&'t NodeEntry<'t>>>, side: Side) -> Self {
         let value = entries[side].map(|entry| PlannedValue::Take(side, &entry.node));
         PlannedEntry::new(entries, value)
     }
 
     /// An entry that only `side` has a say in.
-    pub fn only(side: Side, entry: &'t Entry<'t>) -> Self {
+    pub fn only(side: Side, entry: &'t NodeEntry<'t>) -> Self {
         let entries = Sides::from_fn(|each| if each == side { Some(entry) } else { None });
         PlannedEntry::taking(entries, side)
     }
@@ -66,7 +66,7 @@ impl<'t> PlannedEntry<'t> {
         let nodes = self.entries.each(|entry| &entry.node);
         let collections = nodes.filter(|node| node.is_collection());
         let model = collections.live.or(collections.target)?;
-        let hash = if model.style == Style::Sections {
+        let hash = if model.style == NodeStyle::Sections {
             hash::sections_hash(children.iter().filter_map(|child| child.leaf()?.text()))
         } else if model.is_list() {
             hash::list_hash(children.iter().filter_map(PlannedEntry::hash))
@@ -86,7 +86,7 @@ impl<'t> PlannedEntry<'t> {
     }
 
     /// The entry that is written: the taken one, or live's if the value is new or rebuilt.
-    pub fn kept_entry(&self) -> Option<&'t Entry<'t>> {
+    pub fn kept_entry(&self) -> Option<&'t NodeEntry<'t>> {
         match self.value.as_ref()? {
             PlannedValue::Take(side, _) => self.entries[*side],
             PlannedValue::New(_) | PlannedValue::Rebuilt(_) => self.entries.live,
@@ -94,7 +94,7 @@ impl<'t> PlannedEntry<'t> {
     }
 
     /// The entry that a taken value comes from.
-    pub(super) fn source(&self) -> Option<(Side, &'t Entry<'t>)> {
+    pub(super) fn source(&self) -> Option<(Side, &'t NodeEntry<'t>)> {
         match self.value {
             Some(PlannedValue::Take(side, _)) => Some((side, self.entries[side]?)),
             _ => None,

@@ -11,26 +11,26 @@ use crate::tree::Sides;
 const BOM: &str = "\u{feff}";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Encoding {
+enum TextEncoding {
     Utf8,
     Utf16LittleEndian,
     Utf16BigEndian,
 }
 
-impl Encoding {
-    fn of(bytes: &[u8]) -> Encoding {
+impl TextEncoding {
+    fn of(bytes: &[u8]) -> TextEncoding {
         match bytes {
-            [0xFF, 0xFE, ..] => Encoding::Utf16LittleEndian,
-            [0xFE, 0xFF, ..] => Encoding::Utf16BigEndian,
-            _ => Encoding::Utf8,
+            [0xFF, 0xFE, ..] => TextEncoding::Utf16LittleEndian,
+            [0xFE, 0xFF, ..] => TextEncoding::Utf16BigEndian,
+            _ => TextEncoding::Utf8,
         }
     }
 
     fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
         let unit = match self {
-            Encoding::Utf8 => return std::str::from_utf8(bytes).ok().map(Cow::Borrowed),
-            Encoding::Utf16LittleEndian => u16::from_le_bytes,
-            Encoding::Utf16BigEndian => u16::from_be_bytes,
+            TextEncoding::Utf8 => return std::str::from_utf8(bytes).ok().map(Cow::Borrowed),
+            TextEncoding::Utf16LittleEndian => u16::from_le_bytes,
+            TextEncoding::Utf16BigEndian => u16::from_be_bytes,
         };
         let (pairs, []) = bytes.as_chunks::<2>() else {
             return None;
@@ -41,9 +41,13 @@ impl Encoding {
 
     fn encode(self, text: String) -> Vec<u8> {
         match self {
-            Encoding::Utf8 => text.into_bytes(),
-            Encoding::Utf16LittleEndian => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16BigEndian => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            TextEncoding::Utf8 => text.into_bytes(),
+            TextEncoding::Utf16LittleEndian => {
+                text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
+            TextEncoding::Utf16BigEndian => {
+                text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+            }
         }
     }
 }
@@ -59,10 +63,10 @@ pub enum FinalNewline {
 
 /// A decoded text file.
 #[derive(Debug)]
-pub struct Text<'a> {
+pub struct DecodedText<'a> {
     /// The text with no BOM, where every line, the last too, ends in LF.
     pub body: Cow<'a, str>,
-    encoding: Encoding,
+    encoding: TextEncoding,
     /// How many BOMs it begins with. A tool that converts a file may add one to the one it has.
     marks: usize,
     /// The most common line end; none in a file of one line.
@@ -72,10 +76,10 @@ pub struct Text<'a> {
     final_newline: bool,
 }
 
-impl<'a> Text<'a> {
+impl<'a> DecodedText<'a> {
     /// Decodes UTF-8 without NUL, or UTF-16 with a BOM. Anything else is not text.
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let encoding = Encoding::of(bytes);
+        let encoding = TextEncoding::of(bytes);
         let mut body = encoding.decode(bytes)?;
         if memchr::memchr(0, body.as_bytes()).is_some() {
             return None;
@@ -103,7 +107,7 @@ impl<'a> Text<'a> {
         if !final_newline {
             body.to_mut().push('\n');
         }
-        Some(Text {
+        Some(DecodedText {
             body,
             encoding,
             marks: start / BOM.len(),
@@ -120,12 +124,12 @@ impl<'a> Text<'a> {
             live: Some(self),
             target: None,
         };
-        Text::encode_merged(texts, body, ending)
+        DecodedText::encode_merged(texts, body, ending)
     }
 
     /// Saves a merged body in live's form, with any change of form that only the target made.
     pub fn encode_merged(
-        texts: Sides<Option<&Text<'_>>>,
+        texts: Sides<Option<&DecodedText<'_>>>,
         mut body: &str,
         ending: FinalNewline,
     ) -> Vec<u8> {
@@ -134,7 +138,7 @@ impl<'a> Text<'a> {
             body = without_final_newline(body);
         }
         let encodings = texts.each(|text| (text.encoding, text.marks));
-        let (encoding, marks) = encodings.layout().unwrap_or((Encoding::Utf8, 0));
+        let (encoding, marks) = encodings.layout().unwrap_or((TextEncoding::Utf8, 0));
         let line_end = texts.map(|text| text?.line_end).layout().unwrap_or("\n");
 
         let mut saved = BOM.repeat(marks);

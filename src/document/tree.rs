@@ -8,12 +8,12 @@ use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use super::hash::{self, hash_of};
-use super::layout::{Frame, Layout, Name, Pool};
+use super::layout::{CollectionFrame, EntryLayout, KeySpelling, LayoutPool};
 use super::spans::slice;
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum NodeKind {
     Null,
     Bool,
     Number,
@@ -32,7 +32,7 @@ pub enum Kind {
 
 /// How a value is spelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Style {
+pub enum NodeStyle {
     /// A value with no layout of its own, which is written afresh when it changes.
     #[default]
     Loose,
@@ -67,54 +67,54 @@ pub struct Node<'a> {
     pub hash: u64,
     /// The value's text; empty where it is not in one piece.
     pub raw: &'a str,
-    pub style: Style,
-    kind: Kind,
-    detail: Option<Box<Detail<'a>>>,
+    pub style: NodeStyle,
+    kind: NodeKind,
+    detail: Option<Box<NodeDetail<'a>>>,
 
     // These three describe the entry that holds the node. They fit in the node's padding, which
     // makes every entry a ninth smaller.
     occurrence: u32,
-    within: Style,
+    within: NodeStyle,
     /// How much of the entry's text is its key, unless its layout has the name.
     label_length: u8,
 }
 
 /// What a simple scalar does without.
 #[derive(Debug)]
-struct Detail<'a> {
+struct NodeDetail<'a> {
     props: &'a str,
-    content: Content<'a>,
+    content: NodeContent<'a>,
 }
 
 #[derive(Debug)]
-enum Content<'a> {
+enum NodeContent<'a> {
     Text(Box<str>),
-    Collection(Collection<'a>),
+    Collection(NodeCollection<'a>),
 }
 
 /// The inside of a map or list.
 #[derive(Debug)]
-pub(super) struct Collection<'a> {
-    pub entries: Box<[Entry<'a>]>,
-    frame: Option<Arc<Frame<'a>>>,
+pub(super) struct NodeCollection<'a> {
+    pub entries: Box<[NodeEntry<'a>]>,
+    frame: Option<Arc<CollectionFrame<'a>>>,
 }
 
-impl<'a> Collection<'a> {
-    pub fn frame(&self) -> Frame<'a> {
+impl<'a> NodeCollection<'a> {
+    pub fn frame(&self) -> CollectionFrame<'a> {
         self.frame.as_deref().copied().unwrap_or_default()
     }
 
-    pub fn set_frame(&mut self, frame: Frame<'a>, pool: &mut Pool<'a>) {
+    pub fn set_frame(&mut self, frame: CollectionFrame<'a>, pool: &mut LayoutPool<'a>) {
         self.frame = Some(pool.frame(frame));
     }
 
     /// The entry that follows the opening bracket.
-    pub fn first_written(&self) -> Option<&Entry<'a>> {
-        self.entries.first().map(Entry::first_written)
+    pub fn first_written(&self) -> Option<&NodeEntry<'a>> {
+        self.entries.first().map(NodeEntry::first_written)
     }
 
     /// An entry that follows a comma.
-    pub fn second_written(&self) -> Option<&Entry<'a>> {
+    pub fn second_written(&self) -> Option<&NodeEntry<'a>> {
         let first = self.entries.first()?;
         if first.is_key_prefix()
             && let Some(inside) = first.node.collection()
@@ -122,7 +122,7 @@ impl<'a> Collection<'a> {
         {
             return Some(second);
         }
-        self.entries.get(1).map(Entry::first_written)
+        self.entries.get(1).map(NodeEntry::first_written)
     }
 
     /// How much deeper than its holder the first entry is indented.
@@ -134,37 +134,37 @@ impl<'a> Collection<'a> {
 
 /// A key with its value, a list item, a document or a section.
 #[derive(Debug)]
-pub struct Entry<'a> {
+pub struct NodeEntry<'a> {
     pub node: Node<'a>,
     /// From the key or dash to the end of the value; empty where that is not in one piece.
     pub whole: &'a str,
-    layout: Option<Arc<Layout<'a>>>,
+    layout: Option<Arc<EntryLayout<'a>>>,
 }
 
 /// An entry while a parser puts it together.
-pub(super) struct Draft<'a> {
+pub(super) struct EntryDraft<'a> {
     pub key: Cow<'a, str>,
     /// The key as written.
     pub label: &'a str,
     pub whole: &'a str,
     pub node: Node<'a>,
-    pub layout: Layout<'a>,
+    pub layout: EntryLayout<'a>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> EntryDraft<'a> {
     /// An entry that is just this value.
     pub fn of(node: Node<'a>) -> Self {
-        Draft {
+        EntryDraft {
             key: Cow::Borrowed(""),
             label: "",
             whole: node.raw,
             node,
-            layout: Layout::default(),
+            layout: EntryLayout::default(),
         }
     }
 
-    pub fn finish(self, pool: &mut Pool<'a>) -> Entry<'a> {
-        let Draft {
+    pub fn finish(self, pool: &mut LayoutPool<'a>) -> NodeEntry<'a> {
+        let EntryDraft {
             key,
             label,
             whole,
@@ -178,11 +178,11 @@ impl<'a> Draft<'a> {
             }
             _ => {
                 let key = key.into();
-                layout.name = Some(Box::new(Name { key, label }));
+                layout.name = Some(Box::new(KeySpelling { key, label }));
                 0
             }
         };
-        let mut entry = Entry::of(node);
+        let mut entry = NodeEntry::of(node);
         entry.whole = whole;
         entry.node.label_length = label_length;
         entry.layout = Some(pool.layout(layout));
@@ -199,14 +199,14 @@ fn unquoted(text: &str) -> &str {
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> NodeEntry<'a> {
     /// An entry with neither key nor layout.
     pub(super) fn of(node: Node<'a>) -> Self {
-        Entry {
+        NodeEntry {
             whole: node.raw,
             node: Node {
                 occurrence: 0,
-                within: Style::Loose,
+                within: NodeStyle::Loose,
                 label_length: 0,
                 ..node
             },
@@ -216,11 +216,11 @@ impl<'a> Entry<'a> {
 
     /// An entry whose key no text spells.
     pub(super) fn keyed(key: &str, node: Node<'a>) -> Self {
-        let draft = Draft {
+        let draft = EntryDraft {
             key: key.to_owned().into(),
-            ..Draft::of(node)
+            ..EntryDraft::of(node)
         };
-        draft.finish(&mut Pool::default())
+        draft.finish(&mut LayoutPool::default())
     }
 
     /// The key, or a section's anchor; empty for a list item.
@@ -237,11 +237,11 @@ impl<'a> Entry<'a> {
     }
 
     /// The style of the collection that it is in; for a dotted key in an inline table, of that table.
-    pub(super) fn within(&self) -> Style {
+    pub(super) fn within(&self) -> NodeStyle {
         self.node.within
     }
 
-    pub(super) fn set_within(&mut self, style: Style) {
+    pub(super) fn set_within(&mut self, style: NodeStyle) {
         self.node.within = style;
     }
 
@@ -253,30 +253,30 @@ impl<'a> Entry<'a> {
         }
     }
 
-    pub(super) fn layout(&self) -> &Layout<'a> {
-        static BARE: LazyLock<Layout<'static>> = LazyLock::new(Layout::default);
+    pub(super) fn layout(&self) -> &EntryLayout<'a> {
+        static BARE: LazyLock<EntryLayout<'static>> = LazyLock::new(EntryLayout::default);
         match &self.layout {
             Some(layout) => layout,
             None => &BARE,
         }
     }
 
-    pub(super) fn set_layout(&mut self, layout: Layout<'a>, pool: &mut Pool<'a>) {
+    pub(super) fn set_layout(&mut self, layout: EntryLayout<'a>, pool: &mut LayoutPool<'a>) {
         self.layout = Some(pool.layout(layout));
     }
 
     /// Whether both are spelled alike, so that nothing inside them differs, not even a comment.
-    pub fn same_text(&self, other: &Entry<'_>) -> bool {
+    pub fn same_text(&self, other: &NodeEntry<'_>) -> bool {
         self.node.hash == other.node.hash && !self.whole.is_empty() && self.whole == other.whole
     }
 
     /// Whether this is the `a` of TOML's `{ a.b = 1 }`, which leaves its layout to the entries in it.
     pub(super) fn is_key_prefix(&self) -> bool {
-        self.node.style == Style::DottedTable && self.within() == Style::Flow
+        self.node.style == NodeStyle::DottedTable && self.within() == NodeStyle::Flow
     }
 
     /// The entry that holds the layout in front of this one.
-    pub(super) fn first_written(&self) -> &Entry<'a> {
+    pub(super) fn first_written(&self) -> &NodeEntry<'a> {
         match self.node.entries().first() {
             Some(first) if self.is_key_prefix() => first.first_written(),
             _ => self,
@@ -285,16 +285,16 @@ impl<'a> Entry<'a> {
 
     pub(super) fn starts_a_line(&self) -> bool {
         self.layout().before.breaks
-            || (self.is_key_prefix() && self.node.entries().iter().any(Entry::starts_a_line))
+            || (self.is_key_prefix() && self.node.entries().iter().any(NodeEntry::starts_a_line))
     }
 }
 
 impl<'a> Node<'a> {
     /// A scalar that means `text` and is spelled `raw`.
     pub(super) fn scalar(
-        kind: Kind,
+        kind: NodeKind,
         text: impl Into<Cow<'a, str>>,
-        style: Style,
+        style: NodeStyle,
         raw: &'a str,
     ) -> Self {
         let text = text.into();
@@ -305,23 +305,23 @@ impl<'a> Node<'a> {
             kind,
             detail: None,
             occurrence: 0,
-            within: Style::Loose,
+            within: NodeStyle::Loose,
             label_length: 0,
         };
         if node.evident_text() != text {
-            let content = Content::Text(text.into());
-            node.detail = Some(Box::new(Detail { props: "", content }));
+            let content = NodeContent::Text(text.into());
+            node.detail = Some(Box::new(NodeDetail { props: "", content }));
         }
         node
     }
 
     /// A string that no file spells yet.
     pub fn string(text: String) -> Node<'static> {
-        Node::scalar(Kind::String, text, Style::Loose, "")
+        Node::scalar(NodeKind::String, text, NodeStyle::Loose, "")
     }
 
-    pub(super) fn map(mut entries: Vec<Entry<'a>>, style: Style, raw: &'a str) -> Self {
-        let keys: Vec<&str> = entries.iter().map(Entry::key).collect();
+    pub(super) fn map(mut entries: Vec<NodeEntry<'a>>, style: NodeStyle, raw: &'a str) -> Self {
+        let keys: Vec<&str> = entries.iter().map(NodeEntry::key).collect();
         let occurrences = hash::occurrences(&keys);
         for (entry, occurrence) in entries.iter_mut().zip(occurrences) {
             entry.node.occurrence = occurrence;
@@ -330,30 +330,30 @@ impl<'a> Node<'a> {
             .iter()
             .map(|entry| (entry.key(), entry.occurrence(), entry.node.hash));
         let hash = hash::map_hash(fields);
-        Node::holding(Kind::Map, entries, style, raw, hash)
+        Node::holding(NodeKind::Map, entries, style, raw, hash)
     }
 
-    pub(super) fn list(entries: Vec<Entry<'a>>, style: Style, raw: &'a str) -> Self {
+    pub(super) fn list(entries: Vec<NodeEntry<'a>>, style: NodeStyle, raw: &'a str) -> Self {
         let nodes = entries.iter().map(|entry| &entry.node);
-        let hash = if style == Style::Sections {
+        let hash = if style == NodeStyle::Sections {
             hash::sections_hash(nodes.filter_map(Node::text))
         } else {
             hash::list_hash(nodes.map(|node| node.hash))
         };
-        Node::holding(Kind::List, entries, style, raw, hash)
+        Node::holding(NodeKind::List, entries, style, raw, hash)
     }
 
     fn holding(
-        kind: Kind,
-        mut entries: Vec<Entry<'a>>,
-        style: Style,
+        kind: NodeKind,
+        mut entries: Vec<NodeEntry<'a>>,
+        style: NodeStyle,
         raw: &'a str,
         hash: u64,
     ) -> Self {
         for entry in &mut entries {
             entry.set_within(style);
         }
-        let content = Content::Collection(Collection {
+        let content = NodeContent::Collection(NodeCollection {
             entries: entries.into(),
             frame: None,
         });
@@ -362,9 +362,9 @@ impl<'a> Node<'a> {
             raw,
             style,
             kind,
-            detail: Some(Box::new(Detail { props: "", content })),
+            detail: Some(Box::new(NodeDetail { props: "", content })),
             occurrence: 0,
-            within: Style::Loose,
+            within: NodeStyle::Loose,
             label_length: 0,
         }
     }
@@ -375,7 +375,11 @@ impl<'a> Node<'a> {
         self
     }
 
-    pub(super) fn with_frame(mut self, frame: Frame<'a>, pool: &mut Pool<'a>) -> Self {
+    pub(super) fn with_frame(
+        mut self,
+        frame: CollectionFrame<'a>,
+        pool: &mut LayoutPool<'a>,
+    ) -> Self {
         if let Some(collection) = self.collection_mut() {
             collection.set_frame(frame, pool);
         }
@@ -386,9 +390,9 @@ impl<'a> Node<'a> {
     pub(super) fn with_props(mut self, props: &'a str) -> Self {
         let content = match self.detail.take() {
             Some(detail) => detail.content,
-            None => Content::Text(self.evident_text().into()),
+            None => NodeContent::Text(self.evident_text().into()),
         };
-        self.detail = Some(Box::new(Detail { props, content }));
+        self.detail = Some(Box::new(NodeDetail { props, content }));
         self.hash = hash::tagged_hash(self.hash, self.tag());
         self
     }
@@ -401,13 +405,13 @@ impl<'a> Node<'a> {
     /// What a scalar means if its spelling has no escapes or folded lines.
     fn evident_text(&self) -> &'a str {
         match (self.kind, self.style) {
-            (Kind::Null, _) => "",
-            (_, Style::Quoted) => unquoted(self.raw),
+            (NodeKind::Null, _) => "",
+            (_, NodeStyle::Quoted) => unquoted(self.raw),
             _ => self.raw,
         }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> NodeKind {
         self.kind
     }
 
@@ -439,27 +443,27 @@ impl<'a> Node<'a> {
     /// The name of the anchor that this value refers to, if it is a YAML alias.
     pub fn alias_name(&self) -> Option<&str> {
         match self.kind {
-            Kind::Alias => self.text()?.strip_prefix('*'),
+            NodeKind::Alias => self.text()?.strip_prefix('*'),
             _ => None,
         }
     }
 
-    pub(super) fn collection(&self) -> Option<&Collection<'a>> {
+    pub(super) fn collection(&self) -> Option<&NodeCollection<'a>> {
         match &self.detail.as_ref()?.content {
-            Content::Collection(collection) => Some(collection),
-            Content::Text(_) => None,
+            NodeContent::Collection(collection) => Some(collection),
+            NodeContent::Text(_) => None,
         }
     }
 
-    pub(super) fn collection_mut(&mut self) -> Option<&mut Collection<'a>> {
+    pub(super) fn collection_mut(&mut self) -> Option<&mut NodeCollection<'a>> {
         match &mut self.detail.as_mut()?.content {
-            Content::Collection(collection) => Some(collection),
-            Content::Text(_) => None,
+            NodeContent::Collection(collection) => Some(collection),
+            NodeContent::Text(_) => None,
         }
     }
 
     /// The entries of a map or list; none for a scalar.
-    pub fn entries(&self) -> &[Entry<'a>] {
+    pub fn entries(&self) -> &[NodeEntry<'a>] {
         match self.collection() {
             Some(collection) => &collection.entries,
             None => &[],
@@ -472,7 +476,7 @@ impl<'a> Node<'a> {
         std::iter::once(self).chain(inside)
     }
 
-    fn nested_entries(&self) -> impl Iterator<Item = &Entry<'a>> {
+    fn nested_entries(&self) -> impl Iterator<Item = &NodeEntry<'a>> {
         let mut current = self.entries().iter();
         let mut outer = Vec::new();
         std::iter::from_fn(move || {
@@ -488,11 +492,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_map(&self) -> bool {
-        self.kind == Kind::Map
+        self.kind == NodeKind::Map
     }
 
     pub fn is_list(&self) -> bool {
-        self.kind == Kind::List
+        self.kind == NodeKind::List
     }
 
     /// Whether this is a map or a list.
@@ -501,16 +505,17 @@ impl<'a> Node<'a> {
     }
 
     pub fn is_null(&self) -> bool {
-        self.kind == Kind::Null
+        self.kind == NodeKind::Null
     }
 
     pub fn is_number(&self) -> bool {
-        self.kind == Kind::Number
+        self.kind == NodeKind::Number
     }
 
     /// Whether this only frames the file's content, and so adds no step to an address.
     pub fn is_wrapper(&self) -> bool {
-        self.style == Style::Markdown || (self.style == Style::Stream && self.entries().len() == 1)
+        self.style == NodeStyle::Markdown
+            || (self.style == NodeStyle::Stream && self.entries().len() == 1)
     }
 
     /// The text of a scalar that is not null.
@@ -520,15 +525,15 @@ impl<'a> Node<'a> {
         }
         match self.detail.as_ref().map(|detail| &detail.content) {
             None => Some(self.evident_text()),
-            Some(Content::Text(text)) => Some(text),
-            Some(Content::Collection(_)) => None,
+            Some(NodeContent::Text(text)) => Some(text),
+            Some(NodeContent::Collection(_)) => None,
         }
     }
 
     /// The text of a string.
     pub fn as_str(&self) -> Option<&str> {
         match self.kind {
-            Kind::String | Kind::Ambiguous => self.text(),
+            NodeKind::String | NodeKind::Ambiguous => self.text(),
             _ => None,
         }
     }
@@ -554,7 +559,7 @@ impl<'a> Node<'a> {
     }
 
     /// The entries, at any depth, whose key their map already has.
-    pub fn repeated_keys(&self) -> Vec<&Entry<'a>> {
+    pub fn repeated_keys(&self) -> Vec<&NodeEntry<'a>> {
         let entries = self.nested_entries();
         entries.filter(|entry| entry.occurrence() > 0).collect()
     }
@@ -562,12 +567,14 @@ impl<'a> Node<'a> {
     /// The block scalar that this value's text ends in, if it does.
     pub(super) fn final_block_scalar(&self) -> Option<&Node<'a>> {
         match self.style {
-            Style::BlockScalar => Some(self),
-            Style::Block | Style::Stream => self.entries().last()?.node.final_block_scalar(),
+            NodeStyle::BlockScalar => Some(self),
+            NodeStyle::Block | NodeStyle::Stream => {
+                self.entries().last()?.node.final_block_scalar()
+            }
             _ => None,
         }
     }
 }
 
 // The limit on a file's values is reckoned from this size.
-const _: () = assert!(size_of::<Entry<'_>>() <= 72);
+const _: () = assert!(size_of::<NodeEntry<'_>>() <= 72);

@@ -1,12 +1,11 @@
 //! Reads and overrides single fields of one file, keeping every other byte.
 
-use super::address::{Address, Step};
-use super::identity::assigned_variable;
-use super::options::Options;
+use super::align::assigned_variable;
+use super::model::{Address, AddressStep, MergeOptions};
 use super::policy::FileRules;
 use crate::document::{
-    Data, Document, Entry, Format, Node, PlannedEntry, PlannedValue, Style, Syntax, Text,
-    leading_heading, splice,
+    DataValue, DecodedText, Document, FileFormat, Node, NodeEntry, NodeStyle, PlannedEntry,
+    PlannedValue, Syntax, leading_heading, splice,
 };
 use crate::error::{Error, ErrorKind, Result, did_you_mean};
 use crate::tree::{Side, Sides};
@@ -16,11 +15,11 @@ pub fn with_document<T>(
     path: &str,
     bytes: &[u8],
     nesting: usize,
-    then: impl FnOnce(&Text<'_>, &Document<'_>) -> Result<T>,
+    then: impl FnOnce(&DecodedText<'_>, &Document<'_>) -> Result<T>,
 ) -> Result<T> {
-    let text = Text::decode(bytes)
+    let text = DecodedText::decode(bytes)
         .ok_or_else(|| Error::new(format!("{path} is not text")).with_hint("save it as UTF-8"))?;
-    let format = Format::of(path).ok_or_else(|| {
+    let format = FileFormat::of(path).ok_or_else(|| {
         Error::new(format!("{path} has no fields")).with_hint(
             "only JSON, YAML, TOML, INI, .env and Markdown files do; name the file alone",
         )
@@ -31,68 +30,73 @@ pub fn with_document<T>(
 }
 
 /// The value at a field's or section's address.
-pub fn get(address: &Address, bytes: &[u8], options: &Options) -> Result<Data> {
+pub fn get(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result<DataValue> {
     with_document(
         &address.file,
         bytes,
         options.limits.nesting,
         |_, document| {
-            let (_, node) = Finder::new(address, options).follow(document)?;
+            let (_, node) = FieldFinder::new(address, options).follow(document)?;
             Ok(node.into())
         },
     )
 }
 
 /// Whether the field at an address has this value for every reader. A plain `no` is not the string "no" to all.
-pub fn holds(address: &Address, bytes: &[u8], value: &Data, options: &Options) -> bool {
+pub fn holds(address: &Address, bytes: &[u8], value: &DataValue, options: &MergeOptions) -> bool {
     let found = with_document(
         &address.file,
         bytes,
         options.limits.nesting,
         |_, document| {
-            let (_, node) = Finder::new(address, options).follow(document)?;
-            Ok(Data::from(node) == *value && node.hash == value.to_node(document.syntax).hash)
+            let (_, node) = FieldFinder::new(address, options).follow(document)?;
+            Ok(DataValue::from(node) == *value && node.hash == value.to_node(document.syntax).hash)
         },
     );
     found.unwrap_or(false)
 }
 
 /// A typed address with both names of each list item on its way, as rules need it.
-pub fn locate(address: &Address, bytes: &[u8], options: &Options) -> Result<Address> {
+pub fn locate(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result<Address> {
     with_document(
         &address.file,
         bytes,
         options.limits.nesting,
         |_, document| {
-            let (found, _) = Finder::new(address, options).follow(document)?;
+            let (found, _) = FieldFinder::new(address, options).follow(document)?;
             Ok(found)
         },
     )
 }
 
 /// The file with a value put at `address`. Missing maps on the way are made.
-pub fn set(address: &Address, bytes: &[u8], value: &Data, options: &Options) -> Result<Vec<u8>> {
+pub fn set(
+    address: &Address,
+    bytes: &[u8],
+    value: &DataValue,
+    options: &MergeOptions,
+) -> Result<Vec<u8>> {
     rewrite(address, bytes, Some(value), options)
 }
 
 /// The file without the field at `address`.
-pub fn remove(address: &Address, bytes: &[u8], options: &Options) -> Result<Vec<u8>> {
+pub fn remove(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result<Vec<u8>> {
     rewrite(address, bytes, None, options)
 }
 
 fn rewrite(
     address: &Address,
     bytes: &[u8],
-    value: Option<&Data>,
-    options: &Options,
+    value: Option<&DataValue>,
+    options: &MergeOptions,
 ) -> Result<Vec<u8>> {
     with_document(
         &address.file,
         bytes,
         options.limits.nesting,
         |text, document| {
-            let edit = Edit {
-                finder: Finder::new(address, options),
+            let edit = FieldEdit {
+                finder: FieldFinder::new(address, options),
                 value,
                 syntax: document.syntax,
             };
@@ -112,17 +116,17 @@ fn only_live<T>(live: T) -> Sides<Option<T>> {
 }
 
 /// A value as the content of a whole file, which must parse if its name promises a format.
-pub fn whole_file(path: &str, value: &Data, options: &Options) -> Result<Vec<u8>> {
+pub fn whole_file(path: &str, value: &DataValue, options: &MergeOptions) -> Result<Vec<u8>> {
     let bytes = as_lines(value).into_bytes();
-    if Format::of(path).is_some() {
+    if FileFormat::of(path).is_some() {
         with_document(path, &bytes, options.limits.nesting, |_, _| Ok(()))?;
     }
     Ok(bytes)
 }
 
-fn as_lines(value: &Data) -> String {
+fn as_lines(value: &DataValue) -> String {
     let mut text = match value {
-        Data::String(text) => text.clone(),
+        DataValue::String(text) => text.clone(),
         _ => value.to_json(),
     };
     if !text.ends_with('\n') {
@@ -135,8 +139,8 @@ fn as_lines(value: &Data) -> String {
 /// the value brings its own.
 pub(super) fn node_for(
     address: &Address,
-    old: Option<&Entry<'_>>,
-    value: &Data,
+    old: Option<&NodeEntry<'_>>,
+    value: &DataValue,
     syntax: Syntax,
 ) -> Node<'static> {
     if address.section.is_some() {
@@ -169,15 +173,15 @@ pub(super) fn unwritable(address: &Address) -> Error {
 }
 
 /// Follows a typed address through one document.
-struct Finder<'a> {
+struct FieldFinder<'a> {
     wanted: &'a Address,
-    options: &'a Options,
+    options: &'a MergeOptions,
     rules: FileRules<'a>,
 }
 
-impl<'a> Finder<'a> {
-    fn new(wanted: &'a Address, options: &'a Options) -> Self {
-        Finder {
+impl<'a> FieldFinder<'a> {
+    fn new(wanted: &'a Address, options: &'a MergeOptions) -> Self {
+        FieldFinder {
             wanted,
             options,
             rules: options.policy.for_file(&wanted.file),
@@ -191,7 +195,9 @@ impl<'a> Finder<'a> {
             let sections = document.sections();
             return match sections.iter().find(|section| section.key() == anchor) {
                 Some(section) => Ok((self.wanted.clone(), &section.node)),
-                None => Err(self.missing(&at, anchor, sections.iter().map(Entry::key).collect())),
+                None => {
+                    Err(self.missing(&at, anchor, sections.iter().map(NodeEntry::key).collect()))
+                }
             };
         }
         let mut node = document.data();
@@ -210,8 +216,8 @@ impl<'a> Finder<'a> {
     fn next(&self, at: &Address, node: &Node<'_>) -> Result<(usize, Address)> {
         if let Some(anchor) = &self.wanted.section {
             let mut anchors = Vec::new();
-            if node.style == Style::Sections {
-                anchors.extend(node.entries().iter().map(Entry::key));
+            if node.style == NodeStyle::Sections {
+                anchors.extend(node.entries().iter().map(NodeEntry::key));
             }
             return match anchors.iter().position(|known| known == anchor) {
                 Some(index) => Ok((index, self.wanted.clone())),
@@ -224,7 +230,7 @@ impl<'a> Finder<'a> {
             let names = steps.iter().map(|step| step.name.as_str());
             return Err(self.missing(at, &wanted.name, names.collect()));
         };
-        let step = Step {
+        let step = AddressStep {
             item: steps[index].item.clone(),
             ..wanted.clone()
         };
@@ -246,7 +252,7 @@ impl<'a> Finder<'a> {
 }
 
 /// The entry that is printed as `wanted`, or else the one item that has it as its other name.
-fn position_of(wanted: &Step, steps: &[Step]) -> Option<usize> {
+fn position_of(wanted: &AddressStep, steps: &[AddressStep]) -> Option<usize> {
     if let Some(index) = steps.iter().position(|step| step == wanted) {
         return Some(index);
     }
@@ -258,15 +264,15 @@ fn position_of(wanted: &Step, steps: &[Step]) -> Option<usize> {
 }
 
 /// Puts one value in a document, or with none removes what is there.
-struct Edit<'a> {
-    finder: Finder<'a>,
-    value: Option<&'a Data>,
+struct FieldEdit<'a> {
+    finder: FieldFinder<'a>,
+    value: Option<&'a DataValue>,
     syntax: Syntax,
 }
 
-impl<'a> Edit<'a> {
+impl<'a> FieldEdit<'a> {
     /// Plans the entry at `at`, which is on the way to the wanted address.
-    fn plan(&self, entry: &'a Entry<'a>, at: &Address) -> Result<PlannedEntry<'a>> {
+    fn plan(&self, entry: &'a NodeEntry<'a>, at: &Address) -> Result<PlannedEntry<'a>> {
         let node = &entry.node;
         let wanted = self.finder.wanted;
         if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_vacant(at, node)) {
@@ -313,10 +319,10 @@ impl<'a> Edit<'a> {
     }
 
     /// The value, inside the maps that lead down to it from `at`.
-    fn new_value(&self, at: &Address, old: Option<&Entry<'_>>) -> Option<PlannedValue<'a>> {
+    fn new_value(&self, at: &Address, old: Option<&NodeEntry<'_>>) -> Option<PlannedValue<'a>> {
         let mut value = self.value?.clone();
         for step in self.finder.wanted.steps[at.steps.len()..].iter().rev() {
-            value = Data::Map(vec![(step.name.clone(), value)]);
+            value = DataValue::Map(vec![(step.name.clone(), value)]);
         }
         Some(PlannedValue::New(
             node_for(at, old, &value, self.syntax).into(),

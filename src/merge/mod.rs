@@ -1,56 +1,48 @@
 //! The three-way merge of fields, files and whole trees. Pure: no disk, clock or network.
 //!
-//! A merge has three steps. It **aligns** the entries of installed, live and target (`align`, `headings`),
-//! **decides** each by one rule (`decide`), and **renders** the decisions as a new live and a new installed
-//! (`draft`). A person's verdict replaces a decision between the last two (`ruling`).
+//! Two folders hold what every phase uses: `model` (addresses, changes and options) and `policy` (the rules that say
+//! whose each field is). A merge then passes through these, in order:
+//!
+//! 1. `trees` finds the files that differ, follows those that the bundle moved, and gathers the results.
+//! 2. `file` chooses how one file is merged: by digest, by fields, by lines or as one value.
+//! 3. `fields` walks the three parsed documents, and calls the next three at each map, list, section and string.
+//! 4. `align` works out which entries of installed, live and target are the same entry.
+//! 5. `decide` applies the three-way rule to each. A person's verdict may then replace a decision.
+//! 6. `text` combines the edits to a string, section or plain file that both sides changed.
+//! 7. `render` turns the decisions into a new live and a new installed.
+//! 8. `verify` refuses a result that drops or doubles an entry.
+//!
+//! Beside the merge, `edit` reads and sets one field, and `redactor` masks the secrets in what is reported.
 
-mod address;
 mod align;
-mod anchors;
-mod change;
-mod check;
-mod command_lines;
 mod decide;
-mod deletions;
-pub mod derived;
-mod draft;
 pub mod edit;
 mod fields;
 mod file;
-mod folding;
-mod headings;
-mod identity;
-mod key_renames;
-mod likeness;
-mod lists;
-mod options;
-mod order;
-mod pairs;
-mod place;
+mod model;
 pub mod policy;
-pub mod redact;
 mod redactor;
-mod renames;
-mod replacements;
-mod risks;
-mod rows;
-mod ruling;
-mod sections;
-mod strings;
+mod render;
 pub mod text;
-mod tied;
-mod tool_names;
 mod trees;
-mod variables;
-mod versions;
+mod verify;
 
-pub use address::{Address, Step};
-pub use change::{Change, Class, Reason};
-pub use deletions::Deletions;
+pub use decide::{DeletionLog, UserVerdict, UserVerdicts};
 pub use file::{merge_bytes, merge_later_edit};
-pub use options::Options;
-pub use policy::Policy;
-pub use redactor::{Redactor, Secrets};
-pub use risks::{Hazard, Risk, risks_of};
-pub use ruling::{Verdict, Verdicts};
-pub use trees::{Contents, TreeMerge, Write, merge_trees, settle};
+pub use model::{
+    Address, AddressStep, Change, Class, Hazard, MergeOptions, Reason, Risk, risks_of,
+};
+pub use policy::MergePolicy;
+pub use redactor::{Redactor, SecretDisplay};
+pub use trees::{ContentLoader, FileWrite, TreeMerge, derived, merge_trees, settle};
+
+pub(crate) use crate::redact; // TEMP-ALIAS
+pub use AddressStep as Step; // TEMP-ALIAS
+pub use ContentLoader as Contents; // TEMP-ALIAS
+pub use DeletionLog as Deletions; // TEMP-ALIAS
+pub use FileWrite as Write; // TEMP-ALIAS
+pub use MergeOptions as Options; // TEMP-ALIAS
+pub use MergePolicy as Policy; // TEMP-ALIAS
+pub use SecretDisplay as Secrets; // TEMP-ALIAS
+pub use UserVerdict as Verdict; // TEMP-ALIAS
+pub use UserVerdicts as Verdicts; // TEMP-ALIAS

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::address::{Address, Step};
-use super::change::{Change, Holds};
-use super::policy::{FileRules, Policy};
-use super::redact::{MASK, is_placeholder, is_secret_key, mask_text};
-use crate::document::{Data, Document, Format, Kind, Node, Syntax};
+use super::model::{Address, AddressStep, Change, ChangePayload};
+use super::policy::{FileRules, MergePolicy};
+use crate::document::{DataValue, Document, FileFormat, Node, NodeKind, Syntax};
 use crate::limits::Limits;
+use crate::redact::{MASK, is_placeholder, is_secret_key, mask_text};
 use crate::tree::{Side, Sides};
 
 /// Keys whose own keys may be called anything.
@@ -15,7 +14,7 @@ const STORES: [&str; 2] = ["credentials", "secrets"];
 
 /// Whether output hides secrets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Secrets {
+pub enum SecretDisplay {
     #[default]
     Masked,
     Shown,
@@ -24,14 +23,14 @@ pub enum Secrets {
 /// Makes the values, files and messages of one agent fit to be shown.
 #[derive(Clone, Debug)]
 pub struct Redactor {
-    policy: Policy,
+    policy: MergePolicy,
     limits: Limits,
-    secrets: Secrets,
+    secrets: SecretDisplay,
 }
 
 impl Redactor {
     /// A redactor that goes by the names of keys, and by the `secret` rules of `policy`.
-    pub fn new(policy: &Policy, limits: Limits, secrets: Secrets) -> Redactor {
+    pub fn new(policy: &MergePolicy, limits: Limits, secrets: SecretDisplay) -> Redactor {
         Redactor {
             policy: policy.clone(),
             limits,
@@ -47,7 +46,7 @@ impl Redactor {
     /// A change with its secrets masked. What is secret where one side has it is secret on every side.
     pub fn change(&self, change: &Change) -> Change {
         let mut shown = change.clone();
-        if self.secrets == Secrets::Shown {
+        if self.secrets == SecretDisplay::Shown {
             return shown;
         }
         for address in change.addresses() {
@@ -70,34 +69,52 @@ impl Redactor {
     }
 
     /// One side's value of a change.
-    fn held(&self, holds: &Holds, side: Side, address: &Address, value: &Data) -> Data {
+    fn held(
+        &self,
+        holds: &ChangePayload,
+        side: Side,
+        address: &Address,
+        value: &DataValue,
+    ) -> DataValue {
         match (holds, value) {
-            (Holds::FileText, Data::String(text)) => Data::String(self.file(&address.file, text)),
-            (Holds::Description, Data::String(text)) => Data::String(self.message(text).into()),
-            (Holds::Description, _) => value.clone(),
-            (Holds::Items(steps), Data::List(items)) => self.items(address, steps, side, items),
+            (ChangePayload::FileText, DataValue::String(text)) => {
+                DataValue::String(self.file(&address.file, text))
+            }
+            (ChangePayload::Description, DataValue::String(text)) => {
+                DataValue::String(self.message(text).into())
+            }
+            (ChangePayload::Description, _) => value.clone(),
+            (ChangePayload::Items(steps), DataValue::List(items)) => {
+                self.items(address, steps, side, items)
+            }
             _ => self.value(address, value),
         }
     }
 
-    fn items(&self, list: &Address, steps: &Sides<Vec<Step>>, side: Side, items: &[Data]) -> Data {
+    fn items(
+        &self,
+        list: &Address,
+        steps: &Sides<Vec<AddressStep>>,
+        side: Side,
+        items: &[DataValue],
+    ) -> DataValue {
         let items = steps[side].iter().zip(items);
         let masked = items.map(|(step, item)| self.value(&list.child(step.clone()), item));
-        Data::List(masked.collect())
+        DataValue::List(masked.collect())
     }
 
     /// The value at `address`, with its secrets masked.
-    pub fn value(&self, address: &Address, value: &Data) -> Data {
-        if self.secrets == Secrets::Shown {
+    pub fn value(&self, address: &Address, value: &DataValue) -> DataValue {
+        if self.secrets == SecretDisplay::Shown {
             return value.clone();
         }
         let rules = self.policy.for_file(&address.file);
-        Search::new(&rules, address.clone()).mask(&value.to_node(Syntax::Json))
+        SecretSearch::new(&rules, address.clone()).mask(&value.to_node(Syntax::Json))
     }
 
     /// A whole file's text, masked by its fields where it parses, and by the look of its lines anyway.
     pub fn file(&self, path: &str, text: &str) -> String {
-        if self.secrets == Secrets::Shown {
+        if self.secrets == SecretDisplay::Shown {
             return text.to_owned();
         }
         let rules = self.policy.for_file(path);
@@ -106,7 +123,7 @@ impl Redactor {
             return format!("{MASK}\n");
         }
         let parsed =
-            Format::of(path).map(|format| Document::parse(format, text, self.limits.nesting));
+            FileFormat::of(path).map(|format| Document::parse(format, text, self.limits.nesting));
         let Some(Ok(document)) = parsed else {
             // Where the fields cannot be told apart, a rule about any of them hides all.
             if rules.has_secrets() || (is_data(path) && names_a_secret_from_afar(text)) {
@@ -114,7 +131,7 @@ impl Redactor {
             }
             return mask_text(text).into_owned();
         };
-        let mut search = Search::new(&rules, address.clone());
+        let mut search = SecretSearch::new(&rules, address.clone());
         search.mask(document.data());
         let mut hidden = search.hidden;
         for section in document.sections() {
@@ -129,14 +146,14 @@ impl Redactor {
     /// Any other text, masked by the look of its lines.
     pub fn message<'t>(&self, text: &'t str) -> Cow<'t, str> {
         match self.secrets {
-            Secrets::Masked => mask_text(text),
-            Secrets::Shown => text.into(),
+            SecretDisplay::Masked => mask_text(text),
+            SecretDisplay::Shown => text.into(),
         }
     }
 }
 
 fn is_data(path: &str) -> bool {
-    Format::of(path).is_some_and(|format| format != Format::Markdown)
+    FileFormat::of(path).is_some_and(|format| format != FileFormat::Markdown)
 }
 
 /// Whether a text marks a secret on another line than its own: under `credentials`, or as `name: API_TOKEN`.
@@ -168,35 +185,35 @@ fn with_masks(text: &str, mut hidden: Vec<&str>) -> String {
 }
 
 /// A search of one value for secrets.
-struct Search<'r, 'a> {
+struct SecretSearch<'r, 'a> {
     rules: &'r FileRules<'r>,
     address: Address,
     /// The text of each secret that was found.
     hidden: Vec<&'a str>,
 }
 
-impl<'r, 'a> Search<'r, 'a> {
+impl<'r, 'a> SecretSearch<'r, 'a> {
     fn new(rules: &'r FileRules<'r>, address: Address) -> Self {
-        Search {
+        SecretSearch {
             rules,
             address,
             hidden: Vec::new(),
         }
     }
 
-    fn mask(&mut self, node: &Node<'a>) -> Data {
+    fn mask(&mut self, node: &Node<'a>) -> DataValue {
         if node.is_collection() {
             self.mask_entries(node)
         } else if is_secret_path(&self.address.steps) || self.rules.is_secret(&self.address) {
             self.hide(node)
-        } else if let Data::String(text) = Data::from(node) {
-            Data::String(mask_text(&text).into_owned())
+        } else if let DataValue::String(text) = DataValue::from(node) {
+            DataValue::String(mask_text(&text).into_owned())
         } else {
             node.into()
         }
     }
 
-    fn mask_entries(&mut self, node: &Node<'a>) -> Data {
+    fn mask_entries(&mut self, node: &Node<'a>) -> DataValue {
         let steps = self.rules.steps_into(&self.address, node);
         let mut masked = Vec::with_capacity(steps.len());
         let mut follows_secret_flag = false;
@@ -212,20 +229,20 @@ impl<'r, 'a> Search<'r, 'a> {
             follows_secret_flag = node.is_list() && entry.node.text().is_some_and(is_secret_flag);
         }
         if node.is_map() {
-            Data::Map(masked)
+            DataValue::Map(masked)
         } else {
-            Data::List(masked.into_iter().map(|(_, value)| value).collect())
+            DataValue::List(masked.into_iter().map(|(_, value)| value).collect())
         }
     }
 
-    fn hide(&mut self, scalar: &Node<'a>) -> Data {
-        let gives_nothing_away = matches!(scalar.kind(), Kind::Null | Kind::Bool)
+    fn hide(&mut self, scalar: &Node<'a>) -> DataValue {
+        let gives_nothing_away = matches!(scalar.kind(), NodeKind::Null | NodeKind::Bool)
             || scalar.text().is_some_and(is_placeholder);
         if gives_nothing_away {
             return scalar.into();
         }
         self.hidden.push(scalar.raw);
-        Data::String(MASK.to_owned())
+        DataValue::String(MASK.to_owned())
     }
 }
 
@@ -235,12 +252,12 @@ fn is_secret_flag(word: &str) -> bool {
 
 /// Whether the steps lead to a secret: `token`, an item of the list `token`, `{name: TOKEN, value: ..}` or
 /// `credentials.pass`.
-fn is_secret_path(steps: &[Step]) -> bool {
+fn is_secret_path(steps: &[AddressStep]) -> bool {
     let Some((last, holders)) = steps.split_last() else {
         return false;
     };
     let is_secret_itself = last.item.is_none() && is_secret_key(&last.name);
-    let Some(parent) = holders.last().map(Step::lasting_name) else {
+    let Some(parent) = holders.last().map(AddressStep::lasting_name) else {
         return is_secret_itself;
     };
     let is_in_store = STORES.iter().any(|name| parent.eq_ignore_ascii_case(name));
@@ -250,5 +267,5 @@ fn is_secret_path(steps: &[Step]) -> bool {
 
 /// Whether anything in the value at `address` would be masked.
 pub(super) fn holds_secret(rules: &FileRules<'_>, address: &Address, node: &Node<'_>) -> bool {
-    Search::new(rules, address.clone()).mask(node) != Data::from(node)
+    SecretSearch::new(rules, address.clone()).mask(node) != DataValue::from(node)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{self, Expected, Unexpected};
 
-use crate::document::Position;
+use crate::document::TextPosition;
 use crate::error::did_you_mean;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,7 +13,7 @@ pub struct Fault {
     message: String,
     pub hint: Option<String>,
     /// Of the innermost value or key that it is about.
-    pub position: Option<Position>,
+    pub position: Option<TextPosition>,
 }
 
 impl Fault {

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::document::{Document, Format, Text};
+use crate::document::{DecodedText, Document, FileFormat};
 use crate::error::{Error, Result};
-use crate::merge::policy::Rules;
+use crate::merge::policy::PolicyRules;
 use fault::Fault;
 use reader::Reader;
 
@@ -24,14 +24,14 @@ pub const POLICY_FILE: &str = "agent-policy.yaml";
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyFile {
     /// Address patterns and their behaviours; later ones win. Only the operator may use `take-target`.
-    policy: Rules,
+    policy: PolicyRules,
 }
 
 impl PolicyFile {
     /// The most bytes that it may have.
     pub const LARGEST: u64 = 1 << 20;
 
-    pub fn rules(bytes: &[u8]) -> Result<Rules> {
+    pub fn rules(bytes: &[u8]) -> Result<PolicyRules> {
         let PolicyFile { policy } = read_settings(POLICY_FILE, bytes)?;
         policy
             .check_from_bundle()
@@ -42,14 +42,14 @@ impl PolicyFile {
 
 /// Reads a small YAML or JSON file of settings, in any form that it was saved in. An empty one is the default.
 pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> Result<T> {
-    let text = match Text::decode(bytes) {
+    let text = match DecodedText::decode(bytes) {
         _ if bytes.is_empty() => return Ok(T::default()),
         Some(text) if bytes.len() <= MOST_BYTES => text,
         _ => return Err(unusable(format!("{name} is not a small text file"))),
     };
-    let format = match Format::of(name) {
-        Some(Format::Json) => Format::Json,
-        _ => Format::Yaml,
+    let format = match FileFormat::of(name) {
+        Some(FileFormat::Json) => FileFormat::Json,
+        _ => FileFormat::Yaml,
     };
     let document = Document::parse(format, &text.body, MOST_NESTING)
         .map_err(|error| unusable(format!("{name}, {error}")))?;

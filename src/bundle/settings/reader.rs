@@ -9,7 +9,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 
 use super::fault::Fault;
 use crate::bundle::aliases::Aliases;
-use crate::document::{Document, Entry, Kind, Node};
+use crate::document::{Document, Node, NodeEntry, NodeKind};
 
 /// More than a file of the largest size can spell out, so only aliases of aliases reach it.
 const MOST_VALUES: usize = 1 << 20;
@@ -53,7 +53,7 @@ impl<'r, 'd> Value<'r, 'd> {
     /// Reads the value of one of this collection's entries.
     fn read<'de, S: DeserializeSeed<'de>>(
         self,
-        entry: &'d Entry<'d>,
+        entry: &'d NodeEntry<'d>,
         seed: S,
     ) -> Result<S::Value, Fault> {
         let count = &self.reader.values_read;
@@ -70,7 +70,7 @@ impl<'r, 'd> Value<'r, 'd> {
             .map_err(|fault| self.locate(fault, entry))
     }
 
-    fn locate(self, mut fault: Fault, entry: &Entry<'_>) -> Fault {
+    fn locate(self, mut fault: Fault, entry: &NodeEntry<'_>) -> Fault {
         if fault.position.is_none() && !entry.whole.is_empty() {
             fault.position = Some(self.reader.document.position(entry.whole));
         }
@@ -88,7 +88,7 @@ impl<'r, 'd> Value<'r, 'd> {
     /// A scalar as it was written, so that `1.10` stays `1.10`.
     fn text(self) -> Option<&'d str> {
         match self.node.kind() {
-            Kind::Number | Kind::Bool => Some(self.node.raw),
+            NodeKind::Number | NodeKind::Bool => Some(self.node.raw),
             _ => self.node.text(),
         }
     }
@@ -134,11 +134,11 @@ impl<'de> Deserializer<'de> for Value<'_, '_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         let text = self.text().unwrap_or_default();
         match self.node.kind() {
-            Kind::Null => visitor.visit_unit(),
-            Kind::Bool => visitor.visit_bool(self.truth()?),
-            Kind::Map => visitor.visit_map(self.entries()),
-            Kind::List => visitor.visit_seq(self.entries()),
-            Kind::Number => match (self.whole_number(), text.parse()) {
+            NodeKind::Null => visitor.visit_unit(),
+            NodeKind::Bool => visitor.visit_bool(self.truth()?),
+            NodeKind::Map => visitor.visit_map(self.entries()),
+            NodeKind::List => visitor.visit_seq(self.entries()),
+            NodeKind::Number => match (self.whole_number(), text.parse()) {
                 (Ok(whole), _) => visitor.visit_u64(whole),
                 (Err(_), Ok(other)) => visitor.visit_f64(other),
                 (Err(_), Err(_)) => visitor.visit_str(text),
@@ -232,9 +232,9 @@ impl<'de> Deserializer<'de> for Value<'_, '_> {
 /// The entries of a map, or the items of a list.
 struct Entries<'r, 'd> {
     parent: Value<'r, 'd>,
-    ahead: slice::Iter<'d, Entry<'d>>,
+    ahead: slice::Iter<'d, NodeEntry<'d>>,
     /// The entry whose key was read last.
-    current: Option<&'d Entry<'d>>,
+    current: Option<&'d NodeEntry<'d>>,
 }
 
 impl<'de> MapAccess<'de> for Entries<'_, '_> {

@@ -3,15 +3,15 @@
 //! Shells, Docker Compose and the dotenv libraries agree on what is read here: `export`, comments
 //! after a space, and quotes that may span lines. No crate for the format says where values lie.
 
-use super::statements::Statements;
-use crate::document::error::Fault;
+use super::statements::StatementReader;
+use crate::document::error::ParseFault;
 use crate::document::spans::{end_of, indent_of, is_blank, offset, rest, rest_of_line, slice};
-use crate::document::tree::{Draft, Kind, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeKind, NodeStyle};
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
-pub fn parse(text: &str) -> Result<Node<'_>, Fault> {
-    let mut statements = Statements::new(text, &['#']);
+pub fn parse(text: &str) -> Result<Node<'_>, ParseFault> {
+    let mut statements = StatementReader::new(text, &['#']);
     let mut entries = Vec::new();
     while let Some(line) = statements.next_line() {
         let Some(mut entry) = assignment(text, rest(line, indent_of(line)))? else {
@@ -24,7 +24,7 @@ pub fn parse(text: &str) -> Result<Node<'_>, Fault> {
 }
 
 /// Reads the assignment that `line` begins with, if it is one.
-fn assignment<'a>(text: &'a str, line: &'a str) -> Result<Option<Draft<'a>>, Fault> {
+fn assignment<'a>(text: &'a str, line: &'a str) -> Result<Option<EntryDraft<'a>>, ParseFault> {
     let named = match line.strip_prefix("export") {
         Some(after) if after.starts_with(BLANKS) => after.trim_start_matches(BLANKS),
         _ => line,
@@ -38,19 +38,19 @@ fn assignment<'a>(text: &'a str, line: &'a str) -> Result<Option<Draft<'a>>, Fau
         Some(after_sign) => value(text, after_sign)?,
         // Docker takes a key with no value from the environment.
         None if is_variable_name(key) => {
-            Node::scalar(Kind::Null, "", Style::Plain, slice(after_key, 0, 0))
+            Node::scalar(NodeKind::Null, "", NodeStyle::Plain, slice(after_key, 0, 0))
         }
         None => return Ok(None),
     };
     let end = end_of(text, node.raw);
     let trail = rest_of_line(text, end);
-    let is_set_off = node.style == Style::Quoted || trail.starts_with(BLANKS);
+    let is_set_off = node.style == NodeStyle::Quoted || trail.starts_with(BLANKS);
     let is_comment = is_set_off && trail.trim_start().starts_with('#');
     if !is_blank(trail) && !is_comment {
         return Ok(None);
     }
     let start = offset(text, line);
-    let mut draft = Draft::of(node);
+    let mut draft = EntryDraft::of(node);
     draft.key = key.into();
     draft.label = slice(text, start, end_of(text, key));
     draft.whole = slice(text, start, end);
@@ -68,14 +68,14 @@ fn is_variable_name(word: &str) -> bool {
 }
 
 /// Reads the value in what follows an equals sign on its line.
-fn value<'a>(text: &'a str, after_sign: &'a str) -> Result<Node<'a>, Fault> {
+fn value<'a>(text: &'a str, after_sign: &'a str) -> Result<Node<'a>, ParseFault> {
     let spelled = after_sign.trim_start_matches(BLANKS);
     let start = offset(text, spelled);
     if spelled.starts_with(['"', '\'', '`']) {
         let raw = quoted_text(rest(text, start));
         return raw
             .map(quoted)
-            .ok_or_else(|| Fault::new(start, "this quote is never closed"));
+            .ok_or_else(|| ParseFault::new(start, "this quote is never closed"));
     }
     let comment = after_sign
         .match_indices('#')
@@ -85,11 +85,11 @@ fn value<'a>(text: &'a str, after_sign: &'a str) -> Result<Node<'a>, Fault> {
         .trim_end_matches(BLANKS)
         .trim_start_matches(BLANKS);
     let kind = if raw.contains(['$', '`', '\\']) {
-        Kind::Template
+        NodeKind::Template
     } else {
-        Kind::String
+        NodeKind::String
     };
-    Ok(Node::scalar(kind, raw, Style::Plain, raw))
+    Ok(Node::scalar(kind, raw, NodeStyle::Plain, raw))
 }
 
 /// From the quote that `text` begins with to the one that closes it.
@@ -110,14 +110,14 @@ fn quoted_text(text: &str) -> Option<&str> {
 fn quoted(raw: &str) -> Node<'_> {
     let inner = slice(raw, 1, raw.len() - 1);
     if raw.starts_with('\'') {
-        return Node::scalar(Kind::String, inner, Style::Quoted, raw);
+        return Node::scalar(NodeKind::String, inner, NodeStyle::Quoted, raw);
     }
     if raw.starts_with('`') {
-        return Node::scalar(Kind::Template, raw, Style::Quoted, raw);
+        return Node::scalar(NodeKind::Template, raw, NodeStyle::Quoted, raw);
     }
     match unescaped(inner) {
-        Some(literal) => Node::scalar(Kind::String, literal, Style::Quoted, raw),
-        None => Node::scalar(Kind::Template, inner, Style::Quoted, raw),
+        Some(literal) => Node::scalar(NodeKind::String, literal, NodeStyle::Quoted, raw),
+        None => Node::scalar(NodeKind::Template, inner, NodeStyle::Quoted, raw),
     }
 }
 

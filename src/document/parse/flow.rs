@@ -1,12 +1,12 @@
 //! Finds the comments and white space between the bracketed values that a parser reports.
 
-use crate::document::layout::{Frame, Name, Pool, Spacing};
+use crate::document::layout::{CollectionFrame, KeySpelling, LayoutPool, LeadingSpace};
 use crate::document::spans::{end_of, indent_of, line_end, offset, rest, slice};
-use crate::document::tree::{Entry, Node, Style};
+use crate::document::tree::{Node, NodeEntry, NodeStyle};
 
 /// How comments are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Comments {
+pub enum CommentSyntax {
     Hash,
     Slashes,
 }
@@ -18,7 +18,7 @@ struct Trivia {
     feeds: Option<(usize, usize)>,
 }
 
-fn trivia(text: &str, mut at: usize, comments: Comments) -> Trivia {
+fn trivia(text: &str, mut at: usize, comments: CommentSyntax) -> Trivia {
     let mut feeds: Option<(usize, usize)> = None;
     loop {
         match (text.as_bytes().get(at..).unwrap_or_default(), comments) {
@@ -28,15 +28,15 @@ fn trivia(text: &str, mut at: usize, comments: Comments) -> Trivia {
                 feeds = Some((first, at));
                 at += 1;
             }
-            ([b'#', ..], Comments::Hash) | ([b'/', b'/', ..], Comments::Slashes) => {
+            ([b'#', ..], CommentSyntax::Hash) | ([b'/', b'/', ..], CommentSyntax::Slashes) => {
                 at = line_end(text, at);
             }
-            ([b'/', b'*', inside @ ..], Comments::Slashes) => {
+            ([b'/', b'*', inside @ ..], CommentSyntax::Slashes) => {
                 let length = memchr::memmem::find(inside, b"*/");
                 at = length.map_or(text.len(), |length| at + length + "/**/".len());
             }
             // The JSON parser passes over any white space, such as a pasted no-break space.
-            ([0x0B | 0x0C | 0x80.., ..], Comments::Slashes) => {
+            ([0x0B | 0x0C | 0x80.., ..], CommentSyntax::Slashes) => {
                 match rest(text, at).chars().next() {
                     Some(space) if space.is_whitespace() => at += space.len_utf8(),
                     _ => return Trivia { end: at, feeds },
@@ -48,21 +48,21 @@ fn trivia(text: &str, mut at: usize, comments: Comments) -> Trivia {
 }
 
 /// Where the first thing from `at` on begins that is neither white space nor a comment.
-pub fn next_token(text: &str, at: usize, comments: Comments) -> usize {
+pub fn next_token(text: &str, at: usize, comments: CommentSyntax) -> usize {
     trivia(text, at, comments).end
 }
 
 /// Records the layout inside bracketed collections, going by where each entry's `whole` lies.
 pub struct FlowLayout<'p, 'a> {
     pub text: &'a str,
-    pub comments: Comments,
-    pub pool: &'p mut Pool<'a>,
+    pub comments: CommentSyntax,
+    pub pool: &'p mut LayoutPool<'a>,
 }
 
 impl<'a> FlowLayout<'_, 'a> {
     /// Lays out a value and all that it holds. Its first line is indented by `margin`.
     pub fn record(&mut self, node: &mut Node<'a>, margin: usize) {
-        let has_brackets = node.style == Style::Flow;
+        let has_brackets = node.style == NodeStyle::Flow;
         let opening = offset(self.text, node.raw);
         let Some(collection) = node.collection_mut() else {
             return;
@@ -82,10 +82,10 @@ impl<'a> FlowLayout<'_, 'a> {
 
     fn record_between_brackets(
         &mut self,
-        entries: &mut [Entry<'a>],
+        entries: &mut [NodeEntry<'a>],
         opening: usize,
         margin: usize,
-    ) -> Frame<'a> {
+    ) -> CollectionFrame<'a> {
         let text = self.text;
         let mut written = Vec::with_capacity(entries.len());
         find_written(entries, 0, &mut written);
@@ -101,7 +101,7 @@ impl<'a> FlowLayout<'_, 'a> {
             if dots > 0 {
                 // The parser gives the place of a dotted key's last part alone.
                 let first_key = end_of(text, spacing.space);
-                layout.name = Some(Box::new(Name {
+                layout.name = Some(Box::new(KeySpelling {
                     key: entry.key().into(),
                     label: slice(text, first_key, end_of(text, entry.label())),
                 }));
@@ -125,7 +125,7 @@ impl<'a> FlowLayout<'_, 'a> {
             (layout.trail, spacing) = self.between(end);
             entry.set_layout(layout, self.pool);
         }
-        Frame {
+        CollectionFrame {
             margin,
             trailing_comma,
             head,
@@ -134,17 +134,17 @@ impl<'a> FlowLayout<'_, 'a> {
     }
 
     /// Cuts the trivia at `at` into the rest of that line, and the spacing of the next token.
-    fn between(&self, at: usize) -> (&'a str, Spacing<'a>) {
+    fn between(&self, at: usize) -> (&'a str, LeadingSpace<'a>) {
         let text = self.text;
         let Trivia { end, feeds } = trivia(text, at, self.comments);
         let Some((first, last)) = feeds else {
-            let spacing = Spacing {
+            let spacing = LeadingSpace {
                 space: slice(text, at, end),
-                ..Spacing::default()
+                ..LeadingSpace::default()
             };
             return ("", spacing);
         };
-        let spacing = Spacing {
+        let spacing = LeadingSpace {
             breaks: true,
             lines: slice(text, first + 1, last + 1),
             space: slice(text, last + 1, end),
@@ -156,12 +156,12 @@ impl<'a> FlowLayout<'_, 'a> {
 /// Collects the entries that stand between one pair of brackets, each with the number of TOML's
 /// dotted keys in front of its own.
 fn find_written<'e, 'a>(
-    entries: &'e mut [Entry<'a>],
+    entries: &'e mut [NodeEntry<'a>],
     dots: usize,
-    written: &mut Vec<(&'e mut Entry<'a>, usize)>,
+    written: &mut Vec<(&'e mut NodeEntry<'a>, usize)>,
 ) {
     for entry in entries {
-        entry.set_within(Style::Flow);
+        entry.set_within(NodeStyle::Flow);
         if !entry.is_key_prefix() {
             written.push((entry, dots));
         } else if let Some(inner) = entry.node.collection_mut() {

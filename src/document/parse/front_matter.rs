@@ -1,35 +1,35 @@
 //! A Markdown file into the tree: YAML or TOML front matter, and the sections of the body.
 
 use super::{stream, toml, yaml};
-use crate::document::error::Fault;
+use crate::document::error::ParseFault;
 use crate::document::format::Syntax;
-use crate::document::layout::Pool;
+use crate::document::layout::LayoutPool;
 use crate::document::markdown::sections;
 use crate::document::spans::{end_of, is_blank, offset, slice};
-use crate::document::tree::{Draft, Entry, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeStyle};
 
 /// The lines that front matter stands between.
 #[derive(Clone, Copy)]
-enum Fence {
+enum FrontMatterFence {
     Dashes,
     Pluses,
 }
 
-impl Fence {
+impl FrontMatterFence {
     /// The fence that a file begins with, and its line.
-    fn opening(text: &str) -> Option<(Fence, &str)> {
+    fn opening(text: &str) -> Option<(FrontMatterFence, &str)> {
         let line = text.split_inclusive('\n').next()?;
         match line.trim_end() {
-            "---" => Some((Fence::Dashes, line)),
-            "+++" => Some((Fence::Pluses, line)),
+            "---" => Some((FrontMatterFence::Dashes, line)),
+            "+++" => Some((FrontMatterFence::Pluses, line)),
             _ => None,
         }
     }
 
     fn closing(self, text: &str) -> Option<&str> {
         let marks: &[&str] = match self {
-            Fence::Dashes => &["---", "..."],
-            Fence::Pluses => &["+++"],
+            FrontMatterFence::Dashes => &["---", "..."],
+            FrontMatterFence::Pluses => &["+++"],
         };
         let mut lines = text.split_inclusive('\n').skip(1);
         lines.find(|line| marks.contains(&line.trim_end()))
@@ -40,8 +40,8 @@ impl Fence {
         let mut lines = text.lines().skip(1);
         let first = lines.find(|line| !is_blank(line) && !line.starts_with("# "));
         let separator = match self {
-            Fence::Dashes => ':',
-            Fence::Pluses => '=',
+            FrontMatterFence::Dashes => ':',
+            FrontMatterFence::Pluses => '=',
         };
         let Some((key, value)) = first.and_then(|line| line.split_once(separator)) else {
             return false;
@@ -56,30 +56,32 @@ impl Fence {
 
 /// The syntax of a file's front matter; YAML if it has none yet.
 pub fn syntax(text: &str) -> Syntax {
-    match Fence::opening(text) {
-        Some((fence @ Fence::Pluses, _)) if fence.closing(text).is_some() => Syntax::Toml,
+    match FrontMatterFence::opening(text) {
+        Some((fence @ FrontMatterFence::Pluses, _)) if fence.closing(text).is_some() => {
+            Syntax::Toml
+        }
         _ => Syntax::Yaml,
     }
 }
 
-pub fn parse_markdown(text: &str, nesting: usize) -> Result<Node<'_>, Fault> {
-    let Some((fence, opening)) = Fence::opening(text) else {
+pub fn parse_markdown(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault> {
+    let Some((fence, opening)) = FrontMatterFence::opening(text) else {
         return Ok(parse_prose(text));
     };
     let Some(closing) = fence.closing(text) else {
         if fence.has_field_below(text) {
             let message = format!("this `{}` is never closed", opening.trim_end());
-            return Err(Fault::new(0, message));
+            return Err(ParseFault::new(0, message));
         }
         return Ok(parse_prose(text));
     };
     let fields = slice(text, opening.len(), offset(text, closing));
     let parsed = match fence {
-        Fence::Dashes => yaml::parse_leniently(fields, nesting),
-        Fence::Pluses => toml::parse(fields, nesting),
+        FrontMatterFence::Dashes => yaml::parse_leniently(fields, nesting),
+        FrontMatterFence::Pluses => toml::parse(fields, nesting),
     };
     let body_start = end_of(text, closing);
-    let mut front = Draft::of(parsed.map_err(|fault| fault.after(opening.len()))?);
+    let mut front = EntryDraft::of(parsed.map_err(|fault| fault.after(opening.len()))?);
     front.label = opening;
     front.whole = slice(text, 0, body_start);
     front.layout.trail = closing;
@@ -88,18 +90,18 @@ pub fn parse_markdown(text: &str, nesting: usize) -> Result<Node<'_>, Fault> {
 
 /// Reads any front matter as part of the text before the first heading.
 pub fn parse_prose(text: &str) -> Node<'_> {
-    let closing = Fence::opening(text).and_then(|(fence, _)| fence.closing(text));
+    let closing = FrontMatterFence::opening(text).and_then(|(fence, _)| fence.closing(text));
     let headings_from = closing.map_or(0, |closing| end_of(text, closing));
-    let front = Draft::of(stream::of_nothing(""));
+    let front = EntryDraft::of(stream::of_nothing(""));
     file(text, front, sections(text, 0, headings_from))
 }
 
-fn file<'a>(text: &'a str, mut front: Draft<'a>, body: Node<'a>) -> Node<'a> {
+fn file<'a>(text: &'a str, mut front: EntryDraft<'a>, body: Node<'a>) -> Node<'a> {
     front.key = "front".into();
-    let front = front.finish(&mut Pool::default());
+    let front = front.finish(&mut LayoutPool::default());
     Node::map(
-        vec![front, Entry::keyed("body", body)],
-        Style::Markdown,
+        vec![front, NodeEntry::keyed("body", body)],
+        NodeStyle::Markdown,
         text,
     )
 }

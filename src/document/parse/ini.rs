@@ -5,15 +5,15 @@
 
 use std::collections::HashSet;
 
-use super::statements::Statements;
-use crate::document::error::Fault;
+use super::statements::StatementReader;
+use crate::document::error::ParseFault;
 use crate::document::spans::{end_of, indent_of, next_line, offset, rest, slice};
-use crate::document::tree::{Draft, Entry, Kind, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeKind, NodeStyle};
 
 const COMMENT_MARKS: &[char] = &['#', ';'];
 
-pub fn parse(text: &str) -> Result<Node<'_>, Fault> {
-    let mut statements = Statements::new(text, COMMENT_MARKS);
+pub fn parse(text: &str) -> Result<Node<'_>, ParseFault> {
+    let mut statements = StatementReader::new(text, COMMENT_MARKS);
     let mut entries = assignments(text, &mut statements)?;
     while let Some(line) = statements.next_line() {
         entries.push(section(text, line, &mut statements)?);
@@ -26,12 +26,15 @@ pub fn parse(text: &str) -> Result<Node<'_>, Fault> {
 fn section<'a>(
     text: &'a str,
     line: &'a str,
-    statements: &mut Statements<'a>,
-) -> Result<Entry<'a>, Fault> {
+    statements: &mut StatementReader<'a>,
+) -> Result<NodeEntry<'a>, ParseFault> {
     let header = rest(line, indent_of(line));
     let start = offset(text, header);
     if !header.contains(']') {
-        return Err(Fault::new(start, "this section's name has no closing `]`"));
+        return Err(ParseFault::new(
+            start,
+            "this section's name has no closing `]`",
+        ));
     }
     let closing = header
         .match_indices(']')
@@ -39,7 +42,7 @@ fn section<'a>(
     let Some((closing, _)) = closing else {
         return Err(statements.unknown(line, "more than a comment follows this section's name"));
     };
-    let mut draft = Draft::of(Node::map(Vec::new(), Style::Table, ""));
+    let mut draft = EntryDraft::of(Node::map(Vec::new(), NodeStyle::Table, ""));
     draft.key = slice(header, 1, closing).into();
     draft.label = slice(header, 0, closing + 1);
     draft.whole = draft.label;
@@ -49,15 +52,15 @@ fn section<'a>(
     refuse_repeats(text, &entries)?;
     let last = entries.last().map_or(draft.label, |last| last.whole);
     draft.whole = slice(text, start, next_line(text, end_of(text, last)));
-    draft.node = Node::map(entries, Style::Table, "");
+    draft.node = Node::map(entries, NodeStyle::Table, "");
     Ok(draft.finish(&mut statements.pool))
 }
 
 /// Reads the assignments up to the next section.
 fn assignments<'a>(
     text: &'a str,
-    statements: &mut Statements<'a>,
-) -> Result<Vec<Entry<'a>>, Fault> {
+    statements: &mut StatementReader<'a>,
+) -> Result<Vec<NodeEntry<'a>>, ParseFault> {
     let mut entries = Vec::new();
     while let Some(line) = statements.next_line()
         && !rest(line, indent_of(line)).starts_with('[')
@@ -71,27 +74,34 @@ fn assignments<'a>(
     Ok(entries)
 }
 
-fn assignment<'a>(text: &'a str, line: &'a str, statements: &Statements<'a>) -> Option<Draft<'a>> {
+fn assignment<'a>(
+    text: &'a str,
+    line: &'a str,
+    statements: &StatementReader<'a>,
+) -> Option<EntryDraft<'a>> {
     let content = rest(line, indent_of(line)).trim_end();
     let (key, node) = match content.split_once(['=', ':']) {
         Some((key, value)) => {
             let last = last_continuation(text, line, statements).unwrap_or(content);
             let start = offset(text, value.trim_start());
             let raw = slice(text, start, end_of(text, last.trim_end()));
-            let node = Node::scalar(Kind::String, raw, Style::Plain, raw);
+            let node = Node::scalar(NodeKind::String, raw, NodeStyle::Plain, raw);
             (key.trim_end(), node)
         }
         // A switch, such as MySQL's `skip-networking`.
         None if !content.contains(char::is_whitespace) => {
             let raw = rest(content, content.len());
-            (content, Node::scalar(Kind::Null, "", Style::Plain, raw))
+            (
+                content,
+                Node::scalar(NodeKind::Null, "", NodeStyle::Plain, raw),
+            )
         }
         None => return None,
     };
     if key.is_empty() {
         return None;
     }
-    let mut draft = Draft::of(node);
+    let mut draft = EntryDraft::of(node);
     draft.key = key.into();
     draft.label = key;
     draft.whole = slice(text, offset(text, key), end_of(text, draft.node.raw));
@@ -103,7 +113,7 @@ fn assignment<'a>(text: &'a str, line: &'a str, statements: &Statements<'a>) -> 
 fn last_continuation<'a>(
     text: &'a str,
     line: &'a str,
-    statements: &Statements<'a>,
+    statements: &StatementReader<'a>,
 ) -> Option<&'a str> {
     rest(text, end_of(text, line))
         .split('\n')
@@ -113,12 +123,15 @@ fn last_continuation<'a>(
 }
 
 /// A repeated key is a list to some readers, and matching its lines by number would mix them up.
-fn refuse_repeats(text: &str, entries: &[Entry<'_>]) -> Result<(), Fault> {
+fn refuse_repeats(text: &str, entries: &[NodeEntry<'_>]) -> Result<(), ParseFault> {
     let mut seen = HashSet::new();
     for entry in entries {
         if !seen.insert(entry.key()) {
             let at = offset(text, entry.whole);
-            return Err(Fault::other_dialect(at, "this key or section is repeated"));
+            return Err(ParseFault::other_dialect(
+                at,
+                "this key or section is repeated",
+            ));
         }
     }
     Ok(())

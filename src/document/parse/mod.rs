@@ -11,58 +11,63 @@ mod stream;
 mod toml;
 pub(super) mod yaml;
 
-use super::error::{ParseError, Position};
-use super::format::{Format, Syntax};
+use super::error::{ParseError, TextPosition};
+use super::format::{FileFormat, Syntax};
 use super::spans;
-use super::tree::{Entry, Node, Style};
+use super::tree::{Node, NodeEntry, NodeStyle};
 use crate::limits;
-use yaml::Keep;
+use yaml::ParseDepth;
 
 /// A parsed file. Its root is an entry, so that it is merged like any field.
 pub struct Document<'a> {
-    pub format: Format,
+    pub format: FileFormat,
     pub syntax: Syntax,
     pub text: &'a str,
-    pub root: Entry<'a>,
+    pub root: NodeEntry<'a>,
     pub(super) nesting: usize,
 }
 
 impl<'a> Document<'a> {
     /// Parses the body of a [`Text`](super::Text), refusing maps and lists more than `nesting` deep.
-    pub fn parse(format: Format, text: &'a str, nesting: usize) -> Result<Self, ParseError> {
-        Document::read(format, text, nesting, Keep::Everything)
+    pub fn parse(format: FileFormat, text: &'a str, nesting: usize) -> Result<Self, ParseError> {
+        Document::read(format, text, nesting, ParseDepth::Everything)
     }
 
     /// Parses a text only to check it: what lies inside its values may be left out of the tree.
     pub(super) fn outline(
-        format: Format,
+        format: FileFormat,
         text: &'a str,
         nesting: usize,
     ) -> Result<Self, ParseError> {
-        Document::read(format, text, nesting, Keep::Outline)
+        Document::read(format, text, nesting, ParseDepth::Outline)
     }
 
-    fn read(format: Format, text: &'a str, nesting: usize, keep: Keep) -> Result<Self, ParseError> {
+    fn read(
+        format: FileFormat,
+        text: &'a str,
+        nesting: usize,
+        keep: ParseDepth,
+    ) -> Result<Self, ParseError> {
         crate::probe::count("parse", &[]);
         let (syntax, parsed) = match format {
-            Format::Json => (Syntax::Json, json::parse(text, nesting)),
-            Format::JsonLines => (Syntax::Json, json_lines::parse(text, nesting)),
-            Format::Yaml => (Syntax::Yaml, yaml::parse(text, nesting, keep)),
-            Format::Toml => (Syntax::Toml, toml::parse(text, nesting)),
-            Format::Env => (Syntax::Env, env::parse(text)),
-            Format::Ini => (Syntax::Ini, ini::parse(text)),
-            Format::Markdown => (
+            FileFormat::Json => (Syntax::Json, json::parse(text, nesting)),
+            FileFormat::JsonLines => (Syntax::Json, json_lines::parse(text, nesting)),
+            FileFormat::Yaml => (Syntax::Yaml, yaml::parse(text, nesting, keep)),
+            FileFormat::Toml => (Syntax::Toml, toml::parse(text, nesting)),
+            FileFormat::Env => (Syntax::Env, env::parse(text)),
+            FileFormat::Ini => (Syntax::Ini, ini::parse(text)),
+            FileFormat::Markdown => (
                 front_matter::syntax(text),
                 front_matter::parse_markdown(text, nesting),
             ),
-            Format::Prose => (Syntax::Yaml, Ok(front_matter::parse_prose(text))),
+            FileFormat::Prose => (Syntax::Yaml, Ok(front_matter::parse_prose(text))),
         };
         let node = parsed.map_err(|fault| ParseError::new(text, fault))?;
         Ok(Document {
             format,
             syntax,
             text,
-            root: Entry::of(node),
+            root: NodeEntry::of(node),
             nesting,
         })
     }
@@ -79,9 +84,9 @@ impl<'a> Document<'a> {
     }
 
     /// The sections of a Markdown file.
-    pub fn sections(&self) -> &[Entry<'a>] {
+    pub fn sections(&self) -> &[NodeEntry<'a>] {
         match (self.root.node.style, self.root.node.entries()) {
-            (Style::Markdown, [_, body]) => body.node.entries(),
+            (NodeStyle::Markdown, [_, body]) => body.node.entries(),
             _ => &[],
         }
     }
@@ -92,8 +97,8 @@ impl<'a> Document<'a> {
     }
 
     /// Where a slice of this document begins.
-    pub fn position(&self, part: &str) -> Position {
-        Position::of(self.text, spans::offset(self.text, part))
+    pub fn position(&self, part: &str) -> TextPosition {
+        TextPosition::of(self.text, spans::offset(self.text, part))
     }
 }
 

@@ -1,30 +1,30 @@
 //! What `.env` and INI files have in common: statements that begin a line, with comments between.
 
 use super::stream;
-use crate::document::error::Fault;
-use crate::document::layout::{Pool, Spacing};
+use crate::document::error::ParseFault;
+use crate::document::layout::{LayoutPool, LeadingSpace};
 use crate::document::spans::{end_of, indent_of, next_line, offset, rest, rest_of_line, slice};
-use crate::document::tree::{Draft, Entry, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeStyle};
 
 /// Goes through a file statement by statement.
-pub struct Statements<'a> {
+pub struct StatementReader<'a> {
     text: &'a str,
     comment_marks: &'static [char],
     /// The comments at the top that are about the whole file.
     header: &'a str,
     /// The start of the line after the last statement.
     cursor: usize,
-    pub pool: Pool<'a>,
+    pub pool: LayoutPool<'a>,
 }
 
-impl<'a> Statements<'a> {
+impl<'a> StatementReader<'a> {
     pub fn new(text: &'a str, comment_marks: &'static [char]) -> Self {
-        let mut statements = Statements {
+        let mut statements = StatementReader {
             text,
             comment_marks,
             header: "",
             cursor: 0,
-            pool: Pool::default(),
+            pool: LayoutPool::default(),
         };
         let first = statements.next_line().unwrap_or(rest(text, text.len()));
         statements.cursor = stream::header_length(slice(text, 0, offset(text, first)));
@@ -45,11 +45,11 @@ impl<'a> Statements<'a> {
     }
 
     /// Gives the statement that begins on `line` its comments and spacing, and moves past it.
-    pub fn take(&mut self, line: &'a str, statement: &mut Draft<'a>) {
+    pub fn take(&mut self, line: &'a str, statement: &mut EntryDraft<'a>) {
         let end = end_of(self.text, statement.whole);
         let layout = &mut statement.layout;
         layout.indent = indent_of(line);
-        layout.before = Spacing {
+        layout.before = LeadingSpace {
             breaks: true,
             lines: slice(self.text, self.cursor, offset(self.text, line)),
             space: slice(line, 0, layout.indent),
@@ -59,18 +59,18 @@ impl<'a> Statements<'a> {
     }
 
     /// Refuses a line that is no statement. Only what git leaves of a conflict is surely damage.
-    pub fn unknown(&self, line: &str, message: &str) -> Fault {
+    pub fn unknown(&self, line: &str, message: &str) -> ParseFault {
         let at = offset(self.text, line);
         if line.starts_with("<<<<<<<") {
-            Fault::new(at, "a conflict marker stands here")
+            ParseFault::new(at, "a conflict marker stands here")
         } else {
-            Fault::other_dialect(at, message)
+            ParseFault::other_dialect(at, message)
         }
     }
 
     /// The file, whose top level has these entries.
-    pub fn finish(self, entries: Vec<Entry<'a>>) -> Node<'a> {
-        let root = Draft::of(Node::map(entries, Style::Table, ""));
+    pub fn finish(self, entries: Vec<NodeEntry<'a>>) -> Node<'a> {
+        let root = EntryDraft::of(Node::map(entries, NodeStyle::Table, ""));
         stream::of_one(self.text, self.header, root, rest(self.text, self.cursor))
     }
 }

@@ -1,37 +1,41 @@
 //! The outermost node of a file: its documents, with the comments above and below them.
 
-use crate::document::layout::{Frame, Pool, Spacing};
+use crate::document::layout::{CollectionFrame, LayoutPool, LeadingSpace};
 use crate::document::spans::is_blank;
-use crate::document::tree::{Draft, Entry, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeStyle};
 
 /// The stream of a file's documents.
-pub fn of_documents<'a>(text: &'a str, documents: Vec<Entry<'a>>, footer: &'a str) -> Node<'a> {
-    let frame = Frame {
-        close: Spacing::of_lines(footer),
-        ..Frame::default()
+pub fn of_documents<'a>(text: &'a str, documents: Vec<NodeEntry<'a>>, footer: &'a str) -> Node<'a> {
+    let frame = CollectionFrame {
+        close: LeadingSpace::of_lines(footer),
+        ..CollectionFrame::default()
     };
-    Node::list(documents, Style::Stream, text).with_frame(frame, &mut Pool::default())
+    Node::list(documents, NodeStyle::Stream, text).with_frame(frame, &mut LayoutPool::default())
 }
 
 /// The stream of a file that has one document.
 pub fn of_one<'a>(
     text: &'a str,
     header: &'a str,
-    mut document: Draft<'a>,
+    mut document: EntryDraft<'a>,
     footer: &'a str,
 ) -> Node<'a> {
-    document.layout.before = Spacing::of_lines(header);
-    of_documents(text, vec![document.finish(&mut Pool::default())], footer)
+    document.layout.before = LeadingSpace::of_lines(header);
+    of_documents(
+        text,
+        vec![document.finish(&mut LayoutPool::default())],
+        footer,
+    )
 }
 
 /// The stream of a text that has only comments, or nothing at all.
 pub fn of_nothing(text: &str) -> Node<'_> {
-    of_one(text, text, Draft::of(empty_document()), "")
+    of_one(text, text, EntryDraft::of(empty_document()), "")
 }
 
 /// A document with nothing in it is a map with no keys yet.
 pub fn empty_document() -> Node<'static> {
-    Node::map(Vec::new(), Style::Block, "")
+    Node::map(Vec::new(), NodeStyle::Block, "")
 }
 
 /// How much of the comments above a file's first entry is about the whole file: all up to the last

@@ -4,51 +4,51 @@ use std::ops::Range;
 
 use toml_edit::{InlineTable, Item, Key, Table, TomlError, Value};
 
-use super::flow::{Comments, FlowLayout, next_token};
+use super::flow::{CommentSyntax, FlowLayout, next_token};
 use super::stream;
-use crate::document::error::Fault;
-use crate::document::layout::{Pool, Spacing};
+use crate::document::error::ParseFault;
+use crate::document::layout::{LayoutPool, LeadingSpace};
 use crate::document::spans::{end_of, indent_of, line_start, next_line, rest, rest_of_line, slice};
-use crate::document::tree::{Draft, Entry, Kind, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeKind, NodeStyle};
 
-pub fn parse(text: &str, nesting: usize) -> Result<Node<'_>, Fault> {
+pub fn parse(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault> {
     let document = toml_edit::Document::parse(text).map_err(fault)?;
-    let first = line_start(text, next_token(text, 0, Comments::Hash));
+    let first = line_start(text, next_token(text, 0, CommentSyntax::Hash));
     let header = stream::header_length(slice(text, 0, first));
     let mut line_ends = vec![header];
     find_line_ends(text, document.as_table(), &mut line_ends);
     line_ends.sort_unstable();
     let footer = rest(text, line_ends.last().copied().unwrap_or(header));
-    let mut builder = Builder {
+    let mut builder = TomlBuilder {
         text,
         nesting,
         line_ends,
-        pool: Pool::default(),
+        pool: LayoutPool::default(),
     };
-    let root = Draft::of(builder.table(document.as_table(), Style::Table, 0, 1)?);
+    let root = EntryDraft::of(builder.table(document.as_table(), NodeStyle::Table, 0, 1)?);
     Ok(stream::of_one(text, slice(text, 0, header), root, footer))
 }
 
-fn fault(error: TomlError) -> Fault {
+fn fault(error: TomlError) -> ParseFault {
     let offset = span(error.span()).start;
     if error.message().contains("recurs") {
         let message = "TOML cannot be read with 80 or more levels of nesting";
-        return Fault::too_deep_for_parser(offset, message);
+        return ParseFault::too_deep_for_parser(offset, message);
     }
-    Fault::new(offset, error.message().trim().replace('\n', "; "))
+    ParseFault::new(offset, error.message().trim().replace('\n', "; "))
 }
 
 fn span(range: Option<Range<usize>>) -> Range<usize> {
     range.unwrap_or_default()
 }
 
-fn style_of(table: &Table) -> Style {
+fn style_of(table: &Table) -> NodeStyle {
     if table.is_dotted() {
-        Style::DottedTable
+        NodeStyle::DottedTable
     } else if table.is_implicit() {
-        Style::ImplicitTable
+        NodeStyle::ImplicitTable
     } else {
-        Style::Table
+        NodeStyle::Table
     }
 }
 
@@ -60,7 +60,7 @@ fn find_line_ends(text: &str, table: &Table, ends: &mut Vec<usize>) {
         }
         let in_array = item.as_array_of_tables().into_iter().flatten();
         for child in in_array.chain(item.as_table()) {
-            if style_of(child) == Style::Table {
+            if style_of(child) == NodeStyle::Table {
                 ends.push(next_line(text, span(child.span()).start));
             }
             find_line_ends(text, child, ends);
@@ -68,21 +68,21 @@ fn find_line_ends(text: &str, table: &Table, ends: &mut Vec<usize>) {
     }
 }
 
-struct Builder<'a> {
+struct TomlBuilder<'a> {
     text: &'a str,
     nesting: usize,
     /// Where each statement and header ends, in order: the comments of the next one start there.
     line_ends: Vec<usize>,
-    pool: Pool<'a>,
+    pool: LayoutPool<'a>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> TomlBuilder<'a> {
     /// The spacing of the statement or header on the line at `at`.
-    fn spacing(&self, at: usize) -> Spacing<'a> {
+    fn spacing(&self, at: usize) -> LeadingSpace<'a> {
         let line = line_start(self.text, at);
         let earlier = self.line_ends.partition_point(|end| *end <= line);
         let previous = self.line_ends[..earlier].last().copied().unwrap_or(0);
-        Spacing {
+        LeadingSpace {
             breaks: true,
             lines: slice(self.text, previous, line),
             space: slice(self.text, line, line + indent_of(rest(self.text, line))),
@@ -93,12 +93,12 @@ impl<'a> Builder<'a> {
     fn table(
         &mut self,
         table: &Table,
-        style: Style,
+        style: NodeStyle,
         dots: usize,
         depth: usize,
-    ) -> Result<Node<'a>, Fault> {
+    ) -> Result<Node<'a>, ParseFault> {
         if depth > self.nesting {
-            return Err(Fault::too_deep(span(table.span()).start, self.nesting));
+            return Err(ParseFault::too_deep(span(table.span()).start, self.nesting));
         }
         let mut entries = Vec::with_capacity(table.len());
         for (name, item) in table {
@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
                         let item = self.sub_table(child, 0, depth + 1)?;
                         items.push(item.finish(&mut self.pool));
                     }
-                    Draft::of(Node::list(items, Style::TableArray, ""))
+                    EntryDraft::of(Node::list(items, NodeStyle::TableArray, ""))
                 }
                 Item::None => continue,
             };
@@ -127,13 +127,13 @@ impl<'a> Builder<'a> {
         value: &Value,
         dots: usize,
         depth: usize,
-    ) -> Result<Draft<'a>, Fault> {
+    ) -> Result<EntryDraft<'a>, ParseFault> {
         let Range { start, end } = span(value.span());
         let before = self.spacing(start);
         let mut draft = self.field(key, value, end_of(self.text, before.space), depth)?;
         let mut flow = FlowLayout {
             text: self.text,
-            comments: Comments::Hash,
+            comments: CommentSyntax::Hash,
             pool: &mut self.pool,
         };
         flow.record(&mut draft.node, before.space.len());
@@ -144,11 +144,16 @@ impl<'a> Builder<'a> {
         Ok(draft)
     }
 
-    fn sub_table(&mut self, table: &Table, dots: usize, depth: usize) -> Result<Draft<'a>, Fault> {
+    fn sub_table(
+        &mut self,
+        table: &Table,
+        dots: usize,
+        depth: usize,
+    ) -> Result<EntryDraft<'a>, ParseFault> {
         let style = style_of(table);
         let dots = if table.is_dotted() { dots + 1 } else { 0 };
-        let mut draft = Draft::of(self.table(table, style, dots, depth + 1)?);
-        if style == Style::Table {
+        let mut draft = EntryDraft::of(self.table(table, style, dots, depth + 1)?);
+        if style == NodeStyle::Table {
             let before = self.spacing(span(table.span()).start);
             let line = rest_of_line(self.text, end_of(self.text, before.space));
             (draft.label, draft.layout.trail) = line.split_at(header_length(line));
@@ -165,32 +170,40 @@ impl<'a> Builder<'a> {
         value: &Value,
         begin: usize,
         depth: usize,
-    ) -> Result<Draft<'a>, Fault> {
+    ) -> Result<EntryDraft<'a>, ParseFault> {
         let key_end = span(key.and_then(Key::span)).end;
         let Range { start, end } = span(value.span());
-        let mut draft = Draft::of(self.value(value, depth + 1)?);
+        let mut draft = EntryDraft::of(self.value(value, depth + 1)?);
         draft.label = slice(self.text, begin, key_end);
         draft.whole = slice(self.text, begin, end);
         draft.layout.gap = slice(self.text, key_end, start);
         Ok(draft)
     }
 
-    fn value(&mut self, value: &Value, depth: usize) -> Result<Node<'a>, Fault> {
+    fn value(&mut self, value: &Value, depth: usize) -> Result<Node<'a>, ParseFault> {
         let Range { start, end } = span(value.span());
         let raw = slice(self.text, start, end);
         let (kind, style, text) = match value {
-            Value::String(text) => (Kind::String, Style::Quoted, text.value().clone()),
-            Value::Integer(number) => (Kind::Number, Style::Plain, number.value().to_string()),
-            Value::Float(number) => (Kind::Number, Style::Plain, format!("{:?}", number.value())),
-            Value::Boolean(_) => (Kind::Bool, Style::Plain, raw.to_owned()),
-            Value::Datetime(date) => (Kind::Date, Style::Plain, date.value().to_string()),
-            _ if depth > self.nesting => return Err(Fault::too_deep(start, self.nesting)),
+            Value::String(text) => (NodeKind::String, NodeStyle::Quoted, text.value().clone()),
+            Value::Integer(number) => (
+                NodeKind::Number,
+                NodeStyle::Plain,
+                number.value().to_string(),
+            ),
+            Value::Float(number) => (
+                NodeKind::Number,
+                NodeStyle::Plain,
+                format!("{:?}", number.value()),
+            ),
+            Value::Boolean(_) => (NodeKind::Bool, NodeStyle::Plain, raw.to_owned()),
+            Value::Datetime(date) => (NodeKind::Date, NodeStyle::Plain, date.value().to_string()),
+            _ if depth > self.nesting => return Err(ParseFault::too_deep(start, self.nesting)),
             Value::Array(array) => {
                 let mut items = Vec::with_capacity(array.len());
                 for item in array {
-                    items.push(Entry::of(self.value(item, depth + 1)?));
+                    items.push(NodeEntry::of(self.value(item, depth + 1)?));
                 }
-                return Ok(Node::list(items, Style::Flow, raw));
+                return Ok(Node::list(items, NodeStyle::Flow, raw));
             }
             Value::InlineTable(table) => return self.inline_table(table, raw, depth),
         };
@@ -202,12 +215,12 @@ impl<'a> Builder<'a> {
         table: &InlineTable,
         raw: &'a str,
         depth: usize,
-    ) -> Result<Node<'a>, Fault> {
+    ) -> Result<Node<'a>, ParseFault> {
         let mut fields = Vec::with_capacity(table.len());
         for (name, value) in table {
             let key = table.key(name);
             let mut draft = if value.as_inline_table().is_some_and(InlineTable::is_dotted) {
-                Draft::of(self.value(value, depth + 1)?)
+                EntryDraft::of(self.value(value, depth + 1)?)
             } else {
                 self.field(key, value, span(key.and_then(Key::span)).start, depth)?
             };
@@ -215,9 +228,9 @@ impl<'a> Builder<'a> {
             fields.push(draft.finish(&mut self.pool));
         }
         if table.is_dotted() {
-            Ok(Node::map(fields, Style::DottedTable, ""))
+            Ok(Node::map(fields, NodeStyle::DottedTable, ""))
         } else {
-            Ok(Node::map(fields, Style::Flow, raw))
+            Ok(Node::map(fields, NodeStyle::Flow, raw))
         }
     }
 }

@@ -8,16 +8,16 @@ use crate::document::format::Syntax;
 use crate::document::parse::Document;
 use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::document::spans::{end_of, offset, rest, slice};
-use crate::document::tree::{Kind, Node};
+use crate::document::tree::{Node, NodeKind};
 use crate::tree::Sides;
 
 /// The names that a plan's aliases refer to.
 #[derive(Default)]
-pub struct Aliased<'p>(HashSet<&'p str>);
+pub struct AliasedAnchors<'p>(HashSet<&'p str>);
 
-impl<'p> Aliased<'p> {
+impl<'p> AliasedAnchors<'p> {
     pub fn of(root: &'p PlannedEntry<'_>, documents: Sides<Option<&Document<'_>>>) -> Self {
-        let mut aliased = Aliased::default();
+        let mut aliased = AliasedAnchors::default();
         if documents.present().any(may_have_anchors) {
             aliased.visit(root);
         }
@@ -54,7 +54,7 @@ impl<'p> Aliased<'p> {
     /// The entry's anchor and the node's own tag, to write before the node.
     pub fn props<'n>(&self, planned: &PlannedEntry<'_>, node: &Node<'n>) -> Cow<'n, str> {
         let anchor = self.anchor(planned);
-        if anchor == node.anchor() || node.kind() == Kind::Alias {
+        if anchor == node.anchor() || node.kind() == NodeKind::Alias {
             node.props().into()
         } else {
             spaced(anchor, node.tag()).into()
@@ -100,7 +100,7 @@ fn definitions<'d>(document: &Document<'d>) -> HashMap<&'d str, Vec<&'d str>> {
 }
 
 /// `text` without these slices of it, unless an alias needs one.
-pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &Aliased<'_>) -> Option<String> {
+pub fn without(text: &str, mut anchors: Vec<&str>, aliased: &AliasedAnchors<'_>) -> Option<String> {
     anchors.sort_by_key(|anchor| offset(text, anchor));
     let mut kept = String::new();
     let mut copied = 0;

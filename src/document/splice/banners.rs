@@ -13,22 +13,22 @@ use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::tree::{Side, Sides};
 
 /// Comment lines on each side, with the indentation of the entry below them.
-type Above<'t> = Sides<Option<(&'t str, usize)>>;
+type CommentsAbove<'t> = Sides<Option<(&'t str, usize)>>;
 
 /// What is said above an entry, however it is indented and spaced.
-type Words<'t> = Vec<&'t str>;
+type CommentLines<'t> = Vec<&'t str>;
 
 /// What stands above an entry.
 #[derive(Clone, Copy)]
-struct Lead<'t> {
-    banner: Above<'t>,
-    own: Above<'t>,
+struct LeadingComments<'t> {
+    banner: CommentsAbove<'t>,
+    own: CommentsAbove<'t>,
 }
 
-impl<'t> Lead<'t> {
+impl<'t> LeadingComments<'t> {
     fn without_banner(planned: &PlannedEntry<'t>) -> Self {
-        Lead {
-            banner: Above::default(),
+        LeadingComments {
+            banner: CommentsAbove::default(),
             own: above(planned),
         }
     }
@@ -36,19 +36,20 @@ impl<'t> Lead<'t> {
 
 /// The leads that a banner has joined or left, by the address of their entry in one plan.
 #[derive(Default)]
-pub struct Banners<'t>(HashMap<usize, Lead<'t>>);
+pub struct BannerComments<'t>(HashMap<usize, LeadingComments<'t>>);
 
 fn address(planned: &PlannedEntry<'_>) -> usize {
     std::ptr::from_ref(planned).addr()
 }
 
-fn above<'t>(planned: &PlannedEntry<'t>) -> Above<'t> {
+fn above<'t>(planned: &PlannedEntry<'t>) -> CommentsAbove<'t> {
     let layouts = planned.entries.each(|entry| entry.layout());
     layouts.each(|layout| (layout.before.lines, layout.indent))
 }
 
-fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<Words<'t>> {
-    let words: Words<'t> = comment_lines(planned.entries[side]?.layout().before.lines).collect();
+fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<CommentLines<'t>> {
+    let words: CommentLines<'t> =
+        comment_lines(planned.entries[side]?.layout().before.lines).collect();
     if words.is_empty() { None } else { Some(words) }
 }
 
@@ -56,7 +57,7 @@ fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<Words<'t>> {
 fn sole_holders<'t>(
     siblings: &[PlannedEntry<'t>],
     side: Side,
-) -> HashMap<Words<'t>, Option<usize>> {
+) -> HashMap<CommentLines<'t>, Option<usize>> {
     let mut holders = HashMap::new();
     for (index, planned) in siblings.iter().enumerate() {
         if let Some(words) = words(planned, side) {
@@ -73,7 +74,7 @@ fn sole_holders<'t>(
 fn first_inserted<'r, 't>(
     run: &'r [PlannedEntry<'t>],
     side: Side,
-) -> Option<(&'r PlannedEntry<'t>, Words<'t>)> {
+) -> Option<(&'r PlannedEntry<'t>, CommentLines<'t>)> {
     let first = run.iter().find(|planned| planned.entries[side].is_some())?;
     if first.entries.present().count() > 1 {
         return None;
@@ -81,9 +82,9 @@ fn first_inserted<'r, 't>(
     Some((first, words(first, side)?))
 }
 
-impl<'t> Banners<'t> {
+impl<'t> BannerComments<'t> {
     pub fn of(root: &PlannedEntry<'t>) -> Self {
-        let mut banners = Banners::default();
+        let mut banners = BannerComments::default();
         banners.visit(root);
         banners
     }
@@ -92,7 +93,7 @@ impl<'t> Banners<'t> {
     pub fn lead(&self, planned: &PlannedEntry<'_>, to: Indent) -> String {
         let lead = self
             .find(planned)
-            .unwrap_or_else(|| Lead::without_banner(planned));
+            .unwrap_or_else(|| LeadingComments::without_banner(planned));
         let mut lines = comments::merged(lead.banner, to).into_owned();
         lines += &comments::merged(lead.own, to);
         lines + &comments::orphans(planned, to)
@@ -117,13 +118,13 @@ impl<'t> Banners<'t> {
         lines
     }
 
-    fn find(&self, planned: &PlannedEntry<'_>) -> Option<Lead<'t>> {
+    fn find(&self, planned: &PlannedEntry<'_>) -> Option<LeadingComments<'t>> {
         self.0.get(&address(planned)).copied()
     }
 
-    fn lead_mut(&mut self, planned: &PlannedEntry<'t>) -> &mut Lead<'t> {
+    fn lead_mut(&mut self, planned: &PlannedEntry<'t>) -> &mut LeadingComments<'t> {
         let lead = self.0.entry(address(planned));
-        lead.or_insert_with(|| Lead::without_banner(planned))
+        lead.or_insert_with(|| LeadingComments::without_banner(planned))
     }
 
     /// Takes the lines above an entry on one side away from it.

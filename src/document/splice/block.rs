@@ -1,60 +1,60 @@
 //! Writes YAML's block collections.
 
-use super::block_lines::{Lines, OpenScalar};
+use super::block_lines::{OpenScalar, YamlOutput};
 use super::block_scalar::BlockScalar;
 use super::comments;
 use super::indent::{Indent, shift, spaced};
-use super::parts::{Parts, label_of, left_behind};
-use super::splicer::{Context, Spelling, Splicer};
+use super::parts::{PlannedParts, label_of, left_behind};
+use super::splicer::{SpellingMode, Splicer, YamlContext};
 use crate::document::lines;
 use crate::document::planned::PlannedEntry;
 use crate::document::spans::is_blank;
-use crate::document::tree::{Collection, Entry, Kind, Node, Style};
+use crate::document::tree::{Node, NodeCollection, NodeEntry, NodeKind, NodeStyle};
 use crate::tree::Side;
 
 /// What follows a key or dash, which decides the gap that suits it.
 #[derive(Clone, Copy, PartialEq)]
-enum Follows {
+enum ValueOpening {
     Nothing,
     Text,
     /// A collection whose first entry shares the dash's line.
     FirstEntry,
 }
 
-impl Follows {
-    fn of(node: &Node<'_>) -> Follows {
+impl ValueOpening {
+    fn of(node: &Node<'_>) -> ValueOpening {
         if !node.props().is_empty() {
-            return Follows::Text;
+            return ValueOpening::Text;
         }
-        if node.style != Style::Block {
-            return Follows::text(node.raw);
+        if node.style != NodeStyle::Block {
+            return ValueOpening::text(node.raw);
         }
         match node.entries().first() {
-            Some(first) if !first.layout().before.breaks => Follows::FirstEntry,
-            _ => Follows::Nothing,
+            Some(first) if !first.layout().before.breaks => ValueOpening::FirstEntry,
+            _ => ValueOpening::Nothing,
         }
     }
 
-    fn text(text: &str) -> Follows {
+    fn text(text: &str) -> ValueOpening {
         if text.is_empty() {
-            Follows::Nothing
+            ValueOpening::Nothing
         } else {
-            Follows::Text
+            ValueOpening::Text
         }
     }
 }
 
 /// Where an entry is written.
 #[derive(Clone, Copy)]
-struct Place {
+struct BlockSlot {
     /// Whether a map or a list holds it.
-    holder: Kind,
+    holder: NodeKind,
     column: usize,
 }
 
 impl Splicer<'_> {
     /// Writes the entries of a block map or list, each beginning at `column`.
-    pub fn block_entries(&self, out: &mut Lines, parts: &Parts<'_, '_>, column: usize) {
+    pub fn block_entries(&self, out: &mut YamlOutput, parts: &PlannedParts<'_, '_>, column: usize) {
         let holder = parts.model.kind();
         let indent = Indent::spaces(column);
         for child in parts.children() {
@@ -62,19 +62,19 @@ impl Splicer<'_> {
                 out.push_comments(&self.banners.remains(child, indent), column);
             } else {
                 out.push_comments(&self.banners.lead(child, indent), column);
-                self.block_entry(out, child, Place { holder, column });
+                self.block_entry(out, child, BlockSlot { holder, column });
             }
         }
     }
 
-    fn block_entry(&self, out: &mut Lines, planned: &PlannedEntry<'_>, place: Place) {
+    fn block_entry(&self, out: &mut YamlOutput, planned: &PlannedEntry<'_>, place: BlockSlot) {
         if let Some((side, entry)) = planned.source()
             && self.is_copyable(planned, side, entry)
         {
             return copy(out, entry, place.column);
         }
-        if let Some(parts) = Parts::of(planned)
-            && parts.model.style == Style::Block
+        if let Some(parts) = PlannedParts::of(planned)
+            && parts.model.style == NodeStyle::Block
             && !parts.is_empty()
         {
             return self.nested_block(out, planned, &parts, place);
@@ -89,19 +89,19 @@ impl Splicer<'_> {
             out.open = Some(OpenScalar::of(&scalar, indent));
             return;
         }
-        let value = self.inline(planned, place.column, Context::Block);
+        let value = self.inline(planned, place.column, YamlContext::Block);
         out.push(&self.first_line(planned, place, &value));
         out.push(&left_behind(planned, place.column));
     }
 
     /// Whether the entry's own text is already what the three-way rule gives.
-    fn is_copyable(&self, planned: &PlannedEntry<'_>, side: Side, entry: &Entry<'_>) -> bool {
-        let is_restyled = self.imposed(side, |habits| habits.unit).is_some()
-            || self.imposed(side, |habits| habits.dash).is_some();
+    fn is_copyable(&self, planned: &PlannedEntry<'_>, side: Side, entry: &NodeEntry<'_>) -> bool {
+        let is_restyled = self.imposed(side, |style| style.unit).is_some()
+            || self.imposed(side, |style| style.dash).is_some();
         let openings = planned
             .entries
             .each(|entry| (entry.label(), entry.layout().gap, entry.node.anchor()));
-        entry.within() == Style::Block
+        entry.within() == NodeStyle::Block
             && self.trusts(side)
             && !is_restyled
             && comments::trail(planned) == entry.layout().trail
@@ -111,17 +111,17 @@ impl Splicer<'_> {
 
     fn nested_block(
         &self,
-        out: &mut Lines,
+        out: &mut YamlOutput,
         planned: &PlannedEntry<'_>,
-        parts: &Parts<'_, '_>,
-        place: Place,
+        parts: &PlannedParts<'_, '_>,
+        place: BlockSlot,
     ) {
         let props = self.aliased.props(planned, parts.model);
-        let shares_line = Follows::of(parts.model) == Follows::FirstEntry
+        let shares_line = ValueOpening::of(parts.model) == ValueOpening::FirstEntry
             && props.is_empty()
             && is_blank(comments::trail(planned));
         if shares_line {
-            let opening = self.opening(planned, place, Follows::FirstEntry);
+            let opening = self.opening(planned, place, ValueOpening::FirstEntry);
             self.compact(out, parts, &opening, place.column);
         } else {
             out.push(&self.first_line(planned, place, &props));
@@ -130,26 +130,32 @@ impl Splicer<'_> {
     }
 
     /// An entry's first line, with `text` after the key or dash.
-    fn first_line(&self, planned: &PlannedEntry<'_>, place: Place, text: &str) -> String {
-        let opening = self.opening(planned, place, Follows::text(text));
+    fn first_line(&self, planned: &PlannedEntry<'_>, place: BlockSlot, text: &str) -> String {
+        let opening = self.opening(planned, place, ValueOpening::text(text));
         format!("{opening}{text}{}\n", comments::trail(planned))
     }
 
     /// An entry's line up to its value: indentation, key, and colon or dash.
-    fn opening(&self, planned: &PlannedEntry<'_>, place: Place, follows: Follows) -> String {
+    fn opening(
+        &self,
+        planned: &PlannedEntry<'_>,
+        place: BlockSlot,
+        follows: ValueOpening,
+    ) -> String {
         let indent = Indent::spaces(place.column);
         let in_block = planned
             .entries
-            .filter(|entry| entry.within() == Style::Block);
-        let label = match in_block.each(Entry::label).layout() {
+            .filter(|entry| entry.within() == NodeStyle::Block);
+        let label = match in_block.each(NodeEntry::label).layout() {
             Some(label) => label.to_owned(),
-            None if place.holder == Kind::Map => {
+            None if place.holder == NodeKind::Map => {
                 self.portable_label(planned.key, label_of(planned))
             }
             None => String::new(),
         };
-        let alike = in_block
-            .filter(|entry| Follows::of(&entry.node) == follows && !entry.layout().gap.is_empty());
+        let alike = in_block.filter(|entry| {
+            ValueOpening::of(&entry.node) == follows && !entry.layout().gap.is_empty()
+        });
         let side = alike.each(|entry| entry.layout().gap).layout_side();
         let gap = match side.and_then(|side| alike[side]) {
             Some(entry) => moved_gap(entry, indent),
@@ -159,9 +165,15 @@ impl Splicer<'_> {
     }
 
     /// Writes `- key: value`, with the comments of the first entry above the dash.
-    fn compact(&self, out: &mut Lines, parts: &Parts<'_, '_>, opening: &str, column: usize) {
+    fn compact(
+        &self,
+        out: &mut YamlOutput,
+        parts: &PlannedParts<'_, '_>,
+        opening: &str,
+        column: usize,
+    ) {
         let inner = opening.rsplit('\n').next().unwrap_or_default().len();
-        let mut nested = Lines::default();
+        let mut nested = YamlOutput::default();
         self.block_entries(&mut nested, parts, inner);
         let lines = nested.text.split_inclusive('\n');
         let above = lines.take_while(|line| is_blank(line) || line.trim_start().starts_with('#'));
@@ -173,15 +185,15 @@ impl Splicer<'_> {
     }
 
     /// How much deeper than their parent a collection's entries stand.
-    fn step(&self, parts: &Parts<'_, '_>, holder: Kind) -> usize {
-        let own = parts.model.collection().and_then(Collection::step);
-        let unit = self.imposed(parts.side, |habits| habits.unit);
-        if holder == Kind::List || parts.model.is_map() {
+    fn step(&self, parts: &PlannedParts<'_, '_>, holder: NodeKind) -> usize {
+        let own = parts.model.collection().and_then(NodeCollection::step);
+        let unit = self.imposed(parts.side, |style| style.unit);
+        if holder == NodeKind::List || parts.model.is_map() {
             return unit.or(own).unwrap_or(2).max(1);
         }
         // The dashes of a list may stand right below its key.
-        let imposed = if self.habits.live.is_some_and(|habits| habits.dash.is_some()) {
-            self.imposed(parts.side, |habits| habits.dash)
+        let imposed = if self.styles.live.is_some_and(|style| style.dash.is_some()) {
+            self.imposed(parts.side, |style| style.dash)
         } else if own == Some(0) {
             None
         } else {
@@ -201,7 +213,7 @@ impl Splicer<'_> {
         }
         let text = node.as_str()?;
         let old_style = planned.entries.live.map(|entry| entry.node.style);
-        if old_style == Some(Style::Quoted) || self.spelling == Spelling::Safest {
+        if old_style == Some(NodeStyle::Quoted) || self.spelling == SpellingMode::Safest {
             return None;
         }
         if let Some((merged, read)) = BlockScalar::merged(planned.entries, lines::merge)
@@ -224,15 +236,15 @@ impl Splicer<'_> {
             steps.layout()
         } else {
             let own = planned.source().and_then(|(side, _)| steps[side]);
-            self.imposed(Side::Target, |habits| habits.unit).or(own)
+            self.imposed(Side::Target, |style| style.unit).or(own)
         };
-        let usual = self.habit(|habits| habits.unit);
+        let usual = self.preferred(|style| style.unit);
         step.or(usual).unwrap_or(2).max(1)
     }
 }
 
 /// Writes an entry's own text at `column`.
-fn copy(out: &mut Lines, entry: &Entry<'_>, column: usize) {
+fn copy(out: &mut YamlOutput, entry: &NodeEntry<'_>, column: usize) {
     let from = entry.layout().indent;
     let lines = " ".repeat(from) + entry.whole;
     out.push(&shift(&lines, from, Indent::spaces(column)));
@@ -243,21 +255,21 @@ fn copy(out: &mut Lines, entry: &Entry<'_>, column: usize) {
 }
 
 /// The block scalar that an entry's text ends in.
-fn final_block_scalar(entry: &Entry<'_>) -> Option<BlockScalar> {
-    if entry.node.style == Style::Block {
+fn final_block_scalar(entry: &NodeEntry<'_>) -> Option<BlockScalar> {
+    if entry.node.style == NodeStyle::Block {
         final_block_scalar(entry.node.entries().last()?)
     } else {
         BlockScalar::of(entry)
     }
 }
 
-fn own_scalar_step(entry: &Entry<'_>) -> Option<usize> {
+fn own_scalar_step(entry: &NodeEntry<'_>) -> Option<usize> {
     let scalar = BlockScalar::of(entry)?;
     Some(scalar.indent.saturating_sub(entry.layout().indent))
 }
 
 /// An entry's own gap, with any further lines of it re-indented.
-fn moved_gap(entry: &Entry<'_>, to: Indent) -> String {
+fn moved_gap(entry: &NodeEntry<'_>, to: Indent) -> String {
     let layout = entry.layout();
     match layout.gap.split_once('\n') {
         Some((first, others)) => format!("{first}\n{}", shift(others, layout.indent, to)),
@@ -265,9 +277,13 @@ fn moved_gap(entry: &Entry<'_>, to: Indent) -> String {
     }
 }
 
-fn new_gap(label: &str, place: Place, follows: Follows) -> String {
-    let space = if follows == Follows::Nothing { "" } else { " " };
-    if place.holder == Kind::List {
+fn new_gap(label: &str, place: BlockSlot, follows: ValueOpening) -> String {
+    let space = if follows == ValueOpening::Nothing {
+        ""
+    } else {
+        " "
+    };
+    if place.holder == NodeKind::List {
         format!("-{space}")
     } else if label.starts_with("? ") {
         format!("\n{}:{space}", " ".repeat(place.column))

@@ -4,7 +4,7 @@ use super::block_scalar::BlockScalar;
 use crate::document::spans::is_blank;
 
 #[derive(Default)]
-pub struct Lines {
+pub struct YamlOutput {
     pub text: String,
     /// The block scalar that the text ends in.
     pub open: Option<OpenScalar>,
@@ -51,7 +51,7 @@ impl OpenScalar {
     }
 }
 
-impl Lines {
+impl YamlOutput {
     pub fn push(&mut self, text: &str) {
         if !text.is_empty() {
             self.open = None;

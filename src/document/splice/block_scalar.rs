@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::indent::{Indent, shift};
 use crate::document::parse::yaml::{self, scalars};
 use crate::document::text::needs_escapes;
-use crate::document::tree::{Entry, Style};
+use crate::document::tree::{NodeEntry, NodeStyle};
 use crate::tree::Sides;
 
 /// A block scalar taken apart: `|-`, and its lines with the indentation that they have.
@@ -17,8 +17,8 @@ pub struct BlockScalar {
 
 impl BlockScalar {
     /// The entry's value, if that is a block scalar.
-    pub fn of(entry: &Entry<'_>) -> Option<BlockScalar> {
-        if entry.node.style != Style::BlockScalar {
+    pub fn of(entry: &NodeEntry<'_>) -> Option<BlockScalar> {
+        if entry.node.style != NodeStyle::BlockScalar {
             return None;
         }
         let (first, body) = entry.node.raw.split_once('\n')?;
@@ -52,7 +52,7 @@ impl BlockScalar {
     /// The line merge of the sides' own lines, which keeps how `>` scalars are wrapped, and the text
     /// that it reads as.
     pub fn merged(
-        entries: Sides<Option<&Entry<'_>>>,
+        entries: Sides<Option<&NodeEntry<'_>>>,
         merge: impl Fn(Sides<&str>) -> Option<String>,
     ) -> Option<(BlockScalar, String)> {
         let scalars = Sides {
@@ -76,7 +76,7 @@ impl BlockScalar {
 
     /// `text` as a `>` scalar that is wrapped where live's is, and between new words where the
     /// target's is. Nothing if live's is no such scalar, or it would not read as `text`.
-    pub fn refolded(entries: Sides<Option<&Entry<'_>>>, text: &str) -> Option<BlockScalar> {
+    pub fn refolded(entries: Sides<Option<&NodeEntry<'_>>>, text: &str) -> Option<BlockScalar> {
         let (live, target) = (
             BlockScalar::of(entries.live?)?,
             BlockScalar::of(entries.target?)?,
@@ -137,7 +137,7 @@ impl BlockScalar {
 /// Merges three block scalars by their lines in the file. A folded paragraph is one line of text,
 /// but many of those.
 pub fn merge_block_scalars(
-    entries: Sides<Option<&Entry<'_>>>,
+    entries: Sides<Option<&NodeEntry<'_>>>,
     merge: impl Fn(Sides<&str>) -> Option<String>,
 ) -> Option<String> {
     BlockScalar::merged(entries, merge).map(|(_, text)| text)

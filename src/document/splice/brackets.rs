@@ -2,32 +2,33 @@
 //! commas and comments.
 
 use super::comments;
-use super::dotted::{self, Item};
-use super::habits::is_bare_separator;
+use super::dotted::{self, BracketItem};
 use super::indent::shift;
-use super::parts::{Parts, label_of};
-use super::splicer::{Context, Splicer};
+use super::indent_style::is_bare_separator;
+use super::parts::{PlannedParts, label_of};
+use super::splicer::{Splicer, YamlContext};
 use crate::document::format::Syntax;
-use crate::document::layout::Spacing;
+use crate::document::layout::LeadingSpace;
 use crate::document::planned::PlannedEntry;
 use crate::document::spans::{indent_of, is_blank};
-use crate::document::tree::{Collection, Entry, Style};
+use crate::document::tree::{NodeCollection, NodeEntry, NodeStyle};
 use crate::tree::{Side, Sides};
 
 impl Splicer<'_> {
     /// The collection, for an entry whose line is indented by `indent`.
     pub fn brackets<'t>(
         &self,
-        parts: &Parts<'_, 't>,
-        model: &'t Collection<'t>,
+        parts: &PlannedParts<'_, 't>,
+        model: &'t NodeCollection<'t>,
         indent: usize,
     ) -> String {
-        let mut brackets = Brackets {
+        let mut brackets = BracketWriter {
             splicer: self,
             parts,
             model,
             indent,
-            is_roomy: model.frame().close.breaks || model.entries.iter().any(Entry::starts_a_line),
+            is_roomy: model.frame().close.breaks
+                || model.entries.iter().any(NodeEntry::starts_a_line),
             out: String::new(),
             line_indent: indent,
             trail: "",
@@ -44,17 +45,17 @@ impl Splicer<'_> {
         } else {
             let count = parts.kept().count();
             for child in parts.children() {
-                brackets.item(&Item::plain(child), count);
+                brackets.item(&BracketItem::plain(child), count);
             }
         }
         brackets.close()
     }
 }
 
-struct Brackets<'a, 't> {
+struct BracketWriter<'a, 't> {
     splicer: &'a Splicer<'a>,
-    parts: &'a Parts<'a, 't>,
-    model: &'t Collection<'t>,
+    parts: &'a PlannedParts<'a, 't>,
+    model: &'t NodeCollection<'t>,
     /// The indentation of the line with the opening bracket.
     indent: usize,
     /// Whether the model has several lines. The target's comments are left out of one that has not.
@@ -70,7 +71,7 @@ struct Brackets<'a, 't> {
     written: usize,
 }
 
-impl<'t> Brackets<'_, 't> {
+impl<'t> BracketWriter<'_, 't> {
     fn open(&mut self) {
         self.out
             .push(if self.parts.model.is_map() { '{' } else { '[' });
@@ -81,7 +82,7 @@ impl<'t> Brackets<'_, 't> {
     }
 
     /// Writes one of `count` entries that stay, or takes in the comments of one that goes.
-    fn item(&mut self, item: &Item<'_, 't>, count: usize) {
+    fn item(&mut self, item: &BracketItem<'_, 't>, count: usize) {
         let planned = &*item.planned;
         let (side, spacing) = self.spacing(planned);
         let space = self.space(side, spacing);
@@ -100,13 +101,13 @@ impl<'t> Brackets<'_, 't> {
         } else {
             lines += &comments::orphans(planned, indent);
         }
-        self.begin(Spacing {
+        self.begin(LeadingSpace {
             breaks: spacing.breaks,
             lines: &lines,
             space: &space,
         });
 
-        let layouts = planned.entries.each(Entry::layout);
+        let layouts = planned.entries.each(NodeEntry::layout);
         // A comment in front of an entry stays with it, even where the entry's spacing does not.
         if is_blank(&space) {
             let in_front = layouts.each(|layout| layout.before.space.trim_start());
@@ -114,7 +115,7 @@ impl<'t> Brackets<'_, 't> {
         }
         let value = self
             .splicer
-            .inline(planned, self.line_indent, Context::Flow);
+            .inline(planned, self.line_indent, YamlContext::Flow);
         if self.parts.model.is_map() {
             self.key(item, &value);
         }
@@ -145,7 +146,7 @@ impl<'t> Brackets<'_, 't> {
         let has_comments = ![&footer, self.trail, close.space].into_iter().all(is_blank);
         if !is_emptied || has_comments {
             let space = self.space(self.parts.side, close);
-            self.begin(Spacing {
+            self.begin(LeadingSpace {
                 breaks: close.breaks,
                 lines: &footer,
                 space: &space,
@@ -157,8 +158,8 @@ impl<'t> Brackets<'_, 't> {
     }
 
     /// Ends the current line if need be, and writes what precedes an entry or the closing bracket.
-    fn begin(&mut self, spacing: Spacing<'_>) {
-        let Spacing {
+    fn begin(&mut self, spacing: LeadingSpace<'_>) {
+        let LeadingSpace {
             breaks,
             lines,
             space,
@@ -181,7 +182,7 @@ impl<'t> Brackets<'_, 't> {
 
     /// Where the next entry stands: as on a side that is laid out like the model, else like its
     /// neighbours.
-    fn spacing(&self, planned: &PlannedEntry<'t>) -> (Side, Spacing<'t>) {
+    fn spacing(&self, planned: &PlannedEntry<'t>) -> (Side, LeadingSpace<'t>) {
         let home = self.parts.side;
         let own = Sides::from_fn(|side| self.own_spacing(planned, side));
         let chosen = own.each(|it| (it.breaks, it.space)).layout_side();
@@ -196,7 +197,7 @@ impl<'t> Brackets<'_, 't> {
     }
 
     /// The spacing that an entry has on one side, if that suits the place where it is written.
-    fn own_spacing(&self, planned: &PlannedEntry<'t>, side: Side) -> Option<Spacing<'t>> {
+    fn own_spacing(&self, planned: &PlannedEntry<'t>, side: Side) -> Option<LeadingSpace<'t>> {
         let entry = planned.entries[side]?.first_written();
         let collection = self.parts.collections[side]?;
         let first = collection.first_written()?;
@@ -212,7 +213,7 @@ impl<'t> Brackets<'_, 't> {
         }
     }
 
-    fn neighbours_spacing(&self) -> Spacing<'t> {
+    fn neighbours_spacing(&self) -> LeadingSpace<'t> {
         let first = self.model.first_written().map(|it| it.layout().before);
         let second = self.model.second_written().map(|it| it.layout().before);
         let neighbour = if self.written == 0 {
@@ -225,7 +226,7 @@ impl<'t> Brackets<'_, 't> {
             None if self.written == 0 || self.splicer.comma_space().is_empty() => "",
             None => " ",
         };
-        Spacing {
+        LeadingSpace {
             breaks: neighbour.is_some_and(|spacing| spacing.breaks),
             lines: "",
             space,
@@ -233,7 +234,7 @@ impl<'t> Brackets<'_, 't> {
     }
 
     /// The space from `side`, re-indented if it begins a line.
-    fn space(&self, side: Side, spacing: Spacing<'_>) -> String {
+    fn space(&self, side: Side, spacing: LeadingSpace<'_>) -> String {
         let from = self.parts.collections[side].map_or(0, |it| it.frame().margin);
         let width = indent_of(spacing.space);
         let moved = self.splicer.moved_width(side, width, from, self.indent);
@@ -245,13 +246,13 @@ impl<'t> Brackets<'_, 't> {
     }
 
     /// Writes a key, and the gap that suits its value.
-    fn key(&mut self, item: &Item<'_, 't>, value: &str) {
+    fn key(&mut self, item: &BracketItem<'_, 't>, value: &str) {
         let planned = &*item.planned;
         let bracketed = planned
             .entries
-            .filter(|entry| entry.within() == Style::Flow && !entry.is_key_prefix());
+            .filter(|entry| entry.within() == NodeStyle::Flow && !entry.is_key_prefix());
         let as_dotted = bracketed.filter(|entry| entry.layout().dots == item.parents.len());
-        if let Some(label) = as_dotted.each(Entry::label).layout() {
+        if let Some(label) = as_dotted.each(NodeEntry::label).layout() {
             self.out += label;
         } else {
             for parent in &item.parents {
@@ -282,12 +283,12 @@ impl<'t> Brackets<'_, 't> {
 }
 
 /// Whether nothing at all is written for the entry's value.
-fn is_omitted(entry: &Entry<'_>) -> bool {
+fn is_omitted(entry: &NodeEntry<'_>) -> bool {
     entry.node.raw.is_empty() && entry.node.props().is_empty()
 }
 
 /// How a collection's first entry stands: in what style, whether on a new line, and how deep.
-fn opening_of(collection: &Collection<'_>) -> Option<(Style, bool, usize)> {
+fn opening_of(collection: &NodeCollection<'_>) -> Option<(NodeStyle, bool, usize)> {
     let first = collection.first_written()?;
     Some((
         first.within(),
@@ -297,7 +298,7 @@ fn opening_of(collection: &Collection<'_>) -> Option<(Style, bool, usize)> {
 }
 
 /// The lines after a collection's last entry, with that entry's indentation.
-fn footer_of<'t>(collection: &Collection<'t>) -> (&'t str, usize) {
+fn footer_of<'t>(collection: &NodeCollection<'t>) -> (&'t str, usize) {
     let frame = collection.frame();
     let indent = match collection.entries.last() {
         Some(last) => last.first_written().layout().indent,

@@ -7,7 +7,7 @@ use super::indent::{Indent, shift};
 use crate::document::layout::comment_lines;
 use crate::document::lines;
 use crate::document::planned::{PlannedEntry, PlannedValue};
-use crate::document::tree::Entry;
+use crate::document::tree::NodeEntry;
 use crate::tree::{Side, Sides};
 
 /// Merges comment lines that stood at the given indentations, for use at `to`.
@@ -110,10 +110,10 @@ fn as_lines(comments: &[&str], to: Indent) -> String {
 }
 
 /// A function that adds some of an entry's comments to a list.
-type Collect<'t> = fn(&Entry<'t>, &mut Vec<&'t str>);
+type CommentCollector<'t> = fn(&NodeEntry<'t>, &mut Vec<&'t str>);
 
 /// Those of live's comments that neither release has.
-fn operators<'t>(planned: &PlannedEntry<'t>, collect: Collect<'t>) -> Vec<&'t str> {
+fn operators<'t>(planned: &PlannedEntry<'t>, collect: CommentCollector<'t>) -> Vec<&'t str> {
     let entries = planned.entries;
     // With only live to go by, as in `agent set`, they cannot be told from the bundle's.
     if entries.installed.is_none() && entries.target.is_none() {
@@ -129,7 +129,7 @@ fn operators<'t>(planned: &PlannedEntry<'t>, collect: Collect<'t>) -> Vec<&'t st
     own
 }
 
-fn collected<'t>(entry: Option<&Entry<'t>>, collect: Collect<'t>) -> Vec<&'t str> {
+fn collected<'t>(entry: Option<&NodeEntry<'t>>, collect: CommentCollector<'t>) -> Vec<&'t str> {
     let mut found = Vec::new();
     if let Some(entry) = entry {
         collect(entry, &mut found);
@@ -137,12 +137,12 @@ fn collected<'t>(entry: Option<&Entry<'t>>, collect: Collect<'t>) -> Vec<&'t str
     found
 }
 
-fn around_and_inside<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
+fn around_and_inside<'t>(entry: &NodeEntry<'t>, found: &mut Vec<&'t str>) {
     around(entry, found);
     inside(entry, found);
 }
 
-fn around<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
+fn around<'t>(entry: &NodeEntry<'t>, found: &mut Vec<&'t str>) {
     let layout = entry.layout();
     let in_gap = match layout.gap.find(['#', '/']) {
         Some(start) => layout.gap[start..].trim_end().trim_end_matches(':'),
@@ -154,7 +154,7 @@ fn around<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
     }
 }
 
-fn inside<'t>(entry: &Entry<'t>, found: &mut Vec<&'t str>) {
+fn inside<'t>(entry: &NodeEntry<'t>, found: &mut Vec<&'t str>) {
     let Some(collection) = entry.node.collection() else {
         return;
     };

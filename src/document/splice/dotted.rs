@@ -4,12 +4,12 @@
 use std::ops::Deref;
 
 use super::comments;
-use super::parts::{Parts, left_behind, place_of};
+use super::parts::{PlannedParts, left_behind, place_of};
 use crate::document::planned::{PlannedEntry, PlannedValue};
-use crate::document::tree::Style;
+use crate::document::tree::NodeStyle;
 
 /// One entry between brackets.
-pub struct Item<'s, 't> {
+pub struct BracketItem<'s, 't> {
     pub planned: ItemPlan<'s, 't>,
     /// The keys that are written in front of its own.
     pub parents: Vec<&'t str>,
@@ -17,10 +17,10 @@ pub struct Item<'s, 't> {
     pub displaced: String,
 }
 
-impl<'s, 't> Item<'s, 't> {
+impl<'s, 't> BracketItem<'s, 't> {
     /// An entry as it is, for what cannot have dotted keys.
     pub fn plain(planned: &'s PlannedEntry<'t>) -> Self {
-        Item {
+        BracketItem {
             planned: ItemPlan::Planned(planned),
             parents: Vec::new(),
             displaced: String::new(),
@@ -47,10 +47,10 @@ impl<'t> Deref for ItemPlan<'_, 't> {
 
 /// A table's entries in the order of writing. They return to their places in live, which may
 /// interleave dotted keys.
-pub fn flattened<'s, 't>(table: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
-    let mut flat = Flattener {
+pub fn flattened<'s, 't>(table: &'s PlannedParts<'_, 't>) -> Vec<BracketItem<'s, 't>> {
+    let mut flat = DottedKeyFlattener {
         is_reordered: table.is_reordered(),
-        ..Flattener::default()
+        ..DottedKeyFlattener::default()
     };
     for child in table.children() {
         flat.add(ItemPlan::Planned(child));
@@ -62,19 +62,19 @@ pub fn flattened<'s, 't>(table: &'s Parts<'_, 't>) -> Vec<Item<'s, 't>> {
 }
 
 #[derive(Default)]
-struct Flattener<'s, 't> {
+struct DottedKeyFlattener<'s, 't> {
     /// Each with the place in live that it has or follows.
-    items: Vec<(Option<usize>, Item<'s, 't>)>,
+    items: Vec<(Option<usize>, BracketItem<'s, 't>)>,
     parents: Vec<&'t str>,
     displaced: String,
     /// Whether the plan moves anything, so that live's places no longer hold.
     is_reordered: bool,
 }
 
-impl<'s, 't> Flattener<'s, 't> {
+impl<'s, 't> DottedKeyFlattener<'s, 't> {
     fn add(&mut self, planned: ItemPlan<'s, 't>) {
-        let table = Parts::of(&planned);
-        let table = table.filter(|it| it.model.style == Style::DottedTable && !it.is_empty());
+        let table = PlannedParts::of(&planned);
+        let table = table.filter(|it| it.model.style == NodeStyle::DottedTable && !it.is_empty());
         let Some(table) = table else {
             return self.add_item(planned);
         };
@@ -101,7 +101,7 @@ impl<'s, 't> Flattener<'s, 't> {
             Some(live) => Some(place_of(live.first_written())),
             None => self.items.last().and_then(|(place, _)| *place),
         };
-        let item = Item {
+        let item = BracketItem {
             displaced: std::mem::take(&mut self.displaced) + &left_behind(&planned, 0),
             parents: self.parents.clone(),
             planned,

@@ -2,18 +2,23 @@
 //! TOML.
 
 use super::indent::spaced;
-use super::parts::{Parts, label_of};
-use super::splicer::{Context, Splicer};
-use crate::document::data::Data;
+use super::parts::{PlannedParts, label_of};
+use super::splicer::{Splicer, YamlContext};
+use crate::document::data::DataValue;
 use crate::document::format::Syntax;
 use crate::document::planned::PlannedEntry;
 use crate::document::spans::indent_of;
-use crate::document::tree::{Entry, Node, Style};
+use crate::document::tree::{Node, NodeEntry, NodeStyle};
 use crate::tree::Side;
 
 impl Splicer<'_> {
     /// A value with its anchor and tag, for an entry whose line is indented by `indent`.
-    pub fn inline(&self, planned: &PlannedEntry<'_>, indent: usize, context: Context) -> String {
+    pub fn inline(
+        &self,
+        planned: &PlannedEntry<'_>,
+        indent: usize,
+        context: YamlContext,
+    ) -> String {
         if let Some(node) = planned.leaf() {
             let text = match planned.source() {
                 Some((side, entry)) => self.taken(side, entry, indent, context),
@@ -21,14 +26,20 @@ impl Splicer<'_> {
             };
             return spaced(&self.aliased.props(planned, node), &text);
         }
-        let Some(parts) = Parts::within_line(planned) else {
+        let Some(parts) = PlannedParts::within_line(planned) else {
             return String::new();
         };
         let text = self.rebuilt(&parts, indent);
         spaced(&self.aliased.props(planned, parts.model), &text)
     }
 
-    fn taken(&self, side: Side, entry: &Entry<'_>, indent: usize, context: Context) -> String {
+    fn taken(
+        &self,
+        side: Side,
+        entry: &NodeEntry<'_>,
+        indent: usize,
+        context: YamlContext,
+    ) -> String {
         if self.spreads(side)
             && let Some(spread) = self.spread(&entry.node, indent)
         {
@@ -43,16 +54,16 @@ impl Splicer<'_> {
     }
 
     /// Whether the text that a value has on `side` can stand in `context`.
-    fn is_usable(&self, side: Side, entry: &Entry<'_>, context: Context) -> bool {
+    fn is_usable(&self, side: Side, entry: &NodeEntry<'_>, context: YamlContext) -> bool {
         let node = &entry.node;
-        let was_in_flow = matches!(entry.within(), Style::Flow | Style::Loose);
+        let was_in_flow = matches!(entry.within(), NodeStyle::Flow | NodeStyle::Loose);
         match (node.style, context) {
-            (Style::Flow, _) => !self.squeezes(side),
-            (Style::Quoted, _) | (Style::Plain, Context::Block) => true,
-            (Style::Plain, _) if node.raw.is_empty() => was_in_flow && side == Side::Live,
-            (Style::Plain, _) => was_in_flow || self.is_portable(node, context),
-            (Style::Loose, Context::Block) if self.is_yaml() => false,
-            (Style::Loose, _) => !node.raw.is_empty(),
+            (NodeStyle::Flow, _) => !self.squeezes(side),
+            (NodeStyle::Quoted, _) | (NodeStyle::Plain, YamlContext::Block) => true,
+            (NodeStyle::Plain, _) if node.raw.is_empty() => was_in_flow && side == Side::Live,
+            (NodeStyle::Plain, _) => was_in_flow || self.is_portable(node, context),
+            (NodeStyle::Loose, YamlContext::Block) if self.is_yaml() => false,
+            (NodeStyle::Loose, _) => !node.raw.is_empty(),
             _ => false,
         }
     }
@@ -62,7 +73,7 @@ impl Splicer<'_> {
         planned: &PlannedEntry<'_>,
         node: &Node<'_>,
         indent: usize,
-        context: Context,
+        context: YamlContext,
     ) -> String {
         let like_old = match node.as_str() {
             Some(text) => self.respell(planned, text),
@@ -76,8 +87,8 @@ impl Splicer<'_> {
         if self.syntax != Syntax::Json || !node.is_collection() {
             return None;
         }
-        let unit = self.habit(|habits| habits.unit)?;
-        let pretty = serde_json::to_string_pretty(&Data::from(node)).ok()?;
+        let unit = self.preferred(|style| style.unit)?;
+        let pretty = serde_json::to_string_pretty(&DataValue::from(node)).ok()?;
         let mut lines = pretty.lines();
         let mut spread = lines.next()?.to_owned();
         for line in lines {
@@ -88,9 +99,9 @@ impl Splicer<'_> {
         Some(spread)
     }
 
-    fn rebuilt(&self, parts: &Parts<'_, '_>, indent: usize) -> String {
+    fn rebuilt(&self, parts: &PlannedParts<'_, '_>, indent: usize) -> String {
         if let Some(model) = parts.model.collection()
-            && parts.model.style == Style::Flow
+            && parts.model.style == NodeStyle::Flow
             && !self.squeezes(parts.side)
         {
             return self.brackets(parts, model, indent);
@@ -101,22 +112,22 @@ impl Splicer<'_> {
             return pair;
         }
         let entries = parts.kept().map(|child| {
-            let value = self.inline(child, indent, Context::Flow);
+            let value = self.inline(child, indent, YamlContext::Flow);
             (child.key, label_of(child), value)
         });
         self.bracketed(parts.model.kind(), entries)
     }
 
     /// The map in YAML's `[key: value]`, which needs no braces for as long as it has that one key.
-    fn bare_pair(&self, map: &Parts<'_, '_>, indent: usize) -> Option<String> {
+    fn bare_pair(&self, map: &PlannedParts<'_, '_>, indent: usize) -> Option<String> {
         let [only] = map.children() else {
             return None;
         };
         let entry = only.entries[map.side]?;
-        if entry.within() != Style::Loose || only.value.is_none() {
+        if entry.within() != NodeStyle::Loose || only.value.is_none() {
             return None;
         }
-        let value = self.inline(only, indent, Context::Flow);
+        let value = self.inline(only, indent, YamlContext::Flow);
         let gap = if entry.node.raw.is_empty() && !value.is_empty() {
             ": "
         } else {

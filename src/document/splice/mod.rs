@@ -24,7 +24,7 @@ mod banners;
 mod block_lines;
 mod block_scalar;
 mod dotted;
-mod habits;
+mod indent_style;
 mod parts;
 
 mod comments;
@@ -36,24 +36,27 @@ use super::parse::Document;
 use super::planned::PlannedEntry;
 use super::text::FinalNewline;
 use crate::tree::Sides;
-use anchors::Aliased;
-use banners::Banners;
+use anchors::AliasedAnchors;
+use banners::BannerComments;
 pub use block_scalar::merge_block_scalars;
-use habits::Habits;
-use splicer::{Spelling, Splicer};
+use indent_style::IndentStyle;
+use splicer::{SpellingMode, Splicer};
 
 /// Text that was parsed again and found to be the planned value.
-pub struct Spliced {
+pub struct SplicedText {
     pub body: String,
     /// Required if the text ends in a block scalar that it did not end in before.
     pub final_newline: FinalNewline,
 }
 
 /// Writes `root`. Nothing is returned unless the text parses to exactly the planned value.
-pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &PlannedEntry<'_>) -> Option<Spliced> {
+pub fn splice(
+    documents: Sides<Option<&Document<'_>>>,
+    root: &PlannedEntry<'_>,
+) -> Option<SplicedText> {
     let live = documents.live?;
-    let aliased = Aliased::of(root, documents);
-    let check = Check {
+    let aliased = AliasedAnchors::of(root, documents);
+    let check = SpliceCheck {
         documents,
         planned_hash: root.hash()?,
         aliased: &aliased,
@@ -61,10 +64,10 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &PlannedEntry<'_>) 
     let mut splicer = Splicer {
         format: live.format,
         syntax: syntax_of_result(documents).unwrap_or(live.syntax),
-        habits: documents.each(Habits::of),
-        banners: &Banners::of(root),
+        styles: documents.each(IndentStyle::of),
+        banners: &BannerComments::of(root),
         aliased: &aliased,
-        spelling: Spelling::Faithful,
+        spelling: SpellingMode::Faithful,
     };
     if let Some(spliced) = check.passed(splicer.file(root)) {
         return Some(spliced);
@@ -75,7 +78,7 @@ pub fn splice(documents: Sides<Option<&Document<'_>>>, root: &PlannedEntry<'_>) 
     {
         return Some(spliced);
     }
-    splicer.spelling = Spelling::Safest;
+    splicer.spelling = SpellingMode::Safest;
     check.passed(splicer.file(root))
 }
 
@@ -89,15 +92,15 @@ fn syntax_of_result(documents: Sides<Option<&Document<'_>>>) -> Option<Syntax> {
 }
 
 /// What a written text must be.
-struct Check<'c, 'd> {
+struct SpliceCheck<'c, 'd> {
     documents: Sides<Option<&'c Document<'d>>>,
     planned_hash: u64,
-    aliased: &'c Aliased<'c>,
+    aliased: &'c AliasedAnchors<'c>,
 }
 
-impl Check<'_, '_> {
+impl SpliceCheck<'_, '_> {
     /// The text, less any anchor that it would define twice, if it parses to the planned value.
-    fn passed(&self, body: String) -> Option<Spliced> {
+    fn passed(&self, body: String) -> Option<SplicedText> {
         let live = self.documents.live?;
         let parsed = Document::outline(live.format, &body, live.nesting).ok()?;
         if parsed.root.node.hash != self.planned_hash {
@@ -114,7 +117,7 @@ impl Check<'_, '_> {
             FinalNewline::AsBefore
         };
         drop(parsed);
-        Some(Spliced {
+        Some(SplicedText {
             body,
             final_newline,
         })

@@ -4,32 +4,32 @@ use super::comments;
 use super::indent::Indent;
 use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::document::spans::is_blank;
-use crate::document::tree::{Collection, Entry, Node, Style};
+use crate::document::tree::{Node, NodeCollection, NodeEntry, NodeStyle};
 use crate::tree::{Side, Sides};
 
 /// The entries of a planned map or list.
-pub struct Parts<'s, 't> {
+pub struct PlannedParts<'s, 't> {
     /// The side whose brackets and indentation hold them.
     pub side: Side,
     /// The collection on that side.
     pub model: &'t Node<'t>,
-    pub collections: Sides<Option<&'t Collection<'t>>>,
-    children: Children<'s, 't>,
+    pub collections: Sides<Option<&'t NodeCollection<'t>>>,
+    children: PlannedChildren<'s, 't>,
 }
 
-enum Children<'s, 't> {
+enum PlannedChildren<'s, 't> {
     Planned(&'s [PlannedEntry<'t>]),
     /// Made for the entries of a collection that is taken whole.
     Copied(Vec<PlannedEntry<'t>>),
 }
 
-impl<'s, 't> Parts<'s, 't> {
+impl<'s, 't> PlannedParts<'s, 't> {
     /// Nothing for a scalar or a new value.
     pub fn of(planned: &'s PlannedEntry<'t>) -> Option<Self> {
         match planned.value.as_ref()? {
             PlannedValue::New(_) => None,
-            PlannedValue::Take(side, node) => Parts::taken(*side, node),
-            PlannedValue::Rebuilt(children) => Parts::rebuilt(planned, children),
+            PlannedValue::Take(side, node) => PlannedParts::taken(*side, node),
+            PlannedValue::Rebuilt(children) => PlannedParts::rebuilt(planned, children),
         }
     }
 
@@ -39,10 +39,10 @@ impl<'s, 't> Parts<'s, 't> {
         if planned.leaf().is_some() {
             return None;
         }
-        let mut parts = Parts::of(planned)?;
+        let mut parts = PlannedParts::of(planned)?;
         if let Some(live) = planned.entries.live
-            && live.node.style == Style::Flow
-            && parts.model.style != Style::Flow
+            && live.node.style == NodeStyle::Flow
+            && parts.model.style != NodeStyle::Flow
         {
             parts.side = Side::Live;
             parts.model = &live.node;
@@ -54,18 +54,18 @@ impl<'s, 't> Parts<'s, 't> {
         let collection = node.collection()?;
         let entries = collection.entries.iter();
         let copies = entries.map(|entry| PlannedEntry::only(side, entry));
-        Some(Parts {
+        Some(PlannedParts {
             side,
             model: node,
             collections: Sides::from_fn(|each| if each == side { Some(collection) } else { None }),
-            children: Children::Copied(copies.collect()),
+            children: PlannedChildren::Copied(copies.collect()),
         })
     }
 
     fn rebuilt(planned: &PlannedEntry<'t>, children: &'s [PlannedEntry<'t>]) -> Option<Self> {
         let nodes = planned.entries.each(|entry| &entry.node);
         let nodes = nodes.filter(|node| node.is_collection());
-        let shapes = nodes.map(|node| Shape::of(node?));
+        let shapes = nodes.map(|node| CollectionShape::of(node?));
         let ends_empty = children.iter().all(|child| child.value.is_none());
         let is_empty_in_target = nodes.target.is_some() && shapes.target.is_none();
         let mut side = if ends_empty && is_empty_in_target {
@@ -81,19 +81,19 @@ impl<'s, 't> Parts<'s, 't> {
         {
             side = Side::Live;
         }
-        Some(Parts {
+        Some(PlannedParts {
             side,
             model: nodes[side]?,
             collections: nodes.map(|node| node?.collection()),
-            children: Children::Planned(children),
+            children: PlannedChildren::Planned(children),
         })
     }
 
     /// Every entry, also those that go.
     pub fn children(&self) -> &[PlannedEntry<'t>] {
         match &self.children {
-            Children::Planned(children) => children,
-            Children::Copied(children) => children,
+            PlannedChildren::Planned(children) => children,
+            PlannedChildren::Copied(children) => children,
         }
     }
 
@@ -120,20 +120,20 @@ impl<'s, 't> Parts<'s, 't> {
 
 /// How a collection is laid out, apart from what is in it.
 #[derive(PartialEq)]
-struct Shape {
-    style: Style,
+struct CollectionShape {
+    style: NodeStyle,
     first_breaks: bool,
     step: usize,
     close_breaks: bool,
     trailing_comma: bool,
 }
 
-impl Shape {
+impl CollectionShape {
     /// Nothing for a collection without entries.
-    fn of(node: &Node<'_>) -> Option<Shape> {
+    fn of(node: &Node<'_>) -> Option<CollectionShape> {
         let collection = node.collection()?;
         let frame = collection.frame();
-        Some(Shape {
+        Some(CollectionShape {
             style: node.style,
             first_breaks: collection.first_written()?.layout().before.breaks,
             step: collection.step()?,
@@ -146,20 +146,23 @@ impl Shape {
 /// Whether a comment that has a place in the old layout could have none in the new.
 fn lacks_room(old: &Node<'_>, new: &Node<'_>) -> bool {
     match (old.style, new.style) {
-        (Style::Flow, Style::Flow) => !new.entries().iter().any(Entry::starts_a_line),
-        (Style::Flow, _) => {
-            let frame = old.collection().map(Collection::frame).unwrap_or_default();
+        (NodeStyle::Flow, NodeStyle::Flow) => !new.entries().iter().any(NodeEntry::starts_a_line),
+        (NodeStyle::Flow, _) => {
+            let frame = old
+                .collection()
+                .map(NodeCollection::frame)
+                .unwrap_or_default();
             !is_blank(frame.head) || frame.close.lines.contains('#')
         }
-        (_, new) => matches!(new, Style::Flow | Style::Loose),
+        (_, new) => matches!(new, NodeStyle::Flow | NodeStyle::Loose),
     }
 }
 
 /// The operator's comments inside a rebuilt block or table that is written on one line, as an
 /// emptied one is.
 pub fn left_behind(planned: &PlannedEntry<'_>, indent: usize) -> String {
-    match Parts::within_line(planned) {
-        Some(parts) if !matches!(parts.model.style, Style::Flow | Style::Loose) => {
+    match PlannedParts::within_line(planned) {
+        Some(parts) if !matches!(parts.model.style, NodeStyle::Flow | NodeStyle::Loose) => {
             comments::from_inside(planned, Indent::spaces(indent))
         }
         _ => String::new(),
@@ -167,12 +170,12 @@ pub fn left_behind(planned: &PlannedEntry<'_>, indent: usize) -> String {
 }
 
 /// Orders the entries of one TOML file as they are written.
-pub fn place_of(entry: &Entry<'_>) -> usize {
+pub fn place_of(entry: &NodeEntry<'_>) -> usize {
     entry.label().as_ptr().addr()
 }
 
 /// An entry's key as the three-way rule has it written.
 pub fn label_of<'t>(planned: &PlannedEntry<'t>) -> &'t str {
-    let labels = planned.entries.each(Entry::label);
+    let labels = planned.entries.each(NodeEntry::label);
     labels.layout().unwrap_or_default()
 }

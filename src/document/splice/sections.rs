@@ -1,6 +1,6 @@
 //! Writes the sections of a Markdown body.
 
-use super::parts::Parts;
+use super::parts::PlannedParts;
 use crate::document::planned::PlannedEntry;
 use crate::document::tree::Node;
 use crate::tree::Side;
@@ -9,7 +9,7 @@ pub fn write(body: &PlannedEntry<'_>) -> String {
     if let Some(node) = body.leaf() {
         return node.text().unwrap_or(node.raw).to_owned();
     }
-    let Some(parts) = Parts::of(body) else {
+    let Some(parts) = PlannedParts::of(body) else {
         return String::new();
     };
     let heads = parts.collections.each(|it| it.frame().head);

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 
 use super::indent::spaced;
-use super::splicer::{Context, Spelling, Splicer};
+use super::splicer::{SpellingMode, Splicer, YamlContext};
 use crate::document::format::Syntax;
 use crate::document::parse::yaml::scalars;
 use crate::document::planned::PlannedEntry;
 use crate::document::text::{is_unprintable, needs_escapes};
-use crate::document::tree::{Kind, Node, Style};
+use crate::document::tree::{Node, NodeKind, NodeStyle};
 
 impl Splicer<'_> {
     pub fn spell_key(&self, key: &str) -> String {
         let is_bare = match self.syntax {
             Syntax::Json => false,
-            Syntax::Yaml => is_safe_plain(key, Context::Flow),
+            Syntax::Yaml => is_safe_plain(key, YamlContext::Flow),
             Syntax::Toml => key.is_ascii() && is_word(key, "_-"),
             Syntax::Env | Syntax::Ini => true,
         };
@@ -24,7 +24,7 @@ impl Splicer<'_> {
     /// What stands between a new key and its value.
     pub fn separator(&self) -> &str {
         match self.syntax {
-            Syntax::Json => self.habit(|habits| habits.colon).unwrap_or(": "),
+            Syntax::Json => self.preferred(|style| style.colon).unwrap_or(": "),
             Syntax::Yaml => ": ",
             Syntax::Toml | Syntax::Ini => " = ",
             Syntax::Env => "=",
@@ -35,31 +35,31 @@ impl Splicer<'_> {
     pub fn comma_space(&self) -> &str {
         let is_minified = self.syntax == Syntax::Json && self.separator() == ":";
         let usual = if is_minified { "" } else { " " };
-        self.habit(|habits| habits.comma).unwrap_or(usual)
+        self.preferred(|style| style.comma).unwrap_or(usual)
     }
 
     /// Whether a scalar's own text means the same on one line in `context`.
-    pub fn is_portable(&self, node: &Node<'_>, context: Context) -> bool {
-        if node.raw.is_empty() || !matches!(node.style, Style::Plain | Style::Quoted) {
+    pub fn is_portable(&self, node: &Node<'_>, context: YamlContext) -> bool {
+        if node.raw.is_empty() || !matches!(node.style, NodeStyle::Plain | NodeStyle::Quoted) {
             return false;
         }
-        if !self.is_yaml() || node.kind() == Kind::Template {
+        if !self.is_yaml() || node.kind() == NodeKind::Template {
             return true;
         }
-        let breaks_flow = node.style == Style::Plain
+        let breaks_flow = node.style == NodeStyle::Plain
             && (node.raw.contains([',', '[', ']', '{', '}', '?'])
                 || node.raw.contains(": ")
                 || node.raw.ends_with(':'));
-        !(node.raw.contains('\n') || (context == Context::Flow && breaks_flow))
+        !(node.raw.contains('\n') || (context == YamlContext::Flow && breaks_flow))
     }
 
     /// A value on one line, without its own anchor and tag.
-    pub fn spell(&self, node: &Node<'_>, context: Context) -> String {
+    pub fn spell(&self, node: &Node<'_>, context: YamlContext) -> String {
         let text = node.text().unwrap_or_default();
         match node.kind() {
-            Kind::Map | Kind::List => {
+            NodeKind::Map | NodeKind::List => {
                 let entries = node.entries().iter().map(|entry| {
-                    let value = self.spell(&entry.node, Context::Flow);
+                    let value = self.spell(&entry.node, YamlContext::Flow);
                     (
                         entry.key(),
                         entry.label(),
@@ -69,9 +69,9 @@ impl Splicer<'_> {
                 self.bracketed(node.kind(), entries)
             }
             _ if self.is_portable(node, context) => node.raw.to_owned(),
-            Kind::Null => "null".to_owned(),
-            Kind::String if self.is_yaml() && is_safe_plain(text, context) => text.to_owned(),
-            Kind::String => quoted(text),
+            NodeKind::Null => "null".to_owned(),
+            NodeKind::String if self.is_yaml() && is_safe_plain(text, context) => text.to_owned(),
+            NodeKind::String => quoted(text),
             _ => text.to_owned(),
         }
     }
@@ -79,7 +79,7 @@ impl Splicer<'_> {
     /// A map or list on one line, from each entry's key, its key as written, and its value.
     pub fn bracketed<'k>(
         &self,
-        kind: Kind,
+        kind: NodeKind,
         entries: impl Iterator<Item = (&'k str, &'k str, String)>,
     ) -> String {
         let mut inside = String::new();
@@ -87,12 +87,12 @@ impl Splicer<'_> {
             if index > 0 {
                 inside.extend([",", self.comma_space()]);
             }
-            if kind == Kind::Map {
+            if kind == NodeKind::Map {
                 inside.extend([&self.portable_label(key, label), self.separator()]);
             }
             inside += &value;
         }
-        if kind == Kind::List {
+        if kind == NodeKind::List {
             format!("[{inside}]")
         } else if self.syntax == Syntax::Toml && !inside.is_empty() {
             format!("{{ {inside} }}")
@@ -114,9 +114,9 @@ impl Splicer<'_> {
     /// A new string in the quoting of the one that it replaces.
     pub fn respell(&self, planned: &PlannedEntry<'_>, text: &str) -> Option<String> {
         let nodes = planned.entries.each(|entry| &entry.node);
-        let strings = nodes.filter(|node| node.kind() == Kind::String);
+        let strings = nodes.filter(|node| node.kind() == NodeKind::String);
         let old = strings.live?;
-        if old.style != Style::Quoted || self.spelling == Spelling::Safest {
+        if old.style != NodeStyle::Quoted || self.spelling == SpellingMode::Safest {
             return None;
         }
         if !needs_escapes(text) {
@@ -141,10 +141,10 @@ pub fn is_word(text: &str, marks: &str) -> bool {
 }
 
 /// Whether YAML 1.1 and 1.2 both read `text`, unquoted, as that string.
-fn is_safe_plain(text: &str, context: Context) -> bool {
+fn is_safe_plain(text: &str, context: YamlContext) -> bool {
     let marks = match context {
-        Context::Flow => " _-./@+=()",
-        Context::Block => " _-./@+=():,#",
+        YamlContext::Flow => " _-./@+=()",
+        YamlContext::Block => " _-./@+=():,#",
     };
     // PyYAML reads these as strings, but other readers of YAML 1.1 do not.
     let may_be_boolean = ["y", "n"]

@@ -2,26 +2,26 @@
 
 use std::borrow::Cow;
 
-use super::anchors::Aliased;
-use super::banners::Banners;
-use super::habits::Habits;
+use super::anchors::AliasedAnchors;
+use super::banners::BannerComments;
 use super::indent::Indent;
-use crate::document::format::{Format, Syntax};
+use super::indent_style::IndentStyle;
+use crate::document::format::{FileFormat, Syntax};
 use crate::document::spans::{indent_of, is_blank};
 use crate::tree::{Side, Sides};
 
 pub struct Splicer<'h> {
-    pub format: Format,
+    pub format: FileFormat,
     pub syntax: Syntax,
-    pub habits: Sides<Option<Habits<'h>>>,
-    pub banners: &'h Banners<'h>,
-    pub aliased: &'h Aliased<'h>,
-    pub spelling: Spelling,
+    pub styles: Sides<Option<IndentStyle<'h>>>,
+    pub banners: &'h BannerComments<'h>,
+    pub aliased: &'h AliasedAnchors<'h>,
+    pub spelling: SpellingMode,
 }
 
 /// How values that are new to live are written.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Spelling {
+pub enum SpellingMode {
     /// As the target spells them, or like the value that they replace.
     Faithful,
     /// In the way most certain to read back, whatever that does to their looks.
@@ -30,7 +30,7 @@ pub enum Spelling {
 
 /// Where a value is written. Between brackets, YAML allows less.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Context {
+pub enum YamlContext {
     Block,
     Flow,
 }
@@ -42,25 +42,28 @@ impl<'h> Splicer<'h> {
 
     /// Whether values from `side` may be written with the text that they have there.
     pub fn trusts(&self, side: Side) -> bool {
-        side == Side::Live || self.spelling == Spelling::Faithful
+        side == Side::Live || self.spelling == SpellingMode::Faithful
     }
 
     /// A habit of the file being written.
-    pub fn habit<T: PartialEq + Copy>(&self, read: impl Fn(Habits<'h>) -> Option<T>) -> Option<T> {
-        self.habits.map(|habits| read(habits?)).layout()
+    pub fn preferred<T: PartialEq + Copy>(
+        &self,
+        read: impl Fn(IndentStyle<'h>) -> Option<T>,
+    ) -> Option<T> {
+        self.styles.map(|style| read(style?)).layout()
     }
 
     /// Live's habit, where the operator or their host chose it and text from `side` has another.
     pub fn imposed<T: PartialEq>(
         &self,
         side: Side,
-        read: impl Fn(Habits<'h>) -> Option<T>,
+        read: impl Fn(IndentStyle<'h>) -> Option<T>,
     ) -> Option<T> {
-        let habits = self.habits.map(|habits| read(habits?));
-        if habits.live == habits.installed || habits.live == habits[side] {
+        let styles = self.styles.map(|style| read(style?));
+        if styles.live == styles.installed || styles.live == styles[side] {
             return None;
         }
-        habits.live
+        styles.live
     }
 
     /// Whether brackets from `side` are to be written again on one line, spaced as live spaces them.
@@ -70,13 +73,13 @@ impl<'h> Splicer<'h> {
 
     /// Whether `side` is on one line, and live was spread over many.
     pub fn spreads(&self, side: Side) -> bool {
-        self.imposed(side, |habits| Some(habits.one_line)) == Some(false)
-            && self.habits[side].is_some_and(|habits| habits.one_line)
+        self.imposed(side, |style| Some(style.one_line)) == Some(false)
+            && self.styles[side].is_some_and(|style| style.one_line)
     }
 
     /// An indentation of this width, in the file's spaces or tabs.
     pub fn indent(&self, width: usize) -> Indent {
-        let uses_tabs = self.habit(|habits| habits.unit.and(Some(habits.tabs))) == Some(true);
+        let uses_tabs = self.preferred(|style| style.unit.and(Some(style.tabs))) == Some(true);
         let fill = if uses_tabs && !self.is_yaml() {
             '\t'
         } else {
@@ -87,8 +90,8 @@ impl<'h> Splicer<'h> {
 
     /// The width that `width` becomes when text from `side` moves from indentation `from` to `to`.
     pub fn moved_width(&self, side: Side, width: usize, from: usize, to: usize) -> usize {
-        if let Some(unit) = self.imposed(side, |habits| habits.unit)
-            && let Some(own_unit @ 1..) = self.habits[side].and_then(|habits| habits.unit)
+        if let Some(unit) = self.imposed(side, |style| style.unit)
+            && let Some(own_unit @ 1..) = self.styles[side].and_then(|style| style.unit)
             && let Some(extra) = width.checked_sub(from)
         {
             return to + extra / own_unit * unit + extra % own_unit;
@@ -101,7 +104,7 @@ impl<'h> Splicer<'h> {
         let Some((first, others)) = text.split_once('\n') else {
             return text.into();
         };
-        let imposed = self.imposed(side, |habits| Some((habits.unit?, habits.tabs)));
+        let imposed = self.imposed(side, |style| Some((style.unit?, style.tabs)));
         // Indentation inside a TOML multi-line string is part of its value.
         let is_rigid =
             self.syntax == Syntax::Toml && (text.contains("\"\"\"") || text.contains("'''"));
@@ -122,9 +125,9 @@ impl<'h> Splicer<'h> {
     }
 }
 
-fn one_line_separators(habits: Habits<'_>) -> Option<[Option<&str>; 2]> {
-    if habits.one_line {
-        Some([habits.colon, habits.comma])
+fn one_line_separators(style: IndentStyle<'_>) -> Option<[Option<&str>; 2]> {
+    if style.one_line {
+        Some([style.colon, style.comma])
     } else {
         None
     }

@@ -2,16 +2,16 @@
 
 use super::comments;
 use super::indent::Indent;
-use super::parts::Parts;
+use super::parts::PlannedParts;
 use super::spell::is_word;
 use super::splicer::Splicer;
 use crate::document::format::Syntax;
 use crate::document::planned::PlannedEntry;
-use crate::document::tree::{Entry, Node, Style};
+use crate::document::tree::{Node, NodeEntry, NodeStyle};
 
 impl Splicer<'_> {
     /// Writes the top level of a file, or the inside of a section.
-    pub fn statements(&self, table: &Parts<'_, '_>) -> String {
+    pub fn statements(&self, table: &PlannedParts<'_, '_>) -> String {
         let mut out = String::new();
         // A key below a header would belong to that section, so the top level's keys come first.
         let (sections, keys): (Vec<_>, Vec<_>) =
@@ -38,7 +38,7 @@ impl Splicer<'_> {
             return;
         }
         let headers = planned.entries.filter(|entry| entry.node.is_map());
-        if let Some(label) = headers.each(Entry::label).layout() {
+        if let Some(label) = headers.each(NodeEntry::label).layout() {
             let spaces = headers.each(|entry| entry.layout().before.space);
             let space = spaces.layout().unwrap_or_default();
             *out += &self.banners.lead(planned, Indent::like(space));
@@ -47,7 +47,7 @@ impl Splicer<'_> {
             let blank = if out.is_empty() { "" } else { "\n" };
             out.extend([blank, "[", planned.key, "]\n"]);
         }
-        if let Some(table) = Parts::of(planned) {
+        if let Some(table) = PlannedParts::of(planned) {
             *out += &self.statements(&table);
             return;
         }
@@ -66,7 +66,7 @@ impl Splicer<'_> {
         &self,
         planned: &PlannedEntry<'_>,
         node: &Node<'_>,
-        neighbour: Option<&Entry<'_>>,
+        neighbour: Option<&NodeEntry<'_>>,
     ) -> String {
         let own = planned.entries.filter(|entry| !entry.node.is_collection());
         let own_space = own.each(|entry| entry.layout().before.space).layout();
@@ -76,11 +76,11 @@ impl Splicer<'_> {
             }
             _ => own_space.unwrap_or_default(),
         };
-        let label = match own.each(Entry::label).layout() {
+        let label = match own.each(NodeEntry::label).layout() {
             Some(label) => label.to_owned(),
             None => format!("{}{}", prefix_of(neighbour), planned.key),
         };
-        let value = if node.style == Style::Loose {
+        let value = if node.style == NodeStyle::Loose {
             self.new_text(node, own.live)
         } else {
             node.raw.to_owned()
@@ -88,7 +88,7 @@ impl Splicer<'_> {
         let gap = self.gap(planned, node, neighbour);
         let trail = comments::trail(planned);
         // Only after a closing quote can a comment do without a space.
-        let pad = if trail.starts_with('#') && node.style != Style::Quoted {
+        let pad = if trail.starts_with('#') && node.style != NodeStyle::Quoted {
             " "
         } else {
             ""
@@ -102,7 +102,7 @@ impl Splicer<'_> {
         &'g self,
         planned: &PlannedEntry<'g>,
         node: &Node<'_>,
-        neighbour: Option<&Entry<'g>>,
+        neighbour: Option<&NodeEntry<'g>>,
     ) -> &'g str {
         let start = ValueStart::of(node);
         let alike = planned
@@ -122,7 +122,7 @@ impl Splicer<'_> {
         }
     }
 
-    fn new_text(&self, node: &Node<'_>, old: Option<&Entry<'_>>) -> String {
+    fn new_text(&self, node: &Node<'_>, old: Option<&NodeEntry<'_>>) -> String {
         let text = node.text().unwrap_or_default();
         if self.syntax == Syntax::Env && !node.is_null() {
             env_string(text, old.map_or("", |old| old.node.raw))
@@ -163,7 +163,7 @@ fn is_section(planned: &PlannedEntry<'_>) -> bool {
 }
 
 /// What stands in front of a key, such as `export `.
-fn prefix_of<'t>(entry: Option<&Entry<'t>>) -> &'t str {
+fn prefix_of<'t>(entry: Option<&NodeEntry<'t>>) -> &'t str {
     let prefix = entry.and_then(|entry| entry.label().strip_suffix(entry.key()));
     prefix.unwrap_or_default()
 }

@@ -1,14 +1,13 @@
 //! Writes a whole file: each of its documents, by the writer for its syntax.
 
-use super::block_lines::Lines;
-use super::comments;
+use super::block_lines::YamlOutput;
 use super::indent::{Indent, spaced};
-use super::parts::Parts;
-use super::sections;
-use super::splicer::{Context, Splicer};
-use crate::document::format::{Format, Syntax};
+use super::parts::PlannedParts;
+use super::splicer::{Splicer, YamlContext};
+use super::{comments, sections};
+use crate::document::format::{FileFormat, Syntax};
 use crate::document::planned::PlannedEntry;
-use crate::document::tree::Style;
+use crate::document::tree::NodeStyle;
 
 impl Splicer<'_> {
     pub fn file(&self, root: &PlannedEntry<'_>) -> String {
@@ -17,28 +16,28 @@ impl Splicer<'_> {
         {
             return node.raw.to_owned();
         }
-        let Some(parts) = Parts::of(root) else {
+        let Some(parts) = PlannedParts::of(root) else {
             return String::new();
         };
         match self.format {
-            Format::Markdown | Format::Prose => self.markdown(&parts),
-            Format::Json
-            | Format::JsonLines
-            | Format::Yaml
-            | Format::Toml
-            | Format::Env
-            | Format::Ini => self.stream(&parts),
+            FileFormat::Markdown | FileFormat::Prose => self.markdown(&parts),
+            FileFormat::Json
+            | FileFormat::JsonLines
+            | FileFormat::Yaml
+            | FileFormat::Toml
+            | FileFormat::Env
+            | FileFormat::Ini => self.stream(&parts),
         }
     }
 
     /// Writes front matter between its fences, then the sections.
-    fn markdown(&self, file: &Parts<'_, '_>) -> String {
+    fn markdown(&self, file: &PlannedParts<'_, '_>) -> String {
         let [front, body] = file.children() else {
             return String::new();
         };
         let fields = match front.leaf() {
             Some(node) => node.raw.to_owned(),
-            None => Parts::of(front).map_or_else(String::new, |parts| self.stream(&parts)),
+            None => PlannedParts::of(front).map_or_else(String::new, |parts| self.stream(&parts)),
         };
         let text = sections::write(body);
         let fences = front
@@ -65,8 +64,8 @@ impl Splicer<'_> {
     }
 
     /// Writes the documents of a file, or the fields of front matter.
-    fn stream(&self, documents: &Parts<'_, '_>) -> String {
-        let mut out = Lines::default();
+    fn stream(&self, documents: &PlannedParts<'_, '_>) -> String {
+        let mut out = YamlOutput::default();
         for (index, document) in documents.kept().enumerate() {
             let headers = document.entries.each(|entry| entry.layout().before.lines);
             let header = comments::verbatim(headers);
@@ -80,20 +79,22 @@ impl Splicer<'_> {
         out.text
     }
 
-    fn document(&self, out: &mut Lines, document: &PlannedEntry<'_>) {
-        let Some(root) = Parts::of(document) else {
+    fn document(&self, out: &mut YamlOutput, document: &PlannedEntry<'_>) {
+        let Some(root) = PlannedParts::of(document) else {
             return self.lone_value(out, document);
         };
         match self.syntax {
-            Syntax::Json if root.model.style == Style::Records => out.push(&self.records(&root)),
-            Syntax::Yaml if root.model.style == Style::Block && !root.is_empty() => {
+            Syntax::Json if root.model.style == NodeStyle::Records => {
+                out.push(&self.records(&root))
+            }
+            Syntax::Yaml if root.model.style == NodeStyle::Block && !root.is_empty() => {
                 if !out.text.is_empty() && !out.text.ends_with('\n') {
                     out.push("\n");
                 }
                 let first = root.model.entries().first();
                 self.block_entries(out, &root, first.map_or(0, |it| it.layout().indent));
             }
-            Syntax::Yaml if root.model.style == Style::Block && root.model.is_map() => {
+            Syntax::Yaml if root.model.style == NodeStyle::Block && root.model.is_map() => {
                 self.emptied_map(out, &root);
             }
             Syntax::Json | Syntax::Yaml => self.lone_value(out, document),
@@ -103,30 +104,30 @@ impl Splicer<'_> {
     }
 
     /// Writes a document that is one scalar, or one pair of brackets.
-    fn lone_value(&self, out: &mut Lines, document: &PlannedEntry<'_>) {
+    fn lone_value(&self, out: &mut YamlOutput, document: &PlannedEntry<'_>) {
         if let Some(node) = document.leaf()
-            && node.style == Style::BlockScalar
+            && node.style == NodeStyle::BlockScalar
         {
             return out.push(&spaced(node.props(), node.raw));
         }
         let indents = document.entries.each(|entry| entry.layout().indent);
-        out.push(&self.inline(document, indents.layout().unwrap_or(0), Context::Block));
+        out.push(&self.inline(document, indents.layout().unwrap_or(0), YamlContext::Block));
         out.push(comments::trail(document));
         out.push("\n");
     }
 
     /// A YAML file that is left with no keys must still load as a map. Empty front matter does.
-    fn emptied_map(&self, out: &mut Lines, root: &Parts<'_, '_>) {
+    fn emptied_map(&self, out: &mut YamlOutput, root: &PlannedParts<'_, '_>) {
         for child in root.children() {
             out.push(&comments::orphans(child, Indent::NONE));
         }
-        if self.format == Format::Yaml && !root.model.entries().is_empty() {
+        if self.format == FileFormat::Yaml && !root.model.entries().is_empty() {
             out.push("{}\n");
         }
     }
 
     /// Writes the lines of a JSON Lines file.
-    fn records(&self, records: &Parts<'_, '_>) -> String {
+    fn records(&self, records: &PlannedParts<'_, '_>) -> String {
         let mut out = String::new();
         for record in records.children() {
             if record.value.is_none() {
@@ -138,7 +139,7 @@ impl Splicer<'_> {
             let befores = record.entries.each(|entry| entry.layout().before.lines);
             out += &comments::verbatim(befores);
             out += space;
-            out += &self.inline(record, space.len(), Context::Block);
+            out += &self.inline(record, space.len(), YamlContext::Block);
             out.extend([comments::trail(record), "\n"]);
         }
         out

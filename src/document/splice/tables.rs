@@ -3,54 +3,54 @@
 
 use super::comments;
 use super::indent::Indent;
-use super::parts::{Parts, left_behind, place_of};
-use super::splicer::{Context, Spelling, Splicer};
+use super::parts::{PlannedParts, left_behind, place_of};
+use super::splicer::{SpellingMode, Splicer, YamlContext};
 use crate::document::planned::PlannedEntry;
-use crate::document::tree::{Entry, Style};
+use crate::document::tree::{NodeEntry, NodeStyle};
 use crate::tree::Side;
 
 /// The place in live that a text has or follows; none for one that precedes all of live's.
-type Place = Option<usize>;
+type LiveOffset = Option<usize>;
 
 /// A header, and the statements below it.
 #[derive(Default)]
-struct Section {
-    place: Place,
+struct TomlSection {
+    place: LiveOffset,
     header: String,
-    statements: Vec<(Place, String)>,
+    statements: Vec<(LiveOffset, String)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Header {
+enum HeaderKind {
     /// `[name]`
     Table,
     /// `[[name]]`
     ArrayItem,
 }
 
-impl Header {
-    fn of(entry: &Entry<'_>) -> Option<Header> {
-        if entry.node.style != Style::Table {
+impl HeaderKind {
+    fn of(entry: &NodeEntry<'_>) -> Option<HeaderKind> {
+        if entry.node.style != NodeStyle::Table {
             None
         } else if entry.label().starts_with("[[") {
-            Some(Header::ArrayItem)
+            Some(HeaderKind::ArrayItem)
         } else {
-            Some(Header::Table)
+            Some(HeaderKind::Table)
         }
     }
 }
 
 /// Where a table's statements go.
 #[derive(Clone, Copy)]
-struct Destination {
+struct StatementSlot {
     section: usize,
     /// How many keys of the path stand in front of each statement's own.
     dots: usize,
 }
 
-struct Writer<'a> {
+struct TomlWriter<'a> {
     splicer: &'a Splicer<'a>,
-    sections: Vec<Section>,
+    sections: Vec<TomlSection>,
     /// The keys from the root to the table being written.
     path: Vec<String>,
     /// Whether the plan moves anything, so that live's places no longer hold.
@@ -58,16 +58,16 @@ struct Writer<'a> {
 }
 
 impl Splicer<'_> {
-    pub fn tables(&self, root: &Parts<'_, '_>) -> String {
-        let mut writer = Writer {
+    pub fn tables(&self, root: &PlannedParts<'_, '_>) -> String {
+        let mut writer = TomlWriter {
             splicer: self,
-            sections: vec![Section::default()],
+            sections: vec![TomlSection::default()],
             path: Vec::new(),
-            is_reordered: self.spelling == Spelling::Safest,
+            is_reordered: self.spelling == SpellingMode::Safest,
         };
         writer.table(
             root,
-            Destination {
+            StatementSlot {
                 section: 0,
                 dots: 0,
             },
@@ -76,7 +76,7 @@ impl Splicer<'_> {
     }
 }
 
-impl Writer<'_> {
+impl TomlWriter<'_> {
     fn finish(mut self) -> String {
         if !self.is_reordered {
             self.sections.sort_by_key(|section| section.place);
@@ -92,7 +92,7 @@ impl Writer<'_> {
         out
     }
 
-    fn table(&mut self, table: &Parts<'_, '_>, to: Destination) {
+    fn table(&mut self, table: &PlannedParts<'_, '_>, to: StatementSlot) {
         self.is_reordered |= table.is_reordered();
         let neighbour = table.model.entries().iter().find(|it| is_statement(it));
         for child in table.children() {
@@ -101,14 +101,19 @@ impl Writer<'_> {
                 continue;
             }
             self.path.push(self.splicer.spell_key(child.key));
-            match Parts::of(child) {
-                Some(inner) if matches!(inner.model.style, Style::Table | Style::ImplicitTable) => {
-                    self.section(child, &inner, Header::Table);
+            match PlannedParts::of(child) {
+                Some(inner)
+                    if matches!(
+                        inner.model.style,
+                        NodeStyle::Table | NodeStyle::ImplicitTable
+                    ) =>
+                {
+                    self.section(child, &inner, HeaderKind::Table);
                 }
-                Some(inner) if inner.model.style == Style::DottedTable && !inner.is_empty() => {
+                Some(inner) if inner.model.style == NodeStyle::DottedTable && !inner.is_empty() => {
                     self.comments(child, to.section, comments::displaced(child));
                     let dots = to.dots + 1;
-                    self.table(&inner, Destination { dots, ..to });
+                    self.table(&inner, StatementSlot { dots, ..to });
                 }
                 Some(items) if is_table_array(&items) => {
                     self.comments(child, to.section, comments::displaced(child));
@@ -120,36 +125,41 @@ impl Writer<'_> {
         }
     }
 
-    fn array(&mut self, items: &Parts<'_, '_>) {
+    fn array(&mut self, items: &PlannedParts<'_, '_>) {
         self.is_reordered |= items.is_reordered();
         for item in items.children() {
-            match Parts::of(item) {
-                Some(table) => self.section(item, &table, Header::ArrayItem),
+            match PlannedParts::of(item) {
+                Some(table) => self.section(item, &table, HeaderKind::ArrayItem),
                 None => self.gone(item, self.sections.len() - 1),
             }
         }
     }
 
-    fn section(&mut self, planned: &PlannedEntry<'_>, table: &Parts<'_, '_>, header: Header) {
+    fn section(
+        &mut self,
+        planned: &PlannedEntry<'_>,
+        table: &PlannedParts<'_, '_>,
+        header: HeaderKind,
+    ) {
         let in_live = planned
             .entries
             .live
-            .filter(|it| Header::of(it) == Some(header));
+            .filter(|it| HeaderKind::of(it) == Some(header));
         let previous = self.sections.last().and_then(|section| section.place);
         let section = self.sections.len();
-        self.sections.push(Section {
+        self.sections.push(TomlSection {
             place: in_live.map(place_of).or(previous),
-            ..Section::default()
+            ..TomlSection::default()
         });
-        self.table(table, Destination { section, dots: 0 });
+        self.table(table, StatementSlot { section, dots: 0 });
 
         if let Some(first_sub_table) = self.sections.get(section + 1).map(|it| it.place) {
             let own = &mut self.sections[section];
-            if table.model.style == Style::ImplicitTable && own.statements.is_empty() {
+            if table.model.style == NodeStyle::ImplicitTable && own.statements.is_empty() {
                 own.header = comments::displaced(planned);
                 return;
             }
-            if in_live.is_none() && header == Header::Table {
+            if in_live.is_none() && header == HeaderKind::Table {
                 own.place = first_sub_table;
             }
         }
@@ -157,12 +167,14 @@ impl Writer<'_> {
     }
 
     /// A header's line, with the comments above it.
-    fn header(&self, planned: &PlannedEntry<'_>, header: Header) -> String {
-        let headed = planned.entries.filter(|it| Header::of(it) == Some(header));
-        let label = match (headed.each(Entry::label).layout(), header) {
+    fn header(&self, planned: &PlannedEntry<'_>, header: HeaderKind) -> String {
+        let headed = planned
+            .entries
+            .filter(|it| HeaderKind::of(it) == Some(header));
+        let label = match (headed.each(NodeEntry::label).layout(), header) {
             (Some(label), _) => label.to_owned(),
-            (None, Header::Table) => format!("[{}]", self.path.join(".")),
-            (None, Header::ArrayItem) => format!("[[{}]]", self.path.join(".")),
+            (None, HeaderKind::Table) => format!("[{}]", self.path.join(".")),
+            (None, HeaderKind::ArrayItem) => format!("[[{}]]", self.path.join(".")),
         };
         let spaces = headed.each(|entry| entry.layout().before.space);
         let space = spaces.layout().unwrap_or_default();
@@ -181,16 +193,16 @@ impl Writer<'_> {
         &mut self,
         planned: &PlannedEntry<'_>,
         side: Side,
-        neighbour: Option<&Entry<'_>>,
-        to: Destination,
+        neighbour: Option<&NodeEntry<'_>>,
+        to: StatementSlot,
     ) {
         let own = planned.entries.filter(|entry| is_statement(entry));
         let as_dotted = own.filter(|entry| entry.layout().dots == to.dots);
-        let label = match as_dotted.each(Entry::label).layout() {
+        let label = match as_dotted.each(NodeEntry::label).layout() {
             Some(label) => label.to_owned(),
             None => self.path[self.path.len() - 1 - to.dots..].join("."),
         };
-        let layouts = own.each(Entry::layout);
+        let layouts = own.each(NodeEntry::layout);
         let mut space = layouts.each(|layout| layout.before.space).layout();
         let mut gap = layouts.each(|layout| layout.gap).layout();
         if own[side].is_none()
@@ -202,7 +214,7 @@ impl Writer<'_> {
         let space = space.unwrap_or_default();
         let gap = gap.unwrap_or(self.splicer.separator());
         let lead = self.splicer.banners.lead(planned, Indent::like(space));
-        let value = self.splicer.inline(planned, space.len(), Context::Flow);
+        let value = self.splicer.inline(planned, space.len(), YamlContext::Flow);
         let trail = comments::trail(planned);
         let below = left_behind(planned, space.len());
         let text = format!("{lead}{space}{label}{gap}{value}{trail}\n{below}");
@@ -227,22 +239,22 @@ impl Writer<'_> {
     }
 
     /// Adds a statement. One that live has no place for follows the previous one.
-    fn push(&mut self, section: usize, place: Place, text: String) {
+    fn push(&mut self, section: usize, place: LiveOffset, text: String) {
         let statements = &mut self.sections[section].statements;
         let previous = statements.last().and_then(|(place, _)| *place);
         statements.push((place.or(previous), text));
     }
 }
 
-fn is_statement(entry: &Entry<'_>) -> bool {
-    !matches!(entry.within(), Style::Flow | Style::Loose) && !entry.layout().gap.is_empty()
+fn is_statement(entry: &NodeEntry<'_>) -> bool {
+    !matches!(entry.within(), NodeStyle::Flow | NodeStyle::Loose) && !entry.layout().gap.is_empty()
 }
 
 /// Whether a list is written as `[[name]]` headers, and still can be.
-fn is_table_array(items: &Parts<'_, '_>) -> bool {
-    items.model.style == Style::TableArray && !items.is_empty() && items.kept().all(is_table)
+fn is_table_array(items: &PlannedParts<'_, '_>) -> bool {
+    items.model.style == NodeStyle::TableArray && !items.is_empty() && items.kept().all(is_table)
 }
 
 fn is_table(planned: &PlannedEntry<'_>) -> bool {
-    Parts::of(planned).is_some_and(|parts| parts.model.is_map())
+    PlannedParts::of(planned).is_some_and(|parts| parts.model.is_map())
 }

@@ -2,28 +2,27 @@
 
 use std::borrow::Cow;
 
-use super::formats::Texts;
-use super::{Content, FileMerge, Job};
-use crate::document::{Document, FinalNewline, Format, PlannedEntry, Text, splice};
+use super::inputs::FileMerger;
+use super::strategy::TextSides;
+use super::{FileMerge, MergedContent};
+use crate::document::{DecodedText, Document, FileFormat, FinalNewline, PlannedEntry, splice};
 use crate::error::Result;
 use crate::limits;
-use crate::merge::anchors::EditedAnchors;
-use crate::merge::change::{Change, Class, Reason};
-use crate::merge::decide::Decision;
-use crate::merge::deletions::{self, DeletionUpdate};
-use crate::merge::draft::{Rendered, recorded_roles};
-use crate::merge::fields::Walk;
-use crate::merge::options::TargetKind;
-use crate::merge::{Address, check, edit, variables};
+use crate::merge::decide::{Decision, DeletionUpdate, deletions};
+use crate::merge::edit;
+use crate::merge::fields::{EditedAnchors, FieldMerger};
+use crate::merge::model::{Address, Change, Class, Reason, TargetKind};
+use crate::merge::render::{RenderedField, recorded_roles};
+use crate::merge::verify::{entries, env_order};
 use crate::tree::{Digest, Side, Sides};
 
-type Documents<'d> = Sides<Option<&'d Document<'d>>>;
+type DocumentSides<'d> = Sides<Option<&'d Document<'d>>>;
 
-impl Job<'_> {
+impl FileMerger<'_> {
     pub(super) fn by_fields(
         &self,
-        documents: Documents<'_>,
-        texts: Texts<'_>,
+        documents: DocumentSides<'_>,
+        texts: TextSides<'_>,
     ) -> Result<FileMerge> {
         let Some(live_document) = documents.live else {
             return self.one_value();
@@ -39,27 +38,27 @@ impl Job<'_> {
         }
         // First, so that its tables are gone before the draft takes up memory.
         let found = self.new_deletions(documents);
-        let mut walk = Walk {
+        let mut walk = FieldMerger {
             options: self.options,
             rules: &self.rules,
-            review: self.review,
+            mode: self.mode,
             syntax: live_document.syntax,
             edited_anchors: EditedAnchors::of(documents),
             changes: Vec::new(),
         };
         let mut draft = walk.field(&self.place, documents.each(|document| &document.root));
         let mut changes = walk.changes;
-        let settled = self.review.revise(&mut draft.rulings());
+        let settled = self.mode.revise(&mut draft.rulings());
         let rendered = draft.render(live_document.syntax);
         drop(draft);
 
         // What a person asked for is not second-guessed.
-        if settled.is_empty() && variables::uses_one_too_early(documents, &rendered.live) {
+        if settled.is_empty() && env_order::uses_one_too_early(documents, &rendered.live) {
             let detail =
                 "with both sides' changes, a variable would be used above the line that sets it";
             return self.conflict(Reason::Unverified, Some(detail.to_owned()));
         }
-        let is_sound = !settled.is_empty() || check::is_sound(&rendered.live);
+        let is_sound = !settled.is_empty() || entries::is_sound(&rendered.live);
         let live = match self.live_content(documents, texts, &rendered)? {
             Some(live) if is_sound => live,
             _ => match settled.first() {
@@ -67,7 +66,7 @@ impl Job<'_> {
                 None => return self.conflict(Reason::Unverified, None),
             },
         };
-        let is_written = !matches!(live, Content::Of(Side::Live));
+        let is_written = !matches!(live, MergedContent::Of(Side::Live));
         let is_listed = changes.iter().any(|it| it.class == Class::CleanApply);
         if is_written && !is_listed && settled.is_empty() {
             let reason = if rendered.writes {
@@ -91,29 +90,29 @@ impl Job<'_> {
     /// None if the planned value cannot be written.
     fn live_content(
         &self,
-        documents: Documents<'_>,
-        texts: Texts<'_>,
-        rendered: &Rendered<'_>,
-    ) -> Result<Option<Content>> {
+        documents: DocumentSides<'_>,
+        texts: TextSides<'_>,
+        rendered: &RenderedField<'_>,
+    ) -> Result<Option<MergedContent>> {
         if rendered.live.is_just(Side::Target) && !self.is_changed(Side::Live) {
-            return Ok(Some(Content::Of(Side::Target)));
+            return Ok(Some(MergedContent::Of(Side::Target)));
         }
         let Some((body, final_newline)) = written(documents, &rendered.live) else {
             return Ok(None);
         };
-        let bytes = Text::encode_merged(texts, &body, final_newline);
+        let bytes = DecodedText::encode_merged(texts, &body, final_newline);
         if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
-            return Ok(Some(Content::Of(Side::Live)));
+            return Ok(Some(MergedContent::Of(Side::Live)));
         }
-        Ok(Some(Content::New(bytes)))
+        Ok(Some(MergedContent::New(bytes)))
     }
 
     fn notes_deletions(&self) -> bool {
-        self.review.is_none() && self.options.target_kind == TargetKind::Release
+        self.mode.is_upgrade() && self.options.target_kind == TargetKind::Release
     }
 
     /// What the operator has deleted, and the bundle now drops too.
-    fn new_deletions(&self, documents: Documents<'_>) -> Vec<(Address, Option<Digest>)> {
+    fn new_deletions(&self, documents: DocumentSides<'_>) -> Vec<(Address, Option<Digest>)> {
         match (documents.installed, documents.live, documents.target) {
             (Some(installed), Some(live), Some(target)) if self.notes_deletions() => {
                 let documents = Sides {
@@ -128,7 +127,7 @@ impl Job<'_> {
     }
 
     /// The remembered deletions that the target has again, without a conflict.
-    fn shipped_again(&self, documents: Documents<'_>, changes: &[Change]) -> Vec<Address> {
+    fn shipped_again(&self, documents: DocumentSides<'_>, changes: &[Change]) -> Vec<Address> {
         let (Some(_), Some(target)) = (documents.installed, documents.target) else {
             return Vec::new();
         };
@@ -153,7 +152,7 @@ impl Job<'_> {
         if let (Some(installed), None) = (self.states.installed, self.states.target) {
             let deleted = (self.address().clone(), Some(installed.digest));
             merged.deletions.found.push(deleted);
-        } else if let Some(format) = Format::of(self.path())
+        } else if let Some(format) = FileFormat::of(self.path())
             && let Some(old) = self.text(Side::Installed)?
             && let Some(new) = self.text(Side::Target)?
             && let Ok(old) = self.parse(format, &old.body)
@@ -174,28 +173,28 @@ impl Job<'_> {
 }
 
 fn installed_content(
-    documents: Documents<'_>,
-    texts: Texts<'_>,
-    rendered: &Rendered<'_>,
-) -> Content {
+    documents: DocumentSides<'_>,
+    texts: TextSides<'_>,
+    rendered: &RenderedField<'_>,
+) -> MergedContent {
     if rendered.installed.is_just(Side::Live) {
-        return Content::Of(Side::Target);
+        return MergedContent::Of(Side::Target);
     }
     match (
         texts.target,
         written(recorded_roles(documents), &rendered.installed),
     ) {
         (Some(target), Some((body, final_newline))) => {
-            Content::New(target.encode(&body, final_newline))
+            MergedContent::New(target.encode(&body, final_newline))
         }
         // If the mixed text cannot be written, the older installed is kept whole, which keeps every conflict open.
-        _ => Content::Of(Side::Installed),
+        _ => MergedContent::Of(Side::Installed),
     }
 }
 
 /// The text of a planned document, and how it is to end.
 fn written<'d>(
-    documents: Documents<'d>,
+    documents: DocumentSides<'d>,
     root: &PlannedEntry<'_>,
 ) -> Option<(Cow<'d, str>, FinalNewline)> {
     for side in [Side::Live, Side::Target] {

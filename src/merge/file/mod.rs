@@ -1,24 +1,22 @@
 //! Merges one file: by digest where that settles it, else by fields, by lines, or as one value.
 
-mod attempts;
 mod by_fields;
-mod formats;
-mod job;
+mod fixed_point;
+mod folding;
+mod inputs;
+mod strategy;
 mod whole;
 
-pub use job::Job;
+pub use inputs::FileMerger;
 
-use super::address::Address;
-use super::change::Change;
-use super::deletions::DeletionUpdate;
-use super::options::Options;
-use super::ruling::Review;
-use crate::document::Format;
+use crate::document::FileFormat;
 use crate::error::Result;
+use crate::merge::decide::{DeletionUpdate, MergeMode};
+use crate::merge::model::{Address, Change, MergeOptions};
 use crate::tree::{FileKind, FileState, Side, Sides};
 
 /// What a file holds after a merge.
-pub enum Content {
+pub enum MergedContent {
     /// That side's content, or its absence.
     Of(Side),
     New(Vec<u8>),
@@ -26,8 +24,8 @@ pub enum Content {
 
 /// The result of merging one file.
 pub struct FileMerge {
-    pub live: Content,
-    pub installed: Content,
+    pub live: MergedContent,
+    pub installed: MergedContent,
     pub changes: Vec<Change>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
@@ -39,7 +37,7 @@ pub struct FileMerge {
 
 impl FileMerge {
     /// A result with nothing to report.
-    fn of(live: Content, installed: Content) -> FileMerge {
+    fn of(live: MergedContent, installed: MergedContent) -> FileMerge {
         FileMerge {
             live,
             installed,
@@ -64,22 +62,26 @@ pub struct MergedBytes {
 }
 
 /// Merges three contents that are already in memory.
-pub fn merge_bytes(path: &str, contents: Sides<&[u8]>, options: &Options) -> Result<MergedBytes> {
+pub fn merge_bytes(
+    path: &str,
+    contents: Sides<&[u8]>,
+    options: &MergeOptions,
+) -> Result<MergedBytes> {
     let mut states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
     // git gives an empty ancestor for a file that both sides added, and no JSON document is empty.
     // Beside an empty target it is no such mark, but what the merge with that target left.
     let has_no_ancestor = contents.installed.is_empty() && !contents.target.is_empty();
-    if has_no_ancestor && Format::of(path) == Some(Format::Json) {
+    if has_no_ancestor && FileFormat::of(path) == Some(FileFormat::Json) {
         states.installed = None;
     }
     let paths = Sides::from_fn(|_| path);
-    let merged = Job::new(paths, states, options, Review::None, &|side| {
+    let merged = FileMerger::new(paths, states, options, MergeMode::Upgrade, &|side| {
         Ok(contents[side].into())
     })
     .run()?;
     let [live, installed] = [merged.live, merged.installed].map(|content| match content {
-        Content::Of(side) => contents[side].to_vec(),
-        Content::New(bytes) => bytes,
+        MergedContent::Of(side) => contents[side].to_vec(),
+        MergedContent::New(bytes) => bytes,
     });
     Ok(MergedBytes {
         live,
@@ -93,7 +95,11 @@ pub fn merge_bytes(path: &str, contents: Sides<&[u8]>, options: &Options) -> Res
 
 /// Brings a planned write into a file that was edited after it was planned. `installed` is the file as the plan saw
 /// it, and `target` is what the plan made of it. None if the two clash.
-pub fn merge_later_edit(path: &str, contents: Sides<&[u8]>, options: &Options) -> Option<Vec<u8>> {
+pub fn merge_later_edit(
+    path: &str,
+    contents: Sides<&[u8]>,
+    options: &MergeOptions,
+) -> Option<Vec<u8>> {
     // The plan has already settled whose each field is. The rules on lists and whole values still hold.
     let options = options.for_undo();
     let merged = merge_bytes(path, contents, &options).ok()?;

@@ -1,14 +1,15 @@
 //! Decides and renders a file that is not taken apart.
 
-use super::{Content, FileMerge, Job, merge_bytes};
-use crate::document::{Data, FinalNewline, Text};
+use super::inputs::FileMerger;
+use super::{FileMerge, MergedContent, merge_bytes};
+use crate::document::{DataValue, DecodedText, FinalNewline};
 use crate::error::Result;
-use crate::merge::change::Reason;
-use crate::merge::decide::{Decision, Terms, decide};
+use crate::merge::decide::{
+    Decision, DecisionTerms, FieldAction, FieldRuling, RulingSubject, decide,
+};
 use crate::merge::edit;
-use crate::merge::options::{Options, TargetKind};
+use crate::merge::model::{MergeOptions, Reason, TargetKind};
 use crate::merge::policy::Handling;
-use crate::merge::ruling::{Action, Ruling, Subject};
 use crate::tree::{Side, Sides};
 
 /// A decision about a whole file, with what goes with it.
@@ -31,10 +32,10 @@ impl From<Decision> for FileDraft {
     }
 }
 
-impl Job<'_> {
+impl FileMerger<'_> {
     /// The rule for the file as one value, in which saving it in another form is no edit.
     pub(super) fn decide_whole(&self) -> Result<Decision> {
-        let mut terms = Terms::of(self.rules.handling(self.address()));
+        let mut terms = DecisionTerms::of(self.rules.handling(self.address()));
         let mut contents = self.contents();
         if let (None, Some(target)) = (self.states.live, self.states.target) {
             terms.past = self.options.past(self.address(), || target.digest);
@@ -103,8 +104,9 @@ impl Job<'_> {
 
     /// Reports a decision, lets the review replace it, and carries it out.
     pub(super) fn render(&self, draft: FileDraft) -> Result<FileMerge> {
-        let mut ruling = Ruling::new(self.address().clone(), Subject::Value, draft.decision);
-        ruling.suggestion = draft.suggestion.map(Data::String);
+        let mut ruling =
+            FieldRuling::new(self.address().clone(), RulingSubject::Value, draft.decision);
+        ruling.suggestion = draft.suggestion.map(DataValue::String);
         let mut changes = Vec::new();
         if let Some((class, reason)) = draft.decision.listed() {
             let mut change = self.change(class, reason)?;
@@ -112,51 +114,55 @@ impl Job<'_> {
             change.suggestion = ruling.suggestion.clone().map(Box::new);
             changes.push(change);
         }
-        let settled = self.review.revise(&mut [&mut ruling]);
+        let settled = self.mode.revise(&mut [&mut ruling]);
         let live = match (&ruling.action, draft.blend) {
-            (Action::AsDecided, Some(bytes)) => Content::New(bytes),
-            (Action::TakeTarget, _) => self.target_with_runtime_fields()?,
-            (Action::Write(value), _) => Content::New(self.saved_like_live(value)?),
-            _ if *ruling.plain_action() == Action::TakeTarget => Content::Of(Side::Target),
-            _ => Content::Of(Side::Live),
+            (FieldAction::AsDecided, Some(bytes)) => MergedContent::New(bytes),
+            (FieldAction::TakeTarget, _) => self.target_with_runtime_fields()?,
+            (FieldAction::Write(value), _) => MergedContent::New(self.saved_like_live(value)?),
+            _ if *ruling.plain_action() == FieldAction::TakeTarget => {
+                MergedContent::Of(Side::Target)
+            }
+            _ => MergedContent::Of(Side::Live),
         };
         let installed = match ruling.action {
-            Action::Wait => Side::Installed,
+            FieldAction::Wait => Side::Installed,
             _ => Side::Target,
         };
         Ok(FileMerge {
             changes,
             settled,
-            ..FileMerge::of(live, Content::Of(installed))
+            ..FileMerge::of(live, MergedContent::Of(installed))
         })
     }
 
     /// A person's value for the whole file, with live's encoding and line ends.
-    fn saved_like_live(&self, value: &Data) -> Result<Vec<u8>> {
+    fn saved_like_live(&self, value: &DataValue) -> Result<Vec<u8>> {
         let bytes = edit::whole_file(self.path(), value, self.options)?;
-        Ok(match (self.text(Side::Live)?, Text::decode(&bytes)) {
-            (Some(live), Some(new)) => live.encode(&new.body, FinalNewline::AsBefore),
-            _ => bytes.clone(),
-        })
+        Ok(
+            match (self.text(Side::Live)?, DecodedText::decode(&bytes)) {
+                (Some(live), Some(new)) => live.encode(&new.body, FinalNewline::AsBefore),
+                _ => bytes.clone(),
+            },
+        )
     }
 
     /// The target, but for the fields that are the runtime's or ignored, which a verdict on the whole file spares.
-    fn target_with_runtime_fields(&self) -> Result<Content> {
+    fn target_with_runtime_fields(&self) -> Result<MergedContent> {
         let has_any = self.rules.has_below(self.address(), |handling| {
             matches!(handling, Handling::Seed { .. } | Handling::Ignore)
         });
         if !has_any {
-            return Ok(Content::Of(Side::Target));
+            return Ok(MergedContent::Of(Side::Target));
         }
         let (Some(live), Some(target)) = (self.bytes(Side::Live)?, self.bytes(Side::Target)?)
         else {
-            return Ok(Content::Of(Side::Target));
+            return Ok(MergedContent::Of(Side::Target));
         };
-        let options = Options {
+        let options = MergeOptions {
             policy: self.options.policy.clone(),
             limits: self.options.limits,
             target_kind: TargetKind::Chosen,
-            ..Options::default()
+            ..MergeOptions::default()
         };
         let contents = Sides {
             installed: live,
@@ -165,8 +171,8 @@ impl Job<'_> {
         };
         let merged = merge_bytes(self.path(), contents, &options)?.live;
         if merged == target {
-            return Ok(Content::Of(Side::Target));
+            return Ok(MergedContent::Of(Side::Target));
         }
-        Ok(Content::New(merged))
+        Ok(MergedContent::New(merged))
     }
 }

@@ -3,22 +3,22 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::pattern::folders;
-use super::rules::Rule;
+use super::rules::PolicyRule;
 
 /// Each rule's position, filed under the text that its files start with or end with, whichever is longer.
 #[derive(Debug, Default)]
 pub struct RuleIndex {
-    by_start: Affixes,
-    by_end: Affixes,
+    by_start: AffixIndex,
+    by_end: AffixIndex,
 }
 
 #[derive(Debug, Default)]
-struct Affixes {
+struct AffixIndex {
     positions: HashMap<String, Vec<usize>>,
     lengths: BTreeSet<usize>,
 }
 
-impl Affixes {
+impl AffixIndex {
     fn add(&mut self, affix: &str, position: usize) {
         self.lengths.insert(affix.len());
         let positions = self.positions.entry(affix.to_owned()).or_default();
@@ -32,7 +32,7 @@ impl Affixes {
 }
 
 impl RuleIndex {
-    pub fn of(rules: &[Rule]) -> RuleIndex {
+    pub fn of(rules: &[PolicyRule]) -> RuleIndex {
         let mut index = RuleIndex::default();
         for (position, rule) in rules.iter().enumerate() {
             let (start, end) = rule.pattern.fixed_ends();

@@ -1,38 +1,42 @@
 //! Rules that say how the addresses they match are merged. Later rules win.
 
-mod file_rules;
 mod index;
+mod lookup;
 mod ownership;
 mod pattern;
 mod rules;
 
 use std::sync::Arc;
 
-pub use file_rules::{FileRules, key_step};
+use crate::merge::model::Address;
 use index::RuleIndex;
-pub use rules::{Behaviour, Derivation, Handling, Rule, Rules};
+pub use lookup::{FileRules, key_step};
+pub use rules::{Handling, HashSource, PolicyRule, PolicyRules, RuleBehaviour};
 
-use super::address::Address;
+pub use HashSource as Derivation; // TEMP-ALIAS
+pub use PolicyRule as Rule; // TEMP-ALIAS
+pub use PolicyRules as Rules; // TEMP-ALIAS
+pub use RuleBehaviour as Behaviour; // TEMP-ALIAS
 
 /// All the rules for one agent.
 #[derive(Clone, Debug, Default)]
-pub struct Policy {
-    layers: Vec<Arc<Layer>>,
+pub struct MergePolicy {
+    layers: Vec<Arc<RuleLayer>>,
     empty_list_is_map: bool,
 }
 
 /// The rules that come from one place.
 #[derive(Debug)]
-struct Layer {
+struct RuleLayer {
     origin: String,
-    rules: Rules,
+    rules: PolicyRules,
     index: RuleIndex,
 }
 
-impl Policy {
+impl MergePolicy {
     /// Adds rules that win over those already here.
-    pub fn then(mut self, origin: impl Into<String>, rules: &Rules) -> Policy {
-        self.layers.push(Arc::new(Layer {
+    pub fn then(mut self, origin: impl Into<String>, rules: &PolicyRules) -> MergePolicy {
+        self.layers.push(Arc::new(RuleLayer {
             origin: origin.into(),
             rules: rules.clone(),
             index: RuleIndex::of(&rules.0),
@@ -41,7 +45,7 @@ impl Policy {
     }
 
     /// This policy for a host that writes an empty map as `[]`, as PHP does.
-    pub fn with_empty_list_as_map(mut self) -> Policy {
+    pub fn with_empty_list_as_map(mut self) -> MergePolicy {
         self.empty_list_is_map = true;
         self
     }
@@ -81,13 +85,13 @@ impl Policy {
             .any(|rule| rule.handling() == Some(Handling::Ignore) && rule.pattern.is_whole_file())
     }
 
-    fn rules(&self) -> impl Iterator<Item = &Rule> {
+    fn rules(&self) -> impl Iterator<Item = &PolicyRule> {
         self.layers.iter().flat_map(|layer| layer.rules.0.iter())
     }
 
     /// This policy without the rules that say whose a field is: an undo restores every field alike.
-    pub fn without_ownership(&self) -> Policy {
-        let mut policy = Policy {
+    pub fn without_ownership(&self) -> MergePolicy {
+        let mut policy = MergePolicy {
             layers: Vec::new(),
             ..*self
         };
@@ -143,7 +147,8 @@ mod tests {
             "**/*.md:x",
             "a/*.md#x",
         ];
-        let rules = patterns.map(|pattern| Rule::new(pattern, Behaviour::Secret).unwrap());
+        let rules =
+            patterns.map(|pattern| PolicyRule::new(pattern, RuleBehaviour::Secret).unwrap());
         let index = RuleIndex::of(&rules);
         for path in [
             "a", "b.md", "a/b.md", "a/c/b.md", "c/a/d", "c/b.md", "é", "ab/é/x",
@@ -159,8 +164,8 @@ mod tests {
     #[test]
     fn a_file_is_not_tried_against_rules_for_other_files() {
         let patterns = (100..1000).flat_map(|n| [format!("d/{n}*.json:k"), format!("**/{n}.md")]);
-        let rules: Vec<Rule> = patterns
-            .map(|pattern| Rule::new(&pattern, Behaviour::Secret).unwrap())
+        let rules: Vec<PolicyRule> = patterns
+            .map(|pattern| PolicyRule::new(&pattern, RuleBehaviour::Secret).unwrap())
             .collect();
         let index = RuleIndex::of(&rules);
         assert_eq!(index.candidates("d/123.json").len(), 1);

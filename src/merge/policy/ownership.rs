@@ -1,10 +1,10 @@
 //! Looks inside a value that is added or removed whole, for fields that a rule gives to someone else.
 
-use super::file_rules::{FileRules, key_step};
+use super::lookup::{FileRules, key_step};
 use super::rules::Handling;
 use crate::document::Node;
-use crate::merge::address::Address;
 use crate::merge::align;
+use crate::merge::model::Address;
 use crate::tree::Sides;
 
 impl FileRules<'_> {

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
-use crate::merge::address::{Address, Pieces, Step, Word};
+use crate::merge::model::{Address, AddressParts, AddressStep, AddressWord};
 
 /// Compiling a longer glob could overrun the matcher's own size limit.
 const LONGEST_PATTERN: usize = 1024;
@@ -13,7 +13,7 @@ const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
 #[derive(Clone, Debug)]
-enum Name {
+enum NamePattern {
     Exact(String),
     /// Compiled when it is first tried, which most rules of a large policy never are.
     Glob(Glob, OnceLock<GlobMatcher>),
@@ -21,56 +21,56 @@ enum Name {
     AnyDepth,
 }
 
-impl Name {
+impl NamePattern {
     /// A path, in which only `**` crosses folders.
-    fn of_file(word: Word) -> Result<Name, String> {
+    fn of_file(word: AddressWord) -> Result<NamePattern, String> {
         if word.is_quoted || !word.text.contains(WILDCARDS) {
-            return Ok(Name::Exact(word.text));
+            return Ok(NamePattern::Exact(word.text));
         }
-        Name::of_glob(GlobBuilder::new(&word.text).literal_separator(true))
+        NamePattern::of_glob(GlobBuilder::new(&word.text).literal_separator(true))
     }
 
-    fn of_step(word: Word) -> Result<Name, String> {
+    fn of_step(word: AddressWord) -> Result<NamePattern, String> {
         if word.is_quoted || !word.text.contains(WILDCARDS) {
-            Ok(Name::Exact(word.text))
+            Ok(NamePattern::Exact(word.text))
         } else if word.text == "**" {
-            Ok(Name::AnyDepth)
+            Ok(NamePattern::AnyDepth)
         } else {
-            Name::of_glob(&GlobBuilder::new(&word.text))
+            NamePattern::of_glob(&GlobBuilder::new(&word.text))
         }
     }
 
-    fn of_glob(builder: &GlobBuilder<'_>) -> Result<Name, String> {
+    fn of_glob(builder: &GlobBuilder<'_>) -> Result<NamePattern, String> {
         match builder.build() {
-            Ok(glob) => Ok(Name::Glob(glob, OnceLock::new())),
+            Ok(glob) => Ok(NamePattern::Glob(glob, OnceLock::new())),
             Err(error) => Err(error.kind().to_string()),
         }
     }
 
     fn matches(&self, name: &str) -> bool {
         match self {
-            Name::Exact(exact) => exact == name,
-            Name::Glob(glob, _) if glob.glob() == "*" && !name.contains('/') => true,
-            Name::Glob(glob, matcher) => {
+            NamePattern::Exact(exact) => exact == name,
+            NamePattern::Glob(glob, _) if glob.glob() == "*" && !name.contains('/') => true,
+            NamePattern::Glob(glob, matcher) => {
                 let matcher = matcher.get_or_init(|| glob.compile_matcher());
                 matcher.is_match(name)
             }
-            Name::AnyDepth => true,
+            NamePattern::AnyDepth => true,
         }
     }
 }
 
 /// A pattern of addresses.
 #[derive(Clone, Debug)]
-pub struct Pattern {
-    file: Name,
-    section: Option<Name>,
-    steps: Vec<Name>,
+pub struct AddressPattern {
+    file: NamePattern,
+    section: Option<NamePattern>,
+    steps: Vec<NamePattern>,
 }
 
 /// How a pattern lies to an address.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum PatternReach {
     /// It matches the address, or one that holds it.
     Covers,
     /// It could match something inside the address.
@@ -78,13 +78,13 @@ pub enum Reach {
     Misses,
 }
 
-impl Pattern {
+impl AddressPattern {
     /// Reads a pattern, or says what is wrong with it.
-    pub fn parse(text: &str) -> Result<Pattern, String> {
+    pub fn parse(text: &str) -> Result<AddressPattern, String> {
         if text.len() > LONGEST_PATTERN {
             return Err(format!("it is longer than {LONGEST_PATTERN} bytes"));
         }
-        let pieces = Pieces::parse(text).ok_or("write FILE, FILE:key.key or FILE#heading")?;
+        let pieces = AddressParts::parse(text).ok_or("write FILE, FILE:key.key or FILE#heading")?;
         let mut file = pieces.file;
         file.text.truncate(file.text.trim_end_matches('/').len());
         let mut parts = file.text.split('/');
@@ -93,16 +93,16 @@ impl Pattern {
                 "give the path inside the bundle, with no `.` or `..` and no `/` in front".into(),
             );
         }
-        let section = pieces.section.map(|text| Word {
+        let section = pieces.section.map(|text| AddressWord {
             text,
             is_quoted: false,
         });
         let steps = pieces.steps.into_iter();
-        Ok(Pattern {
-            file: Name::of_file(file)?,
-            section: section.map(Name::of_step).transpose()?,
+        Ok(AddressPattern {
+            file: NamePattern::of_file(file)?,
+            section: section.map(NamePattern::of_step).transpose()?,
             steps: steps
-                .map(|(word, _)| Name::of_step(word))
+                .map(|(word, _)| NamePattern::of_step(word))
                 .collect::<Result<_, _>>()?,
         })
     }
@@ -115,14 +115,14 @@ impl Pattern {
     /// What every matching file or folder starts with, and what it ends with.
     pub fn fixed_ends(&self) -> (&str, &str) {
         match &self.file {
-            Name::Exact(path) => (path, path),
-            Name::Glob(glob, _) => {
+            NamePattern::Exact(path) => (path, path),
+            NamePattern::Glob(glob, _) => {
                 let start = glob.glob().split(SPECIAL).next().unwrap_or_default();
                 let end = glob.glob().rsplit(SPECIAL).next().unwrap_or_default();
                 // `**/a` also matches `a`.
                 (start.trim_end_matches('/'), end.trim_start_matches('/'))
             }
-            Name::AnyDepth => ("", ""),
+            NamePattern::AnyDepth => ("", ""),
         }
     }
 
@@ -133,38 +133,38 @@ impl Pattern {
     }
 
     /// How the pattern lies to an address in a file that it matches.
-    pub fn reach(&self, address: &Address) -> Reach {
+    pub fn reach(&self, address: &Address) -> PatternReach {
         match (&self.section, &address.section) {
-            _ if self.is_whole_file() => Reach::Covers,
-            (Some(name), Some(anchor)) if name.matches(anchor) => Reach::Covers,
-            (Some(_), None) if address.steps.is_empty() => Reach::Below,
+            _ if self.is_whole_file() => PatternReach::Covers,
+            (Some(name), Some(anchor)) if name.matches(anchor) => PatternReach::Covers,
+            (Some(_), None) if address.steps.is_empty() => PatternReach::Below,
             (None, None) => self.reach_steps(&address.steps),
-            _ => Reach::Misses,
+            _ => PatternReach::Misses,
         }
     }
 
     /// Follows every way of matching at once, so that many `**` cost no more than one.
-    fn reach_steps(&self, steps: &[Step]) -> Reach {
+    fn reach_steps(&self, steps: &[AddressStep]) -> PatternReach {
         // Whether the steps so far can be matched by this many names of the pattern.
         let mut matched = vec![false; self.steps.len() + 1];
         matched[0] = true;
         let mut steps = steps.iter();
         loop {
             for (index, name) in self.steps.iter().enumerate() {
-                matched[index + 1] |= matched[index] && matches!(name, Name::AnyDepth);
+                matched[index + 1] |= matched[index] && matches!(name, NamePattern::AnyDepth);
             }
             if matched[self.steps.len()] {
-                return Reach::Covers;
+                return PatternReach::Covers;
             }
             if !matched.contains(&true) {
-                return Reach::Misses;
+                return PatternReach::Misses;
             }
             let Some(step) = steps.next() else {
-                return Reach::Below;
+                return PatternReach::Below;
             };
             for (index, name) in self.steps.iter().enumerate().rev() {
                 matched[index + 1] |= matched[index] && step.has_name(|own| name.matches(own));
-                matched[index] &= matches!(name, Name::AnyDepth);
+                matched[index] &= matches!(name, NamePattern::AnyDepth);
             }
         }
     }

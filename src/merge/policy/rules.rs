@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::pattern::Pattern;
+use super::pattern::AddressPattern;
 use crate::error::{Error, Result, did_you_mean};
 
 /// Whose value a field is.
@@ -21,12 +21,12 @@ pub enum Handling {
     },
     Ignore,
     TakeTarget,
-    Derived(Derivation),
+    Derived(HashSource),
 }
 
 /// What a derived field is the SHA-256 of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Derivation {
+pub enum HashSource {
     /// The `content` beside it.
     Content,
     /// The file that the `path` beside it names.
@@ -45,7 +45,7 @@ impl Handling {
 
 /// What a rule says about the addresses that it matches.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Behaviour {
+pub enum RuleBehaviour {
     Handle(Handling),
     /// The value is never taken apart.
     Atomic,
@@ -54,22 +54,28 @@ pub enum Behaviour {
     Secret,
 }
 
-const NAMED: [(&str, Behaviour); 7] = [
-    ("three-way", Behaviour::Handle(Handling::ThreeWay)),
-    ("preserve-local", Behaviour::Handle(Handling::PreserveLocal)),
-    ("seed", Behaviour::Handle(Handling::Seed { resets: true })),
-    ("ignore", Behaviour::Handle(Handling::Ignore)),
-    ("take-target", Behaviour::Handle(Handling::TakeTarget)),
-    ("atomic", Behaviour::Atomic),
-    ("secret", Behaviour::Secret),
+const NAMED: [(&str, RuleBehaviour); 7] = [
+    ("three-way", RuleBehaviour::Handle(Handling::ThreeWay)),
+    (
+        "preserve-local",
+        RuleBehaviour::Handle(Handling::PreserveLocal),
+    ),
+    (
+        "seed",
+        RuleBehaviour::Handle(Handling::Seed { resets: true }),
+    ),
+    ("ignore", RuleBehaviour::Handle(Handling::Ignore)),
+    ("take-target", RuleBehaviour::Handle(Handling::TakeTarget)),
+    ("atomic", RuleBehaviour::Atomic),
+    ("secret", RuleBehaviour::Secret),
 ];
 
-impl Behaviour {
-    fn parse(text: &str) -> Result<Behaviour, String> {
+impl RuleBehaviour {
+    fn parse(text: &str) -> Result<RuleBehaviour, String> {
         if let Some(key) = text.strip_prefix("key:")
             && !key.trim().is_empty()
         {
-            return Ok(Behaviour::Key(key.trim().to_owned()));
+            return Ok(RuleBehaviour::Key(key.trim().to_owned()));
         }
         if let Some((_, behaviour)) = NAMED.into_iter().find(|(name, _)| *name == text) {
             return Ok(behaviour);
@@ -81,36 +87,36 @@ impl Behaviour {
     }
 }
 
-impl fmt::Display for Behaviour {
+impl fmt::Display for RuleBehaviour {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
-            Behaviour::Key(key) => return write!(out, "key: {key}"),
-            Behaviour::Handle(Handling::ThreeWay) => "three-way",
-            Behaviour::Handle(Handling::PreserveLocal) => "preserve-local",
-            Behaviour::Handle(Handling::Seed { .. }) => "seed",
-            Behaviour::Handle(Handling::Ignore) => "ignore",
-            Behaviour::Handle(Handling::TakeTarget) => "take-target",
-            Behaviour::Handle(Handling::Derived(_)) => "derived",
-            Behaviour::Atomic => "atomic",
-            Behaviour::Secret => "secret",
+            RuleBehaviour::Key(key) => return write!(out, "key: {key}"),
+            RuleBehaviour::Handle(Handling::ThreeWay) => "three-way",
+            RuleBehaviour::Handle(Handling::PreserveLocal) => "preserve-local",
+            RuleBehaviour::Handle(Handling::Seed { .. }) => "seed",
+            RuleBehaviour::Handle(Handling::Ignore) => "ignore",
+            RuleBehaviour::Handle(Handling::TakeTarget) => "take-target",
+            RuleBehaviour::Handle(Handling::Derived(_)) => "derived",
+            RuleBehaviour::Atomic => "atomic",
+            RuleBehaviour::Secret => "secret",
         })
     }
 }
 
 /// A pattern of addresses with one behaviour.
 #[derive(Clone, Debug)]
-pub struct Rule {
+pub struct PolicyRule {
     text: String,
-    pub(super) pattern: Pattern,
-    pub(super) behaviour: Behaviour,
+    pub(super) pattern: AddressPattern,
+    pub(super) behaviour: RuleBehaviour,
 }
 
-impl Rule {
+impl PolicyRule {
     /// Makes a rule, or says what is wrong with its pattern.
-    pub fn new(pattern: &str, behaviour: Behaviour) -> Result<Rule, String> {
-        let parsed = Pattern::parse(pattern)
+    pub fn new(pattern: &str, behaviour: RuleBehaviour) -> Result<PolicyRule, String> {
+        let parsed = AddressPattern::parse(pattern)
             .map_err(|why| format!("`{pattern}` is not an address pattern: {why}"))?;
-        Ok(Rule {
+        Ok(PolicyRule {
             text: pattern.to_owned(),
             pattern: parsed,
             behaviour,
@@ -119,7 +125,7 @@ impl Rule {
 
     pub(super) fn handling(&self) -> Option<Handling> {
         match self.behaviour {
-            Behaviour::Handle(handling) => Some(handling),
+            RuleBehaviour::Handle(handling) => Some(handling),
             _ => None,
         }
     }
@@ -131,7 +137,7 @@ impl Rule {
 
 /// Rules as they are written in a file: a map from pattern to behaviours, in order.
 #[derive(Clone, Debug, Default)]
-pub struct Rules(pub Arc<[Rule]>);
+pub struct PolicyRules(pub Arc<[PolicyRule]>);
 
 /// A behaviour's name, `{key: NAME}`, or a list of those.
 #[derive(Deserialize, JsonSchema)]
@@ -140,7 +146,8 @@ pub struct Rules(pub Arc<[Rule]>);
     deny_unknown_fields,
     expecting = "a behaviour such as `seed`, `{key: NAME}`, or a list of them"
 )]
-enum Written {
+#[schemars(rename = "Written")]
+enum WrittenBehaviour {
     Named(
         #[schemars(regex(
             pattern = "^(three-way|preserve-local|seed|ignore|take-target|atomic|secret|key:.+)$"
@@ -150,72 +157,72 @@ enum Written {
     Key {
         key: String,
     },
-    Several(Vec<Written>),
+    Several(Vec<WrittenBehaviour>),
 }
 
-impl Written {
-    fn add_rules(self, pattern: &str, rules: &mut Vec<Rule>) -> Result<(), String> {
+impl WrittenBehaviour {
+    fn add_rules(self, pattern: &str, rules: &mut Vec<PolicyRule>) -> Result<(), String> {
         let behaviour = match self {
-            Written::Named(name) => {
-                Behaviour::parse(&name).map_err(|why| format!("rule `{pattern}`: {why}"))?
+            WrittenBehaviour::Named(name) => {
+                RuleBehaviour::parse(&name).map_err(|why| format!("rule `{pattern}`: {why}"))?
             }
-            Written::Key { key } => Behaviour::Key(key),
-            Written::Several(all) => {
+            WrittenBehaviour::Key { key } => RuleBehaviour::Key(key),
+            WrittenBehaviour::Several(all) => {
                 return all
                     .into_iter()
                     .try_for_each(|one| one.add_rules(pattern, rules));
             }
         };
-        rules.push(Rule::new(pattern, behaviour)?);
+        rules.push(PolicyRule::new(pattern, behaviour)?);
         Ok(())
     }
 }
 
-impl<'de> Deserialize<'de> for Rules {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Rules, D::Error> {
-        struct InOrder;
-        impl<'de> Visitor<'de> for InOrder {
-            type Value = Rules;
+impl<'de> Deserialize<'de> for PolicyRules {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<PolicyRules, D::Error> {
+        struct RulesVisitor;
+        impl<'de> Visitor<'de> for RulesVisitor {
+            type Value = PolicyRules;
 
             fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
                 out.write_str("a map from address patterns to behaviours")
             }
 
-            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Rules, M::Error> {
+            fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<PolicyRules, M::Error> {
                 let mut rules = Vec::new();
                 while let Some(pattern) = map.next_key::<String>()? {
                     let written = map
-                        .next_value::<Written>()
+                        .next_value::<WrittenBehaviour>()
                         .map_err(|why| format!("rule `{pattern}`: {why}"));
                     written
                         .and_then(|written| written.add_rules(&pattern, &mut rules))
                         .map_err(M::Error::custom)?;
                 }
-                Ok(Rules(rules.into()))
+                Ok(PolicyRules(rules.into()))
             }
         }
-        input.deserialize_map(InOrder)
+        input.deserialize_map(RulesVisitor)
     }
 }
 
-impl JsonSchema for Rules {
+impl JsonSchema for PolicyRules {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Rules".into()
     }
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        std::collections::BTreeMap::<String, Written>::json_schema(generator)
+        std::collections::BTreeMap::<String, WrittenBehaviour>::json_schema(generator)
     }
 }
 
-impl Rules {
-    pub(super) fn filtered(&self, keep: impl Fn(&Rule) -> bool) -> Rules {
-        Rules(self.0.iter().filter(|rule| keep(rule)).cloned().collect())
+impl PolicyRules {
+    pub(super) fn filtered(&self, keep: impl Fn(&PolicyRule) -> bool) -> PolicyRules {
+        PolicyRules(self.0.iter().filter(|rule| keep(rule)).cloned().collect())
     }
 
     /// Just the `secret` rules.
-    pub fn only_secrets(&self) -> Rules {
-        self.filtered(|rule| rule.behaviour == Behaviour::Secret)
+    pub fn only_secrets(&self) -> PolicyRules {
+        self.filtered(|rule| rule.behaviour == RuleBehaviour::Secret)
     }
 
     /// Refuses what only the operator may ask for.

@@ -3,22 +3,23 @@
 //! A section is merged alone unless text moves in or out of it. Sections that are tied in that way are merged as one
 //! text, and if that fails they are one conflict, so that no choice can lose or double the text that moved.
 
-use super::edits::holds_changes;
-use super::{Genre, check, merge, ties};
+use super::diff::holds_changes;
+use super::genre::TextGenre;
+use super::{merge, moved_lines, soundness};
 use crate::document::{leading_heading, split_sections};
 use crate::tree::{Side, Sides};
 
 /// One section, as each side has it.
 #[derive(Clone, Copy)]
-pub struct Section<'t> {
+pub struct BodySection<'t> {
     /// Its place in the merged body.
     pub rank: usize,
     pub texts: Sides<Option<&'t str>>,
-    pub standing: Standing,
+    pub standing: SectionStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum SectionStatus {
     Free,
     /// It is a conflict whatever its text is.
     Held,
@@ -30,7 +31,7 @@ pub enum Standing {
 
 /// What becomes of one section.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum SectionOutcome {
     /// The three-way rule for one value decides.
     Alone,
     /// Both sides' changes give this text, or remove the section.
@@ -42,12 +43,12 @@ pub enum Fate {
 }
 
 /// The fate of each of `sections`, of which `bodies` are the whole texts.
-pub fn plan(sections: &[Section<'_>], bodies: Sides<&str>) -> Vec<Fate> {
-    let mut plan = Plan {
+pub fn plan(sections: &[BodySection<'_>], bodies: Sides<&str>) -> Vec<SectionOutcome> {
+    let mut plan = BodyPlanner {
         sections,
-        fates: vec![Fate::Alone; sections.len()],
+        fates: vec![SectionOutcome::Alone; sections.len()],
     };
-    let is_ruled = sections.iter().any(Section::is_ruled);
+    let is_ruled = sections.iter().any(BodySection::is_ruled);
     if !is_ruled && !is_two_sided(bodies) {
         return plan.fates;
     }
@@ -59,13 +60,13 @@ pub fn plan(sections: &[Section<'_>], bodies: Sides<&str>) -> Vec<Fate> {
     }
     // What is enforced waits for nothing, and nothing waits for it.
     let mut tiable: Vec<usize> = (0..sections.len()).collect();
-    tiable.retain(|at| sections[*at].standing != Standing::Enforced);
+    tiable.retain(|at| sections[*at].standing != SectionStatus::Enforced);
     let texts: Vec<Sides<&str>> = tiable.iter().map(|at| sections[*at].written()).collect();
-    for group in ties::groups(&texts, bodies) {
+    for group in moved_lines::groups(&texts, bodies) {
         let group: Vec<usize> = group.into_iter().map(|at| tiable[at]).collect();
         plan.merge_group(&in_order(sections, &group));
     }
-    if !is_ruled && !check::keeps_text(bodies, &plan.all_lines()) {
+    if !is_ruled && !soundness::keeps_text(bodies, &plan.all_lines()) {
         tiable.retain(|at| sections[*at].texts.live != sections[*at].texts.target);
         plan.hold(&in_order(sections, &tiable));
     }
@@ -84,7 +85,7 @@ fn larger(bodies: Sides<&str>) -> Option<Side> {
 }
 
 /// The text of some sections on one side. They are in the order of the merged body, which has a rule of its own.
-pub fn joined(sections: &[Section<'_>], group: &[usize], side: Side) -> String {
+pub fn joined(sections: &[BodySection<'_>], group: &[usize], side: Side) -> String {
     let ordered = in_order(sections, group).into_iter();
     let texts: Vec<&str> = ordered.filter_map(|at| sections[at].texts[side]).collect();
     texts.join("\n")
@@ -92,7 +93,7 @@ pub fn joined(sections: &[Section<'_>], group: &[usize], side: Side) -> String {
 
 /// Gives each section of `text` to the one of `group` that has its heading. Nothing if some heading is unknown.
 pub fn share_out(
-    sections: &[Section<'_>],
+    sections: &[BodySection<'_>],
     group: &[usize],
     text: &str,
 ) -> Option<Vec<(usize, Option<String>)>> {
@@ -117,7 +118,7 @@ pub fn share_out(
     Some(shares)
 }
 
-fn in_order(sections: &[Section<'_>], group: &[usize]) -> Vec<usize> {
+fn in_order(sections: &[BodySection<'_>], group: &[usize]) -> Vec<usize> {
     let mut ordered = group.to_vec();
     ordered.sort_by_key(|at| sections[*at].rank);
     ordered
@@ -127,13 +128,13 @@ fn is_two_sided<T: PartialEq>(texts: Sides<T>) -> bool {
     texts.live != texts.installed && texts.target != texts.installed && texts.live != texts.target
 }
 
-impl<'t> Section<'t> {
+impl<'t> BodySection<'t> {
     fn written(&self) -> Sides<&'t str> {
         self.texts.map(Option::unwrap_or_default)
     }
 
     fn is_ruled(&self) -> bool {
-        matches!(self.standing, Standing::Kept | Standing::Enforced)
+        matches!(self.standing, SectionStatus::Kept | SectionStatus::Enforced)
     }
 
     /// Whether it is the text before the first heading.
@@ -145,18 +146,18 @@ impl<'t> Section<'t> {
 
     /// The section if only one side changed it, or both alike. Otherwise live's.
     fn one_sided(&self) -> Option<&'t str> {
-        if self.texts.live == self.texts.installed && self.standing == Standing::Free {
+        if self.texts.live == self.texts.installed && self.standing == SectionStatus::Free {
             self.texts.target
         } else {
             self.texts.live
         }
     }
 
-    fn merged_alone(&self) -> Result<Option<String>, Clash> {
-        if self.standing == Standing::Held {
-            return Err(Clash);
+    fn merged_alone(&self) -> Result<Option<String>, SectionClash> {
+        if self.standing == SectionStatus::Held {
+            return Err(SectionClash);
         }
-        if self.standing == Standing::Kept || !is_two_sided(self.texts) {
+        if self.standing == SectionStatus::Kept || !is_two_sided(self.texts) {
             return Ok(self.one_sided().map(str::to_owned));
         }
         if self.texts.live.is_none() || self.texts.target.is_none() {
@@ -166,30 +167,30 @@ impl<'t> Section<'t> {
             return if is_only_shortened {
                 Ok(None)
             } else {
-                Err(Clash)
+                Err(SectionClash)
             };
         }
-        let merged = merge(self.written(), Genre::Prose).ok_or(Clash)?;
+        let merged = merge(self.written(), TextGenre::Prose).ok_or(SectionClash)?;
         Ok(Some(merged.trim_end_matches('\n').to_owned() + "\n"))
     }
 }
 
 /// A section's two changes cannot both be made.
-struct Clash;
+struct SectionClash;
 
-struct Plan<'p> {
-    sections: &'p [Section<'p>],
-    fates: Vec<Fate>,
+struct BodyPlanner<'p> {
+    sections: &'p [BodySection<'p>],
+    fates: Vec<SectionOutcome>,
 }
 
-impl Plan<'_> {
+impl BodyPlanner<'_> {
     fn settle(&mut self, at: usize, text: Option<String>) {
         let section = &self.sections[at];
-        let is_obvious = section.standing == Standing::Free
+        let is_obvious = section.standing == SectionStatus::Free
             && !is_two_sided(section.texts)
             && text.as_deref() == section.one_sided();
         if !is_obvious && !section.is_ruled() {
-            self.fates[at] = Fate::Becomes(text);
+            self.fates[at] = SectionOutcome::Becomes(text);
         }
     }
 
@@ -225,9 +226,9 @@ impl Plan<'_> {
         let written = written.join("\n");
         let is_sound = if group.iter().any(|at| self.sections[*at].is_ruled()) {
             // A section that is kept as it is may well have what the target has deleted.
-            !check::loses_or_doubles_a_line(texts, &written)
+            !soundness::loses_or_doubles_a_line(texts, &written)
         } else {
-            !is_two_sided(texts) || check::is_sound(texts, &written, Genre::Prose)
+            !is_two_sided(texts) || soundness::is_sound(texts, &written, TextGenre::Prose)
         };
         if is_sound { Some(merged) } else { None }
     }
@@ -235,11 +236,14 @@ impl Plan<'_> {
     fn as_one_text(&self, group: &[usize]) -> Option<Vec<(usize, Option<String>)>> {
         let is_free = group
             .iter()
-            .all(|at| self.sections[*at].standing == Standing::Free);
+            .all(|at| self.sections[*at].standing == SectionStatus::Free);
         if group.len() == 1 || !is_free {
             return None;
         }
-        let merged = merge(self.texts(group).as_ref().map(String::as_str), Genre::Prose)?;
+        let merged = merge(
+            self.texts(group).as_ref().map(String::as_str),
+            TextGenre::Prose,
+        )?;
         share_out(self.sections, group, &merged)
     }
 
@@ -257,18 +261,18 @@ impl Plan<'_> {
             return;
         };
         for at in &tied {
-            self.fates[*at] = Fate::WaitsFor(leader);
+            self.fates[*at] = SectionOutcome::WaitsFor(leader);
         }
-        self.fates[leader] = Fate::Conflict { tied };
+        self.fates[leader] = SectionOutcome::Conflict { tied };
     }
 
     /// The lines that live will have, in no particular order.
     fn all_lines(&self) -> String {
         let texts = self.sections.iter().zip(&self.fates);
         let texts = texts.filter_map(|(section, fate)| match fate {
-            Fate::Alone => section.one_sided(),
-            Fate::Becomes(text) => text.as_deref(),
-            Fate::Conflict { .. } | Fate::WaitsFor(_) => section.texts.live,
+            SectionOutcome::Alone => section.one_sided(),
+            SectionOutcome::Becomes(text) => text.as_deref(),
+            SectionOutcome::Conflict { .. } | SectionOutcome::WaitsFor(_) => section.texts.live,
         });
         texts.collect()
     }

@@ -2,7 +2,7 @@
 
 /// Which rules a text is merged by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Genre {
+pub enum TextGenre {
     /// Read as Markdown. What stands in its code blocks is still code.
     Prose,
     Code,

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Genre;
-use super::edits::MOST_COMPARISONS;
-use super::likeness::{Fingerprint, is_telling};
-use super::units::{Role, Span, Units, cells, heading_level, indent, without_marker};
+use super::diff::MOST_COMPARISONS;
+use super::genre::TextGenre;
+use super::likeness::{TextFingerprint, is_significant};
+use super::units::{TextUnits, UnitRole, UnitSpan, cells, heading_level, indent, without_marker};
 use crate::document::lines;
 use crate::tree::Sides;
 
@@ -13,7 +13,7 @@ use crate::tree::Sides;
 const PATTERN: usize = 2;
 
 /// Both insertions, if they are different items of a list, rows of a table, or sections.
-pub fn combine(spans: Sides<Span<'_>>, context: Span<'_>) -> Option<String> {
+pub fn combine(spans: Sides<UnitSpan<'_>>, context: UnitSpan<'_>) -> Option<String> {
     let (live, target) = (spans.live, spans.target);
     if let Some((first, second)) = by_depth(live, target) {
         if any_alike(live.texts, target.texts, context) {
@@ -21,7 +21,7 @@ pub fn combine(spans: Sides<Span<'_>>, context: Span<'_>) -> Option<String> {
         }
         return Some(first.texts.concat() + &second.texts.concat());
     }
-    let (live, target) = (List::of(live)?, List::of(target)?);
+    let (live, target) = (InsertedList::of(live)?, InsertedList::of(target)?);
     if live.role != target.role || live.head.trim() != target.head.trim() {
         return None;
     }
@@ -42,16 +42,26 @@ pub fn combine(spans: Sides<Span<'_>>, context: Span<'_>) -> Option<String> {
 }
 
 /// The order of two insertions at different depths: what continues the text above comes before what ends it.
-fn by_depth<'u>(live: Span<'u>, target: Span<'u>) -> Option<(Span<'u>, Span<'u>)> {
+fn by_depth<'u>(live: UnitSpan<'u>, target: UnitSpan<'u>) -> Option<(UnitSpan<'u>, UnitSpan<'u>)> {
     let (live_line, live_role) = live.filled().next()?;
     let (target_line, target_role) = target.filled().next()?;
     let is_live_first = match (live_role, target_role) {
-        (Role::Heading, Role::Heading) if live_line == target_line => return None,
-        (Role::Heading, Role::Heading) => heading_level(live_line) >= heading_level(target_line),
-        (_, Role::Heading) => true,
-        (Role::Heading, _) => false,
-        (Role::Item | Role::Text, Role::Item) if indent(live_line) > indent(target_line) => true,
-        (Role::Item, Role::Item | Role::Text) if indent(live_line) < indent(target_line) => false,
+        (UnitRole::Heading, UnitRole::Heading) if live_line == target_line => return None,
+        (UnitRole::Heading, UnitRole::Heading) => {
+            heading_level(live_line) >= heading_level(target_line)
+        }
+        (_, UnitRole::Heading) => true,
+        (UnitRole::Heading, _) => false,
+        (UnitRole::Item | UnitRole::Text, UnitRole::Item)
+            if indent(live_line) > indent(target_line) =>
+        {
+            true
+        }
+        (UnitRole::Item, UnitRole::Item | UnitRole::Text)
+            if indent(live_line) < indent(target_line) =>
+        {
+            false
+        }
         _ => return None,
     };
     Some(if is_live_first {
@@ -62,8 +72,8 @@ fn by_depth<'u>(live: Span<'u>, target: Span<'u>) -> Option<(Span<'u>, Span<'u>)
 }
 
 /// An insertion that holds list items or table rows.
-struct List {
-    role: Role,
+struct InsertedList {
+    role: UnitRole,
     /// What stands before the first item.
     head: String,
     /// Each with the lines under it, and without the blank lines after it.
@@ -72,24 +82,27 @@ struct List {
     is_spaced: bool,
 }
 
-impl List {
-    fn of(span: Span<'_>) -> Option<List> {
+impl InsertedList {
+    fn of(span: UnitSpan<'_>) -> Option<InsertedList> {
         let start = span
             .roles
             .iter()
-            .position(|role| matches!(role, Role::Item | Role::Row))?;
+            .position(|role| matches!(role, UnitRole::Item | UnitRole::Row))?;
         let (role, depth) = (span.roles[start], indent(span.texts[start]));
         let mut items: Vec<String> = Vec::new();
         let mut is_spaced = false;
         let mut end = start;
         for at in start..span.texts.len() {
             let (line, own_role) = (span.texts[at], span.roles[at]);
-            if own_role == Role::Blank {
+            if own_role == UnitRole::Blank {
                 continue;
             }
             let follows_blank = end < at;
-            let is_wrapped = role == Role::Item && own_role == Role::Text && !follows_blank;
-            if own_role == role && indent(line) == depth && !(role == Role::Row && follows_blank) {
+            let is_wrapped = role == UnitRole::Item && own_role == UnitRole::Text && !follows_blank;
+            if own_role == role
+                && indent(line) == depth
+                && !(role == UnitRole::Row && follows_blank)
+            {
                 is_spaced |= follows_blank;
                 items.push(line.to_owned());
             } else if indent(line) > depth || is_wrapped || line.trim().is_empty() {
@@ -99,7 +112,7 @@ impl List {
             }
             end = at + 1;
         }
-        Some(List {
+        Some(InsertedList {
             role,
             head: span.texts[..start].concat(),
             items,
@@ -113,12 +126,16 @@ impl List {
         let has_margin = [&self.head, &self.tail]
             .iter()
             .any(|edge| edge.as_str() == "\n");
-        self.role == Role::Item && (self.is_spaced || self.items.len() == 1 && has_margin)
+        self.role == UnitRole::Item && (self.is_spaced || self.items.len() == 1 && has_margin)
     }
 }
 
 /// Every item once, live's first wherever both have their own. Nothing if two may be versions of one item.
-fn united<'l>(live: &'l List, target: &'l List, context: Span<'_>) -> Option<Vec<&'l str>> {
+fn united<'l>(
+    live: &'l InsertedList,
+    target: &'l InsertedList,
+    context: UnitSpan<'_>,
+) -> Option<Vec<&'l str>> {
     let ours: Vec<&str> = live.items.iter().map(String::as_str).collect();
     let theirs: Vec<&str> = target.items.iter().map(String::as_str).collect();
     let mut only_ours: Vec<&str> = Vec::new();
@@ -147,9 +164,9 @@ fn united<'l>(live: &'l List, target: &'l List, context: Span<'_>) -> Option<Vec
 }
 
 /// What an item is about, where its form says so: a row's first cell, or what stands before a colon or dash.
-fn term(item: &str, role: Role) -> Option<String> {
+fn term(item: &str, role: UnitRole) -> Option<String> {
     let line = item.lines().next()?;
-    let term = if role == Role::Row {
+    let term = if role == UnitRole::Row {
         *cells(line).first()?
     } else {
         let content = without_marker(line);
@@ -164,25 +181,25 @@ fn term(item: &str, role: Role) -> Option<String> {
 }
 
 /// Whether a unit of `ours` resembles one of `theirs`, in more than the words that the items nearby share anyway.
-pub fn any_alike(ours: &[&str], theirs: &[&str], context: Span<'_>) -> bool {
+pub fn any_alike(ours: &[&str], theirs: &[&str], context: UnitSpan<'_>) -> bool {
     if ours.len().saturating_mul(theirs.len()) > MOST_COMPARISONS {
         return true;
     }
     let pattern = pattern(context);
     let [ours, theirs] = [ours, theirs].map(|units| {
-        let telling = units.iter().filter(|unit| is_telling(unit));
-        let words = telling.map(|unit| Fingerprint::of_words(unit).without(&pattern));
+        let significant = units.iter().filter(|unit| is_significant(unit));
+        let words = significant.map(|unit| TextFingerprint::of_words(unit).without(&pattern));
         words.collect::<Vec<_>>()
     });
     ours.iter()
         .any(|our| theirs.iter().any(|their| our.resembles(their)))
 }
 
-fn pattern(context: Span<'_>) -> HashSet<u64> {
+fn pattern(context: UnitSpan<'_>) -> HashSet<u64> {
     let mut counts: HashMap<u64, usize> = HashMap::new();
     for (text, role) in context.iter() {
-        if matches!(role, Role::Item | Role::Row) {
-            for word in Fingerprint::of_words(text).marks() {
+        if matches!(role, UnitRole::Item | UnitRole::Row) {
+            for word in TextFingerprint::of_words(text).marks() {
                 *counts.entry(word).or_default() += 1;
             }
         }
@@ -194,7 +211,7 @@ fn pattern(context: Span<'_>) -> HashSet<u64> {
 /// Live without the items and rows that the target has added to the same list in another place. Nothing if there
 /// are none.
 pub fn without_adopted_items(texts: Sides<&str>) -> Option<String> {
-    let units = texts.map(|text| Units::lines(text, Genre::Prose));
+    let units = texts.map(|text| TextUnits::lines(text, TextGenre::Prose));
     let installed: HashSet<&str> = units.installed.texts.iter().copied().collect();
     let shipped: HashSet<(&str, &str)> = lone_items(&units.target).into_values().collect();
     let mut adopted = lone_items(&units.live);
@@ -210,11 +227,11 @@ pub fn without_adopted_items(texts: Sides<&str>) -> Option<String> {
 /// Whether one side cut a list in two with a new lead-in, such as "Never do these:", and an item that the other side
 /// added to the list would now stand under that.
 pub fn strands_an_item(texts: Sides<&str>, merged: &str) -> bool {
-    let merged = lone_items(&Units::lines(merged, Genre::Prose));
+    let merged = lone_items(&TextUnits::lines(merged, TextGenre::Prose));
     let lead_ins: HashSet<&str> = merged.values().map(|(lead_in, _)| *lead_in).collect();
     let sides = [(texts.live, texts.target), (texts.target, texts.live)];
     sides.into_iter().any(|(own, other)| {
-        let own = Units::lines(own, Genre::Prose);
+        let own = TextUnits::lines(own, TextGenre::Prose);
         let own_lines: HashSet<&str> = own.texts.iter().copied().collect();
         let known: HashSet<&str> = lines::split(other)
             .into_iter()
@@ -237,20 +254,20 @@ fn introduces_a_list(line: &str) -> bool {
 }
 
 /// By their index, the rows and the outermost items of one line, each after the line that introduces its list.
-fn lone_items<'t>(units: &Units<'t>) -> HashMap<usize, (&'t str, &'t str)> {
+fn lone_items<'t>(units: &TextUnits<'t>) -> HashMap<usize, (&'t str, &'t str)> {
     let mut items = HashMap::new();
     let mut lead_in = "";
     for (at, (line, role)) in units.iter().enumerate() {
-        if role == Role::Blank || indent(line) > 0 {
+        if role == UnitRole::Blank || indent(line) > 0 {
             continue;
         }
-        if !matches!(role, Role::Item | Role::Row) {
+        if !matches!(role, UnitRole::Item | UnitRole::Row) {
             lead_in = line;
             continue;
         }
         let next = at + 1;
         let goes_on = units.texts.get(next).is_some_and(|line| indent(line) > 0)
-            || units.roles.get(next) == Some(&Role::Text);
+            || units.roles.get(next) == Some(&UnitRole::Text);
         if !goes_on {
             items.insert(at, (lead_in, line));
         }

@@ -4,45 +4,47 @@
 //! words. Where a rule would have to guess, there is no result, and every result has passed [`check`].
 
 pub mod body;
-mod census;
-mod check;
-mod edits;
+mod diff;
 mod genre;
 mod insertions;
 pub mod likeness;
+mod moved_lines;
 mod neighbours;
+mod prose_detector;
+mod regions;
 mod sentences;
-mod stretches;
-mod ties;
+mod soundness;
 mod units;
 
-pub use edits::holds;
-pub use genre::Genre;
+pub use body::{BodySection, SectionOutcome, SectionStatus};
+pub use likeness::{TextFingerprint, line_likeness};
+
+pub use diff::holds;
+pub use genre::TextGenre;
 
 use std::borrow::Cow;
 
-use sentences::Grain;
-use stretches::Overlap;
-use units::{Role, Units};
-
 use crate::tree::Sides;
+use regions::UnitOverlap;
+use sentences::Granularity;
+use units::{TextUnits, UnitRole};
 
 /// Both sides' changes, or nothing if a person has to decide.
-pub fn merge(texts: Sides<&str>, genre: Genre) -> Option<String> {
-    merge_to(Grain::Sentences, texts, genre)
+pub fn merge(texts: Sides<&str>, genre: TextGenre) -> Option<String> {
+    merge_to(Granularity::Sentences, texts, genre)
 }
 
 /// The merge that goes on word by word where both sides changed one sentence or line. It is only to be offered.
-pub fn suggest(texts: Sides<&str>, genre: Genre) -> Option<String> {
-    merge_to(Grain::Words, texts, genre)
+pub fn suggest(texts: Sides<&str>, genre: TextGenre) -> Option<String> {
+    merge_to(Granularity::Words, texts, genre)
 }
 
-fn merge_to(grain: Grain, texts: Sides<&str>, genre: Genre) -> Option<String> {
+fn merge_to(grain: Granularity, texts: Sides<&str>, genre: TextGenre) -> Option<String> {
     // A string's last line often has no newline, and an appended line must not count as a change to it.
     let ended = texts.map(with_final_newline);
     let ended = ended.as_ref().map(|text| &**text);
     let mut merged = merge_checked(grain, ended, genre);
-    if merged.is_none() && genre == Genre::Prose {
+    if merged.is_none() && genre == TextGenre::Prose {
         let live = insertions::without_adopted_items(ended)?;
         let rest = Sides {
             live: live.as_str(),
@@ -65,40 +67,40 @@ fn with_final_newline(text: &str) -> Cow<'_, str> {
     }
 }
 
-fn merge_checked(grain: Grain, texts: Sides<&str>, genre: Genre) -> Option<String> {
+fn merge_checked(grain: Granularity, texts: Sides<&str>, genre: TextGenre) -> Option<String> {
     let mut merged = by_lines(texts, genre);
-    if merged.is_none() && (genre == Genre::Prose || grain == Grain::Words) {
-        let paragraphs = texts.map(|text| Units::paragraphs(text, genre));
-        merged = stretches::merge(&paragraphs, &|overlap| within_paragraphs(overlap, grain));
+    if merged.is_none() && (genre == TextGenre::Prose || grain == Granularity::Words) {
+        let paragraphs = texts.map(|text| TextUnits::paragraphs(text, genre));
+        merged = regions::merge(&paragraphs, &|overlap| within_paragraphs(overlap, grain));
     }
     let merged = merged?;
-    let garbles_prose = genre == Genre::Prose
+    let garbles_prose = genre == TextGenre::Prose
         && (sentences::doubles_one(texts, &merged) || insertions::strands_an_item(texts, &merged));
-    if garbles_prose || !check::is_sound(texts, &merged, genre) {
+    if garbles_prose || !soundness::is_sound(texts, &merged, genre) {
         return None;
     }
     Some(merged)
 }
 
-fn by_lines(texts: Sides<&str>, genre: Genre) -> Option<String> {
-    stretches::merge(&texts.map(|text| Units::lines(text, genre)), &|_| None)
+fn by_lines(texts: Sides<&str>, genre: TextGenre) -> Option<String> {
+    regions::merge(&texts.map(|text| TextUnits::lines(text, genre)), &|_| None)
 }
 
 /// Merges the paragraphs that both sides changed.
-fn within_paragraphs(overlap: &Overlap<'_>, grain: Grain) -> Option<String> {
+fn within_paragraphs(overlap: &UnitOverlap<'_>, grain: Granularity) -> Option<String> {
     let texts = overlap.texts();
     let texts = texts.as_ref().map(String::as_str);
     let is_running_text = overlap
         .roles()
-        .all(|role| matches!(role, Role::Text | Role::Item | Role::Blank));
+        .all(|role| matches!(role, UnitRole::Text | UnitRole::Item | UnitRole::Blank));
     if is_running_text {
-        return by_lines(texts, Genre::Prose).or_else(|| sentences::merge(texts, grain));
+        return by_lines(texts, TextGenre::Prose).or_else(|| sentences::merge(texts, grain));
     }
     let is_one_line = texts
         .into_array()
         .iter()
         .all(|text| text.lines().count() == 1);
-    if grain == Grain::Words && is_one_line {
+    if grain == Granularity::Words && is_one_line {
         return sentences::merge(texts, grain);
     }
     None

@@ -2,29 +2,29 @@
 
 use std::ops::Range;
 
-use super::edits::Kind;
+use super::diff::EditKind;
 use super::insertions::any_alike;
-use super::units::{Role, Span, indent};
+use super::units::{UnitRole, UnitSpan, indent};
 use crate::tree::Side;
 
 /// One edit, with its units.
-pub struct Change<'u> {
+pub struct NeighbourEdit<'u> {
     /// Edits that overlap have the same number, and are not judged here.
     pub part: usize,
     pub side: Side,
-    pub kind: Kind,
+    pub kind: EditKind,
     /// Its place in installed.
     pub at: Range<usize>,
-    pub old: Span<'u>,
-    pub new: Span<'u>,
+    pub old: UnitSpan<'u>,
+    pub new: UnitSpan<'u>,
 }
 
-impl Change<'_> {
-    fn roles(&self) -> impl Iterator<Item = Role> {
+impl NeighbourEdit<'_> {
+    fn roles(&self) -> impl Iterator<Item = UnitRole> {
         self.old.roles.iter().chain(self.new.roles).copied()
     }
 
-    fn has(&self, wanted: Role) -> bool {
+    fn has(&self, wanted: UnitRole) -> bool {
         self.roles().any(|role| role == wanted)
     }
 
@@ -43,7 +43,7 @@ impl Change<'_> {
 }
 
 /// Whether all of `changes`, which are in the order of installed, can be made.
-pub fn can_stand_together(changes: &[Change<'_>], context: Span<'_>) -> bool {
+pub fn can_stand_together(changes: &[NeighbourEdit<'_>], context: UnitSpan<'_>) -> bool {
     for (at, first) in changes.iter().enumerate() {
         let touching = changes[at + 1..]
             .iter()
@@ -59,76 +59,85 @@ pub fn can_stand_together(changes: &[Change<'_>], context: Span<'_>) -> bool {
     !changes.windows(3).any(interrupts_a_paragraph)
 }
 
-fn may_touch(first: &Change<'_>, second: &Change<'_>) -> bool {
-    if first.has(Role::Code) && second.has(Role::Code) {
+fn may_touch(first: &NeighbourEdit<'_>, second: &NeighbourEdit<'_>) -> bool {
+    if first.has(UnitRole::Code) && second.has(UnitRole::Code) {
         // A line that is new or in another block relies on its neighbours as they were, and two removals may leave a
         // block empty.
-        let relies = |change: &Change<'_>| change.grows() || change.reindents();
+        let relies = |change: &NeighbourEdit<'_>| change.grows() || change.reindents();
         return !(relies(first) || relies(second) || first.shrinks() && second.shrinks());
     }
     match (first.kind, second.kind) {
-        (Kind::Rewording, _) | (_, Kind::Rewording) => true,
-        (Kind::Insertion, _) | (_, Kind::Insertion) if first.has(Role::Sentence) => false,
-        (Kind::Insertion, _) => !is_lead_in_of(first.new, second),
-        (_, Kind::Insertion) => !belongs_under(second.new, first),
+        (EditKind::Rewording, _) | (_, EditKind::Rewording) => true,
+        (EditKind::Insertion, _) | (_, EditKind::Insertion) if first.has(UnitRole::Sentence) => {
+            false
+        }
+        (EditKind::Insertion, _) => !is_lead_in_of(first.new, second),
+        (_, EditKind::Insertion) => !belongs_under(second.new, first),
         _ => true,
     }
 }
 
 /// Whether inserted units are part of the item, block or section before them, which `removal` takes away.
-fn belongs_under(inserted: Span<'_>, removal: &Change<'_>) -> bool {
+fn belongs_under(inserted: UnitSpan<'_>, removal: &NeighbourEdit<'_>) -> bool {
     let Some((line, role)) = inserted.filled().next() else {
         return false;
     };
     let Some((_, last_role)) = removal.old.filled().next_back() else {
         return false;
     };
-    if role == Role::Heading {
+    if role == UnitRole::Heading {
         return false;
     }
     let is_nested = removal
         .old
         .iter()
-        .any(|(above, role)| role == Role::Item && indent(above) < indent(line));
-    let loses_heading = removal.old.roles.contains(&Role::Heading)
-        && !removal.new.roles.contains(&Role::Heading)
-        && last_role != Role::Heading;
+        .any(|(above, role)| role == UnitRole::Item && indent(above) < indent(line));
+    let loses_heading = removal.old.roles.contains(&UnitRole::Heading)
+        && !removal.new.roles.contains(&UnitRole::Heading)
+        && last_role != UnitRole::Heading;
     is_nested || loses_heading || is_attached(removal.old, inserted) && removes_a_block(removal)
 }
 
 /// Whether inserted units begin a block of which `removal` takes away the rest.
-fn is_lead_in_of(inserted: Span<'_>, removal: &Change<'_>) -> bool {
+fn is_lead_in_of(inserted: UnitSpan<'_>, removal: &NeighbourEdit<'_>) -> bool {
     is_attached(inserted, removal.old) && removes_a_block(removal)
 }
 
 /// Whether `second` follows `first` with no blank line between them.
-fn is_attached(first: Span<'_>, second: Span<'_>) -> bool {
+fn is_attached(first: UnitSpan<'_>, second: UnitSpan<'_>) -> bool {
     let edges = [first.roles.last(), second.roles.first()];
     edges
         .iter()
-        .all(|role| !matches!(role, None | Some(Role::Blank | Role::Heading)))
+        .all(|role| !matches!(role, None | Some(UnitRole::Blank | UnitRole::Heading)))
 }
 
-fn removes_a_block(change: &Change<'_>) -> bool {
-    change.kind == Kind::Deletion && change.has(Role::Blank)
+fn removes_a_block(change: &NeighbourEdit<'_>) -> bool {
+    change.kind == EditKind::Deletion && change.has(UnitRole::Blank)
 }
 
 /// Whether one side inserts what the other has put there as part of a replacement, in other words.
-fn add_alike_text(first: &Change<'_>, second: &Change<'_>, context: Span<'_>) -> bool {
-    let is_insertion = first.kind == Kind::Insertion || second.kind == Kind::Insertion;
-    let is_rewording = first.kind == Kind::Rewording || second.kind == Kind::Rewording;
+fn add_alike_text(
+    first: &NeighbourEdit<'_>,
+    second: &NeighbourEdit<'_>,
+    context: UnitSpan<'_>,
+) -> bool {
+    let is_insertion = first.kind == EditKind::Insertion || second.kind == EditKind::Insertion;
+    let is_rewording = first.kind == EditKind::Rewording || second.kind == EditKind::Rewording;
     is_insertion && !is_rewording && any_alike(first.new.texts, second.new.texts, context)
 }
 
 /// Whether the middle edit inserts lines into a paragraph that the other side may have wrapped anew.
-fn interrupts_a_paragraph(changes: &[Change<'_>]) -> bool {
+fn interrupts_a_paragraph(changes: &[NeighbourEdit<'_>]) -> bool {
     let [before, middle, after] = changes else {
         return false;
     };
-    middle.kind == Kind::Insertion
+    middle.kind == EditKind::Insertion
         && before.side != middle.side
         && after.side != middle.side
         && before.at.end == after.at.start
-        && matches!(before.new.roles.last(), Some(Role::Text | Role::Item))
-        && after.new.roles.first() == Some(&Role::Text)
+        && matches!(
+            before.new.roles.last(),
+            Some(UnitRole::Text | UnitRole::Item)
+        )
+        && after.new.roles.first() == Some(&UnitRole::Text)
 }

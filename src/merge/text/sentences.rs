@@ -1,9 +1,10 @@
 //! Merges running text by its sentences, or for a suggestion by its words. The space between words is layout.
 
-use super::likeness::is_telling;
-use super::stretches::{self, Overlap};
-use super::units::{Role, Units, WIDE_STOPS, ends_sentence, list_marker};
-use super::{Genre, check};
+use super::genre::TextGenre;
+use super::likeness::is_significant;
+use super::regions::{self, UnitOverlap};
+use super::soundness;
+use super::units::{TextUnits, UnitRole, WIDE_STOPS, ends_sentence, list_marker};
 use crate::document::lines;
 use crate::tree::{Side, Sides};
 
@@ -13,14 +14,14 @@ const ABBREVIATIONS: [&str; 9] = [
 
 /// The smallest unit in which two changes are kept apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Grain {
+pub enum Granularity {
     Sentences,
     Words,
 }
 
 /// Both sides' changes to one or more paragraphs.
-pub fn merge(texts: Sides<&str>, grain: Grain) -> Option<String> {
-    let sides = texts.map(Words::of);
+pub fn merge(texts: Sides<&str>, grain: Granularity) -> Option<String> {
+    let sides = texts.map(SpacedWords::of);
     let words = sides.as_ref().map(|side| side.words.as_slice());
     if words.target == words.installed || words.target == words.live {
         return Some(spaced(words.live, &sides));
@@ -28,14 +29,14 @@ pub fn merge(texts: Sides<&str>, grain: Grain) -> Option<String> {
     if words.live == words.installed {
         return Some(spaced(words.target, &sides));
     }
-    let sentences = sides.as_ref().map(Words::sentences);
+    let sentences = sides.as_ref().map(SpacedWords::sentences);
     let sentences = sentences.as_ref().map(String::as_str);
-    let units = sentences.map(|text| Units::all(Role::Sentence, lines::split(text)));
-    let merged = stretches::merge(&units, &|overlap| match grain {
-        Grain::Sentences => None,
-        Grain::Words => by_words(overlap),
+    let units = sentences.map(|text| TextUnits::all(UnitRole::Sentence, lines::split(text)));
+    let merged = regions::merge(&units, &|overlap| match grain {
+        Granularity::Sentences => None,
+        Granularity::Words => by_words(overlap),
     })?;
-    if !is_telling(&merged) || !check::is_sound(sentences, &merged, Genre::Prose) {
+    if !is_significant(&merged) || !soundness::is_sound(sentences, &merged, TextGenre::Prose) {
         return None;
     }
     let words: Vec<&str> = merged
@@ -47,36 +48,36 @@ pub fn merge(texts: Sides<&str>, grain: Grain) -> Option<String> {
 
 /// Whether both sides added one sentence, or moved it, and `merged` has it in both places.
 pub fn doubles_one(texts: Sides<&str>, merged: &str) -> bool {
-    let sentences = texts.map(|text| Words::of(text).sentences());
-    let merged = Words::of(merged).sentences();
-    let counts = check::line_counts(sentences.as_ref().map(String::as_str), &merged);
+    let sentences = texts.map(|text| SpacedWords::of(text).sentences());
+    let merged = SpacedWords::of(merged).sentences();
+    let counts = soundness::line_counts(sentences.as_ref().map(String::as_str), &merged);
     counts.into_iter().any(|(sentence, (sides, count))| {
         let is_once_on_each = sides.installed <= 1 && sides.live == 1 && sides.target == 1;
         is_once_on_each
             && count > 1
-            && sentence.len() > check::DISTINCTIVE
+            && sentence.len() > soundness::DISTINCTIVE
             && ends_sentence(sentence)
     })
 }
 
 /// Words are as tightly bound to their neighbours as lines of code.
-fn by_words(overlap: &Overlap<'_>) -> Option<String> {
+fn by_words(overlap: &UnitOverlap<'_>) -> Option<String> {
     let texts = overlap.texts().map(|text| text.replace(' ', "\n"));
     let units = texts
         .as_ref()
-        .map(|text| Units::all(Role::Code, lines::split(text)));
-    let merged = stretches::merge(&units, &|_| None)?;
+        .map(|text| TextUnits::all(UnitRole::Code, lines::split(text)));
+    let merged = regions::merge(&units, &|_| None)?;
     Some(merged.trim_end().replace('\n', " ") + "\n")
 }
 
 /// A text as words, with the white space around them.
-struct Words<'t> {
+struct SpacedWords<'t> {
     words: Vec<&'t str>,
     /// What stands before each word, and last what stands after them all.
     gaps: Vec<&'t str>,
 }
 
-impl<'t> Words<'t> {
+impl<'t> SpacedWords<'t> {
     fn of(text: &'t str) -> Self {
         let (mut words, mut gaps) = (Vec::new(), Vec::new());
         let mut rest = text;
@@ -88,7 +89,7 @@ impl<'t> Words<'t> {
                 .next()
                 .unwrap_or_default();
             let Some(word) = run.split_inclusive(WIDE_STOPS).next() else {
-                return Words { words, gaps };
+                return SpacedWords { words, gaps };
             };
             words.push(word);
             rest = &after_gap[word.len()..];
@@ -140,7 +141,7 @@ fn is_boundary(word: &str, next: &str) -> bool {
 }
 
 /// The text of `words`. Between two of them stands what the sides have there, by the rule for layout.
-fn spaced(words: &[&str], sides: &Sides<Words<'_>>) -> String {
+fn spaced(words: &[&str], sides: &Sides<SpacedWords<'_>>) -> String {
     if words.is_empty() {
         return String::new();
     }
@@ -169,7 +170,7 @@ fn spaced(words: &[&str], sides: &Sides<Words<'_>>) -> String {
 
 /// What stands between two words, given where each side has them.
 fn gap<'t>(
-    sides: &Sides<Words<'t>>,
+    sides: &Sides<SpacedWords<'t>>,
     places: Sides<(Option<usize>, Option<usize>)>,
 ) -> Option<&'t str> {
     let before_second = Sides::from_fn(|side| {

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::Genre;
+use super::genre::TextGenre;
 use crate::document::lines;
 
 /// What a unit is, which decides the rules for changes to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum UnitRole {
     Blank,
     Heading,
     /// Begins with a list marker.
@@ -23,40 +23,40 @@ pub enum Role {
 }
 
 /// A text as lines, paragraphs, sentences or words. Put end to end, the units are the text.
-pub struct Units<'t> {
+pub struct TextUnits<'t> {
     pub texts: Vec<&'t str>,
-    pub roles: Vec<Role>,
+    pub roles: Vec<UnitRole>,
 }
 
-impl<'t> Units<'t> {
-    pub fn all(role: Role, texts: Vec<&'t str>) -> Self {
-        Units {
+impl<'t> TextUnits<'t> {
+    pub fn all(role: UnitRole, texts: Vec<&'t str>) -> Self {
+        TextUnits {
             roles: vec![role; texts.len()],
             texts,
         }
     }
 
-    pub fn lines(text: &'t str, genre: Genre) -> Self {
+    pub fn lines(text: &'t str, genre: TextGenre) -> Self {
         let texts = lines::split(text);
-        if genre == Genre::Code {
-            return Units::all(Role::Code, texts);
+        if genre == TextGenre::Code {
+            return TextUnits::all(UnitRole::Code, texts);
         }
-        let mut reader = Reader::default();
+        let mut reader = LineClassifier::default();
         let roles = (0..texts.len())
             .map(|at| reader.role(texts[at], texts.get(at + 1).copied()))
             .collect();
-        Units { texts, roles }
+        TextUnits { texts, roles }
     }
 
     /// Like lines, but a wrapped paragraph or list item is one unit.
-    pub fn paragraphs(text: &'t str, genre: Genre) -> Self {
+    pub fn paragraphs(text: &'t str, genre: TextGenre) -> Self {
         let mut spans: Vec<Range<usize>> = Vec::new();
         let mut roles = Vec::new();
         let mut start = 0;
-        for (line, role) in Units::lines(text, genre).iter() {
+        for (line, role) in TextUnits::lines(text, genre).iter() {
             let end = start + line.len();
-            let continues =
-                role == Role::Text && matches!(roles.last(), Some(Role::Text | Role::Item));
+            let continues = role == UnitRole::Text
+                && matches!(roles.last(), Some(UnitRole::Text | UnitRole::Item));
             match spans.last_mut() {
                 Some(span) if continues => span.end = end,
                 _ => {
@@ -67,15 +67,15 @@ impl<'t> Units<'t> {
             start = end;
         }
         let texts = spans.into_iter().map(|span| &text[span]).collect();
-        Units { texts, roles }
+        TextUnits { texts, roles }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&'t str, Role)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&'t str, UnitRole)> {
         self.texts.iter().copied().zip(self.roles.iter().copied())
     }
 
-    pub fn span(&self, range: Range<usize>) -> Span<'_> {
-        Span {
+    pub fn span(&self, range: Range<usize>) -> UnitSpan<'_> {
+        UnitSpan {
             texts: &self.texts[range.clone()],
             roles: &self.roles[range],
         }
@@ -84,39 +84,39 @@ impl<'t> Units<'t> {
 
 /// Some units in a row.
 #[derive(Clone, Copy)]
-pub struct Span<'u> {
+pub struct UnitSpan<'u> {
     pub texts: &'u [&'u str],
-    pub roles: &'u [Role],
+    pub roles: &'u [UnitRole],
 }
 
-impl<'u> Span<'u> {
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = (&'u str, Role)> {
+impl<'u> UnitSpan<'u> {
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = (&'u str, UnitRole)> {
         self.texts.iter().copied().zip(self.roles.iter().copied())
     }
 
-    pub fn filled(self) -> impl DoubleEndedIterator<Item = (&'u str, Role)> {
-        self.iter().filter(|(_, role)| *role != Role::Blank)
+    pub fn filled(self) -> impl DoubleEndedIterator<Item = (&'u str, UnitRole)> {
+        self.iter().filter(|(_, role)| *role != UnitRole::Blank)
     }
 }
 
 /// What the lines so far mean for the next.
 #[derive(Default)]
-struct Reader<'t> {
+struct LineClassifier<'t> {
     /// The backticks or tildes that opened the current code block.
     fence: Option<&'t str>,
-    previous: Option<Role>,
+    previous: Option<UnitRole>,
     in_list: bool,
 }
 
-impl<'t> Reader<'t> {
-    fn role(&mut self, line: &'t str, next: Option<&str>) -> Role {
+impl<'t> LineClassifier<'t> {
+    fn role(&mut self, line: &'t str, next: Option<&str>) -> UnitRole {
         let role = if self.is_fenced(line) {
-            Role::Code
+            UnitRole::Code
         } else {
             self.unfenced_role(line, next)
         };
-        if role == Role::Item || role != Role::Blank && indent(line) == 0 {
-            self.in_list = role == Role::Item;
+        if role == UnitRole::Item || role != UnitRole::Blank && indent(line) == 0 {
+            self.in_list = role == UnitRole::Item;
         }
         self.previous = Some(role);
         role
@@ -136,37 +136,37 @@ impl<'t> Reader<'t> {
     /// Whether a line is a heading of one line with `===` or `---` below it, or that underline.
     fn is_underlined_heading(&self, line: &str, next: Option<&str>) -> bool {
         match self.previous {
-            None | Some(Role::Blank) => !is_underline(line) && next.is_some_and(is_underline),
-            Some(Role::Heading) => is_underline(line),
+            None | Some(UnitRole::Blank) => !is_underline(line) && next.is_some_and(is_underline),
+            Some(UnitRole::Heading) => is_underline(line),
             _ => false,
         }
     }
 
-    fn unfenced_role(&self, line: &str, next: Option<&str>) -> Role {
+    fn unfenced_role(&self, line: &str, next: Option<&str>) -> UnitRole {
         let content = line.trim();
-        let is_in_table = self.previous == Some(Role::Row) || next.is_some_and(is_table_rule);
+        let is_in_table = self.previous == Some(UnitRole::Row) || next.is_some_and(is_table_rule);
         let is_set_off = indent(line) >= 4
             && !self.in_list
-            && matches!(self.previous, Some(Role::Blank | Role::Code));
+            && matches!(self.previous, Some(UnitRole::Blank | UnitRole::Code));
         if content.is_empty() {
-            Role::Blank
+            UnitRole::Blank
         } else if list_marker(line).is_some() {
-            Role::Item
+            UnitRole::Item
         } else if is_set_off && !ends_sentence(content) {
-            Role::Code
+            UnitRole::Code
         } else if heading_level(line).is_some() || self.is_underlined_heading(line, next) {
-            Role::Heading
+            UnitRole::Heading
         } else if content.starts_with('|') || is_in_table && content.contains('|') {
-            Role::Row
+            UnitRole::Row
         } else {
-            Role::Text
+            UnitRole::Text
         }
     }
 }
 
 /// Whether a text ends inside a code block.
 pub fn has_open_fence(text: &str) -> bool {
-    let mut reader = Reader::default();
+    let mut reader = LineClassifier::default();
     for line in text.lines() {
         reader.is_fenced(line);
     }

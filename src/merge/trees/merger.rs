@@ -4,36 +4,35 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::outcome::{Contents, TreeMerge, Write};
-use crate::document::Data;
+use super::outcome::{ContentLoader, FileWrite, TreeMerge};
+use crate::document::DataValue;
 use crate::error::{Error, Result};
-use crate::merge::address::Address;
-use crate::merge::change::{Change, Class, Holds, Reason};
-use crate::merge::decide::{Decision, Terms, decide};
-use crate::merge::file::{Content, FileMerge, Job};
-use crate::merge::options::Options;
-use crate::merge::ruling::{Action, Review, Ruling, Subject};
+use crate::merge::decide::{
+    Decision, DecisionTerms, FieldAction, FieldRuling, MergeMode, RulingSubject, decide,
+};
+use crate::merge::file::{FileMerge, FileMerger, MergedContent};
+use crate::merge::model::{Address, Change, ChangePayload, Class, MergeOptions, Reason};
 use crate::tree::{
     FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name, is_junk,
 };
 
 /// One file's three states, which for a renamed file are at two paths.
 #[derive(Clone, Copy)]
-pub struct Task<'a> {
+pub struct FileTask<'a> {
     pub paths: Sides<&'a str>,
     pub states: Sides<Option<FileState>>,
 }
 
-impl Task<'_> {
+impl FileTask<'_> {
     fn is_renamed(&self) -> bool {
         self.paths.installed != self.paths.target
     }
 
     /// The state of a content, with the executable bit of `kind`.
-    fn state_of(&self, content: &Content, kind: Option<FileKind>) -> Option<FileState> {
+    fn state_of(&self, content: &MergedContent, kind: Option<FileKind>) -> Option<FileState> {
         let mut state = match content {
-            Content::Of(side) => self.states[*side]?,
-            Content::New(bytes) => FileState::of(bytes, FileKind::Plain),
+            MergedContent::Of(side) => self.states[*side]?,
+            MergedContent::New(bytes) => FileState::of(bytes, FileKind::Plain),
         };
         if let Some(kind) = kind
             && !state.is_link()
@@ -52,16 +51,16 @@ struct MergedFile {
 }
 
 /// The inputs of one merge of trees.
-pub struct Merger<'a> {
+pub struct TreeMerger<'a> {
     pub installed: &'a Listing,
     pub live: &'a Observed,
     pub target: &'a Listing,
-    pub contents: &'a dyn Contents,
-    pub options: &'a Options,
-    pub review: Review<'a>,
+    pub contents: &'a dyn ContentLoader,
+    pub options: &'a MergeOptions,
+    pub mode: MergeMode<'a>,
 }
 
-impl Merger<'_> {
+impl TreeMerger<'_> {
     pub fn merge_all(&self) -> Result<TreeMerge> {
         let mut plan = TreeMerge {
             deletions: Some(self.options.deletions.clone()),
@@ -102,13 +101,13 @@ impl Merger<'_> {
         Ok(plan)
     }
 
-    fn merge(&self, task: &Task<'_>, obstruction: Option<String>) -> Result<MergedFile> {
-        let Task { paths, states } = *task;
+    fn merge(&self, task: &FileTask<'_>, obstruction: Option<String>) -> Result<MergedFile> {
+        let FileTask { paths, states } = *task;
         let load = |side: Side| match states[side] {
             Some(state) => Ok(self.contents.load(side, paths[side], &state)?.into()),
             None => Ok(Vec::new().into()),
         };
-        let job = Job::new(paths, states, self.options, self.review, &load);
+        let job = FileMerger::new(paths, states, self.options, self.mode, &load);
         let loses_link = states.target.is_none()
             && self.live.linked.contains(paths.live)
             && !self.options.policy.file_handling(paths.live).is_silent();
@@ -134,7 +133,7 @@ impl Merger<'_> {
     /// Decides the executable bit. Returns the kinds of the new live file and of the new installed one.
     fn executable_bit(
         &self,
-        task: &Task<'_>,
+        task: &FileTask<'_>,
         changes: &mut Vec<Change>,
     ) -> (Option<FileKind>, Option<FileKind>) {
         let kinds = task.states.each(|state| state.kind);
@@ -143,7 +142,7 @@ impl Merger<'_> {
             return (kinds.live.or(kinds.target), kinds.target);
         }
         let address = Address::of_file(task.paths.target);
-        let terms = Terms::of(self.options.policy.file_handling(&address.file));
+        let terms = DecisionTerms::of(self.options.policy.file_handling(&address.file));
         // With two values it conflicts only where there is no base, and then live's is as good as any.
         let decision = match decide(kinds, terms) {
             Decision::Apply(_) => Decision::Apply(Reason::Mode),
@@ -158,17 +157,17 @@ impl Merger<'_> {
                 kinds.each(bit_in_words),
             ));
         }
-        let mut ruling = Ruling::new(address, Subject::ExecutableBit, decision);
-        self.review.revise(&mut [&mut ruling]);
+        let mut ruling = FieldRuling::new(address, RulingSubject::ExecutableBit, decision);
+        self.mode.revise(&mut [&mut ruling]);
         match ruling.plain_action() {
-            Action::TakeTarget => (kinds.target, kinds.target),
-            Action::Wait => (kinds.live, kinds.installed),
+            FieldAction::TakeTarget => (kinds.target, kinds.target),
+            FieldAction::Wait => (kinds.live, kinds.installed),
             _ => (kinds.live, kinds.target),
         }
     }
 
     /// Turns a write into a conflict where something that the plan does not remove stands in its way.
-    fn hold_obstructed(&self, tasks: &[Task<'_>], files: &mut [MergedFile]) -> Result<()> {
+    fn hold_obstructed(&self, tasks: &[FileTask<'_>], files: &mut [MergedFile]) -> Result<()> {
         let removed: Listing = tasks
             .iter()
             .zip(&*files)
@@ -218,9 +217,9 @@ impl Merger<'_> {
         }
     }
 
-    fn add(&self, plan: &mut TreeMerge, task: &Task<'_>, file: MergedFile) -> Result<()> {
+    fn add(&self, plan: &mut TreeMerge, task: &FileTask<'_>, file: MergedFile) -> Result<()> {
         // Outside an upgrade, only a verdict may touch live.
-        if self.review.is_none() || !file.merge.settled.is_empty() {
+        if self.mode.is_upgrade() || !file.merge.settled.is_empty() {
             self.add_writes(plan, task, &file)?;
         } else if task.is_renamed() {
             plan.changes.extend(file.merge.changes);
@@ -238,7 +237,7 @@ impl Merger<'_> {
             merge.deletions.shipped_again.push(Address::of_file(path));
         }
         for (content, state) in [(merge.live, file.live), (merge.installed, file.installed)] {
-            if let (Content::New(bytes), Some(state)) = (content, state) {
+            if let (MergedContent::New(bytes), Some(state)) = (content, state) {
                 plan.new_blobs.insert(state.digest, bytes);
             }
         }
@@ -252,9 +251,14 @@ impl Merger<'_> {
         Ok(())
     }
 
-    fn add_writes(&self, plan: &mut TreeMerge, task: &Task<'_>, file: &MergedFile) -> Result<()> {
-        let Task { paths, states } = *task;
-        let mut write = Write {
+    fn add_writes(
+        &self,
+        plan: &mut TreeMerge,
+        task: &FileTask<'_>,
+        file: &MergedFile,
+    ) -> Result<()> {
+        let FileTask { paths, states } = *task;
+        let mut write = FileWrite {
             before: states.live,
             after: file.live,
             renamed_from: None,
@@ -264,7 +268,7 @@ impl Merger<'_> {
             write.renamed_from = Some(paths.live.into());
         }
         if task.is_renamed() && states.live.is_some() {
-            let removal = Write {
+            let removal = FileWrite {
                 before: states.live,
                 after: None,
                 renamed_from: None,
@@ -283,7 +287,7 @@ impl Merger<'_> {
         }
         plan.writes.insert(paths.target.into(), write);
         // Live's own content is written again when only its name or its executable bit changes.
-        if let (Content::Of(Side::Live), Some(state)) = (&file.merge.live, states.live) {
+        if let (MergedContent::Of(Side::Live), Some(state)) = (&file.merge.live, states.live) {
             let bytes = self.contents.load(Side::Live, paths.live, &state)?;
             plan.new_blobs.insert(state.digest, bytes);
         }
@@ -293,9 +297,9 @@ impl Merger<'_> {
 
 /// A change to a file whose values are a few words of ours.
 fn description(path: &str, class: Class, reason: Reason, words: Sides<Option<&str>>) -> Change {
-    let values = words.each(|words| Data::String(words.to_owned()));
+    let values = words.each(|words| DataValue::String(words.to_owned()));
     let mut change = Change::new(Address::of_file(path), class, reason, values);
-    change.holds = Holds::Description;
+    change.holds = ChangePayload::Description;
     change
 }
 

@@ -1,36 +1,36 @@
 //! Merges a tree of files: which to write and remove, and what to record as installed.
 
+pub mod derived;
 mod merger;
+mod moved_files;
 mod outcome;
 mod tasks;
 
 use std::collections::HashSet;
 
-pub use outcome::{Contents, TreeMerge, Write};
+pub use outcome::{ContentLoader, FileWrite, TreeMerge};
 
-use super::address::Address;
-use super::derived;
-use super::options::Options;
-use super::ruling::{Review, Verdict, Verdicts};
 use crate::error::Result;
+use crate::merge::decide::{MergeMode, UserVerdict, UserVerdicts};
+use crate::merge::model::{Address, MergeOptions};
 use crate::tree::{Listing, Observed};
-use merger::Merger;
+use merger::TreeMerger;
 
 /// Plans an upgrade of `live` from `installed` to `target`.
 pub fn merge_trees(
     installed: &Listing,
     live: &Observed,
     target: &Listing,
-    contents: &dyn Contents,
-    options: &Options,
+    contents: &dyn ContentLoader,
+    options: &MergeOptions,
 ) -> Result<TreeMerge> {
-    let merger = Merger {
+    let merger = TreeMerger {
         installed,
         live,
         target,
         contents,
         options,
-        review: Review::None,
+        mode: MergeMode::Upgrade,
     };
     let mut merge = merger.merge_all()?;
     derived::refresh(&mut merge, &live.files, target, contents, options)?;
@@ -45,24 +45,24 @@ pub fn settle(
     installed: &Listing,
     live: &Observed,
     release: &Listing,
-    contents: &dyn Contents,
-    options: &Options,
-    verdicts: &Verdicts,
+    contents: &dyn ContentLoader,
+    options: &MergeOptions,
+    verdicts: &UserVerdicts,
 ) -> Result<TreeMerge> {
-    let merger = Merger {
+    let merger = TreeMerger {
         installed,
         live,
         target: release,
         contents,
         options,
-        review: Review::Settle(verdicts),
+        mode: MergeMode::Settle(verdicts),
     };
     let mut merge = merger.merge_all()?;
     let deletions = merge.deletions.get_or_insert_default();
     let settled: HashSet<&Address> = merge.settled.iter().collect();
     for (address, verdict) in verdicts {
         // The deletion need not be remembered: installed records a settled conflict, and a reset undoes it.
-        if *verdict == Verdict::Reset || settled.contains(address) {
+        if *verdict == UserVerdict::Reset || settled.contains(address) {
             deletions.forget_inside(address);
         }
     }
@@ -75,7 +75,7 @@ mod tests {
     use crate::merge::Reason;
     use crate::tree::{BundlePath, FileKind, FileState, Side, Sides};
 
-    impl Contents for Sides<&str> {
+    impl ContentLoader for Sides<&str> {
         fn load(&self, side: Side, _: &str, _: &FileState) -> Result<Vec<u8>> {
             Ok(self[side].into())
         }
@@ -98,7 +98,7 @@ mod tests {
             &live,
             &only("A.txt", texts.target),
             &texts,
-            &Options::default(),
+            &MergeOptions::default(),
         )
         .unwrap()
     }

@@ -3,20 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::error::Result;
-use crate::merge::address::Address;
-use crate::merge::change::Change;
-use crate::merge::deletions::Deletions;
+use crate::merge::decide::DeletionLog;
+use crate::merge::model::{Address, Change};
 use crate::tree::{BundlePath, Digest, FileKind, FileState, Side};
 
 /// Gives a file's bytes when a merge needs more than its digest.
-pub trait Contents: Sync {
+pub trait ContentLoader: Sync {
     /// The bytes that one side has at a path.
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>>;
 }
 
 /// One live file that changes.
 #[derive(Clone, Debug)]
-pub struct Write {
+pub struct FileWrite {
     pub before: Option<FileState>,
     pub after: Option<FileState>,
     /// The live file that this one takes over from, and whose permissions it keeps.
@@ -26,7 +25,7 @@ pub struct Write {
 /// The merge of a tree. Nothing has been written yet.
 #[derive(Debug, Default)]
 pub struct TreeMerge {
-    pub writes: BTreeMap<BundlePath, Write>,
+    pub writes: BTreeMap<BundlePath, FileWrite>,
     /// Where the new installed differs from the old.
     pub recorded: BTreeMap<BundlePath, Option<FileState>>,
     /// The content of written and recorded files that the target does not have at that path.
@@ -35,7 +34,7 @@ pub struct TreeMerge {
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
     /// What to give the next merge as `Options::deletions`; none if that stays as it is.
-    pub deletions: Option<Deletions>,
+    pub deletions: Option<DeletionLog>,
     pub warnings: Vec<String>,
     /// Some live file could not be compared.
     pub unchecked: bool,
@@ -44,7 +43,7 @@ pub struct TreeMerge {
 impl TreeMerge {
     /// Plans new content for a live file.
     pub fn write(&mut self, path: &str, live: Option<FileState>, bytes: Vec<u8>) {
-        let mut write = self.writes.remove(path).unwrap_or(Write {
+        let mut write = self.writes.remove(path).unwrap_or(FileWrite {
             before: live,
             after: live,
             renamed_from: None,
@@ -80,7 +79,7 @@ impl TreeMerge {
         &self,
         path: &str,
         live: Option<FileState>,
-        contents: &dyn Contents,
+        contents: &dyn ContentLoader,
     ) -> Result<Option<Vec<u8>>> {
         let (state, side) = match self.writes.get(path) {
             Some(write) => (write.after, Side::Target),

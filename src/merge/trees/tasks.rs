@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::merger::{Merger, Task};
+use super::merger::{FileTask, TreeMerger};
+use super::moved_files;
 use crate::error::Result;
-use crate::merge::renames;
-use crate::merge::ruling::Review;
+use crate::merge::decide::MergeMode;
 use crate::tree::{FileState, Listing, Side, Sides};
 
-impl<'a> Merger<'a> {
+impl<'a> TreeMerger<'a> {
     /// Every file of the bundle's that is not the same on all sides, as far as the review concerns it.
-    pub(super) fn tasks(&self) -> Result<Vec<Task<'a>>> {
+    pub(super) fn tasks(&self) -> Result<Vec<FileTask<'a>>> {
         let listings = Sides {
             installed: self.installed,
             live: &self.live.files,
@@ -22,11 +22,11 @@ impl<'a> Merger<'a> {
             let is_the_operators = states.installed.is_none() && states.target.is_none();
             if !is_in_sync && !is_the_operators {
                 let paths = Sides::from_fn(|_| path);
-                tasks.push(Task { paths, states });
+                tasks.push(FileTask { paths, states });
             }
         }
         let mut tasks = self.follow_renames(tasks)?;
-        if let Review::Settle(verdicts) = self.review {
+        if let MergeMode::Settle(verdicts) = self.mode {
             let addresses = self.options.held.keys().chain(verdicts.keys());
             let files: HashSet<&str> = addresses.map(|it| it.file.as_str()).collect();
             tasks.retain(|task| files.contains(task.paths.target));
@@ -35,7 +35,7 @@ impl<'a> Merger<'a> {
     }
 
     /// Whether the bundle drops a file that the operator edited, deleted or made private.
-    fn is_dropped_with_edit(&self, task: &Task<'_>) -> bool {
+    fn is_dropped_with_edit(&self, task: &FileTask<'_>) -> bool {
         let is_edited = task.states.live != task.states.installed
             || self.live.private.contains(task.paths.live);
         task.states.target.is_none() && is_edited
@@ -46,7 +46,7 @@ impl<'a> Merger<'a> {
             && !self.options.policy.file_handling(path).is_silent()
     }
 
-    fn follow_renames(&self, mut tasks: Vec<Task<'a>>) -> Result<Vec<Task<'a>>> {
+    fn follow_renames(&self, mut tasks: Vec<FileTask<'a>>) -> Result<Vec<FileTask<'a>>> {
         if !tasks.iter().any(|task| self.is_dropped_with_edit(task)) {
             return Ok(tasks);
         }
@@ -61,7 +61,7 @@ impl<'a> Merger<'a> {
             .map(|(at, task)| (task.paths.target, at))
             .collect();
         let mut followed = HashSet::new();
-        for (old, new) in renames::find(&removed, &added, self.contents)? {
+        for (old, new) in moved_files::find(&removed, &added, self.contents)? {
             let from = tasks[positions[old]];
             let to = &mut tasks[positions[new]];
             // With the new path occupied, or a link that cannot be moved, the old one stays an edit against a deletion.
@@ -82,7 +82,7 @@ impl<'a> Merger<'a> {
 }
 
 /// The files that `side` has and `other` lacks.
-fn only_on<'a>(tasks: &[Task<'a>], side: Side, other: Side) -> Vec<(&'a str, FileState)> {
+fn only_on<'a>(tasks: &[FileTask<'a>], side: Side, other: Side) -> Vec<(&'a str, FileState)> {
     tasks
         .iter()
         .filter(|task| task.states[other].is_none())

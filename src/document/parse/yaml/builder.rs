@@ -12,16 +12,16 @@ use granit_parser::{
 };
 
 use super::scalars;
-use crate::document::error::Fault;
-use crate::document::layout::{Frame, Pool, Spacing};
-use crate::document::parse::flow::{Comments, FlowLayout, next_token};
+use crate::document::error::ParseFault;
+use crate::document::layout::{CollectionFrame, LayoutPool, LeadingSpace};
+use crate::document::parse::flow::{CommentSyntax, FlowLayout, next_token};
 use crate::document::parse::stream;
 use crate::document::spans::{line_end, line_start, next_line, offset, rest, rest_of_line, slice};
-use crate::document::tree::{Draft, Entry, Kind, Node, Style};
+use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeKind, NodeStyle};
 
 /// How much of the tree is wanted.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Keep {
+pub enum ParseDepth {
     Everything,
     /// The hashes of the outermost values, every anchor, and the block scalar that ends the text.
     Outline,
@@ -29,7 +29,7 @@ pub enum Keep {
 
 /// Where a value stands.
 #[derive(Clone, Copy)]
-struct Place {
+struct ValueSlot {
     /// The indentation of the entry that holds it.
     indent: usize,
     in_flow: bool,
@@ -37,7 +37,7 @@ struct Place {
 }
 
 /// A value that has been read.
-struct Placed<'a> {
+struct ReadValue<'a> {
     node: Node<'a>,
     /// Where its anchor, tag or text begins.
     start: usize,
@@ -46,9 +46,9 @@ struct Placed<'a> {
     trail: Option<&'a str>,
 }
 
-impl<'a> Placed<'a> {
+impl<'a> ReadValue<'a> {
     fn within_line(node: Node<'a>, start: usize) -> Self {
-        Placed {
+        ReadValue {
             node,
             start,
             trail: None,
@@ -56,20 +56,20 @@ impl<'a> Placed<'a> {
     }
 }
 
-pub struct Builder<'a, 's> {
+pub struct YamlBuilder<'a, 's> {
     text: &'a str,
     parser: Parser<'s, StrInput<'s>>,
     /// Where the scalars start that the parser sees a stand-in for.
     repaired: &'s [usize],
     nesting: usize,
-    keep: Keep,
+    keep: ParseDepth,
     cursor: usize,
     /// The entries of all open collections, so that each gets one allocation of the right size.
-    open: Vec<Entry<'a>>,
-    pool: Pool<'a>,
+    open: Vec<NodeEntry<'a>>,
+    pool: LayoutPool<'a>,
 }
 
-impl<'a, 's> Builder<'a, 's> {
+impl<'a, 's> YamlBuilder<'a, 's> {
     /// The parser reads `source`, which is `text` but for the `repaired` scalars.
     pub fn new(text: &'a str, source: &'s str, repaired: &'s [usize], nesting: usize) -> Self {
         // One more than our own limit, which is checked where the error can be told from others.
@@ -77,36 +77,39 @@ impl<'a, 's> Builder<'a, 's> {
             flow_nesting_limit: nesting + 1,
             block_nesting_limit: nesting + 1,
         };
-        Builder {
+        YamlBuilder {
             text,
             parser: Parser::new_from_str_with_options(source, options),
             repaired,
             nesting,
-            keep: Keep::Everything,
+            keep: ParseDepth::Everything,
             cursor: 0,
             open: Vec::new(),
-            pool: Pool::default(),
+            pool: LayoutPool::default(),
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'s>, Span), Fault> {
+    fn next(&mut self) -> Result<(Event<'s>, Span), ParseFault> {
         match self.parser.next_event() {
             Some(Ok(event)) => Ok(event),
             Some(Err(error)) => Err(self.fault(&error)),
-            None => Err(Fault::new(self.text.len(), "the document ends too early")),
+            None => Err(ParseFault::new(
+                self.text.len(),
+                "the document ends too early",
+            )),
         }
     }
 
-    fn fault(&self, error: &ScanError) -> Fault {
+    fn fault(&self, error: &ScanError) -> ParseFault {
         let offset = error.marker().byte_offset().unwrap_or(self.cursor);
         match error.kind() {
-            ErrorKind::RecursionLimitExceeded => Fault::too_deep(offset, self.nesting),
-            _ => Fault::new(offset, error.info()),
+            ErrorKind::RecursionLimitExceeded => ParseFault::too_deep(offset, self.nesting),
+            _ => ParseFault::new(offset, error.info()),
         }
     }
 
     fn token(&self) -> usize {
-        next_token(self.text, self.cursor, Comments::Hash)
+        next_token(self.text, self.cursor, CommentSyntax::Hash)
     }
 
     /// Whether the next token is `mark`, with white space after it.
@@ -133,7 +136,7 @@ impl<'a, 's> Builder<'a, 's> {
         taken
     }
 
-    pub fn stream(mut self, keep: Keep) -> Result<Node<'a>, Fault> {
+    pub fn stream(mut self, keep: ParseDepth) -> Result<Node<'a>, ParseFault> {
         self.keep = keep;
         let mut documents = Vec::new();
         loop {
@@ -157,7 +160,7 @@ impl<'a, 's> Builder<'a, 's> {
         Ok(stream::of_documents(self.text, documents, footer))
     }
 
-    fn document(&mut self, after_marker: Option<usize>) -> Result<Entry<'a>, Fault> {
+    fn document(&mut self, after_marker: Option<usize>) -> Result<NodeEntry<'a>, ParseFault> {
         let from = self.cursor;
         match after_marker {
             Some(after) => self.cursor = after,
@@ -168,13 +171,13 @@ impl<'a, 's> Builder<'a, 's> {
                 }
             }
         }
-        let place = Place {
+        let place = ValueSlot {
             indent: 0,
             in_flow: false,
             depth: 1,
         };
         let first = self.next()?;
-        let Placed {
+        let ReadValue {
             mut node,
             mut start,
             trail,
@@ -184,14 +187,14 @@ impl<'a, 's> Builder<'a, 's> {
             node = stream::empty_document();
             start = self.cursor;
             trail = "";
-        } else if node.style == Style::Block {
+        } else if node.style == NodeStyle::Block {
             // Markers, the root's anchor and the comments about the whole file make the header.
             start = offset(self.text, node.raw) + self.detach_header(&mut node);
             trail = "";
         }
-        let mut draft = Draft::of(node);
+        let mut draft = EntryDraft::of(node);
         draft.whole = slice(self.text, start, self.cursor);
-        draft.layout.before = Spacing::of_lines(slice(self.text, from, start));
+        draft.layout.before = LeadingSpace::of_lines(slice(self.text, from, start));
         draft.layout.trail = trail;
         Ok(draft.finish(&mut self.pool))
     }
@@ -209,7 +212,7 @@ impl<'a, 's> Builder<'a, 's> {
     }
 
     /// Reads a node's anchor and tag.
-    fn props(&mut self, event: &Event<'s>, place: Place) -> &'a str {
+    fn props(&mut self, event: &Event<'s>, place: ValueSlot) -> &'a str {
         let has_anchor = event.anchor_id().is_some_and(|id| id > 0);
         let count = usize::from(has_anchor) + usize::from(event.tag().is_some());
         if count == 0 {
@@ -235,19 +238,19 @@ impl<'a, 's> Builder<'a, 's> {
     fn value(
         &mut self,
         (event, span): (Event<'s>, Span),
-        place: Place,
-    ) -> Result<Placed<'a>, Fault> {
+        place: ValueSlot,
+    ) -> Result<ReadValue<'a>, ParseFault> {
         let props = self.props(&event, place);
         let start = self.token();
         let end = span.end.byte_offset().unwrap_or(self.cursor);
         let mut placed = match event {
             Event::Scalar { style, .. } if style.is_omitted() => {
-                let node = Node::scalar(Kind::Null, "", Style::Plain, "");
-                Placed::within_line(node, self.cursor)
+                let node = Node::scalar(NodeKind::Null, "", NodeStyle::Plain, "");
+                ReadValue::within_line(node, self.cursor)
             }
             // Were the parser and the cursor out of step, a value could be taken for a comment.
             Event::Scalar { .. } | Event::Alias { .. } if start > end => {
-                return Err(Fault::new(end, "this form of YAML is not supported"));
+                return Err(ParseFault::new(end, "this form of YAML is not supported"));
             }
             Event::Scalar { value, style, .. } => match style.kind() {
                 ScalarKind::Literal | ScalarKind::Folded => {
@@ -258,19 +261,24 @@ impl<'a, 's> Builder<'a, 's> {
             Event::Alias { .. } => {
                 let raw = slice(self.text, start, end);
                 self.cursor = end;
-                Placed::within_line(Node::scalar(Kind::Alias, raw, Style::Plain, raw), start)
+                ReadValue::within_line(
+                    Node::scalar(NodeKind::Alias, raw, NodeStyle::Plain, raw),
+                    start,
+                )
             }
-            _ if place.depth > self.nesting => return Err(Fault::too_deep(start, self.nesting)),
+            _ if place.depth > self.nesting => {
+                return Err(ParseFault::too_deep(start, self.nesting));
+            }
             Event::MappingStart { style, .. } => match style {
-                StructureStyle::Block if !place.in_flow => self.block(Kind::Map, place)?,
-                _ if span.slice(self.text) == Some("{") => self.flow(Kind::Map, place)?,
+                StructureStyle::Block if !place.in_flow => self.block(NodeKind::Map, place)?,
+                _ if span.slice(self.text) == Some("{") => self.flow(NodeKind::Map, place)?,
                 _ => self.bare_pair(place)?,
             },
             Event::SequenceStart { style, .. } => match style {
-                StructureStyle::Block if !place.in_flow => self.block(Kind::List, place)?,
-                _ => self.flow(Kind::List, place)?,
+                StructureStyle::Block if !place.in_flow => self.block(NodeKind::List, place)?,
+                _ => self.flow(NodeKind::List, place)?,
             },
-            _ => return Err(Fault::new(start, "a value is expected here")),
+            _ => return Err(ParseFault::new(start, "a value is expected here")),
         };
         if !props.is_empty() {
             placed.start = offset(self.text, props);
@@ -285,7 +293,7 @@ impl<'a, 's> Builder<'a, 's> {
         spelling: ScalarKind,
         start: usize,
         end: usize,
-    ) -> Placed<'a> {
+    ) -> ReadValue<'a> {
         self.cursor = end;
         let raw = slice(self.text, start, end);
         let inner = match spelling {
@@ -299,9 +307,9 @@ impl<'a, 's> Builder<'a, 's> {
         };
         let node = match spelling {
             ScalarKind::Plain => scalars::plain(text, raw),
-            _ => Node::scalar(Kind::String, text, Style::Quoted, raw),
+            _ => Node::scalar(NodeKind::String, text, NodeStyle::Quoted, raw),
         };
-        Placed::within_line(node, start)
+        ReadValue::within_line(node, start)
     }
 
     fn block_scalar(
@@ -309,16 +317,21 @@ impl<'a, 's> Builder<'a, 's> {
         value: Cow<'s, str>,
         start: usize,
         end: usize,
-        place: Place,
-    ) -> Placed<'a> {
+        place: ValueSlot,
+    ) -> ReadValue<'a> {
         let line = rest_of_line(self.text, start);
         let header = line.split([' ', '\t', '#']).next().unwrap_or(line);
         self.cursor = start + header.len();
         let trail = self.take_rest_of_line();
         self.cursor = scalars::block_scalar_end(self.text, header, self.cursor, end, place.indent);
         let raw = slice(self.text, start, self.cursor);
-        Placed {
-            node: Node::scalar(Kind::String, value.into_owned(), Style::BlockScalar, raw),
+        ReadValue {
+            node: Node::scalar(
+                NodeKind::String,
+                value.into_owned(),
+                NodeStyle::BlockScalar,
+                raw,
+            ),
             start,
             trail: Some(trail),
         }
@@ -329,14 +342,14 @@ impl<'a, 's> Builder<'a, 's> {
     fn entry(
         &mut self,
         first: (Event<'s>, Span),
-        holder: Kind,
-        place: Place,
-    ) -> Result<Draft<'a>, Fault> {
+        holder: NodeKind,
+        place: ValueSlot,
+    ) -> Result<EntryDraft<'a>, ParseFault> {
         let begin = self.token();
         self.cursor = begin;
         let mut key = Cow::Borrowed("");
         let mut label_end = begin;
-        let value_event = if holder == Kind::Map {
+        let value_event = if holder == NodeKind::Map {
             key = self.key(first, place)?;
             label_end = self.cursor;
             self.skip_colon(place);
@@ -348,7 +361,7 @@ impl<'a, 's> Builder<'a, 's> {
             first
         };
         let placed = self.value(value_event, place)?;
-        let mut draft = Draft::of(placed.node);
+        let mut draft = EntryDraft::of(placed.node);
         draft.key = key;
         draft.label = slice(self.text, begin, label_end);
         draft.whole = slice(self.text, begin, self.cursor);
@@ -358,7 +371,11 @@ impl<'a, 's> Builder<'a, 's> {
         Ok(draft)
     }
 
-    fn key(&mut self, first: (Event<'s>, Span), place: Place) -> Result<Cow<'a, str>, Fault> {
+    fn key(
+        &mut self,
+        first: (Event<'s>, Span),
+        place: ValueSlot,
+    ) -> Result<Cow<'a, str>, ParseFault> {
         if self.is_at_word("?") {
             self.cursor += 1;
         }
@@ -370,7 +387,7 @@ impl<'a, 's> Builder<'a, 's> {
     }
 
     /// A key after `?` may have no value, and a colon further out then belongs to another entry.
-    fn skip_colon(&mut self, place: Place) {
+    fn skip_colon(&mut self, place: ValueSlot) {
         let colon = self.token();
         if place.in_flow || colon - line_start(self.text, colon) >= place.indent {
             self.skip(b':');
@@ -378,7 +395,7 @@ impl<'a, 's> Builder<'a, 's> {
     }
 
     /// The event that begins the open collection's next entry.
-    fn next_entry(&mut self) -> Result<Option<(Event<'s>, Span)>, Fault> {
+    fn next_entry(&mut self) -> Result<Option<(Event<'s>, Span)>, ParseFault> {
         match self.next()? {
             (Event::MappingEnd { .. } | Event::SequenceEnd { .. }, _) => Ok(None),
             first => Ok(Some(first)),
@@ -389,10 +406,10 @@ impl<'a, 's> Builder<'a, 's> {
     fn close(
         &mut self,
         from: usize,
-        kind: Kind,
-        style: Style,
+        kind: NodeKind,
+        style: NodeStyle,
         start: usize,
-        place: Place,
+        place: ValueSlot,
     ) -> Node<'a> {
         // The outermost collection is often the largest by far, and need not be copied.
         let entries = if place.depth == 1 && from == 0 {
@@ -402,17 +419,17 @@ impl<'a, 's> Builder<'a, 's> {
         };
         let raw = slice(self.text, start, self.cursor);
         let node = match kind {
-            Kind::Map => Node::map(entries, style, raw),
+            NodeKind::Map => Node::map(entries, style, raw),
             _ => Node::list(entries, style, raw),
         };
-        let frame = Frame {
+        let frame = CollectionFrame {
             margin: place.indent,
-            ..Frame::default()
+            ..CollectionFrame::default()
         };
         node.with_frame(frame, &mut self.pool)
     }
 
-    fn block(&mut self, kind: Kind, place: Place) -> Result<Placed<'a>, Fault> {
+    fn block(&mut self, kind: NodeKind, place: ValueSlot) -> Result<ReadValue<'a>, ParseFault> {
         let from = self.open.len();
         let mut start = self.cursor;
         let mut trail = "";
@@ -428,7 +445,7 @@ impl<'a, 's> Builder<'a, 's> {
         while let Some(first) = self.next_entry()? {
             let entry = self.block_entry(first, kind, place.depth + 1)?;
             // Only the last entry can end the text.
-            if self.keep == Keep::Outline
+            if self.keep == ParseDepth::Outline
                 && let Some(previous) = self.open[from..].last_mut()
                 && !previous.whole.contains('&')
             {
@@ -436,8 +453,8 @@ impl<'a, 's> Builder<'a, 's> {
             }
             self.open.push(entry);
         }
-        Ok(Placed {
-            node: self.close(from, kind, Style::Block, body, place),
+        Ok(ReadValue {
+            node: self.close(from, kind, NodeStyle::Block, body, place),
             start,
             trail: Some(trail),
         })
@@ -446,17 +463,17 @@ impl<'a, 's> Builder<'a, 's> {
     fn block_entry(
         &mut self,
         first: (Event<'s>, Span),
-        holder: Kind,
+        holder: NodeKind,
         depth: usize,
-    ) -> Result<Entry<'a>, Fault> {
+    ) -> Result<NodeEntry<'a>, ParseFault> {
         let after_previous = self.cursor;
         let begin = self.token();
         let line = line_start(self.text, begin);
         let margin = slice(self.text, line, begin);
         if margin.trim_start_matches(' ').starts_with('\t') {
-            return Err(Fault::new(line, "a tab cannot indent YAML"));
+            return Err(ParseFault::new(line, "a tab cannot indent YAML"));
         }
-        let place = Place {
+        let place = ValueSlot {
             indent: margin.len(),
             in_flow: false,
             depth,
@@ -466,7 +483,7 @@ impl<'a, 's> Builder<'a, 's> {
             draft.layout.trail = self.take_rest_of_line();
         }
         draft.whole = slice(self.text, begin, self.cursor);
-        draft.layout.before = Spacing {
+        draft.layout.before = LeadingSpace {
             breaks: line >= after_previous,
             lines: slice(self.text, after_previous, line),
             space: "",
@@ -475,7 +492,7 @@ impl<'a, 's> Builder<'a, 's> {
     }
 
     /// Reads `[..]` or `{..}`.
-    fn flow(&mut self, kind: Kind, place: Place) -> Result<Placed<'a>, Fault> {
+    fn flow(&mut self, kind: NodeKind, place: ValueSlot) -> Result<ReadValue<'a>, ParseFault> {
         let start = self.token();
         let from = self.open.len();
         self.cursor = start + 1;
@@ -483,35 +500,35 @@ impl<'a, 's> Builder<'a, 's> {
             self.flow_entry(first, kind, place)?;
             self.skip(b',');
         }
-        self.skip(if kind == Kind::Map { b'}' } else { b']' });
-        let mut node = self.close(from, kind, Style::Flow, start, place);
+        self.skip(if kind == NodeKind::Map { b'}' } else { b']' });
+        let mut node = self.close(from, kind, NodeStyle::Flow, start, place);
         if is_placeholder(&node) {
-            node = Node::scalar(Kind::Template, node.raw, Style::Plain, node.raw);
+            node = Node::scalar(NodeKind::Template, node.raw, NodeStyle::Plain, node.raw);
         } else if !place.in_flow {
             self.lay_out(&mut node, place);
         }
-        Ok(Placed::within_line(node, start))
+        Ok(ReadValue::within_line(node, start))
     }
 
     /// Reads the map in `[key: value]`, which has no braces.
-    fn bare_pair(&mut self, place: Place) -> Result<Placed<'a>, Fault> {
+    fn bare_pair(&mut self, place: ValueSlot) -> Result<ReadValue<'a>, ParseFault> {
         let start = self.token();
         let from = self.open.len();
         self.cursor = start;
         while let Some(first) = self.next_entry()? {
-            self.flow_entry(first, Kind::Map, place)?;
+            self.flow_entry(first, NodeKind::Map, place)?;
         }
-        let node = self.close(from, Kind::Map, Style::Loose, start, place);
-        Ok(Placed::within_line(node, start))
+        let node = self.close(from, NodeKind::Map, NodeStyle::Loose, start, place);
+        Ok(ReadValue::within_line(node, start))
     }
 
     fn flow_entry(
         &mut self,
         first: (Event<'s>, Span),
-        holder: Kind,
-        outer: Place,
-    ) -> Result<(), Fault> {
-        let place = Place {
+        holder: NodeKind,
+        outer: ValueSlot,
+    ) -> Result<(), ParseFault> {
+        let place = ValueSlot {
             in_flow: true,
             depth: outer.depth + 1,
             ..outer
@@ -521,10 +538,10 @@ impl<'a, 's> Builder<'a, 's> {
         Ok(())
     }
 
-    fn lay_out(&mut self, node: &mut Node<'a>, place: Place) {
+    fn lay_out(&mut self, node: &mut Node<'a>, place: ValueSlot) {
         let mut flow = FlowLayout {
             text: self.text,
-            comments: Comments::Hash,
+            comments: CommentSyntax::Hash,
             pool: &mut self.pool,
         };
         flow.record(node, place.indent);

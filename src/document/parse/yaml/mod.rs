@@ -3,25 +3,27 @@
 mod builder;
 pub mod scalars;
 
-use crate::document::error::Fault;
+use crate::document::error::ParseFault;
 use crate::document::spans::{line_start, offset, rest_of_line};
 use crate::document::tree::Node;
-use builder::Builder;
-pub(super) use builder::Keep;
+pub(super) use builder::ParseDepth;
+use builder::YamlBuilder;
 
 /// How many lines of one front matter may be read leniently; each costs another parse.
 const MOST_REPAIRS: usize = 32;
 
-pub(super) fn parse(text: &str, nesting: usize, keep: Keep) -> Result<Node<'_>, Fault> {
-    Builder::new(text, text, &[], nesting).stream(keep)
+pub(super) fn parse(text: &str, nesting: usize, keep: ParseDepth) -> Result<Node<'_>, ParseFault> {
+    YamlBuilder::new(text, text, &[], nesting).stream(keep)
 }
 
 /// Parses front matter, where a value with an unquoted `: ` is read as the rest of its line.
-pub(super) fn parse_leniently(text: &str, nesting: usize) -> Result<Node<'_>, Fault> {
+pub(super) fn parse_leniently(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault> {
     let mut masked = text.to_owned();
     let mut repaired = Vec::new();
     loop {
-        let fault = match Builder::new(text, &masked, &repaired, nesting).stream(Keep::Everything) {
+        let fault = match YamlBuilder::new(text, &masked, &repaired, nesting)
+            .stream(ParseDepth::Everything)
+        {
             Ok(node) => return Ok(node),
             Err(fault) => fault,
         };
@@ -53,7 +55,7 @@ fn value_with_colon(line: &str) -> Option<&str> {
 /// The string that a block scalar spells, whose lines are indented by one space.
 pub fn read_block_scalar(header: &str, body: &str) -> Option<String> {
     let text = format!("k: {}\n{body}", header.replace(char::is_numeric, "1"));
-    let stream = parse(&text, 2, Keep::Everything).ok()?;
+    let stream = parse(&text, 2, ParseDepth::Everything).ok()?;
     let value = stream.items().next()?.get("k")?;
     value.as_str().map(str::to_owned)
 }

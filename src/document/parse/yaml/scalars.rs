@@ -3,30 +3,35 @@
 use std::borrow::Cow;
 
 use crate::document::spans::{line_start, next_line, slice};
-use crate::document::tree::{Kind, Node, Style};
+use crate::document::tree::{Node, NodeKind, NodeStyle};
 
 /// An unquoted scalar, whose lines fold to `text`.
 pub fn plain<'a>(text: Cow<'a, str>, raw: &'a str) -> Node<'a> {
     match plain_kind(raw) {
-        Kind::Null => Node::scalar(Kind::Null, "", Style::Plain, raw),
-        Kind::Bool => Node::scalar(Kind::Bool, raw.to_ascii_lowercase(), Style::Plain, raw),
-        kind => Node::scalar(kind, text, Style::Plain, raw),
+        NodeKind::Null => Node::scalar(NodeKind::Null, "", NodeStyle::Plain, raw),
+        NodeKind::Bool => Node::scalar(
+            NodeKind::Bool,
+            raw.to_ascii_lowercase(),
+            NodeStyle::Plain,
+            raw,
+        ),
+        kind => Node::scalar(kind, text, NodeStyle::Plain, raw),
     }
 }
 
 /// Whether YAML 1.1 and 1.2 both take `text`, unquoted, for a string.
 pub fn is_plain_string(text: &str) -> bool {
-    plain_kind(text) == Kind::String
+    plain_kind(text) == NodeKind::String
 }
 
 /// What a plain scalar is, going by YAML 1.2's core schema first.
-fn plain_kind(text: &str) -> Kind {
+fn plain_kind(text: &str) -> NodeKind {
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
-        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
-        _ if is_number(text) => Kind::Number,
-        _ if has_type_in_yaml_1_1(text) => Kind::Ambiguous,
-        _ => Kind::String,
+        "" | "~" | "null" | "Null" | "NULL" => NodeKind::Null,
+        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => NodeKind::Bool,
+        _ if is_number(text) => NodeKind::Number,
+        _ if has_type_in_yaml_1_1(text) => NodeKind::Ambiguous,
+        _ => NodeKind::String,
     }
 }
 

@@ -1,0 +1,235 @@
+//! Decides which sections of three Markdown bodies are the same section, and in what order they end up.
+
+use std::collections::HashMap;
+
+use super::order;
+use super::pairing::{EntryPairs, UniqueAmong, numbered};
+use super::rows::{self, AlignedRow, EntryLists, in_order};
+use crate::document::{NodeEntry, hash_of, heading_anchor, heading_level};
+use crate::merge::model::Reason;
+use crate::merge::text::line_likeness;
+use crate::tree::{Side, Sides};
+
+/// The level of a file's title. What follows a title is no less in place under another.
+const TITLE: usize = 1;
+
+/// One row for each section that any side has.
+pub fn rows(all: EntryLists<'_>) -> Vec<AlignedRow> {
+    let marks = all.map(SectionHashes::of);
+    let ids = Sides::from_fn(|side| {
+        let pairs = paired(all.installed, &marks.installed, all[side], &marks[side]);
+        pairs.ids(&marks[side].trail)
+    });
+    let mut rows = rows::rows(ids);
+    join_new_namesakes(&mut rows, &marks);
+    hold_orphans(&mut rows, all, Side::Live);
+    hold_orphans(&mut rows, all, Side::Target);
+    rows
+}
+
+/// Every row, in the order of `first`. Where both sides add sections at one place, live's come first, unless that
+/// would take the target's away from the heading that they belong under.
+pub fn arranged(rows: &[AlignedRow], all: EntryLists<'_>, first: Side) -> Vec<usize> {
+    let next_levels = levels_of_next_kept(rows, all);
+    let order = order::arranged(rows, first, |own, new| {
+        let (Some(own), Some(new)) = (own.at.live, new.at.target) else {
+            return true;
+        };
+        let new_level = level(&all.target[new]);
+        // Live's heading has then taken in the new section's siblings, so it goes with them.
+        let has_sibling_below = next_levels[new] == new_level;
+        has_sibling_below || level(&all.live[own]).is_none_or(|own| Some(own) >= new_level)
+    });
+    let mut order = with_removed_in_place(order, rows);
+    // Text without a heading would become part of any section above it.
+    order.sort_by_key(|row| {
+        rows[*row]
+            .entries(all)
+            .present()
+            .any(|section| level(section).is_some())
+    });
+    order
+}
+
+/// Puts each section that only installed has after the one that it followed there. It is recorded again if it waits
+/// with a conflict.
+fn with_removed_in_place(mut order: Vec<usize>, rows: &[AlignedRow]) -> Vec<usize> {
+    let mut followers: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
+    let mut previous = None;
+    for row in in_order(rows, Side::Installed) {
+        if is_unshared(&rows[row]) {
+            followers.entry(previous).or_default().push(row);
+        } else {
+            previous = Some(row);
+        }
+    }
+    order.retain(|row| rows[*row].at.live.or(rows[*row].at.target).is_some());
+    let mut placed = followers.remove(&None).unwrap_or_default();
+    for row in order {
+        placed.push(row);
+        placed.extend(followers.remove(&Some(row)).unwrap_or_default());
+    }
+    placed
+}
+
+/// For each of the target's sections, the level of the next one that live has too.
+fn levels_of_next_kept(rows: &[AlignedRow], all: EntryLists<'_>) -> Vec<Option<usize>> {
+    let mut levels = vec![None; all.target.len()];
+    let mut next = None;
+    for (at, row) in in_order(rows, Side::Target).into_iter().enumerate().rev() {
+        levels[at] = next;
+        if rows[row].at.live.is_some() {
+            next = level(&all.target[at]);
+        }
+    }
+    levels
+}
+
+/// The text before the first heading has none.
+fn level(section: &NodeEntry<'_>) -> Option<usize> {
+    if section.key().is_empty() {
+        return None;
+    }
+    Some(heading_level(section.node.raw))
+}
+
+fn body_of<'t>(section: &'t NodeEntry<'_>) -> &'t str {
+    let (_heading, body) = section.node.raw.split_once('\n').unwrap_or_default();
+    body
+}
+
+/// What each section of one side can be recognised by.
+#[derive(Default)]
+struct SectionHashes {
+    body: Vec<u64>,
+    heading: Vec<u64>,
+    /// Its heading with those of the sections that it is under.
+    trail: Vec<u64>,
+    /// The section that it is under, unless that is a title.
+    parent: Vec<Option<usize>>,
+}
+
+impl SectionHashes {
+    fn of(sections: &[NodeEntry<'_>]) -> SectionHashes {
+        let mut marks = SectionHashes::default();
+        // The headings that a later one may be under, each with its level.
+        let mut open: Vec<(usize, usize)> = Vec::new();
+        for (at, section) in sections.iter().enumerate() {
+            let level = level(section);
+            open.retain(|(_, above)| Some(*above) < level);
+            let parent = open.last().copied();
+            open.extend(level.map(|level| (at, level)));
+
+            let heading = hash_of(level.map(|_| heading_anchor(section.node.raw)));
+            let trail = hash_of((parent.map(|(parent, _)| marks.trail[parent]), heading));
+            let has_body = level.is_some() && !body_of(section).is_empty();
+            marks.body.push(if has_body {
+                hash_of(body_of(section))
+            } else {
+                trail
+            });
+            marks.heading.push(heading);
+            marks.trail.push(trail);
+            let below_title = parent.filter(|(_, level)| *level > TITLE);
+            marks.parent.push(below_title.map(|(parent, _)| parent));
+        }
+        marks
+    }
+
+    /// Sections that are alike in heading and body are told apart by their order.
+    fn twins(&self) -> Vec<u64> {
+        numbered(self.trail.iter().zip(&self.body).map(hash_of))
+    }
+
+    /// The section with each heading, where there is only one.
+    fn by_heading(&self) -> HashMap<u64, Option<usize>> {
+        let mut found = HashMap::new();
+        for (at, heading) in self.heading.iter().enumerate() {
+            found
+                .entry(*heading)
+                .and_modify(|only| *only = None)
+                .or_insert(Some(at));
+        }
+        found
+    }
+}
+
+/// An unchanged body counts before the heading, so that an edit follows `Step 2` when it becomes `Step 3`.
+fn paired(
+    installed: &[NodeEntry<'_>],
+    old: &SectionHashes,
+    side: &[NodeEntry<'_>],
+    new: &SectionHashes,
+) -> EntryPairs {
+    let mut pairs = EntryPairs::new(installed.len(), side.len());
+    pairs.by_unique(&old.body, &new.body, UniqueAmong::All);
+    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::All);
+    pairs.by_unique(&old.heading, &new.heading, UniqueAmong::All);
+    pairs.by_unique(&old.twins(), &new.twins(), UniqueAmong::Unpaired);
+    pairs.by_likeness(installed, side, |old, new| {
+        // The opening text is only ever itself. If it moves under a heading, that is a move of its lines.
+        if level(old).is_none() || level(new).is_none() {
+            return 0.0;
+        }
+        line_likeness(body_of(old), body_of(new))
+    });
+    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::Unpaired);
+    pairs
+}
+
+/// Makes one row of a heading that both sides add, though the headings above it differ. `### Fixed` under a new
+/// heading of each side's own is still two sections.
+fn join_new_namesakes(rows: &mut Vec<AlignedRow>, marks: &Sides<SectionHashes>) {
+    let (in_live, in_target) = (in_order(rows, Side::Live), in_order(rows, Side::Target));
+    let (ours, theirs) = (marks.live.by_heading(), marks.target.by_heading());
+    for (at, heading) in marks.live.heading.iter().enumerate() {
+        let (Some(Some(_)), Some(Some(twin))) = (ours.get(heading), theirs.get(heading)) else {
+            continue;
+        };
+        let has_own_parents = marks.live.parent[at]
+            .zip(marks.target.parent[*twin])
+            .is_some_and(|(our, their)| {
+                is_unshared(&rows[in_live[our]]) && is_unshared(&rows[in_target[their]])
+            });
+        let (our_row, their_row) = (in_live[at], in_target[*twin]);
+        if is_unshared(&rows[our_row]) && is_unshared(&rows[their_row]) && !has_own_parents {
+            rows[our_row].at.target = rows[their_row].at.target.take();
+        }
+    }
+    rows.retain(|row| row.at.present().count() > 0);
+}
+
+fn is_unshared(row: &AlignedRow) -> bool {
+    row.at.present().count() == 1
+}
+
+/// Makes a conflict of a subsection that `side` adds to a section that the other removes, unless it follows a
+/// subsection that stays. It would otherwise end up under an unrelated heading.
+fn hold_orphans(rows: &mut [AlignedRow], all: EntryLists<'_>, side: Side) {
+    let other = if side == Side::Live {
+        Side::Target
+    } else {
+        Side::Live
+    };
+    let order = in_order(rows, side);
+    let levels: Vec<Option<usize>> = all[side].iter().map(level).collect();
+    for (at, &parent) in order.iter().enumerate() {
+        let is_removed = rows[parent].at.installed.is_some() && rows[parent].at[other].is_none();
+        if !is_removed || levels[at] <= Some(TITLE) {
+            continue;
+        }
+        let added: Vec<usize> = (at + 1..order.len())
+            .take_while(|below| levels[*below] > levels[at])
+            .map(|below| order[below])
+            .take_while(|row| rows[*row].at[other].is_none())
+            .filter(|row| rows[*row].at.installed.is_none())
+            .collect();
+        for row in added {
+            if side == Side::Live {
+                rows[parent].clash = Some(Reason::EditedLiveRemovedInTarget);
+            } else {
+                rows[row].clash = Some(Reason::RemovedLiveChangedInTarget);
+            }
+        }
+    }
+}

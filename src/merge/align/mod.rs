@@ -1,0 +1,256 @@
+//! Decides which entries of three maps or lists are the same entry.
+
+mod command_lines;
+pub mod headings;
+mod identity;
+mod item_scores;
+mod order;
+mod pairing;
+mod renamed_keys;
+mod replacements;
+mod rows;
+
+pub use command_lines::is_command_line;
+pub use identity::{assigned_variable, identity, identity_key};
+pub use item_scores::{clear_matches, have_diverged};
+pub use order::{arranged, arranged_items, both_reordered, leading_side, orders};
+pub use renamed_keys::with_renamed_keys;
+pub use rows::{AlignedRow, EntryLists};
+
+use std::collections::HashSet;
+use std::hash::Hash;
+
+use crate::document::{Node, NodeEntry, NodeKind, hash_of};
+use crate::tree::{Side, Sides};
+use identity::is_variable_name;
+use item_scores::{are_named_apart, item_likeness};
+use pairing::{EntryPairs, UniqueAmong, numbered};
+use replacements::with_replacements;
+use rows::rows;
+
+/// Matching repeated items by their order takes time that grows with the square of the list.
+const LONGEST_WITH_REPEATS: usize = 2_000;
+
+/// Rows of the entries with one key, where the second with that key on one side is the second on another.
+pub fn by_key(all: EntryLists<'_>) -> Vec<AlignedRow> {
+    rows(all.map(|entries| {
+        entries
+            .iter()
+            .map(|entry| hash_of((entry.key(), entry.occurrence())))
+            .collect()
+    }))
+}
+
+/// Rows of the entries at one index.
+pub fn by_position(all: EntryLists<'_>) -> Vec<AlignedRow> {
+    rows(all.map(|entries| (0..entries.len() as u64).collect()))
+}
+
+/// Rows of equal items, where the second of a kind on one side is the second on another.
+pub fn by_occurrence(all: EntryLists<'_>) -> Vec<AlignedRow> {
+    rows(all.map(|items| numbered(items.iter().map(|item| item.node.hash))))
+}
+
+/// Rows by the names that `name` gives, if every item has one and none repeats.
+fn by_name<'t>(
+    all: EntryLists<'t>,
+    name: impl Fn(&'t Node<'t>) -> Option<u64>,
+) -> Option<Vec<AlignedRow>> {
+    let names = all.map(|items| items.iter().map(|item| name(&item.node)).collect());
+    let ids: Sides<Vec<u64>> = names.all_present()?;
+    if ids
+        .as_ref()
+        .into_array()
+        .iter()
+        .any(|ids| !repeats(ids).is_empty())
+    {
+        return None;
+    }
+    Some(with_replacements(rows(ids), all))
+}
+
+fn repeats(marks: &[u64]) -> HashSet<u64> {
+    let mut seen = HashSet::with_capacity(marks.len());
+    marks
+        .iter()
+        .copied()
+        .filter(|mark| !seen.insert(*mark))
+        .collect()
+}
+
+fn map_identity(item: &Node<'_>, key: Option<&str>) -> Option<u64> {
+    if item.is_map() {
+        identity(item, key).map(hash_of)
+    } else {
+        None
+    }
+}
+
+/// Rows, if every item is a map with an identity and none repeats.
+pub fn by_identity(all: EntryLists<'_>, key: Option<&str>) -> Option<Vec<AlignedRow>> {
+    by_name(all, |item| map_identity(item, key))
+}
+
+/// Rows, if the items are `KEY=value` strings, perhaps among bare `KEY`s, and no key repeats.
+pub fn by_variable(all: EntryLists<'_>) -> Option<Vec<AlignedRow>> {
+    let mut items = all.into_array().into_iter().flatten();
+    items.find_map(|item| assigned_variable(&item.node))?;
+    by_name(all, |item| {
+        let bare = item
+            .as_str()
+            .filter(|it| is_variable_name(it) && !it.contains(char::is_lowercase));
+        assigned_variable(item).or(bare).map(hash_of)
+    })
+}
+
+/// Whether an item of one group has the identity of an item of the other.
+pub fn share_an_identity(
+    one: &[&NodeEntry<'_>],
+    other: &[&NodeEntry<'_>],
+    key: Option<&str>,
+) -> bool {
+    share_a_mark(one, other, |item| identity(item, key))
+}
+
+/// Whether `mark_of` gives the same for an item of each group.
+fn share_a_mark<'n, 'a, T: Eq + Hash>(
+    one: &[&'n NodeEntry<'a>],
+    other: &[&'n NodeEntry<'a>],
+    mark_of: impl Fn(&'n Node<'a>) -> Option<T>,
+) -> bool {
+    let marks: HashSet<T> = one.iter().filter_map(|it| mark_of(&it.node)).collect();
+    let mut others = other.iter().filter_map(|it| mark_of(&it.node));
+    others.any(|mark| marks.contains(&mark))
+}
+
+/// Whether a string of each group asks for one package, as `pydantic<2` and `pydantic>=2` do, or `a@1` and `a@2`.
+pub fn share_a_package(one: &[&NodeEntry<'_>], other: &[&NodeEntry<'_>]) -> bool {
+    share_a_mark(one, other, package)
+}
+
+/// The name in a string that goes on with a version or a bound on one.
+fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
+    const OPERATORS: [char; 7] = ['<', '>', '=', '!', '~', '^', '@'];
+    let text = item.as_str()?.trim_start_matches('@');
+    let (name, rest) = text.split_at(text.find(OPERATORS)?);
+    let version = rest
+        .trim_start_matches(OPERATORS)
+        .trim_start_matches([' ', 'v']);
+    let name = name.split('[').next()?.trim_end();
+    if is_variable_name(name) && version.starts_with(|first: char| first.is_ascii_digit()) {
+        return Some(name);
+    }
+    None
+}
+
+/// Whether a map of one group has just the strings of a map of the other, and so differs only in numbers or switches.
+pub fn share_their_strings(one: &[&NodeEntry<'_>], other: &[&NodeEntry<'_>]) -> bool {
+    share_a_mark(one, other, strings_of)
+}
+
+/// A hash of what a map holds apart from numbers and switches, if that is anything.
+fn strings_of(item: &Node<'_>) -> Option<u64> {
+    let mut fields = Vec::new();
+    for entry in item.entries() {
+        if !matches!(
+            entry.node.kind(),
+            NodeKind::Number | NodeKind::Bool | NodeKind::Null
+        ) {
+            fields.push((entry.key(), entry.node.hash));
+        }
+    }
+    if !item.is_map() || fields.is_empty() {
+        return None;
+    }
+    fields.sort_unstable();
+    Some(hash_of(fields))
+}
+
+/// What the items of a list are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ListKind {
+    Plain,
+    /// The documents of a file. Those that are otherwise unmatched are taken to have stayed in place.
+    Documents,
+}
+
+/// Rows by unchanged items, then by identity, then by likeness. `is_runtime` tells the keys that a runtime changes.
+///
+/// None if both sides touch an item that repeats, since they may or may not mean the same one.
+pub fn by_element(
+    all: EntryLists<'_>,
+    kind: ListKind,
+    is_runtime: impl Fn(&str) -> bool,
+) -> Option<Vec<AlignedRow>> {
+    let hashes = all.map(|items| items.iter().map(|it| it.node.hash).collect::<Vec<u64>>());
+    let repeated: HashSet<u64> = hashes
+        .as_ref()
+        .into_array()
+        .into_iter()
+        .flat_map(|it| repeats(it))
+        .collect();
+    if !repeated.is_empty()
+        && all
+            .into_array()
+            .iter()
+            .any(|it| it.len() > LONGEST_WITH_REPEATS)
+    {
+        return None;
+    }
+    let [mut live, mut target] = [Side::Live, Side::Target].map(|side| {
+        let mut pairs = EntryPairs::new(all.installed.len(), all[side].len());
+        pairs.by_unique(&hashes.installed, &hashes[side], UniqueAmong::All);
+        if !repeated.is_empty() {
+            pairs.by_sequence(&hashes.installed, &hashes[side]);
+        }
+        pairs
+    });
+    let touched_in_live = live.unpaired(&hashes.installed, &hashes.live);
+    let touched_in_target = target.unpaired(&hashes.installed, &hashes.target);
+    if repeated
+        .iter()
+        .any(|it| touched_in_live.contains(it) && touched_in_target.contains(it))
+    {
+        return None;
+    }
+    for (pairs, side) in [(&mut live, Side::Live), (&mut target, Side::Target)] {
+        pair_edited_items(pairs, all.installed, all[side], kind, &is_runtime);
+    }
+    let ids = Sides {
+        installed: (0..all.installed.len() as u64).collect(),
+        live: live.ids(&hashes.live),
+        target: target.ids(&hashes.target),
+    };
+    Some(with_replacements(rows(ids), all))
+}
+
+fn pair_edited_items(
+    pairs: &mut EntryPairs,
+    old: &[NodeEntry<'_>],
+    new: &[NodeEntry<'_>],
+    kind: ListKind,
+    is_runtime: &impl Fn(&str) -> bool,
+) {
+    if old.iter().any(|item| !item.node.entries().is_empty()) {
+        if kind == ListKind::Plain {
+            // An item with no identity is marked by its value, which pairs it with nothing new.
+            let [old, new] = [old, new].map(|items| {
+                let marks = items
+                    .iter()
+                    .map(|it| map_identity(&it.node, None).unwrap_or(it.node.hash));
+                marks.collect::<Vec<u64>>()
+            });
+            pairs.by_unique(&old, &new, UniqueAmong::All);
+        }
+        pairs.by_likeness(old, new, |old, new| {
+            item_likeness(&old.node, &new.node, is_runtime)
+        });
+    }
+    if kind == ListKind::Documents && old.len() == new.len() {
+        for at in 0..old.len() {
+            if !are_named_apart(&old[at].node, &new[at].node) {
+                pairs.pair(at, at);
+            }
+        }
+    }
+}

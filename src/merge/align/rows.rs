@@ -1,0 +1,73 @@
+//! The result of aligning three collections: one row for each entry that any side has.
+
+use std::collections::HashMap;
+
+use crate::document::NodeEntry;
+use crate::merge::model::Reason;
+use crate::tree::{Side, Sides};
+
+/// The entries of one collection on each side.
+pub type EntryLists<'t> = Sides<&'t [NodeEntry<'t>]>;
+
+/// One entry's index on each side.
+#[derive(Clone, Copy, Default)]
+pub struct AlignedRow {
+    pub at: Sides<Option<usize>>,
+    /// Why it is a conflict whatever its three values are.
+    pub clash: Option<Reason>,
+}
+
+impl AlignedRow {
+    /// The entry as each side has it.
+    pub fn entries<'t>(&self, all: EntryLists<'t>) -> Sides<Option<&'t NodeEntry<'t>>> {
+        Sides::from_fn(|side| all[side].get(self.at[side]?))
+    }
+
+    /// Whether the merged collection has this row, if it is not in conflict.
+    pub fn survives(&self) -> bool {
+        self.at.installed.is_none() || self.at.present().count() == 3
+    }
+
+    /// Whether `side` has this row, and no other does.
+    pub fn is_only_on(&self, side: Side) -> bool {
+        self.at[side].is_some() && self.at.present().count() == 1
+    }
+}
+
+/// One row for each id, with the index at which each side has it.
+pub fn rows(ids: Sides<Vec<u64>>) -> Vec<AlignedRow> {
+    let mut rows: Vec<AlignedRow> = Vec::with_capacity(ids.live.len());
+    let mut row_of: HashMap<u64, usize> = HashMap::with_capacity(ids.live.len());
+    for side in [Side::Installed, Side::Live, Side::Target] {
+        for (index, id) in ids[side].iter().enumerate() {
+            let row = *row_of.entry(*id).or_insert(rows.len());
+            if row == rows.len() {
+                rows.push(AlignedRow::default());
+            }
+            rows[row].at[side] = Some(index);
+        }
+    }
+    rows
+}
+
+/// The rows that `side` has, in its order.
+pub fn in_order(rows: &[AlignedRow], side: Side) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..rows.len())
+        .filter(|row| rows[*row].at[side].is_some())
+        .collect();
+    order.sort_by_key(|row| rows[*row].at[side]);
+    order
+}
+
+/// The rows that `side` has and `other` lacks, each with the last row before it that both have.
+pub fn own_rows(rows: &[AlignedRow], side: Side, other: Side) -> Vec<(usize, Option<usize>)> {
+    let mut found = Vec::new();
+    let mut place = None;
+    for row in in_order(rows, side) {
+        match rows[row].at[other] {
+            Some(_) => place = Some(row),
+            None => found.push((row, place)),
+        }
+    }
+    found
+}

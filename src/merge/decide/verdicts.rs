@@ -1,0 +1,137 @@
+//! Decisions as data, so that a person's verdict can replace one before anything is rendered.
+
+use std::collections::BTreeMap;
+
+use super::Decision;
+use crate::document::DataValue;
+use crate::merge::model::Address;
+
+/// What a person decided about one address.
+#[derive(Clone, Debug, PartialEq)]
+pub enum UserVerdict {
+    KeepLocal,
+    TakeTarget,
+    Value(DataValue),
+    /// The conflict's own suggestion.
+    Suggested,
+    /// The target's value, whether or not there is a conflict.
+    Reset,
+}
+
+/// What a person decided about each address.
+pub type UserVerdicts = BTreeMap<Address, UserVerdict>;
+
+/// What is done with one value. Every action but `Wait` records the target's value as installed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FieldAction {
+    /// What the decision says.
+    AsDecided,
+    Keep,
+    TakeTarget,
+    Write(DataValue),
+    /// Live and installed both stay as they are, so the next merge decides again.
+    Wait,
+}
+
+/// What a ruling is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RulingSubject {
+    Value,
+    /// A value whose entries have rulings of their own.
+    Collection,
+    Order,
+    ExecutableBit,
+}
+
+/// The decision at one address, and what will be done about it.
+#[derive(Debug)]
+pub struct FieldRuling {
+    pub address: Address,
+    pub subject: RulingSubject,
+    pub decision: Decision,
+    pub action: FieldAction,
+    pub suggestion: Option<DataValue>,
+}
+
+impl FieldRuling {
+    pub fn new(address: Address, subject: RulingSubject, decision: Decision) -> FieldRuling {
+        let action = match decision {
+            Decision::Conflict(_) => FieldAction::Wait,
+            _ => FieldAction::AsDecided,
+        };
+        FieldRuling {
+            address,
+            subject,
+            decision,
+            action,
+            suggestion: None,
+        }
+    }
+
+    /// The action, with the decision's own spelled out as keeping live or taking the target.
+    pub fn plain_action(&self) -> &FieldAction {
+        match (&self.action, self.decision) {
+            (FieldAction::AsDecided, Decision::Apply(_) | Decision::Follow) => {
+                &FieldAction::TakeTarget
+            }
+            (FieldAction::AsDecided, _) => &FieldAction::Keep,
+            (action, _) => action,
+        }
+    }
+
+    fn is_conflict(&self) -> bool {
+        matches!(self.decision, Decision::Conflict(_))
+    }
+
+    /// The action that a verdict asks for, if it can be carried out here.
+    fn action_for(&self, verdict: &UserVerdict) -> Option<FieldAction> {
+        match verdict {
+            UserVerdict::Reset => Some(FieldAction::TakeTarget),
+            _ if !self.is_conflict() => None,
+            UserVerdict::KeepLocal => Some(FieldAction::Keep),
+            UserVerdict::TakeTarget => Some(FieldAction::TakeTarget),
+            // A value is no order.
+            UserVerdict::Value(_) if self.subject == RulingSubject::Order => None,
+            UserVerdict::Value(value) => Some(FieldAction::Write(value.clone())),
+            UserVerdict::Suggested => self.suggestion.clone().map(FieldAction::Write),
+        }
+    }
+}
+
+/// What happens to the decisions of a merge before they are rendered.
+#[derive(Clone, Copy)]
+pub enum MergeMode<'a> {
+    /// They stand, as in an upgrade.
+    Upgrade,
+    /// Verdicts replace some, and nothing else is written.
+    Settle(&'a UserVerdicts),
+}
+
+impl MergeMode<'_> {
+    /// Replaces actions among the rulings of one file. Returns the addresses whose verdicts were carried out.
+    pub fn revise(self, rulings: &mut [&mut FieldRuling]) -> Vec<Address> {
+        match self {
+            MergeMode::Upgrade => Vec::new(),
+            MergeMode::Settle(verdicts) => settle(rulings, verdicts),
+        }
+    }
+
+    /// Whether this is an upgrade.
+    pub fn is_upgrade(self) -> bool {
+        matches!(self, MergeMode::Upgrade)
+    }
+}
+
+fn settle(rulings: &mut [&mut FieldRuling], verdicts: &UserVerdicts) -> Vec<Address> {
+    let mut settled = Vec::new();
+    for ruling in rulings {
+        let verdict = verdicts.get(&ruling.address);
+        if let Some(action) = verdict.and_then(|verdict| ruling.action_for(verdict)) {
+            ruling.action = action;
+            settled.push(ruling.address.clone());
+        } else if *ruling.plain_action() == FieldAction::TakeTarget {
+            ruling.action = FieldAction::Wait;
+        }
+    }
+    settled
+}

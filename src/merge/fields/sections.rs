@@ -1,0 +1,203 @@
+//! Decides the sections of a Markdown body: policy and reports around the plan of `text::body`.
+
+use std::collections::HashMap;
+
+use super::{FieldMerger, collection};
+use crate::document::{DataValue, HeadingAnchors, Node, PlannedValue, heading_anchor};
+use crate::merge::align::{AlignedRow, EntryLists, headings};
+use crate::merge::decide::{
+    Decision, DecisionTerms, DeletionHistory, FieldRuling, RulingSubject, clash_reason, decide,
+};
+use crate::merge::model::{Address, ChangePayload, FieldLocation, LocationStep, Reason};
+use crate::merge::policy::Handling;
+use crate::merge::render::{BlendedValue, FieldDraft, FieldSides, TiedDraft, TiedSections, hashes};
+use crate::merge::text::{BodySection, SectionOutcome, SectionStatus, body};
+use crate::tree::Sides;
+
+impl FieldMerger<'_> {
+    pub(super) fn sections<'t>(
+        &mut self,
+        place: &FieldLocation,
+        field: FieldSides<'t>,
+        all: EntryLists<'t>,
+    ) -> FieldDraft<'t> {
+        let rows = headings::rows(all);
+        let listed = self.changes.len();
+        let (sequence, order) = self.order(
+            place,
+            &rows,
+            |side| headings::arranged(&rows, all, side),
+            |_, orders| {
+                (
+                    orders.map(|it| anchors(&it, &rows, all)),
+                    ChangePayload::Description,
+                )
+            },
+        );
+        let mut ranks = vec![0; rows.len()];
+        for (rank, row) in sequence.iter().enumerate() {
+            ranks[*row] = rank;
+        }
+        let mut sections = Vec::with_capacity(rows.len());
+        for (row, rank) in rows.iter().zip(ranks) {
+            let entries = row.entries(all);
+            let address = place.entered(descent(entries)).merged;
+            sections.push(BodySection {
+                rank,
+                texts: entries.each(|entry| entry.node.raw),
+                standing: self.standing(&address, entries, row.clash),
+            });
+        }
+        let bodies = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
+        let fates = body::plan(&sections, bodies);
+
+        let mut children = Vec::with_capacity(rows.len());
+        for row in sequence {
+            let section = rows[row].entries(all);
+            let child = match &fates[row] {
+                SectionOutcome::Alone => {
+                    self.child(place, section, rows[row].clash, || descent(section))
+                }
+                SectionOutcome::Becomes(text) => self.merged_section(place, section, text.clone()),
+                SectionOutcome::Conflict { tied } if tied.len() > 1 => {
+                    let tie = TiedSections {
+                        rows: tied.clone(),
+                        sections: tied.iter().map(|row| sections[*row]).collect(),
+                        leader: row,
+                    };
+                    self.tied_conflict(place, section, tie)
+                }
+                SectionOutcome::Conflict { .. } => {
+                    let reason = rows[row].clash.unwrap_or(clash_reason(&section));
+                    self.clash(&place.entered(descent(section)), section, reason)
+                }
+                SectionOutcome::WaitsFor(leader) => FieldDraft::WaitsFor(section, *leader),
+            };
+            children.push((row, child));
+        }
+        let draft = collection(place, field, rows, children, order);
+        self.follow_anchors(&draft, listed);
+        draft
+    }
+
+    fn standing(
+        &self,
+        address: &Address,
+        section: FieldSides<'_>,
+        clash: Option<Reason>,
+    ) -> SectionStatus {
+        let terms = DecisionTerms {
+            clash,
+            ..self.terms(address, section)
+        };
+        let stays_away = section.installed.is_none() && terms.past != DeletionHistory::NeverShipped;
+        let is_one_value = self.rules.is_atomic(address) || self.options.lacks_base(address);
+        match decide(hashes(section), terms) {
+            Decision::Apply(Reason::Enforced) => SectionStatus::Enforced,
+            Decision::Withhold => SectionStatus::Kept,
+            Decision::Preserve(_) if terms.handling == Handling::PreserveLocal => {
+                SectionStatus::Kept
+            }
+            Decision::Preserve(_) | Decision::Conflict(_) if stays_away => SectionStatus::Kept,
+            Decision::Conflict(_) if is_one_value => SectionStatus::Kept,
+            Decision::Conflict(_) if clash.is_some() => SectionStatus::Held,
+            _ => SectionStatus::Free,
+        }
+    }
+
+    /// A section that both sides' changes give this text, or remove.
+    fn merged_section<'t>(
+        &mut self,
+        body: &FieldLocation,
+        section: FieldSides<'t>,
+        text: Option<String>,
+    ) -> FieldDraft<'t> {
+        let texts = section.each(|entry| entry.node.raw);
+        let decision = match (texts.live, texts.target) {
+            (live, _) if live != text.as_deref() => Decision::Apply(Reason::Merged),
+            (live, target) if live == target => return FieldDraft::InSync(section),
+            (_, None) => Decision::Preserve(Reason::Added),
+            (None, _) => Decision::Preserve(Reason::Removed),
+            _ => Decision::Preserve(Reason::Changed),
+        };
+        let place = body.entered(descent(section));
+        self.value(&place, section, decision, Some(BlendedValue::Section(text)))
+    }
+
+    /// Lists one conflict for all the sections of a tie.
+    fn tied_conflict<'t>(
+        &mut self,
+        body: &FieldLocation,
+        leader: FieldSides<'t>,
+        tie: TiedSections<'t>,
+    ) -> FieldDraft<'t> {
+        let place = body.entered(descent(leader));
+        let texts = Sides::from_fn(|side| tie.text(side));
+        let terms = DecisionTerms {
+            clash: Some(clash_reason(&texts)),
+            ..self.terms(&place.merged, leader)
+        };
+        let decision = decide(hashes(leader), terms);
+        if let Some(listed) = decision.listed() {
+            self.report(&place, listed, texts.each(DataValue::String));
+        }
+        FieldDraft::Tied(Box::new(TiedDraft {
+            field: leader,
+            ruling: FieldRuling::new(place.merged, RulingSubject::Value, decision),
+            tie,
+        }))
+    }
+
+    /// Gives the conflicts from `listed` on the anchors that their sections have once merged: a new heading
+    /// renumbers its namesakes.
+    fn follow_anchors(&mut self, body: &FieldDraft<'_>, listed: usize) {
+        let changes = &mut self.changes[listed..];
+        if !changes.iter().any(|change| change.is_conflict()) {
+            return;
+        }
+        let Some(PlannedValue::Rebuilt(sections)) = body.render(self.syntax).live.value else {
+            return;
+        };
+        let mut anchors = HeadingAnchors::default();
+        let mut renamed = HashMap::new();
+        for section in sections.iter().filter(|section| !section.key.is_empty()) {
+            if let Some(text) = section.leaf().and_then(Node::text) {
+                let anchor = anchors.unique(heading_anchor(text));
+                renamed.extend(section.entries.live.map(|entry| (entry.key(), anchor)));
+            }
+        }
+        for change in changes {
+            if change.is_conflict()
+                && change.live.is_some()
+                && let Some(anchor) = &change.address.section
+                && let Some(merged) = renamed.get(anchor.as_str())
+                && merged != anchor
+            {
+                let before = Sides::from_fn(|_| change.address.clone());
+                change.places.get_or_insert(Box::new(before));
+                change.address.section = Some(merged.clone());
+            }
+        }
+    }
+}
+
+/// Names a section by its anchor in live, or else where it has one.
+fn descent(section: FieldSides<'_>) -> LocationStep {
+    let sides = section.each(|entry| entry.key().to_owned());
+    let first = [&sides.live, &sides.target, &sides.installed]
+        .into_iter()
+        .flatten()
+        .next();
+    LocationStep::Section {
+        merged: first.cloned().unwrap_or_default(),
+        sides,
+    }
+}
+
+/// Live's anchors of these rows.
+fn anchors(order: &[usize], rows: &[AlignedRow], all: EntryLists<'_>) -> Vec<DataValue> {
+    let sections = order.iter().filter_map(|row| rows[*row].entries(all).live);
+    sections
+        .map(|it| DataValue::String(it.key().to_owned()))
+        .collect()
+}

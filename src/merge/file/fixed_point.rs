@@ -1,0 +1,199 @@
+//! The passes around a merge: a folded one to save time, and a rehearsal of the next to keep conflicts steady.
+
+use super::folding::FoldedTexts;
+use super::inputs::FileMerger;
+use super::{FileMerge, MergedContent, merge_bytes};
+use crate::document::FileFormat;
+use crate::error::Result;
+use crate::merge::decide::MergeMode;
+use crate::merge::model::{Address, Change, Class, Reason};
+use crate::tree::{FileKind, FileState, Side, Sides};
+
+/// How often a merge with conflicts is repeated in search of a text that stays as it is.
+const MOST_ROUNDS: usize = 3;
+
+impl FileMerge {
+    /// The three contents as the next merge will find them.
+    fn contents(&self) -> Sides<&MergedContent> {
+        Sides {
+            installed: &self.installed,
+            live: &self.live,
+            target: &MergedContent::Of(Side::Target),
+        }
+    }
+
+    fn conflicts(&self) -> Vec<&Address> {
+        let conflicts = self.changes.iter().filter(|change| change.is_conflict());
+        let mut addresses: Vec<_> = conflicts.map(|change| &change.address).collect();
+        addresses.sort();
+        addresses
+    }
+
+    fn applies(&self, wanted: impl Fn(Reason) -> bool) -> bool {
+        let mut changes = self.changes.iter();
+        changes.any(|change| change.class == Class::CleanApply && wanted(change.reason))
+    }
+}
+
+/// Whether a change's address is a section's, and does not count on headings that the merge would add.
+fn names_a_live_section(change: &Change) -> bool {
+    let is_renumbered = change.live.is_some()
+        && change
+            .places
+            .as_ref()
+            .is_some_and(|places| places.live != change.address);
+    change.address.section.is_some() && !is_renumbered
+}
+
+impl FileMerger<'_> {
+    /// Merges the file. An upgrade does it so that the next one writes nothing and finds the same conflicts.
+    pub fn run(&self) -> Result<FileMerge> {
+        if !self.mode.is_upgrade() {
+            return self.merge();
+        }
+        match self.merge_folded()? {
+            Some(merged) => Ok(merged),
+            None => self.run_to_fixed_point(self.merge()?),
+        }
+    }
+
+    /// A conflict leaves installed a mix of two releases, in which comments may sit differently and entries that are
+    /// matched by place or likeness may pair up differently. So the next merge is tried now.
+    fn run_to_fixed_point(&self, mut merged: FileMerge) -> Result<FileMerge> {
+        if merged.conflicts().is_empty() {
+            return Ok(merged);
+        }
+        let first = merged.changes.clone();
+        for round in 1..=MOST_ROUNDS {
+            let Some(next) = self.next_merge(&merged)? else {
+                return Ok(merged);
+            };
+            if next.conflicts() != merged.conflicts() || next.applies(|it| it != Reason::Layout) {
+                break;
+            }
+            let before = self.states_after(&merged);
+            if !matches!(next.live, MergedContent::Of(Side::Live)) {
+                merged.live = next.live;
+            }
+            if !matches!(next.installed, MergedContent::Of(Side::Installed)) {
+                merged.installed = next.installed;
+            }
+            let after = self.states_after(&merged);
+            // Comments may keep shifting in installed, which is harmless once it is clear that live does not follow.
+            if after == before || (round == MOST_ROUNDS && after.live == before.live) {
+                return Ok(merged);
+            }
+            if after.live != before.live && !merged.applies(|_| true) {
+                let layout = self.change(Class::CleanApply, Reason::Layout)?;
+                merged.changes.push(layout);
+            }
+        }
+        self.held_back(first)
+    }
+
+    /// Leaves the file as it is, so that the next merge must find the same `changes`. Conflicts in sections are still
+    /// listed one by one, so that settling them does not take a side for the whole file.
+    fn held_back(&self, mut changes: Vec<Change>) -> Result<FileMerge> {
+        changes.retain(|change| change.class != Class::CleanApply);
+        let mut conflicts = changes.iter().filter(|change| change.is_conflict());
+        if !conflicts.all(names_a_live_section) {
+            return self.conflict(Reason::Unverified, None);
+        }
+        let address = self.address();
+        Ok(FileMerge {
+            changes,
+            warning: Some(format!(
+                "the bundle's other changes to {address} wait until its conflicts are settled"
+            )),
+            ..FileMerge::of(
+                MergedContent::Of(Side::Live),
+                MergedContent::Of(Side::Installed),
+            )
+        })
+    }
+
+    /// The three files as the next merge will find them, but for their executable bits.
+    fn states_after(&self, merged: &FileMerge) -> Sides<Option<FileState>> {
+        merged.contents().map(|content| match content {
+            MergedContent::Of(side) => self.states[*side].map(|state| FileState {
+                kind: FileKind::Plain,
+                ..state
+            }),
+            MergedContent::New(bytes) => Some(FileState::of(bytes, FileKind::Plain)),
+        })
+    }
+
+    /// The merge that would follow `merged`, unless that is certain to change nothing.
+    fn next_merge(&self, merged: &FileMerge) -> Result<Option<FileMerge>> {
+        let states = self.states_after(merged);
+        if states.each(|state| state.digest) == self.states.each(|state| state.digest) {
+            return Ok(None);
+        }
+        let paths = Sides::from_fn(|_| self.path());
+        let next = FileMerger::new(paths, states, self.options, MergeMode::Upgrade, &|side| {
+            Ok(match merged.contents()[side] {
+                MergedContent::Of(side) => self.bytes(*side)?.unwrap_or_default().into(),
+                MergedContent::New(bytes) => bytes.as_slice().into(),
+            })
+        })
+        .merge()?;
+        Ok(Some(next))
+    }
+
+    fn may_fold(&self) -> bool {
+        FileFormat::of(self.path()) == Some(FileFormat::Yaml)
+            && self
+                .states
+                .into_array()
+                .iter()
+                .all(|it| it.is_some_and(|state| !state.is_link()))
+            && self.contents().live != self.contents().target
+            && self.place.where_it_differs().is_none()
+            && !self.rules.handling(self.address()).is_silent()
+    }
+
+    /// The merge of a large YAML file by its differing parts alone, where that proves to be the whole merge.
+    fn merge_folded(&self) -> Result<Option<FileMerge>> {
+        if !self.may_fold() {
+            return Ok(None);
+        }
+        let whole = Sides::from_fn(|side| self.bytes(side)).transpose()?;
+        let whole = whole.map(Option::unwrap_or_default);
+        let Some(folded) = FoldedTexts::of(whole) else {
+            return Ok(None);
+        };
+        let texts = folded.texts.as_ref().map(Vec::as_slice);
+        let Ok(small) = merge_bytes(self.path(), texts, self.options) else {
+            return Ok(None);
+        };
+        let mut changes = small.changes.iter();
+        let is_clear =
+            changes.all(|change| !change.address.is_file() && FoldedTexts::is_clear_of(change));
+        if !is_clear || small.warning.is_some() {
+            return Ok(None);
+        }
+        let (Some(live), Some(installed)) =
+            (folded.unfold(&small.live), folded.unfold(&small.installed))
+        else {
+            return Ok(None);
+        };
+        if !folded.holds(&small.live, self.options.limits.nesting) {
+            return Ok(None);
+        }
+        let live = content_of(live, whole, [Side::Live, Side::Target]);
+        let installed = content_of(installed, whole, [Side::Target, Side::Installed]);
+        Ok(Some(FileMerge {
+            changes: small.changes,
+            deletions: small.deletions,
+            ..FileMerge::of(live, installed)
+        }))
+    }
+}
+
+/// The first of the `likely` sides that has these bytes, or else the bytes.
+fn content_of(bytes: Vec<u8>, sides: Sides<&[u8]>, likely: [Side; 2]) -> MergedContent {
+    match likely.into_iter().find(|side| sides[*side] == bytes) {
+        Some(side) => MergedContent::Of(side),
+        None => MergedContent::New(bytes),
+    }
+}

@@ -1,0 +1,305 @@
+//! What a merge reports about one address.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::address::{Address, AddressStep};
+use super::hazard::{self, Hazard, Risk, risks_of};
+use crate::document::DataValue;
+use crate::tree::{Digest, Sides};
+
+/// What an upgrade does with a field that is not in sync.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Class {
+    /// The target's change is written.
+    CleanApply,
+    /// The operator's value is kept.
+    PreserveLocal,
+    /// The operator's value is kept, and a person must decide.
+    Conflict,
+}
+
+impl Class {
+    /// The name used in reports: `clean-apply`, `preserve-local` or `conflict`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Class::CleanApply => "clean-apply",
+            Class::PreserveLocal => "preserve-local",
+            Class::Conflict => "conflict",
+        }
+    }
+}
+
+/// Why a field has its class. Later versions may add reasons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// One side changed it.
+    Changed,
+    /// One side added it.
+    Added,
+    /// One side removed it.
+    Removed,
+    /// One side changed the order of its items.
+    Reordered,
+    /// One side gave the file or key another name.
+    Renamed,
+    /// The executable bit.
+    Mode,
+    /// Both sides changed it, and the changes do not overlap.
+    Merged,
+    /// Only comments, order or formatting.
+    Layout,
+    /// A hash was computed again.
+    Derived,
+    /// A `take-target` rule replaces the override.
+    Enforced,
+    /// A field of the runtime's goes back to the bundle's value.
+    RuntimeReset,
+    /// A `preserve-local` rule keeps the override.
+    Protected,
+    /// Both sides changed it, differently.
+    BothChanged,
+    /// Both sides added it, differently.
+    BothAdded,
+    /// Both sides changed its order, differently.
+    BothReordered,
+    /// One side replaced the item, and the other replaced or removed it.
+    BothReplaced,
+    /// The operator edited what the bundle removes.
+    EditedLiveRemovedInTarget,
+    /// The operator removed what the bundle changes.
+    RemovedLiveChangedInTarget,
+    /// An edit could land on the wrong list item.
+    UnclearItems,
+    /// It differs, and nothing is known of installed.
+    NoBase,
+    /// The live file does not parse.
+    LiveUnparsable,
+    /// The bundle's file is empty or does not parse, and would replace one that does.
+    TargetBroken,
+    /// The operator edited an anchored value that the bundle no longer uses here.
+    AnchorBypassed,
+    /// The merged text did not parse to the planned value.
+    Unverified,
+    /// Something of the operator's stands where the file must go.
+    Obstructed,
+    /// Both sides changed the file, and files are not to be merged.
+    Conservative,
+}
+
+impl Reason {
+    /// A few words for a person.
+    pub fn words(self) -> &'static str {
+        match self {
+            Reason::Changed => "changed",
+            Reason::Added => "added",
+            Reason::Removed => "removed",
+            Reason::Reordered => "reordered",
+            Reason::Renamed => "renamed",
+            Reason::Mode => "executable bit",
+            Reason::Merged => "merged with your edit",
+            Reason::Layout => "comments or layout",
+            Reason::Derived => "hash recomputed",
+            Reason::Enforced => "enforced by policy",
+            Reason::RuntimeReset => "runtime field reset",
+            Reason::Protected => "protected override",
+            Reason::BothChanged => "changed on both sides",
+            Reason::BothAdded => "added on both sides",
+            Reason::BothReordered => "reordered on both sides",
+            Reason::BothReplaced => "replaced on one side, replaced or removed on the other",
+            Reason::EditedLiveRemovedInTarget => "edited here, removed upstream",
+            Reason::RemovedLiveChangedInTarget => "removed here, changed upstream",
+            Reason::UnclearItems => "cannot tell which item is which",
+            Reason::NoBase => "differs, and no base says why",
+            Reason::LiveUnparsable => "the live file does not parse",
+            Reason::TargetBroken => "the bundle's file is empty or does not parse",
+            Reason::AnchorBypassed => "your edit of an anchored value would stop applying here",
+            Reason::Unverified => "the merged text would not load as planned",
+            Reason::Obstructed => "something else is in its place",
+            Reason::Conservative => "file changed on both sides",
+        }
+    }
+}
+
+/// What kind of thing the values of a change are, which says how to mask them.
+#[derive(Clone, Debug)]
+pub enum ChangePayload {
+    /// The value at the change's address.
+    Value,
+    /// The text of the whole file.
+    FileText,
+    /// Words of ours about it, such as its size, or names that are printed anyway.
+    Description,
+    /// Some items of the list at the address, which these steps lead to.
+    Items(Box<Sides<Vec<AddressStep>>>),
+}
+
+/// One field, section or file that is not in sync.
+// Its values are raw until it has been through a `Redactor`, as every change that leaves the crate has.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Change {
+    #[schemars(with = "String")]
+    pub(crate) address: Address,
+    pub(crate) class: Class,
+    pub(crate) reason: Reason,
+    /// Each value is left out where that side lacks the field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub(crate) installed: Option<DataValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub(crate) live: Option<DataValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub(crate) target: Option<DataValue>,
+    /// A value that may settle a conflict. Only `resolve --suggested` writes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub(crate) suggestion: Option<Box<DataValue>>,
+    /// The policy rule that decided it, where one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) detail: Option<String>,
+    /// Why a person should read it before it goes live. Left out if there is no reason.
+    #[serde(
+        rename = "risks",
+        serialize_with = "hazard::serialize",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    #[schemars(with = "Vec<Risk>")]
+    pub(crate) hazards: Vec<Hazard>,
+    /// Of a conflict's live value, to tell later whether it has moved.
+    #[serde(skip)]
+    pub(crate) live_mark: Option<Digest>,
+    #[serde(skip)]
+    pub(crate) holds: ChangePayload,
+    /// Where each side has it, if a move or a rename makes that differ from its address.
+    #[serde(skip)]
+    pub(crate) places: Option<Box<Sides<Address>>>,
+}
+
+impl Change {
+    pub(crate) fn new(
+        address: Address,
+        class: Class,
+        reason: Reason,
+        values: Sides<Option<DataValue>>,
+    ) -> Change {
+        Change {
+            address,
+            class,
+            reason,
+            installed: values.installed,
+            live: values.live,
+            target: values.target,
+            suggestion: None,
+            rule: None,
+            detail: None,
+            hazards: Vec::new(),
+            live_mark: None,
+            holds: ChangePayload::Value,
+            places: None,
+        }
+    }
+
+    /// Its address, and every other that a side has it at.
+    pub(crate) fn addresses(&self) -> Vec<&Address> {
+        let mut addresses = vec![&self.address];
+        if let Some(places) = &self.places {
+            addresses.extend([&places.installed, &places.live, &places.target]);
+        }
+        addresses
+    }
+
+    /// Where live has it now.
+    pub(crate) fn place_in_live(&self) -> &Address {
+        self.places.as_ref().map_or(&self.address, |it| &it.live)
+    }
+
+    /// Where installed has it, or else the target. No edit of live changes that.
+    pub(crate) fn place_in_bundle(&self) -> &Address {
+        match &self.places {
+            Some(places) if self.installed.is_some() => &places.installed,
+            Some(places) => &places.target,
+            None => &self.address,
+        }
+    }
+
+    /// Makes a conflict of a change that would have been written.
+    pub(crate) fn hold(&mut self, reason: Reason) {
+        self.class = Class::Conflict;
+        self.reason = reason;
+        self.mark_live();
+    }
+
+    /// Notes the live value of a field. A whole file has its digest already.
+    pub(crate) fn mark_live(&mut self) {
+        if self.live_mark.is_none() {
+            self.live_mark = self.live.as_ref().map(|live| Digest::of(live.to_json()));
+        }
+    }
+
+    /// Names it as live has it now, not as the merge would leave it, so that `get` and `reset` find the same field.
+    pub(crate) fn address_before_merge(&mut self) {
+        let in_live = self.place_in_live().clone();
+        // The two sides call a replaced item differently, so it goes by its old name.
+        let old_name = match self.reason {
+            Reason::BothReplaced => self.address.steps.pop(),
+            _ => None,
+        };
+        self.address.section = in_live.section;
+        self.address.steps = in_live.steps;
+        if let Some(old_name) = old_name
+            && let Some(last) = self.address.steps.last_mut()
+            && last.is_printed_as_identity()
+        {
+            *last = old_name;
+        }
+    }
+
+    pub(crate) fn values(&self) -> Sides<Option<&DataValue>> {
+        Sides {
+            installed: self.installed.as_ref(),
+            live: self.live.as_ref(),
+            target: self.target.as_ref(),
+        }
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.class == Class::Conflict
+    }
+
+    pub(crate) fn is_risky(&self) -> bool {
+        !self.hazards.is_empty()
+    }
+
+    /// Why a person should read it before it goes live. Only the changes of a [`crate::Home`]'s plan have risks.
+    pub fn risks(&self) -> Vec<Risk> {
+        risks_of(&self.hazards)
+    }
+
+    /// Where it is: `FILE`, `FILE:key.key` or `FILE#heading`.
+    pub fn address(&self) -> String {
+        self.address.to_string()
+    }
+
+    /// What an upgrade does with it.
+    pub fn class(&self) -> Class {
+        self.class
+    }
+
+    /// Why it has that class.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// The three values as JSON, with secrets masked; `None` where a side lacks the field.
+    pub fn json_values(&self) -> Sides<Option<String>> {
+        self.values().each(DataValue::to_json)
+    }
+}

@@ -1,0 +1,13 @@
+//! The types that every phase shares: where a field is, what is reported about it, and the options of a merge.
+
+mod address;
+mod change;
+mod hazard;
+mod location;
+mod options;
+
+pub use address::{Address, AddressParts, AddressStep, AddressWord, ItemNames};
+pub use change::{Change, ChangePayload, Class, Reason};
+pub use hazard::{Hazard, Risk, risks_of};
+pub use location::{FieldLocation, LocationStep};
+pub use options::{MergeOptions, TargetKind};

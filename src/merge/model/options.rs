@@ -1,0 +1,71 @@
+//! How to merge.
+
+use std::collections::BTreeMap;
+
+use super::address::Address;
+use super::change::Reason;
+use crate::limits::Limits;
+use crate::merge::decide::{DeletionHistory, DeletionLog};
+use crate::merge::policy::MergePolicy;
+use crate::tree::Digest;
+
+/// What the target of a merge is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TargetKind {
+    #[default]
+    Release,
+    /// Files that a person asked for, such as those that live once held. They are taken even if they are broken.
+    Chosen,
+}
+
+/// How to merge.
+#[derive(Clone, Default)]
+pub struct MergeOptions {
+    pub policy: MergePolicy,
+    pub limits: Limits,
+    /// Open conflicts. Some have a reason that the three values alone would not show again.
+    pub held: BTreeMap<Address, Reason>,
+    /// What the operator deleted, and the bundle has since dropped too.
+    pub deletions: DeletionLog,
+    pub target_kind: TargetKind,
+    /// Nothing is known of installed, so what live lacks may have been removed on purpose.
+    pub baseless: bool,
+    pub conservative: bool,
+    pub reconcile_runtime: bool,
+    /// Load files that were only added or removed, to show their text.
+    pub explain_files: bool,
+}
+
+impl MergeOptions {
+    /// These options for merging a file that live once held back in.
+    pub fn for_restore(&self) -> MergeOptions {
+        MergeOptions {
+            policy: self.policy.clone(),
+            ..self.for_undo()
+        }
+    }
+
+    /// These options for merging an operation backwards, which restores every field alike.
+    pub fn for_undo(&self) -> MergeOptions {
+        MergeOptions {
+            policy: self.policy.without_ownership(),
+            limits: self.limits,
+            target_kind: TargetKind::Chosen,
+            explain_files: self.explain_files,
+            ..MergeOptions::default()
+        }
+    }
+
+    /// What is known about an address that only the target has. `mark` gives the mark of the target's value.
+    pub fn past(&self, address: &Address, mark: impl FnOnce() -> Digest) -> DeletionHistory {
+        if self.lacks_base(address) {
+            DeletionHistory::Unknown
+        } else {
+            self.deletions.past(address, mark)
+        }
+    }
+
+    pub fn lacks_base(&self, address: &Address) -> bool {
+        self.baseless || self.held.get(address) == Some(&Reason::NoBase)
+    }
+}

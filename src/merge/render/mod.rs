@@ -1,0 +1,493 @@
+//! A document whose fields have been aligned and decided, and how it is rendered.
+//!
+//! Rendering plans two values: what live becomes, and what is recorded as installed. That is the target, except
+//! where a field waits and keeps its older value.
+
+mod tied_sections;
+
+pub use tied_sections::TiedSections;
+
+use crate::document::{Node, NodeEntry, PlannedEntry, PlannedValue, Syntax};
+use crate::merge::align::AlignedRow;
+use crate::merge::decide::{Decision, FieldAction, FieldRuling};
+use crate::merge::edit::node_for;
+use crate::tree::{Side, Sides};
+
+/// One entry as each side has it.
+pub type FieldSides<'t> = Sides<Option<&'t NodeEntry<'t>>>;
+
+/// One field, with all that is decided about it.
+pub enum FieldDraft<'t> {
+    /// Live's text stays, and there is nothing to say about it.
+    InSync(FieldSides<'t>),
+    /// All that is left of a decision that nobody will review: one side's entry is written, and the target's is
+    /// recorded. See [`FieldDraft::compacted`].
+    Copied {
+        field: FieldSides<'t>,
+        side: Side,
+        writes: bool,
+        withholds: bool,
+    },
+    Value(Box<ValueDraft<'t>>),
+    Collection(Box<CollectionDraft<'t>>),
+    Tied(Box<TiedDraft<'t>>),
+    /// A section that goes with the tied conflict at this row of its body.
+    WaitsFor(FieldSides<'t>, usize),
+}
+
+/// The section at which a conflict of several is listed.
+pub struct TiedDraft<'t> {
+    pub field: FieldSides<'t>,
+    pub ruling: FieldRuling,
+    pub tie: TiedSections<'t>,
+}
+
+/// A field that is decided as a whole.
+pub struct ValueDraft<'t> {
+    pub field: FieldSides<'t>,
+    pub ruling: FieldRuling,
+    /// What the decision writes, where that is no one side's value.
+    pub blend: Option<BlendedValue<'t>>,
+}
+
+/// A value made of both sides' changes.
+pub enum BlendedValue<'t> {
+    Text(String),
+    /// A section's text; none if it goes.
+    Section(Option<String>),
+    /// A list's items, each with the side that it is taken from; none if it goes.
+    Items(Vec<(FieldSides<'t>, Option<Side>)>),
+}
+
+/// A field whose entries are decided one by one.
+pub struct CollectionDraft<'t> {
+    pub field: FieldSides<'t>,
+    pub ruling: FieldRuling,
+    pub rows: Vec<AlignedRow>,
+    /// One for each row that has been decided, in the order of the merged collection.
+    pub children: Vec<(usize, FieldDraft<'t>)>,
+    pub order: Option<OrderDraft>,
+}
+
+/// The ruling on a list that live and target order differently.
+pub struct OrderDraft {
+    pub ruling: FieldRuling,
+    /// The rows in live's order, and in the target's.
+    pub as_in_live: Vec<usize>,
+    pub as_in_target: Vec<usize>,
+}
+
+/// What one field becomes.
+pub struct RenderedField<'t> {
+    pub live: PlannedEntry<'t>,
+    /// Planned as an edit of the target, with the roles that [`recorded_roles`] gives.
+    pub installed: PlannedEntry<'t>,
+    /// Some value changes in live.
+    pub writes: bool,
+    /// Some value will differ from the target's.
+    pub withholds: bool,
+}
+
+/// The roles of the sides when the new installed is written: the target is edited, with parts of the old installed.
+pub fn recorded_roles<T: Copy>(sides: Sides<T>) -> Sides<T> {
+    Sides {
+        installed: sides.installed,
+        live: sides.target,
+        target: sides.installed,
+    }
+}
+
+fn recorded_from_target(field: FieldSides<'_>) -> PlannedEntry<'_> {
+    PlannedEntry::taking(recorded_roles(field), Side::Live)
+}
+
+fn recorded_from_installed(field: FieldSides<'_>) -> PlannedEntry<'_> {
+    PlannedEntry::taking(recorded_roles(field), Side::Target)
+}
+
+pub fn hashes(field: FieldSides<'_>) -> Sides<Option<u64>> {
+    field.each(|entry| entry.node.hash)
+}
+
+pub fn same_text(one: Option<&NodeEntry<'_>>, other: Option<&NodeEntry<'_>>) -> bool {
+    one.zip(other)
+        .is_some_and(|(one, other)| one.same_text(other))
+}
+
+/// Of two equal values, whose spelling stays.
+pub fn spelling(field: FieldSides<'_>) -> Side {
+    let spellings = field.each(|entry| (entry.node.hash, entry.node.raw));
+    let hashes = hashes(field);
+    if spellings.layout_side() == Some(Side::Target) && hashes.live == hashes.target {
+        Side::Target
+    } else {
+        Side::Live
+    }
+}
+
+impl<'t> FieldDraft<'t> {
+    /// Every ruling, each before those inside it.
+    pub fn rulings(&mut self) -> Vec<&mut FieldRuling> {
+        let mut found = Vec::new();
+        self.collect_rulings(&mut found);
+        found
+    }
+
+    fn collect_rulings<'d>(&'d mut self, found: &mut Vec<&'d mut FieldRuling>) {
+        match self {
+            FieldDraft::InSync(_) | FieldDraft::Copied { .. } | FieldDraft::WaitsFor(..) => {}
+            FieldDraft::Tied(tied) => found.push(&mut tied.ruling),
+            FieldDraft::Value(value) => found.push(&mut value.ruling),
+            FieldDraft::Collection(collection) => {
+                found.push(&mut collection.ruling);
+                found.extend(collection.order.as_mut().map(|order| &mut order.ruling));
+                for (_, child) in &mut collection.children {
+                    child.collect_rulings(found);
+                }
+            }
+        }
+    }
+
+    /// The draft without its rulings, if it only copies one side's entry. In a large file these are most drafts,
+    /// and their rulings would be most of the memory.
+    pub fn compacted(self, syntax: Syntax) -> FieldDraft<'t> {
+        let field = match &self {
+            FieldDraft::Value(value) if value.blend.is_none() => value.field,
+            FieldDraft::Collection(collection)
+                if collection.children.iter().all(|(_, it)| it.is_compact()) =>
+            {
+                collection.field
+            }
+            _ => return self,
+        };
+        let rendered = self.render(syntax);
+        let mut sides = [Side::Live, Side::Target].into_iter();
+        match sides.find(|side| rendered.live.is_just(*side)) {
+            Some(side) if rendered.installed.is_just(Side::Live) => FieldDraft::Copied {
+                field,
+                side,
+                writes: rendered.writes,
+                withholds: rendered.withholds,
+            },
+            _ => self,
+        }
+    }
+
+    fn is_compact(&self) -> bool {
+        matches!(self, FieldDraft::InSync(_) | FieldDraft::Copied { .. })
+    }
+
+    /// Plans live and installed as the rulings now say.
+    pub fn render(&self, syntax: Syntax) -> RenderedField<'t> {
+        match self {
+            FieldDraft::Tied(tied) => tied.render(tied.tie.leader, tied.field, syntax),
+            // Its body renders it with its tie. Alone, it waits.
+            FieldDraft::WaitsFor(field, _) => rendered(
+                *field,
+                PlannedEntry::taking(*field, Side::Live),
+                &FieldAction::Wait,
+            ),
+            FieldDraft::InSync(field) => RenderedField {
+                live: PlannedEntry::taking(*field, Side::Live),
+                installed: recorded_from_target(*field),
+                writes: false,
+                withholds: false,
+            },
+            &FieldDraft::Copied {
+                field,
+                side,
+                writes,
+                withholds,
+            } => RenderedField {
+                live: PlannedEntry::taking(field, side),
+                installed: recorded_from_target(field),
+                writes,
+                withholds,
+            },
+            FieldDraft::Value(value) => {
+                render_whole(value.field, &value.ruling, &value.blend, syntax)
+            }
+            FieldDraft::Collection(collection)
+                if collection.ruling.action == FieldAction::AsDecided =>
+            {
+                collection.render(syntax)
+            }
+            FieldDraft::Collection(collection) => {
+                render_whole(collection.field, &collection.ruling, &None, syntax)
+            }
+        }
+    }
+}
+
+impl<'t> BlendedValue<'t> {
+    pub fn planned(&self, field: FieldSides<'t>) -> PlannedEntry<'t> {
+        let value = match self {
+            BlendedValue::Text(text) => PlannedValue::New(Node::string(text.clone()).into()),
+            BlendedValue::Section(text) => return rewritten(field, text.as_deref()),
+            BlendedValue::Items(items) => {
+                let items = items.iter().map(|(item, side)| match side {
+                    Some(side) => PlannedEntry::taking(*item, *side),
+                    None => PlannedEntry::new(*item, None),
+                });
+                PlannedValue::Rebuilt(items.collect())
+            }
+        };
+        PlannedEntry::new(field, Some(value))
+    }
+}
+
+fn render_whole<'t>(
+    field: FieldSides<'t>,
+    ruling: &FieldRuling,
+    blend: &Option<BlendedValue<'t>>,
+    syntax: Syntax,
+) -> RenderedField<'t> {
+    if has_rival_keys(field, ruling) {
+        return render_rival_keys(field, ruling, syntax);
+    }
+    let hashes = hashes(field);
+    let is_as_decided = ruling.action == FieldAction::AsDecided;
+    let live = match (blend, ruling.plain_action()) {
+        (Some(blend), _) if is_as_decided => blend.planned(field),
+        _ if is_as_decided && ruling.decision == Decision::Agree => {
+            PlannedEntry::taking(field, spelling(field))
+        }
+        (_, FieldAction::TakeTarget) if hashes.live != hashes.target => {
+            PlannedEntry::taking(field, Side::Target)
+        }
+        (_, FieldAction::Write(value)) => {
+            let node = node_for(&ruling.address, field.live.or(field.target), value, syntax);
+            written(field, node)
+        }
+        _ => PlannedEntry::taking(field, Side::Live),
+    };
+    rendered(field, live, &ruling.action)
+}
+
+/// Whether live and target each have a key of their own for the field.
+fn has_rival_keys(field: FieldSides<'_>, ruling: &FieldRuling) -> bool {
+    let keys = field.each(NodeEntry::key).all_present();
+    ruling.address.section.is_none()
+        && keys.is_some_and(|it| {
+            it.installed != it.live && it.installed != it.target && it.live != it.target
+        })
+}
+
+/// Each entry goes with its own key, so it is taken whole from one side.
+fn render_rival_keys<'t>(
+    field: FieldSides<'t>,
+    ruling: &FieldRuling,
+    syntax: Syntax,
+) -> RenderedField<'t> {
+    let action = ruling.plain_action();
+    let live = match action {
+        FieldAction::TakeTarget => alone(field, Side::Target),
+        FieldAction::Write(value) => written(only(field, Side::Live), value.to_node(syntax)),
+        _ => alone(field, Side::Live),
+    };
+    let installed = match action {
+        FieldAction::Wait => alone(recorded_roles(field), Side::Target),
+        _ => alone(recorded_roles(field), Side::Live),
+    };
+    RenderedField {
+        live,
+        installed,
+        writes: matches!(action, FieldAction::TakeTarget | FieldAction::Write(_)),
+        withholds: *action != FieldAction::TakeTarget,
+    }
+}
+
+fn only(field: FieldSides<'_>, side: Side) -> FieldSides<'_> {
+    let mut only = FieldSides::default();
+    only[side] = field[side];
+    only
+}
+
+fn alone(field: FieldSides<'_>, side: Side) -> PlannedEntry<'_> {
+    PlannedEntry::taking(only(field, side), side)
+}
+
+/// A field with a person's value, spelled as a side spells it if one has that value.
+fn written<'t>(field: FieldSides<'t>, value: Node<'static>) -> PlannedEntry<'t> {
+    for side in [Side::Live, Side::Target] {
+        if hashes(field)[side] == Some(value.hash) {
+            return PlannedEntry::taking(field, side);
+        }
+    }
+    PlannedEntry::new(field, Some(PlannedValue::New(value.into())))
+}
+
+fn rendered<'t>(
+    field: FieldSides<'t>,
+    live: PlannedEntry<'t>,
+    action: &FieldAction,
+) -> RenderedField<'t> {
+    let hashes = hashes(field);
+    let installed = match action {
+        FieldAction::Wait => recorded_from_installed(field),
+        _ => recorded_from_target(field),
+    };
+    let hash = live.hash();
+    RenderedField {
+        writes: hash != hashes.live,
+        withholds: hash != hashes.target,
+        live,
+        installed,
+    }
+}
+
+/// A section with this text, which is taken from a side that has it.
+fn rewritten<'t>(section: FieldSides<'t>, text: Option<&str>) -> PlannedEntry<'t> {
+    let texts = section.each(|entry| entry.node.raw);
+    for side in [Side::Live, Side::Target] {
+        if texts[side] == text {
+            return PlannedEntry::taking(section, side);
+        }
+    }
+    let node = text.map(|text| Node::string(text.to_owned()));
+    PlannedEntry::new(section, node.map(|node| PlannedValue::New(node.into())))
+}
+
+impl<'t> TiedDraft<'t> {
+    /// Renders the section at one row of the tie.
+    fn render(&self, row: usize, section: FieldSides<'t>, syntax: Syntax) -> RenderedField<'t> {
+        let FieldAction::Write(value) = &self.ruling.action else {
+            return render_whole(section, &self.ruling, &None, syntax);
+        };
+        let old = self.field.live.or(self.field.target);
+        let node = node_for(&self.ruling.address, old, value, syntax);
+        let shares = self.tie.shares(node.text().unwrap_or_default());
+        let live = match shares.iter().find(|(owner, _)| *owner == row) {
+            Some((_, share)) => rewritten(section, share.as_deref()),
+            None => PlannedEntry::taking(section, Side::Live),
+        };
+        rendered(section, live, &self.ruling.action)
+    }
+}
+
+impl<'t> CollectionDraft<'t> {
+    fn render(&self, syntax: Syntax) -> RenderedField<'t> {
+        let mut by_row: Vec<Option<&FieldDraft<'t>>> = vec![None; self.rows.len()];
+        for (row, child) in &self.children {
+            by_row[*row] = Some(child);
+        }
+        let order = self.order.as_ref().map(|it| it.ruling.plain_action());
+        let mut writes = order == Some(&FieldAction::TakeTarget);
+        let mut withholds = order.is_some() && !writes;
+        let mut live = Vec::with_capacity(self.rows.len());
+        // A long list of plain copies needs no second plan to say that installed becomes the target.
+        let records_target = order.is_none() && self.children.iter().all(|(_, it)| it.is_compact());
+        let mut recorded = Vec::new();
+        for row in self.sequence() {
+            let Some(child) = by_row[row] else { continue };
+            let mut child = if let FieldDraft::WaitsFor(field, leader) = child
+                && let Some(FieldDraft::Tied(tied)) = by_row[*leader]
+            {
+                tied.render(row, *field, syntax)
+            } else {
+                child.render(syntax)
+            };
+            if self.is_map() {
+                follow_renamed_key(&mut child);
+            }
+            writes |= child.writes;
+            withholds |= child.withholds;
+            live.push(child.live);
+            if !records_target {
+                recorded.push((self.rows[row], child.installed));
+            }
+        }
+
+        // Where one side's text is the whole answer, it is copied rather than put together again.
+        let field = self.field;
+        let live = if !writes && same_text(field.installed, field.target) {
+            PlannedEntry::taking(field, Side::Live)
+        } else if !withholds
+            && same_text(field.installed, field.live)
+            && !self.may_drop_anchor(syntax)
+        {
+            PlannedEntry::taking(field, Side::Target)
+        } else {
+            rebuilt(field, live)
+        };
+        let recorded_order = match order {
+            Some(FieldAction::Wait) => Side::Installed,
+            _ => Side::Target,
+        };
+        RenderedField {
+            live,
+            installed: self.recorded(recorded, recorded_order),
+            writes,
+            withholds,
+        }
+    }
+
+    fn is_map(&self) -> bool {
+        self.field.present().any(|entry| entry.node.is_map())
+    }
+
+    /// The rows in the order that live will have.
+    fn sequence(&self) -> Vec<usize> {
+        match &self.order {
+            None => self.children.iter().map(|(row, _)| *row).collect(),
+            Some(order) if *order.ruling.plain_action() == FieldAction::TakeTarget => {
+                order.as_in_target.clone()
+            }
+            Some(order) => order.as_in_live.clone(),
+        }
+    }
+
+    /// The new installed, in the order of `side`.
+    fn recorded(
+        &self,
+        children: Vec<(AlignedRow, PlannedEntry<'t>)>,
+        side: Side,
+    ) -> PlannedEntry<'t> {
+        let is_the_target =
+            side == Side::Target && children.iter().all(|(_, child)| child.is_just(Side::Live));
+        if is_the_target {
+            return recorded_from_target(self.field);
+        }
+        // An entry that only stays for a conflict's sake keeps the neighbour that it has in live, so that the next
+        // merge finds it in the same place.
+        let mut ranked = Vec::with_capacity(children.len());
+        let mut place = None;
+        for (row, child) in children {
+            place = row.at[side].or(place);
+            ranked.push(((place, row.at[side].is_none()), child));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let children = ranked.into_iter().map(|(_, child)| child).collect();
+        rebuilt(recorded_roles(self.field), children)
+    }
+
+    /// Whether the target's text may lack an anchor that an alias elsewhere in live still needs.
+    fn may_drop_anchor(&self, syntax: Syntax) -> bool {
+        if syntax != Syntax::Yaml || self.ruling.address.is_file() {
+            return false;
+        }
+        let ampersands = self
+            .field
+            .each(|entry| memchr::memchr_iter(b'&', entry.whole.as_bytes()).count());
+        ampersands.target < ampersands.live
+    }
+}
+
+fn rebuilt<'t>(field: FieldSides<'t>, children: Vec<PlannedEntry<'t>>) -> PlannedEntry<'t> {
+    let mut planned = PlannedEntry::new(field, Some(PlannedValue::Rebuilt(children)));
+    // An empty list that stands for a map is no model for writing one.
+    if field.present().any(|entry| entry.node.is_map()) {
+        planned.entries = field.filter(|entry| !entry.node.is_list());
+    }
+    planned
+}
+
+/// Gives an entry the key of the side that renamed it.
+fn follow_renamed_key(child: &mut RenderedField<'_>) {
+    let keys = child.live.entries.each(NodeEntry::key);
+    if let (Some(live), Some(target), Some(merged)) = (keys.live, keys.target, keys.layout()) {
+        child.live.key = merged;
+        child.writes |= merged != live;
+        child.withholds |= merged != target;
+    }
+}

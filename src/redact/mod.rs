@@ -1,0 +1,256 @@
+//! Masks what looks like a secret in any text.
+
+mod names;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use names::is_secret_key;
+use names::is_secret_parameter;
+
+/// What is shown in place of a secret.
+pub const MASK: &str = "********";
+
+/// An empty value, or a reference to the environment, gives nothing away and is worth seeing.
+pub fn is_placeholder(value: &str) -> bool {
+    let variable = value
+        .strip_prefix("${")
+        .and_then(|rest| rest.strip_suffix('}'));
+    value.is_empty() || variable.is_some_and(|name| name.chars().all(is_word_letter))
+}
+
+fn is_word_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+fn is_flag_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '-'
+}
+
+/// Masks what looks like `token: value`, `TOKEN=value` or `https://user:password@host` in any text.
+pub fn mask_text(text: &str) -> Cow<'_, str> {
+    let mut shown = String::new();
+    let mut copied = 0;
+    for at in memchr::memchr3_iter(b':', b'=', b'-', text.as_bytes()) {
+        if at < copied {
+            continue;
+        }
+        let secret = if text[at..].starts_with('-') {
+            private_key(text, at).or_else(|| flag_value(text, at))
+        } else {
+            url_credentials(text, at)
+                .or_else(|| query_secret(text, at))
+                .or_else(|| assigned_secret(text, at))
+        };
+        if let Some(range) = secret {
+            shown.extend([&text[copied..range.start], MASK]);
+            copied = range.end;
+        }
+    }
+    if copied == 0 {
+        text.into()
+    } else {
+        (shown + &text[copied..]).into()
+    }
+}
+
+/// The start of `text`, up to white space or one of `stops`.
+fn first_word<'t>(text: &'t str, stops: &str) -> &'t str {
+    let end = text.find(|letter: char| letter.is_whitespace() || stops.contains(letter));
+    &text[..end.unwrap_or(text.len())]
+}
+
+/// The start of `text`, up to one of `stops`. Each search ends there, since a long line may hold many secrets.
+fn until<'t>(text: &'t str, stops: &[char]) -> &'t str {
+    &text[..text.find(stops).unwrap_or(text.len())]
+}
+
+/// Where a slice of `text` lies in it.
+fn range_of(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// The login of a URL whose `://` starts at `colon`.
+fn url_credentials(text: &str, colon: usize) -> Option<Range<usize>> {
+    let rest = text[colon..].strip_prefix("://")?;
+    let mut authority = first_word(rest, "/\"'?#");
+    // What looks like a port and is no number is the start of a password with a bare `/`, `?` or `#` in it.
+    let host = authority.rsplit(['@', ']']).next()?;
+    if let Some((_, port)) = host.split_once(':')
+        && port.parse::<u16>().is_err()
+    {
+        authority = first_word(rest, "\"'");
+    }
+    let (login, _) = authority.rsplit_once('@')?;
+    // `ssh://git@host` names a user. Over HTTP a lone name is often a token.
+    let is_http = text[..colon].ends_with("http") || text[..colon].ends_with("https");
+    if !login.contains(':') && !is_http {
+        return None;
+    }
+    Some(range_of(text, login))
+}
+
+/// The value of a URL's parameter whose `=` is at `equals`.
+fn query_secret(text: &str, equals: usize) -> Option<Range<usize>> {
+    let rest = text[equals..].strip_prefix('=')?;
+    let before = text[..equals].trim_end_matches(|letter| is_flag_letter(letter) || letter == '_');
+    let is_parameter = before.ends_with(['?', '&']) || before.ends_with("&amp;");
+    if !is_parameter || !is_secret_parameter(&text[before.len()..equals]) {
+        return None;
+    }
+    let value = first_word(rest, "&\"`").split("#subdirectory=").next()?;
+    if is_placeholder(value) {
+        return None;
+    }
+    Some(range_of(text, value))
+}
+
+/// The body of a private key in PEM form, whose first line starts at `dashes`.
+fn private_key(text: &str, dashes: usize) -> Option<Range<usize>> {
+    let rest = text[dashes..].strip_prefix("-----BEGIN ")?;
+    let (label, _) = rest[..rest.floor_char_boundary(64)].split_once("-----")?;
+    let after = &rest[label.len() + "-----".len()..];
+    // A sentence may quote the first line.
+    let is_quoted =
+        after.starts_with([' ', '`', '.', ',']) && !after[1..].starts_with(char::is_uppercase);
+    if !label.contains("PRIVATE KEY") || is_quoted {
+        return None;
+    }
+    let body = after.split("-----END ").next()?.trim();
+    if body.is_empty() {
+        return None;
+    }
+    Some(range_of(text, body))
+}
+
+/// The word after a flag such as `--token`, which starts at `dashes`.
+fn flag_value(text: &str, dashes: usize) -> Option<Range<usize>> {
+    if text[..dashes].ends_with(is_flag_letter) {
+        return None;
+    }
+    let flag = text[dashes..].strip_prefix("--")?;
+    let (name, rest) = flag.split_at(flag.find(|letter| !is_flag_letter(letter))?);
+    if !is_secret_key(name) {
+        return None;
+    }
+    let value = until(rest.strip_prefix(' ')?, &[' ', '\n', '"', '\'', '`']);
+    if is_placeholder(value) || value.starts_with('-') {
+        return None;
+    }
+    Some(range_of(text, value))
+}
+
+/// How a key is joined to its value.
+#[derive(Clone, Copy, PartialEq)]
+enum AssignmentStyle {
+    /// `key: value`.
+    Colon,
+    /// `KEY=value` at the start of a line, as in a `.env` file.
+    EqualsLine,
+    /// `key=value` among other words.
+    EqualsWord,
+}
+
+impl AssignmentStyle {
+    fn at(text: &str, mark: usize) -> AssignmentStyle {
+        if text[mark..].starts_with(':') {
+            return AssignmentStyle::Colon;
+        }
+        let before_key = text[..mark]
+            .trim_end_matches(' ')
+            .trim_end_matches(|letter| is_word_letter(letter) || letter == '.')
+            .trim_end_matches("export ")
+            .trim_end_matches([' ', '\t']);
+        if before_key.is_empty() || before_key.ends_with('\n') {
+            AssignmentStyle::EqualsLine
+        } else {
+            AssignmentStyle::EqualsWord
+        }
+    }
+}
+
+/// The value of a secret's key, whose `:` or `=` is at `mark`.
+fn assigned_secret(text: &str, mark: usize) -> Option<Range<usize>> {
+    if !is_secret_key(text[..mark].trim_end_matches([' ', '\t', '"', '\''])) {
+        return None;
+    }
+    let assignment = AssignmentStyle::at(text, mark);
+    let rest = text[mark + 1..].trim_start_matches([' ', '\t']);
+    let secret = match rest.chars().next()? {
+        '{' | '[' => return None,
+        '-' if private_key(text, text.len() - rest.len()).is_some() => return None,
+        '\n' => value_on_next_line(&rest[1..])?,
+        '|' | '>' => block_scalar(rest),
+        '"' | '\'' if rest.starts_with("\"\"\"") || rest.starts_with("'''") => {
+            let (quotes, inside) = rest.split_at(3);
+            inside.split(quotes).next()?
+        }
+        quote @ ('"' | '\'') => quoted_value(&rest[1..], quote, assignment),
+        _ if assignment == AssignmentStyle::EqualsWord => until(rest, &[' ', '&', '"', '`', '\n']),
+        _ => until(rest, &['\n']).trim_end(),
+    };
+    let is_keyword = matches!(secret.trim_end_matches(','), "true" | "false" | "null");
+    if is_keyword || is_placeholder(secret) {
+        return None;
+    }
+    Some(range_of(text, secret))
+}
+
+/// An indented first line, unless that holds a key of its own.
+fn value_on_next_line(below: &str) -> Option<&str> {
+    let line = below.lines().next()?;
+    let is_key = line.contains(": ") || line.trim_end().ends_with(':');
+    if is_key || !line.starts_with([' ', '\t']) {
+        return None;
+    }
+    Some(line.trim())
+}
+
+/// The first line, with the indented lines below it.
+fn block_scalar(rest: &str) -> &str {
+    let header = until(rest, &['\n']);
+    let below = rest[header.len()..].split_inclusive('\n');
+    let indented = below.take_while(|line| line.starts_with([' ', '\t', '\n']));
+    let length = header.len() + indented.map(str::len).sum::<usize>();
+    rest[..length].trim_end()
+}
+
+/// What follows an opening quote, up to where it closes or cannot go on.
+fn quoted_value(inside: &str, quote: char, assignment: AssignmentStyle) -> &str {
+    for (at, found) in inside.match_indices([quote, '\n']) {
+        let after = &inside[at + 1..];
+        let ends_here = if found != "\n" {
+            let backslashes = at - inside[..at].trim_end_matches('\\').len();
+            backslashes.is_multiple_of(2)
+        } else if assignment == AssignmentStyle::EqualsLine {
+            // In a `.env` file a quoted value runs on over its lines, up to the next that opens a quote of its own.
+            after.lines().next().is_some_and(opens_quote)
+        } else {
+            !after.starts_with([' ', '\t'])
+        };
+        if ends_here {
+            return &inside[..at];
+        }
+    }
+    inside
+}
+
+/// Whether a line is like `NAME="text`, and not the end of a base64 value.
+fn opens_quote(line: &str) -> bool {
+    let value = line.split_once('=').map_or("", |(_, value)| value.trim());
+    value.starts_with(['"', '\'']) && value.len() > 1
+}
+
+/// Masks the secrets in the URLs of a message.
+pub fn mask_urls(message: &str) -> String {
+    let mut masked = String::with_capacity(message.len());
+    for word in message.split_inclusive(' ') {
+        if word.contains("://") {
+            masked.push_str(&mask_text(word));
+        } else {
+            masked.push_str(word);
+        }
+    }
+    masked
+}
