@@ -1,10 +1,11 @@
-//! How long work tells whoever is watching. The library itself prints nothing.
+//! Reports the progress of long work to the caller. The library itself prints nothing.
 
+/// Receives progress, from any thread.
 pub trait Progress: Sync {
-    /// Another process holds a lock on `what`.
+    /// Called when another process holds a lock on `what`.
     fn waiting(&self, _what: &str) {}
 
-    /// A run over so many agents begins.
+    /// Called when a run over this many agents begins.
     fn begin(&self, _agents: usize) {}
 
     fn working_on(&self, _what: &str) {}
@@ -12,6 +13,7 @@ pub trait Progress: Sync {
     fn finished_one(&self) {}
 }
 
+/// Ignores all progress.
 pub struct Silent;
 
 impl Progress for Silent {}

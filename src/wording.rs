@@ -6,7 +6,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
-/// An argument as a POSIX shell needs it.
+/// Quotes an argument for a POSIX shell, if it needs that.
 pub fn shell_word(word: &str) -> String {
     // shlex would also quote these, and most addresses and URLs have one.
     let is_bare = |letter: char| letter.is_alphanumeric() || "_-./:@+=,#".contains(letter);
@@ -20,11 +20,8 @@ pub fn shell_word(word: &str) -> String {
 /// Names a few items, and counts the rest: `a, b, c and 4 more`.
 pub fn listed(items: &[impl std::fmt::Display]) -> String {
     const MOST_NAMED: usize = 8;
-    let named: Vec<String> = items
-        .iter()
-        .take(MOST_NAMED)
-        .map(ToString::to_string)
-        .collect();
+    let named = items.iter().take(MOST_NAMED);
+    let named: Vec<String> = named.map(ToString::to_string).collect();
     match items.len() - named.len() {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::document::is_unprintable;
 use crate::risk::is_hidden;
 
-/// Text for one line.
+/// Escapes text for one line.
 pub fn safe(text: impl Display) -> String {
     escaped(&text.to_string(), &[], as_code_point)
 }
@@ -15,7 +15,7 @@ pub fn safe_lines(text: &str) -> String {
     escaped(text, &['\n', '\t'], as_code_point)
 }
 
-/// JSON with the same value. It allows more raw characters than a terminal is safe with.
+/// Escapes the characters that JSON allows raw but a terminal is not safe with. The value stays the same.
 pub fn safe_json(json: &str) -> String {
     escaped(json, &['\n'], as_json_escape)
 }

@@ -1,48 +1,36 @@
 //! Arguments, tables, JSON and prompts: the only code that prints.
 
-mod agents;
 mod args;
-mod changes;
 mod commands;
-mod completion;
-mod editor;
 mod escape;
-mod failure;
-mod generate;
-mod help;
-mod listings;
-mod man;
-mod markdown;
-mod markers;
-mod output;
-mod progress;
-mod prometheus;
-mod prompts;
-mod report;
-mod risks;
-mod style;
-mod walk;
+mod exit;
+mod terminal;
+mod text;
+mod view;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use args::{Cli, Command, Format};
-use output::{Exit, Output};
-use style::{Severity, say};
-
 use crate::error::Error;
 use crate::merge::redact::mask_urls;
 use crate::process;
+use args::{CliArgs, CliCommand, OutputFormat};
+use exit::CommandExit;
+use terminal::{MessageKind, progress, say, say_error};
+use view::{AgentView, AgentsView, CommandOutput};
 
 /// Runs the `agent` program.
 pub fn main() -> ExitCode {
-    generate::complete_if_asked();
+    args::completion::complete_if_asked();
     process::handle_signals();
     // Parsing and merging recurse, and the main thread's stack may be small.
     let worker = std::thread::Builder::new()
         .stack_size(process::STACK_SIZE)
         .spawn(run);
-    let exit = worker.map_or_else(|_| run(), |worker| worker.join().unwrap_or(Exit::Failed));
+    let exit = worker.map_or_else(
+        |_| run(),
+        |worker| worker.join().unwrap_or(CommandExit::Failed),
+    );
     if process::check_interrupt().is_err() {
         // The signal's thread is about to end the process, with the status that a shell expects.
         std::thread::sleep(std::time::Duration::from_secs(5));
@@ -50,36 +38,38 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn run() -> Exit {
-    let cli = match Cli::from_command_line() {
+fn run() -> CommandExit {
+    let cli = match CliArgs::from_command_line() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
+    terminal::logging::init(cli.verbose);
     let _ = rayon::ThreadPoolBuilder::new()
         .num_threads(process::computing_threads())
         .stack_size(process::STACK_SIZE)
         .build_global();
     let output = check_format(&cli).and_then(|()| commands::run(&cli));
-    emit(&output.unwrap_or_else(Output::failure), cli.format)
+    progress::stop();
+    emit(&output.unwrap_or_else(CommandOutput::failure), cli.format)
 }
 
-/// Two of the formats are for one command each.
-fn check_format(cli: &Cli) -> anyhow::Result<()> {
+/// Refuses `prometheus` and `markdown` for any command but the one that has that format.
+fn check_format(cli: &CliArgs) -> anyhow::Result<()> {
     let message = match (cli.format, &cli.command) {
-        (Format::Table | Format::Json, _)
-        | (Format::Prometheus, Command::Status { .. })
-        | (Format::Markdown, Command::Diff(_)) => return Ok(()),
-        (Format::Prometheus, _) => "only `agent status` has the format prometheus",
-        (Format::Markdown, _) => "only `agent diff` has the format markdown",
+        (OutputFormat::Table | OutputFormat::Json, _)
+        | (OutputFormat::Prometheus, CliCommand::Status { .. })
+        | (OutputFormat::Markdown, CliCommand::Diff(_)) => return Ok(()),
+        (OutputFormat::Prometheus, _) => "only `agent status` has the format prometheus",
+        (OutputFormat::Markdown, _) => "only `agent diff` has the format markdown",
     };
     Err(Error::usage(message).into())
 }
 
 /// Prints the help or the version, or says what is wrong with the arguments.
-fn refuse_arguments(error: &clap::Error) -> Exit {
+fn refuse_arguments(error: &clap::Error) -> CommandExit {
     if !error.use_stderr() {
         let _ = error.print();
-        return Exit::Done;
+        return CommandExit::Done;
     }
     let message = error.to_string();
     let masked = mask_urls(&message);
@@ -91,10 +81,10 @@ fn refuse_arguments(error: &clap::Error) -> Exit {
     }
     if asks_for_json() {
         let first_line = message.lines().next().unwrap_or_default();
-        let output = Output::failure(Error::usage(first_line.trim_start_matches("error: ")));
+        let output = CommandOutput::failure(Error::usage(first_line.trim_start_matches("error: ")));
         let _ = std::io::stdout().write_all(output.to_json().as_bytes());
     }
-    Exit::Usage
+    CommandExit::Usage
 }
 
 /// Looks for `--format json` among arguments that do not parse.
@@ -105,35 +95,62 @@ fn asks_for_json() -> bool {
         .any(|pair| pair[1] == "--format=json" || (pair[0] == "--format" && pair[1] == "json"))
 }
 
-/// Prints only when all work is done, so that a reader who leaves early cannot cut an upgrade short.
-fn emit(output: &Output, format: Format) -> Exit {
+/// Prints the output. This happens only when all work is done, so that a reader who leaves early cannot cut an upgrade short.
+fn emit(output: &CommandOutput, format: OutputFormat) -> CommandExit {
     if let Some(project) = &output.project
-        && format != Format::Json
+        && format != OutputFormat::Json
         && output.raw.is_none()
     {
         let note = format!("in the project {} (--global: the home)", project.display());
-        say(Severity::Note, &note);
+        say(MessageKind::Note, &note);
     }
     let written = match (format, &output.raw) {
-        (Format::Json, _) => std::io::stdout().write_all(output.to_json().as_bytes()),
+        (OutputFormat::Json, _) => std::io::stdout().write_all(output.to_json().as_bytes()),
         (_, Some(bytes)) => std::io::stdout().write_all(bytes),
         (_, None) => anstream::stdout().write_all(output.text.as_bytes()),
     };
     let written = written.and_then(|()| std::io::stdout().flush());
-    output.say_diagnostics();
-    if format == Format::Table {
+    say_diagnostics(output);
+    if format == OutputFormat::Table {
         for advice in &output.advice {
-            say(Severity::Hint, advice);
+            say(MessageKind::Hint, advice);
         }
     }
     match written {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            say(
-                Severity::Error,
-                &format!("the command ran, but its output cannot be written: {cause}"),
-            );
-            Exit::Failed
+            let error = format!("the command ran, but its output cannot be written: {cause}");
+            say(MessageKind::Error, &error);
+            CommandExit::Failed
         }
         _ => output.exit,
+    }
+}
+
+/// Writes the warnings, the errors and their hints to standard error.
+fn say_diagnostics(output: &CommandOutput) {
+    for warning in &output.warnings {
+        say(MessageKind::Warning, warning);
+    }
+    if let AgentsView::Checked(views) = &output.agents {
+        views.iter().for_each(say_agent_diagnostics);
+    }
+    if let Some(error) = &output.error {
+        say_error(error, output.hint.as_deref());
+    }
+}
+
+fn say_agent_diagnostics(view: &AgentView) {
+    let slug = &view.slug;
+    for warning in &view.warnings {
+        say(MessageKind::Warning, &format!("{slug}: {warning}"));
+    }
+    if let Some(error) = &view.error {
+        let is_named =
+            error.contains(slug) && (view.bundle_slug.is_empty() || error.starts_with('`'));
+        let prefixed = format!("{slug}: {error}");
+        say_error(
+            if is_named { error } else { &prefixed },
+            view.hint.as_deref(),
+        );
     }
 }

@@ -28,4 +28,5 @@ mod runtimes;
 mod secrets;
 mod terminal;
 mod upgrade;
+mod verbose;
 mod wording;

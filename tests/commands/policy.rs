@@ -233,7 +233,7 @@ fn the_conservative_policy_holds_a_whole_file_until_it_is_resolved() {
         "a.yaml",
         ["a: 1\nb: 1\n", "a: 2\nb: 1\n", "a: 1\nb: 2\n"],
     );
-    w.ok("diff t --policy burn-in-safe --rebase-local --explain")
+    w.ok("diff t --policy three-way --explain")
         .prints("three-way (the default)");
     for flags in ["--policy conservative", ""] {
         assert_eq!(

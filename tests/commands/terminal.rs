@@ -214,6 +214,29 @@ fn long_work_shows_its_progress() {
 }
 
 #[test]
+fn a_log_line_clears_the_progress_line_first() {
+    let w = World::new();
+    w.ship(json!({"k": 1}));
+    w.ok("install bundles/t");
+    w.ship(json!({"k": 2}));
+    let reload = "[sh, -c, 'until test -e seen; do sleep 0.05; done']";
+    w.write(
+        "home/config.yaml",
+        format!("reload:\n  command: {reload}\nhealth:\n  command: ['true']\n"),
+    );
+    let mut terminal = Terminal::start(w.command("upgrade t -vv --yes"));
+    terminal.read_until("working on reloading t");
+    terminal.read_until("reloading t");
+    w.write("seen", "");
+    let shown = terminal.read_until("working on waiting for t");
+    let (_, after_clearing) = shown.rsplit_once("\u{1b}[2K").unwrap();
+    let line = anstream::adapter::strip_str(after_clearing).to_string();
+    let is_log = |line: &str| line.starts_with("trace: ") || line.starts_with("debug: ");
+    assert!(line.lines().all(is_log), "{shown:?}");
+    assert_eq!(terminal.code(), Some(0));
+}
+
+#[test]
 fn a_collection_asks_which_bundles_to_install() {
     let w = World::new();
     for name in ["pdf", "sheets", "slides"] {

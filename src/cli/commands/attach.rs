@@ -2,21 +2,21 @@
 
 use std::path::Path;
 
-use super::run::Run;
+use super::run::CommandRun;
 use crate::bundle::Kind;
-use crate::cli::agents;
-use crate::cli::output::{Agents, Exit, Output};
-use crate::cli::report::{Action, AgentReport, reports};
-use crate::cli::style::safe;
+use crate::cli::escape::safe;
+use crate::cli::exit::CommandExit;
+use crate::cli::text::agents;
+use crate::cli::view::{AgentView, AgentsView, CommandOutput};
 use crate::error::Result;
-use crate::operations::attach::attach_all;
-use crate::operations::running::Mode;
+use crate::operations::Action;
+
 use crate::plan::Selected;
 use crate::source::Source;
 use crate::tree::Slug;
 
-/// The installed agent whose own slug an argument is, if `--for` names runtimes.
-pub(super) fn installed(run: &Run<'_>, argument: &str) -> Result<Option<Selected>> {
+/// Looks an argument up as the slug of an installed agent. Without `--for` it finds none.
+pub(super) fn installed(run: &CommandRun<'_>, argument: &str) -> Result<Option<Selected>> {
     if run.context.settings.runtimes.is_empty() || Source::is_address(argument) {
         return Ok(None);
     }
@@ -26,21 +26,16 @@ pub(super) fn installed(run: &Run<'_>, argument: &str) -> Result<Option<Selected
     }
 }
 
-/// Gives these agents the runtimes of `--for`.
-pub(super) fn attach(run: &Run<'_>, agents: &[Selected], mode: Mode) -> Vec<AgentReport> {
-    reports(attach_all(run.context, agents, mode))
-}
-
 /// A hint after installing a skill or plugin where no runtime looks for it.
-pub(super) fn advice(reports: &[AgentReport], into: Option<&Path>) -> Option<String> {
+pub(super) fn advice(views: &[AgentView], into: Option<&Path>) -> Option<String> {
     let mut unplaced = Vec::new();
-    for report in reports {
-        let is_new = report.action == Some(Action::Installed) && report.summary.is_some();
+    for view in views {
+        let is_new = view.action == Some(Action::Installed) && view.summary.is_some();
         if is_new
-            && report.runtimes.is_empty()
-            && matches!(report.kind, Some(Kind::Skill | Kind::Plugin))
+            && view.runtimes.is_empty()
+            && matches!(view.kind, Some(Kind::Skill | Kind::Plugin))
         {
-            unplaced.push(report.slug.as_str());
+            unplaced.push(view.slug.as_str());
         }
     }
     let agents = match unplaced.len() {
@@ -54,28 +49,31 @@ pub(super) fn advice(reports: &[AgentReport], into: Option<&Path>) -> Option<Str
     ))
 }
 
-/// The output of an upgrade, with what attaching its agents beforehand had to say. Each agent keeps one report.
-pub(super) fn followed_by(mut attached: Vec<AgentReport>, mut output: Output) -> Output {
-    let Agents::Checked(upgraded) = &mut output.agents else {
+/// Adds the results of attaching to the output of the upgrade that followed, so that each agent has one entry.
+pub(super) fn add_to_upgrade(
+    mut attached: Vec<AgentView>,
+    mut output: CommandOutput,
+) -> CommandOutput {
+    let AgentsView::Checked(upgraded) = &mut output.agents else {
         return output;
     };
     let mut lines = String::new();
-    for report in upgraded {
-        let Some(first) = attached.iter_mut().find(|first| first.slug == report.slug) else {
+    for view in upgraded {
+        let Some(first) = attached.iter_mut().find(|first| first.slug == view.slug) else {
             continue;
         };
         if first.action == Some(Action::Attached) {
             lines += &format!("{}: {}\n", safe(&first.slug), agents::runs_in(first));
         }
-        report.changed |= first.changed;
+        view.changed |= first.changed;
         for warning in &first.warnings {
-            report.warn(warning);
+            view.warn(warning);
         }
         // A failure that the upgrade has put right is no news, but one that left it unattached is.
-        if first.action.is_none() && report.error.is_none() {
-            report.error = first.error.take();
-            report.hint = first.hint.take();
-            output.exit = Exit::Failed;
+        if first.action.is_none() && view.error.is_none() {
+            view.error = first.error.take();
+            view.hint = first.hint.take();
+            output.exit = CommandExit::Failed;
         }
     }
     output.text.insert_str(0, &lines);

@@ -1,91 +1,82 @@
 //! `agent diff`: shows the plan, narrows or sums it up, and saves it.
 
-use super::run::{Run, each_once, exit_for_drift, exit_of};
-use crate::cli::args::{self, Format};
-use crate::cli::changes::Detail;
-use crate::cli::output::{Exit, Output};
-use crate::cli::report::{AgentReport, Drift, FolderSum, PlanFile, reports};
-use crate::cli::{agents, markdown};
+use super::run::{CommandRun, each_once, needs_person, pins};
+use crate::cli::args::{DiffArgs, OutputFormat};
+use crate::cli::exit::CommandExit;
+use crate::cli::text::changes::ChangeDetail;
+use crate::cli::text::{agents, markdown};
+use crate::cli::view::{AgentView, CommandOutput, FolderSum, PlanFile, views};
 use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::diff;
-use crate::operations::upgrade::Pins;
-use crate::plan::{Selected, lookup};
+use crate::plan::{Drift, Selected, lookup};
+
 use crate::tree::Slug;
 use crate::wording::shell_word;
 
-pub(super) fn diff(run: &Run<'_>, arguments: &args::Diff) -> Result<Output> {
-    let selection = &arguments.selection;
+pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<CommandOutput> {
     let (selected, addresses) = select(run, arguments)?;
-    let pins = if selection.all {
-        Pins::Respect
-    } else {
-        Pins::Override
-    };
-    let forecasts = diff::diff(run.context, &selected, pins);
+
+    let forecasts = diff::diff(run.context, &selected, pins(&arguments.selection));
     let planned = forecasts.iter().flatten();
     let steps = planned
         .filter_map(|forecast| forecast.fingerprint.clone())
         .collect();
-    let mut reports = reports(forecasts);
-    for report in &mut reports {
+    let mut views = views(forecasts);
+    for view in &mut views {
         if !addresses.is_empty() {
-            report.narrow(&addresses);
+            view.narrow(&addresses);
         }
         if arguments.stat {
-            report.folders = Some(FolderSum::all(&report.changes));
+            view.folders = Some(FolderSum::all(&view.changes));
         }
     }
 
-    let text = text(&reports, arguments, run.cli.format);
+    let text = text(&views, arguments, run.cli.format);
     let mut advice = None;
     if let Some(path) = &arguments.out {
-        PlanFile::write(path, &run.context.settings, steps, &reports)?;
+        PlanFile::write(path, &run.context.settings, steps, &views)?;
         advice = Some(format!(
             "to carry it out: agent apply {}",
             shell_word(&path.to_string_lossy())
         ));
     }
-    let for_drift = if arguments.exit_code {
-        answer(&mut reports)
-    } else {
-        Exit::Done
-    };
-    let exit = exit_of(&reports).or(for_drift);
-    Ok(Output::of_agents(reports, text, exit).advised(advice))
+    let exit = arguments.exit_code.then(|| exit_for_drift(&mut views));
+    let output = CommandOutput::of_agents(text, views);
+    Ok(output.or_exit(exit.unwrap_or_default()).advised(advice))
 }
 
-fn text(reports: &[AgentReport], arguments: &args::Diff, format: Format) -> String {
-    let detail = Detail {
+fn text(views: &[AgentView], arguments: &DiffArgs, format: OutputFormat) -> String {
+    let detail = ChangeDetail {
         full: arguments.full,
         explain: arguments.explain,
         plain: false,
     };
     match format {
-        Format::Json => String::new(),
-        Format::Markdown => markdown::diff(reports, detail),
-        _ => agents::diff(reports, detail),
+        OutputFormat::Json => String::new(),
+        OutputFormat::Markdown => markdown::diff(views, detail),
+        _ => agents::diff(views, detail),
     }
 }
 
-/// What `--exit-code` asks for. That an agent is missing is then an answer, and no failure.
-fn answer(reports: &mut [AgentReport]) -> Exit {
-    for report in reports.iter_mut() {
-        if report.drift == Drift::Missing {
-            report.warnings.extend(report.error.take());
+/// The exit code for `--exit-code`. A missing agent then counts as drift, and not as a failure.
+fn exit_for_drift(views: &mut [AgentView]) -> CommandExit {
+    for view in views.iter_mut() {
+        if view.drift == Drift::Missing {
+            view.warnings.extend(view.error.take());
         }
     }
-    match reports {
+    match views {
         [only] if only.not_shown.is_some() && only.drift != Drift::Missing => {
-            Exit::NeedsPerson.when(only.counts.clean_apply + only.counts.conflict > 0)
+            CommandExit::NeedsPerson.when(only.counts.clean_apply + only.counts.conflict > 0)
         }
-        all => exit_for_drift(all),
+        all => needs_person(all, |view| view.drift.needs_attention()),
     }
 }
 
 /// The agents, and the addresses to narrow to. Later arguments are more agents if each is the slug of
 /// one, and none is a file or folder of the first.
-fn select(run: &Run<'_>, arguments: &args::Diff) -> Result<(Vec<Selected>, Vec<Address>)> {
+fn select(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<(Vec<Selected>, Vec<Address>)> {
     let store = run.context.store;
     let Some(name) = &arguments.selection.name else {
         return Ok((lookup::all_agents(run.context)?, Vec::new()));

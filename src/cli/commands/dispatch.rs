@@ -2,17 +2,15 @@
 
 use std::path::Path;
 
-use super::run::{Run, done, for_each_name};
+use super::run::{CommandRun, done, for_each_name};
 use super::settings::settings;
 use super::{
-    adopt, cache, diff, edit, home, install, merge, project, registry, resolve, review, undo,
-    upgrade,
+    adopt, cache, diff, edit, home, install, man, merge, project, registry, resolve, review,
+    schema, undo, upgrade,
 };
-use crate::cli::args::{self, Cli, Command};
-use crate::cli::generate;
-use crate::cli::output::Output;
-use crate::cli::progress::Meter;
-use crate::cli::report::PlanFile;
+use crate::cli::args::{CliArgs, CliCommand, RegistryCommand, completion};
+use crate::cli::terminal::progress::{self, TerminalProgress};
+use crate::cli::view::{CommandOutput, PlanFile};
 use crate::error::Result;
 use crate::operations::doctor::Treatment;
 use crate::operations::pin::{Pin, pin};
@@ -23,51 +21,58 @@ use crate::plan::{Context, Settings};
 use crate::store::{Intent, Store};
 
 /// Runs the command.
-pub fn run(cli: &Cli) -> anyhow::Result<Output> {
+pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
     let settings = settings(cli)?;
-    let in_home =
-        |command: &dyn Fn(&Run<'_>) -> Result<Output>| in_home(cli, settings.clone(), command);
-    let for_each = |names: &[String], command: &dyn Fn(&Run<'_>, &str) -> Result<Output>| {
-        in_home(&|run| for_each_name(names, |name| command(run, name)))
+    let in_home = |command: &dyn Fn(&CommandRun<'_>) -> Result<CommandOutput>| {
+        run_in_home(cli, settings.clone(), command)
     };
+    let for_each =
+        |names: &[String], command: &dyn Fn(&CommandRun<'_>, &str) -> Result<CommandOutput>| {
+            in_home(&|run| for_each_name(names, |name| command(run, name)))
+        };
     let output = match &cli.command {
-        Command::Install(arguments) => in_home(&|run| install::install(run, arguments)),
-        Command::Adopt(arguments) => in_home(&|run| adopt::adopt(run, arguments)),
-        Command::Upgrade(arguments) => in_home(&|run| upgrade::upgrade(run, arguments)),
-        Command::Apply { plan } => apply(cli, settings, &PlanFile::read(plan)?),
-
-        Command::Status { agents, .. } | Command::Modules(agents) => {
-            in_home(&|run| review::status(run, agents))
+        CliCommand::Install(arguments) => in_home(&|run| install::install(run, arguments)),
+        CliCommand::Adopt(arguments) => in_home(&|run| adopt::adopt(run, arguments)),
+        CliCommand::Upgrade(arguments) => in_home(&|run| upgrade::upgrade(run, arguments)),
+        CliCommand::Apply { plan } => {
+            let file = PlanFile::read(plan)?;
+            let apply = |run: &CommandRun<'_>| Ok(upgrade::apply(run, &file));
+            run_in_home(cli, file.settings(settings), &apply)
         }
-        Command::Diff(arguments) => in_home(&|run| diff::diff(run, arguments)),
-        Command::Conflicts(agents) => in_home(&|run| review::conflicts(run, agents)),
-        Command::Rebase {
+
+        CliCommand::Status { agents, exit_code } => {
+            in_home(&|run| review::status(run, agents, *exit_code))
+        }
+        CliCommand::Modules(agents) => in_home(&|run| review::status(run, agents, false)),
+        CliCommand::Diff(arguments) => in_home(&|run| diff::diff(run, arguments)),
+        CliCommand::Conflicts(agents) => in_home(&|run| review::conflicts(run, agents)),
+        CliCommand::Rebase {
             agent,
             artifact,
             slug,
             ..
         } => in_home(&|run| review::rebase(run, &agent.name, slug.as_deref(), artifact.as_deref())),
 
-        Command::Resolve(arguments) => in_home(&|run| resolve::resolve(run, arguments)),
-        Command::Get { agent, address } => in_home(&|run| edit::get(run, &agent.name, address)),
-        Command::Set {
+        CliCommand::Resolve(arguments) => in_home(&|run| resolve::resolve(run, arguments)),
+        CliCommand::Get { agent, address } => in_home(&|run| edit::get(run, &agent.name, address)),
+        CliCommand::Set {
             agent,
             address,
             value,
         } => in_home(&|run| edit::set(run, &agent.name, address, value)),
-        Command::Reset { agent, address } => {
+        CliCommand::Reset { agent, address } => {
             in_home(&|run| edit::reset(run, &agent.name, address.as_deref()))
         }
-        Command::Pin(agents) => {
+        CliCommand::Pin(agents) => {
             for_each(&agents.names, &|run, name| set_pin(run, name, Pin::Pinned))
         }
-        Command::Unpin(agents) => {
+        CliCommand::Unpin(agents) => {
             for_each(&agents.names, &|run, name| set_pin(run, name, Pin::Free))
         }
 
-        Command::History(agents) => in_home(&|run| undo::history(run, &agents.names)),
-        Command::Restore(agents) => for_each(&agents.names, &undo::restore),
-        Command::Rollback { agents, reject } => {
+        CliCommand::History(agents) => in_home(&|run| undo::history(run, &agents.names)),
+        CliCommand::Restore(agents) => for_each(&agents.names, &undo::restore),
+        CliCommand::Rollback { agents, reject } => {
             let undo = if *reject {
                 Undo::AndReject
             } else {
@@ -75,12 +80,12 @@ pub fn run(cli: &Cli) -> anyhow::Result<Output> {
             };
             for_each(&agents.names, &|run, name| undo::rollback(run, name, undo))
         }
-        Command::Uninstall {
+        CliCommand::Uninstall {
             agents, runtimes, ..
         } if !runtimes.is_empty() => for_each(&agents.names, &|run, name| {
             undo::detach(run, name, runtimes)
         }),
-        Command::Uninstall {
+        CliCommand::Uninstall {
             agents,
             purge,
             keep_files,
@@ -96,54 +101,53 @@ pub fn run(cli: &Cli) -> anyhow::Result<Output> {
             })
         }
 
-        Command::Init => project::init(cli),
-        Command::Sync { keep } => {
+        CliCommand::Init => project::init(cli),
+        CliCommand::Sync { keep } => {
             let settled = project::settle_markers(cli, *keep)?;
             Ok(in_home(&project::sync)?.advised(settled))
         }
 
-        Command::List => in_home(&home::list),
-        Command::Inspect { sources } => in_home(&|run| home::inspect(run, sources)),
-        Command::Validate { sources } => in_home(&|run| home::validate(run, sources)),
-        Command::Registry(command) => in_home(&|run| registry::registry(run, command)),
-        Command::Cache(command) => in_home(&|run| cache::cache(run, command)),
+        CliCommand::List => in_home(&home::list),
+        CliCommand::Inspect { sources } => in_home(&|run| home::inspect(run, sources)),
+        CliCommand::Validate { sources } => in_home(&|run| home::validate(run, sources)),
+        CliCommand::Registry(command) => in_home(&|run| registry::registry(run, command)),
+        CliCommand::Cache(command) => in_home(&|run| cache::cache(run, command)),
 
         // These work with no home, or with one that does not open.
-        Command::Doctor { repair: true } => home::doctor(cli, settings, Treatment::Repair),
-        Command::Doctor { repair: false } => home::doctor(cli, settings, Treatment::Report),
-        Command::Paths => home::paths(cli),
-        Command::Merge(arguments) => merge::merge(arguments, cli.format, &settings),
-        Command::Completions { shell } => Ok(generated(generate::completions(*shell)?)),
-        Command::Man { folder } => Ok(generated(generate::man(folder)?)),
-        Command::Schema { of } => Ok(generated(generate::schema(*of))),
+        CliCommand::Doctor { repair: true } => home::doctor(cli, settings, Treatment::Repair),
+        CliCommand::Doctor { repair: false } => home::doctor(cli, settings, Treatment::Report),
+        CliCommand::Paths => home::paths(cli),
+        CliCommand::Merge(arguments) => merge::merge(arguments, cli.format, &settings),
+        CliCommand::Completions { shell } => Ok(generated(completion::script(*shell)?)),
+        CliCommand::Man { folder } => Ok(generated(man::man(folder)?)),
+        CliCommand::Schema { of } => Ok(generated(schema::schema(*of))),
     };
     Ok(output?)
 }
 
-fn in_home(
-    cli: &Cli,
+/// Opens the home or project, recovers interrupted runs if the command writes, and runs it.
+fn run_in_home(
+    cli: &CliArgs,
     settings: Settings,
-    command: &dyn Fn(&Run<'_>) -> Result<Output>,
-) -> Result<Output> {
+    command: &dyn Fn(&CommandRun<'_>) -> Result<CommandOutput>,
+) -> Result<CommandOutput> {
     let changes_agents = cli.command.changes_agents();
-    let registers = matches!(cli.command, Command::Registry(args::Registry::Add { .. }));
+    let registers = matches!(
+        cli.command,
+        CliCommand::Registry(RegistryCommand::Add { .. })
+    );
     let intent = if changes_agents || registers {
         Intent::Write
     } else {
         Intent::Read
     };
-    let meter = &Meter::start();
+    progress::start();
     let store = Store::open(project::homes(cli)?, intent)?;
-    let context = &Context::new(&store, settings, meter)?;
+    let context = &Context::new(&store, settings, &TerminalProgress)?;
     if changes_agents {
         recover_all(context)?;
     }
-    let mut output = command(&Run {
-        cli,
-        context,
-        meter,
-    })
-    .unwrap_or_else(Output::failure);
+    let mut output = command(&CommandRun { cli, context }).unwrap_or_else(CommandOutput::failure);
     output.project = store.homes.project().map(Path::to_owned);
     output.warnings.extend(context.warnings());
     for fault in context.registry_faults() {
@@ -152,19 +156,13 @@ fn in_home(
     Ok(output)
 }
 
-fn apply(cli: &Cli, settings: Settings, file: &PlanFile) -> Result<Output> {
-    in_home(cli, file.settings(settings), &|run| {
-        Ok(upgrade::apply(run, file))
-    })
-}
-
-fn set_pin(run: &Run<'_>, name: &str, state: Pin) -> Result<Output> {
+fn set_pin(run: &CommandRun<'_>, name: &str, state: Pin) -> Result<CommandOutput> {
     Ok(done(pin(run.context, &run.record(name)?.slug, state)?))
 }
 
-fn generated(text: String) -> Output {
-    Output {
+fn generated(text: String) -> CommandOutput {
+    CommandOutput {
         generated: Some(text.clone()),
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     }
 }

@@ -1,9 +1,9 @@
 //! The commands for single live values: `get`, `set` and `reset`.
 
-use super::run::{Run, content, done};
-use crate::cli::output::Output;
-use crate::cli::prompts;
-use crate::cli::style::safe;
+use super::run::{CommandRun, content, done};
+use crate::cli::escape::safe;
+use crate::cli::terminal::prompts;
+use crate::cli::view::CommandOutput;
 use crate::document::Data;
 use crate::error::{Error, Result};
 use crate::merge::Address;
@@ -11,10 +11,10 @@ use crate::operations::{get, reset, set};
 use crate::store::Record;
 use crate::wording::counted;
 
-/// How many files are named when a reset asks for consent.
+/// The most files that are named when a reset asks for consent.
 const MOST_FILES_SHOWN: usize = 20;
 
-pub(super) fn get(run: &Run<'_>, name: &str, address: &str) -> Result<Output> {
+pub(super) fn get(run: &CommandRun<'_>, name: &str, address: &str) -> Result<CommandOutput> {
     let value = get::get(run.context, &run.record(name)?, &address.parse()?)?;
     let mut text = match &value {
         Data::String(text) | Data::Ambiguous(text) => text.clone(),
@@ -23,14 +23,19 @@ pub(super) fn get(run: &Run<'_>, name: &str, address: &str) -> Result<Output> {
     if !text.ends_with('\n') {
         text.push('\n');
     }
-    Ok(Output {
+    Ok(CommandOutput {
         value: Some(value),
         raw: Some(content(text.into_bytes())),
-        ..Output::new(String::new())
+        ..CommandOutput::new(String::new())
     })
 }
 
-pub(super) fn set(run: &Run<'_>, name: &str, address: &str, value: &str) -> Result<Output> {
+pub(super) fn set(
+    run: &CommandRun<'_>,
+    name: &str,
+    address: &str,
+    value: &str,
+) -> Result<CommandOutput> {
     let slug = run.record(name)?.slug;
     let outcome = set::set(
         run.context,
@@ -41,7 +46,11 @@ pub(super) fn set(run: &Run<'_>, name: &str, address: &str, value: &str) -> Resu
     Ok(done(outcome))
 }
 
-pub(super) fn reset(run: &Run<'_>, name: &str, address: Option<&str>) -> Result<Output> {
+pub(super) fn reset(
+    run: &CommandRun<'_>,
+    name: &str,
+    address: Option<&str>,
+) -> Result<CommandOutput> {
     let record = run.record(name)?;
     let address = address.map(str::parse::<Address>).transpose()?;
     let has_live = record.live(&run.context.store.homes).is_dir();
@@ -55,7 +64,7 @@ pub(super) fn reset(run: &Run<'_>, name: &str, address: Option<&str>) -> Result<
     )?))
 }
 
-fn confirm_whole_reset(run: &Run<'_>, record: &Record) -> Result<()> {
+fn confirm_whole_reset(run: &CommandRun<'_>, record: &Record) -> Result<()> {
     let slug = &record.slug;
     let files = reset::files_to_reset(run.context, record)?;
     if files.is_empty() {
@@ -70,7 +79,6 @@ fn confirm_whole_reset(run: &Run<'_>, record: &Record) -> Result<()> {
             "add --yes to go ahead; `agent rollback {slug}` can undo it"
         )));
     }
-    run.meter.pause();
     for file in files.iter().take(MOST_FILES_SHOWN) {
         prompts::show(&format!("  {}\n", safe(file)));
     }

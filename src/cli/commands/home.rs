@@ -3,34 +3,34 @@
 use std::path::Path;
 
 use super::project;
-use super::run::{Run, for_each_name};
+use super::run::{CommandRun, for_each_name};
 use crate::bundle::Severity;
-use crate::cli::args::Cli;
-use crate::cli::listings;
-use crate::cli::output::{Agents, Exit, Output, Paths};
-use crate::cli::progress::Meter;
-use crate::cli::report::{Installed, Masked};
+use crate::cli::args::CliArgs;
+use crate::cli::exit::CommandExit;
+use crate::cli::terminal::progress::{self, TerminalProgress};
+use crate::cli::text::listings;
+use crate::cli::view::{AgentsView, CommandOutput, InstalledView, MaskSecrets, PathsView};
 use crate::error::Result;
 use crate::operations::doctor::{self, Treatment};
 use crate::operations::{collection, inspect, validate};
 use crate::plan::Settings;
 use crate::plan::lookup::{self, Content};
 
-pub(super) fn list(run: &Run<'_>) -> Result<Output> {
+pub(super) fn list(run: &CommandRun<'_>) -> Result<CommandOutput> {
     let store = run.context.store;
     let records = store.ledger.agents()?;
-    let installed: Vec<Installed> = records
+    let installed: Vec<InstalledView> = records
         .iter()
-        .map(|record| Installed::of(record, &store.homes))
+        .map(|record| InstalledView::of(record, &store.homes))
         .collect();
     let text = listings::installed(&installed);
-    Ok(Output {
-        agents: Agents::Listed(installed),
-        ..Output::new(text)
+    Ok(CommandOutput {
+        agents: AgentsView::Listed(installed),
+        ..CommandOutput::new(text)
     })
 }
 
-pub(super) fn inspect(run: &Run<'_>, sources: &[String]) -> Result<Output> {
+pub(super) fn inspect(run: &CommandRun<'_>, sources: &[String]) -> Result<CommandOutput> {
     for_each_name(sources, |source| {
         let mut output = inspect_one(run, source)?;
         if source != sources[0] {
@@ -40,28 +40,28 @@ pub(super) fn inspect(run: &Run<'_>, sources: &[String]) -> Result<Output> {
     })
 }
 
-fn inspect_one(run: &Run<'_>, source: &str) -> Result<Output> {
+fn inspect_one(run: &CommandRun<'_>, source: &str) -> Result<CommandOutput> {
     let request = match content(run, source)? {
         Content::Bundle(request) => request,
         Content::Collection(index) => {
             let report = collection::inspect(&index).masked();
             let text = listings::collection(&report);
-            return Ok(Output {
+            return Ok(CommandOutput {
                 collection: Some(report),
-                ..Output::new(text)
+                ..CommandOutput::new(text)
             });
         }
     };
     let bundle = inspect::inspect(run.context, &request)?.masked();
     let text = listings::inspection(&bundle);
-    Ok(Output {
+    Ok(CommandOutput {
         bundle: Some(bundle),
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     })
 }
 
 /// The bundle or collection that an argument names; a registered marketplace goes by its name.
-fn content(run: &Run<'_>, source: &str) -> Result<Content> {
+fn content(run: &CommandRun<'_>, source: &str) -> Result<Content> {
     match lookup::bundle(run.context, source) {
         Ok(request) => Ok(lookup::content(run.context, request)),
         Err(error) => lookup::marketplace(run.context, source)
@@ -70,7 +70,7 @@ fn content(run: &Run<'_>, source: &str) -> Result<Content> {
     }
 }
 
-pub(super) fn validate(run: &Run<'_>, sources: &[String]) -> Result<Output> {
+pub(super) fn validate(run: &CommandRun<'_>, sources: &[String]) -> Result<CommandOutput> {
     let mut validations = Vec::new();
     for source in sources {
         match content(run, source)? {
@@ -85,33 +85,39 @@ pub(super) fn validate(run: &Run<'_>, sources: &[String]) -> Result<Output> {
     let mut findings = validations
         .iter()
         .flat_map(|validation| &validation.findings);
-    let exit = Exit::Failed.when(findings.any(|finding| finding.severity == Severity::Error));
+    let exit =
+        CommandExit::Failed.when(findings.any(|finding| finding.severity == Severity::Error));
     let text = validations.iter().map(listings::validation).collect();
-    Ok(Output {
+    Ok(CommandOutput {
         validations: Some(validations),
         exit,
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     })
 }
 
-pub(super) fn doctor(cli: &Cli, settings: Settings, treatment: Treatment) -> Result<Output> {
+pub(super) fn doctor(
+    cli: &CliArgs,
+    settings: Settings,
+    treatment: Treatment,
+) -> Result<CommandOutput> {
     let homes = project::homes(cli)?;
     let project = homes.project().map(Path::to_owned);
-    let problems = doctor::examine(homes, settings, &Meter::start(), treatment).masked();
-    let exit = Exit::NeedsPerson.when(problems.iter().any(|problem| !problem.repaired));
+    progress::start();
+    let problems = doctor::examine(homes, settings, &TerminalProgress, treatment).masked();
+    let exit = CommandExit::NeedsPerson.when(problems.iter().any(|problem| !problem.repaired));
     let text = listings::problems(&problems);
-    Ok(Output {
+    Ok(CommandOutput {
         problems: Some(problems),
         project,
         exit,
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     })
 }
 
-pub(super) fn paths(cli: &Cli) -> Result<Output> {
+pub(super) fn paths(cli: &CliArgs) -> Result<CommandOutput> {
     let homes = project::homes(cli)?;
     let project = homes.project().map(Path::to_owned);
-    let paths = Paths {
+    let paths = PathsView {
         config: homes.config_file(),
         drop_ins: homes.drop_ins(),
         agents: homes.agents(),
@@ -120,9 +126,9 @@ pub(super) fn paths(cli: &Cli) -> Result<Output> {
         cache: homes.cache,
     };
     let text = listings::paths(&paths);
-    Ok(Output {
+    Ok(CommandOutput {
         paths: Some(paths),
         project,
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     })
 }

@@ -1,19 +1,18 @@
 //! `agent install`.
 
-use super::attach;
-use super::pick;
-use super::run::{Run, outcome};
-use crate::cli::agents::Scope;
-use crate::cli::args;
-use crate::cli::output::Output;
-use crate::cli::report::{AgentReport, reports};
+use super::run::{CommandRun, mode, outcome};
+use super::{attach, pick};
+use crate::cli::args::InstallArgs;
+use crate::cli::text::agents::AgentScope;
+use crate::cli::view::{AgentView, CommandOutput, views};
 use crate::error::{Error, Result};
 use crate::operations::Placement;
+use crate::operations::attach::attach_all;
 use crate::operations::install::{self, IfPresent, Install};
 use crate::operations::running::Mode;
 use crate::plan::{Candidate, lookup};
 
-pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output> {
+pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<CommandOutput> {
     let mut installed = Vec::new();
     if arguments.all && !arguments.runtimes.names.is_empty() {
         installed = lookup::all_agents(run.context)?;
@@ -40,45 +39,34 @@ pub(super) fn install(run: &Run<'_>, arguments: &args::Install) -> Result<Output
             into: arguments.into.as_deref(),
             runtimes: None,
         },
-        mode: if arguments.dry_run {
-            Mode::DryRun
-        } else {
-            Mode::Apply
-        },
+        mode: mode(arguments.dry_run),
         if_present: if chosen.is_group {
             IfPresent::Skip
         } else {
             IfPresent::Fail
         },
     };
-    let mut reports = attach::attach(run, &installed, how.mode);
-    reports.extend(install_reports(run, &candidates, how));
-    let for_runtime = attach::advice(&reports, arguments.into.as_deref());
-    let scope = if arguments.all {
-        Scope::All
-    } else {
-        Scope::Named
-    };
-    let mut advice = None;
-    if reports.is_empty() {
-        advice =
-            Some("every registered bundle is installed; `agent registry add DIR` registers more");
-    }
-    let mut output = outcome(reports, how.mode, scope).advised(advice);
+    let mut views = views(attach_all(run.context, &installed, how.mode));
+    views.extend(install_views(run, &candidates, how));
+    let for_runtime = attach::advice(&views, arguments.into.as_deref());
+    let advice = views
+        .is_empty()
+        .then_some("every registered bundle is installed; `agent registry add DIR` registers more");
+    let mut output = outcome(views, how.mode, AgentScope::of(arguments.all)).advised(advice);
     output.advice.extend(chosen.passed_over);
     Ok(output.advised(for_runtime))
 }
 
 /// Installs bundles, or says what that would do.
-pub(super) fn install_reports(
-    run: &Run<'_>,
+pub(super) fn install_views(
+    run: &CommandRun<'_>,
     candidates: &[Candidate],
     how: Install<'_>,
-) -> Vec<AgentReport> {
-    let mut reports = reports(install::install(run.context, candidates, how));
+) -> Vec<AgentView> {
+    let mut views = views(install::install(run.context, candidates, how));
     if how.mode == Mode::DryRun {
         // There is no agent yet for a next step to act on.
-        reports.iter_mut().for_each(|report| report.next = None);
+        views.iter_mut().for_each(|view| view.next = None);
     }
-    reports
+    views
 }

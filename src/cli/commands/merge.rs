@@ -1,10 +1,10 @@
 //! `agent merge`, which needs no home.
 
 use super::run::content;
-use crate::cli::args::{self, Format};
-use crate::cli::changes;
-use crate::cli::output::{Exit, Output};
-use crate::cli::report::{Counts, MergeReport};
+use crate::cli::args::{MergeArgs, OutputFormat};
+use crate::cli::exit::CommandExit;
+use crate::cli::text::changes;
+use crate::cli::view::{ChangeCounts, CommandOutput, MergeView};
 use crate::document::Text;
 use crate::error::Result;
 use crate::merge::{Change, Options};
@@ -13,14 +13,14 @@ use crate::plan::Settings;
 use crate::tree::Sides;
 
 pub(super) fn merge(
-    arguments: &args::Merge,
-    format: Format,
+    arguments: &MergeArgs,
+    format: OutputFormat,
     settings: &Settings,
-) -> Result<Output> {
+) -> Result<CommandOutput> {
     let options = Options {
         conservative: settings.conservative,
         reconcile_runtime: settings.reconcile_runtime,
-        explain_files: format == Format::Json,
+        explain_files: format == OutputFormat::Json,
         ..Options::default()
     };
     let paths = Sides {
@@ -35,9 +35,9 @@ pub(super) fn merge(
         options,
         settings,
     )?;
-    let counts = Counts::of(&merged.changes);
+    let counts = ChangeCounts::of(&merged.changes);
 
-    let mut output = Output::new(String::new());
+    let mut output = CommandOutput::new(String::new());
     output.warnings = merged
         .changes
         .iter()
@@ -45,9 +45,9 @@ pub(super) fn merge(
         .map(conflict_warning)
         .collect();
     output.warnings.extend(merged.warnings);
-    output.exit = Exit::Failed
+    output.exit = CommandExit::Failed
         .when(merged.is_unchecked)
-        .or(Exit::NeedsPerson.when(counts.conflict > 0));
+        .or(CommandExit::NeedsPerson.when(counts.conflict > 0));
     if paths.live.is_dir() {
         output.text = changes::lines(&merged.changes, usize::MAX, "");
         if arguments.output.is_none() {
@@ -57,11 +57,11 @@ pub(super) fn merge(
         }
     }
     let text = match (&merged.bytes, format) {
-        (Some(bytes), Format::Json) => Text::decode(bytes).map(|text| text.body.into_owned()),
+        (Some(bytes), OutputFormat::Json) => Text::decode(bytes).map(|text| text.body.into_owned()),
         _ => None,
     };
     output.raw = merged.bytes.map(content);
-    output.merge = Some(MergeReport {
+    output.merge = Some(MergeView {
         counts,
         changes: merged.changes,
         content: text,

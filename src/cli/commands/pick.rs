@@ -1,8 +1,10 @@
-//! Which bundles `agent install` takes from its sources, and the question that a collection raises.
+//! Chooses the bundles that `agent install` takes from its sources, and asks about a collection.
 
-use super::run::Run;
-use crate::cli::report::Masked;
-use crate::cli::{args, listings, prompts};
+use super::run::CommandRun;
+use crate::cli::args::InstallArgs;
+use crate::cli::terminal::prompts;
+use crate::cli::text::listings;
+use crate::cli::view::MaskSecrets;
 use crate::error::{Error, Result};
 use crate::operations::collection;
 use crate::plan::lookup::{self, Content};
@@ -15,20 +17,20 @@ const MOST_NAMED: usize = 100;
 
 /// The bundles to install.
 #[derive(Default)]
-pub(super) struct Chosen {
+pub(super) struct ChosenBundles {
     pub candidates: Vec<Candidate>,
-    /// They stand for a whole group or collection, some of which may be installed already.
+    /// The candidates are a whole group or collection, some of which may be installed already.
     pub is_group: bool,
-    /// What that whole left out, in words.
+    /// Messages about the bundles that the group leaves out.
     pub passed_over: Vec<String>,
 }
 
-/// `sources` are those of the arguments that are no installed agents.
+/// Chooses the bundles. `sources` are the arguments that do not name installed agents.
 pub(super) fn choose(
-    run: &Run<'_>,
-    arguments: &args::Install,
+    run: &CommandRun<'_>,
+    arguments: &InstallArgs,
     sources: &[String],
-) -> Result<Chosen> {
+) -> Result<ChosenBundles> {
     let context = run.context;
     if arguments.all {
         let candidates = lookup::not_installed(context)?;
@@ -36,7 +38,7 @@ pub(super) fn choose(
             .registry()?
             .indexes()
             .filter_map(|location| context.index(location).ok());
-        return Ok(Chosen {
+        return Ok(ChosenBundles {
             candidates,
             is_group: true,
             passed_over: indexes.filter_map(|index| passed_over(&index)).collect(),
@@ -57,7 +59,7 @@ pub(super) fn choose(
     }
 }
 
-fn from_one(run: &Run<'_>, source: &str) -> Result<Chosen> {
+fn from_one(run: &CommandRun<'_>, source: &str) -> Result<ChosenBundles> {
     let mut chosen = from_several(run, &[source.to_owned()]);
     let [
         Candidate {
@@ -73,13 +75,13 @@ fn from_one(run: &Run<'_>, source: &str) -> Result<Chosen> {
             *request = *read;
             Ok(chosen)
         }
-        Content::Collection(index) if run.can_ask() => Ok(picked(run, &index, &ask(run, &index)?)),
+        Content::Collection(index) if run.can_ask() => Ok(picked(run, &index, &ask(&index)?)),
         Content::Collection(index) => Err(needs_pick(&index, source)),
     }
 }
 
-fn from_several(run: &Run<'_>, sources: &[String]) -> Chosen {
-    let mut chosen = Chosen::default();
+fn from_several(run: &CommandRun<'_>, sources: &[String]) -> ChosenBundles {
+    let mut chosen = ChosenBundles::default();
     for source in sources {
         match lookup::bundles(run.context, source) {
             Ok(requests) => chosen
@@ -95,10 +97,10 @@ fn from_several(run: &Run<'_>, sources: &[String]) -> Chosen {
     chosen
 }
 
-fn picked(run: &Run<'_>, index: &Index, names: &[String]) -> Chosen {
-    let mut chosen = Chosen {
+fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> ChosenBundles {
+    let mut chosen = ChosenBundles {
         candidates: lookup::pick(run.context, index, names),
-        ..Chosen::default()
+        ..ChosenBundles::default()
     };
     if names.iter().any(|name| name == "*") {
         chosen.is_group = true;
@@ -113,8 +115,7 @@ fn passed_over(index: &Index) -> Option<String> {
     Some(format!("passed over in {source}: {passed}"))
 }
 
-fn ask(run: &Run<'_>, index: &Index) -> Result<Vec<String>> {
-    run.meter.pause();
+fn ask(index: &Index) -> Result<Vec<String>> {
     prompts::show(&listings::collection(&collection::inspect(index).masked()));
     let answer = prompts::ask("Install which? [names, or * for all]").unwrap_or_default();
     let names = answer.split([',', ' ']).filter(|name| !name.is_empty());

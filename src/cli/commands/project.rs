@@ -1,13 +1,13 @@
-//! Whether a command acts on a project or on the home, and the commands that are about projects.
+//! The choice between a project and the home, and the commands that are about projects.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::run::{Run, done, exit_of};
-use crate::cli::agents;
-use crate::cli::args::{Cli, Command, MergeSide};
-use crate::cli::output::Output;
-use crate::cli::report::reports;
-use crate::cli::style::safe;
+use super::run::{CommandRun, done};
+use crate::cli::args::{CliArgs, CliCommand, GitSide};
+use crate::cli::escape::safe;
+use crate::cli::terminal::progress::TerminalProgress;
+use crate::cli::text::agents;
+use crate::cli::view::{CommandOutput, views};
 use crate::error::{Error, IoContext, Result};
 use crate::operations::{move_in, sync};
 use crate::plan::{Context, lookup};
@@ -15,30 +15,38 @@ use crate::store::project::{Branch, LOCK_FILE, LockFile, find_root};
 use crate::store::{Homes, Intent, Store};
 
 /// The folders that a command acts on: a project's, if it is run in one.
-pub(super) fn homes(cli: &Cli) -> Result<Homes> {
-    let homes = Homes::from_environment()?;
-    // What is registered belongs to the machine.
-    if cli.global || matches!(cli.command, Command::Registry(_)) {
-        return Ok(homes);
+pub(super) fn homes(cli: &CliArgs) -> Result<Homes> {
+    let mut homes = Homes::from_environment()?;
+    // Registrations belong to the machine, not to a project.
+    if !cli.global && !matches!(cli.command, CliCommand::Registry(_)) {
+        homes = homes.in_current_project()?;
     }
-    homes.in_current_project()
+    let (data, config, cache) = (&homes.data, &homes.config, &homes.cache);
+    tracing::debug!(?data, ?config, ?cache, "using the home");
+    if let Some(root) = homes.project() {
+        tracing::debug!(?root, "using the project");
+    }
+    Ok(homes)
 }
 
-pub(super) fn init(cli: &Cli) -> Result<Output> {
+pub(super) fn init(cli: &CliArgs) -> Result<CommandOutput> {
     if cli.global {
         let error = Error::usage("`agent init` makes a project, so it has no --global");
         return Err(error.with_hint("a home is made by the first install"));
     }
-    let root = current_folder()?;
+    let here = std::env::current_dir().at("open", Path::new("."))?;
+    let root = Homes::absolute(&here)?;
     let nearest = find_root(&root)?;
     let homes = Homes::from_environment()?.in_project(&root);
     LockFile::new(&root, &homes).create()?;
 
     let shown = safe(root.display());
     if nearest == Some(&root) {
-        return Ok(Output::new(format!("{shown} is a project already.\n")));
+        return Ok(CommandOutput::new(format!(
+            "{shown} is a project already.\n"
+        )));
     }
-    let mut output = Output::new(format!(
+    let mut output = CommandOutput::new(format!(
         "Wrote {LOCK_FILE}. In {shown} and below, commands now act on this project's agents.\n"
     ));
     if let Some(outer) = nearest {
@@ -55,16 +63,11 @@ pub(super) fn init(cli: &Cli) -> Result<Output> {
     Ok(output.advised(Some(advice)))
 }
 
-fn current_folder() -> Result<PathBuf> {
-    let here = std::env::current_dir().at("open", Path::new("."))?;
-    Homes::absolute(&here)
-}
-
-/// Carries out `sync --keep`, before the lock is opened. Returns what to tell of it.
-pub(super) fn settle_markers(cli: &Cli, keep: Option<MergeSide>) -> Result<Option<String>> {
+/// Carries out `sync --keep`, before the lock is opened. Returns the advice to show.
+pub(super) fn settle_markers(cli: &CliArgs, keep: Option<GitSide>) -> Result<Option<String>> {
     let (branch, side) = match keep {
-        Some(MergeSide::Ours) => (Branch::Ours, "our"),
-        Some(MergeSide::Theirs) => (Branch::Theirs, "their"),
+        Some(GitSide::Ours) => (Branch::Ours, "our"),
+        Some(GitSide::Theirs) => (Branch::Theirs, "their"),
         None => return Ok(None),
     };
     let homes = homes(cli)?;
@@ -85,13 +88,11 @@ pub(super) fn settle_markers(cli: &Cli, keep: Option<MergeSide>) -> Result<Optio
     )))
 }
 
-pub(super) fn sync(run: &Run<'_>) -> Result<Output> {
+pub(super) fn sync(run: &CommandRun<'_>) -> Result<CommandOutput> {
     let context = run.context;
     sync::clear_departed(context)?;
-    let reports = reports(sync::sync(context, &lookup::all_agents(context)?));
-    let text = agents::synced(&reports);
-    let exit = exit_of(&reports);
-    let mut output = Output::of_agents(reports, text, exit);
+    let views = views(sync::sync(context, &lookup::all_agents(context)?));
+    let mut output = CommandOutput::of_agents(agents::synced(&views), views);
     if context.store.homes.project().is_none() && !run.cli.global {
         let warning =
             format!("there is no {LOCK_FILE} here or above, so these are the home's agents");
@@ -101,7 +102,11 @@ pub(super) fn sync(run: &Run<'_>) -> Result<Output> {
 }
 
 /// `adopt --from-home`.
-pub(super) fn move_in(run: &Run<'_>, name: &str, into: Option<&Path>) -> Result<Output> {
+pub(super) fn move_in(
+    run: &CommandRun<'_>,
+    name: &str,
+    into: Option<&Path>,
+) -> Result<CommandOutput> {
     let project = run.context;
     let homes = &project.store.homes;
     if homes.project().is_none() {
@@ -109,7 +114,7 @@ pub(super) fn move_in(run: &Run<'_>, name: &str, into: Option<&Path>) -> Result<
         return Err(error.with_hint("`agent init` makes one"));
     }
     let store = Store::open(homes.outside_project(), Intent::Write)?;
-    let home = Context::new(&store, project.settings.clone(), run.meter)?;
+    let home = Context::new(&store, project.settings.clone(), &TerminalProgress)?;
     let slug = lookup::agent(&home, name, None)?.record.slug;
     let mut output = done(move_in::move_in(&home, project, &slug, into)?);
     output.warnings.extend(home.warnings());

@@ -1,32 +1,32 @@
 //! `agent registry`.
 
-use super::run::{Run, for_each_name};
-use crate::cli::output::Output;
-use crate::cli::report::Masked;
-use crate::cli::style::safe;
-use crate::cli::{args, listings};
+use super::run::{CommandRun, for_each_name};
+use crate::cli::args::RegistryCommand;
+use crate::cli::escape::safe;
+use crate::cli::text::listings;
+use crate::cli::view::{CommandOutput, MaskSecrets};
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
 use crate::operations::registry;
 
-pub(super) fn registry(run: &Run<'_>, command: &args::Registry) -> Result<Output> {
+pub(super) fn registry(run: &CommandRun<'_>, command: &RegistryCommand) -> Result<CommandOutput> {
     match command {
-        args::Registry::Add { locations } => add(run, locations),
-        args::Registry::Remove { locations } => {
+        RegistryCommand::Add { locations } => add(run, locations),
+        RegistryCommand::Remove { locations } => {
             for_each_name(locations, |location| remove(run, location))
         }
-        args::Registry::List => {
+        RegistryCommand::List => {
             let report = registry::list(run.context)?.masked();
             let text = listings::registry(&report);
-            Ok(Output {
+            Ok(CommandOutput {
                 registry: Some(report),
-                ..Output::new(text)
+                ..CommandOutput::new(text)
             })
         }
     }
 }
 
-fn add(run: &Run<'_>, arguments: &[String]) -> Result<Output> {
+fn add(run: &CommandRun<'_>, arguments: &[String]) -> Result<CommandOutput> {
     let mut text = String::new();
     for added in registry::add(run.context, arguments)? {
         let location = safe(mask_urls(&added.location));
@@ -34,18 +34,18 @@ fn add(run: &Run<'_>, arguments: &[String]) -> Result<Output> {
         text += &format!("Registered {location} ({contents})\n");
     }
     let report = registry::list(run.context)?.masked();
-    Ok(Output {
+    Ok(CommandOutput {
         warnings: report
             .bundles
             .iter()
             .filter_map(|bundle| bundle.error.clone())
             .collect(),
         registry: Some(report),
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     })
 }
 
-fn remove(run: &Run<'_>, location: &str) -> Result<Output> {
+fn remove(run: &CommandRun<'_>, location: &str) -> Result<CommandOutput> {
     let removed = safe(mask_urls(&registry::remove(run.context, location)?));
-    Ok(Output::new(format!("Removed {removed}\n")))
+    Ok(CommandOutput::new(format!("Removed {removed}\n")))
 }

@@ -1,84 +1,68 @@
 //! The commands that show how agents stand and write nothing: `status`, `modules`, `conflicts` and `rebase`.
 
-use super::run::{Run, exit_for_drift, exit_of};
-use crate::cli::agents::{self, Scope};
-use crate::cli::args::{Agents, Command, Format};
-use crate::cli::output::{Exit, Output};
-use crate::cli::prometheus;
-use crate::cli::report::{AgentReport, reports};
+use super::run::{CommandRun, needs_person};
+use crate::cli::args::{AgentFilter, CliCommand, OutputFormat};
+use crate::cli::exit::CommandExit;
+use crate::cli::text::agents::{self, AgentScope};
+use crate::cli::view::{AgentView, CommandOutput, prometheus, views};
 use crate::error::Result;
 use crate::operations::{conflicts, rebase, status};
 use crate::plan::lookup;
 
-pub(super) fn status(run: &Run<'_>, agents: &Agents) -> Result<Output> {
-    let reports = statuses(run, agents)?;
-    let scope = if agents.names.is_empty() {
-        Scope::All
-    } else {
-        Scope::Named
-    };
+pub(super) fn status(
+    run: &CommandRun<'_>,
+    filter: &AgentFilter,
+    exit_code: bool,
+) -> Result<CommandOutput> {
+    let views = statuses(run, filter)?;
     let text = match (&run.cli.command, run.cli.format) {
-        (_, Format::Json) => String::new(),
-        (_, Format::Prometheus) => prometheus::status(&reports),
-        (Command::Modules(_), _) => agents::modules(&reports),
-        _ => agents::status(&reports, scope),
+        (_, OutputFormat::Json) => String::new(),
+        (_, OutputFormat::Prometheus) => prometheus::status(&views),
+        (CliCommand::Modules(_), _) => agents::modules(&views),
+        _ => agents::status(&views, AgentScope::of(filter.names.is_empty())),
     };
-    let mut exit = Exit::Failed.when(!reports.iter().all(AgentReport::is_fully_checked));
-    if let Command::Status {
-        exit_code: true, ..
-    } = run.cli.command
-    {
-        exit = exit.or(exit_for_drift(&reports));
-    }
-    let mut advice = None;
-    if reports.is_empty() {
-        advice = Some("install one: agent install PATH");
-    }
-    Ok(Output::of_agents(reports, text, exit).advised(advice))
+    let unchecked = CommandExit::Failed.when(!views.iter().all(AgentView::is_fully_checked));
+    let drifted = needs_person(&views, |view| exit_code && view.drift.needs_attention());
+    let advice = views
+        .is_empty()
+        .then_some("install one: agent install PATH");
+    let output = CommandOutput::of_agents(text, views);
+    Ok(output.or_exit(unchecked.or(drifted)).advised(advice))
 }
 
-/// An agent whose install was cut short has no record to look up, and is reported all the same.
-fn statuses(run: &Run<'_>, agents: &Agents) -> Result<Vec<AgentReport>> {
+/// The status of each agent, also of one whose install was cut short and left no record.
+fn statuses(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<Vec<AgentView>> {
     let mut interrupted = status::interrupted_installs(run.context)?;
     let mut found = Vec::new();
     let mut names = agents.names.clone();
     if !names.is_empty() {
         interrupted.retain(|status| names.iter().any(|name| name == status.record.slug.as_str()));
-        names.retain(|name| {
-            !interrupted
-                .iter()
-                .any(|status| name == status.record.slug.as_str())
-        });
+        names.retain(|name| interrupted.iter().all(|it| name != it.record.slug.as_str()));
     }
     if agents.names.is_empty() || !names.is_empty() {
         found = status::status(run.context, &run.agents(&names)?);
     }
     found.extend(interrupted.into_iter().map(Ok));
-    Ok(reports(found))
+    Ok(views(found))
 }
 
-pub(super) fn conflicts(run: &Run<'_>, agents: &Agents) -> Result<Output> {
-    let reports = reports(conflicts::conflicts(
-        run.context,
-        &run.agents(&agents.names)?,
-    ));
-    let text = agents::conflicts(&reports);
-    let exit = exit_of(&reports);
-    Ok(Output::of_agents(reports, text, exit))
+pub(super) fn conflicts(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<CommandOutput> {
+    let selected = run.agents(&agents.names)?;
+    let views = views(conflicts::conflicts(run.context, &selected));
+    Ok(CommandOutput::of_agents(agents::conflicts(&views), views))
 }
 
 pub(super) fn rebase(
-    run: &Run<'_>,
+    run: &CommandRun<'_>,
     name: &str,
     slug: Option<&str>,
     artifact: Option<&str>,
-) -> Result<Output> {
+) -> Result<CommandOutput> {
     let agent = lookup::agent(run.context, name, slug)?;
-    let reports = reports([rebase::rebase(run.context, &agent, artifact)]);
+    let views = views([rebase::rebase(run.context, &agent, artifact)]);
     let text = match artifact {
-        Some(_) => agents::artifact(&reports[0]),
-        None => agents::previews(&reports[0]),
+        Some(_) => agents::artifact(&views[0]),
+        None => agents::previews(&views[0]),
     };
-    let exit = exit_of(&reports);
-    Ok(Output::of_agents(reports, text, exit))
+    Ok(CommandOutput::of_agents(text, views))
 }

@@ -1,28 +1,29 @@
-//! What the commands that need a home have in common.
+//! The helpers that the commands in a home share.
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
 
-use crate::cli::args::Cli;
-use crate::cli::output::{Exit, Output};
-use crate::cli::progress::Meter;
-use crate::cli::report::{Action, AgentReport, Drift};
-use crate::cli::style::safe_lines;
-use crate::cli::{agents, prompts};
+use crate::cli::args::{AgentSelection, CliArgs};
+use crate::cli::escape::safe_lines;
+use crate::cli::exit::CommandExit;
+use crate::cli::terminal::prompts;
+use crate::cli::text::agents::{self, AgentScope};
+use crate::cli::view::{AgentView, CommandOutput};
 use crate::document::Text;
 use crate::error::Result;
+use crate::operations::Action;
 use crate::operations::running::Mode;
-use crate::plan::{Context, Selected, lookup};
+use crate::operations::upgrade::Pins;
+use crate::plan::{Context, Drift, Selected, lookup};
 use crate::store::Record;
 
 /// One run of a command in a home.
-pub(super) struct Run<'a> {
-    pub cli: &'a Cli,
+pub(super) struct CommandRun<'a> {
+    pub cli: &'a CliArgs,
     pub context: &'a Context<'a>,
-    pub meter: &'a Meter,
 }
 
-impl Run<'_> {
+impl CommandRun<'_> {
     /// Whether there is a person to ask, who has not said yes already.
     pub(super) fn can_ask(&self) -> bool {
         !self.cli.yes && prompts::is_interactive()
@@ -55,12 +56,12 @@ pub(super) fn each_once(mut agents: Vec<Selected>) -> Vec<Selected> {
 /// Runs a command for each argument in turn. One that fails does not stop the others.
 pub(super) fn for_each_name(
     names: &[String],
-    command: impl Fn(&str) -> Result<Output>,
-) -> Result<Output> {
+    command: impl Fn(&str) -> Result<CommandOutput>,
+) -> Result<CommandOutput> {
     if let [name] = names {
         return command(name);
     }
-    let mut all = Output::new(String::new());
+    let mut all = CommandOutput::new(String::new());
     for name in names {
         match command(name) {
             Ok(output) => all.append(output),
@@ -70,62 +71,47 @@ pub(super) fn for_each_name(
     Ok(all)
 }
 
-/// A failure if the command failed for any agent.
-pub(super) fn exit_of(reports: &[AgentReport]) -> Exit {
-    Exit::Failed.when(reports.iter().any(AgentReport::has_failed))
+/// The mode that `--dry-run` chooses.
+pub(super) fn mode(dry_run: bool) -> Mode {
+    if dry_run { Mode::DryRun } else { Mode::Apply }
 }
 
-/// Like [`exit_of`], for a command that leaves conflicts for a person.
-pub(super) fn exit_with_conflicts(reports: &[AgentReport]) -> Exit {
-    let mut acted_on = reports
-        .iter()
-        .filter(|report| report.action != Some(Action::Skipped));
-    exit_of(reports).or(Exit::NeedsPerson.when(acted_on.any(|report| report.counts.conflict > 0)))
-}
-
-/// What `--exit-code` asks for.
-pub(super) fn exit_for_drift(reports: &[AgentReport]) -> Exit {
-    let mut counted = reports
-        .iter()
-        .filter(|report| report.action != Some(Action::Skipped));
-    Exit::NeedsPerson.when(counted.any(|report| report.drift.needs_attention()))
-}
-
-/// The output of a command that worked on one agent.
-pub(super) fn done(report: impl Into<AgentReport>) -> Output {
-    let reports = vec![report.into()];
-    let text = agents::done(&reports[0]);
-    let exit = exit_of(&reports);
-    Output::of_agents(reports, text, exit)
-}
-
-/// Like [`done`], for a command that may have opened conflicts.
-pub(super) fn done_with_conflicts(report: AgentReport) -> Output {
-    let exit = exit_with_conflicts(std::slice::from_ref(&report));
-    Output {
-        exit,
-        ..done(report)
+/// Pins hold only under `--all`; naming an agent overrides its pin.
+pub(super) fn pins(selection: &AgentSelection) -> Pins {
+    match selection.all {
+        true => Pins::Respect,
+        false => Pins::Override,
     }
 }
 
-/// The output of `install`, `upgrade` and `apply`.
-pub(super) fn outcome(reports: Vec<AgentReport>, mode: Mode, scope: agents::Scope) -> Output {
-    let tense = match mode {
-        Mode::Apply => agents::Tense::Done,
-        Mode::DryRun => agents::Tense::Planned,
-    };
-    let text = agents::outcome(&reports, tense, scope);
-    let cannot_load = reports
-        .iter()
-        .any(|report| report.drift == Drift::Missing && report.action != Some(Action::Skipped));
-    let is_stopped = reports
-        .iter()
-        .any(|report| matches!(report.action, Some(Action::Held | Action::Rejected)));
-    let exit = exit_with_conflicts(&reports).or(Exit::NeedsPerson.when(cannot_load || is_stopped));
-    Output::of_agents(reports, text, exit)
+/// Returns the code that asks for a person if `test` holds for any agent that was not skipped.
+pub(super) fn needs_person(views: &[AgentView], test: impl Fn(&AgentView) -> bool) -> CommandExit {
+    let is_due = |view: &AgentView| view.action != Some(Action::Skipped) && test(view);
+    CommandExit::NeedsPerson.when(views.iter().any(is_due))
 }
 
-/// Content that was asked for: as it is for a program, and with escape codes defused for a terminal.
+/// The output of a command that worked on one agent.
+pub(super) fn done(view: impl Into<AgentView>) -> CommandOutput {
+    let view = view.into();
+    CommandOutput::of_agents(agents::done(&view), vec![view])
+}
+
+/// Like [`done`], for a command that may have opened conflicts.
+pub(super) fn done_with_conflicts(view: AgentView) -> CommandOutput {
+    let exit = needs_person(std::slice::from_ref(&view), AgentView::has_conflicts);
+    done(view).or_exit(exit)
+}
+
+/// The output of `install`, `upgrade` and `apply`.
+pub(super) fn outcome(views: Vec<AgentView>, mode: Mode, scope: AgentScope) -> CommandOutput {
+    let exit = needs_person(&views, |view| {
+        let is_stopped = matches!(view.action, Some(Action::Held | Action::Rejected));
+        is_stopped || view.has_conflicts() || view.drift == Drift::Missing
+    });
+    CommandOutput::of_agents(agents::outcome(&views, mode, scope), views).or_exit(exit)
+}
+
+/// Prepares content that was asked for: a program gets it as it is, and a terminal with control characters escaped.
 pub(super) fn content(bytes: Vec<u8>) -> Vec<u8> {
     if !std::io::stdout().is_terminal() {
         return bytes;

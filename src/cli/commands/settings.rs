@@ -1,43 +1,37 @@
-//! From the flags of a command line to the settings of its run.
+//! Turns the flags of a command line into the settings of its run.
 
-use crate::cli::args::{Cli, Command, Policy};
+use crate::cli::args::{CliArgs, CliCommand, PolicyName};
 use crate::error::{Error, Result};
 use crate::plan::Settings;
 use crate::runtime::Fit;
 use crate::source::FreshnessPolicy;
 use crate::store::RuntimeName;
 
-pub(super) fn settings(cli: &Cli) -> Result<Settings> {
+pub(super) fn settings(cli: &CliArgs) -> Result<Settings> {
     let merging = cli.command.merging();
     let (runtimes, fit) = runtimes(&cli.command);
+    let may_fetch_base = cli.command.is_local_edit() && !cli.remote.offline;
     Ok(Settings {
         runtimes,
         fit,
         freshness: freshness(cli),
-        base_freshness: base_freshness(cli),
+        base_freshness: may_fetch_base.then_some(FreshnessPolicy::IfOlder(cli.remote.max_age)),
         token: token(cli)?,
         token_variable: cli.remote.token_env.clone(),
         no_modules: cli.remote.no_modules,
         show_secrets: cli.show_secrets,
-        conservative: merging.policy == Policy::Conservative,
+        conservative: merging.policy == PolicyName::Conservative,
         reconcile_runtime: merging.reconcile_runtime,
-        hold_risky: matches!(&cli.command, Command::Upgrade(upgrade) if upgrade.hold_risky),
-        retry: matches!(&cli.command, Command::Upgrade(upgrade) if upgrade.retry),
+        hold_risky: matches!(&cli.command, CliCommand::Upgrade(upgrade) if upgrade.hold_risky),
+        retry: matches!(&cli.command, CliCommand::Upgrade(upgrade) if upgrade.retry),
         explain_files: matches!(
             cli.command,
-            Command::Diff(_) | Command::Conflicts(_) | Command::Resolve(_)
+            CliCommand::Diff(_) | CliCommand::Conflicts(_) | CliCommand::Resolve(_)
         ),
     })
 }
 
-fn base_freshness(cli: &Cli) -> Option<FreshnessPolicy> {
-    if cli.command.is_local_edit() && !cli.remote.offline {
-        return Some(FreshnessPolicy::IfOlder(cli.remote.max_age));
-    }
-    None
-}
-
-fn freshness(cli: &Cli) -> FreshnessPolicy {
+fn freshness(cli: &CliArgs) -> FreshnessPolicy {
     let remote = &cli.remote;
     if remote.offline || cli.command.is_local_edit() {
         FreshnessPolicy::Never(remote.max_age)
@@ -50,28 +44,24 @@ fn freshness(cli: &Cli) -> FreshnessPolicy {
     }
 }
 
-/// Among all agents, one that a runtime would not load is no failure.
-fn runtimes(command: &Command) -> (Vec<RuntimeName>, Fit) {
+/// The runtimes of `--for`, and whether every agent must suit them, which is not asked of a whole group.
+fn runtimes(command: &CliCommand) -> (Vec<RuntimeName>, Fit) {
     let (names, is_all) = match command {
-        Command::Install(install) => {
+        CliCommand::Install(install) => {
             let picks_all = install.pick.iter().any(|name| name == "*");
             (&install.runtimes.names, install.all || picks_all)
         }
-        Command::Upgrade(upgrade) => (&upgrade.runtimes, upgrade.selection.all),
-        Command::Adopt(adopt) => (&adopt.runtimes.names, adopt.all),
+        CliCommand::Upgrade(upgrade) => (&upgrade.runtimes, upgrade.selection.all),
+        CliCommand::Adopt(adopt) => (&adopt.runtimes.names, adopt.all),
         _ => return Default::default(),
     };
-    (
-        names.clone(),
-        if is_all {
-            Fit::WhereItFits
-        } else {
-            Fit::Required
-        },
-    )
+    match is_all {
+        true => (names.clone(), Fit::WhereItFits),
+        false => (names.clone(), Fit::Required),
+    }
 }
 
-fn token(cli: &Cli) -> Result<Option<String>> {
+fn token(cli: &CliArgs) -> Result<Option<String>> {
     let Some(variable) = &cli.remote.token_env else {
         return Ok(cli.remote.token.clone());
     };

@@ -1,19 +1,19 @@
 //! The commands about an agent's past, and its end: `history`, `rollback`, `restore` and `uninstall`.
 
-use super::run::{Run, done, done_with_conflicts, for_each_name};
-use crate::cli::output::Output;
-use crate::cli::report::{AgentReport, Drift, PastOperation};
-use crate::cli::style::safe;
-use crate::cli::{listings, prompts};
+use super::run::{CommandRun, done, done_with_conflicts, for_each_name};
+use crate::cli::escape::safe;
+use crate::cli::terminal::prompts;
+use crate::cli::text::listings;
+use crate::cli::view::{AgentView, CommandOutput, PastOperation};
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
 use crate::operations::rollback::{self, Undo};
 use crate::operations::uninstall::{self, Removal};
 use crate::operations::{detach, restore};
-use crate::plan::lookup;
+use crate::plan::{Drift, lookup};
 use crate::store::RuntimeName;
 
-pub(super) fn history(run: &Run<'_>, names: &[String]) -> Result<Output> {
+pub(super) fn history(run: &CommandRun<'_>, names: &[String]) -> Result<CommandOutput> {
     for_each_name(names, |name| {
         let mut output = history_of(run, name)?;
         if names.len() > 1 {
@@ -26,7 +26,7 @@ pub(super) fn history(run: &Run<'_>, names: &[String]) -> Result<Output> {
     })
 }
 
-fn history_of(run: &Run<'_>, name: &str) -> Result<Output> {
+fn history_of(run: &CommandRun<'_>, name: &str) -> Result<CommandOutput> {
     let slug = lookup::past_agent(run.context, name)?;
     let entries = run.context.store.ledger.history(&slug)?;
     let history: Vec<PastOperation> = entries
@@ -34,16 +34,16 @@ fn history_of(run: &Run<'_>, name: &str) -> Result<Output> {
         .map(|entry| PastOperation::of(&slug, entry))
         .collect();
     let text = listings::history(&history);
-    Ok(Output {
+    Ok(CommandOutput {
         history: Some(history),
-        ..Output::new(text)
+        ..CommandOutput::new(text)
     })
 }
 
-pub(super) fn rollback(run: &Run<'_>, name: &str, undo: Undo) -> Result<Output> {
+pub(super) fn rollback(run: &CommandRun<'_>, name: &str, undo: Undo) -> Result<CommandOutput> {
     let slug = lookup::past_agent(run.context, name)?;
-    let report = AgentReport::from(rollback::rollback(run.context, &slug, undo)?);
-    let advice = if report.counts.conflict > 0 {
+    let view = AgentView::from(rollback::rollback(run.context, &slug, undo)?);
+    let advice = if view.counts.conflict > 0 {
         Some(
             "each field in conflict was edited after that operation, and keeps your value until you resolve it"
                 .to_owned(),
@@ -52,30 +52,37 @@ pub(super) fn rollback(run: &Run<'_>, name: &str, undo: Undo) -> Result<Output> 
         Some(format!(
             "a new release is tried by itself; for this one: agent upgrade {slug} --retry"
         ))
-    } else if !report.rejected && report.drift == Drift::Behind && !report.pinned {
+    } else if !view.rejected && view.drift == Drift::Behind && !view.pinned {
         Some(format!(
             "`agent pin {slug}` keeps the next `upgrade --all` from upgrading it again"
         ))
     } else {
         None
     };
-    Ok(done_with_conflicts(report).advised(advice))
+    Ok(done_with_conflicts(view).advised(advice))
 }
 
-pub(super) fn restore(run: &Run<'_>, name: &str) -> Result<Output> {
+pub(super) fn restore(run: &CommandRun<'_>, name: &str) -> Result<CommandOutput> {
     let outcome = restore::restore(run.context, &run.record(name)?.slug)?;
     Ok(done_with_conflicts(outcome.into()))
 }
 
-pub(super) fn detach(run: &Run<'_>, name: &str, runtimes: &[RuntimeName]) -> Result<Output> {
+pub(super) fn detach(
+    run: &CommandRun<'_>,
+    name: &str,
+    runtimes: &[RuntimeName],
+) -> Result<CommandOutput> {
     let slug = run.record(name)?.slug;
     Ok(done(detach::detach(run.context, &slug, runtimes)?))
 }
 
-pub(super) fn uninstall(run: &Run<'_>, name: &str, removal: Removal) -> Result<Output> {
+pub(super) fn uninstall(
+    run: &CommandRun<'_>,
+    name: &str,
+    removal: Removal,
+) -> Result<CommandOutput> {
     let slug = lookup::past_agent(run.context, name)?;
     if removal == Removal::Everything && run.can_ask() {
-        run.meter.pause();
         prompts::require_consent(&format!(
             "Remove all files of `{slug}`, yours too, and its history, for good?"
         ))?;

@@ -1,13 +1,14 @@
 //! `agent upgrade` and `agent apply`.
 
 use super::attach;
-use super::install::install_reports;
-use super::run::{Run, each_once, outcome};
-use crate::cli::agents::{self, Scope, Tense};
-use crate::cli::output::Output;
-use crate::cli::report::{AgentReport, PlanFile, reports};
-use crate::cli::{args, prompts};
+use super::install::install_views;
+use super::run::{CommandRun, each_once, mode, outcome, pins};
+use crate::cli::args::UpgradeArgs;
+use crate::cli::terminal::prompts;
+use crate::cli::text::agents::{self, AgentScope};
+use crate::cli::view::{AgentView, CommandOutput, PlanFile, views};
 use crate::error::Result;
+use crate::operations::attach::attach_all;
 use crate::operations::diff::{Forecast, diff};
 use crate::operations::install::{IfPresent, Install};
 use crate::operations::running::Mode;
@@ -18,91 +19,72 @@ use crate::plan::{Candidate, Selected, lookup};
 use crate::wording::counted;
 
 /// The agents to upgrade, and with `--install` the bundles that have none yet.
-struct Work<'a> {
+struct UpgradeSelection<'a> {
     installed: Vec<Selected>,
     new: Vec<Candidate>,
     placement: Placement<'a>,
     pins: Pins,
 }
 
-pub(super) fn upgrade(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> {
+pub(super) fn upgrade(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<CommandOutput> {
     let mut attached = Vec::new();
     if !arguments.runtimes.is_empty() {
         // An agent gains its runtimes first, so that what they hold of it goes into the merge.
-        let mode = if arguments.dry_run {
-            Mode::DryRun
-        } else {
-            Mode::Apply
-        };
-        attached = attach::attach(run, &Work::select(run, arguments)?.installed, mode);
+        let agents = UpgradeSelection::select(run, arguments)?.installed;
+        attached = views(attach_all(run.context, &agents, mode(arguments.dry_run)));
     }
-    Ok(attach::followed_by(
-        attached,
-        upgrade_selected(run, arguments)?,
-    ))
+    let output = upgrade_selected(run, arguments)?;
+    Ok(attach::add_to_upgrade(attached, output))
 }
 
-fn upgrade_selected(run: &Run<'_>, arguments: &args::Upgrade) -> Result<Output> {
-    let work = Work::select(run, arguments)?;
-    let scope = if arguments.selection.all {
-        Scope::All
-    } else {
-        Scope::Named
+fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<CommandOutput> {
+    let work = UpgradeSelection::select(run, arguments)?;
+    let scope = AgentScope::of(arguments.selection.all);
+    let finish = |upgraded| {
+        let views = work.with_installs(run, upgraded, Mode::Apply);
+        Ok(outcome(views, Mode::Apply, scope))
     };
     if !arguments.dry_run && !run.can_ask() {
-        let upgraded = reports(upgrade::upgrade(run.context, &work.installed, work.pins));
-        return Ok(outcome(
-            work.with_installs(run, upgraded, Mode::Apply),
-            Mode::Apply,
-            scope,
-        ));
+        let upgraded = upgrade::upgrade(run.context, &work.installed, work.pins);
+        return finish(views(upgraded));
     }
 
     let forecasts = diff(run.context, &work.installed, work.pins);
     let planned = forecasts
         .iter()
-        .map(|forecast| foretold(forecast.clone(), arguments));
+        .map(|forecast| planned_view(forecast.clone(), arguments));
     let planned = work.with_installs(run, planned.collect(), Mode::DryRun);
     if arguments.dry_run {
         return Ok(outcome(planned, Mode::DryRun, scope));
     }
-    let changing = planned
-        .iter()
-        .filter(|report| report.would_change())
-        .count();
+    let changing = planned.iter().filter(|view| view.would_change()).count();
     if changing > 0 {
-        run.meter.pause();
-        prompts::show(&(agents::outcome(&planned, Tense::Planned, scope) + "\n"));
+        prompts::show(&(agents::outcome(&planned, Mode::DryRun, scope) + "\n"));
         prompts::require_consent(&format!("Change {}?", counted(changing, "agent")))?;
     }
-    let upgraded = work.upgrade_as_shown(run, &forecasts);
-    Ok(outcome(
-        work.with_installs(run, upgraded, Mode::Apply),
-        Mode::Apply,
-        scope,
-    ))
+    finish(work.upgrade_as_shown(run, &forecasts))
 }
 
-/// What an upgrade would do. A person who is about to be asked can approve risks, so these hold only a dry run.
-fn foretold(forecast: Attempt<Forecast>, arguments: &args::Upgrade) -> AgentReport {
+/// Shows what an upgrade would do. Risks hold only a dry run, because a person who is asked can approve them.
+fn planned_view(forecast: Attempt<Forecast>, arguments: &UpgradeArgs) -> AgentView {
     let stop = forecast.as_ref().ok().and_then(|forecast| forecast.stop);
-    let mut report = AgentReport::from(forecast);
+    let mut view = AgentView::from(forecast);
     if let Some(stop) = stop
         && (arguments.dry_run || stop == Stop::Rejected)
     {
-        report.action = Some(stop.into());
-        report.changed = false;
+        view.action = Some(stop.into());
+        view.changed = false;
     }
-    report
+    view
 }
 
-pub(super) fn apply(run: &Run<'_>, file: &PlanFile) -> Output {
-    let reports = reports(upgrade::apply_saved(run.context, &file.steps));
-    outcome(reports, Mode::Apply, Scope::Named)
+pub(super) fn apply(run: &CommandRun<'_>, file: &PlanFile) -> CommandOutput {
+    let views = views(upgrade::apply_saved(run.context, &file.steps));
+    outcome(views, Mode::Apply, AgentScope::Named)
 }
 
-impl<'a> Work<'a> {
-    fn select(run: &Run<'_>, arguments: &'a args::Upgrade) -> Result<Work<'a>> {
+impl<'a> UpgradeSelection<'a> {
+    fn select(run: &CommandRun<'_>, arguments: &'a UpgradeArgs) -> Result<UpgradeSelection<'a>> {
         let context = run.context;
         let slug = arguments.selection.slug.as_deref();
         let mut installed = Vec::new();
@@ -124,7 +106,7 @@ impl<'a> Work<'a> {
                 new = lookup::not_installed(context)?;
             }
         }
-        Ok(Work {
+        Ok(UpgradeSelection {
             installed: each_once(installed),
             new,
             placement: Placement {
@@ -132,32 +114,32 @@ impl<'a> Work<'a> {
                 into: arguments.into.as_deref(),
                 runtimes: None,
             },
-            pins: if arguments.selection.all {
-                Pins::Respect
-            } else {
-                Pins::Override
-            },
+            pins: pins(&arguments.selection),
         })
     }
 
     /// Adds the reports of the new bundles to those of the installed agents.
     fn with_installs(
         &self,
-        run: &Run<'_>,
-        mut reports: Vec<AgentReport>,
+        run: &CommandRun<'_>,
+        mut views: Vec<AgentView>,
         mode: Mode,
-    ) -> Vec<AgentReport> {
+    ) -> Vec<AgentView> {
         let how = Install {
             placement: self.placement,
             mode,
             if_present: IfPresent::Skip,
         };
-        reports.extend(install_reports(run, &self.new, how));
-        reports
+        views.extend(install_views(run, &self.new, how));
+        views
     }
 
     /// Upgrades the agents whose plans were shown. One that had no plan keeps its failure.
-    fn upgrade_as_shown(&self, run: &Run<'_>, forecasts: &[Attempt<Forecast>]) -> Vec<AgentReport> {
+    fn upgrade_as_shown(
+        &self,
+        run: &CommandRun<'_>,
+        forecasts: &[Attempt<Forecast>],
+    ) -> Vec<AgentView> {
         let mut reviewed = Vec::new();
         let mut failed = Vec::new();
         for (agent, forecast) in self.installed.iter().zip(forecasts) {
@@ -170,8 +152,8 @@ impl<'a> Work<'a> {
             }
         }
         let upgraded = upgrade::upgrade_reviewed(run.context, &reviewed, self.pins);
-        let mut reports = reports(upgraded.into_iter().chain(failed));
-        reports.sort_by(|one, other| one.slug.cmp(&other.slug));
-        reports
+        let mut views = views(upgraded.into_iter().chain(failed));
+        views.sort_by(|one, other| one.slug.cmp(&other.slug));
+        views
     }
 }

@@ -64,6 +64,7 @@ fn the_help_groups_commands_by_job() {
                               table] [possible values: table, json, prometheus, markdown]
           --show-secrets      Do not mask tokens, keys and passwords
       -y, --yes               Do not ask before writing
+      -v, --verbose...        Log what is being done to standard error; twice for more
       -g, --global            Act on the home's agents, even inside a project
           --offline           Never ask a remote; use what it last said
           --refresh           Ask every remote now, and fail if one does not answer

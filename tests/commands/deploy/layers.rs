@@ -1,4 +1,4 @@
-//! The shape of the source: imports go one way, and one file knows the operating system.
+//! The shape of the source: imports go one way, and one folder knows the operating system.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -120,5 +120,8 @@ fn only_the_platform_module_depends_on_the_operating_system() {
         .filter(|(_, code)| is_specific(code))
         .map(|(file, _)| file)
         .collect();
-    assert_eq!(files, ["platform.rs"]);
+    assert!(!files.is_empty());
+    for file in files {
+        assert!(file.starts_with("platform/"), "{file}");
+    }
 }

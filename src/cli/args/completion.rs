@@ -1,0 +1,75 @@
+//! Completes slugs and paths for a shell. The shell's script calls the program again, so it knows today's slugs.
+
+use std::ffi::OsStr;
+
+use anyhow::Context as _;
+use clap::CommandFactory;
+use clap_complete::engine::{CompletionCandidate, PathCompleter, ValueCompleter};
+use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
+
+use super::{CliArgs, ShellName};
+use crate::error::Result;
+use crate::plan::{Context, Settings, lookup};
+use crate::progress::Silent;
+use crate::store::{Homes, Intent, Store};
+
+/// The environment variable that a shell's script sets when it calls the program for candidates.
+const VARIABLE: &str = "AGENT_BUNDLES_COMPLETE";
+
+/// If a shell's script has called, prints the candidates and ends the program.
+pub fn complete_if_asked() {
+    CompleteEnv::with_factory(CliArgs::command)
+        .var(VARIABLE)
+        .complete();
+}
+
+/// The script that a shell loads.
+pub fn script(shell: ShellName) -> anyhow::Result<String> {
+    let completer: &dyn EnvCompleter = match shell {
+        ShellName::Bash => &Bash,
+        ShellName::Zsh => &Zsh,
+        ShellName::Fish => &Fish,
+    };
+    let mut script = Vec::new();
+    completer
+        .write_registration(VARIABLE, "agent", "agent", "agent", &mut script)
+        .context("cannot make the completion script")?;
+    Ok(String::from_utf8_lossy(&script).into_owned())
+}
+
+/// The installed agents that start with what was typed.
+pub fn complete_agent(typed: &OsStr) -> Vec<CompletionCandidate> {
+    complete(typed, agent_slugs)
+}
+
+/// The registered bundles that start with what was typed.
+pub fn complete_bundle(typed: &OsStr) -> Vec<CompletionCandidate> {
+    complete(typed, |context| Ok(lookup::known_slugs(context)))
+}
+
+type SlugLookup = fn(&Context<'_>) -> Result<Vec<String>>;
+
+fn complete(typed: &OsStr, slugs: SlugLookup) -> Vec<CompletionCandidate> {
+    let text = typed.to_string_lossy();
+    if text.contains('/') || text.starts_with(['.', '~']) {
+        return PathCompleter::any().complete(typed);
+    }
+    // A message would land in the middle of the line that is being typed.
+    let mut known = in_home(slugs).unwrap_or_default();
+    known.retain(|slug| slug.starts_with(&*text));
+    known.into_iter().map(CompletionCandidate::new).collect()
+}
+
+fn in_home(slugs: SlugLookup) -> Result<Vec<String>> {
+    let homes = Homes::from_environment()?.in_current_project()?;
+    let store = Store::open(homes, Intent::Read)?;
+    slugs(&Context::new(&store, Settings::default(), &Silent)?)
+}
+
+fn agent_slugs(context: &Context<'_>) -> Result<Vec<String>> {
+    let records = context.store.ledger.agents()?;
+    Ok(records
+        .iter()
+        .map(|record| record.slug.to_string())
+        .collect())
+}

@@ -1,0 +1,43 @@
+//! The list of commands in `agent --help`, grouped by job. clap itself has one heading for them all.
+
+use clap::Command;
+
+/// Each heading with its commands. A test holds that the help lists every command.
+const GROUPS: [(&str, &str); 7] = [
+    ("Get agents", "install adopt inspect registry uninstall"),
+    ("See what has changed", "status diff list modules history"),
+    (
+        "Upgrade",
+        "upgrade apply rebase conflicts resolve rollback pin unpin",
+    ),
+    ("Edit an agent", "get set reset restore"),
+    ("Share agents and bundles", "init sync validate merge"),
+    ("Look after this machine", "doctor cache paths"),
+    ("Shells and editors", "completions man schema"),
+];
+
+/// The program's command, with a help text that lists its subcommands in groups.
+pub fn with_groups(program: Command) -> Command {
+    let heading = program.get_styles().get_header();
+    let mut listing = String::new();
+    for (title, names) in GROUPS {
+        let commands = names.split(' ').flat_map(|it| program.find_subcommand(it));
+        let lines: String = commands.map(|command| line(&program, command)).collect();
+        listing += &format!("{heading}{title}:{heading:#}\n{lines}\n");
+    }
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
+    );
+    program.help_template(template)
+}
+
+fn line(program: &Command, command: &Command) -> String {
+    let literal = program.get_styles().get_literal();
+    let about = command.get_about().cloned().unwrap_or_default();
+    let mut line = format!("  {literal}{:12}{literal:#} {about}", command.get_name());
+    let aliases: Vec<&str> = command.get_visible_aliases().collect();
+    if !aliases.is_empty() {
+        line += &format!(" [alias: {}]", aliases.join(", "));
+    }
+    line + "\n"
+}

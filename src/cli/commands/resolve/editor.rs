@@ -1,0 +1,124 @@
+//! `resolve --edit`. Markers go in a temporary copy only, and what comes back must parse before it is written.
+
+use std::path::Path;
+
+use super::markers::ConflictSides;
+use crate::cli::terminal::{MessageKind, prompts, say};
+use crate::document::{FinalNewline, Text};
+use crate::error::{Error, IoContext, Result};
+use crate::merge::{Address, Change, Verdict};
+use crate::operations::Outcome;
+use crate::operations::resolve::{self, Resolution, Seen};
+use crate::plan::Context;
+use crate::plan::conflicts::OpenConflicts;
+use crate::platform;
+
+/// Opens each file that has one of these conflicts in the editor, and writes what comes back.
+pub fn resolve(
+    context: &Context<'_>,
+    open: &OpenConflicts,
+    addresses: &[Address],
+) -> Result<Outcome> {
+    let conflicts: Vec<&Change> = open
+        .conflicts
+        .iter()
+        .filter(|change| addresses.contains(&change.address))
+        .collect();
+    let mut resolution = Resolution {
+        seen: Seen::JustNow,
+        ..Resolution::default()
+    };
+    for in_file in conflicts.chunk_by(|one, other| one.address.file == other.address.file) {
+        let file = &in_file[0].address.file;
+        let [live, taken] =
+            resolve::variants(context, open, file, in_file)?.map(Option::unwrap_or_default);
+        let (Some(live), Some(taken)) = (Text::decode(&live), Text::decode(&taken)) else {
+            return Err(
+                Error::new(format!("{file} is not text, so it cannot be edited"))
+                    .with_hint("use --keep-local or --take-target"),
+            );
+        };
+        let body = edited(ConflictSides {
+            file,
+            live: &live.body,
+            target: &taken.body,
+            nesting: open.comparison.options.limits.nesting,
+        })?;
+        resolution
+            .edited
+            .insert(file.clone(), live.encode(&body, FinalNewline::AsBefore));
+        resolution.verdicts.extend(
+            in_file
+                .iter()
+                .map(|change| (change.address.clone(), Verdict::KeepLocal)),
+        );
+    }
+    resolve::resolve(context, open, resolution)
+}
+
+/// Runs the editor until the text is fit to be written, or the person gives up.
+fn edited(variants: ConflictSides<'_>) -> Result<String> {
+    let editor = editor_command()?;
+    let folder = platform::private_temporary_folder().at("write in", &std::env::temp_dir())?;
+    // The file's own name tells the editor its syntax.
+    let path = folder
+        .path()
+        .join(Path::new(variants.file).file_name().unwrap_or_default());
+    let marked = variants.with_markers();
+    std::fs::write(&path, &marked).at("write", &path)?;
+    loop {
+        run_editor(&editor, &path)?;
+        let saved = std::fs::read(&path).at("read", &path)?;
+        let error = match variants.accept(&saved) {
+            Ok(body) => return Ok(body),
+            Err(error) => error,
+        };
+        if wants_another_try(&error) {
+            continue;
+        }
+        let error = error.leaving("nothing was changed");
+        if saved == marked.as_bytes() {
+            return Err(
+                error.with_hint("keep one side of each pair of markers, and remove the markers")
+            );
+        }
+        let _kept = folder.keep();
+        return Err(error.with_hint(format!("your text is kept in {}", path.display())));
+    }
+}
+
+fn editor_command() -> Result<String> {
+    for name in ["VISUAL", "EDITOR"] {
+        if let Ok(command) = std::env::var(name)
+            && !command.is_empty()
+        {
+            return Ok(command);
+        }
+    }
+    if prompts::is_interactive() {
+        return Ok("vi".to_owned());
+    }
+    let error = Error::new("there is no terminal and no editor");
+    Err(error.with_hint("set EDITOR, or use --keep-local, --take-target or --value"))
+}
+
+fn run_editor(editor: &str, path: &Path) -> Result<()> {
+    let status = platform::shell_command(editor, path)
+        .status()
+        .at("run", editor.as_ref())?;
+    if status.success() {
+        return Ok(());
+    }
+    let error = Error::new(format!(
+        "the editor ended with {status}; nothing was changed"
+    ));
+    Err(error.with_hint("check $VISUAL and $EDITOR"))
+}
+
+fn wants_another_try(error: &Error) -> bool {
+    if !prompts::is_interactive() {
+        return false;
+    }
+    say(MessageKind::Error, &error.to_string());
+    prompts::confirm("Edit it again?")
+}

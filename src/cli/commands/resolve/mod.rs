@@ -1,0 +1,142 @@
+//! `agent resolve`: by a flag, in an editor, or by a walk through the conflicts.
+
+mod editor;
+mod markers;
+mod walk;
+
+use std::collections::HashSet;
+
+use super::run::{CommandRun, done};
+use crate::cli::args::ResolveArgs;
+use crate::cli::terminal::{progress, prompts};
+use crate::cli::view::{AgentView, CommandOutput};
+use crate::document::Data;
+use crate::error::{Error, Result};
+use crate::merge::{Address, Verdict};
+use crate::operations::resolve::{self, Resolution};
+use crate::operations::with_live_current;
+use crate::plan::conflicts::OpenConflicts;
+use crate::store::{Operation, Record};
+use crate::wording::counted;
+
+/// The way in which the conflicts are settled.
+enum ResolveMethod {
+    Decided(Verdict),
+    Editor,
+    Walk,
+}
+
+pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<CommandOutput> {
+    let context = run.context;
+    let record = with_live_current(context, run.record(&arguments.agent.name)?)?;
+    let slug = &record.slug;
+    let open = OpenConflicts::find(context, &record)?;
+    let given: Vec<Address> = arguments
+        .addresses
+        .iter()
+        .map(|address| address.parse())
+        .collect::<Result<_>>()?;
+    let method = method(arguments);
+    if matches!(method, ResolveMethod::Walk) && !prompts::is_interactive() {
+        let hint = format!("`agent conflicts {slug}` gives the command that settles each");
+        return Err(Error::usage("there is no terminal to ask on").with_hint(hint));
+    }
+    // A `resolve` that was interrupted, and has now been finished, is not refused for being asked again.
+    let is_repeated = context.recovered(slug) == Some(Operation::Resolve);
+    if open.conflicts.is_empty() && (given.is_empty() || is_repeated) {
+        return Ok(nothing_open(run, &record));
+    }
+    if matches!(method, ResolveMethod::Decided(_)) && given.is_empty() && !arguments.all {
+        let hint = format!("add their addresses, or --all; `agent conflicts {slug}` lists them");
+        return Err(Error::usage("say which conflicts to settle").with_hint(hint));
+    }
+    let mut chosen = chosen(&open, &given)?;
+    if arguments.suggested {
+        chosen = with_suggestions(&open, chosen, &given)?;
+    }
+    if arguments.value.is_some() && chosen.len() > given.len().max(1) {
+        let error = Error::usage(format!(
+            "--value would go to {}",
+            counted(chosen.len(), "conflict")
+        ));
+        return Err(error.with_hint("give the address of each that it is for"));
+    }
+
+    progress::stop();
+    let outcome = match method {
+        ResolveMethod::Decided(verdict) => {
+            let resolution = Resolution {
+                verdicts: chosen
+                    .into_iter()
+                    .map(|address| (address, verdict.clone()))
+                    .collect(),
+                ..Resolution::default()
+            };
+            resolve::resolve(context, &open, resolution)?
+        }
+        ResolveMethod::Editor => editor::resolve(context, &open, &chosen)?,
+        ResolveMethod::Walk => match walk::walk(context, open, &chosen)? {
+            Some(outcome) => outcome,
+            None => resolve::unchanged(context, &record),
+        },
+    };
+    Ok(done(outcome))
+}
+
+fn method(arguments: &ResolveArgs) -> ResolveMethod {
+    if let Some(value) = &arguments.value {
+        ResolveMethod::Decided(Verdict::Value(Data::from_argument(value)))
+    } else if arguments.keep_local {
+        ResolveMethod::Decided(Verdict::KeepLocal)
+    } else if arguments.take_target {
+        ResolveMethod::Decided(Verdict::TakeTarget)
+    } else if arguments.suggested {
+        ResolveMethod::Decided(Verdict::Suggested)
+    } else if arguments.edit {
+        ResolveMethod::Editor
+    } else {
+        ResolveMethod::Walk
+    }
+}
+
+/// The addresses of the conflicts at or inside those given; with none given, of all.
+fn chosen(open: &OpenConflicts, given: &[Address]) -> Result<Vec<Address>> {
+    let conflicts = if given.is_empty() {
+        open.conflicts.iter().collect()
+    } else {
+        open.select(given)?
+    };
+    Ok(conflicts
+        .into_iter()
+        .map(|change| change.address.clone())
+        .collect())
+}
+
+/// The chosen conflicts that have a suggestion. One that was named exactly must have one.
+fn with_suggestions(
+    open: &OpenConflicts,
+    mut chosen: Vec<Address>,
+    given: &[Address],
+) -> Result<Vec<Address>> {
+    let lacking = open.conflicts.iter().filter(|it| it.suggestion.is_none());
+    let lacking: HashSet<&Address> = lacking.map(|change| &change.address).collect();
+    chosen.retain(|address| !lacking.contains(address));
+    let what = match given.iter().find(|address| lacking.contains(address)) {
+        Some(address) => format!("the conflict at {address} has no suggestion"),
+        None if chosen.is_empty() => "none of these conflicts has a suggestion".to_owned(),
+        None => return Ok(chosen),
+    };
+    Err(Error::new(format!("{what}; nothing was changed"))
+        .with_hint("use --keep-local, --take-target, --value or --edit"))
+}
+
+fn nothing_open(run: &CommandRun<'_>, record: &Record) -> CommandOutput {
+    let mut view = AgentView::from(resolve::unchanged(run.context, record));
+    if view.counts.conflict > 0 {
+        let coming = counted(view.counts.conflict, "conflict");
+        view.warn(&format!(
+            "nothing is open yet: the new release has {coming}, which an upgrade will open"
+        ));
+    }
+    done(view)
+}

@@ -1,0 +1,148 @@
+//! `resolve` at a terminal: a walk through the conflicts, with a question for each.
+
+use super::editor;
+use crate::cli::terminal::prompts::{ask, show};
+use crate::cli::terminal::say_error;
+use crate::cli::text::changes::{self, ChangeDetail};
+use crate::cli::text::style::{DIM, paint};
+use crate::document::Data;
+use crate::error::Result;
+use crate::merge::{Address, Change, Reason, Verdict};
+use crate::operations::Outcome;
+use crate::operations::resolve::{self, Resolution, Seen};
+use crate::plan::conflicts::OpenConflicts;
+use crate::plan::{Context, lookup};
+
+enum ConflictAnswer {
+    Decided(Verdict),
+    Edit,
+    Skip,
+    Quit,
+}
+
+/// Asks about each conflict. Answers are carried out together, as one operation, at the end or
+/// before an edit. Returns the last outcome, if anything was decided.
+pub fn walk(
+    context: &Context<'_>,
+    open: OpenConflicts,
+    addresses: &[Address],
+) -> Result<Option<Outcome>> {
+    let mut walk = ConflictWalk {
+        context,
+        open,
+        answers: Vec::new(),
+        last: None,
+    };
+    'conflicts: for (index, address) in addresses.iter().enumerate() {
+        if let Some(change) = walk.conflict_at(address) {
+            let title = paint(
+                DIM,
+                format!("Conflict {} of {}", index + 1, addresses.len()),
+            );
+            show(&format!(
+                "\n{title}\n{}",
+                changes::one(change, ChangeDetail::default())
+            ));
+        }
+        // An edit that fails leaves the conflict open, and the question is asked again.
+        while let Some(change) = walk.conflict_at(address) {
+            match choose(change) {
+                ConflictAnswer::Decided(verdict) => {
+                    walk.answers.push((address.clone(), verdict));
+                    break;
+                }
+                ConflictAnswer::Edit => walk.edit(address)?,
+                ConflictAnswer::Skip => break,
+                ConflictAnswer::Quit => break 'conflicts,
+            }
+        }
+    }
+    walk.carry_out_answers()?;
+    Ok(walk.last)
+}
+
+struct ConflictWalk<'a> {
+    context: &'a Context<'a>,
+    open: OpenConflicts,
+    answers: Vec<(Address, Verdict)>,
+    last: Option<Outcome>,
+}
+
+impl ConflictWalk<'_> {
+    fn conflict_at(&self, address: &Address) -> Option<&Change> {
+        self.open
+            .conflicts
+            .iter()
+            .find(|change| change.address == *address)
+    }
+
+    fn carry_out_answers(&mut self) -> Result<()> {
+        show("\n");
+        if self.answers.is_empty() {
+            return Ok(());
+        }
+        let resolution = Resolution {
+            verdicts: self.answers.drain(..).collect(),
+            seen: Seen::JustNow,
+            ..Resolution::default()
+        };
+        self.last = Some(resolve::resolve(self.context, &self.open, resolution)?);
+        Ok(())
+    }
+
+    fn edit(&mut self, address: &Address) -> Result<()> {
+        self.carry_out_answers()?;
+        self.look_again()?;
+        match editor::resolve(self.context, &self.open, std::slice::from_ref(address)) {
+            Ok(outcome) => self.last = Some(outcome),
+            Err(error) => say_error(&error.to_string(), error.hint()),
+        }
+        self.look_again()
+    }
+
+    fn look_again(&mut self) -> Result<()> {
+        let agent = lookup::agent(self.context, self.open.slug(), None)?;
+        self.open = OpenConflicts::find(self.context, &agent.record)?;
+        Ok(())
+    }
+}
+
+fn choose(change: &Change) -> ConflictAnswer {
+    let takes_value = !change.address.is_file() && change.reason != Reason::BothReordered;
+    let value = if takes_value { "[v]alue, " } else { "" };
+    let has_suggestion = change.suggestion.is_some();
+    let accept = if has_suggestion {
+        "[a]ccept suggestion, "
+    } else {
+        ""
+    };
+    let question =
+        format!("[k]eep local, [t]ake target, {accept}{value}[e]dit, [m]ore, [s]kip, [q]uit?");
+    while let Some(answer) = ask(&question) {
+        match answer.to_lowercase().as_str() {
+            "k" | "keep" => return ConflictAnswer::Decided(Verdict::KeepLocal),
+            "t" | "take" => return ConflictAnswer::Decided(Verdict::TakeTarget),
+            "a" | "accept" if has_suggestion => return ConflictAnswer::Decided(Verdict::Suggested),
+            "v" | "value" if takes_value => {
+                let value =
+                    ask("Value (JSON, else a string; empty to go back):").unwrap_or_default();
+                if !value.is_empty() {
+                    return ConflictAnswer::Decided(Verdict::Value(Data::from_argument(&value)));
+                }
+            }
+            "e" | "edit" => return ConflictAnswer::Edit,
+            "m" | "more" => {
+                let everything = ChangeDetail {
+                    full: true,
+                    explain: true,
+                    plain: false,
+                };
+                show(&changes::one(change, everything));
+            }
+            "s" | "skip" => return ConflictAnswer::Skip,
+            "q" | "quit" => break,
+            _ => {}
+        }
+    }
+    ConflictAnswer::Quit
+}

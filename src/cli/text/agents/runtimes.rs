@@ -1,0 +1,34 @@
+//! The lines about an agent's runtimes.
+
+use crate::cli::escape::safe;
+use crate::cli::text::style::{YELLOW, paint};
+use crate::cli::view::AgentView;
+use crate::wording::listed;
+
+/// A note such as `for claude, codex`, or `None` if no runtime is recorded.
+pub fn runtimes_note(view: &AgentView) -> Option<String> {
+    (!view.runtimes.is_empty()).then(|| format!("for {}", listed(&view.runtimes)))
+}
+
+/// The words for an agent that has gained a runtime.
+pub fn runs_in(view: &AgentView) -> String {
+    format!("now runs in {}", listed(&view.runtimes))
+}
+
+/// Lists the pushed addresses, for an upgrade that had nothing else to do.
+pub fn pushed_line(view: &AgentView) -> String {
+    if view.pushed.is_empty() {
+        return String::new();
+    }
+    format!("  {:14}  {}\n", "pushed", safe(listed(&view.pushed)))
+}
+
+/// A line for each thing that an upgrade would give a runtime.
+pub fn lacking_lines(view: &AgentView) -> String {
+    let noun = paint(YELLOW, format!("{:14}", "runtime"));
+    let lines = view
+        .runtimes_lack
+        .iter()
+        .map(|what| format!("  {noun}  {}\n", safe(what)));
+    lines.collect()
+}

@@ -1,0 +1,40 @@
+//! The result of `agent sync`.
+
+use super::summary::{remaining, title};
+use crate::cli::view::AgentView;
+use crate::operations::Action;
+use crate::wording::counted;
+
+/// A line for each agent that lacked something, and a count of the others.
+pub fn synced(views: &[AgentView]) -> String {
+    if views.is_empty() {
+        return "No agents are installed.\n".to_owned();
+    }
+    let mut out = String::new();
+    let mut whole = 0;
+    for view in views {
+        match view.action {
+            Some(Action::Synced) => out += &format!("{}: {}\n", title(view), restored(view)),
+            Some(_) if view.error.is_none() => whole += 1,
+            _ => out += &format!("{}: failed\n", title(view)),
+        }
+    }
+    if whole > 0 {
+        out += &format!("{} lacked nothing.\n", remaining(whole, !out.is_empty()));
+    }
+    out
+}
+
+fn restored(view: &AgentView) -> String {
+    match view.files.written {
+        0 if view.modules.is_empty() => "restored its links".to_owned(),
+        0 => format!(
+            "restored its links and {}",
+            counted(view.modules.len(), "module")
+        ),
+        files => format!(
+            "restored {} as released, without any edits",
+            counted(files, "file")
+        ),
+    }
+}

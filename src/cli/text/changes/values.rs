@@ -1,0 +1,50 @@
+//! One side's value of a change, as text.
+
+use crate::cli::escape::{safe, safe_lines};
+use crate::document::Data;
+use crate::merge::{Change, Reason};
+
+/// Whether a value is a string of several lines.
+pub fn has_lines(value: &Data) -> bool {
+    matches!(value, Data::String(text) if text.contains('\n'))
+}
+
+/// Whether the values are a file's content, and not a field's.
+pub fn is_whole_file(change: &Change) -> bool {
+    let is_about_the_file = matches!(
+        change.reason,
+        Reason::Mode | Reason::Renamed | Reason::Reordered | Reason::BothReordered
+    );
+    change.address.is_file() && !is_about_the_file
+}
+
+/// A value as JSON on one line, unless quotes would change its meaning.
+pub fn on_one_line(value: Option<&Data>) -> String {
+    match value {
+        Some(Data::Ambiguous(text)) => safe(text),
+        Some(value) => safe(value.to_json()),
+        None => "(absent)".to_owned(),
+    }
+}
+
+/// A value as whole lines: a string as it is, anything else as indented JSON, and an absent one as no lines.
+pub fn as_lines(value: Option<&Data>) -> String {
+    let mut text = match value {
+        None => String::new(),
+        Some(Data::String(text) | Data::Ambiguous(text)) => safe_lines(text),
+        Some(other) => safe_lines(&serde_json::to_string_pretty(other).unwrap_or_default()),
+    };
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    text
+}
+
+/// Tags such as ` [runs-code]`, to follow a change's reason. Empty for a change with no risk.
+pub fn risk_tags(change: &Change) -> String {
+    change
+        .risks()
+        .iter()
+        .map(|risk| format!(" [{}]", risk.name()))
+        .collect()
+}

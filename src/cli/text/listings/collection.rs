@@ -1,0 +1,99 @@
+//! A collection's bundles, and those that installing all of it would skip.
+
+use crate::cli::escape::safe;
+use crate::cli::text::style::{self, RED, clipped, paint, table};
+use crate::operations::collection::{CollectionReport, EntryReport};
+use crate::registry::{PassedOver, Reach};
+use crate::wording::counted;
+
+/// The columns that a row needs beside its slug and description.
+const OTHER_COLUMNS: usize = 26;
+const NARROWEST_DESCRIPTION: usize = 30;
+
+/// A table of the bundles, and a line that counts them.
+pub fn collection(report: &CollectionReport) -> String {
+    let widest_slug = report.entries.iter().map(|entry| entry.slug.len()).max();
+    let room = style::width().saturating_sub(OTHER_COLUMNS + widest_slug.unwrap_or_default());
+    let rows = report
+        .entries
+        .iter()
+        .map(|entry| row(entry, room.max(NARROWEST_DESCRIPTION)));
+    let table = table(["BUNDLE", "KIND", "WHERE", "ABOUT"], rows);
+    let own = report
+        .entries
+        .iter()
+        .filter(|entry| entry.reach.is_own())
+        .count();
+    format!("{table}\n{}\n", contents(own, &report.passed_over))
+}
+
+fn row(entry: &EntryReport, room: usize) -> [String; 4] {
+    let kind = entry.kind.map_or("-", |kind| kind.traits().name);
+    let place = match entry.reach {
+        Reach::Root | Reach::Own => "here",
+        Reach::Elsewhere => "elsewhere",
+        Reach::InRoot | Reach::Nested => "nested",
+        Reach::Unlisted => "unlisted",
+        Reach::Unlocked => "not in the lock",
+        Reach::Regrouped => "regrouped",
+    };
+    let description = entry.description.as_deref().unwrap_or_default();
+    let about = safe(description.lines().next().unwrap_or_default());
+    let (place, about) = match &entry.error {
+        Some(error) => (paint(RED, "error"), safe(error)),
+        None => (place.to_owned(), clipped(&about, room)),
+    };
+    [safe(&entry.slug), kind.to_owned(), place, about]
+}
+
+/// Counts the bundles, and those that are skipped.
+pub fn contents(own: usize, passed: &PassedOver) -> String {
+    match passed_over(passed) {
+        Some(rest) => format!("{}; passed over: {rest}", counted(own, "bundle")),
+        None => counted(own, "bundle"),
+    }
+}
+
+/// Counts the skipped bundles by reason. Returns `None` if none was skipped.
+pub fn passed_over(passed: &PassedOver) -> Option<String> {
+    let mut parts = Vec::new();
+    let mut add = |count: usize, one: &str, several: &str| match count {
+        0 => {}
+        1 => parts.push(format!("1 {one}")),
+        _ => parts.push(format!("{count} {several}")),
+    };
+    add(
+        passed.elsewhere,
+        "in another repository",
+        "in other repositories",
+    );
+    add(passed.unlisted, "unlisted plugin", "unlisted plugins");
+    add(
+        passed.nested,
+        "inside another bundle",
+        "inside other bundles",
+    );
+    add(
+        passed.regrouped,
+        "entry that regroups others",
+        "entries that regroup others",
+    );
+    add(
+        passed.unlocked,
+        "that is not in the lock",
+        "that are not in the lock",
+    );
+    add(passed.copies, "identical copy", "identical copies");
+    add(passed.namesakes, "namesake", "namesakes");
+    add(
+        passed.unreadable,
+        "manifest that does not parse",
+        "manifests that do not parse",
+    );
+    add(
+        passed.unsearched,
+        "folder that is not searched",
+        "folders that are not searched",
+    );
+    (!parts.is_empty()).then(|| parts.join(", "))
+}

@@ -1,0 +1,281 @@
+//! Turns what the operations return into views of agents.
+
+use super::agent::AgentView;
+use super::changes::{ChangeCounts, ConfigDrift, ConflictView};
+use crate::bundle::Identity;
+use crate::error::Error;
+use crate::merge::Change;
+use crate::merge::redact::mask_urls;
+use crate::operations::conflicts::ConflictList;
+use crate::operations::diff::Forecast;
+use crate::operations::rebase::Preview;
+use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
+use crate::plan::gates::Stop;
+use crate::plan::modules::ModuleReport;
+use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status, lost_manifest};
+use crate::wording::git_restore;
+
+/// A view for each of several agents, whether its operation succeeded or not.
+pub fn views<T: Into<AgentView>>(attempts: impl IntoIterator<Item = Attempt<T>>) -> Vec<AgentView> {
+    attempts.into_iter().map(AgentView::from).collect()
+}
+
+impl<T: Into<AgentView>> From<Attempt<T>> for AgentView {
+    fn from(attempt: Attempt<T>) -> AgentView {
+        match attempt {
+            Ok(result) => result.into(),
+            Err(failure) => AgentView::from(*failure),
+        }
+    }
+}
+
+impl From<Status> for AgentView {
+    fn from(status: Status) -> AgentView {
+        let drift = status.drift();
+        let next = next_step(&status);
+        let record = status.record;
+        let conflicts = record.open_conflicts();
+        let conflicts =
+            conflicts.map(|open| ConflictView::of(&record.slug, &open.address, Some(open.since)));
+        let mut view = AgentView {
+            slug: record.slug.to_string(),
+            bundle_slug: record.identity.bundle_slug.to_string(),
+            path: status.path,
+            source: mask_urls(&record.origin.address),
+            revision: Some(record.revision()),
+            drift,
+            has_manifest_drift: matches!(drift, Drift::Behind | Drift::Conflict),
+            modules: masked_modules(status.modules.modules),
+            includes: masked_modules(status.modules.includes),
+            kind: Some(record.identity.kind),
+            runtimes: record.runtimes.clone(),
+            runtimes_lack: status.runtimes.lacking,
+            undelivered: status
+                .runtimes
+                .undelivered
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            pinned: record.pinned,
+            interrupted: status.is_interrupted,
+            reload_due: record.reload_due,
+            health_due: record.gates.health_due,
+            drift_since: status.drift_since,
+            conflicts: conflicts.collect(),
+            next,
+            ..AgentView::default()
+        };
+        view.manifest.bundle_version.installed = record.version().map(str::to_owned);
+        for warning in &status.warnings {
+            view.warn(warning);
+        }
+        match status.knowledge {
+            Knowledge::Compared(findings) => view.add_findings(*findings),
+            Knowledge::RecordOnly => view.counts.conflict = record.open_conflicts().count(),
+            Knowledge::Uninstalled => view.conflicts.clear(),
+            Knowledge::LiveIsGone => {}
+        }
+        view
+    }
+}
+
+impl From<Subject> for AgentView {
+    fn from(subject: Subject) -> AgentView {
+        match subject {
+            Subject::Agent(status) => AgentView::from(*status),
+            Subject::Named { name, source } => AgentView {
+                slug: mask_urls(&name),
+                source: mask_urls(&source.unwrap_or_default()),
+                ..AgentView::default()
+            },
+        }
+    }
+}
+
+impl From<Failure> for AgentView {
+    fn from(failure: Failure) -> AgentView {
+        let mut view = AgentView::from(failure.subject);
+        view.add_error(&failure.error);
+        view
+    }
+}
+
+impl From<Outcome> for AgentView {
+    fn from(outcome: Outcome) -> AgentView {
+        let Outcome {
+            action,
+            effects,
+            subject,
+            details,
+            certainty,
+        } = outcome;
+        let identity = match &subject {
+            Subject::Agent(status) => Some(status.record.identity.clone()),
+            Subject::Named { .. } => None,
+        };
+        let mut view = AgentView {
+            action: Some(action),
+            changed: effects.changed,
+            files: effects.files,
+            summary: effects.summary.as_deref().map(mask_urls),
+            pushed: effects.pushed.iter().map(ToString::to_string).collect(),
+            left: details.left,
+            base: details.base,
+            certainty,
+            ..AgentView::from(subject)
+        };
+        match (identity, details.undone) {
+            (Some(identity), Some(changes)) => view.set_changes(changes, &identity),
+            (Some(_), None) => {}
+            // An operation that succeeded and left no record has removed the agent.
+            (None, _) => view.drift = Drift::None,
+        }
+        for warning in &effects.warnings {
+            view.warn(warning);
+        }
+        if let Some(error) = &effects.failure {
+            view.add_error(error);
+        }
+        view
+    }
+}
+
+impl From<Forecast> for AgentView {
+    fn from(forecast: Forecast) -> AgentView {
+        AgentView {
+            action: forecast.fingerprint.is_none().then_some(Action::Skipped),
+            changed: forecast.would_change,
+            ..AgentView::from(forecast.status)
+        }
+    }
+}
+
+impl From<(Status, Vec<Preview>)> for AgentView {
+    fn from((status, previews): (Status, Vec<Preview>)) -> AgentView {
+        AgentView {
+            previews,
+            ..AgentView::from(status)
+        }
+    }
+}
+
+impl From<ConflictList> for AgentView {
+    fn from(list: ConflictList) -> AgentView {
+        let identity = list.status.record.identity.clone();
+        let mut view = AgentView {
+            conflicts: Vec::new(),
+            // The conflicts are known for sure, whatever else could not be checked.
+            certainty: Certainty::Full,
+            ..AgentView::from(list.status)
+        };
+        let open = list
+            .open
+            .into_iter()
+            .map(|(change, since)| (change, Some(since)));
+        let coming = list.coming.into_iter().map(|change| (change, None));
+        let mut changes = Vec::new();
+        for (change, since) in open.chain(coming) {
+            view.conflicts
+                .push(ConflictView::of(&view.slug, &change.address, since));
+            changes.push(change);
+        }
+        view.set_changes(changes, &identity);
+        view
+    }
+}
+
+impl AgentView {
+    fn add_findings(&mut self, findings: Findings) {
+        self.source = mask_urls(&findings.source);
+        self.target_revision = Some(findings.revision);
+        self.source_change = findings.source_change.map(|change| SourceChange {
+            from: mask_urls(&change.from),
+            to: mask_urls(&change.to),
+        });
+        self.files = findings.pending;
+        self.certainty = findings.certainty;
+        self.answer_age = findings.answer_age;
+        self.set_changes(findings.changes, &findings.target);
+        self.set_risks(findings.concerns);
+        self.held = findings.stop == Some(Stop::Held);
+        self.rejected = findings.stop == Some(Stop::Rejected);
+        let versions = &mut self.manifest.bundle_version;
+        versions.drift = findings.installed_version != findings.target.version;
+        versions.installed = findings.installed_version;
+        versions.manifest = findings.target.version;
+    }
+
+    fn set_changes(&mut self, changes: Vec<Change>, identity: &Identity) {
+        self.manifest.config_drift = changes
+            .iter()
+            .filter_map(|change| ConfigDrift::of(change, identity))
+            .collect();
+        self.counts = ChangeCounts::of(&changes);
+        self.changes = changes;
+    }
+
+    fn add_error(&mut self, error: &Error) {
+        self.error = Some(mask_urls(&error.to_string()));
+        self.hint = error.hint().map(mask_urls);
+    }
+}
+
+fn masked_modules(mut modules: Vec<ModuleReport>) -> Vec<ModuleReport> {
+    for module in &mut modules {
+        module.id = mask_urls(&module.id);
+        module.source = mask_urls(&module.source);
+        module.previous_source = module.previous_source.as_deref().map(mask_urls);
+    }
+    modules
+}
+
+/// The command that the user should run next for an agent, if any.
+fn next_step(status: &Status) -> Option<String> {
+    let slug = &status.record.slug;
+    match status.knowledge {
+        Knowledge::Compared(_) => {}
+        // A reset would leave out the team's edits, which git has.
+        Knowledge::LiveIsGone if status.record.locked.is_some() => {
+            return Some(git_restore(&status.path));
+        }
+        Knowledge::LiveIsGone => return Some(format!("agent reset {slug}")),
+        Knowledge::RecordOnly if status.is_interrupted => {
+            return Some("agent upgrade --all".to_owned());
+        }
+        Knowledge::RecordOnly | Knowledge::Uninstalled => return None,
+    }
+    if status.drift() == Drift::Missing
+        && let Some(manifest) = &status.findings()?.lost_manifest
+    {
+        return Some(lost_manifest::remedy(
+            &status.record,
+            &status.path,
+            manifest,
+        ));
+    }
+    let is_unfinished =
+        status.record.reload_due || status.record.gates.health_due || status.is_interrupted;
+    match status.stop() {
+        _ if is_unfinished => return Some(format!("agent upgrade {slug}")),
+        Some(Stop::Held) => {
+            let argument = mask_urls(&status.findings()?.argument);
+            return Some(format!("agent diff {argument} --out plan.json"));
+        }
+        // It is for the bundle's author to move on.
+        Some(Stop::Rejected) => return None,
+        None => {}
+    }
+    let conflicts = status
+        .changes()
+        .iter()
+        .filter(|change| change.is_conflict())
+        .count();
+    let needs_upgrade = status.is_behind() || conflicts > status.record.open_conflicts().count();
+    if conflicts > 0 && !needs_upgrade {
+        Some(format!("agent resolve {slug}"))
+    } else if needs_upgrade {
+        Some(format!("agent upgrade {slug}"))
+    } else {
+        None
+    }
+}

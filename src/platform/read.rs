@@ -1,0 +1,175 @@
+//! Reads folders, links and metadata.
+
+use std::ffi::CStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+
+/// The type of a folder's entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nature {
+    File,
+    Folder,
+    Link,
+    /// A device, FIFO or socket.
+    Special,
+}
+
+impl From<FileType> for Nature {
+    fn from(file_type: FileType) -> Nature {
+        match file_type {
+            FileType::RegularFile => Nature::File,
+            FileType::Directory => Nature::Folder,
+            FileType::Symlink => Nature::Link,
+            _ => Nature::Special,
+        }
+    }
+}
+
+/// A file's metadata, which shows whether it has changed without reading it. Times are in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Stamp {
+    pub size: u64,
+    pub modified: i64,
+    pub changed: i64,
+    pub inode: u64,
+    pub device: u64,
+    pub mode: u64,
+}
+
+impl Stamp {
+    /// Reads the stamp of a path, following links.
+    pub fn of(path: &Path) -> io::Result<Stamp> {
+        Ok(rustix::fs::stat(path)?.into())
+    }
+
+    pub fn of_file(file: &File) -> io::Result<Stamp> {
+        Ok(rustix::fs::fstat(file)?.into())
+    }
+
+    pub fn nature(&self) -> Nature {
+        FileType::from_raw_mode(self.mode as _).into()
+    }
+
+    /// Whether other users may not read the file.
+    pub fn is_private(&self) -> bool {
+        self.mode & 0o004 == 0
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode & 0o100 != 0
+    }
+}
+
+impl From<rustix::fs::Stat> for Stamp {
+    // The widths of these fields differ between systems.
+    #[allow(clippy::unnecessary_cast)]
+    fn from(stat: rustix::fs::Stat) -> Stamp {
+        Stamp {
+            size: stat.st_size as u64,
+            modified: nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            changed: nanoseconds(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+            inode: stat.st_ino as u64,
+            device: stat.st_dev as u64,
+            mode: stat.st_mode as u64,
+        }
+    }
+}
+
+fn nanoseconds(seconds: i64, part: i64) -> i64 {
+    seconds.saturating_mul(1_000_000_000).saturating_add(part)
+}
+
+/// An open directory. Looking up a name in one is much cheaper than resolving a whole path, and follows no link.
+pub struct Folder(OwnedFd);
+
+const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
+
+impl Folder {
+    pub fn open(path: &Path) -> io::Result<Folder> {
+        let flags = READ | OFlags::DIRECTORY;
+        Ok(Folder(rustix::fs::open(path, flags, Mode::empty())?))
+    }
+
+    /// Opens a folder in this one, unless it is a link.
+    pub fn child(&self, name: &str) -> io::Result<Folder> {
+        let flags = READ | OFlags::DIRECTORY | OFlags::NOFOLLOW;
+        let child = rustix::fs::openat(&self.0, name, flags, Mode::empty())?;
+        Ok(Folder(child))
+    }
+
+    /// Reads the stamp of an entry, without following a link.
+    pub fn stamp(&self, name: &str) -> io::Result<Stamp> {
+        Ok(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.into())
+    }
+
+    /// Reads the stamp of an entry, following a link.
+    pub fn followed_stamp(&self, name: &str) -> io::Result<Stamp> {
+        Ok(rustix::fs::statat(&self.0, name, AtFlags::empty())?.into())
+    }
+
+    pub fn own_stamp(&self) -> io::Result<Stamp> {
+        Ok(rustix::fs::fstat(&self.0)?.into())
+    }
+
+    pub fn read_link(&self, name: &str) -> io::Result<Vec<u8>> {
+        Ok(rustix::fs::readlinkat(&self.0, name, Vec::new())?.into_bytes())
+    }
+
+    /// Opens an entry to read. It never blocks, even if a FIFO has taken the file's place.
+    pub fn open_file(&self, name: &str) -> io::Result<File> {
+        Ok(rustix::fs::openat(&self.0, name, READ | OFlags::NONBLOCK, Mode::empty())?.into())
+    }
+
+    /// Calls `each` with the name and type of every entry.
+    pub fn list(self, mut each: impl FnMut(&[u8], Nature)) -> io::Result<()> {
+        // Unlike the portable reader, this one does not allocate for each name.
+        #[cfg(target_os = "linux")]
+        let mut buffer = Vec::with_capacity(1 << 16);
+        #[cfg(target_os = "linux")]
+        let mut entries = rustix::fs::RawDir::new(&self.0, buffer.spare_capacity_mut());
+        #[cfg(not(target_os = "linux"))]
+        let mut entries = rustix::fs::Dir::read_from(&self.0)?;
+
+        while let Some(entry) = entries.next().transpose()? {
+            let name = entry.file_name();
+            if !matches!(name.to_bytes(), b"." | b"..") {
+                each(name.to_bytes(), self.nature(name, entry.file_type())?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns an entry's type, which some file systems leave out of a listing.
+    fn nature(&self, name: &CStr, listed: FileType) -> io::Result<Nature> {
+        if listed != FileType::Unknown {
+            return Ok(listed.into());
+        }
+        let stat = rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok(FileType::from_raw_mode(stat.st_mode).into())
+    }
+}
+
+/// Opens a file to read; never blocks, even if it is a FIFO.
+pub fn open_file(path: &Path) -> io::Result<File> {
+    Ok(rustix::fs::open(path, READ | OFlags::NONBLOCK, Mode::empty())?.into())
+}
+
+pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {
+    Ok(fs::read_link(path)?.into_os_string().into_vec())
+}
+
+/// Whether the file system at `folder` is known to move a folder's change time with every name that
+/// comes or goes. POSIX asks for that, but some network, FUSE and overlay file systems do not do it.
+pub fn keeps_folder_times(folder: &Path) -> bool {
+    /// ext2 to ext4, XFS, Btrfs and tmpfs, as Linux numbers them.
+    const TRUSTED: [u32; 4] = [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994];
+    // The width of the field differs between systems.
+    #[allow(clippy::unnecessary_cast)]
+    let kind = rustix::fs::statfs(folder).map(|system| system.f_type as u32);
+    cfg!(target_os = "linux") && kind.is_ok_and(|kind| TRUSTED.contains(&kind))
+}
