@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::stamps::{Cursor, Stamped, Stamps};
 use crate::error::{IoContext, Result};
-use crate::platform::{Folder, Nature, Stamp};
+use crate::platform::{Nature, OpenFolder, Stamp};
 use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides, folded_name};
 
 /// How many paths one thread takes at a time.
@@ -136,7 +136,7 @@ pub(super) fn observe_within(
 ) -> Result<Option<(Observed, Option<Stamps>)>> {
     let survey = Survey {
         root,
-        top: Folder::open(root).at("open", root)?,
+        top: OpenFolder::open(root).at("open", root)?,
         all: paths,
         total_bytes: AtomicU64::new(0),
         most_bytes,
@@ -238,7 +238,7 @@ pub fn observe_one(root: &Path, wanted: Wanted<'_>) -> Result<Result<Option<File
 /// What the threads that look at one directory share.
 struct Survey<'a> {
     root: &'a Path,
-    top: Folder,
+    top: OpenFolder,
     all: &'a [Wanted<'a>],
     total_bytes: AtomicU64,
     most_bytes: u64,
@@ -268,7 +268,7 @@ impl Survey<'_> {
 struct Looker<'a> {
     survey: &'a Survey<'a>,
     /// The folder of the last path, which the next one most likely shares.
-    parent: Option<(&'a str, Result<Option<Folder>, Obstacle>)>,
+    parent: Option<(&'a str, Result<Option<OpenFolder>, Obstacle>)>,
     stamps: Cursor<'a>,
     buffer: Vec<u8>,
     /// Bytes not yet added to the total, over which the threads would otherwise contend at every file.
@@ -306,8 +306,8 @@ impl<'a> Looker<'a> {
     }
 
     /// Opens a folder one name at a time, so that no link on the way is followed.
-    fn open_parent(&self, path: &str) -> Result<Option<Folder>, Obstacle> {
-        let mut folder: Option<Folder> = None;
+    fn open_parent(&self, path: &str) -> Result<Option<OpenFolder>, Obstacle> {
+        let mut folder: Option<OpenFolder> = None;
         let mut length = 0;
         for name in path.split('/') {
             length += name.len() + usize::from(length > 0);
@@ -342,7 +342,12 @@ impl<'a> Looker<'a> {
         })
     }
 
-    fn examine(&mut self, folder: &Folder, name: &str, wanted: &Wanted<'_>) -> io::Result<Found> {
+    fn examine(
+        &mut self,
+        folder: &OpenFolder,
+        name: &str,
+        wanted: &Wanted<'_>,
+    ) -> io::Result<Found> {
         let mut stamp = folder.stamp(name)?;
         let is_linked = stamp.nature() == Nature::Link && !wanted.is_link;
         if is_linked {

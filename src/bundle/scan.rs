@@ -7,7 +7,7 @@ use super::observe::{Wanted, observe_within};
 use super::stamps::{StampedFolder, Stamps};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
-use crate::platform::{self, Folder, Nature};
+use crate::platform::{self, Nature, OpenFolder};
 use crate::tree::{Listing, Obstacle, is_git_folder, is_junk_name};
 
 /// Staged files are named so, which is how recovery tells them from the operator's.
@@ -288,7 +288,7 @@ impl Scanner<'_> {
         names.pending.push(String::new());
         while let Some(parent) = names.pending.pop() {
             let folder = root.join(&parent);
-            let listed = Folder::open(&folder).and_then(|open| {
+            let listed = OpenFolder::open(&folder).and_then(|open| {
                 names.folders.push((parent.clone(), open.own_stamp()?));
                 open.list(|name, nature| {
                     self.sort_name(root, mount, &parent, name, nature, &mut names)

@@ -85,21 +85,21 @@ fn nanoseconds(seconds: i64, part: i64) -> i64 {
 }
 
 /// An open directory. Looking up a name in one is much cheaper than resolving a whole path, and follows no link.
-pub struct Folder(OwnedFd);
+pub struct OpenFolder(OwnedFd);
 
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
-impl Folder {
-    pub fn open(path: &Path) -> io::Result<Folder> {
+impl OpenFolder {
+    pub fn open(path: &Path) -> io::Result<OpenFolder> {
         let flags = READ | OFlags::DIRECTORY;
-        Ok(Folder(rustix::fs::open(path, flags, Mode::empty())?))
+        Ok(OpenFolder(rustix::fs::open(path, flags, Mode::empty())?))
     }
 
     /// Opens a folder in this one, unless it is a link.
-    pub fn child(&self, name: &str) -> io::Result<Folder> {
+    pub fn child(&self, name: &str) -> io::Result<OpenFolder> {
         let flags = READ | OFlags::DIRECTORY | OFlags::NOFOLLOW;
         let child = rustix::fs::openat(&self.0, name, flags, Mode::empty())?;
-        Ok(Folder(child))
+        Ok(OpenFolder(child))
     }
 
     /// Reads the stamp of an entry, without following a link.

@@ -43,12 +43,14 @@ fn the_log_names_the_project() {
 }
 
 #[test]
-fn log_lines_mask_the_secrets_in_urls() {
+fn log_lines_mask_secrets() {
     let w = World::new();
     let url = "https://me:hunter2@127.0.0.1:1/b.tar?token=hunter3";
     let run = w.run(&format!("install -vv --offline {url}")).exits(1);
     assert!(!run.stderr.contains("hunter"), "{}", run.stderr);
     run.says("trace: working on https://");
+    w.run("install -vv ./API_TOKEN=hunter4")
+        .says("trace: working on ./API_TOKEN=***");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `agent diff`: shows the plan, narrows or sums it up, and saves it.
 
-use super::run::{CommandRun, each_once, needs_person, pins};
+use super::run::{CommandRun, each_once, needs_person, parse_addresses, pins};
 use crate::cli::args::{DiffArgs, OutputFormat};
 use crate::cli::exit::CommandExit;
 use crate::cli::text::changes::ChangeDetail;
@@ -96,6 +96,5 @@ fn select(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<(Vec<Selected>, 
         return Ok((each_once(agents), Vec::new()));
     }
     agents.truncate(1);
-    let addresses = arguments.addresses.iter().map(|address| address.parse());
-    Ok((agents, addresses.collect::<Result<_>>()?))
+    Ok((agents, parse_addresses(&arguments.addresses)?))
 }

@@ -3,6 +3,7 @@
 use super::run::{CommandRun, content, done};
 use crate::cli::escape::safe;
 use crate::cli::terminal::prompts;
+use crate::cli::text::changes;
 use crate::cli::view::CommandOutput;
 use crate::document::Data;
 use crate::error::{Error, Result};
@@ -16,10 +17,7 @@ const MOST_FILES_SHOWN: usize = 20;
 
 pub(super) fn get(run: &CommandRun<'_>, name: &str, address: &str) -> Result<CommandOutput> {
     let value = get::get(run.context, &run.record(name)?, &address.parse()?)?;
-    let mut text = match &value {
-        Data::String(text) | Data::Ambiguous(text) => text.clone(),
-        other => serde_json::to_string_pretty(other).unwrap_or_default(),
-    };
+    let mut text = changes::plain_text(&value);
     if !text.ends_with('\n') {
         text.push('\n');
     }

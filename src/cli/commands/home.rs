@@ -32,31 +32,19 @@ pub(super) fn list(run: &CommandRun<'_>) -> Result<CommandOutput> {
 
 pub(super) fn inspect(run: &CommandRun<'_>, sources: &[String]) -> Result<CommandOutput> {
     for_each_name(sources, |source| {
-        let mut output = inspect_one(run, source)?;
-        if source != sources[0] {
-            output.text.insert(0, '\n');
+        let gap = if source == sources[0] { "" } else { "\n" };
+        let mut output = CommandOutput::new(gap.to_owned());
+        match content(run, source)? {
+            Content::Bundle(request) => {
+                let bundle = inspect::inspect(run.context, &request)?.masked();
+                output.text += &listings::inspection(output.bundle.insert(bundle));
+            }
+            Content::Collection(index) => {
+                let report = collection::inspect(&index).masked();
+                output.text += &listings::collection(output.collection.insert(report));
+            }
         }
         Ok(output)
-    })
-}
-
-fn inspect_one(run: &CommandRun<'_>, source: &str) -> Result<CommandOutput> {
-    let request = match content(run, source)? {
-        Content::Bundle(request) => request,
-        Content::Collection(index) => {
-            let report = collection::inspect(&index).masked();
-            let text = listings::collection(&report);
-            return Ok(CommandOutput {
-                collection: Some(report),
-                ..CommandOutput::new(text)
-            });
-        }
-    };
-    let bundle = inspect::inspect(run.context, &request)?.masked();
-    let text = listings::inspection(&bundle);
-    Ok(CommandOutput {
-        bundle: Some(bundle),
-        ..CommandOutput::new(text)
     })
 }
 

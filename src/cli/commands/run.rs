@@ -11,6 +11,7 @@ use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput};
 use crate::document::Text;
 use crate::error::Result;
+use crate::merge::Address;
 use crate::operations::Action;
 use crate::operations::running::Mode;
 use crate::operations::upgrade::Pins;
@@ -69,6 +70,10 @@ pub(super) fn for_each_name(
         }
     }
     Ok(all)
+}
+
+pub(super) fn parse_addresses(arguments: &[String]) -> Result<Vec<Address>> {
+    arguments.iter().map(|address| address.parse()).collect()
 }
 
 /// The mode that `--dry-run` chooses.

@@ -15,35 +15,25 @@ use crate::store::RuntimeName;
 
 pub(super) fn history(run: &CommandRun<'_>, names: &[String]) -> Result<CommandOutput> {
     for_each_name(names, |name| {
-        let mut output = history_of(run, name)?;
+        let slug = lookup::past_agent(run.context, name)?;
+        let entries = run.context.store.ledger.history(&slug)?.into_iter();
+        let history: Vec<_> = entries.map(|it| PastOperation::of(&slug, it)).collect();
+        let mut text = listings::history(&history);
         if names.len() > 1 {
             let gap = if name == names[0] { "" } else { "\n" };
-            output
-                .text
-                .insert_str(0, &format!("{gap}{}:\n", safe(mask_urls(name))));
+            text = format!("{gap}{}:\n{text}", safe(mask_urls(name)));
         }
-        Ok(output)
-    })
-}
-
-fn history_of(run: &CommandRun<'_>, name: &str) -> Result<CommandOutput> {
-    let slug = lookup::past_agent(run.context, name)?;
-    let entries = run.context.store.ledger.history(&slug)?;
-    let history: Vec<PastOperation> = entries
-        .into_iter()
-        .map(|entry| PastOperation::of(&slug, entry))
-        .collect();
-    let text = listings::history(&history);
-    Ok(CommandOutput {
-        history: Some(history),
-        ..CommandOutput::new(text)
+        Ok(CommandOutput {
+            history: Some(history),
+            ..CommandOutput::new(text)
+        })
     })
 }
 
 pub(super) fn rollback(run: &CommandRun<'_>, name: &str, undo: Undo) -> Result<CommandOutput> {
     let slug = lookup::past_agent(run.context, name)?;
     let view = AgentView::from(rollback::rollback(run.context, &slug, undo)?);
-    let advice = if view.counts.conflict > 0 {
+    let advice = if view.has_conflicts() {
         Some(
             "each field in conflict was edited after that operation, and keeps your value until you resolve it"
                 .to_owned(),

@@ -118,7 +118,7 @@ impl<'a> UpgradeSelection<'a> {
         })
     }
 
-    /// Adds the reports of the new bundles to those of the installed agents.
+    /// Adds the views of the new bundles to those of the installed agents.
     fn with_installs(
         &self,
         run: &CommandRun<'_>,

@@ -9,7 +9,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::{MessageKind, say};
 use crate::cli::escape::safe;
-use crate::merge::redact::mask_urls;
+use crate::merge::redact::{mask_text, mask_urls};
 
 /// Starts to show the events of every thread. `verbosity` is how often `-v` was given.
 pub fn init(verbosity: u8) {
@@ -43,6 +43,7 @@ impl<S: Subscriber> Layer<S> for LogLines {
             Level::TRACE => MessageKind::Trace,
             _ => MessageKind::Debug,
         };
-        say(kind, &safe(parts.join(" ")));
+        // A log point may hold a command line or a setting, so `TOKEN=value` is masked as well as URLs.
+        say(kind, &safe(mask_text(&parts.join(" "))));
     }
 }

@@ -12,7 +12,7 @@ use crate::risk::{Concern, differing_settings};
 /// The most lines of a hook's or server's settings in the overview. The changes below it have all.
 const MOST_SETTINGS: usize = 8;
 const SETTING_COLUMNS: usize = 160;
-/// In an overview, a hazard in more files than this is summed up by folder.
+/// The most files of one hazard that an overview names; more are summed up by folder.
 const MOST_FILES: usize = 6;
 
 /// The way in which the places of one hazard are listed.
@@ -95,16 +95,14 @@ pub fn by_hazard(concerns: &[Concern], places: PlaceListing) -> BTreeMap<Hazard,
             .or_default()
             .push(&concern.place);
     }
-    let mut named = BTreeMap::new();
-    for (hazard, mut files) in files {
+    let named = |(hazard, mut files): (Hazard, Vec<&str>)| {
         files.dedup();
-        if places == PlaceListing::SummedUp && files.len() > MOST_FILES {
-            named.insert(hazard, by_folder(&files));
-        } else {
-            named.insert(hazard, files.into_iter().map(str::to_owned).collect());
+        match places == PlaceListing::SummedUp && files.len() > MOST_FILES {
+            true => (hazard, by_folder(&files)),
+            false => (hazard, files.into_iter().map(str::to_owned).collect()),
         }
-    }
-    named
+    };
+    files.into_iter().map(named).collect()
 }
 
 /// `9 in skills/` for each top folder, or the file's own name where it is alone.

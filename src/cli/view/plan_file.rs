@@ -1,4 +1,4 @@
-//! The file that `diff --out` writes and `apply` reads: fingerprints to check, and reports for a reviewer.
+//! The file that `diff --out` writes and `apply` reads: fingerprints to check, and views for a reviewer.
 
 use std::path::Path;
 

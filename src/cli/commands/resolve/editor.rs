@@ -73,8 +73,11 @@ fn edited(variants: ConflictSides<'_>) -> Result<String> {
             Ok(body) => return Ok(body),
             Err(error) => error,
         };
-        if wants_another_try(&error) {
-            continue;
+        if prompts::is_interactive() {
+            say(MessageKind::Error, &error.to_string());
+            if prompts::confirm("Edit it again?") {
+                continue;
+            }
         }
         let error = error.leaving("nothing was changed");
         if saved == marked.as_bytes() {
@@ -88,12 +91,9 @@ fn edited(variants: ConflictSides<'_>) -> Result<String> {
 }
 
 fn editor_command() -> Result<String> {
-    for name in ["VISUAL", "EDITOR"] {
-        if let Ok(command) = std::env::var(name)
-            && !command.is_empty()
-        {
-            return Ok(command);
-        }
+    let set = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
+    if let Some(command) = set("VISUAL").or_else(|| set("EDITOR")) {
+        return Ok(command);
     }
     if prompts::is_interactive() {
         return Ok("vi".to_owned());
@@ -113,12 +113,4 @@ fn run_editor(editor: &str, path: &Path) -> Result<()> {
         "the editor ended with {status}; nothing was changed"
     ));
     Err(error.with_hint("check $VISUAL and $EDITOR"))
-}
-
-fn wants_another_try(error: &Error) -> bool {
-    if !prompts::is_interactive() {
-        return false;
-    }
-    say(MessageKind::Error, &error.to_string());
-    prompts::confirm("Edit it again?")
 }

@@ -6,7 +6,7 @@ mod walk;
 
 use std::collections::HashSet;
 
-use super::run::{CommandRun, done};
+use super::run::{CommandRun, done, parse_addresses};
 use crate::cli::args::ResolveArgs;
 use crate::cli::terminal::{progress, prompts};
 use crate::cli::view::{AgentView, CommandOutput};
@@ -31,11 +31,7 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
     let record = with_live_current(context, run.record(&arguments.agent.name)?)?;
     let slug = &record.slug;
     let open = OpenConflicts::find(context, &record)?;
-    let given: Vec<Address> = arguments
-        .addresses
-        .iter()
-        .map(|address| address.parse())
-        .collect::<Result<_>>()?;
+    let given = parse_addresses(&arguments.addresses)?;
     let method = method(arguments);
     if matches!(method, ResolveMethod::Walk) && !prompts::is_interactive() {
         let hint = format!("`agent conflicts {slug}` gives the command that settles each");

@@ -1,11 +1,11 @@
-//! The `next:` lines that end a report.
+//! The `next:` lines that end the output.
 
 use crate::cli::escape::safe;
 use crate::cli::text::style::{DIM, paint};
 use crate::cli::view::AgentView;
 use crate::plan::Drift;
 
-/// With more agents to resolve than this, `agent conflicts` stands for them all.
+/// The most agents to resolve that get a line each; `agent conflicts` stands for more.
 const MOST_TO_RESOLVE: usize = 3;
 
 /// The agents that a command was about.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anstyle::Style;
 use similar::{DiffTag, TextDiff};
 
 use super::words::changed_words;
@@ -27,9 +26,7 @@ pub fn difference(old: &str, new: &str, detail: ChangeDetail) -> String {
     let new_lines: Vec<&str> = new.lines().collect();
     let mut listing = DiffLines {
         detail,
-        lines: Vec::new(),
-        added: 0,
-        removed: 0,
+        ..DiffLines::default()
     };
     for (index, hunk) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
         if index > 0 {
@@ -55,6 +52,7 @@ pub fn difference(old: &str, new: &str, detail: ChangeDetail) -> String {
     listing.lines.into_iter().map(|line| line + "\n").collect()
 }
 
+#[derive(Default)]
 struct DiffLines {
     detail: ChangeDetail,
     lines: Vec<String>,
@@ -76,28 +74,18 @@ impl DiffLines {
         let will_be_shown = self.detail.full || self.lines.len() < MOST_LINES;
         let mut marked = Vec::new();
         if old.len() == new.len() && will_be_shown {
-            marked.extend(
-                old.iter()
-                    .zip(new)
-                    .map(|(old, new)| changed_words(old, new, self.detail)),
-            );
+            let pairs = old.iter().zip(new);
+            marked.extend(pairs.map(|(old, new)| changed_words(old, new, self.detail)));
         }
-        for (index, line) in old.iter().enumerate() {
-            let words = marked.get(index).and_then(Option::as_ref);
-            self.add_changed('-', RED, line, words.map(|words| words.old.as_str()));
+        for (side, (sign, style, lines)) in [('-', RED, old), ('+', GREEN, new)].iter().enumerate()
+        {
+            for (index, line) in lines.iter().enumerate() {
+                self.lines.push(match marked.get(index) {
+                    Some(Some(words)) => format!("{} {}", paint(*style, sign), words[side]),
+                    _ => paint(*style, format!("{sign} {}", self.fitted(line))),
+                });
+            }
         }
-        for (index, line) in new.iter().enumerate() {
-            let words = marked.get(index).and_then(Option::as_ref);
-            self.add_changed('+', GREEN, line, words.map(|words| words.new.as_str()));
-        }
-    }
-
-    fn add_changed(&mut self, sign: char, style: Style, line: &str, marked: Option<&str>) {
-        let shown = match marked {
-            Some(marked) => format!("{} {marked}", paint(style, sign)),
-            None => paint(style, format!("{sign} {}", self.fitted(line))),
-        };
-        self.lines.push(shown);
     }
 
     fn fitted(&self, line: &str) -> String {

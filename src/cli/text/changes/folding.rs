@@ -3,7 +3,6 @@
 use crate::merge::{Change, Class};
 
 /// A list of changes, cut to a length that can be read.
-
 pub struct FoldedChanges<'c> {
     /// The changes to show: risky ones, then conflicts, then clean ones, then local ones.
     pub shown: Vec<&'c Change>,

@@ -9,7 +9,7 @@ mod words;
 
 pub use blocks::{body, folded, in_full, one};
 pub use list::lines;
-pub use values::risk_tags;
+pub use values::{plain_text, risk_tags};
 
 /// The amount of a change that the reader asked to see.
 #[derive(Clone, Copy, Default)]

@@ -27,13 +27,17 @@ pub fn on_one_line(value: Option<&Data>) -> String {
     }
 }
 
-/// A value as whole lines: a string as it is, anything else as indented JSON, and an absent one as no lines.
+/// A value as text that is not yet escaped: a string as it is, and anything else as indented JSON.
+pub fn plain_text(value: &Data) -> String {
+    match value {
+        Data::String(text) | Data::Ambiguous(text) => text.clone(),
+        other => serde_json::to_string_pretty(other).unwrap_or_default(),
+    }
+}
+
+/// A value as whole, escaped lines. An absent one has none.
 pub fn as_lines(value: Option<&Data>) -> String {
-    let mut text = match value {
-        None => String::new(),
-        Some(Data::String(text) | Data::Ambiguous(text)) => safe_lines(text),
-        Some(other) => safe_lines(&serde_json::to_string_pretty(other).unwrap_or_default()),
-    };
+    let mut text = safe_lines(&value.map(plain_text).unwrap_or_default());
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }

@@ -39,15 +39,9 @@ const ADDED: WordMarks = WordMarks {
     close: "+}",
 };
 
-/// Two versions of a line, each with its own words marked.
-pub struct MarkedLines {
-    pub old: String,
-    pub new: String,
-}
-
-/// Marks the words that differ. Returns `None` if the lines are too unlike for marks to help, or so short that
-/// brackets would only be in the way.
-pub fn changed_words(old: &str, new: &str, detail: ChangeDetail) -> Option<MarkedLines> {
+/// Marks the words that differ in each version. Returns `None` if the lines are too unlike for marks to help,
+/// or so short that brackets would only be in the way.
+pub fn changed_words(old: &str, new: &str, detail: ChangeDetail) -> Option<[String; 2]> {
     if !is_coloured(detail) && old.width().max(new.width()) <= SHORT_VALUE {
         return None;
     }
@@ -58,10 +52,7 @@ pub fn changed_words(old: &str, new: &str, detail: ChangeDetail) -> Option<Marke
         return None;
     }
     let words: Vec<Change<&str>> = diff.iter_all_changes().collect();
-    Some(MarkedLines {
-        old: marked(&words, &REMOVED, detail),
-        new: marked(&words, &ADDED, detail),
-    })
+    Some([REMOVED, ADDED].map(|marks| marked(&words, &marks, detail)))
 }
 
 fn is_coloured(detail: ChangeDetail) -> bool {
