@@ -1,4 +1,4 @@
-//! Tells a release that is half deployed from one that has dropped a file.
+//! Checks the files that a release adds and drops, before it replaces the installed one.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -9,7 +9,21 @@ use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::merge::edit;
-use crate::tree::Listing;
+use crate::tree::{BundlePath, Listing};
+
+/// Refuses a target that adds a path which is not safe on every system. A path that is installed
+/// already passes, so that its agent can still be upgraded.
+pub fn check_new_paths(installed: &Listing, target: &Listing) -> Result<()> {
+    for path in target.paths() {
+        if let Err(invalid) = BundlePath::new(path)
+            && installed.get(path).is_none()
+        {
+            let error = Error::from(invalid).leaving("nothing was changed");
+            return Err(error.with_hint("ask the bundle's author to rename or remove it"));
+        }
+    }
+    Ok(())
+}
 
 /// Refuses a target that lacks a file which installed had and its own manifest still lists.
 pub fn check_complete(

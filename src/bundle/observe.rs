@@ -10,7 +10,9 @@ use rayon::prelude::*;
 use super::stamps::{Cursor, Stamped, Stamps};
 use crate::error::{IoContext, Result};
 use crate::platform::{Nature, OpenFolder, Stamp};
-use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides, folded_name};
+use crate::tree::{
+    BundlePath, Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides, folded_name,
+};
 
 /// How many paths one thread takes at a time.
 const BATCH: usize = 256;
@@ -159,12 +161,12 @@ pub(super) fn observe_within(
     let files = if likely.files().len() == paths.len() && is_as_listed(found.clone(), likely) {
         likely.clone()
     } else {
-        listing_of(found.clone(), paths.len())
+        listing_of(found.clone(), paths.len())?
     };
     Ok(Some((
         Observed {
             files,
-            ..peculiarities(found)
+            ..peculiarities(found)?
         },
         updated,
     )))
@@ -189,18 +191,21 @@ fn is_as_listed<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, listing: 
     )
 }
 
-fn listing_of<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, count: usize) -> Listing {
+fn listing_of<'a>(
+    found: impl Iterator<Item = (&'a str, &'a Found)>,
+    count: usize,
+) -> Result<Listing> {
     let mut files = Vec::with_capacity(count);
     for (path, found) in found {
         if let Found::File { state, .. } = found {
-            files.push((path.into(), *state));
+            files.push((BundlePath::existing(path)?, *state));
         }
     }
-    Listing::from_sorted(files)
+    Ok(Listing::from_sorted(files))
 }
 
 /// All that was found apart from the files' states.
-fn peculiarities<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>) -> Observed {
+fn peculiarities<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>) -> Result<Observed> {
     let mut observed = Observed::default();
     for (path, found) in found {
         match found {
@@ -208,22 +213,24 @@ fn peculiarities<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>) -> Obser
                 stamp, is_linked, ..
             } => {
                 if *is_linked {
-                    observed.linked.insert(path.into());
+                    observed.linked.insert(BundlePath::existing(path)?);
                 }
                 if stamp.is_private() {
-                    observed.private.insert(path.into());
+                    observed.private.insert(BundlePath::existing(path)?);
                 }
             }
             Found::Obstacle(obstacle) => {
-                observed.obstacles.insert(path.into(), obstacle.clone());
+                observed
+                    .obstacles
+                    .insert(BundlePath::existing(path)?, obstacle.clone());
             }
             Found::Twin => {
-                observed.folded.insert(path.into());
+                observed.folded.insert(BundlePath::existing(path)?);
             }
             Found::Nothing => {}
         }
     }
-    observed
+    Ok(observed)
 }
 
 /// Reads one path afresh, trusting no stamp.

@@ -8,10 +8,7 @@ use super::stamps::{StampedFolder, Stamps};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::platform::{self, Nature, OpenFolder};
-use crate::tree::{Listing, Obstacle, is_git_folder, is_junk_name};
-
-/// Staged files are named so, which is how recovery tells them from the operator's.
-pub const RESERVED_PREFIX: &str = ".agent-bundles-";
+use crate::tree::{BundlePath, Listing, Obstacle, PathFault, is_junk_name};
 
 /// How many links in a row may each lead to a folder with the next. This also ends a circle of them.
 const MOST_HOPS: usize = 4;
@@ -278,9 +275,9 @@ impl Scanner<'_> {
             } else {
                 link.to_owned()
             };
-            (path.into(), *state)
+            Ok((BundlePath::existing(path)?, *state))
         });
-        Ok(files.collect())
+        files.collect()
     }
 
     fn list(&mut self, root: &Path, mount: Mount<'_>) -> Result<Names> {
@@ -319,7 +316,7 @@ impl Scanner<'_> {
             let path = [parent, &String::from_utf8_lossy(name)].concat();
             return self.fault(mount, &path, "its name is not UTF-8");
         };
-        if is_git_folder(name) || is_junk_name(name) {
+        if is_junk_name(name) {
             return;
         }
         let path = [parent, name].concat();
@@ -327,9 +324,10 @@ impl Scanner<'_> {
         if nature != Nature::Folder && self.is_ignored(mount, &path) {
             return;
         }
-        if name.starts_with(RESERVED_PREFIX) {
-            let why = format!("names that start with {RESERVED_PREFIX} are reserved");
-            return self.fault(mount, &path, why);
+        match BundlePath::existing(name).map_err(|invalid| invalid.fault) {
+            Ok(_) => {}
+            Err(PathFault::InGitFolder) => return,
+            Err(fault) => return self.fault(mount, &path, fault.to_string()),
         }
         match nature {
             Nature::Special => {

@@ -17,6 +17,7 @@ use crate::document::{Document, Format, Position, Text};
 use crate::error::Result;
 use crate::limits::{Limits, is_too_dense};
 use crate::merge::derived::{self, Input};
+use crate::tree::BundlePath;
 
 /// Judges the source of a module or include.
 type SourceCheck<'a> = &'a (dyn Fn(&str) -> Result<()> + Sync);
@@ -62,6 +63,11 @@ pub fn validate(
     }
     for fault in &faults {
         findings.push(Finding::new(Severity::Error, &fault.file, &fault.why));
+    }
+    for path in snapshot.listing.paths() {
+        if let Err(invalid) = BundlePath::new(path) {
+            findings.push(Finding::new(Severity::Error, path, invalid.fault));
+        }
     }
     for twin in case_twins(snapshot.listing.paths()) {
         let message = "another file's name differs only in case, or in how accents are encoded";

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::bundle::{RESERVED_PREFIX, link_stays_inside};
+use crate::bundle::link_stays_inside;
 use crate::error::{Error, IoContext, Result};
 use crate::plan::{Context, Plan};
 use crate::platform::{self, Purpose};
 use crate::runtime::command::Invocation;
-use crate::tree::FileKind;
+use crate::tree::{BundlePath, FileKind};
 
 /// What the check command said.
 pub(super) enum Checked {
@@ -101,7 +101,7 @@ fn leads_nowhere(fault: &walkdir::Error) -> bool {
 }
 
 fn is_no_part(name: &str) -> bool {
-    name == ".git" || name.starts_with(RESERVED_PREFIX)
+    BundlePath::existing(name).is_err()
 }
 
 fn write_planned(context: &Context<'_>, plan: &Plan, copy: &Path) -> Result<()> {

@@ -11,9 +11,8 @@ use crate::live::Links;
 use crate::merge::{Address, TreeMerge, derived};
 use crate::plan::conflicts::{OpenConflicts, closed_by_hand};
 use crate::plan::{Comparison, Context, Plan};
-use crate::source::join_inside;
 use crate::store::{Operation, Record};
-use crate::tree::FileState;
+use crate::tree::{BundlePath, FileState};
 use crate::wording::shell_word;
 
 /// The plan for an edit: `merge`, with the hashes that depend on it computed again.
@@ -97,7 +96,7 @@ fn drop_closed_conflicts(context: &Context<'_>, mut record: Record) -> Result<Re
 /// A live file, which may be the operator's own, with its state.
 pub(super) fn live_file(comparison: &Comparison, file: &str) -> Result<(FileState, Vec<u8>)> {
     comparison.require_live()?;
-    if join_inside("", file).as_deref() != Some(file) {
+    if BundlePath::existing(file).is_err() {
         return Err(no_file(comparison, file));
     }
     let wanted = Wanted {

@@ -9,6 +9,7 @@ use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
 use super::running::Mode;
 use super::running::{Bottleneck, for_each};
 use super::{aftercare, attach, locking, mirroring, status};
+use crate::bundle;
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
 use crate::merge::{Address, TreeMerge, Write};
@@ -18,7 +19,7 @@ use crate::plan::{
 };
 use crate::runtime;
 use crate::store::{Operation, Record};
-use crate::tree::Observed;
+use crate::tree::{Listing, Observed};
 use crate::wording::{counted, shell_word};
 
 /// What to do about a bundle that already has its agent.
@@ -139,6 +140,7 @@ fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
         live: Observed::default(),
         target: agent.target,
     };
+    bundle::check_new_paths(&Listing::EMPTY, &comparison.target.listing)?;
     let merge = write_everything(&comparison);
     let module_files = match mode {
         Mode::Apply => ModuleFiles::Download,

@@ -154,9 +154,10 @@ fn overridden(
         if states.base != states.edited
             && size <= room
             && !present.clone().any(|state| state.is_link())
+            && let Ok(path) = BundlePath::existing(path)
         {
             room -= size;
-            files.insert(path.into(), states);
+            files.insert(path, states);
         }
     }
     files

@@ -175,7 +175,7 @@ fn reset_by_value(
         (Err(_), Err(error)) => return Err(error),
     };
     let mut merge = TreeMerge::default();
-    merge.write(file, Some(state), bytes);
+    merge.write(BundlePath::existing(file.as_str())?, Some(state), bytes);
     Ok(merge)
 }
 

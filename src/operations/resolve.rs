@@ -11,7 +11,7 @@ use crate::merge::{Address, Change, Verdict, Verdicts};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Context, Plan};
 use crate::store::{Operation, Record};
-use crate::tree::FileState;
+use crate::tree::{BundlePath, FileState};
 use crate::wording::counted;
 
 /// When the person looked at the conflicts that they decided.
@@ -99,7 +99,7 @@ fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> R
     });
     for (file, bytes) in resolution.edited {
         let (state, _) = live_or_absent(&open, &file)?.unzip();
-        merge.write(&file, state, bytes);
+        merge.write(BundlePath::existing(file.as_str())?, state, bytes);
     }
     let mut plan = edit::plan(context, Operation::Resolve, open.comparison, merge, |_| {
         summary

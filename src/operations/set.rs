@@ -10,7 +10,7 @@ use crate::merge::{self, Address, Options, TreeMerge};
 use crate::plan::conflicts::place_in_live;
 use crate::plan::{Comparison, Context, Plan};
 use crate::store::{Operation, Record};
-use crate::tree::Slug;
+use crate::tree::{BundlePath, Slug};
 
 /// Gives the field or file at an address a value.
 pub fn set(context: &Context<'_>, slug: &Slug, address: &Address, value: &Data) -> Result<Outcome> {
@@ -49,7 +49,7 @@ fn plan(context: &Context<'_>, record: &Record, address: &Address, value: &Data)
     }
     let mut merge = TreeMerge::default();
     merge.write(
-        file,
+        BundlePath::existing(file.as_str())?,
         Some(state),
         with_value(bytes, address, value, &comparison.options)?,
     );

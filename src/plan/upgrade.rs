@@ -116,6 +116,7 @@ fn usual_target(context: &Context<'_>, record: &Record) -> Result<Target> {
 /// A release whose manifest names files that it has lost is not taken for one that removed them.
 fn check_complete(context: &Context<'_>, comparison: &Comparison) -> Result<()> {
     let target = &comparison.target;
+    bundle::check_new_paths(comparison.installed(), &target.listing)?;
     let (Some(root), Installed::Stored(installed, _)) = (&target.root, &comparison.installed)
     else {
         return Ok(());

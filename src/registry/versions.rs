@@ -1,6 +1,8 @@
 //! Chooses among the versions of an index's entry, which need not be semantic ones.
 
-use semver::{Prerelease, Version, VersionReq};
+use semver::Prerelease;
+
+use crate::tree::{VersionRange, parse_version};
 
 /// Orders versions. Every release comes after every pre-release, so that the greatest is the one to take.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -21,23 +23,19 @@ pub fn choose(known: &[Option<&str>], wanted: Option<&str>) -> Option<usize> {
         if !wanted.starts_with(['^', '~', '<', '>', '=', '*']) {
             return None;
         }
-        let range = VersionReq::parse(wanted).ok()?;
+        let range = VersionRange::parse(wanted)?;
         candidates.retain(|index| {
-            let version = known[*index].and_then(semantic);
-            version.is_some_and(|version| range.matches(&version))
+            let version = known[*index].and_then(parse_version);
+            version.is_some_and(|version| range.contains(&version))
         });
     }
     let candidates = candidates.into_iter();
     candidates.max_by_key(|index| known[*index].map(Precedence::of))
 }
 
-fn semantic(version: &str) -> Option<Version> {
-    Version::parse(version.trim_start_matches('v')).ok()
-}
-
 impl Precedence {
     fn of(version: &str) -> Precedence {
-        let Some(version) = semantic(version) else {
+        let Some(version) = parse_version(version) else {
             return Precedence::of_free_form(version);
         };
         Precedence {
@@ -109,5 +107,9 @@ mod tests {
         assert_eq!(choose(&known, Some("1.5.0-rc.1")), Some(2));
         assert_eq!(choose(&known, Some("^1.2")), Some(1));
         assert_eq!(choose(&known, Some("1.2")), None);
+        assert_eq!(
+            choose(&["v1.2", "1.3", "2"].map(Some), Some("^v1")),
+            Some(1)
+        );
     }
 }

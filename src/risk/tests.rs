@@ -33,7 +33,8 @@ impl Blobs {
             };
             let state = FileState::of(text.as_bytes(), kind);
             self.0.insert(state.digest, text.as_bytes().to_vec());
-            listed.push((path.trim_end_matches('*').into(), state));
+            let path = crate::tree::BundlePath::new(path.trim_end_matches('*'));
+            listed.push((path.unwrap(), state));
         }
         listed.into()
     }

@@ -1,6 +1,6 @@
 //! The relative links by which runtimes' folders lead to an agent's one real copy.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use crate::error::Result;
 use crate::store::durable::{self, Privacy};
@@ -36,7 +36,8 @@ pub fn mend(homes: &Homes, record: &Record) -> Result<usize> {
         {
             durable::create_folders(folder, Privacy::Usual)?;
             durable::remove(link)?;
-            let destination = relative(&Homes::resolved(folder), &Homes::resolved(&live));
+            let real = Homes::resolved(&live);
+            let destination = pathdiff::diff_paths(&real, Homes::resolved(folder)).unwrap_or(real);
             durable::create_link(destination.to_string_lossy().as_bytes(), link)?;
             durable::flush(folder)?;
             mended += 1;
@@ -55,15 +56,4 @@ pub fn remove(homes: &Homes, record: &Record) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The way from one absolute path to another. Neither has a link in it.
-fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = from
-        .components()
-        .zip(to.components())
-        .take_while(|(one, other)| one == other)
-        .count();
-    let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(to.components().skip(shared)).collect()
 }

@@ -10,7 +10,7 @@ use super::sources::Sources;
 use crate::bundle::{Bounds, Snapshot, read_export};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::store::Homes;
-use crate::tree::{FileKind, FileState, Listing, is_junk};
+use crate::tree::{BundlePath, FileKind, FileState, Listing, is_junk};
 
 /// Where the files of a source are.
 pub struct Checkout {
@@ -69,7 +69,7 @@ impl Sources<'_> {
         };
         let listing: Listing = files
             .iter()
-            .map(|(path, bytes)| (path.as_str().into(), FileState::of(bytes, FileKind::Plain)))
+            .map(|(path, bytes)| (path.clone(), FileState::of(bytes, FileKind::Plain)))
             .collect();
         let id = listing.id().to_string();
         let entry = format!("archives/export-{id}");
@@ -329,8 +329,9 @@ fn part_of(listing: &Listing, bundle: &Path, root: &Path) -> Listing {
         if file.starts_with(bundle)
             && let Some(relative) = file.strip_prefix(root).ok().and_then(Path::to_str)
             && !is_junk(relative)
+            && let Ok(relative) = BundlePath::existing(relative)
         {
-            files.push((relative.into(), *state));
+            files.push((relative, *state));
         }
     }
     files.into_iter().collect()

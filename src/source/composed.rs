@@ -6,7 +6,7 @@ use super::sources::Sources;
 use super::unpack::Unpacker;
 use crate::bundle::{Snapshot, open_file};
 use crate::error::{Error, Result};
-use crate::tree::{FileKind, FileState, Listing};
+use crate::tree::{BundlePath, FileKind, FileState, Listing};
 
 /// What to make of a fetched bundle.
 pub struct Composition<'a> {
@@ -58,7 +58,9 @@ impl Composition<'_> {
         for path in self.selection.unwrap_or_default() {
             let before = files.len();
             files.extend_from_slice(whole.under(path));
-            files.extend(whole.get(path).map(|state| (path.as_str().into(), state)));
+            if let Some(state) = whole.get(path) {
+                files.push((BundlePath::existing(path.as_str())?, state));
+            }
             if files.len() == before {
                 let message = format!("its entry lists {path}, which is not in {source}");
                 return Err(Error::invalid(message)
@@ -67,7 +69,7 @@ impl Composition<'_> {
         }
         files.retain(|(path, _)| path.as_str() != self.manifest_path);
         let manifest = FileState::of(self.manifest.as_bytes(), FileKind::Plain);
-        files.push((self.manifest_path.into(), manifest));
+        files.push((BundlePath::new(self.manifest_path)?, manifest));
         // One selected folder may hold another.
         files.sort_by(|one, other| one.0.cmp(&other.0));
         files.dedup();

@@ -32,7 +32,6 @@ mod parse;
 mod address;
 mod pasted;
 mod reference;
-mod version;
 
 pub use address::{Place, Source, join_inside};
 pub use archive::archive_top;

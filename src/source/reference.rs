@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::version::VersionRange;
+use crate::tree::VersionRange;
 
 /// A shorter run of hex digits is more likely a name that is missing, such as a year.
 const SHORTEST_ABBREVIATION: usize = 6;

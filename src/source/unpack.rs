@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::process;
 use crate::store::durable::{self, NewFile};
-use crate::tree::{FileKind, FileState, Listing, is_git_folder};
+use crate::tree::{BundlePath, FileKind, FileState, Listing, PathFault};
 
 /// No file system takes a longer path or link.
 pub const LONGEST_NAME: usize = 4096;
@@ -115,20 +115,23 @@ impl<'a> Unpacker<'a> {
             .split('/')
             .filter(|step| !matches!(*step, "" | "."))
             .collect();
-        if name.starts_with('/') || name.split(['/', '\\']).any(|step| step == "..") {
+        let path = steps.join("/");
+        let fault = BundlePath::existing(path.as_str())
+            .err()
+            .map(|invalid| invalid.fault);
+        if name.starts_with('/') || fault == Some(PathFault::LeadsOutside) {
             return Err(refused(name, "leads outside it"));
         }
         if steps.len() > self.limits.nesting {
             return Err(refused(name, "nests deeper than `limits.nesting`"));
         }
-        let is_foreign = steps.is_empty()
-            || steps
-                .iter()
-                .any(|step| is_git_folder(step) || *step == "__MACOSX");
-        if is_foreign {
-            return Ok(None);
+        match fault {
+            _ if steps.is_empty() || steps.contains(&"__MACOSX") => Ok(None),
+            Some(PathFault::InGitFolder) => Ok(None),
+            Some(PathFault::Malformed) => Err(refused(name, "has a NUL byte in its name")),
+            // Any other fault matters only inside a bundle, whose scan reports it.
+            _ => Ok(Some(path)),
         }
-        Ok(Some(steps.join("/")))
     }
 
     /// Makes a folder that no file is in.
@@ -280,7 +283,9 @@ impl<'a> Unpacker<'a> {
         }
         written.extend(self.folders);
         let files = self.files.into_iter();
-        let listing = files.map(|(path, state)| (path.into(), state)).collect();
+        // A file with a reserved name stays on disk unlisted, since no bundle can hold it.
+        let listed = files.filter_map(|(path, state)| Some((path.try_into().ok()?, state)));
+        let listing = listed.collect();
         Ok((listing, self.unpacked, written))
     }
 }

@@ -171,8 +171,8 @@ impl Homes {
             && let Ok(inside) = destination.strip_prefix(&self.data)
             // Through a link on the way, `..` would lead elsewhere.
             && Homes::resolved(folder) == Homes::resolved(&self.data).join(below)
+            && let Some(up) = pathdiff::diff_paths(&self.data, folder)
         {
-            let up: PathBuf = below.components().map(|_| Component::ParentDir).collect();
             return up.join(inside);
         }
         destination.to_owned()

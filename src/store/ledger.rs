@@ -19,7 +19,7 @@ use crate::platform::{Access, Stamp};
 use crate::probe;
 use crate::process::locked;
 use crate::progress::{Progress, Silent};
-use crate::tree::{FileKind, Slug};
+use crate::tree::{BundlePath, FileKind, Slug};
 
 /// "agnt", so that no other database is taken for a ledger.
 const APPLICATION_ID: i32 = 0x6167_6e74;
@@ -78,6 +78,12 @@ impl FromSql for Slug {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Slug> {
         Slug::deserialize(value.as_str()?.into_deserializer())
             .map_err(|error: serde::de::value::Error| FromSqlError::Other(error.into()))
+    }
+}
+
+impl FromSql for BundlePath {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<BundlePath> {
+        BundlePath::existing(value.as_str()?).map_err(|error| FromSqlError::Other(error.into()))
     }
 }
 

@@ -39,7 +39,7 @@ impl Ledger {
                 }
                 Some(state) => self.cover(state, releases.versions_of(path, state))?,
             };
-            files.insert(BundlePath::from(path), recipe);
+            files.insert(BundlePath::existing(path)?, recipe);
         }
         Ok(MixedBase {
             digest: installed,

@@ -61,7 +61,7 @@ impl Ledger {
             let rows = query.query_map([slug.as_str()], |row| {
                 Ok(SeenFile {
                     states: parsed(row)?,
-                    path: row.get::<_, String>(1)?.into(),
+                    path: row.get(1)?,
                     is_dismissed: row.get(2)?,
                 })
             })?;

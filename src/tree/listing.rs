@@ -191,7 +191,10 @@ impl Listing {
                 size: u64::from_le_bytes(*size),
                 kind,
             };
-            files.push((str::from_utf8(path).ok()?.into(), state));
+            files.push((
+                BundlePath::existing(str::from_utf8(path).ok()?).ok()?,
+                state,
+            ));
             bytes = rest;
         }
         Some(Listing::from_sorted(files))

@@ -1,4 +1,4 @@
-//! File names as the disks of macOS compare them.
+//! File names as the disks of macOS and Windows read them.
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
@@ -19,11 +19,23 @@ pub fn folded_name(name: &str) -> String {
 
 /// Whether git would take a folder of this name for its own, on some disk.
 pub fn is_git_folder(name: &str) -> bool {
-    if name.is_ascii() {
-        name.eq_ignore_ascii_case(".git")
-    } else {
-        folded_name(name) == ".git"
-    }
+    // Folding allocates, so most names are ruled out first.
+    let visible = name.trim_start_matches(is_passed_over);
+    visible.starts_with('.') && folded_name(name) == ".git"
+}
+
+/// Whether Windows opens a device for this name. Since Windows 11, `aux.md` is an ordinary file.
+pub(super) fn is_device_name(name: &str) -> bool {
+    name.len() <= 4
+        && matches!(
+            name.to_ascii_uppercase().as_bytes(),
+            b"CON"
+                | b"PRN"
+                | b"AUX"
+                | b"NUL"
+                | [b'C', b'O', b'M', b'1'..=b'9']
+                | [b'L', b'P', b'T', b'1'..=b'9']
+        )
 }
 
 fn is_passed_over(letter: char) -> bool {

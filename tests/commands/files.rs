@@ -298,3 +298,32 @@ fn a_rename_keeps_a_file_private_and_drops_no_link() {
         mode(&w, "home/agents/t/a.txt") == 0o600 && w.path("home/agents/t/linked.txt").is_symlink()
     );
 }
+
+#[test]
+fn a_bundle_that_adds_a_name_unsafe_on_windows_is_refused_by_that_name() {
+    for name in ["docs/NUL", "C:/x", "\\x"] {
+        let w = installed(&[]);
+        w.write(&format!("bundles/t/{name}"), "new");
+        w.run("upgrade t").exits(1).says(name);
+        w.run("install bundles/t --slug u").exits(1).says(name);
+        w.run("validate bundles/t").exits(1).prints(name);
+        assert!(!w.live("t").join(name).exists() && !w.live("u").exists());
+    }
+}
+
+#[test]
+fn a_name_unsafe_on_windows_that_is_there_already_stays_and_is_upgraded() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.write("bundles/t/nul", "one");
+    w.write("copy/nul", "one");
+    w.write("copy/C:/mine", "mine");
+    w.write("copy/manifest.json", w.read("bundles/t/manifest.json"));
+    w.ok("adopt bundles/t --into copy");
+    w.write("bundles/t/nul", "two");
+    w.ok("upgrade t");
+    assert_eq!(
+        [w.read("copy/nul"), w.read("copy/C:/mine")],
+        ["two", "mine"]
+    );
+}

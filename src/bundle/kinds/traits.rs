@@ -6,9 +6,10 @@ use crate::bundle::finding::{Finding, ParsedFile};
 use crate::document::Node;
 use crate::error::Result;
 use crate::merge::policy::Handling;
+use crate::tree::BundlePath;
 
 /// The content of each file of an exported bundle, by path.
-pub type ExportedFiles = BTreeMap<String, Vec<u8>>;
+pub type ExportedFiles = BTreeMap<BundlePath, Vec<u8>>;
 
 /// One entry of the table of kinds. A field of a manifest is named by its keys, joined by dots.
 pub struct Traits {

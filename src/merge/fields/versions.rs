@@ -4,6 +4,7 @@ use semver::Version;
 
 use crate::document::Node;
 use crate::merge::model::Address;
+use crate::tree::parse_version;
 
 /// The higher of two values that are the same but for a version at their end, such as `^1.2` or `app:v3`.
 pub fn higher<'n, 'a>(
@@ -40,14 +41,9 @@ impl<'t> VersionedText<'t> {
         let start = text.rfind(['@', ':', '=', '^', '~']).map_or(0, |at| at + 1);
         let digits = text[start..].strip_prefix('v').unwrap_or(&text[start..]);
         let prefix = &text[..text.len() - digits.len()];
-        let (numbers, suffix) = digits.split_at(digits.find(['-', '+']).unwrap_or(digits.len()));
-        let padding = match numbers.split('.').count() {
-            1 if suffix.is_empty() => ".0.0",
-            2 => ".0",
-            _ => "",
-        };
-        let version = Version::parse(&format!("{numbers}{padding}{suffix}")).ok()?;
-        let is_marked = padding.is_empty()
+        let version = parse_version(digits)?;
+        let numbers = digits.split(['-', '+']).next()?;
+        let is_marked = numbers.matches('.').count() == 2
             || prefix.ends_with(['v', '@', '^', '~'])
             || (!prefix.is_empty() && numbers.contains('.'));
         Some(VersionedText {

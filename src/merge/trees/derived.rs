@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::merge::edit;
 use crate::merge::model::{Address, Change, Class, MergeOptions, Reason};
 use crate::merge::policy::{FileRules, Handling, HashSource, MergePolicy};
-use crate::tree::{Listing, Sides};
+use crate::tree::{BundlePath, Listing, Sides};
 
 pub use HashInput as Input; // TEMP-ALIAS
 
@@ -195,7 +195,7 @@ impl HashRefresher<'_> {
             }
         }
         if !mended.is_empty() {
-            plan.write(path, self.live.get(path), bytes);
+            plan.write(BundlePath::existing(path)?, self.live.get(path), bytes);
             report(plan, path, mended);
         }
         Ok(())

@@ -13,7 +13,7 @@ use crate::merge::decide::{
 use crate::merge::file::{FileMerge, FileMerger, MergedContent};
 use crate::merge::model::{Address, Change, ChangePayload, Class, MergeOptions, Reason};
 use crate::tree::{
-    FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name, is_junk,
+    BundlePath, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name, is_junk,
 };
 
 /// One file's three states, which for a renamed file are at two paths.
@@ -76,7 +76,7 @@ impl TreeMerger<'_> {
             .filter(|it| it.states.installed != it.states.target)
         {
             plan.recorded
-                .insert(task.paths.target.into(), task.states.target);
+                .insert(BundlePath::existing(task.paths.target)?, task.states.target);
         }
         // One file is not worth starting the threads for.
         let mut files: Vec<MergedFile> = if let [task] = &tasks[..] {
@@ -172,7 +172,12 @@ impl TreeMerger<'_> {
             .iter()
             .zip(&*files)
             .filter(|(task, file)| file.live.is_none() || task.is_renamed())
-            .filter_map(|(task, _)| Some((task.paths.live.into(), task.states.live?)))
+            .filter_map(|(task, _)| {
+                Some((
+                    BundlePath::existing(task.paths.live).ok()?,
+                    task.states.live?,
+                ))
+            })
             .collect();
         let mut freed = HashSet::new();
         if !self.live.folded.is_empty() {
@@ -227,10 +232,12 @@ impl TreeMerger<'_> {
         }
         let path = task.paths.target;
         if task.is_renamed() {
-            plan.recorded.insert(task.paths.installed.into(), None);
+            plan.recorded
+                .insert(BundlePath::existing(task.paths.installed)?, None);
         }
         if file.installed != task.states.installed || task.is_renamed() {
-            plan.recorded.insert(path.into(), file.installed);
+            plan.recorded
+                .insert(BundlePath::existing(path)?, file.installed);
         }
         let mut merge = file.merge;
         if task.states.installed.is_none() && file.installed.is_some() {
@@ -265,7 +272,7 @@ impl TreeMerger<'_> {
         };
         if task.is_renamed() {
             write.before = None;
-            write.renamed_from = Some(paths.live.into());
+            write.renamed_from = Some(BundlePath::existing(paths.live)?);
         }
         if task.is_renamed() && states.live.is_some() {
             let removal = FileWrite {
@@ -273,7 +280,8 @@ impl TreeMerger<'_> {
                 after: None,
                 renamed_from: None,
             };
-            plan.writes.insert(paths.live.into(), removal);
+            plan.writes
+                .insert(BundlePath::existing(paths.live)?, removal);
             let renamed = description(
                 paths.target,
                 Class::CleanApply,
@@ -285,7 +293,8 @@ impl TreeMerger<'_> {
         if write.after == write.before {
             return Ok(());
         }
-        plan.writes.insert(paths.target.into(), write);
+        plan.writes
+            .insert(BundlePath::existing(paths.target)?, write);
         // Live's own content is written again when only its name or its executable bit changes.
         if let (MergedContent::Of(Side::Live), Some(state)) = (&file.merge.live, states.live) {
             let bytes = self.contents.load(Side::Live, paths.live, &state)?;

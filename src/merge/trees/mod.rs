@@ -84,13 +84,16 @@ mod tests {
     /// The plan for `a.txt` becoming `A.txt` on a disk that ignores case.
     fn respelled(texts: Sides<&str>) -> TreeMerge {
         let only = |path: &str, text: &str| -> Listing {
-            [(path.into(), FileState::of(text.as_bytes(), FileKind::Plain))]
-                .into_iter()
-                .collect()
+            [(
+                BundlePath::new(path).unwrap(),
+                FileState::of(text.as_bytes(), FileKind::Plain),
+            )]
+            .into_iter()
+            .collect()
         };
         let live = Observed {
             files: only("a.txt", texts.live),
-            folded: ["A.txt".into()].into(),
+            folded: [BundlePath::new("A.txt").unwrap()].into(),
             ..Observed::default()
         };
         merge_trees(

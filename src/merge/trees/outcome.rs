@@ -42,8 +42,8 @@ pub struct TreeMerge {
 
 impl TreeMerge {
     /// Plans new content for a live file.
-    pub fn write(&mut self, path: &str, live: Option<FileState>, bytes: Vec<u8>) {
-        let mut write = self.writes.remove(path).unwrap_or(FileWrite {
+    pub fn write(&mut self, path: BundlePath, live: Option<FileState>, bytes: Vec<u8>) {
+        let mut write = self.writes.remove(&path).unwrap_or(FileWrite {
             before: live,
             after: live,
             renamed_from: None,
@@ -56,7 +56,7 @@ impl TreeMerge {
         if Some(after) != live {
             write.after = Some(after);
             self.new_blobs.insert(after.digest, bytes);
-            self.writes.insert(path.into(), write);
+            self.writes.insert(path, write);
         }
     }
 

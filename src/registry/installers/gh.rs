@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use semver::Version;
-
 use super::copy::{Copy, Installer, Recorded, RecordedBase, Upstream};
 use super::places::{Places, subfolders};
 use crate::bundle::read_if_file;
@@ -12,6 +10,7 @@ use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::edit::with_document;
 use crate::registry::marketplace::git_source;
+use crate::tree::parse_version;
 
 pub fn read(places: &Places, limits: &Limits) -> Vec<Recorded> {
     let mut skill_folders = places.user_skill_folders();
@@ -64,7 +63,7 @@ fn text<'n>(metadata: &'n Node<'_>, key: &str) -> Option<&'n str> {
 /// Unless it is pinned, a skill from a release goes on to later ones, as it would with `gh`.
 fn followed_ref(installed_from: &str) -> Option<String> {
     if let Some(tag) = installed_from.strip_prefix("refs/tags/") {
-        let version = Version::parse(tag.trim_start_matches('v')).ok()?;
+        let version = parse_version(tag)?;
         return Some(format!(">={version}"));
     }
     let branch = installed_from.strip_prefix("refs/heads/");

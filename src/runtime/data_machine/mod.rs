@@ -20,9 +20,8 @@ use crate::limits::Limits;
 use crate::merge::Change;
 use crate::merge::policy::Handling;
 use crate::merge::redact::mask_text;
-use crate::source::join_inside;
 use crate::store::config::Variables;
-use crate::tree::Slug;
+use crate::tree::{BundlePath, Slug};
 
 /// The name of the built-in runtime.
 pub const NAME: &str = "data-machine";
@@ -110,11 +109,7 @@ impl Site<'_> {
         let files = answer.files.ok_or_else(|| no_answer(what))?;
         for (path, content) in files {
             let content = BASE64.decode(content).map_err(|_| no_answer(what))?;
-            if path.is_empty() || join_inside("", &path).as_ref() != Some(&path) {
-                return Err(Error::invalid(format!(
-                    "{what} gave `{path}`, which is no path inside an agent"
-                )));
-            }
+            let path = BundlePath::existing(path).map_err(|bad| Error::from(bad).about(what))?;
             let file = folder.join(path);
             if let Some(parent) = file.parent() {
                 std::fs::create_dir_all(parent).at("create", parent)?;

@@ -14,7 +14,7 @@ use crate::merge::edit;
 use crate::merge::policy::Handling;
 use crate::merge::{Address, Change, Class, Options, Reason};
 use crate::store::SyncPoint;
-use crate::tree::{Listing, Sides};
+use crate::tree::{BundlePath, Listing, Sides};
 
 /// When a pull was made, which says what a difference in it means.
 #[derive(Clone, Copy, PartialEq)]
@@ -199,11 +199,11 @@ impl Mirror<'_> {
             &with_rules(options, Handling::TakeTarget, &conflicts),
         )?;
         // Where even that cannot be written, the runtime's file is taken whole.
-        let whole = forced
-            .conflicts()
-            .into_iter()
-            .map(|address| (address.file.as_str().into(), pulled.get(&address.file)));
-        Ok((forced.listing.with(&whole.collect()), conflicts))
+        let mut whole = BTreeMap::new();
+        for Address { file, .. } in forced.conflicts() {
+            whole.insert(BundlePath::existing(file.as_str())?, pulled.get(&file));
+        }
+        Ok((forced.listing.with(&whole), conflicts))
     }
 
     /// The changes since the sync point that a pull does not show.
@@ -257,7 +257,10 @@ impl Mirror<'_> {
         let mut whole = BTreeMap::new();
         for Address { file, .. } in missing {
             if reverted.get(file) == files.get(file) {
-                whole.insert(file.as_str().into(), self.synced_files.get(file));
+                whole.insert(
+                    BundlePath::existing(file.as_str())?,
+                    self.synced_files.get(file),
+                );
             }
         }
         Ok(reverted.with(&whole))
@@ -267,9 +270,10 @@ impl Mirror<'_> {
     fn without_added_files(&self, synced: &Listing) -> Listing {
         let added = self
             .files
-            .paths()
-            .filter(|path| self.synced_files.get(path).is_none());
-        synced.with(&added.map(|path| (path.into(), None)).collect())
+            .files()
+            .iter()
+            .filter(|(path, _)| self.synced_files.get(path).is_none());
+        synced.with(&added.map(|(path, _)| (path.clone(), None)).collect())
     }
 
     /// Installed, taken back to the sync point at the clashes, so that the next merge finds each a

@@ -14,7 +14,7 @@ use crate::merge::{Address, Change, Contents, Options, TreeMerge, Write, merge_t
 use crate::platform::{self, Purpose};
 use crate::process::locked;
 use crate::store::Ledger;
-use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Side, Sides};
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, Observed, Side, Sides};
 
 /// Knows where the content of every listing is: in a folder, in memory or in the ledger.
 pub struct Trees<'a> {
@@ -116,7 +116,7 @@ impl<'a> Trees<'a> {
                 after: states.target,
                 renamed_from: None,
             };
-            merge.writes.insert(path.into(), write);
+            merge.writes.insert(BundlePath::existing(path)?, write);
         }
         Ok(merge)
     }

@@ -48,6 +48,11 @@ pub fn unpack(stream: impl Read, unpacker: &mut Unpacker<'_>) -> Result<()> {
 }
 
 fn unpack_entry(entry: &mut tar::Entry<'_, impl Read>, unpacker: &mut Unpacker<'_>) -> Result<()> {
+    // A pax global header holds only defaults such as a comment. Its name, which GNU tar makes
+    // `/tmp/GlobalHead.N`, is no file's.
+    if entry.header().entry_type().is_pax_global_extensions() {
+        return unpacker.admit("").map(drop);
+    }
     let Ok(name) = String::from_utf8(entry.path_bytes().into_owned()) else {
         let error = Error::new("an entry's name is not UTF-8");
         return Err(error.with_hint("ask its author to rename it"));

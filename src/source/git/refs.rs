@@ -8,8 +8,8 @@ use crate::error::{Error, Result, did_you_mean};
 use crate::source::address::Source;
 use crate::source::reference::{CommitId, GitRef};
 use crate::source::resolved::{ResolvedSource, Revision};
-use crate::source::version::{VersionRange, parse_version};
 use crate::store::now;
+use crate::tree::{VersionRange, parse_version};
 
 /// Which refs a repository is asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use crate::bundle::check_module_id;
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_urls;
 use crate::store::Homes;
-use crate::tree::Slug;
+use crate::tree::{BundlePath, Slug};
 
 const SCHEMES: [&str; 5] = ["git+https", "git+http", "git+ssh", "https", "http"];
 
@@ -32,9 +32,6 @@ pub(super) fn check_agent(slug: &str, agent: &LockedAgent) -> Result<()> {
     for release in agent.earlier() {
         check_revision(release.revision.as_deref())?;
     }
-    for path in agent.installed.iter().flat_map(|base| base.files.keys()) {
-        check_relative(path)?;
-    }
     for module in &agent.modules {
         check_module_id(&module.id)?;
     }
@@ -54,15 +51,9 @@ fn check_module(module: &LockedModule) -> Result<()> {
 
 /// A path must go down from its folder, and stay out of git's own files, where commands are named.
 fn check_relative(path: &str) -> Result<()> {
-    for step in path.split('/') {
-        let is_plain = !matches!(step, "" | "." | "..") && !step.contains(char::is_control);
-        // Some disks ignore case, and macOS also ignores certain invisible characters.
-        let is_git = step.starts_with(|letter: char| !letter.is_alphanumeric())
-            && Slug::new(step).is_ok_and(|slug| slug.as_str() == "git");
-        if !is_plain || is_git {
-            let message = format!("`{path}` is not a path among the project's files");
-            return Err(Error::invalid(message));
-        }
+    if BundlePath::existing(path).is_err() || path.contains(char::is_control) {
+        let message = format!("`{path}` is not a path among the project's files");
+        return Err(Error::invalid(message));
     }
     Ok(())
 }

@@ -76,7 +76,10 @@ fn an_answer_that_is_no_agent_is_unknown_and_deletes_nothing() {
             json!({"files": {"a.md": "not base64!"}}),
             "without an answer",
         ),
-        (json!({"files": {"../a.md": ""}}), "no path inside an agent"),
+        (
+            json!({"files": {"../a.md": ""}}),
+            "`../a.md` cannot be a path",
+        ),
     ] {
         world.write("answer", answer.to_string());
         world.run("status t").exits(1).says(message);

@@ -195,3 +195,22 @@ fn only_a_release_asset_is_asked_for_as_bytes() {
         World::new().ok(&format!("install {}", server.url(path)));
     }
 }
+
+#[test]
+fn a_pax_global_header_is_no_file_whatever_its_name() {
+    let world = World::new();
+    let mut archive = tar::Builder::new(Vec::new());
+    let name = b"/tmp/GlobalHead.1";
+    let mut header = tar::Header::new_ustar();
+    header.as_old_mut().name[..name.len()].copy_from_slice(name);
+    header.set_entry_type(tar::EntryType::XGlobalHeader);
+    header.set_size(15);
+    header.set_cksum();
+    archive.append(&header, &b"15 comment=abc\n"[..]).unwrap();
+    world.write("t/manifest.json", release("one"));
+    archive.append_dir_all("t", world.path("t")).unwrap();
+    world.write("t.tar", archive.into_inner().unwrap());
+    world.ok("install ./t.tar");
+    let files = Vec::from_iter(tree(&world.live("t")).into_keys());
+    assert_eq!(files, ["manifest.json"]);
+}

@@ -13,6 +13,7 @@ use super::slug;
 use crate::bundle::kinds::traits::ExportedFiles;
 use crate::error::{Error, Result};
 use crate::merge::derived::sha256;
+use crate::tree::BundlePath;
 
 /// Each folder of `artifact_files`, with the key of `included` that lists it.
 const ARTIFACT_FOLDERS: [(&str, &str); 5] = [
@@ -70,10 +71,7 @@ struct Pipeline<'e> {
 
 impl Directory {
     fn add(&mut self, path: String, content: Vec<u8>) -> Result<()> {
-        let mut names = path.split('/');
-        if names.any(|name| matches!(name, "" | "." | "..")) || path.contains(['\\', '\0']) {
-            return Err(fault(format!("`{path}` is not a path inside the bundle")));
-        }
+        let path = BundlePath::existing(path).map_err(|invalid| fault(invalid.to_string()))?;
         if self.files.contains_key(&path) {
             return Err(fault(format!("it holds {path} twice")));
         }

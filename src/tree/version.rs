@@ -1,14 +1,19 @@
-//! Versions as tags spell them, ordered and matched by the semver crate.
+//! Reads versions and ranges as tags, indexes and manifests spell them. The semver crate orders and
+//! matches them.
 
 use std::fmt;
 
 use semver::{Prerelease, Version, VersionReq};
 
-/// Reads `1.2.3`, and also `v1.2.3`, `1.2` and `v1-rc.1`. Missing parts are zero.
+/// Reads `1.2.3`, and also `v1.2.3`, `1.2` and `v1-rc.1`. Missing parts are zero. A date such as
+/// `2024-01-01` is no version.
 pub fn parse_version(text: &str) -> Option<Version> {
     let text = text.strip_prefix(['v', 'V']).unwrap_or(text);
     let (numbers, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
     let missing = 2usize.saturating_sub(numbers.matches('.').count());
+    if missing == 2 && matches!(suffix.as_bytes(), [b'-', b'0'..=b'9', ..]) {
+        return None;
+    }
     Version::parse(&format!("{numbers}{}{suffix}", ".0".repeat(missing))).ok()
 }
 
@@ -29,6 +34,11 @@ impl VersionRange {
         })
     }
 
+    /// Whether `version` is in the range. A pre-release is only if the range names one.
+    pub fn contains(&self, version: &Version) -> bool {
+        self.requirement.matches(version)
+    }
+
     /// The newest of `tags` in the range. A pre-release is taken only if the range names one, or
     /// if nothing else is in it.
     pub fn newest<'t>(&self, tags: impl Iterator<Item = &'t str>) -> Option<&'t str> {
@@ -36,12 +46,10 @@ impl VersionRange {
             .filter_map(|tag| Some((parse_version(tag)?, tag)))
             .collect();
         versions.sort();
-        let released = versions
-            .iter()
-            .rfind(|(version, _)| self.requirement.matches(version));
+        let released = versions.iter().rfind(|(version, _)| self.contains(version));
         let upcoming = versions
             .iter()
-            .rfind(|(version, _)| self.requirement.matches(&release_of(version)));
+            .rfind(|(version, _)| self.contains(&release_of(version)));
         released.or(upcoming).map(|(_, tag)| *tag)
     }
 }
@@ -68,7 +76,21 @@ fn release_of(version: &Version) -> Version {
 
 #[cfg(test)]
 mod tests {
-    use super::VersionRange;
+    use super::{VersionRange, parse_version};
+
+    #[test]
+    fn a_short_version_is_padded_and_a_date_is_none() {
+        for (text, expected) in [
+            ("V1.2", Some("1.2.0")),
+            ("v1-rc.1", Some("1.0.0-rc.1")),
+            ("1.2-3", Some("1.2.0-3")),
+            ("2024-01-01", None),
+            ("10.0.0.1", None),
+        ] {
+            let parsed = parse_version(text).map(|version| version.to_string());
+            assert_eq!(parsed.as_deref(), expected);
+        }
+    }
 
     #[test]
     fn a_range_takes_its_newest_release_and_a_pre_release_only_for_want_of_one() {
