@@ -1,4 +1,4 @@
-//! What the fuzz targets in `fuzz/` check. Each function panics if its input breaks a promise.
+//! The checks of the fuzz targets in `fuzz/`. Each function panics if its input breaks a promise.
 
 use crate::document::{
     self, DecodedText, Document, FileFormat, FinalNewline, NodeEntry, ParseError, PlannedEntry,

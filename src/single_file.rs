@@ -2,11 +2,8 @@
 
 use std::str::FromStr;
 
-use serde::Deserialize;
-
-use crate::bundle::read_settings;
+use crate::bundle::{PolicyFile, read_settings};
 use crate::error::Error;
-use crate::merge::policy::PolicyRules;
 use crate::merge::{self, Address, Change, Class, MergeOptions, Reason, Redactor, SecretDisplay};
 use crate::process::on_deep_stacks;
 use crate::tree::Sides;
@@ -15,14 +12,15 @@ use crate::tree::Sides;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Merged {
-    /// What live should now hold. A field in conflict keeps its live value, so this loads if live did.
+    /// The bytes that live should now hold. A field in conflict keeps its live value, so this loads if live did.
     pub live: Vec<u8>,
-    /// What to keep as installed for the next merge: the target, except that a field in conflict keeps its older value.
+    /// The bytes to keep as installed for the next merge: the target, except that a field in conflict keeps its older
+    /// value.
     pub installed: Vec<u8>,
     /// Every field that was not in sync. If live does not parse, this is the file itself, with the reason
     /// [`Reason::LiveUnparsable`].
     pub changes: Vec<Change>,
-    /// What a person should know, such as that the file was merged as text.
+    /// Notes for a person, such as that the file was merged as text.
     pub warnings: Vec<String>,
 }
 
@@ -43,17 +41,11 @@ pub struct Merged {
 #[derive(Clone, Debug, Default)]
 pub struct Policy(merge::MergePolicy);
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct WrittenPolicy {
-    policy: PolicyRules,
-}
-
 impl FromStr for Policy {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Policy, Error> {
-        let written: WrittenPolicy = read_settings("the policy", text.as_bytes())?;
+        let written: PolicyFile = read_settings("the policy", text.as_bytes())?;
         Ok(Policy(
             merge::MergePolicy::default().then("the host", &written.policy),
         ))
@@ -87,7 +79,7 @@ impl Policy {
     }
 }
 
-/// A host that finds no changes takes the file to be in sync, so one that could not be compared is listed.
+/// Lists a file that could not be compared. A host that finds no changes takes the file to be in sync.
 fn unparsable(name: &str, detail: Option<String>) -> Change {
     let address = Address::of_file(name);
     let mut change = Change::new(

@@ -1,6 +1,6 @@
 //! Owned values with no layout: what reports show, and what an operator types.
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::format::{FileFormat, Syntax};
@@ -85,7 +85,7 @@ fn number(digits: &str, syntax: Syntax) -> Node<'static> {
     }
 }
 
-/// YAML 1.1 reads `1e5` as a string: a number with an exponent needs a point and a sign.
+/// Spells a number for YAML. Version 1.1 reads `1e5` as a string: a number with an exponent needs a point and a sign.
 fn yaml_number(digits: &str) -> String {
     match digits.split_once(['e', 'E']) {
         Some((mantissa, exponent)) if digits.parse::<f64>().is_ok() => {
@@ -101,7 +101,7 @@ fn yaml_number(digits: &str) -> String {
     }
 }
 
-/// An INI value goes on for as long as its lines are indented.
+/// Indents the further lines of an INI value, which goes on for as long as its lines are indented.
 fn continued(text: &str) -> String {
     let mut value = String::new();
     for (index, line) in text
@@ -151,13 +151,7 @@ impl Serialize for DataValue {
             },
             DataValue::String(text) | DataValue::Ambiguous(text) => out.serialize_str(text),
             DataValue::List(items) => items.serialize(out),
-            DataValue::Map(fields) => {
-                let mut map = out.serialize_map(Some(fields.len()))?;
-                for (key, value) in fields {
-                    map.serialize_entry(key, value)?;
-                }
-                map.end()
-            }
+            DataValue::Map(fields) => out.collect_map(fields.iter().map(|(key, it)| (key, it))),
         }
     }
 }

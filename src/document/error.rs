@@ -1,4 +1,4 @@
-//! Why a file does not parse, and where.
+//! The error for a file that does not parse.
 
 use std::fmt;
 
@@ -32,7 +32,7 @@ enum FaultCause {
     OtherDialect,
 }
 
-/// What a parser objects to, at a byte offset.
+/// A parser's complaint, at a byte offset.
 #[derive(Clone, Debug)]
 pub(super) struct ParseFault {
     pub offset: usize,
@@ -64,7 +64,7 @@ impl ParseFault {
         }
     }
 
-    /// See [`ParseError::is_other_dialect`].
+    /// A fault that the file's own reader may accept. See [`ParseError::is_other_dialect`].
     pub fn other_dialect(offset: usize, message: &str) -> ParseFault {
         ParseFault {
             cause: FaultCause::OtherDialect,
@@ -79,7 +79,7 @@ impl ParseFault {
     }
 }
 
-/// Why a file does not parse. It never quotes the file, which may hold secrets.
+/// The reason that a file does not parse, with its position. It never quotes the file, which may hold secrets.
 #[derive(Clone, Debug)]
 pub struct ParseError {
     pub position: TextPosition,
@@ -92,7 +92,7 @@ impl ParseError {
         ParseError { position, fault }
     }
 
-    /// What is wrong, without the position.
+    /// The message, without the position.
     pub fn message(&self) -> &str {
         &self.fault.message
     }

@@ -35,7 +35,7 @@ impl FileFormat {
     }
 }
 
-/// How keys and values are spelled in a file, or in its front matter.
+/// The spelling of keys and values in a file, or in its front matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Json,

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-/// How many different records are remembered for sharing.
+/// The number of different records that are remembered for sharing.
 const REMEMBERED: usize = 24;
 
 /// The layout in front of an entry or a closing bracket.
@@ -15,7 +15,7 @@ pub struct LeadingSpace<'a> {
     pub breaks: bool,
     /// Whole lines of comments, and blank ones.
     pub lines: &'a str,
-    /// What precedes it on its own line.
+    /// The text in front of it on its own line.
     pub space: &'a str,
 }
 
@@ -29,20 +29,20 @@ impl<'a> LeadingSpace<'a> {
     }
 }
 
-/// What surrounds an entry's key and value.
+/// The comments and white space around an entry's key and value.
 #[derive(Clone, Debug, Default)]
 pub struct EntryLayout<'a> {
     pub indent: usize,
-    /// How many of its parents' keys a TOML entry repeats.
+    /// The number of its parents' keys that a TOML entry repeats.
     pub dots: usize,
-    /// From the key to the value, with the colon, dash or equals sign.
+    /// The text from the key to the value, with the colon, dash or equals sign.
     pub gap: &'a str,
-    /// From the value to its comma.
+    /// The text from the value to its comma.
     pub pad: &'a str,
     /// The rest of the line, with any comment.
     pub trail: &'a str,
     pub before: LeadingSpace<'a>,
-    /// For an entry whose key is not simply how its text begins. Such a layout is never shared.
+    /// The key, if it is not simply how the entry's text begins. Such a layout is never shared.
     pub name: Option<Box<KeySpelling<'a>>>,
 }
 
@@ -53,15 +53,15 @@ pub struct KeySpelling<'a> {
     pub label: &'a str,
 }
 
-/// What surrounds the entries of a map or list.
+/// The comments and white space around the entries of a map or list.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CollectionFrame<'a> {
     /// The indentation of the entry that holds the collection.
     pub margin: usize,
     pub trailing_comma: bool,
-    /// What follows the opening bracket on its line, or precedes the first section.
+    /// The rest of the opening bracket's line, or the blank lines above the first section.
     pub head: &'a str,
-    /// What lies between the last entry and the end.
+    /// The layout between the last entry and the end.
     pub close: LeadingSpace<'a>,
 }
 
@@ -110,8 +110,8 @@ impl PartialEq for CollectionFrame<'_> {
     }
 }
 
-/// Most of these texts are empty. glibc's `memcmp` for AVX-512 is so slow on empty texts that `==`
-/// would take a sixth of a large merge.
+/// Compares two texts, which are mostly empty. glibc's `memcmp` for AVX-512 is so slow on empty texts that `==` would
+/// take a sixth of a large merge.
 fn is_same(one: &str, other: &str) -> bool {
     one.bytes().eq(other.bytes())
 }
@@ -147,7 +147,7 @@ fn share<T: PartialEq>(recent: &mut Vec<Arc<T>>, record: T) -> Arc<T> {
     Arc::clone(&recent[0])
 }
 
-/// What comments say, however they are indented and spaced.
+/// The lines of some comments, without their indentation and without blank lines.
 pub fn comment_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }

@@ -26,7 +26,7 @@ pub struct DiffHunk {
     pub new: Range<usize>,
 }
 
-/// Where `new` differs from `old`, in order. At least one unchanged line stands between two hunks.
+/// Finds the hunks in which `new` differs from `old`, in order. At least one unchanged line stands between two hunks.
 pub fn hunks(old: &[&str], new: &[&str]) -> Vec<DiffHunk> {
     let mut hunks = Vec::new();
     let (mut old_at, mut new_at) = (0, 0);
@@ -133,7 +133,7 @@ fn merge_with(
     Some(merged + &lines.installed[copied..].concat())
 }
 
-/// How many changes, from `first` on, overlap in a chain, and the line at which they end.
+/// Counts the changes, from `first` on, that overlap in a chain, and gives the line at which they end.
 fn overlapping(first: &SideHunk<'_>, later: &[SideHunk<'_>]) -> (usize, usize) {
     let mut furthest = first;
     let mut count = 1;

@@ -24,7 +24,7 @@ mod spans;
 pub use data::DataValue;
 pub use error::{ParseError, TextPosition};
 pub use format::{FileFormat, Syntax};
-pub use hash::hash_of;
+pub use hash::{hash_of, sole_values, tally};
 pub use markdown::{
     HeadingAnchors, heading_anchor, heading_level, leading_heading, split_sections,
 };

@@ -1,26 +1,30 @@
 //! A planned value: which parts come from which document. The merge makes one, and the splicer
 //! writes it.
 
+use std::rc::Rc;
+
 use super::hash;
 use super::tree::{Node, NodeEntry, NodeStyle};
 use crate::tree::{Side, Sides};
 
-/// What a value is to become.
+/// The source of a value that is to be written.
+#[derive(Clone)]
 pub enum PlannedValue<'t> {
-    /// That side's value, whole.
+    /// The whole value of one side.
     Take(Side, &'t Node<'t>),
     /// A value that no side has.
-    New(Box<Node<'static>>),
+    New(Rc<Node<'static>>),
     /// A map or list, entry by entry.
     Rebuilt(Vec<PlannedEntry<'t>>),
 }
 
 /// One entry of a planned value. Live is the document being written, and the target is where new
 /// parts come from. Layout that differs between installed and target comes along.
+#[derive(Clone)]
 pub struct PlannedEntry<'t> {
     pub key: &'t str,
     pub entries: Sides<Option<&'t NodeEntry<'t>>>,
-    /// None where the entry goes.
+    /// The entry's new value, or `None` if it is removed.
     pub value: Option<PlannedValue<'t>>,
 }
 
@@ -43,8 +47,7 @@ impl<'t> PlannedEntry<'t> {
 
     /// An entry that only `side` has a say in.
     pub fn only(side: Side, entry: &'t NodeEntry<'t>) -> Self {
-        let entries = Sides::from_fn(|each| if each == side { Some(entry) } else { None });
-        PlannedEntry::taking(entries, side)
+        PlannedEntry::taking(Sides::only(side, entry), side)
     }
 
     /// Whether this is just `side`'s entry, or its absence.

@@ -12,13 +12,13 @@ pub fn rest(text: &str, start: usize) -> &str {
     text.get(start..).unwrap_or_default()
 }
 
-/// Where `part`, a slice of `text`, begins.
+/// The offset at which `part`, a slice of `text`, begins.
 pub fn offset(text: &str, part: &str) -> usize {
     let distance = part.as_ptr().addr().saturating_sub(text.as_ptr().addr());
     distance.min(text.len())
 }
 
-/// Where `part`, a slice of `text`, ends.
+/// The offset at which `part`, a slice of `text`, ends.
 pub fn end_of(text: &str, part: &str) -> usize {
     offset(text, part) + part.len()
 }
@@ -43,7 +43,7 @@ pub fn rest_of_line(text: &str, at: usize) -> &str {
     slice(text, at, line_end(text, at))
 }
 
-/// How many spaces and tabs a line begins with.
+/// The number of spaces and tabs that a line begins with.
 pub fn indent_of(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '\t']).len()
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use similar::DiffOp;
 
 use super::lines;
-use crate::tree::Sides;
+use crate::tree::{Side, Sides};
 
 const BOM: &str = "\u{feff}";
 
@@ -55,9 +55,9 @@ impl TextEncoding {
 /// Whether a saved text ends its last line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FinalNewline {
-    /// As the file did.
+    /// End it only if the file did.
     AsBefore,
-    /// In any case, since the newline is part of the last value.
+    /// Always end it, since the newline is part of the last value.
     Required,
 }
 
@@ -67,7 +67,7 @@ pub struct DecodedText<'a> {
     /// The text with no BOM, where every line, the last too, ends in LF.
     pub body: Cow<'a, str>,
     encoding: TextEncoding,
-    /// How many BOMs it begins with. A tool that converts a file may add one to the one it has.
+    /// The number of BOMs that it begins with. A tool that converts a file may add one to the one it has.
     marks: usize,
     /// The most common line end; none in a file of one line.
     line_end: Option<&'static str>,
@@ -119,12 +119,7 @@ impl<'a> DecodedText<'a> {
 
     /// Saves a new body in this file's form.
     pub fn encode(&self, body: &str, ending: FinalNewline) -> Vec<u8> {
-        let texts = Sides {
-            installed: None,
-            live: Some(self),
-            target: None,
-        };
-        DecodedText::encode_merged(texts, body, ending)
+        DecodedText::encode_merged(Sides::only(Side::Live, self), body, ending)
     }
 
     /// Saves a merged body in live's form, with any change of form that only the target made.
@@ -155,7 +150,7 @@ impl<'a> DecodedText<'a> {
     }
 }
 
-/// An empty last line cannot do without its end.
+/// Drops the final newline, unless the last line is empty and so needs it.
 fn without_final_newline(body: &str) -> &str {
     match body.strip_suffix('\n') {
         Some(rest) if !rest.is_empty() && !rest.ends_with('\n') => rest,

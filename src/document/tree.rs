@@ -30,7 +30,7 @@ pub enum NodeKind {
     List,
 }
 
-/// How a value is spelled.
+/// The way in which a value is spelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum NodeStyle {
     /// A value with no layout of its own, which is written afresh when it changes.
@@ -75,11 +75,11 @@ pub struct Node<'a> {
     // makes every entry a ninth smaller.
     occurrence: u32,
     within: NodeStyle,
-    /// How much of the entry's text is its key, unless its layout has the name.
+    /// The length of the key in the entry's text, unless its layout has the name.
     label_length: u8,
 }
 
-/// What a simple scalar does without.
+/// The parts of a node that a simple scalar does not need.
 #[derive(Debug)]
 struct NodeDetail<'a> {
     props: &'a str,
@@ -125,7 +125,7 @@ impl<'a> NodeCollection<'a> {
         self.entries.get(1).map(NodeEntry::first_written)
     }
 
-    /// How much deeper than its holder the first entry is indented.
+    /// The indentation of the first entry, counted from that of the collection's holder.
     pub fn step(&self) -> Option<usize> {
         let indent = self.first_written()?.layout().indent;
         Some(indent.saturating_sub(self.frame().margin))
@@ -136,7 +136,7 @@ impl<'a> NodeCollection<'a> {
 #[derive(Debug)]
 pub struct NodeEntry<'a> {
     pub node: Node<'a>,
-    /// From the key or dash to the end of the value; empty where that is not in one piece.
+    /// The text from the key or dash to the end of the value; empty where that is not in one piece.
     pub whole: &'a str,
     layout: Option<Arc<EntryLayout<'a>>>,
 }
@@ -190,7 +190,7 @@ impl<'a> EntryDraft<'a> {
     }
 }
 
-/// What stands between the quotes, if the text begins with one.
+/// Strips the quotes from a text that begins with one.
 fn unquoted(text: &str) -> &str {
     if text.starts_with(['"', '\'']) {
         slice(text, 1, text.len() - 1)
@@ -231,7 +231,7 @@ impl<'a> NodeEntry<'a> {
         }
     }
 
-    /// How many earlier entries of the map have the same key.
+    /// The number of earlier entries of the map that have the same key.
     pub fn occurrence(&self) -> u32 {
         self.node.occurrence
     }
@@ -369,7 +369,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// For a scalar that is not compared by its text alone.
+    /// Replaces the hash of a scalar that is not compared by its text alone.
     pub(super) fn with_hash(mut self, hash: u64) -> Self {
         self.hash = hash;
         self
@@ -402,7 +402,7 @@ impl<'a> Node<'a> {
         self.detail = None;
     }
 
-    /// What a scalar means if its spelling has no escapes or folded lines.
+    /// The text of a scalar if its spelling has no escapes or folded lines.
     fn evident_text(&self) -> &'a str {
         match (self.kind, self.style) {
             (NodeKind::Null, _) => "",
@@ -497,6 +497,10 @@ impl<'a> Node<'a> {
 
     pub fn is_list(&self) -> bool {
         self.kind == NodeKind::List
+    }
+
+    pub fn is_empty_list(&self) -> bool {
+        self.is_list() && self.entries().is_empty()
     }
 
     /// Whether this is a map or a list.

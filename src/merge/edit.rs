@@ -29,44 +29,36 @@ pub fn with_document<T>(
     then(&text, &document)
 }
 
+/// Runs `then` on the full address and the value of a field or section.
+fn with_field<T>(
+    address: &Address,
+    bytes: &[u8],
+    options: &MergeOptions,
+    then: impl FnOnce(Address, &Node<'_>, Syntax) -> T,
+) -> Result<T> {
+    let nesting = options.limits.nesting;
+    with_document(&address.file, bytes, nesting, |_, document| {
+        let (found, node) = FieldFinder::new(address, options).follow(document)?;
+        Ok(then(found, node, document.syntax))
+    })
+}
+
 /// The value at a field's or section's address.
 pub fn get(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result<DataValue> {
-    with_document(
-        &address.file,
-        bytes,
-        options.limits.nesting,
-        |_, document| {
-            let (_, node) = FieldFinder::new(address, options).follow(document)?;
-            Ok(node.into())
-        },
-    )
+    with_field(address, bytes, options, |_, node, _| node.into())
 }
 
 /// Whether the field at an address has this value for every reader. A plain `no` is not the string "no" to all.
 pub fn holds(address: &Address, bytes: &[u8], value: &DataValue, options: &MergeOptions) -> bool {
-    let found = with_document(
-        &address.file,
-        bytes,
-        options.limits.nesting,
-        |_, document| {
-            let (_, node) = FieldFinder::new(address, options).follow(document)?;
-            Ok(DataValue::from(node) == *value && node.hash == value.to_node(document.syntax).hash)
-        },
-    );
+    let found = with_field(address, bytes, options, |_, node, syntax| {
+        DataValue::from(node) == *value && node.hash == value.to_node(syntax).hash
+    });
     found.unwrap_or(false)
 }
 
-/// A typed address with both names of each list item on its way, as rules need it.
+/// Completes a typed address with both names of each list item on its way, as rules need it.
 pub fn locate(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result<Address> {
-    with_document(
-        &address.file,
-        bytes,
-        options.limits.nesting,
-        |_, document| {
-            let (found, _) = FieldFinder::new(address, options).follow(document)?;
-            Ok(found)
-        },
-    )
+    with_field(address, bytes, options, |found, _, _| found)
 }
 
 /// The file with a value put at `address`. Missing maps on the way are made.
@@ -90,29 +82,18 @@ fn rewrite(
     value: Option<&DataValue>,
     options: &MergeOptions,
 ) -> Result<Vec<u8>> {
-    with_document(
-        &address.file,
-        bytes,
-        options.limits.nesting,
-        |text, document| {
-            let edit = FieldEdit {
-                finder: FieldFinder::new(address, options),
-                value,
-                syntax: document.syntax,
-            };
-            let root = edit.plan(&document.root, &Address::of_file(&address.file))?;
-            let spliced = splice(only_live(document), &root).ok_or_else(|| unwritable(address))?;
-            Ok(text.encode(&spliced.body, spliced.final_newline))
-        },
-    )
-}
-
-fn only_live<T>(live: T) -> Sides<Option<T>> {
-    Sides {
-        installed: None,
-        live: Some(live),
-        target: None,
-    }
+    let nesting = options.limits.nesting;
+    with_document(&address.file, bytes, nesting, |text, document| {
+        let edit = FieldEdit {
+            finder: FieldFinder::new(address, options),
+            value,
+            syntax: document.syntax,
+        };
+        let root = edit.plan(&document.root, &Address::of_file(&address.file))?;
+        let spliced =
+            splice(Sides::only(Side::Live, document), &root).ok_or_else(|| unwritable(address))?;
+        Ok(text.encode(&spliced.body, spliced.final_newline))
+    })
 }
 
 /// A value as the content of a whole file, which must parse if its name promises a format.
@@ -277,7 +258,7 @@ impl<'a> FieldEdit<'a> {
         let wanted = self.finder.wanted;
         if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_vacant(at, node)) {
             return Ok(PlannedEntry::new(
-                only_live(entry),
+                Sides::only(Side::Live, entry),
                 self.new_value(at, Some(entry)),
             ));
         }
@@ -307,14 +288,14 @@ impl<'a> FieldEdit<'a> {
             (Err(error), _) => return Err(error),
         }
         Ok(PlannedEntry::new(
-            only_live(entry),
+            Sides::only(Side::Live, entry),
             Some(PlannedValue::Rebuilt(children)),
         ))
     }
 
     /// Whether a value only holds the place of a map.
     fn is_vacant(&self, at: &Address, node: &Node<'_>) -> bool {
-        let is_empty_list = node.is_list() && node.entries().is_empty() && !at.is_file();
+        let is_empty_list = node.is_empty_list() && !at.is_file();
         node.is_null() || (is_empty_list && self.finder.options.policy.reads_empty_list_as_map())
     }
 

@@ -12,6 +12,7 @@
 //! 7. `render` turns the decisions into a new live and a new installed.
 //! 8. `verify` refuses a result that drops or doubles an entry.
 //!
+//! `thresholds` has every similarity score that these phases go by.
 //! Beside the merge, `edit` reads and sets one field, and `redactor` masks the secrets in what is reported.
 
 mod align;
@@ -24,6 +25,7 @@ pub mod policy;
 mod redactor;
 mod render;
 pub mod text;
+mod thresholds;
 mod trees;
 mod verify;
 
@@ -34,6 +36,7 @@ pub use model::{
 };
 pub use policy::MergePolicy;
 pub use redactor::{Redactor, SecretDisplay};
+pub use thresholds::{Thresholds, dice_score};
 pub use trees::{ContentLoader, FileWrite, TreeMerge, derived, merge_trees, settle};
 
 pub(crate) use crate::redact; // TEMP-ALIAS

@@ -38,7 +38,7 @@ impl Redactor {
         }
     }
 
-    /// Each change with its secrets masked.
+    /// Masks the secrets in each change.
     pub fn changes(&self, changes: &[Change]) -> Vec<Change> {
         changes.iter().map(|change| self.change(change)).collect()
     }

@@ -1,4 +1,4 @@
-//! Masks what looks like a secret in any text.
+//! Masks what looks like a secret in any text. `merge::Redactor` builds on this, and also goes by fields and policy.
 
 mod names;
 
@@ -8,10 +8,10 @@ use std::ops::Range;
 pub use names::is_secret_key;
 use names::is_secret_parameter;
 
-/// What is shown in place of a secret.
+/// The text that is shown in place of a secret.
 pub const MASK: &str = "********";
 
-/// An empty value, or a reference to the environment, gives nothing away and is worth seeing.
+/// Whether a value is empty or refers to the environment, and so gives nothing away.
 pub fn is_placeholder(value: &str) -> bool {
     let variable = value
         .strip_prefix("${")
@@ -65,7 +65,7 @@ fn until<'t>(text: &'t str, stops: &[char]) -> &'t str {
     &text[..text.find(stops).unwrap_or(text.len())]
 }
 
-/// Where a slice of `text` lies in it.
+/// The range that a slice of `text` takes up in it.
 fn range_of(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
@@ -141,7 +141,7 @@ fn flag_value(text: &str, dashes: usize) -> Option<Range<usize>> {
     Some(range_of(text, value))
 }
 
-/// How a key is joined to its value.
+/// The way in which a key is joined to its value.
 #[derive(Clone, Copy, PartialEq)]
 enum AssignmentStyle {
     /// `key: value`.
@@ -216,7 +216,7 @@ fn block_scalar(rest: &str) -> &str {
     rest[..length].trim_end()
 }
 
-/// What follows an opening quote, up to where it closes or cannot go on.
+/// The text after an opening quote, up to where it closes or cannot go on.
 fn quoted_value(inside: &str, quote: char, assignment: AssignmentStyle) -> &str {
     for (at, found) in inside.match_indices([quote, '\n']) {
         let after = &inside[at + 1..];

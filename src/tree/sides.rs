@@ -62,6 +62,13 @@ impl<T, E> Sides<Result<T, E>> {
 }
 
 impl<T> Sides<Option<T>> {
+    /// A value that one side has, and no other.
+    pub(crate) fn only(side: Side, value: T) -> Self {
+        let mut sides = Sides::from_fn(|_| None);
+        sides[side] = Some(value);
+        sides
+    }
+
     /// Every side that has a value.
     pub(crate) fn present(self) -> impl Iterator<Item = T> {
         self.into_array().into_iter().flatten()

@@ -150,7 +150,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Copy)]
-pub struct Habits {
+pub struct IndentStyle {
     pub indent: usize,
     pub indents_dashes: bool,
     pub tabs: bool,
@@ -159,7 +159,7 @@ pub struct Habits {
 
 pub struct Model {
     pub format: Format,
-    pub habits: Versions<Habits>,
+    pub indent_style: Versions<IndentStyle>,
     pub documents: Vec<Collection>,
     pub sections: Collection,
 }
@@ -204,7 +204,7 @@ impl Model {
             edits,
             serial: 0,
         };
-        let habits = new.versions(new.restylers(Authors::BOTH), 3, |new, _| Habits {
+        let indent_style = new.versions(new.restylers(Authors::BOTH), 3, |new, _| IndentStyle {
             indent: new.rng.usize(2..=4),
             indents_dashes: new.rng.bool(),
             tabs: new.one_in(5),
@@ -220,7 +220,7 @@ impl Model {
             .collect();
         Model {
             format,
-            habits,
+            indent_style,
             documents,
             sections: new.collection(Holding::Sections, Authors::BOTH, 0),
         }

@@ -116,6 +116,49 @@ fn a_live_file_that_does_not_parse_is_never_taken_for_one_in_sync() {
 }
 
 #[test]
+fn a_fault_in_a_rule_is_named_by_the_line_of_that_rule() {
+    for (rule, words) in [
+        (
+            "b.md: sed",
+            "line 3: policy: rule `b.md`: unknown behaviour `sed`",
+        ),
+        (
+            "../b.md: seed",
+            "line 3: policy: `../b.md` is not an address pattern",
+        ),
+        (
+            "b.md: 7",
+            "line 3: policy.b.md: rule `b.md`: a behaviour such as",
+        ),
+    ] {
+        let text = format!("policy:\n  a.md: seed\n  {rule}\n  c.md: seed\n");
+        let error = text.parse::<Policy>().unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn an_unknown_key_is_quoted_whole() {
+    let error = "a`b: 1".parse::<Policy>().unwrap_err().to_string();
+    assert!(error.contains("there is no setting `a`b`"), "{error}");
+}
+
+#[test]
+fn both_rules_count_where_a_pattern_is_given_twice() {
+    let policy: Policy = "policy: {'a.yaml:k': secret, 'a.yaml:k': preserve-local}"
+        .parse()
+        .unwrap();
+    let sides = Sides {
+        installed: &b"k: one\n"[..],
+        live: b"k: two\n",
+        target: b"k: three\n",
+    };
+    let change = &policy.merge_file("a.yaml", sides).unwrap().changes[0];
+    assert_eq!(change.reason(), Reason::Protected);
+    assert_eq!(change.json_values().live.unwrap(), "\"********\"");
+}
+
+#[test]
 fn a_mistyped_policy_is_an_error_that_names_the_mistake() {
     let error = "policy: {a: sede}".parse::<Policy>().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Invalid);

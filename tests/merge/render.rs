@@ -1,6 +1,8 @@
 //! Writes one version of a generated document.
 
-use crate::model::{Authors, Collection, Entry, Format, Habits, Model, Shape, Value, Versions};
+use crate::model::{
+    Authors, Collection, Entry, Format, IndentStyle, Model, Shape, Value, Versions,
+};
 
 impl Model {
     pub fn name(&self) -> &'static str {
@@ -15,7 +17,7 @@ impl Model {
     pub fn render(&self, shown: Authors) -> String {
         let writer = Writer {
             format: self.format,
-            habits: *self.habits.at(shown),
+            style: *self.indent_style.at(shown),
             shown,
         };
         let root = &self.documents[0];
@@ -41,7 +43,7 @@ impl Model {
 
 struct Writer {
     format: Format,
-    habits: Habits,
+    style: IndentStyle,
     shown: Authors,
 }
 
@@ -55,8 +57,8 @@ impl Writer {
     }
 
     fn margin(&self, width: usize) -> String {
-        if self.habits.tabs && !self.is_yaml() {
-            "\t".repeat(width / self.habits.indent)
+        if self.style.tabs && !self.is_yaml() {
+            "\t".repeat(width / self.style.indent)
         } else {
             " ".repeat(width)
         }
@@ -153,7 +155,7 @@ impl Writer {
         } else {
             ("[", "]")
         };
-        let (entries, inner) = (self.flattened(collection, ""), width + self.habits.indent);
+        let (entries, inner) = (self.flattened(collection, ""), width + self.style.indent);
         let written = |(key, entry): &(String, &Entry)| {
             let label = if collection.is_map {
                 key.clone() + if is_toml_map { " = " } else { ": " }
@@ -172,7 +174,7 @@ impl Writer {
         }
         let mut out = format!("{open}\n");
         for (index, keyed @ (_, entry)) in entries.iter().enumerate() {
-            let comma = if index + 1 < entries.len() || self.habits.trailing_commas {
+            let comma = if index + 1 < entries.len() || self.style.trailing_commas {
                 ","
             } else {
                 ""
@@ -235,8 +237,8 @@ impl Writer {
                     self.compact(item, width)
                 }
                 (Some(inner), _) => {
-                    let step = if inner.is_map || self.habits.indents_dashes {
-                        self.habits.indent
+                    let step = if inner.is_map || self.style.indents_dashes {
+                        self.style.indent
                     } else {
                         0
                     };
@@ -246,7 +248,7 @@ impl Writer {
                     format!(
                         "{opening} {header}{}{}",
                         self.beside(entry),
-                        self.lines(lines, width + self.habits.indent)
+                        self.lines(lines, width + self.style.indent)
                     )
                 }
                 (None, value) => format!(

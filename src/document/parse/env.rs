@@ -1,4 +1,4 @@
-//! A `.env` file into the tree: a map of strings.
+//! Parses a `.env` file into the tree: a map of strings.
 //!
 //! Shells, Docker Compose and the dotenv libraries agree on what is read here: `export`, comments
 //! after a space, and quotes that may span lines. No crate for the format says where values lie.
@@ -92,7 +92,7 @@ fn value<'a>(text: &'a str, after_sign: &'a str) -> Result<Node<'a>, ParseFault>
     Ok(Node::scalar(kind, raw, NodeStyle::Plain, raw))
 }
 
-/// From the quote that `text` begins with to the one that closes it.
+/// The text from the quote that `text` begins with to the one that closes it.
 fn quoted_text(text: &str) -> Option<&str> {
     let mut letters = text.char_indices();
     let (_, quote) = letters.next()?;
@@ -121,7 +121,7 @@ fn quoted(raw: &str) -> Node<'_> {
     }
 }
 
-/// What stands between double quotes, unless a reader would fill something in.
+/// Decodes the inside of double quotes. Returns `None` if a reader would fill something in.
 fn unescaped(inner: &str) -> Option<String> {
     let mut literal = String::with_capacity(inner.len());
     let mut letters = inner.chars();

@@ -4,7 +4,7 @@ use crate::document::layout::{CollectionFrame, KeySpelling, LayoutPool, LeadingS
 use crate::document::spans::{end_of, indent_of, line_end, offset, rest, slice};
 use crate::document::tree::{Node, NodeEntry, NodeStyle};
 
-/// How comments are written.
+/// The marks that begin a comment.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CommentSyntax {
     Hash,
@@ -47,19 +47,27 @@ fn trivia(text: &str, mut at: usize, comments: CommentSyntax) -> Trivia {
     }
 }
 
-/// Where the first thing from `at` on begins that is neither white space nor a comment.
+/// The offset of the first thing from `at` on that is neither white space nor a comment.
 pub fn next_token(text: &str, at: usize, comments: CommentSyntax) -> usize {
     trivia(text, at, comments).end
 }
 
 /// Records the layout inside bracketed collections, going by where each entry's `whole` lies.
 pub struct FlowLayout<'p, 'a> {
-    pub text: &'a str,
-    pub comments: CommentSyntax,
-    pub pool: &'p mut LayoutPool<'a>,
+    text: &'a str,
+    comments: CommentSyntax,
+    pool: &'p mut LayoutPool<'a>,
 }
 
-impl<'a> FlowLayout<'_, 'a> {
+impl<'p, 'a> FlowLayout<'p, 'a> {
+    pub fn new(text: &'a str, comments: CommentSyntax, pool: &'p mut LayoutPool<'a>) -> Self {
+        FlowLayout {
+            text,
+            comments,
+            pool,
+        }
+    }
+
     /// Lays out a value and all that it holds. Its first line is indented by `margin`.
     pub fn record(&mut self, node: &mut Node<'a>, margin: usize) {
         let has_brackets = node.style == NodeStyle::Flow;

@@ -1,4 +1,4 @@
-//! A Markdown file into the tree: YAML or TOML front matter, and the sections of the body.
+//! Parses a Markdown file into the tree: YAML or TOML front matter, and the sections of the body.
 
 use super::{stream, toml, yaml};
 use crate::document::error::ParseFault;

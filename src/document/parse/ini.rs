@@ -1,4 +1,4 @@
-//! An INI file into the tree: a map of sections, each a map of strings.
+//! Parses an INI file into the tree: a map of sections, each a map of strings.
 //!
 //! Readers disagree on quotes and on comments after a value, so all that follows the separator is
 //! the value, with the lines below it that are indented more deeply.
@@ -122,7 +122,7 @@ fn last_continuation<'a>(
         .last()
 }
 
-/// A repeated key is a list to some readers, and matching its lines by number would mix them up.
+/// Refuses a repeated key, which is a list to some readers, and matching its lines by number would mix them up.
 fn refuse_repeats(text: &str, entries: &[NodeEntry<'_>]) -> Result<(), ParseFault> {
     let mut seen = HashSet::new();
     for entry in entries {

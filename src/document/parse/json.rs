@@ -1,4 +1,4 @@
-//! JSON, with comments and trailing commas, into the tree.
+//! Parses JSON, with comments and trailing commas, into the tree.
 
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
@@ -64,13 +64,7 @@ pub(super) fn parse_value<'a>(
         pool,
     };
     let mut node = builder.value(value, 1)?;
-    let comments = CommentSyntax::Slashes;
-    FlowLayout {
-        text,
-        comments,
-        pool,
-    }
-    .record(&mut node, indent);
+    FlowLayout::new(text, CommentSyntax::Slashes, pool).record(&mut node, indent);
     let mut draft = EntryDraft::of(node);
     draft.layout.indent = indent;
     Ok(Some(draft))
@@ -137,8 +131,8 @@ impl<'a> JsonBuilder<'_, 'a> {
     }
 }
 
-/// The same for `1.10`, `1.1` and `11e-1`, since hosts respell numbers. It is exact however many
-/// digits there are.
+/// Hashes a number, alike for `1.10`, `1.1` and `11e-1`, since hosts respell numbers. It is exact however many digits
+/// there are.
 pub fn number_hash(spelled: &str) -> u64 {
     let (mantissa, exponent) = spelled.split_once(['e', 'E']).unwrap_or((spelled, "0"));
     let Ok(exponent) = exponent.parse::<i32>() else {

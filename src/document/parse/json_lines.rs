@@ -1,4 +1,4 @@
-//! JSON Lines into the tree: one list, with an item for each record.
+//! Parses JSON Lines into the tree: one list, with an item for each record.
 
 use super::{json, stream};
 use crate::document::error::ParseFault;

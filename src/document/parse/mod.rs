@@ -96,7 +96,7 @@ impl<'a> Document<'a> {
         paths_below(self.data(), 0)
     }
 
-    /// Where a slice of this document begins.
+    /// The line and column at which a slice of this document begins.
     pub fn position(&self, part: &str) -> TextPosition {
         TextPosition::of(self.text, spans::offset(self.text, part))
     }

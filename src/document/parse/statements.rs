@@ -1,4 +1,4 @@
-//! What `.env` and INI files have in common: statements that begin a line, with comments between.
+//! Reads what `.env` and INI files have in common: statements that begin a line, with comments between.
 
 use super::stream;
 use crate::document::error::ParseFault;

@@ -33,13 +33,12 @@ pub fn of_nothing(text: &str) -> Node<'_> {
     of_one(text, text, EntryDraft::of(empty_document()), "")
 }
 
-/// A document with nothing in it is a map with no keys yet.
+/// An empty document, which counts as a map with no keys yet.
 pub fn empty_document() -> Node<'static> {
     Node::map(Vec::new(), NodeStyle::Block, "")
 }
 
-/// How much of the comments above a file's first entry is about the whole file: all up to the last
-/// blank line.
+/// The length of the comments above a file's first entry that are about the whole file: up to the last blank line.
 pub fn header_length(lines: &str) -> usize {
     let from_below = lines.split_inclusive('\n').rev();
     let of_entry = from_below.take_while(|line| !is_blank(line));

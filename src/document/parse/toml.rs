@@ -1,4 +1,4 @@
-//! TOML into the tree. A table may be spread over the file, so only statements and headers carry text.
+//! Parses TOML into the tree. A table may be spread over the file, so only statements and headers carry text.
 
 use std::ops::Range;
 
@@ -71,7 +71,7 @@ fn find_line_ends(text: &str, table: &Table, ends: &mut Vec<usize>) {
 struct TomlBuilder<'a> {
     text: &'a str,
     nesting: usize,
-    /// Where each statement and header ends, in order: the comments of the next one start there.
+    /// The end of each statement and header, in order: the comments of the next one start there.
     line_ends: Vec<usize>,
     pool: LayoutPool<'a>,
 }
@@ -131,11 +131,7 @@ impl<'a> TomlBuilder<'a> {
         let Range { start, end } = span(value.span());
         let before = self.spacing(start);
         let mut draft = self.field(key, value, end_of(self.text, before.space), depth)?;
-        let mut flow = FlowLayout {
-            text: self.text,
-            comments: CommentSyntax::Hash,
-            pool: &mut self.pool,
-        };
+        let mut flow = FlowLayout::new(self.text, CommentSyntax::Hash, &mut self.pool);
         flow.record(&mut draft.node, before.space.len());
         draft.layout.before = before;
         draft.layout.indent = before.space.len();

@@ -85,7 +85,7 @@ pub fn newly_doubled<'m>(
     later.flatten().collect()
 }
 
-/// For each name, the slices of the text that define it.
+/// Maps each anchor's name to the slices of the text that define it.
 fn definitions<'d>(document: &Document<'d>) -> HashMap<&'d str, Vec<&'d str>> {
     let mut found: HashMap<&str, Vec<&str>> = HashMap::new();
     if !may_have_anchors(document) {

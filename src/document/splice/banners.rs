@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use super::comments;
 use super::indent::Indent;
+use crate::document::hash::sole_values;
 use crate::document::layout::comment_lines;
 use crate::document::planned::{PlannedEntry, PlannedValue};
 use crate::tree::{Side, Sides};
@@ -15,10 +16,10 @@ use crate::tree::{Side, Sides};
 /// Comment lines on each side, with the indentation of the entry below them.
 type CommentsAbove<'t> = Sides<Option<(&'t str, usize)>>;
 
-/// What is said above an entry, however it is indented and spaced.
+/// The comment lines above an entry, without indentation and blank lines.
 type CommentLines<'t> = Vec<&'t str>;
 
-/// What stands above an entry.
+/// The comments above an entry: a banner that heads the place, and the entry's own.
 #[derive(Clone, Copy)]
 struct LeadingComments<'t> {
     banner: CommentsAbove<'t>,
@@ -53,23 +54,6 @@ fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<CommentLines<'t>>
     if words.is_empty() { None } else { Some(words) }
 }
 
-/// For each comment on one side, the entry that it stands above; none if it stands above several.
-fn sole_holders<'t>(
-    siblings: &[PlannedEntry<'t>],
-    side: Side,
-) -> HashMap<CommentLines<'t>, Option<usize>> {
-    let mut holders = HashMap::new();
-    for (index, planned) in siblings.iter().enumerate() {
-        if let Some(words) = words(planned, side) {
-            let holder = holders.entry(words);
-            holder
-                .and_modify(|sole| *sole = None)
-                .or_insert(Some(index));
-        }
-    }
-    holders
-}
-
 /// The first entry that `side` has in a run of new ones, if it is that side's alone and has a comment.
 fn first_inserted<'r, 't>(
     run: &'r [PlannedEntry<'t>],
@@ -99,7 +83,7 @@ impl<'t> BannerComments<'t> {
         lines + &comments::orphans(planned, to)
     }
 
-    /// What remains of an entry that goes: a banner that belongs here, and the operator's comments.
+    /// The comments that outlive a removed entry: a banner that belongs here, and the operator's comments.
     pub fn remains(&self, planned: &PlannedEntry<'_>, to: Indent) -> String {
         let orphans = comments::orphans(planned, to);
         let Some(lead) = self.find(planned) else {
@@ -149,7 +133,11 @@ impl<'t> BannerComments<'t> {
 
     /// Merges each installed comment that a side now has above another entry, and gives it one place.
     fn follow_moves(&mut self, siblings: &[PlannedEntry<'t>]) {
-        let holders = Sides::from_fn(|side| sole_holders(siblings, side));
+        // For each comment on a side, the entry that it stands above, unless it stands above several.
+        let holders = Sides::from_fn(|side| {
+            let entries = siblings.iter().zip(0..);
+            sole_values(entries.filter_map(|(planned, at)| Some((words(planned, side)?, at))))
+        });
         for (home, planned) in siblings.iter().enumerate() {
             let Some(banner) = words(planned, Side::Installed) else {
                 continue;
@@ -189,8 +177,7 @@ impl<'t> BannerComments<'t> {
         }
     }
 
-    /// Where both sides insert at one place under the same comment, it was there for both, and is
-    /// written once.
+    /// Writes a comment once where both sides insert entries under it at one place.
     fn join_insertions(&mut self, siblings: &[PlannedEntry<'t>]) {
         for run in siblings.split(|planned| planned.entries.installed.is_some()) {
             if let Some((live, live_words)) = first_inserted(run, Side::Live)

@@ -12,7 +12,7 @@ use crate::document::spans::is_blank;
 use crate::document::tree::{Node, NodeCollection, NodeEntry, NodeKind, NodeStyle};
 use crate::tree::Side;
 
-/// What follows a key or dash, which decides the gap that suits it.
+/// The kind of thing that follows a key or dash, which decides the gap that suits it.
 #[derive(Clone, Copy, PartialEq)]
 enum ValueOpening {
     Nothing,
@@ -44,7 +44,7 @@ impl ValueOpening {
     }
 }
 
-/// Where an entry is written.
+/// The position at which an entry is written.
 #[derive(Clone, Copy)]
 struct BlockSlot {
     /// Whether a map or a list holds it.
@@ -184,7 +184,7 @@ impl Splicer<'_> {
         out.open = nested.open;
     }
 
-    /// How much deeper than their parent a collection's entries stand.
+    /// The indentation of a collection's entries, counted from their parent's.
     fn step(&self, parts: &PlannedParts<'_, '_>, holder: NodeKind) -> usize {
         let own = parts.model.collection().and_then(NodeCollection::step);
         let unit = self.imposed(parts.side, |style| style.unit);
@@ -227,7 +227,7 @@ impl Splicer<'_> {
         }
     }
 
-    /// How much deeper than its key a block scalar's lines stand.
+    /// The indentation of a block scalar's lines, counted from its key's.
     fn scalar_step(&self, planned: &PlannedEntry<'_>, scalar: &BlockScalar) -> usize {
         let steps = planned.entries.map(|entry| own_scalar_step(entry?));
         let step = if scalar.stated_step().is_some() {

@@ -14,7 +14,7 @@ pub struct YamlOutput {
 pub struct OpenScalar {
     indent: usize,
     keeps_blank_lines: bool,
-    /// With neither text nor a stated indentation, no line of spaces alone can be part of it.
+    /// Whether it has neither text nor a stated indentation, so that no line of spaces can be part of it.
     is_void: bool,
 }
 
@@ -28,8 +28,8 @@ impl OpenScalar {
         }
     }
 
-    /// A tab is no indentation, so a line that has one before the scalar's text would begin is not
-    /// one of its blank lines.
+    /// Whether a tab ends the scalar. A tab is no indentation, so a line that has one before the scalar's text would
+    /// begin is not one of its blank lines.
     fn is_ended_by_tab(self, line: &str) -> bool {
         let indent = if self.is_void {
             self.indent.min(1)
@@ -39,7 +39,7 @@ impl OpenScalar {
         line.bytes().take(indent).find(|byte| *byte != b' ') == Some(b'\t')
     }
 
-    /// What can be written of a blank line without changing the scalar.
+    /// The part of a blank line that can be written without changing the scalar.
     fn harmless_blank(self, line: &str) -> &str {
         if self.keeps_blank_lines {
             ""

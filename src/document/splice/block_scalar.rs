@@ -55,11 +55,7 @@ impl BlockScalar {
         entries: Sides<Option<&NodeEntry<'_>>>,
         merge: impl Fn(Sides<&str>) -> Option<String>,
     ) -> Option<(BlockScalar, String)> {
-        let scalars = Sides {
-            installed: BlockScalar::of(entries.installed?)?,
-            live: BlockScalar::of(entries.live?)?,
-            target: BlockScalar::of(entries.target?)?,
-        };
+        let scalars = entries.map(|it| BlockScalar::of(it?)).all_present()?;
         let scalars = scalars.as_ref();
         let header = scalars.map(|scalar| Some(&scalar.header)).layout()?.clone();
         let to = Indent::spaces(1);
@@ -77,10 +73,8 @@ impl BlockScalar {
     /// `text` as a `>` scalar that is wrapped where live's is, and between new words where the
     /// target's is. Nothing if live's is no such scalar, or it would not read as `text`.
     pub fn refolded(entries: Sides<Option<&NodeEntry<'_>>>, text: &str) -> Option<BlockScalar> {
-        let (live, target) = (
-            BlockScalar::of(entries.live?)?,
-            BlockScalar::of(entries.target?)?,
-        );
+        let live = BlockScalar::of(entries.live?)?;
+        let target = BlockScalar::of(entries.target?)?;
         if !live.header.starts_with('>') {
             return None;
         }
@@ -111,7 +105,7 @@ impl BlockScalar {
         })
     }
 
-    /// What stands between each two words, at an indentation of one.
+    /// The white space between each two words, at an indentation of one.
     fn gaps(&self) -> HashMap<(&str, &str), &'static str> {
         let mut gaps = HashMap::new();
         let mut previous = None;
@@ -128,7 +122,7 @@ impl BlockScalar {
         gaps
     }
 
-    /// How much deeper than their parent the lines must stand, if the header says so.
+    /// The indentation of the lines, counted from their parent's, if the header states it.
     pub fn stated_step(&self) -> Option<usize> {
         scalars::stated_step(&self.header)
     }

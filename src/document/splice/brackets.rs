@@ -67,7 +67,7 @@ struct BracketWriter<'a, 't> {
     trail: &'t str,
     /// Comments that wait for the next entry, or for the closing bracket.
     orphans: String,
-    /// How many entries are written.
+    /// The number of entries written so far.
     written: usize,
 }
 
@@ -180,8 +180,7 @@ impl<'t> BracketWriter<'_, 't> {
         self.out += space;
     }
 
-    /// Where the next entry stands: as on a side that is laid out like the model, else like its
-    /// neighbours.
+    /// Chooses the spacing of the next entry: as on a side that is laid out like the model, else like its neighbours.
     fn spacing(&self, planned: &PlannedEntry<'t>) -> (Side, LeadingSpace<'t>) {
         let home = self.parts.side;
         let own = Sides::from_fn(|side| self.own_spacing(planned, side));
@@ -287,7 +286,7 @@ fn is_omitted(entry: &NodeEntry<'_>) -> bool {
     entry.node.raw.is_empty() && entry.node.props().is_empty()
 }
 
-/// How a collection's first entry stands: in what style, whether on a new line, and how deep.
+/// The style of a collection's first entry, whether it starts a line, and its indentation.
 fn opening_of(collection: &NodeCollection<'_>) -> Option<(NodeStyle, bool, usize)> {
     let first = collection.first_written()?;
     Some((

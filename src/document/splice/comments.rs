@@ -112,7 +112,7 @@ fn as_lines(comments: &[&str], to: Indent) -> String {
 /// A function that adds some of an entry's comments to a list.
 type CommentCollector<'t> = fn(&NodeEntry<'t>, &mut Vec<&'t str>);
 
-/// Those of live's comments that neither release has.
+/// The comments in live that neither release has.
 fn operators<'t>(planned: &PlannedEntry<'t>, collect: CommentCollector<'t>) -> Vec<&'t str> {
     let entries = planned.entries;
     // With only live to go by, as in `agent set`, they cannot be told from the bundle's.

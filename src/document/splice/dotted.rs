@@ -1,7 +1,7 @@
 //! Flattens the dotted keys of a TOML inline table. In `{ a.b = 1 }` the value is nested and the
 //! text is not.
 
-use std::ops::Deref;
+use std::borrow::Cow;
 
 use super::comments;
 use super::parts::{PlannedParts, left_behind, place_of};
@@ -10,7 +10,8 @@ use crate::document::tree::NodeStyle;
 
 /// One entry between brackets.
 pub struct BracketItem<'s, 't> {
-    pub planned: ItemPlan<'s, 't>,
+    /// An entry of the plan, or one made for an entry of a table that is taken whole.
+    pub planned: Cow<'s, PlannedEntry<'t>>,
     /// The keys that are written in front of its own.
     pub parents: Vec<&'t str>,
     /// The operator's comments that have no line of their own any more, and go above it.
@@ -21,26 +22,9 @@ impl<'s, 't> BracketItem<'s, 't> {
     /// An entry as it is, for what cannot have dotted keys.
     pub fn plain(planned: &'s PlannedEntry<'t>) -> Self {
         BracketItem {
-            planned: ItemPlan::Planned(planned),
+            planned: Cow::Borrowed(planned),
             parents: Vec::new(),
             displaced: String::new(),
-        }
-    }
-}
-
-/// An entry of the plan, or one made for an entry of a table that is taken whole.
-pub enum ItemPlan<'s, 't> {
-    Planned(&'s PlannedEntry<'t>),
-    Copied(Box<PlannedEntry<'t>>),
-}
-
-impl<'t> Deref for ItemPlan<'_, 't> {
-    type Target = PlannedEntry<'t>;
-
-    fn deref(&self) -> &PlannedEntry<'t> {
-        match self {
-            ItemPlan::Planned(planned) => planned,
-            ItemPlan::Copied(planned) => planned,
         }
     }
 }
@@ -53,7 +37,7 @@ pub fn flattened<'s, 't>(table: &'s PlannedParts<'_, 't>) -> Vec<BracketItem<'s,
         ..DottedKeyFlattener::default()
     };
     for child in table.children() {
-        flat.add(ItemPlan::Planned(child));
+        flat.add(Cow::Borrowed(child));
     }
     if !flat.is_reordered {
         flat.items.sort_by_key(|(place, _)| *place);
@@ -63,7 +47,7 @@ pub fn flattened<'s, 't>(table: &'s PlannedParts<'_, 't>) -> Vec<BracketItem<'s,
 
 #[derive(Default)]
 struct DottedKeyFlattener<'s, 't> {
-    /// Each with the place in live that it has or follows.
+    /// The entries so far, each with the offset in live that it has or follows.
     items: Vec<(Option<usize>, BracketItem<'s, 't>)>,
     parents: Vec<&'t str>,
     displaced: String,
@@ -72,7 +56,7 @@ struct DottedKeyFlattener<'s, 't> {
 }
 
 impl<'s, 't> DottedKeyFlattener<'s, 't> {
-    fn add(&mut self, planned: ItemPlan<'s, 't>) {
+    fn add(&mut self, planned: Cow<'s, PlannedEntry<'t>>) {
         let table = PlannedParts::of(&planned);
         let table = table.filter(|it| it.model.style == NodeStyle::DottedTable && !it.is_empty());
         let Some(table) = table else {
@@ -81,22 +65,22 @@ impl<'s, 't> DottedKeyFlattener<'s, 't> {
         self.is_reordered |= table.is_reordered();
         self.displaced += &comments::displaced(&planned);
         self.parents.push(planned.key);
-        if let ItemPlan::Planned(parent) = planned
+        if let Cow::Borrowed(parent) = planned
             && let Some(PlannedValue::Rebuilt(children)) = &parent.value
         {
             for child in children {
-                self.add(ItemPlan::Planned(child));
+                self.add(Cow::Borrowed(child));
             }
         } else {
             for entry in table.model.entries() {
                 let copy = PlannedEntry::only(table.side, entry);
-                self.add(ItemPlan::Copied(Box::new(copy)));
+                self.add(Cow::Owned(copy));
             }
         }
         self.parents.pop();
     }
 
-    fn add_item(&mut self, planned: ItemPlan<'s, 't>) {
+    fn add_item(&mut self, planned: Cow<'s, PlannedEntry<'t>>) {
         let place = match planned.entries.live {
             Some(live) => Some(place_of(live.first_written())),
             None => self.items.last().and_then(|(place, _)| *place),

@@ -1,4 +1,4 @@
-//! How a document is indented and spaced, so that what moves into it can be made to look at home.
+//! Learns how a document is indented and spaced, so that what moves into it can be made to look at home.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,10 @@ use crate::document::parse::Document;
 use crate::document::spans::is_blank;
 use crate::document::tree::{Node, NodeCollection, NodeStyle};
 
-/// How many collections are looked at to learn a document's habits.
+/// The number of collections that are sampled to learn a document's style.
 const SAMPLE: usize = 200;
 
+/// The usual indentation and spacing of a document.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct IndentStyle<'a> {
     /// The usual step of indentation.
@@ -19,9 +20,9 @@ pub struct IndentStyle<'a> {
     pub tabs: bool,
     /// JSON that has no line break within a value.
     pub one_line: bool,
-    /// What first stands between a key and its value in brackets.
+    /// The first separator found between a key and its value in brackets.
     pub colon: Option<&'a str>,
-    /// What first follows a comma within a line.
+    /// The first space found after a comma within a line.
     pub comma: Option<&'a str>,
 }
 
@@ -49,7 +50,7 @@ pub fn is_bare_separator(gap: &str) -> bool {
     matches!(gap.trim_matches(' '), ":" | "=")
 }
 
-/// How often each step of indentation was seen.
+/// The number of times that each step of indentation was seen.
 type StepCounts = BTreeMap<usize, usize>;
 
 fn commonest(counts: StepCounts) -> Option<usize> {

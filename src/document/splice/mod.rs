@@ -30,6 +30,8 @@ mod parts;
 mod comments;
 mod indent;
 
+use tracing::debug;
+
 use super::format::Syntax;
 use super::lines;
 use super::parse::Document;
@@ -72,6 +74,8 @@ pub fn splice(
     if let Some(spliced) = check.passed(splicer.file(root)) {
         return Some(spliced);
     }
+    // The sides' own text did not read back as planned. A merge by lines keeps more layout than spelling afresh.
+    debug!("the spliced text does not read back as planned; trying lines, then safe spelling");
     let texts = documents.map(|document| document.map_or("", |document| document.text));
     if let Some(by_lines) = lines::merge(texts)
         && let Some(spliced) = check.passed(by_lines)
@@ -82,7 +86,8 @@ pub fn splice(
     check.passed(splicer.file(root))
 }
 
-/// The sides can differ in the syntax of their front matter, and one that has none has no say.
+/// Chooses the syntax to write. The sides can differ in the syntax of their front matter, and one that has none has no
+/// say.
 fn syntax_of_result(documents: Sides<Option<&Document<'_>>>) -> Option<Syntax> {
     let with_fields = documents.filter(|document| {
         let first = document.root.node.entries().first();
@@ -91,7 +96,7 @@ fn syntax_of_result(documents: Sides<Option<&Document<'_>>>) -> Option<Syntax> {
     with_fields.each(|document| document.syntax).layout()
 }
 
-/// What a written text must be.
+/// Checks that a written text parses to the planned value.
 struct SpliceCheck<'c, 'd> {
     documents: Sides<Option<&'c Document<'d>>>,
     planned_hash: u64,

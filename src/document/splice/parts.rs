@@ -1,5 +1,7 @@
 //! Opens up a planned map or list, and chooses the side whose layout holds its entries.
 
+use std::borrow::Cow;
+
 use super::comments;
 use super::indent::Indent;
 use crate::document::planned::{PlannedEntry, PlannedValue};
@@ -14,17 +16,12 @@ pub struct PlannedParts<'s, 't> {
     /// The collection on that side.
     pub model: &'t Node<'t>,
     pub collections: Sides<Option<&'t NodeCollection<'t>>>,
-    children: PlannedChildren<'s, 't>,
-}
-
-enum PlannedChildren<'s, 't> {
-    Planned(&'s [PlannedEntry<'t>]),
-    /// Made for the entries of a collection that is taken whole.
-    Copied(Vec<PlannedEntry<'t>>),
+    /// The plan's own entries, or ones made for a collection that is taken whole.
+    children: Cow<'s, [PlannedEntry<'t>]>,
 }
 
 impl<'s, 't> PlannedParts<'s, 't> {
-    /// Nothing for a scalar or a new value.
+    /// Opens a planned collection. Returns `None` for a scalar or a new value.
     pub fn of(planned: &'s PlannedEntry<'t>) -> Option<Self> {
         match planned.value.as_ref()? {
             PlannedValue::New(_) => None,
@@ -57,8 +54,8 @@ impl<'s, 't> PlannedParts<'s, 't> {
         Some(PlannedParts {
             side,
             model: node,
-            collections: Sides::from_fn(|each| if each == side { Some(collection) } else { None }),
-            children: PlannedChildren::Copied(copies.collect()),
+            collections: Sides::only(side, collection),
+            children: copies.collect(),
         })
     }
 
@@ -85,16 +82,13 @@ impl<'s, 't> PlannedParts<'s, 't> {
             side,
             model: nodes[side]?,
             collections: nodes.map(|node| node?.collection()),
-            children: PlannedChildren::Planned(children),
+            children: children.into(),
         })
     }
 
     /// Every entry, also those that go.
     pub fn children(&self) -> &[PlannedEntry<'t>] {
-        match &self.children {
-            PlannedChildren::Planned(children) => children,
-            PlannedChildren::Copied(children) => children,
-        }
+        &self.children
     }
 
     pub fn kept(&self) -> impl Iterator<Item = &PlannedEntry<'t>> {
@@ -118,7 +112,7 @@ impl<'s, 't> PlannedParts<'s, 't> {
     }
 }
 
-/// How a collection is laid out, apart from what is in it.
+/// The layout of a collection, apart from what is in it.
 #[derive(PartialEq)]
 struct CollectionShape {
     style: NodeStyle,
@@ -129,7 +123,7 @@ struct CollectionShape {
 }
 
 impl CollectionShape {
-    /// Nothing for a collection without entries.
+    /// Returns `None` for a collection without entries.
     fn of(node: &Node<'_>) -> Option<CollectionShape> {
         let collection = node.collection()?;
         let frame = collection.frame();

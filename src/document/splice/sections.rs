@@ -34,7 +34,7 @@ pub fn write(body: &PlannedEntry<'_>) -> String {
     out + &parts.footer()
 }
 
-/// As on the sides where the section is not the first; else one blank line.
+/// The blank lines above a section on the sides where it is not the first, or else one blank line.
 fn blank_lines_above<'t>(section: &PlannedEntry<'t>) -> &'t str {
     let spacings = section.entries.each(|entry| entry.layout().before);
     let between_sections = spacings.filter(|spacing| spacing.breaks);

@@ -21,7 +21,7 @@ impl Splicer<'_> {
         if is_bare { key.to_owned() } else { quoted(key) }
     }
 
-    /// What stands between a new key and its value.
+    /// The separator between a new key and its value.
     pub fn separator(&self) -> &str {
         match self.syntax {
             Syntax::Json => self.preferred(|style| style.colon).unwrap_or(": "),
@@ -31,7 +31,7 @@ impl Splicer<'_> {
         }
     }
 
-    /// What follows a new comma within a line.
+    /// The space after a new comma within a line.
     pub fn comma_space(&self) -> &str {
         let is_minified = self.syntax == Syntax::Json && self.separator() == ":";
         let usual = if is_minified { "" } else { " " };

@@ -1,4 +1,4 @@
-//! What every writer knows: the syntax, and the habits of the three documents.
+//! The state that every writer shares: the syntax, and the indent styles of the three documents.
 
 use std::borrow::Cow;
 
@@ -19,16 +19,16 @@ pub struct Splicer<'h> {
     pub spelling: SpellingMode,
 }
 
-/// How values that are new to live are written.
+/// The way of writing values that are new to live.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SpellingMode {
-    /// As the target spells them, or like the value that they replace.
+    /// Write them as the target spells them, or like the value that they replace.
     Faithful,
-    /// In the way most certain to read back, whatever that does to their looks.
+    /// Write them in the way most certain to read back, whatever that does to their looks.
     Safest,
 }
 
-/// Where a value is written. Between brackets, YAML allows less.
+/// Whether a value is written in a block or between brackets. Between brackets, YAML allows less.
 #[derive(Clone, Copy, PartialEq)]
 pub enum YamlContext {
     Block,
@@ -45,7 +45,7 @@ impl<'h> Splicer<'h> {
         side == Side::Live || self.spelling == SpellingMode::Faithful
     }
 
-    /// A habit of the file being written.
+    /// One trait of the indent style of the file being written.
     pub fn preferred<T: PartialEq + Copy>(
         &self,
         read: impl Fn(IndentStyle<'h>) -> Option<T>,
@@ -53,7 +53,7 @@ impl<'h> Splicer<'h> {
         self.styles.map(|style| read(style?)).layout()
     }
 
-    /// Live's habit, where the operator or their host chose it and text from `side` has another.
+    /// One trait of live's indent style, where the operator or their host chose it and text from `side` has another.
     pub fn imposed<T: PartialEq>(
         &self,
         side: Side,

@@ -132,10 +132,10 @@ impl Splicer<'_> {
     }
 }
 
-/// What follows a key on its own line.
+/// The kind of text that follows a key on its own line.
 #[derive(Clone, Copy, PartialEq)]
 enum ValueStart {
-    /// Not even a separator.
+    /// The key stands alone, without a separator.
     Absent,
     /// A separator alone.
     EmptyLine,
@@ -162,7 +162,7 @@ fn is_section(planned: &PlannedEntry<'_>) -> bool {
     }
 }
 
-/// What stands in front of a key, such as `export `.
+/// The text in front of a key, such as `export `.
 fn prefix_of<'t>(entry: Option<&NodeEntry<'t>>) -> &'t str {
     let prefix = entry.and_then(|entry| entry.label().strip_suffix(entry.key()));
     prefix.unwrap_or_default()

@@ -116,7 +116,7 @@ impl Splicer<'_> {
         out.push("\n");
     }
 
-    /// A YAML file that is left with no keys must still load as a map. Empty front matter does.
+    /// Writes a YAML map that is left with no keys, so that the file still loads as a map.
     fn emptied_map(&self, out: &mut YamlOutput, root: &PlannedParts<'_, '_>) {
         for child in root.children() {
             out.push(&comments::orphans(child, Indent::NONE));

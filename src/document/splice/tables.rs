@@ -40,11 +40,11 @@ impl HeaderKind {
     }
 }
 
-/// Where a table's statements go.
+/// The section that a table's statements are written to.
 #[derive(Clone, Copy)]
 struct StatementSlot {
     section: usize,
-    /// How many keys of the path stand in front of each statement's own.
+    /// The number of the path's keys that stand in front of each statement's own.
     dots: usize,
 }
 
@@ -188,7 +188,7 @@ impl TomlWriter<'_> {
         format!("{lead}{space}{label}{}\n", comments::trail(planned))
     }
 
-    /// `neighbour` is a statement of the table on `side`, whose spacing a new one takes.
+    /// Writes one statement. `neighbour` is a statement of the table on `side`, whose spacing a new one takes.
     fn statement(
         &mut self,
         planned: &PlannedEntry<'_>,

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::order;
 use super::pairing::{EntryPairs, UniqueAmong, numbered};
 use super::rows::{self, AlignedRow, EntryLists, in_order};
-use crate::document::{NodeEntry, hash_of, heading_anchor, heading_level};
-use crate::merge::model::Reason;
+use crate::document::{NodeEntry, hash_of, heading_anchor, heading_level, sole_values};
+use crate::merge::model::{Address, Reason};
 use crate::merge::text::line_likeness;
 use crate::tree::{Side, Sides};
 
@@ -14,12 +14,9 @@ use crate::tree::{Side, Sides};
 const TITLE: usize = 1;
 
 /// One row for each section that any side has.
-pub fn rows(all: EntryLists<'_>) -> Vec<AlignedRow> {
+pub fn rows(address: &Address, all: EntryLists<'_>) -> Vec<AlignedRow> {
     let marks = all.map(SectionHashes::of);
-    let ids = Sides::from_fn(|side| {
-        let pairs = paired(all.installed, &marks.installed, all[side], &marks[side]);
-        pairs.ids(&marks[side].trail)
-    });
+    let ids = Sides::from_fn(|side| paired_ids(address, all, &marks, side));
     let mut rows = rows::rows(ids);
     join_new_namesakes(&mut rows, &marks);
     hold_orphans(&mut rows, all, Side::Live);
@@ -72,7 +69,7 @@ fn with_removed_in_place(mut order: Vec<usize>, rows: &[AlignedRow]) -> Vec<usiz
     placed
 }
 
-/// For each of the target's sections, the level of the next one that live has too.
+/// Gives, for each of the target's sections, the level of the next one that live has too.
 fn levels_of_next_kept(rows: &[AlignedRow], all: EntryLists<'_>) -> Vec<Option<usize>> {
     let mut levels = vec![None; all.target.len()];
     let mut next = None;
@@ -85,7 +82,7 @@ fn levels_of_next_kept(rows: &[AlignedRow], all: EntryLists<'_>) -> Vec<Option<u
     levels
 }
 
-/// The text before the first heading has none.
+/// The level of a section's heading. The text before the first heading has none.
 fn level(section: &NodeEntry<'_>) -> Option<usize> {
     if section.key().is_empty() {
         return None;
@@ -98,12 +95,12 @@ fn body_of<'t>(section: &'t NodeEntry<'_>) -> &'t str {
     body
 }
 
-/// What each section of one side can be recognised by.
+/// The hashes by which each section of one side can be recognised by.
 #[derive(Default)]
 struct SectionHashes {
     body: Vec<u64>,
     heading: Vec<u64>,
-    /// Its heading with those of the sections that it is under.
+    /// The hash of its heading with those of the sections that it is under.
     trail: Vec<u64>,
     /// The section that it is under, unless that is a title.
     parent: Vec<Option<usize>>,
@@ -136,52 +133,43 @@ impl SectionHashes {
         marks
     }
 
-    /// Sections that are alike in heading and body are told apart by their order.
+    /// Hashes each section so that those with the same heading and body are told apart by their order.
     fn twins(&self) -> Vec<u64> {
         numbered(self.trail.iter().zip(&self.body).map(hash_of))
     }
-
-    /// The section with each heading, where there is only one.
-    fn by_heading(&self) -> HashMap<u64, Option<usize>> {
-        let mut found = HashMap::new();
-        for (at, heading) in self.heading.iter().enumerate() {
-            found
-                .entry(*heading)
-                .and_modify(|only| *only = None)
-                .or_insert(Some(at));
-        }
-        found
-    }
 }
 
-/// An unchanged body counts before the heading, so that an edit follows `Step 2` when it becomes `Step 3`.
-fn paired(
-    installed: &[NodeEntry<'_>],
-    old: &SectionHashes,
-    side: &[NodeEntry<'_>],
-    new: &SectionHashes,
-) -> EntryPairs {
-    let mut pairs = EntryPairs::new(installed.len(), side.len());
-    pairs.by_unique(&old.body, &new.body, UniqueAmong::All);
-    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::All);
-    pairs.by_unique(&old.heading, &new.heading, UniqueAmong::All);
-    pairs.by_unique(&old.twins(), &new.twins(), UniqueAmong::Unpaired);
-    pairs.by_likeness(installed, side, |old, new| {
+/// Pairs one side's sections with installed's. An unchanged body counts before the heading, so that an edit follows
+/// `Step 2` when it becomes `Step 3`.
+fn paired_ids(
+    address: &Address,
+    all: EntryLists<'_>,
+    marks: &Sides<SectionHashes>,
+    side: Side,
+) -> Vec<u64> {
+    let (old, new) = (&marks.installed, &marks[side]);
+    let mut pairs = EntryPairs::new(address, all, side);
+    pairs.by_unique(&old.body, &new.body, UniqueAmong::All, "body");
+    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::All, "heading path");
+    pairs.by_unique(&old.heading, &new.heading, UniqueAmong::All, "heading");
+    pairs.by_unique(&old.twins(), &new.twins(), UniqueAmong::Unpaired, "order");
+    pairs.by_likeness(all.installed, all[side], |old, new| {
         // The opening text is only ever itself. If it moves under a heading, that is a move of its lines.
         if level(old).is_none() || level(new).is_none() {
             return 0.0;
         }
         line_likeness(body_of(old), body_of(new))
     });
-    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::Unpaired);
-    pairs
+    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::Unpaired, "last left");
+    pairs.ids(&new.trail)
 }
 
 /// Makes one row of a heading that both sides add, though the headings above it differ. `### Fixed` under a new
 /// heading of each side's own is still two sections.
 fn join_new_namesakes(rows: &mut Vec<AlignedRow>, marks: &Sides<SectionHashes>) {
     let (in_live, in_target) = (in_order(rows, Side::Live), in_order(rows, Side::Target));
-    let (ours, theirs) = (marks.live.by_heading(), marks.target.by_heading());
+    let [ours, theirs] =
+        [&marks.live, &marks.target].map(|it| sole_values(it.heading.iter().zip(0..)));
     for (at, heading) in marks.live.heading.iter().enumerate() {
         let (Some(Some(_)), Some(Some(twin))) = (ours.get(heading), theirs.get(heading)) else {
             continue;
@@ -206,11 +194,7 @@ fn is_unshared(row: &AlignedRow) -> bool {
 /// Makes a conflict of a subsection that `side` adds to a section that the other removes, unless it follows a
 /// subsection that stays. It would otherwise end up under an unrelated heading.
 fn hold_orphans(rows: &mut [AlignedRow], all: EntryLists<'_>, side: Side) {
-    let other = if side == Side::Live {
-        Side::Target
-    } else {
-        Side::Live
-    };
+    let other = order::opposite(side);
     let order = in_order(rows, side);
     let levels: Vec<Option<usize>> = all[side].iter().map(level).collect();
     for (at, &parent) in order.iter().enumerate() {

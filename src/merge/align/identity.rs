@@ -1,4 +1,4 @@
-//! What names a list item, other than its place.
+//! Finds the identity of a list item: the value that names it wherever it stands.
 
 use std::borrow::Cow;
 

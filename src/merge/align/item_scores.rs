@@ -6,17 +6,15 @@ use std::collections::{HashMap, HashSet};
 use super::identity::identity;
 use crate::document::{Node, NodeEntry, hash_of};
 use crate::merge::text::line_likeness;
+use crate::merge::{Thresholds, dice_score};
 use crate::tree::Sides;
 
-/// Two items are one if they are at least this alike, and every rival is less alike by the margin.
-const CLEARLY_ALIKE: f64 = 0.5;
-const MARGIN: f64 = 0.1;
 /// Up to this many pairs of unmatched items are all compared for likeness. Beyond it, only those that share a rare
 /// field or line are, so that the work grows with the list and not with its square.
 const MOST_COMPARISONS: usize = 2_500;
 /// A field or line is rare if at most this many unmatched items of a side have it.
 const RARE: usize = 8;
-/// How many candidates an item is compared with, at most.
+/// The most candidates that one item is compared with.
 const MOST_CANDIDATES: usize = 16;
 
 /// Names are compared by this many bytes at most.
@@ -44,7 +42,7 @@ pub fn candidates(old: IndexedEntries<'_, '_>, new: IndexedEntries<'_, '_>) -> V
         .collect()
 }
 
-/// How many rare features each pair of indices has in common.
+/// Counts the rare features that each pair of indices has in common.
 fn shared_rare_features(
     old: IndexedEntries<'_, '_>,
     new: IndexedEntries<'_, '_>,
@@ -101,13 +99,14 @@ impl TopScores {
     }
 
     fn is_clear_winner(&self, score: f64) -> bool {
-        score >= self.best && score - self.second >= MARGIN
+        score >= self.best && score - self.second >= Thresholds::SAME_ITEM_MARGIN
     }
 }
 
-/// The pairs that are clearly alike, and clearly each other's best.
-pub fn clear_matches(mut scores: Vec<(usize, usize, f64)>) -> Vec<(usize, usize)> {
-    scores.retain(|(_, _, score)| *score >= CLEARLY_ALIKE - MARGIN);
+/// Keeps the scored pairs that are clearly alike, and clearly each other's best.
+pub fn clear_matches(mut scores: Vec<(usize, usize, f64)>) -> Vec<(usize, usize, f64)> {
+    // A score just under the threshold pairs nothing, but still counts as a rival.
+    scores.retain(|(_, _, score)| *score >= Thresholds::SAME_ITEM - Thresholds::SAME_ITEM_MARGIN);
     let mut of_old: HashMap<usize, TopScores> = HashMap::new();
     let mut of_new: HashMap<usize, TopScores> = HashMap::new();
     for (old, new, score) in &scores {
@@ -115,14 +114,15 @@ pub fn clear_matches(mut scores: Vec<(usize, usize, f64)>) -> Vec<(usize, usize)
         of_new.entry(*new).or_default().add(*score);
     }
     scores.retain(|(old, new, score)| {
-        *score >= CLEARLY_ALIKE
+        *score >= Thresholds::SAME_ITEM
             && of_old[old].is_clear_winner(*score)
             && of_new[new].is_clear_winner(*score)
     });
-    scores.into_iter().map(|(old, new, _)| (old, new)).collect()
+
+    scores
 }
 
-/// From 0 to 1. `is_runtime` tells the keys that a runtime changes.
+/// Scores how alike two list items are, from 0 to 1. `is_runtime` tells the keys that a runtime changes.
 pub fn item_likeness(old: &Node<'_>, new: &Node<'_>, is_runtime: &impl Fn(&str) -> bool) -> f64 {
     let identities = identity(old, None).zip(identity(new, None));
     if identities.is_some_and(|(old, new)| old != new)
@@ -148,7 +148,7 @@ fn differ_in_type(old: &Node<'_>, new: &Node<'_>) -> bool {
     })
 }
 
-/// From 0 to 1. Only the top-level keys that `counts` are weighed.
+/// Scores how alike two values are, from 0 to 1. Only the top-level keys that `counts` are weighed.
 fn likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -> f64 {
     if old.hash == new.hash {
         return 1.0;
@@ -181,12 +181,13 @@ fn map_likeness(old: &Node<'_>, new: &Node<'_>, counts: &dyn Fn(&str) -> bool) -
     share(common, total)
 }
 
-/// What part of two collections is common to both, where they have `total` entries together.
+/// Like [`dice_score`], but two collections in which nothing counts are the same.
 fn share(common: f64, total: usize) -> f64 {
     if total == 0 {
-        return 1.0;
+        1.0
+    } else {
+        dice_score(common, total)
     }
-    2.0 * common / total as f64
 }
 
 /// Whether two edits of one unnamed item leave too little to tell that it is still one item: they have nothing in
@@ -208,7 +209,7 @@ fn rewrites_a_string(old: &Node<'_>, new: &Node<'_>) -> bool {
         let [old, new] = [old, new].map(|text| &text[..text.floor_char_boundary(LONGEST_COMPARED)]);
         !new.contains(old)
             && !old.contains(new)
-            && strsim::normalized_levenshtein(old, new) < CLEARLY_ALIKE
+            && strsim::normalized_levenshtein(old, new) < Thresholds::SAME_STRING
     })
 }
 

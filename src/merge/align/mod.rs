@@ -1,4 +1,4 @@
-//! Decides which entries of three maps or lists are the same entry.
+//! Works out which entries of three maps, lists or Markdown bodies are the same entry, and in what order they end up.
 
 mod command_lines;
 pub mod headings;
@@ -21,6 +21,7 @@ use std::collections::HashSet;
 use std::hash::Hash;
 
 use crate::document::{Node, NodeEntry, NodeKind, hash_of};
+use crate::merge::model::Address;
 use crate::tree::{Side, Sides};
 use identity::is_variable_name;
 use item_scores::{are_named_apart, item_likeness};
@@ -31,7 +32,7 @@ use rows::rows;
 /// Matching repeated items by their order takes time that grows with the square of the list.
 const LONGEST_WITH_REPEATS: usize = 2_000;
 
-/// Rows of the entries with one key, where the second with that key on one side is the second on another.
+/// Aligns entries by key, where the second with that key on one side is the second on another.
 pub fn by_key(all: EntryLists<'_>) -> Vec<AlignedRow> {
     rows(all.map(|entries| {
         entries
@@ -41,17 +42,17 @@ pub fn by_key(all: EntryLists<'_>) -> Vec<AlignedRow> {
     }))
 }
 
-/// Rows of the entries at one index.
+/// Aligns entries by index.
 pub fn by_position(all: EntryLists<'_>) -> Vec<AlignedRow> {
     rows(all.map(|entries| (0..entries.len() as u64).collect()))
 }
 
-/// Rows of equal items, where the second of a kind on one side is the second on another.
+/// Aligns equal items, where the second of a kind on one side is the second on another.
 pub fn by_occurrence(all: EntryLists<'_>) -> Vec<AlignedRow> {
     rows(all.map(|items| numbered(items.iter().map(|item| item.node.hash))))
 }
 
-/// Rows by the names that `name` gives, if every item has one and none repeats.
+/// Aligns items by the names that `name` gives, if every item has one and none repeats.
 fn by_name<'t>(
     all: EntryLists<'t>,
     name: impl Fn(&'t Node<'t>) -> Option<u64>,
@@ -86,12 +87,12 @@ fn map_identity(item: &Node<'_>, key: Option<&str>) -> Option<u64> {
     }
 }
 
-/// Rows, if every item is a map with an identity and none repeats.
+/// Aligns items by identity, if every item is a map with an identity and none repeats.
 pub fn by_identity(all: EntryLists<'_>, key: Option<&str>) -> Option<Vec<AlignedRow>> {
     by_name(all, |item| map_identity(item, key))
 }
 
-/// Rows, if the items are `KEY=value` strings, perhaps among bare `KEY`s, and no key repeats.
+/// Aligns items by variable, if they are `KEY=value` strings, perhaps among bare `KEY`s, and no key repeats.
 pub fn by_variable(all: EntryLists<'_>) -> Option<Vec<AlignedRow>> {
     let mut items = all.into_array().into_iter().flatten();
     items.find_map(|item| assigned_variable(&item.node))?;
@@ -166,7 +167,7 @@ fn strings_of(item: &Node<'_>) -> Option<u64> {
     Some(hash_of(fields))
 }
 
-/// What the items of a list are.
+/// Whether a list is an ordinary one, or the documents of a file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ListKind {
     Plain,
@@ -174,10 +175,12 @@ pub enum ListKind {
     Documents,
 }
 
-/// Rows by unchanged items, then by identity, then by likeness. `is_runtime` tells the keys that a runtime changes.
+/// Aligns the unchanged items, then others by identity, then by likeness. `is_runtime` tells the keys that a runtime
+/// changes.
 ///
-/// None if both sides touch an item that repeats, since they may or may not mean the same one.
+/// Returns `None` if both sides touch an item that repeats, since they may or may not mean the same one.
 pub fn by_element(
+    address: &Address,
     all: EntryLists<'_>,
     kind: ListKind,
     is_runtime: impl Fn(&str) -> bool,
@@ -198,8 +201,9 @@ pub fn by_element(
         return None;
     }
     let [mut live, mut target] = [Side::Live, Side::Target].map(|side| {
-        let mut pairs = EntryPairs::new(all.installed.len(), all[side].len());
-        pairs.by_unique(&hashes.installed, &hashes[side], UniqueAmong::All);
+        let mut pairs = EntryPairs::new(address, all, side);
+        // Unchanged items pair up first, so that an edited item cannot claim the partner of one that stayed.
+        pairs.by_unique(&hashes.installed, &hashes[side], UniqueAmong::All, "value");
         if !repeated.is_empty() {
             pairs.by_sequence(&hashes.installed, &hashes[side]);
         }
@@ -225,7 +229,7 @@ pub fn by_element(
 }
 
 fn pair_edited_items(
-    pairs: &mut EntryPairs,
+    pairs: &mut EntryPairs<'_>,
     old: &[NodeEntry<'_>],
     new: &[NodeEntry<'_>],
     kind: ListKind,
@@ -240,7 +244,7 @@ fn pair_edited_items(
                     .map(|it| map_identity(&it.node, None).unwrap_or(it.node.hash));
                 marks.collect::<Vec<u64>>()
             });
-            pairs.by_unique(&old, &new, UniqueAmong::All);
+            pairs.by_unique(&old, &new, UniqueAmong::All, "identity");
         }
         pairs.by_likeness(old, new, |old, new| {
             item_likeness(&old.node, &new.node, is_runtime)
@@ -249,7 +253,7 @@ fn pair_edited_items(
     if kind == ListKind::Documents && old.len() == new.len() {
         for at in 0..old.len() {
             if !are_named_apart(&old[at].node, &new[at].node) {
-                pairs.pair(at, at);
+                pairs.pair(at, at, "position");
             }
         }
     }

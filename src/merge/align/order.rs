@@ -6,8 +6,8 @@ use super::replacements::replacements;
 use super::rows::{AlignedRow, EntryLists, in_order, own_rows};
 use crate::tree::{Side, Sides};
 
-/// For each side, the order in which it has the rows that all three have. With no installed order to go by, live's
-/// stands for it.
+/// The order in which each side has the rows that all three have. With no installed order to go by, live's stands for
+/// it.
 pub fn orders(rows: &[AlignedRow]) -> Sides<Vec<usize>> {
     Sides::from_fn(|side| {
         let mut order = in_order(rows, side);
@@ -23,7 +23,7 @@ pub fn both_reordered(orders: &Sides<Vec<usize>>) -> bool {
         && orders.live != orders.target
 }
 
-/// Live, unless only the target has reordered.
+/// The side whose order is kept: live, unless only the target has reordered.
 pub fn leading_side(rows: &[AlignedRow]) -> Side {
     let orders = orders(rows);
     if orders.live == orders.installed && orders.target != orders.live {
@@ -64,7 +64,7 @@ pub fn arranged(
 }
 
 /// The target for live, and live for the target.
-fn opposite(side: Side) -> Side {
+pub fn opposite(side: Side) -> Side {
     match side {
         Side::Live => Side::Target,
         _ => Side::Live,
@@ -80,7 +80,7 @@ fn followers(rows: &[AlignedRow], side: Side, other: Side) -> HashMap<Option<usi
     after
 }
 
-/// For each item of `side` that replaces another, the index at which the opposite side still has the old one.
+/// Gives, for each item of `side` that replaces another, the index at which the opposite side still has the old one.
 fn places_of_replaced(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> Vec<Option<usize>> {
     let mut places = vec![None; all[side].len()];
     for (old, new) in replacements(rows, all, side) {

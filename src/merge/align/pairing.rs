@@ -4,47 +4,57 @@ use std::collections::{HashMap, HashSet};
 
 use similar::{Algorithm, DiffOp};
 
-use super::item_scores::{candidates, clear_matches};
-use crate::document::{NodeEntry, hash_of};
+use tracing::trace;
 
-/// Which installed entry each entry of one side is.
-pub struct EntryPairs {
+use super::EntryLists;
+use super::item_scores::{candidates, clear_matches};
+use crate::document::{NodeEntry, hash_of, sole_values};
+use crate::merge::model::Address;
+use crate::tree::Side;
+
+/// Records which installed entry each entry of one side is.
+pub struct EntryPairs<'a> {
+    /// The collection and the side that are paired, for the log.
+    label: (&'a Address, Side),
     old_of: Vec<Option<usize>>,
     taken: Vec<bool>,
 }
 
-/// Among which entries a mark must occur once.
+/// The entries among which a hash must occur just once to pair two of them.
 #[derive(Clone, Copy, PartialEq)]
 pub enum UniqueAmong {
     All,
     Unpaired,
 }
 
-impl EntryPairs {
-    /// No pairs yet, between so many old and new entries.
-    pub fn new(old: usize, new: usize) -> EntryPairs {
+impl<'a> EntryPairs<'a> {
+    /// Starts with no pairs between installed's entries at `address` and those of `side`.
+    pub fn new(address: &'a Address, all: EntryLists<'_>, side: Side) -> Self {
         EntryPairs {
-            old_of: vec![None; new],
-            taken: vec![false; old],
+            label: (address, side),
+            old_of: vec![None; all[side].len()],
+            taken: vec![false; all.installed.len()],
         }
     }
 
-    /// Pairs two entries, unless either is paired already.
-    pub fn pair(&mut self, old: usize, new: usize) {
+    /// Pairs two entries, unless either is paired already. `by` names the evidence, for the log.
+    pub fn pair(&mut self, old: usize, new: usize, by: &str) {
         if !self.taken[old] && self.old_of[new].is_none() {
+            let (address, side) = self.label;
+            trace!(%address, ?side, old, new, by, "paired");
             self.taken[old] = true;
             self.old_of[new] = Some(old);
         }
     }
 
     /// Pairs entries whose mark occurs once on each side.
-    pub fn by_unique(&mut self, old: &[u64], new: &[u64], among: UniqueAmong) {
+    pub fn by_unique(&mut self, old: &[u64], new: &[u64], among: UniqueAmong, by: &str) {
         let counts_all = among == UniqueAmong::All;
         let old = unique_marks(old, |at| counts_all || !self.taken[at]);
         let new = unique_marks(new, |at| counts_all || self.old_of[at].is_none());
         for (mark, at) in new {
             if let (Some(Some(old)), Some(new)) = (old.get(&mark), at) {
-                self.pair(*old, new);
+                self.pair(*old, new, by);
             }
         }
     }
@@ -54,7 +64,7 @@ impl EntryPairs {
         for op in similar::capture_diff_slices(Algorithm::Patience, old, new) {
             if matches!(op, DiffOp::Equal { .. }) {
                 for (old, new) in op.old_range().zip(op.new_range()) {
-                    self.pair(old, new);
+                    self.pair(old, new, "sequence");
                 }
             }
         }
@@ -74,8 +84,9 @@ impl EntryPairs {
         let scores = candidates(&olds, &news)
             .into_iter()
             .map(|(from, to)| (from, to, likeness(&old[from], &new[to])));
-        for (old, new) in clear_matches(scores.collect()) {
-            self.pair(old, new);
+        for (old, new, score) in clear_matches(scores.collect()) {
+            trace!(address = %self.label.0, old, new, score, "clearly alike");
+            self.pair(old, new, "likeness");
         }
     }
 
@@ -105,18 +116,9 @@ impl EntryPairs {
     }
 }
 
-/// Each mark among the entries that count, with its entry if only one has it.
+/// Maps each hash among the entries that count to its entry, if only one has it.
 fn unique_marks(marks: &[u64], counts: impl Fn(usize) -> bool) -> HashMap<u64, Option<usize>> {
-    let mut found = HashMap::with_capacity(marks.len());
-    for (at, mark) in marks.iter().enumerate() {
-        if counts(at) {
-            found
-                .entry(*mark)
-                .and_modify(|only| *only = None)
-                .or_insert(Some(at));
-        }
-    }
-    found
+    sole_values(marks.iter().copied().zip(0..).filter(|(_, at)| counts(*at)))
 }
 
 /// Makes repeated marks distinct by their occurrence.

@@ -2,18 +2,15 @@
 
 use std::collections::HashSet;
 
+use tracing::trace;
+
 use super::rows::{AlignedRow, EntryLists};
 use crate::document::{Node, NodeEntry, NodeKind, hash_of};
 use crate::merge::model::{Address, Reason};
 use crate::merge::policy::{FileRules, key_step};
+use crate::merge::{Thresholds, dice_score};
 use crate::tree::{Side, Sides};
 
-/// The share of two maps' values that must be the same.
-const CLEARLY_SAME: f64 = 0.7;
-/// How much less alike every other map must be.
-const MARGIN: f64 = 0.2;
-/// Switches and single values are alike by chance, so at least this many other values must be shared.
-const FEWEST_SHARED: usize = 2;
 /// Past this many comparisons in one map, renames are not looked for, and the edit is a conflict.
 const MOST_COMPARISONS: usize = 10_000;
 
@@ -99,10 +96,12 @@ fn renames(
         let Some((new_row, new)) = added.iter().find(|(_, new)| old.is_clearly(new)) else {
             continue;
         };
-        let close = old.likeness(new) - MARGIN;
+        let close = old.likeness(new) - Thresholds::RENAMED_KEY_MARGIN;
         let new_rivals = added.iter().filter(|(_, it)| old.likeness(it) > close);
         let old_rivals = siblings.iter().filter(|it| it.likeness(new) > close);
         if new_rivals.count() == 1 && old_rivals.count() == 1 {
+            let (key, score) = (entry.key(), old.likeness(new));
+            trace!(key, ?renamer, score, "paired with a new key");
             found.push((old_row, *new_row));
         }
     }
@@ -113,7 +112,7 @@ fn renames(
 #[derive(Default)]
 struct LeafHashes {
     all: HashSet<u64>,
-    /// Those that are no switch and not null.
+    /// The scalars that are no switch and not null.
     significant: HashSet<u64>,
 }
 
@@ -140,14 +139,15 @@ impl LeafHashes {
         }
     }
 
-    /// From 0 to 1.
+    /// Scores how many scalars two maps share, from 0 to 1.
     fn likeness(&self, other: &LeafHashes) -> f64 {
         let shared = self.all.intersection(&other.all).count();
-        2.0 * shared as f64 / (self.all.len() + other.all.len()).max(1) as f64
+        dice_score(shared as f64, self.all.len() + other.all.len())
     }
 
     fn is_clearly(&self, other: &LeafHashes) -> bool {
-        self.likeness(other) >= CLEARLY_SAME
-            && self.significant.intersection(&other.significant).count() >= FEWEST_SHARED
+        self.likeness(other) >= Thresholds::RENAMED_KEY
+            && self.significant.intersection(&other.significant).count()
+                >= Thresholds::RENAMED_KEY_VALUES
     }
 }

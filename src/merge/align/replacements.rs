@@ -5,14 +5,13 @@ use std::collections::{HashMap, HashSet};
 use super::identity::identity;
 use super::item_scores::LONGEST_COMPARED;
 use super::rows::{AlignedRow, EntryLists, own_rows};
+use crate::merge::Thresholds;
 use crate::merge::model::Reason;
 use crate::tree::Side;
 
 /// Comparing names is slow, so past this many pairs in a list, only its smallest places are compared.
 const MOST_PAIRS: usize = 10_000;
 const SMALLEST_PLACE: usize = 4;
-/// How much likelier a new item is to be the replacement if both sides add it.
-const SHARED_BONUS: f64 = 0.05;
 
 /// Rows that one side removed, and rows that it added, which may replace them.
 #[derive(Default)]
@@ -66,7 +65,7 @@ fn repointings(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<
     clear.map(|it| (it.removed[0], it.added[0])).collect()
 }
 
-/// What `side` removed and added at each place in the list, apart from the rows that are `paired`.
+/// The rows that `side` removed and added at each place in the list, apart from the rows that are `paired`.
 fn turnover_by_place(
     rows: &[AlignedRow],
     side: Side,
@@ -86,7 +85,7 @@ fn turnover_by_place(
     places.into_values().collect()
 }
 
-/// For each row that `side` removed, the new row that repoints it, or else stands in its place.
+/// Maps each row that `side` removed to the new row that repoints it, or else stands in its place.
 pub fn replacements(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<usize, usize> {
     let mut found = repointings(rows, all, side);
     let paired: HashSet<usize> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
@@ -120,7 +119,7 @@ fn pair_by_name(
         for new in &place.added {
             let mut score = strsim::jaro_winkler(&old_name, &name(&rows[*new], all, side));
             if !rows[*new].is_only_on(side) {
-                score += SHARED_BONUS;
+                score += Thresholds::SHARED_REPLACEMENT_BONUS;
             }
             scores.push((score, *old, *new));
         }

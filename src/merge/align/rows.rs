@@ -13,7 +13,7 @@ pub type EntryLists<'t> = Sides<&'t [NodeEntry<'t>]>;
 #[derive(Clone, Copy, Default)]
 pub struct AlignedRow {
     pub at: Sides<Option<usize>>,
-    /// Why it is a conflict whatever its three values are.
+    /// The reason that the row is a conflict whatever its three values are.
     pub clash: Option<Reason>,
 }
 

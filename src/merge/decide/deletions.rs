@@ -16,12 +16,12 @@ use crate::merge::policy::{FileRules, key_step};
 use crate::merge::redactor::holds_secret;
 use crate::tree::{Digest, Sides};
 
-/// Each deleted address, with a mark of what the bundle had there. A secret gets none, since it could be guessed
-/// from its mark; if it is shipped again, that is a conflict.
+/// The addresses that the operator deleted, each with a digest of what the bundle had there. A secret gets none, since
+/// it could be guessed from its digest; if it is shipped again, that is a conflict.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeletionLog(pub BTreeMap<Address, Option<Digest>>);
 
-/// How the merge of one file changes the [`DeletionLog`].
+/// The changes that the merge of one file makes to the [`DeletionLog`].
 #[derive(Debug, Default)]
 pub struct DeletionUpdate {
     pub found: Vec<(Address, Option<Digest>)>,
@@ -77,7 +77,7 @@ impl DeletionLog {
     }
 }
 
-/// The mark of a field's or a section's value.
+/// The digest of a field's or a section's value.
 pub fn mark_of(node: &Node<'_>) -> Digest {
     match node.as_str() {
         Some(text) => Digest::of(text.trim()),
@@ -85,7 +85,7 @@ pub fn mark_of(node: &Node<'_>) -> Digest {
     }
 }
 
-/// What installed has, and both live and target lack.
+/// Finds the fields and sections that installed has, and both live and target lack.
 pub fn find(
     file: &str,
     documents: Sides<&Document<'_>>,
@@ -121,11 +121,11 @@ pub fn is_in(document: &Document<'_>, address: &Address, rules: &FileRules<'_>) 
     true
 }
 
-/// What has a name of its own in one value: sections, keys, items with an identity, the strings in a list, and tools.
-/// A long list has too many to keep an address for each, so one is worked out when it is needed.
+/// The named parts of one value: sections, keys, items with an identity, the strings in a list, and tools. A long list
+/// has too many to keep an address for each, so one is worked out when it is needed.
 struct NamedEntries<'p, 'n, 'a> {
     address_at: Box<dyn Fn(usize) -> Option<Address> + 'p>,
-    /// Each one's index and value, by the hash of its address.
+    /// Each part's index and value, by the hash of its address.
     by_name: HashMap<u64, (usize, &'n Node<'a>)>,
 }
 
@@ -231,15 +231,11 @@ impl DeletionSearch<'_> {
             let Some(address) = (named.installed.address_at)(index) else {
                 continue;
             };
-            match (named.live.get(name), named.target.get(name)) {
-                (Some(live), Some(target)) => {
-                    let nodes = Sides {
-                        installed,
-                        live,
-                        target,
-                    };
-                    self.inside(&address, nodes);
-                }
+            let nodes = named.as_ref().map(|side| side.get(name));
+            if let Some(nodes) = nodes.all_present() {
+                self.inside(&address, nodes);
+            }
+            match (nodes.live, nodes.target) {
                 (None, None) if follows_bundle => {}
                 (None, None) if holds_secret(self.rules, &address, installed) => {
                     self.found.push((address, None));

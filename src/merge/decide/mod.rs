@@ -4,13 +4,13 @@ pub mod deletions;
 mod verdicts;
 
 pub use deletions::{DeletionLog, DeletionUpdate, mark_of};
-pub use verdicts::{FieldAction, FieldRuling, MergeMode, RulingSubject, UserVerdict, UserVerdicts};
+pub use verdicts::{FieldAction, FieldRuling, MergeMode, UserVerdict, UserVerdicts};
 
 use crate::merge::model::{Class, Reason};
 use crate::merge::policy::Handling;
 use crate::tree::Sides;
 
-/// What the rule says about one value.
+/// The outcome of the three-way rule for one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
     /// Live and target are equal.
@@ -25,7 +25,7 @@ pub enum Decision {
 }
 
 impl Decision {
-    /// How the decision is reported, if it is.
+    /// The class and reason under which the decision is reported, if it is.
     pub fn listed(self) -> Option<(Class, Reason)> {
         match self {
             Decision::Agree | Decision::Withhold | Decision::Follow => None,
@@ -41,7 +41,7 @@ impl Decision {
     }
 }
 
-/// What is known about a value that neither installed nor live has.
+/// Whether a value that neither installed nor live has was ever shipped and deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeletionHistory {
     NeverShipped,
@@ -66,7 +66,7 @@ pub struct DecisionTerms {
     pub handling: Handling,
     pub past: DeletionHistory,
     pub runtime: RuntimeFields,
-    /// Why the two sides clash whatever their values are, as when they replace one item differently.
+    /// The reason that the two sides clash whatever their values are, as when they replace one item differently.
     pub clash: Option<Reason>,
 }
 
@@ -82,7 +82,7 @@ impl DecisionTerms {
     }
 }
 
-/// Which side changed a value on which live and target disagree, and how.
+/// The side that changed a value on which live and target disagree, and how.
 #[derive(Clone, Copy)]
 enum ChangedBy {
     Target(Reason),
@@ -100,6 +100,8 @@ pub fn decide<V: PartialEq>(values: Sides<Option<V>>, terms: DecisionTerms) -> D
         None if values.live == values.target => return Decision::Agree,
         None => who_changed(&values, terms.past),
     };
+    // The order of the arms matters. The handlings that never show as drift come first; after them, a change that
+    // only the target made is applied under every handling.
     match (terms.handling, changed) {
         (Handling::Seed { .. }, ChangedBy::Target(reason @ (Reason::Added | Reason::Removed))) => {
             Decision::Apply(reason)
@@ -139,7 +141,7 @@ fn who_changed<V: PartialEq>(values: &Sides<Option<V>>, past: DeletionHistory) -
     }
 }
 
-/// Why two changes to a value clash, going by which sides have it.
+/// Names the conflict between two changes to a value, going by which sides have it.
 pub fn clash_reason<V>(values: &Sides<Option<V>>) -> Reason {
     match (&values.installed, &values.live, &values.target) {
         (None, _, _) => Reason::BothAdded,

@@ -6,7 +6,7 @@ use super::Decision;
 use crate::document::DataValue;
 use crate::merge::model::Address;
 
-/// What a person decided about one address.
+/// A person's choice for one address.
 #[derive(Clone, Debug, PartialEq)]
 pub enum UserVerdict {
     KeepLocal,
@@ -18,13 +18,13 @@ pub enum UserVerdict {
     Reset,
 }
 
-/// What a person decided about each address.
+/// A person's choice for each address.
 pub type UserVerdicts = BTreeMap<Address, UserVerdict>;
 
-/// What is done with one value. Every action but `Wait` records the target's value as installed.
+/// The action that is taken on one value. Every action but `Wait` records the target's value as installed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum FieldAction {
-    /// What the decision says.
+    /// Carry out the decision.
     AsDecided,
     Keep,
     TakeTarget,
@@ -33,35 +33,26 @@ pub enum FieldAction {
     Wait,
 }
 
-/// What a ruling is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RulingSubject {
-    Value,
-    /// A value whose entries have rulings of their own.
-    Collection,
-    Order,
-    ExecutableBit,
-}
-
 /// The decision at one address, and what will be done about it.
 #[derive(Debug)]
 pub struct FieldRuling {
     pub address: Address,
-    pub subject: RulingSubject,
+    /// Whether it is about the order of the entries at the address, and not about their values.
+    pub is_order: bool,
     pub decision: Decision,
     pub action: FieldAction,
     pub suggestion: Option<DataValue>,
 }
 
 impl FieldRuling {
-    pub fn new(address: Address, subject: RulingSubject, decision: Decision) -> FieldRuling {
+    pub fn new(address: Address, decision: Decision) -> FieldRuling {
         let action = match decision {
             Decision::Conflict(_) => FieldAction::Wait,
             _ => FieldAction::AsDecided,
         };
         FieldRuling {
             address,
-            subject,
+            is_order: false,
             decision,
             action,
             suggestion: None,
@@ -91,19 +82,19 @@ impl FieldRuling {
             UserVerdict::KeepLocal => Some(FieldAction::Keep),
             UserVerdict::TakeTarget => Some(FieldAction::TakeTarget),
             // A value is no order.
-            UserVerdict::Value(_) if self.subject == RulingSubject::Order => None,
+            UserVerdict::Value(_) if self.is_order => None,
             UserVerdict::Value(value) => Some(FieldAction::Write(value.clone())),
             UserVerdict::Suggested => self.suggestion.clone().map(FieldAction::Write),
         }
     }
 }
 
-/// What happens to the decisions of a merge before they are rendered.
+/// Whether a merge is an upgrade, or only carries out a person's verdicts.
 #[derive(Clone, Copy)]
 pub enum MergeMode<'a> {
-    /// They stand, as in an upgrade.
+    /// Every decision is carried out.
     Upgrade,
-    /// Verdicts replace some, and nothing else is written.
+    /// Verdicts replace some decisions, and nothing else is written.
     Settle(&'a UserVerdicts),
 }
 

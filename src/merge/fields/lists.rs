@@ -1,14 +1,14 @@
 //! Aligns and decides the items of a list.
 
-use super::{FieldMerger, collection, nodes};
+use tracing::trace;
+
+use super::{FieldMerger, collection, entry_lists, nodes};
 use crate::document::{DataValue, Node, NodeEntry, NodeStyle};
 use crate::merge::align::{
     self, AlignedRow, EntryLists, ListKind, arranged, arranged_items, both_reordered,
     have_diverged, is_command_line, leading_side, orders,
 };
-use crate::merge::decide::{
-    Decision, DecisionTerms, FieldAction, FieldRuling, RulingSubject, decide,
-};
+use crate::merge::decide::{Decision, DecisionTerms, FieldRuling, decide};
 use crate::merge::model::{
     Address, AddressStep, ChangePayload, FieldLocation, LocationStep, Reason,
 };
@@ -17,8 +17,11 @@ use crate::merge::render::{BlendedValue, FieldDraft, FieldSides, OrderDraft, has
 use crate::merge::text;
 use crate::tree::{Side, Sides};
 
-/// Which of an item's two names is printed.
-#[derive(Clone, Copy, PartialEq)]
+/// The order of each side as a report shows it, and the kind of those values.
+type ShownOrders = (Sides<Vec<DataValue>>, ChangePayload);
+
+/// The one of an item's two names that is printed.
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum ItemNaming {
     Identity,
     Index,
@@ -47,23 +50,24 @@ impl FieldMerger<'_> {
         &mut self,
         place: &FieldLocation,
         field: FieldSides<'t>,
-        all: EntryLists<'t>,
     ) -> FieldDraft<'t> {
+        let all = entry_lists(field);
         let address = &place.merged;
         let kind = items_kind(field);
         if kind == ListKind::Plain
             && let Some(rows) = align::by_identity(all, self.rules.list_key(address))
         {
-            return self.items(place, field, all, rows, ItemNaming::Identity);
+            return self.items(place, field, rows, ItemNaming::Identity);
         }
+        // The words of a command only make sense together, so one side's flags never join the other's.
         if is_command_line(address, all) {
-            return self.one_value(place, field, all);
+            return self.one_value(place, field);
         }
         if let Some(rows) = align::by_variable(all) {
-            return self.items(place, field, all, rows, ItemNaming::Identity);
+            return self.items(place, field, rows, ItemNaming::Identity);
         }
         let any_item = address.child(AddressStep::named("0"));
-        let aligned = align::by_element(all, kind, |key| {
+        let aligned = align::by_element(address, all, kind, |key| {
             let inside = any_item.child(AddressStep::named(key));
             self.rules.handling(&inside).is_silent()
         });
@@ -71,15 +75,15 @@ impl FieldMerger<'_> {
             if self.decide_whole(address, field).is_overlap() && adopts_live_additions(all) {
                 return self.value(place, field, Decision::Apply(Reason::Merged), None);
             }
-            return self.one_value(place, field, all);
+            return self.one_value(place, field);
         };
-        if let Some(reason) = self.element_clash(address, field, all, &rows) {
+        if let Some(reason) = self.element_clash(address, field, &rows) {
             return self.unclear(place, field, reason);
         }
         if every_item(all).all(|item| item.entries().is_empty()) {
-            self.elements(place, field, all, &rows)
+            self.elements(place, field, &rows)
         } else {
-            self.items(place, field, all, rows, ItemNaming::Index)
+            self.items(place, field, rows, ItemNaming::Index)
         }
     }
 
@@ -98,12 +102,8 @@ impl FieldMerger<'_> {
     }
 
     /// Decides a list that is one value. Its comments and layout still merge item by item.
-    fn one_value<'t>(
-        &mut self,
-        place: &FieldLocation,
-        field: FieldSides<'t>,
-        all: EntryLists<'t>,
-    ) -> FieldDraft<'t> {
+    fn one_value<'t>(&mut self, place: &FieldLocation, field: FieldSides<'t>) -> FieldDraft<'t> {
+        let all = entry_lists(field);
         let decision = self.decide_whole(&place.merged, field);
         let (side, other) = match decision {
             Decision::Apply(_) | Decision::Follow => (Side::Target, Side::Live),
@@ -128,14 +128,14 @@ impl FieldMerger<'_> {
         self.value(place, field, decision, Some(BlendedValue::Items(items)))
     }
 
-    /// Why a list without identities cannot be merged item by item.
+    /// Finds a reason that a list without identities cannot be merged item by item.
     fn element_clash(
         &self,
         list: &Address,
         field: FieldSides<'_>,
-        all: EntryLists<'_>,
         rows: &[AlignedRow],
     ) -> Option<Reason> {
+        let all = entry_lists(field);
         let in_live = own_items(rows, all, Side::Live);
         let in_target = own_items(rows, all, Side::Target);
         if field.installed.is_none() && !in_target.is_empty() && self.options.lacks_base(list) {
@@ -176,15 +176,10 @@ impl FieldMerger<'_> {
                     !in_target.is_empty() || !self.may_go(&address, row.entries(all))
                 }
                 (Some(installed), Some((_, live)), Some(target)) => {
-                    let item = Sides {
-                        installed,
-                        live,
-                        target,
-                    };
                     items_kind(field) == ListKind::Plain
                         && live.hash != installed.hash
                         && target.hash != installed.hash
-                        && have_diverged(item)
+                        && item.all_present().is_some_and(have_diverged)
                 }
                 _ => false,
             };
@@ -200,9 +195,9 @@ impl FieldMerger<'_> {
         &mut self,
         place: &FieldLocation,
         field: FieldSides<'t>,
-        all: EntryLists<'t>,
         rows: &[AlignedRow],
     ) -> FieldDraft<'t> {
+        let all = entry_lists(field);
         let hashes = hashes(field);
         let is_edited = hashes.live != hashes.installed;
         let handling = self.rules.handling(&place.merged);
@@ -248,16 +243,20 @@ impl FieldMerger<'_> {
         &mut self,
         place: &FieldLocation,
         field: FieldSides<'t>,
-        all: EntryLists<'t>,
         rows: Vec<AlignedRow>,
         naming: ItemNaming,
     ) -> FieldDraft<'t> {
-        let (sequence, order) = self.order(
-            place,
-            &rows,
-            |side| arranged_items(&rows, all, side),
-            |walk, orders| walk.describe_orders(place, all, &rows, naming, orders),
-        );
+        let all = entry_lists(field);
+        let namer = ItemNamer {
+            rules: self.rules,
+            list: place,
+            all,
+            naming,
+        };
+        let arrange = |side| arranged_items(&rows, all, side);
+        let describe = |orders| namer.describe_orders(&rows, orders);
+        trace!(address = %place.merged, by = ?naming, "naming the items");
+        let (sequence, order) = self.order(place, &rows, arrange, describe);
         let mut children = Vec::with_capacity(rows.len());
         let mut next_index = 0;
         for index in sequence {
@@ -268,59 +267,12 @@ impl FieldMerger<'_> {
                 row.at.live.or(row.at.installed).unwrap_or(next_index)
             };
             next_index += usize::from(row.survives());
-            let namer = ItemNamer {
-                rules: self.rules,
-                list: place,
-                all,
-                naming,
-            };
             let child = self.child(place, row.entries(all), row.clash, || {
                 namer.descent(row, merged_index)
             });
             children.push((index, child));
         }
         collection(place, field, rows, children, order)
-    }
-
-    /// Each side's order for a report: the items' names, or the items themselves if they have none.
-    fn describe_orders(
-        &self,
-        place: &FieldLocation,
-        all: EntryLists<'_>,
-        rows: &[AlignedRow],
-        naming: ItemNaming,
-        orders: Sides<Vec<usize>>,
-    ) -> (Sides<Vec<DataValue>>, ChangePayload) {
-        let namer = ItemNamer {
-            rules: self.rules,
-            list: place,
-            all,
-            naming,
-        };
-        let indexes = orders.map(|order| {
-            let indexes = order.into_iter().filter_map(|row| rows[row].at.live);
-            indexes.collect::<Vec<usize>>()
-        });
-        let steps = indexes.as_ref().map(|indexes| {
-            let steps = indexes.iter().map(|at| namer.step(&all.live[*at], *at));
-            steps.collect::<Vec<AddressStep>>()
-        });
-        if naming == ItemNaming::Identity {
-            let names = steps.map(|steps| {
-                steps
-                    .into_iter()
-                    .map(|it| DataValue::String(it.name))
-                    .collect()
-            });
-            return (names, ChangePayload::Description);
-        }
-        let items = indexes.map(|indexes| {
-            let items = indexes
-                .into_iter()
-                .map(|at| DataValue::from(&all.live[at].node));
-            items.collect()
-        });
-        (items, ChangePayload::Items(Box::new(steps)))
     }
 
     /// Decides the order of the rows that every side has. Returns all rows as they will stand, and a ruling if live
@@ -330,7 +282,7 @@ impl FieldMerger<'_> {
         place: &FieldLocation,
         rows: &[AlignedRow],
         arrange: impl Fn(Side) -> Vec<usize>,
-        describe: impl FnOnce(&Self, Sides<Vec<usize>>) -> (Sides<Vec<DataValue>>, ChangePayload),
+        describe: impl FnOnce(Sides<Vec<usize>>) -> ShownOrders,
     ) -> (Vec<usize>, Option<OrderDraft>) {
         let orders = orders(rows);
         if orders.live == orders.target {
@@ -344,20 +296,19 @@ impl FieldMerger<'_> {
             decision => decision,
         };
         if let Some(listed) = decision.listed() {
-            let (values, holds) = describe(self, orders);
+            let (values, holds) = describe(orders);
             let values = values.map(|items| Some(DataValue::List(items)));
             self.report(place, listed, values).holds = holds;
         }
         let order = OrderDraft {
-            ruling: FieldRuling::new(place.merged.clone(), RulingSubject::Order, decision),
+            ruling: FieldRuling {
+                is_order: true,
+                ..FieldRuling::new(place.merged.clone(), decision)
+            },
             as_in_live: arrange(Side::Live),
             as_in_target: arrange(Side::Target),
         };
-        let sequence = match order.ruling.plain_action() {
-            FieldAction::TakeTarget => order.as_in_target.clone(),
-            _ => order.as_in_live.clone(),
-        };
-        (sequence, Some(order))
+        (order.sequence(), Some(order))
     }
 }
 
@@ -375,7 +326,8 @@ fn adopts_live_additions(all: EntryLists<'_>) -> bool {
     })
 }
 
-/// Numbers that keep their count on both sides, such as a width and a height, may not lose one to an equal neighbour.
+/// Whether a list of numbers that keeps its length on both sides, such as a width and a height, would lose one to an
+/// equal neighbour.
 fn loses_a_number(all: EntryLists<'_>, rows: &[AlignedRow]) -> bool {
     let length = all.installed.len();
     all.live.len() == length
@@ -399,6 +351,21 @@ impl ItemNamer<'_> {
             ItemNaming::Identity => self.rules.named_step(list, index, &item.node),
             ItemNaming::Index => self.rules.indexed_step(list, index, &item.node),
         }
+    }
+
+    /// Describes each side's order for a report: by the items' names, or by the items themselves if they have none.
+    fn describe_orders(&self, rows: &[AlignedRow], orders: Sides<Vec<usize>>) -> ShownOrders {
+        let live = self.all.live;
+        let indexes = |side| orders[side].iter().filter_map(|row| rows[*row].at.live);
+        let steps: Sides<Vec<AddressStep>> =
+            Sides::from_fn(|side| indexes(side).map(|at| self.step(&live[at], at)).collect());
+        if self.naming == ItemNaming::Identity {
+            let names = steps.map(|steps| steps.into_iter().map(|it| DataValue::String(it.name)));
+            return (names.map(Iterator::collect), ChangePayload::Description);
+        }
+        let items =
+            Sides::from_fn(|side| indexes(side).map(|at| (&live[at].node).into()).collect());
+        (items, ChangePayload::Items(Box::new(steps)))
     }
 
     fn descent(&self, row: AlignedRow, merged_index: usize) -> LocationStep {

@@ -14,7 +14,7 @@ use crate::merge::align::{
     self, AlignedRow, EntryLists, arranged, leading_side, with_renamed_keys,
 };
 use crate::merge::decide::{
-    Decision, DecisionTerms, FieldRuling, MergeMode, RulingSubject, RuntimeFields, decide, mark_of,
+    Decision, DecisionTerms, FieldRuling, MergeMode, RuntimeFields, decide, mark_of,
 };
 use crate::merge::model::{
     Address, Change, ChangePayload, Class, FieldLocation, LocationStep, MergeOptions, Reason,
@@ -33,7 +33,7 @@ pub struct FieldMerger<'o> {
     pub mode: MergeMode<'o>,
     pub syntax: Syntax,
     pub edited_anchors: EditedAnchors<'o>,
-    /// What has been found so far.
+    /// The changes found so far.
     pub changes: Vec<Change>,
 }
 
@@ -41,8 +41,9 @@ pub fn nodes<'t>(field: FieldSides<'t>) -> Sides<Option<&'t Node<'t>>> {
     field.each(|entry| &entry.node)
 }
 
-fn is_empty_list(node: &Node<'_>) -> bool {
-    node.is_list() && node.entries().is_empty()
+/// The entries of a collection on each side. A side that lacks the collection has none.
+fn entry_lists(field: FieldSides<'_>) -> EntryLists<'_> {
+    field.map(|entry| entry.map_or(&[][..], |entry| entry.node.entries()))
 }
 
 impl FieldMerger<'_> {
@@ -55,16 +56,18 @@ impl FieldMerger<'_> {
         descent: impl FnOnce() -> LocationStep,
     ) -> FieldDraft<'t> {
         let hashes = hashes(field);
+        // Equal text, and not just equal values: a comment that the target changed must still be merged.
         let is_only_respelled =
             same_text(field.installed, field.target) && hashes.live == hashes.target;
         if is_only_respelled || same_text(field.live, field.target) {
-            return FieldDraft::InSync(field);
+            return FieldDraft::in_sync(field);
         }
         let place = parent.entered(descent());
         let draft = match clash {
             Some(reason) => self.clash(&place, field, reason),
             None => self.field(&place, field),
         };
+        // A verdict may still replace any ruling, so only an upgrade can drop them early.
         if self.mode.is_upgrade() {
             draft.compacted(self.syntax)
         } else {
@@ -75,10 +78,7 @@ impl FieldMerger<'_> {
     /// Decides one field, entry by entry if it can be taken apart.
     pub fn field<'t>(&mut self, place: &FieldLocation, field: FieldSides<'t>) -> FieldDraft<'t> {
         let address = &place.merged;
-        let is_all_silent = !address.is_file()
-            && self.rules.handling(address).is_silent()
-            && self.rules.is_uniform(address);
-        if is_all_silent {
+        if !address.is_file() && self.rules.is_all_silent(address) {
             return self.leaf(place, field);
         }
         if self.edited_anchors.are_bypassed_in(field) {
@@ -87,19 +87,19 @@ impl FieldMerger<'_> {
         if !self.can_open(address, field) {
             return self.leaf(place, field);
         }
-        let all = field.map(|entry| entry.map_or(&[][..], |entry| entry.node.entries()));
         let nodes = nodes(field);
+
         if nodes.present().all(Node::is_wrapper) {
-            self.wrapper(place, field, all)
+            self.wrapper(place, field)
         } else if nodes
             .present()
             .any(|node| node.style == NodeStyle::Sections)
         {
-            self.sections(place, field, all)
+            self.sections(place, field)
         } else if nodes.present().any(Node::is_map) {
-            self.map(place, field, all)
+            self.map(place, field)
         } else {
-            self.list(place, field, all)
+            self.list(place, field)
         }
     }
 
@@ -121,15 +121,11 @@ impl FieldMerger<'_> {
     }
 
     fn is_empty_map_as_list(&self, node: &Node<'_>) -> bool {
-        self.options.policy.reads_empty_list_as_map() && is_empty_list(node)
+        self.options.policy.reads_empty_list_as_map() && node.is_empty_list()
     }
 
-    fn wrapper<'t>(
-        &mut self,
-        place: &FieldLocation,
-        field: FieldSides<'t>,
-        all: EntryLists<'t>,
-    ) -> FieldDraft<'t> {
+    fn wrapper<'t>(&mut self, place: &FieldLocation, field: FieldSides<'t>) -> FieldDraft<'t> {
+        let all = entry_lists(field);
         let rows = align::by_position(all);
         let mut children = Vec::with_capacity(rows.len());
         for (index, row) in rows.iter().enumerate() {
@@ -139,12 +135,8 @@ impl FieldMerger<'_> {
         collection(place, field, rows, children, None)
     }
 
-    fn map<'t>(
-        &mut self,
-        place: &FieldLocation,
-        field: FieldSides<'t>,
-        all: EntryLists<'t>,
-    ) -> FieldDraft<'t> {
+    fn map<'t>(&mut self, place: &FieldLocation, field: FieldSides<'t>) -> FieldDraft<'t> {
+        let all = entry_lists(field);
         let rows = with_renamed_keys(align::by_key(all), all, &place.merged, self.rules);
         let mut children = Vec::with_capacity(rows.len());
         for index in arranged(&rows, leading_side(&rows), |_, _| true) {
@@ -304,7 +296,7 @@ impl FieldMerger<'_> {
         decision: Decision,
         blend: Option<BlendedValue<'t>>,
     ) -> FieldDraft<'t> {
-        let mut ruling = FieldRuling::new(place.merged.clone(), RulingSubject::Value, decision);
+        let mut ruling = FieldRuling::new(place.merged.clone(), decision);
         if matches!(
             decision,
             Decision::Conflict(Reason::BothChanged | Reason::BothAdded)
@@ -356,11 +348,7 @@ pub fn collection<'t>(
     children: Vec<(usize, FieldDraft<'t>)>,
     order: Option<OrderDraft>,
 ) -> FieldDraft<'t> {
-    let ruling = FieldRuling::new(
-        place.merged.clone(),
-        RulingSubject::Collection,
-        Decision::Withhold,
-    );
+    let ruling = FieldRuling::new(place.merged.clone(), Decision::Withhold);
     FieldDraft::Collection(Box::new(CollectionDraft {
         field,
         ruling,

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{FieldMerger, collection};
+use super::{FieldMerger, collection, entry_lists};
 use crate::document::{DataValue, HeadingAnchors, Node, PlannedValue, heading_anchor};
 use crate::merge::align::{AlignedRow, EntryLists, headings};
 use crate::merge::decide::{
-    Decision, DecisionTerms, DeletionHistory, FieldRuling, RulingSubject, clash_reason, decide,
+    Decision, DecisionTerms, DeletionHistory, FieldRuling, clash_reason, decide,
 };
 use crate::merge::model::{Address, ChangePayload, FieldLocation, LocationStep, Reason};
 use crate::merge::policy::Handling;
@@ -19,21 +19,15 @@ impl FieldMerger<'_> {
         &mut self,
         place: &FieldLocation,
         field: FieldSides<'t>,
-        all: EntryLists<'t>,
     ) -> FieldDraft<'t> {
-        let rows = headings::rows(all);
+        let all = entry_lists(field);
+        let rows = headings::rows(&place.merged, all);
         let listed = self.changes.len();
-        let (sequence, order) = self.order(
-            place,
-            &rows,
-            |side| headings::arranged(&rows, all, side),
-            |_, orders| {
-                (
-                    orders.map(|it| anchors(&it, &rows, all)),
-                    ChangePayload::Description,
-                )
-            },
-        );
+        let arrange = |side| headings::arranged(&rows, all, side);
+        let (sequence, order) = self.order(place, &rows, arrange, |orders| {
+            let anchors = orders.map(|order| anchors(&order, &rows, all));
+            (anchors, ChangePayload::Description)
+        });
         let mut ranks = vec![0; rows.len()];
         for (rank, row) in sequence.iter().enumerate() {
             ranks[*row] = rank;
@@ -115,7 +109,7 @@ impl FieldMerger<'_> {
         let texts = section.each(|entry| entry.node.raw);
         let decision = match (texts.live, texts.target) {
             (live, _) if live != text.as_deref() => Decision::Apply(Reason::Merged),
-            (live, target) if live == target => return FieldDraft::InSync(section),
+            (live, target) if live == target => return FieldDraft::in_sync(section),
             (_, None) => Decision::Preserve(Reason::Added),
             (None, _) => Decision::Preserve(Reason::Removed),
             _ => Decision::Preserve(Reason::Changed),
@@ -143,7 +137,7 @@ impl FieldMerger<'_> {
         }
         FieldDraft::Tied(Box::new(TiedDraft {
             field: leader,
-            ruling: FieldRuling::new(place.merged, RulingSubject::Value, decision),
+            ruling: FieldRuling::new(place.merged, decision),
             tie,
         }))
     }

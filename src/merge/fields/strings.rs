@@ -1,4 +1,4 @@
-//! What can be done about a string that both sides changed.
+//! Combines both sides' changes to a string, or suggests a value where they overlap.
 
 use super::{tool_names, versions};
 use crate::document::{DataValue, merge_block_scalars};
@@ -14,7 +14,7 @@ fn texts(field: FieldSides<'_>) -> Option<Sides<&str>> {
     untagged.map(|entry| entry?.node.as_str()).all_present()
 }
 
-/// The lines of a key or certificate mean nothing apart.
+/// Whether a string is a key or certificate, whose lines mean nothing apart.
 fn is_one_value(texts: Sides<&str>) -> bool {
     texts.live.starts_with("-----BEGIN")
 }
@@ -39,7 +39,7 @@ pub fn combine(
         return None;
     }
     if tool_names::is_tool_list(address) {
-        return tool_names::merge(texts, |name| deletions.has_element(address, name));
+        return tool_names::merge(address, texts, |name| deletions.has_element(address, name));
     }
     let genre = genre(address, texts);
     if is_text(texts, genre)

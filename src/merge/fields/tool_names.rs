@@ -26,11 +26,15 @@ pub fn names(text: &str) -> Vec<&str> {
 }
 
 /// Both sides' changes, unless they clash as they would in a list. A new name that `is_deleted` stays away.
-pub fn merge(texts: Sides<&str>, is_deleted: impl Fn(&str) -> bool) -> Option<String> {
+pub fn merge(
+    address: &Address,
+    texts: Sides<&str>,
+    is_deleted: impl Fn(&str) -> bool,
+) -> Option<String> {
     let lists = texts.map(ToolList::parse).all_present()?;
     let nodes = lists.as_ref().map(ToolList::to_node);
     let all = nodes.as_ref().map(Node::entries);
-    let rows = align::by_element(all, align::ListKind::Plain, |_| false)?;
+    let rows = align::by_element(address, all, align::ListKind::Plain, |_| false)?;
     if rows.iter().any(|row| row.clash.is_some()) || both_reordered(&orders(&rows)) {
         return None;
     }
@@ -53,7 +57,7 @@ pub fn merge(texts: Sides<&str>, is_deleted: impl Fn(&str) -> bool) -> Option<St
 
 struct ToolList<'t> {
     names: Vec<&'t str>,
-    /// What stands between the first two names.
+    /// The text between the first two names.
     separator: Option<&'t str>,
 }
 

@@ -32,7 +32,7 @@ pub fn higher<'n, 'a>(
 struct VersionedText<'t> {
     prefix: &'t str,
     version: Version,
-    /// Its form alone shows that it is a version, and no quantity such as `0.7`.
+    /// Whether its form alone shows that it is a version, and no quantity such as `0.7`.
     is_marked: bool,
 }
 

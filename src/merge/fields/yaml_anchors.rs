@@ -15,7 +15,7 @@ const MERGE_KEY: &str = "<<";
 /// The anchors whose value in live is not what it was in installed.
 #[derive(Default)]
 pub struct EditedAnchors<'d> {
-    /// For each, the keys of its value that differ.
+    /// Each edited anchor, with the keys of its value that differ.
     keys: HashMap<&'d str, HashSet<&'d str>>,
     /// The old name of each anchor that the target renames.
     old_names: HashMap<&'d str, &'d str>,

@@ -1,6 +1,8 @@
-//! Merges a file that parses: align and decide its fields, review the decisions, and render them as text.
+//! Merges a file that parses: align and decide its fields, apply any verdicts, and render them as text.
 
 use std::borrow::Cow;
+
+use tracing::debug;
 
 use super::inputs::FileMerger;
 use super::strategy::TextSides;
@@ -27,15 +29,11 @@ impl FileMerger<'_> {
         let Some(live_document) = documents.live else {
             return self.one_value();
         };
-        if !limits::can_report_on(|| {
-            documents
-                .present()
-                .map(Document::paths)
-                .max()
-                .unwrap_or_default()
-        }) {
+        let paths = || documents.present().map(Document::paths).max().unwrap_or(0);
+        if !limits::can_report_on(paths) {
             return self.too_large();
         }
+        debug!(file = self.path(), "merging by fields");
         // First, so that its tables are gone before the draft takes up memory.
         let found = self.new_deletions(documents);
         let mut walk = FieldMerger {
@@ -59,6 +57,9 @@ impl FileMerger<'_> {
             return self.conflict(Reason::Unverified, Some(detail.to_owned()));
         }
         let is_sound = !settled.is_empty() || entries::is_sound(&rendered.live);
+        if !is_sound {
+            debug!(file = self.path(), "an entry would be dropped or doubled");
+        }
         let live = match self.live_content(documents, texts, &rendered)? {
             Some(live) if is_sound => live,
             _ => match settled.first() {
@@ -87,7 +88,7 @@ impl FileMerger<'_> {
         })
     }
 
-    /// None if the planned value cannot be written.
+    /// Writes the new live file. Returns `None` if the planned value cannot be written.
     fn live_content(
         &self,
         documents: DocumentSides<'_>,
@@ -111,17 +112,10 @@ impl FileMerger<'_> {
         self.mode.is_upgrade() && self.options.target_kind == TargetKind::Release
     }
 
-    /// What the operator has deleted, and the bundle now drops too.
+    /// Finds what the operator has deleted, and the bundle now drops too.
     fn new_deletions(&self, documents: DocumentSides<'_>) -> Vec<(Address, Option<Digest>)> {
-        match (documents.installed, documents.live, documents.target) {
-            (Some(installed), Some(live), Some(target)) if self.notes_deletions() => {
-                let documents = Sides {
-                    installed,
-                    live,
-                    target,
-                };
-                deletions::find(self.path(), documents, &self.rules)
-            }
+        match documents.all_present() {
+            Some(all) if self.notes_deletions() => deletions::find(self.path(), all, &self.rules),
             _ => Vec::new(),
         }
     }
@@ -143,7 +137,7 @@ impl FileMerger<'_> {
         addresses
     }
 
-    /// Live is the target already, perhaps because both sides deleted the same thing.
+    /// Merges a file whose live content is the target's already, perhaps because both sides deleted the same thing.
     pub(super) fn already_merged(&self) -> Result<FileMerge> {
         let mut merged = self.render(Decision::Agree.into())?;
         if !self.notes_deletions() || !self.is_changed(Side::Target) {

@@ -1,4 +1,6 @@
-//! The passes around a merge: a folded one to save time, and a rehearsal of the next to keep conflicts steady.
+//! The passes around the merge of a file: a folded one to save time, and further ones until the result is a fixed point.
+
+use tracing::debug;
 
 use super::folding::FoldedTexts;
 use super::inputs::FileMerger;
@@ -9,7 +11,7 @@ use crate::merge::decide::MergeMode;
 use crate::merge::model::{Address, Change, Class, Reason};
 use crate::tree::{FileKind, FileState, Side, Sides};
 
-/// How often a merge with conflicts is repeated in search of a text that stays as it is.
+/// The most times that a merge with conflicts is repeated in search of a text that stays as it is.
 const MOST_ROUNDS: usize = 3;
 
 impl FileMerge {
@@ -57,8 +59,9 @@ impl FileMerger<'_> {
         }
     }
 
-    /// A conflict leaves installed a mix of two releases, in which comments may sit differently and entries that are
-    /// matched by place or likeness may pair up differently. So the next merge is tried now.
+    /// Repeats a merge with conflicts on its own result until that stays the same. A conflict leaves installed a mix of
+    /// two releases, in which comments may sit differently and entries that are matched by place or likeness may pair
+    /// up differently.
     fn run_to_fixed_point(&self, mut merged: FileMerge) -> Result<FileMerge> {
         if merged.conflicts().is_empty() {
             return Ok(merged);
@@ -88,6 +91,7 @@ impl FileMerger<'_> {
                 merged.changes.push(layout);
             }
         }
+        debug!(file = self.path(), "a second merge would differ; held back");
         self.held_back(first)
     }
 
@@ -163,6 +167,7 @@ impl FileMerger<'_> {
             return Ok(None);
         };
         let texts = folded.texts.as_ref().map(Vec::as_slice);
+        debug!(file = self.path(), "trying with the shared runs folded");
         let Ok(small) = merge_bytes(self.path(), texts, self.options) else {
             return Ok(None);
         };

@@ -27,7 +27,7 @@ pub struct FileMerger<'j> {
 }
 
 impl<'j> FileMerger<'j> {
-    /// `paths` differ only for a file that the bundle renames.
+    /// Prepares the merge of one file. `paths` differ only for a file that the bundle renames.
     pub fn new(
         paths: Sides<&str>,
         states: Sides<Option<FileState>>,
@@ -54,7 +54,7 @@ impl<'j> FileMerger<'j> {
         &self.place.merged.file
     }
 
-    /// What stands for each side's content, whatever its executable bit.
+    /// The digest of each side's content and whether it is a link, whatever its executable bit.
     pub(super) fn contents(&self) -> Sides<Option<(Digest, bool)>> {
         self.states.each(FileState::content)
     }

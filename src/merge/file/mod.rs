@@ -15,17 +15,17 @@ use crate::merge::decide::{DeletionUpdate, MergeMode};
 use crate::merge::model::{Address, Change, MergeOptions};
 use crate::tree::{FileKind, FileState, Side, Sides};
 
-/// What a file holds after a merge.
+/// The content of a file after a merge.
 pub enum MergedContent {
-    /// That side's content, or its absence.
+    /// One side's content, or its absence.
     Of(Side),
     New(Vec<u8>),
 }
 
-/// The result of merging one file.
-pub struct FileMerge {
-    pub live: MergedContent,
-    pub installed: MergedContent,
+/// The result of merging one file. [`merge_bytes`] gives both contents as plain bytes.
+pub struct FileMerge<C = MergedContent> {
+    pub live: C,
+    pub installed: C,
     pub changes: Vec<Change>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
@@ -50,23 +50,12 @@ impl FileMerge {
     }
 }
 
-/// The result of merging three contents.
-pub struct MergedBytes {
-    pub live: Vec<u8>,
-    pub installed: Vec<u8>,
-    pub changes: Vec<Change>,
-    pub deletions: DeletionUpdate,
-    pub warning: Option<String>,
-    /// Live could not be compared, for the reason in the warning.
-    pub unchecked: bool,
-}
-
 /// Merges three contents that are already in memory.
 pub fn merge_bytes(
     path: &str,
     contents: Sides<&[u8]>,
     options: &MergeOptions,
-) -> Result<MergedBytes> {
+) -> Result<FileMerge<Vec<u8>>> {
     let mut states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
     // git gives an empty ancestor for a file that both sides added, and no JSON document is empty.
     // Beside an empty target it is no such mark, but what the merge with that target left.
@@ -83,10 +72,11 @@ pub fn merge_bytes(
         MergedContent::Of(side) => contents[side].to_vec(),
         MergedContent::New(bytes) => bytes,
     });
-    Ok(MergedBytes {
+    Ok(FileMerge {
         live,
         installed,
         changes: merged.changes,
+        settled: merged.settled,
         deletions: merged.deletions,
         warning: merged.warning,
         unchecked: merged.unchecked,

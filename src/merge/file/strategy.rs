@@ -1,5 +1,7 @@
 //! Chooses how a file is merged, from its name and from what each side holds.
 
+use tracing::debug;
+
 use super::inputs::FileMerger;
 use super::whole::FileDraft;
 use super::{FileMerge, MergedContent};
@@ -40,7 +42,7 @@ impl FileMerger<'_> {
         Ok(merged)
     }
 
-    /// Why the review is about the file as a whole, if it is, although a merge would take the file apart.
+    /// The reason that a verdict is about the whole file, if it is, although a merge would take the file apart.
     fn reviewed_whole(&self) -> Option<Reason> {
         let MergeMode::Settle(verdicts) = self.mode else {
             return None;
@@ -58,9 +60,8 @@ impl FileMerger<'_> {
 
     fn by_content(&self) -> Result<FileMerge> {
         let address = self.address();
-        let is_all_silent =
-            self.rules.handling(address).is_silent() && self.rules.is_uniform(address);
-        if is_all_silent || self.states.live.is_none() || self.states.target.is_none() {
+        let is_one_sided = self.states.live.is_none() || self.states.target.is_none();
+        if self.rules.is_all_silent(address) || is_one_sided {
             return self.one_value();
         }
         let texts = Sides::from_fn(|side| self.text(side)).transpose()?;
@@ -88,6 +89,7 @@ impl FileMerger<'_> {
 
     /// Takes a file that is past the limits as one value, and says why if that is a conflict.
     pub(super) fn too_large(&self) -> Result<FileMerge> {
+        debug!(file = self.path(), "too large to take apart");
         let mut draft = FileDraft::from(self.decide_whole()?);
         if draft.decision.is_overlap() {
             draft.detail = Some(limits::too_large_to_merge().to_owned());
@@ -109,8 +111,8 @@ impl FileMerger<'_> {
         self.options.target_kind == TargetKind::Release && self.is_changed(Side::Target)
     }
 
-    /// What is wrong with a release's file, as far as that shows without parsing it: a copy that was cut short
-    /// is often empty.
+    /// Says what is wrong with a release's file, as far as that shows without parsing it: a copy that was cut short is
+    /// often empty.
     fn unusable_target(
         &self,
         format: Option<FileFormat>,
@@ -159,26 +161,22 @@ impl FileMerger<'_> {
     }
 
     fn decide_by_lines(&self, texts: TextSides<'_>) -> Result<FileDraft> {
+        debug!(file = self.path(), "merging by lines");
         let bodies = texts.each(|text| &*text.body);
         if bodies.live == bodies.target && self.is_changed(Side::Live) {
             return Ok(Decision::Agree.into());
         }
         let mut draft = FileDraft::from(self.decide_whole()?);
-        match (draft.decision, bodies.installed, bodies.live, bodies.target) {
+        match (draft.decision, bodies.all_present(), bodies.target) {
             // A text that the operator only saved in another form keeps that form.
-            (Decision::Apply(_), _, _, Some(target)) if self.is_changed(Side::Live) => {
+            (Decision::Apply(_), _, Some(target)) if self.is_changed(Side::Live) => {
                 draft.blend = Some(DecodedText::encode_merged(
                     texts,
                     target,
                     FinalNewline::AsBefore,
                 ));
             }
-            (decision, Some(installed), Some(live), Some(target)) if decision.is_overlap() => {
-                let bodies = Sides {
-                    installed,
-                    live,
-                    target,
-                };
+            (decision, Some(bodies), _) if decision.is_overlap() => {
                 let genre = TextGenre::of_file(self.path(), bodies);
                 let Some(merged) = text::merge(bodies, genre) else {
                     draft.suggestion = text::suggest(bodies, genre);
@@ -237,11 +235,16 @@ impl FileMerger<'_> {
         faults: Sides<Option<&ParseError>>,
         error: &ParseError,
     ) -> Result<FileMerge> {
+        debug!(
+            file = self.path(),
+            line = error.position.line,
+            "the bundle's copy does not parse"
+        );
         let endangers_live = faults.target.is_some()
             && faults.live.is_none()
             && self.is_new_release()
             && !texts.live.is_some_and(is_blank);
-        // If the operator has mended what the bundle still gets wrong, the mend may survive a merge.
+        // If the operator has fixed what the bundle still gets wrong, the fix may survive a merge.
         if endangers_live && faults.installed.is_none() {
             return self.hold_back_target(error.to_string());
         }
@@ -314,13 +317,7 @@ fn parse_distinct(
     bodies: Sides<Option<&str>>,
     nesting: usize,
 ) -> Sides<Option<Result<Document<'_>, ParseError>>> {
-    let distinct = Sides::from_fn(|side| {
-        if first_twin(bodies, side) == side {
-            bodies[side]
-        } else {
-            None
-        }
-    });
+    let distinct = Sides::from_fn(|side| bodies[side].filter(|_| first_twin(bodies, side) == side));
     if distinct.present().map(str::len).sum::<usize>() < WORTH_THREADS {
         return distinct.each(|body| Document::parse(format, body, nesting));
     }

@@ -1,21 +1,21 @@
 //! Decides and renders a file that is not taken apart.
 
+use tracing::debug;
+
 use super::inputs::FileMerger;
 use super::{FileMerge, MergedContent, merge_bytes};
 use crate::document::{DataValue, DecodedText, FinalNewline};
 use crate::error::Result;
-use crate::merge::decide::{
-    Decision, DecisionTerms, FieldAction, FieldRuling, RulingSubject, decide,
-};
+use crate::merge::decide::{Decision, DecisionTerms, FieldAction, FieldRuling, decide};
 use crate::merge::edit;
-use crate::merge::model::{MergeOptions, Reason, TargetKind};
+use crate::merge::model::Reason;
 use crate::merge::policy::Handling;
 use crate::tree::{Side, Sides};
 
 /// A decision about a whole file, with what goes with it.
 pub(super) struct FileDraft {
     pub decision: Decision,
-    /// What the decision writes, where that is no one side's content.
+    /// The value that the decision writes, where that is no one side's content.
     pub blend: Option<Vec<u8>>,
     pub suggestion: Option<String>,
     pub detail: Option<String>,
@@ -75,19 +75,22 @@ impl FileMerger<'_> {
 
     /// Merges the file as one value.
     pub(super) fn one_value(&self) -> Result<FileMerge> {
+        debug!(file = self.path(), "merging as one value");
         self.render(self.decide_whole()?.into())
     }
 
     /// Holds the whole file as a conflict.
     pub fn conflict(&self, reason: Reason, detail: Option<String>) -> Result<FileMerge> {
+        debug!(file = self.path(), ?reason, "the whole file is a conflict");
         self.render(FileDraft {
             detail,
             ..Decision::Conflict(reason).into()
         })
     }
 
-    /// Live cannot be read or parsed: a conflict if the target changed the file, else unknown.
+    /// Reports a live file that cannot be read or parsed: a conflict if the target changed the file, else unknown.
     pub fn unreadable(&self, reason: Reason, detail: String) -> Result<FileMerge> {
+        debug!(file = self.path(), ?reason, "live cannot be read");
         match self.rules.handling(self.address()) {
             handling if handling.is_silent() => self.render(Decision::Withhold.into()),
             Handling::TakeTarget if reason == Reason::LiveUnparsable => {
@@ -102,10 +105,9 @@ impl FileMerger<'_> {
         }
     }
 
-    /// Reports a decision, lets the review replace it, and carries it out.
+    /// Reports a decision, lets a verdict replace it, and carries it out.
     pub(super) fn render(&self, draft: FileDraft) -> Result<FileMerge> {
-        let mut ruling =
-            FieldRuling::new(self.address().clone(), RulingSubject::Value, draft.decision);
+        let mut ruling = FieldRuling::new(self.address().clone(), draft.decision);
         ruling.suggestion = draft.suggestion.map(DataValue::String);
         let mut changes = Vec::new();
         if let Some((class, reason)) = draft.decision.listed() {
@@ -158,12 +160,7 @@ impl FileMerger<'_> {
         else {
             return Ok(MergedContent::Of(Side::Target));
         };
-        let options = MergeOptions {
-            policy: self.options.policy.clone(),
-            limits: self.options.limits,
-            target_kind: TargetKind::Chosen,
-            ..MergeOptions::default()
-        };
+        let options = self.options.for_restore();
         let contents = Sides {
             installed: live,
             live,

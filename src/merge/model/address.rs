@@ -24,13 +24,13 @@ pub struct Address {
 pub struct AddressStep {
     /// The key, or one of the item's two names.
     pub name: String,
-    /// How many others have this name before it. The second `a` is written `a[2]`.
+    /// The number of others that have this name before it. The second `a` is written `a[2]`.
     pub occurrence: u32,
     /// Both names of a list item. A step that was typed has none until it is found in a document.
     pub item: Option<ItemNames>,
 }
 
-/// What a list item can be called. A rule matches either name.
+/// The two names of a list item. A rule matches either name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ItemNames {
     pub identity: Option<String>,
@@ -183,7 +183,7 @@ fn take_occurrence(rest: &mut &str) -> Option<u32> {
 pub struct AddressParts {
     pub file: AddressWord,
     pub section: Option<String>,
-    /// Each with its occurrence.
+    /// The steps, each with its occurrence.
     pub steps: Vec<(AddressWord, u32)>,
 }
 
@@ -255,7 +255,7 @@ impl Address {
         self.file == other.file || below_folder.is_some_and(|rest| rest.starts_with('/'))
     }
 
-    /// This address with each item that has an identity named by it, which outlasts changes to its list.
+    /// Names each item by its identity where it has one, since that outlasts changes to its list.
     pub fn by_identities(&self) -> Address {
         let mut address = self.clone();
         for step in &mut address.steps {

@@ -1,4 +1,4 @@
-//! What a merge reports about one address.
+//! The report of a merge about one address.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -125,14 +125,14 @@ impl Reason {
     }
 }
 
-/// What kind of thing the values of a change are, which says how to mask them.
+/// The kind of values that a change has, which says how to mask them.
 #[derive(Clone, Debug)]
 pub enum ChangePayload {
     /// The value at the change's address.
     Value,
     /// The text of the whole file.
     FileText,
-    /// Words of ours about it, such as its size, or names that are printed anyway.
+    /// A description of it, such as its size, or names that are printed anyway.
     Description,
     /// Some items of the list at the address, which these steps lead to.
     Items(Box<Sides<Vec<AddressStep>>>),
@@ -173,12 +173,12 @@ pub struct Change {
     )]
     #[schemars(with = "Vec<Risk>")]
     pub(crate) hazards: Vec<Hazard>,
-    /// Of a conflict's live value, to tell later whether it has moved.
+    /// The digest of a conflict's live value, to tell later whether it has moved.
     #[serde(skip)]
     pub(crate) live_mark: Option<Digest>,
     #[serde(skip)]
     pub(crate) holds: ChangePayload,
-    /// Where each side has it, if a move or a rename makes that differ from its address.
+    /// The field's address on each side, if a move or a rename makes that differ from `address`.
     #[serde(skip)]
     pub(crate) places: Option<Box<Sides<Address>>>,
 }
@@ -207,7 +207,7 @@ impl Change {
         }
     }
 
-    /// Its address, and every other that a side has it at.
+    /// The change's address, and every other at which a side has the field.
     pub(crate) fn addresses(&self) -> Vec<&Address> {
         let mut addresses = vec![&self.address];
         if let Some(places) = &self.places {
@@ -216,12 +216,12 @@ impl Change {
         addresses
     }
 
-    /// Where live has it now.
+    /// The field's address in live before the merge.
     pub(crate) fn place_in_live(&self) -> &Address {
         self.places.as_ref().map_or(&self.address, |it| &it.live)
     }
 
-    /// Where installed has it, or else the target. No edit of live changes that.
+    /// The field's address in installed, or else in the target. No edit of live changes that.
     pub(crate) fn place_in_bundle(&self) -> &Address {
         match &self.places {
             Some(places) if self.installed.is_some() => &places.installed,
@@ -278,22 +278,22 @@ impl Change {
         !self.hazards.is_empty()
     }
 
-    /// Why a person should read it before it goes live. Only the changes of a [`crate::Home`]'s plan have risks.
+    /// The reasons to read the change before it goes live. Only the changes of a [`crate::Home`]'s plan have risks.
     pub fn risks(&self) -> Vec<Risk> {
         risks_of(&self.hazards)
     }
 
-    /// Where it is: `FILE`, `FILE:key.key` or `FILE#heading`.
+    /// The field's address: `FILE`, `FILE:key.key` or `FILE#heading`.
     pub fn address(&self) -> String {
         self.address.to_string()
     }
 
-    /// What an upgrade does with it.
+    /// The action that an upgrade takes on the field.
     pub fn class(&self) -> Class {
         self.class
     }
 
-    /// Why it has that class.
+    /// The reason for that class.
     pub fn reason(&self) -> Reason {
         self.reason
     }

@@ -1,4 +1,4 @@
-//! What a change may do beyond changing words. The rules that find out are in `risk/`.
+//! The risks that a change may carry. The rules that find them are in `risk/`.
 
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};

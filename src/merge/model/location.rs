@@ -1,4 +1,4 @@
-//! Where a field is. A move or a rename gives it another address on each side.
+//! The location of a field, to which a move or a rename gives another address on each side.
 
 use super::address::{Address, AddressStep};
 use crate::tree::Sides;
@@ -67,7 +67,7 @@ impl FieldLocation {
     }
 }
 
-/// Equal addresses may still differ in the name of an item that is not printed.
+/// Whether two addresses name one field. Equal ones may still differ in the name of an item that is not printed.
 fn is_same_place(one: &Address, other: &Address) -> bool {
     let mut steps = one.steps.iter().zip(&other.steps);
     one == other && steps.all(|(one, other)| one.item == other.item)

@@ -1,4 +1,4 @@
-//! How to merge.
+//! The options of a merge.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::merge::decide::{DeletionHistory, DeletionLog};
 use crate::merge::policy::MergePolicy;
 use crate::tree::Digest;
 
-/// What the target of a merge is.
+/// Whether the target of a merge is a release, or files that a person chose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TargetKind {
     #[default]
@@ -18,17 +18,17 @@ pub enum TargetKind {
     Chosen,
 }
 
-/// How to merge.
+/// The rules, limits and remembered state that a merge goes by.
 #[derive(Clone, Default)]
 pub struct MergeOptions {
     pub policy: MergePolicy,
     pub limits: Limits,
     /// Open conflicts. Some have a reason that the three values alone would not show again.
     pub held: BTreeMap<Address, Reason>,
-    /// What the operator deleted, and the bundle has since dropped too.
+    /// The things that the operator deleted, and the bundle has since dropped too.
     pub deletions: DeletionLog,
     pub target_kind: TargetKind,
-    /// Nothing is known of installed, so what live lacks may have been removed on purpose.
+    /// Whether installed is unknown, so that what live lacks may have been removed on purpose.
     pub baseless: bool,
     pub conservative: bool,
     pub reconcile_runtime: bool,
@@ -37,7 +37,7 @@ pub struct MergeOptions {
 }
 
 impl MergeOptions {
-    /// These options for merging a file that live once held back in.
+    /// The options for restoring a file that live once held.
     pub fn for_restore(&self) -> MergeOptions {
         MergeOptions {
             policy: self.policy.clone(),
@@ -45,7 +45,7 @@ impl MergeOptions {
         }
     }
 
-    /// These options for merging an operation backwards, which restores every field alike.
+    /// The options for merging an operation backwards, which restores every field alike.
     pub fn for_undo(&self) -> MergeOptions {
         MergeOptions {
             policy: self.policy.without_ownership(),
@@ -56,7 +56,8 @@ impl MergeOptions {
         }
     }
 
-    /// What is known about an address that only the target has. `mark` gives the mark of the target's value.
+    /// Looks up whether the operator deleted an address that only the target has. `mark` gives the digest of the
+    /// target's value.
     pub fn past(&self, address: &Address, mark: impl FnOnce() -> Digest) -> DeletionHistory {
         if self.lacks_base(address) {
             DeletionHistory::Unknown

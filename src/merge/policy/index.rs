@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::pattern::folders;
 use super::rules::PolicyRule;
 
-/// Each rule's position, filed under the text that its files start with or end with, whichever is longer.
+/// An index of rules, each filed under the text that its files start with or end with, whichever is longer.
 #[derive(Debug, Default)]
 pub struct RuleIndex {
     by_start: AffixIndex,

@@ -1,4 +1,4 @@
-//! What a policy says about the addresses in one file.
+//! Looks up what a policy says about the addresses in one file.
 
 use std::collections::HashSet;
 
@@ -27,7 +27,7 @@ impl<'p> FileRules<'p> {
         })
     }
 
-    /// Whose the value at an address is.
+    /// The handling of the value at an address.
     pub fn handling(&self, address: &Address) -> Handling {
         self.strongest(address, |it| matches!(it, RuleBehaviour::Handle(_)))
             .and_then(|(_, rule)| rule.handling())
@@ -52,6 +52,11 @@ impl<'p> FileRules<'p> {
     /// Whether everything inside an address has the handling of the address itself.
     pub fn is_uniform(&self, address: &Address) -> bool {
         !self.has_below(address, |_| true)
+    }
+
+    /// Whether nothing at an address or inside it is ever drift.
+    pub fn is_all_silent(&self, address: &Address) -> bool {
+        self.handling(address).is_silent() && self.is_uniform(address)
     }
 
     /// Whether the same rules reach two addresses, and in the same way.

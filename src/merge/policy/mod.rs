@@ -44,7 +44,7 @@ impl MergePolicy {
         self
     }
 
-    /// This policy for a host that writes an empty map as `[]`, as PHP does.
+    /// Adapts the policy to a host that writes an empty map as `[]`, as PHP does.
     pub fn with_empty_list_as_map(mut self) -> MergePolicy {
         self.empty_list_is_map = true;
         self
@@ -68,7 +68,7 @@ impl MergePolicy {
         FileRules::new(found)
     }
 
-    /// Whose a whole file is.
+    /// The handling of a whole file.
     pub fn file_handling(&self, path: &str) -> Handling {
         self.for_file(path).handling(&Address::of_file(path))
     }
@@ -89,7 +89,7 @@ impl MergePolicy {
         self.layers.iter().flat_map(|layer| layer.rules.0.iter())
     }
 
-    /// This policy without the rules that say whose a field is: an undo restores every field alike.
+    /// Drops the rules that say whose a field is: an undo restores every field alike.
     pub fn without_ownership(&self) -> MergePolicy {
         let mut policy = MergePolicy {
             layers: Vec::new(),

@@ -68,12 +68,12 @@ pub struct AddressPattern {
     steps: Vec<NamePattern>,
 }
 
-/// How a pattern lies to an address.
+/// Whether a pattern matches an address, or something inside it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PatternReach {
-    /// It matches the address, or one that holds it.
+    /// The pattern matches the address, or one that holds it.
     Covers,
-    /// It could match something inside the address.
+    /// The pattern could match something inside the address.
     Below,
     Misses,
 }
@@ -112,7 +112,7 @@ impl AddressPattern {
         self.section.is_none() && self.steps.is_empty()
     }
 
-    /// What every matching file or folder starts with, and what it ends with.
+    /// The fixed prefix and suffix of every file or folder that matches.
     pub fn fixed_ends(&self) -> (&str, &str) {
         match &self.file {
             NamePattern::Exact(path) => (path, path),
@@ -132,7 +132,7 @@ impl AddressPattern {
             || (self.is_whole_file() && folders(path).any(|folder| self.file.matches(folder)))
     }
 
-    /// How the pattern lies to an address in a file that it matches.
+    /// Matches the pattern against an address in a file that it names.
     pub fn reach(&self, address: &Address) -> PatternReach {
         match (&self.section, &address.section) {
             _ if self.is_whole_file() => PatternReach::Covers,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use super::pattern::AddressPattern;
 use crate::error::{Error, Result, did_you_mean};
 
-/// Whose value a field is.
+/// The owner of a field's value, which decides how a difference in it is treated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
     ThreeWay,
@@ -24,7 +24,7 @@ pub enum Handling {
     Derived(HashSource),
 }
 
-/// What a derived field is the SHA-256 of.
+/// The content that a derived field is the SHA-256 of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HashSource {
     /// The `content` beside it.
@@ -43,7 +43,7 @@ impl Handling {
     }
 }
 
-/// What a rule says about the addresses that it matches.
+/// The effect of a rule on the addresses that it matches.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RuleBehaviour {
     Handle(Handling),

@@ -18,8 +18,6 @@ pub type FieldSides<'t> = Sides<Option<&'t NodeEntry<'t>>>;
 
 /// One field, with all that is decided about it.
 pub enum FieldDraft<'t> {
-    /// Live's text stays, and there is nothing to say about it.
-    InSync(FieldSides<'t>),
     /// All that is left of a decision that nobody will review: one side's entry is written, and the target's is
     /// recorded. See [`FieldDraft::compacted`].
     Copied {
@@ -46,7 +44,7 @@ pub struct TiedDraft<'t> {
 pub struct ValueDraft<'t> {
     pub field: FieldSides<'t>,
     pub ruling: FieldRuling,
-    /// What the decision writes, where that is no one side's value.
+    /// The value that the decision writes, where that is no one side's value.
     pub blend: Option<BlendedValue<'t>>,
 }
 
@@ -77,7 +75,17 @@ pub struct OrderDraft {
     pub as_in_target: Vec<usize>,
 }
 
-/// What one field becomes.
+impl OrderDraft {
+    /// The rows in the order that the ruling gives live.
+    pub fn sequence(&self) -> Vec<usize> {
+        match self.ruling.plain_action() {
+            FieldAction::TakeTarget => self.as_in_target.clone(),
+            _ => self.as_in_live.clone(),
+        }
+    }
+}
+
+/// The planned live and installed values of one field.
 pub struct RenderedField<'t> {
     pub live: PlannedEntry<'t>,
     /// Planned as an edit of the target, with the roles that [`recorded_roles`] gives.
@@ -114,7 +122,7 @@ pub fn same_text(one: Option<&NodeEntry<'_>>, other: Option<&NodeEntry<'_>>) -> 
         .is_some_and(|(one, other)| one.same_text(other))
 }
 
-/// Of two equal values, whose spelling stays.
+/// Chooses the side whose spelling stays where live and target have equal values.
 pub fn spelling(field: FieldSides<'_>) -> Side {
     let spellings = field.each(|entry| (entry.node.hash, entry.node.raw));
     let hashes = hashes(field);
@@ -126,6 +134,16 @@ pub fn spelling(field: FieldSides<'_>) -> Side {
 }
 
 impl<'t> FieldDraft<'t> {
+    /// The draft of a field whose live text stays, and about which there is nothing to say.
+    pub fn in_sync(field: FieldSides<'t>) -> Self {
+        FieldDraft::Copied {
+            field,
+            side: Side::Live,
+            writes: false,
+            withholds: false,
+        }
+    }
+
     /// Every ruling, each before those inside it.
     pub fn rulings(&mut self) -> Vec<&mut FieldRuling> {
         let mut found = Vec::new();
@@ -135,7 +153,7 @@ impl<'t> FieldDraft<'t> {
 
     fn collect_rulings<'d>(&'d mut self, found: &mut Vec<&'d mut FieldRuling>) {
         match self {
-            FieldDraft::InSync(_) | FieldDraft::Copied { .. } | FieldDraft::WaitsFor(..) => {}
+            FieldDraft::Copied { .. } | FieldDraft::WaitsFor(..) => {}
             FieldDraft::Tied(tied) => found.push(&mut tied.ruling),
             FieldDraft::Value(value) => found.push(&mut value.ruling),
             FieldDraft::Collection(collection) => {
@@ -174,7 +192,7 @@ impl<'t> FieldDraft<'t> {
     }
 
     fn is_compact(&self) -> bool {
-        matches!(self, FieldDraft::InSync(_) | FieldDraft::Copied { .. })
+        matches!(self, FieldDraft::Copied { .. })
     }
 
     /// Plans live and installed as the rulings now say.
@@ -187,12 +205,7 @@ impl<'t> FieldDraft<'t> {
                 PlannedEntry::taking(*field, Side::Live),
                 &FieldAction::Wait,
             ),
-            FieldDraft::InSync(field) => RenderedField {
-                live: PlannedEntry::taking(*field, Side::Live),
-                installed: recorded_from_target(*field),
-                writes: false,
-                withholds: false,
-            },
+
             &FieldDraft::Copied {
                 field,
                 side,
@@ -273,7 +286,7 @@ fn has_rival_keys(field: FieldSides<'_>, ruling: &FieldRuling) -> bool {
         })
 }
 
-/// Each entry goes with its own key, so it is taken whole from one side.
+/// Renders a field that each side renamed differently. An entry goes with its key, so it is taken whole from one side.
 fn render_rival_keys<'t>(
     field: FieldSides<'t>,
     ruling: &FieldRuling,
@@ -430,10 +443,7 @@ impl<'t> CollectionDraft<'t> {
     fn sequence(&self) -> Vec<usize> {
         match &self.order {
             None => self.children.iter().map(|(row, _)| *row).collect(),
-            Some(order) if *order.ruling.plain_action() == FieldAction::TakeTarget => {
-                order.as_in_target.clone()
-            }
-            Some(order) => order.as_in_live.clone(),
+            Some(order) => order.sequence(),
         }
     }
 

@@ -3,8 +3,8 @@
 //! A section is merged alone unless text moves in or out of it. Sections that are tied in that way are merged as one
 //! text, and if that fails they are one conflict, so that no choice can lose or double the text that moved.
 
+use super::TextGenre;
 use super::diff::holds_changes;
-use super::genre::TextGenre;
 use super::{merge, moved_lines, soundness};
 use crate::document::{leading_heading, split_sections};
 use crate::tree::{Side, Sides};
@@ -12,7 +12,7 @@ use crate::tree::{Side, Sides};
 /// One section, as each side has it.
 #[derive(Clone, Copy)]
 pub struct BodySection<'t> {
-    /// Its place in the merged body.
+    /// The section's position in the merged body.
     pub rank: usize,
     pub texts: Sides<Option<&'t str>>,
     pub standing: SectionStatus,
@@ -21,7 +21,7 @@ pub struct BodySection<'t> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SectionStatus {
     Free,
-    /// It is a conflict whatever its text is.
+    /// The section is a conflict whatever its text is.
     Held,
     /// A policy or an earlier deletion keeps it as live has it.
     Kept,
@@ -29,7 +29,7 @@ pub enum SectionStatus {
     Enforced,
 }
 
-/// What becomes of one section.
+/// The outcome of the merge for one section.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SectionOutcome {
     /// The three-way rule for one value decides.
@@ -38,7 +38,7 @@ pub enum SectionOutcome {
     Becomes(Option<String>),
     /// The conflict of the sections `tied`, which include this one, is listed here.
     Conflict { tied: Vec<usize> },
-    /// It goes with the conflict at another section.
+    /// The section is part of the conflict that is listed at another section.
     WaitsFor(usize),
 }
 

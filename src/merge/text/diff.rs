@@ -1,10 +1,11 @@
-//! What one side did to installed, unit by unit, and whether another text already holds all of that.
+//! Finds the edits that one side made to installed, unit by unit, and whether another text already holds all of that.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::likeness::{ALIKE, TextFingerprint, is_significant};
+use super::likeness::{TextFingerprint, is_significant};
 use crate::document::lines::{self, DiffHunk};
+use crate::merge::Thresholds;
 
 /// A hunk with more pairs of old and new units than this is not searched for units that were only reworded.
 pub const MOST_COMPARISONS: usize = 10_000;
@@ -40,11 +41,16 @@ impl UnitEdit {
 }
 
 /// Takes a hunk apart into the units that were reworded and what happened between them.
-pub fn refine(hunk: &DiffHunk, old: &[&str], new: &[&str]) -> Vec<UnitEdit> {
+pub fn refine(
+    in_old: &Range<usize>,
+    in_new: &Range<usize>,
+    old: &[&str],
+    new: &[&str],
+) -> Vec<UnitEdit> {
     let mut edits = Vec::new();
-    let (mut old_at, mut new_at) = (hunk.old.start, hunk.new.start);
-    for (from, to) in reworded(&old[hunk.old.clone()], &new[hunk.new.clone()]) {
-        let (from, to) = (hunk.old.start + from, hunk.new.start + to);
+    let (mut old_at, mut new_at) = (in_old.start, in_new.start);
+    for (from, to) in reworded(&old[in_old.clone()], &new[in_new.clone()]) {
+        let (from, to) = (in_old.start + from, in_new.start + to);
         if old_at < from || new_at < to {
             edits.push(UnitEdit::of(old_at..from, new_at..to));
         }
@@ -55,8 +61,8 @@ pub fn refine(hunk: &DiffHunk, old: &[&str], new: &[&str]) -> Vec<UnitEdit> {
             new: to..new_at,
         });
     }
-    if old_at < hunk.old.end || new_at < hunk.new.end {
-        edits.push(UnitEdit::of(old_at..hunk.old.end, new_at..hunk.new.end));
+    if old_at < in_old.end || new_at < in_new.end {
+        edits.push(UnitEdit::of(old_at..in_old.end, new_at..in_new.end));
     }
     edits
 }
@@ -73,7 +79,7 @@ fn reworded(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
         for to in (0..new.len()).rev() {
             best[from][to] = best[from + 1][to].max(best[from][to + 1]);
             let likeness = old[from].likeness(&new[to]);
-            if likeness >= ALIKE {
+            if likeness >= Thresholds::SAME_TEXT {
                 best[from][to] = best[from][to].max(likeness + best[from + 1][to + 1]);
             }
         }
@@ -122,7 +128,7 @@ pub fn holds(larger: &[&str], smaller: &[&str], installed: &[&str]) -> bool {
     // To a diff, rewording a unit is deleting it and inserting another, so it would seem to hold the unit's deletion.
     let mut additions: Vec<UnitEdit> = further
         .iter()
-        .flat_map(|hunk| refine(hunk, smaller, larger))
+        .flat_map(|hunk| refine(&hunk.old, &hunk.new, smaller, larger))
         .collect();
     additions.retain(|edit| edit.kind != EditKind::Rewording && !edit.new.is_empty());
     first.iter().all(|hunk| {
@@ -147,7 +153,7 @@ fn may_be_undone(hunk: &DiffHunk, old: &[&str], new: &[&str], added: &[&str]) ->
             .chain(after)
             .any(|unit| !unit.trim().is_empty());
     }
-    let removed: Vec<&str> = refine(hunk, old, new)
+    let removed: Vec<&str> = refine(&hunk.old, &hunk.new, old, new)
         .into_iter()
         .filter(|edit| edit.kind != EditKind::Rewording)
         .flat_map(|edit| old[edit.old].iter().copied())

@@ -2,15 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::TextGenre;
 use super::diff::MOST_COMPARISONS;
-use super::genre::TextGenre;
 use super::likeness::{TextFingerprint, is_significant};
 use super::units::{TextUnits, UnitRole, UnitSpan, cells, heading_level, indent, without_marker};
 use crate::document::lines;
+use crate::merge::Thresholds;
 use crate::tree::Sides;
-
-/// A word that this many of the items nearby have is part of the list's pattern, and makes no two items alike.
-const PATTERN: usize = 2;
 
 /// Both insertions, if they are different items of a list, rows of a table, or sections.
 pub fn combine(spans: Sides<UnitSpan<'_>>, context: UnitSpan<'_>) -> Option<String> {
@@ -74,9 +72,9 @@ fn by_depth<'u>(live: UnitSpan<'u>, target: UnitSpan<'u>) -> Option<(UnitSpan<'u
 /// An insertion that holds list items or table rows.
 struct InsertedList {
     role: UnitRole,
-    /// What stands before the first item.
+    /// The lines before the first item.
     head: String,
-    /// Each with the lines under it, and without the blank lines after it.
+    /// The items, each with the lines under it, and without the blank lines after it.
     items: Vec<String>,
     tail: String,
     is_spaced: bool,
@@ -130,7 +128,8 @@ impl InsertedList {
     }
 }
 
-/// Every item once, live's first wherever both have their own. Nothing if two may be versions of one item.
+/// Joins two insertions' items, live's first wherever both have their own. Returns `None` if two may be versions of one
+/// item.
 fn united<'l>(
     live: &'l InsertedList,
     target: &'l InsertedList,
@@ -163,7 +162,7 @@ fn united<'l>(
     Some(items)
 }
 
-/// What an item is about, where its form says so: a row's first cell, or what stands before a colon or dash.
+/// The subject of an item, where its form says so: a row's first cell, or what stands before a colon or dash.
 fn term(item: &str, role: UnitRole) -> Option<String> {
     let line = item.lines().next()?;
     let term = if role == UnitRole::Row {
@@ -204,12 +203,12 @@ fn pattern(context: UnitSpan<'_>) -> HashSet<u64> {
             }
         }
     }
-    counts.retain(|_, count| *count >= PATTERN);
+    counts.retain(|_, count| *count >= Thresholds::LIST_PATTERN_ITEMS);
     counts.into_keys().collect()
 }
 
-/// Live without the items and rows that the target has added to the same list in another place. Nothing if there
-/// are none.
+/// Removes from live the items and rows that the target has added to the same list in another place. Returns `None` if
+/// there are none.
 pub fn without_adopted_items(texts: Sides<&str>) -> Option<String> {
     let units = texts.map(|text| TextUnits::lines(text, TextGenre::Prose));
     let installed: HashSet<&str> = units.installed.texts.iter().copied().collect();
@@ -253,7 +252,7 @@ fn introduces_a_list(line: &str) -> bool {
     line.trim_end().trim_end_matches(['*', '_']).ends_with(':')
 }
 
-/// By their index, the rows and the outermost items of one line, each after the line that introduces its list.
+/// Maps the index of each row and outermost one-line item to the line that introduces its list, and its own.
 fn lone_items<'t>(units: &TextUnits<'t>) -> HashMap<usize, (&'t str, &'t str)> {
     let mut items = HashMap::new();
     let mut lead_in = "";

@@ -1,11 +1,10 @@
 //! Merges text that both sides changed: a plain file, a string or a Markdown section.
 //!
 //! Lines come first. Prose that overlaps by lines is tried again by paragraphs and sentences, and for a suggestion by
-//! words. Where a rule would have to guess, there is no result, and every result has passed [`check`].
+//! words. Where a rule would have to guess, there is no result, and every result has passed [`soundness`].
 
 pub mod body;
 mod diff;
-mod genre;
 mod insertions;
 pub mod likeness;
 mod moved_lines;
@@ -17,10 +16,9 @@ mod soundness;
 mod units;
 
 pub use body::{BodySection, SectionOutcome, SectionStatus};
-pub use likeness::{TextFingerprint, line_likeness};
-
 pub use diff::holds;
-pub use genre::TextGenre;
+pub use likeness::{TextFingerprint, line_hash, line_likeness};
+pub use prose_detector::TextGenre;
 
 use std::borrow::Cow;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::genre::TextGenre;
+use super::TextGenre;
 use super::likeness::is_significant;
 use super::soundness;
 use crate::tree::{Side, Sides};
@@ -14,6 +14,7 @@ pub type SectionTexts<'t> = Sides<&'t str>;
 /// or bring back a line. `bodies` are the whole texts.
 pub fn groups(sections: &[SectionTexts<'_>], bodies: Sides<&str>) -> Vec<Vec<usize>> {
     let added_by_both = soundness::added_by_both(bodies, TextGenre::Prose);
+    // A union-find: each section points towards the first section of its group.
     let mut leaders: Vec<usize> = (0..sections.len()).collect();
     for (line, places) in places(sections) {
         if places.len() > 1 && (added_by_both.contains(line) || is_at_risk(&places)) {

@@ -13,7 +13,7 @@ pub struct NeighbourEdit<'u> {
     pub part: usize,
     pub side: Side,
     pub kind: EditKind,
-    /// Its place in installed.
+    /// The units of installed that it replaces.
     pub at: Range<usize>,
     pub old: UnitSpan<'u>,
     pub new: UnitSpan<'u>,

@@ -2,20 +2,26 @@
 
 use std::path::Path;
 
-use super::genre::TextGenre;
 use super::units::{TextUnits, UnitRole, ends_sentence, without_marker};
+use crate::merge::Thresholds;
 use crate::tree::Sides;
 
 const PROSE_EXTENSIONS: [&str; 6] = ["md", "markdown", "mdc", "mdx", "rst", "adoc"];
-/// These hold prompts, but also lists of packages and CMake's scripts.
+/// Files with these extensions hold prompts, but also lists of packages and CMake's scripts.
 const TEXT_EXTENSIONS: [&str; 3] = ["txt", "text", "prompt"];
 /// Templates, and files with no extension, may hold anything.
 const OPEN_EXTENSIONS: [&str; 5] = ["", "j2", "jinja", "tmpl", "hbs"];
 const SCRIPT_KEYS: [&str; 10] = [
     "run", "script", "command", "cmd", "shell", "bash", "exec", "code", "sql", "query",
 ];
-/// In prose, at least this share of what stands between spaces is plain words.
-const PLAIN_WORDS: f64 = 0.7;
+
+/// The kind of a text, which chooses the rules that it is merged by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextGenre {
+    /// Read as Markdown. What stands in its code blocks is still code.
+    Prose,
+    Code,
+}
 
 impl TextGenre {
     /// The genre of a whole file: by its extension, or where that leaves it open, by its text.
@@ -58,7 +64,7 @@ fn reads_as_prose(text: &str) -> bool {
     !text.starts_with("#!") && stats.is_mostly_words() && stats.is_mostly_written_out()
 }
 
-/// What a text is made of. Headings do not count, since they may as well be a script's comments.
+/// Counts of the paragraphs and words in a text. Headings do not count, since they may as well be a script's comments.
 #[derive(Default)]
 struct ProseStats {
     /// Paragraphs that are sentences, list items or rows.
@@ -105,7 +111,7 @@ impl ProseStats {
     }
 
     fn is_mostly_words(&self) -> bool {
-        f64::from(self.plain_words) >= PLAIN_WORDS * f64::from(self.words)
+        f64::from(self.plain_words) >= Thresholds::PROSE_WORD_SHARE * f64::from(self.words)
     }
 
     fn is_mostly_written_out(&self) -> bool {
@@ -113,7 +119,7 @@ impl ProseStats {
     }
 }
 
-/// What stands between spaces, but for the tags and placeholder braces that prompts are full of.
+/// Splits a text at its spaces, and drops the tags and placeholder braces that prompts are full of.
 fn words(text: &str) -> Vec<&str> {
     let mut words: Vec<&str> = text.split_whitespace().collect();
     words.retain(|word| {

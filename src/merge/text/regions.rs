@@ -1,14 +1,13 @@
 //! The three-way merge of units, whether they are lines, paragraphs, sentences or words.
 //!
-//! A stretch is a part of installed with the changes in it. It takes one side's units if that side has all of those
-//! changes. Otherwise it is cut into smaller stretches, in three steps:
+//! A region is a part of installed with the changes in it. It takes one side's units if that side has all of those
+//! changes. Otherwise it is cut into smaller regions, in three steps:
 //!
 //! 1. At landmarks, the unchanged units that installed has only once. Between two of them, the diffs of the two
 //!    sides may have cut the same change in different ways.
 //! 2. At any unchanged unit. What remains are hunks that touch or overlap, which git would call a conflict.
 //! 3. Into single edits, which must agree or be able to stand side by side.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::diff::{self, EditKind, UnitEdit};
@@ -17,6 +16,7 @@ use super::likeness::is_significant;
 use super::neighbours::{self, NeighbourEdit};
 use super::units::{TextUnits, UnitRole, UnitSpan};
 use crate::document::lines::{self, DiffHunk};
+use crate::document::tally;
 use crate::tree::{Side, Sides};
 
 /// Units that both sides changed, each in its own way.
@@ -77,12 +77,9 @@ pub fn merge(units: &Sides<TextUnits<'_>>, finer: FinerMerge<'_>) -> Option<Stri
     )
 }
 
-/// For each unit, whether it says something that no other says.
+/// Marks the significant units that occur only once.
 fn landmarks(units: &[&str]) -> Vec<bool> {
-    let mut counts: HashMap<&str, usize> = HashMap::with_capacity(units.len());
-    for unit in units {
-        *counts.entry(unit).or_default() += 1;
-    }
+    let counts = tally(units);
     units
         .iter()
         .map(|unit| counts[unit] == 1 && is_significant(unit))
@@ -139,12 +136,12 @@ impl EditRegion {
         next.reach.start <= self.old.end
     }
 
-    /// Whether `next` changes units of this stretch, or both are insertions at one place.
+    /// Whether `next` changes units of this region, or both are insertions at one place.
     fn overlaps(&self, next: &SideEdit) -> bool {
         next.reach.start < self.old.end || next.reach == self.old
     }
 
-    /// The units of `side` that stand for the stretch, unless that side left it alone.
+    /// The units of `side` that stand for the region, unless that side left it alone.
     fn range_on(&self, side: Side) -> Option<Range<usize>> {
         let edits = self.changes.iter().filter(|change| change.side == side);
         let edits = edits.map(|change| &change.edit);
@@ -162,7 +159,7 @@ struct UnitMerger<'m> {
     finer: FinerMerge<'m>,
 }
 
-/// How many units before and after an overlap count as its context.
+/// The number of units before and after an overlap that count as its context.
 const CONTEXT: usize = 6;
 
 impl<'m> UnitMerger<'m> {
@@ -182,7 +179,7 @@ impl<'m> UnitMerger<'m> {
         changes
     }
 
-    /// The units `old` of installed, with each stretch in them changed. `settle` merges what both sides changed.
+    /// The units `old` of installed, with each region in them changed. `settle` merges what both sides changed.
     fn write(
         &self,
         old: Range<usize>,
@@ -237,7 +234,7 @@ impl<'m> UnitMerger<'m> {
         self.write(region.old.clone(), &parts, UnitMerger::merge_meeting)
     }
 
-    /// Merges a stretch in which the two sides' hunks touch or overlap.
+    /// Merges a region in which the two sides' hunks touch or overlap.
     fn merge_meeting(&self, region: &EditRegion, whole: &UnitOverlap<'_>) -> Option<String> {
         if let Some(side) = whole.larger() {
             return Some(whole.spans[side].texts.concat());
@@ -253,13 +250,9 @@ impl<'m> UnitMerger<'m> {
     fn single_edits(&self, region: &EditRegion) -> Vec<SideEdit> {
         let mut single = Vec::new();
         for SideEdit { side, edit, .. } in &region.changes {
-            let hunk = DiffHunk {
-                old: edit.old.clone(),
-                new: edit.new.clone(),
-            };
             let (old, new) = (&self.units.installed.texts, &self.units[*side].texts);
             single.extend(
-                diff::refine(&hunk, old, new)
+                diff::refine(&edit.old, &edit.new, old, new)
                     .into_iter()
                     .map(|edit| SideEdit {
                         side: *side,

@@ -1,11 +1,12 @@
 //! Merges running text by its sentences, or for a suggestion by its words. The space between words is layout.
 
-use super::genre::TextGenre;
+use super::TextGenre;
 use super::likeness::is_significant;
 use super::regions::{self, UnitOverlap};
 use super::soundness;
 use super::units::{TextUnits, UnitRole, WIDE_STOPS, ends_sentence, list_marker};
 use crate::document::lines;
+use crate::merge::Thresholds;
 use crate::tree::{Side, Sides};
 
 const ABBREVIATIONS: [&str; 9] = [
@@ -55,12 +56,12 @@ pub fn doubles_one(texts: Sides<&str>, merged: &str) -> bool {
         let is_once_on_each = sides.installed <= 1 && sides.live == 1 && sides.target == 1;
         is_once_on_each
             && count > 1
-            && sentence.len() > soundness::DISTINCTIVE
+            && sentence.len() > Thresholds::DISTINCTIVE_LINE_BYTES
             && ends_sentence(sentence)
     })
 }
 
-/// Words are as tightly bound to their neighbours as lines of code.
+/// Merges a sentence word by word. Words are as tightly bound to their neighbours as lines of code.
 fn by_words(overlap: &UnitOverlap<'_>) -> Option<String> {
     let texts = overlap.texts().map(|text| text.replace(' ', "\n"));
     let units = texts
@@ -73,7 +74,7 @@ fn by_words(overlap: &UnitOverlap<'_>) -> Option<String> {
 /// A text as words, with the white space around them.
 struct SpacedWords<'t> {
     words: Vec<&'t str>,
-    /// What stands before each word, and last what stands after them all.
+    /// The white space before each word, and last that after them all.
     gaps: Vec<&'t str>,
 }
 
@@ -119,7 +120,7 @@ impl<'t> SpacedWords<'t> {
         begins_line && list_marker(&format!("{} ", self.words[at])).is_some()
     }
 
-    /// For each of `merged`, the index of the same word here.
+    /// Gives, for each word of `merged`, the index of the same word here.
     fn places(&self, merged: &[&str]) -> Vec<Option<usize>> {
         let mut places = Vec::with_capacity(merged.len());
         let mut own = 0;
@@ -168,7 +169,7 @@ fn spaced(words: &[&str], sides: &Sides<SpacedWords<'_>>) -> String {
     text + after
 }
 
-/// What stands between two words, given where each side has them.
+/// The white space between two words, given where each side has them.
 fn gap<'t>(
     sides: &Sides<SpacedWords<'t>>,
     places: Sides<(Option<usize>, Option<usize>)>,

@@ -1,31 +1,25 @@
-//! What no merged text may do: lose a line, double one, bring one back, or break a table or a code block.
+//! Checks a merged text. It may not lose a line, double one, bring one back, or break a table or a code block.
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use super::genre::TextGenre;
+use super::TextGenre;
 use super::likeness::is_significant;
 use super::units::{TextUnits, UnitRole, cells, has_open_fence, is_table_rule};
 use crate::document::lines;
+use crate::merge::Thresholds;
 use crate::tree::{Side, Sides};
 
-/// Two people hardly write a line of more bytes than this alike by chance.
-pub const DISTINCTIVE: usize = 24;
-
-/// How often each side has a line, however it is indented, and how often `merged` has it.
+/// Counts how often each side has a line, however it is indented, and how often `merged` has it.
 pub fn line_counts<'t>(
     texts: Sides<&'t str>,
     merged: &'t str,
 ) -> HashMap<&'t str, (Sides<usize>, usize)> {
     let mut counts: HashMap<&str, (Sides<usize>, usize)> = HashMap::new();
-    for line in texts.installed.lines() {
-        counts.entry(line.trim()).or_default().0.installed += 1;
-    }
-    for line in texts.live.lines() {
-        counts.entry(line.trim()).or_default().0.live += 1;
-    }
-    for line in texts.target.lines() {
-        counts.entry(line.trim()).or_default().0.target += 1;
+    for side in [Side::Installed, Side::Live, Side::Target] {
+        for line in texts[side].lines() {
+            counts.entry(line.trim()).or_default().0[side] += 1;
+        }
     }
     for line in merged.lines() {
         counts.entry(line.trim()).or_default().1 += 1;
@@ -33,7 +27,7 @@ pub fn line_counts<'t>(
     counts
 }
 
-/// What can go wrong with a line.
+/// A way in which a merge can get a line wrong.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum LineFault {
     /// All sides have it, and the merge does not.
@@ -88,7 +82,7 @@ pub fn keeps_text(texts: Sides<&str>, merged: &str) -> bool {
         .into_iter()
         .any(|(line, fault)| match fault {
             LineFault::Lost | LineFault::Doubled => true,
-            LineFault::AddedTwice => line.len() > DISTINCTIVE,
+            LineFault::AddedTwice => line.len() > Thresholds::DISTINCTIVE_LINE_BYTES,
             // A conflict keeps what the target has deleted.
             LineFault::Back(side) => side == Side::Live && was_deleted(line, texts, side),
         });
@@ -141,7 +135,7 @@ pub fn added_by_both(texts: Sides<&str>, genre: TextGenre) -> HashSet<&str> {
             let total = added.len();
             added.retain(|(line, _)| shared_lines.contains(line));
             for (line, role) in &added {
-                let is_distinctive = line.len() > DISTINCTIVE;
+                let is_distinctive = line.len() > Thresholds::DISTINCTIVE_LINE_BYTES;
                 let is_one_change = if is_distinctive && genre == TextGenre::Prose {
                     true
                 } else if is_distinctive || *role != UnitRole::Code {

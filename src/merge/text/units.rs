@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use super::genre::TextGenre;
+use super::TextGenre;
 use crate::document::lines;
 
-/// What a unit is, which decides the rules for changes to it.
+/// The kind of a unit, which decides the rules for changes to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnitRole {
     Blank,
@@ -99,7 +99,7 @@ impl<'u> UnitSpan<'u> {
     }
 }
 
-/// What the lines so far mean for the next.
+/// Gives each line its role, going by the lines before it.
 #[derive(Default)]
 struct LineClassifier<'t> {
     /// The backticks or tildes that opened the current code block.

@@ -22,7 +22,7 @@ pub struct DerivedField {
     pub input: HashInput,
 }
 
-/// What a field is the hash of.
+/// The content that a field is the hash of.
 pub enum HashInput {
     /// The `content` beside it.
     Content(String),
@@ -53,13 +53,14 @@ pub fn fields(path: &str, document: &Document<'_>, policy: &MergePolicy) -> Vec<
 struct HashFieldFinder<'a> {
     document: &'a Document<'a>,
     rules: FileRules<'a>,
-    /// Of the node that is being visited.
+    /// The address of the node that is being visited.
     address: Address,
     found: Vec<DerivedField>,
 }
 
 impl HashFieldFinder<'_> {
-    /// `folder` is where the files of the agent that holds this node lie: empty, or `subagents/SLUG/`.
+    /// Collects the derived fields in a node. `folder` is where the files of the agent that holds this node lie: empty,
+    /// or `subagents/SLUG/`.
     fn visit(&mut self, node: &Node<'_>, folder: &str) {
         if !self.rules.has_below(&self.address, is_derived) {
             return;
@@ -84,7 +85,7 @@ impl HashFieldFinder<'_> {
         }
     }
 
-    /// A list item with a slug keeps its files in `LIST/SLUG/`.
+    /// The folder of a list item that has a slug, which is `LIST/SLUG/`.
     fn folder_of_item(&self, list: &Node<'_>, item: &Node<'_>) -> Option<String> {
         if !list.is_list() {
             return None;
@@ -177,7 +178,7 @@ impl HashRefresher<'_> {
         let found = edit::with_document(path, &bytes, nesting, |_, document| {
             Ok(fields(path, document, &self.options.policy))
         });
-        let mut mended = Vec::new();
+        let mut corrected = Vec::new();
         // A file that does not parse has been reported by its own merge.
         for field in found.unwrap_or_default() {
             if let Some(hash) = self.true_hash(plan, &field)?
@@ -191,17 +192,17 @@ impl HashRefresher<'_> {
                     target: Some(hash),
                 };
                 let change = Change::new(field.address, Class::CleanApply, Reason::Derived, values);
-                mended.push(change);
+                corrected.push(change);
             }
         }
-        if !mended.is_empty() {
+        if !corrected.is_empty() {
             plan.write(BundlePath::existing(path)?, self.live.get(path), bytes);
-            report(plan, path, mended);
+            report(plan, path, corrected);
         }
         Ok(())
     }
 
-    /// None if the field is the bundle's own business, or its file is gone.
+    /// The hash that a field should have. Returns `None` if nothing that it depends on is edited, or its file is gone.
     fn true_hash(&self, plan: &mut TreeMerge, field: &DerivedField) -> Result<Option<String>> {
         let is_holder_edited = self.edited.contains(&field.address.file);
         match &field.input {
@@ -221,8 +222,8 @@ impl HashRefresher<'_> {
     }
 }
 
-/// A hash is worth a line only where nothing else explains why its file is written.
-fn report(plan: &mut TreeMerge, path: &str, mended: Vec<Change>) {
+/// Lists the recomputed hashes, but only where nothing else explains why its file is written.
+fn report(plan: &mut TreeMerge, path: &str, corrected: Vec<Change>) {
     if !plan.writes.contains_key(path) {
         plan.changes.retain(|change| !is_applied_to(change, path));
     } else if !plan
@@ -230,7 +231,7 @@ fn report(plan: &mut TreeMerge, path: &str, mended: Vec<Change>) {
         .iter()
         .any(|change| is_applied_to(change, path))
     {
-        plan.changes.extend(mended);
+        plan.changes.extend(corrected);
     }
 }
 

@@ -7,9 +7,7 @@ use rayon::prelude::*;
 use super::outcome::{ContentLoader, FileWrite, TreeMerge};
 use crate::document::DataValue;
 use crate::error::{Error, Result};
-use crate::merge::decide::{
-    Decision, DecisionTerms, FieldAction, FieldRuling, MergeMode, RulingSubject, decide,
-};
+use crate::merge::decide::{Decision, DecisionTerms, FieldAction, FieldRuling, MergeMode, decide};
 use crate::merge::file::{FileMerge, FileMerger, MergedContent};
 use crate::merge::model::{Address, Change, ChangePayload, Class, MergeOptions, Reason};
 use crate::tree::{
@@ -157,7 +155,7 @@ impl TreeMerger<'_> {
                 kinds.each(bit_in_words),
             ));
         }
-        let mut ruling = FieldRuling::new(address, RulingSubject::ExecutableBit, decision);
+        let mut ruling = FieldRuling::new(address, decision);
         self.mode.revise(&mut [&mut ruling]);
         match ruling.plain_action() {
             FieldAction::TakeTarget => (kinds.target, kinds.target),
@@ -200,7 +198,7 @@ impl TreeMerger<'_> {
         Ok(())
     }
 
-    /// What is in the way of a path once these files are removed. `freed` has their paths in lower case.
+    /// Describes what is in the way of a path once these files are removed. `freed` has their paths in lower case.
     fn obstruction(
         &self,
         path: &str,

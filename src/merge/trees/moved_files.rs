@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::outcome::ContentLoader;
-use crate::document::DecodedText;
+use crate::document::{DecodedText, sole_values};
 use crate::error::Result;
 use crate::merge::align::clear_matches;
 use crate::merge::text::TextFingerprint;
@@ -15,7 +15,7 @@ const LARGEST_COMPARED: u64 = 8 << 20;
 
 pub type FilesByPath<'a> = [(&'a str, FileState)];
 
-/// Old path to new path, where the match is clear.
+/// Maps each old path to its new one, where the match is clear.
 pub fn find<'a>(
     removed: &FilesByPath<'a>,
     added: &FilesByPath<'a>,
@@ -25,8 +25,10 @@ pub fn find<'a>(
     let taken: HashSet<&str> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
     let old = fingerprints(removed, &taken, Side::Installed, contents)?;
     let new = fingerprints(added, &taken, Side::Target, contents)?;
-    for (from, to) in clear_matches(scores(&old, &new)) {
-        found.insert(old[from].path, new[to].path);
+    for (from, to, score) in clear_matches(scores(&old, &new)) {
+        let (old, new) = (old[from].path, new[to].path);
+        tracing::trace!(old, new, score, "clearly alike");
+        found.insert(old, new);
     }
     Ok(found)
 }
@@ -56,14 +58,8 @@ fn identical<'a>(removed: &FilesByPath<'a>, added: &FilesByPath<'a>) -> BTreeMap
 }
 
 fn by_unique_name<'a>(paths: &[&'a str]) -> HashMap<&'a str, Option<&'a str>> {
-    let mut named = HashMap::new();
-    for path in paths {
-        named
-            .entry(path.rsplit('/').next().unwrap_or(path))
-            .and_modify(|only| *only = None)
-            .or_insert(Some(*path));
-    }
-    named
+    let names = paths.iter().map(|it| it.rsplit('/').next().unwrap_or(it));
+    sole_values(names.zip(paths.iter().copied()))
 }
 
 struct TextFile<'a> {

@@ -1,4 +1,4 @@
-//! What the merge of a tree reads from, and what it gives.
+//! The source of contents that the merge of a tree reads, and its result.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -26,14 +26,14 @@ pub struct FileWrite {
 #[derive(Debug, Default)]
 pub struct TreeMerge {
     pub writes: BTreeMap<BundlePath, FileWrite>,
-    /// Where the new installed differs from the old.
+    /// The files in which the new installed differs from the old.
     pub recorded: BTreeMap<BundlePath, Option<FileState>>,
     /// The content of written and recorded files that the target does not have at that path.
     pub new_blobs: HashMap<Digest, Vec<u8>>,
     pub changes: Vec<Change>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
-    /// What to give the next merge as `Options::deletions`; none if that stays as it is.
+    /// The next merge's `MergeOptions::deletions`, or `None` if they stay as they are.
     pub deletions: Option<DeletionLog>,
     pub warnings: Vec<String>,
     /// Some live file could not be compared.
@@ -74,7 +74,7 @@ impl TreeMerge {
         self.settled.extend(next.settled);
     }
 
-    /// What a live file will hold.
+    /// The bytes that a live file will hold.
     pub fn result(
         &self,
         path: &str,

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use tracing::debug;
+
 use super::merger::{FileTask, TreeMerger};
 use super::moved_files;
 use crate::error::Result;
@@ -9,7 +11,7 @@ use crate::merge::decide::MergeMode;
 use crate::tree::{FileState, Listing, Side, Sides};
 
 impl<'a> TreeMerger<'a> {
-    /// Every file of the bundle's that is not the same on all sides, as far as the review concerns it.
+    /// Every file of the bundle's that is not the same on all sides, or only those with a verdict or conflict when settling.
     pub(super) fn tasks(&self) -> Result<Vec<FileTask<'a>>> {
         let listings = Sides {
             installed: self.installed,
@@ -70,6 +72,7 @@ impl<'a> TreeMerger<'a> {
                 && self.is_merged(new)
                 && to.states.live.is_none()
                 && !self.live.linked.contains(old);
+            debug!(old, new, can_follow, "the bundle moved a file");
             if can_follow {
                 (to.paths.installed, to.states.installed) = (old, from.states.installed);
                 (to.paths.live, to.states.live) = (old, from.states.live);

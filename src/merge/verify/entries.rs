@@ -3,9 +3,7 @@
 //! It is a net under the alignment, and so counts entries by itself. That the text then reads back as the planned
 //! value is checked where it is written.
 
-use std::collections::HashMap;
-
-use crate::document::{Node, NodeEntry, NodeStyle, PlannedEntry, PlannedValue, hash_of};
+use crate::document::{Node, NodeEntry, NodeStyle, PlannedEntry, PlannedValue, hash_of, tally};
 use crate::merge::align::identity;
 use crate::tree::Sides;
 
@@ -28,19 +26,11 @@ pub fn is_sound(planned: &PlannedEntry<'_>) -> bool {
         && children.iter().all(is_sound)
 }
 
-fn counts(marks: impl Iterator<Item = u64>) -> HashMap<u64, usize> {
-    let mut counts = HashMap::new();
-    for mark in marks {
-        *counts.entry(mark).or_default() += 1;
-    }
-    counts
-}
-
 /// An entry that every side has unchanged, and equally often, is still there.
 fn keeps_shared_entries(all: Sides<&[NodeEntry<'_>]>, children: &[PlannedEntry<'_>]) -> bool {
     let sides =
-        all.map(|entries| counts(entries.iter().map(|it| hash_of((it.key(), it.node.hash)))));
-    let merged = counts(
+        all.map(|entries| tally(entries.iter().map(|it| hash_of((it.key(), it.node.hash)))));
+    let merged = tally(
         children
             .iter()
             .filter_map(|it| Some(hash_of((it.key, it.hash()?)))),
@@ -54,7 +44,7 @@ fn keeps_shared_entries(all: Sides<&[NodeEntry<'_>]>, children: &[PlannedEntry<'
 
 /// No key, identity or scalar item stands more often than on the side that has it most.
 fn doubles_no_name(all: Sides<&[NodeEntry<'_>]>, children: &[PlannedEntry<'_>]) -> bool {
-    let sides = all.map(|entries| counts(entries.iter().filter_map(name_of)));
+    let sides = all.map(|entries| tally(entries.iter().filter_map(name_of)));
     let mut names = Vec::with_capacity(children.len());
     for child in children.iter().filter(|child| child.value.is_some()) {
         if child.key.is_empty() {
@@ -63,7 +53,7 @@ fn doubles_no_name(all: Sides<&[NodeEntry<'_>]>, children: &[PlannedEntry<'_>]) 
             names.push(hash_of(child.key));
         }
     }
-    counts(names.into_iter()).into_iter().all(|(name, count)| {
+    tally(names).into_iter().all(|(name, count)| {
         let on_sides = sides.as_ref().map(|side| side.get(&name).copied());
         let most = on_sides.present().max().unwrap_or_default();
         // What repeats already is no name, and both sides may add to it.

@@ -1,4 +1,4 @@
-//! In a `.env` file order is more than layout, where one value is filled in from another.
+//! Checks the order of a merged `.env` file, which matters where one value is filled in from another.
 
 use std::collections::{HashMap, HashSet};
 

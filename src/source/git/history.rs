@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::moves;
-use super::overlap::{Lines, likeness};
+use super::overlap::Lines;
 use super::parts;
 use super::repository::{Repository, read_start};
 use super::tree::{Item, joined};
@@ -126,7 +126,8 @@ pub fn closest(
     let Some((folder, commit, score)) = best else {
         return Ok(None);
     };
-    let likeness = likeness(score.shared, score.lines + comparison.copy_lines);
+    let likeness =
+        crate::merge::dice_score(score.shared as f64, score.lines + comparison.copy_lines);
     if likeness < LEAST_LIKENESS {
         return Ok(None);
     }

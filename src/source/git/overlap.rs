@@ -3,20 +3,18 @@
 use std::collections::HashMap;
 
 use crate::document::{Text, hash_of};
+use crate::merge::text::line_hash;
 
 /// The lines of a file, as hashes. A binary file is one line.
 #[derive(Default, PartialEq)]
 pub struct Lines(Vec<u64>);
 
 impl Lines {
-    /// Indentation and a final comma do not count, since a neighbour's change can move them.
     pub fn of(bytes: &[u8]) -> Lines {
         let Some(text) = Text::decode(bytes) else {
             return Lines(vec![hash_of(bytes)]);
         };
-        let lines = text.body.lines();
-        let lines = lines.map(|line| hash_of(line.trim().trim_end_matches(',')));
-        Lines(lines.collect())
+        Lines(text.body.lines().map(line_hash).collect())
     }
 
     pub fn count(&self) -> usize {
@@ -38,9 +36,4 @@ impl Lines {
         }
         shared
     }
-}
-
-/// From 0 to 1, for two texts of `total` lines together, of which `shared` are in both.
-pub fn likeness(shared: usize, total: usize) -> f64 {
-    2.0 * shared as f64 / total.max(1) as f64
 }

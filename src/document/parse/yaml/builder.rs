@@ -19,7 +19,10 @@ use crate::document::parse::stream;
 use crate::document::spans::{line_end, line_start, next_line, offset, rest, rest_of_line, slice};
 use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeKind, NodeStyle};
 
-/// How much of the tree is wanted.
+/// One of the parser's events, with where it lies in the text.
+type SpannedEvent<'s> = (Event<'s>, Span);
+
+/// Whether the whole tree is built, or only enough to check a written text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ParseDepth {
     Everything,
@@ -27,7 +30,7 @@ pub enum ParseDepth {
     Outline,
 }
 
-/// Where a value stands.
+/// The surroundings of a value that is being read.
 #[derive(Clone, Copy)]
 struct ValueSlot {
     /// The indentation of the entry that holds it.
@@ -39,7 +42,7 @@ struct ValueSlot {
 /// A value that has been read.
 struct ReadValue<'a> {
     node: Node<'a>,
-    /// Where its anchor, tag or text begins.
+    /// The offset at which its anchor, tag or text begins.
     start: usize,
     /// The rest of the first line, for a value that goes on below it. The cursor is then at the
     /// start of a line.
@@ -59,7 +62,7 @@ impl<'a> ReadValue<'a> {
 pub struct YamlBuilder<'a, 's> {
     text: &'a str,
     parser: Parser<'s, StrInput<'s>>,
-    /// Where the scalars start that the parser sees a stand-in for.
+    /// The offsets of the scalars in place of which the parser sees a stand-in.
     repaired: &'s [usize],
     nesting: usize,
     keep: ParseDepth,
@@ -89,7 +92,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         }
     }
 
-    fn next(&mut self) -> Result<(Event<'s>, Span), ParseFault> {
+    fn next(&mut self) -> Result<SpannedEvent<'s>, ParseFault> {
         match self.parser.next_event() {
             Some(Ok(event)) => Ok(event),
             Some(Err(error)) => Err(self.fault(&error)),
@@ -237,7 +240,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
 
     fn value(
         &mut self,
-        (event, span): (Event<'s>, Span),
+        (event, span): SpannedEvent<'s>,
         place: ValueSlot,
     ) -> Result<ReadValue<'a>, ParseFault> {
         let props = self.props(&event, place);
@@ -341,7 +344,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
     /// value, and if that is the start of a line, the entry has its trail.
     fn entry(
         &mut self,
-        first: (Event<'s>, Span),
+        first: SpannedEvent<'s>,
         holder: NodeKind,
         place: ValueSlot,
     ) -> Result<EntryDraft<'a>, ParseFault> {
@@ -373,7 +376,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
 
     fn key(
         &mut self,
-        first: (Event<'s>, Span),
+        first: SpannedEvent<'s>,
         place: ValueSlot,
     ) -> Result<Cow<'a, str>, ParseFault> {
         if self.is_at_word("?") {
@@ -386,7 +389,8 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         })
     }
 
-    /// A key after `?` may have no value, and a colon further out then belongs to another entry.
+    /// Steps over a key's colon. A key after `?` may have no value, and a colon further out then belongs to another
+    /// entry.
     fn skip_colon(&mut self, place: ValueSlot) {
         let colon = self.token();
         if place.in_flow || colon - line_start(self.text, colon) >= place.indent {
@@ -395,7 +399,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
     }
 
     /// The event that begins the open collection's next entry.
-    fn next_entry(&mut self) -> Result<Option<(Event<'s>, Span)>, ParseFault> {
+    fn next_entry(&mut self) -> Result<Option<SpannedEvent<'s>>, ParseFault> {
         match self.next()? {
             (Event::MappingEnd { .. } | Event::SequenceEnd { .. }, _) => Ok(None),
             first => Ok(Some(first)),
@@ -462,7 +466,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
 
     fn block_entry(
         &mut self,
-        first: (Event<'s>, Span),
+        first: SpannedEvent<'s>,
         holder: NodeKind,
         depth: usize,
     ) -> Result<NodeEntry<'a>, ParseFault> {
@@ -505,7 +509,8 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         if is_placeholder(&node) {
             node = Node::scalar(NodeKind::Template, node.raw, NodeStyle::Plain, node.raw);
         } else if !place.in_flow {
-            self.lay_out(&mut node, place);
+            let mut flow = FlowLayout::new(self.text, CommentSyntax::Hash, &mut self.pool);
+            flow.record(&mut node, place.indent);
         }
         Ok(ReadValue::within_line(node, start))
     }
@@ -524,7 +529,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
 
     fn flow_entry(
         &mut self,
-        first: (Event<'s>, Span),
+        first: SpannedEvent<'s>,
         holder: NodeKind,
         outer: ValueSlot,
     ) -> Result<(), ParseFault> {
@@ -536,15 +541,6 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         let entry = self.entry(first, holder, place)?.finish(&mut self.pool);
         self.open.push(entry);
         Ok(())
-    }
-
-    fn lay_out(&mut self, node: &mut Node<'a>, place: ValueSlot) {
-        let mut flow = FlowLayout {
-            text: self.text,
-            comments: CommentSyntax::Hash,
-            pool: &mut self.pool,
-        };
-        flow.record(node, place.indent);
     }
 }
 

@@ -1,4 +1,4 @@
-//! YAML into the tree.
+//! Parses YAML into the tree.
 
 mod builder;
 pub mod scalars;
@@ -9,7 +9,7 @@ use crate::document::tree::Node;
 pub(super) use builder::ParseDepth;
 use builder::YamlBuilder;
 
-/// How many lines of one front matter may be read leniently; each costs another parse.
+/// The most lines of one front matter that may be read leniently; each costs another parse.
 const MOST_REPAIRS: usize = 32;
 
 pub(super) fn parse(text: &str, nesting: usize, keep: ParseDepth) -> Result<Node<'_>, ParseFault> {

@@ -1,4 +1,4 @@
-//! What YAML's scalars mean, and how far its block scalars reach.
+//! Finds the types of YAML's plain scalars, and the extent of its block scalars.
 
 use std::borrow::Cow;
 
@@ -24,7 +24,7 @@ pub fn is_plain_string(text: &str) -> bool {
     plain_kind(text) == NodeKind::String
 }
 
-/// What a plain scalar is, going by YAML 1.2's core schema first.
+/// The type of a plain scalar, going by YAML 1.2's core schema first.
 fn plain_kind(text: &str) -> NodeKind {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => NodeKind::Null,
@@ -115,7 +115,7 @@ pub fn stated_step(header: &str) -> Option<usize> {
     Some(digit as usize)
 }
 
-/// How far the lines of a block scalar are indented; none if it has neither text nor a stated step.
+/// The indentation of a block scalar's lines, or `None` if it has neither text nor a stated step.
 pub fn block_scalar_indent(header: &str, body: &str, parent: usize) -> Option<usize> {
     if let Some(step) = stated_step(header) {
         return Some(parent + step);
@@ -124,7 +124,7 @@ pub fn block_scalar_indent(header: &str, body: &str, parent: usize) -> Option<us
         .find_map(|line| line.bytes().position(|byte| byte != b' '))
 }
 
-/// Where a block scalar's own lines end. The blank ones after it are layout, unless `+` keeps them.
+/// The offset at which a block scalar's own lines end. The blank ones after it are layout, unless `+` keeps them.
 pub fn block_scalar_end(
     text: &str,
     header: &str,

@@ -38,14 +38,14 @@ pub struct FoldedTexts<'a> {
 /// A map of the merged text that has stand-ins among its keys.
 struct StandInMap<'n> {
     map: &'n Node<'n>,
-    /// How many maps it lies in.
+    /// The number of maps that it lies in.
     depth: usize,
     /// The indices of its folds.
     folds: Vec<usize>,
 }
 
 impl<'a> FoldedTexts<'a> {
-    /// None where folding would save little.
+    /// Sets aside the runs that three texts share. Returns `None` if that would save little.
     pub fn of(texts: Sides<&'a [u8]>) -> Option<FoldedTexts<'a>> {
         let wholes = texts.into_array();
         if wholes.iter().any(|text| text.len() < SMALLEST_FILE) {

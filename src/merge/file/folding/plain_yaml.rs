@@ -74,7 +74,7 @@ fn is_scalar(value: &str) -> bool {
         }
 }
 
-/// Beside a space, a colon would begin a value and a hash a comment.
+/// Whether a mark has no space beside it. Beside one, a colon would begin a value and a hash a comment.
 fn is_inside_word(value: &[u8], at: usize) -> bool {
     value[at - 1] != b' ' && value.get(at + 1).is_some_and(|next| *next != b' ')
 }

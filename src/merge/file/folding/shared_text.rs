@@ -2,9 +2,9 @@
 
 use memchr::{memchr, memmem, memrchr};
 
-/// How much text must match for the three sides to count as back in step.
+/// The number of bytes that must match for the three sides to count as back in step.
 const MATCH: usize = 512;
-/// How far ahead that text is looked for.
+/// The distance within which those bytes are looked for.
 const WINDOW: usize = 256 << 10;
 
 /// Lines that all three texts have.
@@ -39,7 +39,7 @@ fn common_prefix(one: &[u8], other: &[u8]) -> usize {
     start + bytes.take_while(|(one, other)| one == other).count()
 }
 
-/// How much of each text comes before a line from which all three agree again.
+/// The length of each text before a line from which all three agree again.
 fn back_in_step([first, second, third]: [&[u8]; 3]) -> Option<[usize; 3]> {
     let mut distance = MATCH;
     loop {
