@@ -78,15 +78,6 @@ pub enum Recognition {
     Nothing,
 }
 
-/// What an identity takes from a manifest, as it is written there.
-#[derive(Default)]
-struct Fields {
-    name: Option<String>,
-    agent_name: Option<String>,
-    version: Option<String>,
-    declares_modules: bool,
-}
-
 impl<'a> Candidate<'a> {
     /// What is at `path`, under the name that it has there.
     pub fn new(path: &'a Path, limits: &'a Limits) -> Self {
@@ -204,41 +195,36 @@ impl<'a> Candidate<'a> {
     ) -> Result<Option<Identity>> {
         let traits = kind.traits();
         let shown = folder.join(name).display().to_string();
+        let is_named_by_folder = matches!(traits.naming, Naming::FieldOrFolder(_));
+        let identity_of = |manifest: Option<&Node<'_>>| {
+            let text = |keys| text_at(manifest?, keys);
+            let written = manifest.and_then(|manifest| traits.naming.read(manifest));
+            let bundle_name = match written {
+                None if is_named_by_folder => self.folder_name(),
+                _ => written.map(str::to_owned),
+            };
+            let Some(bundle_name) = bundle_name else {
+                return Ok(None);
+            };
+            let agent_name = text(traits.agent_slug).filter(|name| !name.is_empty());
+            let slug = |name| slug_of(name).map_err(|error| error.about(&shown));
+            Ok(Some(Identity {
+                kind,
+                manifest: Some((name.to_owned(), Digest::of(bytes))),
+                bundle_slug: slug(&bundle_name)?,
+                agent_slug: slug(agent_name.as_ref().unwrap_or(&bundle_name))?,
+                version: text(traits.version),
+                declares_modules: manifest.is_some_and(|data| data.get("modules").is_some()),
+            }))
+        };
         let read = edit::with_document(&shown, bytes, self.limits.nesting, |_, document| {
             check_refusal(traits, &shown, document.data())?;
-            Ok(Fields::of(traits, document.data()))
+            Ok(identity_of(Some(document.data())))
         });
-        let fields = if let Naming::FieldOrFolder(_) = traits.naming {
-            let mut fields = read.unwrap_or_default();
-            fields.name = fields.name.or_else(|| self.folder_name());
-            fields
-        } else {
-            read?
-        };
-        let Some(bundle_name) = &fields.name else {
-            return Ok(None);
-        };
-        let agent_name = fields.agent_name.as_ref().unwrap_or(bundle_name);
-        Ok(Some(Identity {
-            kind,
-            manifest: Some((name.to_owned(), Digest::of(bytes))),
-            bundle_slug: slug_of(bundle_name).map_err(|error| error.about(&shown))?,
-            agent_slug: slug_of(agent_name).map_err(|error| error.about(&shown))?,
-            version: fields.version,
-            declares_modules: fields.declares_modules,
-        }))
-    }
-}
-
-impl Fields {
-    fn of(traits: &Traits, manifest: &Node<'_>) -> Fields {
-        let name = traits.naming.read(manifest);
-        let agent_name = text_at(manifest, traits.agent_slug);
-        Fields {
-            name: name.map(str::to_owned),
-            agent_name: agent_name.filter(|name| !name.is_empty()),
-            version: text_at(manifest, traits.version),
-            declares_modules: manifest.get("modules").is_some(),
+        match read {
+            // Runtimes load a skill whose front matter does not parse, under its folder's name.
+            Err(_) if is_named_by_folder => identity_of(None),
+            read => read?,
         }
     }
 }
@@ -268,7 +254,7 @@ fn check_refusal(traits: &Traits, shown: &str, manifest: &Node<'_>) -> Result<()
 
 /// Whether a manifest that cannot be read at least mentions the key that names this kind.
 fn looks_like(traits: &Traits, bytes: &[u8]) -> bool {
-    let Some(key) = traits.naming.keys().and_then(|keys| keys.split('.').next()) else {
+    let Some(key) = traits.naming.top_key() else {
         return false;
     };
     [format!("\"{key}\""), format!("{key}:")]

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::stamps::{Cursor, Stamped, Stamps};
+use super::stamps::{Cursor, Stamps};
 use crate::error::{IoContext, Result};
 use crate::platform::{Nature, OpenFolder, Stamp};
 use crate::tree::{
@@ -71,26 +71,20 @@ enum Found {
     Nothing,
     /// Only a file whose name differs in case, which this disk takes for the same.
     Twin,
-    File {
-        state: FileState,
-        stamp: Stamp,
-        was_known: bool,
-        is_linked: bool,
-    },
+    File(FoundFile),
     Obstacle(Obstacle),
 }
 
-impl Found {
-    fn was_known(&self) -> bool {
-        matches!(
-            self,
-            Found::File {
-                was_known: true,
-                ..
-            }
-        )
-    }
+struct FoundFile {
+    state: FileState,
+    stamp: Stamp,
+    /// Its digest came from the stamp cache, so it was not read.
+    was_cached: bool,
+    /// The operator has put a link here, which leads to this file.
+    is_linked: bool,
+}
 
+impl Found {
     fn opaque(why: &str) -> Found {
         Found::Obstacle(Obstacle::Opaque(why.to_owned()))
     }
@@ -119,9 +113,7 @@ fn observe_expecting(
 ) -> Result<Observed> {
     let (observed, updated) =
         observe_within(root, paths, likely, stamps, u64::MAX)?.unwrap_or_default();
-    if let Some(updated) = updated {
-        *stamps = updated;
-    }
+    stamps.replace(updated);
     Ok(observed)
 }
 
@@ -143,12 +135,12 @@ pub(super) fn observe_within(
         total_bytes: AtomicU64::new(0),
         most_bytes,
     };
+    let look_at = |batch| survey.look_at(batch, stamps);
+    // One batch is not worth starting the threads for.
     let batches: Vec<Vec<Found>> = if paths.len() > BATCH {
-        let batches = paths.par_chunks(BATCH);
-        batches.map(|batch| survey.look_at(batch, stamps)).collect()
+        paths.par_chunks(BATCH).map(look_at).collect()
     } else {
-        let batches = paths.chunks(BATCH);
-        batches.map(|batch| survey.look_at(batch, stamps)).collect()
+        paths.chunks(BATCH).map(look_at).collect()
     };
     if survey.total_bytes.into_inner() > most_bytes {
         return Ok(None);
@@ -157,80 +149,51 @@ pub(super) fn observe_within(
         .iter()
         .map(|wanted| wanted.path)
         .zip(batches.iter().flatten());
-    let updated = updated_stamps(stamps, found.clone());
-    let files = if likely.files().len() == paths.len() && is_as_listed(found.clone(), likely) {
-        likely.clone()
-    } else {
-        listing_of(found.clone(), paths.len())?
-    };
-    Ok(Some((
-        Observed {
-            files,
-            ..peculiarities(found)?
-        },
-        updated,
-    )))
-}
-
-fn updated_stamps<'a>(
-    stamps: &Stamps,
-    found: impl Iterator<Item = (&'a str, &'a Found)> + Clone,
-) -> Option<Stamps> {
-    let known = found.clone().filter(|(_, found)| found.was_known());
-    let stamped = found.filter_map(|(path, found)| match found {
-        Found::File { state, stamp, .. } => Some((path, (*stamp, state.digest) as Stamped)),
+    let files = found.clone().filter_map(|(path, found)| match found {
+        Found::File(file) => Some((path, file)),
         _ => None,
     });
-    stamps.updated(stamped, known.count())
-}
+    let hits = files.clone().filter(|(_, file)| file.was_cached).count();
+    let stamped = files
+        .clone()
+        .map(|(path, file)| (path, file.stamp, file.state.digest));
+    let updated = stamps.updated(stamped, hits);
 
-fn is_as_listed<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>, listing: &Listing) -> bool {
-    let mut pairs = found.zip(listing.files());
-    pairs.all(
-        |((_, found), (_, listed))| matches!(found, Found::File { state, .. } if state == listed),
-    )
-}
-
-fn listing_of<'a>(
-    found: impl Iterator<Item = (&'a str, &'a Found)>,
-    count: usize,
-) -> Result<Listing> {
-    let mut files = Vec::with_capacity(count);
-    for (path, found) in found {
-        if let Found::File { state, .. } = found {
-            files.push((BundlePath::existing(path)?, *state));
-        }
-    }
-    Ok(Listing::from_sorted(files))
-}
-
-/// All that was found apart from the files' states.
-fn peculiarities<'a>(found: impl Iterator<Item = (&'a str, &'a Found)>) -> Result<Observed> {
     let mut observed = Observed::default();
-    for (path, found) in found {
-        match found {
-            Found::File {
-                stamp, is_linked, ..
-            } => {
-                if *is_linked {
-                    observed.linked.insert(BundlePath::existing(path)?);
-                }
-                if stamp.is_private() {
-                    observed.private.insert(BundlePath::existing(path)?);
-                }
-            }
-            Found::Obstacle(obstacle) => {
-                observed
-                    .obstacles
-                    .insert(BundlePath::existing(path)?, obstacle.clone());
-            }
-            Found::Twin => {
-                observed.folded.insert(BundlePath::existing(path)?);
-            }
-            Found::Nothing => {}
+    let states = files.clone().map(|(_, file)| &file.state);
+    let likely_states = likely.files().iter().map(|(_, state)| state);
+    if likely.files().len() == paths.len() && states.eq(likely_states) {
+        observed.files = likely.clone();
+    } else {
+        let mut listed = Vec::with_capacity(paths.len());
+        for (path, file) in files {
+            listed.push((BundlePath::existing(path)?, file.state));
         }
+        observed.files = Listing::from_sorted(listed);
     }
-    Ok(observed)
+    for (path, found) in found {
+        note_oddities(&mut observed, path, found)?;
+    }
+    Ok(Some((observed, updated)))
+}
+
+/// Records all that was found at a path apart from the state of its file.
+fn note_oddities(observed: &mut Observed, path: &str, found: &Found) -> Result<()> {
+    let path = || BundlePath::existing(path);
+    match found {
+        Found::File(file) => {
+            if file.is_linked {
+                observed.linked.insert(path()?);
+            }
+            if file.stamp.is_private() {
+                observed.private.insert(path()?);
+            }
+        }
+        Found::Obstacle(obstacle) => drop(observed.obstacles.insert(path()?, obstacle.clone())),
+        Found::Twin => drop(observed.folded.insert(path()?)),
+        Found::Nothing => {}
+    }
+    Ok(())
 }
 
 /// Reads one path afresh, trusting no stamp.
@@ -360,9 +323,7 @@ impl<'a> Looker<'a> {
         if is_linked {
             match folder.followed_stamp(name) {
                 Ok(followed) if followed.nature() == Nature::File => stamp = followed,
-                _ => {
-                    return Ok(Found::opaque("it is a link that does not lead to a file"));
-                }
+                _ => return Ok(Found::opaque("it is a link that does not lead to a file")),
             }
         }
         let kind = match stamp.nature() {
@@ -374,9 +335,7 @@ impl<'a> Looker<'a> {
                     files: count_files(&self.survey.root.join(wanted.path)),
                 }));
             }
-            Nature::Special => {
-                return Ok(Found::opaque("it is a device, FIFO or socket"));
-            }
+            Nature::Special => return Ok(Found::opaque("it is a device, FIFO or socket")),
         };
         self.uncounted = self.uncounted.saturating_add(stamp.size);
         let known = self.stamps.digest(wanted.path, &stamp);
@@ -395,12 +354,12 @@ impl<'a> Looker<'a> {
                 FileState { digest, size, kind }
             }
         };
-        Ok(Found::File {
+        Ok(Found::File(FoundFile {
             state,
             stamp,
-            was_known: known.is_some(),
+            was_cached: known.is_some(),
             is_linked,
-        })
+        }))
     }
 
     /// Brings the total up to date, and returns it.

@@ -96,7 +96,7 @@ impl Snapshot {
             entries: 0,
         };
         let real = path.canonicalize().at("open", path)?;
-        let snapshot = scanner.scan(&real, Mount::ROOT, stamps)?;
+        let snapshot = scanner.scan(&real, Mount::default(), stamps)?;
         scanner.faults.sort();
         Ok((snapshot, scanner.faults))
     }
@@ -122,19 +122,12 @@ struct Scanner<'a> {
 }
 
 /// Where in the bundle a real folder appears.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Mount<'a> {
     /// Empty, or ending in `/`.
     prefix: &'a str,
     /// How many links led to it.
     hops: usize,
-}
-
-impl Mount<'_> {
-    const ROOT: Mount<'static> = Mount {
-        prefix: "",
-        hops: 0,
-    };
 }
 
 /// The names in a real folder, as paths from its top.
@@ -157,12 +150,6 @@ impl Names {
     }
 }
 
-fn replace(stamps: &mut Stamps, updated: Option<Stamps>) {
-    if let Some(updated) = updated {
-        *stamps = updated;
-    }
-}
-
 impl Scanner<'_> {
     /// Reads the folder or file at `real`, a path with no links in it.
     fn scan(&mut self, real: &Path, mount: Mount<'_>, stamps: &mut Stamps) -> Result<Snapshot> {
@@ -171,7 +158,7 @@ impl Scanner<'_> {
             && real.is_file()
         {
             let (snapshot, updated) = self.observe(folder, mount, &[name], stamps)?;
-            replace(stamps, updated);
+            stamps.replace(updated);
             return Ok(snapshot);
         }
         // What is ignored has no stamp, so the stamps would not tell all names.
@@ -181,7 +168,7 @@ impl Scanner<'_> {
             let within_limit = self.limits.check_size(count, 0);
             within_limit.map_err(|error| error.about(self.shown.display()))?;
             let (snapshot, updated) = self.observe(real, mount, &files, stamps)?;
-            replace(stamps, updated);
+            stamps.replace(updated);
             stamps.remember_folders(&folders, count);
             return Ok(snapshot);
         }
@@ -192,7 +179,7 @@ impl Scanner<'_> {
         names.files.sort_unstable();
         let files: Vec<&str> = names.files.iter().map(String::as_str).collect();
         let (mut snapshot, updated) = self.observe(real, mount, &files, stamps)?;
-        replace(stamps, updated);
+        stamps.replace(updated);
         if may_remember && self.faults.is_empty() && names.is_one_plain_tree() {
             stamps.remember_folders(&names.folders, files.len());
         }
@@ -216,20 +203,14 @@ impl Scanner<'_> {
         paths: &[&str],
         stamps: &Stamps,
     ) -> Result<(Snapshot, Option<Stamps>)> {
-        let wanted = paths.iter().map(|path| Wanted {
+        let wanted = Vec::from_iter(paths.iter().map(|path| Wanted {
             path,
             is_link: true,
             has_twin: false,
-        });
-        let wanted: Vec<Wanted<'_>> = wanted.collect();
-        let Some((observed, updated)) = observe_within(
-            root,
-            &wanted,
-            &Listing::EMPTY,
-            stamps,
-            self.limits.unpacked_bytes,
-        )?
-        else {
+        }));
+        let most_bytes = self.limits.unpacked_bytes;
+        let found = observe_within(root, &wanted, &Listing::EMPTY, stamps, most_bytes)?;
+        let Some((observed, updated)) = found else {
             return Err(self.limits.too_many_bytes().about(self.shown.display()));
         };
         for (file, obstacle) in observed.obstacles {
@@ -256,11 +237,8 @@ impl Scanner<'_> {
             }
         };
         if root.starts_with(&real) || mount.hops == MOST_HOPS {
-            self.fault(
-                mount,
-                link,
-                "it is a link that leads back to itself, or through too many others",
-            );
+            let why = "it is a link that leads back to itself, or through too many others";
+            self.fault(mount, link, why);
             return Ok(Listing::EMPTY);
         }
         let inner = Mount {
@@ -288,7 +266,7 @@ impl Scanner<'_> {
             let listed = OpenFolder::open(&folder).and_then(|open| {
                 names.folders.push((parent.clone(), open.own_stamp()?));
                 open.list(|name, nature| {
-                    self.sort_name(root, mount, &parent, name, nature, &mut names)
+                    self.classify_name(root, mount, &parent, name, nature, &mut names)
                 })
             });
             if listed.is_err() && self.is_ignored(mount, parent.trim_end_matches('/')) {
@@ -302,7 +280,7 @@ impl Scanner<'_> {
     }
 
     /// Puts one name of the folder `parent` where it belongs: in `names`, among the faults, or nowhere.
-    fn sort_name(
+    fn classify_name(
         &mut self,
         root: &Path,
         mount: Mount<'_>,

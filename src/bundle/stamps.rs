@@ -37,9 +37,6 @@ impl Clock {
     }
 }
 
-/// A stamp and the digest of what the file held.
-pub type Stamped = (Stamp, Digest);
-
 /// A folder's path, empty or ending in `/`, and its stamp.
 pub(super) type StampedFolder = (String, Stamp);
 
@@ -99,21 +96,28 @@ impl Stamps {
     /// The stamps of `found`, of which `hits` were known. None if those are just the ones here.
     pub(super) fn updated<'p>(
         &self,
-        found: impl Iterator<Item = (&'p str, Stamped)> + Clone,
+        found: impl Iterator<Item = (&'p str, Stamp, Digest)> + Clone,
         hits: usize,
     ) -> Option<Stamps> {
-        let found = found.filter(|(_, (stamp, _))| self.clock.has_passed(stamp));
+        let found = found.filter(|(_, stamp, _)| self.clock.has_passed(stamp));
         if hits == self.files.len() && found.clone().count() == hits {
             return None;
         }
         let mut bytes = Vec::with_capacity(self.bytes.len());
-        for (path, (stamp, digest)) in found {
+        for (path, stamp, digest) in found {
             push_entry(&mut bytes, path, &stamp, &digest.0);
         }
         Some(Stamps {
             is_changed: true,
             ..Stamps::decode(bytes, self.clock)
         })
+    }
+
+    /// Takes the result of [`Stamps::updated`], which could not be stored while paths were borrowed.
+    pub(super) fn replace(&mut self, updated: Option<Stamps>) {
+        if let Some(updated) = updated {
+            *self = updated;
+        }
     }
 
     /// The paths of all files below `root`, in order, and its folders, if no folder has changed since

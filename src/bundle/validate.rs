@@ -209,7 +209,7 @@ impl Checker<'_> {
 
 /// Whether a file is a bundle by itself, which another may include.
 fn is_includable(traits: &Traits, file: &ParsedFile<'_>) -> bool {
-    let top_key = traits.naming.keys().and_then(|keys| keys.split('.').next());
+    let top_key = traits.naming.top_key();
     traits.may_be_one_file && top_key.is_some_and(|key| file.document.data().get(key).is_some())
 }
 

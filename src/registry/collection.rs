@@ -1,6 +1,6 @@
 //! A directory, archive or repository as an index: its marketplace, and the bundles that a search finds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::catalogue::Catalogue;
@@ -11,7 +11,7 @@ use crate::bundle::plugin::MARKETPLACE;
 use crate::bundle::{Candidate, Identity, Kind, Recognition};
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::source::{Source, join_inside};
+use crate::source::Source;
 use crate::store::Homes;
 use crate::tree::Slug;
 
@@ -83,10 +83,7 @@ impl Collection<'_> {
                 }),
             };
             let kind = entry.as_ref().and_then(|entry| entry.kind);
-            if kind
-                .map(Kind::traits)
-                .is_none_or(|traits| traits.may_hold_skills)
-            {
+            if kind.is_none_or(|kind| kind.traits().may_hold_skills) {
                 walk.enter_all(&stop);
             } else {
                 walk.enter_bundles(&stop);
@@ -109,9 +106,7 @@ impl Collection<'_> {
         let source = match self.source.local_path() {
             _ if path.is_empty() => self.source.clone(),
             Some(_) => Source::path(&stop.path),
-            None => self
-                .source
-                .with_inside(join_inside(&self.source.inside, path)?),
+            None => self.source.join(path)?,
         };
         let release = Release {
             version: identity.version.clone(),
@@ -140,20 +135,10 @@ fn set_apart_from_agents(found: &mut Vec<Entry>, agents: &[Entry]) {
     }
 }
 
-/// Says of each bundle that was found whether another one, or one of `plugins`, holds it.
+/// Marks each found bundle by whether another one, or one of `plugins`, holds it.
 fn set_reach(found: &mut [Entry], plugins: &HashSet<String>) {
-    let mut holders: HashMap<String, Reach> = HashMap::new();
-    for path in plugins
-        .iter()
-        .chain(found.iter().filter_map(|entry| entry.path.as_ref()))
-    {
-        let reach = if path.is_empty() {
-            Reach::InRoot
-        } else {
-            Reach::Nested
-        };
-        holders.insert(path.clone(), reach);
-    }
+    let mut holders = plugins.clone();
+    holders.extend(found.iter().filter_map(|entry| entry.path.clone()));
     for entry in found {
         entry.reach = reach_of(entry.path.as_deref().unwrap_or_default(), &holders);
         if entry.reach == Reach::Own && entry.kind == Some(Kind::Plugin) && !plugins.is_empty() {
@@ -162,19 +147,17 @@ fn set_reach(found: &mut [Entry], plugins: &HashSet<String>) {
     }
 }
 
-/// `holders` has each bundle's folder, and the reach of what lies inside it.
-fn reach_of(path: &str, holders: &HashMap<String, Reach>) -> Reach {
-    if path.is_empty() {
-        return Reach::Root;
-    }
+/// Finds the nearest of `holders`, the folders of all bundles, that `path` lies in.
+fn reach_of(path: &str, holders: &HashSet<String>) -> Reach {
     let path = Path::new(path);
-    for above in path.ancestors().skip(1) {
-        // What a bundle keeps in `bundles/` stands by itself.
-        if let Some(reach) = holders.get(&*above.to_string_lossy())
-            && !path.starts_with(above.join("bundles"))
-        {
-            return *reach;
-        }
+    // What a bundle keeps in `bundles/` stands by itself.
+    let holder = path.ancestors().skip(1).find(|above| {
+        holders.contains(&*above.to_string_lossy()) && !path.starts_with(above.join("bundles"))
+    });
+    match holder {
+        _ if path == "" => Reach::Root,
+        Some(folder) if folder == "" => Reach::InRoot,
+        Some(_) => Reach::Nested,
+        None => Reach::Own,
     }
-    Reach::Own
 }

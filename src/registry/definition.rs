@@ -41,15 +41,12 @@ impl Definition {
         let Ok(Value::Object(fields)) = serde_json::from_slice(manifest) else {
             return Vec::new();
         };
-        let mut definitions = Vec::new();
-        for shares_folder in [false, true] {
-            definitions.push(Definition {
-                fields: fields.clone(),
-                is_strict: false,
-                shares_folder,
-            });
-        }
-        definitions
+        let definitions = [false, true].map(|shares_folder| Definition {
+            fields: fields.clone(),
+            is_strict: false,
+            shares_folder,
+        });
+        definitions.into()
     }
 
     /// Whether the entry is the manifest even if the plugin's folder has one.

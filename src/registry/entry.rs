@@ -1,5 +1,7 @@
 //! One bundle of an index, whatever kind of index lists it.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -8,7 +10,7 @@ use super::versions;
 use crate::bundle::Kind;
 use crate::error::{Error, Result};
 use crate::source::Source;
-use crate::store::ModulePin;
+use crate::store::{Homes, ModulePin};
 use crate::tree::Slug;
 
 /// A bundle that an index offers. One that is malformed is an entry too, and fails when it is used.
@@ -103,11 +105,7 @@ impl Entry {
 
     /// The release of a version or a range of them; by default the newest.
     pub fn release(&self, version: Option<&str>) -> Result<&Release> {
-        let known = self
-            .releases
-            .iter()
-            .map(|release| release.version.as_deref());
-        let known: Vec<Option<&str>> = known.collect();
+        let known = Vec::from_iter(self.releases.iter().map(|one| one.version.as_deref()));
         if let Some(index) = versions::choose(&known, version) {
             return Ok(&self.releases[index]);
         }
@@ -146,4 +144,14 @@ impl Release {
             source: Err(fault),
         }
     }
+}
+
+/// Gives the folder at `path` in a collection, unless a `..` or a link leads out of that.
+pub(super) fn folder_below(collection: &Source, path: &str) -> Option<Source> {
+    let Some(top) = collection.local_path() else {
+        return collection.join(path);
+    };
+    let folder: PathBuf = top.join(path).components().collect();
+    let is_inside = Homes::resolved(&folder).starts_with(Homes::resolved(&top));
+    is_inside.then(|| Source::path(folder))
 }

@@ -40,6 +40,7 @@ impl Index {
                 listed.entry(entry.name.clone()).or_insert(position);
             }
         }
+        // Slugs come second, so that none takes the place of another entry's exact name.
         for (position, entry) in catalogue.entries.iter().enumerate() {
             if entry.listed_in.is_some() {
                 listed.entry(entry.slug.to_string()).or_insert(position);
@@ -47,8 +48,8 @@ impl Index {
         }
         let mut by_slug = BTreeMap::new();
         for (slug, entries) in namesakes {
-            let entry = settle(entries, are_identical, &mut catalogue.passed_over);
-            count_unless_taken(&entry, &mut catalogue.passed_over);
+            let entry = choose_among_namesakes(entries, are_identical, &mut catalogue.passed_over);
+            count_if_skipped(&entry, &mut catalogue.passed_over);
             by_slug.insert(slug.clone(), entry);
         }
         Index {
@@ -176,7 +177,7 @@ impl Index {
 }
 
 /// Of entries with one slug, the one that it means; if that is not clear, an entry that says so.
-fn settle(
+fn choose_among_namesakes(
     mut entries: Vec<&Entry>,
     are_identical: Comparison<'_>,
     passed_over: &mut PassedOver,
@@ -228,7 +229,7 @@ fn is_off_the_usual_path(entry: &Entry) -> bool {
     entry.listed_in.is_none() && !is_usual
 }
 
-fn count_unless_taken(entry: &Entry, passed_over: &mut PassedOver) {
+fn count_if_skipped(entry: &Entry, passed_over: &mut PassedOver) {
     match entry.reach {
         Reach::Root | Reach::Own => {}
         Reach::Elsewhere => passed_over.elsewhere += 1,

@@ -11,7 +11,7 @@ use crate::bundle::plugin::MARKETPLACE;
 use crate::bundle::{have_same_files, manifest_names};
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::source::{Place, ResolvedSource, Source, Sources};
+use crate::source::{ResolvedSource, Source, Sources};
 use crate::store::Homes;
 use crate::store::project::LOCK_FILE;
 
@@ -56,8 +56,7 @@ impl<'a> IndexLoader<'a> {
 
     fn read(&self, resolved: &ResolvedSource) -> Result<Catalogue> {
         let source = &resolved.source;
-        let path = if matches!(source.place, Place::Git { .. }) && !source.inside.ends_with(".json")
-        {
+        let path = if source.is_repository() && !source.inside.ends_with(".json") {
             self.sources.manifests(resolved, &manifest_endings())?
         } else {
             self.sources.checkout(resolved)?.path

@@ -11,7 +11,7 @@ use crate::store::Scratch;
 use crate::tree::Slug;
 
 /// For each directory, the stamps of its manifests and what they said.
-type Known = BTreeMap<PathBuf, (Vec<Stamp>, Option<Identity>)>;
+type Known = BTreeMap<PathBuf, (Vec<Stamp>, Identity)>;
 
 /// The manifests of the registered directories, as the last run left them and as this one finds them.
 pub struct Manifests<'a> {
@@ -44,35 +44,31 @@ impl<'a> Manifests<'a> {
         let mut stamps: Vec<Stamp> = manifest_names()
             .filter_map(|name| Stamp::of(&path.join(name)).ok())
             .collect();
-        if stamps.is_empty() {
-            return if path.is_file() {
-                candidate.recognise()
-            } else {
-                Ok(Recognition::Nothing)
-            };
+        if stamps.is_empty() && !path.is_file() {
+            return Ok(Recognition::Nothing);
+        } else if stamps.is_empty() {
+            return candidate.recognise();
         }
         let recognition = match self.known.get(path) {
-            Some((known, Some(identity))) if *known == stamps => {
-                Recognition::Bundle(identity.clone())
-            }
+            Some((known, identity)) if *known == stamps => Recognition::Bundle(identity.clone()),
             _ => candidate.recognise()?,
         };
         if let Recognition::Bundle(identity) = &recognition {
+            // A manifest written in this tick of the clock may change again unnoticed.
             if !stamps.iter().all(|stamp| clock.has_passed(stamp)) {
                 stamps.clear();
             }
             self.seen
-                .insert(path.to_owned(), (stamps, Some(identity.clone())));
+                .insert(path.to_owned(), (stamps, identity.clone()));
         }
         Ok(recognition)
     }
 
     /// What a directory was called when its manifest was last sound. Its agents must not quietly follow another.
     pub fn last_slug(&mut self, path: &Path) -> Option<Slug> {
-        let identity = self.known.get(path)?.1.clone()?;
+        let identity = self.known.get(path)?.1.clone();
         let slug = identity.bundle_slug.clone();
-        self.seen
-            .insert(path.to_owned(), (Vec::new(), Some(identity)));
+        self.seen.insert(path.to_owned(), (Vec::new(), identity));
         Some(slug)
     }
 }

@@ -12,12 +12,11 @@ use serde_json::{Map, Value};
 
 use super::catalogue::Catalogue;
 use super::definition::Definition;
-use super::entry::{Entry, Reach, Release};
+use super::entry::{Entry, Reach, Release, folder_below};
 use crate::bundle::Kind;
 use crate::bundle::plugin::MARKETPLACE;
 use crate::error::{Error, Result};
-use crate::source::{GitRef, Place, Source, join_inside};
-use crate::store::Homes;
+use crate::source::{GitRef, Source, join_inside};
 use crate::tree::Slug;
 
 /// The `source` of an entry in another repository.
@@ -65,9 +64,8 @@ pub fn parse(json: &Value, file: &Source) -> serde_json::Result<Catalogue> {
         });
     }
     for (old, new) in json["renames"].as_object().into_iter().flatten() {
-        catalogue
-            .renames
-            .insert(old.clone(), new.as_str().map(str::to_owned));
+        let new = new.as_str().map(str::to_owned);
+        catalogue.renames.insert(old.clone(), new);
     }
     Ok(catalogue)
 }
@@ -178,15 +176,7 @@ impl Marketplace<'_> {
                 "its source is a path in the marketplace's repository, and only the one file was given",
             ));
         };
-        let Some(folder) = root.local_path() else {
-            let inside = join_inside(&root.inside, path).ok_or_else(|| outside(path))?;
-            return Ok(root.with_inside(inside));
-        };
-        let plugin: std::path::PathBuf = folder.join(path).components().collect();
-        if !Homes::resolved(&plugin).starts_with(Homes::resolved(&folder)) {
-            return Err(outside(path));
-        }
-        Ok(Source::path(plugin))
+        folder_below(root, path).ok_or_else(|| outside(path))
     }
 }
 
@@ -210,11 +200,7 @@ impl Remote {
         let (field, repository) = match self.source.as_str() {
             "github" => ("repo", &self.repo),
             "url" | "git-subdir" => ("url", &self.url),
-            other => {
-                return Err(Error::invalid(format!(
-                    "its source is of the type `{other}`, and only paths and git repositories are read"
-                )));
-            }
+            other => return Err(unread_source(other)),
         };
         let Some(repository) = repository else {
             return Err(Error::invalid(format!("its `source` has no `{field}`")));
@@ -246,7 +232,7 @@ pub fn git_source(repository: &str, reference: Option<&str>, folder: &str) -> Re
         repository.to_owned()
     };
     let mut source = Source::parse(&address)?;
-    if !matches!(source.place, Place::Git { .. }) {
+    if !source.is_repository() {
         return Err(Error::invalid(format!(
             "`{source}` is not the address of a git repository"
         )));
@@ -257,10 +243,12 @@ pub fn git_source(repository: &str, reference: Option<&str>, folder: &str) -> Re
         };
         source = source.with_ref(reference);
     }
-    match join_inside(&source.inside, folder) {
-        Some(inside) => Ok(source.with_inside(inside)),
-        None => Err(Error::invalid(format!(
-            "the path `{folder}` leads out of its repository"
-        ))),
-    }
+    let outside = || Error::invalid(format!("the path `{folder}` leads out of its repository"));
+    source.join(folder).ok_or_else(outside)
+}
+
+pub fn unread_source(kind: &str) -> Error {
+    Error::invalid(format!(
+        "its source is of the type `{kind}`, and only paths and git repositories are read"
+    ))
 }

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::entry::{Entry, Release};
+use super::entry::{Entry, Release, folder_below};
 use crate::bundle::read_if_file;
 use crate::error::{Error, Result};
-use crate::source::{Source, join_inside};
+use crate::source::Source;
+use crate::store::ModulePin;
 use crate::store::project::{LARGEST_LOCK, LOCK_FILE, LockText, LockedAgent};
-use crate::store::{Homes, ModulePin};
 use crate::tree::Slug;
 
 /// Whether a folder is the top of a project.
@@ -20,21 +20,20 @@ pub fn entries(source: &Source, folder: &Path) -> Result<Vec<Entry>> {
     let Some(bytes) = read_if_file(&folder.join(LOCK_FILE), LARGEST_LOCK)? else {
         return Ok(Vec::new());
     };
-    let lock = LockText::parse(&bytes, &LockText::default()).map_err(|error| {
-        error
-            .about(source)
-            .with_hint("correct it in the project, and commit")
-    })?;
-    let agents = lock.agents();
-    Ok(agents
-        .map(|(slug, agent)| entry(source, slug, agent))
-        .collect())
+    let hint = "correct it in the project, and commit";
+    let lock = LockText::parse(&bytes, &LockText::default());
+    let lock = lock.map_err(|error| error.about(source).with_hint(hint))?;
+    let entries = lock
+        .agents()
+        .map(|(slug, agent)| entry(source, slug, agent));
+    Ok(entries.collect())
 }
 
 fn entry(project: &Source, slug: &Slug, agent: &LockedAgent) -> Entry {
+    let outside = || Error::invalid(format!("{} leads out of the project {project}", agent.path));
     let release = Release {
         version: agent.version.clone(),
-        source: directory_of(project, &agent.path),
+        source: folder_below(project, &agent.path).ok_or_else(outside),
     };
     let mut pins = Vec::new();
     for module in agent.modules.iter().chain(&agent.includes) {
@@ -50,19 +49,6 @@ fn entry(project: &Source, slug: &Slug, agent: &LockedAgent) -> Entry {
         pins: Some(pins),
         ..Entry::new(slug, slug.clone(), vec![release])
     }
-}
-
-fn directory_of(project: &Source, path: &str) -> Result<Source> {
-    let outside = || Error::invalid(format!("{path} leads out of the project {project}"));
-    let Some(root) = project.local_path() else {
-        let inside = join_inside(&project.inside, path).ok_or_else(outside)?;
-        return Ok(project.with_inside(inside));
-    };
-    let directory = root.join(path);
-    if !Homes::resolved(&directory).starts_with(Homes::resolved(&root)) {
-        return Err(outside());
-    }
-    Ok(Source::path(directory))
 }
 
 /// Whether two addresses are of one folder of one repository, whatever their refs.

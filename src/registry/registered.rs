@@ -82,27 +82,22 @@ impl Registry {
     /// The locations of the registered indexes, then of the marketplaces in registered directories.
     pub fn indexes(&self) -> impl Iterator<Item = &str> {
         let registered = self
-            .registrations
-            .iter()
-            .filter(|entry| entry.state == State::Index);
-        let registered = registered.map(|entry| entry.location.as_str());
+            .in_state(State::Index)
+            .map(|entry| entry.location.as_str());
         registered.chain(self.marketplaces.iter().map(String::as_str))
     }
 
     /// The drop-in entry for a slug that would have decided its directory, had that not been gone.
     pub fn skipped(&self, slug: &str) -> Option<&Registration> {
-        if self
-            .best_claims(slug)
-            .iter()
-            .any(|claim| claim.rank == Rank::Direct)
-        {
-            return None;
-        }
-        let mut missing = self
-            .registrations
-            .iter()
-            .filter(|entry| entry.state == State::Missing);
-        missing.find(|entry| entry.slug.as_deref() == Some(slug))
+        let best = self.best_claims(slug);
+        let is_decided = best.iter().any(|claim| claim.rank == Rank::Direct);
+        let mut missing = self.in_state(State::Missing);
+        missing.find(|entry| !is_decided && entry.slug.as_deref() == Some(slug))
+    }
+
+    fn in_state(&self, state: State) -> impl Iterator<Item = &Registration> {
+        let all = self.registrations.iter();
+        all.filter(move |entry| entry.state == state)
     }
 
     /// The directory of a slug. Two claims of equal rank are an error, unless their files are the same.

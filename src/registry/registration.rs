@@ -10,7 +10,7 @@ use super::project::is_project;
 use super::search::split_pattern;
 use crate::bundle::{read_if_file, read_settings};
 use crate::document::Format;
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::source::Source;
 use crate::store::Homes;
 use crate::tree::Slug;
@@ -85,12 +85,11 @@ pub fn read_all(added: Vec<String>, homes: &Homes) -> Vec<Result<Registration>> 
     for location in added {
         all.push(Ok(Registration::new(location, "registry add", None)));
     }
-    for file in drop_in_files(&homes.drop_ins(), &mut all) {
-        match read_drop_in(&file) {
-            Ok(registrations) => all.extend(registrations),
-            Err(fault) => all.push(Err(fault)),
-        }
+    let files = drop_in_files(&homes.drop_ins());
+    for file in files.iter().flatten() {
+        all.extend(read_drop_in(file).unwrap_or_else(|fault| vec![Err(fault)]));
     }
+    all.extend(files.err().map(Err));
     let listed = std::env::var_os(PATH_VARIABLE).unwrap_or_default();
     for path in std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()) {
         let location = Homes::as_typed(&path).map(|path| path.display().to_string());
@@ -99,27 +98,19 @@ pub fn read_all(added: Vec<String>, homes: &Homes) -> Vec<Result<Registration>> 
     all
 }
 
-/// A folder that is there and cannot be listed is a fault, since what it registers is unknown.
-fn drop_in_files(folder: &Path, faults: &mut Vec<Result<Registration>>) -> Vec<PathBuf> {
-    let entries = match std::fs::read_dir(folder) {
-        Ok(entries) => entries,
-        Err(cause) => {
-            if folder.is_dir() {
-                faults.push(Err(Error::io("list", folder, &cause)));
-            }
-            return Vec::new();
-        }
-    };
+/// Lists the drop-in files in order. A folder that is there and cannot be listed is an error, since
+/// what it registers is unknown.
+fn drop_in_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for entry in entries.flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if !name.starts_with('.') && matches!(Format::of(&name), Some(Format::Json | Format::Yaml))
-        {
-            files.push(entry.path());
+    if folder.is_dir() {
+        for entry in folder.read_dir().at("list", folder)?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let is_settings = matches!(Format::of(&name), Some(Format::Json | Format::Yaml));
+            files.extend((is_settings && !name.starts_with('.')).then(|| entry.path()));
         }
     }
     files.sort();
-    files
+    Ok(files)
 }
 
 fn read_drop_in(file: &Path) -> Result<Vec<Result<Registration>>> {

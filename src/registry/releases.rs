@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::catalogue::Catalogue;
 use super::entry::{Entry, Release};
 use crate::error::{Error, Result};
-use crate::source::{Place, Source, join_inside};
+use crate::source::{Place, Source};
 use crate::tree::Slug;
 
 #[derive(Deserialize)]
@@ -84,11 +84,10 @@ fn locate(key: &str, archive: &Archive, file: &Source) -> Result<Source> {
         _ => archive.tarball.clone(),
     };
     let source = Source::parse(&address)?;
-    let Some(inside) = join_inside(&source.inside, &archive.subdir) else {
+    let Some(source) = source.join(&archive.subdir) else {
         let message = format!("{file} gives `{key}` a subdir that leads outside its archive");
         return Err(Error::invalid(message).with_hint(ASK_MAINTAINER));
     };
-    let source = source.with_inside(inside);
     if file.is_remote() && !source.is_remote() {
         let message = format!("{file} names the local path {source} for `{key}`");
         return Err(

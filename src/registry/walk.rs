@@ -20,13 +20,10 @@ const DEPENDENCY_FOLDERS: [&str; 6] = [
 
 /// Folders that hold agents or our own files, which no search may take for bundles.
 #[derive(Clone, Default)]
-pub struct Excluded(HashSet<Inode>);
+pub struct Excluded(HashSet<FolderId>);
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Inode {
-    device: u64,
-    number: u64,
-}
+/// The device and inode numbers of a folder, which are the same by every path to it.
+type FolderId = (u64, u64);
 
 /// A folder that a walk has come to.
 #[derive(Clone)]
@@ -41,7 +38,7 @@ pub struct Stop {
 /// often linked into place.
 pub struct Walk<'a> {
     excluded: &'a Excluded,
-    visited: HashSet<Inode>,
+    visited: HashSet<FolderId>,
     pending: Vec<Stop>,
     /// Links wait until the real folders are done, so that a bundle is found under its own path.
     links: Vec<Stop>,
@@ -49,31 +46,17 @@ pub struct Walk<'a> {
     pub unsearched: usize,
 }
 
-impl Inode {
-    fn of(path: &Path) -> Option<Inode> {
-        let stamp = Stamp::of(path).ok()?;
-        Some(Inode {
-            device: stamp.device,
-            number: stamp.inode,
-        })
-    }
+fn folder_id(path: &Path) -> Option<FolderId> {
+    let stamp = Stamp::of(path).ok()?;
+    Some((stamp.device, stamp.inode))
 }
 
 impl Excluded {
     /// The home's own folders, and the agents' directories in `live`.
     pub fn new(homes: &Homes, live: &[PathBuf]) -> Excluded {
-        let own = [
-            homes.agents(),
-            homes.modules(),
-            homes.state(),
-            homes.cache.clone(),
-        ];
-        Excluded(
-            own.iter()
-                .chain(live)
-                .filter_map(|path| Inode::of(path))
-                .collect(),
-        )
+        let own = [homes.agents(), homes.modules(), homes.state()];
+        let all = own.iter().chain([&homes.cache]).chain(live);
+        Excluded(all.filter_map(|path| folder_id(path)).collect())
     }
 }
 
@@ -97,7 +80,7 @@ impl<'a> Walk<'a> {
     pub fn next_stop(&mut self) -> Option<Stop> {
         loop {
             let stop = self.pending.pop().or_else(|| self.links.pop())?;
-            let Some(inode) = Inode::of(&stop.path) else {
+            let Some(inode) = folder_id(&stop.path) else {
                 continue;
             };
             let is_excluded = stop.depth > 0 && self.excluded.0.contains(&inode);
@@ -116,10 +99,7 @@ impl<'a> Walk<'a> {
 
     /// Goes on into every folder in `parent` that may hold bundles.
     pub fn enter_all(&mut self, parent: &Stop) {
-        let entries = std::fs::read_dir(&parent.path)
-            .into_iter()
-            .flatten()
-            .flatten();
+        let entries = parent.path.read_dir().into_iter().flatten().flatten();
         let mut folders: Vec<DirEntry> = entries.filter(is_folder).collect();
         // In reverse, because they are taken from the end.
         folders.sort_by_key(|folder| std::cmp::Reverse(folder.file_name()));

@@ -69,6 +69,11 @@ impl Source {
         }
     }
 
+    /// Joins a relative path to `inside` by its text alone, unless it climbs out of the place.
+    pub fn join(&self, relative: &str) -> Option<Source> {
+        Some(self.with_inside(join_inside(&self.inside, relative)?))
+    }
+
     /// The same path at another ref. Only a repository has refs.
     pub fn with_ref(mut self, wanted: GitRef) -> Source {
         if let Place::Git { reference, .. } = &mut self.place {

@@ -8,11 +8,11 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::address::Source;
-use super::unpack::{Unpacked, Unpacker};
+use super::unpack::{Unpacked, Unpacker, no_such_folder, refused_link};
 use crate::bundle::{self, Stamps};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
@@ -27,6 +27,8 @@ const BUCKETS: [&str; 2] = ["archives", "git"];
 /// Its presence marks an entry as ours, and its time says when the entry was last used.
 const ABOUT: &str = "entry.json";
 const LISTING: &str = "listing";
+/// The folder that holds what remotes last said.
+pub(super) const ANSWERS: &str = "answers";
 const MIRRORS: &str = "mirrors";
 const WORKSPACES: &str = "building";
 const MOST_NOTES: usize = 10;
@@ -34,13 +36,10 @@ const MOST_NOTES: usize = 10;
 #[derive(Default, Serialize, Deserialize)]
 struct About {
     source: String,
-    /// None in an entry whose name ends in its revision.
-    #[serde(default)]
-    revision: Option<String>,
+    revision: String,
     files: usize,
     bytes: u64,
     /// Differs each time that the entry is built.
-    #[serde(default)]
     edition: String,
     #[serde(flatten)]
     unpacked: Unpacked,
@@ -119,19 +118,6 @@ impl<'a> Cache<'a> {
             .in_use
             .get_or_init(|| Lock::shared(&self.lock_path(".entries")?, "the cache", self.progress));
         lock.as_ref().map(drop).map_err(Error::clone)
-    }
-
-    /// Keeps a small value for later runs. It may be lost at any time.
-    pub(super) fn remember(&self, folder: &str, key: &str, value: &impl Serialize) {
-        self.scratch.save(folder, key, value);
-    }
-
-    pub(super) fn recall<T: DeserializeOwned>(&self, folder: &str, key: &str) -> Option<T> {
-        self.scratch.load(folder, key)
-    }
-
-    pub(super) fn forget(&self, folder: &str, key: &str) {
-        self.scratch.forget(folder, key);
     }
 
     /// Where entries are built.
@@ -217,6 +203,7 @@ impl<'a> Cache<'a> {
                 return Ok(());
             }
             let source = mask_text(&source.to_string()).into_owned();
+            debug!("building the cache entry {entry} from {source}");
             self.progress.working_on(&format!("fetching {source}"));
             let staged = workspace.join("entry");
             let files = staged.join("files");
@@ -263,14 +250,12 @@ impl<'a> Cache<'a> {
             let is_concerned =
                 Path::new(link).starts_with(inside) || Path::new(inside).starts_with(link);
             if is_concerned && !is_junk(link) {
-                return Err(Error::new(format!("its link `{link}` leads outside it"))
-                    .with_hint("nothing of it was used; ask its author to remove the link"));
+                return Err(refused_link(link, "leads outside it"));
             }
         }
         let path = self.file(entry, inside);
         if !path.exists() {
-            return Err(Error::not_found(format!("it has no `{inside}`"))
-                .with_hint("check the subdirectory in the address"));
+            return Err(no_such_folder(inside));
         }
         Ok(path)
     }
@@ -282,15 +267,10 @@ impl<'a> Cache<'a> {
             Ok(mut files) => files.next().is_some(),
             Err(_) => path.symlink_metadata().is_ok(),
         };
-        if is_there {
-            return false;
-        }
-        let Some(listing) = self.listing(entry) else {
-            return false;
-        };
-        listing
-            .paths()
-            .any(|file| Path::new(file).starts_with(inside))
+        !is_there
+            && self
+                .listing(entry)
+                .is_some_and(|listing| listing.has(inside))
     }
 
     /// Warnings about what lies below `inside`.
@@ -315,8 +295,8 @@ impl<'a> Cache<'a> {
             (Some(listing), Some(about)) if about.files == listing.files().len() => listing,
             _ => return Some("its own record cannot be read".to_owned()),
         };
-        let wanted = bundle::wanted(&listing, &listing);
-        let found = match bundle::observe(&self.files(entry), &wanted, &mut Stamps::default()) {
+        let root = self.files(entry);
+        let found = match bundle::observe_live(&root, &listing, &listing, &mut Stamps::default()) {
             Ok(found) => found.files,
             Err(error) => return Some(error.to_string()),
         };
@@ -344,10 +324,9 @@ impl<'a> Cache<'a> {
     fn describe(&self, name: String) -> Option<Entry> {
         let idle = idle_time(&self.path(&name).join(ABOUT))?;
         let about = self.about(&name).unwrap_or_default();
-        let in_name = name.rsplit(['/', '-']).next().unwrap_or_default();
         Some(Entry {
             source: about.source,
-            revision: about.revision.unwrap_or_else(|| in_name.to_owned()),
+            revision: about.revision,
             path: self.files(&name),
             files: about.files,
             bytes: about.bytes,
@@ -364,6 +343,7 @@ impl<'a> Cache<'a> {
         self.in_workspace(name, |workspace| {
             let folder = self.path(entry);
             if folder.exists() {
+                debug!("evicting {entry} from the cache");
                 durable::rename(&folder, &workspace.join("evicted"))?;
             }
             Ok(())
@@ -373,10 +353,10 @@ impl<'a> Cache<'a> {
     /// Tells other homes that share this cache which entries an agent uses.
     pub fn declare_use(&self, ledger: &Path, slug: &str, entries: Vec<String>) {
         let key = format!("{} {slug}", ledger.display());
-        let declared = self.recall::<User>("users", &key).map(|user| user.entries);
-        if declared.unwrap_or_default() != entries {
+        let declared = self.scratch.load::<User>("users", &key);
+        if declared.map_or(Vec::new(), |user| user.entries) != entries {
             let ledger = ledger.to_owned();
-            self.remember("users", &key, &User { ledger, entries });
+            self.scratch.save("users", &key, &User { ledger, entries });
         }
     }
 
@@ -430,7 +410,7 @@ fn seal(staged: &Path, unpacker: Unpacker<'_>, source: String, revision: &str) -
     let (listing, unpacked, mut written) = unpacker.finish()?;
     let about = About {
         source,
-        revision: Some(revision.to_owned()),
+        revision: revision.to_owned(),
         files: listing.files().len(),
         bytes: listing.files().iter().map(|(_, state)| state.size).sum(),
         edition: durable::unique_name(),

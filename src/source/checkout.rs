@@ -1,10 +1,13 @@
 //! Gives the files of a resolved source: fetches what the cache lacks, and replaces what is damaged.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::address::Place;
+use tracing::debug;
+
+use super::address::{Place, Source};
 use super::archive::{archive_top, below_top};
-use super::git::{self, Part};
+use super::git::Part;
 use super::resolved::{ResolvedSource, Revision};
 use super::sources::Sources;
 use crate::bundle::{Bounds, Snapshot, read_export};
@@ -35,35 +38,20 @@ pub struct FetchedBundle {
     pub warnings: Vec<String>,
 }
 
-/// How much of a commit an entry holds. An archive is always whole.
-#[derive(Clone, Copy)]
-enum Extent<'e> {
-    Whole,
-    Part(Part<'e>),
-}
-
-impl Extent<'_> {
-    fn of_bundle(resolved: &ResolvedSource) -> Extent<'static> {
-        if resolved.source.inside.is_empty() {
-            Extent::Whole
-        } else {
-            Extent::Part(Part::All)
-        }
+/// Says how much of its commit a bundle needs. An archive is always whole.
+fn part_for(bundle: &ResolvedSource) -> Part<'static> {
+    if bundle.source.inside.is_empty() {
+        Part::Whole
+    } else {
+        Part::Folder
     }
 }
 
 impl Sources<'_> {
-    /// The files of a bundle. Of a repository, only its folder is fetched.
+    /// Gives the files of a bundle. Of a repository, only its folder is fetched.
     pub fn checkout(&self, resolved: &ResolvedSource) -> Result<Checkout> {
-        let checkout = self.open(resolved, Extent::of_bundle(resolved))?;
-        self.convert_if_export(inside_top(checkout, resolved), resolved)
-    }
-
-    /// A bundle that was exported as one file is read as the directory that it stands for.
-    fn convert_if_export(&self, checkout: Checkout, resolved: &ResolvedSource) -> Result<Checkout> {
-        if !checkout.path.is_file() {
-            return Ok(checkout);
-        }
+        let checkout = inside_top(self.open(resolved, part_for(resolved))?, resolved);
+        // A bundle that was exported as one file is read as the directory that it stands for.
         let Some(files) = read_export(&checkout.path, &self.config.limits)? else {
             return Ok(checkout);
         };
@@ -71,47 +59,50 @@ impl Sources<'_> {
             .iter()
             .map(|(path, bytes)| (path.clone(), FileState::of(bytes, FileKind::Plain)))
             .collect();
+        let entry = self.store_derived("export-", &resolved.source, &listing, |path, _| {
+            Ok(Box::new(files[path].as_slice()))
+        })?;
+        let inside = String::new();
+        Ok(Checkout {
+            path: self.cache.open(&entry, &inside)?,
+            cached: Some(CachedPath { entry, inside }),
+        })
+    }
+
+    /// Stores files that we made from `source` as a cache entry, and gives its name.
+    pub(super) fn store_derived<'f>(
+        &self,
+        prefix: &str,
+        source: &Source,
+        listing: &Listing,
+        open: impl Fn(&str, &FileState) -> Result<Box<dyn Read + 'f>>,
+    ) -> Result<String> {
         let id = listing.id().to_string();
-        let entry = format!("archives/export-{id}");
+        let entry = format!("archives/{prefix}{id}");
         // It costs nothing to write again, so a damaged one is simply replaced.
-        if self.cache.has(&entry)
-            && self
-                .read_as_fetched(&entry, &self.cache.files(&entry))?
-                .is_none()
-        {
+        let root = self.cache.files(&entry);
+        if self.cache.has(&entry) && self.read_as_fetched(&entry, &root)?.is_none() {
             self.cache.evict(&entry)?;
         }
-        self.cache
-            .build(&entry, &resolved.source, &id, |unpacker, _| {
-                for (path, bytes) in &files {
-                    unpacker.add(
-                        path,
-                        FileKind::Plain,
-                        bytes.len() as u64,
-                        &mut bytes.as_slice(),
-                    )?;
-                }
-                Ok(())
-            })?;
-        Ok(Checkout {
-            path: self.cache.open(&entry, "")?,
-            cached: Some(CachedPath {
-                entry,
-                inside: String::new(),
-            }),
-        })
+        self.cache.build(&entry, source, &id, |unpacker, _| {
+            for (path, state) in listing.files() {
+                unpacker.add(path, state.kind, state.size, &mut open(path, state)?)?;
+            }
+            Ok(())
+        })?;
+        Ok(entry)
     }
 
     /// The files of a module or an include, with the rest of their commit around them: a build or
     /// a relative include may need that.
     pub fn checkout_whole(&self, resolved: &ResolvedSource) -> Result<Checkout> {
-        self.open(resolved, Extent::Whole)
+        self.open(resolved, Part::Whole)
     }
 
     /// A directory in which to search a collection. Of a repository, it has only the files whose
     /// paths end in one of `endings`.
     pub fn manifests(&self, resolved: &ResolvedSource, endings: &[&str]) -> Result<PathBuf> {
-        let checkout = self.open(resolved, Extent::Part(Part::Manifests(endings)))?;
+        let checkout = self.open(resolved, Part::Manifests(endings))?;
         Ok(inside_top(checkout, resolved).path)
     }
 
@@ -136,7 +127,7 @@ impl Sources<'_> {
         };
         let mut snapshot = self.read_as_fetched(&entry, &path)?;
         if snapshot.is_none() {
-            self.repair(resolved, Extent::of_bundle(resolved), &entry)?;
+            self.repair(resolved, part_for(resolved), &entry)?;
             snapshot = self.read_as_fetched(&entry, &path)?;
         }
         let Some(snapshot) = snapshot else {
@@ -154,38 +145,43 @@ impl Sources<'_> {
 
     /// Lists a directory, reading only the files that have changed since it was last listed.
     pub fn read_directory(&self, path: &Path) -> Result<Snapshot> {
+        self.read_within(path, Bounds::default())
+    }
+
+    pub(super) fn read_within(&self, path: &Path, bounds: Bounds<'_>) -> Result<Snapshot> {
         self.cache.scratch.with_stamps(path, |stamps| {
-            Snapshot::read(path, stamps, &self.config.limits)
+            Snapshot::read_within(path, bounds, stamps, &self.config.limits)
         })
     }
 
     /// The cache entry that holds a bundle at this revision, as far as that is known offline.
     pub fn entry_of(&self, resolved: &ResolvedSource) -> Option<String> {
-        self.known_entry(resolved, Extent::of_bundle(resolved))
+        self.known_entry(resolved, part_for(resolved))
     }
 
-    fn known_entry(&self, resolved: &ResolvedSource, extent: Extent<'_>) -> Option<String> {
-        match (resolved.commit(), extent) {
-            (Some(commit), Extent::Part(part)) => {
-                git::entry_of_part(self.context(), &resolved.source, commit, part)
-            }
-            _ => resolved.whole_entry(),
+    fn known_entry(&self, resolved: &ResolvedSource, part: Part<'_>) -> Option<String> {
+        match resolved.commit() {
+            Some(commit) => self.git(&resolved.source).known_entry(commit, part),
+            None => resolved.whole_entry(),
         }
     }
 
-    fn open(&self, resolved: &ResolvedSource, extent: Extent<'_>) -> Result<Checkout> {
+    fn open(&self, resolved: &ResolvedSource, part: Part<'_>) -> Result<Checkout> {
         let source = &resolved.source;
         if let Some(path) = source.local_path() {
             path.metadata().at("open", &path)?;
             return Ok(Checkout { path, cached: None });
         }
-        let entry = match self.known_entry(resolved, extent) {
-            Some(entry) if self.cache.has(&entry) => entry,
-            _ => self.fetch(resolved, extent)?,
+        let entry = match self.known_entry(resolved, part) {
+            Some(entry) if self.cache.has(&entry) => {
+                debug!("the cache has {source} as {entry}");
+                entry
+            }
+            _ => self.fetch(resolved, part)?,
         };
         let inside = self.locate(resolved, &entry);
         if self.cache.has_lost(&entry, &inside) {
-            self.repair(resolved, extent, &entry)?;
+            self.repair(resolved, part, &entry)?;
         }
         let mut opened = self.cache.open(&entry, &inside);
         // Another thread may be replacing the entry just now.
@@ -226,7 +222,7 @@ impl Sources<'_> {
     }
 
     /// Brings a revision into the cache, and gives the name of its entry.
-    fn fetch(&self, resolved: &ResolvedSource, extent: Extent<'_>) -> Result<String> {
+    fn fetch(&self, resolved: &ResolvedSource, part: Part<'_>) -> Result<String> {
         let source = &resolved.source;
         if let Some(outage) = resolved.outage() {
             return Err(outage.clone());
@@ -234,14 +230,11 @@ impl Sources<'_> {
         let (Some(revision), Some(whole)) = (&resolved.revision, resolved.whole_entry()) else {
             return Err(Error::new(format!("{source} has no revision")));
         };
-        let context = self.context();
-        match (revision, extent) {
-            (Revision::Commit(commit), Extent::Part(part)) => {
-                return self.repositories.fetch_part(context, source, commit, part);
-            }
-            (Revision::Commit(commit), Extent::Whole) => self.fetches.get(&whole, || {
-                self.repositories.fetch_whole(context, source, commit)
-            })?,
+        match (revision, part) {
+            (Revision::Commit(commit), Part::Whole) => self
+                .fetches
+                .get(&whole, || self.git(source).fetch(commit, part)),
+            (Revision::Commit(commit), _) => self.git(source).fetch(commit, part),
             // An archive has no history, so only its present content can be had.
             (Revision::Digest(_), _) => {
                 if self.resolve(source)?.revision.as_ref() != Some(revision) {
@@ -249,19 +242,19 @@ impl Sources<'_> {
                         "{source} has changed, and the cache no longer has the earlier archive"
                     )));
                 }
+                Ok(whole)
             }
         }
-        Ok(whole)
     }
 
     /// Replaces a damaged entry, once however many agents have found the damage.
-    fn repair(&self, resolved: &ResolvedSource, extent: Extent<'_>, entry: &str) -> Result<()> {
+    fn repair(&self, resolved: &ResolvedSource, part: Part<'_>, entry: &str) -> Result<()> {
         let source = &resolved.source;
-        let context = self.context();
         self.repairs.get(entry, || {
+            debug!("the cache entry {entry} is damaged, and is fetched again");
             // Others may be using the rest of it, so it stays unless the remote answers.
             match source.place {
-                Place::Git { .. } => drop(self.repositories.resolver.ask(context, source)?),
+                Place::Git { .. } => drop(self.git(source).list_refs()?),
                 Place::Http(_) => {
                     self.network.check_online(source)?;
                     self.resolve(source)?;
@@ -269,11 +262,9 @@ impl Sources<'_> {
                 Place::Path(_) => {}
             }
             self.cache.evict(entry)?;
-            match (resolved.commit(), extent) {
-                (Some(commit), Extent::Whole) => {
-                    self.repositories.fetch_whole(context, source, commit)
-                }
-                (Some(_), Extent::Part(_)) => self.fetch(resolved, extent).map(drop),
+            match (resolved.commit(), part) {
+                (Some(commit), Part::Whole) => self.git(source).fetch(commit, part).map(drop),
+                (Some(_), _) => self.fetch(resolved, part).map(drop),
                 (None, _) => self.fetch_archive(source).map(drop),
             }
         })
@@ -290,10 +281,7 @@ impl Sources<'_> {
             may_copy: Some(&|real| real.starts_with(&top)),
             ..Bounds::default()
         };
-        let snapshot = self.cache.scratch.with_stamps(path, |stamps| {
-            Snapshot::read_within(path, bounds, stamps, &self.config.limits)
-        });
-        snapshot.map(Some)
+        self.read_within(path, bounds).map(Some)
     }
 
     /// A bundle in the cache as it was fetched; none if it is damaged. A file that has since been

@@ -3,7 +3,6 @@
 use super::address::Source;
 use super::checkout::FetchedBundle;
 use super::sources::Sources;
-use super::unpack::Unpacker;
 use crate::bundle::{Snapshot, open_file};
 use crate::error::{Error, Result};
 use crate::tree::{BundlePath, FileKind, FileState, Listing};
@@ -25,19 +24,13 @@ impl Sources<'_> {
         composition: &Composition<'_>,
     ) -> Result<FetchedBundle> {
         let listing = composition.listing(source, &fetched.snapshot.listing)?;
-        let id = listing.id().to_string();
-        let entry = format!("archives/{id}");
-        let path = self.cache.files(&entry);
-        if self.cache.has(&entry)
-            && !self
-                .read_directory(&path)
-                .is_ok_and(|found| found.listing == listing)
-        {
-            self.cache.evict(&entry)?;
-        }
-        self.cache.build(&entry, source, &id, |unpacker, _| {
-            composition.write(&fetched.snapshot, &listing, unpacker)
+        let entry = self.store_derived("", source, &listing, |path, state| {
+            if path == composition.manifest_path {
+                return Ok(Box::new(composition.manifest.as_bytes()));
+            }
+            open_file(&fetched.snapshot.root.join(path), state)
         })?;
+        let path = self.cache.files(&entry);
         Ok(FetchedBundle {
             snapshot: Snapshot {
                 root: path.clone(),
@@ -74,22 +67,5 @@ impl Composition<'_> {
         files.sort_by(|one, other| one.0.cmp(&other.0));
         files.dedup();
         Ok(Listing::from_sorted(files))
-    }
-
-    fn write(
-        &self,
-        fetched: &Snapshot,
-        listing: &Listing,
-        unpacker: &mut Unpacker<'_>,
-    ) -> Result<()> {
-        for (path, state) in listing.files() {
-            if path.as_str() == self.manifest_path {
-                unpacker.add(path, state.kind, state.size, &mut self.manifest.as_bytes())?;
-            } else {
-                let mut content = open_file(&fetched.root.join(path), state)?;
-                unpacker.add(path, state.kind, state.size, &mut content)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
 use super::address::Source;
 use super::archive::{self, Gunzip};
+use super::cache::ANSWERS;
 use super::context::Context;
 use super::credentials::Secret;
 use super::network::{Retry, is_busy, is_refusal};
@@ -34,13 +36,12 @@ struct Download {
     etag: Option<String>,
     last_modified: Option<String>,
     /// Where the redirects ended. The validators say nothing about another file.
-    #[serde(default)]
-    served_by: Option<Digest>,
+    served_by: Digest,
 }
 
 impl Download {
     fn recall(context: Context<'_>, source: &Source) -> Option<Download> {
-        context.cache.recall("answers", &Download::key(source))
+        context.cache.scratch.load(ANSWERS, &Download::key(source))
     }
 
     fn key(source: &Source) -> String {
@@ -102,22 +103,12 @@ impl Downloader {
             source,
             url: source.key(),
         };
-        let outcome =
-            context
-                .network
-                .call(source, || transfer.attempt(known.as_ref()), should_retry);
+        let attempt = || transfer.attempt(known.as_ref());
+        let outcome = context.network.call(source, attempt, |failed| failed.retry);
         let fresh = outcome.map_err(|failed| failed.error)?;
-        context
-            .cache
-            .remember("answers", &Download::key(source), &fresh);
+        let key = Download::key(source);
+        context.cache.scratch.save(ANSWERS, &key, &fresh);
         Ok((fresh.revision, Freshness::Current))
-    }
-}
-
-fn should_retry(outcome: &Result<Download, Failed>) -> Retry {
-    match outcome {
-        Ok(_) => Retry::No,
-        Err(failed) => failed.retry,
     }
 }
 
@@ -174,8 +165,11 @@ impl Transfer<'_> {
         for _ in 0..=MOST_REDIRECTS {
             // The query is left out, since a signed address differs each time.
             let file = Digest::of(&url[..url::Position::AfterPath]);
-            let known = known.filter(|known| known.served_by == Some(file));
+            let known = known.filter(|known| known.served_by == file);
+            // The log has no login and no query, since either may be a secret.
+            debug!("GET {}{}", url.origin().ascii_serialization(), url.path());
             let response = self.request(&url, known)?;
+            debug!("{} answered {}", url.path(), response.status());
             let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
             let location = match header(&response, "location") {
                 Some(location) if is_redirect => location,
@@ -260,7 +254,7 @@ impl Transfer<'_> {
             revision: archive::unpack(self.context, file, &whole, path.rsplit('/').next())?,
             etag,
             last_modified,
-            served_by: Some(served_by),
+            served_by,
         })
     }
 

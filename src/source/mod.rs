@@ -10,8 +10,10 @@ pub mod modules;
 mod composed;
 
 mod checkout;
-mod sources;
+mod history;
 mod working_tree;
+
+mod sources;
 
 mod git;
 mod http;
@@ -39,7 +41,8 @@ pub use cache::Cache;
 pub use checkout::FetchedBundle;
 pub use composed::Composition;
 pub use credentials::Credentials;
-pub use git::{Base, is_git_installed};
+pub use git::history::Base;
+pub use git::is_git_installed;
 pub use network::FreshnessPolicy;
 use network::WIDTH;
 pub use reference::GitRef;

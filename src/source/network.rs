@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tracing::debug;
+
 use super::address::Source;
 use super::sharing::Semaphore;
 use crate::document::hash_of;
@@ -44,8 +46,8 @@ pub enum Retry {
 pub struct Network {
     pub policy: FreshnessPolicy,
     max_age: Duration,
-    overall: Semaphore,
-    by_host: Semaphore,
+    overall: Semaphore<WIDTH>,
+    by_host: Semaphore<CALLS_PER_HOST>,
 }
 
 impl Network {
@@ -53,8 +55,8 @@ impl Network {
         Network {
             policy,
             max_age,
-            overall: Semaphore::new(WIDTH),
-            by_host: Semaphore::new(CALLS_PER_HOST),
+            overall: Semaphore::default(),
+            by_host: Semaphore::default(),
         }
     }
 
@@ -70,11 +72,9 @@ impl Network {
             }
         };
         let age = u64::try_from(now() - at).ok()?;
-        if Duration::from_secs(age) < limit {
-            Some(age)
-        } else {
-            None
-        }
+        let is_trusted = Duration::from_secs(age) < limit;
+        debug!(age, is_trusted, "the cache has an earlier answer of {key}");
+        is_trusted.then_some(age)
     }
 
     /// Fails if remotes may not be asked.
@@ -88,24 +88,25 @@ impl Network {
     }
 
     /// Makes a call to `source` when its turn comes, and up to twice more while `retry` says so.
-    pub fn call<T>(
+    pub fn call<T, E>(
         &self,
         source: &Source,
-        mut attempt: impl FnMut() -> T,
-        retry: impl Fn(&T) -> Retry,
-    ) -> T {
+        mut attempt: impl FnMut() -> Result<T, E>,
+        retry: impl Fn(&E) -> Retry,
+    ) -> Result<T, E> {
         let _host = source.host().map(|host| self.by_host.acquire(&host));
         let _overall = self.overall.acquire("all");
         let mut outcome = attempt();
         for usual in PAUSES {
-            let pause = match retry(&outcome) {
-                Retry::No => break,
-                Retry::Soon => usual,
-                Retry::After(wanted) => wanted.max(usual),
+            let pause = match outcome.as_ref().map_err(&retry) {
+                Ok(_) | Err(Retry::No) => break,
+                Err(Retry::Soon) => usual,
+                Err(Retry::After(wanted)) => wanted.max(usual),
             };
             if pause > LONGEST_PAUSE || process::check_interrupt().is_err() {
                 break;
             }
+            debug!("trying {} again in {pause:?}", source.key());
             std::thread::sleep(pause);
             outcome = attempt();
         }

@@ -104,6 +104,11 @@ impl ResolvedSource {
 }
 
 impl Source {
+    /// This source at a commit that is known to be the right one.
+    pub(super) fn at_commit(&self, commit: &CommitId) -> ResolvedSource {
+        ResolvedSource::current(self, Some(Revision::Commit(commit.clone())))
+    }
+
     /// This source at a revision that was recorded earlier. No remote is asked.
     pub fn at(&self, recorded: &str) -> Result<ResolvedSource> {
         // A SHA-256 commit looks like a digest, so the kind of source decides.

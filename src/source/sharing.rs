@@ -29,49 +29,33 @@ impl<T: Clone> Once<T> {
     }
 }
 
-/// Lets only so many threads through at a time, for each key.
-pub struct Semaphore {
-    permits: usize,
+/// Lets at most `PERMITS` threads through at a time, for each key.
+#[derive(Default)]
+pub struct Semaphore<const PERMITS: usize> {
     taken: Mutex<HashMap<String, usize>>,
     released: Condvar,
 }
 
-/// Gives its place back when dropped.
-pub struct Permit<'s> {
-    semaphore: &'s Semaphore,
-    key: String,
-}
+/// A place in a [`Semaphore`], which is given back when this is dropped.
+pub struct Permit<'s, const PERMITS: usize>(&'s Semaphore<PERMITS>, String);
 
-impl Semaphore {
-    pub fn new(permits: usize) -> Semaphore {
-        Semaphore {
-            permits,
-            taken: Mutex::default(),
-            released: Condvar::new(),
-        }
-    }
-
+impl<const PERMITS: usize> Semaphore<PERMITS> {
     /// Waits until `key` has a place free.
-    pub fn acquire(&self, key: &str) -> Permit<'_> {
-        let mut taken = self
-            .released
-            .wait_while(locked(&self.taken), |taken| {
-                taken.get(key) == Some(&self.permits)
-            })
-            .unwrap_or_else(PoisonError::into_inner);
+    pub fn acquire(&self, key: &str) -> Permit<'_, PERMITS> {
+        let is_full = |taken: &mut HashMap<_, _>| taken.get(key) == Some(&PERMITS);
+        let waited = self.released.wait_while(locked(&self.taken), is_full);
+        let mut taken = waited.unwrap_or_else(PoisonError::into_inner);
         *taken.entry(key.to_owned()).or_default() += 1;
-        Permit {
-            semaphore: self,
-            key: key.to_owned(),
-        }
+        Permit(self, key.to_owned())
     }
 }
 
-impl Drop for Permit<'_> {
+impl<const PERMITS: usize> Drop for Permit<'_, PERMITS> {
     fn drop(&mut self) {
-        if let Some(count) = locked(&self.semaphore.taken).get_mut(&self.key) {
+        let Permit(semaphore, key) = self;
+        if let Some(count) = locked(&semaphore.taken).get_mut(key) {
             *count -= 1;
         }
-        self.semaphore.released.notify_all();
+        semaphore.released.notify_all();
     }
 }

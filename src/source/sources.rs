@@ -1,12 +1,12 @@
 //! Asks what sources stand for, and falls back on the last good copy when a remote is down.
 
-use std::path::Path;
+use tracing::debug;
 
 use super::address::{Place, Source};
 use super::cache::Cache;
 use super::context::Context;
 use super::credentials::Credentials;
-use super::git::{self, Base, ContentTest, Repositories};
+use super::git::{GitRemote, GitState};
 use super::http::{self, Downloader};
 use super::network::{FreshnessPolicy, Network};
 use super::resolved::{Freshness, ResolvedSource, Revision};
@@ -22,11 +22,11 @@ pub struct Sources<'a> {
     pub credentials: Credentials,
     pub(super) config: &'a Config,
     pub(super) network: Network,
-    pub(super) repositories: Repositories,
+    git: GitState,
     downloader: Downloader,
     archives: Once<(Digest, Freshness)>,
-    /// By the name of the cache entry.
-    pub(super) fetches: Once<()>,
+    /// The fetches of whole commits, by the name of the cache entry.
+    pub(super) fetches: Once<String>,
     pub(super) repairs: Once<()>,
 }
 
@@ -42,7 +42,7 @@ impl<'a> Sources<'a> {
             credentials,
             config,
             network: Network::new(policy, config.network.max_age.0),
-            repositories: Repositories::default(),
+            git: GitState::default(),
             downloader: Downloader::default(),
             archives: Once::default(),
             fetches: Once::default(),
@@ -59,18 +59,26 @@ impl<'a> Sources<'a> {
         }
     }
 
+    pub(super) fn git<'s>(&'s self, source: &'s Source) -> GitRemote<'s> {
+        GitRemote {
+            context: self.context(),
+            state: &self.git,
+            source,
+        }
+    }
+
     /// Says that `source` is going to be read, so that the bundles of one repository share one
     /// question and one fetch. It does no work itself.
     pub fn announce(&self, source: &Source) {
-        if let Place::Git { .. } = source.place {
-            self.repositories.announce(source);
+        if source.is_repository() {
+            self.git(source).announce();
         }
     }
 
     /// Asks what an address stands for now. An archive is downloaded to tell; git sends no files.
     pub fn resolve(&self, source: &Source) -> Result<ResolvedSource> {
-        if let Place::Git { .. } = source.place {
-            return self.repositories.resolver.resolve(self.context(), source);
+        if source.is_repository() {
+            return self.git(source).resolve();
         }
         if !source.is_archive() {
             return Ok(ResolvedSource::current(source, None));
@@ -94,14 +102,13 @@ impl<'a> Sources<'a> {
 
     /// What an address stood for when its remote last answered.
     pub fn last_resolved(&self, source: &Source) -> Option<ResolvedSource> {
-        let context = self.context();
         match source.place {
             Place::Path(_) => None,
             Place::Http(_) => {
-                let revision = Revision::Digest(http::last_digest(context, source)?);
+                let revision = Revision::Digest(http::last_digest(self.context(), source)?);
                 Some(ResolvedSource::current(source, Some(revision)))
             }
-            Place::Git { .. } => self.repositories.resolver.last_resolved(context, source),
+            Place::Git { .. } => self.git(source).last_resolved(),
         }
     }
 
@@ -126,6 +133,10 @@ impl<'a> Sources<'a> {
         for mut earlier in recorded.into_iter().chain(self.last_resolved(source)) {
             earlier.freshness = Freshness::LastGood(outage.clone());
             if let Ok(value) = open(&earlier) {
+                debug!(
+                    revision = earlier.revision_text(),
+                    "using the last good copy: {outage}"
+                );
                 return Ok((earlier, value));
             }
         }
@@ -135,64 +146,5 @@ impl<'a> Sources<'a> {
     /// Whether an earlier copy may stand in after this failure.
     pub fn may_fall_back(&self, error: &Error) -> bool {
         error.kind == ErrorKind::Unreachable && self.network.policy != FreshnessPolicy::Required
-    }
-
-    /// Where the bundle that was at `old` is in the commit of `new`, if one place clearly is it.
-    pub fn find_move(
-        &self,
-        old: &ResolvedSource,
-        new: &ResolvedSource,
-    ) -> Result<Option<ResolvedSource>> {
-        let (Some(from), Some(to)) = (old.commit(), new.commit()) else {
-            return Ok(None);
-        };
-        let inside = self
-            .repositories
-            .find_move(self.context(), &old.source, from, to)?;
-        Ok(inside.map(|inside| new.with_inside(inside)))
-    }
-
-    /// The commit closest to `copy` in the history of a git address, or of a directory inside a
-    /// checkout. The search follows the bundle back through the folders that it was moved from.
-    pub fn find_base(&self, resolved: &ResolvedSource, copy: &Path) -> Result<Option<Base>> {
-        let context = self.context();
-        if let Some(head) = resolved.commit() {
-            return self
-                .repositories
-                .find_base(context, &resolved.source, head, copy);
-        }
-        match resolved.source.local_path() {
-            Some(folder) if folder.is_dir() => git::find_base_in_checkout(context, &folder, copy),
-            _ => Ok(None),
-        }
-    }
-
-    /// The commit and folder, in the history of `resolved`, whose git tree has this id.
-    pub fn find_tree(&self, resolved: &ResolvedSource, id: &str) -> Result<Option<ResolvedSource>> {
-        let Some(head) = resolved.commit() else {
-            return Ok(None);
-        };
-        self.repositories
-            .find_tree(self.context(), &resolved.source, head, id)
-    }
-
-    /// The commit and folder, in the history of `resolved`, whose files pass `test`.
-    pub fn find_content(
-        &self,
-        resolved: &ResolvedSource,
-        test: ContentTest<'_>,
-    ) -> Result<Option<ResolvedSource>> {
-        let Some(head) = resolved.commit() else {
-            return Ok(None);
-        };
-        self.repositories
-            .find_content(self.context(), &resolved.source, head, test)
-    }
-
-    /// git's id for the folder at `resolved`, which identical copies share. No file is fetched.
-    pub fn tree_id(&self, resolved: &ResolvedSource) -> Option<String> {
-        self.repositories
-            .tree_id(self.context(), &resolved.source, resolved.commit()?)
-            .ok()?
     }
 }

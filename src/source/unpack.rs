@@ -48,6 +48,16 @@ pub fn refuse_special(name: &str) -> Error {
     refused(name, "is a device, FIFO or socket, not a file")
 }
 
+pub fn refused_link(path: &str, why: &str) -> Error {
+    Error::new(format!("its link `{path}` {why}"))
+        .with_hint("nothing of it was used; ask its author to remove the link")
+}
+
+pub fn no_such_folder(folder: &str) -> Error {
+    Error::not_found(format!("it has no `{folder}`"))
+        .with_hint("check the subdirectory in the address")
+}
+
 /// The kind of a regular file with these permissions.
 pub fn kind_of_mode(mode: u32) -> FileKind {
     if mode & 0o100 == 0 {

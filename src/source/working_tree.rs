@@ -30,9 +30,7 @@ impl Sources<'_> {
             is_ignored,
             may_copy: Some(&may_copy),
         };
-        self.cache.scratch.with_stamps(path, |stamps| {
-            Snapshot::read_within(path, bounds, stamps, &self.config.limits)
-        })
+        self.read_within(path, bounds)
     }
 
     /// Whether a link in the local `bundle` may bring in a copy of what is at `real`.
@@ -81,6 +79,7 @@ impl Sources<'_> {
             "--directory",
         ];
         let listed = git.args(["ls-files"]).args(flags).args(["--", path]).text();
+        // git fails in a checkout of another owner, which must not make the bundle unreadable.
         let listed = listed.unwrap_or_default();
         listed.split_terminator('\0').map(str::to_owned).collect()
     }

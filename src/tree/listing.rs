@@ -96,19 +96,19 @@ impl Listing {
         &rest[..rest.partition_point(|(path, _)| path.starts_with(&prefix))]
     }
 
+    /// Whether a file is at or below `path`, which is empty for the top.
+    pub fn has(&self, path: &str) -> bool {
+        let is_top = path.is_empty() && !self.files().is_empty();
+        is_top || self.get(path).is_some() || !self.under(path).is_empty()
+    }
+
     /// This listing with some files replaced, added, or removed.
     pub fn with(&self, changes: &BTreeMap<BundlePath, Option<FileState>>) -> Listing {
-        let kept = self
-            .files()
-            .iter()
-            .filter(|(path, _)| !changes.contains_key(path))
-            .cloned();
-        kept.chain(
-            changes
-                .iter()
-                .filter_map(|(path, state)| Some((path.clone(), (*state)?))),
-        )
-        .collect()
+        let mut files = self.files().to_vec();
+        files.retain(|(path, _)| !changes.contains_key(path));
+        let changed = changes.iter();
+        files.extend(changed.filter_map(|(path, state)| Some((path.clone(), (*state)?))));
+        files.into()
     }
 
     /// Every path that any side has, in order, with its three states.
@@ -127,36 +127,22 @@ impl Listing {
                 && is_same(path, third)
             {
                 rests = [one, two, three];
-                return Some((
-                    path.as_str(),
-                    Sides {
-                        installed,
-                        live,
-                        target,
-                    }
-                    .map(|state| Some(*state)),
-                ));
+                let states = Sides::from_array([installed, live, target]);
+                return Some((path.as_str(), states.map(|state| Some(*state))));
             }
             let path = rests
                 .iter()
                 .filter_map(|rest| rest.first())
                 .map(|(path, _)| path.as_str())
                 .min()?;
-            let [installed, live, target] = rests.each_mut().map(|rest| {
+            let states = rests.each_mut().map(|rest| {
                 let ((_, state), after) = rest
                     .split_first()
                     .filter(|((first, _), _)| first.as_str() == path)?;
                 *rest = after;
                 Some(*state)
             });
-            Some((
-                path,
-                Sides {
-                    installed,
-                    live,
-                    target,
-                },
-            ))
+            Some((path, Sides::from_array(states)))
         })
     }
 
@@ -165,14 +151,10 @@ impl Listing {
         let mut bytes =
             Vec::with_capacity(self.files().iter().map(|(path, _)| path.len() + 42).sum());
         for (path, state) in self.files() {
-            for part in [
-                path.as_bytes(),
-                &[0, state.kind as u8],
-                &state.size.to_le_bytes(),
-                &state.digest.0,
-            ] {
-                bytes.extend_from_slice(part);
-            }
+            bytes.extend_from_slice(path.as_bytes());
+            bytes.extend_from_slice(&[0, state.kind as u8]);
+            bytes.extend_from_slice(&state.size.to_le_bytes());
+            bytes.extend_from_slice(&state.digest.0);
         }
         bytes
     }

@@ -1,10 +1,5 @@
 //! The path of a file inside a bundle, and the one check of such paths.
 
-use std::borrow::Borrow;
-use std::fmt;
-use std::ops::Deref;
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
 use super::names::{is_device_name, is_git_folder};
@@ -79,10 +74,6 @@ impl BundlePath {
         let path = self.0.into();
         Err(InvalidPath { path, fault })
     }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
 }
 
 /// Whether no part can have a fault, judged by its first byte. Every path of every listing comes
@@ -129,31 +120,7 @@ impl From<InvalidPath> for Error {
     }
 }
 
-impl Deref for BundlePath {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Borrow<str> for BundlePath {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<Path> for BundlePath {
-    fn as_ref(&self) -> &Path {
-        Path::new(self.as_str())
-    }
-}
-
-impl fmt::Display for BundlePath {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
+text_newtype!(BundlePath);
 
 #[cfg(test)]
 mod tests {

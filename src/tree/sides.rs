@@ -22,28 +22,24 @@ pub struct Sides<T> {
 }
 
 impl<T> Sides<T> {
-    pub(crate) fn from_fn(mut value: impl FnMut(Side) -> T) -> Self {
+    pub(crate) fn from_fn(value: impl FnMut(Side) -> T) -> Self {
+        Sides::from_array([Side::Installed, Side::Live, Side::Target].map(value))
+    }
+
+    pub(crate) fn from_array([installed, live, target]: [T; 3]) -> Self {
         Sides {
-            installed: value(Side::Installed),
-            live: value(Side::Live),
-            target: value(Side::Target),
+            installed,
+            live,
+            target,
         }
     }
 
-    pub(crate) fn map<U>(self, mut change: impl FnMut(T) -> U) -> Sides<U> {
-        Sides {
-            installed: change(self.installed),
-            live: change(self.live),
-            target: change(self.target),
-        }
+    pub(crate) fn map<U>(self, change: impl FnMut(T) -> U) -> Sides<U> {
+        Sides::from_array(self.into_array().map(change))
     }
 
     pub(crate) fn as_ref(&self) -> Sides<&T> {
-        Sides {
-            installed: &self.installed,
-            live: &self.live,
-            target: &self.target,
-        }
+        Sides::from_array([&self.installed, &self.live, &self.target])
     }
 
     pub(crate) fn into_array(self) -> [T; 3] {
@@ -53,11 +49,11 @@ impl<T> Sides<T> {
 
 impl<T, E> Sides<Result<T, E>> {
     pub(crate) fn transpose(self) -> Result<Sides<T>, E> {
-        Ok(Sides {
-            installed: self.installed?,
-            live: self.live?,
-            target: self.target?,
-        })
+        Ok(Sides::from_array([
+            self.installed?,
+            self.live?,
+            self.target?,
+        ]))
     }
 }
 
@@ -76,11 +72,11 @@ impl<T> Sides<Option<T>> {
 
     /// The three values, if every side has one.
     pub(crate) fn all_present(self) -> Option<Sides<T>> {
-        Some(Sides {
-            installed: self.installed?,
-            live: self.live?,
-            target: self.target?,
-        })
+        Some(Sides::from_array([
+            self.installed?,
+            self.live?,
+            self.target?,
+        ]))
     }
 
     pub(crate) fn each<U>(self, mut change: impl FnMut(T) -> U) -> Sides<Option<U>> {

@@ -1,8 +1,6 @@
 //! The name of an agent or a bundle.
 
-use std::borrow::{Borrow, Cow};
-use std::fmt;
-use std::ops::Deref;
+use std::borrow::Cow;
 use std::path::Path;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
@@ -59,10 +57,6 @@ impl Slug {
     pub fn is_spelled_as_one(name: &str) -> bool {
         Slug::new(name).is_ok_and(|slug| slug.0 == composed(name))
     }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
 }
 
 /// macOS gives names with their accents apart, and keyboards give them composed.
@@ -80,31 +74,7 @@ fn is_mark(letter: char) -> bool {
     GeneralCategoryGroup::Mark.contains(CodePointMapData::<GeneralCategory>::new().get(letter))
 }
 
-impl Deref for Slug {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl Borrow<str> for Slug {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<Path> for Slug {
-    fn as_ref(&self) -> &Path {
-        Path::new(self.as_str())
-    }
-}
-
-impl fmt::Display for Slug {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
+text_newtype!(Slug);
 
 #[cfg(test)]
 mod tests {

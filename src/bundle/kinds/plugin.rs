@@ -110,7 +110,7 @@ fn fault_of_part(item: &Node<'_>, listing: &Listing) -> Option<String> {
             return None;
         }
     }
-    if path.is_empty() || listing.get(&path).is_some() || !listing.under(&path).is_empty() {
+    if path.is_empty() || listing.has(&path) {
         return None;
     }
     Some(format!("{written}, which is not in the bundle"))

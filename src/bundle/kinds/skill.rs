@@ -66,22 +66,15 @@ fn check_front_matter(file: &ParsedFile<'_>, folder: Option<&str>) -> Vec<Findin
         findings.extend(check_name(file, name, folder));
     }
     if let Some(value) = data.get("compatibility") {
-        findings.extend(check_text(
-            file,
-            "compatibility",
-            value,
-            LONGEST_COMPATIBILITY,
-        ));
+        let longest = LONGEST_COMPATIBILITY;
+        findings.extend(check_text(file, "compatibility", value, longest));
     }
     if let Some(metadata) = data.get("metadata") {
         findings.extend(check_metadata(file, metadata));
     }
     if data.is_map() {
-        findings.extend(
-            data.entries()
-                .iter()
-                .flat_map(|entry| check_field(file, entry)),
-        );
+        let entries = data.entries().iter();
+        findings.extend(entries.flat_map(|entry| check_field(file, entry)));
     }
     findings
 }

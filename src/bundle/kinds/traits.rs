@@ -156,6 +156,11 @@ impl Naming {
         }
     }
 
+    /// The top-level key that the name is at or below.
+    pub fn top_key(self) -> Option<&'static str> {
+        self.keys()?.split('.').next()
+    }
+
     /// The name that a manifest gives.
     pub fn read<'n>(self, manifest: &'n Node<'_>) -> Option<&'n str> {
         let node = manifest.at(self.keys()?)?;

@@ -7,12 +7,11 @@ use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::copy::{
-    Copy, Installer, Recorded, RecordedBase, Upstream, copy_is_gone, malformed, read_record,
-    unread_source,
+    Copy, Installer, Recorded, RecordedBase, Upstream, copy_is_gone, list_record, malformed,
 };
 use super::places::Places;
 use crate::error::{Error, Result};
-use crate::registry::marketplace::git_source;
+use crate::registry::marketplace::{git_source, unread_source};
 use crate::source::{Source, join_inside};
 use crate::store::Homes;
 
@@ -52,47 +51,35 @@ pub fn read(places: &Places) -> Vec<Recorded> {
 
 /// `root` is where the paths of the deployed files start.
 fn read_lock(path: &Path, root: &Path) -> Vec<Recorded> {
-    let dependencies = match read_record::<Lock>(path) {
-        Ok(lock) => lock.map(|lock| lock.dependencies).unwrap_or_default(),
-        Err(fault) => return vec![Recorded::unreadable(Installer::Apm, path, fault)],
-    };
-    let mut all = Vec::new();
-    for (index, written) in dependencies.iter().enumerate() {
-        match Dependency::deserialize(written) {
-            Ok(dependency) => all.extend(dependency.skills(path, root)),
-            Err(cause) => {
-                let name = match written["repo_url"].as_str() {
-                    Some(name) => name.to_owned(),
-                    None => format!("dependency {}", index + 1),
-                };
-                all.push(Recorded::new(
-                    Installer::Apm,
-                    &name,
-                    Err(malformed(path, cause)),
-                ));
+    list_record(Installer::Apm, path, |lock: Lock| {
+        let mut all = Vec::new();
+        for (number, written) in (1..).zip(&lock.dependencies) {
+            match Dependency::deserialize(written) {
+                Ok(dependency) => all.extend(dependency.skills(path, root)),
+                Err(cause) => {
+                    let name = written["repo_url"].as_str().map(str::to_owned);
+                    let name = name.unwrap_or_else(|| format!("dependency {number}"));
+                    all.push((name, Err(malformed(path, cause))));
+                }
             }
         }
-    }
-    all
+        all
+    })
 }
 
 impl Dependency {
-    fn skills(&self, lock: &Path, root: &Path) -> Vec<Recorded> {
+    fn skills(&self, lock: &Path, root: &Path) -> Vec<(String, Result<Copy>)> {
         let deployed = self.deployed_files.iter();
         let folders: BTreeSet<String> = deployed.filter_map(|file| skill_folder(file)).collect();
         if folders.is_empty() {
             let fault = Error::invalid(
                 "it has no skills, and APM spreads its other files over folders that packages share",
             );
-            return vec![Recorded::new(Installer::Apm, &self.repo_url, Err(fault))];
+            return vec![(self.repo_url.clone(), Err(fault))];
         }
         let skills = folders.iter().map(|folder| {
             let name = folder.rsplit('/').next().unwrap_or(folder);
-            Recorded::new(
-                Installer::Apm,
-                name,
-                self.copy(lock, &root.join(folder), name),
-            )
+            (name.to_owned(), self.copy(lock, &root.join(folder), name))
         });
         skills.collect()
     }

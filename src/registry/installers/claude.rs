@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::copy::{
-    Copy, Installer, Recorded, RecordedBase, Upstream, copy_is_gone, malformed, read_record,
-    unread_source,
+    Copy, Installer, Recorded, RecordedBase, Upstream, copy_is_gone, list_record, malformed,
+    read_record,
 };
 use super::places::Places;
 use crate::bundle::plugin::MARKETPLACE;
 use crate::error::{Error, Result};
-use crate::registry::marketplace::{self, git_source};
+use crate::registry::marketplace::{self, git_source, unread_source};
 use crate::source::Source;
 use crate::store::Homes;
 
@@ -53,30 +53,24 @@ pub fn read(places: &Places) -> Vec<Recorded> {
         return Vec::new();
     };
     let record = user.claude.join("plugins").join(INSTALLED);
-    let plugins = match read_record::<Installed>(&record) {
-        Ok(installed) => installed
-            .map(|installed| installed.plugins)
-            .unwrap_or_default(),
-        Err(fault) => return vec![Recorded::unreadable(Installer::ClaudeCode, &record, fault)],
-    };
-    let marketplaces = read_record::<Value>(&record.with_file_name(MARKETPLACES));
-    let mut all = Vec::new();
-    for (key, installs) in &plugins {
-        let (name, market) = key.rsplit_once('@').unwrap_or((key, ""));
-        for install in installs_of(installs) {
-            let copy = match &marketplaces {
-                Ok(known) => copy_of(
-                    &record,
-                    name,
-                    install,
-                    known.as_ref().and_then(|known| known.get(market)),
-                ),
-                Err(fault) => Err(fault.clone()),
-            };
-            all.push(Recorded::new(Installer::ClaudeCode, name, copy));
+    list_record(Installer::ClaudeCode, &record, |installed: Installed| {
+        let marketplaces = read_record::<Value>(&record.with_file_name(MARKETPLACES));
+        let mut all = Vec::new();
+        for (key, installs) in &installed.plugins {
+            let (name, market) = key.rsplit_once('@').unwrap_or((key, ""));
+            for install in installs_of(installs) {
+                let copy = marketplaces
+                    .as_ref()
+                    .map_err(Error::clone)
+                    .and_then(|known| {
+                        let market = known.as_ref().and_then(|known| known.get(market));
+                        copy_of(&record, name, install, market)
+                    });
+                all.push((name.to_owned(), copy));
+            }
         }
-    }
-    all
+        all
+    })
 }
 
 /// The first version of the record had one install in place of a list.
@@ -113,16 +107,11 @@ fn copy_of(record: &Path, name: &str, install: &Value, market: Option<&Value>) -
 
 impl MarketplaceSource {
     fn file(&self, record: &Path) -> Result<Source> {
-        match (
-            self.source.as_str(),
-            self.url.as_deref(),
-            self.path.as_deref(),
-        ) {
-            ("github" | "git", Some(repository), path) => git_source(
-                repository,
-                self.r#ref.as_deref(),
-                path.unwrap_or(MARKETPLACE),
-            ),
+        let (url, path) = (self.url.as_deref(), self.path.as_deref());
+        match (self.source.as_str(), url, path) {
+            ("github" | "git", Some(url), path) => {
+                git_source(url, self.r#ref.as_deref(), path.unwrap_or(MARKETPLACE))
+            }
             ("url", Some(url), _) => Source::parse(url),
             ("directory", _, Some(path)) => Ok(marketplace::file_in(&Source::path(path))),
             ("file", _, Some(path)) => Ok(Source::path(path)),

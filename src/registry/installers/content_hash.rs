@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use sha2::{Digest as _, Sha256};
+use crate::merge::derived::sha256;
 
 /// ASCII punctuation in the order of the Unicode collation that JavaScript's `localeCompare` uses.
 const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
@@ -14,16 +14,10 @@ const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
 pub fn content_hash(mut files: Vec<(&str, &[u8])>) -> String {
     files.retain(|(path, _)| !path.split('/').any(|step| step == "node_modules"));
     files.sort_by(|(one, _), (other, _)| collate(one, other));
-    let mut hasher = Sha256::new();
-    for (path, content) in files {
-        hasher.update(path);
-        hasher.update(content);
-    }
-    hasher
-        .finalize()
+    let parts = files
         .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+        .flat_map(|(path, content)| [path.as_bytes(), content]);
+    sha256(&parts.collect::<Vec<_>>().concat())
 }
 
 /// Case counts only between paths that are otherwise equal, and then lower case comes first.

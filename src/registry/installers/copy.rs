@@ -89,19 +89,22 @@ impl fmt::Display for Installer {
     }
 }
 
-impl Recorded {
-    pub(super) fn new(installer: Installer, name: &str, copy: Result<Copy>) -> Recorded {
-        Recorded {
-            installer,
-            name: name.to_owned(),
-            copy,
-        }
-    }
-
-    /// Stands for all that a record which cannot be read may hold.
-    pub(super) fn unreadable(installer: Installer, record: &Path, fault: Error) -> Recorded {
-        Recorded::new(installer, &record.display().to_string(), Err(fault))
-    }
+/// Reads the record at `path` and lists its copies. One that cannot be read is listed as its error.
+pub(super) fn list_record<T: DeserializeOwned>(
+    installer: Installer,
+    path: &Path,
+    list: impl FnOnce(T) -> Vec<(String, Result<Copy>)>,
+) -> Vec<Recorded> {
+    let copies = match read_record(path) {
+        Ok(record) => record.map(list).unwrap_or_default(),
+        Err(fault) => vec![(path.display().to_string(), Err(fault))],
+    };
+    let recorded = |(name, copy)| Recorded {
+        installer,
+        name,
+        copy,
+    };
+    copies.into_iter().map(recorded).collect()
 }
 
 /// Reads a record in JSON or, by its name, in YAML. None if there is no such file.
@@ -111,34 +114,21 @@ pub(super) fn read_record<T: DeserializeOwned>(path: &Path) -> Result<Option<T>>
     };
     let text = Text::decode(&bytes).ok_or_else(|| malformed(path, "it is not text"))?;
     if path.extension().is_some_and(|ending| ending == "json") {
-        serde_json::from_str(&text.body)
-            .map(Some)
-            .map_err(|cause| malformed(path, cause))
+        serde_json::from_str(&text.body).map_err(|cause| malformed(path, cause))
     } else {
-        serde_yaml::from_str(&text.body)
-            .map(Some)
-            .map_err(|cause| malformed(path, cause))
+        serde_yaml::from_str(&text.body).map_err(|cause| malformed(path, cause))
     }
+    .map(Some)
 }
 
 pub(super) fn malformed(record: &Path, cause: impl fmt::Display) -> Error {
-    Error::invalid(format!(
-        "the record in {} cannot be read: {cause}",
-        record.display()
-    ))
-    .with_hint("correct the record, or adopt the copy by its source and folder")
+    let record = record.display();
+    Error::invalid(format!("the record in {record} cannot be read: {cause}"))
+        .with_hint("correct the record, or adopt the copy by its source and folder")
 }
 
 pub(super) fn copy_is_gone(record: &Path) -> Error {
-    Error::not_found(format!(
-        "{} lists it, but its folder is gone",
-        record.display()
-    ))
-    .with_hint("install it again, or remove it with its installer")
-}
-
-pub(super) fn unread_source(kind: &str) -> Error {
-    Error::invalid(format!(
-        "its source is of the type `{kind}`, and only paths and git repositories are read"
-    ))
+    let record = record.display();
+    Error::not_found(format!("{record} lists it, but its folder is gone"))
+        .with_hint("install it again, or remove it with its installer")
 }

@@ -28,36 +28,32 @@ fn read_skill(folder: &Path, limits: &Limits) -> Option<Recorded> {
     let bytes = read_if_file(&path, limits.parsed_bytes).ok()??;
     memchr::memmem::find(&bytes, b"github-repo:")?;
     let shown = path.display().to_string();
-    let copy = with_document(&shown, &bytes, limits.nesting, |_, document| match document
-        .data()
-        .get("metadata")
-    {
-        Some(metadata) => copy_of(folder, metadata),
-        None => Ok(None),
+    let copy = with_document(&shown, &bytes, limits.nesting, |_, document| {
+        copy_of(folder, document.data())
     });
-    let name = folder.file_name()?.to_string_lossy();
-    Some(Recorded::new(Installer::GhSkill, &name, copy.transpose()?))
+    Some(Recorded {
+        installer: Installer::GhSkill,
+        name: folder.file_name()?.to_string_lossy().into_owned(),
+        copy: copy.transpose()?,
+    })
 }
 
-fn copy_of(folder: &Path, metadata: &Node<'_>) -> Result<Option<Copy>> {
-    let Some(repository) = text(metadata, "github-repo") else {
+fn copy_of(folder: &Path, front_matter: &Node<'_>) -> Result<Option<Copy>> {
+    let text = |key| front_matter.get("metadata")?.get(key)?.text();
+    let Some(repository) = text("github-repo") else {
         return Ok(None);
     };
-    let reference = match text(metadata, "github-pinned") {
+    let reference = match text("github-pinned") {
         Some(pin) => Some(pin.to_owned()),
-        None => text(metadata, "github-ref").and_then(followed_ref),
+        None => text("github-ref").and_then(followed_ref),
     };
-    let inside = text(metadata, "github-path").unwrap_or_default();
-    let tree = text(metadata, "github-tree-sha");
+    let inside = text("github-path").unwrap_or_default();
+    let tree = text("github-tree-sha");
     Ok(Some(Copy {
         folder: folder.to_owned(),
         upstream: Upstream::Bundle(git_source(repository, reference.as_deref(), inside)?),
         base: tree.map(|id| RecordedBase::Tree(id.to_owned())),
     }))
-}
-
-fn text<'n>(metadata: &'n Node<'_>, key: &str) -> Option<&'n str> {
-    metadata.get(key)?.text()
 }
 
 /// Unless it is pinned, a skill from a release goes on to later ones, as it would with `gh`.

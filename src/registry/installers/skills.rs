@@ -7,12 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::copy::{
-    Copy, Installer, Recorded, RecordedBase, Upstream, copy_is_gone, malformed, read_record,
-    unread_source,
+    Copy, Installer, Recorded, RecordedBase, Upstream, copy_is_gone, list_record, malformed,
 };
 use super::places::Places;
 use crate::error::Result;
-use crate::registry::marketplace::git_source;
+use crate::registry::marketplace::{git_source, unread_source};
 use crate::source::Source;
 use crate::store::Homes;
 
@@ -41,37 +40,27 @@ pub fn read(places: &Places) -> Vec<Recorded> {
     let mut all = Vec::new();
     if let Some(user) = &places.user {
         let folders = places.user_skill_folders();
-        if let Some(state) = &user.state {
-            all.extend(read_lock(&state.join("skills").join(USER_LOCK), &folders));
+        let in_state = user.state.iter().map(|state| state.join("skills"));
+        for folder in in_state.chain([user.home.join(".agents")]) {
+            all.extend(read_lock(&folder.join(USER_LOCK), &folders));
         }
-        all.extend(read_lock(
-            &user.home.join(".agents").join(USER_LOCK),
-            &folders,
-        ));
     }
-    all.extend(read_lock(
-        &places.project.join(PROJECT_LOCK),
-        &places.project_skill_folders(),
-    ));
+    let project_lock = places.project.join(PROJECT_LOCK);
+    all.extend(read_lock(&project_lock, &places.project_skill_folders()));
     all
 }
 
 fn read_lock(path: &Path, skill_folders: &[PathBuf]) -> Vec<Recorded> {
-    let skills = match read_record::<Lock>(path) {
-        Ok(lock) => lock.map(|lock| lock.skills).unwrap_or_default(),
-        Err(fault) => return vec![Recorded::unreadable(Installer::Skills, path, fault)],
-    };
-    let mut all = Vec::new();
-    for (name, locked) in &skills {
-        match copies(path, name, locked, skill_folders) {
-            Ok(copies) => {
-                let copies = copies.into_iter();
-                all.extend(copies.map(|copy| Recorded::new(Installer::Skills, name, Ok(copy))));
+    list_record(Installer::Skills, path, |lock: Lock| {
+        let mut all = Vec::new();
+        for (name, locked) in lock.skills {
+            match copies(path, &name, &locked, skill_folders) {
+                Ok(copies) => all.extend(copies.into_iter().map(|copy| (name.clone(), Ok(copy)))),
+                Err(fault) => all.push((name, Err(fault))),
             }
-            Err(fault) => all.push(Recorded::new(Installer::Skills, name, Err(fault))),
         }
-    }
-    all
+        all
+    })
 }
 
 /// The lock does not say for which runtimes a skill was copied, nor which of them got a link.
@@ -79,10 +68,8 @@ fn copies(lock: &Path, name: &str, locked: &Value, skill_folders: &[PathBuf]) ->
     let locked = Locked::deserialize(locked).map_err(|cause| malformed(lock, cause))?;
     let upstream = locked.upstream(lock, name)?;
     let mut copies = Vec::new();
-    for folder in skill_folders
-        .iter()
-        .map(|skills| skills.join(folder_name(name)))
-    {
+    for skills in skill_folders {
+        let folder = skills.join(folder_name(name));
         if folder.is_dir() && !folder.is_symlink() {
             copies.push(Copy {
                 folder,

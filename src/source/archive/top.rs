@@ -33,9 +33,5 @@ pub fn below_top(root: &Path, listing: &Listing, inside: &str) -> Option<String>
     {
         candidates.push(format!("{top}{rest}"));
     }
-    candidates.into_iter().find(|path| {
-        listing
-            .paths()
-            .any(|file| Path::new(file).starts_with(path))
-    })
+    candidates.into_iter().find(|path| listing.has(path))
 }

@@ -6,6 +6,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use tracing::debug;
+
 use super::failure::{Cause, gist};
 use crate::error::Error;
 use crate::process::{self, Failure, Reader};
@@ -118,7 +120,6 @@ impl<'c> Git<'c> {
             .setting("http.lowSpeedLimit=1")
             .setting(&format!("http.lowSpeedTime={stall}"));
         git.remote = Some(source);
-        git.command.env("GIT_NO_LAZY_FETCH", "1");
         // ssh prompts on the terminal whatever git is told, unless it must use a helper.
         if std::env::var("SSH_ASKPASS_REQUIRE").as_deref() != Ok("force") {
             git.command
@@ -197,8 +198,23 @@ impl<'c> Git<'c> {
 
     /// Hands the output to `reader` as it comes.
     pub fn stream(&mut self, reader: Reader<'_>) -> Result<(), GitError> {
+        debug!("git {}", self.shown_arguments());
         process::run(&mut self.command, self.limit, &self.input, Some(reader))
             .map_err(|failure| self.explain(failure))
+            .inspect_err(|failure| debug!(cause = ?failure.cause, "{}", failure.error))
+    }
+
+    /// Joins the arguments for the log. Of the settings, only the remote's URL tells anything.
+    fn shown_arguments(&self) -> String {
+        let all = self.command.get_args().map(|word| word.to_string_lossy());
+        let mut is_setting = false;
+        let shown = all.filter(|word| {
+            let was_setting = std::mem::replace(&mut is_setting, word == "-c");
+            !is_setting && (!was_setting || word.contains(".url="))
+        });
+        self.context
+            .credentials
+            .scrub(&Vec::from_iter(shown).join(" "))
     }
 
     fn collect(&mut self) -> Result<Vec<u8>, GitError> {
@@ -282,9 +298,9 @@ impl<'c> Git<'c> {
     }
 }
 
-fn should_retry(outcome: &Result<Vec<u8>, GitError>) -> Retry {
-    match outcome {
-        Err(failure) if failure.cause == Cause::Interrupted => Retry::Soon,
+fn should_retry(failure: &GitError) -> Retry {
+    match failure.cause {
+        Cause::Interrupted => Retry::Soon,
         _ => Retry::No,
     }
 }

@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tracing::{debug, trace};
 
 use super::moves;
 use super::overlap::Lines;
 use super::parts;
 use super::repository::{Repository, read_start};
-use super::tree::{Item, joined};
+use super::tree::{file_kind, joined};
 use crate::bundle::read_if_file;
 use crate::error::Result;
-use crate::source::address::{Source, join_inside};
+use crate::source::address::Source;
 use crate::source::reference::CommitId;
+use crate::source::resolved::ResolvedSource;
+use crate::tree::BundlePath;
 
 /// A commit that shares less than this with the copy is no base at all.
 const LEAST_LIKENESS: f64 = 0.3;
@@ -49,8 +52,21 @@ struct Commit {
     id: CommitId,
     date: String,
     parent: Option<CommitId>,
-    /// Each path from the bundle's folder, with its new blob; none if it was deleted.
-    changes: Vec<(String, Option<String>)>,
+    changes: Vec<RawChange>,
+}
+
+/// What a commit left at a path, as `git log --raw` prints it.
+struct RawChange {
+    path: String,
+    mode: String,
+    id: String,
+}
+
+impl RawChange {
+    /// Gives the new blob, unless the path was deleted or is a submodule now.
+    fn blob(&self) -> Option<&str> {
+        file_kind(&self.mode).map(|_| self.id.as_str())
+    }
 }
 
 /// The commits that changed a bundle while it was in one folder, oldest first.
@@ -59,23 +75,15 @@ struct Era {
     commits: Vec<Commit>,
 }
 
-/// How one version of a file compares with the copy's.
-#[derive(Clone, Copy)]
-struct Overlap {
-    lines: usize,
-    shared: usize,
-    is_identical: bool,
-}
-
 /// Every version of every file, set against the copy.
 struct Comparison<'e> {
-    /// By path and blob.
-    overlaps: HashMap<(&'e str, &'e str), Overlap>,
+    /// The score of each version by itself, by path and blob.
+    scores: HashMap<(&'e str, &'e str), Score>,
     /// The lines of the copy, in the files that some commit has.
     copy_lines: usize,
 }
 
-/// How a whole commit compares with the copy.
+/// How some files, or all of a commit's, compare with the copy.
 #[derive(Clone, Copy, Default)]
 struct Score {
     files: usize,
@@ -85,18 +93,13 @@ struct Score {
 }
 
 impl Score {
-    fn add(&mut self, file: Overlap) {
-        self.files += 1;
-        self.identical_files += usize::from(file.is_identical);
-        self.lines += file.lines;
-        self.shared += file.shared;
-    }
-
-    fn remove(&mut self, file: Overlap) {
-        self.files -= 1;
-        self.identical_files -= usize::from(file.is_identical);
-        self.lines -= file.lines;
-        self.shared -= file.shared;
+    fn plus(self, other: &Score) -> Score {
+        Score {
+            files: self.files + other.files,
+            identical_files: self.identical_files + other.identical_files,
+            lines: self.lines + other.lines,
+            shared: self.shared + other.shared,
+        }
     }
 
     /// The lines that only the commit has, plus those that only the copy has.
@@ -114,21 +117,31 @@ pub fn closest(
 ) -> Result<Option<Base>> {
     let eras = eras(repository, head, &source.inside)?;
     let comparison = compare(repository, &eras, copy)?;
-    let scored: Vec<_> = eras
-        .iter()
-        .flat_map(|era| scores(era, &comparison))
-        .collect();
+    let mut scored = Vec::new();
+    let score_of = |path, blob| comparison.scores.get(&(path, blob)).copied();
+    replay(&eras, score_of, |folder, commit, files| {
+        let score = files.values().fold(Score::default(), Score::plus);
+        trace!(commit = %commit.id, distance = score.distance(comparison.copy_lines), "compared");
+        scored.push((folder, commit, score));
+    });
     // Of equals the oldest wins: too old a base shows a conflict, and too new a one hides an update.
     let best = scored
         .iter()
         .filter(|(_, _, score)| score.files > 0)
         .min_by_key(|(_, _, score)| score.distance(comparison.copy_lines));
     let Some((folder, commit, score)) = best else {
+        debug!("no base: no commit up to {head} has files at {source}");
         return Ok(None);
     };
     let likeness =
         crate::merge::dice_score(score.shared as f64, score.lines + comparison.copy_lines);
+    let (id, count) = (&commit.id, scored.len());
+    debug!(
+        likeness,
+        folder, "{id} is the oldest of the closest among {count} commits"
+    );
     if likeness < LEAST_LIKENESS {
+        debug!("no base: its likeness is under {LEAST_LIKENESS}");
         return Ok(None);
     }
     let then = source.with_inside((*folder).to_owned());
@@ -136,7 +149,7 @@ pub fn closest(
     Ok(Some(Base {
         commit: commit.id.to_string(),
         date: commit.date.clone(),
-        candidates: scored.len(),
+        candidates: count,
         files: score.files,
         identical_files: score.identical_files,
         likeness,
@@ -145,18 +158,19 @@ pub fn closest(
     }))
 }
 
-/// The oldest commit up to `head` that has the tree `id`, and the folder that it is there. Of
-/// several folders, `usual` is taken.
+/// Finds the oldest commit up to `head` that has the tree `id`, and the folder that it is there. Of
+/// several folders, that of `source` is taken.
 pub fn find_tree(
     repository: &Repository<'_>,
+    source: &Source,
     head: &CommitId,
-    id: &str,
-    usual: &str,
-) -> Result<Option<(CommitId, String)>> {
+    id: &CommitId,
+) -> Result<Option<ResolvedSource>> {
+    let id = id.as_str();
     let roots = repository.read(["log", "--reverse", "--format=%T %H", head.as_str(), "--"])?;
     for (root, commit) in roots.lines().filter_map(|line| line.split_once(' ')) {
         if root == id {
-            return Ok(CommitId::parse(commit).map(|commit| (commit, String::new())));
+            return Ok(CommitId::parse(commit).map(|commit| chosen(source, &commit, "")));
         }
     }
     // A tree that was installed may never have been on the main line, so merges are searched too.
@@ -165,33 +179,38 @@ pub fn find_tree(
     let arguments = arguments.chain(["-t", &search, "--format=%H %cs %P", head.as_str(), "--"]);
     let log = repository.read(arguments)?;
     let mut found = Vec::new();
-    for (commit, changes) in parse_log(&log) {
-        for change in changes {
+    for commit in parse_log(&log, "") {
+        for change in &commit.changes {
             if change.id == id && change.mode == "040000" {
-                found.push((commit.id.clone(), change.path.to_owned()));
+                found.push((commit.id.clone(), change.path.clone()));
             }
         }
     }
-    let in_usual_folder = found.iter().find(|(_, folder)| folder == usual);
-    Ok(in_usual_folder.or(found.first()).cloned())
+    let in_usual_folder = found.iter().find(|(_, folder)| *folder == source.inside);
+    let best = in_usual_folder.or(found.first());
+    Ok(best.map(|(commit, folder)| chosen(source, commit, folder)))
+}
+
+fn chosen(source: &Source, commit: &CommitId, folder: &str) -> ResolvedSource {
+    debug!(
+        folder,
+        "the base is {commit}, whose files have the recorded hash"
+    );
+    source.with_inside(folder.to_owned()).at_commit(commit)
 }
 
 /// Judges one release of a bundle by the path and content of each of its files.
 pub type ContentTest<'a> = &'a dyn Fn(Vec<(&str, &[u8])>) -> bool;
 
-/// The newest commit up to `head` whose files of the bundle pass `test`, and the folder that they are in.
+/// Finds the newest commit up to `head` whose files of the bundle pass `test`, and their folder.
 pub fn find_content(
     repository: &Repository<'_>,
+    source: &Source,
     head: &CommitId,
-    folder: &str,
     test: ContentTest<'_>,
-) -> Result<Option<(CommitId, String)>> {
-    let eras = eras(repository, head, folder)?;
-    let changes = eras
-        .iter()
-        .flat_map(|era| &era.commits)
-        .flat_map(|commit| &commit.changes);
-    let blobs: BTreeSet<&str> = changes.filter_map(|(_, blob)| blob.as_deref()).collect();
+) -> Result<Option<ResolvedSource>> {
+    let eras = eras(repository, head, &source.inside)?;
+    let blobs: BTreeSet<&str> = all_changes(&eras).filter_map(RawChange::blob).collect();
     repository.fetch_blobs(blobs.iter().copied())?;
     let blobs: Vec<(&str, &str)> = blobs.into_iter().map(|blob| (blob, blob)).collect();
     let mut contents = HashMap::new();
@@ -203,41 +222,54 @@ pub fn find_content(
         Ok(())
     })?;
     let mut found = None;
-    for era in &eras {
-        let mut files: BTreeMap<&str, &[u8]> = BTreeMap::new();
+    let content_of = |_, blob| contents.get(blob).map(Vec::as_slice);
+    replay(&eras, content_of, |folder, commit, files| {
+        if test(files.clone().into_iter().collect()) {
+            found = Some((commit, folder));
+        }
+    });
+    Ok(found.map(|(commit, folder)| chosen(source, &commit.id, folder)))
+}
+
+fn all_changes(eras: &[Era]) -> impl Iterator<Item = &RawChange> {
+    let commits = eras.iter().flat_map(|era| &era.commits);
+    commits.flat_map(|commit| &commit.changes)
+}
+
+/// Shows `visit` the bundle's folder and files as each commit left them, oldest first. `value_of`
+/// gives what stands for a file, from its path and blob.
+fn replay<'e, T>(
+    eras: &'e [Era],
+    value_of: impl Fn(&'e str, &'e str) -> Option<T>,
+    mut visit: impl FnMut(&'e str, &'e Commit, &BTreeMap<&'e str, T>),
+) {
+    for era in eras {
+        let mut files = BTreeMap::new();
         for commit in &era.commits {
-            for (path, blob) in &commit.changes {
-                match blob.as_deref().and_then(|blob| contents.get(blob)) {
-                    Some(content) => files.insert(path, content),
-                    None => files.remove(path.as_str()),
+            for change in &commit.changes {
+                match change.blob().and_then(|blob| value_of(&change.path, blob)) {
+                    Some(value) => files.insert(change.path.as_str(), value),
+                    None => files.remove(change.path.as_str()),
                 };
             }
-            if test(files.clone().into_iter().collect()) {
-                found = Some((commit.id.clone(), era.folder.clone()));
-            }
+            visit(&era.folder, commit, &files);
         }
     }
-    Ok(found)
 }
 
 /// The bundle's history, back through each folder that it was in, oldest first.
 fn eras(repository: &Repository<'_>, head: &CommitId, folder: &str) -> Result<Vec<Era>> {
     let mut eras = vec![era(repository, head, folder.to_owned())?];
     while eras.len() <= MOST_MOVES {
-        let oldest = &eras[0];
-        let Some(Commit {
-            id,
-            parent: Some(parent),
-            ..
-        }) = oldest.commits.first()
-        else {
+        if let Some(first) = eras[0].commits.first()
+            && let Some(parent) = &first.parent
+            && let Some(folder) = moves::find(repository, &first.id, &eras[0].folder, parent)?
+        {
+            debug!("{} moved the bundle from `{folder}`", first.id);
+            eras.insert(0, era(repository, parent, folder)?);
+        } else {
             break;
-        };
-        let Some(earlier) = moves::find(repository, id, &oldest.folder, parent)? else {
-            break;
-        };
-        let earlier = era(repository, parent, earlier)?;
-        eras.insert(0, earlier);
+        }
     }
     Ok(eras)
 }
@@ -247,50 +279,30 @@ fn era(repository: &Repository<'_>, head: &CommitId, folder: String) -> Result<E
     let mut arguments: Vec<&str> = RAW_LOG.split(' ').collect();
     arguments.extend(["--format=%H %cs %P", head.as_str(), "--"]);
     arguments.push(if prefix.is_empty() { "." } else { &prefix });
-    let log = repository.read(arguments)?;
-    let mut commits = Vec::new();
-    for (mut commit, changes) in parse_log(&log) {
-        for change in changes {
-            if let Some(relative) = change.path.strip_prefix(&prefix) {
-                let blob = Item::of(change.mode, change.id).blob().map(str::to_owned);
-                commit.changes.push((relative.to_owned(), blob));
-            }
-        }
-        commits.push(commit);
-    }
+    let commits = parse_log(&repository.read(arguments)?, &prefix);
     Ok(Era { folder, commits })
 }
 
-/// What a commit left at a path, as `git log --raw` prints it.
-struct RawChange<'l> {
-    path: &'l str,
-    mode: &'l str,
-    id: &'l str,
-}
-
-/// Each commit, with no changes filled in yet, and its raw changes.
-fn parse_log(log: &str) -> Vec<(Commit, Vec<RawChange<'_>>)> {
-    let mut commits: Vec<(Commit, Vec<RawChange<'_>>)> = Vec::new();
+/// Parses `git log --raw -z`, and keeps the changes below `prefix`, with their paths from there.
+fn parse_log(log: &str, prefix: &str) -> Vec<Commit> {
+    let mut commits: Vec<Commit> = Vec::new();
     let mut fields = log.split('\0');
     while let Some(field) = fields.next() {
         let words: Vec<&str> = field.split_whitespace().collect();
         match words.as_slice() {
             [old_mode, mode, _, id, _] if old_mode.starts_with(':') => {
-                if let (Some(path), Some((_, changes))) = (fields.next(), commits.last_mut()) {
-                    changes.push(RawChange { path, mode, id });
+                let path = fields.next().and_then(|path| path.strip_prefix(prefix));
+                if let (Some(path), Some(commit)) = (path, commits.last_mut()) {
+                    let [path, mode, id] = [path, mode, id].map(str::to_owned);
+                    commit.changes.push(RawChange { path, mode, id });
                 }
             }
-            [id, date, parents @ ..] => {
-                if let Some(id) = CommitId::parse(id) {
-                    let commit = Commit {
-                        id,
-                        date: (*date).to_owned(),
-                        parent: parents.first().and_then(|id| CommitId::parse(id)),
-                        changes: Vec::new(),
-                    };
-                    commits.push((commit, Vec::new()));
-                }
-            }
+            [id, date, parents @ ..] => commits.extend(CommitId::parse(id).map(|id| Commit {
+                id,
+                date: (*date).to_owned(),
+                parent: parents.first().and_then(|id| CommitId::parse(id)),
+                changes: Vec::new(),
+            })),
             _ => {}
         }
     }
@@ -305,63 +317,39 @@ fn compare<'e>(
     let most = repository.context.config.limits.parsed_bytes;
     let mut copied: HashMap<&str, Lines> = HashMap::new();
     let mut versions = BTreeSet::new();
-    for commit in eras.iter().flat_map(|era| &era.commits) {
-        for (path, blob) in &commit.changes {
-            copied
-                .entry(path)
-                .or_insert_with(|| lines_in_copy(copy, path, most));
-            if let Some(blob) = blob {
-                versions.insert((blob.as_str(), (path.as_str(), blob.as_str())));
-            }
-        }
+    for change in all_changes(eras) {
+        let path = change.path.as_str();
+        copied
+            .entry(path)
+            .or_insert_with(|| lines_in_copy(copy, path, most));
+        versions.extend(change.blob().map(|blob| (blob, (path, blob))));
     }
     let versions = Vec::from_iter(versions);
     repository.fetch_blobs(versions.iter().map(|(blob, _)| *blob))?;
-    let mut overlaps = HashMap::new();
+    let mut scores = HashMap::new();
     repository.read_blobs(&versions, |&(path, blob), _, content| {
         let lines = Lines::of(&read_start(content, most)?);
-        let overlap = Overlap {
+        let score = Score {
+            files: 1,
+            identical_files: usize::from(lines == copied[path]),
             lines: lines.count(),
             shared: lines.shared_with(&copied[path]),
-            is_identical: lines == copied[path],
         };
-        overlaps.insert((path, blob), overlap);
+        scores.insert((path, blob), score);
         Ok(())
     })?;
     Ok(Comparison {
-        overlaps,
+        scores,
         copy_lines: copied.values().map(Lines::count).sum(),
     })
 }
 
 /// A file that the copy lacks, or that cannot be read, has no lines to match.
 fn lines_in_copy(copy: &Path, path: &str, most: u64) -> Lines {
-    if let Some(path) = join_inside("", path)
+    if let Ok(path) = BundlePath::existing(path)
         && let Ok(Some(bytes)) = read_if_file(&copy.join(path), most)
     {
         return Lines::of(&bytes);
     }
     Lines::default()
-}
-
-/// Replays an era, and scores the bundle as each commit left it.
-fn scores<'e>(era: &'e Era, comparison: &Comparison<'e>) -> Vec<(&'e str, &'e Commit, Score)> {
-    let mut files: BTreeMap<&str, Overlap> = BTreeMap::new();
-    let mut score = Score::default();
-    let mut scores = Vec::new();
-    for commit in &era.commits {
-        for (path, blob) in &commit.changes {
-            if let Some(old) = files.remove(path.as_str()) {
-                score.remove(old);
-            }
-            if let Some(blob) = blob
-                && let Some(new) = comparison.overlaps.get(&(path.as_str(), blob.as_str()))
-            {
-                files.insert(path, *new);
-                score.add(*new);
-            }
-        }
-        scores.push((era.folder.as_str(), commit, score));
-    }
-    scores
 }

@@ -5,12 +5,13 @@
 
 use std::path::Path;
 
-use super::repository::{Blobs, Repository, has_commit};
+use tracing::debug;
+
+use super::remote::GitRemote;
+use super::repository::{Blobs, Depth, Repository, has_commit};
 use crate::error::Result;
-use crate::source::address::Source;
-use crate::source::context::Context;
+use crate::process::locked;
 use crate::source::reference::CommitId;
-use crate::source::sharing::Semaphore;
 use crate::store::durable;
 use crate::tree::Digest;
 
@@ -18,69 +19,97 @@ use crate::tree::Digest;
 /// as repacking, and drops what no bundle needs any more.
 const MOST_PACK_FILES: usize = 400;
 
-pub struct Mirrors {
-    /// The cache's lock keeps other processes out, but would tell the user that threads wait too.
-    in_use: Semaphore,
-}
-
-impl Default for Mirrors {
-    fn default() -> Self {
-        Mirrors {
-            in_use: Semaphore::new(1),
-        }
+impl GitRemote<'_> {
+    /// Runs `work` alone in the mirror, once that has `commits`.
+    pub fn with_commits<T>(
+        self,
+        commits: &[&CommitId],
+        work: impl Fn(&Repository<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.with_mirror(commits[0], |mirror| {
+            for commit in commits {
+                self.fetch_commit(mirror, commit)?;
+            }
+            work(mirror)
+        })
     }
-}
 
-impl Mirrors {
-    /// Runs `work` alone in the mirror of `source`. `commit` is any of its commits.
-    pub fn with<T>(
-        &self,
-        context: Context<'_>,
-        source: &Source,
-        commit: &CommitId,
+    /// Runs `work` alone in the mirror, once that has the history up to `head`.
+    pub fn with_history<T>(
+        self,
+        head: &CommitId,
+        work: impl Fn(&Repository<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.check_reachable()?;
+        self.with_mirror(head, |mirror| {
+            mirror.fetch_commit(head, Depth::History)?;
+            work(mirror)
+        })
+    }
+
+    /// Runs `work` alone in the mirror, and again in an empty one if damage may have made it fail.
+    /// `sample` is any commit of the repository.
+    pub(super) fn with_mirror<T>(
+        self,
+        sample: &CommitId,
         work: impl Fn(&mut Repository<'_>) -> Result<T>,
     ) -> Result<T> {
-        let name = name_of(source);
-        let _permit = self.in_use.acquire(&name);
-        context.cache.in_mirror(&name, |folder| {
+        let name = self.mirror_name();
+        let _permit = self.state.mirrors.acquire(&name);
+        self.context.cache.in_mirror(&name, |folder| {
             if is_worn_out(folder) {
                 empty(folder)?;
             }
             let is_reused = folder.join("HEAD").exists();
-            let mut mirror = Repository::bare(context, folder, source, Blobs::OnDemand, commit)?;
+            let mut mirror = Repository::bare(self, folder, Blobs::OnDemand, sample)?;
             let result = work(&mut mirror);
             if result.is_ok() || !is_reused || !mirror.is_suspect() {
                 return result;
             }
             empty(folder)?;
-            let mut mirror = Repository::bare(context, folder, source, Blobs::OnDemand, commit)?;
+            let mut mirror = Repository::bare(self, folder, Blobs::OnDemand, sample)?;
             work(&mut mirror)
         })
     }
+
+    /// Fetches one commit without its history, unless that has failed before in this run.
+    pub(super) fn fetch_commit(self, mirror: &mut Repository<'_>, commit: &CommitId) -> Result<()> {
+        let key = format!("{} {commit}", self.source.request_key());
+        if let Some(error) = locked(&self.state.failed_fetches).get(&key) {
+            return Err(error.clone());
+        }
+        if !self.is_mirrored(commit) {
+            self.check_reachable()?;
+        }
+        let fetched = mirror.fetch_commit(commit, Depth::Commit);
+        if let Err(error) = &fetched
+            && !mirror.is_suspect()
+        {
+            locked(&self.state.failed_fetches).insert(key, error.clone());
+        }
+        fetched
+    }
+
+    /// Whether the mirror has `commit`, though perhaps not all of its files.
+    pub(super) fn is_mirrored(self, commit: &CommitId) -> bool {
+        has_commit(&self.context.cache.mirror(&self.mirror_name()), commit)
+    }
+
+    fn mirror_name(self) -> String {
+        Digest::of(self.source.key()).short()
+    }
 }
 
-/// Whether the mirror of `source` has `commit`, if not all of its files.
-pub fn has(context: Context<'_>, source: &Source, commit: &CommitId) -> bool {
-    has_commit(&context.cache.mirror(&name_of(source)), commit)
-}
-
-fn name_of(source: &Source) -> String {
-    Digest::of(source.key()).short()
-}
-
-/// Whether the mirror has too many packs, or the leavings of a fetch that was cut short.
+/// Whether the mirror has too many packs, or the temporary files of a fetch that was cut short.
 fn is_worn_out(folder: &Path) -> bool {
-    let Ok(packs) = std::fs::read_dir(folder.join("objects/pack")) else {
-        return false;
-    };
-    let names: Vec<_> = packs.flatten().map(|file| file.file_name()).collect();
-    let has_leavings = names
-        .iter()
-        .any(|name| name.as_encoded_bytes().starts_with(b"tmp_"));
-    has_leavings || names.len() > MOST_PACK_FILES
+    let packs = folder.join("objects/pack").read_dir().into_iter().flatten();
+    packs.flatten().enumerate().any(|(index, file)| {
+        index == MOST_PACK_FILES || file.file_name().as_encoded_bytes().starts_with(b"tmp_")
+    })
 }
 
 fn empty(folder: &Path) -> Result<()> {
+    debug!("starting the mirror {} anew", folder.display());
     durable::remove(folder)?;
     durable::create_folders_unflushed(folder, durable::Privacy::OwnerOnly).map(drop)
 }

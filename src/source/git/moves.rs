@@ -39,7 +39,7 @@ pub fn find(
             && let Some(blob) = item.blob()
             && !before.items.contains_key(file)
         {
-            candidates.push((blob, if is_file { file.as_str() } else { folder }));
+            candidates.push((blob, (blob, if is_file { file } else { folder })));
         }
     }
     if candidates.is_empty() {
@@ -57,12 +57,9 @@ pub fn find(
 
 /// The file that a folder is recognised by: its manifest, or else its first file.
 fn landmark<'t>(tree: &'t Tree, folder: &str) -> Option<&'t str> {
-    for name in crate::bundle::manifest_names() {
-        if tree.items.contains_key(&joined(folder, name)) {
-            return Some(name);
-        }
-    }
-    tree.under(folder).next().map(|(_, relative, _)| relative)
+    let mut names = crate::bundle::manifest_names();
+    let manifest = names.find(|name| tree.items.contains_key(&joined(folder, name)));
+    manifest.or_else(|| Some(tree.under(folder).next()?.1))
 }
 
 fn last_step(path: &str) -> &str {
@@ -74,7 +71,7 @@ fn alike<'p>(
     repository: &Repository<'_>,
     old_path: &str,
     original: &str,
-    candidates: &[(&str, &'p str)],
+    candidates: &[(&str, (&str, &'p str))],
 ) -> Result<Vec<&'p str>> {
     let most = repository.context.config.limits.parsed_bytes;
     let blobs = candidates.iter().map(|(blob, _)| *blob);
@@ -85,11 +82,7 @@ fn alike<'p>(
         Ok(())
     })?;
     let mut alike = Vec::new();
-    let labelled: Vec<_> = candidates
-        .iter()
-        .map(|&(blob, path)| (blob, (blob, path)))
-        .collect();
-    repository.read_blobs(&labelled, |&(blob, path), _, content| {
+    repository.read_blobs(candidates, |&(blob, path), _, content| {
         let lines = lines_of(&read_start(content, most)?);
         let is_rewritten = last_step(path) == last_step(old_path)
             && shared_lines(&lines, &known) >= LINES_LEFT_BY_A_REWRITE;

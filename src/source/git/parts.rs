@@ -1,76 +1,145 @@
-//! Cache entries that hold part of a commit. Each is named by its content, so every commit that
-//! leaves that part alone shares it.
+//! Makes the cache entries of commits. One that holds part of a commit is named by its content, so
+//! every commit that leaves that part alone shares it.
 
-use super::repository::Repository;
-use super::tree::{Layout, Tree, folder_before, joined, no_such_folder};
+use super::remote::GitRemote;
+use super::repository::{Blobs, Depth, Repository};
+use super::tree::{Layout, Tree, folder_before, joined};
 use crate::error::Result;
+use crate::process::locked;
 use crate::source::address::Source;
-use crate::source::context::Context;
 use crate::source::reference::CommitId;
 use crate::source::resolved::git_entry;
+use crate::source::unpack::{Unpacker, no_such_folder};
+use crate::store::Scratch;
 
 /// The folder of the cache that says which entry a commit came to.
 const PARTS: &str = "parts";
-/// For each part. An older commit is looked up in the mirror again.
+/// How many commits are remembered for each part. An older commit is looked up in the mirror again.
 const REMEMBERED_COMMITS: usize = 16;
 
-/// Which of the files at a source's `inside` are wanted.
+/// Which files of a commit are wanted.
 #[derive(Clone, Copy, Debug)]
 pub enum Part<'p> {
-    All,
-    /// Those whose paths end in one of these.
+    Whole,
+    /// The files at the source's `inside`.
+    Folder,
+    /// Of those, the ones whose paths end in one of these.
     Manifests(&'p [&'p str]),
+}
+
+impl GitRemote<'_> {
+    /// Names the entry that this part of `commit` came to, which may have left the cache since.
+    pub fn known_entry(self, commit: &CommitId, part: Part<'_>) -> Option<String> {
+        if let Part::Whole = part {
+            return Some(git_entry(self.source, commit.as_str()));
+        }
+        let mut known = known(self.context.cache.scratch, &key(self.source, part)).into_iter();
+        known.find_map(|(known, entry)| (known == *commit).then_some(entry))
+    }
+
+    fn cached_entry(self, commit: &CommitId, part: Part<'_>) -> Option<String> {
+        let entry = self.known_entry(commit, part);
+        entry.filter(|entry| self.context.cache.has(entry))
+    }
+
+    /// Makes the cache entry of part of a commit, and gives its name.
+    pub fn fetch(self, commit: &CommitId, part: Part<'_>) -> Result<String> {
+        if let Part::Whole = part {
+            return self.fetch_whole(commit);
+        }
+        self.with_mirror(commit, |mirror| {
+            // Another bundle's fetch may have brought it while this one waited.
+            if let Some(entry) = self.cached_entry(commit, part) {
+                return Ok(entry);
+            }
+            self.fetch_commit(mirror, commit)?;
+            match part {
+                Part::Manifests(endings) => store_manifests(mirror, commit, self.source, endings),
+                _ => store_folders(mirror, commit, self.source, &self.siblings(commit)),
+            }
+        })
+    }
+
+    fn fetch_whole(self, commit: &CommitId) -> Result<String> {
+        let (cache, source) = (self.context.cache, self.source);
+        let entry = git_entry(source, commit.as_str());
+        let root = source.with_inside(String::new());
+        let export = |repository: &Repository<'_>, unpacker: &mut Unpacker<'_>| {
+            let tree = repository.list(commit, &[]);
+            let tree = tree.map_err(|error| error.about(source.key()))?;
+            let layout = Layout(Vec::from_iter(tree.items));
+            repository.fetch_blobs(layout.blobs())?;
+            let exported = repository.export(&layout, unpacker);
+            exported.map_err(|error| error.about(source.key()))
+        };
+        // A look at its manifests may have brought the commit, and from some servers all of it.
+        if self.is_mirrored(commit) {
+            self.with_commits(&[commit], |mirror| {
+                cache.build(&entry, &root, commit.as_str(), |unpacker, _| {
+                    export(mirror, unpacker)
+                })
+            })?;
+            return Ok(entry);
+        }
+        self.context.network.check_online(source)?;
+        self.check_reachable()?;
+        cache.build(&entry, &root, commit.as_str(), |unpacker, workspace| {
+            let mut repository = Repository::bare(self, workspace, Blobs::All, commit)?;
+            repository.fetch_commit(commit, Depth::Commit)?;
+            export(&repository, unpacker)
+        })?;
+        Ok(entry)
+    }
+
+    /// Lists the other announced folders at the same ref of the repository that the cache lacks.
+    fn siblings(self, commit: &CommitId) -> Vec<Source> {
+        let mut others = locked(&self.state.announced).clone();
+        others.retain(|source| {
+            let other = GitRemote { source, ..self };
+            source.request_key() == self.source.request_key()
+                && source.reference() == self.source.reference()
+                && !source.inside.is_empty()
+                && source.inside != self.source.inside
+                && other.cached_entry(commit, Part::Folder).is_none()
+        });
+        others
+    }
 }
 
 fn key(source: &Source, part: Part<'_>) -> String {
     let endings = match part {
-        Part::All => String::new(),
         Part::Manifests(endings) => endings.join("\0"),
+        Part::Whole | Part::Folder => String::new(),
     };
     format!("{}\0{}\0{endings}", source.key(), source.inside)
 }
 
-fn known(context: Context<'_>, key: &str) -> Vec<(CommitId, String)> {
-    context.cache.recall(PARTS, key).unwrap_or_default()
-}
-
-/// The entry that this part of `commit` came to, which may have left the cache since.
-pub fn recall(
-    context: Context<'_>,
-    source: &Source,
-    commit: &CommitId,
-    part: Part<'_>,
-) -> Option<String> {
-    let known = known(context, &key(source, part));
-    let (_, entry) = known.into_iter().find(|(known, _)| known == commit)?;
-    Some(entry)
+fn known(scratch: &Scratch, key: &str) -> Vec<(CommitId, String)> {
+    scratch.load(PARTS, key).unwrap_or_default()
 }
 
 /// Makes the entry for `layout`, unless the cache has it, and gives its name.
-pub fn store(
+fn store(
     repository: &Repository<'_>,
     source: &Source,
     commit: &CommitId,
     part: Part<'_>,
     layout: &Layout,
 ) -> Result<String> {
-    let context = repository.context;
+    let cache = repository.context.cache;
     let entry = entry_of(source, layout);
-    context
-        .cache
-        .build(&entry, source, commit.as_str(), |unpacker, _| {
-            repository.export(layout, unpacker)?;
-            if layout.0.is_empty() {
-                unpacker.add_folder(&source.inside)?;
-            }
-            Ok(())
-        })?;
+    cache.build(&entry, source, commit.as_str(), |unpacker, _| {
+        if layout.0.is_empty() {
+            return unpacker.add_folder(&source.inside);
+        }
+        repository.export(layout, unpacker)
+    })?;
     let key = key(source, part);
-    let mut known = known(context, &key);
+    let mut known = known(cache.scratch, &key);
     known.retain(|(other, _)| other != commit);
     known.insert(0, (commit.clone(), entry.clone()));
     known.truncate(REMEMBERED_COMMITS);
-    context.cache.remember(PARTS, &key, &known);
+    cache.scratch.save(PARTS, &key, &known);
     Ok(entry)
 }
 
@@ -81,7 +150,7 @@ fn entry_of(source: &Source, layout: &Layout) -> String {
 }
 
 /// Fetches in one call what the cache lacks of these layouts.
-pub fn fetch_missing<'l>(
+fn fetch_missing<'l>(
     repository: &Repository<'_>,
     layouts: impl IntoIterator<Item = (&'l Source, &'l Layout)>,
 ) -> Result<()> {
@@ -115,13 +184,13 @@ pub fn store_folders(
     let all = along.iter().map(|(other, layout)| (*other, layout));
     fetch_missing(repository, all.chain([(source, &own)]))?;
     for (other, layout) in &along {
-        let _ = store(repository, other, commit, Part::All, layout);
+        let _ = store(repository, other, commit, Part::Folder, layout);
     }
-    store(repository, source, commit, Part::All, &own).map_err(|error| error.about(source))
+    store(repository, source, commit, Part::Folder, &own).map_err(|error| error.about(source))
 }
 
 /// Fetches and stores the files below `source` whose paths end in one of `endings`.
-pub fn store_manifests(
+fn store_manifests(
     repository: &Repository<'_>,
     commit: &CommitId,
     source: &Source,
@@ -137,13 +206,8 @@ pub fn store_manifests(
     }
     let layout = manifests(&tree, folder, endings).map_err(|error| error.about(source))?;
     fetch_missing(repository, [(source, &layout)])?;
-    store(
-        repository,
-        source,
-        commit,
-        Part::Manifests(endings),
-        &layout,
-    )
+    let part = Part::Manifests(endings);
+    store(repository, source, commit, part, &layout)
 }
 
 fn manifests(tree: &Tree, folder: &str, endings: &[&str]) -> Result<Layout> {

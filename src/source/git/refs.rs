@@ -7,17 +7,16 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, did_you_mean};
 use crate::source::address::Source;
 use crate::source::reference::{CommitId, GitRef};
-use crate::source::resolved::{ResolvedSource, Revision};
+use crate::source::resolved::ResolvedSource;
 use crate::store::now;
 use crate::tree::{VersionRange, parse_version};
 
 /// Which refs a repository is asked for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Scope {
     /// A forge may have a hundred thousand others, one for each pull request.
     BranchesAndTags,
     /// The only way to learn the default branch.
-    #[default]
     All,
 }
 
@@ -51,9 +50,7 @@ pub struct Refs {
     pub at: i64,
     /// By full name; a tag has the commit that it leads to.
     commits: BTreeMap<String, CommitId>,
-    #[serde(default)]
     default_branch: Option<String>,
-    #[serde(default)]
     scope: Scope,
 }
 
@@ -96,7 +93,7 @@ impl Refs {
     pub fn resolve(&self, source: &Source) -> Result<ResolvedSource> {
         match source.reference() {
             None => self.resolve_default(source),
-            Some(GitRef::Commit(commit)) => Ok(at_commit(source, commit)),
+            Some(GitRef::Commit(commit)) => Ok(source.at_commit(commit)),
             Some(GitRef::Range(range)) => self.resolve_range(source, range),
             Some(GitRef::Name(name)) => self.resolve_name(source, name),
         }
@@ -135,14 +132,14 @@ impl Refs {
         };
         Ok(ResolvedSource {
             branch: Some(branch.unwrap_or("HEAD").to_owned()),
-            ..at_commit(source, commit)
+            ..source.at_commit(commit)
         })
     }
 
     fn resolve_range(&self, source: &Source, range: &VersionRange) -> Result<ResolvedSource> {
         let newest = range.newest(self.names("refs/tags/"));
         if let Some(commit) = newest.and_then(|tag| self.tag(tag)) {
-            return Ok(at_commit(source, commit));
+            return Ok(source.at_commit(commit));
         }
         let versions = self.names("refs/tags/");
         let versions = versions.filter_map(|tag| Some((parse_version(tag)?, tag)));
@@ -156,7 +153,7 @@ impl Refs {
 
     fn resolve_name(&self, source: &Source, name: &str) -> Result<ResolvedSource> {
         if let Some(commit) = self.named(source, name)? {
-            return Ok(at_commit(source, commit));
+            return Ok(source.at_commit(commit));
         }
         // A pasted page does not show where its ref ends and its path begins.
         let mut longer = name.to_owned();
@@ -167,7 +164,7 @@ impl Refs {
             inside = rest;
             if let Some(commit) = self.named(source, &longer)? {
                 let source = source.with_inside(inside.to_owned());
-                return Ok(at_commit(&source.with_ref(GitRef::Name(longer)), commit));
+                return Ok(source.with_ref(GitRef::Name(longer)).at_commit(commit));
             }
         }
         if name.ends_with(".x")
@@ -198,9 +195,4 @@ impl Refs {
             (branch, tag) => Ok(branch.or(tag).or(self.commits.get(name))),
         }
     }
-}
-
-/// `source` at a commit that is known to be the right one.
-pub fn at_commit(source: &Source, commit: &CommitId) -> ResolvedSource {
-    ResolvedSource::current(source, Some(Revision::Commit(commit.clone())))
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use super::command::{Git, GitError};
 use super::failure::Cause;
+use super::remote::GitRemote;
 use super::tree::{Item, Layout, Tree};
 use crate::error::{Error, IoContext, Result};
 use crate::source::address::Source;
@@ -69,21 +70,20 @@ impl<'c> Repository<'c> {
     /// A bare repository of ours for `source`, made if `folder` has none. `sample` is any of its
     /// commits, which tells the hash function.
     pub fn bare(
-        context: Context<'c>,
+        remote: GitRemote<'c>,
         folder: &'c Path,
-        source: &'c Source,
         blobs: Blobs,
         sample: &CommitId,
     ) -> Result<Self> {
         if !folder.join("HEAD").exists() {
             let format = format!("--object-format={}", sample.object_format());
-            Git::local(context, folder)
+            Git::local(remote.context, folder)
                 .args(["init", "--quiet", "--bare", "--template=", &format])
                 .output()?;
         }
         Ok(Repository {
-            remote: Some((source, blobs)),
-            ..Repository::checkout(context, folder)
+            remote: Some((remote.source, blobs)),
+            ..Repository::checkout(remote.context, folder)
         })
     }
 
@@ -112,6 +112,14 @@ impl<'c> Repository<'c> {
     pub fn read<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
         let output = self.git().args(args).text();
         output.map_err(|failure| self.error(failure))
+    }
+
+    /// Gives a line for each of `objects`: `ID TYPE SIZE`, or `NAME missing`.
+    fn describe<'a>(&self, objects: impl IntoIterator<Item = &'a str>) -> Result<String> {
+        let git = self.git().args(["cat-file", "--batch-check"]);
+        git.input(objects)
+            .text()
+            .map_err(|failure| self.error(failure))
     }
 
     /// Runs one `git fetch`. `wants` are refspecs or object ids.
@@ -144,16 +152,11 @@ impl<'c> Repository<'c> {
             .map(drop)
     }
 
-    /// Whether an earlier fetch brought `commit`.
-    pub fn has(&self, commit: &CommitId) -> bool {
-        has_commit(self.folder, commit)
-    }
-
     /// Makes sure that `commit` and its trees are here.
     pub fn fetch_commit(&mut self, commit: &CommitId, depth: Depth) -> Result<()> {
         self.wanted = Some((commit.clone(), depth));
         let is_deep_enough = depth == Depth::Commit || !self.folder.join("shallow").exists();
-        if self.has(commit) && is_deep_enough {
+        if has_commit(self.folder, commit) && is_deep_enough {
             return Ok(());
         }
         let refspec = format!("+{commit}:{}", ref_of(commit));
@@ -196,8 +199,7 @@ impl<'c> Repository<'c> {
         if blobs.is_empty() || !matches!(self.remote, Some((_, Blobs::OnDemand))) {
             return Ok(());
         }
-        let report = self.git().args(["cat-file", "--batch-check"]).input(blobs);
-        let report = report.text().map_err(|failure| self.error(failure))?;
+        let report = self.describe(blobs)?;
         let missing: Vec<&str> = report
             .lines()
             .filter_map(|line| line.strip_suffix(" missing"))
@@ -235,12 +237,7 @@ impl<'c> Repository<'c> {
 
     /// git's id for a folder of `commit`. That there is none is an answer, not a failure.
     pub fn tree_id(&self, commit: &CommitId, folder: &str) -> Result<Option<String>> {
-        let name = format!("{commit}:{folder}");
-        let git = self
-            .git()
-            .args(["cat-file", "--batch-check"])
-            .input([name.as_str()]);
-        let answer = git.text().map_err(|failure| self.error(failure))?;
+        let answer = self.describe([format!("{commit}:{folder}").as_str()])?;
         match answer.split_whitespace().collect::<Vec<_>>().as_slice() {
             [id, "tree", _size] => Ok(Some((*id).to_owned())),
             _ => Ok(None),
@@ -289,8 +286,11 @@ impl<'c> Repository<'c> {
         }
         self.context.config.limits.check_size(files.len(), 0)?;
         self.read_blobs(&files, |(path, kind), size, content| {
-            let start = content.fill_buf().unwrap_or_default();
-            if start.starts_with(LFS_POINTER) {
+            // An error here comes again when the unpacker reads.
+            if content
+                .fill_buf()
+                .is_ok_and(|start| start.starts_with(LFS_POINTER))
+            {
                 let note = "is a Git LFS pointer; the file that it stands for is not fetched";
                 unpacker.note(path, note);
             }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::bundle::link_stays_inside;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::limits::Limits;
+use crate::source::unpack::{no_such_folder, refused_link};
 use crate::tree::{Digest, FileKind, is_junk};
 
 /// As many as Linux follows in one path.
@@ -24,19 +25,16 @@ pub enum Item {
     Misnamed,
 }
 
-impl Item {
-    /// From a mode and an object id, as git prints them.
-    pub fn of(mode: &str, id: &str) -> Item {
-        let kind = match mode {
-            "100755" => FileKind::Executable,
-            "120000" => FileKind::Link,
-            _ if mode.starts_with("100") => FileKind::Plain,
-            _ => return Item::Submodule,
-        };
-        let blob = id.to_owned();
-        Item::File { kind, blob }
+/// Reads a mode as git prints it. Only files and links have a kind.
+pub fn file_kind(mode: &str) -> Option<FileKind> {
+    match mode {
+        "100755" => Some(FileKind::Executable),
+        "120000" => Some(FileKind::Link),
+        _ => mode.starts_with("100").then_some(FileKind::Plain),
     }
+}
 
+impl Item {
     pub fn blob(&self) -> Option<&str> {
         match self {
             Item::File { blob, .. } => Some(blob),
@@ -91,7 +89,10 @@ impl Tree {
             };
             let mut facts = facts.split(' ');
             let item = match (facts.next(), facts.next_back()) {
-                (Some(mode), Some(id)) if record.as_bytes() == bytes => Item::of(mode, id),
+                (Some(mode), Some(id)) if record.as_bytes() == bytes => {
+                    let blob = id.to_owned();
+                    file_kind(mode).map_or(Item::Submodule, |kind| Item::File { kind, blob })
+                }
                 _ => Item::Misnamed,
             };
             tree.items.insert(path.to_owned(), item);
@@ -211,14 +212,4 @@ pub fn folder_before<'p>(path: &'p str, ending: &str) -> Option<&'p str> {
         return Some(folder);
     }
     folder.strip_suffix('/')
-}
-
-pub fn no_such_folder(folder: &str) -> Error {
-    Error::not_found(format!("it has no `{folder}`"))
-        .with_hint("check the subdirectory in the address")
-}
-
-fn refused_link(path: &str, why: &str) -> Error {
-    Error::new(format!("its link `{path}` {why}"))
-        .with_hint("nothing of it was used; ask its author to remove the link")
 }

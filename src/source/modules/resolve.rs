@@ -2,7 +2,7 @@
 
 use super::subject::{ModuleFiles, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{Place, ResolvedSource, Source, Sources};
+use crate::source::{ResolvedSource, Source, Sources};
 use crate::store::{Location, ModuleRecord};
 
 /// A module or include as the record will hold it, and how that was learned.
@@ -96,6 +96,6 @@ impl Sources<'_> {
 fn is_known_without_files(resolved: &ResolvedSource, recorded: Option<&str>) -> bool {
     match resolved.outage() {
         Some(_) => resolved.revision_text().as_deref() == recorded,
-        None => matches!(resolved.source.place, Place::Git { .. }),
+        None => resolved.source.is_repository(),
     }
 }

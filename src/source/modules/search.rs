@@ -26,10 +26,7 @@ pub struct Declared {
 type ModulesById = BTreeMap<String, Declared>;
 
 /// An include whose files can be read, with the revision of its source if it has one.
-struct Fetched {
-    path: TreePath,
-    resolved: Option<Resolved>,
-}
+type Fetched = (TreePath, Option<Resolved>);
 
 /// One walk through an agent's includes.
 pub struct Search<'a> {
@@ -75,6 +72,7 @@ impl<'a> Search<'a> {
             return Err(Error::invalid(message)
                 .with_hint("if you trust it, raise `limits.include_depth` in config.yaml"));
         }
+        tracing::trace!("reading the modules and includes of {name}");
         let Some(declarations) = self.read(file)? else {
             return Ok(ModulesById::new());
         };
@@ -166,15 +164,15 @@ impl<'a> Search<'a> {
         });
         let mut paths = Vec::new();
         for (include, result) in includes.iter().zip(results) {
-            let Some(fetched) = result? else {
+            let Some((path, resolved)) = result? else {
                 paths.push(None);
                 continue;
             };
-            if let Some(resolved) = fetched.resolved {
+            if let Some(resolved) = resolved {
                 self.record_include(resolved, Some(&include.source));
             }
-            self.learn_names(&fetched.path)?;
-            paths.push(Some(fetched.path));
+            self.learn_names(&path)?;
+            paths.push(Some(path));
         }
         Ok(paths)
     }
@@ -191,10 +189,7 @@ impl<'a> Search<'a> {
 
     fn fetch(&self, path: TreePath) -> Result<Fetched> {
         let Tree::Source(whole) = &path.tree else {
-            return Ok(Fetched {
-                path,
-                resolved: None,
-            });
+            return Ok((path, None));
         };
         let recorded = self.subject.recorded_includes;
         let resolved = self.sources.resolve_module(
@@ -212,13 +207,8 @@ impl<'a> Search<'a> {
         if whole.is_archive() && inside.is_empty() {
             inside = archive_top(&files).unwrap_or_default();
         }
-        Ok(Fetched {
-            path: TreePath {
-                tree: Tree::Fetched(whole.clone(), files),
-                path: inside,
-            },
-            resolved: Some(resolved),
-        })
+        let tree = Tree::Fetched(whole.clone(), files);
+        Ok((TreePath { tree, path: inside }, Some(resolved)))
     }
 
     /// Keeps one record for each source, with every way in which its address is written.
@@ -280,18 +270,15 @@ impl<'a> Search<'a> {
         if source.local_path().is_none() && source.inside.is_empty() {
             return Ok(());
         }
-        let fetched = self.fetch(TreePath::of(source))?;
-        let mut manifests = fetched
-            .path
-            .enclosing_manifests(self.subject.has)
-            .into_iter();
+        let (path, resolved) = self.fetch(TreePath::of(source))?;
+        let mut manifests = path.enclosing_manifests(self.subject.has).into_iter();
         let Some(manifest) =
             manifests.find(|manifest| self.name_in(manifest).as_deref() == Some(name))
         else {
             return Ok(());
         };
         self.locator.name_bundle(name.to_owned(), &manifest);
-        if let Some(resolved) = fetched.resolved {
+        if let Some(resolved) = resolved {
             self.record_include(resolved, None);
         }
         Ok(())

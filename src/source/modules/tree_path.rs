@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::bundle::Kind;
 use crate::document::Format;
 use crate::source::{Source, join_inside};
 
-/// The names that make a folder a bundle, in the order that Amplifier tries them.
-const MANIFESTS: [&str; 2] = ["bundle.md", "bundle.yaml"];
 /// What may be left off the name of an included file.
 const ENDINGS: [&str; 3] = [".yaml", ".yml", ".md"];
 
@@ -139,9 +138,8 @@ impl TreePath {
     }
 
     fn manifests_in(&self, folder: &str) -> Vec<TreePath> {
-        let paths = MANIFESTS
-            .iter()
-            .filter_map(|name| join_inside(folder, name));
+        let names = Kind::Amplifier.traits().manifests.iter();
+        let paths = names.filter_map(|name| join_inside(folder, name));
         paths.map(|path| self.at(path)).collect()
     }
 }

@@ -1,0 +1,54 @@
+//! A git source as one run reaches it, and what the run has learned of all remotes.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use super::refs::{Refs, Scope};
+use crate::error::Error;
+use crate::process::locked;
+use crate::source::address::Source;
+use crate::source::context::Context;
+use crate::source::reference::CommitId;
+use crate::source::sharing::{Once, Semaphore};
+
+/// What the threads of one run share about git remotes.
+#[derive(Default)]
+pub struct GitState {
+    /// The refs that remotes have listed in this run.
+    pub(super) listed: Once<Arc<Refs>>,
+    /// The refs that they listed in earlier runs, read from the cache.
+    pub(super) remembered: Once<Option<Arc<Refs>>>,
+    /// The whole ids of abbreviated commits.
+    pub(super) expanded: Once<CommitId>,
+    /// The repositories of which some source needs more than branches and tags.
+    pub(super) needs_all_refs: Mutex<HashSet<String>>,
+    /// The sources that this run is going to read.
+    pub(super) announced: Mutex<Vec<Source>>,
+    /// A fetch that has failed is not waited for again by each bundle of its repository.
+    pub(super) failed_fetches: Mutex<HashMap<String, Error>>,
+    /// The cache's lock keeps other processes out, but would tell the user that threads wait too.
+    pub(super) mirrors: Semaphore<1>,
+}
+
+/// One git source. Its methods resolve its ref, and fetch its commits into the cache.
+#[derive(Clone, Copy)]
+pub struct GitRemote<'a> {
+    pub context: Context<'a>,
+    pub state: &'a GitState,
+    pub source: &'a Source,
+}
+
+impl GitRemote<'_> {
+    /// Notes that the source will be read, so that it shares one `ls-remote` and one fetch with
+    /// the other sources of its repository.
+    pub fn announce(self) {
+        self.note_scope();
+        locked(&self.state.announced).push(self.source.clone());
+    }
+
+    pub(super) fn note_scope(self) {
+        if Scope::of(self.source) == Scope::All {
+            locked(&self.state.needs_all_refs).insert(self.source.key());
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Searches in the history of a git source. Each gives `None` for a source of another kind.
+
+use std::path::Path;
+
+use super::address::Source;
+use super::git::history::{self, Base, ContentTest};
+use super::git::{Git, Repository, moves};
+use super::reference::CommitId;
+use super::resolved::ResolvedSource;
+use super::sources::Sources;
+use crate::error::{Error, Result};
+
+impl Sources<'_> {
+    /// Finds the bundle that was at `old` in the commit of `new`, if one place clearly is it.
+    pub fn find_move(
+        &self,
+        old: &ResolvedSource,
+        new: &ResolvedSource,
+    ) -> Result<Option<ResolvedSource>> {
+        let (Some(from), Some(to)) = (old.commit(), new.commit()) else {
+            return Ok(None);
+        };
+        let inside = self.git(&old.source).with_commits(&[from, to], |mirror| {
+            moves::find(mirror, from, &old.source.inside, to)
+        })?;
+        Ok(inside.map(|inside| new.with_inside(inside)))
+    }
+
+    /// Finds the commit closest to `copy` in the history of a git address, or of a directory inside
+    /// a checkout. The search follows the bundle back through the folders that it was moved from.
+    pub fn find_base(&self, resolved: &ResolvedSource, copy: &Path) -> Result<Option<Base>> {
+        let source = &resolved.source;
+        match (resolved.commit(), source.local_path()) {
+            (Some(head), _) => self
+                .git(source)
+                .with_history(head, |mirror| history::closest(mirror, source, head, copy)),
+            (None, Some(folder)) if folder.is_dir() => self.find_base_in_checkout(&folder, copy),
+            _ => Ok(None),
+        }
+    }
+
+    fn find_base_in_checkout(&self, folder: &Path, copy: &Path) -> Result<Option<Base>> {
+        let question = ["rev-parse", "--show-toplevel", "--show-prefix", "HEAD"];
+        let answer = match Git::local(self.context(), folder).args(question).text() {
+            Ok(answer) => answer,
+            Err(failure) if failure.error.to_string().contains("dubious ownership") => {
+                let error = Error::new(failure.error.to_string());
+                return Err(error.leaving("its history cannot be searched").with_hint(
+                    "if you trust its owner, add the checkout to git's `safe.directory`; or name the \
+                     release that the copy was made from with --base",
+                ));
+            }
+            // No checkout, no commit yet, or no git: there is then no history to search.
+            Err(_) => return Ok(None),
+        };
+        if let [top, prefix, head] = answer.lines().collect::<Vec<_>>()[..]
+            && let Some(head) = CommitId::parse(head)
+        {
+            let source = Source::path(top).with_inside(prefix.trim_end_matches('/').to_owned());
+            let repository = Repository::checkout(self.context(), Path::new(top));
+            return history::closest(&repository, &source, &head, copy);
+        }
+        Ok(None)
+    }
+
+    /// Finds the commit and folder, in the history of `resolved`, whose git tree has this id.
+    pub fn find_tree(&self, resolved: &ResolvedSource, id: &str) -> Result<Option<ResolvedSource>> {
+        // The id comes from another program's record, and may be of another hash function.
+        let source = &resolved.source;
+        match (resolved.commit(), CommitId::parse(id)) {
+            (Some(head), Some(id)) if id.object_format() == head.object_format() => {
+                let search =
+                    |mirror: &Repository<'_>| history::find_tree(mirror, source, head, &id);
+                self.git(source).with_history(head, search)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Finds the commit and folder, in the history of `resolved`, whose files pass `test`.
+    pub fn find_content(
+        &self,
+        resolved: &ResolvedSource,
+        test: ContentTest<'_>,
+    ) -> Result<Option<ResolvedSource>> {
+        let Some(head) = resolved.commit() else {
+            return Ok(None);
+        };
+        self.git(&resolved.source).with_history(head, |mirror| {
+            history::find_content(mirror, &resolved.source, head, test)
+        })
+    }
+
+    /// Gives git's id for the folder at `resolved`, which identical copies share. No file is fetched.
+    pub fn tree_id(&self, resolved: &ResolvedSource) -> Option<String> {
+        let (source, commit) = (&resolved.source, resolved.commit()?);
+        self.git(source)
+            .with_commits(&[commit], |mirror| mirror.tree_id(commit, &source.inside))
+            .inspect_err(|error| tracing::debug!("no tree id for {source}: {error}"))
+            .ok()?
+    }
+}
