@@ -115,6 +115,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn is_caused_by<E: std::error::Error + 'static>(&self) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.is::<E>())
+    }
+
     pub(crate) fn of_kind(self, kind: ErrorKind) -> Self {
         Error { kind, ..self }
     }

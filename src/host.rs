@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::agent::{recover_all, with_live_current};
 use crate::document::Data;
 use crate::error::Error;
 use crate::merge::redact::mask_urls;
@@ -10,8 +11,7 @@ use crate::operations::install::{IfPresent, Install};
 use crate::operations::resolve::Resolution;
 use crate::operations::rollback::Undo;
 use crate::operations::running::Mode;
-use crate::operations::upgrade::Pins;
-use crate::operations::{self, Action, Attempt, Outcome, Placement, Subject};
+use crate::operations::{self, Action, Attempt, Outcome, PlacementRequest, Subject};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Candidate, Context, Drift, Fingerprint, Settings, Status, lookup};
 use crate::process::on_deep_stacks;
@@ -63,7 +63,7 @@ impl Home {
 
     /// The slugs of the installed agents.
     pub fn agents(&self) -> Result<Vec<String>, Error> {
-        let records = self.0.ledger.agents()?;
+        let records = self.0.records.all()?;
         Ok(records
             .iter()
             .map(|record| record.slug.to_string())
@@ -75,7 +75,7 @@ impl Home {
         self.change(FreshnessPolicy::Always, |context| {
             let candidate = Candidate::from(lookup::bundle(context, source)?);
             let how = Install {
-                placement: Placement::default(),
+                placement: PlacementRequest::default(),
                 mode: Mode::Apply,
                 if_present: IfPresent::Fail,
             };
@@ -87,7 +87,11 @@ impl Home {
     pub fn plan(&self, agent: &str) -> Result<Report, Error> {
         self.run(FreshnessPolicy::Always, |context| {
             let agent = lookup::agent(context, agent, None)?;
-            let forecast = only(operations::diff::diff(context, &[agent], Pins::Override))?;
+            let forecast = only(operations::diff::diff(
+                context,
+                &[agent],
+                Default::default(),
+            ))?;
             Ok(Report {
                 fingerprint: forecast.fingerprint,
                 ..Report::of_status(forecast.status)
@@ -125,8 +129,7 @@ impl Home {
         };
         self.change(FreshnessPolicy::Never(None), |context| {
             let record = lookup::agent(context, agent, None)?.record;
-            let open =
-                OpenConflicts::find(context, &operations::with_live_current(context, record)?)?;
+            let open = OpenConflicts::find(context, &with_live_current(context, record)?)?;
             let chosen = open.select(&[address.parse()?])?;
             if chosen.len() > 1 && matches!(verdict, Verdict::Value(_)) {
                 let error = Error::usage(format!(
@@ -170,7 +173,7 @@ impl Home {
         operation: impl FnOnce(&Context<'_>) -> Result<Outcome, Error> + Send,
     ) -> Result<Report, Error> {
         self.run(freshness, |context| {
-            operations::recover_all(context)?;
+            recover_all(context)?;
             Report::of_outcome(operation(context)?)
         })
     }

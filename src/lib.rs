@@ -37,6 +37,8 @@ pub mod fuzzing;
 
 mod operations;
 
+mod agent;
+
 mod plan;
 
 mod runtime;

@@ -1,12 +1,12 @@
-//! Reads single files, within limits and without trusting that they have stayed as they were.
+//! Reads and copies single files, within limits and without trusting that they have stayed as they were.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use crate::error::{Error, IoContext, Result};
 use crate::limits::is_too_dense;
-use crate::platform;
-use crate::tree::{Digest, FileState};
+use crate::platform::{self, Purpose};
+use crate::tree::{Digest, FileKind, FileState};
 
 /// Reads a file that a listing describes, and makes sure that it is still that file.
 pub fn read_file(path: &Path, state: &FileState) -> Result<Vec<u8>> {
@@ -70,4 +70,17 @@ pub fn changed_meanwhile(path: &Path) -> Error {
 /// Whether `path` is a directory with anything in it.
 pub fn has_entries(path: &Path) -> bool {
     std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+}
+
+/// Writes one file of a throwaway copy, with its folders. Nothing is flushed.
+pub fn write_copy(path: &Path, kind: FileKind, bytes: &[u8]) -> Result<()> {
+    let created = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let written = created.and_then(|()| match kind {
+        FileKind::Link => platform::create_link(bytes, path),
+        FileKind::Plain => platform::create_file(path, Purpose::Data, None)?.write_all(bytes),
+        FileKind::Executable => {
+            platform::create_file(path, Purpose::Program, None)?.write_all(bytes)
+        }
+    });
+    written.at("write", path)
 }

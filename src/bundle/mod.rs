@@ -18,7 +18,7 @@ pub use crate::tree::RESERVED_PREFIX; // TEMP-ALIAS
 pub use complete::{check_complete, check_new_paths};
 pub use declarations::{Declarations, DeclaredInclude, check_module_id};
 pub use export::read_export;
-pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file};
+pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file, write_copy};
 pub use finding::{Finding, Severity};
 pub use identity::{Candidate, Identity, Recognition};
 pub use kinds::{Kind, manifest_names, plugin};

@@ -2,25 +2,42 @@
 
 use super::finish::{Finished, Finisher, Moment};
 use super::transaction::{ChangedFiles, Transaction};
-use super::{stage, steps};
+use super::{Commit, stage, steps};
 use crate::error::{Error, Result};
 use crate::process::{self, Unfinished};
-use crate::store::{Journal, Ledger, Lock, Store};
+use crate::store::{Journal, Ledger, Lock, Record, Store};
+use crate::tree::Slug;
 
 const UNCHANGED: &str = "nothing was changed";
 
-/// Stages, commits and finishes a transaction.
+/// Stages, commits and finishes a change to the agent whose record is `before`.
 ///
-/// The caller holds the agent's lock, and has recovered any earlier run.
-pub fn commit(store: &Store, transaction: &Transaction<'_>) -> Result<Finished> {
+/// Only a `LockedAgent` calls this: it holds the agent's lock, and has recovered any earlier run.
+pub fn commit(
+    store: &Store,
+    slug: &Slug,
+    before: Option<&Record>,
+    commit: &Commit<'_>,
+) -> Result<Finished> {
     let ledger = &store.ledger;
-    let _place = claim_place(ledger, transaction)?;
+    let root = &match commit.after.as_ref().or(before) {
+        Some(record) => record.live(&store.homes),
+        None => store.homes.agents().join(slug),
+    };
+    let transaction = &Transaction {
+        slug,
+        root,
+        before,
+        commit,
+    };
+    let _place = claim_place(store, transaction)?;
     let _unfinished = Unfinished::begin()?;
     let content_in_use = ledger.use_content()?;
     let files = transaction.changed_files();
     let journal = transaction.journal(&files);
     let mut journal = journal.map_err(|error| error.leaving(UNCHANGED))?;
-    ledger
+    store
+        .records
         .admit(&mut journal)
         .map_err(|error| error.leaving(UNCHANGED))?;
 
@@ -30,7 +47,7 @@ pub fn commit(store: &Store, transaction: &Transaction<'_>) -> Result<Finished> 
             .begin(&journal)
             .map_err(|error| error.leaving(UNCHANGED))?;
     }
-    let committed = stage_and_commit(ledger, transaction, &mut journal, &files);
+    let committed = stage_and_commit(store, transaction, &mut journal, &files);
     drop(content_in_use);
     if let Err(error) = committed {
         return Err(clean_up(ledger, &journal, error));
@@ -38,23 +55,24 @@ pub fn commit(store: &Store, transaction: &Transaction<'_>) -> Result<Finished> 
 
     let finisher = Finisher {
         store,
-        options: transaction.options,
+        options: commit.options,
         moment: Moment::AfterCommit,
     };
     finisher.finish(journal)
 }
 
 fn stage_and_commit(
-    ledger: &Ledger,
+    store: &Store,
     transaction: &Transaction<'_>,
     journal: &mut Journal,
     files: &ChangedFiles,
 ) -> Result<()> {
-    let parts = stage::stage(ledger, transaction, journal, files)?;
+    let parts = stage::stage(&store.ledger, transaction, journal, files)?;
+    store.records.prepare(journal, &parts)?;
     steps::check_unchanged(journal)?;
     process::check_interrupt()?;
     journal.is_committed = true;
-    ledger.commit(journal, parts)
+    store.ledger.commit(journal, parts)
 }
 
 /// A commit that reported failure may still have happened, so what the ledger says decides.
@@ -74,16 +92,15 @@ fn clean_up(ledger: &Ledger, journal: &Journal, error: Error) -> Error {
 
 /// Two installs could choose one directory. So each takes a lock that all agents share, and checks
 /// again that the directory is free.
-fn claim_place(ledger: &Ledger, transaction: &Transaction<'_>) -> Result<Option<Lock>> {
-    let (None, Some(arriving)) = (transaction.before, &transaction.after) else {
-        return Ok(None);
-    };
-    if arriving.into.is_none() {
+fn claim_place(store: &Store, transaction: &Transaction<'_>) -> Result<Option<Lock>> {
+    let [from, to] = [transaction.before, transaction.commit.after.as_ref()]
+        .map(|record| record.and_then(|record| record.placement.directory.as_ref()));
+    if to.is_none() || to == from {
         return Ok(None);
     }
     let place = transaction.root;
-    let lock = ledger.lock_places()?;
-    if let Some(slug) = ledger.overlapping(transaction.slug, place, &ledger.places_taken()?) {
+    let lock = store.ledger.lock_places()?;
+    if let Some(slug) = store.overlapping(transaction.slug, place, &store.places_taken()?) {
         let place = place.display();
         let message = format!("agent `{slug}` has taken {place} in the meantime; {UNCHANGED}");
         let hint = "a live directory must stand apart; choose another with --into";

@@ -10,7 +10,7 @@ use super::later_edit::LaterEdit;
 use super::links::relink;
 use super::steps::{self, flush_existing};
 use crate::bundle;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::merge::Options;
 use crate::platform::Access;
 use crate::store::durable::{self, Privacy};
@@ -54,6 +54,10 @@ impl Finisher<'_> {
             steps::abandon(ledger, &journal)?;
             return Err(bundle::changed_meanwhile(&journal.root).leaving("nothing was changed"));
         }
+        if let Err(error) = self.move_directory(&journal) {
+            steps::abandon(ledger, &journal)?;
+            return Err(error.leaving("nothing was changed"));
+        }
         let operation = journal.entry.operation;
         let sweep = self.move_and_record(&mut journal).map_err(|error| {
             let state = format!("the {operation} is committed, and the next run will finish it");
@@ -68,6 +72,23 @@ impl Finisher<'_> {
             record: journal.after,
             left: journal.left,
         })
+    }
+
+    /// One rename, so that a crash leaves the files whole in one of the two places.
+    fn move_directory(&self, journal: &Journal) -> Result<()> {
+        let Some(from) = self.moved_from(journal).filter(|from| from.exists()) else {
+            return Ok(());
+        };
+        if journal.root.symlink_metadata().is_ok() {
+            let error = Error::new(format!("{} is already there", journal.root.display()));
+            return Err(error.with_hint("move it away, then run the command again"));
+        }
+        durable::rename(&from, &journal.root)
+    }
+
+    fn moved_from(&self, journal: &Journal) -> Option<PathBuf> {
+        let before = journal.entry.before.as_ref().filter(|_| journal.is_move)?;
+        Some(before.live(&self.store.homes))
     }
 
     fn move_and_record(&self, journal: &mut Journal) -> Result<Option<Sweep>> {
@@ -88,7 +109,7 @@ impl Finisher<'_> {
         let mut packer = Packer::new(ledger);
         self.keep_older_installed(journal, &mut packer)?;
         let parts = packer.finish()?;
-        ledger.write_block(journal, &parts)?;
+        self.store.records.publish(journal, &parts)?;
         ledger.finish(journal, parts, self.store.config.history.keep)
     }
 
@@ -96,6 +117,14 @@ impl Finisher<'_> {
     fn move_files(&self, journal: &Journal) -> Result<Vec<BundlePath>> {
         let root = &journal.root;
         let mut folders = steps::staging_folders(journal);
+        if let Some(from) = self.moved_from(journal) {
+            folders.extend(
+                [&from, root]
+                    .into_iter()
+                    .flat_map(|it| it.parent())
+                    .map(Path::to_owned),
+            );
+        }
         if let Some(staged) = &journal.staged_root
             && staged.exists()
         {
@@ -227,7 +256,7 @@ impl Finisher<'_> {
             return Ok(());
         }
         let older = match &journal.entry.before {
-            Some(before) => ledger.listing(before.installed)?,
+            Some(before) => ledger.listing(before.reconciled.installed)?,
             None => Listing::EMPTY,
         };
         let kept: BTreeMap<BundlePath, Option<FileState>> = journal
@@ -235,8 +264,8 @@ impl Finisher<'_> {
             .iter()
             .map(|path| (path.clone(), older.get(path)))
             .collect();
-        let installed = ledger.listing(after.installed)?.with(&kept);
-        after.installed = packer.add_whole(&installed.encode())?;
+        let installed = ledger.listing(after.reconciled.installed)?.with(&kept);
+        after.reconciled.installed = packer.add_whole(&installed.encode())?;
         Ok(())
     }
 }

@@ -7,9 +7,11 @@ use crate::store::{Homes, Record};
 use crate::tree::Slug;
 
 /// Makes an agent's module links those of its record. Anything there that is not a link is left.
-pub fn relink(homes: &Homes, slug: &Slug, record: Option<&Record>) -> Result<()> {
+pub(super) fn relink(homes: &Homes, slug: &Slug, record: Option<&Record>) -> Result<()> {
     let folder = homes.modules().join(slug);
-    let links = record.map(|record| record.links(homes)).unwrap_or_default();
+    let links = record
+        .map(|record| record.module_links(homes))
+        .unwrap_or_default();
     if links.is_empty() && !folder.exists() {
         return Ok(());
     }

@@ -3,6 +3,7 @@
 //! An operation has one commit point. Before it, live is untouched. After it, the operation is
 //! finished by this run or by the next.
 
+mod change;
 mod commit;
 mod finish;
 mod later_edit;
@@ -14,6 +15,6 @@ mod transaction;
 
 pub use commit::commit;
 pub use finish::Finished;
-pub use links::relink;
+
+pub use change::{Blob, Commit};
 pub use recover::recover;
-pub use transaction::{Blob, Links, Transaction};

@@ -14,7 +14,7 @@ pub fn recover(store: &Store, mut journal: Journal, options: &Options) -> Result
     follow_home(&mut journal, &store.homes);
     let _unfinished = Unfinished::begin()?;
     // What git has put in a project since is the truth, and the operation no longer fits it.
-    if !journal.is_committed || store.ledger.is_overtaken(&journal)? {
+    if !journal.is_committed || store.records.is_overtaken(&journal)? {
         steps::abandon(&store.ledger, &journal)?;
         return Ok(None);
     }

@@ -77,8 +77,8 @@ pub(super) fn stage(
 }
 
 fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<Item<'a>> {
-    let merge = transaction.merge;
-    let mut items = Vec::with_capacity(merge.writes.len() + transaction.blobs.len());
+    let merge = transaction.commit.merge;
+    let mut items = Vec::with_capacity(merge.writes.len() + transaction.commit.blobs.len());
     for (index, (path, write)) in merge.writes.iter().enumerate() {
         // What is replaced is stored too, for a rollback.
         if let Some(state) = write.before {
@@ -98,7 +98,7 @@ fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<Item<'a>> 
         let access = inherited_access(transaction, path, write);
         items.push(Item {
             state,
-            source: source(transaction, transaction.target, path, &state),
+            source: source(transaction, transaction.commit.target, path, &state),
             staged: staged_path.map(|path| StagedFile { path, access }),
             is_stored: false,
         });
@@ -108,11 +108,11 @@ fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<Item<'a>> 
         if let Some(state) = *state
             && written != Some(state)
         {
-            let source = source(transaction, transaction.target, path, &state);
+            let source = source(transaction, transaction.commit.target, path, &state);
             items.push(Item::for_ledger(state, source));
         }
     }
-    for blob in &transaction.blobs {
+    for blob in &transaction.commit.blobs {
         let source = source(transaction, Some(blob.root), blob.path, &blob.state);
         items.push(Item::for_ledger(blob.state, source));
     }
@@ -125,7 +125,7 @@ fn source<'a>(
     path: &'a str,
     state: &FileState,
 ) -> Source<'a> {
-    match (transaction.merge.new_blobs.get(&state.digest), root) {
+    match (transaction.commit.merge.new_blobs.get(&state.digest), root) {
         (Some(bytes), _) => Source::Bytes(bytes),
         (None, Some(root)) => Source::File(root, path),
         (None, None) => Source::Ledger,
@@ -144,7 +144,7 @@ fn inherited_access(
         _ => None,
     };
     let present = predecessor.and_then(|old| Access::of(&transaction.root.join(old)));
-    present.or_else(|| transaction.undoes?.access.get(path).copied())
+    present.or_else(|| transaction.commit.undoes?.access.get(path).copied())
 }
 
 /// Marks what the ledger already has, and drops the items that then need no work.
@@ -289,9 +289,10 @@ fn store_listings(
 ) -> Result<Vec<Part>> {
     let mut encoded = BTreeMap::new();
     for listing in transaction
+        .commit
         .listings
         .iter()
-        .chain([&&files.before, &&files.after])
+        .chain([&files.before, &files.after])
     {
         let bytes = listing.encode();
         encoded.insert(Digest::of(&bytes), bytes);

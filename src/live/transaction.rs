@@ -1,52 +1,23 @@
-//! What one operation asks to have written, and the journal that describes it.
+//! Turns a commit into the journal that describes it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::Commit;
 use crate::bundle::{self, RESERVED_PREFIX};
 use crate::error::{IoContext, Result};
-use crate::merge::{Options, TreeMerge, Write};
+use crate::merge::Write;
 use crate::platform::{self, Access};
-use crate::store::{HistoryEntry, Journal, Operation, Record, Step, durable, now};
+use crate::store::{HistoryEntry, Journal, Record, Step, durable, now};
 use crate::tree::{BundlePath, FileState, Listing, Slug};
 
-/// A file that the ledger will refer to, and may not have stored yet.
-#[derive(Clone, Copy)]
-pub struct Blob<'a> {
-    /// The directory that has it.
-    pub root: &'a Path,
-    pub path: &'a str,
-    pub state: FileState,
-}
-
-/// What happens to the links that lead to an agent's modules.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Links {
-    Keep,
-    /// They become those of the new record.
-    Renew,
-}
-
-/// Everything that one operation writes, to live and to the ledger.
-pub struct Transaction<'a> {
+/// A commit, together with the agent that it is made on.
+pub(super) struct Transaction<'a> {
     pub slug: &'a Slug,
-    pub operation: Operation,
-    pub summary: &'a str,
+    /// The live directory.
     pub root: &'a Path,
     pub before: Option<&'a Record>,
-    pub after: Option<Record>,
-    /// The writes, and the content that only the merge has.
-    pub merge: &'a TreeMerge,
-    /// How to merge a file that is edited between the commit and its write.
-    pub options: &'a Options,
-    /// The directory that has all other new content; none if the ledger has it.
-    pub target: Option<&'a Path>,
-    /// The listings that `after` names and that may not be stored yet.
-    pub listings: Vec<&'a Listing>,
-    pub blobs: Vec<Blob<'a>>,
-    pub links: Links,
-    /// The operation that this one undoes.
-    pub undoes: Option<&'a HistoryEntry>,
+    pub commit: &'a Commit<'a>,
 }
 
 /// Listings of just the live files that change, from which a rollback works.
@@ -59,7 +30,7 @@ impl Transaction<'_> {
     pub(super) fn changed_files(&self) -> ChangedFiles {
         let mut before = Vec::new();
         let mut after = Vec::new();
-        for (path, write) in &self.merge.writes {
+        for (path, write) in &self.commit.merge.writes {
             before.extend(write.before.map(|state| (path.clone(), state)));
             after.extend(write.after.map(|state| (path.clone(), state)));
         }
@@ -72,28 +43,27 @@ impl Transaction<'_> {
     /// The journal, not yet committed. A live directory that is not there is staged whole.
     pub(super) fn journal(&self, files: &ChangedFiles) -> Result<Journal> {
         let name = format!("{RESERVED_PREFIX}{}", durable::unique_name());
-        let is_new = !self.merge.writes.is_empty() && self.root.symlink_metadata().is_err();
+        let is_new = !self.commit.merge.writes.is_empty() && self.root.symlink_metadata().is_err();
         let (staged_root, steps) = if is_new {
             (Some(self.root.with_file_name(&name)), Vec::new())
         } else {
             (None, self.steps(&name)?)
         };
+        let after = self.commit.after.as_ref();
         let entry = HistoryEntry {
             id: 0,
-            operation: self.operation,
+            operation: self.commit.operation,
             at: now(),
-            summary: self.summary.to_owned(),
+            summary: self.commit.summary.to_owned(),
             before: self.before.cloned(),
-            source: self
-                .after
-                .as_ref()
-                .map(|after| after.origin.address.clone()),
-            revision: self.after.as_ref().map(Record::revision),
+            tie_before: None,
+            source: after.map(|after| after.origin().address.to_string()),
+            revision: after.map(Record::revision),
             files_before: files.before.id(),
             files_after: files.after.id(),
             access: self.access_of_removed_files(),
             undone: false,
-            release_after: self.after.as_ref().map(|after| after.release),
+            release_after: after.map(|after| after.reconciled.release),
         };
         Ok(Journal {
             slug: self.slug.clone(),
@@ -102,17 +72,18 @@ impl Transaction<'_> {
             staged_root,
             steps,
             left: Vec::new(),
-            after: self.after.clone(),
+            after: self.commit.after.clone(),
             draft: None,
-            relinks: self.links == Links::Renew,
+            relinks: self.commit.relinks,
+            is_move: self.commit.is_move,
             entry,
-            undoes: self.undoes.map(|entry| entry.id),
+            undoes: self.commit.undoes.map(|entry| entry.id),
         })
     }
 
     fn access_of_removed_files(&self) -> BTreeMap<BundlePath, Access> {
         let mut permissions = BTreeMap::new();
-        for (path, write) in &self.merge.writes {
+        for (path, write) in &self.commit.merge.writes {
             if write.after.is_none()
                 && let Some(access) = Access::of(&self.root.join(path))
             {
@@ -123,10 +94,10 @@ impl Transaction<'_> {
     }
 
     fn steps(&self, name: &str) -> Result<Vec<Step>> {
-        let paths = self.merge.writes.keys().map(BundlePath::as_str);
+        let paths = self.commit.merge.writes.keys().map(BundlePath::as_str);
         let twins: BTreeSet<&str> = bundle::case_twins(paths).into_iter().collect();
-        let mut steps = Vec::with_capacity(self.merge.writes.len());
-        for (index, (path, write)) in self.merge.writes.iter().enumerate() {
+        let mut steps = Vec::with_capacity(self.commit.merge.writes.len());
+        for (index, (path, write)) in self.commit.merge.writes.iter().enumerate() {
             let (folder, destination) = self.places(path, write)?;
             platform::check_writable(&folder).at("write in", &folder)?;
             let staged = folder.join(format!("{name}-{index}"));

@@ -63,9 +63,9 @@ pub fn prune(
     )?;
     if mode == Mode::Apply {
         let mut directories = Vec::new();
-        for record in store.ledger.agents()? {
+        for record in store.records.all()? {
             directories.push(record.live(&store.homes).display().to_string());
-            directories.push(record.origin.address);
+            directories.push(record.origin().address.to_string());
         }
         store.scratch.keep_only_stamps_of(directories.into_iter());
     }
@@ -80,7 +80,7 @@ fn users(context: &Context<'_>) -> Result<HashMap<String, Vec<String>>> {
         .journals()?
         .into_iter()
         .filter_map(|journal| journal.after);
-    for record in unfinished.chain(ledger.agents()?) {
+    for record in unfinished.chain(context.store.records.all()?) {
         let mut entries = record.cache_entries();
         entries.extend(own_entry(context, &record));
         for entry in entries {
@@ -103,7 +103,7 @@ fn users(context: &Context<'_>) -> Result<HashMap<String, Vec<String>>> {
 
 /// The entry that holds an agent's own bundle.
 fn own_entry(context: &Context<'_>, record: &Record) -> Option<String> {
-    let revision = record.origin.revision.as_ref()?;
-    let source = Source::parse(&record.origin.address).ok()?;
+    let revision = record.origin().revision.as_ref()?;
+    let source = Source::parse(&record.origin().address).ok()?;
     context.sources.entry_of(&source.at(revision).ok()?)
 }

@@ -1,33 +1,25 @@
 //! The operator's `check` command, which sees a copy of the agent as a plan would leave it, and can refuse it.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::bundle::link_stays_inside;
-use crate::error::{Error, IoContext, Result};
+use crate::bundle::{link_stays_inside, write_copy};
+use crate::error::{IoContext, Result};
 use crate::plan::{Context, Plan};
-use crate::platform::{self, Purpose};
-use crate::runtime::command::Invocation;
+use crate::platform;
 use crate::tree::{BundlePath, FileKind};
 
-/// What the check command said.
-pub(super) enum Checked {
-    /// It passed, or there is none.
-    Passed,
-    Refused(Error),
-}
-
-/// Runs the agent's check command. An error means that the copy could not be made.
-pub(super) fn check(context: &Context<'_>, plan: &Plan) -> Result<Checked> {
+/// Runs the agent's check command. The inner error is its refusal; the outer means that the copy could not be made.
+pub(super) fn check(context: &Context<'_>, plan: &Plan) -> Result<Result<()>> {
     let slug = plan.slug();
     let Some(setting) = context.store.config.check_for(slug) else {
-        return Ok(Checked::Passed);
+        return Ok(Ok(()));
     };
-    context.progress.working_on(&format!("checking {slug}"));
-    let temporary = platform::private_temporary_folder().at("write in", &std::env::temp_dir())?;
+
+    let temporary = context.store.ledger.temporary_folder()?;
     // Some loaders want the folder to have the agent's name.
     let copy = temporary
         .path()
@@ -39,19 +31,17 @@ pub(super) fn check(context: &Context<'_>, plan: &Plan) -> Result<Checked> {
     let dir = copy.to_string_lossy();
     let path = plan.comparison.root.to_string_lossy();
     let values = [("dir", &*dir), ("path", &*path), ("slug", slug)];
-    let result = Invocation::new("the check command", &setting.command, setting.timeout.0)
+    let command = context
+        .runner
+        .command("the check command", &setting.command, setting.timeout.0);
+    Ok(command
         .values(&values)
         .env(&setting.env)
-        .without(&context.token_variables())
-        .run();
-    Ok(match result {
-        Ok(()) => Checked::Passed,
-        Err(error) => Checked::Refused(
-            error
-                .leaving("nothing was changed")
-                .with_hint("correct the bundle, or `check` in config.yaml"),
-        ),
-    })
+        .run()
+        .map_err(|error| {
+            let hint = "correct the bundle, or `check` in config.yaml";
+            error.leaving("nothing was changed").with_hint(hint)
+        }))
 }
 
 /// Copies every live file that the plan leaves alone, the operator's own too.
@@ -83,9 +73,9 @@ fn copy_untouched(plan: &Plan, copy: &Path) -> Result<()> {
         let to = copy.join(relative);
         match inner_link {
             _ if is_left_out => {}
-            Some(destination) => create_file(&to, FileKind::Link, &destination).at("write", &to)?,
+            Some(destination) => write_copy(&to, FileKind::Link, &destination)?,
             None if entry.file_type().is_file() => {
-                copy_file(entry.path(), &to).at("copy", entry.path())?
+                copy_file(entry.path(), &to).at("copy", entry.path())?;
             }
             None => {}
         }
@@ -110,31 +100,14 @@ fn write_planned(context: &Context<'_>, plan: &Plan, copy: &Path) -> Result<()> 
             .comparison
             .result(&context.store.ledger, &plan.merge, path)?;
         if let (Some(state), Some(content)) = (write.after, content) {
-            let to = copy.join(path);
-            create_file(&to, state.kind, &content).at("write", &to)?;
+            write_copy(&copy.join(path), state.kind, &content)?;
         }
     }
     Ok(())
-}
-
-fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    create_parent(to)?;
-    fs::copy(from, to)?;
-    Ok(())
-}
-
-fn create_file(path: &Path, kind: FileKind, content: &[u8]) -> io::Result<()> {
-    create_parent(path)?;
-    match kind {
-        FileKind::Link => platform::create_link(content, path),
-        FileKind::Plain => platform::create_file(path, Purpose::Data, None)?.write_all(content),
-        FileKind::Executable => {
-            platform::create_file(path, Purpose::Program, None)?.write_all(content)
-        }
-    }
 }
 
 /// Folders are made only for the files in them, so that one which the plan empties can give way to a file.
-fn create_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
+fn copy_file(from: &Path, to: &Path) -> io::Result<u64> {
+    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::copy(from, to)
 }

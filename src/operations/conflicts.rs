@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::locking::with_live_current;
 use super::outcome::{Attempt, Failure};
 use super::running::{Bottleneck, for_each};
 use super::status;
+use crate::agent::with_live_current;
 use crate::merge::{Address, Change};
 use crate::plan::conflicts::OpenConflicts;
 use crate::plan::{Context, Selected, Status};
@@ -30,12 +30,14 @@ pub fn conflicts(context: &Context<'_>, agents: &[Selected]) -> Vec<Attempt<Conf
 fn list(context: &Context<'_>, agent: &Selected) -> Attempt<ConflictList> {
     let record = with_live_current(context, agent.record.clone());
     let record = &record.map_err(|error| Failure::of(context, &agent.record, error))?;
-    // Open conflicts need no source, so one that cannot be read is only worth a warning.
-    let status =
-        status::check(context, record, agent.request.as_ref()).unwrap_or_else(|failure| Status {
-            warnings: vec![failure.error.to_string()],
-            ..Status::unplanned(context, record)
-        });
+    let planned = status::plan(
+        context,
+        record,
+        agent.request.as_ref(),
+        Default::default(),
+        |_| Ok(()),
+    );
+    let status = status::or_warning(context, record, planned.map(|(status, ())| status));
     let found = OpenConflicts::find(context, record)
         .map_err(|error| Failure::of(context, record, error))?;
     let shown = found.as_shown();
@@ -82,8 +84,10 @@ fn note_shown(context: &Context<'_>, record: &Record, shown: &Record) {
     let Some(_lock) = ledger.lock_if_free(&record.slug) else {
         return;
     };
-    let is_current = ledger
-        .agent(&record.slug)
+    let is_current = context
+        .store
+        .records
+        .get(&record.slug)
         .is_ok_and(|now| now.as_ref() == Some(record));
     let is_at_rest = ledger
         .journal(&record.slug)

@@ -2,100 +2,102 @@
 
 use std::collections::BTreeSet;
 
-use super::apply::{apply, mend};
-use super::outcome::{Action, Effects, Outcome};
-use super::status;
+use super::outcome::{Action, Outcome};
+use crate::agent::LockedAgent;
 use crate::bundle::{self, Wanted, read_if_file};
 use crate::error::{Error, Result, did_you_mean};
-use crate::live::Links;
+use crate::live::Commit;
 use crate::merge::{Address, TreeMerge, derived};
 use crate::plan::conflicts::{OpenConflicts, closed_by_hand};
-use crate::plan::{Comparison, Context, Plan};
-use crate::store::{Operation, Record};
+use crate::plan::{Comparison, Context};
+use crate::store::Operation;
 use crate::tree::{BundlePath, FileState};
 use crate::wording::shell_word;
 
-/// The plan for an edit: `merge`, with the hashes that depend on it computed again.
-pub(super) fn plan(
-    context: &Context<'_>,
-    operation: Operation,
-    comparison: Comparison,
-    mut merge: TreeMerge,
-    summary: impl FnOnce(&TreeMerge) -> String,
-) -> Result<Plan> {
-    derived::refresh(
-        &mut merge,
-        &comparison.live.files,
-        &comparison.target.listing,
-        &comparison.contents(&context.store.ledger),
-        &comparison.options,
-    )?;
-    let mut plan = Plan::new(operation, summary(&merge), comparison, merge);
-    if let Some(after) = &mut plan.after {
-        let settled: BTreeSet<&Address> = plan.merge.settled.iter().collect();
-        after
-            .conflicts
-            .retain(|open| !settled.contains(&open.address));
-        if operation == Operation::Reset {
-            let conflicts = &mut after.rollback_conflicts;
-            conflicts.retain(|it| !settled.iter().any(|reset| reset.covers(&it.open.address)));
-        }
+/// A merge against the agent's own release.
+pub(super) struct LocalEdit {
+    pub comparison: Comparison,
+    pub merge: TreeMerge,
+}
+
+impl LocalEdit {
+    /// Computes the hashes that depend on `merge` again.
+    pub(super) fn new(
+        context: &Context<'_>,
+        comparison: Comparison,
+        mut merge: TreeMerge,
+    ) -> Result<LocalEdit> {
+        derived::refresh(
+            &mut merge,
+            &comparison.live.files,
+            &comparison.target.listing,
+            &comparison.contents(&context.store.ledger),
+            &comparison.options,
+        )?;
+        Ok(LocalEdit { comparison, merge })
     }
-    Ok(plan)
+
+    /// The commit that writes the edit, and closes the conflicts that it settles.
+    pub(super) fn commit(&self, operation: Operation, summary: &str) -> Commit<'_> {
+        let mut commit = self.comparison.commit(operation, summary, &self.merge);
+        if let Some(after) = &mut commit.after {
+            let settled: BTreeSet<&Address> = self.merge.settled.iter().collect();
+            after
+                .reconciled
+                .conflicts
+                .retain(|open| !settled.contains(&open.address));
+            if operation == Operation::Reset {
+                let conflicts = &mut after.local.rollback_conflicts;
+                conflicts.retain(|it| !settled.iter().any(|reset| reset.covers(&it.open.address)));
+            }
+        }
+        commit
+    }
 }
 
 /// Applies an edit, unless it changes nothing. `action` is what was done if it does.
-pub(super) fn carry_out(context: &Context<'_>, plan: &Plan, action: Action) -> Result<Outcome> {
-    let mut record = plan.comparison.record.clone();
-    let mut effects = Effects::default();
-    if !plan.merge.writes.is_empty() || plan.after != plan.before {
-        let applied = apply(context, plan)?;
-        record = applied.record.unwrap_or(record);
-        effects = applied.effects;
-    } else if !record.runtimes.is_empty() {
-        // The same edit may have been made before, and not have arrived.
-        (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
-    }
-    if plan.operation != Operation::Resolve {
-        record = drop_closed_conflicts(context, record)?;
-    }
+pub(super) fn carry_out(
+    agent: &mut LockedAgent<'_>,
+    commit: Commit<'_>,
+    action: Action,
+) -> Result<Outcome> {
     // Keeping the local value settles a conflict and changes no file.
-    let is_done = effects.changed || (action == Action::Resolved && !plan.merge.settled.is_empty());
-    let action = if is_done { action } else { Action::Unchanged };
-    Ok(Outcome::new(
-        action,
-        effects,
-        status::afterwards(context, &record),
-    ))
+    let resolves = action == Action::Resolved && !commit.merge.settled.is_empty();
+    if !commit.merge.writes.is_empty() || commit.after.as_ref() != agent.current() {
+        agent.apply(commit)?;
+    } else if !agent.record()?.placement.runtimes.is_empty() {
+        // The same edit may have been made before, and not have arrived.
+        agent.settle();
+    }
+    if action != Action::Resolved {
+        drop_closed_conflicts(agent)?;
+    }
+    let action = action.if_changed(agent.effects.changed || resolves);
+    Ok(Outcome::of(agent, action))
 }
 
 /// Drops from the record the conflicts that an edit has closed.
-fn drop_closed_conflicts(context: &Context<'_>, mut record: Record) -> Result<Record> {
-    if record.open_conflicts().count() == 0 {
-        return Ok(record);
+fn drop_closed_conflicts(agent: &mut LockedAgent<'_>) -> Result<()> {
+    let (context, record) = (agent.context, agent.record()?);
+    if record.open_conflicts().next().is_none() {
+        return Ok(());
     }
-    let ledger = &context.store.ledger;
-    let open = OpenConflicts::find(context, &record)?;
-    let listed = open.marks();
-    record
-        .conflicts
-        .retain(|it| listed.contains_key(&it.address) && !open.is_of_rollback(&it.address));
-    record.rollback_conflicts = open.of_rollbacks.clone();
-    if record != open.comparison.record {
-        let closed = closed_by_hand(ledger, &open.comparison)?;
-        let installed = open.comparison.installed().with(&closed.recorded);
-        record.installed = installed.id();
-        ledger.update_with(
-            &record,
-            closed.new_blobs.into_values().chain([installed.encode()]),
-        )?;
+    let open = OpenConflicts::find(context, record)?;
+    let mut after = open.still_open();
+    if after == *record {
+        return Ok(());
     }
-    Ok(record)
+    let closed = closed_by_hand(&context.store.ledger, &open.comparison)?;
+    let mut commit = open.comparison.commit(Operation::Refresh, "", &closed);
+    if let Some(merged) = &commit.after {
+        after.reconciled.installed = merged.reconciled.installed;
+    }
+    commit.after = Some(after);
+    agent.commit(commit)
 }
 
 /// A live file, which may be the operator's own, with its state.
 pub(super) fn live_file(comparison: &Comparison, file: &str) -> Result<(FileState, Vec<u8>)> {
-    comparison.require_live()?;
     if BundlePath::existing(file).is_err() {
         return Err(no_file(comparison, file));
     }
@@ -126,7 +128,7 @@ pub(super) fn no_file(comparison: &Comparison, file: &str) -> Error {
     } else if let Some(near) = did_you_mean(file, shipped.paths()) {
         near
     } else {
-        let example = record.identity.manifest_path().unwrap_or("FILE");
+        let example = record.identity().manifest_path().unwrap_or("FILE");
         format!("an address starts with a file, as in {example}:key.key")
     };
     Error::not_found(format!("`{}` has no file {file}", record.slug)).with_hint(hint)

@@ -1,7 +1,7 @@
 //! `get`: one live value, read as a merge would read it.
 
 use super::edit::live_file;
-use super::locking::with_live_current;
+use crate::agent::with_live_current;
 use crate::document::{Data, Text};
 use crate::error::{Error, Result};
 use crate::merge::{Address, edit};
@@ -13,13 +13,13 @@ use crate::store::Record;
 pub fn get(context: &Context<'_>, record: &Record, address: &Address) -> Result<Data> {
     // Whoever has the lock has just pulled, and may be waiting for the command that calls this.
     let ledger = &context.store.ledger;
-    let is_busy = record.sync.is_some() && ledger.is_locked(&record.slug);
+    let is_busy = record.local.sync.is_some() && ledger.is_locked(&record.slug);
     let record = &if is_busy {
         record.clone()
     } else {
         with_live_current(context, record.clone())?
     };
-    let comparison = Comparison::with_release(context, record)?;
+    let comparison = Comparison::of_live(context, record)?;
     let (_, bytes) = live_file(&comparison, &address.file)?;
     if !address.is_file() {
         let address = place_in_live(context, record, address)?;

@@ -71,8 +71,8 @@ pub fn inspect(context: &Context<'_>, request: &Request) -> Result<Inspection> {
     let manifest = read_manifest(&target, &store.config.limits).unwrap_or_default();
     let declared = manifest.declarations;
 
-    let mut agents = store.ledger.agents()?;
-    agents.retain(|record| record.identity.bundle_slug.as_str() == bundle_slug);
+    let mut agents = store.records.all()?;
+    agents.retain(|record| record.identity().bundle_slug.as_str() == bundle_slug);
     Ok(Inspection {
         policy: policy::policy(context, &agent_slug, &target)?.describe(),
         bundle_slug,

@@ -2,22 +2,23 @@
 
 use std::path::Path;
 
-use super::apply::apply;
-use super::check::{Checked, check};
-use super::new_agent::{NewAgent, Placement};
-use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
-use super::running::Mode;
-use super::running::{Bottleneck, for_each};
-use super::{aftercare, attach, locking, mirroring, status};
+use super::check::check;
+use super::new_agent::{NewAgent, PlacementRequest};
+use super::outcome::{Action, Attempt, Failure, Outcome, Subject};
+use super::placement;
+use super::running::{Bottleneck, Mode, for_each};
+use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
 use crate::error::{Error, Result};
+use crate::merge::TreeMerge;
 use crate::merge::policy::Handling;
-use crate::merge::{Address, TreeMerge, Write};
 use crate::plan::modules::{self, ModuleFiles};
 use crate::plan::{
-    Candidate, Comparison, Context, Installed, Knowledge, Plan, Status, fetch, place, policy, risks,
+    Candidate, Comparison, Context, Installed, Knowledge, Plan, SourceChange, Status, fetch, place,
+    policy, risks,
 };
-use crate::runtime;
+use crate::runtime::Runtimes;
+use crate::runtime::mirror::Pull;
 use crate::store::{Operation, Record};
 use crate::tree::{Listing, Observed};
 use crate::wording::{counted, shell_word};
@@ -33,7 +34,7 @@ pub enum IfPresent {
 /// How bundles are to be installed.
 #[derive(Clone, Copy)]
 pub struct Install<'a> {
-    pub placement: Placement<'a>,
+    pub placement: PlacementRequest<'a>,
     pub mode: Mode,
     pub if_present: IfPresent,
 }
@@ -50,7 +51,7 @@ pub fn install(
     for request in requests.clone() {
         fetch::announce(context, request, None);
     }
-    let bottleneck = if requests.any(|request| request.origin.is_url()) {
+    let bottleneck = if requests.any(|request| request.origin.path().is_none()) {
         Bottleneck::Remotes
     } else {
         Bottleneck::Flushes
@@ -74,7 +75,7 @@ fn install_candidate(
     let agent = NewAgent::fetch(context, request, how.placement).map_err(|error| {
         let subject = Subject::Named {
             name: candidate.name.clone(),
-            source: Some(request.origin.address.clone()),
+            source: Some(request.origin.address.to_string()),
         };
         Failure::new(subject, error)
     })?;
@@ -82,53 +83,43 @@ fn install_candidate(
     install_one(context, agent, how).map_err(|error| Failure::new(status, error))
 }
 
-fn install_one(
-    context: &Context<'_>,
-    agent: NewAgent,
-    how: Install<'_>,
-) -> Result<Option<Outcome>> {
-    let slug = &agent.record.slug;
-    place::check(context, &agent.record, &agent.target)?;
-    let (_lock, existing) = match how.mode {
-        Mode::DryRun => (None, context.store.ledger.agent(slug)?),
-        Mode::Apply => {
-            let (lock, existing) = locking::lock(context, slug)?;
-            (Some(lock), existing)
-        }
-    };
-    if let Some(existing) = existing {
-        return already_installed(context, existing, &agent.record, how);
-    }
-
-    let plan = plan(context, agent, how.mode)?;
+fn install_one(context: &Context<'_>, new: NewAgent, how: Install<'_>) -> Result<Option<Outcome>> {
+    let (slug, runtimes) = (&new.record.slug, how.placement.runtimes);
+    place::check(context, &new.record, &new.target)?;
     if how.mode == Mode::DryRun {
+        if let Some(existing) = context.store.records.get(slug)? {
+            let attaches = should_attach(&existing, &new.record, how)?;
+            return attaches
+                .then(|| placement::forecast_attach(context, &existing, runtimes))
+                .transpose();
+        }
+        let plan = plan(context, new, ModuleFiles::Skip)?;
         let effects = Effects {
             changed: true,
             files: plan.files(),
             ..Effects::default()
         };
-        return Ok(Some(Outcome::of_plan(
-            Action::Installed,
-            effects,
-            Status::planned(context, &plan),
-        )));
+        let status = Status::planned(context, &plan);
+        return Ok(Some(Outcome::of_plan(Action::Installed, effects, status)));
     }
-    if let Checked::Refused(error) = check(context, &plan)? {
-        return Err(error);
+
+    let agent = &mut LockedAgent::lock(context, slug)?;
+    if let Some(existing) = agent.current() {
+        if agent.recovered == Some(Operation::Install) {
+            return Ok(Some(Outcome::of_recovery(agent, Action::Installed)));
+        }
+        let attaches = should_attach(existing, &new.record, how)?;
+        return attaches
+            .then(|| placement::attach(agent, runtimes))
+            .transpose();
     }
-    let applied = apply(context, &plan)?;
-    let record = applied
-        .record
-        .unwrap_or_else(|| plan.comparison.record.clone());
-    let status = Status::applied(context, &plan, record, applied.effects.certainty());
-    Ok(Some(Outcome::of_plan(
-        Action::Installed,
-        applied.effects,
-        status,
-    )))
+    let plan = plan(context, new, ModuleFiles::Download)?;
+    check(context, &plan)??;
+    agent.apply(plan.commit())?;
+    Outcome::of_applied(agent, Action::Installed, &plan).map(Some)
 }
 
-fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
+fn plan(context: &Context<'_>, agent: NewAgent, module_files: ModuleFiles) -> Result<Plan> {
     let root = agent.record.live(&context.store.homes);
     check_not_in_runtime(context, &agent)?;
     check_vacant(context, &root, &agent)?;
@@ -141,11 +132,10 @@ fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
         target: agent.target,
     };
     bundle::check_new_paths(&Listing::EMPTY, &comparison.target.listing)?;
-    let merge = write_everything(&comparison);
-    let module_files = match mode {
-        Mode::Apply => ModuleFiles::Download,
-        Mode::DryRun => ModuleFiles::Skip,
-    };
+    let policy = &comparison.options.policy;
+    let shipped = &comparison.target.listing;
+    let written = shipped.filtered(|path, _| policy.of_whole_file(path) != Handling::Ignore);
+    let merge = TreeMerge::between(&Listing::EMPTY, &written);
     let modules = modules::plan(context, &comparison, &merge, module_files);
     let modules = modules.map_err(|error| error.leaving("nothing was installed"))?;
 
@@ -154,47 +144,21 @@ fn plan(context: &Context<'_>, agent: NewAgent, mode: Mode) -> Result<Plan> {
         Some(version) => format!("version {version}, {files}"),
         None => files,
     };
-    let after = Record {
-        modules: modules.modules.clone(),
-        includes: modules.includes.clone(),
-        ..comparison.record.clone()
-    };
-    Ok(Plan {
-        before: None,
-        after: Some(after),
-        modules,
-        concerns: risks::of_bundle(context, &comparison.target)?,
-        ..Plan::new(Operation::Install, summary, comparison, merge)
-    })
-}
-
-/// Writes each of the target's files that no rule says to ignore.
-fn write_everything(comparison: &Comparison) -> TreeMerge {
-    let policy = &comparison.options.policy;
-    let mut writes = Vec::new();
-    for (path, state) in comparison.target.listing.files() {
-        if policy.for_file(path).handling(&Address::of_file(path)) != Handling::Ignore {
-            let write = Write {
-                before: None,
-                after: Some(*state),
-                renamed_from: None,
-            };
-            writes.push((path.clone(), write));
-        }
-    }
-    TreeMerge {
-        writes: writes.into_iter().collect(),
-        ..TreeMerge::default()
-    }
+    let mut plan = Plan::new(Operation::Install, summary, comparison, merge);
+    plan.concerns = risks::of_bundle(context, &plan.comparison.target)?;
+    plan.after.reconciled.modules = modules.modules.clone();
+    plan.after.reconciled.includes = modules.includes.clone();
+    Ok(Plan { modules, ..plan })
 }
 
 /// A push would overwrite an agent of that name, and every edit in it.
 fn check_not_in_runtime(context: &Context<'_>, agent: &NewAgent) -> Result<()> {
     let record = &agent.record;
-    let Some(connection) = runtime::connection_of(context.store, record)? else {
+    let runtimes = Runtimes::of(context.store, &record.placement);
+    let Some(connection) = runtimes.holder()? else {
         return Ok(());
     };
-    let pull = mirroring::pull(context, &connection, record);
+    let pull = Pull::run(connection, &record.slug, &context.runner);
     if pull
         .map_err(|error| error.leaving("nothing was installed"))?
         .is_empty()
@@ -223,7 +187,7 @@ fn adopt_command(agent: &NewAgent) -> String {
 
 /// The flag that gives an agent its slug, if its bundle does not.
 fn slug_flag(record: &Record) -> String {
-    if record.slug == record.identity.agent_slug && record.identity.manifest.is_some() {
+    if record.slug == record.identity().agent_slug && record.identity().manifest.is_some() {
         return String::new();
     }
     format!(" --slug {}", record.slug)
@@ -244,7 +208,7 @@ fn check_vacant(context: &Context<'_>, root: &Path, agent: &NewAgent) -> Result<
         "{} is already there and is not an empty directory; nothing was changed",
         root.display()
     );
-    let hint = match runtime::connection_of(context.store, &agent.record)? {
+    let hint = match Runtimes::of(context.store, &agent.record.placement).holder()? {
         Some(_) => format!(
             "move it away; or if an uninstall left your edits there, `agent rollback {}` brings the agent back",
             agent.record.slug
@@ -254,32 +218,23 @@ fn check_vacant(context: &Context<'_>, root: &Path, agent: &NewAgent) -> Result<
     Err(Error::new(message).with_hint(hint))
 }
 
-fn already_installed(
-    context: &Context<'_>,
-    existing: Record,
-    wanted: &Record,
-    how: Install<'_>,
-) -> Result<Option<Outcome>> {
-    if context.recovered(&existing.slug) == Some(Operation::Install) {
-        let (record, effects) = aftercare::run(context, existing, Effects::of_recovery());
-        return Ok(Some(Outcome::new(
-            Action::Installed,
-            effects,
-            status::afterwards(context, &record),
-        )));
+/// For a bundle whose slug is taken: whether that agent gains the runtimes, or is passed over.
+///
+/// A request for one source or version is never answered with the agent of another.
+fn should_attach(existing: &Record, wanted: &Record, how: Install<'_>) -> Result<bool> {
+    let (origin, asked) = (existing.origin(), wanted.origin());
+    let is_same_request = SourceChange::between(origin, asked).is_none()
+        && origin.asked_version() == asked.asked_version();
+    let is_same = is_same_request || existing.reconciled.release == wanted.reconciled.release;
+    if existing.identity().bundle_slug == wanted.identity().bundle_slug {
+        match how.placement.runtimes.names {
+            [] if how.if_present == IfPresent::Skip => return Ok(false),
+            [_, ..] if is_same => return Ok(true),
+            _ => {}
+        }
     }
-    let is_same_bundle = existing.identity.bundle_slug == wanted.identity.bundle_slug;
-    if is_same_bundle && !context.settings.runtimes.is_empty() {
-        return attach::attach(context, &existing, how.mode).map(Some);
-    }
-    if is_same_bundle && how.if_present == IfPresent::Skip {
-        return Ok(None);
-    }
-    let slug = &existing.slug;
-    let error = Error::new(format!(
-        "`{slug}` is already installed, from {}",
-        existing.origin.address
-    ));
+    let (slug, source) = (&existing.slug, &origin.address);
+    let error = Error::new(format!("`{slug}` is already installed, from {source}"));
     Err(error.with_hint(format!(
         "`agent upgrade {slug}` brings it up to date; --slug NAME installs another copy"
     )))

@@ -1,21 +1,20 @@
 //! What `install` and `adopt` share: the record and the target of an agent that is not in the ledger yet.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::bundle::Identity;
 use crate::error::{Error, Result};
 use crate::plan::{Context, Fetched, Request, Target, fetch};
-use crate::runtime::{Placed, Seat};
-use crate::store::{Homes, Record, RuntimeName};
+use crate::runtime::{Placed, Seat, Wanted};
+use crate::store::{Homes, LocalState, Reconciled, Record};
 use crate::tree::Slug;
 
 /// What the operator chose for a new agent.
 #[derive(Clone, Copy, Default)]
-pub struct Placement<'a> {
+pub struct PlacementRequest<'a> {
     pub slug: Option<&'a str>,
     pub into: Option<&'a Path>,
-    /// Where it runs, if not in all the runtimes that `--for` names.
-    pub runtimes: Option<&'a [RuntimeName]>,
+    pub runtimes: Wanted<'a>,
 }
 
 /// An agent as it would be if it were exactly its bundle.
@@ -29,7 +28,7 @@ impl NewAgent {
     pub(super) fn fetch(
         context: &Context<'_>,
         request: &Request,
-        placement: Placement<'_>,
+        placement: PlacementRequest<'_>,
     ) -> Result<NewAgent> {
         let mut fetched = fetch::bundle(context, request)?;
         if placement.slug.is_none() {
@@ -51,43 +50,18 @@ impl NewAgent {
             identity: &identity,
             files: &fetched.snapshot.root,
         };
-        let mut wanted = context.settings.wanted_runtimes();
-        wanted.names = placement.runtimes.unwrap_or(wanted.names);
-        let seat = Seat::choose(context.store, agent, wanted, into.as_deref())?;
+        let seat = Seat::choose(context.store, agent, placement.runtimes, into.as_deref())?;
         let mut target = fetched.into_target(identity);
         target.provenance.warnings.extend(seat.warnings);
+        let origin = target.provenance.origin.clone();
         let record = Record {
-            into: unusual_place(&context.store.homes, &slug, seat.directory),
             slug,
-            identity: target.identity.clone(),
-            origin: target.provenance.origin.clone(),
-            installed: target.id,
-            release: target.id,
-            adopted_from: None,
-            conflicts: Vec::new(),
-            rollback_conflicts: Vec::new(),
-            deletions: Default::default(),
-            modules: Vec::new(),
-            includes: Vec::new(),
-            runtimes: seat.runtimes,
-            runtime_links: seat.links,
-            sync: None,
-            pinned: false,
-            reload_due: false,
-            locked: None,
-            gates: Default::default(),
+            reconciled: Reconciled::new(target.identity.clone(), origin, target.id),
+            placement: seat.placement,
+            local: LocalState::default(),
         };
         Ok(NewAgent { record, target })
     }
-}
-
-/// The directory to record. The usual one is not recorded, so that a home can be moved.
-fn unusual_place(homes: &Homes, slug: &Slug, directory: Option<PathBuf>) -> Option<PathBuf> {
-    let directory = directory?;
-    if Homes::resolved(&directory) == Homes::resolved(&homes.agents().join(slug)) {
-        return None;
-    }
-    Some(directory)
 }
 
 fn no_manifest(fetched: &Fetched) -> Error {

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::error::Error;
-use crate::merge::{Address, Change};
+use super::status;
+use crate::agent::{Effects, LockedAgent};
+use crate::error::{Error, Result};
+use crate::merge::Change;
 use crate::plan::gates::Stop;
-use crate::plan::{Certainty, Context, Files, Status};
+use crate::plan::{Certainty, Context, Plan, Status};
 use crate::source::Base;
 use crate::store::Record;
-use crate::tree::BundlePath;
 
 /// What was done to an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -42,6 +43,12 @@ pub enum Action {
     Rejected,
     /// Not upgraded, because the check command failed.
     Refused,
+}
+
+impl Action {
+    pub(super) fn if_changed(self, changed: bool) -> Action {
+        if changed { self } else { Action::Unchanged }
+    }
 }
 
 impl From<Stop> for Action {
@@ -79,44 +86,6 @@ impl From<Status> for Subject {
     }
 }
 
-/// What applying a plan did. The default is that nothing was done.
-#[derive(Clone, Debug, Default)]
-pub struct Effects {
-    /// Whether live files or modules changed.
-    pub changed: bool,
-    pub files: Files,
-    /// The line that the history has for it.
-    pub summary: Option<String>,
-    /// Files that were edited between the commit and their write, and were left as they are.
-    pub unwritten: Vec<BundlePath>,
-    /// What was pushed to the runtime that holds the agent.
-    pub pushed: Vec<Address>,
-    /// That runtime has got nothing of the change, and still runs the agent as it was.
-    pub is_undelivered: bool,
-    pub warnings: Vec<String>,
-    /// The check command's refusal, or a step that failed after the files were in place, such as the reload.
-    pub failure: Option<Error>,
-}
-
-impl Effects {
-    /// The effects of an operation that an earlier run began and this one finished.
-    pub(super) fn of_recovery() -> Effects {
-        Effects {
-            changed: true,
-            ..Effects::default()
-        }
-    }
-
-    /// Whether the agent is now known to be what the plan said.
-    pub fn certainty(&self) -> Certainty {
-        if self.unwritten.is_empty() && self.failure.is_none() {
-            Certainty::Full
-        } else {
-            Certainty::Unchecked
-        }
-    }
-}
-
 /// What only some operations have to tell.
 #[derive(Clone, Debug, Default)]
 pub struct Details {
@@ -142,6 +111,39 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// What has been done to a locked agent, and how it stands now.
+    pub(super) fn of(agent: &mut LockedAgent<'_>, action: Action) -> Outcome {
+        let subject = match agent.current() {
+            Some(record) => status::afterwards(agent.context, record, agent.require_pull()).into(),
+            None => Subject::named(&agent.slug),
+        };
+        Outcome::new(action, std::mem::take(&mut agent.effects), subject)
+    }
+
+    /// The outcome of asking again for an operation that this run has just recovered.
+    pub(super) fn of_recovery(agent: &mut LockedAgent<'_>, action: Action) -> Outcome {
+        agent.effects.changed = true;
+        agent.settle();
+        Outcome::of(agent, action)
+    }
+
+    /// The outcome of an install or upgrade that has been applied.
+    pub(super) fn of_applied(
+        agent: &mut LockedAgent<'_>,
+        action: Action,
+        plan: &Plan,
+    ) -> Result<Outcome> {
+        let effects = std::mem::take(&mut agent.effects);
+        let status = Status::applied(
+            agent.context,
+            plan,
+            agent.record()?.clone(),
+            effects.certainty(),
+        );
+        let status = status::with_drift_noted(agent.context, status);
+        Ok(Outcome::of_plan(action, effects, status))
+    }
+
     /// The outcome of an install or upgrade, which is only as certain as its comparison.
     pub(super) fn of_plan(action: Action, effects: Effects, status: Status) -> Outcome {
         let compared = status
@@ -184,6 +186,6 @@ impl Failure {
 
     /// The failure of an installed agent.
     pub(super) fn of(context: &Context<'_>, record: &Record, error: Error) -> Box<Failure> {
-        Failure::new(Status::unplanned(context, record), error)
+        Failure::new(Status::unplanned(context, record, &error), error)
     }
 }

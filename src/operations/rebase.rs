@@ -30,7 +30,7 @@ pub fn rebase(
     agent: &Selected,
     only: Option<&str>,
 ) -> Attempt<(Status, Vec<Preview>)> {
-    status::preview(context, &agent.record, agent.request.as_ref(), |plan| {
+    status::preview(context, agent, Default::default(), |plan| {
         let files = match only {
             Some(file) => BTreeSet::from([file]),
             None => edited_files(plan),

@@ -105,7 +105,7 @@ fn bundles_below(context: &Context<'_>, location: &str) -> Result<usize> {
     let candidates = lookup::all_bundles(context)?.into_iter();
     let requests = candidates.filter_map(|candidate| candidate.request.ok());
     Ok(requests
-        .filter(|request| Path::new(&request.origin.address).starts_with(before_pattern))
+        .filter(|request| Path::new(&*request.origin.address).starts_with(before_pattern))
         .count())
 }
 
@@ -207,7 +207,7 @@ pub fn list(context: &Context<'_>) -> Result<RegistryReport> {
 
 fn row(offer: Offer) -> RegisteredBundle {
     let (source, error) = match offer.candidate.request {
-        Ok(request) => (Some(request.origin.address), None),
+        Ok(request) => (Some(request.origin.address.into()), None),
         Err(error) => (None, Some(error.to_string())),
     };
     RegisteredBundle {

@@ -1,81 +1,69 @@
 //! `reset`: returns a field, a file or a whole agent to the release that it was last reconciled with.
 
-use super::apply::mend;
-use super::edit::{self, live_file, no_file};
-use super::locking::{lock_recorded, with_live_current};
+use super::edit::{self, LocalEdit, live_file, no_file};
 use super::outcome::{Action, Outcome};
-use super::runtimes::{self, is_absent};
-use super::status;
+use crate::agent::{LockedAgent, with_live_current};
 use crate::document::Data;
 use crate::error::{Error, Result};
-use crate::live::Links;
 use crate::merge::policy::Handling;
 use crate::merge::{self, Address, Options, TreeMerge, Verdict};
-use crate::plan::{Comparison, Context, Plan};
+use crate::plan::{Comparison, Context};
+use crate::runtime::AgentWriter;
+use crate::runtime::mirror::AbsentFromRuntime;
 use crate::store::{Ledger, Operation, Record};
 use crate::tree::{BundlePath, Slug};
 use crate::wording::counted;
 
 /// Resets an address, or with none the whole agent.
 pub fn reset(context: &Context<'_>, slug: &Slug, address: Option<&Address>) -> Result<Outcome> {
-    let (_lock, record) = lock_recorded(context, slug)?;
-    if address.is_none() && is_absent(context, slug) {
-        return put_back(context, record);
+    let agent = &mut LockedAgent::installed(context, slug)?;
+    match agent.pull_error.take() {
+        // An agent that its runtime has lost goes back as it was last seen, edits and all.
+        Some(error) if address.is_none() && error.is_caused_by::<AbsentFromRuntime>() => {
+            agent.set_sync_point(None)?;
+            agent.settle();
+            agent.effects.summary = Some("it to what its runtime last held".to_owned());
+            return Ok(Outcome::of(agent, Action::Reset));
+        }
+        Some(error) => return Err(error),
+        None => {}
     }
-    context.require_sighting(slug)?;
-    let plan = plan(context, &record, address)?;
-    edit::carry_out(context, &plan, Action::Reset)
-}
-
-/// An agent that its runtime has lost goes back as it was last seen, edits and all.
-fn put_back(context: &Context<'_>, mut record: Record) -> Result<Outcome> {
-    runtimes::mark_undelivered(context, &mut record)?;
-    let (record, mut effects) = mend(context, &record, record.clone(), Links::Keep)?;
-    effects.summary = Some("it to what its runtime last held".to_owned());
-    Ok(Outcome::new(
+    let edit = plan(context, agent.record()?, address)?;
+    let summary = match address {
+        Some(address) => address.to_string(),
+        None => counted(edit.merge.writes.len(), "file"),
+    };
+    edit::carry_out(
+        agent,
+        edit.commit(Operation::Reset, &summary),
         Action::Reset,
-        effects,
-        status::afterwards(context, &record),
-    ))
+    )
 }
 
 /// The files that a reset of the whole agent would write.
 pub fn files_to_reset(context: &Context<'_>, record: &Record) -> Result<Vec<BundlePath>> {
-    let current = with_live_current(context, record.clone());
-    if is_absent(context, &record.slug) {
-        return Ok(Vec::new());
-    }
-    Ok(plan(context, &current?, None)?
-        .merge
-        .writes
-        .into_keys()
-        .collect())
+    let edit = match with_live_current(context, record.clone()) {
+        Err(error) if error.is_caused_by::<AbsentFromRuntime>() => return Ok(Vec::new()),
+        current => plan(context, &current?, None)?,
+    };
+    Ok(edit.merge.writes.into_keys().collect())
 }
 
 pub(super) fn plan(
     context: &Context<'_>,
     record: &Record,
     address: Option<&Address>,
-) -> Result<Plan> {
+) -> Result<LocalEdit> {
     let ledger = &context.store.ledger;
-    let comparison = Comparison::with_release(context, record)?;
-    if address.is_some() {
-        comparison.require_live()?;
-    }
+    let comparison = match address {
+        Some(_) => Comparison::of_live(context, record)?,
+        None => Comparison::with_release(context, record)?,
+    };
     let merge = match address {
         Some(field) if !field.is_file() => reset_field(ledger, &comparison, field)?,
         files => reset_all(ledger, &comparison, files_at(&comparison, files)?)?,
     };
-    edit::plan(
-        context,
-        Operation::Reset,
-        comparison,
-        merge,
-        |merge| match address {
-            Some(address) => address.to_string(),
-            None => counted(merge.writes.len(), "file"),
-        },
-    )
+    LocalEdit::new(context, comparison, merge)
 }
 
 fn reset_all(
@@ -107,12 +95,7 @@ fn files_at(comparison: &Comparison, address: Option<&Address>) -> Result<Vec<Ad
 }
 
 fn belongs_to_runtime(comparison: &Comparison, file: &Address) -> bool {
-    match comparison
-        .options
-        .policy
-        .for_file(&file.file)
-        .handling(file)
-    {
+    match comparison.options.policy.of_whole_file(&file.file) {
         Handling::Ignore => true,
         Handling::Seed { .. } => comparison.live.files.get(&file.file).is_some(),
         _ => false,

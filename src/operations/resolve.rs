@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::edit;
-use super::locking::lock_installed;
-use super::outcome::{Action, Effects, Outcome};
+use super::edit::{self, LocalEdit};
+use super::outcome::{Action, Outcome};
 use super::status;
+use crate::agent::{Effects, LockedAgent};
 use crate::error::{Error, ErrorKind, Result};
 use crate::merge::{Address, Change, Verdict, Verdicts};
+use crate::plan::Context;
 use crate::plan::conflicts::OpenConflicts;
-use crate::plan::{Context, Plan};
 use crate::store::{Operation, Record};
 use crate::tree::{BundlePath, FileState};
 use crate::wording::counted;
@@ -38,11 +38,45 @@ pub fn resolve(
     shown: &OpenConflicts,
     resolution: Resolution,
 ) -> Result<Outcome> {
-    let (_lock, record) = lock_installed(context, shown.slug())?;
-    let open = shown.find_again(context, &record)?;
+    let agent = &mut LockedAgent::pulled(context, shown.slug())?;
+    let open = shown.find_again(context, agent.record()?)?;
     check_seen(shown, &open, &resolution)?;
-    let plan = plan(context, open, resolution)?;
-    edit::carry_out(context, &plan, Action::Resolved)
+    let summary = summary(&resolution);
+    let mut merge = open.settle(context, &resolution.verdicts)?;
+    let settled: BTreeSet<&Address> = merge.settled.iter().collect();
+    if let Some(address) = resolution
+        .verdicts
+        .keys()
+        .find(|address| !settled.contains(address))
+    {
+        let error = Error::new(format!(
+            "the conflict at {address} cannot be settled that way; nothing was changed"
+        ));
+        return Err(error.with_hint("use --keep-local, --take-target or --edit"));
+    }
+    // The merge has also taken note of those that were closed by hand.
+    let Record {
+        mut reconciled,
+        mut local,
+        ..
+    } = open.still_open();
+    reconciled
+        .conflicts
+        .retain(|it| !settled.contains(&it.address));
+    local
+        .rollback_conflicts
+        .retain(|it| !(open.lists(it) && settled.contains(&it.open.address)));
+    for (file, bytes) in resolution.edited {
+        let (state, _) = live_or_absent(&open, &file)?.unzip();
+        merge.write(BundlePath::existing(file.as_str())?, state, bytes);
+    }
+    let edit = LocalEdit::new(context, open.comparison, merge)?;
+    let mut commit = edit.commit(Operation::Resolve, &summary);
+    if let Some(after) = &mut commit.after {
+        after.reconciled.conflicts = reconciled.conflicts;
+        after.local = local;
+    }
+    edit::carry_out(agent, commit, Action::Resolved)
 }
 
 /// The outcome of a `resolve` that had nothing to decide.
@@ -50,7 +84,7 @@ pub fn unchanged(context: &Context<'_>, record: &Record) -> Outcome {
     Outcome::new(
         Action::Unchanged,
         Effects::default(),
-        status::afterwards(context, record),
+        status::afterwards(context, record, Ok(())),
     )
 }
 
@@ -71,44 +105,6 @@ pub fn variants(
         live,
         taken.result(file, state, &open.comparison.contents(ledger))?,
     ])
-}
-
-fn plan(context: &Context<'_>, open: OpenConflicts, resolution: Resolution) -> Result<Plan> {
-    let summary = summary(&resolution);
-    let mut merge = open.settle(context, &resolution.verdicts)?;
-    let settled: BTreeSet<&Address> = merge.settled.iter().collect();
-    if let Some(address) = resolution
-        .verdicts
-        .keys()
-        .find(|address| !settled.contains(address))
-    {
-        let error = Error::new(format!(
-            "the conflict at {address} cannot be settled that way; nothing was changed"
-        ));
-        return Err(error.with_hint("use --keep-local, --take-target or --edit"));
-    }
-    let mut of_rollbacks = open.of_rollbacks.clone();
-    of_rollbacks.retain(|it| !(open.lists(it) && settled.contains(&it.open.address)));
-    // The merge has also taken note of those that were closed by hand.
-    let listed = open.marks();
-    let mut conflicts = open.comparison.record.conflicts.clone();
-    conflicts.retain(|it| {
-        listed.contains_key(&it.address)
-            && !open.is_of_rollback(&it.address)
-            && !settled.contains(&it.address)
-    });
-    for (file, bytes) in resolution.edited {
-        let (state, _) = live_or_absent(&open, &file)?.unzip();
-        merge.write(BundlePath::existing(file.as_str())?, state, bytes);
-    }
-    let mut plan = edit::plan(context, Operation::Resolve, open.comparison, merge, |_| {
-        summary
-    })?;
-    if let Some(after) = &mut plan.after {
-        after.conflicts = conflicts;
-        after.rollback_conflicts = of_rollbacks;
-    }
-    Ok(plan)
 }
 
 /// A live file with its state, if there is one. A rollback's conflict may be in a file that the bundle lacks.
@@ -136,7 +132,7 @@ fn summary(resolution: &Resolution) -> String {
 /// Refuses to replace a value, or to accept a target, that nobody has looked at.
 fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resolution) -> Result<()> {
     let slug = open.slug();
-    if shown.comparison.record.release != open.comparison.record.release {
+    if shown.comparison.record.reconciled.release != open.comparison.record.reconciled.release {
         return Err(look_again(
             open,
             &format!("`{slug}` has been upgraded since its conflicts were shown"),

@@ -2,24 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::apply::apply;
-use super::outcome::{Action, Effects, Outcome, Subject};
+use super::outcome::{Action, Outcome, Subject};
+use super::placement::withdraw_from_others;
 use super::running::retrying;
-use super::uninstall::files_in;
-use super::{locking, runtimes, status};
+use super::uninstall;
+use crate::agent::LockedAgent;
 use crate::error::{Error, Result};
-use crate::live::Links;
+use crate::live::Commit;
 use crate::merge::Class;
-use crate::plan::modules::{self, ModulePlan};
 use crate::plan::rollback_conflicts::{self, compare_backwards};
-use crate::plan::{Context, Knowledge, Plan, Status, Target, base, live_is_gone, place, policy};
-use crate::store::{Gates, HistoryEntry, Homes, Operation, Record, RollbackConflict};
+use crate::plan::{Context, Target, base, modules, place, policy, require_live};
+use crate::store::{HistoryEntry, Operation, PendingStep, Placement, Record};
 use crate::tree::Slug;
 
 /// What a rollback undoes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Undo {
-    /// The last operation that has not been undone.
+    /// The last operation that has not been undone, apart from pins.
     LastOperation,
     /// The last upgrade, whose release is then rejected. What was done since is kept, like any later edit.
     AndReject,
@@ -27,137 +26,85 @@ pub enum Undo {
 
 /// Undoes one of the agent's operations.
 pub fn rollback(context: &Context<'_>, slug: &Slug, undo: Undo) -> Result<Outcome> {
-    let (_lock, current) = locking::lock(context, slug)?;
-    if context.recovered(slug) == Some(Operation::Rollback) {
-        let subject = match &current {
-            Some(record) => status::afterwards(context, record).into(),
-            None => Subject::named(slug),
-        };
-        return Ok(Outcome::new(
-            Action::RolledBack,
-            Effects::of_recovery(),
-            subject,
-        ));
+    let agent = &mut LockedAgent::lock(context, slug)?;
+    if agent.recovered == Some(Operation::Rollback) {
+        return Ok(Outcome::of_recovery(agent, Action::RolledBack));
     }
-    rollback_locked(context, slug, current, undo)
+    rollback_locked(agent, undo)
 }
 
-/// Undoes the last upgrade of an agent whose lock the caller holds, and rejects its release.
-pub(super) fn reject_locked(context: &Context<'_>, record: &Record) -> Result<Outcome> {
+/// Runs the health step if it is pending. An upgrade that fails it is rolled back and rejected, and
+/// the outcome is then that of the rollback.
+pub(super) fn reject_if_unhealthy(agent: &mut LockedAgent<'_>) -> Result<Option<Outcome>> {
+    let Err(unhealthy) = agent.check_health()? else {
+        return Ok(None);
+    };
+    let (slug, origin) = (agent.slug.clone(), agent.record()?.origin().clone());
+    let of_upgrade = std::mem::take(&mut agent.effects);
     // The runtime may have been edited since it was last pulled.
-    let mut record = record.clone();
-    runtimes::look(context, &mut record);
-    retrying(|| rollback_locked(context, &record.slug, Some(record.clone()), Undo::AndReject))
-}
-
-fn rollback_locked(
-    context: &Context<'_>,
-    slug: &Slug,
-    mut current: Option<Record>,
-    undo: Undo,
-) -> Result<Outcome> {
-    let entry = entry_to_undo(context, slug, undo)?;
-    check_last(current.as_ref(), &entry, slug)?;
-    let undone = entry.operation;
-    let mut warnings = Vec::new();
-    match &mut current {
-        Some(record) if undone == Operation::Install => {
-            warnings = runtimes::withdraw(context, record)?
-        }
-        // Undoing an adoption changes nothing in the runtime.
-        _ if undone == Operation::Adopt => {}
-        _ => context.require_sighting(slug)?,
-    }
-    let plan = plan(context, slug, current, entry, undo)?;
-    let applied = apply(context, &plan)?;
-
-    let Some(record) = &applied.record else {
-        let status = Status::recorded(context, &plan.comparison.record, Knowledge::Uninstalled);
-        let mut outcome = Outcome::new(Action::RolledBack, applied.effects, status);
-        outcome.effects.warnings.extend(warnings);
-        if undone == Operation::Install {
-            outcome.details.left = files_in(&plan.comparison.root);
-        }
-        return Ok(outcome);
-    };
-    let mut status = status::afterwards(context, record);
-    if let Some(before) = &plan.before {
-        status.modules = modules::after_rollback(status.modules, before, record);
-    }
-    let mut outcome = Outcome::new(Action::RolledBack, applied.effects, status);
-    let redactor = context.settings.redactor(&plan.comparison.options);
-    outcome.details.undone = Some(redactor.changes(&plan.merge.changes));
-    Ok(outcome)
-}
-
-fn entry_to_undo(context: &Context<'_>, slug: &Slug, undo: Undo) -> Result<HistoryEntry> {
-    let mut history = context.store.ledger.history(slug)?;
-    history.retain(|entry| !entry.undone && entry.operation != Operation::Rollback);
-    if undo == Undo::LastOperation {
-        return history
-            .into_iter()
-            .next()
-            .ok_or_else(|| nothing_to_undo(slug));
-    }
-    match history.into_iter().find(|entry| !entry.operation.is_edit()) {
-        Some(entry) if entry.operation == Operation::Upgrade => Ok(entry),
-        _ => {
-            let error = Error::not_found(format!(
-                "`{slug}` has no upgrade left to roll back and reject"
+    agent.pull();
+    let mut outcome = match retrying(|| rollback_locked(agent, Undo::AndReject)) {
+        Ok(outcome) => outcome,
+        Err(error) => {
+            let state = match agent.context.store.ledger.journal(&slug) {
+                Ok(Some(journal)) if journal.is_committed => {
+                    "some files may be of each release, and the runtime has not been reloaded"
+                }
+                _ => "the unhealthy release is still live",
+            };
+            let failure = Error::new(format!(
+                "{unhealthy}\nrolling back failed: {error}\n{state}"
             ));
-            Err(error.with_hint(format!("`agent history {slug}` shows what is kept")))
+            let hint =
+                format!("correct that, then run `agent upgrade {slug}`, which tries it again");
+            agent.effects = of_upgrade;
+            agent.effects.failure = Some(failure.with_hint(hint).caused_by(error));
+            return Ok(None);
+        }
+    };
+    let done = format!("{unhealthy}\nthe upgrade was rolled back, and its release is rejected");
+    let release = agent.record()?.argument_for(&origin);
+    let failure = match &outcome.effects.failure {
+        None => Error::new(done).with_hint(format!(
+            "a new release is tried by itself; for this one: agent upgrade {release} --retry"
+        )),
+        Some(error) => {
+            let hint =
+                format!("correct that, then run `agent upgrade {slug}`, which finishes going back");
+            Error::new(format!(
+                "{done}\nbut the runtime may still run it, since {error}"
+            ))
+            .with_hint(hint)
+        }
+    };
+    outcome.effects.failure = Some(failure.caused_by(unhealthy));
+    Ok(Some(outcome))
+}
+
+fn rollback_locked(agent: &mut LockedAgent<'_>, undo: Undo) -> Result<Outcome> {
+    let (context, store) = (agent.context, agent.context.store);
+    let entry = entry_to_undo(agent, undo)?;
+    let undone = entry.operation;
+    check_last(agent, &entry)?;
+    let earlier = base::complete_past(context, &entry)?;
+    if agent.current().is_some() {
+        agent.fetch_release()?;
+        match (undone, &earlier) {
+            (Operation::Install, _) => withdraw_from_others(agent, &Placement::default())?,
+            (Operation::Attach, Some(earlier)) => withdraw_from_others(agent, &earlier.placement)?,
+            // Undoing an adoption changes nothing in the runtime.
+            (Operation::Adopt, _) => {}
+            _ => agent.require_pull()?,
         }
     }
-}
-
-/// Merging an operation backwards into another release would turn what that release brought into edits.
-fn check_last(current: Option<&Record>, entry: &HistoryEntry, slug: &Slug) -> Result<()> {
-    let is_as_left = match entry.release_after {
-        Some(release) => current.is_some_and(|record| {
-            // An edit outlives the upgrade before it, if that is rejected.
-            let is_rejected = record
-                .gates
-                .rejected
-                .is_some_and(|rejected| rejected.files == release);
-            record.release == release || (entry.operation.is_edit() && is_rejected)
-        }),
-        None => entry.operation != Operation::Uninstall || current.is_none(),
-    };
-    if is_as_left {
-        return Ok(());
-    }
-    let message = format!(
-        "git has changed the release of `{slug}` since its last {} here; nothing was changed",
-        entry.operation
-    );
-    let hint = "undo it in git: `git log agent-bundles.lock` shows the commits, and `git revert` takes the files and the lock back together";
-    Err(Error::new(message).with_hint(hint))
-}
-
-fn nothing_to_undo(slug: &Slug) -> Error {
-    Error::not_found(format!("`{slug}` has no operation left to roll back"))
-        .with_hint(format!("`agent history {slug}` shows what is kept"))
-}
-
-fn plan(
-    context: &Context<'_>,
-    slug: &Slug,
-    current: Option<Record>,
-    mut entry: HistoryEntry,
-    undo: Undo,
-) -> Result<Plan> {
-    let store = context.store;
-    let current = completed(context, current)?;
-    entry.before = completed(context, entry.before)?;
-    let Some(record) = current.as_ref().or(entry.before.as_ref()) else {
-        return Err(nothing_to_undo(slug));
-    };
+    let current = agent.current().cloned();
+    let record = current.as_ref().or(earlier.as_ref());
+    let record = record.ok_or_else(|| nothing_to_undo(&agent.slug))?;
     let release = Target::release(&store.ledger, record)?;
-    let root = record.live(&store.homes);
     if current.is_none() {
         place::check(context, record, &release)?;
-    } else if entry.before.is_some() && !root.is_dir() {
-        return Err(live_is_gone(record, &root));
+    } else if earlier.is_some() {
+        require_live(&store.homes, record)?;
     }
 
     let options = policy::options(context, record, &release)?;
@@ -169,24 +116,108 @@ fn plan(
         .changes
         .retain(|change| change.class != Class::PreserveLocal);
 
-    let mut after = match (&entry.before, &current) {
-        (None, _) => None,
-        // The upgrade before this edit has been rejected since, and must not come back with it.
-        (Some(earlier), Some(current))
-            if entry.operation.is_edit() && earlier.release_id() != current.release_id() =>
-        {
-            Some(current.clone())
+    let mut after = None;
+    if let Some(earlier) = &earlier {
+        let restored = after.insert(restored(context, earlier, current.as_ref(), undone)?);
+        let conflicts = &mut restored.local.rollback_conflicts;
+        conflicts.splice(..0, rollback_conflicts::opened_by(&entry, &merge.changes));
+        // Those that the undone operation settled are open again.
+        conflicts.extend_from_slice(&earlier.local.rollback_conflicts);
+        let mut seen = BTreeSet::new();
+        conflicts.retain(|conflict| seen.insert((conflict.undo, conflict.place.clone())));
+        let rejected = &mut restored.placement.rejected;
+        if undo == Undo::AndReject && !rejected.contains(&record.release_id()) {
+            rejected.push(record.release_id());
         }
-        (Some(earlier), _) => Some(restored(context, earlier.clone(), current.as_ref())?),
+    }
+    let [from, to] = [&current, &after].map(|record| match record {
+        Some(record) => (
+            record.module_links(&store.homes),
+            record.reconciled.includes.clone(),
+        ),
+        None => Default::default(),
+    });
+    let has_moved = after
+        .as_ref()
+        .is_some_and(|it| it.live(&store.homes) != comparison.root);
+    agent.apply(Commit {
+        merge: &merge,
+        options: &comparison.options,
+        relinks: from != to,
+        is_move: has_moved && undone == Operation::Attach,
+        undoes: Some(&entry),
+        ..Commit::new(Operation::Rollback, summary(&entry, undo), after)
+    })?;
+
+    let Some(restored) = agent.current().cloned() else {
+        let lists_files = undone == Operation::Install;
+        return Ok(uninstall::outcome(
+            agent,
+            Action::RolledBack,
+            record,
+            lists_files,
+        ));
     };
-    if let (Some(after), Some(current)) = (&mut after, &current) {
-        after.gates = gates_after(after.gates, current, entry.operation, undo);
+    let mut outcome = Outcome::of(agent, Action::RolledBack);
+    if let (Subject::Agent(status), Some(before)) = (&mut outcome.subject, &current) {
+        modules::mark_rolled_back(&mut status.modules, before, &restored);
     }
-    if let Some(after) = &mut after {
-        let opened = rollback_conflicts::opened_by(&entry, &merge.changes);
-        after.rollback_conflicts = still_open(opened, current.as_ref(), after);
+    let redactor = context.settings.redactor(&comparison.options);
+    outcome.details.undone = Some(redactor.changes(&merge.changes));
+    Ok(outcome)
+}
+
+fn entry_to_undo(agent: &LockedAgent<'_>, undo: Undo) -> Result<HistoryEntry> {
+    let slug = &agent.slug;
+    let history = agent.context.store.ledger.history(slug)?.into_iter();
+    let mut open = history
+        .filter(|it| !it.undone && it.operation != Operation::Rollback && !it.operation.is_pin());
+    if undo == Undo::LastOperation {
+        return open.next().ok_or_else(|| nothing_to_undo(slug));
     }
-    let links = links_between(&store.homes, current.as_ref(), after.as_ref());
+    let last = open.find(|it| !it.operation.is_edit() && !it.operation.is_placement());
+    last.filter(|it| it.operation == Operation::Upgrade)
+        .ok_or_else(|| {
+            Error::not_found(format!(
+                "`{slug}` has no upgrade left to roll back and reject"
+            ))
+            .with_hint(format!("`agent history {slug}` shows what is kept"))
+        })
+}
+
+/// Merging an operation backwards into another release would turn what that release brought into edits.
+fn check_last(agent: &LockedAgent<'_>, entry: &HistoryEntry) -> Result<()> {
+    let (slug, operation) = (&agent.slug, entry.operation);
+    let is_as_left = match entry.release_after {
+        Some(release) => agent.current().is_some_and(|record| {
+            // An edit outlives the upgrade before it, if that is rejected.
+            let is_rejected = record
+                .placement
+                .rejected
+                .iter()
+                .any(|it| it.files == release);
+            record.reconciled.release == release
+                || operation.is_placement()
+                || (operation.is_edit() && is_rejected)
+        }),
+        None => operation != Operation::Uninstall || agent.current().is_none(),
+    };
+    if is_as_left {
+        return Ok(());
+    }
+    let message = format!(
+        "git has changed the release of `{slug}` since its last {operation} here; nothing was changed"
+    );
+    let hint = "undo it in git: `git log agent-bundles.lock` shows the commits, and `git revert` takes the files and the lock back together";
+    Err(Error::new(message).with_hint(hint))
+}
+
+fn nothing_to_undo(slug: &Slug) -> Error {
+    Error::not_found(format!("`{slug}` has no operation left to roll back"))
+        .with_hint(format!("`agent history {slug}` shows what is kept"))
+}
+
+fn summary(entry: &HistoryEntry, undo: Undo) -> String {
     let verb = match undo {
         Undo::LastOperation => "undid",
         Undo::AndReject => "undid and rejected",
@@ -196,88 +227,51 @@ fn plan(
         Operation::Uninstall => ", which",
         _ => ":",
     };
-    let summary = format!(
+    format!(
         "{verb} {} {}{joint} {}",
         entry.operation, entry.id, entry.summary
-    );
-    Ok(Plan {
-        modules: ModulePlan::unchanged(record).with_links(links),
-        before: current,
-        after,
-        undoes: Some(entry),
-        ..Plan::new(Operation::Rollback, summary, comparison, merge)
-    })
+    )
 }
 
-fn completed(context: &Context<'_>, record: Option<Record>) -> Result<Option<Record>> {
-    record
-        .map(|record| base::complete(context, &record))
-        .transpose()
-}
-
-/// A rejection outlives a rollback, and so does a health check that is due, unless its upgrade is what goes.
-fn gates_after(earlier: Gates, current: &Record, undone: Operation, undo: Undo) -> Gates {
-    let mut gates = current.gates;
-    if undone == Operation::Upgrade {
-        gates.health_due = earlier.health_due;
-    }
-    if undo == Undo::AndReject {
-        gates.rejected = Some(current.release_id());
-    }
-    gates
-}
-
-/// The conflicts that this rollback leaves, those that earlier ones left, and those that the undone operation settled.
-fn still_open(
-    mut all: Vec<RollbackConflict>,
-    current: Option<&Record>,
+/// The current record, with the parts that the undone operation changed as they were before it.
+///
+/// The modules are fetched if the cache has lost them.
+fn restored(
+    context: &Context<'_>,
     earlier: &Record,
-) -> Vec<RollbackConflict> {
-    for record in current.into_iter().chain([earlier]) {
-        all.extend_from_slice(&record.rollback_conflicts);
+    current: Option<&Record>,
+    undone: Operation,
+) -> Result<Record> {
+    let mut record = current.unwrap_or(earlier).clone();
+    if current.is_none() {
+        record.local.activated.clear();
     }
-    let mut seen = BTreeSet::new();
-    all.retain(|conflict| seen.insert((conflict.undo, conflict.place.clone())));
-    all
-}
-
-/// An earlier record as it holds now. Its modules are fetched if the cache has lost them.
-fn restored(context: &Context<'_>, mut record: Record, current: Option<&Record>) -> Result<Record> {
-    if let Some(current) = current {
-        record.pinned = current.pinned;
-        record.reload_due = current.reload_due;
-        // Where it runs is no part of any operation.
-        record.into = current.into.clone();
-        record.runtimes = current.runtimes.clone();
-        record.runtime_links = current.runtime_links.clone();
-        record.sync = current.sync;
+    if undone.is_placement() || undone == Operation::Adopt {
+        record.placement = Placement {
+            pinned: record.placement.pinned,
+            rejected: record.placement.rejected,
+            ..earlier.placement.clone()
+        };
     }
-    if context.settings.no_modules {
-        if let Some(current) = current {
-            record.modules = current.modules.clone();
-            record.includes = current.includes.clone();
+    match undone {
+        Operation::Adopt => record.local.sync = earlier.local.sync,
+        Operation::Upgrade if !earlier.is_pending(PendingStep::Health) => {
+            record.local.pending.remove(&PendingStep::Health);
         }
+        Operation::Attach | Operation::Detach => return Ok(record),
+        // The upgrade before this edit has been rejected since, and must not come back with it.
+        _ if undone.is_edit() && earlier.release_id() != record.release_id() => return Ok(record),
+        _ => {}
+    }
+    let replaced = std::mem::replace(&mut record.reconciled, earlier.reconciled.clone());
+    if context.settings.no_modules {
+        record.reconciled.modules = replaced.modules;
+        record.reconciled.includes = replaced.includes;
         return Ok(record);
     }
-    let active = current.map_or(&[][..], |current| &current.modules);
-    for module in &mut record.modules {
-        // What is active is whatever was activated last.
-        let same_id = active.iter().find(|other| other.id == module.id);
-        module.activated = same_id.and_then(|other| other.activated);
+    for module in record.modules() {
         let fetched = modules::fetch_recorded(context, module);
         fetched.map_err(|error| error.with_hint("--no-modules rolls back the files alone"))?;
     }
     Ok(record)
-}
-
-fn links_between(homes: &Homes, from: Option<&Record>, to: Option<&Record>) -> Links {
-    let [from, to] = [from, to].map(|record| match record {
-        Some(record) => (record.links(homes), record.includes.as_slice()),
-        None => Default::default(),
-    });
-    if from == to {
-        Links::Keep
-    } else {
-        Links::Renew
-    }
 }

@@ -30,7 +30,7 @@ impl Bottleneck {
         for Selected { record, .. } in agents {
             let has_remote_modules =
                 !context.settings.no_modules && !record.cache_entries().is_empty();
-            if record.origin.is_url() || has_remote_modules {
+            if record.origin().path().is_none() || has_remote_modules {
                 return Bottleneck::Remotes;
             }
         }
@@ -69,7 +69,7 @@ pub(super) fn for_each_agent<T: Send>(
     work: impl Fn(&Selected) -> T + Sync,
 ) -> Vec<T> {
     for Selected { record, request } in agents {
-        let own = Request::of(record.origin.clone());
+        let own = Request::of(record.origin().clone());
         fetch::announce(context, request.as_ref().unwrap_or(&own), Some(record));
     }
     for_each(
@@ -81,7 +81,7 @@ pub(super) fn for_each_agent<T: Send>(
 }
 
 /// Tries again while the failure is that a file changed under it.
-pub(super) fn retrying<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
+pub(super) fn retrying<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     for _ in 1..ATTEMPTS {
         match attempt() {
             Err(error) if error.kind == ErrorKind::Stale => {}

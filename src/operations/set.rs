@@ -1,24 +1,25 @@
 //! `set`: writes one live value, and changes no other byte.
 
-use super::edit::{self, live_file};
-use super::locking::lock_installed;
+use super::edit::{self, LocalEdit, live_file};
 use super::outcome::{Action, Outcome};
+use crate::agent::LockedAgent;
 use crate::document::Data;
 use crate::error::{Error, Result};
 use crate::merge::policy::Handling;
 use crate::merge::{self, Address, Options, TreeMerge};
 use crate::plan::conflicts::place_in_live;
-use crate::plan::{Comparison, Context, Plan};
+use crate::plan::{Comparison, Context};
 use crate::store::{Operation, Record};
 use crate::tree::{BundlePath, Slug};
 
 /// Gives the field or file at an address a value.
 pub fn set(context: &Context<'_>, slug: &Slug, address: &Address, value: &Data) -> Result<Outcome> {
-    let (_lock, record) = lock_installed(context, slug)?;
-    let in_live = place_in_live(context, &record, address)?;
-    let plan = plan(context, &record, &in_live, value)?;
-    let mut outcome = edit::carry_out(context, &plan, Action::Set)?;
-    if is_enforced(&plan.comparison, &in_live) {
+    let agent = &mut LockedAgent::pulled(context, slug)?;
+    let in_live = place_in_live(context, agent.record()?, address)?;
+    let edit = plan(context, agent.record()?, &in_live, value)?;
+    let commit = edit.commit(Operation::Set, &in_live.to_string());
+    let mut outcome = edit::carry_out(agent, commit, Action::Set)?;
+    if is_enforced(&edit.comparison, &in_live) {
         let warning =
             format!("a take-target rule covers {address}, so the next upgrade will undo this");
         outcome.effects.warnings.push(warning);
@@ -34,9 +35,14 @@ fn is_enforced(comparison: &Comparison, address: &Address) -> bool {
     rules.handling(located.as_ref().unwrap_or(address)) == Handling::TakeTarget
 }
 
-fn plan(context: &Context<'_>, record: &Record, address: &Address, value: &Data) -> Result<Plan> {
+fn plan(
+    context: &Context<'_>,
+    record: &Record,
+    address: &Address,
+    value: &Data,
+) -> Result<LocalEdit> {
     let file = &address.file;
-    let comparison = Comparison::with_release(context, record)?;
+    let comparison = Comparison::of_live(context, record)?;
     let (state, bytes) = live_file(&comparison, file)?;
     if comparison
         .live
@@ -53,9 +59,7 @@ fn plan(context: &Context<'_>, record: &Record, address: &Address, value: &Data)
         Some(state),
         with_value(bytes, address, value, &comparison.options)?,
     );
-    edit::plan(context, Operation::Set, comparison, merge, |_| {
-        address.to_string()
-    })
+    LocalEdit::new(context, comparison, merge)
 }
 
 fn with_value(

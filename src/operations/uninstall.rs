@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use super::apply::apply;
-use super::outcome::{Action, Effects, Outcome, Subject};
-use super::{activation, locking, runtimes};
+use super::outcome::{Action, Outcome};
+use super::placement::withdraw_from_others;
+use crate::agent::LockedAgent;
+use crate::bundle::has_entries;
 use crate::document::Text;
 use crate::error::{Error, Result};
-use crate::live::Links;
+use crate::live::Commit;
 use crate::merge::policy::Handling;
-use crate::merge::{Address, Contents, TreeMerge, Write};
-use crate::plan::modules::ModulePlan;
-use crate::plan::{Comparison, Context, Knowledge, Plan, Status};
-use crate::runtime;
-use crate::store::{Ledger, Operation, Record};
-use crate::tree::{FileState, Side, Slug};
+use crate::merge::{Contents, TreeMerge};
+use crate::plan::{Comparison, Context, Knowledge, Status};
+use crate::runtime::Runtimes;
+use crate::store::{Homes, Ledger, Operation, Placement, Record};
+use crate::tree::{FileState, Listing, Side, Slug};
 use crate::wording::counted;
 
 /// How much of an agent an uninstall takes away.
@@ -38,95 +38,125 @@ impl Removal {
 
 /// Uninstalls an agent. Removing everything also works on one that only has a history left.
 pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result<Outcome> {
-    let (_lock, mut record) = locking::lock(context, slug)?;
-    let mut warnings = Vec::new();
-    if let Some(record) = &mut record
-        && removal != Removal::NoFiles
-    {
-        warnings = runtimes::withdraw(context, record)?;
+    let agent = &mut LockedAgent::lock(context, slug)?;
+    if agent.current().is_none() {
+        return uninstall_again(agent, removal);
     }
-    if record.is_none() && removal == Removal::Everything {
-        record = last_record(&context.store.ledger, slug)?;
+    if removal != Removal::NoFiles {
+        withdraw_from_others(agent, &Placement::default())?;
     }
-    let Some(record) = record else {
-        let had_active_modules = activation::deactivate_all(context, slug)?;
-        if had_active_modules || context.recovered(slug) == Some(removal.operation()) {
-            return Ok(Outcome::new(
-                Action::Uninstalled,
-                Effects::of_recovery(),
-                Subject::named(slug),
-            ));
-        }
-        let error = Error::not_found(format!("`{slug}` is not installed"));
-        return Err(error.with_hint(format!("`agent rollback {slug}` brings it back")));
-    };
-    let plan = plan(context, &record, removal)?;
-    let applied = apply(context, &plan)?;
-    let status = Status::recorded(context, &record, Knowledge::Uninstalled);
-    let mut outcome = Outcome::new(Action::Uninstalled, applied.effects, status);
-    outcome.effects.warnings.extend(warnings);
-    if removal == Removal::UneditedFiles {
-        outcome.details.left = files_in(&plan.comparison.root);
-    }
-    Ok(outcome)
-}
-
-/// The last record of an uninstalled agent. A directory of the operator's choice is theirs again.
-fn last_record(ledger: &Ledger, slug: &Slug) -> Result<Option<Record>> {
-    let last = ledger
-        .history(slug)?
-        .into_iter()
-        .find_map(|entry| entry.before);
-    Ok(last.map(|record| Record {
-        into: None,
-        runtimes: Vec::new(),
-        ..record
-    }))
-}
-
-fn plan(context: &Context<'_>, record: &Record, removal: Removal) -> Result<Plan> {
-    let comparison = match removal {
-        Removal::UneditedFiles => Comparison::with_release(context, record)?,
-        Removal::NoFiles | Removal::Everything => Comparison::of_no_files(context, record),
-    };
+    let record = &agent.record()?.clone();
     let mut merge = TreeMerge::default();
-    for (path, state) in comparison.live.files.files() {
-        if is_unedited(&context.store.ledger, &comparison, path, *state) {
-            let write = Write {
-                before: Some(*state),
-                after: None,
-                renamed_from: None,
-            };
-            merge.writes.insert(path.clone(), write);
-        }
+    if removal == Removal::UneditedFiles {
+        let comparison = Comparison::with_release(context, record)?;
+        let ledger = &context.store.ledger;
+        let unedited = comparison
+            .live
+            .files
+            .filtered(|path, state| is_unedited(ledger, &comparison, path, state));
+        merge = TreeMerge::between(&unedited, &Listing::EMPTY);
     }
     let mut summary = match removal {
-        Removal::Everything if comparison.root.exists() => {
-            "removed its directory and history".to_owned()
-        }
-        Removal::Everything => "removed its history".to_owned(),
+        Removal::Everything => purge_summary(&record.live(&context.store.homes)),
         _ => format!("removed {}", counted(merge.writes.len(), "file")),
     };
     if removal != Removal::NoFiles
-        && let Some(connection) = runtime::connection_of(context.store, record)?
+        && let Some(holder) = agent.runtimes()?.holder()?
     {
-        summary += &format!(", and took it out of {}", connection.name);
+        summary += &format!(", and took it out of {}", holder.name);
     }
-    Ok(Plan {
-        after: None,
-        modules: ModulePlan::unchanged(record).with_links(Links::Renew),
-        ..Plan::new(removal.operation(), summary, comparison, merge)
-    })
+    let commit = Commit::new(removal.operation(), summary, None).relinking(true);
+    agent.apply(Commit {
+        merge: &merge,
+        ..commit
+    })?;
+    Ok(outcome(
+        agent,
+        Action::Uninstalled,
+        record,
+        removal == Removal::UneditedFiles,
+    ))
+}
+
+/// Finishes what is left of an agent that has no record: its active modules, and for a purge its history.
+fn uninstall_again(agent: &mut LockedAgent<'_>, removal: Removal) -> Result<Outcome> {
+    let (store, slug) = (agent.context.store, &agent.slug.clone());
+    let mut history = store.ledger.history(slug)?.into_iter();
+    if removal == Removal::Everything
+        && let Some(last) = history.find_map(|entry| entry.before)
+    {
+        check_no_longer_loaded(agent.context, &last)?;
+        // A directory of the operator's choice is theirs again, so only the usual one goes.
+        let summary = purge_summary(&store.homes.agents().join(slug));
+        agent.apply(Commit::new(Operation::Purge, summary, None).relinking(true))?;
+        return Ok(outcome(agent, Action::Uninstalled, &last, true));
+    }
+    agent.settle();
+    if let Some(error) = agent.effects.failure.take() {
+        return Err(error);
+    }
+    if agent.effects.changed || agent.recovered == Some(removal.operation()) {
+        return Ok(Outcome::of_recovery(agent, Action::Uninstalled));
+    }
+    let error = Error::not_found(format!("`{slug}` is not installed"));
+    Err(error.with_hint(format!("`agent rollback {slug}` brings it back")))
+}
+
+/// A purge must not report an agent gone, and drop its history, while a runtime loads the files that were left.
+fn check_no_longer_loaded(context: &Context<'_>, last: &Record) -> Result<()> {
+    let (store, slug) = (context.store, &last.slug);
+    let live = last.live(&store.homes);
+    let is_anothers = context
+        .placed()?
+        .iter()
+        .any(|(_, place)| Homes::overlap(place, &live));
+    if is_anothers
+        || !has_entries(&live)
+        || !Runtimes::of(store, &last.placement).has_in_folder(&live)
+    {
+        return Ok(());
+    }
+    let message = format!(
+        "`{slug}` is uninstalled, but its runtime still finds your files in {}; nothing was changed",
+        live.display()
+    );
+    Err(Error::new(message).with_hint(format!(
+        "to remove them too: agent rollback {slug}, then agent uninstall {slug} --purge"
+    )))
+}
+
+fn purge_summary(directory: &Path) -> String {
+    match directory.exists() {
+        true => "removed its directory and history".to_owned(),
+        false => "removed its history".to_owned(),
+    }
+}
+
+/// The outcome for an agent whose `last` record has gone, if asked with the files that are still in its directory.
+pub(super) fn outcome(
+    agent: &mut LockedAgent<'_>,
+    action: Action,
+    last: &Record,
+    lists_files: bool,
+) -> Outcome {
+    let status = Status::recorded(agent.context, last, Knowledge::Uninstalled);
+    let mut left = Vec::new();
+    let walk = walkdir::WalkDir::new(&status.path).sort_by_file_name();
+    for entry in walk.into_iter().take_while(|_| lists_files).flatten() {
+        if !entry.file_type().is_dir()
+            && let Ok(path) = entry.path().strip_prefix(&status.path)
+        {
+            left.push(path.display().to_string());
+        }
+    }
+    let mut outcome = Outcome::new(action, std::mem::take(&mut agent.effects), status);
+    outcome.details.left = left;
+    outcome
 }
 
 /// Whether a live file says just what the bundle shipped, whatever its line ends.
 fn is_unedited(ledger: &Ledger, comparison: &Comparison, path: &str, live: FileState) -> bool {
-    let is_ignored = comparison
-        .options
-        .policy
-        .for_file(path)
-        .handling(&Address::of_file(path))
-        == Handling::Ignore;
+    let is_ignored = comparison.options.policy.of_whole_file(path) == Handling::Ignore;
     let is_own_link = !live.is_link() && comparison.root.join(path).is_symlink();
     if is_ignored || is_own_link {
         return false;
@@ -164,21 +194,4 @@ fn text_of(
     }
     let bytes = comparison.contents(ledger).load(side, path, &state).ok()?;
     Some(Text::decode(&bytes)?.body.into_owned())
-}
-
-/// The files that are still in a directory.
-pub(super) fn files_in(root: &Path) -> Vec<String> {
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(root)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-    {
-        if !entry.file_type().is_dir()
-            && let Ok(path) = entry.path().strip_prefix(root)
-        {
-            files.push(path.display().to_string());
-        }
-    }
-    files
 }

@@ -1,46 +1,46 @@
 //! `upgrade` and `apply`: under the agent's lock, plan the upgrade and carry it out.
 
-use super::apply::{apply, mend};
-use super::check::{Checked, check};
-use super::health::{self, Judged};
-use super::locking::lock_installed;
-use super::outcome::{Action, Attempt, Effects, Failure, Outcome, Subject};
-use super::overrides::OverrideNotes;
+use super::check::check;
+use super::outcome::{Action, Attempt, Failure, Outcome, Subject};
 use super::running::{Bottleneck, for_each, for_each_agent, retrying};
-use super::status;
+use super::{rollback, status};
+use crate::agent::LockedAgent;
+use crate::agent::override_notes::OverrideNotes;
 use crate::error::{Error, Result};
-use crate::live::Links;
-use crate::plan::gates::{self, Stop};
+use crate::live::Commit;
+use crate::plan::gates::{self, GateOptions, Stop};
 use crate::plan::modules::{self, ModuleFiles};
 use crate::plan::{self, Context, Fingerprint, Plan, Request, Selected, Status};
-use crate::store::{ModuleRecord, Record};
+use crate::store::{PendingStep, Record};
 
-/// What an upgrade does with pinned agents.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pins {
-    /// They stay where they are, as under `--all`.
-    Respect,
-    /// They were named, so they are upgraded.
-    Override,
+#[derive(Clone, Copy, Default)]
+pub struct UpgradeOptions {
+    /// Whether pinned agents stay where they are, as under `--all`. Naming an agent overrides its pin.
+    pub respects_pins: bool,
+    pub gates: GateOptions,
 }
 
-impl Pins {
+impl UpgradeOptions {
     pub(super) fn skips(self, record: &Record) -> bool {
-        self == Pins::Respect && record.pinned
+        self.respects_pins && record.placement.pinned
     }
 }
 
 /// An agent whose plan a person has seen.
 pub struct Reviewed<'a> {
     pub agent: &'a Selected,
-    /// None for a pinned agent, which has no plan.
+    /// `None` for a pinned agent, which has no plan.
     pub fingerprint: Option<&'a Fingerprint>,
 }
 
 /// Upgrades each agent.
-pub fn upgrade(context: &Context<'_>, agents: &[Selected], pins: Pins) -> Vec<Attempt<Outcome>> {
+pub fn upgrade(
+    context: &Context<'_>,
+    agents: &[Selected],
+    options: UpgradeOptions,
+) -> Vec<Attempt<Outcome>> {
     for_each_agent(context, agents, |agent| {
-        upgrade_one(context, agent, pins, None)
+        Upgrade::run(context, agent, options, None)
     })
 }
 
@@ -48,10 +48,10 @@ pub fn upgrade(context: &Context<'_>, agents: &[Selected], pins: Pins) -> Vec<At
 pub fn upgrade_reviewed(
     context: &Context<'_>,
     reviewed: &[Reviewed<'_>],
-    pins: Pins,
+    options: UpgradeOptions,
 ) -> Vec<Attempt<Outcome>> {
     for_each(context, reviewed, Bottleneck::Remotes, |reviewed| {
-        upgrade_one(context, reviewed.agent, pins, reviewed.fingerprint)
+        Upgrade::run(context, reviewed.agent, options, reviewed.fingerprint)
     })
 }
 
@@ -61,224 +61,176 @@ pub fn apply_saved(context: &Context<'_>, saved: &[Fingerprint]) -> Vec<Attempt<
         let agent = agent_of(context, fingerprint);
         let agent =
             agent.map_err(|error| Failure::new(Subject::named(&fingerprint.slug), error))?;
-        upgrade_one(context, &agent, Pins::Override, Some(fingerprint))
+        Upgrade::run(
+            context,
+            &agent,
+            UpgradeOptions::default(),
+            Some(fingerprint),
+        )
     })
 }
 
 fn agent_of(context: &Context<'_>, fingerprint: &Fingerprint) -> Result<Selected> {
-    let Some(record) = context.store.ledger.agent(&fingerprint.slug)? else {
+    let Some(record) = context.store.records.get(&fingerprint.slug)? else {
         let error = Error::not_found(format!("`{}` is not installed here", fingerprint.slug));
         return Err(error.with_hint("make the plan in the home that it is for"));
     };
-    Ok(Selected {
-        record,
-        request: fingerprint.origin.clone().map(Request::of),
-    })
+    let request = fingerprint.request();
+    Ok(Selected { record, request })
 }
 
-fn upgrade_one(
-    context: &Context<'_>,
-    agent: &Selected,
-    pins: Pins,
-    reviewed: Option<&Fingerprint>,
-) -> Attempt<Outcome> {
-    lock_and_upgrade(context, agent, pins, reviewed)
-        .map_err(|error| Failure::of(context, &agent.record, error))
+/// The upgrade of one agent.
+struct Upgrade<'a> {
+    agent: LockedAgent<'a>,
+    request: Option<&'a Request>,
+    options: UpgradeOptions,
+    reviewed: Option<&'a Fingerprint>,
 }
 
-fn lock_and_upgrade(
-    context: &Context<'_>,
-    agent: &Selected,
-    pins: Pins,
-    reviewed: Option<&Fingerprint>,
-) -> Result<Outcome> {
-    let (_lock, record) = lock_installed(context, &agent.record.slug)?;
-    let request = agent.request.as_ref();
-    let (record, earlier) = match judge_last_upgrade(context, record, request)? {
-        LastUpgrade::LetsGoOn(record, effects) => (*record, effects),
-        LastUpgrade::EndsThisOne(outcome) => return Ok(*outcome),
-    };
-    let outcome = if pins.skips(&record) {
-        skip(context, &record)?
-    } else {
-        retrying(|| plan_and_apply(context, &record, request, reviewed))?
-    };
-    Ok(with_earlier(outcome, earlier))
-}
-
-/// What an agent's last upgrade means for the one that is about to start.
-enum LastUpgrade {
-    /// The effects are those of finishing it, if anything was still due.
-    LetsGoOn(Box<Record>, Effects),
-    /// It has just been rolled back, or its health is still unsettled.
-    EndsThisOne(Box<Outcome>),
-}
-
-/// Runs the health check that an earlier run left due, before anything newer comes in.
-fn judge_last_upgrade(
-    context: &Context<'_>,
-    record: Record,
-    request: Option<&Request>,
-) -> Result<LastUpgrade> {
-    if !record.gates.health_due {
-        return Ok(LastUpgrade::LetsGoOn(Box::new(record), Effects::default()));
+impl Upgrade<'_> {
+    fn run(
+        context: &Context<'_>,
+        selected: &Selected,
+        options: UpgradeOptions,
+        reviewed: Option<&Fingerprint>,
+    ) -> Attempt<Outcome> {
+        let request = selected.request.as_ref();
+        let locked = LockedAgent::pulled(context, &selected.record.slug);
+        locked
+            .and_then(|agent| {
+                Upgrade {
+                    agent,
+                    request,
+                    options,
+                    reviewed,
+                }
+                .run_locked()
+            })
+            .map_err(|error| Failure::of(context, &selected.record, error))
     }
-    let (record, effects) = mend(context, &record, record.clone(), Links::Keep)?;
-    let (record, effects) = match health::judge(context, record, effects)? {
-        Judged::RolledBack(outcome) => return Ok(LastUpgrade::EndsThisOne(outcome)),
-        Judged::Stands(record, effects) => (record, effects),
-    };
-    // With its health unsettled, an agent still takes a newer release, which may be the fix.
-    if effects.failure.is_none() || has_newer(context, &record, request) {
-        return Ok(LastUpgrade::LetsGoOn(record, effects));
+
+    fn run_locked(&mut self) -> Result<Outcome> {
+        // The last upgrade is judged before anything newer comes in.
+        if self.agent.record()?.is_pending(PendingStep::Health) {
+            self.agent.settle();
+            if let Some(rolled_back) = rollback::reject_if_unhealthy(&mut self.agent)? {
+                return Ok(rolled_back);
+            }
+            // With its health unsettled, an agent still takes a newer release, which may be the fix.
+            if self.agent.effects.failure.is_some() && !self.has_newer()? {
+                return Ok(Outcome::of(&mut self.agent, Action::Unchanged));
+            }
+        }
+        if self.options.skips(self.agent.record()?) {
+            keep_release(&mut self.agent)?;
+            return Ok(Outcome::of(&mut self.agent, Action::Skipped));
+        }
+        retrying(|| self.plan_and_apply())
     }
-    let status = status::afterwards(context, &record);
-    let outcome = Outcome::new(Action::Unchanged, effects, status);
-    Ok(LastUpgrade::EndsThisOne(Box::new(outcome)))
+
+    fn plan(&self, module_files: ModuleFiles) -> Result<Plan> {
+        let (context, record) = (self.agent.context, self.agent.record()?);
+        plan::upgrade::plan(
+            context,
+            record,
+            self.request,
+            module_files,
+            self.options.gates,
+        )
+    }
+
+    fn has_newer(&self) -> Result<bool> {
+        let current = self.agent.record()?.release_id();
+        let plan = self.plan(ModuleFiles::Skip);
+        Ok(plan.is_ok_and(|plan| plan.after.release_id() != current))
+    }
+
+    fn plan_and_apply(&mut self) -> Result<Outcome> {
+        let plan = self.plan(ModuleFiles::Download);
+        let plan = &plan.map_err(|error| error.leaving("nothing was changed"))?;
+        let (context, agent) = (self.agent.context, &mut self.agent);
+        if let Some(reviewed) = self.reviewed {
+            reviewed.check(&Fingerprint::of(plan, self.request))?;
+        }
+        // A person who has seen this very plan has approved its risks.
+        let is_approved = |stop: &Stop| *stop == Stop::Held && self.reviewed.is_some();
+        if let Some(stop) = gates::stop(context, plan).filter(|stop| !is_approved(stop)) {
+            if stop == Stop::Held {
+                agent.annotate(|local| local.held = Some(plan.after.release_id()))?;
+            }
+            keep_release(agent)?;
+            return not_applied(agent, stop.into(), plan);
+        }
+        let changes_agent = changes_agent(plan);
+        if changes_agent && let Err(refusal) = check(context, plan)? {
+            agent.effects.failure = Some(refusal);
+            return not_applied(agent, Action::Refused, plan);
+        }
+
+        // Read before live is written, to warn of edits that another program has undone.
+        let notes = OverrideNotes::read(context, &plan.comparison);
+        agent.apply(commit_of(plan, changes_agent))?;
+        notes.after_upgrade(context, plan);
+        agent.effects.warnings.extend(notes.warning(&agent.slug));
+        if let Some(rolled_back) = rollback::reject_if_unhealthy(agent)? {
+            return Ok(rolled_back);
+        }
+        agent.effects.changed |= agent.recovered.is_some();
+        let action = Action::Upgraded.if_changed(agent.effects.changed);
+        Outcome::of_applied(agent, action, plan)
+    }
 }
 
-/// Adds what was done to finish the last upgrade, which may have been to deliver it.
-fn with_earlier(mut outcome: Outcome, earlier: Effects) -> Outcome {
-    if earlier.changed && outcome.action == Action::Unchanged {
-        outcome.action = Action::Upgraded;
+/// A plan that does not change the agent makes no entry in the history.
+fn commit_of(plan: &Plan, changes_agent: bool) -> Commit<'_> {
+    let mut after = plan.after.clone();
+    if !changes_agent {
+        return Commit::refresh(after).relinking(plan.modules.relinks);
     }
-    outcome.effects.changed |= earlier.changed;
-    outcome.effects.pushed.extend(earlier.pushed);
-    outcome.effects.warnings.extend(earlier.warnings);
-    outcome
-}
-
-fn has_newer(context: &Context<'_>, record: &Record, request: Option<&Request>) -> bool {
-    let plan = plan::upgrade::plan(context, record, request, ModuleFiles::Skip);
-    let after = plan.ok().and_then(|plan| plan.after);
-    after.is_some_and(|after| after.release_id() != record.release_id())
-}
-
-fn plan_and_apply(
-    context: &Context<'_>,
-    record: &Record,
-    request: Option<&Request>,
-    reviewed: Option<&Fingerprint>,
-) -> Result<Outcome> {
-    let plan = plan::upgrade::plan(context, record, request, ModuleFiles::Download);
-    let plan = plan.map_err(|error| error.leaving("nothing was changed"))?;
-    if let Some(reviewed) = reviewed {
-        reviewed.check(&Fingerprint::of(&plan, request))?;
+    let release = after.release_id();
+    after.placement.rejected.retain(|other| *other != release);
+    after.local.held = None;
+    Commit {
+        after: Some(after),
+        ..plan.commit()
     }
-    match gates::stop(context, &plan) {
-        // A person has seen this very plan, which is the approval.
-        Some(Stop::Held) if reviewed.is_some() => {}
-        Some(stop) => return stopped(context, &plan, stop),
-        None => {}
-    }
-    if changes_agent(&plan)
-        && let Checked::Refused(error) = check(context, &plan)?
-    {
-        return Ok(refused(context, &plan, error));
-    }
-    // Read before live is written, to warn of edits that another program has undone.
-    let notes = OverrideNotes::read(context, &plan.comparison);
-    let (upgraded, mut effects) = carry_out(context, &plan)?;
-    notes.after_upgrade(context, &plan);
-    effects.warnings.extend(notes.warning(&record.slug));
-    let (upgraded, mut effects) = match health::judge(context, upgraded, effects)? {
-        Judged::Stands(record, effects) => (*record, effects),
-        Judged::RolledBack(outcome) => return Ok(*outcome),
-    };
-    effects.changed |= context.recovered(&record.slug).is_some();
-
-    let action = if effects.changed {
-        Action::Upgraded
-    } else {
-        Action::Unchanged
-    };
-    let status = Status::applied(context, &plan, upgraded, effects.certainty());
-    Ok(Outcome::of_plan(
-        action,
-        effects,
-        status::with_drift_noted(context, status),
-    ))
-}
-
-fn refused(context: &Context<'_>, plan: &Plan, error: Error) -> Outcome {
-    let effects = Effects {
-        failure: Some(error),
-        ..Effects::default()
-    };
-    let status = status::with_drift_noted(context, Status::planned(context, plan));
-    Outcome::new(Action::Refused, effects, status)
-}
-
-/// An agent that a gate stops stays as it is, but what is due for it is still done.
-fn stopped(context: &Context<'_>, plan: &Plan, stop: Stop) -> Result<Outcome> {
-    let mut record = plan.comparison.record.clone();
-    if stop == Stop::Held {
-        record.gates.held = plan.after.as_ref().map(Record::release_id);
-    }
-    let (record, effects) = stay(context, &plan.comparison.record, record)?;
-    let status = Status {
-        record,
-        ..Status::planned(context, plan)
-    };
-    Ok(Outcome::of_plan(
-        stop.into(),
-        effects,
-        status::with_drift_noted(context, status),
-    ))
 }
 
 /// Whether a file, the release, a module or the source would change.
 fn changes_agent(plan: &Plan) -> bool {
-    let before = &plan.comparison.record;
-    let after = plan.after.as_ref().unwrap_or(before);
-    let is_same_release = (after.installed, after.release) == (before.installed, before.release)
-        && module_commits(after) == module_commits(before);
-    !plan.merge.writes.is_empty() || !is_same_release || plan.source_change().is_some()
+    let state = |record: &Record| {
+        let modules = record.modules_and_includes();
+        let places = modules.map(|it| (it.source.clone(), it.location.clone()));
+        (
+            record.reconciled.installed,
+            record.release_id(),
+            Vec::from_iter(places),
+        )
+    };
+    !plan.merge.writes.is_empty()
+        || state(&plan.after) != state(&plan.comparison.record)
+        || plan.source_change().is_some()
 }
 
-/// Applies the plan. One that does not change the agent makes no entry in the history.
-fn carry_out(context: &Context<'_>, plan: &Plan) -> Result<(Record, Effects)> {
-    let before = &plan.comparison.record;
-    let after = plan.after.as_ref().unwrap_or(before);
-    if !changes_agent(plan) {
-        return mend(context, before, after.clone(), plan.modules.links);
-    }
-    let applied = apply(context, plan)?;
-    Ok((
-        applied.record.unwrap_or_else(|| after.clone()),
-        applied.effects,
+fn not_applied(agent: &mut LockedAgent<'_>, action: Action, plan: &Plan) -> Result<Outcome> {
+    let status = Status {
+        record: agent.record()?.clone(),
+        ..Status::planned(agent.context, plan)
+    };
+    let status = status::with_drift_noted(agent.context, status);
+    Ok(Outcome::of_plan(
+        action,
+        std::mem::take(&mut agent.effects),
+        status,
     ))
 }
 
-/// An agent's modules and includes, apart from whether they are activated.
-fn module_commits(record: &Record) -> Vec<ModuleRecord> {
-    let all = record.modules.iter().chain(&record.includes);
-    all.map(|module| ModuleRecord {
-        activated: None,
-        names: Vec::new(),
-        ..module.clone()
-    })
-    .collect()
-}
-
-/// A pinned agent is left out.
-fn skip(context: &Context<'_>, record: &Record) -> Result<Outcome> {
-    let (record, effects) = stay(context, record, record.clone())?;
-    Ok(Outcome::new(
-        Action::Skipped,
-        effects,
-        status::afterwards(context, &record),
-    ))
-}
-
-/// Keeps an agent at its release, which may take fetching its recorded modules again.
-fn stay(context: &Context<'_>, record: &Record, noted: Record) -> Result<(Record, Effects)> {
-    let mut links = Links::Keep;
-    if modules::is_any_missing(context, record) {
-        for module in &record.modules {
-            modules::fetch_recorded(context, module)?;
-        }
-        links = Links::Renew;
+/// Settles an agent at the release that it has, which may take fetching its recorded modules again.
+fn keep_release(agent: &mut LockedAgent<'_>) -> Result<()> {
+    let record = agent.record()?.clone();
+    let relinks = modules::is_any_missing(agent.context, &record);
+    for module in record.modules().iter().filter(|_| relinks) {
+        modules::fetch_recorded(agent.context, module)?;
     }
-    mend(context, record, noted, links)
+    agent.apply(Commit::refresh(record).relinking(relinks))
 }

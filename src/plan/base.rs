@@ -11,36 +11,63 @@ use crate::bundle::{self, Identity, Kind, Snapshot, plugin};
 use crate::error::{Error, ErrorKind, Result};
 use crate::registry::Definition;
 use crate::source::{FetchedBundle, GitRef, ResolvedSource, Source};
-use crate::store::project::{LOCK_FILE, Locked, LockedAgent, LockedModule, LockedRelease};
-use crate::store::{Ledger, Location, ModuleRecord, Origin, Record, local_address};
-use crate::tree::Digest;
+use crate::store::project::{
+    LOCK_FILE, LockedAgent, LockedModule, LockedRelease, ProjectRecords, local_address,
+};
+use crate::store::{HistoryEntry, Ledger, Location, ModuleRecord, Record};
+use crate::tree::{Digest, Slug};
 use crate::wording::shell_word;
 
-/// The record, with its release and installed files in the ledger. In a home they always are.
+/// Returns the record with its release and installed files in the ledger. In a home they always are.
 pub fn complete(context: &Context<'_>, record: &Record) -> Result<Record> {
-    let (Some(root), Some(agent)) = (context.store.homes.project(), record.block()) else {
-        return Ok(record.clone());
-    };
-    if record.is_fetched_in(root) {
-        return Ok(record.clone());
-    }
-    let stored = context.store.ledger.stored_agent(&record.slug)?;
-    if let Some(stored) = &stored
-        && stored.block() == Some(agent)
-        && stored.is_fetched_in(root)
+    if record.local.is_unfetched
+        && let Some(project) = context.store.records.as_project()
+        && let Some(block) = project.block(&record.slug)?
     {
-        return Ok(stored.clone());
+        return complete_block(context, project, &record.slug, &block);
     }
-    let current = Record::from_block(&record.slug, agent, root, stored.as_ref());
+    Ok(record.clone())
+}
+
+/// Like [`complete`], for the record from before a past operation. The project may have moved since.
+pub fn complete_past(context: &Context<'_>, entry: &HistoryEntry) -> Result<Option<Record>> {
+    match (
+        context.store.records.as_project(),
+        &entry.before,
+        &entry.tie_before,
+    ) {
+        (Some(project), Some(record), Some(tie))
+            if record.local.is_unfetched || tie.root != project.root() =>
+        {
+            complete_block(context, project, &record.slug, &tie.block).map(Some)
+        }
+        _ => Ok(entry.before.clone()),
+    }
+}
+
+fn complete_block(
+    context: &Context<'_>,
+    project: &ProjectRecords,
+    slug: &Slug,
+    block: &LockedAgent,
+) -> Result<Record> {
+    let ledger = &context.store.ledger;
+    let record = project.record_of(slug, block, ledger.agent_row(slug)?);
+    if !record.local.is_unfetched {
+        return Ok(record);
+    }
     let online = online(context)?;
     let completion = Completion {
         context: online.as_ref().unwrap_or(context),
-        root,
-        agent,
-        known: known_records(&context.store.ledger, record, stored.clone())?,
-        record: current,
+        root: project.root(),
+        agent: block,
+        known: known_blocks(ledger, slug)?,
+        record,
     };
-    completion.run(stored.as_ref())
+    let _content_in_use = ledger.use_content()?;
+    let record = completion.run()?;
+    project.keep_fetched(&record, block)?;
+    Ok(record)
 }
 
 /// A run that may reach remotes, if this one leaves them alone only because it has no use for news.
@@ -55,13 +82,23 @@ fn online<'a>(context: &Context<'a>) -> Result<Option<Context<'a>>> {
     Context::new(context.store, settings, context.progress).map(Some)
 }
 
-/// The agent's present and past records on this machine, whose releases have been verified.
-fn known_records(ledger: &Ledger, record: &Record, stored: Option<Record>) -> Result<Vec<Record>> {
-    let past = ledger.history(&record.slug)?.into_iter();
-    let records = stored
+/// The agent's present and past blocks whose releases this machine has verified, each with its manifest.
+fn known_blocks(ledger: &Ledger, slug: &Slug) -> Result<Vec<(LockedAgent, Identity)>> {
+    let present = ledger
+        .agent_row(slug)?
+        .map(|row| (Some(row.record), row.tie));
+    let past = ledger
+        .history(slug)?
         .into_iter()
-        .chain(past.filter_map(|entry| entry.before));
-    Ok(records.filter(Record::has_content).collect())
+        .map(|entry| (entry.before, entry.tie_before));
+    let known = present
+        .into_iter()
+        .chain(past)
+        .flat_map(|(record, tie)| record.zip(tie));
+    let fetched = known.filter(|(record, _)| !record.local.is_unfetched);
+    Ok(fetched
+        .map(|(record, tie)| (tie.block, record.reconciled.identity))
+        .collect())
 }
 
 struct Completion<'a> {
@@ -69,7 +106,7 @@ struct Completion<'a> {
     root: &'a Path,
     agent: &'a LockedAgent,
     record: Record,
-    known: Vec<Record>,
+    known: Vec<(LockedAgent, Identity)>,
 }
 
 /// A copy of a release that has the locked digest.
@@ -92,42 +129,28 @@ impl Verified {
 }
 
 impl Completion<'_> {
-    fn run(self, stored: Option<&Record>) -> Result<Record> {
-        let ledger = &self.context.store.ledger;
-        let _content_in_use = ledger.use_content()?;
-        let identity = self.store_base().map_err(|error| self.no_base(error))?;
-        let active = stored.map_or(&[][..], |stored| &stored.modules);
-        let locked = Locked {
-            agent: self.agent.clone(),
-            fetched_in: Some(self.root.to_owned()),
-        };
-        let record = Record {
-            identity,
-            origin: self.origin()?,
-            modules: self.modules(&self.agent.modules, active)?,
-            includes: self.modules(&self.agent.includes, &[])?,
-            locked: Some(Box::new(locked)),
-            ..self.record
-        };
-        ledger.annotate(&record)?;
-        Ok(record)
-    }
-
-    fn origin(&self) -> Result<Origin> {
-        let mut origin = self.record.origin.clone();
-        if let Some(location) = &origin.location {
-            origin.publisher = Some(Source::parse(location)?.publisher());
+    fn run(self) -> Result<Record> {
+        let mut record = self.record.clone();
+        let reconciled = &mut record.reconciled;
+        reconciled.identity = self.store_base().map_err(|error| self.no_base(error))?;
+        reconciled.modules = self.modules(&self.agent.modules)?;
+        reconciled.includes = self.modules(&self.agent.includes)?;
+        if let Some(entry) = &mut reconciled.origin.entry
+            && let Some(location) = &entry.location
+        {
+            entry.publisher = Some(Source::parse(location)?.publisher());
         }
-        Ok(origin)
+        record.local.is_unfetched = false;
+        Ok(record)
     }
 
     /// Returns what the release's manifest says.
     fn store_base(&self) -> Result<Identity> {
         let release = self.agent.release();
         let mut known = self.known.iter();
-        let same = known.find(|known| known.block().is_some_and(|old| old.release() == release));
+        let same = known.find(|(block, _)| block.release() == release);
         let identity = match same {
-            Some(known) => known.identity.clone(),
+            Some((_, identity)) => identity.clone(),
             None => {
                 let verified = self.fetch(&release)?;
                 self.store(&verified.snapshot)?;
@@ -149,7 +172,7 @@ impl Completion<'_> {
     }
 
     fn is_known(&self, release: &LockedRelease) -> bool {
-        let mut blocks = self.known.iter().filter_map(Record::block);
+        let mut blocks = self.known.iter().map(|(block, _)| block);
         blocks.any(|block| block.release() == *release || block.earlier().contains(release))
     }
 
@@ -202,7 +225,7 @@ impl Completion<'_> {
             return Vec::new();
         }
         let store = self.context.store;
-        let mut definitions = vec![Definition::named(&self.record.identity.bundle_slug)];
+        let mut definitions = vec![Definition::named(&self.record.identity().bundle_slug)];
         let manifest = self.record.live(&store.homes).join(plugin::MANIFEST);
         if let Ok(Some(bytes)) = bundle::read_if_file(&manifest, store.config.limits.parsed_bytes) {
             definitions.extend(Definition::behind(&bytes));
@@ -214,7 +237,7 @@ impl Completion<'_> {
     /// The plugin's entry as it was at that commit, if its marketplace is in the same repository;
     /// else as it is now.
     fn entry_at(&self, resolved: &ResolvedSource) -> Option<Definition> {
-        let origin = &self.record.origin;
+        let origin = self.record.origin();
         let key = origin.key()?;
         let mut marketplace = Source::parse(&origin.address).ok()?;
         if let Some(commit) = resolved.commit()
@@ -257,7 +280,7 @@ impl Completion<'_> {
     }
 
     fn identify(&self, path: &Path) -> Result<Identity> {
-        let locked = &self.record.identity;
+        let locked = self.record.identity();
         if locked.kind == Kind::Plain {
             return Ok(locked.clone());
         }
@@ -271,7 +294,7 @@ impl Completion<'_> {
 
     /// The bundle may have been registered under another name than its manifest's.
     fn as_locked(&self, identity: Identity) -> Identity {
-        let name = &self.record.identity.bundle_slug;
+        let name = &self.record.identity().bundle_slug;
         if identity.bundle_slug == *name {
             return identity;
         }
@@ -282,21 +305,12 @@ impl Completion<'_> {
         }
     }
 
-    fn modules(
-        &self,
-        locked: &[LockedModule],
-        active: &[ModuleRecord],
-    ) -> Result<Vec<ModuleRecord>> {
-        let mut records = Vec::new();
-        for module in locked {
+    fn modules(&self, locked: &[LockedModule]) -> Result<Vec<ModuleRecord>> {
+        let named = |module: &LockedModule| {
             let record = self.module(module);
-            let mut record =
-                record.map_err(|error| error.about(format!("module `{}`", module.id)))?;
-            let same_id = active.iter().find(|other| other.id == record.id);
-            record.activated = same_id.and_then(|other| other.activated);
-            records.push(record);
-        }
-        Ok(records)
+            record.map_err(|error| error.about(format!("module `{}`", module.id)))
+        };
+        locked.iter().map(named).collect()
     }
 
     fn module(&self, module: &LockedModule) -> Result<ModuleRecord> {
@@ -332,7 +346,7 @@ impl Completion<'_> {
 
     fn no_base(&self, error: Error) -> Error {
         let slug = &self.record.slug;
-        let origin = &self.record.origin;
+        let origin = self.record.origin();
         let source = shell_word(origin.key().unwrap_or(&origin.address));
         let live = self.record.live(&self.context.store.homes);
         let path = shell_word(&live.to_string_lossy());

@@ -1,7 +1,7 @@
 //! An agent's three states, observed at one moment and ready to be merged.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::base;
 use super::context::Context;
@@ -9,8 +9,9 @@ use super::policy;
 use super::target::Target;
 use crate::bundle::{self, POLICY_FILE, Snapshot};
 use crate::error::{Error, Result};
+use crate::live::{Blob, Commit};
 use crate::merge::{Contents, Options, TreeMerge, Verdicts, merge_trees, settle};
-use crate::store::{Ledger, Record};
+use crate::store::{Homes, Ledger, Operation, Record};
 use crate::tree::{Digest, FileState, Listing, Observed, Side};
 
 /// The files that a merge starts from, and where their content is.
@@ -58,10 +59,10 @@ impl Comparison {
     ) -> Result<Comparison> {
         let ledger = &context.store.ledger;
         let mut options = policy::options(context, record, &target)?;
-        if record.installed == target.id {
+        if record.reconciled.installed == target.id {
             return Comparison::observe(context, record, Installed::SameAsTarget, target, options);
         }
-        let listing = ledger.listing(record.installed)?;
+        let listing = ledger.listing(record.reconciled.installed)?;
         if let Some(rules) = policy::earlier_secrets(ledger, &listing, &target.listing) {
             options.policy = options.policy.then(POLICY_FILE, &rules);
         }
@@ -73,6 +74,12 @@ impl Comparison {
         let record = &base::complete(context, record)?;
         let release = Target::release(&context.store.ledger, record)?;
         Comparison::with_target(context, record, release)
+    }
+
+    /// Like [`Comparison::with_release`], but fails if the live directory is gone.
+    pub fn of_live(context: &Context<'_>, record: &Record) -> Result<Comparison> {
+        require_live(&context.store.homes, record)?;
+        Comparison::with_release(context, record)
     }
 
     /// Looks at live, at the paths that installed or target has. A directory that is gone has no files.
@@ -115,29 +122,8 @@ impl Comparison {
         })
     }
 
-    /// For an operation that touches no single file, and must work even if the ledger has lost them.
-    pub fn of_no_files(context: &Context<'_>, record: &Record) -> Comparison {
-        Comparison {
-            record: record.clone(),
-            root: record.live(&context.store.homes),
-            installed: Installed::SameAsTarget,
-            live: Observed::default(),
-            target: Target::stored(record, Listing::EMPTY, Listing::EMPTY.id()),
-            options: Options::default(),
-        }
-    }
-
     pub fn installed(&self) -> &Listing {
         self.installed.listing(&self.target)
-    }
-
-    /// Fails if the live directory is gone.
-    pub fn require_live(&self) -> Result<()> {
-        if self.root.is_dir() {
-            Ok(())
-        } else {
-            Err(live_is_gone(&self.record, &self.root))
-        }
     }
 
     /// Reads each side's files from where they are.
@@ -201,6 +187,58 @@ impl Comparison {
         )
     }
 
+    /// The record as `merge` leaves it, and its installed listing if that is a new one.
+    pub fn record_after(&self, merge: &TreeMerge) -> (Record, Option<Listing>) {
+        let mut after = self.record.clone();
+        if let Some(deletions) = &merge.deletions {
+            after.reconciled.deletions = deletions.clone();
+        }
+        if merge.recorded.is_empty() {
+            return (after, None);
+        }
+        let installed = self.installed().with(&merge.recorded);
+        after.reconciled.installed = installed.id();
+        (after, Some(installed))
+    }
+
+    /// The commit that carries out `merge`, and stores the sides that the ledger does not have yet.
+    pub fn commit<'a>(
+        &'a self,
+        operation: Operation,
+        summary: &str,
+        merge: &'a TreeMerge,
+    ) -> Commit<'a> {
+        let (after, installed) = self.record_after(merge);
+        let target = &self.target;
+        let mut commit = Commit {
+            merge,
+            options: &self.options,
+            target: target.root.as_deref(),
+            listings: installed.into_iter().collect(),
+            ..Commit::new(operation, summary, Some(after))
+        };
+        let mut store = |root, listing: &'a Listing, stored: &Listing| {
+            commit.listings.push(listing.clone());
+            for &(ref path, state) in listing.files() {
+                let written = merge.writes.get(path).and_then(|write| write.after);
+                if written != Some(state) && stored.get(path) != Some(state) {
+                    commit.blobs.push(Blob { root, path, state });
+                }
+            }
+        };
+        if let Some(root) = &target.root {
+            let stored = match operation {
+                Operation::Install | Operation::Adopt => &const { Listing::EMPTY },
+                _ => self.installed(),
+            };
+            store(root, &target.listing, stored);
+        }
+        if let Installed::Directory(base) = &self.installed {
+            store(&base.root, &base.listing, &target.listing);
+        }
+        commit
+    }
+
     /// What a live file will hold after `merge`.
     pub fn result(
         &self,
@@ -252,16 +290,20 @@ impl Contents for Reader<'_> {
     }
 }
 
-/// The error for an agent whose live directory is gone.
-pub fn live_is_gone(record: &Record, root: &Path) -> Error {
+/// Fails if an agent's live directory is gone.
+pub fn require_live(homes: &Homes, record: &Record) -> Result<()> {
+    let root = &record.live(homes);
+    if root.is_dir() {
+        return Ok(());
+    }
     let slug = &record.slug;
-    let remedy = match record.locked {
+    let remedy = match homes.project() {
         Some(_) => format!(
             "`{}` brings it back with the committed edits, and `agent sync` as it was released",
             crate::wording::git_restore(root)
         ),
         None => format!("`agent reset {slug}` restores it from the ledger"),
     };
-    Error::not_found(format!("the live directory {} is gone", root.display()))
-        .with_hint(format!("{remedy}; `agent uninstall {slug}` forgets it"))
+    let error = Error::not_found(format!("the live directory {} is gone", root.display()));
+    Err(error.with_hint(format!("{remedy}; `agent uninstall {slug}` forgets it")))
 }

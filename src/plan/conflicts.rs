@@ -27,17 +27,17 @@ pub struct OpenConflicts {
 impl OpenConflicts {
     /// Compares live with the release, and keeps the conflicts that still stand.
     pub fn find(context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
-        OpenConflicts::of(context, Comparison::with_release(context, record)?)
+        OpenConflicts::of(context, Comparison::of_live(context, record)?)
     }
 
     /// The conflicts as they are now. They are merged for again only if the agent has changed since these were found.
     pub fn find_again(&self, context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
-        let mut comparison = Comparison::with_release(context, record)?;
+        let mut comparison = Comparison::of_live(context, record)?;
         let is_unchanged = *record == self.comparison.record
             && comparison.live.files.id() == self.comparison.live.files.id()
             && comparison.live.obstacles == self.comparison.live.obstacles
             // A rollback's conflict may be in a file that has not been looked at.
-            && record.rollback_conflicts.is_empty();
+            && record.local.rollback_conflicts.is_empty();
         if !is_unchanged {
             return OpenConflicts::of(context, comparison);
         }
@@ -51,10 +51,9 @@ impl OpenConflicts {
     }
 
     fn of(context: &Context<'_>, mut comparison: Comparison) -> Result<OpenConflicts> {
-        comparison.require_live()?;
         let record = &comparison.record;
         let mut changes = Vec::new();
-        if record.installed != record.release {
+        if record.reconciled.installed != record.reconciled.release {
             changes = comparison.merge(&context.store.ledger)?.changes;
         }
         changes.retain(Change::is_conflict);
@@ -195,7 +194,7 @@ impl OpenConflicts {
         let mut marks = HashMap::new();
         let present = self.marks();
         let listed = self.of_rollbacks.iter().filter(|it| self.lists(it));
-        let recorded = self.comparison.record.conflicts.iter();
+        let recorded = self.comparison.record.reconciled.conflicts.iter();
         for open in recorded.chain(listed.map(|it| &it.open)) {
             let mark = match present.get(&open.address) {
                 Some(mark) if open.is_unseen => *mark,
@@ -204,6 +203,16 @@ impl OpenConflicts {
             marks.insert(&open.address, mark);
         }
         marks
+    }
+
+    /// The record without the conflicts that have closed.
+    pub fn still_open(&self) -> Record {
+        let (mut record, listed) = (self.comparison.record.clone(), self.marks());
+        let conflicts = &mut record.reconciled.conflicts;
+        conflicts
+            .retain(|it| listed.contains_key(&it.address) && !self.is_of_rollback(&it.address));
+        record.local.rollback_conflicts = self.of_rollbacks.clone();
+        record
     }
 
     /// The record with every listed conflict noted as shown. Those that have closed stay on it, until a writer
@@ -215,12 +224,13 @@ impl OpenConflicts {
         with_release.retain(|change| !self.is_of_rollback(&change.address));
         let mut conflicts = to_record(&record, &with_release);
         record
+            .reconciled
             .conflicts
             .retain(|it| !marks.contains_key(&it.address) || self.is_of_rollback(&it.address));
-        conflicts.append(&mut record.conflicts);
-        record.conflicts = conflicts;
-        record.rollback_conflicts = self.of_rollbacks.clone();
-        for conflict in &mut record.rollback_conflicts {
+        conflicts.append(&mut record.reconciled.conflicts);
+        record.reconciled.conflicts = conflicts;
+        record.local.rollback_conflicts = self.of_rollbacks.clone();
+        for conflict in &mut record.local.rollback_conflicts {
             if self.lists(conflict) {
                 conflict.open.live_mark = marks[&conflict.open.address];
             }
@@ -236,7 +246,7 @@ pub fn closed_by_hand(ledger: &Ledger, with_release: &Comparison) -> Result<Tree
 
 /// The conflicts among `changes` as the ledger stores them, each as old as it is in `record`.
 pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
-    let recorded = record.conflicts.iter();
+    let recorded = record.reconciled.conflicts.iter();
     let opened: HashMap<&Address, i64> = recorded.map(|it| (&it.address, it.since)).collect();
     let mut conflicts = Vec::new();
     for change in changes.iter().filter(|change| change.is_conflict()) {

@@ -9,9 +9,9 @@ use crate::merge::{Options, Redactor, Secrets};
 use crate::process::locked;
 use crate::progress::Progress;
 use crate::registry::{Index, IndexLoader, Registry};
-use crate::runtime::{Fit, Wanted};
+use crate::runtime::command::CommandRunner;
 use crate::source::{Cache, Credentials, FreshnessPolicy, Source, Sources};
-use crate::store::{Operation, Record, RuntimeName, Store};
+use crate::store::{Operation, Record, Store};
 use crate::tree::Slug;
 
 /// What one run was asked for, whatever its command.
@@ -21,40 +21,12 @@ pub struct Settings {
     /// What holds instead for fetching a release that a lock names, which even a local edit needs.
     pub base_freshness: Option<FreshnessPolicy>,
     pub token: Option<String>,
-    /// The variable that `token` was read from.
-    pub token_variable: Option<String>,
     pub no_modules: bool,
     pub show_secrets: bool,
     pub conservative: bool,
     pub reconcile_runtime: bool,
-    /// Whether upgrades with risky changes wait for approval, whatever the config says.
-    pub hold_risky: bool,
-    /// Whether a rejected release is tried again.
-    pub retry: bool,
     /// Whether changes to whole files come with the files' text.
     pub explain_files: bool,
-    /// The runtimes that `--for` names.
-    pub runtimes: Vec<RuntimeName>,
-    pub fit: Fit,
-}
-
-impl Settings {
-    pub fn wanted_runtimes(&self) -> Wanted<'_> {
-        Wanted {
-            names: &self.runtimes,
-            fit: self.fit,
-        }
-    }
-}
-
-/// What came of looking for an agent in the runtime that holds it.
-#[derive(Clone)]
-pub enum Sighting {
-    /// The live directory is up to date with the runtime, or no runtime holds the agent.
-    Current,
-    /// The runtime no longer has it.
-    Absent(Error),
-    Failed(Error),
 }
 
 impl Settings {
@@ -75,13 +47,13 @@ pub struct Context<'a> {
     pub settings: Settings,
     pub progress: &'a dyn Progress,
     pub sources: Sources<'a>,
+    pub runner: CommandRunner<'a>,
     registry: OnceLock<Result<Registry>>,
     agents: OnceLock<Result<Vec<Record>>>,
     placed: OnceLock<Result<Vec<(Slug, PathBuf)>>>,
     indexes: Mutex<Vec<(String, Result<Arc<Index>>)>>,
-    /// The interrupted operations that this run finished.
-    recovered: Mutex<Vec<(Slug, Operation)>>,
-    sightings: Mutex<HashMap<Slug, Sighting>>,
+    /// The interrupted operations that this run finished as it began. Asked for again, they are not done twice.
+    pub recovered: OnceLock<HashMap<Slug, Operation>>,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -93,14 +65,20 @@ impl<'a> Context<'a> {
     ) -> Result<Context<'a>> {
         settings.no_modules |= environment_turns_modules_off();
         let credentials = Credentials::new(settings.token.clone(), &store.config)?;
-        if settings.token.is_some() {
-            for address in store.ledger.untrusted_addresses()? {
+        if settings.token.is_some()
+            && let Some(project) = store.records.as_project()
+        {
+            for address in project.addresses()? {
                 credentials.withhold(&Source::parse(&address)?);
             }
         }
         let cache = Cache::new(&store.scratch, &store.config.limits, progress);
         let sources = Sources::new(cache, &store.config, settings.freshness, credentials);
+        let variables = store.config.network.tokens.values();
+        let mut tokens: Vec<_> = variables.filter_map(std::env::var_os).collect();
+        tokens.extend(settings.token.iter().map(Into::into));
         Ok(Context {
+            runner: CommandRunner::new(&tokens, progress),
             store,
             settings,
             progress,
@@ -109,30 +87,20 @@ impl<'a> Context<'a> {
             agents: OnceLock::new(),
             placed: OnceLock::new(),
             indexes: Mutex::default(),
-            recovered: Mutex::default(),
-            sightings: Mutex::default(),
+            recovered: OnceLock::new(),
             warnings: Mutex::default(),
         })
     }
 
-    /// The variables that hold the tokens of sources, which a runtime's commands have no use for.
-    pub fn token_variables(&self) -> Vec<String> {
-        let configured = self.store.config.network.tokens.values();
-        configured
-            .chain(&self.settings.token_variable)
-            .cloned()
-            .collect()
-    }
-
     /// Every agent as it was when this was first asked, for work on one that looks at all others.
     pub fn agents_as_first_seen(&self) -> Result<&[Record]> {
-        let agents = self.agents.get_or_init(|| self.store.ledger.agents());
+        let agents = self.agents.get_or_init(|| self.store.records.all());
         agents.as_deref().map_err(Error::clone)
     }
 
     /// The agents that were not in the usual place when this was first asked, with their directories.
     pub fn placed(&self) -> Result<&[(Slug, PathBuf)]> {
-        let placed = self.placed.get_or_init(|| self.store.ledger.placed());
+        let placed = self.placed.get_or_init(|| self.store.records.placed());
         placed.as_deref().map_err(Error::clone)
     }
 
@@ -196,33 +164,8 @@ impl<'a> Context<'a> {
             .collect()
     }
 
-    /// Notes that this run finished an agent's interrupted operation.
-    pub fn note_recovery(&self, slug: &Slug, operation: Operation) {
-        locked(&self.recovered).push((slug.clone(), operation));
-    }
-
-    /// The agent's interrupted operation that this run finished. Asked for again, it is not done twice.
     pub fn recovered(&self, slug: &Slug) -> Option<Operation> {
-        let recovered = locked(&self.recovered);
-        let found = recovered.iter().rfind(|(agent, _)| agent == slug);
-        found.map(|(_, operation)| *operation)
-    }
-
-    pub fn note_sighting(&self, slug: &Slug, sighting: Sighting) {
-        locked(&self.sightings).insert(slug.clone(), sighting);
-    }
-
-    /// What this run last saw of an agent in its runtime, if it has looked.
-    pub fn sighting(&self, slug: &Slug) -> Option<Sighting> {
-        locked(&self.sightings).get(slug).cloned()
-    }
-
-    /// Fails if this run has looked for an agent in its runtime, and could not see it.
-    pub fn require_sighting(&self, slug: &Slug) -> Result<()> {
-        match self.sighting(slug) {
-            Some(Sighting::Absent(error) | Sighting::Failed(error)) => Err(error),
-            Some(Sighting::Current) | None => Ok(()),
-        }
+        self.recovered.get()?.get(slug).copied()
     }
 
     /// Adds a warning that concerns no one agent.

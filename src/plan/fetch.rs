@@ -28,7 +28,7 @@ impl Located {
     /// Looks a request up in its index, or parses its address.
     pub fn of(context: &Context<'_>, request: &Request) -> Result<Located> {
         let origin = &request.origin;
-        let Some((key, version)) = &origin.entry else {
+        let Some(key) = origin.key() else {
             let source = Source::parse(&origin.address)?;
             context.sources.credentials.trust(&source);
             return Ok(Located {
@@ -40,7 +40,7 @@ impl Located {
         let index = index_at(context, &origin.address)?;
         let entry = index.listed(key)?.clone();
         Ok(Located {
-            source: entry.release(version.as_deref())?.source.clone()?,
+            source: entry.release(origin.asked_version())?.source.clone()?,
             index: Some(index),
             entry: Some(entry),
         })
@@ -66,9 +66,16 @@ impl Located {
     ) -> Result<FetchedBundle> {
         let files = read::files(context, resolved, agent.map(|record| &record.slug))?;
         let definition = match (&self.entry, agent) {
-            _ if request.origin.as_shipped => None,
+            _ if request
+                .origin
+                .entry
+                .as_ref()
+                .is_some_and(|it| it.as_shipped) =>
+            {
+                None
+            }
             (Some(entry), _) => entry.definition.clone(),
-            (None, Some(record)) => read::bare_definition(&record.identity),
+            (None, Some(record)) => read::bare_definition(record.identity()),
             (None, None) => None,
         };
         match definition {
@@ -84,15 +91,15 @@ impl Located {
             branch: resolved.branch.clone(),
             ..request.origin.clone()
         };
-        if let (Some((key, _)), Some(entry)) = (&mut origin.entry, &self.entry) {
+        if let (Some(followed), Some(entry)) = (&mut origin.entry, &self.entry) {
             // An entry that has been renamed is followed under its new name.
-            key.clone_from(&entry.name);
-            origin.publisher = Some(resolved.source.publisher());
-            origin.pins.clone_from(&entry.pins);
-            origin.location = Some(resolved.source.to_string());
+            followed.key.clone_from(&entry.name);
+            followed.publisher = Some(resolved.source.publisher());
+            followed.pins.clone_from(&entry.pins);
+            followed.location = Some(resolved.source.to_string());
         } else if resolved.source.inside != self.source.inside {
             // The bundle has moved, or a pasted ref has turned out to hold a `/`.
-            origin.address = resolved.source.to_string();
+            origin.address = resolved.source.to_string().into();
         }
         origin
     }
@@ -112,7 +119,7 @@ impl Located {
 
 /// Says that a request is about to be read, so that the bundles of one repository share a fetch.
 pub fn announce(context: &Context<'_>, request: &Request, record: Option<&Record>) {
-    if request.origin.is_url()
+    if request.origin.path().is_none()
         && let Ok(located) = Located::of(context, request)
     {
         let source = match record {
@@ -123,12 +130,14 @@ pub fn announce(context: &Context<'_>, request: &Request, record: Option<&Record
     }
 }
 
-/// An installed agent keeps its branch. A record that names none is on `main`.
+/// An installed agent keeps its branch.
 fn on_its_branch(source: Source, request: &Request, record: &Record) -> Source {
-    if !request.origin.is_same_source(&record.origin) {
-        return source;
+    match &record.origin().branch {
+        Some(branch) if request.origin.is_same_source(record.origin()) => {
+            source.preferring_branch(branch)
+        }
+        _ => source,
     }
-    source.preferring_branch(record.origin.branch.as_deref().unwrap_or("main"))
 }
 
 /// Reads a bundle by itself.
@@ -218,9 +227,7 @@ pub fn target(context: &Context<'_>, request: &Request, record: &Record) -> Resu
         Ok(target) => return Ok(target),
         Err(error) => error,
     };
-    let is_same_source = record.origin.address == request.origin.address
-        && record.origin.entry == request.origin.entry;
-    if !is_same_source || !context.sources.may_fall_back(&error) {
+    if !request.origin.is_same_request(record.origin()) || !context.sources.may_fall_back(&error) {
         return Err(error);
     }
     let mut release = Target::release(&context.store.ledger, record)?;
@@ -237,7 +244,7 @@ fn read_target(context: &Context<'_>, request: &Request, record: &Record) -> Res
         other => return other,
     };
     let Some(moved) = moves::find(context, request, record, &resolved) else {
-        let had_it = request.origin.is_same_source(&record.origin) && resolved.commit().is_some();
+        let had_it = request.origin.is_same_source(record.origin()) && resolved.commit().is_some();
         if had_it && error.kind == ErrorKind::NotFound {
             let slug = &record.slug;
             return Err(error.with_hint(format!(
@@ -247,7 +254,7 @@ fn read_target(context: &Context<'_>, request: &Request, record: &Record) -> Res
         return Err(error);
     };
     match read_target_at(context, &located, request, record, &moved) {
-        Ok(target) if target.identity.bundle_slug == record.identity.bundle_slug => Ok(target),
+        Ok(target) if target.identity.bundle_slug == record.identity().bundle_slug => Ok(target),
         _ => Err(error.with_hint(format!(
             "if it is now the bundle in `{}`: agent upgrade {} --slug {}",
             moved.source.inside,
@@ -279,8 +286,8 @@ fn read_target_at(
     }
     let Some(identity) = identify_again(context, request, record, source, &read.path, &listing)?
     else {
-        let kind = record.identity.kind.traits().name;
-        let manifest = record.identity.manifest_path().unwrap_or("manifest");
+        let kind = record.identity().kind.traits().name;
+        let manifest = record.identity().manifest_path().unwrap_or("manifest");
         let fault = format!("it has no {manifest} that makes it a bundle of the kind {kind}");
         return Err(blame_download(source, half_deployed(source, fault)));
     };
@@ -305,15 +312,11 @@ fn same_commit(
     let is_git = matches!(provenance.source.place, Place::Git { .. });
     let origin = &provenance.origin;
     let is_same =
-        origin.is_same_source(&record.origin) && origin.revision == record.origin.revision;
+        origin.is_same_source(record.origin()) && origin.revision == record.origin().revision;
     if !is_git || !is_same || origin.entry.is_some() {
         return Ok(None);
     }
     let mut release = Target::release(&context.store.ledger, record)?;
-    // Format 1 stored an adopted agent with its base's version, so that manifest must be read again.
-    if release.identity.manifest.is_some() && !release.identity.describes(&release.listing) {
-        return Ok(None);
-    }
     release.provenance.age = provenance.age;
     release.provenance.origin = origin.clone();
     Ok(Some(release))
@@ -328,7 +331,7 @@ fn identify_again(
     path: &Path,
     listing: &Listing,
 ) -> Result<Option<Identity>> {
-    let recorded = &record.identity;
+    let recorded = record.identity();
     for known in request.known.iter().chain([recorded]) {
         if known.kind == recorded.kind && known.describes(listing) {
             return Ok(Some(known.clone()));

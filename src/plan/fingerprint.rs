@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::model::Plan;
 use super::request::Request;
 use crate::error::{Error, Result};
-use crate::merge::Address;
 use crate::store::Origin;
 use crate::tree::{Digest, Listing, Slug};
 
@@ -15,7 +14,7 @@ use crate::tree::{Digest, Listing, Slug};
 pub struct Fingerprint {
     pub slug: Slug,
     /// The bundle that was named, if it was not the agent's usual one.
-    pub origin: Option<Origin>,
+    origin: Option<NamedBundle>,
     installed: Digest,
     live: Digest,
     target: Digest,
@@ -23,7 +22,23 @@ pub struct Fingerprint {
     result: Digest,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct NamedBundle {
+    address: String,
+    /// If the address is that of an index: the entry's key, and the version that was asked for.
+    entry: Option<(String, Option<String>)>,
+}
+
 impl Fingerprint {
+    /// The bundle that the plan was made for, if that was not the agent's usual one.
+    pub fn request(&self) -> Option<Request> {
+        let NamedBundle { address, entry } = self.origin.clone()?;
+        Some(Request::of(match entry {
+            Some((key, version)) => Origin::listed(address, &key, version.as_deref()),
+            None => Origin::at(address),
+        }))
+    }
+
     pub fn of(plan: &Plan, request: Option<&Request>) -> Fingerprint {
         let modules = plan.modules.modules.iter().chain(&plan.modules.includes);
         let modules = modules.map(|module| (&module.id, &module.source, &module.revision));
@@ -34,8 +49,11 @@ impl Fingerprint {
             .map(|(path, write)| (path, write.before, write.after));
         Fingerprint {
             slug: plan.slug().clone(),
-            origin: request.map(|request| request.origin.clone()),
-            installed: plan.comparison.record.installed,
+            origin: request.map(|Request { origin, .. }| NamedBundle {
+                address: origin.address.to_string(),
+                entry: origin.entry.clone().map(|entry| (entry.key, entry.version)),
+            }),
+            installed: plan.comparison.record.reconciled.installed,
             live: compared_files(plan).id(),
             target: plan.comparison.target.id,
             modules: digest_of_all(modules),
@@ -59,8 +77,8 @@ impl Fingerprint {
             return Ok(());
         };
         let message = format!("the plan is stale: {change} since it was made; nothing was changed");
-        let argument = match &self.origin {
-            Some(origin) => origin.argument_for(&self.slug),
+        let argument = match self.request() {
+            Some(request) => request.origin.argument_for(&self.slug),
             None => self.slug.to_string(),
         };
         Err(Error::stale(message).with_hint(format!("review a new one: agent diff {argument}")))
@@ -71,14 +89,10 @@ impl Fingerprint {
 /// that a runtime's growing memory does not make a plan stale.
 fn compared_files(plan: &Plan) -> Listing {
     let policy = &plan.comparison.options.policy;
-    let mut files = plan.comparison.live.files.files().to_vec();
-    files.retain(|(path, _)| {
-        !policy
-            .for_file(path)
-            .handling(&Address::of_file(path))
-            .is_silent()
-    });
-    Listing::from_sorted(files)
+    plan.comparison
+        .live
+        .files
+        .filtered(|path, _| !policy.of_whole_file(path).is_silent())
 }
 
 fn digest_of_all(items: impl Iterator<Item = impl Serialize>) -> Digest {

@@ -4,6 +4,15 @@ use super::context::Context;
 use super::model::Plan;
 use crate::store::{Operation, ReleaseId};
 
+/// How one run treats the gates.
+#[derive(Clone, Copy, Default)]
+pub struct GateOptions {
+    /// Whether upgrades with risky changes wait for approval, whatever the config says.
+    pub hold_risky: bool,
+    /// Whether a rejected release is tried again.
+    pub retry: bool,
+}
+
 /// Why an upgrade is not carried out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
@@ -16,35 +25,27 @@ pub enum Stop {
 /// What stops this plan in this run, unless a person approves it.
 pub fn stop(context: &Context<'_>, plan: &Plan) -> Option<Stop> {
     let record = &plan.comparison.record;
-    if !context.settings.retry && brings(context, plan, record.gates.rejected) {
+    let mut rejected = record.placement.rejected.iter();
+    if !plan.gates.retry && rejected.any(|release| brings(context, plan, release)) {
         return Some(Stop::Rejected);
     }
-    let holds = context.settings.hold_risky || context.store.config.holds_risky(&record.slug);
-    if holds && plan.operation == Operation::Upgrade && plan.writes_risks() {
-        return Some(Stop::Held);
-    }
-    None
+    let holds = plan.gates.hold_risky || context.store.config.holds_risky(&record.slug);
+    (holds && plan.operation == Operation::Upgrade && plan.writes_risks()).then_some(Stop::Held)
 }
 
 /// What stops this plan, or stopped it in a run with other flags.
 pub(super) fn last_stop(context: &Context<'_>, plan: &Plan) -> Option<Stop> {
-    match stop(context, plan) {
-        None if brings(context, plan, plan.comparison.record.gates.held) => Some(Stop::Held),
-        stop => stop,
-    }
+    let held = plan.comparison.record.local.held;
+    let was_held = held.is_some_and(|release| brings(context, plan, &release));
+    stop(context, plan).or(was_held.then_some(Stop::Held))
 }
 
 /// Whether the plan moves the agent to `release`.
-fn brings(context: &Context<'_>, plan: &Plan, release: Option<ReleaseId>) -> bool {
-    let (Some(release), Some(after), Operation::Upgrade) = (release, &plan.after, plan.operation)
-    else {
-        return false;
-    };
-    let coming = after.release_id();
-    if coming == plan.comparison.record.release_id() {
-        return false;
-    }
+fn brings(context: &Context<'_>, plan: &Plan, release: &ReleaseId) -> bool {
+    let coming = plan.after.release_id();
     // Modules that were not looked at, or whose remote gave no answer, do not make it another release.
     let modules_are_unknown = context.settings.no_modules || plan.modules.is_stale();
-    coming.files == release.files && (coming.modules == release.modules || modules_are_unknown)
+    coming != plan.comparison.record.release_id()
+        && coming.files == release.files
+        && (coming.modules == release.modules || modules_are_unknown)
 }

@@ -19,7 +19,9 @@ pub fn request(context: &Context<'_>, name: &str, upstream: &Upstream) -> Result
         Upstream::InCollection { collection, name } => find_skill(context, collection, name),
         Upstream::Listed { marketplace, name } => {
             let mut request = Request::indexed(marketplace, name, None);
-            request.origin.as_shipped = true;
+            if let Some(entry) = &mut request.origin.entry {
+                entry.as_shipped = true;
+            }
             Ok(request)
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::model::Plan;
 use crate::bundle::Identity;
-use crate::error::Error;
+
 use crate::store::Record;
 use crate::wording::{git_restore, shell_word};
 
@@ -28,15 +28,13 @@ pub(super) fn after(plan: &Plan) -> Option<&str> {
 }
 
 /// The command that brings the manifest back.
-pub fn remedy(record: &Record, root: &Path, manifest: &str) -> String {
-    if record.locked.is_some() {
+pub fn remedy(record: &Record, root: &Path, manifest: &str, is_in_project: bool) -> String {
+    if is_in_project {
         return git_restore(&root.join(manifest));
     }
     format!("agent reset {} {}", record.slug, shell_word(manifest))
 }
 
-/// What to say of it.
-pub fn error(record: &Record, root: &Path, manifest: &str) -> Error {
-    let message = format!("its manifest {manifest} has been deleted, so the agent cannot load");
-    Error::not_found(message).with_hint(remedy(record, root, manifest))
+pub fn message(manifest: &str) -> String {
+    format!("its manifest {manifest} has been deleted, so the agent cannot load")
 }

@@ -26,8 +26,8 @@ mod target;
 pub mod upgrade;
 pub mod vanished;
 
-pub use comparison::{Comparison, Installed, live_is_gone};
-pub use context::{Context, Settings, Sighting};
+pub use comparison::{Comparison, Installed, require_live};
+pub use context::{Context, Settings};
 pub use fingerprint::Fingerprint;
 pub use model::{Files, Plan};
 pub use request::{Candidate, Request, Selected};

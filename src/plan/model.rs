@@ -1,20 +1,19 @@
-//! The plan: everything that one operation will do to one agent.
-
-use std::path::Path;
+//! The plan that brings one agent to a release.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::comparison::{Comparison, Installed};
+use super::comparison::Comparison;
+use super::gates::GateOptions;
 use super::modules::ModulePlan;
 use super::source_change::SourceChange;
-use crate::live::{Blob, Transaction};
+use crate::live::Commit;
 use crate::merge::TreeMerge;
 use crate::risk::Concern;
-use crate::store::{HistoryEntry, Operation, Record};
-use crate::tree::{Listing, Slug};
+use crate::store::{Operation, Record};
+use crate::tree::Slug;
 
-/// What one operation will do to one agent. It is whole when made, and applying it does not change it.
+/// An upgrade, or the install or adoption of a new agent. It is whole when made, and applying it does not change it.
 pub struct Plan {
     pub operation: Operation,
     /// One line for the history.
@@ -25,14 +24,9 @@ pub struct Plan {
     pub modules: ModulePlan,
     /// The risks that belong to no change: a new source, or the files of an install.
     pub concerns: Vec<Concern>,
-    /// The agent as it is; none if it is not installed.
-    pub before: Option<Record>,
-    /// The agent as it will be; none if it will not be installed.
-    pub after: Option<Record>,
-    /// The listing that `after` has as installed, if that is a new one.
-    pub installed: Option<Listing>,
-    /// The operation that this one undoes.
-    pub undoes: Option<HistoryEntry>,
+    /// The agent as it will be.
+    pub after: Record,
+    pub gates: GateOptions,
 }
 
 /// How many live files an operation writes and removes.
@@ -43,40 +37,37 @@ pub struct Files {
 }
 
 impl Files {
+    pub fn of(merge: &TreeMerge) -> Files {
+        let writes = merge.writes.values();
+        let written = writes.filter(|write| write.after.is_some()).count();
+        Files {
+            written,
+            removed: merge.writes.len() - written,
+        }
+    }
+
     pub fn is_empty(self) -> bool {
         self.written + self.removed == 0
     }
 }
 
 impl Plan {
-    /// A plan that carries out `merge` for an installed agent, and changes nothing else.
+    /// The plan for a new agent, which has no modules yet.
     pub fn new(
         operation: Operation,
         summary: String,
         comparison: Comparison,
         merge: TreeMerge,
     ) -> Plan {
-        let mut after = comparison.record.clone();
-        if let Some(deletions) = &merge.deletions {
-            after.deletions = deletions.clone();
-        }
-        let mut installed = None;
-        if !merge.recorded.is_empty() {
-            let listing = comparison.installed().with(&merge.recorded);
-            after.installed = listing.id();
-            installed = Some(listing);
-        }
         Plan {
             operation,
             summary,
             modules: ModulePlan::unchanged(&comparison.record),
             concerns: Vec::new(),
-            before: Some(comparison.record.clone()),
-            after: Some(after),
+            after: comparison.record.clone(),
+            gates: GateOptions::default(),
             comparison,
             merge,
-            installed,
-            undoes: None,
         }
     }
 
@@ -86,19 +77,11 @@ impl Plan {
 
     /// How the agent's source changes, if it does.
     pub fn source_change(&self) -> Option<SourceChange> {
-        SourceChange::between(&self.before.as_ref()?.origin, &self.after.as_ref()?.origin)
+        SourceChange::between(self.comparison.record.origin(), self.after.origin())
     }
 
     pub fn files(&self) -> Files {
-        let writes = &self.merge.writes;
-        let written = writes
-            .values()
-            .filter(|write| write.after.is_some())
-            .count();
-        Files {
-            written,
-            removed: writes.len() - written,
-        }
+        Files::of(&self.merge)
     }
 
     /// The live files that it creates, in order.
@@ -121,54 +104,14 @@ impl Plan {
         !self.concerns.is_empty() || written.any(|change| change.is_risky())
     }
 
-    /// The plan as `live/` takes it.
-    pub fn transaction(&self) -> Transaction<'_> {
-        let comparison = &self.comparison;
-        let target = &comparison.target;
-        let mut listings: Vec<&Listing> = self.installed.iter().collect();
-        let mut blobs = Vec::new();
-        if let Some(root) = &target.root {
-            listings.push(&target.listing);
-            let stored = match self.before {
-                Some(_) => comparison.installed(),
-                None => &const { Listing::EMPTY },
-            };
-            blobs.extend(self.blobs(root, &target.listing, stored));
+    /// The commit that carries the plan out.
+    pub fn commit(&self) -> Commit<'_> {
+        Commit {
+            after: Some(self.after.clone()),
+            relinks: self.modules.relinks,
+            ..self
+                .comparison
+                .commit(self.operation, &self.summary, &self.merge)
         }
-        if let Installed::Directory(base) = &comparison.installed {
-            listings.push(&base.listing);
-            blobs.extend(self.blobs(&base.root, &base.listing, &target.listing));
-        }
-        Transaction {
-            slug: self.slug(),
-            operation: self.operation,
-            summary: &self.summary,
-            root: &comparison.root,
-            before: self.before.as_ref(),
-            after: self.after.clone(),
-            merge: &self.merge,
-            options: &comparison.options,
-            target: target.root.as_deref(),
-            listings,
-            blobs,
-            links: self.modules.links,
-            undoes: self.undoes.as_ref(),
-        }
-    }
-
-    /// The files of `listing` that are neither in `stored` nor stored by being written.
-    fn blobs<'a>(&self, root: &'a Path, listing: &'a Listing, stored: &Listing) -> Vec<Blob<'a>> {
-        let mut blobs = Vec::new();
-        for (path, state) in listing.files() {
-            let written = self.merge.writes.get(path).and_then(|write| write.after);
-            if written != Some(*state) && stored.get(path) != Some(*state) {
-                blobs.push(Blob {
-                    root,
-                    path,
-                    state: *state,
-                });
-            }
-        }
-        blobs
     }
 }

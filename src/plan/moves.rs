@@ -17,10 +17,13 @@ pub(super) fn find(
     record: &Record,
     resolved: &ResolvedSource,
 ) -> Option<ResolvedSource> {
-    if !request.origin.is_same_source(&record.origin) || request.origin.entry.is_some() {
+    if !request.origin.is_same_source(record.origin()) || request.origin.entry.is_some() {
         return None;
     }
-    let installed = resolved.source.at(record.origin.revision.as_ref()?).ok()?;
+    let installed = resolved
+        .source
+        .at(record.origin().revision.as_ref()?)
+        .ok()?;
     // With the old commit gone there is no telling, and the first error stands.
     let by_content = context.sources.find_move(&installed, resolved).ok()?;
     by_content.or_else(|| find_by_name(context, record, &installed, resolved))
@@ -36,8 +39,8 @@ fn find_by_name(
     let commit = GitRef::Commit(resolved.commit()?.clone());
     let repository = resolved.source.with_inside(String::new()).with_ref(commit);
     let index = context.index(&repository.to_string()).ok()?;
-    let entry = index.find(&record.identity.bundle_slug)?;
-    if entry.kind != Some(record.identity.kind) || entry.source().is_err() {
+    let entry = index.find(&record.identity().bundle_slug)?;
+    if entry.kind != Some(record.identity().kind) || entry.source().is_err() {
         return None;
     }
     // Of several copies, none is clearly the one to follow.
@@ -55,7 +58,7 @@ fn find_by_name(
 fn is_described_alike(context: &Context<'_>, record: &Record, entry: &Entry) -> bool {
     let store = context.store;
     let live = record.live(&store.homes);
-    let own = record.identity.description(&live, &store.config.limits);
+    let own = record.identity().description(&live, &store.config.limits);
     let (Some(own), Some(other)) = (own, &entry.description) else {
         return false;
     };

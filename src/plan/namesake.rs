@@ -7,9 +7,9 @@ use super::context::Context;
 use super::fetch;
 use super::request::Request;
 use super::target::Target;
-use crate::bundle::Identity;
+use crate::bundle::{self, Identity, Snapshot, Stamps};
 use crate::document::Text;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::merge::text::likeness::{ALIKE, Fingerprint};
 use crate::store::{Ledger, Record};
 use crate::tree::FileState;
@@ -21,7 +21,7 @@ const LARGEST_COMPARED: u64 = 4 << 20;
 
 /// Whether the registry leads to a namesake of the agent's bundle, and not to that bundle.
 pub(super) fn is_namesake(context: &Context<'_>, record: &Record, claim: &Request) -> Result<bool> {
-    if claim.origin.is_same_source(&record.origin) {
+    if claim.origin.is_same_source(record.origin()) {
         return Ok(false);
     }
     let release = Target::release(&context.store.ledger, record)?;
@@ -51,17 +51,38 @@ pub(super) fn is_namesake_of(
     Ok(likeness(&context.store.ledger, known, &other)? < ALIKE)
 }
 
-/// Whether a copy may have been made from a release. `identity` is the copy's.
-pub fn is_copy_of(
+/// Whether the directory of a new agent may have been copied from its target, or else from `base`.
+pub fn is_copy(
     context: &Context<'_>,
-    copy: &Request,
-    identity: &Identity,
-    release: &Request,
+    record: &Record,
+    target: &Target,
+    base: Option<&Snapshot>,
 ) -> Result<bool> {
-    let copy = fetch::bundle(context, copy)?.into_target(identity.clone());
-    let release = fetch::bundle(context, release)?;
-    let identity = release.identity.as_ref().unwrap_or(identity).clone();
-    Ok(likeness(&context.store.ledger, &copy, &release.into_target(identity))? >= ALIKE)
+    let as_target = |files: &Snapshot| Target {
+        root: Some(files.root.clone()),
+        ..Target::stored(record, files.listing.clone(), target.id)
+    };
+    let root = record.live(&context.store.homes);
+    // A copy that would be refused as a bundle, as for a link that leaves it, is judged by the files that both have.
+    let files = context.sources.read_directory(&root).or_else(|_| {
+        let live = bundle::observe_live(
+            &root,
+            &target.listing,
+            &target.listing,
+            &mut Stamps::default(),
+        )?;
+        Ok::<_, Error>(Snapshot {
+            root,
+            listing: live.files,
+        })
+    })?;
+    let (ledger, copy) = (&context.store.ledger, as_target(&files));
+    if likeness(ledger, &copy, target)? >= ALIKE {
+        return Ok(true);
+    }
+    base.map_or(Ok(false), |base| {
+        Ok(likeness(ledger, &copy, &as_target(base))? >= ALIKE)
+    })
 }
 
 /// Two agents of one bundle name that never had the same source are kept apart on purpose, however
@@ -72,11 +93,11 @@ fn belongs_to_another_agent(
     claim: &Request,
 ) -> Result<bool> {
     let ledger = &context.store.ledger;
-    if !std::path::Path::new(&record.origin.address).exists() {
+    if !std::path::Path::new(&*record.origin().address).exists() {
         return Ok(false);
     }
     for other in context.agents_as_first_seen()? {
-        if other.slug != record.slug && other.origin.is_same_source(&claim.origin) {
+        if other.slug != record.slug && other.origin().is_same_source(&claim.origin) {
             let had_ours = has_had(ledger, other, record)? || has_had(ledger, record, other)?;
             return Ok(!had_ours);
         }
@@ -88,7 +109,7 @@ fn belongs_to_another_agent(
 fn has_had(ledger: &Ledger, agent: &Record, other: &Record) -> Result<bool> {
     let history = ledger.history(&agent.slug)?;
     let mut earlier = history.iter().filter_map(|entry| entry.before.as_ref());
-    Ok(earlier.any(|before| before.origin.is_same_source(&other.origin)))
+    Ok(earlier.any(|before| before.origin().is_same_source(other.origin())))
 }
 
 /// From 0 to 1: the mean of how alike the manifests are, and how alike the other files are. Neither

@@ -27,8 +27,8 @@ pub fn check(context: &Context<'_>, record: &Record, target: &Target) -> Result<
 pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result<()> {
     let homes = &context.store.homes;
     let live = record.live(homes);
-    context.store.ledger.check_recordable(record)?;
-    let others = if record.into.is_some() {
+    context.store.records.check_recordable(record)?;
+    let others = if record.placement.directory.is_some() {
         let own = [
             homes.state(),
             homes.cache.clone(),
@@ -39,15 +39,11 @@ pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result
         if let Some(path) = own.iter().find(|path| Homes::overlap(&live, path)) {
             return Err(overlap(&live, &path.display().to_string()));
         }
-        context.store.ledger.places_taken()?
+        context.store.places_taken()?
     } else {
         context.placed()?.to_vec()
     };
-    match context
-        .store
-        .ledger
-        .overlapping(&record.slug, &live, &others)
-    {
+    match context.store.overlapping(&record.slug, &live, &others) {
         Some(slug) => Err(overlap(&live, &format!("that of agent `{slug}`"))),
         None => Ok(()),
     }

@@ -44,6 +44,7 @@ fn shipped_rules(ledger: &Ledger, target: &Target) -> Result<Option<Rules>> {
 pub fn options(context: &Context<'_>, record: &Record, target: &Target) -> Result<Options> {
     let settings = &context.settings;
     let held = record
+        .reconciled
         .conflicts
         .iter()
         .map(|conflict| (conflict.address.clone(), conflict.reason));
@@ -54,7 +55,7 @@ pub fn options(context: &Context<'_>, record: &Record, target: &Target) -> Resul
         conservative: settings.conservative,
         reconcile_runtime: settings.reconcile_runtime,
         explain_files: settings.explain_files,
-        deletions: record.deletions.clone(),
+        deletions: record.reconciled.deletions.clone(),
         ..Options::default()
     })
 }

@@ -8,7 +8,7 @@ use crate::store::{Origin, Record};
 use crate::tree::Slug;
 
 /// A bundle to read. Fetching it gives a [`super::Target`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Request {
     pub origin: Origin,
     /// The slug that it is registered under.
@@ -21,16 +21,14 @@ impl Request {
     pub fn of(origin: Origin) -> Request {
         Request {
             origin,
-            ..Request::default()
+            slug: None,
+            known: None,
         }
     }
 
     /// The bundle at a path or URL.
     pub fn at(address: String) -> Request {
-        Request::of(Origin {
-            address,
-            ..Origin::default()
-        })
+        Request::of(Origin::at(address))
     }
 
     /// A source as the ledger holds it.
@@ -62,15 +60,8 @@ impl Request {
 
     /// An entry of an index, which is looked up when it is read.
     pub fn indexed(file: &Source, key: &str, version: Option<&str>) -> Request {
-        let version = match version {
-            None | Some("latest") => None,
-            Some(version) => Some(version.to_owned()),
-        };
-        Request::of(Origin {
-            address: Request::address_of(file),
-            entry: Some((key.to_owned(), version)),
-            ..Origin::default()
-        })
+        let version = version.filter(|version| *version != "latest");
+        Request::of(Origin::listed(Request::address_of(file), key, version))
     }
 
     /// A name for it before its manifest has been read.

@@ -61,19 +61,15 @@ pub(super) fn new_sources(
     let record = &comparison.record;
     let origin = &comparison.target.provenance.origin;
     let mut concerns = Vec::new();
-    if let Some(change) = SourceChange::between(&record.origin, origin)
+    if let Some(change) = SourceChange::between(record.origin(), origin)
         && is_elsewhere(&change)
     {
         concerns.push(Concern::new(change.to, Hazard::Bundle));
     }
-    let old_sources = record
-        .modules
-        .iter()
-        .chain(&record.includes)
-        .map(|module| &module.source);
+    let old_sources = record.modules_and_includes().map(|module| &*module.source);
     let known: Vec<&str> = old_sources
-        .chain([&origin.address])
-        .map(|source| place_of(source))
+        .chain([&*origin.address])
+        .map(place_of)
         .collect();
     for (noun, planned) in [("module", &modules.modules), ("include", &modules.includes)] {
         for module in planned {

@@ -63,6 +63,7 @@ pub fn standing(
 ) -> Result<Vec<Standing>> {
     let mut found = Vec::new();
     for conflicts in record
+        .local
         .rollback_conflicts
         .chunk_by(|one, other| one.undo == other.undo)
     {

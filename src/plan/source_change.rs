@@ -1,7 +1,5 @@
 //! Says when an agent comes to follow another source than it did.
 
-use std::path::Path;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -21,8 +19,8 @@ impl SourceChange {
         if !old.is_same_source(new) && !is_same_directory(old, new) {
             return SourceChange::of(describe(old), describe(new));
         }
-        if let (Some(from), Some(to)) = (&old.publisher, &new.publisher) {
-            return SourceChange::of(from.clone(), to.clone());
+        if let (Some(from), Some(to)) = (old.publisher(), new.publisher()) {
+            return SourceChange::of(from.to_owned(), to.to_owned());
         }
         let (from, to) = (old.branch.as_ref()?, new.branch.as_ref()?);
         let source = Source::parse(&new.address).ok()?;
@@ -43,13 +41,13 @@ impl SourceChange {
 fn describe(origin: &Origin) -> String {
     match origin.key() {
         Some(key) => format!("{key} in {}", origin.address),
-        None => origin.address.clone(),
+        None => origin.address.to_string(),
     }
 }
 
 /// Whether two paths are spellings of one.
 fn is_same_directory(old: &Origin, new: &Origin) -> bool {
-    !old.is_url()
-        && !new.is_url()
-        && Homes::resolved(Path::new(&old.address)) == Homes::resolved(Path::new(&new.address))
+    old.path()
+        .zip(new.path())
+        .is_some_and(|(old, new)| Homes::resolved(old) == Homes::resolved(new))
 }

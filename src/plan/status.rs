@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::{Context, Sighting};
+use super::context::Context;
 use super::gates::{self, Stop};
 use super::lost_manifest;
 use super::model::{Files, Plan};
@@ -13,10 +13,12 @@ use super::modules::{self, ModuleReports};
 use super::read;
 use super::source_change::SourceChange;
 use crate::bundle::Identity;
+use crate::error::Error;
 use crate::merge::{Change, Class, Reason};
 use crate::risk::Concern;
-use crate::runtime::RuntimeState;
-use crate::store::Record;
+use crate::runtime::mirror::AbsentFromRuntime;
+use crate::runtime::{RuntimeState, Runtimes};
+use crate::store::{Operation, Record};
 
 /// How an agent stands to its bundle: the first of these that holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -28,7 +30,7 @@ pub enum Drift {
     Missing,
     /// Both sides changed some field, and a person must decide.
     Conflict,
-    /// An upgrade would write.
+    /// An upgrade would write, or would run a step that is still due, such as a reload.
     Behind,
     /// Something could not be checked.
     #[default]
@@ -122,6 +124,7 @@ pub struct Status {
     pub record: Record,
     /// The live directory.
     pub path: PathBuf,
+    pub is_in_project: bool,
     pub knowledge: Knowledge,
     pub modules: ModuleReports,
     pub runtimes: RuntimeState,
@@ -138,6 +141,7 @@ impl Status {
         Status {
             record: record.clone(),
             path: record.live(&context.store.homes),
+            is_in_project: context.store.homes.project().is_some(),
             knowledge,
             modules: ModuleReports::default(),
             runtimes: RuntimeState::default(),
@@ -147,9 +151,9 @@ impl Status {
         }
     }
 
-    /// An installed agent for which no plan could be made.
-    pub fn unplanned(context: &Context<'_>, record: &Record) -> Status {
-        let is_absent = matches!(context.sighting(&record.slug), Some(Sighting::Absent(_)));
+    /// An installed agent for which `error` kept a plan from being made.
+    pub fn unplanned(context: &Context<'_>, record: &Record, error: &Error) -> Status {
+        let is_absent = error.is_caused_by::<AbsentFromRuntime>();
         let knowledge = if !is_absent && record.live(&context.store.homes).is_dir() {
             Knowledge::RecordOnly
         } else {
@@ -164,15 +168,15 @@ impl Status {
     /// An agent before `plan` is applied.
     pub fn planned(context: &Context<'_>, plan: &Plan) -> Status {
         let status = Status::compared(context, plan);
-        match plan.before {
-            Some(_) => status.with_runtimes(context),
-            None => status,
+        match plan.operation {
+            Operation::Upgrade => status.with_runtimes(context),
+            _ => status,
         }
     }
 
     /// Adds how far the agent's runtimes have what its directory has.
     fn with_runtimes(mut self, context: &Context<'_>) -> Status {
-        self.runtimes = RuntimeState::of(context.store, &self.record);
+        self.runtimes = Runtimes::of(context.store, &self.record.placement).observe(&self.record);
         self.warnings.extend_from_slice(&self.runtimes.foreign);
         if let Knowledge::Compared(findings) = &mut self.knowledge
             && !self.runtimes.foreign.is_empty()
@@ -207,8 +211,7 @@ impl Status {
             warnings.push(format!("{error}; going on with the last good copy"));
         }
         if let Some(manifest) = &findings.lost_manifest {
-            warnings
-                .push(lost_manifest::error(record, &plan.comparison.root, manifest).to_string());
+            warnings.push(lost_manifest::message(manifest));
         }
         warnings.extend_from_slice(&provenance.warnings);
         warnings.extend(read::ignored_by_checkout(
@@ -260,12 +263,17 @@ impl Status {
         self.findings()?.stop
     }
 
+    /// Whether an operation was cut short, or a step that follows one has not succeeded yet.
+    pub fn is_unfinished(&self) -> bool {
+        self.is_interrupted || !self.record.local.pending.is_empty()
+    }
+
     /// Whether an upgrade has anything to do.
     pub fn is_behind(&self) -> bool {
         let has_writes = self
             .findings()
             .is_some_and(|findings| !findings.pending.is_empty());
-        has_writes || self.is_interrupted || self.modules.behind() > 0 || self.runtimes.is_behind()
+        has_writes || self.is_unfinished() || self.modules.behind() > 0 || self.runtimes.is_behind()
     }
 
     pub fn drift(&self) -> Drift {
@@ -273,7 +281,7 @@ impl Status {
             Knowledge::Compared(findings) => findings,
             Knowledge::Uninstalled => return Drift::None,
             Knowledge::LiveIsGone => return Drift::Missing,
-            Knowledge::RecordOnly if self.is_interrupted => return Drift::Behind,
+            Knowledge::RecordOnly if self.is_unfinished() => return Drift::Behind,
             Knowledge::RecordOnly if self.record.open_conflicts().count() == 0 => {
                 return Drift::Unknown;
             }
@@ -319,10 +327,10 @@ fn may_be_misregistered(context: &Context<'_>, record: &Record) -> bool {
     let Some(registry) = context.loaded_registry() else {
         return false;
     };
-    if record.origin.is_url() {
+    if record.origin().path().is_none() {
         return false;
     }
-    let slug = &record.identity.bundle_slug;
+    let slug = &record.identity().bundle_slug;
     registry.skipped(slug).is_some()
         || (!registry.faults.is_empty() && matches!(registry.find(slug), Ok(None)))
 }

@@ -29,9 +29,9 @@ impl Provenance {
 
     /// Where an agent was last installed or upgraded from.
     pub(super) fn recorded(record: &Record) -> Provenance {
-        let address = &record.origin.address;
+        let address = &*record.origin().address;
         Provenance {
-            origin: record.origin.clone(),
+            origin: record.origin().clone(),
             source: Source::parse(address).unwrap_or_else(|_| Source::path(address)),
             age: None,
             stale_because: None,
@@ -77,8 +77,8 @@ impl Target {
     pub fn release(ledger: &Ledger, record: &Record) -> Result<Target> {
         Ok(Target::stored(
             record,
-            ledger.listing(record.release)?,
-            record.release,
+            ledger.listing(record.reconciled.release)?,
+            record.reconciled.release,
         ))
     }
 
@@ -87,7 +87,7 @@ impl Target {
         Target {
             listing,
             id,
-            identity: record.identity.clone(),
+            identity: record.identity().clone(),
             root: None,
             provenance: Provenance::recorded(record),
         }

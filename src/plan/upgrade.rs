@@ -1,11 +1,10 @@
 //! Plans an upgrade. `status` and `diff` show this plan, and `upgrade` applies it.
 
-use std::path::Path;
-
 use super::base;
-use super::comparison::{Comparison, Installed, live_is_gone};
+use super::comparison::{Comparison, Installed, require_live};
 use super::conflicts;
 use super::context::Context;
+use super::gates::GateOptions;
 use super::model::Plan;
 use super::modules::{self, ModuleFiles, ModulePlan};
 use super::request::Request;
@@ -17,7 +16,7 @@ use crate::bundle;
 use crate::error::Result;
 use crate::merge::redact::mask_urls;
 use crate::merge::{Class, TreeMerge};
-use crate::store::{Homes, Operation, Record};
+use crate::store::{Homes, Operation, Reconciled, Record};
 use crate::wording::{counted, shell_word};
 
 /// Plans the upgrade of an agent to `request`, or else to the bundle that it follows.
@@ -26,16 +25,15 @@ pub fn plan(
     record: &Record,
     request: Option<&Request>,
     module_files: ModuleFiles,
+    gates: GateOptions,
 ) -> Result<Plan> {
     context.progress.working_on(&record.slug);
     let root = record.live(&context.store.homes);
     installer::check_still_loaded(record, &root)?;
-    if !root.is_dir() {
-        return Err(live_is_gone(record, &root));
-    }
+    require_live(&context.store.homes, record)?;
     let record = &base::complete(context, record)?;
     let target = fetch_target(context, record, request)?;
-    if target.provenance.origin.address != record.origin.address {
+    if target.provenance.origin.address != record.origin().address {
         place::check_apart_from_source(&root, &target)?;
     }
     let comparison = Comparison::with_target(context, record, target)?;
@@ -49,24 +47,28 @@ pub fn plan(
     let concerns = risks::new_sources(context, &comparison, &merge.changes, &modules);
 
     let summary = summary(&comparison, &merge, &modules);
-    let plan = Plan::new(Operation::Upgrade, summary, comparison, merge);
-    let target = &plan.comparison.target;
-    let after = plan.after.map(|merged| Record {
+    let target = &comparison.target;
+    let (mut after, _) = comparison.record_after(&merge);
+    after.local.rollback_conflicts = rollback_conflicts;
+    after.reconciled = Reconciled {
         identity: target.identity.clone(),
         origin: target.provenance.origin.clone(),
         release: target.id,
         adopted_from: None,
         conflicts,
-        rollback_conflicts,
         modules: modules.modules.clone(),
         includes: modules.includes.clone(),
-        ..merged
-    });
+        ..after.reconciled
+    };
     Ok(Plan {
+        operation: Operation::Upgrade,
+        summary,
+        comparison,
+        merge,
         modules,
         concerns,
         after,
-        ..plan
+        gates,
     })
 }
 
@@ -101,7 +103,7 @@ fn usual_target(context: &Context<'_>, record: &Record) -> Result<Target> {
         "the registered {} is another bundle of the same name",
         usual.origin.address
     );
-    let own = Request::of(record.origin.clone());
+    let own = Request::of(record.origin().clone());
     let mut target =
         fetch::target(context, &own, record).map_err(|error| error.leaving(&passed_over))?;
     target.provenance.warnings.push(format!(
@@ -130,7 +132,7 @@ fn check_complete(context: &Context<'_>, comparison: &Comparison) -> Result<()> 
 fn merge(context: &Context<'_>, comparison: Comparison) -> Result<(Comparison, TreeMerge)> {
     let ledger = &context.store.ledger;
     let record = &comparison.record;
-    if record.conflicts.is_empty() || comparison.target.id == record.release {
+    if record.reconciled.conflicts.is_empty() || comparison.target.id == record.reconciled.release {
         let merge = comparison.merge(ledger)?;
         return Ok((comparison, merge));
     }
@@ -162,7 +164,7 @@ fn summary(comparison: &Comparison, merge: &TreeMerge, modules: &ModulePlan) -> 
         parts.push(counted(behind, "module"));
     }
     let new = &comparison.target.provenance.origin;
-    if let Some(change) = SourceChange::between(&comparison.record.origin, new) {
+    if let Some(change) = SourceChange::between(comparison.record.origin(), new) {
         parts.push(mask_urls(&format!(
             "source {} -> {}",
             change.from, change.to
@@ -180,7 +182,7 @@ fn count(merge: &TreeMerge, class: Class) -> usize {
 }
 
 fn renamed(record: &Record, target: &Target) -> Option<String> {
-    let old = &record.identity.bundle_slug;
+    let old = &record.identity().bundle_slug;
     let new = &target.identity.bundle_slug;
     if old == new {
         return None;
@@ -197,15 +199,12 @@ fn registry_leads_elsewhere(
     record: &Record,
     target: &Target,
 ) -> Option<String> {
-    let upgraded = Record {
-        origin: target.provenance.origin.clone(),
-        identity: target.identity.clone(),
-        ..record.clone()
-    };
+    let mut upgraded = record.clone();
+    upgraded.reconciled.origin = target.provenance.origin.clone();
+    upgraded.reconciled.identity = target.identity.clone();
     let usual = lookup::usual_request(context, &upgraded).ok()?;
     let next = &usual.origin;
-    let named = Homes::resolved(Path::new(&upgraded.origin.address));
-    if next.is_url() || Homes::resolved(Path::new(&next.address)) == named {
+    if Homes::resolved(next.path()?) == Homes::resolved(upgraded.origin().path()?) {
         return None;
     }
     if namesake::is_namesake_of(context, &upgraded, target, &usual).ok()? {
@@ -219,13 +218,11 @@ fn registry_leads_elsewhere(
 
 /// A warning if a drop-in file registers this bundle at a directory that is gone.
 fn registration_is_gone(context: &Context<'_>, record: &Record, target: &Target) -> Option<String> {
-    if record.origin.is_url() {
-        return None;
-    }
+    record.origin().path()?;
     let entry = context
         .registry()
         .ok()?
-        .skipped(&record.identity.bundle_slug)?;
+        .skipped(&record.identity().bundle_slug)?;
     Some(format!(
         "{} registers {}, which does not exist; going on with {}",
         entry.registered_by, entry.location, target.provenance.source

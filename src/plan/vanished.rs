@@ -142,11 +142,7 @@ pub fn restoring(losses: Vec<Loss>) -> TreeMerge {
         merge
             .new_blobs
             .extend(loss.restored.map(|state| state.digest).zip(loss.content));
-        let write = Write {
-            before: loss.live,
-            after: loss.restored,
-            renamed_from: None,
-        };
+        let write = Write::new(loss.live, loss.restored);
         merge.writes.insert(loss.path, write);
     }
     merge

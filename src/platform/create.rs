@@ -105,9 +105,9 @@ pub fn check_writable(folder: &Path) -> io::Result<()> {
 }
 
 /// A temporary folder that other users cannot enter.
-pub fn private_temporary_folder() -> io::Result<tempfile::TempDir> {
+pub fn private_temporary_folder(parent: &Path) -> io::Result<tempfile::TempDir> {
     tempfile::Builder::new()
         .prefix("agent-")
         .permissions(fs::Permissions::from_mode(0o700))
-        .tempdir()
+        .tempdir_in(parent)
 }

@@ -1,13 +1,63 @@
 //! Runs the operator's own commands. They come from config.yaml alone, never from a bundle.
 
+use std::ffi::OsString;
 use std::io::Read;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_text;
+use crate::platform;
 use crate::process::{self, Reader};
+use crate::progress::Progress;
 use crate::store::config::Variables;
+
+/// Starts every command that the operator has configured, and keeps the tokens of sources from all of them.
+pub struct CommandRunner<'a> {
+    withheld: Vec<OsString>,
+    progress: &'a dyn Progress,
+}
+
+impl<'a> CommandRunner<'a> {
+    /// Withholds each variable of ours that has one of these tokens as its value, whatever its name.
+    pub fn new(tokens: &[OsString], progress: &'a dyn Progress) -> Self {
+        let has_token = |(_, value): &(_, OsString)| !value.is_empty() && tokens.contains(value);
+        let withheld = std::env::vars_os().filter(has_token).map(|(name, _)| name);
+        CommandRunner {
+            withheld: withheld.collect(),
+            progress,
+        }
+    }
+
+    /// `what` names the command in an error. It is stopped, with all that it started, after `timeout`.
+    pub fn command<'c>(
+        &'c self,
+        what: &'c str,
+        words: &'c [String],
+        timeout: Duration,
+    ) -> Invocation<'c> {
+        self.progress.working_on(what);
+        Invocation {
+            what,
+            words,
+            timeout,
+            values: &[],
+            env: None,
+            withheld: &self.withheld,
+            input: &[],
+        }
+    }
+
+    /// A command line of the operator's, such as `$EDITOR`, for one file. The caller waits for it.
+    pub fn shell_command(&self, line: &str, file: &Path) -> Command {
+        let mut command = platform::shell_command(line, file);
+        for name in &self.withheld {
+            command.env_remove(name);
+        }
+        command
+    }
+}
 
 /// One run of a program, with no shell.
 pub struct Invocation<'a> {
@@ -16,24 +66,11 @@ pub struct Invocation<'a> {
     timeout: Duration,
     values: &'a [(&'a str, &'a str)],
     env: Option<&'a Variables>,
-    withheld: &'a [String],
+    withheld: &'a [OsString],
     input: &'a [u8],
 }
 
 impl<'a> Invocation<'a> {
-    /// `what` names the command in an error. It is stopped, with all that it started, after `timeout`.
-    pub fn new(what: &'a str, words: &'a [String], timeout: Duration) -> Self {
-        Invocation {
-            what,
-            words,
-            timeout,
-            values: &[],
-            env: None,
-            withheld: &[],
-            input: &[],
-        }
-    }
-
     /// Each value fills its `{name}` in the words and in `env`, and is also the variable `AGENT_NAME`.
     pub fn values(self, values: &'a [(&'a str, &'a str)]) -> Self {
         Invocation { values, ..self }
@@ -45,11 +82,6 @@ impl<'a> Invocation<'a> {
             env: Some(env),
             ..self
         }
-    }
-
-    /// Keeps these variables of ours from it, unless `env` sets them.
-    pub fn without(self, withheld: &'a [String]) -> Self {
-        Invocation { withheld, ..self }
     }
 
     /// Gives it a standard input.

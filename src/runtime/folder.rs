@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Runtime;
 use crate::bundle::{self, Identity, Kind};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -120,26 +121,6 @@ impl Folder {
         })
     }
 
-    /// Why the runtime would not load this agent, if it would not.
-    pub(super) fn misfit(&self, agent: Placed<'_>) -> Option<Error> {
-        let kind = agent.identity.kind;
-        let is_skill = kind == Kind::Skill || agent.files.join("SKILL.md").is_file();
-        match self.loads {
-            Loads::Anything => None,
-            Loads::AwareAgents if kind == Kind::Aware => None,
-            Loads::AwareAgents => Some(Error::invalid("it loads only AWARE agents")),
-            Loads::SkillsAndPlugins if is_skill || kind == Kind::Plugin => None,
-            Loads::SkillsAndPlugins => Some(Error::invalid("it loads only skills and plugins")),
-            Loads::Skills if is_skill => None,
-            Loads::Skills if kind == Kind::Plugin => Some(
-                Error::invalid("it loads skills, and no whole plugin").with_hint(
-                    "--pick installs the skills inside a plugin, and --for claude loads it whole",
-                ),
-            ),
-            Loads::Skills => Some(Error::invalid("it loads only skills")),
-        }
-    }
-
     /// Where the runtime looks for this agent.
     pub(super) fn place_of(&self, agent: Placed<'_>, limits: &Limits) -> Result<PathBuf> {
         // A second copy under another slug must not take the first one's place.
@@ -163,6 +144,36 @@ impl Folder {
             _ if self.path.ends_with(SHARED_SKILLS) => 2,
             _ => 3,
         }
+    }
+}
+
+impl Runtime for Folder {
+    fn accepts(&self, agent: Placed<'_>) -> Result<()> {
+        let kind = agent.identity.kind;
+        let is_skill = kind == Kind::Skill || agent.files.join("SKILL.md").is_file();
+        match self.loads {
+            Loads::Anything => Ok(()),
+            Loads::AwareAgents if kind == Kind::Aware => Ok(()),
+            Loads::AwareAgents => Err(Error::invalid("it loads only AWARE agents")),
+            Loads::SkillsAndPlugins if is_skill || kind == Kind::Plugin => Ok(()),
+            Loads::SkillsAndPlugins => Err(Error::invalid("it loads only skills and plugins")),
+            Loads::Skills if is_skill => Ok(()),
+            Loads::Skills if kind == Kind::Plugin => Err(Error::invalid(
+                "it loads skills, and no whole plugin",
+            )
+            .with_hint(
+                "--pick installs the skills inside a plugin, and --for claude loads it whole",
+            )),
+            Loads::Skills => Err(Error::invalid("it loads only skills")),
+        }
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn as_folder(&self) -> Option<&Folder> {
+        Some(self)
     }
 }
 

@@ -1,14 +1,15 @@
 //! The relative links by which runtimes' folders lead to an agent's one real copy.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::RuntimeState;
 use crate::error::Result;
+use crate::store::Homes;
 use crate::store::durable::{self, Privacy};
-use crate::store::{Homes, Record};
 
 /// What is where one of an agent's links should be.
 #[derive(PartialEq)]
-pub(super) enum LinkState {
+enum LinkState {
     Right,
     /// Nothing, or a link that leads nowhere.
     Lost,
@@ -16,7 +17,7 @@ pub(super) enum LinkState {
     Taken,
 }
 
-pub(super) fn state(link: &Path, live: &Path) -> LinkState {
+fn state(link: &Path, live: &Path) -> LinkState {
     if !link.exists() {
         LinkState::Lost
     } else if Homes::resolved(link) == Homes::resolved(live) {
@@ -26,31 +27,42 @@ pub(super) fn state(link: &Path, live: &Path) -> LinkState {
     }
 }
 
-/// Makes each of an agent's links that is lost. Returns how many that was.
-pub fn mend(homes: &Homes, record: &Record) -> Result<usize> {
-    let live = record.live(homes);
-    let mut mended = 0;
-    for link in &record.runtime_links {
-        if state(link, &live) == LinkState::Lost
+pub(super) fn observe(links: &[PathBuf], live: &Path, found: &mut RuntimeState) {
+    for link in links {
+        let shown = link.display();
+        match state(link, live) {
+            LinkState::Right => {}
+            LinkState::Lost => found.lacking.push(format!("its link {shown} is gone")),
+            LinkState::Taken => found.foreign.push(format!(
+                "{shown} is no longer a link to it, so something else runs there; move that away and upgrade"
+            )),
+        }
+    }
+}
+
+/// Makes each link that is lost. Returns whether there was one.
+pub(super) fn restore(links: &[PathBuf], live: &Path) -> Result<bool> {
+    let mut has_made_any = false;
+    for link in links {
+        if state(link, live) == LinkState::Lost
             && let Some(folder) = link.parent()
         {
             durable::create_folders(folder, Privacy::Usual)?;
             durable::remove(link)?;
-            let real = Homes::resolved(&live);
+            let real = Homes::resolved(live);
             let destination = pathdiff::diff_paths(&real, Homes::resolved(folder)).unwrap_or(real);
             durable::create_link(destination.to_string_lossy().as_bytes(), link)?;
             durable::flush(folder)?;
-            mended += 1;
+            has_made_any = true;
         }
     }
-    Ok(mended)
+    Ok(has_made_any)
 }
 
 /// Removes the links that lead to an agent, or nowhere.
-pub fn remove(homes: &Homes, record: &Record) -> Result<()> {
-    let live = record.live(homes);
-    for link in &record.runtime_links {
-        if link.is_symlink() && state(link, &live) != LinkState::Taken {
+pub(super) fn remove(links: &[PathBuf], live: &Path) -> Result<()> {
+    for link in links {
+        if link.is_symlink() && state(link, live) != LinkState::Taken {
             durable::remove(link)?;
             link.parent().map_or(Ok(()), durable::flush)?;
         }

@@ -1,17 +1,19 @@
 //! Where an agent runs: in a runtime's folder, through a hand-off, or behind a pull and a push.
 
-pub mod amplifier;
+mod all;
+mod amplifier;
 pub mod command;
 mod data_machine;
 mod folder;
-pub mod links;
+mod interface;
+mod links;
 pub mod mirror;
 pub mod python;
 mod seat;
-mod state;
 mod table;
 
+pub use all::Runtimes;
 pub use folder::Placed;
-pub use seat::{Fit, Seat, Wanted};
-pub use state::RuntimeState;
-pub use table::{Reach, Runtime, connection_of, hand_offs_of};
+pub use interface::{AgentWriter, Delivery, Runtime, RuntimeState, Withdrawal};
+pub use seat::{Seat, Wanted};
+pub use table::named;

@@ -2,40 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use super::amplifier::HandOff;
+use super::Runtime;
 use super::folder::{self, Folder, Placed};
-use super::table::{Reach, Runtime, misfit_in_project};
+use super::table::{check_fits_project, named};
 use crate::error::{Error, Result};
-use crate::store::{Homes, RuntimeName, Store};
-
-/// What to do when none of the named runtimes would load a bundle.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Fit {
-    #[default]
-    Required,
-    /// Go on without them, as for one of many bundles.
-    WhereItFits,
-}
+use crate::store::{Homes, Placement, RuntimeName, Store};
 
 /// The runtimes that the operator asks for. With none, those of `for:` in config.yaml are used where they fit.
 #[derive(Clone, Copy, Default)]
 pub struct Wanted<'a> {
     pub names: &'a [RuntimeName],
-    pub fit: Fit,
+    /// Whether an agent that none of them would load goes on without them, as one of many does.
+    pub is_optional: bool,
 }
 
 /// Where an agent is, for its runtimes.
-#[derive(Default)]
 pub struct Seat {
-    pub runtimes: Vec<RuntimeName>,
-    /// The real copy; none for the usual place in the home.
-    pub directory: Option<PathBuf>,
-    /// The links to it, in the folders of the runtimes that do not have the real copy.
-    pub links: Vec<PathBuf>,
+    pub placement: Placement,
     /// Whether one of the runtimes would skip a link.
     pub needs_real_copy: bool,
     pub warnings: Vec<String>,
 }
+
+type NamedRuntime<'s> = (RuntimeName, Box<dyn Runtime + 's>);
 
 /// A runtime's folder, and the agent's place in it.
 struct Place<'r> {
@@ -64,11 +53,11 @@ impl Seat {
         }
         let (runtimes, warnings) = fitting(store, agent, wanted)?;
         let mut places = Vec::new();
-        for runtime in &runtimes {
-            if let Reach::Folder(folder) = &runtime.reach {
+        for (name, runtime) in &runtimes {
+            if let Some(folder) = runtime.as_folder() {
                 let path = folder.place_of(agent, &store.config.limits)?;
                 places.push(Place {
-                    runtime: &runtime.name,
+                    runtime: name,
                     folder,
                     path,
                 });
@@ -90,13 +79,15 @@ impl Seat {
                 }
             }
         }
-        Ok(Seat {
-            runtimes: runtimes
-                .iter()
-                .map(|runtime| runtime.name.clone())
-                .collect(),
-            directory,
+        let usual = Homes::resolved(&store.homes.agents().join(agent.slug));
+        let placement = Placement {
+            runtimes: runtimes.iter().map(|(name, _)| name.clone()).collect(),
+            directory: directory.filter(|directory| Homes::resolved(directory) != usual),
             links,
+            ..Placement::default()
+        };
+        Ok(Seat {
+            placement,
             needs_real_copy: places.iter().any(|place| !place.folder.follows_links()),
             warnings,
         })
@@ -108,7 +99,7 @@ fn fitting<'s>(
     store: &'s Store,
     agent: Placed<'_>,
     wanted: Wanted<'_>,
-) -> Result<(Vec<Runtime<'s>>, Vec<String>)> {
+) -> Result<(Vec<NamedRuntime<'s>>, Vec<String>)> {
     let is_default = wanted.names.is_empty();
     let mut names = if is_default {
         store.config.default_runtimes.0.clone()
@@ -120,29 +111,24 @@ fn fitting<'s>(
 
     let mut runtimes = Vec::new();
     let mut misfits = Vec::new();
-    for name in &names {
-        if let Some(error) = misfit_in_project(store, name) {
+    for name in names {
+        if let Err(error) = check_fits_project(store, &name) {
             misfits.push(error);
             continue;
         }
-        let runtime = Runtime::named(store, name)?;
-        let misfit = match &runtime.reach {
-            Reach::Folder(folder) => folder.misfit(agent),
-            Reach::HandOff(_) => HandOff::misfit(agent.identity),
-            Reach::PullAndPush(connection) => connection.misfit(agent.identity),
-        };
-        match misfit {
-            Some(error) => {
+        let runtime = named(store, &name)?;
+        match runtime.accepts(agent) {
+            Ok(()) => runtimes.push((name, runtime)),
+            Err(error) => {
                 misfits.push(error.about(format!("`{}` cannot run in {name}", agent.slug)))
             }
-            None => runtimes.push(runtime),
         }
     }
     check_one_holder(&runtimes)?;
     if is_default {
         return Ok((runtimes, Vec::new()));
     }
-    if runtimes.is_empty() && wanted.fit == Fit::Required {
+    if runtimes.is_empty() && !wanted.is_optional {
         let error = misfits.remove(0).leaving("nothing was changed");
         let hint = error
             .hint()
@@ -154,10 +140,8 @@ fn fitting<'s>(
 }
 
 /// Two runtimes that each hold live would be two agents, with edits of their own.
-fn check_one_holder(runtimes: &[Runtime<'_>]) -> Result<()> {
-    let mut holders = runtimes
-        .iter()
-        .filter(|runtime| matches!(runtime.reach, Reach::PullAndPush(_)));
+fn check_one_holder(runtimes: &[NamedRuntime<'_>]) -> Result<()> {
+    let mut holders = runtimes.iter().filter_map(|(_, it)| it.as_holder());
     let (Some(one), Some(other)) = (holders.next(), holders.next()) else {
         return Ok(());
     };

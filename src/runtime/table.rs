@@ -3,125 +3,73 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use super::Runtime;
 use super::amplifier::{self, HandOff};
 use super::data_machine;
 use super::folder::{self, Folder};
 use super::mirror::Connection;
 use crate::error::{Error, Result, did_you_mean};
 use crate::store::config::FullPath;
-use crate::store::{Homes, Record, RuntimeConfig, RuntimeName, Store};
+use crate::store::{Homes, RuntimeConfig, RuntimeName, Store};
 
 const GIVE_ONE_WAY: &str = "give one of `directory`, `pull` with `push`, `wp` and `settings`";
 
-/// Where an agent runs.
-pub struct Runtime<'a> {
-    pub name: RuntimeName,
-    pub reach: Reach<'a>,
+/// The runtime of this name.
+pub fn named<'a>(store: &'a Store, name: &RuntimeName) -> Result<Box<dyn Runtime + 'a>> {
+    check_fits_project(store, name)?;
+    let settings = store.config.runtimes.get(name);
+    configured(store, name, settings).map_err(|error| match settings {
+        Some(_) => error.about(format!("config.yaml, runtimes.{name}")),
+        None => error,
+    })
 }
 
-/// How an agent gets to a runtime.
-pub enum Reach<'a> {
-    /// The runtime reads it from a folder.
-    Folder(Folder),
-    /// The runtime reads it where it is, and is told where its modules are.
-    HandOff(HandOff<'a>),
-    /// The runtime holds live, and our directory mirrors it.
-    PullAndPush(Connection<'a>),
-}
-
-impl<'a> Runtime<'a> {
-    /// The runtime of this name.
-    pub fn named(store: &'a Store, name: &RuntimeName) -> Result<Runtime<'a>> {
-        if let Some(error) = misfit_in_project(store, name) {
-            return Err(error);
-        }
-        let settings = store.config.runtimes.get(name);
-        let reach = reach(store, name, settings).map_err(|error| match settings {
-            Some(_) => error.about(format!("config.yaml, runtimes.{name}")),
-            None => error,
-        })?;
-        Ok(Runtime {
-            name: name.clone(),
-            reach,
-        })
-    }
-
-    /// The runtimes that an agent is recorded for.
-    pub fn all_of(store: &'a Store, record: &Record) -> Result<Vec<Runtime<'a>>> {
-        record
-            .runtimes
-            .iter()
-            .map(|name| Runtime::named(store, name))
-            .collect()
-    }
-}
-
-/// The connection to the runtime that holds an agent's live state, if one does.
-pub fn connection_of<'a>(store: &'a Store, record: &Record) -> Result<Option<Connection<'a>>> {
-    for runtime in Runtime::all_of(store, record)? {
-        if let Reach::PullAndPush(connection) = runtime.reach {
-            return Ok(Some(connection));
-        }
-    }
-    Ok(None)
-}
-
-/// Why a runtime cannot serve the project that is being acted on, if it cannot.
+/// Refuses a runtime that cannot serve the project that is being acted on.
 ///
 /// A project's live files are its own, and a lock must not be able to choose a command to run.
-pub(super) fn misfit_in_project(store: &Store, name: &RuntimeName) -> Option<Error> {
-    let root = store.homes.project()?;
-    let mut rows = folder::BUILT_IN.iter();
-    if let Some(row) = rows.find(|row| row.name == name.as_str()) {
-        return Folder::built_in(row, Some(root)).err();
-    }
-    let is_outside = match reach(store, name, store.config.runtimes.get(name)).ok()? {
-        Reach::Folder(folder) => !Homes::resolved(&folder.path).starts_with(root),
-        Reach::HandOff(hand_off) => !Homes::resolved(&hand_off.path).starts_with(root),
-        Reach::PullAndPush(_) => true,
+pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()> {
+    let Some(root) = store.homes.project() else {
+        return Ok(());
     };
-    if !is_outside {
-        return None;
+    if let Some(row) = folder::BUILT_IN
+        .iter()
+        .find(|row| row.name == name.as_str())
+    {
+        return Folder::built_in(row, Some(root)).map(drop);
+    }
+    let is_inside = |path| Homes::resolved(path).starts_with(root);
+    let runtime = configured(store, name, store.config.runtimes.get(name));
+    if runtime
+        .as_ref()
+        .map_or(true, |it| it.path().is_some_and(is_inside))
+    {
+        return Ok(());
     }
     let error = Error::invalid(format!("{name} keeps its agents outside the project"));
-    Some(error.with_hint(
+    Err(error.with_hint(
         "add --global; the home can follow this project, with `agent registry add` and its URL",
     ))
 }
 
-/// The runtimes that are told where an agent's modules are. One that cannot be named is reported with its status.
-pub fn hand_offs_of<'a>(store: &'a Store, record: &Record) -> Vec<HandOff<'a>> {
-    let mut hand_offs = Vec::new();
-    for name in &record.runtimes {
-        if let Ok(Reach::HandOff(hand_off)) =
-            Runtime::named(store, name).map(|runtime| runtime.reach)
-        {
-            hand_offs.push(hand_off);
-        }
-    }
-    hand_offs
-}
-
 /// The way that a runtime's settings name, else the way of the built-in runtime of that name.
-fn reach<'a>(
+fn configured<'a>(
     store: &'a Store,
     name: &RuntimeName,
     configured: Option<&'a RuntimeConfig>,
-) -> Result<Reach<'a>> {
+) -> Result<Box<dyn Runtime + 'a>> {
     static NO_SETTINGS: LazyLock<RuntimeConfig> = LazyLock::new(RuntimeConfig::default);
     let settings = configured.unwrap_or(&NO_SETTINGS);
-    let limits = &store.config.limits;
     let row = folder::BUILT_IN
         .iter()
         .find(|row| row.name == name.as_str());
     // A built-in runtime's settings are about the user's folder, and a project has its own.
     if let Some(root) = store.homes.project() {
         if let Some(row) = row {
-            return Folder::built_in(row, Some(root)).map(Reach::Folder);
+            return Ok(Box::new(Folder::built_in(row, Some(root))?));
         }
         if name.as_str() == amplifier::NAME {
             let path = root.join(amplifier::PROJECT_SETTINGS);
-            return Ok(Reach::HandOff(HandOff::new(store, name, path)));
+            return Ok(Box::new(HandOff::new(store, name, path)));
         }
     }
     let ways = ways_in(settings);
@@ -131,23 +79,25 @@ fn reach<'a>(
         );
     }
     if let Some(directory) = &settings.directory {
-        return Ok(Reach::Folder(Folder::at(full_path(directory)?, row)));
+        return Ok(Box::new(Folder::at(full_path(directory)?, row)));
     }
     if has_commands(settings) {
-        return Connection::of_commands(name, settings, limits).map(Reach::PullAndPush);
+        return Ok(Box::new(Connection::of_commands(name, settings, store)?));
     }
     if let Some(path) = &settings.settings {
-        return Ok(Reach::HandOff(HandOff::new(store, name, full_path(path)?)));
+        return Ok(Box::new(HandOff::new(store, name, full_path(path)?)));
     }
     if !settings.wp.is_empty() || name.as_str() == data_machine::NAME {
-        return Connection::of_data_machine(name, settings, limits).map(Reach::PullAndPush);
+        return Ok(Box::new(Connection::of_data_machine(
+            name, settings, store,
+        )?));
     }
     if name.as_str() == amplifier::NAME {
         let path = folder::user_home()?.join(amplifier::USER_SETTINGS);
-        return Ok(Reach::HandOff(HandOff::new(store, name, path)));
+        return Ok(Box::new(HandOff::new(store, name, path)));
     }
     match (row, configured) {
-        (Some(row), _) => Folder::built_in(row, None).map(Reach::Folder),
+        (Some(row), _) => Ok(Box::new(Folder::built_in(row, None)?)),
         (None, Some(_)) => {
             Err(Error::invalid("it does not say how to reach the runtime").with_hint(GIVE_ONE_WAY))
         }

@@ -1,4 +1,4 @@
-//! Which modules each agent has put into use, as one small file an agent.
+//! Which modules each agent has put into use.
 //!
 //! It is kept apart from the agent's record because it outlives it: a module is listed until it has been
 //! deactivated, even if that fails, or a crash comes first.
@@ -7,10 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::durable::{self, Privacy};
-use super::ledger::Ledger;
-use super::lock::Lock;
-use crate::error::{Error, IoContext, Result};
+use super::ledger::{Flush, json, parsed};
+use super::{Ledger, Lock};
+use crate::error::Result;
 use crate::progress::Silent;
 use crate::tree::Digest;
 
@@ -39,62 +38,29 @@ impl ActiveModule {
     }
 }
 
-/// The active modules of the agents of one ledger.
-pub struct Activations<'a>(pub &'a Ledger);
-
-impl Activations<'_> {
+impl Ledger {
     /// Takes the lock under which an environment is looked at and changed.
-    pub fn lock(&self) -> Result<Lock> {
-        let path = self.0.lock_path(".activations");
-        Lock::exclusive(&path, "the modules", &Silent)
+    pub fn lock_activations(&self) -> Result<Lock> {
+        Lock::exclusive(&self.lock_path(".activations"), "the modules", &Silent)
     }
 
-    /// Those of one agent, installed or not.
-    pub fn of(&self, slug: &str) -> Result<Vec<ActiveModule>> {
-        let path = self.file(slug);
-        if !path.exists() {
-            return Ok(Vec::new());
-        }
-        let bytes = std::fs::read(&path).at("read", &path)?;
-        serde_json::from_slice(&bytes).map_err(|cause| {
-            Error::invalid(format!("{} is damaged: {cause}", path.display()))
-                .with_hint("remove it; the next upgrade writes it again")
-        })
+    /// The active modules of one agent, installed or not; or with no slug, those of all agents.
+    pub fn active_modules(&self, slug: Option<&str>) -> Result<Vec<ActiveModule>> {
+        let sql = "SELECT modules FROM activations WHERE ?1 IS NULL OR slug = ?1 ORDER BY slug";
+        let lists: Vec<Vec<_>> = self.rows(sql, [slug], |row| parsed(row, 0))?;
+        Ok(lists.concat())
     }
 
-    /// Those of all agents, by slug. A file that cannot be read is its own agent's error.
-    pub fn all(&self) -> Vec<ActiveModule> {
-        let mut all = Vec::new();
-        for entry in std::fs::read_dir(self.folder())
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            if let Some(slug) = entry.file_name().to_string_lossy().strip_suffix(".json") {
-                all.extend(self.of(slug).unwrap_or_default());
+    pub fn set_active_modules(&self, slug: &str, modules: &[ActiveModule]) -> Result<()> {
+        self.write("ledger-activations", Flush::Now, |db| {
+            db.execute("DELETE FROM activations WHERE slug = ?", [slug])?;
+            if !modules.is_empty() {
+                db.execute(
+                    "INSERT INTO activations VALUES (?, ?)",
+                    [slug, &json(&modules)?],
+                )?;
             }
-        }
-        all.sort_by(|one, other| one.slug.cmp(&other.slug));
-        all
-    }
-
-    /// Puts `modules` in place of an agent's list.
-    pub fn save(&self, slug: &str, modules: &[ActiveModule]) -> Result<()> {
-        let path = self.file(slug);
-        if modules.is_empty() {
-            return durable::remove(&path);
-        }
-        let bytes = serde_json::to_vec(modules)
-            .map_err(|cause| Error::new(format!("cannot write {}: {cause}", path.display())))?;
-        durable::create_folders(&self.folder(), Privacy::OwnerOnly)?;
-        durable::replace(&path, &bytes, None, None)
-    }
-
-    fn folder(&self) -> PathBuf {
-        self.0.path().with_file_name("activations")
-    }
-
-    fn file(&self, slug: &str) -> PathBuf {
-        self.folder().join(format!("{slug}.json"))
+            Ok(())
+        })
     }
 }

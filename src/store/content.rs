@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
+use super::Ledger;
 use super::ledger::{Flush, Sql};
-use super::{Ledger, Record};
 use crate::bundle::{Snapshot, read_file};
 use crate::error::{Error, Result};
 use crate::tree::{Digest, Listing};
@@ -218,15 +218,9 @@ impl Ledger {
             .ok_or_else(|| self.damaged(format!("{} is not a listing", id.short())))
     }
 
-    /// Like [`Ledger::update`], for a record that refers to new content.
-    pub fn update_with(
-        &self,
-        record: &Record,
-        contents: impl Iterator<Item = Vec<u8>>,
-    ) -> Result<()> {
-        let _using = self.use_content()?;
-        self.restore(contents)?;
-        self.update(record)
+    /// Makes stored parts findable, outside a commit.
+    pub(super) fn publish(&self, parts: Vec<Part>, flush: Flush) -> Result<()> {
+        self.write("ledger-update", flush, |db| publish(db, parts))
     }
 
     /// Stores a bundle's listing, and those of its files that are not stored yet.
@@ -241,8 +235,7 @@ impl Ledger {
             }
         }
         packer.add_whole(&snapshot.listing.encode())?;
-        let parts = packer.finish()?;
-        self.write("ledger-update", Flush::Later, |db| publish(db, parts))
+        self.publish(packer.finish()?, Flush::Later)
     }
 
     /// Stores content outside any operation. Returns the digests.
@@ -252,8 +245,7 @@ impl Ledger {
         let digests = contents
             .map(|bytes| packer.add_whole(&bytes))
             .collect::<Result<_>>()?;
-        let parts = packer.finish()?;
-        self.write("ledger-update", Flush::Now, |db| publish(db, parts))?;
+        self.publish(packer.finish()?, Flush::Now)?;
         Ok(digests)
     }
 }

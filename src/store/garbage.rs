@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::content::{Packer, Part, publish};
 use super::ledger::{Flush, Sql};
-use super::project::LockedAgent;
+use super::project::LockTie;
 use super::{HistoryEntry, Ledger, Lock, Record};
 use crate::error::Result;
 use crate::progress::Silent;
@@ -33,18 +33,18 @@ fn used_pages(db: &Connection) -> Sql<i64> {
 }
 
 impl Record {
-    /// The stored listings that it refers to.
-    pub fn listings(&self) -> Vec<Digest> {
-        if !self.has_content() {
+    /// The stored listings that the record refers to, with the earlier releases of its block.
+    pub fn listings(&self, tie: Option<&LockTie>) -> Vec<Digest> {
+        if self.local.is_unfetched {
             return Vec::new();
         }
-        let mut listings = vec![self.installed, self.release];
-        let earlier = self.block().into_iter().flat_map(LockedAgent::earlier);
+        let mut listings = vec![self.reconciled.installed, self.reconciled.release];
+        let earlier = tie.into_iter().flat_map(|tie| tie.block.earlier());
         listings.extend(earlier.map(|release| release.digest));
-        if let Some(point) = self.sync {
+        if let Some(point) = self.local.sync {
             listings.extend([point.mirrored, point.pulled]);
         }
-        for conflict in &self.rollback_conflicts {
+        for conflict in &self.local.rollback_conflicts {
             listings.extend([conflict.undo.written, conflict.undo.replaced]);
         }
         listings
@@ -53,9 +53,9 @@ impl Record {
 
 impl HistoryEntry {
     pub fn listings(&self) -> impl Iterator<Item = Digest> {
-        [self.files_before, self.files_after]
-            .into_iter()
-            .chain(self.before.iter().flat_map(Record::listings))
+        let tie = self.tie_before.as_ref();
+        let before = self.before.iter().flat_map(move |it| it.listings(tie));
+        before.chain([self.files_before, self.files_after])
     }
 }
 
@@ -142,11 +142,12 @@ impl Ledger {
         for journal in self.journals()? {
             if journal.is_committed {
                 listings.extend(journal.entry.listings());
-                listings.extend(journal.after.iter().flat_map(Record::listings));
+                let tie = journal.draft.as_ref().map(|draft| &draft.tie);
+                listings.extend(journal.after.iter().flat_map(|it| it.listings(tie)));
             }
         }
-        for record in self.stored_agents()? {
-            listings.extend(record.listings());
+        for row in self.agent_rows()? {
+            listings.extend(row.record.listings(row.tie.as_ref()));
         }
         for (_, entry) in self.all_history()? {
             listings.extend(entry.listings());

@@ -5,20 +5,21 @@
 
 use std::path::PathBuf;
 
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::blocks::Draft;
 use super::content::{Part, publish};
 use super::garbage::Sweep;
-use super::ledger::{Flush, Sql, json, parsed, put_record};
-use super::{HistoryEntry, Ledger, Operation, Record};
+use super::ledger::{Flush, Sql, json, parsed};
+use super::project::BlockDraft;
+use super::records::put_row;
+use super::{HistoryEntry, Ledger, Operation, PendingStep, Record, history};
 use crate::error::Result;
 use crate::tree::{BundlePath, FileState, Slug};
 
 /// An operation that has begun. Recovery undoes it until it is committed, and finishes it from then on.
 ///
-/// This is a released format: add optional fields, and change nothing else without a migration.
+/// It is stored as JSON. A change to its fields needs a new ledger format, with a migration.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Journal {
     pub slug: Slug,
@@ -32,8 +33,10 @@ pub struct Journal {
     /// The agent as it will be; none if it will not be installed.
     pub after: Option<Record>,
     /// In a project, its block for the lock.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub draft: Option<Draft>,
+    pub draft: Option<BlockDraft>,
+    /// The live directory is renamed to `root` from where the earlier record has it.
+    #[serde(default)]
+    pub is_move: bool,
     pub relinks: bool,
     pub entry: HistoryEntry,
     /// The history entry that this one undoes.
@@ -70,13 +73,15 @@ impl Journal {
 impl Ledger {
     /// Every operation that has begun and is not finished.
     pub fn journals(&self) -> Result<Vec<Journal>> {
-        self.rows("SELECT journal FROM journal ORDER BY slug", [], parsed)
+        self.rows("SELECT journal FROM journal ORDER BY slug", [], |row| {
+            parsed(row, 0)
+        })
     }
 
     /// The unfinished operation of one agent.
     pub fn journal(&self, slug: &Slug) -> Result<Option<Journal>> {
         let sql = "SELECT journal FROM journal WHERE slug = ?";
-        Ok(self.rows(sql, [slug.as_str()], parsed)?.pop())
+        Ok(self.rows(sql, [slug.as_str()], |row| parsed(row, 0))?.pop())
     }
 
     /// Stores the names of the files that an operation is about to stage.
@@ -86,7 +91,17 @@ impl Ledger {
 
     /// The commit point: stores the committed journal together with the content that it refers to.
     pub fn commit(&self, journal: &Journal, parts: Vec<Part>) -> Result<()> {
-        self.write("ledger-commit", Flush::Now, |db| {
+        // With no work on files, the flush that finishes it is early enough.
+        let has_file_work = journal.staged_root.is_some()
+            || !journal.steps.is_empty()
+            || journal.is_move
+            || journal.relinks;
+        let flush = if has_file_work {
+            Flush::Now
+        } else {
+            Flush::Later
+        };
+        self.write("ledger-commit", flush, |db| {
             publish(db, parts)?;
             put_journal(db, journal)
         })
@@ -115,13 +130,16 @@ impl Ledger {
             publish(db, parts)?;
             drop_journal(db, &journal.slug)?;
             put_result(db, journal)?;
+            let after = journal.after.as_ref();
             let (kept, sweep) = match journal.entry.operation {
                 // Undoing must not push out what could be undone next.
-                Operation::Rollback | Operation::Pull => return Ok(None),
+                Operation::Rollback | Operation::Refresh => return Ok(None),
                 Operation::Purge => (0, Sweep::Thorough),
-                _ => (history_kept.min(i32::MAX as usize), Sweep::IfGrown),
+                // An upgrade that turns out unhealthy must still be there to roll back.
+                _ if after.is_some_and(|it| it.is_pending(PendingStep::Health)) => return Ok(None),
+                _ => (history_kept, Sweep::IfGrown),
             };
-            let dropped = drop_older_history(db, &journal.slug, kept)?;
+            let dropped = history::trim(db, &journal.slug, kept)?;
             Ok((dropped > 0).then_some(sweep))
         })
     }
@@ -141,13 +159,13 @@ fn drop_journal(db: &Connection, slug: &Slug) -> Sql<()> {
 fn put_result(db: &Connection, journal: &Journal) -> Sql<()> {
     let slug = journal.slug.as_str();
     match &journal.after {
-        Some(record) => put_record(db, record)?,
+        Some(record) => put_row(db, record, journal.draft.as_ref().map(|it| &it.tie))?,
         None => {
             db.execute("DELETE FROM agents WHERE slug = ?", [slug])?;
             db.execute("DELETE FROM drifting WHERE slug = ?", [slug])?;
         }
     }
-    if journal.entry.operation == Operation::Pull {
+    if journal.entry.operation == Operation::Refresh {
         return Ok(());
     }
     db.execute(
@@ -159,10 +177,4 @@ fn put_result(db: &Connection, journal: &Journal) -> Sql<()> {
         [slug, &json(&journal.entry)?],
     )?;
     Ok(())
-}
-
-fn drop_older_history(db: &Connection, slug: &Slug, kept: usize) -> Sql<usize> {
-    let older = "SELECT id FROM history WHERE slug = ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
-    let sql = format!("DELETE FROM history WHERE id IN ({older})");
-    db.execute(&sql, params![slug.as_str(), kept])
 }

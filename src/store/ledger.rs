@@ -1,6 +1,5 @@
 //! The ledger: one SQLite database, in WAL mode so that readers never wait for writers.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -11,11 +10,9 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
 use super::packs::PackCache;
-use super::project::LockFile;
-use super::record::{HistoryEntry, Record};
-use super::{Homes, Lock, durable, read_only};
+use super::{Homes, Lock, durable, migrations, read_only};
 use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::platform::{Access, Stamp};
+use crate::platform::{self, Access, Stamp};
 use crate::probe;
 use crate::process::locked;
 use crate::progress::{Progress, Silent};
@@ -25,22 +22,6 @@ use crate::tree::{BundlePath, FileKind, Slug};
 const APPLICATION_ID: i32 = 0x6167_6e74;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(300);
 
-/// Step N takes a ledger from version N to N + 1. Released steps never change.
-const MIGRATIONS: [&str; 1] = ["
-    CREATE TABLE agents (slug TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
-    CREATE TABLE journal (slug TEXT PRIMARY KEY, journal TEXT NOT NULL) STRICT;
-    CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, slug TEXT NOT NULL, entry TEXT NOT NULL) STRICT;
-    CREATE INDEX history_by_slug ON history (slug, id);
-    CREATE TABLE registrations (location TEXT PRIMARY KEY) STRICT;
-    CREATE TABLE drifting (slug TEXT PRIMARY KEY, since INTEGER NOT NULL) STRICT;
-    CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) STRICT;
-    CREATE TABLE packs (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL, data BLOB NOT NULL) STRICT;
-    CREATE TABLE parts (
-        digest BLOB, number INTEGER, pack INTEGER NOT NULL, start INTEGER NOT NULL, size INTEGER NOT NULL,
-        PRIMARY KEY (digest, number)
-    ) STRICT, WITHOUT ROWID;
-"];
-
 pub struct Ledger {
     pub(super) homes: Homes,
     pub(super) path: PathBuf,
@@ -48,10 +29,8 @@ pub struct Ledger {
     /// Threads take turns here, which is faster than SQLite's polling.
     writing: Mutex<()>,
     pub(super) packs: PackCache,
-    /// Each agent's directory with its links resolved, as far as this run has had to know.
-    pub(super) real_places: Mutex<HashMap<PathBuf, PathBuf>>,
-    /// In a project, where the agents' records are.
-    pub(super) project: Option<LockFile>,
+    /// A private copy in today's format, if the ledger has an older one and cannot be written.
+    migrated_copy: Mutex<Option<tempfile::TempDir>>,
 }
 
 /// Whether a commit must be on disk before it returns. One that need not is flushed by the next that must.
@@ -68,9 +47,10 @@ pub(super) fn json(value: &impl Serialize) -> Sql<String> {
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
-pub(super) fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>) -> Sql<T> {
-    serde_json::from_str(row.get_ref(0)?.as_str()?).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+/// Parses the JSON in one column of a row.
+pub(super) fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: usize) -> Sql<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
     })
 }
 
@@ -87,13 +67,6 @@ impl FromSql for BundlePath {
     }
 }
 
-fn history_entry(row: &rusqlite::Row<'_>) -> Sql<HistoryEntry> {
-    Ok(HistoryEntry {
-        id: row.get(1)?,
-        ..parsed(row)?
-    })
-}
-
 impl Ledger {
     pub fn new(homes: &Homes) -> Ledger {
         let path = homes.state().join("ledger.sqlite");
@@ -103,8 +76,7 @@ impl Ledger {
             idle: Mutex::default(),
             writing: Mutex::default(),
             packs: PackCache::default(),
-            real_places: Mutex::default(),
-            project: homes.project().map(|root| LockFile::new(root, homes)),
+            migrated_copy: Mutex::default(),
         }
     }
 
@@ -191,7 +163,7 @@ impl Ledger {
             let built = durable::NewFile::create(&staged, FileKind::Plain, Some(Access::PRIVATE)).and_then(|_| {
                 let build = |mut db: Connection| {
                     db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = {APPLICATION_ID}"))?;
-                    migrate(&mut db)?;
+                    migrations::migrate(&mut db, &self.homes)?;
                     db.pragma_update(None, "journal_mode", "WAL")
                 };
                 Connection::open(&staged).and_then(build).map_err(|error| self.fault(&error))
@@ -229,20 +201,46 @@ impl Ledger {
         if id != APPLICATION_ID || version == 0 {
             return Err(self.damaged("it is not a ledger"));
         }
-        if version > MIGRATIONS.len() {
+        if version > migrations::FORMAT {
             return Err(Error::new(format!(
                 "the ledger {} has format {version}, from a newer `agent`",
                 self.path.display()
             ))
             .with_hint(format!(
                 "this one reads up to format {}; upgrade the program",
-                MIGRATIONS.len()
+                migrations::FORMAT
             )));
         }
-        if version < MIGRATIONS.len() {
-            migrate(&mut db).map_err(|error| self.fault(&error))?;
+        if version == migrations::FORMAT {
+            return Ok(db);
         }
+        if self.is_read_only() {
+            return self.open_migrated_copy(&db);
+        }
+        probe::durable("ledger-migrate", &[&self.path]).at("write the ledger", &self.path)?;
+        migrations::migrate(&mut db, &self.homes).map_err(|error| self.fault(&error))?;
+        migrations::remove_superseded_files(&self.homes);
         Ok(db)
+    }
+
+    fn open_migrated_copy(&self, original: &Connection) -> Result<Connection> {
+        const NAME: &str = "ledger.sqlite";
+        let mut copy = locked(&self.migrated_copy);
+        let folder = match copy.take() {
+            Some(folder) => folder,
+            None => {
+                let parent = std::env::temp_dir();
+                let folder = platform::private_temporary_folder(&parent).at("write in", &parent)?;
+                let path = folder.path().join(NAME);
+                let copied = original.execute("VACUUM INTO ?", [path.to_string_lossy()]);
+                copied
+                    .and_then(|_| migrations::migrate(&mut open_for_writing(&path)?, &self.homes))
+                    .map_err(|error| self.fault(&error))?;
+                folder
+            }
+        };
+        let path = copy.insert(folder).path().join(NAME);
+        read_only::open_unlocked(&path).map_err(|error| self.fault(&error))
     }
 
     fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Sql<T>) -> Result<T> {
@@ -303,15 +301,11 @@ impl Ledger {
         let _turn = locked(&self.writing);
         probe::durable(name, &[&self.path]).at("write the ledger", &self.path)?;
         self.with_connection(|db| {
-            db.pragma_update(
-                None,
-                "synchronous",
-                if flush == Flush::Now {
-                    "FULL"
-                } else {
-                    "NORMAL"
-                },
-            )?;
+            let synchronous = match flush {
+                Flush::Now => "FULL",
+                Flush::Later => "NORMAL",
+            };
+            db.pragma_update(None, "synchronous", synchronous)?;
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let result = change(&transaction)?;
             transaction.commit().map(|()| result)
@@ -327,38 +321,9 @@ impl Ledger {
         self.read(|db| db.prepare_cached(sql)?.query_map(values, row)?.collect())
     }
 
-    /// An agent's operations, the latest first.
-    pub fn history(&self, slug: &Slug) -> Result<Vec<HistoryEntry>> {
-        self.rows(
-            "SELECT entry, id FROM history WHERE slug = ? ORDER BY id DESC",
-            [slug.as_str()],
-            history_entry,
-        )
-    }
-
-    /// Every agent's operations, with its slug.
-    pub fn all_history(&self) -> Result<Vec<(Slug, HistoryEntry)>> {
-        self.rows(
-            "SELECT entry, id, slug FROM history ORDER BY id",
-            [],
-            |row| Ok((row.get(2)?, history_entry(row)?)),
-        )
-    }
-
-    /// Forgets an operation and the agent's earlier ones, which cannot be undone without it.
-    pub fn forget_history(&self, slug: &Slug, up_to: i64) -> Result<()> {
-        let forget = |db: &Connection| {
-            db.execute(
-                "DELETE FROM history WHERE slug = ? AND id <= ?",
-                params![slug.as_str(), up_to],
-            )
-        };
-        self.write("ledger-update", Flush::Now, forget).map(drop)
-    }
-
     /// What `registry add` has registered. That belongs to the home, and holds in its projects too.
     pub fn registrations(&self) -> Result<Vec<String>> {
-        if self.project.is_some() {
+        if self.homes.project().is_some() {
             return Ledger::new(&self.homes.outside_project()).registrations();
         }
         self.rows(
@@ -427,8 +392,6 @@ impl Ledger {
                 transaction.commit()
             });
             db.busy_timeout(BUSY_TIMEOUT)?;
-            // On macOS a commit would else stay in the drive's cache. Other systems ignore this.
-            db.pragma_update(None, "fullfsync", true)?;
             written
         });
     }
@@ -448,23 +411,4 @@ impl Ledger {
 fn open_for_writing(path: &Path) -> Sql<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     Connection::open_with_flags(path, flags)
-}
-
-fn migrate(db: &mut Connection) -> Sql<()> {
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let version: usize = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    MIGRATIONS
-        .iter()
-        .skip(version)
-        .try_for_each(|step| transaction.execute_batch(step))?;
-    transaction.pragma_update(None, "user_version", MIGRATIONS.len().max(version))?;
-    transaction.commit()
-}
-
-pub(super) fn put_record(db: &Connection, record: &Record) -> Sql<()> {
-    db.execute(
-        "INSERT OR REPLACE INTO agents VALUES (?, ?)",
-        [record.slug.as_str(), &json(record)?],
-    )
-    .map(drop)
 }

@@ -2,49 +2,54 @@
 //! project's lock.
 
 mod activations;
-mod agents;
-mod blocks;
 pub mod config;
 mod content;
 pub mod durable;
 mod garbage;
-mod gates;
+mod history;
 mod homes;
 mod journal;
 mod ledger;
 mod lock;
-mod mixed_base;
+mod migrations;
+mod module_record;
 mod module_settings;
 mod opened;
+mod origin;
 mod overrides;
 mod packs;
 pub mod project;
 mod read_only;
 mod record;
+mod records;
 mod runtimes;
 mod scratch;
 mod shared_flush;
+mod temporary;
 mod values;
 
-pub use activations::{Activations, ActiveModule};
-pub use blocks::local_address;
+pub use activations::ActiveModule;
 pub use config::Config;
 pub use content::{PACK_SIZE, Packer, Part};
 pub use garbage::Sweep;
-pub use gates::{Gates, ReleaseId};
+pub use history::{ChangedFiles, HistoryEntry, Operation};
 pub use homes::Homes;
 pub use journal::{Journal, Step};
 pub use ledger::Ledger;
 pub use lock::Lock;
+pub use module_record::{Location, ModuleRecord};
 pub use module_settings::ModuleSettings;
 pub use opened::{Intent, Store};
+pub use origin::{FollowedEntry, ModulePin, Origin};
 pub use overrides::{NoteChange, Overridden, SeenContent, SeenFile};
 pub use record::{
-    AdoptedFrom, ChangedFiles, HistoryEntry, Location, ModulePin, ModuleRecord, OpenConflict,
-    Operation, Origin, Record, RollbackConflict,
+    AdoptedFrom, LocalState, OpenConflict, PendingStep, Placement, Reconciled, Record, ReleaseId,
+    RollbackConflict,
 };
+pub use records::Records;
 pub use runtimes::{RuntimeConfig, RuntimeName, SyncPoint};
 pub use scratch::Scratch;
+pub use temporary::TemporaryFolder;
 
 /// The time, in seconds since the Unix epoch.
 pub fn now() -> i64 {

@@ -1,7 +1,15 @@
 //! An opened home: its folders, settings, ledger and scratch files.
 
-use super::{Config, Homes, Ledger, Scratch};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use super::project::{LockFile, ProjectRecords};
+use super::records::HomeRecords;
+use super::{Config, Homes, Ledger, Records, Scratch};
 use crate::error::Result;
+use crate::process::locked;
+use crate::tree::Slug;
 
 /// Whether a run means to change anything.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,8 +22,11 @@ pub enum Intent {
 pub struct Store {
     pub homes: Homes,
     pub config: Config,
-    pub ledger: Ledger,
+    pub ledger: Arc<Ledger>,
+    pub records: Box<dyn Records>,
     pub scratch: Scratch,
+    /// Each agent's directory with its links resolved, as far as this run has had to know.
+    real_places: Mutex<HashMap<PathBuf, PathBuf>>,
 }
 
 impl Store {
@@ -24,13 +35,17 @@ impl Store {
         homes.check_readable()?;
         homes.check()?;
         let config = Config::load(&homes)?;
-        let ledger = Ledger::new(&homes);
-        if let Some(lock) = &ledger.project {
-            lock.read()?;
-        }
+        let ledger = Arc::new(Ledger::new(&homes));
+        let records: Box<dyn Records> = match homes.project() {
+            Some(root) => Box::new(ProjectRecords::open(
+                ledger.clone(),
+                LockFile::new(root, &homes),
+            )?),
+            None => Box::new(HomeRecords(ledger.clone())),
+        };
         let scratch = if intent == Intent::Write {
             Scratch::new(&homes)
-        } else if ledger.exists() || ledger.project.is_some() {
+        } else if ledger.exists() || homes.project().is_some() {
             Scratch::for_reading(&homes)
         } else {
             Scratch::for_unused_home(&homes)
@@ -39,7 +54,48 @@ impl Store {
             homes,
             config,
             ledger,
+            records,
             scratch,
+            real_places: Mutex::default(),
         })
+    }
+
+    /// Whether this is a project that lacks an agent which its home has.
+    pub fn is_only_in_home(&self, slug: &Slug) -> bool {
+        let home = Ledger::new(&self.homes.outside_project());
+        matches!(
+            (self.records.get(slug), home.agent_row(slug)),
+            (Ok(None), Ok(Some(_)))
+        )
+    }
+
+    /// Like [`Records::placed`], with the directories of the operations that have begun.
+    pub fn places_taken(&self) -> Result<Vec<(Slug, PathBuf)>> {
+        // Journals are read first, so that one which is finished meanwhile is found among the agents.
+        let begun = self.ledger.journals()?.into_iter();
+        let begun = begun.map(|journal| (journal.slug, journal.root));
+        Ok(begun.chain(self.records.placed()?).collect())
+    }
+
+    /// The first of `places` that overlaps `live` and is not the agent's own.
+    ///
+    /// Each of many new agents is compared with all the others, so each place is resolved only once.
+    pub fn overlapping<'p>(
+        &self,
+        slug: &Slug,
+        live: &Path,
+        places: &'p [(Slug, PathBuf)],
+    ) -> Option<&'p Slug> {
+        let live = Homes::resolved(live);
+        let mut real_places = locked(&self.real_places);
+        for (other, place) in places.iter().filter(|(other, _)| other != slug) {
+            let place = real_places
+                .entry(place.clone())
+                .or_insert_with(|| Homes::resolved(place));
+            if live.starts_with(&place) || place.starts_with(&live) {
+                return Some(other);
+            }
+        }
+        None
     }
 }

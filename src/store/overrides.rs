@@ -1,7 +1,7 @@
 //! The files that the operator had overridden when they were last looked at.
 //!
 //! A command that only reads keeps these notes too, and never waits for the ledger. So each holds
-//! its own content, and their table is made with the first: a ledger of any version may have it.
+//! its own content.
 
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
@@ -10,11 +10,6 @@ use super::Ledger;
 use super::ledger::{Flush, Sql, json, parsed};
 use crate::error::Result;
 use crate::tree::{BundlePath, FileState, Slug};
-
-const TABLE: &str = "CREATE TABLE IF NOT EXISTS overrides (
-    slug TEXT, path TEXT, states TEXT NOT NULL, dismissed INTEGER NOT NULL, base BLOB, edited BLOB,
-    PRIMARY KEY (slug, path)
-) STRICT";
 
 /// A file with overrides. A state is none where that side lacks the file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,20 +47,13 @@ pub enum NoteChange {
 impl Ledger {
     /// An agent's notes, in order of their paths.
     pub fn seen_overrides(&self, slug: &Slug) -> Result<Vec<SeenFile>> {
-        self.read(|db| {
-            if !has_table(db)? {
-                return Ok(Vec::new());
-            }
-            let sql = "SELECT states, path, dismissed FROM overrides WHERE slug = ? ORDER BY path";
-            let mut query = db.prepare_cached(sql)?;
-            let rows = query.query_map([slug.as_str()], |row| {
-                Ok(SeenFile {
-                    states: parsed(row)?,
-                    path: row.get(1)?,
-                    is_dismissed: row.get(2)?,
-                })
-            })?;
-            rows.collect()
+        let sql = "SELECT states, path, dismissed FROM overrides WHERE slug = ? ORDER BY path";
+        self.rows(sql, [slug.as_str()], |row| {
+            Ok(SeenFile {
+                states: parsed(row, 0)?,
+                path: row.get(1)?,
+                is_dismissed: row.get(2)?,
+            })
         })
     }
 
@@ -99,15 +87,10 @@ impl Ledger {
     }
 }
 
-fn has_table(db: &Connection) -> Sql<bool> {
-    db.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = 'overrides'")?
-        .exists([])
-}
-
 fn change(db: &Connection, slug: &Slug, changes: &[NoteChange]) -> Sql<()> {
     const DISMISS: &str = "UPDATE overrides SET dismissed = ? WHERE slug = ? AND path = ?";
     let slug = slug.as_str();
-    db.execute(TABLE, [])?;
+
     for change in changes {
         match change {
             NoteChange::Keep(path, states, content) => db.execute(

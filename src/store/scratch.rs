@@ -37,7 +37,7 @@ impl Scratch {
         let mut scratch = Scratch::new(homes);
         let nearest = scratch.root.ancestors().find(|folder| folder.is_dir());
         if nearest.is_some_and(|folder| platform::check_writable(folder).is_err()) {
-            scratch.overlay = platform::private_temporary_folder().ok();
+            scratch.overlay = platform::private_temporary_folder(&std::env::temp_dir()).ok();
         }
         scratch
     }

@@ -102,6 +102,15 @@ impl Listing {
         is_top || self.get(path).is_some() || !self.under(path).is_empty()
     }
 
+    /// The files of this listing that pass a test.
+    pub fn filtered(&self, is_kept: impl Fn(&str, FileState) -> bool) -> Listing {
+        let kept = self
+            .files()
+            .iter()
+            .filter(|(path, state)| is_kept(path, *state));
+        Listing::from_sorted(kept.cloned().collect())
+    }
+
     /// This listing with some files replaced, added, or removed.
     pub fn with(&self, changes: &BTreeMap<BundlePath, Option<FileState>>) -> Listing {
         let mut files = self.files().to_vec();

@@ -67,7 +67,7 @@ fn in_home(slugs: SlugLookup) -> Result<Vec<String>> {
 }
 
 fn agent_slugs(context: &Context<'_>) -> Result<Vec<String>> {
-    let records = context.store.ledger.agents()?;
+    let records = context.store.records.all()?;
     Ok(records
         .iter()
         .map(|record| record.slug.to_string())

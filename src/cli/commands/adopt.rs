@@ -1,7 +1,6 @@
 //! `agent adopt`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::project;
 use super::run::{CommandRun, done_with_conflicts, mode, needs_person};
@@ -9,38 +8,46 @@ use crate::cli::args::AdoptArgs;
 use crate::cli::text::agents;
 use crate::cli::view::{AgentView, CommandOutput};
 use crate::error::Result;
-use crate::operations::adopt::{self, BaseChoice};
-
-use crate::operations::{Placement, adopt_all, adopt_held};
+use crate::operations::PlacementRequest;
+use crate::operations::adopt::{self, BaseChoice, Evidence, FoundCopy};
+use crate::operations::running::Mode;
 use crate::plan::lookup;
+use crate::runtime::Wanted;
 
 pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<CommandOutput> {
     let context = run.context;
+    let placement = PlacementRequest {
+        slug: arguments.slug.as_deref(),
+        into: arguments.into.as_deref(),
+        runtimes: Wanted {
+            names: &arguments.runtimes.names,
+            is_optional: arguments.all,
+        },
+    };
     let Some(source) = &arguments.source else {
-        return adopt_all(run, arguments);
+        return adopt_all(run, placement.runtimes, mode(arguments.dry_run));
     };
     if arguments.from_home {
-        return project::move_in(run, source, arguments.into.as_deref());
+        return project::move_in(run, source, placement);
     }
-    let given = arguments.base.as_ref();
-    let given = given
-        .map(|base| lookup::bundle(context, base))
-        .transpose()?;
-    let base = match &given {
-        Some(request) => BaseChoice::Given(request),
+    let base = &match &arguments.base {
+        Some(base) => BaseChoice::Given(lookup::bundle(context, base)?.into()),
         None if arguments.no_base => BaseChoice::None,
         None => BaseChoice::Search,
     };
-    let placement = Placement {
-        slug: arguments.slug.as_deref(),
-        into: arguments.into.as_deref(),
-        runtimes: None,
+    let request = &lookup::bundle(context, source)?;
+    let copy = FoundCopy {
+        request,
+        base,
+        placement,
+        evidence: Evidence::Stated,
     };
-    let request = lookup::bundle(context, source)?;
-    let view = AgentView::from(adopt::adopt(context, &request, base, placement)?);
+    let Some(view) = adopt::adopt(context, &copy, Mode::Apply)?.map(AgentView::from) else {
+        return Ok(CommandOutput::new(String::new()));
+    };
 
     let mut advice = None;
-    if view.counts.conflict > 0 && given.is_none() && view.base.is_none() {
+    if view.counts.conflict > 0 && arguments.base.is_none() && view.base.is_none() {
         advice = Some(format!(
             "with no base, old values and your edits look alike. If you have the release that it was \
              copied from:\nagent rollback {}, then adopt it again with --base RELEASE",
@@ -50,25 +57,17 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
     Ok(done_with_conflicts(view).advised(advice))
 }
 
-fn adopt_all(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<CommandOutput> {
-    let mode = mode(arguments.dry_run);
-    let adoptions = adopt_all::adopt_all(run.context, mode)?;
+fn adopt_all(run: &CommandRun<'_>, runtimes: Wanted<'_>, mode: Mode) -> Result<CommandOutput> {
+    let adopt::Adoptions { attempts, tracked } = adopt::adopt_all(run.context, runtimes, mode)?;
     let mut views = Vec::new();
     let mut installers = BTreeSet::new();
-    for (installer, attempt) in adoptions.attempts {
-        if attempt.is_ok() {
-            installers.insert(installer);
-        }
+    for (installer, attempt) in attempts {
+        installers.extend(installer.filter(|_| attempt.is_ok()));
         views.push(AgentView {
-            installer: Some(installer),
+            installer,
             ..AgentView::from(attempt)
         });
     }
-    let recorded: Vec<&Path> = views.iter().map(|view| view.path.as_path()).collect();
-    let held = adopt_held::adopt_held(run.context, &recorded, mode)?;
-    views.extend(held.attempts.into_iter().map(AgentView::from));
-    // An installer's copies that are agents already are mostly among those in the runtime's folder.
-    let tracked = adoptions.tracked.max(held.tracked.len());
 
     let mut advice: Vec<String> = installers
         .iter()
@@ -79,7 +78,7 @@ fn adopt_all(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<CommandOutpu
         advice.push("`agent upgrade --all` keeps your edits; commit them, so that git can bring back any that are lost".to_owned());
     } else if !advice.is_empty() {
         advice.push("`agent upgrade --all` keeps your edits, and `agent restore SLUG` brings back any that are lost".to_owned());
-    } else if is_nothing_found && !arguments.runtimes.names.is_empty() {
+    } else if is_nothing_found && !runtimes.names.is_empty() {
         advice.push(
             "a runtime's agents are matched with the registered bundles: agent registry add SOURCE"
                 .to_owned(),

@@ -12,16 +12,21 @@ use crate::error::Result;
 use crate::operations::Action;
 
 use crate::plan::Selected;
+use crate::runtime::Wanted;
 use crate::source::Source;
 use crate::tree::Slug;
 
 /// Looks an argument up as the slug of an installed agent. Without `--for` it finds none.
-pub(super) fn installed(run: &CommandRun<'_>, argument: &str) -> Result<Option<Selected>> {
-    if run.context.settings.runtimes.is_empty() || Source::is_address(argument) {
+pub(super) fn installed(
+    run: &CommandRun<'_>,
+    argument: &str,
+    runtimes: Wanted<'_>,
+) -> Result<Option<Selected>> {
+    if runtimes.names.is_empty() || Source::is_address(argument) {
         return Ok(None);
     }
     match Slug::new(argument) {
-        Ok(slug) => Ok(run.context.store.ledger.agent(&slug)?.map(Selected::from)),
+        Ok(slug) => Ok(run.context.store.records.get(&slug)?.map(Selected::from)),
         Err(_) => Ok(None),
     }
 }

@@ -1,6 +1,6 @@
 //! `agent diff`: shows the plan, narrows or sums it up, and saves it.
 
-use super::run::{CommandRun, each_once, needs_person, parse_addresses, pins};
+use super::run::{CommandRun, each_once, needs_person, parse_addresses};
 use crate::cli::args::{DiffArgs, OutputFormat};
 use crate::cli::exit::CommandExit;
 use crate::cli::text::changes::ChangeDetail;
@@ -9,6 +9,7 @@ use crate::cli::view::{AgentView, CommandOutput, FolderSum, PlanFile, views};
 use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::diff;
+use crate::operations::upgrade::UpgradeOptions;
 use crate::plan::{Drift, Selected, lookup};
 
 use crate::tree::Slug;
@@ -17,7 +18,11 @@ use crate::wording::shell_word;
 pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<CommandOutput> {
     let (selected, addresses) = select(run, arguments)?;
 
-    let forecasts = diff::diff(run.context, &selected, pins(&arguments.selection));
+    let options = UpgradeOptions {
+        respects_pins: arguments.selection.all,
+        ..UpgradeOptions::default()
+    };
+    let forecasts = diff::diff(run.context, &selected, options);
     let planned = forecasts.iter().flatten();
     let steps = planned
         .filter_map(|forecast| forecast.fingerprint.clone())
@@ -87,7 +92,7 @@ fn select(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<(Vec<Selected>, 
     for word in &arguments.addresses {
         if Slug::is_spelled_as_one(word)
             && !live.join(word).exists()
-            && let Some(record) = store.ledger.agent(&Slug::new(word)?)?
+            && let Some(record) = store.records.get(&Slug::new(word)?)?
         {
             agents.push(record.into());
         }

@@ -8,13 +8,13 @@ use super::{
     adopt, cache, diff, edit, home, install, man, merge, project, registry, resolve, review,
     schema, undo, upgrade,
 };
+use crate::agent::recover_all;
 use crate::cli::args::{CliArgs, CliCommand, RegistryCommand, completion};
 use crate::cli::terminal::progress::{self, TerminalProgress};
 use crate::cli::view::{CommandOutput, PlanFile};
 use crate::error::Result;
 use crate::operations::doctor::Treatment;
-use crate::operations::pin::{Pin, pin};
-use crate::operations::recover_all;
+use crate::operations::placement::set_pinned;
 use crate::operations::rollback::Undo;
 use crate::operations::uninstall::Removal;
 use crate::plan::{Context, Settings};
@@ -63,11 +63,9 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         CliCommand::Reset { agent, address } => {
             in_home(&|run| edit::reset(run, &agent.name, address.as_deref()))
         }
-        CliCommand::Pin(agents) => {
-            for_each(&agents.names, &|run, name| set_pin(run, name, Pin::Pinned))
-        }
+        CliCommand::Pin(agents) => for_each(&agents.names, &|run, name| set_pin(run, name, true)),
         CliCommand::Unpin(agents) => {
-            for_each(&agents.names, &|run, name| set_pin(run, name, Pin::Free))
+            for_each(&agents.names, &|run, name| set_pin(run, name, false))
         }
 
         CliCommand::History(agents) => in_home(&|run| undo::history(run, &agents.names)),
@@ -156,8 +154,12 @@ fn run_in_home(
     Ok(output)
 }
 
-fn set_pin(run: &CommandRun<'_>, name: &str, state: Pin) -> Result<CommandOutput> {
-    Ok(done(pin(run.context, &run.record(name)?.slug, state)?))
+fn set_pin(run: &CommandRun<'_>, name: &str, pinned: bool) -> Result<CommandOutput> {
+    Ok(done(set_pinned(
+        run.context,
+        &run.record(name)?.slug,
+        pinned,
+    )?))
 }
 
 fn generated(text: String) -> CommandOutput {

@@ -18,7 +18,7 @@ use crate::plan::lookup::{self, Content};
 
 pub(super) fn list(run: &CommandRun<'_>) -> Result<CommandOutput> {
     let store = run.context.store;
-    let records = store.ledger.agents()?;
+    let records = store.records.all()?;
     let installed: Vec<InstalledView> = records
         .iter()
         .map(|record| InstalledView::of(record, &store.homes))

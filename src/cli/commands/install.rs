@@ -6,20 +6,25 @@ use crate::cli::args::InstallArgs;
 use crate::cli::text::agents::AgentScope;
 use crate::cli::view::{AgentView, CommandOutput, views};
 use crate::error::{Error, Result};
-use crate::operations::Placement;
-use crate::operations::attach::attach_all;
+use crate::operations::PlacementRequest;
 use crate::operations::install::{self, IfPresent, Install};
+use crate::operations::placement::attach_all;
 use crate::operations::running::Mode;
 use crate::plan::{Candidate, lookup};
+use crate::runtime::Wanted;
 
 pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<CommandOutput> {
+    let runtimes = Wanted {
+        names: &arguments.runtimes.names,
+        is_optional: arguments.all || arguments.pick.iter().any(|name| name == "*"),
+    };
     let mut installed = Vec::new();
     if arguments.all && !arguments.runtimes.names.is_empty() {
         installed = lookup::all_agents(run.context)?;
     }
     let mut sources = Vec::new();
     for source in &arguments.sources {
-        match attach::installed(run, source)? {
+        match attach::installed(run, source, runtimes)? {
             Some(agent) if arguments.slug.is_none() && arguments.pick.is_empty() => {
                 installed.push(agent)
             }
@@ -34,10 +39,10 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
         ));
     }
     let how = Install {
-        placement: Placement {
+        placement: PlacementRequest {
             slug: arguments.slug.as_deref(),
             into: arguments.into.as_deref(),
-            runtimes: None,
+            runtimes,
         },
         mode: mode(arguments.dry_run),
         if_present: if chosen.is_group {
@@ -46,7 +51,7 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
             IfPresent::Fail
         },
     };
-    let mut views = views(attach_all(run.context, &installed, how.mode));
+    let mut views = views(attach_all(run.context, &installed, runtimes, how.mode));
     views.extend(install_views(run, &candidates, how));
     let for_runtime = attach::advice(&views, arguments.into.as_deref());
     let advice = views

@@ -9,7 +9,7 @@ use crate::cli::terminal::progress::TerminalProgress;
 use crate::cli::text::agents;
 use crate::cli::view::{CommandOutput, views};
 use crate::error::{Error, IoContext, Result};
-use crate::operations::{move_in, sync};
+use crate::operations::{PlacementRequest, adopt, sync};
 use crate::plan::{Context, lookup};
 use crate::store::project::{Branch, LOCK_FILE, LockFile, find_root};
 use crate::store::{Homes, Intent, Store};
@@ -105,7 +105,7 @@ pub(super) fn sync(run: &CommandRun<'_>) -> Result<CommandOutput> {
 pub(super) fn move_in(
     run: &CommandRun<'_>,
     name: &str,
-    into: Option<&Path>,
+    placement: PlacementRequest<'_>,
 ) -> Result<CommandOutput> {
     let project = run.context;
     let homes = &project.store.homes;
@@ -116,7 +116,7 @@ pub(super) fn move_in(
     let store = Store::open(homes.outside_project(), Intent::Write)?;
     let home = Context::new(&store, project.settings.clone(), &TerminalProgress)?;
     let slug = lookup::agent(&home, name, None)?.record.slug;
-    let mut output = done(move_in::move_in(&home, project, &slug, into)?);
+    let mut output = done(adopt::move_in(&home, project, &slug, placement)?);
     output.warnings.extend(home.warnings());
     Ok(output)
 }

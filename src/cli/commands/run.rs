@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::IsTerminal;
 
-use crate::cli::args::{AgentSelection, CliArgs};
+use crate::cli::args::CliArgs;
 use crate::cli::escape::safe_lines;
 use crate::cli::exit::CommandExit;
 use crate::cli::terminal::prompts;
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::Action;
 use crate::operations::running::Mode;
-use crate::operations::upgrade::Pins;
+
 use crate::plan::{Context, Drift, Selected, lookup};
 use crate::store::Record;
 
@@ -79,14 +79,6 @@ pub(super) fn parse_addresses(arguments: &[String]) -> Result<Vec<Address>> {
 /// The mode that `--dry-run` chooses.
 pub(super) fn mode(dry_run: bool) -> Mode {
     if dry_run { Mode::DryRun } else { Mode::Apply }
-}
-
-/// Pins hold only under `--all`; naming an agent overrides its pin.
-pub(super) fn pins(selection: &AgentSelection) -> Pins {
-    match selection.all {
-        true => Pins::Respect,
-        false => Pins::Override,
-    }
 }
 
 /// Returns the code that asks for a person if `test` holds for any agent that was not skipped.

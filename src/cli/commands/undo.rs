@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::merge::redact::mask_urls;
 use crate::operations::rollback::{self, Undo};
 use crate::operations::uninstall::{self, Removal};
-use crate::operations::{detach, restore};
+use crate::operations::{placement, restore};
 use crate::plan::{Drift, lookup};
 use crate::store::RuntimeName;
 
@@ -63,7 +63,7 @@ pub(super) fn detach(
     runtimes: &[RuntimeName],
 ) -> Result<CommandOutput> {
     let slug = run.record(name)?.slug;
-    Ok(done(detach::detach(run.context, &slug, runtimes)?))
+    Ok(done(placement::detach(run.context, &slug, runtimes)?))
 }
 
 pub(super) fn uninstall(

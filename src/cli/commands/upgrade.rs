@@ -2,36 +2,42 @@
 
 use super::attach;
 use super::install::install_views;
-use super::run::{CommandRun, each_once, mode, outcome, pins};
+use super::run::{CommandRun, each_once, mode, outcome};
 use crate::cli::args::UpgradeArgs;
 use crate::cli::terminal::prompts;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput, PlanFile, views};
 use crate::error::Result;
-use crate::operations::attach::attach_all;
 use crate::operations::diff::{Forecast, diff};
 use crate::operations::install::{IfPresent, Install};
+use crate::operations::placement::attach_all;
 use crate::operations::running::Mode;
-use crate::operations::upgrade::{self, Pins, Reviewed};
-use crate::operations::{Attempt, Placement};
-use crate::plan::gates::Stop;
+use crate::operations::upgrade::{self, Reviewed, UpgradeOptions};
+use crate::operations::{Attempt, PlacementRequest};
+use crate::plan::gates::{GateOptions, Stop};
 use crate::plan::{Candidate, Selected, lookup};
+use crate::runtime::Wanted;
 use crate::wording::counted;
 
 /// The agents to upgrade, and with `--install` the bundles that have none yet.
 struct UpgradeSelection<'a> {
     installed: Vec<Selected>,
     new: Vec<Candidate>,
-    placement: Placement<'a>,
-    pins: Pins,
+    placement: PlacementRequest<'a>,
+    options: UpgradeOptions,
 }
 
 pub(super) fn upgrade(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<CommandOutput> {
     let mut attached = Vec::new();
     if !arguments.runtimes.is_empty() {
         // An agent gains its runtimes first, so that what they hold of it goes into the merge.
-        let agents = UpgradeSelection::select(run, arguments)?.installed;
-        attached = views(attach_all(run.context, &agents, mode(arguments.dry_run)));
+        let work = UpgradeSelection::select(run, arguments)?;
+        attached = views(attach_all(
+            run.context,
+            &work.installed,
+            work.placement.runtimes,
+            mode(arguments.dry_run),
+        ));
     }
     let output = upgrade_selected(run, arguments)?;
     Ok(attach::add_to_upgrade(attached, output))
@@ -45,11 +51,11 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         Ok(outcome(views, Mode::Apply, scope))
     };
     if !arguments.dry_run && !run.can_ask() {
-        let upgraded = upgrade::upgrade(run.context, &work.installed, work.pins);
+        let upgraded = upgrade::upgrade(run.context, &work.installed, work.options);
         return finish(views(upgraded));
     }
 
-    let forecasts = diff(run.context, &work.installed, work.pins);
+    let forecasts = diff(run.context, &work.installed, work.options);
     let planned = forecasts
         .iter()
         .map(|forecast| planned_view(forecast.clone(), arguments));
@@ -109,12 +115,21 @@ impl<'a> UpgradeSelection<'a> {
         Ok(UpgradeSelection {
             installed: each_once(installed),
             new,
-            placement: Placement {
+            placement: PlacementRequest {
                 slug,
                 into: arguments.into.as_deref(),
-                runtimes: None,
+                runtimes: Wanted {
+                    names: &arguments.runtimes,
+                    is_optional: arguments.selection.all,
+                },
             },
-            pins: pins(&arguments.selection),
+            options: UpgradeOptions {
+                respects_pins: arguments.selection.all,
+                gates: GateOptions {
+                    hold_risky: arguments.hold_risky,
+                    retry: arguments.retry,
+                },
+            },
         })
     }
 
@@ -151,7 +166,7 @@ impl<'a> UpgradeSelection<'a> {
                 Err(failure) => failed.push(Err(failure.clone())),
             }
         }
-        let upgraded = upgrade::upgrade_reviewed(run.context, &reviewed, self.pins);
+        let upgraded = upgrade::upgrade_reviewed(run.context, &reviewed, self.options);
         let mut views = views(upgraded.into_iter().chain(failed));
         views.sort_by(|one, other| one.slug.cmp(&other.slug));
         views

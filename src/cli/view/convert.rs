@@ -13,6 +13,7 @@ use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
 use crate::plan::gates::Stop;
 use crate::plan::modules::ModuleReport;
 use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status, lost_manifest};
+use crate::store::PendingStep;
 use crate::wording::git_restore;
 
 /// A view for each of several agents, whether its operation succeeded or not.
@@ -39,16 +40,16 @@ impl From<Status> for AgentView {
             conflicts.map(|open| ConflictView::of(&record.slug, &open.address, Some(open.since)));
         let mut view = AgentView {
             slug: record.slug.to_string(),
-            bundle_slug: record.identity.bundle_slug.to_string(),
+            bundle_slug: record.identity().bundle_slug.to_string(),
             path: status.path,
-            source: mask_urls(&record.origin.address),
+            source: mask_urls(&record.origin().address),
             revision: Some(record.revision()),
             drift,
             has_manifest_drift: matches!(drift, Drift::Behind | Drift::Conflict),
             modules: masked_modules(status.modules.modules),
             includes: masked_modules(status.modules.includes),
-            kind: Some(record.identity.kind),
-            runtimes: record.runtimes.clone(),
+            kind: Some(record.identity().kind),
+            runtimes: record.placement.runtimes.clone(),
             runtimes_lack: status.runtimes.lacking,
             undelivered: status
                 .runtimes
@@ -56,10 +57,10 @@ impl From<Status> for AgentView {
                 .iter()
                 .map(ToString::to_string)
                 .collect(),
-            pinned: record.pinned,
+            pinned: record.placement.pinned,
             interrupted: status.is_interrupted,
-            reload_due: record.reload_due,
-            health_due: record.gates.health_due,
+            reload_due: record.is_pending(PendingStep::Reload),
+            health_due: record.is_pending(PendingStep::Health),
             drift_since: status.drift_since,
             conflicts: conflicts.collect(),
             next,
@@ -110,7 +111,7 @@ impl From<Outcome> for AgentView {
             certainty,
         } = outcome;
         let identity = match &subject {
-            Subject::Agent(status) => Some(status.record.identity.clone()),
+            Subject::Agent(status) => Some(status.record.identity().clone()),
             Subject::Named { .. } => None,
         };
         let mut view = AgentView {
@@ -161,7 +162,7 @@ impl From<(Status, Vec<Preview>)> for AgentView {
 
 impl From<ConflictList> for AgentView {
     fn from(list: ConflictList) -> AgentView {
-        let identity = list.status.record.identity.clone();
+        let identity = list.status.record.identity().clone();
         let mut view = AgentView {
             conflicts: Vec::new(),
             // The conflicts are known for sure, whatever else could not be checked.
@@ -235,7 +236,7 @@ fn next_step(status: &Status) -> Option<String> {
     match status.knowledge {
         Knowledge::Compared(_) => {}
         // A reset would leave out the team's edits, which git has.
-        Knowledge::LiveIsGone if status.record.locked.is_some() => {
+        Knowledge::LiveIsGone if status.is_in_project => {
             return Some(git_restore(&status.path));
         }
         Knowledge::LiveIsGone => return Some(format!("agent reset {slug}")),
@@ -251,12 +252,11 @@ fn next_step(status: &Status) -> Option<String> {
             &status.record,
             &status.path,
             manifest,
+            status.is_in_project,
         ));
     }
-    let is_unfinished =
-        status.record.reload_due || status.record.gates.health_due || status.is_interrupted;
     match status.stop() {
-        _ if is_unfinished => return Some(format!("agent upgrade {slug}")),
+        _ if status.is_unfinished() => return Some(status.record.settle_command()),
         Some(Stop::Held) => {
             let argument = mask_urls(&status.findings()?.argument);
             return Some(format!("agent diff {argument} --out plan.json"));

@@ -32,15 +32,15 @@ impl InstalledView {
     pub fn of(record: &Record, homes: &Homes) -> InstalledView {
         InstalledView {
             slug: record.slug.to_string(),
-            bundle_slug: record.identity.bundle_slug.to_string(),
-            kind: record.identity.kind,
+            bundle_slug: record.identity().bundle_slug.to_string(),
+            kind: record.identity().kind,
             version: record.version().map(str::to_owned),
             path: record.live(homes),
-            source: mask_urls(&record.origin.address),
+            source: mask_urls(&record.origin().address),
             revision: record.revision(),
-            runtimes: record.runtimes.clone(),
-            pinned: record.pinned,
-            open_conflicts: record.conflicts.len(),
+            runtimes: record.placement.runtimes.clone(),
+            pinned: record.placement.pinned,
+            open_conflicts: record.reconciled.conflicts.len(),
         }
     }
 }

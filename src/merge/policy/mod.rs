@@ -54,6 +54,11 @@ impl MergePolicy {
         self.empty_list_is_map
     }
 
+    /// How a file is handled, apart from rules for single fields in it.
+    pub fn of_whole_file(&self, path: &str) -> Handling {
+        self.for_file(path).handling(&Address::of_file(path))
+    }
+
     /// The rules that concern one file.
     pub fn for_file(&self, path: &str) -> FileRules<'_> {
         let mut found = Vec::new();
@@ -70,7 +75,7 @@ impl MergePolicy {
 
     /// The handling of a whole file.
     pub fn file_handling(&self, path: &str) -> Handling {
-        self.for_file(path).handling(&Address::of_file(path))
+        self.of_whole_file(path)
     }
 
     /// Whether a whole file is never read or written.

@@ -11,7 +11,7 @@ use crate::merge::decide::{Decision, DecisionTerms, FieldAction, FieldRuling, Me
 use crate::merge::file::{FileMerge, FileMerger, MergedContent};
 use crate::merge::model::{Address, Change, ChangePayload, Class, MergeOptions, Reason};
 use crate::tree::{
-    BundlePath, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name, is_junk,
+    BundlePath, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name,
 };
 
 /// One file's three states, which for a renamed file are at two paths.
@@ -64,18 +64,7 @@ impl TreeMerger<'_> {
             deletions: Some(self.options.deletions.clone()),
             ..TreeMerge::default()
         };
-        let (junk, tasks): (Vec<_>, Vec<_>) = self
-            .tasks()?
-            .into_iter()
-            .partition(|task| is_junk(task.paths.target));
-        // Junk that an older ledger lists as installed is dropped from the listing, and stays on disk.
-        for task in junk
-            .iter()
-            .filter(|it| it.states.installed != it.states.target)
-        {
-            plan.recorded
-                .insert(BundlePath::existing(task.paths.target)?, task.states.target);
-        }
+        let tasks = self.tasks()?;
         // One file is not worth starting the threads for.
         let mut files: Vec<MergedFile> = if let [task] = &tasks[..] {
             vec![self.merge(task, None)?]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::error::Result;
 use crate::merge::decide::DeletionLog;
 use crate::merge::model::{Address, Change};
-use crate::tree::{BundlePath, Digest, FileKind, FileState, Side};
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, Side};
 
 /// Gives a file's bytes when a merge needs more than its digest.
 pub trait ContentLoader: Sync {
@@ -20,6 +20,16 @@ pub struct FileWrite {
     pub after: Option<FileState>,
     /// The live file that this one takes over from, and whose permissions it keeps.
     pub renamed_from: Option<BundlePath>,
+}
+
+impl FileWrite {
+    pub fn new(before: Option<FileState>, after: Option<FileState>) -> FileWrite {
+        FileWrite {
+            before,
+            after,
+            renamed_from: None,
+        }
+    }
 }
 
 /// The merge of a tree. Nothing has been written yet.
@@ -41,13 +51,24 @@ pub struct TreeMerge {
 }
 
 impl TreeMerge {
+    /// The writes that turn the files of `from` into those of `to`.
+    pub fn between(from: &Listing, to: &Listing) -> TreeMerge {
+        let mut merge = TreeMerge::default();
+        for (path, _) in from.files().iter().chain(to.files()) {
+            let write = FileWrite::new(from.get(path), to.get(path));
+            if write.before != write.after {
+                merge.writes.insert(path.clone(), write);
+            }
+        }
+        merge
+    }
+
     /// Plans new content for a live file.
     pub fn write(&mut self, path: BundlePath, live: Option<FileState>, bytes: Vec<u8>) {
-        let mut write = self.writes.remove(&path).unwrap_or(FileWrite {
-            before: live,
-            after: live,
-            renamed_from: None,
-        });
+        let mut write = self
+            .writes
+            .remove(&path)
+            .unwrap_or(FileWrite::new(live, live));
         let kind = match write.after {
             Some(state) if !state.is_link() => state.kind,
             _ => FileKind::Plain,

@@ -4,22 +4,21 @@ use std::collections::BTreeMap;
 
 use super::problem::Problem;
 use crate::plan::modules::{self, ModuleState};
-use crate::plan::{Context, live_is_gone, lookup, lost_manifest};
-use crate::runtime::RuntimeState;
+use crate::plan::{Context, lookup, lost_manifest, require_live};
+use crate::runtime::Runtimes;
 use crate::source::{Place, Source};
-use crate::store::{Location, ModuleRecord, Record};
+use crate::store::{Location, ModuleRecord, PendingStep, Record};
 
 pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
-    let slug = &record.slug;
-    let live = record.live(&context.store.homes);
+    let (homes, slug) = (&context.store.homes, &record.slug);
+    let live = record.live(homes);
     let mut problems = Vec::new();
-    if !live.is_dir() {
-        problems.push(Problem::from(
-            &live_is_gone(record, &live).about(format!("`{slug}`")),
-        ));
-    } else if let Some(manifest) = lost_manifest::in_live(&record.identity, &live) {
-        let error = lost_manifest::error(record, &live, manifest);
+    if let Err(error) = require_live(homes, record) {
         problems.push(Problem::from(&error.about(format!("`{slug}`"))));
+    } else if let Some(manifest) = lost_manifest::in_live(record.identity(), &live) {
+        let what = format!("`{slug}`: {}", lost_manifest::message(manifest));
+        let remedy = lost_manifest::remedy(record, &live, manifest, homes.project().is_some());
+        problems.push(Problem::new(what, remedy));
     }
     if let Some(source) = lost_source(context, record) {
         problems.push(Problem::new(
@@ -33,23 +32,27 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
     if live.is_dir() {
         problems.extend(runtime_problems(context, record));
     }
-    if record.gates.health_due {
-        let what = format!(
-            "the last upgrade of `{slug}` has neither passed its health command nor been rolled back"
-        );
-        problems.push(Problem::new(what, upgrade_command(record)));
-    }
-    if record.reload_due {
-        let what = format!("`{slug}` has changed, and its reload command has not succeeded since");
-        problems.push(Problem::new(what, upgrade_command(record)));
+    for step in record.local.pending.iter().rev() {
+        let what = match step {
+            PendingStep::Health => format!(
+                "the last upgrade of `{slug}` has neither passed its health command nor been rolled back"
+            ),
+            PendingStep::Reload => {
+                format!("`{slug}` has changed, and its reload command has not succeeded since")
+            }
+            // The findings above say more exactly what these two have left undone.
+            _ if !problems.is_empty() => continue,
+            _ => format!("the steps that follow the last change of `{slug}` were cut short"),
+        };
+        problems.push(Problem::new(what, record.settle_command()));
     }
     problems
 }
 
 /// What is known without running a runtime's commands.
 fn runtime_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
-    let state = RuntimeState::of(context.store, record);
-    let upgrade = upgrade_command(record);
+    let state = Runtimes::of(context.store, &record.placement).observe(record);
+    let upgrade = record.settle_command();
     let mut problems = Vec::new();
     for what in state.lacking {
         problems.push(Problem::new(format!("`{}`: {what}", record.slug), &upgrade));
@@ -63,17 +66,13 @@ fn runtime_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
     problems
 }
 
-/// Upgrading a pinned agent by name would also move it on.
-fn upgrade_command(record: &Record) -> String {
-    let agent = if record.pinned { "--all" } else { &record.slug };
-    format!("agent upgrade {agent}")
-}
-
 /// The directory that an agent follows, if that is gone.
 fn lost_source(context: &Context<'_>, record: &Record) -> Option<String> {
     let origin = lookup::usual_request(context, record).ok()?.origin;
     match Source::parse(&origin.address).ok()?.place {
-        Place::Path(path) if !origin.is_url() && !path.exists() => Some(origin.address),
+        Place::Path(path) if origin.path().is_some() && !path.exists() => {
+            Some(origin.address.to_string())
+        }
         _ => None,
     }
 }
@@ -90,7 +89,7 @@ fn module_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
     let mut problems = Vec::new();
     // A deleted cache breaks every module alike, and that is one finding.
     let mut mendable: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for module in &record.modules {
+    for module in record.modules() {
         match fault(context, record, module) {
             Some(Fault::Own(problem)) => problems.push(problem),
             Some(Fault::Mendable(what)) => mendable.entry(what).or_default().push(&module.id),
@@ -103,7 +102,7 @@ fn module_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
             count => format!(" (and {} more)", count - 1),
         };
         let what = format!("module `{}` of `{}`{others} {what}", ids[0], record.slug);
-        problems.push(Problem::new(what, upgrade_command(record)));
+        problems.push(Problem::new(what, record.settle_command()));
     }
     problems
 }
@@ -120,7 +119,7 @@ fn why_missing(context: &Context<'_>, record: &Record, module: &ModuleRecord) ->
     let homes = &context.store.homes;
     let id = &module.id;
     let name = format!("module `{id}` of `{}`", record.slug);
-    let upgrade = upgrade_command(record);
+    let upgrade = record.settle_command();
     let link = modules::link_of(homes, record, module);
     if link.is_dir() && !link.is_symlink() {
         let remedy = format!(

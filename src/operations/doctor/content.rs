@@ -43,7 +43,9 @@ pub(super) fn ledger_problems(
     }
     let mut problems = Vec::new();
     for record in records {
-        let lost = count_lost(ledger, record.listings(), &sound);
+        let tie = ledger.agent_row(&record.slug)?.and_then(|row| row.tie);
+        let ids = record.listings(tie.as_ref());
+        let lost = count_lost(ledger, ids.clone(), &sound);
         if lost == 0 {
             continue;
         }
@@ -54,8 +56,8 @@ pub(super) fn ledger_problems(
         );
         let mut problem = Problem::new(what, remedy_for_loss(context, record, treatment));
         if treatment == Treatment::Repair {
-            restore(context, record, &mut sound)?;
-            problem.repaired = count_lost(ledger, record.listings(), &sound) == 0;
+            restore(context, record, &ids, &mut sound)?;
+            problem.repaired = count_lost(ledger, ids, &sound) == 0;
         }
         problems.push(problem);
     }
@@ -65,7 +67,7 @@ pub(super) fn ledger_problems(
 
 fn remedy_for_loss(context: &Context<'_>, record: &Record, treatment: Treatment) -> String {
     let slug = &record.slug;
-    let source = shell_word(record.origin.key().unwrap_or(&record.origin.address));
+    let source = shell_word(record.origin().key().unwrap_or(&record.origin().address));
     let live = shell_word(&record.live(&context.store.homes).to_string_lossy());
     let again = format!(
         "track it afresh, which writes no live file:\n  agent uninstall {slug} --keep-files\n  agent adopt {source} --into {live} --slug {slug}"
@@ -129,25 +131,26 @@ fn count_lost(
 }
 
 /// Stores again what the bundle or live still has with the same digest.
-fn restore(context: &Context<'_>, record: &Record, sound: &mut HashSet<Digest>) -> Result<()> {
+fn restore(
+    context: &Context<'_>,
+    record: &Record,
+    ids: &[Digest],
+    sound: &mut HashSet<Digest>,
+) -> Result<()> {
     let ledger = &context.store.ledger;
     let mut roots = Vec::new();
     if let Ok(request) = lookup::usual_request(context, record)
         && let Ok(fetched) = fetch::bundle(context, &request)
     {
         let snapshot = fetched.snapshot;
-        if record.listings().contains(&snapshot.listing.id()) {
+        if ids.contains(&snapshot.listing.id()) {
             ledger.restore([snapshot.listing.encode()].into_iter())?;
         }
         roots.push(snapshot.root);
     }
     roots.push(record.live(&context.store.homes));
 
-    let listings: Vec<Listing> = record
-        .listings()
-        .into_iter()
-        .filter_map(|id| ledger.listing(id).ok())
-        .collect();
+    let listings: Vec<Listing> = ids.iter().flat_map(|id| ledger.listing(*id)).collect();
     let lost = listings
         .iter()
         .flat_map(Listing::files)

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::problem::{Problem, Treatment};
 use super::{agents, content, home, permissions};
+use crate::agent::{left_alone, recover};
 use crate::error::{ErrorKind, Result};
-use crate::operations::locking::{self, left_alone};
 use crate::plan::{Context, Settings};
 use crate::progress::Progress;
 use crate::store::{Homes, Intent, Journal, Store};
@@ -50,10 +50,11 @@ fn all_problems(
     }
     if treatment == Treatment::Repair {
         context.sources.cache.sweep();
+        ledger.sweep_temporary_folders();
     }
 
     // Read only now, because a recovery changes them.
-    let records = ledger.agents()?;
+    let records = store.records.all()?;
     problems.extend(home::problems(context, &records)?);
     problems.extend(permissions::problems(context, &records));
     // Halfway through an operation, neither the old record nor the new one describes an agent.
@@ -84,7 +85,7 @@ fn interruption(context: &Context<'_>, journal: &Journal, treatment: Treatment) 
     if lock.is_none() {
         return Problem::new(what, "agent doctor --repair");
     }
-    let finished = match locking::recover(context, slug) {
+    let finished = match recover(context, slug) {
         Ok(finished) => finished,
         Err(error) => return Problem::from(&error.about(what)),
     };

@@ -69,9 +69,9 @@ fn overlaps(context: &Context<'_>, records: &[Record]) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
     for (slug, path) in context.placed()? {
         // Of two agents that both have a place of their own, only the first is named.
-        let agents = records
-            .iter()
-            .filter(|other| other.slug != *slug && (other.into.is_none() || other.slug > *slug));
+        let agents = records.iter().filter(|other| {
+            other.slug != *slug && (other.placement.directory.is_none() || other.slug > *slug)
+        });
         let mut others = agents
             .map(|other| other.live(homes))
             .chain([homes.state(), homes.cache.clone()]);
@@ -86,10 +86,8 @@ fn overlaps(context: &Context<'_>, records: &[Record]) -> Result<Vec<Problem>> {
 }
 
 fn uses_git(record: &Record) -> bool {
-    let modules = record.modules.iter().chain(&record.includes);
-    let mut addresses = modules
-        .map(|module| &module.source)
-        .chain([&record.origin.address]);
+    let modules = record.modules_and_includes().map(|module| &*module.source);
+    let mut addresses = modules.chain([&*record.origin().address]);
     addresses.any(|address| {
         Source::parse(address).is_ok_and(|source| matches!(source.place, Place::Git { .. }))
     })

@@ -47,7 +47,7 @@ fn live_folders(context: &Context<'_>, record: &Record) -> BTreeSet<PathBuf> {
     let root = record.live(&context.store.homes);
     let mut folders = BTreeSet::from([root.clone()]);
     // A listing that the ledger has lost is another check's finding.
-    if let Ok(listing) = context.store.ledger.listing(record.installed) {
+    if let Ok(listing) = context.store.ledger.listing(record.reconciled.installed) {
         let parents: BTreeSet<&Path> = listing
             .paths()
             .filter_map(|path| Path::new(path).parent())

@@ -1,7 +1,5 @@
 //! From an argument to installed agents: by slug, by live directory, or by the bundle that they come from.
 
-use std::path::Path;
-
 use super::bundles;
 use crate::error::{Error, Result};
 use crate::plan::context::Context;
@@ -22,7 +20,7 @@ pub struct Found {
 
 /// Every installed agent.
 pub fn all_agents(context: &Context<'_>) -> Result<Vec<Selected>> {
-    let records = context.store.ledger.agents()?;
+    let records = context.store.records.all()?;
     Ok(records.into_iter().map(Selected::from).collect())
 }
 
@@ -32,7 +30,7 @@ pub fn agent(context: &Context<'_>, argument: &str, slug: Option<&str>) -> Resul
         return Ok(selected);
     }
     if let Ok(name) = Slug::new(argument)
-        && context.store.ledger.is_only_in_home(&name)
+        && context.store.is_only_in_home(&name)
     {
         let error = Error::not_found(format!(
             "`{name}` is an agent of the home, not of this project"
@@ -105,8 +103,8 @@ pub fn past_agent(context: &Context<'_>, argument: &str) -> Result<Slug> {
     let address = request.map(|request| request.origin.address);
     for (slug, entry) in ledger.all_history()?.into_iter().rev() {
         if let Some(record) = entry.before
-            && (address.as_ref() == Some(&record.origin.address)
-                || as_slug.as_ref() == Some(&record.identity.bundle_slug))
+            && (address.as_ref() == Some(&record.origin().address)
+                || as_slug.as_ref() == Some(&record.identity().bundle_slug))
         {
             return Ok(slug);
         }
@@ -130,7 +128,7 @@ fn find_agent(
     }
     // The bundle is not registered, but the chosen agent may still be one of that name.
     let Some(slug) = slug else { return Ok(None) };
-    let Some(record) = context.store.ledger.agent(&Slug::new(slug)?)? else {
+    let Some(record) = context.store.records.get(&Slug::new(slug)?)? else {
         return Ok(None);
     };
     match Slug::new(argument) {
@@ -149,18 +147,17 @@ fn by_slug(context: &Context<'_>, argument: &str) -> Result<Option<Record>> {
     let Ok(slug) = Slug::new(argument) else {
         return Ok(None);
     };
-    let ledger = &context.store.ledger;
-    if let Some(record) = ledger.agent(&slug)? {
+    if let Some(record) = context.store.records.get(&slug)? {
         return Ok(Some(record));
     }
-    let mut agents = ledger.agents()?;
+    let mut agents = context.store.records.all()?;
     agents.retain(|record| is_from_bundle(record, &slug));
     only(argument, agents)
 }
 
 fn is_from_bundle(record: &Record, slug: &Slug) -> bool {
-    let key = record.origin.key().and_then(|key| Slug::new(key).ok());
-    record.identity.bundle_slug == *slug || key.as_ref() == Some(slug)
+    let key = record.origin().key().and_then(|key| Slug::new(key).ok());
+    record.identity().bundle_slug == *slug || key.as_ref() == Some(slug)
 }
 
 /// The agent that is to be compared with a requested bundle.
@@ -172,9 +169,9 @@ fn agent_of(
 ) -> Result<Option<Selected>> {
     let store = context.store;
     let record = match slug {
-        Some(slug) => store.ledger.agent(&Slug::new(slug)?)?,
+        Some(slug) => store.records.get(&Slug::new(slug)?)?,
         None => {
-            let agents = store.ledger.agents()?;
+            let agents = store.records.all()?;
             if let Some(record) = living_at(&store.homes, &agents, &request) {
                 return Ok(Some(record.clone().into()));
             }
@@ -189,10 +186,7 @@ fn agent_of(
 
 /// The agent whose live directory a path names.
 fn living_at<'r>(homes: &Homes, agents: &'r [Record], request: &Request) -> Option<&'r Record> {
-    if request.origin.is_url() {
-        return None;
-    }
-    let place = Homes::resolved(Path::new(&request.origin.address));
+    let place = Homes::resolved(request.origin.path()?);
     agents
         .iter()
         .find(|record| Homes::resolved(&record.live(homes)) == place)
@@ -204,18 +198,16 @@ fn agents_of_bundle(
     agents: Vec<Record>,
     request: &Request,
 ) -> Result<Vec<Record>> {
-    let (same_source, mut others): (Vec<Record>, Vec<Record>) =
-        agents.into_iter().partition(|record| {
-            record.origin.address == request.origin.address
-                && record.origin.key() == request.origin.key()
-        });
+    let (same_source, mut others): (Vec<Record>, Vec<Record>) = agents
+        .into_iter()
+        .partition(|record| record.origin().is_same_source(&request.origin));
     if !same_source.is_empty() {
         return Ok(same_source);
     }
     let Some(identity) = fetch::bundle(context, request)?.identity else {
         return Ok(Vec::new());
     };
-    others.retain(|record| record.identity.bundle_slug == identity.bundle_slug);
+    others.retain(|record| record.identity().bundle_slug == identity.bundle_slug);
     // An agent under another slug has not been named, so a mere namesake does not select it.
     others.retain(|record| {
         !record.is_renamed() || !matches!(namesake::is_namesake(context, record, request), Ok(true))
@@ -227,7 +219,7 @@ fn agents_of_bundle(
 fn only(argument: &str, mut agents: Vec<Record>) -> Result<Option<Record>> {
     if let Some(at) = agents
         .iter()
-        .position(|record| record.slug == record.identity.agent_slug)
+        .position(|record| record.slug == record.identity().agent_slug)
     {
         return Ok(Some(agents.swap_remove(at)));
     }

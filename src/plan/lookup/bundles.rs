@@ -200,24 +200,26 @@ pub fn not_installed(context: &Context<'_>) -> Result<Vec<Candidate>> {
     let indexes = context.loaded_indexes();
     let mut slugs: HashSet<Slug> = HashSet::new();
     let mut addresses = HashSet::new();
-    for record in context.store.ledger.agents()? {
-        if let Some(key) = record.origin.key() {
+    for record in context.store.records.all()? {
+        if let Some(key) = record.origin().key() {
             slugs.extend(Slug::new(key).ok());
             // Its entry may have been renamed since.
             let entries = indexes.iter().filter_map(|index| index.listed(key).ok());
             slugs.extend(entries.map(|entry| entry.slug.clone()));
         } else {
-            addresses.insert(record.origin.address.clone());
+            addresses.insert(record.origin().address.clone());
         }
         if !leaves_name_free(context, &record, &candidates) {
-            slugs.insert(record.identity.bundle_slug);
+            slugs.insert(record.reconciled.identity.bundle_slug);
         }
     }
     candidates.retain(|candidate| {
-        // An agent from the time when slugs kept only ASCII has another slug than its bundle has now.
-        let has_older_agent = !candidate.name.is_ascii()
-            && matches!(&candidate.request, Ok(request) if addresses.contains(&request.origin.address));
-        !slugs.contains(candidate.name.as_str()) && !has_older_agent
+        // An agent follows its address even if the bundle there has another slug by now.
+        let is_followed = |Request { origin, .. }: &Request| {
+            origin.entry.is_none() && addresses.contains(&origin.address)
+        };
+        !slugs.contains(candidate.name.as_str())
+            && !candidate.request.as_ref().is_ok_and(is_followed)
     });
     Ok(candidates)
 }
@@ -227,7 +229,7 @@ fn leaves_name_free(context: &Context<'_>, record: &Record, candidates: &[Candid
     if !record.is_renamed() {
         return false;
     }
-    let name = &record.identity.bundle_slug;
+    let name = &record.identity().bundle_slug;
     match candidates
         .iter()
         .find(|candidate| candidate.name == name.as_str())
@@ -245,34 +247,33 @@ fn leaves_name_free(context: &Context<'_>, record: &Record, candidates: &[Candid
 /// The bundle that an agent follows: its URL, else the registered bundle of its bundle slug, else
 /// the directory that it last came from.
 pub fn usual_request(context: &Context<'_>, record: &Record) -> Result<Request> {
-    let slug = &record.identity.bundle_slug;
-    if record.follows_registry()
-        && let Some(claim) = context
-            .registry()?
-            .find_from(slug, Path::new(&record.origin.address))?
+    let slug = &record.identity().bundle_slug;
+    // A URL says itself where the bundle is, and so does a project's lock.
+    if let (Some(path), None) = (record.origin().path(), context.store.homes.project())
+        && let Some(claim) = context.registry()?.find_from(slug, path)?
     {
         // A plain directory has only the slug that it was given, which some real bundle may have too.
-        let is_plain = record.identity.manifest.is_none();
+        let is_plain = record.identity().manifest.is_none();
         if !is_plain || matches!(claim.identity, Ok(None)) {
             return Ok(Request::claimed(claim));
         }
     }
-    let mut origin = record.origin.clone();
+    let mut origin = record.origin().clone();
     if let Some(address) = registered_ref(context, record)? {
-        origin.address = address;
+        origin.address = address.into();
     }
     Ok(Request::of(origin))
 }
 
 /// The project that an agent of the home follows, at whichever ref it is registered now.
 fn registered_ref(context: &Context<'_>, record: &Record) -> Result<Option<String>> {
-    let address = &record.origin.address;
-    if record.origin.pins.is_none() || record.locked.is_some() {
+    let address = &record.origin().address;
+    if record.origin().pins().is_none() || context.store.homes.project().is_some() {
         return Ok(None);
     }
     let mut refs: Vec<String> = context.registry()?.indexes().map(without_login).collect();
     refs.retain(|location| is_same_project(location, address));
-    if refs.contains(address) {
+    if refs.contains(&address.to_string()) {
         return Ok(None);
     }
     Ok(refs.pop())
@@ -281,7 +282,7 @@ fn registered_ref(context: &Context<'_>, record: &Record) -> Result<Option<Strin
 /// The slugs of the installed agents and of the bundles in registered directories.
 pub fn known_slugs(context: &Context<'_>) -> Vec<String> {
     let mut slugs = BTreeSet::new();
-    for record in context.store.ledger.agents().unwrap_or_default() {
+    for record in context.store.records.all().unwrap_or_default() {
         slugs.insert(record.slug.to_string());
     }
     if let Ok(registry) = context.registry() {

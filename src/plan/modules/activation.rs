@@ -6,9 +6,7 @@ use crate::bundle::{self, Stamps};
 use crate::error::Result;
 use crate::plan::context::Context;
 use crate::runtime::python::{self, Environment};
-use crate::store::{
-    Activations, ActiveModule, Homes, Location, ModuleRecord, ModuleSettings, Record,
-};
+use crate::store::{ActiveModule, Homes, Location, ModuleRecord, ModuleSettings, Record};
 use crate::tree::{Digest, Listing};
 
 /// One module of an agent, under that agent's settings.
@@ -42,11 +40,8 @@ impl<'a> Activation<'a> {
         if self.settings.activate.is_empty() {
             return true;
         }
-        let Some(recorded) = self.module.activated else {
-            return false;
-        };
-        // Version 0.1.0 recorded only the place. That holds until the next upgrade records the whole key.
-        recorded == Digest::of(self.place()) || self.key().is_ok_and(|key| key == recorded)
+        let recorded = self.record.local.activated.get(&self.module.id);
+        recorded.is_some_and(|recorded| self.key().is_ok_and(|key| key == *recorded))
     }
 
     /// Whether the agent's environment, if it has one, has the module installed from its files.
@@ -93,7 +88,12 @@ impl<'a> Activation<'a> {
             return Vec::new();
         }
         let own = self.listed();
-        let mut all = Activations(&self.context.store.ledger).all();
+        let mut all = self
+            .context
+            .store
+            .ledger
+            .active_modules(None)
+            .unwrap_or_default();
         all.retain(|other| {
             let is_itself = other.slug == own.slug && other.id == own.id;
             let is_package = other.distribution.is_some();
@@ -137,7 +137,7 @@ impl<'a> Activation<'a> {
             return Ok(Listing::default());
         };
         let store = self.context.store;
-        let mut shipped = store.ledger.listing(self.record.installed)?;
+        let mut shipped = store.ledger.listing(self.record.reconciled.installed)?;
         if !folder.is_empty() {
             shipped = Listing::from_sorted(shipped.under(folder).to_vec());
         }

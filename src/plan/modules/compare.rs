@@ -7,12 +7,12 @@ use super::local;
 use super::report::{ModuleReport, ModuleReports, ModuleState};
 use super::wanted::{MergedAgent, Wanted};
 use crate::error::Result;
-use crate::live::Links;
+
 use crate::merge::TreeMerge;
 use crate::plan::comparison::Comparison;
 use crate::plan::context::Context;
 use crate::source::modules::{Found, ModuleFiles, Resolved};
-use crate::store::{Activations, Location, ModuleRecord, ModuleSettings, Record};
+use crate::store::{Location, ModuleRecord, ModuleSettings, Record};
 use crate::tree::Slug;
 
 /// How many modules that could not be checked each get a warning of their own.
@@ -24,7 +24,8 @@ pub struct ModulePlan {
     pub modules: Vec<ModuleRecord>,
     pub includes: Vec<ModuleRecord>,
     pub reports: ModuleReports,
-    pub links: Links,
+    /// Whether the links to them must be made anew.
+    pub relinks: bool,
     /// The age in seconds of the oldest remote answer that was trusted.
     pub age: Option<u64>,
     /// The manifest could not be read, so nothing is known of what it asks for.
@@ -38,20 +39,15 @@ impl ModulePlan {
     /// Leaves the modules as they are.
     pub fn unchanged(record: &Record) -> ModulePlan {
         ModulePlan {
-            modules: record.modules.clone(),
-            includes: record.includes.clone(),
+            modules: record.modules().to_vec(),
+            includes: record.reconciled.includes.clone(),
             reports: ModuleReports::default(),
-            links: Links::Keep,
+            relinks: false,
             age: None,
             is_unchecked: false,
             warnings: Vec::new(),
             outages: Vec::new(),
         }
-    }
-
-    /// This plan, with the links kept or renewed as given.
-    pub fn with_links(self, links: Links) -> ModulePlan {
-        ModulePlan { links, ..self }
     }
 
     /// Whether some remote gave no answer.
@@ -112,15 +108,11 @@ pub fn plan(
             ..ModulePlan::unchanged(record)
         },
     };
-    let needs_link = plan
+    let relinks = plan
         .reports
         .all()
         .any(|module| module.state.is_behind() && module.state != ModuleState::Inactive);
-    Ok(plan.with_links(if needs_link {
-        Links::Renew
-    } else {
-        Links::Keep
-    }))
+    Ok(ModulePlan { relinks, ..plan })
 }
 
 fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
@@ -150,13 +142,13 @@ fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
     let mut warnings = found.warnings;
     warnings.extend(rivalries(context, record, &found.modules));
     ModulePlan {
-        modules: modules.records(&found.modules),
-        includes: includes.records(&found.includes),
+        modules: found.modules.iter().map(|it| it.record.clone()).collect(),
+        includes: found.includes.iter().map(|it| it.record.clone()).collect(),
         reports: ModuleReports {
             modules: module_reports,
             includes: includes.reports(&found.includes),
         },
-        links: Links::Keep,
+        relinks: false,
         age: found
             .modules
             .iter()
@@ -183,8 +175,9 @@ fn undeactivated(
         return Vec::new();
     }
     let mut reports = Vec::new();
-    for active in Activations(&store.ledger)
-        .of(&record.slug)
+    for active in store
+        .ledger
+        .active_modules(Some(&record.slug))
         .unwrap_or_default()
     {
         if known.iter().all(|report| report.id != active.id) {
@@ -229,8 +222,8 @@ struct Comparer<'a> {
 impl Comparer<'_> {
     fn recorded(&self) -> &[ModuleRecord] {
         match self.role {
-            Role::Module => &self.record.modules,
-            Role::Include => &self.record.includes,
+            Role::Module => self.record.modules(),
+            Role::Include => &self.record.reconciled.includes,
         }
     }
 
@@ -246,17 +239,6 @@ impl Comparer<'_> {
             Role::Module => local::link_of(homes, self.record, module),
             Role::Include => local::files_of(homes, self.record, module),
         }
-    }
-
-    fn records(&self, wanted: &[Resolved]) -> Vec<ModuleRecord> {
-        let mut records = Vec::new();
-        for module in wanted {
-            records.push(ModuleRecord {
-                activated: self.old(module).and_then(|old| old.activated),
-                ..module.record.clone()
-            });
-        }
-        records
     }
 
     fn reports(&self, wanted: &[Resolved]) -> Vec<ModuleReport> {
@@ -318,10 +300,10 @@ fn previous_source(old: Option<&ModuleRecord>, new: &ModuleRecord) -> Option<Str
 }
 
 /// Marks the modules and includes that a rollback has moved.
-pub fn after_rollback(mut reports: ModuleReports, from: &Record, to: &Record) -> ModuleReports {
+pub fn mark_rolled_back(reports: &mut ModuleReports, from: &Record, to: &Record) {
+    let (from, to) = (&from.reconciled, &to.reconciled);
     mark_moves(&mut reports.modules, &from.modules, &to.modules);
     mark_moves(&mut reports.includes, &from.includes, &to.includes);
-    reports
 }
 
 fn mark_moves(reports: &mut [ModuleReport], from: &[ModuleRecord], to: &[ModuleRecord]) {

@@ -39,7 +39,7 @@ pub fn recorded(context: &Context<'_>, record: &Record) -> ModuleReports {
     if context.settings.no_modules {
         return reports;
     }
-    for module in &record.modules {
+    for module in record.modules() {
         let state = match state(context, record, module) {
             ModuleState::Current => ModuleState::Unknown,
             state => state,
@@ -83,7 +83,10 @@ pub fn after_upgrade(
         .iter_mut()
         .filter(|report| report.state.is_behind())
     {
-        let module = record.modules.iter().find(|module| module.id == report.id);
+        let module = record
+            .modules()
+            .iter()
+            .find(|module| module.id == report.id);
         let state = module.map_or(ModuleState::Current, |module| {
             state(context, record, module)
         });
@@ -95,6 +98,7 @@ pub fn after_upgrade(
         .filter(|report| report.state.is_behind())
     {
         let include = record
+            .reconciled
             .includes
             .iter()
             .find(|include| include.id == report.id);

@@ -7,7 +7,7 @@ mod report;
 mod wanted;
 
 pub use activation::Activation;
-pub use compare::{ModulePlan, after_rollback, plan};
+pub use compare::{ModulePlan, mark_rolled_back, plan};
 pub use local::{
     after_upgrade, fetch_recorded, files_of, is_any_missing, link_of, recorded, state,
 };

@@ -34,7 +34,7 @@ impl MergedAgent<'_> {
 
         // Most agents have no modules, and their manifests are spared a parse.
         let may_have_none =
-            !target.identity.kind.traits().modules.has_any() && record.modules.is_empty();
+            !target.identity.kind.traits().modules.has_any() && record.modules().is_empty();
         if may_have_none && is_pristine && !target.identity.declares_modules {
             return Ok(Wanted::Found(Found::default()));
         }
@@ -55,9 +55,9 @@ impl MergedAgent<'_> {
             read: &|path| self.read(path),
             has: &|path| self.has(path),
             agent_files: agent_files.iter().map(String::as_str).collect(),
-            recorded_modules: &record.modules,
-            recorded_includes: &record.includes,
-            pins: target.provenance.origin.pins.as_deref(),
+            recorded_modules: record.modules(),
+            recorded_includes: &record.reconciled.includes,
+            pins: target.provenance.origin.pins(),
             registered: &|name| self.registered(name),
             module_files,
         };

@@ -65,6 +65,11 @@ pub enum RecordedBase {
 }
 
 impl Installer {
+    /// Whether its records say which folders are its copies. The others give only a name to look for.
+    pub fn names_folders(self) -> bool {
+        matches!(self, Installer::GhSkill | Installer::ClaudeCode)
+    }
+
     /// What the installer's own update does to a copy that has been edited.
     pub fn own_update(self) -> &'static str {
         match self {

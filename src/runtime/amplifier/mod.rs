@@ -7,14 +7,15 @@
 mod redirects;
 mod settings;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use self::redirects::Redirect;
 use self::settings::{Entry, Section, Settings};
-use crate::bundle::{Identity, Kind};
+use super::{AgentWriter, Delivery, Placed, Runtime, RuntimeState, Withdrawal};
+use crate::bundle::Kind;
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_text;
-use crate::store::{Homes, Record, RuntimeName, Store};
+use crate::store::{Homes, PendingStep, Record, RuntimeName, Store};
 use crate::tree::Slug;
 
 /// The name of the built-in runtime.
@@ -28,23 +29,7 @@ pub const PROJECT_SETTINGS: &str = ".amplifier/settings.local.yaml";
 pub struct HandOff<'a> {
     store: &'a Store,
     name: RuntimeName,
-    pub(super) path: PathBuf,
-}
-
-/// How the settings differ from what an agent needs, in words.
-#[derive(Default)]
-pub struct Findings {
-    /// What an upgrade would put right.
-    pub lacking: Vec<String>,
-    /// Entries that lead elsewhere, and that are not ours to change.
-    pub foreign: Vec<String>,
-}
-
-/// Whether the operation that is being finished has changed the agent.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Occasion {
-    Changed,
-    Unchanged,
+    path: PathBuf,
 }
 
 /// What Amplifier does about one redirect.
@@ -59,6 +44,69 @@ enum Standing {
     Foreign(Entry),
 }
 
+impl Runtime for HandOff<'_> {
+    fn accepts(&self, agent: Placed<'_>) -> Result<()> {
+        let bundle = agent.identity;
+        if bundle.kind == Kind::Amplifier || bundle.declares_modules {
+            return Ok(());
+        }
+        let kind = bundle.kind.traits().name;
+        Err(Error::invalid(format!(
+            "it is a bundle of the kind {kind}, with no modules"
+        )))
+    }
+
+    fn observe(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
+        let settings = self.read()?;
+        let entries = settings.entries()?;
+        let wanted = redirects::of(&self.store.homes, record);
+        let file = self.path.display();
+        for redirect in &wanted {
+            let name = redirect.entry.name();
+            match self.standing(redirect, &entries)? {
+                Standing::Served => {}
+                Standing::Lost | Standing::Shadowed(_) => {
+                    state
+                        .lacking
+                        .push(format!("{name} in {file} does not lead to it"));
+                }
+                Standing::Outvoted(entry) | Standing::Foreign(entry) => {
+                    state
+                        .foreign
+                        .push(self.describe_foreign(&entry.name(), &entry.value));
+                }
+            }
+            if redirect.entry.section == Section::Modules
+                && let Some((name, source)) = settings.overriding_source(&redirect.entry.key)?
+            {
+                state.foreign.push(self.describe_foreign(&name, &source));
+            }
+        }
+        for entry in self.stale_entries(record, &wanted, entries) {
+            state
+                .lacking
+                .push(format!("{file} still has {}", entry.name()));
+        }
+        Ok(())
+    }
+
+    fn deliver(&self, agent: &mut dyn AgentWriter, delivery: &mut Delivery) -> Result<()> {
+        let record = agent.record()?;
+        delivery.has_changed |= self.update(record, &redirects::of(&self.store.homes, record))?;
+        Ok(())
+    }
+
+    /// The agent's entries are taken out, or handed to another agent that needs them.
+    fn withdraw(&self, agent: &mut dyn AgentWriter, _: Withdrawal) -> Result<Vec<String>> {
+        self.update(agent.record()?, &[])?;
+        Ok(Vec::new())
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+}
+
 impl<'a> HandOff<'a> {
     pub(super) fn new(store: &'a Store, name: &RuntimeName, path: PathBuf) -> Self {
         HandOff {
@@ -68,66 +116,8 @@ impl<'a> HandOff<'a> {
         }
     }
 
-    /// Why Amplifier would not load a bundle, if it would not.
-    pub(super) fn misfit(bundle: &Identity) -> Option<Error> {
-        if bundle.kind == Kind::Amplifier || bundle.declares_modules {
-            return None;
-        }
-        let kind = bundle.kind.traits().name;
-        Some(Error::invalid(format!(
-            "it is a bundle of the kind {kind}, with no modules"
-        )))
-    }
-
-    /// Compares the settings with what an agent needs.
-    pub(super) fn check(&self, record: &Record) -> Result<Findings> {
-        let settings = self.read()?;
-        let entries = settings.entries()?;
-        let wanted = redirects::of(&self.store.homes, record);
-        let file = self.path.display();
-        let mut findings = Findings::default();
-        for redirect in &wanted {
-            let name = redirect.entry.name();
-            match self.standing(redirect, &entries)? {
-                Standing::Served => {}
-                Standing::Lost | Standing::Shadowed(_) => {
-                    findings
-                        .lacking
-                        .push(format!("{name} in {file} does not lead to it"));
-                }
-                Standing::Outvoted(entry) | Standing::Foreign(entry) => {
-                    findings
-                        .foreign
-                        .push(self.describe_foreign(&entry.name(), &entry.value));
-                }
-            }
-            if redirect.entry.section == Section::Modules
-                && let Some((name, source)) = settings.overriding_source(&redirect.entry.key)?
-            {
-                findings.foreign.push(self.describe_foreign(&name, &source));
-            }
-        }
-        for entry in self.stale_entries(record, &wanted, entries) {
-            findings
-                .lacking
-                .push(format!("{file} still has {}", entry.name()));
-        }
-        Ok(findings)
-    }
-
-    /// Gives the settings what an agent needs. Says whether anything changed.
-    ///
-    /// Agents share one entry for a module. Where they follow one source, the one that changed last has it.
-    pub fn deliver(&self, record: &Record, occasion: Occasion) -> Result<bool> {
-        self.update(record, &redirects::of(&self.store.homes, record), occasion)
-    }
-
-    /// Takes an agent's entries out, or hands them to another agent that needs them.
-    pub fn withdraw(&self, record: &Record) -> Result<()> {
-        self.update(record, &[], Occasion::Changed).map(drop)
-    }
-
-    fn update(&self, record: &Record, wanted: &[Redirect], occasion: Occasion) -> Result<bool> {
+    /// Gives the settings the entries that are wanted. Returns whether anything changed.
+    fn update(&self, record: &Record, wanted: &[Redirect]) -> Result<bool> {
         let _lock = self.store.ledger.lock_runtime_settings()?;
         let mut settings = self.read()?;
         let stale = self.stale_entries(record, wanted, settings.entries()?);
@@ -139,22 +129,18 @@ impl<'a> HandOff<'a> {
             }
         }
         for redirect in wanted {
-            self.serve(&mut settings, redirect, occasion)?;
+            self.serve(&mut settings, redirect, record)?;
         }
         Ok(settings.save()? || has_relinked)
     }
 
-    fn serve(
-        &self,
-        settings: &mut Settings,
-        redirect: &Redirect,
-        occasion: Occasion,
-    ) -> Result<()> {
+    /// Agents share one entry for a module. Where they follow one source, the one that changed last has it.
+    fn serve(&self, settings: &mut Settings, redirect: &Redirect, record: &Record) -> Result<()> {
         // Each round moves one more shadowing entry behind ours.
         for _ in 0..=settings.entries()?.len() {
             match self.standing(redirect, &settings.entries()?)? {
                 Standing::Lost => return settings.set(&redirect.entry),
-                Standing::Outvoted(_) if occasion == Occasion::Changed => {
+                Standing::Outvoted(_) if record.is_pending(PendingStep::Delivery) => {
                     return settings.set(&redirect.entry);
                 }
                 Standing::Shadowed(shorter) => {
@@ -210,7 +196,7 @@ impl<'a> HandOff<'a> {
 
     /// What an installed agent needs an entry for, if it still does.
     fn redirect_of(&self, owner: &Slug, entry: &Entry) -> Result<Option<Redirect>> {
-        let Some(record) = self.store.ledger.agent(owner)? else {
+        let Some(record) = self.store.records.get(owner)? else {
             return Ok(None);
         };
         let mut redirects = redirects::of(&self.store.homes, &record).into_iter();
@@ -236,8 +222,8 @@ impl<'a> HandOff<'a> {
 
     /// The entry of another agent that needs the same key.
     fn heir(&self, leaving: &Record, entry: &Entry) -> Result<Option<Entry>> {
-        for record in self.store.ledger.agents()? {
-            if record.slug == leaving.slug || !record.runtimes.contains(&self.name) {
+        for record in self.store.records.all()? {
+            if record.slug == leaving.slug || !record.placement.runtimes.contains(&self.name) {
                 continue;
             }
             for redirect in redirects::of(&self.store.homes, &record) {

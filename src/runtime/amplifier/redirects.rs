@@ -27,7 +27,7 @@ pub struct Redirect {
 pub fn of(homes: &Homes, record: &Record) -> Vec<Redirect> {
     let mut redirects = Vec::new();
     let live = record.live(homes);
-    for module in &record.modules {
+    for module in record.modules() {
         let name = module.names.first().unwrap_or(&module.id);
         let link = folder_of(homes, record).join(&module.id);
         redirects.push(Redirect {
@@ -37,7 +37,7 @@ pub fn of(homes: &Homes, record: &Record) -> Vec<Redirect> {
         });
     }
     let first_include = redirects.len();
-    for include in &record.includes {
+    for include in &record.reconciled.includes {
         let name = Digest::of(&include.id).short();
         let link = folder_of(homes, record).join(INCLUDE_LINKS).join(name);
         for address in include.names.iter().chain([&include.id]) {

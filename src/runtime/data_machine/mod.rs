@@ -13,7 +13,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::command::Invocation;
+use super::command::CommandRunner;
 use crate::bundle::{Identity, Kind, Snapshot, Stamps};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
@@ -92,20 +92,26 @@ struct Answer {
     failures: Vec<String>,
 }
 
-/// Why Data Machine would not load a bundle, if it would not.
-pub fn misfit(bundle: &Identity) -> Option<Error> {
+/// Refuses a bundle that Data Machine would not load.
+pub fn check_kind(bundle: &Identity) -> Result<()> {
     if bundle.kind == Kind::DataMachine && bundle.manifest_path() == Some("manifest.json") {
-        return None;
+        return Ok(());
     }
-    Some(Error::invalid(
+    Err(Error::invalid(
         "Data Machine loads only its own bundles, with a manifest.json",
     ))
 }
 
 impl Site<'_> {
     /// Writes an agent into an empty folder. `what` names the pull in an error.
-    pub fn pull(&self, what: &str, slug: &Slug, folder: &Path, withheld: &[String]) -> Result<()> {
-        let answer = self.ask(what, &json!({"verb": "pull", "slug": slug}), withheld)?;
+    pub fn pull(
+        &self,
+        what: &str,
+        slug: &Slug,
+        folder: &Path,
+        runner: &CommandRunner<'_>,
+    ) -> Result<()> {
+        let answer = self.ask(what, &json!({"verb": "pull", "slug": slug}), runner)?;
         let files = answer.files.ok_or_else(|| no_answer(what))?;
         for (path, content) in files {
             let content = BASE64.decode(content).map_err(|_| no_answer(what))?;
@@ -126,7 +132,7 @@ impl Site<'_> {
         slug: &Slug,
         folder: &Path,
         changes: &[Change],
-        withheld: &[String],
+        runner: &CommandRunner<'_>,
     ) -> Result<Vec<String>> {
         let mut files = BTreeMap::new();
         for path in Snapshot::read(folder, &mut Stamps::default(), self.limits)?
@@ -141,18 +147,18 @@ impl Site<'_> {
         }
         let changes: Vec<Value> = changes.iter().map(place_of).collect();
         let request = json!({"verb": "push", "slug": slug, "files": files, "changes": changes});
-        Ok(self.ask(what, &request, withheld)?.warnings)
+        Ok(self.ask(what, &request, runner)?.warnings)
     }
 
-    fn ask(&self, what: &str, request: &Value, withheld: &[String]) -> Result<Answer> {
+    fn ask(&self, what: &str, request: &Value, runner: &CommandRunner<'_>) -> Result<Answer> {
         let mut words = self.wp.to_vec();
         if words.is_empty() {
             words.push("wp".to_owned());
         }
         words.extend(["eval-file", "-"].map(str::to_owned));
-        let output = Invocation::new(what, &words, self.timeout)
+        let output = runner
+            .command(what, &words, self.timeout)
             .env(self.env)
-            .without(withheld)
             .input(program(request).as_bytes())
             .output(MOST_ANSWER_BYTES)?;
         let answer = answer_in(&String::from_utf8_lossy(&output)).ok_or_else(|| no_answer(what))?;

@@ -8,12 +8,12 @@ use serde::Serialize;
 use crate::bundle::Identity;
 use crate::document::Data;
 use crate::error::{Error, Result};
-use crate::limits::Limits;
+
 use crate::merge::Change;
 use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
-use crate::runtime::command::Invocation;
+use crate::runtime::command::CommandRunner;
 use crate::runtime::data_machine::{self, Site};
-use crate::store::{RuntimeConfig, RuntimeName};
+use crate::store::{RuntimeConfig, RuntimeName, Store};
 use crate::tree::Slug;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -21,7 +21,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 /// The way to one runtime that holds its agents itself.
 pub struct Connection<'a> {
     pub name: RuntimeName,
-    pub(super) limits: &'a Limits,
+    pub(super) store: &'a Store,
     /// Rules that ignore what a pull does not carry faithfully.
     pub(super) unreported: Rules,
     transport: Transport<'a>,
@@ -58,7 +58,7 @@ impl<'a> Connection<'a> {
     pub(in crate::runtime) fn of_commands(
         name: &RuntimeName,
         settings: &'a RuntimeConfig,
-        limits: &'a Limits,
+        store: &'a Store,
     ) -> Result<Self> {
         if settings.pull.is_empty() || settings.push.is_empty() {
             let error = Error::invalid("it has only one of `pull` and `push`");
@@ -66,7 +66,7 @@ impl<'a> Connection<'a> {
         }
         Ok(Connection {
             name: name.clone(),
-            limits,
+            store,
             unreported: unreported(&[], settings)?,
             transport: Transport::Commands(settings),
         })
@@ -76,53 +76,55 @@ impl<'a> Connection<'a> {
     pub(in crate::runtime) fn of_data_machine(
         name: &RuntimeName,
         settings: &'a RuntimeConfig,
-        limits: &'a Limits,
+        store: &'a Store,
     ) -> Result<Self> {
         Ok(Connection {
             name: name.clone(),
-            limits,
+            store,
             unreported: unreported(data_machine::REPORTED, settings)?,
             transport: Transport::DataMachine(Site {
                 wp: &settings.wp,
                 env: &settings.env,
                 timeout: timeout(settings),
-                limits,
+                limits: &store.config.limits,
             }),
         })
     }
 
-    /// Why the runtime would not load a bundle, if it would not.
-    pub(in crate::runtime) fn misfit(&self, bundle: &Identity) -> Option<Error> {
+    /// Refuses a bundle that the runtime would not load.
+    pub(super) fn check_kind(&self, bundle: &Identity) -> Result<()> {
         match self.transport {
-            Transport::Commands(_) => None,
-            Transport::DataMachine(_) => data_machine::misfit(bundle),
+            Transport::Commands(_) => Ok(()),
+            Transport::DataMachine(_) => data_machine::check_kind(bundle),
         }
     }
 
-    /// Has the runtime write an agent into an empty folder. `withheld` names variables to keep from it.
-    pub(super) fn pull_into(&self, slug: &Slug, folder: &Path, withheld: &[String]) -> Result<()> {
+    /// Has the runtime write an agent into an empty folder.
+    pub(super) fn pull_into(
+        &self,
+        slug: &Slug,
+        folder: &Path,
+        runner: &CommandRunner<'_>,
+    ) -> Result<()> {
         let what = format!("the pull from {}", self.name);
         let dir = folder.to_string_lossy();
         let values = [("slug", slug.as_str()), ("dir", &dir)];
         match &self.transport {
-            Transport::DataMachine(site) => site.pull(&what, slug, folder, withheld),
+            Transport::DataMachine(site) => site.pull(&what, slug, folder, runner),
             Transport::Commands(settings) => {
-                let pull = Invocation::new(&what, &settings.pull, timeout(settings));
-                pull.values(&values)
-                    .env(&settings.env)
-                    .without(withheld)
-                    .run()
+                let pull = runner.command(&what, &settings.pull, timeout(settings));
+                pull.values(&values).env(&settings.env).run()
             }
         }
     }
 
     /// Has the runtime store the agent in `folder`; an empty one removes the agent. Returns its warnings.
-    pub fn push(
+    pub(super) fn push(
         &self,
         slug: &Slug,
         folder: &Path,
         changes: &[Change],
-        withheld: &[String],
+        runner: &CommandRunner<'_>,
     ) -> Result<Vec<String>> {
         let message = Message {
             slug,
@@ -135,12 +137,11 @@ impl<'a> Connection<'a> {
         let dir = folder.to_string_lossy();
         let values = [("slug", slug.as_str()), ("dir", &dir)];
         match &self.transport {
-            Transport::DataMachine(site) => site.push(&what, slug, folder, changes, withheld),
+            Transport::DataMachine(site) => site.push(&what, slug, folder, changes, runner),
             Transport::Commands(settings) => {
-                let push = Invocation::new(&what, &settings.push, timeout(settings));
+                let push = runner.command(&what, &settings.push, timeout(settings));
                 push.values(&values)
                     .env(&settings.env)
-                    .without(withheld)
                     .input(&input)
                     .run()?;
                 Ok(Vec::new())

@@ -9,9 +9,11 @@ mod connection;
 mod pull;
 mod reconcile;
 mod sides;
+mod sync;
 mod trees;
 
 pub use connection::Connection;
 pub use pull::Pull;
-pub use reconcile::{Moment, Reconciled};
+pub use reconcile::{Moment, PullMerge};
 pub use sides::Mirror;
+pub use sync::AbsentFromRuntime;

@@ -2,26 +2,29 @@
 
 use std::path::Path;
 
-use tempfile::TempDir;
-
 use super::connection::Connection;
 use crate::bundle::{Snapshot, Stamps};
-use crate::error::{Error, IoContext, Result};
-use crate::platform;
+use crate::error::{Error, Result};
+use crate::runtime::command::CommandRunner;
+use crate::store::TemporaryFolder;
 use crate::tree::{Listing, Slug};
 
 /// What a runtime gave for one agent.
 pub struct Pull {
     pub(super) snapshot: Snapshot,
     /// An export may hold credentials, so only we may enter this.
-    _folder: TempDir,
+    _folder: TemporaryFolder,
 }
 
 impl Pull {
-    /// Runs the pull. `withheld` names variables to keep from it.
-    pub fn run(connection: &Connection<'_>, slug: &Slug, withheld: &[String]) -> Result<Pull> {
-        let folder = private_folder()?;
-        let pulled = connection.pull_into(slug, folder.path(), withheld);
+    /// Runs the pull.
+    pub fn run(
+        connection: &Connection<'_>,
+        slug: &Slug,
+        runner: &CommandRunner<'_>,
+    ) -> Result<Pull> {
+        let folder = connection.store.ledger.temporary_folder()?;
+        let pulled = connection.pull_into(slug, folder.path(), runner);
         pulled.map_err(|error| match error.hint() {
             Some(_) => error,
             None => error.with_hint(format!(
@@ -29,7 +32,11 @@ impl Pull {
                 connection.name
             )),
         })?;
-        let snapshot = Snapshot::read(folder.path(), &mut Stamps::default(), connection.limits);
+        let snapshot = Snapshot::read(
+            folder.path(),
+            &mut Stamps::default(),
+            &connection.store.config.limits,
+        );
         let snapshot = snapshot.map_err(|error| garbage(connection, error))?;
         Ok(Pull {
             snapshot,
@@ -49,10 +56,6 @@ impl Pull {
     pub fn root(&self) -> &Path {
         &self.snapshot.root
     }
-}
-
-pub(super) fn private_folder() -> Result<TempDir> {
-    platform::private_temporary_folder().at("write in", &std::env::temp_dir())
 }
 
 /// The error for a pull that succeeded, and wrote something that is no agent.

@@ -37,7 +37,7 @@ impl Moment {
 }
 
 /// What a pull means for a mirror.
-pub struct Reconciled {
+pub struct PullMerge {
     /// What our directory should hold: its files, with the edits made in the runtime.
     pub files: Listing,
     /// The mirror's side of the new sync point. It lacks what has still to be pushed.
@@ -71,7 +71,7 @@ impl Mirror<'_> {
     }
 
     /// What an accepted pull means.
-    pub fn reconcile(&self, pulled: &Listing, moment: Moment) -> Result<Reconciled> {
+    pub fn reconcile(&self, pulled: &Listing, moment: Moment) -> Result<PullMerge> {
         let (pending, mut missing) = self.pending_and_missing(pulled)?;
         let effects = self.side_effects(pulled, &pending, moment)?;
 
@@ -99,7 +99,7 @@ impl Mirror<'_> {
                 self.without_added_files(&edited)
             }
         };
-        Ok(Reconciled {
+        Ok(PullMerge {
             files,
             synced_files,
             clashes,
@@ -303,7 +303,7 @@ impl Mirror<'_> {
     }
 
     /// Whether `reconciled` says anything that the stored sync point does not.
-    pub fn is_news(&self, reconciled: &Reconciled) -> bool {
+    pub fn is_news(&self, reconciled: &PullMerge) -> bool {
         self.is_push_open
             || reconciled.files != self.files
             || reconciled.synced_files != self.synced_files
@@ -319,7 +319,7 @@ impl Mirror<'_> {
     }
 }
 
-impl Reconciled {
+impl PullMerge {
     /// The sync point that this leads to, once both listings are stored.
     pub fn sync_point(&self, pulled: &Listing) -> SyncPoint {
         SyncPoint {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::merge::edit::with_document;
 use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
 use crate::merge::{Change, Options};
-use crate::store::{Record, Store};
+use crate::store::Record;
 use crate::tree::{FileState, Listing};
 
 /// An agent's mirror, and its last sync point.
@@ -31,13 +31,10 @@ pub struct Mirror<'a> {
 
 impl<'a> Mirror<'a> {
     /// Lists an installed agent's directory. One that is gone has no files.
-    pub fn read(
-        store: &'a Store,
-        record: &Record,
-        connection: &'a Connection<'a>,
-    ) -> Result<Mirror<'a>> {
+    pub fn read(connection: &'a Connection<'a>, record: &Record) -> Result<Mirror<'a>> {
+        let store = connection.store;
         let root = record.live(&store.homes);
-        let mut mirror = Mirror::unsynced(store, &record.identity, connection);
+        let mut mirror = Mirror::unsynced(connection, record.identity());
         if root.is_dir() {
             let snapshot = store.scratch.with_stamps(&root, |stamps| {
                 Snapshot::read(&root, stamps, &store.config.limits)
@@ -45,7 +42,7 @@ impl<'a> Mirror<'a> {
             mirror.trees.add(&snapshot.root, &snapshot.listing);
             mirror.files = snapshot.listing;
         }
-        if let Some(point) = record.sync {
+        if let Some(point) = record.local.sync {
             mirror.synced_files = store.ledger.listing(point.mirrored)?;
             mirror.synced_pull = store.ledger.listing(point.pulled)?;
             mirror.is_push_open = point.is_push_open;
@@ -54,11 +51,8 @@ impl<'a> Mirror<'a> {
     }
 
     /// A mirror with no files, of an agent that its runtime has never had.
-    pub fn unsynced(
-        store: &'a Store,
-        identity: &Identity,
-        connection: &'a Connection<'a>,
-    ) -> Mirror<'a> {
+    pub(super) fn unsynced(connection: &'a Connection<'a>, identity: &Identity) -> Mirror<'a> {
+        let store = connection.store;
         // Who owns a field is the engine's question. Here every edit counts, memory and queues too.
         let usual = Options {
             policy: identity.kind.policy(),

@@ -4,17 +4,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use tempfile::TempDir;
-
-use super::pull::private_folder;
 use crate::bundle;
-use crate::error::{IoContext, Result};
+use crate::error::Result;
 use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
-use crate::merge::{Address, Change, Contents, Options, TreeMerge, Write, merge_trees};
-use crate::platform::{self, Purpose};
+use crate::merge::{Address, Change, Contents, Options, TreeMerge, merge_trees};
+
 use crate::process::locked;
-use crate::store::Ledger;
-use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, Observed, Side, Sides};
+use crate::store::{Ledger, TemporaryFolder};
+use crate::tree::{Digest, FileState, Listing, Observed, Side, Sides};
 
 /// Knows where the content of every listing is: in a folder, in memory or in the ledger.
 pub struct Trees<'a> {
@@ -99,24 +96,9 @@ impl<'a> Trees<'a> {
 
     /// The writes that turn a directory with the files of `from` into one with those of `to`.
     pub fn writes(&self, from: &Listing, to: &Listing) -> Result<TreeMerge> {
-        let mut merge = TreeMerge::default();
-        for (path, states) in Listing::zip(Sides {
-            installed: from,
-            live: from,
-            target: to,
-        }) {
-            if states.live == states.target {
-                continue;
-            }
-            if let Some(state) = &states.target {
-                merge.new_blobs.insert(state.digest, self.content(state)?);
-            }
-            let write = Write {
-                before: states.live,
-                after: states.target,
-                renamed_from: None,
-            };
-            merge.writes.insert(BundlePath::existing(path)?, write);
+        let mut merge = TreeMerge::between(from, to);
+        for state in merge.writes.values().filter_map(|write| write.after) {
+            merge.new_blobs.insert(state.digest, self.content(&state)?);
         }
         Ok(merge)
     }
@@ -142,11 +124,11 @@ impl<'a> Trees<'a> {
     }
 
     /// Writes a listing into a new private folder, which goes with the returned value.
-    pub fn copy(&self, listing: &Listing) -> Result<TempDir> {
-        let folder = private_folder()?;
+    pub fn copy(&self, listing: &Listing) -> Result<TemporaryFolder> {
+        let folder = self.ledger.temporary_folder()?;
         for (path, state) in listing.files() {
             let path = folder.path().join(path);
-            write_file(&path, state.kind, &self.content(state)?).at("write", &path)?;
+            bundle::write_copy(&path, state.kind, &self.content(state)?)?;
         }
         Ok(folder)
     }
@@ -155,21 +137,6 @@ impl<'a> Trees<'a> {
 impl Contents for Trees<'_> {
     fn load(&self, _: Side, _: &str, state: &FileState) -> Result<Vec<u8>> {
         self.content(state)
-    }
-}
-
-fn write_file(path: &Path, kind: FileKind, bytes: &[u8]) -> std::io::Result<()> {
-    use std::io::Write as _;
-
-    if let Some(folder) = path.parent() {
-        std::fs::create_dir_all(folder)?;
-    }
-    match kind {
-        FileKind::Link => platform::create_link(bytes, path),
-        FileKind::Plain => platform::create_file(path, Purpose::Data, None)?.write_all(bytes),
-        FileKind::Executable => {
-            platform::create_file(path, Purpose::Program, None)?.write_all(bytes)
-        }
     }
 }
 

@@ -22,6 +22,9 @@ use crate::tree::{FileKind, Slug};
 /// In bytes: room for some 50,000 agents.
 pub const LARGEST_LOCK: u64 = 16 << 20;
 
+/// A lock stops growing short of that, since git may add to it: CRLF line ends, or another branch's agents.
+const LARGEST_WRITTEN: usize = 15 << 20;
+
 /// One project's lock. It is read again only when it has changed.
 pub struct LockFile {
     root: PathBuf,
@@ -31,6 +34,8 @@ pub struct LockFile {
     /// Blocks that wait to be written, or with none to be removed. One write takes all that wait.
     waiting: Mutex<BTreeMap<Slug, Option<LockedAgent>>>,
     writing: Mutex<()>,
+    /// The bytes by which the commits that are under way will make the lock grow.
+    reserved: Mutex<BTreeMap<Slug, usize>>,
 }
 
 struct Reading {
@@ -48,6 +53,7 @@ impl LockFile {
             last_read: Mutex::default(),
             waiting: Mutex::default(),
             writing: Mutex::default(),
+            reserved: Mutex::default(),
         }
     }
 
@@ -180,6 +186,18 @@ impl LockFile {
         }
     }
 
+    /// Keeps room for a block that is about to be committed, or refuses it.
+    pub fn reserve(&self, slug: &Slug, agent: &LockedAgent) -> Result<()> {
+        let growth = self.read()?.growth(slug, agent)?;
+        let mut reserved = locked(&self.reserved);
+        let size = self.read()?.size() + reserved.values().sum::<usize>() + growth;
+        if growth > 0 && size > LARGEST_WRITTEN {
+            return Err(too_large(size));
+        }
+        reserved.insert(slug.clone(), growth);
+        Ok(())
+    }
+
     /// Writes one agent's block, or with none removes it. It is on disk when this returns.
     pub fn put(&self, slug: &Slug, agent: Option<LockedAgent>) -> Result<()> {
         locked(&self.waiting).insert(slug.clone(), agent);
@@ -193,6 +211,7 @@ impl LockFile {
             std::mem::take(&mut *waiting)
         };
         let written = self.write_batch(&batch);
+        locked(&self.reserved).retain(|slug, _| !batch.contains_key(slug));
         if written.is_err() {
             // The other threads try for themselves, and so learn of the failure.
             batch.remove(slug);
@@ -238,6 +257,9 @@ impl LockFile {
     /// The staged file has a fixed name, so that the next write clears away one that a crash left.
     fn write(&self, text: LockText) -> Result<()> {
         let bytes = text.render();
+        if bytes.len() as u64 > LARGEST_LOCK {
+            return Err(too_large(bytes.len()));
+        }
         let staged = self.root.join(format!("{RESERVED_PREFIX}lock"));
         durable::remove(&staged)?;
         let written = self.stage(&staged, &bytes);
@@ -260,4 +282,11 @@ impl LockFile {
         NewFile::create(staged, FileKind::Plain, Access::of(&self.path))?.write(bytes)?;
         durable::flush(staged)
     }
+}
+
+fn too_large(size: usize) -> Error {
+    let message = format!("{LOCK_FILE} would have {size} bytes, and may grow to {LARGEST_WRITTEN}");
+    Error::invalid(message).with_hint(
+        "it lists every open conflict; `agent diff` shows them, and a `preserve-local` or `take-target` rule settles a whole file",
+    )
 }

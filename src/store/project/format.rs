@@ -9,14 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::recipe::Recipe;
 use crate::bundle::Kind;
 use crate::merge::{Address, Deletions, Reason};
-use crate::store::runtimes::RuntimeName;
+use crate::store::{ReleaseId, RuntimeName};
 use crate::tree::{BundlePath, Digest};
 
 /// The file that makes a folder a project.
 pub const LOCK_FILE: &str = "agent-bundles.lock";
 
-/// The newest format that this program reads, and the one that it writes.
-pub const VERSION: u64 = 1;
+/// The version that this program writes. Version 1 lacks `rejected`, and is read as it is.
+pub const VERSION: u64 = 2;
 
 /// A project's `agent-bundles.lock`, which `agent` writes.
 #[derive(JsonSchema)]
@@ -51,6 +51,9 @@ pub struct LockedAgent {
     /// Whether `upgrade --all` leaves it out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pinned: bool,
+    /// The releases that were rolled back and rejected, which no clone upgrades to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<ReleaseId>,
     /// The source as it was requested: a URL, or `./` and a path in the project.
     pub source: String,
     /// If the source names no ref, the branch that the agent follows.
@@ -150,12 +153,11 @@ pub struct LockedModule {
 
 /// Ties a record in a project's ledger to its block in the lock.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Locked {
+pub struct LockTie {
     /// The block that the record was made from, or was written as.
-    pub agent: LockedAgent,
-    /// Where the project was when the block's releases were put in the ledger. Until they are, the
-    /// record knows neither its manifest nor its modules.
-    pub fetched_in: Option<PathBuf>,
+    pub block: LockedAgent,
+    /// Where the project was then. The record has paths below it.
+    pub root: PathBuf,
 }
 
 /// Where an agent of a project is unless the operator chose a place.

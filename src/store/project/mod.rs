@@ -4,21 +4,26 @@
 //! before it has been checked. Each project also has a ledger in the home, for its history, its
 //! journals and the content of the releases that the lock names.
 
+mod blocks;
 mod check;
 mod discovery;
 mod file;
 mod format;
 mod markers;
+mod mixed_base;
 mod recipe;
+mod records;
 mod text;
 
+pub use blocks::{BlockDraft, local_address};
 pub use check::{check_inside, portable_address, portable_path};
 pub use discovery::{find_root, state_folder};
 pub use file::{LARGEST_LOCK, LockFile};
 pub use format::{
-    Adopted, LOCK_FILE, LockSchema, Locked, LockedAgent, LockedModule, LockedRelease, MixedBase,
+    Adopted, LOCK_FILE, LockSchema, LockTie, LockedAgent, LockedModule, LockedRelease, MixedBase,
     usual_path,
 };
 pub use markers::Branch;
 pub use recipe::Recipe;
+pub use records::ProjectRecords;
 pub use text::LockText;

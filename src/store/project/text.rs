@@ -143,6 +143,24 @@ impl LockText {
         Ok(())
     }
 
+    /// The bytes that all blocks take together.
+    pub(super) fn size(&self) -> usize {
+        self.blocks.values().map(|block| block.text.len() + 2).sum()
+    }
+
+    /// The bytes by which `agent` would make the lock grow. Fails unless its block reads back the same.
+    pub(super) fn growth(&self, slug: &Slug, agent: &LockedAgent) -> Result<usize> {
+        let text = Block::write(slug, agent)?.text;
+        let is_whole = split(&text).1.len() == 1;
+        if !is_whole || !Block::parse(&text, 1).is_ok_and(|block| block.agent == *agent) {
+            let message =
+                format!("{LOCK_FILE} cannot hold `{slug}`: its block would not read back");
+            return Err(Error::invalid(message).with_hint("--global keeps the agent in the home"));
+        }
+        let old = self.blocks.get(slug).map_or(0, |block| block.text.len());
+        Ok(text.len().saturating_sub(old))
+    }
+
     /// The file's content.
     pub fn render(&self) -> Vec<u8> {
         let mut text = format!("{COMMENT}version: {VERSION}\nagents:\n\n");
@@ -230,7 +248,7 @@ fn check_version(heading: &str) -> Result<()> {
     let line = heading.lines().find(|line| line.starts_with("version:"));
     let line = line.ok_or_else(|| damaged("it has no `version`"))?;
     match parse_yaml::<Versioned>(line).map_err(damaged)?.version {
-        VERSION => Ok(()),
+        1..=VERSION => Ok(()),
         0 => Err(damaged("there is no format 0")),
         newer => {
             let message = format!("{LOCK_FILE} has format {newer}, from a newer `agent`");

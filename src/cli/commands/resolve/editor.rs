@@ -38,12 +38,15 @@ pub fn resolve(
                     .with_hint("use --keep-local or --take-target"),
             );
         };
-        let body = edited(ConflictSides {
-            file,
-            live: &live.body,
-            target: &taken.body,
-            nesting: open.comparison.options.limits.nesting,
-        })?;
+        let body = edited(
+            context,
+            ConflictSides {
+                file,
+                live: &live.body,
+                target: &taken.body,
+                nesting: open.comparison.options.limits.nesting,
+            },
+        )?;
         resolution
             .edited
             .insert(file.clone(), live.encode(&body, FinalNewline::AsBefore));
@@ -57,9 +60,11 @@ pub fn resolve(
 }
 
 /// Runs the editor until the text is fit to be written, or the person gives up.
-fn edited(variants: ConflictSides<'_>) -> Result<String> {
+fn edited(context: &Context<'_>, variants: ConflictSides<'_>) -> Result<String> {
     let editor = editor_command()?;
-    let folder = platform::private_temporary_folder().at("write in", &std::env::temp_dir())?;
+    // Not among the home's temporary folders, since a text that cannot be written is kept for its author.
+    let parent = std::env::temp_dir();
+    let folder = platform::private_temporary_folder(&parent).at("write in", &parent)?;
     // The file's own name tells the editor its syntax.
     let path = folder
         .path()
@@ -67,7 +72,7 @@ fn edited(variants: ConflictSides<'_>) -> Result<String> {
     let marked = variants.with_markers();
     std::fs::write(&path, &marked).at("write", &path)?;
     loop {
-        run_editor(&editor, &path)?;
+        run_editor(context, &editor, &path)?;
         let saved = std::fs::read(&path).at("read", &path)?;
         let error = match variants.accept(&saved) {
             Ok(body) => return Ok(body),
@@ -102,8 +107,10 @@ fn editor_command() -> Result<String> {
     Err(error.with_hint("set EDITOR, or use --keep-local, --take-target or --value"))
 }
 
-fn run_editor(editor: &str, path: &Path) -> Result<()> {
-    let status = platform::shell_command(editor, path)
+fn run_editor(context: &Context<'_>, editor: &str, path: &Path) -> Result<()> {
+    let status = context
+        .runner
+        .shell_command(editor, path)
         .status()
         .at("run", editor.as_ref())?;
     if status.success() {

@@ -7,6 +7,7 @@ mod walk;
 use std::collections::HashSet;
 
 use super::run::{CommandRun, done, parse_addresses};
+use crate::agent::with_live_current;
 use crate::cli::args::ResolveArgs;
 use crate::cli::terminal::{progress, prompts};
 use crate::cli::view::{AgentView, CommandOutput};
@@ -14,7 +15,6 @@ use crate::document::Data;
 use crate::error::{Error, Result};
 use crate::merge::{Address, Verdict};
 use crate::operations::resolve::{self, Resolution};
-use crate::operations::with_live_current;
 use crate::plan::conflicts::OpenConflicts;
 use crate::store::{Operation, Record};
 use crate::wording::counted;

@@ -1,86 +1,93 @@
 //! From a record to its block in a project's lock, and back.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::now;
-use super::project::{
-    Adopted, LOCK_FILE, Locked, LockedAgent, LockedModule, LockedRelease, portable_address,
+use super::{
+    Adopted, LOCK_FILE, LockTie, LockedAgent, LockedModule, LockedRelease, portable_address,
     portable_path, usual_path,
 };
-use super::record::{AdoptedFrom, Location, ModuleRecord, OpenConflict, Origin, Record};
 use crate::bundle::Identity;
 use crate::error::{Error, Result};
 use crate::merge::redact::mask_urls;
+use crate::store::{
+    AdoptedFrom, FollowedEntry, LocalState, Location, ModuleRecord, OpenConflict, Origin,
+    Placement, Reconciled, Record, now,
+};
 use crate::tree::Slug;
 
 /// A block that is whole but for its `installed`, which takes stored content to describe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Draft {
-    pub agent: LockedAgent,
+pub struct BlockDraft {
+    pub tie: LockTie,
     /// The releases that installed may keep parts of, the oldest first.
     pub earlier: Vec<LockedRelease>,
-    /// Where the project was.
-    pub root: PathBuf,
 }
 
-impl Draft {
-    /// Fails if the record names something that another clone would not have.
-    pub(super) fn of(record: &Record, before: Option<&Record>, root: &Path) -> Result<Draft> {
-        if !record.has_content() {
+impl BlockDraft {
+    /// Drafts the block that follows the last of `known`. Fails if the record names something that
+    /// another clone would not have.
+    pub(super) fn of(record: &Record, known: &[&LockedAgent], root: &Path) -> Result<BlockDraft> {
+        let Record {
+            slug,
+            reconciled,
+            placement,
+            local,
+        } = record;
+        if local.is_unfetched {
             // Such a record knows no modules, and its block would lose them.
-            let message = format!("the release of `{}` has not been fetched", record.slug);
+            let message = format!("the release of `{slug}` has not been fetched");
             return Err(Error::new(message).with_hint("run `agent sync` first"));
         }
-        let origin = &record.origin;
+        let (origin, identity) = (record.origin(), record.identity());
         let path = path_of(record, root)?;
-        let previous = record.locked.as_ref().map(|locked| &locked.agent);
+        let previous = known.last();
         let (modules, includes) = match previous {
             Some(previous) => (&previous.modules[..], &previous.includes[..]),
             None => Default::default(),
         };
-        let bundle = &record.identity.bundle_slug;
-        let location = origin.location.as_deref();
-        let mut agent = LockedAgent {
-            runtimes: record.runtimes.clone(),
+        let location = origin.location();
+        let conflicts = reconciled.conflicts.iter();
+        let mut block = LockedAgent {
+            runtimes: placement.runtimes.clone(),
             links: links_of(record, root)?,
-            kind: record.identity.kind,
-            bundle: (*bundle != record.slug).then(|| bundle.to_string()),
-            pinned: record.pinned,
+            kind: identity.kind,
+            bundle: (identity.bundle_slug != *slug).then(|| identity.bundle_slug.to_string()),
+            pinned: placement.pinned,
+            rejected: placement.rejected.clone(),
             source: source_of(&origin.address, root)?,
             branch: origin.branch.clone(),
             entry: origin.key().map(str::to_owned),
-            entry_version: origin.entry.clone().and_then(|(_, version)| version),
+            entry_version: origin.asked_version().map(str::to_owned),
             location: location.map(|place| source_of(place, root)).transpose()?,
-            version: record.identity.version.clone(),
+            version: identity.version.clone(),
             revision: origin.revision.clone(),
-            digest: record.release,
+            digest: reconciled.release,
             installed: None,
-            conflicts: record
-                .conflicts
-                .iter()
-                .map(|open| (open.address.clone(), open.reason))
+            conflicts: conflicts
+                .map(|it| (it.address.clone(), it.reason))
                 .collect(),
-            deletions: record.deletions.clone(),
-            adopted: record.adopted_from.as_ref().map(|base| Adopted {
+            deletions: reconciled.deletions.clone(),
+            adopted: reconciled.adopted_from.as_ref().map(|base| Adopted {
                 version: base.version.clone(),
                 revision: base.revision.clone(),
             }),
-            modules: shared_modules(&record.modules, modules, &path, root),
-            includes: shared_modules(&record.includes, includes, &path, root),
+            modules: shared_modules(&reconciled.modules, modules, &path, root),
+            includes: shared_modules(&reconciled.includes, includes, &path, root),
             path,
         };
-        if let Some(previous) = previous
-            && has_only_moved_on(previous, &agent)
-        {
-            agent.revision.clone_from(&previous.revision);
+        if let Some(previous) = previous.filter(|previous| previous.digest == block.digest) {
+            block.installed.clone_from(&previous.installed);
+            if has_only_moved_on(previous, &block) {
+                block.revision.clone_from(&previous.revision);
+            }
         }
-        Ok(Draft {
-            agent,
-            earlier: earlier_releases(record, before, root)?,
-            root: root.to_owned(),
+        let root = root.to_owned();
+        Ok(BlockDraft {
+            earlier: earlier_releases(reconciled, known, &root)?,
+            tie: LockTie { block, root },
         })
     }
 }
@@ -90,11 +97,11 @@ impl Draft {
 fn has_only_moved_on(old: &LockedAgent, new: &LockedAgent) -> bool {
     let (old, new) = (old.release(), new.release());
     let is_archive = new.source.starts_with("http") || new.source.starts_with("./");
-    !is_archive && old.source == new.source && old.digest == new.digest
+    !is_archive && old.source == new.source
 }
 
 fn path_of(record: &Record, root: &Path) -> Result<String> {
-    let Some(into) = &record.into else {
+    let Some(into) = &record.placement.directory else {
         return Ok(usual_path(&record.slug));
     };
     let live = root.join(into);
@@ -103,7 +110,7 @@ fn path_of(record: &Record, root: &Path) -> Result<String> {
 
 fn links_of(record: &Record, root: &Path) -> Result<Vec<String>> {
     let mut links = Vec::new();
-    for link in &record.runtime_links {
+    for link in &record.placement.links {
         let inside = link.strip_prefix(root).map_err(|_| outside(link, root))?;
         links.push(inside.display().to_string());
     }
@@ -132,26 +139,24 @@ fn source_of(address: &str, root: &Path) -> Result<String> {
 }
 
 fn earlier_releases(
-    record: &Record,
-    before: Option<&Record>,
+    reconciled: &Reconciled,
+    known: &[&LockedAgent],
     root: &Path,
 ) -> Result<Vec<LockedRelease>> {
     let mut releases = Vec::new();
-    for known in before.into_iter().chain([record]) {
-        if let Some(locked) = &known.locked {
-            releases.extend_from_slice(locked.agent.earlier());
-            releases.push(locked.agent.release());
-        }
+    for block in known {
+        releases.extend_from_slice(block.earlier());
+        releases.push(block.release());
     }
-    let base = record.adopted_from.as_ref();
+    let base = reconciled.adopted_from.as_ref();
     if let Some(origin) = base.and_then(|base| base.origin.as_ref())
-        && record.locked.is_none()
-        && record.installed != record.release
+        && known.is_empty()
+        && reconciled.installed != reconciled.release
     {
         releases.push(LockedRelease {
-            source: source_of(origin.location.as_ref().unwrap_or(&origin.address), root)?,
+            source: source_of(origin.location().unwrap_or(&origin.address), root)?,
             revision: origin.revision.clone(),
-            digest: record.installed,
+            digest: reconciled.installed,
         });
     }
     Ok(releases)
@@ -207,71 +212,74 @@ pub fn local_address(address: &str, root: &Path) -> String {
     }
 }
 
-impl Record {
-    /// What a block alone says of an agent. `stored` is what this machine last knew of it.
-    pub fn from_block(
-        slug: &Slug,
-        agent: &LockedAgent,
-        root: &Path,
-        stored: Option<&Record>,
-    ) -> Record {
-        let bundle_slug = agent
-            .bundle
-            .as_deref()
-            .and_then(|name| Slug::new(name).ok());
-        Record {
-            slug: slug.clone(),
-            identity: Identity {
-                kind: agent.kind,
-                version: agent.version.clone(),
-                ..Identity::plain(bundle_slug.as_ref().unwrap_or(slug))
-            },
-            into: agent.unusual_place(slug),
-            origin: origin_of(agent, root),
-            installed: agent.installed_digest(),
-            release: agent.digest,
-            adopted_from: agent.adopted.as_ref().map(|base| AdoptedFrom {
-                version: base.version.clone(),
-                revision: base.revision.clone(),
-                origin: None,
-            }),
-            conflicts: conflicts_of(agent, stored),
-            rollback_conflicts: stored.map_or_else(Vec::new, |it| it.rollback_conflicts.clone()),
-            deletions: agent.deletions.clone(),
-            modules: Vec::new(),
-            includes: Vec::new(),
-            runtimes: agent.runtimes.clone(),
-            runtime_links: agent.links.iter().map(|link| root.join(link)).collect(),
-            sync: None,
-            pinned: agent.pinned,
-            reload_due: stored.is_some_and(|stored| stored.reload_due),
-            gates: stored.map(|stored| stored.gates).unwrap_or_default(),
-            locked: Some(Box::new(Locked {
-                agent: agent.clone(),
-                fetched_in: None,
-            })),
+/// The unfetched record that a block describes. `stored` is what this machine last knew of the agent.
+pub(super) fn record_of_block(
+    slug: &Slug,
+    block: &LockedAgent,
+    root: &Path,
+    stored: Option<Record>,
+) -> Record {
+    let bundle_slug = block.bundle.as_ref().and_then(|name| Slug::new(name).ok());
+    let identity = Identity {
+        kind: block.kind,
+        version: block.version.clone(),
+        ..Identity::plain(bundle_slug.as_ref().unwrap_or(slug))
+    };
+    let reconciled = Reconciled {
+        installed: block.installed_digest(),
+        adopted_from: block.adopted.as_ref().map(|base| AdoptedFrom {
+            version: base.version.clone(),
+            revision: base.revision.clone(),
+            origin: None,
+        }),
+        conflicts: conflicts_of(block, stored.as_ref()),
+        deletions: block.deletions.clone(),
+        ..Reconciled::new(identity, origin_of(block, root), block.digest)
+    };
+    // A change of branch must not make this machine forget a release that failed on it.
+    let mut rejected = block.rejected.clone();
+    for release in stored.iter().flat_map(|stored| &stored.placement.rejected) {
+        if release.files != block.digest && !rejected.contains(release) {
+            rejected.push(*release);
         }
+    }
+    Record {
+        slug: slug.clone(),
+        reconciled,
+        placement: Placement {
+            directory: block.unusual_place(slug),
+            runtimes: block.runtimes.clone(),
+            links: block.links.iter().map(|link| root.join(link)).collect(),
+            pinned: block.pinned,
+            rejected,
+        },
+        local: LocalState {
+            is_unfetched: true,
+            ..stored.map(|stored| stored.local).unwrap_or_default()
+        },
     }
 }
 
-fn origin_of(agent: &LockedAgent, root: &Path) -> Origin {
-    let location = agent.location.as_ref();
+fn origin_of(block: &LockedAgent, root: &Path) -> Origin {
+    let entry = block.entry.clone().map(|key| FollowedEntry {
+        key,
+        version: block.entry_version.clone(),
+        location: block.location.as_ref().map(|it| local_address(it, root)),
+        ..FollowedEntry::default()
+    });
     Origin {
-        address: local_address(&agent.source, root),
-        entry: agent
-            .entry
-            .clone()
-            .map(|key| (key, agent.entry_version.clone())),
-        location: location.map(|place| local_address(place, root)),
-        revision: agent.revision.clone(),
-        branch: agent.branch.clone(),
-        ..Origin::default()
+        address: local_address(&block.source, root).into(),
+        entry,
+        revision: block.revision.clone(),
+        branch: block.branch.clone(),
     }
 }
 
 /// The lock has no time in it, so a conflict is as old as this machine's knowledge of it.
 fn conflicts_of(agent: &LockedAgent, stored: Option<&Record>) -> Vec<OpenConflict> {
-    let known = stored.iter().flat_map(|stored| &stored.conflicts);
+    let known = stored
+        .iter()
+        .flat_map(|stored| &stored.reconciled.conflicts);
     let known: BTreeMap<_, _> = known.map(|open| (&open.address, open)).collect();
     let mut conflicts = Vec::new();
     for (address, reason) in &agent.conflicts {

@@ -2,64 +2,54 @@
 
 use std::path::Path;
 
-use super::outcome::Effects;
+use super::LockedAgent;
 use crate::error::{Error, Result};
 use crate::plan::Context;
 use crate::plan::modules::{self, Activation, ModuleState};
-use crate::runtime::command::Invocation;
+
 use crate::runtime::python::Environment;
-use crate::store::{Activations, ActiveModule, ModuleSettings, Record};
+use crate::store::{ActiveModule, ModuleRecord, ModuleSettings, Record};
 use crate::tree::Slug;
 
 /// Makes an agent's modules the ones in use. Every module is tried, and the first failure is returned.
-pub(super) fn activate(
-    context: &Context<'_>,
-    record: &mut Record,
-    effects: &mut Effects,
-) -> Result<()> {
-    let Some(mut activator) = Activator::new(context, &record.slug)? else {
+pub(super) fn activate(agent: &mut LockedAgent<'_>) -> Result<()> {
+    let Some(mut activator) = Activator::new(agent.context, &agent.slug)? else {
         return Ok(());
     };
-    if record.modules.is_empty() && activator.listed.is_empty() {
+    let record = agent.record()?.clone();
+    if record.modules().is_empty() && activator.listed.is_empty() {
         return Ok(());
     }
-    let _lock = activator.activations.lock()?;
-    let wanted = activator.wanted(record);
-    let mut result = activator.deactivate_all_but(&wanted);
-    for index in 0..record.modules.len() {
-        result = result.and(activator.activate(record, index));
-    }
-    if activator.has_run_any {
-        effects.changed = true;
-        activator.note_change(record)?;
+    let _lock = agent.context.store.ledger.lock_activations()?;
+    let mut result = activator.deactivate_all_but(agent, &activator.wanted(&record));
+    for module in record.modules() {
+        result = result.and(activator.activate_one(agent, &record, module));
     }
     result
 }
 
-/// Deactivates the modules of an agent that is no longer installed. Says whether it had any in use.
-pub(super) fn deactivate_all(context: &Context<'_>, slug: &Slug) -> Result<bool> {
-    let Some(mut activator) = Activator::new(context, slug)? else {
-        return Ok(false);
+/// Deactivates the modules of an agent that is no longer installed.
+pub(super) fn deactivate_all(agent: &mut LockedAgent<'_>) -> Result<()> {
+    let slug = agent.slug.clone();
+    let activator = Activator::new(agent.context, &slug)?;
+    let Some(mut activator) = activator.filter(|it| !it.listed.is_empty()) else {
+        return Ok(());
     };
-    if activator.listed.is_empty() {
-        return Ok(false);
-    }
-    let _lock = activator.activations.lock()?;
-    activator.deactivate_all_but(&[]).map_err(|error| {
+    agent.effects.changed = true;
+    let _lock = agent.context.store.ledger.lock_activations()?;
+    activator.deactivate_all_but(agent, &[]).map_err(|error| {
         let hint = format!("correct that, then run `agent uninstall {slug}`, which tries it again");
         error.leaving("the agent is uninstalled").with_hint(hint)
-    })?;
-    Ok(true)
+    })
 }
 
 struct Activator<'a> {
     context: &'a Context<'a>,
     slug: Slug,
     settings: ModuleSettings,
-    activations: Activations<'a>,
+
     /// The agent's modules that are in use.
     listed: Vec<ActiveModule>,
-    has_run_any: bool,
 }
 
 impl<'a> Activator<'a> {
@@ -69,11 +59,11 @@ impl<'a> Activator<'a> {
             return Ok(None);
         }
         let settings = ModuleSettings::of(&context.store.config, slug);
-        let activations = Activations(&context.store.ledger);
-        let listed = activations.of(slug)?;
+
+        let listed = context.store.ledger.active_modules(Some(slug))?;
         if !settings.has_any() {
             if !listed.is_empty() {
-                activations.save(slug, &[])?;
+                context.store.ledger.set_active_modules(slug, &[])?;
             }
             return Ok(None);
         }
@@ -81,16 +71,14 @@ impl<'a> Activator<'a> {
             context,
             slug: slug.clone(),
             settings,
-            activations,
             listed,
-            has_run_any: false,
         }))
     }
 
     /// The record's modules as they will be listed. One whose files are gone cannot say what it is, and stays as it was.
     fn wanted(&self, record: &Record) -> Vec<ActiveModule> {
         let mut wanted = Vec::new();
-        for module in &record.modules {
+        for module in record.modules() {
             let now = Activation::new(self.context, record, module).listed();
             if now.path.exists() {
                 wanted.push(now);
@@ -106,34 +94,45 @@ impl<'a> Activator<'a> {
         wanted
     }
 
-    fn deactivate_all_but(&mut self, wanted: &[ActiveModule]) -> Result<()> {
+    fn deactivate_all_but(
+        &mut self,
+        agent: &mut LockedAgent<'_>,
+        wanted: &[ActiveModule],
+    ) -> Result<()> {
         let mut result = Ok(());
         for module in self.listed.clone() {
             let stays = wanted
                 .iter()
                 .any(|other| other.id == module.id && other.package() == module.package());
             if !stays {
-                result = result.and(self.deactivate(&module, wanted));
+                result = result.and(self.deactivate(agent, &module, wanted));
             }
         }
         result
     }
 
     /// A package that another module still needs stays, and is handed over to that one.
-    fn deactivate(&mut self, module: &ActiveModule, wanted: &[ActiveModule]) -> Result<()> {
-        let mut heirs = self.activations.all();
+    fn deactivate(
+        &mut self,
+        agent: &mut LockedAgent<'_>,
+        module: &ActiveModule,
+        wanted: &[ActiveModule],
+    ) -> Result<()> {
+        let mut heirs = self.context.store.ledger.active_modules(None)?;
         heirs.retain(|other| other.slug != module.slug && other.shares_place_with(module));
         let is_still_wanted = wanted.iter().any(|other| other.shares_place_with(module));
         if !is_still_wanted && !heirs.is_empty() {
             self.hand_over(module, &heirs)?;
         } else if !is_still_wanted && !self.settings.deactivate.is_empty() {
             let what = format!("deactivating module `{}`", module.id);
-            let withheld = self.context.token_variables();
-            self.run(&what, &self.settings.deactivate, module, &withheld)?;
-            self.has_run_any = true;
+
+            self.run(&what, &self.settings.deactivate, module)?;
+            if agent.current().is_some() {
+                agent.note_change()?;
+            }
         }
         self.listed.retain(|listed| listed != module);
-        self.activations.save(&self.slug, &self.listed)
+        self.save()
     }
 
     /// What is installed may lead to the files of the module that goes, which a prune will remove.
@@ -155,8 +154,12 @@ impl<'a> Activator<'a> {
         environment.is_some_and(|folder| Environment(folder).runs(files, limits))
     }
 
-    fn activate(&mut self, record: &mut Record, index: usize) -> Result<()> {
-        let module = &record.modules[index];
+    fn activate_one(
+        &mut self,
+        agent: &mut LockedAgent<'_>,
+        record: &Record,
+        module: &ModuleRecord,
+    ) -> Result<()> {
         let state = modules::state(self.context, record, module);
         if state == ModuleState::Missing {
             return Ok(());
@@ -167,16 +170,17 @@ impl<'a> Activator<'a> {
         if state == ModuleState::Inactive {
             self.check_may_take_over(&activation)?;
             self.run_activation(&listed)?;
-            self.has_run_any |= !self.settings.activate.is_empty();
+            if !self.settings.activate.is_empty() {
+                agent.note_change()?;
+            }
             self.check_arrived(&activation, &listed)?;
         }
-        // The key is taken afterwards, since the command may rewrite files of the module.
-        let key = Some(activation.key()?);
-        if !self.settings.activate.is_empty() && module.activated != key {
-            record.modules[index].activated = key;
-            self.note_change(record)?;
+        if self.settings.activate.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        // The key is taken afterwards, since the command may rewrite files of the module.
+        let key = activation.key()?;
+        agent.annotate(|local| local.activated.extend([(module.id.clone(), key)]))
     }
 
     /// A module that has not changed does not take its package back, or two agents would swap it at every upgrade.
@@ -224,13 +228,14 @@ impl<'a> Activator<'a> {
         self.listed
             .retain(|listed| listed.id != module.id || listed.package() != module.package());
         self.listed.push(module.clone());
-        self.activations.save(&self.slug, &self.listed)
+        self.save()
     }
 
-    fn note_change(&self, record: &mut Record) -> Result<()> {
-        let store = self.context.store;
-        record.reload_due |= self.has_run_any && store.config.reload_for(&record.slug).is_some();
-        store.ledger.update(record)
+    fn save(&self) -> Result<()> {
+        self.context
+            .store
+            .ledger
+            .set_active_modules(&self.slug, &self.listed)
     }
 
     /// The module may be another agent's, so its settings are looked up.
@@ -243,17 +248,10 @@ impl<'a> Activator<'a> {
         if module.slug != self.slug.as_str() {
             what += &format!(" of `{}`", module.slug);
         }
-        self.run(&what, &words, module, &[])
+        self.run(&what, &words, module)
     }
 
-    fn run(
-        &self,
-        what: &str,
-        words: &[String],
-        module: &ActiveModule,
-        withheld: &[String],
-    ) -> Result<()> {
-        self.context.progress.working_on(what);
+    fn run(&self, what: &str, words: &[String], module: &ActiveModule) -> Result<()> {
         let settings = ModuleSettings::of(&self.context.store.config, &module.slug);
         let path = module.path.to_string_lossy();
         let environment = settings.environment.as_deref().map(Path::to_string_lossy);
@@ -266,10 +264,7 @@ impl<'a> Activator<'a> {
         if let Some(environment) = &environment {
             values.push(("environment", environment));
         }
-        Invocation::new(what, words, settings.timeout)
-            .values(&values)
-            .env(&settings.env)
-            .without(withheld)
-            .run()
+        let command = self.context.runner.command(what, words, settings.timeout);
+        command.values(&values).env(&settings.env).run()
     }
 }

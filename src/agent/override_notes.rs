@@ -4,8 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::LockedAgent;
 use crate::bundle;
 use crate::error::Result;
+use crate::live::Commit;
 use crate::merge::{Address, Class, Reason, TreeMerge};
 use crate::plan::{Comparison, Context, Plan, vanished};
 use crate::store::{NoteChange, Operation, Overridden, Record, SeenContent, SeenFile};
@@ -18,7 +20,7 @@ const MOST_NAMED: usize = 3;
 
 /// An agent's notes, set against what a plan found in live.
 #[derive(Default)]
-pub(super) struct OverrideNotes {
+pub struct OverrideNotes {
     seen: Vec<SeenFile>,
     /// The files that have lost overrides.
     losing: BTreeSet<BundlePath>,
@@ -27,7 +29,7 @@ pub(super) struct OverrideNotes {
 
 impl OverrideNotes {
     /// Reads the notes. This must come before anything is written to live.
-    pub(super) fn read(context: &Context<'_>, comparison: &Comparison) -> OverrideNotes {
+    pub fn read(context: &Context<'_>, comparison: &Comparison) -> OverrideNotes {
         let ledger = &context.store.ledger;
         let seen = ledger
             .seen_overrides(&comparison.record.slug)
@@ -48,7 +50,7 @@ impl OverrideNotes {
     }
 
     /// What to tell the operator, if overrides have vanished.
-    pub(super) fn warning(&self, slug: &Slug) -> Option<String> {
+    pub fn warning(&self, slug: &Slug) -> Option<String> {
         if self.vanished.is_empty() {
             return None;
         }
@@ -60,12 +62,7 @@ impl OverrideNotes {
     }
 
     /// Notes the overrides that `merge` found. The note of a file that has lost some stays as it is.
-    pub(super) fn after_looking(
-        &self,
-        context: &Context<'_>,
-        comparison: &Comparison,
-        merge: &TreeMerge,
-    ) {
+    pub fn after_looking(&self, context: &Context<'_>, comparison: &Comparison, merge: &TreeMerge) {
         let mut current = overridden(merge, |path| Overridden {
             base: comparison.installed().get(path),
             edited: comparison.live.files.get(path),
@@ -79,11 +76,14 @@ impl OverrideNotes {
     }
 
     /// Notes the overrides that an upgrade has left, and dismisses those that were lost before it.
-    pub(super) fn after_upgrade(&self, context: &Context<'_>, plan: &Plan) {
+    pub fn after_upgrade(&self, context: &Context<'_>, plan: &Plan) {
         let comparison = &plan.comparison;
-        let installed = plan.installed.as_ref().unwrap_or(comparison.installed());
+
         let current = overridden(&plan.merge, |path| Overridden {
-            base: installed.get(path),
+            base: match plan.merge.recorded.get(path) {
+                Some(state) => *state,
+                None => comparison.installed().get(path),
+            },
             edited: match plan.merge.writes.get(path) {
                 Some(write) => write.after,
                 None => comparison.live.files.get(path),
@@ -182,35 +182,41 @@ fn content(
 }
 
 /// Notes an agent's overrides with no look at its bundle.
-pub(super) fn note(context: &Context<'_>, record: &Record) -> Result<()> {
-    let comparison = Comparison::with_release(context, record)?;
-    comparison.require_live()?;
+pub fn note(context: &Context<'_>, record: &Record) -> Result<()> {
+    let comparison = Comparison::of_live(context, record)?;
     let merge = comparison.merge(&context.store.ledger)?;
     OverrideNotes::read(context, &comparison).after_looking(context, &comparison, &merge);
     Ok(())
 }
 
 /// What an operation is about to do to overrides is no loss to report. An upgrade keeps its own notes.
-pub(super) fn before_operation(context: &Context<'_>, plan: &Plan) -> Result<()> {
-    if plan.operation == Operation::Upgrade {
+pub(super) fn before_commit(agent: &LockedAgent<'_>, commit: &Commit<'_>) -> Result<()> {
+    let operation = commit.operation;
+    let keeps_notes = match operation {
+        Operation::Upgrade | Operation::Refresh => true,
+        // An agent that follows its installer to a new folder has left its edits in the old one.
+        Operation::Adopt => agent.current().is_some(),
+        _ => operation.is_placement(),
+    };
+    if keeps_notes {
         return Ok(());
     }
-    let ledger = &context.store.ledger;
-    let starts_afresh = matches!(plan.operation, Operation::Install | Operation::Purge);
+    let ledger = &agent.context.store.ledger;
+    let starts_afresh = matches!(operation, Operation::Install | Operation::Purge);
     let mut changes = Vec::new();
-    for file in ledger.seen_overrides(plan.slug()).unwrap_or_default() {
-        let write = plan.merge.writes.get(&file.path);
+    for file in ledger.seen_overrides(&agent.slug).unwrap_or_default() {
+        let write = commit.merge.writes.get(&file.path);
         if starts_afresh || write.is_some_and(|write| write.before == file.states.edited) {
             changes.push(NoteChange::Forget(file.path));
         } else if !file.is_dismissed {
             changes.push(NoteChange::Dismiss(file.path));
         }
     }
-    ledger.change_notes(plan.slug(), &changes)
+    ledger.change_notes(&agent.slug, &changes)
 }
 
 /// The first few addresses, and how many more there are.
-pub(super) fn named(addresses: &[Address]) -> String {
+pub fn named(addresses: &[Address]) -> String {
     let first: Vec<String> = addresses
         .iter()
         .take(MOST_NAMED)

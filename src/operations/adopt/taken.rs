@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::plan::Context;
 use crate::registry::installers;
-use crate::store::{Homes, Record};
+use crate::store::Homes;
 use crate::tree::Slug;
 
 /// The slugs and folders that agents have, or are about to get.
 pub(super) struct Taken {
     slugs: HashSet<Slug>,
     folders: HashSet<PathBuf>,
+    /// The folders that have been looked at, and whether each was an agent's already.
+    pub(super) seen: HashMap<PathBuf, bool>,
     /// The agents that their installer has moved on from, by the folder that it loads now.
-    pub(super) left_behind: HashMap<PathBuf, Record>,
+    pub(super) left_behind: HashMap<PathBuf, Slug>,
 }
 
 impl Taken {
@@ -22,23 +24,27 @@ impl Taken {
         let mut taken = Taken {
             slugs: HashSet::new(),
             folders: HashSet::new(),
+            seen: HashMap::new(),
             left_behind: HashMap::new(),
         };
-        for record in context.store.ledger.agents()? {
+        for record in context.store.records.all()? {
             let folder = record.live(&context.store.homes);
             taken.slugs.insert(record.slug.clone());
             taken.folders.insert(Homes::resolved(&folder));
             if let Ok(Some(superseded)) = installers::superseded(&folder) {
                 taken
                     .left_behind
-                    .extend(superseded.by.map(|folder| (folder, record)));
+                    .extend(superseded.by.map(|folder| (folder, record.slug)));
             }
         }
         Ok(taken)
     }
 
-    pub(super) fn has_folder(&self, folder: &Path) -> bool {
-        self.folders.contains(&Homes::resolved(folder))
+    /// Whether a folder is no agent's, and no finder has come to it before.
+    pub(super) fn take_folder(&mut self, folder: &Path) -> bool {
+        let folder = Homes::resolved(folder);
+        let is_tracked = self.folders.contains(&folder);
+        self.seen.insert(folder, is_tracked).is_none() && !is_tracked
     }
 
     /// A copy's own name; if that is taken, with the runtime's folder after it, and then a number.

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::Ledger;
-use super::project::{LOCK_FILE, LockedRelease, MixedBase, Recipe};
+use super::{LOCK_FILE, LockedRelease, MixedBase, Recipe};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::store::Ledger;
 use crate::tree::{BundlePath, Digest, FileState, Listing};
 
 /// How many of an earlier release's files are tried as the one that a file was renamed from.

@@ -1,0 +1,99 @@
+//! Finds the release that a copy was made from.
+
+use std::path::Path;
+
+use crate::bundle::{self, Snapshot};
+use crate::error::Result;
+use crate::merge::redact::mask_urls;
+use crate::operations::new_agent::NewAgent;
+use crate::plan::{Context, Request, fetch};
+use crate::source::{Base, ResolvedSource};
+use crate::store::Origin;
+
+/// What to take as the release that the copy was made from.
+pub enum BaseChoice {
+    Given(Box<Request>),
+    /// The closest commit in the source's history, if it has one.
+    Search,
+    None,
+}
+
+/// The release that the copy was made from.
+pub(super) struct BaseRelease {
+    pub snapshot: Snapshot,
+    pub version: Option<String>,
+    /// Its commit or digest.
+    pub revision: String,
+    pub description: String,
+    pub origin: Origin,
+    /// How it was found, if by a search.
+    pub commit: Option<Base>,
+}
+
+pub(super) fn find(
+    context: &Context<'_>,
+    agent: &NewAgent,
+    base: &BaseChoice,
+    copy: &Path,
+) -> Result<Option<BaseRelease>> {
+    match base {
+        BaseChoice::None => Ok(None),
+        BaseChoice::Search => search_history(context, agent, copy),
+        BaseChoice::Given(request) => {
+            let fetched = fetch::bundle(context, request)?;
+            Ok(Some(BaseRelease {
+                revision: fetched.provenance.revision(fetched.snapshot.listing.id()),
+                description: mask_urls(&fetched.provenance.source.to_string()),
+                version: fetched.identity.and_then(|identity| identity.version),
+                snapshot: fetched.snapshot,
+                origin: fetched.provenance.origin,
+                commit: None,
+            }))
+        }
+    }
+}
+
+fn search_history(
+    context: &Context<'_>,
+    agent: &NewAgent,
+    copy: &Path,
+) -> Result<Option<BaseRelease>> {
+    let store = context.store;
+    let provenance = &agent.target.provenance;
+    let resolved = match &provenance.origin.revision {
+        Some(revision) => provenance.source.at(revision)?,
+        None => context.sources.resolve(&provenance.source)?,
+    };
+    let Some(found) = context.sources.find_base(&resolved, copy)? else {
+        return Ok(None);
+    };
+    let identity = bundle::Candidate::new(&found.path, &store.config.limits)
+        .identify_as(agent.record.identity().kind);
+    Ok(Some(BaseRelease {
+        snapshot: context.sources.read_directory(&found.path)?,
+        version: identity
+            .ok()
+            .flatten()
+            .and_then(|identity| identity.version),
+        description: format!(
+            "{} of {}",
+            &found.commit[..found.commit.len().min(12)],
+            found.date
+        ),
+        revision: found.commit.clone(),
+        origin: origin_of(&resolved, &found),
+        commit: Some(found),
+    }))
+}
+
+/// A directory has no revisions, so one in a checkout is only named.
+fn origin_of(searched: &ResolvedSource, found: &Base) -> Origin {
+    if searched.commit().is_none() {
+        return Origin::at(searched.source.to_string());
+    }
+    let source = searched.source.with_inside(found.inside.clone());
+    Origin {
+        revision: Some(found.commit.clone()),
+        ..Origin::at(source.to_string())
+    }
+}

@@ -1,0 +1,277 @@
+//! Adopts one copy, however it was found.
+//!
+//! Live is never recorded as installed: every difference from the bundle would then look like
+//! upstream's change, and the next upgrade would overwrite it.
+
+use std::path::Path;
+
+use super::base::{self, BaseChoice, BaseRelease};
+use super::mirror::NewMirror;
+use crate::agent::{Effects, LockedAgent, override_notes};
+use crate::bundle;
+use crate::error::{Error, Result};
+use crate::merge::{Options, TreeMerge};
+use crate::operations::new_agent::{NewAgent, PlacementRequest};
+use crate::operations::outcome::{Action, Outcome};
+use crate::operations::placement;
+use crate::operations::running::Mode;
+use crate::plan::{
+    Comparison, Context, Installed, Plan, Request, Status, conflicts, namesake, place, policy,
+};
+use crate::runtime::Runtimes;
+use crate::runtime::mirror::Pull;
+use crate::store::{AdoptedFrom, Homes, Operation, Record};
+use crate::tree::Listing;
+
+/// The summary of an adoption that found no release to start from.
+pub const NO_BASE: &str = "no base";
+
+/// A copy of a bundle that is to become an agent: in a directory, or in the runtime that holds it.
+pub struct FoundCopy<'a> {
+    pub request: &'a Request,
+    pub base: &'a BaseChoice,
+    pub placement: PlacementRequest<'a>,
+    pub evidence: Evidence,
+}
+
+/// Why a copy is thought to come from its bundle.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Evidence {
+    /// The operator says so, or a record that names this very folder.
+    Stated,
+    /// Only its name says so. The operator's own work may have that name too, and an upgrade would
+    /// write a stranger's files into it, so its content must agree.
+    NameOnly,
+    /// It is an agent already, and its installer has moved it to this folder.
+    Moved,
+}
+
+/// Starts tracking a copy. Returns `None` if one that was found by its name is not there, or is no copy.
+pub fn adopt(context: &Context<'_>, copy: &FoundCopy<'_>, mode: Mode) -> Result<Option<Outcome>> {
+    let mut new = NewAgent::fetch(context, copy.request, copy.placement)?;
+    place::check(context, &new.record, &new.target)?;
+    let mut agent = match mode {
+        Mode::Apply => Some(LockedAgent::lock(context, &new.record.slug)?),
+        Mode::DryRun => None,
+    };
+    if let Some(agent) = &mut agent
+        && let Some(existing) = agent.current()
+    {
+        if copy.evidence != Evidence::Moved {
+            return already_installed(agent, &new.record, copy).map(Some);
+        }
+        new.record.placement.pinned = existing.placement.pinned;
+        new.record.placement.rejected = existing.placement.rejected.clone();
+        // The old folder may be gone, and then the overrides that were last seen in it must do.
+        let _ = override_notes::note(context, existing);
+    }
+
+    let live = new.record.live(&context.store.homes);
+    let runtimes = Runtimes::of(context.store, &new.record.placement);
+    let holder = runtimes.holder()?;
+    let pull = holder
+        .map(|it| Pull::run(it, &new.record.slug, &context.runner))
+        .transpose()?;
+    let is_there = pull
+        .as_ref()
+        .map_or(bundle::has_entries(&live), |it| !it.is_empty());
+    if !is_there && copy.evidence == Evidence::NameOnly {
+        return Ok(None);
+    }
+    check_present(
+        &new.record,
+        &live,
+        holder.map(|it| it.name.as_str()),
+        is_there,
+    )?;
+    let release = base::find(
+        context,
+        &new,
+        copy.base,
+        pull.as_ref().map_or(&live, Pull::root),
+    )?;
+    let snapshot = release.as_ref().map(|release| &release.snapshot);
+    if copy.evidence == Evidence::NameOnly
+        && pull.is_none()
+        && !namesake::is_copy(context, &new.record, &new.target, snapshot)?
+    {
+        return Ok(None);
+    }
+    let mirror = holder
+        .zip(pull.as_ref())
+        .map(|(holder, pull)| NewMirror::of(holder, &new, snapshot, pull))
+        .transpose()?;
+    let searched = release.as_ref().and_then(|release| release.commit.clone());
+    let warnings = new.target.provenance.warnings.clone();
+    let plan = plan(
+        context,
+        new,
+        release,
+        mirror.as_ref().map_or(&live, |it| it.copy.path()),
+    )?;
+
+    let mut outcome = match &mut agent {
+        Some(agent) => {
+            agent.effects.warnings.extend(warnings);
+            commit(agent, plan, mirror)?
+        }
+        None => {
+            let effects = Effects {
+                summary: Some(plan.summary.clone()),
+                ..Effects::default()
+            };
+            Outcome::new(Action::Adopted, effects, Status::planned(context, &plan))
+        }
+    };
+    outcome.details.base = searched;
+    Ok(Some(outcome))
+}
+
+/// `holder` names the runtime that holds the agent, if one does.
+fn check_present(record: &Record, live: &Path, holder: Option<&str>, is_there: bool) -> Result<()> {
+    let (slug, shown) = (&record.slug, live.display());
+    Err(match holder {
+        Some(name) if record.placement.directory.is_some() && bundle::has_entries(live) => {
+            Error::new(format!(
+                "{name} holds the live agent, and {shown} is not empty; nothing was changed"
+            ))
+            .with_hint(format!("leave out --into to adopt what {name} has"))
+        }
+        _ if is_there => return Ok(()),
+        Some(name) => Error::not_found(format!("{name} has no agent `{slug}`")).with_hint(format!(
+            "--slug NAME names it; `agent install --for {name}` makes a new one"
+        )),
+        None => Error::not_found(format!("{shown} is not a directory with files in it"))
+            .with_hint("--into names the copy to track; `agent install` makes a new one"),
+    })
+}
+
+fn already_installed(
+    agent: &mut LockedAgent<'_>,
+    wanted: &Record,
+    copy: &FoundCopy<'_>,
+) -> Result<Outcome> {
+    if agent.recovered == Some(Operation::Adopt) {
+        agent.settle();
+        return Ok(Outcome::of(agent, Action::Adopted));
+    }
+    let (existing, homes) = (agent.record()?, &agent.context.store.homes);
+    let is_same_bundle = existing.identity().bundle_slug == wanted.identity().bundle_slug;
+    let other = wanted.live(homes);
+    let is_other_copy =
+        other.exists() && Homes::resolved(&other) != Homes::resolved(&existing.live(homes));
+    if is_same_bundle && !is_other_copy && !copy.placement.runtimes.names.is_empty() {
+        return placement::attach(agent, copy.placement.runtimes);
+    }
+    let error = Error::new(format!("`{}` is already installed", agent.slug));
+    Err(error.with_hint("--slug NAME tracks this copy under another name"))
+}
+
+/// The plan's merge is the one that the next upgrade will make, which shows the copy's drift.
+fn plan(
+    context: &Context<'_>,
+    new: NewAgent,
+    release: Option<BaseRelease>,
+    copy: &Path,
+) -> Result<Plan> {
+    let NewAgent { mut record, target } = new;
+    let options = Options {
+        baseless: release.is_none(),
+        ..policy::options(context, &record, &target)?
+    };
+    let (installed, summary) = match release {
+        Some(release) => {
+            check_not_the_copy(&release, copy)?;
+            record.reconciled.adopted_from = Some(AdoptedFrom {
+                revision: Some(release.revision),
+                version: release.version,
+                origin: Some(release.origin),
+            });
+            let summary = format!("base {}", release.description);
+            (Installed::Directory(release.snapshot), summary)
+        }
+        None => (Installed::stored(Listing::EMPTY), NO_BASE.to_owned()),
+    };
+    let mut comparison = Comparison::observe_at(
+        context,
+        &record,
+        copy.to_owned(),
+        installed,
+        target,
+        options,
+    )?;
+    if comparison.live.files.files().is_empty() {
+        let error = Error::new(format!("{} has none of the bundle's files", copy.display()));
+        return Err(error.with_hint("check that --into names a copy of this bundle"));
+    }
+    comparison.record.reconciled.installed = comparison.installed().id();
+    let merge = comparison.merge(&context.store.ledger)?;
+    Ok(Plan::new(Operation::Adopt, summary, comparison, merge))
+}
+
+/// Records the base and the conflicts. Only a mirror is written, which is our own.
+fn commit(
+    agent: &mut LockedAgent<'_>,
+    plan: Plan,
+    mirror: Option<NewMirror<'_>>,
+) -> Result<Outcome> {
+    let Plan {
+        mut comparison,
+        merge,
+        summary,
+        ..
+    } = plan;
+    let ledger = &agent.context.store.ledger;
+    comparison.record.reconciled.conflicts =
+        conflicts::to_record(&comparison.record, &merge.changes);
+    let mut kept = match comparison.options.baseless {
+        true => agreed(merge),
+        false => TreeMerge::default(),
+    };
+    // A mirror's content is stored before the commit that refers to it.
+    let _content_in_use = ledger.use_content()?;
+    if let Some(mirror) = &mirror {
+        comparison.record.local.sync = Some(mirror.store(&mut kept)?);
+    }
+    let has_moved = agent.current().is_some();
+    let mut commit = comparison.commit(Operation::Adopt, &summary, &kept);
+    commit.listings.push(comparison.installed().clone());
+    agent.apply(commit.relinking(has_moved))?;
+
+    let slug = &agent.slug;
+    if has_moved
+        && ledger
+            .seen_overrides(slug)?
+            .iter()
+            .any(|it| !it.is_dismissed)
+    {
+        let warning =
+            format!("your edits are in its old folder; `agent restore {slug}` brings them along");
+        agent.effects.warnings.push(warning);
+    }
+    Ok(Outcome::of(agent, Action::Adopted))
+}
+
+fn check_not_the_copy(release: &BaseRelease, copy: &Path) -> Result<()> {
+    if !Homes::overlap(&release.snapshot.root, copy) {
+        return Ok(());
+    }
+    let message = "the base is the live copy itself, and the next upgrade would then overwrite every edit in it";
+    Err(Error::new(message)
+        .with_hint("give the release that the copy was made from, or leave out --base"))
+}
+
+/// With no base, all that live and target agree on is known to be installed. The rest is open, or
+/// is left for the next upgrade to write.
+fn agreed(mut merge: TreeMerge) -> TreeMerge {
+    for (path, write) in &merge.writes {
+        if write.before.is_none() {
+            merge.recorded.remove(path);
+        }
+    }
+    TreeMerge {
+        recorded: merge.recorded,
+        new_blobs: merge.new_blobs,
+        ..TreeMerge::default()
+    }
+}

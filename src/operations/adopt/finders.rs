@@ -1,0 +1,207 @@
+//! The places where `adopt --all` looks for copies: other installers' records, and the runtimes of `--for`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::base::BaseChoice;
+use super::copy::Evidence;
+use super::taken::Taken;
+use crate::bundle;
+use crate::error::{IoContext, Result};
+use crate::plan::{Candidate, Context, Request, fetch, installer, lookup};
+use crate::registry::installers::{self, Copy, Installer, Places, Upstream};
+use crate::runtime;
+use crate::store::{Homes, RuntimeName};
+use crate::tree::Slug;
+
+/// Something that a finder takes for a copy.
+pub(super) struct Lead {
+    pub name: String,
+    pub installer: Option<Installer>,
+    /// Its directory, unless a runtime holds it.
+    pub folder: Option<PathBuf>,
+    /// Where it runs, if not in all the runtimes that `--for` names.
+    pub runtimes: Option<Vec<RuntimeName>>,
+    /// `None` if it is of no registered bundle.
+    pub source: Result<Option<LeadSource>>,
+}
+
+pub(super) struct LeadSource {
+    pub slug: Option<Slug>,
+    pub request: Request,
+    pub base: BaseChoice,
+    pub evidence: Evidence,
+}
+
+impl LeadSource {
+    fn by_name(slug: Option<Slug>, request: Request) -> LeadSource {
+        LeadSource {
+            slug,
+            request,
+            base: BaseChoice::Search,
+            evidence: Evidence::NameOnly,
+        }
+    }
+}
+
+/// The copies that other installers have recorded.
+pub(super) fn recorded(context: &Context<'_>, taken: &mut Taken) -> Result<Vec<Lead>> {
+    let places = match context.store.homes.project() {
+        Some(project) => Places::of_project(project),
+        None => Places::of_user(
+            &std::env::current_dir().at("find", Path::new("the working directory"))?,
+        ),
+    };
+    let mut found = installers::find(&places, &context.store.config.limits);
+    found.retain(|it| {
+        it.copy
+            .as_ref()
+            .map_or(true, |copy| taken.take_folder(&copy.folder))
+    });
+    for copy in found.iter().flat_map(|it| &it.copy) {
+        if let Upstream::Bundle(source) = &copy.upstream {
+            context.sources.announce(source);
+        }
+    }
+    let leads = found.into_iter().map(|it| Lead {
+        folder: it.copy.as_ref().ok().map(|copy| copy.folder.clone()),
+        source: it
+            .copy
+            .and_then(|copy| recorded_source(context, &it.name, it.installer, &copy, taken))
+            .map(Some),
+        name: it.name,
+        installer: Some(it.installer),
+        runtimes: None,
+    });
+    Ok(leads.collect())
+}
+
+fn recorded_source(
+    context: &Context<'_>,
+    name: &str,
+    installer: Installer,
+    copy: &Copy,
+    taken: &mut Taken,
+) -> Result<LeadSource> {
+    context.progress.working_on(name);
+    let request = installer::request(context, name, &copy.upstream)?;
+    let base = copy.base.as_ref();
+    let base = base.and_then(|base| installer::base(context, name, &request, base));
+    let (slug, evidence) = match taken.left_behind.remove(&Homes::resolved(&copy.folder)) {
+        Some(slug) => (slug, Evidence::Moved),
+        None if installer.names_folders() => {
+            (taken.take_slug(name, &copy.folder)?, Evidence::Stated)
+        }
+        None => (taken.take_slug(name, &copy.folder)?, Evidence::NameOnly),
+    };
+    let base = base.map_or(BaseChoice::Search, |base| BaseChoice::Given(base.into()));
+    Ok(LeadSource {
+        slug: Some(slug),
+        request,
+        base,
+        evidence,
+    })
+}
+
+/// What these runtimes have of the registered bundles.
+pub(super) fn in_runtimes(
+    context: &Context<'_>,
+    names: &[RuntimeName],
+    taken: &mut Taken,
+) -> Result<Vec<Lead>> {
+    let mut leads = Vec::new();
+    // Each real folder, with the runtimes that hold it or link to it. No other gets a link.
+    let mut folders: BTreeMap<PathBuf, Vec<RuntimeName>> = BTreeMap::new();
+    for name in names {
+        let runtime = runtime::named(context.store, name)?;
+        for path in runtime
+            .as_folder()
+            .iter()
+            .flat_map(|it| copies_in(&it.path))
+        {
+            folders.entry(path).or_default().push(name.clone());
+        }
+        // A runtime behind pull and push cannot list its agents, so it is asked for that of each bundle.
+        if runtime.as_holder().is_some() {
+            leads.extend(lookup::not_installed(context)?.into_iter().map(|it| Lead {
+                name: it.name,
+                installer: None,
+                folder: None,
+                runtimes: None,
+                source: it.request.map(|it| Some(LeadSource::by_name(None, it))),
+            }));
+        }
+    }
+    folders.retain(|path, _| taken.take_folder(path));
+    if folders.is_empty() {
+        return Ok(leads);
+    }
+    let candidates = lookup::all_bundles(context)?;
+    for (path, runtimes) in folders {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let source = source_of(context, &path, &candidates).and_then(|request| {
+            let lead = |request| {
+                Ok(LeadSource::by_name(
+                    Some(taken.take_slug(&name, &path)?),
+                    request,
+                ))
+            };
+            request.map(lead).transpose()
+        });
+        leads.push(Lead {
+            name: name.into_owned(),
+            installer: None,
+            folder: Some(path),
+            runtimes: Some(runtimes),
+            source,
+        });
+    }
+    Ok(leads)
+}
+
+/// The real folders that a runtime's folder holds or links to, in order.
+fn copies_in(folder: &Path) -> Vec<PathBuf> {
+    let mut copies = Vec::new();
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
+        if !is_hidden && entry.path().is_dir() {
+            copies.push(Homes::resolved(&entry.path()));
+        }
+    }
+    copies.sort();
+    copies
+}
+
+/// The registered bundle that has the name of a copy.
+fn source_of(
+    context: &Context<'_>,
+    path: &Path,
+    candidates: &[Candidate],
+) -> Result<Option<Request>> {
+    let limits = &context.store.config.limits;
+    let Some(copy) = bundle::Candidate::new(path, limits).identify()? else {
+        return Ok(None);
+    };
+    if let Some(named) = candidates
+        .iter()
+        .find(|candidate| candidate.name == copy.bundle_slug.as_str())
+    {
+        return named.request.clone().map(Some);
+    }
+    // AWARE's index lists some agents under another name than their manifests have.
+    for request in candidates
+        .iter()
+        .filter_map(|candidate| candidate.request.as_ref().ok())
+    {
+        if request.origin.entry.is_some()
+            && copy.kind == bundle::Kind::Aware
+            && let Ok(fetched) = fetch::bundle(context, request)
+            && fetched
+                .identity
+                .is_some_and(|shipped| shipped.bundle_slug == copy.bundle_slug)
+        {
+            return Ok(Some(request.clone()));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,103 @@
+//! `adopt`: tracks copies that something else has made, and writes none of their files.
+
+mod base;
+mod copy;
+mod finders;
+mod from_home;
+mod mirror;
+mod taken;
+
+use std::collections::BTreeMap;
+
+pub use base::BaseChoice;
+pub use copy::{Evidence, FoundCopy, NO_BASE, adopt};
+use finders::Lead;
+pub use from_home::move_in;
+use taken::Taken;
+
+use super::running::{Bottleneck, Mode, for_each};
+use super::{Attempt, Failure, Outcome, PlacementRequest, Subject};
+use crate::error::Result;
+use crate::plan::Context;
+use crate::registry::installers::Installer;
+use crate::runtime::Wanted;
+use crate::wording::listed;
+
+/// The results of `adopt --all`.
+pub struct Adoptions {
+    pub attempts: Vec<(Option<Installer>, Attempt<Outcome>)>,
+    /// How many copies were agents already.
+    pub tracked: usize,
+}
+
+/// Adopts every copy that a finder knows of, and that is no agent yet. One that cannot be adopted fails alone.
+pub fn adopt_all(context: &Context<'_>, wanted: Wanted<'_>, mode: Mode) -> Result<Adoptions> {
+    let mut taken = Taken::by_agents(context)?;
+    let mut leads = finders::recorded(context, &mut taken)?;
+    let bottleneck = match leads.is_empty() {
+        true => Bottleneck::Disk,
+        false => Bottleneck::Remotes,
+    };
+    leads.extend(finders::in_runtimes(context, wanted.names, &mut taken)?);
+    let results = for_each(context, &leads, bottleneck, |lead| {
+        follow(context, lead, wanted, mode)
+    });
+
+    let mut attempts = Vec::new();
+    let mut strangers: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (lead, result) in leads.into_iter().zip(results) {
+        match (result.transpose(), lead.runtimes, lead.folder) {
+            (Some(result), ..) => {
+                let failure = |error| Failure::new(Subject::named(&lead.name), error);
+                attempts.push((lead.installer, result.map_err(failure)));
+            }
+            (None, Some(runtimes), _) => {
+                let reason = format!(
+                    " in {}, as no copy of a registered bundle",
+                    listed(&runtimes)
+                );
+                strangers.entry(reason).or_default().push(lead.name);
+            }
+            (None, None, folder) => {
+                let reason = ", as unlike the source that an installer has recorded for its name";
+                let paths = strangers.entry(reason.to_owned()).or_default();
+                paths.extend(folder.map(|folder| folder.display().to_string()));
+            }
+        }
+    }
+    for (reason, names) in strangers.iter().filter(|(_, names)| !names.is_empty()) {
+        let names = listed(names);
+        context.warn(format!(
+            "left alone{reason}: {names}; to track one: agent adopt SOURCE --into DIR"
+        ));
+    }
+    let tracked = taken
+        .seen
+        .values()
+        .filter(|is_tracked| **is_tracked)
+        .count();
+    Ok(Adoptions { attempts, tracked })
+}
+
+fn follow(
+    context: &Context<'_>,
+    lead: &Lead,
+    wanted: Wanted<'_>,
+    mode: Mode,
+) -> Result<Option<Outcome>> {
+    let Some(source) = lead.source.as_ref().map_err(Clone::clone)? else {
+        return Ok(None);
+    };
+    let names = lead.runtimes.as_deref().unwrap_or(wanted.names);
+    let copy = FoundCopy {
+        request: &source.request,
+        base: &source.base,
+        placement: PlacementRequest {
+            slug: source.slug.as_deref(),
+            into: lead.folder.as_deref(),
+            runtimes: Wanted { names, ..wanted },
+        },
+        evidence: source.evidence,
+    };
+    adopt(context, &copy, mode)
+}

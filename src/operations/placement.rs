@@ -1,0 +1,237 @@
+//! The operations that change an agent's placement, and keep its files: attach, detach and pin.
+
+use super::outcome::{Action, Attempt, Failure, Outcome};
+use super::running::{Bottleneck, Mode, for_each};
+use crate::agent::{Effects, LockedAgent};
+use crate::error::{Error, Result};
+use crate::live::Commit;
+use crate::plan::{Context, Knowledge, Selected, Status, base, place};
+use crate::runtime::mirror::Pull;
+use crate::runtime::{self, Placed, Runtimes, Seat, Wanted, Withdrawal};
+use crate::store::{Operation, Placement, Record, RuntimeName};
+use crate::tree::Slug;
+use crate::wording::listed;
+
+/// Gives each installed agent the runtimes that `--for` names.
+pub fn attach_all(
+    context: &Context<'_>,
+    agents: &[Selected],
+    wanted: Wanted<'_>,
+    mode: Mode,
+) -> Vec<Attempt<Outcome>> {
+    for_each(context, agents, Bottleneck::Disk, |agent| {
+        let record = &agent.record;
+        let outcome = match mode {
+            Mode::DryRun => forecast_attach(context, record, wanted),
+            Mode::Apply => LockedAgent::lock(context, &record.slug)
+                .and_then(|mut agent| attach(&mut agent, wanted)),
+        };
+        outcome.map_err(|error| Failure::of(context, record, error))
+    })
+}
+
+pub(super) fn forecast_attach(
+    context: &Context<'_>,
+    record: &Record,
+    wanted: Wanted<'_>,
+) -> Result<Outcome> {
+    let (attached, warnings) = plan_attach(context, &base::complete(context, record)?, wanted)?;
+    let changed = attached.placement.runtimes != record.placement.runtimes;
+    let effects = Effects {
+        changed,
+        warnings,
+        ..Effects::default()
+    };
+    let status = Status::recorded(context, &attached, Knowledge::RecordOnly);
+    Ok(Outcome::new(
+        Action::Attached.if_changed(changed),
+        effects,
+        status,
+    ))
+}
+
+pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: Wanted<'_>) -> Result<Outcome> {
+    agent.fetch_release()?;
+    let (context, before) = (agent.context, agent.record()?.clone());
+    let (mut attached, warnings) = plan_attach(context, &before, wanted)?;
+    let changed = attached.placement.runtimes != before.placement.runtimes
+        || agent.recovered == Some(Operation::Attach);
+    let runtimes = Runtimes::of(context.store, &attached.placement);
+    let new_holder = runtimes
+        .holder()?
+        .filter(|it| !before.placement.runtimes.contains(&it.name));
+    let pull = new_holder
+        .map(|it| Pull::run(it, &before.slug, &context.runner))
+        .transpose()?;
+    match new_holder.zip(pull.filter(|pull| !pull.is_empty())) {
+        // What a runtime has already is adopted, in a commit of its own, so that a rollback leaves it there.
+        Some((holder, pull)) => {
+            let mut others = attached.clone();
+            others
+                .placement
+                .runtimes
+                .retain(|name| *name != holder.name);
+            agent.apply(attach_commit(context, &before, others)?)?;
+            attached.local = agent.record()?.local.clone();
+            holder.take_over(agent, attached, &pull)?;
+            agent.settle();
+        }
+        None => agent.apply(attach_commit(context, &before, attached)?)?,
+    }
+    agent.effects.warnings.extend(warnings);
+    agent.effects.changed |= changed;
+    Ok(Outcome::of(agent, Action::Attached.if_changed(changed)))
+}
+
+/// The agent as it would be with the wanted runtimes, and warnings about those that do not fit it.
+fn plan_attach(
+    context: &Context<'_>,
+    record: &Record,
+    wanted: Wanted<'_>,
+) -> Result<(Record, Vec<String>)> {
+    let (store, placement) = (context.store, &record.placement);
+    let live = record.live(&store.homes);
+    let agent = Placed {
+        slug: &record.slug,
+        identity: record.identity(),
+        files: &live,
+    };
+    let choose = |names: &[RuntimeName], directory| {
+        Seat::choose(store, agent, Wanted { names, ..wanted }, directory)
+    };
+    let mut attached = record.clone();
+    let added = except(wanted.names, &placement.runtimes);
+    if added.is_empty() {
+        return Ok((attached, Vec::new()));
+    }
+    let fitting = choose(&added, None)?;
+    if !fitting.placement.runtimes.is_empty() {
+        // Only a runtime that skips links makes an agent leave the usual place.
+        let moves = placement.directory.is_none() && fitting.needs_real_copy;
+        let names = [&placement.runtimes[..], &fitting.placement.runtimes].concat();
+        let seat = choose(&names, (!moves).then_some(&live))?.placement;
+        attached.placement.runtimes = seat.runtimes;
+        attached.placement.links = seat.links;
+        if moves {
+            attached.placement.directory = seat.directory;
+        }
+    }
+    Ok((attached, fitting.warnings))
+}
+
+fn attach_commit<'a>(context: &Context<'_>, before: &Record, after: Record) -> Result<Commit<'a>> {
+    let added = except(&after.placement.runtimes, &before.placement.runtimes);
+    if added.is_empty() {
+        return Ok(Commit::refresh(before.clone()));
+    }
+    let is_move = after.placement.directory != before.placement.directory;
+    if is_move {
+        check_can_move(context, &after)?;
+    }
+    let commit = Commit::new(Operation::Attach, listed(&added), Some(after));
+    Ok(Commit {
+        is_move,
+        ..commit.relinking(is_move)
+    })
+}
+
+fn check_can_move(context: &Context<'_>, after: &Record) -> Result<()> {
+    place::check_apart_from_others(context, after)?;
+    let to = after.live(&context.store.homes);
+    if to.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    let (slug, to) = (&after.slug, to.display());
+    Err(Error::new(format!("{to} is already there; nothing was changed")).with_hint(format!(
+        "move it away; or to track that copy: agent uninstall {slug} --keep-files, then agent adopt SOURCE --into {to}"
+    )))
+}
+
+/// `uninstall --for`: takes away the links and settings by which these runtimes reach the agent.
+pub fn detach(context: &Context<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {
+    let agent = &mut LockedAgent::installed(context, slug)?;
+    let mut after = agent.record()?.clone();
+    let staying = &mut after.placement;
+    staying.runtimes = except(&staying.runtimes, names);
+    if agent.recovered != Some(Operation::Detach) || *staying != agent.record()?.placement {
+        let remaining = Runtimes::of(context.store, staying);
+        for name in names {
+            check_can_leave(agent, &remaining, name)?;
+        }
+        // Several runtimes may share a folder.
+        staying.links.retain(|link| remaining.has_in_folder(link));
+        withdraw_from_others(agent, staying)?;
+        agent.commit(Commit::new(Operation::Detach, listed(names), Some(after)))?;
+    }
+    agent.effects.changed = true;
+    agent.effects.summary = Some(listed(names));
+    Ok(Outcome::of(agent, Action::Detached))
+}
+
+/// Takes an agent out of the runtimes that `staying` lacks. If that is cut short, it is `behind`, and an upgrade puts it back.
+pub(super) fn withdraw_from_others(agent: &mut LockedAgent<'_>, staying: &Placement) -> Result<()> {
+    let current = &agent.record()?.placement;
+    let leaving = Placement {
+        runtimes: except(&current.runtimes, &staying.runtimes),
+        links: except(&current.links, &staying.links),
+        ..Placement::default()
+    };
+    let withdrawn =
+        Runtimes::of(agent.context.store, &leaving).withdraw(agent, Withdrawal::Everything);
+    withdrawn.map_err(|error| {
+        let hint = format!("correct that; or `agent uninstall {} --keep-files` forgets the agent and leaves it running", agent.slug);
+        error.leaving("the agent is still installed").with_hint(hint)
+    })
+}
+
+/// The runtime that has the live agent itself can only lose it whole.
+fn check_can_leave(
+    agent: &LockedAgent<'_>,
+    remaining: &Runtimes<'_>,
+    name: &RuntimeName,
+) -> Result<()> {
+    let (store, slug, record) = (agent.context.store, &agent.slug, agent.record()?);
+    if !record.placement.runtimes.contains(name) {
+        let message = format!("`{slug}` does not run in {name}; nothing was changed");
+        let hint = format!("`agent status {slug} --format json` lists its runtimes");
+        return Err(Error::not_found(message).with_hint(hint));
+    }
+    let (runtime, live) = (runtime::named(store, name)?, record.live(&store.homes));
+    let is_in_folder = runtime.as_folder().is_some_and(|it| it.holds(&live));
+    if runtime.as_holder().is_some() || (is_in_folder && !remaining.has_in_folder(&live)) {
+        let message = format!(
+            "{name} has the live copy of `{slug}`, and not a link to it; nothing was changed"
+        );
+        let hint = format!("`agent uninstall {slug}` takes it out of all its runtimes");
+        return Err(Error::invalid(message).with_hint(hint));
+    }
+    Ok(())
+}
+
+/// `pin` and `unpin`: sets whether `upgrade --all` skips an agent.
+pub fn set_pinned(context: &Context<'_>, slug: &Slug, pinned: bool) -> Result<Outcome> {
+    let agent = &mut LockedAgent::installed(context, slug)?;
+    let (operation, action) = match pinned {
+        true => (Operation::Pin, Action::Pinned),
+        false => (Operation::Unpin, Action::Unpinned),
+    };
+    let mut after = agent.record()?.clone();
+    let changes = std::mem::replace(&mut after.placement.pinned, pinned) != pinned;
+    if changes {
+        let summary = after
+            .version()
+            .map(|version| format!("at version {version}"));
+        agent.commit(Commit::new(
+            operation,
+            summary.unwrap_or_default(),
+            Some(after),
+        ))?;
+    }
+    let changed = changes || agent.recovered == Some(operation);
+    Ok(Outcome::of(agent, action.if_changed(changed)))
+}
+
+fn except<T: Clone + PartialEq>(all: &[T], left_out: &[T]) -> Vec<T> {
+    let kept = all.iter().filter(|item| !left_out.contains(item));
+    kept.cloned().collect()
+}

@@ -1,0 +1,327 @@
+//! Keeps the directory of an agent behind pull and push in step with its runtime.
+//!
+//! A change is committed to the mirror first and pushed after, so one that does not arrive, or
+//! whose push a crash cut short, is still there to be pushed.
+
+use super::{Connection, Mirror, Moment, Pull, PullMerge};
+use crate::error::{Error, IoContext, Result};
+use crate::live::Commit;
+use crate::merge::Address;
+use crate::platform;
+use crate::runtime::{AgentWriter, Delivery, Placed, Runtime, RuntimeState, Withdrawal};
+use crate::store::{Operation, Record, SyncPoint};
+use crate::tree::Listing;
+use crate::wording::listed;
+
+/// How often to pull before a push while each pull brings new edits.
+const MOST_PULLS_BEFORE_PUSH: usize = 3;
+
+/// The cause of the error for an agent that its runtime had, and no longer has.
+#[derive(Debug, thiserror::Error)]
+#[error("the runtime no longer has the agent")]
+pub struct AbsentFromRuntime;
+
+impl Runtime for Connection<'_> {
+    fn accepts(&self, agent: Placed<'_>) -> Result<()> {
+        self.check_kind(agent.identity)
+    }
+
+    fn observe(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
+        let mirror = Mirror::read(self, record)?;
+        if !mirror.is_delivered() {
+            let changes = mirror.pending()?.into_iter();
+            state.undelivered = changes.map(|change| change.address).collect();
+            let (name, addresses) = (&self.name, listed(&state.undelivered));
+            state
+                .lacking
+                .push(format!("not delivered to {name} yet: {addresses}"));
+        }
+        Ok(())
+    }
+
+    fn deliver(&self, agent: &mut dyn AgentWriter, delivery: &mut Delivery) -> Result<()> {
+        // What is pulled may hold credentials.
+        let mirror = agent.record()?.live(&self.store.homes);
+        platform::make_private(&mirror).at("protect", &mirror)?;
+        let before = agent.record()?.local.sync;
+        let pushed = self.push_pending(agent, delivery);
+        if pushed.is_err() {
+            let has_moved = self.may_have_moved(agent.record()?, before);
+            delivery.is_undelivered = matches!(has_moved, Ok(false));
+        }
+        pushed
+    }
+
+    /// The agent's edits stay in the mirror, from which a rollback pushes it again.
+    fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<Vec<String>> {
+        if extent == Withdrawal::ModuleLinks {
+            return Ok(Vec::new());
+        }
+        let slug = &agent.record()?.slug.clone();
+        let mut warnings = Vec::new();
+        let pull = Pull::run(self, slug, agent.runner())?;
+        if !pull.is_empty() {
+            self.take_edits(agent, &pull)?;
+            let mirror = Mirror::read(self, agent.record()?)?;
+            let folder = mirror.trees.copy(&Listing::EMPTY)?;
+            warnings = self.push(slug, folder.path(), &mirror.removal()?, agent.runner())?;
+            if !Pull::run(self, slug, agent.runner())?.is_empty() {
+                let name = &self.name;
+                let message = format!("{name} still has `{slug}` after a push of an empty folder");
+                return Err(Error::new(message));
+            }
+        }
+        agent.set_sync_point(None)?;
+        Ok(warnings)
+    }
+
+    fn as_holder(&self) -> Option<&Connection<'_>> {
+        Some(self)
+    }
+}
+
+impl Connection<'_> {
+    /// Pulls, and brings what was edited in the runtime into the mirror.
+    ///
+    /// Returns `None` if there was nothing new, and else the fields that clash with a change of ours.
+    pub fn refresh(&self, agent: &mut dyn AgentWriter) -> Result<Option<Vec<Address>>> {
+        let record = agent.record()?;
+        let (name, slug) = (&self.name, &record.slug);
+        let pull = Pull::run(self, slug, agent.runner())?;
+        if !pull.is_empty() {
+            return self.take_edits(agent, &pull);
+        }
+        if record.local.sync.is_none() {
+            return Ok(None);
+        }
+        let error = Error::not_found(format!("{name} no longer has the agent `{slug}`"));
+        Err(error.caused_by(AbsentFromRuntime).with_hint(format!(
+            "`agent reset {slug}` puts it back as it was last seen; `agent uninstall {slug}` forgets it"
+        )))
+    }
+
+    fn take_edits(&self, agent: &mut dyn AgentWriter, pull: &Pull) -> Result<Option<Vec<Address>>> {
+        if !agent.record()?.live(&self.store.homes).is_dir() {
+            self.restore_mirror(agent)?;
+        }
+        let mut mirror = Mirror::read(self, agent.record()?)?;
+        mirror.accept(pull)?;
+        let merged = mirror.reconcile(pull.listing(), mirror.moment())?;
+        if !mirror.is_news(&merged) {
+            return Ok(None);
+        }
+        self.commit_pull(agent, &mirror, &merged, pull, None)?;
+        Ok(Some(merged.clashes))
+    }
+
+    /// The runtime holds live, so a deleted mirror is only made again: as it was at the sync point, or else as the release.
+    fn restore_mirror(&self, agent: &mut dyn AgentWriter) -> Result<()> {
+        let record = agent.record()?.clone();
+        let synced = record.local.sync.map(|point| point.mirrored);
+        let files = self
+            .store
+            .ledger
+            .listing(synced.unwrap_or(record.reconciled.release))?;
+        let merge = &Mirror::read(self, &record)?
+            .trees
+            .writes(&Listing::EMPTY, &files)?;
+        agent.commit(Commit {
+            merge,
+            ..Commit::refresh(record)
+        })
+    }
+
+    /// Pushes what the runtime lacks, if anything, and checks by a second pull that it has arrived.
+    fn push_pending(&self, agent: &mut dyn AgentWriter, delivery: &mut Delivery) -> Result<()> {
+        if Mirror::read(self, agent.record()?)?.is_delivered() {
+            return Ok(());
+        }
+        self.await_fresh_pull(agent)?;
+        let mut mirror = Mirror::read(self, agent.record()?)?;
+        if mirror.is_delivered() {
+            return Ok(());
+        }
+        // From here on, what the runtime loses must not pass for the operator's deletion.
+        if let Some(mut point) = agent.record()?.local.sync {
+            point.is_push_open = true;
+            mirror.is_push_open = true;
+            agent.set_sync_point(Some(point))?;
+        }
+        let changes = mirror.pending()?;
+        let folder = mirror.trees.copy(&mirror.files)?;
+        let pushed = self.push(
+            &agent.record()?.slug,
+            folder.path(),
+            &changes,
+            agent.runner(),
+        );
+
+        // Exit 0 proves nothing, and a push that failed may still have stored some of it.
+        let moment = match pushed {
+            Ok(_) => Moment::AfterPush,
+            Err(_) => Moment::AfterFailedPush,
+        };
+        let name = &self.name;
+        match (pushed, self.verify(agent, &mut mirror, moment)) {
+            (Ok(warnings), Ok(missing)) if missing.is_empty() => {
+                delivery.has_changed = true;
+                delivery.pushed = changes.into_iter().map(|change| change.address).collect();
+                delivery.warnings.extend(warnings);
+                Ok(())
+            }
+            (Ok(_), Ok(missing)) => {
+                let missing = listed(&missing);
+                let error = Error::new(format!(
+                    "the push to {name} succeeded, but a pull does not show {missing}"
+                ));
+                Err(error.with_hint(format!(
+                    "look at the push; if the pull can never show that, list it under `runtimes.{name}.unreported`"
+                )))
+            }
+            (Err(error), Ok(missing)) if !missing.is_empty() => {
+                Err(error.leaving(&format!("not delivered: {}", listed(&missing))))
+            }
+            (Err(error), _) | (_, Err(error)) => Err(error),
+        }
+    }
+
+    /// Returns false if the runtime is known to hold just what it held at an earlier sync point.
+    fn may_have_moved(&self, record: &Record, earlier: Option<SyncPoint>) -> Result<bool> {
+        let latest = record.local.sync.filter(|point| !point.is_push_open);
+        let (Some(earlier), Some(latest)) = (earlier, latest) else {
+            return Ok(true);
+        };
+        let earlier_pull = self.store.ledger.listing(earlier.pulled)?;
+        let latest_pull = self.store.ledger.listing(latest.pulled)?;
+        let mirror = Mirror::unsynced(self, record.identity());
+        Ok(!mirror.differences(&earlier_pull, &latest_pull)?.is_empty())
+    }
+
+    /// A push takes the whole agent, so it must follow a pull that brought nothing new.
+    fn await_fresh_pull(&self, agent: &mut dyn AgentWriter) -> Result<()> {
+        let name = &self.name;
+        let mut reason = format!("the agent keeps changing in {name}");
+        for _ in 0..MOST_PULLS_BEFORE_PUSH {
+            let Some(clashes) = self.refresh(agent)? else {
+                return Ok(());
+            };
+            if !clashes.is_empty() {
+                reason = format!("{} was edited in {name} meanwhile", listed(&clashes));
+                break;
+            }
+        }
+        Err(Error::stale(format!("{reason}, so nothing was pushed")))
+    }
+
+    /// Pulls after a push, moves the sync point, and returns what has not arrived.
+    fn verify(
+        &self,
+        agent: &mut dyn AgentWriter,
+        mirror: &mut Mirror<'_>,
+        moment: Moment,
+    ) -> Result<Vec<Address>> {
+        let pull = Pull::run(self, &agent.record()?.slug, agent.runner())?;
+        if pull.is_empty() {
+            return Ok(mirror.files.paths().map(Address::of_file).collect());
+        }
+        mirror.accept(&pull)?;
+        let merged = mirror.reconcile(pull.listing(), moment)?;
+        self.commit_pull(agent, mirror, &merged, &pull, None)?;
+        Ok(merged.missing)
+    }
+
+    /// Starts mirroring a runtime that has the agent already, from one of the releases that it has had here.
+    ///
+    /// What differs there from the closest of those releases is the operator's, and is named.
+    pub fn take_over(
+        &self,
+        agent: &mut dyn AgentWriter,
+        attached: Record,
+        pull: &Pull,
+    ) -> Result<()> {
+        let ledger = &self.store.ledger;
+        let mut mirror = Mirror::read(self, &attached)?;
+        mirror.accept(pull)?;
+        let earlier = ledger
+            .history(&attached.slug)?
+            .into_iter()
+            .flat_map(|entry| entry.before);
+        let records = std::iter::once(attached.clone()).chain(earlier);
+        let mut ids: Vec<_> = records.map(|record| record.reconciled.release).collect();
+        ids.dedup();
+        let mut candidates = Vec::new();
+        for id in ids.into_iter().rev() {
+            let release = ledger.listing(id)?;
+            candidates.push((mirror.differences(&release, pull.listing())?, release));
+        }
+        let closest = candidates
+            .into_iter()
+            .min_by_key(|(differences, _)| differences.len());
+        let (differences, release) = closest.unwrap_or_default();
+        let mirror = mirror.starting_from(&release);
+        let merged = mirror.reconcile(pull.listing(), Moment::AnyOther)?;
+        self.commit_pull(agent, &mirror, &merged, pull, Some(attached))?;
+        if !differences.is_empty() {
+            let (name, addresses) = (&self.name, listed(&differences));
+            agent.warn(format!(
+                "{name} already had the agent; these values there are taken as yours: {addresses}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Writes the runtime's edits to the mirror and moves the sync point, in one commit.
+    ///
+    /// `attached` is the record with this runtime, if the same commit is to add that.
+    fn commit_pull(
+        &self,
+        agent: &mut dyn AgentWriter,
+        mirror: &Mirror<'_>,
+        merged: &PullMerge,
+        pull: &Pull,
+        attached: Option<Record>,
+    ) -> Result<()> {
+        let ledger = &self.store.ledger;
+        let _content_in_use = ledger.use_content()?;
+        let mut after = attached.as_ref().unwrap_or(agent.record()?).clone();
+        after.local.sync = Some(merged.sync_point(pull.listing()));
+        mirror
+            .trees
+            .store(&[&merged.synced_files, pull.listing()])?;
+        // These values of ours are replaced although nobody may have meant that, so the history keeps them.
+        let mut overwritten = Vec::new();
+        if !merged.clashes.is_empty() {
+            let mut installed = ledger.listing(after.reconciled.installed)?;
+            (installed, overwritten) = mirror.reopen(&installed, &merged.clashes)?;
+            mirror.trees.store(&[&installed])?;
+            after.reconciled.installed = installed.id();
+        }
+        overwritten.extend_from_slice(&merged.overtaken);
+        let merge = &mirror.trees.writes(&mirror.files, &merged.files)?;
+        let commit = Commit {
+            merge,
+            ..Commit::refresh(after)
+        };
+        if attached.is_some() {
+            let (operation, summary) = (Operation::Adopt, format!("the copy in {}", self.name));
+            return agent.commit(Commit {
+                operation,
+                summary,
+                ..commit
+            });
+        }
+        if overwritten.is_empty() || merge.writes.is_empty() {
+            return agent.commit(commit);
+        }
+        let summary = format!("took the runtime's later value at {}", listed(&overwritten));
+        let slug = &agent.record()?.slug;
+        let warning = format!("{summary}; `agent rollback {slug}` brings yours back");
+        agent.commit(Commit {
+            operation: Operation::Set,
+            summary,
+            ..commit
+        })?;
+        agent.warn(warning);
+        Ok(())
+    }
+}
