@@ -40,14 +40,14 @@ pub struct Error {
     message: String,
     hint: Option<String>,
     #[source]
-    cause: Option<Cause>,
+    cause: Option<SharedCause>,
 }
 
 /// Shared, because one failed fetch is the answer for every agent that asked for it.
 #[derive(Clone, Debug)]
-struct Cause(Arc<dyn std::error::Error + Send + Sync>);
+struct SharedCause(Arc<dyn std::error::Error + Send + Sync>);
 
-impl Deref for Cause {
+impl Deref for SharedCause {
     type Target = dyn std::error::Error + Send + Sync;
 
     fn deref(&self) -> &Self::Target {
@@ -110,7 +110,7 @@ impl Error {
 
     pub(crate) fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         Error {
-            cause: Some(Cause(Arc::new(cause))),
+            cause: Some(SharedCause(Arc::new(cause))),
             ..self
         }
     }

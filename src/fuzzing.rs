@@ -1,5 +1,8 @@
 //! The checks of the fuzz targets in `fuzz/`. Each function panics if its input breaks a promise.
 
+use crate::Change;
+use crate::Class;
+use crate::Merged;
 use crate::document::{
     self, DecodedText, Document, FileFormat, FinalNewline, NodeEntry, ParseError, PlannedEntry,
     PlannedValue, Syntax,
@@ -7,9 +10,10 @@ use crate::document::{
 use crate::limits::Limits;
 use crate::merge::policy::{PolicyRule, PolicyRules, RuleBehaviour};
 use crate::merge::{Address, MergePolicy};
-use crate::source::{Place, Source};
+use crate::merge_file;
+use crate::redact;
+use crate::source::{Source, SourcePlace};
 use crate::tree::{Side, Sides};
-use crate::{Change, Class, Merged, merge_file, redact};
 
 /// Cuts an input into its parts. NUL would not do, since UTF-16 is full of it.
 const SEPARATOR: u8 = 0x1E;
@@ -170,7 +174,7 @@ pub fn sources(input: &[u8]) {
                     .split('/')
                     .all(|step| !matches!(step, "" | "." | ".."))
         );
-        if let Place::Git { url, reference } = &source.place {
+        if let SourcePlace::Git { url, reference } = &source.place {
             assert!(
                 !url.starts_with('-')
                     && !reference

@@ -3,21 +3,22 @@
 use std::path::Path;
 
 use crate::agent::{recover_all, with_live_current};
-use crate::document::Data;
+use crate::catalog::{InstallCandidate, RunSettings, Session, lookup};
+use crate::document::DataValue;
 use crate::error::Error;
-use crate::merge::redact::mask_urls;
-use crate::merge::{Address, Change, Verdict};
-use crate::operations::install::{IfPresent, Install};
-use crate::operations::resolve::Resolution;
-use crate::operations::rollback::Undo;
-use crate::operations::running::Mode;
-use crate::operations::{self, Action, Attempt, Outcome, PlacementRequest, Subject};
+use crate::merge::{Address, Change, UserVerdict};
+use crate::operations::edit::resolve::Resolution;
+use crate::operations::install::{IfPresent, InstallOptions};
+use crate::operations::rollback::RollbackScope;
+use crate::operations::running::RunMode;
+use crate::operations::{self, Action, AgentLabel, Attempt, Outcome, PlacementRequest};
 use crate::plan::conflicts::OpenConflicts;
-use crate::plan::{Candidate, Context, Drift, Fingerprint, Settings, Status, lookup};
+use crate::plan::{Drift, PlanFingerprint, Status};
 use crate::process::on_deep_stacks;
-use crate::progress::Silent;
+use crate::progress::NoProgress;
+use crate::redact::mask_urls;
 use crate::source::FreshnessPolicy;
-use crate::store::{Homes, Intent, Store};
+use crate::store::{Homes, OpenMode, Store};
 
 /// A home of agents: the same settings, registry, ledger and locks that the `agent` program uses.
 pub struct Home(Store);
@@ -31,7 +32,7 @@ pub struct Report {
     changes: Vec<Change>,
     warnings: Vec<String>,
     /// Only a plan has one.
-    fingerprint: Option<Fingerprint>,
+    fingerprint: Option<PlanFingerprint>,
 }
 
 /// How to settle a conflict.
@@ -53,12 +54,12 @@ impl Home {
     ///
     /// `config.yaml` is read now, and not again.
     pub fn at(path: impl AsRef<Path>) -> Result<Home, Error> {
-        Store::open(Homes::below(path.as_ref())?, Intent::Read).map(Home)
+        Store::open(Homes::below(path.as_ref())?, OpenMode::Read).map(Home)
     }
 
     /// Opens the home that the `agent` program would use with `--global`. A project is never opened.
     pub fn from_environment() -> Result<Home, Error> {
-        Store::open(Homes::from_environment()?, Intent::Read).map(Home)
+        Store::open(Homes::from_environment()?, OpenMode::Read).map(Home)
     }
 
     /// The slugs of the installed agents.
@@ -72,23 +73,23 @@ impl Home {
 
     /// Installs the bundle at a path or URL, or with a registered slug.
     pub fn install(&self, source: &str) -> Result<Report, Error> {
-        self.change(FreshnessPolicy::Always, |context| {
-            let candidate = Candidate::from(lookup::bundle(context, source)?);
-            let how = Install {
+        self.change(FreshnessPolicy::Always, |session| {
+            let candidate = InstallCandidate::from(lookup::bundle(session, source)?);
+            let how = InstallOptions {
                 placement: PlacementRequest::default(),
-                mode: Mode::Apply,
+                mode: RunMode::Apply,
                 if_present: IfPresent::Fail,
             };
-            only(operations::install::install(context, &[candidate], how))
+            only(operations::install::install(session, &[candidate], how))
         })
     }
 
     /// Plans the upgrade of an agent, named by its slug or by a bundle's path or URL. No live file is written.
     pub fn plan(&self, agent: &str) -> Result<Report, Error> {
-        self.run(FreshnessPolicy::Always, |context| {
-            let agent = lookup::agent(context, agent, None)?;
-            let forecast = only(operations::diff::diff(
-                context,
+        self.run(FreshnessPolicy::Always, |session| {
+            let agent = lookup::agent(session, agent, None)?;
+            let forecast = only(operations::query::diff::diff(
+                session,
                 &[agent],
                 Default::default(),
             ))?;
@@ -111,9 +112,9 @@ impl Home {
                 Error::usage("this report is not a plan").with_hint("get one from `Home::plan`")
             );
         };
-        self.change(FreshnessPolicy::Always, |context| {
+        self.change(FreshnessPolicy::Always, |session| {
             only(operations::upgrade::apply_saved(
-                context,
+                session,
                 std::slice::from_ref(fingerprint),
             ))
         })
@@ -122,16 +123,16 @@ impl Home {
     /// Settles the open conflicts at or inside an address, as [`Change::address`] gives it. No remote is asked.
     pub fn resolve(&self, agent: &str, address: &str, choice: Choice<'_>) -> Result<Report, Error> {
         let verdict = match choice {
-            Choice::KeepLocal => Verdict::KeepLocal,
-            Choice::TakeTarget => Verdict::TakeTarget,
-            Choice::Suggested => Verdict::Suggested,
-            Choice::Value(value) => Verdict::Value(Data::from_argument(value)),
+            Choice::KeepLocal => UserVerdict::KeepLocal,
+            Choice::TakeTarget => UserVerdict::TakeTarget,
+            Choice::Suggested => UserVerdict::Suggested,
+            Choice::Value(value) => UserVerdict::Value(DataValue::from_argument(value)),
         };
-        self.change(FreshnessPolicy::Never(None), |context| {
-            let record = lookup::agent(context, agent, None)?.record;
-            let open = OpenConflicts::find(context, &with_live_current(context, record)?)?;
+        self.change(FreshnessPolicy::Never(None), |session| {
+            let record = lookup::agent(session, agent, None)?.record;
+            let open = OpenConflicts::find(session, &with_live_current(session, record)?)?;
             let chosen = open.select(&[address.parse()?])?;
-            if chosen.len() > 1 && matches!(verdict, Verdict::Value(_)) {
+            if chosen.len() > 1 && matches!(verdict, UserVerdict::Value(_)) {
                 let error = Error::usage(format!(
                     "{address} holds {} conflicts; nothing was changed",
                     chosen.len()
@@ -145,24 +146,24 @@ impl Home {
                     .collect(),
                 ..Resolution::default()
             };
-            operations::resolve::resolve(context, &open, resolution)
+            operations::edit::resolve::resolve(session, &open, resolution)
         })
     }
 
     /// Writes one live value, which is JSON or else a string, and changes no other byte. No remote is asked.
     pub fn set(&self, agent: &str, address: &str, value: &str) -> Result<Report, Error> {
-        self.change(FreshnessPolicy::Never(None), |context| {
+        self.change(FreshnessPolicy::Never(None), |session| {
             let address: Address = address.parse()?;
-            let slug = lookup::agent(context, agent, None)?.record.slug;
-            operations::set::set(context, &slug, &address, &Data::from_argument(value))
+            let slug = lookup::agent(session, agent, None)?.record.slug;
+            operations::edit::set::set(session, &slug, &address, &DataValue::from_argument(value))
         })
     }
 
     /// Undoes an agent's last operation, and keeps the edits made since. The report's changes are those of the undoing.
     pub fn rollback(&self, agent: &str) -> Result<Report, Error> {
-        self.change(FreshnessPolicy::IfOlder(None), |context| {
-            let slug = lookup::past_agent(context, agent)?;
-            operations::rollback::rollback(context, &slug, Undo::LastOperation)
+        self.change(FreshnessPolicy::IfOlder(None), |session| {
+            let slug = lookup::past_agent(session, agent)?;
+            operations::rollback::rollback(session, &slug, RollbackScope::LastOperation)
         })
     }
 
@@ -170,31 +171,31 @@ impl Home {
     fn change(
         &self,
         freshness: FreshnessPolicy,
-        operation: impl FnOnce(&Context<'_>) -> Result<Outcome, Error> + Send,
+        operation: impl FnOnce(&Session<'_>) -> Result<Outcome, Error> + Send,
     ) -> Result<Report, Error> {
-        self.run(freshness, |context| {
-            recover_all(context)?;
-            Report::of_outcome(operation(context)?)
+        self.run(freshness, |session| {
+            recover_all(session)?;
+            Report::of_outcome(operation(session)?)
         })
     }
 
     fn run(
         &self,
         freshness: FreshnessPolicy,
-        operation: impl FnOnce(&Context<'_>) -> Result<Report, Error> + Send,
+        operation: impl FnOnce(&Session<'_>) -> Result<Report, Error> + Send,
     ) -> Result<Report, Error> {
-        let settings = Settings {
+        let settings = RunSettings {
             freshness,
             explain_files: true,
-            ..Settings::default()
+            ..RunSettings::default()
         };
         let result = on_deep_stacks(crate::process::computing_threads(), || {
-            let context = Context::new(&self.0, settings, &Silent)?;
-            let mut report = operation(&context)?;
-            report.warnings.extend(context.warnings());
+            let session = Session::new(&self.0, settings, &NoProgress)?;
+            let mut report = operation(&session)?;
+            report.warnings.extend(session.warnings());
             report
                 .warnings
-                .extend(context.registry_faults().iter().map(Error::to_string));
+                .extend(session.registry_faults().iter().map(Error::to_string));
             report.warnings = report
                 .warnings
                 .iter()
@@ -238,9 +239,9 @@ impl Report {
             ));
         }
         let mut report = match outcome.subject {
-            Subject::Agent(status) => Report::of_status(*status),
+            AgentLabel::Agent(status) => Report::of_status(*status),
             // An interrupted rollback has been finished, and has removed the agent.
-            Subject::Named { name, .. } => Report {
+            AgentLabel::Named { name, .. } => Report {
                 slug: name,
                 path: Default::default(),
                 drift: Drift::None,

@@ -41,15 +41,19 @@ mod agent;
 
 mod plan;
 
-mod runtime;
+mod modules;
 
-mod registry;
+mod catalog;
+
+mod runtime;
 
 mod source;
 
 mod live;
 
 mod store;
+
+mod config;
 
 mod bundle;
 

@@ -14,6 +14,6 @@ pub trait Progress: Sync {
 }
 
 /// Ignores all progress.
-pub struct Silent;
+pub struct NoProgress;
 
-impl Progress for Silent {}
+impl Progress for NoProgress {}

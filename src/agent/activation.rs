@@ -3,24 +3,25 @@
 use std::path::Path;
 
 use super::LockedAgent;
+use crate::catalog::Session;
 use crate::error::{Error, Result};
-use crate::plan::Context;
-use crate::plan::modules::{self, Activation, ModuleState};
+use crate::modules::{self, Activation, ModuleState};
 
-use crate::runtime::python::Environment;
-use crate::store::{ActiveModule, ModuleRecord, ModuleSettings, Record};
+use crate::config::ModuleSettings;
+use crate::modules::python::VirtualEnv;
+use crate::store::{ActiveModule, ModuleRecord, Record};
 use crate::tree::Slug;
 
 /// Makes an agent's modules the ones in use. Every module is tried, and the first failure is returned.
 pub(super) fn activate(agent: &mut LockedAgent<'_>) -> Result<()> {
-    let Some(mut activator) = Activator::new(agent.context, &agent.slug)? else {
+    let Some(mut activator) = ModuleActivator::new(agent.session, &agent.slug)? else {
         return Ok(());
     };
     let record = agent.record()?.clone();
     if record.modules().is_empty() && activator.listed.is_empty() {
         return Ok(());
     }
-    let _lock = agent.context.store.ledger.lock_activations()?;
+    let _lock = agent.session.store.ledger.lock_activations()?;
     let mut result = activator.deactivate_all_but(agent, &activator.wanted(&record));
     for module in record.modules() {
         result = result.and(activator.activate_one(agent, &record, module));
@@ -31,20 +32,20 @@ pub(super) fn activate(agent: &mut LockedAgent<'_>) -> Result<()> {
 /// Deactivates the modules of an agent that is no longer installed.
 pub(super) fn deactivate_all(agent: &mut LockedAgent<'_>) -> Result<()> {
     let slug = agent.slug.clone();
-    let activator = Activator::new(agent.context, &slug)?;
+    let activator = ModuleActivator::new(agent.session, &slug)?;
     let Some(mut activator) = activator.filter(|it| !it.listed.is_empty()) else {
         return Ok(());
     };
     agent.effects.changed = true;
-    let _lock = agent.context.store.ledger.lock_activations()?;
+    let _lock = agent.session.store.ledger.lock_activations()?;
     activator.deactivate_all_but(agent, &[]).map_err(|error| {
         let hint = format!("correct that, then run `agent uninstall {slug}`, which tries it again");
         error.leaving("the agent is uninstalled").with_hint(hint)
     })
 }
 
-struct Activator<'a> {
-    context: &'a Context<'a>,
+struct ModuleActivator<'a> {
+    session: &'a Session<'a>,
     slug: Slug,
     settings: ModuleSettings,
 
@@ -52,23 +53,23 @@ struct Activator<'a> {
     listed: Vec<ActiveModule>,
 }
 
-impl<'a> Activator<'a> {
+impl<'a> ModuleActivator<'a> {
     /// None if there is nothing for it to do in this run.
-    fn new(context: &'a Context<'a>, slug: &Slug) -> Result<Option<Self>> {
-        if context.settings.no_modules {
+    fn new(session: &'a Session<'a>, slug: &Slug) -> Result<Option<Self>> {
+        if session.settings.no_modules {
             return Ok(None);
         }
-        let settings = ModuleSettings::of(&context.store.config, slug);
+        let settings = ModuleSettings::of(&session.store.config, slug);
 
-        let listed = context.store.ledger.active_modules(Some(slug))?;
+        let listed = session.store.ledger.active_modules(Some(slug))?;
         if !settings.has_any() {
             if !listed.is_empty() {
-                context.store.ledger.set_active_modules(slug, &[])?;
+                session.store.ledger.set_active_modules(slug, &[])?;
             }
             return Ok(None);
         }
-        Ok(Some(Activator {
-            context,
+        Ok(Some(ModuleActivator {
+            session,
             slug: slug.clone(),
             settings,
             listed,
@@ -79,7 +80,7 @@ impl<'a> Activator<'a> {
     fn wanted(&self, record: &Record) -> Vec<ActiveModule> {
         let mut wanted = Vec::new();
         for module in record.modules() {
-            let now = Activation::new(self.context, record, module).listed();
+            let now = Activation::new(self.session, record, module).listed();
             if now.path.exists() {
                 wanted.push(now);
             } else {
@@ -118,7 +119,7 @@ impl<'a> Activator<'a> {
         module: &ActiveModule,
         wanted: &[ActiveModule],
     ) -> Result<()> {
-        let mut heirs = self.context.store.ledger.active_modules(None)?;
+        let mut heirs = self.session.store.ledger.active_modules(None)?;
         heirs.retain(|other| other.slug != module.slug && other.shares_place_with(module));
         let is_still_wanted = wanted.iter().any(|other| other.shares_place_with(module));
         if !is_still_wanted && !heirs.is_empty() {
@@ -149,9 +150,9 @@ impl<'a> Activator<'a> {
     }
 
     fn is_installed_from(&self, files: &Path) -> bool {
-        let limits = &self.context.store.config.limits;
+        let limits = &self.session.store.config.limits;
         let environment = self.settings.environment.as_deref();
-        environment.is_some_and(|folder| Environment(folder).runs(files, limits))
+        environment.is_some_and(|folder| VirtualEnv(folder).runs(files, limits))
     }
 
     fn activate_one(
@@ -160,11 +161,11 @@ impl<'a> Activator<'a> {
         record: &Record,
         module: &ModuleRecord,
     ) -> Result<()> {
-        let state = modules::state(self.context, record, module);
+        let state = modules::state(self.session, record, module);
         if state == ModuleState::Missing {
             return Ok(());
         }
-        let activation = Activation::new(self.context, record, module);
+        let activation = Activation::new(self.session, record, module);
         let listed = activation.listed();
         self.list(&listed)?;
         if state == ModuleState::Inactive {
@@ -232,7 +233,7 @@ impl<'a> Activator<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        self.context
+        self.session
             .store
             .ledger
             .set_active_modules(&self.slug, &self.listed)
@@ -240,7 +241,7 @@ impl<'a> Activator<'a> {
 
     /// The module may be another agent's, so its settings are looked up.
     fn run_activation(&self, module: &ActiveModule) -> Result<()> {
-        let words = ModuleSettings::of(&self.context.store.config, &module.slug).activate;
+        let words = ModuleSettings::of(&self.session.store.config, &module.slug).activate;
         if words.is_empty() {
             return Ok(());
         }
@@ -252,7 +253,7 @@ impl<'a> Activator<'a> {
     }
 
     fn run(&self, what: &str, words: &[String], module: &ActiveModule) -> Result<()> {
-        let settings = ModuleSettings::of(&self.context.store.config, &module.slug);
+        let settings = ModuleSettings::of(&self.session.store.config, &module.slug);
         let path = module.path.to_string_lossy();
         let environment = settings.environment.as_deref().map(Path::to_string_lossy);
         let mut values = vec![
@@ -264,7 +265,7 @@ impl<'a> Activator<'a> {
         if let Some(environment) = &environment {
             values.push(("environment", environment));
         }
-        let command = self.context.runner.command(what, words, settings.timeout);
+        let command = self.session.runner.command(what, words, settings.timeout);
         command.values(&values).env(&settings.env).run()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::merge::Address;
-use crate::plan::{Certainty, Files};
+use crate::plan::{Certainty, FileCounts};
 use crate::tree::BundlePath;
 
 /// The effects of one operation. The default is that nothing was done.
@@ -10,7 +10,7 @@ use crate::tree::BundlePath;
 pub struct Effects {
     /// Whether live files or modules changed.
     pub changed: bool,
-    pub files: Files,
+    pub files: FileCounts,
     /// The line that the history has for it.
     pub summary: Option<String>,
     /// Files that were edited between the commit and their write, and were left as they are.

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use super::Effects;
 use super::recovery::{left_alone, recover_and_tell};
+use crate::catalog::Session;
 use crate::error::{Error, Result};
 use crate::live::{self, Commit};
-use crate::plan::{Context, base};
+use crate::plan::base;
 use crate::process;
 use crate::runtime::command::CommandRunner;
 use crate::runtime::{AgentWriter, Runtimes};
 use crate::store::durable::{self, Privacy};
-use crate::store::{LocalState, Lock, Operation, Record};
+use crate::store::{FileLock, LocalState, Operation, Record};
 use crate::tree::Slug;
 
 /// The lock on one slug, with the agent's record as it was read under that lock and as each commit leaves it.
 pub struct LockedAgent<'a> {
-    pub context: &'a Context<'a>,
+    pub session: &'a Session<'a>,
     pub slug: Slug,
     /// The interrupted operation that this run has finished. Asked for again, it is not done twice.
     pub recovered: Option<Operation>,
@@ -24,18 +25,18 @@ pub struct LockedAgent<'a> {
     pub pull_error: Option<Error>,
     pub effects: Effects,
     record: Option<Record>,
-    _lock: Lock,
+    _lock: FileLock,
 }
 
 impl<'a> LockedAgent<'a> {
     /// Takes the lock, recovers any earlier run, and pulls the agent if a runtime holds it.
-    pub fn lock(context: &'a Context<'a>, slug: &Slug) -> Result<Self> {
+    pub fn lock(session: &'a Session<'a>, slug: &Slug) -> Result<Self> {
         process::check_interrupt()?;
-        let lock = context.store.ledger.lock(slug, context.progress)?;
+        let lock = session.store.ledger.lock(slug, session.progress)?;
         let mut agent = LockedAgent {
-            recovered: recover_and_tell(context, slug)?.or(context.recovered(slug)),
-            record: context.store.records.get(slug)?,
-            context,
+            recovered: recover_and_tell(session, slug)?.or(session.recovered(slug)),
+            record: session.store.records.get(slug)?,
+            session,
             slug: slug.clone(),
             pull_error: None,
             effects: Effects::default(),
@@ -46,15 +47,15 @@ impl<'a> LockedAgent<'a> {
     }
 
     /// Like [`Self::lock`], for an agent that must be installed. Its release is fetched if need be.
-    pub fn installed(context: &'a Context<'a>, slug: &Slug) -> Result<Self> {
-        let mut agent = LockedAgent::lock(context, slug)?;
+    pub fn installed(session: &'a Session<'a>, slug: &Slug) -> Result<Self> {
+        let mut agent = LockedAgent::lock(session, slug)?;
         agent.fetch_release()?;
         Ok(agent)
     }
 
     /// Like [`Self::installed`], for work that must know the live state.
-    pub fn pulled(context: &'a Context<'a>, slug: &Slug) -> Result<Self> {
-        let agent = LockedAgent::installed(context, slug)?;
+    pub fn pulled(session: &'a Session<'a>, slug: &Slug) -> Result<Self> {
+        let agent = LockedAgent::installed(session, slug)?;
         agent.require_pull().map(|()| agent)
     }
 
@@ -71,12 +72,12 @@ impl<'a> LockedAgent<'a> {
     }
 
     pub fn runtimes(&self) -> Result<Runtimes<'a>> {
-        Ok(Runtimes::of(self.context.store, &self.record()?.placement))
+        Ok(Runtimes::of(self.session.store, &self.record()?.placement))
     }
 
     /// Gets the release that a project's lock names into the ledger, if it is not there yet.
     pub fn fetch_release(&mut self) -> Result<()> {
-        self.record = Some(base::complete(self.context, self.record()?)?);
+        self.record = Some(base::complete(self.session, self.record()?)?);
         Ok(())
     }
 
@@ -95,7 +96,7 @@ impl<'a> LockedAgent<'a> {
 
     /// Makes one change, all or nothing, and runs none of the steps that follow. See [`Self::apply`].
     pub fn commit(&mut self, mut commit: Commit<'_>) -> Result<()> {
-        let (store, before) = (self.context.store, self.record.as_ref());
+        let (store, before) = (self.session.store, self.record.as_ref());
         let is_idle = commit.operation == Operation::Refresh && commit.merge.writes.is_empty();
         if is_idle && before.is_some() && commit.after.as_ref() == before && !commit.relinks {
             return Ok(());
@@ -118,7 +119,7 @@ impl<'a> LockedAgent<'a> {
         self.declare_use(&old | &new);
         let finished = live::commit(store, &self.slug, before, &commit)?;
         for entry in old.difference(&new) {
-            self.context.sources.cache.touch(entry);
+            self.session.sources.cache.touch(entry);
         }
         self.declare_use(new);
 
@@ -134,15 +135,15 @@ impl<'a> LockedAgent<'a> {
         let mut record = self.record()?.clone();
         change(&mut record.local);
         if Some(&record) != self.current() {
-            self.context.store.ledger.annotate(&record)?;
+            self.session.store.ledger.annotate(&record)?;
             self.record = Some(record);
         }
         Ok(())
     }
 
     pub(super) fn declare_use(&self, entries: BTreeSet<String>) {
-        let ledger = self.context.store.ledger.path();
-        let cache = &self.context.sources.cache;
+        let ledger = self.session.store.ledger.path();
+        let cache = &self.session.sources.cache;
         cache.declare_use(ledger, &self.slug, entries.into_iter().collect());
     }
 }
@@ -157,7 +158,7 @@ impl AgentWriter for LockedAgent<'_> {
     }
 
     fn runner(&self) -> &CommandRunner<'_> {
-        &self.context.runner
+        &self.session.runner
     }
 
     fn warn(&mut self, warning: String) {
@@ -169,21 +170,21 @@ impl Drop for LockedAgent<'_> {
     /// Warnings that no outcome has taken, as after a failure, must still be heard.
     fn drop(&mut self) {
         for warning in &self.effects.warnings {
-            self.context.warn(format!("{}: {warning}", self.slug));
+            self.session.warn(format!("{}: {warning}", self.slug));
         }
     }
 }
 
 /// For a command that only reads: an agent's record, once its live directory is up to date with the
 /// runtime that holds it. Only such an agent is locked.
-pub fn with_live_current(context: &Context<'_>, record: Record) -> Result<Record> {
-    if Runtimes::of(context.store, &record.placement)
+pub fn with_live_current(session: &Session<'_>, record: Record) -> Result<Record> {
+    if Runtimes::of(session.store, &record.placement)
         .holder()?
         .is_none()
     {
         return Ok(record);
     }
-    LockedAgent::pulled(context, &record.slug)?
+    LockedAgent::pulled(session, &record.slug)?
         .record()
         .cloned()
 }

@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::LockedAgent;
 use crate::bundle;
+use crate::catalog::Session;
 use crate::error::Result;
 use crate::live::Commit;
 use crate::merge::{Address, Class, Reason, TreeMerge};
-use crate::plan::{Comparison, Context, Plan, vanished};
-use crate::store::{NoteChange, Operation, Overridden, Record, SeenContent, SeenFile};
+use crate::plan::{Comparison, UpgradePlan, vanished};
+use crate::store::{NoteChange, Operation, OverriddenFile, Record, SeenContent, SeenFile};
 use crate::tree::{BundlePath, Slug};
 
 /// The most bytes of one agent's overridden files and their bases that are kept.
@@ -29,8 +30,8 @@ pub struct OverrideNotes {
 
 impl OverrideNotes {
     /// Reads the notes. This must come before anything is written to live.
-    pub fn read(context: &Context<'_>, comparison: &Comparison) -> OverrideNotes {
-        let ledger = &context.store.ledger;
+    pub fn read(session: &Session<'_>, comparison: &Comparison) -> OverrideNotes {
+        let ledger = &session.store.ledger;
         let seen = ledger
             .seen_overrides(&comparison.record.slug)
             .unwrap_or_default();
@@ -62,24 +63,24 @@ impl OverrideNotes {
     }
 
     /// Notes the overrides that `merge` found. The note of a file that has lost some stays as it is.
-    pub fn after_looking(&self, context: &Context<'_>, comparison: &Comparison, merge: &TreeMerge) {
-        let mut current = overridden(merge, |path| Overridden {
+    pub fn after_looking(&self, session: &Session<'_>, comparison: &Comparison, merge: &TreeMerge) {
+        let mut current = overridden(merge, |path| OverriddenFile {
             base: comparison.installed().get(path),
             edited: comparison.live.files.get(path),
         });
         current.retain(|path, _| !self.losing.contains(path));
-        let changes = self.changes(context, comparison, current, |_| None);
-        context
+        let changes = self.changes(session, comparison, current, |_| None);
+        session
             .store
             .ledger
             .change_notes_if_free(&comparison.record.slug, &changes);
     }
 
     /// Notes the overrides that an upgrade has left, and dismisses those that were lost before it.
-    pub fn after_upgrade(&self, context: &Context<'_>, plan: &Plan) {
+    pub fn after_upgrade(&self, session: &Session<'_>, plan: &UpgradePlan) {
         let comparison = &plan.comparison;
 
-        let current = overridden(&plan.merge, |path| Overridden {
+        let current = overridden(&plan.merge, |path| OverriddenFile {
             base: match plan.merge.recorded.get(path) {
                 Some(state) => *state,
                 None => comparison.installed().get(path),
@@ -89,10 +90,10 @@ impl OverrideNotes {
                 None => comparison.live.files.get(path),
             },
         });
-        let changes = self.changes(context, comparison, current, |path| {
+        let changes = self.changes(session, comparison, current, |path| {
             Some(NoteChange::Dismiss(path))
         });
-        context
+        session
             .store
             .ledger
             .change_notes_if_free(plan.slug(), &changes);
@@ -101,12 +102,12 @@ impl OverrideNotes {
     /// What it takes for the notes to be `current`. `on_loss` says what becomes of one whose file has lost overrides.
     fn changes(
         &self,
-        context: &Context<'_>,
+        session: &Session<'_>,
         comparison: &Comparison,
-        mut current: BTreeMap<BundlePath, Overridden>,
+        mut current: BTreeMap<BundlePath, OverriddenFile>,
         on_loss: fn(BundlePath) -> Option<NoteChange>,
     ) -> Vec<NoteChange> {
-        if context.store.homes.project().is_some() {
+        if session.store.homes.project().is_some() {
             // There git keeps the overrides, and takes them away with every change of branch.
             return Vec::new();
         }
@@ -127,7 +128,7 @@ impl OverrideNotes {
             }
         }
         for (path, states) in current {
-            if let Ok(content) = content(context, comparison, &path, states) {
+            if let Ok(content) = content(session, comparison, &path, states) {
                 changes.push(NoteChange::Keep(path, states, content));
             }
         }
@@ -138,8 +139,8 @@ impl OverrideNotes {
 /// The files in which a merge found something of the operator's, as far as there is room for them.
 fn overridden(
     merge: &TreeMerge,
-    states_of: impl Fn(&str) -> Overridden,
-) -> BTreeMap<BundlePath, Overridden> {
+    states_of: impl Fn(&str) -> OverriddenFile,
+) -> BTreeMap<BundlePath, OverriddenFile> {
     let mut files = BTreeMap::new();
     let mut room = MOST_BYTES;
     for change in &merge.changes {
@@ -164,14 +165,14 @@ fn overridden(
 }
 
 fn content(
-    context: &Context<'_>,
+    session: &Session<'_>,
     comparison: &Comparison,
     path: &str,
-    states: Overridden,
+    states: OverriddenFile,
 ) -> Result<SeenContent> {
     let base = states
         .base
-        .map(|state| context.store.ledger.content(state.digest));
+        .map(|state| session.store.ledger.content(state.digest));
     let edited = states
         .edited
         .map(|state| bundle::read_file(&comparison.root.join(path), &state));
@@ -182,10 +183,10 @@ fn content(
 }
 
 /// Notes an agent's overrides with no look at its bundle.
-pub fn note(context: &Context<'_>, record: &Record) -> Result<()> {
-    let comparison = Comparison::of_live(context, record)?;
-    let merge = comparison.merge(&context.store.ledger)?;
-    OverrideNotes::read(context, &comparison).after_looking(context, &comparison, &merge);
+pub fn note(session: &Session<'_>, record: &Record) -> Result<()> {
+    let comparison = Comparison::of_live(session, record)?;
+    let merge = comparison.merge(&session.store.ledger)?;
+    OverrideNotes::read(session, &comparison).after_looking(session, &comparison, &merge);
     Ok(())
 }
 
@@ -201,7 +202,7 @@ pub(super) fn before_commit(agent: &LockedAgent<'_>, commit: &Commit<'_>) -> Res
     if keeps_notes {
         return Ok(());
     }
-    let ledger = &agent.context.store.ledger;
+    let ledger = &agent.session.store.ledger;
     let starts_afresh = matches!(operation, Operation::Install | Operation::Purge);
     let mut changes = Vec::new();
     for file in ledger.seen_overrides(&agent.slug).unwrap_or_default() {

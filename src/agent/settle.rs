@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::{LockedAgent, activation, override_notes};
+use crate::config::{AgentCommand, ModuleSettings};
 use crate::error::Result;
 use crate::live::Commit;
-use crate::plan::Files;
+use crate::plan::FileCounts;
 use crate::process;
 use crate::runtime::{Delivery, Withdrawal};
-use crate::store::config::AgentCommand;
-use crate::store::{ModuleSettings, Operation, PendingStep, Sweep};
+use crate::store::{GarbageSweep, Operation, PendingStep};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(500);
 /// The last try of the health command gets this long, however little time is left, so that it can say why it failed.
@@ -24,7 +24,7 @@ impl LockedAgent<'_> {
             (commit.relinks || !commit.merge.writes.is_empty()) && operation != Operation::Adopt;
         match &mut commit.after {
             Some(after) if changes => {
-                let (config, slug) = (&self.context.store.config, &self.slug);
+                let (config, slug) = (&self.session.store.config, &self.slug);
                 let activates =
                     ModuleSettings::of(config, slug).has_any() && !after.modules().is_empty();
                 let checks_health =
@@ -48,7 +48,7 @@ impl LockedAgent<'_> {
             _ => {}
         }
         override_notes::before_commit(self, &commit)?;
-        let (files, summary) = (Files::of(commit.merge), commit.summary.clone());
+        let (files, summary) = (FileCounts::of(commit.merge), commit.summary.clone());
         self.commit(commit)?;
         self.effects.changed |= changes;
         if operation != Operation::Refresh {
@@ -94,7 +94,7 @@ impl LockedAgent<'_> {
         self.clear(PendingStep::Delivery)?;
 
         if self.record()?.is_pending(PendingStep::Reload)
-            && let Some(reload) = self.context.store.config.reload_for(&self.slug)
+            && let Some(reload) = self.session.store.config.reload_for(&self.slug)
         {
             self.run("the reload command", reload, reload.timeout.0)?;
         }
@@ -104,7 +104,7 @@ impl LockedAgent<'_> {
     /// Notes that a step has changed what runs, so that a reload is due.
     pub(super) fn note_change(&mut self) -> Result<()> {
         self.effects.changed = true;
-        let reload = self.context.store.config.reload_for(&self.slug);
+        let reload = self.session.store.config.reload_for(&self.slug);
         self.annotate(|local| local.pending.extend(reload.and(Some(PendingStep::Reload))))
     }
 
@@ -121,7 +121,7 @@ impl LockedAgent<'_> {
             return Ok(Ok(()));
         }
         // A bad release can be why the reload failed, so it is judged all the same.
-        let store = self.context.store;
+        let store = self.session.store;
         if let Some(health) = store.config.health_for(&self.slug)
             && let Err(unhealthy) = self.wait_until_healthy(health)
         {
@@ -136,7 +136,7 @@ impl LockedAgent<'_> {
                 > 0
             {
                 // What is not dropped now is dropped later.
-                let _ = store.ledger.collect_garbage(Sweep::IfGrown);
+                let _ = store.ledger.collect_garbage(GarbageSweep::IfGrown);
             }
         }
         Ok(Ok(()))
@@ -159,9 +159,9 @@ impl LockedAgent<'_> {
     }
 
     fn run(&self, what: &str, setting: &AgentCommand, limit: Duration) -> Result<()> {
-        let live = self.record()?.live(&self.context.store.homes);
+        let live = self.record()?.live(&self.session.store.homes);
         let values = [("path", &*live.to_string_lossy()), ("slug", &self.slug)];
-        let command = self.context.runner.command(what, &setting.command, limit);
+        let command = self.session.runner.command(what, &setting.command, limit);
         command.values(&values).env(&setting.env).run()
     }
 }

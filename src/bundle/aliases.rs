@@ -7,11 +7,11 @@ use crate::document::Node;
 const MERGE_KEY: &str = "<<";
 
 /// What each alias of one document refers to.
-pub struct Aliases<'d> {
+pub struct YamlAliases<'d> {
     targets: HashMap<*const Node<'d>, &'d Node<'d>>,
 }
 
-impl<'d> Aliases<'d> {
+impl<'d> YamlAliases<'d> {
     /// Pairs each alias with the last anchor of its name before it.
     pub fn of(root: &'d Node<'d>) -> Self {
         let mut anchors = HashMap::new();
@@ -24,7 +24,7 @@ impl<'d> Aliases<'d> {
                 targets.insert(std::ptr::from_ref(node), *target);
             }
         }
-        Aliases { targets }
+        YamlAliases { targets }
     }
 
     /// The value at keys joined by dots.

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::aliases::Aliases;
-use super::kinds::Kind;
+use super::aliases::YamlAliases;
+use super::kinds::BundleKind;
 use super::kinds::traits::ModulePlaces;
 use crate::document::{Document, Node};
 use crate::error::{Error, Result};
@@ -36,10 +36,10 @@ pub struct Declarations {
 
 impl Declarations {
     /// Reads the places where this kind of bundle declares things.
-    pub fn of(document: &Document<'_>, kind: Kind) -> Declarations {
-        let reader = Reader {
+    pub fn of(document: &Document<'_>, kind: BundleKind) -> Declarations {
+        let reader = DeclarationReader {
             document,
-            aliases: Aliases::of(document.data()),
+            aliases: YamlAliases::of(document.data()),
             places: &kind.traits().modules,
         };
         let name = reader.field(reader.places.namespace).and_then(Node::text);
@@ -52,13 +52,13 @@ impl Declarations {
     }
 }
 
-struct Reader<'d> {
+struct DeclarationReader<'d> {
     document: &'d Document<'d>,
-    aliases: Aliases<'d>,
+    aliases: YamlAliases<'d>,
     places: &'static ModulePlaces,
 }
 
-impl<'d> Reader<'d> {
+impl<'d> DeclarationReader<'d> {
     fn field(&self, keys: Option<&str>) -> Option<&'d Node<'d>> {
         self.aliases.at(self.document.data(), keys?)
     }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::files::read_if_file;
-use super::kinds::Kind;
+use super::kinds::BundleKind;
 use super::kinds::traits::ExportedFiles;
-use crate::document::Text;
+use crate::document::DecodedText;
 use crate::error::Result;
 use crate::limits::Limits;
 
@@ -14,10 +14,10 @@ pub fn read_export(path: &Path, limits: &Limits) -> Result<Option<ExportedFiles>
     let Some(bytes) = read_if_file(path, limits.parsed_bytes)? else {
         return Ok(None);
     };
-    let Some(text) = Text::decode(&bytes) else {
+    let Some(text) = DecodedText::decode(&bytes) else {
         return Ok(None);
     };
-    for kind in Kind::ALL {
+    for kind in BundleKind::ALL {
         let converted = (kind.traits().convert_export)(&text.body);
         if let Some(files) = converted.map_err(|error| error.about(path.display()))? {
             return Ok(Some(files));

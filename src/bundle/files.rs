@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::{Error, IoContext, Result};
 use crate::limits::is_too_dense;
-use crate::platform::{self, Purpose};
+use crate::platform::{self, FileMode};
 use crate::tree::{Digest, FileKind, FileState};
 
 /// Reads a file that a listing describes, and makes sure that it is still that file.
@@ -77,9 +77,9 @@ pub fn write_copy(path: &Path, kind: FileKind, bytes: &[u8]) -> Result<()> {
     let created = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     let written = created.and_then(|()| match kind {
         FileKind::Link => platform::create_link(bytes, path),
-        FileKind::Plain => platform::create_file(path, Purpose::Data, None)?.write_all(bytes),
+        FileKind::Plain => platform::create_file(path, FileMode::Data, None)?.write_all(bytes),
         FileKind::Executable => {
-            platform::create_file(path, Purpose::Program, None)?.write_all(bytes)
+            platform::create_file(path, FileMode::Program, None)?.write_all(bytes)
         }
     });
     written.at("write", path)

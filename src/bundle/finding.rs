@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::document::{Document, Node, Position};
+use crate::document::{Document, Node, TextPosition};
 use crate::tree::Listing;
 
 /// How bad a finding is.
@@ -44,7 +44,7 @@ impl Finding {
     }
 
     /// The same fault, at a place in its file.
-    pub fn at(self, position: Position) -> Finding {
+    pub fn at(self, position: TextPosition) -> Finding {
         Finding {
             line: Some(position.line),
             column: Some(position.column),
@@ -81,6 +81,6 @@ impl ParsedFile<'_> {
     /// The error for a field that this file must have.
     pub fn missing(&self, keys: &str) -> Finding {
         Finding::new(Severity::Error, self.path, format!("`{keys}` is missing"))
-            .at(Position { line: 1, column: 1 })
+            .at(TextPosition { line: 1, column: 1 })
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::read_if_file;
-use super::kinds::Kind;
-use super::kinds::traits::{Naming, Traits};
+use super::kinds::BundleKind;
+use super::kinds::traits::{KindTraits, NameSource};
 use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -16,7 +16,7 @@ use crate::tree::{Digest, Listing, Slug};
 /// A bundle's kind, names and version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
-    pub kind: Kind,
+    pub kind: BundleKind,
     /// The manifest's path and digest. While the digest holds, the manifest need not be parsed again.
     pub manifest: Option<(String, Digest)>,
     pub bundle_slug: Slug,
@@ -30,7 +30,7 @@ impl Identity {
     /// A directory with no manifest, under the name that it was given.
     pub fn plain(slug: &Slug) -> Identity {
         Identity {
-            kind: Kind::Plain,
+            kind: BundleKind::Plain,
             manifest: None,
             bundle_slug: slug.clone(),
             agent_slug: slug.clone(),
@@ -64,13 +64,13 @@ impl Identity {
 }
 
 /// A directory or file that may be a bundle.
-pub struct Candidate<'a> {
+pub struct BundleCandidate<'a> {
     path: &'a Path,
     limits: &'a Limits,
     folder_name: Option<String>,
 }
 
-/// What the manifests of a [`Candidate`] amount to.
+/// What the manifests of a [`BundleCandidate`] amount to.
 pub enum Recognition {
     Bundle(Identity),
     /// A file with a manifest's name does not parse, and may well be another program's.
@@ -78,10 +78,10 @@ pub enum Recognition {
     Nothing,
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> BundleCandidate<'a> {
     /// What is at `path`, under the name that it has there.
     pub fn new(path: &'a Path, limits: &'a Limits) -> Self {
-        Candidate {
+        BundleCandidate {
             path,
             limits,
             folder_name: None,
@@ -90,7 +90,7 @@ impl<'a> Candidate<'a> {
 
     /// Gives the name that the folder has at its source, which a copy in the cache has lost.
     pub fn in_folder(self, name: &str) -> Self {
-        Candidate {
+        BundleCandidate {
             folder_name: Some(name.to_owned()),
             ..self
         }
@@ -111,7 +111,7 @@ impl<'a> Candidate<'a> {
             return self.recognise_file();
         }
         let mut doubtful = None;
-        for kind in Kind::ALL {
+        for kind in BundleKind::ALL {
             for name in kind.traits().manifests {
                 let path = self.path.join(name);
                 let Some(bytes) = read_if_file(&path, self.limits.parsed_bytes)? else {
@@ -129,7 +129,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn recognise_file(&self) -> Result<Recognition> {
-        for kind in Kind::ALL {
+        for kind in BundleKind::ALL {
             if kind.traits().may_be_one_file
                 && let Some(identity) = self.identify_as(kind)?
             {
@@ -140,7 +140,7 @@ impl<'a> Candidate<'a> {
         let bytes = read_if_file(self.path, self.limits.parsed_bytes)?.unwrap_or_default();
         let shown = self.path.display().to_string();
         edit::with_document(&shown, &bytes, self.limits.nesting, |_, document| {
-            for kind in Kind::ALL {
+            for kind in BundleKind::ALL {
                 check_refusal(kind.traits(), &shown, document.data())?;
             }
             Ok(Recognition::Nothing)
@@ -148,7 +148,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Reads the manifest of a bundle whose kind is known.
-    pub fn identify_as(&self, kind: Kind) -> Result<Option<Identity>> {
+    pub fn identify_as(&self, kind: BundleKind) -> Result<Option<Identity>> {
         let (folder, names) = match split_file(self.path) {
             Some((folder, name)) => (folder, vec![name]),
             None => {
@@ -168,7 +168,7 @@ impl<'a> Candidate<'a> {
 
     /// Recognises a folder that has no manifest by the files that it holds, and names it after itself.
     pub fn identify_by_layout(&self) -> Option<Identity> {
-        let mut kinds = Kind::ALL.into_iter();
+        let mut kinds = BundleKind::ALL.into_iter();
         let kind = kinds.find(|kind| (kind.traits().is_recognised_by_layout)(self.path))?;
         let slug = Slug::new(&self.folder_name()?).ok()?;
         Some(Identity {
@@ -188,14 +188,14 @@ impl<'a> Candidate<'a> {
 
     fn read_manifest(
         &self,
-        kind: Kind,
+        kind: BundleKind,
         folder: &Path,
         name: &str,
         bytes: &[u8],
     ) -> Result<Option<Identity>> {
         let traits = kind.traits();
         let shown = folder.join(name).display().to_string();
-        let is_named_by_folder = matches!(traits.naming, Naming::FieldOrFolder(_));
+        let is_named_by_folder = matches!(traits.naming, NameSource::FieldOrFolder(_));
         let identity_of = |manifest: Option<&Node<'_>>| {
             let text = |keys| text_at(manifest?, keys);
             let written = manifest.and_then(|manifest| traits.naming.read(manifest));
@@ -243,7 +243,7 @@ fn split_file(path: &Path) -> Option<(PathBuf, String)> {
     Some((file.parent()?.to_owned(), name.to_owned()))
 }
 
-fn check_refusal(traits: &Traits, shown: &str, manifest: &Node<'_>) -> Result<()> {
+fn check_refusal(traits: &KindTraits, shown: &str, manifest: &Node<'_>) -> Result<()> {
     match (traits.refusal)(manifest) {
         Some(refusal) => {
             Err(Error::invalid(format!("{shown} {}", refusal.fault)).with_hint(refusal.advice))
@@ -253,7 +253,7 @@ fn check_refusal(traits: &Traits, shown: &str, manifest: &Node<'_>) -> Result<()
 }
 
 /// Whether a manifest that cannot be read at least mentions the key that names this kind.
-fn looks_like(traits: &Traits, bytes: &[u8]) -> bool {
+fn looks_like(traits: &KindTraits, bytes: &[u8]) -> bool {
     let Some(key) = traits.naming.top_key() else {
         return false;
     };

@@ -14,16 +14,15 @@ mod settings;
 mod stamps;
 mod validate;
 
-pub use crate::tree::RESERVED_PREFIX; // TEMP-ALIAS
 pub use complete::{check_complete, check_new_paths};
 pub use declarations::{Declarations, DeclaredInclude, check_module_id};
 pub use export::read_export;
 pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file, write_copy};
 pub use finding::{Finding, Severity};
-pub use identity::{Candidate, Identity, Recognition};
-pub use kinds::{Kind, manifest_names, plugin};
-pub use observe::{Wanted, case_twins, observe, observe_live, observe_one, wanted};
-pub use scan::{Bounds, Snapshot, have_same_files, link_stays_inside};
+pub use identity::{BundleCandidate, Identity, Recognition};
+pub use kinds::{BundleKind, manifest_names, plugin};
+pub use observe::{WantedPath, case_twins, observe, observe_live, observe_one, wanted};
+pub use scan::{BundleBounds, Snapshot, have_same_files, link_stays_inside};
 pub use settings::{POLICY_FILE, PolicyFile, read_settings};
-pub use stamps::{Clock, Stamps};
+pub use stamps::{FolderStamps, ScanClock};
 pub use validate::validate;

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::stamps::{Cursor, Stamps};
+use super::stamps::{FolderStamps, StampCursor};
 use crate::error::{IoContext, Result};
-use crate::platform::{Nature, OpenFolder, Stamp};
+use crate::platform::{EntryType, FileStamp, OpenFolder};
 use crate::tree::{
-    BundlePath, Digest, FileKind, FileState, Listing, Observed, Obstacle, Sides, folded_name,
+    BundlePath, Digest, FileKind, FileState, Listing, ObservedLive, Obstacle, Sides, folded_name,
 };
 
 /// How many paths one thread takes at a time.
@@ -19,7 +19,7 @@ const BATCH: usize = 256;
 
 /// A path to look at.
 #[derive(Clone, Copy)]
-pub struct Wanted<'p> {
+pub struct WantedPath<'p> {
     pub path: &'p str,
     /// The bundle has a link here. Any other link is the operator's, and stands for the file that it leads to.
     pub is_link: bool,
@@ -28,7 +28,7 @@ pub struct Wanted<'p> {
 }
 
 /// The paths that installed or target has.
-pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>> {
+pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<WantedPath<'p>> {
     let sides = Sides {
         installed,
         live: installed,
@@ -40,7 +40,7 @@ pub fn wanted<'p>(installed: &'p Listing, target: &'p Listing) -> Vec<Wanted<'p>
         if states.installed.is_some() != states.target.is_some() {
             one_sided.push(path);
         }
-        all.push(Wanted {
+        all.push(WantedPath {
             path,
             is_link: states.present().any(|state| state.is_link()),
             has_twin: false,
@@ -67,7 +67,7 @@ pub fn case_twins<'p>(paths: impl Iterator<Item = &'p str>) -> HashSet<&'p str> 
     twins
 }
 
-enum Found {
+enum FoundEntry {
     Nothing,
     /// Only a file whose name differs in case, which this disk takes for the same.
     Twin,
@@ -77,21 +77,25 @@ enum Found {
 
 struct FoundFile {
     state: FileState,
-    stamp: Stamp,
+    stamp: FileStamp,
     /// Its digest came from the stamp cache, so it was not read.
     was_cached: bool,
     /// The operator has put a link here, which leads to this file.
     is_linked: bool,
 }
 
-impl Found {
-    fn opaque(why: &str) -> Found {
-        Found::Obstacle(Obstacle::Opaque(why.to_owned()))
+impl FoundEntry {
+    fn opaque(why: &str) -> FoundEntry {
+        FoundEntry::Obstacle(Obstacle::Opaque(why.to_owned()))
     }
 }
 
 /// Looks at `paths`, which are in order, and brings `stamps` up to date.
-pub fn observe(root: &Path, paths: &[Wanted<'_>], stamps: &mut Stamps) -> Result<Observed> {
+pub fn observe(
+    root: &Path,
+    paths: &[WantedPath<'_>],
+    stamps: &mut FolderStamps,
+) -> Result<ObservedLive> {
     observe_expecting(root, paths, &Listing::EMPTY, stamps)
 }
 
@@ -100,17 +104,17 @@ pub fn observe_live(
     root: &Path,
     installed: &Listing,
     target: &Listing,
-    stamps: &mut Stamps,
-) -> Result<Observed> {
+    stamps: &mut FolderStamps,
+) -> Result<ObservedLive> {
     observe_expecting(root, &wanted(installed, target), installed, stamps)
 }
 
 fn observe_expecting(
     root: &Path,
-    paths: &[Wanted<'_>],
+    paths: &[WantedPath<'_>],
     likely: &Listing,
-    stamps: &mut Stamps,
-) -> Result<Observed> {
+    stamps: &mut FolderStamps,
+) -> Result<ObservedLive> {
     let (observed, updated) =
         observe_within(root, paths, likely, stamps, u64::MAX)?.unwrap_or_default();
     stamps.replace(updated);
@@ -123,12 +127,12 @@ fn observe_expecting(
 /// Returns the new stamps too, unless they are the old ones.
 pub(super) fn observe_within(
     root: &Path,
-    paths: &[Wanted<'_>],
+    paths: &[WantedPath<'_>],
     likely: &Listing,
-    stamps: &Stamps,
+    stamps: &FolderStamps,
     most_bytes: u64,
-) -> Result<Option<(Observed, Option<Stamps>)>> {
-    let survey = Survey {
+) -> Result<Option<(ObservedLive, Option<FolderStamps>)>> {
+    let survey = LiveScan {
         root,
         top: OpenFolder::open(root).at("open", root)?,
         all: paths,
@@ -137,7 +141,7 @@ pub(super) fn observe_within(
     };
     let look_at = |batch| survey.look_at(batch, stamps);
     // One batch is not worth starting the threads for.
-    let batches: Vec<Vec<Found>> = if paths.len() > BATCH {
+    let batches: Vec<Vec<FoundEntry>> = if paths.len() > BATCH {
         paths.par_chunks(BATCH).map(look_at).collect()
     } else {
         paths.chunks(BATCH).map(look_at).collect()
@@ -150,7 +154,7 @@ pub(super) fn observe_within(
         .map(|wanted| wanted.path)
         .zip(batches.iter().flatten());
     let files = found.clone().filter_map(|(path, found)| match found {
-        Found::File(file) => Some((path, file)),
+        FoundEntry::File(file) => Some((path, file)),
         _ => None,
     });
     let hits = files.clone().filter(|(_, file)| file.was_cached).count();
@@ -159,7 +163,7 @@ pub(super) fn observe_within(
         .map(|(path, file)| (path, file.stamp, file.state.digest));
     let updated = stamps.updated(stamped, hits);
 
-    let mut observed = Observed::default();
+    let mut observed = ObservedLive::default();
     let states = files.clone().map(|(_, file)| &file.state);
     let likely_states = likely.files().iter().map(|(_, state)| state);
     if likely.files().len() == paths.len() && states.eq(likely_states) {
@@ -178,10 +182,10 @@ pub(super) fn observe_within(
 }
 
 /// Records all that was found at a path apart from the state of its file.
-fn note_oddities(observed: &mut Observed, path: &str, found: &Found) -> Result<()> {
+fn note_oddities(observed: &mut ObservedLive, path: &str, found: &FoundEntry) -> Result<()> {
     let path = || BundlePath::existing(path);
     match found {
-        Found::File(file) => {
+        FoundEntry::File(file) => {
             if file.is_linked {
                 observed.linked.insert(path()?);
             }
@@ -189,16 +193,21 @@ fn note_oddities(observed: &mut Observed, path: &str, found: &Found) -> Result<(
                 observed.private.insert(path()?);
             }
         }
-        Found::Obstacle(obstacle) => drop(observed.obstacles.insert(path()?, obstacle.clone())),
-        Found::Twin => drop(observed.folded.insert(path()?)),
-        Found::Nothing => {}
+        FoundEntry::Obstacle(obstacle) => {
+            drop(observed.obstacles.insert(path()?, obstacle.clone()))
+        }
+        FoundEntry::Twin => drop(observed.folded.insert(path()?)),
+        FoundEntry::Nothing => {}
     }
     Ok(())
 }
 
 /// Reads one path afresh, trusting no stamp.
-pub fn observe_one(root: &Path, wanted: Wanted<'_>) -> Result<Result<Option<FileState>, Obstacle>> {
-    let mut observed = observe(root, &[wanted], &mut Stamps::default())?;
+pub fn observe_one(
+    root: &Path,
+    wanted: WantedPath<'_>,
+) -> Result<Result<Option<FileState>, Obstacle>> {
+    let mut observed = observe(root, &[wanted], &mut FolderStamps::default())?;
     Ok(observed
         .obstacles
         .remove(wanted.path)
@@ -206,17 +215,17 @@ pub fn observe_one(root: &Path, wanted: Wanted<'_>) -> Result<Result<Option<File
 }
 
 /// What the threads that look at one directory share.
-struct Survey<'a> {
+struct LiveScan<'a> {
     root: &'a Path,
     top: OpenFolder,
-    all: &'a [Wanted<'a>],
+    all: &'a [WantedPath<'a>],
     total_bytes: AtomicU64,
     most_bytes: u64,
 }
 
-impl Survey<'_> {
-    fn look_at(&self, batch: &[Wanted<'_>], stamps: &Stamps) -> Vec<Found> {
-        let mut looker = Looker {
+impl LiveScan<'_> {
+    fn look_at(&self, batch: &[WantedPath<'_>], stamps: &FolderStamps) -> Vec<FoundEntry> {
+        let mut looker = PathObserver {
             survey: self,
             parent: None,
             stamps: stamps.from(batch[0].path),
@@ -235,11 +244,11 @@ impl Survey<'_> {
 }
 
 /// Looks at one batch of paths.
-struct Looker<'a> {
-    survey: &'a Survey<'a>,
+struct PathObserver<'a> {
+    survey: &'a LiveScan<'a>,
     /// The folder of the last path, which the next one most likely shares.
     parent: Option<(&'a str, Result<Option<OpenFolder>, Obstacle>)>,
-    stamps: Cursor<'a>,
+    stamps: StampCursor<'a>,
     buffer: Vec<u8>,
     /// Bytes not yet added to the total, over which the threads would otherwise contend at every file.
     uncounted: u64,
@@ -249,8 +258,8 @@ fn unreadable(cause: &io::Error) -> Obstacle {
     Obstacle::Opaque(format!("it cannot be read ({cause})"))
 }
 
-impl<'a> Looker<'a> {
-    fn look(&mut self, wanted: &Wanted<'a>) -> Found {
+impl<'a> PathObserver<'a> {
+    fn look(&mut self, wanted: &WantedPath<'a>) -> FoundEntry {
         let slash = memchr::memrchr(b'/', wanted.path.as_bytes());
         let (folder, name) = slash.map_or(("", wanted.path), |at| {
             (&wanted.path[..at], &wanted.path[at + 1..])
@@ -260,16 +269,16 @@ impl<'a> Looker<'a> {
             _ => self.open_parent(folder),
         };
         let found = match &parent {
-            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => {
-                parent.stamp(name).map_or(Found::Nothing, |_| Found::Twin)
-            }
+            Ok(Some(parent)) if wanted.has_twin && !self.is_spelled(wanted.path) => parent
+                .stamp(name)
+                .map_or(FoundEntry::Nothing, |_| FoundEntry::Twin),
             Ok(Some(parent)) => match self.examine(parent, name, wanted) {
                 Ok(found) => found,
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Found::Nothing,
-                Err(cause) => Found::Obstacle(unreadable(&cause)),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => FoundEntry::Nothing,
+                Err(cause) => FoundEntry::Obstacle(unreadable(&cause)),
             },
-            Ok(None) => Found::Nothing,
-            Err(obstacle) => Found::Obstacle(obstacle.clone()),
+            Ok(None) => FoundEntry::Nothing,
+            Err(obstacle) => FoundEntry::Obstacle(obstacle.clone()),
         };
         self.parent = Some((folder, parent));
         found
@@ -292,10 +301,10 @@ impl<'a> Looker<'a> {
             };
             let so_far = &path[..length];
             return Err(match above.stamp(name).map(|stamp| stamp.nature()) {
-                Ok(Nature::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(
+                Ok(EntryType::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(
                     format!("the folder {so_far} is a link, which is never followed"),
                 ),
-                Ok(Nature::Folder) | Err(_) => unreadable(&cause),
+                Ok(EntryType::Folder) | Err(_) => unreadable(&cause),
                 Ok(_) => Obstacle::Under(so_far.to_owned()),
             });
         }
@@ -316,26 +325,30 @@ impl<'a> Looker<'a> {
         &mut self,
         folder: &OpenFolder,
         name: &str,
-        wanted: &Wanted<'_>,
-    ) -> io::Result<Found> {
+        wanted: &WantedPath<'_>,
+    ) -> io::Result<FoundEntry> {
         let mut stamp = folder.stamp(name)?;
-        let is_linked = stamp.nature() == Nature::Link && !wanted.is_link;
+        let is_linked = stamp.nature() == EntryType::Link && !wanted.is_link;
         if is_linked {
             match folder.followed_stamp(name) {
-                Ok(followed) if followed.nature() == Nature::File => stamp = followed,
-                _ => return Ok(Found::opaque("it is a link that does not lead to a file")),
+                Ok(followed) if followed.nature() == EntryType::File => stamp = followed,
+                _ => {
+                    return Ok(FoundEntry::opaque(
+                        "it is a link that does not lead to a file",
+                    ));
+                }
             }
         }
         let kind = match stamp.nature() {
-            Nature::File if stamp.is_executable() => FileKind::Executable,
-            Nature::File => FileKind::Plain,
-            Nature::Link => FileKind::Link,
-            Nature::Folder => {
-                return Ok(Found::Obstacle(Obstacle::Folder {
+            EntryType::File if stamp.is_executable() => FileKind::Executable,
+            EntryType::File => FileKind::Plain,
+            EntryType::Link => FileKind::Link,
+            EntryType::Folder => {
+                return Ok(FoundEntry::Obstacle(Obstacle::Folder {
                     files: count_files(&self.survey.root.join(wanted.path)),
                 }));
             }
-            Nature::Special => return Ok(Found::opaque("it is a device, FIFO or socket")),
+            EntryType::Special => return Ok(FoundEntry::opaque("it is a device, FIFO or socket")),
         };
         self.uncounted = self.uncounted.saturating_add(stamp.size);
         let known = self.stamps.digest(wanted.path, &stamp);
@@ -346,7 +359,7 @@ impl<'a> Looker<'a> {
                 size: stamp.size,
                 kind,
             },
-            None if self.count_bytes() > self.survey.most_bytes => return Ok(Found::Nothing),
+            None if self.count_bytes() > self.survey.most_bytes => return Ok(FoundEntry::Nothing),
             None => {
                 crate::probe::count("read", &[self.survey.root, Path::new(wanted.path)]);
                 let (digest, size) =
@@ -354,7 +367,7 @@ impl<'a> Looker<'a> {
                 FileState { digest, size, kind }
             }
         };
-        Ok(Found::File(FoundFile {
+        Ok(FoundEntry::File(FoundFile {
             state,
             stamp,
             was_cached: known.is_some(),

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::files::{changed_meanwhile, read_file};
-use super::observe::{Wanted, observe_within};
-use super::stamps::{StampedFolder, Stamps};
+use super::observe::{WantedPath, observe_within};
+use super::stamps::{FolderStamps, StampedFolder};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
-use crate::platform::{self, Nature, OpenFolder};
+use crate::platform::{self, EntryType, OpenFolder};
 use crate::tree::{BundlePath, Listing, Obstacle, PathFault, is_junk_name};
 
 /// How many links in a row may each lead to a folder with the next. This also ends a circle of them.
@@ -22,14 +22,14 @@ pub struct Snapshot {
 
 /// A file that a bundle may not hold.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Fault {
+pub struct ForbiddenFile {
     pub file: String,
     pub why: String,
 }
 
 /// Where a bundle in a directory of this machine ends.
 #[derive(Clone, Copy, Default)]
-pub struct Bounds<'a> {
+pub struct BundleBounds<'a> {
     /// Whether policy says that a path is never read.
     pub is_ignored: Option<&'a dyn Fn(&str) -> bool>,
     /// Whether a link may bring in a copy of what is at this real path outside the bundle.
@@ -53,25 +53,25 @@ pub fn link_stays_inside(path: &str, destination: &[u8]) -> bool {
 /// Whether two directories are identical as bundles. One that cannot be read is like no other.
 pub fn have_same_files(one: &Path, other: &Path, limits: &Limits) -> bool {
     let [one, other] =
-        [one, other].map(|path| Snapshot::read(path, &mut Stamps::default(), limits));
+        [one, other].map(|path| Snapshot::read(path, &mut FolderStamps::default(), limits));
     matches!((one, other), (Ok(one), Ok(other)) if one.listing == other.listing)
 }
 
 impl Snapshot {
     /// Reads a directory, or one file as a bundle of its own.
-    pub fn read(path: &Path, stamps: &mut Stamps, limits: &Limits) -> Result<Snapshot> {
-        Snapshot::read_within(path, Bounds::default(), stamps, limits)
+    pub fn read(path: &Path, stamps: &mut FolderStamps, limits: &Limits) -> Result<Snapshot> {
+        Snapshot::read_within(path, BundleBounds::default(), stamps, limits)
     }
 
     /// Like [`Snapshot::read`], for a bundle that has more or less than its directory.
     pub fn read_within(
         path: &Path,
-        bounds: Bounds<'_>,
-        stamps: &mut Stamps,
+        bounds: BundleBounds<'_>,
+        stamps: &mut FolderStamps,
         limits: &Limits,
     ) -> Result<Snapshot> {
         let (snapshot, faults) = Snapshot::read_leniently(path, bounds, stamps, limits)?;
-        let Some(Fault { file, why }) = faults.first() else {
+        let Some(ForbiddenFile { file, why }) = faults.first() else {
             return Ok(snapshot);
         };
         Err(
@@ -83,11 +83,11 @@ impl Snapshot {
     /// Leaves out each file that a bundle may not hold, and returns it with its fault.
     pub fn read_leniently(
         path: &Path,
-        bounds: Bounds<'_>,
-        stamps: &mut Stamps,
+        bounds: BundleBounds<'_>,
+        stamps: &mut FolderStamps,
         limits: &Limits,
-    ) -> Result<(Snapshot, Vec<Fault>)> {
-        let mut scanner = Scanner {
+    ) -> Result<(Snapshot, Vec<ForbiddenFile>)> {
+        let mut scanner = BundleScanner {
             shown: path,
             bounds,
             limits,
@@ -96,7 +96,7 @@ impl Snapshot {
             entries: 0,
         };
         let real = path.canonicalize().at("open", path)?;
-        let snapshot = scanner.scan(&real, Mount::default(), stamps)?;
+        let snapshot = scanner.scan(&real, FolderMount::default(), stamps)?;
         scanner.faults.sort();
         Ok((snapshot, scanner.faults))
     }
@@ -110,12 +110,12 @@ impl Snapshot {
     }
 }
 
-struct Scanner<'a> {
+struct BundleScanner<'a> {
     /// The bundle's path, as errors give it.
     shown: &'a Path,
-    bounds: Bounds<'a>,
+    bounds: BundleBounds<'a>,
     limits: &'a Limits,
-    faults: Vec<Fault>,
+    faults: Vec<ForbiddenFile>,
     files: usize,
     /// Files and folders, so that a tree of empty folders has a bound too.
     entries: usize,
@@ -123,7 +123,7 @@ struct Scanner<'a> {
 
 /// Where in the bundle a real folder appears.
 #[derive(Clone, Copy, Default)]
-struct Mount<'a> {
+struct FolderMount<'a> {
     /// Empty, or ending in `/`.
     prefix: &'a str,
     /// How many links led to it.
@@ -132,7 +132,7 @@ struct Mount<'a> {
 
 /// The names in a real folder, as paths from its top.
 #[derive(Default)]
-struct Names {
+struct FolderNames {
     files: Vec<String>,
     /// The links that lead out of it.
     leaving: Vec<String>,
@@ -142,7 +142,7 @@ struct Names {
     folders: Vec<StampedFolder>,
 }
 
-impl Names {
+impl FolderNames {
     /// Whether it reaches neither through a link nor onto another file system.
     fn is_one_plain_tree(&self) -> bool {
         let mut pairs = self.folders.windows(2);
@@ -150,9 +150,14 @@ impl Names {
     }
 }
 
-impl Scanner<'_> {
+impl BundleScanner<'_> {
     /// Reads the folder or file at `real`, a path with no links in it.
-    fn scan(&mut self, real: &Path, mount: Mount<'_>, stamps: &mut Stamps) -> Result<Snapshot> {
+    fn scan(
+        &mut self,
+        real: &Path,
+        mount: FolderMount<'_>,
+        stamps: &mut FolderStamps,
+    ) -> Result<Snapshot> {
         let name = real.file_name().and_then(|name| name.to_str());
         if let (Some(folder), Some(name)) = (real.parent(), name)
             && real.is_file()
@@ -199,11 +204,11 @@ impl Scanner<'_> {
     fn observe(
         &mut self,
         root: &Path,
-        mount: Mount<'_>,
+        mount: FolderMount<'_>,
         paths: &[&str],
-        stamps: &Stamps,
-    ) -> Result<(Snapshot, Option<Stamps>)> {
-        let wanted = Vec::from_iter(paths.iter().map(|path| Wanted {
+        stamps: &FolderStamps,
+    ) -> Result<(Snapshot, Option<FolderStamps>)> {
+        let wanted = Vec::from_iter(paths.iter().map(|path| WantedPath {
             path,
             is_link: true,
             has_twin: false,
@@ -227,7 +232,7 @@ impl Scanner<'_> {
     }
 
     /// The files that a link leads to, at the paths that reach them through it.
-    fn copy_through(&mut self, root: &Path, link: &str, mount: Mount<'_>) -> Result<Listing> {
+    fn copy_through(&mut self, root: &Path, link: &str, mount: FolderMount<'_>) -> Result<Listing> {
         let path = root.join(link);
         let real = match (path.canonicalize(), self.bounds.may_copy) {
             (Ok(real), Some(may_copy)) if may_copy(&real) => real,
@@ -241,11 +246,11 @@ impl Scanner<'_> {
             self.fault(mount, link, why);
             return Ok(Listing::EMPTY);
         }
-        let inner = Mount {
+        let inner = FolderMount {
             prefix: &format!("{}{link}/", mount.prefix),
             hops: mount.hops + 1,
         };
-        let copy = self.scan(&real, inner, &mut Stamps::default())?;
+        let copy = self.scan(&real, inner, &mut FolderStamps::default())?;
         let is_folder = real.is_dir();
         let files = copy.listing.files().iter().map(|(file, state)| {
             let path = if is_folder {
@@ -258,8 +263,8 @@ impl Scanner<'_> {
         files.collect()
     }
 
-    fn list(&mut self, root: &Path, mount: Mount<'_>) -> Result<Names> {
-        let mut names = Names::default();
+    fn list(&mut self, root: &Path, mount: FolderMount<'_>) -> Result<FolderNames> {
+        let mut names = FolderNames::default();
         names.pending.push(String::new());
         while let Some(parent) = names.pending.pop() {
             let folder = root.join(&parent);
@@ -283,11 +288,11 @@ impl Scanner<'_> {
     fn classify_name(
         &mut self,
         root: &Path,
-        mount: Mount<'_>,
+        mount: FolderMount<'_>,
         parent: &str,
         name: &[u8],
-        nature: Nature,
-        names: &mut Names,
+        nature: EntryType,
+        names: &mut FolderNames,
     ) {
         self.entries += 1;
         let Ok(name) = std::str::from_utf8(name) else {
@@ -299,7 +304,7 @@ impl Scanner<'_> {
         }
         let path = [parent, name].concat();
         // An ignored folder is still entered, because a later rule may take some of its files back.
-        if nature != Nature::Folder && self.is_ignored(mount, &path) {
+        if nature != EntryType::Folder && self.is_ignored(mount, &path) {
             return;
         }
         match BundlePath::existing(name).map_err(|invalid| invalid.fault) {
@@ -308,33 +313,33 @@ impl Scanner<'_> {
             Err(fault) => return self.fault(mount, &path, fault.to_string()),
         }
         match nature {
-            Nature::Special => {
+            EntryType::Special => {
                 self.fault(mount, &path, "it is a device, FIFO or socket, not a file")
             }
-            Nature::Folder if parent.matches('/').count() >= self.limits.nesting => {
+            EntryType::Folder if parent.matches('/').count() >= self.limits.nesting => {
                 let why = format!(
                     "its folders nest deeper than the limit of {}",
                     self.limits.nesting
                 );
                 self.fault(mount, &path, why);
             }
-            Nature::Folder => names.pending.push(path + "/"),
-            Nature::Link if leaves(root, &path) => names.leaving.push(path),
-            Nature::File | Nature::Link => {
+            EntryType::Folder => names.pending.push(path + "/"),
+            EntryType::Link if leaves(root, &path) => names.leaving.push(path),
+            EntryType::File | EntryType::Link => {
                 self.files += 1;
                 names.files.push(path);
             }
         }
     }
 
-    fn is_ignored(&self, mount: Mount<'_>, path: &str) -> bool {
+    fn is_ignored(&self, mount: FolderMount<'_>, path: &str) -> bool {
         let is_ignored = self.bounds.is_ignored;
         is_ignored.is_some_and(|is_ignored| is_ignored(&[mount.prefix, path].concat()))
     }
 
-    fn fault(&mut self, mount: Mount<'_>, path: &str, why: impl Into<String>) {
+    fn fault(&mut self, mount: FolderMount<'_>, path: &str, why: impl Into<String>) {
         if !self.is_ignored(mount, path) {
-            self.faults.push(Fault {
+            self.faults.push(ForbiddenFile {
                 file: [mount.prefix, path].concat(),
                 why: why.into(),
             });

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::value::{Tag, TaggedValue, Value};
 
-use super::aliases::Aliases;
+use super::aliases::YamlAliases;
 use crate::document::{DecodedText, Document, FileFormat, Node, NodeEntry, NodeKind};
 use crate::error::{Error, Result, did_you_mean};
 use crate::merge::policy::PolicyRules;
@@ -62,7 +62,7 @@ pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) ->
     let file = SettingsFile {
         name,
         document: &document,
-        aliases: Aliases::of(root),
+        aliases: YamlAliases::of(root),
     };
     let mut value = file
         .to_value(root, 0, &mut { MOST_VALUES })
@@ -86,7 +86,7 @@ pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) ->
 struct SettingsFile<'d> {
     name: &'d str,
     document: &'d Document<'d>,
-    aliases: Aliases<'d>,
+    aliases: YamlAliases<'d>,
 }
 
 impl<'d> SettingsFile<'d> {

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::path::Path;
 
-use crate::platform::Stamp;
+use crate::platform::FileStamp;
 use crate::tree::Digest;
 
 /// How far another file system's clock may lag, or how coarse it may be.
@@ -23,11 +23,11 @@ const SCAN_RULES: [u8; 32] = [1; 32];
 
 /// The stamp of a file that was created before any scan began.
 #[derive(Clone, Copy, Default)]
-pub struct Clock(pub Stamp);
+pub struct ScanClock(pub FileStamp);
 
-impl Clock {
+impl ScanClock {
     /// Whether any later change is sure to give another stamp than this one.
-    pub fn has_passed(&self, stamp: &Stamp) -> bool {
+    pub fn has_passed(&self, stamp: &FileStamp) -> bool {
         let margin = if stamp.device == self.0.device {
             0
         } else {
@@ -38,14 +38,14 @@ impl Clock {
 }
 
 /// A folder's path, empty or ending in `/`, and its stamp.
-pub(super) type StampedFolder = (String, Stamp);
+pub(super) type StampedFolder = (String, FileStamp);
 
 /// The stamps of one directory, in their stored form: for each file in order, its path, NUL, and a record.
 ///
 /// If the files are all that the directory holds, its folders follow in the same form.
 #[derive(Default)]
-pub struct Stamps {
-    pub clock: Clock,
+pub struct FolderStamps {
+    pub clock: ScanClock,
     bytes: Vec<u8>,
     /// Where each file's path is.
     files: Vec<Range<usize>>,
@@ -54,8 +54,8 @@ pub struct Stamps {
     pub is_changed: bool,
 }
 
-impl Stamps {
-    pub fn decode(bytes: Vec<u8>, clock: Clock) -> Stamps {
+impl FolderStamps {
+    pub fn decode(bytes: Vec<u8>, clock: ScanClock) -> FolderStamps {
         let mut files = Vec::with_capacity(bytes.len() / (RECORD + 16));
         let mut folders = Vec::new();
         let mut start = 0;
@@ -70,7 +70,7 @@ impl Stamps {
             }
             start = end + 1 + RECORD;
         }
-        Stamps {
+        FolderStamps {
             clock,
             bytes,
             files,
@@ -84,8 +84,8 @@ impl Stamps {
     }
 
     /// A reader for paths that are asked for in order, starting at `first`.
-    pub(super) fn from(&self, first: &str) -> Cursor<'_> {
-        Cursor {
+    pub(super) fn from(&self, first: &str) -> StampCursor<'_> {
+        StampCursor {
             stamps: self,
             at: self
                 .files
@@ -96,9 +96,9 @@ impl Stamps {
     /// The stamps of `found`, of which `hits` were known. None if those are just the ones here.
     pub(super) fn updated<'p>(
         &self,
-        found: impl Iterator<Item = (&'p str, Stamp, Digest)> + Clone,
+        found: impl Iterator<Item = (&'p str, FileStamp, Digest)> + Clone,
         hits: usize,
-    ) -> Option<Stamps> {
+    ) -> Option<FolderStamps> {
         let found = found.filter(|(_, stamp, _)| self.clock.has_passed(stamp));
         if hits == self.files.len() && found.clone().count() == hits {
             return None;
@@ -107,14 +107,14 @@ impl Stamps {
         for (path, stamp, digest) in found {
             push_entry(&mut bytes, path, &stamp, &digest.0);
         }
-        Some(Stamps {
+        Some(FolderStamps {
             is_changed: true,
-            ..Stamps::decode(bytes, self.clock)
+            ..FolderStamps::decode(bytes, self.clock)
         })
     }
 
-    /// Takes the result of [`Stamps::updated`], which could not be stored while paths were borrowed.
-    pub(super) fn replace(&mut self, updated: Option<Stamps>) {
+    /// Takes the result of [`FolderStamps::updated`], which could not be stored while paths were borrowed.
+    pub(super) fn replace(&mut self, updated: Option<FolderStamps>) {
         if let Some(updated) = updated {
             *self = updated;
         }
@@ -129,7 +129,7 @@ impl Stamps {
         let mut folders = Vec::with_capacity(self.folders.len());
         for path in &self.folders {
             let folder = self.text(path)?;
-            let stamp = Stamp::of(&root.join(folder)).ok()?;
+            let stamp = FileStamp::of(&root.join(folder)).ok()?;
             if self.if_stamped(path, &stamp)? != SCAN_RULES {
                 return None;
             }
@@ -160,9 +160,9 @@ impl Stamps {
         let mut bytes = std::mem::take(&mut self.bytes);
         bytes.truncate(files_end);
         bytes.extend(entries);
-        *self = Stamps {
+        *self = FolderStamps {
             is_changed: true,
-            ..Stamps::decode(bytes, self.clock)
+            ..FolderStamps::decode(bytes, self.clock)
         };
     }
 
@@ -171,20 +171,20 @@ impl Stamps {
     }
 
     /// The digest in a path's record, if the record has this stamp.
-    fn if_stamped(&self, path: &Range<usize>, stamp: &Stamp) -> Option<[u8; 32]> {
+    fn if_stamped(&self, path: &Range<usize>, stamp: &FileStamp) -> Option<[u8; 32]> {
         let (known, digest) = self.bytes[path.end + 1..=path.end + RECORD].split_last_chunk()?;
         (known == record(stamp).as_flattened()).then_some(*digest)
     }
 }
 
-fn push_entry(bytes: &mut Vec<u8>, path: &str, stamp: &Stamp, digest: &[u8; 32]) {
+fn push_entry(bytes: &mut Vec<u8>, path: &str, stamp: &FileStamp, digest: &[u8; 32]) {
     bytes.extend_from_slice(path.as_bytes());
     bytes.push(0);
     bytes.extend_from_slice(record(stamp).as_flattened());
     bytes.extend_from_slice(digest);
 }
 
-fn record(stamp: &Stamp) -> [[u8; 8]; 6] {
+fn record(stamp: &FileStamp) -> [[u8; 8]; 6] {
     [
         stamp.size,
         stamp.modified as u64,
@@ -196,14 +196,14 @@ fn record(stamp: &Stamp) -> [[u8; 8]; 6] {
     .map(u64::to_le_bytes)
 }
 
-pub(super) struct Cursor<'s> {
-    stamps: &'s Stamps,
+pub(super) struct StampCursor<'s> {
+    stamps: &'s FolderStamps,
     at: usize,
 }
 
-impl Cursor<'_> {
+impl StampCursor<'_> {
     /// The digest that `path` had when it last had this stamp.
-    pub fn digest(&mut self, path: &str, stamp: &Stamp) -> Option<Digest> {
+    pub fn digest(&mut self, path: &str, stamp: &FileStamp) -> Option<Digest> {
         loop {
             let known = self.stamps.files.get(self.at)?;
             match self.stamps.bytes[known.clone()].cmp(path.as_bytes()) {

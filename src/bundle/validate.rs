@@ -6,17 +6,17 @@ use rayon::prelude::*;
 
 use super::declarations::{Declarations, check_module_id};
 use super::finding::{Finding, ParsedFile, Severity};
-use super::identity::{Candidate, Identity};
-use super::kinds::traits::{Ending, Traits};
-use super::kinds::{Kind, manifest_names};
+use super::identity::{BundleCandidate, Identity};
+use super::kinds::traits::{FileEnding, KindTraits};
+use super::kinds::{BundleKind, manifest_names};
 use super::observe::case_twins;
-use super::scan::{Bounds, Snapshot};
+use super::scan::{BundleBounds, Snapshot};
 use super::settings::{POLICY_FILE, PolicyFile};
-use super::stamps::Stamps;
-use crate::document::{Document, Format, Position, Text};
+use super::stamps::FolderStamps;
+use crate::document::{DecodedText, Document, FileFormat, TextPosition};
 use crate::error::Result;
 use crate::limits::{Limits, is_too_dense};
-use crate::merge::derived::{self, Input};
+use crate::merge::derived::{self, HashInput};
 use crate::tree::BundlePath;
 
 /// Judges the source of a module or include.
@@ -26,13 +26,13 @@ type SourceCheck<'a> = &'a (dyn Fn(&str) -> Result<()> + Sync);
 pub fn validate(
     path: &Path,
     folder_name: Option<&str>,
-    bounds: Bounds<'_>,
+    bounds: BundleBounds<'_>,
     limits: &Limits,
     check_source: SourceCheck<'_>,
 ) -> Result<(Option<Identity>, Vec<Finding>)> {
     let (snapshot, faults) =
-        Snapshot::read_leniently(path, bounds, &mut Stamps::default(), limits)?;
-    let mut candidate = Candidate::new(path, limits);
+        Snapshot::read_leniently(path, bounds, &mut FolderStamps::default(), limits)?;
+    let mut candidate = BundleCandidate::new(path, limits);
     if let Some(name) = folder_name {
         candidate = candidate.in_folder(name);
     }
@@ -40,7 +40,7 @@ pub fn validate(
         .identify()
         .map(|identity| identity.or_else(|| candidate.identify_by_layout()));
     let identity = identified.clone().ok().flatten();
-    let checker = Checker {
+    let checker = BundleChecker {
         snapshot: &snapshot,
         identity: identity.as_ref(),
         folder_name: candidate.folder_name(),
@@ -87,7 +87,7 @@ fn is_error_in_manifest(finding: &Finding) -> bool {
     finding.severity == Severity::Error && is_manifest_name(&finding.file)
 }
 
-struct Checker<'a> {
+struct BundleChecker<'a> {
     snapshot: &'a Snapshot,
     identity: Option<&'a Identity>,
     folder_name: Option<String>,
@@ -95,22 +95,25 @@ struct Checker<'a> {
     check_source: SourceCheck<'a>,
 }
 
-impl Checker<'_> {
+impl BundleChecker<'_> {
     fn check_file(&self, file: &str) -> Result<Vec<Finding>> {
-        let Some(format) = Format::of(file) else {
+        let Some(format) = FileFormat::of(file) else {
             return Ok(Vec::new());
         };
         let Some(bytes) = self.load_if_parsed(file)? else {
             return Ok(Vec::new());
         };
         // The readers of the other formats differ in what they accept.
-        let is_strict = matches!(format, Format::Json | Format::Yaml | Format::Toml);
+        let is_strict = matches!(
+            format,
+            FileFormat::Json | FileFormat::Yaml | FileFormat::Toml
+        );
         let severity = if is_strict || is_manifest_name(file) {
             Severity::Error
         } else {
             Severity::Warning
         };
-        let Some(text) = Text::decode(&bytes) else {
+        let Some(text) = DecodedText::decode(&bytes) else {
             let message = "it is not UTF-8 text, or UTF-16 with a BOM";
             return Ok(vec![Finding::new(severity, file, message)]);
         };
@@ -119,7 +122,7 @@ impl Checker<'_> {
             Err(error) if error.is_other_dialect() => return Ok(Vec::new()),
             Err(error) => {
                 let mut message = error.message().to_owned();
-                if format == Format::Markdown && text.body.starts_with("---") {
+                if format == FileFormat::Markdown && text.body.starts_with("---") {
                     message.insert_str(0, "the front matter is not YAML: ");
                 }
                 let finding = Finding::new(severity, file, message);
@@ -154,7 +157,7 @@ impl Checker<'_> {
         Ok(bytes.filter(|bytes| !is_too_dense(bytes, self.limits.parsed_bytes)))
     }
 
-    fn check_fields(&self, kind: Kind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
+    fn check_fields(&self, kind: BundleKind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
         let traits = kind.traits();
         let mut findings = (traits.check)(file);
         if file.is_manifest {
@@ -170,7 +173,7 @@ impl Checker<'_> {
         Ok(findings)
     }
 
-    fn check_declarations(&self, kind: Kind, file: &ParsedFile<'_>) -> Vec<Finding> {
+    fn check_declarations(&self, kind: BundleKind, file: &ParsedFile<'_>) -> Vec<Finding> {
         let declared = Declarations::of(file.document, kind);
         let mut checks = Vec::new();
         for module in &declared.modules {
@@ -184,17 +187,17 @@ impl Checker<'_> {
         }
         let faults = checks.into_iter().filter_map(|(checked, line)| {
             let finding = Finding::new(Severity::Error, file.path, checked.err()?);
-            Some(finding.at(Position { line, column: 1 }))
+            Some(finding.at(TextPosition { line, column: 1 }))
         });
         faults.collect()
     }
 
-    fn check_derived(&self, kind: Kind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
+    fn check_derived(&self, kind: BundleKind, file: &ParsedFile<'_>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for field in derived::fields(file.path, file.document, &kind.policy()) {
             let (content, name) = match &field.input {
-                Input::File(path) => (self.snapshot.load(path)?, path.as_str()),
-                Input::Content(text) => (Some(text.clone().into_bytes()), "its content"),
+                HashInput::File(path) => (self.snapshot.load(path)?, path.as_str()),
+                HashInput::Content(text) => (Some(text.clone().into_bytes()), "its content"),
             };
             let message = match content {
                 None => format!("{name} is listed but is not in the bundle"),
@@ -208,7 +211,7 @@ impl Checker<'_> {
 }
 
 /// Whether a file is a bundle by itself, which another may include.
-fn is_includable(traits: &Traits, file: &ParsedFile<'_>) -> bool {
+fn is_includable(traits: &KindTraits, file: &ParsedFile<'_>) -> bool {
     let top_key = traits.naming.top_key();
     traits.may_be_one_file && top_key.is_some_and(|key| file.document.data().get(key).is_some())
 }
@@ -230,7 +233,7 @@ fn check_policy(bytes: &[u8]) -> Option<Finding> {
     Some(Finding::new(Severity::Error, POLICY_FILE, message))
 }
 
-fn check_manifest(traits: &Traits, manifest: &ParsedFile<'_>) -> Vec<Finding> {
+fn check_manifest(traits: &KindTraits, manifest: &ParsedFile<'_>) -> Vec<Finding> {
     let data = manifest.document.data();
     let missing = traits
         .required
@@ -240,7 +243,7 @@ fn check_manifest(traits: &Traits, manifest: &ParsedFile<'_>) -> Vec<Finding> {
     let lists = traits
         .listed
         .iter()
-        .filter(|list| list.ending != Ending::Unknown);
+        .filter(|list| list.ending != FileEnding::Unknown);
     for (path, item) in lists.flat_map(|list| list.files(data)) {
         if manifest.listing.get(&path).is_none() {
             let message = format!("{path} is listed but is not in the bundle");

@@ -12,8 +12,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use crate::error::Error;
-use crate::merge::redact::mask_urls;
 use crate::process;
+use crate::redact::mask_urls;
 use args::{CliArgs, CliCommand, OutputFormat};
 use exit::CommandExit;
 use terminal::{MessageKind, progress, say, say_error};

@@ -33,9 +33,3 @@ pub use planned::{PlannedEntry, PlannedValue};
 pub use splice::{merge_block_scalars, splice};
 pub use text::{DecodedText, FinalNewline, is_unprintable};
 pub use tree::{Node, NodeEntry, NodeKind, NodeStyle};
-
-pub use DataValue as Data; // TEMP-ALIAS
-pub use DecodedText as Text; // TEMP-ALIAS
-pub use FileFormat as Format; // TEMP-ALIAS
-pub use NodeEntry as Entry; // TEMP-ALIAS
-pub use TextPosition as Position; // TEMP-ALIAS

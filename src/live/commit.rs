@@ -1,11 +1,11 @@
 //! Carries one agent's operation through its single commit point.
 
-use super::finish::{Finished, Finisher, Moment};
-use super::transaction::{ChangedFiles, Transaction};
+use super::finish::{FinishTime, FinishedCommit, Finisher};
+use super::transaction::{ChangeListings, Transaction};
 use super::{Commit, stage, steps};
 use crate::error::{Error, Result};
-use crate::process::{self, Unfinished};
-use crate::store::{Journal, Ledger, Lock, Record, Store};
+use crate::process::{self, SignalGuard};
+use crate::store::{FileLock, Journal, Ledger, Record, Store};
 use crate::tree::Slug;
 
 const UNCHANGED: &str = "nothing was changed";
@@ -18,7 +18,7 @@ pub fn commit(
     slug: &Slug,
     before: Option<&Record>,
     commit: &Commit<'_>,
-) -> Result<Finished> {
+) -> Result<FinishedCommit> {
     let ledger = &store.ledger;
     let root = &match commit.after.as_ref().or(before) {
         Some(record) => record.live(&store.homes),
@@ -31,7 +31,7 @@ pub fn commit(
         commit,
     };
     let _place = claim_place(store, transaction)?;
-    let _unfinished = Unfinished::begin()?;
+    let _unfinished = SignalGuard::begin()?;
     let content_in_use = ledger.use_content()?;
     let files = transaction.changed_files();
     let journal = transaction.journal(&files);
@@ -56,7 +56,7 @@ pub fn commit(
     let finisher = Finisher {
         store,
         options: commit.options,
-        moment: Moment::AfterCommit,
+        moment: FinishTime::AfterCommit,
     };
     finisher.finish(journal)
 }
@@ -65,7 +65,7 @@ fn stage_and_commit(
     store: &Store,
     transaction: &Transaction<'_>,
     journal: &mut Journal,
-    files: &ChangedFiles,
+    files: &ChangeListings,
 ) -> Result<()> {
     let parts = stage::stage(&store.ledger, transaction, journal, files)?;
     store.records.prepare(journal, &parts)?;
@@ -83,7 +83,7 @@ fn clean_up(ledger: &Ledger, journal: &Journal, error: Error) -> Error {
             error.leaving(UNCHANGED)
         }
         Ok(None) => {
-            let _ = ledger.collect_garbage(crate::store::Sweep::IfGrown);
+            let _ = ledger.collect_garbage(crate::store::GarbageSweep::IfGrown);
             error.leaving(UNCHANGED)
         }
         _ => error.leaving("the next run will finish or undo the operation"),
@@ -92,7 +92,7 @@ fn clean_up(ledger: &Ledger, journal: &Journal, error: Error) -> Error {
 
 /// Two installs could choose one directory. So each takes a lock that all agents share, and checks
 /// again that the directory is free.
-fn claim_place(store: &Store, transaction: &Transaction<'_>) -> Result<Option<Lock>> {
+fn claim_place(store: &Store, transaction: &Transaction<'_>) -> Result<Option<FileLock>> {
     let [from, to] = [transaction.before, transaction.commit.after.as_ref()]
         .map(|record| record.and_then(|record| record.placement.directory.as_ref()));
     if to.is_none() || to == from {

@@ -11,14 +11,14 @@ use super::links::relink;
 use super::steps::{self, flush_existing};
 use crate::bundle;
 use crate::error::{Error, ErrorKind, Result};
-use crate::merge::Options;
-use crate::platform::Access;
+use crate::merge::MergeOptions;
+use crate::platform::FileAccess;
 use crate::store::durable::{self, Privacy};
-use crate::store::{Journal, Operation, Packer, Record, Step, Store, Sweep};
+use crate::store::{GarbageSweep, Journal, JournalStep, Operation, Packer, Record, Store};
 use crate::tree::{BundlePath, Digest, FileState, Listing, Obstacle};
 
 /// A finished operation.
-pub struct Finished {
+pub struct FinishedCommit {
     pub operation: Operation,
     /// The agent as it is now; none if it is no longer installed.
     pub record: Option<Record>,
@@ -28,7 +28,7 @@ pub struct Finished {
 
 /// When an operation is finished.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Moment {
+pub(super) enum FinishTime {
     AfterCommit,
     /// In a later process, when the staged files may have been damaged or gone stale.
     Recovery,
@@ -43,12 +43,12 @@ enum StepResult {
 
 pub(super) struct Finisher<'a> {
     pub store: &'a Store,
-    pub options: &'a Options,
-    pub moment: Moment,
+    pub options: &'a MergeOptions,
+    pub moment: FinishTime,
 }
 
 impl Finisher<'_> {
-    pub(super) fn finish(&self, mut journal: Journal) -> Result<Finished> {
+    pub(super) fn finish(&self, mut journal: Journal) -> Result<FinishedCommit> {
         let ledger = &self.store.ledger;
         if is_place_taken(&journal) {
             steps::abandon(ledger, &journal)?;
@@ -67,7 +67,7 @@ impl Finisher<'_> {
             // The operation is done whatever happens here; what is not dropped now is dropped later.
             let _ = ledger.collect_garbage(sweep);
         }
-        Ok(Finished {
+        Ok(FinishedCommit {
             operation,
             record: journal.after,
             left: journal.left,
@@ -91,7 +91,7 @@ impl Finisher<'_> {
         Some(before.live(&self.store.homes))
     }
 
-    fn move_and_record(&self, journal: &mut Journal) -> Result<Option<Sweep>> {
+    fn move_and_record(&self, journal: &mut Journal) -> Result<Option<GarbageSweep>> {
         let ledger = &self.store.ledger;
         let newly_left = self.move_files(journal)?;
         // With its staged file gone, a step that was left would pass for done, so it is noted first.
@@ -144,7 +144,7 @@ impl Finisher<'_> {
 
         // Removals go first: a file may stand where a folder must go, or differ from a new name
         // only in case.
-        let (removals, writes): (Vec<&Step>, Vec<&Step>) =
+        let (removals, writes): (Vec<&JournalStep>, Vec<&JournalStep>) =
             pending.partition(|step| step.after.is_none());
         let mut left = Vec::new();
         for step in removals.into_iter().chain(writes) {
@@ -179,7 +179,7 @@ impl Finisher<'_> {
     /// Puts one staged file in place, unless live has been edited in a way that clashes with it.
     fn put(
         &self,
-        step: &Step,
+        step: &JournalStep,
         root: &Path,
         staged: &Path,
         destination: &Path,
@@ -199,7 +199,7 @@ impl Finisher<'_> {
             found = Ok(None);
         }
         let merged_copy = PathBuf::from(format!("{}-merged", staged.display()));
-        if self.moment == Moment::Recovery {
+        if self.moment == FinishTime::Recovery {
             durable::remove(&merged_copy)?;
         }
         if found == Ok(step.before) && self.can_use(step, staged, destination) {
@@ -233,8 +233,8 @@ impl Finisher<'_> {
     }
 
     /// Whether a staged file still has its content, and the permissions of the file that it replaces.
-    fn can_use(&self, step: &Step, staged: &Path, destination: &Path) -> bool {
-        if self.moment == Moment::AfterCommit {
+    fn can_use(&self, step: &JournalStep, staged: &Path, destination: &Path) -> bool {
+        if self.moment == FinishTime::AfterCommit {
             return true;
         }
         let Some(after) = step.after else {
@@ -243,7 +243,7 @@ impl Finisher<'_> {
         let copied_access =
             !after.is_link() && step.before.is_some_and(|before| before.kind == after.kind);
         has_content(staged, &after)
-            && (!copied_access || Access::of(staged) == Access::of(destination))
+            && (!copied_access || FileAccess::of(staged) == FileAccess::of(destination))
     }
 
     /// A file that was left keeps its older installed state, so that the next upgrade sees both changes.
@@ -299,7 +299,7 @@ fn has_content(staged: &Path, state: &FileState) -> bool {
 }
 
 /// Removes one file if it is as it was planned, and the folders that this leaves empty.
-fn remove(step: &Step, root: &Path) -> Result<StepResult> {
+fn remove(step: &JournalStep, root: &Path) -> Result<StepResult> {
     let path = root.join(&step.path);
     match steps::observe(step, root)? {
         Ok(found) if found == step.before => durable::remove(&path)?,

@@ -5,14 +5,14 @@ use std::path::Path;
 use super::steps;
 use crate::bundle;
 use crate::error::Result;
-use crate::merge::{self, Options};
-use crate::platform::Access;
+use crate::merge::{self, MergeOptions};
+use crate::platform::FileAccess;
 use crate::store::durable::{self, NewFile};
-use crate::store::{Ledger, Step};
+use crate::store::{JournalStep, Ledger};
 use crate::tree::{FileState, Sides};
 
 pub(super) struct LaterEdit<'a> {
-    pub step: &'a Step,
+    pub step: &'a JournalStep,
     pub root: &'a Path,
     /// The file as it was found.
     pub edited: FileState,
@@ -22,7 +22,12 @@ pub(super) struct LaterEdit<'a> {
 impl LaterEdit<'_> {
     /// Merges the planned change into the edited file, by way of `staged`. Returns false, with the
     /// file untouched, if the two clash.
-    pub(super) fn merge(&self, ledger: &Ledger, options: &Options, staged: &Path) -> Result<bool> {
+    pub(super) fn merge(
+        &self,
+        ledger: &Ledger,
+        options: &MergeOptions,
+        staged: &Path,
+    ) -> Result<bool> {
         let (Some(before), Some(after)) = (self.step.before, self.step.after) else {
             return Ok(false);
         };
@@ -46,7 +51,7 @@ impl LaterEdit<'_> {
         } else {
             self.edited.kind
         };
-        NewFile::create(staged, kind, Access::of(self.destination))?.write(&merged)?;
+        NewFile::create(staged, kind, FileAccess::of(self.destination))?.write(&merged)?;
         durable::flush(staged)?;
         if steps::observe(self.step, self.root)? != Ok(Some(self.edited)) {
             return Ok(false);

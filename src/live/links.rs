@@ -1,10 +1,9 @@
 //! The links under `modules/<slug>/`, by which a runtime finds an agent's modules.
 
-use crate::bundle::RESERVED_PREFIX;
 use crate::error::Result;
 use crate::store::durable::{self, Privacy};
 use crate::store::{Homes, Record};
-use crate::tree::Slug;
+use crate::tree::{RESERVED_PREFIX, Slug};
 
 /// Makes an agent's module links those of its record. Anything there that is not a link is left.
 pub(super) fn relink(homes: &Homes, slug: &Slug, record: Option<&Record>) -> Result<()> {

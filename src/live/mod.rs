@@ -14,7 +14,7 @@ mod steps;
 mod transaction;
 
 pub use commit::commit;
-pub use finish::Finished;
+pub use finish::FinishedCommit;
 
 pub use change::{Blob, Commit};
 pub use recover::recover;

@@ -1,18 +1,22 @@
 //! Settles an operation that an earlier process did not get to finish.
 
-use super::finish::{Finished, Finisher, Moment};
+use super::finish::{FinishTime, FinishedCommit, Finisher};
 use super::steps;
 use crate::error::Result;
-use crate::merge::Options;
-use crate::process::Unfinished;
+use crate::merge::MergeOptions;
+use crate::process::SignalGuard;
 use crate::store::{Homes, Journal, Store};
 
 /// Finishes a committed operation, or removes the traces of one that never was.
 ///
 /// The caller holds the agent's lock. `options` are those that the agent is merged with.
-pub fn recover(store: &Store, mut journal: Journal, options: &Options) -> Result<Option<Finished>> {
+pub fn recover(
+    store: &Store,
+    mut journal: Journal,
+    options: &MergeOptions,
+) -> Result<Option<FinishedCommit>> {
     follow_home(&mut journal, &store.homes);
-    let _unfinished = Unfinished::begin()?;
+    let _unfinished = SignalGuard::begin()?;
     // What git has put in a project since is the truth, and the operation no longer fits it.
     if !journal.is_committed || store.records.is_overtaken(&journal)? {
         steps::abandon(&store.ledger, &journal)?;
@@ -21,7 +25,7 @@ pub fn recover(store: &Store, mut journal: Journal, options: &Options) -> Result
     let finisher = Finisher {
         store,
         options,
-        moment: Moment::Recovery,
+        moment: FinishTime::Recovery,
     };
     finisher.finish(journal).map(Some)
 }

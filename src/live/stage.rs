@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::transaction::{ChangedFiles, Transaction};
+use super::transaction::{ChangeListings, Transaction};
 use crate::bundle::{self, changed_meanwhile};
 use crate::error::{IoContext, Result};
-use crate::merge::Write;
-use crate::platform::Access;
+use crate::merge::FileWrite;
+use crate::platform::FileAccess;
 use crate::process;
 use crate::store::durable::{self, NewFile, Privacy};
-use crate::store::{Journal, Ledger, PACK_SIZE, Packer, Part};
+use crate::store::{Journal, Ledger, PACK_SIZE, PackSlice, Packer};
 use crate::tree::{BundlePath, Digest, FileKind, FileState};
 
 /// Where content can be read from.
-enum Source<'a> {
+enum ContentSource<'a> {
     Bytes(&'a [u8]),
     /// A path below a directory.
     File(&'a Path, &'a str),
@@ -26,20 +26,20 @@ enum Source<'a> {
 
 struct StagedFile {
     path: PathBuf,
-    access: Option<Access>,
+    access: Option<FileAccess>,
 }
 
 /// Content to read once, for the ledger, for a staged file, or for both.
-struct Item<'a> {
+struct StagedContent<'a> {
     state: FileState,
-    source: Source<'a>,
+    source: ContentSource<'a>,
     staged: Option<StagedFile>,
     is_stored: bool,
 }
 
-impl<'a> Item<'a> {
-    fn for_ledger(state: FileState, source: Source<'a>) -> Item<'a> {
-        Item {
+impl<'a> StagedContent<'a> {
+    fn for_ledger(state: FileState, source: ContentSource<'a>) -> StagedContent<'a> {
+        StagedContent {
             state,
             source,
             staged: None,
@@ -53,13 +53,13 @@ pub(super) fn stage(
     ledger: &Ledger,
     transaction: &Transaction<'_>,
     journal: &Journal,
-    files: &ChangedFiles,
-) -> Result<Vec<Part>> {
+    files: &ChangeListings,
+) -> Result<Vec<PackSlice>> {
     let items = without_stored(ledger, items(transaction, journal))?;
     let folders = create_folders(&items)?;
 
     let batches = batches(&items);
-    let copied: Vec<Vec<Part>> = match batches.as_slice() {
+    let copied: Vec<Vec<PackSlice>> = match batches.as_slice() {
         [] => Vec::new(),
         [only] => vec![copy_batch(ledger, only)?],
         many => many
@@ -76,15 +76,15 @@ pub(super) fn stage(
     Ok(parts)
 }
 
-fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<Item<'a>> {
+fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<StagedContent<'a>> {
     let merge = transaction.commit.merge;
     let mut items = Vec::with_capacity(merge.writes.len() + transaction.commit.blobs.len());
     for (index, (path, write)) in merge.writes.iter().enumerate() {
         // What is replaced is stored too, for a rollback.
         if let Some(state) = write.before {
-            items.push(Item::for_ledger(
+            items.push(StagedContent::for_ledger(
                 state,
-                Source::File(transaction.root, path),
+                ContentSource::File(transaction.root, path),
             ));
         }
         let Some(state) = write.after else { continue };
@@ -96,7 +96,7 @@ fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<Item<'a>> 
                 .map(|(staged, _)| staged.clone()),
         };
         let access = inherited_access(transaction, path, write);
-        items.push(Item {
+        items.push(StagedContent {
             state,
             source: source(transaction, transaction.commit.target, path, &state),
             staged: staged_path.map(|path| StagedFile { path, access }),
@@ -109,12 +109,12 @@ fn items<'a>(transaction: &Transaction<'a>, journal: &Journal) -> Vec<Item<'a>> 
             && written != Some(state)
         {
             let source = source(transaction, transaction.commit.target, path, &state);
-            items.push(Item::for_ledger(state, source));
+            items.push(StagedContent::for_ledger(state, source));
         }
     }
     for blob in &transaction.commit.blobs {
         let source = source(transaction, Some(blob.root), blob.path, &blob.state);
-        items.push(Item::for_ledger(blob.state, source));
+        items.push(StagedContent::for_ledger(blob.state, source));
     }
     items
 }
@@ -124,11 +124,11 @@ fn source<'a>(
     root: Option<&'a Path>,
     path: &'a str,
     state: &FileState,
-) -> Source<'a> {
+) -> ContentSource<'a> {
     match (transaction.commit.merge.new_blobs.get(&state.digest), root) {
-        (Some(bytes), _) => Source::Bytes(bytes),
-        (None, Some(root)) => Source::File(root, path),
-        (None, None) => Source::Ledger,
+        (Some(bytes), _) => ContentSource::Bytes(bytes),
+        (None, Some(root)) => ContentSource::File(root, path),
+        (None, None) => ContentSource::Ledger,
     }
 }
 
@@ -136,19 +136,22 @@ fn source<'a>(
 fn inherited_access(
     transaction: &Transaction<'_>,
     path: &BundlePath,
-    write: &Write,
-) -> Option<Access> {
+    write: &FileWrite,
+) -> Option<FileAccess> {
     let predecessor = match (&write.renamed_from, write.before) {
         (Some(old), _) => Some(old),
         (None, Some(before)) if !before.is_link() => Some(path),
         _ => None,
     };
-    let present = predecessor.and_then(|old| Access::of(&transaction.root.join(old)));
+    let present = predecessor.and_then(|old| FileAccess::of(&transaction.root.join(old)));
     present.or_else(|| transaction.commit.undoes?.access.get(path).copied())
 }
 
 /// Marks what the ledger already has, and drops the items that then need no work.
-fn without_stored<'a>(ledger: &Ledger, mut items: Vec<Item<'a>>) -> Result<Vec<Item<'a>>> {
+fn without_stored<'a>(
+    ledger: &Ledger,
+    mut items: Vec<StagedContent<'a>>,
+) -> Result<Vec<StagedContent<'a>>> {
     let digests: Vec<Digest> = items.iter().map(|item| item.state.digest).collect();
     let mut seen = HashSet::with_capacity(items.len());
     for (item, is_stored) in items.iter_mut().zip(ledger.has_each(&digests)?) {
@@ -159,7 +162,7 @@ fn without_stored<'a>(ledger: &Ledger, mut items: Vec<Item<'a>>) -> Result<Vec<I
 }
 
 /// Makes the folders of the staged files. Returns every folder that must be flushed.
-fn create_folders(items: &[Item<'_>]) -> Result<BTreeSet<PathBuf>> {
+fn create_folders(items: &[StagedContent<'_>]) -> Result<BTreeSet<PathBuf>> {
     let staged = items.iter().filter_map(|item| item.staged.as_ref());
     let needed: BTreeSet<&Path> = staged.filter_map(|file| file.path.parent()).collect();
     let mut to_flush = BTreeSet::new();
@@ -173,7 +176,7 @@ fn create_folders(items: &[Item<'_>]) -> Result<BTreeSet<PathBuf>> {
 }
 
 /// Runs of items that fill about one pack each.
-fn batches<'i, 'a>(items: &'i [Item<'a>]) -> Vec<&'i [Item<'a>]> {
+fn batches<'i, 'a>(items: &'i [StagedContent<'a>]) -> Vec<&'i [StagedContent<'a>]> {
     let mut batches = Vec::new();
     let mut start = 0;
     let mut size = 0;
@@ -191,19 +194,19 @@ fn batches<'i, 'a>(items: &'i [Item<'a>]) -> Vec<&'i [Item<'a>]> {
     batches
 }
 
-fn copy_batch(ledger: &Ledger, batch: &[Item<'_>]) -> Result<Vec<Part>> {
+fn copy_batch(ledger: &Ledger, batch: &[StagedContent<'_>]) -> Result<Vec<PackSlice>> {
     let mut packer = Packer::new(ledger);
     let mut buffer = Vec::new();
     for item in batch {
         process::check_interrupt()?;
-        let mut sink = Sink::open(item, &mut packer)?;
+        let mut sink = ContentSink::open(item, &mut packer)?;
         match item.source {
-            Source::Ledger => ledger.stream(item.state.digest, |part| sink.take(part))?,
-            Source::Bytes([]) => sink.take(&[])?,
-            Source::Bytes(bytes) => bytes
+            ContentSource::Ledger => ledger.stream(item.state.digest, |part| sink.take(part))?,
+            ContentSource::Bytes([]) => sink.take(&[])?,
+            ContentSource::Bytes(bytes) => bytes
                 .chunks(PACK_SIZE)
                 .try_for_each(|part| sink.take(part))?,
-            Source::File(root, path) => {
+            ContentSource::File(root, path) => {
                 read_in_parts(&root.join(path), &item.state, &mut buffer, &mut sink)?;
             }
         }
@@ -212,15 +215,15 @@ fn copy_batch(ledger: &Ledger, batch: &[Item<'_>]) -> Result<Vec<Part>> {
 }
 
 /// Takes an item's content part by part, for its staged file and for the ledger.
-struct Sink<'s, 'l> {
-    item: &'s Item<'s>,
+struct ContentSink<'s, 'l> {
+    item: &'s StagedContent<'s>,
     file: Option<NewFile<'s>>,
     packer: &'s mut Packer<'l>,
     parts_taken: usize,
 }
 
-impl<'s, 'l> Sink<'s, 'l> {
-    fn open(item: &'s Item<'s>, packer: &'s mut Packer<'l>) -> Result<Self> {
+impl<'s, 'l> ContentSink<'s, 'l> {
+    fn open(item: &'s StagedContent<'s>, packer: &'s mut Packer<'l>) -> Result<Self> {
         let file = match &item.staged {
             Some(staged) if item.state.kind != FileKind::Link => Some(NewFile::create(
                 &staged.path,
@@ -229,7 +232,7 @@ impl<'s, 'l> Sink<'s, 'l> {
             )?),
             _ => None,
         };
-        Ok(Sink {
+        Ok(ContentSink {
             item,
             file,
             packer,
@@ -256,7 +259,7 @@ fn read_in_parts(
     path: &Path,
     state: &FileState,
     buffer: &mut Vec<u8>,
-    sink: &mut Sink<'_, '_>,
+    sink: &mut ContentSink<'_, '_>,
 ) -> Result<()> {
     let mut file = bundle::open_file(path, state)?;
     let mut hasher = blake3::Hasher::new();
@@ -285,8 +288,8 @@ fn read_in_parts(
 fn store_listings(
     ledger: &Ledger,
     transaction: &Transaction<'_>,
-    files: &ChangedFiles,
-) -> Result<Vec<Part>> {
+    files: &ChangeListings,
+) -> Result<Vec<PackSlice>> {
     let mut encoded = BTreeMap::new();
     for listing in transaction
         .commit

@@ -3,15 +3,18 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::bundle::{self, Wanted, changed_meanwhile};
+use crate::bundle::{self, WantedPath, changed_meanwhile};
 use crate::error::Result;
-use crate::store::{Journal, Ledger, Step, Sweep, durable};
+use crate::store::{GarbageSweep, Journal, JournalStep, Ledger, durable};
 use crate::tree::{FileState, Obstacle};
 
 /// What is at a step's path now: a file, nothing, or something in the way.
-pub(super) fn observe(step: &Step, root: &Path) -> Result<Result<Option<FileState>, Obstacle>> {
+pub(super) fn observe(
+    step: &JournalStep,
+    root: &Path,
+) -> Result<Result<Option<FileState>, Obstacle>> {
     let mut states = step.before.iter().chain(&step.after);
-    let wanted = Wanted {
+    let wanted = WantedPath {
         path: &step.path,
         is_link: states.any(FileState::is_link),
         has_twin: step.has_twin,
@@ -50,7 +53,7 @@ pub(super) fn abandon(ledger: &Ledger, journal: &Journal) -> Result<()> {
     remove_staged(journal)?;
     ledger.abandon(&journal.slug)?;
     // Its packs are of no use, and a deploy that keeps failing would pile them up.
-    let _ = ledger.collect_garbage(Sweep::IfGrown);
+    let _ = ledger.collect_garbage(GarbageSweep::IfGrown);
     Ok(())
 }
 

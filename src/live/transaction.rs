@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Commit;
-use crate::bundle::{self, RESERVED_PREFIX};
+use crate::bundle;
 use crate::error::{IoContext, Result};
-use crate::merge::Write;
-use crate::platform::{self, Access};
-use crate::store::{HistoryEntry, Journal, Record, Step, durable, now};
-use crate::tree::{BundlePath, FileState, Listing, Slug};
+use crate::merge::FileWrite;
+use crate::platform::{self, FileAccess};
+use crate::store::{HistoryEntry, Journal, JournalStep, Record, durable, now};
+use crate::tree::{BundlePath, FileState, Listing, RESERVED_PREFIX, Slug};
 
 /// A commit, together with the agent that it is made on.
 pub(super) struct Transaction<'a> {
@@ -21,27 +21,27 @@ pub(super) struct Transaction<'a> {
 }
 
 /// Listings of just the live files that change, from which a rollback works.
-pub(super) struct ChangedFiles {
+pub(super) struct ChangeListings {
     pub before: Listing,
     pub after: Listing,
 }
 
 impl Transaction<'_> {
-    pub(super) fn changed_files(&self) -> ChangedFiles {
+    pub(super) fn changed_files(&self) -> ChangeListings {
         let mut before = Vec::new();
         let mut after = Vec::new();
         for (path, write) in &self.commit.merge.writes {
             before.extend(write.before.map(|state| (path.clone(), state)));
             after.extend(write.after.map(|state| (path.clone(), state)));
         }
-        ChangedFiles {
+        ChangeListings {
             before: Listing::from_sorted(before),
             after: Listing::from_sorted(after),
         }
     }
 
     /// The journal, not yet committed. A live directory that is not there is staged whole.
-    pub(super) fn journal(&self, files: &ChangedFiles) -> Result<Journal> {
+    pub(super) fn journal(&self, files: &ChangeListings) -> Result<Journal> {
         let name = format!("{RESERVED_PREFIX}{}", durable::unique_name());
         let is_new = !self.commit.merge.writes.is_empty() && self.root.symlink_metadata().is_err();
         let (staged_root, steps) = if is_new {
@@ -81,11 +81,11 @@ impl Transaction<'_> {
         })
     }
 
-    fn access_of_removed_files(&self) -> BTreeMap<BundlePath, Access> {
+    fn access_of_removed_files(&self) -> BTreeMap<BundlePath, FileAccess> {
         let mut permissions = BTreeMap::new();
         for (path, write) in &self.commit.merge.writes {
             if write.after.is_none()
-                && let Some(access) = Access::of(&self.root.join(path))
+                && let Some(access) = FileAccess::of(&self.root.join(path))
             {
                 permissions.insert(path.clone(), access);
             }
@@ -93,7 +93,7 @@ impl Transaction<'_> {
         permissions
     }
 
-    fn steps(&self, name: &str) -> Result<Vec<Step>> {
+    fn steps(&self, name: &str) -> Result<Vec<JournalStep>> {
         let paths = self.commit.merge.writes.keys().map(BundlePath::as_str);
         let twins: BTreeSet<&str> = bundle::case_twins(paths).into_iter().collect();
         let mut steps = Vec::with_capacity(self.commit.merge.writes.len());
@@ -101,7 +101,7 @@ impl Transaction<'_> {
             let (folder, destination) = self.places(path, write)?;
             platform::check_writable(&folder).at("write in", &folder)?;
             let staged = folder.join(format!("{name}-{index}"));
-            steps.push(Step {
+            steps.push(JournalStep {
                 path: path.clone(),
                 before: write.before,
                 after: write.after,
@@ -113,7 +113,7 @@ impl Transaction<'_> {
     }
 
     /// The folder in which a file is staged, and where it then goes. A rename needs both on one disk.
-    fn places(&self, path: &BundlePath, write: &Write) -> Result<(PathBuf, PathBuf)> {
+    fn places(&self, path: &BundlePath, write: &FileWrite) -> Result<(PathBuf, PathBuf)> {
         let destination = self.root.join(path);
         if is_file(write.before) && is_file(write.after) && destination.is_symlink() {
             let linked = destination

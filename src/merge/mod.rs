@@ -38,14 +38,3 @@ pub use policy::MergePolicy;
 pub use redactor::{Redactor, SecretDisplay};
 pub use thresholds::{Thresholds, dice_score};
 pub use trees::{ContentLoader, FileWrite, TreeMerge, derived, merge_trees, settle};
-
-pub(crate) use crate::redact; // TEMP-ALIAS
-pub use AddressStep as Step; // TEMP-ALIAS
-pub use ContentLoader as Contents; // TEMP-ALIAS
-pub use DeletionLog as Deletions; // TEMP-ALIAS
-pub use FileWrite as Write; // TEMP-ALIAS
-pub use MergeOptions as Options; // TEMP-ALIAS
-pub use MergePolicy as Policy; // TEMP-ALIAS
-pub use SecretDisplay as Secrets; // TEMP-ALIAS
-pub use UserVerdict as Verdict; // TEMP-ALIAS
-pub use UserVerdicts as Verdicts; // TEMP-ALIAS

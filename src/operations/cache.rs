@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::running::Mode;
+use super::running::RunMode;
+use crate::catalog::Session;
 use crate::error::Result;
-use crate::plan::Context;
 use crate::source::Source;
-use crate::source::cache::Entry;
+use crate::source::cache::CacheEntry;
 use crate::store::Record;
 
 /// The entries of the cache, each with who uses it.
-pub fn list(context: &Context<'_>) -> Result<Vec<Entry>> {
-    let cache = &context.sources.cache;
-    let mut users = users(context)?;
-    for entry in cache.used_elsewhere(context.store.ledger.path()) {
+pub fn list(session: &Session<'_>) -> Result<Vec<CacheEntry>> {
+    let cache = &session.sources.cache;
+    let mut users = users(session)?;
+    for entry in cache.used_elsewhere(session.store.ledger.path()) {
         users
             .entry(entry)
             .or_insert_with(|| vec!["(another home)".to_owned()]);
@@ -27,41 +27,41 @@ pub fn list(context: &Context<'_>) -> Result<Vec<Entry>> {
 }
 
 /// Like [`list`], but reads every entry's files again to find damage.
-pub fn verify(context: &Context<'_>) -> Result<Vec<Entry>> {
-    let mut entries = list(context)?;
+pub fn verify(session: &Session<'_>) -> Result<Vec<CacheEntry>> {
+    let mut entries = list(session)?;
     for entry in &mut entries {
-        entry.damage = context.sources.cache.damage(&entry.name);
+        entry.damage = session.sources.cache.damage(&entry.name);
     }
     Ok(entries)
 }
 
 /// Removes the damaged entries, which the next upgrade fetches again.
-pub fn evict_damaged(context: &Context<'_>, entries: &[Entry]) -> Result<()> {
+pub fn evict_damaged(session: &Session<'_>, entries: &[CacheEntry]) -> Result<()> {
     for entry in entries.iter().filter(|entry| entry.damage.is_some()) {
-        context.sources.cache.evict(&entry.name)?;
+        session.sources.cache.evict(&entry.name)?;
     }
     Ok(())
 }
 
 /// Removes the entries that nothing has used for a while, and returns them.
 pub fn prune(
-    context: &Context<'_>,
+    session: &Session<'_>,
     older_than: Option<Duration>,
-    mode: Mode,
-) -> Result<Vec<Entry>> {
-    let store = context.store;
+    mode: RunMode,
+) -> Result<Vec<CacheEntry>> {
+    let store = session.store;
     let grace = older_than.unwrap_or(store.config.cache.grace.0);
-    let cache = &context.sources.cache;
+    let cache = &session.sources.cache;
     let pruned = cache.with_unused(
         store.ledger.path(),
         grace,
-        || Ok(users(context)?.into_keys().collect()),
+        || Ok(users(session)?.into_keys().collect()),
         |unused| match mode {
-            Mode::Apply => cache.prune(unused, grace),
-            Mode::DryRun => Ok(()),
+            RunMode::Apply => cache.prune(unused, grace),
+            RunMode::DryRun => Ok(()),
         },
     )?;
-    if mode == Mode::Apply {
+    if mode == RunMode::Apply {
         let mut directories = Vec::new();
         for record in store.records.all()? {
             directories.push(record.live(&store.homes).display().to_string());
@@ -73,16 +73,16 @@ pub fn prune(
 }
 
 /// For each entry in use, the agents that use it: for modules, for includes, or as their own source.
-fn users(context: &Context<'_>) -> Result<HashMap<String, Vec<String>>> {
-    let ledger = &context.store.ledger;
+fn users(session: &Session<'_>) -> Result<HashMap<String, Vec<String>>> {
+    let ledger = &session.store.ledger;
     let mut users: HashMap<String, Vec<String>> = HashMap::new();
     let unfinished = ledger
         .journals()?
         .into_iter()
         .filter_map(|journal| journal.after);
-    for record in unfinished.chain(context.store.records.all()?) {
+    for record in unfinished.chain(session.store.records.all()?) {
         let mut entries = record.cache_entries();
-        entries.extend(own_entry(context, &record));
+        entries.extend(own_entry(session, &record));
         for entry in entries {
             users
                 .entry(entry)
@@ -92,7 +92,7 @@ fn users(context: &Context<'_>) -> Result<HashMap<String, Vec<String>>> {
     }
     for location in ledger.registrations()? {
         if let Ok(index) = Source::parse(&location)
-            && let Some(resolved) = context.sources.last_resolved(&index)
+            && let Some(resolved) = session.sources.last_resolved(&index)
             && let Some(entry) = resolved.whole_entry()
         {
             users.insert(entry, vec!["(registry)".to_owned()]);
@@ -102,8 +102,8 @@ fn users(context: &Context<'_>) -> Result<HashMap<String, Vec<String>>> {
 }
 
 /// The entry that holds an agent's own bundle.
-fn own_entry(context: &Context<'_>, record: &Record) -> Option<String> {
+fn own_entry(session: &Session<'_>, record: &Record) -> Option<String> {
     let revision = record.origin().revision.as_ref()?;
     let source = Source::parse(&record.origin().address).ok()?;
-    context.sources.entry_of(&source.at(revision).ok()?)
+    session.sources.entry_of(&source.at(revision).ok()?)
 }

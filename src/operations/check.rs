@@ -7,31 +7,32 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 use crate::bundle::{link_stays_inside, write_copy};
+use crate::catalog::Session;
 use crate::error::{IoContext, Result};
-use crate::plan::{Context, Plan};
+use crate::plan::UpgradePlan;
 use crate::platform;
 use crate::tree::{BundlePath, FileKind};
 
 /// Runs the agent's check command. The inner error is its refusal; the outer means that the copy could not be made.
-pub(super) fn check(context: &Context<'_>, plan: &Plan) -> Result<Result<()>> {
+pub(super) fn check(session: &Session<'_>, plan: &UpgradePlan) -> Result<Result<()>> {
     let slug = plan.slug();
-    let Some(setting) = context.store.config.check_for(slug) else {
+    let Some(setting) = session.store.config.check_for(slug) else {
         return Ok(Ok(()));
     };
 
-    let temporary = context.store.ledger.temporary_folder()?;
+    let temporary = session.store.ledger.temporary_folder()?;
     // Some loaders want the folder to have the agent's name.
     let copy = temporary
         .path()
         .join(plan.comparison.root.file_name().unwrap_or_default());
     fs::create_dir_all(&copy).at("create", &copy)?;
     copy_untouched(plan, &copy)?;
-    write_planned(context, plan, &copy)?;
+    write_planned(session, plan, &copy)?;
 
     let dir = copy.to_string_lossy();
     let path = plan.comparison.root.to_string_lossy();
     let values = [("dir", &*dir), ("path", &*path), ("slug", slug)];
-    let command = context
+    let command = session
         .runner
         .command("the check command", &setting.command, setting.timeout.0);
     Ok(command
@@ -47,7 +48,7 @@ pub(super) fn check(context: &Context<'_>, plan: &Plan) -> Result<Result<()>> {
 /// Copies every live file that the plan leaves alone, the operator's own too.
 ///
 /// A link that leads out of the agent is copied as what it leads to, so that nothing can be written through it.
-fn copy_untouched(plan: &Plan, copy: &Path) -> Result<()> {
+fn copy_untouched(plan: &UpgradePlan, copy: &Path) -> Result<()> {
     let root = &plan.comparison.root;
     let mut entries = WalkDir::new(root)
         .min_depth(1)
@@ -94,11 +95,11 @@ fn is_no_part(name: &str) -> bool {
     BundlePath::existing(name).is_err()
 }
 
-fn write_planned(context: &Context<'_>, plan: &Plan, copy: &Path) -> Result<()> {
+fn write_planned(session: &Session<'_>, plan: &UpgradePlan, copy: &Path) -> Result<()> {
     for (path, write) in &plan.merge.writes {
         let content = plan
             .comparison
-            .result(&context.store.ledger, &plan.merge, path)?;
+            .result(&session.store.ledger, &plan.merge, path)?;
         if let (Some(state), Some(content)) = (write.after, content) {
             write_copy(&copy.join(path), state.kind, &content)?;
         }

@@ -4,23 +4,23 @@ use std::path::Path;
 
 use super::check::check;
 use super::new_agent::{NewAgent, PlacementRequest};
-use super::outcome::{Action, Attempt, Failure, Outcome, Subject};
+use super::outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
 use super::placement;
-use super::running::{Bottleneck, Mode, for_each};
+use super::running::{Bottleneck, RunMode, for_each};
 use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
+use crate::catalog::{InstallCandidate, Session, SourceChange, fetch};
 use crate::error::{Error, Result};
 use crate::merge::TreeMerge;
 use crate::merge::policy::Handling;
-use crate::plan::modules::{self, ModuleFiles};
+use crate::modules::ModuleFiles;
 use crate::plan::{
-    Candidate, Comparison, Context, Installed, Knowledge, Plan, SourceChange, Status, fetch, place,
-    policy, risks,
+    Comparison, ComparisonState, InstalledFiles, Status, UpgradePlan, modules, place, policy, risks,
 };
 use crate::runtime::Runtimes;
-use crate::runtime::mirror::Pull;
+use crate::runtime::mirror::PullResult;
 use crate::store::{Operation, Record};
-use crate::tree::{Listing, Observed};
+use crate::tree::{Listing, ObservedLive};
 use crate::wording::{counted, shell_word};
 
 /// What to do about a bundle that already has its agent.
@@ -33,77 +33,86 @@ pub enum IfPresent {
 
 /// How bundles are to be installed.
 #[derive(Clone, Copy)]
-pub struct Install<'a> {
+pub struct InstallOptions<'a> {
     pub placement: PlacementRequest<'a>,
-    pub mode: Mode,
+    pub mode: RunMode,
     pub if_present: IfPresent,
 }
 
 /// Installs each bundle.
 pub fn install(
-    context: &Context<'_>,
-    candidates: &[Candidate],
-    how: Install<'_>,
+    session: &Session<'_>,
+    candidates: &[InstallCandidate],
+    how: InstallOptions<'_>,
 ) -> Vec<Attempt<Outcome>> {
     let mut requests = candidates
         .iter()
         .filter_map(|candidate| candidate.request.as_ref().ok());
     for request in requests.clone() {
-        fetch::announce(context, request, None);
+        fetch::announce(session, request, None);
     }
     let bottleneck = if requests.any(|request| request.origin.path().is_none()) {
         Bottleneck::Remotes
     } else {
         Bottleneck::Flushes
     };
-    let results = for_each(context, candidates, bottleneck, |candidate| {
-        install_candidate(context, candidate, how)
+    let results = for_each(session, candidates, bottleneck, |candidate| {
+        install_candidate(session, candidate, how)
     });
     results.into_iter().filter_map(Attempt::transpose).collect()
 }
 
 fn install_candidate(
-    context: &Context<'_>,
-    candidate: &Candidate,
-    how: Install<'_>,
+    session: &Session<'_>,
+    candidate: &InstallCandidate,
+    how: InstallOptions<'_>,
 ) -> Attempt<Option<Outcome>> {
-    context.progress.working_on(&candidate.name);
+    session.progress.working_on(&candidate.name);
     let request = match &candidate.request {
         Ok(request) => request,
-        Err(error) => return Err(Failure::new(Subject::named(&candidate.name), error.clone())),
+        Err(error) => {
+            return Err(AgentFailure::new(
+                AgentLabel::named(&candidate.name),
+                error.clone(),
+            ));
+        }
     };
-    let agent = NewAgent::fetch(context, request, how.placement).map_err(|error| {
-        let subject = Subject::Named {
+    let agent = NewAgent::fetch(session, request, how.placement).map_err(|error| {
+        let subject = AgentLabel::Named {
             name: candidate.name.clone(),
             source: Some(request.origin.address.to_string()),
         };
-        Failure::new(subject, error)
+        AgentFailure::new(subject, error)
     })?;
-    let status = Status::recorded(context, &agent.record, Knowledge::RecordOnly);
-    install_one(context, agent, how).map_err(|error| Failure::new(status, error))
+    let status = Status::recorded(session, &agent.record, ComparisonState::RecordOnly);
+    install_one(session, agent, how).map_err(|error| AgentFailure::new(status, error))
 }
 
-fn install_one(context: &Context<'_>, new: NewAgent, how: Install<'_>) -> Result<Option<Outcome>> {
+fn install_one(
+    session: &Session<'_>,
+    new: NewAgent,
+    how: InstallOptions<'_>,
+) -> Result<Option<Outcome>> {
     let (slug, runtimes) = (&new.record.slug, how.placement.runtimes);
-    place::check(context, &new.record, &new.target)?;
-    if how.mode == Mode::DryRun {
-        if let Some(existing) = context.store.records.get(slug)? {
+    place::check(session, &new.record, &new.target)?;
+    if how.mode == RunMode::DryRun {
+        if let Some(existing) = session.store.records.get(slug)? {
             let attaches = should_attach(&existing, &new.record, how)?;
             return attaches
-                .then(|| placement::forecast_attach(context, &existing, runtimes))
+                .then(|| placement::forecast_attach(session, &existing, runtimes))
                 .transpose();
         }
-        let plan = plan(context, new, ModuleFiles::Skip)?;
+        let plan = plan(session, new, ModuleFiles::Skip)?;
         let effects = Effects {
             changed: true,
             files: plan.files(),
             ..Effects::default()
         };
-        let status = Status::planned(context, &plan);
+        let status = Status::planned(session, &plan);
         return Ok(Some(Outcome::of_plan(Action::Installed, effects, status)));
     }
 
-    let agent = &mut LockedAgent::lock(context, slug)?;
+    let agent = &mut LockedAgent::lock(session, slug)?;
     if let Some(existing) = agent.current() {
         if agent.recovered == Some(Operation::Install) {
             return Ok(Some(Outcome::of_recovery(agent, Action::Installed)));
@@ -113,22 +122,22 @@ fn install_one(context: &Context<'_>, new: NewAgent, how: Install<'_>) -> Result
             .then(|| placement::attach(agent, runtimes))
             .transpose();
     }
-    let plan = plan(context, new, ModuleFiles::Download)?;
-    check(context, &plan)??;
+    let plan = plan(session, new, ModuleFiles::Download)?;
+    check(session, &plan)??;
     agent.apply(plan.commit())?;
     Outcome::of_applied(agent, Action::Installed, &plan).map(Some)
 }
 
-fn plan(context: &Context<'_>, agent: NewAgent, module_files: ModuleFiles) -> Result<Plan> {
-    let root = agent.record.live(&context.store.homes);
-    check_not_in_runtime(context, &agent)?;
-    check_vacant(context, &root, &agent)?;
+fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Result<UpgradePlan> {
+    let root = agent.record.live(&session.store.homes);
+    check_not_in_runtime(session, &agent)?;
+    check_vacant(session, &root, &agent)?;
     let comparison = Comparison {
-        options: policy::options(context, &agent.record, &agent.target)?,
+        options: policy::options(session, &agent.record, &agent.target)?,
         record: agent.record,
         root,
-        installed: Installed::SameAsTarget,
-        live: Observed::default(),
+        installed: InstalledFiles::SameAsTarget,
+        live: ObservedLive::default(),
         target: agent.target,
     };
     bundle::check_new_paths(&Listing::EMPTY, &comparison.target.listing)?;
@@ -136,7 +145,7 @@ fn plan(context: &Context<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
     let shipped = &comparison.target.listing;
     let written = shipped.filtered(|path, _| policy.of_whole_file(path) != Handling::Ignore);
     let merge = TreeMerge::between(&Listing::EMPTY, &written);
-    let modules = modules::plan(context, &comparison, &merge, module_files);
+    let modules = modules::plan(session, &comparison, &merge, module_files);
     let modules = modules.map_err(|error| error.leaving("nothing was installed"))?;
 
     let files = counted(merge.writes.len(), "file");
@@ -144,21 +153,21 @@ fn plan(context: &Context<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
         Some(version) => format!("version {version}, {files}"),
         None => files,
     };
-    let mut plan = Plan::new(Operation::Install, summary, comparison, merge);
-    plan.concerns = risks::of_bundle(context, &plan.comparison.target)?;
+    let mut plan = UpgradePlan::new(Operation::Install, summary, comparison, merge);
+    plan.concerns = risks::of_bundle(session, &plan.comparison.target)?;
     plan.after.reconciled.modules = modules.modules.clone();
     plan.after.reconciled.includes = modules.includes.clone();
-    Ok(Plan { modules, ..plan })
+    Ok(UpgradePlan { modules, ..plan })
 }
 
 /// A push would overwrite an agent of that name, and every edit in it.
-fn check_not_in_runtime(context: &Context<'_>, agent: &NewAgent) -> Result<()> {
+fn check_not_in_runtime(session: &Session<'_>, agent: &NewAgent) -> Result<()> {
     let record = &agent.record;
-    let runtimes = Runtimes::of(context.store, &record.placement);
+    let runtimes = Runtimes::of(session.store, &record.placement);
     let Some(connection) = runtimes.holder()? else {
         return Ok(());
     };
-    let pull = Pull::run(connection, &record.slug, &context.runner);
+    let pull = PullResult::run(connection, &record.slug, &session.runner);
     if pull
         .map_err(|error| error.leaving("nothing was installed"))?
         .is_empty()
@@ -193,7 +202,7 @@ fn slug_flag(record: &Record) -> String {
     format!(" --slug {}", record.slug)
 }
 
-fn check_vacant(context: &Context<'_>, root: &Path, agent: &NewAgent) -> Result<()> {
+fn check_vacant(session: &Session<'_>, root: &Path, agent: &NewAgent) -> Result<()> {
     let is_empty_folder = std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none());
     if root.symlink_metadata().is_err() || is_empty_folder {
         return Ok(());
@@ -208,7 +217,7 @@ fn check_vacant(context: &Context<'_>, root: &Path, agent: &NewAgent) -> Result<
         "{} is already there and is not an empty directory; nothing was changed",
         root.display()
     );
-    let hint = match Runtimes::of(context.store, &agent.record.placement).holder()? {
+    let hint = match Runtimes::of(session.store, &agent.record.placement).holder()? {
         Some(_) => format!(
             "move it away; or if an uninstall left your edits there, `agent rollback {}` brings the agent back",
             agent.record.slug
@@ -221,7 +230,7 @@ fn check_vacant(context: &Context<'_>, root: &Path, agent: &NewAgent) -> Result<
 /// For a bundle whose slug is taken: whether that agent gains the runtimes, or is passed over.
 ///
 /// A request for one source or version is never answered with the agent of another.
-fn should_attach(existing: &Record, wanted: &Record, how: Install<'_>) -> Result<bool> {
+fn should_attach(existing: &Record, wanted: &Record, how: InstallOptions<'_>) -> Result<bool> {
     let (origin, asked) = (existing.origin(), wanted.origin());
     let is_same_request = SourceChange::between(origin, asked).is_none()
         && origin.asked_version() == asked.asked_version();

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use crate::bundle::{self, POLICY_FILE, PolicyFile, Snapshot, Stamps};
-use crate::document::Format;
+use crate::bundle::{self, FolderStamps, POLICY_FILE, PolicyFile, Snapshot};
+use crate::catalog::RunSettings;
+use crate::document::FileFormat;
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{self, Change, Contents, Options, Policy, TreeMerge, merge_trees};
-use crate::plan::Settings;
-use crate::platform::{self, Access};
+use crate::merge::{
+    self, Change, ContentLoader, MergeOptions, MergePolicy, TreeMerge, merge_trees,
+};
+use crate::platform::{self, FileAccess};
 use crate::store::Homes;
 use crate::store::durable::{self, Privacy};
 use crate::tree::{FileKind, FileState, Listing, Side, Sides};
@@ -28,8 +30,8 @@ pub fn merge(
     paths: Sides<&Path>,
     name: Option<&str>,
     output: Option<&Path>,
-    options: Options,
-    settings: &Settings,
+    options: MergeOptions,
+    settings: &RunSettings,
 ) -> Result<StandaloneMerge> {
     for path in paths.into_array() {
         path.metadata().at("open", path)?;
@@ -48,12 +50,12 @@ fn merge_files(
     paths: Sides<&Path>,
     name: Option<&str>,
     output: Option<&Path>,
-    options: &Options,
-    settings: &Settings,
+    options: &MergeOptions,
+    settings: &RunSettings,
 ) -> Result<StandaloneMerge> {
     let names = [paths.live, paths.target, paths.installed]
         .map(|path| path.file_name().unwrap_or_default().to_string_lossy());
-    let with_format = names.iter().find(|name| Format::of(name).is_some());
+    let with_format = names.iter().find(|name| FileFormat::of(name).is_some());
     let name = name.unwrap_or(with_format.unwrap_or(&names[0]));
     let contents = paths
         .map(|path| std::fs::read(path).at("read", path))
@@ -74,7 +76,7 @@ fn merge_files(
     })
 }
 
-impl Contents for Sides<&Path> {
+impl ContentLoader for Sides<&Path> {
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         bundle::read_file(&self[side].join(path), state)
     }
@@ -83,17 +85,21 @@ impl Contents for Sides<&Path> {
 fn merge_directories(
     paths: Sides<&Path>,
     output: Option<&Path>,
-    options: Options,
-    settings: &Settings,
+    options: MergeOptions,
+    settings: &RunSettings,
 ) -> Result<StandaloneMerge> {
-    let installed = Snapshot::read(paths.installed, &mut Stamps::default(), &options.limits)?;
-    let target = Snapshot::read(paths.target, &mut Stamps::default(), &options.limits)?;
-    let options = Options {
+    let installed = Snapshot::read(
+        paths.installed,
+        &mut FolderStamps::default(),
+        &options.limits,
+    )?;
+    let target = Snapshot::read(paths.target, &mut FolderStamps::default(), &options.limits)?;
+    let options = MergeOptions {
         policy: policy_of(paths.target, &target, &options)?,
         ..options
     };
     let wanted = bundle::wanted(&installed.listing, &target.listing);
-    let live = bundle::observe(paths.live, &wanted, &mut Stamps::default())?;
+    let live = bundle::observe(paths.live, &wanted, &mut FolderStamps::default())?;
     let merged = merge_trees(&installed.listing, &live, &target.listing, &paths, &options)?;
     if let Some(output) = output {
         if Homes::resolved(output) != Homes::resolved(paths.live) {
@@ -110,10 +116,10 @@ fn merge_directories(
 }
 
 /// The rules of the target's kind, then its own.
-fn policy_of(path: &Path, target: &Snapshot, options: &Options) -> Result<Policy> {
-    let policy = match bundle::Candidate::new(path, &options.limits).recognise()? {
+fn policy_of(path: &Path, target: &Snapshot, options: &MergeOptions) -> Result<MergePolicy> {
+    let policy = match bundle::BundleCandidate::new(path, &options.limits).recognise()? {
         bundle::Recognition::Bundle(identity) => identity.kind.policy(),
-        _ => Policy::default(),
+        _ => MergePolicy::default(),
     };
     match target.load(POLICY_FILE)? {
         Some(bytes) => Ok(policy.then(POLICY_FILE, &PolicyFile::rules(&bytes)?)),
@@ -129,7 +135,7 @@ fn write_merge(paths: Sides<&Path>, merged: &TreeMerge, output: &Path) -> Result
             let access = write
                 .renamed_from
                 .as_ref()
-                .and_then(|old| Access::of(&paths.live.join(old)));
+                .and_then(|old| FileAccess::of(&paths.live.join(old)));
             written.push((path, write.before, after, access));
         }
     }
@@ -157,7 +163,7 @@ fn write_merge(paths: Sides<&Path>, merged: &TreeMerge, output: &Path) -> Result
     Ok(())
 }
 
-fn put(path: &Path, bytes: &[u8], kind: FileKind, access: Option<Access>) -> Result<()> {
+fn put(path: &Path, bytes: &[u8], kind: FileKind, access: Option<FileAccess>) -> Result<()> {
     create_parent(path)?;
     match kind {
         FileKind::Link => durable::create_link(bytes, path),

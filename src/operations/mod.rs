@@ -3,35 +3,24 @@
 
 pub mod adopt;
 pub mod cache;
-pub mod collection;
-pub mod conflicts;
-pub mod diff;
 pub mod doctor;
-pub mod get;
-pub mod inspect;
+pub mod edit;
 pub mod install;
 pub mod merge;
 pub mod placement;
-pub mod rebase;
+pub mod query;
 pub mod registry;
-pub mod reset;
-pub mod resolve;
-pub mod restore;
 pub mod rollback;
-pub mod set;
-pub mod status;
 pub mod sync;
 pub mod uninstall;
 pub mod upgrade;
-pub mod validate;
 
 // What the operations share.
 
 mod check;
-mod edit;
 mod new_agent;
 mod outcome;
 pub mod running;
 
 pub use new_agent::PlacementRequest;
-pub use outcome::{Action, Attempt, Failure, Outcome, Subject};
+pub use outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};

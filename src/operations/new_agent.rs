@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use crate::bundle::Identity;
+use crate::catalog::{BundleRequest, LoadedBundle, Session, Target, fetch};
 use crate::error::{Error, Result};
-use crate::plan::{Context, Fetched, Request, Target, fetch};
-use crate::runtime::{Placed, Seat, Wanted};
+use crate::runtime::{FilesToPlace, PlacementPlan, WantedRuntimes};
 use crate::store::{Homes, LocalState, Reconciled, Record};
 use crate::tree::Slug;
 
@@ -14,7 +14,7 @@ use crate::tree::Slug;
 pub struct PlacementRequest<'a> {
     pub slug: Option<&'a str>,
     pub into: Option<&'a Path>,
-    pub runtimes: Wanted<'a>,
+    pub runtimes: WantedRuntimes<'a>,
 }
 
 /// An agent as it would be if it were exactly its bundle.
@@ -26,13 +26,13 @@ pub(super) struct NewAgent {
 impl NewAgent {
     /// Reads the bundle, and works out the agent's slug and place.
     pub(super) fn fetch(
-        context: &Context<'_>,
-        request: &Request,
+        session: &Session<'_>,
+        request: &BundleRequest,
         placement: PlacementRequest<'_>,
     ) -> Result<NewAgent> {
-        let mut fetched = fetch::bundle(context, request)?;
+        let mut fetched = fetch::bundle(session, request)?;
         if placement.slug.is_none() {
-            fetched = fetch::or_plugin_by_layout(context, fetched)?;
+            fetched = fetch::or_plugin_by_layout(session, fetched)?;
         }
         let chosen = placement.slug.map(Slug::new).transpose()?;
         let identity = match (&fetched.identity, &chosen) {
@@ -45,26 +45,27 @@ impl NewAgent {
             None => identity.agent_slug.clone(),
         };
         let into = placement.into.map(Homes::absolute).transpose()?;
-        let agent = Placed {
+        let agent = FilesToPlace {
             slug: &slug,
             identity: &identity,
             files: &fetched.snapshot.root,
         };
-        let seat = Seat::choose(context.store, agent, placement.runtimes, into.as_deref())?;
+        let chosen =
+            PlacementPlan::choose(session.store, agent, placement.runtimes, into.as_deref())?;
         let mut target = fetched.into_target(identity);
-        target.provenance.warnings.extend(seat.warnings);
+        target.provenance.warnings.extend(chosen.warnings);
         let origin = target.provenance.origin.clone();
         let record = Record {
             slug,
             reconciled: Reconciled::new(target.identity.clone(), origin, target.id),
-            placement: seat.placement,
+            placement: chosen.placement,
             local: LocalState::default(),
         };
         Ok(NewAgent { record, target })
     }
 }
 
-fn no_manifest(fetched: &Fetched) -> Error {
+fn no_manifest(fetched: &LoadedBundle) -> Error {
     let hint = "for a bundle inside it, name its folder, or install with --pick NAME; for plain files, add --slug NAME";
     Error::invalid(format!(
         "{} has no manifest that names a bundle",

@@ -3,13 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::status;
+use super::query::status;
 use crate::agent::{Effects, LockedAgent};
+use crate::catalog::Session;
 use crate::error::{Error, Result};
 use crate::merge::Change;
-use crate::plan::gates::Stop;
-use crate::plan::{Certainty, Context, Plan, Status};
-use crate::source::Base;
+use crate::plan::gates::GateStop;
+use crate::plan::{Certainty, Status, UpgradePlan};
+use crate::source::BaseCommit;
 use crate::store::Record;
 
 /// What was done to an agent.
@@ -51,18 +52,18 @@ impl Action {
     }
 }
 
-impl From<Stop> for Action {
-    fn from(stop: Stop) -> Action {
+impl From<GateStop> for Action {
+    fn from(stop: GateStop) -> Action {
         match stop {
-            Stop::Held => Action::Held,
-            Stop::Rejected => Action::Rejected,
+            GateStop::Held => Action::Held,
+            GateStop::Rejected => Action::Rejected,
         }
     }
 }
 
 /// The agent that an outcome or a failure is about.
 #[derive(Clone, Debug)]
-pub enum Subject {
+pub enum AgentLabel {
     Agent(Box<Status>),
     /// There is no record of it: only what it was called, and the source if one was named.
     Named {
@@ -71,26 +72,26 @@ pub enum Subject {
     },
 }
 
-impl Subject {
-    pub fn named(name: &str) -> Subject {
-        Subject::Named {
+impl AgentLabel {
+    pub fn named(name: &str) -> AgentLabel {
+        AgentLabel::Named {
             name: name.to_owned(),
             source: None,
         }
     }
 }
 
-impl From<Status> for Subject {
-    fn from(status: Status) -> Subject {
-        Subject::Agent(Box::new(status))
+impl From<Status> for AgentLabel {
+    fn from(status: Status) -> AgentLabel {
+        AgentLabel::Agent(Box::new(status))
     }
 }
 
 /// What only some operations have to tell.
 #[derive(Clone, Debug, Default)]
-pub struct Details {
+pub struct OutcomeDetails {
     /// The commit that `adopt` took as installed.
-    pub base: Option<Base>,
+    pub base: Option<BaseCommit>,
     /// The changes that `rollback` made or held.
     pub undone: Option<Vec<Change>>,
     /// The operator's files that stay in the directory of an agent that has gone.
@@ -103,8 +104,8 @@ pub struct Outcome {
     pub action: Action,
     pub effects: Effects,
     /// The agent as it stands now.
-    pub subject: Subject,
-    pub details: Details,
+    pub subject: AgentLabel,
+    pub details: OutcomeDetails,
     /// How far the operation's own work is known to be complete. For a local edit, that does not
     /// depend on whether its bundle can be checked.
     pub certainty: Certainty,
@@ -114,8 +115,8 @@ impl Outcome {
     /// What has been done to a locked agent, and how it stands now.
     pub(super) fn of(agent: &mut LockedAgent<'_>, action: Action) -> Outcome {
         let subject = match agent.current() {
-            Some(record) => status::afterwards(agent.context, record, agent.require_pull()).into(),
-            None => Subject::named(&agent.slug),
+            Some(record) => status::afterwards(agent.session, record, agent.require_pull()).into(),
+            None => AgentLabel::named(&agent.slug),
         };
         Outcome::new(action, std::mem::take(&mut agent.effects), subject)
     }
@@ -131,16 +132,16 @@ impl Outcome {
     pub(super) fn of_applied(
         agent: &mut LockedAgent<'_>,
         action: Action,
-        plan: &Plan,
+        plan: &UpgradePlan,
     ) -> Result<Outcome> {
         let effects = std::mem::take(&mut agent.effects);
         let status = Status::applied(
-            agent.context,
+            agent.session,
             plan,
             agent.record()?.clone(),
             effects.certainty(),
         );
-        let status = status::with_drift_noted(agent.context, status);
+        let status = status::with_drift_noted(agent.session, status);
         Ok(Outcome::of_plan(action, effects, status))
     }
 
@@ -155,37 +156,37 @@ impl Outcome {
         }
     }
 
-    pub(super) fn new(action: Action, effects: Effects, subject: impl Into<Subject>) -> Outcome {
+    pub(super) fn new(action: Action, effects: Effects, subject: impl Into<AgentLabel>) -> Outcome {
         Outcome {
             action,
             certainty: effects.certainty(),
             effects,
             subject: subject.into(),
-            details: Details::default(),
+            details: OutcomeDetails::default(),
         }
     }
 }
 
 /// Why one of several agents could not be worked on. The others go on.
 #[derive(Clone, Debug)]
-pub struct Failure {
-    pub subject: Subject,
+pub struct AgentFailure {
+    pub subject: AgentLabel,
     pub error: Error,
 }
 
 /// The result for one of several agents.
-pub type Attempt<T> = Result<T, Box<Failure>>;
+pub type Attempt<T> = Result<T, Box<AgentFailure>>;
 
-impl Failure {
-    pub(super) fn new(subject: impl Into<Subject>, error: Error) -> Box<Failure> {
-        Box::new(Failure {
+impl AgentFailure {
+    pub(super) fn new(subject: impl Into<AgentLabel>, error: Error) -> Box<AgentFailure> {
+        Box::new(AgentFailure {
             subject: subject.into(),
             error,
         })
     }
 
     /// The failure of an installed agent.
-    pub(super) fn of(context: &Context<'_>, record: &Record, error: Error) -> Box<Failure> {
-        Failure::new(Status::unplanned(context, record, &error), error)
+    pub(super) fn of(session: &Session<'_>, record: &Record, error: Error) -> Box<AgentFailure> {
+        AgentFailure::new(Status::unplanned(session, record, &error), error)
     }
 }

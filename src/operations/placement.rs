@@ -1,48 +1,50 @@
 //! The operations that change an agent's placement, and keep its files: attach, detach and pin.
 
-use super::outcome::{Action, Attempt, Failure, Outcome};
-use super::running::{Bottleneck, Mode, for_each};
+use super::outcome::{Action, AgentFailure, Attempt, Outcome};
+use super::running::{Bottleneck, RunMode, for_each};
 use crate::agent::{Effects, LockedAgent};
+use crate::catalog::{SelectedAgent, Session};
+use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::live::Commit;
-use crate::plan::{Context, Knowledge, Selected, Status, base, place};
-use crate::runtime::mirror::Pull;
-use crate::runtime::{self, Placed, Runtimes, Seat, Wanted, Withdrawal};
-use crate::store::{Operation, Placement, Record, RuntimeName};
+use crate::plan::{ComparisonState, Status, base, place};
+use crate::runtime::mirror::PullResult;
+use crate::runtime::{self, FilesToPlace, PlacementPlan, Runtimes, WantedRuntimes, Withdrawal};
+use crate::store::{Operation, Placement, Record};
 use crate::tree::Slug;
 use crate::wording::listed;
 
 /// Gives each installed agent the runtimes that `--for` names.
 pub fn attach_all(
-    context: &Context<'_>,
-    agents: &[Selected],
-    wanted: Wanted<'_>,
-    mode: Mode,
+    session: &Session<'_>,
+    agents: &[SelectedAgent],
+    wanted: WantedRuntimes<'_>,
+    mode: RunMode,
 ) -> Vec<Attempt<Outcome>> {
-    for_each(context, agents, Bottleneck::Disk, |agent| {
+    for_each(session, agents, Bottleneck::Disk, |agent| {
         let record = &agent.record;
         let outcome = match mode {
-            Mode::DryRun => forecast_attach(context, record, wanted),
-            Mode::Apply => LockedAgent::lock(context, &record.slug)
+            RunMode::DryRun => forecast_attach(session, record, wanted),
+            RunMode::Apply => LockedAgent::lock(session, &record.slug)
                 .and_then(|mut agent| attach(&mut agent, wanted)),
         };
-        outcome.map_err(|error| Failure::of(context, record, error))
+        outcome.map_err(|error| AgentFailure::of(session, record, error))
     })
 }
 
 pub(super) fn forecast_attach(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
-    wanted: Wanted<'_>,
+    wanted: WantedRuntimes<'_>,
 ) -> Result<Outcome> {
-    let (attached, warnings) = plan_attach(context, &base::complete(context, record)?, wanted)?;
+    let (attached, warnings) = plan_attach(session, &base::complete(session, record)?, wanted)?;
     let changed = attached.placement.runtimes != record.placement.runtimes;
     let effects = Effects {
         changed,
         warnings,
         ..Effects::default()
     };
-    let status = Status::recorded(context, &attached, Knowledge::RecordOnly);
+    let status = Status::recorded(session, &attached, ComparisonState::RecordOnly);
     Ok(Outcome::new(
         Action::Attached.if_changed(changed),
         effects,
@@ -50,18 +52,18 @@ pub(super) fn forecast_attach(
     ))
 }
 
-pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: Wanted<'_>) -> Result<Outcome> {
+pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result<Outcome> {
     agent.fetch_release()?;
-    let (context, before) = (agent.context, agent.record()?.clone());
-    let (mut attached, warnings) = plan_attach(context, &before, wanted)?;
+    let (session, before) = (agent.session, agent.record()?.clone());
+    let (mut attached, warnings) = plan_attach(session, &before, wanted)?;
     let changed = attached.placement.runtimes != before.placement.runtimes
         || agent.recovered == Some(Operation::Attach);
-    let runtimes = Runtimes::of(context.store, &attached.placement);
+    let runtimes = Runtimes::of(session.store, &attached.placement);
     let new_holder = runtimes
         .holder()?
         .filter(|it| !before.placement.runtimes.contains(&it.name));
     let pull = new_holder
-        .map(|it| Pull::run(it, &before.slug, &context.runner))
+        .map(|it| PullResult::run(it, &before.slug, &session.runner))
         .transpose()?;
     match new_holder.zip(pull.filter(|pull| !pull.is_empty())) {
         // What a runtime has already is adopted, in a commit of its own, so that a rollback leaves it there.
@@ -71,12 +73,12 @@ pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: Wanted<'_>) -> Result<
                 .placement
                 .runtimes
                 .retain(|name| *name != holder.name);
-            agent.apply(attach_commit(context, &before, others)?)?;
+            agent.apply(attach_commit(session, &before, others)?)?;
             attached.local = agent.record()?.local.clone();
             holder.take_over(agent, attached, &pull)?;
             agent.settle();
         }
-        None => agent.apply(attach_commit(context, &before, attached)?)?,
+        None => agent.apply(attach_commit(session, &before, attached)?)?,
     }
     agent.effects.warnings.extend(warnings);
     agent.effects.changed |= changed;
@@ -85,19 +87,19 @@ pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: Wanted<'_>) -> Result<
 
 /// The agent as it would be with the wanted runtimes, and warnings about those that do not fit it.
 fn plan_attach(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
-    wanted: Wanted<'_>,
+    wanted: WantedRuntimes<'_>,
 ) -> Result<(Record, Vec<String>)> {
-    let (store, placement) = (context.store, &record.placement);
+    let (store, placement) = (session.store, &record.placement);
     let live = record.live(&store.homes);
-    let agent = Placed {
+    let agent = FilesToPlace {
         slug: &record.slug,
         identity: record.identity(),
         files: &live,
     };
     let choose = |names: &[RuntimeName], directory| {
-        Seat::choose(store, agent, Wanted { names, ..wanted }, directory)
+        PlacementPlan::choose(store, agent, WantedRuntimes { names, ..wanted }, directory)
     };
     let mut attached = record.clone();
     let added = except(wanted.names, &placement.runtimes);
@@ -109,24 +111,24 @@ fn plan_attach(
         // Only a runtime that skips links makes an agent leave the usual place.
         let moves = placement.directory.is_none() && fitting.needs_real_copy;
         let names = [&placement.runtimes[..], &fitting.placement.runtimes].concat();
-        let seat = choose(&names, (!moves).then_some(&live))?.placement;
-        attached.placement.runtimes = seat.runtimes;
-        attached.placement.links = seat.links;
+        let chosen = choose(&names, (!moves).then_some(&live))?.placement;
+        attached.placement.runtimes = chosen.runtimes;
+        attached.placement.links = chosen.links;
         if moves {
-            attached.placement.directory = seat.directory;
+            attached.placement.directory = chosen.directory;
         }
     }
     Ok((attached, fitting.warnings))
 }
 
-fn attach_commit<'a>(context: &Context<'_>, before: &Record, after: Record) -> Result<Commit<'a>> {
+fn attach_commit<'a>(session: &Session<'_>, before: &Record, after: Record) -> Result<Commit<'a>> {
     let added = except(&after.placement.runtimes, &before.placement.runtimes);
     if added.is_empty() {
         return Ok(Commit::refresh(before.clone()));
     }
     let is_move = after.placement.directory != before.placement.directory;
     if is_move {
-        check_can_move(context, &after)?;
+        check_can_move(session, &after)?;
     }
     let commit = Commit::new(Operation::Attach, listed(&added), Some(after));
     Ok(Commit {
@@ -135,9 +137,9 @@ fn attach_commit<'a>(context: &Context<'_>, before: &Record, after: Record) -> R
     })
 }
 
-fn check_can_move(context: &Context<'_>, after: &Record) -> Result<()> {
-    place::check_apart_from_others(context, after)?;
-    let to = after.live(&context.store.homes);
+fn check_can_move(session: &Session<'_>, after: &Record) -> Result<()> {
+    place::check_apart_from_others(session, after)?;
+    let to = after.live(&session.store.homes);
     if to.symlink_metadata().is_err() {
         return Ok(());
     }
@@ -148,13 +150,13 @@ fn check_can_move(context: &Context<'_>, after: &Record) -> Result<()> {
 }
 
 /// `uninstall --for`: takes away the links and settings by which these runtimes reach the agent.
-pub fn detach(context: &Context<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {
-    let agent = &mut LockedAgent::installed(context, slug)?;
+pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {
+    let agent = &mut LockedAgent::installed(session, slug)?;
     let mut after = agent.record()?.clone();
     let staying = &mut after.placement;
     staying.runtimes = except(&staying.runtimes, names);
     if agent.recovered != Some(Operation::Detach) || *staying != agent.record()?.placement {
-        let remaining = Runtimes::of(context.store, staying);
+        let remaining = Runtimes::of(session.store, staying);
         for name in names {
             check_can_leave(agent, &remaining, name)?;
         }
@@ -177,7 +179,7 @@ pub(super) fn withdraw_from_others(agent: &mut LockedAgent<'_>, staying: &Placem
         ..Placement::default()
     };
     let withdrawn =
-        Runtimes::of(agent.context.store, &leaving).withdraw(agent, Withdrawal::Everything);
+        Runtimes::of(agent.session.store, &leaving).withdraw(agent, Withdrawal::Everything);
     withdrawn.map_err(|error| {
         let hint = format!("correct that; or `agent uninstall {} --keep-files` forgets the agent and leaves it running", agent.slug);
         error.leaving("the agent is still installed").with_hint(hint)
@@ -190,7 +192,7 @@ fn check_can_leave(
     remaining: &Runtimes<'_>,
     name: &RuntimeName,
 ) -> Result<()> {
-    let (store, slug, record) = (agent.context.store, &agent.slug, agent.record()?);
+    let (store, slug, record) = (agent.session.store, &agent.slug, agent.record()?);
     if !record.placement.runtimes.contains(name) {
         let message = format!("`{slug}` does not run in {name}; nothing was changed");
         let hint = format!("`agent status {slug} --format json` lists its runtimes");
@@ -209,8 +211,8 @@ fn check_can_leave(
 }
 
 /// `pin` and `unpin`: sets whether `upgrade --all` skips an agent.
-pub fn set_pinned(context: &Context<'_>, slug: &Slug, pinned: bool) -> Result<Outcome> {
-    let agent = &mut LockedAgent::installed(context, slug)?;
+pub fn set_pinned(session: &Session<'_>, slug: &Slug, pinned: bool) -> Result<Outcome> {
+    let agent = &mut LockedAgent::installed(session, slug)?;
     let (operation, action) = match pinned {
         true => (Operation::Pin, Action::Pinned),
         false => (Operation::Unpin, Action::Unpinned),

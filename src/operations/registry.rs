@@ -5,11 +5,11 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::bundle::{self, Kind};
+use crate::bundle::{self, BundleKind};
+use crate::catalog::lookup::{self, OfferedBundle};
+use crate::catalog::registry::{PassedOver, Registration, RegistrationState, is_same_project};
+use crate::catalog::{BundleRequest, Session};
 use crate::error::{Error, Result};
-use crate::plan::lookup::{self, Offer};
-use crate::plan::{Context, Request};
-use crate::registry::{PassedOver, Registration, State, is_same_project};
 use crate::source::Source;
 use crate::store::Homes;
 use crate::tree::Slug;
@@ -17,7 +17,7 @@ use crate::tree::Slug;
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RegisteredBundle {
     pub slug: String,
-    pub kind: Option<Kind>,
+    pub kind: Option<BundleKind>,
     pub version: Option<String>,
     pub source: Option<String>,
     /// Why the slug cannot be used.
@@ -31,7 +31,7 @@ pub struct RegistryReport {
 }
 
 /// A location that has been registered, as it is stored.
-pub struct Added {
+pub struct AddedLocation {
     pub location: String,
     /// How many bundles installing all would take from it.
     pub bundles: usize,
@@ -39,39 +39,39 @@ pub struct Added {
 }
 
 /// Registers directories, collections or indexes, all or none.
-pub fn add(context: &Context<'_>, arguments: &[String]) -> Result<Vec<Added>> {
+pub fn add(session: &Session<'_>, arguments: &[String]) -> Result<Vec<AddedLocation>> {
     let mut locations = Vec::new();
     for argument in arguments {
-        let location = location(context, argument)?;
-        check_registrable(context, &location)?;
+        let location = location(session, argument)?;
+        check_registrable(session, &location)?;
         locations.push(location);
     }
     for location in &locations {
-        context.store.ledger.register(location)?;
-        drop_other_refs(context, location)?;
+        session.store.ledger.register(location)?;
+        drop_other_refs(session, location)?;
     }
     if arguments.iter().any(|argument| has_login(argument)) {
-        context.warn(format!(
+        session.warn(format!(
             "a login is never stored; to use it in later runs, write the whole address in a file in {}",
-            context.store.homes.drop_ins().display()
+            session.store.homes.drop_ins().display()
         ));
     }
     locations
         .into_iter()
-        .map(|location| count_bundles(context, location))
+        .map(|location| count_bundles(session, location))
         .collect()
 }
 
 /// A host follows a project at one ref, so registering another moves its agents there.
-fn drop_other_refs(context: &Context<'_>, location: &str) -> Result<()> {
-    let ledger = &context.store.ledger;
+fn drop_other_refs(session: &Session<'_>, location: &str) -> Result<()> {
+    let ledger = &session.store.ledger;
     for other in ledger.registrations()? {
         if other != location
             && is_same_project(&other, location)
-            && context.index(location)?.is_project()
+            && session.index(location)?.is_project()
         {
             ledger.unregister(&other)?;
-            context.warn(format!(
+            session.warn(format!(
                 "this replaces {other}; `agent upgrade --all` moves the project's agents"
             ));
         }
@@ -79,30 +79,30 @@ fn drop_other_refs(context: &Context<'_>, location: &str) -> Result<()> {
     Ok(())
 }
 
-fn count_bundles(context: &Context<'_>, location: String) -> Result<Added> {
-    let state = State::of(&location);
+fn count_bundles(session: &Session<'_>, location: String) -> Result<AddedLocation> {
+    let state = RegistrationState::of(&location);
     let mut index = None;
-    if state == State::Index || Path::new(&location).is_dir() {
-        index = context.index(&location).ok();
+    if state == RegistrationState::Index || Path::new(&location).is_dir() {
+        index = session.index(&location).ok();
     }
     let bundles = match &index {
-        Some(index) if state == State::Index => index.own_entries().count(),
-        _ => bundles_below(context, &location)?,
+        Some(index) if state == RegistrationState::Index => index.own_entries().count(),
+        _ => bundles_below(session, &location)?,
     };
     let passed_over = index.map(|index| index.passed_over().clone());
-    Ok(Added {
+    Ok(AddedLocation {
         location,
         bundles,
         passed_over: passed_over.unwrap_or_default(),
     })
 }
 
-fn bundles_below(context: &Context<'_>, location: &str) -> Result<usize> {
+fn bundles_below(session: &Session<'_>, location: &str) -> Result<usize> {
     let before_pattern = location
         .split(['*', '?', '[', '{'])
         .next()
         .unwrap_or_default();
-    let candidates = lookup::all_bundles(context)?.into_iter();
+    let candidates = lookup::all_bundles(session)?.into_iter();
     let requests = candidates.filter_map(|candidate| candidate.request.ok());
     Ok(requests
         .filter(|request| Path::new(&*request.origin.address).starts_with(before_pattern))
@@ -110,11 +110,11 @@ fn bundles_below(context: &Context<'_>, location: &str) -> Result<usize> {
 }
 
 /// An argument as the ledger stores it.
-fn location(context: &Context<'_>, argument: &str) -> Result<String> {
+fn location(session: &Session<'_>, argument: &str) -> Result<String> {
     match Source::parse_argument(argument) {
         Ok(source) if argument.contains("://") || source.is_remote() => {
-            context.sources.credentials.trust(&source);
-            Ok(Request::address_of(&source))
+            session.sources.credentials.trust(&source);
+            Ok(BundleRequest::address_of(&source))
         }
         Err(error) if argument.contains("://") => Err(error),
         _ => Ok(Homes::as_typed(Path::new(argument))?.display().to_string()),
@@ -125,18 +125,18 @@ fn has_login(argument: &str) -> bool {
     url::Url::parse(argument).is_ok_and(|url| url.authority().contains('@'))
 }
 
-fn check_registrable(context: &Context<'_>, location: &str) -> Result<()> {
-    match State::of(location) {
-        State::Missing => Err(Error::not_found(format!(
+fn check_registrable(session: &Session<'_>, location: &str) -> Result<()> {
+    match RegistrationState::of(location) {
+        RegistrationState::Missing => Err(Error::not_found(format!(
             "{location} does not exist; nothing was registered"
         ))
         .with_hint("give a bundle, a directory of bundles, or an index")),
-        State::Index => check_index(context, location),
-        State::Bundle | State::Root => {
+        RegistrationState::Index => check_index(session, location),
+        RegistrationState::Bundle | RegistrationState::Root => {
             let path = Path::new(location);
             if !path.is_file()
                 || matches!(
-                    bundle::Candidate::new(path, &context.store.config.limits).identify(),
+                    bundle::BundleCandidate::new(path, &session.store.config.limits).identify(),
                     Ok(Some(_))
                 )
             {
@@ -151,8 +151,8 @@ fn check_registrable(context: &Context<'_>, location: &str) -> Result<()> {
 }
 
 /// A file may list nothing for now, but a repository or archive with no bundle is a mistake.
-fn check_index(context: &Context<'_>, location: &str) -> Result<()> {
-    let index = context.index(location)?;
+fn check_index(session: &Session<'_>, location: &str) -> Result<()> {
+    let index = session.index(location)?;
     if index.entries().next().is_some() || location.contains(".json") {
         return Ok(());
     }
@@ -163,10 +163,10 @@ fn check_index(context: &Context<'_>, location: &str) -> Result<()> {
 }
 
 /// Removes a registration, given as it was added or by the slug of a directly registered bundle.
-pub fn remove(context: &Context<'_>, argument: &str) -> Result<String> {
-    let ledger = &context.store.ledger;
-    let registry = context.registry()?;
-    let mut meanings = vec![location(context, argument)?];
+pub fn remove(session: &Session<'_>, argument: &str) -> Result<String> {
+    let ledger = &session.store.ledger;
+    let registry = session.registry()?;
+    let mut meanings = vec![location(session, argument)?];
     if !Source::is_address(argument)
         && let Ok(slug) = Slug::new(argument)
         && let Ok(Some(claim)) = registry.find(&slug)
@@ -197,15 +197,15 @@ pub fn remove(context: &Context<'_>, argument: &str) -> Result<String> {
 }
 
 /// The registrations, and the bundles that they lead to.
-pub fn list(context: &Context<'_>) -> Result<RegistryReport> {
-    let offers = lookup::offered_bundles(context)?;
+pub fn list(session: &Session<'_>) -> Result<RegistryReport> {
+    let offers = lookup::offered_bundles(session)?;
     Ok(RegistryReport {
-        registrations: context.registry()?.registrations.clone(),
+        registrations: session.registry()?.registrations.clone(),
         bundles: offers.into_iter().map(row).collect(),
     })
 }
 
-fn row(offer: Offer) -> RegisteredBundle {
+fn row(offer: OfferedBundle) -> RegisteredBundle {
     let (source, error) = match offer.candidate.request {
         Ok(request) => (Some(request.origin.address.into()), None),
         Err(error) => (None, Some(error.to_string())),

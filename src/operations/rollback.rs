@@ -2,22 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::outcome::{Action, Outcome, Subject};
+use super::outcome::{Action, AgentLabel, Outcome};
 use super::placement::withdraw_from_others;
 use super::running::retrying;
 use super::uninstall;
 use crate::agent::LockedAgent;
+use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
 use crate::live::Commit;
 use crate::merge::Class;
+use crate::modules;
 use crate::plan::rollback_conflicts::{self, compare_backwards};
-use crate::plan::{Context, Target, base, modules, place, policy, require_live};
+use crate::plan::{self, base, place, policy, require_live};
 use crate::store::{HistoryEntry, Operation, PendingStep, Placement, Record};
 use crate::tree::Slug;
 
 /// What a rollback undoes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Undo {
+pub enum RollbackScope {
     /// The last operation that has not been undone, apart from pins.
     LastOperation,
     /// The last upgrade, whose release is then rejected. What was done since is kept, like any later edit.
@@ -25,8 +27,8 @@ pub enum Undo {
 }
 
 /// Undoes one of the agent's operations.
-pub fn rollback(context: &Context<'_>, slug: &Slug, undo: Undo) -> Result<Outcome> {
-    let agent = &mut LockedAgent::lock(context, slug)?;
+pub fn rollback(session: &Session<'_>, slug: &Slug, undo: RollbackScope) -> Result<Outcome> {
+    let agent = &mut LockedAgent::lock(session, slug)?;
     if agent.recovered == Some(Operation::Rollback) {
         return Ok(Outcome::of_recovery(agent, Action::RolledBack));
     }
@@ -43,10 +45,10 @@ pub(super) fn reject_if_unhealthy(agent: &mut LockedAgent<'_>) -> Result<Option<
     let of_upgrade = std::mem::take(&mut agent.effects);
     // The runtime may have been edited since it was last pulled.
     agent.pull();
-    let mut outcome = match retrying(|| rollback_locked(agent, Undo::AndReject)) {
+    let mut outcome = match retrying(|| rollback_locked(agent, RollbackScope::AndReject)) {
         Ok(outcome) => outcome,
         Err(error) => {
-            let state = match agent.context.store.ledger.journal(&slug) {
+            let state = match agent.session.store.ledger.journal(&slug) {
                 Ok(Some(journal)) if journal.is_committed => {
                     "some files may be of each release, and the runtime has not been reloaded"
                 }
@@ -81,12 +83,12 @@ pub(super) fn reject_if_unhealthy(agent: &mut LockedAgent<'_>) -> Result<Option<
     Ok(Some(outcome))
 }
 
-fn rollback_locked(agent: &mut LockedAgent<'_>, undo: Undo) -> Result<Outcome> {
-    let (context, store) = (agent.context, agent.context.store);
+fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<Outcome> {
+    let (session, store) = (agent.session, agent.session.store);
     let entry = entry_to_undo(agent, undo)?;
     let undone = entry.operation;
     check_last(agent, &entry)?;
-    let earlier = base::complete_past(context, &entry)?;
+    let earlier = base::complete_past(session, &entry)?;
     if agent.current().is_some() {
         agent.fetch_release()?;
         match (undone, &earlier) {
@@ -102,13 +104,13 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: Undo) -> Result<Outcome> {
     let record = record.ok_or_else(|| nothing_to_undo(&agent.slug))?;
     let release = Target::release(&store.ledger, record)?;
     if current.is_none() {
-        place::check(context, record, &release)?;
+        place::check(session, record, &release)?;
     } else if earlier.is_some() {
         require_live(&store.homes, record)?;
     }
 
-    let options = policy::options(context, record, &release)?;
-    let comparison = compare_backwards(context, record, entry.undo(), &options)?;
+    let options = policy::options(session, record, &release)?;
+    let comparison = compare_backwards(session, record, entry.undo(), &options)?;
     let mut merge = comparison.merge(&store.ledger)?;
     // The earlier record brings its own installed listing, and the operator's later edits are no news.
     merge.recorded.clear();
@@ -118,7 +120,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: Undo) -> Result<Outcome> {
 
     let mut after = None;
     if let Some(earlier) = &earlier {
-        let restored = after.insert(restored(context, earlier, current.as_ref(), undone)?);
+        let restored = after.insert(restored(session, earlier, current.as_ref(), undone)?);
         let conflicts = &mut restored.local.rollback_conflicts;
         conflicts.splice(..0, rollback_conflicts::opened_by(&entry, &merge.changes));
         // Those that the undone operation settled are open again.
@@ -126,7 +128,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: Undo) -> Result<Outcome> {
         let mut seen = BTreeSet::new();
         conflicts.retain(|conflict| seen.insert((conflict.undo, conflict.place.clone())));
         let rejected = &mut restored.placement.rejected;
-        if undo == Undo::AndReject && !rejected.contains(&record.release_id()) {
+        if undo == RollbackScope::AndReject && !rejected.contains(&record.release_id()) {
             rejected.push(record.release_id());
         }
     }
@@ -159,20 +161,20 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: Undo) -> Result<Outcome> {
         ));
     };
     let mut outcome = Outcome::of(agent, Action::RolledBack);
-    if let (Subject::Agent(status), Some(before)) = (&mut outcome.subject, &current) {
-        modules::mark_rolled_back(&mut status.modules, before, &restored);
+    if let (AgentLabel::Agent(status), Some(before)) = (&mut outcome.subject, &current) {
+        plan::modules::mark_rolled_back(&mut status.modules, before, &restored);
     }
-    let redactor = context.settings.redactor(&comparison.options);
+    let redactor = session.settings.redactor(&comparison.options);
     outcome.details.undone = Some(redactor.changes(&merge.changes));
     Ok(outcome)
 }
 
-fn entry_to_undo(agent: &LockedAgent<'_>, undo: Undo) -> Result<HistoryEntry> {
+fn entry_to_undo(agent: &LockedAgent<'_>, undo: RollbackScope) -> Result<HistoryEntry> {
     let slug = &agent.slug;
-    let history = agent.context.store.ledger.history(slug)?.into_iter();
+    let history = agent.session.store.ledger.history(slug)?.into_iter();
     let mut open = history
         .filter(|it| !it.undone && it.operation != Operation::Rollback && !it.operation.is_pin());
-    if undo == Undo::LastOperation {
+    if undo == RollbackScope::LastOperation {
         return open.next().ok_or_else(|| nothing_to_undo(slug));
     }
     let last = open.find(|it| !it.operation.is_edit() && !it.operation.is_placement());
@@ -217,10 +219,10 @@ fn nothing_to_undo(slug: &Slug) -> Error {
         .with_hint(format!("`agent history {slug}` shows what is kept"))
 }
 
-fn summary(entry: &HistoryEntry, undo: Undo) -> String {
+fn summary(entry: &HistoryEntry, undo: RollbackScope) -> String {
     let verb = match undo {
-        Undo::LastOperation => "undid",
-        Undo::AndReject => "undid and rejected",
+        RollbackScope::LastOperation => "undid",
+        RollbackScope::AndReject => "undid and rejected",
     };
     // After a colon, "removed 2 files" would read as the work of this rollback.
     let joint = match entry.operation {
@@ -237,7 +239,7 @@ fn summary(entry: &HistoryEntry, undo: Undo) -> String {
 ///
 /// The modules are fetched if the cache has lost them.
 fn restored(
-    context: &Context<'_>,
+    session: &Session<'_>,
     earlier: &Record,
     current: Option<&Record>,
     undone: Operation,
@@ -264,13 +266,13 @@ fn restored(
         _ => {}
     }
     let replaced = std::mem::replace(&mut record.reconciled, earlier.reconciled.clone());
-    if context.settings.no_modules {
+    if session.settings.no_modules {
         record.reconciled.modules = replaced.modules;
         record.reconciled.includes = replaced.includes;
         return Ok(record);
     }
     for module in record.modules() {
-        let fetched = modules::fetch_recorded(context, module);
+        let fetched = modules::fetch_recorded(session, module);
         fetched.map_err(|error| error.with_hint("--no-modules rolls back the files alone"))?;
     }
     Ok(record)

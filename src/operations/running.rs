@@ -1,7 +1,7 @@
 //! How operations are run: on several agents at once, and again if a file was saved meanwhile.
 
+use crate::catalog::{BundleRequest, SelectedAgent, Session, fetch};
 use crate::error::{ErrorKind, Result};
-use crate::plan::{Context, Request, Selected, fetch};
 use crate::process::{computing_threads, in_parallel};
 
 /// How often an operation is planned when files keep changing between its plan and its write.
@@ -9,7 +9,7 @@ const ATTEMPTS: usize = 3;
 
 /// Whether an operation is carried out.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum RunMode {
     Apply,
     /// It is only planned, and the outcome is what it would be.
     DryRun,
@@ -26,10 +26,10 @@ pub(super) enum Bottleneck {
 
 impl Bottleneck {
     /// What comparing these agents with their bundles will wait for.
-    pub(super) fn for_agents(context: &Context<'_>, agents: &[Selected]) -> Bottleneck {
-        for Selected { record, .. } in agents {
+    pub(super) fn for_agents(session: &Session<'_>, agents: &[SelectedAgent]) -> Bottleneck {
+        for SelectedAgent { record, .. } in agents {
             let has_remote_modules =
-                !context.settings.no_modules && !record.cache_entries().is_empty();
+                !session.settings.no_modules && !record.cache_entries().is_empty();
             if record.origin().path().is_none() || has_remote_modules {
                 return Bottleneck::Remotes;
             }
@@ -49,33 +49,33 @@ impl Bottleneck {
 
 /// Works on several items at once, and keeps their order.
 pub(super) fn for_each<I: Sync, T: Send>(
-    context: &Context<'_>,
+    session: &Session<'_>,
     items: &[I],
     bottleneck: Bottleneck,
     work: impl Fn(&I) -> T + Sync,
 ) -> Vec<T> {
-    context.progress.begin(items.len());
+    session.progress.begin(items.len());
     in_parallel(items, bottleneck.width(), |item| {
         let result = work(item);
-        context.progress.finished_one();
+        session.progress.finished_one();
         result
     })
 }
 
 /// Like [`for_each`], for work that compares installed agents with their bundles.
 pub(super) fn for_each_agent<T: Send>(
-    context: &Context<'_>,
-    agents: &[Selected],
-    work: impl Fn(&Selected) -> T + Sync,
+    session: &Session<'_>,
+    agents: &[SelectedAgent],
+    work: impl Fn(&SelectedAgent) -> T + Sync,
 ) -> Vec<T> {
-    for Selected { record, request } in agents {
-        let own = Request::of(record.origin().clone());
-        fetch::announce(context, request.as_ref().unwrap_or(&own), Some(record));
+    for SelectedAgent { record, request } in agents {
+        let own = BundleRequest::of(record.origin().clone());
+        fetch::announce(session, request.as_ref().unwrap_or(&own), Some(record));
     }
     for_each(
-        context,
+        session,
         agents,
-        Bottleneck::for_agents(context, agents),
+        Bottleneck::for_agents(session, agents),
         work,
     )
 }

@@ -6,12 +6,13 @@ use super::outcome::{Action, Outcome};
 use super::placement::withdraw_from_others;
 use crate::agent::LockedAgent;
 use crate::bundle::has_entries;
-use crate::document::Text;
+use crate::catalog::Session;
+use crate::document::DecodedText;
 use crate::error::{Error, Result};
 use crate::live::Commit;
 use crate::merge::policy::Handling;
-use crate::merge::{Contents, TreeMerge};
-use crate::plan::{Comparison, Context, Knowledge, Status};
+use crate::merge::{ContentLoader, TreeMerge};
+use crate::plan::{Comparison, ComparisonState, Status};
 use crate::runtime::Runtimes;
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{FileState, Listing, Side, Slug};
@@ -19,7 +20,7 @@ use crate::wording::counted;
 
 /// How much of an agent an uninstall takes away.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Removal {
+pub enum UninstallScope {
     /// Only its record.
     NoFiles,
     UneditedFiles,
@@ -27,29 +28,29 @@ pub enum Removal {
     Everything,
 }
 
-impl Removal {
+impl UninstallScope {
     fn operation(self) -> Operation {
         match self {
-            Removal::Everything => Operation::Purge,
-            Removal::NoFiles | Removal::UneditedFiles => Operation::Uninstall,
+            UninstallScope::Everything => Operation::Purge,
+            UninstallScope::NoFiles | UninstallScope::UneditedFiles => Operation::Uninstall,
         }
     }
 }
 
 /// Uninstalls an agent. Removing everything also works on one that only has a history left.
-pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result<Outcome> {
-    let agent = &mut LockedAgent::lock(context, slug)?;
+pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) -> Result<Outcome> {
+    let agent = &mut LockedAgent::lock(session, slug)?;
     if agent.current().is_none() {
         return uninstall_again(agent, removal);
     }
-    if removal != Removal::NoFiles {
+    if removal != UninstallScope::NoFiles {
         withdraw_from_others(agent, &Placement::default())?;
     }
     let record = &agent.record()?.clone();
     let mut merge = TreeMerge::default();
-    if removal == Removal::UneditedFiles {
-        let comparison = Comparison::with_release(context, record)?;
-        let ledger = &context.store.ledger;
+    if removal == UninstallScope::UneditedFiles {
+        let comparison = Comparison::with_release(session, record)?;
+        let ledger = &session.store.ledger;
         let unedited = comparison
             .live
             .files
@@ -57,10 +58,10 @@ pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result
         merge = TreeMerge::between(&unedited, &Listing::EMPTY);
     }
     let mut summary = match removal {
-        Removal::Everything => purge_summary(&record.live(&context.store.homes)),
+        UninstallScope::Everything => purge_summary(&record.live(&session.store.homes)),
         _ => format!("removed {}", counted(merge.writes.len(), "file")),
     };
-    if removal != Removal::NoFiles
+    if removal != UninstallScope::NoFiles
         && let Some(holder) = agent.runtimes()?.holder()?
     {
         summary += &format!(", and took it out of {}", holder.name);
@@ -74,18 +75,18 @@ pub fn uninstall(context: &Context<'_>, slug: &Slug, removal: Removal) -> Result
         agent,
         Action::Uninstalled,
         record,
-        removal == Removal::UneditedFiles,
+        removal == UninstallScope::UneditedFiles,
     ))
 }
 
 /// Finishes what is left of an agent that has no record: its active modules, and for a purge its history.
-fn uninstall_again(agent: &mut LockedAgent<'_>, removal: Removal) -> Result<Outcome> {
-    let (store, slug) = (agent.context.store, &agent.slug.clone());
+fn uninstall_again(agent: &mut LockedAgent<'_>, removal: UninstallScope) -> Result<Outcome> {
+    let (store, slug) = (agent.session.store, &agent.slug.clone());
     let mut history = store.ledger.history(slug)?.into_iter();
-    if removal == Removal::Everything
+    if removal == UninstallScope::Everything
         && let Some(last) = history.find_map(|entry| entry.before)
     {
-        check_no_longer_loaded(agent.context, &last)?;
+        check_no_longer_loaded(agent.session, &last)?;
         // A directory of the operator's choice is theirs again, so only the usual one goes.
         let summary = purge_summary(&store.homes.agents().join(slug));
         agent.apply(Commit::new(Operation::Purge, summary, None).relinking(true))?;
@@ -103,10 +104,10 @@ fn uninstall_again(agent: &mut LockedAgent<'_>, removal: Removal) -> Result<Outc
 }
 
 /// A purge must not report an agent gone, and drop its history, while a runtime loads the files that were left.
-fn check_no_longer_loaded(context: &Context<'_>, last: &Record) -> Result<()> {
-    let (store, slug) = (context.store, &last.slug);
+fn check_no_longer_loaded(session: &Session<'_>, last: &Record) -> Result<()> {
+    let (store, slug) = (session.store, &last.slug);
     let live = last.live(&store.homes);
-    let is_anothers = context
+    let is_anothers = session
         .placed()?
         .iter()
         .any(|(_, place)| Homes::overlap(place, &live));
@@ -139,7 +140,7 @@ pub(super) fn outcome(
     last: &Record,
     lists_files: bool,
 ) -> Outcome {
-    let status = Status::recorded(agent.context, last, Knowledge::Uninstalled);
+    let status = Status::recorded(agent.session, last, ComparisonState::Uninstalled);
     let mut left = Vec::new();
     let walk = walkdir::WalkDir::new(&status.path).sort_by_file_name();
     for entry in walk.into_iter().take_while(|_| lists_files).flatten() {
@@ -193,5 +194,5 @@ fn text_of(
         return None;
     }
     let bytes = comparison.contents(ledger).load(side, path, &state).ok()?;
-    Some(Text::decode(&bytes)?.body.into_owned())
+    Some(DecodedText::decode(&bytes)?.body.into_owned())
 }

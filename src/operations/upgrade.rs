@@ -1,16 +1,18 @@
 //! `upgrade` and `apply`: under the agent's lock, plan the upgrade and carry it out.
 
 use super::check::check;
-use super::outcome::{Action, Attempt, Failure, Outcome, Subject};
+use super::outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
+use super::query::status;
+use super::rollback;
 use super::running::{Bottleneck, for_each, for_each_agent, retrying};
-use super::{rollback, status};
 use crate::agent::LockedAgent;
 use crate::agent::override_notes::OverrideNotes;
+use crate::catalog::{BundleRequest, SelectedAgent, Session};
 use crate::error::{Error, Result};
 use crate::live::Commit;
-use crate::plan::gates::{self, GateOptions, Stop};
-use crate::plan::modules::{self, ModuleFiles};
-use crate::plan::{self, Context, Fingerprint, Plan, Request, Selected, Status};
+use crate::modules::{self, ModuleFiles};
+use crate::plan::gates::{self, GateOptions, GateStop};
+use crate::plan::{self, PlanFingerprint, Status, UpgradePlan};
 use crate::store::{PendingStep, Record};
 
 #[derive(Clone, Copy, Default)]
@@ -27,42 +29,42 @@ impl UpgradeOptions {
 }
 
 /// An agent whose plan a person has seen.
-pub struct Reviewed<'a> {
-    pub agent: &'a Selected,
+pub struct ReviewedAgent<'a> {
+    pub agent: &'a SelectedAgent,
     /// `None` for a pinned agent, which has no plan.
-    pub fingerprint: Option<&'a Fingerprint>,
+    pub fingerprint: Option<&'a PlanFingerprint>,
 }
 
 /// Upgrades each agent.
 pub fn upgrade(
-    context: &Context<'_>,
-    agents: &[Selected],
+    session: &Session<'_>,
+    agents: &[SelectedAgent],
     options: UpgradeOptions,
 ) -> Vec<Attempt<Outcome>> {
-    for_each_agent(context, agents, |agent| {
-        Upgrade::run(context, agent, options, None)
+    for_each_agent(session, agents, |agent| {
+        AgentUpgrade::run(session, agent, options, None)
     })
 }
 
 /// Upgrades each agent, but only if its plan is still the one that was shown.
 pub fn upgrade_reviewed(
-    context: &Context<'_>,
-    reviewed: &[Reviewed<'_>],
+    session: &Session<'_>,
+    reviewed: &[ReviewedAgent<'_>],
     options: UpgradeOptions,
 ) -> Vec<Attempt<Outcome>> {
-    for_each(context, reviewed, Bottleneck::Remotes, |reviewed| {
-        Upgrade::run(context, reviewed.agent, options, reviewed.fingerprint)
+    for_each(session, reviewed, Bottleneck::Remotes, |reviewed| {
+        AgentUpgrade::run(session, reviewed.agent, options, reviewed.fingerprint)
     })
 }
 
 /// Carries out plans that were saved earlier, each only if planning again gives the same.
-pub fn apply_saved(context: &Context<'_>, saved: &[Fingerprint]) -> Vec<Attempt<Outcome>> {
-    for_each(context, saved, Bottleneck::Disk, |fingerprint| {
-        let agent = agent_of(context, fingerprint);
-        let agent =
-            agent.map_err(|error| Failure::new(Subject::named(&fingerprint.slug), error))?;
-        Upgrade::run(
-            context,
+pub fn apply_saved(session: &Session<'_>, saved: &[PlanFingerprint]) -> Vec<Attempt<Outcome>> {
+    for_each(session, saved, Bottleneck::Disk, |fingerprint| {
+        let agent = agent_of(session, fingerprint);
+        let agent = agent
+            .map_err(|error| AgentFailure::new(AgentLabel::named(&fingerprint.slug), error))?;
+        AgentUpgrade::run(
+            session,
             &agent,
             UpgradeOptions::default(),
             Some(fingerprint),
@@ -70,35 +72,35 @@ pub fn apply_saved(context: &Context<'_>, saved: &[Fingerprint]) -> Vec<Attempt<
     })
 }
 
-fn agent_of(context: &Context<'_>, fingerprint: &Fingerprint) -> Result<Selected> {
-    let Some(record) = context.store.records.get(&fingerprint.slug)? else {
+fn agent_of(session: &Session<'_>, fingerprint: &PlanFingerprint) -> Result<SelectedAgent> {
+    let Some(record) = session.store.records.get(&fingerprint.slug)? else {
         let error = Error::not_found(format!("`{}` is not installed here", fingerprint.slug));
         return Err(error.with_hint("make the plan in the home that it is for"));
     };
     let request = fingerprint.request();
-    Ok(Selected { record, request })
+    Ok(SelectedAgent { record, request })
 }
 
 /// The upgrade of one agent.
-struct Upgrade<'a> {
+struct AgentUpgrade<'a> {
     agent: LockedAgent<'a>,
-    request: Option<&'a Request>,
+    request: Option<&'a BundleRequest>,
     options: UpgradeOptions,
-    reviewed: Option<&'a Fingerprint>,
+    reviewed: Option<&'a PlanFingerprint>,
 }
 
-impl Upgrade<'_> {
+impl AgentUpgrade<'_> {
     fn run(
-        context: &Context<'_>,
-        selected: &Selected,
+        session: &Session<'_>,
+        selected: &SelectedAgent,
         options: UpgradeOptions,
-        reviewed: Option<&Fingerprint>,
+        reviewed: Option<&PlanFingerprint>,
     ) -> Attempt<Outcome> {
         let request = selected.request.as_ref();
-        let locked = LockedAgent::pulled(context, &selected.record.slug);
+        let locked = LockedAgent::pulled(session, &selected.record.slug);
         locked
             .and_then(|agent| {
-                Upgrade {
+                AgentUpgrade {
                     agent,
                     request,
                     options,
@@ -106,7 +108,7 @@ impl Upgrade<'_> {
                 }
                 .run_locked()
             })
-            .map_err(|error| Failure::of(context, &selected.record, error))
+            .map_err(|error| AgentFailure::of(session, &selected.record, error))
     }
 
     fn run_locked(&mut self) -> Result<Outcome> {
@@ -128,10 +130,10 @@ impl Upgrade<'_> {
         retrying(|| self.plan_and_apply())
     }
 
-    fn plan(&self, module_files: ModuleFiles) -> Result<Plan> {
-        let (context, record) = (self.agent.context, self.agent.record()?);
+    fn plan(&self, module_files: ModuleFiles) -> Result<UpgradePlan> {
+        let (session, record) = (self.agent.session, self.agent.record()?);
         plan::upgrade::plan(
-            context,
+            session,
             record,
             self.request,
             module_files,
@@ -148,29 +150,29 @@ impl Upgrade<'_> {
     fn plan_and_apply(&mut self) -> Result<Outcome> {
         let plan = self.plan(ModuleFiles::Download);
         let plan = &plan.map_err(|error| error.leaving("nothing was changed"))?;
-        let (context, agent) = (self.agent.context, &mut self.agent);
+        let (session, agent) = (self.agent.session, &mut self.agent);
         if let Some(reviewed) = self.reviewed {
-            reviewed.check(&Fingerprint::of(plan, self.request))?;
+            reviewed.check(&PlanFingerprint::of(plan, self.request))?;
         }
         // A person who has seen this very plan has approved its risks.
-        let is_approved = |stop: &Stop| *stop == Stop::Held && self.reviewed.is_some();
-        if let Some(stop) = gates::stop(context, plan).filter(|stop| !is_approved(stop)) {
-            if stop == Stop::Held {
+        let is_approved = |stop: &GateStop| *stop == GateStop::Held && self.reviewed.is_some();
+        if let Some(stop) = gates::stop(session, plan).filter(|stop| !is_approved(stop)) {
+            if stop == GateStop::Held {
                 agent.annotate(|local| local.held = Some(plan.after.release_id()))?;
             }
             keep_release(agent)?;
             return not_applied(agent, stop.into(), plan);
         }
         let changes_agent = changes_agent(plan);
-        if changes_agent && let Err(refusal) = check(context, plan)? {
+        if changes_agent && let Err(refusal) = check(session, plan)? {
             agent.effects.failure = Some(refusal);
             return not_applied(agent, Action::Refused, plan);
         }
 
         // Read before live is written, to warn of edits that another program has undone.
-        let notes = OverrideNotes::read(context, &plan.comparison);
+        let notes = OverrideNotes::read(session, &plan.comparison);
         agent.apply(commit_of(plan, changes_agent))?;
-        notes.after_upgrade(context, plan);
+        notes.after_upgrade(session, plan);
         agent.effects.warnings.extend(notes.warning(&agent.slug));
         if let Some(rolled_back) = rollback::reject_if_unhealthy(agent)? {
             return Ok(rolled_back);
@@ -182,7 +184,7 @@ impl Upgrade<'_> {
 }
 
 /// A plan that does not change the agent makes no entry in the history.
-fn commit_of(plan: &Plan, changes_agent: bool) -> Commit<'_> {
+fn commit_of(plan: &UpgradePlan, changes_agent: bool) -> Commit<'_> {
     let mut after = plan.after.clone();
     if !changes_agent {
         return Commit::refresh(after).relinking(plan.modules.relinks);
@@ -197,7 +199,7 @@ fn commit_of(plan: &Plan, changes_agent: bool) -> Commit<'_> {
 }
 
 /// Whether a file, the release, a module or the source would change.
-fn changes_agent(plan: &Plan) -> bool {
+fn changes_agent(plan: &UpgradePlan) -> bool {
     let state = |record: &Record| {
         let modules = record.modules_and_includes();
         let places = modules.map(|it| (it.source.clone(), it.location.clone()));
@@ -212,12 +214,12 @@ fn changes_agent(plan: &Plan) -> bool {
         || plan.source_change().is_some()
 }
 
-fn not_applied(agent: &mut LockedAgent<'_>, action: Action, plan: &Plan) -> Result<Outcome> {
+fn not_applied(agent: &mut LockedAgent<'_>, action: Action, plan: &UpgradePlan) -> Result<Outcome> {
     let status = Status {
         record: agent.record()?.clone(),
-        ..Status::planned(agent.context, plan)
+        ..Status::planned(agent.session, plan)
     };
-    let status = status::with_drift_noted(agent.context, status);
+    let status = status::with_drift_noted(agent.session, status);
     Ok(Outcome::of_plan(
         action,
         std::mem::take(&mut agent.effects),
@@ -228,9 +230,9 @@ fn not_applied(agent: &mut LockedAgent<'_>, action: Action, plan: &Plan) -> Resu
 /// Settles an agent at the release that it has, which may take fetching its recorded modules again.
 fn keep_release(agent: &mut LockedAgent<'_>) -> Result<()> {
     let record = agent.record()?.clone();
-    let relinks = modules::is_any_missing(agent.context, &record);
+    let relinks = modules::is_any_missing(agent.session, &record);
     for module in record.modules().iter().filter(|_| relinks) {
-        modules::fetch_recorded(agent.context, module)?;
+        modules::fetch_recorded(agent.session, module)?;
     }
     agent.apply(Commit::refresh(record).relinking(relinks))
 }

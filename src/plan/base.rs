@@ -5,60 +5,60 @@
 
 use std::path::{Path, PathBuf};
 
-use super::context::{Context, Settings};
-use super::read;
-use crate::bundle::{self, Identity, Kind, Snapshot, plugin};
+use crate::bundle::{self, BundleKind, Identity, Snapshot, plugin};
+use crate::catalog::read;
+use crate::catalog::registry::PluginDefinition;
+use crate::catalog::{RunSettings, Session};
 use crate::error::{Error, ErrorKind, Result};
-use crate::registry::Definition;
 use crate::source::{FetchedBundle, GitRef, ResolvedSource, Source};
 use crate::store::project::{
-    LOCK_FILE, LockedAgent, LockedModule, LockedRelease, ProjectRecords, local_address,
+    LOCK_FILE, LockBlock, LockedModule, LockedRelease, ProjectRecords, local_address,
 };
-use crate::store::{HistoryEntry, Ledger, Location, ModuleRecord, Record};
+use crate::store::{HistoryEntry, Ledger, ModuleLocation, ModuleRecord, Record};
 use crate::tree::{Digest, Slug};
 use crate::wording::shell_word;
 
 /// Returns the record with its release and installed files in the ledger. In a home they always are.
-pub fn complete(context: &Context<'_>, record: &Record) -> Result<Record> {
+pub fn complete(session: &Session<'_>, record: &Record) -> Result<Record> {
     if record.local.is_unfetched
-        && let Some(project) = context.store.records.as_project()
+        && let Some(project) = session.store.records.as_project()
         && let Some(block) = project.block(&record.slug)?
     {
-        return complete_block(context, project, &record.slug, &block);
+        return complete_block(session, project, &record.slug, &block);
     }
     Ok(record.clone())
 }
 
 /// Like [`complete`], for the record from before a past operation. The project may have moved since.
-pub fn complete_past(context: &Context<'_>, entry: &HistoryEntry) -> Result<Option<Record>> {
+pub fn complete_past(session: &Session<'_>, entry: &HistoryEntry) -> Result<Option<Record>> {
     match (
-        context.store.records.as_project(),
+        session.store.records.as_project(),
         &entry.before,
         &entry.tie_before,
     ) {
         (Some(project), Some(record), Some(tie))
             if record.local.is_unfetched || tie.root != project.root() =>
         {
-            complete_block(context, project, &record.slug, &tie.block).map(Some)
+            complete_block(session, project, &record.slug, &tie.block).map(Some)
         }
         _ => Ok(entry.before.clone()),
     }
 }
 
 fn complete_block(
-    context: &Context<'_>,
+    session: &Session<'_>,
     project: &ProjectRecords,
     slug: &Slug,
-    block: &LockedAgent,
+    block: &LockBlock,
 ) -> Result<Record> {
-    let ledger = &context.store.ledger;
+    let ledger = &session.store.ledger;
     let record = project.record_of(slug, block, ledger.agent_row(slug)?);
     if !record.local.is_unfetched {
         return Ok(record);
     }
-    let online = online(context)?;
-    let completion = Completion {
-        context: online.as_ref().unwrap_or(context),
+    let online = online(session)?;
+    let completion = ReleaseFetcher {
+        session: online.as_ref().unwrap_or(session),
         root: project.root(),
         agent: block,
         known: known_blocks(ledger, slug)?,
@@ -71,19 +71,19 @@ fn complete_block(
 }
 
 /// A run that may reach remotes, if this one leaves them alone only because it has no use for news.
-fn online<'a>(context: &Context<'a>) -> Result<Option<Context<'a>>> {
-    let Some(freshness) = context.settings.base_freshness else {
+fn online<'a>(session: &Session<'a>) -> Result<Option<Session<'a>>> {
+    let Some(freshness) = session.settings.base_freshness else {
         return Ok(None);
     };
-    let settings = Settings {
+    let settings = RunSettings {
         freshness,
-        ..context.settings.clone()
+        ..session.settings.clone()
     };
-    Context::new(context.store, settings, context.progress).map(Some)
+    Session::new(session.store, settings, session.progress).map(Some)
 }
 
 /// The agent's present and past blocks whose releases this machine has verified, each with its manifest.
-fn known_blocks(ledger: &Ledger, slug: &Slug) -> Result<Vec<(LockedAgent, Identity)>> {
+fn known_blocks(ledger: &Ledger, slug: &Slug) -> Result<Vec<(LockBlock, Identity)>> {
     let present = ledger
         .agent_row(slug)?
         .map(|row| (Some(row.record), row.tie));
@@ -101,34 +101,34 @@ fn known_blocks(ledger: &Ledger, slug: &Slug) -> Result<Vec<(LockedAgent, Identi
         .collect())
 }
 
-struct Completion<'a> {
-    context: &'a Context<'a>,
+struct ReleaseFetcher<'a> {
+    session: &'a Session<'a>,
     root: &'a Path,
-    agent: &'a LockedAgent,
+    agent: &'a LockBlock,
     record: Record,
-    known: Vec<(LockedAgent, Identity)>,
+    known: Vec<(LockBlock, Identity)>,
 }
 
 /// A copy of a release that has the locked digest.
-struct Verified {
+struct VerifiedRelease {
     /// Its directory, or its one file.
     path: PathBuf,
     snapshot: Snapshot,
 }
 
-impl Verified {
-    fn of(bundle: FetchedBundle, digest: Digest) -> Option<Verified> {
+impl VerifiedRelease {
+    fn of(bundle: FetchedBundle, digest: Digest) -> Option<VerifiedRelease> {
         if bundle.snapshot.listing.id() != digest {
             return None;
         }
-        Some(Verified {
+        Some(VerifiedRelease {
             path: bundle.path,
             snapshot: bundle.snapshot,
         })
     }
 }
 
-impl Completion<'_> {
+impl ReleaseFetcher<'_> {
     fn run(self) -> Result<Record> {
         let mut record = self.record.clone();
         let reconciled = &mut record.reconciled;
@@ -163,7 +163,7 @@ impl Completion<'_> {
             }
         }
         if let Some(base) = &self.agent.installed {
-            let store = self.context.store;
+            let store = self.session.store;
             store
                 .ledger
                 .assemble_mix(base, release.digest, &store.config.limits)?;
@@ -177,9 +177,9 @@ impl Completion<'_> {
     }
 
     /// The release at its locked revision; failing that, any other copy with its digest.
-    fn fetch(&self, release: &LockedRelease) -> Result<Verified> {
+    fn fetch(&self, release: &LockedRelease) -> Result<VerifiedRelease> {
         let source = Source::parse(&local_address(&release.source, self.root))?;
-        let sources = &self.context.sources;
+        let sources = &self.session.sources;
         let locked = match &release.revision {
             Some(revision) => source.at(revision)?,
             None => sources.resolve(&source)?,
@@ -199,18 +199,18 @@ impl Completion<'_> {
         elsewhere.ok_or(failure)
     }
 
-    fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<Verified> {
-        let context = self.context;
+    fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<VerifiedRelease> {
+        let session = self.session;
         let slug = Some(&self.record.slug);
-        let files = read::files(context, resolved, slug)?;
-        if let Some(verified) = Verified::of(files, digest) {
+        let files = read::files(session, resolved, slug)?;
+        if let Some(verified) = VerifiedRelease::of(files, digest) {
             return Ok(verified);
         }
         let source = &resolved.source;
         for definition in self.definitions(resolved) {
-            let files = read::files(context, resolved, slug)?;
-            if let Ok(plugin) = read::defined_by(context, source, files, &definition)
-                && let Some(verified) = Verified::of(plugin, digest)
+            let files = read::files(session, resolved, slug)?;
+            if let Ok(plugin) = read::defined_by(session, source, files, &definition)
+                && let Some(verified) = VerifiedRelease::of(plugin, digest)
             {
                 return Ok(verified);
             }
@@ -220,15 +220,15 @@ impl Completion<'_> {
     }
 
     /// What a plugin's manifest may have been made from, if its source has none.
-    fn definitions(&self, resolved: &ResolvedSource) -> Vec<Definition> {
-        if self.agent.kind != Kind::Plugin {
+    fn definitions(&self, resolved: &ResolvedSource) -> Vec<PluginDefinition> {
+        if self.agent.kind != BundleKind::Plugin {
             return Vec::new();
         }
-        let store = self.context.store;
-        let mut definitions = vec![Definition::named(&self.record.identity().bundle_slug)];
+        let store = self.session.store;
+        let mut definitions = vec![PluginDefinition::named(&self.record.identity().bundle_slug)];
         let manifest = self.record.live(&store.homes).join(plugin::MANIFEST);
         if let Ok(Some(bytes)) = bundle::read_if_file(&manifest, store.config.limits.parsed_bytes) {
-            definitions.extend(Definition::behind(&bytes));
+            definitions.extend(PluginDefinition::behind(&bytes));
         }
         definitions.extend(self.entry_at(resolved));
         definitions
@@ -236,7 +236,7 @@ impl Completion<'_> {
 
     /// The plugin's entry as it was at that commit, if its marketplace is in the same repository;
     /// else as it is now.
-    fn entry_at(&self, resolved: &ResolvedSource) -> Option<Definition> {
+    fn entry_at(&self, resolved: &ResolvedSource) -> Option<PluginDefinition> {
         let origin = self.record.origin();
         let key = origin.key()?;
         let mut marketplace = Source::parse(&origin.address).ok()?;
@@ -245,46 +245,46 @@ impl Completion<'_> {
         {
             marketplace = marketplace.with_ref(GitRef::parse(commit.as_str())?);
         }
-        let index = self.context.index(&marketplace.to_string()).ok()?;
+        let index = self.session.index(&marketplace.to_string()).ok()?;
         index.listed(key).ok()?.definition.clone()
     }
 
     /// A history that was rewritten often ends in the same files.
-    fn at_head(&self, source: &Source, digest: Digest) -> Option<Verified> {
-        let head = self.context.sources.resolve(source).ok()?;
+    fn at_head(&self, source: &Source, digest: Digest) -> Option<VerifiedRelease> {
+        let head = self.session.sources.resolve(source).ok()?;
         self.read(&head, digest).ok()
     }
 
-    fn unedited_live(&self, digest: Digest) -> Option<Verified> {
-        let live = self.record.live(&self.context.store.homes);
+    fn unedited_live(&self, digest: Digest) -> Option<VerifiedRelease> {
+        let live = self.record.live(&self.session.store.homes);
         self.in_directory(live, digest)
     }
 
     /// A directory in the project has its past in the project's own repository.
-    fn in_history(&self, directory: &ResolvedSource, digest: Digest) -> Option<Verified> {
-        let live = self.record.live(&self.context.store.homes);
-        let closest = self.context.sources.find_base(directory, &live).ok()??;
+    fn in_history(&self, directory: &ResolvedSource, digest: Digest) -> Option<VerifiedRelease> {
+        let live = self.record.live(&self.session.store.homes);
+        let closest = self.session.sources.find_base(directory, &live).ok()??;
         self.in_directory(closest.path, digest)
     }
 
-    fn in_directory(&self, path: PathBuf, digest: Digest) -> Option<Verified> {
-        let snapshot = self.context.sources.read_directory(&path).ok()?;
+    fn in_directory(&self, path: PathBuf, digest: Digest) -> Option<VerifiedRelease> {
+        let snapshot = self.session.sources.read_directory(&path).ok()?;
         if snapshot.listing.id() != digest {
             return None;
         }
-        Some(Verified { path, snapshot })
+        Some(VerifiedRelease { path, snapshot })
     }
 
     fn store(&self, snapshot: &Snapshot) -> Result<()> {
-        self.context.store.ledger.store_snapshot(snapshot)
+        self.session.store.ledger.store_snapshot(snapshot)
     }
 
     fn identify(&self, path: &Path) -> Result<Identity> {
         let locked = self.record.identity();
-        if locked.kind == Kind::Plain {
+        if locked.kind == BundleKind::Plain {
             return Ok(locked.clone());
         }
-        let candidate = bundle::Candidate::new(path, &self.context.store.config.limits);
+        let candidate = bundle::BundleCandidate::new(path, &self.session.store.config.limits);
         let found = candidate
             .in_folder(&locked.bundle_slug)
             .identify_as(locked.kind)?;
@@ -320,18 +320,18 @@ impl Completion<'_> {
             Some(revision) => source.at(revision)?.whole_entry(),
             None => None,
         };
-        let live = self.record.live(&self.context.store.homes);
+        let live = self.record.live(&self.session.store.homes);
         let (address, location) = match (entry, source.local_path()) {
             (Some(entry), _) => {
                 let inside = module.inside.clone();
-                (address, Location::Cache { entry, inside })
+                (address, ModuleLocation::Cache { entry, inside })
             }
             (None, Some(path)) => match path.strip_prefix(&live) {
                 Ok(inside) => {
                     let inside = inside.display().to_string();
-                    (format!("./{inside}"), Location::Live(inside))
+                    (format!("./{inside}"), ModuleLocation::Live(inside))
                 }
-                Err(_) => (address, Location::Path(path)),
+                Err(_) => (address, ModuleLocation::Path(path)),
             },
             (None, None) => {
                 return Err(Error::invalid(format!("{LOCK_FILE} gives it no revision")));
@@ -348,7 +348,7 @@ impl Completion<'_> {
         let slug = &self.record.slug;
         let origin = self.record.origin();
         let source = shell_word(origin.key().unwrap_or(&origin.address));
-        let live = self.record.live(&self.context.store.homes);
+        let live = self.record.live(&self.session.store.homes);
         let path = shell_word(&live.to_string_lossy());
         let hint = format!(
             "try again when its source can be reached. If that release is gone for good, a clone that \

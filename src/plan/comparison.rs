@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::base;
-use super::context::Context;
-use super::policy;
-use super::target::Target;
+use super::{base, policy};
 use crate::bundle::{self, POLICY_FILE, Snapshot};
+use crate::catalog::Session;
+use crate::catalog::Target;
 use crate::error::{Error, Result};
 use crate::live::{Blob, Commit};
-use crate::merge::{Contents, Options, TreeMerge, Verdicts, merge_trees, settle};
+use crate::merge::{ContentLoader, MergeOptions, TreeMerge, UserVerdicts, merge_trees, settle};
 use crate::store::{Homes, Ledger, Operation, Record};
-use crate::tree::{Digest, FileState, Listing, Observed, Side};
+use crate::tree::{Digest, FileState, Listing, ObservedLive, Side};
 
 /// The files that a merge starts from, and where their content is.
-pub enum Installed {
+pub enum InstalledFiles {
     /// The agent is up to date, or new.
     SameAsTarget,
     /// Files in the ledger, but for the content that is given here.
@@ -24,17 +23,17 @@ pub enum Installed {
     Directory(Snapshot),
 }
 
-impl Installed {
+impl InstalledFiles {
     /// Files that the ledger holds.
-    pub fn stored(listing: Listing) -> Installed {
-        Installed::Stored(listing, HashMap::new())
+    pub fn stored(listing: Listing) -> InstalledFiles {
+        InstalledFiles::Stored(listing, HashMap::new())
     }
 
     fn listing<'a>(&'a self, target: &'a Target) -> &'a Listing {
         match self {
-            Installed::SameAsTarget => &target.listing,
-            Installed::Stored(listing, _) => listing,
-            Installed::Directory(snapshot) => &snapshot.listing,
+            InstalledFiles::SameAsTarget => &target.listing,
+            InstalledFiles::Stored(listing, _) => listing,
+            InstalledFiles::Directory(snapshot) => &snapshot.listing,
         }
     }
 }
@@ -44,73 +43,85 @@ pub struct Comparison {
     pub record: Record,
     /// The live directory.
     pub root: PathBuf,
-    pub installed: Installed,
-    pub live: Observed,
+    pub installed: InstalledFiles,
+    pub live: ObservedLive,
     pub target: Target,
-    pub options: Options,
+    pub options: MergeOptions,
 }
 
 impl Comparison {
     /// Compares an agent with `target`, starting from what the ledger says is installed.
     pub fn with_target(
-        context: &Context<'_>,
+        session: &Session<'_>,
         record: &Record,
         target: Target,
     ) -> Result<Comparison> {
-        let ledger = &context.store.ledger;
-        let mut options = policy::options(context, record, &target)?;
+        let ledger = &session.store.ledger;
+        let mut options = policy::options(session, record, &target)?;
         if record.reconciled.installed == target.id {
-            return Comparison::observe(context, record, Installed::SameAsTarget, target, options);
+            return Comparison::observe(
+                session,
+                record,
+                InstalledFiles::SameAsTarget,
+                target,
+                options,
+            );
         }
         let listing = ledger.listing(record.reconciled.installed)?;
         if let Some(rules) = policy::earlier_secrets(ledger, &listing, &target.listing) {
             options.policy = options.policy.then(POLICY_FILE, &rules);
         }
-        Comparison::observe(context, record, Installed::stored(listing), target, options)
+        Comparison::observe(
+            session,
+            record,
+            InstalledFiles::stored(listing),
+            target,
+            options,
+        )
     }
 
     /// Compares an agent with the release that it was last reconciled with. No source is read.
-    pub fn with_release(context: &Context<'_>, record: &Record) -> Result<Comparison> {
-        let record = &base::complete(context, record)?;
-        let release = Target::release(&context.store.ledger, record)?;
-        Comparison::with_target(context, record, release)
+    pub fn with_release(session: &Session<'_>, record: &Record) -> Result<Comparison> {
+        let record = &base::complete(session, record)?;
+        let release = Target::release(&session.store.ledger, record)?;
+        Comparison::with_target(session, record, release)
     }
 
     /// Like [`Comparison::with_release`], but fails if the live directory is gone.
-    pub fn of_live(context: &Context<'_>, record: &Record) -> Result<Comparison> {
-        require_live(&context.store.homes, record)?;
-        Comparison::with_release(context, record)
+    pub fn of_live(session: &Session<'_>, record: &Record) -> Result<Comparison> {
+        require_live(&session.store.homes, record)?;
+        Comparison::with_release(session, record)
     }
 
     /// Looks at live, at the paths that installed or target has. A directory that is gone has no files.
     pub fn observe(
-        context: &Context<'_>,
+        session: &Session<'_>,
         record: &Record,
-        installed: Installed,
+        installed: InstalledFiles,
         target: Target,
-        options: Options,
+        options: MergeOptions,
     ) -> Result<Comparison> {
-        let root = record.live(&context.store.homes);
-        Comparison::observe_at(context, record, root, installed, target, options)
+        let root = record.live(&session.store.homes);
+        Comparison::observe_at(session, record, root, installed, target, options)
     }
 
     /// Like [`Comparison::observe`], with live in another directory than the agent's own.
     pub fn observe_at(
-        context: &Context<'_>,
+        session: &Session<'_>,
         record: &Record,
         root: PathBuf,
-        installed: Installed,
+        installed: InstalledFiles,
         target: Target,
-        options: Options,
+        options: MergeOptions,
     ) -> Result<Comparison> {
         let live = if root.is_dir() {
             let installed = installed.listing(&target);
-            let scratch = &context.store.scratch;
+            let scratch = &session.store.scratch;
             scratch.with_stamps(&root, |stamps| {
                 bundle::observe_live(&root, installed, &target.listing, stamps)
             })?
         } else {
-            Observed::default()
+            ObservedLive::default()
         };
         Ok(Comparison {
             record: record.clone(),
@@ -127,8 +138,8 @@ impl Comparison {
     }
 
     /// Reads each side's files from where they are.
-    pub fn contents<'a>(&'a self, ledger: &'a Ledger) -> impl Contents + 'a {
-        Reader {
+    pub fn contents<'a>(&'a self, ledger: &'a Ledger) -> impl ContentLoader + 'a {
+        ComparedFiles {
             comparison: self,
             ledger,
         }
@@ -148,7 +159,7 @@ impl Comparison {
     }
 
     /// The merge that carries out these verdicts, and writes nothing else.
-    pub fn settle(&self, ledger: &Ledger, verdicts: &Verdicts) -> Result<TreeMerge> {
+    pub fn settle(&self, ledger: &Ledger, verdicts: &UserVerdicts) -> Result<TreeMerge> {
         let contents = self.contents(ledger);
         let target = &self.target.listing;
         settle(
@@ -166,14 +177,14 @@ impl Comparison {
         mut self,
         ledger: &Ledger,
         earlier: &TreeMerge,
-        verdicts: &Verdicts,
+        verdicts: &UserVerdicts,
     ) -> Result<TreeMerge> {
         let written = earlier
             .writes
             .iter()
             .map(|(path, write)| (path.clone(), write.after));
         self.live.files = self.live.files.with(&written.collect());
-        let contents = Rewritten {
+        let contents = MergedLoader {
             earlier,
             on_disk: &self.contents(ledger),
         };
@@ -233,7 +244,7 @@ impl Comparison {
             };
             store(root, &target.listing, stored);
         }
-        if let Installed::Directory(base) = &self.installed {
+        if let InstalledFiles::Directory(base) = &self.installed {
             store(&base.root, &base.listing, &target.listing);
         }
         commit
@@ -251,12 +262,12 @@ impl Comparison {
 }
 
 /// Reads live as a merge that has not been applied will leave it.
-struct Rewritten<'a> {
+struct MergedLoader<'a> {
     earlier: &'a TreeMerge,
-    on_disk: &'a dyn Contents,
+    on_disk: &'a dyn ContentLoader,
 }
 
-impl Contents for Rewritten<'_> {
+impl ContentLoader for MergedLoader<'_> {
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         if side != Side::Live {
             return self.on_disk.load(side, path, state);
@@ -266,21 +277,21 @@ impl Contents for Rewritten<'_> {
     }
 }
 
-struct Reader<'a> {
+struct ComparedFiles<'a> {
     comparison: &'a Comparison,
     ledger: &'a Ledger,
 }
 
-impl Contents for Reader<'_> {
+impl ContentLoader for ComparedFiles<'_> {
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         let comparison = self.comparison;
         match (side, &comparison.installed) {
             (Side::Live, _) => bundle::read_file(&comparison.root.join(path), state),
             (Side::Target, _) => comparison.target.load(path, state, self.ledger),
-            (Side::Installed, Installed::Directory(base)) => {
+            (Side::Installed, InstalledFiles::Directory(base)) => {
                 bundle::read_file(&base.root.join(path), state)
             }
-            (Side::Installed, Installed::Stored(_, unstored))
+            (Side::Installed, InstalledFiles::Stored(_, unstored))
                 if unstored.contains_key(&state.digest) =>
             {
                 Ok(unstored[&state.digest].clone())

@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::comparison::Comparison;
-use super::context::Context;
-use super::rollback_conflicts::{self, Standing, compare_backwards};
+use super::rollback_conflicts::{self, StandingConflict, compare_backwards};
+use crate::catalog::Session;
 use crate::error::{Error, Result, did_you_mean};
-use crate::merge::{Address, Change, Reason, TreeMerge, Verdict, Verdicts};
+use crate::merge::{Address, Change, Reason, TreeMerge, UserVerdict, UserVerdicts};
 use crate::store::{ChangedFiles, Ledger, OpenConflict, Record, RollbackConflict, now};
 use crate::tree::{Digest, Slug};
 
@@ -26,20 +26,20 @@ pub struct OpenConflicts {
 
 impl OpenConflicts {
     /// Compares live with the release, and keeps the conflicts that still stand.
-    pub fn find(context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
-        OpenConflicts::of(context, Comparison::of_live(context, record)?)
+    pub fn find(session: &Session<'_>, record: &Record) -> Result<OpenConflicts> {
+        OpenConflicts::of(session, Comparison::of_live(session, record)?)
     }
 
     /// The conflicts as they are now. They are merged for again only if the agent has changed since these were found.
-    pub fn find_again(&self, context: &Context<'_>, record: &Record) -> Result<OpenConflicts> {
-        let mut comparison = Comparison::of_live(context, record)?;
+    pub fn find_again(&self, session: &Session<'_>, record: &Record) -> Result<OpenConflicts> {
+        let mut comparison = Comparison::of_live(session, record)?;
         let is_unchanged = *record == self.comparison.record
             && comparison.live.files.id() == self.comparison.live.files.id()
             && comparison.live.obstacles == self.comparison.live.obstacles
             // A rollback's conflict may be in a file that has not been looked at.
             && record.local.rollback_conflicts.is_empty();
         if !is_unchanged {
-            return OpenConflicts::of(context, comparison);
+            return OpenConflicts::of(session, comparison);
         }
         comparison.options.held = self.comparison.options.held.clone();
         Ok(OpenConflicts {
@@ -50,11 +50,11 @@ impl OpenConflicts {
         })
     }
 
-    fn of(context: &Context<'_>, mut comparison: Comparison) -> Result<OpenConflicts> {
+    fn of(session: &Session<'_>, mut comparison: Comparison) -> Result<OpenConflicts> {
         let record = &comparison.record;
         let mut changes = Vec::new();
         if record.reconciled.installed != record.reconciled.release {
-            changes = comparison.merge(&context.store.ledger)?.changes;
+            changes = comparison.merge(&session.store.ledger)?.changes;
         }
         changes.retain(Change::is_conflict);
         let held = changes.iter().map(|it| (it.address.clone(), it.reason));
@@ -63,8 +63,8 @@ impl OpenConflicts {
         let mut listed: BTreeSet<Address> = changes.iter().map(|it| it.address.clone()).collect();
         let mut of_rollbacks = Vec::new();
         let mut undone = BTreeMap::new();
-        for Standing { change, recorded } in
-            rollback_conflicts::standing(context, record, &comparison.options)?
+        for StandingConflict { change, recorded } in
+            rollback_conflicts::standing(session, record, &comparison.options)?
         {
             if listed.insert(change.address.clone()) {
                 undone.insert(change.address.clone(), recorded.undo);
@@ -72,7 +72,7 @@ impl OpenConflicts {
             }
             of_rollbacks.push(recorded);
         }
-        let redactor = context.settings.redactor(&comparison.options);
+        let redactor = session.settings.redactor(&comparison.options);
         Ok(OpenConflicts {
             conflicts: redactor.changes(&changes),
             comparison,
@@ -136,8 +136,8 @@ impl OpenConflicts {
     }
 
     /// The merge that carries out these verdicts, and writes nothing else.
-    pub fn settle(&self, context: &Context<'_>, verdicts: &Verdicts) -> Result<TreeMerge> {
-        let mut by_undo: BTreeMap<Option<ChangedFiles>, Verdicts> = BTreeMap::new();
+    pub fn settle(&self, session: &Session<'_>, verdicts: &UserVerdicts) -> Result<TreeMerge> {
+        let mut by_undo: BTreeMap<Option<ChangedFiles>, UserVerdicts> = BTreeMap::new();
         for (address, verdict) in verdicts {
             let group = by_undo
                 .entry(self.undone.get(address).copied())
@@ -145,10 +145,10 @@ impl OpenConflicts {
             group.insert(address.clone(), verdict.clone());
         }
         let on_release = by_undo.remove(&None).unwrap_or_default();
-        let mut merge = self.comparison.settle(&context.store.ledger, &on_release)?;
+        let mut merge = self.comparison.settle(&session.store.ledger, &on_release)?;
         for (undo, verdicts) in by_undo {
             if let Some(undo) = undo {
-                self.settle_rollback(context, undo, verdicts, &mut merge)?;
+                self.settle_rollback(session, undo, verdicts, &mut merge)?;
             }
         }
         Ok(merge)
@@ -157,18 +157,18 @@ impl OpenConflicts {
     /// Adds verdicts on the conflicts of one rollback to `merge`.
     fn settle_rollback(
         &self,
-        context: &Context<'_>,
+        session: &Session<'_>,
         undo: ChangedFiles,
-        verdicts: Verdicts,
+        verdicts: UserVerdicts,
         merge: &mut TreeMerge,
     ) -> Result<()> {
         // The merge of an undo may no longer see a conflict there, and these two need none.
-        let mut to_write = Verdicts::new();
+        let mut to_write = UserVerdicts::new();
         for (address, verdict) in verdicts {
-            if verdict == Verdict::KeepLocal {
+            if verdict == UserVerdict::KeepLocal {
                 merge.settled.push(address);
-            } else if verdict == Verdict::TakeTarget {
-                to_write.insert(address, Verdict::Reset);
+            } else if verdict == UserVerdict::TakeTarget {
+                to_write.insert(address, UserVerdict::Reset);
             } else {
                 to_write.insert(address, verdict);
             }
@@ -176,8 +176,8 @@ impl OpenConflicts {
         let Comparison {
             record, options, ..
         } = &self.comparison;
-        let comparison = compare_backwards(context, record, undo, options)?;
-        let further = comparison.settle_after(&context.store.ledger, merge, &to_write)?;
+        let comparison = compare_backwards(session, record, undo, options)?;
+        let further = comparison.settle_after(&session.store.ledger, merge, &to_write)?;
         merge.follow_with(further);
         Ok(())
     }
@@ -241,7 +241,7 @@ impl OpenConflicts {
 
 /// Records the release's value for each conflict that closed because live came to equal it.
 pub fn closed_by_hand(ledger: &Ledger, with_release: &Comparison) -> Result<TreeMerge> {
-    with_release.settle(ledger, &Verdicts::new())
+    with_release.settle(ledger, &UserVerdicts::new())
 }
 
 /// The conflicts among `changes` as the ledger stores them, each as old as it is in `record`.
@@ -263,12 +263,12 @@ pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
 
 /// Where live has the field at an address. The two differ only for an item in conflict that live has replaced, which
 /// is listed under its old name.
-pub fn place_in_live(context: &Context<'_>, record: &Record, address: &Address) -> Result<Address> {
+pub fn place_in_live(session: &Session<'_>, record: &Record, address: &Address) -> Result<Address> {
     let mut recorded = record.open_conflicts();
     if !recorded.any(|open| open.address == *address && open.reason == Reason::BothReplaced) {
         return Ok(address.clone());
     }
-    let open = OpenConflicts::find(context, record)?;
+    let open = OpenConflicts::find(session, record)?;
     let conflict = open.conflicts.iter().find(|it| it.address == *address);
     Ok(conflict.map_or(address, Change::place_in_live).clone())
 }

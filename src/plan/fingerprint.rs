@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::model::Plan;
-use super::request::Request;
+use super::model::UpgradePlan;
+use crate::catalog::BundleRequest;
 use crate::error::{Error, Result};
 use crate::store::Origin;
 use crate::tree::{Digest, Listing, Slug};
@@ -11,7 +11,7 @@ use crate::tree::{Digest, Listing, Slug};
 /// The digests of a plan's inputs and result. It holds no content: the upgrade is refused unless
 /// planning again gives the very same. This is a released format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub struct PlanFingerprint {
     pub slug: Slug,
     /// The bundle that was named, if it was not the agent's usual one.
     origin: Option<NamedBundle>,
@@ -29,17 +29,17 @@ struct NamedBundle {
     entry: Option<(String, Option<String>)>,
 }
 
-impl Fingerprint {
+impl PlanFingerprint {
     /// The bundle that the plan was made for, if that was not the agent's usual one.
-    pub fn request(&self) -> Option<Request> {
+    pub fn request(&self) -> Option<BundleRequest> {
         let NamedBundle { address, entry } = self.origin.clone()?;
-        Some(Request::of(match entry {
+        Some(BundleRequest::of(match entry {
             Some((key, version)) => Origin::listed(address, &key, version.as_deref()),
             None => Origin::at(address),
         }))
     }
 
-    pub fn of(plan: &Plan, request: Option<&Request>) -> Fingerprint {
+    pub fn of(plan: &UpgradePlan, request: Option<&BundleRequest>) -> PlanFingerprint {
         let modules = plan.modules.modules.iter().chain(&plan.modules.includes);
         let modules = modules.map(|module| (&module.id, &module.source, &module.revision));
         let writes = plan
@@ -47,9 +47,9 @@ impl Fingerprint {
             .writes
             .iter()
             .map(|(path, write)| (path, write.before, write.after));
-        Fingerprint {
+        PlanFingerprint {
             slug: plan.slug().clone(),
-            origin: request.map(|Request { origin, .. }| NamedBundle {
+            origin: request.map(|BundleRequest { origin, .. }| NamedBundle {
                 address: origin.address.to_string(),
                 entry: origin.entry.clone().map(|entry| (entry.key, entry.version)),
             }),
@@ -62,7 +62,7 @@ impl Fingerprint {
     }
 
     /// Fails, and says what has changed, unless `fresh` is the same plan.
-    pub fn check(&self, fresh: &Fingerprint) -> Result<()> {
+    pub fn check(&self, fresh: &PlanFingerprint) -> Result<()> {
         let change = if self.installed != fresh.installed {
             "the agent has been upgraded or changed"
         } else if self.live != fresh.live {
@@ -87,7 +87,7 @@ impl Fingerprint {
 
 /// The live files that the plan depends on. Those that the policy never reports are left out, so
 /// that a runtime's growing memory does not make a plan stale.
-fn compared_files(plan: &Plan) -> Listing {
+fn compared_files(plan: &UpgradePlan) -> Listing {
     let policy = &plan.comparison.options.policy;
     plan.comparison
         .live

@@ -1,7 +1,7 @@
 //! Whether a gate keeps a planned upgrade from being written.
 
-use super::context::Context;
-use super::model::Plan;
+use super::model::UpgradePlan;
+use crate::catalog::Session;
 use crate::store::{Operation, ReleaseId};
 
 /// How one run treats the gates.
@@ -15,7 +15,7 @@ pub struct GateOptions {
 
 /// Why an upgrade is not carried out.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
+pub enum GateStop {
     /// It has risky changes, and waits for a person's approval.
     Held,
     /// This very release was rolled back before.
@@ -23,28 +23,28 @@ pub enum Stop {
 }
 
 /// What stops this plan in this run, unless a person approves it.
-pub fn stop(context: &Context<'_>, plan: &Plan) -> Option<Stop> {
+pub fn stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     let record = &plan.comparison.record;
     let mut rejected = record.placement.rejected.iter();
-    if !plan.gates.retry && rejected.any(|release| brings(context, plan, release)) {
-        return Some(Stop::Rejected);
+    if !plan.gates.retry && rejected.any(|release| brings(session, plan, release)) {
+        return Some(GateStop::Rejected);
     }
-    let holds = plan.gates.hold_risky || context.store.config.holds_risky(&record.slug);
-    (holds && plan.operation == Operation::Upgrade && plan.writes_risks()).then_some(Stop::Held)
+    let holds = plan.gates.hold_risky || session.store.config.holds_risky(&record.slug);
+    (holds && plan.operation == Operation::Upgrade && plan.writes_risks()).then_some(GateStop::Held)
 }
 
 /// What stops this plan, or stopped it in a run with other flags.
-pub(super) fn last_stop(context: &Context<'_>, plan: &Plan) -> Option<Stop> {
+pub(super) fn last_stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     let held = plan.comparison.record.local.held;
-    let was_held = held.is_some_and(|release| brings(context, plan, &release));
-    stop(context, plan).or(was_held.then_some(Stop::Held))
+    let was_held = held.is_some_and(|release| brings(session, plan, &release));
+    stop(session, plan).or(was_held.then_some(GateStop::Held))
 }
 
 /// Whether the plan moves the agent to `release`.
-fn brings(context: &Context<'_>, plan: &Plan, release: &ReleaseId) -> bool {
+fn brings(session: &Session<'_>, plan: &UpgradePlan, release: &ReleaseId) -> bool {
     let coming = plan.after.release_id();
     // Modules that were not looked at, or whose remote gave no answer, do not make it another release.
-    let modules_are_unknown = context.settings.no_modules || plan.modules.is_stale();
+    let modules_are_unknown = session.settings.no_modules || plan.modules.is_stale();
     coming != plan.comparison.record.release_id()
         && coming.files == release.files
         && (coming.modules == release.modules || modules_are_unknown)

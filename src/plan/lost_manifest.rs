@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::model::Plan;
+use super::model::UpgradePlan;
 use crate::bundle::Identity;
 
 use crate::store::Record;
@@ -18,7 +18,7 @@ pub fn in_live<'i>(identity: &'i Identity, root: &Path) -> Option<&'i str> {
 }
 
 /// The target's manifest, if live lacks it and `plan` does not write it.
-pub(super) fn after(plan: &Plan) -> Option<&str> {
+pub(super) fn after(plan: &UpgradePlan) -> Option<&str> {
     let comparison = &plan.comparison;
     let manifest = in_live(&comparison.target.identity, &comparison.root)?;
     if plan.merge.writes.contains_key(manifest) {

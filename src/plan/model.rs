@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::comparison::Comparison;
 use super::gates::GateOptions;
 use super::modules::ModulePlan;
-use super::source_change::SourceChange;
+use crate::catalog::SourceChange;
 use crate::live::Commit;
 use crate::merge::TreeMerge;
 use crate::risk::Concern;
@@ -14,7 +14,7 @@ use crate::store::{Operation, Record};
 use crate::tree::Slug;
 
 /// An upgrade, or the install or adoption of a new agent. It is whole when made, and applying it does not change it.
-pub struct Plan {
+pub struct UpgradePlan {
     pub operation: Operation,
     /// One line for the history.
     pub summary: String,
@@ -31,16 +31,16 @@ pub struct Plan {
 
 /// How many live files an operation writes and removes.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
-pub struct Files {
+pub struct FileCounts {
     pub written: usize,
     pub removed: usize,
 }
 
-impl Files {
-    pub fn of(merge: &TreeMerge) -> Files {
+impl FileCounts {
+    pub fn of(merge: &TreeMerge) -> FileCounts {
         let writes = merge.writes.values();
         let written = writes.filter(|write| write.after.is_some()).count();
-        Files {
+        FileCounts {
             written,
             removed: merge.writes.len() - written,
         }
@@ -51,15 +51,15 @@ impl Files {
     }
 }
 
-impl Plan {
+impl UpgradePlan {
     /// The plan for a new agent, which has no modules yet.
     pub fn new(
         operation: Operation,
         summary: String,
         comparison: Comparison,
         merge: TreeMerge,
-    ) -> Plan {
-        Plan {
+    ) -> UpgradePlan {
+        UpgradePlan {
             operation,
             summary,
             modules: ModulePlan::unchanged(&comparison.record),
@@ -80,8 +80,8 @@ impl Plan {
         SourceChange::between(self.comparison.record.origin(), self.after.origin())
     }
 
-    pub fn files(&self) -> Files {
-        Files::of(&self.merge)
+    pub fn files(&self) -> FileCounts {
+        FileCounts::of(&self.merge)
     }
 
     /// The live files that it creates, in order.

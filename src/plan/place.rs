@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::context::Context;
-use super::target::Target;
+use crate::catalog::Session;
+use crate::catalog::Target;
 use crate::error::{Error, Result};
 use crate::store::{Homes, Record};
 
@@ -18,16 +18,16 @@ pub fn check_apart_from_source(live: &Path, target: &Target) -> Result<()> {
 }
 
 /// Refuses the live directory of a new agent if it overlaps anything else of ours.
-pub fn check(context: &Context<'_>, record: &Record, target: &Target) -> Result<()> {
-    check_apart_from_source(&record.live(&context.store.homes), target)?;
-    check_apart_from_others(context, record)
+pub fn check(session: &Session<'_>, record: &Record, target: &Target) -> Result<()> {
+    check_apart_from_source(&record.live(&session.store.homes), target)?;
+    check_apart_from_others(session, record)
 }
 
 /// Refuses a live directory that overlaps another agent's, or one of the home's own folders.
-pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result<()> {
-    let homes = &context.store.homes;
+pub fn check_apart_from_others(session: &Session<'_>, record: &Record) -> Result<()> {
+    let homes = &session.store.homes;
     let live = record.live(homes);
-    context.store.records.check_recordable(record)?;
+    session.store.records.check_recordable(record)?;
     let others = if record.placement.directory.is_some() {
         let own = [
             homes.state(),
@@ -39,11 +39,11 @@ pub fn check_apart_from_others(context: &Context<'_>, record: &Record) -> Result
         if let Some(path) = own.iter().find(|path| Homes::overlap(&live, path)) {
             return Err(overlap(&live, &path.display().to_string()));
         }
-        context.store.places_taken()?
+        session.store.places_taken()?
     } else {
-        context.placed()?.to_vec()
+        session.placed()?.to_vec()
     };
-    match context.store.overlapping(&record.slug, &live, &others) {
+    match session.store.overlapping(&record.slug, &live, &others) {
         Some(slug) => Err(overlap(&live, &format!("that of agent `{slug}`"))),
         None => Ok(()),
     }

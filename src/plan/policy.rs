@@ -1,20 +1,20 @@
 //! The rules and options that an agent is merged with.
 
-use super::context::Context;
-use super::target::Target;
 use crate::bundle::{self, POLICY_FILE, PolicyFile};
+use crate::catalog::Session;
+use crate::catalog::Target;
 use crate::error::{Error, Result};
-use crate::merge::policy::Rules;
-use crate::merge::{Options, Policy};
+use crate::merge::policy::PolicyRules;
+use crate::merge::{MergeOptions, MergePolicy};
 use crate::store::{Ledger, Record};
 use crate::tree::Listing;
 
 /// Later wins: the kind's defaults, the bundle's own file, the operator's rules for all agents,
 /// then those for this one.
-pub fn policy(context: &Context<'_>, slug: &str, target: &Target) -> Result<Policy> {
-    let config = &context.store.config;
+pub fn policy(session: &Session<'_>, slug: &str, target: &Target) -> Result<MergePolicy> {
+    let config = &session.store.config;
     let mut policy = target.identity.kind.policy();
-    if let Some(rules) = shipped_rules(&context.store.ledger, target)? {
+    if let Some(rules) = shipped_rules(&session.store.ledger, target)? {
         policy = policy.then(POLICY_FILE, &rules);
     }
     policy = policy.then("config.yaml", &config.policy);
@@ -24,7 +24,7 @@ pub fn policy(context: &Context<'_>, slug: &str, target: &Target) -> Result<Poli
     Ok(policy)
 }
 
-fn shipped_rules(ledger: &Ledger, target: &Target) -> Result<Option<Rules>> {
+fn shipped_rules(ledger: &Ledger, target: &Target) -> Result<Option<PolicyRules>> {
     let Some(state) = target.listing.get(POLICY_FILE) else {
         return Ok(None);
     };
@@ -41,22 +41,22 @@ fn shipped_rules(ledger: &Ledger, target: &Target) -> Result<Option<Rules>> {
 }
 
 /// How to merge an agent with `target`.
-pub fn options(context: &Context<'_>, record: &Record, target: &Target) -> Result<Options> {
-    let settings = &context.settings;
+pub fn options(session: &Session<'_>, record: &Record, target: &Target) -> Result<MergeOptions> {
+    let settings = &session.settings;
     let held = record
         .reconciled
         .conflicts
         .iter()
         .map(|conflict| (conflict.address.clone(), conflict.reason));
-    Ok(Options {
-        policy: policy(context, &record.slug, target)?,
-        limits: context.store.config.limits,
+    Ok(MergeOptions {
+        policy: policy(session, &record.slug, target)?,
+        limits: session.store.config.limits,
         held: held.collect(),
         conservative: settings.conservative,
         reconcile_runtime: settings.reconcile_runtime,
         explain_files: settings.explain_files,
         deletions: record.reconciled.deletions.clone(),
-        ..Options::default()
+        ..MergeOptions::default()
     })
 }
 
@@ -65,7 +65,7 @@ pub(super) fn earlier_secrets(
     ledger: &Ledger,
     installed: &Listing,
     target: &Listing,
-) -> Option<Rules> {
+) -> Option<PolicyRules> {
     let state = installed.get(POLICY_FILE)?;
     if target.get(POLICY_FILE) == Some(state) {
         return None;

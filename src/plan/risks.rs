@@ -1,41 +1,41 @@
 //! The risks of an upgrade or an install. The rules are in `risk/`; this gives them a comparison's files.
 
 use super::comparison::Comparison;
-use super::context::Context;
 use super::modules::ModulePlan;
-use super::source_change::SourceChange;
-use super::target::Target;
+use crate::catalog::Session;
+use crate::catalog::SourceChange;
+use crate::catalog::Target;
 use crate::error::Result;
-use crate::merge::{Change, Class, Contents, Hazard};
-use crate::risk::{self, Concern, Releases, place_of};
-use crate::store::{Ledger, Location};
+use crate::merge::{Change, Class, ContentLoader, Hazard};
+use crate::risk::{self, Concern, ReleasePair, place_of};
+use crate::store::{Ledger, ModuleLocation};
 use crate::tree::{FileState, Listing, Side};
 
 /// Gives each change its hazards.
 pub(super) fn mark(
-    context: &Context<'_>,
+    session: &Session<'_>,
     comparison: &Comparison,
     changes: &mut [Change],
 ) -> Result<()> {
-    let releases = Releases {
+    let releases = ReleasePair {
         installed: comparison.installed(),
         target: &comparison.target.listing,
-        contents: &comparison.contents(&context.store.ledger),
-        limits: context.store.config.limits,
+        contents: &comparison.contents(&session.store.ledger),
+        limits: session.store.config.limits,
     };
     risk::mark(changes, releases)
 }
 
 /// The risky files of a bundle that is not installed.
-pub fn of_bundle(context: &Context<'_>, target: &Target) -> Result<Vec<Concern>> {
-    let releases = Releases {
+pub fn of_bundle(session: &Session<'_>, target: &Target) -> Result<Vec<Concern>> {
+    let releases = ReleasePair {
         installed: &Listing::EMPTY,
         target: &target.listing,
         contents: &TargetAlone {
             target,
-            ledger: &context.store.ledger,
+            ledger: &session.store.ledger,
         },
-        limits: context.store.config.limits,
+        limits: session.store.config.limits,
     };
     risk::of_bundle(releases)
 }
@@ -45,7 +45,7 @@ struct TargetAlone<'a> {
     ledger: &'a Ledger,
 }
 
-impl Contents for TargetAlone<'_> {
+impl ContentLoader for TargetAlone<'_> {
     fn load(&self, _: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         self.target.load(path, state, self.ledger)
     }
@@ -53,7 +53,7 @@ impl Contents for TargetAlone<'_> {
 
 /// The new sources that no change shows: the bundle's own, and those that arrive through an include.
 pub(super) fn new_sources(
-    context: &Context<'_>,
+    session: &Session<'_>,
     comparison: &Comparison,
     changes: &[Change],
     modules: &ModulePlan,
@@ -74,8 +74,8 @@ pub(super) fn new_sources(
     for (noun, planned) in [("module", &modules.modules), ("include", &modules.includes)] {
         for module in planned {
             let place = place_of(&module.source);
-            let is_remote = matches!(module.location, Location::Cache { .. });
-            let is_operators = context
+            let is_remote = matches!(module.location, ModuleLocation::Cache { .. });
+            let is_operators = session
                 .store
                 .config
                 .module_source(&record.slug, &module.id)

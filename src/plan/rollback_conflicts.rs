@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use super::comparison::{Comparison, Installed};
-use super::context::Context;
-use super::target::Target;
+use super::comparison::{Comparison, InstalledFiles};
+use crate::catalog::Session;
+use crate::catalog::Target;
 use crate::error::Result;
-use crate::merge::{Change, Class, Options, Verdicts};
+use crate::merge::{Change, Class, MergeOptions, UserVerdicts};
 use crate::store::{ChangedFiles, HistoryEntry, OpenConflict, Record, RollbackConflict, now};
 
 /// A rollback's conflict that still stands.
-pub struct Standing {
+pub struct StandingConflict {
     /// With raw values. Its target is what live held before the operation.
     pub change: Change,
     /// As it would be recorded now.
@@ -22,15 +22,15 @@ pub struct Standing {
 
 /// What the operation wrote stands as installed, and what it replaced as the target. `options` are the agent's own.
 pub fn compare_backwards(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
     undo: ChangedFiles,
-    options: &Options,
+    options: &MergeOptions,
 ) -> Result<Comparison> {
-    let ledger = &context.store.ledger;
-    let installed = Installed::stored(ledger.listing(undo.written)?);
+    let ledger = &session.store.ledger;
+    let installed = InstalledFiles::stored(ledger.listing(undo.written)?);
     let target = Target::stored(record, ledger.listing(undo.replaced)?, undo.replaced);
-    Comparison::observe(context, record, installed, target, options.for_undo())
+    Comparison::observe(session, record, installed, target, options.for_undo())
 }
 
 /// The conflicts among the changes of undoing `entry`.
@@ -57,10 +57,10 @@ fn recorded(change: &Change, undo: ChangedFiles, since: i64) -> RollbackConflict
 
 /// The recorded conflicts at which live still differs from the value on offer, the newest first.
 pub fn standing(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
-    options: &Options,
-) -> Result<Vec<Standing>> {
+    options: &MergeOptions,
+) -> Result<Vec<StandingConflict>> {
     let mut found = Vec::new();
     for conflicts in record
         .local
@@ -68,14 +68,14 @@ pub fn standing(
         .chunk_by(|one, other| one.undo == other.undo)
     {
         let undo = conflicts[0].undo;
-        let mut comparison = compare_backwards(context, record, undo, options)?;
+        let mut comparison = compare_backwards(session, record, undo, options)?;
         let held = conflicts
             .iter()
             .map(|it| (it.open.address.clone(), it.open.reason));
         comparison.options.held.extend(held);
         let by_place: BTreeMap<_, _> = conflicts.iter().map(|it| (&it.place, it)).collect();
         for mut change in comparison
-            .settle(&context.store.ledger, &Verdicts::new())?
+            .settle(&session.store.ledger, &UserVerdicts::new())?
             .changes
         {
             let place = change.place_in_bundle();
@@ -98,16 +98,19 @@ pub fn standing(
                 Some("left by a rollback: the target is what you had before".to_owned());
             let mut recorded = recorded(&change, undo, before.open.since);
             recorded.open.live_mark = before.open.live_mark;
-            found.push(Standing { change, recorded });
+            found.push(StandingConflict { change, recorded });
         }
     }
     Ok(found)
 }
 
 /// Adds the standing conflicts to the changes of an upgrade, and returns those to keep on record.
-pub fn carry_into(changes: &mut Vec<Change>, standing: Vec<Standing>) -> Vec<RollbackConflict> {
+pub fn carry_into(
+    changes: &mut Vec<Change>,
+    standing: Vec<StandingConflict>,
+) -> Vec<RollbackConflict> {
     let mut kept = Vec::new();
-    for Standing { change, recorded } in standing {
+    for StandingConflict { change, recorded } in standing {
         let same_field = changes
             .iter_mut()
             .find(|it| *it.place_in_live() == change.address);

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::context::Context;
-use super::gates::{self, Stop};
+use super::gates::{self, GateStop};
 use super::lost_manifest;
-use super::model::{Files, Plan};
-use super::modules::{self, ModuleReports};
-use super::read;
-use super::source_change::SourceChange;
+use super::model::{FileCounts, UpgradePlan};
 use crate::bundle::Identity;
+use crate::catalog::Session;
+use crate::catalog::SourceChange;
+use crate::catalog::read;
 use crate::error::Error;
 use crate::merge::{Change, Class, Reason};
+use crate::modules::{self, ModuleReports};
 use crate::risk::Concern;
 use crate::runtime::mirror::AbsentFromRuntime;
 use crate::runtime::{RuntimeState, Runtimes};
@@ -81,7 +81,7 @@ pub enum Certainty {
 
 /// What comparing an agent with its target found.
 #[derive(Clone, Debug)]
-pub struct Findings {
+pub struct DriftFindings {
     /// The directory or URL that the target was read from.
     pub source: String,
     /// The target's commit or digest.
@@ -99,9 +99,9 @@ pub struct Findings {
     /// The risks that belong to no change.
     pub concerns: Vec<Concern>,
     /// What keeps the upgrade from being written.
-    pub stop: Option<Stop>,
+    pub stop: Option<GateStop>,
     /// What is still to be written.
-    pub pending: Files,
+    pub pending: FileCounts,
     pub certainty: Certainty,
     /// The age in seconds of the oldest remote answer that was trusted.
     pub answer_age: Option<u64>,
@@ -109,8 +109,8 @@ pub struct Findings {
 
 /// What is known of an agent beyond its record.
 #[derive(Clone, Debug)]
-pub enum Knowledge {
-    Compared(Box<Findings>),
+pub enum ComparisonState {
+    Compared(Box<DriftFindings>),
     /// It could not be compared, or was not.
     RecordOnly,
     LiveIsGone,
@@ -125,7 +125,7 @@ pub struct Status {
     /// The live directory.
     pub path: PathBuf,
     pub is_in_project: bool,
-    pub knowledge: Knowledge,
+    pub knowledge: ComparisonState,
     pub modules: ModuleReports,
     pub runtimes: RuntimeState,
     pub warnings: Vec<String>,
@@ -137,11 +137,11 @@ pub struct Status {
 
 impl Status {
     /// An agent as its record alone describes it.
-    pub fn recorded(context: &Context<'_>, record: &Record, knowledge: Knowledge) -> Status {
+    pub fn recorded(session: &Session<'_>, record: &Record, knowledge: ComparisonState) -> Status {
         Status {
             record: record.clone(),
-            path: record.live(&context.store.homes),
-            is_in_project: context.store.homes.project().is_some(),
+            path: record.live(&session.store.homes),
+            is_in_project: session.store.homes.project().is_some(),
             knowledge,
             modules: ModuleReports::default(),
             runtimes: RuntimeState::default(),
@@ -152,33 +152,33 @@ impl Status {
     }
 
     /// An installed agent for which `error` kept a plan from being made.
-    pub fn unplanned(context: &Context<'_>, record: &Record, error: &Error) -> Status {
+    pub fn unplanned(session: &Session<'_>, record: &Record, error: &Error) -> Status {
         let is_absent = error.is_caused_by::<AbsentFromRuntime>();
-        let knowledge = if !is_absent && record.live(&context.store.homes).is_dir() {
-            Knowledge::RecordOnly
+        let knowledge = if !is_absent && record.live(&session.store.homes).is_dir() {
+            ComparisonState::RecordOnly
         } else {
-            Knowledge::LiveIsGone
+            ComparisonState::LiveIsGone
         };
         Status {
-            modules: modules::recorded(context, record),
-            ..Status::recorded(context, record, knowledge)
+            modules: modules::recorded(session, record),
+            ..Status::recorded(session, record, knowledge)
         }
     }
 
     /// An agent before `plan` is applied.
-    pub fn planned(context: &Context<'_>, plan: &Plan) -> Status {
-        let status = Status::compared(context, plan);
+    pub fn planned(session: &Session<'_>, plan: &UpgradePlan) -> Status {
+        let status = Status::compared(session, plan);
         match plan.operation {
-            Operation::Upgrade => status.with_runtimes(context),
+            Operation::Upgrade => status.with_runtimes(session),
             _ => status,
         }
     }
 
     /// Adds how far the agent's runtimes have what its directory has.
-    fn with_runtimes(mut self, context: &Context<'_>) -> Status {
-        self.runtimes = Runtimes::of(context.store, &self.record.placement).observe(&self.record);
+    fn with_runtimes(mut self, session: &Session<'_>) -> Status {
+        self.runtimes = Runtimes::of(session.store, &self.record.placement).observe(&self.record);
         self.warnings.extend_from_slice(&self.runtimes.foreign);
-        if let Knowledge::Compared(findings) = &mut self.knowledge
+        if let ComparisonState::Compared(findings) = &mut self.knowledge
             && !self.runtimes.foreign.is_empty()
         {
             findings.certainty = Certainty::Unchecked;
@@ -186,12 +186,12 @@ impl Status {
         self
     }
 
-    fn compared(context: &Context<'_>, plan: &Plan) -> Status {
+    fn compared(session: &Session<'_>, plan: &UpgradePlan) -> Status {
         let record = &plan.comparison.record;
         let target = &plan.comparison.target;
         let provenance = &target.provenance;
-        let redactor = context.settings.redactor(&plan.comparison.options);
-        let findings = Findings {
+        let redactor = session.settings.redactor(&plan.comparison.options);
+        let findings = DriftFindings {
             source: provenance.source.to_string(),
             revision: provenance.revision(target.id),
             argument: record.argument_for(&provenance.origin),
@@ -201,9 +201,9 @@ impl Status {
             installed_version: record.version().map(str::to_owned),
             changes: redactor.changes(&plan.merge.changes),
             concerns: plan.concerns.clone(),
-            stop: gates::last_stop(context, plan),
+            stop: gates::last_stop(session, plan),
             pending: plan.files(),
-            certainty: certainty(context, plan),
+            certainty: certainty(session, plan),
             answer_age: provenance.age.max(plan.modules.age),
         };
         let mut warnings = Vec::new();
@@ -215,7 +215,7 @@ impl Status {
         }
         warnings.extend_from_slice(&provenance.warnings);
         warnings.extend(read::ignored_by_checkout(
-            context,
+            session,
             &provenance.source,
             &plan.new_files(),
         ));
@@ -224,31 +224,35 @@ impl Status {
         Status {
             modules: plan.modules.reports.clone(),
             warnings,
-            ..Status::recorded(context, record, Knowledge::Compared(Box::new(findings)))
+            ..Status::recorded(
+                session,
+                record,
+                ComparisonState::Compared(Box::new(findings)),
+            )
         }
     }
 
     /// An agent after `plan` has made it `record`. It has the plan's changes, and the drift that is left.
     pub fn applied(
-        context: &Context<'_>,
-        plan: &Plan,
+        session: &Session<'_>,
+        plan: &UpgradePlan,
         record: Record,
         certainty: Certainty,
     ) -> Status {
-        let mut status = Status::compared(context, plan);
-        if let Knowledge::Compared(findings) = &mut status.knowledge {
-            findings.pending = Files::default();
+        let mut status = Status::compared(session, plan);
+        if let ComparisonState::Compared(findings) = &mut status.knowledge {
+            findings.pending = FileCounts::default();
             findings.stop = None;
             findings.certainty = findings.certainty.max(certainty);
         }
-        status.modules = modules::after_upgrade(context, &record, status.modules);
+        status.modules = modules::after_upgrade(session, &record, status.modules);
         status.record = record;
-        status.with_runtimes(context)
+        status.with_runtimes(session)
     }
 
-    pub fn findings(&self) -> Option<&Findings> {
+    pub fn findings(&self) -> Option<&DriftFindings> {
         match &self.knowledge {
-            Knowledge::Compared(findings) => Some(findings),
+            ComparisonState::Compared(findings) => Some(findings),
             _ => None,
         }
     }
@@ -259,7 +263,7 @@ impl Status {
     }
 
     /// What keeps its upgrade from being written, if anything does.
-    pub fn stop(&self) -> Option<Stop> {
+    pub fn stop(&self) -> Option<GateStop> {
         self.findings()?.stop
     }
 
@@ -278,14 +282,14 @@ impl Status {
 
     pub fn drift(&self) -> Drift {
         let findings = match &self.knowledge {
-            Knowledge::Compared(findings) => findings,
-            Knowledge::Uninstalled => return Drift::None,
-            Knowledge::LiveIsGone => return Drift::Missing,
-            Knowledge::RecordOnly if self.is_unfinished() => return Drift::Behind,
-            Knowledge::RecordOnly if self.record.open_conflicts().count() == 0 => {
+            ComparisonState::Compared(findings) => findings,
+            ComparisonState::Uninstalled => return Drift::None,
+            ComparisonState::LiveIsGone => return Drift::Missing,
+            ComparisonState::RecordOnly if self.is_unfinished() => return Drift::Behind,
+            ComparisonState::RecordOnly if self.record.open_conflicts().count() == 0 => {
                 return Drift::Unknown;
             }
-            Knowledge::RecordOnly => return Drift::Conflict,
+            ComparisonState::RecordOnly => return Drift::Conflict,
         };
         if findings.changes.iter().any(Change::is_conflict) {
             Drift::Conflict
@@ -307,11 +311,11 @@ fn is_override(change: &Change) -> bool {
     change.class == Class::PreserveLocal || change.reason == Reason::Merged
 }
 
-fn certainty(context: &Context<'_>, plan: &Plan) -> Certainty {
+fn certainty(session: &Session<'_>, plan: &UpgradePlan) -> Certainty {
     let comparison = &plan.comparison;
     if plan.merge.unchecked
         || plan.modules.is_unchecked
-        || may_be_misregistered(context, &comparison.record)
+        || may_be_misregistered(session, &comparison.record)
     {
         Certainty::Unchecked
     } else if comparison.target.provenance.stale_because.is_some() || plan.modules.is_stale() {
@@ -323,8 +327,8 @@ fn certainty(context: &Context<'_>, plan: &Plan) -> Certainty {
 
 /// A drop-in file registers this bundle at a directory that is gone, or cannot be read and so may
 /// register it anywhere.
-fn may_be_misregistered(context: &Context<'_>, record: &Record) -> bool {
-    let Some(registry) = context.loaded_registry() else {
+fn may_be_misregistered(session: &Session<'_>, record: &Record) -> bool {
+    let Some(registry) = session.loaded_registry() else {
         return false;
     };
     if record.origin().path().is_none() {

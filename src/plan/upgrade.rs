@@ -1,50 +1,49 @@
 //! Plans an upgrade. `status` and `diff` show this plan, and `upgrade` applies it.
 
-use super::base;
-use super::comparison::{Comparison, Installed, require_live};
-use super::conflicts;
-use super::context::Context;
+use super::comparison::{Comparison, InstalledFiles, require_live};
 use super::gates::GateOptions;
-use super::model::Plan;
-use super::modules::{self, ModuleFiles, ModulePlan};
-use super::request::Request;
-use super::rollback_conflicts;
-use super::source_change::SourceChange;
-use super::target::Target;
-use super::{fetch, installer, lookup, namesake, place, risks};
+use super::model::UpgradePlan;
+use super::modules::{self, ModulePlan};
+use super::{base, conflicts, place, risks, rollback_conflicts};
 use crate::bundle;
+use crate::catalog::BundleRequest;
+use crate::catalog::Session;
+use crate::catalog::SourceChange;
+use crate::catalog::Target;
+use crate::catalog::{fetch, installer, lookup, namesake};
 use crate::error::Result;
-use crate::merge::redact::mask_urls;
 use crate::merge::{Class, TreeMerge};
+use crate::modules::ModuleFiles;
+use crate::redact::mask_urls;
 use crate::store::{Homes, Operation, Reconciled, Record};
 use crate::wording::{counted, shell_word};
 
 /// Plans the upgrade of an agent to `request`, or else to the bundle that it follows.
 pub fn plan(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
-    request: Option<&Request>,
+    request: Option<&BundleRequest>,
     module_files: ModuleFiles,
     gates: GateOptions,
-) -> Result<Plan> {
-    context.progress.working_on(&record.slug);
-    let root = record.live(&context.store.homes);
+) -> Result<UpgradePlan> {
+    session.progress.working_on(&record.slug);
+    let root = record.live(&session.store.homes);
     installer::check_still_loaded(record, &root)?;
-    require_live(&context.store.homes, record)?;
-    let record = &base::complete(context, record)?;
-    let target = fetch_target(context, record, request)?;
+    require_live(&session.store.homes, record)?;
+    let record = &base::complete(session, record)?;
+    let target = fetch_target(session, record, request)?;
     if target.provenance.origin.address != record.origin().address {
         place::check_apart_from_source(&root, &target)?;
     }
-    let comparison = Comparison::with_target(context, record, target)?;
-    check_complete(context, &comparison)?;
-    let (comparison, mut merge) = merge(context, comparison)?;
-    risks::mark(context, &comparison, &mut merge.changes)?;
+    let comparison = Comparison::with_target(session, record, target)?;
+    check_complete(session, &comparison)?;
+    let (comparison, mut merge) = merge(session, comparison)?;
+    risks::mark(session, &comparison, &mut merge.changes)?;
     let conflicts = conflicts::to_record(record, &merge.changes);
-    let standing = rollback_conflicts::standing(context, record, &comparison.options)?;
+    let standing = rollback_conflicts::standing(session, record, &comparison.options)?;
     let rollback_conflicts = rollback_conflicts::carry_into(&mut merge.changes, standing);
-    let modules = modules::plan(context, &comparison, &merge, module_files)?;
-    let concerns = risks::new_sources(context, &comparison, &merge.changes, &modules);
+    let modules = modules::plan(session, &comparison, &merge, module_files)?;
+    let concerns = risks::new_sources(session, &comparison, &merge.changes, &modules);
 
     let summary = summary(&comparison, &merge, &modules);
     let target = &comparison.target;
@@ -60,7 +59,7 @@ pub fn plan(
         includes: modules.includes.clone(),
         ..after.reconciled
     };
-    Ok(Plan {
+    Ok(UpgradePlan {
         operation: Operation::Upgrade,
         summary,
         comparison,
@@ -73,17 +72,17 @@ pub fn plan(
 }
 
 fn fetch_target(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
-    request: Option<&Request>,
+    request: Option<&BundleRequest>,
 ) -> Result<Target> {
     let mut target = match request {
-        Some(request) => fetch::target(context, request, record)?,
-        None => usual_target(context, record)?,
+        Some(request) => fetch::target(session, request, record)?,
+        None => usual_target(session, record)?,
     };
     let about_source = match request {
-        Some(_) => registry_leads_elsewhere(context, record, &target),
-        None => registration_is_gone(context, record, &target),
+        Some(_) => registry_leads_elsewhere(session, record, &target),
+        None => registration_is_gone(session, record, &target),
     };
     let about_name = renamed(record, &target);
     target
@@ -94,18 +93,18 @@ fn fetch_target(
 }
 
 /// The bundle that an agent follows. If the registry has only a namesake, it keeps its own source.
-fn usual_target(context: &Context<'_>, record: &Record) -> Result<Target> {
-    let usual = lookup::usual_request(context, record)?;
-    if !namesake::is_namesake(context, record, &usual)? {
-        return fetch::target(context, &usual, record);
+fn usual_target(session: &Session<'_>, record: &Record) -> Result<Target> {
+    let usual = lookup::usual_request(session, record)?;
+    if !namesake::is_namesake(session, record, &usual)? {
+        return fetch::target(session, &usual, record);
     }
     let passed_over = format!(
         "the registered {} is another bundle of the same name",
         usual.origin.address
     );
-    let own = Request::of(record.origin().clone());
+    let own = BundleRequest::of(record.origin().clone());
     let mut target =
-        fetch::target(context, &own, record).map_err(|error| error.leaving(&passed_over))?;
+        fetch::target(session, &own, record).map_err(|error| error.leaving(&passed_over))?;
     target.provenance.warnings.push(format!(
         "{passed_over}, so the agent keeps its source {}; to switch: agent upgrade {} --slug {}",
         own.origin.address,
@@ -116,30 +115,30 @@ fn usual_target(context: &Context<'_>, record: &Record) -> Result<Target> {
 }
 
 /// A release whose manifest names files that it has lost is not taken for one that removed them.
-fn check_complete(context: &Context<'_>, comparison: &Comparison) -> Result<()> {
+fn check_complete(session: &Session<'_>, comparison: &Comparison) -> Result<()> {
     let target = &comparison.target;
     bundle::check_new_paths(comparison.installed(), &target.listing)?;
-    let (Some(root), Installed::Stored(installed, _)) = (&target.root, &comparison.installed)
+    let (Some(root), InstalledFiles::Stored(installed, _)) = (&target.root, &comparison.installed)
     else {
         return Ok(());
     };
-    let limits = &context.store.config.limits;
+    let limits = &session.store.config.limits;
     bundle::check_complete(&target.identity, root, installed, &target.listing, limits)
         .map_err(|error| fetch::half_deployed(&target.provenance.source, error))
 }
 
 /// Merges, after taking note of the open conflicts that the operator has closed by hand.
-fn merge(context: &Context<'_>, comparison: Comparison) -> Result<(Comparison, TreeMerge)> {
-    let ledger = &context.store.ledger;
+fn merge(session: &Session<'_>, comparison: Comparison) -> Result<(Comparison, TreeMerge)> {
+    let ledger = &session.store.ledger;
     let record = &comparison.record;
     if record.reconciled.conflicts.is_empty() || comparison.target.id == record.reconciled.release {
         let merge = comparison.merge(ledger)?;
         return Ok((comparison, merge));
     }
-    let closed = conflicts::closed_by_hand(ledger, &Comparison::with_release(context, record)?)?;
+    let closed = conflicts::closed_by_hand(ledger, &Comparison::with_release(session, record)?)?;
     let listing = comparison.installed().with(&closed.recorded);
     let comparison = Comparison {
-        installed: Installed::Stored(listing, closed.new_blobs.clone()),
+        installed: InstalledFiles::Stored(listing, closed.new_blobs.clone()),
         ..comparison
     };
     let mut merge = comparison.merge(ledger)?;
@@ -195,19 +194,19 @@ fn renamed(record: &Record, target: &Target) -> Option<String> {
 
 /// A warning if the next upgrade would not follow the directory that was named for this one.
 fn registry_leads_elsewhere(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
     target: &Target,
 ) -> Option<String> {
     let mut upgraded = record.clone();
     upgraded.reconciled.origin = target.provenance.origin.clone();
     upgraded.reconciled.identity = target.identity.clone();
-    let usual = lookup::usual_request(context, &upgraded).ok()?;
+    let usual = lookup::usual_request(session, &upgraded).ok()?;
     let next = &usual.origin;
     if Homes::resolved(next.path()?) == Homes::resolved(upgraded.origin().path()?) {
         return None;
     }
-    if namesake::is_namesake_of(context, &upgraded, target, &usual).ok()? {
+    if namesake::is_namesake_of(session, &upgraded, target, &usual).ok()? {
         return None;
     }
     Some(format!(
@@ -217,9 +216,9 @@ fn registry_leads_elsewhere(
 }
 
 /// A warning if a drop-in file registers this bundle at a directory that is gone.
-fn registration_is_gone(context: &Context<'_>, record: &Record, target: &Target) -> Option<String> {
+fn registration_is_gone(session: &Session<'_>, record: &Record, target: &Target) -> Option<String> {
     record.origin().path()?;
-    let entry = context
+    let entry = session
         .registry()
         .ok()?
         .skipped(&record.identity().bundle_slug)?;

@@ -9,14 +9,14 @@ use super::comparison::Comparison;
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::merge::{
-    self, Address, Class, Contents, Options, Reason, TreeMerge, Verdict, Verdicts, Write,
-    merge_trees,
+    self, Address, Class, ContentLoader, FileWrite, MergeOptions, Reason, TreeMerge, UserVerdict,
+    UserVerdicts, merge_trees,
 };
 use crate::store::{Ledger, SeenFile};
-use crate::tree::{BundlePath, Digest, FileState, Listing, Observed, Side};
+use crate::tree::{BundlePath, Digest, FileState, Listing, ObservedLive, Side};
 
 /// What live has lost of one file's overrides.
-pub struct Loss {
+pub struct LostOverrides {
     pub path: BundlePath,
     /// The overrides that can be merged back.
     pub vanished: Vec<Address>,
@@ -29,16 +29,16 @@ pub struct Loss {
 
 /// Every version of one file, by its digest.
 #[derive(Default)]
-struct Versions(HashMap<Digest, Vec<u8>>);
+struct FileVersions(HashMap<Digest, Vec<u8>>);
 
-impl Versions {
+impl FileVersions {
     fn add(&mut self, bytes: Option<Vec<u8>>) {
         self.0
             .extend(bytes.map(|bytes| (Digest::of(&bytes), bytes)));
     }
 }
 
-impl Contents for Versions {
+impl ContentLoader for FileVersions {
     fn load(&self, _: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         let bytes = self.0.get(&state.digest).cloned();
         bytes.ok_or_else(|| {
@@ -50,7 +50,11 @@ impl Contents for Versions {
 }
 
 /// The losses among `seen`. Only a file that is no longer as it was seen is read.
-pub fn losses(ledger: &Ledger, comparison: &Comparison, seen: &[SeenFile]) -> Result<Vec<Loss>> {
+pub fn losses(
+    ledger: &Ledger,
+    comparison: &Comparison,
+    seen: &[SeenFile],
+) -> Result<Vec<LostOverrides>> {
     let mut losses = Vec::new();
     for file in seen {
         let live = comparison.live.files.get(&file.path);
@@ -66,11 +70,11 @@ pub fn losses(ledger: &Ledger, comparison: &Comparison, seen: &[SeenFile]) -> Re
             continue;
         }
         let author = if shipped.contains(&live) {
-            Author::Bundle
+            FileAuthor::Bundle
         } else {
-            Author::Unknown
+            FileAuthor::Unknown
         };
-        let loss = Loss::of(ledger, comparison, file, author)?;
+        let loss = LostOverrides::of(ledger, comparison, file, author)?;
         if !loss.vanished.is_empty() || !loss.replaced.is_empty() {
             losses.push(loss);
         }
@@ -78,29 +82,29 @@ pub fn losses(ledger: &Ledger, comparison: &Comparison, seen: &[SeenFile]) -> Re
     Ok(losses)
 }
 
-fn is_plain_and_small(state: Option<FileState>, options: &Options) -> bool {
+fn is_plain_and_small(state: Option<FileState>, options: &MergeOptions) -> bool {
     state.is_none_or(|state| !state.is_link() && state.size <= options.limits.parsed_bytes)
 }
 
 /// Whose file live has now.
 #[derive(Clone, Copy, PartialEq)]
-enum Author {
+enum FileAuthor {
     /// It is just what a release ships, so none of it is the operator's.
     Bundle,
     Unknown,
 }
 
-impl Loss {
+impl LostOverrides {
     fn of(
         ledger: &Ledger,
         comparison: &Comparison,
         file: &SeenFile,
-        author: Author,
-    ) -> Result<Loss> {
+        author: FileAuthor,
+    ) -> Result<LostOverrides> {
         let path = &file.path;
         let live = comparison.live.files.get(path);
         let content = ledger.seen_content(&comparison.record.slug, path)?;
-        let mut versions = Versions::default();
+        let mut versions = FileVersions::default();
         versions.add(content.base);
         versions.add(content.edited);
         if let Some(state) = &live {
@@ -114,17 +118,17 @@ impl Loss {
         let mut vanished = addresses(&merged, Class::CleanApply);
         let mut replaced = addresses(&merged, Class::Conflict);
         let mut restored = take_result(merged, path, live, &mut versions);
-        if author == Author::Bundle && !replaced.is_empty() {
+        if author == FileAuthor::Bundle && !replaced.is_empty() {
             let verdicts = replaced
                 .iter()
-                .map(|address| (address.clone(), Verdict::TakeTarget));
-            let verdicts: Verdicts = verdicts.collect();
+                .map(|address| (address.clone(), UserVerdict::TakeTarget));
+            let verdicts: UserVerdicts = verdicts.collect();
             let so_far = observed(path, restored);
             let settled = merge::settle(&base, &so_far, &edited, &versions, &options, &verdicts)?;
             restored = take_result(settled, path, restored, &mut versions);
             vanished.append(&mut replaced);
         }
-        Ok(Loss {
+        Ok(LostOverrides {
             path: path.clone(),
             vanished,
             replaced,
@@ -136,13 +140,13 @@ impl Loss {
 }
 
 /// The merge that puts back what has vanished.
-pub fn restoring(losses: Vec<Loss>) -> TreeMerge {
+pub fn restoring(losses: Vec<LostOverrides>) -> TreeMerge {
     let mut merge = TreeMerge::default();
     for loss in losses.into_iter().filter(|loss| !loss.vanished.is_empty()) {
         merge
             .new_blobs
             .extend(loss.restored.map(|state| state.digest).zip(loss.content));
-        let write = Write::new(loss.live, loss.restored);
+        let write = FileWrite::new(loss.live, loss.restored);
         merge.writes.insert(loss.path, write);
     }
     merge
@@ -155,10 +159,10 @@ fn listing_of(path: &BundlePath, state: Option<FileState>) -> Listing {
         .collect()
 }
 
-fn observed(path: &BundlePath, state: Option<FileState>) -> Observed {
-    Observed {
+fn observed(path: &BundlePath, state: Option<FileState>) -> ObservedLive {
+    ObservedLive {
         files: listing_of(path, state),
-        ..Observed::default()
+        ..ObservedLive::default()
     }
 }
 
@@ -175,7 +179,7 @@ fn take_result(
     merge: TreeMerge,
     path: &str,
     before: Option<FileState>,
-    versions: &mut Versions,
+    versions: &mut FileVersions,
 ) -> Option<FileState> {
     versions.0.extend(merge.new_blobs);
     merge.writes.get(path).map_or(before, |write| write.after)

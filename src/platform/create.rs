@@ -13,22 +13,22 @@ pub fn create_link(destination: &[u8], path: &Path) -> io::Result<()> {
 
 /// A file's permissions and owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Access {
+pub struct FileAccess {
     mode: u32,
     /// The user and group.
     owner: Option<(u32, u32)>,
 }
 
-impl Access {
-    pub const PRIVATE: Access = Access {
+impl FileAccess {
+    pub const PRIVATE: FileAccess = FileAccess {
         mode: 0o600,
         owner: None,
     };
 
     /// Reads a file's access, following links. Setuid and setgid bits are left out: they were granted to the old content.
-    pub fn of(path: &Path) -> Option<Access> {
+    pub fn of(path: &Path) -> Option<FileAccess> {
         let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        Some(Access {
+        Some(FileAccess {
             mode: metadata.mode() & 0o777,
             owner: Some((metadata.uid(), metadata.gid())),
         })
@@ -37,17 +37,17 @@ impl Access {
 
 /// The choice between a plain and an executable new file.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum FileMode {
     Data,
     Program,
 }
 
 /// Creates a file that must not exist yet: with `access` if given, else as the umask has it.
-pub fn create_file(path: &Path, purpose: Purpose, access: Option<Access>) -> io::Result<File> {
+pub fn create_file(path: &Path, purpose: FileMode, access: Option<FileAccess>) -> io::Result<File> {
     let first_mode = match (access, purpose) {
         (Some(_), _) => 0o600,
-        (None, Purpose::Data) => 0o666,
-        (None, Purpose::Program) => 0o777,
+        (None, FileMode::Data) => 0o666,
+        (None, FileMode::Program) => 0o777,
     };
     let mut options = File::options();
     let file = options
@@ -55,7 +55,7 @@ pub fn create_file(path: &Path, purpose: Purpose, access: Option<Access>) -> io:
         .create_new(true)
         .mode(first_mode)
         .open(path)?;
-    let Some(Access { mut mode, owner }) = access else {
+    let Some(FileAccess { mut mode, owner }) = access else {
         return Ok(file);
     };
     // Only root may give a file away; a member may still keep the group.
@@ -67,8 +67,8 @@ pub fn create_file(path: &Path, purpose: Purpose, access: Option<Access>) -> io:
     let was_program = mode & 0o100 != 0;
     match purpose {
         // Whoever may read it may now run it.
-        Purpose::Program if !was_program => mode |= 0o100 | (mode & 0o044) >> 2,
-        Purpose::Data if was_program => mode &= !0o111,
+        FileMode::Program if !was_program => mode |= 0o100 | (mode & 0o044) >> 2,
+        FileMode::Data if was_program => mode &= !0o111,
         _ => {}
     }
     file.set_permissions(fs::Permissions::from_mode(mode))?;

@@ -20,7 +20,7 @@ pub fn flush_drives(paths: &[impl AsRef<Path>]) -> io::Result<()> {
 
     let mut devices = std::collections::HashSet::new();
     for path in paths {
-        if !devices.insert(super::Stamp::of(path.as_ref())?.device) {
+        if !devices.insert(super::FileStamp::of(path.as_ref())?.device) {
             continue;
         }
         let file = File::open(path)?;

@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
 /// The type of a folder's entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nature {
+pub enum EntryType {
     File,
     Folder,
     Link,
@@ -19,20 +19,20 @@ pub enum Nature {
     Special,
 }
 
-impl From<FileType> for Nature {
-    fn from(file_type: FileType) -> Nature {
+impl From<FileType> for EntryType {
+    fn from(file_type: FileType) -> EntryType {
         match file_type {
-            FileType::RegularFile => Nature::File,
-            FileType::Directory => Nature::Folder,
-            FileType::Symlink => Nature::Link,
-            _ => Nature::Special,
+            FileType::RegularFile => EntryType::File,
+            FileType::Directory => EntryType::Folder,
+            FileType::Symlink => EntryType::Link,
+            _ => EntryType::Special,
         }
     }
 }
 
 /// A file's metadata, which shows whether it has changed without reading it. Times are in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Stamp {
+pub struct FileStamp {
     pub size: u64,
     pub modified: i64,
     pub changed: i64,
@@ -41,17 +41,17 @@ pub struct Stamp {
     pub mode: u64,
 }
 
-impl Stamp {
+impl FileStamp {
     /// Reads the stamp of a path, following links.
-    pub fn of(path: &Path) -> io::Result<Stamp> {
+    pub fn of(path: &Path) -> io::Result<FileStamp> {
         Ok(rustix::fs::stat(path)?.into())
     }
 
-    pub fn of_file(file: &File) -> io::Result<Stamp> {
+    pub fn of_file(file: &File) -> io::Result<FileStamp> {
         Ok(rustix::fs::fstat(file)?.into())
     }
 
-    pub fn nature(&self) -> Nature {
+    pub fn nature(&self) -> EntryType {
         FileType::from_raw_mode(self.mode as _).into()
     }
 
@@ -65,11 +65,11 @@ impl Stamp {
     }
 }
 
-impl From<rustix::fs::Stat> for Stamp {
+impl From<rustix::fs::Stat> for FileStamp {
     // The widths of these fields differ between systems.
     #[allow(clippy::unnecessary_cast)]
-    fn from(stat: rustix::fs::Stat) -> Stamp {
-        Stamp {
+    fn from(stat: rustix::fs::Stat) -> FileStamp {
+        FileStamp {
             size: stat.st_size as u64,
             modified: nanoseconds(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
             changed: nanoseconds(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
@@ -103,16 +103,16 @@ impl OpenFolder {
     }
 
     /// Reads the stamp of an entry, without following a link.
-    pub fn stamp(&self, name: &str) -> io::Result<Stamp> {
+    pub fn stamp(&self, name: &str) -> io::Result<FileStamp> {
         Ok(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.into())
     }
 
     /// Reads the stamp of an entry, following a link.
-    pub fn followed_stamp(&self, name: &str) -> io::Result<Stamp> {
+    pub fn followed_stamp(&self, name: &str) -> io::Result<FileStamp> {
         Ok(rustix::fs::statat(&self.0, name, AtFlags::empty())?.into())
     }
 
-    pub fn own_stamp(&self) -> io::Result<Stamp> {
+    pub fn own_stamp(&self) -> io::Result<FileStamp> {
         Ok(rustix::fs::fstat(&self.0)?.into())
     }
 
@@ -126,7 +126,7 @@ impl OpenFolder {
     }
 
     /// Calls `each` with the name and type of every entry.
-    pub fn list(self, mut each: impl FnMut(&[u8], Nature)) -> io::Result<()> {
+    pub fn list(self, mut each: impl FnMut(&[u8], EntryType)) -> io::Result<()> {
         // Unlike the portable reader, this one does not allocate for each name.
         #[cfg(target_os = "linux")]
         let mut buffer = Vec::with_capacity(1 << 16);
@@ -145,7 +145,7 @@ impl OpenFolder {
     }
 
     /// Returns an entry's type, which some file systems leave out of a listing.
-    fn nature(&self, name: &CStr, listed: FileType) -> io::Result<Nature> {
+    fn nature(&self, name: &CStr, listed: FileType) -> io::Result<EntryType> {
         if listed != FileType::Unknown {
             return Ok(listed.into());
         }

@@ -8,36 +8,36 @@ use std::thread;
 use std::time::Duration;
 
 use super::signals::CHILDREN;
-use super::{Unfinished, locked};
+use super::{SignalGuard, locked};
 use crate::platform;
 
 /// Why a command gave no result.
-pub enum Failure {
+pub enum CommandFailure {
     NotStarted(io::Error),
     TimedOut(Duration),
     /// With its exit status and the end of what it printed.
     Failed(String, String),
 }
 
-impl std::fmt::Display for Failure {
+impl std::fmt::Display for CommandFailure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Failure::NotStarted(cause) => write!(out, "it could not be started ({cause})"),
-            Failure::TimedOut(limit) => write!(
+            CommandFailure::NotStarted(cause) => write!(out, "it could not be started ({cause})"),
+            CommandFailure::TimedOut(limit) => write!(
                 out,
                 "it was stopped after {}",
                 humantime::format_duration(*limit)
             ),
-            Failure::Failed(status, said) if said.is_empty() => {
+            CommandFailure::Failed(status, said) if said.is_empty() => {
                 write!(out, "it ended with {status}")
             }
-            Failure::Failed(status, said) => write!(out, "it ended with {status}: {said}"),
+            CommandFailure::Failed(status, said) => write!(out, "it ended with {status}: {said}"),
         }
     }
 }
 
 /// Reads a command's standard output while it runs.
-pub type Reader<'r> = &'r mut dyn FnMut(&mut BufReader<ChildStdout>);
+pub type OutputReader<'r> = &'r mut dyn FnMut(&mut BufReader<ChildStdout>);
 
 /// Runs a command to its end, or ends it and all that it started at `limit`.
 ///
@@ -46,16 +46,19 @@ pub fn run(
     command: &mut Command,
     limit: Duration,
     input: &[u8],
-    reader: Option<Reader<'_>>,
-) -> Result<(), Failure> {
-    let _unfinished =
-        Unfinished::begin().map_err(|_| Failure::NotStarted(io::ErrorKind::Interrupted.into()))?;
-    let mut messages = tempfile::tempfile().map_err(Failure::NotStarted)?;
+    reader: Option<OutputReader<'_>>,
+) -> Result<(), CommandFailure> {
+    let _unfinished = SignalGuard::begin()
+        .map_err(|_| CommandFailure::NotStarted(io::ErrorKind::Interrupted.into()))?;
+    let mut messages = tempfile::tempfile().map_err(CommandFailure::NotStarted)?;
     let output = match reader {
         Some(_) => Stdio::piped(),
-        None => messages.try_clone().map_err(Failure::NotStarted)?.into(),
+        None => messages
+            .try_clone()
+            .map_err(CommandFailure::NotStarted)?
+            .into(),
     };
-    let mut child = start(command, input, output, &messages).map_err(Failure::NotStarted)?;
+    let mut child = start(command, input, output, &messages).map_err(CommandFailure::NotStarted)?;
     let leader = child.id();
     locked(&CHILDREN).insert(leader);
     let (done, wait) = mpsc::channel::<()>();
@@ -76,12 +79,12 @@ pub fn run(
     drop(done);
     locked(&CHILDREN).remove(&leader);
     match (
-        watchdog.map_err(Failure::NotStarted)?.join(),
-        status.map_err(Failure::NotStarted)?,
+        watchdog.map_err(CommandFailure::NotStarted)?.join(),
+        status.map_err(CommandFailure::NotStarted)?,
     ) {
         (_, status) if status.success() => Ok(()),
-        (Ok(true), _) => Err(Failure::TimedOut(limit)),
-        (_, status) => Err(Failure::Failed(
+        (Ok(true), _) => Err(CommandFailure::TimedOut(limit)),
+        (_, status) => Err(CommandFailure::Failed(
             status.to_string(),
             last_words(&mut messages),
         )),

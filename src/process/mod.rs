@@ -4,6 +4,6 @@ mod command;
 mod signals;
 mod threads;
 
-pub use command::{Failure, Reader, run};
-pub use signals::{Unfinished, check_interrupt, handle_signals};
+pub use command::{CommandFailure, OutputReader, run};
+pub use signals::{SignalGuard, check_interrupt, handle_signals};
 pub use threads::{STACK_SIZE, computing_threads, in_parallel, locked, on_deep_stacks};

@@ -38,17 +38,17 @@ pub fn check_interrupt() -> Result<()> {
 }
 
 /// Holds off the end of the process on a signal, for as long as it lives.
-pub struct Unfinished(());
+pub struct SignalGuard(());
 
-impl Unfinished {
-    pub fn begin() -> Result<Unfinished> {
+impl SignalGuard {
+    pub fn begin() -> Result<SignalGuard> {
         UNFINISHED.fetch_add(1, SeqCst);
-        let guard = Unfinished(());
+        let guard = SignalGuard(());
         check_interrupt().map(|()| guard)
     }
 }
 
-impl Drop for Unfinished {
+impl Drop for SignalGuard {
     fn drop(&mut self) {
         UNFINISHED.fetch_sub(1, SeqCst);
     }

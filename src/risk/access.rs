@@ -1,8 +1,8 @@
 //! Rules for `widens-access`: tools and permissions that are granted, and limits that are lifted.
 
-use super::edit::{Extent, Leaf, Subject, is_one_of, leaves};
-use super::file::File;
-use crate::document::Data;
+use super::edit::{EditExtent, EditInFile, Leaf, is_one_of, leaves};
+use super::file::FilePair;
+use crate::document::DataValue;
 
 /// Keys that list what an agent may use.
 const GRANT_KEYS: &[&str] = &[
@@ -65,7 +65,7 @@ const LAX_SETTINGS: &[(&[&str], &[&str])] = &[
 ];
 
 #[derive(PartialEq)]
-enum List {
+enum AccessList {
     Grants,
     Denials,
 }
@@ -80,16 +80,16 @@ pub fn telling_keys() -> Vec<&'static str> {
 }
 
 /// A list of grants gains an entry that the old list did not cover.
-pub fn grants(subject: &Subject<'_>) -> bool {
+pub fn grants(subject: &EditInFile<'_>) -> bool {
     subject.edit.gained.iter().any(|leaf| {
-        list_of(subject.file, leaf) == Some(List::Grants)
+        list_of(subject.file, leaf) == Some(AccessList::Grants)
             && !restricts_all_tools(subject, leaf)
             && has_uncovered(leaf.text, subject.totals.lost_at(&leaf.keys))
     })
 }
 
 /// A denial goes, a setting stops asking, or an agent loses the list that held it to some tools.
-pub fn lifts_limit(subject: &Subject<'_>) -> bool {
+pub fn lifts_limit(subject: &EditInFile<'_>) -> bool {
     let edit = subject.edit;
     if edit.gained.iter().any(|leaf| is_lax(subject, leaf)) {
         return true;
@@ -98,46 +98,46 @@ pub fn lifts_limit(subject: &Subject<'_>) -> bool {
         return false;
     }
     edit.lost.iter().any(|leaf| {
-        let loses_denial = list_of(subject.file, leaf) == Some(List::Denials)
+        let loses_denial = list_of(subject.file, leaf) == Some(AccessList::Denials)
             && has_uncovered(leaf.text, subject.totals.gained_at(&leaf.keys));
         loses_denial || inherits_all_tools(subject, leaf)
     })
 }
 
 /// Whether a whole subagent or tool goes, which takes its limits with it.
-fn removes_holder(subject: &Subject<'_>) -> bool {
+fn removes_holder(subject: &EditInFile<'_>) -> bool {
     let edit = subject.edit;
     if !edit.removes {
         return false;
     }
     match edit.keys.as_slice() {
-        [] => edit.extent == Extent::Content && subject.file.is_markdown(),
+        [] => edit.extent == EditExtent::Content && subject.file.is_markdown(),
         ["agents"] | ["agents", _] => true,
         ["tools"] => edit.lost.iter().any(|leaf| leaf.key() == "module"),
         _ => false,
     }
 }
 
-fn list_of(file: &File<'_>, leaf: &Leaf<'_>) -> Option<List> {
+fn list_of(file: &FilePair<'_>, leaf: &Leaf<'_>) -> Option<AccessList> {
     match leaf.keys.as_slice() {
         [.., "tool_policy", "tools" | "categories"] if is_deny_policy(file, leaf) => {
-            Some(List::Denials)
+            Some(AccessList::Denials)
         }
-        [.., "tool_policy", "categories"] => Some(List::Grants),
+        [.., "tool_policy", "categories"] => Some(AccessList::Grants),
         // Amplifier's tools are modules, and AWARE lists what an agent may reach.
-        ["tools", "module"] | ["agents", _, "tools", "module"] => Some(List::Grants),
-        ["requires", "network" | "filesystem" | "secrets", ..] => Some(List::Grants),
+        ["tools", "module"] | ["agents", _, "tools", "module"] => Some(AccessList::Grants),
+        ["requires", "network" | "filesystem" | "secrets", ..] => Some(AccessList::Grants),
         // AWARE describes each command's parameters, which have any name.
         ["commands", ..] => None,
         _ if matches!(leaf.text, "" | "false") => None,
-        _ if is_one_of(leaf.key(), GRANT_KEYS) => Some(List::Grants),
-        _ if is_one_of(leaf.key(), DENIAL_KEYS) => Some(List::Denials),
+        _ if is_one_of(leaf.key(), GRANT_KEYS) => Some(AccessList::Grants),
+        _ if is_one_of(leaf.key(), DENIAL_KEYS) => Some(AccessList::Denials),
         _ => None,
     }
 }
 
 /// Data Machine has one list of tools, and a mode beside it that says which kind it is.
-fn is_deny_policy(file: &File<'_>, leaf: &Leaf<'_>) -> bool {
+fn is_deny_policy(file: &FilePair<'_>, leaf: &Leaf<'_>) -> bool {
     let mut mode_keys = leaf.keys.clone();
     mode_keys.pop();
     mode_keys.push("mode");
@@ -147,7 +147,7 @@ fn is_deny_policy(file: &File<'_>, leaf: &Leaf<'_>) -> bool {
         .any(|field| field.keys == mode_keys && field.text == "deny")
 }
 
-fn is_lax(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
+fn is_lax(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
     match leaf.keys.as_slice() {
         [.., "tool_policy", "mode"] => subject.totals.lost_at(&leaf.keys).contains(&"allow"),
         ["commands", ..] => false,
@@ -158,23 +158,23 @@ fn is_lax(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
 }
 
 /// A subagent with no `tools` in its front matter has every tool, so its first list narrows.
-fn restricts_all_tools(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
+fn restricts_all_tools(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
     let file = subject.file;
     is_subagent_tool(file, leaf) && file.old_state.is_some() && !has_tools(file.old_fields())
 }
 
-fn inherits_all_tools(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
+fn inherits_all_tools(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
     is_subagent_tool(subject.file, leaf) && !has_tools(subject.file.new_fields())
 }
 
-fn is_subagent_tool(file: &File<'_>, leaf: &Leaf<'_>) -> bool {
+fn is_subagent_tool(file: &FilePair<'_>, leaf: &Leaf<'_>) -> bool {
     file.is_markdown() && leaf.keys == ["tools"] && file.folders().any(|folder| folder == "agents")
 }
 
-fn has_tools(fields: Option<&Data>) -> bool {
+fn has_tools(fields: Option<&DataValue>) -> bool {
     match fields {
-        Some(Data::Map(entries)) => entries.iter().any(|(key, _)| key == "tools"),
-        Some(Data::List(parts)) => parts.iter().any(|part| has_tools(Some(part))),
+        Some(DataValue::Map(entries)) => entries.iter().any(|(key, _)| key == "tools"),
+        Some(DataValue::List(parts)) => parts.iter().any(|part| has_tools(Some(part))),
         _ => false,
     }
 }

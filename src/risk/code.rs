@@ -1,7 +1,7 @@
 //! Rules for `runs-code`: hooks, servers, commands and scripts.
 
-use super::edit::{Extent, Leaf, Subject, is_one_of};
-use super::file::File;
+use super::edit::{EditExtent, EditInFile, Leaf, is_one_of};
+use super::file::FilePair;
 
 /// Settings that describe a hook or server, and do not decide what it runs.
 const LABELS: &[&str] = &[
@@ -48,22 +48,25 @@ pub fn telling_keys() -> Vec<&'static str> {
 }
 
 /// Whether all of a file describes servers.
-pub fn is_server_file(file: &File<'_>) -> bool {
+pub fn is_server_file(file: &FilePair<'_>) -> bool {
     SERVER_FILES.contains(&file.name())
 }
 
 /// A hook is added, or what it runs or when.
-pub fn changes_hook(subject: &Subject<'_>) -> bool {
+pub fn changes_hook(subject: &EditInFile<'_>) -> bool {
     changes_definition(subject, is_hook_setting)
 }
 
 /// An MCP or LSP server is added, or how it is started.
-pub fn changes_server(subject: &Subject<'_>) -> bool {
+pub fn changes_server(subject: &EditInFile<'_>) -> bool {
     changes_definition(subject, is_server_setting)
 }
 
 /// Removing a whole hook or server runs nothing new, but removing one of its settings can: a matcher, or `--read-only`.
-fn changes_definition(subject: &Subject<'_>, is_setting: fn(&File<'_>, &Leaf<'_>) -> bool) -> bool {
+fn changes_definition(
+    subject: &EditInFile<'_>,
+    is_setting: fn(&FilePair<'_>, &Leaf<'_>) -> bool,
+) -> bool {
     let edit = subject.edit;
     if edit
         .gained
@@ -81,7 +84,7 @@ fn changes_definition(subject: &Subject<'_>, is_setting: fn(&File<'_>, &Leaf<'_>
 }
 
 /// A hook or a hook's script goes. That is no risk by itself.
-pub fn removes_hook(subject: &Subject<'_>) -> bool {
+pub fn removes_hook(subject: &EditInFile<'_>) -> bool {
     let file = subject.file;
     let loses_setting = subject
         .edit
@@ -91,7 +94,7 @@ pub fn removes_hook(subject: &Subject<'_>) -> bool {
     subject.edit.removes && (loses_setting || (is_among_hooks(file) && file.format().is_none()))
 }
 
-fn is_hook_setting(_: &File<'_>, leaf: &Leaf<'_>) -> bool {
+fn is_hook_setting(_: &FilePair<'_>, leaf: &Leaf<'_>) -> bool {
     let below = match leaf.keys.as_slice() {
         ["hooks", below @ ..]
         | ["agents", _, "hooks", below @ ..]
@@ -106,7 +109,7 @@ fn is_hook_setting(_: &File<'_>, leaf: &Leaf<'_>) -> bool {
     }
 }
 
-fn is_server_setting(file: &File<'_>, leaf: &Leaf<'_>) -> bool {
+fn is_server_setting(file: &FilePair<'_>, leaf: &Leaf<'_>) -> bool {
     if leaf.text.is_empty() || is_one_of(leaf.key(), LABELS) {
         return false;
     }
@@ -123,7 +126,7 @@ fn is_server_setting(file: &File<'_>, leaf: &Leaf<'_>) -> bool {
 }
 
 /// Another setting that is run gets a new value.
-pub fn changes_command(subject: &Subject<'_>) -> bool {
+pub fn changes_command(subject: &EditInFile<'_>) -> bool {
     let is_apm = subject.file.name() == "apm.yml";
     subject.edit.gained.iter().any(|leaf| {
         is_one_of(leaf.key(), COMMAND_KEYS)
@@ -133,7 +136,7 @@ pub fn changes_command(subject: &Subject<'_>) -> bool {
 }
 
 /// A prompt gains a command that runs when it is loaded.
-pub fn adds_inline_command(subject: &Subject<'_>) -> bool {
+pub fn adds_inline_command(subject: &EditInFile<'_>) -> bool {
     let file = subject.file;
     let marks: &[(&str, &str)] = if file.is_markdown() {
         &[("!`", "`"), ("```!\n", "```")]
@@ -143,9 +146,9 @@ pub fn adds_inline_command(subject: &Subject<'_>) -> bool {
         return false;
     };
     let texts = match subject.edit.extent {
-        Extent::Content => vec![file.new_text.as_str()],
-        Extent::Part => subject.edit.gained.iter().map(|leaf| leaf.text).collect(),
-        Extent::ExecutableBit => return false,
+        EditExtent::Content => vec![file.new_text.as_str()],
+        EditExtent::Part => subject.edit.gained.iter().map(|leaf| leaf.text).collect(),
+        EditExtent::ExecutableBit => return false,
     };
     let commands: Vec<&str> = texts
         .into_iter()
@@ -187,32 +190,32 @@ fn is_in_code_span(before: &str) -> bool {
 }
 
 /// A file gains the executable bit.
-pub fn becomes_executable(subject: &Subject<'_>) -> bool {
-    subject.edit.extent == Extent::ExecutableBit
+pub fn becomes_executable(subject: &EditInFile<'_>) -> bool {
+    subject.edit.extent == EditExtent::ExecutableBit
         && subject.file.is_executable()
         && !subject.file.was_executable()
 }
 
 /// A script in a folder of hooks is added or changed.
-pub fn changes_hook_script(subject: &Subject<'_>) -> bool {
+pub fn changes_hook_script(subject: &EditInFile<'_>) -> bool {
     changes_any_script(subject) && is_among_hooks(subject.file) && !is_among_tests(subject.file)
 }
 
 /// A script among the bundle's tests is added or changed. An agent seldom runs these, but it can.
-pub fn changes_test_script(subject: &Subject<'_>) -> bool {
+pub fn changes_test_script(subject: &EditInFile<'_>) -> bool {
     changes_any_script(subject) && is_among_tests(subject.file)
 }
 
 /// Any other script or program is added or changed.
-pub fn changes_script(subject: &Subject<'_>) -> bool {
+pub fn changes_script(subject: &EditInFile<'_>) -> bool {
     changes_any_script(subject) && !is_among_hooks(subject.file) && !is_among_tests(subject.file)
 }
 
-fn changes_any_script(subject: &Subject<'_>) -> bool {
-    subject.edit.extent == Extent::Content && !subject.edit.removes && is_script(subject.file)
+fn changes_any_script(subject: &EditInFile<'_>) -> bool {
+    subject.edit.extent == EditExtent::Content && !subject.edit.removes && is_script(subject.file)
 }
 
-fn is_script(file: &File<'_>) -> bool {
+fn is_script(file: &FilePair<'_>) -> bool {
     let ending = file
         .name()
         .rsplit_once('.')
@@ -223,10 +226,10 @@ fn is_script(file: &File<'_>) -> bool {
         || (file.is_executable() && file.format().is_none())
 }
 
-fn is_among_hooks(file: &File<'_>) -> bool {
+fn is_among_hooks(file: &FilePair<'_>) -> bool {
     file.folders().any(|folder| folder == "hooks")
 }
 
-fn is_among_tests(file: &File<'_>) -> bool {
+fn is_among_tests(file: &FilePair<'_>) -> bool {
     file.folders().any(|folder| TEST_FOLDERS.contains(&folder))
 }

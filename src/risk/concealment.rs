@@ -1,12 +1,12 @@
 //! The rule for `hidden-text`: a change brings hidden characters that were not there.
 
-use super::edit::{Extent, Leaf, Subject};
+use super::edit::{EditExtent, EditInFile, Leaf};
 use super::hidden::hidden_characters;
 
 /// It looks at the text as it is saved, and at keys and values as they load, since escapes hide characters too.
-pub fn adds_hidden_characters(subject: &Subject<'_>) -> bool {
-    let Subject { file, edit, .. } = subject;
-    if edit.extent == Extent::Content && !edit.removes {
+pub fn adds_hidden_characters(subject: &EditInFile<'_>) -> bool {
+    let EditInFile { file, edit, .. } = subject;
+    if edit.extent == EditExtent::Content && !edit.removes {
         if file.old_state.is_none() && hidden_characters(file.path).next().is_some() {
             return true;
         }

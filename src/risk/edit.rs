@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::file::File;
-use crate::document::Data;
+use super::file::FilePair;
+use crate::document::DataValue;
 use crate::merge::{Address, Change, Reason};
 
 /// A scalar, with the keys that lead to it. List items add no key.
@@ -22,7 +22,7 @@ impl Leaf<'_> {
 
 /// How much of a file an edit is about.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
+pub enum EditExtent {
     Content,
     ExecutableBit,
     /// A field or a section.
@@ -30,8 +30,8 @@ pub enum Extent {
 }
 
 /// The difference that the bundle makes at one address.
-pub struct Edit<'a> {
-    pub extent: Extent,
+pub struct BundleEdit<'a> {
+    pub extent: EditExtent,
     /// The keys of the address itself.
     pub keys: Vec<&'a str>,
     /// Whether nothing is left at the address.
@@ -40,14 +40,14 @@ pub struct Edit<'a> {
     pub lost: Vec<Leaf<'a>>,
 }
 
-impl<'a> Edit<'a> {
+impl<'a> BundleEdit<'a> {
     /// What one change does to its file.
-    pub fn of(change: &'a Change, file: &'a File<'a>) -> Edit<'a> {
+    pub fn of(change: &'a Change, file: &'a FilePair<'a>) -> BundleEdit<'a> {
         if change.reason == Reason::Mode {
-            return Edit::between(Extent::ExecutableBit, Vec::new(), None, None);
+            return BundleEdit::between(EditExtent::ExecutableBit, Vec::new(), None, None);
         }
         if change.address.is_file() {
-            return Edit::of_file(file);
+            return BundleEdit::of_file(file);
         }
         let values = change.values();
         // These two overwrite the operator's value, though the bundle may not have changed.
@@ -55,15 +55,20 @@ impl<'a> Edit<'a> {
             Reason::Enforced | Reason::RuntimeReset => values.live,
             _ => values.installed,
         };
-        Edit::between(Extent::Part, keys_of(&change.address), old, values.target)
+        BundleEdit::between(
+            EditExtent::Part,
+            keys_of(&change.address),
+            old,
+            values.target,
+        )
     }
 
     /// All that the bundle does to a file.
-    pub fn of_file(file: &'a File<'a>) -> Edit<'a> {
-        Edit {
+    pub fn of_file(file: &'a FilePair<'a>) -> BundleEdit<'a> {
+        BundleEdit {
             removes: file.new_state.is_none(),
-            ..Edit::between(
-                Extent::Content,
+            ..BundleEdit::between(
+                EditExtent::Content,
                 Vec::new(),
                 file.old_fields(),
                 file.new_fields(),
@@ -72,19 +77,19 @@ impl<'a> Edit<'a> {
     }
 
     /// The same, for the rules that read only text.
-    pub fn of_text(file: &File<'_>) -> Edit<'a> {
-        Edit {
+    pub fn of_text(file: &FilePair<'_>) -> BundleEdit<'a> {
+        BundleEdit {
             removes: file.new_state.is_none(),
-            ..Edit::between(Extent::Content, Vec::new(), None, None)
+            ..BundleEdit::between(EditExtent::Content, Vec::new(), None, None)
         }
     }
 
     fn between(
-        extent: Extent,
+        extent: EditExtent,
         keys: Vec<&'a str>,
-        old: Option<&'a Data>,
-        new: Option<&'a Data>,
-    ) -> Edit<'a> {
+        old: Option<&'a DataValue>,
+        new: Option<&'a DataValue>,
+    ) -> BundleEdit<'a> {
         let old_leaves = leaves(&keys, old);
         let new_leaves = leaves(&keys, new);
         let (gained, lost) = if old_leaves.is_empty() || new_leaves.is_empty() {
@@ -95,7 +100,7 @@ impl<'a> Edit<'a> {
                 without(&old_leaves, &new_leaves),
             )
         };
-        Edit {
+        BundleEdit {
             extent,
             keys,
             removes: old.is_some() && new.is_none(),
@@ -108,14 +113,14 @@ impl<'a> Edit<'a> {
 /// The values that all edits of one file bring and take away, by their keys. A list whose item is reworded loses one
 /// item and gains another, in two changes, and only both together say whether it has grown.
 #[derive(Default)]
-pub struct Totals<'a> {
+pub struct EditTotals<'a> {
     gained: HashMap<&'a [&'a str], Vec<&'a str>>,
     lost: HashMap<&'a [&'a str], Vec<&'a str>>,
 }
 
-impl<'a> Totals<'a> {
-    pub fn of(edits: &'a [Edit<'a>]) -> Totals<'a> {
-        let mut totals = Totals::default();
+impl<'a> EditTotals<'a> {
+    pub fn of(edits: &'a [BundleEdit<'a>]) -> EditTotals<'a> {
+        let mut totals = EditTotals::default();
         // With nothing lost, there is nothing that a gain could make up for.
         if edits.iter().all(|edit| edit.lost.is_empty()) {
             return totals;
@@ -141,10 +146,10 @@ impl<'a> Totals<'a> {
 }
 
 /// An edit in its file: what each rule is asked about.
-pub struct Subject<'a> {
-    pub file: &'a File<'a>,
-    pub edit: &'a Edit<'a>,
-    pub totals: &'a Totals<'a>,
+pub struct EditInFile<'a> {
+    pub file: &'a FilePair<'a>,
+    pub edit: &'a BundleEdit<'a>,
+    pub totals: &'a EditTotals<'a>,
 }
 
 /// The keys of an address, without its list items.
@@ -154,7 +159,7 @@ pub fn keys_of(address: &Address) -> Vec<&str> {
 }
 
 /// Every scalar of a value that stands below `keys`.
-pub fn leaves<'a>(keys: &[&'a str], value: Option<&'a Data>) -> Vec<Leaf<'a>> {
+pub fn leaves<'a>(keys: &[&'a str], value: Option<&'a DataValue>) -> Vec<Leaf<'a>> {
     let mut found = Vec::new();
     if let Some(value) = value {
         collect(&mut keys.to_vec(), value, &mut found);
@@ -162,19 +167,19 @@ pub fn leaves<'a>(keys: &[&'a str], value: Option<&'a Data>) -> Vec<Leaf<'a>> {
     found
 }
 
-fn collect<'a>(keys: &mut Vec<&'a str>, value: &'a Data, found: &mut Vec<Leaf<'a>>) {
+fn collect<'a>(keys: &mut Vec<&'a str>, value: &'a DataValue, found: &mut Vec<Leaf<'a>>) {
     let text = match value {
-        Data::Null => "",
-        Data::Bool(true) => "true",
-        Data::Bool(false) => "false",
-        Data::Number(text) | Data::String(text) | Data::Ambiguous(text) => text,
-        Data::List(items) => {
+        DataValue::Null => "",
+        DataValue::Bool(true) => "true",
+        DataValue::Bool(false) => "false",
+        DataValue::Number(text) | DataValue::String(text) | DataValue::Ambiguous(text) => text,
+        DataValue::List(items) => {
             for item in items {
                 collect(keys, item, found);
             }
             return;
         }
-        Data::Map(fields) => {
+        DataValue::Map(fields) => {
             for (key, field) in fields {
                 keys.push(key);
                 collect(keys, field, found);

@@ -2,39 +2,39 @@
 
 use std::cell::OnceCell;
 
-use crate::document::{Data, Document, Format, Text};
+use crate::document::{DataValue, DecodedText, Document, FileFormat};
 use crate::error::Result;
 use crate::limits::{Limits, is_too_dense};
-use crate::merge::Contents;
+use crate::merge::ContentLoader;
 use crate::tree::{FileKind, FileState, Listing, Side};
 
 /// The two releases that an upgrade goes between.
 #[derive(Clone, Copy)]
-pub struct Releases<'a> {
+pub struct ReleasePair<'a> {
     pub installed: &'a Listing,
     pub target: &'a Listing,
-    pub contents: &'a dyn Contents,
+    pub contents: &'a dyn ContentLoader,
     pub limits: Limits,
 }
 
 /// A file in both releases.
-pub struct File<'a> {
+pub struct FilePair<'a> {
     pub path: &'a str,
     pub old_state: Option<FileState>,
     pub new_state: Option<FileState>,
     /// Empty if the target lacks the file, or it is not text.
     pub new_text: String,
-    releases: Releases<'a>,
+    releases: ReleasePair<'a>,
     old_text: OnceCell<String>,
-    old_fields: OnceCell<Option<Data>>,
-    new_fields: OnceCell<Option<Data>>,
+    old_fields: OnceCell<Option<DataValue>>,
+    new_fields: OnceCell<Option<DataValue>>,
 }
 
-impl<'a> File<'a> {
+impl<'a> FilePair<'a> {
     /// Reads the target's copy, which every rule about text needs.
-    pub fn read(path: &'a str, releases: Releases<'a>) -> Result<File<'a>> {
+    pub fn read(path: &'a str, releases: ReleasePair<'a>) -> Result<FilePair<'a>> {
         let new_state = releases.target.get(path);
-        Ok(File {
+        Ok(FilePair {
             path,
             old_state: releases.installed.get(path),
             new_state,
@@ -53,13 +53,13 @@ impl<'a> File<'a> {
         })
     }
 
-    pub fn old_fields(&self) -> Option<&Data> {
+    pub fn old_fields(&self) -> Option<&DataValue> {
         self.old_fields
             .get_or_init(|| self.fields(self.old_text()))
             .as_ref()
     }
 
-    pub fn new_fields(&self) -> Option<&Data> {
+    pub fn new_fields(&self) -> Option<&DataValue> {
         self.new_fields
             .get_or_init(|| self.fields(&self.new_text))
             .as_ref()
@@ -82,12 +82,12 @@ impl<'a> File<'a> {
         folder.split('/')
     }
 
-    pub fn format(&self) -> Option<Format> {
-        Format::of(self.path)
+    pub fn format(&self) -> Option<FileFormat> {
+        FileFormat::of(self.path)
     }
 
     pub fn is_markdown(&self) -> bool {
-        self.format() == Some(Format::Markdown)
+        self.format() == Some(FileFormat::Markdown)
     }
 
     pub fn was_executable(&self) -> bool {
@@ -100,20 +100,20 @@ impl<'a> File<'a> {
             .is_some_and(|state| state.kind == FileKind::Executable)
     }
 
-    fn fields(&self, text: &str) -> Option<Data> {
+    fn fields(&self, text: &str) -> Option<DataValue> {
         let limits = self.releases.limits;
         if text.is_empty() || is_too_dense(text.as_bytes(), limits.parsed_bytes) {
             return None;
         }
         match self.format()? {
-            Format::Markdown => front_matter_fields(text, limits.nesting),
+            FileFormat::Markdown => front_matter_fields(text, limits.nesting),
             format => parse(format, text, limits.nesting),
         }
     }
 }
 
 fn text_of(
-    releases: Releases<'_>,
+    releases: ReleasePair<'_>,
     side: Side,
     path: &str,
     state: Option<FileState>,
@@ -122,25 +122,25 @@ fn text_of(
         return Ok(String::new());
     };
     let bytes = releases.contents.load(side, path, &state)?;
-    Ok(Text::decode(&bytes)
+    Ok(DecodedText::decode(&bytes)
         .map(|text| text.body.into_owned())
         .unwrap_or_default())
 }
 
-fn parse(format: Format, text: &str, nesting: usize) -> Option<Data> {
+fn parse(format: FileFormat, text: &str, nesting: usize) -> Option<DataValue> {
     let document = Document::parse(format, text, nesting).ok()?;
-    Some(Data::from(document.data()))
+    Some(DataValue::from(document.data()))
 }
 
 /// Agents load front matter that is not valid YAML, so one bad entry must not hide the others.
-fn front_matter_fields(text: &str, nesting: usize) -> Option<Data> {
+fn front_matter_fields(text: &str, nesting: usize) -> Option<DataValue> {
     let rest = text.strip_prefix("---")?;
     let (front_matter, _) = rest.split_once("\n---")?;
-    if let Some(fields) = parse(Format::Yaml, front_matter, nesting) {
+    if let Some(fields) = parse(FileFormat::Yaml, front_matter, nesting) {
         return Some(fields);
     }
     let lines: Vec<&str> = front_matter.lines().collect();
     let entries = lines.chunk_by(|_, next| !next.starts_with(char::is_alphabetic));
-    let parsed = entries.filter_map(|entry| parse(Format::Yaml, &entry.join("\n"), nesting));
-    Some(Data::List(parsed.collect()))
+    let parsed = entries.filter_map(|entry| parse(FileFormat::Yaml, &entry.join("\n"), nesting));
+    Some(DataValue::List(parsed.collect()))
 }

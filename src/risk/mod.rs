@@ -10,9 +10,9 @@ mod concealment;
 mod concern;
 mod edit;
 mod file;
-mod glance;
 mod hidden;
 mod origins;
+mod prefilter;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -20,22 +20,22 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use concern::Concern;
-use edit::{Edit, Extent, Subject, Totals};
-use file::File;
-pub use file::Releases;
-use glance::Telling;
+use edit::{BundleEdit, EditExtent, EditInFile, EditTotals};
+use file::FilePair;
+pub use file::ReleasePair;
 pub use hidden::is_hidden;
 pub use origins::place_of;
+use prefilter::KeysToParse;
 use rayon::prelude::*;
 pub use settings::differing_settings;
 
-use crate::document::Format;
+use crate::document::FileFormat;
 use crate::error::Result;
 use crate::merge::{Change, Class, Hazard};
 
-type Rule = (Hazard, fn(&Subject<'_>) -> bool);
+type RiskRule = (Hazard, fn(&EditInFile<'_>) -> bool);
 
-const RULES: [Rule; 12] = [
+const RULES: [RiskRule; 12] = [
     (Hazard::Characters, concealment::adds_hidden_characters),
     (Hazard::Hook, code::changes_hook),
     (Hazard::Server, code::changes_server),
@@ -51,13 +51,13 @@ const RULES: [Rule; 12] = [
 ];
 
 /// What the rules say of one change.
-struct Verdict {
+struct RiskVerdict {
     hazards: Vec<Hazard>,
     removes_hook: bool,
 }
 
 /// Gives each change that brings the target's value, now or once it is resolved, its hazards.
-pub fn mark(changes: &mut [Change], releases: Releases<'_>) -> Result<()> {
+pub fn mark(changes: &mut [Change], releases: ReleasePair<'_>) -> Result<()> {
     let mut by_file: BTreeMap<String, Vec<&mut Change>> = BTreeMap::new();
     for change in changes
         .iter_mut()
@@ -69,7 +69,7 @@ pub fn mark(changes: &mut [Change], releases: Releases<'_>) -> Result<()> {
             .push(change);
     }
     let files: Vec<_> = by_file.into_iter().collect();
-    let verdicts: Vec<Vec<Verdict>> = match files.as_slice() {
+    let verdicts: Vec<Vec<RiskVerdict>> = match files.as_slice() {
         [(path, changes)] => vec![judge_file(path, changes, releases)?],
         _ => files
             .par_iter()
@@ -88,7 +88,7 @@ pub fn mark(changes: &mut [Change], releases: Releases<'_>) -> Result<()> {
         if has_new_hook && verdict.removes_hook && change.hazards.is_empty() {
             change
                 .hazards
-                .push(if Format::of(&change.address.file).is_some() {
+                .push(if FileFormat::of(&change.address.file).is_some() {
                     Hazard::Hook
                 } else {
                     Hazard::HookScript
@@ -99,16 +99,16 @@ pub fn mark(changes: &mut [Change], releases: Releases<'_>) -> Result<()> {
 }
 
 /// The files of the target that have hazards, as if nothing were installed.
-pub fn of_bundle(releases: Releases<'_>) -> Result<Vec<Concern>> {
+pub fn of_bundle(releases: ReleasePair<'_>) -> Result<Vec<Concern>> {
     let by_file = releases.target.files().par_iter().map(|(path, _)| {
-        let file = File::read(path, releases)?;
-        let edit = match glance::telling(&file) {
-            Telling::Nothing => Edit::of_text(&file),
-            Telling::Entries(text) => {
+        let file = FilePair::read(path, releases)?;
+        let edit = match prefilter::keys_to_parse(&file) {
+            KeysToParse::Nothing => BundleEdit::of_text(&file),
+            KeysToParse::Entries(text) => {
                 file.take_new_fields_from(&text);
-                Edit::of_file(&file)
+                BundleEdit::of_file(&file)
             }
-            Telling::All => Edit::of_file(&file),
+            KeysToParse::All => BundleEdit::of_file(&file),
         };
         let hazards = hazards_alone(&file, edit);
         Ok(hazards
@@ -121,32 +121,36 @@ pub fn of_bundle(releases: Releases<'_>) -> Result<Vec<Concern>> {
     Ok(concerns)
 }
 
-fn judge_file(path: &str, changes: &[&mut Change], releases: Releases<'_>) -> Result<Vec<Verdict>> {
-    let file = File::read(path, releases)?;
-    let edits: Vec<Edit<'_>> = changes
+fn judge_file(
+    path: &str,
+    changes: &[&mut Change],
+    releases: ReleasePair<'_>,
+) -> Result<Vec<RiskVerdict>> {
+    let file = FilePair::read(path, releases)?;
+    let edits: Vec<BundleEdit<'_>> = changes
         .iter()
-        .map(|change| Edit::of(change, &file))
+        .map(|change| BundleEdit::of(change, &file))
         .collect();
-    let totals = Totals::of(&edits);
+    let totals = EditTotals::of(&edits);
     let mut verdicts = Vec::new();
     for edit in &edits {
-        let subject = Subject {
+        let subject = EditInFile {
             file: &file,
             edit,
             totals: &totals,
         };
-        verdicts.push(Verdict {
+        verdicts.push(RiskVerdict {
             hazards: hazards(&subject),
             removes_hook: code::removes_hook(&subject),
         });
     }
-    if edits.iter().all(|edit| edit.extent == Extent::Part) {
+    if edits.iter().all(|edit| edit.extent == EditExtent::Part) {
         // Some of a file is in no field or section: comments, and front matter that does not parse.
         let has_fields = edits.iter().any(|edit| !edit.keys.is_empty());
         let whole = if has_fields {
-            Edit::of_text(&file)
+            BundleEdit::of_text(&file)
         } else {
-            Edit::of_file(&file)
+            BundleEdit::of_file(&file)
         };
         for hazard in hazards_alone(&file, whole) {
             if !verdicts
@@ -162,16 +166,16 @@ fn judge_file(path: &str, changes: &[&mut Change], releases: Releases<'_>) -> Re
 }
 
 /// The hazards of an edit that is the only one in its file.
-fn hazards_alone(file: &File<'_>, edit: Edit<'_>) -> Vec<Hazard> {
+fn hazards_alone(file: &FilePair<'_>, edit: BundleEdit<'_>) -> Vec<Hazard> {
     let edits = [edit];
-    hazards(&Subject {
+    hazards(&EditInFile {
         file,
         edit: &edits[0],
-        totals: &Totals::of(&edits),
+        totals: &EditTotals::of(&edits),
     })
 }
 
-fn hazards(subject: &Subject<'_>) -> Vec<Hazard> {
+fn hazards(subject: &EditInFile<'_>) -> Vec<Hazard> {
     RULES
         .iter()
         .filter(|(_, applies)| applies(subject))

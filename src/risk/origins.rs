@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::edit::{Leaf, Subject, leaves};
+use super::edit::{EditInFile, Leaf, leaves};
 
 /// The lists in which a bundle names its modules.
 const MODULE_PLACES: &[&str] = &["modules", "providers", "tools", "hooks", "session"];
@@ -18,7 +18,7 @@ pub fn telling_keys() -> Vec<&'static str> {
 }
 
 /// A new ref or folder of a repository that was named already is no new source.
-pub fn adds_dependency(subject: &Subject<'_>) -> bool {
+pub fn adds_dependency(subject: &EditInFile<'_>) -> bool {
     let gained = subject.edit.gained.iter();
     let sources: Vec<&Leaf<'_>> = gained.filter(|leaf| is_source(subject, leaf)).collect();
     if sources.is_empty() {
@@ -36,7 +36,7 @@ pub fn adds_dependency(subject: &Subject<'_>) -> bool {
         .any(|leaf| !known.contains(place_of(leaf.text)))
 }
 
-fn is_source(subject: &Subject<'_>, leaf: &Leaf<'_>) -> bool {
+fn is_source(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
     let keys = match leaf.keys.as_slice() {
         ["agents", _, inside @ ..] => inside,
         keys => keys,

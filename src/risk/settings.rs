@@ -4,7 +4,7 @@ use super::edit::{Leaf, keys_of, leaves, without};
 use crate::merge::Change;
 
 /// One setting's value, before or after.
-pub struct Setting {
+pub struct SettingValue {
     /// Such as `SessionStart.matcher`.
     pub name: String,
     pub value: String,
@@ -12,7 +12,7 @@ pub struct Setting {
 }
 
 /// The settings in which these changes to fields differ, with the values of each name together and the old first.
-pub fn differing_settings(changes: &[&Change]) -> Vec<Setting> {
+pub fn differing_settings(changes: &[&Change]) -> Vec<SettingValue> {
     let mut old = Vec::new();
     let mut new = Vec::new();
     for change in changes
@@ -24,18 +24,18 @@ pub fn differing_settings(changes: &[&Change]) -> Vec<Setting> {
         new.extend(leaves(&keys, change.values().target));
     }
     let lost = without(&old, &new).into_iter().map(|leaf| setting(&leaf));
-    let gained = without(&new, &old).into_iter().map(|leaf| Setting {
+    let gained = without(&new, &old).into_iter().map(|leaf| SettingValue {
         is_new: true,
         ..setting(&leaf)
     });
-    let mut settings: Vec<Setting> = lost.chain(gained).collect();
+    let mut settings: Vec<SettingValue> = lost.chain(gained).collect();
     settings
         .sort_by_cached_key(|setting| (!setting.name.ends_with("command"), setting.name.clone()));
     settings
 }
 
 /// The outermost key and each `hooks` only repeat what kind of thing it is.
-fn setting(leaf: &Leaf<'_>) -> Setting {
+fn setting(leaf: &Leaf<'_>) -> SettingValue {
     let mut keys: Vec<&str> = leaf
         .keys
         .iter()
@@ -46,7 +46,7 @@ fn setting(leaf: &Leaf<'_>) -> Setting {
     if keys.is_empty() {
         keys.push(leaf.key());
     }
-    Setting {
+    SettingValue {
         name: keys.join("."),
         value: leaf.text.to_owned(),
         is_new: false,

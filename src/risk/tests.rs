@@ -7,8 +7,8 @@ use crate::merge::Hazard::{
     Characters, Command, Dependency, ExecutableBit, Grant, Hook, HookScript, InlineCommand,
     LiftedLimit, Script, Server, TestScript,
 };
-use crate::merge::{Contents, Options, merge_trees};
-use crate::tree::{Digest, FileKind, FileState, Listing, Observed, Side};
+use crate::merge::{ContentLoader, MergeOptions, merge_trees};
+use crate::tree::{Digest, FileKind, FileState, Listing, ObservedLive, Side};
 
 /// A release's files. A path that ends in `*` is executable.
 type Files<'a> = &'a [(&'a str, &'a str)];
@@ -16,7 +16,7 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 #[derive(Default)]
 struct Blobs(BTreeMap<Digest, Vec<u8>>);
 
-impl Contents for Blobs {
+impl ContentLoader for Blobs {
     fn load(&self, _: Side, _: &str, state: &FileState) -> Result<Vec<u8>> {
         Ok(self.0[&state.digest].clone())
     }
@@ -44,16 +44,16 @@ impl Blobs {
 fn marked(installed: Files<'_>, live: Files<'_>, target: Files<'_>) -> Vec<(String, Vec<Hazard>)> {
     let mut blobs = Blobs::default();
     let [installed, live, target] = [installed, live, target].map(|files| blobs.listing(files));
-    let live = Observed {
+    let live = ObservedLive {
         files: live,
-        ..Observed::default()
+        ..ObservedLive::default()
     };
-    let options = Options::default();
+    let options = MergeOptions::default();
     let mut changes = merge_trees(&installed, &live, &target, &blobs, &options)
         .unwrap()
         .changes;
     assert!(!changes.is_empty(), "the case changes nothing");
-    let releases = Releases {
+    let releases = ReleasePair {
         installed: &installed,
         target: &target,
         contents: &blobs,
@@ -70,15 +70,15 @@ fn marked(installed: Files<'_>, live: Files<'_>, target: Files<'_>) -> Vec<(Stri
 }
 
 /// Installing the target finds all that parsing each of its files would.
-fn assert_a_glance_misses_nothing(releases: Releases<'_>) {
-    let releases = Releases {
+fn assert_a_glance_misses_nothing(releases: ReleasePair<'_>) {
+    let releases = ReleasePair {
         installed: &const { Listing::EMPTY },
         ..releases
     };
     let mut parsed = Vec::new();
     for path in releases.target.paths() {
-        let file = File::read(path, releases).unwrap();
-        parsed.extend(hazards_alone(&file, Edit::of_file(&file)));
+        let file = FilePair::read(path, releases).unwrap();
+        parsed.extend(hazards_alone(&file, BundleEdit::of_file(&file)));
     }
     parsed.sort();
     let glanced: Vec<Hazard> = of_bundle(releases)

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use crate::config::EnvVariables;
 use crate::error::{Error, Result};
-use crate::merge::redact::mask_text;
 use crate::platform;
-use crate::process::{self, Reader};
+use crate::process::{self, OutputReader};
 use crate::progress::Progress;
-use crate::store::config::Variables;
+use crate::redact::mask_text;
 
 /// Starts every command that the operator has configured, and keeps the tokens of sources from all of them.
 pub struct CommandRunner<'a> {
@@ -65,7 +65,7 @@ pub struct Invocation<'a> {
     words: &'a [String],
     timeout: Duration,
     values: &'a [(&'a str, &'a str)],
-    env: Option<&'a Variables>,
+    env: Option<&'a EnvVariables>,
     withheld: &'a [OsString],
     input: &'a [u8],
 }
@@ -77,7 +77,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Sets and removes variables, as the setting's `env` says.
-    pub fn env(self, env: &'a Variables) -> Self {
+    pub fn env(self, env: &'a EnvVariables) -> Self {
         Invocation {
             env: Some(env),
             ..self
@@ -112,7 +112,7 @@ impl<'a> Invocation<'a> {
         Ok(output)
     }
 
-    fn run_with(&self, reader: Option<Reader<'_>>) -> Result<()> {
+    fn run_with(&self, reader: Option<OutputReader<'_>>) -> Result<()> {
         process::run(&mut self.command(), self.timeout, self.input, reader)
             .map_err(|failure| self.failure(&failure.to_string()))
     }

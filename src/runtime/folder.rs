@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Runtime;
-use crate::bundle::{self, Identity, Kind};
+use crate::bundle::{self, BundleKind, Identity};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::merge::edit::with_document;
@@ -15,7 +15,7 @@ const SHARED_SKILLS: &str = ".agents/skills";
 
 /// What a runtime loads from its folder.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Loads {
+pub enum LoadedKind {
     Skills,
     /// A plugin there loads whole, with its hooks.
     SkillsAndPlugins,
@@ -25,9 +25,9 @@ pub enum Loads {
 }
 
 /// One built-in runtime.
-pub struct Row {
+pub struct BuiltInRuntime {
     pub name: &'static str,
-    loads: Loads,
+    loads: LoadedKind,
     /// Its folder for a user, below their home directory.
     for_user: &'static str,
     /// A variable that replaces the first part of that path.
@@ -36,40 +36,40 @@ pub struct Row {
     in_project: Option<&'static str>,
 }
 
-const SKILLS: Row = Row {
+const SKILLS: BuiltInRuntime = BuiltInRuntime {
     name: "codex",
-    loads: Loads::Skills,
+    loads: LoadedKind::Skills,
     for_user: SHARED_SKILLS,
     moved_by: None,
     in_project: Some(SHARED_SKILLS),
 };
 
-pub static BUILT_IN: [Row; 6] = [
-    Row {
+pub static BUILT_IN: [BuiltInRuntime; 6] = [
+    BuiltInRuntime {
         name: "claude",
-        loads: Loads::SkillsAndPlugins,
+        loads: LoadedKind::SkillsAndPlugins,
         for_user: ".claude/skills",
         moved_by: Some("CLAUDE_CONFIG_DIR"),
         in_project: Some(".claude/skills"),
     },
     SKILLS,
-    Row {
+    BuiltInRuntime {
         name: "cursor",
         for_user: ".cursor/skills",
         ..SKILLS
     },
-    Row {
+    BuiltInRuntime {
         name: "gemini",
         ..SKILLS
     },
-    Row {
+    BuiltInRuntime {
         name: "copilot",
         for_user: ".copilot/skills",
         ..SKILLS
     },
-    Row {
+    BuiltInRuntime {
         name: "aware",
-        loads: Loads::AwareAgents,
+        loads: LoadedKind::AwareAgents,
         for_user: ".aware/agents",
         moved_by: Some("AWARE_HOME"),
         in_project: None,
@@ -78,7 +78,7 @@ pub static BUILT_IN: [Row; 6] = [
 
 /// The files of a bundle or an agent, as far as placing it needs them.
 #[derive(Clone, Copy)]
-pub struct Placed<'a> {
+pub struct FilesToPlace<'a> {
     pub slug: &'a Slug,
     pub identity: &'a Identity,
     /// A directory that has its files.
@@ -86,27 +86,27 @@ pub struct Placed<'a> {
 }
 
 /// The folder of one runtime.
-pub struct Folder {
+pub struct RuntimeFolder {
     pub path: PathBuf,
-    pub loads: Loads,
+    pub loads: LoadedKind,
 }
 
-impl Folder {
+impl RuntimeFolder {
     /// Whether `directory` itself stands in this folder.
     pub fn holds(&self, directory: &Path) -> bool {
         directory.parent().map(Homes::resolved) == Some(Homes::resolved(&self.path))
     }
 
     /// A folder that the operator names, for a built-in runtime or for one of their own.
-    pub(super) fn at(path: PathBuf, row: Option<&Row>) -> Folder {
-        Folder {
+    pub(super) fn at(path: PathBuf, row: Option<&BuiltInRuntime>) -> RuntimeFolder {
+        RuntimeFolder {
             path,
-            loads: row.map_or(Loads::Anything, |row| row.loads),
+            loads: row.map_or(LoadedKind::Anything, |row| row.loads),
         }
     }
 
     /// Where a built-in runtime looks: in the project that is being acted on, else for the user.
-    pub(super) fn built_in(row: &Row, project: Option<&Path>) -> Result<Folder> {
+    pub(super) fn built_in(row: &BuiltInRuntime, project: Option<&Path>) -> Result<RuntimeFolder> {
         let path = match (project, row.in_project) {
             (Some(project), Some(folder)) => project.join(folder),
             (Some(_), None) => {
@@ -115,31 +115,31 @@ impl Folder {
             }
             (None, _) => user_folder(row)?,
         };
-        Ok(Folder {
+        Ok(RuntimeFolder {
             path,
             loads: row.loads,
         })
     }
 
     /// Where the runtime looks for this agent.
-    pub(super) fn place_of(&self, agent: Placed<'_>, limits: &Limits) -> Result<PathBuf> {
+    pub(super) fn place_of(&self, agent: FilesToPlace<'_>, limits: &Limits) -> Result<PathBuf> {
         // A second copy under another slug must not take the first one's place.
         let has_own_slug = *agent.slug == agent.identity.agent_slug;
-        if self.loads == Loads::AwareAgents && has_own_slug {
+        if self.loads == LoadedKind::AwareAgents && has_own_slug {
             return Ok(self.path.join(aware_id(agent, limits)?));
         }
         Ok(self.path.join(agent.slug))
     }
 
     pub(super) fn follows_links(&self) -> bool {
-        self.loads != Loads::AwareAgents
+        self.loads != LoadedKind::AwareAgents
     }
 
     /// Of several folders, the one with the lowest rank gets the real copy, and the others links to it.
     pub(super) fn rank(&self) -> u8 {
         match self.loads {
-            Loads::AwareAgents => 0,
-            Loads::Anything => 1,
+            LoadedKind::AwareAgents => 0,
+            LoadedKind::Anything => 1,
             // As `npx skills` has it.
             _ if self.path.ends_with(SHARED_SKILLS) => 2,
             _ => 3,
@@ -147,24 +147,24 @@ impl Folder {
     }
 }
 
-impl Runtime for Folder {
-    fn accepts(&self, agent: Placed<'_>) -> Result<()> {
+impl Runtime for RuntimeFolder {
+    fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
         let kind = agent.identity.kind;
-        let is_skill = kind == Kind::Skill || agent.files.join("SKILL.md").is_file();
+        let is_skill = kind == BundleKind::Skill || agent.files.join("SKILL.md").is_file();
         match self.loads {
-            Loads::Anything => Ok(()),
-            Loads::AwareAgents if kind == Kind::Aware => Ok(()),
-            Loads::AwareAgents => Err(Error::invalid("it loads only AWARE agents")),
-            Loads::SkillsAndPlugins if is_skill || kind == Kind::Plugin => Ok(()),
-            Loads::SkillsAndPlugins => Err(Error::invalid("it loads only skills and plugins")),
-            Loads::Skills if is_skill => Ok(()),
-            Loads::Skills if kind == Kind::Plugin => Err(Error::invalid(
+            LoadedKind::Anything => Ok(()),
+            LoadedKind::AwareAgents if kind == BundleKind::Aware => Ok(()),
+            LoadedKind::AwareAgents => Err(Error::invalid("it loads only AWARE agents")),
+            LoadedKind::SkillsAndPlugins if is_skill || kind == BundleKind::Plugin => Ok(()),
+            LoadedKind::SkillsAndPlugins => Err(Error::invalid("it loads only skills and plugins")),
+            LoadedKind::Skills if is_skill => Ok(()),
+            LoadedKind::Skills if kind == BundleKind::Plugin => Err(Error::invalid(
                 "it loads skills, and no whole plugin",
             )
             .with_hint(
                 "--pick installs the skills inside a plugin, and --for claude loads it whole",
             )),
-            Loads::Skills => Err(Error::invalid("it loads only skills")),
+            LoadedKind::Skills => Err(Error::invalid("it loads only skills")),
         }
     }
 
@@ -172,7 +172,7 @@ impl Runtime for Folder {
         Some(&self.path)
     }
 
-    fn as_folder(&self) -> Option<&Folder> {
+    fn as_folder(&self) -> Option<&RuntimeFolder> {
         Some(self)
     }
 }
@@ -192,7 +192,7 @@ pub(super) fn user_home() -> Result<PathBuf> {
         .map_err(|_| Error::new("the user has no home directory").with_hint("set HOME"))
 }
 
-fn user_folder(row: &Row) -> Result<PathBuf> {
+fn user_folder(row: &BuiltInRuntime) -> Result<PathBuf> {
     let moved = row.moved_by.and_then(std::env::var_os).unwrap_or_default();
     match row.for_user.split_once('/') {
         Some((_, rest)) if !moved.is_empty() => Ok(Homes::absolute(Path::new(&moved))?.join(rest)),
@@ -201,7 +201,7 @@ fn user_folder(row: &Row) -> Result<PathBuf> {
 }
 
 /// The manifest's `agent` as it is spelled, with the dots that a slug has lost.
-fn aware_id(agent: Placed<'_>, limits: &Limits) -> Result<String> {
+fn aware_id(agent: FilesToPlace<'_>, limits: &Limits) -> Result<String> {
     let manifest = agent.identity.manifest_path().unwrap_or_default();
     let bytes =
         bundle::read_if_file(&agent.files.join(manifest), limits.parsed_bytes)?.unwrap_or_default();

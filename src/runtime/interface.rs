@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::command::CommandRunner;
-use super::folder::{Folder, Placed};
+use super::folder::{FilesToPlace, RuntimeFolder};
 use super::mirror::Connection;
 use crate::error::Result;
 use crate::live::Commit;
@@ -13,7 +13,7 @@ use crate::store::{Record, SyncPoint};
 /// A program that runs agents. The defaults are right for one that reads the live directory itself.
 pub trait Runtime: Sync {
     /// Refuses an agent that this runtime would not load.
-    fn accepts(&self, agent: Placed<'_>) -> Result<()>;
+    fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()>;
 
     /// Adds to `state` how what the runtime would really load differs from live. No command is run.
     fn observe(&self, _record: &Record, _state: &mut RuntimeState) -> Result<()> {
@@ -36,7 +36,7 @@ pub trait Runtime: Sync {
     }
 
     /// The folder in which the runtime looks for agents, if that is how it gets them.
-    fn as_folder(&self) -> Option<&Folder> {
+    fn as_folder(&self) -> Option<&RuntimeFolder> {
         None
     }
 

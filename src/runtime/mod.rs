@@ -8,12 +8,11 @@ mod folder;
 mod interface;
 mod links;
 pub mod mirror;
-pub mod python;
-mod seat;
+mod placement;
 mod table;
 
 pub use all::Runtimes;
-pub use folder::Placed;
+pub use folder::FilesToPlace;
 pub use interface::{AgentWriter, Delivery, Runtime, RuntimeState, Withdrawal};
-pub use seat::{Seat, Wanted};
+pub use placement::{PlacementPlan, WantedRuntimes};
 pub use table::named;

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use super::Runtime;
 use super::amplifier::{self, HandOff};
-use super::data_machine;
-use super::folder::{self, Folder};
+use super::folder::{self, RuntimeFolder};
 use super::mirror::Connection;
+use super::{Runtime, data_machine};
+use crate::config::{FullPath, RuntimeConfig, RuntimeName};
 use crate::error::{Error, Result, did_you_mean};
-use crate::store::config::FullPath;
-use crate::store::{Homes, RuntimeConfig, RuntimeName, Store};
+use crate::store::{Homes, Store};
 
 const GIVE_ONE_WAY: &str = "give one of `directory`, `pull` with `push`, `wp` and `settings`";
 
@@ -35,7 +34,7 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
         .iter()
         .find(|row| row.name == name.as_str())
     {
-        return Folder::built_in(row, Some(root)).map(drop);
+        return RuntimeFolder::built_in(row, Some(root)).map(drop);
     }
     let is_inside = |path| Homes::resolved(path).starts_with(root);
     let runtime = configured(store, name, store.config.runtimes.get(name));
@@ -65,7 +64,7 @@ fn configured<'a>(
     // A built-in runtime's settings are about the user's folder, and a project has its own.
     if let Some(root) = store.homes.project() {
         if let Some(row) = row {
-            return Ok(Box::new(Folder::built_in(row, Some(root))?));
+            return Ok(Box::new(RuntimeFolder::built_in(row, Some(root))?));
         }
         if name.as_str() == amplifier::NAME {
             let path = root.join(amplifier::PROJECT_SETTINGS);
@@ -79,7 +78,7 @@ fn configured<'a>(
         );
     }
     if let Some(directory) = &settings.directory {
-        return Ok(Box::new(Folder::at(full_path(directory)?, row)));
+        return Ok(Box::new(RuntimeFolder::at(full_path(directory)?, row)));
     }
     if has_commands(settings) {
         return Ok(Box::new(Connection::of_commands(name, settings, store)?));
@@ -97,7 +96,7 @@ fn configured<'a>(
         return Ok(Box::new(HandOff::new(store, name, path)));
     }
     match (row, configured) {
-        (Some(row), _) => Ok(Box::new(Folder::built_in(row, None)?)),
+        (Some(row), _) => Ok(Box::new(RuntimeFolder::built_in(row, None)?)),
         (None, Some(_)) => {
             Err(Error::invalid("it does not say how to reach the runtime").with_hint(GIVE_ONE_WAY))
         }

@@ -11,7 +11,7 @@ const ARCHIVE_ENDINGS: [&str; 5] = [".tar.gz", ".tgz", ".tar", ".zip", ".skill"]
 pub(super) const SUBDIRECTORY: &str = "#subdirectory=";
 /// Where a source is. A URL here has no login, except the user of ssh.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum SourcePlace {
     /// A directory, an archive or one file.
     Path(PathBuf),
     /// An archive or one file.
@@ -38,7 +38,7 @@ pub(super) enum Login {
 /// It prints in a form that parses back, without its secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
-    pub place: Place,
+    pub place: SourcePlace,
     /// `/`-separated, with no `.` or `..`; empty for the root.
     pub inside: String,
     pub(super) login: Login,
@@ -47,7 +47,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub(super) fn of(place: Place) -> Source {
+    pub(super) fn of(place: SourcePlace) -> Source {
         Source {
             place,
             inside: String::new(),
@@ -58,7 +58,7 @@ impl Source {
 
     /// A directory, archive or file on this machine.
     pub fn path(path: impl Into<PathBuf>) -> Source {
-        Source::of(Place::Path(path.into()))
+        Source::of(SourcePlace::Path(path.into()))
     }
 
     /// Another path in the same place.
@@ -76,7 +76,7 @@ impl Source {
 
     /// The same path at another ref. Only a repository has refs.
     pub fn with_ref(mut self, wanted: GitRef) -> Source {
-        if let Place::Git { reference, .. } = &mut self.place {
+        if let SourcePlace::Git { reference, .. } = &mut self.place {
             *reference = Some(wanted);
         }
         self
@@ -90,9 +90,9 @@ impl Source {
     /// Who is behind a source, whatever its version: a repository, a server or a directory.
     pub fn publisher(&self) -> String {
         match &self.place {
-            Place::Git { .. } => self.key(),
-            Place::Http(url) => url.split('/').take(3).collect::<Vec<_>>().join("/"),
-            Place::Path(path) => path.parent().unwrap_or(path).display().to_string(),
+            SourcePlace::Git { .. } => self.key(),
+            SourcePlace::Http(url) => url.split('/').take(3).collect::<Vec<_>>().join("/"),
+            SourcePlace::Path(path) => path.parent().unwrap_or(path).display().to_string(),
         }
     }
 
@@ -107,8 +107,8 @@ impl Source {
     /// The ref that a git address names.
     pub fn reference(&self) -> Option<&GitRef> {
         match &self.place {
-            Place::Git { reference, .. } => reference.as_ref(),
-            Place::Path(_) | Place::Http(_) => None,
+            SourcePlace::Git { reference, .. } => reference.as_ref(),
+            SourcePlace::Path(_) | SourcePlace::Http(_) => None,
         }
     }
 
@@ -117,8 +117,8 @@ impl Source {
         let key = self.key();
         let path = match self.place {
             _ if !self.inside.is_empty() => &self.inside,
-            Place::Http(_) => key.split('?').next()?,
-            Place::Path(_) | Place::Git { .. } => key.trim_end_matches("/.git"),
+            SourcePlace::Http(_) => key.split('?').next()?,
+            SourcePlace::Path(_) | SourcePlace::Git { .. } => key.trim_end_matches("/.git"),
         };
         let mut name = path.rsplit(['/', ':']).find(|step| !step.is_empty())?;
         if self.inside.is_empty() && self.local_path().is_none() {
@@ -133,16 +133,16 @@ impl Source {
     /// Whether it is unpacked into the cache, and known by its digest.
     pub fn is_archive(&self) -> bool {
         match &self.place {
-            Place::Path(path) => has_archive_ending(path) && !path.is_dir(),
-            Place::Http(_) => true,
-            Place::Git { .. } => false,
+            SourcePlace::Path(path) => has_archive_ending(path) && !path.is_dir(),
+            SourcePlace::Http(_) => true,
+            SourcePlace::Git { .. } => false,
         }
     }
 
     /// The path of a plain directory or file on this machine.
     pub fn local_path(&self) -> Option<PathBuf> {
         match &self.place {
-            Place::Path(path) if !self.is_archive() => {
+            SourcePlace::Path(path) if !self.is_archive() => {
                 Some(path.join(&self.inside).components().collect())
             }
             _ => None,
@@ -151,33 +151,33 @@ impl Source {
 
     /// Whether it is in a git repository.
     pub fn is_repository(&self) -> bool {
-        matches!(self.place, Place::Git { .. })
+        matches!(self.place, SourcePlace::Git { .. })
     }
 
     /// Whether reading it goes over the network.
     pub fn is_remote(&self) -> bool {
         match &self.place {
-            Place::Path(_) => false,
-            Place::Http(_) => true,
-            Place::Git { url, .. } => !url.starts_with("file://"),
+            SourcePlace::Path(_) => false,
+            SourcePlace::Http(_) => true,
+            SourcePlace::Git { url, .. } => !url.starts_with("file://"),
         }
     }
 
     pub(super) fn url(&self) -> Option<&str> {
         match &self.place {
-            Place::Path(_) => None,
-            Place::Http(url) | Place::Git { url, .. } => Some(url),
+            SourcePlace::Path(_) => None,
+            SourcePlace::Http(url) | SourcePlace::Git { url, .. } => Some(url),
         }
     }
 
     /// The path or URL, with the user if the address names one, and with no ref or subdirectory.
     pub(super) fn location(&self) -> String {
         match (&self.place, &self.login) {
-            (Place::Path(path), _) => path.display().to_string(),
-            (Place::Http(url) | Place::Git { url, .. }, Login::User(user)) => {
+            (SourcePlace::Path(path), _) => path.display().to_string(),
+            (SourcePlace::Http(url) | SourcePlace::Git { url, .. }, Login::User(user)) => {
                 url.replacen("://", &format!("://{user}@"), 1)
             }
-            (Place::Http(url) | Place::Git { url, .. }, _) => url.clone(),
+            (SourcePlace::Http(url) | SourcePlace::Git { url, .. }, _) => url.clone(),
         }
     }
 
@@ -194,12 +194,12 @@ impl Source {
     /// The same for every spelling of one repository or archive.
     pub(super) fn key(&self) -> String {
         match &self.place {
-            Place::Path(path) => path.display().to_string(),
-            Place::Git { url, .. } if self.is_remote() => url
+            SourcePlace::Path(path) => path.display().to_string(),
+            SourcePlace::Git { url, .. } if self.is_remote() => url
                 .trim_end_matches('/')
                 .trim_end_matches(".git")
                 .to_owned(),
-            Place::Http(url) | Place::Git { url, .. } => url.clone(),
+            SourcePlace::Http(url) | SourcePlace::Git { url, .. } => url.clone(),
         }
     }
 
@@ -214,7 +214,7 @@ impl Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if matches!(&self.place, Place::Git { url, .. } if url.contains("://")) {
+        if matches!(&self.place, SourcePlace::Git { url, .. } if url.contains("://")) {
             out.write_str("git+")?;
         }
         out.write_str(&self.location())?;

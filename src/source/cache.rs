@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::address::Source;
-use super::unpack::{Unpacked, Unpacker, no_such_folder, refused_link};
-use crate::bundle::{self, Stamps};
+use super::unpack::{UnpackNotes, Unpacker, no_such_folder, refused_link};
+use crate::bundle::{self, FolderStamps};
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
-use crate::merge::redact::mask_text;
-use crate::process::{Unfinished, locked};
+use crate::process::{SignalGuard, locked};
 use crate::progress::Progress;
+use crate::redact::mask_text;
 use crate::store::durable::{self, NewFile};
-use crate::store::{Lock, Scratch};
+use crate::store::{FileLock, ScratchFolder};
 use crate::tree::{Listing, is_junk};
 
 const BUCKETS: [&str; 2] = ["archives", "git"];
@@ -34,7 +34,7 @@ const WORKSPACES: &str = "building";
 const MOST_NOTES: usize = 10;
 
 #[derive(Default, Serialize, Deserialize)]
-struct About {
+struct EntryInfo {
     source: String,
     revision: String,
     files: usize,
@@ -42,12 +42,12 @@ struct About {
     /// Differs each time that the entry is built.
     edition: String,
     #[serde(flatten)]
-    unpacked: Unpacked,
+    unpacked: UnpackNotes,
 }
 
 /// One commit, one folder of a commit, or one archive in the cache.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Entry {
+pub struct CacheEntry {
     pub name: String,
     /// Where it was first fetched from.
     pub source: String,
@@ -65,23 +65,23 @@ pub struct Entry {
 
 /// The entries that one agent of some home uses, since several homes may share a cache.
 #[derive(Serialize, Deserialize)]
-struct User {
+struct CacheUser {
     ledger: PathBuf,
     entries: Vec<String>,
 }
 
 /// The cache, as one run sees it. Entries are named `BUCKET/NAME`.
 pub struct Cache<'a> {
-    pub scratch: &'a Scratch,
+    pub scratch: &'a ScratchFolder,
     limits: &'a Limits,
     progress: &'a dyn Progress,
     /// Shared by all who use entries, so that a prune waits for them.
-    in_use: OnceLock<Result<Lock>>,
+    in_use: OnceLock<Result<FileLock>>,
     built: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Cache<'a> {
-    pub fn new(scratch: &'a Scratch, limits: &'a Limits, progress: &'a dyn Progress) -> Self {
+    pub fn new(scratch: &'a ScratchFolder, limits: &'a Limits, progress: &'a dyn Progress) -> Self {
         Cache {
             scratch,
             limits,
@@ -114,9 +114,9 @@ impl<'a> Cache<'a> {
 
     /// Keeps a prune from starting until this run ends.
     fn hold(&self) -> Result<()> {
-        let lock = self
-            .in_use
-            .get_or_init(|| Lock::shared(&self.lock_path(".entries")?, "the cache", self.progress));
+        let lock = self.in_use.get_or_init(|| {
+            FileLock::shared(&self.lock_path(".entries")?, "the cache", self.progress)
+        });
         lock.as_ref().map(drop).map_err(Error::clone)
     }
 
@@ -129,7 +129,7 @@ impl<'a> Cache<'a> {
     pub fn sweep(&self) {
         for left in self.children(WORKSPACES) {
             if let Ok(path) = self.lock_path(&left.file_name().to_string_lossy())
-                && let Some(_lock) = Lock::if_free(&path)
+                && let Some(_lock) = FileLock::if_free(&path)
             {
                 let _ = durable::remove(&left.path());
             }
@@ -142,8 +142,8 @@ impl<'a> Cache<'a> {
         name: &str,
         work: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
-        let _lock = Lock::exclusive(&self.lock_path(name)?, "a download", self.progress)?;
-        let _unfinished = Unfinished::begin()?;
+        let _lock = FileLock::exclusive(&self.lock_path(name)?, "a download", self.progress)?;
+        let _unfinished = SignalGuard::begin()?;
         let workspace = self.workspaces()?.join(name);
         durable::remove(&workspace)?;
         durable::create_folders_unflushed(&workspace, durable::Privacy::OwnerOnly)?;
@@ -165,7 +165,7 @@ impl<'a> Cache<'a> {
     ) -> Result<T> {
         self.hold()?;
         let lock_path = self.lock_path(&format!("mirror-{name}"))?;
-        let _lock = Lock::exclusive(&lock_path, "a download", self.progress)?;
+        let _lock = FileLock::exclusive(&lock_path, "a download", self.progress)?;
         let folder = self.folder(&format!("{MIRRORS}/{name}"))?;
         touch(&folder);
         work(&folder)
@@ -180,7 +180,7 @@ impl<'a> Cache<'a> {
     }
 
     /// Whether this run built the entry.
-    pub(super) fn is_new(&self, entry: &str) -> bool {
+    pub fn is_new(&self, entry: &str) -> bool {
         locked(&self.built).contains(entry)
     }
 
@@ -218,7 +218,7 @@ impl<'a> Cache<'a> {
         })
     }
 
-    fn about(&self, entry: &str) -> Option<About> {
+    fn about(&self, entry: &str) -> Option<EntryInfo> {
         let bytes = fs::read(self.path(entry).join(ABOUT)).ok()?;
         serde_json::from_slice(&bytes).ok()
     }
@@ -261,7 +261,7 @@ impl<'a> Cache<'a> {
     }
 
     /// Whether the entry was fetched with files at `inside`, and someone has since removed them.
-    pub(super) fn has_lost(&self, entry: &str, inside: &str) -> bool {
+    pub fn has_lost(&self, entry: &str, inside: &str) -> bool {
         let path = self.file(entry, inside);
         let is_there = match fs::read_dir(&path) {
             Ok(mut files) => files.next().is_some(),
@@ -296,17 +296,18 @@ impl<'a> Cache<'a> {
             _ => return Some("its own record cannot be read".to_owned()),
         };
         let root = self.files(entry);
-        let found = match bundle::observe_live(&root, &listing, &listing, &mut Stamps::default()) {
-            Ok(found) => found.files,
-            Err(error) => return Some(error.to_string()),
-        };
+        let found =
+            match bundle::observe_live(&root, &listing, &listing, &mut FolderStamps::default()) {
+                Ok(found) => found.files,
+                Err(error) => return Some(error.to_string()),
+            };
         let mut files = listing.files().iter();
         let (path, _) = files.find(|(path, state)| found.get(path) != Some(*state))?;
         Some(format!("{path} is missing or altered"))
     }
 
     /// Every entry, by source and then from the most recently used.
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<CacheEntry> {
         let mut entries = Vec::new();
         for bucket in BUCKETS {
             for folder in self.children(bucket) {
@@ -321,10 +322,10 @@ impl<'a> Cache<'a> {
     }
 
     /// None for a folder that is not ours.
-    fn describe(&self, name: String) -> Option<Entry> {
+    fn describe(&self, name: String) -> Option<CacheEntry> {
         let idle = idle_time(&self.path(&name).join(ABOUT))?;
         let about = self.about(&name).unwrap_or_default();
-        Some(Entry {
+        Some(CacheEntry {
             source: about.source,
             revision: about.revision,
             path: self.files(&name),
@@ -353,16 +354,17 @@ impl<'a> Cache<'a> {
     /// Tells other homes that share this cache which entries an agent uses.
     pub fn declare_use(&self, ledger: &Path, slug: &str, entries: Vec<String>) {
         let key = format!("{} {slug}", ledger.display());
-        let declared = self.scratch.load::<User>("users", &key);
+        let declared = self.scratch.load::<CacheUser>("users", &key);
         if declared.map_or(Vec::new(), |user| user.entries) != entries {
             let ledger = ledger.to_owned();
-            self.scratch.save("users", &key, &User { ledger, entries });
+            self.scratch
+                .save("users", &key, &CacheUser { ledger, entries });
         }
     }
 
     /// The entries that the agents of other homes use.
     pub fn used_elsewhere(&self, ledger: &Path) -> BTreeSet<String> {
-        let users = self.scratch.load_all::<User>("users").into_iter();
+        let users = self.scratch.load_all::<CacheUser>("users").into_iter();
         users
             .filter(|user| user.ledger != ledger && user.ledger.exists())
             .flat_map(|user| user.entries)
@@ -376,12 +378,12 @@ impl<'a> Cache<'a> {
         ledger: &Path,
         grace: Duration,
         in_use: impl FnOnce() -> Result<BTreeSet<String>>,
-        prune: impl FnOnce(&[Entry]) -> Result<()>,
-    ) -> Result<Vec<Entry>> {
+        prune: impl FnOnce(&[CacheEntry]) -> Result<()>,
+    ) -> Result<Vec<CacheEntry>> {
         if !self.scratch.root.is_dir() {
             return Ok(Vec::new());
         }
-        let _alone = Lock::exclusive(&self.lock_path(".entries")?, "the cache", self.progress)?;
+        let _alone = FileLock::exclusive(&self.lock_path(".entries")?, "the cache", self.progress)?;
         let mut kept = in_use()?;
         kept.extend(self.used_elsewhere(ledger));
         let mut unused = self.entries();
@@ -391,7 +393,7 @@ impl<'a> Cache<'a> {
     }
 
     /// Removes these entries, what is half built, and the mirrors that have been idle for `grace`.
-    pub fn prune(&self, unused: &[Entry], grace: Duration) -> Result<()> {
+    pub fn prune(&self, unused: &[CacheEntry], grace: Duration) -> Result<()> {
         self.sweep();
         for entry in unused {
             self.evict(&entry.name)?;
@@ -408,7 +410,7 @@ impl<'a> Cache<'a> {
 /// Writes the records of a staged entry, and flushes all of it.
 fn seal(staged: &Path, unpacker: Unpacker<'_>, source: String, revision: &str) -> Result<()> {
     let (listing, unpacked, mut written) = unpacker.finish()?;
-    let about = About {
+    let about = EntryInfo {
         source,
         revision: revision.to_owned(),
         files: listing.files().len(),

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use tracing::debug;
 
-use super::address::{Place, Source};
+use super::address::{Source, SourcePlace};
 use super::archive::{archive_top, below_top};
-use super::git::Part;
+use super::git::WantedFiles;
 use super::resolved::{ResolvedSource, Revision};
 use super::sources::Sources;
-use crate::bundle::{Bounds, Snapshot, read_export};
+use crate::bundle::{BundleBounds, Snapshot, read_export};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::store::Homes;
 use crate::tree::{BundlePath, FileKind, FileState, Listing, is_junk};
@@ -39,11 +39,11 @@ pub struct FetchedBundle {
 }
 
 /// Says how much of its commit a bundle needs. An archive is always whole.
-fn part_for(bundle: &ResolvedSource) -> Part<'static> {
+fn part_for(bundle: &ResolvedSource) -> WantedFiles<'static> {
     if bundle.source.inside.is_empty() {
-        Part::Whole
+        WantedFiles::Whole
     } else {
-        Part::Folder
+        WantedFiles::Folder
     }
 }
 
@@ -96,13 +96,13 @@ impl Sources<'_> {
     /// The files of a module or an include, with the rest of their commit around them: a build or
     /// a relative include may need that.
     pub fn checkout_whole(&self, resolved: &ResolvedSource) -> Result<Checkout> {
-        self.open(resolved, Part::Whole)
+        self.open(resolved, WantedFiles::Whole)
     }
 
     /// A directory in which to search a collection. Of a repository, it has only the files whose
     /// paths end in one of `endings`.
     pub fn manifests(&self, resolved: &ResolvedSource, endings: &[&str]) -> Result<PathBuf> {
-        let checkout = self.open(resolved, Part::Manifests(endings))?;
+        let checkout = self.open(resolved, WantedFiles::Manifests(endings))?;
         Ok(inside_top(checkout, resolved).path)
     }
 
@@ -145,10 +145,10 @@ impl Sources<'_> {
 
     /// Lists a directory, reading only the files that have changed since it was last listed.
     pub fn read_directory(&self, path: &Path) -> Result<Snapshot> {
-        self.read_within(path, Bounds::default())
+        self.read_within(path, BundleBounds::default())
     }
 
-    pub(super) fn read_within(&self, path: &Path, bounds: Bounds<'_>) -> Result<Snapshot> {
+    pub(super) fn read_within(&self, path: &Path, bounds: BundleBounds<'_>) -> Result<Snapshot> {
         self.cache.scratch.with_stamps(path, |stamps| {
             Snapshot::read_within(path, bounds, stamps, &self.config.limits)
         })
@@ -159,14 +159,14 @@ impl Sources<'_> {
         self.known_entry(resolved, part_for(resolved))
     }
 
-    fn known_entry(&self, resolved: &ResolvedSource, part: Part<'_>) -> Option<String> {
+    fn known_entry(&self, resolved: &ResolvedSource, part: WantedFiles<'_>) -> Option<String> {
         match resolved.commit() {
             Some(commit) => self.git(&resolved.source).known_entry(commit, part),
             None => resolved.whole_entry(),
         }
     }
 
-    fn open(&self, resolved: &ResolvedSource, part: Part<'_>) -> Result<Checkout> {
+    fn open(&self, resolved: &ResolvedSource, part: WantedFiles<'_>) -> Result<Checkout> {
         let source = &resolved.source;
         if let Some(path) = source.local_path() {
             path.metadata().at("open", &path)?;
@@ -198,7 +198,8 @@ impl Sources<'_> {
             }),
             // A download that lacks what it should hold is the remote's fault, like a corrupt one.
             Err(error)
-                if error.kind == ErrorKind::NotFound && matches!(source.place, Place::Http(_)) =>
+                if error.kind == ErrorKind::NotFound
+                    && matches!(source.place, SourcePlace::Http(_)) =>
             {
                 Err(error.about(source).of_kind(ErrorKind::Unreachable))
             }
@@ -222,7 +223,7 @@ impl Sources<'_> {
     }
 
     /// Brings a revision into the cache, and gives the name of its entry.
-    fn fetch(&self, resolved: &ResolvedSource, part: Part<'_>) -> Result<String> {
+    fn fetch(&self, resolved: &ResolvedSource, part: WantedFiles<'_>) -> Result<String> {
         let source = &resolved.source;
         if let Some(outage) = resolved.outage() {
             return Err(outage.clone());
@@ -231,7 +232,7 @@ impl Sources<'_> {
             return Err(Error::new(format!("{source} has no revision")));
         };
         match (revision, part) {
-            (Revision::Commit(commit), Part::Whole) => self
+            (Revision::Commit(commit), WantedFiles::Whole) => self
                 .fetches
                 .get(&whole, || self.git(source).fetch(commit, part)),
             (Revision::Commit(commit), _) => self.git(source).fetch(commit, part),
@@ -248,22 +249,24 @@ impl Sources<'_> {
     }
 
     /// Replaces a damaged entry, once however many agents have found the damage.
-    fn repair(&self, resolved: &ResolvedSource, part: Part<'_>, entry: &str) -> Result<()> {
+    fn repair(&self, resolved: &ResolvedSource, part: WantedFiles<'_>, entry: &str) -> Result<()> {
         let source = &resolved.source;
         self.repairs.get(entry, || {
             debug!("the cache entry {entry} is damaged, and is fetched again");
             // Others may be using the rest of it, so it stays unless the remote answers.
             match source.place {
-                Place::Git { .. } => drop(self.git(source).list_refs()?),
-                Place::Http(_) => {
+                SourcePlace::Git { .. } => drop(self.git(source).list_refs()?),
+                SourcePlace::Http(_) => {
                     self.network.check_online(source)?;
                     self.resolve(source)?;
                 }
-                Place::Path(_) => {}
+                SourcePlace::Path(_) => {}
             }
             self.cache.evict(entry)?;
             match (resolved.commit(), part) {
-                (Some(commit), Part::Whole) => self.git(source).fetch(commit, part).map(drop),
+                (Some(commit), WantedFiles::Whole) => {
+                    self.git(source).fetch(commit, part).map(drop)
+                }
                 (Some(_), _) => self.fetch(resolved, part).map(drop),
                 (None, _) => self.fetch_archive(source).map(drop),
             }
@@ -277,9 +280,9 @@ impl Sources<'_> {
             return Ok(None);
         }
         let top = Homes::resolved(&self.cache.files(entry));
-        let bounds = Bounds {
+        let bounds = BundleBounds {
             may_copy: Some(&|real| real.starts_with(&top)),
-            ..Bounds::default()
+            ..BundleBounds::default()
         };
         self.read_within(path, bounds).map(Some)
     }

@@ -3,11 +3,11 @@
 use super::cache::Cache;
 use super::credentials::Credentials;
 use super::network::Network;
-use crate::store::Config;
+use crate::config::Config;
 
 /// The parts of a run that git and archives share.
 #[derive(Clone, Copy)]
-pub struct Context<'c> {
+pub struct FetchContext<'c> {
     pub cache: &'c Cache<'c>,
     pub credentials: &'c Credentials,
     pub config: &'c Config,

@@ -8,21 +8,21 @@ use url::Url;
 
 use super::address::{Login, Source};
 use super::pasted::decoded;
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::merge::redact::{MASK, mask_text};
 use crate::process::locked;
-use crate::store::Config;
+use crate::redact::{MASK, mask_text};
 
 #[derive(Clone)]
-pub enum Secret {
+pub enum Credential {
     Token(String),
     Login { user: String, password: String },
 }
 
-impl Secret {
-    fn written_in(source: &Source) -> Option<Secret> {
+impl Credential {
+    fn written_in(source: &Source) -> Option<Credential> {
         match source.login.clone() {
-            Login::Secret { user, password } => Some(Secret::Login { user, password }),
+            Login::Secret { user, password } => Some(Credential::Login { user, password }),
             Login::Unstated | Login::User(_) => None,
         }
     }
@@ -30,8 +30,8 @@ impl Secret {
     /// The part that must not be shown.
     fn text(&self) -> &str {
         match self {
-            Secret::Login { user, password } if password.is_empty() => user,
-            Secret::Token(text) | Secret::Login { password: text, .. } => text,
+            Credential::Login { user, password } if password.is_empty() => user,
+            Credential::Token(text) | Credential::Login { password: text, .. } => text,
         }
     }
 }
@@ -41,9 +41,9 @@ impl Secret {
 pub struct Credentials {
     /// From the command line, for the origins that the operator names.
     token: Option<String>,
-    by_origin: Mutex<HashMap<String, Secret>>,
+    by_origin: Mutex<HashMap<String, Credential>>,
     /// The logins that addresses were written with. Two repositories on one host may each have one.
-    by_address: Mutex<HashMap<String, Secret>>,
+    by_address: Mutex<HashMap<String, Credential>>,
     /// The origins that someone else has named, which `token` does not go to.
     withheld: Mutex<HashSet<String>>,
 }
@@ -71,7 +71,7 @@ impl Credentials {
             if let Ok(token) = std::env::var(variable)
                 && !token.is_empty()
             {
-                by_origin.insert(origin, Secret::Token(token));
+                by_origin.insert(origin, Credential::Token(token));
             }
         }
         Ok(Credentials {
@@ -94,8 +94,8 @@ impl Credentials {
         }
         let mut by_origin = locked(&self.by_origin);
         if let Some(token) = &self.token {
-            by_origin.insert(origin, Secret::Token(token.clone()));
-        } else if let Some(login) = Secret::written_in(source) {
+            by_origin.insert(origin, Credential::Token(token.clone()));
+        } else if let Some(login) = Credential::written_in(source) {
             by_origin.entry(origin).or_insert(login);
         }
     }
@@ -115,13 +115,13 @@ impl Credentials {
 
     /// Takes up the login that an address was written with, for that address alone.
     fn learn(&self, source: &Source) {
-        if let (Some(url), Some(login)) = (source.url(), Secret::written_in(source)) {
+        if let (Some(url), Some(login)) = (source.url(), Credential::written_in(source)) {
             locked(&self.by_address).insert(url.to_owned(), login);
         }
     }
 
     /// The secret for a request to `url`, which is that of `source` or one that it redirects to.
-    pub(super) fn for_request(&self, source: &Source, url: &str) -> Option<Secret> {
+    pub(super) fn for_request(&self, source: &Source, url: &str) -> Option<Credential> {
         self.learn(source);
         let own_url = source.url()?;
         let origin_of_url = origin(url)?;
@@ -137,11 +137,11 @@ impl Credentials {
         let named = decoded(named);
         match secret {
             // Bitbucket and GitLab each want a token under a certain user.
-            Secret::Token(password) => Some(Secret::Login {
+            Credential::Token(password) => Some(Credential::Login {
                 user: named,
                 password,
             }),
-            Secret::Login { user, .. } if user != named => None,
+            Credential::Login { user, .. } if user != named => None,
             login => Some(login),
         }
     }

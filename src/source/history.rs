@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::address::Source;
-use super::git::history::{self, Base, ContentTest};
-use super::git::{Git, Repository, moves};
+use super::git::history::{self, BaseCommit, ContentTest};
+use super::git::{GitCommand, Repository, moves};
 use super::reference::CommitId;
 use super::resolved::ResolvedSource;
 use super::sources::Sources;
@@ -28,7 +28,7 @@ impl Sources<'_> {
 
     /// Finds the commit closest to `copy` in the history of a git address, or of a directory inside
     /// a checkout. The search follows the bundle back through the folders that it was moved from.
-    pub fn find_base(&self, resolved: &ResolvedSource, copy: &Path) -> Result<Option<Base>> {
+    pub fn find_base(&self, resolved: &ResolvedSource, copy: &Path) -> Result<Option<BaseCommit>> {
         let source = &resolved.source;
         match (resolved.commit(), source.local_path()) {
             (Some(head), _) => self
@@ -39,9 +39,12 @@ impl Sources<'_> {
         }
     }
 
-    fn find_base_in_checkout(&self, folder: &Path, copy: &Path) -> Result<Option<Base>> {
+    fn find_base_in_checkout(&self, folder: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
         let question = ["rev-parse", "--show-toplevel", "--show-prefix", "HEAD"];
-        let answer = match Git::local(self.context(), folder).args(question).text() {
+        let answer = match GitCommand::local(self.context(), folder)
+            .args(question)
+            .text()
+        {
             Ok(answer) => answer,
             Err(failure) if failure.error.to_string().contains("dubious ownership") => {
                 let error = Error::new(failure.error.to_string());

@@ -14,14 +14,15 @@ use url::Url;
 use super::address::Source;
 use super::archive::{self, Gunzip};
 use super::cache::ANSWERS;
-use super::context::Context;
-use super::credentials::Secret;
+use super::context::FetchContext;
+use super::credentials::Credential;
 use super::network::{Retry, is_busy, is_refusal};
 use super::proxy::proxy_for;
 use super::resolved::{Freshness, archive_entry};
+use crate::config::Config;
 use crate::error::{Error, IoContext, Result};
 use crate::process;
-use crate::store::{Config, now};
+use crate::store::now;
 use crate::tree::Digest;
 
 const MOST_REDIRECTS: usize = 10;
@@ -30,7 +31,7 @@ type Response = ureq::http::Response<ureq::Body>;
 
 /// What a URL last gave.
 #[derive(Clone, Serialize, Deserialize)]
-struct Download {
+struct LastDownload {
     at: i64,
     revision: Digest,
     etag: Option<String>,
@@ -39,9 +40,12 @@ struct Download {
     served_by: Digest,
 }
 
-impl Download {
-    fn recall(context: Context<'_>, source: &Source) -> Option<Download> {
-        context.cache.scratch.load(ANSWERS, &Download::key(source))
+impl LastDownload {
+    fn recall(context: FetchContext<'_>, source: &Source) -> Option<LastDownload> {
+        context
+            .cache
+            .scratch
+            .load(ANSWERS, &LastDownload::key(source))
     }
 
     fn key(source: &Source) -> String {
@@ -65,21 +69,21 @@ impl Download {
 }
 
 /// A failed attempt at a download.
-struct Failed {
+struct FailedAttempt {
     error: Error,
     retry: Retry,
 }
 
-impl From<Error> for Failed {
-    fn from(error: Error) -> Failed {
+impl From<Error> for FailedAttempt {
+    fn from(error: Error) -> FailedAttempt {
         let retry = Retry::No;
-        Failed { error, retry }
+        FailedAttempt { error, retry }
     }
 }
 
 /// The digest of what `source` gave when it last answered.
-pub fn last_digest(context: Context<'_>, source: &Source) -> Option<Digest> {
-    Download::recall(context, source).map(|known| known.revision)
+pub fn last_digest(context: FetchContext<'_>, source: &Source) -> Option<Digest> {
+    LastDownload::recall(context, source).map(|known| known.revision)
 }
 
 /// The HTTP client of a run, made when it is first needed.
@@ -88,8 +92,12 @@ pub struct Downloader(OnceLock<ureq::Agent>);
 
 impl Downloader {
     /// Makes sure that the cache has what `source` holds now, and gives its digest.
-    pub fn download(&self, context: Context<'_>, source: &Source) -> Result<(Digest, Freshness)> {
-        let known = Download::recall(context, source)
+    pub fn download(
+        &self,
+        context: FetchContext<'_>,
+        source: &Source,
+    ) -> Result<(Digest, Freshness)> {
+        let known = LastDownload::recall(context, source)
             .filter(|known| context.cache.has(&archive_entry(known.revision)));
         if let Some(known) = &known
             && let Some(age) = context.network.trusted_age(&source.key(), known.at)
@@ -106,7 +114,7 @@ impl Downloader {
         let attempt = || transfer.attempt(known.as_ref());
         let outcome = context.network.call(source, attempt, |failed| failed.retry);
         let fresh = outcome.map_err(|failed| failed.error)?;
-        let key = Download::key(source);
+        let key = LastDownload::key(source);
         context.cache.scratch.save(ANSWERS, &key, &fresh);
         Ok((fresh.revision, Freshness::Current))
     }
@@ -137,19 +145,19 @@ fn client(config: &Config) -> ureq::Agent {
 
 /// The download of one source.
 struct Transfer<'t> {
-    context: Context<'t>,
+    context: FetchContext<'t>,
     client: &'t ureq::Agent,
     source: &'t Source,
     url: String,
 }
 
 impl Transfer<'_> {
-    fn attempt(&self, known: Option<&Download>) -> Result<Download, Failed> {
+    fn attempt(&self, known: Option<&LastDownload>) -> Result<LastDownload, FailedAttempt> {
         let (response, served_by) = self.get(known)?;
         match (response.status().as_u16(), known) {
             (304, Some(known)) if known.is_contradicted_by(&response) => self.attempt(None),
             // A 304 need not repeat the validators.
-            (304, Some(known)) => Ok(Download {
+            (304, Some(known)) => Ok(LastDownload {
                 at: now(),
                 ..known.clone()
             }),
@@ -160,7 +168,7 @@ impl Transfer<'_> {
 
     /// Follows redirects here, so that each request carries only the secret of its own origin.
     /// Also gives the file that answered.
-    fn get(&self, known: Option<&Download>) -> Result<(Response, Digest), Failed> {
+    fn get(&self, known: Option<&LastDownload>) -> Result<(Response, Digest), FailedAttempt> {
         let mut url = Url::parse(&self.url).map_err(|cause| self.unreachable(cause))?;
         for _ in 0..=MOST_REDIRECTS {
             // The query is left out, since a signed address differs each time.
@@ -183,7 +191,7 @@ impl Transfer<'_> {
         Err(self.unreachable("it redirects too often").into())
     }
 
-    fn request(&self, url: &Url, known: Option<&Download>) -> Result<Response, Failed> {
+    fn request(&self, url: &Url, known: Option<&LastDownload>) -> Result<Response, FailedAttempt> {
         let request = self.client.get(url.as_str()).config();
         let mut request = request.proxy(proxy_for(url)?).build();
         request = request.header("accept-encoding", "gzip");
@@ -195,10 +203,10 @@ impl Transfer<'_> {
         if let Some(secret) = credentials.for_request(self.source, url.as_str()) {
             request = request.header("authorization", authorization(secret));
         }
-        if let Some((name, value)) = known.and_then(Download::validator) {
+        if let Some((name, value)) = known.and_then(LastDownload::validator) {
             request = request.header(name, value);
         }
-        request.call().map_err(|cause| Failed {
+        request.call().map_err(|cause| FailedAttempt {
             retry: match &cause {
                 ureq::Error::Io(cause) => retry_after_break(cause),
                 _ => Retry::No,
@@ -207,7 +215,7 @@ impl Transfer<'_> {
         })
     }
 
-    fn turned_down(&self, response: &Response) -> Failed {
+    fn turned_down(&self, response: &Response) -> FailedAttempt {
         let message = format!("{} answered {}", self.url, response.status());
         let status = response.status().as_u16();
         let wait = header(response, "retry-after").and_then(parse_retry_after);
@@ -230,10 +238,14 @@ impl Transfer<'_> {
             None if is_busy(status) && !is_rationed => Retry::Soon,
             None => Retry::No,
         };
-        Failed { error, retry }
+        FailedAttempt { error, retry }
     }
 
-    fn receive(&self, response: Response, served_by: Digest) -> Result<Download, Failed> {
+    fn receive(
+        &self,
+        response: Response,
+        served_by: Digest,
+    ) -> Result<LastDownload, FailedAttempt> {
         let etag = header(&response, "etag").map(str::to_owned);
         // A file that changes again within the second that it was sent keeps its time.
         let last_modified = header(&response, "last-modified")
@@ -249,7 +261,7 @@ impl Transfer<'_> {
         };
         let path = self.url.split('?').next().unwrap_or_default();
         let whole = self.source.with_inside(String::new());
-        Ok(Download {
+        Ok(LastDownload {
             at: now(),
             revision: archive::unpack(self.context, file, &whole, path.rsplit('/').next())?,
             etag,
@@ -258,13 +270,13 @@ impl Transfer<'_> {
         })
     }
 
-    fn save(&self, mut body: impl Read) -> Result<File, Failed> {
+    fn save(&self, mut body: impl Read) -> Result<File, FailedAttempt> {
         let folder = self.context.cache.workspaces()?;
         let mut file = tempfile::tempfile_in(&folder).at("write in", &folder)?;
         let mut buffer = vec![0; 1 << 16];
         let mut size = 0;
         loop {
-            let length = body.read(&mut buffer).map_err(|cause| Failed {
+            let length = body.read(&mut buffer).map_err(|cause| FailedAttempt {
                 retry: retry_after_break(&cause),
                 error: self.unreachable(format!("the download broke off: {cause}")),
             })?;
@@ -302,10 +314,10 @@ fn header<'r>(response: &'r Response, name: &str) -> Option<&'r str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-fn authorization(secret: Secret) -> String {
+fn authorization(secret: Credential) -> String {
     match secret {
-        Secret::Token(token) => format!("Bearer {token}"),
-        Secret::Login { user, password } => {
+        Credential::Token(token) => format!("Bearer {token}"),
+        Credential::Login { user, password } => {
             let login = format!("{user}:{password}");
             let encoded = base64::engine::general_purpose::STANDARD.encode(login);
             format!("Basic {encoded}")

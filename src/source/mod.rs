@@ -5,8 +5,6 @@
 //! [`ResolvedSource`], whose files [`Sources::checkout`] or [`Sources::read_bundle`] then fetch.
 
 // In the order that imports may go: each module uses only those after it.
-pub mod modules;
-
 mod composed;
 
 mod checkout;
@@ -35,16 +33,15 @@ mod address;
 mod pasted;
 mod reference;
 
-pub use address::{Place, Source, join_inside};
+pub use address::{Source, SourcePlace, join_inside};
 pub use archive::archive_top;
 pub use cache::Cache;
 pub use checkout::FetchedBundle;
 pub use composed::Composition;
 pub use credentials::Credentials;
-pub use git::history::Base;
+pub use git::history::BaseCommit;
 pub use git::is_git_installed;
-pub use network::FreshnessPolicy;
-use network::WIDTH;
+pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;
 pub use resolved::ResolvedSource;
 pub use sources::Sources;

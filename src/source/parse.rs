@@ -5,18 +5,18 @@ use std::path::Path;
 use url::{Position, Url};
 
 use super::address::{
-    Login, Place, SUBDIRECTORY, Source, has_archive_ending, is_scp_like, join_inside,
+    Login, SUBDIRECTORY, Source, SourcePlace, has_archive_ending, is_scp_like, join_inside,
 };
 use super::pasted::{self, decoded};
 use super::reference::GitRef;
 use crate::error::{Error, Result};
-use crate::merge::redact::mask_text;
+use crate::redact::mask_text;
 
 /// A lone name before the `@` that is this long is a token. A shorter one is a user.
 const SHORTEST_TOKEN: usize = 20;
 
 /// Why some text is no address.
-type Refusal = &'static str;
+type AddressFault = &'static str;
 
 impl Source {
     /// Whether a command's argument is a path or URL, and not a slug.
@@ -54,7 +54,7 @@ impl Source {
 }
 
 /// The ledger keeps the printed form, so an address that would come back as another is refused.
-fn parse_unambiguous(text: &str) -> Result<Source, Refusal> {
+fn parse_unambiguous(text: &str) -> Result<Source, AddressFault> {
     let source = parse_address(text)?;
     match parse_address(&source.to_string()) {
         Ok(again) if again.place == source.place && again.inside == source.inside => Ok(source),
@@ -62,8 +62,8 @@ fn parse_unambiguous(text: &str) -> Result<Source, Refusal> {
     }
 }
 
-fn parse_address(text: &str) -> Result<Source, Refusal> {
-    const OUTSIDE: Refusal = "its subdirectory leads outside";
+fn parse_address(text: &str) -> Result<Source, AddressFault> {
+    const OUTSIDE: AddressFault = "its subdirectory leads outside";
     if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
         return Err("it is empty, starts with `-`, or holds a control character");
     }
@@ -77,7 +77,7 @@ fn parse_address(text: &str) -> Result<Source, Refusal> {
     Ok(Source { inside, ..source })
 }
 
-fn parse_path_or_scp(text: &str) -> Result<Place, Refusal> {
+fn parse_path_or_scp(text: &str) -> Result<SourcePlace, AddressFault> {
     let bare = text.strip_prefix("git+").unwrap_or(text);
     match bare.split_once(':') {
         Some((name, after)) if after.starts_with(':') && !name.contains('/') => {
@@ -85,12 +85,12 @@ fn parse_path_or_scp(text: &str) -> Result<Place, Refusal> {
         }
         Some((host, path)) if is_scp_like(bare) => repository(&format!("{host}:"), path),
         _ if text.starts_with("git+") => Err("`git+` must be followed by https, http, ssh or file"),
-        _ => Ok(Place::Path(text.into())),
+        _ => Ok(SourcePlace::Path(text.into())),
     }
 }
 
 /// The path stays as it was written: it may end in a ref, and git and servers take it literally.
-fn parse_url(scheme: &str, rest: &str) -> Result<Source, Refusal> {
+fn parse_url(scheme: &str, rest: &str) -> Result<Source, AddressFault> {
     let rest = rest.split('#').next().unwrap_or_default();
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     match scheme.strip_prefix("zip+").unwrap_or(scheme) {
@@ -115,7 +115,7 @@ fn parse_url(scheme: &str, rest: &str) -> Result<Source, Refusal> {
             } else if let Some(page) = pasted::page(host_and_port(&server), path) {
                 (repository(&origin, &page.repository)?, page.inside)
             } else {
-                (Place::Http(format!("{origin}{path}")), String::new())
+                (SourcePlace::Http(format!("{origin}{path}")), String::new())
             };
             Ok(Source {
                 inside,
@@ -127,8 +127,8 @@ fn parse_url(scheme: &str, rest: &str) -> Result<Source, Refusal> {
     }
 }
 
-fn parse_server(scheme: &str, authority: &str) -> Result<Url, Refusal> {
-    const INVALID: Refusal = "it is not a valid URL";
+fn parse_server(scheme: &str, authority: &str) -> Result<Url, AddressFault> {
+    const INVALID: AddressFault = "it is not a valid URL";
     let server = match Url::parse(&format!("{scheme}://{authority}")) {
         Ok(server) => server,
         Err(url::ParseError::InvalidPort) => {
@@ -175,7 +175,7 @@ fn file_path(rest: &str) -> String {
 }
 
 /// The ref starts at the first `@` in the path, and may hold `/`.
-fn repository(origin: &str, path: &str) -> Result<Place, Refusal> {
+fn repository(origin: &str, path: &str) -> Result<SourcePlace, AddressFault> {
     let (path, reference) = match path.split_once('@') {
         Some((path, written)) => {
             let reference = GitRef::parse(written);
@@ -188,7 +188,7 @@ fn repository(origin: &str, path: &str) -> Result<Place, Refusal> {
     {
         return Err("it names no repository");
     }
-    Ok(Place::Git {
+    Ok(SourcePlace::Git {
         url: format!("{origin}{path}"),
         reference,
     })
@@ -259,7 +259,7 @@ mod tests {
             Source::parse("git+ssh://git@host/a/b@release/1@x#subdirectory=./m//n/").unwrap();
         assert_eq!(
             source.place,
-            Place::Git {
+            SourcePlace::Git {
                 url: "ssh://git@host/a/b".into(),
                 reference: Some(GitRef::Name("release/1@x".into()))
             }

@@ -3,14 +3,14 @@
 use percent_encoding::percent_decode_str;
 
 /// A page of a repository.
-pub struct Page {
+pub struct RepositoryPage {
     /// The repository's path on its host, with `@REF` if the page names one.
     pub repository: String,
     pub inside: String,
 }
 
 /// None if `path` on `host` is not known to be a repository's page.
-pub fn page(host: &str, path: &str) -> Option<Page> {
+pub fn page(host: &str, path: &str) -> Option<RepositoryPage> {
     let path = path.split('?').next()?.trim_end_matches('/');
     // GitLab may run on any host.
     for marker in ["/-/tree/", "/-/blob/"] {
@@ -42,8 +42,8 @@ pub fn page(host: &str, path: &str) -> Option<Page> {
     }
 }
 
-fn whole(repository: &str) -> Page {
-    Page {
+fn whole(repository: &str) -> RepositoryPage {
+    RepositoryPage {
         repository: repository.to_owned(),
         inside: String::new(),
     }
@@ -51,9 +51,9 @@ fn whole(repository: &str) -> Page {
 
 /// `rest` is `REF/PATH`. Only the repository knows where a ref with a `/` ends, so the first step
 /// stands for the ref until it is resolved.
-fn in_tree(repository: &str, rest: &str) -> Page {
+fn in_tree(repository: &str, rest: &str) -> RepositoryPage {
     let (reference, inside) = rest.split_once('/').unwrap_or((rest, ""));
-    Page {
+    RepositoryPage {
         repository: format!("{repository}@{}", decoded(reference)),
         inside: without_manifest(&decoded(inside)).to_owned(),
     }

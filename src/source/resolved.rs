@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::address::{Place, Source};
+use super::address::{Source, SourcePlace};
 use super::reference::CommitId;
 use crate::error::{Error, Result};
 use crate::tree::Digest;
@@ -113,7 +113,7 @@ impl Source {
     pub fn at(&self, recorded: &str) -> Result<ResolvedSource> {
         // A SHA-256 commit looks like a digest, so the kind of source decides.
         let revision = match self.place {
-            Place::Git { .. } => CommitId::parse(recorded).map(Revision::Commit),
+            SourcePlace::Git { .. } => CommitId::parse(recorded).map(Revision::Commit),
             _ if self.is_archive() => Digest::try_from(recorded.to_owned())
                 .ok()
                 .map(Revision::Digest),

@@ -7,15 +7,15 @@ use crate::error::Result;
 use crate::process::locked;
 
 /// Does each piece of work once a run, however many threads want it.
-pub struct Once<T>(Mutex<HashMap<String, Arc<OnceLock<Result<T>>>>>);
+pub struct OncePerKey<T>(Mutex<HashMap<String, Arc<OnceLock<Result<T>>>>>);
 
-impl<T> Default for Once<T> {
+impl<T> Default for OncePerKey<T> {
     fn default() -> Self {
-        Once(Mutex::default())
+        OncePerKey(Mutex::default())
     }
 }
 
-impl<T: Clone> Once<T> {
+impl<T: Clone> OncePerKey<T> {
     /// The result of `work`, or of the first call with this key.
     pub fn get(&self, key: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let cell = Arc::clone(locked(&self.0).entry(key.to_owned()).or_default());

@@ -2,17 +2,17 @@
 
 use tracing::debug;
 
-use super::address::{Place, Source};
+use super::address::{Source, SourcePlace};
 use super::cache::Cache;
-use super::context::Context;
+use super::context::FetchContext;
 use super::credentials::Credentials;
 use super::git::{GitRemote, GitState};
 use super::http::{self, Downloader};
 use super::network::{FreshnessPolicy, Network};
 use super::resolved::{Freshness, ResolvedSource, Revision};
-use super::sharing::Once;
+use super::sharing::OncePerKey;
+use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
-use crate::store::Config;
 use crate::tree::Digest;
 
 /// One run's access to sources. However many agents and threads want something, it is asked for
@@ -20,14 +20,14 @@ use crate::tree::Digest;
 pub struct Sources<'a> {
     pub cache: Cache<'a>,
     pub credentials: Credentials,
-    pub(super) config: &'a Config,
+    pub config: &'a Config,
     pub(super) network: Network,
     git: GitState,
     downloader: Downloader,
-    archives: Once<(Digest, Freshness)>,
+    archives: OncePerKey<(Digest, Freshness)>,
     /// The fetches of whole commits, by the name of the cache entry.
-    pub(super) fetches: Once<String>,
-    pub(super) repairs: Once<()>,
+    pub(super) fetches: OncePerKey<String>,
+    pub(super) repairs: OncePerKey<()>,
 }
 
 impl<'a> Sources<'a> {
@@ -44,14 +44,14 @@ impl<'a> Sources<'a> {
             network: Network::new(policy, config.network.max_age.0),
             git: GitState::default(),
             downloader: Downloader::default(),
-            archives: Once::default(),
-            fetches: Once::default(),
-            repairs: Once::default(),
+            archives: OncePerKey::default(),
+            fetches: OncePerKey::default(),
+            repairs: OncePerKey::default(),
         }
     }
 
-    pub(super) fn context(&self) -> Context<'_> {
-        Context {
+    pub(super) fn context(&self) -> FetchContext<'_> {
+        FetchContext {
             cache: &self.cache,
             credentials: &self.credentials,
             config: self.config,
@@ -93,7 +93,7 @@ impl<'a> Sources<'a> {
     }
 
     pub(super) fn fetch_archive(&self, source: &Source) -> Result<(Digest, Freshness)> {
-        if let Place::Path(path) = &source.place {
+        if let SourcePlace::Path(path) = &source.place {
             let digest = super::archive::unpack_local(self.context(), path)?;
             return Ok((digest, Freshness::Current));
         }
@@ -103,12 +103,12 @@ impl<'a> Sources<'a> {
     /// What an address stood for when its remote last answered.
     pub fn last_resolved(&self, source: &Source) -> Option<ResolvedSource> {
         match source.place {
-            Place::Path(_) => None,
-            Place::Http(_) => {
+            SourcePlace::Path(_) => None,
+            SourcePlace::Http(_) => {
                 let revision = Revision::Digest(http::last_digest(self.context(), source)?);
                 Some(ResolvedSource::current(source, Some(revision)))
             }
-            Place::Git { .. } => self.git(source).last_resolved(),
+            SourcePlace::Git { .. } => self.git(source).last_resolved(),
         }
     }
 

@@ -27,12 +27,12 @@ pub struct Unpacker<'a> {
     name_bytes: usize,
     bytes: u64,
     buffer: Vec<u8>,
-    unpacked: Unpacked,
+    unpacked: UnpackNotes,
 }
 
 /// What was left out, or is not what it seems. It matters only to those who use that part of the tree.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
-pub struct Unpacked {
+pub struct UnpackNotes {
     pub notes: Vec<(String, String)>,
     pub escaping_links: Vec<String>,
 }
@@ -85,7 +85,7 @@ impl<'a> Unpacker<'a> {
             name_bytes: 0,
             bytes: 0,
             buffer: vec![0; 1 << 16],
-            unpacked: Unpacked::default(),
+            unpacked: UnpackNotes::default(),
         }
     }
 
@@ -267,7 +267,7 @@ impl<'a> Unpacker<'a> {
     }
 
     /// Makes the links. Returns what the tree holds, and every path that must be flushed.
-    pub fn finish(mut self) -> Result<(Listing, Unpacked, BTreeSet<PathBuf>)> {
+    pub fn finish(mut self) -> Result<(Listing, UnpackNotes, BTreeSet<PathBuf>)> {
         self.create_folder(self.root)?;
         let mut written: BTreeSet<PathBuf> =
             self.files.keys().map(|path| self.root.join(path)).collect();

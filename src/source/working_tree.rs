@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::address::{Place, Source};
-use super::git::Git;
+use super::address::{Source, SourcePlace};
+use super::git::GitCommand;
 use super::sources::Sources;
 use crate::bundle::plugin::MARKETPLACE;
-use crate::bundle::{Bounds, Snapshot};
+use crate::bundle::{BundleBounds, Snapshot};
 use crate::error::Result;
 use crate::store::Homes;
 use crate::tree::is_junk;
@@ -22,11 +22,11 @@ impl Sources<'_> {
         is_ignored: Option<&dyn Fn(&str) -> bool>,
     ) -> Result<Snapshot> {
         let collection = match &source.place {
-            Place::Path(top) if !source.inside.is_empty() => Some(top.as_path()),
+            SourcePlace::Path(top) if !source.inside.is_empty() => Some(top.as_path()),
             _ => None,
         };
         let may_copy = |real: &Path| self.may_copy(path, collection, real);
-        let bounds = Bounds {
+        let bounds = BundleBounds {
             is_ignored,
             may_copy: Some(&may_copy),
         };
@@ -70,7 +70,7 @@ impl Sources<'_> {
             return Vec::new();
         }
         // A checkout's own configuration could name a monitor, which git would run.
-        let git = Git::local(self.context(), folder).setting("core.fsmonitor=false");
+        let git = GitCommand::local(self.context(), folder).setting("core.fsmonitor=false");
         let flags = [
             "-z",
             "--others",

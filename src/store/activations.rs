@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{Flush, json, parsed};
-use super::{Ledger, Lock};
+use super::{FileLock, Ledger};
 use crate::error::Result;
-use crate::progress::Silent;
+use crate::progress::NoProgress;
 use crate::tree::Digest;
 
 /// A module that is in use.
@@ -40,8 +40,8 @@ impl ActiveModule {
 
 impl Ledger {
     /// Takes the lock under which an environment is looked at and changed.
-    pub fn lock_activations(&self) -> Result<Lock> {
-        Lock::exclusive(&self.lock_path(".activations"), "the modules", &Silent)
+    pub fn lock_activations(&self) -> Result<FileLock> {
+        FileLock::exclusive(&self.lock_path(".activations"), "the modules", &NoProgress)
     }
 
     /// The active modules of one agent, installed or not; or with no slug, those of all agents.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rusqlite::{Connection, params};
 
 use super::Ledger;
-use super::ledger::{Flush, Sql};
+use super::ledger::{Flush, SqlResult};
 use crate::bundle::{Snapshot, read_file};
 use crate::error::{Error, Result};
 use crate::tree::{Digest, Listing};
@@ -17,7 +17,7 @@ const COMPRESSION_LEVEL: i32 = 1;
 
 /// Where a piece of content lies.
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct PackSlice {
     pub digest: Digest,
     pub number: usize,
     pub pack: i64,
@@ -25,11 +25,11 @@ pub struct Part {
     pub size: usize,
 }
 
-impl Part {
+impl PackSlice {
     pub const COLUMNS: &str = "digest, number, pack, start, size";
 
-    pub fn from_row(row: &rusqlite::Row<'_>) -> Sql<Part> {
-        Ok(Part {
+    pub fn from_row(row: &rusqlite::Row<'_>) -> SqlResult<PackSlice> {
+        Ok(PackSlice {
             digest: Digest(row.get(0)?),
             number: row.get(1)?,
             pack: row.get(2)?,
@@ -43,7 +43,7 @@ impl Part {
 pub struct Packer<'l> {
     ledger: &'l Ledger,
     pack: Vec<u8>,
-    parts: Vec<Part>,
+    parts: Vec<PackSlice>,
     /// How many of the parts are in stored packs.
     stored: usize,
 }
@@ -63,7 +63,7 @@ impl<'l> Packer<'l> {
         if self.pack.len() + bytes.len() > PACK_SIZE {
             self.store()?;
         }
-        self.parts.push(Part {
+        self.parts.push(PackSlice {
             digest,
             number,
             pack: 0,
@@ -106,14 +106,14 @@ impl<'l> Packer<'l> {
     }
 
     /// Stores the last pack, and returns every part.
-    pub fn finish(mut self) -> Result<Vec<Part>> {
+    pub fn finish(mut self) -> Result<Vec<PackSlice>> {
         self.store()?;
         Ok(self.parts)
     }
 }
 
 /// Parts are cut at fixed offsets, so one that is already there is the same, and may be replaced.
-pub(super) fn publish(db: &Connection, mut parts: Vec<Part>) -> Sql<()> {
+pub(super) fn publish(db: &Connection, mut parts: Vec<PackSlice>) -> SqlResult<()> {
     parts.sort_unstable_by_key(|part| (part.digest, part.number));
     let mut insert = db.prepare_cached("INSERT OR REPLACE INTO parts VALUES (?, ?, ?, ?, ?)")?;
     for part in parts {
@@ -146,7 +146,7 @@ impl Ledger {
     /// Hands the bytes of one part to `read`.
     pub(super) fn with_part<T>(
         &self,
-        part: &Part,
+        part: &PackSlice,
         read: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<T> {
         let pack = self.pack(part.pack)?;
@@ -179,10 +179,10 @@ impl Ledger {
     pub fn stream(&self, digest: Digest, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let sql = format!(
             "SELECT {} FROM parts WHERE digest = ? ORDER BY number",
-            Part::COLUMNS
+            PackSlice::COLUMNS
         );
         let mut hasher = blake3::Hasher::new();
-        for part in self.rows(&sql, [digest.0], Part::from_row)? {
+        for part in self.rows(&sql, [digest.0], PackSlice::from_row)? {
             self.with_part(&part, |bytes| {
                 hasher.update(bytes);
                 each(bytes)
@@ -219,7 +219,7 @@ impl Ledger {
     }
 
     /// Makes stored parts findable, outside a commit.
-    pub(super) fn publish(&self, parts: Vec<Part>, flush: Flush) -> Result<()> {
+    pub(super) fn publish(&self, parts: Vec<PackSlice>, flush: Flush) -> Result<()> {
         self.write("ledger-update", flush, |db| publish(db, parts))
     }
 

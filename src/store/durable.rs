@@ -8,12 +8,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::shared_flush;
-use crate::bundle::RESERVED_PREFIX;
 use crate::error::{IoContext, Result};
 pub use crate::platform::Privacy;
-use crate::platform::{self, Access, Purpose};
+use crate::platform::{self, FileAccess, FileMode};
+use crate::probe;
+use crate::process;
 use crate::tree::FileKind;
-use crate::{probe, process};
+use crate::tree::RESERVED_PREFIX;
 
 /// From this many paths on, one flush of the whole file system is much faster than one for each.
 const WHOLE_FLUSH_FROM: usize = 48;
@@ -26,10 +27,10 @@ pub struct NewFile<'p> {
 }
 
 impl<'p> NewFile<'p> {
-    pub fn create(path: &'p Path, kind: FileKind, access: Option<Access>) -> Result<Self> {
+    pub fn create(path: &'p Path, kind: FileKind, access: Option<FileAccess>) -> Result<Self> {
         let purpose = match kind {
-            FileKind::Executable => Purpose::Program,
-            FileKind::Plain | FileKind::Link => Purpose::Data,
+            FileKind::Executable => FileMode::Program,
+            FileKind::Plain | FileKind::Link => FileMode::Data,
         };
         let file = probe::durable("create", &[path])
             .and_then(|()| platform::create_file(path, purpose, access));
@@ -151,7 +152,7 @@ pub fn flush_batch(files: Vec<PathBuf>, folders: BTreeSet<PathBuf>) -> Result<()
         let mut devices = BTreeSet::new();
         let mut is_flushed = true;
         for folder in &folders {
-            let device = platform::Stamp::of(folder).at("flush", folder)?.device;
+            let device = platform::FileStamp::of(folder).at("flush", folder)?.device;
             if devices.insert(device) {
                 let flushed = probe::durable("flush-all", &[folder])
                     .and_then(|()| shared_flush::flush_file_system(folder, device));
@@ -178,7 +179,7 @@ pub fn replace(
     path: &Path,
     bytes: &[u8],
     kind: Option<FileKind>,
-    access: Option<Access>,
+    access: Option<FileAccess>,
 ) -> Result<()> {
     let path = path
         .canonicalize()
@@ -188,12 +189,12 @@ pub fn replace(
         return fs::write(&path, bytes).at("write", &path);
     }
     let staged = path.with_file_name(format!("{RESERVED_PREFIX}{}", unique_name()));
-    let kind = kind.unwrap_or_else(|| match platform::Stamp::of(&path) {
+    let kind = kind.unwrap_or_else(|| match platform::FileStamp::of(&path) {
         Ok(stamp) if stamp.is_executable() => FileKind::Executable,
         _ => FileKind::Plain,
     });
-    let _unfinished = process::Unfinished::begin()?;
-    let written = NewFile::create(&staged, kind, access.or(Access::of(&path)))
+    let _unfinished = process::SignalGuard::begin()?;
+    let written = NewFile::create(&staged, kind, access.or(FileAccess::of(&path)))
         .and_then(|mut file| file.write(bytes))
         .and_then(|()| flush(&staged))
         .and_then(|()| rename(&staged, &path));

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::content::{Packer, Part, publish};
-use super::ledger::{Flush, Sql};
+use super::content::{PackSlice, Packer, publish};
+use super::ledger::{Flush, SqlResult};
 use super::project::LockTie;
-use super::{HistoryEntry, Ledger, Lock, Record};
+use super::{FileLock, HistoryEntry, Ledger, Record};
 use crate::error::Result;
-use crate::progress::Silent;
+use crate::progress::NoProgress;
 use crate::tree::Digest;
 
 /// A clean-up reads every listing, so it waits until the ledger has grown by a quarter and this many pages.
@@ -17,14 +17,14 @@ const LEAST_GROWTH: i64 = 16;
 
 /// How hard a clean-up tries.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sweep {
+pub enum GarbageSweep {
     /// Only if the ledger has grown enough since the last one.
     IfGrown,
     /// In any case, and so that nothing unused stays behind in a pack.
     Thorough,
 }
 
-fn used_pages(db: &Connection) -> Sql<i64> {
+fn used_pages(db: &Connection) -> SqlResult<i64> {
     db.query_row(
         "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count",
         [],
@@ -61,21 +61,21 @@ impl HistoryEntry {
 
 impl Ledger {
     /// Held from the moment a writer counts on stored content until the ledger refers to it.
-    pub fn use_content(&self) -> Result<Lock> {
-        Lock::shared(&self.lock_path(".content"), "the ledger", &Silent)
+    pub fn use_content(&self) -> Result<FileLock> {
+        FileLock::shared(&self.lock_path(".content"), "the ledger", &NoProgress)
     }
 
     /// Cleans up if that is worth it, and no writer is at work.
-    pub fn collect_garbage(&self, sweep: Sweep) -> Result<()> {
-        if sweep == Sweep::IfGrown && !self.has_grown()? {
+    pub fn collect_garbage(&self, sweep: GarbageSweep) -> Result<()> {
+        if sweep == GarbageSweep::IfGrown && !self.has_grown()? {
             return Ok(());
         }
-        let Some(_alone) = Lock::if_free(&self.lock_path(".content")) else {
+        let Some(_alone) = FileLock::if_free(&self.lock_path(".content")) else {
             return Ok(());
         };
         let wanted = self.wanted()?;
         let mut dead = BTreeSet::new();
-        let mut alive: BTreeMap<i64, Vec<Part>> = BTreeMap::new();
+        let mut alive: BTreeMap<i64, Vec<PackSlice>> = BTreeMap::new();
         for part in self.parts()? {
             if wanted.contains(&part.digest) {
                 alive.entry(part.pack).or_default().push(part);
@@ -102,9 +102,9 @@ impl Ledger {
     /// Copies what is alive in wasteful packs to new ones. Returns the old packs, and the parts in the new.
     fn repack(
         &self,
-        mut alive: BTreeMap<i64, Vec<Part>>,
-        sweep: Sweep,
-    ) -> Result<(Vec<i64>, Vec<Part>)> {
+        mut alive: BTreeMap<i64, Vec<PackSlice>>,
+        sweep: GarbageSweep,
+    ) -> Result<(Vec<i64>, Vec<PackSlice>)> {
         let packs: Vec<(i64, usize)> = self.rows("SELECT id, size FROM packs", [], |row| {
             Ok((row.get(0)?, row.get(1)?))
         })?;
@@ -114,8 +114,8 @@ impl Ledger {
             let parts = alive.remove(&pack).unwrap_or_default();
             let in_use: usize = parts.iter().map(|part| part.size).sum();
             let is_wasteful = match sweep {
-                Sweep::IfGrown => in_use * 2 < size,
-                Sweep::Thorough => in_use < size,
+                GarbageSweep::IfGrown => in_use * 2 < size,
+                GarbageSweep::Thorough => in_use < size,
             };
             if is_wasteful || parts.is_empty() {
                 for part in &parts {
@@ -127,11 +127,11 @@ impl Ledger {
         Ok((emptied, packer.finish()?))
     }
 
-    fn parts(&self) -> Result<Vec<Part>> {
+    fn parts(&self) -> Result<Vec<PackSlice>> {
         self.rows(
-            &format!("SELECT {} FROM parts", Part::COLUMNS),
+            &format!("SELECT {} FROM parts", PackSlice::COLUMNS),
             [],
-            Part::from_row,
+            PackSlice::from_row,
         )
     }
 
@@ -168,7 +168,7 @@ impl Ledger {
         firsts.sort_unstable_by_key(|part| (part.pack, part.start));
         let mut sound = HashSet::new();
         let mut damaged = BTreeSet::new();
-        for Part { digest, .. } in firsts {
+        for PackSlice { digest, .. } in firsts {
             // A clean-up in another process may move it during the first reading.
             if self.stream(digest, |_| Ok(())).is_ok() || self.stream(digest, |_| Ok(())).is_ok() {
                 sound.insert(digest);
@@ -185,7 +185,7 @@ impl Ledger {
     }
 }
 
-fn delete_content(db: &Connection, digests: &BTreeSet<Digest>) -> Sql<()> {
+fn delete_content(db: &Connection, digests: &BTreeSet<Digest>) -> SqlResult<()> {
     let mut delete = db.prepare_cached("DELETE FROM parts WHERE digest = ?")?;
     for digest in digests {
         delete.execute([digest.0])?;
@@ -194,7 +194,7 @@ fn delete_content(db: &Connection, digests: &BTreeSet<Digest>) -> Sql<()> {
 }
 
 /// Gives the packs' pages back to the file system, and notes how large the ledger is then.
-fn delete_packs(db: &Connection, packs: &[i64]) -> Sql<()> {
+fn delete_packs(db: &Connection, packs: &[i64]) -> SqlResult<()> {
     let mut delete = db.prepare_cached("DELETE FROM packs WHERE id = ?")?;
     for pack in packs {
         delete.execute([pack])?;

@@ -6,11 +6,11 @@ use rusqlite::{Connection, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Flush, Sql, parsed};
+use super::ledger::{Flush, SqlResult, parsed};
 use super::project::LockTie;
 use super::{Ledger, Record};
 use crate::error::Result;
-use crate::platform::Access;
+use crate::platform::FileAccess;
 use crate::tree::{BundlePath, Digest, Slug};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -80,7 +80,7 @@ pub struct HistoryEntry {
     pub files_before: Digest,
     pub files_after: Digest,
     /// The permissions of the files that were removed.
-    pub access: BTreeMap<BundlePath, Access>,
+    pub access: BTreeMap<BundlePath, FileAccess>,
     pub undone: bool,
     /// The release that it left the agent at. git can take an agent of a project to another.
     pub release_after: Option<Digest>,
@@ -140,7 +140,7 @@ impl Ledger {
 }
 
 /// Pins are counted apart, so that they never push out what a rollback could undo.
-pub(super) fn trim(db: &Connection, slug: &Slug, kept: usize) -> Sql<usize> {
+pub(super) fn trim(db: &Connection, slug: &Slug, kept: usize) -> SqlResult<usize> {
     let sql = "DELETE FROM history WHERE id IN (
         SELECT id FROM (
             SELECT id, row_number() OVER (
@@ -153,7 +153,7 @@ pub(super) fn trim(db: &Connection, slug: &Slug, kept: usize) -> Sql<usize> {
         .execute(params![slug.as_str(), kept])
 }
 
-fn history_entry(row: &rusqlite::Row<'_>) -> Sql<HistoryEntry> {
+fn history_entry(row: &rusqlite::Row<'_>) -> SqlResult<HistoryEntry> {
     Ok(HistoryEntry {
         id: row.get(1)?,
         ..parsed(row, 0)?

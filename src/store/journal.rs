@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::content::{Part, publish};
-use super::garbage::Sweep;
-use super::ledger::{Flush, Sql, json, parsed};
+use super::content::{PackSlice, publish};
+use super::garbage::GarbageSweep;
+use super::ledger::{Flush, SqlResult, json, parsed};
 use super::project::BlockDraft;
 use super::records::put_row;
 use super::{HistoryEntry, Ledger, Operation, PendingStep, Record, history};
@@ -27,7 +27,7 @@ pub struct Journal {
     pub root: PathBuf,
     /// A whole live directory that waits beside `root`. There are no steps then.
     pub staged_root: Option<PathBuf>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<JournalStep>,
     /// The steps that were given up, because their files were edited after the commit.
     pub left: Vec<BundlePath>,
     /// The agent as it will be; none if it will not be installed.
@@ -45,7 +45,7 @@ pub struct Journal {
 
 /// One live file to replace or remove.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
+pub struct JournalStep {
     pub path: BundlePath,
     pub before: Option<FileState>,
     pub after: Option<FileState>,
@@ -90,7 +90,7 @@ impl Ledger {
     }
 
     /// The commit point: stores the committed journal together with the content that it refers to.
-    pub fn commit(&self, journal: &Journal, parts: Vec<Part>) -> Result<()> {
+    pub fn commit(&self, journal: &Journal, parts: Vec<PackSlice>) -> Result<()> {
         // With no work on files, the flush that finishes it is early enough.
         let has_file_work = journal.staged_root.is_some()
             || !journal.steps.is_empty()
@@ -123,9 +123,9 @@ impl Ledger {
     pub fn finish(
         &self,
         journal: &Journal,
-        parts: Vec<Part>,
+        parts: Vec<PackSlice>,
         history_kept: usize,
-    ) -> Result<Option<Sweep>> {
+    ) -> Result<Option<GarbageSweep>> {
         self.write("ledger-finish", Flush::Now, |db| {
             publish(db, parts)?;
             drop_journal(db, &journal.slug)?;
@@ -134,10 +134,10 @@ impl Ledger {
             let (kept, sweep) = match journal.entry.operation {
                 // Undoing must not push out what could be undone next.
                 Operation::Rollback | Operation::Refresh => return Ok(None),
-                Operation::Purge => (0, Sweep::Thorough),
+                Operation::Purge => (0, GarbageSweep::Thorough),
                 // An upgrade that turns out unhealthy must still be there to roll back.
                 _ if after.is_some_and(|it| it.is_pending(PendingStep::Health)) => return Ok(None),
-                _ => (history_kept, Sweep::IfGrown),
+                _ => (history_kept, GarbageSweep::IfGrown),
             };
             let dropped = history::trim(db, &journal.slug, kept)?;
             Ok((dropped > 0).then_some(sweep))
@@ -145,18 +145,18 @@ impl Ledger {
     }
 }
 
-fn put_journal(db: &Connection, journal: &Journal) -> Sql<()> {
+fn put_journal(db: &Connection, journal: &Journal) -> SqlResult<()> {
     let sql = "INSERT OR REPLACE INTO journal VALUES (?, ?)";
     db.execute(sql, [journal.slug.as_str(), &json(journal)?])?;
     Ok(())
 }
 
-fn drop_journal(db: &Connection, slug: &Slug) -> Sql<()> {
+fn drop_journal(db: &Connection, slug: &Slug) -> SqlResult<()> {
     db.execute("DELETE FROM journal WHERE slug = ?", [slug.as_str()])?;
     Ok(())
 }
 
-fn put_result(db: &Connection, journal: &Journal) -> Sql<()> {
+fn put_result(db: &Connection, journal: &Journal) -> SqlResult<()> {
     let slug = journal.slug.as_str();
     match &journal.after {
         Some(record) => put_row(db, record, journal.draft.as_ref().map(|it| &it.tie))?,

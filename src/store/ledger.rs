@@ -10,12 +10,12 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
 use super::packs::PackCache;
-use super::{Homes, Lock, durable, migrations, read_only};
+use super::{FileLock, Homes, durable, migrations, read_only};
 use crate::error::{Error, ErrorKind, IoContext, Result};
-use crate::platform::{self, Access, Stamp};
+use crate::platform::{self, FileAccess, FileStamp};
 use crate::probe;
 use crate::process::locked;
-use crate::progress::{Progress, Silent};
+use crate::progress::{NoProgress, Progress};
 use crate::tree::{BundlePath, FileKind, Slug};
 
 /// "agnt", so that no other database is taken for a ledger.
@@ -40,15 +40,15 @@ pub(super) enum Flush {
     Later,
 }
 
-pub(super) type Sql<T> = rusqlite::Result<T>;
+pub(super) type SqlResult<T> = rusqlite::Result<T>;
 
-pub(super) fn json(value: &impl Serialize) -> Sql<String> {
+pub(super) fn json(value: &impl Serialize) -> SqlResult<String> {
     serde_json::to_string(value)
         .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 /// Parses the JSON in one column of a row.
-pub(super) fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: usize) -> Sql<T> {
+pub(super) fn parsed<T: DeserializeOwned>(row: &rusqlite::Row<'_>, column: usize) -> SqlResult<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
     })
@@ -89,30 +89,30 @@ impl Ledger {
     }
 
     /// Takes the lock that every writer of an agent holds.
-    pub fn lock(&self, slug: &Slug, progress: &dyn Progress) -> Result<Lock> {
-        Lock::exclusive(&self.lock_path(slug), &format!("agent `{slug}`"), progress)
+    pub fn lock(&self, slug: &Slug, progress: &dyn Progress) -> Result<FileLock> {
+        FileLock::exclusive(&self.lock_path(slug), &format!("agent `{slug}`"), progress)
     }
 
     /// Takes the lock under which a new agent claims a directory of the operator's choice.
-    pub fn lock_places(&self) -> Result<Lock> {
-        Lock::exclusive(&self.lock_path(".places"), "the ledger", &Silent)
+    pub fn lock_places(&self) -> Result<FileLock> {
+        FileLock::exclusive(&self.lock_path(".places"), "the ledger", &NoProgress)
     }
 
     /// Takes the lock under which a runtime's own settings file is read and written back.
-    pub fn lock_runtime_settings(&self) -> Result<Lock> {
-        Lock::exclusive(
+    pub fn lock_runtime_settings(&self) -> Result<FileLock> {
+        FileLock::exclusive(
             &self.lock_path(".runtime-settings"),
             "a runtime's settings",
-            &Silent,
+            &NoProgress,
         )
     }
 
-    pub fn lock_if_free(&self, slug: &Slug) -> Option<Lock> {
-        Lock::if_free(&self.lock_path(slug))
+    pub fn lock_if_free(&self, slug: &Slug) -> Option<FileLock> {
+        FileLock::if_free(&self.lock_path(slug))
     }
 
     pub fn is_locked(&self, slug: &Slug) -> bool {
-        Lock::is_held(&self.lock_path(slug))
+        FileLock::is_held(&self.lock_path(slug))
     }
 
     pub(super) fn damaged(&self, what: impl std::fmt::Display) -> Error {
@@ -154,13 +154,13 @@ impl Ledger {
 
     /// Builds the ledger aside, so that a ledger file that is empty or partial is always a damaged one.
     fn create(&self) -> Result<()> {
-        let _lock = Lock::exclusive(&self.lock_path(".ledger"), "the ledger", &Silent)?;
+        let _lock = FileLock::exclusive(&self.lock_path(".ledger"), "the ledger", &NoProgress)?;
         if !self.exists() {
             let staged = self.path.with_extension("new");
             ["new", "new-wal", "new-shm", "new-journal"]
                 .iter()
                 .try_for_each(|end| durable::remove(&self.path.with_extension(end)))?;
-            let built = durable::NewFile::create(&staged, FileKind::Plain, Some(Access::PRIVATE)).and_then(|_| {
+            let built = durable::NewFile::create(&staged, FileKind::Plain, Some(FileAccess::PRIVATE)).and_then(|_| {
                 let build = |mut db: Connection| {
                     db.execute_batch(&format!("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA application_id = {APPLICATION_ID}"))?;
                     migrations::migrate(&mut db, &self.homes)?;
@@ -179,7 +179,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn connect(&self, open: fn(&Path) -> Sql<Connection>) -> Result<Connection> {
+    fn connect(&self, open: fn(&Path) -> SqlResult<Connection>) -> Result<Connection> {
         // SQLite would take an empty file for a new database, and discard the log beside it.
         match self.path.metadata().map(|metadata| metadata.len()) {
             Ok(0) => return Err(self.damaged("the file is empty")),
@@ -243,7 +243,7 @@ impl Ledger {
         read_only::open_unlocked(&path).map_err(|error| self.fault(&error))
     }
 
-    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Sql<T>) -> Result<T> {
+    fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> SqlResult<T>) -> Result<T> {
         let idle = locked(&self.idle).pop();
         let mut db = match idle {
             Some(db) => db,
@@ -262,9 +262,9 @@ impl Ledger {
     /// These connections are not kept, since one with no locks would not see a later commit.
     fn with_read_only_connection<T>(
         &self,
-        work: impl FnOnce(&mut Connection) -> Sql<T>,
+        work: impl FnOnce(&mut Connection) -> SqlResult<T>,
     ) -> Result<T> {
-        let before = Stamp::of(&self.path).ok();
+        let before = FileStamp::of(&self.path).ok();
         if read_only::has_log(&self.path) {
             let mut db = self.connect(read_only::open_with_log)?;
             return work(&mut db).map_err(|error| self.fault(&error));
@@ -272,7 +272,7 @@ impl Ledger {
         let result = self
             .connect(read_only::open_unlocked)
             .and_then(|mut db| work(&mut db).map_err(|error| self.fault(&error)));
-        if Stamp::of(&self.path).ok() != before {
+        if FileStamp::of(&self.path).ok() != before {
             return Err(Error::stale(
                 "another user changed the ledger while it was read",
             ));
@@ -281,7 +281,10 @@ impl Ledger {
     }
 
     /// Reads from one consistent state. A home with no ledger yet gives the default.
-    pub(super) fn read<T: Default>(&self, query: impl FnOnce(&Connection) -> Sql<T>) -> Result<T> {
+    pub(super) fn read<T: Default>(
+        &self,
+        query: impl FnOnce(&Connection) -> SqlResult<T>,
+    ) -> Result<T> {
         if locked(&self.idle).is_empty() && !self.exists() {
             return Ok(T::default());
         }
@@ -293,7 +296,7 @@ impl Ledger {
         &self,
         name: &str,
         flush: Flush,
-        change: impl FnOnce(&Connection) -> Sql<T>,
+        change: impl FnOnce(&Connection) -> SqlResult<T>,
     ) -> Result<T> {
         if !self.marker().exists() {
             self.create()?;
@@ -316,7 +319,7 @@ impl Ledger {
         &self,
         sql: &str,
         values: impl rusqlite::Params,
-        row: impl FnMut(&rusqlite::Row<'_>) -> Sql<T>,
+        row: impl FnMut(&rusqlite::Row<'_>) -> SqlResult<T>,
     ) -> Result<Vec<T>> {
         self.read(|db| db.prepare_cached(sql)?.query_map(values, row)?.collect())
     }
@@ -381,7 +384,7 @@ impl Ledger {
     }
 
     /// A reader never waits: if a writer is busy, its note is left for the next run.
-    pub(super) fn write_all_unless_busy(&self, change: impl FnOnce(&Connection) -> Sql<()>) {
+    pub(super) fn write_all_unless_busy(&self, change: impl FnOnce(&Connection) -> SqlResult<()>) {
         let _turn = locked(&self.writing);
         let _ = self.with_connection(|db| {
             db.pragma_update(None, "synchronous", "NORMAL")?;
@@ -408,7 +411,7 @@ impl Ledger {
     }
 }
 
-fn open_for_writing(path: &Path) -> Sql<Connection> {
+fn open_for_writing(path: &Path) -> SqlResult<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     Connection::open_with_flags(path, flags)
 }

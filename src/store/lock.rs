@@ -7,12 +7,12 @@ use super::durable;
 use crate::error::{IoContext, Result};
 use crate::progress::Progress;
 
-pub struct Lock {
+pub struct FileLock {
     file: File,
 }
 
-impl Lock {
-    fn open(path: &Path) -> Result<Lock> {
+impl FileLock {
+    fn open(path: &Path) -> Result<FileLock> {
         path.parent().map_or(Ok(()), |folder| {
             durable::create_folders(folder, durable::Privacy::OwnerOnly)
         })?;
@@ -22,12 +22,12 @@ impl Lock {
             .write(true)
             .open(path)
             .at("open the lock", path)?;
-        Ok(Lock { file })
+        Ok(FileLock { file })
     }
 
     /// Waits for the lock, saying so with `what` if it has to.
-    pub fn exclusive(path: &Path, what: &str, progress: &dyn Progress) -> Result<Lock> {
-        let lock = Lock::open(path)?;
+    pub fn exclusive(path: &Path, what: &str, progress: &dyn Progress) -> Result<FileLock> {
+        let lock = FileLock::open(path)?;
         if lock.file.try_lock().is_err() {
             progress.waiting(what);
             lock.file.lock().at("lock", path)?;
@@ -35,8 +35,8 @@ impl Lock {
         Ok(lock)
     }
 
-    pub fn shared(path: &Path, what: &str, progress: &dyn Progress) -> Result<Lock> {
-        let lock = Lock::open(path)?;
+    pub fn shared(path: &Path, what: &str, progress: &dyn Progress) -> Result<FileLock> {
+        let lock = FileLock::open(path)?;
         if lock.file.try_lock_shared().is_err() {
             progress.waiting(what);
             lock.file.lock_shared().at("lock", path)?;
@@ -44,8 +44,8 @@ impl Lock {
         Ok(lock)
     }
 
-    pub fn if_free(path: &Path) -> Option<Lock> {
-        Lock::open(path)
+    pub fn if_free(path: &Path) -> Option<FileLock> {
+        FileLock::open(path)
             .ok()
             .filter(|lock| lock.file.try_lock().is_ok())
     }
@@ -56,7 +56,7 @@ impl Lock {
     }
 }
 
-impl Drop for Lock {
+impl Drop for FileLock {
     fn drop(&mut self) {
         // Closing would not do: a child that another thread is starting may hold a copy of the handle for a moment.
         let _ = self.file.unlock();

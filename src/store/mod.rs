@@ -1,8 +1,7 @@
-//! What is kept on disk: homes and settings, the ledger with its content, history and journal, and a
+//! What is kept on disk: homes, the ledger with its content, history and journal, and a
 //! project's lock.
 
 mod activations;
-pub mod config;
 mod content;
 pub mod durable;
 mod garbage;
@@ -13,7 +12,6 @@ mod ledger;
 mod lock;
 mod migrations;
 mod module_record;
-mod module_settings;
 mod opened;
 mod origin;
 mod overrides;
@@ -22,33 +20,28 @@ pub mod project;
 mod read_only;
 mod record;
 mod records;
-mod runtimes;
 mod scratch;
 mod shared_flush;
 mod temporary;
-mod values;
 
 pub use activations::ActiveModule;
-pub use config::Config;
-pub use content::{PACK_SIZE, Packer, Part};
-pub use garbage::Sweep;
+pub use content::{PACK_SIZE, PackSlice, Packer};
+pub use garbage::GarbageSweep;
 pub use history::{ChangedFiles, HistoryEntry, Operation};
 pub use homes::Homes;
-pub use journal::{Journal, Step};
+pub use journal::{Journal, JournalStep};
 pub use ledger::Ledger;
-pub use lock::Lock;
-pub use module_record::{Location, ModuleRecord};
-pub use module_settings::ModuleSettings;
-pub use opened::{Intent, Store};
+pub use lock::FileLock;
+pub use module_record::{ModuleLocation, ModuleRecord};
+pub use opened::{OpenMode, Store};
 pub use origin::{FollowedEntry, ModulePin, Origin};
-pub use overrides::{NoteChange, Overridden, SeenContent, SeenFile};
+pub use overrides::{NoteChange, OverriddenFile, SeenContent, SeenFile};
 pub use record::{
     AdoptedFrom, LocalState, OpenConflict, PendingStep, Placement, Reconciled, Record, ReleaseId,
-    RollbackConflict,
+    RollbackConflict, SyncPoint,
 };
 pub use records::Records;
-pub use runtimes::{RuntimeConfig, RuntimeName, SyncPoint};
-pub use scratch::Scratch;
+pub use scratch::ScratchFolder;
 pub use temporary::TemporaryFolder;
 
 /// The time, in seconds since the Unix epoch.

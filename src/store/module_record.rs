@@ -12,7 +12,7 @@ pub struct ModuleRecord {
     pub id: String,
     pub source: String,
     pub revision: Option<String>,
-    pub location: Location,
+    pub location: ModuleLocation,
 
     /// What the runtime knows it by, where that is not its id: a module's `module`, an include's address as written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -21,7 +21,7 @@ pub struct ModuleRecord {
 
 impl ModuleRecord {
     /// A module with no revision and no other names.
-    pub fn new(id: &str, source: String, location: Location) -> ModuleRecord {
+    pub fn new(id: &str, source: String, location: ModuleLocation) -> ModuleRecord {
         ModuleRecord {
             id: id.to_owned(),
             source,
@@ -43,7 +43,7 @@ impl ModuleRecord {
 /// Where a module's files are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Location {
+pub enum ModuleLocation {
     /// An entry of the cache, and a path inside it.
     Cache {
         entry: String,
@@ -54,14 +54,14 @@ pub enum Location {
     Path(PathBuf),
 }
 
-impl Location {
+impl ModuleLocation {
     pub fn path(&self, homes: &Homes, live: &Path) -> PathBuf {
         let path = match self {
-            Location::Cache { entry, inside } => {
+            ModuleLocation::Cache { entry, inside } => {
                 homes.cache_root().join(entry).join("files").join(inside)
             }
-            Location::Live(inside) => live.join(inside),
-            Location::Path(path) => path.clone(),
+            ModuleLocation::Live(inside) => live.join(inside),
+            ModuleLocation::Path(path) => path.clone(),
         };
         path.components().collect()
     }

@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use super::project::{LockFile, ProjectRecords};
 use super::records::HomeRecords;
-use super::{Config, Homes, Ledger, Records, Scratch};
+use super::{Homes, Ledger, Records, ScratchFolder};
+use crate::config::Config;
 use crate::error::Result;
 use crate::process::locked;
 use crate::tree::Slug;
 
 /// Whether a run means to change anything.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Intent {
+pub enum OpenMode {
     Read,
     Write,
 }
@@ -24,17 +25,17 @@ pub struct Store {
     pub config: Config,
     pub ledger: Arc<Ledger>,
     pub records: Box<dyn Records>,
-    pub scratch: Scratch,
+    pub scratch: ScratchFolder,
     /// Each agent's directory with its links resolved, as far as this run has had to know.
     real_places: Mutex<HashMap<PathBuf, PathBuf>>,
 }
 
 impl Store {
     /// Nothing is made on disk unless the run means to write, or the home is already in use.
-    pub fn open(homes: Homes, intent: Intent) -> Result<Store> {
+    pub fn open(homes: Homes, intent: OpenMode) -> Result<Store> {
         homes.check_readable()?;
         homes.check()?;
-        let config = Config::load(&homes)?;
+        let config = Config::load(&homes.config_file())?;
         let ledger = Arc::new(Ledger::new(&homes));
         let records: Box<dyn Records> = match homes.project() {
             Some(root) => Box::new(ProjectRecords::open(
@@ -43,12 +44,12 @@ impl Store {
             )?),
             None => Box::new(HomeRecords(ledger.clone())),
         };
-        let scratch = if intent == Intent::Write {
-            Scratch::new(&homes)
+        let scratch = if intent == OpenMode::Write {
+            ScratchFolder::new(&homes)
         } else if ledger.exists() || homes.project().is_some() {
-            Scratch::for_reading(&homes)
+            ScratchFolder::for_reading(&homes)
         } else {
-            Scratch::for_unused_home(&homes)
+            ScratchFolder::for_unused_home(&homes)
         };
         Ok(Store {
             homes,

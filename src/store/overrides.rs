@@ -7,13 +7,13 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
-use super::ledger::{Flush, Sql, json, parsed};
+use super::ledger::{Flush, SqlResult, json, parsed};
 use crate::error::Result;
 use crate::tree::{BundlePath, FileState, Slug};
 
 /// A file with overrides. A state is none where that side lacks the file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Overridden {
+pub struct OverriddenFile {
     /// What was installed.
     pub base: Option<FileState>,
     /// What was live.
@@ -24,7 +24,7 @@ pub struct Overridden {
 #[derive(Clone, Debug)]
 pub struct SeenFile {
     pub path: BundlePath,
-    pub states: Overridden,
+    pub states: OverriddenFile,
     /// An operation has come since, so it is no longer reported. It can still be restored.
     pub is_dismissed: bool,
 }
@@ -38,7 +38,7 @@ pub struct SeenContent {
 
 /// A change to an agent's notes.
 pub enum NoteChange {
-    Keep(BundlePath, Overridden, SeenContent),
+    Keep(BundlePath, OverriddenFile, SeenContent),
     Dismiss(BundlePath),
     Renew(BundlePath),
     Forget(BundlePath),
@@ -87,7 +87,7 @@ impl Ledger {
     }
 }
 
-fn change(db: &Connection, slug: &Slug, changes: &[NoteChange]) -> Sql<()> {
+fn change(db: &Connection, slug: &Slug, changes: &[NoteChange]) -> SqlResult<()> {
     const DISMISS: &str = "UPDATE overrides SET dismissed = ? WHERE slug = ? AND path = ?";
     let slug = slug.as_str();
 

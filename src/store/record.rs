@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedFiles, Homes, Location, ModuleRecord, Origin, RuntimeName, SyncPoint};
+use super::{ChangedFiles, Homes, ModuleLocation, ModuleRecord, Origin};
 use crate::bundle::Identity;
+use crate::config::RuntimeName;
 use crate::merge::{Address, DeletionLog, Reason};
 use crate::tree::{Digest, Slug};
 
@@ -90,6 +91,21 @@ pub enum PendingStep {
     Reload,
     /// The last upgrade has neither passed the health command nor been rolled back.
     Health,
+}
+
+/// The last moment at which a mirror and its runtime were known to say the same.
+///
+/// An export rarely gives back the bytes that were pushed, so each side is compared with its own
+/// earlier state, and what the export adds cancels out.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SyncPoint {
+    /// The listing of the mirror. What differs from it now has yet to be pushed.
+    pub mirrored: Digest,
+    /// The listing of the pull. What differs from it now was edited in the runtime.
+    pub pulled: Digest,
+    /// A push has begun since, and no pull has shown what came of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_push_open: bool,
 }
 
 /// Names what an upgrade brings: the bundle's files, and the commits of its modules and includes.
@@ -218,7 +234,7 @@ impl Record {
     pub fn cache_entries(&self) -> BTreeSet<String> {
         let mut entries = BTreeSet::new();
         for module in self.modules_and_includes() {
-            if let Location::Cache { entry, .. } = &module.location {
+            if let ModuleLocation::Cache { entry, .. } = &module.location {
                 entries.insert(entry.clone());
             }
         }

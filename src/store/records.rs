@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
-use super::ledger::{Flush, Sql, json, parsed};
+use super::ledger::{Flush, SqlResult, json, parsed};
 use super::project::{LockTie, ProjectRecords};
-use super::{Journal, Ledger, Part, Record};
+use super::{Journal, Ledger, PackSlice, Record};
 use crate::error::Result;
 use crate::tree::Slug;
 
@@ -35,12 +35,12 @@ pub trait Records: Send + Sync {
     }
 
     /// Makes sure, just before the commit point, that `publish` will be able to write the result.
-    fn prepare(&self, _journal: &mut Journal, _parts: &[Part]) -> Result<()> {
+    fn prepare(&self, _journal: &mut Journal, _parts: &[PackSlice]) -> Result<()> {
         Ok(())
     }
 
     /// Writes a committed result to wherever the records are besides the ledger.
-    fn publish(&self, _journal: &mut Journal, _parts: &[Part]) -> Result<()> {
+    fn publish(&self, _journal: &mut Journal, _parts: &[PackSlice]) -> Result<()> {
         Ok(())
     }
 
@@ -118,14 +118,14 @@ impl Ledger {
     }
 }
 
-fn agent_row(row: &rusqlite::Row<'_>) -> Sql<AgentRow> {
+fn agent_row(row: &rusqlite::Row<'_>) -> SqlResult<AgentRow> {
     Ok(AgentRow {
         record: parsed(row, 0)?,
         tie: parsed(row, 1)?,
     })
 }
 
-pub(super) fn put_row(db: &Connection, record: &Record, tie: Option<&LockTie>) -> Sql<()> {
+pub(super) fn put_row(db: &Connection, record: &Record, tie: Option<&LockTie>) -> SqlResult<()> {
     let values = [record.slug.as_str(), &json(record)?, &json(&tie)?];
     db.execute("INSERT OR REPLACE INTO agents VALUES (?, ?, ?)", values)?;
     Ok(())

@@ -8,23 +8,23 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Homes, durable};
-use crate::bundle::{Clock, Stamps};
+use crate::bundle::{FolderStamps, ScanClock};
 use crate::error::Result;
-use crate::platform::{self, Stamp};
+use crate::platform::{self, FileStamp};
 use crate::tree::Digest;
 
-pub struct Scratch {
+pub struct ScratchFolder {
     pub root: PathBuf,
     /// A command that only reads makes no home.
     is_enabled: bool,
     /// Takes what a run that only reads would write, if the cache cannot.
     overlay: Option<tempfile::TempDir>,
-    clock: OnceLock<Clock>,
+    clock: OnceLock<ScanClock>,
 }
 
-impl Scratch {
-    pub fn new(homes: &Homes) -> Scratch {
-        Scratch {
+impl ScratchFolder {
+    pub fn new(homes: &Homes) -> ScratchFolder {
+        ScratchFolder {
             root: homes.cache_root(),
             is_enabled: true,
             overlay: None,
@@ -33,8 +33,8 @@ impl Scratch {
     }
 
     /// For a run that only reads. If the cache cannot be written, what is fetched lasts for this run.
-    pub fn for_reading(homes: &Homes) -> Scratch {
-        let mut scratch = Scratch::new(homes);
+    pub fn for_reading(homes: &Homes) -> ScratchFolder {
+        let mut scratch = ScratchFolder::new(homes);
         let nearest = scratch.root.ancestors().find(|folder| folder.is_dir());
         if nearest.is_some_and(|folder| platform::check_writable(folder).is_err()) {
             scratch.overlay = platform::private_temporary_folder(&std::env::temp_dir()).ok();
@@ -59,10 +59,10 @@ impl Scratch {
     }
 
     /// For a run that only reads, in a home that nothing has been installed in: it makes no folder there.
-    pub fn for_unused_home(homes: &Homes) -> Scratch {
-        Scratch {
+    pub fn for_unused_home(homes: &Homes) -> ScratchFolder {
+        ScratchFolder {
             is_enabled: false,
-            ..Scratch::new(homes)
+            ..ScratchFolder::new(homes)
         }
     }
 
@@ -123,15 +123,15 @@ impl Scratch {
     }
 
     /// The file system's time when this was first asked. If it cannot be read, no new stamp is remembered.
-    pub fn clock(&self) -> Clock {
+    pub fn clock(&self) -> ScanClock {
         *self.clock.get_or_init(|| {
             let marker = self
                 .is_enabled
                 .then(|| self.folder("stamps").and_then(tempfile::tempfile_in).ok())
                 .flatten();
-            Clock(
+            ScanClock(
                 marker
-                    .and_then(|file| Stamp::of_file(&file).ok())
+                    .and_then(|file| FileStamp::of_file(&file).ok())
                     .unwrap_or_default(),
             )
         })
@@ -141,11 +141,11 @@ impl Scratch {
     pub fn with_stamps<T>(
         &self,
         root: &Path,
-        scan: impl FnOnce(&mut Stamps) -> Result<T>,
+        scan: impl FnOnce(&mut FolderStamps) -> Result<T>,
     ) -> Result<T> {
         let key = root.to_string_lossy();
         let mut stamps =
-            Stamps::decode(self.read("stamps", &key).unwrap_or_default(), self.clock());
+            FolderStamps::decode(self.read("stamps", &key).unwrap_or_default(), self.clock());
         let scanned = scan(&mut stamps)?;
         if stamps.is_changed {
             self.write("stamps", &key, stamps.encoded());

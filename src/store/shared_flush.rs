@@ -15,9 +15,9 @@ use crate::process::locked;
 /// How many flushes have begun.
 static BEGUN: AtomicU64 = AtomicU64::new(0);
 /// How the last flush of each device went. It is locked during a flush.
-static LAST: Mutex<BTreeMap<u64, Last>> = Mutex::new(BTreeMap::new());
+static LAST: Mutex<BTreeMap<u64, LastFlush>> = Mutex::new(BTreeMap::new());
 
-enum Last {
+enum LastFlush {
     /// With its number.
     Succeeded(u64),
     /// The system reports a failed write only once, and it may have been another thread's.
@@ -30,15 +30,15 @@ pub(super) fn flush_file_system(folder: &Path, device: u64) -> io::Result<bool> 
     let begun_before = BEGUN.load(SeqCst);
     let mut last = locked(&LAST);
     match last.get(&device) {
-        Some(Last::Succeeded(number)) if *number > begun_before => return Ok(true),
-        Some(Last::Failed) => return Ok(false),
+        Some(LastFlush::Succeeded(number)) if *number > begun_before => return Ok(true),
+        Some(LastFlush::Failed) => return Ok(false),
         _ => {}
     }
     let number = BEGUN.fetch_add(1, SeqCst) + 1;
     let flushed = platform::flush_file_system(folder);
     match flushed {
-        Ok(true) => last.insert(device, Last::Succeeded(number)),
-        Ok(false) | Err(_) => last.insert(device, Last::Failed),
+        Ok(true) => last.insert(device, LastFlush::Succeeded(number)),
+        Ok(false) | Err(_) => last.insert(device, LastFlush::Failed),
     };
     flushed
 }

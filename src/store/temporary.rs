@@ -5,14 +5,14 @@
 use std::path::Path;
 
 use super::durable::{self, Privacy};
-use super::{Ledger, Lock};
+use super::{FileLock, Ledger};
 use crate::error::{IoContext, Result};
-use crate::progress::Silent;
+use crate::progress::NoProgress;
 
 /// A folder that is removed when this value is dropped.
 pub struct TemporaryFolder {
     folder: tempfile::TempDir,
-    _in_use: Lock,
+    _in_use: FileLock,
 }
 
 impl TemporaryFolder {
@@ -24,7 +24,7 @@ impl TemporaryFolder {
 impl Ledger {
     pub fn temporary_folder(&self) -> Result<TemporaryFolder> {
         self.sweep_temporary_folders();
-        let in_use = Lock::shared(&self.lock_path(".tmp"), "the ledger", &Silent)?;
+        let in_use = FileLock::shared(&self.lock_path(".tmp"), "the ledger", &NoProgress)?;
         let parent = self.homes.state().join("tmp");
         durable::create_folders_unflushed(&parent, Privacy::OwnerOnly)?;
         Ok(TemporaryFolder {
@@ -36,7 +36,7 @@ impl Ledger {
     /// Removes the folders that killed runs have left, unless any run is using one now.
     pub fn sweep_temporary_folders(&self) {
         if let Ok(entries) = std::fs::read_dir(self.homes.state().join("tmp"))
-            && let Some(_alone) = Lock::if_free(&self.lock_path(".tmp"))
+            && let Some(_alone) = FileLock::if_free(&self.lock_path(".tmp"))
         {
             for entry in entries.flatten() {
                 let _ = std::fs::remove_dir_all(entry.path());

@@ -51,7 +51,7 @@ pub use digest::Digest;
 pub use junk::{is_junk, is_junk_name};
 pub use listing::{FileKind, FileState, Listing};
 pub use names::folded_name;
-pub use observed::{Observed, Obstacle};
+pub use observed::{ObservedLive, Obstacle};
 pub use path::{BundlePath, PathFault, RESERVED_PREFIX};
 pub(crate) use sides::Side;
 pub use sides::Sides;

@@ -17,7 +17,7 @@ pub enum Obstacle {
 
 /// The live side of the paths that installed or target has. Other files are the operator's, and are never looked at.
 #[derive(Debug, Default)]
-pub struct Observed {
+pub struct ObservedLive {
     pub files: Listing,
     pub obstacles: BTreeMap<BundlePath, Obstacle>,
     /// The files that the operator made links.

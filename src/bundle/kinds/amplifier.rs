@@ -1,12 +1,12 @@
 //! Amplifier's bundles.
 
-use super::traits::{ModulePlaces, Naming, Traits};
+use super::traits::{KindTraits, ModulePlaces, NameSource};
 
-pub static TRAITS: Traits = Traits {
+pub static TRAITS: KindTraits = KindTraits {
     name: "amplifier",
     manifests: &["bundle.md", "bundle.yaml"],
     may_be_one_file: true,
-    naming: Naming::Scalar("bundle.name"),
+    naming: NameSource::Scalar("bundle.name"),
     version: Some("bundle.version"),
     description: Some("bundle.description"),
     // Where its loader looks. A `source` anywhere else is not fetched.
@@ -19,5 +19,5 @@ pub static TRAITS: Traits = Traits {
         agent_folder: Some("agents"),
         usual_branch: Some("main"),
     },
-    ..Traits::PLAIN
+    ..KindTraits::PLAIN
 };

@@ -1,18 +1,18 @@
 //! AWARE's agents.
 
-use super::traits::{Ending, FileList, Naming, Traits};
+use super::traits::{FileEnding, FileList, KindTraits, NameSource};
 
-pub static TRAITS: Traits = Traits {
+pub static TRAITS: KindTraits = KindTraits {
     name: "aware",
     manifests: &["manifest.yaml"],
-    naming: Naming::String("agent"),
+    naming: NameSource::String("agent"),
     version: Some("version"),
     description: Some("description"),
     listed: &[FileList {
         keys: "skills",
         folder: "skills",
-        ending: Ending::Written,
+        ending: FileEnding::Written,
     }],
     required: &["version"],
-    ..Traits::PLAIN
+    ..KindTraits::PLAIN
 };

@@ -12,14 +12,14 @@ use std::sync::OnceLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::traits::Traits;
-use crate::merge::Policy;
-use crate::merge::policy::{Behaviour, Rule, Rules};
+use self::traits::KindTraits;
+use crate::merge::MergePolicy;
+use crate::merge::policy::{PolicyRule, PolicyRules, RuleBehaviour};
 
 /// A kind of bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum BundleKind {
     DataMachine,
     Amplifier,
     Aware,
@@ -28,36 +28,36 @@ pub enum Kind {
     Plain,
 }
 
-impl Kind {
+impl BundleKind {
     /// Every kind, in the order that they are recognised.
-    pub const ALL: [Kind; 6] = [
-        Kind::DataMachine,
-        Kind::Amplifier,
-        Kind::Aware,
-        Kind::Plugin,
-        Kind::Skill,
-        Kind::Plain,
+    pub const ALL: [BundleKind; 6] = [
+        BundleKind::DataMachine,
+        BundleKind::Amplifier,
+        BundleKind::Aware,
+        BundleKind::Plugin,
+        BundleKind::Skill,
+        BundleKind::Plain,
     ];
 
     /// The kind's entry in the table.
-    pub fn traits(self) -> &'static Traits {
+    pub fn traits(self) -> &'static KindTraits {
         match self {
-            Kind::DataMachine => &data_machine::TRAITS,
-            Kind::Amplifier => &amplifier::TRAITS,
-            Kind::Aware => &aware::TRAITS,
-            Kind::Plugin => &plugin::TRAITS,
-            Kind::Skill => &skill::TRAITS,
-            Kind::Plain => &Traits::PLAIN,
+            BundleKind::DataMachine => &data_machine::TRAITS,
+            BundleKind::Amplifier => &amplifier::TRAITS,
+            BundleKind::Aware => &aware::TRAITS,
+            BundleKind::Plugin => &plugin::TRAITS,
+            BundleKind::Skill => &skill::TRAITS,
+            BundleKind::Plain => &KindTraits::PLAIN,
         }
     }
 
     /// The kind's default rules.
-    pub fn policy(self) -> Policy {
-        const COUNT: usize = Kind::ALL.len();
-        static COMPILED: [OnceLock<Rules>; COUNT] = [const { OnceLock::new() }; COUNT];
+    pub fn policy(self) -> MergePolicy {
+        const COUNT: usize = BundleKind::ALL.len();
+        static COMPILED: [OnceLock<PolicyRules>; COUNT] = [const { OnceLock::new() }; COUNT];
         let traits = self.traits();
         let rules = COMPILED[self as usize].get_or_init(|| compile_rules(traits));
-        let policy = Policy::default().then(format!("{} default", traits.name), rules);
+        let policy = MergePolicy::default().then(format!("{} default", traits.name), rules);
         if traits.writes_empty_map_as_list {
             return policy.with_empty_list_as_map();
         }
@@ -67,14 +67,16 @@ impl Kind {
 
 /// Every path that a manifest can have.
 pub fn manifest_names() -> impl Iterator<Item = &'static str> {
-    let lists = Kind::ALL.into_iter().map(|kind| kind.traits().manifests);
+    let lists = BundleKind::ALL
+        .into_iter()
+        .map(|kind| kind.traits().manifests);
     lists.flatten().copied()
 }
 
-fn compile_rules(traits: &Traits) -> Rules {
+fn compile_rules(traits: &KindTraits) -> PolicyRules {
     let rules = traits.rules.iter().map(|(pattern, handling)| {
-        Rule::new(pattern, Behaviour::Handle(*handling))
+        PolicyRule::new(pattern, RuleBehaviour::Handle(*handling))
             .expect("the patterns in the table of kinds are valid")
     });
-    Rules(rules.collect())
+    PolicyRules(rules.collect())
 }

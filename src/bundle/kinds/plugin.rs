@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::skill;
-use super::traits::{Naming, Traits};
+use super::traits::{KindTraits, NameSource};
 use crate::bundle::finding::{Finding, ParsedFile};
 use crate::document::Node;
 use crate::tree::Listing;
@@ -29,7 +29,7 @@ pub const PART_FIELDS: [&str; 8] = [
     "contextFileName",
 ];
 
-pub static TRAITS: Traits = Traits {
+pub static TRAITS: KindTraits = KindTraits {
     name: "plugin",
     manifests: &[
         MANIFEST,
@@ -42,11 +42,11 @@ pub static TRAITS: Traits = Traits {
     ],
     may_hold_skills: true,
     is_recognised_by_layout: has_plugin_layout,
-    naming: Naming::Scalar("name"),
+    naming: NameSource::Scalar("name"),
     version: Some("version"),
     description: Some("description"),
     check,
-    ..Traits::PLAIN
+    ..KindTraits::PLAIN
 };
 
 /// `skills/` and `.mcp.json` prove nothing: a repository of separate skills has them too.

@@ -1,8 +1,8 @@
 //! Skills, and the rules of the Agent Skills specification for their front matter.
 
-use super::traits::{Naming, Traits};
+use super::traits::{KindTraits, NameSource};
 use crate::bundle::finding::{Finding, ParsedFile, Severity};
-use crate::document::{Entry, Node};
+use crate::document::{Node, NodeEntry};
 use crate::merge::policy::Handling;
 use crate::tree::Slug;
 
@@ -18,11 +18,11 @@ const SPECIFIED_FIELDS: [&str; 6] = [
     "allowed-tools",
 ];
 
-pub static TRAITS: Traits = Traits {
+pub static TRAITS: KindTraits = KindTraits {
     name: "skill",
     manifests: &["SKILL.md", "skill.md"],
     may_hold_skills: true,
-    naming: Naming::FieldOrFolder("name"),
+    naming: NameSource::FieldOrFolder("name"),
     description: Some("description"),
     check,
     // `gh skill` notes in the front matter where a skill came from, which is no edit of the operator's.
@@ -33,7 +33,7 @@ pub static TRAITS: Traits = Traits {
         ("SKILL.md:metadata.github-tree-sha", Handling::Ignore),
         ("SKILL.md:metadata.github-pinned", Handling::Ignore),
     ],
-    ..Traits::PLAIN
+    ..KindTraits::PLAIN
 };
 
 fn check(file: &ParsedFile<'_>) -> Vec<Finding> {
@@ -79,7 +79,7 @@ fn check_front_matter(file: &ParsedFile<'_>, folder: Option<&str>) -> Vec<Findin
     findings
 }
 
-fn check_field(file: &ParsedFile<'_>, entry: &Entry<'_>) -> Vec<Finding> {
+fn check_field(file: &ParsedFile<'_>, entry: &NodeEntry<'_>) -> Vec<Finding> {
     let key = entry.key();
     let mut findings = Vec::new();
     // Only a warning, because runtimes add fields of their own.
@@ -96,7 +96,7 @@ fn check_field(file: &ParsedFile<'_>, entry: &Entry<'_>) -> Vec<Finding> {
 }
 
 /// Our parser takes such a value as the rest of its line; stricter ones refuse the skill.
-fn has_unquoted_colon(entry: &Entry<'_>) -> bool {
+fn has_unquoted_colon(entry: &NodeEntry<'_>) -> bool {
     let written = entry.node.raw;
     let first_line = entry.whole.lines().next().unwrap_or_default();
     let is_plain = entry.node.text() == Some(written) && first_line.contains(written);

@@ -12,7 +12,7 @@ use crate::tree::BundlePath;
 pub type ExportedFiles = BTreeMap<BundlePath, Vec<u8>>;
 
 /// One entry of the table of kinds. A field of a manifest is named by its keys, joined by dots.
-pub struct Traits {
+pub struct KindTraits {
     pub name: &'static str,
     /// The paths that its manifest can have, the preferred one first.
     pub manifests: &'static [&'static str],
@@ -23,10 +23,10 @@ pub struct Traits {
     /// Whether a runtime reads the bundle without a manifest, if it has these files.
     pub is_recognised_by_layout: fn(&std::path::Path) -> bool,
     /// Why a file that looks like a manifest of this kind cannot be used as one.
-    pub refusal: fn(&Node<'_>) -> Option<Refusal>,
+    pub refusal: fn(&Node<'_>) -> Option<ManifestFault>,
     /// The directory that a file stands for, if it is this kind's export of a whole bundle.
     pub convert_export: fn(&str) -> Result<Option<ExportedFiles>>,
-    pub naming: Naming,
+    pub naming: NameSource,
     /// Names the agent, where that need not be the bundle's name.
     pub agent_slug: Option<&'static str>,
     pub version: Option<&'static str>,
@@ -49,14 +49,14 @@ pub struct Traits {
 }
 
 /// What is wrong with a manifest, to follow its path, and what to do about it.
-pub struct Refusal {
+pub struct ManifestFault {
     pub fault: &'static str,
     pub advice: &'static str,
 }
 
 /// Where a bundle's name comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Naming {
+pub enum NameSource {
     /// Any scalar in this field. A manifest without one is not of this kind.
     Scalar(&'static str),
     /// Only a string in this field, because other programs' manifests have the same key.
@@ -71,12 +71,12 @@ pub enum Naming {
 pub struct FileList {
     pub keys: &'static str,
     pub folder: &'static str,
-    pub ending: Ending,
+    pub ending: FileEnding,
 }
 
 /// How the items of a [`FileList`] spell the endings of their files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum FileEnding {
     Written,
     /// Left out, and always this one.
     Implied(&'static str),
@@ -102,9 +102,9 @@ pub struct ModulePlaces {
     pub usual_branch: Option<&'static str>,
 }
 
-impl Traits {
+impl KindTraits {
     /// A directory with no manifest. The other kinds say how they differ from it.
-    pub const PLAIN: Traits = Traits {
+    pub const PLAIN: KindTraits = KindTraits {
         name: "plain",
         manifests: &[],
         may_be_one_file: false,
@@ -112,7 +112,7 @@ impl Traits {
         is_recognised_by_layout: |_| false,
         refusal: |_| None,
         convert_export: |_| Ok(None),
-        naming: Naming::Given,
+        naming: NameSource::Given,
         agent_slug: None,
         version: None,
         description: None,
@@ -147,12 +147,14 @@ impl Traits {
     }
 }
 
-impl Naming {
+impl NameSource {
     /// The field that holds the name.
     pub fn keys(self) -> Option<&'static str> {
         match self {
-            Naming::Scalar(keys) | Naming::String(keys) | Naming::FieldOrFolder(keys) => Some(keys),
-            Naming::Given => None,
+            NameSource::Scalar(keys)
+            | NameSource::String(keys)
+            | NameSource::FieldOrFolder(keys) => Some(keys),
+            NameSource::Given => None,
         }
     }
 
@@ -165,7 +167,7 @@ impl Naming {
     pub fn read<'n>(self, manifest: &'n Node<'_>) -> Option<&'n str> {
         let node = manifest.at(self.keys()?)?;
         match self {
-            Naming::String(_) => node.as_str(),
+            NameSource::String(_) => node.as_str(),
             _ => node.text(),
         }
     }
@@ -175,8 +177,8 @@ impl FileList {
     /// The path that each item of the list names, with the item.
     pub fn files<'n>(&self, manifest: &'n Node<'n>) -> Vec<(String, &'n Node<'n>)> {
         let ending = match self.ending {
-            Ending::Implied(ending) => ending,
-            Ending::Written | Ending::Unknown => "",
+            FileEnding::Implied(ending) => ending,
+            FileEnding::Written | FileEnding::Unknown => "",
         };
         let items = manifest.at(self.keys).into_iter().flat_map(Node::items);
         items

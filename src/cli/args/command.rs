@@ -8,8 +8,7 @@ use clap_complete::engine::ArgValueCompleter;
 
 use super::completion::complete_bundle;
 use super::options::*;
-use crate::store::RuntimeName;
-use crate::store::config::parse_duration;
+use crate::config::{RuntimeName, parse_duration};
 
 #[derive(Subcommand)]
 pub enum CliCommand {

@@ -8,10 +8,10 @@ use clap_complete::engine::{CompletionCandidate, PathCompleter, ValueCompleter};
 use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
 
 use super::{CliArgs, ShellName};
+use crate::catalog::{RunSettings, Session, lookup};
 use crate::error::Result;
-use crate::plan::{Context, Settings, lookup};
-use crate::progress::Silent;
-use crate::store::{Homes, Intent, Store};
+use crate::progress::NoProgress;
+use crate::store::{Homes, OpenMode, Store};
 
 /// The environment variable that a shell's script sets when it calls the program for candidates.
 const VARIABLE: &str = "AGENT_BUNDLES_COMPLETE";
@@ -44,10 +44,10 @@ pub fn complete_agent(typed: &OsStr) -> Vec<CompletionCandidate> {
 
 /// The registered bundles that start with what was typed.
 pub fn complete_bundle(typed: &OsStr) -> Vec<CompletionCandidate> {
-    complete(typed, |context| Ok(lookup::known_slugs(context)))
+    complete(typed, |session| Ok(lookup::known_slugs(session)))
 }
 
-type SlugLookup = fn(&Context<'_>) -> Result<Vec<String>>;
+type SlugLookup = fn(&Session<'_>) -> Result<Vec<String>>;
 
 fn complete(typed: &OsStr, slugs: SlugLookup) -> Vec<CompletionCandidate> {
     let text = typed.to_string_lossy();
@@ -62,12 +62,12 @@ fn complete(typed: &OsStr, slugs: SlugLookup) -> Vec<CompletionCandidate> {
 
 fn in_home(slugs: SlugLookup) -> Result<Vec<String>> {
     let homes = Homes::from_environment()?.in_current_project()?;
-    let store = Store::open(homes, Intent::Read)?;
-    slugs(&Context::new(&store, Settings::default(), &Silent)?)
+    let store = Store::open(homes, OpenMode::Read)?;
+    slugs(&Session::new(&store, RunSettings::default(), &NoProgress)?)
 }
 
-fn agent_slugs(context: &Context<'_>) -> Result<Vec<String>> {
-    let records = context.store.records.all()?;
+fn agent_slugs(session: &Session<'_>) -> Result<Vec<String>> {
+    let records = session.store.records.all()?;
     Ok(records
         .iter()
         .map(|record| record.slug.to_string())

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
 
-use crate::store::config::parse_duration;
+use crate::config::parse_duration;
 
 pub use command::{CacheCommand, CliCommand, RegistryCommand};
 pub use options::*;

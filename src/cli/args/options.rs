@@ -7,8 +7,7 @@ use clap::{ArgGroup, Args, ValueEnum, ValueHint};
 use clap_complete::engine::ArgValueCompleter;
 
 use super::completion::{complete_agent, complete_bundle};
-use crate::store::RuntimeName;
-use crate::store::config::below_user_home;
+use crate::config::{RuntimeName, below_user_home};
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum PolicyName {

@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 
 use super::project;
 use super::run::{CommandRun, done_with_conflicts, mode, needs_person};
+use crate::catalog::lookup;
 use crate::cli::args::AdoptArgs;
 use crate::cli::text::agents;
 use crate::cli::view::{AgentView, CommandOutput};
 use crate::error::Result;
 use crate::operations::PlacementRequest;
-use crate::operations::adopt::{self, BaseChoice, Evidence, FoundCopy};
-use crate::operations::running::Mode;
-use crate::plan::lookup;
-use crate::runtime::Wanted;
+use crate::operations::adopt::{self, BaseChoice, CopyEvidence, FoundCopy};
+use crate::operations::running::RunMode;
+use crate::runtime::WantedRuntimes;
 
 pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<CommandOutput> {
-    let context = run.context;
+    let session = run.session;
     let placement = PlacementRequest {
         slug: arguments.slug.as_deref(),
         into: arguments.into.as_deref(),
-        runtimes: Wanted {
+        runtimes: WantedRuntimes {
             names: &arguments.runtimes.names,
             is_optional: arguments.all,
         },
@@ -31,18 +31,18 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
         return project::move_in(run, source, placement);
     }
     let base = &match &arguments.base {
-        Some(base) => BaseChoice::Given(lookup::bundle(context, base)?.into()),
+        Some(base) => BaseChoice::Given(lookup::bundle(session, base)?.into()),
         None if arguments.no_base => BaseChoice::None,
         None => BaseChoice::Search,
     };
-    let request = &lookup::bundle(context, source)?;
+    let request = &lookup::bundle(session, source)?;
     let copy = FoundCopy {
         request,
         base,
         placement,
-        evidence: Evidence::Stated,
+        evidence: CopyEvidence::Stated,
     };
-    let Some(view) = adopt::adopt(context, &copy, Mode::Apply)?.map(AgentView::from) else {
+    let Some(view) = adopt::adopt(session, &copy, RunMode::Apply)?.map(AgentView::from) else {
         return Ok(CommandOutput::new(String::new()));
     };
 
@@ -57,8 +57,12 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
     Ok(done_with_conflicts(view).advised(advice))
 }
 
-fn adopt_all(run: &CommandRun<'_>, runtimes: Wanted<'_>, mode: Mode) -> Result<CommandOutput> {
-    let adopt::Adoptions { attempts, tracked } = adopt::adopt_all(run.context, runtimes, mode)?;
+fn adopt_all(
+    run: &CommandRun<'_>,
+    runtimes: WantedRuntimes<'_>,
+    mode: RunMode,
+) -> Result<CommandOutput> {
+    let adopt::Adoptions { attempts, tracked } = adopt::adopt_all(run.session, runtimes, mode)?;
     let mut views = Vec::new();
     let mut installers = BTreeSet::new();
     for (installer, attempt) in attempts {
@@ -74,7 +78,7 @@ fn adopt_all(run: &CommandRun<'_>, runtimes: Wanted<'_>, mode: Mode) -> Result<C
         .map(|installer| installer.own_update().to_owned())
         .collect();
     let is_nothing_found = views.is_empty() && tracked == 0;
-    if !advice.is_empty() && run.context.store.homes.project().is_some() {
+    if !advice.is_empty() && run.session.store.homes.project().is_some() {
         advice.push("`agent upgrade --all` keeps your edits; commit them, so that git can bring back any that are lost".to_owned());
     } else if !advice.is_empty() {
         advice.push("`agent upgrade --all` keeps your edits, and `agent restore SLUG` brings back any that are lost".to_owned());

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::run::CommandRun;
-use crate::bundle::Kind;
+use crate::bundle::BundleKind;
 use crate::cli::escape::safe;
 use crate::cli::exit::CommandExit;
 use crate::cli::text::agents;
@@ -11,8 +11,8 @@ use crate::cli::view::{AgentView, AgentsView, CommandOutput};
 use crate::error::Result;
 use crate::operations::Action;
 
-use crate::plan::Selected;
-use crate::runtime::Wanted;
+use crate::catalog::SelectedAgent;
+use crate::runtime::WantedRuntimes;
 use crate::source::Source;
 use crate::tree::Slug;
 
@@ -20,13 +20,18 @@ use crate::tree::Slug;
 pub(super) fn installed(
     run: &CommandRun<'_>,
     argument: &str,
-    runtimes: Wanted<'_>,
-) -> Result<Option<Selected>> {
+    runtimes: WantedRuntimes<'_>,
+) -> Result<Option<SelectedAgent>> {
     if runtimes.names.is_empty() || Source::is_address(argument) {
         return Ok(None);
     }
     match Slug::new(argument) {
-        Ok(slug) => Ok(run.context.store.records.get(&slug)?.map(Selected::from)),
+        Ok(slug) => Ok(run
+            .session
+            .store
+            .records
+            .get(&slug)?
+            .map(SelectedAgent::from)),
         Err(_) => Ok(None),
     }
 }
@@ -38,7 +43,7 @@ pub(super) fn advice(views: &[AgentView], into: Option<&Path>) -> Option<String>
         let is_new = view.action == Some(Action::Installed) && view.summary.is_some();
         if is_new
             && view.runtimes.is_empty()
-            && matches!(view.kind, Some(Kind::Skill | Kind::Plugin))
+            && matches!(view.kind, Some(BundleKind::Skill | BundleKind::Plugin))
         {
             unplaced.push(view.slug.as_str());
         }

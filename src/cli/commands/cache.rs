@@ -7,20 +7,20 @@ use crate::cli::text::listings;
 use crate::cli::view::{CommandOutput, MaskSecrets};
 use crate::error::Result;
 use crate::operations::cache;
-use crate::operations::doctor::Treatment;
+use crate::operations::doctor::RepairMode;
 
-use crate::source::cache::Entry;
+use crate::source::cache::CacheEntry;
 
 pub(super) fn cache(run: &CommandRun<'_>, command: &CacheCommand) -> Result<CommandOutput> {
     match command {
-        CacheCommand::List => Ok(table(cache::list(run.context)?, "", "")),
-        CacheCommand::Verify { repair: true } => verify(run, Treatment::Repair),
-        CacheCommand::Verify { repair: false } => verify(run, Treatment::Report),
+        CacheCommand::List => Ok(table(cache::list(run.session)?, "", "")),
+        CacheCommand::Verify { repair: true } => verify(run, RepairMode::Repair),
+        CacheCommand::Verify { repair: false } => verify(run, RepairMode::Report),
         CacheCommand::Prune {
             older_than,
             dry_run,
         } => {
-            let pruned = cache::prune(run.context, *older_than, mode(*dry_run))?;
+            let pruned = cache::prune(run.session, *older_than, mode(*dry_run))?;
             let verb = if *dry_run {
                 "Would remove "
             } else {
@@ -32,7 +32,7 @@ pub(super) fn cache(run: &CommandRun<'_>, command: &CacheCommand) -> Result<Comm
 }
 
 /// Lists the entries, then their total between `before` and `after`.
-fn table(entries: Vec<Entry>, before: &str, after: &str) -> CommandOutput {
+fn table(entries: Vec<CacheEntry>, before: &str, after: &str) -> CommandOutput {
     let entries = entries.masked();
     let total = listings::cache_total(&entries);
     let text = format!("{}{before}{total}{after}\n", listings::cache(&entries));
@@ -42,12 +42,12 @@ fn table(entries: Vec<Entry>, before: &str, after: &str) -> CommandOutput {
     }
 }
 
-fn verify(run: &CommandRun<'_>, treatment: Treatment) -> Result<CommandOutput> {
-    let entries = cache::verify(run.context)?.masked();
+fn verify(run: &CommandRun<'_>, treatment: RepairMode) -> Result<CommandOutput> {
+    let entries = cache::verify(run.session)?.masked();
     let mut output = CommandOutput::new(listings::cache_damage(&entries));
     if entries.iter().any(|entry| entry.damage.is_some()) {
-        let advice = if treatment == Treatment::Repair {
-            cache::evict_damaged(run.context, &entries)?;
+        let advice = if treatment == RepairMode::Repair {
+            cache::evict_damaged(run.session, &entries)?;
             "they are removed; `agent upgrade --all` fetches them again"
         } else {
             output.exit = CommandExit::Failed;

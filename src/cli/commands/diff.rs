@@ -1,6 +1,7 @@
 //! `agent diff`: shows the plan, narrows or sums it up, and saves it.
 
 use super::run::{CommandRun, each_once, needs_person, parse_addresses};
+use crate::catalog::{SelectedAgent, lookup};
 use crate::cli::args::{DiffArgs, OutputFormat};
 use crate::cli::exit::CommandExit;
 use crate::cli::text::changes::ChangeDetail;
@@ -8,9 +9,9 @@ use crate::cli::text::{agents, markdown};
 use crate::cli::view::{AgentView, CommandOutput, FolderSum, PlanFile, views};
 use crate::error::Result;
 use crate::merge::Address;
-use crate::operations::diff;
+use crate::operations::query::diff;
 use crate::operations::upgrade::UpgradeOptions;
-use crate::plan::{Drift, Selected, lookup};
+use crate::plan::Drift;
 
 use crate::tree::Slug;
 use crate::wording::shell_word;
@@ -22,7 +23,7 @@ pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<Command
         respects_pins: arguments.selection.all,
         ..UpgradeOptions::default()
     };
-    let forecasts = diff::diff(run.context, &selected, options);
+    let forecasts = diff::diff(run.session, &selected, options);
     let planned = forecasts.iter().flatten();
     let steps = planned
         .filter_map(|forecast| forecast.fingerprint.clone())
@@ -40,7 +41,7 @@ pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<Command
     let text = text(&views, arguments, run.cli.format);
     let mut advice = None;
     if let Some(path) = &arguments.out {
-        PlanFile::write(path, &run.context.settings, steps, &views)?;
+        PlanFile::write(path, &run.session.settings, steps, &views)?;
         advice = Some(format!(
             "to carry it out: agent apply {}",
             shell_word(&path.to_string_lossy())
@@ -81,12 +82,15 @@ fn exit_for_drift(views: &mut [AgentView]) -> CommandExit {
 
 /// The agents, and the addresses to narrow to. Later arguments are more agents if each is the slug of
 /// one, and none is a file or folder of the first.
-fn select(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<(Vec<Selected>, Vec<Address>)> {
-    let store = run.context.store;
+fn select(
+    run: &CommandRun<'_>,
+    arguments: &DiffArgs,
+) -> Result<(Vec<SelectedAgent>, Vec<Address>)> {
+    let store = run.session.store;
     let Some(name) = &arguments.selection.name else {
-        return Ok((lookup::all_agents(run.context)?, Vec::new()));
+        return Ok((lookup::all_agents(run.session)?, Vec::new()));
     };
-    let first = lookup::agent(run.context, name, arguments.selection.slug.as_deref())?;
+    let first = lookup::agent(run.session, name, arguments.selection.slug.as_deref())?;
     let live = first.record.live(&store.homes);
     let mut agents = vec![first];
     for word in &arguments.addresses {

@@ -9,16 +9,16 @@ use super::{
     schema, undo, upgrade,
 };
 use crate::agent::recover_all;
+use crate::catalog::{RunSettings, Session};
 use crate::cli::args::{CliArgs, CliCommand, RegistryCommand, completion};
 use crate::cli::terminal::progress::{self, TerminalProgress};
 use crate::cli::view::{CommandOutput, PlanFile};
 use crate::error::Result;
-use crate::operations::doctor::Treatment;
+use crate::operations::doctor::RepairMode;
 use crate::operations::placement::set_pinned;
-use crate::operations::rollback::Undo;
-use crate::operations::uninstall::Removal;
-use crate::plan::{Context, Settings};
-use crate::store::{Intent, Store};
+use crate::operations::rollback::RollbackScope;
+use crate::operations::uninstall::UninstallScope;
+use crate::store::{OpenMode, Store};
 
 /// Runs the command.
 pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
@@ -72,9 +72,9 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         CliCommand::Restore(agents) => for_each(&agents.names, &undo::restore),
         CliCommand::Rollback { agents, reject } => {
             let undo = if *reject {
-                Undo::AndReject
+                RollbackScope::AndReject
             } else {
-                Undo::LastOperation
+                RollbackScope::LastOperation
             };
             for_each(&agents.names, &|run, name| undo::rollback(run, name, undo))
         }
@@ -90,9 +90,9 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
             ..
         } => {
             let removal = match (purge, keep_files) {
-                (true, _) => Removal::Everything,
-                (_, true) => Removal::NoFiles,
-                _ => Removal::UneditedFiles,
+                (true, _) => UninstallScope::Everything,
+                (_, true) => UninstallScope::NoFiles,
+                _ => UninstallScope::UneditedFiles,
             };
             for_each(&agents.names, &|run, name| {
                 undo::uninstall(run, name, removal)
@@ -112,8 +112,8 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         CliCommand::Cache(command) => in_home(&|run| cache::cache(run, command)),
 
         // These work with no home, or with one that does not open.
-        CliCommand::Doctor { repair: true } => home::doctor(cli, settings, Treatment::Repair),
-        CliCommand::Doctor { repair: false } => home::doctor(cli, settings, Treatment::Report),
+        CliCommand::Doctor { repair: true } => home::doctor(cli, settings, RepairMode::Repair),
+        CliCommand::Doctor { repair: false } => home::doctor(cli, settings, RepairMode::Report),
         CliCommand::Paths => home::paths(cli),
         CliCommand::Merge(arguments) => merge::merge(arguments, cli.format, &settings),
         CliCommand::Completions { shell } => Ok(generated(completion::script(*shell)?)),
@@ -126,7 +126,7 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
 /// Opens the home or project, recovers interrupted runs if the command writes, and runs it.
 fn run_in_home(
     cli: &CliArgs,
-    settings: Settings,
+    settings: RunSettings,
     command: &dyn Fn(&CommandRun<'_>) -> Result<CommandOutput>,
 ) -> Result<CommandOutput> {
     let changes_agents = cli.command.changes_agents();
@@ -135,20 +135,20 @@ fn run_in_home(
         CliCommand::Registry(RegistryCommand::Add { .. })
     );
     let intent = if changes_agents || registers {
-        Intent::Write
+        OpenMode::Write
     } else {
-        Intent::Read
+        OpenMode::Read
     };
     progress::start();
     let store = Store::open(project::homes(cli)?, intent)?;
-    let context = &Context::new(&store, settings, &TerminalProgress)?;
+    let session = &Session::new(&store, settings, &TerminalProgress)?;
     if changes_agents {
-        recover_all(context)?;
+        recover_all(session)?;
     }
-    let mut output = command(&CommandRun { cli, context }).unwrap_or_else(CommandOutput::failure);
+    let mut output = command(&CommandRun { cli, session }).unwrap_or_else(CommandOutput::failure);
     output.project = store.homes.project().map(Path::to_owned);
-    output.warnings.extend(context.warnings());
-    for fault in context.registry_faults() {
+    output.warnings.extend(session.warnings());
+    for fault in session.registry_faults() {
         output.fail(fault.clone());
     }
     Ok(output)
@@ -156,7 +156,7 @@ fn run_in_home(
 
 fn set_pin(run: &CommandRun<'_>, name: &str, pinned: bool) -> Result<CommandOutput> {
     Ok(done(set_pinned(
-        run.context,
+        run.session,
         &run.record(name)?.slug,
         pinned,
     )?))

@@ -5,10 +5,11 @@ use crate::cli::escape::safe;
 use crate::cli::terminal::prompts;
 use crate::cli::text::changes;
 use crate::cli::view::CommandOutput;
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::error::{Error, Result};
 use crate::merge::Address;
-use crate::operations::{get, reset, set};
+use crate::operations::edit::{reset, set};
+use crate::operations::query::get;
 use crate::store::Record;
 use crate::wording::counted;
 
@@ -16,7 +17,7 @@ use crate::wording::counted;
 const MOST_FILES_SHOWN: usize = 20;
 
 pub(super) fn get(run: &CommandRun<'_>, name: &str, address: &str) -> Result<CommandOutput> {
-    let value = get::get(run.context, &run.record(name)?, &address.parse()?)?;
+    let value = get::get(run.session, &run.record(name)?, &address.parse()?)?;
     let mut text = changes::plain_text(&value);
     if !text.ends_with('\n') {
         text.push('\n');
@@ -36,10 +37,10 @@ pub(super) fn set(
 ) -> Result<CommandOutput> {
     let slug = run.record(name)?.slug;
     let outcome = set::set(
-        run.context,
+        run.session,
         &slug,
         &address.parse()?,
-        &Data::from_argument(value),
+        &DataValue::from_argument(value),
     )?;
     Ok(done(outcome))
 }
@@ -51,12 +52,12 @@ pub(super) fn reset(
 ) -> Result<CommandOutput> {
     let record = run.record(name)?;
     let address = address.map(str::parse::<Address>).transpose()?;
-    let has_live = record.live(&run.context.store.homes).is_dir();
+    let has_live = record.live(&run.session.store.homes).is_dir();
     if address.is_none() && has_live && !run.cli.yes {
         confirm_whole_reset(run, &record)?;
     }
     Ok(done(reset::reset(
-        run.context,
+        run.session,
         &record.slug,
         address.as_ref(),
     )?))
@@ -64,7 +65,7 @@ pub(super) fn reset(
 
 fn confirm_whole_reset(run: &CommandRun<'_>, record: &Record) -> Result<()> {
     let slug = &record.slug;
-    let files = reset::files_to_reset(run.context, record)?;
+    let files = reset::files_to_reset(run.session, record)?;
     if files.is_empty() {
         return Ok(());
     }

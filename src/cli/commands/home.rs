@@ -5,19 +5,19 @@ use std::path::Path;
 use super::project;
 use super::run::{CommandRun, for_each_name};
 use crate::bundle::Severity;
+use crate::catalog::RunSettings;
+use crate::catalog::lookup::{self, SourceContent};
 use crate::cli::args::CliArgs;
 use crate::cli::exit::CommandExit;
 use crate::cli::terminal::progress::{self, TerminalProgress};
 use crate::cli::text::listings;
 use crate::cli::view::{AgentsView, CommandOutput, InstalledView, MaskSecrets, PathsView};
 use crate::error::Result;
-use crate::operations::doctor::{self, Treatment};
-use crate::operations::{collection, inspect, validate};
-use crate::plan::Settings;
-use crate::plan::lookup::{self, Content};
+use crate::operations::doctor::{self, RepairMode};
+use crate::operations::query::{collection, inspect, validate};
 
 pub(super) fn list(run: &CommandRun<'_>) -> Result<CommandOutput> {
-    let store = run.context.store;
+    let store = run.session.store;
     let records = store.records.all()?;
     let installed: Vec<InstalledView> = records
         .iter()
@@ -35,11 +35,11 @@ pub(super) fn inspect(run: &CommandRun<'_>, sources: &[String]) -> Result<Comman
         let gap = if source == sources[0] { "" } else { "\n" };
         let mut output = CommandOutput::new(gap.to_owned());
         match content(run, source)? {
-            Content::Bundle(request) => {
-                let bundle = inspect::inspect(run.context, &request)?.masked();
+            SourceContent::Bundle(request) => {
+                let bundle = inspect::inspect(run.session, &request)?.masked();
                 output.text += &listings::inspection(output.bundle.insert(bundle));
             }
-            Content::Collection(index) => {
+            SourceContent::Collection(index) => {
                 let report = collection::inspect(&index).masked();
                 output.text += &listings::collection(output.collection.insert(report));
             }
@@ -49,11 +49,11 @@ pub(super) fn inspect(run: &CommandRun<'_>, sources: &[String]) -> Result<Comman
 }
 
 /// The bundle or collection that an argument names; a registered marketplace goes by its name.
-fn content(run: &CommandRun<'_>, source: &str) -> Result<Content> {
-    match lookup::bundle(run.context, source) {
-        Ok(request) => Ok(lookup::content(run.context, request)),
-        Err(error) => lookup::marketplace(run.context, source)
-            .map(Content::Collection)
+fn content(run: &CommandRun<'_>, source: &str) -> Result<SourceContent> {
+    match lookup::bundle(run.session, source) {
+        Ok(request) => Ok(lookup::content(run.session, request)),
+        Err(error) => lookup::marketplace(run.session, source)
+            .map(SourceContent::Collection)
             .ok_or(error),
     }
 }
@@ -62,11 +62,11 @@ pub(super) fn validate(run: &CommandRun<'_>, sources: &[String]) -> Result<Comma
     let mut validations = Vec::new();
     for source in sources {
         match content(run, source)? {
-            Content::Bundle(request) => {
-                validations.push(validate::validate(run.context, &request)?.masked())
+            SourceContent::Bundle(request) => {
+                validations.push(validate::validate(run.session, &request)?.masked())
             }
-            Content::Collection(index) => {
-                validations.extend(collection::validate(run.context, &index).masked())
+            SourceContent::Collection(index) => {
+                validations.extend(collection::validate(run.session, &index).masked())
             }
         }
     }
@@ -85,8 +85,8 @@ pub(super) fn validate(run: &CommandRun<'_>, sources: &[String]) -> Result<Comma
 
 pub(super) fn doctor(
     cli: &CliArgs,
-    settings: Settings,
-    treatment: Treatment,
+    settings: RunSettings,
+    treatment: RepairMode,
 ) -> Result<CommandOutput> {
     let homes = project::homes(cli)?;
     let project = homes.project().map(Path::to_owned);

@@ -2,25 +2,25 @@
 
 use super::run::{CommandRun, mode, outcome};
 use super::{attach, pick};
+use crate::catalog::{InstallCandidate, lookup};
 use crate::cli::args::InstallArgs;
 use crate::cli::text::agents::AgentScope;
 use crate::cli::view::{AgentView, CommandOutput, views};
 use crate::error::{Error, Result};
 use crate::operations::PlacementRequest;
-use crate::operations::install::{self, IfPresent, Install};
+use crate::operations::install::{self, IfPresent, InstallOptions};
 use crate::operations::placement::attach_all;
-use crate::operations::running::Mode;
-use crate::plan::{Candidate, lookup};
-use crate::runtime::Wanted;
+use crate::operations::running::RunMode;
+use crate::runtime::WantedRuntimes;
 
 pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<CommandOutput> {
-    let runtimes = Wanted {
+    let runtimes = WantedRuntimes {
         names: &arguments.runtimes.names,
         is_optional: arguments.all || arguments.pick.iter().any(|name| name == "*"),
     };
     let mut installed = Vec::new();
     if arguments.all && !arguments.runtimes.names.is_empty() {
-        installed = lookup::all_agents(run.context)?;
+        installed = lookup::all_agents(run.session)?;
     }
     let mut sources = Vec::new();
     for source in &arguments.sources {
@@ -38,7 +38,7 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
             "--slug and --into are for one bundle at a time",
         ));
     }
-    let how = Install {
+    let how = InstallOptions {
         placement: PlacementRequest {
             slug: arguments.slug.as_deref(),
             into: arguments.into.as_deref(),
@@ -51,7 +51,7 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
             IfPresent::Fail
         },
     };
-    let mut views = views(attach_all(run.context, &installed, runtimes, how.mode));
+    let mut views = views(attach_all(run.session, &installed, runtimes, how.mode));
     views.extend(install_views(run, &candidates, how));
     let for_runtime = attach::advice(&views, arguments.into.as_deref());
     let advice = views
@@ -65,11 +65,11 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
 /// Installs bundles, or says what that would do.
 pub(super) fn install_views(
     run: &CommandRun<'_>,
-    candidates: &[Candidate],
-    how: Install<'_>,
+    candidates: &[InstallCandidate],
+    how: InstallOptions<'_>,
 ) -> Vec<AgentView> {
-    let mut views = views(install::install(run.context, candidates, how));
-    if how.mode == Mode::DryRun {
+    let mut views = views(install::install(run.session, candidates, how));
+    if how.mode == RunMode::DryRun {
         // There is no agent yet for a next step to act on.
         views.iter_mut().for_each(|view| view.next = None);
     }

@@ -1,27 +1,27 @@
 //! `agent merge`, which needs no home.
 
 use super::run::content;
+use crate::catalog::RunSettings;
 use crate::cli::args::{MergeArgs, OutputFormat};
 use crate::cli::exit::CommandExit;
 use crate::cli::text::changes;
 use crate::cli::view::{ChangeCounts, CommandOutput, MergeView};
-use crate::document::Text;
+use crate::document::DecodedText;
 use crate::error::Result;
-use crate::merge::{Change, Options};
+use crate::merge::{Change, MergeOptions};
 use crate::operations;
-use crate::plan::Settings;
 use crate::tree::Sides;
 
 pub(super) fn merge(
     arguments: &MergeArgs,
     format: OutputFormat,
-    settings: &Settings,
+    settings: &RunSettings,
 ) -> Result<CommandOutput> {
-    let options = Options {
+    let options = MergeOptions {
         conservative: settings.conservative,
         reconcile_runtime: settings.reconcile_runtime,
         explain_files: format == OutputFormat::Json,
-        ..Options::default()
+        ..MergeOptions::default()
     };
     let paths = Sides {
         installed: &*arguments.installed,
@@ -57,7 +57,9 @@ pub(super) fn merge(
         }
     }
     let text = match (&merged.bytes, format) {
-        (Some(bytes), OutputFormat::Json) => Text::decode(bytes).map(|text| text.body.into_owned()),
+        (Some(bytes), OutputFormat::Json) => {
+            DecodedText::decode(bytes).map(|text| text.body.into_owned())
+        }
         _ => None,
     };
     output.raw = merged.bytes.map(content);

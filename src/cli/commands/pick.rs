@@ -1,15 +1,15 @@
 //! Chooses the bundles that `agent install` takes from its sources, and asks about a collection.
 
 use super::run::CommandRun;
+use crate::catalog::lookup::{self, SourceContent};
+use crate::catalog::registry::Index;
+use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::cli::args::InstallArgs;
 use crate::cli::terminal::prompts;
 use crate::cli::text::listings;
 use crate::cli::view::MaskSecrets;
 use crate::error::{Error, Result};
-use crate::operations::collection;
-use crate::plan::lookup::{self, Content};
-use crate::plan::{Candidate, Request};
-use crate::registry::Index;
+use crate::operations::query::collection;
 use crate::wording::{counted, shell_word};
 
 /// An error names this many of a collection's bundles.
@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 100;
 /// The bundles to install.
 #[derive(Default)]
 pub(super) struct ChosenBundles {
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<InstallCandidate>,
     /// The candidates are a whole group or collection, some of which may be installed already.
     pub is_group: bool,
     /// Messages about the bundles that the group leaves out.
@@ -31,13 +31,13 @@ pub(super) fn choose(
     arguments: &InstallArgs,
     sources: &[String],
 ) -> Result<ChosenBundles> {
-    let context = run.context;
+    let session = run.session;
     if arguments.all {
-        let candidates = lookup::not_installed(context)?;
-        let indexes = context
+        let candidates = lookup::not_installed(session)?;
+        let indexes = session
             .registry()?
             .indexes()
-            .filter_map(|location| context.index(location).ok());
+            .filter_map(|location| session.index(location).ok());
         return Ok(ChosenBundles {
             candidates,
             is_group: true,
@@ -46,7 +46,7 @@ pub(super) fn choose(
     }
     match sources {
         [source] if !arguments.pick.is_empty() => {
-            let index = lookup::collection(context, source)?;
+            let index = lookup::collection(session, source)?;
             Ok(picked(run, &index, &arguments.pick))
         }
         _ if !arguments.pick.is_empty() => {
@@ -62,7 +62,7 @@ pub(super) fn choose(
 fn from_one(run: &CommandRun<'_>, source: &str) -> Result<ChosenBundles> {
     let mut chosen = from_several(run, &[source.to_owned()]);
     let [
-        Candidate {
+        InstallCandidate {
             request: Ok(request),
             ..
         },
@@ -70,24 +70,24 @@ fn from_one(run: &CommandRun<'_>, source: &str) -> Result<ChosenBundles> {
     else {
         return Ok(chosen);
     };
-    match lookup::content(run.context, request.clone()) {
-        Content::Bundle(read) => {
+    match lookup::content(run.session, request.clone()) {
+        SourceContent::Bundle(read) => {
             *request = *read;
             Ok(chosen)
         }
-        Content::Collection(index) if run.can_ask() => Ok(picked(run, &index, &ask(&index)?)),
-        Content::Collection(index) => Err(needs_pick(&index, source)),
+        SourceContent::Collection(index) if run.can_ask() => Ok(picked(run, &index, &ask(&index)?)),
+        SourceContent::Collection(index) => Err(needs_pick(&index, source)),
     }
 }
 
 fn from_several(run: &CommandRun<'_>, sources: &[String]) -> ChosenBundles {
     let mut chosen = ChosenBundles::default();
     for source in sources {
-        match lookup::bundles(run.context, source) {
+        match lookup::bundles(run.session, source) {
             Ok(requests) => chosen
                 .candidates
-                .extend(requests.into_iter().map(Candidate::from)),
-            Err(error) => chosen.candidates.push(Candidate {
+                .extend(requests.into_iter().map(InstallCandidate::from)),
+            Err(error) => chosen.candidates.push(InstallCandidate {
                 name: source.clone(),
                 request: Err(error),
             }),
@@ -99,7 +99,7 @@ fn from_several(run: &CommandRun<'_>, sources: &[String]) -> ChosenBundles {
 
 fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> ChosenBundles {
     let mut chosen = ChosenBundles {
-        candidates: lookup::pick(run.context, index, names),
+        candidates: lookup::pick(run.session, index, names),
         ..ChosenBundles::default()
     };
     if names.iter().any(|name| name == "*") {
@@ -111,7 +111,7 @@ fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> ChosenBundle
 
 fn passed_over(index: &Index) -> Option<String> {
     let passed = listings::passed_over(index.passed_over())?;
-    let source = crate::merge::redact::mask_urls(&Request::address_of(&index.source));
+    let source = crate::redact::mask_urls(&BundleRequest::address_of(&index.source));
     Some(format!("passed over in {source}: {passed}"))
 }
 

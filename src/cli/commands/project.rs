@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::run::{CommandRun, done};
+use crate::catalog::{Session, lookup};
 use crate::cli::args::{CliArgs, CliCommand, GitSide};
 use crate::cli::escape::safe;
 use crate::cli::terminal::progress::TerminalProgress;
@@ -10,9 +11,8 @@ use crate::cli::text::agents;
 use crate::cli::view::{CommandOutput, views};
 use crate::error::{Error, IoContext, Result};
 use crate::operations::{PlacementRequest, adopt, sync};
-use crate::plan::{Context, lookup};
-use crate::store::project::{Branch, LOCK_FILE, LockFile, find_root};
-use crate::store::{Homes, Intent, Store};
+use crate::store::project::{LOCK_FILE, LockFile, MergeSide, find_root};
+use crate::store::{Homes, OpenMode, Store};
 
 /// The folders that a command acts on: a project's, if it is run in one.
 pub(super) fn homes(cli: &CliArgs) -> Result<Homes> {
@@ -66,8 +66,8 @@ pub(super) fn init(cli: &CliArgs) -> Result<CommandOutput> {
 /// Carries out `sync --keep`, before the lock is opened. Returns the advice to show.
 pub(super) fn settle_markers(cli: &CliArgs, keep: Option<GitSide>) -> Result<Option<String>> {
     let (branch, side) = match keep {
-        Some(GitSide::Ours) => (Branch::Ours, "our"),
-        Some(GitSide::Theirs) => (Branch::Theirs, "their"),
+        Some(GitSide::Ours) => (MergeSide::Ours, "our"),
+        Some(GitSide::Theirs) => (MergeSide::Theirs, "their"),
         None => return Ok(None),
     };
     let homes = homes(cli)?;
@@ -89,11 +89,11 @@ pub(super) fn settle_markers(cli: &CliArgs, keep: Option<GitSide>) -> Result<Opt
 }
 
 pub(super) fn sync(run: &CommandRun<'_>) -> Result<CommandOutput> {
-    let context = run.context;
-    sync::clear_departed(context)?;
-    let views = views(sync::sync(context, &lookup::all_agents(context)?));
+    let session = run.session;
+    sync::clear_departed(session)?;
+    let views = views(sync::sync(session, &lookup::all_agents(session)?));
     let mut output = CommandOutput::of_agents(agents::synced(&views), views);
-    if context.store.homes.project().is_none() && !run.cli.global {
+    if session.store.homes.project().is_none() && !run.cli.global {
         let warning =
             format!("there is no {LOCK_FILE} here or above, so these are the home's agents");
         output.warnings.push(warning);
@@ -107,14 +107,14 @@ pub(super) fn move_in(
     name: &str,
     placement: PlacementRequest<'_>,
 ) -> Result<CommandOutput> {
-    let project = run.context;
+    let project = run.session;
     let homes = &project.store.homes;
     if homes.project().is_none() {
         let error = Error::usage("--from-home moves an agent into a project, and this is none");
         return Err(error.with_hint("`agent init` makes one"));
     }
-    let store = Store::open(homes.outside_project(), Intent::Write)?;
-    let home = Context::new(&store, project.settings.clone(), &TerminalProgress)?;
+    let store = Store::open(homes.outside_project(), OpenMode::Write)?;
+    let home = Session::new(&store, project.settings.clone(), &TerminalProgress)?;
     let slug = lookup::agent(&home, name, None)?.record.slug;
     let mut output = done(adopt::move_in(&home, project, &slug, placement)?);
     output.warnings.extend(home.warnings());

@@ -6,8 +6,8 @@ use crate::cli::escape::safe;
 use crate::cli::text::listings;
 use crate::cli::view::{CommandOutput, MaskSecrets};
 use crate::error::Result;
-use crate::merge::redact::mask_urls;
 use crate::operations::registry;
+use crate::redact::mask_urls;
 
 pub(super) fn registry(run: &CommandRun<'_>, command: &RegistryCommand) -> Result<CommandOutput> {
     match command {
@@ -16,7 +16,7 @@ pub(super) fn registry(run: &CommandRun<'_>, command: &RegistryCommand) -> Resul
             for_each_name(locations, |location| remove(run, location))
         }
         RegistryCommand::List => {
-            let report = registry::list(run.context)?.masked();
+            let report = registry::list(run.session)?.masked();
             let text = listings::registry(&report);
             Ok(CommandOutput {
                 registry: Some(report),
@@ -28,12 +28,12 @@ pub(super) fn registry(run: &CommandRun<'_>, command: &RegistryCommand) -> Resul
 
 fn add(run: &CommandRun<'_>, arguments: &[String]) -> Result<CommandOutput> {
     let mut text = String::new();
-    for added in registry::add(run.context, arguments)? {
+    for added in registry::add(run.session, arguments)? {
         let location = safe(mask_urls(&added.location));
         let contents = listings::contents(added.bundles, &added.passed_over);
         text += &format!("Registered {location} ({contents})\n");
     }
-    let report = registry::list(run.context)?.masked();
+    let report = registry::list(run.session)?.masked();
     Ok(CommandOutput {
         warnings: report
             .bundles
@@ -46,6 +46,6 @@ fn add(run: &CommandRun<'_>, arguments: &[String]) -> Result<CommandOutput> {
 }
 
 fn remove(run: &CommandRun<'_>, location: &str) -> Result<CommandOutput> {
-    let removed = safe(mask_urls(&registry::remove(run.context, location)?));
+    let removed = safe(mask_urls(&registry::remove(run.session, location)?));
     Ok(CommandOutput::new(format!("Removed {removed}\n")))
 }

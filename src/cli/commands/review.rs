@@ -1,13 +1,13 @@
 //! The commands that show how agents stand and write nothing: `status`, `modules`, `conflicts` and `rebase`.
 
 use super::run::{CommandRun, needs_person};
+use crate::catalog::lookup;
 use crate::cli::args::{AgentFilter, CliCommand, OutputFormat};
 use crate::cli::exit::CommandExit;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput, prometheus, views};
 use crate::error::Result;
-use crate::operations::{conflicts, rebase, status};
-use crate::plan::lookup;
+use crate::operations::query::{conflicts, rebase, status};
 
 pub(super) fn status(
     run: &CommandRun<'_>,
@@ -32,7 +32,7 @@ pub(super) fn status(
 
 /// The status of each agent, also of one whose install was cut short and left no record.
 fn statuses(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<Vec<AgentView>> {
-    let mut interrupted = status::interrupted_installs(run.context)?;
+    let mut interrupted = status::interrupted_installs(run.session)?;
     let mut found = Vec::new();
     let mut names = agents.names.clone();
     if !names.is_empty() {
@@ -40,7 +40,7 @@ fn statuses(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<Vec<AgentView>
         names.retain(|name| interrupted.iter().all(|it| name != it.record.slug.as_str()));
     }
     if agents.names.is_empty() || !names.is_empty() {
-        found = status::status(run.context, &run.agents(&names)?);
+        found = status::status(run.session, &run.agents(&names)?);
     }
     found.extend(interrupted.into_iter().map(Ok));
     Ok(views(found))
@@ -48,7 +48,7 @@ fn statuses(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<Vec<AgentView>
 
 pub(super) fn conflicts(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<CommandOutput> {
     let selected = run.agents(&agents.names)?;
-    let views = views(conflicts::conflicts(run.context, &selected));
+    let views = views(conflicts::conflicts(run.session, &selected));
     Ok(CommandOutput::of_agents(agents::conflicts(&views), views))
 }
 
@@ -58,8 +58,8 @@ pub(super) fn rebase(
     slug: Option<&str>,
     artifact: Option<&str>,
 ) -> Result<CommandOutput> {
-    let agent = lookup::agent(run.context, name, slug)?;
-    let views = views([rebase::rebase(run.context, &agent, artifact)]);
+    let agent = lookup::agent(run.session, name, slug)?;
+    let views = views([rebase::rebase(run.session, &agent, artifact)]);
     let text = match artifact {
         Some(_) => agents::artifact(&views[0]),
         None => agents::previews(&views[0]),

@@ -9,19 +9,20 @@ use crate::cli::exit::CommandExit;
 use crate::cli::terminal::prompts;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput};
-use crate::document::Text;
+use crate::document::DecodedText;
 use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::Action;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 
-use crate::plan::{Context, Drift, Selected, lookup};
+use crate::catalog::{SelectedAgent, Session, lookup};
+use crate::plan::Drift;
 use crate::store::Record;
 
 /// One run of a command in a home.
 pub(super) struct CommandRun<'a> {
     pub cli: &'a CliArgs,
-    pub context: &'a Context<'a>,
+    pub session: &'a Session<'a>,
 }
 
 impl CommandRun<'_> {
@@ -32,23 +33,23 @@ impl CommandRun<'_> {
 
     /// The installed agent that an argument names.
     pub(super) fn record(&self, name: &str) -> Result<Record> {
-        Ok(lookup::agent(self.context, name, None)?.record)
+        Ok(lookup::agent(self.session, name, None)?.record)
     }
 
     /// The named agents, each once; with no name, all of them.
-    pub(super) fn agents(&self, names: &[String]) -> Result<Vec<Selected>> {
+    pub(super) fn agents(&self, names: &[String]) -> Result<Vec<SelectedAgent>> {
         if names.is_empty() {
-            return lookup::all_agents(self.context);
+            return lookup::all_agents(self.session);
         }
         let agents = names
             .iter()
-            .map(|name| lookup::agent(self.context, name, None));
+            .map(|name| lookup::agent(self.session, name, None));
         agents.collect::<Result<_>>().map(each_once)
     }
 }
 
 /// Drops an agent that an earlier argument has named too.
-pub(super) fn each_once(mut agents: Vec<Selected>) -> Vec<Selected> {
+pub(super) fn each_once(mut agents: Vec<SelectedAgent>) -> Vec<SelectedAgent> {
     let mut slugs = HashSet::new();
     agents.retain(|agent| slugs.insert(agent.record.slug.clone()));
     agents
@@ -77,8 +78,12 @@ pub(super) fn parse_addresses(arguments: &[String]) -> Result<Vec<Address>> {
 }
 
 /// The mode that `--dry-run` chooses.
-pub(super) fn mode(dry_run: bool) -> Mode {
-    if dry_run { Mode::DryRun } else { Mode::Apply }
+pub(super) fn mode(dry_run: bool) -> RunMode {
+    if dry_run {
+        RunMode::DryRun
+    } else {
+        RunMode::Apply
+    }
 }
 
 /// Returns the code that asks for a person if `test` holds for any agent that was not skipped.
@@ -100,7 +105,7 @@ pub(super) fn done_with_conflicts(view: AgentView) -> CommandOutput {
 }
 
 /// The output of `install`, `upgrade` and `apply`.
-pub(super) fn outcome(views: Vec<AgentView>, mode: Mode, scope: AgentScope) -> CommandOutput {
+pub(super) fn outcome(views: Vec<AgentView>, mode: RunMode, scope: AgentScope) -> CommandOutput {
     let exit = needs_person(&views, |view| {
         let is_stopped = matches!(view.action, Some(Action::Held | Action::Rejected));
         is_stopped || view.has_conflicts() || view.drift == Drift::Missing
@@ -113,7 +118,7 @@ pub(super) fn content(bytes: Vec<u8>) -> Vec<u8> {
     if !std::io::stdout().is_terminal() {
         return bytes;
     }
-    let text = match Text::decode(&bytes) {
+    let text = match DecodedText::decode(&bytes) {
         Some(text) => text.body,
         None => String::from_utf8_lossy(&bytes),
     };

@@ -6,7 +6,7 @@ use schemars::transform::RecursiveTransform;
 use crate::bundle::PolicyFile;
 use crate::cli::args::SchemaName;
 use crate::cli::view::CommandOutput;
-use crate::store::Config;
+use crate::config::Config;
 use crate::store::project::LockSchema;
 
 /// A JSON Schema, as text.

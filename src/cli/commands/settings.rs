@@ -1,16 +1,16 @@
 //! Turns the flags of a command line into the settings of its run.
 
+use crate::catalog::RunSettings;
 use crate::cli::args::{CliArgs, CliCommand, PolicyName};
 use crate::error::{Error, Result};
-use crate::plan::Settings;
 
 use crate::source::FreshnessPolicy;
 
-pub(super) fn settings(cli: &CliArgs) -> Result<Settings> {
+pub(super) fn settings(cli: &CliArgs) -> Result<RunSettings> {
     let merging = cli.command.merging();
 
     let may_fetch_base = cli.command.is_local_edit() && !cli.remote.offline;
-    Ok(Settings {
+    Ok(RunSettings {
         freshness: freshness(cli),
         base_freshness: may_fetch_base.then_some(FreshnessPolicy::IfOlder(cli.remote.max_age)),
         token: token(cli)?,

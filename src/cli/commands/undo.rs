@@ -1,22 +1,24 @@
 //! The commands about an agent's past, and its end: `history`, `rollback`, `restore` and `uninstall`.
 
 use super::run::{CommandRun, done, done_with_conflicts, for_each_name};
+use crate::catalog::lookup;
 use crate::cli::escape::safe;
 use crate::cli::terminal::prompts;
 use crate::cli::text::listings;
 use crate::cli::view::{AgentView, CommandOutput, PastOperation};
+use crate::config::RuntimeName;
 use crate::error::Result;
-use crate::merge::redact::mask_urls;
-use crate::operations::rollback::{self, Undo};
-use crate::operations::uninstall::{self, Removal};
-use crate::operations::{placement, restore};
-use crate::plan::{Drift, lookup};
-use crate::store::RuntimeName;
+use crate::operations::edit::restore;
+use crate::operations::placement;
+use crate::operations::rollback::{self, RollbackScope};
+use crate::operations::uninstall::{self, UninstallScope};
+use crate::plan::Drift;
+use crate::redact::mask_urls;
 
 pub(super) fn history(run: &CommandRun<'_>, names: &[String]) -> Result<CommandOutput> {
     for_each_name(names, |name| {
-        let slug = lookup::past_agent(run.context, name)?;
-        let entries = run.context.store.ledger.history(&slug)?.into_iter();
+        let slug = lookup::past_agent(run.session, name)?;
+        let entries = run.session.store.ledger.history(&slug)?.into_iter();
         let history: Vec<_> = entries.map(|it| PastOperation::of(&slug, it)).collect();
         let mut text = listings::history(&history);
         if names.len() > 1 {
@@ -30,15 +32,19 @@ pub(super) fn history(run: &CommandRun<'_>, names: &[String]) -> Result<CommandO
     })
 }
 
-pub(super) fn rollback(run: &CommandRun<'_>, name: &str, undo: Undo) -> Result<CommandOutput> {
-    let slug = lookup::past_agent(run.context, name)?;
-    let view = AgentView::from(rollback::rollback(run.context, &slug, undo)?);
+pub(super) fn rollback(
+    run: &CommandRun<'_>,
+    name: &str,
+    undo: RollbackScope,
+) -> Result<CommandOutput> {
+    let slug = lookup::past_agent(run.session, name)?;
+    let view = AgentView::from(rollback::rollback(run.session, &slug, undo)?);
     let advice = if view.has_conflicts() {
         Some(
             "each field in conflict was edited after that operation, and keeps your value until you resolve it"
                 .to_owned(),
         )
-    } else if undo == Undo::AndReject {
+    } else if undo == RollbackScope::AndReject {
         Some(format!(
             "a new release is tried by itself; for this one: agent upgrade {slug} --retry"
         ))
@@ -53,7 +59,7 @@ pub(super) fn rollback(run: &CommandRun<'_>, name: &str, undo: Undo) -> Result<C
 }
 
 pub(super) fn restore(run: &CommandRun<'_>, name: &str) -> Result<CommandOutput> {
-    let outcome = restore::restore(run.context, &run.record(name)?.slug)?;
+    let outcome = restore::restore(run.session, &run.record(name)?.slug)?;
     Ok(done_with_conflicts(outcome.into()))
 }
 
@@ -63,19 +69,19 @@ pub(super) fn detach(
     runtimes: &[RuntimeName],
 ) -> Result<CommandOutput> {
     let slug = run.record(name)?.slug;
-    Ok(done(placement::detach(run.context, &slug, runtimes)?))
+    Ok(done(placement::detach(run.session, &slug, runtimes)?))
 }
 
 pub(super) fn uninstall(
     run: &CommandRun<'_>,
     name: &str,
-    removal: Removal,
+    removal: UninstallScope,
 ) -> Result<CommandOutput> {
-    let slug = lookup::past_agent(run.context, name)?;
-    if removal == Removal::Everything && run.can_ask() {
+    let slug = lookup::past_agent(run.session, name)?;
+    if removal == UninstallScope::Everything && run.can_ask() {
         prompts::require_consent(&format!(
             "Remove all files of `{slug}`, yours too, and its history, for good?"
         ))?;
     }
-    Ok(done(uninstall::uninstall(run.context, &slug, removal)?))
+    Ok(done(uninstall::uninstall(run.session, &slug, removal)?))
 }

@@ -3,26 +3,26 @@
 use super::attach;
 use super::install::install_views;
 use super::run::{CommandRun, each_once, mode, outcome};
+use crate::catalog::{InstallCandidate, SelectedAgent, lookup};
 use crate::cli::args::UpgradeArgs;
 use crate::cli::terminal::prompts;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput, PlanFile, views};
 use crate::error::Result;
-use crate::operations::diff::{Forecast, diff};
-use crate::operations::install::{IfPresent, Install};
+use crate::operations::install::{IfPresent, InstallOptions};
 use crate::operations::placement::attach_all;
-use crate::operations::running::Mode;
-use crate::operations::upgrade::{self, Reviewed, UpgradeOptions};
+use crate::operations::query::diff::{UpgradePreview, diff};
+use crate::operations::running::RunMode;
+use crate::operations::upgrade::{self, ReviewedAgent, UpgradeOptions};
 use crate::operations::{Attempt, PlacementRequest};
-use crate::plan::gates::{GateOptions, Stop};
-use crate::plan::{Candidate, Selected, lookup};
-use crate::runtime::Wanted;
+use crate::plan::gates::{GateOptions, GateStop};
+use crate::runtime::WantedRuntimes;
 use crate::wording::counted;
 
 /// The agents to upgrade, and with `--install` the bundles that have none yet.
 struct UpgradeSelection<'a> {
-    installed: Vec<Selected>,
-    new: Vec<Candidate>,
+    installed: Vec<SelectedAgent>,
+    new: Vec<InstallCandidate>,
     placement: PlacementRequest<'a>,
     options: UpgradeOptions,
 }
@@ -33,7 +33,7 @@ pub(super) fn upgrade(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<C
         // An agent gains its runtimes first, so that what they hold of it goes into the merge.
         let work = UpgradeSelection::select(run, arguments)?;
         attached = views(attach_all(
-            run.context,
+            run.session,
             &work.installed,
             work.placement.runtimes,
             mode(arguments.dry_run),
@@ -47,36 +47,36 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
     let work = UpgradeSelection::select(run, arguments)?;
     let scope = AgentScope::of(arguments.selection.all);
     let finish = |upgraded| {
-        let views = work.with_installs(run, upgraded, Mode::Apply);
-        Ok(outcome(views, Mode::Apply, scope))
+        let views = work.with_installs(run, upgraded, RunMode::Apply);
+        Ok(outcome(views, RunMode::Apply, scope))
     };
     if !arguments.dry_run && !run.can_ask() {
-        let upgraded = upgrade::upgrade(run.context, &work.installed, work.options);
+        let upgraded = upgrade::upgrade(run.session, &work.installed, work.options);
         return finish(views(upgraded));
     }
 
-    let forecasts = diff(run.context, &work.installed, work.options);
+    let forecasts = diff(run.session, &work.installed, work.options);
     let planned = forecasts
         .iter()
         .map(|forecast| planned_view(forecast.clone(), arguments));
-    let planned = work.with_installs(run, planned.collect(), Mode::DryRun);
+    let planned = work.with_installs(run, planned.collect(), RunMode::DryRun);
     if arguments.dry_run {
-        return Ok(outcome(planned, Mode::DryRun, scope));
+        return Ok(outcome(planned, RunMode::DryRun, scope));
     }
     let changing = planned.iter().filter(|view| view.would_change()).count();
     if changing > 0 {
-        prompts::show(&(agents::outcome(&planned, Mode::DryRun, scope) + "\n"));
+        prompts::show(&(agents::outcome(&planned, RunMode::DryRun, scope) + "\n"));
         prompts::require_consent(&format!("Change {}?", counted(changing, "agent")))?;
     }
     finish(work.upgrade_as_shown(run, &forecasts))
 }
 
 /// Shows what an upgrade would do. Risks hold only a dry run, because a person who is asked can approve them.
-fn planned_view(forecast: Attempt<Forecast>, arguments: &UpgradeArgs) -> AgentView {
+fn planned_view(forecast: Attempt<UpgradePreview>, arguments: &UpgradeArgs) -> AgentView {
     let stop = forecast.as_ref().ok().and_then(|forecast| forecast.stop);
     let mut view = AgentView::from(forecast);
     if let Some(stop) = stop
-        && (arguments.dry_run || stop == Stop::Rejected)
+        && (arguments.dry_run || stop == GateStop::Rejected)
     {
         view.action = Some(stop.into());
         view.changed = false;
@@ -85,31 +85,31 @@ fn planned_view(forecast: Attempt<Forecast>, arguments: &UpgradeArgs) -> AgentVi
 }
 
 pub(super) fn apply(run: &CommandRun<'_>, file: &PlanFile) -> CommandOutput {
-    let views = views(upgrade::apply_saved(run.context, &file.steps));
-    outcome(views, Mode::Apply, AgentScope::Named)
+    let views = views(upgrade::apply_saved(run.session, &file.steps));
+    outcome(views, RunMode::Apply, AgentScope::Named)
 }
 
 impl<'a> UpgradeSelection<'a> {
     fn select(run: &CommandRun<'_>, arguments: &'a UpgradeArgs) -> Result<UpgradeSelection<'a>> {
-        let context = run.context;
+        let session = run.session;
         let slug = arguments.selection.slug.as_deref();
         let mut installed = Vec::new();
         let mut new = Vec::new();
         for name in arguments.selection.name.iter().chain(&arguments.more) {
-            let found = lookup::installed_and_new(context, name, slug)?;
+            let found = lookup::installed_and_new(session, name, slug)?;
             if found.installed.is_empty() && (found.new.is_empty() || !arguments.install) {
                 // This fails, and says why the name is no agent's.
-                installed.push(lookup::agent(context, name, slug)?);
+                installed.push(lookup::agent(session, name, slug)?);
             }
             installed.extend(found.installed);
             if arguments.install {
-                new.extend(found.new.into_iter().map(Candidate::from));
+                new.extend(found.new.into_iter().map(InstallCandidate::from));
             }
         }
         if arguments.selection.all {
-            installed = lookup::all_agents(context)?;
+            installed = lookup::all_agents(session)?;
             if arguments.install {
-                new = lookup::not_installed(context)?;
+                new = lookup::not_installed(session)?;
             }
         }
         Ok(UpgradeSelection {
@@ -118,7 +118,7 @@ impl<'a> UpgradeSelection<'a> {
             placement: PlacementRequest {
                 slug,
                 into: arguments.into.as_deref(),
-                runtimes: Wanted {
+                runtimes: WantedRuntimes {
                     names: &arguments.runtimes,
                     is_optional: arguments.selection.all,
                 },
@@ -138,9 +138,9 @@ impl<'a> UpgradeSelection<'a> {
         &self,
         run: &CommandRun<'_>,
         mut views: Vec<AgentView>,
-        mode: Mode,
+        mode: RunMode,
     ) -> Vec<AgentView> {
-        let how = Install {
+        let how = InstallOptions {
             placement: self.placement,
             mode,
             if_present: IfPresent::Skip,
@@ -153,20 +153,20 @@ impl<'a> UpgradeSelection<'a> {
     fn upgrade_as_shown(
         &self,
         run: &CommandRun<'_>,
-        forecasts: &[Attempt<Forecast>],
+        forecasts: &[Attempt<UpgradePreview>],
     ) -> Vec<AgentView> {
         let mut reviewed = Vec::new();
         let mut failed = Vec::new();
         for (agent, forecast) in self.installed.iter().zip(forecasts) {
             match forecast {
-                Ok(forecast) => reviewed.push(Reviewed {
+                Ok(forecast) => reviewed.push(ReviewedAgent {
                     agent,
                     fingerprint: forecast.fingerprint.as_ref(),
                 }),
                 Err(failure) => failed.push(Err(failure.clone())),
             }
         }
-        let upgraded = upgrade::upgrade_reviewed(run.context, &reviewed, self.options);
+        let upgraded = upgrade::upgrade_reviewed(run.session, &reviewed, self.options);
         let mut views = views(upgraded.into_iter().chain(failed));
         views.sort_by(|one, other| one.slug.cmp(&other.slug));
         views

@@ -9,7 +9,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::{MessageKind, say};
 use crate::cli::escape::safe;
-use crate::merge::redact::{mask_text, mask_urls};
+use crate::redact::{mask_text, mask_urls};
 
 /// Starts to show the events of every thread. `verbosity` is how often `-v` was given.
 pub fn init(verbosity: u8) {

@@ -83,7 +83,7 @@ impl Progress for TerminalProgress {
 
     fn working_on(&self, what: &str) {
         tracing::trace!("working on {what}");
-        BAR.set_message(safe(crate::merge::redact::mask_urls(what)));
+        BAR.set_message(safe(crate::redact::mask_urls(what)));
     }
 
     fn finished_one(&self) {

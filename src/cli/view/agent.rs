@@ -8,17 +8,18 @@ use serde::Serialize;
 
 use super::changes::{ChangeCounts, ConflictView, ManifestView};
 use super::folders::FolderSum;
-use crate::bundle::Kind;
+use crate::bundle::BundleKind;
+use crate::catalog::SourceChange;
+use crate::catalog::registry::installers::Installer;
+use crate::config::RuntimeName;
 use crate::merge::Change;
-use crate::merge::redact::mask_urls;
+use crate::modules::ModuleReport;
 use crate::operations::Action;
-use crate::operations::rebase::Preview;
-use crate::plan::modules::ModuleReport;
-use crate::plan::{Certainty, Drift, Files, SourceChange};
-use crate::registry::installers::Installer;
+use crate::operations::query::rebase::FilePreview;
+use crate::plan::{Certainty, Drift, FileCounts};
+use crate::redact::mask_urls;
 use crate::risk::Concern;
-use crate::source::Base;
-use crate::store::RuntimeName;
+use crate::source::BaseCommit;
 
 /// A warning is dropped if it repeats one of this many before it. Looking further would be quadratic.
 const REPEATS_LOOKED_FOR: usize = 64;
@@ -95,7 +96,7 @@ pub struct AgentView {
     pub action: Option<Action>,
     /// Whether live files or modules changed; in a dry run, whether they would.
     pub changed: bool,
-    pub files: Files,
+    pub files: FileCounts,
     /// One line on what was done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
@@ -104,9 +105,9 @@ pub struct AgentView {
     pub left: Vec<String>,
     /// The commit that `adopt` took as installed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub base: Option<Base>,
+    pub base: Option<BaseCommit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub previews: Vec<Preview>,
+    pub previews: Vec<FilePreview>,
     /// The command for the next step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
@@ -118,7 +119,7 @@ pub struct AgentView {
     #[serde(skip)]
     pub certainty: Certainty,
     #[serde(skip)]
-    pub kind: Option<Kind>,
+    pub kind: Option<BundleKind>,
 }
 
 /// Counts of the changes that a narrowed diff leaves out.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::bundle::Identity;
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::merge::{Address, Change, Class};
 use crate::wording::shell_word;
 
@@ -48,13 +48,13 @@ pub struct ConfigDrift {
     pub class: Class,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
-    pub installed: Option<Data>,
+    pub installed: Option<DataValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
-    pub live: Option<Data>,
+    pub live: Option<DataValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
-    pub manifest: Option<Data>,
+    pub manifest: Option<DataValue>,
 }
 
 impl ConfigDrift {

@@ -3,16 +3,17 @@
 use super::agent::AgentView;
 use super::changes::{ChangeCounts, ConfigDrift, ConflictView};
 use crate::bundle::Identity;
+use crate::catalog::SourceChange;
 use crate::error::Error;
 use crate::merge::Change;
-use crate::merge::redact::mask_urls;
-use crate::operations::conflicts::ConflictList;
-use crate::operations::diff::Forecast;
-use crate::operations::rebase::Preview;
-use crate::operations::{Action, Attempt, Failure, Outcome, Subject};
-use crate::plan::gates::Stop;
-use crate::plan::modules::ModuleReport;
-use crate::plan::{Certainty, Drift, Findings, Knowledge, SourceChange, Status, lost_manifest};
+use crate::modules::ModuleReport;
+use crate::operations::query::conflicts::ConflictList;
+use crate::operations::query::diff::UpgradePreview;
+use crate::operations::query::rebase::FilePreview;
+use crate::operations::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
+use crate::plan::gates::GateStop;
+use crate::plan::{Certainty, ComparisonState, Drift, DriftFindings, Status, lost_manifest};
+use crate::redact::mask_urls;
 use crate::store::PendingStep;
 use crate::wording::git_restore;
 
@@ -71,20 +72,20 @@ impl From<Status> for AgentView {
             view.warn(warning);
         }
         match status.knowledge {
-            Knowledge::Compared(findings) => view.add_findings(*findings),
-            Knowledge::RecordOnly => view.counts.conflict = record.open_conflicts().count(),
-            Knowledge::Uninstalled => view.conflicts.clear(),
-            Knowledge::LiveIsGone => {}
+            ComparisonState::Compared(findings) => view.add_findings(*findings),
+            ComparisonState::RecordOnly => view.counts.conflict = record.open_conflicts().count(),
+            ComparisonState::Uninstalled => view.conflicts.clear(),
+            ComparisonState::LiveIsGone => {}
         }
         view
     }
 }
 
-impl From<Subject> for AgentView {
-    fn from(subject: Subject) -> AgentView {
+impl From<AgentLabel> for AgentView {
+    fn from(subject: AgentLabel) -> AgentView {
         match subject {
-            Subject::Agent(status) => AgentView::from(*status),
-            Subject::Named { name, source } => AgentView {
+            AgentLabel::Agent(status) => AgentView::from(*status),
+            AgentLabel::Named { name, source } => AgentView {
                 slug: mask_urls(&name),
                 source: mask_urls(&source.unwrap_or_default()),
                 ..AgentView::default()
@@ -93,8 +94,8 @@ impl From<Subject> for AgentView {
     }
 }
 
-impl From<Failure> for AgentView {
-    fn from(failure: Failure) -> AgentView {
+impl From<AgentFailure> for AgentView {
+    fn from(failure: AgentFailure) -> AgentView {
         let mut view = AgentView::from(failure.subject);
         view.add_error(&failure.error);
         view
@@ -111,8 +112,8 @@ impl From<Outcome> for AgentView {
             certainty,
         } = outcome;
         let identity = match &subject {
-            Subject::Agent(status) => Some(status.record.identity().clone()),
-            Subject::Named { .. } => None,
+            AgentLabel::Agent(status) => Some(status.record.identity().clone()),
+            AgentLabel::Named { .. } => None,
         };
         let mut view = AgentView {
             action: Some(action),
@@ -141,8 +142,8 @@ impl From<Outcome> for AgentView {
     }
 }
 
-impl From<Forecast> for AgentView {
-    fn from(forecast: Forecast) -> AgentView {
+impl From<UpgradePreview> for AgentView {
+    fn from(forecast: UpgradePreview) -> AgentView {
         AgentView {
             action: forecast.fingerprint.is_none().then_some(Action::Skipped),
             changed: forecast.would_change,
@@ -151,8 +152,8 @@ impl From<Forecast> for AgentView {
     }
 }
 
-impl From<(Status, Vec<Preview>)> for AgentView {
-    fn from((status, previews): (Status, Vec<Preview>)) -> AgentView {
+impl From<(Status, Vec<FilePreview>)> for AgentView {
+    fn from((status, previews): (Status, Vec<FilePreview>)) -> AgentView {
         AgentView {
             previews,
             ..AgentView::from(status)
@@ -186,7 +187,7 @@ impl From<ConflictList> for AgentView {
 }
 
 impl AgentView {
-    fn add_findings(&mut self, findings: Findings) {
+    fn add_findings(&mut self, findings: DriftFindings) {
         self.source = mask_urls(&findings.source);
         self.target_revision = Some(findings.revision);
         self.source_change = findings.source_change.map(|change| SourceChange {
@@ -198,8 +199,8 @@ impl AgentView {
         self.answer_age = findings.answer_age;
         self.set_changes(findings.changes, &findings.target);
         self.set_risks(findings.concerns);
-        self.held = findings.stop == Some(Stop::Held);
-        self.rejected = findings.stop == Some(Stop::Rejected);
+        self.held = findings.stop == Some(GateStop::Held);
+        self.rejected = findings.stop == Some(GateStop::Rejected);
         let versions = &mut self.manifest.bundle_version;
         versions.drift = findings.installed_version != findings.target.version;
         versions.installed = findings.installed_version;
@@ -234,16 +235,16 @@ fn masked_modules(mut modules: Vec<ModuleReport>) -> Vec<ModuleReport> {
 fn next_step(status: &Status) -> Option<String> {
     let slug = &status.record.slug;
     match status.knowledge {
-        Knowledge::Compared(_) => {}
+        ComparisonState::Compared(_) => {}
         // A reset would leave out the team's edits, which git has.
-        Knowledge::LiveIsGone if status.is_in_project => {
+        ComparisonState::LiveIsGone if status.is_in_project => {
             return Some(git_restore(&status.path));
         }
-        Knowledge::LiveIsGone => return Some(format!("agent reset {slug}")),
-        Knowledge::RecordOnly if status.is_interrupted => {
+        ComparisonState::LiveIsGone => return Some(format!("agent reset {slug}")),
+        ComparisonState::RecordOnly if status.is_interrupted => {
             return Some("agent upgrade --all".to_owned());
         }
-        Knowledge::RecordOnly | Knowledge::Uninstalled => return None,
+        ComparisonState::RecordOnly | ComparisonState::Uninstalled => return None,
     }
     if status.drift() == Drift::Missing
         && let Some(manifest) = &status.findings()?.lost_manifest
@@ -257,12 +258,12 @@ fn next_step(status: &Status) -> Option<String> {
     }
     match status.stop() {
         _ if status.is_unfinished() => return Some(status.record.settle_command()),
-        Some(Stop::Held) => {
+        Some(GateStop::Held) => {
             let argument = mask_urls(&status.findings()?.argument);
             return Some(format!("agent diff {argument} --out plan.json"));
         }
         // It is for the bundle's author to move on.
-        Some(Stop::Rejected) => return None,
+        Some(GateStop::Rejected) => return None,
         None => {}
     }
     let conflicts = status

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::bundle::Kind;
-use crate::merge::redact::mask_urls;
-use crate::store::{HistoryEntry, Homes, Operation, Record, RuntimeName};
+use crate::bundle::BundleKind;
+use crate::config::RuntimeName;
+use crate::redact::mask_urls;
+use crate::store::{HistoryEntry, Homes, Operation, Record};
 
 /// An installed agent, from the ledger alone.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -15,7 +16,7 @@ use crate::store::{HistoryEntry, Homes, Operation, Record, RuntimeName};
 pub struct InstalledView {
     pub slug: String,
     pub bundle_slug: String,
-    pub kind: Kind,
+    pub kind: BundleKind,
     pub version: Option<String>,
     pub path: PathBuf,
     pub source: String,

@@ -1,12 +1,12 @@
 //! Masks the secrets in results that are shown as their operations return them.
 
-use crate::merge::redact::{mask_text, mask_urls};
-use crate::operations::collection::CollectionReport;
 use crate::operations::doctor::Problem;
-use crate::operations::inspect::Inspection;
+use crate::operations::query::collection::CollectionReport;
+use crate::operations::query::inspect::Inspection;
+use crate::operations::query::validate::Validation;
 use crate::operations::registry::RegistryReport;
-use crate::operations::validate::Validation;
-use crate::source::cache::Entry;
+use crate::redact::{mask_text, mask_urls};
+use crate::source::cache::CacheEntry;
 
 /// A result whose addresses and descriptions may hold secrets.
 pub trait MaskSecrets {
@@ -31,7 +31,7 @@ impl MaskSecrets for Problem {
     }
 }
 
-impl MaskSecrets for Entry {
+impl MaskSecrets for CacheEntry {
     fn masked(mut self) -> Self {
         mask(&mut self.source);
         self

@@ -8,15 +8,15 @@ use serde::Serialize;
 use super::{AgentView, InstalledView, MergeView, PastOperation};
 use crate::cli::escape::safe_json;
 use crate::cli::exit::CommandExit;
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::error::{Error, ErrorKind};
-use crate::merge::redact::mask_urls;
-use crate::operations::collection::CollectionReport;
 use crate::operations::doctor::Problem;
-use crate::operations::inspect::Inspection;
+use crate::operations::query::collection::CollectionReport;
+use crate::operations::query::inspect::Inspection;
+use crate::operations::query::validate::Validation;
 use crate::operations::registry::RegistryReport;
-use crate::operations::validate::Validation;
-use crate::source::cache::Entry;
+use crate::redact::mask_urls;
+use crate::source::cache::CacheEntry;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -57,7 +57,7 @@ pub struct CommandOutput {
     /// From `get`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
-    pub value: Option<Data>,
+    pub value: Option<DataValue>,
     /// From `history`, the latest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<Vec<PastOperation>>,
@@ -82,7 +82,7 @@ pub struct CommandOutput {
     pub registry: Option<RegistryReport>,
     /// From `cache`; from `cache prune`, the entries that it removed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cache: Option<Vec<Entry>>,
+    pub cache: Option<Vec<CacheEntry>>,
     /// From `doctor`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problems: Option<Vec<Problem>>,

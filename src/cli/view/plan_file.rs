@@ -6,11 +6,12 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentView;
+use crate::catalog::RunSettings;
 use crate::cli::escape::safe_json;
-use crate::document::Text;
+use crate::document::DecodedText;
 use crate::error::{Error, IoContext, Result};
-use crate::plan::{Fingerprint, Settings};
-use crate::platform::Access;
+use crate::plan::PlanFingerprint;
+use crate::platform::FileAccess;
 use crate::store::durable;
 use crate::tree::FileKind;
 
@@ -22,7 +23,7 @@ pub struct PlanFile {
     conservative: bool,
     reconcile_runtime: bool,
     no_modules: bool,
-    pub steps: Vec<Fingerprint>,
+    pub steps: Vec<PlanFingerprint>,
     /// The views, which are for the reviewer only and are not read back.
     #[serde(skip_deserializing)]
     agents: Vec<AgentView>,
@@ -32,7 +33,7 @@ impl PlanFile {
     /// Reads a plan that this version can apply.
     pub fn read(path: &Path) -> anyhow::Result<PlanFile> {
         let bytes = std::fs::read(path).at("read the plan", path)?;
-        let text = Text::decode(&bytes)
+        let text = DecodedText::decode(&bytes)
             .map(|text| text.body)
             .unwrap_or_default();
         let path = path.display();
@@ -52,8 +53,8 @@ impl PlanFile {
     /// Writes plans that were made with `settings`. A file that shows secrets is for its owner alone.
     pub fn write(
         path: &Path,
-        settings: &Settings,
-        steps: Vec<Fingerprint>,
+        settings: &RunSettings,
+        steps: Vec<PlanFingerprint>,
         agents: &[AgentView],
     ) -> Result<()> {
         let file = PlanFile {
@@ -65,13 +66,13 @@ impl PlanFile {
             agents: agents.to_vec(),
         };
         let text = safe_json(&serde_json::to_string_pretty(&file).unwrap_or_default()) + "\n";
-        let access = settings.show_secrets.then_some(Access::PRIVATE);
+        let access = settings.show_secrets.then_some(FileAccess::PRIVATE);
         durable::replace(path, text.as_bytes(), Some(FileKind::Plain), access)
     }
 
     /// The settings that the plans were made with.
-    pub fn settings(&self, given: Settings) -> Settings {
-        Settings {
+    pub fn settings(&self, given: RunSettings) -> RunSettings {
+        RunSettings {
             conservative: self.conservative,
             reconcile_runtime: self.reconcile_runtime,
             no_modules: self.no_modules,

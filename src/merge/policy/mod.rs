@@ -13,11 +13,6 @@ use index::RuleIndex;
 pub use lookup::{FileRules, key_step};
 pub use rules::{Handling, HashSource, PolicyRule, PolicyRules, RuleBehaviour};
 
-pub use HashSource as Derivation; // TEMP-ALIAS
-pub use PolicyRule as Rule; // TEMP-ALIAS
-pub use PolicyRules as Rules; // TEMP-ALIAS
-pub use RuleBehaviour as Behaviour; // TEMP-ALIAS
-
 /// All the rules for one agent.
 #[derive(Clone, Debug, Default)]
 pub struct MergePolicy {

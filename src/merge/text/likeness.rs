@@ -6,9 +6,6 @@ use super::units::without_marker;
 use crate::document::hash_of;
 use crate::merge::{Thresholds, dice_score};
 
-pub use TextFingerprint as Fingerprint; // TEMP-ALIAS
-pub const ALIKE: f64 = Thresholds::SAME_TEXT; // TEMP-ALIAS
-
 /// The first character of the scripts that put no spaces between words.
 const FIRST_IDEOGRAPH: char = '\u{2e80}';
 

@@ -12,8 +12,6 @@ use crate::merge::model::{Address, Change, Class, MergeOptions, Reason};
 use crate::merge::policy::{FileRules, Handling, HashSource, MergePolicy};
 use crate::tree::{BundlePath, Listing, Sides};
 
-pub use HashInput as Input; // TEMP-ALIAS
-
 /// A hash field, and what it should be the hash of.
 pub struct DerivedField {
     pub address: Address,

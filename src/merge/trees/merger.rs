@@ -11,7 +11,7 @@ use crate::merge::decide::{Decision, DecisionTerms, FieldAction, FieldRuling, Me
 use crate::merge::file::{FileMerge, FileMerger, MergedContent};
 use crate::merge::model::{Address, Change, ChangePayload, Class, MergeOptions, Reason};
 use crate::tree::{
-    BundlePath, FileKind, FileState, Listing, Observed, Obstacle, Side, Sides, folded_name,
+    BundlePath, FileKind, FileState, Listing, ObservedLive, Obstacle, Side, Sides, folded_name,
 };
 
 /// One file's three states, which for a renamed file are at two paths.
@@ -51,7 +51,7 @@ struct MergedFile {
 /// The inputs of one merge of trees.
 pub struct TreeMerger<'a> {
     pub installed: &'a Listing,
-    pub live: &'a Observed,
+    pub live: &'a ObservedLive,
     pub target: &'a Listing,
     pub contents: &'a dyn ContentLoader,
     pub options: &'a MergeOptions,

@@ -13,13 +13,13 @@ pub use outcome::{ContentLoader, FileWrite, TreeMerge};
 use crate::error::Result;
 use crate::merge::decide::{MergeMode, UserVerdict, UserVerdicts};
 use crate::merge::model::{Address, MergeOptions};
-use crate::tree::{Listing, Observed};
+use crate::tree::{Listing, ObservedLive};
 use merger::TreeMerger;
 
 /// Plans an upgrade of `live` from `installed` to `target`.
 pub fn merge_trees(
     installed: &Listing,
-    live: &Observed,
+    live: &ObservedLive,
     target: &Listing,
     contents: &dyn ContentLoader,
     options: &MergeOptions,
@@ -43,7 +43,7 @@ pub fn merge_trees(
 /// that has closed, because live came to equal the release, is recorded as such.
 pub fn settle(
     installed: &Listing,
-    live: &Observed,
+    live: &ObservedLive,
     release: &Listing,
     contents: &dyn ContentLoader,
     options: &MergeOptions,
@@ -91,10 +91,10 @@ mod tests {
             .into_iter()
             .collect()
         };
-        let live = Observed {
+        let live = ObservedLive {
             files: only("a.txt", texts.live),
             folded: [BundlePath::new("A.txt").unwrap()].into(),
-            ..Observed::default()
+            ..ObservedLive::default()
         };
         merge_trees(
             &only("a.txt", texts.installed),

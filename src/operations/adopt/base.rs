@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use crate::bundle::{self, Snapshot};
+use crate::catalog::{BundleRequest, Session, fetch};
 use crate::error::Result;
-use crate::merge::redact::mask_urls;
 use crate::operations::new_agent::NewAgent;
-use crate::plan::{Context, Request, fetch};
-use crate::source::{Base, ResolvedSource};
+use crate::redact::mask_urls;
+use crate::source::{BaseCommit, ResolvedSource};
 use crate::store::Origin;
 
 /// What to take as the release that the copy was made from.
 pub enum BaseChoice {
-    Given(Box<Request>),
+    Given(Box<BundleRequest>),
     /// The closest commit in the source's history, if it has one.
     Search,
     None,
@@ -27,20 +27,20 @@ pub(super) struct BaseRelease {
     pub description: String,
     pub origin: Origin,
     /// How it was found, if by a search.
-    pub commit: Option<Base>,
+    pub commit: Option<BaseCommit>,
 }
 
 pub(super) fn find(
-    context: &Context<'_>,
+    session: &Session<'_>,
     agent: &NewAgent,
     base: &BaseChoice,
     copy: &Path,
 ) -> Result<Option<BaseRelease>> {
     match base {
         BaseChoice::None => Ok(None),
-        BaseChoice::Search => search_history(context, agent, copy),
+        BaseChoice::Search => search_history(session, agent, copy),
         BaseChoice::Given(request) => {
-            let fetched = fetch::bundle(context, request)?;
+            let fetched = fetch::bundle(session, request)?;
             Ok(Some(BaseRelease {
                 revision: fetched.provenance.revision(fetched.snapshot.listing.id()),
                 description: mask_urls(&fetched.provenance.source.to_string()),
@@ -54,23 +54,23 @@ pub(super) fn find(
 }
 
 fn search_history(
-    context: &Context<'_>,
+    session: &Session<'_>,
     agent: &NewAgent,
     copy: &Path,
 ) -> Result<Option<BaseRelease>> {
-    let store = context.store;
+    let store = session.store;
     let provenance = &agent.target.provenance;
     let resolved = match &provenance.origin.revision {
         Some(revision) => provenance.source.at(revision)?,
-        None => context.sources.resolve(&provenance.source)?,
+        None => session.sources.resolve(&provenance.source)?,
     };
-    let Some(found) = context.sources.find_base(&resolved, copy)? else {
+    let Some(found) = session.sources.find_base(&resolved, copy)? else {
         return Ok(None);
     };
-    let identity = bundle::Candidate::new(&found.path, &store.config.limits)
+    let identity = bundle::BundleCandidate::new(&found.path, &store.config.limits)
         .identify_as(agent.record.identity().kind);
     Ok(Some(BaseRelease {
-        snapshot: context.sources.read_directory(&found.path)?,
+        snapshot: session.sources.read_directory(&found.path)?,
         version: identity
             .ok()
             .flatten()
@@ -87,7 +87,7 @@ fn search_history(
 }
 
 /// A directory has no revisions, so one in a checkout is only named.
-fn origin_of(searched: &ResolvedSource, found: &Base) -> Origin {
+fn origin_of(searched: &ResolvedSource, found: &BaseCommit) -> Origin {
     if searched.commit().is_none() {
         return Origin::at(searched.source.to_string());
     }

@@ -9,17 +9,16 @@ use super::base::{self, BaseChoice, BaseRelease};
 use super::mirror::NewMirror;
 use crate::agent::{Effects, LockedAgent, override_notes};
 use crate::bundle;
+use crate::catalog::{BundleRequest, Session, namesake};
 use crate::error::{Error, Result};
-use crate::merge::{Options, TreeMerge};
+use crate::merge::{MergeOptions, TreeMerge};
 use crate::operations::new_agent::{NewAgent, PlacementRequest};
 use crate::operations::outcome::{Action, Outcome};
 use crate::operations::placement;
-use crate::operations::running::Mode;
-use crate::plan::{
-    Comparison, Context, Installed, Plan, Request, Status, conflicts, namesake, place, policy,
-};
+use crate::operations::running::RunMode;
+use crate::plan::{Comparison, InstalledFiles, Status, UpgradePlan, conflicts, place, policy};
 use crate::runtime::Runtimes;
-use crate::runtime::mirror::Pull;
+use crate::runtime::mirror::PullResult;
 use crate::store::{AdoptedFrom, Homes, Operation, Record};
 use crate::tree::Listing;
 
@@ -28,15 +27,15 @@ pub const NO_BASE: &str = "no base";
 
 /// A copy of a bundle that is to become an agent: in a directory, or in the runtime that holds it.
 pub struct FoundCopy<'a> {
-    pub request: &'a Request,
+    pub request: &'a BundleRequest,
     pub base: &'a BaseChoice,
     pub placement: PlacementRequest<'a>,
-    pub evidence: Evidence,
+    pub evidence: CopyEvidence,
 }
 
 /// Why a copy is thought to come from its bundle.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Evidence {
+pub enum CopyEvidence {
     /// The operator says so, or a record that names this very folder.
     Stated,
     /// Only its name says so. The operator's own work may have that name too, and an upgrade would
@@ -47,35 +46,39 @@ pub enum Evidence {
 }
 
 /// Starts tracking a copy. Returns `None` if one that was found by its name is not there, or is no copy.
-pub fn adopt(context: &Context<'_>, copy: &FoundCopy<'_>, mode: Mode) -> Result<Option<Outcome>> {
-    let mut new = NewAgent::fetch(context, copy.request, copy.placement)?;
-    place::check(context, &new.record, &new.target)?;
+pub fn adopt(
+    session: &Session<'_>,
+    copy: &FoundCopy<'_>,
+    mode: RunMode,
+) -> Result<Option<Outcome>> {
+    let mut new = NewAgent::fetch(session, copy.request, copy.placement)?;
+    place::check(session, &new.record, &new.target)?;
     let mut agent = match mode {
-        Mode::Apply => Some(LockedAgent::lock(context, &new.record.slug)?),
-        Mode::DryRun => None,
+        RunMode::Apply => Some(LockedAgent::lock(session, &new.record.slug)?),
+        RunMode::DryRun => None,
     };
     if let Some(agent) = &mut agent
         && let Some(existing) = agent.current()
     {
-        if copy.evidence != Evidence::Moved {
+        if copy.evidence != CopyEvidence::Moved {
             return already_installed(agent, &new.record, copy).map(Some);
         }
         new.record.placement.pinned = existing.placement.pinned;
         new.record.placement.rejected = existing.placement.rejected.clone();
         // The old folder may be gone, and then the overrides that were last seen in it must do.
-        let _ = override_notes::note(context, existing);
+        let _ = override_notes::note(session, existing);
     }
 
-    let live = new.record.live(&context.store.homes);
-    let runtimes = Runtimes::of(context.store, &new.record.placement);
+    let live = new.record.live(&session.store.homes);
+    let runtimes = Runtimes::of(session.store, &new.record.placement);
     let holder = runtimes.holder()?;
     let pull = holder
-        .map(|it| Pull::run(it, &new.record.slug, &context.runner))
+        .map(|it| PullResult::run(it, &new.record.slug, &session.runner))
         .transpose()?;
     let is_there = pull
         .as_ref()
         .map_or(bundle::has_entries(&live), |it| !it.is_empty());
-    if !is_there && copy.evidence == Evidence::NameOnly {
+    if !is_there && copy.evidence == CopyEvidence::NameOnly {
         return Ok(None);
     }
     check_present(
@@ -85,15 +88,15 @@ pub fn adopt(context: &Context<'_>, copy: &FoundCopy<'_>, mode: Mode) -> Result<
         is_there,
     )?;
     let release = base::find(
-        context,
+        session,
         &new,
         copy.base,
-        pull.as_ref().map_or(&live, Pull::root),
+        pull.as_ref().map_or(&live, PullResult::root),
     )?;
     let snapshot = release.as_ref().map(|release| &release.snapshot);
-    if copy.evidence == Evidence::NameOnly
+    if copy.evidence == CopyEvidence::NameOnly
         && pull.is_none()
-        && !namesake::is_copy(context, &new.record, &new.target, snapshot)?
+        && !namesake::is_copy(session, &new.record, &new.target, snapshot)?
     {
         return Ok(None);
     }
@@ -104,7 +107,7 @@ pub fn adopt(context: &Context<'_>, copy: &FoundCopy<'_>, mode: Mode) -> Result<
     let searched = release.as_ref().and_then(|release| release.commit.clone());
     let warnings = new.target.provenance.warnings.clone();
     let plan = plan(
-        context,
+        session,
         new,
         release,
         mirror.as_ref().map_or(&live, |it| it.copy.path()),
@@ -120,7 +123,7 @@ pub fn adopt(context: &Context<'_>, copy: &FoundCopy<'_>, mode: Mode) -> Result<
                 summary: Some(plan.summary.clone()),
                 ..Effects::default()
             };
-            Outcome::new(Action::Adopted, effects, Status::planned(context, &plan))
+            Outcome::new(Action::Adopted, effects, Status::planned(session, &plan))
         }
     };
     outcome.details.base = searched;
@@ -155,7 +158,7 @@ fn already_installed(
         agent.settle();
         return Ok(Outcome::of(agent, Action::Adopted));
     }
-    let (existing, homes) = (agent.record()?, &agent.context.store.homes);
+    let (existing, homes) = (agent.record()?, &agent.session.store.homes);
     let is_same_bundle = existing.identity().bundle_slug == wanted.identity().bundle_slug;
     let other = wanted.live(homes);
     let is_other_copy =
@@ -169,15 +172,15 @@ fn already_installed(
 
 /// The plan's merge is the one that the next upgrade will make, which shows the copy's drift.
 fn plan(
-    context: &Context<'_>,
+    session: &Session<'_>,
     new: NewAgent,
     release: Option<BaseRelease>,
     copy: &Path,
-) -> Result<Plan> {
+) -> Result<UpgradePlan> {
     let NewAgent { mut record, target } = new;
-    let options = Options {
+    let options = MergeOptions {
         baseless: release.is_none(),
-        ..policy::options(context, &record, &target)?
+        ..policy::options(session, &record, &target)?
     };
     let (installed, summary) = match release {
         Some(release) => {
@@ -188,12 +191,12 @@ fn plan(
                 origin: Some(release.origin),
             });
             let summary = format!("base {}", release.description);
-            (Installed::Directory(release.snapshot), summary)
+            (InstalledFiles::Directory(release.snapshot), summary)
         }
-        None => (Installed::stored(Listing::EMPTY), NO_BASE.to_owned()),
+        None => (InstalledFiles::stored(Listing::EMPTY), NO_BASE.to_owned()),
     };
     let mut comparison = Comparison::observe_at(
-        context,
+        session,
         &record,
         copy.to_owned(),
         installed,
@@ -205,23 +208,28 @@ fn plan(
         return Err(error.with_hint("check that --into names a copy of this bundle"));
     }
     comparison.record.reconciled.installed = comparison.installed().id();
-    let merge = comparison.merge(&context.store.ledger)?;
-    Ok(Plan::new(Operation::Adopt, summary, comparison, merge))
+    let merge = comparison.merge(&session.store.ledger)?;
+    Ok(UpgradePlan::new(
+        Operation::Adopt,
+        summary,
+        comparison,
+        merge,
+    ))
 }
 
 /// Records the base and the conflicts. Only a mirror is written, which is our own.
 fn commit(
     agent: &mut LockedAgent<'_>,
-    plan: Plan,
+    plan: UpgradePlan,
     mirror: Option<NewMirror<'_>>,
 ) -> Result<Outcome> {
-    let Plan {
+    let UpgradePlan {
         mut comparison,
         merge,
         summary,
         ..
     } = plan;
-    let ledger = &agent.context.store.ledger;
+    let ledger = &agent.session.store.ledger;
     comparison.record.reconciled.conflicts =
         conflicts::to_record(&comparison.record, &merge.changes);
     let mut kept = match comparison.options.baseless {

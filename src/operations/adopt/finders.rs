@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::base::BaseChoice;
-use super::copy::Evidence;
-use super::taken::Taken;
+use super::copy::CopyEvidence;
+use super::taken::TakenNames;
 use crate::bundle;
+use crate::catalog::registry::installers::{
+    self, Installer, InstallerCopy, SearchFolders, Upstream,
+};
+use crate::catalog::{BundleRequest, InstallCandidate, Session, fetch, installer, lookup};
+use crate::config::RuntimeName;
 use crate::error::{IoContext, Result};
-use crate::plan::{Candidate, Context, Request, fetch, installer, lookup};
-use crate::registry::installers::{self, Copy, Installer, Places, Upstream};
 use crate::runtime;
-use crate::store::{Homes, RuntimeName};
+use crate::store::Homes;
 use crate::tree::Slug;
 
 /// Something that a finder takes for a copy.
-pub(super) struct Lead {
+pub(super) struct PossibleCopy {
     pub name: String,
     pub installer: Option<Installer>,
     /// Its directory, unless a runtime holds it.
@@ -28,31 +31,31 @@ pub(super) struct Lead {
 
 pub(super) struct LeadSource {
     pub slug: Option<Slug>,
-    pub request: Request,
+    pub request: BundleRequest,
     pub base: BaseChoice,
-    pub evidence: Evidence,
+    pub evidence: CopyEvidence,
 }
 
 impl LeadSource {
-    fn by_name(slug: Option<Slug>, request: Request) -> LeadSource {
+    fn by_name(slug: Option<Slug>, request: BundleRequest) -> LeadSource {
         LeadSource {
             slug,
             request,
             base: BaseChoice::Search,
-            evidence: Evidence::NameOnly,
+            evidence: CopyEvidence::NameOnly,
         }
     }
 }
 
 /// The copies that other installers have recorded.
-pub(super) fn recorded(context: &Context<'_>, taken: &mut Taken) -> Result<Vec<Lead>> {
-    let places = match context.store.homes.project() {
-        Some(project) => Places::of_project(project),
-        None => Places::of_user(
+pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<Vec<PossibleCopy>> {
+    let places = match session.store.homes.project() {
+        Some(project) => SearchFolders::of_project(project),
+        None => SearchFolders::of_user(
             &std::env::current_dir().at("find", Path::new("the working directory"))?,
         ),
     };
-    let mut found = installers::find(&places, &context.store.config.limits);
+    let mut found = installers::find(&places, &session.store.config.limits);
     found.retain(|it| {
         it.copy
             .as_ref()
@@ -60,14 +63,14 @@ pub(super) fn recorded(context: &Context<'_>, taken: &mut Taken) -> Result<Vec<L
     });
     for copy in found.iter().flat_map(|it| &it.copy) {
         if let Upstream::Bundle(source) = &copy.upstream {
-            context.sources.announce(source);
+            session.sources.announce(source);
         }
     }
-    let leads = found.into_iter().map(|it| Lead {
+    let leads = found.into_iter().map(|it| PossibleCopy {
         folder: it.copy.as_ref().ok().map(|copy| copy.folder.clone()),
         source: it
             .copy
-            .and_then(|copy| recorded_source(context, &it.name, it.installer, &copy, taken))
+            .and_then(|copy| recorded_source(session, &it.name, it.installer, &copy, taken))
             .map(Some),
         name: it.name,
         installer: Some(it.installer),
@@ -77,22 +80,22 @@ pub(super) fn recorded(context: &Context<'_>, taken: &mut Taken) -> Result<Vec<L
 }
 
 fn recorded_source(
-    context: &Context<'_>,
+    session: &Session<'_>,
     name: &str,
     installer: Installer,
-    copy: &Copy,
-    taken: &mut Taken,
+    copy: &InstallerCopy,
+    taken: &mut TakenNames,
 ) -> Result<LeadSource> {
-    context.progress.working_on(name);
-    let request = installer::request(context, name, &copy.upstream)?;
+    session.progress.working_on(name);
+    let request = installer::request(session, name, &copy.upstream)?;
     let base = copy.base.as_ref();
-    let base = base.and_then(|base| installer::base(context, name, &request, base));
+    let base = base.and_then(|base| installer::base(session, name, &request, base));
     let (slug, evidence) = match taken.left_behind.remove(&Homes::resolved(&copy.folder)) {
-        Some(slug) => (slug, Evidence::Moved),
+        Some(slug) => (slug, CopyEvidence::Moved),
         None if installer.names_folders() => {
-            (taken.take_slug(name, &copy.folder)?, Evidence::Stated)
+            (taken.take_slug(name, &copy.folder)?, CopyEvidence::Stated)
         }
-        None => (taken.take_slug(name, &copy.folder)?, Evidence::NameOnly),
+        None => (taken.take_slug(name, &copy.folder)?, CopyEvidence::NameOnly),
     };
     let base = base.map_or(BaseChoice::Search, |base| BaseChoice::Given(base.into()));
     Ok(LeadSource {
@@ -105,15 +108,15 @@ fn recorded_source(
 
 /// What these runtimes have of the registered bundles.
 pub(super) fn in_runtimes(
-    context: &Context<'_>,
+    session: &Session<'_>,
     names: &[RuntimeName],
-    taken: &mut Taken,
-) -> Result<Vec<Lead>> {
+    taken: &mut TakenNames,
+) -> Result<Vec<PossibleCopy>> {
     let mut leads = Vec::new();
     // Each real folder, with the runtimes that hold it or link to it. No other gets a link.
     let mut folders: BTreeMap<PathBuf, Vec<RuntimeName>> = BTreeMap::new();
     for name in names {
-        let runtime = runtime::named(context.store, name)?;
+        let runtime = runtime::named(session.store, name)?;
         for path in runtime
             .as_folder()
             .iter()
@@ -123,23 +126,27 @@ pub(super) fn in_runtimes(
         }
         // A runtime behind pull and push cannot list its agents, so it is asked for that of each bundle.
         if runtime.as_holder().is_some() {
-            leads.extend(lookup::not_installed(context)?.into_iter().map(|it| Lead {
-                name: it.name,
-                installer: None,
-                folder: None,
-                runtimes: None,
-                source: it.request.map(|it| Some(LeadSource::by_name(None, it))),
-            }));
+            leads.extend(
+                lookup::not_installed(session)?
+                    .into_iter()
+                    .map(|it| PossibleCopy {
+                        name: it.name,
+                        installer: None,
+                        folder: None,
+                        runtimes: None,
+                        source: it.request.map(|it| Some(LeadSource::by_name(None, it))),
+                    }),
+            );
         }
     }
     folders.retain(|path, _| taken.take_folder(path));
     if folders.is_empty() {
         return Ok(leads);
     }
-    let candidates = lookup::all_bundles(context)?;
+    let candidates = lookup::all_bundles(session)?;
     for (path, runtimes) in folders {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let source = source_of(context, &path, &candidates).and_then(|request| {
+        let source = source_of(session, &path, &candidates).and_then(|request| {
             let lead = |request| {
                 Ok(LeadSource::by_name(
                     Some(taken.take_slug(&name, &path)?),
@@ -148,7 +155,7 @@ pub(super) fn in_runtimes(
             };
             request.map(lead).transpose()
         });
-        leads.push(Lead {
+        leads.push(PossibleCopy {
             name: name.into_owned(),
             installer: None,
             folder: Some(path),
@@ -174,12 +181,12 @@ fn copies_in(folder: &Path) -> Vec<PathBuf> {
 
 /// The registered bundle that has the name of a copy.
 fn source_of(
-    context: &Context<'_>,
+    session: &Session<'_>,
     path: &Path,
-    candidates: &[Candidate],
-) -> Result<Option<Request>> {
-    let limits = &context.store.config.limits;
-    let Some(copy) = bundle::Candidate::new(path, limits).identify()? else {
+    candidates: &[InstallCandidate],
+) -> Result<Option<BundleRequest>> {
+    let limits = &session.store.config.limits;
+    let Some(copy) = bundle::BundleCandidate::new(path, limits).identify()? else {
         return Ok(None);
     };
     if let Some(named) = candidates
@@ -194,8 +201,8 @@ fn source_of(
         .filter_map(|candidate| candidate.request.as_ref().ok())
     {
         if request.origin.entry.is_some()
-            && copy.kind == bundle::Kind::Aware
-            && let Ok(fetched) = fetch::bundle(context, request)
+            && copy.kind == bundle::BundleKind::Aware
+            && let Ok(fetched) = fetch::bundle(session, request)
             && fetched
                 .identity
                 .is_some_and(|shipped| shipped.bundle_slug == copy.bundle_slug)

@@ -7,20 +7,21 @@ use std::path::{Path, PathBuf};
 
 use crate::agent::LockedAgent;
 use crate::bundle::{Snapshot, has_entries};
+use crate::catalog::Session;
 use crate::error::{Error, Result};
 use crate::live::Commit;
 use crate::merge::TreeMerge;
 use crate::operations::placement::withdraw_from_others;
 use crate::operations::{Action, Outcome, PlacementRequest};
-use crate::plan::{Context, place};
-use crate::runtime::{Placed, Seat, Wanted};
+use crate::plan::place;
+use crate::runtime::{FilesToPlace, PlacementPlan, WantedRuntimes};
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{Listing, Slug};
 
 /// Moves the agent `slug` from `home` into `project`.
 pub fn move_in(
-    home: &Context<'_>,
-    project: &Context<'_>,
+    home: &Session<'_>,
+    project: &Session<'_>,
     slug: &Slug,
     placement: PlacementRequest<'_>,
 ) -> Result<Outcome> {
@@ -79,7 +80,7 @@ fn check_movable(agent: &LockedAgent<'_>) -> Result<()> {
 
 /// The agent's record in the project. One that is inside the project already stays where it is.
 fn seated(
-    project: &Context<'_>,
+    project: &Session<'_>,
     record: &Record,
     live: &Path,
     placement: PlacementRequest<'_>,
@@ -91,25 +92,26 @@ fn seated(
     };
     let mut wanted = placement.runtimes;
     if wanted.names.is_empty() {
-        wanted = Wanted {
+        wanted = WantedRuntimes {
             names: &record.placement.runtimes,
             is_optional: true,
         };
     }
-    let agent = Placed {
+    let agent = FilesToPlace {
         slug: &record.slug,
         identity: record.identity(),
         files: live,
     };
-    let seat = Seat::choose(store, agent, wanted, directory.as_deref())?;
-    seat.warnings
+    let chosen = PlacementPlan::choose(store, agent, wanted, directory.as_deref())?;
+    chosen
+        .warnings
         .into_iter()
         .for_each(|warning| project.warn(warning));
     let mut record = record.clone();
     record.placement = Placement {
         pinned: record.placement.pinned,
         rejected: record.placement.rejected,
-        ..seat.placement
+        ..chosen.placement
     };
     // These point into the history of the home, which stays there.
     record.local.rollback_conflicts.clear();

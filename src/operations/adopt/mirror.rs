@@ -4,7 +4,7 @@ use crate::bundle::Snapshot;
 use crate::error::Result;
 use crate::merge::TreeMerge;
 use crate::operations::new_agent::NewAgent;
-use crate::runtime::mirror::{Connection, Mirror, Moment, Pull, PullMerge};
+use crate::runtime::mirror::{Connection, Mirror, PullMerge, PullResult, PullTime};
 use crate::store::{SyncPoint, TemporaryFolder};
 use crate::tree::Listing;
 
@@ -14,7 +14,7 @@ pub(super) struct NewMirror<'a> {
     pub copy: TemporaryFolder,
     mirror: Mirror<'a>,
     merged: PullMerge,
-    pull: &'a Pull,
+    pull: &'a PullResult,
     /// The files that an earlier uninstall has left in its place. They are replaced, and the history keeps them.
     leftovers: Listing,
 }
@@ -26,7 +26,7 @@ impl<'a> NewMirror<'a> {
         holder: &'a Connection<'a>,
         agent: &NewAgent,
         base: Option<&Snapshot>,
-        pull: &'a Pull,
+        pull: &'a PullResult,
     ) -> Result<Self> {
         let mut mirror = Mirror::read(holder, &agent.record)?;
         let (root, release) = match base {
@@ -39,7 +39,7 @@ impl<'a> NewMirror<'a> {
         let leftovers = std::mem::replace(&mut mirror.files, release.clone());
         let mut mirror = mirror.starting_from(release);
         mirror.accept(pull)?;
-        let merged = mirror.reconcile(pull.listing(), Moment::AnyOther)?;
+        let merged = mirror.reconcile(pull.listing(), PullTime::AnyOther)?;
         let copy = mirror.trees.copy(&merged.files)?;
         Ok(NewMirror {
             copy,

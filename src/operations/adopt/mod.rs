@@ -10,17 +10,17 @@ mod taken;
 use std::collections::BTreeMap;
 
 pub use base::BaseChoice;
-pub use copy::{Evidence, FoundCopy, NO_BASE, adopt};
-use finders::Lead;
+pub use copy::{CopyEvidence, FoundCopy, NO_BASE, adopt};
+use finders::PossibleCopy;
 pub use from_home::move_in;
-use taken::Taken;
+use taken::TakenNames;
 
-use super::running::{Bottleneck, Mode, for_each};
-use super::{Attempt, Failure, Outcome, PlacementRequest, Subject};
+use super::running::{Bottleneck, RunMode, for_each};
+use super::{AgentFailure, AgentLabel, Attempt, Outcome, PlacementRequest};
+use crate::catalog::Session;
+use crate::catalog::registry::installers::Installer;
 use crate::error::Result;
-use crate::plan::Context;
-use crate::registry::installers::Installer;
-use crate::runtime::Wanted;
+use crate::runtime::WantedRuntimes;
 use crate::wording::listed;
 
 /// The results of `adopt --all`.
@@ -31,16 +31,20 @@ pub struct Adoptions {
 }
 
 /// Adopts every copy that a finder knows of, and that is no agent yet. One that cannot be adopted fails alone.
-pub fn adopt_all(context: &Context<'_>, wanted: Wanted<'_>, mode: Mode) -> Result<Adoptions> {
-    let mut taken = Taken::by_agents(context)?;
-    let mut leads = finders::recorded(context, &mut taken)?;
+pub fn adopt_all(
+    session: &Session<'_>,
+    wanted: WantedRuntimes<'_>,
+    mode: RunMode,
+) -> Result<Adoptions> {
+    let mut taken = TakenNames::by_agents(session)?;
+    let mut leads = finders::recorded(session, &mut taken)?;
     let bottleneck = match leads.is_empty() {
         true => Bottleneck::Disk,
         false => Bottleneck::Remotes,
     };
-    leads.extend(finders::in_runtimes(context, wanted.names, &mut taken)?);
-    let results = for_each(context, &leads, bottleneck, |lead| {
-        follow(context, lead, wanted, mode)
+    leads.extend(finders::in_runtimes(session, wanted.names, &mut taken)?);
+    let results = for_each(session, &leads, bottleneck, |lead| {
+        follow(session, lead, wanted, mode)
     });
 
     let mut attempts = Vec::new();
@@ -48,7 +52,7 @@ pub fn adopt_all(context: &Context<'_>, wanted: Wanted<'_>, mode: Mode) -> Resul
     for (lead, result) in leads.into_iter().zip(results) {
         match (result.transpose(), lead.runtimes, lead.folder) {
             (Some(result), ..) => {
-                let failure = |error| Failure::new(Subject::named(&lead.name), error);
+                let failure = |error| AgentFailure::new(AgentLabel::named(&lead.name), error);
                 attempts.push((lead.installer, result.map_err(failure)));
             }
             (None, Some(runtimes), _) => {
@@ -67,7 +71,7 @@ pub fn adopt_all(context: &Context<'_>, wanted: Wanted<'_>, mode: Mode) -> Resul
     }
     for (reason, names) in strangers.iter().filter(|(_, names)| !names.is_empty()) {
         let names = listed(names);
-        context.warn(format!(
+        session.warn(format!(
             "left alone{reason}: {names}; to track one: agent adopt SOURCE --into DIR"
         ));
     }
@@ -80,10 +84,10 @@ pub fn adopt_all(context: &Context<'_>, wanted: Wanted<'_>, mode: Mode) -> Resul
 }
 
 fn follow(
-    context: &Context<'_>,
-    lead: &Lead,
-    wanted: Wanted<'_>,
-    mode: Mode,
+    session: &Session<'_>,
+    lead: &PossibleCopy,
+    wanted: WantedRuntimes<'_>,
+    mode: RunMode,
 ) -> Result<Option<Outcome>> {
     let Some(source) = lead.source.as_ref().map_err(Clone::clone)? else {
         return Ok(None);
@@ -95,9 +99,9 @@ fn follow(
         placement: PlacementRequest {
             slug: source.slug.as_deref(),
             into: lead.folder.as_deref(),
-            runtimes: Wanted { names, ..wanted },
+            runtimes: WantedRuntimes { names, ..wanted },
         },
         evidence: source.evidence,
     };
-    adopt(context, &copy, mode)
+    adopt(session, &copy, mode)
 }

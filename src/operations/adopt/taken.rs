@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::catalog::Session;
+use crate::catalog::registry::installers;
 use crate::error::Result;
-use crate::plan::Context;
-use crate::registry::installers;
 use crate::store::Homes;
 use crate::tree::Slug;
 
 /// The slugs and folders that agents have, or are about to get.
-pub(super) struct Taken {
+pub(super) struct TakenNames {
     slugs: HashSet<Slug>,
     folders: HashSet<PathBuf>,
     /// The folders that have been looked at, and whether each was an agent's already.
@@ -19,16 +19,16 @@ pub(super) struct Taken {
     pub(super) left_behind: HashMap<PathBuf, Slug>,
 }
 
-impl Taken {
-    pub(super) fn by_agents(context: &Context<'_>) -> Result<Taken> {
-        let mut taken = Taken {
+impl TakenNames {
+    pub(super) fn by_agents(session: &Session<'_>) -> Result<TakenNames> {
+        let mut taken = TakenNames {
             slugs: HashSet::new(),
             folders: HashSet::new(),
             seen: HashMap::new(),
             left_behind: HashMap::new(),
         };
-        for record in context.store.records.all()? {
-            let folder = record.live(&context.store.homes);
+        for record in session.store.records.all()? {
+            let folder = record.live(&session.store.homes);
             taken.slugs.insert(record.slug.clone());
             taken.folders.insert(Homes::resolved(&folder));
             if let Ok(Some(superseded)) = installers::superseded(&folder) {

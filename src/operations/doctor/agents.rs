@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::problem::Problem;
-use crate::plan::modules::{self, ModuleState};
-use crate::plan::{Context, lookup, lost_manifest, require_live};
+use crate::catalog::{Session, lookup};
+use crate::modules::{self, ModuleState};
+use crate::plan::{lost_manifest, require_live};
 use crate::runtime::Runtimes;
-use crate::source::{Place, Source};
-use crate::store::{Location, ModuleRecord, PendingStep, Record};
+use crate::source::{Source, SourcePlace};
+use crate::store::{ModuleLocation, ModuleRecord, PendingStep, Record};
 
-pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
-    let (homes, slug) = (&context.store.homes, &record.slug);
+pub(super) fn problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
+    let (homes, slug) = (&session.store.homes, &record.slug);
     let live = record.live(homes);
     let mut problems = Vec::new();
     if let Err(error) = require_live(homes, record) {
@@ -20,17 +21,17 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
         let remedy = lost_manifest::remedy(record, &live, manifest, homes.project().is_some());
         problems.push(Problem::new(what, remedy));
     }
-    if let Some(source) = lost_source(context, record) {
+    if let Some(source) = lost_source(session, record) {
         problems.push(Problem::new(
             format!("the source of `{slug}`, {source}, is gone"),
             format!("register where the bundle is now, or: agent upgrade PATH --slug {slug}"),
         ));
     }
-    if !context.settings.no_modules {
-        problems.extend(module_problems(context, record));
+    if !session.settings.no_modules {
+        problems.extend(module_problems(session, record));
     }
     if live.is_dir() {
-        problems.extend(runtime_problems(context, record));
+        problems.extend(runtime_problems(session, record));
     }
     for step in record.local.pending.iter().rev() {
         let what = match step {
@@ -50,8 +51,8 @@ pub(super) fn problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
 }
 
 /// What is known without running a runtime's commands.
-fn runtime_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
-    let state = Runtimes::of(context.store, &record.placement).observe(record);
+fn runtime_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
+    let state = Runtimes::of(session.store, &record.placement).observe(record);
     let upgrade = record.settle_command();
     let mut problems = Vec::new();
     for what in state.lacking {
@@ -67,10 +68,10 @@ fn runtime_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
 }
 
 /// The directory that an agent follows, if that is gone.
-fn lost_source(context: &Context<'_>, record: &Record) -> Option<String> {
-    let origin = lookup::usual_request(context, record).ok()?.origin;
+fn lost_source(session: &Session<'_>, record: &Record) -> Option<String> {
+    let origin = lookup::usual_request(session, record).ok()?.origin;
     match Source::parse(&origin.address).ok()?.place {
-        Place::Path(path) if origin.path().is_some() && !path.exists() => {
+        SourcePlace::Path(path) if origin.path().is_some() && !path.exists() => {
             Some(origin.address.to_string())
         }
         _ => None,
@@ -78,25 +79,27 @@ fn lost_source(context: &Context<'_>, record: &Record) -> Option<String> {
 }
 
 /// What is wrong with a module.
-enum Fault {
+enum ModuleFault {
     /// Only a person can put it right.
     Own(Problem),
     /// An upgrade puts it right; the words follow the module's name.
     Mendable(String),
 }
 
-fn module_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
+fn module_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let mut problems = Vec::new();
     // A deleted cache breaks every module alike, and that is one finding.
-    let mut mendable: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    let mut repairable: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for module in record.modules() {
-        match fault(context, record, module) {
-            Some(Fault::Own(problem)) => problems.push(problem),
-            Some(Fault::Mendable(what)) => mendable.entry(what).or_default().push(&module.id),
+        match fault(session, record, module) {
+            Some(ModuleFault::Own(problem)) => problems.push(problem),
+            Some(ModuleFault::Mendable(what)) => {
+                repairable.entry(what).or_default().push(&module.id)
+            }
             None => {}
         }
     }
-    for (what, ids) in mendable {
+    for (what, ids) in repairable {
         let others = match ids.len() {
             1 => String::new(),
             count => format!(" (and {} more)", count - 1),
@@ -107,16 +110,16 @@ fn module_problems(context: &Context<'_>, record: &Record) -> Vec<Problem> {
     problems
 }
 
-fn fault(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> Option<Fault> {
-    match modules::state(context, record, module) {
-        ModuleState::Missing => Some(why_missing(context, record, module)),
-        ModuleState::Inactive => Some(Fault::Mendable("has not been activated".to_owned())),
+fn fault(session: &Session<'_>, record: &Record, module: &ModuleRecord) -> Option<ModuleFault> {
+    match modules::state(session, record, module) {
+        ModuleState::Missing => Some(why_missing(session, record, module)),
+        ModuleState::Inactive => Some(ModuleFault::Mendable("has not been activated".to_owned())),
         _ => None,
     }
 }
 
-fn why_missing(context: &Context<'_>, record: &Record, module: &ModuleRecord) -> Fault {
-    let homes = &context.store.homes;
+fn why_missing(session: &Session<'_>, record: &Record, module: &ModuleRecord) -> ModuleFault {
+    let homes = &session.store.homes;
     let id = &module.id;
     let name = format!("module `{id}` of `{}`", record.slug);
     let upgrade = record.settle_command();
@@ -126,21 +129,21 @@ fn why_missing(context: &Context<'_>, record: &Record, module: &ModuleRecord) ->
             "move {} away, then: {upgrade}\nTo use a copy of your own, set `sources.modules.{id}` in config.yaml",
             link.display()
         );
-        return Fault::Own(Problem::new(
+        return ModuleFault::Own(Problem::new(
             format!("{name} has a directory in place of its link"),
             remedy,
         ));
     }
-    if matches!(&module.location, Location::Path(path) if !path.exists()) {
+    if matches!(&module.location, ModuleLocation::Path(path) if !path.exists()) {
         let remedy = format!(
             "put it back, or correct its source in the manifest or config.yaml, then: {upgrade}"
         );
-        return Fault::Own(Problem::new(
+        return ModuleFault::Own(Problem::new(
             format!("{name} comes from {}, which is gone", module.source),
             remedy,
         ));
     }
-    Fault::Mendable(match link.read_link() {
+    ModuleFault::Mendable(match link.read_link() {
         Err(_) => "has no link".to_owned(),
         Ok(to) if !homes.is_link_to(&link, &modules::files_of(homes, record, module)) => {
             format!("has a link to the wrong place, {}", to.display())

@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::problem::{Problem, Treatment};
+use super::problem::{Problem, RepairMode};
 use crate::bundle;
+use crate::catalog::{Session, fetch, lookup};
 use crate::error::Result;
 use crate::operations::cache;
-use crate::plan::{Context, fetch, lookup};
 use crate::store::{Ledger, Record};
 use crate::tree::{Digest, Listing};
 use crate::wording::{counted, shell_word};
 
-pub(super) fn cache_problems(context: &Context<'_>, treatment: Treatment) -> Result<Vec<Problem>> {
-    let entries = cache::verify(context)?;
+pub(super) fn cache_problems(session: &Session<'_>, treatment: RepairMode) -> Result<Vec<Problem>> {
+    let entries = cache::verify(session)?;
     let remedy = match treatment {
-        Treatment::Report => "agent cache verify --repair && agent upgrade --all",
-        Treatment::Repair => {
-            cache::evict_damaged(context, &entries)?;
+        RepairMode::Report => "agent cache verify --repair && agent upgrade --all",
+        RepairMode::Repair => {
+            cache::evict_damaged(session, &entries)?;
             "agent upgrade --all"
         }
     };
@@ -32,13 +32,13 @@ pub(super) fn cache_problems(context: &Context<'_>, treatment: Treatment) -> Res
 
 /// Checks that all that an agent or its history refers to is stored soundly.
 pub(super) fn ledger_problems(
-    context: &Context<'_>,
+    session: &Session<'_>,
     records: &[Record],
-    treatment: Treatment,
+    treatment: RepairMode,
 ) -> Result<Vec<Problem>> {
-    let ledger = &context.store.ledger;
+    let ledger = &session.store.ledger;
     let (mut sound, damaged) = ledger.verify_content()?;
-    if treatment == Treatment::Repair && !damaged.is_empty() {
+    if treatment == RepairMode::Repair && !damaged.is_empty() {
         ledger.discard(&damaged)?;
     }
     let mut problems = Vec::new();
@@ -54,9 +54,9 @@ pub(super) fn ledger_problems(
             counted(lost, "file"),
             record.slug
         );
-        let mut problem = Problem::new(what, remedy_for_loss(context, record, treatment));
-        if treatment == Treatment::Repair {
-            restore(context, record, &ids, &mut sound)?;
+        let mut problem = Problem::new(what, remedy_for_loss(session, record, treatment));
+        if treatment == RepairMode::Repair {
+            restore(session, record, &ids, &mut sound)?;
             problem.repaired = count_lost(ledger, ids, &sound) == 0;
         }
         problems.push(problem);
@@ -65,16 +65,16 @@ pub(super) fn ledger_problems(
     Ok(problems)
 }
 
-fn remedy_for_loss(context: &Context<'_>, record: &Record, treatment: Treatment) -> String {
+fn remedy_for_loss(session: &Session<'_>, record: &Record, treatment: RepairMode) -> String {
     let slug = &record.slug;
     let source = shell_word(record.origin().key().unwrap_or(&record.origin().address));
-    let live = shell_word(&record.live(&context.store.homes).to_string_lossy());
+    let live = shell_word(&record.live(&session.store.homes).to_string_lossy());
     let again = format!(
         "track it afresh, which writes no live file:\n  agent uninstall {slug} --keep-files\n  agent adopt {source} --into {live} --slug {slug}"
     );
     match treatment {
-        Treatment::Repair => again,
-        Treatment::Report => {
+        RepairMode::Repair => again,
+        RepairMode::Report => {
             format!(
                 "`agent doctor --repair` restores what live or the bundle still has. For the rest, {again}"
             )
@@ -86,7 +86,7 @@ fn remedy_for_loss(context: &Context<'_>, record: &Record, treatment: Treatment)
 fn history_problems(
     ledger: &Ledger,
     sound: &HashSet<Digest>,
-    treatment: Treatment,
+    treatment: RepairMode,
 ) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
     let mut reported = BTreeSet::new();
@@ -94,7 +94,7 @@ fn history_problems(
         if reported.contains(&slug) || count_lost(ledger, entry.listings(), sound) == 0 {
             continue;
         }
-        if treatment == Treatment::Repair {
+        if treatment == RepairMode::Repair {
             ledger.forget_history(&slug, entry.id)?;
         }
         let what = format!(
@@ -132,15 +132,15 @@ fn count_lost(
 
 /// Stores again what the bundle or live still has with the same digest.
 fn restore(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
     ids: &[Digest],
     sound: &mut HashSet<Digest>,
 ) -> Result<()> {
-    let ledger = &context.store.ledger;
+    let ledger = &session.store.ledger;
     let mut roots = Vec::new();
-    if let Ok(request) = lookup::usual_request(context, record)
-        && let Ok(fetched) = fetch::bundle(context, &request)
+    if let Ok(request) = lookup::usual_request(session, record)
+        && let Ok(fetched) = fetch::bundle(session, &request)
     {
         let snapshot = fetched.snapshot;
         if ids.contains(&snapshot.listing.id()) {
@@ -148,7 +148,7 @@ fn restore(
         }
         roots.push(snapshot.root);
     }
-    roots.push(record.live(&context.store.homes));
+    roots.push(record.live(&session.store.homes));
 
     let listings: Vec<Listing> = ids.iter().flat_map(|id| ledger.listing(*id)).collect();
     let lost = listings

@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::problem::{Problem, Treatment};
+use super::problem::{Problem, RepairMode};
 use super::{agents, content, home, permissions};
 use crate::agent::{left_alone, recover};
+use crate::catalog::{RunSettings, Session};
 use crate::error::{ErrorKind, Result};
-use crate::plan::{Context, Settings};
 use crate::progress::Progress;
-use crate::store::{Homes, Intent, Journal, Store};
+use crate::store::{Homes, Journal, OpenMode, Store};
 use crate::tree::Slug;
 use crate::wording::shell_word;
 
 /// Everything that is wrong with a home.
 pub fn examine(
     homes: Homes,
-    settings: Settings,
+    settings: RunSettings,
     progress: &dyn Progress,
-    treatment: Treatment,
+    treatment: RepairMode,
 ) -> Vec<Problem> {
-    let store = match Store::open(homes, Intent::Read) {
+    let store = match Store::open(homes, OpenMode::Read) {
         Ok(store) => store,
         Err(error) => return vec![Problem::from(&error)],
     };
@@ -34,29 +34,29 @@ pub fn examine(
 
 fn all_problems(
     store: &Store,
-    settings: Settings,
+    settings: RunSettings,
     progress: &dyn Progress,
-    treatment: Treatment,
+    treatment: RepairMode,
 ) -> Result<Vec<Problem>> {
     let ledger = &store.ledger;
     ledger.check_structure()?;
     ledger.all_history()?;
-    let context = &Context::new(store, settings, progress)?;
+    let session = &Session::new(store, settings, progress)?;
     let mut problems = Vec::new();
     for journal in ledger.journals()? {
         if !ledger.is_locked(&journal.slug) {
-            problems.push(interruption(context, &journal, treatment));
+            problems.push(interruption(session, &journal, treatment));
         }
     }
-    if treatment == Treatment::Repair {
-        context.sources.cache.sweep();
+    if treatment == RepairMode::Repair {
+        session.sources.cache.sweep();
         ledger.sweep_temporary_folders();
     }
 
     // Read only now, because a recovery changes them.
     let records = store.records.all()?;
-    problems.extend(home::problems(context, &records)?);
-    problems.extend(permissions::problems(context, &records));
+    problems.extend(home::problems(session, &records)?);
+    problems.extend(permissions::problems(session, &records));
     // Halfway through an operation, neither the old record nor the new one describes an agent.
     let busy: HashSet<Slug> = ledger
         .journals()?
@@ -64,28 +64,28 @@ fn all_problems(
         .map(|journal| journal.slug)
         .collect();
     for record in records.iter().filter(|record| !busy.contains(&record.slug)) {
-        problems.extend(agents::problems(context, record));
+        problems.extend(agents::problems(session, record));
     }
-    problems.extend(content::ledger_problems(context, &records, treatment)?);
-    problems.extend(content::cache_problems(context, treatment)?);
+    problems.extend(content::ledger_problems(session, &records, treatment)?);
+    problems.extend(content::cache_problems(session, treatment)?);
     Ok(problems)
 }
 
 /// An operation that was cut short, and that no other process is at work on.
-fn interruption(context: &Context<'_>, journal: &Journal, treatment: Treatment) -> Problem {
+fn interruption(session: &Session<'_>, journal: &Journal, treatment: RepairMode) -> Problem {
     let slug = &journal.slug;
     let mut what = format!(
         "the last {} of `{slug}` was interrupted",
         journal.entry.operation
     );
     let lock = match treatment {
-        Treatment::Repair => context.store.ledger.lock_if_free(slug),
-        Treatment::Report => None,
+        RepairMode::Repair => session.store.ledger.lock_if_free(slug),
+        RepairMode::Report => None,
     };
     if lock.is_none() {
         return Problem::new(what, "agent doctor --repair");
     }
-    let finished = match recover(context, slug) {
+    let finished = match recover(session, slug) {
         Ok(finished) => finished,
         Err(error) => return Problem::from(&error.about(what)),
     };

@@ -1,17 +1,17 @@
 //! The faults of a home as a whole: its registry, its settings, and where its agents are.
 
 use super::problem::Problem;
+use crate::catalog::registry::{RegistrationState, Registry};
+use crate::catalog::{Session, lookup};
 use crate::error::{Result, did_you_mean};
-use crate::plan::{Context, lookup};
-use crate::registry::{Registry, State};
-use crate::source::{Place, Source, is_git_installed};
+use crate::source::{Source, SourcePlace, is_git_installed};
 use crate::store::{Homes, Record};
 use crate::wording::shell_word;
 
-pub(super) fn problems(context: &Context<'_>, records: &[Record]) -> Result<Vec<Problem>> {
-    let mut problems = registry_problems(context.registry()?);
-    problems.extend(mistyped_agents(context));
-    problems.extend(overlaps(context, records)?);
+pub(super) fn problems(session: &Session<'_>, records: &[Record]) -> Result<Vec<Problem>> {
+    let mut problems = registry_problems(session.registry()?);
+    problems.extend(mistyped_agents(session));
+    problems.extend(overlaps(session, records)?);
     if let Some(record) = records.iter().find(|record| uses_git(record))
         && !is_git_installed()
     {
@@ -26,7 +26,7 @@ fn registry_problems(registry: &Registry) -> Vec<Problem> {
     for gone in registry
         .registrations
         .iter()
-        .filter(|registration| registration.state == State::Missing)
+        .filter(|registration| registration.state == RegistrationState::Missing)
     {
         let remedy = match gone.registered_by.as_str() {
             "registry add" => format!("agent registry remove {}", shell_word(&gone.location)),
@@ -48,10 +48,10 @@ fn registry_problems(registry: &Registry) -> Vec<Problem> {
 }
 
 /// Settings for an agent that is yet to come are fine, unless its name is nearly one that is here.
-fn mistyped_agents(context: &Context<'_>) -> Vec<Problem> {
-    let known = lookup::known_slugs(context);
+fn mistyped_agents(session: &Session<'_>) -> Vec<Problem> {
+    let known = lookup::known_slugs(session);
     let mut problems = Vec::new();
-    for slug in context.store.config.agents.keys() {
+    for slug in session.store.config.agents.keys() {
         if !known.iter().any(|other| other == slug.as_str())
             && let Some(near) = did_you_mean(slug, known.iter().map(String::as_str))
         {
@@ -64,10 +64,10 @@ fn mistyped_agents(context: &Context<'_>) -> Vec<Problem> {
     problems
 }
 
-fn overlaps(context: &Context<'_>, records: &[Record]) -> Result<Vec<Problem>> {
-    let homes = &context.store.homes;
+fn overlaps(session: &Session<'_>, records: &[Record]) -> Result<Vec<Problem>> {
+    let homes = &session.store.homes;
     let mut problems = Vec::new();
-    for (slug, path) in context.placed()? {
+    for (slug, path) in session.placed()? {
         // Of two agents that both have a place of their own, only the first is named.
         let agents = records.iter().filter(|other| {
             other.slug != *slug && (other.placement.directory.is_none() || other.slug > *slug)
@@ -89,6 +89,6 @@ fn uses_git(record: &Record) -> bool {
     let modules = record.modules_and_includes().map(|module| &*module.source);
     let mut addresses = modules.chain([&*record.origin().address]);
     addresses.any(|address| {
-        Source::parse(address).is_ok_and(|source| matches!(source.place, Place::Git { .. }))
+        Source::parse(address).is_ok_and(|source| matches!(source.place, SourcePlace::Git { .. }))
     })
 }

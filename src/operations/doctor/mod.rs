@@ -10,4 +10,4 @@ mod permissions;
 mod problem;
 
 pub use examine::examine;
-pub use problem::{Problem, Treatment};
+pub use problem::{Problem, RepairMode};

@@ -4,29 +4,29 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::problem::Problem;
-use crate::plan::Context;
+use crate::catalog::Session;
 use crate::platform::check_writable;
 use crate::store::Record;
 use crate::wording::shell_word;
 
 /// One problem for the home and one for each agent: a run as root spoils many folders alike.
-pub(super) fn problems(context: &Context<'_>, records: &[Record]) -> Vec<Problem> {
-    let mut problems = Vec::from_iter(unwritable("the home", home_paths(context, records)));
-    let agents = context.store.homes.agents();
+pub(super) fn problems(session: &Session<'_>, records: &[Record]) -> Vec<Problem> {
+    let mut problems = Vec::from_iter(unwritable("the home", home_paths(session, records)));
+    let agents = session.store.homes.agents();
     // The problem of the home then stands for the agents in it.
     let is_all_refused = check_writable(&agents).is_err();
     for record in records {
-        if is_all_refused && record.live(&context.store.homes).starts_with(&agents) {
+        if is_all_refused && record.live(&session.store.homes).starts_with(&agents) {
             continue;
         }
         let owner = format!("`{}`", record.slug);
-        problems.extend(unwritable(&owner, live_folders(context, record)));
+        problems.extend(unwritable(&owner, live_folders(session, record)));
     }
     problems
 }
 
-fn home_paths(context: &Context<'_>, records: &[Record]) -> BTreeSet<PathBuf> {
-    let homes = &context.store.homes;
+fn home_paths(session: &Session<'_>, records: &[Record]) -> BTreeSet<PathBuf> {
+    let homes = &session.store.homes;
     let mut paths = BTreeSet::from([homes.agents(), homes.modules(), homes.cache.clone()]);
     paths.extend(
         records
@@ -43,11 +43,11 @@ fn home_paths(context: &Context<'_>, records: &[Record]) -> BTreeSet<PathBuf> {
 }
 
 /// The live directory, and each folder in it that holds a file of the bundle.
-fn live_folders(context: &Context<'_>, record: &Record) -> BTreeSet<PathBuf> {
-    let root = record.live(&context.store.homes);
+fn live_folders(session: &Session<'_>, record: &Record) -> BTreeSet<PathBuf> {
+    let root = record.live(&session.store.homes);
     let mut folders = BTreeSet::from([root.clone()]);
     // A listing that the ledger has lost is another check's finding.
-    if let Ok(listing) = context.store.ledger.listing(record.reconciled.installed) {
+    if let Ok(listing) = session.store.ledger.listing(record.reconciled.installed) {
         let parents: BTreeSet<&Path> = listing
             .paths()
             .filter_map(|path| Path::new(path).parent())

@@ -7,7 +7,7 @@ use crate::error::Error;
 
 /// What `doctor` does about the faults that it can put right.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Treatment {
+pub enum RepairMode {
     Report,
     Repair,
 }
@@ -30,9 +30,9 @@ impl Problem {
     }
 
     /// This problem, after a treatment that always succeeds.
-    pub(super) fn after(self, treatment: Treatment) -> Problem {
+    pub(super) fn after(self, treatment: RepairMode) -> Problem {
         Problem {
-            repaired: treatment == Treatment::Repair,
+            repaired: treatment == RepairMode::Repair,
             ..self
         }
     }

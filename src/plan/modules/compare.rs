@@ -2,17 +2,18 @@
 
 use std::path::PathBuf;
 
-use super::activation::Activation;
-use super::local;
-use super::report::{ModuleReport, ModuleReports, ModuleState};
-use super::wanted::{MergedAgent, Wanted};
+use super::wanted::{MergedAgent, WantedModules};
 use crate::error::Result;
+use crate::modules::activation::Activation;
+use crate::modules::local;
+use crate::modules::report::{ModuleReport, ModuleReports, ModuleState};
 
+use crate::catalog::Session;
+use crate::config::ModuleSettings;
 use crate::merge::TreeMerge;
+use crate::modules::discovery::{FoundModules, ModuleFiles, ResolvedModule};
 use crate::plan::comparison::Comparison;
-use crate::plan::context::Context;
-use crate::source::modules::{Found, ModuleFiles, Resolved};
-use crate::store::{Location, ModuleRecord, ModuleSettings, Record};
+use crate::store::{ModuleLocation, ModuleRecord, Record};
 use crate::tree::Slug;
 
 /// How many modules that could not be checked each get a warning of their own.
@@ -73,14 +74,14 @@ impl ModulePlan {
 
 /// A module has a link and is activated; an include is only read.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum ModuleRole {
     Module,
     Include,
 }
 
 /// Plans the modules of an agent as `merge` will leave it.
 pub fn plan(
-    context: &Context<'_>,
+    session: &Session<'_>,
     comparison: &Comparison,
     merge: &TreeMerge,
     module_files: ModuleFiles,
@@ -89,18 +90,18 @@ pub fn plan(
     let Some(manifest) = comparison.target.identity.manifest_path() else {
         return Ok(ModulePlan::unchanged(record));
     };
-    if context.settings.no_modules {
+    if session.settings.no_modules {
         return Ok(ModulePlan::unchanged(record));
     }
     let agent = MergedAgent {
-        context,
+        session,
         comparison,
         merge,
     };
     let plan = match agent.wanted(manifest, module_files)? {
-        Wanted::Found(found) => compare(context, record, found),
-        Wanted::Unreadable => ModulePlan {
-            reports: local::recorded(context, record),
+        WantedModules::Found(found) => compare(session, record, found),
+        WantedModules::Unreadable => ModulePlan {
+            reports: local::recorded(session, record),
             warnings: vec![format!(
                 "its modules are left as they are, because the live {manifest} cannot be read"
             )],
@@ -115,16 +116,16 @@ pub fn plan(
     Ok(ModulePlan { relinks, ..plan })
 }
 
-fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
-    let modules = Comparer {
-        context,
+fn compare(session: &Session<'_>, record: &Record, found: FoundModules) -> ModulePlan {
+    let modules = ModuleComparer {
+        session,
         record,
-        role: Role::Module,
+        role: ModuleRole::Module,
     };
-    let includes = Comparer {
-        context,
+    let includes = ModuleComparer {
+        session,
         record,
-        role: Role::Include,
+        role: ModuleRole::Include,
     };
     let mut outages: Vec<String> = found
         .modules
@@ -138,9 +139,9 @@ fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
             .filter_map(|include| includes.outage(include)),
     );
     let mut module_reports = modules.reports(&found.modules);
-    module_reports.extend(undeactivated(context, record, &module_reports));
+    module_reports.extend(undeactivated(session, record, &module_reports));
     let mut warnings = found.warnings;
-    warnings.extend(rivalries(context, record, &found.modules));
+    warnings.extend(rivalries(session, record, &found.modules));
     ModulePlan {
         modules: found.modules.iter().map(|it| it.record.clone()).collect(),
         includes: found.includes.iter().map(|it| it.record.clone()).collect(),
@@ -163,11 +164,11 @@ fn compare(context: &Context<'_>, record: &Record, found: Found) -> ModulePlan {
 
 /// The modules that left the record earlier, and for which `modules.deactivate` has not yet succeeded.
 fn undeactivated(
-    context: &Context<'_>,
+    session: &Session<'_>,
     record: &Record,
     known: &[ModuleReport],
 ) -> Vec<ModuleReport> {
-    let store = context.store;
+    let store = session.store;
     if ModuleSettings::of(&store.config, &record.slug)
         .deactivate
         .is_empty()
@@ -184,7 +185,7 @@ fn undeactivated(
             let module = ModuleRecord::new(
                 &active.id,
                 active.source,
-                Location::Path(active.path.clone()),
+                ModuleLocation::Path(active.path.clone()),
             );
             reports.push(ModuleReport::new(
                 &module,
@@ -197,10 +198,10 @@ fn undeactivated(
 }
 
 /// A warning for each module of which another agent wants another copy in the same environment.
-fn rivalries(context: &Context<'_>, record: &Record, wanted: &[Resolved]) -> Vec<String> {
+fn rivalries(session: &Session<'_>, record: &Record, wanted: &[ResolvedModule]) -> Vec<String> {
     let mut warnings = Vec::new();
     for module in wanted {
-        let activation = Activation::new(context, record, &module.record);
+        let activation = Activation::new(session, record, &module.record);
         // Agents that follow one remote source meet again once each is upgraded.
         let is_remote = module.record.revision.is_some();
         for rival in activation.rivals() {
@@ -213,35 +214,35 @@ fn rivalries(context: &Context<'_>, record: &Record, wanted: &[Resolved]) -> Vec
 }
 
 /// Compares either an agent's modules or its includes with those that are wanted.
-struct Comparer<'a> {
-    context: &'a Context<'a>,
+struct ModuleComparer<'a> {
+    session: &'a Session<'a>,
     record: &'a Record,
-    role: Role,
+    role: ModuleRole,
 }
 
-impl Comparer<'_> {
+impl ModuleComparer<'_> {
     fn recorded(&self) -> &[ModuleRecord] {
         match self.role {
-            Role::Module => self.record.modules(),
-            Role::Include => &self.record.reconciled.includes,
+            ModuleRole::Module => self.record.modules(),
+            ModuleRole::Include => &self.record.reconciled.includes,
         }
     }
 
-    fn old(&self, wanted: &Resolved) -> Option<&ModuleRecord> {
+    fn old(&self, wanted: &ResolvedModule) -> Option<&ModuleRecord> {
         self.recorded()
             .iter()
             .find(|old| old.id == wanted.record.id)
     }
 
     fn path(&self, module: &ModuleRecord) -> PathBuf {
-        let homes = &self.context.store.homes;
+        let homes = &self.session.store.homes;
         match self.role {
-            Role::Module => local::link_of(homes, self.record, module),
-            Role::Include => local::files_of(homes, self.record, module),
+            ModuleRole::Module => local::link_of(homes, self.record, module),
+            ModuleRole::Include => local::files_of(homes, self.record, module),
         }
     }
 
-    fn reports(&self, wanted: &[Resolved]) -> Vec<ModuleReport> {
+    fn reports(&self, wanted: &[ResolvedModule]) -> Vec<ModuleReport> {
         let mut reports: Vec<ModuleReport> =
             wanted.iter().map(|module| self.report(module)).collect();
         for old in self.recorded() {
@@ -252,7 +253,7 @@ impl Comparer<'_> {
         reports
     }
 
-    fn report(&self, wanted: &Resolved) -> ModuleReport {
+    fn report(&self, wanted: &ResolvedModule) -> ModuleReport {
         let new = &wanted.record;
         let old = self.old(wanted);
         let mut report = ModuleReport::new(new, self.path(new), self.state(wanted));
@@ -266,19 +267,19 @@ impl Comparer<'_> {
         report
     }
 
-    fn state(&self, wanted: &Resolved) -> ModuleState {
+    fn state(&self, wanted: &ResolvedModule) -> ModuleState {
         let old = self.old(wanted);
         if let Some(change) = ModuleState::of_change(old, &wanted.record) {
             return change;
         }
         match old {
-            _ if self.role == Role::Include => ModuleState::Current,
-            Some(old) if wanted.was_cached => local::state(self.context, self.record, old),
+            _ if self.role == ModuleRole::Include => ModuleState::Current,
+            Some(old) if wanted.was_cached => local::state(self.session, self.record, old),
             _ => ModuleState::Missing,
         }
     }
 
-    fn outage(&self, wanted: &Resolved) -> Option<String> {
+    fn outage(&self, wanted: &ResolvedModule) -> Option<String> {
         let error = wanted.outage.as_ref()?;
         let revision = wanted.record.revision.as_deref().unwrap_or_default();
         let message = format!(
@@ -286,8 +287,8 @@ impl Comparer<'_> {
             &revision[..revision.len().min(12)]
         );
         Some(match self.role {
-            Role::Module => format!("module `{}`: {message}", wanted.record.id),
-            Role::Include => message,
+            ModuleRole::Module => format!("module `{}`: {message}", wanted.record.id),
+            ModuleRole::Include => message,
         })
     }
 }

@@ -4,29 +4,33 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::bundle::read_if_file;
-use crate::document::Text;
+use crate::catalog::Session;
+use crate::document::DecodedText;
 use crate::error::Result;
 use crate::merge::{TreeMerge, edit};
+use crate::modules::discovery::{FoundModules, ModuleFiles, UpgradedAgent};
 use crate::plan::comparison::Comparison;
-use crate::plan::context::Context;
-use crate::source::modules::{Found, ModuleFiles, Subject};
 use crate::tree::{FileState, Slug};
 
-pub(super) enum Wanted {
-    Found(Found),
+pub(super) enum WantedModules {
+    Found(FoundModules),
     /// The live manifest does not parse.
     Unreadable,
 }
 
 /// An agent's files as a merge will leave them.
 pub(super) struct MergedAgent<'a> {
-    pub context: &'a Context<'a>,
+    pub session: &'a Session<'a>,
     pub comparison: &'a Comparison,
     pub merge: &'a TreeMerge,
 }
 
 impl MergedAgent<'_> {
-    pub(super) fn wanted(&self, manifest: &str, module_files: ModuleFiles) -> Result<Wanted> {
+    pub(super) fn wanted(
+        &self,
+        manifest: &str,
+        module_files: ModuleFiles,
+    ) -> Result<WantedModules> {
         let record = &self.comparison.record;
         let target = &self.comparison.target;
         let shipped = target.identity.manifest.as_ref().map(|(_, digest)| *digest);
@@ -36,19 +40,20 @@ impl MergedAgent<'_> {
         let may_have_none =
             !target.identity.kind.traits().modules.has_any() && record.modules().is_empty();
         if may_have_none && is_pristine && !target.identity.declares_modules {
-            return Ok(Wanted::Found(Found::default()));
+            return Ok(WantedModules::Found(FoundModules::default()));
         }
         let bytes = self.read(manifest)?.unwrap_or_default();
-        if may_have_none && !Text::decode(&bytes).is_some_and(|text| text.body.contains("modules"))
+        if may_have_none
+            && !DecodedText::decode(&bytes).is_some_and(|text| text.body.contains("modules"))
         {
-            return Ok(Wanted::Found(Found::default()));
+            return Ok(WantedModules::Found(FoundModules::default()));
         }
         if !is_pristine && !self.parses(manifest, &bytes) {
-            return Ok(Wanted::Unreadable);
+            return Ok(WantedModules::Unreadable);
         }
 
         let agent_files = self.agent_files();
-        let subject = Subject {
+        let subject = UpgradedAgent {
             slug: &record.slug,
             identity: &target.identity,
             source: &target.provenance.source,
@@ -61,11 +66,14 @@ impl MergedAgent<'_> {
             registered: &|name| self.registered(name),
             module_files,
         };
-        self.context.sources.modules(&subject).map(Wanted::Found)
+        self.session
+            .sources
+            .modules(&subject)
+            .map(WantedModules::Found)
     }
 
     fn parses(&self, manifest: &str, bytes: &[u8]) -> bool {
-        let nesting = self.context.store.config.limits.nesting;
+        let nesting = self.session.store.config.limits.nesting;
         !bytes.is_empty() && edit::with_document(manifest, bytes, nesting, |_, _| Ok(())).is_ok()
     }
 
@@ -77,7 +85,7 @@ impl MergedAgent<'_> {
     }
 
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let store = self.context.store;
+        let store = self.session.store;
         let limit = store.config.limits.parsed_bytes;
         let Some(write) = self.merge.writes.get(path) else {
             // A file that the plan does not write may be the operator's own.
@@ -125,7 +133,7 @@ impl MergedAgent<'_> {
     /// The directory of a registered bundle.
     fn registered(&self, name: &str) -> Option<PathBuf> {
         let slug = Slug::new(name).ok()?;
-        let claim = self.context.registry().ok()?.find(&slug).ok()??;
+        let claim = self.session.registry().ok()?.find(&slug).ok()??;
         Some(claim.path.clone())
     }
 }

@@ -10,12 +10,13 @@ mod settings;
 use std::path::{Path, PathBuf};
 
 use self::redirects::Redirect;
-use self::settings::{Entry, Section, Settings};
-use super::{AgentWriter, Delivery, Placed, Runtime, RuntimeState, Withdrawal};
-use crate::bundle::Kind;
+use self::settings::{AmplifierSettings, RedirectEntry, SourcesSection};
+use super::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal};
+use crate::bundle::BundleKind;
+use crate::config::RuntimeName;
 use crate::error::{Error, Result};
-use crate::merge::redact::mask_text;
-use crate::store::{Homes, PendingStep, Record, RuntimeName, Store};
+use crate::redact::mask_text;
+use crate::store::{Homes, PendingStep, Record, Store};
 use crate::tree::Slug;
 
 /// The name of the built-in runtime.
@@ -33,21 +34,21 @@ pub struct HandOff<'a> {
 }
 
 /// What Amplifier does about one redirect.
-enum Standing {
+enum RedirectState {
     /// It loads the right files, through this agent's link or another's.
     Served,
     Lost,
     /// An entry of ours for a shorter address comes first.
-    Shadowed(Entry),
+    Shadowed(RedirectEntry),
     /// It loads another agent's commit of the same source.
-    Outvoted(Entry),
-    Foreign(Entry),
+    Outvoted(RedirectEntry),
+    Foreign(RedirectEntry),
 }
 
 impl Runtime for HandOff<'_> {
-    fn accepts(&self, agent: Placed<'_>) -> Result<()> {
+    fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
         let bundle = agent.identity;
-        if bundle.kind == Kind::Amplifier || bundle.declares_modules {
+        if bundle.kind == BundleKind::Amplifier || bundle.declares_modules {
             return Ok(());
         }
         let kind = bundle.kind.traits().name;
@@ -64,19 +65,19 @@ impl Runtime for HandOff<'_> {
         for redirect in &wanted {
             let name = redirect.entry.name();
             match self.standing(redirect, &entries)? {
-                Standing::Served => {}
-                Standing::Lost | Standing::Shadowed(_) => {
+                RedirectState::Served => {}
+                RedirectState::Lost | RedirectState::Shadowed(_) => {
                     state
                         .lacking
                         .push(format!("{name} in {file} does not lead to it"));
                 }
-                Standing::Outvoted(entry) | Standing::Foreign(entry) => {
+                RedirectState::Outvoted(entry) | RedirectState::Foreign(entry) => {
                     state
                         .foreign
                         .push(self.describe_foreign(&entry.name(), &entry.value));
                 }
             }
-            if redirect.entry.section == Section::Modules
+            if redirect.entry.section == SourcesSection::Modules
                 && let Some((name, source)) = settings.overriding_source(&redirect.entry.key)?
             {
                 state.foreign.push(self.describe_foreign(&name, &source));
@@ -135,67 +136,76 @@ impl<'a> HandOff<'a> {
     }
 
     /// Agents share one entry for a module. Where they follow one source, the one that changed last has it.
-    fn serve(&self, settings: &mut Settings, redirect: &Redirect, record: &Record) -> Result<()> {
+    fn serve(
+        &self,
+        settings: &mut AmplifierSettings,
+        redirect: &Redirect,
+        record: &Record,
+    ) -> Result<()> {
         // Each round moves one more shadowing entry behind ours.
         for _ in 0..=settings.entries()?.len() {
             match self.standing(redirect, &settings.entries()?)? {
-                Standing::Lost => return settings.set(&redirect.entry),
-                Standing::Outvoted(_) if record.is_pending(PendingStep::Delivery) => {
+                RedirectState::Lost => return settings.set(&redirect.entry),
+                RedirectState::Outvoted(_) if record.is_pending(PendingStep::Delivery) => {
                     return settings.set(&redirect.entry);
                 }
-                Standing::Shadowed(shorter) => {
+                RedirectState::Shadowed(shorter) => {
                     settings.set(&redirect.entry)?;
                     settings.remove(&shorter)?;
                     settings.set(&shorter)?;
                 }
-                Standing::Served | Standing::Outvoted(_) | Standing::Foreign(_) => break,
+                RedirectState::Served | RedirectState::Outvoted(_) | RedirectState::Foreign(_) => {
+                    break;
+                }
             }
         }
         Ok(())
     }
 
-    fn standing(&self, redirect: &Redirect, entries: &[Entry]) -> Result<Standing> {
+    fn standing(&self, redirect: &Redirect, entries: &[RedirectEntry]) -> Result<RedirectState> {
         let wanted = &redirect.entry;
         let Some(entry) = entries.iter().find(|entry| entry.applies_to(wanted)) else {
-            return Ok(Standing::Lost);
+            return Ok(RedirectState::Lost);
         };
         // A module's own link is checked with the module.
-        let is_own_module_link = entry == wanted && wanted.section == Section::Modules;
+        let is_own_module_link = entry == wanted && wanted.section == SourcesSection::Modules;
         if is_own_module_link || Homes::resolved(entry.path()) == Homes::resolved(&redirect.files) {
-            return Ok(Standing::Served);
+            return Ok(RedirectState::Served);
         }
         let Some(owner) = self.owner_of(entry) else {
-            return Ok(Standing::Foreign(entry.clone()));
+            return Ok(RedirectState::Foreign(entry.clone()));
         };
         if entry.key != wanted.key {
             let own_key = entries
                 .iter()
                 .find(|other| other.applies_to(wanted) && other.key == wanted.key);
             return Ok(match own_key {
-                Some(other) if self.owner_of(other).is_none() => Standing::Foreign(other.clone()),
-                _ => Standing::Shadowed(entry.clone()),
+                Some(other) if self.owner_of(other).is_none() => {
+                    RedirectState::Foreign(other.clone())
+                }
+                _ => RedirectState::Shadowed(entry.clone()),
             });
         }
         if entry == wanted {
-            return Ok(Standing::Lost);
+            return Ok(RedirectState::Lost);
         }
         Ok(match self.redirect_of(&owner, entry)? {
-            None => Standing::Lost,
+            None => RedirectState::Lost,
             Some(other) if other.source.is_some() && other.source == redirect.source => {
-                Standing::Outvoted(entry.clone())
+                RedirectState::Outvoted(entry.clone())
             }
-            Some(_) => Standing::Foreign(entry.clone()),
+            Some(_) => RedirectState::Foreign(entry.clone()),
         })
     }
 
     /// The agent whose link an entry leads to.
-    fn owner_of(&self, entry: &Entry) -> Option<Slug> {
+    fn owner_of(&self, entry: &RedirectEntry) -> Option<Slug> {
         let below = entry.path().strip_prefix(self.store.homes.modules()).ok()?;
         Slug::new(below.iter().next()?.to_str()?).ok()
     }
 
     /// What an installed agent needs an entry for, if it still does.
-    fn redirect_of(&self, owner: &Slug, entry: &Entry) -> Result<Option<Redirect>> {
+    fn redirect_of(&self, owner: &Slug, entry: &RedirectEntry) -> Result<Option<Redirect>> {
         let Some(record) = self.store.records.get(owner)? else {
             return Ok(None);
         };
@@ -208,8 +218,8 @@ impl<'a> HandOff<'a> {
         &self,
         record: &Record,
         wanted: &[Redirect],
-        mut entries: Vec<Entry>,
-    ) -> Vec<Entry> {
+        mut entries: Vec<RedirectEntry>,
+    ) -> Vec<RedirectEntry> {
         let folder = redirects::folder_of(&self.store.homes, record);
         entries.retain(|entry| {
             let is_wanted = wanted
@@ -221,7 +231,7 @@ impl<'a> HandOff<'a> {
     }
 
     /// The entry of another agent that needs the same key.
-    fn heir(&self, leaving: &Record, entry: &Entry) -> Result<Option<Entry>> {
+    fn heir(&self, leaving: &Record, entry: &RedirectEntry) -> Result<Option<RedirectEntry>> {
         for record in self.store.records.all()? {
             if record.slug == leaving.slug || !record.placement.runtimes.contains(&self.name) {
                 continue;
@@ -243,7 +253,7 @@ impl<'a> HandOff<'a> {
         )
     }
 
-    fn read(&self) -> Result<Settings> {
-        Settings::read(&self.path, &self.store.config.limits)
+    fn read(&self) -> Result<AmplifierSettings> {
+        AmplifierSettings::read(&self.path, &self.store.config.limits)
     }
 }

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::settings::{Entry, Section};
-use crate::bundle::RESERVED_PREFIX;
+use super::settings::{RedirectEntry, SourcesSection};
 use crate::error::Result;
 use crate::source::archive_top;
 use crate::store::durable::{self, Privacy};
 use crate::store::{Homes, ModuleRecord, Record};
-use crate::tree::Digest;
+use crate::tree::{Digest, RESERVED_PREFIX};
 
 /// Beside an agent's module links. No module's id starts with a dot.
 const INCLUDE_LINKS: &str = ".includes";
@@ -16,7 +15,7 @@ const INCLUDE_LINKS: &str = ".includes";
 /// A module or include that Amplifier must take from us.
 pub struct Redirect {
     /// It leads to a link, so that an upgrade need not touch the settings.
-    pub entry: Entry,
+    pub entry: RedirectEntry,
     /// Where the link should lead.
     pub files: PathBuf,
     /// The address that the files came from; none if they are the agent's own.
@@ -31,7 +30,7 @@ pub fn of(homes: &Homes, record: &Record) -> Vec<Redirect> {
         let name = module.names.first().unwrap_or(&module.id);
         let link = folder_of(homes, record).join(&module.id);
         redirects.push(Redirect {
-            entry: Entry::to_path(Section::Modules, name, &link),
+            entry: RedirectEntry::to_path(SourcesSection::Modules, name, &link),
             files: module.location.path(homes, &live),
             source: remote_source(module),
         });
@@ -42,7 +41,7 @@ pub fn of(homes: &Homes, record: &Record) -> Vec<Redirect> {
         let link = folder_of(homes, record).join(INCLUDE_LINKS).join(name);
         for address in include.names.iter().chain([&include.id]) {
             redirects.push(Redirect {
-                entry: Entry::to_path(Section::Bundles, address, &link),
+                entry: RedirectEntry::to_path(SourcesSection::Bundles, address, &link),
                 files: bundle_in(include.location.path(homes, &live)),
                 source: remote_source(include),
             });
@@ -70,7 +69,7 @@ pub fn link_includes(homes: &Homes, record: &Record, redirects: &[Redirect]) -> 
     let folder = folder_of(homes, record).join(INCLUDE_LINKS);
     let mut has_changed = false;
     for redirect in redirects {
-        if redirect.entry.section == Section::Bundles && !redirect.is_linked() {
+        if redirect.entry.section == SourcesSection::Bundles && !redirect.is_linked() {
             replace_link(&folder, redirect.entry.path(), &redirect.files)?;
             has_changed = true;
         }

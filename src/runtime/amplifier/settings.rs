@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::bundle::read_if_file;
-use crate::document::{Data, Node};
+use crate::document::{DataValue, Node};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::merge::{Address, Options, Step, edit};
+use crate::merge::{Address, AddressStep, MergeOptions, edit};
 use crate::store::durable::{self, Privacy};
 
 /// Whatever the file is called, it is read as YAML.
@@ -15,38 +15,38 @@ const SOURCES: &str = "sources";
 
 /// One of the two maps below `sources`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Section {
+pub enum SourcesSection {
     /// By a module's name.
     Modules,
     /// By any part of an include's address. The first that matches wins.
     Bundles,
 }
 
-impl Section {
+impl SourcesSection {
     fn key(self) -> &'static str {
         match self {
-            Section::Modules => "modules",
-            Section::Bundles => "bundles",
+            SourcesSection::Modules => "modules",
+            SourcesSection::Bundles => "bundles",
         }
     }
 }
 
 /// One redirection.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub section: Section,
+pub struct RedirectEntry {
+    pub section: SourcesSection,
     pub key: String,
     pub value: String,
 }
 
-impl Entry {
+impl RedirectEntry {
     /// An entry that leads to a path. An include's must be a URL, since Amplifier appends its `#subdirectory`.
-    pub fn to_path(section: Section, key: &str, path: &Path) -> Entry {
+    pub fn to_path(section: SourcesSection, key: &str, path: &Path) -> RedirectEntry {
         let scheme = match section {
-            Section::Modules => "",
-            Section::Bundles => "file://",
+            SourcesSection::Modules => "",
+            SourcesSection::Bundles => "file://",
         };
-        Entry {
+        RedirectEntry {
             section,
             key: key.to_owned(),
             value: format!("{scheme}{}", path.display()),
@@ -59,10 +59,10 @@ impl Entry {
     }
 
     /// Whether Amplifier would apply this entry to what `wanted` redirects.
-    pub fn applies_to(&self, wanted: &Entry) -> bool {
+    pub fn applies_to(&self, wanted: &RedirectEntry) -> bool {
         match (self.section, wanted.section) {
-            (Section::Modules, Section::Modules) => self.key == wanted.key,
-            (Section::Bundles, Section::Bundles) => wanted.key.contains(&self.key),
+            (SourcesSection::Modules, SourcesSection::Modules) => self.key == wanted.key,
+            (SourcesSection::Bundles, SourcesSection::Bundles) => wanted.key.contains(&self.key),
             _ => false,
         }
     }
@@ -78,22 +78,22 @@ impl Entry {
 }
 
 /// The file as it was read, with the edits made since.
-pub struct Settings {
+pub struct AmplifierSettings {
     path: PathBuf,
-    options: Options,
+    options: MergeOptions,
     stored: Vec<u8>,
     bytes: Vec<u8>,
 }
 
-impl Settings {
+impl AmplifierSettings {
     /// Reads the file. One that is not there is empty.
-    pub fn read(path: &Path, limits: &Limits) -> Result<Settings> {
+    pub fn read(path: &Path, limits: &Limits) -> Result<AmplifierSettings> {
         let bytes = read_if_file(path, limits.parsed_bytes)?.unwrap_or_default();
-        Ok(Settings {
+        Ok(AmplifierSettings {
             path: path.to_owned(),
-            options: Options {
+            options: MergeOptions {
                 limits: *limits,
-                ..Options::default()
+                ..MergeOptions::default()
             },
             stored: bytes.clone(),
             bytes,
@@ -101,15 +101,15 @@ impl Settings {
     }
 
     /// The redirections, in the order of the file.
-    pub fn entries(&self) -> Result<Vec<Entry>> {
+    pub fn entries(&self) -> Result<Vec<RedirectEntry>> {
         self.look(|settings| {
             let mut entries = Vec::new();
-            for section in [Section::Modules, Section::Bundles] {
+            for section in [SourcesSection::Modules, SourcesSection::Bundles] {
                 let map = settings
                     .get(SOURCES)
                     .and_then(|sources| sources.get(section.key()));
                 for field in map.into_iter().flat_map(Node::entries) {
-                    entries.push(Entry {
+                    entries.push(RedirectEntry {
                         section,
                         key: field.key().to_owned(),
                         value: field.node.text().unwrap_or_default().to_owned(),
@@ -140,7 +140,7 @@ impl Settings {
     }
 
     /// Changes an entry where it is, or adds it last.
-    pub fn set(&mut self, entry: &Entry) -> Result<()> {
+    pub fn set(&mut self, entry: &RedirectEntry) -> Result<()> {
         if self.bytes.is_empty() {
             // With no layout to follow, the entries would all be put on one line.
             let first =
@@ -150,14 +150,14 @@ impl Settings {
             self.bytes = text.into_bytes();
             return Ok(());
         }
-        let value = Data::String(entry.value.clone());
+        let value = DataValue::String(entry.value.clone());
         let edited = edit::set(&entry.address(), &self.bytes, &value, &self.options);
         self.bytes = edited.map_err(|error| error.about(self.path.display()))?;
         Ok(())
     }
 
     /// Removes an entry, with the maps above it that hold nothing else.
-    pub fn remove(&mut self, entry: &Entry) -> Result<()> {
+    pub fn remove(&mut self, entry: &RedirectEntry) -> Result<()> {
         let section = entry.section.key();
         let address = self.look(|settings| {
             let sources = settings.get(SOURCES);
@@ -201,7 +201,7 @@ fn has_one_entry(map: Option<&Node<'_>>) -> bool {
 
 fn address_of(keys: &[&str]) -> Address {
     Address {
-        steps: keys.iter().copied().map(Step::named).collect(),
+        steps: keys.iter().copied().map(AddressStep::named).collect(),
         ..Address::of_file(NAME)
     }
 }

@@ -14,13 +14,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::command::CommandRunner;
-use crate::bundle::{Identity, Kind, Snapshot, Stamps};
+use crate::bundle::{BundleKind, FolderStamps, Identity, Snapshot};
+use crate::config::EnvVariables;
 use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::merge::Change;
 use crate::merge::policy::Handling;
-use crate::merge::redact::mask_text;
-use crate::store::config::Variables;
+use crate::redact::mask_text;
 use crate::tree::{BundlePath, Slug};
 
 /// The name of the built-in runtime.
@@ -77,13 +77,13 @@ const MOST_ANSWER_BYTES: u64 = 1 << 30;
 pub struct Site<'a> {
     /// WP-CLI, with the arguments that pick the site. Empty for plain `wp`.
     pub wp: &'a [String],
-    pub env: &'a Variables,
+    pub env: &'a EnvVariables,
     pub timeout: Duration,
     pub limits: &'a Limits,
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct SiteResponse {
     /// The content of each file, in Base64.
     files: Option<BTreeMap<String, String>>,
     #[serde(default)]
@@ -94,7 +94,7 @@ struct Answer {
 
 /// Refuses a bundle that Data Machine would not load.
 pub fn check_kind(bundle: &Identity) -> Result<()> {
-    if bundle.kind == Kind::DataMachine && bundle.manifest_path() == Some("manifest.json") {
+    if bundle.kind == BundleKind::DataMachine && bundle.manifest_path() == Some("manifest.json") {
         return Ok(());
     }
     Err(Error::invalid(
@@ -135,7 +135,7 @@ impl Site<'_> {
         runner: &CommandRunner<'_>,
     ) -> Result<Vec<String>> {
         let mut files = BTreeMap::new();
-        for path in Snapshot::read(folder, &mut Stamps::default(), self.limits)?
+        for path in Snapshot::read(folder, &mut FolderStamps::default(), self.limits)?
             .listing
             .paths()
         {
@@ -150,7 +150,7 @@ impl Site<'_> {
         Ok(self.ask(what, &request, runner)?.warnings)
     }
 
-    fn ask(&self, what: &str, request: &Value, runner: &CommandRunner<'_>) -> Result<Answer> {
+    fn ask(&self, what: &str, request: &Value, runner: &CommandRunner<'_>) -> Result<SiteResponse> {
         let mut words = self.wp.to_vec();
         if words.is_empty() {
             words.push("wp".to_owned());
@@ -192,7 +192,7 @@ fn place_of(change: &Change) -> Value {
     json!({"file": change.address.file, "path": keys})
 }
 
-fn answer_in(output: &str) -> Option<Answer> {
+fn answer_in(output: &str) -> Option<SiteResponse> {
     let encoded = output
         .lines()
         .rev()

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::merge::policy::{FileRules, Handling};
-use crate::merge::{Address, Step};
+use crate::merge::{Address, AddressStep};
 
 /// The outermost lists in which these changes add or remove an item.
 ///
@@ -28,9 +28,9 @@ pub fn reshaped_lists(changes: &[Address]) -> Vec<Address> {
 
 /// One list, as it was before a push, as it was pushed, and as it was pulled afterwards.
 pub struct PushedList {
-    pub earlier: Data,
-    pub pushed: Data,
-    pub pulled: Data,
+    pub earlier: DataValue,
+    pub pushed: DataValue,
+    pub pulled: DataValue,
 }
 
 impl PushedList {
@@ -47,34 +47,33 @@ impl PushedList {
 
 /// Whether a pulled value is the pushed one, give or take the defaults that a runtime fills in,
 /// space around a text, and PHP's `[]` for an empty map.
-pub fn holds(pulled: Option<&Data>, pushed: Option<&Data>) -> bool {
+pub fn holds(pulled: Option<&DataValue>, pushed: Option<&DataValue>) -> bool {
     let (Some(pulled), Some(pushed)) = (pulled, pushed) else {
         return pulled == pushed;
     };
     match (pulled, pushed) {
-        (Data::Map(fields), Data::Map(wanted)) => wanted.iter().all(|(key, value)| {
+        (DataValue::Map(fields), DataValue::Map(wanted)) => wanted.iter().all(|(key, value)| {
             let found = fields.iter().find(|(other, _)| other == key);
             holds(found.map(|(_, found)| found), Some(value))
         }),
-        (Data::List(items), Data::List(wanted)) => {
+        (DataValue::List(items), DataValue::List(wanted)) => {
             items.len() == wanted.len()
                 && items
                     .iter()
                     .zip(wanted)
                     .all(|(item, value)| holds(Some(item), Some(value)))
         }
-        (Data::List(items), Data::Map(fields)) | (Data::Map(fields), Data::List(items)) => {
-            items.is_empty() && fields.is_empty()
-        }
-        (Data::String(text), Data::String(wanted)) => text.trim() == wanted.trim(),
+        (DataValue::List(items), DataValue::Map(fields))
+        | (DataValue::Map(fields), DataValue::List(items)) => items.is_empty() && fields.is_empty(),
+        (DataValue::String(text), DataValue::String(wanted)) => text.trim() == wanted.trim(),
         _ => pulled == pushed,
     }
 }
 
 /// Whether `pulled` has one of `keys` at a place where `pushed` does not.
-fn adds_any(pulled: &Data, pushed: &Data, keys: &HashSet<&str>) -> bool {
+fn adds_any(pulled: &DataValue, pushed: &DataValue, keys: &HashSet<&str>) -> bool {
     match (pulled, pushed) {
-        (Data::Map(fields), Data::Map(wanted)) => {
+        (DataValue::Map(fields), DataValue::Map(wanted)) => {
             fields.iter().any(
                 |(key, value)| match wanted.iter().find(|(other, _)| other == key) {
                     Some((_, wanted)) => adds_any(value, wanted, keys),
@@ -82,7 +81,7 @@ fn adds_any(pulled: &Data, pushed: &Data, keys: &HashSet<&str>) -> bool {
                 },
             )
         }
-        (Data::List(items), Data::List(wanted)) => {
+        (DataValue::List(items), DataValue::List(wanted)) => {
             let mut pairs = items.iter().zip(wanted);
             pairs.any(|(item, wanted)| adds_any(item, wanted, keys))
         }
@@ -90,29 +89,33 @@ fn adds_any(pulled: &Data, pushed: &Data, keys: &HashSet<&str>) -> bool {
     }
 }
 
-fn collect_keys<'d>(value: &'d Data, keys: &mut HashSet<&'d str>) {
+fn collect_keys<'d>(value: &'d DataValue, keys: &mut HashSet<&'d str>) {
     match value {
-        Data::Map(fields) => {
+        DataValue::Map(fields) => {
             for (key, value) in fields {
                 keys.insert(key);
                 collect_keys(value, keys);
             }
         }
-        Data::List(items) => items.iter().for_each(|item| collect_keys(item, keys)),
+        DataValue::List(items) => items.iter().for_each(|item| collect_keys(item, keys)),
         _ => {}
     }
 }
 
-fn drop_ignored(value: &mut Data, address: &Address, rules: &FileRules<'_>) {
+fn drop_ignored(value: &mut DataValue, address: &Address, rules: &FileRules<'_>) {
     match value {
-        Data::Map(fields) => fields.retain_mut(|(key, value)| {
-            let address = address.child(Step::named(key.as_str()));
+        DataValue::Map(fields) => fields.retain_mut(|(key, value)| {
+            let address = address.child(AddressStep::named(key.as_str()));
             drop_ignored(value, &address, rules);
             rules.handling(&address) != Handling::Ignore
         }),
-        Data::List(items) => {
+        DataValue::List(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                drop_ignored(item, &address.child(Step::named(index.to_string())), rules);
+                drop_ignored(
+                    item,
+                    &address.child(AddressStep::named(index.to_string())),
+                    rules,
+                );
             }
         }
         _ => {}

@@ -6,14 +6,15 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::bundle::Identity;
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::error::{Error, Result};
 
+use crate::config::{RuntimeConfig, RuntimeName};
 use crate::merge::Change;
-use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
+use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
 use crate::runtime::command::CommandRunner;
 use crate::runtime::data_machine::{self, Site};
-use crate::store::{RuntimeConfig, RuntimeName, Store};
+use crate::store::Store;
 use crate::tree::Slug;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,7 +24,7 @@ pub struct Connection<'a> {
     pub name: RuntimeName,
     pub(super) store: &'a Store,
     /// Rules that ignore what a pull does not carry faithfully.
-    pub(super) unreported: Rules,
+    pub(super) unreported: PolicyRules,
     transport: Transport<'a>,
 }
 
@@ -35,7 +36,7 @@ enum Transport<'a> {
 
 /// What a push reads on standard input. This is a released format: only add to it.
 #[derive(Serialize)]
-struct Message<'a> {
+struct PushMessage<'a> {
     slug: &'a Slug,
     changes: Vec<PushedChange<'a>>,
 }
@@ -47,8 +48,8 @@ struct PushedChange<'a> {
     /// The keys that lead to the field; none for a whole file or a section.
     path: Vec<&'a str>,
     /// Null where the field is absent.
-    old: Option<&'a Data>,
-    new: Option<&'a Data>,
+    old: Option<&'a DataValue>,
+    new: Option<&'a DataValue>,
     /// Tells a field that goes from one that becomes null.
     removed: bool,
 }
@@ -126,7 +127,7 @@ impl<'a> Connection<'a> {
         changes: &[Change],
         runner: &CommandRunner<'_>,
     ) -> Result<Vec<String>> {
-        let message = Message {
+        let message = PushMessage {
             slug,
             changes: changes.iter().map(pushed).collect(),
         };
@@ -171,15 +172,15 @@ fn pushed(change: &Change) -> PushedChange<'_> {
 }
 
 /// A built-in runtime's own rules, and then the operator's `unreported`.
-fn unreported(built_in: &[(&str, Handling)], settings: &RuntimeConfig) -> Result<Rules> {
+fn unreported(built_in: &[(&str, Handling)], settings: &RuntimeConfig) -> Result<PolicyRules> {
     let own = settings
         .unreported
         .iter()
         .map(|pattern| (pattern.as_str(), Handling::Ignore));
     let mut rules = Vec::new();
     for (pattern, handling) in built_in.iter().copied().chain(own) {
-        let rule = Rule::new(pattern, Behaviour::Handle(handling));
+        let rule = PolicyRule::new(pattern, RuleBehaviour::Handle(handling));
         rules.push(rule.map_err(|why| Error::invalid(why).with_hint("correct `unreported`"))?);
     }
-    Ok(Rules(rules.into()))
+    Ok(PolicyRules(rules.into()))
 }

@@ -13,7 +13,7 @@ mod sync;
 mod trees;
 
 pub use connection::Connection;
-pub use pull::Pull;
-pub use reconcile::{Moment, PullMerge};
+pub use pull::PullResult;
+pub use reconcile::{PullMerge, PullTime};
 pub use sides::Mirror;
 pub use sync::AbsentFromRuntime;

@@ -3,26 +3,26 @@
 use std::path::Path;
 
 use super::connection::Connection;
-use crate::bundle::{Snapshot, Stamps};
+use crate::bundle::{FolderStamps, Snapshot};
 use crate::error::{Error, Result};
 use crate::runtime::command::CommandRunner;
 use crate::store::TemporaryFolder;
 use crate::tree::{Listing, Slug};
 
 /// What a runtime gave for one agent.
-pub struct Pull {
+pub struct PullResult {
     pub(super) snapshot: Snapshot,
     /// An export may hold credentials, so only we may enter this.
     _folder: TemporaryFolder,
 }
 
-impl Pull {
+impl PullResult {
     /// Runs the pull.
     pub fn run(
         connection: &Connection<'_>,
         slug: &Slug,
         runner: &CommandRunner<'_>,
-    ) -> Result<Pull> {
+    ) -> Result<PullResult> {
         let folder = connection.store.ledger.temporary_folder()?;
         let pulled = connection.pull_into(slug, folder.path(), runner);
         pulled.map_err(|error| match error.hint() {
@@ -34,11 +34,11 @@ impl Pull {
         })?;
         let snapshot = Snapshot::read(
             folder.path(),
-            &mut Stamps::default(),
+            &mut FolderStamps::default(),
             &connection.store.config.limits,
         );
         let snapshot = snapshot.map_err(|error| garbage(connection, error))?;
-        Ok(Pull {
+        Ok(PullResult {
             snapshot,
             _folder: folder,
         })

@@ -8,17 +8,16 @@ use std::collections::BTreeMap;
 use super::arrival::{PushedList, holds, reshaped_lists};
 use super::sides::Mirror;
 use super::trees::{MergedTree, only_at, with_rules};
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::error::Result;
-use crate::merge::edit;
 use crate::merge::policy::Handling;
-use crate::merge::{Address, Change, Class, Options, Reason};
+use crate::merge::{Address, Change, Class, MergeOptions, Reason, edit};
 use crate::store::SyncPoint;
 use crate::tree::{BundlePath, Listing, Sides};
 
 /// When a pull was made, which says what a difference in it means.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Moment {
+pub enum PullTime {
     /// Right after a push that succeeded. What was pushed and is not shown has not arrived.
     AfterPush,
     /// Right after a push that failed. It may have broken anything, so no difference is an edit.
@@ -30,9 +29,9 @@ pub enum Moment {
     AnyOther,
 }
 
-impl Moment {
+impl PullTime {
     fn is_right_after_push(self) -> bool {
-        matches!(self, Moment::AfterPush | Moment::AfterFailedPush)
+        matches!(self, PullTime::AfterPush | PullTime::AfterFailedPush)
     }
 }
 
@@ -62,16 +61,16 @@ struct SideEffects {
 
 impl Mirror<'_> {
     /// The moment of a pull that follows no push of this run.
-    pub fn moment(&self) -> Moment {
+    pub fn moment(&self) -> PullTime {
         if self.is_push_open {
-            Moment::AfterOpenPush
+            PullTime::AfterOpenPush
         } else {
-            Moment::AnyOther
+            PullTime::AnyOther
         }
     }
 
     /// What an accepted pull means.
-    pub fn reconcile(&self, pulled: &Listing, moment: Moment) -> Result<PullMerge> {
+    pub fn reconcile(&self, pulled: &Listing, moment: PullTime) -> Result<PullMerge> {
         let (pending, mut missing) = self.pending_and_missing(pulled)?;
         let effects = self.side_effects(pulled, &pending, moment)?;
 
@@ -89,12 +88,12 @@ impl Mirror<'_> {
         missing.extend(effects.damage);
 
         let synced_files = match moment {
-            Moment::AfterPush => self.without(&files, &missing, pulled)?,
-            Moment::AfterFailedPush | Moment::AfterOpenPush => {
+            PullTime::AfterPush => self.without(&files, &missing, pulled)?,
+            PullTime::AfterFailedPush | PullTime::AfterOpenPush => {
                 self.without_unreported(&self.without(&files, &missing, pulled)?)?
             }
-            Moment::AnyOther if self.is_delivered() => files.clone(),
-            Moment::AnyOther => {
+            PullTime::AnyOther if self.is_delivered() => files.clone(),
+            PullTime::AnyOther => {
                 let (edited, _) = self.with_edits(&self.synced_files, pulled, &options)?;
                 self.without_added_files(&edited)
             }
@@ -131,10 +130,10 @@ impl Mirror<'_> {
         &self,
         pulled: &Listing,
         pending: &[Address],
-        moment: Moment,
+        moment: PullTime,
     ) -> Result<SideEffects> {
         let mut effects = SideEffects::default();
-        if moment == Moment::AnyOther {
+        if moment == PullTime::AnyOther {
             return Ok(effects);
         }
         let listings = Sides {
@@ -160,7 +159,7 @@ impl Mirror<'_> {
                 if change.is_conflict() && moment.is_right_after_push() {
                     effects.noise.push(change.address);
                 }
-            } else if is_file_lost || moment == Moment::AfterFailedPush {
+            } else if is_file_lost || moment == PullTime::AfterFailedPush {
                 effects.damage.push(change.address);
             } else {
                 effects.overtaken.push(change.address);
@@ -182,7 +181,7 @@ impl Mirror<'_> {
         &self,
         files: &Listing,
         pulled: &Listing,
-        options: &Options,
+        options: &MergeOptions,
     ) -> Result<(Listing, Vec<Address>)> {
         let listings = Sides {
             installed: &self.synced_pull,
@@ -236,12 +235,12 @@ impl Mirror<'_> {
     }
 
     /// The value at an address; null if there is none.
-    fn value_in(&self, files: &Listing, address: &Address) -> Result<Data> {
+    fn value_in(&self, files: &Listing, address: &Address) -> Result<DataValue> {
         let Some(state) = files.get(&address.file) else {
-            return Ok(Data::Null);
+            return Ok(DataValue::Null);
         };
         let bytes = self.trees.content(&state)?;
-        Ok(edit::get(address, &bytes, &self.options).unwrap_or(Data::Null))
+        Ok(edit::get(address, &bytes, &self.options).unwrap_or(DataValue::Null))
     }
 
     /// `files`, but with the runtime's values where ours have not arrived.

@@ -1,14 +1,14 @@
 //! What a pull is compared with: the mirror now, and the mirror and the pull at the last sync point.
 
 use super::connection::Connection;
-use super::pull::{Pull, garbage};
-use super::trees::Trees;
+use super::pull::{PullResult, garbage};
+use super::trees::ContentLocator;
 use crate::bundle::{Identity, Snapshot};
-use crate::document::Format;
+use crate::document::FileFormat;
 use crate::error::Result;
 use crate::merge::edit::with_document;
-use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
-use crate::merge::{Change, Options};
+use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
+use crate::merge::{Change, MergeOptions};
 use crate::store::Record;
 use crate::tree::{FileState, Listing};
 
@@ -16,7 +16,7 @@ use crate::tree::{FileState, Listing};
 pub struct Mirror<'a> {
     connection: &'a Connection<'a>,
     identity: Identity,
-    pub trees: Trees<'a>,
+    pub trees: ContentLocator<'a>,
     /// The files in our directory.
     pub files: Listing,
     pub(super) synced_files: Listing,
@@ -24,9 +24,9 @@ pub struct Mirror<'a> {
     /// As in the sync point.
     pub is_push_open: bool,
     /// For telling what differs, whether or not a pull would show it.
-    pub(super) options: Options,
+    pub(super) options: MergeOptions,
     /// Like `options`, but blind to what a pull does not carry.
-    pub(super) reported: Options,
+    pub(super) reported: MergeOptions,
 }
 
 impl<'a> Mirror<'a> {
@@ -54,11 +54,11 @@ impl<'a> Mirror<'a> {
     pub(super) fn unsynced(connection: &'a Connection<'a>, identity: &Identity) -> Mirror<'a> {
         let store = connection.store;
         // Who owns a field is the engine's question. Here every edit counts, memory and queues too.
-        let usual = Options {
+        let usual = MergeOptions {
             policy: identity.kind.policy(),
             limits: store.config.limits,
             explain_files: true,
-            ..Options::default()
+            ..MergeOptions::default()
         };
         let options = usual.for_undo();
         let policy = options
@@ -68,12 +68,12 @@ impl<'a> Mirror<'a> {
         Mirror {
             connection,
             identity: identity.clone(),
-            trees: Trees::new(&store.ledger),
+            trees: ContentLocator::new(&store.ledger),
             files: Listing::EMPTY,
             synced_files: Listing::EMPTY,
             synced_pull: Listing::EMPTY,
             is_push_open: false,
-            reported: Options {
+            reported: MergeOptions {
                 policy: policy.then("export stamps", &stamps(identity)),
                 ..options.clone()
             },
@@ -112,7 +112,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Makes a pull's files known, and refuses it if it is no agent.
-    pub fn accept(&mut self, pull: &Pull) -> Result<()> {
+    pub fn accept(&mut self, pull: &PullResult) -> Result<()> {
         self.trees.add(pull.root(), pull.listing());
         if pull.is_empty() || *pull.listing() == self.synced_pull {
             return Ok(());
@@ -145,8 +145,8 @@ impl<'a> Mirror<'a> {
     fn fault_of(&self, path: &str, state: &FileState) -> Result<Option<String>> {
         let limits = &self.options.limits;
         let is_data = matches!(
-            Format::of(path),
-            Some(Format::Json | Format::Yaml | Format::Toml)
+            FileFormat::of(path),
+            Some(FileFormat::Json | FileFormat::Yaml | FileFormat::Toml)
         );
         let is_manifest = self.identity.manifest_path() == Some(path);
         if !(is_data || is_manifest) || state.is_link() || state.size > limits.parsed_bytes {
@@ -165,7 +165,7 @@ impl<'a> Mirror<'a> {
 }
 
 /// Rules that ignore the fields which every export of this kind writes anew.
-fn stamps(identity: &Identity) -> Rules {
+fn stamps(identity: &Identity) -> PolicyRules {
     let manifest = identity.manifest_path().unwrap_or_default();
     let patterns = identity
         .kind
@@ -173,9 +173,11 @@ fn stamps(identity: &Identity) -> Rules {
         .stamps
         .iter()
         .map(|keys| format!("{manifest}:{keys}"));
-    Rules(
+    PolicyRules(
         patterns
-            .filter_map(|pattern| Rule::new(&pattern, Behaviour::Handle(Handling::Ignore)).ok())
+            .filter_map(|pattern| {
+                PolicyRule::new(&pattern, RuleBehaviour::Handle(Handling::Ignore)).ok()
+            })
             .collect(),
     )
 }

@@ -3,12 +3,12 @@
 //! A change is committed to the mirror first and pushed after, so one that does not arrive, or
 //! whose push a crash cut short, is still there to be pushed.
 
-use super::{Connection, Mirror, Moment, Pull, PullMerge};
+use super::{Connection, Mirror, PullMerge, PullResult, PullTime};
 use crate::error::{Error, IoContext, Result};
 use crate::live::Commit;
 use crate::merge::Address;
 use crate::platform;
-use crate::runtime::{AgentWriter, Delivery, Placed, Runtime, RuntimeState, Withdrawal};
+use crate::runtime::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal};
 use crate::store::{Operation, Record, SyncPoint};
 use crate::tree::Listing;
 use crate::wording::listed;
@@ -22,7 +22,7 @@ const MOST_PULLS_BEFORE_PUSH: usize = 3;
 pub struct AbsentFromRuntime;
 
 impl Runtime for Connection<'_> {
-    fn accepts(&self, agent: Placed<'_>) -> Result<()> {
+    fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
         self.check_kind(agent.identity)
     }
 
@@ -59,13 +59,13 @@ impl Runtime for Connection<'_> {
         }
         let slug = &agent.record()?.slug.clone();
         let mut warnings = Vec::new();
-        let pull = Pull::run(self, slug, agent.runner())?;
+        let pull = PullResult::run(self, slug, agent.runner())?;
         if !pull.is_empty() {
             self.take_edits(agent, &pull)?;
             let mirror = Mirror::read(self, agent.record()?)?;
             let folder = mirror.trees.copy(&Listing::EMPTY)?;
             warnings = self.push(slug, folder.path(), &mirror.removal()?, agent.runner())?;
-            if !Pull::run(self, slug, agent.runner())?.is_empty() {
+            if !PullResult::run(self, slug, agent.runner())?.is_empty() {
                 let name = &self.name;
                 let message = format!("{name} still has `{slug}` after a push of an empty folder");
                 return Err(Error::new(message));
@@ -87,7 +87,7 @@ impl Connection<'_> {
     pub fn refresh(&self, agent: &mut dyn AgentWriter) -> Result<Option<Vec<Address>>> {
         let record = agent.record()?;
         let (name, slug) = (&self.name, &record.slug);
-        let pull = Pull::run(self, slug, agent.runner())?;
+        let pull = PullResult::run(self, slug, agent.runner())?;
         if !pull.is_empty() {
             return self.take_edits(agent, &pull);
         }
@@ -100,7 +100,11 @@ impl Connection<'_> {
         )))
     }
 
-    fn take_edits(&self, agent: &mut dyn AgentWriter, pull: &Pull) -> Result<Option<Vec<Address>>> {
+    fn take_edits(
+        &self,
+        agent: &mut dyn AgentWriter,
+        pull: &PullResult,
+    ) -> Result<Option<Vec<Address>>> {
         if !agent.record()?.live(&self.store.homes).is_dir() {
             self.restore_mirror(agent)?;
         }
@@ -158,8 +162,8 @@ impl Connection<'_> {
 
         // Exit 0 proves nothing, and a push that failed may still have stored some of it.
         let moment = match pushed {
-            Ok(_) => Moment::AfterPush,
-            Err(_) => Moment::AfterFailedPush,
+            Ok(_) => PullTime::AfterPush,
+            Err(_) => PullTime::AfterFailedPush,
         };
         let name = &self.name;
         match (pushed, self.verify(agent, &mut mirror, moment)) {
@@ -218,9 +222,9 @@ impl Connection<'_> {
         &self,
         agent: &mut dyn AgentWriter,
         mirror: &mut Mirror<'_>,
-        moment: Moment,
+        moment: PullTime,
     ) -> Result<Vec<Address>> {
-        let pull = Pull::run(self, &agent.record()?.slug, agent.runner())?;
+        let pull = PullResult::run(self, &agent.record()?.slug, agent.runner())?;
         if pull.is_empty() {
             return Ok(mirror.files.paths().map(Address::of_file).collect());
         }
@@ -237,7 +241,7 @@ impl Connection<'_> {
         &self,
         agent: &mut dyn AgentWriter,
         attached: Record,
-        pull: &Pull,
+        pull: &PullResult,
     ) -> Result<()> {
         let ledger = &self.store.ledger;
         let mut mirror = Mirror::read(self, &attached)?;
@@ -259,7 +263,7 @@ impl Connection<'_> {
             .min_by_key(|(differences, _)| differences.len());
         let (differences, release) = closest.unwrap_or_default();
         let mirror = mirror.starting_from(&release);
-        let merged = mirror.reconcile(pull.listing(), Moment::AnyOther)?;
+        let merged = mirror.reconcile(pull.listing(), PullTime::AnyOther)?;
         self.commit_pull(agent, &mirror, &merged, pull, Some(attached))?;
         if !differences.is_empty() {
             let (name, addresses) = (&self.name, listed(&differences));
@@ -278,7 +282,7 @@ impl Connection<'_> {
         agent: &mut dyn AgentWriter,
         mirror: &Mirror<'_>,
         merged: &PullMerge,
-        pull: &Pull,
+        pull: &PullResult,
         attached: Option<Record>,
     ) -> Result<()> {
         let ledger = &self.store.ledger;

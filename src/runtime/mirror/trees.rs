@@ -6,15 +6,15 @@ use std::sync::Mutex;
 
 use crate::bundle;
 use crate::error::Result;
-use crate::merge::policy::{Behaviour, Handling, Rule, Rules};
-use crate::merge::{Address, Change, Contents, Options, TreeMerge, merge_trees};
+use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
+use crate::merge::{Address, Change, ContentLoader, MergeOptions, TreeMerge, merge_trees};
 
 use crate::process::locked;
 use crate::store::{Ledger, TemporaryFolder};
-use crate::tree::{Digest, FileState, Listing, Observed, Side, Sides};
+use crate::tree::{Digest, FileState, Listing, ObservedLive, Side, Sides};
 
 /// Knows where the content of every listing is: in a folder, in memory or in the ledger.
-pub struct Trees<'a> {
+pub struct ContentLocator<'a> {
     ledger: &'a Ledger,
     on_disk: HashMap<Digest, PathBuf>,
     merged: Mutex<HashMap<Digest, Vec<u8>>>,
@@ -33,9 +33,9 @@ impl MergedTree {
     }
 }
 
-impl<'a> Trees<'a> {
-    pub fn new(ledger: &'a Ledger) -> Trees<'a> {
-        Trees {
+impl<'a> ContentLocator<'a> {
+    pub fn new(ledger: &'a Ledger) -> ContentLocator<'a> {
+        ContentLocator {
             ledger,
             on_disk: HashMap::new(),
             merged: Mutex::default(),
@@ -60,10 +60,14 @@ impl<'a> Trees<'a> {
     }
 
     /// Brings into `live` what changed from `installed` to `target`.
-    pub(super) fn merge(&self, listings: Sides<&Listing>, options: &Options) -> Result<MergedTree> {
-        let live = Observed {
+    pub(super) fn merge(
+        &self,
+        listings: Sides<&Listing>,
+        options: &MergeOptions,
+    ) -> Result<MergedTree> {
+        let live = ObservedLive {
             files: listings.live.clone(),
-            ..Observed::default()
+            ..ObservedLive::default()
         };
         let merge = merge_trees(listings.installed, &live, listings.target, self, options)?;
         locked(&self.merged).extend(merge.new_blobs);
@@ -82,7 +86,7 @@ impl<'a> Trees<'a> {
         &self,
         from: &Listing,
         to: &Listing,
-        options: &Options,
+        options: &MergeOptions,
     ) -> Result<MergedTree> {
         self.merge(
             Sides {
@@ -134,39 +138,44 @@ impl<'a> Trees<'a> {
     }
 }
 
-impl Contents for Trees<'_> {
+impl ContentLoader for ContentLocator<'_> {
     fn load(&self, _: Side, _: &str, state: &FileState) -> Result<Vec<u8>> {
         self.content(state)
     }
 }
 
 /// `options`, with one handling for exactly these addresses.
-pub(super) fn with_rules(options: &Options, handling: Handling, addresses: &[Address]) -> Options {
-    let behaviour = Behaviour::Handle(handling);
+pub(super) fn with_rules(
+    options: &MergeOptions,
+    handling: Handling,
+    addresses: &[Address],
+) -> MergeOptions {
+    let behaviour = RuleBehaviour::Handle(handling);
     let mut rules = Vec::new();
     for address in addresses {
         // An address that is too long for a pattern is stood in for by its file.
         let whole_file = Address::of_file(&address.file);
         let mut patterns = [address, &whole_file].into_iter().map(exact_pattern);
-        rules.extend(patterns.find_map(|pattern| Rule::new(&pattern, behaviour.clone()).ok()));
+        rules
+            .extend(patterns.find_map(|pattern| PolicyRule::new(&pattern, behaviour.clone()).ok()));
     }
-    Options {
+    MergeOptions {
         policy: options
             .policy
             .clone()
-            .then("the runtime", &Rules(rules.into())),
+            .then("the runtime", &PolicyRules(rules.into())),
         ..options.clone()
     }
 }
 
 /// `options` for a merge that writes these addresses and no other.
-pub(super) fn only_at(options: &Options, addresses: &[Address]) -> Options {
-    let ignore_all = Rule::new("**", Behaviour::Handle(Handling::Ignore));
-    let options = Options {
-        policy: options
-            .policy
-            .clone()
-            .then("the runtime", &Rules(ignore_all.into_iter().collect())),
+pub(super) fn only_at(options: &MergeOptions, addresses: &[Address]) -> MergeOptions {
+    let ignore_all = PolicyRule::new("**", RuleBehaviour::Handle(Handling::Ignore));
+    let options = MergeOptions {
+        policy: options.policy.clone().then(
+            "the runtime",
+            &PolicyRules(ignore_all.into_iter().collect()),
+        ),
         ..options.clone()
     };
     with_rules(&options, Handling::ThreeWay, addresses)

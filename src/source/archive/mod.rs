@@ -13,10 +13,10 @@ pub use gzip::Gunzip;
 pub use top::{archive_top, below_top};
 
 use super::address::Source;
-use super::context::Context;
+use super::context::FetchContext;
 use super::resolved::archive_entry;
 use super::unpack::{Unpacker, corrupt, kind_of_mode, refuse_special};
-use crate::document::Format;
+use crate::document::FileFormat;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::limits::{Limits, is_too_dense};
 use crate::tree::{Digest, FileKind};
@@ -30,7 +30,7 @@ const OTHER_COMPRESSIONS: [(&[u8], &str); 3] = [
 
 /// What a file is, by its content.
 #[derive(Clone, Copy)]
-enum Packing<'n> {
+enum ArchiveFormat<'n> {
     Tar,
     GzippedTar,
     Zip,
@@ -38,18 +38,18 @@ enum Packing<'n> {
     Document(&'n str),
 }
 
-impl<'n> Packing<'n> {
+impl<'n> ArchiveFormat<'n> {
     /// `start` is the first 512 bytes, and `name` the last step of the URL that it came from.
-    fn of(start: &[u8], name: Option<&'n str>) -> Result<Packing<'n>> {
+    fn of(start: &[u8], name: Option<&'n str>) -> Result<ArchiveFormat<'n>> {
         if start.starts_with(b"\x1f\x8b") {
-            return Ok(Packing::GzippedTar);
+            return Ok(ArchiveFormat::GzippedTar);
         }
         // A tar starts with a file's name, which may well begin with `PK`.
         if tarball::is_header(start) {
-            return Ok(Packing::Tar);
+            return Ok(ArchiveFormat::Tar);
         }
         if start.starts_with(b"PK") {
-            return Ok(Packing::Zip);
+            return Ok(ArchiveFormat::Zip);
         }
         for (magic, compression) in OTHER_COMPRESSIONS {
             if start.starts_with(magic) {
@@ -58,10 +58,10 @@ impl<'n> Packing<'n> {
             }
         }
         match name {
-            Some(name) if Format::of(name).is_some() => Ok(Packing::Document(name)),
+            Some(name) if FileFormat::of(name).is_some() => Ok(ArchiveFormat::Document(name)),
             // An index is often served under a name with no ending.
             Some(_) if start.trim_ascii_start().starts_with(b"{") => {
-                Ok(Packing::Document("index.json"))
+                Ok(ArchiveFormat::Document("index.json"))
             }
             _ => Err(corrupt("it is not a tar, gzip or zip archive")),
         }
@@ -69,7 +69,7 @@ impl<'n> Packing<'n> {
 }
 
 /// Unpacks the archive at `path`, and gives its digest.
-pub fn unpack_local(context: Context<'_>, path: &Path) -> Result<Digest> {
+pub fn unpack_local(context: FetchContext<'_>, path: &Path) -> Result<Digest> {
     let file = crate::platform::open_file(path).at("open", path)?;
     if !file.metadata().at("open", path)?.is_file() {
         let message = format!("{} is not a regular file", path.display());
@@ -83,14 +83,14 @@ pub fn unpack_local(context: Context<'_>, path: &Path) -> Result<Digest> {
 /// Unpacks `file`, and gives its digest. What is no archive is kept as one file, if `name` says
 /// that it is a document.
 pub fn unpack(
-    context: Context<'_>,
+    context: FetchContext<'_>,
     file: File,
     source: &Source,
     name: Option<&str>,
 ) -> Result<Digest> {
     let (start, mut hasher) = read_through(&file).map_err(|cause| corrupt(cause).about(source))?;
-    let packing = Packing::of(&start, name).map_err(|error| error.about(source))?;
-    if let Packing::Document(name) = packing {
+    let packing = ArchiveFormat::of(&start, name).map_err(|error| error.about(source))?;
+    if let ArchiveFormat::Document(name) = packing {
         hasher.update(name.as_bytes());
     }
     let digest = Digest::from(hasher.finalize());
@@ -100,10 +100,10 @@ pub fn unpack(
         .build(&entry, source, &digest.to_string(), |unpacker, _| {
             let input = BufReader::new(file);
             match packing {
-                Packing::Tar => tarball::unpack(input, unpacker),
-                Packing::GzippedTar => tarball::unpack(Gunzip::new(input), unpacker),
-                Packing::Zip => unpack_zip(input, unpacker),
-                Packing::Document(name) => {
+                ArchiveFormat::Tar => tarball::unpack(input, unpacker),
+                ArchiveFormat::GzippedTar => tarball::unpack(Gunzip::new(input), unpacker),
+                ArchiveFormat::Zip => unpack_zip(input, unpacker),
+                ArchiveFormat::Document(name) => {
                     keep_document(input, name, &context.config.limits, unpacker)
                 }
             }

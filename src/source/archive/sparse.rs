@@ -11,7 +11,7 @@ const MOST_MAP_BYTES: u64 = 1 << 20;
 
 /// What the pax records of an entry say about its holes.
 #[derive(Default)]
-pub struct Sparse {
+pub struct SparseMap {
     /// The entry's own name is a made-up one.
     pub name: Option<String>,
     pub size: u64,
@@ -20,9 +20,9 @@ pub struct Sparse {
     has_map_in_content: bool,
 }
 
-impl Sparse {
+impl SparseMap {
     /// None for an ordinary file.
-    pub fn of(entry: &mut tar::Entry<'_, impl Read>) -> io::Result<Option<Sparse>> {
+    pub fn of(entry: &mut tar::Entry<'_, impl Read>) -> io::Result<Option<SparseMap>> {
         let mut sparse = None;
         // Records that do not parse are macOS's binary attributes, which we have no use for.
         for record in entry.pax_extensions()?.into_iter().flatten().flatten() {
@@ -32,7 +32,7 @@ impl Sparse {
             let Some(key) = key.strip_prefix("GNU.sparse.") else {
                 continue;
             };
-            let sparse: &mut Sparse = sparse.get_or_insert_default();
+            let sparse: &mut SparseMap = sparse.get_or_insert_default();
             match key {
                 "name" => sparse.name = Some(value.to_owned()),
                 "size" | "realsize" => sparse.size = number(value)?,
@@ -66,7 +66,7 @@ impl Sparse {
             stretches.push_back(*offset..end);
         }
         stretches.push_back(self.size..self.size);
-        Ok(Expanded {
+        Ok(SparseReader {
             data,
             stretches,
             position: 0,
@@ -102,14 +102,14 @@ fn malformed() -> io::Error {
     io::Error::other("the map of a sparse file is malformed")
 }
 
-struct Expanded<R> {
+struct SparseReader<R> {
     data: R,
     /// Those still to come, in order. The last is empty, and marks the end of the file.
     stretches: VecDeque<Range<u64>>,
     position: u64,
 }
 
-impl<R: Read> Read for Expanded<R> {
+impl<R: Read> Read for SparseReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(next) = self.stretches.front() {
             let length = if self.position < next.start {

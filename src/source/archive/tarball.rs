@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use tar::EntryType;
 
-use super::sparse::Sparse;
+use super::sparse::SparseMap;
 use crate::error::{Error, Result};
 use crate::source::unpack::{Unpacker, corrupt, kind_of_mode, refuse_special};
 use crate::tree::FileKind;
@@ -29,7 +29,7 @@ pub fn is_header(start: &[u8]) -> bool {
 
 pub fn unpack(stream: impl Read, unpacker: &mut Unpacker<'_>) -> Result<()> {
     let allowance = Cell::new(MOST_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Rationed {
+    let mut archive = tar::Archive::new(LimitedReader {
         inner: stream,
         allowance: &allowance,
     });
@@ -78,7 +78,7 @@ fn unpack_file(
     unpacker: &mut Unpacker<'_>,
 ) -> Result<()> {
     let kind = kind_of_mode(entry.header().mode().unwrap_or(0));
-    let Some(sparse) = Sparse::of(entry).map_err(corrupt)? else {
+    let Some(sparse) = SparseMap::of(entry).map_err(corrupt)? else {
         return unpacker.add(name, kind, entry.size(), entry);
     };
     let name = sparse.name.as_deref().unwrap_or(name);
@@ -87,12 +87,12 @@ fn unpack_file(
 }
 
 /// A reader that fails when its allowance is used up.
-struct Rationed<'a, R> {
+struct LimitedReader<'a, R> {
     inner: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
         let Some(left) = self.allowance.get().checked_sub(length as u64) else {

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use tracing::debug;
 
-use super::failure::{Cause, gist};
+use super::failure::{FailureCause, gist};
 use crate::error::Error;
-use crate::process::{self, Failure, Reader};
+use crate::process::{self, CommandFailure, OutputReader};
 use crate::source::address::Source;
-use crate::source::context::Context;
-use crate::source::credentials::{self, Secret};
+use crate::source::context::FetchContext;
+use crate::source::credentials::{self, Credential};
 use crate::source::network::Retry;
 
 /// A git hook sets these, and with them our commands would act on the hook's repository.
@@ -74,7 +74,7 @@ pub fn is_git_installed() -> bool {
 
 /// A failed git command.
 pub struct GitError {
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub error: Error,
 }
 
@@ -85,17 +85,17 @@ impl From<GitError> for Error {
 }
 
 /// A git command that is being put together.
-pub struct Git<'c> {
-    context: Context<'c>,
+pub struct GitCommand<'c> {
+    context: FetchContext<'c>,
     command: Command,
     input: Vec<u8>,
     limit: Duration,
     remote: Option<&'c Source>,
 }
 
-impl<'c> Git<'c> {
+impl<'c> GitCommand<'c> {
     /// A command in `folder` that reaches no remote.
-    pub fn local(context: Context<'c>, folder: &Path) -> Git<'c> {
+    pub fn local(context: FetchContext<'c>, folder: &Path) -> GitCommand<'c> {
         let mut command = Command::new("git");
         command.current_dir(folder).envs(VARIABLES);
         for variable in REPOSITORY_VARIABLES {
@@ -104,7 +104,7 @@ impl<'c> Git<'c> {
         for setting in SETTINGS {
             command.args(["-c", setting]);
         }
-        Git {
+        GitCommand {
             context,
             command,
             input: Vec::new(),
@@ -114,9 +114,9 @@ impl<'c> Git<'c> {
     }
 
     /// A command in `folder` that reaches `source`, with the secret that is meant for it.
-    pub fn remote(context: Context<'c>, folder: &Path, source: &'c Source) -> Git<'c> {
+    pub fn remote(context: FetchContext<'c>, folder: &Path, source: &'c Source) -> GitCommand<'c> {
         let stall = context.config.network.timeout.0.as_secs().max(1) * PACKING_PATIENCE;
-        let mut git = Git::local(context, folder)
+        let mut git = GitCommand::local(context, folder)
             .setting("http.lowSpeedLimit=1")
             .setting(&format!("http.lowSpeedTime={stall}"));
         git.remote = Some(source);
@@ -141,10 +141,10 @@ impl<'c> Git<'c> {
         }
     }
 
-    fn with_secret(mut self, origin: &str, secret: Secret) -> Self {
+    fn with_secret(mut self, origin: &str, secret: Credential) -> Self {
         let (user, password) = match secret {
-            Secret::Token(token) => ("x-access-token".to_owned(), token),
-            Secret::Login { user, password } => (user, password),
+            Credential::Token(token) => ("x-access-token".to_owned(), token),
+            Credential::Login { user, password } => (user, password),
         };
         self.command
             .envs([("AGENT_GIT_USER", user), ("AGENT_GIT_PASSWORD", password)]);
@@ -175,7 +175,7 @@ impl<'c> Git<'c> {
 
     /// Replaces the time limit, which is otherwise that of a download.
     pub fn within(self, limit: Duration) -> Self {
-        Git { limit, ..self }
+        GitCommand { limit, ..self }
     }
 
     /// All that the command prints, up to a size that no honest answer reaches.
@@ -185,7 +185,7 @@ impl<'c> Git<'c> {
         };
         let network = self.context.network;
         if let Err(error) = network.check_online(source) {
-            let cause = Cause::Outage;
+            let cause = FailureCause::Outage;
             return Err(GitError { cause, error });
         }
         network.call(source, || self.collect(), should_retry)
@@ -197,7 +197,7 @@ impl<'c> Git<'c> {
     }
 
     /// Hands the output to `reader` as it comes.
-    pub fn stream(&mut self, reader: Reader<'_>) -> Result<(), GitError> {
+    pub fn stream(&mut self, reader: OutputReader<'_>) -> Result<(), GitError> {
         debug!("git {}", self.shown_arguments());
         process::run(&mut self.command, self.limit, &self.input, Some(reader))
             .map_err(|failure| self.explain(failure))
@@ -228,24 +228,24 @@ impl<'c> Git<'c> {
         if output.len() as u64 == most {
             let error = Error::new("git lists more than the limit of files")
                 .with_hint("if you trust it, raise `limits.files` in config.yaml");
-            let cause = Cause::Refused;
+            let cause = FailureCause::Refused;
             return Err(GitError { cause, error });
         }
         finished.map(|()| output)
     }
 
-    fn explain(&self, failure: Failure) -> GitError {
+    fn explain(&self, failure: CommandFailure) -> GitError {
         let (cause, error) = match failure {
-            Failure::NotStarted(reason) => {
+            CommandFailure::NotStarted(reason) => {
                 let error = Error::unreachable(format!("git cannot be run: {reason}"))
                     .with_hint("install git, or put it on PATH; only git sources need it");
-                (Cause::Outage, error)
+                (FailureCause::Outage, error)
             }
-            Failure::TimedOut(limit) => (Cause::Outage, self.timed_out(limit)),
-            Failure::Failed(status, said) => {
+            CommandFailure::TimedOut(limit) => (FailureCause::Outage, self.timed_out(limit)),
+            CommandFailure::Failed(status, said) => {
                 let cause = match self.remote {
-                    Some(source) => Cause::of(&said, &source.location()),
-                    None => Cause::Unknown,
+                    Some(source) => FailureCause::of(&said, &source.location()),
+                    None => FailureCause::Unknown,
                 };
                 (cause, self.failed(cause, gist(&said).unwrap_or(&status)))
             }
@@ -266,19 +266,19 @@ impl<'c> Git<'c> {
         ))
     }
 
-    fn failed(&self, cause: Cause, reason: &str) -> Error {
+    fn failed(&self, cause: FailureCause, reason: &str) -> Error {
         let url = self.remote.and_then(Source::url);
         let is_web = url.and_then(credentials::origin).is_some();
         let refused = Error::new(self.message("cannot read", reason));
         let unreachable = Error::unreachable(self.message("cannot reach", reason));
         match cause {
-            Cause::Refused if is_web => refused.with_hint(
+            FailureCause::Refused if is_web => refused.with_hint(
                 "check the address; a private one needs a git credential helper, --token-env, or \
                  `network.tokens` in config.yaml",
             ),
-            Cause::Refused => refused
+            FailureCause::Refused => refused
                 .with_hint("check the address, and that ssh has a key for it that needs no prompt"),
-            Cause::UnknownHostKey => refused.with_hint(
+            FailureCause::UnknownHostKey => refused.with_hint(
                 "connect to the host once with ssh, and check the key that it shows before you \
                  accept it",
             ),
@@ -300,7 +300,7 @@ impl<'c> Git<'c> {
 
 fn should_retry(failure: &GitError) -> Retry {
     match failure.cause {
-        Cause::Interrupted => Retry::Soon,
+        FailureCause::Interrupted => Retry::Soon,
         _ => Retry::No,
     }
 }

@@ -4,7 +4,7 @@ use crate::source::network::{is_busy, is_refusal};
 
 /// Why git failed, as far as it decides what happens next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum FailureCause {
     /// The remote answered, and said no. Waiting will not help, so no old copy may hide it.
     Refused,
     /// ssh does not know the host's key, or knows another.
@@ -22,63 +22,66 @@ pub enum Cause {
 }
 
 /// In lower case. The first that a message holds decides.
-const SIGNS: [(&str, Cause); 30] = [
-    ("rate limit", Cause::Outage),
-    ("host key verification failed", Cause::UnknownHostKey),
-    ("does not support shallow", Cause::Unsupported),
-    ("does not support --depth", Cause::Unsupported),
-    ("unadvertised object", Cause::Unsupported),
-    ("not our ref", Cause::NoSuchObject),
-    ("' not found", Cause::Refused),
-    ("repository not found", Cause::Refused),
-    ("could not be found or you don't have", Cause::Refused),
-    ("does not exist or you do not have", Cause::Refused),
-    ("repository does not exist", Cause::Refused),
-    ("cannot find repository", Cause::Refused),
-    ("access denied", Cause::Refused),
-    ("authentication failed", Cause::Refused),
-    ("too many authentication failures", Cause::Refused),
-    ("could not read username", Cause::Refused),
-    ("could not read password", Cause::Refused),
-    ("permission denied (", Cause::Refused),
-    ("operation too slow", Cause::Outage),
-    ("timed out", Cause::Outage),
-    ("could not resolve", Cause::Outage),
-    ("failed to connect", Cause::Outage),
-    ("connection refused", Cause::Outage),
-    ("repository corruption on the remote", Cause::Outage),
-    ("_exchange_identification", Cause::Interrupted),
-    ("connection reset", Cause::Interrupted),
-    ("connection closed", Cause::Interrupted),
-    ("empty reply from server", Cause::Interrupted),
-    ("unexpected disconnect", Cause::Interrupted),
-    ("early eof", Cause::Interrupted),
+const SIGNS: [(&str, FailureCause); 30] = [
+    ("rate limit", FailureCause::Outage),
+    ("host key verification failed", FailureCause::UnknownHostKey),
+    ("does not support shallow", FailureCause::Unsupported),
+    ("does not support --depth", FailureCause::Unsupported),
+    ("unadvertised object", FailureCause::Unsupported),
+    ("not our ref", FailureCause::NoSuchObject),
+    ("' not found", FailureCause::Refused),
+    ("repository not found", FailureCause::Refused),
+    (
+        "could not be found or you don't have",
+        FailureCause::Refused,
+    ),
+    ("does not exist or you do not have", FailureCause::Refused),
+    ("repository does not exist", FailureCause::Refused),
+    ("cannot find repository", FailureCause::Refused),
+    ("access denied", FailureCause::Refused),
+    ("authentication failed", FailureCause::Refused),
+    ("too many authentication failures", FailureCause::Refused),
+    ("could not read username", FailureCause::Refused),
+    ("could not read password", FailureCause::Refused),
+    ("permission denied (", FailureCause::Refused),
+    ("operation too slow", FailureCause::Outage),
+    ("timed out", FailureCause::Outage),
+    ("could not resolve", FailureCause::Outage),
+    ("failed to connect", FailureCause::Outage),
+    ("connection refused", FailureCause::Outage),
+    ("repository corruption on the remote", FailureCause::Outage),
+    ("_exchange_identification", FailureCause::Interrupted),
+    ("connection reset", FailureCause::Interrupted),
+    ("connection closed", FailureCause::Interrupted),
+    ("empty reply from server", FailureCause::Interrupted),
+    ("unexpected disconnect", FailureCause::Interrupted),
+    ("early eof", FailureCause::Interrupted),
 ];
 
-impl Cause {
+impl FailureCause {
     /// The cause that git's messages show, for a command that went to `url`.
-    pub fn of(said: &str, url: &str) -> Cause {
+    pub fn of(said: &str, url: &str) -> FailureCause {
         let said = said.to_lowercase();
         if let Some((_, cause)) = SIGNS.iter().find(|(sign, _)| said.contains(sign)) {
             return *cause;
         }
         if let Some(status) = http_status(&said) {
             return match status {
-                _ if is_refusal(status) => Cause::Refused,
-                _ if is_busy(status) => Cause::Interrupted,
-                _ => Cause::Outage,
+                _ if is_refusal(status) => FailureCause::Refused,
+                _ if is_busy(status) => FailureCause::Interrupted,
+                _ => FailureCause::Outage,
             };
         }
         if said.contains("does not appear to be a git repository") {
             // Over ssh a host has said so. A local path may be on a disk that is not mounted.
             let is_ssh = url.starts_with("ssh://") || !url.contains("://");
             return if is_ssh {
-                Cause::Refused
+                FailureCause::Refused
             } else {
-                Cause::Outage
+                FailureCause::Outage
             };
         }
-        Cause::Unknown
+        FailureCause::Unknown
     }
 }
 

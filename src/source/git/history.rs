@@ -7,11 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tracing::{debug, trace};
 
-use super::moves;
-use super::overlap::Lines;
-use super::parts;
+use super::overlap::LineHashes;
 use super::repository::{Repository, read_start};
 use super::tree::{file_kind, joined};
+use super::{moves, parts};
 use crate::bundle::read_if_file;
 use crate::error::Result;
 use crate::source::address::Source;
@@ -31,7 +30,7 @@ const RAW_LOG: &str =
 
 /// The commit that was chosen, and how well it matched.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Base {
+pub struct BaseCommit {
     pub commit: String,
     pub date: String,
     /// How many commits that changed the bundle were compared.
@@ -48,7 +47,7 @@ pub struct Base {
     pub path: PathBuf,
 }
 
-struct Commit {
+struct PastCommit {
     id: CommitId,
     date: String,
     parent: Option<CommitId>,
@@ -70,31 +69,31 @@ impl RawChange {
 }
 
 /// The commits that changed a bundle while it was in one folder, oldest first.
-struct Era {
+struct FolderHistory {
     folder: String,
-    commits: Vec<Commit>,
+    commits: Vec<PastCommit>,
 }
 
 /// Every version of every file, set against the copy.
-struct Comparison<'e> {
+struct CopyComparison<'e> {
     /// The score of each version by itself, by path and blob.
-    scores: HashMap<(&'e str, &'e str), Score>,
+    scores: HashMap<(&'e str, &'e str), MatchScore>,
     /// The lines of the copy, in the files that some commit has.
     copy_lines: usize,
 }
 
 /// How some files, or all of a commit's, compare with the copy.
 #[derive(Clone, Copy, Default)]
-struct Score {
+struct MatchScore {
     files: usize,
     identical_files: usize,
     lines: usize,
     shared: usize,
 }
 
-impl Score {
-    fn plus(self, other: &Score) -> Score {
-        Score {
+impl MatchScore {
+    fn plus(self, other: &MatchScore) -> MatchScore {
+        MatchScore {
             files: self.files + other.files,
             identical_files: self.identical_files + other.identical_files,
             lines: self.lines + other.lines,
@@ -114,13 +113,13 @@ pub fn closest(
     source: &Source,
     head: &CommitId,
     copy: &Path,
-) -> Result<Option<Base>> {
+) -> Result<Option<BaseCommit>> {
     let eras = eras(repository, head, &source.inside)?;
     let comparison = compare(repository, &eras, copy)?;
     let mut scored = Vec::new();
     let score_of = |path, blob| comparison.scores.get(&(path, blob)).copied();
     replay(&eras, score_of, |folder, commit, files| {
-        let score = files.values().fold(Score::default(), Score::plus);
+        let score = files.values().fold(MatchScore::default(), MatchScore::plus);
         trace!(commit = %commit.id, distance = score.distance(comparison.copy_lines), "compared");
         scored.push((folder, commit, score));
     });
@@ -146,7 +145,7 @@ pub fn closest(
     }
     let then = source.with_inside((*folder).to_owned());
     let entry = parts::store_folders(repository, &commit.id, &then, &[])?;
-    Ok(Some(Base {
+    Ok(Some(BaseCommit {
         commit: commit.id.to_string(),
         date: commit.date.clone(),
         candidates: count,
@@ -231,7 +230,7 @@ pub fn find_content(
     Ok(found.map(|(commit, folder)| chosen(source, &commit.id, folder)))
 }
 
-fn all_changes(eras: &[Era]) -> impl Iterator<Item = &RawChange> {
+fn all_changes(eras: &[FolderHistory]) -> impl Iterator<Item = &RawChange> {
     let commits = eras.iter().flat_map(|era| &era.commits);
     commits.flat_map(|commit| &commit.changes)
 }
@@ -239,9 +238,9 @@ fn all_changes(eras: &[Era]) -> impl Iterator<Item = &RawChange> {
 /// Shows `visit` the bundle's folder and files as each commit left them, oldest first. `value_of`
 /// gives what stands for a file, from its path and blob.
 fn replay<'e, T>(
-    eras: &'e [Era],
+    eras: &'e [FolderHistory],
     value_of: impl Fn(&'e str, &'e str) -> Option<T>,
-    mut visit: impl FnMut(&'e str, &'e Commit, &BTreeMap<&'e str, T>),
+    mut visit: impl FnMut(&'e str, &'e PastCommit, &BTreeMap<&'e str, T>),
 ) {
     for era in eras {
         let mut files = BTreeMap::new();
@@ -258,7 +257,7 @@ fn replay<'e, T>(
 }
 
 /// The bundle's history, back through each folder that it was in, oldest first.
-fn eras(repository: &Repository<'_>, head: &CommitId, folder: &str) -> Result<Vec<Era>> {
+fn eras(repository: &Repository<'_>, head: &CommitId, folder: &str) -> Result<Vec<FolderHistory>> {
     let mut eras = vec![era(repository, head, folder.to_owned())?];
     while eras.len() <= MOST_MOVES {
         if let Some(first) = eras[0].commits.first()
@@ -274,18 +273,18 @@ fn eras(repository: &Repository<'_>, head: &CommitId, folder: &str) -> Result<Ve
     Ok(eras)
 }
 
-fn era(repository: &Repository<'_>, head: &CommitId, folder: String) -> Result<Era> {
+fn era(repository: &Repository<'_>, head: &CommitId, folder: String) -> Result<FolderHistory> {
     let prefix = joined(&folder, "");
     let mut arguments: Vec<&str> = RAW_LOG.split(' ').collect();
     arguments.extend(["--format=%H %cs %P", head.as_str(), "--"]);
     arguments.push(if prefix.is_empty() { "." } else { &prefix });
     let commits = parse_log(&repository.read(arguments)?, &prefix);
-    Ok(Era { folder, commits })
+    Ok(FolderHistory { folder, commits })
 }
 
 /// Parses `git log --raw -z`, and keeps the changes below `prefix`, with their paths from there.
-fn parse_log(log: &str, prefix: &str) -> Vec<Commit> {
-    let mut commits: Vec<Commit> = Vec::new();
+fn parse_log(log: &str, prefix: &str) -> Vec<PastCommit> {
+    let mut commits: Vec<PastCommit> = Vec::new();
     let mut fields = log.split('\0');
     while let Some(field) = fields.next() {
         let words: Vec<&str> = field.split_whitespace().collect();
@@ -297,7 +296,7 @@ fn parse_log(log: &str, prefix: &str) -> Vec<Commit> {
                     commit.changes.push(RawChange { path, mode, id });
                 }
             }
-            [id, date, parents @ ..] => commits.extend(CommitId::parse(id).map(|id| Commit {
+            [id, date, parents @ ..] => commits.extend(CommitId::parse(id).map(|id| PastCommit {
                 id,
                 date: (*date).to_owned(),
                 parent: parents.first().and_then(|id| CommitId::parse(id)),
@@ -311,11 +310,11 @@ fn parse_log(log: &str, prefix: &str) -> Vec<Commit> {
 
 fn compare<'e>(
     repository: &Repository<'_>,
-    eras: &'e [Era],
+    eras: &'e [FolderHistory],
     copy: &Path,
-) -> Result<Comparison<'e>> {
+) -> Result<CopyComparison<'e>> {
     let most = repository.context.config.limits.parsed_bytes;
-    let mut copied: HashMap<&str, Lines> = HashMap::new();
+    let mut copied: HashMap<&str, LineHashes> = HashMap::new();
     let mut versions = BTreeSet::new();
     for change in all_changes(eras) {
         let path = change.path.as_str();
@@ -328,8 +327,8 @@ fn compare<'e>(
     repository.fetch_blobs(versions.iter().map(|(blob, _)| *blob))?;
     let mut scores = HashMap::new();
     repository.read_blobs(&versions, |&(path, blob), _, content| {
-        let lines = Lines::of(&read_start(content, most)?);
-        let score = Score {
+        let lines = LineHashes::of(&read_start(content, most)?);
+        let score = MatchScore {
             files: 1,
             identical_files: usize::from(lines == copied[path]),
             lines: lines.count(),
@@ -338,18 +337,18 @@ fn compare<'e>(
         scores.insert((path, blob), score);
         Ok(())
     })?;
-    Ok(Comparison {
+    Ok(CopyComparison {
         scores,
-        copy_lines: copied.values().map(Lines::count).sum(),
+        copy_lines: copied.values().map(LineHashes::count).sum(),
     })
 }
 
 /// A file that the copy lacks, or that cannot be read, has no lines to match.
-fn lines_in_copy(copy: &Path, path: &str, most: u64) -> Lines {
+fn lines_in_copy(copy: &Path, path: &str, most: u64) -> LineHashes {
     if let Ok(path) = BundlePath::existing(path)
         && let Ok(Some(bytes)) = read_if_file(&copy.join(path), most)
     {
-        return Lines::of(&bytes);
+        return LineHashes::of(&bytes);
     }
-    Lines::default()
+    LineHashes::default()
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use tracing::debug;
 
 use super::remote::GitRemote;
-use super::repository::{Blobs, Depth, Repository, has_commit};
+use super::repository::{BlobFilter, FetchDepth, Repository, has_commit};
 use crate::error::Result;
 use crate::process::locked;
 use crate::source::reference::CommitId;
@@ -42,7 +42,7 @@ impl GitRemote<'_> {
     ) -> Result<T> {
         self.check_reachable()?;
         self.with_mirror(head, |mirror| {
-            mirror.fetch_commit(head, Depth::History)?;
+            mirror.fetch_commit(head, FetchDepth::History)?;
             work(mirror)
         })
     }
@@ -61,13 +61,13 @@ impl GitRemote<'_> {
                 empty(folder)?;
             }
             let is_reused = folder.join("HEAD").exists();
-            let mut mirror = Repository::bare(self, folder, Blobs::OnDemand, sample)?;
+            let mut mirror = Repository::bare(self, folder, BlobFilter::OnDemand, sample)?;
             let result = work(&mut mirror);
             if result.is_ok() || !is_reused || !mirror.is_suspect() {
                 return result;
             }
             empty(folder)?;
-            let mut mirror = Repository::bare(self, folder, Blobs::OnDemand, sample)?;
+            let mut mirror = Repository::bare(self, folder, BlobFilter::OnDemand, sample)?;
             work(&mut mirror)
         })
     }
@@ -81,7 +81,7 @@ impl GitRemote<'_> {
         if !self.is_mirrored(commit) {
             self.check_reachable()?;
         }
-        let fetched = mirror.fetch_commit(commit, Depth::Commit);
+        let fetched = mirror.fetch_commit(commit, FetchDepth::Commit);
         if let Err(error) = &fetched
             && !mirror.is_suspect()
         {

@@ -17,7 +17,7 @@ mod repository;
 mod resolver;
 mod tree;
 
-pub use command::{Git, is_git_installed};
-pub use parts::Part;
+pub use command::{GitCommand, is_git_installed};
+pub use parts::WantedFiles;
 pub use remote::{GitRemote, GitState};
 pub use repository::Repository;

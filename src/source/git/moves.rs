@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::repository::{Repository, read_start};
-use super::tree::{Tree, folder_before, joined};
-use crate::document::Text;
+use super::tree::{CommitTree, folder_before, joined};
+use crate::document::DecodedText;
 use crate::error::Result;
-use crate::merge::text::likeness::{ALIKE, Fingerprint};
+use crate::merge::Thresholds;
+use crate::merge::text::likeness::TextFingerprint;
 use crate::source::reference::CommitId;
 
 /// A folder that keeps its name needs only this much in common: the bundle's name, and one more line.
@@ -56,7 +57,7 @@ pub fn find(
 }
 
 /// The file that a folder is recognised by: its manifest, or else its first file.
-fn landmark<'t>(tree: &'t Tree, folder: &str) -> Option<&'t str> {
+fn landmark<'t>(tree: &'t CommitTree, folder: &str) -> Option<&'t str> {
     let mut names = crate::bundle::manifest_names();
     let manifest = names.find(|name| tree.items.contains_key(&joined(folder, name)));
     manifest.or_else(|| Some(tree.under(folder).next()?.1))
@@ -76,7 +77,7 @@ fn alike<'p>(
     let most = repository.context.config.limits.parsed_bytes;
     let blobs = candidates.iter().map(|(blob, _)| *blob);
     repository.fetch_blobs(blobs.chain([original]))?;
-    let mut known = Fingerprint::default();
+    let mut known = TextFingerprint::default();
     repository.read_blobs(&[(original, ())], |(), _, content| {
         known = lines_of(&read_start(content, most)?);
         Ok(())
@@ -86,7 +87,7 @@ fn alike<'p>(
         let lines = lines_of(&read_start(content, most)?);
         let is_rewritten = last_step(path) == last_step(old_path)
             && shared_lines(&lines, &known) >= LINES_LEFT_BY_A_REWRITE;
-        if blob == original || lines.likeness(&known) >= ALIKE || is_rewritten {
+        if blob == original || lines.likeness(&known) >= Thresholds::SAME_TEXT || is_rewritten {
             alike.push(path);
         }
         Ok(())
@@ -94,14 +95,14 @@ fn alike<'p>(
     Ok(alike)
 }
 
-fn shared_lines(one: &Fingerprint, other: &Fingerprint) -> usize {
+fn shared_lines(one: &TextFingerprint, other: &TextFingerprint) -> usize {
     let marks: HashSet<u64> = one.marks().collect();
     other.marks().filter(|mark| marks.contains(mark)).count()
 }
 
-fn lines_of(bytes: &[u8]) -> Fingerprint {
-    match Text::decode(bytes) {
-        Some(text) => Fingerprint::of_lines(&text.body),
-        None => Fingerprint::default(),
+fn lines_of(bytes: &[u8]) -> TextFingerprint {
+    match DecodedText::decode(bytes) {
+        Some(text) => TextFingerprint::of_lines(&text.body),
+        None => TextFingerprint::default(),
     }
 }

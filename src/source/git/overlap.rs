@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 
-use crate::document::{Text, hash_of};
+use crate::document::{DecodedText, hash_of};
 use crate::merge::text::line_hash;
 
 /// The lines of a file, as hashes. A binary file is one line.
 #[derive(Default, PartialEq)]
-pub struct Lines(Vec<u64>);
+pub struct LineHashes(Vec<u64>);
 
-impl Lines {
-    pub fn of(bytes: &[u8]) -> Lines {
-        let Some(text) = Text::decode(bytes) else {
-            return Lines(vec![hash_of(bytes)]);
+impl LineHashes {
+    pub fn of(bytes: &[u8]) -> LineHashes {
+        let Some(text) = DecodedText::decode(bytes) else {
+            return LineHashes(vec![hash_of(bytes)]);
         };
-        Lines(text.body.lines().map(line_hash).collect())
+        LineHashes(text.body.lines().map(line_hash).collect())
     }
 
     pub fn count(&self) -> usize {
@@ -22,7 +22,7 @@ impl Lines {
     }
 
     /// How many lines are in both.
-    pub fn shared_with(&self, other: &Lines) -> usize {
+    pub fn shared_with(&self, other: &LineHashes) -> usize {
         let mut unmatched: HashMap<u64, usize> = HashMap::new();
         for line in &other.0 {
             *unmatched.entry(*line).or_default() += 1;

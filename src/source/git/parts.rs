@@ -2,15 +2,15 @@
 //! every commit that leaves that part alone shares it.
 
 use super::remote::GitRemote;
-use super::repository::{Blobs, Depth, Repository};
-use super::tree::{Layout, Tree, folder_before, joined};
+use super::repository::{BlobFilter, FetchDepth, Repository};
+use super::tree::{CommitTree, TreeLayout, folder_before, joined};
 use crate::error::Result;
 use crate::process::locked;
 use crate::source::address::Source;
 use crate::source::reference::CommitId;
 use crate::source::resolved::git_entry;
 use crate::source::unpack::{Unpacker, no_such_folder};
-use crate::store::Scratch;
+use crate::store::ScratchFolder;
 
 /// The folder of the cache that says which entry a commit came to.
 const PARTS: &str = "parts";
@@ -19,7 +19,7 @@ const REMEMBERED_COMMITS: usize = 16;
 
 /// Which files of a commit are wanted.
 #[derive(Clone, Copy, Debug)]
-pub enum Part<'p> {
+pub enum WantedFiles<'p> {
     Whole,
     /// The files at the source's `inside`.
     Folder,
@@ -29,22 +29,22 @@ pub enum Part<'p> {
 
 impl GitRemote<'_> {
     /// Names the entry that this part of `commit` came to, which may have left the cache since.
-    pub fn known_entry(self, commit: &CommitId, part: Part<'_>) -> Option<String> {
-        if let Part::Whole = part {
+    pub fn known_entry(self, commit: &CommitId, part: WantedFiles<'_>) -> Option<String> {
+        if let WantedFiles::Whole = part {
             return Some(git_entry(self.source, commit.as_str()));
         }
         let mut known = known(self.context.cache.scratch, &key(self.source, part)).into_iter();
         known.find_map(|(known, entry)| (known == *commit).then_some(entry))
     }
 
-    fn cached_entry(self, commit: &CommitId, part: Part<'_>) -> Option<String> {
+    fn cached_entry(self, commit: &CommitId, part: WantedFiles<'_>) -> Option<String> {
         let entry = self.known_entry(commit, part);
         entry.filter(|entry| self.context.cache.has(entry))
     }
 
     /// Makes the cache entry of part of a commit, and gives its name.
-    pub fn fetch(self, commit: &CommitId, part: Part<'_>) -> Result<String> {
-        if let Part::Whole = part {
+    pub fn fetch(self, commit: &CommitId, part: WantedFiles<'_>) -> Result<String> {
+        if let WantedFiles::Whole = part {
             return self.fetch_whole(commit);
         }
         self.with_mirror(commit, |mirror| {
@@ -54,7 +54,9 @@ impl GitRemote<'_> {
             }
             self.fetch_commit(mirror, commit)?;
             match part {
-                Part::Manifests(endings) => store_manifests(mirror, commit, self.source, endings),
+                WantedFiles::Manifests(endings) => {
+                    store_manifests(mirror, commit, self.source, endings)
+                }
                 _ => store_folders(mirror, commit, self.source, &self.siblings(commit)),
             }
         })
@@ -67,7 +69,7 @@ impl GitRemote<'_> {
         let export = |repository: &Repository<'_>, unpacker: &mut Unpacker<'_>| {
             let tree = repository.list(commit, &[]);
             let tree = tree.map_err(|error| error.about(source.key()))?;
-            let layout = Layout(Vec::from_iter(tree.items));
+            let layout = TreeLayout(Vec::from_iter(tree.items));
             repository.fetch_blobs(layout.blobs())?;
             let exported = repository.export(&layout, unpacker);
             exported.map_err(|error| error.about(source.key()))
@@ -84,8 +86,8 @@ impl GitRemote<'_> {
         self.context.network.check_online(source)?;
         self.check_reachable()?;
         cache.build(&entry, &root, commit.as_str(), |unpacker, workspace| {
-            let mut repository = Repository::bare(self, workspace, Blobs::All, commit)?;
-            repository.fetch_commit(commit, Depth::Commit)?;
+            let mut repository = Repository::bare(self, workspace, BlobFilter::All, commit)?;
+            repository.fetch_commit(commit, FetchDepth::Commit)?;
             export(&repository, unpacker)
         })?;
         Ok(entry)
@@ -100,21 +102,21 @@ impl GitRemote<'_> {
                 && source.reference() == self.source.reference()
                 && !source.inside.is_empty()
                 && source.inside != self.source.inside
-                && other.cached_entry(commit, Part::Folder).is_none()
+                && other.cached_entry(commit, WantedFiles::Folder).is_none()
         });
         others
     }
 }
 
-fn key(source: &Source, part: Part<'_>) -> String {
+fn key(source: &Source, part: WantedFiles<'_>) -> String {
     let endings = match part {
-        Part::Manifests(endings) => endings.join("\0"),
-        Part::Whole | Part::Folder => String::new(),
+        WantedFiles::Manifests(endings) => endings.join("\0"),
+        WantedFiles::Whole | WantedFiles::Folder => String::new(),
     };
     format!("{}\0{}\0{endings}", source.key(), source.inside)
 }
 
-fn known(scratch: &Scratch, key: &str) -> Vec<(CommitId, String)> {
+fn known(scratch: &ScratchFolder, key: &str) -> Vec<(CommitId, String)> {
     scratch.load(PARTS, key).unwrap_or_default()
 }
 
@@ -123,8 +125,8 @@ fn store(
     repository: &Repository<'_>,
     source: &Source,
     commit: &CommitId,
-    part: Part<'_>,
-    layout: &Layout,
+    part: WantedFiles<'_>,
+    layout: &TreeLayout,
 ) -> Result<String> {
     let cache = repository.context.cache;
     let entry = entry_of(source, layout);
@@ -143,7 +145,7 @@ fn store(
     Ok(entry)
 }
 
-fn entry_of(source: &Source, layout: &Layout) -> String {
+fn entry_of(source: &Source, layout: &TreeLayout) -> String {
     // An empty layout has no paths that would tell one folder from another.
     let id = crate::tree::Digest::of(format!("{} {}", layout.id(), source.inside));
     git_entry(source, &id.short())
@@ -152,7 +154,7 @@ fn entry_of(source: &Source, layout: &Layout) -> String {
 /// Fetches in one call what the cache lacks of these layouts.
 fn fetch_missing<'l>(
     repository: &Repository<'_>,
-    layouts: impl IntoIterator<Item = (&'l Source, &'l Layout)>,
+    layouts: impl IntoIterator<Item = (&'l Source, &'l TreeLayout)>,
 ) -> Result<()> {
     let mut blobs = Vec::new();
     for (source, layout) in layouts {
@@ -175,7 +177,7 @@ pub fn store_folders(
     folders.extend(others.iter().map(|other| other.inside.as_str()));
     let tree = repository.tree_for(commit, &folders)?;
     // A fault in another folder is reported when that one is asked for.
-    let along: Vec<(&Source, Layout)> = others
+    let along: Vec<(&Source, TreeLayout)> = others
         .iter()
         .filter_map(|other| Some((other, tree.layout(&other.inside, limits).ok()?)))
         .collect();
@@ -184,9 +186,10 @@ pub fn store_folders(
     let all = along.iter().map(|(other, layout)| (*other, layout));
     fetch_missing(repository, all.chain([(source, &own)]))?;
     for (other, layout) in &along {
-        let _ = store(repository, other, commit, Part::Folder, layout);
+        let _ = store(repository, other, commit, WantedFiles::Folder, layout);
     }
-    store(repository, source, commit, Part::Folder, &own).map_err(|error| error.about(source))
+    store(repository, source, commit, WantedFiles::Folder, &own)
+        .map_err(|error| error.about(source))
 }
 
 /// Fetches and stores the files below `source` whose paths end in one of `endings`.
@@ -206,16 +209,16 @@ fn store_manifests(
     }
     let layout = manifests(&tree, folder, endings).map_err(|error| error.about(source))?;
     fetch_missing(repository, [(source, &layout)])?;
-    let part = Part::Manifests(endings);
+    let part = WantedFiles::Manifests(endings);
     store(repository, source, commit, part, &layout)
 }
 
-fn manifests(tree: &Tree, folder: &str, endings: &[&str]) -> Result<Layout> {
+fn manifests(tree: &CommitTree, folder: &str, endings: &[&str]) -> Result<TreeLayout> {
     let real = tree.follow(folder).ok_or_else(|| no_such_folder(folder))?;
     if let Some(file) = tree.items.get(&real) {
-        return Ok(Layout(vec![(folder.to_owned(), file.clone())]));
+        return Ok(TreeLayout(vec![(folder.to_owned(), file.clone())]));
     }
-    let mut layout = Layout::default();
+    let mut layout = TreeLayout::default();
     for (path, relative, _) in tree.under(&real) {
         if ends_in(path, endings)
             && let Some(original) = tree.follow(path)

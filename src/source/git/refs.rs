@@ -13,28 +13,28 @@ use crate::tree::{VersionRange, parse_version};
 
 /// Which refs a repository is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Scope {
+pub enum RefScope {
     /// A forge may have a hundred thousand others, one for each pull request.
     BranchesAndTags,
     /// The only way to learn the default branch.
     All,
 }
 
-impl Scope {
+impl RefScope {
     /// The least that may be enough for `source`.
-    pub fn of(source: &Source) -> Scope {
+    pub fn of(source: &Source) -> RefScope {
         match source.reference() {
-            Some(GitRef::Name(name)) if is_other_ref(name) => Scope::All,
-            None if source.preferred_branch.is_none() => Scope::All,
-            _ => Scope::BranchesAndTags,
+            Some(GitRef::Name(name)) if is_other_ref(name) => RefScope::All,
+            None if source.preferred_branch.is_none() => RefScope::All,
+            _ => RefScope::BranchesAndTags,
         }
     }
 
     /// The flags of `git ls-remote`.
     pub fn flags(self) -> &'static [&'static str] {
         match self {
-            Scope::BranchesAndTags => &["--heads", "--tags"],
-            Scope::All => &["--symref"],
+            RefScope::BranchesAndTags => &["--heads", "--tags"],
+            RefScope::All => &["--symref"],
         }
     }
 }
@@ -51,12 +51,12 @@ pub struct Refs {
     /// By full name; a tag has the commit that it leads to.
     commits: BTreeMap<String, CommitId>,
     default_branch: Option<String>,
-    scope: Scope,
+    scope: RefScope,
 }
 
 impl Refs {
     /// Reads the output of `git ls-remote`.
-    pub fn parse(listing: &str, scope: Scope) -> Refs {
+    pub fn parse(listing: &str, scope: RefScope) -> Refs {
         let mut commits = BTreeMap::new();
         let mut default_branch = None;
         for (value, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
@@ -83,8 +83,8 @@ impl Refs {
     /// Whether asking for more refs could not change what `source` means.
     pub fn covers(&self, source: &Source) -> bool {
         match source.reference() {
-            _ if self.scope == Scope::All => true,
-            Some(_) => Scope::of(source) == self.scope,
+            _ if self.scope == RefScope::All => true,
+            Some(_) => RefScope::of(source) == self.scope,
             None => self.preferred_branch(source).is_some(),
         }
     }

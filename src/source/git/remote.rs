@@ -3,23 +3,23 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use super::refs::{Refs, Scope};
+use super::refs::{RefScope, Refs};
 use crate::error::Error;
 use crate::process::locked;
 use crate::source::address::Source;
-use crate::source::context::Context;
+use crate::source::context::FetchContext;
 use crate::source::reference::CommitId;
-use crate::source::sharing::{Once, Semaphore};
+use crate::source::sharing::{OncePerKey, Semaphore};
 
 /// What the threads of one run share about git remotes.
 #[derive(Default)]
 pub struct GitState {
     /// The refs that remotes have listed in this run.
-    pub(super) listed: Once<Arc<Refs>>,
+    pub(super) listed: OncePerKey<Arc<Refs>>,
     /// The refs that they listed in earlier runs, read from the cache.
-    pub(super) remembered: Once<Option<Arc<Refs>>>,
+    pub(super) remembered: OncePerKey<Option<Arc<Refs>>>,
     /// The whole ids of abbreviated commits.
-    pub(super) expanded: Once<CommitId>,
+    pub(super) expanded: OncePerKey<CommitId>,
     /// The repositories of which some source needs more than branches and tags.
     pub(super) needs_all_refs: Mutex<HashSet<String>>,
     /// The sources that this run is going to read.
@@ -33,7 +33,7 @@ pub struct GitState {
 /// One git source. Its methods resolve its ref, and fetch its commits into the cache.
 #[derive(Clone, Copy)]
 pub struct GitRemote<'a> {
-    pub context: Context<'a>,
+    pub context: FetchContext<'a>,
     pub state: &'a GitState,
     pub source: &'a Source,
 }
@@ -47,7 +47,7 @@ impl GitRemote<'_> {
     }
 
     pub(super) fn note_scope(self) {
-        if Scope::of(self.source) == Scope::All {
+        if RefScope::of(self.source) == RefScope::All {
             locked(&self.state.needs_all_refs).insert(self.source.key());
         }
     }

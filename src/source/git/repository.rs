@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-use super::command::{Git, GitError};
-use super::failure::Cause;
+use super::command::{GitCommand, GitError};
+use super::failure::FailureCause;
 use super::remote::GitRemote;
-use super::tree::{Item, Layout, Tree};
+use super::tree::{CommitTree, TreeItem, TreeLayout};
 use crate::error::{Error, IoContext, Result};
 use crate::source::address::Source;
-use crate::source::context::Context;
+use crate::source::context::FetchContext;
 use crate::source::reference::CommitId;
 use crate::source::unpack::{LONGEST_NAME, Unpacker};
 
@@ -22,42 +22,42 @@ const BRANCHES_AND_TAGS: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/
 
 /// How far back a fetch goes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum FetchDepth {
     Commit,
     History,
 }
 
-impl Depth {
+impl FetchDepth {
     fn flag(self) -> &'static str {
         match self {
-            Depth::Commit => "--depth=1",
+            FetchDepth::Commit => "--depth=1",
             // git's own number for no limit. Unlike --unshallow, it suits a whole repository too.
-            Depth::History => "--depth=2147483647",
+            FetchDepth::History => "--depth=2147483647",
         }
     }
 }
 
 /// Whether files come along with commits.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Blobs {
+pub enum BlobFilter {
     All,
     /// Only those that [`Repository::fetch_blobs`] is asked for, if the server has filters.
     OnDemand,
 }
 
 pub struct Repository<'c> {
-    pub context: Context<'c>,
+    pub context: FetchContext<'c>,
     folder: &'c Path,
     /// None for the operator's own checkout, which is only read.
-    remote: Option<(&'c Source, Blobs)>,
+    remote: Option<(&'c Source, BlobFilter)>,
     /// The last commit that was asked for, and with how much history.
-    wanted: Option<(CommitId, Depth)>,
+    wanted: Option<(CommitId, FetchDepth)>,
     is_suspect: Cell<bool>,
 }
 
 impl<'c> Repository<'c> {
     /// The operator's checkout whose top is `folder`.
-    pub fn checkout(context: Context<'c>, folder: &'c Path) -> Self {
+    pub fn checkout(context: FetchContext<'c>, folder: &'c Path) -> Self {
         Repository {
             context,
             folder,
@@ -72,12 +72,12 @@ impl<'c> Repository<'c> {
     pub fn bare(
         remote: GitRemote<'c>,
         folder: &'c Path,
-        blobs: Blobs,
+        blobs: BlobFilter,
         sample: &CommitId,
     ) -> Result<Self> {
         if !folder.join("HEAD").exists() {
             let format = format!("--object-format={}", sample.object_format());
-            Git::local(remote.context, folder)
+            GitCommand::local(remote.context, folder)
                 .args(["init", "--quiet", "--bare", "--template=", &format])
                 .output()?;
         }
@@ -93,15 +93,15 @@ impl<'c> Repository<'c> {
     }
 
     fn error(&self, failure: GitError) -> Error {
-        if failure.cause == Cause::Unknown {
+        if failure.cause == FailureCause::Unknown {
             self.is_suspect.set(true);
         }
         failure.error
     }
 
     /// No remote is configured for these commands, so git fetches no missing blob behind our back.
-    fn git(&self) -> Git<'c> {
-        let git = Git::local(self.context, self.folder);
+    fn git(&self) -> GitCommand<'c> {
+        let git = GitCommand::local(self.context, self.folder);
         match self.remote {
             Some(_) => git.args(["--git-dir=."]),
             None => git,
@@ -132,11 +132,11 @@ impl<'c> Repository<'c> {
         let Some((source, blobs)) = self.remote else {
             return Ok(());
         };
-        let mut git = Git::remote(self.context, self.folder, source)
+        let mut git = GitCommand::remote(self.context, self.folder, source)
             .setting(&format!("remote.agent-source.url={}", source.location()));
         // Over plain-file HTTP, git would ask a promisor for each object that it is about to fetch,
         // by running this same fetch again, without end.
-        if blobs == Blobs::OnDemand && !flags.contains(&NO_FILTER) {
+        if blobs == BlobFilter::OnDemand && !flags.contains(&NO_FILTER) {
             git = git
                 .setting("remote.agent-source.promisor=true")
                 .setting("remote.agent-source.partialclonefilter=blob:none");
@@ -153,9 +153,9 @@ impl<'c> Repository<'c> {
     }
 
     /// Makes sure that `commit` and its trees are here.
-    pub fn fetch_commit(&mut self, commit: &CommitId, depth: Depth) -> Result<()> {
+    pub fn fetch_commit(&mut self, commit: &CommitId, depth: FetchDepth) -> Result<()> {
         self.wanted = Some((commit.clone(), depth));
-        let is_deep_enough = depth == Depth::Commit || !self.folder.join("shallow").exists();
+        let is_deep_enough = depth == FetchDepth::Commit || !self.folder.join("shallow").exists();
         if has_commit(self.folder, commit) && is_deep_enough {
             return Ok(());
         }
@@ -172,14 +172,14 @@ impl<'c> Repository<'c> {
             return kept.map(drop).map_err(|_| self.no_such_commit(commit));
         }
         fetched.map_err(|failure| match failure.cause {
-            Cause::NoSuchObject => self.no_such_commit(commit),
+            FailureCause::NoSuchObject => self.no_such_commit(commit),
             _ => self.error(failure),
         })
     }
 
     /// Fetches the history of every branch and tag, and none of a forge's other refs.
     pub fn fetch_branches_and_tags(&self) -> Result<()> {
-        let mut fetched = self.fetch(None, &[Depth::History.flag()], BRANCHES_AND_TAGS);
+        let mut fetched = self.fetch(None, &[FetchDepth::History.flag()], BRANCHES_AND_TAGS);
         if is_unsupported(&fetched) {
             fetched = self.fetch(None, &[NO_FILTER], BRANCHES_AND_TAGS);
         }
@@ -196,7 +196,7 @@ impl<'c> Repository<'c> {
     /// Fetches those of `blobs` that are not here, in one call.
     pub fn fetch_blobs<'a>(&self, blobs: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let blobs: BTreeSet<&str> = blobs.into_iter().collect();
-        if blobs.is_empty() || !matches!(self.remote, Some((_, Blobs::OnDemand))) {
+        if blobs.is_empty() || !matches!(self.remote, Some((_, BlobFilter::OnDemand))) {
             return Ok(());
         }
         let report = self.describe(blobs)?;
@@ -217,7 +217,7 @@ impl<'c> Repository<'c> {
             let flags = [NO_FILTER, depth.flag()];
             fetched = self.fetch(claim_nothing, &flags, [commit.as_str()]);
             if is_unsupported(&fetched) {
-                let flags = [NO_FILTER, Depth::History.flag()];
+                let flags = [NO_FILTER, FetchDepth::History.flag()];
                 fetched = self.fetch(claim_nothing, &flags, BRANCHES_AND_TAGS);
             }
         }
@@ -225,14 +225,14 @@ impl<'c> Repository<'c> {
     }
 
     /// The files of `commit` at or below `paths`, or all of them if there are none.
-    pub fn list(&self, commit: &CommitId, paths: &[&str]) -> Result<Tree> {
+    pub fn list(&self, commit: &CommitId, paths: &[&str]) -> Result<CommitTree> {
         let mut git = self.git();
         git = git.args(["ls-tree", "-r", "-z", "--full-tree", commit.as_str(), "--"]);
         if !paths.contains(&"") {
             git = git.args(paths.iter().copied());
         }
         let listing = git.output().map_err(|failure| self.error(failure))?;
-        Ok(Tree::parse(&listing))
+        Ok(CommitTree::parse(&listing))
     }
 
     /// git's id for a folder of `commit`. That there is none is an answer, not a failure.
@@ -245,8 +245,8 @@ impl<'c> Repository<'c> {
     }
 
     /// Like [`Repository::list`], and also reads where the links lead.
-    pub fn list_with_links(&self, commit: &CommitId, paths: &[&str]) -> Result<Tree> {
-        let Tree { items, mut links } = self.list(commit, paths)?;
+    pub fn list_with_links(&self, commit: &CommitId, paths: &[&str]) -> Result<CommitTree> {
+        let CommitTree { items, mut links } = self.list(commit, paths)?;
         let blobs: Vec<(&str, &String)> = items
             .iter()
             .filter(|(_, item)| item.is_link())
@@ -259,11 +259,11 @@ impl<'c> Repository<'c> {
             links.insert((*path).clone(), destination);
             Ok(())
         })?;
-        Ok(Tree { items, links })
+        Ok(CommitTree { items, links })
     }
 
     /// As much of `commit` as it takes to lay out `folders`.
-    pub fn tree_for(&self, commit: &CommitId, folders: &[&str]) -> Result<Tree> {
+    pub fn tree_for(&self, commit: &CommitId, folders: &[&str]) -> Result<CommitTree> {
         let tree = self.list_with_links(commit, folders)?;
         if folders.iter().all(|folder| tree.is_self_contained(folder)) {
             return Ok(tree);
@@ -272,13 +272,13 @@ impl<'c> Repository<'c> {
     }
 
     /// Writes the files of `layout`, whose blobs must be here.
-    pub fn export(&self, layout: &Layout, unpacker: &mut Unpacker<'_>) -> Result<()> {
+    pub fn export(&self, layout: &TreeLayout, unpacker: &mut Unpacker<'_>) -> Result<()> {
         let mut files = Vec::new();
         for (path, item) in &layout.0 {
             match item {
-                Item::File { kind, blob } => files.push((blob.as_str(), (path, *kind))),
-                Item::Submodule => unpacker.note(path, "is a submodule, which is not fetched"),
-                Item::Misnamed => {
+                TreeItem::File { kind, blob } => files.push((blob.as_str(), (path, *kind))),
+                TreeItem::Submodule => unpacker.note(path, "is a submodule, which is not fetched"),
+                TreeItem::Misnamed => {
                     let message = format!("the name of its file `{path}` is not UTF-8");
                     return Err(Error::new(message).with_hint("ask its author to rename it"));
                 }
@@ -356,5 +356,5 @@ pub fn read_start(content: &mut dyn BufRead, most: u64) -> Result<Vec<u8>> {
 }
 
 fn is_unsupported(fetched: &Result<(), GitError>) -> bool {
-    matches!(fetched, Err(failure) if failure.cause == Cause::Unsupported)
+    matches!(fetched, Err(failure) if failure.cause == FailureCause::Unsupported)
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use tracing::debug;
 
-use super::command::Git;
-use super::refs::{Refs, Scope};
+use super::command::GitCommand;
+use super::refs::{RefScope, Refs};
 use super::remote::GitRemote;
-use super::repository::{Blobs, Repository};
+use super::repository::{BlobFilter, Repository};
 use crate::error::{Error, Result};
 use crate::process::locked;
 use crate::source::cache::ANSWERS;
@@ -33,7 +33,7 @@ impl GitRemote<'_> {
         }
         let mut refs = self.list_refs()?;
         if !refs.covers(source) {
-            refs = self.ls_remote(Scope::All)?;
+            refs = self.ls_remote(RefScope::All)?;
         }
         if let Some(reference) = source.reference()
             && let Some(start) = reference.abbreviation()
@@ -62,9 +62,9 @@ impl GitRemote<'_> {
     pub fn list_refs(self) -> Result<Arc<Refs>> {
         self.note_scope();
         if locked(&self.state.needs_all_refs).contains(&self.source.key()) {
-            self.ls_remote(Scope::All)
+            self.ls_remote(RefScope::All)
         } else {
-            self.ls_remote(Scope::BranchesAndTags)
+            self.ls_remote(RefScope::BranchesAndTags)
         }
     }
 
@@ -77,13 +77,13 @@ impl GitRemote<'_> {
         Ok(())
     }
 
-    fn ls_remote(self, scope: Scope) -> Result<Arc<Refs>> {
+    fn ls_remote(self, scope: RefScope) -> Result<Arc<Refs>> {
         let (context, source) = (self.context, self.source);
         let scratch = context.cache.scratch;
         self.state
             .listed
             .get(&scoped(source.request_key(), scope), || {
-                let listing = Git::remote(context, Path::new("/"), source)
+                let listing = GitCommand::remote(context, Path::new("/"), source)
                     .within(context.config.network.timeout.0)
                     .args(["ls-remote"])
                     .args(scope.flags().iter().copied())
@@ -92,8 +92,8 @@ impl GitRemote<'_> {
                 let refs = Refs::parse(&listing, scope);
                 scratch.save(ANSWERS, &scoped(source.key(), scope), &refs);
                 // Otherwise an earlier answer of the same second could pass for the newer one.
-                if scope == Scope::All {
-                    scratch.forget(ANSWERS, &scoped(source.key(), Scope::BranchesAndTags));
+                if scope == RefScope::All {
+                    scratch.forget(ANSWERS, &scoped(source.key(), RefScope::BranchesAndTags));
                 }
                 Ok(Arc::new(refs))
             })
@@ -101,7 +101,7 @@ impl GitRemote<'_> {
 
     /// Loads the newest answer of an earlier run that covers the source's ref.
     fn last_answer(self) -> Option<Arc<Refs>> {
-        let scopes = [Scope::BranchesAndTags, Scope::All].into_iter();
+        let scopes = [RefScope::BranchesAndTags, RefScope::All].into_iter();
         let mut answers = scopes.filter_map(|scope| {
             let key = scoped(self.source.key(), scope);
             let load = || Ok(self.context.cache.scratch.load(ANSWERS, &key).map(Arc::new));
@@ -132,7 +132,7 @@ impl GitRemote<'_> {
         let mut history = String::new();
         if let Some(tip) = refs.tips().next() {
             history = self.context.cache.in_workspace(&unique_name(), |folder| {
-                let repository = Repository::bare(self, folder, Blobs::OnDemand, tip)?;
+                let repository = Repository::bare(self, folder, BlobFilter::OnDemand, tip)?;
                 repository.fetch_branches_and_tags()?;
                 repository.read(["rev-list", "--all"])
             })?;
@@ -154,9 +154,9 @@ impl GitRemote<'_> {
     }
 }
 
-fn scoped(key: String, scope: Scope) -> String {
+fn scoped(key: String, scope: RefScope) -> String {
     match scope {
-        Scope::All => key,
-        Scope::BranchesAndTags => format!("branches and tags of {key}"),
+        RefScope::All => key,
+        RefScope::BranchesAndTags => format!("branches and tags of {key}"),
     }
 }

@@ -15,7 +15,7 @@ const MOST_NESTED_COPIES: usize = 8;
 
 /// What a commit has at one path.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Item {
+pub enum TreeItem {
     File {
         kind: FileKind,
         blob: String,
@@ -34,24 +34,24 @@ pub fn file_kind(mode: &str) -> Option<FileKind> {
     }
 }
 
-impl Item {
+impl TreeItem {
     pub fn blob(&self) -> Option<&str> {
         match self {
-            Item::File { blob, .. } => Some(blob),
-            Item::Submodule | Item::Misnamed => None,
+            TreeItem::File { blob, .. } => Some(blob),
+            TreeItem::Submodule | TreeItem::Misnamed => None,
         }
     }
 
     pub fn is_link(&self) -> bool {
-        matches!(self, Item::File { kind, .. } if *kind == FileKind::Link)
+        matches!(self, TreeItem::File { kind, .. } if *kind == FileKind::Link)
     }
 }
 
 /// The files that a cache entry is to hold, by their paths from the repository's root.
 #[derive(Default)]
-pub struct Layout(pub Vec<(String, Item)>);
+pub struct TreeLayout(pub Vec<(String, TreeItem)>);
 
-impl Layout {
+impl TreeLayout {
     pub fn blobs(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|(_, item)| item.blob())
     }
@@ -61,8 +61,8 @@ impl Layout {
         let mut hasher = blake3::Hasher::new();
         for (path, item) in &self.0 {
             let line = match item {
-                Item::File { kind, blob } => format!("{} {blob} {path}\0", *kind as u8),
-                Item::Submodule | Item::Misnamed => format!("- {path}\0"),
+                TreeItem::File { kind, blob } => format!("{} {blob} {path}\0", *kind as u8),
+                TreeItem::Submodule | TreeItem::Misnamed => format!("- {path}\0"),
             };
             hasher.update(line.as_bytes());
         }
@@ -72,16 +72,16 @@ impl Layout {
 
 /// All or some of the files of one commit.
 #[derive(Default)]
-pub struct Tree {
-    pub items: BTreeMap<String, Item>,
+pub struct CommitTree {
+    pub items: BTreeMap<String, TreeItem>,
     /// Where each link leads, once that has been read.
     pub links: BTreeMap<String, String>,
 }
 
-impl Tree {
+impl CommitTree {
     /// Reads the output of `git ls-tree -r -z`.
-    pub fn parse(listing: &[u8]) -> Tree {
-        let mut tree = Tree::default();
+    pub fn parse(listing: &[u8]) -> CommitTree {
+        let mut tree = CommitTree::default();
         for bytes in listing.split(|byte| *byte == 0) {
             let record = String::from_utf8_lossy(bytes);
             let Some((facts, path)) = record.split_once('\t') else {
@@ -91,9 +91,10 @@ impl Tree {
             let item = match (facts.next(), facts.next_back()) {
                 (Some(mode), Some(id)) if record.as_bytes() == bytes => {
                     let blob = id.to_owned();
-                    file_kind(mode).map_or(Item::Submodule, |kind| Item::File { kind, blob })
+                    file_kind(mode)
+                        .map_or(TreeItem::Submodule, |kind| TreeItem::File { kind, blob })
                 }
-                _ => Item::Misnamed,
+                _ => TreeItem::Misnamed,
             };
             tree.items.insert(path.to_owned(), item);
         }
@@ -101,7 +102,7 @@ impl Tree {
     }
 
     /// The items below a folder: each with its whole path, and its path from there.
-    pub fn under(&self, folder: &str) -> impl Iterator<Item = (&str, &str, &Item)> {
+    pub fn under(&self, folder: &str) -> impl Iterator<Item = (&str, &str, &TreeItem)> {
         let prefix = joined(folder, "");
         self.items
             .range(prefix.clone()..)
@@ -155,9 +156,9 @@ impl Tree {
     }
 
     /// The files of a folder, or one file. A link that leaves it is replaced by what it leads to.
-    pub fn layout(&self, folder: &str, limits: &Limits) -> Result<Layout> {
+    pub fn layout(&self, folder: &str, limits: &Limits) -> Result<TreeLayout> {
         let real = self.follow(folder).ok_or_else(|| no_such_folder(folder))?;
-        let mut layout = Layout::default();
+        let mut layout = TreeLayout::default();
         self.copy(&real, folder, 0, limits, &mut layout)?;
         Ok(layout)
     }
@@ -168,7 +169,7 @@ impl Tree {
         to: &str,
         depth: usize,
         limits: &Limits,
-        layout: &mut Layout,
+        layout: &mut TreeLayout,
     ) -> Result<()> {
         if let Some(item) = self.items.get(from) {
             layout.0.push((to.to_owned(), item.clone()));

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::stored_listings;
 use crate::store::Homes;
-use crate::store::ledger::Sql;
+use crate::store::ledger::SqlResult;
 use crate::tree::{Digest, Listing, is_junk};
 
 const TABLES: &str = "
@@ -22,7 +22,7 @@ const TABLES: &str = "
     ) STRICT;
 ";
 
-pub(super) fn migrate(db: &Connection, homes: &Homes) -> Sql<()> {
+pub(super) fn migrate(db: &Connection, homes: &Homes) -> SqlResult<()> {
     db.execute_batch(TABLES)?;
     for (id, old) in rows(db, "SELECT rowid, record FROM agents")? {
         let values = params![record(db, &old)?.to_string(), tie(&old).to_string(), id];
@@ -57,7 +57,7 @@ pub(super) fn activations_folder(homes: &Homes) -> PathBuf {
 }
 
 /// The rows that hold a JSON object, with their ids.
-fn rows(db: &Connection, sql: &str) -> Sql<Vec<(i64, Value)>> {
+fn rows(db: &Connection, sql: &str) -> SqlResult<Vec<(i64, Value)>> {
     let mut objects = Vec::new();
     for row in db.prepare(sql)?.query_map([], |row| row.try_into())? {
         let (id, text): (i64, String) = row?;
@@ -67,7 +67,7 @@ fn rows(db: &Connection, sql: &str) -> Sql<Vec<(i64, Value)>> {
     Ok(objects)
 }
 
-fn journal(db: &Connection, mut journal: Value) -> Sql<Value> {
+fn journal(db: &Connection, mut journal: Value) -> SqlResult<Value> {
     journal["after"] = record(db, &journal["after"])?;
     journal["entry"] = history_entry(db, journal["entry"].take())?;
     if let Some(draft) = journal.get_mut("draft") {
@@ -77,7 +77,7 @@ fn journal(db: &Connection, mut journal: Value) -> Sql<Value> {
     Ok(journal)
 }
 
-fn history_entry(db: &Connection, mut entry: Value) -> Sql<Value> {
+fn history_entry(db: &Connection, mut entry: Value) -> SqlResult<Value> {
     if !entry.is_object() {
         return Ok(entry);
     }
@@ -97,7 +97,7 @@ fn tie(old: &Value) -> Value {
     json!({"block": locked["agent"], "root": locked["fetched_in"].as_str().unwrap_or("")})
 }
 
-fn record(db: &Connection, old: &Value) -> Sql<Value> {
+fn record(db: &Connection, old: &Value) -> SqlResult<Value> {
     if !old.is_object() {
         return Ok(old.clone());
     }
@@ -129,7 +129,7 @@ fn record(db: &Connection, old: &Value) -> Sql<Value> {
         *base = origin(base);
     }
     if old.get("locked").is_none() {
-        mend_early_form(db, &mut reconciled);
+        repair_early_form(db, &mut reconciled);
     }
     Ok(json!({
         "slug": old["slug"],
@@ -166,7 +166,7 @@ fn origin(old: &Value) -> Value {
     json!({"address": old["address"], "entry": entry, "revision": old["revision"], "branch": old["branch"]})
 }
 
-fn mend_early_form(db: &Connection, reconciled: &mut Value) {
+fn repair_early_form(db: &Connection, reconciled: &mut Value) {
     // It recorded no branch, and followed `main` where an address named no ref. Elsewhere a branch is not heeded.
     let origin = &mut reconciled["origin"];
     let is_commit = origin["revision"].as_str().is_some_and(|id| id.len() == 40);
@@ -190,7 +190,7 @@ fn mend_early_form(db: &Connection, reconciled: &mut Value) {
 }
 
 /// The early form listed files such as `.DS_Store`, which an upgrade would now remove from live.
-fn without_junk(db: &Connection, id: &Value) -> Sql<Value> {
+fn without_junk(db: &Connection, id: &Value) -> SqlResult<Value> {
     let Some(listing) = listing(db, id).filter(|listing| listing.paths().any(is_junk)) else {
         return Ok(id.clone());
     };

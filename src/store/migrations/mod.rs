@@ -7,17 +7,17 @@ mod stored_listings;
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::ledger::Sql;
+use super::ledger::SqlResult;
 use super::{Homes, durable};
 
 /// The format that this program writes.
 pub const FORMAT: usize = STEPS.len();
 
 /// Step N takes a ledger from format N to N + 1.
-const STEPS: [fn(&Connection, &Homes) -> Sql<()>; 2] = [format_1, format_2::migrate];
+const STEPS: [fn(&Connection, &Homes) -> SqlResult<()>; 2] = [format_1, format_2::migrate];
 
 /// Runs the steps that a ledger lacks, all or none.
-pub fn migrate(db: &mut Connection, homes: &Homes) -> Sql<()> {
+pub fn migrate(db: &mut Connection, homes: &Homes) -> SqlResult<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let format: usize = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
     for step in STEPS.iter().skip(format) {
@@ -32,7 +32,7 @@ pub fn remove_superseded_files(homes: &Homes) {
     let _ = durable::remove(&format_2::activations_folder(homes));
 }
 
-fn format_1(db: &Connection, _: &Homes) -> Sql<()> {
+fn format_1(db: &Connection, _: &Homes) -> SqlResult<()> {
     db.execute_batch("
     CREATE TABLE agents (slug TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
     CREATE TABLE journal (slug TEXT PRIMARY KEY, journal TEXT NOT NULL) STRICT;

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, params};
 
 use crate::store::content::PACK_SIZE;
-use crate::store::ledger::Sql;
+use crate::store::ledger::SqlResult;
 use crate::tree::{Digest, Listing};
 
 /// Returns `None` for a listing that is missing or damaged, which `doctor` reports.
@@ -19,7 +19,7 @@ pub(super) fn read(db: &Connection, id: Digest) -> Option<Listing> {
     Listing::decode(&bytes).filter(|_| Digest::of(&bytes) == id)
 }
 
-pub(super) fn write(db: &Connection, listing: &Listing) -> Sql<Digest> {
+pub(super) fn write(db: &Connection, listing: &Listing) -> SqlResult<Digest> {
     let (id, bytes) = (listing.id(), listing.encode());
     for (number, part) in bytes.chunks(PACK_SIZE).enumerate() {
         let data = zstd::bulk::compress(part, 1)

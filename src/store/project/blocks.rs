@@ -6,14 +6,14 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Adopted, LOCK_FILE, LockTie, LockedAgent, LockedModule, LockedRelease, portable_address,
+    LOCK_FILE, LockBlock, LockTie, LockedBase, LockedModule, LockedRelease, portable_address,
     portable_path, usual_path,
 };
 use crate::bundle::Identity;
 use crate::error::{Error, Result};
-use crate::merge::redact::mask_urls;
+use crate::redact::mask_urls;
 use crate::store::{
-    AdoptedFrom, FollowedEntry, LocalState, Location, ModuleRecord, OpenConflict, Origin,
+    AdoptedFrom, FollowedEntry, LocalState, ModuleLocation, ModuleRecord, OpenConflict, Origin,
     Placement, Reconciled, Record, now,
 };
 use crate::tree::Slug;
@@ -29,7 +29,7 @@ pub struct BlockDraft {
 impl BlockDraft {
     /// Drafts the block that follows the last of `known`. Fails if the record names something that
     /// another clone would not have.
-    pub(super) fn of(record: &Record, known: &[&LockedAgent], root: &Path) -> Result<BlockDraft> {
+    pub(super) fn of(record: &Record, known: &[&LockBlock], root: &Path) -> Result<BlockDraft> {
         let Record {
             slug,
             reconciled,
@@ -50,7 +50,7 @@ impl BlockDraft {
         };
         let location = origin.location();
         let conflicts = reconciled.conflicts.iter();
-        let mut block = LockedAgent {
+        let mut block = LockBlock {
             runtimes: placement.runtimes.clone(),
             links: links_of(record, root)?,
             kind: identity.kind,
@@ -70,7 +70,7 @@ impl BlockDraft {
                 .map(|it| (it.address.clone(), it.reason))
                 .collect(),
             deletions: reconciled.deletions.clone(),
-            adopted: reconciled.adopted_from.as_ref().map(|base| Adopted {
+            adopted: reconciled.adopted_from.as_ref().map(|base| LockedBase {
                 version: base.version.clone(),
                 revision: base.revision.clone(),
             }),
@@ -94,7 +94,7 @@ impl BlockDraft {
 
 /// A commit elsewhere in the repository is no change for a team to review and merge. An archive is
 /// another matter, since only its newest content can be had.
-fn has_only_moved_on(old: &LockedAgent, new: &LockedAgent) -> bool {
+fn has_only_moved_on(old: &LockBlock, new: &LockBlock) -> bool {
     let (old, new) = (old.release(), new.release());
     let is_archive = new.source.starts_with("http") || new.source.starts_with("./");
     !is_archive && old.source == new.source
@@ -140,7 +140,7 @@ fn source_of(address: &str, root: &Path) -> Result<String> {
 
 fn earlier_releases(
     reconciled: &Reconciled,
-    known: &[&LockedAgent],
+    known: &[&LockBlock],
     root: &Path,
 ) -> Result<Vec<LockedRelease>> {
     let mut releases = Vec::new();
@@ -181,9 +181,11 @@ fn shared_modules(
 
 fn shared_module(module: &ModuleRecord, agent_path: &str, root: &Path) -> Option<LockedModule> {
     let (source, inside) = match &module.location {
-        Location::Cache { inside, .. } => (portable_address(root, &module.source)?, inside.clone()),
-        Location::Path(path) => (format!("./{}", portable_path(root, path)?), String::new()),
-        Location::Live(inside) => {
+        ModuleLocation::Cache { inside, .. } => {
+            (portable_address(root, &module.source)?, inside.clone())
+        }
+        ModuleLocation::Path(path) => (format!("./{}", portable_path(root, path)?), String::new()),
+        ModuleLocation::Live(inside) => {
             let source = format!("./{agent_path}/{inside}");
             (source.trim_end_matches('/').to_owned(), String::new())
         }
@@ -215,7 +217,7 @@ pub fn local_address(address: &str, root: &Path) -> String {
 /// The unfetched record that a block describes. `stored` is what this machine last knew of the agent.
 pub(super) fn record_of_block(
     slug: &Slug,
-    block: &LockedAgent,
+    block: &LockBlock,
     root: &Path,
     stored: Option<Record>,
 ) -> Record {
@@ -260,7 +262,7 @@ pub(super) fn record_of_block(
     }
 }
 
-fn origin_of(block: &LockedAgent, root: &Path) -> Origin {
+fn origin_of(block: &LockBlock, root: &Path) -> Origin {
     let entry = block.entry.clone().map(|key| FollowedEntry {
         key,
         version: block.entry_version.clone(),
@@ -276,7 +278,7 @@ fn origin_of(block: &LockedAgent, root: &Path) -> Origin {
 }
 
 /// The lock has no time in it, so a conflict is as old as this machine's knowledge of it.
-fn conflicts_of(agent: &LockedAgent, stored: Option<&Record>) -> Vec<OpenConflict> {
+fn conflicts_of(agent: &LockBlock, stored: Option<&Record>) -> Vec<OpenConflict> {
     let known = stored
         .iter()
         .flat_map(|stored| &stored.reconciled.conflicts);

@@ -3,17 +3,17 @@
 
 use std::path::{Component, Path};
 
-use super::format::{LockedAgent, LockedModule};
+use super::format::{LockBlock, LockedModule};
 use crate::bundle::check_module_id;
 use crate::error::{Error, Result};
-use crate::merge::redact::mask_urls;
+use crate::redact::mask_urls;
 use crate::store::Homes;
 use crate::tree::{BundlePath, Slug};
 
 const SCHEMES: [&str; 5] = ["git+https", "git+http", "git+ssh", "https", "http"];
 
 /// Checks all of a block that can be checked without a disk.
-pub(super) fn check_agent(slug: &str, agent: &LockedAgent) -> Result<()> {
+pub(super) fn check_agent(slug: &str, agent: &LockBlock) -> Result<()> {
     for name in std::iter::once(slug).chain(agent.bundle.as_deref()) {
         if !Slug::is_spelled_as_one(name) {
             return Err(Error::invalid(format!("`{name}` is not a slug")));

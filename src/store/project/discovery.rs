@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::LOCK_FILE;
 use crate::error::{IoContext, Result};
-use crate::platform::Stamp;
+use crate::platform::FileStamp;
 use crate::tree::Digest;
 
 /// The nearest folder, from `start` upwards, that has a lock.
@@ -60,7 +60,7 @@ pub fn state_folder(projects: &Path, root: &Path) -> PathBuf {
 fn birth(root: &Path) -> Option<String> {
     let created = root.metadata().ok()?.created().ok()?;
     let since_epoch = created.duration_since(std::time::UNIX_EPOCH).ok()?;
-    let inode = Stamp::of(root).ok()?.inode;
+    let inode = FileStamp::of(root).ok()?.inode;
     Some(format!("{inode} {}", since_epoch.as_nanos()))
 }
 

@@ -6,18 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::check::{check_agent, check_inside};
-use super::format::{LOCK_FILE, LockedAgent};
-use super::markers::Branch;
+use super::format::{LOCK_FILE, LockBlock};
+use super::markers::MergeSide;
 use super::text::LockText;
-use crate::bundle::RESERVED_PREFIX;
 use crate::error::{Error, IoContext, Result};
-use crate::platform::{self, Access, Stamp};
+use crate::platform::{self, FileAccess, FileStamp};
 use crate::probe;
-use crate::process::{Unfinished, locked};
-use crate::progress::Silent;
+use crate::process::{SignalGuard, locked};
+use crate::progress::NoProgress;
 use crate::store::durable::{self, NewFile};
-use crate::store::{Homes, Lock};
-use crate::tree::{FileKind, Slug};
+use crate::store::{FileLock, Homes};
+use crate::tree::{FileKind, RESERVED_PREFIX, Slug};
 
 /// In bytes: room for some 50,000 agents.
 pub const LARGEST_LOCK: u64 = 16 << 20;
@@ -30,16 +29,16 @@ pub struct LockFile {
     root: PathBuf,
     path: PathBuf,
     homes: Homes,
-    last_read: Mutex<Option<Reading>>,
+    last_read: Mutex<Option<CachedLock>>,
     /// Blocks that wait to be written, or with none to be removed. One write takes all that wait.
-    waiting: Mutex<BTreeMap<Slug, Option<LockedAgent>>>,
+    waiting: Mutex<BTreeMap<Slug, Option<LockBlock>>>,
     writing: Mutex<()>,
     /// The bytes by which the commits that are under way will make the lock grow.
     reserved: Mutex<BTreeMap<Slug, usize>>,
 }
 
-struct Reading {
-    stamp: Stamp,
+struct CachedLock {
+    stamp: FileStamp,
     bytes: Vec<u8>,
     text: Arc<LockText>,
 }
@@ -64,7 +63,7 @@ impl LockFile {
 
     /// Writes a lock with no agents.
     pub fn create(&self) -> Result<()> {
-        let _unfinished = Unfinished::begin()?;
+        let _unfinished = SignalGuard::begin()?;
         let _turn = self.take_turn()?;
         if self.path.symlink_metadata().is_ok() {
             return self.read().map(drop);
@@ -74,7 +73,7 @@ impl LockFile {
 
     /// The lock as it is now.
     pub fn read(&self) -> Result<Arc<LockText>> {
-        let stamp = Stamp::of(&self.path).at("read", &self.path)?;
+        let stamp = FileStamp::of(&self.path).at("read", &self.path)?;
         if let Some(last) = &*locked(&self.last_read)
             && last.stamp == stamp
         {
@@ -92,7 +91,7 @@ impl LockFile {
             Some(last) => Arc::new(self.parse(&bytes, &last.text)?),
             None => Arc::new(self.parse(&bytes, &LockText::default())?),
         };
-        *last_read = Some(Reading {
+        *last_read = Some(CachedLock {
             stamp,
             bytes,
             text: Arc::clone(&text),
@@ -100,7 +99,7 @@ impl LockFile {
         Ok(text)
     }
 
-    fn read_bytes(&self) -> Result<(Stamp, Vec<u8>)> {
+    fn read_bytes(&self) -> Result<(FileStamp, Vec<u8>)> {
         let path = &self.path;
         let metadata = path.symlink_metadata().at("read", path)?;
         if !metadata.is_file() || metadata.len() > LARGEST_LOCK {
@@ -111,7 +110,7 @@ impl LockFile {
             return Err(Error::invalid(message).with_hint("put the lock itself there"));
         }
         let mut file = platform::open_file(path).at("read", path)?;
-        let stamp = Stamp::of_file(&file).at("read", path)?;
+        let stamp = FileStamp::of_file(&file).at("read", path)?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).at("read", path)?;
         Ok((stamp, bytes))
@@ -134,7 +133,7 @@ impl LockFile {
     }
 
     /// Refuses a block that could not be read back.
-    pub fn check(&self, slug: &Slug, agent: &LockedAgent) -> Result<()> {
+    pub fn check(&self, slug: &Slug, agent: &LockBlock) -> Result<()> {
         check_agent(slug, agent)?;
         self.check_places(agent, &self.own_places())
     }
@@ -153,7 +152,7 @@ impl LockFile {
         places.iter().map(|path| Homes::resolved(path)).collect()
     }
 
-    fn check_places(&self, agent: &LockedAgent, own_places: &[PathBuf]) -> Result<()> {
+    fn check_places(&self, agent: &LockBlock, own_places: &[PathBuf]) -> Result<()> {
         let hint = "a project's agents and local sources must be its own files, so that every clone has them";
         let live = self.root.join(&agent.path);
         check_inside(&self.root, &live).map_err(|error| error.with_hint(hint))?;
@@ -187,7 +186,7 @@ impl LockFile {
     }
 
     /// Keeps room for a block that is about to be committed, or refuses it.
-    pub fn reserve(&self, slug: &Slug, agent: &LockedAgent) -> Result<()> {
+    pub fn reserve(&self, slug: &Slug, agent: &LockBlock) -> Result<()> {
         let growth = self.read()?.growth(slug, agent)?;
         let mut reserved = locked(&self.reserved);
         let size = self.read()?.size() + reserved.values().sum::<usize>() + growth;
@@ -199,7 +198,7 @@ impl LockFile {
     }
 
     /// Writes one agent's block, or with none removes it. It is on disk when this returns.
-    pub fn put(&self, slug: &Slug, agent: Option<LockedAgent>) -> Result<()> {
+    pub fn put(&self, slug: &Slug, agent: Option<LockBlock>) -> Result<()> {
         locked(&self.waiting).insert(slug.clone(), agent);
         let _writing = locked(&self.writing);
         let mut batch = {
@@ -220,7 +219,7 @@ impl LockFile {
         written
     }
 
-    fn write_batch(&self, batch: &BTreeMap<Slug, Option<LockedAgent>>) -> Result<()> {
+    fn write_batch(&self, batch: &BTreeMap<Slug, Option<LockBlock>>) -> Result<()> {
         let _turn = self.take_turn()?;
         let current = self.read_exactly()?;
         let mut changes = batch.iter();
@@ -236,8 +235,8 @@ impl LockFile {
     }
 
     /// Takes git's conflict markers out. Returns the agents for which `branch` decided.
-    pub fn settle(&self, branch: Branch) -> Result<Vec<Slug>> {
-        let _unfinished = Unfinished::begin()?;
+    pub fn settle(&self, branch: MergeSide) -> Result<Vec<Slug>> {
+        let _unfinished = SignalGuard::begin()?;
         let _turn = self.take_turn()?;
         let (_, bytes) = self.read_bytes()?;
         let (text, disputed) = LockText::settle(&bytes, branch)?;
@@ -249,9 +248,9 @@ impl LockFile {
         Ok(disputed)
     }
 
-    fn take_turn(&self) -> Result<Lock> {
+    fn take_turn(&self) -> Result<FileLock> {
         let path = self.homes.state().join("locks").join(".project");
-        Lock::exclusive(&path, LOCK_FILE, &Silent)
+        FileLock::exclusive(&path, LOCK_FILE, &NoProgress)
     }
 
     /// The staged file has a fixed name, so that the next write clears away one that a crash left.
@@ -269,8 +268,8 @@ impl LockFile {
         written?;
         let mut last_read = locked(&self.last_read);
         durable::rename(&staged, &self.path)?;
-        *last_read = Some(Reading {
-            stamp: Stamp::of(&self.path).at("read", &self.path)?,
+        *last_read = Some(CachedLock {
+            stamp: FileStamp::of(&self.path).at("read", &self.path)?,
             bytes,
             text: Arc::new(text),
         });
@@ -279,7 +278,7 @@ impl LockFile {
     }
 
     fn stage(&self, staged: &Path, bytes: &[u8]) -> Result<()> {
-        NewFile::create(staged, FileKind::Plain, Access::of(&self.path))?.write(bytes)?;
+        NewFile::create(staged, FileKind::Plain, FileAccess::of(&self.path))?.write(bytes)?;
         durable::flush(staged)
     }
 }

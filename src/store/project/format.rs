@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::recipe::Recipe;
-use crate::bundle::Kind;
-use crate::merge::{Address, Deletions, Reason};
-use crate::store::{ReleaseId, RuntimeName};
+use super::recipe::FileRecipe;
+use crate::bundle::BundleKind;
+use crate::config::RuntimeName;
+use crate::merge::{Address, DeletionLog, Reason};
+use crate::store::ReleaseId;
 use crate::tree::{BundlePath, Digest};
 
 /// The file that makes a folder a project.
@@ -27,7 +28,7 @@ pub struct LockSchema {
     #[schemars(range(min = 1, max = VERSION))]
     version: u64,
     /// A block for each agent, sorted by slug.
-    agents: Option<BTreeMap<String, LockedAgent>>,
+    agents: Option<BTreeMap<String, LockBlock>>,
 }
 
 /// One agent of a project.
@@ -35,7 +36,7 @@ pub struct LockSchema {
 // What seldom changes comes first, so that git finds unchanged lines between two agents' changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct LockedAgent {
+pub struct LockBlock {
     /// Its live directory, from the top of the project.
     pub path: String,
     /// Where it runs.
@@ -44,7 +45,7 @@ pub struct LockedAgent {
     /// The links to its directory in the folders of those runtimes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<String>,
-    pub kind: Kind,
+    pub kind: BundleKind,
     /// Its bundle's slug, if that is not its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bundle: Option<String>,
@@ -85,12 +86,12 @@ pub struct LockedAgent {
     #[schemars(with = "BTreeMap<String, Reason>")]
     pub conflicts: BTreeMap<Address, Reason>,
     /// What the team deleted and the bundle has since dropped too: each address, with a digest of the bundle's value.
-    #[serde(default, skip_serializing_if = "Deletions::is_empty")]
+    #[serde(default, skip_serializing_if = "DeletionLog::is_empty")]
     #[schemars(with = "BTreeMap<String, Option<String>>")]
-    pub deletions: Deletions,
+    pub deletions: DeletionLog,
     /// For a copy that has not been upgraded since it was adopted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub adopted: Option<Adopted>,
+    pub adopted: Option<LockedBase>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<LockedModule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -109,7 +110,7 @@ pub struct MixedBase {
     pub earlier: Vec<LockedRelease>,
     /// Each file that differs from the release, with the pieces that it is made of.
     #[schemars(with = "BTreeMap<String, String>")]
-    pub files: BTreeMap<BundlePath, Recipe>,
+    pub files: BTreeMap<BundlePath, FileRecipe>,
 }
 
 /// A release that any clone can fetch and verify.
@@ -126,7 +127,7 @@ pub struct LockedRelease {
 /// What is known of the release that an adopted copy was made from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Adopted {
+pub struct LockedBase {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -155,7 +156,7 @@ pub struct LockedModule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LockTie {
     /// The block that the record was made from, or was written as.
-    pub block: LockedAgent,
+    pub block: LockBlock,
     /// Where the project was then. The record has paths below it.
     pub root: PathBuf,
 }
@@ -165,7 +166,7 @@ pub fn usual_path(slug: &str) -> String {
     format!("agents/{slug}")
 }
 
-impl LockedAgent {
+impl LockBlock {
     /// Its path, unless that is the usual one.
     pub fn unusual_place(&self, slug: &str) -> Option<PathBuf> {
         if self.path == usual_path(slug) {

@@ -2,27 +2,27 @@
 
 /// One side of a merge in git.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Branch {
+pub enum MergeSide {
     Ours,
     Theirs,
 }
 
 /// The part of a marked text that a line is in.
 #[derive(Clone, Copy, PartialEq)]
-enum Region {
+enum MarkerRegion {
     Shared,
-    Of(Branch),
+    Of(MergeSide),
     /// The common ancestor, which the styles `diff3` and `zdiff3` show.
     Ancestor,
 }
 
 /// The region that a marker begins; none for any other line.
-fn region_after(line: &str) -> Option<Region> {
+fn region_after(line: &str) -> Option<MarkerRegion> {
     match line.get(..7)? {
-        "<<<<<<<" => Some(Region::Of(Branch::Ours)),
-        "|||||||" => Some(Region::Ancestor),
-        "=======" => Some(Region::Of(Branch::Theirs)),
-        ">>>>>>>" => Some(Region::Shared),
+        "<<<<<<<" => Some(MarkerRegion::Of(MergeSide::Ours)),
+        "|||||||" => Some(MarkerRegion::Ancestor),
+        "=======" => Some(MarkerRegion::Of(MergeSide::Theirs)),
+        ">>>>>>>" => Some(MarkerRegion::Shared),
         _ => None,
     }
 }
@@ -34,13 +34,13 @@ pub(super) fn first_marker(text: &str) -> Option<usize> {
 }
 
 /// The text with every conflict decided for one branch.
-pub(super) fn side_of(text: &str, branch: Branch) -> String {
+pub(super) fn side_of(text: &str, branch: MergeSide) -> String {
     let mut kept = String::with_capacity(text.len());
-    let mut region = Region::Shared;
+    let mut region = MarkerRegion::Shared;
     for line in text.split_inclusive('\n') {
         if let Some(next) = region_after(line) {
             region = next;
-        } else if region == Region::Shared || region == Region::Of(branch) {
+        } else if region == MarkerRegion::Shared || region == MarkerRegion::Of(branch) {
             kept.push_str(line);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::{LOCK_FILE, LockedRelease, MixedBase, Recipe};
+use super::{FileRecipe, LOCK_FILE, LockedRelease, MixedBase};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::store::Ledger;
@@ -12,7 +12,7 @@ use crate::tree::{BundlePath, Digest, FileState, Listing};
 const MOST_FORMER_NAMES: usize = 4;
 
 /// The releases that an installed state is made of.
-struct Releases {
+struct BaseReleases {
     current: Listing,
     earlier: Vec<(LockedRelease, Listing)>,
 }
@@ -33,9 +33,9 @@ impl Ledger {
         for path in paths {
             let recipe = match mixed.get(path) {
                 state if state == releases.current.get(path) => continue,
-                None => Recipe::Absent,
-                Some(state) if released.contains_key(&Recipe::name_of(state.digest)) => {
-                    Recipe::copy_of(state)
+                None => FileRecipe::Absent,
+                Some(state) if released.contains_key(&FileRecipe::name_of(state.digest)) => {
+                    FileRecipe::copy_of(state)
                 }
                 Some(state) => self.cover(state, releases.versions_of(path, state))?,
             };
@@ -48,13 +48,13 @@ impl Ledger {
         })
     }
 
-    fn cover(&self, state: FileState, versions: Vec<Digest>) -> Result<Recipe> {
+    fn cover(&self, state: FileState, versions: Vec<Digest>) -> Result<FileRecipe> {
         let mut released = Vec::new();
         for digest in versions {
             released.push((digest, self.content(digest)?));
         }
         let bytes = self.content(state.digest)?;
-        Ok(Recipe::cover(state.kind, &bytes, &released))
+        Ok(FileRecipe::cover(state.kind, &bytes, &released))
     }
 
     /// Puts an installed state together from stored releases, verifies it, and stores it.
@@ -67,8 +67,8 @@ impl Ledger {
         let mut allowance = limits.parsed_bytes.saturating_mul(4);
         for (path, recipe) in &base.files {
             let state = match recipe {
-                Recipe::Absent => None,
-                Recipe::File(kind, _) => match recipe.copied_name() {
+                FileRecipe::Absent => None,
+                FileRecipe::File(kind, _) => match recipe.copied_name() {
                     Some(name) => {
                         let state = released.get(name).ok_or_else(does_not_fit)?;
                         Some(FileState {
@@ -97,7 +97,7 @@ impl Ledger {
 
     fn follow(
         &self,
-        recipe: &Recipe,
+        recipe: &FileRecipe,
         released: &HashMap<String, FileState>,
         allowance: u64,
     ) -> Result<Vec<u8>> {
@@ -109,7 +109,7 @@ impl Ledger {
         recipe.follow(&contents, allowance).ok_or_else(does_not_fit)
     }
 
-    fn releases(&self, current: Digest, earlier: &[LockedRelease]) -> Result<Releases> {
+    fn releases(&self, current: Digest, earlier: &[LockedRelease]) -> Result<BaseReleases> {
         let mut seen = HashSet::from([current]);
         let mut listed = Vec::new();
         for release in earlier {
@@ -117,20 +117,20 @@ impl Ledger {
                 listed.push((release.clone(), self.listing(release.digest)?));
             }
         }
-        Ok(Releases {
+        Ok(BaseReleases {
             current: self.listing(current)?,
             earlier: listed,
         })
     }
 }
 
-impl Releases {
+impl BaseReleases {
     /// Every released file, by the name that recipes give it.
     fn by_name(&self) -> HashMap<String, FileState> {
         let earlier = self.earlier.iter().map(|(_, listing)| listing);
         let files = earlier.chain([&self.current]).flat_map(Listing::files);
         files
-            .map(|(_, state)| (Recipe::name_of(state.digest), *state))
+            .map(|(_, state)| (FileRecipe::name_of(state.digest), *state))
             .collect()
     }
 
@@ -156,8 +156,8 @@ impl Releases {
         states
     }
 
-    fn needed_by(&self, files: &BTreeMap<BundlePath, Recipe>) -> Vec<LockedRelease> {
-        let mut wanted: HashSet<&str> = files.values().flat_map(Recipe::names).collect();
+    fn needed_by(&self, files: &BTreeMap<BundlePath, FileRecipe>) -> Vec<LockedRelease> {
+        let mut wanted: HashSet<&str> = files.values().flat_map(FileRecipe::names).collect();
         strike_off(&mut wanted, &self.current);
         let mut needed = Vec::new();
         for (release, listing) in &self.earlier {
@@ -173,7 +173,7 @@ impl Releases {
 
 fn strike_off(wanted: &mut HashSet<&str>, listing: &Listing) {
     for (_, state) in listing.files() {
-        wanted.remove(Recipe::name_of(state.digest).as_str());
+        wanted.remove(FileRecipe::name_of(state.digest).as_str());
     }
 }
 

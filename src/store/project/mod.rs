@@ -20,10 +20,10 @@ pub use check::{check_inside, portable_address, portable_path};
 pub use discovery::{find_root, state_folder};
 pub use file::{LARGEST_LOCK, LockFile};
 pub use format::{
-    Adopted, LOCK_FILE, LockSchema, LockTie, LockedAgent, LockedModule, LockedRelease, MixedBase,
+    LOCK_FILE, LockBlock, LockSchema, LockTie, LockedBase, LockedModule, LockedRelease, MixedBase,
     usual_path,
 };
-pub use markers::Branch;
-pub use recipe::Recipe;
+pub use markers::MergeSide;
+pub use recipe::FileRecipe;
 pub use records::ProjectRecords;
 pub use text::LockText;

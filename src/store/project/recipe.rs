@@ -26,15 +26,15 @@ const KINDS: [(&str, FileKind); 3] = [
 /// Written as `absent`, or as a kind and pieces: `plain 9c1f02ab77e0:0-120 51be0d1c22aa:118-127`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub enum Recipe {
+pub enum FileRecipe {
     /// Installed does not have the file.
     Absent,
-    File(FileKind, Vec<Piece>),
+    File(FileKind, Vec<ByteRange>),
 }
 
 /// Some of a file's bytes.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Piece {
+pub enum ByteRange {
     /// All of the released file with this name.
     Whole(String),
     Part(String, Range<usize>),
@@ -42,51 +42,51 @@ pub enum Piece {
     Byte(u8),
 }
 
-impl Recipe {
+impl FileRecipe {
     /// What recipes call the released file with this digest.
     pub fn name_of(digest: Digest) -> String {
         digest.to_string()[..NAME_LENGTH].to_owned()
     }
 
     /// The recipe for a file that some release has.
-    pub fn copy_of(state: FileState) -> Recipe {
-        Recipe::File(
+    pub fn copy_of(state: FileState) -> FileRecipe {
+        FileRecipe::File(
             state.kind,
-            vec![Piece::Whole(Recipe::name_of(state.digest))],
+            vec![ByteRange::Whole(FileRecipe::name_of(state.digest))],
         )
     }
 
     /// Covers `bytes` with the longest runs that the released files have. Of equals, the first wins.
-    pub fn cover(kind: FileKind, bytes: &[u8], released: &[(Digest, Vec<u8>)]) -> Recipe {
+    pub fn cover(kind: FileKind, bytes: &[u8], released: &[(Digest, Vec<u8>)]) -> FileRecipe {
         let mut pieces = Vec::new();
         let mut rest = bytes;
         while let Some(&first) = rest.first() {
-            let mut best = Piece::Byte(first);
+            let mut best = ByteRange::Byte(first);
             let mut longest = 0;
             for (digest, content) in released {
                 if let Some(range) = longer_run(content, rest, longest) {
                     longest = range.len();
-                    best = Piece::Part(Recipe::name_of(*digest), range);
+                    best = ByteRange::Part(FileRecipe::name_of(*digest), range);
                 }
             }
             pieces.push(best);
             rest = &rest[longest.max(1)..];
         }
-        Recipe::File(kind, pieces)
+        FileRecipe::File(kind, pieces)
     }
 
     /// The names of the released files that it takes pieces of.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.pieces().iter().filter_map(|piece| match piece {
-            Piece::Whole(name) | Piece::Part(name, _) => Some(name.as_str()),
-            Piece::Byte(_) => None,
+            ByteRange::Whole(name) | ByteRange::Part(name, _) => Some(name.as_str()),
+            ByteRange::Byte(_) => None,
         })
     }
 
     /// The name of the released file that it is a copy of, if it is one.
     pub fn copied_name(&self) -> Option<&str> {
         match self.pieces() {
-            [Piece::Whole(name)] => Some(name),
+            [ByteRange::Whole(name)] => Some(name),
             _ => None,
         }
     }
@@ -97,9 +97,9 @@ impl Recipe {
         let mut bytes = Vec::new();
         for piece in self.pieces() {
             let part = match piece {
-                Piece::Whole(name) => released.get(name)?,
-                Piece::Part(name, range) => released.get(name)?.get(range.clone())?,
-                Piece::Byte(byte) => std::slice::from_ref(byte),
+                ByteRange::Whole(name) => released.get(name)?,
+                ByteRange::Part(name, range) => released.get(name)?.get(range.clone())?,
+                ByteRange::Byte(byte) => std::slice::from_ref(byte),
             };
             if (bytes.len() + part.len()) as u64 > most_bytes {
                 return None;
@@ -109,10 +109,10 @@ impl Recipe {
         Some(bytes)
     }
 
-    fn pieces(&self) -> &[Piece] {
+    fn pieces(&self) -> &[ByteRange] {
         match self {
-            Recipe::Absent => &[],
-            Recipe::File(_, pieces) => pieces,
+            FileRecipe::Absent => &[],
+            FileRecipe::File(_, pieces) => pieces,
         }
     }
 }
@@ -134,9 +134,9 @@ fn longer_run(content: &[u8], wanted: &[u8], to_beat: usize) -> Option<Range<usi
     best
 }
 
-impl fmt::Display for Recipe {
+impl fmt::Display for FileRecipe {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Recipe::File(kind, pieces) = self else {
+        let FileRecipe::File(kind, pieces) = self else {
             return out.write_str("absent");
         };
         let (word, _) = KINDS
@@ -146,58 +146,60 @@ impl fmt::Display for Recipe {
         out.write_str(word)?;
         for piece in pieces {
             match piece {
-                Piece::Whole(name) => write!(out, " {name}")?,
-                Piece::Part(name, range) => write!(out, " {name}:{}-{}", range.start, range.end)?,
-                Piece::Byte(byte) => write!(out, " x{byte:02x}")?,
+                ByteRange::Whole(name) => write!(out, " {name}")?,
+                ByteRange::Part(name, range) => {
+                    write!(out, " {name}:{}-{}", range.start, range.end)?
+                }
+                ByteRange::Byte(byte) => write!(out, " x{byte:02x}")?,
             }
         }
         Ok(())
     }
 }
 
-impl FromStr for Recipe {
+impl FromStr for FileRecipe {
     type Err = Error;
 
-    fn from_str(text: &str) -> Result<Recipe> {
+    fn from_str(text: &str) -> Result<FileRecipe> {
         parse(text).ok_or_else(|| Error::invalid("this is not `absent`, or a kind and pieces"))
     }
 }
 
-fn parse(text: &str) -> Option<Recipe> {
+fn parse(text: &str) -> Option<FileRecipe> {
     if text == "absent" {
-        return Some(Recipe::Absent);
+        return Some(FileRecipe::Absent);
     }
     let mut words = text.split_whitespace();
     let first = words.next()?;
     let (_, kind) = KINDS.iter().find(|(word, _)| *word == first)?;
     let pieces = words.map(parse_piece).collect::<Option<_>>()?;
-    Some(Recipe::File(*kind, pieces))
+    Some(FileRecipe::File(*kind, pieces))
 }
 
-fn parse_piece(word: &str) -> Option<Piece> {
+fn parse_piece(word: &str) -> Option<ByteRange> {
     if let Some(digits) = word.strip_prefix('x') {
-        return u8::from_str_radix(digits, 16).ok().map(Piece::Byte);
+        return u8::from_str_radix(digits, 16).ok().map(ByteRange::Byte);
     }
     let Some((name, range)) = word.split_once(':') else {
-        return Some(Piece::Whole(word.to_owned()));
+        return Some(ByteRange::Whole(word.to_owned()));
     };
     let (start, end) = range.split_once('-')?;
-    Some(Piece::Part(
+    Some(ByteRange::Part(
         name.to_owned(),
         start.parse().ok()?..end.parse().ok()?,
     ))
 }
 
-impl From<Recipe> for String {
-    fn from(recipe: Recipe) -> String {
+impl From<FileRecipe> for String {
+    fn from(recipe: FileRecipe) -> String {
         recipe.to_string()
     }
 }
 
-impl TryFrom<String> for Recipe {
+impl TryFrom<String> for FileRecipe {
     type Error = Error;
 
-    fn try_from(text: String) -> Result<Recipe> {
+    fn try_from(text: String) -> Result<FileRecipe> {
         text.parse()
     }
 }
@@ -211,17 +213,17 @@ mod tests {
         files.collect()
     }
 
-    fn follow(recipe: &Recipe, released: &[(Digest, Vec<u8>)]) -> Vec<u8> {
+    fn follow(recipe: &FileRecipe, released: &[(Digest, Vec<u8>)]) -> Vec<u8> {
         let files = released.iter().cloned();
-        let by_name = files.map(|(digest, bytes)| (Recipe::name_of(digest), bytes));
+        let by_name = files.map(|(digest, bytes)| (FileRecipe::name_of(digest), bytes));
         recipe.follow(&by_name.collect(), u64::MAX).unwrap()
     }
 
     #[test]
     fn a_held_value_takes_one_piece_of_the_older_release() {
         let files = released(&[b"a: 2\nkey: new\nz: 2\n", b"a: 1\nkey: old\nz: 1\n"]);
-        let recipe = Recipe::cover(FileKind::Plain, b"a: 2\nkey: old\nz: 2\n", &files);
-        let [new, old] = [0, 1].map(|index| Recipe::name_of(files[index].0));
+        let recipe = FileRecipe::cover(FileKind::Plain, b"a: 2\nkey: old\nz: 2\n", &files);
+        let [new, old] = [0, 1].map(|index| FileRecipe::name_of(files[index].0));
         assert_eq!(
             recipe.to_string(),
             format!("plain {new}:0-10 {old}:10-17 {new}:3-5")
@@ -237,7 +239,7 @@ mod tests {
                 Vec::from_iter((0..length).map(|_| random.u8(..letters)))
             });
             let files = released(&[&one, &other]);
-            let written = Recipe::cover(FileKind::Executable, &wanted, &files).to_string();
+            let written = FileRecipe::cover(FileKind::Executable, &wanted, &files).to_string();
             assert_eq!(follow(&written.parse().unwrap(), &files), wanted);
         }
     }

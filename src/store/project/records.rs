@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::blocks::{BlockDraft, record_of_block};
-use super::{LOCK_FILE, LockFile, LockTie, LockedAgent, check_inside};
+use super::{LOCK_FILE, LockBlock, LockFile, LockTie, check_inside};
 use crate::error::{Error, IoContext, Result};
 use crate::platform;
 use crate::store::ledger::Flush;
 use crate::store::records::{AgentRow, put_row};
-use crate::store::{HistoryEntry, Journal, Ledger, Part, Record, Records};
+use crate::store::{HistoryEntry, Journal, Ledger, PackSlice, Record, Records};
 use crate::tree::Slug;
 
 pub struct ProjectRecords {
@@ -32,7 +32,7 @@ impl ProjectRecords {
     }
 
     /// The agent's block as the lock has it now.
-    pub fn block(&self, slug: &Slug) -> Result<Option<LockedAgent>> {
+    pub fn block(&self, slug: &Slug) -> Result<Option<LockBlock>> {
         Ok(self.lock.read()?.agent(slug).cloned())
     }
 
@@ -44,7 +44,7 @@ impl ProjectRecords {
     }
 
     /// The record that a block stands for: the row, if that is tied to it, and else an unfetched one.
-    pub fn record_of(&self, slug: &Slug, block: &LockedAgent, row: Option<AgentRow>) -> Record {
+    pub fn record_of(&self, slug: &Slug, block: &LockBlock, row: Option<AgentRow>) -> Record {
         let root = self.lock.root();
         match row {
             Some(AgentRow {
@@ -56,7 +56,7 @@ impl ProjectRecords {
     }
 
     /// Keeps a record whose releases have been fetched, if the lock still has its block.
-    pub fn keep_fetched(&self, record: &Record, block: &LockedAgent) -> Result<()> {
+    pub fn keep_fetched(&self, record: &Record, block: &LockBlock) -> Result<()> {
         if self.lock.read()?.agent(&record.slug) != Some(block) {
             return Ok(());
         }
@@ -66,7 +66,7 @@ impl ProjectRecords {
         })
     }
 
-    fn tie(&self, block: &LockedAgent) -> LockTie {
+    fn tie(&self, block: &LockBlock) -> LockTie {
         LockTie {
             block: block.clone(),
             root: self.lock.root().to_owned(),
@@ -74,7 +74,7 @@ impl ProjectRecords {
     }
 
     /// `known` are the blocks that the agent has had, the one that is most like the record last.
-    fn draft(&self, record: &Record, known: &[&LockedAgent]) -> Result<BlockDraft> {
+    fn draft(&self, record: &Record, known: &[&LockBlock]) -> Result<BlockDraft> {
         let draft = BlockDraft::of(record, known, self.lock.root())?;
         let checked = self.lock.check(&record.slug, &draft.tie.block);
         checked
@@ -83,7 +83,7 @@ impl ProjectRecords {
     }
 
     /// Gives the draft its `installed`. `parts` are new content, which that may have to be read from.
-    fn seal(&self, journal: &mut Journal, parts: &[Part]) -> Result<()> {
+    fn seal(&self, journal: &mut Journal, parts: &[PackSlice]) -> Result<()> {
         let (Some(after), Some(draft)) = (&journal.after, &mut journal.draft) else {
             return Ok(());
         };
@@ -174,7 +174,7 @@ impl Records for ProjectRecords {
         Ok(())
     }
 
-    fn prepare(&self, journal: &mut Journal, parts: &[Part]) -> Result<()> {
+    fn prepare(&self, journal: &mut Journal, parts: &[PackSlice]) -> Result<()> {
         self.seal(journal, parts)?;
         match &journal.draft {
             Some(draft) => self.lock.reserve(&journal.slug, &draft.tie.block),
@@ -182,7 +182,7 @@ impl Records for ProjectRecords {
         }
     }
 
-    fn publish(&self, journal: &mut Journal, parts: &[Part]) -> Result<()> {
+    fn publish(&self, journal: &mut Journal, parts: &[PackSlice]) -> Result<()> {
         // A file that was edited after the commit has changed installed since `prepare`.
         self.seal(journal, parts)?;
         let block = journal.draft.as_ref().map(|draft| draft.tie.block.clone());
@@ -194,7 +194,7 @@ impl Records for ProjectRecords {
         let current = text.agent(&journal.slug);
         let start = journal.entry.tie_before.as_ref().map(|tie| &tie.block);
         let result = journal.draft.as_ref().map(|it| it.tie.block.release());
-        Ok(current != start && current.map(LockedAgent::release) != result)
+        Ok(current != start && current.map(LockBlock::release) != result)
     }
 
     fn as_project(&self) -> Option<&ProjectRecords> {

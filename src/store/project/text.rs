@@ -10,9 +10,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::check::check_agent;
-use super::format::{LOCK_FILE, LockedAgent, VERSION};
-use super::markers::{self, Branch};
-use crate::document::{Document, Format, Text};
+use super::format::{LOCK_FILE, LockBlock, VERSION};
+use super::markers::{self, MergeSide};
+use crate::document::{DecodedText, Document, FileFormat};
 use crate::error::{Error, Result};
 use crate::tree::Slug;
 
@@ -25,26 +25,26 @@ const DEEPEST_NESTING: usize = 16;
 /// A lock that has been parsed and checked.
 #[derive(Clone, Default)]
 pub struct LockText {
-    blocks: BTreeMap<Slug, Arc<Block>>,
+    blocks: BTreeMap<Slug, Arc<BlockText>>,
     /// git gives a checkout these line ends if it is told to.
     has_crlf: bool,
 }
 
-struct Block {
+struct BlockText {
     slug: Slug,
-    agent: LockedAgent,
+    agent: LockBlock,
     /// With LF line ends, and no blank line around it.
     text: String,
 }
 
 #[derive(Deserialize)]
-struct Versioned {
+struct LockVersion {
     version: u64,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Heading {
+struct LockHeading {
     #[serde(rename = "version")]
     _version: u64,
     #[serde(rename = "agents")]
@@ -66,12 +66,12 @@ impl LockText {
 
     /// Parses a lock that has conflict markers. It keeps the agents of both sides, and where both
     /// have one, that of `branch`. Also returns the slugs for which it had to choose.
-    pub fn settle(bytes: &[u8], branch: Branch) -> Result<(LockText, Vec<Slug>)> {
+    pub fn settle(bytes: &[u8], branch: MergeSide) -> Result<(LockText, Vec<Slug>)> {
         let [ours, theirs] = sides(&decode(bytes)?)?;
         let disputed = disputed(&ours, &theirs);
         let (kept, mut merged) = match branch {
-            Branch::Ours => (ours, theirs),
-            Branch::Theirs => (theirs, ours),
+            MergeSide::Ours => (ours, theirs),
+            MergeSide::Theirs => (theirs, ours),
         };
         merged.blocks.extend(kept.blocks);
         merged.has_crlf = has_crlf(bytes);
@@ -86,15 +86,16 @@ impl LockText {
             let fault = format!("its last line is not `{LAST_LINE}`, so it may be cut short");
             return Err(damaged(fault));
         }
-        parse_yaml::<Heading>(heading).map_err(damaged)?;
+        parse_yaml::<LockHeading>(heading).map_err(damaged)?;
 
         let known = earlier.blocks.values();
-        let known: HashMap<&str, &Arc<Block>> = known.map(|block| (&*block.text, block)).collect();
+        let known: HashMap<&str, &Arc<BlockText>> =
+            known.map(|block| (&*block.text, block)).collect();
         let mut lock = LockText::default();
         for (line, text) in blocks {
             let block = match known.get(text) {
                 Some(block) => Arc::clone(block),
-                None => Arc::new(Block::parse(text, line)?),
+                None => Arc::new(BlockText::parse(text, line)?),
             };
             if let Some(twin) = lock.blocks.insert(block.slug.clone(), block) {
                 return Err(damaged(format!("it has `{}` twice", twin.slug)));
@@ -122,20 +123,20 @@ impl LockText {
     }
 
     /// Every agent, by slug.
-    pub fn agents(&self) -> impl Iterator<Item = (&Slug, &LockedAgent)> {
+    pub fn agents(&self) -> impl Iterator<Item = (&Slug, &LockBlock)> {
         self.blocks.iter().map(|(slug, block)| (slug, &block.agent))
     }
 
     /// One agent's block.
-    pub fn agent(&self, slug: &str) -> Option<&LockedAgent> {
+    pub fn agent(&self, slug: &str) -> Option<&LockBlock> {
         self.blocks.get(slug).map(|block| &block.agent)
     }
 
     /// Adds, replaces or removes one agent's block.
-    pub(super) fn set(&mut self, slug: &Slug, agent: Option<&LockedAgent>) -> Result<()> {
+    pub(super) fn set(&mut self, slug: &Slug, agent: Option<&LockBlock>) -> Result<()> {
         match agent {
             Some(agent) => {
-                let block = Arc::new(Block::write(slug, agent)?);
+                let block = Arc::new(BlockText::write(slug, agent)?);
                 self.blocks.insert(slug.clone(), block)
             }
             None => self.blocks.remove(slug),
@@ -149,10 +150,10 @@ impl LockText {
     }
 
     /// The bytes by which `agent` would make the lock grow. Fails unless its block reads back the same.
-    pub(super) fn growth(&self, slug: &Slug, agent: &LockedAgent) -> Result<usize> {
-        let text = Block::write(slug, agent)?.text;
+    pub(super) fn growth(&self, slug: &Slug, agent: &LockBlock) -> Result<usize> {
+        let text = BlockText::write(slug, agent)?.text;
         let is_whole = split(&text).1.len() == 1;
-        if !is_whole || !Block::parse(&text, 1).is_ok_and(|block| block.agent == *agent) {
+        if !is_whole || !BlockText::parse(&text, 1).is_ok_and(|block| block.agent == *agent) {
             let message =
                 format!("{LOCK_FILE} cannot hold `{slug}`: its block would not read back");
             return Err(Error::invalid(message).with_hint("--global keeps the agent in the home"));
@@ -177,10 +178,10 @@ impl LockText {
     }
 }
 
-impl Block {
-    fn parse(text: &str, line: usize) -> Result<Block> {
+impl BlockText {
+    fn parse(text: &str, line: usize) -> Result<BlockText> {
         let place = format!("in the block at line {line}");
-        let mut agents: BTreeMap<Slug, LockedAgent> =
+        let mut agents: BTreeMap<Slug, LockBlock> =
             parse_yaml(text).map_err(|fault| damaged(format!("{place}, {fault}")))?;
         let (Some((slug, agent)), None) = (agents.pop_first(), agents.pop_first()) else {
             return Err(damaged(format!("{place}, there is not just one agent")));
@@ -190,19 +191,19 @@ impl Block {
                 "`agent` writes no such thing; `git log -p agent-bundles.lock` shows who did",
             )
         })?;
-        Ok(Block {
+        Ok(BlockText {
             slug,
             agent,
             text: text.to_owned(),
         })
     }
 
-    fn write(slug: &Slug, agent: &LockedAgent) -> Result<Block> {
+    fn write(slug: &Slug, agent: &LockBlock) -> Result<BlockText> {
         let yaml = serde_yaml::to_string(&BTreeMap::from([(slug, agent)])).map_err(|cause| {
             Error::new(format!("cannot write `{slug}` in {LOCK_FILE}: {cause}"))
         })?;
         let lines: Vec<String> = yaml.lines().map(|line| format!("{INDENT}{line}")).collect();
-        Ok(Block {
+        Ok(BlockText {
             slug: slug.clone(),
             agent: agent.clone(),
             text: lines.join("\n"),
@@ -211,7 +212,7 @@ impl Block {
 }
 
 fn decode(bytes: &[u8]) -> Result<String> {
-    let text = Text::decode(bytes).ok_or_else(|| damaged("it is not text"))?;
+    let text = DecodedText::decode(bytes).ok_or_else(|| damaged("it is not text"))?;
     Ok(text.body.replace("\r\n", "\n"))
 }
 
@@ -247,7 +248,7 @@ fn split(text: &str) -> (&str, Vec<(usize, &str)>) {
 fn check_version(heading: &str) -> Result<()> {
     let line = heading.lines().find(|line| line.starts_with("version:"));
     let line = line.ok_or_else(|| damaged("it has no `version`"))?;
-    match parse_yaml::<Versioned>(line).map_err(damaged)?.version {
+    match parse_yaml::<LockVersion>(line).map_err(damaged)?.version {
         1..=VERSION => Ok(()),
         0 => Err(damaged("there is no format 0")),
         newer => {
@@ -260,14 +261,14 @@ fn check_version(heading: &str) -> Result<()> {
 
 fn parse_yaml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     // Our own parser goes first: it bounds nesting, and refuses a key that stands twice.
-    Document::parse(Format::Yaml, text, DEEPEST_NESTING).map_err(|fault| fault.to_string())?;
+    Document::parse(FileFormat::Yaml, text, DEEPEST_NESTING).map_err(|fault| fault.to_string())?;
     serde_yaml::from_str(text).map_err(|fault| fault.to_string())
 }
 
 fn sides(text: &str) -> Result<[LockText; 2]> {
-    let ours = markers::side_of(text, Branch::Ours);
+    let ours = markers::side_of(text, MergeSide::Ours);
     let ours = LockText::parse_text(&ours, &LockText::default())?;
-    let theirs = LockText::parse_text(&markers::side_of(text, Branch::Theirs), &ours)?;
+    let theirs = LockText::parse_text(&markers::side_of(text, MergeSide::Theirs), &ours)?;
     Ok([ours, theirs])
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::bundle::finding::{Finding, ParsedFile, Severity};
-use crate::document::{Format, Node, Position};
+use crate::document::{FileFormat, Node, TextPosition};
 
 /// The folders whose JSON files the loader decodes at any depth.
 const ARTIFACT_FOLDERS: [&str; 6] = [
@@ -18,7 +18,7 @@ const LONGEST_VERSION: usize = 191;
 
 /// What a value must be.
 #[derive(Clone, Copy)]
-enum Shape {
+enum ValueShape {
     Any,
     Text,
     /// PHP writes an empty one as `[]`.
@@ -27,140 +27,143 @@ enum Shape {
     Names,
     OneOf(&'static [&'static str]),
     /// A list of maps with these fields.
-    Records(&'static [Field]),
+    Records(&'static [ManifestField]),
     /// A path in the bundle.
     File,
 }
 
 #[derive(Clone, Copy)]
-enum Field {
-    Required(&'static str, Shape),
-    Optional(&'static str, Shape),
+enum ManifestField {
+    Required(&'static str, ValueShape),
+    Optional(&'static str, ValueShape),
     /// Of an older format.
     Refused(&'static str),
 }
 
-use Field::{Optional, Refused, Required};
+use ManifestField::{Optional, Refused, Required};
 
-const SCHEMA_VERSION: Shape = Shape::OneOf(&["1"]);
-const HASHED_FILES: Shape = Shape::Records(&[
-    Required("path", Shape::Text),
-    Required("sha256", Shape::Text),
+const SCHEMA_VERSION: ValueShape = ValueShape::OneOf(&["1"]);
+const HASHED_FILES: ValueShape = ValueShape::Records(&[
+    Required("path", ValueShape::Text),
+    Required("sha256", ValueShape::Text),
 ]);
 
-const MANIFEST: &[Field] = &[
+const MANIFEST: &[ManifestField] = &[
     Required("schema_version", SCHEMA_VERSION),
-    Required("bundle_version", Shape::Any),
-    Required("exported_at", Shape::Any),
-    Required("exported_by", Shape::Any),
-    Required("agent.slug", Shape::Any),
-    Required("agent.label", Shape::Any),
-    Required("agent.description", Shape::Any),
-    Required("agent.agent_config", Shape::Map),
-    Optional("agent.subagents", Shape::Names),
+    Required("bundle_version", ValueShape::Any),
+    Required("exported_at", ValueShape::Any),
+    Required("exported_by", ValueShape::Any),
+    Required("agent.slug", ValueShape::Any),
+    Required("agent.label", ValueShape::Any),
+    Required("agent.description", ValueShape::Any),
+    Required("agent.agent_config", ValueShape::Map),
+    Optional("agent.subagents", ValueShape::Names),
     Optional("agent.skills", HASHED_FILES),
     Optional("agent.references", HASHED_FILES),
-    Optional("agent.skill_policy", Shape::Map),
-    Optional("agent.tool_policy", Shape::Map),
-    Required("included.memory", Shape::List),
-    Required("included.pipelines", Shape::List),
-    Required("included.flows", Shape::List),
+    Optional("agent.skill_policy", ValueShape::Map),
+    Optional("agent.tool_policy", ValueShape::Map),
+    Required("included.memory", ValueShape::List),
+    Required("included.pipelines", ValueShape::List),
+    Required("included.flows", ValueShape::List),
     Required(
         "included.handler_auth",
-        Shape::OneOf(&["refs", "full", "omit"]),
+        ValueShape::OneOf(&["refs", "full", "omit"]),
     ),
-    Optional("included.prompts", Shape::List),
-    Optional("included.rubrics", Shape::List),
-    Optional("included.tool_policies", Shape::List),
-    Optional("included.auth_refs", Shape::List),
-    Optional("included.seed_queues", Shape::List),
-    Optional("included.extensions", Shape::List),
-    Optional("subagents", Shape::Records(SUBAGENT)),
+    Optional("included.prompts", ValueShape::List),
+    Optional("included.rubrics", ValueShape::List),
+    Optional("included.tool_policies", ValueShape::List),
+    Optional("included.auth_refs", ValueShape::List),
+    Optional("included.seed_queues", ValueShape::List),
+    Optional("included.extensions", ValueShape::List),
+    Optional("subagents", ValueShape::Records(SUBAGENT)),
 ];
 
-const SUBAGENT: &[Field] = &[
-    Required("slug", Shape::Text),
-    Required("label", Shape::Any),
-    Required("description", Shape::Any),
-    Required("agent_config", Shape::Map),
-    Required("memory", Shape::Map),
-    Required("tool_policy", Shape::Map),
-    Optional("skill_policy", Shape::Map),
+const SUBAGENT: &[ManifestField] = &[
+    Required("slug", ValueShape::Text),
+    Required("label", ValueShape::Any),
+    Required("description", ValueShape::Any),
+    Required("agent_config", ValueShape::Map),
+    Required("memory", ValueShape::Map),
+    Required("tool_policy", ValueShape::Map),
+    Optional("skill_policy", ValueShape::Map),
     Required("skills", HASHED_FILES),
     Required("references", HASHED_FILES),
-    Required("subagents", Shape::Names),
+    Required("subagents", ValueShape::Names),
 ];
 
-const TOOL_POLICY: &[Field] = &[
-    Required("mode", Shape::OneOf(&["allow", "deny"])),
-    Optional("tools", Shape::Names),
-    Optional("categories", Shape::Names),
+const TOOL_POLICY: &[ManifestField] = &[
+    Required("mode", ValueShape::OneOf(&["allow", "deny"])),
+    Optional("tools", ValueShape::Names),
+    Optional("categories", ValueShape::Names),
 ];
 
-const PIPELINE: &[Field] = &[
+const PIPELINE: &[ManifestField] = &[
     Required("schema_version", SCHEMA_VERSION),
-    Required("slug", Shape::Any),
-    Required("name", Shape::Any),
-    Required("steps", Shape::Records(PIPELINE_STEP)),
+    Required("slug", ValueShape::Any),
+    Required("name", ValueShape::Any),
+    Required("steps", ValueShape::Records(PIPELINE_STEP)),
 ];
 
-const PIPELINE_STEP: &[Field] = &[
-    Required("step_position", Shape::Any),
-    Required("step_type", Shape::Any),
-    Required("step_config", Shape::Map),
-    Optional("step_config.system_prompt_file", Shape::File),
+const PIPELINE_STEP: &[ManifestField] = &[
+    Required("step_position", ValueShape::Any),
+    Required("step_type", ValueShape::Any),
+    Required("step_config", ValueShape::Map),
+    Optional("step_config.system_prompt_file", ValueShape::File),
 ];
 
-const FLOW: &[Field] = &[
+const FLOW: &[ManifestField] = &[
     Required("schema_version", SCHEMA_VERSION),
-    Required("slug", Shape::Any),
-    Required("name", Shape::Any),
-    Required("pipeline_slug", Shape::Any),
-    Required("schedule", Shape::Any),
-    Required("max_items", Shape::Map),
-    Required("steps", Shape::Records(FLOW_STEP)),
+    Required("slug", ValueShape::Any),
+    Required("name", ValueShape::Any),
+    Required("pipeline_slug", ValueShape::Any),
+    Required("schedule", ValueShape::Any),
+    Required("max_items", ValueShape::Map),
+    Required("steps", ValueShape::Records(FLOW_STEP)),
 ];
 
-const FLOW_STEP: &[Field] = &[
-    Required("step_position", Shape::Any),
-    Required("handler_configs", Shape::Map),
-    Optional("handler_slugs", Shape::Names),
-    Optional("enabled_tools", Shape::Names),
-    Optional("disabled_tools", Shape::Names),
-    Optional("flow_step_settings", Shape::Map),
-    Optional("completion_assertions", Shape::Map),
-    Optional("tool_runtime_rules", Shape::List),
-    Optional("queue_mode", Shape::OneOf(&["drain", "loop", "static"])),
-    Optional("prompt_queue", Shape::Records(QUEUED_PROMPT)),
-    Optional("config_patch_queue", Shape::Records(QUEUED_PATCH)),
+const FLOW_STEP: &[ManifestField] = &[
+    Required("step_position", ValueShape::Any),
+    Required("handler_configs", ValueShape::Map),
+    Optional("handler_slugs", ValueShape::Names),
+    Optional("enabled_tools", ValueShape::Names),
+    Optional("disabled_tools", ValueShape::Names),
+    Optional("flow_step_settings", ValueShape::Map),
+    Optional("completion_assertions", ValueShape::Map),
+    Optional("tool_runtime_rules", ValueShape::List),
+    Optional(
+        "queue_mode",
+        ValueShape::OneOf(&["drain", "loop", "static"]),
+    ),
+    Optional("prompt_queue", ValueShape::Records(QUEUED_PROMPT)),
+    Optional("config_patch_queue", ValueShape::Records(QUEUED_PATCH)),
     Refused("handler"),
     Refused("handler_slug"),
     Refused("handler_config"),
 ];
 
-const QUEUED_PROMPT: &[Field] = &[
-    Optional("prompt", Shape::Text),
-    Optional("prompt_file", Shape::File),
-    Optional("added_at", Shape::Text),
+const QUEUED_PROMPT: &[ManifestField] = &[
+    Optional("prompt", ValueShape::Text),
+    Optional("prompt_file", ValueShape::File),
+    Optional("added_at", ValueShape::Text),
 ];
 
-const QUEUED_PATCH: &[Field] = &[
-    Required("patch", Shape::Map),
-    Optional("added_at", Shape::Text),
+const QUEUED_PATCH: &[ManifestField] = &[
+    Required("patch", ValueShape::Map),
+    Optional("added_at", ValueShape::Text),
 ];
 
-const PROMPT: &[Field] = &[
-    Required("artifact_id", Shape::Text),
-    Required("artifact_type", Shape::OneOf(&["prompt", "rubric"])),
-    Required("version", Shape::Any),
-    Required("source_path", Shape::Text),
-    Required("content", Shape::Any),
-    Optional("metadata", Shape::Map),
+const PROMPT: &[ManifestField] = &[
+    Required("artifact_id", ValueShape::Text),
+    Required("artifact_type", ValueShape::OneOf(&["prompt", "rubric"])),
+    Required("version", ValueShape::Any),
+    Required("source_path", ValueShape::Text),
+    Required("content", ValueShape::Any),
+    Optional("metadata", ValueShape::Map),
 ];
 
 /// The faults of one file.
 pub fn check(file: &ParsedFile<'_>) -> Vec<Finding> {
-    let mut checker = Checker {
+    let mut checker = LoadChecker {
         file,
         findings: Vec::new(),
     };
@@ -179,18 +182,18 @@ pub fn check(file: &ParsedFile<'_>) -> Vec<Finding> {
     checker.findings
 }
 
-struct Checker<'a> {
+struct LoadChecker<'a> {
     file: &'a ParsedFile<'a>,
     findings: Vec<Finding>,
 }
 
-impl Checker<'_> {
+impl LoadChecker<'_> {
     fn refuse(&mut self, node: &Node<'_>, message: impl ToString) {
         self.findings.push(self.file.error(node, message));
     }
 
-    fn check_document(&mut self, data: &Node<'_>, fields: &[Field]) {
-        if self.file.document.format == Format::Json {
+    fn check_document(&mut self, data: &Node<'_>, fields: &[ManifestField]) {
+        if self.file.document.format == FileFormat::Json {
             self.check_strict_json();
         }
         if data.is_collection() {
@@ -207,7 +210,7 @@ impl Checker<'_> {
         };
         let message =
             "Data Machine reads only strict JSON: UTF-8 with no BOM, comment or trailing comma";
-        let position = Position {
+        let position = TextPosition {
             line: error.line(),
             column: error.column(),
         };
@@ -215,7 +218,7 @@ impl Checker<'_> {
         self.findings.push(finding.at(position));
     }
 
-    fn check_fields(&mut self, map: &Node<'_>, fields: &[Field]) {
+    fn check_fields(&mut self, map: &Node<'_>, fields: &[ManifestField]) {
         for field in fields {
             let (Required(keys, _) | Optional(keys, _) | Refused(keys)) = *field;
             match (*field, map.at(keys)) {
@@ -234,18 +237,18 @@ impl Checker<'_> {
         }
     }
 
-    fn check_shape(&mut self, keys: &str, value: &Node<'_>, shape: Shape) {
+    fn check_shape(&mut self, keys: &str, value: &Node<'_>, shape: ValueShape) {
         let text = value.text().unwrap_or_default();
         let wanted = match shape {
-            Shape::Text if value.as_str().is_none() => "a string".to_owned(),
-            Shape::Map if !is_map(value) => "a map".to_owned(),
-            Shape::List | Shape::Records(_) if !is_list(value) => "a list".to_owned(),
-            Shape::Names if !is_list_of_strings(value) => "a list of strings".to_owned(),
-            Shape::OneOf(choices) if !choices.contains(&text) => choices.join(" or "),
-            Shape::File if self.file.listing.get(text).is_none() => {
+            ValueShape::Text if value.as_str().is_none() => "a string".to_owned(),
+            ValueShape::Map if !is_map(value) => "a map".to_owned(),
+            ValueShape::List | ValueShape::Records(_) if !is_list(value) => "a list".to_owned(),
+            ValueShape::Names if !is_list_of_strings(value) => "a list of strings".to_owned(),
+            ValueShape::OneOf(choices) if !choices.contains(&text) => choices.join(" or "),
+            ValueShape::File if self.file.listing.get(text).is_none() => {
                 "the path of a file in the bundle".to_owned()
             }
-            Shape::Records(fields) => {
+            ValueShape::Records(fields) => {
                 for item in value.items() {
                     self.check_fields(item, fields);
                 }
@@ -257,7 +260,7 @@ impl Checker<'_> {
     }
 
     fn check_manifest(&mut self, manifest: &Node<'_>) {
-        if self.file.document.format != Format::Json {
+        if self.file.document.format != FileFormat::Json {
             let message = "Data Machine itself reads only manifest.json";
             self.findings.push(self.file.warning(manifest, message));
         }

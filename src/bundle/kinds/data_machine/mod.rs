@@ -4,19 +4,19 @@ mod loader;
 mod single_file;
 mod slug;
 
-use super::traits::{Ending, FileList, Naming, Refusal, Traits};
+use super::traits::{FileEnding, FileList, KindTraits, ManifestFault, NameSource};
 use crate::document::Node;
-use crate::merge::policy::{Derivation, Handling};
+use crate::merge::policy::{Handling, HashSource};
 
 const KEPT: Handling = Handling::Seed { resets: false };
 const RUNTIME: Handling = Handling::Seed { resets: true };
 
-pub static TRAITS: Traits = Traits {
+pub static TRAITS: KindTraits = KindTraits {
     name: "data-machine",
     manifests: &["manifest.json", "manifest.yaml"],
     refusal,
     convert_export: single_file::convert,
-    naming: Naming::Scalar("bundle_slug"),
+    naming: NameSource::Scalar("bundle_slug"),
     agent_slug: Some("agent.slug"),
     version: Some("bundle_version"),
     description: Some("agent.description"),
@@ -28,15 +28,23 @@ pub static TRAITS: Traits = Traits {
         "source_revision",
     ],
     listed: &[
-        list("included.memory", "memory", Ending::Written),
-        list("included.prompts", "prompts", Ending::Written),
-        list("included.pipelines", "pipelines", Ending::Implied(".json")),
-        list("included.flows", "flows", Ending::Implied(".json")),
-        list("included.rubrics", "rubrics", Ending::Unknown),
-        list("included.tool_policies", "tool-policies", Ending::Unknown),
-        list("included.auth_refs", "auth-refs", Ending::Unknown),
-        list("included.seed_queues", "seed-queues", Ending::Unknown),
-        list("included.extensions", "extensions", Ending::Unknown),
+        list("included.memory", "memory", FileEnding::Written),
+        list("included.prompts", "prompts", FileEnding::Written),
+        list(
+            "included.pipelines",
+            "pipelines",
+            FileEnding::Implied(".json"),
+        ),
+        list("included.flows", "flows", FileEnding::Implied(".json")),
+        list("included.rubrics", "rubrics", FileEnding::Unknown),
+        list(
+            "included.tool_policies",
+            "tool-policies",
+            FileEnding::Unknown,
+        ),
+        list("included.auth_refs", "auth-refs", FileEnding::Unknown),
+        list("included.seed_queues", "seed-queues", FileEnding::Unknown),
+        list("included.extensions", "extensions", FileEnding::Unknown),
     ],
     check: loader::check,
     writes_empty_map_as_list: true,
@@ -65,21 +73,21 @@ pub static TRAITS: Traits = Traits {
         ("memory/agent/daily", KEPT),
         (
             "prompts/**/*.json:content_hash",
-            Handling::Derived(Derivation::Content),
+            Handling::Derived(HashSource::Content),
         ),
         (
             "manifest.{json,yaml}:agent.{skills,references}.*.sha256",
-            Handling::Derived(Derivation::File),
+            Handling::Derived(HashSource::File),
         ),
         (
             "manifest.{json,yaml}:subagents.*.{skills,references}.*.sha256",
-            Handling::Derived(Derivation::File),
+            Handling::Derived(HashSource::File),
         ),
     ],
-    ..Traits::PLAIN
+    ..KindTraits::PLAIN
 };
 
-const fn list(keys: &'static str, folder: &'static str, ending: Ending) -> FileList {
+const fn list(keys: &'static str, folder: &'static str, ending: FileEnding) -> FileList {
     FileList {
         keys,
         folder,
@@ -87,11 +95,11 @@ const fn list(keys: &'static str, folder: &'static str, ending: Ending) -> FileL
     }
 }
 
-fn refusal(manifest: &Node<'_>) -> Option<Refusal> {
+fn refusal(manifest: &Node<'_>) -> Option<ManifestFault> {
     if manifest.get("bundle_schema_version").is_none() || manifest.get("schema_version").is_some() {
         return None;
     }
-    Some(Refusal {
+    Some(ManifestFault {
         fault: "is a Data Machine single-file export, and no manifest",
         advice: "give the path of the file itself, which must have a `bundle_version`",
     })

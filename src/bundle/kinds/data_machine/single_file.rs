@@ -42,7 +42,7 @@ pub fn convert(text: &str) -> Result<Option<ExportedFiles>> {
     if export["bundle_version"].is_null() || export["agent"]["agent_slug"].is_null() {
         return Ok(None);
     }
-    let mut directory = Directory::default();
+    let mut directory = ExportDirectory::default();
     directory.add_texts("memory/agent/", &export["files"], "files")?;
     if let Some(text) = export["user_template"].as_str()
         && !text.is_empty()
@@ -58,18 +58,18 @@ pub fn convert(text: &str) -> Result<Option<ExportedFiles>> {
 }
 
 #[derive(Default)]
-struct Directory {
+struct ExportDirectory {
     files: ExportedFiles,
 }
 
 /// A pipeline as its flows need it.
-struct Pipeline<'e> {
+struct ExportedPipeline<'e> {
     id: Value,
     slug: String,
     steps: &'e Value,
 }
 
-impl Directory {
+impl ExportDirectory {
     fn add(&mut self, path: String, content: Vec<u8>) -> Result<()> {
         let path = BundlePath::existing(path).map_err(|invalid| fault(invalid.to_string()))?;
         if self.files.contains_key(&path) {
@@ -99,7 +99,7 @@ impl Directory {
         Ok(())
     }
 
-    fn add_pipelines<'e>(&mut self, rows: &'e Value) -> Result<Vec<Pipeline<'e>>> {
+    fn add_pipelines<'e>(&mut self, rows: &'e Value) -> Result<Vec<ExportedPipeline<'e>>> {
         let mut pipelines = Vec::new();
         let mut slugs = HashSet::new();
         for (index, row) in items(rows, "pipelines")?.iter().enumerate() {
@@ -116,7 +116,7 @@ impl Directory {
             let document = json!({"schema_version": 1, "slug": slug, "name": name, "steps": steps});
             self.add_json(format!("pipelines/{slug}.json"), document)?;
             self.add_memory(&format!("memory/pipelines/{slug}/"), row)?;
-            pipelines.push(Pipeline {
+            pipelines.push(ExportedPipeline {
                 id: or(&row["original_id"], json!(index + 1)),
                 slug,
                 steps: &row["pipeline_config"],
@@ -125,7 +125,7 @@ impl Directory {
         Ok(pipelines)
     }
 
-    fn add_flows(&mut self, rows: &Value, pipelines: &[Pipeline<'_>]) -> Result<()> {
+    fn add_flows(&mut self, rows: &Value, pipelines: &[ExportedPipeline<'_>]) -> Result<()> {
         let mut slugs = HashSet::new();
         for row in items(rows, "flows")? {
             let slug = unique_slug(row, "flow", &mut slugs);
@@ -270,7 +270,11 @@ impl Directory {
     }
 }
 
-fn flow_step(position: i64, mut step: Map<String, Value>, pipeline: &Pipeline<'_>) -> Value {
+fn flow_step(
+    position: i64,
+    mut step: Map<String, Value>,
+    pipeline: &ExportedPipeline<'_>,
+) -> Value {
     let pipeline_step = step.get("pipeline_step_id").and_then(Value::as_str);
     let step_type = &pipeline.steps[pipeline_step.unwrap_or_default()]["step_type"];
     if !step_type.is_null() {

@@ -3,19 +3,19 @@
 use std::path::Path;
 
 use super::markers::ConflictSides;
+use crate::catalog::Session;
 use crate::cli::terminal::{MessageKind, prompts, say};
-use crate::document::{FinalNewline, Text};
+use crate::document::{DecodedText, FinalNewline};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{Address, Change, Verdict};
+use crate::merge::{Address, Change, UserVerdict};
 use crate::operations::Outcome;
-use crate::operations::resolve::{self, Resolution, Seen};
-use crate::plan::Context;
+use crate::operations::edit::resolve::{self, Resolution, ReviewTime};
 use crate::plan::conflicts::OpenConflicts;
 use crate::platform;
 
 /// Opens each file that has one of these conflicts in the editor, and writes what comes back.
 pub fn resolve(
-    context: &Context<'_>,
+    session: &Session<'_>,
     open: &OpenConflicts,
     addresses: &[Address],
 ) -> Result<Outcome> {
@@ -25,21 +25,22 @@ pub fn resolve(
         .filter(|change| addresses.contains(&change.address))
         .collect();
     let mut resolution = Resolution {
-        seen: Seen::JustNow,
+        seen: ReviewTime::JustNow,
         ..Resolution::default()
     };
     for in_file in conflicts.chunk_by(|one, other| one.address.file == other.address.file) {
         let file = &in_file[0].address.file;
         let [live, taken] =
-            resolve::variants(context, open, file, in_file)?.map(Option::unwrap_or_default);
-        let (Some(live), Some(taken)) = (Text::decode(&live), Text::decode(&taken)) else {
+            resolve::variants(session, open, file, in_file)?.map(Option::unwrap_or_default);
+        let (Some(live), Some(taken)) = (DecodedText::decode(&live), DecodedText::decode(&taken))
+        else {
             return Err(
                 Error::new(format!("{file} is not text, so it cannot be edited"))
                     .with_hint("use --keep-local or --take-target"),
             );
         };
         let body = edited(
-            context,
+            session,
             ConflictSides {
                 file,
                 live: &live.body,
@@ -53,14 +54,14 @@ pub fn resolve(
         resolution.verdicts.extend(
             in_file
                 .iter()
-                .map(|change| (change.address.clone(), Verdict::KeepLocal)),
+                .map(|change| (change.address.clone(), UserVerdict::KeepLocal)),
         );
     }
-    resolve::resolve(context, open, resolution)
+    resolve::resolve(session, open, resolution)
 }
 
 /// Runs the editor until the text is fit to be written, or the person gives up.
-fn edited(context: &Context<'_>, variants: ConflictSides<'_>) -> Result<String> {
+fn edited(session: &Session<'_>, variants: ConflictSides<'_>) -> Result<String> {
     let editor = editor_command()?;
     // Not among the home's temporary folders, since a text that cannot be written is kept for its author.
     let parent = std::env::temp_dir();
@@ -72,7 +73,7 @@ fn edited(context: &Context<'_>, variants: ConflictSides<'_>) -> Result<String> 
     let marked = variants.with_markers();
     std::fs::write(&path, &marked).at("write", &path)?;
     loop {
-        run_editor(context, &editor, &path)?;
+        run_editor(session, &editor, &path)?;
         let saved = std::fs::read(&path).at("read", &path)?;
         let error = match variants.accept(&saved) {
             Ok(body) => return Ok(body),
@@ -107,8 +108,8 @@ fn editor_command() -> Result<String> {
     Err(error.with_hint("set EDITOR, or use --keep-local, --take-target or --value"))
 }
 
-fn run_editor(context: &Context<'_>, editor: &str, path: &Path) -> Result<()> {
-    let status = context
+fn run_editor(session: &Session<'_>, editor: &str, path: &Path) -> Result<()> {
+    let status = session
         .runner
         .shell_command(editor, path)
         .status()

@@ -2,7 +2,7 @@
 
 use similar::{DiffOp, DiffTag};
 
-use crate::document::{Format, Text, lines};
+use crate::document::{DecodedText, FileFormat, lines};
 use crate::error::{Error, Result};
 use crate::merge::edit::with_document;
 
@@ -41,7 +41,7 @@ impl ConflictSides<'_> {
     /// The text that the editor saved, if it is fit to be written to live.
     pub fn accept(&self, edited: &[u8]) -> Result<String> {
         let file = self.file;
-        let Some(text) = Text::decode(edited) else {
+        let Some(text) = DecodedText::decode(edited) else {
             return Err(Error::new(format!("the edited {file} is not text")));
         };
         let fault = if let Some(index) = text.body.lines().position(is_marker) {
@@ -58,7 +58,7 @@ impl ConflictSides<'_> {
 
     /// Finds a key that the edit has doubled, as removing only the markers does. Fails if the text does not parse.
     fn newly_repeated_key(&self, edited: &[u8]) -> Result<Option<String>> {
-        if Format::of(self.file).is_none() {
+        if FileFormat::of(self.file).is_none() {
             return Ok(None);
         }
         let mut known = self.repeated_keys(self.live.as_bytes()).unwrap_or_default();

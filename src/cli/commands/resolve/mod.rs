@@ -11,26 +11,26 @@ use crate::agent::with_live_current;
 use crate::cli::args::ResolveArgs;
 use crate::cli::terminal::{progress, prompts};
 use crate::cli::view::{AgentView, CommandOutput};
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::error::{Error, Result};
-use crate::merge::{Address, Verdict};
-use crate::operations::resolve::{self, Resolution};
+use crate::merge::{Address, UserVerdict};
+use crate::operations::edit::resolve::{self, Resolution};
 use crate::plan::conflicts::OpenConflicts;
 use crate::store::{Operation, Record};
 use crate::wording::counted;
 
 /// The way in which the conflicts are settled.
 enum ResolveMethod {
-    Decided(Verdict),
+    Decided(UserVerdict),
     Editor,
     Walk,
 }
 
 pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<CommandOutput> {
-    let context = run.context;
-    let record = with_live_current(context, run.record(&arguments.agent.name)?)?;
+    let session = run.session;
+    let record = with_live_current(session, run.record(&arguments.agent.name)?)?;
     let slug = &record.slug;
-    let open = OpenConflicts::find(context, &record)?;
+    let open = OpenConflicts::find(session, &record)?;
     let given = parse_addresses(&arguments.addresses)?;
     let method = method(arguments);
     if matches!(method, ResolveMethod::Walk) && !prompts::is_interactive() {
@@ -38,7 +38,7 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
         return Err(Error::usage("there is no terminal to ask on").with_hint(hint));
     }
     // A `resolve` that was interrupted, and has now been finished, is not refused for being asked again.
-    let is_repeated = context.recovered(slug) == Some(Operation::Resolve);
+    let is_repeated = session.recovered(slug) == Some(Operation::Resolve);
     if open.conflicts.is_empty() && (given.is_empty() || is_repeated) {
         return Ok(nothing_open(run, &record));
     }
@@ -68,12 +68,12 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
                     .collect(),
                 ..Resolution::default()
             };
-            resolve::resolve(context, &open, resolution)?
+            resolve::resolve(session, &open, resolution)?
         }
-        ResolveMethod::Editor => editor::resolve(context, &open, &chosen)?,
-        ResolveMethod::Walk => match walk::walk(context, open, &chosen)? {
+        ResolveMethod::Editor => editor::resolve(session, &open, &chosen)?,
+        ResolveMethod::Walk => match walk::walk(session, open, &chosen)? {
             Some(outcome) => outcome,
-            None => resolve::unchanged(context, &record),
+            None => resolve::unchanged(session, &record),
         },
     };
     Ok(done(outcome))
@@ -81,13 +81,13 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
 
 fn method(arguments: &ResolveArgs) -> ResolveMethod {
     if let Some(value) = &arguments.value {
-        ResolveMethod::Decided(Verdict::Value(Data::from_argument(value)))
+        ResolveMethod::Decided(UserVerdict::Value(DataValue::from_argument(value)))
     } else if arguments.keep_local {
-        ResolveMethod::Decided(Verdict::KeepLocal)
+        ResolveMethod::Decided(UserVerdict::KeepLocal)
     } else if arguments.take_target {
-        ResolveMethod::Decided(Verdict::TakeTarget)
+        ResolveMethod::Decided(UserVerdict::TakeTarget)
     } else if arguments.suggested {
-        ResolveMethod::Decided(Verdict::Suggested)
+        ResolveMethod::Decided(UserVerdict::Suggested)
     } else if arguments.edit {
         ResolveMethod::Editor
     } else {
@@ -127,7 +127,7 @@ fn with_suggestions(
 }
 
 fn nothing_open(run: &CommandRun<'_>, record: &Record) -> CommandOutput {
-    let mut view = AgentView::from(resolve::unchanged(run.context, record));
+    let mut view = AgentView::from(resolve::unchanged(run.session, record));
     if view.counts.conflict > 0 {
         let coming = counted(view.counts.conflict, "conflict");
         view.warn(&format!(

@@ -1,20 +1,20 @@
 //! `resolve` at a terminal: a walk through the conflicts, with a question for each.
 
 use super::editor;
+use crate::catalog::{Session, lookup};
 use crate::cli::terminal::prompts::{ask, show};
 use crate::cli::terminal::say_error;
 use crate::cli::text::changes::{self, ChangeDetail};
 use crate::cli::text::style::{DIM, paint};
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::error::Result;
-use crate::merge::{Address, Change, Reason, Verdict};
+use crate::merge::{Address, Change, Reason, UserVerdict};
 use crate::operations::Outcome;
-use crate::operations::resolve::{self, Resolution, Seen};
+use crate::operations::edit::resolve::{self, Resolution, ReviewTime};
 use crate::plan::conflicts::OpenConflicts;
-use crate::plan::{Context, lookup};
 
 enum ConflictAnswer {
-    Decided(Verdict),
+    Decided(UserVerdict),
     Edit,
     Skip,
     Quit,
@@ -23,12 +23,12 @@ enum ConflictAnswer {
 /// Asks about each conflict. Answers are carried out together, as one operation, at the end or
 /// before an edit. Returns the last outcome, if anything was decided.
 pub fn walk(
-    context: &Context<'_>,
+    session: &Session<'_>,
     open: OpenConflicts,
     addresses: &[Address],
 ) -> Result<Option<Outcome>> {
     let mut walk = ConflictWalk {
-        context,
+        session,
         open,
         answers: Vec::new(),
         last: None,
@@ -62,9 +62,9 @@ pub fn walk(
 }
 
 struct ConflictWalk<'a> {
-    context: &'a Context<'a>,
+    session: &'a Session<'a>,
     open: OpenConflicts,
-    answers: Vec<(Address, Verdict)>,
+    answers: Vec<(Address, UserVerdict)>,
     last: Option<Outcome>,
 }
 
@@ -83,17 +83,17 @@ impl ConflictWalk<'_> {
         }
         let resolution = Resolution {
             verdicts: self.answers.drain(..).collect(),
-            seen: Seen::JustNow,
+            seen: ReviewTime::JustNow,
             ..Resolution::default()
         };
-        self.last = Some(resolve::resolve(self.context, &self.open, resolution)?);
+        self.last = Some(resolve::resolve(self.session, &self.open, resolution)?);
         Ok(())
     }
 
     fn edit(&mut self, address: &Address) -> Result<()> {
         self.carry_out_answers()?;
         self.look_again()?;
-        match editor::resolve(self.context, &self.open, std::slice::from_ref(address)) {
+        match editor::resolve(self.session, &self.open, std::slice::from_ref(address)) {
             Ok(outcome) => self.last = Some(outcome),
             Err(error) => say_error(&error.to_string(), error.hint()),
         }
@@ -101,8 +101,8 @@ impl ConflictWalk<'_> {
     }
 
     fn look_again(&mut self) -> Result<()> {
-        let agent = lookup::agent(self.context, self.open.slug(), None)?;
-        self.open = OpenConflicts::find(self.context, &agent.record)?;
+        let agent = lookup::agent(self.session, self.open.slug(), None)?;
+        self.open = OpenConflicts::find(self.session, &agent.record)?;
         Ok(())
     }
 }
@@ -120,14 +120,18 @@ fn choose(change: &Change) -> ConflictAnswer {
         format!("[k]eep local, [t]ake target, {accept}{value}[e]dit, [m]ore, [s]kip, [q]uit?");
     while let Some(answer) = ask(&question) {
         match answer.to_lowercase().as_str() {
-            "k" | "keep" => return ConflictAnswer::Decided(Verdict::KeepLocal),
-            "t" | "take" => return ConflictAnswer::Decided(Verdict::TakeTarget),
-            "a" | "accept" if has_suggestion => return ConflictAnswer::Decided(Verdict::Suggested),
+            "k" | "keep" => return ConflictAnswer::Decided(UserVerdict::KeepLocal),
+            "t" | "take" => return ConflictAnswer::Decided(UserVerdict::TakeTarget),
+            "a" | "accept" if has_suggestion => {
+                return ConflictAnswer::Decided(UserVerdict::Suggested);
+            }
             "v" | "value" if takes_value => {
                 let value =
                     ask("Value (JSON, else a string; empty to go back):").unwrap_or_default();
                 if !value.is_empty() {
-                    return ConflictAnswer::Decided(Verdict::Value(Data::from_argument(&value)));
+                    return ConflictAnswer::Decided(UserVerdict::Value(DataValue::from_argument(
+                        &value,
+                    )));
                 }
             }
             "e" | "edit" => return ConflictAnswer::Edit,

@@ -5,16 +5,16 @@ use super::next::next_steps;
 use crate::cli::escape::safe;
 use crate::cli::text::style::{self, table};
 use crate::cli::view::AgentView;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 use crate::wording::counted;
 
 /// A row for each copy that was adopted, and a line that counts them. `tracked` is how many were agents already.
-pub fn adoptions(views: &[AgentView], tracked: usize, mode: Mode) -> String {
+pub fn adoptions(views: &[AgentView], tracked: usize, mode: RunMode) -> String {
     let adopted = views.iter().filter(|view| view.error.is_none());
     let rows: Vec<[String; 5]> = adopted.map(row).collect();
     let mut counts = vec![match mode {
-        Mode::Apply => format!("{} adopted", counted(rows.len(), "agent")),
-        Mode::DryRun => format!("{} would be adopted", counted(rows.len(), "agent")),
+        RunMode::Apply => format!("{} adopted", counted(rows.len(), "agent")),
+        RunMode::DryRun => format!("{} would be adopted", counted(rows.len(), "agent")),
     }];
     if tracked > 0 {
         counts.push(format!("{tracked} tracked already"));
@@ -27,7 +27,7 @@ pub fn adoptions(views: &[AgentView], tracked: usize, mode: Mode) -> String {
         out = table(["AGENT", "INSTALLER", "BASE", "DRIFT", "FOLDER"], rows) + "\n";
     }
     out += &(counts.join(", ") + "\n");
-    if mode == Mode::Apply {
+    if mode == RunMode::Apply {
         out += &next_steps(views, AgentScope::All);
     }
     out

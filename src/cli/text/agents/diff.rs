@@ -9,7 +9,7 @@ use crate::cli::text::changes::{self, ChangeDetail};
 use crate::cli::text::risks::{self, PlaceListing};
 use crate::cli::text::style::{self, DIM, paint};
 use crate::cli::view::AgentView;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 use crate::plan::Drift;
 use crate::wording::counted;
 
@@ -20,7 +20,7 @@ pub fn diff(views: &[AgentView], detail: ChangeDetail) -> String {
     for view in views.iter().filter(|view| view.error.is_none()) {
         if view.drift == Drift::None
             && view.source_change.is_none()
-            && tally(view, Mode::DryRun).is_empty()
+            && tally(view, RunMode::DryRun).is_empty()
         {
             unchanged += 1;
         } else {
@@ -62,7 +62,7 @@ fn block(view: &AgentView, detail: ChangeDetail) -> String {
 
 fn heading(view: &AgentView) -> String {
     let mut notes = vec![style::drift(view.drift)];
-    notes.extend(tally(view, Mode::DryRun));
+    notes.extend(tally(view, RunMode::DryRun));
     notes.extend(blockers(view));
     let target = at_revision(&view.source, view.target_revision.as_deref());
     let target = paint(DIM, format!("target: {}", safe(target)));

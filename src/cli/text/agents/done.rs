@@ -9,7 +9,7 @@ use crate::cli::escape::safe;
 use crate::cli::text::{changes, style};
 use crate::cli::view::AgentView;
 use crate::operations::Action;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 use crate::wording::counted;
 
 /// The most changes of each class, or files left behind, that are listed.
@@ -73,7 +73,7 @@ fn adoption(view: &AgentView) -> String {
         );
     }
     let mut notes = vec![style::drift(view.drift)];
-    notes.extend(tally(view, Mode::DryRun));
+    notes.extend(tally(view, RunMode::DryRun));
     out + &format!("  drift: {}\n", notes.join(", "))
 }
 

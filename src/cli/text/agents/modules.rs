@@ -4,8 +4,8 @@ use super::runtimes::lacking_lines;
 use crate::cli::escape::safe;
 use crate::cli::text::style::{self, BOLD, DIM, YELLOW, paint, short, table};
 use crate::cli::view::AgentView;
+use crate::modules::{ModuleReport, ModuleState};
 use crate::operations::Action;
-use crate::plan::modules::{ModuleReport, ModuleState};
 
 /// Whether an upgrade would change a module, or has just done so.
 pub fn is_moved(module: &ModuleReport) -> bool {

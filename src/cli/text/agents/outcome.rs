@@ -12,7 +12,7 @@ use crate::cli::text::{changes, style};
 use crate::cli::view::AgentView;
 use crate::merge::Class;
 use crate::operations::Action;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 use crate::plan::Drift;
 use crate::wording::counted;
 
@@ -21,7 +21,7 @@ const MOST_LISTED: usize = 40;
 const MOST_LISTED_AMONG_MANY: usize = 8;
 
 /// A block for each agent that there is something to say of, and a count of the others.
-pub fn outcome(views: &[AgentView], mode: Mode, scope: AgentScope) -> String {
+pub fn outcome(views: &[AgentView], mode: RunMode, scope: AgentScope) -> String {
     if views.is_empty() {
         return "Nothing to do.\n".to_owned();
     }
@@ -67,7 +67,7 @@ pub fn outcome(views: &[AgentView], mode: Mode, scope: AgentScope) -> String {
             remaining(others, !shown.is_empty())
         );
     }
-    if mode == Mode::Apply {
+    if mode == RunMode::Apply {
         out += &next_steps(views, scope);
     }
     out
@@ -82,7 +82,7 @@ fn is_up_to_date(view: &AgentView) -> bool {
 }
 
 /// `slug: verb (notes)`, with the notes on a line of their own if they do not fit.
-fn heading(view: &AgentView, mode: Mode) -> String {
+fn heading(view: &AgentView, mode: RunMode) -> String {
     let (verb, notes) = verb_and_notes(view, mode);
     let start = format!("{}: {verb}", title(view));
     if notes.is_empty() {
@@ -98,14 +98,14 @@ fn heading(view: &AgentView, mode: Mode) -> String {
     format!("{start}{gap}({notes})\n")
 }
 
-fn verb_and_notes(view: &AgentView, mode: Mode) -> (&'static str, Vec<String>) {
+fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>) {
     let (install, upgrade, attach) = match mode {
-        Mode::DryRun => ("would install", "would upgrade", "would attach"),
-        Mode::Apply => ("installed", "upgraded", "attached"),
+        RunMode::DryRun => ("would install", "would upgrade", "would attach"),
+        RunMode::Apply => ("installed", "upgraded", "attached"),
     };
     let because = |verb, reason: &str| (verb, vec![reason.to_owned()]);
     let is_held = view.action == Some(Action::Held);
-    let mut notes = tally(view, if is_held { Mode::DryRun } else { mode });
+    let mut notes = tally(view, if is_held { RunMode::DryRun } else { mode });
     match view.action {
         None if view.error.is_some() => ("failed", Vec::new()),
         Some(Action::Skipped) => (

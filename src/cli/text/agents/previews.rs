@@ -3,7 +3,7 @@
 use crate::cli::escape::{safe, safe_lines};
 use crate::cli::text::style::{BOLD, paint};
 use crate::cli::view::AgentView;
-use crate::operations::rebase::Preview;
+use crate::operations::query::rebase::FilePreview;
 use crate::wording::{counted, shell_word};
 
 /// Each file below a title.
@@ -16,7 +16,7 @@ pub fn artifact(view: &AgentView) -> String {
     each_file(view, content)
 }
 
-fn each_file(view: &AgentView, show: fn(&Preview) -> String) -> String {
+fn each_file(view: &AgentView, show: fn(&FilePreview) -> String) -> String {
     if view.previews.is_empty() && view.error.is_none() {
         return format!("{}: no file has local edits\n", safe(&view.slug));
     }
@@ -24,12 +24,12 @@ fn each_file(view: &AgentView, show: fn(&Preview) -> String) -> String {
     blocks.join("\n")
 }
 
-fn content(preview: &Preview) -> String {
+fn content(preview: &FilePreview) -> String {
     let content = preview.content.as_deref();
     safe_lines(content.unwrap_or("(removed, or not text)\n"))
 }
 
-fn titled(preview: &Preview) -> String {
+fn titled(preview: &FilePreview) -> String {
     let verb = if preview.changes {
         "merged"
     } else {

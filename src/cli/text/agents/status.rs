@@ -9,7 +9,7 @@ use crate::cli::escape::safe;
 use crate::cli::text::changes;
 use crate::cli::text::style::{self, DIM, paint, wrapped_table};
 use crate::cli::view::AgentView;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 
 /// The most changes of each class that are listed below an agent's row.
 const MOST_LISTED: usize = 200;
@@ -50,7 +50,7 @@ pub fn status(views: &[AgentView], scope: AgentScope) -> String {
 }
 
 fn row(view: &AgentView) -> [String; 4] {
-    let mut notes = tally(view, Mode::DryRun);
+    let mut notes = tally(view, RunMode::DryRun);
     if let Some(since) = view.drift_since
         && let Ok(seconds) = u64::try_from(crate::store::now() - since)
         && seconds >= NOTABLE_AGE

@@ -4,7 +4,7 @@ use super::modules::is_moved;
 use crate::cli::escape::safe;
 use crate::cli::text::style::{BOLD, MAGENTA, clipped, or_dash, paint};
 use crate::cli::view::AgentView;
-use crate::operations::running::Mode;
+use crate::operations::running::RunMode;
 use crate::wording::counted;
 
 const VERSION_COLUMNS: usize = 14;
@@ -15,7 +15,7 @@ pub fn title(view: &AgentView) -> String {
 }
 
 /// Counts of the differences, such as `2 to apply` and `1 local`.
-pub fn tally(view: &AgentView, mode: Mode) -> Vec<String> {
+pub fn tally(view: &AgentView, mode: RunMode) -> Vec<String> {
     let counts = view.counts;
     let mut parts = Vec::new();
     if counts.conflict > 0 {
@@ -23,8 +23,8 @@ pub fn tally(view: &AgentView, mode: Mode) -> Vec<String> {
     }
     if counts.clean_apply > 0 {
         parts.push(match mode {
-            Mode::DryRun => format!("{} to apply", counts.clean_apply),
-            Mode::Apply => format!("{} applied", counts.clean_apply),
+            RunMode::DryRun => format!("{} to apply", counts.clean_apply),
+            RunMode::Apply => format!("{} applied", counts.clean_apply),
         });
     }
     if !view.risks.is_empty() {

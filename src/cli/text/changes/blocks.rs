@@ -10,9 +10,9 @@ use super::values::{as_lines, has_lines, is_whole_file, on_one_line, risk_tags};
 use super::{ChangeDetail, SHORT_VALUE};
 use crate::cli::escape::safe;
 use crate::cli::text::style::{BOLD, DIM, MAGENTA, class_style, paint, width};
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::merge::Change;
-use crate::merge::redact::MASK;
+use crate::redact::MASK;
 use crate::tree::Sides;
 use crate::wording::counted;
 
@@ -102,7 +102,7 @@ pub fn body(change: &Change, detail: ChangeDetail) -> String {
     out
 }
 
-fn suggested(suggestion: &Data, live: Option<&Data>, detail: ChangeDetail) -> String {
+fn suggested(suggestion: &DataValue, live: Option<&DataValue>, detail: ChangeDetail) -> String {
     if is_short(suggestion) {
         return labelled("suggested", &on_one_line(Some(suggestion)));
     }
@@ -111,11 +111,11 @@ fn suggested(suggestion: &Data, live: Option<&Data>, detail: ChangeDetail) -> St
     format!("{title}\n{lines}")
 }
 
-fn is_short(value: &Data) -> bool {
+fn is_short(value: &DataValue) -> bool {
     !has_lines(value) && value.to_json().width() <= SHORT_VALUE
 }
 
-fn is_masked(value: &Data) -> bool {
+fn is_masked(value: &DataValue) -> bool {
     value.to_json().contains(MASK)
 }
 
@@ -136,7 +136,9 @@ fn short_values(change: &Change) -> String {
     ] {
         let shown = match value {
             // A file that is not text has a description in place of its content, which needs no quotes.
-            Some(Data::String(summary)) if is_whole_file(change) && summary.starts_with('(') => {
+            Some(DataValue::String(summary))
+                if is_whole_file(change) && summary.starts_with('(') =>
+            {
                 safe(summary)
             }
             _ => on_one_line(value),
@@ -146,7 +148,7 @@ fn short_values(change: &Change) -> String {
     out
 }
 
-fn differences(values: Sides<Option<&Data>>, detail: ChangeDetail) -> String {
+fn differences(values: Sides<Option<&DataValue>>, detail: ChangeDetail) -> String {
     let installed = as_lines(values.installed);
     let mut out = String::new();
     for (side, value) in [("live", values.live), ("target", values.target)] {

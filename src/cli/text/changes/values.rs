@@ -1,12 +1,12 @@
 //! One side's value of a change, as text.
 
 use crate::cli::escape::{safe, safe_lines};
-use crate::document::Data;
+use crate::document::DataValue;
 use crate::merge::{Change, Reason};
 
 /// Whether a value is a string of several lines.
-pub fn has_lines(value: &Data) -> bool {
-    matches!(value, Data::String(text) if text.contains('\n'))
+pub fn has_lines(value: &DataValue) -> bool {
+    matches!(value, DataValue::String(text) if text.contains('\n'))
 }
 
 /// Whether the values are a file's content, and not a field's.
@@ -19,24 +19,24 @@ pub fn is_whole_file(change: &Change) -> bool {
 }
 
 /// A value as JSON on one line, unless quotes would change its meaning.
-pub fn on_one_line(value: Option<&Data>) -> String {
+pub fn on_one_line(value: Option<&DataValue>) -> String {
     match value {
-        Some(Data::Ambiguous(text)) => safe(text),
+        Some(DataValue::Ambiguous(text)) => safe(text),
         Some(value) => safe(value.to_json()),
         None => "(absent)".to_owned(),
     }
 }
 
 /// A value as text that is not yet escaped: a string as it is, and anything else as indented JSON.
-pub fn plain_text(value: &Data) -> String {
+pub fn plain_text(value: &DataValue) -> String {
     match value {
-        Data::String(text) | Data::Ambiguous(text) => text.clone(),
+        DataValue::String(text) | DataValue::Ambiguous(text) => text.clone(),
         other => serde_json::to_string_pretty(other).unwrap_or_default(),
     }
 }
 
 /// A value as whole, escaped lines. An absent one has none.
-pub fn as_lines(value: Option<&Data>) -> String {
+pub fn as_lines(value: Option<&DataValue>) -> String {
     let mut text = safe_lines(&value.map(plain_text).unwrap_or_default());
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');

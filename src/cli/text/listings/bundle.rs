@@ -4,8 +4,8 @@ use crate::bundle::{Finding, Severity};
 use crate::cli::escape::safe;
 use crate::cli::text::risks::{self, PlaceListing};
 use crate::cli::text::style::{self, BOLD, GREEN, RED, YELLOW, clipped, or_dash, paint, table};
-use crate::operations::inspect::Inspection;
-use crate::operations::validate::Validation;
+use crate::operations::query::inspect::Inspection;
+use crate::operations::query::validate::Validation;
 use crate::wording::counted;
 
 /// The columns that the names of a bundle's facts take up.

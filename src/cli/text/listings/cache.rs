@@ -2,11 +2,11 @@
 
 use crate::cli::escape::safe;
 use crate::cli::text::style::{self, RED, paint, short, table};
-use crate::source::cache::Entry;
+use crate::source::cache::CacheEntry;
 use crate::wording::counted;
 
 /// A row for each entry.
-pub fn cache(entries: &[Entry]) -> String {
+pub fn cache(entries: &[CacheEntry]) -> String {
     if entries.is_empty() {
         return String::new();
     }
@@ -16,7 +16,7 @@ pub fn cache(entries: &[Entry]) -> String {
     )
 }
 
-fn row(entry: &Entry) -> [String; 4] {
+fn row(entry: &CacheEntry) -> [String; 4] {
     let users = match entry.used_by.as_slice() {
         [] => format!("nobody for {}", style::age(entry.idle)),
         [only] => safe(only),
@@ -31,7 +31,7 @@ fn row(entry: &Entry) -> [String; 4] {
 }
 
 /// A total such as `3 entries, 1.20 MB`.
-pub fn cache_total(entries: &[Entry]) -> String {
+pub fn cache_total(entries: &[CacheEntry]) -> String {
     let noun = if entries.len() == 1 {
         "entry"
     } else {
@@ -42,7 +42,7 @@ pub fn cache_total(entries: &[Entry]) -> String {
 }
 
 /// A line for each damaged entry, and how many were checked.
-pub fn cache_damage(entries: &[Entry]) -> String {
+pub fn cache_damage(entries: &[CacheEntry]) -> String {
     let mut lines = Vec::new();
     for entry in entries {
         if let Some(damage) = &entry.damage {

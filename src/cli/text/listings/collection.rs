@@ -1,9 +1,9 @@
 //! A collection's bundles, and those that installing all of it would skip.
 
+use crate::catalog::registry::{EntryRank, PassedOver};
 use crate::cli::escape::safe;
 use crate::cli::text::style::{self, RED, clipped, paint, table};
-use crate::operations::collection::{CollectionReport, EntryReport};
-use crate::registry::{PassedOver, Reach};
+use crate::operations::query::collection::{CollectionReport, EntryReport};
 use crate::wording::counted;
 
 /// The columns that a row needs beside its slug and description.
@@ -30,12 +30,12 @@ pub fn collection(report: &CollectionReport) -> String {
 fn row(entry: &EntryReport, room: usize) -> [String; 4] {
     let kind = entry.kind.map_or("-", |kind| kind.traits().name);
     let place = match entry.reach {
-        Reach::Root | Reach::Own => "here",
-        Reach::Elsewhere => "elsewhere",
-        Reach::InRoot | Reach::Nested => "nested",
-        Reach::Unlisted => "unlisted",
-        Reach::Unlocked => "not in the lock",
-        Reach::Regrouped => "regrouped",
+        EntryRank::Root | EntryRank::Own => "here",
+        EntryRank::Elsewhere => "elsewhere",
+        EntryRank::InRoot | EntryRank::Nested => "nested",
+        EntryRank::Unlisted => "unlisted",
+        EntryRank::Unlocked => "not in the lock",
+        EntryRank::Regrouped => "regrouped",
     };
     let description = entry.description.as_deref().unwrap_or_default();
     let about = safe(description.lines().next().unwrap_or_default());

@@ -1,9 +1,9 @@
 //! `agent registry list`.
 
+use crate::catalog::registry::RegistrationState;
 use crate::cli::escape::safe;
 use crate::cli::text::style::{RED, or_dash, paint, table};
 use crate::operations::registry::RegistryReport;
-use crate::registry::State;
 
 /// A table of the registrations, and one of the bundles that they lead to.
 pub fn registry(report: &RegistryReport) -> String {
@@ -17,7 +17,7 @@ fn registrations(report: &RegistryReport) -> String {
     let mut rows = Vec::new();
     for registration in &report.registrations {
         let mut state = format!("{:?}", registration.state).to_lowercase();
-        if registration.state == State::Missing {
+        if registration.state == RegistrationState::Missing {
             state = paint(RED, state);
         }
         let file_name = registration

@@ -1,0 +1,388 @@
+//! Reads a requested bundle, or stands the last good copy in for it when its remote gives no answer.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::request::{BundleRequest, without_login};
+use super::session::Session;
+use super::target::{LoadedBundle, Provenance, Target};
+use super::{moves, read};
+use crate::bundle::{self, BundleKind, Identity};
+use crate::catalog::registry::{Index, IndexEntry, PluginDefinition};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::{FetchedBundle, ResolvedSource, Source, SourcePlace};
+use crate::store::{Origin, Record};
+use crate::tree::{Listing, Slug};
+use crate::wording::shell_word;
+
+/// The source that a request stands for, before any revision is chosen.
+pub struct LocatedSource {
+    pub source: Source,
+    /// The index that lists it, if it was asked for by name.
+    index: Option<Arc<Index>>,
+    entry: Option<IndexEntry>,
+}
+
+impl LocatedSource {
+    /// Looks a request up in its index, or parses its address.
+    pub fn of(session: &Session<'_>, request: &BundleRequest) -> Result<LocatedSource> {
+        let origin = &request.origin;
+        let Some(key) = origin.key() else {
+            let source = Source::parse(&origin.address)?;
+            session.sources.credentials.trust(&source);
+            return Ok(LocatedSource {
+                source,
+                index: None,
+                entry: None,
+            });
+        };
+        let index = index_at(session, &origin.address)?;
+        let entry = index.listed(key)?.clone();
+        Ok(LocatedSource {
+            source: entry.release(origin.asked_version())?.source.clone()?,
+            index: Some(index),
+            entry: Some(entry),
+        })
+    }
+
+    /// The name that a marketplace, a project or a drop-in file gives the bundle, in place of its own.
+    fn given_slug(&self, request: &BundleRequest) -> Option<Slug> {
+        match &self.entry {
+            Some(entry) if entry.definition.is_some() || entry.pins.is_some() => {
+                Some(entry.slug.clone())
+            }
+            _ => request.slug.clone(),
+        }
+    }
+
+    /// Reads the bundle's files, for `agent` if it is installed.
+    fn read(
+        &self,
+        session: &Session<'_>,
+        request: &BundleRequest,
+        resolved: &ResolvedSource,
+        agent: Option<&Record>,
+    ) -> Result<FetchedBundle> {
+        let files = read::files(session, resolved, agent.map(|record| &record.slug))?;
+        let definition = match (&self.entry, agent) {
+            _ if request
+                .origin
+                .entry
+                .as_ref()
+                .is_some_and(|it| it.as_shipped) =>
+            {
+                None
+            }
+            (Some(entry), _) => entry.definition.clone(),
+            (None, Some(record)) => read::bare_definition(record.identity()),
+            (None, None) => None,
+        };
+        match definition {
+            Some(definition) => read::defined_by(session, &resolved.source, files, &definition),
+            None => Ok(files),
+        }
+    }
+
+    /// What the ledger is to hold for a request that came to `resolved`.
+    fn origin(&self, request: &BundleRequest, resolved: &ResolvedSource) -> Origin {
+        let mut origin = Origin {
+            revision: resolved.revision_text(),
+            branch: resolved.branch.clone(),
+            ..request.origin.clone()
+        };
+        if let (Some(followed), Some(entry)) = (&mut origin.entry, &self.entry) {
+            // An entry that has been renamed is followed under its new name.
+            followed.key.clone_from(&entry.name);
+            followed.publisher = Some(resolved.source.publisher());
+            followed.pins.clone_from(&entry.pins);
+            followed.location = Some(resolved.source.to_string());
+        } else if resolved.source.inside != self.source.inside {
+            // The bundle has moved, or a pasted ref has turned out to hold a `/`.
+            origin.address = resolved.source.to_string().into();
+        }
+        origin
+    }
+
+    fn provenance(&self, request: &BundleRequest, resolved: &ResolvedSource) -> Provenance {
+        let index = self.index.as_deref();
+        let index_outage = index.and_then(|index| index.outage.as_ref());
+        Provenance {
+            origin: self.origin(request, resolved),
+            source: resolved.source.clone(),
+            age: resolved.age().max(index.and_then(|index| index.age)),
+            stale_because: resolved.outage().or(index_outage).cloned(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// Says that a request is about to be read, so that the bundles of one repository share a fetch.
+pub fn announce(session: &Session<'_>, request: &BundleRequest, record: Option<&Record>) {
+    if request.origin.path().is_none()
+        && let Ok(located) = LocatedSource::of(session, request)
+    {
+        let source = match record {
+            Some(record) => on_its_branch(located.source, request, record),
+            None => located.source,
+        };
+        session.sources.announce(&source);
+    }
+}
+
+/// An installed agent keeps its branch.
+fn on_its_branch(source: Source, request: &BundleRequest, record: &Record) -> Source {
+    match &record.origin().branch {
+        Some(branch) if request.origin.is_same_source(record.origin()) => {
+            source.preferring_branch(branch)
+        }
+        _ => source,
+    }
+}
+
+/// Reads a bundle by itself.
+pub fn bundle(session: &Session<'_>, request: &BundleRequest) -> Result<LoadedBundle> {
+    let located = LocatedSource::of(session, request)?;
+    let (_, fetched) = session
+        .sources
+        .open_or_last_good(&located.source, None, |resolved| {
+            read_bundle(session, request, &located, resolved)
+        })?;
+    Ok(fetched)
+}
+
+fn read_bundle(
+    session: &Session<'_>,
+    request: &BundleRequest,
+    located: &LocatedSource,
+    resolved: &ResolvedSource,
+) -> Result<LoadedBundle> {
+    let source = &resolved.source;
+    let read = located.read(session, request, resolved, None)?;
+    if read.snapshot.listing.files().is_empty() {
+        let error = Error::invalid(format!("{source} has no files"));
+        return Err(blame_download(
+            source,
+            error.with_hint("give the directory that holds the bundle"),
+        ));
+    }
+    let identity = match &request.known {
+        Some(known) if known.describes(&read.snapshot.listing) => Some(known.clone()),
+        _ => read::candidate(session, source, &read.path).identify()?,
+    };
+    let slug = located.given_slug(request);
+    let identity = match (identity, slug) {
+        (None, _) if read.path.is_file() => return Err(not_a_bundle(&read.path)),
+        (None, Some(slug)) => Some(Identity {
+            kind: located
+                .entry
+                .as_ref()
+                .and_then(|entry| entry.kind)
+                .unwrap_or(BundleKind::Plain),
+            ..Identity::plain(&slug)
+        }),
+        (identity, slug) => identity.map(|identity| as_registered(identity, slug)),
+    };
+    Ok(LoadedBundle {
+        snapshot: read.snapshot,
+        identity,
+        provenance: Provenance {
+            warnings: read.warnings,
+            ..located.provenance(request, resolved)
+        },
+    })
+}
+
+/// Gives a manifest to a directory that has none but is laid out as a plugin. Any other stays as it is.
+pub fn or_plugin_by_layout(session: &Session<'_>, fetched: LoadedBundle) -> Result<LoadedBundle> {
+    if fetched.identity.is_some() {
+        return Ok(fetched);
+    }
+    let source = &fetched.provenance.source;
+    let path = fetched.snapshot.root.clone();
+    let Some(named) = read::candidate(session, source, &path).identify_by_layout() else {
+        return Ok(fetched);
+    };
+    let files = FetchedBundle {
+        path,
+        snapshot: fetched.snapshot,
+        warnings: Vec::new(),
+    };
+    let plugin = read::defined_by(
+        session,
+        source,
+        files,
+        &PluginDefinition::named(&named.bundle_slug),
+    )?;
+    Ok(LoadedBundle {
+        identity: bundle::BundleCandidate::new(&plugin.path, &session.store.config.limits)
+            .identify()?,
+        snapshot: plugin.snapshot,
+        provenance: fetched.provenance,
+    })
+}
+
+/// Reads the target of an installed agent. Its last good copy is its own release, in the ledger.
+pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -> Result<Target> {
+    let error = match read_target(session, request, record) {
+        Ok(target) => return Ok(target),
+        Err(error) => error,
+    };
+    if !request.origin.is_same_request(record.origin()) || !session.sources.may_fall_back(&error) {
+        return Err(error);
+    }
+    let mut release = Target::release(&session.store.ledger, record)?;
+    release.provenance.stale_because = Some(error);
+    Ok(release)
+}
+
+fn read_target(session: &Session<'_>, request: &BundleRequest, record: &Record) -> Result<Target> {
+    let located = LocatedSource::of(session, request)?;
+    let source = on_its_branch(located.source.clone(), request, record);
+    let resolved = session.sources.resolve(&source)?;
+    let error = match read_target_at(session, &located, request, record, &resolved) {
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) => error,
+        other => return other,
+    };
+    let Some(moved) = moves::find(session, request, record, &resolved) else {
+        let had_it = request.origin.is_same_source(record.origin()) && resolved.commit().is_some();
+        if had_it && error.kind == ErrorKind::NotFound {
+            let slug = &record.slug;
+            return Err(error.with_hint(format!(
+                "its source no longer has it: `agent pin {slug}` keeps it as it is, and `agent uninstall {slug}` removes it"
+            )));
+        }
+        return Err(error);
+    };
+    match read_target_at(session, &located, request, record, &moved) {
+        Ok(target) if target.identity.bundle_slug == record.identity().bundle_slug => Ok(target),
+        _ => Err(error.with_hint(format!(
+            "if it is now the bundle in `{}`: agent upgrade {} --slug {}",
+            moved.source.inside,
+            shell_word(&moved.source.to_string()),
+            record.slug
+        ))),
+    }
+}
+
+fn read_target_at(
+    session: &Session<'_>,
+    located: &LocatedSource,
+    request: &BundleRequest,
+    record: &Record,
+    resolved: &ResolvedSource,
+) -> Result<Target> {
+    let source = &resolved.source;
+    let provenance = located.provenance(request, resolved);
+    if let Some(release) = same_commit(session, &provenance, record)? {
+        return Ok(release);
+    }
+    if source.local_path().is_some_and(|path| !path.exists()) {
+        return Err(half_deployed(source, "it is gone"));
+    }
+    let read = located.read(session, request, resolved, Some(record))?;
+    let listing = read.snapshot.listing;
+    if listing.files().is_empty() {
+        return Err(blame_download(source, half_deployed(source, "it is empty")));
+    }
+    let Some(identity) = identify_again(session, request, record, source, &read.path, &listing)?
+    else {
+        let kind = record.identity().kind.traits().name;
+        let manifest = record.identity().manifest_path().unwrap_or("manifest");
+        let fault = format!("it has no {manifest} that makes it a bundle of the kind {kind}");
+        return Err(blame_download(source, half_deployed(source, fault)));
+    };
+    Ok(Target {
+        id: listing.id(),
+        listing,
+        identity: as_registered(identity, located.given_slug(request)),
+        root: Some(read.snapshot.root),
+        provenance: Provenance {
+            warnings: read.warnings,
+            ..provenance
+        },
+    })
+}
+
+/// A commit never changes, so the ledger's copy of it will do.
+fn same_commit(
+    session: &Session<'_>,
+    provenance: &Provenance,
+    record: &Record,
+) -> Result<Option<Target>> {
+    let is_git = matches!(provenance.source.place, SourcePlace::Git { .. });
+    let origin = &provenance.origin;
+    let is_same =
+        origin.is_same_source(record.origin()) && origin.revision == record.origin().revision;
+    if !is_git || !is_same || origin.entry.is_some() {
+        return Ok(None);
+    }
+    let mut release = Target::release(&session.store.ledger, record)?;
+    release.provenance.age = provenance.age;
+    release.provenance.origin = origin.clone();
+    Ok(Some(release))
+}
+
+/// What an installed agent's bundle is now. None if it has lost its manifest.
+fn identify_again(
+    session: &Session<'_>,
+    request: &BundleRequest,
+    record: &Record,
+    source: &Source,
+    path: &Path,
+    listing: &Listing,
+) -> Result<Option<Identity>> {
+    let recorded = record.identity();
+    for known in request.known.iter().chain([recorded]) {
+        if known.kind == recorded.kind && known.describes(listing) {
+            return Ok(Some(known.clone()));
+        }
+    }
+    if recorded.manifest.is_none() {
+        return Ok(Some(recorded.clone()));
+    }
+    read::candidate(session, source, path).identify_as(recorded.kind)
+}
+
+/// A marketplace or a drop-in file may have given the bundle another name.
+fn as_registered(identity: Identity, slug: Option<Slug>) -> Identity {
+    match slug {
+        Some(slug) if slug != identity.bundle_slug => Identity {
+            agent_slug: slug.clone(),
+            bundle_slug: slug,
+            ..identity
+        },
+        _ => identity,
+    }
+}
+
+/// The index of a recorded address. A drop-in file may register it with a login, which the ledger leaves out.
+fn index_at(session: &Session<'_>, address: &str) -> Result<Arc<Index>> {
+    let mut locations = session.registry()?.indexes();
+    let registered = locations.find(|location| without_login(location) == address);
+    session.index(registered.unwrap_or(address))
+}
+
+/// The error for a bundle that lacks what its last release had.
+pub fn half_deployed(source: &Source, fault: impl Display) -> Error {
+    Error::invalid(format!("the bundle at {source} is half deployed: {fault}"))
+        .with_hint("finish or repair its deploy, or give `agent upgrade` the path that it has now")
+}
+
+/// An archive on the web that lacks the bundle is a fault of the remote, like a corrupt one.
+fn blame_download(source: &Source, error: Error) -> Error {
+    match source.place {
+        SourcePlace::Http(_) => error.of_kind(ErrorKind::Unreachable),
+        _ => error,
+    }
+}
+
+fn not_a_bundle(file: &Path) -> Error {
+    let name = file.file_name().unwrap_or_default();
+    let hint = if bundle::manifest_names().any(|manifest| name == manifest) {
+        "give the directory that holds it"
+    } else {
+        "give a directory, a .zip or .tar.gz, or an Amplifier file with a `bundle.name`"
+    };
+    Error::invalid(format!("{} is not a bundle", file.display())).with_hint(hint)
+}

@@ -1,0 +1,143 @@
+//! From another installer's record to what an adoption needs: the bundle to follow, and the base.
+
+use std::path::Path;
+
+use super::fetch::LocatedSource;
+use super::request::BundleRequest;
+use super::session::Session;
+use crate::bundle::BundleKind;
+use crate::catalog::registry::EntryRank;
+use crate::catalog::registry::installers::{self, RecordedBase, Upstream, content_hash};
+use crate::error::{Error, ErrorKind, Result};
+use crate::source::{GitRef, ResolvedSource, Source};
+use crate::store::{Homes, Record};
+
+/// The bundle that a copy named `name` is to follow.
+pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result<BundleRequest> {
+    match upstream {
+        Upstream::Bundle(source) => at_or_moved(session, name, source),
+        Upstream::InCollection { collection, name } => find_skill(session, collection, name),
+        Upstream::Listed { marketplace, name } => {
+            let mut request = BundleRequest::indexed(marketplace, name, None);
+            if let Some(entry) = &mut request.origin.entry {
+                entry.as_shipped = true;
+            }
+            Ok(request)
+        }
+    }
+}
+
+/// A record has the folder that a skill was in, and its repository may have moved it since.
+fn at_or_moved(session: &Session<'_>, name: &str, source: &Source) -> Result<BundleRequest> {
+    let resolved = session.sources.resolve(source)?;
+    match session.sources.checkout(&resolved) {
+        Err(gone) if gone.kind == ErrorKind::NotFound && resolved.commit().is_some() => {
+            find_skill(session, &source.with_inside(String::new()), name).map_err(|_| gone)
+        }
+        _ => Ok(BundleRequest::at(BundleRequest::address_of(source))),
+    }
+}
+
+fn find_skill(session: &Session<'_>, collection: &Source, name: &str) -> Result<BundleRequest> {
+    let index = session.index(&BundleRequest::address_of(collection))?;
+    let entry = index.find_skill(name).or_else(|| {
+        // A package that is one skill is deployed under the package's name.
+        index
+            .entries()
+            .find(|entry| entry.reach == EntryRank::Root && entry.kind == Some(BundleKind::Skill))
+    });
+    BundleRequest::of_entry(entry.ok_or_else(|| index.lacks(name))?, None)
+}
+
+/// The very release that a record names, if its source still has it.
+pub fn base(
+    session: &Session<'_>,
+    name: &str,
+    request: &BundleRequest,
+    recorded: &RecordedBase,
+) -> Option<BundleRequest> {
+    let sources = &session.sources;
+    let source = LocatedSource::of(session, request).ok()?.source;
+    let found = match recorded {
+        RecordedBase::Package(folder) => {
+            return find_skill(session, &Source::path(folder), name).ok();
+        }
+        RecordedBase::Commit(id) => in_repository(&source)?.with_ref(GitRef::parse(id)?),
+        RecordedBase::Tree(id) => {
+            let newest = sources.resolve(&in_repository(&source)?).ok()?;
+            at_its_commit(sources.find_tree(&newest, id).ok()??)?
+        }
+        RecordedBase::ContentHash(hash) if has_hash(session, &source, hash) => source,
+        RecordedBase::ContentHash(hash) => {
+            let newest = sources.resolve(&in_repository(&source)?).ok()?;
+            let found = sources.find_content(&newest, &|files| content_hash(files) == *hash);
+            at_its_commit(found.ok()??)?
+        }
+    };
+    sources.checkout(&sources.resolve(&found).ok()?).ok()?;
+    Some(BundleRequest::at(BundleRequest::address_of(&found)))
+}
+
+/// The address that names a resolved commit, and not the branch that it was found on.
+fn at_its_commit(resolved: ResolvedSource) -> Option<Source> {
+    let commit = GitRef::Commit(resolved.commit()?.clone());
+    Some(resolved.source.with_ref(commit))
+}
+
+/// Whether a source that may have no history is still what it was. A repository is searched instead.
+fn has_hash(session: &Session<'_>, source: &Source, hash: &str) -> bool {
+    let Some(Ok(snapshot)) = source
+        .local_path()
+        .map(|path| session.sources.read_directory(&path))
+    else {
+        return false;
+    };
+    let mut files = Vec::new();
+    for path in snapshot.listing.paths() {
+        match snapshot.load(path) {
+            Ok(Some(bytes)) => files.push((path, bytes)),
+            _ => return false,
+        }
+    }
+    content_hash(
+        files
+            .iter()
+            .map(|(path, bytes)| (*path, bytes.as_slice()))
+            .collect(),
+    ) == hash
+}
+
+/// A source as a git address; for a directory, that of the checkout around it.
+fn in_repository(source: &Source) -> Option<Source> {
+    let Some(folder) = source.local_path() else {
+        return Some(source.clone());
+    };
+    let folder = Homes::resolved(&folder);
+    let top = folder
+        .ancestors()
+        .find(|above| above.join(".git").exists())?;
+    let url = url::Url::from_file_path(top).ok()?;
+    let inside = folder.strip_prefix(top).ok()?.to_str()?;
+    Some(
+        Source::parse(&format!("git+{url}"))
+            .ok()?
+            .with_inside(inside.to_owned()),
+    )
+}
+
+/// Refuses a live directory that its installer has left behind, since it is not what runs.
+pub fn check_still_loaded(record: &Record, root: &Path) -> Result<()> {
+    let Some(superseded) = installers::superseded(root)? else {
+        return Ok(());
+    };
+    let slug = &record.slug;
+    let root = root.display();
+    Err(match superseded.by {
+        Some(folder) => Error::new(format!("Claude Code now loads {}, and no longer {root}", folder.display()))
+            .with_hint(format!(
+                "`agent adopt --all` follows it there, and `agent restore {slug}` then brings your edits along"
+            )),
+        None => Error::new(format!("Claude Code no longer has the plugin in {root}"))
+            .with_hint(format!("`agent uninstall {slug} --keep-files` stops tracking it")),
+    })
+}

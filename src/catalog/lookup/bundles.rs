@@ -1,0 +1,320 @@
+//! From an argument to bundles: an address, a registered slug, or an entry or group of an index.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::bundle::BundleKind;
+use crate::catalog::Session;
+use crate::catalog::namesake;
+use crate::catalog::registry::{EntryRank, Index, SlugClaim, is_same_project};
+use crate::catalog::request::without_login;
+use crate::catalog::{BundleRequest, InstallCandidate};
+use crate::error::{Error, Result, did_you_mean};
+use crate::source::{Source, SourcePlace};
+use crate::store::{Homes, Record};
+use crate::tree::Slug;
+
+/// The bundles that an argument names: one, or the members of a group.
+pub fn bundles(session: &Session<'_>, argument: &str) -> Result<Vec<BundleRequest>> {
+    find(session, argument)?.ok_or_else(|| unknown(session, "bundle", argument))
+}
+
+/// Like [`bundles`], but none if the argument names nothing.
+pub(super) fn find(session: &Session<'_>, argument: &str) -> Result<Option<Vec<BundleRequest>>> {
+    if Source::is_address(argument) {
+        return Ok(Some(vec![addressed(session, argument)?]));
+    }
+    let (name, suffix) = split_version(argument);
+    let registry = session.registry()?;
+    if suffix.is_none()
+        && let Ok(slug) = Slug::new(name)
+        && let Some(claim) = registry.find(&slug)?
+    {
+        return Ok(Some(vec![BundleRequest::claimed(claim)]));
+    }
+    let mut indexes = Vec::new();
+    let mut unreachable = None;
+    for location in registry.indexes() {
+        match session.index(location) {
+            Ok(index) => indexes.push(index),
+            Err(error) => unreachable = Some(error),
+        }
+    }
+    if let Some(requests) = find_in_indexes(&indexes, name, suffix)? {
+        return Ok(Some(requests));
+    }
+    if Path::new(argument).exists() {
+        return Ok(Some(vec![addressed(session, &format!("./{argument}"))?]));
+    }
+    match unreachable {
+        Some(error) => Err(error.about(format!("looking for `{argument}`"))),
+        None => Ok(None),
+    }
+}
+
+/// `suffix` is what follows an `@`: a marketplace's name, or else a version.
+fn find_in_indexes(
+    indexes: &[Arc<Index>],
+    name: &str,
+    suffix: Option<&str>,
+) -> Result<Option<Vec<BundleRequest>>> {
+    if suffix.is_some()
+        && let Some(market) = indexes.iter().find(|index| index.name() == suffix)
+    {
+        return Ok(Some(vec![BundleRequest::of_entry(
+            market.listed(name)?,
+            None,
+        )?]));
+    }
+    for index in indexes {
+        if let Some(entry) = index.find(name) {
+            if suffix.is_none() && entry.definition.is_some() {
+                check_in_one_marketplace(indexes, name)?;
+            }
+            return Ok(Some(vec![BundleRequest::of_entry(entry, suffix)?]));
+        }
+        if let Some(members) = index.group(name) {
+            return Ok(Some(
+                members
+                    .iter()
+                    .map(|member| group_member(index, member))
+                    .collect(),
+            ));
+        }
+    }
+    Ok(None)
+}
+
+/// Anyone may give a plugin any name, so the order of registration must not choose its source.
+fn check_in_one_marketplace(indexes: &[Arc<Index>], name: &str) -> Result<()> {
+    let listing_it = indexes.iter().filter(|index| index.listed(name).is_ok());
+    let markets: BTreeSet<&str> = listing_it.filter_map(|index| index.name()).collect();
+    if markets.len() < 2 {
+        return Ok(());
+    }
+    let names: Vec<String> = markets
+        .iter()
+        .map(|market| format!("{name}@{market}"))
+        .collect();
+    let error = Error::new(format!("`{name}` is in more than one marketplace"));
+    Err(error.with_hint(format!("name one of: {}", names.join(", "))))
+}
+
+fn group_member(index: &Index, written: &str) -> BundleRequest {
+    let (name, version) = split_version(written);
+    let key = index.listed(name).map_or(name, |entry| &entry.name);
+    BundleRequest::indexed(&index.source, key, version)
+}
+
+fn split_version(written: &str) -> (&str, Option<&str>) {
+    match written.split_once('@') {
+        Some((name, version)) => (name, Some(version)),
+        None => (written, None),
+    }
+}
+
+/// The bundle at a path or URL that the operator typed, and so trusts with a token.
+pub(super) fn addressed(session: &Session<'_>, argument: &str) -> Result<BundleRequest> {
+    let mut source = Source::parse_argument(argument)?;
+    if let SourcePlace::Path(path) = &mut source.place {
+        *path = Homes::as_typed(path)?;
+    }
+    session.sources.credentials.trust_typed(&source);
+    Ok(BundleRequest::at(BundleRequest::address_of(&source)))
+}
+
+/// Every registered bundle that installing all takes, or why its slug cannot be used.
+pub fn all_bundles(session: &Session<'_>) -> Result<Vec<InstallCandidate>> {
+    let offers = offers(session, EntryRank::is_own)?;
+    Ok(offers.into_iter().map(|offer| offer.candidate).collect())
+}
+
+/// A registered bundle, with what is known of it before it is fetched.
+pub struct OfferedBundle {
+    pub candidate: InstallCandidate,
+    pub kind: Option<BundleKind>,
+    pub version: Option<String>,
+}
+
+/// Every registered bundle, with those that are installed only by name.
+pub fn offered_bundles(session: &Session<'_>) -> Result<Vec<OfferedBundle>> {
+    offers(session, EntryRank::is_offered)
+}
+
+fn offers(session: &Session<'_>, is_wanted: fn(EntryRank) -> bool) -> Result<Vec<OfferedBundle>> {
+    let registry = session.registry()?;
+    let mut all = Vec::new();
+    for slug in registry.slugs() {
+        match registry.find(slug) {
+            Ok(claim) => all.extend(claim.map(OfferedBundle::of_claim)),
+            Err(error) => all.push(OfferedBundle::failed(slug, error)),
+        }
+    }
+    let mut taken: HashSet<String> = registry.slugs().map(str::to_owned).collect();
+    for location in registry.indexes() {
+        let index = match session.index(location) {
+            Ok(index) => index,
+            Err(error) => {
+                all.push(OfferedBundle::failed(location, error));
+                continue;
+            }
+        };
+        for entry in index.entries() {
+            if is_wanted(entry.reach) && taken.insert(entry.slug.to_string()) {
+                all.push(OfferedBundle {
+                    candidate: entry.into(),
+                    kind: entry.kind,
+                    version: entry.newest_version(),
+                });
+            }
+        }
+    }
+    Ok(all)
+}
+
+impl OfferedBundle {
+    fn of_claim(claim: &SlugClaim) -> OfferedBundle {
+        let identity = match &claim.identity {
+            Ok(identity) => identity.as_ref(),
+            Err(error) => return OfferedBundle::failed(&claim.slug, error.clone()),
+        };
+        OfferedBundle {
+            candidate: BundleRequest::claimed(claim).into(),
+            kind: Some(identity.map_or(BundleKind::Plain, |identity| identity.kind)),
+            version: identity.and_then(|identity| identity.version.clone()),
+        }
+    }
+
+    fn failed(name: &str, error: Error) -> OfferedBundle {
+        OfferedBundle {
+            candidate: InstallCandidate {
+                name: name.to_owned(),
+                request: Err(error),
+            },
+            kind: None,
+            version: None,
+        }
+    }
+}
+
+/// The registered bundles that have no agent yet.
+pub fn not_installed(session: &Session<'_>) -> Result<Vec<InstallCandidate>> {
+    let mut candidates = all_bundles(session)?;
+    let indexes = session.loaded_indexes();
+    let mut slugs: HashSet<Slug> = HashSet::new();
+    let mut addresses = HashSet::new();
+    for record in session.store.records.all()? {
+        if let Some(key) = record.origin().key() {
+            slugs.extend(Slug::new(key).ok());
+            // Its entry may have been renamed since.
+            let entries = indexes.iter().filter_map(|index| index.listed(key).ok());
+            slugs.extend(entries.map(|entry| entry.slug.clone()));
+        } else {
+            addresses.insert(record.origin().address.clone());
+        }
+        if !leaves_name_free(session, &record, &candidates) {
+            slugs.insert(record.reconciled.identity.bundle_slug);
+        }
+    }
+    candidates.retain(|candidate| {
+        // An agent follows its address even if the bundle there has another slug by now.
+        let is_followed = |BundleRequest { origin, .. }: &BundleRequest| {
+            origin.entry.is_none() && addresses.contains(&origin.address)
+        };
+        !slugs.contains(candidate.name.as_str())
+            && !candidate.request.as_ref().is_ok_and(is_followed)
+    });
+    Ok(candidates)
+}
+
+/// Whether an agent under a slug of its own shares only a name with the candidate of that name.
+fn leaves_name_free(
+    session: &Session<'_>,
+    record: &Record,
+    candidates: &[InstallCandidate],
+) -> bool {
+    if !record.is_renamed() {
+        return false;
+    }
+    let name = &record.identity().bundle_slug;
+    match candidates
+        .iter()
+        .find(|candidate| candidate.name == name.as_str())
+    {
+        Some(InstallCandidate {
+            request: Ok(request),
+            ..
+        }) => {
+            matches!(namesake::is_namesake(session, record, request), Ok(true))
+        }
+        _ => false,
+    }
+}
+
+/// The bundle that an agent follows: its URL, else the registered bundle of its bundle slug, else
+/// the directory that it last came from.
+pub fn usual_request(session: &Session<'_>, record: &Record) -> Result<BundleRequest> {
+    let slug = &record.identity().bundle_slug;
+    // A URL says itself where the bundle is, and so does a project's lock.
+    if let (Some(path), None) = (record.origin().path(), session.store.homes.project())
+        && let Some(claim) = session.registry()?.find_from(slug, path)?
+    {
+        // A plain directory has only the slug that it was given, which some real bundle may have too.
+        let is_plain = record.identity().manifest.is_none();
+        if !is_plain || matches!(claim.identity, Ok(None)) {
+            return Ok(BundleRequest::claimed(claim));
+        }
+    }
+    let mut origin = record.origin().clone();
+    if let Some(address) = registered_ref(session, record)? {
+        origin.address = address.into();
+    }
+    Ok(BundleRequest::of(origin))
+}
+
+/// The project that an agent of the home follows, at whichever ref it is registered now.
+fn registered_ref(session: &Session<'_>, record: &Record) -> Result<Option<String>> {
+    let address = &record.origin().address;
+    if record.origin().pins().is_none() || session.store.homes.project().is_some() {
+        return Ok(None);
+    }
+    let mut refs: Vec<String> = session.registry()?.indexes().map(without_login).collect();
+    refs.retain(|location| is_same_project(location, address));
+    if refs.contains(&address.to_string()) {
+        return Ok(None);
+    }
+    Ok(refs.pop())
+}
+
+/// The slugs of the installed agents and of the bundles in registered directories.
+pub fn known_slugs(session: &Session<'_>) -> Vec<String> {
+    let mut slugs = BTreeSet::new();
+    for record in session.store.records.all().unwrap_or_default() {
+        slugs.insert(record.slug.to_string());
+    }
+    if let Ok(registry) = session.registry() {
+        slugs.extend(registry.slugs().map(str::to_owned));
+    }
+    slugs.into_iter().collect()
+}
+
+/// The error for an argument that names nothing. `what` is what it should have named.
+pub(super) fn unknown(session: &Session<'_>, what: &str, argument: &str) -> Error {
+    let mut known = known_slugs(session);
+    for index in session.loaded_indexes() {
+        known.extend(index.entries().map(|entry| entry.name.clone()));
+    }
+    let fallback = if known.is_empty() {
+        "give a bundle's path, or register a directory of bundles: agent registry add DIR"
+    } else {
+        "`agent list` shows the installed agents, and `agent registry list` the bundles"
+    };
+    let typed = Slug::new(argument).ok();
+    let near = did_you_mean(
+        typed.as_deref().unwrap_or(argument),
+        known.iter().map(String::as_str),
+    );
+    let error = Error::not_found(format!("no {what} is called `{argument}`"));
+    error.with_hint(near.unwrap_or_else(|| fallback.to_owned()))
+}

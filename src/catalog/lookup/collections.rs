@@ -1,0 +1,180 @@
+//! From an argument to a collection, and from names to the bundles that are picked from it.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::agents;
+use crate::bundle::Recognition;
+use crate::bundle::plugin::{LAYOUT_FOLDERS, MARKETPLACE};
+use crate::catalog::Session;
+use crate::catalog::fetch::LocatedSource;
+use crate::catalog::read;
+use crate::catalog::registry::{Index, IndexEntry, manifest_endings};
+use crate::catalog::{BundleRequest, InstallCandidate};
+use crate::error::{Error, Result};
+use crate::source::{ResolvedSource, Source};
+
+/// What a request leads to.
+pub enum SourceContent {
+    /// One bundle, or something that is no collection either.
+    Bundle(Box<BundleRequest>),
+    Collection(Arc<Index>),
+}
+
+/// Tells a collection from a bundle, without fetching the files of a repository's bundles.
+///
+/// What cannot be read is taken for a bundle, and fails as one.
+pub fn content(session: &Session<'_>, mut request: BundleRequest) -> SourceContent {
+    match as_collection(session, &mut request) {
+        Some(index) => SourceContent::Collection(index),
+        None => SourceContent::Bundle(Box::new(request)),
+    }
+}
+
+/// Notes in `request` what a manifest that it has had to read says.
+fn as_collection(session: &Session<'_>, request: &mut BundleRequest) -> Option<Arc<Index>> {
+    if request.origin.entry.is_some() || request.slug.is_some() {
+        return None;
+    }
+    let (resolved, path) = fetch_manifests(session, request).ok()?;
+    let recognition = read::candidate(session, &resolved.source, &path).recognise();
+    if let Recognition::Bundle(identity) = recognition.ok()? {
+        request.known = Some(identity);
+        return None;
+    }
+    let has_marketplace = path.join(MARKETPLACE).is_file();
+    if !has_marketplace && is_plugin_by_layout(session, &resolved) {
+        return None;
+    }
+    match session.index(&request.origin.address) {
+        Ok(index) if index.entries().next().is_some() => Some(index),
+        Err(error) if has_marketplace => {
+            session.warn(error.to_string());
+            None
+        }
+        _ => None,
+    }
+}
+
+/// Where at least the manifests of a request are. A folder of a repository is most likely one
+/// bundle, so it is fetched whole.
+fn fetch_manifests(
+    session: &Session<'_>,
+    request: &BundleRequest,
+) -> Result<(ResolvedSource, PathBuf)> {
+    let sources = &session.sources;
+    let resolved = sources.resolve(&LocatedSource::of(session, request)?.source)?;
+    let path = if resolved.commit().is_some() && resolved.source.inside.is_empty() {
+        sources.manifests(&resolved, &manifest_endings())?
+    } else {
+        sources.checkout(&resolved)?.path
+    };
+    Ok((resolved, path))
+}
+
+fn is_plugin_by_layout(session: &Session<'_>, resolved: &ResolvedSource) -> bool {
+    let sources = &session.sources;
+    if resolved.commit().is_some() && resolved.source.inside.is_empty() {
+        let mut folders = LAYOUT_FOLDERS
+            .iter()
+            .map(|folder| resolved.with_inside((*folder).to_owned()));
+        if !folders.any(|folder| sources.tree_id(&folder).is_some()) {
+            return false;
+        }
+    }
+    let Ok(checkout) = sources.checkout(resolved) else {
+        return false;
+    };
+    let identity = read::candidate(session, &resolved.source, &checkout.path).identify_by_layout();
+    identity.is_some()
+}
+
+/// What an argument names, as something to pick from: a collection, a registered marketplace by
+/// its name, or a bundle with others inside it.
+pub fn collection(session: &Session<'_>, argument: &str) -> Result<Arc<Index>> {
+    let request = match agents::bundle(session, argument) {
+        Ok(request) => request,
+        Err(error) => return marketplace(session, argument).ok_or(error),
+    };
+    if request.origin.entry.is_none() {
+        return session.index(&request.origin.address);
+    }
+    let source = LocatedSource::of(session, &request)?.source;
+    session.index(&BundleRequest::address_of(&source))
+}
+
+/// The registered marketplace of this name.
+pub fn marketplace(session: &Session<'_>, name: &str) -> Option<Arc<Index>> {
+    if Source::is_address(name) {
+        return None;
+    }
+    let locations = session.registry().ok()?.indexes();
+    let mut indexes = locations.filter_map(|location| session.index(location).ok());
+    indexes.find(|index| index.name() == Some(name))
+}
+
+/// The bundles of a collection with these names or paths. `*` stands for all that are in no other.
+pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<InstallCandidate> {
+    let mut picked: Vec<InstallCandidate> = Vec::new();
+    for name in names
+        .iter()
+        .map(|name| name.trim())
+        .filter(|name| !name.is_empty())
+    {
+        if name == "*" {
+            let entries = index.outermost_entries().into_iter();
+            picked.extend(entries.map(|entry| candidate(session, index, entry)));
+            continue;
+        }
+        picked.push(match index.find(name) {
+            Some(entry) => candidate(session, index, entry),
+            None => InstallCandidate {
+                name: name.to_owned(),
+                request: Err(not_in(index, name)),
+            },
+        });
+    }
+    let mut seen = HashSet::new();
+    picked.retain(|candidate| {
+        let address = candidate
+            .request
+            .as_ref()
+            .ok()
+            .map(|request| request.origin.address.clone());
+        seen.insert((candidate.name.clone(), address))
+    });
+    picked
+}
+
+/// A bundle that links to others of a local collection can only be read as a part of it, so its
+/// address names both.
+fn candidate(session: &Session<'_>, index: &Index, entry: &IndexEntry) -> InstallCandidate {
+    if let (Some(top), Some(path), None) =
+        (index.source.local_path(), &entry.path, &entry.listed_in)
+        && let Ok(alone) = entry.source()
+        && !can_be_read(session, &alone)
+    {
+        let part = Source::path(top).with_inside(path.clone());
+        if can_be_read(session, &part) {
+            return InstallCandidate {
+                name: entry.slug.to_string(),
+                request: Ok(BundleRequest::at(part.to_string())),
+            };
+        }
+    }
+    InstallCandidate::from(entry)
+}
+
+fn can_be_read(session: &Session<'_>, source: &Source) -> bool {
+    let resolved = session.sources.resolve(source);
+    resolved.is_ok_and(|resolved| read::files(session, &resolved, None).is_ok())
+}
+
+fn not_in(index: &Index, name: &str) -> Error {
+    let error = index.lacks(name);
+    if error.hint().is_some() {
+        return error;
+    }
+    error.with_hint("`agent inspect` lists what a collection holds")
+}

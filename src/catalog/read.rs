@@ -1,0 +1,135 @@
+//! Reads the files of a bundle: less what policy ignores, and with a manifest if its source has none.
+
+use std::path::Path;
+
+use super::session::Session;
+use crate::bundle::{self, BundleCandidate, BundleKind, Identity, POLICY_FILE, PolicyFile, plugin};
+use crate::catalog::registry::PluginDefinition;
+use crate::error::Result;
+use crate::merge::MergePolicy;
+use crate::source::{Composition, FetchedBundle, ResolvedSource, Source};
+use crate::tree::{Digest, Slug};
+
+/// Reads a bundle as its source has it. `agent` is the one that it is read for, if that is known.
+///
+/// Only a directory of this machine is read in part: a commit or an archive is the same for everyone.
+pub fn files(
+    session: &Session<'_>,
+    resolved: &ResolvedSource,
+    agent: Option<&Slug>,
+) -> Result<FetchedBundle> {
+    let Some(folder) = resolved.source.local_path() else {
+        return session.sources.read_bundle(resolved);
+    };
+    let policy = rules_for_source(session, &folder, agent);
+    if !policy.ignores_any_file() {
+        return session.sources.read_bundle(resolved);
+    }
+    let is_ignored = |path: &str| policy.ignores_file(path) && !says_what_bundle_is(path);
+    session
+        .sources
+        .read_bundle_except(resolved, Some(&is_ignored))
+}
+
+/// A policy file that cannot be read has no rules here. That is reported when it is needed to merge.
+fn rules_for_source(session: &Session<'_>, folder: &Path, agent: Option<&Slug>) -> MergePolicy {
+    let config = &session.store.config;
+    let mut policy = MergePolicy::default();
+    if let Ok(Some(bytes)) = bundle::read_if_file(&folder.join(POLICY_FILE), PolicyFile::LARGEST)
+        && let Ok(rules) = PolicyFile::rules(&bytes)
+    {
+        policy = policy.then(POLICY_FILE, &rules);
+    }
+    policy = policy.then("config.yaml", &config.policy);
+    match agent.and_then(|slug| config.agents.get(slug.as_str())) {
+        Some(own) => policy.then("config.yaml", &own.policy),
+        None => policy,
+    }
+}
+
+fn says_what_bundle_is(path: &str) -> bool {
+    path == POLICY_FILE || bundle::manifest_names().any(|manifest| manifest == path)
+}
+
+/// Makes `definition` the plugin's manifest if it has none, or if the definition has the last word.
+///
+/// A runtime that loads a plugin from a folder does not read its marketplace, and needs the manifest.
+pub fn defined_by(
+    session: &Session<'_>,
+    source: &Source,
+    read: FetchedBundle,
+    definition: &PluginDefinition,
+) -> Result<FetchedBundle> {
+    let selection = definition.selection();
+    let listing = &read.snapshot.listing;
+    let is_needed = selection.is_some() || definition.replaces_manifest() || !has_manifest(&read);
+    // A folder that has been emptied is half deployed, and must not pass for a plugin with no parts.
+    if !is_needed || listing.files().is_empty() {
+        return Ok(read);
+    }
+    let composition = Composition {
+        selection: selection.as_deref(),
+        manifest_path: plugin::MANIFEST,
+        manifest: &definition.manifest(),
+    };
+    session.sources.compose(source, read, &composition)
+}
+
+fn has_manifest(read: &FetchedBundle) -> bool {
+    let kinds = [BundleKind::Plugin, BundleKind::Skill].into_iter();
+    let mut names = kinds.flat_map(|kind| kind.traits().manifests);
+    names.any(|name| read.snapshot.listing.get(name).is_some())
+}
+
+/// The definition that an agent's manifest was made from, if it was made from its name alone.
+pub(super) fn bare_definition(identity: &Identity) -> Option<PluginDefinition> {
+    let (path, digest) = identity.manifest.as_ref()?;
+    if path != plugin::MANIFEST {
+        return None;
+    }
+    let definition = PluginDefinition::named(&identity.bundle_slug);
+    if Digest::of(definition.manifest()) == *digest {
+        Some(definition)
+    } else {
+        None
+    }
+}
+
+/// The copy of `source` at `path`, under the name that its folder has at the source.
+pub(super) fn candidate<'a>(
+    session: &'a Session<'_>,
+    source: &Source,
+    path: &'a Path,
+) -> BundleCandidate<'a> {
+    let candidate = BundleCandidate::new(path, &session.store.config.limits);
+    match source.folder_name() {
+        Some(name) if source.local_path().is_none() => candidate.in_folder(&name),
+        _ => candidate,
+    }
+}
+
+/// A warning if the operation is about to copy files that the source's checkout does not track on purpose.
+pub fn ignored_by_checkout(
+    session: &Session<'_>,
+    source: &Source,
+    new_files: &[&str],
+) -> Option<String> {
+    const MOST_NAMED: usize = 5;
+    if new_files.is_empty() {
+        return None;
+    }
+    let mut ignored = session
+        .sources
+        .ignored_by_checkout(&source.local_path()?, new_files);
+    if ignored.is_empty() {
+        return None;
+    }
+    if ignored.len() > MOST_NAMED {
+        let rest = ignored.split_off(MOST_NAMED).len();
+        ignored.push(format!("and {rest} more"));
+    }
+    Some(format!(
+        "the bundle has what its checkout's .gitignore lists: {}. An `ignore` rule leaves that out",
+        ignored.join(", ")
+    ))
+}

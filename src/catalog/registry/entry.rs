@@ -1,0 +1,157 @@
+//! One bundle of an index, whatever kind of index lists it.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::definition::PluginDefinition;
+use super::versions;
+use crate::bundle::BundleKind;
+use crate::error::{Error, Result};
+use crate::source::Source;
+use crate::store::{Homes, ModulePin};
+use crate::tree::Slug;
+
+/// A bundle that an index offers. One that is malformed is an entry too, and fails when it is used.
+#[derive(Clone, Debug)]
+pub struct IndexEntry {
+    /// As the index spells it.
+    pub name: String,
+    pub slug: Slug,
+    pub kind: Option<BundleKind>,
+    pub description: Option<String>,
+    pub reach: EntryRank,
+    /// Its folder, if that is in the collection; empty for the collection's own.
+    pub path: Option<String>,
+    /// The file that lists it, which its agents then follow. None if a search found it.
+    pub listed_in: Option<Source>,
+    pub releases: Vec<ListedRelease>,
+    /// What a marketplace says of a plugin, which may stand in for its manifest.
+    pub definition: Option<PluginDefinition>,
+    /// For an agent of a project, the commits of its modules and includes.
+    pub pins: Option<Vec<ModulePin>>,
+}
+
+/// One version of an entry, and where it is.
+#[derive(Clone, Debug)]
+pub struct ListedRelease {
+    pub version: Option<String>,
+    pub source: Result<Source>,
+}
+
+/// Where an entry stands in its collection. Of two with one name, the earlier kind is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum EntryRank {
+    /// The collection is itself this bundle.
+    Root,
+    /// In the collection, and inside no other bundle.
+    Own,
+    /// In another repository.
+    Elsewhere,
+    /// A plugin beside those that the collection's marketplace lists.
+    Unlisted,
+    /// In a project's folder, and not among its agents.
+    Unlocked,
+    /// Inside the bundle at the root, and inside no other.
+    InRoot,
+    /// Inside another bundle.
+    Nested,
+    /// A marketplace's name for files that are other entries too.
+    Regrouped,
+}
+
+impl EntryRank {
+    /// Whether installing everything takes it.
+    pub fn is_own(self) -> bool {
+        matches!(self, EntryRank::Root | EntryRank::Own)
+    }
+
+    /// Whether the collection puts it forward, though perhaps only by name.
+    pub fn is_offered(self) -> bool {
+        self != EntryRank::Unlisted && !self.is_nested()
+    }
+
+    /// Whether it is inside another bundle.
+    pub fn is_nested(self) -> bool {
+        matches!(self, EntryRank::InRoot | EntryRank::Nested)
+    }
+}
+
+impl IndexEntry {
+    /// An entry of the collection's own, with nothing known of it but its name and releases.
+    pub fn new(name: &str, slug: Slug, releases: Vec<ListedRelease>) -> IndexEntry {
+        IndexEntry {
+            name: name.to_owned(),
+            slug,
+            kind: None,
+            description: None,
+            reach: EntryRank::Own,
+            path: None,
+            listed_in: None,
+            releases,
+            definition: None,
+            pins: None,
+        }
+    }
+
+    /// The `number`th entry of a file, which has no name that can be used.
+    pub fn nameless(number: usize, fault: Error) -> IndexEntry {
+        let name = format!("entry {number}");
+        let slug = Slug::new(&name).expect("a word and a number make a slug");
+        IndexEntry::new(&name, slug, vec![ListedRelease::failed(fault)])
+    }
+
+    /// The release of a version or a range of them; by default the newest.
+    pub fn release(&self, version: Option<&str>) -> Result<&ListedRelease> {
+        let known = Vec::from_iter(self.releases.iter().map(|one| one.version.as_deref()));
+        if let Some(index) = versions::choose(&known, version) {
+            return Ok(&self.releases[index]);
+        }
+        let name = &self.name;
+        let wanted = match version {
+            Some(version) => format!("`{name}@{version}`"),
+            None => format!("version of `{name}`"),
+        };
+        let error = Error::not_found(match &self.listed_in {
+            Some(file) => format!("{file} has no {wanted}"),
+            None => format!("there is no {wanted}"),
+        });
+        let known: Vec<&str> = known.into_iter().flatten().collect();
+        if known.is_empty() {
+            return Err(error);
+        }
+        Err(error.with_hint(format!("it has {}", known.join(", "))))
+    }
+
+    /// The version of the newest release.
+    pub fn newest_version(&self) -> Option<String> {
+        self.release(None).ok()?.version.clone()
+    }
+
+    /// Where the newest release is.
+    pub fn source(&self) -> Result<Source> {
+        self.release(None)?.source.clone()
+    }
+}
+
+impl ListedRelease {
+    /// The only release of an entry that cannot be used.
+    pub fn failed(fault: Error) -> ListedRelease {
+        ListedRelease {
+            version: None,
+            source: Err(fault),
+        }
+    }
+}
+
+/// Gives the folder at `path` in a collection, unless a `..` or a link leads out of that.
+pub(super) fn folder_below(collection: &Source, path: &str) -> Option<Source> {
+    let Some(top) = collection.local_path() else {
+        return collection.join(path);
+    };
+    let folder: PathBuf = top.join(path).components().collect();
+    let is_inside = Homes::resolved(&folder).starts_with(Homes::resolved(&top));
+    is_inside.then(|| Source::path(folder))
+}

@@ -1,0 +1,67 @@
+//! What `gh skill` adds to the front matter of each skill that it installs.
+
+use std::path::Path;
+
+use super::copy::{Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream};
+use super::places::{SearchFolders, subfolders};
+use crate::bundle::read_if_file;
+use crate::catalog::registry::marketplace::git_source;
+use crate::document::Node;
+use crate::error::Result;
+use crate::limits::Limits;
+use crate::merge::edit::with_document;
+use crate::tree::parse_version;
+
+pub fn read(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
+    let mut skill_folders = places.user_skill_folders();
+    skill_folders.extend(places.project_skill_folders());
+    let skills = skill_folders.iter().flat_map(|folder| subfolders(folder));
+    skills
+        .filter(|skill| !skill.is_symlink())
+        .filter_map(|skill| read_skill(&skill, limits))
+        .collect()
+}
+
+/// None for a skill that `gh` did not install.
+fn read_skill(folder: &Path, limits: &Limits) -> Option<InstallerItem> {
+    let path = folder.join("SKILL.md");
+    let bytes = read_if_file(&path, limits.parsed_bytes).ok()??;
+    memchr::memmem::find(&bytes, b"github-repo:")?;
+    let shown = path.display().to_string();
+    let copy = with_document(&shown, &bytes, limits.nesting, |_, document| {
+        copy_of(folder, document.data())
+    });
+    Some(InstallerItem {
+        installer: Installer::GhSkill,
+        name: folder.file_name()?.to_string_lossy().into_owned(),
+        copy: copy.transpose()?,
+    })
+}
+
+fn copy_of(folder: &Path, front_matter: &Node<'_>) -> Result<Option<InstallerCopy>> {
+    let text = |key| front_matter.get("metadata")?.get(key)?.text();
+    let Some(repository) = text("github-repo") else {
+        return Ok(None);
+    };
+    let reference = match text("github-pinned") {
+        Some(pin) => Some(pin.to_owned()),
+        None => text("github-ref").and_then(followed_ref),
+    };
+    let inside = text("github-path").unwrap_or_default();
+    let tree = text("github-tree-sha");
+    Ok(Some(InstallerCopy {
+        folder: folder.to_owned(),
+        upstream: Upstream::Bundle(git_source(repository, reference.as_deref(), inside)?),
+        base: tree.map(|id| RecordedBase::Tree(id.to_owned())),
+    }))
+}
+
+/// Unless it is pinned, a skill from a release goes on to later ones, as it would with `gh`.
+fn followed_ref(installed_from: &str) -> Option<String> {
+    if let Some(tag) = installed_from.strip_prefix("refs/tags/") {
+        let version = parse_version(tag)?;
+        return Some(format!(">={version}"));
+    }
+    let branch = installed_from.strip_prefix("refs/heads/");
+    Some(branch.unwrap_or(installed_from).to_owned())
+}

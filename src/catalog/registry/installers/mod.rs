@@ -1,0 +1,34 @@
+//! Reads what other installers have recorded of their copies. It writes none of their files.
+
+mod apm;
+mod claude;
+mod content_hash;
+mod copy;
+mod gh;
+mod places;
+mod skills;
+
+use std::collections::HashSet;
+
+pub use claude::superseded;
+pub use content_hash::content_hash;
+pub use copy::{Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream};
+pub use places::SearchFolders;
+
+use crate::limits::Limits;
+use crate::store::Homes;
+
+/// Every copy that an installer has recorded in `places`, once. A record that is faulty is there as its fault.
+pub fn find(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
+    // `gh skill` also writes the lock of `npx skills`, and its own record says more.
+    let mut all = gh::read(places, limits);
+    all.extend(skills::read(places));
+    all.extend(claude::read(places));
+    all.extend(apm::read(places));
+    let mut folders = HashSet::new();
+    all.retain(|recorded| match &recorded.copy {
+        Ok(copy) => folders.insert(Homes::resolved(&copy.folder)),
+        Err(_) => true,
+    });
+    all
+}

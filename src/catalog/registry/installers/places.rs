@@ -1,0 +1,82 @@
+//! Where other installers keep their records and their copies.
+
+use std::path::{Path, PathBuf};
+
+/// The folders that records are looked for in.
+pub struct SearchFolders {
+    /// None to look only in the project.
+    pub(super) user: Option<UserFolders>,
+    pub(super) project: PathBuf,
+}
+
+pub(super) struct UserFolders {
+    pub home: PathBuf,
+    pub claude: PathBuf,
+    pub state: Option<PathBuf>,
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(variable)?;
+    Some(PathBuf::from(value)).filter(|path| path.is_absolute())
+}
+
+impl SearchFolders {
+    /// The folder of one project.
+    pub fn of_project(project: &Path) -> SearchFolders {
+        SearchFolders {
+            user: None,
+            project: project.to_owned(),
+        }
+    }
+
+    /// The user's own folders, and those in `working_folder`.
+    pub fn of_user(working_folder: &Path) -> SearchFolders {
+        let user = std::env::home_dir().map(|home| UserFolders {
+            claude: folder_in("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
+            state: folder_in("XDG_STATE_HOME"),
+            home,
+        });
+        SearchFolders {
+            user,
+            project: working_folder.to_owned(),
+        }
+    }
+
+    /// The skills folders of the user's runtimes.
+    pub(super) fn user_skill_folders(&self) -> Vec<PathBuf> {
+        let Some(user) = &self.user else {
+            return Vec::new();
+        };
+        let mut folders = skill_folders_in(&user.home);
+        folders.push(user.claude.join("skills"));
+        let configs = subfolders(&user.home.join(".config"));
+        folders.extend(configs.iter().map(|config| config.join("skills")));
+        folders
+    }
+
+    /// The skills folders of the project's runtimes.
+    pub(super) fn project_skill_folders(&self) -> Vec<PathBuf> {
+        skill_folders_in(&self.project)
+    }
+}
+
+/// Every `.RUNTIME/skills`, since installers know many more runtimes than we do. `.agents` sorts first.
+fn skill_folders_in(base: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for runtime in subfolders(base) {
+        let name = runtime.file_name().unwrap_or_default();
+        if name.as_encoded_bytes().starts_with(b".") {
+            folders.push(runtime.join("skills"));
+        }
+    }
+    folders
+}
+
+/// The folders in `parent`, in order.
+pub(super) fn subfolders(parent: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(parent).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    folders.retain(|path| path.is_dir());
+    folders.sort();
+    folders
+}

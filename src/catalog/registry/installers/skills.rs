@@ -1,0 +1,141 @@
+//! The locks of `npx skills`: one for the user, and one in each project.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::copy::{
+    Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream, copy_is_gone, list_record,
+    malformed,
+};
+use super::places::SearchFolders;
+use crate::catalog::registry::marketplace::{git_source, unread_source};
+use crate::error::Result;
+use crate::source::Source;
+use crate::store::Homes;
+
+const USER_LOCK: &str = ".skill-lock.json";
+const PROJECT_LOCK: &str = "skills-lock.json";
+const SHA256_DIGITS: usize = 64;
+
+#[derive(Deserialize)]
+struct SkillsLock {
+    skills: BTreeMap<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a map with a skill's source")]
+struct LockedSkill {
+    source: Option<String>,
+    source_type: Option<String>,
+    source_url: Option<String>,
+    r#ref: Option<String>,
+    skill_path: Option<String>,
+    #[serde(alias = "computedHash")]
+    skill_folder_hash: Option<String>,
+}
+
+pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
+    let mut all = Vec::new();
+    if let Some(user) = &places.user {
+        let folders = places.user_skill_folders();
+        let in_state = user.state.iter().map(|state| state.join("skills"));
+        for folder in in_state.chain([user.home.join(".agents")]) {
+            all.extend(read_lock(&folder.join(USER_LOCK), &folders));
+        }
+    }
+    let project_lock = places.project.join(PROJECT_LOCK);
+    all.extend(read_lock(&project_lock, &places.project_skill_folders()));
+    all
+}
+
+fn read_lock(path: &Path, skill_folders: &[PathBuf]) -> Vec<InstallerItem> {
+    list_record(Installer::Skills, path, |lock: SkillsLock| {
+        let mut all = Vec::new();
+        for (name, locked) in lock.skills {
+            match copies(path, &name, &locked, skill_folders) {
+                Ok(copies) => all.extend(copies.into_iter().map(|copy| (name.clone(), Ok(copy)))),
+                Err(fault) => all.push((name, Err(fault))),
+            }
+        }
+        all
+    })
+}
+
+/// The lock does not say for which runtimes a skill was copied, nor which of them got a link.
+fn copies(
+    lock: &Path,
+    name: &str,
+    locked: &Value,
+    skill_folders: &[PathBuf],
+) -> Result<Vec<InstallerCopy>> {
+    let locked = LockedSkill::deserialize(locked).map_err(|cause| malformed(lock, cause))?;
+    let upstream = locked.upstream(lock, name)?;
+    let mut copies = Vec::new();
+    for skills in skill_folders {
+        let folder = skills.join(folder_name(name));
+        if folder.is_dir() && !folder.is_symlink() {
+            copies.push(InstallerCopy {
+                folder,
+                upstream: upstream.clone(),
+                base: locked.base(),
+            });
+        }
+    }
+    if copies.is_empty() {
+        return Err(copy_is_gone(lock));
+    }
+    Ok(copies)
+}
+
+/// The folder that the installer makes for a skill of this name.
+fn folder_name(name: &str) -> String {
+    let lower = name.to_lowercase();
+    let words =
+        lower.split(|letter: char| !letter.is_ascii_alphanumeric() && !"._".contains(letter));
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+    match words.join("-").trim_matches(['.', '-']) {
+        "" => "unnamed-skill".to_owned(),
+        name => name.to_owned(),
+    }
+}
+
+impl LockedSkill {
+    fn upstream(&self, lock: &Path, name: &str) -> Result<Upstream> {
+        let Some(address) = self.source_url.as_ref().or(self.source.as_ref()) else {
+            return Err(malformed(lock, "it names no source"));
+        };
+        let manifest = self.skill_path.as_deref().map(Path::new);
+        let folder = manifest.and_then(|path| path.parent()?.to_str());
+        let source = match self.source_type.as_deref() {
+            Some("local") => {
+                let path = lock
+                    .with_file_name(address)
+                    .join(folder.unwrap_or_default());
+                Source::path(Homes::absolute(&path)?)
+            }
+            None | Some("github" | "gitlab" | "git") => {
+                git_source(address, self.r#ref.as_deref(), folder.unwrap_or_default())?
+            }
+            Some(other) => return Err(unread_source(other)),
+        };
+        if folder.is_some() {
+            return Ok(Upstream::Bundle(source));
+        }
+        Ok(Upstream::InCollection {
+            collection: source,
+            name: name.to_owned(),
+        })
+    }
+
+    fn base(&self) -> Option<RecordedBase> {
+        let hash = self.skill_folder_hash.clone()?;
+        match hash.len() {
+            0 => None,
+            SHA256_DIGITS => Some(RecordedBase::ContentHash(hash)),
+            _ => Some(RecordedBase::Tree(hash)),
+        }
+    }
+}

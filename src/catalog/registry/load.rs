@@ -1,0 +1,103 @@
+//! Fetches an index, and tells what kind it is.
+
+use std::path::{Path, PathBuf};
+
+use super::catalogue::IndexContent;
+use super::collection::Collection;
+use super::index::Index;
+use super::index_file;
+use super::walk::ExcludedFolders;
+use crate::bundle::plugin::MARKETPLACE;
+use crate::bundle::{have_same_files, manifest_names};
+use crate::error::Result;
+use crate::limits::Limits;
+use crate::source::{ResolvedSource, Source, Sources};
+use crate::store::Homes;
+use crate::store::project::LOCK_FILE;
+
+/// The ends of the paths that it takes to list a collection.
+pub fn manifest_endings() -> Vec<&'static str> {
+    manifest_names().chain([MARKETPLACE, LOCK_FILE]).collect()
+}
+
+/// Reads indexes of every kind. Of a repository it fetches only the manifests.
+pub struct IndexLoader<'a> {
+    sources: &'a Sources<'a>,
+    limits: &'a Limits,
+    excluded: ExcludedFolders,
+}
+
+impl<'a> IndexLoader<'a> {
+    /// `live` lists the agents' own directories, which a search must not take for bundles.
+    pub fn new(
+        sources: &'a Sources<'a>,
+        limits: &'a Limits,
+        homes: &Homes,
+        live: &[PathBuf],
+    ) -> Self {
+        IndexLoader {
+            sources,
+            limits,
+            excluded: ExcludedFolders::new(homes, live),
+        }
+    }
+
+    /// The index at `source`; in an outage, its last good copy.
+    pub fn load(&self, source: &Source) -> Result<Index> {
+        let (resolved, catalogue) = self
+            .sources
+            .open_or_last_good(source, None, |resolved| self.read(resolved))?;
+        let are_identical = |one: &Source, other: &Source| self.are_identical(one, other);
+        let mut index = Index::new(source.clone(), catalogue, &are_identical);
+        index.outage = resolved.outage().cloned();
+        index.age = resolved.age();
+        Ok(index)
+    }
+
+    fn read(&self, resolved: &ResolvedSource) -> Result<IndexContent> {
+        let source = &resolved.source;
+        let path = if source.is_repository() && !source.inside.ends_with(".json") {
+            self.sources.manifests(resolved, &manifest_endings())?
+        } else {
+            self.sources.checkout(resolved)?.path
+        };
+        if path.is_file() {
+            return index_file::read(&path, source);
+        }
+        self.read_collection(source, &path)
+    }
+
+    fn read_collection(&self, source: &Source, folder: &Path) -> Result<IndexContent> {
+        // The paths in an archive start above the folder that it has around everything.
+        let mut source = source.clone();
+        if source.is_archive()
+            && let Some(cached) = self
+                .sources
+                .checkout(&self.sources.resolve(&source)?)?
+                .cached
+        {
+            source = source.with_inside(cached.inside);
+        }
+        let collection = Collection {
+            source: &source,
+            folder,
+            limits: self.limits,
+            excluded: &self.excluded,
+        };
+        collection.read()
+    }
+
+    fn are_identical(&self, one: &Source, other: &Source) -> bool {
+        let (Ok(one), Ok(other)) = (self.sources.resolve(one), self.sources.resolve(other)) else {
+            return false;
+        };
+        if one.commit().is_some() {
+            let tree = self.sources.tree_id(&one);
+            return tree.is_some() && tree == self.sources.tree_id(&other);
+        }
+        match (self.sources.checkout(&one), self.sources.checkout(&other)) {
+            (Ok(one), Ok(other)) => have_same_files(&one.path, &other.path, self.limits),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! From names to sources: registered directories, indexes of every kind, and other installers' records.
+
+mod catalogue;
+mod collection;
+mod definition;
+mod entry;
+mod index;
+mod index_file;
+pub mod installers;
+mod load;
+mod manifests;
+mod marketplace;
+mod project;
+mod registered;
+mod registration;
+mod releases;
+mod search;
+mod versions;
+mod walk;
+
+pub use catalogue::PassedOver;
+pub use definition::PluginDefinition;
+pub use entry::{EntryRank, IndexEntry};
+pub use index::Index;
+pub use load::{IndexLoader, manifest_endings};
+pub use project::is_same_project;
+pub use registered::Registry;
+pub use registration::{Registration, RegistrationState};
+pub use search::SlugClaim;

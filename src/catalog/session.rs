@@ -1,0 +1,191 @@
+//! What one run shares among its agents: the opened home, its settings, and what it has learned so far.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::catalog::registry::{Index, IndexLoader, Registry};
+use crate::error::{Error, Result};
+use crate::merge::{MergeOptions, Redactor, SecretDisplay};
+use crate::process::locked;
+use crate::progress::Progress;
+use crate::runtime::command::CommandRunner;
+use crate::source::{Cache, Credentials, FreshnessPolicy, Source, Sources};
+use crate::store::{Operation, Record, Store};
+use crate::tree::Slug;
+
+/// What one run was asked for, whatever its command.
+#[derive(Clone, Default)]
+pub struct RunSettings {
+    pub freshness: FreshnessPolicy,
+    /// What holds instead for fetching a release that a lock names, which even a local edit needs.
+    pub base_freshness: Option<FreshnessPolicy>,
+    pub token: Option<String>,
+    pub no_modules: bool,
+    pub show_secrets: bool,
+    pub conservative: bool,
+    pub reconcile_runtime: bool,
+    /// Whether changes to whole files come with the files' text.
+    pub explain_files: bool,
+}
+
+impl RunSettings {
+    /// What makes the result of a merge with these options fit to be shown.
+    pub fn redactor(&self, options: &MergeOptions) -> Redactor {
+        let secrets = if self.show_secrets {
+            SecretDisplay::Shown
+        } else {
+            SecretDisplay::Masked
+        };
+        Redactor::new(&options.policy, options.limits, secrets)
+    }
+}
+
+/// One run. What it learns from the registry and from remotes holds until it ends.
+pub struct Session<'a> {
+    pub store: &'a Store,
+    pub settings: RunSettings,
+    pub progress: &'a dyn Progress,
+    pub sources: Sources<'a>,
+    pub runner: CommandRunner<'a>,
+    registry: OnceLock<Result<Registry>>,
+    agents: OnceLock<Result<Vec<Record>>>,
+    placed: OnceLock<Result<Vec<(Slug, PathBuf)>>>,
+    indexes: Mutex<Vec<(String, Result<Arc<Index>>)>>,
+    /// The interrupted operations that this run finished as it began. Asked for again, they are not done twice.
+    pub recovered: OnceLock<HashMap<Slug, Operation>>,
+    warnings: Mutex<Vec<String>>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        store: &'a Store,
+        mut settings: RunSettings,
+        progress: &'a dyn Progress,
+    ) -> Result<Session<'a>> {
+        settings.no_modules |= environment_turns_modules_off();
+        let credentials = Credentials::new(settings.token.clone(), &store.config)?;
+        if settings.token.is_some()
+            && let Some(project) = store.records.as_project()
+        {
+            for address in project.addresses()? {
+                credentials.withhold(&Source::parse(&address)?);
+            }
+        }
+        let cache = Cache::new(&store.scratch, &store.config.limits, progress);
+        let sources = Sources::new(cache, &store.config, settings.freshness, credentials);
+        let variables = store.config.network.tokens.values();
+        let mut tokens: Vec<_> = variables.filter_map(std::env::var_os).collect();
+        tokens.extend(settings.token.iter().map(Into::into));
+        Ok(Session {
+            runner: CommandRunner::new(&tokens, progress),
+            store,
+            settings,
+            progress,
+            sources,
+            registry: OnceLock::new(),
+            agents: OnceLock::new(),
+            placed: OnceLock::new(),
+            indexes: Mutex::default(),
+            recovered: OnceLock::new(),
+            warnings: Mutex::default(),
+        })
+    }
+
+    /// Every agent as it was when this was first asked, for work on one that looks at all others.
+    pub fn agents_as_first_seen(&self) -> Result<&[Record]> {
+        let agents = self.agents.get_or_init(|| self.store.records.all());
+        agents.as_deref().map_err(Error::clone)
+    }
+
+    /// The agents that were not in the usual place when this was first asked, with their directories.
+    pub fn placed(&self) -> Result<&[(Slug, PathBuf)]> {
+        let placed = self.placed.get_or_init(|| self.store.records.placed());
+        placed.as_deref().map_err(Error::clone)
+    }
+
+    /// The registry, which is searched on first use.
+    pub fn registry(&self) -> Result<&Registry> {
+        let registry = self.registry.get_or_init(|| self.load_registry());
+        registry.as_ref().map_err(Error::clone)
+    }
+
+    /// The registry, if this run has had need of it.
+    pub fn loaded_registry(&self) -> Option<&Registry> {
+        self.registry.get()?.as_ref().ok()
+    }
+
+    fn load_registry(&self) -> Result<Registry> {
+        let store = self.store;
+        let live = self.live_folders()?;
+        let added = store.ledger.registrations()?;
+        Ok(Registry::load(
+            added,
+            &store.homes,
+            &store.scratch,
+            &store.config.limits,
+            &live,
+        ))
+    }
+
+    fn live_folders(&self) -> Result<Vec<PathBuf>> {
+        Ok(self
+            .placed()?
+            .iter()
+            .map(|(_, path)| path.clone())
+            .collect())
+    }
+
+    fn load_index(&self, location: &str) -> Result<Index> {
+        let source = Source::parse(location)?;
+        self.sources.credentials.trust(&source);
+        let store = self.store;
+        let live = self.live_folders()?;
+        IndexLoader::new(&self.sources, &store.config.limits, &store.homes, &live).load(&source)
+    }
+
+    /// An index, which is fetched on first use.
+    pub fn index(&self, location: &str) -> Result<Arc<Index>> {
+        let mut loaded = locked(&self.indexes);
+        if let Some((_, index)) = loaded.iter().find(|(known, _)| known == location) {
+            return index.clone();
+        }
+        let index = self.load_index(location).map(Arc::new);
+        loaded.push((location.to_owned(), index.clone()));
+        index
+    }
+
+    /// The indexes that this run has read.
+    pub fn loaded_indexes(&self) -> Vec<Arc<Index>> {
+        let loaded = locked(&self.indexes);
+        loaded
+            .iter()
+            .filter_map(|(_, index)| index.clone().ok())
+            .collect()
+    }
+
+    pub fn recovered(&self, slug: &Slug) -> Option<Operation> {
+        self.recovered.get()?.get(slug).copied()
+    }
+
+    /// Adds a warning that concerns no one agent.
+    pub fn warn(&self, warning: String) {
+        locked(&self.warnings).push(warning);
+    }
+
+    /// The warnings that concern no one agent.
+    pub fn warnings(&self) -> Vec<String> {
+        locked(&self.warnings).clone()
+    }
+
+    /// The drop-in files that could not be read, if the registry was consulted.
+    pub fn registry_faults(&self) -> &[Error] {
+        self.loaded_registry()
+            .map_or(&[], |registry| &registry.faults)
+    }
+}
+
+fn environment_turns_modules_off() -> bool {
+    let value = std::env::var("AGENT_BUNDLES_MODULES").unwrap_or_default();
+    matches!(value.to_lowercase().as_str(), "off" | "0" | "false" | "no")
+}

@@ -1,0 +1,103 @@
+//! A bundle as it was read: its files, what it is, and where it came from.
+
+use std::path::PathBuf;
+
+use crate::bundle::{self, Identity, Snapshot};
+use crate::error::{Error, Result};
+use crate::source::Source;
+use crate::store::{Ledger, Origin, Record};
+use crate::tree::{Digest, FileState, Listing};
+
+/// Where a bundle was read from, and how far that can be trusted.
+pub struct Provenance {
+    /// What was requested, with the revision that it resolved to.
+    pub origin: Origin,
+    pub source: Source,
+    /// How many seconds ago its remote answered, if it was not asked in this run.
+    pub age: Option<u64>,
+    /// Why this is the last good copy and not the remote's answer.
+    pub stale_because: Option<Error>,
+    pub warnings: Vec<String>,
+}
+
+impl Provenance {
+    /// The commit or digest. For a directory it is `files`, the digest of its listing.
+    pub fn revision(&self, files: Digest) -> String {
+        let revision = self.origin.revision.clone();
+        revision.unwrap_or_else(|| files.to_string())
+    }
+
+    /// Where an agent was last installed or upgraded from.
+    pub(super) fn recorded(record: &Record) -> Provenance {
+        let address = &*record.origin().address;
+        Provenance {
+            origin: record.origin().clone(),
+            source: Source::parse(address).unwrap_or_else(|_| Source::path(address)),
+            age: None,
+            stale_because: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// A bundle that has been read by itself, with no agent.
+pub struct LoadedBundle {
+    pub snapshot: Snapshot,
+    /// None for a directory with no manifest.
+    pub identity: Option<Identity>,
+    pub provenance: Provenance,
+}
+
+impl LoadedBundle {
+    /// Makes it an agent's target, as the bundle that `identity` describes.
+    pub fn into_target(self, identity: Identity) -> Target {
+        Target {
+            id: self.snapshot.listing.id(),
+            listing: self.snapshot.listing,
+            identity,
+            root: Some(self.snapshot.root),
+            provenance: self.provenance,
+        }
+    }
+}
+
+/// The bundle that an agent is compared with.
+pub struct Target {
+    pub listing: Listing,
+    /// The digest of the listing.
+    pub id: Digest,
+    pub identity: Identity,
+    /// Where its files are; none if the ledger has them.
+    pub root: Option<PathBuf>,
+    pub provenance: Provenance,
+}
+
+impl Target {
+    /// The release that an agent was last reconciled with, from the ledger.
+    pub fn release(ledger: &Ledger, record: &Record) -> Result<Target> {
+        Ok(Target::stored(
+            record,
+            ledger.listing(record.reconciled.release)?,
+            record.reconciled.release,
+        ))
+    }
+
+    /// Files that the ledger holds for an agent.
+    pub fn stored(record: &Record, listing: Listing, id: Digest) -> Target {
+        Target {
+            listing,
+            id,
+            identity: record.identity().clone(),
+            root: None,
+            provenance: Provenance::recorded(record),
+        }
+    }
+
+    /// The content of one of its files.
+    pub fn load(&self, path: &str, state: &FileState, ledger: &Ledger) -> Result<Vec<u8>> {
+        match &self.root {
+            Some(root) => bundle::read_file(&root.join(path), state),
+            None => ledger.content(state.digest),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Which copy of a module a Python environment really imports. Nothing is run: installers leave a record (PEP 610).
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use url::Url;
+
+use crate::bundle::read_if_file;
+use crate::limits::Limits;
+use crate::merge::edit::with_document;
+
+const PROJECT_FILE: &str = "pyproject.toml";
+const NAME_FIELDS: [&str; 2] = ["project.name", "tool.poetry.name"];
+
+/// The name under which a folder installs, in the form that installers compare; none if its project file gives none.
+pub fn distribution_of(folder: &Path, limits: &Limits) -> Option<String> {
+    let bytes = read_if_file(&folder.join(PROJECT_FILE), limits.parsed_bytes).ok()??;
+    let name = with_document(PROJECT_FILE, &bytes, limits.nesting, |_, document| {
+        let mut fields = NAME_FIELDS.iter();
+        let name = fields.find_map(|keys| document.data().at(keys)?.as_str());
+        Ok(name.map(normalise))
+    });
+    name.ok()?
+}
+
+/// A virtual environment.
+pub struct VirtualEnv<'a>(pub &'a Path);
+
+/// An installer's record of where a distribution came from.
+#[derive(Deserialize)]
+struct DirectUrl {
+    url: String,
+    #[serde(default)]
+    subdirectory: String,
+}
+
+impl VirtualEnv<'_> {
+    /// Whether the environment has the project in `folder` installed from there. What is no project needs no install.
+    pub fn runs(&self, folder: &Path, limits: &Limits) -> bool {
+        let Ok(folder) = folder.canonicalize() else {
+            return false;
+        };
+        if let Some(distribution) = distribution_of(&folder, limits) {
+            return self.origin_of(&distribution, limits) == Some(folder);
+        }
+        // Only running setup.py would tell its name, so any distribution from there will do.
+        let mut records = self.records().into_iter();
+        !folder.join("setup.py").exists()
+            || records.any(|(_, record)| origin(&record, limits).as_ref() == Some(&folder))
+    }
+
+    /// The folder that a distribution was installed from, if it is installed from one that is still there.
+    fn origin_of(&self, distribution: &str, limits: &Limits) -> Option<PathBuf> {
+        let mut records = self.records().into_iter();
+        let (_, record) = records.find(|(name, _)| name == distribution)?;
+        origin(&record, limits)
+    }
+
+    /// Each installed distribution's name, with its `.dist-info` folder.
+    fn records(&self) -> Vec<(String, PathBuf)> {
+        let mut records = Vec::new();
+        for python in children(&self.0.join("lib")) {
+            for record in children(&python.join("site-packages")) {
+                let file_name = record.file_name().unwrap_or_default().to_string_lossy();
+                let stem = file_name.strip_suffix(".dist-info");
+                if let Some((name, _version)) = stem.and_then(|stem| stem.rsplit_once('-')) {
+                    records.push((normalise(name), record.clone()));
+                }
+            }
+        }
+        records
+    }
+}
+
+fn origin(record: &Path, limits: &Limits) -> Option<PathBuf> {
+    let bytes = read_if_file(&record.join("direct_url.json"), limits.parsed_bytes).ok()??;
+    let direct: DirectUrl = serde_json::from_slice(&bytes).ok()?;
+    let folder = Url::parse(&direct.url).ok()?.to_file_path().ok()?;
+    folder.join(direct.subdirectory).canonicalize().ok()
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// Case does not count in a distribution's name, and `-`, `_` and `.` are one.
+fn normalise(name: &str) -> String {
+    let words = name.split(['-', '_', '.']).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}

@@ -1,0 +1,175 @@
+//! `resolve`: carries out a person's decisions on open conflicts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::LocalEdit;
+use crate::agent::{Effects, LockedAgent};
+use crate::catalog::Session;
+use crate::error::{Error, ErrorKind, Result};
+use crate::merge::{Address, Change, UserVerdict, UserVerdicts};
+use crate::operations::outcome::{Action, Outcome};
+use crate::operations::query::status;
+use crate::plan::conflicts::OpenConflicts;
+use crate::store::{Operation, Record};
+use crate::tree::{BundlePath, FileState};
+use crate::wording::counted;
+
+/// When the person looked at the conflicts that they decided.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ReviewTime {
+    /// In the output of some earlier command.
+    #[default]
+    Earlier,
+    JustNow,
+}
+
+/// What a person decided.
+#[derive(Default)]
+pub struct Resolution {
+    pub verdicts: UserVerdicts,
+    /// Files that they wrote themselves, in an editor.
+    pub edited: BTreeMap<String, Vec<u8>>,
+    pub seen: ReviewTime,
+}
+
+/// Settles some of the conflicts in `shown`, unless they have changed since.
+pub fn resolve(
+    session: &Session<'_>,
+    shown: &OpenConflicts,
+    resolution: Resolution,
+) -> Result<Outcome> {
+    let agent = &mut LockedAgent::pulled(session, shown.slug())?;
+    let open = shown.find_again(session, agent.record()?)?;
+    check_seen(shown, &open, &resolution)?;
+    let summary = summary(&resolution);
+    let mut merge = open.settle(session, &resolution.verdicts)?;
+    let settled: BTreeSet<&Address> = merge.settled.iter().collect();
+    if let Some(address) = resolution
+        .verdicts
+        .keys()
+        .find(|address| !settled.contains(address))
+    {
+        let error = Error::new(format!(
+            "the conflict at {address} cannot be settled that way; nothing was changed"
+        ));
+        return Err(error.with_hint("use --keep-local, --take-target or --edit"));
+    }
+    // The merge has also taken note of those that were closed by hand.
+    let Record {
+        mut reconciled,
+        mut local,
+        ..
+    } = open.still_open();
+    reconciled
+        .conflicts
+        .retain(|it| !settled.contains(&it.address));
+    local
+        .rollback_conflicts
+        .retain(|it| !(open.lists(it) && settled.contains(&it.open.address)));
+    for (file, bytes) in resolution.edited {
+        let (state, _) = live_or_absent(&open, &file)?.unzip();
+        merge.write(BundlePath::existing(file.as_str())?, state, bytes);
+    }
+    let edit = LocalEdit::new(session, open.comparison, merge)?;
+    let mut commit = edit.commit(Operation::Resolve, &summary);
+    if let Some(after) = &mut commit.after {
+        after.reconciled.conflicts = reconciled.conflicts;
+        after.local = local;
+    }
+    super::carry_out(agent, commit, Action::Resolved)
+}
+
+/// The outcome of a `resolve` that had nothing to decide.
+pub fn unchanged(session: &Session<'_>, record: &Record) -> Outcome {
+    Outcome::new(
+        Action::Unchanged,
+        Effects::default(),
+        status::afterwards(session, record, Ok(())),
+    )
+}
+
+/// A file as it is, and as it would be with the target's side of the given conflicts.
+pub fn variants(
+    session: &Session<'_>,
+    open: &OpenConflicts,
+    file: &str,
+    conflicts: &[&Change],
+) -> Result<[Option<Vec<u8>>; 2]> {
+    let ledger = &session.store.ledger;
+    let verdicts = conflicts
+        .iter()
+        .map(|change| (change.address.clone(), UserVerdict::TakeTarget));
+    let taken = open.settle(session, &verdicts.collect())?;
+    let (state, live) = live_or_absent(open, file)?.unzip();
+    Ok([
+        live,
+        taken.result(file, state, &open.comparison.contents(ledger))?,
+    ])
+}
+
+/// A live file with its state, if there is one. A rollback's conflict may be in a file that the bundle lacks.
+fn live_or_absent(open: &OpenConflicts, file: &str) -> Result<Option<(FileState, Vec<u8>)>> {
+    match super::live_file(&open.comparison, file) {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn summary(resolution: &Resolution) -> String {
+    let verdicts: Vec<_> = resolution.verdicts.iter().collect();
+    match verdicts.as_slice() {
+        [(address, UserVerdict::KeepLocal)] if resolution.edited.is_empty() => {
+            format!("kept local at {address}")
+        }
+        [(address, UserVerdict::TakeTarget)] => format!("took target at {address}"),
+        [(address, UserVerdict::Suggested)] => format!("took the suggestion at {address}"),
+        [(address, _)] => format!("new value at {address}"),
+        all => format!("settled {}", counted(all.len(), "conflict")),
+    }
+}
+
+/// Refuses to replace a value, or to accept a target, that nobody has looked at.
+fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resolution) -> Result<()> {
+    let slug = open.slug();
+    if shown.comparison.record.reconciled.release != open.comparison.record.reconciled.release {
+        return Err(look_again(
+            open,
+            &format!("`{slug}` has been upgraded since its conflicts were shown"),
+        ));
+    }
+    let seen_marks = match resolution.seen {
+        ReviewTime::JustNow => shown.marks(),
+        ReviewTime::Earlier => open.recorded_marks(),
+    };
+    let marks = open.marks();
+    for (address, verdict) in &resolution.verdicts {
+        // Editing the file by hand and then keeping it is an ordinary way to resolve, and it loses nothing.
+        let is_harmless =
+            *verdict == UserVerdict::KeepLocal && resolution.seen == ReviewTime::Earlier;
+        let has_moved = seen_marks.get(address) != marks.get(address);
+        if !marks.contains_key(address) || (has_moved && !is_harmless) {
+            return Err(look_again(
+                open,
+                &format!("the live value at {address} has changed since the conflict was shown"),
+            ));
+        }
+    }
+    for file in resolution.edited.keys() {
+        if shown.comparison.live.files.get(file) != open.comparison.live.files.get(file) {
+            return Err(look_again(
+                open,
+                &format!("{file} was saved by someone else while it was being edited"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn look_again(open: &OpenConflicts, what: &str) -> Error {
+    let hint = format!(
+        "look again with `agent conflicts {}`, then resolve it",
+        open.slug()
+    );
+    Error::stale(format!("{what}; nothing was changed")).with_hint(hint)
+}

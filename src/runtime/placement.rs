@@ -1,0 +1,207 @@
+//! Chooses where an agent's one real copy goes, and which runtimes get a link to it.
+
+use std::path::{Path, PathBuf};
+
+use super::Runtime;
+use super::folder::{self, FilesToPlace, RuntimeFolder};
+use super::table::{check_fits_project, named};
+use crate::config::RuntimeName;
+use crate::error::{Error, Result};
+use crate::store::{Homes, Placement, Store};
+
+/// The runtimes that the operator asks for. With none, those of `for:` in config.yaml are used where they fit.
+#[derive(Clone, Copy, Default)]
+pub struct WantedRuntimes<'a> {
+    pub names: &'a [RuntimeName],
+    /// Whether an agent that none of them would load goes on without them, as one of many does.
+    pub is_optional: bool,
+}
+
+/// Where an agent is, for its runtimes.
+pub struct PlacementPlan {
+    pub placement: Placement,
+    /// Whether one of the runtimes would skip a link.
+    pub needs_real_copy: bool,
+    pub warnings: Vec<String>,
+}
+
+type NamedRuntime<'s> = (RuntimeName, Box<dyn Runtime + 's>);
+
+/// A runtime's folder, and the agent's place in it.
+struct RuntimeSlot<'r> {
+    runtime: &'r RuntimeName,
+    folder: &'r RuntimeFolder,
+    path: PathBuf,
+}
+
+impl RuntimeSlot<'_> {
+    /// Whether the runtime has `directory` in its folder anyway, under whatever name.
+    fn loads(&self, directory: &Path) -> bool {
+        self.folder.follows_links() && self.folder.holds(directory)
+    }
+}
+
+impl PlacementPlan {
+    /// Seats an agent. `directory` is its real copy, if that is already decided.
+    pub fn choose(
+        store: &Store,
+        agent: FilesToPlace<'_>,
+        wanted: WantedRuntimes<'_>,
+        directory: Option<&Path>,
+    ) -> Result<PlacementPlan> {
+        if let Some(directory) = directory {
+            check_not_a_runtime_folder(directory, agent)?;
+        }
+        let (runtimes, warnings) = fitting(store, agent, wanted)?;
+        let mut places = Vec::new();
+        for (name, runtime) in &runtimes {
+            if let Some(folder) = runtime.as_folder() {
+                let path = folder.place_of(agent, &store.config.limits)?;
+                places.push(RuntimeSlot {
+                    runtime: name,
+                    folder,
+                    path,
+                });
+            }
+        }
+        places.sort_by_key(|place| place.folder.rank());
+
+        let directory = directory.map(Path::to_owned).or_else(|| real_copy(&places));
+        let mut links: Vec<PathBuf> = Vec::new();
+        if let Some(directory) = &directory {
+            for place in &places {
+                let is_known = links
+                    .iter()
+                    .chain([directory])
+                    .any(|other| is_same_entry(other, &place.path));
+                if !is_known && !place.loads(directory) {
+                    check_link(place, directory)?;
+                    links.push(place.path.clone());
+                }
+            }
+        }
+        let usual = Homes::resolved(&store.homes.agents().join(agent.slug));
+        let placement = Placement {
+            runtimes: runtimes.iter().map(|(name, _)| name.clone()).collect(),
+            directory: directory.filter(|directory| Homes::resolved(directory) != usual),
+            links,
+            ..Placement::default()
+        };
+        Ok(PlacementPlan {
+            placement,
+            needs_real_copy: places.iter().any(|place| !place.folder.follows_links()),
+            warnings,
+        })
+    }
+}
+
+/// The wanted runtimes that would load the agent, and a warning for each named one that would not.
+fn fitting<'s>(
+    store: &'s Store,
+    agent: FilesToPlace<'_>,
+    wanted: WantedRuntimes<'_>,
+) -> Result<(Vec<NamedRuntime<'s>>, Vec<String>)> {
+    let is_default = wanted.names.is_empty();
+    let mut names = if is_default {
+        store.config.default_runtimes.0.clone()
+    } else {
+        wanted.names.to_vec()
+    };
+    names.sort();
+    names.dedup();
+
+    let mut runtimes = Vec::new();
+    let mut misfits = Vec::new();
+    for name in names {
+        if let Err(error) = check_fits_project(store, &name) {
+            misfits.push(error);
+            continue;
+        }
+        let runtime = named(store, &name)?;
+        match runtime.accepts(agent) {
+            Ok(()) => runtimes.push((name, runtime)),
+            Err(error) => {
+                misfits.push(error.about(format!("`{}` cannot run in {name}", agent.slug)))
+            }
+        }
+    }
+    check_one_holder(&runtimes)?;
+    if is_default {
+        return Ok((runtimes, Vec::new()));
+    }
+    if runtimes.is_empty() && !wanted.is_optional {
+        let error = misfits.remove(0).leaving("nothing was changed");
+        let hint = error
+            .hint()
+            .unwrap_or("leave out --for, or name another runtime")
+            .to_owned();
+        return Err(error.with_hint(hint));
+    }
+    Ok((runtimes, misfits.iter().map(Error::to_string).collect()))
+}
+
+/// Two runtimes that each hold live would be two agents, with edits of their own.
+fn check_one_holder(runtimes: &[NamedRuntime<'_>]) -> Result<()> {
+    let mut holders = runtimes.iter().filter_map(|(_, it)| it.as_holder());
+    let (Some(one), Some(other)) = (holders.next(), holders.next()) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} and {} would each hold the live agent; nothing was changed",
+        one.name, other.name
+    );
+    Err(Error::usage(message).with_hint("install it once for each, with --slug"))
+}
+
+/// A copy that is already in one of the folders, or that a link there leads to; else the best place for one.
+fn real_copy(places: &[RuntimeSlot<'_>]) -> Option<PathBuf> {
+    let Some(present) = places.iter().find(|place| place.path.is_dir()) else {
+        return places.first().map(|place| place.path.clone());
+    };
+    if present.path.is_symlink() {
+        return Some(Homes::resolved(&present.path));
+    }
+    Some(present.path.clone())
+}
+
+/// Whether two paths name one entry of one folder, even if the folders are reached through links.
+fn is_same_entry(one: &Path, other: &Path) -> bool {
+    one.file_name() == other.file_name()
+        && one.parent().map(Homes::resolved) == other.parent().map(Homes::resolved)
+}
+
+fn check_link(place: &RuntimeSlot<'_>, directory: &Path) -> Result<()> {
+    let runtime = place.runtime;
+    let path = place.path.display();
+    if !place.folder.follows_links() {
+        let message = format!(
+            "{runtime} skips links, so the agent must be at {path} itself; nothing was changed"
+        );
+        return Err(Error::invalid(message)
+            .with_hint("leave out --into, or move the copy there and adopt it"));
+    }
+    if place.path.exists() && Homes::resolved(&place.path) != Homes::resolved(directory) {
+        let message =
+            format!("{runtime} already has something else at {path}; nothing was changed");
+        return Err(
+            Error::new(message).with_hint("move that away, or choose another name with --slug")
+        );
+    }
+    Ok(())
+}
+
+/// A runtime reads one folder for each agent, so files put straight into its own would never load.
+fn check_not_a_runtime_folder(directory: &Path, agent: FilesToPlace<'_>) -> Result<()> {
+    let Some(runtime) = folder::owner_of(directory) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} holds one folder for each agent of {runtime}; nothing was changed",
+        directory.display()
+    );
+    let inside = directory.join(agent.slug);
+    Err(Error::new(message).with_hint(format!(
+        "use --for {runtime}, or --into {}",
+        inside.display()
+    )))
+}
