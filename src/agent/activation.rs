@@ -4,11 +4,10 @@ use std::path::Path;
 
 use super::LockedAgent;
 use crate::catalog::Session;
-use crate::error::{Error, Result};
-use crate::modules::{self, Activation, ModuleState};
-
 use crate::config::ModuleSettings;
+use crate::error::{Error, Result};
 use crate::modules::python::VirtualEnv;
+use crate::modules::{self, Activation, ModuleState};
 use crate::store::{ActiveModule, ModuleRecord, Record};
 use crate::tree::Slug;
 

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::model::UpgradePlan;
 use crate::bundle::Identity;
-
 use crate::store::Record;
 use crate::wording::{git_restore, shell_word};
 

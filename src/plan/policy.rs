@@ -1,8 +1,7 @@
 //! The rules and options that an agent is merged with.
 
 use crate::bundle::{self, POLICY_FILE, PolicyFile};
-use crate::catalog::Session;
-use crate::catalog::Target;
+use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
 use crate::merge::policy::PolicyRules;
 use crate::merge::{MergeOptions, MergePolicy};

@@ -2,9 +2,7 @@
 
 use super::comparison::Comparison;
 use super::modules::ModulePlan;
-use crate::catalog::Session;
-use crate::catalog::SourceChange;
-use crate::catalog::Target;
+use crate::catalog::{Session, SourceChange, Target};
 use crate::error::Result;
 use crate::merge::{Change, Class, ContentLoader, Hazard};
 use crate::risk::{self, Concern, ReleasePair, place_of};

@@ -9,9 +9,7 @@ use super::gates::{self, GateStop};
 use super::lost_manifest;
 use super::model::{FileCounts, UpgradePlan};
 use crate::bundle::Identity;
-use crate::catalog::Session;
-use crate::catalog::SourceChange;
-use crate::catalog::read;
+use crate::catalog::{Session, SourceChange, read};
 use crate::error::Error;
 use crate::merge::{Change, Class, Reason};
 use crate::modules::{self, ModuleReports};
@@ -125,7 +123,7 @@ pub struct Status {
     /// The live directory.
     pub path: PathBuf,
     pub is_in_project: bool,
-    pub knowledge: ComparisonState,
+    pub comparison: ComparisonState,
     pub modules: ModuleReports,
     pub runtimes: RuntimeState,
     pub warnings: Vec<String>,
@@ -137,12 +135,12 @@ pub struct Status {
 
 impl Status {
     /// An agent as its record alone describes it.
-    pub fn recorded(session: &Session<'_>, record: &Record, knowledge: ComparisonState) -> Status {
+    pub fn recorded(session: &Session<'_>, record: &Record, comparison: ComparisonState) -> Status {
         Status {
             record: record.clone(),
             path: record.live(&session.store.homes),
             is_in_project: session.store.homes.project().is_some(),
-            knowledge,
+            comparison,
             modules: ModuleReports::default(),
             runtimes: RuntimeState::default(),
             warnings: Vec::new(),
@@ -154,14 +152,14 @@ impl Status {
     /// An installed agent for which `error` kept a plan from being made.
     pub fn unplanned(session: &Session<'_>, record: &Record, error: &Error) -> Status {
         let is_absent = error.is_caused_by::<AbsentFromRuntime>();
-        let knowledge = if !is_absent && record.live(&session.store.homes).is_dir() {
+        let comparison = if !is_absent && record.live(&session.store.homes).is_dir() {
             ComparisonState::RecordOnly
         } else {
             ComparisonState::LiveIsGone
         };
         Status {
             modules: modules::recorded(session, record),
-            ..Status::recorded(session, record, knowledge)
+            ..Status::recorded(session, record, comparison)
         }
     }
 
@@ -178,7 +176,7 @@ impl Status {
     fn with_runtimes(mut self, session: &Session<'_>) -> Status {
         self.runtimes = Runtimes::of(session.store, &self.record.placement).observe(&self.record);
         self.warnings.extend_from_slice(&self.runtimes.foreign);
-        if let ComparisonState::Compared(findings) = &mut self.knowledge
+        if let ComparisonState::Compared(findings) = &mut self.comparison
             && !self.runtimes.foreign.is_empty()
         {
             findings.certainty = Certainty::Unchecked;
@@ -240,7 +238,7 @@ impl Status {
         certainty: Certainty,
     ) -> Status {
         let mut status = Status::compared(session, plan);
-        if let ComparisonState::Compared(findings) = &mut status.knowledge {
+        if let ComparisonState::Compared(findings) = &mut status.comparison {
             findings.pending = FileCounts::default();
             findings.stop = None;
             findings.certainty = findings.certainty.max(certainty);
@@ -251,7 +249,7 @@ impl Status {
     }
 
     pub fn findings(&self) -> Option<&DriftFindings> {
-        match &self.knowledge {
+        match &self.comparison {
             ComparisonState::Compared(findings) => Some(findings),
             _ => None,
         }
@@ -281,7 +279,7 @@ impl Status {
     }
 
     pub fn drift(&self) -> Drift {
-        let findings = match &self.knowledge {
+        let findings = match &self.comparison {
             ComparisonState::Compared(findings) => findings,
             ComparisonState::Uninstalled => return Drift::None,
             ComparisonState::LiveIsGone => return Drift::Missing,

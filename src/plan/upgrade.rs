@@ -6,11 +6,9 @@ use super::model::UpgradePlan;
 use super::modules::{self, ModulePlan};
 use super::{base, conflicts, place, risks, rollback_conflicts};
 use crate::bundle;
-use crate::catalog::BundleRequest;
-use crate::catalog::Session;
-use crate::catalog::SourceChange;
-use crate::catalog::Target;
-use crate::catalog::{fetch, installer, lookup, namesake};
+use crate::catalog::{
+    BundleRequest, Session, SourceChange, Target, fetch, installer, lookup, namesake,
+};
 use crate::error::Result;
 use crate::merge::{Class, TreeMerge};
 use crate::modules::ModuleFiles;

@@ -37,14 +37,13 @@ impl<'a> CommandRunner<'a> {
         words: &'c [String],
         timeout: Duration,
     ) -> Invocation<'c> {
-        self.progress.working_on(what);
         Invocation {
             what,
             words,
             timeout,
             values: &[],
             env: None,
-            withheld: &self.withheld,
+            runner: self,
             input: &[],
         }
     }
@@ -66,7 +65,7 @@ pub struct Invocation<'a> {
     timeout: Duration,
     values: &'a [(&'a str, &'a str)],
     env: Option<&'a EnvVariables>,
-    withheld: &'a [OsString],
+    runner: &'a CommandRunner<'a>,
     input: &'a [u8],
 }
 
@@ -113,6 +112,10 @@ impl<'a> Invocation<'a> {
     }
 
     fn run_with(&self, reader: Option<OutputReader<'_>>) -> Result<()> {
+        let slug = self.values.iter().find(|(name, _)| *name == "slug");
+        let agent = slug.map(|(_, slug)| format!(" of {slug}"));
+        let task = format!("{}{}", self.what, agent.unwrap_or_default());
+        self.runner.progress.working_on(&task);
         process::run(&mut self.command(), self.timeout, self.input, reader)
             .map_err(|failure| self.failure(&failure.to_string()))
     }
@@ -122,7 +125,7 @@ impl<'a> Invocation<'a> {
         for word in self.words.iter().skip(1) {
             command.arg(filled(word, self.values));
         }
-        for name in self.withheld {
+        for name in &self.runner.withheld {
             command.env_remove(name);
         }
         for (name, value) in self.values {

@@ -208,7 +208,7 @@ fn long_work_shows_its_progress() {
     );
     w.ship(json!({}));
     let mut terminal = Terminal::start(w.command("install bundles/t"));
-    terminal.read_until("reloading t");
+    terminal.read_until("the reload command of t");
     w.write("seen", "");
     assert_eq!(terminal.code(), Some(0));
 }
@@ -225,10 +225,10 @@ fn a_log_line_clears_the_progress_line_first() {
         format!("reload:\n  command: {reload}\nhealth:\n  command: ['true']\n"),
     );
     let mut terminal = Terminal::start(w.command("upgrade t -vv --yes"));
-    terminal.read_until("working on reloading t");
-    terminal.read_until("reloading t");
+    terminal.read_until("working on the reload command of t");
+    terminal.read_until("the reload command of t");
     w.write("seen", "");
-    let shown = terminal.read_until("working on waiting for t");
+    let shown = terminal.read_until("working on the health command of t");
     let (_, after_clearing) = shown.rsplit_once("\u{1b}[2K").unwrap();
     let line = anstream::adapter::strip_str(after_clearing).to_string();
     let is_log = |line: &str| line.starts_with("trace: ") || line.starts_with("debug: ");

@@ -50,7 +50,7 @@ fn log_lines_mask_secrets() {
     assert!(!run.stderr.contains("hunter"), "{}", run.stderr);
     run.says("trace: working on https://");
     w.run("install -vv ./API_TOKEN=hunter4")
-        .says("trace: working on ./API_TOKEN=***");
+        .says("/API_TOKEN=********\n");
 }
 
 #[test]

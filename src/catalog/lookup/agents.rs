@@ -1,9 +1,7 @@
 //! From an argument to installed agents: by slug, by live directory, or by the bundle that they come from.
 
 use super::bundles;
-use crate::catalog::Session;
-use crate::catalog::{BundleRequest, SelectedAgent};
-use crate::catalog::{fetch, namesake};
+use crate::catalog::{BundleRequest, SelectedAgent, Session, fetch, namesake};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::store::{Homes, Record};

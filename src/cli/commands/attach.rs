@@ -4,14 +4,13 @@ use std::path::Path;
 
 use super::run::CommandRun;
 use crate::bundle::BundleKind;
+use crate::catalog::SelectedAgent;
 use crate::cli::escape::safe;
 use crate::cli::exit::CommandExit;
 use crate::cli::text::agents;
 use crate::cli::view::{AgentView, AgentsView, CommandOutput};
 use crate::error::Result;
 use crate::operations::Action;
-
-use crate::catalog::SelectedAgent;
 use crate::runtime::WantedRuntimes;
 use crate::source::Source;
 use crate::tree::Slug;

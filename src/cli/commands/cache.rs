@@ -8,7 +8,6 @@ use crate::cli::view::{CommandOutput, MaskSecrets};
 use crate::error::Result;
 use crate::operations::cache;
 use crate::operations::doctor::RepairMode;
-
 use crate::source::cache::CacheEntry;
 
 pub(super) fn cache(run: &CommandRun<'_>, command: &CacheCommand) -> Result<CommandOutput> {

@@ -12,7 +12,6 @@ use crate::merge::Address;
 use crate::operations::query::diff;
 use crate::operations::upgrade::UpgradeOptions;
 use crate::plan::Drift;
-
 use crate::tree::Slug;
 use crate::wording::shell_word;
 

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::IsTerminal;
 
+use crate::catalog::{SelectedAgent, Session, lookup};
 use crate::cli::args::CliArgs;
 use crate::cli::escape::safe_lines;
 use crate::cli::exit::CommandExit;
@@ -14,8 +15,6 @@ use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::Action;
 use crate::operations::running::RunMode;
-
-use crate::catalog::{SelectedAgent, Session, lookup};
 use crate::plan::Drift;
 use crate::store::Record;
 

@@ -3,7 +3,6 @@
 use crate::catalog::RunSettings;
 use crate::cli::args::{CliArgs, CliCommand, PolicyName};
 use crate::error::{Error, Result};
-
 use crate::source::FreshnessPolicy;
 
 pub(super) fn settings(cli: &CliArgs) -> Result<RunSettings> {

@@ -71,7 +71,7 @@ impl From<Status> for AgentView {
         for warning in &status.warnings {
             view.warn(warning);
         }
-        match status.knowledge {
+        match status.comparison {
             ComparisonState::Compared(findings) => view.add_findings(*findings),
             ComparisonState::RecordOnly => view.counts.conflict = record.open_conflicts().count(),
             ComparisonState::Uninstalled => view.conflicts.clear(),
@@ -234,7 +234,7 @@ fn masked_modules(mut modules: Vec<ModuleReport>) -> Vec<ModuleReport> {
 /// The command that the user should run next for an agent, if any.
 fn next_step(status: &Status) -> Option<String> {
     let slug = &status.record.slug;
-    match status.knowledge {
+    match status.comparison {
         ComparisonState::Compared(_) => {}
         // A reset would leave out the team's edits, which git has.
         ComparisonState::LiveIsGone if status.is_in_project => {

@@ -1,9 +1,8 @@
 //! Parses JSON, with comments and trailing commas, into the tree.
 
-use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
-use jsonc_parser::{CollectOptions, ParseOptions};
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
 use super::flow::{CommentSyntax, FlowLayout};
 use super::stream;

@@ -3,9 +3,8 @@
 //! A section is merged alone unless text moves in or out of it. Sections that are tied in that way are merged as one
 //! text, and if that fails they are one conflict, so that no choice can lose or double the text that moved.
 
-use super::TextGenre;
 use super::diff::holds_changes;
-use super::{merge, moved_lines, soundness};
+use super::{TextGenre, merge, moved_lines, soundness};
 use crate::document::{leading_heading, split_sections};
 use crate::tree::{Side, Sides};
 

@@ -1,10 +1,9 @@
 //! Merges running text by its sentences, or for a suggestion by its words. The space between words is layout.
 
-use super::TextGenre;
 use super::likeness::is_significant;
 use super::regions::{self, UnitOverlap};
-use super::soundness;
 use super::units::{TextUnits, UnitRole, WIDE_STOPS, ends_sentence, list_marker};
+use super::{TextGenre, soundness};
 use crate::document::lines;
 use crate::merge::Thresholds;
 use crate::tree::{Side, Sides};

@@ -113,7 +113,7 @@ pub fn plan<T>(
 
 /// Nothing has been written yet, so list items are counted as live has them now.
 fn as_live_has_it(mut status: Status) -> Status {
-    if let ComparisonState::Compared(findings) = &mut status.knowledge {
+    if let ComparisonState::Compared(findings) = &mut status.comparison {
         findings
             .changes
             .iter_mut()

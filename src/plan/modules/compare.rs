@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use super::wanted::{MergedAgent, WantedModules};
-use crate::error::Result;
-use crate::modules::activation::Activation;
-use crate::modules::local;
-use crate::modules::report::{ModuleReport, ModuleReports, ModuleState};
-
 use crate::catalog::Session;
 use crate::config::ModuleSettings;
+use crate::error::Result;
 use crate::merge::TreeMerge;
+use crate::modules::activation::Activation;
 use crate::modules::discovery::{FoundModules, ModuleFiles, ResolvedModule};
+use crate::modules::local;
+use crate::modules::report::{ModuleReport, ModuleReports, ModuleState};
 use crate::plan::comparison::Comparison;
 use crate::store::{ModuleLocation, ModuleRecord, Record};
 use crate::tree::Slug;

@@ -6,10 +6,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::bundle::Identity;
+use crate::config::{RuntimeConfig, RuntimeName};
 use crate::document::DataValue;
 use crate::error::{Error, Result};
-
-use crate::config::{RuntimeConfig, RuntimeName};
 use crate::merge::Change;
 use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
 use crate::runtime::command::CommandRunner;

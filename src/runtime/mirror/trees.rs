@@ -8,7 +8,6 @@ use crate::bundle;
 use crate::error::Result;
 use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
 use crate::merge::{Address, Change, ContentLoader, MergeOptions, TreeMerge, merge_trees};
-
 use crate::process::locked;
 use crate::store::{Ledger, TemporaryFolder};
 use crate::tree::{Digest, FileState, Listing, ObservedLive, Side, Sides};

@@ -134,7 +134,7 @@ fn a_broken_export_is_named_and_changes_nothing() {
         (
             "/files",
             json!({"../../x": ""}),
-            "not a path inside the bundle",
+            "it leads outside its folder",
         ),
         ("/files", json!({"a.md": 1}), "is not text"),
         (

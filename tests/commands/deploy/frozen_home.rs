@@ -1,11 +1,12 @@
-//! Homes that earlier versions wrote. If a test here fails, mend the program: a fixture is never made again.
+//! Homes that earlier versions wrote. If a test here fails, fix the program: a fixture is never made again.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::shell;
-use crate::support::{CONFIG, PROJECT, World, addresses, tree};
+use crate::faults::machine::unprivileged_command;
+use crate::support::{CONFIG, PROJECT, Run, World, addresses, tree};
 
 /// A copy of a home in fixtures/homes, with the repository that its module came from. Also gives that one's two commits.
 fn frozen(version: &str) -> (World, [String; 2]) {
@@ -48,8 +49,8 @@ fn setting(world: &World, key: &str) -> String {
 }
 
 #[test]
-fn v1_shows_its_agents_conflict_history_and_modules() {
-    let (world, [_, second]) = frozen("v1");
+fn the_first_form_shows_its_agents_conflict_history_and_modules() {
+    let (world, [_, second]) = frozen("format-1-first");
     let listed = world.ok("list --format json").json();
     assert_eq!(column(&listed["agents"], "slug"), json!(["desk", "notes"]));
     assert_eq!(column(&listed["agents"], "pinned"), json!([false, true]));
@@ -84,8 +85,8 @@ fn v1_shows_its_agents_conflict_history_and_modules() {
 }
 
 #[test]
-fn v1_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resolved() {
-    let (world, _) = frozen("v1");
+fn the_first_form_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resolved() {
+    let (world, _) = frozen("format-1-first");
     let live = tree(&world.path("home/agents"));
     world.run("upgrade --all").exits(3);
     assert_eq!(tree(&world.path("home/agents")), live);
@@ -100,8 +101,8 @@ fn v1_is_healthy_once_an_upgrade_has_rebuilt_its_cache_and_its_conflict_is_resol
 }
 
 #[test]
-fn v1_rolls_back_from_the_content_that_it_stored() {
-    let (world, [first, _]) = frozen("v1");
+fn the_first_form_rolls_back_from_the_content_that_it_stored() {
+    let (world, [first, _]) = frozen("format-1-first");
     world.ok("rollback desk");
     assert_eq!(
         [
@@ -125,18 +126,18 @@ fn v1_rolls_back_from_the_content_that_it_stored() {
 }
 
 #[test]
-fn v1_brings_back_an_uninstalled_agent() {
-    let (world, _) = frozen("v1");
+fn the_first_form_brings_back_an_uninstalled_agent() {
+    let (world, _) = frozen("format-1-first");
     world.ok("rollback retired");
     assert_eq!(
         tree(&world.live("retired")),
-        tree(&Path::new(PROJECT).join("fixtures/homes/v1/bundles/notes"))
+        tree(&Path::new(PROJECT).join("fixtures/homes/format-1-first/bundles/notes"))
     );
 }
 
 #[test]
-fn v1_keeps_the_base_of_its_conflict_through_a_newer_release() {
-    let (world, _) = frozen("v1");
+fn the_first_form_keeps_the_base_of_its_conflict_through_a_newer_release() {
+    let (world, _) = frozen("format-1-first");
     let manifest = world.read("bundles/desk/manifest.json");
     world.write("bundles/desk/manifest.json", manifest.replace("16", "20"));
     let desk = world.agent("upgrade desk", 3);
@@ -149,8 +150,55 @@ fn v1_keeps_the_base_of_its_conflict_through_a_newer_release() {
 }
 
 #[test]
-fn v2_keeps_both_kinds_of_conflict_and_a_deletion() {
-    let (world, _) = frozen("v2");
+fn the_second_form_keeps_both_kinds_of_conflict_and_a_deletion() {
+    keeps_both_kinds_of_conflict_and_a_deletion(frozen("format-1-second").0);
+}
+
+#[test]
+fn the_released_form_keeps_both_kinds_of_conflict_and_a_deletion() {
+    let (world, _) = frozen("format-1");
+    world.write("runtime-is-up", "");
+    keeps_both_kinds_of_conflict_and_a_deletion(world);
+}
+
+#[test]
+fn the_released_form_keeps_a_reload_that_is_due_a_rejection_and_its_active_modules() {
+    let (world, _) = frozen("format-1");
+    let guard = world.agent("status guard --exit-code", 3);
+    assert_eq!([&guard["reload_due"], &guard["rejected"]], [true, true]);
+    world.write("runtime-is-up", "");
+    let guard = world.agent("upgrade guard", 3);
+    assert_eq!([&guard["reload_due"], &guard["rejected"]], [false, true]);
+
+    world.ok("uninstall desk");
+    assert_eq!(world.read("deactivated"), "tool\n");
+}
+
+#[test]
+fn a_read_only_home_of_format_1_is_checked_and_left_as_it_is() {
+    let world = World::new();
+    shell(
+        &world,
+        r#"cp -RP "$PROJECT/fixtures/homes/format-1/." . && chmod -R a-w home"#,
+    )
+    .exits(0);
+    let before = tree(&world.path("home"));
+    let mut command = unprivileged_command(
+        &world,
+        "status notes tips --no-modules --exit-code --format json",
+    );
+    let status = Run::of(command.env("AGENT_BUNDLES_PATH", world.path("bundles")))
+        .exits(3)
+        .json();
+    assert_eq!(
+        column(&status["agents"], "drift"),
+        json!(["none", "conflict"])
+    );
+    assert!(tree(&world.path("home")) == before);
+    shell(&world, "chmod -R u+w home").exits(0);
+}
+
+fn keeps_both_kinds_of_conflict_and_a_deletion(world: World) {
     world.write("bundles/tips/hook.sh", "echo hook\n");
     world.run("upgrade --all").exits(3);
     assert!(!world.live("tips").join("hook.sh").exists());

@@ -121,7 +121,7 @@ fn a_failure_is_reported_and_retried_until_it_succeeds() {
     assert_output!(world.run("upgrade --all"), @r"
     exit: 1
     --- stdout
-    t: unchanged (not fully checked)
+    t: unchanged (reload due)
     --- stderr
     error: t: the reload command (`bash`) failed: it ended with exit status: 7: refused; the files are in place
     hint: correct that, then run `agent upgrade t`, which tries it again

@@ -27,11 +27,15 @@ pub(super) fn two_behind() -> World {
     world
 }
 
-/// Permissions do not bind root, so then the world is given to another user, with a program that it can reach.
 pub(super) fn unprivileged(world: &World, line: &str) -> Run {
+    Run::of(&mut unprivileged_command(world, line))
+}
+
+/// Permissions do not bind root, so then the world is given to another user, with a program that it can reach.
+pub fn unprivileged_command(world: &World, line: &str) -> std::process::Command {
     const NOBODY: u32 = 65534;
     if !rustix::process::geteuid().is_root() {
-        return world.run(line);
+        return world.command(line);
     }
     let program = world.path("agent");
     for entry in walkdir::WalkDir::new(&world.root)
@@ -45,13 +49,12 @@ pub(super) fn unprivileged(world: &World, line: &str) -> Run {
         // Not `fs::copy`: a child of another test could inherit the open file, which could then not be run.
         Run::of(world.program("cp").arg(BINARY).arg(&program)).exits(0);
     }
-    Run::of(
-        world
-            .program(program)
-            .args(line.split_whitespace())
-            .uid(NOBODY)
-            .gid(NOBODY),
-    )
+    let mut command = world.program(program);
+    command
+        .args(line.split_whitespace())
+        .uid(NOBODY)
+        .gid(NOBODY);
+    command
 }
 
 pub(super) fn set_mode(world: &World, path: &str, mode: u32) {

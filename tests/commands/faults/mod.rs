@@ -7,7 +7,7 @@ mod archives;
 mod damage;
 mod escapes;
 mod limits;
-mod machine;
+pub mod machine;
 mod model;
 mod parallel;
 mod permissions;
@@ -22,6 +22,8 @@ mod flushes;
 mod interruptions;
 #[cfg(debug_assertions)]
 mod later_edits;
+#[cfg(debug_assertions)]
+mod placement;
 #[cfg(debug_assertions)]
 pub mod probe;
 #[cfg(debug_assertions)]

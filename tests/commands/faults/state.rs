@@ -61,7 +61,7 @@ impl State {
         };
         let timeless = |record: &String| {
             let mut record: Value = serde_json::from_str(record).unwrap();
-            record["conflicts"]
+            record["reconciled"]["conflicts"]
                 .as_array_mut()
                 .unwrap()
                 .iter_mut()

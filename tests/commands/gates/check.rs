@@ -136,3 +136,18 @@ fn it_gets_no_token_and_cannot_write_through_a_link() {
     Run::of(w.command("upgrade t").env("SITE_TOKEN", "made-up")).exits(0);
     assert_eq!(w.read("outside/notes.md"), "mine\n");
 }
+
+#[test]
+fn the_copy_that_a_killed_run_left_is_removed_by_the_next() {
+    let w = installed();
+    configure(
+        &w,
+        json!({"check": script(r#"echo "$0" > copy; kill -9 $PPID"#, "{dir}")}),
+    );
+    ship_model(&w, "better");
+    assert_eq!(w.run("upgrade t").code, None);
+    let copy = std::path::PathBuf::from(w.read("copy").trim());
+    assert!(copy.starts_with(w.path("home/state")) && copy.is_dir());
+    w.ok("pin t");
+    assert!(!copy.exists());
+}

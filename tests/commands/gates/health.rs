@@ -127,28 +127,53 @@ fn a_release_that_breaks_the_reload_is_rolled_back() {
 }
 
 #[test]
-fn a_rollback_that_fails_says_what_is_live_and_keeps_out_no_fix() {
+fn an_unhealthy_release_is_rolled_back_although_no_history_is_kept() {
     let w = installed();
     configure(
         &w,
         json!({"health": health(NO_TYPO, "1s"), "history": {"keep": 0}}),
     );
     ship_model(&w, "typo");
-    assert_output!(w.run("upgrade t"), @r#"
-    exit: 1
-    --- stdout
-    t: upgraded (1 applied)
-      clean-apply     manifest.json:agent.agent_config.default_model
-                      "good" -> "typo"
-    --- stderr
-    error: t: the health command (`sh`) failed: it ended with exit status: 1: "default_model": "typo",
-      rolling back failed: `t` has no upgrade left to roll back and reject
-      the unhealthy release is still live
-    hint: correct that, then run `agent upgrade t`, which tries it again
-    "#);
-    assert_eq!(w.agent("upgrade t", 1)["health_due"], true);
+    w.run("upgrade t").exits(1).says("was rolled back");
+    assert_eq!(w.config()["default_model"], "good");
+
     ship_model(&w, "better");
     assert_eq!(w.agent("upgrade t", 0)["health_due"], false);
+    assert_eq!(w.ok("history t --format json").json()["history"], json!([]));
+}
+
+#[test]
+fn a_rollback_that_fails_says_what_is_live_and_keeps_out_no_fix() {
+    let w = installed();
+    // Going back needs the live directory, which this command takes away.
+    let hide = format!(r#"{NO_TYPO} || {{ mv "$0" away; false; }}; test ! -e away"#);
+    configure(&w, json!({"health": health(&hide, "1s")}));
+    ship_model(&w, "typo");
+    w.run("upgrade t")
+        .exits(1)
+        .says("rolling back failed")
+        .says("the unhealthy release is still live");
+    std::fs::rename(w.path("away"), w.live("t")).unwrap();
+    assert_eq!(w.agent("status t --exit-code", 3)["health_due"], true);
+    ship_model(&w, "better");
+    configure(&w, json!({"health": health(NO_TYPO, "1s")}));
+    w.run("upgrade t").exits(1).says("was rolled back");
+    assert_eq!(w.agent("upgrade t", 0)["health_due"], false);
+    assert_eq!(w.config()["default_model"], "better");
+}
+
+#[test]
+fn every_rejected_release_is_remembered() {
+    let w = installed();
+    for model in ["first", "second"] {
+        ship_model(&w, model);
+        w.ok("upgrade t");
+        w.ok("rollback t --reject");
+    }
+    for model in ["first", "second"] {
+        ship_model(&w, model);
+        assert_eq!(w.agent("upgrade t", 3)["action"], "rejected");
+    }
 }
 
 #[test]
@@ -156,11 +181,11 @@ fn a_pass_by_a_runtime_that_was_not_reloaded_does_not_count() {
     let w = before_a_bad_release("! tail -n 1 log | grep typo");
     w.write("down", "");
     w.run("upgrade t").exits(1).says("the reload command");
-    assert_output!(w.run("status"), @r"
-    exit: 0
+    assert_output!(w.run("status --exit-code"), @r"
+    exit: 3
     --- stdout
-    AGENT  VERSION  DRIFT  CHANGES
-    t      1        none   reload due, health due
+    AGENT  VERSION  DRIFT   CHANGES
+    t      1        behind  reload due, health due
 
     next: agent upgrade t
     ");
@@ -237,7 +262,7 @@ fn rejecting_keeps_a_later_set_and_undoing_that_does_not_bring_the_release_back(
 }
 
 #[test]
-fn in_a_project_the_lock_goes_back_too_and_the_rejection_stays_on_this_machine() {
+fn in_a_project_the_lock_goes_back_too_and_shares_the_rejection() {
     let w = World::new();
     w.write("repo/b/SKILL.md", "---\nname: t\n---\nGood.\n");
     let run = |line: &str| Run::of(w.command(line).current_dir(w.path("repo")));
@@ -249,7 +274,18 @@ fn in_a_project_the_lock_goes_back_too_and_the_rejection_stays_on_this_machine()
     run("upgrade t").exits(1).says("was rolled back");
     run("upgrade t").exits(3);
     assert!(w.read("repo/agents/t/SKILL.md").contains("Good."));
-    assert_eq!(w.read("repo/agent-bundles.lock"), lock);
+    let with_rejection = w.read("repo/agent-bundles.lock");
+    let is_rejection = |line: &&str| {
+        ["rejected:", "- files:", "modules:"]
+            .iter()
+            .any(|key| line.trim().starts_with(key))
+    };
+    let others = with_rejection.lines().filter(|line| !is_rejection(line));
+    assert!(others.eq(lock.lines()), "{with_rejection}");
+
+    // A teammate's home has no health command, and has never seen that release.
+    std::fs::remove_dir_all(w.path("home")).unwrap();
+    run("upgrade t").exits(3).prints("was rejected");
 }
 
 #[test]

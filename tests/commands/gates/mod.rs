@@ -4,6 +4,7 @@ mod check;
 mod health;
 mod holding;
 mod risks;
+mod tokens;
 
 use serde_json::{Value, json};
 

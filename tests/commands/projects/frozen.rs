@@ -1,4 +1,4 @@
-//! A lock of format 1, as it was written. It must be read, and written, the same way for good.
+//! A lock of each version, as its release wrote it. Each must be read for good.
 //!
 //! The commits that it names are made again here: their files, author and dates are fixed.
 
@@ -9,8 +9,9 @@ use super::team::{Checkout, LOCK, PDF, skill, source};
 use crate::sources::fixtures::amplifier;
 use crate::support::{PROJECT, World, addresses};
 
-fn frozen() -> String {
-    fs::read_to_string(Path::new(PROJECT).join("fixtures/locks/v1.lock")).unwrap()
+fn frozen(version: u32) -> String {
+    let path = format!("fixtures/locks/v{version}.lock");
+    fs::read_to_string(Path::new(PROJECT).join(path)).unwrap()
 }
 
 /// A skill with two runtimes, an open conflict and a deletion; a pinned bundle with a module; an adopted copy.
@@ -37,17 +38,17 @@ fn project(world: &World) -> Checkout<'_> {
 }
 
 #[test]
-fn format_1_is_written_as_it_was() {
+fn version_2_is_written_as_it_was() {
     let world = World::with_remotes();
     let lock = project(&world).read(LOCK);
-    assert_eq!(lock, frozen());
+    assert_eq!(lock, frozen(2));
 }
 
 #[test]
-fn a_lock_of_format_1_opens_whole() {
+fn a_lock_of_version_1_opens_whole_and_is_rewritten_only_by_a_change() {
     let world = World::with_remotes();
     let lead = project(&world);
-    lead.write(LOCK, frozen());
+    lead.write(LOCK, frozen(1));
     lead.commit();
     let mate = lead.clone_as("mate");
     mate.ok("sync");
@@ -62,4 +63,5 @@ fn a_lock_of_format_1_opens_whole() {
     assert_eq!(addresses(&docx, "clean-apply"), ["SKILL.md#use"]);
     mate.ok("resolve pdf --all --take-target");
     assert_eq!(mate.read(PDF), skill("pdf", "Second way.", "Fifteen."));
+    assert!(mate.read(LOCK).contains("\nversion: 2\n"));
 }

@@ -29,12 +29,12 @@ fn a_lock_that_is_cut_short_anywhere_is_an_error() {
 fn a_newer_lock_asks_for_a_newer_program() {
     let world = World::with_remotes();
     let lead = Checkout::init(&world, "lead");
-    lead.write(LOCK, "version: 2\nall: [else, differs]\n");
+    lead.write(LOCK, "version: 3\nall: [else, differs]\n");
     assert_output!(lead.run("status"), @r"
     exit: 1
     --- stderr
-    error: [ROOT]/lead: agent-bundles.lock has format 2, from a newer `agent`
-    hint: this one reads up to format 1; upgrade the program
+    error: [ROOT]/lead: agent-bundles.lock has format 3, from a newer `agent`
+    hint: this one reads up to format 2; upgrade the program
     ");
 }
 
@@ -215,4 +215,20 @@ fn a_lock_cannot_choose_one_of_the_operators_commands() {
             .says("crm keeps its agents outside the project");
     }
     assert!(!world.path("ran").exists());
+}
+
+#[test]
+fn a_lock_never_grows_past_what_can_be_read() {
+    let world = World::with_remotes();
+    let lead = Checkout::with_edited_skill(&world);
+    world.release_skill("docx", "Old way.", "Ten.");
+    let lock = lead.read(LOCK);
+    let padding = format!("# {}\n", "x".repeat((15 << 20) - lock.len() - 20));
+    let padded = lock.replace("  pdf:\n", &format!("  pdf:\n    {padding}"));
+    lead.write(LOCK, &padded);
+    lead.run(&format!("install {}", super::team::source("docx")))
+        .exits(1)
+        .says("nothing was changed");
+    assert!(lead.read(LOCK) == padded && !world.path("lead/agents/docx").exists());
+    assert_eq!(lead.drift("pdf"), "local");
 }

@@ -106,17 +106,23 @@ fn with_no_runtime_a_skill_gets_a_hint_whose_command_attaches_it() {
     ");
     assert!(world.read(&format!("{LINK}/SKILL.md")).contains("Twenty"));
 
-    // Going back to before it was attached leaves it attached.
+    // Gaining a runtime is an operation like any other, and is undone alone.
     world.write("pdf/SKILL.md", SKILL.replace("Old", "New"));
     world.ok("upgrade pdf");
     world
         .ok("upgrade --all --install --for cursor")
         .prints("now runs in claude, cursor");
-    world.ok("rollback pdf");
-    assert_eq!(
-        world.agent("list", 0)["runtimes"],
-        json!(["claude", "cursor"])
-    );
+    for (runtimes, usage) in [
+        (json!(["claude"]), "New"),
+        (json!(["claude"]), "Old"),
+        (json!(null), "Old"),
+    ] {
+        world.ok("rollback pdf");
+        assert_eq!(world.agent("list", 0)["runtimes"], runtimes);
+        let live = world.read("home/agents/pdf/SKILL.md");
+        assert!(live.contains(usage) && live.contains("Twenty"), "{live}");
+    }
+    assert_eq!(placed(&world), [] as [&str; 0]);
 }
 
 #[test]
@@ -316,4 +322,16 @@ fn a_tilde_that_no_shell_filled_in_means_the_users_home() {
     let world = with_skill();
     world.ok("install ./pdf --into=~/mine");
     assert_eq!(placed(&world), ["mine/SKILL.md"]);
+}
+
+#[test]
+fn a_runtime_is_never_given_to_the_agent_of_another_source() {
+    let world = with_skill();
+    world.ok("install ./pdf");
+    world.write("other/pdf/SKILL.md", SKILL.replace("Old", "Another"));
+    world
+        .run("install ./other/pdf --for claude")
+        .exits(1)
+        .says("already installed");
+    assert_eq!(placed(&world), [] as [&str; 0]);
 }

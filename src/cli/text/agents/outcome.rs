@@ -128,6 +128,7 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
             (upgrade, notes)
         }
         _ if view.drift == Drift::Unknown => because("unchanged", "not fully checked"),
+        _ if view.reload_due => because("unchanged", "reload due"),
         _ if view.drift.needs_attention() => ("unchanged", notes),
         _ => ("up to date", notes),
     }
