@@ -39,6 +39,7 @@ fn list(session: &Session<'_>, agent: &SelectedAgent) -> Attempt<ConflictList> {
         |_| Ok(()),
     );
     let status = status::or_warning(session, record, planned.map(|(status, ())| status));
+    let status = status::with_drift_noted(session, status);
     let found = OpenConflicts::find(session, record)
         .map_err(|error| AgentFailure::of(session, record, error))?;
     let shown = found.as_shown();
