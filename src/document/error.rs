@@ -23,12 +23,13 @@ impl TextPosition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum FaultCause {
+pub(super) enum FaultCause {
     Malformed,
     /// Deeper than `limits.nesting`.
     TooDeep,
     /// Deeper than the parser can go.
     TooDeepForParser,
+    /// The file's own reader may accept it. See [`ParseError::is_other_dialect`].
     OtherDialect,
 }
 
@@ -51,25 +52,11 @@ impl ParseFault {
 
     pub fn too_deep(offset: usize, nesting: usize) -> ParseFault {
         let message = format!("nesting is deeper than the limit of {nesting}");
-        ParseFault {
-            cause: FaultCause::TooDeep,
-            ..ParseFault::new(offset, message)
-        }
+        ParseFault::new(offset, message).with_cause(FaultCause::TooDeep)
     }
 
-    pub fn too_deep_for_parser(offset: usize, message: &str) -> ParseFault {
-        ParseFault {
-            cause: FaultCause::TooDeepForParser,
-            ..ParseFault::new(offset, message)
-        }
-    }
-
-    /// A fault that the file's own reader may accept. See [`ParseError::is_other_dialect`].
-    pub fn other_dialect(offset: usize, message: &str) -> ParseFault {
-        ParseFault {
-            cause: FaultCause::OtherDialect,
-            ..ParseFault::new(offset, message)
-        }
+    pub fn with_cause(self, cause: FaultCause) -> ParseFault {
+        ParseFault { cause, ..self }
     }
 
     /// The same fault, for a text that was parsed apart from the `length` bytes before it.

@@ -26,12 +26,7 @@ pub(super) fn sections(text: &str, start: usize, headings_from: usize) -> Node<'
         let spacing = blank_length(span.split_inclusive('\n').rev());
         let (content, after) = span.split_at(span.len() - spacing);
         let is_preamble = headings.first().is_none_or(|first| pair[0] < *first);
-        let mut section = EntryDraft::of(Node::scalar(
-            NodeKind::String,
-            content,
-            NodeStyle::Plain,
-            content,
-        ));
+        let mut section = EntryDraft::of(Node::plain(NodeKind::String, content));
         if !is_preamble {
             section.key = anchors.unique(heading_anchor(content)).into();
         }

@@ -30,6 +30,6 @@ pub use markdown::{
 };
 pub use parse::Document;
 pub use planned::{PlannedEntry, PlannedValue};
-pub use splice::{merge_block_scalars, splice};
+pub use splice::{BlockScalar, splice};
 pub use text::{DecodedText, FinalNewline, is_unprintable};
 pub use tree::{Node, NodeEntry, NodeKind, NodeStyle};

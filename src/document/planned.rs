@@ -45,7 +45,7 @@ impl<'t> PlannedEntry<'t> {
         PlannedEntry::new(entries, value)
     }
 
-    /// An entry that only `side` has a say in.
+    /// An entry taken from `side`, with no counterpart on the other sides.
     pub fn only(side: Side, entry: &'t NodeEntry<'t>) -> Self {
         PlannedEntry::taking(Sides::only(side, entry), side)
     }

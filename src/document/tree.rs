@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::hash::{self, hash_of};
 use super::layout::{CollectionFrame, EntryLayout, KeySpelling, LayoutPool};
-use super::spans::slice;
+use super::spans::{end_of, offset, slice};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -163,6 +163,15 @@ impl<'a> EntryDraft<'a> {
         }
     }
 
+    /// An entry whose key is written as `label`, followed by its value. Both are slices of `text`.
+    pub fn field(text: &'a str, label: &'a str, node: Node<'a>) -> Self {
+        let mut draft = EntryDraft::of(node);
+        draft.label = label;
+        draft.whole = slice(text, offset(text, label), end_of(text, draft.node.raw));
+        draft.layout.gap = slice(text, end_of(text, label), offset(text, draft.node.raw));
+        draft
+    }
+
     pub fn finish(self, pool: &mut LayoutPool<'a>) -> NodeEntry<'a> {
         let EntryDraft {
             key,
@@ -204,12 +213,7 @@ impl<'a> NodeEntry<'a> {
     pub(super) fn of(node: Node<'a>) -> Self {
         NodeEntry {
             whole: node.raw,
-            node: Node {
-                occurrence: 0,
-                within: NodeStyle::Loose,
-                label_length: 0,
-                ..node
-            },
+            node,
             layout: None,
         }
     }
@@ -283,6 +287,17 @@ impl<'a> NodeEntry<'a> {
         }
     }
 
+    /// The entry of the block scalar that this entry's text ends in, if it does.
+    pub(super) fn final_block_scalar(&self) -> Option<&NodeEntry<'a>> {
+        match self.node.style {
+            NodeStyle::BlockScalar => Some(self),
+            NodeStyle::Block | NodeStyle::Stream => {
+                self.node.entries().last()?.final_block_scalar()
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn starts_a_line(&self) -> bool {
         self.layout().before.breaks
             || (self.is_key_prefix() && self.node.entries().iter().any(NodeEntry::starts_a_line))
@@ -308,11 +323,17 @@ impl<'a> Node<'a> {
             within: NodeStyle::Loose,
             label_length: 0,
         };
-        if node.evident_text() != text {
+        if node.literal_text() != text {
             let content = NodeContent::Text(text.into());
             node.detail = Some(Box::new(NodeDetail { props: "", content }));
         }
         node
+    }
+
+    /// An unquoted scalar that means what it spells, or a null.
+    pub(super) fn plain(kind: NodeKind, raw: &'a str) -> Self {
+        let text = if kind == NodeKind::Null { "" } else { raw };
+        Node::scalar(kind, text, NodeStyle::Plain, raw)
     }
 
     /// A string that no file spells yet.
@@ -330,7 +351,7 @@ impl<'a> Node<'a> {
             .iter()
             .map(|entry| (entry.key(), entry.occurrence(), entry.node.hash));
         let hash = hash::map_hash(fields);
-        Node::holding(NodeKind::Map, entries, style, raw, hash)
+        Node::from_entries(NodeKind::Map, entries, style, raw, hash)
     }
 
     pub(super) fn list(entries: Vec<NodeEntry<'a>>, style: NodeStyle, raw: &'a str) -> Self {
@@ -340,10 +361,10 @@ impl<'a> Node<'a> {
         } else {
             hash::list_hash(nodes.map(|node| node.hash))
         };
-        Node::holding(NodeKind::List, entries, style, raw, hash)
+        Node::from_entries(NodeKind::List, entries, style, raw, hash)
     }
 
-    fn holding(
+    fn from_entries(
         kind: NodeKind,
         mut entries: Vec<NodeEntry<'a>>,
         style: NodeStyle,
@@ -390,7 +411,7 @@ impl<'a> Node<'a> {
     pub(super) fn with_props(mut self, props: &'a str) -> Self {
         let content = match self.detail.take() {
             Some(detail) => detail.content,
-            None => NodeContent::Text(self.evident_text().into()),
+            None => NodeContent::Text(self.literal_text().into()),
         };
         self.detail = Some(Box::new(NodeDetail { props, content }));
         self.hash = hash::tagged_hash(self.hash, self.tag());
@@ -403,7 +424,7 @@ impl<'a> Node<'a> {
     }
 
     /// The text of a scalar if its spelling has no escapes or folded lines.
-    fn evident_text(&self) -> &'a str {
+    fn literal_text(&self) -> &'a str {
         match (self.kind, self.style) {
             (NodeKind::Null, _) => "",
             (_, NodeStyle::Quoted) => unquoted(self.raw),
@@ -528,7 +549,7 @@ impl<'a> Node<'a> {
             return None;
         }
         match self.detail.as_ref().map(|detail| &detail.content) {
-            None => Some(self.evident_text()),
+            None => Some(self.literal_text()),
             Some(NodeContent::Text(text)) => Some(text),
             Some(NodeContent::Collection(_)) => None,
         }
@@ -566,17 +587,6 @@ impl<'a> Node<'a> {
     pub fn repeated_keys(&self) -> Vec<&NodeEntry<'a>> {
         let entries = self.nested_entries();
         entries.filter(|entry| entry.occurrence() > 0).collect()
-    }
-
-    /// The block scalar that this value's text ends in, if it does.
-    pub(super) fn final_block_scalar(&self) -> Option<&Node<'a>> {
-        match self.style {
-            NodeStyle::BlockScalar => Some(self),
-            NodeStyle::Block | NodeStyle::Stream => {
-                self.entries().last()?.node.final_block_scalar()
-            }
-            _ => None,
-        }
     }
 }
 

@@ -172,16 +172,10 @@ impl<'a> FieldFinder<'a> {
     /// The full address of what is wanted, and its value.
     fn follow<'d>(&self, document: &'d Document<'d>) -> Result<(Address, &'d Node<'d>)> {
         let mut at = Address::of_file(&self.wanted.file);
-        if let Some(anchor) = &self.wanted.section {
-            let sections = document.sections();
-            return match sections.iter().find(|section| section.key() == anchor) {
-                Some(section) => Ok((self.wanted.clone(), &section.node)),
-                None => {
-                    Err(self.missing(&at, anchor, sections.iter().map(NodeEntry::key).collect()))
-                }
-            };
-        }
-        let mut node = document.data();
+        let mut node = match document.root.node.get("body") {
+            Some(body) if self.wanted.section.is_some() => body,
+            _ => document.data(),
+        };
         while !self.has_arrived(&at) {
             let (index, inside) = self.next(&at, node)?;
             (at, node) = (inside, &node.entries()[index].node);
@@ -237,8 +231,13 @@ fn position_of(wanted: &AddressStep, steps: &[AddressStep]) -> Option<usize> {
     if let Some(index) = steps.iter().position(|step| step == wanted) {
         return Some(index);
     }
-    let mut called_so = (0..steps.len()).filter(|at| steps[*at].has_name(|it| it == wanted.name));
-    match (wanted.occurrence, called_so.next(), called_so.next()) {
+    let mut with_that_name =
+        (0..steps.len()).filter(|at| steps[*at].has_name(|it| it == wanted.name));
+    match (
+        wanted.occurrence,
+        with_that_name.next(),
+        with_that_name.next(),
+    ) {
         (0, Some(index), None) => Some(index),
         _ => None,
     }
@@ -256,7 +255,7 @@ impl<'a> FieldEdit<'a> {
     fn plan(&self, entry: &'a NodeEntry<'a>, at: &Address) -> Result<PlannedEntry<'a>> {
         let node = &entry.node;
         let wanted = self.finder.wanted;
-        if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_vacant(at, node)) {
+        if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_placeholder(at, node)) {
             return Ok(PlannedEntry::new(
                 Sides::only(Side::Live, entry),
                 self.new_value(at, Some(entry)),
@@ -293,8 +292,8 @@ impl<'a> FieldEdit<'a> {
         ))
     }
 
-    /// Whether a value only holds the place of a map.
-    fn is_vacant(&self, at: &Address, node: &Node<'_>) -> bool {
+    /// Whether a value is a null or an empty list that stands for an empty map.
+    fn is_placeholder(&self, at: &Address, node: &Node<'_>) -> bool {
         let is_empty_list = node.is_empty_list() && !at.is_file();
         node.is_null() || (is_empty_list && self.finder.options.policy.reads_empty_list_as_map())
     }

@@ -16,7 +16,7 @@ impl Thresholds {
     /// A new key is an old one renamed if their maps have this score, unless a rival comes within the margin.
     pub const RENAMED_KEY: f64 = 0.7;
     pub const RENAMED_KEY_MARGIN: f64 = 0.2;
-    /// A renamed key must also keep this many values other than switches, which are often equal by chance.
+    /// A renamed key must also keep this many values other than booleans, which are often equal by chance.
     pub const RENAMED_KEY_VALUES: usize = 2;
     /// The score that a possible replacement of a list item gains if both sides add it.
     pub const SHARED_REPLACEMENT_BONUS: f64 = 0.05;

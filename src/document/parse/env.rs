@@ -37,9 +37,7 @@ fn assignment<'a>(text: &'a str, line: &'a str) -> Result<Option<EntryDraft<'a>>
     let node = match after_key.trim_start_matches(BLANKS).strip_prefix('=') {
         Some(after_sign) => value(text, after_sign)?,
         // Docker takes a key with no value from the environment.
-        None if is_variable_name(key) => {
-            Node::scalar(NodeKind::Null, "", NodeStyle::Plain, slice(after_key, 0, 0))
-        }
+        None if is_variable_name(key) => Node::plain(NodeKind::Null, slice(after_key, 0, 0)),
         None => return Ok(None),
     };
     let end = end_of(text, node.raw);
@@ -49,12 +47,9 @@ fn assignment<'a>(text: &'a str, line: &'a str) -> Result<Option<EntryDraft<'a>>
     if !is_blank(trail) && !is_comment {
         return Ok(None);
     }
-    let start = offset(text, line);
-    let mut draft = EntryDraft::of(node);
+    let label = slice(text, offset(text, line), end_of(text, key));
+    let mut draft = EntryDraft::field(text, label, node);
     draft.key = key.into();
-    draft.label = slice(text, start, end_of(text, key));
-    draft.whole = slice(text, start, end);
-    draft.layout.gap = slice(text, end_of(text, key), offset(text, draft.node.raw));
     Ok(Some(draft))
 }
 
@@ -89,7 +84,7 @@ fn value<'a>(text: &'a str, after_sign: &'a str) -> Result<Node<'a>, ParseFault>
     } else {
         NodeKind::String
     };
-    Ok(Node::scalar(kind, raw, NodeStyle::Plain, raw))
+    Ok(Node::plain(kind, raw))
 }
 
 /// The text from the quote that `text` begins with to the one that closes it.

@@ -8,77 +8,64 @@ use crate::document::markdown::sections;
 use crate::document::spans::{end_of, is_blank, offset, slice};
 use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeStyle};
 
-/// The lines that front matter stands between.
-#[derive(Clone, Copy)]
-enum FrontMatterFence {
-    Dashes,
-    Pluses,
+/// The syntax of the front matter that a file opens, and the line that opens it.
+fn opening_fence(text: &str) -> Option<(Syntax, &str)> {
+    let line = text.split_inclusive('\n').next()?;
+    match line.trim_end() {
+        "---" => Some((Syntax::Yaml, line)),
+        "+++" => Some((Syntax::Toml, line)),
+        _ => None,
+    }
 }
 
-impl FrontMatterFence {
-    /// The fence that a file begins with, and its line.
-    fn opening(text: &str) -> Option<(FrontMatterFence, &str)> {
-        let line = text.split_inclusive('\n').next()?;
-        match line.trim_end() {
-            "---" => Some((FrontMatterFence::Dashes, line)),
-            "+++" => Some((FrontMatterFence::Pluses, line)),
-            _ => None,
-        }
-    }
+/// The line that closes a file's front matter.
+fn closing_fence(text: &str) -> Option<&str> {
+    let fences: &[&str] = match opening_fence(text)? {
+        (Syntax::Toml, _) => &["+++"],
+        _ => &["---", "..."],
+    };
+    let mut lines = text.split_inclusive('\n').skip(1);
+    lines.find(|line| fences.contains(&line.trim_end()))
+}
 
-    fn closing(self, text: &str) -> Option<&str> {
-        let marks: &[&str] = match self {
-            FrontMatterFence::Dashes => &["---", "..."],
-            FrontMatterFence::Pluses => &["+++"],
-        };
-        let mut lines = text.split_inclusive('\n').skip(1);
-        lines.find(|line| marks.contains(&line.trim_end()))
-    }
-
-    /// Whether a field follows the opening line, which could else be a rule above ordinary text.
-    fn has_field_below(self, text: &str) -> bool {
-        let mut lines = text.lines().skip(1);
-        let first = lines.find(|line| !is_blank(line) && !line.starts_with("# "));
-        let separator = match self {
-            FrontMatterFence::Dashes => ':',
-            FrontMatterFence::Pluses => '=',
-        };
-        let Some((key, value)) = first.and_then(|line| line.split_once(separator)) else {
-            return false;
-        };
-        let is_word = key
-            .trim_end()
-            .chars()
-            .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'));
-        is_word && !value.starts_with("//")
-    }
+/// Whether a field follows the opening line, which could otherwise be a horizontal rule above ordinary text.
+fn has_field_below(text: &str, syntax: Syntax) -> bool {
+    let mut lines = text.lines().skip(1);
+    let first = lines.find(|line| !is_blank(line) && !line.starts_with("# "));
+    let separator = if syntax == Syntax::Toml { '=' } else { ':' };
+    let Some((key, value)) = first.and_then(|line| line.split_once(separator)) else {
+        return false;
+    };
+    let is_word = key
+        .trim_end()
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '-'));
+    is_word && !value.starts_with("//")
 }
 
 /// The syntax of a file's front matter; YAML if it has none yet.
 pub fn syntax(text: &str) -> Syntax {
-    match FrontMatterFence::opening(text) {
-        Some((fence @ FrontMatterFence::Pluses, _)) if fence.closing(text).is_some() => {
-            Syntax::Toml
-        }
+    match opening_fence(text) {
+        Some((Syntax::Toml, _)) if closing_fence(text).is_some() => Syntax::Toml,
         _ => Syntax::Yaml,
     }
 }
 
 pub fn parse_markdown(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault> {
-    let Some((fence, opening)) = FrontMatterFence::opening(text) else {
+    let Some((syntax, opening)) = opening_fence(text) else {
         return Ok(parse_prose(text));
     };
-    let Some(closing) = fence.closing(text) else {
-        if fence.has_field_below(text) {
+    let Some(closing) = closing_fence(text) else {
+        if has_field_below(text, syntax) {
             let message = format!("this `{}` is never closed", opening.trim_end());
             return Err(ParseFault::new(0, message));
         }
         return Ok(parse_prose(text));
     };
     let fields = slice(text, opening.len(), offset(text, closing));
-    let parsed = match fence {
-        FrontMatterFence::Dashes => yaml::parse_leniently(fields, nesting),
-        FrontMatterFence::Pluses => toml::parse(fields, nesting),
+    let parsed = match syntax {
+        Syntax::Toml => toml::parse(fields, nesting),
+        _ => yaml::parse_leniently(fields, nesting),
     };
     let body_start = end_of(text, closing);
     let mut front = EntryDraft::of(parsed.map_err(|fault| fault.after(opening.len()))?);
@@ -90,8 +77,7 @@ pub fn parse_markdown(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault
 
 /// Reads any front matter as part of the text before the first heading.
 pub fn parse_prose(text: &str) -> Node<'_> {
-    let closing = FrontMatterFence::opening(text).and_then(|(fence, _)| fence.closing(text));
-    let headings_from = closing.map_or(0, |closing| end_of(text, closing));
+    let headings_from = closing_fence(text).map_or(0, |closing| end_of(text, closing));
     let front = EntryDraft::of(stream::of_nothing(""));
     file(text, front, sections(text, 0, headings_from))
 }

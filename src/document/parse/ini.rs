@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::statements::StatementReader;
-use crate::document::error::ParseFault;
+use crate::document::error::{FaultCause, ParseFault};
 use crate::document::spans::{end_of, indent_of, next_line, offset, rest, slice};
 use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeKind, NodeStyle};
 
@@ -14,7 +14,7 @@ const COMMENT_MARKS: &[char] = &['#', ';'];
 
 pub fn parse(text: &str) -> Result<Node<'_>, ParseFault> {
     let mut statements = StatementReader::new(text, COMMENT_MARKS);
-    let mut entries = assignments(text, &mut statements)?;
+    let mut entries = assignments(&mut statements)?;
     while let Some(line) = statements.next_line() {
         entries.push(section(text, line, &mut statements)?);
     }
@@ -48,7 +48,7 @@ fn section<'a>(
     draft.whole = draft.label;
     statements.take(line, &mut draft);
 
-    let entries = assignments(text, statements)?;
+    let entries = assignments(statements)?;
     refuse_repeats(text, &entries)?;
     let last = entries.last().map_or(draft.label, |last| last.whole);
     draft.whole = slice(text, start, next_line(text, end_of(text, last)));
@@ -57,15 +57,12 @@ fn section<'a>(
 }
 
 /// Reads the assignments up to the next section.
-fn assignments<'a>(
-    text: &'a str,
-    statements: &mut StatementReader<'a>,
-) -> Result<Vec<NodeEntry<'a>>, ParseFault> {
+fn assignments<'a>(statements: &mut StatementReader<'a>) -> Result<Vec<NodeEntry<'a>>, ParseFault> {
     let mut entries = Vec::new();
     while let Some(line) = statements.next_line()
         && !rest(line, indent_of(line)).starts_with('[')
     {
-        let Some(mut entry) = assignment(text, line, statements) else {
+        let Some(mut entry) = assignment(line, statements) else {
             return Err(statements.unknown(line, "this line is not key = value"));
         };
         statements.take(line, &mut entry);
@@ -74,48 +71,34 @@ fn assignments<'a>(
     Ok(entries)
 }
 
-fn assignment<'a>(
-    text: &'a str,
-    line: &'a str,
-    statements: &StatementReader<'a>,
-) -> Option<EntryDraft<'a>> {
+fn assignment<'a>(line: &'a str, statements: &StatementReader<'a>) -> Option<EntryDraft<'a>> {
+    let text = statements.text;
     let content = rest(line, indent_of(line)).trim_end();
     let (key, node) = match content.split_once(['=', ':']) {
         Some((key, value)) => {
-            let last = last_continuation(text, line, statements).unwrap_or(content);
+            let last = last_continuation(line, statements).unwrap_or(content);
             let start = offset(text, value.trim_start());
             let raw = slice(text, start, end_of(text, last.trim_end()));
-            let node = Node::scalar(NodeKind::String, raw, NodeStyle::Plain, raw);
-            (key.trim_end(), node)
+            (key.trim_end(), Node::plain(NodeKind::String, raw))
         }
         // A switch, such as MySQL's `skip-networking`.
         None if !content.contains(char::is_whitespace) => {
             let raw = rest(content, content.len());
-            (
-                content,
-                Node::scalar(NodeKind::Null, "", NodeStyle::Plain, raw),
-            )
+            (content, Node::plain(NodeKind::Null, raw))
         }
         None => return None,
     };
     if key.is_empty() {
         return None;
     }
-    let mut draft = EntryDraft::of(node);
+    let mut draft = EntryDraft::field(text, key, node);
     draft.key = key.into();
-    draft.label = key;
-    draft.whole = slice(text, offset(text, key), end_of(text, draft.node.raw));
-    draft.layout.gap = slice(text, end_of(text, key), offset(text, draft.node.raw));
     Some(draft)
 }
 
 /// The last of the more deeply indented lines that follow `line`.
-fn last_continuation<'a>(
-    text: &'a str,
-    line: &'a str,
-    statements: &StatementReader<'a>,
-) -> Option<&'a str> {
-    rest(text, end_of(text, line))
+fn last_continuation<'a>(line: &'a str, statements: &StatementReader<'a>) -> Option<&'a str> {
+    rest(statements.text, end_of(statements.text, line))
         .split('\n')
         .filter(|below| statements.is_content(below))
         .take_while(|below| indent_of(below) > indent_of(line))
@@ -127,11 +110,9 @@ fn refuse_repeats(text: &str, entries: &[NodeEntry<'_>]) -> Result<(), ParseFaul
     let mut seen = HashSet::new();
     for entry in entries {
         if !seen.insert(entry.key()) {
-            let at = offset(text, entry.whole);
-            return Err(ParseFault::other_dialect(
-                at,
-                "this key or section is repeated",
-            ));
+            let fault =
+                ParseFault::new(offset(text, entry.whole), "this key or section is repeated");
+            return Err(fault.with_cause(FaultCause::OtherDialect));
         }
     }
     Ok(())

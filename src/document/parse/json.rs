@@ -84,10 +84,11 @@ impl<'a> JsonBuilder<'_, 'a> {
     fn value(&mut self, value: ast::Value<'a>, depth: usize) -> Result<Node<'a>, ParseFault> {
         let raw = slice(self.text, value.start(), value.end());
         Ok(match value {
-            ast::Value::NullKeyword(_) => Node::scalar(NodeKind::Null, "", NodeStyle::Plain, raw),
-            ast::Value::BooleanLit(_) => Node::scalar(NodeKind::Bool, raw, NodeStyle::Plain, raw),
-            ast::Value::NumberLit(_) => Node::scalar(NodeKind::Number, raw, NodeStyle::Plain, raw)
-                .with_hash(number_hash(raw)),
+            ast::Value::NullKeyword(_) => Node::plain(NodeKind::Null, raw),
+            ast::Value::BooleanLit(_) => Node::plain(NodeKind::Bool, raw),
+            ast::Value::NumberLit(_) => {
+                Node::plain(NodeKind::Number, raw).with_hash(number_hash(raw))
+            }
             ast::Value::StringLit(string) => {
                 Node::scalar(NodeKind::String, string.value, NodeStyle::Quoted, raw)
             }
@@ -116,16 +117,12 @@ impl<'a> JsonBuilder<'_, 'a> {
         field: ast::ObjectProp<'a>,
         depth: usize,
     ) -> Result<NodeEntry<'a>, ParseFault> {
-        let name = field.name.range();
-        let value = field.value.range();
-        let mut draft = EntryDraft::of(self.value(field.value, depth)?);
+        let label = slice(self.text, field.name.start(), field.name.end());
+        let mut draft = EntryDraft::field(self.text, label, self.value(field.value, depth)?);
         draft.key = match field.name {
             ast::ObjectPropName::String(name) => name.value,
             ast::ObjectPropName::Word(name) => name.value.into(),
         };
-        draft.label = slice(self.text, name.start, name.end);
-        draft.whole = slice(self.text, name.start, value.end);
-        draft.layout.gap = slice(self.text, name.end, value.start);
         Ok(draft.finish(self.pool))
     }
 }

@@ -1,7 +1,7 @@
 //! Parses JSON Lines into the tree: one list, with an item for each record.
 
 use super::{json, stream};
-use crate::document::error::ParseFault;
+use crate::document::error::{FaultCause, ParseFault};
 use crate::document::layout::{LayoutPool, LeadingSpace};
 use crate::document::spans::{end_of, offset, rest, slice};
 use crate::document::tree::{EntryDraft, Node, NodeStyle};
@@ -16,7 +16,7 @@ pub fn parse(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault> {
         // This is how `jq` writes records unless it is told otherwise.
         if matches!(line.trim(), "{" | "[") {
             let message = "this record does not stand on one line";
-            return Err(ParseFault::other_dialect(start, message));
+            return Err(ParseFault::new(start, message).with_cause(FaultCause::OtherDialect));
         }
         let parsed = json::parse_value(line, nesting, &mut pool);
         let Some(mut record) = parsed.map_err(|fault| fault.after(start))? else {

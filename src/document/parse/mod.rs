@@ -28,21 +28,13 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// Parses the body of a [`Text`](super::Text), refusing maps and lists more than `nesting` deep.
+    /// Parses the body of a [`DecodedText`](super::DecodedText), refusing maps and lists more than `nesting` deep.
     pub fn parse(format: FileFormat, text: &'a str, nesting: usize) -> Result<Self, ParseError> {
         Document::read(format, text, nesting, ParseDepth::Everything)
     }
 
-    /// Parses a text only to check it: what lies inside its values may be left out of the tree.
-    pub(super) fn outline(
-        format: FileFormat,
-        text: &'a str,
-        nesting: usize,
-    ) -> Result<Self, ParseError> {
-        Document::read(format, text, nesting, ParseDepth::Outline)
-    }
-
-    fn read(
+    /// Parses a text to the depth `keep`.
+    pub(super) fn read(
         format: FileFormat,
         text: &'a str,
         nesting: usize,

@@ -1,14 +1,14 @@
 //! Reads what `.env` and INI files have in common: statements that begin a line, with comments between.
 
 use super::stream;
-use crate::document::error::ParseFault;
+use crate::document::error::{FaultCause, ParseFault};
 use crate::document::layout::{LayoutPool, LeadingSpace};
 use crate::document::spans::{end_of, indent_of, next_line, offset, rest, rest_of_line, slice};
 use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeStyle};
 
 /// Goes through a file statement by statement.
 pub struct StatementReader<'a> {
-    text: &'a str,
+    pub text: &'a str,
     comment_marks: &'static [char],
     /// The comments at the top that are about the whole file.
     header: &'a str,
@@ -58,13 +58,13 @@ impl<'a> StatementReader<'a> {
         self.cursor = next_line(self.text, end);
     }
 
-    /// Refuses a line that is no statement. Only what git leaves of a conflict is surely damage.
+    /// Refuses a line that is no statement. All but a conflict marker may be valid in another dialect.
     pub fn unknown(&self, line: &str, message: &str) -> ParseFault {
         let at = offset(self.text, line);
         if line.starts_with("<<<<<<<") {
             ParseFault::new(at, "a conflict marker stands here")
         } else {
-            ParseFault::other_dialect(at, message)
+            ParseFault::new(at, message).with_cause(FaultCause::OtherDialect)
         }
     }
 

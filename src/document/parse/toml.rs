@@ -6,7 +6,7 @@ use toml_edit::{InlineTable, Item, Key, Table, TomlError, Value};
 
 use super::flow::{CommentSyntax, FlowLayout, next_token};
 use super::stream;
-use crate::document::error::ParseFault;
+use crate::document::error::{FaultCause, ParseFault};
 use crate::document::layout::{LayoutPool, LeadingSpace};
 use crate::document::spans::{end_of, indent_of, line_start, next_line, rest, rest_of_line, slice};
 use crate::document::tree::{EntryDraft, Node, NodeEntry, NodeKind, NodeStyle};
@@ -33,7 +33,7 @@ fn fault(error: TomlError) -> ParseFault {
     let offset = span(error.span()).start;
     if error.message().contains("recurs") {
         let message = "TOML cannot be read with 80 or more levels of nesting";
-        return ParseFault::too_deep_for_parser(offset, message);
+        return ParseFault::new(offset, message).with_cause(FaultCause::TooDeepForParser);
     }
     ParseFault::new(offset, error.message().trim().replace('\n', "; "))
 }
@@ -167,32 +167,25 @@ impl<'a> TomlBuilder<'a> {
         begin: usize,
         depth: usize,
     ) -> Result<EntryDraft<'a>, ParseFault> {
-        let key_end = span(key.and_then(Key::span)).end;
-        let Range { start, end } = span(value.span());
-        let mut draft = EntryDraft::of(self.value(value, depth + 1)?);
-        draft.label = slice(self.text, begin, key_end);
-        draft.whole = slice(self.text, begin, end);
-        draft.layout.gap = slice(self.text, key_end, start);
-        Ok(draft)
+        let label = slice(self.text, begin, span(key.and_then(Key::span)).end);
+        let node = self.value(value, depth + 1)?;
+        Ok(EntryDraft::field(self.text, label, node))
     }
 
     fn value(&mut self, value: &Value, depth: usize) -> Result<Node<'a>, ParseFault> {
         let Range { start, end } = span(value.span());
         let raw = slice(self.text, start, end);
-        let (kind, style, text) = match value {
-            Value::String(text) => (NodeKind::String, NodeStyle::Quoted, text.value().clone()),
-            Value::Integer(number) => (
-                NodeKind::Number,
-                NodeStyle::Plain,
-                number.value().to_string(),
-            ),
-            Value::Float(number) => (
-                NodeKind::Number,
-                NodeStyle::Plain,
-                format!("{:?}", number.value()),
-            ),
-            Value::Boolean(_) => (NodeKind::Bool, NodeStyle::Plain, raw.to_owned()),
-            Value::Datetime(date) => (NodeKind::Date, NodeStyle::Plain, date.value().to_string()),
+        let style = if value.is_str() {
+            NodeStyle::Quoted
+        } else {
+            NodeStyle::Plain
+        };
+        let (kind, text) = match value {
+            Value::String(text) => (NodeKind::String, text.value().clone()),
+            Value::Integer(number) => (NodeKind::Number, number.value().to_string()),
+            Value::Float(number) => (NodeKind::Number, format!("{:?}", number.value())),
+            Value::Boolean(_) => (NodeKind::Bool, raw.to_owned()),
+            Value::Datetime(date) => (NodeKind::Date, date.value().to_string()),
             _ if depth > self.nesting => return Err(ParseFault::too_deep(start, self.nesting)),
             Value::Array(array) => {
                 let mut items = Vec::with_capacity(array.len());

@@ -26,16 +26,7 @@ struct LeadingComments<'t> {
     own: CommentsAbove<'t>,
 }
 
-impl<'t> LeadingComments<'t> {
-    fn without_banner(planned: &PlannedEntry<'t>) -> Self {
-        LeadingComments {
-            banner: CommentsAbove::default(),
-            own: above(planned),
-        }
-    }
-}
-
-/// The leads that a banner has joined or left, by the address of their entry in one plan.
+/// The comments above each entry that a banner moved to or from, keyed by the address of the planned entry.
 #[derive(Default)]
 pub struct BannerComments<'t>(HashMap<usize, LeadingComments<'t>>);
 
@@ -48,10 +39,9 @@ fn above<'t>(planned: &PlannedEntry<'t>) -> CommentsAbove<'t> {
     layouts.each(|layout| (layout.before.lines, layout.indent))
 }
 
-fn words<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<CommentLines<'t>> {
-    let words: CommentLines<'t> =
-        comment_lines(planned.entries[side]?.layout().before.lines).collect();
-    if words.is_empty() { None } else { Some(words) }
+fn comment_text<'t>(planned: &PlannedEntry<'t>, side: Side) -> Option<CommentLines<'t>> {
+    let lines: Vec<_> = comment_lines(planned.entries[side]?.layout().before.lines).collect();
+    (!lines.is_empty()).then_some(lines)
 }
 
 /// The first entry that `side` has in a run of new ones, if it is that side's alone and has a comment.
@@ -63,7 +53,7 @@ fn first_inserted<'r, 't>(
     if first.entries.present().count() > 1 {
         return None;
     }
-    Some((first, words(first, side)?))
+    Some((first, comment_text(first, side)?))
 }
 
 impl<'t> BannerComments<'t> {
@@ -74,21 +64,17 @@ impl<'t> BannerComments<'t> {
     }
 
     /// The merged lines above an entry that stays.
-    pub fn lead(&self, planned: &PlannedEntry<'_>, to: Indent) -> String {
-        let lead = self
-            .find(planned)
-            .unwrap_or_else(|| LeadingComments::without_banner(planned));
+    pub fn lead(&self, planned: &PlannedEntry<'t>, to: Indent) -> String {
+        let lead = self.find(planned);
         let mut lines = comments::merged(lead.banner, to).into_owned();
         lines += &comments::merged(lead.own, to);
         lines + &comments::orphans(planned, to)
     }
 
     /// The comments that outlive a removed entry: a banner that belongs here, and the operator's comments.
-    pub fn remains(&self, planned: &PlannedEntry<'_>, to: Indent) -> String {
+    pub fn remains(&self, planned: &PlannedEntry<'t>, to: Indent) -> String {
         let orphans = comments::orphans(planned, to);
-        let Some(lead) = self.find(planned) else {
-            return orphans;
-        };
+        let lead = self.find(planned);
         let moved = match above(planned).live {
             Some(live @ (lines, _)) if Some(live) != lead.own.live => lines,
             _ => "",
@@ -102,22 +88,25 @@ impl<'t> BannerComments<'t> {
         lines
     }
 
-    fn find(&self, planned: &PlannedEntry<'_>) -> Option<LeadingComments<'t>> {
-        self.0.get(&address(planned)).copied()
+    /// The comments above an entry. They are all its own unless a banner has moved.
+    fn find(&self, planned: &PlannedEntry<'t>) -> LeadingComments<'t> {
+        let moved = self.0.get(&address(planned)).copied();
+        moved.unwrap_or_else(|| LeadingComments {
+            banner: CommentsAbove::default(),
+            own: above(planned),
+        })
     }
 
     fn lead_mut(&mut self, planned: &PlannedEntry<'t>) -> &mut LeadingComments<'t> {
-        let lead = self.0.entry(address(planned));
-        lead.or_insert_with(|| LeadingComments::without_banner(planned))
+        let lead = self.find(planned);
+        self.0.entry(address(planned)).or_insert(lead)
     }
 
     /// Takes the lines above an entry on one side away from it.
     fn detach(&mut self, planned: &PlannedEntry<'t>, side: Side) {
-        let own = &mut self.lead_mut(planned).own;
-        *own = Sides::from_fn(|each| match own[each] {
-            Some((_, indent)) if each == side => Some(("", indent)),
-            other => other,
-        });
+        if let Some((lines, _)) = &mut self.lead_mut(planned).own[side] {
+            *lines = "";
+        }
     }
 
     fn visit(&mut self, parent: &PlannedEntry<'t>) {
@@ -136,36 +125,41 @@ impl<'t> BannerComments<'t> {
         // For each comment on a side, the entry that it stands above, unless it stands above several.
         let holders = Sides::from_fn(|side| {
             let entries = siblings.iter().zip(0..);
-            sole_values(entries.filter_map(|(planned, at)| Some((words(planned, side)?, at))))
+            sole_values(
+                entries.filter_map(|(planned, at)| Some((comment_text(planned, side)?, at))),
+            )
         });
-        for (home, planned) in siblings.iter().enumerate() {
-            let Some(banner) = words(planned, Side::Installed) else {
+        for (origin, planned) in siblings.iter().enumerate() {
+            let Some(banner) = comment_text(planned, Side::Installed) else {
                 continue;
             };
             if holders.installed[&banner].is_none() {
                 continue;
             }
             let places = Sides::from_fn(|side| match holders[side].get(&banner) {
-                Some(Some(holder)) if words(planned, side).is_none() => *holder,
-                _ => home,
+                Some(Some(holder)) if comment_text(planned, side).is_none() => *holder,
+                _ => origin,
             });
-            self.settle_banner(siblings, home, places);
+            self.settle_banner(siblings, origin, places);
         }
     }
 
-    /// Puts the comment that was installed at `home`, and is now at `places`, above one entry.
-    fn settle_banner(&mut self, siblings: &[PlannedEntry<'t>], home: usize, places: Sides<usize>) {
+    /// Puts the comment that was installed at `origin`, and is now at `places`, above one entry.
+    fn settle_banner(
+        &mut self,
+        siblings: &[PlannedEntry<'t>],
+        origin: usize,
+        places: Sides<usize>,
+    ) {
         let now = [places.live, places.target].into_iter();
-        let Some(mut place) = now.filter(|place| *place != home).min() else {
+        let Some(mut place) = now.filter(|place| *place != origin).min() else {
             return;
         };
-        if siblings[home].value.is_none() {
-            place = place.min(home);
+        if siblings[origin].value.is_none() {
+            place = place.min(origin);
         }
         let holder = &siblings[place];
-        let is_taken = self
-            .find(holder)
-            .is_some_and(|lead| lead.banner.installed.is_some());
+        let is_taken = self.find(holder).banner.installed.is_some();
         let versions = Sides::from_fn(|side| above(&siblings[places[side]])[side]);
         // If a side removed the comment along with its entry, only the other side's copy is left.
         if is_taken || versions.present().count() < 3 {
@@ -180,9 +174,9 @@ impl<'t> BannerComments<'t> {
     /// Writes a comment once where both sides insert entries under it at one place.
     fn join_insertions(&mut self, siblings: &[PlannedEntry<'t>]) {
         for run in siblings.split(|planned| planned.entries.installed.is_some()) {
-            if let Some((live, live_words)) = first_inserted(run, Side::Live)
-                && let Some((target, target_words)) = first_inserted(run, Side::Target)
-                && live_words == target_words
+            if let Some((live, live_comment)) = first_inserted(run, Side::Live)
+                && let Some((target, target_comment)) = first_inserted(run, Side::Target)
+                && live_comment == target_comment
                 && live.value.is_some()
             {
                 self.detach(target, Side::Target);

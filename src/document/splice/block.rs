@@ -248,19 +248,11 @@ fn copy(out: &mut YamlOutput, entry: &NodeEntry<'_>, column: usize) {
     let from = entry.layout().indent;
     let lines = " ".repeat(from) + entry.whole;
     out.push(&shift(&lines, from, Indent::spaces(column)));
-    out.open = final_block_scalar(entry).map(|scalar| {
+    let last = entry.final_block_scalar().and_then(BlockScalar::of);
+    out.open = last.map(|scalar| {
         let indent = (scalar.indent + column).saturating_sub(from);
         OpenScalar::of(&scalar, indent)
     });
-}
-
-/// The block scalar that an entry's text ends in.
-fn final_block_scalar(entry: &NodeEntry<'_>) -> Option<BlockScalar> {
-    if entry.node.style == NodeStyle::Block {
-        final_block_scalar(entry.node.entries().last()?)
-    } else {
-        BlockScalar::of(entry)
-    }
 }
 
 fn own_scalar_step(entry: &NodeEntry<'_>) -> Option<usize> {

@@ -15,7 +15,7 @@ pub struct OpenScalar {
     indent: usize,
     keeps_blank_lines: bool,
     /// Whether it has neither text nor a stated indentation, so that no line of spaces can be part of it.
-    is_void: bool,
+    is_empty: bool,
 }
 
 impl OpenScalar {
@@ -24,14 +24,14 @@ impl OpenScalar {
         OpenScalar {
             indent,
             keeps_blank_lines: scalar.header.contains('+'),
-            is_void: scalar.body.is_empty() && scalar.stated_step().is_none(),
+            is_empty: scalar.body.is_empty() && scalar.stated_step().is_none(),
         }
     }
 
     /// Whether a tab ends the scalar. A tab is no indentation, so a line that has one before the scalar's text would
     /// begin is not one of its blank lines.
     fn is_ended_by_tab(self, line: &str) -> bool {
-        let indent = if self.is_void {
+        let indent = if self.is_empty {
             self.indent.min(1)
         } else {
             self.indent
@@ -43,7 +43,7 @@ impl OpenScalar {
     fn harmless_blank(self, line: &str) -> &str {
         if self.keeps_blank_lines {
             ""
-        } else if !self.is_void && line.trim_end_matches('\n').len() > self.indent {
+        } else if !self.is_empty && line.trim_end_matches('\n').len() > self.indent {
             "\n"
         } else {
             line

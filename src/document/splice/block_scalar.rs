@@ -127,12 +127,3 @@ impl BlockScalar {
         scalars::stated_step(&self.header)
     }
 }
-
-/// Merges three block scalars by their lines in the file. A folded paragraph is one line of text,
-/// but many of those.
-pub fn merge_block_scalars(
-    entries: Sides<Option<&NodeEntry<'_>>>,
-    merge: impl Fn(Sides<&str>) -> Option<String>,
-) -> Option<String> {
-    BlockScalar::merged(entries, merge).map(|(_, text)| text)
-}

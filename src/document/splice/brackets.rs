@@ -27,7 +27,7 @@ impl Splicer<'_> {
             parts,
             model,
             indent,
-            is_roomy: model.frame().close.breaks
+            is_multiline: model.frame().close.breaks
                 || model.entries.iter().any(NodeEntry::starts_a_line),
             out: String::new(),
             line_indent: indent,
@@ -59,7 +59,7 @@ struct BracketWriter<'a, 't> {
     /// The indentation of the line with the opening bracket.
     indent: usize,
     /// Whether the model has several lines. The target's comments are left out of one that has not.
-    is_roomy: bool,
+    is_multiline: bool,
     out: String,
     /// The indentation of the current line.
     line_indent: usize,
@@ -75,7 +75,7 @@ impl<'t> BracketWriter<'_, 't> {
     fn open(&mut self) {
         self.out
             .push(if self.parts.model.is_map() { '{' } else { '[' });
-        if self.is_roomy {
+        if self.is_multiline {
             let heads = self.parts.collections.each(|it| it.frame().head);
             self.trail = comments::rest_of_line(heads);
         }
@@ -96,7 +96,7 @@ impl<'t> BracketWriter<'_, 't> {
             return;
         }
         let mut lines = std::mem::take(&mut self.orphans);
-        if self.is_roomy {
+        if self.is_multiline {
             lines += &self.splicer.banners.lead(planned, indent);
         } else {
             lines += &comments::orphans(planned, indent);
@@ -128,7 +128,7 @@ impl<'t> BracketWriter<'_, 't> {
         } else if !is_blank(pad) {
             self.out += pad;
         }
-        self.trail = if self.is_roomy {
+        self.trail = if self.is_multiline {
             comments::trail(planned)
         } else {
             ""
@@ -137,7 +137,7 @@ impl<'t> BracketWriter<'_, 't> {
 
     fn close(mut self) -> String {
         let mut footer = std::mem::take(&mut self.orphans);
-        if self.is_roomy {
+        if self.is_multiline {
             let footers = self.parts.collections.each(footer_of);
             footer += &comments::merged(footers, self.splicer.indent(self.line_indent));
         }
@@ -182,17 +182,17 @@ impl<'t> BracketWriter<'_, 't> {
 
     /// Chooses the spacing of the next entry: as on a side that is laid out like the model, else like its neighbours.
     fn spacing(&self, planned: &PlannedEntry<'t>) -> (Side, LeadingSpace<'t>) {
-        let home = self.parts.side;
+        let model_side = self.parts.side;
         let own = Sides::from_fn(|side| self.own_spacing(planned, side));
         let chosen = own.each(|it| (it.breaks, it.space)).layout_side();
         // A new entry on a shared line follows the model's spacing, not the target's.
         if let Some(side) = chosen
             && let Some(spacing) = own[side]
-            && (spacing.breaks || own[home].is_some())
+            && (spacing.breaks || own[model_side].is_some())
         {
             return (side, spacing);
         }
-        (home, self.neighbours_spacing())
+        (model_side, self.neighbours_spacing())
     }
 
     /// The spacing that an entry has on one side, if that suits the place where it is written.
@@ -205,11 +205,7 @@ impl<'t> BracketWriter<'_, 't> {
         let before = entry.layout().before;
         let is_same_place = std::ptr::eq(first, entry) == (self.written == 0)
             || (first.layout().before.breaks && before.breaks);
-        if is_alike && is_same_place {
-            Some(before)
-        } else {
-            None
-        }
+        (is_alike && is_same_place).then_some(before)
     }
 
     fn neighbours_spacing(&self) -> LeadingSpace<'t> {

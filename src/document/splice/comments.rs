@@ -15,7 +15,7 @@ pub fn merged(sides: Sides<Option<(&str, usize)>>, to: Indent) -> Cow<'_, str> {
     let placed = sides.each(|(text, from)| shift(text, from, to));
     let (installed, live, target) = match (placed.installed, placed.live, placed.target) {
         (Some(installed), Some(live), Some(target)) => (installed, live, target),
-        // Both sides added the entry, and only the bundle has something to say about it.
+        // Both sides added the entry, and only the target has a comment on it.
         (None, Some(live), Some(target)) if live.trim().is_empty() && !target.trim().is_empty() => {
             return target;
         }
@@ -67,7 +67,7 @@ pub fn trail<'t>(planned: &PlannedEntry<'t>) -> &'t str {
 /// their own.
 pub fn orphans(planned: &PlannedEntry<'_>, to: Indent) -> String {
     match &planned.value {
-        None => as_lines(&operators(planned, around_and_inside), to),
+        None => as_lines(&operator_comments(planned, around_and_inside), to),
         Some(PlannedValue::Take(Side::Target, _) | PlannedValue::New(_)) => {
             from_inside(planned, to)
         }
@@ -77,12 +77,12 @@ pub fn orphans(planned: &PlannedEntry<'_>, to: Indent) -> String {
 
 /// The operator's comments inside a value, as lines of their own.
 pub fn from_inside(planned: &PlannedEntry<'_>, to: Indent) -> String {
-    as_lines(&operators(planned, inside), to)
+    as_lines(&operator_comments(planned, inside), to)
 }
 
 /// The operator's comments on an entry that stays but no longer has a line of its own, as TOML's can.
 pub fn displaced(planned: &PlannedEntry<'_>) -> String {
-    let mut own = operators(planned, around);
+    let mut own = operator_comments(planned, around);
     // Once written, such a comment reads as the first child's, and comes with the target's value.
     if !own.is_empty() {
         let arriving = collected(planned.entries.target, inside);
@@ -93,7 +93,7 @@ pub fn displaced(planned: &PlannedEntry<'_>) -> String {
 
 /// Whether the operator wrote a comment inside this value.
 pub fn has_operators_inside(planned: &PlannedEntry<'_>) -> bool {
-    !operators(planned, inside).is_empty()
+    !operator_comments(planned, inside).is_empty()
 }
 
 fn as_lines(comments: &[&str], to: Indent) -> String {
@@ -113,7 +113,10 @@ fn as_lines(comments: &[&str], to: Indent) -> String {
 type CommentCollector<'t> = fn(&NodeEntry<'t>, &mut Vec<&'t str>);
 
 /// The comments in live that neither release has.
-fn operators<'t>(planned: &PlannedEntry<'t>, collect: CommentCollector<'t>) -> Vec<&'t str> {
+fn operator_comments<'t>(
+    planned: &PlannedEntry<'t>,
+    collect: CommentCollector<'t>,
+) -> Vec<&'t str> {
     let entries = planned.entries;
     // With only live to go by, as in `agent set`, they cannot be told from the bundle's.
     if entries.installed.is_none() && entries.target.is_none() {

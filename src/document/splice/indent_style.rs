@@ -1,4 +1,4 @@
-//! Learns how a document is indented and spaced, so that what moves into it can be made to look at home.
+//! Learns how a document is indented and spaced, so that text which moves into it can be formatted to match.
 
 use std::collections::BTreeMap;
 

@@ -22,7 +22,13 @@ impl Splicer<'_> {
         if let Some(node) = planned.leaf() {
             let text = match planned.source() {
                 Some((side, entry)) => self.taken(side, entry, indent, context),
-                None => self.new_value(planned, node, indent, context),
+                None => {
+                    let like_old = match node.as_str() {
+                        Some(text) => self.respell(planned, text),
+                        None => self.spread(node, indent),
+                    };
+                    like_old.unwrap_or_else(|| self.spell(node, context))
+                }
             };
             return spaced(&self.aliased.props(planned, node), &text);
         }
@@ -66,20 +72,6 @@ impl Splicer<'_> {
             (NodeStyle::Loose, _) => !node.raw.is_empty(),
             _ => false,
         }
-    }
-
-    fn new_value(
-        &self,
-        planned: &PlannedEntry<'_>,
-        node: &Node<'_>,
-        indent: usize,
-        context: YamlContext,
-    ) -> String {
-        let like_old = match node.as_str() {
-            Some(text) => self.respell(planned, text),
-            None => self.spread(node, indent),
-        };
-        like_old.unwrap_or_else(|| self.spell(node, context))
     }
 
     /// A JSON collection with an entry a line, if the file is written that way.

@@ -35,12 +35,13 @@ use tracing::debug;
 use super::format::Syntax;
 use super::lines;
 use super::parse::Document;
+use super::parse::yaml::ParseDepth;
 use super::planned::PlannedEntry;
 use super::text::FinalNewline;
 use crate::tree::Sides;
 use anchors::AliasedAnchors;
 use banners::BannerComments;
-pub use block_scalar::merge_block_scalars;
+pub use block_scalar::BlockScalar;
 use indent_style::IndentStyle;
 use splicer::{SpellingMode, Splicer};
 
@@ -58,11 +59,8 @@ pub fn splice(
 ) -> Option<SplicedText> {
     let live = documents.live?;
     let aliased = AliasedAnchors::of(root, documents);
-    let check = SpliceCheck {
-        documents,
-        planned_hash: root.hash()?,
-        aliased: &aliased,
-    };
+    let planned_hash = root.hash()?;
+    let check = |body| verified(body, planned_hash, documents, &aliased);
     let mut splicer = Splicer {
         format: live.format,
         syntax: syntax_of_result(documents).unwrap_or(live.syntax),
@@ -71,23 +69,23 @@ pub fn splice(
         aliased: &aliased,
         spelling: SpellingMode::Faithful,
     };
-    if let Some(spliced) = check.passed(splicer.file(root)) {
+    if let Some(spliced) = check(splicer.file(root)) {
         return Some(spliced);
     }
     // The sides' own text did not read back as planned. A merge by lines keeps more layout than spelling afresh.
     debug!("the spliced text does not read back as planned; trying lines, then safe spelling");
     let texts = documents.map(|document| document.map_or("", |document| document.text));
     if let Some(by_lines) = lines::merge(texts)
-        && let Some(spliced) = check.passed(by_lines)
+        && let Some(spliced) = check(by_lines)
     {
         return Some(spliced);
     }
     splicer.spelling = SpellingMode::Safest;
-    check.passed(splicer.file(root))
+    check(splicer.file(root))
 }
 
-/// Chooses the syntax to write. The sides can differ in the syntax of their front matter, and one that has none has no
-/// say.
+/// Chooses the syntax to write. The sides can differ in the syntax of their front matter, and a side without any is
+/// ignored.
 fn syntax_of_result(documents: Sides<Option<&Document<'_>>>) -> Option<Syntax> {
     let with_fields = documents.filter(|document| {
         let first = document.root.node.entries().first();
@@ -96,39 +94,36 @@ fn syntax_of_result(documents: Sides<Option<&Document<'_>>>) -> Option<Syntax> {
     with_fields.each(|document| document.syntax).layout()
 }
 
-/// Checks that a written text parses to the planned value.
-struct SpliceCheck<'c, 'd> {
-    documents: Sides<Option<&'c Document<'d>>>,
+/// The text, less any anchor that it would define twice, if it parses to the planned value.
+fn verified(
+    body: String,
     planned_hash: u64,
-    aliased: &'c AliasedAnchors<'c>,
-}
-
-impl SpliceCheck<'_, '_> {
-    /// The text, less any anchor that it would define twice, if it parses to the planned value.
-    fn passed(&self, body: String) -> Option<SplicedText> {
-        let live = self.documents.live?;
-        let parsed = Document::outline(live.format, &body, live.nesting).ok()?;
-        if parsed.root.node.hash != self.planned_hash {
-            return None;
-        }
-        let doubled = anchors::newly_doubled(&parsed, self.documents);
-        if !doubled.is_empty() {
-            return self.passed(anchors::without(&body, doubled, self.aliased)?);
-        }
-        let ending = final_block_scalar(&parsed);
-        let final_newline = if ending.is_some() && ending != final_block_scalar(live) {
-            FinalNewline::Required
-        } else {
-            FinalNewline::AsBefore
-        };
-        drop(parsed);
-        Some(SplicedText {
-            body,
-            final_newline,
-        })
+    documents: Sides<Option<&Document<'_>>>,
+    aliased: &AliasedAnchors<'_>,
+) -> Option<SplicedText> {
+    let live = documents.live?;
+    let parsed = Document::read(live.format, &body, live.nesting, ParseDepth::Outline).ok()?;
+    if parsed.root.node.hash != planned_hash {
+        return None;
     }
+    let doubled = anchors::newly_doubled(&parsed, documents);
+    if !doubled.is_empty() {
+        let body = anchors::without(&body, doubled, aliased)?;
+        return verified(body, planned_hash, documents, aliased);
+    }
+    let ending = final_block_scalar(&parsed);
+    let final_newline = if ending.is_some() && ending != final_block_scalar(live) {
+        FinalNewline::Required
+    } else {
+        FinalNewline::AsBefore
+    };
+    drop(parsed);
+    Some(SplicedText {
+        body,
+        final_newline,
+    })
 }
 
 fn final_block_scalar(document: &Document<'_>) -> Option<u64> {
-    Some(document.root.node.final_block_scalar()?.hash)
+    Some(document.root.final_block_scalar()?.node.hash)
 }

@@ -45,7 +45,7 @@ impl<'h> Splicer<'h> {
         side == Side::Live || self.spelling == SpellingMode::Faithful
     }
 
-    /// One trait of the indent style of the file being written.
+    /// One property of the indent style of the file being written.
     pub fn preferred<T: PartialEq + Copy>(
         &self,
         read: impl Fn(IndentStyle<'h>) -> Option<T>,
@@ -53,7 +53,7 @@ impl<'h> Splicer<'h> {
         self.styles.map(|style| read(style?)).layout()
     }
 
-    /// One trait of live's indent style, where the operator or their host chose it and text from `side` has another.
+    /// One property of live's indent style, where the operator or their host chose it and text from `side` has another.
     pub fn imposed<T: PartialEq>(
         &self,
         side: Side,
@@ -68,7 +68,9 @@ impl<'h> Splicer<'h> {
 
     /// Whether brackets from `side` are to be written again on one line, spaced as live spaces them.
     pub fn squeezes(&self, side: Side) -> bool {
-        self.imposed(side, one_line_separators).is_some()
+        let separators =
+            |style: IndentStyle<'h>| style.one_line.then_some([style.colon, style.comma]);
+        self.imposed(side, separators).is_some()
     }
 
     /// Whether `side` is on one line, and live was spread over many.
@@ -122,13 +124,5 @@ impl<'h> Splicer<'h> {
             }
         }
         moved.into()
-    }
-}
-
-fn one_line_separators(style: IndentStyle<'_>) -> Option<[Option<&str>; 2]> {
-    if style.one_line {
-        Some([style.colon, style.comma])
-    } else {
-        None
     }
 }

@@ -41,7 +41,7 @@ impl HeaderKind {
 }
 
 /// The section that a table's statements are written to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct StatementSlot {
     section: usize,
     /// The number of the path's keys that stand in front of each statement's own.
@@ -65,13 +65,7 @@ impl Splicer<'_> {
             path: Vec::new(),
             is_reordered: self.spelling == SpellingMode::Safest,
         };
-        writer.table(
-            root,
-            StatementSlot {
-                section: 0,
-                dots: 0,
-            },
-        );
+        writer.table(root, StatementSlot::default());
         writer.finish()
     }
 }
@@ -97,7 +91,7 @@ impl TomlWriter<'_> {
         let neighbour = table.model.entries().iter().find(|it| is_statement(it));
         for child in table.children() {
             if child.value.is_none() {
-                self.gone(child, to.section);
+                self.removed_entry(child, to.section);
                 continue;
             }
             self.path.push(self.splicer.spell_key(child.key));
@@ -130,7 +124,7 @@ impl TomlWriter<'_> {
         for item in items.children() {
             match PlannedParts::of(item) {
                 Some(table) => self.section(item, &table, HeaderKind::ArrayItem),
-                None => self.gone(item, self.sections.len() - 1),
+                None => self.removed_entry(item, self.sections.len() - 1),
             }
         }
     }
@@ -222,7 +216,7 @@ impl TomlWriter<'_> {
     }
 
     /// Keeps the operator's comments from an entry that goes.
-    fn gone(&mut self, planned: &PlannedEntry<'_>, section: usize) {
+    fn removed_entry(&mut self, planned: &PlannedEntry<'_>, section: usize) {
         let remains = self.splicer.banners.remains(planned, Indent::NONE);
         self.comments(planned, section, remains);
     }

@@ -1,7 +1,5 @@
 //! Decides which sections of three Markdown bodies are the same section, and in what order they end up.
 
-use std::collections::HashMap;
-
 use super::order;
 use super::pairing::{EntryPairs, UniqueAmong, numbered};
 use super::rows::{self, AlignedRow, EntryLists, in_order};
@@ -10,17 +8,17 @@ use crate::merge::model::{Address, Reason};
 use crate::merge::text::line_likeness;
 use crate::tree::{Side, Sides};
 
-/// The level of a file's title. What follows a title is no less in place under another.
+/// The level of a file's title. A section does not depend on the title that it is under.
 const TITLE: usize = 1;
 
 /// One row for each section that any side has.
 pub fn rows(address: &Address, all: EntryLists<'_>) -> Vec<AlignedRow> {
-    let marks = all.map(SectionHashes::of);
-    let ids = Sides::from_fn(|side| paired_ids(address, all, &marks, side));
+    let hashes = all.map(SectionHashes::of);
+    let ids = Sides::from_fn(|side| paired_ids(address, all, &hashes, side));
     let mut rows = rows::rows(ids);
-    join_new_namesakes(&mut rows, &marks);
-    hold_orphans(&mut rows, all, Side::Live);
-    hold_orphans(&mut rows, all, Side::Target);
+    join_headings_added_by_both(&mut rows, &hashes);
+    mark_orphans_as_conflicts(&mut rows, all, Side::Live);
+    mark_orphans_as_conflicts(&mut rows, all, Side::Target);
     rows
 }
 
@@ -51,15 +49,7 @@ pub fn arranged(rows: &[AlignedRow], all: EntryLists<'_>, first: Side) -> Vec<us
 /// Puts each section that only installed has after the one that it followed there. It is recorded again if it waits
 /// with a conflict.
 fn with_removed_in_place(mut order: Vec<usize>, rows: &[AlignedRow]) -> Vec<usize> {
-    let mut followers: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-    let mut previous = None;
-    for row in in_order(rows, Side::Installed) {
-        if is_unshared(&rows[row]) {
-            followers.entry(previous).or_default().push(row);
-        } else {
-            previous = Some(row);
-        }
-    }
+    let mut followers = rows::followers(rows, Side::Installed, is_unshared);
     order.retain(|row| rows[*row].at.live.or(rows[*row].at.target).is_some());
     let mut placed = followers.remove(&None).unwrap_or_default();
     for row in order {
@@ -95,20 +85,20 @@ fn body_of<'t>(section: &'t NodeEntry<'_>) -> &'t str {
     body
 }
 
-/// The hashes by which each section of one side can be recognised by.
+/// The hashes by which each section of one side can be recognised.
 #[derive(Default)]
 struct SectionHashes {
     body: Vec<u64>,
     heading: Vec<u64>,
     /// The hash of its heading with those of the sections that it is under.
-    trail: Vec<u64>,
+    path: Vec<u64>,
     /// The section that it is under, unless that is a title.
     parent: Vec<Option<usize>>,
 }
 
 impl SectionHashes {
     fn of(sections: &[NodeEntry<'_>]) -> SectionHashes {
-        let mut marks = SectionHashes::default();
+        let mut hashes = SectionHashes::default();
         // The headings that a later one may be under, each with its level.
         let mut open: Vec<(usize, usize)> = Vec::new();
         for (at, section) in sections.iter().enumerate() {
@@ -118,24 +108,24 @@ impl SectionHashes {
             open.extend(level.map(|level| (at, level)));
 
             let heading = hash_of(level.map(|_| heading_anchor(section.node.raw)));
-            let trail = hash_of((parent.map(|(parent, _)| marks.trail[parent]), heading));
+            let path = hash_of((parent.map(|(parent, _)| hashes.path[parent]), heading));
             let has_body = level.is_some() && !body_of(section).is_empty();
-            marks.body.push(if has_body {
+            hashes.body.push(if has_body {
                 hash_of(body_of(section))
             } else {
-                trail
+                path
             });
-            marks.heading.push(heading);
-            marks.trail.push(trail);
+            hashes.heading.push(heading);
+            hashes.path.push(path);
             let below_title = parent.filter(|(_, level)| *level > TITLE);
-            marks.parent.push(below_title.map(|(parent, _)| parent));
+            hashes.parent.push(below_title.map(|(parent, _)| parent));
         }
-        marks
+        hashes
     }
 
     /// Hashes each section so that those with the same heading and body are told apart by their order.
-    fn twins(&self) -> Vec<u64> {
-        numbered(self.trail.iter().zip(&self.body).map(hash_of))
+    fn numbered_duplicates(&self) -> Vec<u64> {
+        numbered(self.path.iter().zip(&self.body).map(hash_of))
     }
 }
 
@@ -144,38 +134,43 @@ impl SectionHashes {
 fn paired_ids(
     address: &Address,
     all: EntryLists<'_>,
-    marks: &Sides<SectionHashes>,
+    hashes: &Sides<SectionHashes>,
     side: Side,
 ) -> Vec<u64> {
-    let (old, new) = (&marks.installed, &marks[side]);
+    let (old, new) = (&hashes.installed, &hashes[side]);
     let mut pairs = EntryPairs::new(address, all, side);
     pairs.by_unique(&old.body, &new.body, UniqueAmong::All, "body");
-    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::All, "heading path");
+    pairs.by_unique(&old.path, &new.path, UniqueAmong::All, "heading path");
     pairs.by_unique(&old.heading, &new.heading, UniqueAmong::All, "heading");
-    pairs.by_unique(&old.twins(), &new.twins(), UniqueAmong::Unpaired, "order");
+    pairs.by_unique(
+        &old.numbered_duplicates(),
+        &new.numbered_duplicates(),
+        UniqueAmong::Unpaired,
+        "order",
+    );
     pairs.by_likeness(all.installed, all[side], |old, new| {
-        // The opening text is only ever itself. If it moves under a heading, that is a move of its lines.
+        // The text before the first heading pairs with no section; under a heading, it counts as moved lines.
         if level(old).is_none() || level(new).is_none() {
             return 0.0;
         }
         line_likeness(body_of(old), body_of(new))
     });
-    pairs.by_unique(&old.trail, &new.trail, UniqueAmong::Unpaired, "last left");
-    pairs.ids(&new.trail)
+    pairs.by_unique(&old.path, &new.path, UniqueAmong::Unpaired, "last left");
+    pairs.ids(&new.path)
 }
 
 /// Makes one row of a heading that both sides add, though the headings above it differ. `### Fixed` under a new
 /// heading of each side's own is still two sections.
-fn join_new_namesakes(rows: &mut Vec<AlignedRow>, marks: &Sides<SectionHashes>) {
+fn join_headings_added_by_both(rows: &mut Vec<AlignedRow>, hashes: &Sides<SectionHashes>) {
     let (in_live, in_target) = (in_order(rows, Side::Live), in_order(rows, Side::Target));
     let [ours, theirs] =
-        [&marks.live, &marks.target].map(|it| sole_values(it.heading.iter().zip(0..)));
-    for (at, heading) in marks.live.heading.iter().enumerate() {
+        [&hashes.live, &hashes.target].map(|it| sole_values(it.heading.iter().zip(0..)));
+    for (at, heading) in hashes.live.heading.iter().enumerate() {
         let (Some(Some(_)), Some(Some(twin))) = (ours.get(heading), theirs.get(heading)) else {
             continue;
         };
-        let has_own_parents = marks.live.parent[at]
-            .zip(marks.target.parent[*twin])
+        let has_own_parents = hashes.live.parent[at]
+            .zip(hashes.target.parent[*twin])
             .is_some_and(|(our, their)| {
                 is_unshared(&rows[in_live[our]]) && is_unshared(&rows[in_target[their]])
             });
@@ -193,7 +188,7 @@ fn is_unshared(row: &AlignedRow) -> bool {
 
 /// Makes a conflict of a subsection that `side` adds to a section that the other removes, unless it follows a
 /// subsection that stays. It would otherwise end up under an unrelated heading.
-fn hold_orphans(rows: &mut [AlignedRow], all: EntryLists<'_>, side: Side) {
+fn mark_orphans_as_conflicts(rows: &mut [AlignedRow], all: EntryLists<'_>, side: Side) {
     let other = order::opposite(side);
     let order = in_order(rows, side);
     let levels: Vec<Option<usize>> = all[side].iter().map(level).collect();

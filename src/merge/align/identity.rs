@@ -31,13 +31,9 @@ pub fn identity<'n>(item: &'n Node<'_>, preferred: Option<&str>) -> Option<Cow<'
 /// The `KEY` of a string `KEY=value`.
 pub fn assigned_variable<'n>(item: &'n Node<'_>) -> Option<&'n str> {
     let (name, value) = item.as_str()?.split_once('=')?;
-    // Base64 ends in `=`, and its text is no name to print.
+    // Base64 ends in `=`, and must not be printed as a name.
     let is_padding = value.bytes().all(|byte| byte == b'=') && name.contains(char::is_lowercase);
-    if is_variable_name(name) && !is_padding {
-        Some(name)
-    } else {
-        None
-    }
+    (is_variable_name(name) && !is_padding).then_some(name)
 }
 
 /// Whether a text could name an environment variable or a label.

@@ -13,7 +13,7 @@ mod rows;
 pub use command_lines::is_command_line;
 pub use identity::{assigned_variable, identity, identity_key};
 pub use item_scores::{clear_matches, have_diverged};
-pub use order::{arranged, arranged_items, both_reordered, leading_side, orders};
+pub use order::{arranged, arranged_items, leading_side, orders};
 pub use renamed_keys::with_renamed_keys;
 pub use rows::{AlignedRow, EntryLists};
 
@@ -59,24 +59,18 @@ fn by_name<'t>(
 ) -> Option<Vec<AlignedRow>> {
     let names = all.map(|items| items.iter().map(|item| name(&item.node)).collect());
     let ids: Sides<Vec<u64>> = names.all_present()?;
-    if ids
-        .as_ref()
-        .into_array()
-        .iter()
-        .any(|ids| !repeats(ids).is_empty())
-    {
+    if repeats_in(&ids).next().is_some() {
         return None;
     }
     Some(with_replacements(rows(ids), all))
 }
 
-fn repeats(marks: &[u64]) -> HashSet<u64> {
-    let mut seen = HashSet::with_capacity(marks.len());
-    marks
-        .iter()
-        .copied()
-        .filter(|mark| !seen.insert(*mark))
-        .collect()
+/// The hashes that occur more than once on a side.
+fn repeats_in(sides: &Sides<Vec<u64>>) -> impl Iterator<Item = u64> {
+    sides.as_ref().into_array().into_iter().flat_map(|hashes| {
+        let mut seen = HashSet::with_capacity(hashes.len());
+        hashes.iter().copied().filter(move |it| !seen.insert(*it))
+    })
 }
 
 fn map_identity(item: &Node<'_>, key: Option<&str>) -> Option<u64> {
@@ -104,33 +98,19 @@ pub fn by_variable(all: EntryLists<'_>) -> Option<Vec<AlignedRow>> {
     })
 }
 
-/// Whether an item of one group has the identity of an item of the other.
-pub fn share_an_identity(
-    one: &[&NodeEntry<'_>],
-    other: &[&NodeEntry<'_>],
-    key: Option<&str>,
-) -> bool {
-    share_a_mark(one, other, |item| identity(item, key))
-}
-
-/// Whether `mark_of` gives the same for an item of each group.
-fn share_a_mark<'n, 'a, T: Eq + Hash>(
+/// Whether `key_of` gives the same key for an item of each group.
+pub fn share_a_key<'n, 'a, T: Eq + Hash>(
     one: &[&'n NodeEntry<'a>],
     other: &[&'n NodeEntry<'a>],
-    mark_of: impl Fn(&'n Node<'a>) -> Option<T>,
+    key_of: impl Fn(&'n Node<'a>) -> Option<T>,
 ) -> bool {
-    let marks: HashSet<T> = one.iter().filter_map(|it| mark_of(&it.node)).collect();
-    let mut others = other.iter().filter_map(|it| mark_of(&it.node));
-    others.any(|mark| marks.contains(&mark))
+    let keys: HashSet<T> = one.iter().filter_map(|it| key_of(&it.node)).collect();
+    let mut others = other.iter().filter_map(|it| key_of(&it.node));
+    others.any(|key| keys.contains(&key))
 }
 
-/// Whether a string of each group asks for one package, as `pydantic<2` and `pydantic>=2` do, or `a@1` and `a@2`.
-pub fn share_a_package(one: &[&NodeEntry<'_>], other: &[&NodeEntry<'_>]) -> bool {
-    share_a_mark(one, other, package)
-}
-
-/// The name in a string that goes on with a version or a bound on one.
-fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
+/// The package that a string such as `pydantic<2` or `a@1` asks for.
+pub fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
     const OPERATORS: [char; 7] = ['<', '>', '=', '!', '~', '^', '@'];
     let text = item.as_str()?.trim_start_matches('@');
     let (name, rest) = text.split_at(text.find(OPERATORS)?);
@@ -138,19 +118,12 @@ fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
         .trim_start_matches(OPERATORS)
         .trim_start_matches([' ', 'v']);
     let name = name.split('[').next()?.trim_end();
-    if is_variable_name(name) && version.starts_with(|first: char| first.is_ascii_digit()) {
-        return Some(name);
-    }
-    None
+    let has_version = version.starts_with(|first: char| first.is_ascii_digit());
+    (has_version && is_variable_name(name)).then_some(name)
 }
 
-/// Whether a map of one group has just the strings of a map of the other, and so differs only in numbers or switches.
-pub fn share_their_strings(one: &[&NodeEntry<'_>], other: &[&NodeEntry<'_>]) -> bool {
-    share_a_mark(one, other, strings_of)
-}
-
-/// A hash of what a map holds apart from numbers and switches, if that is anything.
-fn strings_of(item: &Node<'_>) -> Option<u64> {
+/// A hash of what a map holds apart from numbers, booleans and nulls. `None` if that is nothing.
+pub fn strings_of(item: &Node<'_>) -> Option<u64> {
     let mut fields = Vec::new();
     for entry in item.entries() {
         if !matches!(
@@ -186,12 +159,7 @@ pub fn by_element(
     is_runtime: impl Fn(&str) -> bool,
 ) -> Option<Vec<AlignedRow>> {
     let hashes = all.map(|items| items.iter().map(|it| it.node.hash).collect::<Vec<u64>>());
-    let repeated: HashSet<u64> = hashes
-        .as_ref()
-        .into_array()
-        .into_iter()
-        .flat_map(|it| repeats(it))
-        .collect();
+    let repeated: HashSet<u64> = repeats_in(&hashes).collect();
     if !repeated.is_empty()
         && all
             .into_array()
@@ -237,12 +205,12 @@ fn pair_edited_items(
 ) {
     if old.iter().any(|item| !item.node.entries().is_empty()) {
         if kind == ListKind::Plain {
-            // An item with no identity is marked by its value, which pairs it with nothing new.
+            // An item with no identity is keyed by its value, which pairs it with nothing new.
             let [old, new] = [old, new].map(|items| {
-                let marks = items
+                let keys = items
                     .iter()
                     .map(|it| map_identity(&it.node, None).unwrap_or(it.node.hash));
-                marks.collect::<Vec<u64>>()
+                keys.collect::<Vec<u64>>()
             });
             pairs.by_unique(&old, &new, UniqueAmong::All, "identity");
         }

@@ -1,26 +1,18 @@
 //! The order in which matched entries end up.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 
 use super::replacements::replacements;
-use super::rows::{AlignedRow, EntryLists, in_order, own_rows};
+use super::rows::{AlignedRow, EntryLists, followers, in_order};
 use crate::tree::{Side, Sides};
 
-/// The order in which each side has the rows that all three have. With no installed order to go by, live's stands for
-/// it.
+/// The order in which each side has the rows that all three have.
 pub fn orders(rows: &[AlignedRow]) -> Sides<Vec<usize>> {
     Sides::from_fn(|side| {
         let mut order = in_order(rows, side);
         order.retain(|row| rows[*row].at.present().count() == 3 && rows[*row].clash.is_none());
         order
     })
-}
-
-/// Whether live and target each have an order of their own.
-pub fn both_reordered(orders: &Sides<Vec<usize>>) -> bool {
-    orders.live != orders.installed
-        && orders.target != orders.installed
-        && orders.live != orders.target
 }
 
 /// The side whose order is kept: live, unless only the target has reordered.
@@ -40,8 +32,7 @@ pub fn arranged(
     first: Side,
     may_follow: impl Fn(&AlignedRow, &AlignedRow) -> bool,
 ) -> Vec<usize> {
-    let second = opposite(first);
-    let mut after = followers(rows, second, first);
+    let mut after = followers(rows, opposite(first), |row| row.at[first].is_none());
     let mut order = Vec::with_capacity(rows.len());
     let mut waiting = VecDeque::from(after.remove(&None).unwrap_or_default());
     for index in in_order(rows, first) {
@@ -69,15 +60,6 @@ pub fn opposite(side: Side) -> Side {
         Side::Live => Side::Target,
         _ => Side::Live,
     }
-}
-
-/// The rows that `side` has and `other` lacks, under the last row before them that both have.
-fn followers(rows: &[AlignedRow], side: Side, other: Side) -> HashMap<Option<usize>, Vec<usize>> {
-    let mut after: HashMap<Option<usize>, Vec<usize>> = HashMap::new();
-    for (row, place) in own_rows(rows, side, other) {
-        after.entry(place).or_default().push(row);
-    }
-    after
 }
 
 /// Gives, for each item of `side` that replaces another, the index at which the opposite side still has the old one.

@@ -29,7 +29,7 @@ pub enum UniqueAmong {
 
 impl<'a> EntryPairs<'a> {
     /// Starts with no pairs between installed's entries at `address` and those of `side`.
-    pub fn new(address: &'a Address, all: EntryLists<'_>, side: Side) -> Self {
+    pub fn new(address: &'a Address, all: EntryLists<'a>, side: Side) -> Self {
         EntryPairs {
             label: (address, side),
             old_of: vec![None; all[side].len()],
@@ -47,19 +47,19 @@ impl<'a> EntryPairs<'a> {
         }
     }
 
-    /// Pairs entries whose mark occurs once on each side.
+    /// Pairs entries whose hash occurs once on each side.
     pub fn by_unique(&mut self, old: &[u64], new: &[u64], among: UniqueAmong, by: &str) {
         let counts_all = among == UniqueAmong::All;
-        let old = unique_marks(old, |at| counts_all || !self.taken[at]);
-        let new = unique_marks(new, |at| counts_all || self.old_of[at].is_none());
-        for (mark, at) in new {
-            if let (Some(Some(old)), Some(new)) = (old.get(&mark), at) {
+        let old = unique_hashes(old, |at| counts_all || !self.taken[at]);
+        let new = unique_hashes(new, |at| counts_all || self.old_of[at].is_none());
+        for (hash, at) in new {
+            if let (Some(Some(old)), Some(new)) = (old.get(&hash), at) {
                 self.pair(*old, new, by);
             }
         }
     }
 
-    /// Pairs equal marks that a diff finds in the same order.
+    /// Pairs equal hashes that a diff finds in the same order.
     pub fn by_sequence(&mut self, old: &[u64], new: &[u64]) {
         for op in similar::capture_diff_slices(Algorithm::Patience, old, new) {
             if matches!(op, DiffOp::Equal { .. }) {
@@ -90,24 +90,24 @@ impl<'a> EntryPairs<'a> {
         }
     }
 
-    /// The marks of the entries on either side that are still unpaired.
+    /// The hashes of the entries on either side that are still unpaired.
     pub fn unpaired(&self, old: &[u64], new: &[u64]) -> HashSet<u64> {
         let old = old.iter().zip(&self.taken).filter(|(_, taken)| !**taken);
-        old.map(|(mark, _)| *mark)
-            .chain(self.new_marks(new))
+        old.map(|(hash, _)| *hash)
+            .chain(self.new_hashes(new))
             .collect()
     }
 
-    fn new_marks<'p>(&'p self, marks: &'p [u64]) -> impl Iterator<Item = u64> {
-        let marks = marks.iter().zip(&self.old_of);
-        marks
+    fn new_hashes<'p>(&'p self, hashes: &'p [u64]) -> impl Iterator<Item = u64> {
+        let hashes = hashes.iter().zip(&self.old_of);
+        hashes
             .filter(|(_, old)| old.is_none())
-            .map(|(mark, _)| *mark)
+            .map(|(hash, _)| *hash)
     }
 
-    /// An id for each entry: its installed index, or for a new one its mark, which the other side may share.
-    pub fn ids(&self, marks: &[u64]) -> Vec<u64> {
-        let mut fresh = numbered(self.new_marks(marks)).into_iter();
+    /// An id for each entry: its installed index, or for a new one its hash, which the other side may share.
+    pub fn ids(&self, hashes: &[u64]) -> Vec<u64> {
+        let mut fresh = numbered(self.new_hashes(hashes)).into_iter();
         let ids = self.old_of.iter().filter_map(|old| match old {
             Some(index) => Some(*index as u64),
             None => fresh.next(),
@@ -117,17 +117,23 @@ impl<'a> EntryPairs<'a> {
 }
 
 /// Maps each hash among the entries that count to its entry, if only one has it.
-fn unique_marks(marks: &[u64], counts: impl Fn(usize) -> bool) -> HashMap<u64, Option<usize>> {
-    sole_values(marks.iter().copied().zip(0..).filter(|(_, at)| counts(*at)))
+fn unique_hashes(hashes: &[u64], counts: impl Fn(usize) -> bool) -> HashMap<u64, Option<usize>> {
+    sole_values(
+        hashes
+            .iter()
+            .copied()
+            .zip(0..)
+            .filter(|(_, at)| counts(*at)),
+    )
 }
 
-/// Makes repeated marks distinct by their occurrence.
-pub fn numbered(marks: impl Iterator<Item = u64>) -> Vec<u64> {
+/// Makes repeated hashes distinct by their occurrence.
+pub fn numbered(hashes: impl Iterator<Item = u64>) -> Vec<u64> {
     let mut seen: HashMap<u64, usize> = HashMap::new();
-    let numbered = marks.map(|mark| {
-        let count = seen.entry(mark).or_default();
+    let numbered = hashes.map(|hash| {
+        let count = seen.entry(hash).or_default();
         *count += 1;
-        hash_of((mark, *count))
+        hash_of((hash, *count))
     });
     numbered.collect()
 }

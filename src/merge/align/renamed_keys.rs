@@ -112,7 +112,7 @@ fn renames(
 #[derive(Default)]
 struct LeafHashes {
     all: HashSet<u64>,
-    /// The scalars that are no switch and not null.
+    /// The scalars other than booleans and nulls.
     significant: HashSet<u64>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::identity::identity;
 use super::item_scores::LONGEST_COMPARED;
-use super::rows::{AlignedRow, EntryLists, own_rows};
+use super::rows::{AlignedRow, EntryLists, followers};
 use crate::merge::Thresholds;
 use crate::merge::model::Reason;
 use crate::tree::Side;
@@ -39,7 +39,7 @@ fn before_ref(name: &str) -> Option<&str> {
 }
 
 /// The rows that `side` removed and added which name one thing at two refs, such as `a@main` and `a@v2`.
-fn repointings(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<usize, usize> {
+fn ref_changes(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<usize, usize> {
     let mut by_stem: HashMap<String, RemovedAndAdded> = HashMap::new();
     for (index, row) in rows.iter().enumerate() {
         let item = row.entries(all);
@@ -54,11 +54,11 @@ fn repointings(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<
         else {
             continue;
         };
-        let turnover = by_stem.entry(stem.to_owned()).or_default();
+        let changes = by_stem.entry(stem.to_owned()).or_default();
         if item.installed.is_some() {
-            turnover.removed.push(index);
+            changes.removed.push(index);
         } else {
-            turnover.added.push(index);
+            changes.added.push(index);
         }
     }
     let clear = by_stem.into_values().filter(|it| it.pair_count() == 1);
@@ -66,30 +66,27 @@ fn repointings(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<
 }
 
 /// The rows that `side` removed and added at each place in the list, apart from the rows that are `paired`.
-fn turnover_by_place(
+fn changes_by_place(
     rows: &[AlignedRow],
     side: Side,
     paired: &HashSet<usize>,
 ) -> Vec<RemovedAndAdded> {
-    let mut places: HashMap<Option<usize>, RemovedAndAdded> = HashMap::new();
-    for (row, place) in own_rows(rows, Side::Installed, side) {
-        if !paired.contains(&row) {
-            places.entry(place).or_default().removed.push(row);
-        }
+    let mut additions = followers(rows, side, |row| row.at.installed.is_none());
+    let mut places = Vec::new();
+    for (place, mut removed) in followers(rows, Side::Installed, |row| row.at[side].is_none()) {
+        let mut added = additions.remove(&place).unwrap_or_default();
+        removed.retain(|row| !paired.contains(row));
+        added.retain(|row| !paired.contains(row));
+        places.push(RemovedAndAdded { removed, added });
     }
-    for (row, place) in own_rows(rows, side, Side::Installed) {
-        if !paired.contains(&row) {
-            places.entry(place).or_default().added.push(row);
-        }
-    }
-    places.into_values().collect()
+    places
 }
 
-/// Maps each row that `side` removed to the new row that repoints it, or else stands in its place.
+/// Maps each row that `side` removed to the new row that names it at another ref, or else stands in its place.
 pub fn replacements(rows: &[AlignedRow], all: EntryLists<'_>, side: Side) -> HashMap<usize, usize> {
-    let mut found = repointings(rows, all, side);
+    let mut found = ref_changes(rows, all, side);
     let paired: HashSet<usize> = found.iter().flat_map(|(old, new)| [*old, *new]).collect();
-    let places = turnover_by_place(rows, side, &paired);
+    let places = changes_by_place(rows, side, &paired);
     let is_crowded = places
         .iter()
         .map(RemovedAndAdded::pair_count)

@@ -59,15 +59,20 @@ pub fn in_order(rows: &[AlignedRow], side: Side) -> Vec<usize> {
     order
 }
 
-/// The rows that `side` has and `other` lacks, each with the last row before it that both have.
-pub fn own_rows(rows: &[AlignedRow], side: Side, other: Side) -> Vec<(usize, Option<usize>)> {
-    let mut found = Vec::new();
+/// Groups the rows of `side` that are `wanted`, under the last row before them that is not.
+pub fn followers(
+    rows: &[AlignedRow],
+    side: Side,
+    wanted: impl Fn(&AlignedRow) -> bool,
+) -> HashMap<Option<usize>, Vec<usize>> {
+    let mut after: HashMap<_, Vec<usize>> = HashMap::new();
     let mut place = None;
     for row in in_order(rows, side) {
-        match rows[row].at[other] {
-            Some(_) => place = Some(row),
-            None => found.push((row, place)),
+        if wanted(&rows[row]) {
+            after.entry(place).or_default().push(row);
+        } else {
+            place = Some(row);
         }
     }
-    found
+    after
 }

@@ -1,4 +1,4 @@
-//! Deletions of the operator's that outlive the bundle's.
+//! Remembers what the operator deleted, after the bundle has dropped it too.
 //!
 //! While the bundle ships a thing, installed has it and live does not, which is all that the rule needs. Once the
 //! bundle drops it too, only a note can tell a later release that ships it again from one that ships something new.
@@ -25,7 +25,7 @@ pub struct DeletionLog(pub BTreeMap<Address, Option<Digest>>);
 #[derive(Debug, Default)]
 pub struct DeletionUpdate {
     pub found: Vec<(Address, Option<Digest>)>,
-    /// The target has these again, so that installed speaks for them from now on.
+    /// The target has these again, so installed records them from now on.
     pub shipped_again: Vec<Address>,
 }
 
@@ -174,7 +174,7 @@ impl<'p, 'n: 'p, 'a> NamedEntries<'p, 'n, 'a> {
             } else {
                 rules.named_step(address, index, &entry.node)
             };
-            Some(address.child(lasting_step(address, step, &entry.node, rules)?))
+            Some(address.child(stable_step(address, step, &entry.node, rules)?))
         })
     }
 
@@ -184,7 +184,7 @@ impl<'p, 'n: 'p, 'a> NamedEntries<'p, 'n, 'a> {
 }
 
 /// A step that will find an entry in any later release, unless only its index or a secret could.
-fn lasting_step(
+fn stable_step(
     holder: &Address,
     step: AddressStep,
     node: &Node<'_>,
@@ -235,13 +235,10 @@ impl DeletionSearch<'_> {
             if let Some(nodes) = nodes.all_present() {
                 self.inside(&address, nodes);
             }
-            match (nodes.live, nodes.target) {
-                (None, None) if follows_bundle => {}
-                (None, None) if holds_secret(self.rules, &address, installed) => {
-                    self.found.push((address, None));
-                }
-                (None, None) => self.found.push((address, Some(mark_of(installed)))),
-                _ => {}
+            if nodes.live.is_none() && nodes.target.is_none() && !follows_bundle {
+                let is_secret = holds_secret(self.rules, &address, installed);
+                self.found
+                    .push((address, (!is_secret).then(|| mark_of(installed))));
             }
         }
     }

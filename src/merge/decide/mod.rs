@@ -141,6 +141,13 @@ fn who_changed<V: PartialEq>(values: &Sides<Option<V>>, past: DeletionHistory) -
     }
 }
 
+/// Whether live and target both differ from installed, and from each other.
+pub fn is_two_sided<T: PartialEq>(values: Sides<T>) -> bool {
+    values.live != values.installed
+        && values.target != values.installed
+        && values.live != values.target
+}
+
 /// Names the conflict between two changes to a value, going by which sides have it.
 pub fn clash_reason<V>(values: &Sides<Option<V>>) -> Reason {
     match (&values.installed, &values.live, &values.target) {

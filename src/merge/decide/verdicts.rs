@@ -70,18 +70,14 @@ impl FieldRuling {
         }
     }
 
-    fn is_conflict(&self) -> bool {
-        matches!(self.decision, Decision::Conflict(_))
-    }
-
     /// The action that a verdict asks for, if it can be carried out here.
     fn action_for(&self, verdict: &UserVerdict) -> Option<FieldAction> {
         match verdict {
             UserVerdict::Reset => Some(FieldAction::TakeTarget),
-            _ if !self.is_conflict() => None,
+            _ if !matches!(self.decision, Decision::Conflict(_)) => None,
             UserVerdict::KeepLocal => Some(FieldAction::Keep),
             UserVerdict::TakeTarget => Some(FieldAction::TakeTarget),
-            // A value is no order.
+            // A value cannot settle a conflict about order.
             UserVerdict::Value(_) if self.is_order => None,
             UserVerdict::Value(value) => Some(FieldAction::Write(value.clone())),
             UserVerdict::Suggested => self.suggestion.clone().map(FieldAction::Write),
@@ -101,28 +97,24 @@ pub enum MergeMode<'a> {
 impl MergeMode<'_> {
     /// Replaces actions among the rulings of one file. Returns the addresses whose verdicts were carried out.
     pub fn revise(self, rulings: &mut [&mut FieldRuling]) -> Vec<Address> {
-        match self {
-            MergeMode::Upgrade => Vec::new(),
-            MergeMode::Settle(verdicts) => settle(rulings, verdicts),
+        let MergeMode::Settle(verdicts) = self else {
+            return Vec::new();
+        };
+        let mut settled = Vec::new();
+        for ruling in rulings {
+            let verdict = verdicts.get(&ruling.address);
+            if let Some(action) = verdict.and_then(|verdict| ruling.action_for(verdict)) {
+                ruling.action = action;
+                settled.push(ruling.address.clone());
+            } else if *ruling.plain_action() == FieldAction::TakeTarget {
+                ruling.action = FieldAction::Wait;
+            }
         }
+        settled
     }
 
     /// Whether this is an upgrade.
     pub fn is_upgrade(self) -> bool {
         matches!(self, MergeMode::Upgrade)
     }
-}
-
-fn settle(rulings: &mut [&mut FieldRuling], verdicts: &UserVerdicts) -> Vec<Address> {
-    let mut settled = Vec::new();
-    for ruling in rulings {
-        let verdict = verdicts.get(&ruling.address);
-        if let Some(action) = verdict.and_then(|verdict| ruling.action_for(verdict)) {
-            ruling.action = action;
-            settled.push(ruling.address.clone());
-        } else if *ruling.plain_action() == FieldAction::TakeTarget {
-            ruling.action = FieldAction::Wait;
-        }
-    }
-    settled
 }

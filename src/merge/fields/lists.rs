@@ -3,17 +3,17 @@
 use tracing::trace;
 
 use super::{FieldMerger, collection, entry_lists, nodes};
-use crate::document::{DataValue, Node, NodeEntry, NodeStyle};
+use crate::document::{DataValue, Node, NodeEntry, NodeStyle, PlannedEntry, PlannedValue};
 use crate::merge::align::{
-    self, AlignedRow, EntryLists, ListKind, arranged, arranged_items, both_reordered,
-    have_diverged, is_command_line, leading_side, orders,
+    self, AlignedRow, EntryLists, ListKind, arranged, arranged_items, have_diverged,
+    is_command_line, leading_side, orders,
 };
-use crate::merge::decide::{Decision, DecisionTerms, FieldRuling, decide};
+use crate::merge::decide::{Decision, DecisionTerms, FieldRuling, decide, is_two_sided};
 use crate::merge::model::{
     Address, AddressStep, ChangePayload, FieldLocation, LocationStep, Reason,
 };
 use crate::merge::policy::{FileRules, Handling};
-use crate::merge::render::{BlendedValue, FieldDraft, FieldSides, OrderDraft, hashes, spelling};
+use crate::merge::render::{FieldDraft, FieldSides, OrderDraft, hashes, spelling};
 use crate::merge::text;
 use crate::tree::{Side, Sides};
 
@@ -123,9 +123,11 @@ impl FieldMerger<'_> {
         for index in arranged(&rows, side, |_, _| true) {
             let item = rows[index].entries(all);
             let is_shared = item.live.is_some() && item.target.is_some();
-            items.push((item, Some(if is_shared { spelling(item) } else { side })));
+            let side = if is_shared { spelling(item) } else { side };
+            items.push(PlannedEntry::taking(item, side));
         }
-        self.value(place, field, decision, Some(BlendedValue::Items(items)))
+        let blend = PlannedEntry::new(field, Some(PlannedValue::Rebuilt(items)));
+        self.value(place, field, decision, Some(blend))
     }
 
     /// Finds a reason that a list without identities cannot be merged item by item.
@@ -142,28 +144,24 @@ impl FieldMerger<'_> {
             return Some(Reason::NoBase);
         }
         // With no base, two unlike maps may be two versions of one item.
-        if field.installed.is_none()
+        let both_add_maps = field.installed.is_none()
             && in_live.iter().any(|item| item.node.is_map())
-            && in_target.iter().any(|item| item.node.is_map())
-        {
-            return Some(Reason::BothAdded);
-        }
-        if align::share_an_identity(&in_live, &in_target, self.rules.list_key(list)) {
-            return Some(Reason::BothAdded);
-        }
-        if align::share_a_package(&in_live, &in_target) {
-            return Some(Reason::BothAdded);
-        }
+            && in_target.iter().any(|item| item.node.is_map());
         // Records or documents that differ only in a number are different events.
         let mut styles = field.present().map(|entry| entry.node.style);
         let is_log = styles.any(|style| matches!(style, NodeStyle::Records | NodeStyle::Stream));
-        if !is_log && align::share_their_strings(&in_live, &in_target) {
+        let key = self.rules.list_key(list);
+        if both_add_maps
+            || align::share_a_key(&in_live, &in_target, |item| align::identity(item, key))
+            || align::share_a_key(&in_live, &in_target, align::package)
+            || (!is_log && align::share_a_key(&in_live, &in_target, align::strings_of))
+        {
             return Some(Reason::BothAdded);
         }
         if rows.iter().any(|row| row.clash.is_some()) {
             return Some(Reason::BothReplaced);
         }
-        if both_reordered(&orders(rows)) {
+        if is_two_sided(orders(rows)) {
             return Some(Reason::BothReordered);
         }
         for row in rows {
@@ -173,7 +171,7 @@ impl FieldMerger<'_> {
                 // The runtime's state may go with its item, unless one of the new items could be that item.
                 (Some(old), Some((index, live)), None) if live.hash != old.hash => {
                     let address = list.child(self.rules.indexed_step(list, index, live));
-                    !in_target.is_empty() || !self.may_go(&address, row.entries(all))
+                    !in_target.is_empty() || !self.is_removable(&address, row.entries(all))
                 }
                 (Some(installed), Some((_, live)), Some(target)) => {
                     items_kind(field) == ListKind::Plain
@@ -208,16 +206,18 @@ impl FieldMerger<'_> {
         let mut items = Vec::with_capacity(rows.len());
         for index in arranged_items(rows, all, leading_side(rows)) {
             let item = rows[index].entries(all);
-            let side = match item.live {
-                _ if !rows[index].survives() => None,
-                Some(_) => Some(spelling(item)),
-                None if handling != Handling::TakeTarget && self.was_deleted(place, item) => None,
-                None => Some(Side::Target),
-            };
-            items.push((item, side));
+            let is_dropped = !rows[index].survives()
+                || (item.live.is_none()
+                    && handling != Handling::TakeTarget
+                    && self.was_deleted(place, item));
+            items.push(match item.live {
+                _ if is_dropped => PlannedEntry::new(item, None),
+                Some(_) => PlannedEntry::taking(item, spelling(item)),
+                None => PlannedEntry::taking(item, Side::Target),
+            });
         }
-        let blend = BlendedValue::Items(items);
-        let merged = blend.planned(field).hash();
+        let blend = PlannedEntry::new(field, Some(PlannedValue::Rebuilt(items)));
+        let merged = blend.hash();
         let decision = if merged != hashes.live && is_edited {
             Decision::Apply(Reason::Merged)
         } else if merged != hashes.live {
@@ -268,7 +268,7 @@ impl FieldMerger<'_> {
             };
             next_index += usize::from(row.survives());
             let child = self.child(place, row.entries(all), row.clash, || {
-                namer.descent(row, merged_index)
+                namer.location_step(row, merged_index)
             });
             children.push((index, child));
         }
@@ -368,7 +368,7 @@ impl ItemNamer<'_> {
         (items, ChangePayload::Items(Box::new(steps)))
     }
 
-    fn descent(&self, row: AlignedRow, merged_index: usize) -> LocationStep {
+    fn location_step(&self, row: AlignedRow, merged_index: usize) -> LocationStep {
         let item = row.entries(self.all);
         let Some(first) = item.present().next() else {
             return LocationStep::Wrapper;

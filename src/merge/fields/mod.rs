@@ -9,7 +9,7 @@ mod yaml_anchors;
 
 pub use yaml_anchors::EditedAnchors;
 
-use crate::document::{DataValue, Node, NodeEntry, NodeStyle, Syntax};
+use crate::document::{DataValue, Node, NodeEntry, NodeStyle, PlannedEntry, PlannedValue, Syntax};
 use crate::merge::align::{
     self, AlignedRow, EntryLists, arranged, leading_side, with_renamed_keys,
 };
@@ -21,8 +21,7 @@ use crate::merge::model::{
 };
 use crate::merge::policy::{FileRules, Handling, key_step};
 use crate::merge::render::{
-    BlendedValue, CollectionDraft, FieldDraft, FieldSides, OrderDraft, ValueDraft, hashes,
-    same_text,
+    CollectionDraft, FieldDraft, FieldSides, OrderDraft, ValueDraft, hashes, same_text,
 };
 use crate::tree::Sides;
 
@@ -47,13 +46,13 @@ fn entry_lists(field: FieldSides<'_>) -> EntryLists<'_> {
 }
 
 impl FieldMerger<'_> {
-    /// Decides an entry of the collection at `parent`. Most are in sync, so `descent` is worked out only for the rest.
+    /// Decides an entry of the collection at `parent`. Most are in sync, so `step` is worked out only for the rest.
     pub fn child<'t>(
         &mut self,
         parent: &FieldLocation,
         field: FieldSides<'t>,
         clash: Option<Reason>,
-        descent: impl FnOnce() -> LocationStep,
+        step: impl FnOnce() -> LocationStep,
     ) -> FieldDraft<'t> {
         let hashes = hashes(field);
         // Equal text, and not just equal values: a comment that the target changed must still be merged.
@@ -62,7 +61,7 @@ impl FieldMerger<'_> {
         if is_only_respelled || same_text(field.live, field.target) {
             return FieldDraft::in_sync(field);
         }
-        let place = parent.entered(descent());
+        let place = parent.entered(step());
         let draft = match clash {
             Some(reason) => self.clash(&place, field, reason),
             None => self.field(&place, field),
@@ -142,10 +141,10 @@ impl FieldMerger<'_> {
         for index in arranged(&rows, leading_side(&rows), |_, _| true) {
             let entry = rows[index].entries(all);
             let child = match rows[index].clash {
-                Some(reason) => self.rival_names(place, entry, reason),
+                Some(reason) => self.conflicting_renames(place, entry, reason),
                 None => {
                     self.report_rename(place, entry);
-                    self.child(place, entry, None, || descent_by_key(entry))
+                    self.child(place, entry, None, || step_by_key(entry))
                 }
             };
             children.push((index, child));
@@ -153,15 +152,15 @@ impl FieldMerger<'_> {
         collection(place, field, rows, children, None)
     }
 
-    /// Decides a key that each side renamed in its own way. Its values may well be equal, so the names are told too.
-    fn rival_names<'t>(
+    /// Decides a key that each side renamed in its own way. Its values may well be equal, so the report names the keys.
+    fn conflicting_renames<'t>(
         &mut self,
         parent: &FieldLocation,
         entry: FieldSides<'t>,
         reason: Reason,
     ) -> FieldDraft<'t> {
         let listed = self.changes.len();
-        let draft = self.clash(&parent.entered(descent_by_key(entry)), entry, reason);
+        let draft = self.clash(&parent.entered(step_by_key(entry)), entry, reason);
         if let Some(change) = self.changes.get_mut(listed)
             && let Some(keys) = entry.each(NodeEntry::key).all_present()
         {
@@ -187,7 +186,7 @@ impl FieldMerger<'_> {
         } else {
             Class::PreserveLocal
         };
-        let place = parent.entered(descent_by_key(entry));
+        let place = parent.entered(step_by_key(entry));
         let names = keys.each(|key| DataValue::String(key.to_owned()));
         self.report(&place, (class, Reason::Renamed), names).holds = ChangePayload::Description;
     }
@@ -240,8 +239,9 @@ impl FieldMerger<'_> {
             if field.live.and_then(|entry| entry.node.text()) == Some(&text) {
                 return self.value(place, field, Decision::Preserve(Reason::Changed), None);
             }
-            let decision = Decision::Apply(Reason::Merged);
-            return self.value(place, field, decision, Some(BlendedValue::Text(text)));
+            let blend =
+                PlannedEntry::new(field, Some(PlannedValue::New(Node::string(text).into())));
+            return self.value(place, field, Decision::Apply(Reason::Merged), Some(blend));
         }
         self.value(place, field, decision, None)
     }
@@ -258,7 +258,7 @@ impl FieldMerger<'_> {
                 Decision::Withhold
             }
             Decision::Conflict(_) | Decision::Preserve(Reason::Protected)
-                if is_item && field.target.is_none() && self.may_go(address, field) =>
+                if is_item && field.target.is_none() && self.is_removable(address, field) =>
             {
                 Decision::Apply(Reason::Removed)
             }
@@ -279,7 +279,7 @@ impl FieldMerger<'_> {
     }
 
     /// Whether a list item differs from installed only in state that has no meaning without it, such as a step's queue.
-    pub fn may_go(&self, address: &Address, item: FieldSides<'_>) -> bool {
+    pub fn is_removable(&self, address: &Address, item: FieldSides<'_>) -> bool {
         self.is_unedited(address, item, |handling| {
             matches!(
                 handling,
@@ -294,7 +294,7 @@ impl FieldMerger<'_> {
         place: &FieldLocation,
         field: FieldSides<'t>,
         decision: Decision,
-        blend: Option<BlendedValue<'t>>,
+        blend: Option<PlannedEntry<'t>>,
     ) -> FieldDraft<'t> {
         let mut ruling = FieldRuling::new(place.merged.clone(), decision);
         if matches!(
@@ -331,7 +331,7 @@ impl FieldMerger<'_> {
     }
 }
 
-fn descent_by_key(entry: FieldSides<'_>) -> LocationStep {
+fn step_by_key(entry: FieldSides<'_>) -> LocationStep {
     let sides = entry.each(key_step);
     let side = sides.layout_side();
     match side.map_or(sides.installed.clone(), |side| sides[side].clone()) {

@@ -10,7 +10,7 @@ use crate::merge::decide::{
 };
 use crate::merge::model::{Address, ChangePayload, FieldLocation, LocationStep, Reason};
 use crate::merge::policy::Handling;
-use crate::merge::render::{BlendedValue, FieldDraft, FieldSides, TiedDraft, TiedSections, hashes};
+use crate::merge::render::{FieldDraft, FieldSides, TiedDraft, TiedSections, hashes, rewritten};
 use crate::merge::text::{BodySection, SectionOutcome, SectionStatus, body};
 use crate::tree::Sides;
 
@@ -35,24 +35,26 @@ impl FieldMerger<'_> {
         let mut sections = Vec::with_capacity(rows.len());
         for (row, rank) in rows.iter().zip(ranks) {
             let entries = row.entries(all);
-            let address = place.entered(descent(entries)).merged;
+            let address = place.entered(location_step(entries)).merged;
             sections.push(BodySection {
                 rank,
                 texts: entries.each(|entry| entry.node.raw),
-                standing: self.standing(&address, entries, row.clash),
+                status: self.status(&address, entries, row.clash),
             });
         }
         let bodies = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
-        let fates = body::plan(&sections, bodies);
+        let outcomes = body::plan(&sections, bodies);
 
         let mut children = Vec::with_capacity(rows.len());
         for row in sequence {
             let section = rows[row].entries(all);
-            let child = match &fates[row] {
+            let child = match &outcomes[row] {
                 SectionOutcome::Alone => {
-                    self.child(place, section, rows[row].clash, || descent(section))
+                    self.child(place, section, rows[row].clash, || location_step(section))
                 }
-                SectionOutcome::Becomes(text) => self.merged_section(place, section, text.clone()),
+                SectionOutcome::Becomes(text) => {
+                    self.merged_section(place, section, text.as_deref())
+                }
                 SectionOutcome::Conflict { tied } if tied.len() > 1 => {
                     let tie = TiedSections {
                         rows: tied.clone(),
@@ -63,7 +65,7 @@ impl FieldMerger<'_> {
                 }
                 SectionOutcome::Conflict { .. } => {
                     let reason = rows[row].clash.unwrap_or(clash_reason(&section));
-                    self.clash(&place.entered(descent(section)), section, reason)
+                    self.clash(&place.entered(location_step(section)), section, reason)
                 }
                 SectionOutcome::WaitsFor(leader) => FieldDraft::WaitsFor(section, *leader),
             };
@@ -74,7 +76,7 @@ impl FieldMerger<'_> {
         draft
     }
 
-    fn standing(
+    fn status(
         &self,
         address: &Address,
         section: FieldSides<'_>,
@@ -104,18 +106,18 @@ impl FieldMerger<'_> {
         &mut self,
         body: &FieldLocation,
         section: FieldSides<'t>,
-        text: Option<String>,
+        text: Option<&str>,
     ) -> FieldDraft<'t> {
         let texts = section.each(|entry| entry.node.raw);
         let decision = match (texts.live, texts.target) {
-            (live, _) if live != text.as_deref() => Decision::Apply(Reason::Merged),
+            (live, _) if live != text => Decision::Apply(Reason::Merged),
             (live, target) if live == target => return FieldDraft::in_sync(section),
             (_, None) => Decision::Preserve(Reason::Added),
             (None, _) => Decision::Preserve(Reason::Removed),
             _ => Decision::Preserve(Reason::Changed),
         };
-        let place = body.entered(descent(section));
-        self.value(&place, section, decision, Some(BlendedValue::Section(text)))
+        let place = body.entered(location_step(section));
+        self.value(&place, section, decision, Some(rewritten(section, text)))
     }
 
     /// Lists one conflict for all the sections of a tie.
@@ -125,7 +127,7 @@ impl FieldMerger<'_> {
         leader: FieldSides<'t>,
         tie: TiedSections<'t>,
     ) -> FieldDraft<'t> {
-        let place = body.entered(descent(leader));
+        let place = body.entered(location_step(leader));
         let texts = Sides::from_fn(|side| tie.text(side));
         let terms = DecisionTerms {
             clash: Some(clash_reason(&texts)),
@@ -143,7 +145,7 @@ impl FieldMerger<'_> {
     }
 
     /// Gives the conflicts from `listed` on the anchors that their sections have once merged: a new heading
-    /// renumbers its namesakes.
+    /// renumbers those with the same text.
     fn follow_anchors(&mut self, body: &FieldDraft<'_>, listed: usize) {
         let changes = &mut self.changes[listed..];
         if !changes.iter().any(|change| change.is_conflict()) {
@@ -176,7 +178,7 @@ impl FieldMerger<'_> {
 }
 
 /// Names a section by its anchor in live, or else where it has one.
-fn descent(section: FieldSides<'_>) -> LocationStep {
+fn location_step(section: FieldSides<'_>) -> LocationStep {
     let sides = section.each(|entry| entry.key().to_owned());
     let first = [&sides.live, &sides.target, &sides.installed]
         .into_iter()

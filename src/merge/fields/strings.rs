@@ -1,7 +1,7 @@
 //! Combines both sides' changes to a string, or suggests a value where they overlap.
 
 use super::{tool_names, versions};
-use crate::document::{DataValue, merge_block_scalars};
+use crate::document::{BlockScalar, DataValue};
 use crate::merge::decide::DeletionLog;
 use crate::merge::model::Address;
 use crate::merge::render::FieldSides;
@@ -49,7 +49,7 @@ pub fn combine(
     }
     // A folded paragraph is one line of text, but several in the file.
     if field.live?.node.raw.starts_with('>') {
-        return merge_block_scalars(field, |lines| text::merge(lines, genre));
+        return BlockScalar::merged(field, |lines| text::merge(lines, genre)).map(|(_, text)| text);
     }
     None
 }
@@ -75,7 +75,7 @@ fn genre(address: &Address, texts: Sides<&str>) -> TextGenre {
     }
 }
 
-/// Whether a string has parts, as lines and sentences are and the letters of a name are not.
+/// Whether a string is prose or has several lines, and so can be merged in parts.
 fn is_text(texts: Sides<&str>, genre: TextGenre) -> bool {
     genre == TextGenre::Prose || texts.into_array().iter().any(|text| text.contains('\n'))
 }

@@ -1,7 +1,8 @@
 //! Merges a front matter's `allowed-tools: Read, Bash(git diff:*)` as the list that it is.
 
 use crate::document::{DataValue, FileFormat, Node, Syntax};
-use crate::merge::align::{self, arranged_items, both_reordered, leading_side, orders};
+use crate::merge::align::{self, arranged_items, leading_side, orders};
+use crate::merge::decide::is_two_sided;
 use crate::merge::model::Address;
 use crate::tree::{Side, Sides};
 
@@ -35,7 +36,7 @@ pub fn merge(
     let nodes = lists.as_ref().map(ToolList::to_node);
     let all = nodes.as_ref().map(Node::entries);
     let rows = align::by_element(address, all, align::ListKind::Plain, |_| false)?;
-    if rows.iter().any(|row| row.clash.is_some()) || both_reordered(&orders(&rows)) {
+    if rows.iter().any(|row| row.clash.is_some()) || is_two_sided(orders(&rows)) {
         return None;
     }
     let mut names = Vec::new();

@@ -73,18 +73,14 @@ impl<'j> FileMerger<'j> {
         let contents = self.contents();
         let side = [Side::Target, Side::Live]
             .into_iter()
-            .find(|twin| contents[*twin] == contents[side])
+            .find(|other| contents[*other] == contents[side])
             .unwrap_or(side);
         if let Some(loaded) = self.loaded[side].get() {
             return Ok(loaded.as_deref());
         }
         let bytes = (self.load)(side)?;
-        let held = if is_too_dense_to_merge(&bytes, limit) {
-            None
-        } else {
-            Some(bytes)
-        };
-        Ok(self.loaded[side].get_or_init(|| held).as_deref())
+        let kept = (!is_too_dense_to_merge(&bytes, limit)).then_some(bytes);
+        Ok(self.loaded[side].get_or_init(|| kept).as_deref())
     }
 
     /// A side's bytes, if it has a file there that is no link and is small enough to hold.

@@ -58,7 +58,7 @@ pub fn merge_bytes(
 ) -> Result<FileMerge<Vec<u8>>> {
     let mut states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
     // git gives an empty ancestor for a file that both sides added, and no JSON document is empty.
-    // Beside an empty target it is no such mark, but what the merge with that target left.
+    // If the target is empty too, the empty ancestor is real: an earlier merge with that target left it.
     let has_no_ancestor = contents.installed.is_empty() && !contents.target.is_empty();
     if has_no_ancestor && FileFormat::of(path) == Some(FileFormat::Json) {
         states.installed = None;

@@ -197,7 +197,7 @@ impl FileMerger<'_> {
     fn by_format(&self, format: FileFormat, texts: TextSides<'_>) -> Result<FileMerge> {
         let bodies = texts.each(|text| &*text.body);
         let parsed = parse_distinct(format, bodies, self.options.limits.nesting);
-        let results = Sides::from_fn(|side| parsed[first_twin(bodies, side)].as_ref());
+        let results = Sides::from_fn(|side| parsed[first_equal_side(bodies, side)].as_ref());
         let faults = results.map(|result| result?.as_ref().err());
         if faults.present().any(ParseError::is_other_dialect) {
             return self.render(self.decide_by_lines(texts)?);
@@ -304,20 +304,21 @@ fn is_bare_text(document: &Document<'_>) -> bool {
 }
 
 /// The first of target, installed and live that has this side's text.
-fn first_twin(bodies: Sides<Option<&str>>, side: Side) -> Side {
+fn first_equal_side(bodies: Sides<Option<&str>>, side: Side) -> Side {
     [Side::Target, Side::Installed]
         .into_iter()
-        .find(|twin| bodies[*twin] == bodies[side])
+        .find(|other| bodies[*other] == bodies[side])
         .unwrap_or(side)
 }
 
-/// Parses each text that is its own [`first_twin`]; large ones side by side.
+/// Parses each text that is its own [`first_equal_side`]; large ones side by side.
 fn parse_distinct(
     format: FileFormat,
     bodies: Sides<Option<&str>>,
     nesting: usize,
 ) -> Sides<Option<Result<Document<'_>, ParseError>>> {
-    let distinct = Sides::from_fn(|side| bodies[side].filter(|_| first_twin(bodies, side) == side));
+    let distinct =
+        Sides::from_fn(|side| bodies[side].filter(|_| first_equal_side(bodies, side) == side));
     if distinct.present().map(str::len).sum::<usize>() < WORTH_THREADS {
         return distinct.each(|body| Document::parse(format, body, nesting));
     }

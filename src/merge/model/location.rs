@@ -33,8 +33,8 @@ impl FieldLocation {
     }
 
     /// The place of an entry. A side that lacks the entry calls it what the merge does.
-    pub fn entered(&self, descent: LocationStep) -> FieldLocation {
-        match descent {
+    pub fn entered(&self, entry: LocationStep) -> FieldLocation {
+        match entry {
             LocationStep::Wrapper => self.clone(),
             LocationStep::Steps { merged, sides } => FieldLocation {
                 sides: Sides::from_fn(|side| {
@@ -59,11 +59,8 @@ impl FieldLocation {
     /// The address on each side, unless they all say the same as the merged one.
     pub fn where_it_differs(&self) -> Option<Box<Sides<Address>>> {
         let sides = self.sides.as_ref().into_array();
-        if sides.iter().all(|side| is_same_place(side, &self.merged)) {
-            None
-        } else {
-            Some(Box::new(self.sides.clone()))
-        }
+        let differs = sides.iter().any(|side| !is_same_place(side, &self.merged));
+        differs.then(|| Box::new(self.sides.clone()))
     }
 }
 

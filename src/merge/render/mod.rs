@@ -9,7 +9,7 @@ pub use tied_sections::TiedSections;
 
 use crate::document::{Node, NodeEntry, PlannedEntry, PlannedValue, Syntax};
 use crate::merge::align::AlignedRow;
-use crate::merge::decide::{Decision, FieldAction, FieldRuling};
+use crate::merge::decide::{Decision, FieldAction, FieldRuling, is_two_sided};
 use crate::merge::edit::node_for;
 use crate::tree::{Side, Sides};
 
@@ -45,16 +45,7 @@ pub struct ValueDraft<'t> {
     pub field: FieldSides<'t>,
     pub ruling: FieldRuling,
     /// The value that the decision writes, where that is no one side's value.
-    pub blend: Option<BlendedValue<'t>>,
-}
-
-/// A value made of both sides' changes.
-pub enum BlendedValue<'t> {
-    Text(String),
-    /// A section's text; none if it goes.
-    Section(Option<String>),
-    /// A list's items, each with the side that it is taken from; none if it goes.
-    Items(Vec<(FieldSides<'t>, Option<Side>)>),
+    pub blend: Option<PlannedEntry<'t>>,
 }
 
 /// A field whose entries are decided one by one.
@@ -105,12 +96,16 @@ pub fn recorded_roles<T: Copy>(sides: Sides<T>) -> Sides<T> {
     }
 }
 
-fn recorded_from_target(field: FieldSides<'_>) -> PlannedEntry<'_> {
-    PlannedEntry::taking(recorded_roles(field), Side::Live)
+/// The side, in those roles, whose value an action records as installed.
+fn recorded_side(action: &FieldAction) -> Side {
+    match action {
+        FieldAction::Wait => Side::Target,
+        _ => Side::Live,
+    }
 }
 
-fn recorded_from_installed(field: FieldSides<'_>) -> PlannedEntry<'_> {
-    PlannedEntry::taking(recorded_roles(field), Side::Target)
+fn recorded_from_target(field: FieldSides<'_>) -> PlannedEntry<'_> {
+    PlannedEntry::taking(recorded_roles(field), Side::Live)
 }
 
 pub fn hashes(field: FieldSides<'_>) -> Sides<Option<u64>> {
@@ -199,7 +194,7 @@ impl<'t> FieldDraft<'t> {
     pub fn render(&self, syntax: Syntax) -> RenderedField<'t> {
         match self {
             FieldDraft::Tied(tied) => tied.render(tied.tie.leader, tied.field, syntax),
-            // Its body renders it with its tie. Alone, it waits.
+            // The body renders this together with its tied sections. Without them, it stays as it is.
             FieldDraft::WaitsFor(field, _) => rendered(
                 *field,
                 PlannedEntry::taking(*field, Side::Live),
@@ -232,36 +227,19 @@ impl<'t> FieldDraft<'t> {
     }
 }
 
-impl<'t> BlendedValue<'t> {
-    pub fn planned(&self, field: FieldSides<'t>) -> PlannedEntry<'t> {
-        let value = match self {
-            BlendedValue::Text(text) => PlannedValue::New(Node::string(text.clone()).into()),
-            BlendedValue::Section(text) => return rewritten(field, text.as_deref()),
-            BlendedValue::Items(items) => {
-                let items = items.iter().map(|(item, side)| match side {
-                    Some(side) => PlannedEntry::taking(*item, *side),
-                    None => PlannedEntry::new(*item, None),
-                });
-                PlannedValue::Rebuilt(items.collect())
-            }
-        };
-        PlannedEntry::new(field, Some(value))
-    }
-}
-
 fn render_whole<'t>(
     field: FieldSides<'t>,
     ruling: &FieldRuling,
-    blend: &Option<BlendedValue<'t>>,
+    blend: &Option<PlannedEntry<'t>>,
     syntax: Syntax,
 ) -> RenderedField<'t> {
-    if has_rival_keys(field, ruling) {
-        return render_rival_keys(field, ruling, syntax);
+    if has_conflicting_renames(field, ruling) {
+        return render_conflicting_renames(field, ruling, syntax);
     }
     let hashes = hashes(field);
     let is_as_decided = ruling.action == FieldAction::AsDecided;
     let live = match (blend, ruling.plain_action()) {
-        (Some(blend), _) if is_as_decided => blend.planned(field),
+        (Some(blend), _) if is_as_decided => blend.clone(),
         _ if is_as_decided && ruling.decision == Decision::Agree => {
             PlannedEntry::taking(field, spelling(field))
         }
@@ -278,16 +256,13 @@ fn render_whole<'t>(
 }
 
 /// Whether live and target each have a key of their own for the field.
-fn has_rival_keys(field: FieldSides<'_>, ruling: &FieldRuling) -> bool {
+fn has_conflicting_renames(field: FieldSides<'_>, ruling: &FieldRuling) -> bool {
     let keys = field.each(NodeEntry::key).all_present();
-    ruling.address.section.is_none()
-        && keys.is_some_and(|it| {
-            it.installed != it.live && it.installed != it.target && it.live != it.target
-        })
+    ruling.address.section.is_none() && keys.is_some_and(is_two_sided)
 }
 
 /// Renders a field that each side renamed differently. An entry goes with its key, so it is taken whole from one side.
-fn render_rival_keys<'t>(
+fn render_conflicting_renames<'t>(
     field: FieldSides<'t>,
     ruling: &FieldRuling,
     syntax: Syntax,
@@ -298,10 +273,7 @@ fn render_rival_keys<'t>(
         FieldAction::Write(value) => written(only(field, Side::Live), value.to_node(syntax)),
         _ => alone(field, Side::Live),
     };
-    let installed = match action {
-        FieldAction::Wait => alone(recorded_roles(field), Side::Target),
-        _ => alone(recorded_roles(field), Side::Live),
-    };
+    let installed = alone(recorded_roles(field), recorded_side(action));
     RenderedField {
         live,
         installed,
@@ -336,10 +308,7 @@ fn rendered<'t>(
     action: &FieldAction,
 ) -> RenderedField<'t> {
     let hashes = hashes(field);
-    let installed = match action {
-        FieldAction::Wait => recorded_from_installed(field),
-        _ => recorded_from_target(field),
-    };
+    let installed = PlannedEntry::taking(recorded_roles(field), recorded_side(action));
     let hash = live.hash();
     RenderedField {
         writes: hash != hashes.live,
@@ -350,7 +319,7 @@ fn rendered<'t>(
 }
 
 /// A section with this text, which is taken from a side that has it.
-fn rewritten<'t>(section: FieldSides<'t>, text: Option<&str>) -> PlannedEntry<'t> {
+pub fn rewritten<'t>(section: FieldSides<'t>, text: Option<&str>) -> PlannedEntry<'t> {
     let texts = section.each(|entry| entry.node.raw);
     for side in [Side::Live, Side::Target] {
         if texts[side] == text {
@@ -485,7 +454,7 @@ impl<'t> CollectionDraft<'t> {
 
 fn rebuilt<'t>(field: FieldSides<'t>, children: Vec<PlannedEntry<'t>>) -> PlannedEntry<'t> {
     let mut planned = PlannedEntry::new(field, Some(PlannedValue::Rebuilt(children)));
-    // An empty list that stands for a map is no model for writing one.
+    // An empty list that stands for a map has no layout to write a map in.
     if field.present().any(|entry| entry.node.is_map()) {
         planned.entries = field.filter(|entry| !entry.node.is_list());
     }

@@ -6,6 +6,7 @@
 use super::diff::holds_changes;
 use super::{TextGenre, merge, moved_lines, soundness};
 use crate::document::{leading_heading, split_sections};
+use crate::merge::decide::is_two_sided;
 use crate::tree::{Side, Sides};
 
 /// One section, as each side has it.
@@ -14,7 +15,7 @@ pub struct BodySection<'t> {
     /// The section's position in the merged body.
     pub rank: usize,
     pub texts: Sides<Option<&'t str>>,
-    pub standing: SectionStatus,
+    pub status: SectionStatus,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,35 +42,38 @@ pub enum SectionOutcome {
     WaitsFor(usize),
 }
 
-/// The fate of each of `sections`, of which `bodies` are the whole texts.
+/// The outcome of each of `sections`, of which `bodies` are the whole texts.
 pub fn plan(sections: &[BodySection<'_>], bodies: Sides<&str>) -> Vec<SectionOutcome> {
     let mut plan = BodyPlanner {
         sections,
-        fates: vec![SectionOutcome::Alone; sections.len()],
+        outcomes: vec![SectionOutcome::Alone; sections.len()],
     };
-    let is_ruled = sections.iter().any(BodySection::is_ruled);
-    if !is_ruled && !is_two_sided(bodies) {
-        return plan.fates;
+    let is_set_by_policy = sections.iter().any(BodySection::is_set_by_policy);
+    if !is_set_by_policy && !is_two_sided(bodies) {
+        return plan.outcomes;
     }
-    if !is_ruled && let Some(larger) = larger(bodies) {
+    if !is_set_by_policy && let Some(larger) = larger(bodies) {
         for (at, section) in sections.iter().enumerate() {
             plan.settle(at, section.texts[larger].map(str::to_owned));
         }
-        return plan.fates;
+        return plan.outcomes;
     }
-    // What is enforced waits for nothing, and nothing waits for it.
-    let mut tiable: Vec<usize> = (0..sections.len()).collect();
-    tiable.retain(|at| sections[*at].standing != SectionStatus::Enforced);
-    let texts: Vec<Sides<&str>> = tiable.iter().map(|at| sections[*at].written()).collect();
+    // An enforced section is never tied to another.
+    let mut candidates: Vec<usize> = (0..sections.len()).collect();
+    candidates.retain(|at| sections[*at].status != SectionStatus::Enforced);
+    let texts: Vec<Sides<&str>> = candidates
+        .iter()
+        .map(|at| sections[*at].written())
+        .collect();
     for group in moved_lines::groups(&texts, bodies) {
-        let group: Vec<usize> = group.into_iter().map(|at| tiable[at]).collect();
+        let group: Vec<usize> = group.into_iter().map(|at| candidates[at]).collect();
         plan.merge_group(&in_order(sections, &group));
     }
-    if !is_ruled && !soundness::keeps_text(bodies, &plan.all_lines()) {
-        tiable.retain(|at| sections[*at].texts.live != sections[*at].texts.target);
-        plan.hold(&in_order(sections, &tiable));
+    if !is_set_by_policy && !soundness::keeps_text(bodies, &plan.all_lines()) {
+        candidates.retain(|at| sections[*at].texts.live != sections[*at].texts.target);
+        plan.mark_conflict(&in_order(sections, &candidates));
     }
-    plan.fates
+    plan.outcomes
 }
 
 /// The side whose body already has all of the other's changes.
@@ -123,17 +127,13 @@ fn in_order(sections: &[BodySection<'_>], group: &[usize]) -> Vec<usize> {
     ordered
 }
 
-fn is_two_sided<T: PartialEq>(texts: Sides<T>) -> bool {
-    texts.live != texts.installed && texts.target != texts.installed && texts.live != texts.target
-}
-
 impl<'t> BodySection<'t> {
     fn written(&self) -> Sides<&'t str> {
         self.texts.map(Option::unwrap_or_default)
     }
 
-    fn is_ruled(&self) -> bool {
-        matches!(self.standing, SectionStatus::Kept | SectionStatus::Enforced)
+    fn is_set_by_policy(&self) -> bool {
+        matches!(self.status, SectionStatus::Kept | SectionStatus::Enforced)
     }
 
     /// Whether it is the text before the first heading.
@@ -145,7 +145,7 @@ impl<'t> BodySection<'t> {
 
     /// The section if only one side changed it, or both alike. Otherwise live's.
     fn one_sided(&self) -> Option<&'t str> {
-        if self.texts.live == self.texts.installed && self.standing == SectionStatus::Free {
+        if self.texts.live == self.texts.installed && self.status == SectionStatus::Free {
             self.texts.target
         } else {
             self.texts.live
@@ -153,14 +153,14 @@ impl<'t> BodySection<'t> {
     }
 
     fn merged_alone(&self) -> Result<Option<String>, SectionClash> {
-        if self.standing == SectionStatus::Held {
+        if self.status == SectionStatus::Held {
             return Err(SectionClash);
         }
-        if self.standing == SectionStatus::Kept || !is_two_sided(self.texts) {
+        if self.status == SectionStatus::Kept || !is_two_sided(self.texts) {
             return Ok(self.one_sided().map(str::to_owned));
         }
         if self.texts.live.is_none() || self.texts.target.is_none() {
-            // Removing a section holds the removal of some of its lines, and no other change.
+            // Removing a section agrees with the other side only if that side did nothing but remove lines.
             let rest = self.texts.live.or(self.texts.target).unwrap_or_default();
             let is_only_shortened = holds_changes("", rest, self.written().installed);
             return if is_only_shortened {
@@ -179,17 +179,17 @@ struct SectionClash;
 
 struct BodyPlanner<'p> {
     sections: &'p [BodySection<'p>],
-    fates: Vec<SectionOutcome>,
+    outcomes: Vec<SectionOutcome>,
 }
 
 impl BodyPlanner<'_> {
     fn settle(&mut self, at: usize, text: Option<String>) {
         let section = &self.sections[at];
-        let is_obvious = section.standing == SectionStatus::Free
+        let is_obvious = section.status == SectionStatus::Free
             && !is_two_sided(section.texts)
             && text.as_deref() == section.one_sided();
-        if !is_obvious && !section.is_ruled() {
-            self.fates[at] = SectionOutcome::Becomes(text);
+        if !is_obvious && !section.is_set_by_policy() {
+            self.outcomes[at] = SectionOutcome::Becomes(text);
         }
     }
 
@@ -200,7 +200,7 @@ impl BodyPlanner<'_> {
                     self.settle(at, text);
                 }
             }
-            None => self.hold(group),
+            None => self.mark_conflict(group),
         }
     }
 
@@ -223,19 +223,19 @@ impl BodyPlanner<'_> {
         let texts = self.texts(group);
         let texts = texts.as_ref().map(String::as_str);
         let written = written.join("\n");
-        let is_sound = if group.iter().any(|at| self.sections[*at].is_ruled()) {
+        let is_sound = if group.iter().any(|at| self.sections[*at].is_set_by_policy()) {
             // A section that is kept as it is may well have what the target has deleted.
             !soundness::loses_or_doubles_a_line(texts, &written)
         } else {
             !is_two_sided(texts) || soundness::is_sound(texts, &written, TextGenre::Prose)
         };
-        if is_sound { Some(merged) } else { None }
+        is_sound.then_some(merged)
     }
 
     fn as_one_text(&self, group: &[usize]) -> Option<Vec<(usize, Option<String>)>> {
         let is_free = group
             .iter()
-            .all(|at| self.sections[*at].standing == SectionStatus::Free);
+            .all(|at| self.sections[*at].status == SectionStatus::Free);
         if group.len() == 1 || !is_free {
             return None;
         }
@@ -247,9 +247,9 @@ impl BodyPlanner<'_> {
     }
 
     /// Makes one conflict of `group`, at the section that a person should look at first.
-    fn hold(&mut self, group: &[usize]) {
+    fn mark_conflict(&mut self, group: &[usize]) {
         let mut tied = group.to_vec();
-        tied.retain(|at| !self.sections[*at].is_ruled());
+        tied.retain(|at| !self.sections[*at].is_set_by_policy());
         let leader = tied.iter().copied().min_by_key(|at| {
             let section = &self.sections[*at];
             let merges = tied.len() > 1 && section.merged_alone().is_ok();
@@ -260,15 +260,15 @@ impl BodyPlanner<'_> {
             return;
         };
         for at in &tied {
-            self.fates[*at] = SectionOutcome::WaitsFor(leader);
+            self.outcomes[*at] = SectionOutcome::WaitsFor(leader);
         }
-        self.fates[leader] = SectionOutcome::Conflict { tied };
+        self.outcomes[leader] = SectionOutcome::Conflict { tied };
     }
 
     /// The lines that live will have, in no particular order.
     fn all_lines(&self) -> String {
-        let texts = self.sections.iter().zip(&self.fates);
-        let texts = texts.filter_map(|(section, fate)| match fate {
+        let texts = self.sections.iter().zip(&self.outcomes);
+        let texts = texts.filter_map(|(section, outcome)| match outcome {
             SectionOutcome::Alone => section.one_sided(),
             SectionOutcome::Becomes(text) => text.as_deref(),
             SectionOutcome::Conflict { .. } | SectionOutcome::WaitsFor(_) => section.texts.live,

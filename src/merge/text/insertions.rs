@@ -6,7 +6,7 @@ use super::TextGenre;
 use super::diff::MOST_COMPARISONS;
 use super::likeness::{TextFingerprint, is_significant};
 use super::units::{TextUnits, UnitRole, UnitSpan, cells, heading_level, indent, without_marker};
-use crate::document::lines;
+use crate::document::{lines, tally};
 use crate::merge::Thresholds;
 use crate::tree::Sides;
 
@@ -195,14 +195,13 @@ pub fn any_alike(ours: &[&str], theirs: &[&str], context: UnitSpan<'_>) -> bool 
 }
 
 fn pattern(context: UnitSpan<'_>) -> HashSet<u64> {
-    let mut counts: HashMap<u64, usize> = HashMap::new();
+    let mut words = Vec::new();
     for (text, role) in context.iter() {
         if matches!(role, UnitRole::Item | UnitRole::Row) {
-            for word in TextFingerprint::of_words(text).marks() {
-                *counts.entry(word).or_default() += 1;
-            }
+            words.extend(TextFingerprint::of_words(text).marks());
         }
     }
+    let mut counts = tally(words);
     counts.retain(|_, count| *count >= Thresholds::LIST_PATTERN_ITEMS);
     counts.into_keys().collect()
 }

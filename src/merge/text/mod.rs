@@ -37,18 +37,18 @@ pub fn suggest(texts: Sides<&str>, genre: TextGenre) -> Option<String> {
     merge_to(Granularity::Words, texts, genre)
 }
 
-fn merge_to(grain: Granularity, texts: Sides<&str>, genre: TextGenre) -> Option<String> {
+fn merge_to(granularity: Granularity, texts: Sides<&str>, genre: TextGenre) -> Option<String> {
     // A string's last line often has no newline, and an appended line must not count as a change to it.
     let ended = texts.map(with_final_newline);
     let ended = ended.as_ref().map(|text| &**text);
-    let mut merged = merge_checked(grain, ended, genre);
+    let mut merged = merge_checked(granularity, ended, genre);
     if merged.is_none() && genre == TextGenre::Prose {
         let live = insertions::without_adopted_items(ended)?;
         let rest = Sides {
             live: live.as_str(),
             ..ended
         };
-        merged = merge_checked(grain, rest, genre);
+        merged = merge_checked(granularity, rest, genre);
     }
     let mut merged = merged?;
     if texts.map(|text| Some(text.ends_with('\n'))).layout() == Some(false) {
@@ -65,11 +65,13 @@ fn with_final_newline(text: &str) -> Cow<'_, str> {
     }
 }
 
-fn merge_checked(grain: Granularity, texts: Sides<&str>, genre: TextGenre) -> Option<String> {
+fn merge_checked(granularity: Granularity, texts: Sides<&str>, genre: TextGenre) -> Option<String> {
     let mut merged = by_lines(texts, genre);
-    if merged.is_none() && (genre == TextGenre::Prose || grain == Granularity::Words) {
+    if merged.is_none() && (genre == TextGenre::Prose || granularity == Granularity::Words) {
         let paragraphs = texts.map(|text| TextUnits::paragraphs(text, genre));
-        merged = regions::merge(&paragraphs, &|overlap| within_paragraphs(overlap, grain));
+        merged = regions::merge(&paragraphs, &|overlap| {
+            within_paragraphs(overlap, granularity)
+        });
     }
     let merged = merged?;
     let garbles_prose = genre == TextGenre::Prose
@@ -85,21 +87,21 @@ fn by_lines(texts: Sides<&str>, genre: TextGenre) -> Option<String> {
 }
 
 /// Merges the paragraphs that both sides changed.
-fn within_paragraphs(overlap: &UnitOverlap<'_>, grain: Granularity) -> Option<String> {
+fn within_paragraphs(overlap: &UnitOverlap<'_>, granularity: Granularity) -> Option<String> {
     let texts = overlap.texts();
     let texts = texts.as_ref().map(String::as_str);
     let is_running_text = overlap
         .roles()
         .all(|role| matches!(role, UnitRole::Text | UnitRole::Item | UnitRole::Blank));
     if is_running_text {
-        return by_lines(texts, TextGenre::Prose).or_else(|| sentences::merge(texts, grain));
+        return by_lines(texts, TextGenre::Prose).or_else(|| sentences::merge(texts, granularity));
     }
     let is_one_line = texts
         .into_array()
         .iter()
         .all(|text| text.lines().count() == 1);
-    if grain == Granularity::Words && is_one_line {
-        return sentences::merge(texts, grain);
+    if granularity == Granularity::Words && is_one_line {
+        return sentences::merge(texts, granularity);
     }
     None
 }

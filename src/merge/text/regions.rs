@@ -307,15 +307,11 @@ impl<'m> UnitMerger<'m> {
         {
             return Some(both);
         }
-        let only_deletes = region
-            .changes
-            .iter()
-            .all(|change| change.edit.kind == EditKind::Deletion);
-        let is_contiguous = region
-            .changes
-            .iter()
-            .all(|change| change.reach == change.edit.old);
-        if only_deletes && is_contiguous && overlap.roles().all(|role| role != UnitRole::Code) {
+        let is_fixed_deletion =
+            |it: &SideEdit| it.edit.kind == EditKind::Deletion && it.reach == it.edit.old;
+        if region.changes.iter().all(is_fixed_deletion)
+            && overlap.roles().all(|role| role != UnitRole::Code)
+        {
             return Some(String::new());
         }
         (self.finer)(overlap)

@@ -177,7 +177,7 @@ fn gap<'t>(
         let second = places[side].1.filter(|second| *second > 0)?;
         Some(sides[side].gaps[second])
     });
-    // A side that has changed the gap and has both words knows best.
+    // Prefer a side that has both words next to each other and changed the gap.
     for side in [Side::Live, Side::Target] {
         let (first, second) = places[side];
         let has_both = first.is_some_and(|first| Some(first + 1) == second);

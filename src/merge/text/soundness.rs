@@ -27,49 +27,31 @@ pub fn line_counts<'t>(
     counts
 }
 
-/// A way in which a merge can get a line wrong.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum LineFault {
-    /// All sides have it, and the merge does not.
-    Lost,
-    /// Both sides moved it, and it is in both places.
-    Doubled,
-    /// Both sides added it, and it is in both places.
-    AddedTwice,
-    /// This side no longer has it, and the merge does.
-    Back(Side),
-}
-
-/// The lines that say something and stand in `merged` more or less often than they should.
-fn faults<'t>(texts: Sides<&'t str>, merged: &'t str) -> Vec<(&'t str, LineFault)> {
-    let mut faults = Vec::new();
-    for (line, (sides, count)) in line_counts(texts, merged) {
-        let fault = match (sides.into_array(), count) {
-            (sides, 0) if !sides.contains(&0) => LineFault::Lost,
-            ([1, 1, 1], 2..) => LineFault::Doubled,
-            ([0, 1, 1], 2..) => LineFault::AddedTwice,
-            ([1, 0, 1], 1..) => LineFault::Back(Side::Live),
-            ([1, 1, 0], 1..) => LineFault::Back(Side::Target),
-            _ => continue,
-        };
-        if is_significant(line) {
-            faults.push((line, fault));
-        }
-    }
-    faults
+/// Whether `merged` loses a significant line that all sides have, or doubles one that each has once.
+///
+/// The caller judges the two doubtful cases: a line that both sides added and `merged` has twice, and a line that
+/// one side removed and `merged` has.
+fn has_wrong_line(
+    texts: Sides<&str>,
+    merged: &str,
+    is_wrong_twice: impl Fn(&str) -> bool,
+    is_wrongly_restored: impl Fn(&str, Side) -> bool,
+) -> bool {
+    let mut counts = line_counts(texts, merged).into_iter();
+    counts.any(|(line, (sides, count))| match (sides.into_array(), count) {
+        ([(1..), (1..), (1..)], 0) | ([1, 1, 1], 2..) => is_significant(line),
+        ([0, 1, 1], 2..) => is_significant(line) && is_wrong_twice(line),
+        ([1, 0, 1], 1..) => is_significant(line) && is_wrongly_restored(line, Side::Live),
+        ([1, 1, 0], 1..) => is_significant(line) && is_wrongly_restored(line, Side::Target),
+        _ => false,
+    })
 }
 
 /// Whether `merged` may be written as the clean merge of `texts`.
 pub fn is_sound(texts: Sides<&str>, merged: &str, genre: TextGenre) -> bool {
     let repeated = LazyCell::new(|| added_by_both(texts, genre));
-    let is_faulty = faults(texts, merged)
-        .into_iter()
-        .any(|(line, fault)| match fault {
-            LineFault::Lost | LineFault::Doubled => true,
-            LineFault::AddedTwice => repeated.contains(line),
-            LineFault::Back(side) => genre == TextGenre::Code || was_deleted(line, texts, side),
-        });
-    if is_faulty {
+    let is_restored = |line: &str, side| genre == TextGenre::Code || was_deleted(line, texts, side);
+    if has_wrong_line(texts, merged, |line| repeated.contains(line), is_restored) {
         return false;
     }
     genre == TextGenre::Code || rows_fit_their_tables(texts, merged) && fences_close(texts, merged)
@@ -78,27 +60,16 @@ pub fn is_sound(texts: Sides<&str>, merged: &str, genre: TextGenre) -> bool {
 /// Whether a Markdown body keeps its text, with or without conflicts in it: no line that all sides hold is lost, none
 /// is doubled, and none that the operator deleted is back.
 pub fn keeps_text(texts: Sides<&str>, merged: &str) -> bool {
-    let is_faulty = faults(texts, merged)
-        .into_iter()
-        .any(|(line, fault)| match fault {
-            LineFault::Lost | LineFault::Doubled => true,
-            LineFault::AddedTwice => line.len() > Thresholds::DISTINCTIVE_LINE_BYTES,
-            // A conflict keeps what the target has deleted.
-            LineFault::Back(side) => side == Side::Live && was_deleted(line, texts, side),
-        });
-    !is_faulty
+    let is_distinctive = |line: &str| line.len() > Thresholds::DISTINCTIVE_LINE_BYTES;
+    // A conflict keeps what the target has deleted.
+    let is_restored = |line: &str, side| side == Side::Live && was_deleted(line, texts, side);
+    !has_wrong_line(texts, merged, is_distinctive, is_restored)
 }
 
 /// Whether `merged` lacks a line that all sides hold, or has one twice.
 pub fn loses_or_doubles_a_line(texts: Sides<&str>, merged: &str) -> bool {
     let repeated = LazyCell::new(|| added_by_both(texts, TextGenre::Prose));
-    faults(texts, merged)
-        .into_iter()
-        .any(|(line, fault)| match fault {
-            LineFault::Lost | LineFault::Doubled => true,
-            LineFault::AddedTwice => repeated.contains(line),
-            LineFault::Back(_) => false,
-        })
+    has_wrong_line(texts, merged, |line| repeated.contains(line), |_, _| false)
 }
 
 /// Whether a line that `side` lacks is gone, and not just wrapped anew.

@@ -203,11 +203,7 @@ pub fn list_marker(line: &str) -> Option<&str> {
         (1..=9).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
     });
     let is_bullet = matches!(marker, "-" | "*" | "+");
-    if is_number || is_bullet {
-        Some(marker)
-    } else {
-        None
-    }
+    (is_number || is_bullet).then_some(marker)
 }
 
 /// A line without its indentation and list marker.
@@ -220,7 +216,7 @@ pub fn without_marker(line: &str) -> &str {
 pub fn heading_level(line: &str) -> Option<usize> {
     let (marks, _) = line.trim_start().split_once([' ', '\t'])?;
     let is_heading = marks.len() <= 6 && marks.bytes().all(|byte| byte == b'#');
-    if is_heading { Some(marks.len()) } else { None }
+    is_heading.then_some(marks.len())
 }
 
 fn is_underline(line: &str) -> bool {

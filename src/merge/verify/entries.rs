@@ -1,6 +1,6 @@
 //! The check of every merged document: nothing is dropped that all sides hold, and nothing is doubled.
 //!
-//! It is a net under the alignment, and so counts entries by itself. That the text then reads back as the planned
+//! It guards against a wrong alignment, so it counts entries itself. That the text then reads back as the planned
 //! value is checked where it is written.
 
 use crate::document::{Node, NodeEntry, NodeStyle, PlannedEntry, PlannedValue, hash_of, tally};
@@ -56,7 +56,7 @@ fn doubles_no_name(all: Sides<&[NodeEntry<'_>]>, children: &[PlannedEntry<'_>]) 
     tally(names).into_iter().all(|(name, count)| {
         let on_sides = sides.as_ref().map(|side| side.get(&name).copied());
         let most = on_sides.present().max().unwrap_or_default();
-        // What repeats already is no name, and both sides may add to it.
+        // A name that already repeats identifies nothing, so both sides may add it.
         count == 1 || most > 1
     })
 }

@@ -145,11 +145,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         loop {
             match self.next()? {
                 (Event::DocumentStart { explicit, .. }, span) => {
-                    let after_marker = if explicit {
-                        span.end.byte_offset()
-                    } else {
-                        None
-                    };
+                    let after_marker = span.end.byte_offset().filter(|_| explicit);
                     documents.push(self.document(after_marker)?);
                 }
                 (Event::StreamEnd { .. }, _) => break,
@@ -248,10 +244,9 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         let end = span.end.byte_offset().unwrap_or(self.cursor);
         let mut placed = match event {
             Event::Scalar { style, .. } if style.is_omitted() => {
-                let node = Node::scalar(NodeKind::Null, "", NodeStyle::Plain, "");
-                ReadValue::within_line(node, self.cursor)
+                ReadValue::within_line(Node::plain(NodeKind::Null, ""), self.cursor)
             }
-            // Were the parser and the cursor out of step, a value could be taken for a comment.
+            // If the parser and the cursor were out of step, a value could be taken for a comment.
             Event::Scalar { .. } | Event::Alias { .. } if start > end => {
                 return Err(ParseFault::new(end, "this form of YAML is not supported"));
             }
@@ -264,10 +259,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
             Event::Alias { .. } => {
                 let raw = slice(self.text, start, end);
                 self.cursor = end;
-                ReadValue::within_line(
-                    Node::scalar(NodeKind::Alias, raw, NodeStyle::Plain, raw),
-                    start,
-                )
+                ReadValue::within_line(Node::plain(NodeKind::Alias, raw), start)
             }
             _ if place.depth > self.nesting => {
                 return Err(ParseFault::too_deep(start, self.nesting));
@@ -507,7 +499,7 @@ impl<'a, 's> YamlBuilder<'a, 's> {
         self.skip(if kind == NodeKind::Map { b'}' } else { b']' });
         let mut node = self.close(from, kind, NodeStyle::Flow, start, place);
         if is_placeholder(&node) {
-            node = Node::scalar(NodeKind::Template, node.raw, NodeStyle::Plain, node.raw);
+            node = Node::plain(NodeKind::Template, node.raw);
         } else if !place.in_flow {
             let mut flow = FlowLayout::new(self.text, CommentSyntax::Hash, &mut self.pool);
             flow.record(&mut node, place.indent);

@@ -6,7 +6,7 @@ pub mod scalars;
 use crate::document::error::ParseFault;
 use crate::document::spans::{line_start, offset, rest_of_line};
 use crate::document::tree::Node;
-pub(super) use builder::ParseDepth;
+pub use builder::ParseDepth;
 use builder::YamlBuilder;
 
 /// The most lines of one front matter that may be read leniently; each costs another parse.
@@ -45,11 +45,7 @@ pub(super) fn parse_leniently(text: &str, nesting: usize) -> Result<Node<'_>, Pa
 fn value_with_colon(line: &str) -> Option<&str> {
     let value = line.split_once(": ")?.1.trim();
     let has_colon = value.contains(": ") || value.ends_with(':');
-    if has_colon && !value.starts_with(['"', '\'', '{']) {
-        Some(value)
-    } else {
-        None
-    }
+    (has_colon && !value.starts_with(['"', '\'', '{'])).then_some(value)
 }
 
 /// The string that a block scalar spells, whose lines are indented by one space.

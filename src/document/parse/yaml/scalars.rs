@@ -8,7 +8,7 @@ use crate::document::tree::{Node, NodeKind, NodeStyle};
 /// An unquoted scalar, whose lines fold to `text`.
 pub fn plain<'a>(text: Cow<'a, str>, raw: &'a str) -> Node<'a> {
     match plain_kind(raw) {
-        NodeKind::Null => Node::scalar(NodeKind::Null, "", NodeStyle::Plain, raw),
+        NodeKind::Null => Node::plain(NodeKind::Null, raw),
         NodeKind::Bool => Node::scalar(
             NodeKind::Bool,
             raw.to_ascii_lowercase(),

@@ -1,8 +1,8 @@
 //! Spares a large YAML file most of its four parses.
 //!
 //! Long runs of keys that all three sides spell alike are each replaced by one stand-in key, and
-//! the small texts are merged. The runs are chosen by indentation alone, which can be wrong, so
-//! nothing rests on that. The result is used only if each stand-in proves to be a key of a map, and
+//! the small texts are merged. The runs are chosen by indentation alone, which can be wrong, so the
+//! choice is checked. The result is used only if each stand-in proves to be a key of a map, and
 //! each run is, by itself, further keys of that map.
 
 mod key_runs;
@@ -74,16 +74,14 @@ impl<'a> FoldedTexts<'a> {
                 return None;
             }
         }
-        let [installed, live, target] = smalls;
-        if live.len() * 2 >= texts.live.len() {
+        let smalls = Sides::from_array(smalls);
+        if smalls.live.len() * 2 >= texts.live.len() {
             return None;
         }
-        let texts = Sides {
-            installed,
-            live,
-            target,
-        };
-        Some(FoldedTexts { texts, folds })
+        Some(FoldedTexts {
+            texts: smalls,
+            folds,
+        })
     }
 
     /// The whole text. None unless every stand-in is there, in order, as a line that the merge left
@@ -126,11 +124,13 @@ impl<'a> FoldedTexts<'a> {
         find_holders(document.data(), 0, &mut holders);
         let found = holders.iter().flat_map(|holder| &holder.folds);
         found.copied().collect::<HashSet<_>>() == (0..self.folds.len()).collect()
-            && holders.par_iter().all(|holder| self.fit(holder, nesting))
+            && holders
+                .par_iter()
+                .all(|holder| self.runs_are_valid(holder, nesting))
     }
 
     /// Whether a map's runs parse, and repeat none of its keys.
-    fn fit(&self, holder: &StandInMap<'_>, nesting: usize) -> bool {
+    fn runs_are_valid(&self, holder: &StandInMap<'_>, nesting: usize) -> bool {
         let room = nesting.saturating_sub(holder.depth);
         let folds = holder.folds.par_iter();
         let runs: Option<Vec<Vec<u64>>> = folds.map(|fold| self.folds[*fold].keys(room)).collect();

@@ -46,11 +46,7 @@ fn key_and_value(line: &str) -> Option<(&str, &str)> {
             .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'));
     let value = after.trim_start_matches(' ');
     let is_value = value.is_empty() || (after.starts_with(' ') && is_scalar(value));
-    if is_key && is_value {
-        Some((key, value))
-    } else {
-        None
-    }
+    (is_key && is_value).then_some((key, value))
 }
 
 fn starts_plainly(text: &str) -> bool {
