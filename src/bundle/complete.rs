@@ -3,12 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::files::read_if_file;
 use super::identity::Identity;
 use crate::document::Node;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::merge::edit;
 use crate::tree::{BundlePath, Listing};
 
 /// Refuses a target that adds a path which is not safe on every system. A path that is installed
@@ -47,8 +45,7 @@ pub fn check_complete(
     let Some(name) = identity.manifest_path() else {
         return Ok(());
     };
-    let bytes = read_if_file(&root.join(name), limits.parsed_bytes)?.unwrap_or_default();
-    edit::with_document(name, &bytes, limits.nesting, |_, document| {
+    identity.with_manifest(root, limits, |document| {
         let listed: HashMap<String, &Node<'_>> = lists
             .iter()
             .flat_map(|list| list.files(document.data()))

@@ -104,10 +104,7 @@ impl<'d> DeclarationReader<'d> {
     /// A value that is there, and is neither null nor empty.
     fn name_at(&self, entry: &'d Node<'d>, key: &str) -> Option<&'d Node<'d>> {
         let node = self.aliases.at(entry, key)?;
-        if node.text()?.is_empty() {
-            return None;
-        }
-        Some(node)
+        (!node.text()?.is_empty()).then_some(node)
     }
 
     fn includes(&self) -> Vec<DeclaredInclude> {

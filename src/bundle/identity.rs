@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::files::read_if_file;
 use super::kinds::BundleKind;
 use super::kinds::traits::{KindTraits, NameSource};
-use crate::document::Node;
+use crate::document::{Document, Node};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::merge::edit;
@@ -44,14 +44,28 @@ impl Identity {
         self.manifest.as_ref().map(|(path, _)| path.as_str())
     }
 
+    /// Parses the manifest in `folder`, and runs `read` on it. A missing file is read as empty.
+    pub fn with_manifest<T>(
+        &self,
+        folder: &Path,
+        limits: &Limits,
+        read: impl FnOnce(&Document<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let name = self.manifest_path().unwrap_or_default();
+        let bytes = read_if_file(&folder.join(name), limits.parsed_bytes)?.unwrap_or_default();
+        edit::with_document(name, &bytes, limits.nesting, |_, document| read(document))
+    }
+
     /// What the manifest in `folder` says the bundle is for.
     pub fn description(&self, folder: &Path, limits: &Limits) -> Option<String> {
-        let name = self.manifest_path()?;
-        let bytes = read_if_file(&folder.join(name), limits.parsed_bytes).ok()??;
-        let text = edit::with_document(name, &bytes, limits.nesting, |_, document| {
-            Ok(text_at(document.data(), self.kind.traits().description))
-        });
-        Some(text.ok()??.trim().to_owned())
+        let text = self.with_manifest(folder, limits, |it| Ok(self.description_in(it)));
+        text.ok()?
+    }
+
+    /// Like [`Identity::description`], for a manifest that is already parsed.
+    pub fn description_in(&self, manifest: &Document<'_>) -> Option<String> {
+        let text = text_at(manifest.data(), self.kind.traits().description)?;
+        Some(text.trim().to_owned())
     }
 
     /// Whether `listing` has the very manifest that this was read from.
@@ -141,7 +155,7 @@ impl<'a> BundleCandidate<'a> {
         let shown = self.path.display().to_string();
         edit::with_document(&shown, &bytes, self.limits.nesting, |_, document| {
             for kind in BundleKind::ALL {
-                check_refusal(kind.traits(), &shown, document.data())?;
+                (kind.traits().check_usable)(&shown, document.data())?;
             }
             Ok(Recognition::Nothing)
         })
@@ -218,7 +232,7 @@ impl<'a> BundleCandidate<'a> {
             }))
         };
         let read = edit::with_document(&shown, bytes, self.limits.nesting, |_, document| {
-            check_refusal(traits, &shown, document.data())?;
+            (traits.check_usable)(&shown, document.data())?;
             Ok(identity_of(Some(document.data())))
         });
         match read {
@@ -241,15 +255,6 @@ fn split_file(path: &Path) -> Option<(PathBuf, String)> {
     let file = path.canonicalize().ok()?;
     let name = file.file_name()?.to_str()?;
     Some((file.parent()?.to_owned(), name.to_owned()))
-}
-
-fn check_refusal(traits: &KindTraits, shown: &str, manifest: &Node<'_>) -> Result<()> {
-    match (traits.refusal)(manifest) {
-        Some(refusal) => {
-            Err(Error::invalid(format!("{shown} {}", refusal.fault)).with_hint(refusal.advice))
-        }
-        None => Ok(()),
-    }
 }
 
 /// Whether a manifest that cannot be read at least mentions the key that names this kind.

@@ -17,7 +17,7 @@ const FOREIGN_MARGIN: i64 = 3_000_000_000;
 const RECORD: usize = 6 * 8 + 32;
 /// Goes before a folder's path. No UTF-8 has this byte, so folders sort after all files.
 const FOLDER_MARK: u8 = 0xFF;
-/// Stands in a folder's record for what a file's has as its digest. It must change whenever the
+/// Fills the digest field of a folder's record. It must change whenever the
 /// names that a scan leaves out do, so that a listing by older rules is not used.
 const SCAN_RULES: [u8; 32] = [1; 32];
 

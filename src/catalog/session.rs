@@ -139,9 +139,8 @@ impl<'a> Session<'a> {
     fn load_index(&self, location: &str) -> Result<Index> {
         let source = Source::parse(location)?;
         self.sources.credentials.trust(&source);
-        let store = self.store;
         let live = self.live_folders()?;
-        IndexLoader::new(&self.sources, &store.config.limits, &store.homes, &live).load(&source)
+        IndexLoader::new(&self.sources, &self.store.homes, &live).load(&source)
     }
 
     /// An index, which is fetched on first use.

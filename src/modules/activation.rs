@@ -21,13 +21,12 @@ pub struct Activation<'a> {
 
 impl<'a> Activation<'a> {
     pub fn new(session: &'a Session<'a>, record: &'a Record, module: &'a ModuleRecord) -> Self {
-        let homes = &session.store.homes;
         Activation {
             session,
             record,
             module,
             settings: ModuleSettings::of(&session.store.config, &record.slug),
-            files: module.location.path(homes, &record.live(homes)),
+            files: super::files_of(&session.store.homes, record, module),
         }
     }
 
@@ -53,7 +52,7 @@ impl<'a> Activation<'a> {
         }
     }
 
-    /// What one run of the command is valid for: the command, and the module's place and content. Never its name.
+    /// The cache key of an activation: the command, and the module's location and content, but not its name.
     pub fn key(&self) -> Result<Digest> {
         let settings = &self.settings;
         let key = serde_json::json!([
@@ -87,12 +86,8 @@ impl<'a> Activation<'a> {
             return Vec::new();
         }
         let own = self.listed();
-        let mut all = self
-            .session
-            .store
-            .ledger
-            .active_modules(None)
-            .unwrap_or_default();
+        let ledger = &self.session.store.ledger;
+        let mut all = ledger.active_modules(None).unwrap_or_default();
         all.retain(|other| {
             let is_itself = other.slug == own.slug && other.id == own.id;
             let is_package = other.distribution.is_some();

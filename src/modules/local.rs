@@ -65,12 +65,10 @@ pub fn fetch_recorded(session: &Session<'_>, module: &ModuleRecord) -> Result<()
     };
     let resolved = Source::parse(&module.source).and_then(|source| source.at(revision));
     let fetched = resolved.and_then(|resolved| session.sources.checkout_whole(&resolved));
-    match fetched {
-        Ok(_) => Ok(()),
-        Err(error) => Err(error
-            .about(format!("module `{}`", module.id))
-            .leaving("nothing was changed")),
-    }
+    fetched.map(drop).map_err(|error| {
+        let error = error.about(format!("module `{}`", module.id));
+        error.leaving("nothing was changed")
+    })
 }
 
 /// The reports of a plan, once it has made the agent `record`.
@@ -79,38 +77,29 @@ pub fn after_upgrade(
     record: &Record,
     mut reports: ModuleReports,
 ) -> ModuleReports {
-    for report in reports
-        .modules
-        .iter_mut()
-        .filter(|report| report.state.is_behind())
-    {
-        let module = record
-            .modules()
-            .iter()
-            .find(|module| module.id == report.id);
-        let state = module.map_or(ModuleState::Current, |module| {
-            state(session, record, module)
-        });
-        mark_done(report, module, state);
+    let state_of = |module: &ModuleRecord| state(session, record, module);
+    for report in &mut reports.modules {
+        mark_done(report, record.modules(), state_of);
     }
-    for report in reports
-        .includes
-        .iter_mut()
-        .filter(|report| report.state.is_behind())
-    {
-        let include = record
-            .reconciled
-            .includes
-            .iter()
-            .find(|include| include.id == report.id);
-        mark_done(report, include, ModuleState::Current);
+    let includes = &record.reconciled.includes;
+    for report in &mut reports.includes {
+        mark_done(report, includes, |_| ModuleState::Current);
     }
     reports
 }
 
-fn mark_done(report: &mut ModuleReport, module: Option<&ModuleRecord>, state: ModuleState) {
+/// Updates the report of a module that was behind, from its entry in `recorded`.
+fn mark_done(
+    report: &mut ModuleReport,
+    recorded: &[ModuleRecord],
+    state_of: impl Fn(&ModuleRecord) -> ModuleState,
+) {
+    if !report.state.is_behind() {
+        return;
+    }
+    let module = recorded.iter().find(|module| module.id == report.id);
     report.was = Some(report.state);
-    report.state = state;
+    report.state = module.map_or(ModuleState::Current, state_of);
     let commit = module.and_then(|module| module.revision.clone());
     if commit != report.commit {
         report.previous_commit = std::mem::replace(&mut report.commit, commit);

@@ -35,25 +35,21 @@ struct DirectUrl {
 }
 
 impl VirtualEnv<'_> {
-    /// Whether the environment has the project in `folder` installed from there. What is no project needs no install.
+    /// Whether the environment has the project in `folder` installed from there. A folder with no project always passes.
     pub fn runs(&self, folder: &Path, limits: &Limits) -> bool {
         let Ok(folder) = folder.canonicalize() else {
             return false;
         };
-        if let Some(distribution) = distribution_of(&folder, limits) {
-            return self.origin_of(&distribution, limits) == Some(folder);
+        let mut records = self.records().into_iter();
+        let is_from_folder =
+            |(_, record): (_, PathBuf)| origin(&record, limits).as_ref() == Some(&folder);
+        match distribution_of(&folder, limits) {
+            Some(distribution) => records
+                .find(|(name, _)| *name == distribution)
+                .is_some_and(is_from_folder),
+            // Only running setup.py would tell its name, so any distribution from there will do.
+            None => !folder.join("setup.py").exists() || records.any(is_from_folder),
         }
-        // Only running setup.py would tell its name, so any distribution from there will do.
-        let mut records = self.records().into_iter();
-        !folder.join("setup.py").exists()
-            || records.any(|(_, record)| origin(&record, limits).as_ref() == Some(&folder))
-    }
-
-    /// The folder that a distribution was installed from, if it is installed from one that is still there.
-    fn origin_of(&self, distribution: &str, limits: &Limits) -> Option<PathBuf> {
-        let mut records = self.records().into_iter();
-        let (_, record) = records.find(|(name, _)| name == distribution)?;
-        origin(&record, limits)
     }
 
     /// Each installed distribution's name, with its `.dist-info` folder.
@@ -72,6 +68,7 @@ impl VirtualEnv<'_> {
     }
 }
 
+/// The folder that a distribution was installed from, if that folder still exists.
 fn origin(record: &Path, limits: &Limits) -> Option<PathBuf> {
     let bytes = read_if_file(&record.join("direct_url.json"), limits.parsed_bytes).ok()??;
     let direct: DirectUrl = serde_json::from_slice(&bytes).ok()?;

@@ -40,20 +40,17 @@ impl<'a> Runtimes<'a> {
         Ok(all.into_iter().find_map(|runtime| runtime.as_holder()))
     }
 
-    /// Whether `path` stands in the folder of one of them. One that is not known may have it.
+    /// Whether `path` stands in the folder of one of them. An unknown runtime counts as having it.
     pub fn has_in_folder(&self, path: &Path) -> bool {
         let has_it = |runtime: &dyn Runtime| runtime.as_folder().is_some_and(|it| it.holds(path));
         self.iter().any(|runtime| runtime.map_or(true, has_it))
     }
 
-    /// A runtime that cannot be looked at is among the foreign findings.
+    /// An error in observing a runtime is reported in `foreign`.
     pub fn observe(&self, record: &Record) -> RuntimeState {
         let mut state = RuntimeState::default();
-        links::observe(
-            &self.placement.links,
-            &record.live(&self.store.homes),
-            &mut state,
-        );
+        let live = record.live(&self.store.homes);
+        links::observe(&self.placement.links, &live, &mut state);
         for runtime in self.iter() {
             if let Err(error) = runtime.and_then(|it| it.observe(record, &mut state)) {
                 state.foreign.push(error.to_string());

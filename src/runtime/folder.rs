@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Runtime;
-use crate::bundle::{self, BundleKind, Identity};
+use crate::bundle::{BundleKind, Identity};
+use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::merge::edit::with_document;
 use crate::store::Homes;
 use crate::tree::Slug;
 
@@ -76,6 +76,12 @@ pub static BUILT_IN: [BuiltInRuntime; 6] = [
     },
 ];
 
+impl BuiltInRuntime {
+    pub(super) fn named(name: &RuntimeName) -> Option<&'static BuiltInRuntime> {
+        BUILT_IN.iter().find(|row| row.name == name.as_str())
+    }
+}
+
 /// The files of a bundle or an agent, as far as placing it needs them.
 #[derive(Clone, Copy)]
 pub struct FilesToPlace<'a> {
@@ -115,10 +121,7 @@ impl RuntimeFolder {
             }
             (None, _) => user_folder(row)?,
         };
-        Ok(RuntimeFolder {
-            path,
-            loads: row.loads,
-        })
+        Ok(RuntimeFolder::at(path, Some(row)))
     }
 
     /// Where the runtime looks for this agent.
@@ -140,7 +143,7 @@ impl RuntimeFolder {
         match self.loads {
             LoadedKind::AwareAgents => 0,
             LoadedKind::Anything => 1,
-            // As `npx skills` has it.
+            // `npx skills` keeps its real copy here too.
             _ if self.path.ends_with(SHARED_SKILLS) => 2,
             _ => 3,
         }
@@ -203,12 +206,12 @@ fn user_folder(row: &BuiltInRuntime) -> Result<PathBuf> {
 /// The manifest's `agent` as it is spelled, with the dots that a slug has lost.
 fn aware_id(agent: FilesToPlace<'_>, limits: &Limits) -> Result<String> {
     let manifest = agent.identity.manifest_path().unwrap_or_default();
-    let bytes =
-        bundle::read_if_file(&agent.files.join(manifest), limits.parsed_bytes)?.unwrap_or_default();
-    let id = with_document(manifest, &bytes, limits.nesting, |_, document| {
-        let id = document.data().get("agent").and_then(|node| node.text());
-        Ok(id.unwrap_or_default().to_owned())
-    })?;
+    let id = agent
+        .identity
+        .with_manifest(agent.files, limits, |document| {
+            let id = document.data().get("agent").and_then(|node| node.text());
+            Ok(id.unwrap_or_default().to_owned())
+        })?;
     if id.is_empty()
         || id.starts_with('.')
         || id.contains(['/', '\\'])

@@ -13,7 +13,7 @@ use crate::store::{Homes, Placement, Store};
 #[derive(Clone, Copy, Default)]
 pub struct WantedRuntimes<'a> {
     pub names: &'a [RuntimeName],
-    /// Whether an agent that none of them would load goes on without them, as one of many does.
+    /// Whether to go on if none of them would load the agent, as a bulk install does.
     pub is_optional: bool,
 }
 
@@ -42,7 +42,7 @@ impl RuntimeSlot<'_> {
 }
 
 impl PlacementPlan {
-    /// Seats an agent. `directory` is its real copy, if that is already decided.
+    /// Places an agent. `directory` is its real copy, if that is already decided.
     pub fn choose(
         store: &Store,
         agent: FilesToPlace<'_>,
@@ -52,7 +52,7 @@ impl PlacementPlan {
         if let Some(directory) = directory {
             check_not_a_runtime_folder(directory, agent)?;
         }
-        let (runtimes, warnings) = fitting(store, agent, wanted)?;
+        let (runtimes, warnings) = accepting_runtimes(store, agent, wanted)?;
         let mut places = Vec::new();
         for (name, runtime) in &runtimes {
             if let Some(folder) = runtime.as_folder() {
@@ -96,7 +96,7 @@ impl PlacementPlan {
 }
 
 /// The wanted runtimes that would load the agent, and a warning for each named one that would not.
-fn fitting<'s>(
+fn accepting_runtimes<'s>(
     store: &'s Store,
     agent: FilesToPlace<'_>,
     wanted: WantedRuntimes<'_>,
@@ -111,17 +111,17 @@ fn fitting<'s>(
     names.dedup();
 
     let mut runtimes = Vec::new();
-    let mut misfits = Vec::new();
+    let mut refusals = Vec::new();
     for name in names {
         if let Err(error) = check_fits_project(store, &name) {
-            misfits.push(error);
+            refusals.push(error);
             continue;
         }
         let runtime = named(store, &name)?;
         match runtime.accepts(agent) {
             Ok(()) => runtimes.push((name, runtime)),
             Err(error) => {
-                misfits.push(error.about(format!("`{}` cannot run in {name}", agent.slug)))
+                refusals.push(error.about(format!("`{}` cannot run in {name}", agent.slug)))
             }
         }
     }
@@ -130,14 +130,14 @@ fn fitting<'s>(
         return Ok((runtimes, Vec::new()));
     }
     if runtimes.is_empty() && !wanted.is_optional {
-        let error = misfits.remove(0).leaving("nothing was changed");
+        let error = refusals.remove(0).leaving("nothing was changed");
         let hint = error
             .hint()
             .unwrap_or("leave out --for, or name another runtime")
             .to_owned();
         return Err(error.with_hint(hint));
     }
-    Ok((runtimes, misfits.iter().map(Error::to_string).collect()))
+    Ok((runtimes, refusals.iter().map(Error::to_string).collect()))
 }
 
 /// Two runtimes that each hold live would be two agents, with edits of their own.

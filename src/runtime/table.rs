@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use super::amplifier::{self, HandOff};
-use super::folder::{self, RuntimeFolder};
+use super::folder::{self, BuiltInRuntime, RuntimeFolder};
 use super::mirror::Connection;
 use super::{Runtime, data_machine};
 use crate::config::{FullPath, RuntimeConfig, RuntimeName};
@@ -30,10 +30,7 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
     let Some(root) = store.homes.project() else {
         return Ok(());
     };
-    if let Some(row) = folder::BUILT_IN
-        .iter()
-        .find(|row| row.name == name.as_str())
-    {
+    if let Some(row) = BuiltInRuntime::named(name) {
         return RuntimeFolder::built_in(row, Some(root)).map(drop);
     }
     let is_inside = |path| Homes::resolved(path).starts_with(root);
@@ -50,7 +47,7 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
     ))
 }
 
-/// The way that a runtime's settings name, else the way of the built-in runtime of that name.
+/// Builds a runtime from its settings, falling back on the built-in runtime of that name.
 fn configured<'a>(
     store: &'a Store,
     name: &RuntimeName,
@@ -58,9 +55,7 @@ fn configured<'a>(
 ) -> Result<Box<dyn Runtime + 'a>> {
     static NO_SETTINGS: LazyLock<RuntimeConfig> = LazyLock::new(RuntimeConfig::default);
     let settings = configured.unwrap_or(&NO_SETTINGS);
-    let row = folder::BUILT_IN
-        .iter()
-        .find(|row| row.name == name.as_str());
+    let row = BuiltInRuntime::named(name);
     // A built-in runtime's settings are about the user's folder, and a project has its own.
     if let Some(root) = store.homes.project() {
         if let Some(row) = row {
@@ -80,16 +75,11 @@ fn configured<'a>(
     if let Some(directory) = &settings.directory {
         return Ok(Box::new(RuntimeFolder::at(full_path(directory)?, row)));
     }
-    if has_commands(settings) {
-        return Ok(Box::new(Connection::of_commands(name, settings, store)?));
-    }
     if let Some(path) = &settings.settings {
         return Ok(Box::new(HandOff::new(store, name, full_path(path)?)));
     }
-    if !settings.wp.is_empty() || name.as_str() == data_machine::NAME {
-        return Ok(Box::new(Connection::of_data_machine(
-            name, settings, store,
-        )?));
+    if has_commands(settings) || !settings.wp.is_empty() || name.as_str() == data_machine::NAME {
+        return Ok(Box::new(Connection::new(name, settings, store)?));
     }
     if name.as_str() == amplifier::NAME {
         let path = folder::user_home()?.join(amplifier::USER_SETTINGS);

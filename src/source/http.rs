@@ -42,10 +42,7 @@ struct LastDownload {
 
 impl LastDownload {
     fn recall(context: FetchContext<'_>, source: &Source) -> Option<LastDownload> {
-        context
-            .cache
-            .scratch
-            .load(ANSWERS, &LastDownload::key(source))
+        context.cache.scratch.load(ANSWERS, &Self::key(source))
     }
 
     fn key(source: &Source) -> String {
@@ -162,7 +159,7 @@ impl Transfer<'_> {
                 ..known.clone()
             }),
             (200, _) => self.receive(response, served_by),
-            _ => Err(self.turned_down(&response)),
+            _ => Err(self.status_error(&response)),
         }
     }
 
@@ -215,13 +212,13 @@ impl Transfer<'_> {
         })
     }
 
-    fn turned_down(&self, response: &Response) -> FailedAttempt {
+    fn status_error(&self, response: &Response) -> FailedAttempt {
         let message = format!("{} answered {}", self.url, response.status());
         let status = response.status().as_u16();
         let wait = header(response, "retry-after").and_then(parse_retry_after);
         // GitHub answers 403 when a rate limit is reached.
-        let is_rationed = header(response, "x-ratelimit-remaining") == Some("0");
-        let is_limited = status == 429 || (status == 403 && (is_rationed || wait.is_some()));
+        let is_quota_spent = header(response, "x-ratelimit-remaining") == Some("0");
+        let is_limited = status == 429 || (status == 403 && (is_quota_spent || wait.is_some()));
         if is_refusal(status) && !is_limited {
             let hint = "check the address; a private one needs --token-env, or `network.tokens` \
                         in config.yaml";
@@ -235,7 +232,7 @@ impl Transfer<'_> {
         };
         let retry = match wait {
             Some(wait) => Retry::After(wait),
-            None if is_busy(status) && !is_rationed => Retry::Soon,
+            None if is_busy(status) && !is_quota_spent => Retry::Soon,
             None => Retry::No,
         };
         FailedAttempt { error, retry }

@@ -27,11 +27,8 @@ impl Source {
     /// Splits `namespace:path`, which only a bundle's includes give a meaning.
     pub fn namespaced(text: &str) -> Option<(&str, &str)> {
         let (name, path) = text.strip_prefix('@').unwrap_or(text).split_once(':')?;
-        if is_name(name) && !path.starts_with("//") && !path.starts_with(':') {
-            Some((name, path))
-        } else {
-            None
-        }
+        let is_namespace = is_name(name) && !path.starts_with("//") && !path.starts_with(':');
+        is_namespace.then_some((name, path))
     }
 
     /// Reads an address as a manifest or the ledger holds it.
@@ -46,10 +43,7 @@ impl Source {
     /// Reads an address as the operator types it: `owner/repo[/path][@ref]` also means GitHub,
     /// unless the current directory has something called `owner`.
     pub fn parse_argument(text: &str) -> Result<Source> {
-        match github_address(text) {
-            Some(address) => Source::parse(&address),
-            None => Source::parse(text),
-        }
+        Source::parse(github_address(text).as_deref().unwrap_or(text))
     }
 }
 
@@ -129,15 +123,12 @@ fn parse_url(scheme: &str, rest: &str) -> Result<Source, AddressFault> {
 
 fn parse_server(scheme: &str, authority: &str) -> Result<Url, AddressFault> {
     const INVALID: AddressFault = "it is not a valid URL";
-    let server = match Url::parse(&format!("{scheme}://{authority}")) {
-        Ok(server) => server,
-        Err(url::ParseError::InvalidPort) => {
-            return Err(
-                "its port is not a number (in a password, write `/` as %2F and `#` as %23)",
-            );
+    let server = Url::parse(&format!("{scheme}://{authority}")).map_err(|cause| match cause {
+        url::ParseError::InvalidPort => {
+            "its port is not a number (in a password, write `/` as %2F and `#` as %23)"
         }
-        Err(_) => return Err(INVALID),
-    };
+        _ => INVALID,
+    })?;
     // The url crate ends the host at these, and other programs may not.
     if authority.contains(['\\', '?']) || !server.has_host() {
         return Err(INVALID);

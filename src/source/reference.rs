@@ -15,11 +15,8 @@ pub struct CommitId(String);
 impl CommitId {
     /// Reads a whole SHA-1 or SHA-256 id.
     pub fn parse(text: &str) -> Option<CommitId> {
-        if matches!(text.len(), 40 | 64) && is_hex(text) {
-            Some(CommitId(text.to_ascii_lowercase()))
-        } else {
-            None
-        }
+        let is_id = matches!(text.len(), 40 | 64) && is_hex(text);
+        is_id.then(|| CommitId(text.to_ascii_lowercase()))
     }
 
     pub fn as_str(&self) -> &str {
@@ -67,10 +64,7 @@ impl GitRef {
             || text.starts_with('-')
             || text.contains(char::is_control)
             || text.contains([' ', '~', '^', ':', '?', '*', '[', '\\', '#']);
-        if is_invalid {
-            return None;
-        }
-        Some(GitRef::Name(text.to_owned()))
+        (!is_invalid).then(|| GitRef::Name(text.to_owned()))
     }
 
     /// The start of a commit id, if the ref could be one.

@@ -11,7 +11,7 @@ use crate::tree::Digest;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Revision {
     Commit(CommitId),
-    /// Of an archive, or of a single downloaded file.
+    /// The digest of an archive, or of a single downloaded file.
     Digest(Digest),
 }
 
@@ -40,7 +40,7 @@ pub enum Freshness {
 pub struct ResolvedSource {
     /// As requested, except that a pasted ref with a `/` in it has been put together.
     pub source: Source,
-    /// A directory has none.
+    /// `None` for a local directory.
     pub revision: Option<Revision>,
     /// The branch that was taken, if the address names no ref; `HEAD` if that is on no branch.
     pub branch: Option<String>,

@@ -151,12 +151,8 @@ impl<'a> Unpacker<'a> {
 
     /// Reads what is left of an entry that is not used. That takes time too, so it counts toward the limit.
     pub fn skip(&mut self, content: &mut dyn Read) -> Result<()> {
-        let room = self
-            .limits
-            .unpacked_bytes
-            .saturating_sub(self.bytes)
-            .saturating_add(1);
-        let skipped = std::io::copy(&mut content.take(room), &mut std::io::sink());
+        let room = self.limits.unpacked_bytes.saturating_sub(self.bytes);
+        let skipped = io::copy(&mut content.take(room.saturating_add(1)), &mut io::sink());
         self.count_bytes(skipped.map_err(corrupt)?)
     }
 

@@ -22,8 +22,8 @@ pub struct KindTraits {
     pub may_hold_skills: bool,
     /// Whether a runtime reads the bundle without a manifest, if it has these files.
     pub is_recognised_by_layout: fn(&std::path::Path) -> bool,
-    /// Why a file that looks like a manifest of this kind cannot be used as one.
-    pub refusal: fn(&Node<'_>) -> Option<ManifestFault>,
+    /// Refuses a file that only looks like a manifest of this kind. It takes the path to show in the error.
+    pub check_usable: fn(&str, &Node<'_>) -> Result<()>,
     /// The directory that a file stands for, if it is this kind's export of a whole bundle.
     pub convert_export: fn(&str) -> Result<Option<ExportedFiles>>,
     pub naming: NameSource,
@@ -46,12 +46,6 @@ pub struct KindTraits {
     pub writes_empty_map_as_list: bool,
     /// The default policy.
     pub rules: &'static [(&'static str, Handling)],
-}
-
-/// What is wrong with a manifest, to follow its path, and what to do about it.
-pub struct ManifestFault {
-    pub fault: &'static str,
-    pub advice: &'static str,
 }
 
 /// Where a bundle's name comes from.
@@ -110,7 +104,7 @@ impl KindTraits {
         may_be_one_file: false,
         may_hold_skills: false,
         is_recognised_by_layout: |_| false,
-        refusal: |_| None,
+        check_usable: |_, _| Ok(()),
         convert_export: |_| Ok(None),
         naming: NameSource::Given,
         agent_slug: None,

@@ -129,12 +129,9 @@ fn find_agent(
     let Some(record) = session.store.records.get(&Slug::new(slug)?)? else {
         return Ok(None);
     };
-    match Slug::new(argument) {
-        Ok(name) if name == record.slug || is_from_bundle(&record, &name) => {
-            Ok(Some(record.into()))
-        }
-        _ => Ok(None),
-    }
+    let is_named =
+        Slug::new(argument).is_ok_and(|name| name == record.slug || is_from_bundle(&record, &name));
+    Ok(is_named.then(|| record.into()))
 }
 
 /// The agent with this slug, else the agent of the bundle with this slug.

@@ -62,10 +62,8 @@ fn find_in_indexes(
     if suffix.is_some()
         && let Some(market) = indexes.iter().find(|index| index.name() == suffix)
     {
-        return Ok(Some(vec![BundleRequest::of_entry(
-            market.listed(name)?,
-            None,
-        )?]));
+        let request = BundleRequest::of_entry(market.listed(name)?, None)?;
+        return Ok(Some(vec![request]));
     }
     for index in indexes {
         if let Some(entry) = index.find(name) {
@@ -75,12 +73,8 @@ fn find_in_indexes(
             return Ok(Some(vec![BundleRequest::of_entry(entry, suffix)?]));
         }
         if let Some(members) = index.group(name) {
-            return Ok(Some(
-                members
-                    .iter()
-                    .map(|member| group_member(index, member))
-                    .collect(),
-            ));
+            let requests = members.iter().map(|member| group_member(index, member));
+            return Ok(Some(requests.collect()));
         }
     }
     Ok(None)
@@ -234,22 +228,14 @@ fn leaves_name_free(
     record: &Record,
     candidates: &[InstallCandidate],
 ) -> bool {
-    if !record.is_renamed() {
-        return false;
-    }
-    let name = &record.identity().bundle_slug;
-    match candidates
-        .iter()
-        .find(|candidate| candidate.name == name.as_str())
+    let name = record.identity().bundle_slug.as_str();
+    if record.is_renamed()
+        && let Some(candidate) = candidates.iter().find(|candidate| candidate.name == name)
+        && let Ok(request) = &candidate.request
     {
-        Some(InstallCandidate {
-            request: Ok(request),
-            ..
-        }) => {
-            matches!(namesake::is_namesake(session, record, request), Ok(true))
-        }
-        _ => false,
+        return matches!(namesake::is_namesake(session, record, request), Ok(true));
     }
+    false
 }
 
 /// The bundle that an agent follows: its URL, else the registered bundle of its bundle slug, else

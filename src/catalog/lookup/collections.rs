@@ -32,7 +32,7 @@ pub fn content(session: &Session<'_>, mut request: BundleRequest) -> SourceConte
     }
 }
 
-/// Notes in `request` what a manifest that it has had to read says.
+/// If it finds a bundle's manifest instead, it keeps that identity in `request.known`.
 fn as_collection(session: &Session<'_>, request: &mut BundleRequest) -> Option<Arc<Index>> {
     if request.origin.entry.is_some() || request.slug.is_some() {
         return None;
@@ -117,31 +117,26 @@ pub fn marketplace(session: &Session<'_>, name: &str) -> Option<Arc<Index>> {
 /// The bundles of a collection with these names or paths. `*` stands for all that are in no other.
 pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<InstallCandidate> {
     let mut picked: Vec<InstallCandidate> = Vec::new();
-    for name in names
-        .iter()
-        .map(|name| name.trim())
-        .filter(|name| !name.is_empty())
-    {
-        if name == "*" {
-            let entries = index.outermost_entries().into_iter();
-            picked.extend(entries.map(|entry| candidate(session, index, entry)));
-            continue;
+    for name in names {
+        match name.trim() {
+            "" => {}
+            "*" => {
+                let entries = index.outermost_entries().into_iter();
+                picked.extend(entries.map(|entry| candidate(session, index, entry)));
+            }
+            name => picked.push(match index.find(name) {
+                Some(entry) => candidate(session, index, entry),
+                None => InstallCandidate {
+                    name: name.to_owned(),
+                    request: Err(not_in(index, name)),
+                },
+            }),
         }
-        picked.push(match index.find(name) {
-            Some(entry) => candidate(session, index, entry),
-            None => InstallCandidate {
-                name: name.to_owned(),
-                request: Err(not_in(index, name)),
-            },
-        });
     }
     let mut seen = HashSet::new();
     picked.retain(|candidate| {
-        let address = candidate
-            .request
-            .as_ref()
-            .ok()
-            .map(|request| request.origin.address.clone());
+        let request = candidate.request.as_ref().ok();
+        let address = request.map(|request| request.origin.address.clone());
         seen.insert((candidate.name.clone(), address))
     });
     picked

@@ -36,7 +36,7 @@ impl Collection<'_> {
         let plugins = marketplace::plugin_folders(&catalogue).into_iter();
         let plugins: HashSet<String> = plugins.map(str::to_owned).collect();
         let mut found = self.search(&plugins, &mut catalogue);
-        set_reach(&mut found, &plugins);
+        set_ranks(&mut found, &plugins);
         let is_root_a_bundle = found.iter().any(|entry| entry.reach == EntryRank::Root);
         for entry in &mut catalogue.entries {
             if is_root_a_bundle && entry.reach == EntryRank::Root {
@@ -46,7 +46,7 @@ impl Collection<'_> {
         // A marketplace or a bundle is what such a repository offers; its project is for its authors.
         if !file.is_file() && !is_root_a_bundle {
             catalogue.entries = project::entries(self.source, self.folder)?;
-            set_apart_from_agents(&mut found, &catalogue.entries);
+            mark_unlocked(&mut found, &catalogue.entries);
         }
         catalogue.entries.extend(found);
         Ok(catalogue)
@@ -57,36 +57,40 @@ impl Collection<'_> {
         let mut found = Vec::new();
         let top = Homes::resolved(self.folder);
         let mut walk = FolderWalk::new(self.folder, self.excluded);
-        while let Some(stop) = walk.next_stop() {
-            let path = stop.path.strip_prefix(self.folder).unwrap_or(&stop.path);
+        while let Some(visited) = walk.next_stop() {
+            let path = visited
+                .path
+                .strip_prefix(self.folder)
+                .unwrap_or(&visited.path);
             let path = path.to_string_lossy();
             // What was downloaded must not offer a folder of this machine through a link.
-            if self.source.local_path().is_none() && !Homes::resolved(&stop.path).starts_with(&top)
+            if self.source.local_path().is_none()
+                && !Homes::resolved(&visited.path).starts_with(&top)
             {
                 walk.unsearched += 1;
                 continue;
             }
-            if stop.depth > 0 && plugins.contains(&*path) {
-                walk.enter_all(&stop);
+            if visited.depth > 0 && plugins.contains(&*path) {
+                walk.enter_all(&visited);
                 continue;
             }
-            let entry = match self.recognise(&stop) {
-                Ok(Recognition::Bundle(identity)) => self.entry(&stop, &path, &identity),
+            let entry = match self.recognise(&visited) {
+                Ok(Recognition::Bundle(identity)) => self.entry(&visited, &path, &identity),
                 Ok(Recognition::Doubtful(_)) => {
                     catalogue.passed_over.unreadable += 1;
                     None
                 }
                 Ok(Recognition::Nothing) => None,
-                Err(fault) => Slug::of_folder(&stop.path).map(|slug| IndexEntry {
+                Err(fault) => Slug::of_folder(&visited.path).map(|slug| IndexEntry {
                     path: Some(path.to_string()),
                     ..IndexEntry::new(&slug, slug.clone(), vec![ListedRelease::failed(fault)])
                 }),
             };
             let kind = entry.as_ref().and_then(|entry| entry.kind);
             if kind.is_none_or(|kind| kind.traits().may_hold_skills) {
-                walk.enter_all(&stop);
+                walk.enter_all(&visited);
             } else {
-                walk.enter_bundles(&stop);
+                walk.enter_bundles(&visited);
             }
             found.extend(entry);
         }
@@ -94,18 +98,23 @@ impl Collection<'_> {
         found
     }
 
-    fn recognise(&self, stop: &VisitedFolder) -> Result<Recognition> {
-        let candidate = BundleCandidate::new(&stop.path, self.limits);
+    fn recognise(&self, visited: &VisitedFolder) -> Result<Recognition> {
+        let candidate = BundleCandidate::new(&visited.path, self.limits);
         match self.source.folder_name() {
-            Some(name) if stop.depth == 0 => candidate.in_folder(&name).recognise(),
+            Some(name) if visited.depth == 0 => candidate.in_folder(&name).recognise(),
             _ => candidate.recognise(),
         }
     }
 
-    fn entry(&self, stop: &VisitedFolder, path: &str, identity: &Identity) -> Option<IndexEntry> {
+    fn entry(
+        &self,
+        visited: &VisitedFolder,
+        path: &str,
+        identity: &Identity,
+    ) -> Option<IndexEntry> {
         let source = match self.source.local_path() {
             _ if path.is_empty() => self.source.clone(),
-            Some(_) => Source::path(&stop.path),
+            Some(_) => Source::path(&visited.path),
             None => self.source.join(path)?,
         };
         let release = ListedRelease {
@@ -115,7 +124,7 @@ impl Collection<'_> {
         let slug = identity.bundle_slug.clone();
         Some(IndexEntry {
             kind: Some(identity.kind),
-            description: identity.description(&stop.path, self.limits),
+            description: identity.description(&visited.path, self.limits),
             path: Some(path.to_owned()),
             ..IndexEntry::new(&identity.bundle_slug, slug, vec![release])
         })
@@ -123,27 +132,26 @@ impl Collection<'_> {
 }
 
 /// Hosts that follow a project get its agents, and no other bundle that its repository happens to have.
-fn set_apart_from_agents(found: &mut Vec<IndexEntry>, agents: &[IndexEntry]) {
+fn mark_unlocked(found: &mut Vec<IndexEntry>, agents: &[IndexEntry]) {
     if agents.is_empty() {
         return;
     }
     let slugs: HashSet<&Slug> = agents.iter().map(|agent| &agent.slug).collect();
     let paths: HashSet<_> = agents.iter().map(|agent| &agent.path).collect();
     found.retain(|entry| !slugs.contains(&entry.slug) && !paths.contains(&entry.path));
-    for entry in found
-        .iter_mut()
-        .filter(|entry| entry.reach == EntryRank::Own)
-    {
-        entry.reach = EntryRank::Unlocked;
+    for entry in found {
+        if entry.reach == EntryRank::Own {
+            entry.reach = EntryRank::Unlocked;
+        }
     }
 }
 
 /// Marks each found bundle by whether another one, or one of `plugins`, holds it.
-fn set_reach(found: &mut [IndexEntry], plugins: &HashSet<String>) {
+fn set_ranks(found: &mut [IndexEntry], plugins: &HashSet<String>) {
     let mut holders = plugins.clone();
     holders.extend(found.iter().filter_map(|entry| entry.path.clone()));
     for entry in found {
-        entry.reach = reach_of(entry.path.as_deref().unwrap_or_default(), &holders);
+        entry.reach = rank_of(entry.path.as_deref().unwrap_or_default(), &holders);
         if entry.reach == EntryRank::Own
             && entry.kind == Some(BundleKind::Plugin)
             && !plugins.is_empty()
@@ -154,7 +162,7 @@ fn set_reach(found: &mut [IndexEntry], plugins: &HashSet<String>) {
 }
 
 /// Finds the nearest of `holders`, the folders of all bundles, that `path` lies in.
-fn reach_of(path: &str, holders: &HashSet<String>) -> EntryRank {
+fn rank_of(path: &str, holders: &HashSet<String>) -> EntryRank {
     let path = Path::new(path);
     // What a bundle keeps in `bundles/` stands by itself.
     let holder = path.ancestors().skip(1).find(|above| {

@@ -166,14 +166,12 @@ impl Index {
     /// The members of a group, each `key` or `key@version`.
     pub fn group(&self, name: &str) -> Option<&[String]> {
         let groups = &self.catalogue.groups;
-        if let Some(members) = groups.get(name) {
-            return Some(members);
-        }
-        let slug = Slug::new(name).ok()?;
-        let (_, members) = groups
-            .iter()
-            .find(|(key, _)| Slug::new(key).is_ok_and(|key| key == slug))?;
-        Some(members)
+        let members = groups.get(name).or_else(|| {
+            let slug = Slug::new(name).ok()?;
+            let has_slug = |key: &&String| Slug::new(key).is_ok_and(|key| key == slug);
+            groups.get(groups.keys().find(has_slug)?)
+        });
+        members.map(Vec::as_slice)
     }
 }
 
@@ -215,19 +213,14 @@ fn choose_among_namesakes(
 /// Lower is better.
 fn rank(entry: &IndexEntry) -> (EntryRank, bool) {
     let path = entry.path.as_deref().unwrap_or_default();
-    (
-        entry.reach,
-        path.split('/').any(|step| step.starts_with('.')),
-    )
+    let is_hidden = path.split('/').any(|step| step.starts_with('.'));
+    (entry.reach, is_hidden)
 }
 
 /// Of identical copies, the one in `skills/` is the likeliest to be kept up.
 fn is_off_the_usual_path(entry: &IndexEntry) -> bool {
-    let is_usual = entry
-        .path
-        .as_ref()
-        .is_some_and(|path| path.starts_with("skills/"));
-    entry.listed_in.is_none() && !is_usual
+    let path = entry.path.as_deref().unwrap_or_default();
+    entry.listed_in.is_none() && !path.starts_with("skills/")
 }
 
 fn count_if_skipped(entry: &IndexEntry, passed_over: &mut PassedOver) {

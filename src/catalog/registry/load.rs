@@ -10,12 +10,11 @@ use super::walk::ExcludedFolders;
 use crate::bundle::plugin::MARKETPLACE;
 use crate::bundle::{have_same_files, manifest_names};
 use crate::error::Result;
-use crate::limits::Limits;
 use crate::source::{ResolvedSource, Source, Sources};
 use crate::store::Homes;
 use crate::store::project::LOCK_FILE;
 
-/// The ends of the paths that it takes to list a collection.
+/// The path suffixes of the files that are needed to list a collection.
 pub fn manifest_endings() -> Vec<&'static str> {
     manifest_names().chain([MARKETPLACE, LOCK_FILE]).collect()
 }
@@ -23,21 +22,14 @@ pub fn manifest_endings() -> Vec<&'static str> {
 /// Reads indexes of every kind. Of a repository it fetches only the manifests.
 pub struct IndexLoader<'a> {
     sources: &'a Sources<'a>,
-    limits: &'a Limits,
     excluded: ExcludedFolders,
 }
 
 impl<'a> IndexLoader<'a> {
     /// `live` lists the agents' own directories, which a search must not take for bundles.
-    pub fn new(
-        sources: &'a Sources<'a>,
-        limits: &'a Limits,
-        homes: &Homes,
-        live: &[PathBuf],
-    ) -> Self {
+    pub fn new(sources: &'a Sources<'a>, homes: &Homes, live: &[PathBuf]) -> Self {
         IndexLoader {
             sources,
-            limits,
             excluded: ExcludedFolders::new(homes, live),
         }
     }
@@ -81,7 +73,7 @@ impl<'a> IndexLoader<'a> {
         let collection = Collection {
             source: &source,
             folder,
-            limits: self.limits,
+            limits: &self.sources.config.limits,
             excluded: &self.excluded,
         };
         collection.read()
@@ -96,7 +88,9 @@ impl<'a> IndexLoader<'a> {
             return tree.is_some() && tree == self.sources.tree_id(&other);
         }
         match (self.sources.checkout(&one), self.sources.checkout(&other)) {
-            (Ok(one), Ok(other)) => have_same_files(&one.path, &other.path, self.limits),
+            (Ok(one), Ok(other)) => {
+                have_same_files(&one.path, &other.path, &self.sources.config.limits)
+            }
             _ => false,
         }
     }

@@ -55,7 +55,10 @@ pub fn parse(json: &Value, file: &Source) -> serde_json::Result<IndexContent> {
     for (index, written) in plugins.iter().enumerate() {
         let entry = marketplace.entry(written).unwrap_or_else(|fault| {
             let number = index + 1;
-            IndexEntry::nameless(number, marketplace.blame(&format!("entry {number}"), fault))
+            IndexEntry::nameless(
+                number,
+                marketplace.entry_error(&format!("entry {number}"), fault),
+            )
         });
         catalogue.entries.push(IndexEntry {
             kind: Some(BundleKind::Plugin),
@@ -114,7 +117,7 @@ impl Marketplace<'_> {
         let release = match self.locate(fields) {
             Ok((source, path)) => {
                 let definition = PluginDefinition::of(fields, path.as_deref());
-                entry.reach = reach_of(path.as_deref(), &definition);
+                entry.reach = rank_of(path.as_deref(), &definition);
                 entry.definition = Some(definition);
                 entry.path = path;
                 ListedRelease {
@@ -122,13 +125,13 @@ impl Marketplace<'_> {
                     source: Ok(source),
                 }
             }
-            Err(fault) => ListedRelease::failed(self.blame(&format!("`{name}`"), fault)),
+            Err(fault) => ListedRelease::failed(self.entry_error(&format!("`{name}`"), fault)),
         };
         entry.releases.push(release);
         Ok(entry)
     }
 
-    fn blame(&self, entry: &str, fault: Error) -> Error {
+    fn entry_error(&self, entry: &str, fault: Error) -> Error {
         fault.about(format!("{entry} in {}", self.file)).with_hint(
             "the other entries can be used; this one is for the marketplace's maintainer",
         )
@@ -186,7 +189,7 @@ fn outside(path: &str) -> Error {
     ))
 }
 
-fn reach_of(path: Option<&str>, definition: &PluginDefinition) -> EntryRank {
+fn rank_of(path: Option<&str>, definition: &PluginDefinition) -> EntryRank {
     match path {
         None => EntryRank::Elsewhere,
         Some(_) if definition.selection().is_some() => EntryRank::Regrouped,

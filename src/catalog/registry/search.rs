@@ -73,28 +73,32 @@ pub fn search(
     // The folders whose marketplaces say which plugins they offer.
     let mut curated = Vec::new();
     let mut walk = FolderWalk::new(root, excluded);
-    while let Some(stop) = walk.next_stop() {
-        let is_wanted = pattern
-            .as_ref()
-            .is_none_or(|pattern| stop.path.ancestors().any(|above| pattern.is_match(above)));
-        if plugin_folders.contains(&stop.path) {
+    while let Some(visited) = walk.next_stop() {
+        let is_wanted = pattern.as_ref().is_none_or(|pattern| {
+            visited
+                .path
+                .ancestors()
+                .any(|above| pattern.is_match(above))
+        });
+        if plugin_folders.contains(&visited.path) {
             continue;
         }
-        if is_wanted && stop.path.join(MARKETPLACE).is_file() {
-            let listed = plugin_folders_in(&stop.path);
+        if is_wanted && visited.path.join(MARKETPLACE).is_file() {
+            let listed = plugin_folders_in(&visited.path);
             if !listed.is_empty() {
-                curated.push(stop.path.clone());
+                curated.push(visited.path.clone());
             }
             plugin_folders.extend(listed);
-            found.marketplaces.push(stop.path.clone());
+            found.marketplaces.push(visited.path.clone());
         }
-        let Some(mut claim) = claim_of(&stop, rank_of(&stop, pattern.as_ref()), manifests) else {
-            if !plugin_folders.contains(&stop.path) {
-                walk.enter_all(&stop);
+        let Some(mut claim) = claim_of(&visited, rank_of(&visited, pattern.as_ref()), manifests)
+        else {
+            if !plugin_folders.contains(&visited.path) {
+                walk.enter_all(&visited);
             }
             continue;
         };
-        walk.enter_bundles(&stop);
+        walk.enter_bundles(&visited);
         if let (ClaimRank::Direct, Some(named)) = (claim.rank, named) {
             claim.slug = named.clone();
         }
@@ -122,17 +126,17 @@ fn is_unlisted(claim: &SlugClaim, curated: &[PathBuf]) -> bool {
     is_plugin && above.any(|folder| curated.iter().any(|market| market == folder))
 }
 
-fn rank_of(stop: &VisitedFolder, pattern: Option<&GlobMatcher>) -> ClaimRank {
-    if stop.depth == 0 && pattern.is_none() {
+fn rank_of(visited: &VisitedFolder, pattern: Option<&GlobMatcher>) -> ClaimRank {
+    if visited.depth == 0 && pattern.is_none() {
         ClaimRank::Direct
-    } else if stop.is_hidden {
+    } else if visited.is_hidden {
         ClaimRank::FoundInHiddenFolder
     } else {
         ClaimRank::Found
     }
 }
 
-/// A marketplace that cannot be read has none, and says why when it is used as an index.
+/// An unreadable marketplace has no plugin folders. Its error is reported when it is used as an index.
 fn plugin_folders_in(folder: &Path) -> Vec<PathBuf> {
     let file = folder.join(MARKETPLACE);
     let catalogue = index_file::read(&file, &Source::path(&file)).unwrap_or_default();
@@ -141,11 +145,11 @@ fn plugin_folders_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn claim_of(
-    stop: &VisitedFolder,
+    visited: &VisitedFolder,
     rank: ClaimRank,
     manifests: &mut ManifestCache<'_>,
 ) -> Option<SlugClaim> {
-    let path = &stop.path;
+    let path = &visited.path;
     let identity = match manifests.recognise(path) {
         Ok(Recognition::Bundle(identity)) => Ok(identity),
         Ok(Recognition::Doubtful(error)) if rank == ClaimRank::Direct => Err(error),

@@ -71,7 +71,7 @@ impl Sources<'_> {
         })
     }
 
-    /// None for a module that has no source: the runtime finds that one by itself.
+    /// Returns `None` for a module with no source: the runtime finds that one by itself.
     fn locate_module(
         &self,
         subject: &UpgradedAgent<'_>,
@@ -129,7 +129,7 @@ impl Sources<'_> {
         Ok(resolved)
     }
 
-    /// Hosts that follow a project count on having the same commits, so an exception is told.
+    /// Hosts that follow a project count on having the same commits, so a module without a pin gets a warning.
     fn note_on_missing_pin(
         &self,
         subject: &UpgradedAgent<'_>,

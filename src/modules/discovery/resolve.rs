@@ -47,15 +47,13 @@ impl Sources<'_> {
             .iter()
             .find(|record| record.id == id && record.source == address)
             .and_then(|record| record.revision.as_deref());
+        let open = |resolved: &ResolvedSource| self.open_module(resolved, recorded, files);
         let opened = match subject.pin(&address) {
             Some(revision) => {
                 let pinned = source.at(revision)?;
-                let inside = self.open_module(&pinned, recorded, files);
-                inside.map(|inside| (pinned, inside))
+                open(&pinned).map(|inside| (pinned, inside))
             }
-            None => self.open_or_last_good(source, recorded, |resolved| {
-                self.open_module(resolved, recorded, files)
-            }),
+            None => self.open_or_last_good(source, recorded, open),
         };
         let (resolved, inside) = match opened {
             Err(error) if self.may_fall_back(&error) => {

@@ -12,7 +12,7 @@ use crate::merge::edit::with_document;
 use crate::process::in_parallel;
 use crate::redact::mask_text;
 use crate::source::{Sources, WIDTH, archive_top};
-use crate::store::ModuleLocation;
+use crate::store::{ModuleLocation, ModuleRecord};
 
 /// What the entries with one id add up to.
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ type FetchedInclude = (TreePath, Option<ResolvedModule>);
 pub struct IncludeWalk<'a> {
     sources: &'a Sources<'a>,
     subject: &'a UpgradedAgent<'a>,
-    /// What each file came to, with its includes. One that is included again wins again, but is read once.
+    /// Each file's modules, with those of its includes. A file included twice is read once and applied twice.
     visited: HashMap<String, ModulesById>,
     /// The files that lead from the manifest to the one being read.
     open: Vec<String>,
@@ -155,7 +155,7 @@ impl<'a> IncludeWalk<'a> {
         self.read(manifest).ok()??.name
     }
 
-    /// Fetches together the includes that have an address, and learns their names. Those that name a bundle give none.
+    /// Fetches together the includes that have an address, and learns their names. An include by name gives `None`.
     fn fetch_includes(
         &mut self,
         file: &TreePath,
@@ -188,9 +188,8 @@ impl<'a> IncludeWalk<'a> {
         if bundle_name(&include.source).is_some() {
             return Ok(None);
         }
-        let path = self
-            .locator
-            .locate(&include.source, file, SourceRole::Include)?;
+        let locator = &self.locator;
+        let path = locator.locate(&include.source, file, SourceRole::Include)?;
         path.map(|path| self.fetch(path)).transpose()
     }
 
@@ -198,10 +197,10 @@ impl<'a> IncludeWalk<'a> {
         let FileTree::Source(whole) = &path.tree else {
             return Ok((path, None));
         };
-        let recorded = self.subject.recorded_includes;
+        let (id, recorded) = (whole.to_string(), self.subject.recorded_includes);
         let resolved = self.sources.resolve_module(
             self.subject,
-            &whole.to_string(),
+            &id,
             whole,
             recorded,
             ModuleFiles::Download,
@@ -306,11 +305,11 @@ impl<'a> IncludeWalk<'a> {
         };
         let address = whole.to_string();
         let mut records = self.includes.iter().map(|include| &include.record);
-        let Some(record) = records.find(|record| record.id == address) else {
-            return Ok(());
-        };
-        let (Some(revision), ModuleLocation::Cache { entry, .. }) =
-            (&record.revision, &record.location)
+        let Some(ModuleRecord {
+            revision: Some(revision),
+            location: ModuleLocation::Cache { entry, .. },
+            ..
+        }) = records.find(|record| record.id == address)
         else {
             return Ok(());
         };
@@ -329,12 +328,9 @@ fn place_of(include: &DeclaredInclude, file: &TreePath) -> String {
 
 /// Lays a later entry over an earlier one. What it leaves out stays as it was.
 fn overlay(modules: &mut ModulesById, id: String, later: DeclaredEntries) {
-    let earlier = modules.remove(&id).unwrap_or_default();
-    let declared = DeclaredEntries {
-        name: later.name.or(earlier.name),
-        source: later.source.or(earlier.source),
-    };
-    modules.insert(id, declared);
+    let declared = modules.entry(id).or_default();
+    declared.name = later.name.or(declared.name.take());
+    declared.source = later.source.or(declared.source.take());
 }
 
 fn declare(modules: &mut ModulesById, declarations: Declarations, file: &TreePath) {

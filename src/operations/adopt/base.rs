@@ -71,10 +71,7 @@ fn search_history(
         .identify_as(agent.record.identity().kind);
     Ok(Some(BaseRelease {
         snapshot: session.sources.read_directory(&found.path)?,
-        version: identity
-            .ok()
-            .flatten()
-            .and_then(|identity| identity.version),
+        version: identity.unwrap_or_default().and_then(|it| it.version),
         description: format!(
             "{} of {}",
             &found.commit[..found.commit.len().min(12)],

@@ -26,19 +26,19 @@ pub(super) struct PossibleCopy {
     /// Where it runs, if not in all the runtimes that `--for` names.
     pub runtimes: Option<Vec<RuntimeName>>,
     /// `None` if it is of no registered bundle.
-    pub source: Result<Option<LeadSource>>,
+    pub source: Result<Option<CopySource>>,
 }
 
-pub(super) struct LeadSource {
+pub(super) struct CopySource {
     pub slug: Option<Slug>,
     pub request: BundleRequest,
     pub base: BaseChoice,
     pub evidence: CopyEvidence,
 }
 
-impl LeadSource {
-    fn by_name(slug: Option<Slug>, request: BundleRequest) -> LeadSource {
-        LeadSource {
+impl CopySource {
+    fn by_name(slug: Option<Slug>, request: BundleRequest) -> CopySource {
+        CopySource {
             slug,
             request,
             base: BaseChoice::Search,
@@ -66,7 +66,7 @@ pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<
             session.sources.announce(source);
         }
     }
-    let leads = found.into_iter().map(|it| PossibleCopy {
+    let copies = found.into_iter().map(|it| PossibleCopy {
         folder: it.copy.as_ref().ok().map(|copy| copy.folder.clone()),
         source: it
             .copy
@@ -76,7 +76,7 @@ pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<
         installer: Some(it.installer),
         runtimes: None,
     });
-    Ok(leads.collect())
+    Ok(copies.collect())
 }
 
 fn recorded_source(
@@ -85,7 +85,7 @@ fn recorded_source(
     installer: Installer,
     copy: &InstallerCopy,
     taken: &mut TakenNames,
-) -> Result<LeadSource> {
+) -> Result<CopySource> {
     session.progress.working_on(name);
     let request = installer::request(session, name, &copy.upstream)?;
     let base = copy.base.as_ref();
@@ -98,7 +98,7 @@ fn recorded_source(
         None => (taken.take_slug(name, &copy.folder)?, CopyEvidence::NameOnly),
     };
     let base = base.map_or(BaseChoice::Search, |base| BaseChoice::Given(base.into()));
-    Ok(LeadSource {
+    Ok(CopySource {
         slug: Some(slug),
         request,
         base,
@@ -112,50 +112,45 @@ pub(super) fn in_runtimes(
     names: &[RuntimeName],
     taken: &mut TakenNames,
 ) -> Result<Vec<PossibleCopy>> {
-    let mut leads = Vec::new();
+    let mut copies = Vec::new();
     // Each real folder, with the runtimes that hold it or link to it. No other gets a link.
     let mut folders: BTreeMap<PathBuf, Vec<RuntimeName>> = BTreeMap::new();
     for name in names {
         let runtime = runtime::named(session.store, name)?;
-        for path in runtime
-            .as_folder()
-            .iter()
-            .flat_map(|it| copies_in(&it.path))
-        {
-            folders.entry(path).or_default().push(name.clone());
+        if let Some(folder) = runtime.as_folder() {
+            for path in copies_in(&folder.path) {
+                folders.entry(path).or_default().push(name.clone());
+            }
         }
         // A runtime behind pull and push cannot list its agents, so it is asked for that of each bundle.
         if runtime.as_holder().is_some() {
-            leads.extend(
-                lookup::not_installed(session)?
-                    .into_iter()
-                    .map(|it| PossibleCopy {
-                        name: it.name,
-                        installer: None,
-                        folder: None,
-                        runtimes: None,
-                        source: it.request.map(|it| Some(LeadSource::by_name(None, it))),
-                    }),
-            );
+            for candidate in lookup::not_installed(session)? {
+                let source = |request| Some(CopySource::by_name(None, request));
+                copies.push(PossibleCopy {
+                    name: candidate.name,
+                    installer: None,
+                    folder: None,
+                    runtimes: None,
+                    source: candidate.request.map(source),
+                });
+            }
         }
     }
     folders.retain(|path, _| taken.take_folder(path));
     if folders.is_empty() {
-        return Ok(leads);
+        return Ok(copies);
     }
     let candidates = lookup::all_bundles(session)?;
     for (path, runtimes) in folders {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let source = source_of(session, &path, &candidates).and_then(|request| {
-            let lead = |request| {
-                Ok(LeadSource::by_name(
-                    Some(taken.take_slug(&name, &path)?),
-                    request,
-                ))
+            let Some(request) = request else {
+                return Ok(None);
             };
-            request.map(lead).transpose()
+            let slug = taken.take_slug(&name, &path)?;
+            Ok(Some(CopySource::by_name(Some(slug), request)))
         });
-        leads.push(PossibleCopy {
+        copies.push(PossibleCopy {
             name: name.into_owned(),
             installer: None,
             folder: Some(path),
@@ -163,7 +158,7 @@ pub(super) fn in_runtimes(
             source,
         });
     }
-    Ok(leads)
+    Ok(copies)
 }
 
 /// The real folders that a runtime's folder holds or links to, in order.
@@ -196,11 +191,9 @@ fn source_of(
         return named.request.clone().map(Some);
     }
     // AWARE's index lists some agents under another name than their manifests have.
-    for request in candidates
-        .iter()
-        .filter_map(|candidate| candidate.request.as_ref().ok())
-    {
-        if request.origin.entry.is_some()
+    for candidate in candidates {
+        if let Ok(request) = &candidate.request
+            && request.origin.entry.is_some()
             && copy.kind == bundle::BundleKind::Aware
             && let Ok(fetched) = fetch::bundle(session, request)
             && fetched

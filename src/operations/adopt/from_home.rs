@@ -36,7 +36,7 @@ pub fn move_in(
     }
     let live = leaving.record()?.live(&home.store.homes);
     let files = home.sources.read_directory(&live)?;
-    let record = seated(project, leaving.record()?, &live, placement)?;
+    let record = record_in_project(project, leaving.record()?, &live, placement)?;
     place::check_apart_from_others(project, &record)?;
     let copied = files_to_copy(&files, &record.live(&project.store.homes))?;
 
@@ -79,7 +79,7 @@ fn check_movable(agent: &LockedAgent<'_>) -> Result<()> {
 }
 
 /// The agent's record in the project. One that is inside the project already stays where it is.
-fn seated(
+fn record_in_project(
     project: &Session<'_>,
     record: &Record,
     live: &Path,
@@ -103,10 +103,9 @@ fn seated(
         files: live,
     };
     let chosen = PlacementPlan::choose(store, agent, wanted, directory.as_deref())?;
-    chosen
-        .warnings
-        .into_iter()
-        .for_each(|warning| project.warn(warning));
+    for warning in chosen.warnings {
+        project.warn(warning);
+    }
     let mut record = record.clone();
     record.placement = Placement {
         pinned: record.placement.pinned,

@@ -37,39 +37,39 @@ pub fn adopt_all(
     mode: RunMode,
 ) -> Result<Adoptions> {
     let mut taken = TakenNames::by_agents(session)?;
-    let mut leads = finders::recorded(session, &mut taken)?;
-    let bottleneck = match leads.is_empty() {
+    let mut copies = finders::recorded(session, &mut taken)?;
+    let bottleneck = match copies.is_empty() {
         true => Bottleneck::Disk,
         false => Bottleneck::Remotes,
     };
-    leads.extend(finders::in_runtimes(session, wanted.names, &mut taken)?);
-    let results = for_each(session, &leads, bottleneck, |lead| {
-        follow(session, lead, wanted, mode)
+    copies.extend(finders::in_runtimes(session, wanted.names, &mut taken)?);
+    let results = for_each(session, &copies, bottleneck, |found| {
+        adopt_found(session, found, wanted, mode)
     });
 
     let mut attempts = Vec::new();
-    let mut strangers: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for (lead, result) in leads.into_iter().zip(results) {
-        match (result.transpose(), lead.runtimes, lead.folder) {
+    let mut skipped: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (found, result) in copies.into_iter().zip(results) {
+        match (result.transpose(), found.runtimes, found.folder) {
             (Some(result), ..) => {
-                let failure = |error| AgentFailure::new(AgentLabel::named(&lead.name), error);
-                attempts.push((lead.installer, result.map_err(failure)));
+                let failure = |error| AgentFailure::new(AgentLabel::named(&found.name), error);
+                attempts.push((found.installer, result.map_err(failure)));
             }
             (None, Some(runtimes), _) => {
                 let reason = format!(
                     " in {}, as no copy of a registered bundle",
                     listed(&runtimes)
                 );
-                strangers.entry(reason).or_default().push(lead.name);
+                skipped.entry(reason).or_default().push(found.name);
             }
             (None, None, folder) => {
                 let reason = ", as unlike the source that an installer has recorded for its name";
-                let paths = strangers.entry(reason.to_owned()).or_default();
+                let paths = skipped.entry(reason.to_owned()).or_default();
                 paths.extend(folder.map(|folder| folder.display().to_string()));
             }
         }
     }
-    for (reason, names) in strangers.iter().filter(|(_, names)| !names.is_empty()) {
+    for (reason, names) in skipped.iter().filter(|(_, names)| !names.is_empty()) {
         let names = listed(names);
         session.warn(format!(
             "left alone{reason}: {names}; to track one: agent adopt SOURCE --into DIR"
@@ -83,22 +83,22 @@ pub fn adopt_all(
     Ok(Adoptions { attempts, tracked })
 }
 
-fn follow(
+fn adopt_found(
     session: &Session<'_>,
-    lead: &PossibleCopy,
+    found: &PossibleCopy,
     wanted: WantedRuntimes<'_>,
     mode: RunMode,
 ) -> Result<Option<Outcome>> {
-    let Some(source) = lead.source.as_ref().map_err(Clone::clone)? else {
+    let Some(source) = found.source.as_ref().map_err(Clone::clone)? else {
         return Ok(None);
     };
-    let names = lead.runtimes.as_deref().unwrap_or(wanted.names);
+    let names = found.runtimes.as_deref().unwrap_or(wanted.names);
     let copy = FoundCopy {
         request: &source.request,
         base: &source.base,
         placement: PlacementRequest {
             slug: source.slug.as_deref(),
-            into: lead.folder.as_deref(),
+            into: found.folder.as_deref(),
             runtimes: WantedRuntimes { names, ..wanted },
         },
         evidence: source.evidence,

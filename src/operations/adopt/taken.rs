@@ -10,6 +10,7 @@ use crate::store::Homes;
 use crate::tree::Slug;
 
 /// The slugs and folders that agents have, or are about to get.
+#[derive(Default)]
 pub(super) struct TakenNames {
     slugs: HashSet<Slug>,
     folders: HashSet<PathBuf>,
@@ -21,20 +22,15 @@ pub(super) struct TakenNames {
 
 impl TakenNames {
     pub(super) fn by_agents(session: &Session<'_>) -> Result<TakenNames> {
-        let mut taken = TakenNames {
-            slugs: HashSet::new(),
-            folders: HashSet::new(),
-            seen: HashMap::new(),
-            left_behind: HashMap::new(),
-        };
+        let mut taken = TakenNames::default();
         for record in session.store.records.all()? {
             let folder = record.live(&session.store.homes);
             taken.slugs.insert(record.slug.clone());
             taken.folders.insert(Homes::resolved(&folder));
-            if let Ok(Some(superseded)) = installers::superseded(&folder) {
-                taken
-                    .left_behind
-                    .extend(superseded.by.map(|folder| (folder, record.slug)));
+            if let Ok(Some(superseded)) = installers::superseded(&folder)
+                && let Some(successor) = superseded.by
+            {
+                taken.left_behind.insert(successor, record.slug);
             }
         }
         Ok(taken)

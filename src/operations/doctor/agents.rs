@@ -8,7 +8,7 @@ use crate::modules::{self, ModuleState};
 use crate::plan::{lost_manifest, require_live};
 use crate::runtime::Runtimes;
 use crate::source::{Source, SourcePlace};
-use crate::store::{ModuleLocation, ModuleRecord, PendingStep, Record};
+use crate::store::{Homes, ModuleLocation, ModuleRecord, PendingStep, Record};
 
 pub(super) fn problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let (homes, slug) = (&session.store.homes, &record.slug);
@@ -54,17 +54,11 @@ pub(super) fn problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
 fn runtime_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let state = Runtimes::of(session.store, &record.placement).observe(record);
     let upgrade = record.settle_command();
-    let mut problems = Vec::new();
-    for what in state.lacking {
-        problems.push(Problem::new(format!("`{}`: {what}", record.slug), &upgrade));
-    }
-    for what in state.foreign {
-        problems.push(Problem::new(
-            format!("`{}`: {what}", record.slug),
-            format!("correct that, then: {upgrade}"),
-        ));
-    }
-    problems
+    let correct_first = format!("correct that, then: {upgrade}");
+    let problem = |what, remedy| Problem::new(format!("`{}`: {what}", record.slug), remedy);
+    let lacking = state.lacking.iter().map(|it| problem(it, &upgrade));
+    let foreign = state.foreign.iter().map(|it| problem(it, &correct_first));
+    lacking.chain(foreign).collect()
 }
 
 /// The directory that an agent follows, if that is gone.
@@ -78,26 +72,24 @@ fn lost_source(session: &Session<'_>, record: &Record) -> Option<String> {
     }
 }
 
-/// What is wrong with a module.
-enum ModuleFault {
-    /// Only a person can put it right.
-    Own(Problem),
-    /// An upgrade puts it right; the words follow the module's name.
-    Mendable(String),
-}
-
 fn module_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
+    let homes = &session.store.homes;
     let mut problems = Vec::new();
     // A deleted cache breaks every module alike, and that is one finding.
     let mut repairable: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for module in record.modules() {
-        match fault(session, record, module) {
-            Some(ModuleFault::Own(problem)) => problems.push(problem),
-            Some(ModuleFault::Mendable(what)) => {
-                repairable.entry(what).or_default().push(&module.id)
+        let what = match modules::state(session, record, module) {
+            ModuleState::Inactive => "has not been activated".to_owned(),
+            ModuleState::Missing => {
+                if let Some(problem) = needs_operator(homes, record, module) {
+                    problems.push(problem);
+                    continue;
+                }
+                link_fault(homes, record, module)
             }
-            None => {}
-        }
+            _ => continue,
+        };
+        repairable.entry(what).or_default().push(&module.id);
     }
     for (what, ids) in repairable {
         let others = match ids.len() {
@@ -110,16 +102,8 @@ fn module_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     problems
 }
 
-fn fault(session: &Session<'_>, record: &Record, module: &ModuleRecord) -> Option<ModuleFault> {
-    match modules::state(session, record, module) {
-        ModuleState::Missing => Some(why_missing(session, record, module)),
-        ModuleState::Inactive => Some(ModuleFault::Mendable("has not been activated".to_owned())),
-        _ => None,
-    }
-}
-
-fn why_missing(session: &Session<'_>, record: &Record, module: &ModuleRecord) -> ModuleFault {
-    let homes = &session.store.homes;
+/// The problem of a missing module that an upgrade cannot put right.
+fn needs_operator(homes: &Homes, record: &Record, module: &ModuleRecord) -> Option<Problem> {
     let id = &module.id;
     let name = format!("module `{id}` of `{}`", record.slug);
     let upgrade = record.settle_command();
@@ -129,25 +113,27 @@ fn why_missing(session: &Session<'_>, record: &Record, module: &ModuleRecord) ->
             "move {} away, then: {upgrade}\nTo use a copy of your own, set `sources.modules.{id}` in config.yaml",
             link.display()
         );
-        return ModuleFault::Own(Problem::new(
-            format!("{name} has a directory in place of its link"),
-            remedy,
-        ));
+        let what = format!("{name} has a directory in place of its link");
+        return Some(Problem::new(what, remedy));
     }
     if matches!(&module.location, ModuleLocation::Path(path) if !path.exists()) {
         let remedy = format!(
             "put it back, or correct its source in the manifest or config.yaml, then: {upgrade}"
         );
-        return ModuleFault::Own(Problem::new(
-            format!("{name} comes from {}, which is gone", module.source),
-            remedy,
-        ));
+        let what = format!("{name} comes from {}, which is gone", module.source);
+        return Some(Problem::new(what, remedy));
     }
-    ModuleFault::Mendable(match link.read_link() {
+    None
+}
+
+/// What is wrong with a missing module's link, in words that follow the module's name.
+fn link_fault(homes: &Homes, record: &Record, module: &ModuleRecord) -> String {
+    let link = modules::link_of(homes, record, module);
+    match link.read_link() {
         Err(_) => "has no link".to_owned(),
         Ok(to) if !homes.is_link_to(&link, &modules::files_of(homes, record, module)) => {
             format!("has a link to the wrong place, {}", to.display())
         }
         Ok(_) => "has a dangling link: its files are gone".to_owned(),
-    })
+    }
 }

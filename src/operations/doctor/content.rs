@@ -11,9 +11,9 @@ use crate::store::{Ledger, Record};
 use crate::tree::{Digest, Listing};
 use crate::wording::{counted, shell_word};
 
-pub(super) fn cache_problems(session: &Session<'_>, treatment: RepairMode) -> Result<Vec<Problem>> {
+pub(super) fn cache_problems(session: &Session<'_>, mode: RepairMode) -> Result<Vec<Problem>> {
     let entries = cache::verify(session)?;
-    let remedy = match treatment {
+    let remedy = match mode {
         RepairMode::Report => "agent cache verify --repair && agent upgrade --all",
         RepairMode::Repair => {
             cache::evict_damaged(session, &entries)?;
@@ -24,7 +24,7 @@ pub(super) fn cache_problems(session: &Session<'_>, treatment: RepairMode) -> Re
     for entry in &entries {
         if let Some(damage) = &entry.damage {
             let what = format!("the cached copy of {} is damaged: {damage}", entry.source);
-            problems.push(Problem::new(what, remedy).after(treatment));
+            problems.push(Problem::new(what, remedy).after(mode));
         }
     }
     Ok(problems)
@@ -34,11 +34,11 @@ pub(super) fn cache_problems(session: &Session<'_>, treatment: RepairMode) -> Re
 pub(super) fn ledger_problems(
     session: &Session<'_>,
     records: &[Record],
-    treatment: RepairMode,
+    mode: RepairMode,
 ) -> Result<Vec<Problem>> {
     let ledger = &session.store.ledger;
     let (mut sound, damaged) = ledger.verify_content()?;
-    if treatment == RepairMode::Repair && !damaged.is_empty() {
+    if mode == RepairMode::Repair && !damaged.is_empty() {
         ledger.discard(&damaged)?;
     }
     let mut problems = Vec::new();
@@ -54,25 +54,25 @@ pub(super) fn ledger_problems(
             counted(lost, "file"),
             record.slug
         );
-        let mut problem = Problem::new(what, remedy_for_loss(session, record, treatment));
-        if treatment == RepairMode::Repair {
+        let mut problem = Problem::new(what, remedy_for_loss(session, record, mode));
+        if mode == RepairMode::Repair {
             restore(session, record, &ids, &mut sound)?;
             problem.repaired = count_lost(ledger, ids, &sound) == 0;
         }
         problems.push(problem);
     }
-    problems.extend(history_problems(ledger, &sound, treatment)?);
+    problems.extend(history_problems(ledger, &sound, mode)?);
     Ok(problems)
 }
 
-fn remedy_for_loss(session: &Session<'_>, record: &Record, treatment: RepairMode) -> String {
+fn remedy_for_loss(session: &Session<'_>, record: &Record, mode: RepairMode) -> String {
     let slug = &record.slug;
     let source = shell_word(record.origin().key().unwrap_or(&record.origin().address));
     let live = shell_word(&record.live(&session.store.homes).to_string_lossy());
     let again = format!(
         "track it afresh, which writes no live file:\n  agent uninstall {slug} --keep-files\n  agent adopt {source} --into {live} --slug {slug}"
     );
-    match treatment {
+    match mode {
         RepairMode::Repair => again,
         RepairMode::Report => {
             format!(
@@ -86,7 +86,7 @@ fn remedy_for_loss(session: &Session<'_>, record: &Record, treatment: RepairMode
 fn history_problems(
     ledger: &Ledger,
     sound: &HashSet<Digest>,
-    treatment: RepairMode,
+    mode: RepairMode,
 ) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
     let mut reported = BTreeSet::new();
@@ -94,7 +94,7 @@ fn history_problems(
         if reported.contains(&slug) || count_lost(ledger, entry.listings(), sound) == 0 {
             continue;
         }
-        if treatment == RepairMode::Repair {
+        if mode == RepairMode::Repair {
             ledger.forget_history(&slug, entry.id)?;
         }
         let what = format!(
@@ -102,8 +102,7 @@ fn history_problems(
             entry.id
         );
         problems.push(
-            Problem::new(what, "`agent doctor --repair` drops them from the history")
-                .after(treatment),
+            Problem::new(what, "`agent doctor --repair` drops them from the history").after(mode),
         );
         reported.insert(slug);
     }

@@ -29,10 +29,10 @@ impl Problem {
         }
     }
 
-    /// This problem, after a treatment that always succeeds.
-    pub(super) fn after(self, treatment: RepairMode) -> Problem {
+    /// Marks the problem as repaired under `--repair`, for a repair that cannot fail.
+    pub(super) fn after(self, mode: RepairMode) -> Problem {
         Problem {
-            repaired: treatment == RepairMode::Repair,
+            repaired: mode == RepairMode::Repair,
             ..self
         }
     }
@@ -40,11 +40,7 @@ impl Problem {
 
 impl From<&Error> for Problem {
     fn from(error: &Error) -> Problem {
-        Problem::new(
-            error,
-            error
-                .hint()
-                .unwrap_or("correct that, then run `agent doctor` again"),
-        )
+        let fallback = "correct that, then run `agent doctor` again";
+        Problem::new(error, error.hint().unwrap_or(fallback))
     }
 }

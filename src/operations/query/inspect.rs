@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::bundle::{self, BundleKind, Declarations, Identity};
+use crate::bundle::{BundleKind, Declarations, Identity};
 use crate::catalog::{BundleRequest, Session, Target, fetch};
-use crate::document::Node;
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::merge::edit::with_document;
 use crate::plan::{policy, risks};
 use crate::risk::Concern;
 use crate::tree::{Listing, Slug};
@@ -46,31 +44,23 @@ pub struct BundlePart {
     pub bytes: u64,
 }
 
-/// What the manifest says beyond the bundle's identity.
-#[derive(Default)]
-struct ManifestSummary {
-    description: Option<String>,
-    declarations: Declarations,
-}
-
 /// Describes a bundle.
 pub fn inspect(session: &Session<'_>, request: &BundleRequest) -> Result<Inspection> {
     let store = session.store;
     let fetched = fetch::or_plugin_by_layout(session, fetch::bundle(session, request)?)?;
-    let (bundle_slug, agent_slug) = match &fetched.identity {
-        Some(identity) => (
-            identity.bundle_slug.to_string(),
-            identity.agent_slug.to_string(),
+    let (bundle_slug, agent_slug, identity) = match &fetched.identity {
+        Some(it) => (
+            it.bundle_slug.to_string(),
+            it.agent_slug.to_string(),
+            it.clone(),
         ),
-        None => Default::default(),
-    };
-    let identity = match &fetched.identity {
-        Some(identity) => identity.clone(),
-        None => Identity::plain(&Slug::new(BundleKind::Plain.traits().name)?),
+        None => {
+            let slug = Slug::new(BundleKind::Plain.traits().name)?;
+            (String::new(), String::new(), Identity::plain(&slug))
+        }
     };
     let target = fetched.into_target(identity);
-    let manifest = read_manifest(&target, &store.config.limits).unwrap_or_default();
-    let declared = manifest.declarations;
+    let (description, declared) = read_manifest(&target, &store.config.limits).unwrap_or_default();
 
     let mut agents = store.records.all()?;
     agents.retain(|record| record.identity().bundle_slug.as_str() == bundle_slug);
@@ -80,7 +70,7 @@ pub fn inspect(session: &Session<'_>, request: &BundleRequest) -> Result<Inspect
         agent_slug,
         kind: target.identity.kind,
         version: target.identity.version.clone(),
-        description: manifest.description,
+        description: description.filter(|text| !text.is_empty()),
         source: target.provenance.source.to_string(),
         revision: target.provenance.origin.revision.clone(),
         manifest: target.identity.manifest_path().map(str::to_owned),
@@ -117,22 +107,12 @@ fn top_level(listing: &Listing) -> Vec<BundlePart> {
     parts.into_values().collect()
 }
 
-fn read_manifest(target: &Target, limits: &Limits) -> Option<ManifestSummary> {
-    let kind = target.identity.kind;
-    let name = target.identity.manifest_path()?;
-    let path = target.root.as_ref()?.join(name);
-    let bytes = bundle::read_if_file(&path, limits.parsed_bytes).ok()??;
-    let manifest = with_document(name, &bytes, limits.nesting, |_, document| {
-        let description = kind
-            .traits()
-            .description
-            .and_then(|keys| document.data().at(keys))
-            .and_then(Node::text);
-        let description = description.map(str::trim).filter(|text| !text.is_empty());
-        Ok(ManifestSummary {
-            description: description.map(str::to_owned),
-            declarations: Declarations::of(document, kind),
-        })
+/// The manifest's description and declarations.
+fn read_manifest(target: &Target, limits: &Limits) -> Option<(Option<String>, Declarations)> {
+    let identity = &target.identity;
+    let manifest = identity.with_manifest(target.root.as_ref()?, limits, |document| {
+        let declared = Declarations::of(document, identity.kind);
+        Ok((identity.description_in(document), declared))
     });
     manifest.ok()
 }

@@ -23,7 +23,7 @@ use crate::tree::Slug;
 pub const NAME: &str = "amplifier";
 /// Its settings, below the user's home directory. `AMPLIFIER_HOME` moves only its cache.
 pub const USER_SETTINGS: &str = ".amplifier/settings.yaml";
-/// Those of a project that hold for one machine, and so are not committed.
+/// A project's machine-local settings, which are not committed.
 pub const PROJECT_SETTINGS: &str = ".amplifier/settings.local.yaml";
 
 /// The settings file of one Amplifier.
@@ -41,7 +41,7 @@ enum RedirectState {
     /// An entry of ours for a shorter address comes first.
     Shadowed(RedirectEntry),
     /// It loads another agent's commit of the same source.
-    Outvoted(RedirectEntry),
+    OtherCommit(RedirectEntry),
     Foreign(RedirectEntry),
 }
 
@@ -64,14 +64,14 @@ impl Runtime for HandOff<'_> {
         let file = self.path.display();
         for redirect in &wanted {
             let name = redirect.entry.name();
-            match self.standing(redirect, &entries)? {
+            match self.state_of(redirect, &entries)? {
                 RedirectState::Served => {}
                 RedirectState::Lost | RedirectState::Shadowed(_) => {
                     state
                         .lacking
                         .push(format!("{name} in {file} does not lead to it"));
                 }
-                RedirectState::Outvoted(entry) | RedirectState::Foreign(entry) => {
+                RedirectState::OtherCommit(entry) | RedirectState::Foreign(entry) => {
                     state
                         .foreign
                         .push(self.describe_foreign(&entry.name(), &entry.value));
@@ -124,19 +124,19 @@ impl<'a> HandOff<'a> {
         let stale = self.stale_entries(record, wanted, settings.entries()?);
         let has_relinked = redirects::link_includes(&self.store.homes, record, wanted)?;
         for entry in stale {
-            match self.heir(record, &entry)? {
-                Some(heir) => settings.set(&heir)?,
+            match self.successor(record, &entry)? {
+                Some(successor) => settings.set(&successor)?,
                 None => settings.remove(&entry)?,
             }
         }
         for redirect in wanted {
-            self.serve(&mut settings, redirect, record)?;
+            self.ensure_entry(&mut settings, redirect, record)?;
         }
         Ok(settings.save()? || has_relinked)
     }
 
     /// Agents share one entry for a module. Where they follow one source, the one that changed last has it.
-    fn serve(
+    fn ensure_entry(
         &self,
         settings: &mut AmplifierSettings,
         redirect: &Redirect,
@@ -144,9 +144,9 @@ impl<'a> HandOff<'a> {
     ) -> Result<()> {
         // Each round moves one more shadowing entry behind ours.
         for _ in 0..=settings.entries()?.len() {
-            match self.standing(redirect, &settings.entries()?)? {
+            match self.state_of(redirect, &settings.entries()?)? {
                 RedirectState::Lost => return settings.set(&redirect.entry),
-                RedirectState::Outvoted(_) if record.is_pending(PendingStep::Delivery) => {
+                RedirectState::OtherCommit(_) if record.is_pending(PendingStep::Delivery) => {
                     return settings.set(&redirect.entry);
                 }
                 RedirectState::Shadowed(shorter) => {
@@ -154,7 +154,9 @@ impl<'a> HandOff<'a> {
                     settings.remove(&shorter)?;
                     settings.set(&shorter)?;
                 }
-                RedirectState::Served | RedirectState::Outvoted(_) | RedirectState::Foreign(_) => {
+                RedirectState::Served
+                | RedirectState::OtherCommit(_)
+                | RedirectState::Foreign(_) => {
                     break;
                 }
             }
@@ -162,7 +164,7 @@ impl<'a> HandOff<'a> {
         Ok(())
     }
 
-    fn standing(&self, redirect: &Redirect, entries: &[RedirectEntry]) -> Result<RedirectState> {
+    fn state_of(&self, redirect: &Redirect, entries: &[RedirectEntry]) -> Result<RedirectState> {
         let wanted = &redirect.entry;
         let Some(entry) = entries.iter().find(|entry| entry.applies_to(wanted)) else {
             return Ok(RedirectState::Lost);
@@ -192,7 +194,7 @@ impl<'a> HandOff<'a> {
         Ok(match self.redirect_of(&owner, entry)? {
             None => RedirectState::Lost,
             Some(other) if other.source.is_some() && other.source == redirect.source => {
-                RedirectState::Outvoted(entry.clone())
+                RedirectState::OtherCommit(entry.clone())
             }
             Some(_) => RedirectState::Foreign(entry.clone()),
         })
@@ -231,7 +233,7 @@ impl<'a> HandOff<'a> {
     }
 
     /// The entry of another agent that needs the same key.
-    fn heir(&self, leaving: &Record, entry: &RedirectEntry) -> Result<Option<RedirectEntry>> {
+    fn successor(&self, leaving: &Record, entry: &RedirectEntry) -> Result<Option<RedirectEntry>> {
         for record in self.store.records.all()? {
             if record.slug == leaving.slug || !record.placement.runtimes.contains(&self.name) {
                 continue;

@@ -9,7 +9,7 @@ use crate::store::durable::{self, Privacy};
 use crate::store::{Homes, ModuleRecord, Record};
 use crate::tree::{Digest, RESERVED_PREFIX};
 
-/// Beside an agent's module links. No module's id starts with a dot.
+/// The folder of include links, beside the module links. No module's id starts with a dot.
 const INCLUDE_LINKS: &str = ".includes";
 
 /// A module or include that Amplifier must take from us.
@@ -75,11 +75,9 @@ pub fn link_includes(homes: &Homes, record: &Record, redirects: &[Redirect]) -> 
         }
     }
     for link in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
-        if redirects
-            .iter()
-            .all(|redirect| redirect.entry.path() != link.path())
-        {
-            durable::remove(&link.path())?;
+        let link = link.path();
+        if redirects.iter().all(|it| it.entry.path() != link) {
+            durable::remove(&link)?;
         }
     }
     if durable::remove_if_empty(&folder) {

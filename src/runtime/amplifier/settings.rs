@@ -105,9 +105,7 @@ impl AmplifierSettings {
         self.look(|settings| {
             let mut entries = Vec::new();
             for section in [SourcesSection::Modules, SourcesSection::Bundles] {
-                let map = settings
-                    .get(SOURCES)
-                    .and_then(|sources| sources.get(section.key()));
+                let map = settings.at(&format!("{SOURCES}.{}", section.key()));
                 for field in map.into_iter().flat_map(Node::entries) {
                     entries.push(RedirectEntry {
                         section,

@@ -134,17 +134,15 @@ impl Site<'_> {
         changes: &[Change],
         runner: &CommandRunner<'_>,
     ) -> Result<Vec<String>> {
+        let snapshot = Snapshot::read(folder, &mut FolderStamps::default(), self.limits)?;
         let mut files = BTreeMap::new();
-        for path in Snapshot::read(folder, &mut FolderStamps::default(), self.limits)?
-            .listing
-            .paths()
-        {
+        for path in snapshot.listing.paths() {
             let file = folder.join(path);
-            files.insert(
-                path.to_owned(),
-                BASE64.encode(std::fs::read(&file).at("read", &file)?),
-            );
+            let content = std::fs::read(&file).at("read", &file)?;
+            files.insert(path, BASE64.encode(content));
         }
+        let place_of =
+            |change: &Change| json!({"file": change.address.file, "path": keys_of(change)});
         let changes: Vec<Value> = changes.iter().map(place_of).collect();
         let request = json!({"verb": "push", "slug": slug, "files": files, "changes": changes});
         Ok(self.ask(what, &request, runner)?.warnings)
@@ -182,14 +180,10 @@ fn program(request: &Value) -> String {
     )
 }
 
-fn place_of(change: &Change) -> Value {
-    let keys: Vec<&str> = change
-        .address
-        .steps
-        .iter()
-        .map(|step| step.name.as_str())
-        .collect();
-    json!({"file": change.address.file, "path": keys})
+/// The keys that lead to the changed field; none for a whole file or a section.
+pub fn keys_of(change: &Change) -> Vec<&str> {
+    let steps = change.address.steps.iter();
+    steps.map(|step| step.name.as_str()).collect()
 }
 
 fn answer_in(output: &str) -> Option<SiteResponse> {

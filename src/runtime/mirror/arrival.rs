@@ -52,10 +52,9 @@ pub fn holds(pulled: Option<&DataValue>, pushed: Option<&DataValue>) -> bool {
         return pulled == pushed;
     };
     match (pulled, pushed) {
-        (DataValue::Map(fields), DataValue::Map(wanted)) => wanted.iter().all(|(key, value)| {
-            let found = fields.iter().find(|(other, _)| other == key);
-            holds(found.map(|(_, found)| found), Some(value))
-        }),
+        (DataValue::Map(fields), DataValue::Map(wanted)) => wanted
+            .iter()
+            .all(|(key, value)| holds(field(fields, key), Some(value))),
         (DataValue::List(items), DataValue::List(wanted)) => {
             items.len() == wanted.len()
                 && items
@@ -74,12 +73,10 @@ pub fn holds(pulled: Option<&DataValue>, pushed: Option<&DataValue>) -> bool {
 fn adds_any(pulled: &DataValue, pushed: &DataValue, keys: &HashSet<&str>) -> bool {
     match (pulled, pushed) {
         (DataValue::Map(fields), DataValue::Map(wanted)) => {
-            fields.iter().any(
-                |(key, value)| match wanted.iter().find(|(other, _)| other == key) {
-                    Some((_, wanted)) => adds_any(value, wanted, keys),
-                    None => keys.contains(key.as_str()),
-                },
-            )
+            fields.iter().any(|(key, value)| match field(wanted, key) {
+                Some(wanted) => adds_any(value, wanted, keys),
+                None => keys.contains(key.as_str()),
+            })
         }
         (DataValue::List(items), DataValue::List(wanted)) => {
             let mut pairs = items.iter().zip(wanted);
@@ -87,6 +84,11 @@ fn adds_any(pulled: &DataValue, pushed: &DataValue, keys: &HashSet<&str>) -> boo
         }
         _ => false,
     }
+}
+
+fn field<'d>(fields: &'d [(String, DataValue)], key: &str) -> Option<&'d DataValue> {
+    let (_, value) = fields.iter().find(|(name, _)| name == key)?;
+    Some(value)
 }
 
 fn collect_keys<'d>(value: &'d DataValue, keys: &mut HashSet<&'d str>) {
@@ -111,11 +113,8 @@ fn drop_ignored(value: &mut DataValue, address: &Address, rules: &FileRules<'_>)
         }),
         DataValue::List(items) => {
             for (index, item) in items.iter_mut().enumerate() {
-                drop_ignored(
-                    item,
-                    &address.child(AddressStep::named(index.to_string())),
-                    rules,
-                );
+                let address = address.child(AddressStep::named(index.to_string()));
+                drop_ignored(item, &address, rules);
             }
         }
         _ => {}

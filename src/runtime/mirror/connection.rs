@@ -54,40 +54,33 @@ struct PushedChange<'a> {
 }
 
 impl<'a> Connection<'a> {
-    /// A runtime with the operator's own commands.
-    pub(in crate::runtime) fn of_commands(
+    /// Connects through the operator's own commands or, if the settings have none, to Data Machine.
+    pub(in crate::runtime) fn new(
         name: &RuntimeName,
         settings: &'a RuntimeConfig,
         store: &'a Store,
     ) -> Result<Self> {
-        if settings.pull.is_empty() || settings.push.is_empty() {
-            let error = Error::invalid("it has only one of `pull` and `push`");
-            return Err(error.with_hint("give both: a push is checked by a pull"));
-        }
+        let (transport, built_in) = match (&settings.pull[..], &settings.push[..]) {
+            ([], []) => {
+                let site = Site {
+                    wp: &settings.wp,
+                    env: &settings.env,
+                    timeout: timeout(settings),
+                    limits: &store.config.limits,
+                };
+                (Transport::DataMachine(site), data_machine::REPORTED)
+            }
+            ([], _) | (_, []) => {
+                let error = Error::invalid("it has only one of `pull` and `push`");
+                return Err(error.with_hint("give both: a push is checked by a pull"));
+            }
+            _ => (Transport::Commands(settings), &[][..]),
+        };
         Ok(Connection {
             name: name.clone(),
             store,
-            unreported: unreported(&[], settings)?,
-            transport: Transport::Commands(settings),
-        })
-    }
-
-    /// A WordPress site with Data Machine.
-    pub(in crate::runtime) fn of_data_machine(
-        name: &RuntimeName,
-        settings: &'a RuntimeConfig,
-        store: &'a Store,
-    ) -> Result<Self> {
-        Ok(Connection {
-            name: name.clone(),
-            store,
-            unreported: unreported(data_machine::REPORTED, settings)?,
-            transport: Transport::DataMachine(Site {
-                wp: &settings.wp,
-                env: &settings.env,
-                timeout: timeout(settings),
-                limits: &store.config.limits,
-            }),
+            unreported: unreported(built_in, settings)?,
+            transport,
         })
     }
 
@@ -158,12 +151,7 @@ fn pushed(change: &Change) -> PushedChange<'_> {
     PushedChange {
         address: change.address(),
         file: &change.address.file,
-        path: change
-            .address
-            .steps
-            .iter()
-            .map(|step| step.name.as_str())
-            .collect(),
+        path: data_machine::keys_of(change),
         old: change.installed.as_ref(),
         new: change.target.as_ref(),
         removed: change.target.is_none(),

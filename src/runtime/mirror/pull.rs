@@ -1,4 +1,4 @@
-//! One pull: the agent as its runtime exports it, in a private folder that goes with this value.
+//! One pull: the agent as its runtime exports it, in a private folder that is deleted when this value is dropped.
 
 use std::path::Path;
 
@@ -37,7 +37,7 @@ impl PullResult {
             &mut FolderStamps::default(),
             &connection.store.config.limits,
         );
-        let snapshot = snapshot.map_err(|error| garbage(connection, error))?;
+        let snapshot = snapshot.map_err(|error| unusable_pull(connection, error))?;
         Ok(PullResult {
             snapshot,
             _folder: folder,
@@ -59,7 +59,7 @@ impl PullResult {
 }
 
 /// The error for a pull that succeeded, and wrote something that is no agent.
-pub(super) fn garbage(connection: &Connection<'_>, fault: impl std::fmt::Display) -> Error {
+pub(super) fn unusable_pull(connection: &Connection<'_>, fault: impl std::fmt::Display) -> Error {
     let name = &connection.name;
     Error::invalid(format!(
         "the pull from {name} gave no usable agent: {fault}"

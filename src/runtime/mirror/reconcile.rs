@@ -60,8 +60,8 @@ struct SideEffects {
 }
 
 impl Mirror<'_> {
-    /// The moment of a pull that follows no push of this run.
-    pub fn moment(&self) -> PullTime {
+    /// Classifies a pull that follows no push of this run.
+    pub fn pull_time(&self) -> PullTime {
         if self.is_push_open {
             PullTime::AfterOpenPush
         } else {
@@ -70,13 +70,13 @@ impl Mirror<'_> {
     }
 
     /// What an accepted pull means.
-    pub fn reconcile(&self, pulled: &Listing, moment: PullTime) -> Result<PullMerge> {
+    pub fn reconcile(&self, pulled: &Listing, pull_time: PullTime) -> Result<PullMerge> {
         let (pending, mut missing) = self.pending_and_missing(pulled)?;
-        let effects = self.side_effects(pulled, &pending, moment)?;
+        let effects = self.side_effects(pulled, &pending, pull_time)?;
 
         // How the export spells what we pushed is no edit.
         let mut not_edited = pending.clone();
-        if !moment.is_right_after_push() {
+        if !pull_time.is_right_after_push() {
             not_edited.retain(|address| !overlaps_any(address, &missing));
         }
         not_edited.extend(effects.noise);
@@ -87,7 +87,7 @@ impl Mirror<'_> {
         missing.retain(|address| !overlaps_any(address, &clashes));
         missing.extend(effects.damage);
 
-        let synced_files = match moment {
+        let synced_files = match pull_time {
             PullTime::AfterPush => self.without(&files, &missing, pulled)?,
             PullTime::AfterFailedPush | PullTime::AfterOpenPush => {
                 self.without_unreported(&self.without(&files, &missing, pulled)?)?
@@ -130,10 +130,10 @@ impl Mirror<'_> {
         &self,
         pulled: &Listing,
         pending: &[Address],
-        moment: PullTime,
+        pull_time: PullTime,
     ) -> Result<SideEffects> {
         let mut effects = SideEffects::default();
-        if moment == PullTime::AnyOther {
+        if pull_time == PullTime::AnyOther {
             return Ok(effects);
         }
         let listings = Sides {
@@ -156,10 +156,10 @@ impl Mirror<'_> {
             let is_file_lost = pulled.get(file).is_none_or(|state| state.size == 0);
             if !is_in_mirror {
                 // What is new in the runtime replaces nothing, and is taken as an edit.
-                if change.is_conflict() && moment.is_right_after_push() {
+                if change.is_conflict() && pull_time.is_right_after_push() {
                     effects.noise.push(change.address);
                 }
-            } else if is_file_lost || moment == PullTime::AfterFailedPush {
+            } else if is_file_lost || pull_time == PullTime::AfterFailedPush {
                 effects.damage.push(change.address);
             } else {
                 effects.overtaken.push(change.address);
@@ -176,7 +176,7 @@ impl Mirror<'_> {
         self.without(synced, &unreported, &self.synced_files)
     }
 
-    /// `files` with the edits made in the runtime, which win. Also gives the fields where they had to.
+    /// `files` with the runtime's edits merged in, and the conflicts, which the runtime wins.
     fn with_edits(
         &self,
         files: &Listing,
@@ -248,10 +248,13 @@ impl Mirror<'_> {
         if missing.is_empty() {
             return Ok(files.clone());
         }
-        let reverted = self
-            .trees
-            .difference(files, pulled, &only_at(&self.options, missing))?
-            .listing;
+        let listings = Sides {
+            installed: files,
+            live: files,
+            target: pulled,
+        };
+        let options = only_at(&self.options, missing);
+        let reverted = self.trees.merge(listings, &options)?.listing;
         // If a field cannot be singled out, its whole file stays to be pushed.
         let mut whole = BTreeMap::new();
         for Address { file, .. } in missing {
@@ -269,10 +272,9 @@ impl Mirror<'_> {
     fn without_added_files(&self, synced: &Listing) -> Listing {
         let added = self
             .files
-            .files()
-            .iter()
-            .filter(|(path, _)| self.synced_files.get(path).is_none());
-        synced.with(&added.map(|(path, _)| (path.clone(), None)).collect())
+            .filtered(|path, _| self.synced_files.get(path).is_none());
+        let removals = added.files().iter().map(|(path, _)| (path.clone(), None));
+        synced.with(&removals.collect())
     }
 
     /// Installed, taken back to the sync point at the clashes, so that the next merge finds each a
@@ -290,19 +292,15 @@ impl Mirror<'_> {
         let merged = self
             .trees
             .merge(listings, &only_at(&self.options, clashes))?;
-        let from_bundle = addresses(
-            merged
-                .changes
-                .iter()
-                .filter(|change| change.class == Class::CleanApply),
-        );
+        let is_clean = |change: &&Change| change.class == Class::CleanApply;
+        let from_bundle = addresses(merged.changes.iter().filter(is_clean));
         let mut own = clashes.to_vec();
         own.retain(|address| !overlaps_any(address, &from_bundle));
         Ok((merged.listing, own))
     }
 
-    /// Whether `reconciled` says anything that the stored sync point does not.
-    pub fn is_news(&self, reconciled: &PullMerge) -> bool {
+    /// Whether `reconciled` would change the mirror or the stored sync point.
+    pub fn is_new(&self, reconciled: &PullMerge) -> bool {
         self.is_push_open
             || reconciled.files != self.files
             || reconciled.synced_files != self.synced_files
@@ -310,10 +308,7 @@ impl Mirror<'_> {
 
     /// The fields at which a pull differs from a release, apart from what it does not carry.
     pub fn differences(&self, release: &Listing, pulled: &Listing) -> Result<Vec<Address>> {
-        let changes = self
-            .trees
-            .difference(release, pulled, &self.reported)?
-            .changes;
+        let changes = self.trees.changes(release, pulled, &self.reported)?;
         Ok(substantial(&changes))
     }
 }

@@ -1,13 +1,13 @@
 //! What a pull is compared with: the mirror now, and the mirror and the pull at the last sync point.
 
 use super::connection::Connection;
-use super::pull::{PullResult, garbage};
-use super::trees::ContentLocator;
+use super::pull::{PullResult, unusable_pull};
+use super::trees::{ContentLocator, ignoring, with_layer};
 use crate::bundle::{Identity, Snapshot};
 use crate::document::FileFormat;
 use crate::error::Result;
 use crate::merge::edit::with_document;
-use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
+use crate::merge::policy::PolicyRules;
 use crate::merge::{Change, MergeOptions};
 use crate::store::Record;
 use crate::tree::{FileState, Listing};
@@ -21,9 +21,9 @@ pub struct Mirror<'a> {
     pub files: Listing,
     pub(super) synced_files: Listing,
     pub(super) synced_pull: Listing,
-    /// As in the sync point.
+    /// Whether a push has begun that no pull has verified yet.
     pub is_push_open: bool,
-    /// For telling what differs, whether or not a pull would show it.
+    /// Options that report every difference, even in fields that a pull does not carry.
     pub(super) options: MergeOptions,
     /// Like `options`, but blind to what a pull does not carry.
     pub(super) reported: MergeOptions,
@@ -61,10 +61,7 @@ impl<'a> Mirror<'a> {
             ..MergeOptions::default()
         };
         let options = usual.for_undo();
-        let policy = options
-            .policy
-            .clone()
-            .then("unreported", &connection.unreported);
+        let carried = with_layer(&options, "unreported", &connection.unreported);
         Mirror {
             connection,
             identity: identity.clone(),
@@ -73,10 +70,7 @@ impl<'a> Mirror<'a> {
             synced_files: Listing::EMPTY,
             synced_pull: Listing::EMPTY,
             is_push_open: false,
-            reported: MergeOptions {
-                policy: policy.then("export stamps", &stamps(identity)),
-                ..options.clone()
-            },
+            reported: with_layer(&carried, "export stamps", &stamps(identity)),
             options,
         }
     }
@@ -97,18 +91,14 @@ impl<'a> Mirror<'a> {
 
     /// What has changed in our directory since the runtime last had all of it.
     pub fn pending(&self) -> Result<Vec<Change>> {
-        Ok(self
-            .trees
-            .difference(&self.synced_files, &self.files, &self.options)?
-            .changes)
+        self.trees
+            .changes(&self.synced_files, &self.files, &self.options)
     }
 
     /// The changes that remove the agent from its runtime.
     pub fn removal(&self) -> Result<Vec<Change>> {
-        Ok(self
-            .trees
-            .difference(&self.files, &Listing::EMPTY, &self.options)?
-            .changes)
+        self.trees
+            .changes(&self.files, &Listing::EMPTY, &self.options)
     }
 
     /// Makes a pull's files known, and refuses it if it is no agent.
@@ -123,11 +113,17 @@ impl<'a> Mirror<'a> {
             && self.synced_pull.get(manifest).is_some()
             && pull.listing().get(manifest).is_none()
         {
-            return Err(garbage(self.connection, format!("it has no {manifest}")));
+            return Err(unusable_pull(
+                self.connection,
+                format!("it has no {manifest}"),
+            ));
         }
         let mut earlier = self.synced_pull.paths().peekable();
         if earlier.peek().is_some() && earlier.all(|path| pull.listing().get(path).is_none()) {
-            return Err(garbage(self.connection, "it has none of the agent's files"));
+            return Err(unusable_pull(
+                self.connection,
+                "it has none of the agent's files",
+            ));
         }
         for (path, state) in pull.listing().files() {
             if self.synced_pull.get(path) != Some(*state)
@@ -135,7 +131,7 @@ impl<'a> Mirror<'a> {
                 && let Some(fault) = self.fault_of(path, state)?
                 && self.fault_of(path, &ours)?.is_none()
             {
-                return Err(garbage(self.connection, fault));
+                return Err(unusable_pull(self.connection, fault));
             }
         }
         Ok(())
@@ -167,17 +163,6 @@ impl<'a> Mirror<'a> {
 /// Rules that ignore the fields which every export of this kind writes anew.
 fn stamps(identity: &Identity) -> PolicyRules {
     let manifest = identity.manifest_path().unwrap_or_default();
-    let patterns = identity
-        .kind
-        .traits()
-        .stamps
-        .iter()
-        .map(|keys| format!("{manifest}:{keys}"));
-    PolicyRules(
-        patterns
-            .filter_map(|pattern| {
-                PolicyRule::new(&pattern, RuleBehaviour::Handle(Handling::Ignore)).ok()
-            })
-            .collect(),
-    )
+    let stamps = identity.kind.traits().stamps;
+    ignoring(stamps.iter().map(|keys| format!("{manifest}:{keys}")))
 }

@@ -110,8 +110,8 @@ impl Connection<'_> {
         }
         let mut mirror = Mirror::read(self, agent.record()?)?;
         mirror.accept(pull)?;
-        let merged = mirror.reconcile(pull.listing(), mirror.moment())?;
-        if !mirror.is_news(&merged) {
+        let merged = mirror.reconcile(pull.listing(), mirror.pull_time())?;
+        if !mirror.is_new(&merged) {
             return Ok(None);
         }
         self.commit_pull(agent, &mirror, &merged, pull, None)?;
@@ -161,12 +161,12 @@ impl Connection<'_> {
         );
 
         // Exit 0 proves nothing, and a push that failed may still have stored some of it.
-        let moment = match pushed {
+        let pull_time = match pushed {
             Ok(_) => PullTime::AfterPush,
             Err(_) => PullTime::AfterFailedPush,
         };
         let name = &self.name;
-        match (pushed, self.verify(agent, &mut mirror, moment)) {
+        match (pushed, self.verify(agent, &mut mirror, pull_time)) {
             (Ok(warnings), Ok(missing)) if missing.is_empty() => {
                 delivery.has_changed = true;
                 delivery.pushed = changes.into_iter().map(|change| change.address).collect();
@@ -222,14 +222,14 @@ impl Connection<'_> {
         &self,
         agent: &mut dyn AgentWriter,
         mirror: &mut Mirror<'_>,
-        moment: PullTime,
+        pull_time: PullTime,
     ) -> Result<Vec<Address>> {
         let pull = PullResult::run(self, &agent.record()?.slug, agent.runner())?;
         if pull.is_empty() {
             return Ok(mirror.files.paths().map(Address::of_file).collect());
         }
         mirror.accept(&pull)?;
-        let merged = mirror.reconcile(pull.listing(), moment)?;
+        let merged = mirror.reconcile(pull.listing(), pull_time)?;
         self.commit_pull(agent, mirror, &merged, &pull, None)?;
         Ok(merged.missing)
     }
@@ -302,30 +302,27 @@ impl Connection<'_> {
         }
         overwritten.extend_from_slice(&merged.overtaken);
         let merge = &mirror.trees.writes(&mirror.files, &merged.files)?;
-        let commit = Commit {
+        let mut commit = Commit {
             merge,
             ..Commit::refresh(after)
         };
+        let mut warning = None;
         if attached.is_some() {
-            let (operation, summary) = (Operation::Adopt, format!("the copy in {}", self.name));
-            return agent.commit(Commit {
-                operation,
-                summary,
-                ..commit
-            });
+            commit.operation = Operation::Adopt;
+            commit.summary = format!("the copy in {}", self.name);
+        } else if !overwritten.is_empty() && !merge.writes.is_empty() {
+            let summary = format!("took the runtime's later value at {}", listed(&overwritten));
+            let slug = &agent.record()?.slug;
+            warning = Some(format!(
+                "{summary}; `agent rollback {slug}` brings yours back"
+            ));
+            commit.operation = Operation::Set;
+            commit.summary = summary;
         }
-        if overwritten.is_empty() || merge.writes.is_empty() {
-            return agent.commit(commit);
+        agent.commit(commit)?;
+        if let Some(warning) = warning {
+            agent.warn(warning);
         }
-        let summary = format!("took the runtime's later value at {}", listed(&overwritten));
-        let slug = &agent.record()?.slug;
-        let warning = format!("{summary}; `agent rollback {slug}` brings yours back");
-        agent.commit(Commit {
-            operation: Operation::Set,
-            summary,
-            ..commit
-        })?;
-        agent.warn(warning);
         Ok(())
     }
 }

@@ -81,20 +81,18 @@ impl<'a> ContentLocator<'a> {
     }
 
     /// The changes that lead from one listing to another.
-    pub(super) fn difference(
+    pub(super) fn changes(
         &self,
         from: &Listing,
         to: &Listing,
         options: &MergeOptions,
-    ) -> Result<MergedTree> {
-        self.merge(
-            Sides {
-                installed: from,
-                live: from,
-                target: to,
-            },
-            options,
-        )
+    ) -> Result<Vec<Change>> {
+        let listings = Sides {
+            installed: from,
+            live: from,
+            target: to,
+        };
+        Ok(self.merge(listings, options)?.changes)
     }
 
     /// The writes that turn a directory with the files of `from` into one with those of `to`.
@@ -108,11 +106,8 @@ impl<'a> ContentLocator<'a> {
 
     /// Stores listings with their files. The caller holds the ledger's content in use until a record names them.
     pub fn store(&self, listings: &[&Listing]) -> Result<()> {
-        let mut states: Vec<FileState> = listings
-            .iter()
-            .flat_map(|listing| listing.files())
-            .map(|(_, state)| *state)
-            .collect();
+        let files = listings.iter().flat_map(|listing| listing.files());
+        let mut states: Vec<FileState> = files.map(|(_, state)| *state).collect();
         states.sort_by_key(|state| state.digest);
         states.dedup_by_key(|state| state.digest);
         let digests: Vec<Digest> = states.iter().map(|state| state.digest).collect();
@@ -126,7 +121,7 @@ impl<'a> ContentLocator<'a> {
         Ok(())
     }
 
-    /// Writes a listing into a new private folder, which goes with the returned value.
+    /// Writes a listing into a new private folder, which is deleted when the returned value is dropped.
     pub fn copy(&self, listing: &Listing) -> Result<TemporaryFolder> {
         let folder = self.ledger.temporary_folder()?;
         for (path, state) in listing.files() {
@@ -152,32 +147,36 @@ pub(super) fn with_rules(
     let behaviour = RuleBehaviour::Handle(handling);
     let mut rules = Vec::new();
     for address in addresses {
-        // An address that is too long for a pattern is stood in for by its file.
+        // If an address is too long for a pattern, the rule covers its whole file.
         let whole_file = Address::of_file(&address.file);
         let mut patterns = [address, &whole_file].into_iter().map(exact_pattern);
         rules
             .extend(patterns.find_map(|pattern| PolicyRule::new(&pattern, behaviour.clone()).ok()));
     }
-    MergeOptions {
-        policy: options
-            .policy
-            .clone()
-            .then("the runtime", &PolicyRules(rules.into())),
-        ..options.clone()
-    }
+    with_layer(options, "the runtime", &PolicyRules(rules.into()))
 }
 
 /// `options` for a merge that writes these addresses and no other.
 pub(super) fn only_at(options: &MergeOptions, addresses: &[Address]) -> MergeOptions {
-    let ignore_all = PolicyRule::new("**", RuleBehaviour::Handle(Handling::Ignore));
-    let options = MergeOptions {
-        policy: options.policy.clone().then(
-            "the runtime",
-            &PolicyRules(ignore_all.into_iter().collect()),
-        ),
-        ..options.clone()
-    };
+    let options = with_layer(options, "the runtime", &ignoring(["**".to_owned()]));
     with_rules(&options, Handling::ThreeWay, addresses)
+}
+
+/// `options`, with `rules` overriding its policy.
+pub(super) fn with_layer(
+    options: &MergeOptions,
+    origin: &str,
+    rules: &PolicyRules,
+) -> MergeOptions {
+    let mut options = options.clone();
+    options.policy = options.policy.then(origin, rules);
+    options
+}
+
+/// Rules that ignore whatever these patterns match.
+pub(super) fn ignoring(patterns: impl IntoIterator<Item = String>) -> PolicyRules {
+    let rule = |pattern: String| PolicyRule::new(&pattern, RuleBehaviour::Handle(Handling::Ignore));
+    PolicyRules(patterns.into_iter().flat_map(rule).collect())
 }
 
 /// In quotes, no character of a file's name is a wildcard.

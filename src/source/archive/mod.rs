@@ -75,7 +75,7 @@ pub fn unpack_local(context: FetchContext<'_>, path: &Path) -> Result<Digest> {
         let message = format!("{} is not a regular file", path.display());
         return Err(Error::new(message).with_hint("give an archive or a directory"));
     }
-    // A local file does not mend itself, so no old copy may stand in for it.
+    // A broken local file is no outage, so there is no fallback to an older copy.
     unpack(context, file, &Source::path(path), None)
         .map_err(|error| error.of_kind(ErrorKind::Failed))
 }

@@ -21,8 +21,8 @@ pub enum FailureCause {
     Unknown,
 }
 
-/// In lower case. The first that a message holds decides.
-const SIGNS: [(&str, FailureCause); 30] = [
+/// Lower-case substrings of git's messages. The first match decides.
+const PATTERNS: [(&str, FailureCause); 30] = [
     ("rate limit", FailureCause::Outage),
     ("host key verification failed", FailureCause::UnknownHostKey),
     ("does not support shallow", FailureCause::Unsupported),
@@ -60,19 +60,22 @@ const SIGNS: [(&str, FailureCause); 30] = [
 
 impl FailureCause {
     /// The cause that git's messages show, for a command that went to `url`.
-    pub fn of(said: &str, url: &str) -> FailureCause {
-        let said = said.to_lowercase();
-        if let Some((_, cause)) = SIGNS.iter().find(|(sign, _)| said.contains(sign)) {
+    pub fn of(stderr: &str, url: &str) -> FailureCause {
+        let stderr = stderr.to_lowercase();
+        if let Some((_, cause)) = PATTERNS
+            .iter()
+            .find(|(pattern, _)| stderr.contains(pattern))
+        {
             return *cause;
         }
-        if let Some(status) = http_status(&said) {
+        if let Some(status) = http_status(&stderr) {
             return match status {
                 _ if is_refusal(status) => FailureCause::Refused,
                 _ if is_busy(status) => FailureCause::Interrupted,
                 _ => FailureCause::Outage,
             };
         }
-        if said.contains("does not appear to be a git repository") {
+        if stderr.contains("does not appear to be a git repository") {
             // Over ssh a host has said so. A local path may be on a disk that is not mounted.
             let is_ssh = url.starts_with("ssh://") || !url.contains("://");
             return if is_ssh {
@@ -85,20 +88,20 @@ impl FailureCause {
     }
 }
 
-fn http_status(said: &str) -> Option<u16> {
-    let (_, rest) = said.split_once("returned error: ")?;
+fn http_status(stderr: &str) -> Option<u16> {
+    let (_, rest) = stderr.split_once("returned error: ")?;
     rest.get(..3)?.parse().ok()
 }
 
 /// The line of git's messages that gives the cause.
-pub fn gist(said: &str) -> Option<&str> {
-    if said.contains("could not read Username") || said.contains("could not read Password") {
+pub fn gist(stderr: &str) -> Option<&str> {
+    if stderr.contains("could not read Username") || stderr.contains("could not read Password") {
         return Some("it needs a login, or does not exist");
     }
-    let line = said
+    let line = stderr
         .lines()
         .map(without_label)
-        .find(|line| is_telling(line))?;
+        .find(|line| is_informative(line))?;
     // The caller names the address already.
     if let Some(rest) = line.strip_prefix("unable to access '")
         && let Some((_, cause)) = rest.split_once("': ")
@@ -114,7 +117,7 @@ fn without_label(line: &str) -> &str {
 }
 
 /// Forges frame their message with rules and blank lines, and git and ssh add asides.
-fn is_telling(line: &str) -> bool {
+fn is_informative(line: &str) -> bool {
     let is_aside = ["warning:", "Warning:", "hint:"]
         .iter()
         .any(|start| line.starts_with(start));

@@ -74,7 +74,7 @@ struct FolderHistory {
     commits: Vec<PastCommit>,
 }
 
-/// Every version of every file, set against the copy.
+/// Every version of every file, compared with the copy.
 struct CopyComparison<'e> {
     /// The score of each version by itself, by path and blob.
     scores: HashMap<(&'e str, &'e str), MatchScore>,
@@ -114,11 +114,11 @@ pub fn closest(
     head: &CommitId,
     copy: &Path,
 ) -> Result<Option<BaseCommit>> {
-    let eras = eras(repository, head, &source.inside)?;
-    let comparison = compare(repository, &eras, copy)?;
+    let histories = folder_histories(repository, head, &source.inside)?;
+    let comparison = compare(repository, &histories, copy)?;
     let mut scored = Vec::new();
     let score_of = |path, blob| comparison.scores.get(&(path, blob)).copied();
-    replay(&eras, score_of, |folder, commit, files| {
+    replay(&histories, score_of, |folder, commit, files| {
         let score = files.values().fold(MatchScore::default(), MatchScore::plus);
         trace!(commit = %commit.id, distance = score.distance(comparison.copy_lines), "compared");
         scored.push((folder, commit, score));
@@ -208,8 +208,10 @@ pub fn find_content(
     head: &CommitId,
     test: ContentTest<'_>,
 ) -> Result<Option<ResolvedSource>> {
-    let eras = eras(repository, head, &source.inside)?;
-    let blobs: BTreeSet<&str> = all_changes(&eras).filter_map(RawChange::blob).collect();
+    let histories = folder_histories(repository, head, &source.inside)?;
+    let blobs: BTreeSet<&str> = all_changes(&histories)
+        .filter_map(RawChange::blob)
+        .collect();
     repository.fetch_blobs(blobs.iter().copied())?;
     let blobs: Vec<(&str, &str)> = blobs.into_iter().map(|blob| (blob, blob)).collect();
     let mut contents = HashMap::new();
@@ -222,7 +224,7 @@ pub fn find_content(
     })?;
     let mut found = None;
     let content_of = |_, blob| contents.get(blob).map(Vec::as_slice);
-    replay(&eras, content_of, |folder, commit, files| {
+    replay(&histories, content_of, |folder, commit, files| {
         if test(files.clone().into_iter().collect()) {
             found = Some((commit, folder));
         }
@@ -230,50 +232,55 @@ pub fn find_content(
     Ok(found.map(|(commit, folder)| chosen(source, &commit.id, folder)))
 }
 
-fn all_changes(eras: &[FolderHistory]) -> impl Iterator<Item = &RawChange> {
-    let commits = eras.iter().flat_map(|era| &era.commits);
+fn all_changes(histories: &[FolderHistory]) -> impl Iterator<Item = &RawChange> {
+    let commits = histories.iter().flat_map(|history| &history.commits);
     commits.flat_map(|commit| &commit.changes)
 }
 
 /// Shows `visit` the bundle's folder and files as each commit left them, oldest first. `value_of`
 /// gives what stands for a file, from its path and blob.
 fn replay<'e, T>(
-    eras: &'e [FolderHistory],
+    histories: &'e [FolderHistory],
     value_of: impl Fn(&'e str, &'e str) -> Option<T>,
     mut visit: impl FnMut(&'e str, &'e PastCommit, &BTreeMap<&'e str, T>),
 ) {
-    for era in eras {
+    for history in histories {
         let mut files = BTreeMap::new();
-        for commit in &era.commits {
+        for commit in &history.commits {
             for change in &commit.changes {
                 match change.blob().and_then(|blob| value_of(&change.path, blob)) {
                     Some(value) => files.insert(change.path.as_str(), value),
                     None => files.remove(change.path.as_str()),
                 };
             }
-            visit(&era.folder, commit, &files);
+            visit(&history.folder, commit, &files);
         }
     }
 }
 
 /// The bundle's history, back through each folder that it was in, oldest first.
-fn eras(repository: &Repository<'_>, head: &CommitId, folder: &str) -> Result<Vec<FolderHistory>> {
-    let mut eras = vec![era(repository, head, folder.to_owned())?];
-    while eras.len() <= MOST_MOVES {
-        if let Some(first) = eras[0].commits.first()
-            && let Some(parent) = &first.parent
-            && let Some(folder) = moves::find(repository, &first.id, &eras[0].folder, parent)?
-        {
-            debug!("{} moved the bundle from `{folder}`", first.id);
-            eras.insert(0, era(repository, parent, folder)?);
-        } else {
-            break;
-        }
+fn folder_histories(
+    repository: &Repository<'_>,
+    head: &CommitId,
+    folder: &str,
+) -> Result<Vec<FolderHistory>> {
+    let mut histories = vec![folder_history(repository, head, folder.to_owned())?];
+    while histories.len() <= MOST_MOVES
+        && let Some(first) = histories[0].commits.first()
+        && let Some(parent) = &first.parent
+        && let Some(folder) = moves::find(repository, &first.id, &histories[0].folder, parent)?
+    {
+        debug!("{} moved the bundle from `{folder}`", first.id);
+        histories.insert(0, folder_history(repository, parent, folder)?);
     }
-    Ok(eras)
+    Ok(histories)
 }
 
-fn era(repository: &Repository<'_>, head: &CommitId, folder: String) -> Result<FolderHistory> {
+fn folder_history(
+    repository: &Repository<'_>,
+    head: &CommitId,
+    folder: String,
+) -> Result<FolderHistory> {
     let prefix = joined(&folder, "");
     let mut arguments: Vec<&str> = RAW_LOG.split(' ').collect();
     arguments.extend(["--format=%H %cs %P", head.as_str(), "--"]);
@@ -310,13 +317,13 @@ fn parse_log(log: &str, prefix: &str) -> Vec<PastCommit> {
 
 fn compare<'e>(
     repository: &Repository<'_>,
-    eras: &'e [FolderHistory],
+    histories: &'e [FolderHistory],
     copy: &Path,
 ) -> Result<CopyComparison<'e>> {
     let most = repository.context.config.limits.parsed_bytes;
     let mut copied: HashMap<&str, LineHashes> = HashMap::new();
     let mut versions = BTreeSet::new();
-    for change in all_changes(eras) {
+    for change in all_changes(histories) {
         let path = change.path.as_str();
         copied
             .entry(path)

@@ -26,7 +26,7 @@ pub fn find(
     let before = repository.list(from, &[])?;
     let after = repository.list(to, &[])?;
     let is_file = before.items.contains_key(path);
-    let (ending, marker) = match landmark(&before, path) {
+    let (ending, marker) = match identifying_file(&before, path) {
         _ if is_file => (last_step(path), path.to_owned()),
         Some(relative) => (relative, joined(path, relative)),
         None => return Ok(None),
@@ -57,7 +57,7 @@ pub fn find(
 }
 
 /// The file that a folder is recognised by: its manifest, or else its first file.
-fn landmark<'t>(tree: &'t CommitTree, folder: &str) -> Option<&'t str> {
+fn identifying_file<'t>(tree: &'t CommitTree, folder: &str) -> Option<&'t str> {
     let mut names = crate::bundle::manifest_names();
     let manifest = names.find(|name| tree.items.contains_key(&joined(folder, name)));
     manifest.or_else(|| Some(tree.under(folder).next()?.1))

@@ -118,14 +118,11 @@ impl Refs {
     }
 
     fn resolve_default(&self, source: &Source) -> Result<ResolvedSource> {
-        let mut branch = self
-            .preferred_branch(source)
-            .or(self.default_branch.as_deref());
         let head = self.commits.get("HEAD");
         // A bare repository's HEAD may still name a `master` that was never pushed.
-        if branch.is_none() && head.is_none() {
-            branch = Some("main");
-        }
+        let fallback = head.is_none().then_some("main");
+        let default = self.default_branch.as_deref().or(fallback);
+        let branch = self.preferred_branch(source).or(default);
         let Some(commit) = branch.and_then(|name| self.branch(name)).or(head) else {
             let message = format!("{} has no default branch and no `main`", source.key());
             return Err(Error::new(message).with_hint("name a ref: add @REF to the address"));

@@ -112,15 +112,11 @@ pub fn portable_path(root: &Path, path: &Path) -> Option<String> {
     let real = resolved.strip_prefix(root).ok()?;
     // A link inside the project is part of the clone, so the path may keep it.
     let written = path.strip_prefix(root).unwrap_or(real);
-    let steps: Option<Vec<&str>> = written.components().map(plain_step).collect();
-    Some(steps?.join("/"))
-}
-
-fn plain_step(component: Component<'_>) -> Option<&str> {
-    match component {
+    let steps = written.components().map(|component| match component {
         Component::Normal(step) => step.to_str(),
         _ => None,
-    }
+    });
+    Some(steps.collect::<Option<Vec<_>>>()?.join("/"))
 }
 
 /// A source as the lock names it. None if only this machine has it.

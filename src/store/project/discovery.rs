@@ -29,11 +29,11 @@ pub fn find_root(start: &Path) -> Result<Option<&Path>> {
 
 /// The folder below `projects` that has the history and journals of the project at `root`.
 ///
-/// Its name has a mark of the project's path and one of the directory itself, so that it is found
+/// Its name has a hash of the project's path and one of the directory itself, so that it is found
 /// again after the project has been moved on its disk, and also after it was cloned anew in place.
 pub fn state_folder(projects: &Path, root: &Path) -> PathBuf {
-    let by_path = format!("{}-", mark(&root.to_string_lossy()));
-    let by_birth = birth(root).map(|birth| mark(&birth));
+    let by_path = format!("{}-", short_hash(&root.to_string_lossy()));
+    let by_birth = birth(root).map(|birth| short_hash(&birth));
     let own = projects.join(format!("{by_path}{}", by_birth.as_deref().unwrap_or("0")));
     if own.exists() {
         return own;
@@ -64,6 +64,6 @@ fn birth(root: &Path) -> Option<String> {
     Some(format!("{inode} {}", since_epoch.as_nanos()))
 }
 
-fn mark(text: &str) -> String {
+fn short_hash(text: &str) -> String {
     Digest::of(text).to_string()[..12].to_owned()
 }

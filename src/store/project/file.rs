@@ -18,7 +18,7 @@ use crate::store::durable::{self, NewFile};
 use crate::store::{FileLock, Homes};
 use crate::tree::{FileKind, RESERVED_PREFIX, Slug};
 
-/// In bytes: room for some 50,000 agents.
+/// The size limit in bytes, which leaves room for some 50,000 agents.
 pub const LARGEST_LOCK: u64 = 16 << 20;
 
 /// A lock stops growing short of that, since git may add to it: CRLF line ends, or another branch's agents.
@@ -64,7 +64,7 @@ impl LockFile {
     /// Writes a lock with no agents.
     pub fn create(&self) -> Result<()> {
         let _unfinished = SignalGuard::begin()?;
-        let _turn = self.take_turn()?;
+        let _lock = self.lock_exclusively()?;
         if self.path.symlink_metadata().is_ok() {
             return self.read().map(drop);
         }
@@ -154,15 +154,16 @@ impl LockFile {
 
     fn check_places(&self, agent: &LockBlock, own_places: &[PathBuf]) -> Result<()> {
         let hint = "a project's agents and local sources must be its own files, so that every clone has them";
+        let check =
+            |path: &Path| check_inside(&self.root, path).map_err(|error| error.with_hint(hint));
         let live = self.root.join(&agent.path);
-        check_inside(&self.root, &live).map_err(|error| error.with_hint(hint))?;
+        check(&live)?;
         for source in agent.sources() {
             if let Some(path) = source.strip_prefix("./")
                 && !path.is_empty()
             {
                 let file = path.split('#').next().unwrap_or(path);
-                check_inside(&self.root, &self.root.join(file))
-                    .map_err(|error| error.with_hint(hint))?;
+                check(&self.root.join(file))?;
             }
         }
         for link in &agent.links {
@@ -170,7 +171,7 @@ impl LockFile {
             let link = self.root.join(link);
             let folder = Homes::resolved(link.parent().unwrap_or(&link));
             if folder != self.root {
-                check_inside(&self.root, &folder).map_err(|error| error.with_hint(hint))?;
+                check(&folder)?;
             }
         }
         let live = Homes::resolved(&live);
@@ -220,7 +221,7 @@ impl LockFile {
     }
 
     fn write_batch(&self, batch: &BTreeMap<Slug, Option<LockBlock>>) -> Result<()> {
-        let _turn = self.take_turn()?;
+        let _lock = self.lock_exclusively()?;
         let current = self.read_exactly()?;
         let mut changes = batch.iter();
         if changes.all(|(slug, agent)| current.agent(slug) == agent.as_ref()) {
@@ -237,7 +238,7 @@ impl LockFile {
     /// Takes git's conflict markers out. Returns the agents for which `branch` decided.
     pub fn settle(&self, branch: MergeSide) -> Result<Vec<Slug>> {
         let _unfinished = SignalGuard::begin()?;
-        let _turn = self.take_turn()?;
+        let _lock = self.lock_exclusively()?;
         let (_, bytes) = self.read_bytes()?;
         let (text, disputed) = LockText::settle(&bytes, branch)?;
         if text.render() != bytes {
@@ -248,7 +249,7 @@ impl LockFile {
         Ok(disputed)
     }
 
-    fn take_turn(&self) -> Result<FileLock> {
+    fn lock_exclusively(&self) -> Result<FileLock> {
         let path = self.homes.state().join("locks").join(".project");
         FileLock::exclusive(&path, LOCK_FILE, &NoProgress)
     }
@@ -261,11 +262,9 @@ impl LockFile {
         }
         let staged = self.root.join(format!("{RESERVED_PREFIX}lock"));
         durable::remove(&staged)?;
-        let written = self.stage(&staged, &bytes);
-        if written.is_err() {
+        self.stage(&staged, &bytes).inspect_err(|_| {
             let _ = std::fs::remove_file(&staged);
-        }
-        written?;
+        })?;
         let mut last_read = locked(&self.last_read);
         durable::rename(&staged, &self.path)?;
         *last_read = Some(CachedLock {

@@ -66,24 +66,19 @@ impl Ledger {
         // Only files that were parsed are mixed, and a few pieces can ask for any amount.
         let mut allowance = limits.parsed_bytes.saturating_mul(4);
         for (path, recipe) in &base.files {
-            let state = match recipe {
-                FileRecipe::Absent => None,
-                FileRecipe::File(kind, _) => match recipe.copied_name() {
-                    Some(name) => {
-                        let state = released.get(name).ok_or_else(does_not_fit)?;
-                        Some(FileState {
-                            kind: *kind,
-                            ..*state
-                        })
-                    }
-                    None => {
-                        let bytes = self.follow(recipe, &released, allowance)?;
-                        allowance -= bytes.len() as u64;
-                        let state = FileState::of(&bytes, *kind);
-                        contents.push(bytes);
-                        Some(state)
-                    }
-                },
+            let state = match (recipe, recipe.copied_name()) {
+                (FileRecipe::Absent, _) => None,
+                (&FileRecipe::File(kind, _), Some(name)) => {
+                    let state = released.get(name).ok_or_else(does_not_fit)?;
+                    Some(FileState { kind, ..*state })
+                }
+                (&FileRecipe::File(kind, _), None) => {
+                    let bytes = self.follow(recipe, &released, allowance)?;
+                    allowance -= bytes.len() as u64;
+                    let state = FileState::of(&bytes, kind);
+                    contents.push(bytes);
+                    Some(state)
+                }
             };
             states.insert(path.clone(), state);
         }
@@ -158,11 +153,11 @@ impl BaseReleases {
 
     fn needed_by(&self, files: &BTreeMap<BundlePath, FileRecipe>) -> Vec<LockedRelease> {
         let mut wanted: HashSet<&str> = files.values().flat_map(FileRecipe::names).collect();
-        strike_off(&mut wanted, &self.current);
+        remove_provided(&mut wanted, &self.current);
         let mut needed = Vec::new();
         for (release, listing) in &self.earlier {
             let before = wanted.len();
-            strike_off(&mut wanted, listing);
+            remove_provided(&mut wanted, listing);
             if wanted.len() < before {
                 needed.push(release.clone());
             }
@@ -171,7 +166,7 @@ impl BaseReleases {
     }
 }
 
-fn strike_off(wanted: &mut HashSet<&str>, listing: &Listing) {
+fn remove_provided(wanted: &mut HashSet<&str>, listing: &Listing) {
     for (_, state) in listing.files() {
         wanted.remove(FileRecipe::name_of(state.digest).as_str());
     }

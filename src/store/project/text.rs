@@ -274,13 +274,9 @@ fn sides(text: &str) -> Result<[LockText; 2]> {
 
 /// The agents that both sides have, and not alike.
 fn disputed(ours: &LockText, theirs: &LockText) -> Vec<Slug> {
-    let mut slugs = Vec::new();
-    for (slug, agent) in ours.agents() {
-        if theirs.agent(slug).is_some_and(|other| other != agent) {
-            slugs.push(slug.clone());
-        }
-    }
-    slugs
+    let differs = |slug, agent| theirs.agent(slug).is_some_and(|other| other != agent);
+    let agents = ours.agents().filter(|(slug, agent)| differs(slug, *agent));
+    agents.map(|(slug, _)| slug.clone()).collect()
 }
 
 fn unmerged(text: &str, line: usize) -> Error {

@@ -2,18 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::single_file::ARTIFACT_FOLDERS;
 use crate::bundle::finding::{Finding, ParsedFile, Severity};
 use crate::document::{FileFormat, Node, TextPosition};
 
-/// The folders whose JSON files the loader decodes at any depth.
-const ARTIFACT_FOLDERS: [&str; 6] = [
-    "prompts",
-    "rubrics",
-    "tool-policies",
-    "auth-refs",
-    "seed-queues",
-    "extensions",
-];
 const LONGEST_VERSION: usize = 191;
 
 /// What a value must be.
@@ -36,7 +28,7 @@ enum ValueShape {
 enum ManifestField {
     Required(&'static str, ValueShape),
     Optional(&'static str, ValueShape),
-    /// Of an older format.
+    /// A field of an older format, which the loader rejects.
     Refused(&'static str),
 }
 
@@ -171,12 +163,15 @@ pub fn check(file: &ParsedFile<'_>) -> Vec<Finding> {
     let (folder, name) = file.path.split_once('/').unwrap_or_default();
     let is_json = name.ends_with(".json");
     let is_directly_inside = !name.contains('/');
+    // The loader decodes the JSON files in these folders at any depth.
+    let is_artifact =
+        folder == "extensions" || ARTIFACT_FOLDERS.iter().any(|(it, _)| *it == folder);
     match folder {
         _ if file.is_manifest => checker.check_manifest(data),
         "pipelines" if is_json && is_directly_inside => checker.check_document(data, PIPELINE),
         "flows" if is_json && is_directly_inside => checker.check_flow(data),
         "prompts" if is_json => checker.check_document(data, PROMPT),
-        _ if is_json && ARTIFACT_FOLDERS.contains(&folder) => checker.check_document(data, &[]),
+        _ if is_json && is_artifact => checker.check_document(data, &[]),
         _ => {}
     }
     checker.findings

@@ -4,8 +4,9 @@ mod loader;
 mod single_file;
 mod slug;
 
-use super::traits::{FileEnding, FileList, KindTraits, ManifestFault, NameSource};
+use super::traits::{FileEnding, FileList, KindTraits, NameSource};
 use crate::document::Node;
+use crate::error::{Error, Result};
 use crate::merge::policy::{Handling, HashSource};
 
 const KEPT: Handling = Handling::Seed { resets: false };
@@ -14,7 +15,7 @@ const RUNTIME: Handling = Handling::Seed { resets: true };
 pub static TRAITS: KindTraits = KindTraits {
     name: "data-machine",
     manifests: &["manifest.json", "manifest.yaml"],
-    refusal,
+    check_usable,
     convert_export: single_file::convert,
     naming: NameSource::Scalar("bundle_slug"),
     agent_slug: Some("agent.slug"),
@@ -95,12 +96,11 @@ const fn list(keys: &'static str, folder: &'static str, ending: FileEnding) -> F
     }
 }
 
-fn refusal(manifest: &Node<'_>) -> Option<ManifestFault> {
+fn check_usable(shown: &str, manifest: &Node<'_>) -> Result<()> {
     if manifest.get("bundle_schema_version").is_none() || manifest.get("schema_version").is_some() {
-        return None;
+        return Ok(());
     }
-    Some(ManifestFault {
-        fault: "is a Data Machine single-file export, and no manifest",
-        advice: "give the path of the file itself, which must have a `bundle_version`",
-    })
+    let message = format!("{shown} is a Data Machine single-file export, and no manifest");
+    let hint = "give the path of the file itself, which must have a `bundle_version`";
+    Err(Error::invalid(message).with_hint(hint))
 }

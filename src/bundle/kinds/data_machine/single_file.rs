@@ -16,7 +16,7 @@ use crate::merge::derived::sha256;
 use crate::tree::BundlePath;
 
 /// Each folder of `artifact_files`, with the key of `included` that lists it.
-const ARTIFACT_FOLDERS: [(&str, &str); 5] = [
+pub const ARTIFACT_FOLDERS: [(&str, &str); 5] = [
     ("prompts", "prompts"),
     ("rubrics", "rubrics"),
     ("tool-policies", "tool_policies"),
@@ -355,14 +355,11 @@ fn entries<'e>(map: &'e Value, field: &str) -> Result<BTreeMap<&'e str, &'e Valu
 }
 
 fn texts_of<'e>(map: &'e Value, field: &str) -> Result<Vec<(&'e str, &'e str)>> {
-    let mut texts = Vec::new();
-    for (path, text) in entries(map, field)? {
-        match text.as_str() {
-            Some(text) => texts.push((path, text)),
-            None => return Err(fault(format!("`{path}` in `{field}` is not text"))),
-        }
-    }
-    Ok(texts)
+    let text_of = |(path, text): (&'e str, &'e Value)| match text.as_str() {
+        Some(text) => Ok((path, text)),
+        None => Err(fault(format!("`{path}` in `{field}` is not text"))),
+    };
+    entries(map, field)?.into_iter().map(text_of).collect()
 }
 
 fn fault(message: impl Into<String>) -> Error {

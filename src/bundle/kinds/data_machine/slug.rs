@@ -6,8 +6,5 @@ pub fn portable(name: &str) -> Option<String> {
         .split(|letter: char| !letter.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
-    if words.is_empty() {
-        return None;
-    }
-    Some(words.join("-").to_ascii_lowercase())
+    (!words.is_empty()).then(|| words.join("-").to_ascii_lowercase())
 }

@@ -80,14 +80,11 @@ pub fn module_change(module: &ModuleReport, separator: &str) -> String {
 
 /// A module's state, with the commits that it moves between.
 fn movement(module: &ModuleReport) -> String {
-    match module.was {
+    let (state, ends) = match module.was {
         Some(ModuleState::Missing) => return "restored".to_owned(),
         Some(ModuleState::Inactive) if module.state == ModuleState::Current => {
             return "activated".to_owned();
         }
-        _ => {}
-    }
-    let (state, ends) = match module.was {
         Some(was) => (was, [&module.previous_commit, &module.commit]),
         None => (module.state, [&module.commit, &module.target_commit]),
     };

@@ -13,10 +13,7 @@ const NAME_COLUMNS: usize = 14;
 
 /// A bundle's facts, and a table for each kind of thing in it.
 pub fn inspection(bundle: &Inspection) -> String {
-    let facts = facts(bundle)
-        .into_iter()
-        .map(|(name, value)| [paint(BOLD, name), safe(value)]);
-    let mut blocks = vec![table(["", ""], facts)];
+    let mut blocks = vec![facts(bundle)];
     if !bundle.risks.is_empty() {
         blocks.push(risks::overview(&bundle.risks, &[], PlaceListing::Each));
     }
@@ -44,30 +41,28 @@ pub fn inspection(bundle: &Inspection) -> String {
     blocks.join("\n")
 }
 
-fn facts(bundle: &Inspection) -> Vec<(&'static str, String)> {
-    let mut facts = Vec::new();
-    if !bundle.bundle_slug.is_empty() {
-        facts.push(("bundle", bundle.bundle_slug.clone()));
-    }
-    if bundle.agent_slug != bundle.bundle_slug {
-        facts.push(("agent", bundle.agent_slug.clone()));
-    }
-    facts.push(("kind", bundle.kind.traits().name.to_owned()));
-    if let Some(version) = &bundle.version {
-        facts.push(("version", version.clone()));
-    }
-    if let Some(description) = &bundle.description {
+fn facts(bundle: &Inspection) -> String {
+    let (slug, agent) = (&bundle.bundle_slug, &bundle.agent_slug);
+    let about = bundle.description.as_ref().map(|description| {
         let first_line = description.lines().next().unwrap_or_default();
-        facts.push(("about", clipped(first_line, style::width() - NAME_COLUMNS)));
-    }
-    facts.push(("source", bundle.source.clone()));
-    if let Some(revision) = &bundle.revision {
-        facts.push(("revision", revision.clone()));
-    }
-    if !bundle.installed_as.is_empty() {
-        facts.push(("installed as", bundle.installed_as.join(", ")));
-    }
-    facts
+        clipped(first_line, style::width() - NAME_COLUMNS)
+    });
+    let agents = &bundle.installed_as;
+    let facts = [
+        ("bundle", (!slug.is_empty()).then(|| slug.clone())),
+        ("agent", (agent != slug).then(|| agent.clone())),
+        ("kind", Some(bundle.kind.traits().name.to_owned())),
+        ("version", bundle.version.clone()),
+        ("about", about),
+        ("source", Some(bundle.source.clone())),
+        ("revision", bundle.revision.clone()),
+        (
+            "installed as",
+            (!agents.is_empty()).then(|| agents.join(", ")),
+        ),
+    ];
+    let row = |(name, value): (&str, Option<String>)| Some([paint(BOLD, name), safe(value?)]);
+    table(["", ""], facts.into_iter().filter_map(row))
 }
 
 /// A line for each finding, in the form that editors can jump to, and a verdict.
