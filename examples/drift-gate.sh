@@ -24,8 +24,7 @@ if [[ $listing == *'"project":'* ]]; then
     after=$(uncommitted)
 fi
 
-# Without --refresh, a remote that gives no answer would be a warning, and the gate would pass unchecked.
-agent diff --all --refresh --exit-code --format markdown >"$report"
+agent diff --all --exit-code --format markdown >"$report"
 
 if [[ $before != "$after" ]]; then
     echo "The project lacks agents or links that its lock names. To restore them: agent sync" | tee -a "$report" >&2

@@ -1,4 +1,4 @@
-//! A host that plans each upgrade, and applies only those that would leave no conflict.
+//! A host that plans each upgrade, and applies only those that would leave no conflict and are not held.
 //!
 //! `cargo run --example host -- HOME [BUNDLE...]` first installs each BUNDLE into HOME.
 
@@ -27,7 +27,7 @@ fn main() -> Result<(), Error> {
         {
             println!("  {} {}", change.class().name(), change.address());
         }
-        if plan.drift() == Drift::Behind {
+        if plan.drift() == Drift::Behind && !plan.is_held() {
             // This fails, and writes nothing, if live or the bundle has changed since the plan.
             println!(
                 "{slug}: upgraded, now {}",

@@ -13,6 +13,7 @@ use crate::operations::rollback::RollbackScope;
 use crate::operations::running::RunMode;
 use crate::operations::{self, Action, AgentLabel, Attempt, Outcome, PlacementRequest};
 use crate::plan::conflicts::OpenConflicts;
+use crate::plan::gates::GateStop;
 use crate::plan::{Drift, PlanFingerprint, Status};
 use crate::process::on_deep_stacks;
 use crate::progress::NoProgress;
@@ -31,6 +32,7 @@ pub struct Report {
     drift: Drift,
     changes: Vec<Change>,
     warnings: Vec<String>,
+    is_held: bool,
     /// Only a plan has one.
     fingerprint: Option<PlanFingerprint>,
 }
@@ -79,6 +81,8 @@ impl Home {
                 placement: PlacementRequest::default(),
                 mode: RunMode::Apply,
                 if_present: IfPresent::Fail,
+                unapproved: &[],
+                hold_risky: false,
             };
             only(operations::install::install(session, &[candidate], how))
         })
@@ -105,7 +109,7 @@ impl Home {
     /// Conflicts are no error: they are in the result, and everything else has been applied. It is an error if the
     /// operator's reload command fails; the files are in place then, and applying the next plan runs it again.
     ///
-    /// Applying a plan approves its risks, so `hold_risky` does not stop it. See [`Change::risks`].
+    /// Applying a plan approves its risks, so `hold_risky` does not stop it. See [`Report::is_held`].
     pub fn apply(&self, plan: &Report) -> Result<Report, Error> {
         let Some(fingerprint) = &plan.fingerprint else {
             return Err(
@@ -221,6 +225,7 @@ impl Report {
             slug: status.record.slug.to_string(),
             drift: status.drift(),
             changes: status.changes().to_vec(),
+            is_held: status.stop() == Some(GateStop::Held),
             path: status.path,
             warnings: status.warnings,
             fingerprint: None,
@@ -247,6 +252,7 @@ impl Report {
                 drift: Drift::None,
                 changes: Vec::new(),
                 warnings: Vec::new(),
+                is_held: false,
                 fingerprint: None,
             },
         };
@@ -275,6 +281,11 @@ impl Report {
     /// Every field, section and file that was not in sync.
     pub fn changes(&self) -> &[Change] {
         &self.changes
+    }
+
+    /// Whether `hold_risky` asks for a person's approval of this plan, for a change or for a module's new commit.
+    pub fn is_held(&self) -> bool {
+        self.is_held
     }
 
     /// What a person should know, such as a remote that gave no answer.

@@ -60,7 +60,7 @@ impl Policy {
             explain_files: true,
             ..MergeOptions::default()
         };
-        let redactor = Redactor::new(&options.policy, options.limits, SecretDisplay::Masked);
+        let mut redactor = Redactor::new(&options.policy, options.limits, SecretDisplay::Masked);
         on_deep_stacks(1, || {
             let mut merged = merge::merge_bytes(name, contents, &options)?;
             if merged.unchecked {

@@ -6,10 +6,11 @@ use super::{LockedAgent, activation, override_notes};
 use crate::config::{AgentCommand, ModuleSettings};
 use crate::error::Result;
 use crate::live::Commit;
-use crate::plan::FileCounts;
+use crate::merge::TreeMerge;
+use crate::plan::{self, FileCounts};
 use crate::process;
 use crate::runtime::{Delivery, Withdrawal};
-use crate::store::{GarbageSweep, Operation, PendingStep};
+use crate::store::{GarbageSweep, Operation, PendingStep, Record};
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(500);
 /// The last try of the health command gets this long, however little time is left, so that it can say why it failed.
@@ -22,6 +23,9 @@ impl LockedAgent<'_> {
         // What an adoption writes is only our own copy of what already runs.
         let changes =
             (commit.relinks || !commit.merge.writes.is_empty()) && operation != Operation::Adopt;
+        if let Some(after) = commit.after.as_mut().filter(|_| commit.relinks) {
+            self.verify_modules(after, commit.merge)?;
+        }
         match &mut commit.after {
             Some(after) if changes => {
                 let (config, slug) = (&self.session.store.config, &self.slug);
@@ -78,7 +82,19 @@ impl LockedAgent<'_> {
         });
     }
 
+    fn verify_modules(&self, record: &mut Record, merge: &TreeMerge) -> Result<()> {
+        if record.local.has_unverified_modules && !self.session.settings.no_modules {
+            plan::modules::verify_locked(self.session, record, merge)?;
+            record.local.has_unverified_modules = false;
+        }
+        Ok(())
+    }
+
     fn run_steps(&mut self) -> Result<()> {
+        let mut record = self.record()?.clone();
+        self.verify_modules(&mut record, &TreeMerge::default())?;
+        self.annotate(|local| *local = record.local)?;
+
         activation::activate(self)?;
         self.clear(PendingStep::Activation)?;
 

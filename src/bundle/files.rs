@@ -42,12 +42,14 @@ pub fn read_if_file(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
         Ok(metadata) if metadata.is_file() => metadata.len(),
         _ => return Ok(None),
     };
+    let file = platform::open_file(path).at("read", path)?;
     if size > limit {
         let fault = format!("is larger than the limit of {limit} bytes for a parsed file");
         return Err(past_limit(path, &fault));
     }
     crate::probe::count("read", &[path]);
-    let bytes = std::fs::read(path).at("read", path)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(limit).read_to_end(&mut bytes).at("read", path)?;
     if is_too_dense(&bytes, limit) {
         return Err(past_limit(path, "holds too many values to be parsed"));
     }

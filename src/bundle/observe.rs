@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::stamps::{FolderStamps, StampCursor};
 use crate::error::{IoContext, Result};
-use crate::platform::{EntryType, FileStamp, OpenFolder};
+use crate::platform::{self, EntryType, FileStamp, OpenFolder};
 use crate::tree::{
     BundlePath, Digest, FileKind, FileState, Listing, ObservedLive, Obstacle, Sides, folded_name,
 };
@@ -328,9 +328,10 @@ impl<'a> PathObserver<'a> {
         wanted: &WantedPath<'_>,
     ) -> io::Result<FoundEntry> {
         let mut stamp = folder.stamp(name)?;
-        let is_linked = stamp.nature() == EntryType::Link && !wanted.is_link;
-        if is_linked {
-            match folder.followed_stamp(name) {
+        let mut linked = None;
+        if stamp.nature() == EntryType::Link && !wanted.is_link {
+            let real = platform::real_path(&self.survey.root.join(wanted.path))?;
+            match FileStamp::of(&real) {
                 Ok(followed) if followed.nature() == EntryType::File => stamp = followed,
                 _ => {
                     return Ok(FoundEntry::opaque(
@@ -338,6 +339,7 @@ impl<'a> PathObserver<'a> {
                     ));
                 }
             }
+            linked = Some(real);
         }
         let kind = match stamp.nature() {
             EntryType::File if stamp.is_executable() => FileKind::Executable,
@@ -362,8 +364,11 @@ impl<'a> PathObserver<'a> {
             None if self.count_bytes() > self.survey.most_bytes => return Ok(FoundEntry::Nothing),
             None => {
                 crate::probe::count("read", &[self.survey.root, Path::new(wanted.path)]);
-                let (digest, size) =
-                    self.hash(folder.open_file(name)?.take(stamp.size + 1), stamp.size)?;
+                let file = match &linked {
+                    Some(real) => platform::open_file(real)?,
+                    None => folder.open_file(name)?,
+                };
+                let (digest, size) = self.hash(file.take(stamp.size + 1), stamp.size)?;
                 FileState { digest, size, kind }
             }
         };
@@ -371,7 +376,7 @@ impl<'a> PathObserver<'a> {
             state,
             stamp,
             was_cached: known.is_some(),
-            is_linked,
+            is_linked: linked.is_some(),
         }))
     }
 

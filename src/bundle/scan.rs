@@ -95,7 +95,8 @@ impl Snapshot {
             files: 0,
             entries: 0,
         };
-        let real = path.canonicalize().at("open", path)?;
+        let real = platform::real_path(path).at("open", path)?;
+        path.metadata().at("open", path)?;
         let snapshot = scanner.scan(&real, FolderMount::default(), stamps)?;
         scanner.faults.sort();
         Ok((snapshot, scanner.faults))
@@ -234,8 +235,8 @@ impl BundleScanner<'_> {
     /// The files that a link leads to, at the paths that reach them through it.
     fn copy_through(&mut self, root: &Path, link: &str, mount: FolderMount<'_>) -> Result<Listing> {
         let path = root.join(link);
-        let real = match (path.canonicalize(), self.bounds.may_copy) {
-            (Ok(real), Some(may_copy)) if may_copy(&real) => real,
+        let real = match (platform::real_path(&path), self.bounds.may_copy) {
+            (Ok(real), Some(may_copy)) if real.exists() && may_copy(&real) => real,
             _ => {
                 self.fault(mount, link, "it is a link that leads outside the bundle");
                 return Ok(Listing::EMPTY);

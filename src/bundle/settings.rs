@@ -38,10 +38,7 @@ impl PolicyFile {
 
     pub fn rules(bytes: &[u8]) -> Result<PolicyRules> {
         let PolicyFile { policy } = read_settings(POLICY_FILE, bytes)?;
-        policy
-            .check_from_bundle()
-            .map_err(|error| error.about(POLICY_FILE))?;
-        Ok(policy)
+        policy.of_bundle().map_err(|error| error.about(POLICY_FILE))
     }
 }
 

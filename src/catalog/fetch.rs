@@ -11,7 +11,7 @@ use super::{moves, read};
 use crate::bundle::{self, BundleKind, Identity};
 use crate::catalog::registry::{Index, IndexEntry, PluginDefinition};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{FetchedBundle, ResolvedSource, Source, SourcePlace};
+use crate::source::{FetchedBundle, LeftOut, ResolvedSource, Source, SourcePlace};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
 use crate::wording::shell_word;
@@ -113,6 +113,7 @@ impl LocatedSource {
             age: resolved.age().max(index.and_then(|index| index.age)),
             stale_because: resolved.outage().or(index_outage).cloned(),
             warnings: Vec::new(),
+            ignored: Vec::new(),
         }
     }
 }
@@ -183,13 +184,11 @@ fn read_bundle(
         }),
         (identity, slug) => identity.map(|identity| as_registered(identity, slug)),
     };
+    let provenance = located.provenance(request, resolved);
     Ok(LoadedBundle {
+        provenance: provenance.with_left_out(&read, &Listing::EMPTY, &[])?,
         snapshot: read.snapshot,
         identity,
-        provenance: Provenance {
-            warnings: read.warnings,
-            ..located.provenance(request, resolved)
-        },
     })
 }
 
@@ -206,7 +205,7 @@ pub fn or_plugin_by_layout(session: &Session<'_>, fetched: LoadedBundle) -> Resu
     let files = FetchedBundle {
         path,
         snapshot: fetched.snapshot,
-        warnings: Vec::new(),
+        left_out: LeftOut::default(),
     };
     let plugin = read::defined_by(
         session,
@@ -281,7 +280,7 @@ fn read_target_at(
         return Err(half_deployed(source, "it is gone"));
     }
     let read = located.read(session, request, resolved, Some(record))?;
-    let listing = read.snapshot.listing;
+    let listing = read.snapshot.listing.clone();
     if listing.files().is_empty() {
         return Err(blame_download(source, half_deployed(source, "it is empty")));
     }
@@ -292,15 +291,17 @@ fn read_target_at(
         let fault = format!("it has no {manifest} that makes it a bundle of the kind {kind}");
         return Err(blame_download(source, half_deployed(source, fault)));
     };
+    let id = listing.id();
+    let installed = match record.reconciled.installed {
+        installed if installed == id => listing.clone(),
+        installed => session.store.ledger.listing(installed)?,
+    };
     Ok(Target {
-        id: listing.id(),
+        provenance: provenance.with_left_out(&read, &installed, &record.origin().unfetched)?,
+        id,
         listing,
         identity: as_registered(identity, located.given_slug(request)),
         root: Some(read.snapshot.root),
-        provenance: Provenance {
-            warnings: read.warnings,
-            ..provenance
-        },
     })
 }
 
@@ -319,7 +320,10 @@ fn same_commit(
     }
     let mut release = Target::release(&session.store.ledger, record)?;
     release.provenance.age = provenance.age;
-    release.provenance.origin = origin.clone();
+    release.provenance.origin = Origin {
+        unfetched: record.origin().unfetched.clone(),
+        ..origin.clone()
+    };
     Ok(Some(release))
 }
 

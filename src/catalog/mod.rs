@@ -1,6 +1,7 @@
 //! From what the operator typed to a [`Target`]: finds the bundle, fetches it and reads it.
 
 pub mod fetch;
+pub mod gained;
 pub mod installer;
 pub mod lookup;
 mod moves;

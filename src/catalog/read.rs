@@ -107,29 +107,3 @@ pub(super) fn candidate<'a>(
         _ => candidate,
     }
 }
-
-/// A warning if the operation is about to copy files that the source's checkout does not track on purpose.
-pub fn ignored_by_checkout(
-    session: &Session<'_>,
-    source: &Source,
-    new_files: &[&str],
-) -> Option<String> {
-    const MOST_NAMED: usize = 5;
-    if new_files.is_empty() {
-        return None;
-    }
-    let mut ignored = session
-        .sources
-        .ignored_by_checkout(&source.local_path()?, new_files);
-    if ignored.is_empty() {
-        return None;
-    }
-    if ignored.len() > MOST_NAMED {
-        let rest = ignored.split_off(MOST_NAMED).len();
-        ignored.push(format!("and {rest} more"));
-    }
-    Some(format!(
-        "the bundle has what its checkout's .gitignore lists: {}. An `ignore` rule leaves that out",
-        ignored.join(", ")
-    ))
-}

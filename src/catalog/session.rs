@@ -74,11 +74,8 @@ impl<'a> Session<'a> {
         }
         let cache = Cache::new(&store.scratch, &store.config.limits, progress);
         let sources = Sources::new(cache, &store.config, settings.freshness, credentials);
-        let variables = store.config.network.tokens.values();
-        let mut tokens: Vec<_> = variables.filter_map(std::env::var_os).collect();
-        tokens.extend(settings.token.iter().map(Into::into));
         Ok(Session {
-            runner: CommandRunner::new(&tokens, progress),
+            runner: CommandRunner::new(sources.credentials.token_variables(), progress),
             store,
             settings,
             progress,

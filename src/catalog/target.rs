@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::bundle::{self, Identity, Snapshot};
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::source::{FetchedBundle, Source};
 use crate::store::{Ledger, Origin, Record};
 use crate::tree::{Digest, FileState, Listing};
 
@@ -18,6 +18,8 @@ pub struct Provenance {
     /// Why this is the last good copy and not the remote's answer.
     pub stale_because: Option<Error>,
     pub warnings: Vec<String>,
+    /// The files that were left out because the source's checkout ignores them, in order.
+    pub ignored: Vec<String>,
 }
 
 impl Provenance {
@@ -25,6 +27,19 @@ impl Provenance {
     pub fn revision(&self, files: Digest) -> String {
         let revision = self.origin.revision.clone();
         revision.unwrap_or_else(|| files.to_string())
+    }
+
+    /// Adds what the listing of `read` lacks. `installed` and `earlier` are an agent's files and unfetched paths.
+    pub(super) fn with_left_out(
+        mut self,
+        read: &FetchedBundle,
+        installed: &Listing,
+        earlier: &[String],
+    ) -> Result<Provenance> {
+        let left_out = &read.left_out;
+        self.origin.unfetched = left_out.unfetched(&read.snapshot, installed, earlier)?;
+        self.ignored.clone_from(&left_out.ignored);
+        Ok(self)
     }
 
     /// Where an agent was last installed or upgraded from.
@@ -36,6 +51,7 @@ impl Provenance {
             age: None,
             stale_because: None,
             warnings: Vec::new(),
+            ignored: Vec::new(),
         }
     }
 }

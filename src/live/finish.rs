@@ -12,7 +12,7 @@ use super::steps::{self, flush_existing};
 use crate::bundle;
 use crate::error::{Error, ErrorKind, Result};
 use crate::merge::MergeOptions;
-use crate::platform::FileAccess;
+use crate::platform::{FileAccess, WatchedFile};
 use crate::store::durable::{self, Privacy};
 use crate::store::{GarbageSweep, Journal, JournalStep, Operation, Packer, Record, Store};
 use crate::tree::{BundlePath, Digest, FileState, Listing, Obstacle};
@@ -184,6 +184,7 @@ impl Finisher<'_> {
         staged: &Path,
         destination: &Path,
     ) -> Result<StepResult> {
+        let watched = WatchedFile::at(destination);
         let mut found = steps::observe(step, root)?;
         if staged.symlink_metadata().is_err() {
             // An earlier run has moved it, unless live still has what was to be replaced.
@@ -206,9 +207,13 @@ impl Finisher<'_> {
             if let Some(folder) = destination.parent() {
                 durable::create_folders_unflushed(folder, Privacy::Usual)?;
             }
-            durable::rename(staged, destination)?;
-            return Ok(StepResult::Done);
+            if durable::replace_watched(staged, &watched)? {
+                return Ok(StepResult::Done);
+            }
+            return Ok(StepResult::Left);
         }
+        // A writer that waits for us may go on, so that its edit can be merged.
+        drop(watched);
 
         let is_done = match found {
             Ok(found) if found == step.after => true,
@@ -301,9 +306,10 @@ fn has_content(staged: &Path, state: &FileState) -> bool {
 /// Removes one file if it is as it was planned, and the folders that this leaves empty.
 fn remove(step: &JournalStep, root: &Path) -> Result<StepResult> {
     let path = root.join(&step.path);
+    let watched = WatchedFile::at(&path);
     match steps::observe(step, root)? {
-        Ok(found) if found == step.before => durable::remove(&path)?,
-        Ok(None) => {}
+        Ok(None) => durable::remove(&durable::aside(&path))?,
+        Ok(found) if found == step.before && durable::remove_watched(&watched)? => {}
         Ok(Some(_)) | Err(Obstacle::Opaque(_)) => return Ok(StepResult::Left),
         // A later step of this operation has put a folder here, or a file above.
         Err(_) => return Ok(StepResult::Done),

@@ -6,7 +6,7 @@ use super::steps;
 use crate::bundle;
 use crate::error::Result;
 use crate::merge::{self, MergeOptions};
-use crate::platform::FileAccess;
+use crate::platform::{FileAccess, WatchedFile};
 use crate::store::durable::{self, NewFile};
 use crate::store::{JournalStep, Ledger};
 use crate::tree::{FileState, Sides};
@@ -53,10 +53,10 @@ impl LaterEdit<'_> {
         };
         NewFile::create(staged, kind, FileAccess::of(self.destination))?.write(&merged)?;
         durable::flush(staged)?;
+        let watched = WatchedFile::at(self.destination);
         if steps::observe(self.step, self.root)? != Ok(Some(self.edited)) {
             return Ok(false);
         }
-        durable::rename(staged, self.destination)?;
-        Ok(true)
+        durable::replace_watched(staged, &watched)
     }
 }

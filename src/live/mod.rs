@@ -18,3 +18,4 @@ pub use finish::FinishedCommit;
 
 pub use change::{Blob, Commit};
 pub use recover::recover;
+pub use steps::open_for_writing;

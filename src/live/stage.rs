@@ -144,7 +144,7 @@ fn inherited_access(
         _ => None,
     };
     let present = predecessor.and_then(|old| FileAccess::of(&transaction.root.join(old)));
-    present.or_else(|| transaction.commit.undoes?.access.get(path).copied())
+    present.or_else(|| transaction.commit.undoes?.access.get(path).cloned())
 }
 
 /// Marks what the ledger already has, and drops the items that then need no work.
@@ -228,7 +228,7 @@ impl<'s, 'l> ContentSink<'s, 'l> {
             Some(staged) if item.state.kind != FileKind::Link => Some(NewFile::create(
                 &staged.path,
                 item.state.kind,
-                staged.access,
+                staged.access.clone(),
             )?),
             _ => None,
         };

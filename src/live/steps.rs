@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{self, WantedPath, changed_meanwhile};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::platform;
 use crate::store::{GarbageSweep, Journal, JournalStep, Ledger, durable};
 use crate::tree::{FileState, Obstacle};
 
@@ -22,7 +23,7 @@ pub(super) fn observe(
     bundle::observe_one(root, wanted)
 }
 
-/// Reads again every file that is about to be replaced or removed, and fails if one has changed.
+/// Reads again every file that is about to be replaced or removed, and fails if one has changed or is being written.
 pub(super) fn check_unchanged(journal: &Journal) -> Result<()> {
     if journal.staged_root.is_some() && journal.root.symlink_metadata().is_ok() {
         return Err(changed_meanwhile(&journal.root));
@@ -36,11 +37,21 @@ pub(super) fn check_unchanged(journal: &Journal) -> Result<()> {
             Err(Obstacle::Folder { .. }) => step.before.is_none(),
             Err(_) => step.before.is_none() && is_below_any(&step.path, &removed),
         };
+        let path = journal.root.join(&step.path);
         if !is_as_planned {
-            return Err(changed_meanwhile(&journal.root.join(&step.path)));
+            return Err(changed_meanwhile(&path));
+        }
+        if step.before.is_some_and(|it| !it.is_link()) && platform::is_open_for_writing(&path) {
+            return Err(open_for_writing(&path));
         }
     }
     Ok(())
+}
+
+/// The error for a file that cannot be written now.
+pub fn open_for_writing(path: &Path) -> Error {
+    let message = format!("another process has {} open for writing", path.display());
+    Error::stale(message).with_hint("run the command again once it is closed")
 }
 
 fn is_below_any(path: &str, parents: &HashSet<&str>) -> bool {

@@ -116,9 +116,7 @@ impl Transaction<'_> {
     fn places(&self, path: &BundlePath, write: &FileWrite) -> Result<(PathBuf, PathBuf)> {
         let destination = self.root.join(path);
         if is_file(write.before) && is_file(write.after) && destination.is_symlink() {
-            let linked = destination
-                .canonicalize()
-                .at("follow the link", &destination)?;
+            let linked = platform::real_path(&destination).at("follow the link", &destination)?;
             let folder = linked.parent().unwrap_or(self.root).to_owned();
             return Ok((folder, linked));
         }

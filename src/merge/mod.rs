@@ -35,6 +35,6 @@ pub use model::{
     Address, AddressStep, Change, Class, Hazard, MergeOptions, Reason, Risk, risks_of,
 };
 pub use policy::MergePolicy;
-pub use redactor::{Redactor, SecretDisplay};
+pub use redactor::{Redactor, SecretDisplay, is_env_file};
 pub use thresholds::{Thresholds, dice_score};
 pub use trees::{ContentLoader, FileWrite, TreeMerge, derived, merge_trees, settle};

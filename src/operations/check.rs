@@ -48,6 +48,7 @@ pub(super) fn check(session: &Session<'_>, plan: &UpgradePlan) -> Result<Result<
 /// Copies every live file that the plan leaves alone, the operator's own too.
 ///
 /// A link that leads out of the agent is copied as what it leads to, so that nothing can be written through it.
+/// One that may not be followed is left out.
 fn copy_untouched(plan: &UpgradePlan, copy: &Path) -> Result<()> {
     let root = &plan.comparison.root;
     let mut entries = WalkDir::new(root)
@@ -67,7 +68,9 @@ fn copy_untouched(plan: &UpgradePlan, copy: &Path) -> Result<()> {
         let inner_link = link.filter(|destination| link_stays_inside(&name, destination));
         let is_replaced =
             plan.merge.writes.contains_key(&*name) && (!is_folder || entry.path_is_symlink());
-        let is_left_out = is_replaced || is_no_part(&entry.file_name().to_string_lossy());
+        let is_refused = entry.path_is_symlink() && platform::real_path(entry.path()).is_err();
+        let is_left_out =
+            is_replaced || is_refused || is_no_part(&entry.file_name().to_string_lossy());
         if is_folder && (is_left_out || inner_link.is_some()) {
             entries.skip_current_dir();
         }

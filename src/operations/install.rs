@@ -15,12 +15,13 @@ use crate::merge::TreeMerge;
 use crate::merge::policy::Handling;
 use crate::modules::ModuleFiles;
 use crate::plan::{
-    Comparison, ComparisonState, InstalledFiles, Status, UpgradePlan, modules, place, policy, risks,
+    Comparison, ComparisonState, InstalledFiles, Status, UpgradePlan, gates, modules, place,
+    policy, risks,
 };
 use crate::runtime::Runtimes;
 use crate::runtime::mirror::PullResult;
 use crate::store::{Operation, Record};
-use crate::tree::{Listing, ObservedLive};
+use crate::tree::{Listing, ObservedLive, covers_path};
 use crate::wording::{counted, shell_word};
 
 /// What to do about a bundle that already has its agent.
@@ -37,6 +38,9 @@ pub struct InstallOptions<'a> {
     pub placement: PlacementRequest<'a>,
     pub mode: RunMode,
     pub if_present: IfPresent,
+    /// The names of the candidates that nobody has chosen, which `hold_risky` holds if they are risky.
+    pub unapproved: &'a [String],
+    pub hold_risky: bool,
 }
 
 /// Installs each bundle.
@@ -85,16 +89,27 @@ fn install_candidate(
         AgentFailure::new(subject, error)
     })?;
     let status = Status::recorded(session, &agent.record, ComparisonState::RecordOnly);
-    install_one(session, agent, how).map_err(|error| AgentFailure::new(status, error))
+    let is_approved = !how.unapproved.contains(&candidate.name);
+    install_one(session, agent, how, is_approved).map_err(|error| AgentFailure::new(status, error))
 }
 
 fn install_one(
     session: &Session<'_>,
     new: NewAgent,
     how: InstallOptions<'_>,
+    is_approved: bool,
 ) -> Result<Option<Outcome>> {
     let (slug, runtimes) = (&new.record.slug, how.placement.runtimes);
     place::check(session, &new.record, &new.target)?;
+    let is_held =
+        |plan: &UpgradePlan| !is_approved && gates::needs_approval(session, plan, how.hold_risky);
+    let held = |plan: &UpgradePlan| {
+        Outcome::of_plan(
+            Action::Held,
+            Effects::default(),
+            Status::planned(session, plan),
+        )
+    };
     if how.mode == RunMode::DryRun {
         if let Some(existing) = session.store.records.get(slug)? {
             let attaches = should_attach(&existing, &new.record, how)?;
@@ -103,6 +118,9 @@ fn install_one(
                 .transpose();
         }
         let plan = plan(session, new, ModuleFiles::Skip)?;
+        if is_held(&plan) {
+            return Ok(Some(held(&plan)));
+        }
         let effects = Effects {
             changed: true,
             files: plan.files(),
@@ -123,6 +141,9 @@ fn install_one(
             .transpose();
     }
     let plan = plan(session, new, ModuleFiles::Download)?;
+    if is_held(&plan) {
+        return Ok(Some(held(&plan)));
+    }
     check(session, &plan)??;
     agent.apply(plan.commit())?;
     Outcome::of_applied(agent, Action::Installed, &plan).map(Some)
@@ -143,8 +164,16 @@ fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
     bundle::check_new_paths(&Listing::EMPTY, &comparison.target.listing)?;
     let policy = &comparison.options.policy;
     let shipped = &comparison.target.listing;
-    let written = shipped.filtered(|path, _| policy.of_whole_file(path) != Handling::Ignore);
-    let merge = TreeMerge::between(&Listing::EMPTY, &written);
+    let is_unfetched = |path: &str| covers_path(&comparison.options.unfetched, path);
+    let written = shipped
+        .filtered(|path, _| !is_unfetched(path) && policy.of_whole_file(path) != Handling::Ignore);
+    let mut merge = TreeMerge::between(&Listing::EMPTY, &written);
+    // These are not installed, so that the real file is an addition when it comes.
+    let unfetched = shipped
+        .files()
+        .iter()
+        .filter(|(path, _)| is_unfetched(path));
+    merge.recorded = unfetched.map(|(path, _)| (path.clone(), None)).collect();
     let modules = modules::plan(session, &comparison, &merge, module_files);
     let modules = modules.map_err(|error| error.leaving("nothing was installed"))?;
 
@@ -155,6 +184,7 @@ fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
     };
     let mut plan = UpgradePlan::new(Operation::Install, summary, comparison, merge);
     plan.concerns = risks::of_bundle(session, &plan.comparison.target)?;
+    (plan.after, _) = plan.comparison.record_after(&plan.merge);
     plan.after.reconciled.modules = modules.modules.clone();
     plan.after.reconciled.includes = modules.includes.clone();
     Ok(UpgradePlan { modules, ..plan })

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::bundle::{self, BundleKind};
 use crate::catalog::lookup::{self, OfferedBundle};
 use crate::catalog::registry::{PassedOver, Registration, RegistrationState, is_same_project};
-use crate::catalog::{BundleRequest, Session};
+use crate::catalog::{BundleRequest, Session, gained};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::store::Homes;
@@ -46,9 +46,18 @@ pub fn add(session: &Session<'_>, arguments: &[String]) -> Result<Vec<AddedLocat
         check_registrable(session, &location)?;
         locations.push(location);
     }
+    let earlier = session.store.ledger.registrations()?;
     for location in &locations {
         session.store.ledger.register(location)?;
         drop_other_refs(session, location)?;
+    }
+    // A script may register the same location on every run, which must not approve what it has gained.
+    for registration in &session.registry()?.registrations {
+        let location = &registration.location;
+        if locations.contains(location) && !earlier.contains(location) {
+            let slugs = gained::offered_by(session, registration);
+            session.store.ledger.note_first_offer(location, &slugs)?;
+        }
     }
     if arguments.iter().any(|argument| has_login(argument)) {
         session.warn(format!(

@@ -164,8 +164,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
     if let (AgentLabel::Agent(status), Some(before)) = (&mut outcome.subject, &current) {
         plan::modules::mark_rolled_back(&mut status.modules, before, &restored);
     }
-    let redactor = session.settings.redactor(&comparison.options);
-    outcome.details.undone = Some(redactor.changes(&merge.changes));
+    outcome.details.undone = Some(comparison.masked_changes(session, &merge.changes));
     Ok(outcome)
 }
 
@@ -271,6 +270,7 @@ fn restored(
         record.reconciled.includes = replaced.includes;
         return Ok(record);
     }
+    record.local.has_unverified_modules = earlier.local.has_unverified_modules;
     for module in record.modules() {
         let fetched = modules::fetch_recorded(session, module);
         fetched.map_err(|error| error.with_hint("--no-modules rolls back the files alone"))?;

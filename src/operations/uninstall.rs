@@ -159,7 +159,7 @@ pub(super) fn outcome(
 fn is_unedited(ledger: &Ledger, comparison: &Comparison, path: &str, live: FileState) -> bool {
     let is_ignored = comparison.options.policy.of_whole_file(path) == Handling::Ignore;
     let is_own_link = !live.is_link() && comparison.root.join(path).is_symlink();
-    if is_ignored || is_own_link {
+    if is_ignored || is_own_link || comparison.is_open_for_writing(path) {
         return false;
     }
     let shipped = [

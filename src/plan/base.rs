@@ -141,6 +141,8 @@ impl ReleaseFetcher<'_> {
             entry.publisher = Some(Source::parse(location)?.publisher());
         }
         record.local.is_unfetched = false;
+        let has_modules = record.modules_and_includes().next().is_some();
+        record.local.has_unverified_modules = has_modules;
         Ok(record)
     }
 

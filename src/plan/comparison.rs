@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::{base, policy};
-use crate::bundle::{self, POLICY_FILE, Snapshot};
-use crate::catalog::Session;
-use crate::catalog::Target;
+use crate::bundle::{self, Snapshot};
+use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
 use crate::live::{Blob, Commit};
 use crate::merge::{ContentLoader, MergeOptions, TreeMerge, UserVerdicts, merge_trees, settle};
@@ -68,9 +67,9 @@ impl Comparison {
             );
         }
         let listing = ledger.listing(record.reconciled.installed)?;
-        if let Some(rules) = policy::earlier_secrets(ledger, &listing, &target.listing) {
-            options.policy = options.policy.then(POLICY_FILE, &rules);
-        }
+        let releases = [&listing, &target.listing];
+        options.policy =
+            policy::with_installed_secrets(ledger, &record.slug, options.policy, releases)?;
         Comparison::observe(
             session,
             record,
@@ -135,6 +134,12 @@ impl Comparison {
 
     pub fn installed(&self) -> &Listing {
         self.installed.listing(&self.target)
+    }
+
+    /// Whether another process has a live file open for writing. A shipped link is replaced, not its file.
+    pub fn is_open_for_writing(&self, path: &str) -> bool {
+        self.live.files.get(path).is_some_and(|it| !it.is_link())
+            && crate::platform::is_open_for_writing(&self.root.join(path))
     }
 
     /// Reads each side's files from where they are.
@@ -298,6 +303,10 @@ impl ContentLoader for ComparedFiles<'_> {
             }
             (Side::Installed, _) => self.ledger.content(state.digest),
         }
+    }
+
+    fn is_open_for_writing(&self, path: &str) -> bool {
+        self.comparison.is_open_for_writing(path)
     }
 }
 

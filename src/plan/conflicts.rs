@@ -72,9 +72,8 @@ impl OpenConflicts {
             }
             of_rollbacks.push(recorded);
         }
-        let redactor = session.settings.redactor(&comparison.options);
         Ok(OpenConflicts {
-            conflicts: redactor.changes(&changes),
+            conflicts: comparison.masked_changes(session, &changes),
             comparison,
             of_rollbacks,
             undone,

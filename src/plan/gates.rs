@@ -29,8 +29,14 @@ pub fn stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     if !plan.gates.retry && rejected.any(|release| brings(session, plan, release)) {
         return Some(GateStop::Rejected);
     }
-    let holds = plan.gates.hold_risky || session.store.config.holds_risky(&record.slug);
-    (holds && plan.operation == Operation::Upgrade && plan.writes_risks()).then_some(GateStop::Held)
+    let is_held = plan.operation == Operation::Upgrade
+        && needs_approval(session, plan, plan.gates.hold_risky);
+    is_held.then_some(GateStop::Held)
+}
+
+/// Whether the plan would write something risky, and this run or the agent's settings hold risks.
+pub fn needs_approval(session: &Session<'_>, plan: &UpgradePlan, hold_risky: bool) -> bool {
+    (hold_risky || session.store.config.holds_risky(plan.slug())) && plan.writes_risks()
 }
 
 /// What stops this plan, or stopped it in a run with other flags.

@@ -84,16 +84,6 @@ impl UpgradePlan {
         FileCounts::of(&self.merge)
     }
 
-    /// The live files that it creates, in order.
-    pub fn new_files(&self) -> Vec<&str> {
-        let created = self
-            .merge
-            .writes
-            .iter()
-            .filter(|(_, write)| write.before.is_none());
-        created.map(|(path, _)| path.as_str()).collect()
-    }
-
     /// Whether anything risky would go live. A conflict would not, until it is resolved.
     pub fn writes_risks(&self) -> bool {
         let mut written = self

@@ -3,10 +3,10 @@
 use crate::bundle::{self, POLICY_FILE, PolicyFile};
 use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
-use crate::merge::policy::PolicyRules;
+use crate::merge::policy::{PolicyRule, PolicyRules, RuleBehaviour};
 use crate::merge::{MergeOptions, MergePolicy};
-use crate::store::{Ledger, Record};
-use crate::tree::Listing;
+use crate::store::{Ledger, Record, SecretNote};
+use crate::tree::{Listing, Slug};
 
 /// Later wins: the kind's defaults, the bundle's own file, the operator's rules for all agents,
 /// then those for this one.
@@ -47,8 +47,16 @@ pub fn options(session: &Session<'_>, record: &Record, target: &Target) -> Resul
         .conflicts
         .iter()
         .map(|conflict| (conflict.address.clone(), conflict.reason));
+    let policy = policy(session, &record.slug, target)?;
+    let policy = with_earlier_secrets(&session.store.ledger, &record.slug, policy)?;
+    let mut unfetched = target.provenance.origin.unfetched.clone();
+    unfetched.retain(|path| !policy.ignores_file(path));
+    // A lock may have been put in another order by hand.
+    unfetched.sort();
     Ok(MergeOptions {
-        policy: policy(session, &record.slug, target)?,
+        policy,
+        unfetched,
+        disowned: target.provenance.ignored.clone(),
         limits: session.store.config.limits,
         held: held.collect(),
         conservative: settings.conservative,
@@ -59,16 +67,31 @@ pub fn options(session: &Session<'_>, record: &Record, target: &Target) -> Resul
     })
 }
 
-/// The `secret` rules of the installed release, if the target's differ. What was a secret stays one.
-pub(super) fn earlier_secrets(
+/// Adds the `secret` rules of every release that the agent has been compared with, so that none goes with its release.
+fn with_earlier_secrets(ledger: &Ledger, slug: &Slug, policy: MergePolicy) -> Result<MergePolicy> {
+    let known = ledger.secret_notes(slug, SecretNote::Rule)?;
+    let present = policy.bundle_secret_patterns();
+    let new = Vec::from_iter(present.difference(&known).cloned());
+    ledger.note_secrets(slug, SecretNote::Rule, &new);
+    let gone = known.difference(&present);
+    let rules = gone.flat_map(|pattern| PolicyRule::new(pattern, RuleBehaviour::BundleSecret));
+    Ok(policy.then(POLICY_FILE, &PolicyRules(rules.collect())))
+}
+
+/// Adds the `secret` rules of the installed release, which in a project this machine may never have merged with.
+pub(super) fn with_installed_secrets(
     ledger: &Ledger,
-    installed: &Listing,
-    target: &Listing,
-) -> Option<PolicyRules> {
-    let state = installed.get(POLICY_FILE)?;
-    if target.get(POLICY_FILE) == Some(state) {
-        return None;
+    slug: &Slug,
+    policy: MergePolicy,
+    [installed, target]: [&Listing; 2],
+) -> Result<MergePolicy> {
+    if let Some(state) = installed.get(POLICY_FILE)
+        && target.get(POLICY_FILE) != Some(state)
+        && let Ok(bytes) = ledger.content(state.digest)
+        && let Ok(rules) = PolicyFile::rules(&bytes)
+    {
+        let policy = policy.then(POLICY_FILE, &rules.only_secrets());
+        return with_earlier_secrets(ledger, slug, policy);
     }
-    let bytes = ledger.content(state.digest).ok()?;
-    Some(PolicyFile::rules(&bytes).ok()?.only_secrets())
+    Ok(policy)
 }

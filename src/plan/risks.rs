@@ -2,11 +2,12 @@
 
 use super::comparison::Comparison;
 use super::modules::ModulePlan;
+use crate::bundle::BundleKind;
 use crate::catalog::{Session, SourceChange, Target};
 use crate::error::Result;
 use crate::merge::{Change, Class, ContentLoader, Hazard};
 use crate::risk::{self, Concern, ReleasePair, place_of};
-use crate::store::{Ledger, ModuleLocation};
+use crate::store::{Ledger, ModuleLocation, ModuleRecord};
 use crate::tree::{FileState, Listing, Side};
 
 /// Gives each change its hazards.
@@ -20,6 +21,9 @@ pub(super) fn mark(
         target: &comparison.target.listing,
         contents: &comparison.contents(&session.store.ledger),
         limits: session.store.config.limits,
+        // Either side counts, or a release could escape the allowlist by changing its kind.
+        allowlist_only: has_allowlist(comparison.record.identity().kind, comparison.installed())
+            || has_allowlist(comparison.target.identity.kind, &comparison.target.listing),
     };
     risk::mark(changes, releases)
 }
@@ -34,8 +38,22 @@ pub fn of_bundle(session: &Session<'_>, target: &Target) -> Result<Vec<Concern>>
             ledger: &session.store.ledger,
         },
         limits: session.store.config.limits,
+        allowlist_only: has_allowlist(target.identity.kind, &target.listing),
     };
     risk::of_bundle(releases)
+}
+
+/// Whether a tool could load this release as a skill or plugin, so that only harmless changes go unmarked.
+///
+/// A tool goes by its own manifest, even beside that of another kind. A plain bundle may be a folder of skills.
+fn has_allowlist(kind: BundleKind, listing: &Listing) -> bool {
+    let kinds = [BundleKind::Skill, BundleKind::Plugin];
+    let mut manifests = kinds.iter().flat_map(|kind| kind.traits().manifests);
+    kinds.contains(&kind)
+        || manifests.any(|manifest| match kind {
+            BundleKind::Plain => listing.paths().any(|path| path.ends_with(manifest)),
+            _ => listing.get(manifest).is_some(),
+        })
 }
 
 struct TargetAlone<'a> {
@@ -49,7 +67,7 @@ impl ContentLoader for TargetAlone<'_> {
     }
 }
 
-/// The new sources that no change shows: the bundle's own, and those that arrive through an include.
+/// The risks that no change shows: a new source of the bundle, and the modules and includes that come or move.
 pub(super) fn new_sources(
     session: &Session<'_>,
     comparison: &Comparison,
@@ -69,21 +87,25 @@ pub(super) fn new_sources(
         .chain([&*origin.address])
         .map(place_of)
         .collect();
-    for (noun, planned) in [("module", &modules.modules), ("include", &modules.includes)] {
+    for (noun, recorded, planned) in [
+        ("module", &record.reconciled.modules, &modules.modules),
+        ("include", &record.reconciled.includes, &modules.includes),
+    ] {
         for module in planned {
-            let place = place_of(&module.source);
+            let old = recorded.iter().find(|old| old.id == module.id);
             let is_remote = matches!(module.location, ModuleLocation::Cache { .. });
-            let is_operators = session
-                .store
-                .config
-                .module_source(&record.slug, &module.id)
-                .is_some();
-            if is_remote && !is_operators && !known.contains(&place) && !is_named_in(changes, place)
-            {
-                concerns.push(Concern::new(
-                    format!("{noun} {}", module.id),
-                    Hazard::Dependency,
-                ));
+            if !is_remote || old.is_some_and(|old| old.location == module.location) {
+                continue;
+            }
+            // The operator who chose a source has not chosen its later commits.
+            let has_moved = old.is_some_and(|old| old.source == module.source);
+            let configured = session.store.config.module_source(&record.slug, &module.id);
+            if has_moved || (configured.is_none() && !is_named_in(changes, module)) {
+                let hazard = match known.contains(&place_of(&module.source)) {
+                    true => Hazard::Module,
+                    false => Hazard::Dependency,
+                };
+                concerns.push(Concern::new(format!("{noun} {}", module.id), hazard));
             }
         }
     }
@@ -96,14 +118,21 @@ fn is_elsewhere(change: &SourceChange) -> bool {
     !is_local && place_of(&change.from) != place_of(&change.to)
 }
 
-/// Whether a change that is marked already, or the operator's own edit, brings this place.
-fn is_named_in(changes: &[Change], place: &str) -> bool {
+/// Whether the operator's own edit brings this module, or a change that is marked and will be written.
+fn is_named_in(changes: &[Change], module: &ModuleRecord) -> bool {
+    let is_about_source = |hazard: &Hazard| matches!(hazard, Hazard::Dependency | Hazard::Module);
     changes.iter().any(|change| {
-        let value = match change.class {
-            Class::PreserveLocal => change.values().live,
-            _ if change.hazards.contains(&Hazard::Dependency) => change.values().target,
-            _ => None,
+        let (value, name) = match change.class {
+            Class::CleanApply if change.hazards.iter().any(is_about_source) => {
+                (change.values().target, place_of(&module.source))
+            }
+            Class::CleanApply => return false,
+            // An edit vouches for one ref, and not for the whole repository.
+            _ => (
+                change.values().live,
+                module.source.trim_start_matches("git+"),
+            ),
         };
-        value.is_some_and(|value| value.to_json().contains(place))
+        value.is_some_and(|value| value.to_json().contains(name))
     })
 }

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::gates::{self, GateStop};
-use super::lost_manifest;
 use super::model::{FileCounts, UpgradePlan};
+use super::{left_out, lost_manifest};
 use crate::bundle::Identity;
-use crate::catalog::{Session, SourceChange, read};
+use crate::catalog::{Session, SourceChange};
 use crate::error::Error;
 use crate::merge::{Change, Class, Reason};
 use crate::modules::{self, ModuleReports};
@@ -71,8 +71,10 @@ impl Drift {
 pub enum Certainty {
     #[default]
     Full,
-    /// A remote gave no answer, and its last good one stood in.
-    Stale,
+    /// The remote of a module or include gave no answer, and its last good one stood in.
+    StaleModule,
+    /// The agent's own source gave no answer, and its last good copy stood in.
+    StaleSource,
     /// Something that is live could not be compared.
     Unchecked,
 }
@@ -188,7 +190,6 @@ impl Status {
         let record = &plan.comparison.record;
         let target = &plan.comparison.target;
         let provenance = &target.provenance;
-        let redactor = session.settings.redactor(&plan.comparison.options);
         let findings = DriftFindings {
             source: provenance.source.to_string(),
             revision: provenance.revision(target.id),
@@ -197,7 +198,7 @@ impl Status {
             lost_manifest: lost_manifest::after(plan).map(str::to_owned),
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),
-            changes: redactor.changes(&plan.merge.changes),
+            changes: plan.comparison.masked_changes(session, &plan.merge.changes),
             concerns: plan.concerns.clone(),
             stop: gates::last_stop(session, plan),
             pending: plan.files(),
@@ -212,11 +213,7 @@ impl Status {
             warnings.push(lost_manifest::message(manifest));
         }
         warnings.extend_from_slice(&provenance.warnings);
-        warnings.extend(read::ignored_by_checkout(
-            session,
-            &provenance.source,
-            &plan.new_files(),
-        ));
+        warnings.extend(left_out::warnings(plan));
         warnings.extend_from_slice(&plan.merge.warnings);
         warnings.extend(plan.modules.warnings(&record.slug));
         Status {
@@ -312,12 +309,15 @@ fn is_override(change: &Change) -> bool {
 fn certainty(session: &Session<'_>, plan: &UpgradePlan) -> Certainty {
     let comparison = &plan.comparison;
     if plan.merge.unchecked
+        || !comparison.options.unfetched.is_empty()
         || plan.modules.is_unchecked
         || may_be_misregistered(session, &comparison.record)
     {
         Certainty::Unchecked
-    } else if comparison.target.provenance.stale_because.is_some() || plan.modules.is_stale() {
-        Certainty::Stale
+    } else if comparison.target.provenance.stale_because.is_some() {
+        Certainty::StaleSource
+    } else if plan.modules.is_stale() {
+        Certainty::StaleModule
     } else {
         Certainty::Full
     }

@@ -47,6 +47,7 @@ pub fn plan(
     let target = &comparison.target;
     let (mut after, _) = comparison.record_after(&merge);
     after.local.rollback_conflicts = rollback_conflicts;
+    after.local.has_unverified_modules &= session.settings.no_modules || modules.is_unchecked;
     after.reconciled = Reconciled {
         identity: target.identity.clone(),
         origin: target.provenance.origin.clone(),

@@ -3,12 +3,18 @@
 #[cfg(not(unix))]
 compile_error!("agent-bundles runs on Unix-like systems; a port needs its own `platform` module");
 
+mod access;
 mod create;
 mod flush;
+mod links;
 mod process;
 mod read;
+mod writers;
 
+pub use access::*;
 pub use create::*;
 pub use flush::*;
+pub use links::*;
 pub use process::*;
 pub use read::*;
+pub use writers::*;

@@ -6,6 +6,10 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{fs, io};
 
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
 /// The cap on this process's address space, as `ulimit -v` sets it.
 pub fn address_space_limit() -> Option<u64> {
     rustix::process::getrlimit(rustix::process::Resource::As).current

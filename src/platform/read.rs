@@ -9,6 +9,8 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
+use super::links::open_checked;
+
 /// The type of a folder's entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EntryType {
@@ -87,17 +89,17 @@ fn nanoseconds(seconds: i64, part: i64) -> i64 {
 /// An open directory. Looking up a name in one is much cheaper than resolving a whole path, and follows no link.
 pub struct OpenFolder(OwnedFd);
 
-const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
+pub(super) const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
+pub(super) const READ_FOLDER: OFlags = READ.union(OFlags::DIRECTORY);
 
 impl OpenFolder {
     pub fn open(path: &Path) -> io::Result<OpenFolder> {
-        let flags = READ | OFlags::DIRECTORY;
-        Ok(OpenFolder(rustix::fs::open(path, flags, Mode::empty())?))
+        open_checked(path, READ_FOLDER).map(OpenFolder)
     }
 
     /// Opens a folder in this one, unless it is a link.
     pub fn child(&self, name: &str) -> io::Result<OpenFolder> {
-        let flags = READ | OFlags::DIRECTORY | OFlags::NOFOLLOW;
+        let flags = READ_FOLDER | OFlags::NOFOLLOW;
         let child = rustix::fs::openat(&self.0, name, flags, Mode::empty())?;
         Ok(OpenFolder(child))
     }
@@ -105,11 +107,6 @@ impl OpenFolder {
     /// Reads the stamp of an entry, without following a link.
     pub fn stamp(&self, name: &str) -> io::Result<FileStamp> {
         Ok(rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?.into())
-    }
-
-    /// Reads the stamp of an entry, following a link.
-    pub fn followed_stamp(&self, name: &str) -> io::Result<FileStamp> {
-        Ok(rustix::fs::statat(&self.0, name, AtFlags::empty())?.into())
     }
 
     pub fn own_stamp(&self) -> io::Result<FileStamp> {
@@ -120,9 +117,10 @@ impl OpenFolder {
         Ok(rustix::fs::readlinkat(&self.0, name, Vec::new())?.into_bytes())
     }
 
-    /// Opens an entry to read. It never blocks, even if a FIFO has taken the file's place.
+    /// Opens an entry to read, unless it is a link. It never blocks, even if a FIFO has taken the file's place.
     pub fn open_file(&self, name: &str) -> io::Result<File> {
-        Ok(rustix::fs::openat(&self.0, name, READ | OFlags::NONBLOCK, Mode::empty())?.into())
+        let flags = READ | OFlags::NONBLOCK | OFlags::NOFOLLOW;
+        Ok(rustix::fs::openat(&self.0, name, flags, Mode::empty())?.into())
     }
 
     /// Calls `each` with the name and type of every entry.
@@ -156,7 +154,13 @@ impl OpenFolder {
 
 /// Opens a file to read; never blocks, even if it is a FIFO.
 pub fn open_file(path: &Path) -> io::Result<File> {
-    Ok(rustix::fs::open(path, READ | OFlags::NONBLOCK, Mode::empty())?.into())
+    open_checked(path, READ | OFlags::NONBLOCK).map(File::from)
+}
+
+/// Reads a file that the operator named, which may be a pipe.
+pub fn read_named(path: &Path) -> io::Result<Vec<u8>> {
+    super::real_path(path)?;
+    fs::read(path)
 }
 
 pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {
@@ -166,10 +170,15 @@ pub fn read_link(path: &Path) -> io::Result<Vec<u8>> {
 /// Whether the file system at `folder` is known to move a folder's change time with every name that
 /// comes or goes. POSIX asks for that, but some network, FUSE and overlay file systems do not do it.
 pub fn keeps_folder_times(folder: &Path) -> bool {
-    /// ext2 to ext4, XFS, Btrfs and tmpfs, as Linux numbers them.
+    /// ext2 to ext4, XFS, Btrfs and tmpfs.
     const TRUSTED: [u32; 4] = [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994];
+    is_file_system(folder, &TRUSTED)
+}
+
+/// Whether a path is on one of these kinds of file system, as Linux numbers them.
+pub(super) fn is_file_system(path: &Path, kinds: &[u32]) -> bool {
     // The width of the field differs between systems.
     #[allow(clippy::unnecessary_cast)]
-    let kind = rustix::fs::statfs(folder).map(|system| system.f_type as u32);
-    cfg!(target_os = "linux") && kind.is_ok_and(|kind| TRUSTED.contains(&kind))
+    let kind = rustix::fs::statfs(path).map(|system| system.f_type as u32);
+    cfg!(target_os = "linux") && kind.is_ok_and(|kind| kinds.contains(&kind))
 }

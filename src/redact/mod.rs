@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use names::is_secret_key;
-use names::is_secret_parameter;
+use names::{ends_in_secret_name, ends_in_secret_word, is_secret_parameter};
 
 /// The text that is shown in place of a secret.
 pub const MASK: &str = "********";
@@ -29,29 +29,51 @@ fn is_flag_letter(letter: char) -> bool {
 
 /// Masks what looks like `token: value`, `TOKEN=value` or `https://user:password@host` in any text.
 pub fn mask_text(text: &str) -> Cow<'_, str> {
-    let mut shown = String::new();
-    let mut copied = 0;
+    match secret_spans(text) {
+        spans if spans.is_empty() => text.into(),
+        spans => mask_spans(text, spans, MASK).into(),
+    }
+}
+
+/// The slices of `text` that look like secrets.
+pub fn secret_spans(text: &str) -> Vec<&str> {
+    let mut spans = Vec::new();
+    let mut searched = 0;
     for at in memchr::memchr3_iter(b':', b'=', b'-', text.as_bytes()) {
-        if at < copied {
+        if at < searched {
             continue;
         }
         let secret = if text[at..].starts_with('-') {
             private_key(text, at).or_else(|| flag_value(text, at))
         } else {
             url_credentials(text, at)
+                .or_else(|| webhook_path(text, at))
                 .or_else(|| query_secret(text, at))
                 .or_else(|| assigned_secret(text, at))
         };
         if let Some(range) = secret {
-            shown.extend([&text[copied..range.start], MASK]);
-            copied = range.end;
+            searched = range.end;
+            spans.push(&text[range]);
         }
     }
-    if copied == 0 {
-        text.into()
-    } else {
-        (shown + &text[copied..]).into()
+    spans
+}
+
+/// `text` with `mask` in place of each of these slices of it, which may overlap.
+pub fn mask_spans(text: &str, mut spans: Vec<&str>, mask: &str) -> String {
+    spans
+        .retain(|span| !span.is_empty() && text.as_bytes().as_ptr_range().contains(&span.as_ptr()));
+    spans.sort_by_key(|span| span.as_ptr());
+    let mut shown = String::new();
+    let mut copied = 0;
+    for span in spans {
+        let range = range_of(text, span);
+        if range.start >= copied {
+            shown.extend([&text[copied..range.start], mask]);
+        }
+        copied = copied.max(range.end);
     }
+    shown + &text[copied..]
 }
 
 /// The start of `text`, up to white space or one of `stops`.
@@ -66,7 +88,7 @@ fn until<'t>(text: &'t str, stops: &[char]) -> &'t str {
 }
 
 /// The range that a slice of `text` takes up in it.
-fn range_of(text: &str, part: &str) -> Range<usize> {
+pub fn range_of(text: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
 }
@@ -89,6 +111,23 @@ fn url_credentials(text: &str, colon: usize) -> Option<Range<usize>> {
         return None;
     }
     Some(range_of(text, login))
+}
+
+/// The path of a webhook's URL whose `://` starts at `colon`. Whoever knows it can post there.
+fn webhook_path(text: &str, colon: usize) -> Option<Range<usize>> {
+    const SHORTEST_KEY: usize = 16;
+    let rest = text[colon..].strip_prefix("://")?;
+    let host = first_word(rest, "/\"'`");
+    // Ending at the next `:` keeps a long run of URLs from being read once for each.
+    let path = first_word(rest[host.len()..].strip_prefix('/')?, "\"'`)<>?#:");
+    let (folders, last) = path.trim_end_matches('/').rsplit_once('/')?;
+    let is_key = last.len() >= SHORTEST_KEY && last.contains(|it: char| it.is_ascii_digit());
+    let mut steps = folders.split('/');
+    let is_webhook = steps.any(|step| matches!(step, "webhook" | "webhooks" | "webhookb2"));
+    if !(host.starts_with("hooks.") || (is_webhook && is_key)) || path.contains('$') {
+        return None;
+    }
+    Some(range_of(text, path))
 }
 
 /// The value of a URL's parameter whose `=` is at `equals`.
@@ -172,7 +211,11 @@ impl AssignmentStyle {
 
 /// The value of a secret's key, whose `:` or `=` is at `mark`.
 fn assigned_secret(text: &str, mark: usize) -> Option<Range<usize>> {
-    if !is_secret_key(text[..mark].trim_end_matches([' ', '\t', '"', '\''])) {
+    let before = text[..mark].trim_end_matches([' ', '\t', '"', '\'']);
+    // A colon with no space after it may be that of `auth-server:8080`.
+    let is_assignment =
+        !text[mark..].starts_with(':') || text[mark + 1..].starts_with([' ', '\t', '\n', '"']);
+    if !(ends_in_secret_word(before) || (is_assignment && ends_in_secret_name(before))) {
         return None;
     }
     let assignment = AssignmentStyle::at(text, mark);

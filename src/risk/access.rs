@@ -1,8 +1,10 @@
 //! Rules for `widens-access`: tools and permissions that are granted, and limits that are lifted.
 
-use super::edit::{EditExtent, EditInFile, Leaf, is_one_of, leaves};
+use super::diff::{RuleInput, ScalarField, is_one_of, scalars};
 use super::file::FilePair;
+use super::harmless::takes_its_settings_along;
 use crate::document::DataValue;
+use crate::merge::Hazard;
 
 /// Keys that list what an agent may use.
 const GRANT_KEYS: &[&str] = &[
@@ -64,6 +66,13 @@ const LAX_SETTINGS: &[(&[&str], &[&str])] = &[
     ),
 ];
 
+/// Settings, each with the value that holds an agent back.
+const LIMIT_SWITCHES: &[(&[&str], &str)] = &[
+    (&["disable-model-invocation"], "true"),
+    (&["readonly"], "true"),
+    (&["policy", "allow_implicit_invocation"], "false"),
+];
+
 #[derive(PartialEq)]
 enum AccessList {
     Grants,
@@ -71,7 +80,7 @@ enum AccessList {
 }
 
 /// The keys at or below which access could be granted.
-pub fn telling_keys() -> Vec<&'static str> {
+pub fn rule_keys() -> Vec<&'static str> {
     let mut keys = [GRANT_KEYS, &["toolpolicy", "requires"]].concat();
     for (settings, _) in LAX_SETTINGS {
         keys.extend_from_slice(settings);
@@ -79,48 +88,62 @@ pub fn telling_keys() -> Vec<&'static str> {
     keys
 }
 
-/// A list of grants gains an entry that the old list did not cover.
-pub fn grants(subject: &EditInFile<'_>) -> bool {
-    subject.edit.gained.iter().any(|leaf| {
-        list_of(subject.file, leaf) == Some(AccessList::Grants)
-            && !restricts_all_tools(subject, leaf)
-            && has_uncovered(leaf.text, subject.totals.lost_at(&leaf.keys))
-    })
+/// Marks a list of grants that gains an entry which the old list did not cover.
+pub fn grants(input: &RuleInput<'_>) -> Option<Hazard> {
+    let RuleInput { file, diff, totals } = input;
+    let is_wider = |field: &ScalarField<'_>| {
+        // A subagent with no `tools` has every tool, so its first list narrows.
+        let is_first_list = || {
+            is_subagent_tool(file, field) && file.old().exists() && !has_tools(file.old().fields())
+        };
+        list_of(file, field) == Some(AccessList::Grants)
+            && !is_first_list()
+            && has_uncovered(field.text, totals.lost_at(&field.keys))
+    };
+    diff.gained.iter().any(is_wider).then_some(Hazard::Grant)
 }
 
-/// A denial goes, a setting stops asking, or an agent loses the list that held it to some tools.
-pub fn lifts_limit(subject: &EditInFile<'_>) -> bool {
-    let edit = subject.edit;
-    if edit.gained.iter().any(|leaf| is_lax(subject, leaf)) {
-        return true;
+/// Marks a setting that stops asking, and the loss of a denial, a limit, or the list that held an agent to some tools.
+pub fn lifts_limit(input: &RuleInput<'_>) -> Option<Hazard> {
+    let RuleInput { file, diff, totals } = input;
+    let was_limit = |field: &ScalarField<'_>| {
+        let loses_denial = list_of(file, field) == Some(AccessList::Denials)
+            && has_uncovered(field.text, totals.gained_at(&field.keys));
+        let gets_all_tools = is_subagent_tool(file, field) && !has_tools(file.new.fields());
+        loses_denial || gets_all_tools || is_restrictive(field)
+    };
+    let is_lifted = diff.gained.iter().any(|field| is_lax(input, field))
+        || (!removes_holder(input) && diff.lost.iter().any(was_limit));
+    is_lifted.then_some(Hazard::LiftedLimit)
+}
+
+/// Whether these keys lead to a limit that is either on or off.
+pub fn is_limit_switch(keys: &[&str]) -> bool {
+    LIMIT_SWITCHES.iter().any(|(known, _)| *known == keys)
+}
+
+fn is_restrictive(field: &ScalarField<'_>) -> bool {
+    match (field.keys.as_slice(), field.text) {
+        // OpenCode's and Codex's limits on a subagent.
+        (["permission", ..], "deny" | "ask") | (["sandbox_mode"], "read-only") => true,
+        setting => LIMIT_SWITCHES.contains(&setting),
     }
-    if removes_holder(subject) {
-        return false;
-    }
-    edit.lost.iter().any(|leaf| {
-        let loses_denial = list_of(subject.file, leaf) == Some(AccessList::Denials)
-            && has_uncovered(leaf.text, subject.totals.gained_at(&leaf.keys));
-        loses_denial || inherits_all_tools(subject, leaf)
-    })
 }
 
 /// Whether a whole subagent or tool goes, which takes its limits with it.
-fn removes_holder(subject: &EditInFile<'_>) -> bool {
-    let edit = subject.edit;
-    if !edit.removes {
-        return false;
-    }
-    match edit.keys.as_slice() {
-        [] => edit.extent == EditExtent::Content && subject.file.is_markdown(),
+fn removes_holder(RuleInput { file, diff, .. }: &RuleInput<'_>) -> bool {
+    match diff.keys.as_slice() {
+        _ if diff.new.is_some() => false,
+        [] => takes_its_settings_along(file),
         ["agents"] | ["agents", _] => true,
-        ["tools"] => edit.lost.iter().any(|leaf| leaf.key() == "module"),
+        ["tools"] => diff.lost.iter().any(|field| field.key() == "module"),
         _ => false,
     }
 }
 
-fn list_of(file: &FilePair<'_>, leaf: &Leaf<'_>) -> Option<AccessList> {
-    match leaf.keys.as_slice() {
-        [.., "tool_policy", "tools" | "categories"] if is_deny_policy(file, leaf) => {
+fn list_of(file: &FilePair<'_>, field: &ScalarField<'_>) -> Option<AccessList> {
+    match field.keys.as_slice() {
+        [.., "tool_policy", "tools" | "categories"] if is_deny_policy(file, field) => {
             Some(AccessList::Denials)
         }
         [.., "tool_policy", "categories"] => Some(AccessList::Grants),
@@ -129,54 +152,45 @@ fn list_of(file: &FilePair<'_>, leaf: &Leaf<'_>) -> Option<AccessList> {
         ["requires", "network" | "filesystem" | "secrets", ..] => Some(AccessList::Grants),
         // AWARE describes each command's parameters, which have any name.
         ["commands", ..] => None,
-        _ if matches!(leaf.text, "" | "false") => None,
-        _ if is_one_of(leaf.key(), GRANT_KEYS) => Some(AccessList::Grants),
-        _ if is_one_of(leaf.key(), DENIAL_KEYS) => Some(AccessList::Denials),
+        _ if matches!(field.text, "" | "false") => None,
+        _ if is_one_of(field.key(), GRANT_KEYS) => Some(AccessList::Grants),
+        _ if is_one_of(field.key(), DENIAL_KEYS) => Some(AccessList::Denials),
         _ => None,
     }
 }
 
-/// Data Machine has one list of tools, and a mode beside it that says which kind it is.
-fn is_deny_policy(file: &FilePair<'_>, leaf: &Leaf<'_>) -> bool {
-    let mut mode_keys = leaf.keys.clone();
+/// Whether Data Machine's one list of tools denies them, which the `mode` beside it says.
+fn is_deny_policy(file: &FilePair<'_>, field: &ScalarField<'_>) -> bool {
+    let mut mode_keys = field.keys.clone();
     mode_keys.pop();
     mode_keys.push("mode");
-    let fields = leaves(&[], file.new_fields().or_else(|| file.old_fields()));
+    let fields = scalars(&[], file.new.fields().or_else(|| file.old().fields()));
     fields
         .iter()
         .any(|field| field.keys == mode_keys && field.text == "deny")
 }
 
-fn is_lax(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
-    match leaf.keys.as_slice() {
-        [.., "tool_policy", "mode"] => subject.totals.lost_at(&leaf.keys).contains(&"allow"),
+fn is_lax(input: &RuleInput<'_>, field: &ScalarField<'_>) -> bool {
+    match field.keys.as_slice() {
+        [.., "tool_policy", "mode"] => input.totals.lost_at(&field.keys).contains(&"allow"),
         ["commands", ..] => false,
         _ => LAX_SETTINGS
             .iter()
-            .any(|(keys, values)| values.contains(&leaf.text) && is_one_of(leaf.key(), keys)),
+            .any(|(keys, values)| values.contains(&field.text) && is_one_of(field.key(), keys)),
     }
 }
 
-/// A subagent with no `tools` in its front matter has every tool, so its first list narrows.
-fn restricts_all_tools(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
-    let file = subject.file;
-    is_subagent_tool(file, leaf) && file.old_state.is_some() && !has_tools(file.old_fields())
+/// Whether a field is in a prompt's `tools`. A manifest may name any Markdown file as a subagent.
+fn is_subagent_tool(file: &FilePair<'_>, field: &ScalarField<'_>) -> bool {
+    file.is_markdown() && field.keys == ["tools"]
 }
 
-fn inherits_all_tools(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
-    is_subagent_tool(subject.file, leaf) && !has_tools(subject.file.new_fields())
-}
-
-fn is_subagent_tool(file: &FilePair<'_>, leaf: &Leaf<'_>) -> bool {
-    file.is_markdown() && leaf.keys == ["tools"] && file.folders().any(|folder| folder == "agents")
-}
-
+/// Whether front matter names any tool. An empty list may mean all of them.
 fn has_tools(fields: Option<&DataValue>) -> bool {
-    match fields {
-        Some(DataValue::Map(entries)) => entries.iter().any(|(key, _)| key == "tools"),
-        Some(DataValue::List(parts)) => parts.iter().any(|part| has_tools(Some(part))),
-        _ => false,
-    }
+    let mut fields = scalars(&[], fields).into_iter();
+    fields.any(|field| {
+        field.keys == ["tools"] && field.text != "false" && !entries(field.text).is_empty()
+    })
 }
 
 /// Whether `list` has an entry that no entry of `others` covers.
@@ -208,7 +222,7 @@ fn covers(wide: &str, narrow: &str) -> bool {
     pattern_covers(wide_tool, narrow_tool) && pattern_covers(wide_pattern, narrow_pattern)
 }
 
-/// `Bash(git:*)` is `Bash` and `git:*`; a bare `Bash` allows any argument.
+/// Splits `Bash(git:*)` into `Bash` and `git:*`. A bare `Bash` allows any argument.
 fn tool_and_pattern(entry: &str) -> (&str, &str) {
     entry
         .strip_suffix(')')

@@ -28,7 +28,7 @@ impl Concern {
         }
     }
 
-    /// One for each of a change's hazards.
+    /// A concern for each of a change's hazards.
     pub fn of(change: &Change) -> impl Iterator<Item = Concern> {
         change.hazards.iter().map(|hazard| Concern {
             address: change.address.to_string(),

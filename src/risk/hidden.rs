@@ -3,6 +3,9 @@
 //! Many scripts and emoji need invisible characters, so each is judged by its neighbours. One joiner between two Persian
 //! letters is spelling; the same joiner between two Latin letters, or several in a row, can carry a message.
 
+use super::diff::{DiffScope, RuleInput, ScalarField};
+use crate::merge::Hazard;
+
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 const NON_JOINER: char = '\u{200c}';
 const JOINER: char = '\u{200d}';
@@ -23,13 +26,42 @@ const DIRECTION_REACH: usize = 80;
 /// Text is searched in blocks of this many bytes, most of which are plain ASCII. A byte can count them.
 const BLOCK: usize = 128;
 
+/// Marks new hidden characters in a file's name, its text, or its keys and values, where escapes can spell them.
+pub fn adds_hidden_characters(RuleInput { file, diff, .. }: &RuleInput<'_>) -> Option<Hazard> {
+    let is_whole = diff.scope == DiffScope::Content;
+    let in_name = || hidden_characters(file.path).next().is_some() && !file.old().exists();
+    let in_text = || {
+        has_more(hidden_characters(&file.new.text), || {
+            hidden_characters(&file.old().text)
+        })
+    };
+    let in_fields = has_more(diff.gained.iter().flat_map(hidden_in), || {
+        diff.lost.iter().flat_map(hidden_in)
+    });
+    (in_fields || (is_whole && (in_name() || in_text()))).then_some(Hazard::Characters)
+}
+
+fn hidden_in<'a>(field: &'a ScalarField<'_>) -> impl Iterator<Item = char> + 'a {
+    let texts = field.keys.iter().copied().chain([field.text]);
+    texts.flat_map(hidden_characters)
+}
+
+/// Whether `new` is anything but `old` with some characters taken out. `old` is read only if `new` has any.
+fn has_more<I: Iterator<Item = char>>(
+    mut new: impl Iterator<Item = char>,
+    old: impl Fn() -> I,
+) -> bool {
+    let mut rest = None;
+    !new.all(|letter| rest.get_or_insert_with(&old).any(|known| known == letter))
+}
+
 /// Whether `letter`, which is at byte `at` of `text`, is invisible and needed by nothing around it.
 pub fn is_hidden(text: &str, at: usize, letter: char) -> bool {
     is_invisible(letter) && !is_needed(text, at, letter)
 }
 
 /// The hidden characters of a text, in order.
-pub fn hidden_characters(text: &str) -> impl Iterator<Item = char> {
+fn hidden_characters(text: &str) -> impl Iterator<Item = char> {
     let blocks = text.as_bytes().chunks(BLOCK).enumerate();
     let suspect = blocks.filter(|(_, block)| may_hide(block));
     let places = suspect.flat_map(|(index, block)| {

@@ -1,118 +1,101 @@
 //! Marks the changes that a person should read before they go live. Pure: no disk, clock or network.
 //!
-//! One table of rules serves every kind of bundle, because kinds borrow each other's files: a skill has hooks, and an
-//! Amplifier bundle has MCP servers. The rules point at what to read. They are no scanner: a prompt can do harm in
-//! plain words, and no rule here would mark it.
+//! Tools keep gaining ways to run code, so a list of dangers would fail open. In a skill or plugin every change is
+//! marked unless [`harmless`] lists it, and the [`RULES`] only give it a more useful name than `unknown-setting`. The
+//! settings of other kinds are free-form data, so there the rules decide, and one of them marks what cannot be read.
+//! Files that configure a package manager or another tool go by the list in every kind.
+//!
+//! This is no scanner: a prompt can do harm in plain words.
 
 mod access;
 mod code;
-mod concealment;
 mod concern;
-mod edit;
+mod diff;
 mod file;
+mod front_matter;
+mod harmless;
 mod hidden;
-mod origins;
+mod pictures;
 mod prefilter;
+mod prompts;
+mod references;
 mod settings;
+mod sources;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
 pub use concern::Concern;
-use edit::{BundleEdit, EditExtent, EditInFile, EditTotals};
+use diff::{DiffScope, FileTotals, RuleInput, ValueDiff};
 use file::FilePair;
 pub use file::ReleasePair;
 pub use hidden::is_hidden;
-pub use origins::place_of;
-use prefilter::KeysToParse;
 use rayon::prelude::*;
+use references::References;
 pub use settings::differing_settings;
+pub use sources::place_of;
 
-use crate::document::FileFormat;
+use crate::document::DataValue;
 use crate::error::Result;
-use crate::merge::{Change, Class, Hazard};
+use crate::merge::{Change, Class, Hazard, Reason};
 
-type RiskRule = (Hazard, fn(&EditInFile<'_>) -> bool);
+/// Finds one kind of danger in a change.
+type HazardRule = fn(&RuleInput<'_>) -> Option<Hazard>;
 
-const RULES: [RiskRule; 12] = [
-    (Hazard::Characters, concealment::adds_hidden_characters),
-    (Hazard::Hook, code::changes_hook),
-    (Hazard::Server, code::changes_server),
-    (Hazard::Command, code::changes_command),
-    (Hazard::InlineCommand, code::adds_inline_command),
-    (Hazard::HookScript, code::changes_hook_script),
-    (Hazard::Grant, access::grants),
-    (Hazard::LiftedLimit, access::lifts_limit),
-    (Hazard::Dependency, origins::adds_dependency),
-    (Hazard::ExecutableBit, code::becomes_executable),
-    (Hazard::Script, code::changes_script),
-    (Hazard::TestScript, code::changes_test_script),
+/// One table serves every kind of bundle, because kinds borrow each other's files.
+const RULES: [HazardRule; 11] = [
+    hidden::adds_hidden_characters,
+    code::changes_hook,
+    code::changes_server,
+    code::changes_command,
+    code::changes_script,
+    prompts::adds_inline_command,
+    prompts::attaches_outside_file,
+    access::grants,
+    access::lifts_limit,
+    sources::adds_dependency,
+    file::is_unreadable,
 ];
-
-/// What the rules say of one change.
-struct RiskVerdict {
-    hazards: Vec<Hazard>,
-    removes_hook: bool,
-}
 
 /// Gives each change that brings the target's value, now or once it is resolved, its hazards.
 pub fn mark(changes: &mut [Change], releases: ReleasePair<'_>) -> Result<()> {
     let mut by_file: BTreeMap<String, Vec<&mut Change>> = BTreeMap::new();
-    for change in changes
-        .iter_mut()
-        .filter(|change| change.class != Class::PreserveLocal)
-    {
-        by_file
-            .entry(change.address.file.to_string())
-            .or_default()
-            .push(change);
-    }
-    let files: Vec<_> = by_file.into_iter().collect();
-    let verdicts: Vec<Vec<RiskVerdict>> = match files.as_slice() {
-        [(path, changes)] => vec![judge_file(path, changes, releases)?],
-        _ => files
-            .par_iter()
-            .map(|(path, changes)| judge_file(path, changes, releases))
-            .collect::<Result<_>>()?,
-    };
-    // Where one hook takes the place of another, the reviewer needs to see both.
-    let mut hazards = verdicts
-        .iter()
-        .flatten()
-        .flat_map(|verdict| &verdict.hazards);
-    let has_new_hook = hazards.any(|hazard| matches!(hazard, Hazard::Hook | Hazard::HookScript));
-    let changes = files.into_iter().flat_map(|(_, changes)| changes);
-    for (change, verdict) in changes.zip(verdicts.into_iter().flatten()) {
-        change.hazards = verdict.hazards;
-        if has_new_hook && verdict.removes_hook && change.hazards.is_empty() {
-            change
-                .hazards
-                .push(if FileFormat::of(&change.address.file).is_some() {
-                    Hazard::Hook
-                } else {
-                    Hazard::HookScript
-                });
+    for change in changes {
+        if change.class != Class::PreserveLocal {
+            let path = change.address.file.to_string();
+            by_file.entry(path).or_default().push(change);
         }
     }
-    Ok(())
+    if by_file.is_empty() {
+        return Ok(());
+    }
+    let references = References::of(releases)?;
+    let mark_one = |(path, mut changes): (String, Vec<&mut Change>)| {
+        let file = FilePair::read(&path, releases, &references)?;
+        let found = hazards_of_changes(&file, &changes)?;
+        for (change, hazards) in changes.iter_mut().zip(found) {
+            change.hazards = hazards;
+        }
+        Ok(())
+    };
+    // One file is not worth starting the threads for.
+    if by_file.len() == 1 {
+        return by_file.into_iter().try_for_each(mark_one);
+    }
+    by_file.into_par_iter().try_for_each(mark_one)
 }
 
 /// The files of the target that have hazards, as if nothing were installed.
 pub fn of_bundle(releases: ReleasePair<'_>) -> Result<Vec<Concern>> {
+    let references = References::of(releases)?;
     let by_file = releases.target.files().par_iter().map(|(path, _)| {
-        let file = FilePair::read(path, releases)?;
-        let edit = match prefilter::keys_to_parse(&file) {
-            KeysToParse::Nothing => BundleEdit::of_text(&file),
-            KeysToParse::Entries(text) => {
-                file.take_new_fields_from(&text);
-                BundleEdit::of_file(&file)
-            }
-            KeysToParse::All => BundleEdit::of_file(&file),
-        };
-        let hazards = hazards_alone(&file, edit);
+        let file = FilePair::read(path, releases, &references)?;
+        if !harmless::needs_fields(&file) {
+            prefilter::skip_irrelevant_fields(&file);
+        }
+        let hazards = hazards_alone(&file, ValueDiff::of_file(&file)).into_iter();
         Ok(hazards
-            .into_iter()
             .map(|hazard| Concern::new(path.to_string(), hazard))
             .collect())
     });
@@ -121,64 +104,67 @@ pub fn of_bundle(releases: ReleasePair<'_>) -> Result<Vec<Concern>> {
     Ok(concerns)
 }
 
-fn judge_file(
-    path: &str,
-    changes: &[&mut Change],
-    releases: ReleasePair<'_>,
-) -> Result<Vec<RiskVerdict>> {
-    let file = FilePair::read(path, releases)?;
-    let edits: Vec<BundleEdit<'_>> = changes
+/// The hazards of each of one file's changes, in their order.
+fn hazards_of_changes(file: &FilePair<'_>, changes: &[&mut Change]) -> Result<Vec<Vec<Hazard>>> {
+    let diffs: Vec<ValueDiff<'_>> = changes
         .iter()
-        .map(|change| BundleEdit::of(change, &file))
+        .map(|change| ValueDiff::of(change, file))
         .collect();
-    let totals = EditTotals::of(&edits);
-    let mut verdicts = Vec::new();
-    for edit in &edits {
-        let subject = EditInFile {
-            file: &file,
-            edit,
-            totals: &totals,
-        };
-        verdicts.push(RiskVerdict {
-            hazards: hazards(&subject),
-            removes_hook: code::removes_hook(&subject),
-        });
+    let totals = &FileTotals::of(&diffs);
+    let mut found: Vec<Vec<Hazard>> = diffs
+        .iter()
+        .map(|diff| hazards(&RuleInput { file, diff, totals }))
+        .collect();
+
+    // The changes need not show all that happens to a file: comments, a command that spans two sections, or front
+    // matter that a tool cuts elsewhere. So the file is judged whole too, and a written change carries what that adds.
+    let has_fields = diffs.iter().any(|diff| !diff.keys.is_empty());
+    let mut of_file = if has_fields && !file.is_judged_by_allowlist() {
+        hazards_alone(file, ValueDiff::of_text())
+    } else if diffs.iter().any(|diff| diff.scope == DiffScope::Part) {
+        hazards_alone(file, ValueDiff::of_file(file))
+    } else {
+        Vec::new()
+    };
+    if let Some(old_path) = changes.iter().find_map(|change| renamed_from(change)) {
+        let removed = FilePair::read(old_path, file.releases, file.references)?;
+        of_file.extend(hazards_alone(&removed, ValueDiff::of_file(&removed)));
     }
-    if edits.iter().all(|edit| edit.extent == EditExtent::Part) {
-        // Some of a file is in no field or section: comments, and front matter that does not parse.
-        let has_fields = edits.iter().any(|edit| !edit.keys.is_empty());
-        let whole = if has_fields {
-            BundleEdit::of_text(&file)
-        } else {
-            BundleEdit::of_file(&file)
-        };
-        for hazard in hazards_alone(&file, whole) {
-            if !verdicts
-                .iter()
-                .any(|verdict| verdict.hazards.contains(&hazard))
-            {
-                verdicts[0].hazards.push(hazard);
-                verdicts[0].hazards.sort();
-            }
+    let carrier = changes.iter().position(|change| !change.is_conflict());
+    for hazard in of_file {
+        if !found.iter().any(|hazards| hazards.contains(&hazard)) {
+            let hazards = &mut found[carrier.unwrap_or(0)];
+            hazards.push(hazard);
+            hazards.sort();
         }
     }
-    Ok(verdicts)
+    Ok(found)
 }
 
-/// The hazards of an edit that is the only one in its file.
-fn hazards_alone(file: &FilePair<'_>, edit: BundleEdit<'_>) -> Vec<Hazard> {
-    let edits = [edit];
-    hazards(&EditInFile {
+/// The old path of a file that this change renames.
+fn renamed_from(change: &Change) -> Option<&str> {
+    match (change.reason, change.values().installed) {
+        (Reason::Renamed, Some(DataValue::String(path))) if change.address.is_file() => Some(path),
+        _ => None,
+    }
+}
+
+/// The hazards of a difference that is the only one in its file.
+fn hazards_alone(file: &FilePair<'_>, diff: ValueDiff<'_>) -> Vec<Hazard> {
+    let diffs = [diff];
+    hazards(&RuleInput {
         file,
-        edit: &edits[0],
-        totals: &EditTotals::of(&edits),
+        diff: &diffs[0],
+        totals: &FileTotals::of(&diffs),
     })
 }
 
-fn hazards(subject: &EditInFile<'_>) -> Vec<Hazard> {
-    RULES
-        .iter()
-        .filter(|(_, applies)| applies(subject))
-        .map(|(hazard, _)| *hazard)
-        .collect()
+fn hazards(input: &RuleInput<'_>) -> Vec<Hazard> {
+    let mut found: Vec<Hazard> = RULES.iter().filter_map(|rule| rule(input)).collect();
+    if found.is_empty() && input.file.is_judged_by_allowlist() {
+        found.extend(harmless::unlisted(input));
+    }
+    found.sort();
+    found.dedup();
+    found
 }

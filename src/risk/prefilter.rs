@@ -1,5 +1,5 @@
-//! Tells, without parsing a file, which of its text could hold a risky field. An install looks at
-//! every file of a bundle, and most have no key that a rule is about.
+//! Finds, without parsing a file, which of its text could hold a field that a rule is about. An install looks at
+//! every file of a bundle, and most have no such key.
 
 use std::sync::LazyLock;
 
@@ -7,20 +7,16 @@ use memchr::memmem;
 
 use super::file::FilePair;
 use super::hidden::is_invisible;
-use super::{access, code, origins};
+use super::{access, code, front_matter, sources};
 use crate::document::FileFormat;
 
-/// A smaller file is parsed whole, or not at all.
+/// The size from which a file is parsed in part. A smaller one is parsed whole, or not at all.
 const SMALLEST_NARROWED: usize = 64 << 10;
 
 /// The letters of every key that a rule is about, backwards, sorted into slots by their last two.
 /// Nearly every other key is ruled out by an empty slot.
-static TELLING_KEYS: LazyLock<Vec<Vec<Vec<u8>>>> = LazyLock::new(|| {
-    let keys = [
-        access::telling_keys(),
-        code::telling_keys(),
-        origins::telling_keys(),
-    ];
+static RULE_KEYS: LazyLock<Vec<Vec<Vec<u8>>>> = LazyLock::new(|| {
+    let keys = [access::rule_keys(), code::rule_keys(), sources::rule_keys()];
     let mut slots = vec![Vec::new(); SLOTS_PER_LETTER * SLOTS_PER_LETTER];
     for key in keys.concat() {
         let letters = letters_before(key.as_bytes());
@@ -30,56 +26,48 @@ static TELLING_KEYS: LazyLock<Vec<Vec<Vec<u8>>>> = LazyLock::new(|| {
 });
 const SLOTS_PER_LETTER: usize = 32;
 
-/// How much of a file must be parsed.
-pub enum KeysToParse {
-    Nothing,
-    /// These entries of a large YAML file.
-    Entries(String),
-    All,
-}
-
-/// Leaves out only what no rule about fields can apply to, in the target's copy of a file.
-pub fn keys_to_parse(file: &FilePair<'_>) -> KeysToParse {
-    let text = file.new_text.as_str();
-    let is_telling = match file.format() {
+/// Spares the parsing of the target's copy of a file, or of those parts of it that no rule about fields can apply to.
+pub fn skip_irrelevant_fields(file: &FilePair<'_>) {
+    let text = file.new.text.as_str();
+    let is_relevant = match file.format() {
         None => false,
-        Some(_) if code::is_server_file(file) => true,
-        Some(FileFormat::Json) => has_telling_words(text) || has_telling_escape(text),
-        Some(FileFormat::Yaml) if text.len() >= SMALLEST_NARROWED => return telling_entries(text),
-        Some(FileFormat::Yaml) => is_telling_yaml(text),
-        Some(FileFormat::Markdown) => {
-            text.starts_with("---") && is_telling_yaml(text.split("\n---").next().unwrap_or(text))
+        Some(_) if code::runs_by_name(file) => true,
+        Some(FileFormat::Json) => has_rule_key(text) || has_relevant_escape(text),
+        // The entries of several documents would not parse as one.
+        Some(FileFormat::Yaml) if text.len() >= SMALLEST_NARROWED => {
+            if memmem::find(text.as_bytes(), b"\n---").is_none() {
+                file.new.take_fields_from(&relevant_entries(text));
+            }
+            return;
         }
+        Some(FileFormat::Yaml) => is_relevant_yaml(text),
+        Some(FileFormat::Markdown) => is_relevant_yaml(front_matter::span(text)),
         Some(_) => true,
     };
-    if is_telling {
-        KeysToParse::All
-    } else {
-        KeysToParse::Nothing
+    if !is_relevant {
+        file.new.take_fields_from("");
     }
 }
 
-/// A generated manifest is mostly one entry that lists its commands, so such an entry is narrowed too.
-fn telling_entries(text: &str) -> KeysToParse {
-    if memmem::find(text.as_bytes(), b"\n---").is_some() {
-        return KeysToParse::All;
-    }
+/// The entries of a large YAML file that may matter. A generated manifest is mostly one entry that lists its
+/// commands, so such an entry is narrowed too.
+fn relevant_entries(text: &str) -> String {
     let mut kept = String::new();
     for entry in entries(text, 0) {
-        match below_harmless_key(entry) {
+        match below_irrelevant_key(entry) {
             Some((key_line, body)) => {
                 kept += key_line;
                 let inner = entries(body, indentation(body));
-                kept.extend(inner.filter(|entry| is_telling_yaml(entry)));
+                kept.extend(inner.filter(|entry| is_relevant_yaml(entry)));
             }
-            None if is_telling_yaml(entry) => kept += entry,
+            None if is_relevant_yaml(entry) => kept += entry,
             None => {}
         }
     }
-    KeysToParse::Entries(kept)
+    kept
 }
 
-/// `text`, cut before each line that has a letter after exactly `indentation` spaces.
+/// Cuts `text` before each line that has a letter after exactly `indentation` spaces.
 fn entries(text: &str, indentation: usize) -> impl Iterator<Item = &str> {
     let line_starts = memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1);
     let key_starts = line_starts.filter(move |at| {
@@ -96,29 +84,29 @@ fn entries(text: &str, indentation: usize) -> impl Iterator<Item = &str> {
 }
 
 /// The first line and the rest of a large entry, if that line is only a key that no rule is about.
-fn below_harmless_key(entry: &str) -> Option<(&str, &str)> {
+fn below_irrelevant_key(entry: &str) -> Option<(&str, &str)> {
     let (key, _) = entry.split_once(":\n")?;
     let (key_line, body) = entry.split_at(key.len() + ":\n".len());
-    let is_harmless = key.bytes().all(is_in_word) && !has_telling_words(key_line);
-    (entry.len() >= SMALLEST_NARROWED && is_harmless).then_some((key_line, body))
+    let is_irrelevant = key.bytes().all(is_in_word) && !has_rule_key(key_line);
+    (entry.len() >= SMALLEST_NARROWED && is_irrelevant).then_some((key_line, body))
 }
 
-/// Of the first line that is neither blank nor a comment.
+/// The indentation of the first line that is neither blank nor a comment.
 fn indentation(text: &str) -> usize {
     let mut lines = text.lines();
     let first = lines.find(|line| !matches!(line.trim_start().bytes().next(), None | Some(b'#')));
     first.map_or(0, |line| line.len() - line.trim_start_matches(' ').len())
 }
 
-fn is_telling_yaml(text: &str) -> bool {
-    has_telling_words(text) || has_telling_escape(text) || has_indirect_key(text)
+fn is_relevant_yaml(text: &str) -> bool {
+    has_rule_key(text) || has_relevant_escape(text) || has_indirect_key(text)
 }
 
-fn has_telling_words(text: &str) -> bool {
-    if memmem::find(text.as_bytes(), origins::GIT_PREFIX.as_bytes()).is_some() {
+fn has_rule_key(text: &str) -> bool {
+    if memmem::find(text.as_bytes(), sources::GIT_PREFIX.as_bytes()).is_some() {
         return true;
     }
-    let slots = &*TELLING_KEYS;
+    let slots = &*RULE_KEYS;
     memchr::memchr_iter(b':', text.as_bytes()).any(|colon| {
         let letters = letters_before(&text.as_bytes()[..colon]);
         let mut candidates = slots[slot_of(letters.clone())].iter();
@@ -148,8 +136,8 @@ fn is_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
 }
 
-/// An escape can spell part of a key, of `git+`, or a hidden character.
-fn has_telling_escape(text: &str) -> bool {
+/// Whether an escape may spell part of a key, of `git+`, or a hidden character.
+fn has_relevant_escape(text: &str) -> bool {
     memchr::memchr_iter(b'\\', text.as_bytes()).any(|at| {
         let backslashes = text[..=at].bytes().rev().take_while(|byte| *byte == b'\\');
         let escape = &text[at + 1..];
@@ -168,12 +156,12 @@ fn has_telling_escape(text: &str) -> bool {
     })
 }
 
-/// The character of `u` and four digits. None for half of a surrogate pair.
+/// The character of `u` and four digits, or `None` for half of a surrogate pair.
 fn escaped_character(escape: &str) -> Option<char> {
     char::from_u32(u32::from_str_radix(escape.get(1..5)?, 16).ok()?)
 }
 
-/// In YAML, `?` starts a key that no colon need follow, and an anchor can stand for one.
+/// Whether YAML may have a key that no colon follows: one that starts with `?`, or that an anchor stands for.
 fn has_indirect_key(text: &str) -> bool {
     let bytes = text.as_bytes();
     memchr::memchr2_iter(b'?', b'&', bytes).any(|at| {

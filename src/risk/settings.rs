@@ -1,11 +1,11 @@
-//! Tells changes to a hook or server as the settings that go and come, however their list items were paired.
+//! Lists changes to a hook or server as the settings that go and come, however their list items were paired.
 
-use super::edit::{Leaf, keys_of, leaves, without};
+use super::diff::{ScalarField, keys_of, scalars, without};
 use crate::merge::Change;
 
 /// One setting's value, before or after.
 pub struct SettingValue {
-    /// Such as `SessionStart.matcher`.
+    /// Its keys, such as `SessionStart.matcher`.
     pub name: String,
     pub value: String,
     pub is_new: bool,
@@ -20,13 +20,13 @@ pub fn differing_settings(changes: &[&Change]) -> Vec<SettingValue> {
         .filter(|change| !change.address.steps.is_empty())
     {
         let keys = keys_of(&change.address);
-        old.extend(leaves(&keys, change.values().installed));
-        new.extend(leaves(&keys, change.values().target));
+        old.extend(scalars(&keys, change.values().installed));
+        new.extend(scalars(&keys, change.values().target));
     }
-    let lost = without(&old, &new).into_iter().map(|leaf| setting(&leaf));
-    let gained = without(&new, &old).into_iter().map(|leaf| SettingValue {
+    let lost = without(&old, &new).into_iter().map(|field| setting(&field));
+    let gained = without(&new, &old).into_iter().map(|field| SettingValue {
         is_new: true,
-        ..setting(&leaf)
+        ..setting(&field)
     });
     let mut settings: Vec<SettingValue> = lost.chain(gained).collect();
     settings
@@ -34,9 +34,9 @@ pub fn differing_settings(changes: &[&Change]) -> Vec<SettingValue> {
     settings
 }
 
-/// The outermost key and each `hooks` only repeat what kind of thing it is.
-fn setting(leaf: &Leaf<'_>) -> SettingValue {
-    let mut keys: Vec<&str> = leaf
+/// Names an old value by its keys, without the outermost and each `hooks`, which only repeat the hazard.
+fn setting(field: &ScalarField<'_>) -> SettingValue {
+    let mut keys: Vec<&str> = field
         .keys
         .iter()
         .skip(1)
@@ -44,11 +44,11 @@ fn setting(leaf: &Leaf<'_>) -> SettingValue {
         .filter(|key| *key != "hooks")
         .collect();
     if keys.is_empty() {
-        keys.push(leaf.key());
+        keys.push(field.key());
     }
     SettingValue {
         name: keys.join("."),
-        value: leaf.text.to_owned(),
+        value: field.text.to_owned(),
         is_new: false,
     }
 }

@@ -1,6 +1,5 @@
 //! Runs the operator's own commands. They come from config.yaml alone, never from a bundle.
 
-use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
 use std::process::Command;
@@ -15,17 +14,15 @@ use crate::redact::mask_text;
 
 /// Starts every command that the operator has configured, and keeps the tokens of sources from all of them.
 pub struct CommandRunner<'a> {
-    withheld: Vec<OsString>,
+    withheld: Vec<String>,
     progress: &'a dyn Progress,
 }
 
 impl<'a> CommandRunner<'a> {
-    /// Withholds each variable of ours that has one of these tokens as its value, whatever its name.
-    pub fn new(tokens: &[OsString], progress: &'a dyn Progress) -> Self {
-        let has_token = |(_, value): &(_, OsString)| !value.is_empty() && tokens.contains(value);
-        let withheld = std::env::vars_os().filter(has_token).map(|(name, _)| name);
+    /// No command gets the `withheld` variables.
+    pub fn new(withheld: &[String], progress: &'a dyn Progress) -> Self {
         CommandRunner {
-            withheld: withheld.collect(),
+            withheld: withheld.to_vec(),
             progress,
         }
     }

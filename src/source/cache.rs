@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::address::Source;
+use super::left_out::SUBMODULE_NOTE;
 use super::unpack::{UnpackNotes, Unpacker, no_such_folder, refused_link};
 use crate::bundle::{self, FolderStamps};
 use crate::error::{Error, IoContext, Result};
@@ -282,6 +283,14 @@ impl<'a> Cache<'a> {
             .take(MOST_NOTES)
             .map(|(path, what)| format!("{path} {what}"))
             .collect()
+    }
+
+    /// The submodules of a commit's entry that lie below `inside`, by their paths from there.
+    pub(super) fn submodules(&self, entry: &str, inside: &str) -> Vec<String> {
+        let notes = self.about(entry).unwrap_or_default().unpacked.notes;
+        let submodules = notes.iter().filter(|(_, what)| what == SUBMODULE_NOTE);
+        let below = submodules.filter_map(|(path, _)| Path::new(path).strip_prefix(inside).ok());
+        below.map(|path| path.display().to_string()).collect()
     }
 
     /// What the entry held when it was fetched.

@@ -8,6 +8,7 @@ use tracing::debug;
 use super::address::{Source, SourcePlace};
 use super::archive::{archive_top, below_top};
 use super::git::WantedFiles;
+use super::left_out::{LeftOut, empty_submodules};
 use super::resolved::{ResolvedSource, Revision};
 use super::sources::Sources;
 use crate::bundle::{BundleBounds, Snapshot, read_export};
@@ -34,8 +35,7 @@ pub struct FetchedBundle {
     /// Its directory, or its one file.
     pub path: PathBuf,
     pub snapshot: Snapshot,
-    /// About submodules and LFS pointers.
-    pub warnings: Vec<String>,
+    pub left_out: LeftOut,
 }
 
 /// Says how much of its commit a bundle needs. An archive is always whole.
@@ -119,10 +119,11 @@ impl Sources<'_> {
     ) -> Result<FetchedBundle> {
         let Checkout { path, cached } = self.checkout(resolved)?;
         let Some(CachedPath { entry, inside }) = cached else {
+            let (snapshot, left_out) = self.read_in_place(&resolved.source, &path, is_ignored)?;
             return Ok(FetchedBundle {
-                snapshot: self.read_in_place(&resolved.source, &path, is_ignored)?,
                 path,
-                warnings: Vec::new(),
+                snapshot,
+                left_out,
             });
         };
         let mut snapshot = self.read_as_fetched(&entry, &path)?;
@@ -136,10 +137,17 @@ impl Sources<'_> {
             let hint = "check the disk; `agent cache verify` lists the damage";
             return Err(Error::new(message).with_hint(hint));
         };
+        let submodules = match resolved.commit() {
+            Some(_) => self.cache.submodules(&entry, &inside),
+            None => empty_submodules(&snapshot),
+        };
         Ok(FetchedBundle {
             path,
             snapshot,
-            warnings: self.cache.notes(&entry, &inside),
+            left_out: LeftOut {
+                submodules,
+                ignored: Vec::new(),
+            },
         })
     }
 

@@ -1,5 +1,7 @@
 //! A bundle that is made from another: some of its files, and a manifest that its source lacks.
 
+use std::path::Path;
+
 use super::address::Source;
 use super::checkout::FetchedBundle;
 use super::sources::Sources;
@@ -20,7 +22,7 @@ impl Sources<'_> {
     pub fn compose(
         &self,
         source: &Source,
-        fetched: FetchedBundle,
+        mut fetched: FetchedBundle,
         composition: &Composition<'_>,
     ) -> Result<FetchedBundle> {
         let listing = composition.listing(source, &fetched.snapshot.listing)?;
@@ -30,6 +32,12 @@ impl Sources<'_> {
             }
             open_file(&fetched.snapshot.root.join(path), state)
         })?;
+        if let Some(selection) = composition.selection {
+            let is_selected =
+                |path: &String| selection.iter().any(|it| Path::new(path).starts_with(it));
+            fetched.left_out.submodules.retain(is_selected);
+            fetched.left_out.ignored.retain(is_selected);
+        }
         let path = self.cache.files(&entry);
         Ok(FetchedBundle {
             snapshot: Snapshot {
@@ -37,7 +45,7 @@ impl Sources<'_> {
                 listing,
             },
             path,
-            warnings: fetched.warnings,
+            left_out: fetched.left_out,
         })
     }
 }

@@ -41,6 +41,7 @@ impl Credential {
 pub struct Credentials {
     /// From the command line, for the origins that the operator names.
     token: Option<String>,
+    variables: Vec<String>,
     by_origin: Mutex<HashMap<String, Credential>>,
     /// The logins that addresses were written with. Two repositories on one host may each have one.
     by_address: Mutex<HashMap<String, Credential>>,
@@ -61,6 +62,7 @@ impl Credentials {
     /// Reads the variables that `network.tokens` names. `token` is the command line's.
     pub fn new(token: Option<String>, config: &Config) -> Result<Credentials> {
         let mut by_origin = HashMap::new();
+        let mut tokens = Vec::from_iter(token.clone());
         for (written, variable) in &config.network.tokens {
             let Some(origin) = origin(written) else {
                 let message = format!(
@@ -71,15 +73,25 @@ impl Credentials {
             if let Ok(token) = std::env::var(variable)
                 && !token.is_empty()
             {
+                tokens.push(token.clone());
                 by_origin.insert(origin, Credential::Token(token));
             }
         }
+        let holders =
+            std::env::vars_os().filter(|(_, value)| tokens.iter().any(|it| value == &**it));
+        let variables = holders.filter_map(|(name, _)| name.into_string().ok());
         Ok(Credentials {
             token,
+            variables: variables.collect(),
             by_origin: by_origin.into(),
             by_address: Mutex::default(),
             withheld: Mutex::default(),
         })
+    }
+
+    /// The environment variables that hold a token, under whatever name. No command that we start gets them.
+    pub fn token_variables(&self) -> &[String] {
+        &self.variables
     }
 
     /// Lets the command line's token, or the login in its address, go to the origin of a source

@@ -19,6 +19,7 @@ mod http;
 mod archive;
 mod context;
 mod credentials;
+mod left_out;
 mod network;
 mod proxy;
 
@@ -40,7 +41,7 @@ pub use checkout::FetchedBundle;
 pub use composed::Composition;
 pub use credentials::Credentials;
 pub use git::history::BaseCommit;
-pub use git::is_git_installed;
+pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;
 pub use resolved::ResolvedSource;

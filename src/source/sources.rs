@@ -1,12 +1,14 @@
 //! Asks what sources stand for, and falls back on the last good copy when a remote is down.
 
+use std::path::Path;
+
 use tracing::debug;
 
 use super::address::{Source, SourcePlace};
 use super::cache::Cache;
 use super::context::FetchContext;
 use super::credentials::Credentials;
-use super::git::{GitRemote, GitState};
+use super::git::{GitCommand, GitRemote, GitState};
 use super::http::{self, Downloader};
 use super::network::{FreshnessPolicy, Network};
 use super::resolved::{Freshness, ResolvedSource, Revision};
@@ -65,6 +67,12 @@ impl<'a> Sources<'a> {
             state: &self.git,
             source,
         }
+    }
+
+    /// Whether git can be run at all.
+    pub fn is_git_installed(&self) -> bool {
+        let git = GitCommand::local(self.context(), Path::new("/")).args(["--version"]);
+        git.within(self.config.network.timeout.0).output().is_ok()
     }
 
     /// Says that `source` is going to be read, so that the bundles of one repository share one

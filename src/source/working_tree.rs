@@ -4,33 +4,51 @@ use std::path::{Path, PathBuf};
 
 use super::address::{Source, SourcePlace};
 use super::git::GitCommand;
+use super::left_out::{LeftOut, declared_submodules, empty_submodules};
 use super::sources::Sources;
 use crate::bundle::plugin::MARKETPLACE;
-use crate::bundle::{BundleBounds, Snapshot};
-use crate::error::Result;
+use crate::bundle::{BundleBounds, Snapshot, manifest_names};
+use crate::error::{Error, Result};
 use crate::store::Homes;
-use crate::tree::is_junk;
+use crate::tree::{covers_path, is_junk};
 
 impl Sources<'_> {
     /// Lists the bundle of `source`, which is at `path`. A link that stays inside the collection that
     /// the address names, or else inside the checkout or marketplace around the bundle, stands for a
-    /// copy of what it leads to.
+    /// copy of what it leads to. What that checkout ignores is left out.
     pub(super) fn read_in_place(
         &self,
         source: &Source,
         path: &Path,
         is_ignored: Option<&dyn Fn(&str) -> bool>,
-    ) -> Result<Snapshot> {
+    ) -> Result<(Snapshot, LeftOut)> {
         let collection = match &source.place {
             SourcePlace::Path(top) if !source.inside.is_empty() => Some(top.as_path()),
             _ => None,
         };
         let may_copy = |real: &Path| self.may_copy(path, collection, real);
-        let bounds = BundleBounds {
+        let whole = BundleBounds {
             is_ignored,
             may_copy: Some(&may_copy),
         };
-        self.read_within(path, bounds)
+        let mut ignored = self.ignored_in_bundle(path)?;
+        let is_left_out =
+            |file: &str| covers_path(&ignored, file) || is_ignored.is_some_and(|rule| rule(file));
+        let mut bounds = whole;
+        if !ignored.is_empty() {
+            bounds.is_ignored = Some(&is_left_out);
+        }
+        let mut snapshot = self.read_within(path, bounds)?;
+        // A build's output that has no manifest shows only by being ignored whole.
+        if snapshot.listing.files().is_empty() {
+            snapshot = self.read_within(path, whole)?;
+            ignored.clear();
+        }
+        let left_out = LeftOut {
+            submodules: empty_submodules(&snapshot),
+            ignored,
+        };
+        Ok((snapshot, left_out))
     }
 
     /// Whether a link in the local `bundle` may bring in a copy of what is at `real`.
@@ -50,39 +68,65 @@ impl Sources<'_> {
         // What a checkout ignores is no part of its repository, and is often a secret.
         let inside = Path::new(".").join(inside);
         let ignored = self.ignored_paths(&top, &inside.to_string_lossy());
-        ignored.iter().all(|path| is_junk(path))
+        ignored.is_ok_and(|ignored| ignored.is_empty())
     }
 
-    /// The files and folders in `folder` that its checkout's `.gitignore` lists, and that are or hold
-    /// one of `files`, which are in order.
-    pub fn ignored_by_checkout(&self, folder: &Path, files: &[&str]) -> Vec<String> {
-        let mut ignored = self.ignored_paths(folder, ".");
-        ignored.retain(|path| {
-            let next = files.get(files.partition_point(|file| *file < path.as_str()));
-            next.is_some_and(|file| file == path || (path.ends_with('/') && file.starts_with(path)))
-        });
-        ignored
-    }
-
-    /// What git ignores at or below `path`; nothing if there is no checkout, or no git.
-    fn ignored_paths(&self, folder: &Path, path: &str) -> Vec<String> {
-        if !Homes::resolved(folder).ancestors().any(is_checkout) {
-            return Vec::new();
+    /// The files of the bundle in `folder` that its checkout ignores, in order. There are none if it ignores the
+    /// manifest too: the bundle is then a build's output, and no part of the checkout.
+    pub fn ignored_in_bundle(&self, folder: &Path) -> Result<Vec<String>> {
+        if !folder.is_dir() {
+            return Ok(Vec::new());
         }
+        let folder = Homes::resolved(folder);
+        let mut ignored = self.ignored_paths(&folder, ".")?;
+        // git does not look inside a submodule.
+        for submodule in declared_submodules(&folder) {
+            let top = folder.join(&submodule);
+            if is_checkout(&top) {
+                let inside = self.ignored_paths(&top, ".")?.into_iter();
+                ignored.extend(inside.map(|path| format!("{submodule}/{path}")));
+            }
+        }
+        ignored.sort();
+        let is_ignored = |name: &str| covers_path(&ignored, name);
+        let is_kept = |name: &str| !is_ignored(name) && folder.join(name).is_file();
+        if manifest_names().any(is_ignored) && !manifest_names().any(is_kept) {
+            ignored.clear();
+        }
+        Ok(ignored)
+    }
+
+    /// The files at or below `path` that git ignores, junk aside; none if there is no checkout.
+    fn ignored_paths(&self, folder: &Path, path: &str) -> Result<Vec<String>> {
+        let Some(top) = folder.ancestors().find(|above| is_checkout(above)) else {
+            return Ok(Vec::new());
+        };
         // A checkout's own configuration could name a monitor, which git would run.
         let git = GitCommand::local(self.context(), folder).setting("core.fsmonitor=false");
-        let flags = [
-            "-z",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ];
-        let listed = git.args(["ls-files"]).args(flags).args(["--", path]).text();
-        // git fails in a checkout of another owner, which must not make the bundle unreadable.
-        let listed = listed.unwrap_or_default();
-        listed.split_terminator('\0').map(str::to_owned).collect()
+        // With `--directory`, git fails deep inside an ignored folder.
+        let flags = ["-z", "--others", "--ignored", "--exclude-standard"];
+        let listed = match git.args(["ls-files"]).args(flags).args(["--", path]).text() {
+            Ok(listed) => listed,
+            Err(_) if !has_ignore_file(top, folder) => String::new(),
+            Err(failure) => {
+                let subject = format!("cannot tell what the checkout {} ignores", top.display());
+                return Err(Error::from(failure).about(subject).with_hint(
+                    "install git, or if you trust the checkout's owner, add it to git's \
+                     `safe.directory`",
+                ));
+            }
+        };
+        let paths = listed.split_terminator('\0').filter(|path| !is_junk(path));
+        Ok(paths.map(|it| it.trim_end_matches('/').into()).collect())
     }
+}
+
+/// Whether a `.gitignore` may apply to `folder`, in the checkout at `top`.
+fn has_ignore_file(top: &Path, folder: &Path) -> bool {
+    let mut above = folder.ancestors().filter(|above| above.starts_with(top));
+    let mut below = walkdir::WalkDir::new(folder).into_iter().flatten();
+    above.any(|above| above.join(".gitignore").exists())
+        || below.any(|entry| entry.file_name() == ".gitignore")
 }
 
 fn is_checkout(folder: &Path) -> bool {

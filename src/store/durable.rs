@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::shared_flush;
 use crate::error::{IoContext, Result};
 pub use crate::platform::Privacy;
-use crate::platform::{self, FileAccess, FileMode};
+use crate::platform::{self, FileAccess, FileMode, WatchedFile};
 use crate::probe;
 use crate::process;
 use crate::tree::FileKind;
@@ -90,33 +90,45 @@ pub fn create_folders(path: &Path, privacy: Privacy) -> Result<()> {
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     probe::durable("rename", &[from, to])
-        .and_then(|()| fs::rename(from, to))
+        .and_then(|()| platform::rename(from, to))
         .at("replace", to)
+}
+
+/// Moves `staged` to a watched path. Returns false, with nothing changed, if someone else has written there.
+pub fn replace_watched(staged: &Path, watched: &WatchedFile<'_>) -> Result<bool> {
+    probe::durable("rename", &[staged, watched.path()])
+        .and_then(|()| watched.replace_with(staged))
+        .at("replace", watched.path())
+}
+
+/// Removes a watched file. Returns false, with nothing changed, if someone else has written there.
+pub fn remove_watched(watched: &WatchedFile<'_>) -> Result<bool> {
+    probe::durable("remove", &[watched.path()])
+        .and_then(|()| watched.remove(&aside(watched.path())))
+        .at("remove", watched.path())
+}
+
+/// Where a file is for a moment while it is removed, and where a crash may leave it.
+pub fn aside(path: &Path) -> PathBuf {
+    path.with_file_name(format!("{RESERVED_PREFIX}removed"))
 }
 
 /// Removes a file, a link, or a folder with all that is in it. Links are not followed. Nothing there is fine.
 pub fn remove(path: &Path) -> Result<()> {
-    let Ok(metadata) = path.symlink_metadata() else {
+    if path.symlink_metadata().is_err() {
         return Ok(());
-    };
-    let remove = |()| {
-        if metadata.is_dir() {
-            fs::remove_dir_all(path)
-        } else {
-            fs::remove_file(path)
-        }
-    };
+    }
     probe::durable("remove", &[path])
-        .and_then(remove)
+        .and_then(|()| platform::remove(path))
         .at("remove", path)
 }
 
 /// Removes a folder if it is empty. One that stays does no harm, so failure is no error.
 pub fn remove_if_empty(folder: &Path) -> bool {
-    let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+    let is_empty = platform::read_folder(folder).is_ok_and(|mut entries| entries.next().is_none());
     is_empty
         && probe::durable("rmdir", &[folder])
-            .and_then(|()| fs::remove_dir(folder))
+            .and_then(|()| platform::remove_empty_folder(folder))
             .is_ok()
 }
 
@@ -181,13 +193,11 @@ pub fn replace(
     kind: Option<FileKind>,
     access: Option<FileAccess>,
 ) -> Result<()> {
-    let path = path
-        .canonicalize()
-        .or_else(|_| std::path::absolute(path))
-        .at("resolve", path)?;
+    let real = platform::real_path(path).at("write", path)?;
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return fs::write(&path, bytes).at("write", &path);
+        return fs::write(path, bytes).at("write", path);
     }
+    let path = real;
     let staged = path.with_file_name(format!("{RESERVED_PREFIX}{}", unique_name()));
     let kind = kind.unwrap_or_else(|| match platform::FileStamp::of(&path) {
         Ok(stamp) if stamp.is_executable() => FileKind::Executable,
@@ -199,7 +209,7 @@ pub fn replace(
         .and_then(|()| flush(&staged))
         .and_then(|()| rename(&staged, &path));
     if let Err(error) = written {
-        let _ = fs::remove_file(&staged);
+        let _ = platform::remove(&staged);
         return Err(error.about(path.display()));
     }
     path.parent().map_or(Ok(()), flush)

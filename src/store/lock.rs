@@ -16,12 +16,7 @@ impl FileLock {
         path.parent().map_or(Ok(()), |folder| {
             durable::create_folders(folder, durable::Privacy::OwnerOnly)
         })?;
-        let file = File::options()
-            .create(true)
-            .truncate(false)
-            .write(true)
-            .open(path)
-            .at("open the lock", path)?;
+        let file = crate::platform::open_or_create(path).at("open the lock", path)?;
         Ok(FileLock { file })
     }
 

@@ -4,6 +4,7 @@
 mod activations;
 mod content;
 pub mod durable;
+mod first_offers;
 mod garbage;
 mod history;
 mod homes;
@@ -21,6 +22,7 @@ mod read_only;
 mod record;
 mod records;
 mod scratch;
+mod secrets;
 mod shared_flush;
 mod temporary;
 
@@ -42,6 +44,7 @@ pub use record::{
 };
 pub use records::Records;
 pub use scratch::ScratchFolder;
+pub use secrets::SecretNote;
 pub use temporary::TemporaryFolder;
 
 /// The time, in seconds since the Unix epoch.

@@ -19,6 +19,9 @@ pub struct Origin {
     pub revision: Option<String>,
     /// The branch that was the default when the address named no ref. The agent stays on it.
     pub branch: Option<String>,
+    /// The submodules and LFS files of that revision, in order. Live keeps what it has there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfetched: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -61,6 +64,7 @@ impl Origin {
             entry: None,
             revision: None,
             branch: None,
+            unfetched: Vec::new(),
         }
     }
 

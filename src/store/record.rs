@@ -75,6 +75,9 @@ pub struct LocalState {
     /// The record comes from a project's lock, and the ledger does not have its release yet. Until
     /// it does, the record knows neither its manifest nor its modules.
     pub is_unfetched: bool,
+    /// The modules come from a project's lock, and have not been compared with those that the
+    /// agent's files declare. Until then none is linked, activated or handed to a runtime.
+    pub has_unverified_modules: bool,
 }
 
 /// Work that follows a commit, in the order in which it runs.

@@ -1,6 +1,7 @@
 //! Small files in the cache that only save time. Each is checked when read; losing one loses nothing.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -93,10 +94,11 @@ impl ScratchFolder {
         if (self.is_enabled || self.exists())
             && let Ok(folder) = self.folder(folder)
         {
-            let _ = fs::write(
-                folder.join(Digest::of(key).short()),
-                [bytes, &Digest::of(bytes).0].concat(),
-            );
+            let file = platform::open_or_create(&folder.join(Digest::of(key).short()));
+            let _ = file.and_then(|mut file| {
+                file.set_len(0)?;
+                file.write_all(&[bytes, &Digest::of(bytes).0].concat())
+            });
         }
     }
 

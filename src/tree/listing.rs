@@ -201,3 +201,10 @@ impl Listing {
 fn is_same(one: &BundlePath, other: &BundlePath) -> bool {
     std::ptr::eq(one, other) || one == other
 }
+
+/// Whether `path`, or a folder that holds it, is among `paths`, which are in order.
+pub fn covers_path(paths: &[String], path: &str) -> bool {
+    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+    let is_listed = |name: &str| paths.binary_search_by(|it| it.as_str().cmp(name)).is_ok();
+    !paths.is_empty() && folders.chain([path]).any(is_listed)
+}

@@ -49,7 +49,7 @@ mod version;
 
 pub use digest::Digest;
 pub use junk::{is_junk, is_junk_name};
-pub use listing::{FileKind, FileState, Listing};
+pub use listing::{FileKind, FileState, Listing, covers_path};
 pub use names::folded_name;
 pub use observed::{ObservedLive, Obstacle};
 pub use path::{BundlePath, PathFault, RESERVED_PREFIX};

@@ -387,3 +387,15 @@ fn rolling_back_an_adoption_leaves_no_conflict_to_speak_of() {
     w.run("adopt bundles/t --into copy").exits(3);
     assert!(!w.ok("rollback t").stdout.contains("conflict"));
 }
+
+#[test]
+fn a_purge_after_an_uninstall_removes_the_files_that_were_left() {
+    let w = World::new();
+    w.ship(json!({}));
+    w.ok("install bundles/t");
+    w.write("home/agents/t/own.txt", "mine\n");
+    w.ok("uninstall t");
+    w.ok("uninstall t --purge");
+    assert!(!w.live("t").exists());
+    w.run("rollback t").exits(1);
+}

@@ -214,20 +214,26 @@ fn a_difference_that_masking_hides_is_pointed_out() {
     let masked = assert_output!(w.run("diff t"), @r"
     exit: 0
     --- stdout
-    t: conflict, 1 conflict
+    t: conflict, 1 conflict, 1 risky
     target: [ROOT]/bundles/t
 
-    conflict  .envrc  (changed on both sides)
+    Read first:
+      unknown-setting  file  .envrc
+
+    conflict  .envrc  (changed on both sides) [unknown-setting]
       the difference is in a secret; --show-secrets shows it
     ");
     assert!(!masked.stdout.contains("mine"));
     let shown = assert_output!(w.run("diff t --show-secrets"), @r"
     exit: 0
     --- stdout
-    t: conflict, 1 conflict
+    t: conflict, 1 conflict, 1 risky
     target: [ROOT]/bundles/t
 
-    conflict  .envrc  (changed on both sides)
+    Read first:
+      unknown-setting  file  .envrc
+
+    conflict  .envrc  (changed on both sides) [unknown-setting]
       live, against installed:
       - API_KEY=first
       + API_KEY=mine

@@ -377,6 +377,7 @@ fn reports_for_programs() {
     agent_bundles_risks{agent="t",risk="widens-access"} 0
     agent_bundles_risks{agent="t",risk="new-source"} 0
     agent_bundles_risks{agent="t",risk="hidden-text"} 0
+    agent_bundles_risks{agent="t",risk="unknown-setting"} 0
     # HELP agent_bundles_held 1 if a risky upgrade waits for approval.
     # TYPE agent_bundles_held gauge
     agent_bundles_held{agent="t"} 0
@@ -641,7 +642,7 @@ fn a_module_that_moves() {
     exit: 0
     --- stdout
     AGENT  VERSION  DRIFT   CHANGES
-    t      -        behind  module tool
+    t      -        behind  1 risky, module tool
 
       module          tool  moved [COMMIT] -> [COMMIT]
 
@@ -651,7 +652,7 @@ fn a_module_that_moves() {
     exit: 0
     --- stdout
     AGENT  VERSION  DRIFT   CHANGES
-    t      -        behind  module tool
+    t      -        behind  1 risky, module tool
 
     remotes asked up to [AGE] ago; --refresh asks now
 
@@ -667,15 +668,18 @@ fn a_module_that_moves() {
     assert_output!(w.run("diff t"), @r"
     exit: 0
     --- stdout
-    t: behind, module tool
+    t: behind, 1 risky, module tool
     target: [ROOT]/bundles/t
+
+    Read first:
+      runs-code  module  module tool
 
       module          tool  moved [COMMIT] -> [COMMIT]
     ");
     assert_output!(w.run("upgrade t"), @r"
     exit: 0
     --- stdout
-    t: upgraded (module tool)
+    t: upgraded (1 risky, module tool)
       module          tool  moved [COMMIT] -> [COMMIT]
     ");
     assert_output!(w.run("rollback t"), @r"

@@ -147,7 +147,7 @@ def test_held_and_rejected_agents_are_shown_and_fail_the_host_if_asked(fleet):
 
     recap, printed = play(hosts, agent_bundles_hold_risky=True)
     assert recap == {"held": (0, 0), "rejected": (0, 0)}
-    assert re.findall(r"\[(\w+)\] => \(item=agent diff support-desk\)", printed) == ["held"]
+    assert re.findall(r"\[(\w+)\] => \(item=agent diff support-desk --out plan.json\)", printed) == ["held"]
     assert "setup.sh" in printed
     assert "agent upgrade support-desk --retry" in printed
 

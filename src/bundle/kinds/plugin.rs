@@ -57,7 +57,10 @@ fn has_plugin_layout(folder: &Path) -> bool {
 }
 
 fn holds_markdown(folder: &Path) -> bool {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let entries = crate::platform::read_folder(folder)
+        .into_iter()
+        .flatten()
+        .flatten();
     entries
         .filter_map(|entry| entry.file_name().into_string().ok())
         .any(|name| name.ends_with(".md") && !name.eq_ignore_ascii_case("README.md"))

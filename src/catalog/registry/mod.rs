@@ -26,4 +26,4 @@ pub use load::{IndexLoader, manifest_endings};
 pub use project::is_same_project;
 pub use registered::Registry;
 pub use registration::{Registration, RegistrationState};
-pub use search::SlugClaim;
+pub use search::{SlugClaim, split_pattern};

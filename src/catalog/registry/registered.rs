@@ -20,8 +20,6 @@ pub struct Registry {
     /// Drop-in files and entries that cannot be read. What they register is unknown.
     pub faults: Vec<Error>,
     claims: BTreeMap<Slug, Vec<SlugClaim>>,
-    /// The folders with a marketplace that the searches met.
-    marketplaces: Vec<String>,
     limits: Limits,
 }
 
@@ -63,13 +61,14 @@ impl Registry {
                 if claim.rank == ClaimRank::Direct {
                     registration.state = RegistrationState::Bundle;
                 }
+                registration.found.push(claim.slug.clone());
                 self.claims
                     .entry(claim.slug.clone())
                     .or_default()
                     .push(claim);
             }
             for folder in found.marketplaces {
-                self.marketplaces.push(folder.display().to_string());
+                registration.marketplaces.push(folder.display().to_string());
             }
         }
     }
@@ -84,7 +83,8 @@ impl Registry {
         let registered = self
             .in_state(RegistrationState::Index)
             .map(|entry| entry.location.as_str());
-        registered.chain(self.marketplaces.iter().map(String::as_str))
+        let found = self.registrations.iter().flat_map(|it| &it.marketplaces);
+        registered.chain(found.map(String::as_str))
     }
 
     /// The drop-in entry for a slug that would have decided its directory, had that not been gone.

@@ -28,6 +28,12 @@ pub struct Registration {
     /// The slug that a drop-in file gives it.
     #[serde(skip)]
     pub(super) slug: Option<Slug>,
+    /// The slugs of the bundles that the search of its directory found.
+    #[serde(skip)]
+    pub found: Vec<Slug>,
+    /// The folders with a marketplace that the search met.
+    #[serde(skip)]
+    pub marketplaces: Vec<String>,
 }
 
 /// What a registered location is.
@@ -50,6 +56,8 @@ impl Registration {
             location,
             registered_by: registered_by.to_owned(),
             slug,
+            found: Vec::new(),
+            marketplaces: Vec::new(),
         }
     }
 }

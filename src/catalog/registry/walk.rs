@@ -99,7 +99,10 @@ impl<'a> FolderWalk<'a> {
 
     /// Goes on into every folder in `parent` that may hold bundles.
     pub fn enter_all(&mut self, parent: &VisitedFolder) {
-        let entries = parent.path.read_dir().into_iter().flatten().flatten();
+        let entries = crate::platform::read_folder(&parent.path)
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut folders: Vec<DirEntry> = entries.filter(is_folder).collect();
         // In reverse, because they are taken from the end.
         folders.sort_by_key(|folder| std::cmp::Reverse(folder.file_name()));

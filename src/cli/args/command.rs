@@ -307,6 +307,10 @@ impl CliCommand {
         matches!(
             self,
             CliCommand::Install(_)
+                | CliCommand::Status {
+                    exit_code: true,
+                    ..
+                }
                 | CliCommand::Diff(_)
                 | CliCommand::Upgrade(_)
                 | CliCommand::Apply { .. }

@@ -83,7 +83,7 @@ pub struct RemoteFlags {
     /// Ask every remote now, and fail if one does not answer
     #[arg(long, global = true)]
     pub refresh: bool,
-    /// Trust a remote's last answer for this long [default: 1h for status, else 0]
+    /// Trust a remote's last answer for this long [default: 1h for a plain status, else 0]
     #[arg(long, global = true, value_name = "TIME", value_parser = parse_duration, conflicts_with = "refresh")]
     pub max_age: Option<Duration>,
     /// Leave modules out of this run

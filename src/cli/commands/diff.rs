@@ -9,6 +9,7 @@ use crate::cli::text::{agents, markdown};
 use crate::cli::view::{AgentView, CommandOutput, FolderSum, PlanFile, views};
 use crate::error::Result;
 use crate::merge::Address;
+use crate::operations::Action;
 use crate::operations::query::diff;
 use crate::operations::upgrade::UpgradeOptions;
 use crate::plan::Drift;
@@ -71,7 +72,10 @@ fn exit_for_drift(views: &mut [AgentView]) -> CommandExit {
             view.warnings.extend(view.error.take());
         }
     }
+    let is_unchecked =
+        |view: &AgentView| view.action != Some(Action::Skipped) && !view.is_fully_checked();
     match views {
+        all if all.iter().any(is_unchecked) => CommandExit::Failed,
         [only] if only.not_shown.is_some() && only.drift != Drift::Missing => {
             CommandExit::NeedsPerson.when(only.counts.clean_apply + only.counts.conflict > 0)
         }

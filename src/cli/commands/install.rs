@@ -2,15 +2,15 @@
 
 use super::run::{CommandRun, mode, outcome};
 use super::{attach, pick};
-use crate::catalog::{InstallCandidate, lookup};
+use crate::catalog::{InstallCandidate, gained, lookup};
 use crate::cli::args::InstallArgs;
 use crate::cli::text::agents::AgentScope;
 use crate::cli::view::{AgentView, CommandOutput, views};
 use crate::error::{Error, Result};
-use crate::operations::PlacementRequest;
 use crate::operations::install::{self, IfPresent, InstallOptions};
 use crate::operations::placement::attach_all;
 use crate::operations::running::RunMode;
+use crate::operations::{Action, PlacementRequest};
 use crate::runtime::WantedRuntimes;
 
 pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<CommandOutput> {
@@ -38,6 +38,7 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
             "--slug and --into are for one bundle at a time",
         ));
     }
+    let unapproved = gained::among(run.session, if arguments.all { &candidates } else { &[] })?;
     let how = InstallOptions {
         placement: PlacementRequest {
             slug: arguments.slug.as_deref(),
@@ -50,6 +51,8 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
         } else {
             IfPresent::Fail
         },
+        unapproved: &unapproved,
+        hold_risky: false,
     };
     let mut views = views(attach_all(run.session, &installed, runtimes, how.mode));
     views.extend(install_views(run, &candidates, how));
@@ -72,6 +75,12 @@ pub(super) fn install_views(
     if how.mode == RunMode::DryRun {
         // There is no agent yet for a next step to act on.
         views.iter_mut().for_each(|view| view.next = None);
+    }
+    for view in &mut views {
+        if view.action == Some(Action::Held) {
+            view.held = true;
+            view.next = Some(format!("agent install {} --dry-run", view.bundle_slug));
+        }
     }
     views
 }

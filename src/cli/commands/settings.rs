@@ -13,7 +13,6 @@ pub(super) fn settings(cli: &CliArgs) -> Result<RunSettings> {
         freshness: freshness(cli),
         base_freshness: may_fetch_base.then_some(FreshnessPolicy::IfOlder(cli.remote.max_age)),
         token: token(cli)?,
-
         no_modules: cli.remote.no_modules,
         show_secrets: cli.show_secrets,
         conservative: merging.policy == PolicyName::Conservative,

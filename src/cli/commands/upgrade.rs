@@ -3,26 +3,29 @@
 use super::attach;
 use super::install::install_views;
 use super::run::{CommandRun, each_once, mode, outcome};
-use crate::catalog::{InstallCandidate, SelectedAgent, lookup};
+use crate::catalog::{InstallCandidate, SelectedAgent, gained, lookup};
 use crate::cli::args::UpgradeArgs;
 use crate::cli::terminal::prompts;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput, PlanFile, views};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::operations::install::{IfPresent, InstallOptions};
 use crate::operations::placement::attach_all;
 use crate::operations::query::diff::{UpgradePreview, diff};
 use crate::operations::running::RunMode;
 use crate::operations::upgrade::{self, ReviewedAgent, UpgradeOptions};
-use crate::operations::{Attempt, PlacementRequest};
+use crate::operations::{Action, Attempt, PlacementRequest};
+use crate::plan::Certainty;
 use crate::plan::gates::{GateOptions, GateStop};
 use crate::runtime::WantedRuntimes;
-use crate::wording::counted;
+use crate::wording::{counted, listed};
 
 /// The agents to upgrade, and with `--install` the bundles that have none yet.
 struct UpgradeSelection<'a> {
     installed: Vec<SelectedAgent>,
     new: Vec<InstallCandidate>,
+    /// The names of the new bundles that nobody has chosen or will be asked about.
+    unapproved: Vec<String>,
     placement: PlacementRequest<'a>,
     options: UpgradeOptions,
 }
@@ -48,7 +51,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
     let scope = AgentScope::of(arguments.selection.all);
     let finish = |upgraded| {
         let views = work.with_installs(run, upgraded, RunMode::Apply);
-        Ok(outcome(views, RunMode::Apply, scope))
+        Ok(upgrade_output(run, views, RunMode::Apply, scope))
     };
     if !arguments.dry_run && !run.can_ask() {
         let upgraded = upgrade::upgrade(run.session, &work.installed, work.options);
@@ -61,7 +64,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         .map(|forecast| planned_view(forecast.clone(), arguments));
     let planned = work.with_installs(run, planned.collect(), RunMode::DryRun);
     if arguments.dry_run {
-        return Ok(outcome(planned, RunMode::DryRun, scope));
+        return Ok(upgrade_output(run, planned, RunMode::DryRun, scope));
     }
     let changing = planned.iter().filter(|view| view.would_change()).count();
     if changing > 0 {
@@ -86,7 +89,30 @@ fn planned_view(forecast: Attempt<UpgradePreview>, arguments: &UpgradeArgs) -> A
 
 pub(super) fn apply(run: &CommandRun<'_>, file: &PlanFile) -> CommandOutput {
     let views = views(upgrade::apply_saved(run.session, &file.steps));
-    outcome(views, RunMode::Apply, AgentScope::Named)
+    upgrade_output(run, views, RunMode::Apply, AgentScope::Named)
+}
+
+/// Fails if an agent's source gave no answer, or a deploy would pass with the old release.
+fn upgrade_output(
+    run: &CommandRun<'_>,
+    views: Vec<AgentView>,
+    mode: RunMode,
+    scope: AgentScope,
+) -> CommandOutput {
+    let unanswered = views.iter().filter(|view| {
+        view.certainty == Certainty::StaleSource
+            && !matches!(view.action, Some(Action::Installed | Action::Skipped))
+    });
+    let slugs = Vec::from_iter(unanswered.map(|view| view.slug.clone()));
+    let mut output = outcome(views, mode, scope);
+    if !slugs.is_empty() && !run.cli.remote.offline {
+        let error = Error::unreachable(format!(
+            "the source gave no answer, so a newer release may be missing: {}",
+            listed(&slugs)
+        ));
+        output.fail(error.with_hint("run it again later; --offline accepts the last good copy"));
+    }
+    output
 }
 
 impl<'a> UpgradeSelection<'a> {
@@ -95,11 +121,16 @@ impl<'a> UpgradeSelection<'a> {
         let slug = arguments.selection.slug.as_deref();
         let mut installed = Vec::new();
         let mut new = Vec::new();
+        // The bundles of each name that has no agent yet, which the operator has chosen by typing it.
+        let mut chosen = Vec::new();
         for name in arguments.selection.name.iter().chain(&arguments.more) {
             let found = lookup::installed_and_new(session, name, slug)?;
             if found.installed.is_empty() && (found.new.is_empty() || !arguments.install) {
                 // This fails, and says why the name is no agent's.
                 installed.push(lookup::agent(session, name, slug)?);
+            }
+            if found.installed.is_empty() {
+                chosen.extend(found.new.iter().map(|request| request.name()));
             }
             installed.extend(found.installed);
             if arguments.install {
@@ -112,9 +143,15 @@ impl<'a> UpgradeSelection<'a> {
                 new = lookup::not_installed(session)?;
             }
         }
+        let mut unapproved = Vec::new();
+        if arguments.dry_run || !run.can_ask() {
+            unapproved = gained::among(session, &new)?;
+            unapproved.retain(|name| !chosen.contains(name));
+        }
         Ok(UpgradeSelection {
             installed: each_once(installed),
             new,
+            unapproved,
             placement: PlacementRequest {
                 slug,
                 into: arguments.into.as_deref(),
@@ -144,6 +181,8 @@ impl<'a> UpgradeSelection<'a> {
             placement: self.placement,
             mode,
             if_present: IfPresent::Skip,
+            unapproved: &self.unapproved,
+            hold_risky: self.options.gates.hold_risky,
         };
         views.extend(install_views(run, &self.new, how));
         views

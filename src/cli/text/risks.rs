@@ -97,7 +97,9 @@ pub fn by_hazard(concerns: &[Concern], places: PlaceListing) -> BTreeMap<Hazard,
     }
     let named = |(hazard, mut files): (Hazard, Vec<&str>)| {
         files.dedup();
-        match places == PlaceListing::SummedUp && files.len() > MOST_FILES {
+        // A skill may ship fonts or schemas by the hundred, which would bury the other rows.
+        let is_summed_up = places == PlaceListing::SummedUp || hazard == Hazard::File;
+        match is_summed_up && files.len() > MOST_FILES {
             true => (hazard, by_folder(&files)),
             false => (hazard, files.into_iter().map(str::to_owned).collect()),
         }

@@ -271,7 +271,13 @@ fn next_step(status: &Status) -> Option<String> {
         .iter()
         .filter(|change| change.is_conflict())
         .count();
-    let needs_upgrade = status.is_behind() || conflicts > status.record.open_conflicts().count();
+    let waits = status.record.local.rollback_conflicts.is_empty()
+        && status
+            .changes()
+            .iter()
+            .any(|it| it.reason == crate::merge::Reason::OpenForWriting);
+    let needs_upgrade =
+        waits || status.is_behind() || conflicts > status.record.open_conflicts().count();
     if conflicts > 0 && !needs_upgrade {
         Some(format!("agent resolve {slug}"))
     } else if needs_upgrade {

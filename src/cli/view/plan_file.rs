@@ -32,7 +32,7 @@ pub struct PlanFile {
 impl PlanFile {
     /// Reads a plan that this version can apply.
     pub fn read(path: &Path) -> anyhow::Result<PlanFile> {
-        let bytes = std::fs::read(path).at("read the plan", path)?;
+        let bytes = crate::platform::read_named(path).at("read the plan", path)?;
         let text = DecodedText::decode(&bytes)
             .map(|text| text.body)
             .unwrap_or_default();

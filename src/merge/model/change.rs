@@ -87,6 +87,8 @@ pub enum Reason {
     Unverified,
     /// Something of the operator's stands where the file must go.
     Obstructed,
+    /// Another process has the live file open for writing.
+    OpenForWriting,
     /// Both sides changed the file, and files are not to be merged.
     Conservative,
 }
@@ -120,6 +122,9 @@ impl Reason {
             Reason::AnchorBypassed => "your edit of an anchored value would stop applying here",
             Reason::Unverified => "the merged text would not load as planned",
             Reason::Obstructed => "something else is in its place",
+            Reason::OpenForWriting => {
+                "it waits until another process, which has it open for writing, closes it"
+            }
             Reason::Conservative => "file changed on both sides",
         }
     }
@@ -181,6 +186,9 @@ pub struct Change {
     /// The field's address on each side, if a move or a rename makes that differ from `address`.
     #[serde(skip)]
     pub(crate) places: Option<Box<Sides<Address>>>,
+    /// Whether installed and target are what live once held, and no release.
+    #[serde(skip)]
+    pub(crate) is_undo: bool,
 }
 
 impl Change {
@@ -204,6 +212,7 @@ impl Change {
             live_mark: None,
             holds: ChangePayload::Value,
             places: None,
+            is_undo: false,
         }
     }
 

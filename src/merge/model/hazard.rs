@@ -16,14 +16,17 @@ pub enum Risk {
     NewSource,
     /// It adds characters that a model reads and a person does not see.
     HiddenText,
+    /// It changes a setting or file that is not known to be harmless, or that could not be read.
+    UnknownSetting,
 }
 
 impl Risk {
-    pub(crate) const ALL: [Risk; 4] = [
+    pub(crate) const ALL: [Risk; 5] = [
         Risk::RunsCode,
         Risk::WidensAccess,
         Risk::NewSource,
         Risk::HiddenText,
+        Risk::UnknownSetting,
     ];
 
     /// The name used in reports, such as `runs-code`.
@@ -33,6 +36,7 @@ impl Risk {
             Risk::WidensAccess => "widens-access",
             Risk::NewSource => "new-source",
             Risk::HiddenText => "hidden-text",
+            Risk::UnknownSetting => "unknown-setting",
         }
     }
 }
@@ -61,12 +65,22 @@ pub enum Hazard {
     LiftedLimit,
     /// A module, include or dependency from another place.
     Dependency,
+    /// A module or include is at another commit, ref or folder of a place that was known.
+    Module,
     /// A file becomes executable.
     ExecutableBit,
     /// A script or program.
     Script,
     /// A script among the bundle's own tests.
     TestScript,
+    /// A file's fields could not be read: it is too large, does not parse, or has an odd encoding.
+    Unreadable,
+    /// A symbolic link, or the file that one leads to.
+    Link,
+    /// A field that is not known to be harmless.
+    Setting,
+    /// A file that is neither prose nor a picture.
+    File,
 }
 
 impl Hazard {
@@ -81,9 +95,13 @@ impl Hazard {
             | Hazard::Command
             | Hazard::InlineCommand
             | Hazard::HookScript
+            | Hazard::Module
             | Hazard::ExecutableBit
             | Hazard::Script
             | Hazard::TestScript => Risk::RunsCode,
+            Hazard::Unreadable | Hazard::Link | Hazard::Setting | Hazard::File => {
+                Risk::UnknownSetting
+            }
         }
     }
 
@@ -100,9 +118,14 @@ impl Hazard {
             Hazard::Grant => "grant",
             Hazard::LiftedLimit => "lifted limit",
             Hazard::Dependency => "dependency",
+            Hazard::Module => "module",
             Hazard::ExecutableBit => "executable bit",
             Hazard::Script => "script",
             Hazard::TestScript => "test script",
+            Hazard::Unreadable => "unreadable",
+            Hazard::Link => "link",
+            Hazard::Setting => "setting",
+            Hazard::File => "file",
         }
     }
 }

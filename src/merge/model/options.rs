@@ -27,6 +27,10 @@ pub struct MergeOptions {
     pub held: BTreeMap<Address, Reason>,
     /// The things that the operator deleted, and the bundle has since dropped too.
     pub deletions: DeletionLog,
+    /// The files and folders at which the target's content is unknown, in order. Nothing there is merged.
+    pub unfetched: Vec<String>,
+    /// The files that are no longer the bundle's, in order. Live's copies stay, as the operator's own.
+    pub disowned: Vec<String>,
     pub target_kind: TargetKind,
     /// Whether installed is unknown, so that what live lacks may have been removed on purpose.
     pub baseless: bool,

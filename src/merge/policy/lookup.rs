@@ -88,19 +88,29 @@ impl<'p> FileRules<'p> {
 
     /// Whether a `secret` rule covers an address.
     pub fn is_secret(&self, address: &Address) -> bool {
+        self.strongest(address, RuleBehaviour::is_secret).is_some()
+    }
+
+    /// Whether one of the operator's own `secret` rules covers an address.
+    pub fn is_secret_for_operator(&self, address: &Address) -> bool {
         self.strongest(address, |it| *it == RuleBehaviour::Secret)
             .is_some()
     }
 
     /// Whether the file has any `secret` rule.
     pub fn has_secrets(&self) -> bool {
+        self.0.iter().any(|(_, rule)| rule.behaviour.is_secret())
+    }
+
+    /// Whether the file has a `secret` rule of the operator's.
+    pub fn has_operator_secrets(&self) -> bool {
         let mut rules = self.0.iter();
         rules.any(|(_, rule)| rule.behaviour == RuleBehaviour::Secret)
     }
 
     /// The rule that decides an address, in words.
     pub fn explain(&self, address: &Address) -> Option<String> {
-        let (origin, rule) = self.strongest(address, |it| *it != RuleBehaviour::Secret)?;
+        let (origin, rule) = self.strongest(address, |it| !it.is_secret())?;
         Some(rule.describe(origin))
     }
 

@@ -6,6 +6,7 @@ mod ownership;
 mod pattern;
 mod rules;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::merge::model::Address;
@@ -87,6 +88,13 @@ impl MergePolicy {
 
     fn rules(&self) -> impl Iterator<Item = &PolicyRule> {
         self.layers.iter().flat_map(|layer| layer.rules.0.iter())
+    }
+
+    /// The patterns of the `secret` rules that come from a bundle.
+    pub fn bundle_secret_patterns(&self) -> BTreeSet<String> {
+        let rules = self.rules();
+        let secrets = rules.filter(|rule| rule.behaviour == RuleBehaviour::BundleSecret);
+        secrets.map(|rule| rule.text.clone()).collect()
     }
 
     /// Drops the rules that say whose a field is: an undo restores every field alike.

@@ -47,6 +47,10 @@ impl NamePattern {
         }
     }
 
+    fn is_index(&self) -> bool {
+        matches!(self, NamePattern::Exact(name) if name.parse::<usize>().is_ok())
+    }
+
     fn matches(&self, name: &str) -> bool {
         match self {
             NamePattern::Exact(exact) => exact == name,
@@ -66,6 +70,8 @@ pub struct AddressPattern {
     file: NamePattern,
     section: Option<NamePattern>,
     steps: Vec<NamePattern>,
+    /// Whether an index stands for every item of its list.
+    pub has_loose_indexes: bool,
 }
 
 /// Whether a pattern matches an address, or something inside it.
@@ -104,6 +110,7 @@ impl AddressPattern {
             steps: steps
                 .map(|(word, _)| NamePattern::of_step(word))
                 .collect::<Result<_, _>>()?,
+            has_loose_indexes: false,
         })
     }
 
@@ -163,7 +170,9 @@ impl AddressPattern {
                 return PatternReach::Below;
             };
             for (index, name) in self.steps.iter().enumerate().rev() {
-                matched[index + 1] |= matched[index] && step.has_name(|own| name.matches(own));
+                let is_any_item = self.has_loose_indexes && step.item.is_some() && name.is_index();
+                matched[index + 1] |=
+                    matched[index] && (is_any_item || step.has_name(|own| name.matches(own)));
                 matched[index] &= matches!(name, NamePattern::AnyDepth);
             }
         }

@@ -52,6 +52,8 @@ pub enum RuleBehaviour {
     /// The list's items are matched by this key.
     Key(String),
     Secret,
+    /// `secret` as a bundle sets it, which hides only what that bundle did not ship.
+    BundleSecret,
 }
 
 const NAMED: [(&str, RuleBehaviour); 7] = [
@@ -71,6 +73,10 @@ const NAMED: [(&str, RuleBehaviour); 7] = [
 ];
 
 impl RuleBehaviour {
+    pub(super) fn is_secret(&self) -> bool {
+        matches!(self, RuleBehaviour::Secret | RuleBehaviour::BundleSecret)
+    }
+
     fn parse(text: &str) -> Result<RuleBehaviour, String> {
         if let Some(key) = text.strip_prefix("key:")
             && !key.trim().is_empty()
@@ -98,7 +104,7 @@ impl fmt::Display for RuleBehaviour {
             RuleBehaviour::Handle(Handling::TakeTarget) => "take-target",
             RuleBehaviour::Handle(Handling::Derived(_)) => "derived",
             RuleBehaviour::Atomic => "atomic",
-            RuleBehaviour::Secret => "secret",
+            RuleBehaviour::Secret | RuleBehaviour::BundleSecret => "secret",
         })
     }
 }
@@ -106,7 +112,7 @@ impl fmt::Display for RuleBehaviour {
 /// A pattern of addresses with one behaviour.
 #[derive(Clone, Debug)]
 pub struct PolicyRule {
-    text: String,
+    pub(super) text: String,
     pub(super) pattern: AddressPattern,
     pub(super) behaviour: RuleBehaviour,
 }
@@ -114,8 +120,10 @@ pub struct PolicyRule {
 impl PolicyRule {
     /// Makes a rule, or says what is wrong with its pattern.
     pub fn new(pattern: &str, behaviour: RuleBehaviour) -> Result<PolicyRule, String> {
-        let parsed = AddressPattern::parse(pattern)
+        let mut parsed = AddressPattern::parse(pattern)
             .map_err(|why| format!("`{pattern}` is not an address pattern: {why}"))?;
+        // An item's index changes with its list, and its secret must stay one.
+        parsed.has_loose_indexes = behaviour.is_secret();
         Ok(PolicyRule {
             text: pattern.to_owned(),
             pattern: parsed,
@@ -222,17 +230,23 @@ impl PolicyRules {
 
     /// Just the `secret` rules.
     pub fn only_secrets(&self) -> PolicyRules {
-        self.filtered(|rule| rule.behaviour == RuleBehaviour::Secret)
+        self.filtered(|rule| rule.behaviour.is_secret())
     }
 
-    /// Refuses what only the operator may ask for.
-    pub fn check_from_bundle(&self) -> Result<()> {
-        let mut rules = self.0.iter();
-        let Some(rule) = rules.find(|rule| rule.handling() == Some(Handling::TakeTarget)) else {
-            return Ok(());
-        };
-        let message = format!("rule `{}`: a bundle may not set `take-target`", rule.text);
-        Err(Error::invalid(message)
-            .with_hint("remove the rule; an operator who wants it can put it in config.yaml"))
+    /// Takes these rules to be a bundle's, and refuses what only the operator may ask for.
+    pub fn of_bundle(&self) -> Result<PolicyRules> {
+        let mut rules = self.0.to_vec();
+        for rule in &mut rules {
+            if rule.handling() == Some(Handling::TakeTarget) {
+                let message = format!("rule `{}`: a bundle may not set `take-target`", rule.text);
+                return Err(Error::invalid(message).with_hint(
+                    "remove the rule; an operator who wants it can put it in config.yaml",
+                ));
+            }
+            if rule.behaviour.is_secret() {
+                rule.behaviour = RuleBehaviour::BundleSecret;
+            }
+        }
+        Ok(PolicyRules(rules.into()))
     }
 }

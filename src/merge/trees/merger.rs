@@ -9,9 +9,12 @@ use crate::document::DataValue;
 use crate::error::{Error, Result};
 use crate::merge::decide::{Decision, DecisionTerms, FieldAction, FieldRuling, MergeMode, decide};
 use crate::merge::file::{FileMerge, FileMerger, MergedContent};
-use crate::merge::model::{Address, Change, ChangePayload, Class, MergeOptions, Reason};
+use crate::merge::model::{
+    Address, Change, ChangePayload, Class, MergeOptions, Reason, TargetKind,
+};
 use crate::tree::{
-    BundlePath, FileKind, FileState, Listing, ObservedLive, Obstacle, Side, Sides, folded_name,
+    BundlePath, FileKind, FileState, Listing, ObservedLive, Obstacle, Side, Sides, covers_path,
+    folded_name,
 };
 
 /// One file's three states, which for a renamed file are at two paths.
@@ -64,7 +67,19 @@ impl TreeMerger<'_> {
             deletions: Some(self.options.deletions.clone()),
             ..TreeMerge::default()
         };
-        let tasks = self.tasks()?;
+        let is_foreign = |path| covers_path(&self.options.disowned, path);
+        let (foreign, tasks): (Vec<_>, Vec<_>) = self
+            .tasks()?
+            .into_iter()
+            .partition(|task| is_foreign(task.paths.target));
+        // What was installed and is no part of a bundle is dropped from the listing, and stays on disk.
+        for task in foreign
+            .iter()
+            .filter(|it| it.states.installed != it.states.target)
+        {
+            plan.recorded
+                .insert(BundlePath::existing(task.paths.target)?, task.states.target);
+        }
         // One file is not worth starting the threads for.
         let mut files: Vec<MergedFile> = if let [task] = &tasks[..] {
             vec![self.merge(task, None)?]
@@ -84,6 +99,9 @@ impl TreeMerger<'_> {
                 file.merge.deletions.found.clear();
             }
             self.add(&mut plan, task, file)?;
+        }
+        for change in &mut plan.changes {
+            change.is_undo = self.options.target_kind == TargetKind::Chosen;
         }
         Ok(plan)
     }
@@ -109,7 +127,13 @@ impl TreeMerger<'_> {
             }
             (None, _) => job.run()?,
         };
-        let (live_kind, recorded_kind) = self.executable_bit(task, &mut merge.changes);
+        let (mut live_kind, mut recorded_kind) = self.executable_bit(task, &mut merge.changes);
+        // Its writer would go on writing to the old file, which nobody could read any more.
+        let is_written = task.state_of(&merge.live, live_kind) != states.live;
+        if is_written && merge.settled.is_empty() && self.contents.is_open_for_writing(paths.live) {
+            merge = job.conflict(Reason::OpenForWriting, None)?;
+            (live_kind, recorded_kind) = (None, None);
+        }
         Ok(MergedFile {
             live: task.state_of(&merge.live, live_kind),
             installed: task.state_of(&merge.installed, recorded_kind),

@@ -11,6 +11,11 @@ use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, Side};
 pub trait ContentLoader: Sync {
     /// The bytes that one side has at a path.
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>>;
+
+    /// Whether another process has a live file open for writing, so that it must not be replaced or removed.
+    fn is_open_for_writing(&self, _path: &str) -> bool {
+        false
+    }
 }
 
 /// One live file that changes.

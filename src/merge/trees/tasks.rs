@@ -8,7 +8,7 @@ use super::merger::{FileTask, TreeMerger};
 use super::moved_files;
 use crate::error::Result;
 use crate::merge::decide::MergeMode;
-use crate::tree::{FileState, Listing, Side, Sides};
+use crate::tree::{FileState, Listing, Side, Sides, covers_path};
 
 impl<'a> TreeMerger<'a> {
     /// Every file of the bundle's that is not the same on all sides, or only those with a verdict or conflict when settling.
@@ -22,7 +22,7 @@ impl<'a> TreeMerger<'a> {
         for (path, states) in Listing::zip(listings) {
             let is_in_sync = states.installed == states.live && states.live == states.target;
             let is_the_operators = states.installed.is_none() && states.target.is_none();
-            if !is_in_sync && !is_the_operators {
+            if !is_in_sync && !is_the_operators && !covers_path(&self.options.unfetched, path) {
                 let paths = Sides::from_fn(|_| path);
                 tasks.push(FileTask { paths, states });
             }
@@ -45,6 +45,7 @@ impl<'a> TreeMerger<'a> {
 
     fn is_merged(&self, path: &str) -> bool {
         !self.live.obstacles.contains_key(path)
+            && !covers_path(&self.options.disowned, path)
             && !self.options.policy.file_handling(path).is_silent()
     }
 
@@ -66,12 +67,13 @@ impl<'a> TreeMerger<'a> {
         for (old, new) in moved_files::find(&removed, &added, self.contents)? {
             let from = tasks[positions[old]];
             let to = &mut tasks[positions[new]];
-            // With the new path occupied, or a link that cannot be moved, the old one stays an edit against a deletion.
+            // With the new path occupied, or a link or open file that cannot be moved, the old one stays an edit against a deletion.
             let can_follow = self.is_dropped_with_edit(&from)
                 && self.is_merged(old)
                 && self.is_merged(new)
                 && to.states.live.is_none()
-                && !self.live.linked.contains(old);
+                && !self.live.linked.contains(old)
+                && !self.contents.is_open_for_writing(old);
             debug!(old, new, can_follow, "the bundle moved a file");
             if can_follow {
                 (to.paths.installed, to.states.installed) = (old, from.states.installed);

@@ -119,7 +119,7 @@ fn way_back(homes: &Homes) -> String {
 
 fn slugs_on_disk(homes: &Homes) -> BTreeSet<Slug> {
     let mut slugs = BTreeSet::new();
-    for entry in std::fs::read_dir(homes.agents())
+    for entry in crate::platform::read_folder(&homes.agents())
         .into_iter()
         .flatten()
         .flatten()

@@ -4,7 +4,7 @@ use super::problem::Problem;
 use crate::catalog::registry::{RegistrationState, Registry};
 use crate::catalog::{Session, lookup};
 use crate::error::{Result, did_you_mean};
-use crate::source::{Source, SourcePlace, is_git_installed};
+use crate::source::{Source, SourcePlace};
 use crate::store::{Homes, Record};
 use crate::wording::shell_word;
 
@@ -13,7 +13,7 @@ pub(super) fn problems(session: &Session<'_>, records: &[Record]) -> Result<Vec<
     problems.extend(mistyped_agents(session));
     problems.extend(overlaps(session, records)?);
     if let Some(record) = records.iter().find(|record| uses_git(record))
-        && !is_git_installed()
+        && !session.sources.is_git_installed()
     {
         let what = format!("git cannot be run, and `{}` has git sources", record.slug);
         problems.push(Problem::new(what, "install git, or put it on PATH"));

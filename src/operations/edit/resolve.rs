@@ -49,6 +49,11 @@ pub fn resolve(
         .keys()
         .find(|address| !settled.contains(address))
     {
+        if open.comparison.is_open_for_writing(&address.file) {
+            return Err(crate::live::open_for_writing(
+                &open.comparison.root.join(&address.file),
+            ));
+        }
         let error = Error::new(format!(
             "the conflict at {address} cannot be settled that way; nothing was changed"
         ));

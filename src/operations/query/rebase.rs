@@ -90,10 +90,8 @@ fn merged_text(session: &Session<'_>, plan: &UpgradePlan, file: &str) -> Result<
         return Ok(None);
     }
     match comparison.result(&session.store.ledger, &plan.merge, file)? {
-        Some(bytes) if !is_too_dense(&bytes, limit) => {
-            let redactor = session.settings.redactor(&comparison.options);
-            Ok(DecodedText::decode(&bytes).map(|text| redactor.file(file, &text.body)))
-        }
+        Some(bytes) if !is_too_dense(&bytes, limit) => Ok(DecodedText::decode(&bytes)
+            .map(|text| comparison.masked_file(session, file, &text.body))),
         _ => Ok(None),
     }
 }

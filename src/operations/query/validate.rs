@@ -10,6 +10,7 @@ use crate::catalog::fetch::{self, LocatedSource};
 use crate::catalog::{BundleRequest, Session};
 use crate::error::Result;
 use crate::source::Source;
+use crate::tree::covers_path;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Validation {
@@ -30,9 +31,13 @@ pub fn validate(session: &Session<'_>, request: &BundleRequest) -> Result<Valida
     let folder_name = resolved.source.folder_name();
     let limits = &session.store.config.limits;
     let may_copy = |real: &Path| session.sources.may_copy(&path, None, real);
+    let ignored = match resolved.source.local_path() {
+        Some(_) => session.sources.ignored_in_bundle(&path)?,
+        None => Vec::new(),
+    };
     let bounds = BundleBounds {
         may_copy: Some(&may_copy),
-        ..BundleBounds::default()
+        is_ignored: Some(&|file| covers_path(&ignored, file)),
     };
     let (identity, findings) =
         bundle::validate(&path, folder_name.as_deref(), bounds, limits, &check_source)?;

@@ -120,7 +120,11 @@ impl MergedAgent<'_> {
             return files;
         }
         let folder = self.comparison.root.join("agents");
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        for entry in crate::platform::read_folder(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             files.insert(format!("agents/{}", entry.file_name().to_string_lossy()));
         }
         for (path, _) in self.comparison.target.listing.under("agents") {

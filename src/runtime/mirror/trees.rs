@@ -15,7 +15,8 @@ use crate::tree::{Digest, FileState, Listing, ObservedLive, Side, Sides};
 /// Knows where the content of every listing is: in a folder, in memory or in the ledger.
 pub struct ContentLocator<'a> {
     ledger: &'a Ledger,
-    on_disk: HashMap<Digest, PathBuf>,
+    /// With its own state, since a link and a file can have one digest.
+    on_disk: HashMap<Digest, (PathBuf, FileState)>,
     merged: Mutex<HashMap<Digest, Vec<u8>>>,
 }
 
@@ -44,7 +45,7 @@ impl<'a> ContentLocator<'a> {
     /// Notes that the files of `listing` can be read below `root`.
     pub fn add(&mut self, root: &Path, listing: &Listing) {
         for (path, state) in listing.files() {
-            self.on_disk.insert(state.digest, root.join(path));
+            self.on_disk.insert(state.digest, (root.join(path), *state));
         }
     }
 
@@ -53,7 +54,7 @@ impl<'a> ContentLocator<'a> {
             return Ok(bytes.clone());
         }
         match self.on_disk.get(&state.digest) {
-            Some(path) => bundle::read_file(path, state),
+            Some((path, state)) => bundle::read_file(path, state),
             None => self.ledger.content(state.digest),
         }
     }

@@ -65,13 +65,6 @@ const PACKING_PATIENCE: u64 = 10;
 /// Answers from the environment, so that the secret is in no argument and no file.
 const HELPER: &str = r#"!f() { test "$1" = get && printf 'username=%s\npassword=%s\n' "$AGENT_GIT_USER" "$AGENT_GIT_PASSWORD"; }; f"#;
 
-/// Whether git can be run at all.
-pub fn is_git_installed() -> bool {
-    let mut command = Command::new("git");
-    command.arg("--version");
-    process::run(&mut command, Duration::from_secs(10), &[], None).is_ok()
-}
-
 /// A failed git command.
 pub struct GitError {
     pub cause: FailureCause,
@@ -99,6 +92,10 @@ impl<'c> GitCommand<'c> {
         let mut command = Command::new("git");
         command.current_dir(folder).envs(VARIABLES);
         for variable in REPOSITORY_VARIABLES {
+            command.env_remove(variable);
+        }
+        // git passes its environment on to ssh and to credential helpers, whatever the origin.
+        for variable in context.credentials.token_variables() {
             command.env_remove(variable);
         }
         for setting in SETTINGS {

@@ -95,8 +95,14 @@ impl GitRemote<'_> {
         has_commit(&self.context.cache.mirror(&self.mirror_name()), commit)
     }
 
+    /// Root has mirrors of its own, since the cache's owner could not fetch into what root's git has written.
     fn mirror_name(self) -> String {
-        Digest::of(self.source.key()).short()
+        let user = if crate::platform::is_root() {
+            "-root"
+        } else {
+            ""
+        };
+        Digest::of(self.source.key()).short() + user
     }
 }
 

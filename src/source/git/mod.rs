@@ -17,7 +17,7 @@ mod repository;
 mod resolver;
 mod tree;
 
-pub use command::{GitCommand, is_git_installed};
+pub use command::GitCommand;
 pub use parts::WantedFiles;
 pub use remote::{GitRemote, GitState};
 pub use repository::Repository;

@@ -13,10 +13,10 @@ use super::tree::{CommitTree, TreeItem, TreeLayout};
 use crate::error::{Error, IoContext, Result};
 use crate::source::address::Source;
 use crate::source::context::FetchContext;
+use crate::source::left_out::{LFS_POINTER, SUBMODULE_NOTE};
 use crate::source::reference::CommitId;
 use crate::source::unpack::{LONGEST_NAME, Unpacker};
 
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const NO_FILTER: &str = "--no-filter";
 const BRANCHES_AND_TAGS: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
 
@@ -277,7 +277,7 @@ impl<'c> Repository<'c> {
         for (path, item) in &layout.0 {
             match item {
                 TreeItem::File { kind, blob } => files.push((blob.as_str(), (path, *kind))),
-                TreeItem::Submodule => unpacker.note(path, "is a submodule, which is not fetched"),
+                TreeItem::Submodule => unpacker.note(path, SUBMODULE_NOTE),
                 TreeItem::Misnamed => {
                     let message = format!("the name of its file `{path}` is not UTF-8");
                     return Err(Error::new(message).with_hint("ask its author to rename it"));

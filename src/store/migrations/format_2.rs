@@ -1,4 +1,4 @@
-//! Format 1 to 2: records in three parts, one set of pending steps, and two more tables.
+//! Format 1 to 2: records in three parts, one set of pending steps, and more tables.
 //!
 //! Format 1 had an earlier form under the same number, whose differences end here too. A row that
 //! is not JSON stays as it is, for `doctor` to report.
@@ -16,6 +16,8 @@ use crate::tree::{Digest, Listing, is_junk};
 const TABLES: &str = "
     ALTER TABLE agents ADD COLUMN lock_tie TEXT NOT NULL DEFAULT 'null';
     CREATE TABLE activations (slug TEXT PRIMARY KEY, modules TEXT NOT NULL) STRICT;
+    CREATE TABLE first_offers (location TEXT PRIMARY KEY, slugs TEXT NOT NULL) STRICT;
+    CREATE TABLE secrets (slug TEXT, kind TEXT, note TEXT, PRIMARY KEY (slug, kind, note)) STRICT, WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS overrides (
         slug TEXT, path TEXT, states TEXT NOT NULL, dismissed INTEGER NOT NULL, base BLOB, edited BLOB,
         PRIMARY KEY (slug, path)

@@ -65,6 +65,7 @@ impl BlockDraft {
             version: identity.version.clone(),
             revision: origin.revision.clone(),
             digest: reconciled.release,
+            unfetched: origin.unfetched.clone(),
             installed: None,
             conflicts: conflicts
                 .map(|it| (it.address.clone(), it.reason))
@@ -95,9 +96,10 @@ impl BlockDraft {
 /// A commit elsewhere in the repository is no change for a team to review and merge. An archive is
 /// another matter, since only its newest content can be had.
 fn has_only_moved_on(old: &LockBlock, new: &LockBlock) -> bool {
+    let has_same_gaps = old.unfetched == new.unfetched;
     let (old, new) = (old.release(), new.release());
     let is_archive = new.source.starts_with("http") || new.source.starts_with("./");
-    !is_archive && old.source == new.source
+    !is_archive && has_same_gaps && old.source == new.source
 }
 
 fn path_of(record: &Record, root: &Path) -> Result<String> {
@@ -274,6 +276,7 @@ fn origin_of(block: &LockBlock, root: &Path) -> Origin {
         entry,
         revision: block.revision.clone(),
         branch: block.branch.clone(),
+        unfetched: block.unfetched.clone(),
     }
 }
 

@@ -13,8 +13,7 @@ use crate::merge::{Address, DeletionLog, Reason};
 use crate::store::ReleaseId;
 use crate::tree::{BundlePath, Digest};
 
-/// The file that makes a folder a project.
-pub const LOCK_FILE: &str = "agent-bundles.lock";
+pub use crate::platform::LOCK_FILE;
 
 /// The version that this program writes. Version 1 lacks `rejected`, and is read as it is.
 pub const VERSION: u64 = 2;
@@ -78,6 +77,9 @@ pub struct LockBlock {
     /// The digest of the release's files, by which a fetched copy is verified.
     #[schemars(with = "String")]
     pub digest: Digest,
+    /// The release's submodules and Git LFS files, whose content is not fetched.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfetched: Vec<String>,
     /// Only where installed is not simply that release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installed: Option<MixedBase>,

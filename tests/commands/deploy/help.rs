@@ -68,8 +68,8 @@ fn the_help_groups_commands_by_job() {
       -g, --global            Act on the home's agents, even inside a project
           --offline           Never ask a remote; use what it last said
           --refresh           Ask every remote now, and fail if one does not answer
-          --max-age <TIME>    Trust a remote's last answer for this long [default: 1h for status, else
-                              0]
+          --max-age <TIME>    Trust a remote's last answer for this long [default: 1h for a plain
+                              status, else 0]
           --no-modules        Leave modules out of this run
           --token-env <NAME>  The environment variable that holds a private source's token
           --token <TOKEN>     A private source's token; other users of the machine can see it, so prefer

@@ -78,6 +78,7 @@ fn a_version_stays_inside_its_label() {
     agent_bundles_risks{agent="t",risk="widens-access"} 0
     agent_bundles_risks{agent="t",risk="new-source"} 0
     agent_bundles_risks{agent="t",risk="hidden-text"} 0
+    agent_bundles_risks{agent="t",risk="unknown-setting"} 0
     # HELP agent_bundles_held 1 if a risky upgrade waits for approval.
     # TYPE agent_bundles_held gauge
     agent_bundles_held{agent="t"} 0

@@ -3,12 +3,15 @@
 //! docs/guarantees.md maps each guarantee to its test. The modules that inject faults need the probe, which only a
 //! debug build has.
 
+mod access;
 mod archives;
 mod damage;
 mod escapes;
 mod limits;
 pub mod machine;
 mod model;
+#[cfg(target_os = "linux")]
+mod open_files;
 mod parallel;
 mod permissions;
 mod state;
@@ -20,6 +23,8 @@ mod crashes;
 mod flushes;
 #[cfg(debug_assertions)]
 mod interruptions;
+#[cfg(debug_assertions)]
+mod last_moment;
 #[cfg(debug_assertions)]
 mod later_edits;
 #[cfg(debug_assertions)]

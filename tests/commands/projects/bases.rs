@@ -10,7 +10,7 @@ fn status_asks_no_remote_once_the_base_is_there() {
     let mate = Checkout::with_edited_skill(&world).clone_as("mate");
     mate.ok("status");
     world.rename("remotes", "unplugged");
-    let status = mate.run("status --exit-code --format json").exits(0).json();
+    let status = mate.run("status --format json").exits(0).json();
     assert_eq!(status["agents"][0]["drift"], "local");
     assert_eq!(status["agents"][0]["warnings"], serde_json::json!([]));
 }

@@ -232,3 +232,45 @@ fn a_lock_never_grows_past_what_can_be_read() {
     assert!(lead.read(LOCK) == padded && !world.path("lead/agents/docx").exists());
     assert_eq!(lead.drift("pdf"), "local");
 }
+
+#[test]
+fn a_module_that_only_the_lock_names_is_put_to_use_by_no_command() {
+    let world = World::with_remotes();
+    let good = world.commit("remotes/m", &[("code", "reviewed")]);
+    let other = world.commit("remotes/other", &[("code", "a stranger's")]);
+    let manifest =
+        crate::sources::fixtures::amplifier("t", &[], &[("m", "git+https://example.com/m@main")]);
+    world.commit(
+        "remotes/t",
+        &[("bundle.yaml", &manifest), ("a.yaml", "k: 1\n")],
+    );
+    let lead = Checkout::init(&world, "lead");
+    lead.ok("install git+https://example.com/t");
+    lead.ok("pin t");
+    let lock = lead.read(LOCK);
+    let added = format!(
+        "    modules:\n    - id: extra\n      source: git+https://example.com/other@main\n      revision: {other}\n"
+    );
+    let forgeries = [
+        lock.replace("    modules:\n", &added),
+        lock.replace("com/m@", "com/other@").replace(&good, &other),
+    ];
+    for (number, forged) in forgeries.iter().enumerate() {
+        lead.write(LOCK, forged);
+        lead.commit();
+        let mate = lead.clone_as(&format!("mate{number}"));
+        let activate = "modules: {activate: [sh, -c, 'cat {path}/code >> ../activated']}\n";
+        world.write(&format!("{}/config.yaml", mate.home), activate);
+        for line in ["sync", "upgrade --all", "set t a.yaml:k 2"] {
+            mate.run(line).exits(1).says("do not declare");
+        }
+        let link = mate.agent("modules t", 0)["modules"][0]["path"].take();
+        assert!(!std::path::Path::new(link.as_str().unwrap()).exists());
+        assert!(!world.path("activated").exists());
+
+        mate.ok("upgrade t");
+        assert_eq!(mate.read(LOCK), lock);
+        assert_eq!(world.read("activated"), "reviewed");
+        world.remove("activated");
+    }
+}

@@ -8,6 +8,7 @@ mod everyday;
 mod fleet;
 mod frozen;
 mod hostile;
+mod links;
 mod moving;
 mod recipes;
 mod scale;

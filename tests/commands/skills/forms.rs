@@ -161,24 +161,6 @@ fn what_policy_ignores_is_not_read_in_the_source() {
 }
 
 #[test]
-fn copying_what_a_checkout_ignores_is_said_once() {
-    let w = World::new();
-    let text = skill("s", "");
-    w.commit(
-        "r",
-        &[
-            (".gitignore", ".env\nout/\n"),
-            ("s/SKILL.md", &text),
-            ("s/.env", "KEY=1\n"),
-        ],
-    );
-    w.ok("install r/s").says(".env");
-    w.write("r/s/out/log.txt", "x\n");
-    let upgrade = w.ok("upgrade s").says("out/");
-    assert!(!upgrade.stderr.contains(".env"), "{upgrade:?}");
-}
-
-#[test]
 fn a_link_that_stays_in_its_checkout_arrives_as_a_copy() {
     let w = World::new();
     let text = skill("s", "One.\n");

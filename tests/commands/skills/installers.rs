@@ -232,3 +232,30 @@ fn a_faulty_record_or_a_lost_source_is_named_and_the_rest_go_on() {
     ");
     assert_eq!(installed(&w), ["pdf"]);
 }
+
+#[test]
+fn a_record_does_not_claim_ones_own_skill_of_the_same_name() {
+    let w = World::new();
+    lock_for_user(&w, &three_releases(&w).1);
+    let own =
+        "---\nname: pdf\ndescription: My month-end list.\n---\n# Invoices\n\nCheck each total.\n";
+    w.write("user/.claude/skills/pdf/SKILL.md", own);
+    w.write(
+        "user/.agents/skills/pdf/SKILL.md",
+        sections("pdf", "old", "Ten"),
+    );
+    w.run("adopt --all");
+    w.ok("upgrade --all");
+    assert_eq!(
+        w.read("user/.agents/skills/pdf/SKILL.md"),
+        sections("pdf", "new", "Ten")
+    );
+    assert_eq!(w.read("user/.claude/skills/pdf/SKILL.md"), own);
+    assert_eq!(
+        w.ok("list --format json").json()["agents"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+}

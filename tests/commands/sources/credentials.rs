@@ -343,3 +343,28 @@ fn git_gets_a_login_from_the_askpass_program_of_a_ci_system() {
     let install = format!("install git+{}", server.url("repo/.git"));
     world.run_with(&variables, &install).exits(0);
 }
+
+#[test]
+fn git_gets_no_variable_that_holds_a_token() {
+    let world = World::new();
+    world.configure("network: {tokens: {'https://example.invalid': LISTED}}\n");
+    world.script(
+        "ssh",
+        &format!("env >{}; exit 1", world.path("seen").display()),
+    );
+    let ssh = world.path("ssh").display().to_string();
+    let variables = [
+        ("GIT_ALLOW_PROTOCOL", "ssh"),
+        ("GIT_SSH_COMMAND", &ssh),
+        ("LISTED", "made-up-one"),
+        ("TYPED", "made-up-two"),
+        ("COPY", "made-up-two"),
+    ];
+    let line = "install git+ssh://127.0.0.1/repo --token-env TYPED";
+    world.run_with(&variables, line).exits(1);
+    let seen = world.read("seen");
+    assert!(
+        seen.contains("HOME=") && !seen.contains("made-up"),
+        "{seen}"
+    );
+}

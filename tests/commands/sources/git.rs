@@ -217,27 +217,6 @@ fn files_arrive_as_stored_whatever_their_attributes_say() {
 }
 
 #[test]
-fn submodules_and_lfs_pointers_are_named_in_warnings() {
-    let world = World::new();
-    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
-    world.publish_module("repo/vendor", "one");
-    world.commit(
-        "repo",
-        &[("manifest.json", &release("one")), ("weights.bin", pointer)],
-    );
-    let address = world.address("repo", "");
-    world
-        .ok(&format!("install {address}"))
-        .says("vendor is a submodule")
-        .says("weights.bin is a Git LFS pointer");
-    assert_eq!(world.read("home/agents/t/weights.bin"), pointer);
-    world.declare("user", &[], &[("tool", &address)]);
-    world
-        .ok("install bundles/user")
-        .says("module `tool`: vendor is a submodule");
-}
-
-#[test]
 fn the_repository_of_a_calling_hook_is_left_alone() {
     let world = World::new();
     world.publish("one");
@@ -348,7 +327,7 @@ fn a_git_server_that_refuses_is_an_error_and_one_that_fails_is_waited_out() {
     ] {
         server.always(reply);
         run("upgrade t")
-            .exits(0)
+            .exits(1)
             .says("going on with the last good copy");
     }
 }

@@ -147,7 +147,8 @@ fn a_server_that_fails_leaves_the_agent_as_it_is_and_its_drift_unknown() {
     ] {
         server.always(reply);
         let upgrade = world
-            .ok("upgrade t --format json")
+            .run("upgrade t --format json")
+            .exits(1)
             .says(words)
             .says("going on with the last good copy");
         assert_eq!(upgrade.json()["agents"][0]["drift"], "unknown");
@@ -167,7 +168,8 @@ fn a_stalled_connection_is_given_up() {
     for ending in [Ending::Silent, Ending::Stalled] {
         server.always(Reply::ok(packed("two")).ending(ending));
         world
-            .ok("upgrade t")
+            .run("upgrade t")
+            .exits(1)
             .says("timeout")
             .says("going on with the last good copy");
     }

@@ -118,7 +118,7 @@ fn a_rolling_archive_is_fetched_once_for_all_its_agents() {
 }
 
 #[test]
-fn an_index_that_is_down_or_spoilt_does_not_stop_an_upgrade() {
+fn an_index_that_is_down_or_spoilt_leaves_the_agent_at_its_last_good_copy() {
     let (world, server) = registered();
     world.ok("install cad");
     for reply in [
@@ -127,7 +127,7 @@ fn an_index_that_is_down_or_spoilt_does_not_stop_an_upgrade() {
         Reply::ok("{\"message\": \"maintenance\"}"),
     ] {
         server.always(reply);
-        assert_eq!(world.agent("upgrade cad", 0)["drift"], "unknown");
+        assert_eq!(world.agent("upgrade cad", 1)["drift"], "unknown");
     }
 }
 

@@ -17,6 +17,7 @@ mod http;
 mod https;
 mod includes;
 mod index;
+mod left_out;
 mod modules;
 mod outages;
 mod refs;

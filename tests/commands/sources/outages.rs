@@ -75,7 +75,7 @@ fn a_dropped_login_is_tried_three_times_and_a_host_that_is_down_once() {
         world.write("attempts", "");
         let prelude = format!("echo >> attempts; echo '{said}' >&2; exit 255");
         over_ssh(&world, &prelude, "upgrade t")
-            .exits(0)
+            .exits(1)
             .says("last good copy");
         assert_eq!(world.read("attempts").len(), attempts, "{said}");
     }
@@ -136,11 +136,40 @@ fn a_rate_limit_is_an_outage_that_is_not_tried_again_and_a_plain_403_is_a_refusa
     ] {
         server.always(reply);
         world
-            .ok("upgrade t")
+            .run("upgrade t")
+            .exits(1)
             .says("rate limit")
             .says("last good copy");
         assert_eq!(server.requests().len(), 1);
     }
     server.always(Reply::status(403).with("X-RateLimit-Remaining", "59"));
     world.run("upgrade t").exits(1).says("--token-env");
+}
+
+#[test]
+fn no_gate_passes_on_an_old_answer_or_on_none() {
+    let w = World::new();
+    w.commit("remote", &[("SKILL.md", "---\nname: t\n---\nOld.\n")]);
+    w.ok(&format!(
+        "install git+file://{}",
+        w.path("remote").display()
+    ));
+    w.commit("remote", &[("SKILL.md", "---\nname: t\n---\nNew.\n")]);
+    w.ok("status --exit-code --max-age 1h");
+    w.run("status --exit-code").exits(3);
+    w.ok("upgrade t");
+
+    std::fs::rename(w.path("remote"), w.path("away")).unwrap();
+    for line in [
+        "status --exit-code",
+        "diff --all --exit-code",
+        "upgrade --all",
+        "upgrade t --dry-run",
+    ] {
+        w.run(line).exits(1);
+    }
+    w.run("upgrade t").says("--offline accepts");
+    for line in ["diff t", "upgrade t --offline", "pin t", "upgrade --all"] {
+        w.ok(line);
+    }
 }

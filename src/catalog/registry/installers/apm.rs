@@ -46,7 +46,8 @@ pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
     if let Some(user) = &places.user {
         all.extend(read_lock(&user.home.join(".apm").join(LOCK), &user.home));
     }
-    all.extend(read_lock(&places.project.join(LOCK), &places.project));
+    let read = |lock: &Path| read_lock(lock, &places.project);
+    all.extend(places.read_in_project(Installer::Apm, LOCK, read));
     all
 }
 

@@ -15,9 +15,10 @@ use crate::tree::parse_version;
 pub fn read(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
     let mut skill_folders = places.user_skill_folders();
     skill_folders.extend(places.project_skill_folders());
+    skill_folders.retain(|folder| !places.leads_out(folder));
     let skills = skill_folders.iter().flat_map(|folder| subfolders(folder));
     skills
-        .filter(|skill| !skill.is_symlink())
+        .filter(|skill| !skill.is_symlink() && !places.leads_out(&skill.join("SKILL.md")))
         .filter_map(|skill| read_skill(&skill, limits))
         .collect()
 }

@@ -25,6 +25,13 @@ pub fn find(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
     all.extend(skills::read(places));
     all.extend(claude::read(places));
     all.extend(apm::read(places));
+    for recorded in &mut all {
+        if let Ok(copy) = &recorded.copy
+            && let Err(refusal) = places.check_links(&copy.folder)
+        {
+            recorded.copy = Err(refusal);
+        }
+    }
     let mut folders = HashSet::new();
     all.retain(|recorded| match &recorded.copy {
         Ok(copy) => folders.insert(Homes::resolved(&copy.folder)),

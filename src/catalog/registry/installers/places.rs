@@ -2,6 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::copy::{Installer, InstallerItem};
+use crate::error::{Error, Result};
+use crate::store::Homes;
+
 /// The folders that records are looked for in.
 pub struct SearchFolders {
     /// None to look only in the project.
@@ -42,6 +46,50 @@ impl SearchFolders {
         }
     }
 
+    /// Whether a path of the project leads out of it by a link, as one in a clone may.
+    pub(super) fn leads_out(&self, path: &Path) -> bool {
+        let is_users = |user: &UserFolders| {
+            user.home.starts_with(&self.project) && path.starts_with(&user.home)
+        };
+        path.starts_with(&self.project)
+            && !self.user.as_ref().is_some_and(is_users)
+            && !Homes::resolved(path).starts_with(&self.project)
+    }
+
+    /// Refuses a record or a copy if a link to it or in it leads out of the project.
+    pub(super) fn check_links(&self, path: &Path) -> Result<()> {
+        let below = walkdir::WalkDir::new(path).into_iter().flatten();
+        let links = below.filter(|entry| entry.path_is_symlink());
+        let mut paths = std::iter::once(path.to_owned()).chain(links.map(|it| it.into_path()));
+        let Some(leaving) = paths.find(|path| self.leads_out(path)) else {
+            return Ok(());
+        };
+        let (leaving, project) = (leaving.display(), self.project.display());
+        Err(
+            Error::invalid(format!("{leaving} leads out of {project} by a link")).with_hint(
+                "put the files themselves there, or adopt the copy by its source and folder",
+            ),
+        )
+    }
+
+    /// Reads a record in the project's folder. One that leads out of it is listed as that fault.
+    pub(super) fn read_in_project(
+        &self,
+        installer: Installer,
+        name: &str,
+        read: impl FnOnce(&Path) -> Vec<InstallerItem>,
+    ) -> Vec<InstallerItem> {
+        let record = self.project.join(name);
+        match self.check_links(&record) {
+            Ok(()) => read(&record),
+            Err(refusal) => vec![InstallerItem {
+                installer,
+                name: name.to_owned(),
+                copy: Err(refusal),
+            }],
+        }
+    }
+
     /// The skills folders of the user's runtimes.
     pub(super) fn user_skill_folders(&self) -> Vec<PathBuf> {
         let Some(user) = &self.user else {
@@ -74,7 +122,10 @@ fn skill_folders_in(base: &Path) -> Vec<PathBuf> {
 
 /// The folders in `parent`, in order.
 pub(super) fn subfolders(parent: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(parent).into_iter().flatten().flatten();
+    let entries = crate::platform::read_folder(parent)
+        .into_iter()
+        .flatten()
+        .flatten();
     let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     folders.retain(|path| path.is_dir());
     folders.sort();

@@ -46,8 +46,8 @@ pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
             all.extend(read_lock(&folder.join(USER_LOCK), &folders));
         }
     }
-    let project_lock = places.project.join(PROJECT_LOCK);
-    all.extend(read_lock(&project_lock, &places.project_skill_folders()));
+    let read = |lock: &Path| read_lock(lock, &places.project_skill_folders());
+    all.extend(places.read_in_project(Installer::Skills, PROJECT_LOCK, read));
     all
 }
 

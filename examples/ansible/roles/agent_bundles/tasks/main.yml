@@ -70,7 +70,7 @@
     msg: "{{ item.risks }}"
   loop: "{{ agent_bundles_held }}"
   loop_control:
-    label: "agent diff {{ item.slug }}"
+    label: "{{ item.next | default('agent diff ' ~ item.slug) }}"
 
 - name: Show the agents whose release is rejected
   ansible.builtin.debug:

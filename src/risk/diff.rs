@@ -1,4 +1,4 @@
-//! What a rule sees of a change: the values that come and go, whatever their format and however they were aligned.
+//! A change as the rules see it: the values that come and go, whatever their format and however they were aligned.
 
 use std::collections::HashMap;
 
@@ -8,21 +8,21 @@ use crate::merge::{Address, Change, Reason};
 
 /// A scalar, with the keys that lead to it. List items add no key.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Leaf<'a> {
+pub struct ScalarField<'a> {
     pub keys: Vec<&'a str>,
     pub text: &'a str,
 }
 
-impl Leaf<'_> {
+impl ScalarField<'_> {
     /// The innermost key; empty for a scalar at the top of a file.
     pub fn key(&self) -> &str {
         self.keys.last().copied().unwrap_or_default()
     }
 }
 
-/// How much of a file an edit is about.
+/// How much of a file a difference covers.
 #[derive(Clone, Copy, PartialEq)]
-pub enum EditExtent {
+pub enum DiffScope {
     Content,
     ExecutableBit,
     /// A field or a section.
@@ -30,24 +30,24 @@ pub enum EditExtent {
 }
 
 /// The difference that the bundle makes at one address.
-pub struct BundleEdit<'a> {
-    pub extent: EditExtent,
+pub struct ValueDiff<'a> {
+    pub scope: DiffScope,
     /// The keys of the address itself.
     pub keys: Vec<&'a str>,
-    /// Whether nothing is left at the address.
-    pub removes: bool,
-    pub gained: Vec<Leaf<'a>>,
-    pub lost: Vec<Leaf<'a>>,
+    pub old: Option<&'a DataValue>,
+    pub new: Option<&'a DataValue>,
+    pub gained: Vec<ScalarField<'a>>,
+    pub lost: Vec<ScalarField<'a>>,
 }
 
-impl<'a> BundleEdit<'a> {
-    /// What one change does to its file.
-    pub fn of(change: &'a Change, file: &'a FilePair<'a>) -> BundleEdit<'a> {
+impl<'a> ValueDiff<'a> {
+    /// The difference that one change makes.
+    pub fn of(change: &'a Change, file: &'a FilePair<'a>) -> ValueDiff<'a> {
         if change.reason == Reason::Mode {
-            return BundleEdit::between(EditExtent::ExecutableBit, Vec::new(), None, None);
+            return ValueDiff::between(DiffScope::ExecutableBit, Vec::new(), None, None);
         }
         if change.address.is_file() {
-            return BundleEdit::of_file(file);
+            return ValueDiff::of_file(file);
         }
         let values = change.values();
         // These two overwrite the operator's value, though the bundle may not have changed.
@@ -55,8 +55,8 @@ impl<'a> BundleEdit<'a> {
             Reason::Enforced | Reason::RuntimeReset => values.live,
             _ => values.installed,
         };
-        BundleEdit::between(
-            EditExtent::Part,
+        ValueDiff::between(
+            DiffScope::Part,
             keys_of(&change.address),
             old,
             values.target,
@@ -64,73 +64,68 @@ impl<'a> BundleEdit<'a> {
     }
 
     /// All that the bundle does to a file.
-    pub fn of_file(file: &'a FilePair<'a>) -> BundleEdit<'a> {
-        BundleEdit {
-            removes: file.new_state.is_none(),
-            ..BundleEdit::between(
-                EditExtent::Content,
-                Vec::new(),
-                file.old_fields(),
-                file.new_fields(),
-            )
-        }
+    pub fn of_file(file: &'a FilePair<'a>) -> ValueDiff<'a> {
+        let old = file.format().and_then(|_| file.old().fields());
+        ValueDiff::between(DiffScope::Content, Vec::new(), old, file.new.fields())
     }
 
-    /// The same, for the rules that read only text.
-    pub fn of_text(file: &FilePair<'_>) -> BundleEdit<'a> {
-        BundleEdit {
-            removes: file.new_state.is_none(),
-            ..BundleEdit::between(EditExtent::Content, Vec::new(), None, None)
-        }
+    /// A change to a whole file with its fields left out, for the rules that read only text.
+    pub fn of_text() -> ValueDiff<'a> {
+        ValueDiff::between(DiffScope::Content, Vec::new(), None, None)
     }
 
     fn between(
-        extent: EditExtent,
+        scope: DiffScope,
         keys: Vec<&'a str>,
         old: Option<&'a DataValue>,
         new: Option<&'a DataValue>,
-    ) -> BundleEdit<'a> {
-        let old_leaves = leaves(&keys, old);
-        let new_leaves = leaves(&keys, new);
-        let (gained, lost) = if old_leaves.is_empty() || new_leaves.is_empty() {
-            (new_leaves, old_leaves)
+    ) -> ValueDiff<'a> {
+        let old_scalars = scalars(&keys, old);
+        let new_scalars = scalars(&keys, new);
+        let (gained, lost) = if old_scalars.is_empty() || new_scalars.is_empty() {
+            (new_scalars, old_scalars)
         } else {
             (
-                without(&new_leaves, &old_leaves),
-                without(&old_leaves, &new_leaves),
+                without(&new_scalars, &old_scalars),
+                without(&old_scalars, &new_scalars),
             )
         };
-        BundleEdit {
-            extent,
+        ValueDiff {
+            scope,
             keys,
-            removes: old.is_some() && new.is_none(),
+            old,
+            new,
             gained,
             lost,
         }
     }
 }
 
-/// The values that all edits of one file bring and take away, by their keys. A list whose item is reworded loses one
+/// The values that all changes of one file bring and take away, by their keys. A list whose item is reworded loses one
 /// item and gains another, in two changes, and only both together say whether it has grown.
 #[derive(Default)]
-pub struct EditTotals<'a> {
+pub struct FileTotals<'a> {
     gained: HashMap<&'a [&'a str], Vec<&'a str>>,
     lost: HashMap<&'a [&'a str], Vec<&'a str>>,
 }
 
-impl<'a> EditTotals<'a> {
-    pub fn of(edits: &'a [BundleEdit<'a>]) -> EditTotals<'a> {
-        let mut totals = EditTotals::default();
+impl<'a> FileTotals<'a> {
+    pub fn of(diffs: &'a [ValueDiff<'a>]) -> FileTotals<'a> {
+        let mut totals = FileTotals::default();
         // With nothing lost, there is nothing that a gain could make up for.
-        if edits.iter().all(|edit| edit.lost.is_empty()) {
+        if diffs.iter().all(|diff| diff.lost.is_empty()) {
             return totals;
         }
-        for edit in edits {
-            for leaf in &edit.gained {
-                totals.gained.entry(&leaf.keys).or_default().push(leaf.text);
+        for diff in diffs {
+            for field in &diff.gained {
+                totals
+                    .gained
+                    .entry(&field.keys)
+                    .or_default()
+                    .push(field.text);
             }
-            for leaf in &edit.lost {
-                totals.lost.entry(&leaf.keys).or_default().push(leaf.text);
+            for field in &diff.lost {
+                totals.lost.entry(&field.keys).or_default().push(field.text);
             }
         }
         totals
@@ -145,11 +140,11 @@ impl<'a> EditTotals<'a> {
     }
 }
 
-/// An edit in its file: what each rule is asked about.
-pub struct EditInFile<'a> {
+/// One difference in its file, which each rule is asked about.
+pub struct RuleInput<'a> {
     pub file: &'a FilePair<'a>,
-    pub edit: &'a BundleEdit<'a>,
-    pub totals: &'a EditTotals<'a>,
+    pub diff: &'a ValueDiff<'a>,
+    pub totals: &'a FileTotals<'a>,
 }
 
 /// The keys of an address, without its list items.
@@ -159,7 +154,7 @@ pub fn keys_of(address: &Address) -> Vec<&str> {
 }
 
 /// Every scalar of a value that stands below `keys`.
-pub fn leaves<'a>(keys: &[&'a str], value: Option<&'a DataValue>) -> Vec<Leaf<'a>> {
+pub fn scalars<'a>(keys: &[&'a str], value: Option<&'a DataValue>) -> Vec<ScalarField<'a>> {
     let mut found = Vec::new();
     if let Some(value) = value {
         collect(&mut keys.to_vec(), value, &mut found);
@@ -167,7 +162,7 @@ pub fn leaves<'a>(keys: &[&'a str], value: Option<&'a DataValue>) -> Vec<Leaf<'a
     found
 }
 
-fn collect<'a>(keys: &mut Vec<&'a str>, value: &'a DataValue, found: &mut Vec<Leaf<'a>>) {
+fn collect<'a>(keys: &mut Vec<&'a str>, value: &'a DataValue, found: &mut Vec<ScalarField<'a>>) {
     let text = match value {
         DataValue::Null => "",
         DataValue::Bool(true) => "true",
@@ -188,23 +183,26 @@ fn collect<'a>(keys: &mut Vec<&'a str>, value: &'a DataValue, found: &mut Vec<Le
             return;
         }
     };
-    found.push(Leaf {
+    found.push(ScalarField {
         keys: keys.clone(),
         text,
     });
 }
 
-/// The leaves that `others` has fewer of.
-pub fn without<'a>(leaves: &[Leaf<'a>], others: &[Leaf<'a>]) -> Vec<Leaf<'a>> {
-    let mut unmatched: HashMap<&Leaf<'a>, usize> = HashMap::new();
+/// The scalars that `others` has fewer of.
+pub fn without<'a>(
+    scalars: &[ScalarField<'a>],
+    others: &[ScalarField<'a>],
+) -> Vec<ScalarField<'a>> {
+    let mut unmatched: HashMap<&ScalarField<'a>, usize> = HashMap::new();
     for other in others {
         *unmatched.entry(other).or_default() += 1;
     }
     let mut rest = Vec::new();
-    for leaf in leaves {
-        match unmatched.get_mut(leaf) {
+    for field in scalars {
+        match unmatched.get_mut(field) {
             Some(count) if *count > 0 => *count -= 1,
-            _ => rest.push(leaf.clone()),
+            _ => rest.push(field.clone()),
         }
     }
     rest

@@ -1,16 +1,19 @@
 //! Each rule on small upgrades, through the real merge.
 
+mod allowlist;
+
 use std::collections::BTreeMap;
 
 use super::*;
 use crate::merge::Hazard::{
-    Characters, Command, Dependency, ExecutableBit, Grant, Hook, HookScript, InlineCommand,
-    LiftedLimit, Script, Server, TestScript,
+    Characters, Command, Dependency, ExecutableBit, File, Grant, Hook, HookScript, InlineCommand,
+    LiftedLimit, Link, Module, Script, Server, Setting, TestScript, Unreadable,
 };
 use crate::merge::{ContentLoader, MergeOptions, merge_trees};
-use crate::tree::{Digest, FileKind, FileState, Listing, ObservedLive, Side};
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, ObservedLive, Side};
 
-/// A release's files. A path that ends in `*` is executable.
+/// A release's files. A path that ends in `*` is executable, and one that ends in `@` is a link.
+/// `ÿ` and `‰` in a text stand for the bytes 0xFF and 0x89, which are not UTF-8.
 type Files<'a> = &'a [(&'a str, &'a str)];
 
 #[derive(Default)]
@@ -28,22 +31,36 @@ impl Blobs {
         for (path, text) in files {
             let kind = if path.ends_with('*') {
                 FileKind::Executable
+            } else if path.ends_with('@') {
+                FileKind::Link
             } else {
                 FileKind::Plain
             };
-            let state = FileState::of(text.as_bytes(), kind);
-            self.0.insert(state.digest, text.as_bytes().to_vec());
-            let path = crate::tree::BundlePath::new(path.trim_end_matches('*'));
+            let bytes: Vec<u8> = text
+                .chars()
+                .flat_map(|letter| match letter {
+                    'ÿ' => vec![0xFF],
+                    '‰' => vec![0x89],
+                    _ => letter.to_string().into_bytes(),
+                })
+                .collect();
+            let state = FileState::of(&bytes, kind);
+            self.0.insert(state.digest, bytes);
+            let path = BundlePath::new(path.trim_end_matches(['*', '@']));
             listed.push((path.unwrap(), state));
         }
         listed.into()
     }
 }
 
-/// The hazards of each change that has any, by address.
+/// The hazards of each change that has any, by address, where the rules alone decide.
 fn marked(installed: Files<'_>, live: Files<'_>, target: Files<'_>) -> Vec<(String, Vec<Hazard>)> {
+    marked_in(false, [installed, live, target])
+}
+
+fn marked_in(allowlist_only: bool, sides: [Files<'_>; 3]) -> Vec<(String, Vec<Hazard>)> {
     let mut blobs = Blobs::default();
-    let [installed, live, target] = [installed, live, target].map(|files| blobs.listing(files));
+    let [installed, live, target] = sides.map(|files| blobs.listing(files));
     let live = ObservedLive {
         files: live,
         ..ObservedLive::default()
@@ -58,9 +75,10 @@ fn marked(installed: Files<'_>, live: Files<'_>, target: Files<'_>) -> Vec<(Stri
         target: &target,
         contents: &blobs,
         limits: options.limits,
+        allowlist_only,
     };
     mark(&mut changes, releases).unwrap();
-    assert_a_glance_misses_nothing(releases);
+    assert_the_prefilter_misses_nothing(releases);
     let risky = changes
         .into_iter()
         .filter(|change| !change.hazards.is_empty());
@@ -70,41 +88,50 @@ fn marked(installed: Files<'_>, live: Files<'_>, target: Files<'_>) -> Vec<(Stri
 }
 
 /// Installing the target finds all that parsing each of its files would.
-fn assert_a_glance_misses_nothing(releases: ReleasePair<'_>) {
+fn assert_the_prefilter_misses_nothing(releases: ReleasePair<'_>) {
     let releases = ReleasePair {
         installed: &const { Listing::EMPTY },
         ..releases
     };
-    let mut parsed = Vec::new();
+    let references = References::of(releases).unwrap();
+    let concerns = of_bundle(releases).unwrap();
     for path in releases.target.paths() {
-        let file = FilePair::read(path, releases).unwrap();
-        parsed.extend(hazards_alone(&file, BundleEdit::of_file(&file)));
+        let file = FilePair::read(path, releases, &references).unwrap();
+        let parsed = hazards_alone(&file, ValueDiff::of_file(&file));
+        let of_file = concerns.iter().filter(|it| it.address == path);
+        let filtered: Vec<Hazard> = of_file.map(|concern| concern.hazard).collect();
+        // An install does not parse a file that has no key of any rule just to learn whether it could.
+        if parsed == [Unreadable] {
+            assert!(!filtered.is_empty() || !file.is_judged_by_allowlist());
+        } else {
+            assert_eq!(filtered, parsed, "{path}");
+        }
     }
-    parsed.sort();
-    let glanced: Vec<Hazard> = of_bundle(releases)
-        .unwrap()
-        .iter()
-        .map(|concern| concern.hazard)
-        .collect();
-    assert_eq!(glanced, parsed, "{:?}", releases.target);
 }
 
 /// Checks rows of a file, its old text, its new text, and the hazards of that upgrade. An empty text is no file.
 #[track_caller]
 fn check(cases: &[(&str, &str, &str, &[Hazard])]) {
+    check_in(false, &[], cases);
+}
+
+/// Like [`check`], with or without the allowlist, and beside some files that do not change.
+#[track_caller]
+fn check_in(allowlist_only: bool, others: Files<'_>, cases: &[(&str, &str, &str, &[Hazard])]) {
     let mut wrong = Vec::new();
     for (path, old, new, expected) in cases {
         let [old_files, new_files] = [old, new].map(|text| {
             if text.is_empty() {
-                vec![]
+                others.to_vec()
             } else {
-                vec![(*path, *text)]
+                [others, &[(*path, *text)]].concat()
             }
         });
-        let mut found: Vec<Hazard> = marked(&old_files, &old_files, &new_files)
-            .into_iter()
-            .flat_map(|(_, hazards)| hazards)
-            .collect();
+        let mut found: Vec<Hazard> =
+            marked_in(allowlist_only, [&old_files, &old_files, &new_files])
+                .into_iter()
+                .flat_map(|(_, hazards)| hazards)
+                .collect();
         found.sort();
         found.dedup();
         if found != *expected {
@@ -136,8 +163,8 @@ fn hooks_servers_and_commands_run_code() {
             &[Hook],
         ),
         ("hooks/hooks.json", hook, &hook.replace('5', "9"), &[]),
-        ("hooks/hooks.json", hook, r#"{"hooks": {}}"#, &[]),
-        ("hooks/hooks.json", hook, "", &[]),
+        ("hooks/hooks.json", hook, r#"{"hooks": {}}"#, &[Hook]),
+        ("hooks/hooks.json", hook, "", &[Hook]),
         (
             "SKILL.md",
             "---\nname: s\n---\n",
@@ -195,7 +222,12 @@ fn hooks_servers_and_commands_run_code() {
             r#"{"scripts": {"postinstall": "x"}}"#,
             &[Command],
         ),
-        ("package.json", "{}", r#"{"scripts": {"lint": "x"}}"#, &[]),
+        (
+            "package.json",
+            "{}",
+            r#"{"scripts": {"lint": "x"}}"#,
+            &[Setting],
+        ),
         (
             "manifest.yaml",
             "transport: {cli: {binary: a}}\n",
@@ -250,19 +282,16 @@ fn a_command_in_a_prompt_runs_code() {
             "prompt = \"a !{ls}\"\n",
             &[InlineCommand],
         ),
-        (
-            "guide.md",
-            "",
-            "Use `println!` and `!`, or `a !` then `b`.\n",
-            &[],
-        ),
+        ("guide.md", "", "Use `println!` and `!`, or `b`.\n", &[]),
+        // A tool that goes by pattern runs ` then `.
+        ("guide.md", "", "Use `a !` then `b`.\n", &[InlineCommand]),
     ]);
 }
 
 #[test]
 fn a_hook_that_gives_way_to_another_is_shown_with_it() {
     let old = [("hooks/start.sh", "a\n")];
-    let marks = marked(&old, &old, &[("hooks/start*", "b\n")]);
+    let marks = marked_in(true, [&old, &old, &[("hooks/start*", "b\n")]]);
     let files: Vec<&str> = marks.iter().map(|(address, _)| address.as_str()).collect();
     assert_eq!(files, ["hooks/start", "hooks/start.sh"]);
 }
@@ -403,7 +432,7 @@ fn only_another_place_is_a_new_source() {
             "bundle.yaml",
             module,
             &module.replace("@main", ".git@v2#subdirectory=x"),
-            &[],
+            &[Module],
         ),
         (
             "bundle.yaml",
@@ -472,7 +501,7 @@ fn the_operators_own_edit_is_no_risk_and_a_conflict_can_be() {
 }
 
 #[test]
-fn a_glance_sees_through_escapes_and_into_a_large_file() {
+fn the_prefilter_sees_through_escapes_and_into_a_large_file() {
     let filler: String = (0..4000)
         .map(|n| format!("  command-{n}:\n    size: 1\n"))
         .collect();

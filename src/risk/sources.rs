@@ -1,55 +1,56 @@
-//! The rule for `new-source`: a module, include or dependency from a place that the file did not name before.
+//! The rule for modules, includes and dependencies that a file did not name before.
 
 use std::collections::HashSet;
 
-use super::edit::{EditInFile, Leaf, leaves};
+use super::diff::{RuleInput, ScalarField, scalars};
+use crate::merge::Hazard;
 
 /// The lists in which a bundle names its modules.
 const MODULE_PLACES: &[&str] = &["modules", "providers", "tools", "hooks", "session"];
 /// The manifests whose `dependencies` are other bundles.
 const DEPENDENT_MANIFESTS: &[&str] = &["apm.yml", "plugin.json"];
 
-/// Starts a source, whatever its key.
+/// The prefix that makes a value a source, whatever its key.
 pub const GIT_PREFIX: &str = "git+";
 
 /// The keys at or below which a source could be.
-pub fn telling_keys() -> Vec<&'static str> {
+pub fn rule_keys() -> Vec<&'static str> {
     [&["includes", "dependencies", "plugins"], MODULE_PLACES].concat()
 }
 
-/// A new ref or folder of a repository that was named already is no new source.
-pub fn adds_dependency(subject: &EditInFile<'_>) -> bool {
-    let gained = subject.edit.gained.iter();
-    let sources: Vec<&Leaf<'_>> = gained.filter(|leaf| is_source(subject, leaf)).collect();
-    if sources.is_empty() {
-        return false;
+/// Marks a source that is new to its file. Another ref or folder of a known repository is no new place, but is other code.
+pub fn adds_dependency(input: &RuleInput<'_>) -> Option<Hazard> {
+    let sources_in = |fields: &[ScalarField<'_>]| -> HashSet<String> {
+        let sources = fields.iter().filter(|field| is_source(input, field));
+        sources.map(|field| field.text.to_owned()).collect()
+    };
+    let gained = sources_in(&input.diff.gained);
+    if gained.is_empty() {
+        return None;
     }
     // A place that was only mentioned, in a comment or a description, was never trusted.
-    let old = leaves(&[], subject.file.old_fields());
-    let known: HashSet<&str> = old
-        .iter()
-        .filter(|leaf| is_source(subject, leaf))
-        .map(|leaf| place_of(leaf.text))
-        .collect();
-    sources
-        .iter()
-        .any(|leaf| !known.contains(place_of(leaf.text)))
+    let old = sources_in(&scalars(&[], input.file.old().fields()));
+    let known: HashSet<&str> = old.iter().map(|source| place_of(source)).collect();
+    if gained.iter().any(|new| !known.contains(place_of(new))) {
+        return Some(Hazard::Dependency);
+    }
+    (!gained.is_subset(&old)).then_some(Hazard::Module)
 }
 
-fn is_source(subject: &EditInFile<'_>, leaf: &Leaf<'_>) -> bool {
-    let keys = match leaf.keys.as_slice() {
+fn is_source(input: &RuleInput<'_>, field: &ScalarField<'_>) -> bool {
+    let keys = match field.keys.as_slice() {
         ["agents", _, inside @ ..] => inside,
         keys => keys,
     };
     match keys {
-        ["includes"] | ["includes", "bundle"] => is_outside(leaf.text) || is_bare_name(leaf.text),
+        ["includes"] | ["includes", "bundle"] => is_outside(field.text) || is_bare_name(field.text),
         ["dependencies"] | ["dependencies", "apm", ..] => {
-            DEPENDENT_MANIFESTS.contains(&subject.file.name())
+            DEPENDENT_MANIFESTS.contains(&input.file.name())
         }
         ["plugins", "source", "repo"] => true,
-        ["plugins", "source", "url"] => is_outside(leaf.text),
-        [place, .., "source"] => MODULE_PLACES.contains(place) && is_outside(leaf.text),
-        _ => leaf.text.starts_with(GIT_PREFIX) && is_outside(leaf.text),
+        ["plugins", "source", "url"] => is_outside(field.text),
+        [place, .., "source"] => MODULE_PLACES.contains(place) && is_outside(field.text),
+        _ => field.text.starts_with(GIT_PREFIX) && is_outside(field.text),
     }
 }
 
@@ -57,7 +58,7 @@ fn is_outside(source: &str) -> bool {
     source.contains("://") || source.starts_with("git@") || source.starts_with(['/', '~'])
 }
 
-/// The name of a registered bundle, as against a path or `namespace:path`.
+/// Whether an include is the name of a registered bundle, as against a path or `namespace:path`.
 fn is_bare_name(include: &str) -> bool {
     !include.is_empty() && !include.contains([':', '/', '.'])
 }
