@@ -8,6 +8,7 @@ use crate::catalog::registry::PluginDefinition;
 use crate::error::Result;
 use crate::merge::MergePolicy;
 use crate::source::{Composition, FetchedBundle, ResolvedSource, Source};
+use crate::store::project::portable_path;
 use crate::tree::{Digest, Slug};
 
 /// Reads a bundle as its source has it. `agent` is the one that it is read for, if that is known.
@@ -22,13 +23,39 @@ pub fn files(
         return session.sources.read_bundle(resolved);
     };
     let policy = rules_for_source(session, &folder, agent);
-    if !policy.ignores_any_file() {
-        return session.sources.read_bundle(resolved);
-    }
     let is_ignored = |path: &str| policy.ignores_file(path) && !says_what_bundle_is(path);
-    session
-        .sources
-        .read_bundle_except(resolved, Some(&is_ignored))
+    let read = match policy.ignores_any_file() {
+        true => session
+            .sources
+            .read_bundle_except(resolved, Some(&is_ignored))?,
+        false => session.sources.read_bundle(resolved)?,
+    };
+    as_in_every_clone(session, &resolved.source, &folder, read)
+}
+
+/// Gives a project's own bundle the line ends that git stores, so that it has one digest in every clone.
+fn as_in_every_clone(
+    session: &Session<'_>,
+    source: &Source,
+    folder: &Path,
+    read: FetchedBundle,
+) -> Result<FetchedBundle> {
+    let (root, scratch) = (session.store.homes.project(), &session.store.scratch);
+    let Some((root, inside)) = root.and_then(|root| Some((root, portable_path(root, folder)?)))
+    else {
+        return Ok(read);
+    };
+    let key = format!("{} {}", folder.display(), read.snapshot.listing.id());
+    let converted = scratch.load("line-ends", &key).unwrap_or_else(|| {
+        let converted = session.sources.project_git(root).converted_to_crlf(&inside);
+        converted
+            .inspect(|it| scratch.save("line-ends", &key, it))
+            .unwrap_or_default()
+    });
+    match converted.is_empty() || !folder.is_dir() {
+        true => Ok(read),
+        false => session.sources.with_lf(source, read, &converted),
+    }
 }
 
 /// A policy file that cannot be read has no rules here. That is reported when it is needed to merge.

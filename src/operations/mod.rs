@@ -6,6 +6,7 @@ pub mod cache;
 pub mod doctor;
 pub mod edit;
 pub mod install;
+pub mod lock_merge;
 pub mod merge;
 pub mod placement;
 pub mod query;

@@ -4,13 +4,17 @@ use super::edit::reset;
 use super::outcome::{Action, AgentFailure, Attempt, Outcome};
 use super::running::for_each_agent;
 use crate::agent::LockedAgent;
-use crate::bundle::has_entries;
+use crate::bundle::{Snapshot, has_entries};
 use crate::catalog::{SelectedAgent, Session};
 use crate::error::{Error, Result};
 use crate::live::Commit;
+use crate::merge::TreeMerge;
 use crate::modules;
-use crate::store::{Operation, Record};
-use crate::tree::Slug;
+use crate::plan::explain::Explainer;
+use crate::plan::{Comparison, conflicts};
+use crate::store::project::portable_path;
+use crate::store::{Operation, Record, UntrackedBase};
+use crate::tree::{Listing, Slug};
 use crate::wording::counted;
 
 /// Restores each agent's directory, modules and links, as far as they are missing.
@@ -27,11 +31,28 @@ fn sync_one(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     let record = agent.record()?.clone();
     let relinks = fetch_modules(session, &record)?;
     if has_entries(&record.live(&session.store.homes)) {
-        agent.apply(Commit::refresh(record).relinking(relinks))?;
+        catch_up(agent, relinks)?;
+    } else if let Some(committed) = as_committed(session, &record)? {
+        let merge = TreeMerge::between(&Listing::EMPTY, &committed.listing);
+        let summary = format!("{} as committed", counted(merge.writes.len(), "file"));
+        agent.apply(Commit {
+            merge: &merge,
+            target: Some(&committed.root),
+            relinks,
+            ..Commit::new(Operation::Reset, summary, Some(record))
+        })?;
+        catch_up(agent, false)?;
     } else {
         let edit = reset::plan(session, &record, None)?;
-        let summary = counted(edit.merge.writes.len(), "file");
-        agent.apply(edit.commit(Operation::Reset, &summary).relinking(relinks))?;
+        let summary = format!(
+            "{} as released, without any edits",
+            counted(edit.merge.writes.len(), "file")
+        );
+        let mut commit = edit.commit(Operation::Reset, &summary);
+        if let Some(after) = &mut commit.after {
+            after.local.untracked_base = UntrackedBase::Current;
+        }
+        agent.apply(commit.relinking(relinks))?;
     }
     let foreign = agent.runtimes()?.observe(agent.record()?).foreign;
     if agent.effects.failure.is_none() && !foreign.is_empty() {
@@ -42,6 +63,40 @@ fn sync_one(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
         agent,
         Action::Synced.if_changed(agent.effects.changed),
     ))
+}
+
+/// Brings the files that git does not carry to the release that the lock names, and settles the agent.
+fn catch_up(agent: &mut LockedAgent<'_>, relinks: bool) -> Result<()> {
+    let (session, record) = (agent.session, agent.record()?.clone());
+    if record.local.untracked_base != UntrackedBase::Current {
+        let explainer = Explainer::new(session, Comparison::with_release(session, &record)?)?;
+        if explainer.has_findings() {
+            let (comparison, merge, explanation) = explainer.finish()?;
+            let summary = format!(
+                "{} that git does not carry",
+                counted(merge.writes.len(), "file")
+            );
+            let mut commit = comparison.commit(Operation::Reset, &summary, &merge);
+            if let Some(after) = &mut commit.after {
+                after.reconciled.conflicts = conflicts::to_record(&record, &merge.changes);
+                explanation.note(session, &comparison, &merge, after);
+            }
+            return agent.apply(commit.relinking(relinks));
+        }
+        agent.annotate(|local| local.untracked_base = UntrackedBase::Current)?;
+    }
+    agent.apply(Commit::refresh(agent.record()?.clone()).relinking(relinks))
+}
+
+/// The agent's files in the last commit of its project, if that has any.
+fn as_committed(session: &Session<'_>, record: &Record) -> Result<Option<Snapshot>> {
+    let homes = &session.store.homes;
+    let copy = homes.project().and_then(|root| {
+        let git = session.sources.project_git(root);
+        git.folder_at(&git.head()?, &portable_path(root, &record.live(homes))?)
+    });
+    copy.map(|copy| session.sources.read_directory(&copy))
+        .transpose()
 }
 
 /// Fetches the recorded commits of an agent's modules. Says whether its links must be made anew.

@@ -12,7 +12,7 @@ use crate::catalog::{RunSettings, Session};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{FetchedBundle, GitRef, ResolvedSource, Source};
 use crate::store::project::{
-    LOCK_FILE, LockBlock, LockedModule, LockedRelease, ProjectRecords, local_address,
+    LOCK_FILE, LockBlock, LockedModule, LockedRelease, ProjectRecords, local_address, portable_path,
 };
 use crate::store::{HistoryEntry, Ledger, ModuleLocation, ModuleRecord, Record};
 use crate::tree::{Digest, Slug};
@@ -43,6 +43,17 @@ pub fn complete_past(session: &Session<'_>, entry: &HistoryEntry) -> Result<Opti
         }
         _ => Ok(entry.before.clone()),
     }
+}
+
+/// The record for a block that the lock has had, or has on another branch.
+pub fn of_other_block(
+    session: &Session<'_>,
+    project: &ProjectRecords,
+    slug: &Slug,
+    block: &LockBlock,
+) -> Result<Record> {
+    project.lock().check(slug, block)?;
+    complete_block(session, project, slug, block)
 }
 
 fn complete_block(
@@ -264,9 +275,15 @@ impl ReleaseFetcher<'_> {
 
     /// A directory in the project has its past in the project's own repository.
     fn in_history(&self, directory: &ResolvedSource, digest: Digest) -> Option<VerifiedRelease> {
-        let live = self.record.live(&self.session.store.homes);
-        let closest = self.session.sources.find_base(directory, &live).ok()??;
-        self.in_directory(closest.path, digest)
+        let path = directory.source.local_path()?;
+        // Its digest may have been taken with the line ends that a checkout gave it.
+        self.in_directory(path.clone(), digest).or_else(|| {
+            let folder = portable_path(self.root, &path)?;
+            let git = self.session.sources.project_git(self.root);
+            let locking = git.commit_that_brought(LOCK_FILE, &digest.to_string());
+            let mut commits = locking.into_iter().chain(git.commits_of(&folder));
+            commits.find_map(|commit| self.in_directory(git.folder_at(&commit, &folder)?, digest))
+        })
     }
 
     fn in_directory(&self, path: PathBuf, digest: Digest) -> Option<VerifiedRelease> {

@@ -1,14 +1,16 @@
 //! An agent's three states, observed at one moment and ready to be merged.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{base, policy};
 use crate::bundle::{self, Snapshot};
 use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
 use crate::live::{Blob, Commit};
-use crate::merge::{ContentLoader, MergeOptions, TreeMerge, UserVerdicts, merge_trees, settle};
+use crate::merge::{
+    Address, ContentLoader, MergeOptions, TreeMerge, UserVerdicts, merge_trees, settle,
+};
 use crate::store::{Homes, Ledger, Operation, Record};
 use crate::tree::{Digest, FileState, Listing, ObservedLive, Side};
 
@@ -26,6 +28,16 @@ impl InstalledFiles {
     /// Files that the ledger holds.
     pub fn stored(listing: Listing) -> InstalledFiles {
         InstalledFiles::Stored(listing, HashMap::new())
+    }
+
+    /// A copy for another comparison. The base of an adoption is in the ledger before any is needed.
+    pub(super) fn in_ledger(&self, target: &Target) -> InstalledFiles {
+        match self {
+            InstalledFiles::Stored(listing, unstored) => {
+                InstalledFiles::Stored(listing.clone(), unstored.clone())
+            }
+            other => InstalledFiles::stored(other.listing(target).clone()),
+        }
     }
 
     fn listing<'a>(&'a self, target: &'a Target) -> &'a Listing {
@@ -113,15 +125,7 @@ impl Comparison {
         target: Target,
         options: MergeOptions,
     ) -> Result<Comparison> {
-        let live = if root.is_dir() {
-            let installed = installed.listing(&target);
-            let scratch = &session.store.scratch;
-            scratch.with_stamps(&root, |stamps| {
-                bundle::observe_live(&root, installed, &target.listing, stamps)
-            })?
-        } else {
-            ObservedLive::default()
-        };
+        let live = observe_live(session, &root, installed.listing(&target), &target.listing)?;
         Ok(Comparison {
             record: record.clone(),
             root,
@@ -130,6 +134,17 @@ impl Comparison {
             target,
             options,
         })
+    }
+
+    /// Takes other files for installed, and looks at live again.
+    pub(super) fn start_from(
+        &mut self,
+        session: &Session<'_>,
+        installed: InstalledFiles,
+    ) -> Result<()> {
+        self.installed = installed;
+        self.live = observe_live(session, &self.root, self.installed(), &self.target.listing)?;
+        Ok(())
     }
 
     pub fn installed(&self) -> &Listing {
@@ -203,6 +218,36 @@ impl Comparison {
         )
     }
 
+    /// The addresses at which `settlement` makes live differ from the target, and no change is listed yet.
+    pub fn new_edits(&self, ledger: &Ledger, settlement: &TreeMerge) -> Result<Vec<Address>> {
+        let is_settled = |path: &str, _| settlement.settled.iter().any(|it| it.file == path);
+        let written = settlement
+            .writes
+            .iter()
+            .map(|(path, write)| (path.clone(), write.after));
+        let live = ObservedLive {
+            files: self
+                .live
+                .files
+                .with(&written.collect())
+                .filtered(is_settled),
+            ..ObservedLive::default()
+        };
+        let contents = MergedLoader {
+            earlier: settlement,
+            on_disk: &self.contents(ledger),
+        };
+        let release = self.target.listing.filtered(is_settled);
+        let mut edits = merge_trees(&release, &live, &release, &contents, &self.options)?.changes;
+        edits.retain(|edit| {
+            settlement
+                .changes
+                .iter()
+                .all(|it| it.address != edit.address)
+        });
+        Ok(edits.into_iter().map(|edit| edit.address).collect())
+    }
+
     /// The record as `merge` leaves it, and its installed listing if that is a new one.
     pub fn record_after(&self, merge: &TreeMerge) -> (Record, Option<Listing>) {
         let mut after = self.record.clone();
@@ -266,6 +311,21 @@ impl Comparison {
     }
 }
 
+fn observe_live(
+    session: &Session<'_>,
+    root: &Path,
+    installed: &Listing,
+    target: &Listing,
+) -> Result<ObservedLive> {
+    if !root.is_dir() {
+        return Ok(ObservedLive::default());
+    }
+    let scratch = &session.store.scratch;
+    scratch.with_stamps(root, |stamps| {
+        bundle::observe_live(root, installed, target, stamps)
+    })
+}
+
 /// Reads live as a merge that has not been applied will leave it.
 struct MergedLoader<'a> {
     earlier: &'a TreeMerge,
@@ -318,10 +378,7 @@ pub fn require_live(homes: &Homes, record: &Record) -> Result<()> {
     }
     let slug = &record.slug;
     let remedy = match homes.project() {
-        Some(_) => format!(
-            "`{}` brings it back with the committed edits, and `agent sync` as it was released",
-            crate::wording::git_restore(root)
-        ),
+        Some(_) => "`agent sync` brings it back as it was committed".to_owned(),
         None => format!("`agent reset {slug}` restores it from the ledger"),
     };
     let error = Error::not_found(format!("the live directory {} is gone", root.display()));

@@ -53,7 +53,8 @@ impl OpenConflicts {
     fn of(session: &Session<'_>, mut comparison: Comparison) -> Result<OpenConflicts> {
         let record = &comparison.record;
         let mut changes = Vec::new();
-        if record.reconciled.installed != record.reconciled.release {
+        let has_doubts = record.open_conflicts().any(|it| it.reason.doubts_edit());
+        if record.reconciled.installed != record.reconciled.release || has_doubts {
             changes = comparison.merge(&session.store.ledger)?.changes;
         }
         changes.retain(Change::is_conflict);

@@ -3,6 +3,7 @@
 pub mod base;
 mod comparison;
 pub mod conflicts;
+pub mod explain;
 mod fingerprint;
 pub mod gates;
 mod left_out;

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::comparison::Comparison;
+use super::explain::Explanation;
 use super::gates::GateOptions;
 use super::modules::ModulePlan;
-use crate::catalog::SourceChange;
-use crate::live::Commit;
+use crate::catalog::{SourceChange, Target};
+use crate::live::{Blob, Commit};
 use crate::merge::TreeMerge;
 use crate::risk::Concern;
 use crate::store::{Operation, Record};
@@ -27,6 +28,7 @@ pub struct UpgradePlan {
     /// The agent as it will be.
     pub after: Record,
     pub gates: GateOptions,
+    pub explanation: Explanation,
 }
 
 /// How many live files an operation writes and removes.
@@ -66,6 +68,7 @@ impl UpgradePlan {
             concerns: Vec::new(),
             after: comparison.record.clone(),
             gates: GateOptions::default(),
+            explanation: Explanation::default(),
             comparison,
             merge,
         }
@@ -96,12 +99,24 @@ impl UpgradePlan {
 
     /// The commit that carries the plan out.
     pub fn commit(&self) -> Commit<'_> {
-        Commit {
+        let mut commit = Commit {
             after: Some(self.after.clone()),
             relinks: self.modules.relinks,
             ..self
                 .comparison
                 .commit(self.operation, &self.summary, &self.merge)
+        };
+        if let Some(Target { listing, root, .. }) = &self.explanation.passed {
+            commit.listings.push(listing.clone());
+            if let Some(root) = root {
+                let blobs =
+                    listing
+                        .files()
+                        .iter()
+                        .map(|&(ref path, state)| Blob { root, path, state });
+                commit.blobs.extend(blobs);
+            }
         }
+        commit
     }
 }

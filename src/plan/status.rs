@@ -98,6 +98,8 @@ pub struct DriftFindings {
     pub changes: Vec<Change>,
     /// The risks that belong to no change.
     pub concerns: Vec<Concern>,
+    /// What was found to be no edit, or perhaps none.
+    pub explanations: Vec<String>,
     /// What keeps the upgrade from being written.
     pub stop: Option<GateStop>,
     /// What is still to be written.
@@ -200,6 +202,7 @@ impl Status {
             installed_version: record.version().map(str::to_owned),
             changes: plan.comparison.masked_changes(session, &plan.merge.changes),
             concerns: plan.concerns.clone(),
+            explanations: plan.explanation.findings.clone(),
             stop: gates::last_stop(session, plan),
             pending: plan.files(),
             certainty: certainty(session, plan),
@@ -214,6 +217,7 @@ impl Status {
         }
         warnings.extend_from_slice(&provenance.warnings);
         warnings.extend(left_out::warnings(plan));
+        warnings.extend_from_slice(&plan.explanation.warnings);
         warnings.extend_from_slice(&plan.merge.warnings);
         warnings.extend(plan.modules.warnings(&record.slug));
         Status {

@@ -1,6 +1,7 @@
 //! Plans an upgrade. `status` and `diff` show this plan, and `upgrade` applies it.
 
 use super::comparison::{Comparison, InstalledFiles, require_live};
+use super::explain::Explainer;
 use super::gates::GateOptions;
 use super::model::UpgradePlan;
 use super::modules::{self, ModulePlan};
@@ -35,7 +36,7 @@ pub fn plan(
     }
     let comparison = Comparison::with_target(session, record, target)?;
     check_complete(session, &comparison)?;
-    let (comparison, mut merge) = merge(session, comparison)?;
+    let (comparison, mut merge, explanation) = Explainer::new(session, comparison)?.explain()?;
     risks::mark(session, &comparison, &mut merge.changes)?;
     let conflicts = conflicts::to_record(record, &merge.changes);
     let standing = rollback_conflicts::standing(session, record, &comparison.options)?;
@@ -58,7 +59,9 @@ pub fn plan(
         includes: modules.includes.clone(),
         ..after.reconciled
     };
+    explanation.note(session, &comparison, &merge, &mut after);
     Ok(UpgradePlan {
+        explanation,
         operation: Operation::Upgrade,
         summary,
         comparison,
@@ -124,26 +127,6 @@ fn check_complete(session: &Session<'_>, comparison: &Comparison) -> Result<()> 
     let limits = &session.store.config.limits;
     bundle::check_complete(&target.identity, root, installed, &target.listing, limits)
         .map_err(|error| fetch::half_deployed(&target.provenance.source, error))
-}
-
-/// Merges, after taking note of the open conflicts that the operator has closed by hand.
-fn merge(session: &Session<'_>, comparison: Comparison) -> Result<(Comparison, TreeMerge)> {
-    let ledger = &session.store.ledger;
-    let record = &comparison.record;
-    if record.reconciled.conflicts.is_empty() || comparison.target.id == record.reconciled.release {
-        let merge = comparison.merge(ledger)?;
-        return Ok((comparison, merge));
-    }
-    let closed = conflicts::closed_by_hand(ledger, &Comparison::with_release(session, record)?)?;
-    let listing = comparison.installed().with(&closed.recorded);
-    let comparison = Comparison {
-        installed: InstalledFiles::Stored(listing, closed.new_blobs.clone()),
-        ..comparison
-    };
-    let mut merge = comparison.merge(ledger)?;
-    merge.recorded = closed.recorded.into_iter().chain(merge.recorded).collect();
-    merge.new_blobs.extend(closed.new_blobs);
-    Ok((comparison, merge))
 }
 
 fn summary(comparison: &Comparison, merge: &TreeMerge, modules: &ModulePlan) -> String {

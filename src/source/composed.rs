@@ -1,11 +1,12 @@
 //! A bundle that is made from another: some of its files, and a manifest that its source lacks.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use super::address::Source;
 use super::checkout::FetchedBundle;
 use super::sources::Sources;
-use crate::bundle::{Snapshot, open_file};
+use crate::bundle::{Snapshot, open_file, read_file};
 use crate::error::{Error, Result};
 use crate::tree::{BundlePath, FileKind, FileState, Listing};
 
@@ -44,6 +45,43 @@ impl Sources<'_> {
                 root: path.clone(),
                 listing,
             },
+            path,
+            left_out: fetched.left_out,
+        })
+    }
+}
+
+impl Sources<'_> {
+    /// A copy of `fetched`, in the cache, in which these files have LF for CRLF.
+    pub fn with_lf(
+        &self,
+        source: &Source,
+        fetched: FetchedBundle,
+        paths: &BTreeSet<String>,
+    ) -> Result<FetchedBundle> {
+        let Snapshot { root, listing } = &fetched.snapshot;
+        let (mut states, mut contents) = (BTreeMap::new(), HashMap::new());
+        for (path, state) in listing
+            .files()
+            .iter()
+            .filter(|it| paths.contains(it.0.as_str()))
+        {
+            let bytes = read_file(&root.join(path), state)?;
+            let is_kept = |at: &usize| !bytes[*at..].starts_with(b"\r\n");
+            let bytes = Vec::from_iter((0..bytes.len()).filter(is_kept).map(|at| bytes[at]));
+            states.insert(path.clone(), Some(FileState::of(&bytes, state.kind)));
+            contents.insert(path.as_str(), bytes);
+        }
+        let listing = listing.with(&states);
+        let entry = self.store_derived("", source, &listing, |path, state| {
+            match contents.get(path) {
+                Some(bytes) => Ok(Box::new(bytes.as_slice())),
+                None => open_file(&root.join(path), state),
+            }
+        })?;
+        let (path, root) = (self.cache.files(&entry), self.cache.files(&entry));
+        Ok(FetchedBundle {
+            snapshot: Snapshot { root, listing },
             path,
             left_out: fetched.left_out,
         })

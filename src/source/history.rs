@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::address::Source;
 use super::git::history::{self, BaseCommit, ContentTest};
-use super::git::{GitCommand, Repository, moves};
+use super::git::{GitCommand, ProjectGit, Repository, moves};
 use super::reference::CommitId;
 use super::resolved::ResolvedSource;
 use super::sources::Sources;
@@ -64,6 +64,23 @@ impl Sources<'_> {
             return history::closest(&repository, &source, &head, copy);
         }
         Ok(None)
+    }
+
+    /// Whether `later` descends from `earlier`, in the history of `resolved`.
+    pub fn descends(&self, resolved: &ResolvedSource, later: &str, earlier: &str) -> Result<bool> {
+        let (Some(head), Some(_)) = (resolved.commit(), CommitId::parse(earlier)) else {
+            return Ok(false);
+        };
+        self.git(&resolved.source).with_history(head, |mirror| {
+            let ancestors = mirror.read(["rev-list", later])?;
+            Ok(ancestors.lines().any(|commit| commit == earlier))
+        })
+    }
+
+    /// The repository around the project at `root`.
+    pub fn project_git<'p>(&'p self, root: &'p Path) -> ProjectGit<'p> {
+        let context = self.context();
+        ProjectGit { context, root }
     }
 
     /// Finds the commit and folder, in the history of `resolved`, whose git tree has this id.

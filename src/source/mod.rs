@@ -40,6 +40,7 @@ pub use cache::Cache;
 pub use checkout::FetchedBundle;
 pub use composed::Composition;
 pub use credentials::Credentials;
+pub use git::ProjectGit;
 pub use git::history::BaseCommit;
 pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};

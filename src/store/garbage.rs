@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rusqlite::{Connection, OptionalExtension};
 
+use super::UntrackedBase;
 use super::content::{PackSlice, Packer, publish};
 use super::ledger::{Flush, SqlResult};
 use super::project::LockTie;
@@ -41,6 +42,10 @@ impl Record {
         let mut listings = vec![self.reconciled.installed, self.reconciled.release];
         let earlier = tie.into_iter().flat_map(|tie| tie.block.earlier());
         listings.extend(earlier.map(|release| release.digest));
+        listings.extend(self.local.passed_releases.iter().map(|it| it.digest));
+        if let UntrackedBase::Earlier(listing) = self.local.untracked_base {
+            listings.push(listing);
+        }
         if let Some(point) = self.local.sync {
             listings.extend([point.mirrored, point.pulled]);
         }

@@ -40,7 +40,7 @@ pub use origin::{FollowedEntry, ModulePin, Origin};
 pub use overrides::{NoteChange, OverriddenFile, SeenContent, SeenFile};
 pub use record::{
     AdoptedFrom, LocalState, OpenConflict, PendingStep, Placement, Reconciled, Record, ReleaseId,
-    RollbackConflict, SyncPoint,
+    RollbackConflict, SyncPoint, UntrackedBase,
 };
 pub use records::Records;
 pub use scratch::ScratchFolder;

@@ -17,6 +17,8 @@ use crate::tree::Slug;
 pub enum OpenMode {
     Read,
     Write,
+    /// To settle git's conflict markers in a project's lock, which any other run refuses.
+    SettleLock,
 }
 
 /// An opened home.
@@ -38,13 +40,14 @@ impl Store {
         let config = Config::load(&homes.config_file())?;
         let ledger = Arc::new(Ledger::new(&homes));
         let records: Box<dyn Records> = match homes.project() {
-            Some(root) => Box::new(ProjectRecords::open(
-                ledger.clone(),
-                LockFile::new(root, &homes),
-            )?),
+            Some(root) => {
+                let mut lock = LockFile::new(root, &homes);
+                lock.allows_markers = intent == OpenMode::SettleLock;
+                Box::new(ProjectRecords::open(ledger.clone(), lock)?)
+            }
             None => Box::new(HomeRecords(ledger.clone())),
         };
-        let scratch = if intent == OpenMode::Write {
+        let scratch = if intent != OpenMode::Read {
             ScratchFolder::new(&homes)
         } else if ledger.exists() || homes.project().is_some() {
             ScratchFolder::for_reading(&homes)

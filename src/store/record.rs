@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::project::LockedRelease;
 use super::{ChangedFiles, Homes, ModuleLocation, ModuleRecord, Origin};
 use crate::bundle::Identity;
 use crate::config::RuntimeName;
@@ -39,6 +40,9 @@ pub struct Reconciled {
     /// The fields that the operator deleted and the bundle has since dropped too. They stay away if
     /// they are shipped again.
     pub deletions: DeletionLog,
+    /// The edits that could pass for another program's trace, and are known to be a person's.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub confirmed: BTreeSet<Address>,
     pub modules: Vec<ModuleRecord>,
     pub includes: Vec<ModuleRecord>,
 }
@@ -78,6 +82,24 @@ pub struct LocalState {
     /// The modules come from a project's lock, and have not been compared with those that the
     /// agent's files declare. Until then none is linked, activated or handed to a runtime.
     pub has_unverified_modules: bool,
+    /// The fields that `agent set` has written, for as long as they are edits.
+    pub set_fields: BTreeSet<Address>,
+    pub untracked_base: UntrackedBase,
+    /// The releases that installed may keep parts of, and that the agent's block in the lock does not name.
+    pub passed_releases: Vec<LockedRelease>,
+}
+
+/// In a project, the installed state of the files that git does not track. A pull moves the lock, and not them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum UntrackedBase {
+    /// This machine has written the release that the lock names.
+    #[default]
+    Current,
+    /// This machine has written no release.
+    Nothing,
+    /// The listing that this machine last wrote.
+    Earlier(Digest),
 }
 
 /// Work that follows a commit, in the order in which it runs.
@@ -163,6 +185,7 @@ impl Reconciled {
             adopted_from: None,
             conflicts: Vec::new(),
             deletions: DeletionLog::default(),
+            confirmed: BTreeSet::new(),
             modules: Vec::new(),
             includes: Vec::new(),
         }

@@ -20,6 +20,7 @@ mod formats;
 mod install;
 mod life_cycle;
 mod merge_command;
+mod other_releases;
 mod output;
 mod policy;
 mod registry;

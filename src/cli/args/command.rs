@@ -154,10 +154,10 @@ pub enum CliCommand {
     Init,
     /// Restore missing agents, links and modules at their locked commits
     #[command(
-        after_help = "Examples:\n  agent sync\n  agent sync --keep theirs\n\nIt takes nothing newer, and changes no agent whose files are there."
+        after_help = "Examples:\n  agent sync\n  agent sync --keep theirs\n\nIt takes nothing newer than the lock names, and keeps every edit."
     )]
     Sync {
-        /// First settle git's conflict markers in the lock: this side wins where both changed an agent
+        /// For git's conflict markers in the lock: the side that wins where an agent's files do not tell
         #[arg(long, value_enum, value_name = "SIDE")]
         keep: Option<GitSide>,
     },

@@ -101,7 +101,7 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
 
         CliCommand::Init => project::init(cli),
         CliCommand::Sync { keep } => {
-            let settled = project::settle_markers(cli, *keep)?;
+            let settled = project::settle_markers(cli, &settings, *keep)?;
             Ok(in_home(&project::sync)?.advised(settled))
         }
 

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::run::{CommandRun, done};
-use crate::catalog::{Session, lookup};
+use crate::catalog::{RunSettings, Session, lookup};
 use crate::cli::args::{CliArgs, CliCommand, GitSide};
 use crate::cli::escape::safe;
 use crate::cli::terminal::progress::TerminalProgress;
 use crate::cli::text::agents;
 use crate::cli::view::{CommandOutput, views};
 use crate::error::{Error, IoContext, Result};
-use crate::operations::{PlacementRequest, adopt, sync};
+use crate::operations::{PlacementRequest, adopt, lock_merge, sync};
 use crate::store::project::{LOCK_FILE, LockFile, MergeSide, find_root};
 use crate::store::{Homes, OpenMode, Store};
 
@@ -63,25 +63,41 @@ pub(super) fn init(cli: &CliArgs) -> Result<CommandOutput> {
     Ok(output.advised(Some(advice)))
 }
 
-/// Carries out `sync --keep`, before the lock is opened. Returns the advice to show.
-pub(super) fn settle_markers(cli: &CliArgs, keep: Option<GitSide>) -> Result<Option<String>> {
-    let (branch, side) = match keep {
-        Some(GitSide::Ours) => (MergeSide::Ours, "our"),
-        Some(GitSide::Theirs) => (MergeSide::Theirs, "their"),
-        None => return Ok(None),
-    };
+/// Settles git's conflict markers in the lock, before `sync` opens it. Returns the advice to show.
+pub(super) fn settle_markers(
+    cli: &CliArgs,
+    settings: &RunSettings,
+    keep: Option<GitSide>,
+) -> Result<Option<String>> {
     let homes = homes(cli)?;
     let Some(root) = homes.project() else {
-        return Err(Error::usage(
-            "--keep is for a project's lock, and this is no project",
-        ));
+        let error = Error::usage("--keep is for a project's lock, and this is no project");
+        return keep.map_or(Ok(None), |_| Err(error));
     };
-    let disputed = LockFile::new(root, &homes).settle(branch)?;
+    if !matches!(LockFile::new(root, &homes).sides(), Ok(Some(_))) {
+        return Ok(None);
+    }
+    let keep = keep.map(|side| match side {
+        GitSide::Ours => MergeSide::Ours,
+        GitSide::Theirs => MergeSide::Theirs,
+    });
+    let store = Store::open(homes, OpenMode::SettleLock)?;
+    let session = Session::new(&store, settings.clone(), &TerminalProgress)?;
+    let Some(choices) = lock_merge::settle(&session, keep)? else {
+        return Ok(None);
+    };
     let mut told = String::new();
-    for slug in disputed {
-        told += &format!(
-            "`{slug}` has {side} release; `agent diff {slug}` shows what differs from it\n"
-        );
+    for (slug, choice) in choices {
+        let side = match choice.side {
+            MergeSide::Ours => "our",
+            MergeSide::Theirs => "their",
+        };
+        told += &match choice.is_by_files {
+            true => format!("`{slug}` has {side} release, as its files do\n"),
+            false => format!(
+                "`{slug}` has {side} release; `agent diff {slug}` shows what differs from it\n"
+            ),
+        };
     }
     Ok(Some(format!(
         "{told}the lock has no markers now: git add {LOCK_FILE}"

@@ -49,6 +49,9 @@ pub struct AgentView {
     pub changes: Vec<Change>,
     /// The risks that a person should read, the gravest first: in the changes, in the sources, or in the files of an install.
     pub risks: Vec<Concern>,
+    /// For each cause of differences that are no edits, or perhaps none, a sentence.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub explanations: Vec<String>,
     /// From `diff --stat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folders: Option<Vec<FolderSum>>,

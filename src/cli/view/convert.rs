@@ -195,6 +195,7 @@ impl AgentView {
             to: mask_urls(&change.to),
         });
         self.files = findings.pending;
+        self.explanations = findings.explanations;
         self.certainty = findings.certainty;
         self.answer_age = findings.answer_age;
         self.set_changes(findings.changes, &findings.target);

@@ -68,6 +68,8 @@ pub struct DecisionTerms {
     pub runtime: RuntimeFields,
     /// The reason that the two sides clash whatever their values are, as when they replace one item differently.
     pub clash: Option<Reason>,
+    /// Whether live's value may be an older release's, and no edit.
+    pub may_be_older: bool,
 }
 
 impl DecisionTerms {
@@ -78,6 +80,7 @@ impl DecisionTerms {
             past: DeletionHistory::NeverShipped,
             runtime: RuntimeFields::Keep,
             clash: None,
+            may_be_older: false,
         }
     }
 }
@@ -98,6 +101,9 @@ pub fn decide<V: PartialEq>(values: Sides<Option<V>>, terms: DecisionTerms) -> D
     let changed = match terms.clash {
         Some(reason) => ChangedBy::Both(reason),
         None if values.live == values.target => return Decision::Agree,
+        None if terms.may_be_older && values.live != values.installed => {
+            ChangedBy::Both(Reason::OlderRelease)
+        }
         None => who_changed(&values, terms.past),
     };
     // The order of the arms matters. The handlings that never show as drift come first; after them, a change that

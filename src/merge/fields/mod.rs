@@ -194,6 +194,7 @@ impl FieldMerger<'_> {
     /// The terms on which the value at an address is decided.
     pub fn terms(&self, address: &Address, field: FieldSides<'_>) -> DecisionTerms {
         let mut terms = DecisionTerms::of(self.rules.handling(address));
+        terms.may_be_older = self.options.held.get(address) == Some(&Reason::OlderRelease);
         if self.options.reconcile_runtime && address.section.is_none() {
             terms.runtime = RuntimeFields::Reset;
         }

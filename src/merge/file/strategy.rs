@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::merge::decide::{Decision, MergeMode, UserVerdict};
 use crate::merge::model::{Class, Reason, TargetKind};
+use crate::merge::policy::Handling;
+use crate::merge::text::conflict_markers;
 use crate::merge::text::{self, TextGenre};
 use crate::tree::{Side, Sides};
 
@@ -26,7 +28,7 @@ impl FileMerger<'_> {
         if contents.live == contents.target {
             return self.already_merged();
         }
-        if let Some(reason) = self.reviewed_whole() {
+        if let Some(reason) = self.doubted_edit()?.or(self.reviewed_whole()) {
             return self.conflict(reason, None);
         }
         let merged = self.by_content()?;
@@ -40,6 +42,20 @@ impl FileMerger<'_> {
             return self.conflict(Reason::Conservative, None);
         }
         Ok(merged)
+    }
+
+    /// The reason that live's change to the whole file may be no edit, for as long as that holds.
+    fn doubted_edit(&self) -> Result<Option<Reason>> {
+        let reason = self.options.held.get(self.address()).copied();
+        let holds = match reason {
+            Some(Reason::OlderRelease) => self.rules.handling(self.address()) == Handling::ThreeWay,
+            Some(Reason::Markers) => self
+                .text(Side::Live)?
+                .is_some_and(|it| !conflict_markers(&it.body).is_empty()),
+            _ => false,
+        };
+        let is_back = self.is_changed(Side::Live) || self.states.target.is_none();
+        Ok(reason.filter(|_| holds && is_back))
     }
 
     /// The reason that a verdict is about the whole file, if it is, although a merge would take the file apart.

@@ -91,6 +91,10 @@ pub enum Reason {
     OpenForWriting,
     /// Both sides changed the file, and files are not to be merged.
     Conservative,
+    /// Live has an older release's value, and nothing shows whether a person chose it.
+    OlderRelease,
+    /// The live file has git's conflict markers.
+    Markers,
 }
 
 impl Reason {
@@ -126,7 +130,14 @@ impl Reason {
                 "it waits until another process, which has it open for writing, closes it"
             }
             Reason::Conservative => "file changed on both sides",
+            Reason::OlderRelease => "an older release is back here; was that you?",
+            Reason::Markers => "it has git's conflict markers",
         }
+    }
+
+    /// Whether the conflict asks if a difference is an edit at all. It needs no change in the bundle.
+    pub(crate) fn doubts_edit(self) -> bool {
+        matches!(self, Reason::OlderRelease | Reason::Markers)
     }
 }
 

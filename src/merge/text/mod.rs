@@ -7,6 +7,7 @@ pub mod body;
 mod diff;
 mod insertions;
 pub mod likeness;
+mod markers;
 mod moved_lines;
 mod neighbours;
 mod prose_detector;
@@ -18,6 +19,7 @@ mod units;
 pub use body::{BodySection, SectionOutcome, SectionStatus};
 pub use diff::holds;
 pub use likeness::{TextFingerprint, line_hash, line_likeness};
+pub use markers::conflict_markers;
 pub use prose_detector::TextGenre;
 
 use std::borrow::Cow;

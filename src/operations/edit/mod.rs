@@ -54,7 +54,10 @@ impl LocalEdit {
                 .retain(|open| !settled.contains(&open.address));
             if operation == Operation::Reset {
                 let conflicts = &mut after.local.rollback_conflicts;
-                conflicts.retain(|it| !settled.iter().any(|reset| reset.covers(&it.open.address)));
+                let stays = |address: &Address| !settled.iter().any(|reset| reset.covers(address));
+                conflicts.retain(|it| stays(&it.open.address));
+                after.reconciled.confirmed.retain(stays);
+                after.local.set_fields.retain(stays);
             }
         }
         commit

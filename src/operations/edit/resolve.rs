@@ -65,6 +65,15 @@ pub fn resolve(
         mut local,
         ..
     } = open.still_open();
+    // What a person has decided is an edit, also where it equals an older release.
+    let is_kept = |change: &&Change| {
+        let verdict = resolution.verdicts.get(&change.address);
+        verdict.is_some_and(|it| *it != UserVerdict::TakeTarget)
+    };
+    let kept = open.conflicts.iter().filter(is_kept);
+    reconciled
+        .confirmed
+        .extend(kept.flat_map(Change::addresses).cloned());
     reconciled
         .conflicts
         .retain(|it| !settled.contains(&it.address));
@@ -75,10 +84,18 @@ pub fn resolve(
         let (state, _) = live_or_absent(&open, &file)?.unzip();
         merge.write(BundlePath::existing(file.as_str())?, state, bytes);
     }
+    if merge.settled.iter().any(|it| it.section.is_some()) {
+        // One conflict may stand for several sections, between which text has moved.
+        let ledger = &session.store.ledger;
+        reconciled
+            .confirmed
+            .extend(open.comparison.new_edits(ledger, &merge)?);
+    }
     let edit = LocalEdit::new(session, open.comparison, merge)?;
     let mut commit = edit.commit(Operation::Resolve, &summary);
     if let Some(after) = &mut commit.after {
         after.reconciled.conflicts = reconciled.conflicts;
+        after.reconciled.confirmed = reconciled.confirmed;
         after.local = local;
     }
     super::carry_out(agent, commit, Action::Resolved)

@@ -23,7 +23,14 @@ pub fn set(
     let agent = &mut LockedAgent::pulled(session, slug)?;
     let in_live = place_in_live(session, agent.record()?, address)?;
     let edit = plan(session, agent.record()?, &in_live, value)?;
-    let commit = edit.commit(Operation::Set, &in_live.to_string());
+    let mut commit = edit.commit(Operation::Set, &in_live.to_string());
+    if let Some(after) = commit
+        .after
+        .as_mut()
+        .filter(|_| !edit.merge.writes.is_empty())
+    {
+        after.local.set_fields.insert(in_live.clone());
+    }
     let mut outcome = super::carry_out(agent, commit, Action::Set)?;
     if is_enforced(&edit.comparison, &in_live) {
         let warning =

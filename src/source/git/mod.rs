@@ -11,6 +11,7 @@ mod mirror;
 pub mod moves;
 mod overlap;
 mod parts;
+mod project;
 mod refs;
 mod remote;
 mod repository;
@@ -19,5 +20,6 @@ mod tree;
 
 pub use command::GitCommand;
 pub use parts::WantedFiles;
+pub use project::ProjectGit;
 pub use remote::{GitRemote, GitState};
 pub use repository::Repository;

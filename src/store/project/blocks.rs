@@ -12,9 +12,10 @@ use super::{
 use crate::bundle::Identity;
 use crate::error::{Error, Result};
 use crate::redact::mask_urls;
+use crate::store::records::AgentRow;
 use crate::store::{
     AdoptedFrom, FollowedEntry, LocalState, ModuleLocation, ModuleRecord, OpenConflict, Origin,
-    Placement, Reconciled, Record, now,
+    Placement, Reconciled, Record, UntrackedBase, now,
 };
 use crate::tree::Slug;
 
@@ -71,6 +72,7 @@ impl BlockDraft {
                 .map(|it| (it.address.clone(), it.reason))
                 .collect(),
             deletions: reconciled.deletions.clone(),
+            confirmed: reconciled.confirmed.clone(),
             adopted: reconciled.adopted_from.as_ref().map(|base| LockedBase {
                 version: base.version.clone(),
                 revision: base.revision.clone(),
@@ -86,8 +88,10 @@ impl BlockDraft {
             }
         }
         let root = root.to_owned();
+        let mut earlier = earlier_releases(reconciled, known, &root)?;
+        earlier.extend_from_slice(&local.passed_releases);
         Ok(BlockDraft {
-            earlier: earlier_releases(reconciled, known, &root)?,
+            earlier,
             tie: LockTie { block, root },
         })
     }
@@ -221,8 +225,10 @@ pub(super) fn record_of_block(
     slug: &Slug,
     block: &LockBlock,
     root: &Path,
-    stored: Option<Record>,
+    stored: Option<AgentRow>,
 ) -> Record {
+    let local = local_state_after_pull(stored.as_ref());
+    let stored = stored.map(|row| row.record);
     let bundle_slug = block.bundle.as_ref().and_then(|name| Slug::new(name).ok());
     let identity = Identity {
         kind: block.kind,
@@ -238,6 +244,7 @@ pub(super) fn record_of_block(
         }),
         conflicts: conflicts_of(block, stored.as_ref()),
         deletions: block.deletions.clone(),
+        confirmed: block.confirmed.clone(),
         ..Reconciled::new(identity, origin_of(block, root), block.digest)
     };
     // A change of branch must not make this machine forget a release that failed on it.
@@ -257,11 +264,28 @@ pub(super) fn record_of_block(
             pinned: block.pinned,
             rejected,
         },
-        local: LocalState {
-            is_unfetched: true,
-            ..stored.map(|stored| stored.local).unwrap_or_default()
-        },
+        local,
     }
+}
+
+/// What this machine knows of an agent whose block git has just brought.
+fn local_state_after_pull(stored: Option<&AgentRow>) -> LocalState {
+    let mut local = stored
+        .map(|row| row.record.local.clone())
+        .unwrap_or_default();
+    local.is_unfetched = true;
+    match stored {
+        None => local.untracked_base = UntrackedBase::Nothing,
+        Some(AgentRow { record, tie }) if local.untracked_base == UntrackedBase::Current => {
+            local.untracked_base = UntrackedBase::Earlier(record.reconciled.installed);
+            let releases = tie
+                .iter()
+                .map(|tie| [tie.block.earlier(), &[tie.block.release()]].concat());
+            local.passed_releases = releases.flatten().collect();
+        }
+        Some(_) => {}
+    }
+    local
 }
 
 fn origin_of(block: &LockBlock, root: &Path) -> Origin {

@@ -29,6 +29,8 @@ pub struct LockFile {
     root: PathBuf,
     path: PathBuf,
     homes: Homes,
+    /// Whether a lock with conflict markers is read as our side has it, while they are being settled.
+    pub allows_markers: bool,
     last_read: Mutex<Option<CachedLock>>,
     /// Blocks that wait to be written, or with none to be removed. One write takes all that wait.
     waiting: Mutex<BTreeMap<Slug, Option<LockBlock>>>,
@@ -49,6 +51,7 @@ impl LockFile {
             root: root.to_owned(),
             path: root.join(LOCK_FILE),
             homes: homes.clone(),
+            allows_markers: false,
             last_read: Mutex::default(),
             waiting: Mutex::default(),
             writing: Mutex::default(),
@@ -118,7 +121,10 @@ impl LockFile {
 
     fn parse(&self, bytes: &[u8], earlier: &LockText) -> Result<LockText> {
         probe::count("parse-lock", &[&self.path]);
-        let text = LockText::parse(bytes, earlier);
+        let text = match self.allows_markers {
+            true => LockText::settle(bytes, |_| Some(MergeSide::Ours)),
+            false => LockText::parse(bytes, earlier),
+        };
         let text = text.map_err(|error| error.about(self.root.display()))?;
         let own_places = self.own_places();
         for (slug, agent) in text.agents() {
@@ -235,18 +241,24 @@ impl LockFile {
         self.write(text)
     }
 
-    /// Takes git's conflict markers out. Returns the agents for which `branch` decided.
-    pub fn settle(&self, branch: MergeSide) -> Result<Vec<Slug>> {
+    /// Takes git's conflict markers out. `choose` decides for each agent that both sides changed.
+    pub fn settle(&self, choose: impl Fn(&Slug) -> Option<MergeSide>) -> Result<()> {
         let _unfinished = SignalGuard::begin()?;
         let _lock = self.lock_exclusively()?;
         let (_, bytes) = self.read_bytes()?;
-        let (text, disputed) = LockText::settle(&bytes, branch)?;
+        let text =
+            LockText::settle(&bytes, choose).map_err(|error| error.about(self.root.display()))?;
         if text.render() != bytes {
             self.write(text)?;
             // What a merge has brought has not been checked against the disk yet.
             *locked(&self.last_read) = None;
         }
-        Ok(disputed)
+        Ok(())
+    }
+
+    /// Our and their lock, if git has left conflict markers in it.
+    pub fn sides(&self) -> Result<Option<[LockText; 2]>> {
+        LockText::sides_of(&self.read_bytes()?.1)
     }
 
     fn lock_exclusively(&self) -> Result<FileLock> {

@@ -1,6 +1,6 @@
 //! What `agent-bundles.lock` holds. This is a stored format: a new key needs a new version.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -91,6 +91,10 @@ pub struct LockBlock {
     #[serde(default, skip_serializing_if = "DeletionLog::is_empty")]
     #[schemars(with = "BTreeMap<String, Option<String>>")]
     pub deletions: DeletionLog,
+    /// The edits that could pass for another program's trace, and are the team's: a deletion that git's history lacks, or a value that was kept in a conflict.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "BTreeSet<String>")]
+    pub confirmed: BTreeSet<Address>,
     /// For a copy that has not been upgraded since it was adopted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopted: Option<LockedBase>,

@@ -31,6 +31,10 @@ impl ProjectRecords {
         self.lock.root()
     }
 
+    pub fn lock(&self) -> &LockFile {
+        &self.lock
+    }
+
     /// The agent's block as the lock has it now.
     pub fn block(&self, slug: &Slug) -> Result<Option<LockBlock>> {
         Ok(self.lock.read()?.agent(slug).cloned())
@@ -51,7 +55,7 @@ impl ProjectRecords {
                 record,
                 tie: Some(tie),
             }) if tie.block == *block && tie.root == root => record,
-            row => record_of_block(slug, block, root, row.map(|row| row.record)),
+            row => record_of_block(slug, block, root, row),
         }
     }
 

@@ -64,19 +64,30 @@ impl LockText {
         })
     }
 
-    /// Parses a lock that has conflict markers. It keeps the agents of both sides, and where both
-    /// have one, that of `branch`. Also returns the slugs for which it had to choose.
-    pub fn settle(bytes: &[u8], branch: MergeSide) -> Result<(LockText, Vec<Slug>)> {
-        let [ours, theirs] = sides(&decode(bytes)?)?;
-        let disputed = disputed(&ours, &theirs);
-        let (kept, mut merged) = match branch {
-            MergeSide::Ours => (ours, theirs),
-            MergeSide::Theirs => (theirs, ours),
-        };
-        merged.blocks.extend(kept.blocks);
+    /// Parses a lock that has conflict markers. It keeps the agents of both sides, and where both have one, that of
+    /// the side that `choose` names. Fails if it names none.
+    pub fn settle(bytes: &[u8], choose: impl Fn(&Slug) -> Option<MergeSide>) -> Result<LockText> {
+        let text = decode(bytes)?;
+        let [mut ours, mut merged] = sides(&text)?;
+        for slug in disputed(&ours, &merged) {
+            match choose(&slug) {
+                Some(MergeSide::Ours) => {}
+                Some(MergeSide::Theirs) => drop(ours.blocks.remove(&slug)),
+                None => return Err(unmerged(&text, markers::first_marker(&text).unwrap_or(1))),
+            }
+        }
+        merged.blocks.extend(ours.blocks);
         merged.has_crlf = has_crlf(bytes);
         merged.check_apart().map_err(damaged)?;
-        Ok((merged, disputed))
+        Ok(merged)
+    }
+
+    /// Our and their lock, if the text has conflict markers.
+    pub fn sides_of(bytes: &[u8]) -> Result<Option<[LockText; 2]>> {
+        let text = decode(bytes)?;
+        markers::first_marker(&text)
+            .map(|_| sides(&text))
+            .transpose()
     }
 
     fn parse_text(text: &str, earlier: &LockText) -> Result<LockText> {
@@ -294,8 +305,8 @@ fn unmerged(text: &str, line: usize) -> Error {
     let slugs: Vec<String> = disputed.iter().map(|slug| format!("`{slug}`")).collect();
     let message = format!("{message}: both sides changed {}", slugs.join(", "));
     Error::invalid(message).with_hint(
-        "settle the agents' own files in git first. Then run `agent sync --keep ours` or `--keep theirs`,\n\
-         naming the side whose upgrade those files have; the other agents of both sides are kept",
+        "settle the agents' own files in git first. `agent sync` then takes the side whose release they have;\n\
+         where they do not tell, name it with `--keep ours` or `--keep theirs`",
     )
 }
 

@@ -35,6 +35,8 @@ pub mod probe;
 pub mod scenes;
 #[cfg(debug_assertions)]
 mod unhealthy;
+#[cfg(debug_assertions)]
+mod writers;
 
 #[cfg(not(debug_assertions))]
 #[test]

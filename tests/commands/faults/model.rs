@@ -257,6 +257,10 @@ fn write(world: &World, folder: &str, values: &Values) {
         &format!("{folder}/manifest.json"),
         crate::support::manifest("t", settings(values)),
     );
+    // Edits never touch this, so none brings a release back whole. That is the subject of `writers`.
+    if folder.starts_with("bundles") {
+        world.write(&format!("{folder}/release.txt"), format!("{values:?}"));
+    }
     for at in SETTINGS..FIELDS.len() {
         let path = format!("{folder}/{}", FIELDS[at]);
         match values[at] {

@@ -103,8 +103,8 @@ fn two_upgrades_of_one_agent_stop_every_command_and_say_the_way_out() {
     exit: 1
     --- stderr
     error: [ROOT]/lead: agent-bundles.lock has git's conflict markers, from line 10: both sides changed `pdf`
-    hint: settle the agents' own files in git first. Then run `agent sync --keep ours` or `--keep theirs`,
-      naming the side whose upgrade those files have; the other agents of both sides are kept
+    hint: settle the agents' own files in git first. `agent sync` then takes the side whose release they have;
+      where they do not tell, name it with `--keep ours` or `--keep theirs`
     ");
     lead.run("upgrade --all").exits(1).says("conflict markers");
     lead.git("checkout --ours agents/pdf");
@@ -114,7 +114,7 @@ fn two_upgrades_of_one_agent_stop_every_command_and_say_the_way_out() {
     2 agents lacked nothing.
     --- stderr
     note: in the project [ROOT]/lead (--global: the home)
-    hint: `pdf` has our release; `agent diff pdf` shows what differs from it
+    hint: `pdf` has our release, as its files do
       the lock has no markers now: git add agent-bundles.lock
     ");
     assert_eq!(lead.drift("pdf"), "local");
@@ -154,4 +154,39 @@ fn agents_that_two_branches_add_at_one_place_are_both_kept() {
         .says("keeps every agent that either side has");
     lead.ok("sync --keep ours");
     assert_eq!([lead.drift("pptx"), lead.drift("xlsx")], ["none", "none"]);
+}
+
+#[test]
+fn the_files_decide_which_side_is_kept() {
+    for (files, line, usage) in [
+        ("ours", "sync --keep theirs", "Third way."),
+        ("theirs", "sync", "Second way."),
+    ] {
+        let world = World::with_remotes();
+        let lead = upgraded_on_two_branches(&world);
+        assert!(!lead.merges_cleanly("other"));
+        // With markers in them, the files have both releases.
+        lead.run("sync").exits(1).says("--keep ours");
+        lead.git(&format!("checkout --{files} agents/pdf"));
+        lead.ok(line).says("as its files do");
+        assert_eq!(lead.read(PDF), skill("pdf", usage, "Twenty."));
+        lead.ok("upgrade pdf");
+        assert_eq!(lead.read(PDF), skill("pdf", "Third way.", "Twenty."));
+    }
+}
+
+#[test]
+fn markers_that_were_committed_are_a_conflict_until_they_go() {
+    let world = World::with_remotes();
+    let lead = upgraded_on_two_branches(&world);
+    assert!(!lead.merges_cleanly("other"));
+    lead.ok("sync --keep ours");
+    lead.commit();
+    let mate = lead.clone_as("mate");
+    mate.run("diff --all --exit-code")
+        .exits(3)
+        .prints("conflict markers");
+    mate.run("upgrade pdf").exits(3);
+    mate.write(PDF, skill("pdf", "Third way.", "Twenty."));
+    assert_eq!(mate.agent("upgrade pdf", 0)["drift"], "local");
 }

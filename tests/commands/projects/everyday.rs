@@ -238,7 +238,7 @@ fn sync_restores_a_missing_agent_at_its_locked_commit_and_touches_no_other() {
     assert_output!(mate.run("sync"), @r"
     exit: 0
     --- stdout
-    docx: restored 1 file as released, without any edits
+    docx: restored 1 file as committed
     1 other agent lacked nothing.
     --- stderr
     note: in the project [ROOT]/mate (--global: the home)

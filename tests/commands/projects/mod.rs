@@ -1,6 +1,7 @@
 //! Projects: clones of real git repositories, each on a machine of its own.
 
-mod team;
+pub mod team;
+mod traces;
 
 mod bases;
 mod branches;

@@ -20,6 +20,7 @@ pub fn diff(views: &[AgentView], detail: ChangeDetail) -> String {
     for view in views.iter().filter(|view| view.error.is_none()) {
         if view.drift == Drift::None
             && view.source_change.is_none()
+            && (view.explanations.is_empty() || !detail.explain)
             && tally(view, RunMode::DryRun).is_empty()
         {
             unchanged += 1;
@@ -37,8 +38,10 @@ pub fn diff(views: &[AgentView], detail: ChangeDetail) -> String {
 }
 
 fn block(view: &AgentView, detail: ChangeDetail) -> String {
+    let explanations = view.explanations.iter().filter(|_| detail.explain);
+    let explanations = explanations.map(|finding| format!("found: {}\n", safe(finding)));
     let mut parts = vec![
-        heading(view) + &change_lines(view),
+        heading(view) + &change_lines(view) + &explanations.collect::<String>(),
         risks::overview(&view.risks, &view.changes, PlaceListing::SummedUp),
     ];
     match &view.folders {

@@ -32,9 +32,6 @@ fn restored(view: &AgentView) -> String {
             "restored its links and {}",
             counted(view.modules.len(), "module")
         ),
-        files => format!(
-            "restored {} as released, without any edits",
-            counted(files, "file")
-        ),
+        _ => format!("restored {}", view.summary.as_deref().unwrap_or_default()),
     }
 }

@@ -1,0 +1,82 @@
+//! Settles git's conflict markers in a project's lock, by the release that each agent's files have.
+
+use std::collections::BTreeMap;
+
+use crate::bundle::has_entries;
+use crate::catalog::{Session, Target};
+use crate::error::Result;
+use crate::plan::explain::Arrival;
+use crate::plan::{Comparison, base};
+use crate::store::project::{LockBlock, LockText, MergeSide, ProjectRecords};
+use crate::tree::Slug;
+
+/// The side whose block an agent gets.
+pub struct SideChoice {
+    pub side: MergeSide,
+    /// Whether the agent's files decided, and not the operator.
+    pub is_by_files: bool,
+}
+
+/// Writes the lock without markers, and says what was chosen for each agent that both sides changed. `keep` decides
+/// where the files do not tell. Returns `None` if the lock is left as it is.
+pub fn settle(
+    session: &Session<'_>,
+    keep: Option<MergeSide>,
+) -> Result<Option<BTreeMap<Slug, SideChoice>>> {
+    let Some(project) = session.store.records.as_project() else {
+        return Ok(None);
+    };
+    let Some([ours, theirs]) = project.lock().sides()? else {
+        return Ok(None);
+    };
+    // An agent that one side has, and that has no files, may have been uninstalled by the other.
+    let may_be_uninstalled = |one: &LockText, other: &LockText| {
+        let mut own = one.agents().filter(|(slug, _)| other.agent(slug).is_none());
+        own.any(|(_, block)| !has_entries(&project.root().join(&block.path)))
+    };
+    if keep.is_none() && (may_be_uninstalled(&ours, &theirs) || may_be_uninstalled(&theirs, &ours))
+    {
+        return Ok(None);
+    }
+    let mut choices = BTreeMap::new();
+    for (slug, our_block) in ours.agents() {
+        if let Some(their_block) = theirs.agent(slug).filter(|it| *it != our_block) {
+            // A release that cannot be had tells nothing, and `keep` is the way round it.
+            let told = side_of_files(session, project, slug, [our_block, their_block])
+                .inspect_err(|error| {
+                    tracing::debug!("the files of {slug} cannot be judged: {error}")
+                })
+                .unwrap_or(None);
+            let is_by_files = told.is_some();
+            choices.extend(
+                told.or(keep)
+                    .map(|side| (slug.clone(), SideChoice { side, is_by_files })),
+            );
+        }
+    }
+    project
+        .lock()
+        .settle(|slug| Some(choices.get(slug)?.side))?;
+    Ok(Some(choices))
+}
+
+/// The side of which the files have all that it differs in from the other.
+fn side_of_files(
+    session: &Session<'_>,
+    project: &ProjectRecords,
+    slug: &Slug,
+    blocks: [&LockBlock; 2],
+) -> Result<Option<MergeSide>> {
+    let [ours, theirs] = blocks.map(|block| base::of_other_block(session, project, slug, block));
+    let (ours, theirs) = (ours?, theirs?);
+    for (side, own, other) in [
+        (MergeSide::Ours, &ours, &theirs),
+        (MergeSide::Theirs, &theirs, &ours),
+    ] {
+        let release = Target::release(&session.store.ledger, own)?;
+        if Arrival::of(session, &Comparison::of_live(session, other)?, release)?.is_whole() {
+            return Ok(Some(side));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,139 @@
+//! Finds the other releases that live may have come from.
+
+use std::collections::BTreeMap;
+
+use crate::catalog::{Session, Target};
+use crate::error::Result;
+use crate::plan::{Comparison, base};
+use crate::source::Source;
+use crate::store::project::{LOCK_FILE, LockText, portable_path};
+use crate::store::{Operation, Record};
+use crate::tree::Listing;
+
+/// How many upgrades back the ledger is searched.
+const MOST_EARLIER: usize = 5;
+
+/// A release in the history of an agent's source.
+pub(super) struct ClosestRelease {
+    pub release: Target,
+    pub commit: String,
+    /// Whether it came after the installed one.
+    pub is_later: bool,
+}
+
+/// The release of a git source that is most like live, unless that is the installed one. It is looked for only when
+/// the source has moved on, since no later one can be there otherwise.
+pub(super) fn closest(
+    session: &Session<'_>,
+    comparison: &Comparison,
+) -> Result<Option<ClosestRelease>> {
+    let Comparison {
+        record,
+        target,
+        root,
+        ..
+    } = comparison;
+    let (old, new) = (record.origin(), &target.provenance.origin);
+    let (Some(installed_commit), Some(head)) = (&old.revision, &new.revision) else {
+        return Ok(None);
+    };
+    if !old.is_same_source(new)
+        || target.id == record.reconciled.release
+        || record.reconciled.adopted_from.is_some()
+    {
+        return Ok(None);
+    }
+    let head = target.provenance.source.at(head)?;
+    if head.commit().is_none() {
+        return Ok(None);
+    }
+    let Some(closest) = session.sources.find_base(&head, root)? else {
+        return Ok(None);
+    };
+    let snapshot = session.sources.read_directory(&closest.path)?;
+    let installed = comparison.installed();
+    // A marketplace's entry may select some of a folder's files, and give them a manifest.
+    let is_taken =
+        |path: &str, _| installed.has(path) || target.listing.has(path) || root.join(path).exists();
+    let manifest = installed.files().iter().filter(|(path, _)| {
+        record.identity().manifest_path() == Some(path) && !snapshot.listing.has(path)
+    });
+    let made = BTreeMap::from_iter(manifest.map(|(path, state)| (path.clone(), Some(*state))));
+    let listing = snapshot.listing.filtered(is_taken).with(&made);
+    if listing.id() == record.reconciled.release {
+        return Ok(None);
+    }
+    let mut release = Target::stored(record, listing.clone(), listing.id());
+    release.root = Some(snapshot.root);
+    release.provenance.origin.revision = Some(closest.commit.clone());
+    release.provenance.source = head.source.with_inside(closest.inside);
+    Ok(Some(ClosestRelease {
+        is_later: session
+            .sources
+            .descends(&head, &closest.commit, installed_commit)?,
+        commit: closest.commit,
+        release,
+    }))
+}
+
+/// The releases that the agent has had before, and that live could be. The ledger and git can tell.
+pub(super) fn earlier(session: &Session<'_>, comparison: &Comparison) -> Result<Vec<Target>> {
+    let (ledger, record) = (&session.store.ledger, &comparison.record);
+    let history = ledger.history(&record.slug)?.into_iter();
+    let upgrades = history.filter(|entry| entry.operation == Operation::Upgrade && !entry.undone);
+    let mut past = Vec::from_iter(upgrades.filter_map(|entry| entry.before).take(MOST_EARLIER));
+    past.extend(before_lock_moved(session, comparison));
+
+    let mut releases = Vec::new();
+    for record in past {
+        let mut release = Target::release(ledger, &record)?;
+        if let Some(location) = record.origin().location() {
+            release.provenance.source = Source::parse(location)?;
+        }
+        if could_be(comparison, &release.listing) {
+            releases.push(release);
+        }
+    }
+    Ok(releases)
+}
+
+/// Whether live differs from installed in each file that `release` has otherwise, and there is one.
+fn could_be(comparison: &Comparison, release: &Listing) -> bool {
+    let installed = comparison.installed();
+    let differing = release.filtered(|path, state| {
+        installed
+            .get(path)
+            .is_some_and(|it| it.digest != state.digest)
+    });
+    let is_edited = |path: &str| comparison.live.files.get(path) != installed.get(path);
+    let has_removed_file = || {
+        release
+            .paths()
+            .any(|path| !installed.has(path) && comparison.root.join(path).exists())
+    };
+    (!differing.files().is_empty() || has_removed_file()) && differing.paths().all(is_edited)
+}
+
+/// The agent before a commit moved the lock, if the agent's files did not move with it or have gone back.
+fn before_lock_moved(session: &Session<'_>, comparison: &Comparison) -> Option<Record> {
+    let (project, record) = (session.store.records.as_project()?, &comparison.record);
+    let git = session.sources.project_git(project.root());
+    let folder = portable_path(project.root(), &comparison.root)?;
+    let moved = git.commit_that_brought(LOCK_FILE, &record.reconciled.release.to_string())?;
+    let before = format!("{moved}^");
+    let lock = LockText::parse(
+        git.text_at(&before, LOCK_FILE)?.as_bytes(),
+        &LockText::default(),
+    );
+    let block = lock.ok()?.agent(&record.slug)?.clone();
+    let ends = [moved.as_str(), "HEAD"];
+    if !ends
+        .iter()
+        .any(|end| git.has_kept_files(&folder, &before, end))
+    {
+        return None;
+    }
+    let earlier = base::of_other_block(session, project, &record.slug, &block);
+    let earlier = earlier.inspect_err(|error| tracing::debug!("no earlier release: {error}"));
+    earlier.ok()
+}
