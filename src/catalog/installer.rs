@@ -1,7 +1,5 @@
 //! From another installer's record to what an adoption needs: the bundle to follow, and the base.
 
-use std::path::Path;
-
 use super::fetch::LocatedSource;
 use super::request::BundleRequest;
 use super::session::Session;
@@ -125,19 +123,31 @@ fn in_repository(source: &Source) -> Option<Source> {
     )
 }
 
-/// Refuses a live directory that its installer has left behind, since it is not what runs.
-pub fn check_still_loaded(record: &Record, root: &Path) -> Result<()> {
-    let Some(superseded) = installers::superseded(root)? else {
-        return Ok(());
+/// The agent in the folder that Claude Code loads now, if it has moved on from the one in `record`.
+pub fn in_new_folder(session: &Session<'_>, record: &Record) -> Result<Option<Record>> {
+    let root = record.live(&session.store.homes);
+    let Some(plugin) = installers::plugin_folders(&root)? else {
+        return Ok(None);
     };
-    let slug = &record.slug;
-    let root = root.display();
-    Err(match superseded.by {
-        Some(folder) => Error::new(format!("Claude Code now loads {}, and no longer {root}", folder.display()))
-            .with_hint(format!(
-                "`agent adopt --all` follows it there, and `agent restore {slug}` then brings your edits along"
-            )),
-        None => Error::new(format!("Claude Code no longer has the plugin in {root}"))
-            .with_hint(format!("`agent uninstall {slug} --keep-files` stops tracking it")),
-    })
+    let others = session
+        .placed()?
+        .iter()
+        .filter(|(slug, _)| *slug != record.slug);
+    let others = Vec::from_iter(others.map(|(_, place)| Homes::resolved(place)));
+    let Some(folder) = plugin.successor(&others) else {
+        if plugin.is_loaded() {
+            return Ok(None);
+        }
+        let error = Error::new(format!(
+            "Claude Code no longer loads the plugin from {}",
+            root.display()
+        ));
+        let slug = &record.slug;
+        return Err(error.with_hint(format!(
+            "`agent diff {slug} --local` shows your edits, and `agent uninstall {slug} --keep-files` stops tracking it"
+        )));
+    };
+    let mut moved = record.clone();
+    moved.placement.directory = Some(folder);
+    Ok(Some(moved))
 }

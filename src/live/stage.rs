@@ -138,6 +138,14 @@ fn inherited_access(
     path: &BundlePath,
     write: &FileWrite,
 ) -> Option<FileAccess> {
+    let noted = transaction
+        .commit
+        .merge
+        .access
+        .get(write.renamed_from.as_ref().unwrap_or(path));
+    if noted.is_some() {
+        return noted.cloned();
+    }
     let predecessor = match (&write.renamed_from, write.before) {
         (Some(old), _) => Some(old),
         (None, Some(before)) if !before.is_link() => Some(path),

@@ -32,7 +32,8 @@ mod verify;
 pub use decide::{DeletionLog, UserVerdict, UserVerdicts};
 pub use file::{merge_bytes, merge_later_edit};
 pub use model::{
-    Address, AddressStep, Change, Class, Hazard, MergeOptions, Reason, Risk, risks_of,
+    Address, AddressStep, Change, ChangePayload, Class, Hazard, MergeOptions, Reason, Risk,
+    risks_of,
 };
 pub use policy::MergePolicy;
 pub use redactor::{Redactor, SecretDisplay, is_env_file};

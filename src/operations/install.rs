@@ -160,6 +160,7 @@ fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
         installed: InstalledFiles::SameAsTarget,
         live: ObservedLive::default(),
         target: agent.target,
+        restoration: TreeMerge::default(),
     };
     bundle::check_new_paths(&Listing::EMPTY, &comparison.target.listing)?;
     let policy = &comparison.options.policy;

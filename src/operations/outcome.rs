@@ -29,6 +29,8 @@ pub enum Action {
     Reset,
     /// Overrides that had vanished were merged back.
     Restored,
+    /// Overrides that had vanished were given up.
+    Forgot,
     RolledBack,
     Uninstalled,
     Pinned,

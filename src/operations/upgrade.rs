@@ -5,8 +5,7 @@ use super::outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
 use super::query::status;
 use super::rollback;
 use super::running::{Bottleneck, for_each, for_each_agent, retrying};
-use crate::agent::LockedAgent;
-use crate::agent::override_notes::OverrideNotes;
+use crate::agent::{LockedAgent, override_notes};
 use crate::catalog::{BundleRequest, SelectedAgent, Session};
 use crate::error::{Error, Result};
 use crate::live::Commit;
@@ -169,11 +168,9 @@ impl AgentUpgrade<'_> {
             return not_applied(agent, Action::Refused, plan);
         }
 
-        // Read before live is written, to warn of edits that another program has undone.
-        let notes = OverrideNotes::read(session, &plan.comparison);
         agent.apply(commit_of(plan, changes_agent))?;
-        notes.after_upgrade(session, plan);
-        agent.effects.warnings.extend(notes.warning(&agent.slug));
+        let unnoted = override_notes::after_upgrade(session, plan);
+        agent.effects.warnings.extend(unnoted);
         if let Some(rolled_back) = rollback::reject_if_unhealthy(agent)? {
             return Ok(rolled_back);
         }
@@ -198,7 +195,7 @@ fn commit_of(plan: &UpgradePlan, changes_agent: bool) -> Commit<'_> {
     }
 }
 
-/// Whether a file, the release, a module or the source would change.
+/// Whether a file, the release, a module, the folder or the source would change.
 fn changes_agent(plan: &UpgradePlan) -> bool {
     let state = |record: &Record| {
         let modules = record.modules_and_includes();
@@ -210,6 +207,7 @@ fn changes_agent(plan: &UpgradePlan) -> bool {
         )
     };
     !plan.merge.writes.is_empty()
+        || plan.notes.has_moved
         || state(&plan.after) != state(&plan.comparison.record)
         || plan.source_change().is_some()
 }

@@ -58,6 +58,8 @@ pub struct Comparison {
     pub live: ObservedLive,
     pub target: Target,
     pub options: MergeOptions,
+    /// The writes that put vanished overrides back. `live` is as they leave it, and the merge includes them.
+    pub restoration: TreeMerge,
 }
 
 impl Comparison {
@@ -133,6 +135,7 @@ impl Comparison {
             live,
             target,
             options,
+            restoration: TreeMerge::default(),
         })
     }
 
@@ -169,13 +172,15 @@ impl Comparison {
     pub fn merge(&self, ledger: &Ledger) -> Result<TreeMerge> {
         let contents = self.contents(ledger);
         let target = &self.target.listing;
-        merge_trees(
+        let mut merge = merge_trees(
             self.installed(),
             &self.live,
             target,
             &contents,
             &self.options,
-        )
+        )?;
+        merge.start_with(&self.restoration);
+        Ok(merge)
     }
 
     /// The merge that carries out these verdicts, and writes nothing else.
@@ -350,6 +355,9 @@ struct ComparedFiles<'a> {
 impl ContentLoader for ComparedFiles<'_> {
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         let comparison = self.comparison;
+        if let Some(bytes) = comparison.restoration.new_blobs.get(&state.digest) {
+            return Ok(bytes.clone());
+        }
         match (side, &comparison.installed) {
             (Side::Live, _) => bundle::read_file(&comparison.root.join(path), state),
             (Side::Target, _) => comparison.target.load(path, state, self.ledger),

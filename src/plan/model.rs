@@ -7,6 +7,7 @@ use super::comparison::Comparison;
 use super::explain::Explanation;
 use super::gates::GateOptions;
 use super::modules::ModulePlan;
+use super::note_review::NoteReview;
 use crate::catalog::{SourceChange, Target};
 use crate::live::{Blob, Commit};
 use crate::merge::TreeMerge;
@@ -22,6 +23,7 @@ pub struct UpgradePlan {
     pub comparison: Comparison,
     /// The files to write, and every change that was found.
     pub merge: TreeMerge,
+    pub notes: NoteReview,
     pub modules: ModulePlan,
     /// The risks that belong to no change: a new source, or the files of an install.
     pub concerns: Vec<Concern>,
@@ -65,6 +67,7 @@ impl UpgradePlan {
             operation,
             summary,
             modules: ModulePlan::unchanged(&comparison.record),
+            notes: NoteReview::default(),
             concerns: Vec::new(),
             after: comparison.record.clone(),
             gates: GateOptions::default(),
@@ -101,7 +104,7 @@ impl UpgradePlan {
     pub fn commit(&self) -> Commit<'_> {
         let mut commit = Commit {
             after: Some(self.after.clone()),
-            relinks: self.modules.relinks,
+            relinks: self.modules.relinks || self.notes.has_moved,
             ..self
                 .comparison
                 .commit(self.operation, &self.summary, &self.merge)

@@ -11,7 +11,7 @@ use super::{left_out, lost_manifest};
 use crate::bundle::Identity;
 use crate::catalog::{Session, SourceChange};
 use crate::error::Error;
-use crate::merge::{Change, Class, Reason};
+use crate::merge::{Address, Change, Class, Reason};
 use crate::modules::{self, ModuleReports};
 use crate::risk::Concern;
 use crate::runtime::mirror::AbsentFromRuntime;
@@ -28,7 +28,7 @@ pub enum Drift {
     Missing,
     /// Both sides changed some field, and a person must decide.
     Conflict,
-    /// An upgrade would write, or would run a step that is still due, such as a reload.
+    /// An upgrade would write, or would run a step that is still due, such as a reload. Or overrides have vanished.
     Behind,
     /// Something could not be checked.
     #[default]
@@ -104,6 +104,12 @@ pub struct DriftFindings {
     pub stop: Option<GateStop>,
     /// What is still to be written.
     pub pending: FileCounts,
+    /// The overrides and own files that an installer took away, and that the upgrade puts back.
+    pub restored: Vec<Address>,
+    /// Those that are gone, and that only `restore` puts back.
+    pub lost: Vec<Address>,
+    /// The tool loads another folder than the record has.
+    pub has_moved: bool,
     pub certainty: Certainty,
     /// The age in seconds of the oldest remote answer that was trusted.
     pub answer_age: Option<u64>,
@@ -205,6 +211,9 @@ impl Status {
             explanations: plan.explanation.findings.clone(),
             stop: gates::last_stop(session, plan),
             pending: plan.files(),
+            restored: plan.notes.restored.clone(),
+            lost: plan.notes.lost.clone(),
+            has_moved: plan.notes.has_moved,
             certainty: certainty(session, plan),
             answer_age: provenance.age.max(plan.modules.age),
         };
@@ -216,6 +225,7 @@ impl Status {
             warnings.push(lost_manifest::message(manifest));
         }
         warnings.extend_from_slice(&provenance.warnings);
+        warnings.extend(plan.notes.warnings(record));
         warnings.extend(left_out::warnings(plan));
         warnings.extend_from_slice(&plan.explanation.warnings);
         warnings.extend_from_slice(&plan.merge.warnings);
@@ -241,6 +251,7 @@ impl Status {
         let mut status = Status::compared(session, plan);
         if let ComparisonState::Compared(findings) = &mut status.comparison {
             findings.pending = FileCounts::default();
+            findings.has_moved = false;
             findings.stop = None;
             findings.certainty = findings.certainty.max(certainty);
         }
@@ -275,7 +286,7 @@ impl Status {
     pub fn is_behind(&self) -> bool {
         let has_writes = self
             .findings()
-            .is_some_and(|findings| !findings.pending.is_empty());
+            .is_some_and(|findings| !findings.pending.is_empty() || findings.has_moved);
         has_writes || self.is_unfinished() || self.modules.behind() > 0 || self.runtimes.is_behind()
     }
 
@@ -294,7 +305,7 @@ impl Status {
             Drift::Conflict
         } else if findings.lost_manifest.is_some() {
             Drift::Missing
-        } else if self.is_behind() {
+        } else if self.is_behind() || !findings.lost.is_empty() {
             Drift::Behind
         } else if findings.certainty != Certainty::Full {
             Drift::Unknown

@@ -5,6 +5,7 @@ use super::explain::Explainer;
 use super::gates::GateOptions;
 use super::model::UpgradePlan;
 use super::modules::{self, ModulePlan};
+use super::note_review::{NoteReview, RestoreScope};
 use super::{base, conflicts, place, risks, rollback_conflicts};
 use crate::bundle;
 use crate::catalog::{
@@ -26,8 +27,10 @@ pub fn plan(
     gates: GateOptions,
 ) -> Result<UpgradePlan> {
     session.progress.working_on(&record.slug);
+    let moved = installer::in_new_folder(session, record)?;
+    let before_move = moved.as_ref().and(Some(record));
+    let record = moved.as_ref().unwrap_or(record);
     let root = record.live(&session.store.homes);
-    installer::check_still_loaded(record, &root)?;
     require_live(&session.store.homes, record)?;
     let record = &base::complete(session, record)?;
     let target = fetch_target(session, record, request)?;
@@ -36,7 +39,10 @@ pub fn plan(
     }
     let comparison = Comparison::with_target(session, record, target)?;
     check_complete(session, &comparison)?;
-    let (comparison, mut merge, explanation) = Explainer::new(session, comparison)?.explain()?;
+    let mut explainer = Explainer::new(session, comparison)?;
+    explainer.examine_edits()?;
+    let notes = explainer.review_notes(before_move, RestoreScope::TakenByInstaller)?;
+    let (comparison, mut merge, explanation) = explainer.finish()?;
     risks::mark(session, &comparison, &mut merge.changes)?;
     let conflicts = conflicts::to_record(record, &merge.changes);
     let standing = rollback_conflicts::standing(session, record, &comparison.options)?;
@@ -44,7 +50,7 @@ pub fn plan(
     let modules = modules::plan(session, &comparison, &merge, module_files)?;
     let concerns = risks::new_sources(session, &comparison, &merge.changes, &modules);
 
-    let summary = summary(&comparison, &merge, &modules);
+    let summary = summary(&comparison, &merge, &modules, &notes);
     let target = &comparison.target;
     let (mut after, _) = comparison.record_after(&merge);
     after.local.rollback_conflicts = rollback_conflicts;
@@ -66,6 +72,7 @@ pub fn plan(
         summary,
         comparison,
         merge,
+        notes,
         modules,
         concerns,
         after,
@@ -129,7 +136,12 @@ fn check_complete(session: &Session<'_>, comparison: &Comparison) -> Result<()> 
         .map_err(|error| fetch::half_deployed(&target.provenance.source, error))
 }
 
-fn summary(comparison: &Comparison, merge: &TreeMerge, modules: &ModulePlan) -> String {
+fn summary(
+    comparison: &Comparison,
+    merge: &TreeMerge,
+    modules: &ModulePlan,
+    notes: &NoteReview,
+) -> String {
     let mut parts = Vec::new();
     if let Some(old) = comparison.record.version()
         && let Some(new) = &comparison.target.identity.version
@@ -138,6 +150,9 @@ fn summary(comparison: &Comparison, merge: &TreeMerge, modules: &ModulePlan) -> 
         parts.push(format!("{old} -> {new}"));
     }
     parts.push(format!("{} applied", count(merge, Class::CleanApply)));
+    if let restored @ 1.. = notes.restored.len() {
+        parts.push(format!("{restored} restored"));
+    }
     if let conflicts @ 1.. = count(merge, Class::Conflict) {
         parts.push(counted(conflicts, "conflict"));
     }

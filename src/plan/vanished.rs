@@ -1,155 +1,149 @@
-//! Finds the overrides that live once had and has lost, and plans to merge them back.
+//! Finds what live has lost of one note, and merges it back.
 //!
 //! The overridden file as it was last seen is the target of that merge, and its base is installed.
 //! What the merge would write is then exactly what has vanished.
 
 use std::collections::HashMap;
 
-use super::comparison::Comparison;
-use crate::bundle;
+use super::comparison::{Comparison, InstalledFiles};
 use crate::error::{Error, Result};
 use crate::merge::{
-    self, Address, Class, ContentLoader, FileWrite, MergeOptions, Reason, TreeMerge, UserVerdict,
-    UserVerdicts, merge_trees,
+    self, Address, Class, ContentLoader, FileWrite, Reason, TreeMerge, UserVerdict, UserVerdicts,
+    merge_trees,
 };
-use crate::store::{Ledger, SeenFile};
+use crate::store::{Ledger, OverrideNote};
 use crate::tree::{BundlePath, Digest, FileState, Listing, ObservedLive, Side};
 
 /// What live has lost of one file's overrides.
+#[derive(Default)]
 pub struct LostOverrides {
-    pub path: BundlePath,
     /// The overrides that can be merged back.
     pub vanished: Vec<Address>,
+    /// Those of them whose field has been edited again, so that they may only have been reworded.
+    pub reworked: Vec<Address>,
     /// Those whose place holds something else that the bundle does not ship, which may be a later edit.
     pub replaced: Vec<Address>,
-    live: Option<FileState>,
+    /// A release has changed a field too, and the override takes its place.
+    has_clash: bool,
     restored: Option<FileState>,
-    content: Option<Vec<u8>>,
+    versions: FileVersions,
 }
 
 /// Every version of one file, by its digest.
 #[derive(Default)]
 struct FileVersions(HashMap<Digest, Vec<u8>>);
 
-impl FileVersions {
-    fn add(&mut self, bytes: Option<Vec<u8>>) {
-        self.0
-            .extend(bytes.map(|bytes| (Digest::of(&bytes), bytes)));
-    }
-}
-
 impl ContentLoader for FileVersions {
     fn load(&self, _: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         let bytes = self.0.get(&state.digest).cloned();
         bytes.ok_or_else(|| {
-            Error::stale(format!(
-                "the note on {path} changed while it was being used"
-            ))
+            Error::new(format!("the note on {path} is damaged"))
+                .with_hint("`agent restore SLUG --forget` drops it")
         })
     }
-}
-
-/// The losses among `seen`. Only a file that is no longer as it was seen is read.
-pub fn losses(
-    ledger: &Ledger,
-    comparison: &Comparison,
-    seen: &[SeenFile],
-) -> Result<Vec<LostOverrides>> {
-    let mut losses = Vec::new();
-    for file in seen {
-        let live = comparison.live.files.get(&file.path);
-        let shipped =
-            [comparison.installed(), &comparison.target.listing].map(|side| side.get(&file.path));
-        // Live is only looked at where the bundle has a file.
-        let is_observed =
-            shipped != [None, None] && !comparison.live.obstacles.contains_key(&file.path);
-        if !is_observed
-            || live == file.states.edited
-            || !is_plain_and_small(live, &comparison.options)
-        {
-            continue;
-        }
-        let author = if shipped.contains(&live) {
-            FileAuthor::Bundle
-        } else {
-            FileAuthor::Unknown
-        };
-        let loss = LostOverrides::of(ledger, comparison, file, author)?;
-        if !loss.vanished.is_empty() || !loss.replaced.is_empty() {
-            losses.push(loss);
-        }
-    }
-    Ok(losses)
-}
-
-fn is_plain_and_small(state: Option<FileState>, options: &MergeOptions) -> bool {
-    state.is_none_or(|state| !state.is_link() && state.size <= options.limits.parsed_bytes)
-}
-
-/// Whose file live has now.
-#[derive(Clone, Copy, PartialEq)]
-enum FileAuthor {
-    /// It is just what a release ships, so none of it is the operator's.
-    Bundle,
-    Unknown,
 }
 
 impl LostOverrides {
-    fn of(
+    /// For a file whose place something else has taken, or that cannot be read.
+    pub fn obstructed(path: &str) -> LostOverrides {
+        LostOverrides {
+            replaced: vec![Address::of_file(path)],
+            ..LostOverrides::default()
+        }
+    }
+
+    /// Sets a note against `live`, the state of its file now.
+    pub fn of(
         ledger: &Ledger,
         comparison: &Comparison,
-        file: &SeenFile,
-        author: FileAuthor,
+        note: &OverrideNote,
+        live: Option<FileState>,
     ) -> Result<LostOverrides> {
-        let path = &file.path;
-        let live = comparison.live.files.get(path);
-        let content = ledger.seen_content(&comparison.record.slug, path)?;
-        let mut versions = FileVersions::default();
-        versions.add(content.base);
-        versions.add(content.edited);
-        if let Some(state) = &live {
-            versions.add(Some(bundle::read_file(&comparison.root.join(path), state)?));
-        }
+        let path = &note.path;
+        let load_live = |state| comparison.contents(ledger).load(Side::Live, path, &state);
+        let texts = ledger
+            .note_content(note)?
+            .into_iter()
+            .chain([live.map(load_live).transpose()?]);
+        let mut versions = FileVersions(texts.flatten().map(|it| (Digest::of(&it), it)).collect());
         let options = comparison.options.for_restore();
-        let base = listing_of(path, file.states.base);
-        let edited = listing_of(path, file.states.edited);
+        let base = listing_of(path, note.states.base);
+        let edited = listing_of(path, note.states.edited);
 
         let merged = merge_trees(&base, &observed(path, live), &edited, &versions, &options)?;
-        let mut vanished = addresses(&merged, Class::CleanApply);
-        let mut replaced = addresses(&merged, Class::Conflict);
-        let mut restored = take_result(merged, path, live, &mut versions);
-        if author == FileAuthor::Bundle && !replaced.is_empty() {
-            let verdicts = replaced
+        // A host that saves a file in its own layout has taken nothing away.
+        let addresses = |class, is_wanted: &dyn Fn(Reason) -> bool| {
+            let changes = merged
+                .changes
                 .iter()
-                .map(|address| (address.clone(), UserVerdict::TakeTarget));
+                .filter(|it| it.class == class && is_wanted(it.reason));
+            let changes =
+                changes.filter(|it| !matches!(it.reason, Reason::Layout | Reason::Derived));
+            Vec::from_iter(changes.map(|change| change.address.clone()))
+        };
+        let shipped = [comparison.installed(), &comparison.target.listing].map(|it| it.get(path));
+        // Nothing is the operator's in a file that is just what a release ships.
+        let is_released = shipped.contains(&live);
+        let mut loss = LostOverrides {
+            vanished: addresses(Class::CleanApply, &|_| merged.writes.contains_key(path)),
+            reworked: addresses(Class::CleanApply, &|reason| {
+                reason == Reason::Merged && !is_released
+            }),
+            replaced: addresses(Class::Conflict, &|_| true),
+            ..LostOverrides::default()
+        };
+        loss.restored = take_result(merged, path, live, &mut versions);
+        if is_released && !loss.replaced.is_empty() {
+            let verdicts = loss
+                .replaced
+                .iter()
+                .map(|it| (it.clone(), UserVerdict::TakeTarget));
             let verdicts: UserVerdicts = verdicts.collect();
-            let so_far = observed(path, restored);
+            let so_far = observed(path, loss.restored);
             let settled = merge::settle(&base, &so_far, &edited, &versions, &options, &verdicts)?;
-            restored = take_result(settled, path, restored, &mut versions);
-            vanished.append(&mut replaced);
+            loss.restored = take_result(settled, path, loss.restored, &mut versions);
+            loss.vanished.append(&mut loss.replaced);
+            loss.has_clash = true;
         }
-        Ok(LostOverrides {
-            path: path.clone(),
-            vanished,
-            replaced,
-            live,
-            restored,
-            content: restored.and_then(|state| versions.0.remove(&state.digest)),
-        })
+        Ok(LostOverrides { versions, ..loss })
+    }
+
+    /// Makes the comparison see live with the vanished overrides back in it, and its merge write them.
+    pub fn put_back(
+        self,
+        comparison: &mut Comparison,
+        note: &OverrideNote,
+        live: Option<FileState>,
+    ) {
+        let (path, restoration) = (&note.path, &mut comparison.restoration);
+        let before = restoration.writes.get(path).map_or(live, |it| it.before);
+        restoration
+            .writes
+            .insert(path.clone(), FileWrite::new(before, self.restored));
+        restoration.new_blobs.extend(self.versions.0);
+        if let Some(access) = &note.details.access {
+            restoration.access.insert(path.clone(), access.clone());
+            comparison.live.private.insert(path.clone());
+        }
+        if self.has_clash {
+            // From the note's own base, a merge finds the conflict. From a later one, it would hide the release's change.
+            restoration.recorded.insert(path.clone(), note.states.base);
+        }
     }
 }
 
-/// The merge that puts back what has vanished.
-pub fn restoring(losses: Vec<LostOverrides>) -> TreeMerge {
-    let mut merge = TreeMerge::default();
-    for loss in losses.into_iter().filter(|loss| !loss.vanished.is_empty()) {
-        merge
-            .new_blobs
-            .extend(loss.restored.map(|state| state.digest).zip(loss.content));
-        let write = FileWrite::new(loss.live, loss.restored);
-        merge.writes.insert(loss.path, write);
+impl Comparison {
+    /// Brings the listings in line with the restoration, once it is whole.
+    pub(super) fn overlay_restoration(&mut self) {
+        let writes = self.restoration.writes.iter();
+        let written = writes.map(|(path, write)| (path.clone(), write.after));
+        self.live.files = self.live.files.with(&written.collect());
+        let listing = self.installed().with(&self.restoration.recorded);
+        match &mut self.installed {
+            InstalledFiles::Stored(installed, _) => *installed = listing,
+            other => *other = InstalledFiles::stored(listing),
+        }
     }
-    merge
 }
 
 fn listing_of(path: &BundlePath, state: Option<FileState>) -> Listing {
@@ -164,14 +158,6 @@ fn observed(path: &BundlePath, state: Option<FileState>) -> ObservedLive {
         files: listing_of(path, state),
         ..ObservedLive::default()
     }
-}
-
-/// A host that saves a file in its own layout has taken nothing away.
-fn addresses(merge: &TreeMerge, class: Class) -> Vec<Address> {
-    let changes = merge.changes.iter().filter(|change| {
-        change.class == class && !matches!(change.reason, Reason::Layout | Reason::Derived)
-    });
-    changes.map(|change| change.address.clone()).collect()
 }
 
 /// The state that a merge leaves the file in, whose content is added to `versions`.

@@ -37,7 +37,9 @@ pub use lock::FileLock;
 pub use module_record::{ModuleLocation, ModuleRecord};
 pub use opened::{OpenMode, Store};
 pub use origin::{FollowedEntry, ModulePin, Origin};
-pub use overrides::{NoteChange, OverriddenFile, SeenContent, SeenFile};
+pub use overrides::{
+    NoteChange, NoteContent, NoteDetails, NoteState, OverriddenFile, OverrideNote,
+};
 pub use record::{
     AdoptedFrom, LocalState, OpenConflict, PendingStep, Placement, Reconciled, Record, ReleaseId,
     RollbackConflict, SyncPoint, UntrackedBase,

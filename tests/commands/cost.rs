@@ -73,6 +73,17 @@ fn with_nothing_changed_no_file_is_read_parsed_or_flushed() {
 }
 
 #[test]
+fn an_own_file_is_found_through_warm_stamps_and_then_costs_no_read_or_listing() {
+    let w = catalogue();
+    w.write("home/agents/big/d3/own.txt", "mine\n");
+    let_the_clock_tick(&w);
+    assert_ne!(Trace::of(&w, "status").count("list"), 0);
+    assert_eq!(Trace::of(&w, "status").0, [""; 0]);
+    fs::remove_file(w.path("home/agents/big/d3/own.txt")).unwrap();
+    assert_eq!(w.agent("status big", 0)["lost"], json!(["d3/own.txt"]));
+}
+
+#[test]
 fn the_status_of_one_agent_reads_no_other_agents_files() {
     let w = catalogue();
     (0..FILES).for_each(|n| {

@@ -387,6 +387,9 @@ fn reports_for_programs() {
     # HELP agent_bundles_health_due 1 if the last upgrade has neither passed the health command nor been rolled back.
     # TYPE agent_bundles_health_due gauge
     agent_bundles_health_due{agent="t"} 0
+    # HELP agent_bundles_lost_overrides Overrides and own files that were seen before, and are gone.
+    # TYPE agent_bundles_lost_overrides gauge
+    agent_bundles_lost_overrides{agent="t"} 0
     # HELP agent_bundles_last_check_timestamp_seconds When these figures were taken.
     # TYPE agent_bundles_last_check_timestamp_seconds gauge
     agent_bundles_last_check_timestamp_seconds [TIME]

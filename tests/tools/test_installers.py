@@ -89,6 +89,27 @@ def test_a_copy_of_npx_skills_is_adopted_and_restored(world: World, scope: str, 
     assert live.read_text() == skill("new", "Twenty")
 
 
+@pytest.mark.parametrize(("scope", "folder"), [("--global", "user"), ("--project", ".")])
+def test_an_upgrade_puts_back_what_npx_skills_update_took(world: World, scope: str, folder: str) -> None:
+    publish(world, {SKILL: skill("old", "Ten")})
+    source = "https://github.com/acme/skills.git"
+    add = f"add {source} --skill pdf --yes {scope} --agent claude-code codex"
+    installer(world, "skills", add)
+    live = world.root / folder / ".claude" / SKILL
+    live.write_text(skill("old", "Twenty"))
+    live.with_name("own.md").write_text("Ours.\n")
+    world.agent("adopt --all")
+
+    publish(world, {SKILL: skill("new", "Ten")})
+    # This version asks GitHub's API whether a user's skill has changed, so that one is added again.
+    installer(world, "skills", add if scope == "--global" else f"update --yes {scope}")
+    assert live.read_text() == skill("new", "Ten")
+    assert world.json("status --exit-code", code=3)["agents"][0]["drift"] == "behind"
+    world.agent("upgrade --all")
+    assert live.read_text() == skill("new", "Twenty")
+    assert live.with_name("own.md").read_text() == "Ours.\n"
+
+
 def test_a_copy_of_apm_is_adopted(world: World) -> None:
     publish(world, {SKILL: skill("old", "Ten")})
     (world.root / ".claude").mkdir()
@@ -120,13 +141,16 @@ def test_an_edit_follows_a_plugin_that_claude_code_updates(world: World) -> None
     installer(world, "claude", "plugin install docs@shop")
     old = Path(world.json("adopt --all")["agents"][0]["path"])
     (old / SKILL).write_text(skill("old", "Twenty"))
+    (old / "own.md").write_text("Ours.\n")
     assert world.json("status")["agents"][0]["drift"] == "local"
 
     publish(world, {f"docs/{SKILL}": skill("new", "Ten")})
     installer(world, "claude", "plugin marketplace update shop")
     installer(world, "claude", "plugin update docs@shop")
-    assert world.json("status", code=1)["agents"][0]["drift"] == "unknown"
+    assert world.json("status --exit-code", code=3)["agents"][0]["drift"] == "behind"
     shutil.rmtree(old)
-    new = Path(world.json("adopt --all")["agents"][0]["path"])
-    world.agent("restore docs")
+    new = Path(world.json("upgrade --all")["agents"][0]["path"])
     assert (new / SKILL).read_text() == skill("new", "Twenty")
+    assert (new / "own.md").read_text() == "Ours.\n"
+    listed = json.loads(installer(world, "claude", "plugin list --json").stdout)
+    assert [plugin["installPath"] for plugin in listed if plugin["id"] == "docs@shop"] == [str(new)]

@@ -106,9 +106,15 @@ pub enum CliCommand {
         after_help = "Examples:\n  agent adopt --all --dry-run\n  agent adopt ./bundles/support-desk --into /srv/support --base ./releases/1.0"
     )]
     Adopt(AdoptArgs),
-    /// Merge back the overrides that another program has overwritten
-    #[command(after_help = "Example:\n  agent restore pdf")]
-    Restore(AgentNames),
+    /// Merge back the overrides and files that another program took away
+    #[command(after_help = "Examples:\n  agent restore pdf\n  agent restore pdf --forget")]
+    Restore {
+        #[command(flatten)]
+        agents: AgentNames,
+        /// Give them up instead, because you removed them yourself
+        #[arg(long)]
+        forget: bool,
+    },
     /// List an agent's past operations
     #[command(after_help = "Example:\n  agent history support-desk")]
     History(AgentNames),
@@ -280,7 +286,7 @@ impl CliCommand {
             | CliCommand::Resolve(_)
             | CliCommand::Set { .. }
             | CliCommand::Reset { .. }
-            | CliCommand::Restore(_)
+            | CliCommand::Restore { .. }
             | CliCommand::Rollback { .. }
             | CliCommand::Sync { .. }
             | CliCommand::Pin(_)
@@ -316,7 +322,7 @@ impl CliCommand {
                 | CliCommand::Apply { .. }
                 | CliCommand::Rebase { .. }
                 | CliCommand::Adopt(_)
-                | CliCommand::Restore(_)
+                | CliCommand::Restore { .. }
                 | CliCommand::Inspect { .. }
                 | CliCommand::Validate { .. }
                 | CliCommand::Registry(_)

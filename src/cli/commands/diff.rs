@@ -10,7 +10,7 @@ use crate::cli::view::{AgentView, CommandOutput, FolderSum, PlanFile, views};
 use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::Action;
-use crate::operations::query::diff;
+use crate::operations::query::{diff, local};
 use crate::operations::upgrade::UpgradeOptions;
 use crate::plan::Drift;
 use crate::tree::Slug;
@@ -23,12 +23,15 @@ pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<Command
         respects_pins: arguments.selection.all,
         ..UpgradeOptions::default()
     };
-    let forecasts = diff::diff(run.session, &selected, options);
-    let planned = forecasts.iter().flatten();
-    let steps = planned
-        .filter_map(|forecast| forecast.fingerprint.clone())
-        .collect();
-    let mut views = views(forecasts);
+    let mut steps = Vec::new();
+    let mut views = if arguments.local {
+        views(local::local_changes(run.session, &selected))
+    } else {
+        let forecasts = diff::diff(run.session, &selected, options);
+        let planned = forecasts.iter().flatten();
+        steps.extend(planned.filter_map(|forecast| forecast.fingerprint.clone()));
+        views(forecasts)
+    };
     for view in &mut views {
         if !addresses.is_empty() {
             view.narrow(&addresses);
@@ -61,6 +64,7 @@ fn text(views: &[AgentView], arguments: &DiffArgs, format: OutputFormat) -> Stri
     match format {
         OutputFormat::Json => String::new(),
         OutputFormat::Markdown => markdown::diff(views, detail),
+        _ if arguments.local => agents::local_diff(views, detail),
         _ => agents::diff(views, detail),
     }
 }

@@ -69,7 +69,11 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         }
 
         CliCommand::History(agents) => in_home(&|run| undo::history(run, &agents.names)),
-        CliCommand::Restore(agents) => for_each(&agents.names, &undo::restore),
+        CliCommand::Restore {
+            agents,
+            forget: true,
+        } => for_each(&agents.names, &undo::forget),
+        CliCommand::Restore { agents, .. } => for_each(&agents.names, &undo::restore),
         CliCommand::Rollback { agents, reject } => {
             let undo = if *reject {
                 RollbackScope::AndReject

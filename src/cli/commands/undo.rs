@@ -63,6 +63,10 @@ pub(super) fn restore(run: &CommandRun<'_>, name: &str) -> Result<CommandOutput>
     Ok(done_with_conflicts(outcome.into()))
 }
 
+pub(super) fn forget(run: &CommandRun<'_>, name: &str) -> Result<CommandOutput> {
+    Ok(done(restore::forget(run.session, &run.record(name)?.slug)?))
+}
+
 pub(super) fn detach(
     run: &CommandRun<'_>,
     name: &str,

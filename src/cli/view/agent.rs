@@ -73,6 +73,15 @@ pub struct AgentView {
     /// The addresses of the changes that this command pushed there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pushed: Vec<String>,
+    /// The addresses of the overrides and own files that an installer took away, and that an upgrade puts back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restored: Vec<String>,
+    /// The addresses of those that are gone, and wait for `restore` or `restore --forget`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
+    /// Its installer has moved it to `path`, where an upgrade follows it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub moved: bool,
     /// From `adopt --all`: the program that made the copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installer: Option<Installer>,

@@ -9,6 +9,7 @@ use crate::merge::Change;
 use crate::modules::ModuleReport;
 use crate::operations::query::conflicts::ConflictList;
 use crate::operations::query::diff::UpgradePreview;
+use crate::operations::query::local::LocalChanges;
 use crate::operations::query::rebase::FilePreview;
 use crate::operations::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
 use crate::plan::gates::GateStop;
@@ -161,6 +162,15 @@ impl From<(Status, Vec<FilePreview>)> for AgentView {
     }
 }
 
+impl From<LocalChanges> for AgentView {
+    fn from(local: LocalChanges) -> AgentView {
+        let identity = local.status.record.identity().clone();
+        let mut view = AgentView::from(local.status);
+        view.set_changes(local.changes, &identity);
+        view
+    }
+}
+
 impl From<ConflictList> for AgentView {
     fn from(list: ConflictList) -> AgentView {
         let identity = list.status.record.identity().clone();
@@ -196,6 +206,9 @@ impl AgentView {
         });
         self.files = findings.pending;
         self.explanations = findings.explanations;
+        self.restored = findings.restored.iter().map(ToString::to_string).collect();
+        self.lost = findings.lost.iter().map(ToString::to_string).collect();
+        self.moved = findings.has_moved;
         self.certainty = findings.certainty;
         self.answer_age = findings.answer_age;
         self.set_changes(findings.changes, &findings.target);
@@ -259,6 +272,7 @@ fn next_step(status: &Status) -> Option<String> {
     }
     match status.stop() {
         _ if status.is_unfinished() => return Some(status.record.settle_command()),
+        _ if !status.findings()?.lost.is_empty() => return Some(format!("agent restore {slug}")),
         Some(GateStop::Held) => {
             let argument = mask_urls(&status.findings()?.argument);
             return Some(format!("agent diff {argument} --out plan.json"));

@@ -51,6 +51,10 @@ pub fn status(views: &[AgentView]) -> String {
     gauge("rejected", help, |view| single(view.rejected));
     let help = "1 if the last upgrade has neither passed the health command nor been rolled back.";
     gauge("health_due", help, |view| single(view.health_due));
+    let help = "Overrides and own files that were seen before, and are gone.";
+    gauge("lost_overrides", help, |view| {
+        single((view.lost.len() + view.restored.len()) as i64)
+    });
 
     let name = "last_check_timestamp_seconds";
     out += &header(name, "When these figures were taken.");

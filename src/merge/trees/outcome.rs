@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::error::Result;
 use crate::merge::decide::DeletionLog;
 use crate::merge::model::{Address, Change};
+use crate::platform::FileAccess;
 use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing, Side};
 
 /// Gives a file's bytes when a merge needs more than its digest.
@@ -45,6 +46,8 @@ pub struct TreeMerge {
     pub recorded: BTreeMap<BundlePath, Option<FileState>>,
     /// The content of written and recorded files that the target does not have at that path.
     pub new_blobs: HashMap<Digest, Vec<u8>>,
+    /// The permissions of written files that are not to take those of the file before them.
+    pub access: BTreeMap<BundlePath, FileAccess>,
     pub changes: Vec<Change>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
@@ -98,6 +101,22 @@ impl TreeMerge {
         }
         self.new_blobs.extend(next.new_blobs);
         self.settled.extend(next.settled);
+    }
+
+    /// Adds the writes of an earlier merge, whose result this one took as live and as installed.
+    pub fn start_with(&mut self, earlier: &TreeMerge) {
+        for (path, first) in &earlier.writes {
+            let mut write = self.writes.remove(path).unwrap_or_else(|| first.clone());
+            write.before = first.before;
+            if write.before != write.after {
+                self.writes.insert(path.clone(), write);
+            }
+        }
+        for (path, state) in &earlier.recorded {
+            self.recorded.entry(path.clone()).or_insert(*state);
+        }
+        self.new_blobs.extend(earlier.new_blobs.clone());
+        self.access.extend(earlier.access.clone());
     }
 
     /// The bytes that a live file will hold.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::base::{self, BaseChoice, BaseRelease};
 use super::mirror::NewMirror;
-use crate::agent::{Effects, LockedAgent, override_notes};
+use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
 use crate::catalog::{BundleRequest, Session, namesake};
 use crate::error::{Error, Result};
@@ -41,8 +41,6 @@ pub enum CopyEvidence {
     /// Only its name says so. The operator's own work may have that name too, and an upgrade would
     /// write a stranger's files into it, so its content must agree.
     NameOnly,
-    /// It is an agent already, and its installer has moved it to this folder.
-    Moved,
 }
 
 /// Starts tracking a copy. Returns `None` if one that was found by its name is not there, or is no copy.
@@ -51,22 +49,16 @@ pub fn adopt(
     copy: &FoundCopy<'_>,
     mode: RunMode,
 ) -> Result<Option<Outcome>> {
-    let mut new = NewAgent::fetch(session, copy.request, copy.placement)?;
+    let new = NewAgent::fetch(session, copy.request, copy.placement)?;
     place::check(session, &new.record, &new.target)?;
     let mut agent = match mode {
         RunMode::Apply => Some(LockedAgent::lock(session, &new.record.slug)?),
         RunMode::DryRun => None,
     };
     if let Some(agent) = &mut agent
-        && let Some(existing) = agent.current()
+        && agent.current().is_some()
     {
-        if copy.evidence != CopyEvidence::Moved {
-            return already_installed(agent, &new.record, copy).map(Some);
-        }
-        new.record.placement.pinned = existing.placement.pinned;
-        new.record.placement.rejected = existing.placement.rejected.clone();
-        // The old folder may be gone, and then the overrides that were last seen in it must do.
-        let _ = override_notes::note(session, existing);
+        return already_installed(agent, &new.record, copy).map(Some);
     }
 
     let live = new.record.live(&session.store.homes);
@@ -241,22 +233,9 @@ fn commit(
     if let Some(mirror) = &mirror {
         comparison.record.local.sync = Some(mirror.store(&mut kept)?);
     }
-    let has_moved = agent.current().is_some();
     let mut commit = comparison.commit(Operation::Adopt, &summary, &kept);
     commit.listings.push(comparison.installed().clone());
-    agent.apply(commit.relinking(has_moved))?;
-
-    let slug = &agent.slug;
-    if has_moved
-        && ledger
-            .seen_overrides(slug)?
-            .iter()
-            .any(|it| !it.is_dismissed)
-    {
-        let warning =
-            format!("your edits are in its old folder; `agent restore {slug}` brings them along");
-        agent.effects.warnings.push(warning);
-    }
+    agent.apply(commit)?;
     Ok(Outcome::of(agent, Action::Adopted))
 }
 

@@ -90,12 +90,10 @@ fn recorded_source(
     let request = installer::request(session, name, &copy.upstream)?;
     let base = copy.base.as_ref();
     let base = base.and_then(|base| installer::base(session, name, &request, base));
-    let (slug, evidence) = match taken.left_behind.remove(&Homes::resolved(&copy.folder)) {
-        Some(slug) => (slug, CopyEvidence::Moved),
-        None if installer.names_folders() => {
-            (taken.take_slug(name, &copy.folder)?, CopyEvidence::Stated)
-        }
-        None => (taken.take_slug(name, &copy.folder)?, CopyEvidence::NameOnly),
+    let slug = taken.take_slug(name, &copy.folder)?;
+    let evidence = match installer.names_folders() {
+        true => CopyEvidence::Stated,
+        false => CopyEvidence::NameOnly,
     };
     let base = base.map_or(BaseChoice::Search, |base| BaseChoice::Given(base.into()));
     Ok(CopySource {

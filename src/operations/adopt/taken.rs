@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::catalog::Session;
-use crate::catalog::registry::installers;
+use crate::catalog::{Session, installer};
 use crate::error::Result;
 use crate::store::Homes;
 use crate::tree::Slug;
@@ -16,8 +15,6 @@ pub(super) struct TakenNames {
     folders: HashSet<PathBuf>,
     /// The folders that have been looked at, and whether each was an agent's already.
     pub(super) seen: HashMap<PathBuf, bool>,
-    /// The agents that their installer has moved on from, by the folder that it loads now.
-    pub(super) left_behind: HashMap<PathBuf, Slug>,
 }
 
 impl TakenNames {
@@ -27,10 +24,9 @@ impl TakenNames {
             let folder = record.live(&session.store.homes);
             taken.slugs.insert(record.slug.clone());
             taken.folders.insert(Homes::resolved(&folder));
-            if let Ok(Some(superseded)) = installers::superseded(&folder)
-                && let Some(successor) = superseded.by
-            {
-                taken.left_behind.insert(successor, record.slug);
+            // The next upgrade follows the agent there.
+            if let Ok(Some(moved)) = installer::in_new_folder(session, &record) {
+                taken.folders.insert(moved.live(&session.store.homes));
             }
         }
         Ok(taken)

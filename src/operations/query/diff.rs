@@ -32,7 +32,9 @@ pub fn diff(
             if options.skips(&agent.record) {
                 return Ok((modules::is_any_missing(session, &agent.record), None, None));
             }
-            let writes = !plan.merge.writes.is_empty() || plan.modules.reports.behind() > 0;
+            let writes = !plan.merge.writes.is_empty()
+                || plan.notes.has_moved
+                || plan.modules.reports.behind() > 0;
             let fingerprint = PlanFingerprint::of(plan, agent.request.as_ref());
             Ok((writes, Some(fingerprint), gates::stop(session, plan)))
         });

@@ -1,7 +1,6 @@
 //! `status`: plans each agent's upgrade without a lock, and says how the agent stands.
 
-use crate::agent::override_notes::OverrideNotes;
-use crate::agent::with_live_current;
+use crate::agent::{override_notes, with_live_current};
 use crate::catalog::{BundleRequest, SelectedAgent, Session};
 use crate::error::Result;
 use crate::merge::Change;
@@ -102,10 +101,10 @@ pub fn plan<T>(
         let plan = plan::upgrade::plan(session, current, request, ModuleFiles::Skip, gates)?;
         let mut status =
             with_interruption(session, as_live_has_it(Status::planned(session, &plan)))?;
-        let notes = OverrideNotes::read(session, &plan.comparison);
-        status.warnings.extend(notes.warning(&record.slug));
         if request.is_none() && !status.is_interrupted {
-            notes.after_looking(session, &plan.comparison, &plan.merge);
+            let unnoted =
+                override_notes::after_looking(session, &plan.comparison, &plan.notes, &plan.merge);
+            status.warnings.extend(unnoted);
         }
         Ok((status, examine(&plan)?))
     })

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub use arrival::Arrival;
 use arrival::{is_chosen, overlaps};
 
-use super::{Comparison, InstalledFiles, conflicts};
+use super::{Comparison, InstalledFiles, NoteReview, RestoreScope, conflicts};
 use crate::catalog::{Session, Target};
 use crate::document::DecodedText;
 use crate::error::Result;
@@ -42,24 +42,21 @@ pub struct Explainer<'a> {
     comparison: Comparison,
     /// How installed has moved so far, and the content that the ledger lacks for that.
     moved: TreeMerge,
+    /// The merge of the comparison as it is now, if that has been made.
+    merge: Option<TreeMerge>,
     explanation: Explanation,
 }
 
 impl<'a> Explainer<'a> {
-    /// Takes note of what is certain: the conflicts that were closed by hand, and the files that git did not bring.
+    /// Takes note of what is certain: the files that git did not bring.
     pub fn new(session: &'a Session<'a>, comparison: Comparison) -> Result<Self> {
         let mut explainer = Explainer {
             session,
             comparison,
             moved: TreeMerge::default(),
+            merge: None,
             explanation: Explanation::default(),
         };
-        let Comparison { record, target, .. } = &explainer.comparison;
-        if !record.reconciled.conflicts.is_empty() && target.id != record.reconciled.release {
-            let with_release = Comparison::with_release(session, record)?;
-            let closed = conflicts::closed_by_hand(&session.store.ledger, &with_release)?;
-            explainer.move_installed(closed.recorded, closed.new_blobs)?;
-        }
         let stale = untracked::last_written(session, &explainer.comparison)?;
         if !stale.is_empty() {
             let paths = listed(&Vec::from_iter(stale.keys()));
@@ -76,12 +73,9 @@ impl<'a> Explainer<'a> {
         !self.explanation.findings.is_empty()
     }
 
-    /// Merges, after looking for other releases and for git's markers in whatever would count as an edit.
-    pub fn explain(mut self) -> Result<(Comparison, TreeMerge, Explanation)> {
-        let mut merge = self.merge()?;
-        let scratch = &self.session.store.scratch;
-        let keys = self.keys(self.comparison.installed(), &self.comparison.live.files);
-        let is_known = |key: &String| scratch.load::<()>(ONLY_EDITS, key).is_some();
+    /// Looks for other releases and for git's markers in whatever would count as an edit.
+    pub fn examine_edits(&mut self) -> Result<()> {
+        let merge = self.take_merge()?;
         let (installed, live) = (self.comparison.installed(), &self.comparison.live.files);
         let is_written_to = || {
             live.files()
@@ -90,37 +84,62 @@ impl<'a> Explainer<'a> {
         };
         let has_edits = merge.changes.iter().any(involves_edit)
             || (!merge.writes.is_empty() && is_written_to());
-        if !has_edits || keys.iter().any(is_known) {
-            return Ok(self.finish_with(merge));
+        self.merge = Some(merge);
+        let scratch = &self.session.store.scratch;
+        let is_known = |key: &String| scratch.load::<()>(ONLY_EDITS, key).is_some();
+        if !has_edits || self.keys(installed, live).iter().any(is_known) {
+            return Ok(());
         }
+
         let findings = self.explanation.findings.len();
         let mut older = self.follow_closest_release()?;
         if older.is_empty() {
             older = self.earlier_release()?;
         }
-        if self.explanation.passed.is_some() {
-            merge = self.merge()?;
-        }
-        if self.doubt_older(&merge, &older) | self.doubt_markers()? {
-            merge = self.merge()?;
-        }
-        let is_asking = merge.changes.iter().any(|it| it.reason.doubts_edit());
-        if self.explanation.findings.len() == findings
+        self.doubt_older(&older)?;
+        self.doubt_markers()?;
+        if let Some(merge) = &self.merge
+            && self.explanation.findings.len() == findings
             && self.explanation.warnings.is_empty()
-            && !is_asking
+            && !merge.changes.iter().any(|it| it.reason.doubts_edit())
         {
-            self.remember_only_edits(&merge);
+            self.remember_only_edits(merge);
         }
-        Ok(self.finish_with(merge))
+        Ok(())
     }
 
-    /// Merges with no more than is certain.
-    pub fn finish(self) -> Result<(Comparison, TreeMerge, Explanation)> {
-        let merge = self.merge()?;
-        Ok(self.finish_with(merge))
+    /// Puts the overrides that have vanished back into live, as the merge will see it.
+    pub fn review_notes(
+        &mut self,
+        before_move: Option<&Record>,
+        scope: RestoreScope,
+    ) -> Result<NoteReview> {
+        let review = NoteReview::of(self.session, &mut self.comparison, before_move, scope)?;
+        self.merge.take_if(|_| !review.restored.is_empty());
+        Ok(review)
     }
 
-    fn finish_with(self, mut merge: TreeMerge) -> (Comparison, TreeMerge, Explanation) {
+    /// Merges, after taking note of the open conflicts that the operator has closed by hand.
+    pub fn finish(mut self) -> Result<(Comparison, TreeMerge, Explanation)> {
+        let Comparison {
+            record,
+            target,
+            restoration,
+            ..
+        } = &self.comparison;
+        // An installer that overwrote a field has not settled its conflict.
+        if !record.reconciled.conflicts.is_empty()
+            && target.id != record.reconciled.release
+            && restoration.writes.is_empty()
+        {
+            let with_release = Comparison::with_release(self.session, record)?;
+            let mut closed = conflicts::closed_by_hand(&self.session.store.ledger, &with_release)?;
+            closed
+                .recorded
+                .retain(|path, _| !self.moved.recorded.contains_key(path));
+            self.move_installed(closed.recorded, closed.new_blobs)?;
+        }
+        let mut merge = self.take_merge()?;
         merge.recorded = self
             .moved
             .recorded
@@ -128,11 +147,14 @@ impl<'a> Explainer<'a> {
             .chain(merge.recorded)
             .collect();
         merge.new_blobs.extend(self.moved.new_blobs);
-        (self.comparison, merge, self.explanation)
+        Ok((self.comparison, merge, self.explanation))
     }
 
-    fn merge(&self) -> Result<TreeMerge> {
-        self.comparison.merge(&self.session.store.ledger)
+    fn take_merge(&mut self) -> Result<TreeMerge> {
+        match self.merge.take() {
+            Some(merge) => Ok(merge),
+            None => self.comparison.merge(&self.session.store.ledger),
+        }
     }
 
     fn find(&mut self, finding: String) {
@@ -145,6 +167,10 @@ impl<'a> Explainer<'a> {
         states: BTreeMap<BundlePath, Option<FileState>>,
         blobs: HashMap<Digest, Vec<u8>>,
     ) -> Result<()> {
+        if states.is_empty() {
+            return Ok(());
+        }
+        self.merge = None;
         let listing = self.comparison.installed().with(&states);
         self.moved.recorded.extend(states);
         self.moved.new_blobs.extend(blobs);
@@ -244,8 +270,9 @@ impl<'a> Explainer<'a> {
         Ok(arrival.present)
     }
 
-    /// Turns the edits at these addresses into questions. Returns whether there is one.
-    fn doubt_older(&mut self, merge: &TreeMerge, older: &[Address]) -> bool {
+    /// Turns the edits at these addresses into questions.
+    fn doubt_older(&mut self, older: &[Address]) -> Result<()> {
+        let merge = self.take_merge()?;
         let doubted = merge.changes.iter().filter(|change| {
             let is_value = !matches!(
                 change.reason,
@@ -258,15 +285,17 @@ impl<'a> Explainer<'a> {
                 && !is_chosen(&self.comparison.record, &change.address)
         });
         let doubted = Vec::from_iter(doubted.map(|change| change.address.clone()));
+        self.merge = Some(merge);
         self.doubt(
             doubted,
             Reason::OlderRelease,
             "an older release is back, by no command of ours",
-        )
+        );
+        Ok(())
     }
 
-    /// Turns each file with conflict markers that no release has into a question. Returns whether there is one.
-    fn doubt_markers(&mut self) -> Result<bool> {
+    /// Turns each file with conflict markers that no release has into a question.
+    fn doubt_markers(&mut self) -> Result<()> {
         let comparison = &self.comparison;
         let contents = comparison.contents(&self.session.store.ledger);
         let count = |side, listing: &Listing, path: &str| -> Result<usize> {
@@ -299,17 +328,18 @@ impl<'a> Explainer<'a> {
             }
         }
         drop(contents);
-        Ok(self.doubt(marked, Reason::Markers, "git has left conflict markers"))
+        self.doubt(marked, Reason::Markers, "git has left conflict markers");
+        Ok(())
     }
 
-    fn doubt(&mut self, addresses: Vec<Address>, reason: Reason, cause: &str) -> bool {
+    fn doubt(&mut self, addresses: Vec<Address>, reason: Reason, cause: &str) {
         if addresses.is_empty() {
-            return false;
+            return;
         }
         self.find(format!("{cause}: {}", listed(&addresses)));
         let held = addresses.into_iter().map(|address| (address, reason));
         self.comparison.options.held.extend(held);
-        true
+        self.merge = None;
     }
 
     /// Keys for live's differences from installed: one for any target, and one for just the present target.

@@ -22,6 +22,14 @@ const TABLES: &str = "
         slug TEXT, path TEXT, states TEXT NOT NULL, dismissed INTEGER NOT NULL, base BLOB, edited BLOB,
         PRIMARY KEY (slug, path)
     ) STRICT;
+    CREATE TABLE override_notes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, slug TEXT, path TEXT, states TEXT NOT NULL, details TEXT NOT NULL,
+        base BLOB, edited BLOB, UNIQUE (slug, path, states)
+    ) STRICT;
+    INSERT INTO override_notes
+        SELECT NULL, slug, path, states, json_object('state', iif(dismissed, 'dismissed', 'current')), base, edited
+        FROM overrides;
+    DROP TABLE overrides;
 ";
 
 pub(super) fn migrate(db: &Connection, homes: &Homes) -> SqlResult<()> {

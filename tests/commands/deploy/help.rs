@@ -41,7 +41,7 @@ fn the_help_groups_commands_by_job() {
       get          Print a live field, section or file
       set          Override a live field, keeping every other byte
       reset        Return a field, a file or a whole agent to the bundle's value
-      restore      Merge back the overrides that another program has overwritten
+      restore      Merge back the overrides and files that another program took away
 
     Share agents and bundles:
       init         Make this folder a project, whose agents a team shares through git

@@ -102,3 +102,46 @@ fn a_crash_anywhere_in_an_adoption_is_recovered_from() {
     sweep(&world, "adopt ./t --base ./t --into home/agents/t", "adopt");
     assert_eq!(world.drift("t"), "local");
 }
+
+#[test]
+fn a_crash_anywhere_in_following_a_plugin_loses_no_edit() {
+    let world = World::new();
+    let cache = |version: &str| format!("user/.claude/plugins/cache/shop/t/{version}");
+    let load = |version: &str| {
+        for folder in ["t".to_owned(), cache(version)] {
+            world.write(&format!("{folder}/SKILL.md"), SKILL);
+        }
+        let install = serde_json::json!({"plugins": {"t@shop": [{"installPath": world.path(&cache(version))}]}});
+        world.write(
+            "user/.claude/plugins/installed_plugins.json",
+            install.to_string(),
+        );
+    };
+    load("1");
+    let edited = SKILL.replace("Shipped", "Edited");
+    world.write(&(cache("1") + "/SKILL.md"), &edited);
+    world.write(&(cache("1") + "/own.txt"), OWN);
+    world.ok(&format!("adopt ./t --base ./t --into {}", cache("1")));
+    let wanted = tree(&world.path(&cache("1")));
+    load("2");
+    fs::remove_dir_all(world.path(&cache("1"))).unwrap();
+    for folder in ["home", "user"] {
+        copy(&world.path(folder), &world.path("saved").join(folder));
+    }
+
+    for point in 1..=traced(&world, "upgrade t").len() {
+        println!("crash:{point}");
+        for folder in ["home", "user"] {
+            fs::remove_dir_all(world.path(folder)).unwrap();
+            copy(&world.path("saved").join(folder), &world.path(folder));
+        }
+        faulty(&world, "upgrade t", &format!("crash:{point}")).exits(CRASHED);
+        if tree(&world.path(&cache("2"))) != wanted {
+            world.run("status --exit-code").exits(3);
+        }
+        world.ok("upgrade t");
+        assert_eq!(tree(&world.path(&cache("2"))), wanted);
+        assert_eq!(world.drift("t"), "local");
+        assert_tidy(&world);
+    }
+}

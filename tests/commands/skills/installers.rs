@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::scene::{installed, publish, sections};
 use crate::snapshot::assert_output;
-use crate::support::{World, tree};
+use crate::support::{World, addresses, tree};
 
 const PDF: &str = "skills/pdf/SKILL.md";
 
@@ -104,45 +104,180 @@ fn what_gh_adds_to_the_front_matter_is_no_override() {
     assert_eq!(w.drift("pdf"), "none");
 }
 
-#[test]
-fn a_plugin_that_claude_code_has_moved_on_from_is_followed_and_restored() {
+const LIVE_PDF: &str = "user/.agents/skills/pdf/SKILL.md";
+const OWN: &str = "user/.agents/skills/pdf/rules/ours.md";
+
+/// Publishes a release, and puts it in place as `npx skills update` does.
+fn skills_update(w: &World, way: &str, limit: &str) {
+    let text = sections("pdf", way, limit);
+    publish(w, "acme/skills", &[(PDF, &text)]);
+    let _ = std::fs::remove_dir_all(w.path("user/.agents/skills/pdf"));
+    w.write(LIVE_PDF, text);
+    lock_for_user(w, &w.git("hub/acme/skills", "rev-parse HEAD:skills/pdf"));
+}
+
+fn edited_skill() -> World {
     let w = World::new();
+    skills_update(&w, "old", "Ten");
+    w.write(LIVE_PDF, sections("pdf", "old", "Twenty"));
+    w.write(OWN, "Ours.\n");
+    w.ok("adopt --all");
+    w
+}
+
+#[test]
+fn an_upgrade_puts_back_what_an_installer_replaced_and_a_rollback_undoes_that() {
+    let w = edited_skill();
+    skills_update(&w, "new", "Ten");
+    let replaced = tree(&w.path("user"));
+    for _ in 0..2 {
+        let status = w.agent("status --exit-code", 3);
+        assert_eq!(
+            status["restored"],
+            json!(["SKILL.md#limit", "rules/ours.md"])
+        );
+        w.ok("upgrade --all").prints("2 restored");
+        assert_eq!(w.read(LIVE_PDF), sections("pdf", "new", "Twenty"));
+        assert_eq!(w.read(OWN), "Ours.\n");
+        assert_eq!(w.agent("upgrade pdf", 0)["changed"], false);
+        w.ok("rollback pdf");
+        assert_eq!(tree(&w.path("user")), replaced);
+    }
+}
+
+#[test]
+fn what_the_operator_removes_after_an_installers_update_is_not_put_back() {
+    for line in ["upgrade pdf", "restore pdf"] {
+        let w = edited_skill();
+        skills_update(&w, "new", "Ten");
+        w.ok(line);
+        std::fs::remove_file(w.path(OWN)).unwrap();
+        assert_eq!(w.agent("upgrade pdf", 0)["lost"], json!(["rules/ours.md"]));
+        assert!(!w.path(OWN).exists());
+    }
+}
+
+#[test]
+fn an_edit_that_clashes_with_the_installers_release_comes_back_as_a_conflict() {
+    let w = edited_skill();
+    for way in ["old", "new"] {
+        skills_update(&w, way, "Five");
+        let upgraded = w.agent("upgrade pdf", 3);
+        assert_eq!(addresses(&upgraded, "conflict"), ["SKILL.md#limit"]);
+        assert_eq!(w.read(LIVE_PDF), sections("pdf", way, "Twenty"));
+    }
+}
+
+#[test]
+fn an_edited_file_that_the_installers_release_dropped_outlasts_a_rollback() {
+    let w = edited_skill();
+    publish(&w, "acme/skills", &[("skills/pdf/forms.md", "Shipped.\n")]);
+    w.ok("upgrade pdf");
+    let forms = "user/.agents/skills/pdf/forms.md";
+    w.write(forms, "Edited.\n");
+    w.ok("status");
+    std::fs::remove_file(w.path("hub/acme/skills/skills/pdf/forms.md")).unwrap();
+    skills_update(&w, "new", "Ten");
+    for _ in 0..2 {
+        assert_eq!(
+            addresses(&w.agent("upgrade pdf", 3), "conflict"),
+            ["forms.md"]
+        );
+        assert_eq!(w.read(forms), "Edited.\n");
+        w.run("rollback pdf");
+        assert!(!w.path(forms).exists());
+    }
+}
+
+/// Publishes a release of the plugin `p`, and puts it in a new folder of Claude Code's, which is returned.
+fn cached_plugin(w: &World, way: &str) -> String {
     let market = json!({"name": "shop", "plugins": [{"name": "p", "source": "./p"}]}).to_string();
     let known = json!({"shop": {"source": {"source": "github", "repo": "acme/market"}}});
     w.write(
         "user/.claude/plugins/known_marketplaces.json",
         known.to_string(),
     );
-    let release = |way: &str| {
-        let text = sections("go", way, "Ten");
-        let files = [
-            (".claude-plugin/marketplace.json", market.as_str()),
-            ("p/commands/go.md", &text),
-        ];
-        let commit = publish(&w, "acme/market", &files);
-        let folder = format!("user/.claude/plugins/cache/shop/p/{way}");
-        let install = json!({"installPath": w.path(&folder), "gitCommitSha": commit});
-        let record = json!({"version": 2, "plugins": {"p@shop": [install]}});
-        w.write(
-            "user/.claude/plugins/installed_plugins.json",
-            record.to_string(),
-        );
-        let command = format!("{folder}/commands/go.md");
-        w.write(&command, text);
-        command
-    };
-    let old = release("old");
-    w.ok("adopt --all");
-    assert_eq!(w.drift("p"), "none");
-    w.write(&old, sections("go", "old", "Twenty"));
+    let text = sections("go", way, "Ten");
+    let files = [
+        (".claude-plugin/marketplace.json", market.as_str()),
+        ("p/commands/go.md", &text),
+    ];
+    publish(w, "acme/market", &files);
+    let folder = format!("user/.claude/plugins/cache/shop/p/{way}");
+    w.write(&format!("{folder}/commands/go.md"), text);
+    folder
+}
 
-    let new = release("new");
-    assert_eq!(w.drift("p"), "unknown");
-    w.run("upgrade p").exits(1).says("agent adopt --all");
+fn load_plugin(w: &World, scopes: &[(&str, &str)]) {
+    let installs = scopes
+        .iter()
+        .map(|(scope, folder)| json!({"scope": scope, "installPath": w.path(folder)}));
+    let record = json!({"version": 2, "plugins": {"p@shop": Vec::from_iter(installs)}});
+    w.write(
+        "user/.claude/plugins/installed_plugins.json",
+        record.to_string(),
+    );
+}
+
+#[test]
+fn edits_and_own_files_follow_a_plugin_to_its_new_folder() {
+    for (line, is_old_kept) in [
+        ("upgrade p", true),
+        ("upgrade p", false),
+        ("restore p", true),
+    ] {
+        let w = World::new();
+        let old = cached_plugin(&w, "old");
+        load_plugin(&w, &[("user", &old)]);
+        w.ok("adopt --all");
+        // No command sees these before the move.
+        w.write(
+            &format!("{old}/commands/go.md"),
+            sections("go", "old", "Twenty"),
+        );
+        w.write(&format!("{old}/commands/own.md"), "Ours.\n");
+        w.write(&format!("{old}/.orphaned_at"), "1");
+        let new = cached_plugin(&w, "new");
+        load_plugin(&w, &[("user", &new)]);
+        w.ok("adopt --all").prints("0 agents adopted");
+        assert_eq!(w.agent("status --exit-code", 3)["drift"], "behind");
+        if !is_old_kept {
+            std::fs::remove_dir_all(w.path(&old)).unwrap();
+        }
+        w.ok(line);
+        let texts = Vec::from_iter(tree(&w.path(&new)).into_values());
+        assert_eq!(texts, [&sections("go", "new", "Twenty"), "Ours.\n"]);
+        assert_eq!(w.drift("p"), "local");
+
+        w.ok("rollback p");
+        assert_eq!(tree(&w.path(&new)).len(), 1);
+        w.ok("upgrade p");
+        assert_eq!(Vec::from_iter(tree(&w.path(&new)).into_values()), texts);
+    }
+}
+
+#[test]
+fn a_plugin_follows_the_users_scope_and_a_project_keeps_its_folder() {
+    let w = World::new();
+    let old = cached_plugin(&w, "old");
+    load_plugin(&w, &[("project", &old), ("user", &old)]);
     w.ok("adopt --all");
-    w.ok("restore p");
-    assert_eq!(w.read(&new), sections("go", "new", "Twenty"));
-    assert_eq!(w.drift("p"), "local");
+    w.write(
+        &format!("{old}/commands/go.md"),
+        sections("go", "old", "Twenty"),
+    );
+    for way in ["new", "newer"] {
+        let new = cached_plugin(&w, way);
+        load_plugin(&w, &[("project", &old), ("user", &new)]);
+        w.ok("upgrade --all");
+        assert_eq!(
+            w.read(&format!("{new}/commands/go.md")),
+            sections("go", way, "Twenty")
+        );
+        w.ok("adopt --all");
+        assert_eq!(installed(&w), ["p", "p-claude"]);
+    }
+    assert_eq!(w.agent("status p-claude", 0)["path"], json!(w.path(&old)));
 }
 
 #[test]

@@ -42,10 +42,11 @@ struct MarketplaceSource {
     path: Option<String>,
 }
 
-/// A plugin's folder that Claude Code no longer loads.
-pub struct SupersededPlugin {
-    /// The folder that it loads now; none if the plugin was uninstalled.
-    pub by: Option<PathBuf>,
+/// One folder of a plugin in Claude Code's cache, and those that it loads that plugin from.
+pub struct PluginFolders {
+    folder: PathBuf,
+    /// Each with its entry in the record, that of the user's scope first.
+    loaded: Vec<(PathBuf, Value)>,
 }
 
 pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
@@ -132,8 +133,8 @@ impl MarketplaceSource {
     }
 }
 
-/// Whether `folder` is a `plugins/cache/MARKET/NAME/VERSION` that Claude Code has moved on from.
-pub fn superseded(folder: &Path) -> Result<Option<SupersededPlugin>> {
+/// Reads Claude Code's record, if `folder` is a `plugins/cache/MARKET/NAME/VERSION`.
+pub fn plugin_folders(folder: &Path) -> Result<Option<PluginFolders>> {
     let (Some(versions), Some(cache)) = (folder.parent(), folder.ancestors().nth(3)) else {
         return Ok(None);
     };
@@ -143,17 +144,40 @@ pub fn superseded(folder: &Path) -> Result<Option<SupersededPlugin>> {
     let Some(installed) = read_record::<InstalledPlugins>(&cache.with_file_name(INSTALLED))? else {
         return Ok(None);
     };
-    let installs = installed.plugins.values().flat_map(installs_of);
-    let loaded: Vec<PathBuf> = installs
-        .filter_map(|install| install["installPath"].as_str())
-        .map(|path| Homes::resolved(Path::new(path)))
-        .collect();
-    if loaded.contains(&Homes::resolved(folder)) {
-        return Ok(None);
-    }
     let versions = Homes::resolved(versions);
-    let by = loaded
-        .into_iter()
-        .find(|path| path.parent() == Some(&versions));
-    Ok(Some(SupersededPlugin { by }))
+    let installs = installed.plugins.values().flat_map(installs_of);
+    let mut loaded = Vec::from_iter(installs.filter_map(|install| {
+        let path = Homes::resolved(Path::new(install["installPath"].as_str()?));
+        (path.parent() == Some(&versions)).then(|| (path, install.clone()))
+    }));
+    loaded.sort_by_key(|(_, install)| install["scope"] != "user");
+    let folder = Homes::resolved(folder);
+    Ok(Some(PluginFolders { folder, loaded }))
+}
+
+impl PluginFolders {
+    pub fn is_loaded(&self) -> bool {
+        self.entry().is_some()
+    }
+
+    pub(super) fn entry(&self) -> Option<&Value> {
+        let found = self.loaded.iter().find(|(path, _)| *path == self.folder);
+        found.map(|(_, install)| install)
+    }
+
+    /// The folder that has taken this one's place, unless it is among `taken`, the folders of other agents.
+    pub fn successor(&self, taken: &[PathBuf]) -> Option<PathBuf> {
+        let mut free = self
+            .loaded
+            .iter()
+            .filter(|(path, _)| !taken.contains(path) && path.is_dir());
+        let (path, install) = free.next()?;
+        // Scopes update one by one. A plugin's only agent goes with the user's scope, which runs in most places.
+        let made = |folder: &Path| folder.metadata().and_then(|it| it.created()).ok();
+        let has_user_moved_on = install["scope"] == "user"
+            && *path != self.folder
+            && made(path) >= made(&self.folder)
+            && !taken.iter().any(|other| other.parent() == path.parent());
+        (has_user_moved_on || !self.is_loaded()).then(|| path.clone())
+    }
 }

@@ -24,7 +24,7 @@ pub fn read(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
 }
 
 /// None for a skill that `gh` did not install.
-fn read_skill(folder: &Path, limits: &Limits) -> Option<InstallerItem> {
+pub(super) fn read_skill(folder: &Path, limits: &Limits) -> Option<InstallerItem> {
     let path = folder.join("SKILL.md");
     let bytes = read_if_file(&path, limits.parsed_bytes).ok()??;
     memchr::memmem::find(&bytes, b"github-repo:")?;

@@ -9,14 +9,16 @@ mod places;
 mod skills;
 
 use std::collections::HashSet;
+use std::path::Path;
 
-pub use claude::superseded;
+pub use claude::plugin_folders;
 pub use content_hash::content_hash;
 pub use copy::{Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream};
 pub use places::SearchFolders;
 
 use crate::limits::Limits;
 use crate::store::Homes;
+use crate::tree::Digest;
 
 /// Every copy that an installer has recorded in `places`, once. A record that is faulty is there as its fault.
 pub fn find(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
@@ -38,4 +40,21 @@ pub fn find(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
         Err(_) => true,
     });
     all
+}
+
+/// Sums up what installers have recorded of one folder, so that it changes when one of them replaces the folder.
+///
+/// It is empty if none has a record that can be read. APM is left out, since it overwrites no edit.
+pub fn mark(folder: &Path) -> String {
+    let mut entries = skills::entries_for(folder);
+    let plugin = plugin_folders(folder).ok().flatten();
+    entries.extend(plugin.and_then(|it| it.entry().map(ToString::to_string)));
+    let stamped = gh::read_skill(folder, &Limits::default()).and_then(|it| it.copy.ok()?.base);
+    if let Some(RecordedBase::Tree(id)) = stamped {
+        entries.push(id);
+    }
+    match entries.is_empty() {
+        true => String::new(),
+        false => Digest::of(entries.concat()).to_string(),
+    }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::copy::{
     Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream, copy_is_gone, list_record,
-    malformed,
+    malformed, read_record,
 };
 use super::places::SearchFolders;
 use crate::catalog::registry::marketplace::{git_source, unread_source};
@@ -39,16 +39,45 @@ struct LockedSkill {
 
 pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
     let mut all = Vec::new();
-    if let Some(user) = &places.user {
-        let folders = places.user_skill_folders();
-        let in_state = user.state.iter().map(|state| state.join("skills"));
-        for folder in in_state.chain([user.home.join(".agents")]) {
-            all.extend(read_lock(&folder.join(USER_LOCK), &folders));
-        }
+    for lock in user_locks(places) {
+        all.extend(read_lock(&lock, &places.user_skill_folders()));
     }
     let read = |lock: &Path| read_lock(lock, &places.project_skill_folders());
     all.extend(places.read_in_project(Installer::Skills, PROJECT_LOCK, read));
     all
+}
+
+fn user_locks(places: &SearchFolders) -> Vec<PathBuf> {
+    let Some(user) = &places.user else {
+        return Vec::new();
+    };
+    let in_state = user.state.iter().map(|state| state.join("skills"));
+    let folders = in_state.chain([user.home.join(".agents")]);
+    folders.map(|folder| folder.join(USER_LOCK)).collect()
+}
+
+/// The entries that the locks have for a folder `BASE/.RUNTIME/skills/NAME`, as JSON.
+pub(super) fn entries_for(folder: &Path) -> Vec<String> {
+    let is_skill = folder.parent().is_some_and(|it| it.ends_with("skills"));
+    let Some(base) = folder.ancestors().nth(3).filter(|_| is_skill) else {
+        return Vec::new();
+    };
+    let places = SearchFolders::of_user(base);
+    let mut locks = user_locks(&places);
+    // The user's lock says nothing of a project's skill with the same name.
+    locks.retain(|_| {
+        places
+            .user_skill_folders()
+            .iter()
+            .any(|it| Some(&*Homes::resolved(it)) == Homes::resolved(folder).parent())
+    });
+    locks.push(base.join(PROJECT_LOCK));
+    let locks = locks
+        .iter()
+        .filter_map(|lock| read_record::<SkillsLock>(lock).ok()?);
+    let entries = locks.flat_map(|lock| lock.skills);
+    let own = entries.filter(|(name, _)| folder.ends_with(folder_name(name)));
+    own.map(|(_, entry)| entry.to_string()).collect()
 }
 
 fn read_lock(path: &Path, skill_folders: &[PathBuf]) -> Vec<InstallerItem> {

@@ -25,7 +25,7 @@ pub fn diff(views: &[AgentView], detail: ChangeDetail) -> String {
         {
             unchanged += 1;
         } else {
-            blocks.push(block(view, detail));
+            blocks.push(block(view, heading(view), detail));
         }
     }
     match views {
@@ -37,11 +37,24 @@ pub fn diff(views: &[AgentView], detail: ChangeDetail) -> String {
     blocks.join("\n")
 }
 
-fn block(view: &AgentView, detail: ChangeDetail) -> String {
+/// A block for each agent that has edits or own files.
+pub fn local_diff(views: &[AgentView], detail: ChangeDetail) -> String {
+    let edited = views.iter().filter(|view| !view.changes.is_empty());
+    let blocks = Vec::from_iter(edited.map(|view| {
+        let count = counted(view.changes.len(), "local change");
+        block(view, format!("{}: {count}\n", title(view)), detail)
+    }));
+    match blocks.is_empty() && views.iter().all(|view| view.error.is_none()) {
+        true => "No local changes.\n".to_owned(),
+        false => blocks.join("\n"),
+    }
+}
+
+fn block(view: &AgentView, heading: String, detail: ChangeDetail) -> String {
     let explanations = view.explanations.iter().filter(|_| detail.explain);
     let explanations = explanations.map(|finding| format!("found: {}\n", safe(finding)));
     let mut parts = vec![
-        heading(view) + &change_lines(view) + &explanations.collect::<String>(),
+        heading + &change_lines(view) + &explanations.collect::<String>(),
         risks::overview(&view.risks, &view.changes, PlaceListing::SummedUp),
     ];
     match &view.folders {

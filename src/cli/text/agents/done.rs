@@ -49,6 +49,7 @@ fn headline(view: &AgentView) -> String {
         Some(Action::Detached) => format!("taken out of {summary}"),
         Some(Action::Set) => format!("set {summary}"),
         Some(Action::Restored) => format!("restored {summary}"),
+        Some(Action::Forgot) => format!("forgot {summary}"),
         Some(Action::Reset) => format!("reset {summary}"),
         Some(Action::Uninstalled) if summary.is_empty() => "uninstalled".to_owned(),
         Some(Action::Uninstalled) => format!("uninstalled; {summary}"),

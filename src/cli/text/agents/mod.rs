@@ -17,7 +17,7 @@ mod synced;
 
 pub use adoptions::adoptions;
 pub use conflicts::conflicts;
-pub use diff::diff;
+pub use diff::{diff, local_diff};
 pub use done::done;
 pub use modules::{module_change, modules};
 pub use next::AgentScope;

@@ -27,6 +27,18 @@ pub fn tally(view: &AgentView, mode: RunMode) -> Vec<String> {
             RunMode::Apply => format!("{} applied", counts.clean_apply),
         });
     }
+    if let count @ 1.. = view.restored.len() {
+        parts.push(match mode {
+            RunMode::DryRun => format!("{count} to restore"),
+            RunMode::Apply => format!("{count} restored"),
+        });
+    }
+    if let count @ 1.. = view.lost.len() {
+        parts.push(format!("{count} lost"));
+    }
+    if view.moved {
+        parts.push("new folder".to_owned());
+    }
     if !view.risks.is_empty() {
         parts.push(paint(MAGENTA, format!("{} risky", view.risky())));
     }

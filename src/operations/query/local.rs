@@ -1,0 +1,70 @@
+//! `diff --local`: the operator's edits and own files. No source is read.
+
+use crate::agent::{override_notes, with_live_current};
+use crate::catalog::{SelectedAgent, Session, Target};
+use crate::document::DataValue;
+use crate::error::Result;
+use crate::merge::{Address, Change, ChangePayload, Class, Reason};
+use crate::operations::outcome::{AgentFailure, Attempt};
+use crate::operations::running::{for_each_agent, retrying};
+use crate::plan::overrides::OperatorFiles;
+use crate::plan::{Comparison, ComparisonState, Status, base, require_live};
+use crate::store::Record;
+use crate::tree::Sides;
+
+/// What is the operator's in one agent.
+pub struct LocalChanges {
+    pub status: Status,
+    /// With their secrets masked.
+    pub changes: Vec<Change>,
+}
+
+/// How each agent differs from what was installed.
+pub fn local_changes(
+    session: &Session<'_>,
+    agents: &[SelectedAgent],
+) -> Vec<Attempt<LocalChanges>> {
+    for_each_agent(session, agents, |agent| {
+        with_live_current(session, agent.record.clone())
+            .and_then(|record| retrying(|| of_agent(session, &record)))
+            .map_err(|error| AgentFailure::of(session, &agent.record, error))
+    })
+}
+
+fn of_agent(session: &Session<'_>, record: &Record) -> Result<LocalChanges> {
+    require_live(&session.store.homes, record)?;
+    let (ledger, record) = (&session.store.ledger, &base::complete(session, record)?);
+    // With installed as the target too, only live can differ.
+    let id = record.reconciled.installed;
+    let installed = Target::stored(record, ledger.listing(id)?, id);
+    let mut comparison = Comparison::with_target(session, record, installed)?;
+    comparison.options.held.clear();
+    let merge = comparison.merge(ledger)?;
+    let mut changes = merge.changes;
+    // With no room, own files are named and not read: they may hold secrets that no rule knows of.
+    let mut own = OperatorFiles::own(session, &comparison, 0)?.unread;
+    own.sort();
+    changes.extend(own.iter().map(|path| {
+        let live = Some(DataValue::String("your own file".to_owned()));
+        let values = Sides {
+            installed: None,
+            live,
+            target: None,
+        };
+        let mut change = Change::new(
+            Address::of_file(path),
+            Class::PreserveLocal,
+            Reason::Added,
+            values,
+        );
+        change.holds = ChangePayload::Description;
+        change
+    }));
+    Ok(LocalChanges {
+        changes: comparison.masked_changes(session, &changes),
+        status: Status {
+            warnings: [merge.warnings, override_notes::note(session, record)?].concat(),
+            ..Status::recorded(session, record, ComparisonState::RecordOnly)
+        },
+    })
+}
