@@ -15,7 +15,7 @@ pub fn write(path: &Path, text: &str) {
         .expect("the file is written");
 }
 
-fn prose(seed: usize, words: usize) -> String {
+pub fn prose(seed: usize, words: usize) -> String {
     let states = std::iter::successors(Some(seed as u64), |state| {
         Some(
             state

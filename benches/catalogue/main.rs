@@ -2,9 +2,11 @@
 //!
 //!     cargo bench --bench catalogue            the six comparisons, on 62,000 files
 //!     cargo bench --bench catalogue -- scale   how time and memory grow when each kind of input grows tenfold
+//!     cargo bench --bench catalogue -- adopt   the processor time of `adopt --all`, for 300 skills of one repository
 //!
 //! Peak memory comes from GNU `time`, which must be on PATH.
 
+mod adoption;
 mod growth;
 mod inputs;
 mod peers;
@@ -13,6 +15,8 @@ mod timing;
 fn main() {
     if std::env::args().any(|argument| argument == "scale") {
         growth::scale()
+    } else if std::env::args().any(|argument| argument == "adopt") {
+        adoption::measure()
     } else {
         peers::compare()
     }

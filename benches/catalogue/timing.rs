@@ -83,11 +83,28 @@ impl Bench {
         }
         let seconds = started.elapsed().as_secs_f64();
         let peak = fs::read_to_string(self.path("peak")).unwrap_or_default();
-        let kibibytes = peak.trim().parse().unwrap_or(f64::NAN);
+        let kibibytes = peak
+            .split(' ')
+            .next()
+            .and_then(|it| it.parse().ok())
+            .unwrap_or(f64::NAN);
         Cost {
             seconds,
             megabytes: kibibytes * 1024.0 / 1e6,
         }
+    }
+
+    /// The seconds of processor time that the last `agent` took, with the processes that it started.
+    pub fn processor_time(&self) -> f64 {
+        let noted = fs::read_to_string(self.path("peak")).expect("GNU time has written it");
+        let times = noted.split_whitespace().skip(1);
+        times.map(|it| it.parse().unwrap_or(f64::NAN)).sum()
+    }
+
+    /// What a command prints.
+    pub fn output(&self, line: &str) -> String {
+        let output = self.command(line).output().expect("the program exists");
+        String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
     fn command(&self, line: &str) -> Command {
@@ -109,7 +126,7 @@ impl Bench {
 
     fn noting_peak(&self, program: &str) -> Command {
         let mut time = Command::new("time");
-        time.args(["-f", "%M", "-o"]);
+        time.args(["-f", "%M %U %S", "-o"]);
         time.arg(self.path("peak")).arg(program);
         time
     }

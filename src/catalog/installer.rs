@@ -91,7 +91,8 @@ fn has_hash(session: &Session<'_>, source: &Source, hash: &str) -> bool {
         return false;
     };
     let mut files = Vec::new();
-    for path in snapshot.listing.paths() {
+    let regular = snapshot.listing.filtered(|_, state| !state.is_link());
+    for path in regular.paths() {
         match snapshot.load(path) {
             Ok(Some(bytes)) => files.push((path, bytes)),
             _ => return false,

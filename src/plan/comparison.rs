@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::explain::habits::InstalledForm;
 use super::{base, policy};
 use crate::bundle::{self, Snapshot};
 use crate::catalog::{Session, Target};
@@ -20,8 +21,8 @@ pub enum InstalledFiles {
     SameAsTarget,
     /// Files in the ledger, but for the content that is given here.
     Stored(Listing, HashMap<Digest, Vec<u8>>),
-    /// The base of an agent that is being adopted.
-    Directory(Snapshot),
+    /// The base of an agent that is being adopted, and that base as it was copied.
+    Directory(Snapshot, InstalledForm),
 }
 
 impl InstalledFiles {
@@ -44,7 +45,7 @@ impl InstalledFiles {
         match self {
             InstalledFiles::SameAsTarget => &target.listing,
             InstalledFiles::Stored(listing, _) => listing,
-            InstalledFiles::Directory(snapshot) => &snapshot.listing,
+            InstalledFiles::Directory(_, copied) => &copied.listing,
         }
     }
 }
@@ -299,8 +300,9 @@ impl Comparison {
             };
             store(root, &target.listing, stored);
         }
-        if let InstalledFiles::Directory(base) = &self.installed {
+        if let InstalledFiles::Directory(base, copied) = &self.installed {
             store(&base.root, &base.listing, &target.listing);
+            store(&base.root, &copied.listing, &base.listing);
         }
         commit
     }
@@ -361,8 +363,11 @@ impl ContentLoader for ComparedFiles<'_> {
         match (side, &comparison.installed) {
             (Side::Live, _) => bundle::read_file(&comparison.root.join(path), state),
             (Side::Target, _) => comparison.target.load(path, state, self.ledger),
-            (Side::Installed, InstalledFiles::Directory(base)) => {
-                bundle::read_file(&base.root.join(path), state)
+            (Side::Installed, InstalledFiles::Directory(base, copied)) => {
+                match copied.blobs.get(&state.digest) {
+                    Some(bytes) => Ok(bytes.clone()),
+                    None => bundle::read_file(&base.root.join(path), state),
+                }
             }
             (Side::Installed, InstalledFiles::Stored(_, unstored))
                 if unstored.contains_key(&state.digest) =>

@@ -53,8 +53,9 @@ impl OpenConflicts {
     fn of(session: &Session<'_>, mut comparison: Comparison) -> Result<OpenConflicts> {
         let record = &comparison.record;
         let mut changes = Vec::new();
-        let has_doubts = record.open_conflicts().any(|it| it.reason.doubts_edit());
-        if record.reconciled.installed != record.reconciled.release || has_doubts {
+        // A doubt about an edit is a conflict although installed is the release.
+        let reconciled = &record.reconciled;
+        if reconciled.installed != reconciled.release || !reconciled.conflicts.is_empty() {
             changes = comparison.merge(&session.store.ledger)?.changes;
         }
         changes.retain(Change::is_conflict);

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::address::Source;
-use super::git::history::{self, BaseCommit, ContentTest};
+use super::git::closest::{BaseCommit, closest};
+use super::git::history::{self, ContentTest};
 use super::git::{GitCommand, ProjectGit, Repository, moves};
 use super::reference::CommitId;
 use super::resolved::ResolvedSource;
@@ -33,7 +34,7 @@ impl Sources<'_> {
         match (resolved.commit(), source.local_path()) {
             (Some(head), _) => self
                 .git(source)
-                .with_history(head, |mirror| history::closest(mirror, source, head, copy)),
+                .with_history(head, |mirror| closest(mirror, source, head, copy)),
             (None, Some(folder)) if folder.is_dir() => self.find_base_in_checkout(&folder, copy),
             _ => Ok(None),
         }
@@ -61,7 +62,7 @@ impl Sources<'_> {
         {
             let source = Source::path(top).with_inside(prefix.trim_end_matches('/').to_owned());
             let repository = Repository::checkout(self.context(), Path::new(top));
-            return history::closest(&repository, &source, &head, copy);
+            return closest(&repository, &source, &head, copy);
         }
         Ok(None)
     }

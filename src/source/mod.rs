@@ -41,7 +41,7 @@ pub use checkout::FetchedBundle;
 pub use composed::Composition;
 pub use credentials::Credentials;
 pub use git::ProjectGit;
-pub use git::history::BaseCommit;
+pub use git::closest::BaseCommit;
 pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;

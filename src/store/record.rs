@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::project::LockedRelease;
-use super::{ChangedFiles, Homes, ModuleLocation, ModuleRecord, Origin};
+use super::{ChangedFiles, Homes, Installer, ModuleLocation, ModuleRecord, Origin};
 use crate::bundle::Identity;
 use crate::config::RuntimeName;
 use crate::merge::{Address, DeletionLog, Reason};
@@ -61,6 +61,9 @@ pub struct Placement {
     pub pinned: bool,
     /// The releases that were rolled back and are not to be tried again.
     pub rejected: Vec<ReleaseId>,
+    /// The other program that made the live directory, and may write it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installer: Option<Installer>,
 }
 
 /// The facts that hold on this machine only. No lock has them, and no rollback restores them.
@@ -84,6 +87,8 @@ pub struct LocalState {
     pub has_unverified_modules: bool,
     /// The fields that `agent set` has written, for as long as they are edits.
     pub set_fields: BTreeSet<Address>,
+    /// What the installer's record said when an upgrade last wrote. Once it differs, the folder has been replaced.
+    pub installer_mark: Option<String>,
     pub untracked_base: UntrackedBase,
     /// The releases that installed may keep parts of, and that the agent's block in the lock does not name.
     pub passed_releases: Vec<LockedRelease>,
@@ -151,6 +156,9 @@ pub struct AdoptedFrom {
     pub revision: Option<String>,
     /// Where that release was found.
     pub origin: Option<Origin>,
+    /// That release's listing, from which installed differs by its installer's habits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -266,3 +266,40 @@ fn a_marketplace_is_read_as_often_for_thousands_of_entries_as_for_three() {
     });
     assert_eq!(reads[0], reads[1]);
 }
+
+#[test]
+fn adopting_many_skills_of_one_repository_starts_git_no_more_often_than_a_few() {
+    let spawned = [4, 12].map(|count| {
+        let w = World::new();
+        let mut locked = serde_json::Map::new();
+        for n in 0..count {
+            let path = format!("skills/s{n}/SKILL.md");
+            let text =
+                |way| format!("---\nname: s{n}\ndescription: Works.\n---\nDo it the {way} way.\n");
+            w.commit("repo", &[(&path, &text("old"))]);
+            let tree = w.git("repo", &format!("rev-parse HEAD:skills/s{n}"));
+            w.commit("repo", &[(&path, &text("new"))]);
+            // Half have a recorded base, and half of each kind an edit.
+            let edit = if n % 2 == 0 { "Mine.\n" } else { "" };
+            w.write(&format!("user/.agents/{path}"), text("old") + edit);
+            let entry = json!({
+                "sourceUrl": format!("file://{}", w.path("repo").display()),
+                "skillPath": path,
+                "skillFolderHash": if n % 4 < 2 { tree.as_str() } else { "" },
+            });
+            locked.insert(format!("s{n}"), entry);
+        }
+        w.git("repo", "config uploadpack.allowFilter true");
+        w.write(
+            "user/.agents/.skill-lock.json",
+            json!({"skills": locked}).to_string(),
+        );
+        let spawned = Trace::of(&w, "adopt --all").count("spawn");
+        w.ok("upgrade --all");
+        for n in 0..count {
+            assert_eq!(w.drift(&format!("s{n}")), ["local", "none"][n % 2]);
+        }
+        spawned
+    });
+    assert_eq!(spawned[0], spawned[1]);
+}

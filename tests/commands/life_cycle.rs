@@ -233,6 +233,7 @@ fn with_no_base_every_doubt_is_a_conflict_that_stays() {
     let open = [
         format!("{CONFIG}differs"),
         format!("{CONFIG}new"),
+        format!("{CONFIG}own"),
         "new.md".to_owned(),
     ];
     for line in ["adopt bundles/t --into copy", "upgrade t", "upgrade t"] {

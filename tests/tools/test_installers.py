@@ -66,7 +66,8 @@ def installer(world: World, name: str, line: str) -> subprocess.CompletedProcess
 def assert_edit_survives(world: World, live: Path) -> None:
     """The second release has the edit and the third takes it back, so only the true base keeps it."""
     live.write_text(skill("old", "Twenty"))
-    publish(world, {SKILL: skill("old", "Twenty")})
+    # Not exactly the copy, since files that are exactly a release count for more than the record.
+    publish(world, {SKILL: skill("old", "Twenty") + "\n"})
     publish(world, {SKILL: skill("new", "Ten")})
     world.agent("adopt --all")
     world.agent("upgrade --all")

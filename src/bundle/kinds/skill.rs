@@ -32,6 +32,7 @@ pub static TRAITS: KindTraits = KindTraits {
         ("SKILL.md:metadata.github-path", Handling::Ignore),
         ("SKILL.md:metadata.github-tree-sha", Handling::Ignore),
         ("SKILL.md:metadata.github-pinned", Handling::Ignore),
+        ("SKILL.md:metadata.local-path", Handling::Ignore),
     ],
     ..KindTraits::PLAIN
 };

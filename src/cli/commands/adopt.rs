@@ -41,6 +41,7 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
         base,
         placement,
         evidence: CopyEvidence::Stated,
+        installer: None,
     };
     let Some(view) = adopt::adopt(session, &copy, RunMode::Apply)?.map(AgentView::from) else {
         return Ok(CommandOutput::new(String::new()));

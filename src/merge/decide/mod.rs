@@ -41,11 +41,11 @@ impl Decision {
     }
 }
 
-/// Whether a value that neither installed nor live has was ever shipped and deleted.
+/// Whether a value that installed lacks was ever shipped and deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeletionHistory {
     NeverShipped,
-    /// There is no base, so the operator may have removed it on purpose.
+    /// There is no base, so the operator may have removed it on purpose, or the bundle may have withdrawn it.
     Unknown,
     /// The operator deleted it, and the target has it just as it was then.
     Deleted,
@@ -122,6 +122,11 @@ pub fn decide<V: PartialEq>(values: Sides<Option<V>>, terms: DecisionTerms) -> D
         (Handling::Seed { .. } | Handling::Derived(_) | Handling::Ignore, _) => Decision::Withhold,
         (_, ChangedBy::Target(reason)) => Decision::Apply(reason),
         (Handling::TakeTarget, _) => Decision::Apply(Reason::Enforced),
+        (Handling::ThreeWay, ChangedBy::Live(Reason::Added))
+            if terms.past == DeletionHistory::Unknown =>
+        {
+            Decision::Conflict(Reason::NoBase)
+        }
         (_, ChangedBy::Live(reason)) => Decision::Preserve(reason),
         (Handling::PreserveLocal, ChangedBy::Both(_)) => Decision::Preserve(Reason::Protected),
         (Handling::ThreeWay, ChangedBy::Both(reason)) => Decision::Conflict(reason),
@@ -237,6 +242,17 @@ mod tests {
             assert_eq!(terms.map(|it| decide(values("--a"), it)), expected);
             assert_eq!(decide(values("aab"), terms[0]), Apply(Changed));
         }
+    }
+
+    #[test]
+    fn with_no_base_what_only_live_has_may_have_been_withdrawn() {
+        let terms = HANDLINGS.map(|handling| DecisionTerms {
+            past: DeletionHistory::Unknown,
+            ..DecisionTerms::of(handling)
+        });
+        #[rustfmt::skip]
+        let expected = [Conflict(NoBase), Preserve(Added), Apply(Enforced), Withhold, Withhold];
+        assert_eq!(terms.map(|it| decide(values("-a-"), it)), expected);
     }
 
     #[test]

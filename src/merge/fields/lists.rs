@@ -140,7 +140,8 @@ impl FieldMerger<'_> {
         let all = entry_lists(field);
         let in_live = own_items(rows, all, Side::Live);
         let in_target = own_items(rows, all, Side::Target);
-        if field.installed.is_none() && !in_target.is_empty() && self.options.lacks_base(list) {
+        let has_own_items = !in_live.is_empty() || !in_target.is_empty();
+        if field.installed.is_none() && has_own_items && self.options.lacks_base(list) {
             return Some(Reason::NoBase);
         }
         // With no base, two unlike maps may be two versions of one item.

@@ -14,7 +14,8 @@ use crate::merge::align::{
     self, AlignedRow, EntryLists, arranged, leading_side, with_renamed_keys,
 };
 use crate::merge::decide::{
-    Decision, DecisionTerms, FieldRuling, MergeMode, RuntimeFields, decide, mark_of,
+    Decision, DecisionTerms, DeletionHistory, FieldRuling, MergeMode, RuntimeFields, decide,
+    mark_of,
 };
 use crate::merge::model::{
     Address, Change, ChangePayload, Class, FieldLocation, LocationStep, MergeOptions, Reason,
@@ -204,6 +205,8 @@ impl FieldMerger<'_> {
             if !terms.handling.is_silent() && self.rules.enforces_inside(address, &target.node) {
                 terms.handling = Handling::TakeTarget;
             }
+        } else if field.target.is_none() && self.options.lacks_base(address) {
+            terms.past = DeletionHistory::Unknown;
         }
         terms
     }
@@ -252,7 +255,7 @@ impl FieldMerger<'_> {
         let hashes = hashes(field);
         let is_item = address.steps.last().is_some_and(|it| it.item.is_some());
         match decide(hashes, self.terms(address, field)) {
-            Decision::Preserve(_)
+            Decision::Preserve(_) | Decision::Conflict(Reason::NoBase)
                 if hashes.target == hashes.installed
                     && self.is_unedited(address, field, Handling::is_silent) =>
             {

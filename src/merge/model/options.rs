@@ -32,7 +32,7 @@ pub struct MergeOptions {
     /// The files that are no longer the bundle's, in order. Live's copies stay, as the operator's own.
     pub disowned: Vec<String>,
     pub target_kind: TargetKind,
-    /// Whether installed is unknown, so that what live lacks may have been removed on purpose.
+    /// Whether installed is unknown, so that nothing tells an edit from a change of the bundle.
     pub baseless: bool,
     pub conservative: bool,
     pub reconcile_runtime: bool,

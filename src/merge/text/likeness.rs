@@ -16,7 +16,7 @@ pub fn is_significant(line: &str) -> bool {
 }
 
 /// Hashes a line without its indentation and final comma, which a neighbour's change can move.
-pub fn line_hash(line: &str) -> u64 {
+fn line_hash(line: &str) -> u64 {
     hash_of(line.trim().trim_end_matches(','))
 }
 

@@ -18,7 +18,7 @@ mod units;
 
 pub use body::{BodySection, SectionOutcome, SectionStatus};
 pub use diff::holds;
-pub use likeness::{TextFingerprint, line_hash, line_likeness};
+pub use likeness::{TextFingerprint, line_likeness};
 pub use markers::conflict_markers;
 pub use prose_detector::TextGenre;
 

@@ -1,19 +1,26 @@
 //! Finds the release that a copy was made from.
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use crate::bundle::{self, Snapshot};
-use crate::catalog::{BundleRequest, Session, fetch};
+use crate::bundle::{self, BundleKind, FolderStamps, Snapshot};
+use crate::catalog::registry::installers::RecordedBase;
+use crate::catalog::{BundleRequest, Session, fetch, installer};
 use crate::error::Result;
 use crate::operations::new_agent::NewAgent;
+use crate::plan::explain::habits::{self, InstalledForm};
+use crate::platform;
 use crate::redact::mask_urls;
-use crate::source::{BaseCommit, ResolvedSource};
-use crate::store::Origin;
+use crate::source::{BaseCommit, ResolvedSource, Source};
+use crate::store::{Installer, Origin};
+use crate::tree::{FileState, Listing, parse_version};
 
 /// What to take as the release that the copy was made from.
 pub enum BaseChoice {
     Given(Box<BundleRequest>),
-    /// The closest commit in the source's history, if it has one.
+    /// What an installer has recorded for the copy of this name.
+    Recorded(String, RecordedBase),
+    /// What the runtime has kept of it, else the closest commit in the source's history.
     Search,
     None,
 }
@@ -21,6 +28,8 @@ pub enum BaseChoice {
 /// The release that the copy was made from.
 pub(super) struct BaseRelease {
     pub snapshot: Snapshot,
+    /// Its files as the copy's installer wrote them.
+    pub copied: InstalledForm,
     pub version: Option<String>,
     /// Its commit or digest.
     pub revision: String,
@@ -33,24 +42,105 @@ pub(super) struct BaseRelease {
 pub(super) fn find(
     session: &Session<'_>,
     agent: &NewAgent,
-    base: &BaseChoice,
+    bundle: &BundleRequest,
+    choice: &BaseChoice,
     copy: &Path,
 ) -> Result<Option<BaseRelease>> {
-    match base {
-        BaseChoice::None => Ok(None),
-        BaseChoice::Search => search_history(session, agent, copy),
-        BaseChoice::Given(request) => {
-            let fetched = fetch::bundle(session, request)?;
-            Ok(Some(BaseRelease {
-                revision: fetched.provenance.revision(fetched.snapshot.listing.id()),
-                description: mask_urls(&fetched.provenance.source.to_string()),
-                version: fetched.identity.and_then(|identity| identity.version),
-                snapshot: fetched.snapshot,
-                origin: fetched.provenance.origin,
-                commit: None,
-            }))
+    let read = |request: &BundleRequest| read_given(session, agent, request, copy);
+    let recorded = match choice {
+        BaseChoice::None => return Ok(None),
+        BaseChoice::Given(request) => return read(request).map(Some),
+        BaseChoice::Recorded(name, base) => {
+            let request = installer::base(session, name, bundle, base);
+            request.as_ref().map(read).transpose()?
         }
+        BaseChoice::Search => cached_by_aware(session, agent, copy),
+    };
+    let Some(recorded) = recorded else {
+        return search_history(session, agent, copy);
+    };
+    // A record goes stale when files arrive by another way, so files that are exactly another release count for more.
+    // gh's record is inside the files, and travels with them.
+    if agent.record.placement.installer != Some(Installer::GhSkill)
+        && is_edited(&recorded.copied.listing, copy)?
+        && let Ok(Some(other)) = search_history(session, agent, copy)
+        && other.commit.as_ref().is_some_and(|commit| commit.is_exact)
+    {
+        return Ok(Some(other));
     }
+    Ok(Some(recorded))
+}
+
+/// Whether any of these files says something else in the copy.
+fn is_edited(installed: &Listing, copy: &Path) -> Result<bool> {
+    let live = bundle::observe_live(copy, installed, installed, &mut FolderStamps::default())?;
+    let mut files = live.files.files().iter();
+    Ok(files.any(|(path, state)| {
+        installed
+            .get(path)
+            .is_none_or(|it| it.digest != state.digest)
+    }))
+}
+
+/// AWARE keeps each archive that it has installed from as `cache/agents/KEY-VERSION.tar.gz`. That version is the
+/// index's and seldom the manifest's, so the newest archive in which the manifest has the copy's version is taken.
+fn cached_by_aware(session: &Session<'_>, agent: &NewAgent, copy: &Path) -> Option<BaseRelease> {
+    if agent.record.identity().kind != BundleKind::Aware {
+        return None;
+    }
+    let candidate = bundle::BundleCandidate::new(copy, &session.store.config.limits);
+    let identity = candidate.identify_as(BundleKind::Aware).ok()??;
+    let key = agent.record.origin().key().or(copy.file_name()?.to_str())?;
+    let is_its_archive = |name: &str| {
+        let version = name.strip_prefix(key)?.strip_prefix('-')?;
+        parse_version(version.strip_suffix(".tar.gz")?)
+    };
+    let cache = copy.parent()?.with_file_name("cache").join("agents");
+    let mut archives = Vec::from_iter(platform::read_folder(&cache).ok()?.flatten());
+    archives.retain(|it| it.file_name().to_str().and_then(is_its_archive).is_some());
+    archives.sort_by_key(|it| it.metadata().and_then(|file| file.modified()).ok());
+    archives.iter().rev().find_map(|archive| {
+        let inside = agent.target.provenance.source.inside.clone();
+        let source = Source::path(archive.path()).with_inside(inside);
+        let request = BundleRequest::at(BundleRequest::address_of(&source));
+        let release = read_given(session, agent, &request, copy).ok()?;
+        (release.version == identity.version).then_some(release)
+    })
+}
+
+fn read_given(
+    session: &Session<'_>,
+    agent: &NewAgent,
+    request: &BundleRequest,
+    copy: &Path,
+) -> Result<BaseRelease> {
+    let fetched = fetch::bundle(session, request)?;
+    Ok(BaseRelease {
+        revision: fetched.provenance.revision(fetched.snapshot.listing.id()),
+        description: mask_urls(&fetched.provenance.source.to_string()),
+        version: fetched.identity.and_then(|identity| identity.version),
+        copied: as_copied(session, agent, &fetched.snapshot, copy)?,
+        snapshot: fetched.snapshot,
+        origin: fetched.provenance.origin,
+        commit: None,
+    })
+}
+
+fn as_copied(
+    session: &Session<'_>,
+    agent: &NewAgent,
+    release: &Snapshot,
+    copy: &Path,
+) -> Result<InstalledForm> {
+    let Some(installer) = agent.record.placement.installer else {
+        return Ok(InstalledForm {
+            listing: release.listing.clone(),
+            blobs: HashMap::new(),
+        });
+    };
+    let load = |path: &str, state: &FileState| bundle::read_file(&release.root.join(path), state);
+    let limits = session.store.config.limits;
+    habits::as_installed(installer, &release.listing, &load, copy, limits)
 }
 
 fn search_history(
@@ -69,8 +159,10 @@ fn search_history(
     };
     let identity = bundle::BundleCandidate::new(&found.path, &store.config.limits)
         .identify_as(agent.record.identity().kind);
+    let snapshot = session.sources.read_directory(&found.path)?;
     Ok(Some(BaseRelease {
-        snapshot: session.sources.read_directory(&found.path)?,
+        copied: as_copied(session, agent, &snapshot, copy)?,
+        snapshot,
         version: identity.unwrap_or_default().and_then(|it| it.version),
         description: format!(
             "{} of {}",

@@ -6,9 +6,11 @@
 use std::path::Path;
 
 use super::base::{self, BaseChoice, BaseRelease};
+use super::finders::search_folders;
 use super::mirror::NewMirror;
 use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
+use crate::catalog::registry::installers;
 use crate::catalog::{BundleRequest, Session, namesake};
 use crate::error::{Error, Result};
 use crate::merge::{MergeOptions, TreeMerge};
@@ -19,7 +21,7 @@ use crate::operations::running::RunMode;
 use crate::plan::{Comparison, InstalledFiles, Status, UpgradePlan, conflicts, place, policy};
 use crate::runtime::Runtimes;
 use crate::runtime::mirror::PullResult;
-use crate::store::{AdoptedFrom, Homes, Operation, Record};
+use crate::store::{AdoptedFrom, Homes, Installer, Operation, Record};
 use crate::tree::Listing;
 
 /// The summary of an adoption that found no release to start from.
@@ -31,6 +33,8 @@ pub struct FoundCopy<'a> {
     pub base: &'a BaseChoice,
     pub placement: PlacementRequest<'a>,
     pub evidence: CopyEvidence,
+    /// The installer whose record led to it.
+    pub installer: Option<Installer>,
 }
 
 /// Why a copy is thought to come from its bundle.
@@ -49,7 +53,7 @@ pub fn adopt(
     copy: &FoundCopy<'_>,
     mode: RunMode,
 ) -> Result<Option<Outcome>> {
-    let new = NewAgent::fetch(session, copy.request, copy.placement)?;
+    let mut new = NewAgent::fetch(session, copy.request, copy.placement)?;
     place::check(session, &new.record, &new.target)?;
     let mut agent = match mode {
         RunMode::Apply => Some(LockedAgent::lock(session, &new.record.slug)?),
@@ -79,9 +83,18 @@ pub fn adopt(
         holder.map(|it| it.name.as_str()),
         is_there,
     )?;
+    new.record.placement.installer = match copy.installer {
+        None if copy.evidence == CopyEvidence::Stated => installers::maker_of(
+            &live,
+            &search_folders(session)?,
+            &session.store.config.limits,
+        ),
+        known => known,
+    };
     let release = base::find(
         session,
         &new,
+        copy.request,
         copy.base,
         pull.as_ref().map_or(&live, PullResult::root),
     )?;
@@ -181,9 +194,13 @@ fn plan(
                 revision: Some(release.revision),
                 version: release.version,
                 origin: Some(release.origin),
+                release: Some(release.snapshot.listing.id()),
             });
             let summary = format!("base {}", release.description);
-            (InstalledFiles::Directory(release.snapshot), summary)
+            (
+                InstalledFiles::Directory(release.snapshot, release.copied),
+                summary,
+            )
         }
         None => (InstalledFiles::stored(Listing::EMPTY), NO_BASE.to_owned()),
     };
@@ -228,6 +245,9 @@ fn commit(
         true => agreed(merge),
         false => TreeMerge::default(),
     };
+    if let InstalledFiles::Directory(_, copied) = &comparison.installed {
+        kept.new_blobs.clone_from(&copied.blobs);
+    }
     // A mirror's content is stored before the commit that refers to it.
     let _content_in_use = ledger.use_content()?;
     if let Some(mirror) = &mirror {

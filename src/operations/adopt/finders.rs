@@ -47,15 +47,19 @@ impl CopySource {
     }
 }
 
-/// The copies that other installers have recorded.
-pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<Vec<PossibleCopy>> {
-    let places = match session.store.homes.project() {
+/// Where other installers' records are looked for.
+pub(super) fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
+    Ok(match session.store.homes.project() {
         Some(project) => SearchFolders::of_project(project),
         None => SearchFolders::of_user(
             &std::env::current_dir().at("find", Path::new("the working directory"))?,
         ),
-    };
-    let mut found = installers::find(&places, &session.store.config.limits);
+    })
+}
+
+/// The copies that other installers have recorded.
+pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<Vec<PossibleCopy>> {
+    let mut found = installers::find(&search_folders(session)?, &session.store.config.limits);
     found.retain(|it| {
         it.copy
             .as_ref()
@@ -88,14 +92,18 @@ fn recorded_source(
 ) -> Result<CopySource> {
     session.progress.working_on(name);
     let request = installer::request(session, name, &copy.upstream)?;
-    let base = copy.base.as_ref();
-    let base = base.and_then(|base| installer::base(session, name, &request, base));
+    if !matches!(copy.upstream, Upstream::Bundle(_)) {
+        fetch::announce(session, &request, None);
+    }
     let slug = taken.take_slug(name, &copy.folder)?;
     let evidence = match installer.names_folders() {
         true => CopyEvidence::Stated,
         false => CopyEvidence::NameOnly,
     };
-    let base = base.map_or(BaseChoice::Search, |base| BaseChoice::Given(base.into()));
+    let base = match &copy.base {
+        Some(base) => BaseChoice::Recorded(name.to_owned(), base.clone()),
+        None => BaseChoice::Search,
+    };
     Ok(CopySource {
         slug: Some(slug),
         request,
@@ -145,6 +153,7 @@ pub(super) fn in_runtimes(
             let Some(request) = request else {
                 return Ok(None);
             };
+            fetch::announce(session, &request, None);
             let slug = taken.take_slug(&name, &path)?;
             Ok(Some(CopySource::by_name(Some(slug), request)))
         });

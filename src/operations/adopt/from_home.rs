@@ -110,6 +110,7 @@ fn record_in_project(
     record.placement = Placement {
         pinned: record.placement.pinned,
         rejected: record.placement.rejected,
+        installer: record.placement.installer,
         ..chosen.placement
     };
     // These point into the history of the home, which stays there.

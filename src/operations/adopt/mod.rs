@@ -102,6 +102,7 @@ fn adopt_found(
             runtimes: WantedRuntimes { names, ..wanted },
         },
         evidence: source.evidence,
+        installer: found.installer,
     };
     adopt(session, &copy, mode)
 }

@@ -4,27 +4,27 @@
 //! a person may have made the difference, live keeps it and a conflict asks once.
 
 mod arrival;
+mod doubts;
+pub mod habits;
+mod memo;
 mod releases;
 mod untracked;
+mod writers;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use arrival::Arrival;
-use arrival::{is_chosen, overlaps};
+use arrival::overlaps;
 
 use super::{Comparison, InstalledFiles, NoteReview, RestoreScope, conflicts};
+use crate::catalog::registry::installers;
 use crate::catalog::{Session, Target};
-use crate::document::DecodedText;
 use crate::error::Result;
-use crate::merge::text::conflict_markers;
-use crate::merge::{Address, Change, Class, ContentLoader, Reason, TreeMerge};
+use crate::merge::{Address, Change, Class, Reason, TreeMerge};
 use crate::store::project::{LockedRelease, portable_address};
 use crate::store::{Record, UntrackedBase};
-use crate::tree::{BundlePath, Digest, FileState, Listing, Side};
-use crate::wording::{counted, listed};
-
-/// The folder of the cache that says which live states hold nothing but edits.
-const ONLY_EDITS: &str = "only-edits";
+use crate::tree::{BundlePath, Digest, FileState};
+use crate::wording::listed;
 
 /// What was found to be no edit.
 #[derive(Default)]
@@ -85,9 +85,7 @@ impl<'a> Explainer<'a> {
         let has_edits = merge.changes.iter().any(involves_edit)
             || (!merge.writes.is_empty() && is_written_to());
         self.merge = Some(merge);
-        let scratch = &self.session.store.scratch;
-        let is_known = |key: &String| scratch.load::<()>(ONLY_EDITS, key).is_some();
-        if !has_edits || self.keys(installed, live).iter().any(is_known) {
+        if !has_edits || self.is_known_for_only_edits() {
             return Ok(());
         }
 
@@ -96,6 +94,7 @@ impl<'a> Explainer<'a> {
         if older.is_empty() {
             older = self.earlier_release()?;
         }
+        self.follow_habits()?;
         self.doubt_older(&older)?;
         self.doubt_markers()?;
         if let Some(merge) = &self.merge
@@ -178,160 +177,6 @@ impl<'a> Explainer<'a> {
         self.comparison.start_from(self.session, installed)
     }
 
-    /// Moves installed to a later release that is in live. Returns the addresses at which live has an older one's value.
-    fn follow_closest_release(&mut self) -> Result<Vec<Address>> {
-        let closest = releases::closest(self.session, &self.comparison).unwrap_or_else(|error| {
-            let warning =
-                format!("its source's history was not searched for what live has: {error}");
-            self.explanation.warnings.push(warning);
-            None
-        });
-        let Some(closest) = closest else {
-            return Ok(Vec::new());
-        };
-        let arrival = Arrival::of(self.session, &self.comparison, closest.release)?;
-        if !closest.is_later {
-            return self.older_values(arrival);
-        }
-        if !arrival.is_mostly_there() {
-            return Ok(Vec::new());
-        }
-        // A person may well have deleted what a release went on to remove.
-        if !arrival.has_new_text {
-            return Ok(arrival.present);
-        }
-        let Arrival {
-            comparison,
-            mut merge,
-            lacking,
-            ..
-        } = arrival;
-        let (installed, release) = (comparison.installed(), &comparison.target);
-        // A file that the release has removed, and that was left behind, stays installed, so that it goes now.
-        let is_left_behind =
-            |path: &str| !release.listing.has(path) && comparison.live.files.has(path);
-        merge.recorded.retain(|path, _| !is_left_behind(path));
-        for (path, state) in release.listing.files() {
-            if installed.get(path) != Some(*state) {
-                let bytes = release.load(path, state, &self.session.store.ledger)?;
-                merge.new_blobs.insert(state.digest, bytes);
-            }
-        }
-        let files = counted(merge.recorded.len(), "file");
-        self.find(format!(
-            "the later release {:.12} is in {files} already, so that is no edit",
-            closest.commit
-        ));
-        self.explanation.passed = Some(comparison.target);
-        self.move_installed(merge.recorded, merge.new_blobs)?;
-        Ok(lacking)
-    }
-
-    /// The addresses at which a release that the agent has had before is back, if all of it is.
-    fn earlier_release(&mut self) -> Result<Vec<Address>> {
-        for release in releases::earlier(self.session, &self.comparison)? {
-            let older = self.older_values(Arrival::of(self.session, &self.comparison, release)?)?;
-            if !older.is_empty() {
-                return Ok(older);
-            }
-        }
-        Ok(Vec::new())
-    }
-
-    /// The addresses at which an older release is back, if all of it is. Its files that have been removed since are
-    /// installed again, or they would pass for the operator's own.
-    fn older_values(&mut self, arrival: Arrival) -> Result<Vec<Address>> {
-        if !arrival.is_whole() {
-            return Ok(Vec::new());
-        }
-        let release = arrival.comparison.target;
-        let (mut states, mut blobs) = (BTreeMap::new(), HashMap::new());
-        for (path, state) in release.listing.files() {
-            let is_removed =
-                !self.comparison.installed().has(path) && !self.comparison.target.listing.has(path);
-            if is_removed && arrival.present.contains(&Address::of_file(path)) {
-                states.insert(path.clone(), Some(*state));
-                blobs.insert(
-                    state.digest,
-                    release.load(path, state, &self.session.store.ledger)?,
-                );
-            }
-        }
-        if !states.is_empty() {
-            let files = states.keys().map(|path| Address::of_file(path));
-            self.doubt(
-                files.collect(),
-                Reason::OlderRelease,
-                "files that a release has removed are back",
-            );
-            self.explanation.passed = Some(release);
-            self.move_installed(states, blobs)?;
-        }
-        Ok(arrival.present)
-    }
-
-    /// Turns the edits at these addresses into questions.
-    fn doubt_older(&mut self, older: &[Address]) -> Result<()> {
-        let merge = self.take_merge()?;
-        let doubted = merge.changes.iter().filter(|change| {
-            let is_value = !matches!(
-                change.reason,
-                Reason::Layout | Reason::Mode | Reason::Reordered | Reason::Protected
-            );
-            involves_edit(change)
-                && !change.is_conflict()
-                && is_value
-                && overlaps(&change.address, older)
-                && !is_chosen(&self.comparison.record, &change.address)
-        });
-        let doubted = Vec::from_iter(doubted.map(|change| change.address.clone()));
-        self.merge = Some(merge);
-        self.doubt(
-            doubted,
-            Reason::OlderRelease,
-            "an older release is back, by no command of ours",
-        );
-        Ok(())
-    }
-
-    /// Turns each file with conflict markers that no release has into a question.
-    fn doubt_markers(&mut self) -> Result<()> {
-        let comparison = &self.comparison;
-        let contents = comparison.contents(&self.session.store.ledger);
-        let count = |side, listing: &Listing, path: &str| -> Result<usize> {
-            let state = listing.get(path);
-            let Some(state) = state.filter(|it| it.size <= comparison.options.limits.parsed_bytes)
-            else {
-                return Ok(0);
-            };
-            let bytes = contents.load(side, path, &state)?;
-            Ok(DecodedText::decode(&bytes).map_or(0, |text| conflict_markers(&text.body).len()))
-        };
-        let (installed, target) = (comparison.installed(), &comparison.target.listing);
-        let mut marked = Vec::new();
-        for (path, state) in comparison.live.files.files() {
-            let address = Address::of_file(path);
-            if ![installed, target]
-                .iter()
-                .any(|it| it.get(path) == Some(*state))
-                && !comparison.options.policy.of_whole_file(path).is_silent()
-                && !comparison.record.reconciled.confirmed.contains(&address)
-                && let in_live @ 1.. = count(Side::Live, &comparison.live.files, path)?
-                && in_live
-                    > count(Side::Installed, installed, path)?.max(count(
-                        Side::Target,
-                        target,
-                        path,
-                    )?)
-            {
-                marked.push(address);
-            }
-        }
-        drop(contents);
-        self.doubt(marked, Reason::Markers, "git has left conflict markers");
-        Ok(())
-    }
-
     fn doubt(&mut self, addresses: Vec<Address>, reason: Reason, cause: &str) {
         if addresses.is_empty() {
             return;
@@ -340,41 +185,6 @@ impl<'a> Explainer<'a> {
         let held = addresses.into_iter().map(|address| (address, reason));
         self.comparison.options.held.extend(held);
         self.merge = None;
-    }
-
-    /// Keys for live's differences from installed: one for any target, and one for just the present target.
-    fn keys(&self, installed: &Listing, live: &Listing) -> [String; 2] {
-        let Comparison { record, target, .. } = &self.comparison;
-        let differing = live.filtered(|path, state| installed.get(path) != Some(state));
-        let absent = installed.filtered(|path, _| live.get(path).is_none());
-        let chosen = (&record.reconciled.confirmed, &record.local.set_fields);
-        let state = format!(
-            "{} {} {} {chosen:?}",
-            installed.id(),
-            differing.id(),
-            absent.id()
-        );
-        [format!("{state} {}", target.id), state]
-    }
-
-    /// Spares the search until live changes, before this merge is written and after.
-    fn remember_only_edits(&self, merge: &TreeMerge) {
-        let Comparison { live, target, .. } = &self.comparison;
-        let installed = self.comparison.installed();
-        let written = merge
-            .writes
-            .iter()
-            .map(|(path, write)| (path.clone(), write.after));
-        let upgraded = (
-            installed.with(&merge.recorded),
-            live.files.with(&written.collect()),
-        );
-        // A release that comes after a fresh answer cannot be in live now. One that an old answer lacks can.
-        let is_fresh = target.provenance.age.is_none() && target.provenance.stale_because.is_none();
-        for (installed, live) in [(installed, &live.files), (&upgraded.0, &upgraded.1)] {
-            let key = &self.keys(installed, live)[usize::from(is_fresh)];
-            self.session.store.scratch.save(ONLY_EDITS, key, &());
-        }
     }
 }
 
@@ -413,6 +223,9 @@ impl Explanation {
 
         let local = &mut after.local;
         local.untracked_base = UntrackedBase::Current;
+        if after.placement.installer.is_some() && !merge.writes.is_empty() {
+            local.installer_mark = Some(installers::mark(&comparison.root));
+        }
         if after.reconciled.installed == after.reconciled.release {
             local.passed_releases.clear();
         } else if let Some((release, root)) =

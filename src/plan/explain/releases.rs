@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::habits::is_left_out;
 use crate::catalog::{Session, Target};
 use crate::error::Result;
 use crate::plan::{Comparison, base};
@@ -53,8 +54,15 @@ pub(super) fn closest(
     let snapshot = session.sources.read_directory(&closest.path)?;
     let installed = comparison.installed();
     // A marketplace's entry may select some of a folder's files, and give them a manifest.
-    let is_taken =
-        |path: &str, _| installed.has(path) || target.listing.has(path) || root.join(path).exists();
+    let is_taken = |path: &str, _| {
+        let is_left_out = record
+            .placement
+            .installer
+            .is_some_and(|it| is_left_out(it, path));
+        installed.has(path)
+            || (target.listing.has(path) && !is_left_out)
+            || root.join(path).exists()
+    };
     let manifest = installed.files().iter().filter(|(path, _)| {
         record.identity().manifest_path() == Some(path) && !snapshot.listing.has(path)
     });

@@ -4,12 +4,13 @@
 //! without files, and then the files of that folder are. A whole commit, which modules need, is
 //! fetched in one call into a repository that is not kept.
 
+pub mod closest;
 mod command;
 mod failure;
 pub mod history;
+mod log;
 mod mirror;
 pub mod moves;
-mod overlap;
 mod parts;
 mod project;
 mod refs;
@@ -17,6 +18,7 @@ mod remote;
 mod repository;
 mod resolver;
 mod tree;
+mod word_runs;
 
 pub use command::GitCommand;
 pub use parts::WantedFiles;

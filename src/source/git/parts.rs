@@ -2,7 +2,7 @@
 //! every commit that leaves that part alone shares it.
 
 use super::remote::GitRemote;
-use super::repository::{BlobFilter, FetchDepth, Repository};
+use super::repository::{BlobFilter, FetchDepth, LoadedBlobs, Repository};
 use super::tree::{CommitTree, TreeLayout, folder_before, joined};
 use crate::error::Result;
 use crate::process::locked;
@@ -16,6 +16,8 @@ use crate::store::ScratchFolder;
 const PARTS: &str = "parts";
 /// How many commits are remembered for each part. An older commit is looked up in the mirror again.
 const REMEMBERED_COMMITS: usize = 16;
+/// Up to this many files, starting git for a folder costs more than reading them.
+const FEW_FILES: usize = 64;
 
 /// Which files of a commit are wanted.
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +73,7 @@ impl GitRemote<'_> {
             let tree = tree.map_err(|error| error.about(source.key()))?;
             let layout = TreeLayout(Vec::from_iter(tree.items));
             repository.fetch_blobs(layout.blobs())?;
-            let exported = repository.export(&layout, unpacker);
+            let exported = repository.export(&layout, &LoadedBlobs::new(), unpacker);
             exported.map_err(|error| error.about(source.key()))
         };
         // A look at its manifests may have brought the commit, and from some servers all of it.
@@ -127,6 +129,7 @@ fn store(
     commit: &CommitId,
     part: WantedFiles<'_>,
     layout: &TreeLayout,
+    loaded: &LoadedBlobs,
 ) -> Result<String> {
     let cache = repository.context.cache;
     let entry = entry_of(source, layout);
@@ -134,7 +137,7 @@ fn store(
         if layout.0.is_empty() {
             return unpacker.add_folder(&source.inside);
         }
-        repository.export(layout, unpacker)
+        repository.export(layout, loaded, unpacker)
     })?;
     let key = key(source, part);
     let mut known = known(cache.scratch, &key);
@@ -143,6 +146,25 @@ fn store(
     known.truncate(REMEMBERED_COMMITS);
     cache.scratch.save(PARTS, &key, &known);
     Ok(entry)
+}
+
+/// Makes the entry for the folder of `source`, whose blobs have been fetched.
+pub fn store_folder(
+    repository: &Repository<'_>,
+    source: &Source,
+    commit: &CommitId,
+    layout: &TreeLayout,
+    loaded: &LoadedBlobs,
+) -> Result<String> {
+    store(
+        repository,
+        source,
+        commit,
+        WantedFiles::Folder,
+        layout,
+        loaded,
+    )
+    .map_err(|error| error.about(source))
 }
 
 fn entry_of(source: &Source, layout: &TreeLayout) -> String {
@@ -185,11 +207,14 @@ pub fn store_folders(
     let own = own.map_err(|error| error.about(source))?;
     let all = along.iter().map(|(other, layout)| (*other, layout));
     fetch_missing(repository, all.chain([(source, &own)]))?;
+    let small = along.iter().filter(|(other, layout)| {
+        layout.0.len() <= FEW_FILES && !repository.context.cache.has(&entry_of(other, layout))
+    });
+    let loaded = repository.load_blobs(small.flat_map(|(_, layout)| layout.blobs()))?;
     for (other, layout) in &along {
-        let _ = store(repository, other, commit, WantedFiles::Folder, layout);
+        let _ = store_folder(repository, other, commit, layout, &loaded);
     }
-    store(repository, source, commit, WantedFiles::Folder, &own)
-        .map_err(|error| error.about(source))
+    store_folder(repository, source, commit, &own, &loaded)
 }
 
 /// Fetches and stores the files below `source` whose paths end in one of `endings`.
@@ -210,7 +235,14 @@ fn store_manifests(
     let layout = manifests(&tree, folder, endings).map_err(|error| error.about(source))?;
     fetch_missing(repository, [(source, &layout)])?;
     let part = WantedFiles::Manifests(endings);
-    store(repository, source, commit, part, &layout)
+    store(
+        repository,
+        source,
+        commit,
+        part,
+        &layout,
+        &LoadedBlobs::new(),
+    )
 }
 
 fn manifests(tree: &CommitTree, folder: &str, endings: &[&str]) -> Result<TreeLayout> {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use super::log::FolderHistory;
 use super::refs::{RefScope, Refs};
 use crate::error::Error;
 use crate::process::locked;
@@ -10,6 +11,8 @@ use crate::source::address::Source;
 use crate::source::context::FetchContext;
 use crate::source::reference::CommitId;
 use crate::source::sharing::{OncePerKey, Semaphore};
+
+pub(super) type KnownHistories = Mutex<HashMap<String, Arc<FolderHistory>>>;
 
 /// What the threads of one run share about git remotes.
 #[derive(Default)]
@@ -24,6 +27,8 @@ pub struct GitState {
     pub(super) needs_all_refs: Mutex<HashSet<String>>,
     /// The sources that this run is going to read.
     pub(super) announced: Mutex<Vec<Source>>,
+    /// The histories that have been read, by repository, newest commit and folder.
+    pub(super) histories: KnownHistories,
     /// A fetch that has failed is not waited for again by each bundle of its repository.
     pub(super) failed_fetches: Mutex<HashMap<String, Error>>,
     /// The cache's lock keeps other processes out, but would tell the user that threads wait too.

@@ -2,15 +2,16 @@
 //! attribute, filter or hook has a say.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use super::command::{GitCommand, GitError};
 use super::failure::FailureCause;
-use super::remote::GitRemote;
+use super::remote::{GitRemote, GitState, KnownHistories};
 use super::tree::{CommitTree, TreeItem, TreeLayout};
 use crate::error::{Error, IoContext, Result};
+use crate::process::locked;
 use crate::source::address::Source;
 use crate::source::context::FetchContext;
 use crate::source::left_out::{LFS_POINTER, SUBMODULE_NOTE};
@@ -19,6 +20,11 @@ use crate::source::unpack::{LONGEST_NAME, Unpacker};
 
 const NO_FILTER: &str = "--no-filter";
 const BRANCHES_AND_TAGS: [&str; 2] = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+/// How many bytes of blobs are kept in memory from one read.
+const MOST_LOADED: u64 = 256 << 20;
+
+/// The content of blobs, by their ids.
+pub type LoadedBlobs = HashMap<String, Vec<u8>>;
 
 /// How far back a fetch goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +56,7 @@ pub struct Repository<'c> {
     folder: &'c Path,
     /// None for the operator's own checkout, which is only read.
     remote: Option<(&'c Source, BlobFilter)>,
+    state: Option<&'c GitState>,
     /// The last commit that was asked for, and with how much history.
     wanted: Option<(CommitId, FetchDepth)>,
     is_suspect: Cell<bool>,
@@ -62,6 +69,7 @@ impl<'c> Repository<'c> {
             context,
             folder,
             remote: None,
+            state: None,
             wanted: None,
             is_suspect: Cell::new(false),
         }
@@ -83,8 +91,29 @@ impl<'c> Repository<'c> {
         }
         Ok(Repository {
             remote: Some((remote.source, blobs)),
+            state: Some(remote.state),
             ..Repository::checkout(remote.context, folder)
         })
+    }
+
+    /// The histories that this run has read, and what the keys of this repository start with. A checkout keeps none.
+    pub(super) fn known_histories(&self) -> Option<(&KnownHistories, String)> {
+        Some((&self.state?.histories, self.remote?.0.key()))
+    }
+
+    /// The folders that this run is going to read at the source's ref, if `folder` is among them.
+    pub(super) fn announced_with(&self, folder: &str) -> BTreeSet<String> {
+        let Some((state, (own, _))) = self.state.zip(self.remote) else {
+            return BTreeSet::new();
+        };
+        let announced = locked(&state.announced);
+        let beside = announced.iter().filter(|it| it.place == own.place);
+        let mut folders: BTreeSet<String> = beside.map(|it| it.inside.clone()).collect();
+        folders.remove("");
+        if !folders.contains(folder) {
+            folders.clear();
+        }
+        folders
     }
 
     /// Whether git has failed in a way that damage to this repository would explain.
@@ -272,7 +301,12 @@ impl<'c> Repository<'c> {
     }
 
     /// Writes the files of `layout`, whose blobs must be here.
-    pub fn export(&self, layout: &TreeLayout, unpacker: &mut Unpacker<'_>) -> Result<()> {
+    pub fn export(
+        &self,
+        layout: &TreeLayout,
+        loaded: &LoadedBlobs,
+        unpacker: &mut Unpacker<'_>,
+    ) -> Result<()> {
         let mut files = Vec::new();
         for (path, item) in &layout.0 {
             match item {
@@ -285,7 +319,7 @@ impl<'c> Repository<'c> {
             }
         }
         self.context.config.limits.check_size(files.len(), 0)?;
-        self.read_blobs(&files, |(path, kind), size, content| {
+        self.read_loaded(loaded, &files, |(path, kind), size, content| {
             // An error here comes again when the unpacker reads.
             if content
                 .fill_buf()
@@ -295,6 +329,38 @@ impl<'c> Repository<'c> {
                 unpacker.note(path, note);
             }
             unpacker.add(path, *kind, size, content)
+        })
+    }
+
+    /// Fetches `blobs`, and reads as many as fit in memory with one process.
+    pub fn load_blobs<'a>(&self, blobs: impl IntoIterator<Item = &'a str>) -> Result<LoadedBlobs> {
+        let blobs: BTreeSet<&str> = blobs.into_iter().collect();
+        self.fetch_blobs(blobs.iter().copied())?;
+        let blobs = Vec::from_iter(blobs.into_iter().map(|blob| (blob, blob)));
+        let (mut loaded, mut room) = (LoadedBlobs::new(), MOST_LOADED);
+        self.read_blobs(&blobs, |blob, size, content| {
+            if size <= room {
+                room -= size;
+                loaded.insert((*blob).to_owned(), read_start(content, size)?);
+            }
+            Ok(())
+        })?;
+        Ok(loaded)
+    }
+
+    /// Like [`Repository::read_blobs`], with no process if `loaded` has them all.
+    pub fn read_loaded<T>(
+        &self,
+        loaded: &LoadedBlobs,
+        blobs: &[(&str, T)],
+        mut each: impl FnMut(&T, u64, &mut dyn BufRead) -> Result<()>,
+    ) -> Result<()> {
+        if !blobs.iter().all(|(id, _)| loaded.contains_key(*id)) {
+            return self.read_blobs(blobs, each);
+        }
+        blobs.iter().try_for_each(|(id, label)| {
+            let mut content = loaded[*id].as_slice();
+            each(label, content.len() as u64, &mut content)
         })
     }
 

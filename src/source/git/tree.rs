@@ -26,7 +26,7 @@ pub enum TreeItem {
 }
 
 /// Reads a mode as git prints it. Only files and links have a kind.
-pub fn file_kind(mode: &str) -> Option<FileKind> {
+fn file_kind(mode: &str) -> Option<FileKind> {
     match mode {
         "100755" => Some(FileKind::Executable),
         "120000" => Some(FileKind::Link),
@@ -35,6 +35,17 @@ pub fn file_kind(mode: &str) -> Option<FileKind> {
 }
 
 impl TreeItem {
+    /// The item that git prints with this mode and id.
+    pub fn of(mode: &str, id: &str) -> TreeItem {
+        let blob = id.to_owned();
+        file_kind(mode).map_or(TreeItem::Submodule, |kind| TreeItem::File { kind, blob })
+    }
+
+    /// The blob of a file that is no link.
+    pub fn regular_blob(&self) -> Option<&str> {
+        self.blob().filter(|_| !self.is_link())
+    }
+
     pub fn blob(&self) -> Option<&str> {
         match self {
             TreeItem::File { blob, .. } => Some(blob),
@@ -89,11 +100,7 @@ impl CommitTree {
             };
             let mut facts = facts.split(' ');
             let item = match (facts.next(), facts.next_back()) {
-                (Some(mode), Some(id)) if record.as_bytes() == bytes => {
-                    let blob = id.to_owned();
-                    file_kind(mode)
-                        .map_or(TreeItem::Submodule, |kind| TreeItem::File { kind, blob })
-                }
+                (Some(mode), Some(id)) if record.as_bytes() == bytes => TreeItem::of(mode, id),
                 _ => TreeItem::Misnamed,
             };
             tree.items.insert(path.to_owned(), item);

@@ -58,6 +58,7 @@ impl BlockDraft {
             bundle: (identity.bundle_slug != *slug).then(|| identity.bundle_slug.to_string()),
             pinned: placement.pinned,
             rejected: placement.rejected.clone(),
+            installer: placement.installer,
             source: source_of(&origin.address, root)?,
             branch: origin.branch.clone(),
             entry: origin.key().map(str::to_owned),
@@ -162,7 +163,9 @@ fn earlier_releases(
         releases.push(LockedRelease {
             source: source_of(origin.location().unwrap_or(&origin.address), root)?,
             revision: origin.revision.clone(),
-            digest: reconciled.installed,
+            digest: base
+                .and_then(|base| base.release)
+                .unwrap_or(reconciled.installed),
         });
     }
     Ok(releases)
@@ -241,6 +244,7 @@ pub(super) fn record_of_block(
             version: base.version.clone(),
             revision: base.revision.clone(),
             origin: None,
+            release: None,
         }),
         conflicts: conflicts_of(block, stored.as_ref()),
         deletions: block.deletions.clone(),
@@ -263,6 +267,7 @@ pub(super) fn record_of_block(
             links: block.links.iter().map(|link| root.join(link)).collect(),
             pinned: block.pinned,
             rejected,
+            installer: block.installer,
         },
         local,
     }

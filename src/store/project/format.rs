@@ -10,12 +10,12 @@ use super::recipe::FileRecipe;
 use crate::bundle::BundleKind;
 use crate::config::RuntimeName;
 use crate::merge::{Address, DeletionLog, Reason};
-use crate::store::ReleaseId;
+use crate::store::{Installer, ReleaseId};
 use crate::tree::{BundlePath, Digest};
 
 pub use crate::platform::LOCK_FILE;
 
-/// The version that this program writes. Version 1 lacks `rejected`, and is read as it is.
+/// The version that this program writes. Version 1 lacks `rejected` and `installer`, and is read as it is.
 pub const VERSION: u64 = 2;
 
 /// A project's `agent-bundles.lock`, which `agent` writes.
@@ -54,6 +54,9 @@ pub struct LockBlock {
     /// The releases that were rolled back and rejected, which no clone upgrades to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rejected: Vec<ReleaseId>,
+    /// The other program that made its directory, if it was adopted from one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installer: Option<Installer>,
     /// The source as it was requested: a URL, or `./` and a path in the project.
     pub source: String,
     /// If the source names no ref, the branch that the agent follows.

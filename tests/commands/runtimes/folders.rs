@@ -260,14 +260,17 @@ fn all_that_a_folder_holds_of_the_registered_bundles_is_adopted() {
     world.ok("registry add ./all");
     let before = tree(&world.path("user"));
     world
-        .ok("adopt --all --for aware --dry-run")
+        .run("adopt --all --for aware --dry-run")
+        .exits(3)
         .prints("1 agent would be adopted");
     world
-        .ok("adopt --all --for aware")
+        .run("adopt --all --for aware")
+        .exits(3)
         .prints("1 agent adopted")
         .says("left alone in aware, as no copy of a registered bundle: own");
     assert_eq!(tree(&world.path("user")), before);
     assert_eq!(world.agent("list", 0)["runtimes"], json!(["aware"]));
+    world.ok("resolve cad-2024-0 manifest.yaml:mine --keep-local");
     assert_eq!(world.drift("cad-2024-0"), "local");
     world
         .ok("adopt --all --for aware")

@@ -260,7 +260,11 @@ fn adopting_all_asks_the_runtime_for_each_registered_bundle() {
     edit_row(&world, "mine", json!(1));
     world.write("bundles/u/manifest.json", manifest("u", json!({})));
     world.ok("registry add bundles");
-    world.ok("adopt --all --for crm").prints("1 agent adopted");
+    world
+        .run("adopt --all --for crm")
+        .exits(3)
+        .prints("1 agent adopted");
+    world.ok(&format!("resolve t {CONFIG}mine --keep-local"));
     assert_eq!(
         addresses(&world.agent("status", 0), "preserve-local"),
         [format!("{CONFIG}mine")]

@@ -26,15 +26,16 @@ fn three_releases(w: &World) -> (String, String) {
 
 #[track_caller]
 fn assert_edit_survives(w: &World, live: &str) {
-    w.write(live, sections("pdf", "old", "Twenty"));
+    let edited = |way| sections("pdf", way, "Twenty") + "\n## Mine\n\nAsk.\n";
+    w.write(live, edited("old"));
     let before = tree(&w.path("user"));
     w.ok("adopt --all");
     assert_eq!(tree(&w.path("user")), before);
     w.ok("upgrade --all");
-    assert_eq!(w.read(live), sections("pdf", "new", "Twenty"));
+    assert_eq!(w.read(live), edited("new"));
 }
 
-fn lock_for_user(w: &World, tree: &str) {
+pub fn lock_for_user(w: &World, tree: &str) {
     let pdf = json!({
         "sourceType": "github",
         "sourceUrl": "https://github.com/acme/skills.git",
@@ -51,6 +52,27 @@ fn lock_for_user(w: &World, tree: &str) {
 fn a_skill_of_npx_skills_starts_from_its_tree() {
     let w = World::new();
     lock_for_user(&w, &three_releases(&w).1);
+    assert_edit_survives(&w, "user/.agents/skills/pdf/SKILL.md");
+}
+
+#[test]
+fn files_that_are_exactly_another_release_beat_the_record() {
+    let w = World::new();
+    lock_for_user(&w, &three_releases(&w).1);
+    let live = "user/.agents/skills/pdf/SKILL.md";
+    w.write(live, sections("pdf", "old", "Twenty"));
+    w.ok("adopt --all");
+    w.ok("upgrade --all");
+    assert_eq!(w.read(live), sections("pdf", "new", "Ten"));
+}
+
+#[test]
+fn a_key_of_gh_with_a_namespace_finds_its_folder() {
+    let w = World::new();
+    let (_, tree) = three_releases(&w);
+    let pdf = json!({"source": "acme/skills", "skillPath": PDF, "skillFolderHash": tree});
+    let lock = json!({"skills": {"office/pdf": pdf}});
+    w.write("user/.agents/.skill-lock.json", lock.to_string());
     assert_edit_survives(&w, "user/.agents/skills/pdf/SKILL.md");
 }
 
@@ -393,4 +415,37 @@ fn a_record_does_not_claim_ones_own_skill_of_the_same_name() {
             .len(),
         1
     );
+}
+
+#[test]
+fn what_an_installers_update_does_to_a_release_is_no_edit_and_a_persons_deletion_is() {
+    const LIVE: &str = "user/.agents/skills/pdf";
+    let w = World::new();
+    let release = |way: &str| {
+        let files = [
+            (PDF, &*sections("pdf", way, "Ten")),
+            ("skills/pdf/metadata.json", &format!("\"{way}\"")),
+        ];
+        publish(&w, "acme/skills", &files);
+    };
+    let install = |way: &str| {
+        let _ = std::fs::remove_dir_all(w.path(LIVE));
+        w.write(&format!("{LIVE}/SKILL.md"), sections("pdf", way, "Ten"));
+        lock_for_user(&w, &w.git("hub/acme/skills", "rev-parse HEAD:skills/pdf"));
+    };
+    release("first");
+    install("first");
+    w.ok("adopt --all");
+    w.ok("upgrade --all");
+    release("second");
+    install("second");
+    release("third");
+    assert_eq!(w.agent("upgrade pdf", 0)["drift"], "none");
+    assert_eq!(
+        tree(&w.path(LIVE)),
+        tree(&w.path("hub/acme/skills/skills/pdf"))
+    );
+
+    w.remove(&format!("{LIVE}/metadata.json"));
+    assert_eq!(w.agent("upgrade pdf", 0)["drift"], "local");
 }

@@ -2,6 +2,7 @@
 
 mod collections;
 mod forms;
+mod habits;
 mod installers;
 mod marketplaces;
 mod restore;

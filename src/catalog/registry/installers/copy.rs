@@ -3,26 +3,15 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::bundle::read_if_file;
 use crate::document::DecodedText;
 use crate::error::{Error, Result};
 use crate::source::Source;
+pub use crate::store::Installer;
 
 const LARGEST_RECORD: u64 = 64 << 20;
-
-/// A program that installs skills or plugins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Installer {
-    Skills,
-    GhSkill,
-    ClaudeCode,
-    Apm,
-}
 
 /// One item of an installer's record.
 #[derive(Debug)]
@@ -80,17 +69,6 @@ impl Installer {
             }
             Installer::Apm => "APM stops updating a file that has changed since it wrote it",
         }
-    }
-}
-
-impl fmt::Display for Installer {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Installer::Skills => "npx skills",
-            Installer::GhSkill => "gh skill",
-            Installer::ClaudeCode => "Claude Code",
-            Installer::Apm => "APM",
-        })
     }
 }
 

@@ -10,6 +10,7 @@ use crate::document::Node;
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::edit::with_document;
+use crate::source::Source;
 use crate::tree::parse_version;
 
 pub fn read(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
@@ -24,10 +25,11 @@ pub fn read(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
 }
 
 /// None for a skill that `gh` did not install.
-pub(super) fn read_skill(folder: &Path, limits: &Limits) -> Option<InstallerItem> {
+pub fn read_skill(folder: &Path, limits: &Limits) -> Option<InstallerItem> {
     let path = folder.join("SKILL.md");
     let bytes = read_if_file(&path, limits.parsed_bytes).ok()??;
-    memchr::memmem::find(&bytes, b"github-repo:")?;
+    let find = |stamp: &[u8]| memchr::memmem::find(&bytes, stamp);
+    find(b"github-repo:").or_else(|| find(b"local-path:"))?;
     let shown = path.display().to_string();
     let copy = with_document(&shown, &bytes, limits.nesting, |_, document| {
         copy_of(folder, document.data())
@@ -42,7 +44,14 @@ pub(super) fn read_skill(folder: &Path, limits: &Limits) -> Option<InstallerItem
 fn copy_of(folder: &Path, front_matter: &Node<'_>) -> Result<Option<InstallerCopy>> {
     let text = |key| front_matter.get("metadata")?.get(key)?.text();
     let Some(repository) = text("github-repo") else {
-        return Ok(None);
+        // `--from-local` notes only the folder, and another program may use that key for something else.
+        let original = text("local-path").map(Path::new);
+        let original = original.filter(|it| it.is_absolute() && it.join("SKILL.md").is_file());
+        return Ok(original.map(|original| InstallerCopy {
+            folder: folder.to_owned(),
+            upstream: Upstream::Bundle(Source::path(original)),
+            base: None,
+        }));
     };
     let reference = match text("github-pinned") {
         Some(pin) => Some(pin.to_owned()),

@@ -58,3 +58,14 @@ pub fn mark(folder: &Path) -> String {
         false => Digest::of(entries.concat()).to_string(),
     }
 }
+
+/// The installer that made `folder`, going by its stamp or by the records in `places`.
+pub fn maker_of(folder: &Path, places: &SearchFolders, limits: &Limits) -> Option<Installer> {
+    let real = Homes::resolved(folder);
+    let is_it = |copy: &InstallerCopy| Homes::resolved(&copy.folder) == real;
+    let recorded = gh::read_skill(folder, limits).or_else(|| {
+        let mut all = find(places, limits).into_iter();
+        all.find(|item| item.copy.as_ref().is_ok_and(is_it))
+    });
+    Some(recorded?.installer)
+}

@@ -103,9 +103,14 @@ fn copies(
     let locked = LockedSkill::deserialize(locked).map_err(|cause| malformed(lock, cause))?;
     let upstream = locked.upstream(lock, name)?;
     let mut copies = Vec::new();
+    // gh writes this lock too, with keys such as `office/xlsx` for the folder `xlsx`.
+    let names = [name, name.rsplit('/').next().unwrap_or(name)].map(folder_name);
     for skills in skill_folders {
-        let folder = skills.join(folder_name(name));
-        if folder.is_dir() && !folder.is_symlink() {
+        let mut folders = names.iter().map(|name| skills.join(name));
+        let Some(folder) = folders.find(|folder| folder.is_dir()) else {
+            continue;
+        };
+        if !folder.is_symlink() {
             copies.push(InstallerCopy {
                 folder,
                 upstream: upstream.clone(),

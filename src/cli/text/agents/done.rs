@@ -66,7 +66,7 @@ fn adoption(view: &AgentView) -> String {
     let mut out = String::new();
     if let Some(base) = &view.base {
         out += &format!(
-            "  the closest of {}: {}% of lines match, and {} of {} are identical\n",
+            "  the closest of {}: {}% of the text matches, and {} of {} are identical\n",
             counted(base.candidates, "commit"),
             (base.likeness * 100.0).floor(),
             base.identical_files,
