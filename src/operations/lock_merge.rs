@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::bundle::has_entries;
 use crate::catalog::{Session, Target};
 use crate::error::Result;
+use crate::merge::Reason;
 use crate::plan::explain::Arrival;
 use crate::plan::{Comparison, base};
 use crate::store::project::{LockBlock, LockText, MergeSide, ProjectRecords};
@@ -38,45 +39,61 @@ pub fn settle(
     {
         return Ok(None);
     }
-    let mut choices = BTreeMap::new();
+    let (mut choices, mut mixed) = (BTreeMap::new(), Vec::new());
     for (slug, our_block) in ours.agents() {
-        if let Some(their_block) = theirs.agent(slug).filter(|it| *it != our_block) {
-            // A release that cannot be had tells nothing, and `keep` is the way round it.
-            let told = side_of_files(session, project, slug, [our_block, their_block])
-                .inspect_err(|error| {
-                    tracing::debug!("the files of {slug} cannot be judged: {error}")
-                })
-                .unwrap_or(None);
-            let is_by_files = told.is_some();
-            choices.extend(
-                told.or(keep)
-                    .map(|side| (slug.clone(), SideChoice { side, is_by_files })),
-            );
+        let Some(their_block) = theirs.agent(slug).filter(|it| *it != our_block) else {
+            continue;
+        };
+        // A release that cannot be had tells nothing, and `keep` is the way round it.
+        let arrivals = arrivals(session, project, slug, [our_block, their_block])
+            .inspect_err(|error| tracing::debug!("the files of {slug} cannot be judged: {error}"))
+            .unwrap_or_default();
+        let told = arrivals.iter().find(|(_, it)| it.is_whole()).map(|it| it.0);
+        let Some(side) = told.or(keep) else {
+            continue;
+        };
+        let is_by_files = told.is_some();
+        choices.insert(slug.clone(), SideChoice { side, is_by_files });
+        // git has merged two releases: what is left of the other one must not pass for the team's edit.
+        if let Some((_, other)) = arrivals.into_iter().find(|it| it.0 != side && !is_by_files) {
+            let mut block = if side == MergeSide::Ours {
+                our_block
+            } else {
+                their_block
+            }
+            .clone();
+            let doubts = other
+                .present
+                .into_iter()
+                .map(|it| (it, Reason::OlderRelease));
+            block.conflicts = doubts.chain(block.conflicts).collect();
+            mixed.push((slug, block));
         }
     }
     project
         .lock()
         .settle(|slug| Some(choices.get(slug)?.side))?;
+    for (slug, block) in mixed {
+        project.lock().put(slug, Some(block))?;
+    }
     Ok(Some(choices))
 }
 
-/// The side of which the files have all that it differs in from the other.
-fn side_of_files(
+/// For each side, how much the files have of what its release differs in from the other's.
+fn arrivals(
     session: &Session<'_>,
     project: &ProjectRecords,
     slug: &Slug,
     blocks: [&LockBlock; 2],
-) -> Result<Option<MergeSide>> {
+) -> Result<Vec<(MergeSide, Arrival)>> {
     let [ours, theirs] = blocks.map(|block| base::of_other_block(session, project, slug, block));
     let (ours, theirs) = (ours?, theirs?);
-    for (side, own, other) in [
-        (MergeSide::Ours, &ours, &theirs),
-        (MergeSide::Theirs, &theirs, &ours),
-    ] {
+    let arrival = |own, other| {
         let release = Target::release(&session.store.ledger, own)?;
-        if Arrival::of(session, &Comparison::of_live(session, other)?, release)?.is_whole() {
-            return Ok(Some(side));
-        }
-    }
-    Ok(None)
+        Arrival::of(session, &Comparison::of_live(session, other)?, release)
+    };
+    Ok(vec![
+        (MergeSide::Ours, arrival(&ours, &theirs)?),
+        (MergeSide::Theirs, arrival(&theirs, &ours)?),
+    ])
 }

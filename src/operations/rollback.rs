@@ -256,14 +256,29 @@ fn restored(
     }
     match undone {
         Operation::Adopt => record.local.sync = earlier.local.sync,
-        Operation::Upgrade if !earlier.is_pending(PendingStep::Health) => {
-            record.local.pending.remove(&PendingStep::Health);
+        Operation::Upgrade => {
+            if !earlier.is_pending(PendingStep::Health) {
+                record.local.pending.remove(&PendingStep::Health);
+            }
+            // A release that was only tried again is rejected as before.
+            let release = record.release_id();
+            let retried = earlier
+                .placement
+                .rejected
+                .iter()
+                .filter(|it| **it == release);
+            record.placement.rejected.extend(retried);
         }
         Operation::Attach | Operation::Detach => return Ok(record),
         // The upgrade before this edit has been rejected since, and must not come back with it.
         _ if undone.is_edit() && earlier.release_id() != record.release_id() => return Ok(record),
         _ => {}
     }
+    record.local.untracked_base = earlier.local.untracked_base;
+    record
+        .local
+        .passed_releases
+        .clone_from(&earlier.local.passed_releases);
     let replaced = std::mem::replace(&mut record.reconciled, earlier.reconciled.clone());
     if session.settings.no_modules {
         record.reconciled.modules = replaced.modules;

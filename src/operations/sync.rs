@@ -51,6 +51,7 @@ fn sync_one(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
         let mut commit = edit.commit(Operation::Reset, &summary);
         if let Some(after) = &mut commit.after {
             after.local.untracked_base = UntrackedBase::Current;
+            after.reconciled.confirmed = record.reconciled.confirmed;
         }
         agent.apply(commit.relinking(relinks))?;
     }
@@ -79,7 +80,7 @@ fn catch_up(agent: &mut LockedAgent<'_>, relinks: bool) -> Result<()> {
             let mut commit = comparison.commit(Operation::Reset, &summary, &merge);
             if let Some(after) = &mut commit.after {
                 after.reconciled.conflicts = conflicts::to_record(&record, &merge.changes);
-                explanation.note(session, &comparison, &merge, after);
+                explanation.note_locally(session, &comparison, &merge, after);
             }
             return agent.apply(commit.relinking(relinks));
         }

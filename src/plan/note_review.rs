@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::comparison::Comparison;
 use super::overrides::{NOTE_ROOM, OperatorFiles};
-use super::vanished::LostOverrides;
+use super::vanished::{LostOverrides, on_later_base};
 use crate::bundle::{self, WantedPath};
 use crate::catalog::Session;
 use crate::catalog::registry::installers;
@@ -128,12 +128,22 @@ impl NoteReview {
                 .any(|it| it.edited == note.states.edited)
         };
         let is_own = !comparison.is_shipped(&note.path);
+        let (ledger, mut rebased) = (&session.store.ledger, None);
         let loss = match live {
             // An own file that is still there, under any name, has only been worked on.
             Ok(live) if is_own && !is_wiped && (live.is_some() || is_renamed()) => {
                 LostOverrides::default()
             }
-            Ok(live) => LostOverrides::of(&session.store.ledger, comparison, &note, live)?,
+            Ok(live) => {
+                let loss = LostOverrides::of(ledger, comparison, &note, live)?;
+                if !loss.is_empty() {
+                    rebased = on_later_base(session, comparison, &note);
+                }
+                match &rebased {
+                    Some(note) => LostOverrides::of(ledger, comparison, note, live)?,
+                    None => loss,
+                }
+            }
             Err(_) => LostOverrides::obstructed(&note.path),
         };
         // The operator is the likely author where a field was edited again, or was in an open conflict.
@@ -163,7 +173,7 @@ impl NoteReview {
             false => NoteState::Dismissed,
         };
         if is_put_back && let Ok(live) = live {
-            loss.put_back(comparison, &note, live);
+            loss.put_back(comparison, rebased.as_ref().unwrap_or(&note), live);
         }
         self.notes.push(ReviewedNote {
             note,

@@ -110,6 +110,8 @@ pub struct DriftFindings {
     pub lost: Vec<Address>,
     /// The tool loads another folder than the record has.
     pub has_moved: bool,
+    /// An upgrade would change the project's lock, even if it writes no file.
+    pub is_lock_behind: bool,
     pub certainty: Certainty,
     /// The age in seconds of the oldest remote answer that was trusted.
     pub answer_age: Option<u64>,
@@ -214,6 +216,7 @@ impl Status {
             restored: plan.notes.restored.clone(),
             lost: plan.notes.lost.clone(),
             has_moved: plan.notes.has_moved,
+            is_lock_behind: plan.explanation.is_lock_behind,
             certainty: certainty(session, plan),
             answer_age: provenance.age.max(plan.modules.age),
         };
@@ -252,6 +255,7 @@ impl Status {
         if let ComparisonState::Compared(findings) = &mut status.comparison {
             findings.pending = FileCounts::default();
             findings.has_moved = false;
+            findings.is_lock_behind = false;
             findings.stop = None;
             findings.certainty = findings.certainty.max(certainty);
         }
@@ -286,7 +290,7 @@ impl Status {
     pub fn is_behind(&self) -> bool {
         let has_writes = self
             .findings()
-            .is_some_and(|findings| !findings.pending.is_empty() || findings.has_moved);
+            .is_some_and(|it| !it.pending.is_empty() || it.has_moved || it.is_lock_behind);
         has_writes || self.is_unfinished() || self.modules.behind() > 0 || self.runtimes.is_behind()
     }
 

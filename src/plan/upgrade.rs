@@ -42,7 +42,7 @@ pub fn plan(
     let mut explainer = Explainer::new(session, comparison)?;
     explainer.examine_edits()?;
     let notes = explainer.review_notes(before_move, RestoreScope::TakenByInstaller)?;
-    let (comparison, mut merge, explanation) = explainer.finish()?;
+    let (comparison, mut merge, mut explanation) = explainer.finish()?;
     risks::mark(session, &comparison, &mut merge.changes)?;
     let conflicts = conflicts::to_record(record, &merge.changes);
     let standing = rollback_conflicts::standing(session, record, &comparison.options)?;

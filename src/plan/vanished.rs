@@ -6,12 +6,14 @@
 use std::collections::HashMap;
 
 use super::comparison::{Comparison, InstalledFiles};
+use super::explain;
+use crate::catalog::Session;
 use crate::error::{Error, Result};
 use crate::merge::{
-    self, Address, Class, ContentLoader, FileWrite, Reason, TreeMerge, UserVerdict, UserVerdicts,
-    merge_trees,
+    self, Address, Change, Class, ContentLoader, FileWrite, Reason, TreeMerge, UserVerdict,
+    UserVerdicts, merge_trees,
 };
-use crate::store::{Ledger, OverrideNote};
+use crate::store::{Ledger, NoteContent, OverriddenFile, OverrideNote};
 use crate::tree::{BundlePath, Digest, FileState, Listing, ObservedLive, Side};
 
 /// What live has lost of one file's overrides.
@@ -108,6 +110,10 @@ impl LostOverrides {
         Ok(LostOverrides { versions, ..loss })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.vanished.is_empty() && self.replaced.is_empty()
+    }
+
     /// Makes the comparison see live with the vanished overrides back in it, and its merge write them.
     pub fn put_back(
         self,
@@ -130,6 +136,45 @@ impl LostOverrides {
             restoration.recorded.insert(path.clone(), note.states.base);
         }
     }
+}
+
+/// The note with a later release as its base, if its text holds all of that release's changes.
+pub(super) fn on_later_base(
+    session: &Session<'_>,
+    comparison: &Comparison,
+    note: &OverrideNote,
+) -> Option<OverrideNote> {
+    let (path, states) = (&note.path, note.states);
+    let [base, edited] = session.store.ledger.note_content(note).ok()?;
+    let released = explain::closest_text(session, &comparison.target, path, edited.as_ref()?)?;
+    let later = Some(FileState::of(&released, states.edited?.kind));
+    let texts = [base, edited.clone(), Some(released.clone())]
+        .into_iter()
+        .flatten();
+    let versions = FileVersions(texts.map(|it| (Digest::of(&it), it)).collect());
+    let (base, options) = (
+        listing_of(path, states.base),
+        comparison.options.for_restore(),
+    );
+    let merge = merge_trees(
+        &base,
+        &observed(path, states.edited),
+        &listing_of(path, later),
+        &versions,
+        &options,
+    )
+    .ok()?;
+    let has_arrived = later != states.base
+        && merge.writes.is_empty()
+        && !merge.changes.iter().any(Change::is_conflict);
+    has_arrived.then(|| OverrideNote {
+        states: OverriddenFile {
+            base: later,
+            ..states
+        },
+        content: NoteContent::Unstored([Some(released), edited]),
+        ..note.clone()
+    })
 }
 
 impl Comparison {

@@ -157,3 +157,40 @@ fn no_history_is_searched_while_live_is_unchanged() {
     release(&world, [3, 1, 1, 1]);
     assert!(!searches("upgrade pdf"));
 }
+
+#[test]
+fn a_release_that_its_author_has_taken_back_is_no_edit() {
+    let world = installed();
+    release(&world, [2, 2, 1, 1]);
+    world.write(LIVE, settings([2, 2, 1, 1]));
+    release(&world, [1; 4]);
+    assert_eq!(world.agent("upgrade pdf", 0)["drift"], "none");
+    assert_eq!(world.read(LIVE), settings([1; 4]));
+}
+
+#[test]
+fn a_release_that_was_noted_on_an_old_answer_is_no_lost_override() {
+    for own in [1, 9] {
+        let world = installed();
+        for values in [[2, 2, 1], [1, 3, 1], [4, 1, 1]] {
+            let [a, b, c] = values;
+            release(&world, [a, b, c, 1]);
+            world.write(LIVE, settings([a, b, c, own]));
+            world.ok("status");
+        }
+        world.ok("upgrade pdf");
+        assert_eq!(world.ok("status --exit-code").stderr, "");
+        assert_eq!(world.read(LIVE), settings([4, 1, 1, own]));
+    }
+}
+
+#[test]
+fn a_deletion_is_not_taken_for_a_release_from_before_the_install() {
+    let world = World::with_remotes();
+    release(&world, [1; 4]);
+    world.commit("remotes/skills", &[("pdf/notes.txt", "notes\n")]);
+    world.ok(&format!("install {}", source("pdf")));
+    world.remove("home/agents/pdf/notes.txt");
+    release(&world, [2, 1, 1, 1]);
+    assert_eq!(world.agent("upgrade pdf", 0)["drift"], "local");
+}

@@ -27,7 +27,10 @@ impl Explainer<'_> {
             differing.id(),
             absent.id()
         );
-        [format!("{state} {}", target.id), state]
+        [
+            format!("{state} {}", target.provenance.revision(target.id)),
+            state,
+        ]
     }
 
     /// Spares the search until live changes, before this merge is written and after.

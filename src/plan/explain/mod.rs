@@ -15,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use arrival::Arrival;
 use arrival::overlaps;
+pub use releases::closest_text;
 
 use super::{Comparison, InstalledFiles, NoteReview, RestoreScope, conflicts};
 use crate::catalog::registry::installers;
@@ -34,6 +35,8 @@ pub struct Explanation {
     pub warnings: Vec<String>,
     /// Another release that installed has taken files from.
     pub passed: Option<Target>,
+    /// Whether a project's lock does not say what the files are, so that other clones would get something else.
+    pub is_lock_behind: bool,
 }
 
 /// A comparison whose installed side is being brought to what live was really made from.
@@ -191,7 +194,7 @@ impl<'a> Explainer<'a> {
 impl Explanation {
     /// Brings a record's notes on who made what up to date, for when `merge` has been written.
     pub fn note(
-        &self,
+        &mut self,
         session: &Session<'_>,
         comparison: &Comparison,
         merge: &TreeMerge,
@@ -219,8 +222,29 @@ impl Explanation {
             });
         let unknown =
             untracked::unknown_to_git(session, comparison, BTreeSet::from_iter(deleted.cloned()));
-        after.reconciled.confirmed.extend(unknown);
+        if !unknown.never_committed.is_empty() {
+            let paths = listed(&Vec::from_iter(&unknown.never_committed));
+            self.warnings.push(format!("git has never had {paths}, so only the lock can tell other clones that you deleted it; commit the lock after `agent upgrade`"));
+        }
+        let is_other_release = !self.findings.is_empty()
+            && after.reconciled.release != comparison.record.reconciled.release;
+        self.is_lock_behind = session.store.homes.project().is_some()
+            && (is_other_release || !unknown.never_committed.is_empty());
+        after
+            .reconciled
+            .confirmed
+            .extend(unknown.never_committed.into_iter().chain(unknown.others));
+        self.note_locally(session, comparison, merge, after);
+    }
 
+    /// The part of [`Self::note`] that no lock shares.
+    pub fn note_locally(
+        &self,
+        session: &Session<'_>,
+        comparison: &Comparison,
+        merge: &TreeMerge,
+        after: &mut Record,
+    ) {
         let local = &mut after.local;
         local.untracked_base = UntrackedBase::Current;
         if after.placement.installer.is_some() && !merge.writes.is_empty() {

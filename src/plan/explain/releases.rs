@@ -9,7 +9,8 @@ use crate::plan::{Comparison, base};
 use crate::source::Source;
 use crate::store::project::{LOCK_FILE, LockText, portable_path};
 use crate::store::{Operation, Record};
-use crate::tree::Listing;
+use crate::tree::{FileKind, Listing};
+use crate::{bundle, platform};
 
 /// How many upgrades back the ledger is searched.
 const MOST_EARLIER: usize = 5;
@@ -39,7 +40,7 @@ pub(super) fn closest(
         return Ok(None);
     };
     if !old.is_same_source(new)
-        || target.id == record.reconciled.release
+        || head == installed_commit
         || record.reconciled.adopted_from.is_some()
     {
         return Ok(None);
@@ -144,4 +145,28 @@ fn before_lock_moved(session: &Session<'_>, comparison: &Comparison) -> Option<R
     let earlier = base::of_other_block(session, project, &record.slug, &block);
     let earlier = earlier.inspect_err(|error| tracing::debug!("no earlier release: {error}"));
     earlier.ok()
+}
+
+/// The text that the release most like a noted file has for it. A note that was taken on an old answer of the remote
+/// may hold a later release's text, which is nobody's override.
+pub fn closest_text(
+    session: &Session<'_>,
+    target: &Target,
+    path: &str,
+    noted: &[u8],
+) -> Option<Vec<u8>> {
+    let head = target
+        .provenance
+        .source
+        .at(target.provenance.origin.revision.as_ref()?)
+        .ok()?;
+    head.commit()?;
+    let copy = platform::private_temporary_folder(&std::env::temp_dir()).ok()?;
+    bundle::write_copy(&copy.path().join(path), FileKind::Plain, noted).ok()?;
+    let closest = session.sources.find_base(&head, copy.path()).ok()??;
+    bundle::read_if_file(
+        &closest.path.join(path),
+        session.store.config.limits.parsed_bytes,
+    )
+    .ok()?
 }

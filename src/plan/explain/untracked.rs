@@ -66,21 +66,43 @@ fn deleted_by_team(git: ProjectGit<'_>, folder: &str, record: &Record) -> Option
     Some(changes.into_keys().chain(git.committed(folder)).collect())
 }
 
-/// Of the files that the operator has deleted, those of which no other clone could tell that from git's history.
+/// The deleted files of which another clone could not tell, from git's history, that a person deleted them.
+#[derive(Default)]
+pub(super) struct UnrecordedDeletions {
+    /// Other clones would take these for missing at once.
+    pub never_committed: BTreeSet<Address>,
+    /// And these after a later upgrade, or once the project is committed.
+    pub others: BTreeSet<Address>,
+}
+
 pub(super) fn unknown_to_git(
     session: &Session<'_>,
     comparison: &Comparison,
-    mut deleted: BTreeSet<Address>,
-) -> BTreeSet<Address> {
+    deleted: BTreeSet<Address>,
+) -> UnrecordedDeletions {
+    let mut unknown = UnrecordedDeletions::default();
     let Some((git, folder)) = git_of(session, comparison).filter(|_| !deleted.is_empty()) else {
-        return BTreeSet::new();
+        return unknown;
     };
-    let (changes, committed) = (git.last_changes(&folder, LOCK_FILE), git.committed(&folder));
-    deleted.retain(|address| {
-        let last = changes.as_ref().and_then(|it| it.get(&address.file));
-        committed.contains(&address.file) || last.is_none_or(|(_, is_with_lock)| *is_with_lock)
-    });
-    deleted
+    let committed = git.committed(&folder);
+    if committed.is_empty() {
+        // What happens in an ignored folder is this clone's own affair.
+        if !git.is_ignored(&folder) {
+            unknown.others = deleted;
+        }
+        return unknown;
+    }
+    let changes = git.last_changes(&folder, LOCK_FILE);
+    for address in deleted {
+        match changes.as_ref().map(|it| it.get(&address.file)) {
+            _ if committed.contains(&address.file) => unknown.others.insert(address),
+            Some(None) => unknown.never_committed.insert(address),
+            Some(Some((_, true))) => unknown.others.insert(address),
+            // It went in a commit of its own; or this clone is shallow, and has only guessed that it was deleted.
+            Some(Some((_, false))) | None => false,
+        };
+    }
+    unknown
 }
 
 fn git_of<'s>(

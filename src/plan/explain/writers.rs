@@ -24,7 +24,12 @@ impl Explainer<'_> {
         };
         let arrival = Arrival::of(self.session, &self.comparison, closest.release)?;
         if !closest.is_later {
-            return self.older_values(arrival);
+            // A deletion is no sign of a release that the agent may never have had.
+            return if arrival.has_new_text {
+                self.older_values(arrival)
+            } else {
+                Ok(Vec::new())
+            };
         }
         if !arrival.is_mostly_there() {
             return Ok(Vec::new());

@@ -37,6 +37,15 @@ impl ProjectGit<'_> {
         Some(inside(folder, &self.ask("ls-files -z --", &[folder])?))
     }
 
+    /// Whether git ignores all the files in `folder`.
+    pub fn is_ignored(self, folder: &str) -> bool {
+        let listed = self.ask(
+            "ls-files --cached --others --exclude-standard --",
+            &[folder],
+        );
+        listed.is_some_and(|listed| listed.is_empty())
+    }
+
     /// The files in `folder` that the last commit has.
     pub fn committed(self, folder: &str) -> BTreeSet<String> {
         let listed = self.ask("ls-tree -r -z --name-only HEAD --", &[folder]);

@@ -83,7 +83,7 @@ impl<'w> Story<'w> {
             let at = self.rng.usize(..FIELDS.len());
             // The fields that people edit are always shipped: of one that comes and goes, no second machine can tell who
             // deleted it.
-            self.release[at] = (at % 2 == 0 || self.rng.u8(..3) > 0).then(|| self.word());
+            self.release[at] = (at.is_multiple_of(2) || self.rng.u8(..3) > 0).then(|| self.word());
         }
         println!("release {:?}", self.release);
         write(self.world, "remotes/skills/pdf", &self.release);

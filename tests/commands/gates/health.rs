@@ -306,3 +306,18 @@ fn hints_keep_another_source_and_a_rejection_outlives_other_upgrades() {
     w.ok("upgrade t");
     assert_eq!(w.agent("upgrade ./next", 3)["action"], "rejected");
 }
+
+#[test]
+fn undoing_a_retry_rejects_the_release_as_before() {
+    let w = installed();
+    ship_model(&w, "typo");
+    for line in [
+        "upgrade t",
+        "rollback t --reject",
+        "upgrade t --retry",
+        "rollback t",
+    ] {
+        w.ok(line);
+    }
+    assert_eq!(w.agent("upgrade t", 3)["action"], "rejected");
+}

@@ -190,3 +190,27 @@ fn markers_that_were_committed_are_a_conflict_until_they_go() {
     mate.write(PDF, skill("pdf", "Third way.", "Twenty."));
     assert_eq!(mate.agent("upgrade pdf", 0)["drift"], "local");
 }
+
+#[test]
+fn what_git_has_merged_in_from_the_other_release_is_asked_about() {
+    let world = World::with_remotes();
+    world.release_skill("pdf", "Old way.", "Ten.");
+    let lead = Checkout::init(&world, "lead");
+    lead.ok(&format!("install {}", source("pdf")));
+    lead.commit();
+    lead.git("branch other");
+    for (branch, usage, limit) in [
+        ("other", "Withdrawn.", "Ten."),
+        ("main", "Old way.", "Fifteen."),
+    ] {
+        lead.git(&format!("checkout -q {branch}"));
+        world.release_skill("pdf", usage, limit);
+        lead.ok("upgrade pdf");
+        lead.commit();
+    }
+    assert!(!lead.merges_cleanly("other"));
+    lead.ok("sync --keep ours");
+    assert_eq!(lead.drift("pdf"), "conflict");
+    lead.ok("resolve pdf --all --take-target");
+    assert_eq!(lead.read(PDF), skill("pdf", "Old way.", "Fifteen."));
+}

@@ -41,7 +41,10 @@ fn a_deletion_that_git_never_saw_is_kept_by_the_lock() {
     release_script(&world, "x = 1\n");
     lead.ok("upgrade pdf");
     world.remove(&format!("lead/{SCRIPT}"));
-    lead.ok("upgrade pdf");
+    lead.run("status --exit-code")
+        .exits(3)
+        .says("only the lock can tell");
+    assert_eq!(lead.agent("upgrade pdf", 0)["drift"], "local");
     lead.commit();
     let mate = lead.clone_as("mate");
     mate.ok("sync");
@@ -165,4 +168,54 @@ fn a_clone_finds_the_locked_release_of_an_own_bundle_that_has_moved_on() {
     lead.write("bundles/pdf/new.txt", "New.\n");
     lead.commit();
     assert_eq!(lead.clone_as("mate").drift("pdf"), "behind");
+}
+
+#[test]
+fn a_shallow_clone_does_not_lock_its_guess_that_a_file_was_deleted() {
+    let world = World::with_remotes();
+    let lead = Checkout::with_edited_skill(&world);
+    release_script(&world, "x = 1\n");
+    lead.ok("upgrade pdf");
+    lead.git("commit -qam upgrade");
+    world.git(
+        ".",
+        &format!(
+            "clone -q --depth 1 file://{} nightly",
+            world.path("lead").display()
+        ),
+    );
+    let nightly = Checkout::at(&world, "nightly");
+    world.release_skill("pdf", "Second way.", "Ten.");
+    nightly.ok("upgrade pdf");
+    nightly.commit();
+    lead.pull(&nightly);
+    let mate = lead.clone_as("mate");
+    mate.ok("sync");
+    assert_eq!(mate.read(SCRIPT), "x = 1\n");
+}
+
+#[test]
+fn ignored_files_follow_the_lock_back_and_a_private_deletion_stays_out_of_it() {
+    let world = World::with_remotes();
+    world.release_skill("pdf", "Old way.", "Ten.");
+    release_script(&world, "x = 1\n");
+    let lead = Checkout::init(&world, "lead");
+    lead.write(".gitignore", "agents/\n");
+    lead.ok(&format!("install {}", source("pdf")));
+    lead.commit();
+    world.remove(&format!("lead/{SCRIPT}"));
+    world.release_skill("pdf", "Second way.", "Ten.");
+    lead.ok("upgrade pdf");
+    assert!(!lead.read(LOCK).contains("run.py"));
+    lead.commit();
+
+    lead.git("revert --no-edit HEAD");
+    for _ in 0..2 {
+        assert_eq!(lead.drift("pdf"), "behind");
+        lead.ok("sync");
+        assert_eq!(lead.read(PDF), skill("pdf", "Old way.", "Ten."));
+        lead.ok("rollback pdf");
+        assert_eq!(lead.read(PDF), skill("pdf", "Second way.", "Ten."));
+    }
+    assert!(!world.path("lead").join(SCRIPT).exists());
 }
