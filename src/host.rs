@@ -236,6 +236,11 @@ impl Report {
         if let Some(error) = outcome.effects.failure {
             return Err(error);
         }
+        if outcome.action == Action::Waiting {
+            let error =
+                Error::new("this release needs a skill that is not installed; nothing was changed");
+            return Err(error.with_hint("`agent upgrade --install` brings it"));
+        }
         if outcome.action == Action::Rejected {
             let error =
                 Error::new("this release was rolled back and rejected; nothing was changed");

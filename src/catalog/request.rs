@@ -109,6 +109,7 @@ impl From<&IndexEntry> for InstallCandidate {
 }
 
 /// An installed agent that a command names.
+#[derive(Clone)]
 pub struct SelectedAgent {
     pub record: Record,
     /// The bundle to compare it with, if that is not its usual one.

@@ -141,6 +141,13 @@ fn say_diagnostics(output: &CommandOutput) {
 
 fn say_agent_diagnostics(view: &AgentView) {
     let slug = &view.slug;
+    if !view.needs.is_empty() {
+        let names = Vec::from_iter(view.needs.iter().map(|need| need.name.to_string()));
+        let names = crate::wording::listed(&names);
+        let text =
+            format!("{slug}: it calls {names}, which `agent upgrade {slug} --install` brings");
+        say(MessageKind::Warning, &text);
+    }
     for warning in &view.warnings {
         say(MessageKind::Warning, &format!("{slug}: {warning}"));
     }

@@ -42,6 +42,8 @@ pub struct Config {
     pub check: Option<AgentCommand>,
     /// Is tried after an upgrade until it passes. If it has not by its timeout, the upgrade is rolled back.
     pub health: Option<AgentCommand>,
+    /// Programs for `resolve --with`, by name. Each gets a prompt on standard input, and prints its answer.
+    pub resolvers: BTreeMap<String, AgentCommand>,
     /// Settings for single agents, by slug. They win over the others.
     pub agents: BTreeMap<String, AgentConfig>,
     pub history: HistoryConfig,

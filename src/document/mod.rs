@@ -28,7 +28,7 @@ pub use hash::{hash_of, sole_values, tally};
 pub use markdown::{
     HeadingAnchors, heading_anchor, heading_level, leading_heading, split_sections,
 };
-pub use parse::Document;
+pub use parse::{Document, split_front_matter};
 pub use planned::{PlannedEntry, PlannedValue};
 pub use splice::{BlockScalar, splice};
 pub use text::{DecodedText, FinalNewline, is_unprintable};

@@ -8,6 +8,8 @@ pub struct Thresholds;
 impl Thresholds {
     /// Two texts that share this much of their lines or words are two versions of one.
     pub const SAME_TEXT: f64 = 0.5;
+    /// In a text with a conflict, a new passage that shares this much of an old one's words has taken its place.
+    pub const SAME_PASSAGE: f64 = 0.3;
     /// Two list items, sections or files with this score are paired, unless a rival comes within the margin.
     pub const SAME_ITEM: f64 = 0.5;
     pub const SAME_ITEM_MARGIN: f64 = 0.1;

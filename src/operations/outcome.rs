@@ -44,6 +44,8 @@ pub enum Action {
     Held,
     /// Not upgraded, because this release was rolled back before.
     Rejected,
+    /// Not upgraded, because the release is little more than a call to a skill that is not installed.
+    Waiting,
     /// Not upgraded, because the check command failed.
     Refused,
 }
@@ -58,6 +60,7 @@ impl From<GateStop> for Action {
     fn from(stop: GateStop) -> Action {
         match stop {
             GateStop::Held => Action::Held,
+            GateStop::Waiting => Action::Waiting,
             GateStop::Rejected => Action::Rejected,
         }
     }

@@ -163,12 +163,14 @@ impl OpenConflicts {
         verdicts: UserVerdicts,
         merge: &mut TreeMerge,
     ) -> Result<()> {
+        let with_passages = self.conflicts.iter().filter(|it| it.passages.is_some());
+        let with_passages: BTreeSet<&Address> = with_passages.map(|it| &it.address).collect();
         // The merge of an undo may no longer see a conflict there, and these two need none.
         let mut to_write = UserVerdicts::new();
         for (address, verdict) in verdicts {
             if verdict == UserVerdict::KeepLocal {
                 merge.settled.push(address);
-            } else if verdict == UserVerdict::TakeTarget {
+            } else if verdict == UserVerdict::TakeTarget && !with_passages.contains(&address) {
                 to_write.insert(address, UserVerdict::Reset);
             } else {
                 to_write.insert(address, verdict);

@@ -1,6 +1,7 @@
 //! Whether a gate keeps a planned upgrade from being written.
 
 use super::model::UpgradePlan;
+use super::needs;
 use crate::catalog::Session;
 use crate::store::{Operation, ReleaseId};
 
@@ -9,7 +10,7 @@ use crate::store::{Operation, ReleaseId};
 pub struct GateOptions {
     /// Whether upgrades with risky changes wait for approval, whatever the config says.
     pub hold_risky: bool,
-    /// Whether a rejected release is tried again.
+    /// Whether a release is taken though it was rejected, or waits for a skill.
     pub retry: bool,
 }
 
@@ -20,6 +21,8 @@ pub enum GateStop {
     Held,
     /// This very release was rolled back before.
     Rejected,
+    /// The release is little more than a call to a skill that is not installed.
+    Waiting,
 }
 
 /// What stops this plan in this run, unless a person approves it.
@@ -28,6 +31,12 @@ pub fn stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     let mut rejected = record.placement.rejected.iter();
     if !plan.gates.retry && rejected.any(|release| brings(session, plan, release)) {
         return Some(GateStop::Rejected);
+    }
+    if !plan.gates.retry
+        && plan.operation == Operation::Upgrade
+        && needs::hollows_out(session, plan)
+    {
+        return Some(GateStop::Waiting);
     }
     let is_held = plan.operation == Operation::Upgrade
         && needs_approval(session, plan, plan.gates.hold_risky);

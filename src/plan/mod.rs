@@ -10,6 +10,7 @@ mod left_out;
 pub mod lost_manifest;
 mod model;
 pub mod modules;
+pub mod needs;
 mod note_review;
 pub mod overrides;
 pub mod place;
@@ -18,6 +19,7 @@ pub mod risks;
 pub mod rollback_conflicts;
 mod secrets;
 mod status;
+mod suggestions;
 pub mod upgrade;
 mod vanished;
 

@@ -21,7 +21,9 @@ impl Comparison {
             for path in BTreeSet::from_iter(paths) {
                 self.learn_secrets(&session.store.ledger, redactor, path);
             }
-            redactor.changes(changes)
+            redactor.changes(&Vec::from_iter(
+                changes.iter().map(|it| self.with_suggestion(it)),
+            ))
         })
     }
 
@@ -63,7 +65,7 @@ impl Comparison {
     }
 
     /// One side's text of a file, if it has one that is small enough to parse.
-    fn text(&self, ledger: &Ledger, side: Side, path: &str) -> Option<String> {
+    pub fn text(&self, ledger: &Ledger, side: Side, path: &str) -> Option<String> {
         let limit = self.options.limits.parsed_bytes;
         let listing = match side {
             Side::Installed => self.installed(),

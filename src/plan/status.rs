@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::gates::{self, GateStop};
 use super::model::{FileCounts, UpgradePlan};
+use super::needs::{self, SkillNeed};
 use super::{left_out, lost_manifest};
 use crate::bundle::Identity;
 use crate::catalog::{Session, SourceChange};
@@ -100,6 +101,7 @@ pub struct DriftFindings {
     pub concerns: Vec<Concern>,
     /// What was found to be no edit, or perhaps none.
     pub explanations: Vec<String>,
+    pub needs: Vec<SkillNeed>,
     /// What keeps the upgrade from being written.
     pub stop: Option<GateStop>,
     /// What is still to be written.
@@ -211,6 +213,7 @@ impl Status {
             changes: plan.comparison.masked_changes(session, &plan.merge.changes),
             concerns: plan.concerns.clone(),
             explanations: plan.explanation.findings.clone(),
+            needs: needs::unmet(session, plan),
             stop: gates::last_stop(session, plan),
             pending: plan.files(),
             restored: plan.notes.restored.clone(),

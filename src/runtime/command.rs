@@ -40,6 +40,7 @@ impl<'a> CommandRunner<'a> {
             timeout,
             values: &[],
             env: None,
+            folder: None,
             runner: self,
             input: &[],
         }
@@ -62,6 +63,7 @@ pub struct Invocation<'a> {
     timeout: Duration,
     values: &'a [(&'a str, &'a str)],
     env: Option<&'a EnvVariables>,
+    folder: Option<&'a Path>,
     runner: &'a CommandRunner<'a>,
     input: &'a [u8],
 }
@@ -76,6 +78,14 @@ impl<'a> Invocation<'a> {
     pub fn env(self, env: &'a EnvVariables) -> Self {
         Invocation {
             env: Some(env),
+            ..self
+        }
+    }
+
+    /// Runs it in another working directory.
+    pub fn in_folder(self, folder: &'a Path) -> Self {
+        Invocation {
+            folder: Some(folder),
             ..self
         }
     }
@@ -121,6 +131,10 @@ impl<'a> Invocation<'a> {
         let mut command = Command::new(self.program());
         for word in self.words.iter().skip(1) {
             command.arg(filled(word, self.values));
+        }
+        if let Some(folder) = self.folder {
+            // Some programs trust this variable over the real directory.
+            command.current_dir(folder).env("PWD", folder);
         }
         for name in &self.runner.withheld {
             command.env_remove(name);

@@ -44,7 +44,7 @@ pub use overrides::{
 };
 pub use record::{
     AdoptedFrom, LocalState, OpenConflict, PendingStep, Placement, Reconciled, Record, ReleaseId,
-    RollbackConflict, SyncPoint, UntrackedBase,
+    RollbackConflict, StoredSuggestion, SyncPoint, UntrackedBase,
 };
 pub use records::Records;
 pub use scratch::ScratchFolder;

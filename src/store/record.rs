@@ -92,6 +92,19 @@ pub struct LocalState {
     pub untracked_base: UntrackedBase,
     /// The releases that installed may keep parts of, and that the agent's block in the lock does not name.
     pub passed_releases: Vec<LockedRelease>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggestions: Vec<StoredSuggestion>,
+}
+
+/// A model's answer to a conflict. Only `resolve` writes it to live.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredSuggestion {
+    pub address: Address,
+    /// The digest of the two sides that the model was shown.
+    pub about: Digest,
+    /// The resolver's name.
+    pub author: String,
+    pub json: String,
 }
 
 /// In a project, the installed state of the files that git does not track. A pull moves the lock, and not them.

@@ -358,18 +358,12 @@ fn a_suggestion_is_shown_and_written_only_when_asked_for() {
 
     conflict  a.md#voice  (changed on both sides)
       live, against installed:
-        # Voice
-
       - Answer in English, in plain words, in 100 words.
       + Answer in French, in plain words, in 100 words.
       target, against installed:
-        # Voice
-
       - Answer in English, in plain words, in 100 words.
       + Answer in English, in plain words, in 200 words.
       suggested, against live:
-        # Voice
-
       - Answer in French, in plain words, in 100 words.
       + Answer in French, in plain words, in 200 words.
       agent resolve t --take-target a.md#voice

@@ -31,13 +31,9 @@ fn it_offers_the_earlier_text_through_upgrades_until_it_is_resolved() {
     conflict  a.md#a  (changed on both sides)
       left by a rollback: the target is what you had before
       live, against installed:
-        # A
-
       - shipped
       + later
       target, against installed:
-        # A
-
       - shipped
       + precious
       agent resolve t --take-target a.md#a

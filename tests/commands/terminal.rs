@@ -10,6 +10,7 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
 use crate::conflicts::in_conflict;
+use crate::passages;
 use crate::support::World;
 
 /// Only a guard against a hang.
@@ -101,6 +102,23 @@ fn the_walk_shows_three_values_and_settles_each_as_answered() {
     assert_eq!(
         (terminal.code(), w.config(), w.drift("t")),
         (Some(0), json!({"a": 3, "b": [5]}), "local".to_owned())
+    );
+}
+
+#[test]
+fn the_walk_asks_about_each_passage_of_every_agent() {
+    let w = passages::two_clashes();
+    let mut terminal = Terminal::start(w.command("resolve"));
+    let shown = terminal.answer("[q]uit?", "t");
+    assert!(
+        shown.contains("passage 1 of 2") && !shown.contains("Wait"),
+        "{shown}"
+    );
+    terminal.answer("[q]uit?", "k");
+    assert_eq!(terminal.code(), Some(0));
+    assert_eq!(
+        w.read(passages::FILE),
+        passages::plan("specs", "Never push.", 2)
     );
 }
 

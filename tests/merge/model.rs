@@ -480,11 +480,10 @@ impl Generator {
         let stays =
             |entry: &Entry| entry.is_present.live.is_none() && entry.is_present.target.is_none();
         for run in entries.split_mut(stays) {
-            // In a list, what the target adds where it also removes is a replacement, and takes the old item's place.
+            // In a list or body, what the target adds where it also removes is a replacement, and takes the old item's place.
             let is_replaced =
                 |entry: &Entry| entry.is_present.installed && entry.is_present.live.is_none();
-            let has_replacement = !matches!(holding, Holding::Fields | Holding::Sections)
-                && run.iter().any(is_replaced);
+            let has_replacement = holding != Holding::Fields && run.iter().any(is_replaced);
             run.sort_by_key(|entry| {
                 let is_new = !entry.is_present.installed;
                 (

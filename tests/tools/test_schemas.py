@@ -71,9 +71,9 @@ def commands(world: World, parent: str = "") -> set[str]:
 
 def test_the_frozen_lock_fits_its_schema_and_a_key_of_another_format_does_not(world):
     schema = validator(world, "lock")
-    lock = yaml.safe_load((PROJECT / "fixtures/locks/v1.lock").read_text())
+    lock = yaml.safe_load((PROJECT / "fixtures/locks/v2.lock").read_text())
     schema.validate(lock)
-    assert not schema.is_valid(lock | {"version": 2})
+    assert not schema.is_valid(lock | {"version": 3})
     lock["agents"]["pdf"]["reload"] = ["true"]
     assert not schema.is_valid(lock)
 

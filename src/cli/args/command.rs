@@ -48,10 +48,16 @@ pub enum CliCommand {
     },
     /// List open conflicts, each with the command that settles it
     #[command(after_help = "Example:\n  agent conflicts support-desk")]
-    Conflicts(AgentFilter),
+    Conflicts {
+        #[command(flatten)]
+        agents: AgentFilter,
+        /// Fold nothing, however long
+        #[arg(long)]
+        full: bool,
+    },
     /// Settle conflicts; on a terminal, one by one
     #[command(
-        after_help = "Examples:\n  agent resolve support-desk\n  agent resolve support-desk --all --keep-local\n  agent resolve support-desk manifest.json:agent.agent_config.max_turns --value 20"
+        after_help = "Examples:\n  agent resolve support-desk\n  agent resolve --with claude\n  agent resolve support-desk --all --keep-local\n  agent resolve support-desk manifest.json:agent.agent_config.max_turns --value 20"
     )]
     Resolve(ResolveArgs),
     /// Preview each file that you edited as the upgrade would leave it

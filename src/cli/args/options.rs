@@ -116,7 +116,7 @@ pub struct UpgradeArgs {
     /// More agents or bundles
     #[arg(value_name = "MORE", conflicts_with_all = ["slug", "into"], add = ArgValueCompleter::new(complete_agent))]
     pub more: Vec<String>,
-    /// Also install what is not installed yet
+    /// Also install what is not installed yet, and the skills that these agents call
     #[arg(long)]
     pub install: bool,
     /// With --install: the live directory of a new agent
@@ -136,7 +136,7 @@ pub struct UpgradeArgs {
     /// Leave an agent with risky changes as it is, until a person approves
     #[arg(long)]
     pub hold_risky: bool,
-    /// Try a rejected release again
+    /// Take a release that was rejected, or that waits for a skill
     #[arg(long)]
     pub retry: bool,
 }
@@ -170,8 +170,9 @@ pub struct DiffArgs {
 
 #[derive(Args)]
 pub struct ResolveArgs {
-    #[command(flatten)]
-    pub agent: AgentName,
+    /// An agent's slug, or its bundle's slug, path or URL [default: all]
+    #[arg(value_name = "SLUG", add = ArgValueCompleter::new(complete_agent))]
+    pub name: Option<String>,
     /// A conflict's address, or a file or field that holds conflicts
     #[arg(value_name = "ADDRESS")]
     pub addresses: Vec<String>,
@@ -185,7 +186,13 @@ pub struct ResolveArgs {
     #[arg(long, group = "way")]
     pub take_target: bool,
     /// Use this value: JSON, else a string
-    #[arg(long, group = "way", value_name = "V", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        group = "way",
+        value_name = "V",
+        allow_hyphen_values = true,
+        requires = "name"
+    )]
     pub value: Option<String>,
     /// Write each conflict's suggestion; those that have none stay open
     #[arg(long, group = "way")]
@@ -193,6 +200,9 @@ pub struct ResolveArgs {
     /// Edit a temporary copy with conflict markers, in $VISUAL or $EDITOR
     #[arg(long, group = "way")]
     pub edit: bool,
+    /// Ask a model for suggestions: claude, codex, gemini, copilot, opencode, or a resolver of config.yaml
+    #[arg(long, group = "way", value_name = "NAME")]
+    pub with: Option<String>,
 }
 
 #[derive(Args)]

@@ -45,7 +45,9 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         }
         CliCommand::Modules(agents) => in_home(&|run| review::status(run, agents, false)),
         CliCommand::Diff(arguments) => in_home(&|run| diff::diff(run, arguments)),
-        CliCommand::Conflicts(agents) => in_home(&|run| review::conflicts(run, agents)),
+        CliCommand::Conflicts { agents, full } => {
+            in_home(&|run| review::conflicts(run, agents, *full))
+        }
         CliCommand::Rebase {
             agent,
             artifact,

@@ -10,6 +10,7 @@ mod home;
 mod install;
 mod man;
 mod merge;
+mod needs;
 mod pick;
 mod project;
 mod registry;

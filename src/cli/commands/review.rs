@@ -46,10 +46,17 @@ fn statuses(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<Vec<AgentView>
     Ok(views(found))
 }
 
-pub(super) fn conflicts(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<CommandOutput> {
+pub(super) fn conflicts(
+    run: &CommandRun<'_>,
+    agents: &AgentFilter,
+    full: bool,
+) -> Result<CommandOutput> {
     let selected = run.agents(&agents.names)?;
     let views = views(conflicts::conflicts(run.session, &selected));
-    Ok(CommandOutput::of_agents(agents::conflicts(&views), views))
+    Ok(CommandOutput::of_agents(
+        agents::conflicts(&views, full),
+        views,
+    ))
 }
 
 pub(super) fn rebase(

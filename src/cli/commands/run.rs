@@ -104,9 +104,17 @@ pub(super) fn done_with_conflicts(view: AgentView) -> CommandOutput {
 }
 
 /// The output of `install`, `upgrade` and `apply`.
-pub(super) fn outcome(views: Vec<AgentView>, mode: RunMode, scope: AgentScope) -> CommandOutput {
+pub(super) fn outcome(
+    mut views: Vec<AgentView>,
+    mode: RunMode,
+    scope: AgentScope,
+) -> CommandOutput {
+    super::needs::drop_met(&mut views);
     let exit = needs_person(&views, |view| {
-        let is_stopped = matches!(view.action, Some(Action::Held | Action::Rejected));
+        let is_stopped = matches!(
+            view.action,
+            Some(Action::Held | Action::Rejected | Action::Waiting)
+        );
         is_stopped || view.has_conflicts() || view.drift == Drift::Missing
     });
     CommandOutput::of_agents(agents::outcome(&views, mode, scope), views).or_exit(exit)

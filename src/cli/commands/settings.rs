@@ -19,7 +19,7 @@ pub(super) fn settings(cli: &CliArgs) -> Result<RunSettings> {
         reconcile_runtime: merging.reconcile_runtime,
         explain_files: matches!(
             cli.command,
-            CliCommand::Diff(_) | CliCommand::Conflicts(_) | CliCommand::Resolve(_)
+            CliCommand::Diff(_) | CliCommand::Conflicts { .. } | CliCommand::Resolve(_)
         ),
     })
 }

@@ -1,8 +1,9 @@
 //! `agent upgrade` and `agent apply`.
 
-use super::attach;
 use super::install::install_views;
 use super::run::{CommandRun, each_once, mode, outcome};
+use super::{attach, needs};
+use crate::bundle::BundleKind;
 use crate::catalog::{InstallCandidate, SelectedAgent, gained, lookup};
 use crate::cli::args::UpgradeArgs;
 use crate::cli::terminal::prompts;
@@ -49,20 +50,38 @@ pub(super) fn upgrade(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<C
 fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<CommandOutput> {
     let work = UpgradeSelection::select(run, arguments)?;
     let scope = AgentScope::of(arguments.selection.all);
-    let finish = |upgraded| {
-        let views = work.with_installs(run, upgraded, RunMode::Apply);
-        Ok(upgrade_output(run, views, RunMode::Apply, scope))
+    let bring_needs = |agents: &[AgentView], mode| match arguments.install {
+        true => needs::install(run, agents, mode, arguments.hold_risky),
+        false => Vec::new(),
     };
-    if !arguments.dry_run && !run.can_ask() {
-        let upgraded = upgrade::upgrade(run.session, &work.installed, work.options);
-        return finish(views(upgraded));
-    }
-
-    let forecasts = diff(run.session, &work.installed, work.options);
+    let is_shown = arguments.dry_run || run.can_ask();
+    let forecasts = if is_shown {
+        diff(run.session, &work.installed, work.options)
+    } else {
+        let mut skills =
+            Vec::from_iter(work.installed.iter().filter(|_| arguments.install).cloned());
+        skills.retain(|agent| agent.record.identity().kind == BundleKind::Skill);
+        diff(run.session, &skills, work.options)
+    };
     let planned = forecasts
         .iter()
         .map(|forecast| planned_view(forecast.clone(), arguments));
-    let planned = work.with_installs(run, planned.collect(), RunMode::DryRun);
+    let planned = Vec::from_iter(planned);
+    let finish = |upgrade: &dyn Fn() -> Vec<AgentView>| {
+        // A release may wait for what it needs, so that comes first.
+        let needed = bring_needs(&planned, RunMode::Apply);
+        let mut views = upgrade();
+        let new = work.with_installs(run, Vec::new(), RunMode::Apply);
+        let needed_by_new = bring_needs(&new, RunMode::Apply);
+        views.extend([needed, new, needed_by_new].concat());
+        Ok(upgrade_output(run, views, RunMode::Apply, scope))
+    };
+    if !is_shown {
+        return finish(&|| views(upgrade::upgrade(run.session, &work.installed, work.options)));
+    }
+
+    let mut planned = work.with_installs(run, planned.clone(), RunMode::DryRun);
+    planned.extend(bring_needs(&planned, RunMode::DryRun));
     if arguments.dry_run {
         return Ok(upgrade_output(run, planned, RunMode::DryRun, scope));
     }
@@ -71,7 +90,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         prompts::show(&(agents::outcome(&planned, RunMode::DryRun, scope) + "\n"));
         prompts::require_consent(&format!("Change {}?", counted(changing, "agent")))?;
     }
-    finish(work.upgrade_as_shown(run, &forecasts))
+    finish(&|| work.upgrade_as_shown(run, &forecasts))
 }
 
 /// Shows what an upgrade would do. Risks hold only a dry run, because a person who is asked can approve them.
@@ -79,7 +98,11 @@ fn planned_view(forecast: Attempt<UpgradePreview>, arguments: &UpgradeArgs) -> A
     let stop = forecast.as_ref().ok().and_then(|forecast| forecast.stop);
     let mut view = AgentView::from(forecast);
     if let Some(stop) = stop
-        && (arguments.dry_run || stop == GateStop::Rejected)
+        && match stop {
+            GateStop::Held => arguments.dry_run,
+            GateStop::Waiting => !arguments.install,
+            GateStop::Rejected => true,
+        }
     {
         view.action = Some(stop.into());
         view.changed = false;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::changes::{ChangeCounts, ConflictView, ManifestView};
 use super::folders::FolderSum;
@@ -16,6 +16,7 @@ use crate::merge::Change;
 use crate::modules::ModuleReport;
 use crate::operations::Action;
 use crate::operations::query::rebase::FilePreview;
+use crate::plan::needs::SkillNeed;
 use crate::plan::{Certainty, Drift, FileCounts};
 use crate::redact::mask_urls;
 use crate::risk::Concern;
@@ -61,6 +62,10 @@ pub struct AgentView {
     pub modules: Vec<ModuleReport>,
     /// The remote bundles that it includes, whose modules it has too.
     pub includes: Vec<ModuleReport>,
+    /// The skills of its collection that it calls or links to, and that its tools lack.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "need_names")]
+    #[schemars(with = "Vec<String>")]
+    pub needs: Vec<SkillNeed>,
     /// The runtimes that it runs in, if they are recorded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub runtimes: Vec<RuntimeName>,
@@ -132,6 +137,10 @@ pub struct AgentView {
     pub certainty: Certainty,
     #[serde(skip)]
     pub kind: Option<BundleKind>,
+}
+
+fn need_names<S: Serializer>(needs: &[SkillNeed], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(needs.iter().map(|need| &need.name))
 }
 
 /// Counts of the changes that a narrowed diff leaves out.

@@ -213,6 +213,7 @@ impl AgentView {
         self.answer_age = findings.answer_age;
         self.set_changes(findings.changes, &findings.target);
         self.set_risks(findings.concerns);
+        self.needs = findings.needs;
         self.held = findings.stop == Some(GateStop::Held);
         self.rejected = findings.stop == Some(GateStop::Rejected);
         let versions = &mut self.manifest.bundle_version;
@@ -277,6 +278,7 @@ fn next_step(status: &Status) -> Option<String> {
             let argument = mask_urls(&status.findings()?.argument);
             return Some(format!("agent diff {argument} --out plan.json"));
         }
+        Some(GateStop::Waiting) => return Some(format!("agent upgrade {slug} --install")),
         // It is for the bundle's author to move on.
         Some(GateStop::Rejected) => return None,
         None => {}

@@ -28,6 +28,11 @@ fn closing_fence(text: &str) -> Option<&str> {
     lines.find(|line| fences.contains(&line.trim_end()))
 }
 
+/// A Markdown file's front matter with its fences, which may be nothing, and the text below it.
+pub fn split_front_matter(text: &str) -> (&str, &str) {
+    text.split_at(closing_fence(text).map_or(0, |closing| end_of(text, closing)))
+}
+
 /// Whether a field follows the opening line, which could otherwise be a horizontal rule above ordinary text.
 fn has_field_below(text: &str, syntax: Syntax) -> bool {
     let mut lines = text.lines().skip(1);
@@ -77,7 +82,7 @@ pub fn parse_markdown(text: &str, nesting: usize) -> Result<Node<'_>, ParseFault
 
 /// Reads any front matter as part of the text before the first heading.
 pub fn parse_prose(text: &str) -> Node<'_> {
-    let headings_from = closing_fence(text).map_or(0, |closing| end_of(text, closing));
+    let headings_from = split_front_matter(text).0.len();
     let front = EntryDraft::of(stream::of_nothing(""));
     file(text, front, sections(text, 0, headings_from))
 }

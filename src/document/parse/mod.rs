@@ -16,6 +16,7 @@ use super::format::{FileFormat, Syntax};
 use super::spans;
 use super::tree::{Node, NodeEntry, NodeStyle};
 use crate::limits;
+pub use front_matter::split_front_matter;
 use yaml::ParseDepth;
 
 /// A parsed file. Its root is an entry, so that it is merged like any field.

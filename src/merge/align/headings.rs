@@ -26,16 +26,30 @@ pub fn rows(address: &Address, all: EntryLists<'_>) -> Vec<AlignedRow> {
 /// would take the target's away from the heading that they belong under.
 pub fn arranged(rows: &[AlignedRow], all: EntryLists<'_>, first: Side) -> Vec<usize> {
     let next_levels = levels_of_next_kept(rows, all);
+    let in_live = in_order(rows, Side::Live);
+    let is_replaced = |above: usize, own: usize| {
+        let at = rows[in_live[above]].at;
+        at.installed.is_some()
+            && at.target.is_none()
+            && level(&all.live[own]) <= level(&all.live[above])
+    };
     let order = order::arranged(rows, first, |own, new| {
         let (Some(own), Some(new)) = (own.at.live, new.at.target) else {
             return true;
         };
         let new_level = level(&all.target[new]);
+        // What takes the place of the sections above live's own goes above it too.
+        if own
+            .checked_sub(1)
+            .is_some_and(|above| is_replaced(above, own))
+        {
+            return false;
+        }
         // Live's heading has then taken in the new section's siblings, so it goes with them.
         let has_sibling_below = next_levels[new] == new_level;
         has_sibling_below || level(&all.live[own]).is_none_or(|own| Some(own) >= new_level)
     });
-    let mut order = with_removed_in_place(order, rows);
+    let mut order = with_removed_in_place(after_subsections(order, rows, all), rows);
     // Text without a heading would become part of any section above it.
     order.sort_by_key(|row| {
         rows[*row]
@@ -44,6 +58,41 @@ pub fn arranged(rows: &[AlignedRow], all: EntryLists<'_>, first: Side) -> Vec<us
             .any(|section| level(section).is_some())
     });
     order
+}
+
+/// Moves the sections that only live has below the target's subsections that they would cut from their heading.
+fn after_subsections(order: Vec<usize>, rows: &[AlignedRow], all: EntryLists<'_>) -> Vec<usize> {
+    let in_live = in_order(rows, Side::Live);
+    // Such a heading is there to take in the target's subsections.
+    let has_shared_subsection = |row: usize| {
+        let at = rows[row].at.live.unwrap_or_default();
+        let mut below =
+            (at + 1..all.live.len()).take_while(|it| level(&all.live[*it]) > level(&all.live[at]));
+        below.any(|it| rows[in_live[it]].at.target.is_some())
+    };
+    let mut placed = Vec::with_capacity(order.len());
+    // Live's sections since the last of the target's, and the level of the topmost.
+    let (mut waiting, mut top) = (Vec::new(), None);
+    for row in order {
+        let section = rows[row].entries(all);
+        match (section.live, section.target) {
+            (Some(own), None) if !has_shared_subsection(row) => {
+                top = top.into_iter().chain(level(own)).min();
+                waiting.push(row);
+                continue;
+            }
+            (None, Some(new))
+                if section.installed.is_none() && top.is_some() && level(new) > top => {}
+            (None, None) => {}
+            _ => {
+                placed.append(&mut waiting);
+                top = None;
+            }
+        }
+        placed.push(row);
+    }
+    placed.append(&mut waiting);
+    placed
 }
 
 /// Puts each section that only installed has after the one that it followed there. It is recorded again if it waits

@@ -138,6 +138,16 @@ pub fn item_likeness(old: &Node<'_>, new: &Node<'_>, is_runtime: &impl Fn(&str) 
     })
 }
 
+/// Whether two maps have no names, and have a value in common and no difference of type.
+pub fn may_be_one_item(old: &Node<'_>, new: &Node<'_>) -> bool {
+    [old, new]
+        .iter()
+        .all(|it| it.is_map() && identity(it, None).is_none())
+        && !are_named_apart(old, new)
+        && !differ_in_type(old, new)
+        && !features(old).is_disjoint(&features(new))
+}
+
 fn differ_in_type(old: &Node<'_>, new: &Node<'_>) -> bool {
     old.entries().iter().any(|entry| {
         let says_what_it_is = entry.key() == "kind" || entry.key().ends_with("type");

@@ -24,7 +24,7 @@ use crate::document::{Node, NodeEntry, NodeKind, hash_of};
 use crate::merge::model::Address;
 use crate::tree::{Side, Sides};
 use identity::is_variable_name;
-use item_scores::{are_named_apart, item_likeness};
+use item_scores::{are_named_apart, item_likeness, may_be_one_item};
 use pairing::{EntryPairs, UniqueAmong, numbered};
 use replacements::with_replacements;
 use rows::rows;
@@ -187,6 +187,12 @@ pub fn by_element(
     }
     for (pairs, side) in [(&mut live, Side::Live), (&mut target, Side::Target)] {
         pair_edited_items(pairs, all.installed, all[side], kind, &is_runtime);
+        // Place is weak evidence, so it is heard only where the other side has edited the old item and lacks the new.
+        let other: HashSet<&u64> = hashes[order::opposite(side)].iter().collect();
+        pairs.by_place(|old, new| {
+            let (old, new) = (&all.installed[old].node, &all[side][new].node);
+            !other.contains(&old.hash) && !other.contains(&new.hash) && may_be_one_item(old, new)
+        });
     }
     let ids = Sides {
         installed: (0..all.installed.len() as u64).collect(),

@@ -90,6 +90,24 @@ impl<'a> EntryPairs<'a> {
         }
     }
 
+    /// Pairs an entry that stands alone between two paired ones, or the ends, with the one that stood alone there.
+    pub fn by_place(&mut self, may_pair: impl Fn(usize, usize) -> bool) {
+        for new in 0..self.old_of.len() {
+            let old = match new.checked_sub(1) {
+                Some(above) => self.old_of[above].map(|it| it + 1),
+                None => Some(0),
+            };
+            let next = self
+                .old_of
+                .get(new + 1)
+                .copied()
+                .unwrap_or(Some(self.taken.len()));
+            if let Some(old) = old.filter(|old| next == Some(old + 1) && may_pair(*old, new)) {
+                self.pair(old, new, "place");
+            }
+        }
+    }
+
     /// The hashes of the entries on either side that are still unpaired.
     pub fn unpaired(&self, old: &[u64], new: &[u64]) -> HashSet<u64> {
         let old = old.iter().zip(&self.taken).filter(|(_, taken)| !**taken);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Decision;
 use crate::document::DataValue;
 use crate::merge::model::Address;
+use crate::tree::Side;
 
 /// A person's choice for one address.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +13,8 @@ pub enum UserVerdict {
     KeepLocal,
     TakeTarget,
     Value(DataValue),
+    /// A side for each of the conflict's passages.
+    Pick(Vec<Side>),
     /// The conflict's own suggestion.
     Suggested,
     /// The target's value, whether or not there is a conflict.
@@ -29,6 +32,7 @@ pub enum FieldAction {
     Keep,
     TakeTarget,
     Write(DataValue),
+    Pick(Vec<Side>),
     /// Live and installed both stay as they are, so the next merge decides again.
     Wait,
 }
@@ -37,8 +41,8 @@ pub enum FieldAction {
 #[derive(Debug)]
 pub struct FieldRuling {
     pub address: Address,
-    /// Whether it is about the order of the entries at the address, and not about their values.
-    pub is_order: bool,
+    /// Whether a person's value cannot settle it: it is about order, or the value does not fit its passages.
+    pub refuses_value: bool,
     pub decision: Decision,
     pub action: FieldAction,
     pub suggestion: Option<DataValue>,
@@ -52,7 +56,7 @@ impl FieldRuling {
         };
         FieldRuling {
             address,
-            is_order: false,
+            refuses_value: false,
             decision,
             action,
             suggestion: None,
@@ -77,8 +81,8 @@ impl FieldRuling {
             _ if !matches!(self.decision, Decision::Conflict(_)) => None,
             UserVerdict::KeepLocal => Some(FieldAction::Keep),
             UserVerdict::TakeTarget => Some(FieldAction::TakeTarget),
-            // A value cannot settle a conflict about order.
-            UserVerdict::Value(_) if self.is_order => None,
+            UserVerdict::Pick(sides) => Some(FieldAction::Pick(sides.clone())),
+            UserVerdict::Value(_) if self.refuses_value => None,
             UserVerdict::Value(value) => Some(FieldAction::Write(value.clone())),
             UserVerdict::Suggested => self.suggestion.clone().map(FieldAction::Write),
         }
@@ -94,7 +98,24 @@ pub enum MergeMode<'a> {
     Settle(&'a UserVerdicts),
 }
 
-impl MergeMode<'_> {
+impl<'a> MergeMode<'a> {
+    pub fn verdict_at(self, address: &Address) -> Option<&'a UserVerdict> {
+        match self {
+            MergeMode::Upgrade => None,
+            MergeMode::Settle(verdicts) => verdicts.get(address),
+        }
+    }
+
+    /// Whether a file, or something in it, is reset. That gives the target's own bytes, and all of a section.
+    pub fn resets_in(self, file: &str) -> bool {
+        let MergeMode::Settle(verdicts) = self else {
+            return false;
+        };
+        let from_file = verdicts.range(Address::of_file(file)..);
+        let mut in_file = from_file.take_while(|(address, _)| address.file == file);
+        in_file.any(|(_, verdict)| *verdict == UserVerdict::Reset)
+    }
+
     /// Replaces actions among the rulings of one file. Returns the addresses whose verdicts were carried out.
     pub fn revise(self, rulings: &mut [&mut FieldRuling]) -> Vec<Address> {
         let MergeMode::Settle(verdicts) = self else {

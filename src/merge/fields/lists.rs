@@ -303,7 +303,7 @@ impl FieldMerger<'_> {
         }
         let order = OrderDraft {
             ruling: FieldRuling {
-                is_order: true,
+                refuses_value: true,
                 ..FieldRuling::new(place.merged.clone(), decision)
             },
             as_in_live: arrange(Side::Live),

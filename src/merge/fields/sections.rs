@@ -8,11 +8,15 @@ use crate::merge::align::{AlignedRow, EntryLists, headings};
 use crate::merge::decide::{
     Decision, DecisionTerms, DeletionHistory, FieldRuling, clash_reason, decide,
 };
-use crate::merge::model::{Address, ChangePayload, FieldLocation, LocationStep, Reason};
+use crate::merge::model::{Address, ChangePayload, Class, FieldLocation, LocationStep, Reason};
 use crate::merge::policy::Handling;
-use crate::merge::render::{FieldDraft, FieldSides, TiedDraft, TiedSections, hashes, rewritten};
-use crate::merge::text::{BodySection, SectionOutcome, SectionStatus, body};
-use crate::tree::Sides;
+use crate::merge::render::{
+    FieldDraft, FieldSides, PassageDraft, TiedDraft, TiedSections, hashes, rewritten,
+};
+use crate::merge::text::{
+    BodySection, ConflictExtent, PassageConflict, SectionOutcome, SectionStatus, body,
+};
+use crate::tree::{Side, Sides};
 
 impl FieldMerger<'_> {
     pub(super) fn sections<'t>(
@@ -43,7 +47,11 @@ impl FieldMerger<'_> {
             });
         }
         let bodies = field.map(|entry| entry.map_or("", |entry| entry.node.raw));
-        let outcomes = body::plan(&sections, bodies);
+        let extent = match self.mode.resets_in(&place.merged.file) {
+            true => ConflictExtent::Sections,
+            false => ConflictExtent::Passages,
+        };
+        let outcomes = body::plan(&sections, bodies, extent);
 
         let mut children = Vec::with_capacity(rows.len());
         for row in sequence {
@@ -55,13 +63,20 @@ impl FieldMerger<'_> {
                 SectionOutcome::Becomes(text) => {
                     self.merged_section(place, section, text.as_deref())
                 }
-                SectionOutcome::Conflict { tied } if tied.len() > 1 => {
+                SectionOutcome::Conflict { tied, passages }
+                    if tied.len() > 1 || passages.is_some() =>
+                {
                     let tie = TiedSections {
                         rows: tied.clone(),
                         sections: tied.iter().map(|row| sections[*row]).collect(),
                         leader: row,
                     };
-                    self.tied_conflict(place, section, tie)
+                    if let Some(conflict) = passages {
+                        let sections = tied.iter().map(|row| rows[*row].entries(all));
+                        self.report_arrivals(place, sections, conflict);
+                    }
+                    let passages = passages.clone().map(|it| (it, bodies.live));
+                    self.tied_conflict(place, section, tie, rows[row].clash, passages)
                 }
                 SectionOutcome::Conflict { .. } => {
                     let reason = rows[row].clash.unwrap_or(clash_reason(&section));
@@ -120,27 +135,62 @@ impl FieldMerger<'_> {
         self.value(&place, section, decision, Some(rewritten(section, text)))
     }
 
-    /// Lists one conflict for all the sections of a tie.
+    /// Lists what the target brings to sections around their passages that clash.
+    fn report_arrivals<'t>(
+        &mut self,
+        body: &FieldLocation,
+        sections: impl Iterator<Item = FieldSides<'t>>,
+        conflict: &PassageConflict<'_>,
+    ) {
+        for (section, text) in sections.zip(&conflict.texts) {
+            let mut texts = section.each(|entry| entry.node.raw.to_owned());
+            if self.mode.is_upgrade() && texts.live.as_deref().unwrap_or_default() != text.live() {
+                texts.target = Some(text.recorded(Side::Target, Side::Installed));
+                let place = body.entered(location_step(section));
+                self.report(
+                    &place,
+                    (Class::CleanApply, Reason::Merged),
+                    texts.each(DataValue::String),
+                );
+            }
+        }
+    }
+
+    /// Lists one conflict for all the sections of a tie. `passages` are those that clash, with live's whole body.
     fn tied_conflict<'t>(
         &mut self,
         body: &FieldLocation,
         leader: FieldSides<'t>,
         tie: TiedSections<'t>,
+        reason: Option<Reason>,
+        passages: Option<(PassageConflict<'t>, &str)>,
     ) -> FieldDraft<'t> {
         let place = body.entered(location_step(leader));
         let texts = Sides::from_fn(|side| tie.text(side));
+        let shown = passages.as_ref().map(|(conflict, _)| conflict.shown());
         let terms = DecisionTerms {
-            clash: Some(clash_reason(&texts)),
+            clash: reason.or(Some(clash_reason(shown.as_ref().unwrap_or(&texts)))),
             ..self.terms(&place.merged, leader)
         };
-        let decision = decide(hashes(leader), terms);
-        if let Some(listed) = decision.listed() {
-            self.report(&place, listed, texts.each(DataValue::String));
+        let mut ruling = FieldRuling::new(place.merged.clone(), decide(hashes(leader), terms));
+        // Where a policy decides instead, it does so for whole sections.
+        let passages = passages.filter(|_| matches!(ruling.decision, Decision::Conflict(_)));
+        let passages =
+            passages.map(|(it, live)| PassageDraft::new(it, live, self.mode, &mut ruling));
+        // A secret section is known by its heading, which a passage lacks.
+        let may_narrow = tie.rows.len() == 1 || !self.rules.has_secrets();
+        if let Some(listed) = ruling.decision.listed() {
+            let change = self.report(&place, listed, texts.each(DataValue::String));
+            if let Some(draft) = passages.as_ref().filter(|_| may_narrow) {
+                change.narrow_to(&draft.conflict, ChangePayload::Value);
+                change.suggestion = ruling.suggestion.clone().map(Box::new);
+            }
         }
         FieldDraft::Tied(Box::new(TiedDraft {
             field: leader,
-            ruling: FieldRuling::new(place.merged, decision),
+            ruling,
             tie,
+            passages,
         }))
     }
 

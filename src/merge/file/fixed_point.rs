@@ -12,7 +12,7 @@ use crate::merge::model::{Address, Change, Class, Reason};
 use crate::tree::{FileKind, FileState, Side, Sides};
 
 /// The most times that a merge with conflicts is repeated in search of a text that stays as it is.
-const MOST_ROUNDS: usize = 3;
+const MOST_ROUNDS: usize = 4;
 
 impl FileMerge {
     /// The three contents as the next merge will find them.
@@ -29,6 +29,25 @@ impl FileMerge {
         let mut addresses: Vec<_> = conflicts.map(|change| &change.address).collect();
         addresses.sort();
         addresses
+    }
+
+    /// Takes the conflicts of the next merge in place of its own, and lists what that one applies too.
+    fn follow_with(&mut self, next: Vec<Change>) {
+        let earlier = Vec::from_iter(self.changes.extract_if(.., |it| it.is_conflict()));
+        for mut change in next {
+            let is_same = |it: &Change| it.address == change.address && it.class == change.class;
+            if change.is_conflict() {
+                if let Some(before) = earlier.iter().find(|it| is_same(it)) {
+                    change.places = before.places.clone();
+                }
+                self.changes.push(change);
+            } else if change.class == Class::CleanApply && change.reason != Reason::Layout {
+                match self.changes.iter_mut().find(|it| is_same(it)) {
+                    Some(before) => before.target = change.target,
+                    None => self.changes.push(change),
+                }
+            }
+        }
     }
 
     fn applies(&self, wanted: impl Fn(Reason) -> bool) -> bool {
@@ -71,8 +90,19 @@ impl FileMerger<'_> {
             let Some(next) = self.next_merge(&merged)? else {
                 return Ok(merged);
             };
-            if next.conflicts() != merged.conflicts() || next.applies(|it| it != Reason::Layout) {
+            let is_repeated =
+                next.conflicts() == merged.conflicts() && !next.applies(|it| it != Reason::Layout);
+            // What arrives around a clash is as good as a release of its own, from which the merge goes on.
+            let goes_on = merged.changes.iter().any(|it| it.passages.is_some())
+                && !next
+                    .changes
+                    .iter()
+                    .any(|it| it.reason == Reason::Unverified);
+            if !is_repeated && (!goes_on || round == MOST_ROUNDS) {
                 break;
+            }
+            if goes_on {
+                merged.follow_with(next.changes);
             }
             let before = self.states_after(&merged);
             if !matches!(next.live, MergedContent::Of(Side::Live)) {
@@ -83,7 +113,10 @@ impl FileMerger<'_> {
             }
             let after = self.states_after(&merged);
             // Comments may keep shifting in installed, which is harmless once it is clear that live does not follow.
-            if after == before || (round == MOST_ROUNDS && after.live == before.live) {
+            if after == before
+                || merged.conflicts().is_empty()
+                || (round == MOST_ROUNDS && after.live == before.live)
+            {
                 return Ok(merged);
             }
             if after.live != before.live && !merged.applies(|_| true) {

@@ -83,6 +83,14 @@ impl<'j> FileMerger<'j> {
         Ok(self.loaded[side].get_or_init(|| kept).as_deref())
     }
 
+    /// Reads a side's bytes afresh, unless they are at hand.
+    pub(super) fn load(&self, side: Side) -> Result<Cow<'_, [u8]>> {
+        match self.bytes(side)? {
+            Some(bytes) => Ok(bytes.into()),
+            None => (self.load)(side),
+        }
+    }
+
     /// A side's bytes, if it has a file there that is no link and is small enough to hold.
     pub(super) fn file_bytes(&self, side: Side) -> Result<Option<&[u8]>> {
         if self.states[side].is_some_and(|state| state.is_link()) {

@@ -1,8 +1,10 @@
 //! Merges one file: by digest where that settles it, else by fields, by lines, or as one value.
 
 mod by_fields;
+mod by_lines;
 mod fixed_point;
 mod folding;
+mod formatted;
 mod inputs;
 mod strategy;
 mod whole;

@@ -5,14 +5,13 @@ use tracing::debug;
 use super::inputs::FileMerger;
 use super::whole::FileDraft;
 use super::{FileMerge, MergedContent};
-use crate::document::{DecodedText, Document, FileFormat, FinalNewline, NodeStyle, ParseError};
+use crate::document::{DecodedText, Document, FileFormat, NodeStyle, ParseError};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::merge::decide::{Decision, MergeMode, UserVerdict};
+use crate::merge::decide::UserVerdict;
 use crate::merge::model::{Class, Reason, TargetKind};
 use crate::merge::policy::Handling;
 use crate::merge::text::conflict_markers;
-use crate::merge::text::{self, TextGenre};
 use crate::tree::{Side, Sides};
 
 /// Below this many bytes, parsing side by side costs more than it saves.
@@ -22,8 +21,8 @@ const NOT_TEXT: &str = "it is not UTF-8 text, or UTF-16 with a BOM";
 pub(super) type TextSides<'t> = Sides<Option<&'t DecodedText<'t>>>;
 
 impl FileMerger<'_> {
-    /// Merges the file once.
-    pub(super) fn merge(&self) -> Result<FileMerge> {
+    /// Merges the file once, taking each side's layout as it is.
+    pub(super) fn merge_as_written(&self) -> Result<FileMerge> {
         let contents = self.contents();
         if contents.live == contents.target {
             return self.already_merged();
@@ -60,16 +59,14 @@ impl FileMerger<'_> {
 
     /// The reason that a verdict is about the whole file, if it is, although a merge would take the file apart.
     fn reviewed_whole(&self) -> Option<Reason> {
-        let MergeMode::Settle(verdicts) = self.mode else {
-            return None;
-        };
-        if *verdicts.get(self.address())? == UserVerdict::Reset {
+        if *self.mode.verdict_at(self.address())? == UserVerdict::Reset {
             return Some(Reason::BothChanged);
         }
         match self.options.held.get(self.address())? {
             reason @ (Reason::Unverified | Reason::Obstructed | Reason::Conservative) => {
                 Some(*reason)
             }
+            Reason::StillNamed => Some(Reason::StillNamed),
             _ => None,
         }
     }
@@ -99,7 +96,7 @@ impl FileMerger<'_> {
             }
             _ if is_binary.live => self.one_value(),
             Some(format) => self.by_format(format, texts),
-            None => self.render(self.decide_by_lines(texts)?),
+            None => self.by_lines(texts),
         }
     }
 
@@ -176,47 +173,13 @@ impl FileMerger<'_> {
         Document::parse(format, body, self.options.limits.nesting)
     }
 
-    fn decide_by_lines(&self, texts: TextSides<'_>) -> Result<FileDraft> {
-        debug!(file = self.path(), "merging by lines");
-        let bodies = texts.each(|text| &*text.body);
-        if bodies.live == bodies.target && self.is_changed(Side::Live) {
-            return Ok(Decision::Agree.into());
-        }
-        let mut draft = FileDraft::from(self.decide_whole()?);
-        match (draft.decision, bodies.all_present(), bodies.target) {
-            // A text that the operator only saved in another form keeps that form.
-            (Decision::Apply(_), _, Some(target)) if self.is_changed(Side::Live) => {
-                draft.blend = Some(DecodedText::encode_merged(
-                    texts,
-                    target,
-                    FinalNewline::AsBefore,
-                ));
-            }
-            (decision, Some(bodies), _) if decision.is_overlap() => {
-                let genre = TextGenre::of_file(self.path(), bodies);
-                let Some(merged) = text::merge(bodies, genre) else {
-                    draft.suggestion = text::suggest(bodies, genre);
-                    return Ok(draft);
-                };
-                let bytes = DecodedText::encode_merged(texts, &merged, FinalNewline::AsBefore);
-                if Some(bytes.as_slice()) == self.bytes(Side::Live)? {
-                    return Ok(Decision::Preserve(Reason::Changed).into());
-                }
-                draft.decision = Decision::Apply(Reason::Merged);
-                draft.blend = Some(bytes);
-            }
-            _ => {}
-        }
-        Ok(draft)
-    }
-
     fn by_format(&self, format: FileFormat, texts: TextSides<'_>) -> Result<FileMerge> {
         let bodies = texts.each(|text| &*text.body);
         let parsed = parse_distinct(format, bodies, self.options.limits.nesting);
         let results = Sides::from_fn(|side| parsed[first_equal_side(bodies, side)].as_ref());
         let faults = results.map(|result| result?.as_ref().err());
         if faults.present().any(ParseError::is_other_dialect) {
-            return self.render(self.decide_by_lines(texts)?);
+            return self.by_lines(texts);
         }
         if let Some(error) = faults.target
             && error.is_too_deep()
@@ -237,7 +200,7 @@ impl FileMerger<'_> {
             return self.hold_back_target("it has no fields".to_owned());
         }
         if documents.present().all(is_bare_text) {
-            self.render(self.decide_by_lines(texts)?)
+            self.by_lines(texts)
         } else {
             self.by_fields(documents, texts)
         }
@@ -267,7 +230,7 @@ impl FileMerger<'_> {
         let mut merged = if format == FileFormat::Markdown {
             self.by_format(FileFormat::Prose, texts)?
         } else {
-            self.render(self.decide_by_lines(texts)?)?
+            self.by_lines(texts)?
         };
         let is_broken = match &merged.live {
             _ if !merged.settled.is_empty() => false,

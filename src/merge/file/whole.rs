@@ -138,7 +138,7 @@ impl FileMerger<'_> {
     }
 
     /// A person's value for the whole file, with live's encoding and line ends.
-    fn saved_like_live(&self, value: &DataValue) -> Result<Vec<u8>> {
+    pub(super) fn saved_like_live(&self, value: &DataValue) -> Result<Vec<u8>> {
         let bytes = edit::whole_file(self.path(), value, self.options)?;
         Ok(
             match (self.text(Side::Live)?, DecodedText::decode(&bytes)) {

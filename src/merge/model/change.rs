@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::address::{Address, AddressStep};
 use super::hazard::{self, Hazard, Risk, risks_of};
 use crate::document::DataValue;
+use crate::merge::text::{PassageConflict, passages_of};
 use crate::tree::{Digest, Sides};
 
 /// What an upgrade does with a field that is not in sync.
@@ -73,6 +74,8 @@ pub enum Reason {
     EditedLiveRemovedInTarget,
     /// The operator removed what the bundle changes.
     RemovedLiveChangedInTarget,
+    /// The bundle removes a file that the operator's text still names.
+    StillNamed,
     /// An edit could land on the wrong list item.
     UnclearItems,
     /// It differs, and nothing is known of installed.
@@ -119,6 +122,7 @@ impl Reason {
             Reason::BothReplaced => "replaced on one side, replaced or removed on the other",
             Reason::EditedLiveRemovedInTarget => "edited here, removed upstream",
             Reason::RemovedLiveChangedInTarget => "removed here, changed upstream",
+            Reason::StillNamed => "removed upstream, and still named here",
             Reason::UnclearItems => "cannot tell which item is which",
             Reason::NoBase => "differs, and no base says why",
             Reason::LiveUnparsable => "the live file does not parse",
@@ -172,10 +176,16 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
     pub(crate) target: Option<DataValue>,
+    /// The number of passages that clash, if the values are just those. A line `[...]` stands between two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) passages: Option<usize>,
     /// A value that may settle a conflict. Only `resolve --suggested` writes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<serde_json::Value>")]
     pub(crate) suggestion: Option<Box<DataValue>>,
+    /// The resolver that made the suggestion, unless a rule of the merge did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) suggested_by: Option<String>,
     /// The policy rule that decided it, where one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rule: Option<String>,
@@ -197,6 +207,15 @@ pub struct Change {
     /// The field's address on each side, if a move or a rename makes that differ from `address`.
     #[serde(skip)]
     pub(crate) places: Option<Box<Sides<Address>>>,
+    /// The passages that clash, which replace the values when the change is shown.
+    #[serde(skip)]
+    narrowed: Option<Box<(Sides<Option<String>>, ChangePayload)>>,
+    /// Whether each of several passages can be decided by itself, which the two ends of a move cannot.
+    #[serde(skip)]
+    is_separable: bool,
+    /// Whether something in its values has been masked.
+    #[serde(skip)]
+    pub(crate) has_secret: bool,
     /// Whether installed and target are what live once held, and no release.
     #[serde(skip)]
     pub(crate) is_undo: bool,
@@ -216,6 +235,11 @@ impl Change {
             installed: values.installed,
             live: values.live,
             target: values.target,
+            passages: None,
+            narrowed: None,
+            is_separable: false,
+            has_secret: false,
+            suggested_by: None,
             suggestion: None,
             rule: None,
             detail: None,
@@ -248,6 +272,62 @@ impl Change {
             Some(places) => &places.target,
             None => &self.address,
         }
+    }
+
+    /// Notes the passages that a conflict is about. `holds` says how to mask them.
+    pub(crate) fn narrow_to(&mut self, conflict: &PassageConflict<'_>, holds: ChangePayload) {
+        self.passages = Some(conflict.count());
+        self.is_separable = conflict.is_separable();
+        self.narrowed = Some(Box::new((conflict.shown(), holds)));
+    }
+
+    /// The change as it is shown: with only the passages that clash as its values.
+    pub(crate) fn as_shown(&self) -> Change {
+        let mut shown = self.clone();
+        if let Some(narrowed) = shown.narrowed.take() {
+            let (texts, holds) = *narrowed;
+            [shown.installed, shown.live, shown.target] =
+                texts.each(DataValue::String).into_array();
+            shown.holds = holds;
+        }
+        shown
+    }
+
+    /// A shown conflict as one for each passage, if it has several that can be decided apart.
+    pub(crate) fn each_passage(&self) -> Vec<Change> {
+        let count = self
+            .passages
+            .filter(|_| self.is_separable)
+            .unwrap_or_default();
+        let parts = self.values().map(|value| match value {
+            Some(DataValue::String(text)) => passages_of(text),
+            _ => vec![String::new(); count],
+        });
+        if parts
+            .as_ref()
+            .into_array()
+            .iter()
+            .any(|it| it.len() != count)
+        {
+            return Vec::new();
+        }
+        let passage = |at: usize| {
+            let texts = parts
+                .as_ref()
+                .map(|it| Some(it[at].clone()))
+                .filter(|it| !it.is_empty());
+            Change {
+                passages: self.passages,
+                hazards: self.hazards.clone(),
+                ..Change::new(
+                    self.address.clone(),
+                    self.class,
+                    self.reason,
+                    texts.each(DataValue::String),
+                )
+            }
+        };
+        (0..count).map(passage).collect()
     }
 
     /// Makes a conflict of a change that would have been written.

@@ -51,10 +51,11 @@ impl Redactor {
 
     /// Masks the secrets in each change. What is secret in one place is so in all.
     pub fn changes(&mut self, changes: &[Change]) -> Vec<Change> {
+        let changes = Vec::from_iter(changes.iter().map(Change::as_shown));
         let known = self.remembered.len();
         let masked = Vec::from_iter(changes.iter().map(|change| self.change(change)));
         match self.secrets {
-            SecretDisplay::Shown => changes.to_vec(),
+            SecretDisplay::Shown => changes,
             SecretDisplay::Masked if self.remembered.len() == known => masked,
             SecretDisplay::Masked => changes.iter().map(|change| self.change(change)).collect(),
         }
@@ -84,6 +85,7 @@ impl Redactor {
                 }
             }
         }
+        shown.has_secret = shown.values() != change.values();
         shown.detail = shown.detail.map(|detail| masker.by_look(&detail));
         shown
     }

@@ -3,8 +3,10 @@
 //! Rendering plans two values: what live becomes, and what is recorded as installed. That is the target, except
 //! where a field waits and keeps its older value.
 
+mod passages;
 mod tied_sections;
 
+pub use passages::PassageDraft;
 pub use tied_sections::TiedSections;
 
 use crate::document::{Node, NodeEntry, PlannedEntry, PlannedValue, Syntax};
@@ -33,11 +35,12 @@ pub enum FieldDraft<'t> {
     WaitsFor(FieldSides<'t>, usize),
 }
 
-/// The section at which a conflict of several is listed.
+/// The section at which a conflict of passages, or of several sections, is listed.
 pub struct TiedDraft<'t> {
     pub field: FieldSides<'t>,
     pub ruling: FieldRuling,
     pub tie: TiedSections<'t>,
+    pub passages: Option<PassageDraft<'t>>,
 }
 
 /// A field that is decided as a whole.
@@ -333,6 +336,17 @@ pub fn rewritten<'t>(section: FieldSides<'t>, text: Option<&str>) -> PlannedEntr
 impl<'t> TiedDraft<'t> {
     /// Renders the section at one row of the tie.
     fn render(&self, row: usize, section: FieldSides<'t>, syntax: Syntax) -> RenderedField<'t> {
+        let at = self.tie.rows.iter().take_while(|it| **it != row).count();
+        if let Some(passages) = &self.passages
+            && let Some([live, installed]) = passages.outcome(at, &self.ruling.action)
+        {
+            let planned =
+                |section, text: &str| rewritten(section, Some(text).filter(|it| !it.is_empty()));
+            return RenderedField {
+                installed: planned(recorded_roles(section), &installed),
+                ..rendered(section, planned(section, &live), &self.ruling.action)
+            };
+        }
         let FieldAction::Write(value) = &self.ruling.action else {
             return render_whole(section, &self.ruling, &None, syntax);
         };

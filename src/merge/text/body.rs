@@ -1,9 +1,12 @@
 //! Plans the merge of a Markdown body whose sections have been matched.
 //!
 //! A section is merged alone unless text moves in or out of it. Sections that are tied in that way are merged as one
-//! text, and if that fails they are one conflict, so that no choice can lose or double the text that moved.
+//! text. If that fails, they are merged passage by passage, and both ends of a move that meets a clash are one
+//! conflict, so that no choice can lose or double the text that moved.
 
+use super::clashes::{self, PassageConflict};
 use super::diff::holds_changes;
+use super::partial::PartialMerge;
 use super::{TextGenre, merge, moved_lines, soundness};
 use crate::document::{leading_heading, split_sections};
 use crate::merge::decide::is_two_sided;
@@ -29,23 +32,40 @@ pub enum SectionStatus {
     Enforced,
 }
 
+/// How much of a section a conflict covers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ConflictExtent {
+    Passages,
+    Sections,
+}
+
 /// The outcome of the merge for one section.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SectionOutcome {
+#[derive(Clone)]
+pub enum SectionOutcome<'t> {
     /// The three-way rule for one value decides.
     Alone,
     /// Both sides' changes give this text, or remove the section.
     Becomes(Option<String>),
-    /// The conflict of the sections `tied`, which include this one, is listed here.
-    Conflict { tied: Vec<usize> },
+    /// The conflict of the sections `tied`, which include this one, is listed here. Without `passages`, all of
+    /// their text waits.
+    Conflict {
+        tied: Vec<usize>,
+        passages: Option<PassageConflict<'t>>,
+    },
     /// The section is part of the conflict that is listed at another section.
     WaitsFor(usize),
 }
 
 /// The outcome of each of `sections`, of which `bodies` are the whole texts.
-pub fn plan(sections: &[BodySection<'_>], bodies: Sides<&str>) -> Vec<SectionOutcome> {
+pub fn plan<'t>(
+    sections: &[BodySection<'t>],
+    bodies: Sides<&str>,
+    extent: ConflictExtent,
+) -> Vec<SectionOutcome<'t>> {
     let mut plan = BodyPlanner {
         sections,
+        bodies,
+        extent,
         outcomes: vec![SectionOutcome::Alone; sections.len()],
     };
     let is_set_by_policy = sections.iter().any(BodySection::is_set_by_policy);
@@ -71,7 +91,10 @@ pub fn plan(sections: &[BodySection<'_>], bodies: Sides<&str>) -> Vec<SectionOut
     }
     if !is_set_by_policy && !soundness::keeps_text(bodies, &plan.all_lines()) {
         candidates.retain(|at| sections[*at].texts.live != sections[*at].texts.target);
-        plan.mark_conflict(&in_order(sections, &candidates));
+        let differing = in_order(sections, &candidates);
+        if !plan.by_passages(&differing) || !soundness::keeps_text(bodies, &plan.all_lines()) {
+            plan.mark_conflict(&differing, None);
+        }
     }
     plan.outcomes
 }
@@ -152,6 +175,24 @@ impl<'t> BodySection<'t> {
         }
     }
 
+    fn merged_in_part(&self) -> PartialMerge<'t> {
+        let texts = self.written();
+        let partial = PartialMerge::of(texts, TextGenre::Prose);
+        match self.merged_alone() {
+            // Lines may merge where passages do not.
+            Ok(merged) if partial.clashes().next().is_some() => {
+                PartialMerge::whole(texts, Some(merged.unwrap_or_default()))
+            }
+            // Live may have moved its text, so it goes or comes back as one.
+            Ok(None) if self.texts.live.is_none() => {
+                PartialMerge::whole(texts, Some(String::new()))
+            }
+            // No part of a section comes back that live has removed, nor of a new one under such a section.
+            Err(_) if self.texts.live.is_none() => PartialMerge::whole(texts, None),
+            _ => partial,
+        }
+    }
+
     fn merged_alone(&self) -> Result<Option<String>, SectionClash> {
         if self.status == SectionStatus::Held {
             return Err(SectionClash);
@@ -177,20 +218,24 @@ impl<'t> BodySection<'t> {
 /// A section's two changes cannot both be made.
 struct SectionClash;
 
-struct BodyPlanner<'p> {
-    sections: &'p [BodySection<'p>],
-    outcomes: Vec<SectionOutcome>,
+struct BodyPlanner<'p, 't> {
+    sections: &'p [BodySection<'t>],
+    bodies: Sides<&'p str>,
+    extent: ConflictExtent,
+    outcomes: Vec<SectionOutcome<'t>>,
 }
 
-impl BodyPlanner<'_> {
+impl<'t> BodyPlanner<'_, 't> {
     fn settle(&mut self, at: usize, text: Option<String>) {
         let section = &self.sections[at];
         let is_obvious = section.status == SectionStatus::Free
             && !is_two_sided(section.texts)
             && text.as_deref() == section.one_sided();
-        if !is_obvious && !section.is_set_by_policy() {
-            self.outcomes[at] = SectionOutcome::Becomes(text);
-        }
+        self.outcomes[at] = if is_obvious || section.is_set_by_policy() {
+            SectionOutcome::Alone
+        } else {
+            SectionOutcome::Becomes(text)
+        };
     }
 
     fn merge_group(&mut self, group: &[usize]) {
@@ -200,8 +245,43 @@ impl BodyPlanner<'_> {
                     self.settle(at, text);
                 }
             }
-            None => self.mark_conflict(group),
+            None if self.by_passages(group) => {}
+            None => self.mark_conflict(group, None),
         }
+    }
+
+    /// Merges all of `group` but the passages that clash. Returns whether that could be done.
+    fn by_passages(&mut self, group: &[usize]) -> bool {
+        let sections = Vec::from_iter(group.iter().map(|at| self.sections[*at]));
+        if self.extent == ConflictExtent::Sections
+            || sections.iter().any(BodySection::is_set_by_policy)
+        {
+            return false;
+        }
+        let mut merges = Vec::from_iter(sections.iter().map(BodySection::merged_in_part));
+        let stays = Vec::from_iter(sections.iter().map(|it| it.status == SectionStatus::Held));
+        let ties = clashes::settle(&mut merges, &stays, self.bodies);
+        let lives = Vec::from_iter(merges.iter().map(PartialMerge::live));
+        let taken = String::from_iter(merges.iter().flat_map(PartialMerge::taken));
+        let texts = self.texts(group);
+        let texts = texts.as_ref().map(String::as_str);
+        if !soundness::keeps_text(texts, &lives.join("\n"))
+            || soundness::loses_or_doubles_a_line(texts, &taken)
+        {
+            return false;
+        }
+        for tie in ties {
+            let rows = Vec::from_iter(tie.iter().map(|at| group[*at]));
+            let texts = Vec::from_iter(tie.iter().map(|at| merges[*at].clone()));
+            if texts.iter().any(|text| text.clashes().next().is_some()) {
+                self.mark_conflict(&rows, Some(texts));
+            } else {
+                for (row, text) in rows.into_iter().zip(texts) {
+                    self.settle(row, Some(text.live()).filter(|text| !text.is_empty()));
+                }
+            }
+        }
+        true
     }
 
     fn texts(&self, group: &[usize]) -> Sides<String> {
@@ -247,7 +327,7 @@ impl BodyPlanner<'_> {
     }
 
     /// Makes one conflict of `group`, at the section that a person should look at first.
-    fn mark_conflict(&mut self, group: &[usize]) {
+    fn mark_conflict(&mut self, group: &[usize], texts: Option<Vec<PartialMerge<'t>>>) {
         let mut tied = group.to_vec();
         tied.retain(|at| !self.sections[*at].is_set_by_policy());
         let leader = tied.iter().copied().min_by_key(|at| {
@@ -262,17 +342,32 @@ impl BodyPlanner<'_> {
         for at in &tied {
             self.outcomes[*at] = SectionOutcome::WaitsFor(leader);
         }
-        self.outcomes[leader] = SectionOutcome::Conflict { tied };
+        let passages = texts.map(|texts| PassageConflict {
+            texts,
+            leader: tied.iter().take_while(|at| **at != leader).count(),
+        });
+        self.outcomes[leader] = SectionOutcome::Conflict { tied, passages };
     }
 
     /// The lines that live will have, in no particular order.
     fn all_lines(&self) -> String {
-        let texts = self.sections.iter().zip(&self.outcomes);
-        let texts = texts.filter_map(|(section, outcome)| match outcome {
-            SectionOutcome::Alone => section.one_sided(),
-            SectionOutcome::Becomes(text) => text.as_deref(),
-            SectionOutcome::Conflict { .. } | SectionOutcome::WaitsFor(_) => section.texts.live,
-        });
-        texts.collect()
+        let mut lines = String::new();
+        for (section, outcome) in self.sections.iter().zip(&self.outcomes) {
+            match outcome {
+                SectionOutcome::Alone => lines.extend(section.one_sided()),
+                SectionOutcome::Becomes(text) => lines.extend(text.as_deref()),
+                SectionOutcome::Conflict {
+                    passages: Some(conflict),
+                    ..
+                } => {
+                    lines.extend(conflict.texts.iter().map(PartialMerge::live));
+                }
+                SectionOutcome::Conflict { tied, .. } => {
+                    lines.extend(tied.iter().filter_map(|at| self.sections[*at].texts.live));
+                }
+                SectionOutcome::WaitsFor(_) => {}
+            }
+        }
+        lines
     }
 }

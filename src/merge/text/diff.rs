@@ -47,9 +47,20 @@ pub fn refine(
     old: &[&str],
     new: &[&str],
 ) -> Vec<UnitEdit> {
+    refine_at(Thresholds::SAME_TEXT, in_old, in_new, old, new)
+}
+
+/// Like [`refine`], where a unit with this `likeness` to an old one counts as that one reworded.
+pub fn refine_at(
+    likeness: f64,
+    in_old: &Range<usize>,
+    in_new: &Range<usize>,
+    old: &[&str],
+    new: &[&str],
+) -> Vec<UnitEdit> {
     let mut edits = Vec::new();
     let (mut old_at, mut new_at) = (in_old.start, in_new.start);
-    for (from, to) in reworded(&old[in_old.clone()], &new[in_new.clone()]) {
+    for (from, to) in reworded(&old[in_old.clone()], &new[in_new.clone()], likeness) {
         let (from, to) = (in_old.start + from, in_new.start + to);
         if old_at < from || new_at < to {
             edits.push(UnitEdit::of(old_at..from, new_at..to));
@@ -68,7 +79,7 @@ pub fn refine(
 }
 
 /// The pairs of alike units, in order on both sides, that have the greatest likeness in all.
-fn reworded(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
+fn reworded(old: &[&str], new: &[&str], least: f64) -> Vec<(usize, usize)> {
     if !(1..=MOST_COMPARISONS).contains(&old.len().saturating_mul(new.len())) {
         return Vec::new();
     }
@@ -79,7 +90,7 @@ fn reworded(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
         for to in (0..new.len()).rev() {
             best[from][to] = best[from + 1][to].max(best[from][to + 1]);
             let likeness = old[from].likeness(&new[to]);
-            if likeness >= Thresholds::SAME_TEXT {
+            if likeness >= least {
                 best[from][to] = best[from][to].max(likeness + best[from + 1][to + 1]);
             }
         }

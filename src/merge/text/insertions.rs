@@ -60,6 +60,8 @@ fn by_depth<'u>(live: UnitSpan<'u>, target: UnitSpan<'u>) -> Option<(UnitSpan<'u
         {
             false
         }
+        _ if continues_list(live) && begins_block(target) => true,
+        _ if continues_list(target) && begins_block(live) => false,
         _ => return None,
     };
     Some(if is_live_first {
@@ -67,6 +69,20 @@ fn by_depth<'u>(live: UnitSpan<'u>, target: UnitSpan<'u>) -> Option<(UnitSpan<'u
     } else {
         (target, live)
     })
+}
+
+/// Whether an insertion is only more rows or items, right below those that are there.
+fn continues_list(span: UnitSpan<'_>) -> bool {
+    let mut roles = span.roles.iter();
+    roles.all(|role| matches!(role, UnitRole::Row | UnitRole::Item))
+}
+
+/// Whether an insertion begins a paragraph or code block of its own, which belongs to no item above it.
+fn begins_block(span: UnitSpan<'_>) -> bool {
+    matches!(
+        span.roles,
+        [UnitRole::Blank, UnitRole::Text | UnitRole::Code, ..]
+    ) && indent(span.texts[1]) == 0
 }
 
 /// An insertion that holds list items or table rows.

@@ -2,21 +2,29 @@
 //!
 //! Lines come first. Prose that overlaps by lines is tried again by paragraphs and sentences, and for a suggestion by
 //! words. Where a rule would have to guess, there is no result, and every result has passed [`soundness`].
+//! A text with no result is cut into passages by [`partial`], so that only those that clash wait.
 
 pub mod body;
+mod clashes;
 mod diff;
 mod insertions;
+pub mod layout;
 pub mod likeness;
 mod markers;
 mod moved_lines;
+mod moved_passages;
 mod neighbours;
+mod partial;
+mod passages;
 mod prose_detector;
 mod regions;
+mod replacements;
 mod sentences;
 mod soundness;
 mod units;
 
-pub use body::{BodySection, SectionOutcome, SectionStatus};
+pub use body::{BodySection, ConflictExtent, SectionOutcome, SectionStatus};
+pub use clashes::{PASSAGE_BREAK, PassageConflict, ValueScope, passages_of, with_live_at_clashes};
 pub use diff::holds;
 pub use likeness::{TextFingerprint, line_likeness};
 pub use markers::conflict_markers;
@@ -76,12 +84,15 @@ fn merge_checked(granularity: Granularity, texts: Sides<&str>, genre: TextGenre)
         });
     }
     let merged = merged?;
-    let garbles_prose = genre == TextGenre::Prose
-        && (sentences::doubles_one(texts, &merged) || insertions::strands_an_item(texts, &merged));
-    if garbles_prose || !soundness::is_sound(texts, &merged, genre) {
+    let is_garbled = genre == TextGenre::Prose && garbles_prose(texts, &merged);
+    if is_garbled || !soundness::is_sound(texts, &merged, genre) {
         return None;
     }
     Some(merged)
+}
+
+fn garbles_prose(texts: Sides<&str>, merged: &str) -> bool {
+    sentences::doubles_one(texts, merged) || insertions::strands_an_item(texts, merged)
 }
 
 fn by_lines(texts: Sides<&str>, genre: TextGenre) -> Option<String> {

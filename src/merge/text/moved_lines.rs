@@ -14,21 +14,26 @@ pub type SectionTexts<'t> = Sides<&'t str>;
 /// or bring back a line. `bodies` are the whole texts.
 pub fn groups(sections: &[SectionTexts<'_>], bodies: Sides<&str>) -> Vec<Vec<usize>> {
     let added_by_both = soundness::added_by_both(bodies, TextGenre::Prose);
-    // A union-find: each section points towards the first section of its group.
-    let mut leaders: Vec<usize> = (0..sections.len()).collect();
-    for (line, places) in places(sections) {
-        if places.len() > 1 && (added_by_both.contains(line) || is_at_risk(&places)) {
-            for (section, _) in &places {
-                let (one, other) = (
-                    leader(&mut leaders, places[0].0),
-                    leader(&mut leaders, *section),
-                );
-                leaders[one.max(other)] = one.min(other);
-            }
+    let mut places = places(sections);
+    places.retain(|line, it| it.len() > 1 && (added_by_both.contains(line) || is_at_risk(it)));
+    let ties = places
+        .into_values()
+        .map(|it| it.into_iter().map(|(section, _)| section).collect());
+    connected(sections.len(), ties)
+}
+
+/// Puts the indices below `count` into the smallest groups that keep each of `ties` together.
+pub fn connected(count: usize, ties: impl IntoIterator<Item = Vec<usize>>) -> Vec<Vec<usize>> {
+    // A union-find: each index points towards the first of its group.
+    let mut leaders: Vec<usize> = (0..count).collect();
+    for tie in ties {
+        for pair in tie.windows(2) {
+            let (one, other) = (leader(&mut leaders, pair[0]), leader(&mut leaders, pair[1]));
+            leaders[one.max(other)] = one.min(other);
         }
     }
-    let mut groups = vec![Vec::new(); sections.len()];
-    for section in 0..sections.len() {
+    let mut groups = vec![Vec::new(); count];
+    for section in 0..count {
         groups[leader(&mut leaders, section)].push(section);
     }
     groups.retain(|group| !group.is_empty());

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::TextGenre;
 use super::likeness::is_significant;
-use super::units::{TextUnits, UnitRole, cells, has_open_fence, is_table_rule};
-use crate::document::lines;
+use super::units::{TextUnits, UnitRole, cells, fence, has_open_fence, is_table_rule};
+use crate::document::{lines, tally};
 use crate::merge::Thresholds;
 use crate::tree::{Side, Sides};
 
@@ -49,12 +49,20 @@ fn has_wrong_line(
 
 /// Whether `merged` may be written as the clean merge of `texts`.
 pub fn is_sound(texts: Sides<&str>, merged: &str, genre: TextGenre) -> bool {
+    keeps_lines(texts, merged, genre)
+        && (genre == TextGenre::Code || keeps_structure(texts, merged))
+}
+
+/// Whether `merged` loses no line, doubles none and brings none back.
+pub fn keeps_lines(texts: Sides<&str>, merged: &str, genre: TextGenre) -> bool {
     let repeated = LazyCell::new(|| added_by_both(texts, genre));
     let is_restored = |line: &str, side| genre == TextGenre::Code || was_deleted(line, texts, side);
-    if has_wrong_line(texts, merged, |line| repeated.contains(line), is_restored) {
-        return false;
-    }
-    genre == TextGenre::Code || rows_fit_their_tables(texts, merged) && fences_close(texts, merged)
+    !has_wrong_line(texts, merged, |line| repeated.contains(line), is_restored)
+}
+
+/// Whether `merged` breaks no table and no code block.
+pub fn keeps_structure(texts: Sides<&str>, merged: &str) -> bool {
+    rows_fit_their_tables(texts, merged) && fences_close(texts, merged)
 }
 
 /// Whether a Markdown body keeps its text, with or without conflicts in it: no line that all sides hold is lost, none
@@ -121,6 +129,17 @@ pub fn added_by_both(texts: Sides<&str>, genre: TextGenre) -> HashSet<&str> {
         }
     }
     found
+}
+
+/// Whether `merged` has one fence of a pair as the target has it, and the other as live has it.
+pub fn splits_a_pair_of_fences(texts: Sides<&str>, merged: &str) -> bool {
+    let [live, target, merged] =
+        [texts.live, texts.target, merged].map(|it| tally(it.lines().filter_map(fence)));
+    let is_odd =
+        |counts: &HashMap<&str, usize>, marks| counts.get(marks).is_some_and(|it| it % 2 == 1);
+    merged
+        .keys()
+        .any(|marks| is_odd(&merged, *marks) && !is_odd(&live, *marks) && !is_odd(&target, *marks))
 }
 
 fn fences_close(texts: Sides<&str>, merged: &str) -> bool {

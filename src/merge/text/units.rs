@@ -41,7 +41,19 @@ impl<'t> TextUnits<'t> {
         if genre == TextGenre::Code {
             return TextUnits::all(UnitRole::Code, texts);
         }
-        let mut reader = LineClassifier::default();
+        TextUnits::classified(texts, LineClassifier::default())
+    }
+
+    /// Lines as a formatter reads them: from a tag on its own line to the next blank one, all is left as it is.
+    pub fn commonmark_lines(text: &'t str) -> Self {
+        let reader = LineClassifier {
+            reads_html: true,
+            ..LineClassifier::default()
+        };
+        TextUnits::classified(lines::split(text), reader)
+    }
+
+    fn classified(texts: Vec<&'t str>, mut reader: LineClassifier<'t>) -> Self {
         let roles = (0..texts.len())
             .map(|at| reader.role(texts[at], texts.get(at + 1).copied()))
             .collect();
@@ -102,15 +114,17 @@ impl<'u> UnitSpan<'u> {
 /// Gives each line its role, going by the lines before it.
 #[derive(Default)]
 struct LineClassifier<'t> {
-    /// The backticks or tildes that opened the current code block.
-    fence: Option<&'t str>,
+    /// The backticks or tildes that opened the current code block, and their indentation.
+    fence: Option<(&'t str, usize)>,
     previous: Option<UnitRole>,
     in_list: bool,
+    reads_html: bool,
+    in_html: bool,
 }
 
 impl<'t> LineClassifier<'t> {
     fn role(&mut self, line: &'t str, next: Option<&str>) -> UnitRole {
-        let role = if self.is_fenced(line) {
+        let role = if self.is_html(line) || self.is_fenced(line) {
             UnitRole::Code
         } else {
             self.unfenced_role(line, next)
@@ -122,12 +136,26 @@ impl<'t> LineClassifier<'t> {
         role
     }
 
+    fn is_html(&mut self, line: &str) -> bool {
+        let tag = line
+            .trim()
+            .strip_prefix('<')
+            .and_then(|it| it.strip_suffix('>'));
+        let begins = self.reads_html
+            && self.fence.is_none()
+            && !matches!(self.previous, Some(UnitRole::Text | UnitRole::Item))
+            && tag.is_some_and(|tag| !tag.contains(['<', ':']));
+        self.in_html = (self.in_html || begins) && !line.trim().is_empty();
+        self.in_html
+    }
+
     fn is_fenced(&mut self, line: &'t str) -> bool {
-        let Some(opening) = self.fence else {
-            self.fence = fence(line);
+        let Some((opening, margin)) = self.fence else {
+            self.fence = fence(line).map(|marks| (marks, indent(line)));
             return self.fence.is_some();
         };
-        if fence(line).is_some_and(|marks| marks == line.trim() && marks.starts_with(opening)) {
+        let closes = |marks: &str| marks == line.trim() && marks.starts_with(opening);
+        if fence(line).is_some_and(closes) && indent(line) < margin + 4 {
             self.fence = None;
         }
         true
@@ -174,7 +202,7 @@ pub fn has_open_fence(text: &str) -> bool {
 }
 
 /// The backticks or tildes of a line that opens or closes a code block.
-fn fence(line: &str) -> Option<&str> {
+pub fn fence(line: &str) -> Option<&str> {
     let content = line.trim();
     let mark = content
         .chars()
@@ -219,7 +247,7 @@ pub fn heading_level(line: &str) -> Option<usize> {
     is_heading.then_some(marks.len())
 }
 
-fn is_underline(line: &str) -> bool {
+pub fn is_underline(line: &str) -> bool {
     let line = line.trim_end();
     line.len() >= 3
         && ['=', '-']

@@ -45,10 +45,10 @@ impl FileTask<'_> {
 }
 
 /// A merged file with the states that it leads to.
-struct MergedFile {
-    merge: FileMerge,
-    live: Option<FileState>,
-    installed: Option<FileState>,
+pub(super) struct MergedFile {
+    pub merge: FileMerge,
+    pub live: Option<FileState>,
+    pub installed: Option<FileState>,
 }
 
 /// The inputs of one merge of trees.
@@ -89,6 +89,7 @@ impl TreeMerger<'_> {
             let merged = tasks.par_iter().map(|task| self.merge(task, None));
             merged.collect::<Result<_>>()?
         };
+        self.hold_named(&tasks, &mut files)?;
         self.hold_obstructed(&tasks, &mut files)?;
         // An operator who also added a file that the bundle adds was copying the release, not deleting anything.
         let follows_bundle = tasks

@@ -4,6 +4,7 @@ pub mod derived;
 mod merger;
 mod moved_files;
 mod outcome;
+mod references;
 mod tasks;
 
 use std::collections::HashSet;

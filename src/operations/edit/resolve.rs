@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::LocalEdit;
 use crate::agent::{Effects, LockedAgent};
 use crate::catalog::Session;
+use crate::document::DataValue;
 use crate::error::{Error, ErrorKind, Result};
 use crate::merge::{Address, Change, UserVerdict, UserVerdicts};
 use crate::operations::outcome::{Action, Outcome};
@@ -42,7 +43,10 @@ pub fn resolve(
     let open = shown.find_again(session, agent.record()?)?;
     check_seen(shown, &open, &resolution)?;
     let summary = summary(&resolution);
-    let mut merge = open.settle(session, &resolution.verdicts)?;
+    let mut merge = open.settle(
+        session,
+        &with_stored_suggestions(&open, &resolution.verdicts),
+    )?;
     let settled: BTreeSet<&Address> = merge.settled.iter().collect();
     if let Some(address) = resolution
         .verdicts
@@ -80,6 +84,9 @@ pub fn resolve(
     local
         .rollback_conflicts
         .retain(|it| !(open.lists(it) && settled.contains(&it.open.address)));
+    local
+        .suggestions
+        .retain(|it| !settled.contains(&it.address));
     for (file, bytes) in resolution.edited {
         let (state, _) = live_or_absent(&open, &file)?.unzip();
         merge.write(BundlePath::existing(file.as_str())?, state, bytes);
@@ -117,16 +124,46 @@ pub fn variants(
     file: &str,
     conflicts: &[&Change],
 ) -> Result<[Option<Vec<u8>>; 2]> {
-    let ledger = &session.store.ledger;
     let verdicts = conflicts
         .iter()
         .map(|change| (change.address.clone(), UserVerdict::TakeTarget));
-    let taken = open.settle(session, &verdicts.collect())?;
-    let (state, live) = live_or_absent(open, file)?.unzip();
-    Ok([
-        live,
-        taken.result(file, state, &open.comparison.contents(ledger))?,
-    ])
+    let live = live_or_absent(open, file)?.map(|(_, bytes)| bytes);
+    Ok([live, file_after(session, open, &verdicts.collect(), file)?])
+}
+
+/// A file as these verdicts would leave it. `None` if that is gone, or a verdict cannot be carried out.
+pub fn file_after(
+    session: &Session<'_>,
+    open: &OpenConflicts,
+    verdicts: &UserVerdicts,
+    file: &str,
+) -> Result<Option<Vec<u8>>> {
+    let merge = open.settle(session, &with_stored_suggestions(open, verdicts))?;
+    if verdicts
+        .keys()
+        .any(|address| !merge.settled.contains(address))
+    {
+        return Ok(None);
+    }
+    let (state, _) = live_or_absent(open, file)?.unzip();
+    merge.result(
+        file,
+        state,
+        &open.comparison.contents(&session.store.ledger),
+    )
+}
+
+/// Puts a model's value in the place of `Suggested`, since a merge knows only its own suggestions.
+fn with_stored_suggestions(open: &OpenConflicts, verdicts: &UserVerdicts) -> UserVerdicts {
+    let mut verdicts = verdicts.clone();
+    for change in &open.conflicts {
+        if let Some(verdict @ UserVerdict::Suggested) = verdicts.get_mut(&change.address)
+            && let Some(stored) = open.comparison.suggestion_for(change)
+        {
+            *verdict = UserVerdict::Value(DataValue::from_argument(&stored.json));
+        }
+    }
+    verdicts
 }
 
 /// A live file with its state, if there is one. A rollback's conflict may be in a file that the bundle lacks.
@@ -146,6 +183,7 @@ fn summary(resolution: &Resolution) -> String {
         }
         [(address, UserVerdict::TakeTarget)] => format!("took target at {address}"),
         [(address, UserVerdict::Suggested)] => format!("took the suggestion at {address}"),
+        [(address, UserVerdict::Pick(_))] => format!("settled each passage at {address}"),
         [(address, _)] => format!("new value at {address}"),
         all => format!("settled {}", counted(all.len(), "conflict")),
     }

@@ -184,3 +184,23 @@ fn a_plugin_whose_manifest_is_its_marketplace_entry_has_a_base_in_every_clone() 
         ]
     );
 }
+
+#[test]
+fn a_clone_finds_the_same_passage_in_conflict() {
+    let world = World::with_remotes();
+    let usage = |wait: u8, end: &str| format!("Wait {wait} s.\n\nThen {end}.");
+    world.release_skill("pdf", &usage(1, "stop"), "Ten.");
+    let lead = Checkout::init(&world, "lead");
+    lead.ok(&format!("install {}", source("pdf")));
+    lead.write(PDF, skill("pdf", &usage(2, "stop"), "Ten."));
+    world.release_skill("pdf", &usage(3, "report"), "Ten.");
+    lead.run("upgrade pdf").exits(3);
+    lead.commit();
+    let mate = lead.clone_as("mate");
+    let changes = mate.agent("upgrade pdf", 3)["changes"].take();
+    assert_eq!(changes, lead.agent("diff pdf", 0)["changes"]);
+    assert_eq!(changes[0]["live"], "Wait 2 s.\n");
+    mate.assert_clean();
+    mate.ok("resolve pdf --all --keep-local");
+    assert_eq!(mate.read(PDF), skill("pdf", &usage(2, "report"), "Ten."));
+}

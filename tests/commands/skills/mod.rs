@@ -5,5 +5,6 @@ mod forms;
 mod habits;
 mod installers;
 mod marketplaces;
+mod references;
 mod restore;
 mod scene;

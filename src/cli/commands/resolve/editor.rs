@@ -39,8 +39,18 @@ pub fn resolve(
                     .with_hint("use --keep-local or --take-target"),
             );
         };
+        // A model's answer is a better start than markers.
+        let mut suggested = None;
+        if in_file.iter().all(|change| change.suggested_by.is_some()) {
+            let verdicts = in_file
+                .iter()
+                .map(|it| (it.address.clone(), UserVerdict::Suggested));
+            suggested = resolve::file_after(session, open, &verdicts.collect(), file)?;
+        }
+        let suggested = suggested.as_deref().and_then(DecodedText::decode);
         let body = edited(
             session,
+            suggested.map(|text| text.body.into_owned()),
             ConflictSides {
                 file,
                 live: &live.body,
@@ -61,7 +71,11 @@ pub fn resolve(
 }
 
 /// Runs the editor until the text is fit to be written, or the person gives up.
-fn edited(session: &Session<'_>, variants: ConflictSides<'_>) -> Result<String> {
+fn edited(
+    session: &Session<'_>,
+    start: Option<String>,
+    variants: ConflictSides<'_>,
+) -> Result<String> {
     let editor = editor_command()?;
     // Not among the home's temporary folders, since a text that cannot be written is kept for its author.
     let parent = std::env::temp_dir();
@@ -70,7 +84,7 @@ fn edited(session: &Session<'_>, variants: ConflictSides<'_>) -> Result<String> 
     let path = folder
         .path()
         .join(Path::new(variants.file).file_name().unwrap_or_default());
-    let marked = variants.with_markers();
+    let marked = start.unwrap_or_else(|| variants.with_markers());
     std::fs::write(&path, &marked).at("write", &path)?;
     loop {
         run_editor(session, &editor, &path)?;

@@ -1,20 +1,22 @@
-//! `agent resolve`: by a flag, in an editor, or by a walk through the conflicts.
+//! `agent resolve`: by a flag, in an editor, or by a walk through the conflicts, for which a model may suggest first.
 
 mod editor;
 mod markers;
 mod walk;
+mod with_model;
 
 use std::collections::HashSet;
 
 use super::run::{CommandRun, done, parse_addresses};
 use crate::agent::with_live_current;
 use crate::cli::args::ResolveArgs;
-use crate::cli::terminal::{progress, prompts};
+use crate::cli::terminal::{progress, prompts, say_error};
 use crate::cli::view::{AgentView, CommandOutput};
 use crate::document::DataValue;
 use crate::error::{Error, Result};
 use crate::merge::{Address, UserVerdict};
 use crate::operations::edit::resolve::{self, Resolution};
+use crate::operations::suggest::Resolver;
 use crate::plan::conflicts::OpenConflicts;
 use crate::store::{Operation, Record};
 use crate::wording::counted;
@@ -27,16 +29,80 @@ enum ResolveMethod {
 }
 
 pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<CommandOutput> {
-    let session = run.session;
-    let record = with_live_current(session, run.record(&arguments.agent.name)?)?;
-    let slug = &record.slug;
-    let open = OpenConflicts::find(session, &record)?;
-    let given = parse_addresses(&arguments.addresses)?;
+    let name = arguments.with.as_deref();
+    let resolver = name
+        .map(|name| Resolver::named(run.session, name))
+        .transpose()?;
+    if resolver.is_some() && run.cli.show_secrets {
+        return Err(Error::usage(
+            "a resolver is shown no secret, so --with cannot go with --show-secrets",
+        ));
+    }
     let method = method(arguments);
-    if matches!(method, ResolveMethod::Walk) && !prompts::is_interactive() {
-        let hint = format!("`agent conflicts {slug}` gives the command that settles each");
+    let named = arguments
+        .name
+        .as_deref()
+        .map(|name| run.record(name))
+        .transpose()?;
+    let list = match &named {
+        Some(record) => format!("agent conflicts {}", record.slug),
+        None => "agent conflicts".to_owned(),
+    };
+    if matches!(method, ResolveMethod::Walk) && resolver.is_none() && !prompts::is_interactive() {
+        let hint = format!("`{list}` gives the command that settles each");
         return Err(Error::usage("there is no terminal to ask on").with_hint(hint));
     }
+    let mut has_quit = false;
+    if let Some(record) = named {
+        return resolve_agent(run, record, arguments, resolver.as_ref(), &mut has_quit);
+    }
+    if matches!(method, ResolveMethod::Decided(_)) && !arguments.all {
+        let hint = format!("add an agent and addresses, or --all; `{list}` lists them");
+        return Err(Error::usage("say which conflicts to settle").with_hint(hint));
+    }
+    let mut agents = run.agents(&[])?;
+    agents.retain(|agent| agent.record.open_conflicts().next().is_some());
+    let mut all = CommandOutput::new(
+        if agents.is_empty() {
+            "No open conflicts.\n"
+        } else {
+            ""
+        }
+        .to_owned(),
+    );
+    for agent in agents {
+        let slug = agent.record.slug.clone();
+        match resolve_agent(
+            run,
+            agent.record,
+            arguments,
+            resolver.as_ref(),
+            &mut has_quit,
+        ) {
+            Ok(output) => all.append(output),
+            Err(error) => all.fail(error.about(&*slug)),
+        }
+        if has_quit {
+            break;
+        }
+    }
+    Ok(all)
+}
+
+/// Sets `has_quit` if the person ends the walk.
+fn resolve_agent(
+    run: &CommandRun<'_>,
+    record: Record,
+    arguments: &ResolveArgs,
+    resolver: Option<&Resolver>,
+    has_quit: &mut bool,
+) -> Result<CommandOutput> {
+    let session = run.session;
+    let record = with_live_current(session, record)?;
+    let slug = &record.slug;
+    let mut open = OpenConflicts::find(session, &record)?;
+    let given = parse_addresses(&arguments.addresses)?;
+    let method = method(arguments);
     // A `resolve` that was interrupted, and has now been finished, is not refused for being asked again.
     let is_repeated = session.recovered(slug) == Some(Operation::Resolve);
     if open.conflicts.is_empty() && (given.is_empty() || is_repeated) {
@@ -48,6 +114,10 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
     }
     let mut chosen = chosen(&open, &given)?;
     if arguments.suggested {
+        // Among all agents, one without a suggestion is no failure.
+        if arguments.name.is_none() && open.conflicts.iter().all(|it| it.suggestion.is_none()) {
+            return Ok(done(resolve::unchanged(session, &record)));
+        }
         chosen = with_suggestions(&open, chosen, &given)?;
     }
     if arguments.value.is_some() && chosen.len() > given.len().max(1) {
@@ -56,6 +126,16 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
             counted(chosen.len(), "conflict")
         ));
         return Err(error.with_hint("give the address of each that it is for"));
+    }
+
+    if let Some(resolver) = resolver {
+        let (suggested, asked) = with_model::ask(session, &open, &chosen, resolver)?;
+        if !prompts::is_interactive() {
+            return Ok(asked);
+        }
+        progress::stop();
+        asked.error.iter().for_each(|error| say_error(error, None));
+        open = suggested;
     }
 
     progress::stop();
@@ -71,7 +151,7 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
             resolve::resolve(session, &open, resolution)?
         }
         ResolveMethod::Editor => editor::resolve(session, &open, &chosen)?,
-        ResolveMethod::Walk => match walk::walk(session, open, &chosen)? {
+        ResolveMethod::Walk => match walk::walk(session, open, &chosen, has_quit)? {
             Some(outcome) => outcome,
             None => resolve::unchanged(session, &record),
         },

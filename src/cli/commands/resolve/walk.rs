@@ -12,6 +12,7 @@ use crate::merge::{Address, Change, Reason, UserVerdict};
 use crate::operations::Outcome;
 use crate::operations::edit::resolve::{self, Resolution, ReviewTime};
 use crate::plan::conflicts::OpenConflicts;
+use crate::tree::Side;
 
 enum ConflictAnswer {
     Decided(UserVerdict),
@@ -26,6 +27,7 @@ pub fn walk(
     session: &Session<'_>,
     open: OpenConflicts,
     addresses: &[Address],
+    has_quit: &mut bool,
 ) -> Result<Option<Outcome>> {
     let mut walk = ConflictWalk {
         session,
@@ -34,26 +36,26 @@ pub fn walk(
         last: None,
     };
     'conflicts: for (index, address) in addresses.iter().enumerate() {
-        if let Some(change) = walk.conflict_at(address) {
-            let title = paint(
-                DIM,
-                format!("Conflict {} of {}", index + 1, addresses.len()),
-            );
-            show(&format!(
-                "\n{title}\n{}",
-                changes::one(change, ChangeDetail::default())
-            ));
-        }
+        let title = format!(
+            "Conflict {} of {} in {}",
+            index + 1,
+            addresses.len(),
+            walk.open.slug()
+        );
         // An edit that fails leaves the conflict open, and the question is asked again.
+        let mut title = Some(title);
         while let Some(change) = walk.conflict_at(address) {
-            match choose(change) {
+            match ask_about(change, title.take()) {
                 ConflictAnswer::Decided(verdict) => {
                     walk.answers.push((address.clone(), verdict));
                     break;
                 }
                 ConflictAnswer::Edit => walk.edit(address)?,
                 ConflictAnswer::Skip => break,
-                ConflictAnswer::Quit => break 'conflicts,
+                ConflictAnswer::Quit => {
+                    *has_quit = true;
+                    break 'conflicts;
+                }
             }
         }
     }
@@ -107,8 +109,44 @@ impl ConflictWalk<'_> {
     }
 }
 
+/// Asks about each passage of a conflict, or about all of it. Any answer but a side is for all of it.
+fn ask_about(change: &Change, title: Option<String>) -> ConflictAnswer {
+    let display = |change: &Change, title: &str| {
+        let detail = ChangeDetail {
+            full: change.suggested_by.is_some(),
+            ..ChangeDetail::default()
+        };
+        show(&format!(
+            "\n{}\n{}",
+            paint(DIM, title),
+            changes::one(change, detail)
+        ));
+    };
+    let passages = change.each_passage();
+    if passages.is_empty() || change.suggestion.is_some() {
+        title.inspect(|title| display(change, title));
+        return choose(change);
+    }
+    let title = title.unwrap_or_else(|| "Again".to_owned());
+    let mut sides = Vec::new();
+    for (index, passage) in passages.iter().enumerate() {
+        display(
+            passage,
+            &format!("{title}, passage {} of {}", index + 1, passages.len()),
+        );
+        match choose(passage) {
+            ConflictAnswer::Decided(UserVerdict::KeepLocal) => sides.push(Side::Live),
+            ConflictAnswer::Decided(UserVerdict::TakeTarget) => sides.push(Side::Target),
+            other => return other,
+        }
+    }
+    ConflictAnswer::Decided(UserVerdict::Pick(sides))
+}
+
 fn choose(change: &Change) -> ConflictAnswer {
-    let takes_value = !change.address.is_file() && change.reason != Reason::BothReordered;
+    let takes_value = !change.address.is_file()
+        && change.reason != Reason::BothReordered
+        && change.passages.is_none_or(|count| count == 1);
     let value = if takes_value { "[v]alue, " } else { "" };
     let has_suggestion = change.suggestion.is_some();
     let accept = if has_suggestion {

@@ -7,9 +7,9 @@ use crate::cli::view::AgentView;
 use crate::wording::counted;
 
 /// A block for each agent that has conflicts.
-pub fn conflicts(views: &[AgentView]) -> String {
+pub fn conflicts(views: &[AgentView], full: bool) -> String {
     let in_conflict = views.iter().filter(|view| !view.changes.is_empty());
-    let blocks: Vec<String> = in_conflict.map(block).collect();
+    let blocks: Vec<String> = in_conflict.map(|view| block(view, full)).collect();
     if !blocks.is_empty() {
         let mut changes = views.iter().flat_map(|view| &view.changes);
         let has_suggestion = changes.any(|change| change.suggestion.is_some());
@@ -26,11 +26,17 @@ pub fn conflicts(views: &[AgentView]) -> String {
     "No conflicts.\n".to_owned()
 }
 
-fn block(view: &AgentView) -> String {
+fn block(view: &AgentView, full: bool) -> String {
     let count = counted(view.changes.len(), "conflict");
     let mut out = format!("{}: {count}\n", title(view));
     for (change, conflict) in view.changes.iter().zip(&view.conflicts) {
-        let values = changes::one(change, ChangeDetail::default());
+        let values = changes::one(
+            change,
+            ChangeDetail {
+                full,
+                ..ChangeDetail::default()
+            },
+        );
         out += &format!("\n{values}  {}\n", safe(&conflict.command));
     }
     out

@@ -34,7 +34,8 @@ pub fn next_steps(views: &[AgentView], scope: AgentScope) -> String {
         }
     }
     if scope == AgentScope::All && count(&steps, "agent upgrade") > 1 {
-        steps.retain(|step| !step.starts_with("agent upgrade"));
+        // With `--all`, `--install` would bring every registered bundle.
+        steps.retain(|step| !step.starts_with("agent upgrade") || step.ends_with(" --install"));
         steps.insert(0, "agent upgrade --all");
     }
     if count(&steps, "agent resolve") > MOST_TO_RESOLVE {

@@ -49,7 +49,13 @@ pub fn outcome(views: &[AgentView], mode: RunMode, scope: AgentScope) -> String 
                 out += &change_lines(view);
                 out += &risks::overview(&view.risks, &view.changes, PlaceListing::SummedUp);
             }
-            Some(Action::Attached | Action::Skipped | Action::Rejected | Action::Refused) => {}
+            Some(
+                Action::Attached
+                | Action::Skipped
+                | Action::Rejected
+                | Action::Waiting
+                | Action::Refused,
+            ) => {}
             _ => {
                 out += &change_lines(view);
                 out += &acted_on(view, most);
@@ -116,6 +122,10 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
         Some(Action::Rejected) => because(
             "not upgraded",
             "this release was rejected; --retry tries it again",
+        ),
+        Some(Action::Waiting) => because(
+            "not upgraded",
+            "the release only calls a skill that you lack",
         ),
         Some(Action::Refused) => because("not upgraded", "the check failed"),
         Some(Action::RolledBack) => because("rolled back", "the release was not healthy"),

@@ -86,6 +86,12 @@ pub fn body(change: &Change, detail: ChangeDetail) -> String {
     }
     if let Some(suggestion) = &change.suggestion {
         out += &suggested(suggestion, values.live, detail);
+        out.extend(
+            change
+                .suggested_by
+                .as_ref()
+                .map(|author| labelled("by", &safe(author))),
+        );
     }
     if values.live == values.target && values.live.is_some_and(is_masked) {
         out += &paint(
