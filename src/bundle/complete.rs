@@ -12,6 +12,9 @@ use crate::tree::{BundlePath, Listing};
 /// Refuses a target that adds a path which is not safe on every system. A path that is installed
 /// already passes, so that its agent can still be upgraded.
 pub fn check_new_paths(installed: &Listing, target: &Listing) -> Result<()> {
+    if installed == target {
+        return Ok(());
+    }
     for path in target.paths() {
         if let Err(invalid) = BundlePath::new(path)
             && installed.get(path).is_none()

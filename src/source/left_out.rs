@@ -36,6 +36,10 @@ impl LeftOut {
     ) -> Result<Vec<String>> {
         let listing = &bundle.listing;
         let mut paths = self.submodules.clone();
+        if listing == installed && earlier.is_empty() {
+            paths.sort();
+            return Ok(paths);
+        }
         let mut sizes = Vec::new();
         for (path, state) in listing.files() {
             if POINTER_BYTES.contains(&state.size)

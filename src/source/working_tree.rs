@@ -7,10 +7,13 @@ use super::git::GitCommand;
 use super::left_out::{LeftOut, declared_submodules, empty_submodules};
 use super::sources::Sources;
 use crate::bundle::plugin::MARKETPLACE;
-use crate::bundle::{BundleBounds, Snapshot, manifest_names};
+use crate::bundle::{BundleBounds, Snapshot, manifest_names, read_if_file};
 use crate::error::{Error, Result};
 use crate::store::Homes;
-use crate::tree::{covers_path, is_junk};
+use crate::tree::{Digest, covers_path, is_junk};
+
+/// The folder of the cache that names the bundles in which git last found nothing to ignore.
+const NOTHING_IGNORED: &str = "nothing-ignored";
 
 impl Sources<'_> {
     /// Lists the bundle of `source`, which is at `path`. A link that stays inside the collection that
@@ -31,6 +34,17 @@ impl Sources<'_> {
             is_ignored,
             may_copy: Some(&may_copy),
         };
+        let (scratch, key) = (self.cache.scratch, path.to_string_lossy());
+        let rules = ignore_files(path);
+        // git takes longer to answer than the scan does, so it is not asked again about the same files and rules.
+        if let Some((files, known_rules)) =
+            scratch.load::<(Digest, Vec<Option<Digest>>)>(NOTHING_IGNORED, &key)
+            && known_rules == rules
+            && let Ok(snapshot) = self.read_within(path, whole)
+            && snapshot.listing.id() == files
+        {
+            return Ok(with_left_out(snapshot, Vec::new()));
+        }
         let mut ignored = self.ignored_in_bundle(path)?;
         let is_left_out =
             |file: &str| covers_path(&ignored, file) || is_ignored.is_some_and(|rule| rule(file));
@@ -44,11 +58,12 @@ impl Sources<'_> {
             snapshot = self.read_within(path, whole)?;
             ignored.clear();
         }
-        let left_out = LeftOut {
-            submodules: empty_submodules(&snapshot),
-            ignored,
-        };
-        Ok((snapshot, left_out))
+        if ignored.is_empty() && !rules.is_empty() {
+            scratch.save(NOTHING_IGNORED, &key, &(snapshot.listing.id(), rules));
+        } else {
+            scratch.forget(NOTHING_IGNORED, &key);
+        }
+        Ok(with_left_out(snapshot, ignored))
     }
 
     /// Whether a link in the local `bundle` may bring in a copy of what is at `real`.
@@ -119,6 +134,42 @@ impl Sources<'_> {
         let paths = listed.split_terminator('\0').filter(|path| !is_junk(path));
         Ok(paths.map(|it| it.trim_end_matches('/').into()).collect())
     }
+}
+
+fn with_left_out(snapshot: Snapshot, ignored: Vec<String>) -> (Snapshot, LeftOut) {
+    let submodules = empty_submodules(&snapshot);
+    (
+        snapshot,
+        LeftOut {
+            submodules,
+            ignored,
+        },
+    )
+}
+
+/// The digest of each file outside `bundle` that usually has rules for it, where that exists. There are none outside a
+/// checkout.
+fn ignore_files(bundle: &Path) -> Vec<Option<Digest>> {
+    let bundle = Homes::resolved(bundle);
+    let Some(top) = bundle.ancestors().find(|above| is_checkout(above)) else {
+        return Vec::new();
+    };
+    let above = bundle.ancestors().take_while(|it| it.starts_with(top));
+    let mut files = Vec::from_iter(above.map(|folder| folder.join(".gitignore")));
+    files.push(top.join(".git/info/exclude"));
+    let names = [
+        ".gitconfig",
+        ".gitignore",
+        ".gitignore_global",
+        ".config/git/ignore",
+    ];
+    files.extend(
+        std::env::home_dir()
+            .iter()
+            .flat_map(|home| names.map(|name| home.join(name))),
+    );
+    let digest = |file: &PathBuf| Some(Digest::of(read_if_file(file, 1 << 20).ok()??));
+    files.iter().map(digest).collect()
 }
 
 /// Whether a `.gitignore` may apply to `folder`, in the checkout at `top`.

@@ -1,7 +1,7 @@
 //! What is known of a tree of files without their content.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,20 @@ impl FileState {
 
 /// Files by their `/`-separated path, sorted. Clones share their memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Listing(Option<Arc<Vec<(BundlePath, FileState)>>>);
+pub struct Listing(Option<Arc<ListedFiles>>);
+
+#[derive(Debug, Eq)]
+struct ListedFiles {
+    files: Vec<(BundlePath, FileState)>,
+    /// The listing's id, once it has been asked for.
+    id: OnceLock<Digest>,
+}
+
+impl PartialEq for ListedFiles {
+    fn eq(&self, other: &ListedFiles) -> bool {
+        self.files == other.files
+    }
+}
 
 impl From<Vec<(BundlePath, FileState)>> for Listing {
     fn from(mut files: Vec<(BundlePath, FileState)>) -> Listing {
@@ -68,7 +81,8 @@ impl Listing {
         if files.is_empty() {
             return Listing::EMPTY;
         }
-        Listing(Some(Arc::new(files)))
+        let id = OnceLock::new();
+        Listing(Some(Arc::new(ListedFiles { files, id })))
     }
 
     pub fn get(&self, path: &str) -> Option<FileState> {
@@ -79,7 +93,7 @@ impl Listing {
     }
 
     pub fn files(&self) -> &[(BundlePath, FileState)] {
-        self.0.as_deref().map_or(&[], Vec::as_slice)
+        self.0.as_deref().map_or(&[], |listed| &listed.files)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
@@ -193,7 +207,10 @@ impl Listing {
 
     /// The digest of the stored form, by which the ledger knows a listing.
     pub fn id(&self) -> Digest {
-        Digest::of(self.encode())
+        let hash = || Digest::of(self.encode());
+        self.0
+            .as_ref()
+            .map_or_else(hash, |listed| *listed.id.get_or_init(hash))
     }
 }
 

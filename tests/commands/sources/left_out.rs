@@ -219,3 +219,22 @@ fn the_submodules_and_pointers_of_a_module_are_named() {
         .says("module `tool`: vendor is a submodule")
         .says("weights.bin is a Git LFS pointer");
 }
+
+#[test]
+fn git_is_asked_what_it_ignores_only_when_files_or_rules_have_changed() {
+    let w = World::new();
+    w.commit("repo", &[("t/SKILL.md", "---\nname: t\n---\nText.\n")]);
+    w.write("repo/t/notes.txt", "untracked\n");
+    w.ok("install repo/t");
+    let asks_git = || {
+        w.write("git.log", "");
+        crate::support::Run::of(w.command("upgrade t").env("GIT_TRACE", w.path("git.log")))
+            .exits(0);
+        w.read("git.log").contains("ls-files")
+    };
+    assert!(!asks_git());
+    w.write("repo/.gitignore", ".env\n");
+    assert!(asks_git() && !asks_git());
+    w.write("repo/t/.env", "KEY=mine\n");
+    assert!(asks_git() && !w.live("t").join(".env").exists());
+}
