@@ -197,6 +197,9 @@ pub(super) fn settle(
             keep_removed_section(merge, stays[text], |at| moved.contains(&(text, at)));
         }
         tied.extend(ties.into_iter().filter(|tie| hold_if_unsound(merges, tie)));
+        for (text, merge) in merges.iter_mut().enumerate() {
+            merge.hold_lead_ins(|at| moved.contains(&(text, at)));
+        }
         let Some(garbled) = merges.iter().position(is_garbled) else {
             merges.iter_mut().for_each(PartialMerge::join_clashes);
             let texts = tied
@@ -221,7 +224,7 @@ fn is_garbled(merge: &PartialMerge<'_>) -> bool {
     !is_whole
         && (garbles_prose(texts, &live)
             || !soundness::keeps_structure(texts, &live)
-            || soundness::splits_a_pair_of_fences(merge.texts, &live)
+            || soundness::breaks_a_code_block(merge.texts, &live)
             || merge.texts.into_array().into_iter().all(has_heading) && !has_heading(&live))
 }
 

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::diff::{self, EditKind, UnitEdit};
-use super::passages::{Passage, split, stands_alone};
+use super::passages::{Passage, is_lead_in, split, stands_alone};
 use super::units::{UnitRole, fence};
 use super::{TextGenre, merge};
 use crate::document::lines;
@@ -114,6 +114,22 @@ impl<'t> PartialMerge<'t> {
         }
         for at in unfit {
             self.pieces[at].merged = None;
+        }
+    }
+
+    /// Holds a lead-in that the target removes while the text that it leads to waits. One that `has_moved` may go.
+    pub(super) fn hold_lead_ins(&mut self, has_moved: impl Fn(usize) -> bool) {
+        let mut waits_below = false;
+        for at in (0..self.pieces.len()).rev() {
+            let live = self.sides(&self.pieces[at]).live;
+            let piece = &mut self.pieces[at];
+            let is_removed = piece.merged.as_deref() == Some("");
+            if waits_below && is_removed && is_lead_in(live) && !has_moved(at) {
+                piece.merged = None;
+            }
+            if !live.is_empty() {
+                waits_below = piece.merged.is_none();
+            }
         }
     }
 

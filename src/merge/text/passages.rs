@@ -114,7 +114,17 @@ fn is_closed(block: &str) -> bool {
 /// does not.
 pub fn stands_alone(passages: &[Passage<'_>], at: usize) -> bool {
     let (above, own) = (&passages[at - 1], &passages[at]);
-    let is_introduced = above.text.trim_end().trim_end_matches('*').ends_with(':');
-    let begins_block = !own.gap.is_empty() && indent(own.text) == 0 && !is_introduced;
+    let begins_block = !own.gap.is_empty() && indent(own.text) == 0 && !ends_in_colon(above.text);
     !own.is_fenced && (above.role == UnitRole::Heading || begins_block)
+}
+
+/// Whether a text only leads to what follows it: it ends in a colon, or in a bold line that serves as a heading.
+pub fn is_lead_in(text: &str) -> bool {
+    let last = text.lines().next_back().unwrap_or_default();
+    let title = last.strip_prefix("**").and_then(|it| it.strip_suffix("**"));
+    ends_in_colon(last) || title.is_some_and(|it| !it.contains("**"))
+}
+
+fn ends_in_colon(text: &str) -> bool {
+    text.trim_end().trim_end_matches('*').ends_with(':')
 }

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::TextGenre;
 use super::likeness::is_significant;
-use super::units::{TextUnits, UnitRole, cells, fence, has_open_fence, is_table_rule};
+use super::units::{
+    TextUnits, UnitRole, cells, fence, has_open_fence, is_table_rule, quoted_fences,
+};
 use crate::document::{lines, tally};
 use crate::merge::Thresholds;
 use crate::tree::{Side, Sides};
@@ -131,8 +133,18 @@ pub fn added_by_both(texts: Sides<&str>, genre: TextGenre) -> HashSet<&str> {
     found
 }
 
-/// Whether `merged` has one fence of a pair as the target has it, and the other as live has it.
-pub fn splits_a_pair_of_fences(texts: Sides<&str>, merged: &str) -> bool {
+/// Whether `merged` leaves a code block open, opens one inside another, or closes one with the other side's marks.
+pub fn breaks_a_code_block(texts: Sides<&str>, merged: &str) -> bool {
+    let is_sides_own = |line: &&str| {
+        let mut sides = [texts.live, texts.target].into_iter();
+        sides.any(|text| quoted_fences(text).contains(line))
+    };
+    !fences_close(texts, merged)
+        || !quoted_fences(merged).iter().all(is_sides_own)
+        || splits_a_pair_of_fences(texts, merged)
+}
+
+fn splits_a_pair_of_fences(texts: Sides<&str>, merged: &str) -> bool {
     let [live, target, merged] =
         [texts.live, texts.target, merged].map(|it| tally(it.lines().filter_map(fence)));
     let is_odd =

@@ -201,6 +201,20 @@ pub fn has_open_fence(text: &str) -> bool {
     reader.fence.is_some()
 }
 
+/// The lines that look like a fence, but stand inside a code block and do not close it.
+pub fn quoted_fences(text: &str) -> Vec<&str> {
+    let mut reader = LineClassifier::default();
+    let mut quoted = Vec::new();
+    for line in text.lines() {
+        let was_open = reader.fence.is_some();
+        reader.is_fenced(line);
+        if was_open && reader.fence.is_some() && fence(line).is_some() {
+            quoted.push(line.trim());
+        }
+    }
+    quoted
+}
+
 /// The backticks or tildes of a line that opens or closes a code block.
 pub fn fence(line: &str) -> Option<&str> {
     let content = line.trim();
