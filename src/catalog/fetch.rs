@@ -56,6 +56,21 @@ impl LocatedSource {
         }
     }
 
+    /// Whether an index that has answered names the archive and the version that `record` has. A repository's branch
+    /// moves whatever version is listed, so there an index proves nothing.
+    fn lists_as_installed(&self, request: &BundleRequest, record: &Record) -> bool {
+        let (Some(index), Some(entry)) = (&self.index, &self.entry) else {
+            return false;
+        };
+        let release = entry.release(request.origin.asked_version());
+        let version = release.ok().and_then(|it| it.version.as_deref());
+        let followed = record.origin().entry.as_ref();
+        index.outage.is_none()
+            && matches!(self.source.place, SourcePlace::Http(_))
+            && version.is_some_and(|it| record.version() == Some(it))
+            && followed.is_some_and(|it| it.location == Some(self.source.to_string()))
+    }
+
     /// Reads the bundle's files, for `agent` if it is installed.
     fn read(
         &self,
@@ -112,6 +127,7 @@ impl LocatedSource {
             source: resolved.source.clone(),
             age: resolved.age().max(index.and_then(|index| index.age)),
             stale_because: resolved.outage().or(index_outage).cloned(),
+            is_current_by_index: false,
             warnings: Vec::new(),
             ignored: Vec::new(),
         }
@@ -232,6 +248,8 @@ pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -
     }
     let mut release = Target::release(&session.store.ledger, record)?;
     release.provenance.stale_because = Some(error);
+    release.provenance.is_current_by_index =
+        LocatedSource::of(session, request).is_ok_and(|it| it.lists_as_installed(request, record));
     Ok(release)
 }
 

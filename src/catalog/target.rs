@@ -17,6 +17,8 @@ pub struct Provenance {
     pub age: Option<u64>,
     /// Why this is the last good copy and not the remote's answer.
     pub stale_because: Option<Error>,
+    /// Although its download failed, its index has answered and lists no other version than the installed one.
+    pub is_current_by_index: bool,
     pub warnings: Vec<String>,
     /// The files that were left out because the source's checkout ignores them, in order.
     pub ignored: Vec<String>,
@@ -50,6 +52,7 @@ impl Provenance {
             source: Source::parse(address).unwrap_or_else(|_| Source::path(address)),
             age: None,
             stale_because: None,
+            is_current_by_index: false,
             warnings: Vec::new(),
             ignored: Vec::new(),
         }

@@ -72,8 +72,8 @@ impl Drift {
 pub enum Certainty {
     #[default]
     Full,
-    /// The remote of a module or include gave no answer, and its last good one stood in.
-    StaleModule,
+    /// The agent's own source answered, but not a module, an include or an archive that it names.
+    StalePart,
     /// The agent's own source gave no answer, and its last good copy stood in.
     StaleSource,
     /// Something that is live could not be compared.
@@ -330,16 +330,17 @@ fn is_override(change: &Change) -> bool {
 
 fn certainty(session: &Session<'_>, plan: &UpgradePlan) -> Certainty {
     let comparison = &plan.comparison;
+    let provenance = &comparison.target.provenance;
     if plan.merge.unchecked
         || !comparison.options.unfetched.is_empty()
         || plan.modules.is_unchecked
         || may_be_misregistered(session, &comparison.record)
     {
         Certainty::Unchecked
-    } else if comparison.target.provenance.stale_because.is_some() {
+    } else if provenance.stale_because.is_some() && !provenance.is_current_by_index {
         Certainty::StaleSource
-    } else if plan.modules.is_stale() {
-        Certainty::StaleModule
+    } else if provenance.stale_because.is_some() || plan.modules.is_stale() {
+        Certainty::StalePart
     } else {
         Certainty::Full
     }

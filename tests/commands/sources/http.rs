@@ -238,3 +238,29 @@ fn git_takes_the_same_proxy_as_a_download_in_either_case() {
         );
     }
 }
+
+#[test]
+fn a_broken_archive_fails_an_upgrade_unless_its_index_lists_the_installed_version() {
+    let serving = |version: &str, archive: Vec<u8>| {
+        let versions = serde_json::json!({version: {"tarball": "main.tar.gz", "subdir": "main/t"}});
+        let index = serde_json::json!({"version": "1.0", "agents": {"t": {"versions": versions}}});
+        move |request: &Request| match request.path.ends_with("index.json") {
+            true => Reply::ok(index.to_string()),
+            false => Reply::ok(archive.clone()),
+        }
+    };
+    let whole = tar_gz(&[("main/t/manifest.yaml", "agent: t\nversion: 1.0.0\n")]);
+    let broken = whole[..40].to_vec();
+    let (world, server) = (World::new(), Server::start(serving("1.0.0", whole)));
+    world.ok(&format!("registry add {}", server.url("index.json")));
+    world.ok("install t");
+
+    server.answer(serving("1.0.0", broken.clone()));
+    world.run("upgrade t").exits(0).says("corrupt");
+    world.run("status --exit-code").exits(1);
+
+    server.answer(serving("1.1.0", broken));
+    world.run("upgrade t").exits(1).says("may be missing");
+    server.always(Reply::status(500));
+    world.run("upgrade t").exits(1).says("may be missing");
+}
