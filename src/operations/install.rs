@@ -21,7 +21,7 @@ use crate::plan::{
 use crate::runtime::Runtimes;
 use crate::runtime::mirror::PullResult;
 use crate::store::{Operation, Record};
-use crate::tree::{Listing, ObservedLive, covers_path};
+use crate::tree::{Listing, ObservedLive, covers_path, is_junk_name};
 use crate::wording::{counted, shell_word};
 
 /// What to do about a bundle that already has its agent.
@@ -233,9 +233,15 @@ fn slug_flag(record: &Record) -> String {
     format!(" --slug {}", record.slug)
 }
 
+/// Whether a folder has no file but such as an uninstall leaves of a script that has run.
+fn holds_only_junk(folder: &Path) -> bool {
+    let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
+    let mut others = entries.filter_entry(|it| !it.file_name().to_str().is_some_and(is_junk_name));
+    folder.is_dir() && others.all(|it| it.is_ok_and(|it| it.file_type().is_dir()))
+}
+
 fn check_vacant(session: &Session<'_>, root: &Path, agent: &NewAgent) -> Result<()> {
-    let is_empty_folder = std::fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none());
-    if root.symlink_metadata().is_err() || is_empty_folder {
+    if root.symlink_metadata().is_err() || holds_only_junk(root) {
         return Ok(());
     }
     let into = shell_word(&root.to_string_lossy());

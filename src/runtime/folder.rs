@@ -153,11 +153,15 @@ impl RuntimeFolder {
 impl Runtime for RuntimeFolder {
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
         let kind = agent.identity.kind;
-        let is_skill = kind == BundleKind::Skill || agent.files.join("SKILL.md").is_file();
+        let has_manifest = agent.files.join("SKILL.md").is_file();
+        let is_skill = kind == BundleKind::Skill || has_manifest;
+        let is_misnamed = agent.identity.manifest_path() == Some("skill.md") && !has_manifest;
         match self.loads {
             LoadedKind::Anything => Ok(()),
             LoadedKind::AwareAgents if kind == BundleKind::Aware => Ok(()),
             LoadedKind::AwareAgents => Err(Error::invalid("it loads only AWARE agents")),
+            _ if is_misnamed => Err(Error::invalid("it reads SKILL.md, and not skill.md")
+                .with_hint("have the file renamed in the bundle, or leave out --for")),
             LoadedKind::SkillsAndPlugins if is_skill || kind == BundleKind::Plugin => Ok(()),
             LoadedKind::SkillsAndPlugins => Err(Error::invalid("it loads only skills and plugins")),
             LoadedKind::Skills if is_skill => Ok(()),

@@ -185,10 +185,14 @@ fn repository(origin: &str, path: &str) -> Result<SourcePlace, AddressFault> {
     })
 }
 
-/// The whole address for `owner/repo[/path][@ref][#subdirectory=path]`.
+/// The whole address for `owner/repo[/path][@ref][#subdirectory=path]`, or with `#ref`.
 fn github_address(text: &str) -> Option<String> {
     let (body, subdirectory) = split_subdirectory(text);
-    let (path, reference) = body.split_at(body.find('@').unwrap_or(body.len()));
+    // `npx skills` and APM write the ref after a `#`.
+    let (path, reference) = match body.split_once(['@', '#']) {
+        Some((path, reference)) => (path, format!("@{reference}")),
+        None => (body, String::new()),
+    };
     let (owner, rest) = path.split_once('/')?;
     let (name, folder) = rest.split_once('/').unwrap_or((rest, ""));
     let is_repository = is_name(owner) && !owner.contains('.') && is_name(name);
@@ -340,6 +344,8 @@ mod tests {
                 "o/r@^1#subdirectory=a",
                 "git+https://github.com/o/r@^1#subdirectory=a",
             ),
+            ("o/r#v1", "git+https://github.com/o/r@v1"),
+            ("o/r/a#v1", "git+https://github.com/o/r@v1#subdirectory=a"),
             ("./o/r", "./o/r"),
             ("/o/r", "/o/r"),
             ("o/r.zip", "o/r.zip"),

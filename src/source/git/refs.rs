@@ -171,8 +171,9 @@ impl Refs {
         }
         let url = source.key();
         let names = self.names("refs/heads/").chain(self.names("refs/tags/"));
-        let hint = did_you_mean(name, names)
-            .unwrap_or_else(|| format!("`git ls-remote {url}` lists those that it has"));
+        let hint = did_you_mean(name, names).unwrap_or_else(|| {
+            format!("`git ls-remote {url}` lists those that it has; --pick chooses a skill")
+        });
         Err(Error::new(format!("{url} has no branch or tag `{name}`")).with_hint(hint))
     }
 

@@ -338,3 +338,28 @@ fn a_runtime_is_never_given_to_the_agent_of_another_source() {
         .says("already installed");
     assert_eq!(placed(&world), [] as [&str; 0]);
 }
+
+#[test]
+fn bytecode_does_not_block_a_second_install_but_a_file_of_the_users_does() {
+    let world = with_skill();
+    world.ok("install ./pdf --for claude");
+    world.write(&format!("{LINK}/scripts/__pycache__/lib.pyc"), "bytes");
+    world.ok("uninstall pdf");
+    world.ok("install ./pdf --for claude");
+    assert_eq!(world.drift("pdf"), "none");
+
+    world.write(&format!("{LINK}/scripts/mine.py"), "mine");
+    world.ok("uninstall pdf");
+    let again = world.run("install ./pdf --for claude");
+    again.exits(1).says("is already there");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_skill_that_the_tool_would_pass_over_is_not_placed() {
+    let world = World::new();
+    world.write("pdf/skill.md", SKILL);
+    let install = world.run("install ./pdf --for claude");
+    install.exits(1).says("it reads SKILL.md");
+    assert!(!world.path(LINK).exists());
+}
