@@ -239,7 +239,9 @@ pub fn or_plugin_by_layout(session: &Session<'_>, fetched: LoadedBundle) -> Resu
 
 /// Reads the target of an installed agent. Its last good copy is its own release, in the ledger.
 pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -> Result<Target> {
-    let error = match read_target(session, request, record) {
+    let located = LocatedSource::of(session, request);
+    let read = located.as_ref().map_err(Error::clone);
+    let error = match read.and_then(|it| read_target(session, it, request, record)) {
         Ok(target) => return Ok(target),
         Err(error) => error,
     };
@@ -249,15 +251,19 @@ pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -
     let mut release = Target::release(&session.store.ledger, record)?;
     release.provenance.stale_because = Some(error);
     release.provenance.is_current_by_index =
-        LocatedSource::of(session, request).is_ok_and(|it| it.lists_as_installed(request, record));
+        located.is_ok_and(|it| it.lists_as_installed(request, record));
     Ok(release)
 }
 
-fn read_target(session: &Session<'_>, request: &BundleRequest, record: &Record) -> Result<Target> {
-    let located = LocatedSource::of(session, request)?;
+fn read_target(
+    session: &Session<'_>,
+    located: &LocatedSource,
+    request: &BundleRequest,
+    record: &Record,
+) -> Result<Target> {
     let source = on_its_branch(located.source.clone(), request, record);
     let resolved = session.sources.resolve(&source)?;
-    let error = match read_target_at(session, &located, request, record, &resolved) {
+    let error = match read_target_at(session, located, request, record, &resolved) {
         Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) => error,
         other => return other,
     };
@@ -271,7 +277,7 @@ fn read_target(session: &Session<'_>, request: &BundleRequest, record: &Record) 
         }
         return Err(error);
     };
-    match read_target_at(session, &located, request, record, &moved) {
+    match read_target_at(session, located, request, record, &moved) {
         Ok(target) if target.identity.bundle_slug == record.identity().bundle_slug => Ok(target),
         _ => Err(error.with_hint(format!(
             "if it is now the bundle in `{}`: agent upgrade {} --slug {}",

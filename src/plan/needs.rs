@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::model::UpgradePlan;
-use crate::bundle::BundleKind;
+use crate::bundle::{BundleKind, SKILL_MANIFEST};
 use crate::catalog::{BundleRequest, Session, Target};
 use crate::document::{DecodedText, split_front_matter};
 use crate::source::Source;
 use crate::store::Record;
 use crate::tree::{Side, Slug};
-
-const MANIFEST: &str = "SKILL.md";
 
 /// A skill that an agent needs, and where its collection has it.
 #[derive(Clone, Debug)]
@@ -27,7 +25,7 @@ pub fn unmet(session: &Session<'_>, plan: &UpgradePlan) -> Vec<SkillNeed> {
         return Vec::new();
     }
     // A manifest that cannot be read is reported by the merge.
-    let result = comparison.result(&session.store.ledger, &plan.merge, MANIFEST);
+    let result = comparison.result(&session.store.ledger, &plan.merge, SKILL_MANIFEST);
     let Some(text) = result
         .as_ref()
         .ok()
@@ -51,12 +49,12 @@ pub fn unmet(session: &Session<'_>, plan: &UpgradePlan) -> Vec<SkillNeed> {
 pub(super) fn hollows_out(session: &Session<'_>, plan: &UpgradePlan) -> bool {
     let comparison = &plan.comparison;
     if comparison.target.identity.kind != BundleKind::Skill
-        || !plan.merge.writes.contains_key(MANIFEST)
+        || !plan.merge.writes.contains_key(SKILL_MANIFEST)
     {
         return false;
     }
     let texts = [Side::Installed, Side::Target]
-        .map(|side| comparison.text(&session.store.ledger, side, MANIFEST));
+        .map(|side| comparison.text(&session.store.ledger, side, SKILL_MANIFEST));
     let [Some(old), Some(new)] = &texts else {
         return false;
     };
@@ -116,10 +114,12 @@ fn is_loaded(session: &Session<'_>, agent: &Record, name: &Slug) -> bool {
             .iter()
             .all(|it| other.placement.runtimes.contains(it))
     };
-    places
-        .iter()
-        .all(|place| place.with_file_name(name.as_str()).join(MANIFEST).is_file())
-        || matches!(store.records.get(name), Ok(Some(other)) if runs_beside(&other))
+    places.iter().all(|place| {
+        place
+            .with_file_name(name.as_str())
+            .join(SKILL_MANIFEST)
+            .is_file()
+    }) || matches!(store.records.get(name), Ok(Some(other)) if runs_beside(&other))
 }
 
 /// The skill of this name in the index, repository or archive that the target came from, or in a folder beside it.
@@ -128,7 +128,7 @@ fn in_collection(session: &Session<'_>, target: &Target, name: &Slug) -> Option<
     if origin.entry.is_none() && source.inside.is_empty() {
         let sibling = source.local_path()?.with_file_name(name.as_str());
         return sibling
-            .join(MANIFEST)
+            .join(SKILL_MANIFEST)
             .is_file()
             .then(|| BundleRequest::at(sibling.display().to_string()));
     }

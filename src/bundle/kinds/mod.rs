@@ -7,6 +7,8 @@ pub mod plugin;
 mod skill;
 pub mod traits;
 
+pub use skill::SKILL_MANIFEST;
+
 use std::sync::OnceLock;
 
 use schemars::JsonSchema;

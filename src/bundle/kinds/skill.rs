@@ -6,6 +6,9 @@ use crate::document::{Node, NodeEntry};
 use crate::merge::policy::Handling;
 use crate::tree::Slug;
 
+/// The file that tools load a skill by.
+pub const SKILL_MANIFEST: &str = "SKILL.md";
+
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 1024;
 const LONGEST_COMPATIBILITY: usize = 500;
@@ -20,7 +23,7 @@ const SPECIFIED_FIELDS: [&str; 6] = [
 
 pub static TRAITS: KindTraits = KindTraits {
     name: "skill",
-    manifests: &["SKILL.md", "skill.md"],
+    manifests: &[SKILL_MANIFEST, "skill.md"],
     may_hold_skills: true,
     naming: NameSource::FieldOrFolder("name"),
     description: Some("description"),

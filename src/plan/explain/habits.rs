@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::bundle::{link_stays_inside, read_if_file};
+use crate::bundle::{SKILL_MANIFEST, link_stays_inside, read_if_file};
 use crate::document::{DataValue, Node, NodeKind, NodeStyle};
 use crate::error::Result;
 use crate::limits::Limits;
@@ -17,7 +17,6 @@ use crate::source::join_inside;
 use crate::store::Installer;
 use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing};
 
-const MANIFEST: &str = "SKILL.md";
 /// How many links in a row are followed. This also ends a circle of them.
 const MOST_HOPS: usize = 8;
 const LONGEST_LINK: u64 = 4096;
@@ -140,7 +139,7 @@ impl HabitSearch<'_> {
             self.put(path, (self.load)(path, &state)?, FileKind::Plain)?;
             kind = FileKind::Plain;
         }
-        if path.rsplit('/').next() == Some(MANIFEST)
+        if path.rsplit('/').next() == Some(SKILL_MANIFEST)
             && state.size <= self.limits.parsed_bytes
             && let Ok(Some(live)) = read_if_file(&in_live, self.limits.parsed_bytes)
             && let Ok(rewritten) = self.rewritten(path, &(self.load)(path, &state)?, &live)
@@ -172,7 +171,11 @@ impl HabitSearch<'_> {
                 Ok(())
             })?;
             // The stamps of the skill itself are gh's record of it, which a rule keeps. Those of inner skills can go.
-            if let Some(metadata) = written.data().get("metadata").filter(|_| path != MANIFEST) {
+            if let Some(metadata) = written
+                .data()
+                .get("metadata")
+                .filter(|_| path != SKILL_MANIFEST)
+            {
                 let address = file.child(AddressStep::named("metadata"));
                 let stamps = metadata.entries().iter().filter(|it| is_stamp(it.key()));
                 values.extend(stamps.map(|stamp| {

@@ -9,6 +9,17 @@ fn release_script(world: &World, text: &str) {
     world.commit("remotes/skills", &[("pdf/run.py", text)]);
 }
 
+/// A project that commits its lock, and not the files of its skill.
+fn with_ignored_skill(world: &World) -> Checkout<'_> {
+    world.release_skill("pdf", "Old way.", "Ten.");
+    release_script(world, "x = 1\n");
+    let lead = Checkout::init(world, "lead");
+    lead.write(".gitignore", "agents/\n");
+    lead.ok(&format!("install {}", source("pdf")));
+    lead.commit();
+    lead
+}
+
 #[test]
 fn a_file_that_was_never_committed_is_missing_and_one_that_was_deleted_stays_away() {
     let world = World::with_remotes();
@@ -55,12 +66,7 @@ fn a_deletion_that_git_never_saw_is_kept_by_the_lock() {
 #[test]
 fn a_project_that_commits_only_its_lock_upgrades_every_clone() {
     let world = World::with_remotes();
-    world.release_skill("pdf", "Old way.", "Ten.");
-    release_script(&world, "x = 1\n");
-    let lead = Checkout::init(&world, "lead");
-    lead.write(".gitignore", "agents/\n");
-    lead.ok(&format!("install {}", source("pdf")));
-    lead.commit();
+    let lead = with_ignored_skill(&world);
     lead.replace(PDF, "Ten.", "Twenty.");
     let mate = lead.clone_as("mate");
     mate.ok("sync");
@@ -197,12 +203,7 @@ fn a_shallow_clone_does_not_lock_its_guess_that_a_file_was_deleted() {
 #[test]
 fn ignored_files_follow_the_lock_back_and_a_private_deletion_stays_out_of_it() {
     let world = World::with_remotes();
-    world.release_skill("pdf", "Old way.", "Ten.");
-    release_script(&world, "x = 1\n");
-    let lead = Checkout::init(&world, "lead");
-    lead.write(".gitignore", "agents/\n");
-    lead.ok(&format!("install {}", source("pdf")));
-    lead.commit();
+    let lead = with_ignored_skill(&world);
     world.remove(&format!("lead/{SCRIPT}"));
     world.release_skill("pdf", "Second way.", "Ten.");
     lead.ok("upgrade pdf");
