@@ -76,7 +76,10 @@ impl Home {
     /// Installs the bundle at a path or URL, or with a registered slug.
     pub fn install(&self, source: &str) -> Result<Report, Error> {
         self.change(FreshnessPolicy::Always, |session| {
-            let candidate = InstallCandidate::from(lookup::bundle(session, source)?);
+            let candidate = InstallCandidate::from(lookup::published(
+                session,
+                lookup::bundle(session, source)?,
+            ));
             let how = InstallOptions {
                 placement: PlacementRequest::default(),
                 mode: RunMode::Apply,

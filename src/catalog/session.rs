@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::catalog::registry::{Index, IndexLoader, Registry};
+use crate::catalog::registry::{ExcludedFolders, Index, IndexLoader, Registry, SurveyRules};
+use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::merge::{MergeOptions, Redactor, SecretDisplay};
 use crate::process::locked;
@@ -27,6 +28,8 @@ pub struct RunSettings {
     pub reconcile_runtime: bool,
     /// Whether changes to whole files come with the files' text.
     pub explain_files: bool,
+    /// The runtimes that `--for` names, whose builds are taken from a collection.
+    pub tools: Vec<RuntimeName>,
 }
 
 impl RunSettings {
@@ -114,30 +117,34 @@ impl<'a> Session<'a> {
 
     fn load_registry(&self) -> Result<Registry> {
         let store = self.store;
-        let live = self.live_folders()?;
+        let rules = self.survey_rules()?;
         let added = store.ledger.registrations()?;
         Ok(Registry::load(
             added,
             &store.homes,
             &store.scratch,
             &store.config.limits,
-            &live,
+            &rules,
         ))
     }
 
-    fn live_folders(&self) -> Result<Vec<PathBuf>> {
-        Ok(self
-            .placed()?
-            .iter()
-            .map(|(_, path)| path.clone())
-            .collect())
+    fn survey_rules(&self) -> Result<SurveyRules> {
+        let live = Vec::from_iter(self.placed()?.iter().map(|(_, path)| path.clone()));
+        let tools = match self.settings.tools.is_empty() {
+            true => &self.store.config.default_runtimes.0,
+            false => &self.settings.tools,
+        };
+        Ok(SurveyRules {
+            excluded: ExcludedFolders::new(&self.store.homes, &live),
+            tools: tools.clone(),
+        })
     }
 
     fn load_index(&self, location: &str) -> Result<Index> {
         let source = Source::parse(location)?;
         self.sources.credentials.trust(&source);
-        let live = self.live_folders()?;
-        IndexLoader::new(&self.sources, &self.store.homes, &live).load(&source)
+        let (sources, rules) = (&self.sources, &self.survey_rules()?);
+        IndexLoader { sources, rules }.load(&source)
     }
 
     /// An index, which is fetched on first use.

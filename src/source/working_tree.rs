@@ -6,7 +6,7 @@ use super::address::{Source, SourcePlace};
 use super::git::GitCommand;
 use super::left_out::{LeftOut, declared_submodules, empty_submodules};
 use super::sources::Sources;
-use crate::bundle::plugin::MARKETPLACE;
+use crate::bundle::plugin::has_marketplace;
 use crate::bundle::{BundleBounds, Snapshot, manifest_names, read_if_file};
 use crate::error::{Error, Result};
 use crate::store::Homes;
@@ -190,7 +190,7 @@ fn enclosing(bundle: &Path) -> Option<PathBuf> {
     let home = std::env::home_dir().map(|home| Homes::resolved(&home));
     let bundle = Homes::resolved(bundle);
     let mut above = bundle.ancestors();
-    let top = above.find(|folder| is_checkout(folder) || folder.join(MARKETPLACE).is_file())?;
+    let top = above.find(|folder| is_checkout(folder) || has_marketplace(folder))?;
     if top.parent().is_none() || home.is_some_and(|home| home.starts_with(top)) {
         return None;
     }

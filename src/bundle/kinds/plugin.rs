@@ -11,8 +11,16 @@ use crate::tree::Listing;
 /// Where Claude Code looks for a plugin's manifest.
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 
-/// Where a repository lists its plugins.
+/// Where Claude Code looks for the list of a repository's plugins.
 pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
+
+/// Where a repository lists its plugins: for Claude Code, Codex, Copilot and Cursor.
+pub const MARKETPLACES: [&str; 4] = [
+    MARKETPLACE,
+    ".agents/plugins/marketplace.json",
+    ".github/plugin/marketplace.json",
+    ".cursor-plugin/marketplace.json",
+];
 
 /// A plugin with no manifest has at least one of these folders.
 pub const LAYOUT_FOLDERS: [&str; 3] = ["commands", "agents", "hooks"];
@@ -48,6 +56,11 @@ pub static TRAITS: KindTraits = KindTraits {
     check,
     ..KindTraits::PLAIN
 };
+
+/// Whether a folder has the marketplace of any tool.
+pub fn has_marketplace(folder: &Path) -> bool {
+    MARKETPLACES.iter().any(|file| folder.join(file).is_file())
+}
 
 /// `skills/` and `.mcp.json` prove nothing: a repository of separate skills has them too.
 fn has_plugin_layout(folder: &Path) -> bool {

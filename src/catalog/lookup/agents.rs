@@ -1,12 +1,12 @@
 //! From an argument to installed agents: by slug, by live directory, or by the bundle that they come from.
 
-use super::bundles;
+use super::{bundles, collections, repositories};
 use crate::catalog::{BundleRequest, SelectedAgent, Session, fetch, namesake};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
-use crate::wording::shell_word;
+use crate::wording::{listed, shell_word};
 
 /// What an argument names, where that may be a group.
 #[derive(Default)]
@@ -20,6 +20,18 @@ pub struct NamedAgents {
 pub fn all_agents(session: &Session<'_>) -> Result<Vec<SelectedAgent>> {
     let records = session.store.records.all()?;
     Ok(records.into_iter().map(SelectedAgent::from).collect())
+}
+
+/// The installed agents that an argument names: one, or all that come from a repository.
+pub fn agents(
+    session: &Session<'_>,
+    argument: &str,
+    slug: Option<&str>,
+) -> Result<Vec<SelectedAgent>> {
+    match repositories::agents_from(session, argument)? {
+        all if all.is_empty() || slug.is_some() => Ok(vec![agent(session, argument, slug)?]),
+        all => Ok(all),
+    }
 }
 
 /// The installed agent that an argument names. `slug` chooses among the agents of one bundle.
@@ -120,6 +132,14 @@ fn find_agent(
     {
         return Ok(Some(record.into()));
     }
+    let mut all = repositories::agents_from(session, argument)?;
+    if slug.is_none() && all.len() > 1 {
+        let slugs = Vec::from_iter(all.iter().map(|agent| agent.record.slug.to_string()));
+        let error = Error::new(format!("{argument} has several agents, and this takes one"));
+        return Err(error.with_hint(format!("name one of: {}", listed(&slugs))));
+    } else if slug.is_none() && !all.is_empty() {
+        return Ok(all.pop());
+    }
     let mut requests = bundles::find(session, argument)?.unwrap_or_default();
     if requests.len() == 1 {
         return agent_of(session, requests.remove(0), slug, argument);
@@ -174,8 +194,11 @@ fn agent_of(
         }
     };
     Ok(record.map(|record| SelectedAgent {
+        request: Some(match record.origin().entry {
+            Some(_) => collections::published(session, request),
+            None => request,
+        }),
         record,
-        request: Some(request),
     }))
 }
 

@@ -1,13 +1,13 @@
 //! From an argument to bundles: an address, a registered slug, or an entry or group of an index.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::bundle::BundleKind;
+use crate::bundle::{BundleKind, Identity};
 use crate::catalog::Session;
 use crate::catalog::namesake;
-use crate::catalog::registry::{EntryRank, Index, SlugClaim, is_same_project};
+use crate::catalog::registry::{EntryRank, Index, IndexEntry, SlugClaim, is_same_project};
 use crate::catalog::request::without_login;
 use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::error::{Error, Result, did_you_mean};
@@ -47,6 +47,12 @@ pub(super) fn find(session: &Session<'_>, argument: &str) -> Result<Option<Vec<B
     if Path::new(argument).exists() {
         return Ok(Some(vec![addressed(session, &format!("./{argument}"))?]));
     }
+    // What a directory holds but does not offer can still be asked for by name.
+    for index in registry.directories().flat_map(|it| session.index(it)) {
+        if let Some(entry) = index.find(name).filter(|_| suffix.is_none()) {
+            return Ok(Some(vec![BundleRequest::of_entry(entry, None)?]));
+        }
+    }
     match unreachable {
         Some(error) => Err(error.about(format!("looking for `{argument}`"))),
         None => Ok(None),
@@ -59,13 +65,19 @@ fn find_in_indexes(
     name: &str,
     suffix: Option<&str>,
 ) -> Result<Option<Vec<BundleRequest>>> {
-    if suffix.is_some()
-        && let Some(market) = indexes.iter().find(|index| index.name() == suffix)
-    {
-        let request = BundleRequest::of_entry(market.listed(name)?, None)?;
-        return Ok(Some(vec![request]));
+    let is_named = |index: &&Arc<Index>| suffix.is_some() && index.name() == suffix;
+    let markets = Vec::from_iter(indexes.iter().filter(is_named).cloned());
+    if let Some(first) = markets.first() {
+        check_in_one_marketplace(&markets, name)?;
+        let market = markets.iter().find(|market| market.listed(name).is_ok());
+        let entry = market.unwrap_or(first).listed(name)?;
+        return Ok(Some(vec![BundleRequest::of_entry(entry, None)?]));
     }
-    for index in indexes {
+    // What one index has only as a fixture, say, must not hide what a later one offers.
+    let is_left_out = |entry: &IndexEntry| entry.reach > EntryRank::Elsewhere;
+    let mut ranked = Vec::from_iter(indexes);
+    ranked.sort_by_key(|index| index.find(name).is_some_and(is_left_out));
+    for index in ranked {
         if let Some(entry) = index.find(name) {
             if suffix.is_none() && entry.definition.is_some() {
                 check_in_one_marketplace(indexes, name)?;
@@ -80,19 +92,47 @@ fn find_in_indexes(
     Ok(None)
 }
 
-/// Anyone may give a plugin any name, so the order of registration must not choose its source.
+/// Anyone may give a plugin or a marketplace any name, so the order of registration must not choose a source.
 fn check_in_one_marketplace(indexes: &[Arc<Index>], name: &str) -> Result<()> {
-    let listing_it = indexes.iter().filter(|index| index.listed(name).is_ok());
-    let markets: BTreeSet<&str> = listing_it.filter_map(|index| index.name()).collect();
+    let mut markets = BTreeMap::new();
+    for index in indexes.iter().filter(|index| index.name().is_some()) {
+        if let Ok(entry) = index.listed(name) {
+            let file = entry.listed_in.as_ref().map(BundleRequest::address_of);
+            markets.entry(file).or_insert(index);
+        }
+    }
     if markets.len() < 2 {
         return Ok(());
     }
-    let names: Vec<String> = markets
-        .iter()
-        .map(|market| format!("{name}@{market}"))
-        .collect();
+    let names = BTreeSet::from_iter(markets.values().filter_map(|index| index.name()));
+    let choices = match names.len() == markets.len() {
+        true => Vec::from_iter(names.iter().map(|market| format!("{name}@{market}"))),
+        false => Vec::from_iter(
+            markets
+                .values()
+                .map(|it| format!("{} --pick {name}", it.source)),
+        ),
+    };
     let error = Error::new(format!("`{name}` is in more than one marketplace"));
-    Err(error.with_hint(format!("name one of: {}", names.join(", "))))
+    Err(error.with_hint(format!("name one of: {}", choices.join(", "))))
+}
+
+/// The skill or plugin that a copy with this identity may come from, wherever a registered source has it.
+pub fn registered_like(session: &Session<'_>, copy: &Identity) -> Result<Option<BundleRequest>> {
+    let registry = session.registry()?;
+    let is_of_kind =
+        |claim: &&SlugClaim| matches!(&claim.identity, Ok(Some(it)) if it.kind == copy.kind);
+    if let Some(claim) = registry.find(&copy.bundle_slug)?.filter(is_of_kind) {
+        return Ok(Some(BundleRequest::claimed(claim)));
+    }
+    let locations = registry.indexes().chain(registry.directories());
+    let indexes = Vec::from_iter(locations.flat_map(|location| session.index(location)));
+    let entries = indexes
+        .iter()
+        .filter_map(|it| it.find_of_kind(&copy.bundle_slug, copy.kind));
+    let best = entries.min_by_key(|entry| entry.reach);
+    best.map(|entry| BundleRequest::of_entry(entry, None))
+        .transpose()
 }
 
 fn group_member(index: &Index, written: &str) -> BundleRequest {
@@ -194,7 +234,13 @@ impl OfferedBundle {
 
 /// The registered bundles that have no agent yet.
 pub fn not_installed(session: &Session<'_>) -> Result<Vec<InstallCandidate>> {
-    let mut candidates = all_bundles(session)?;
+    without_installed(session, all_bundles(session)?)
+}
+
+pub(super) fn without_installed(
+    session: &Session<'_>,
+    mut candidates: Vec<InstallCandidate>,
+) -> Result<Vec<InstallCandidate>> {
     let indexes = session.loaded_indexes();
     let mut slugs: HashSet<Slug> = HashSet::new();
     let mut addresses = HashSet::new();

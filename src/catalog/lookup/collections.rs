@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::agents;
 use crate::bundle::Recognition;
-use crate::bundle::plugin::{LAYOUT_FOLDERS, MARKETPLACE};
+use crate::bundle::plugin::{LAYOUT_FOLDERS, has_marketplace};
 use crate::catalog::Session;
 use crate::catalog::fetch::LocatedSource;
 use crate::catalog::read;
-use crate::catalog::registry::{Index, IndexEntry, manifest_endings};
+use crate::catalog::registry::{EntryRank, Index, IndexEntry, manifest_endings};
 use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::error::{Error, Result};
 use crate::source::{ResolvedSource, Source};
@@ -32,20 +32,52 @@ pub fn content(session: &Session<'_>, mut request: BundleRequest) -> SourceConte
     }
 }
 
+/// The one bundle that a request for a whole source means. Beside a manifest, a marketplace says what that is.
+pub fn published(session: &Session<'_>, request: BundleRequest) -> BundleRequest {
+    // Looking into each folder of a repository here would keep them from sharing one fetch.
+    if is_address_alone(&request)
+        && Source::parse(&request.origin.address).is_ok_and(|source| source.inside.is_empty())
+        && fetch_manifests(session, &request).is_ok_and(|(_, path)| has_marketplace(&path))
+        && let Ok(index) = session.index(&request.origin.address)
+    {
+        return principal(&index).unwrap_or(request);
+    }
+    request
+}
+
+/// The bundle that installing a collection with no pick takes, if it stands for one.
+pub fn principal(index: &Index) -> Option<BundleRequest> {
+    BundleRequest::of_entry(index.principal()?, None).ok()
+}
+
+/// The bundles that can be picked from inside a bundle, if there are any.
+pub fn inside(session: &Session<'_>, request: &BundleRequest) -> Option<Arc<Index>> {
+    // The bundle's own faults are reported when it is read.
+    let index = index_of(session, request).ok()?;
+    let has_others = index.entries().any(|entry| entry.reach != EntryRank::Root);
+    has_others.then_some(index)
+}
+
+fn is_address_alone(request: &BundleRequest) -> bool {
+    request.origin.entry.is_none() && request.slug.is_none()
+}
+
 /// If it finds a bundle's manifest instead, it keeps that identity in `request.known`.
 fn as_collection(session: &Session<'_>, request: &mut BundleRequest) -> Option<Arc<Index>> {
-    if request.origin.entry.is_some() || request.slug.is_some() {
+    if !is_address_alone(request) {
         return None;
     }
     let (resolved, path) = fetch_manifests(session, request).ok()?;
-    let recognition = read::candidate(session, &resolved.source, &path).recognise();
-    if let Recognition::Bundle(identity) = recognition.ok()? {
-        request.known = Some(identity);
-        return None;
-    }
-    let has_marketplace = path.join(MARKETPLACE).is_file();
-    if !has_marketplace && is_plugin_by_layout(session, &resolved) {
-        return None;
+    let has_marketplace = has_marketplace(&path);
+    if !has_marketplace {
+        let recognition = read::candidate(session, &resolved.source, &path).recognise();
+        if let Recognition::Bundle(identity) = recognition.ok()? {
+            request.known = Some(identity);
+            return None;
+        }
+        if is_plugin_by_layout(session, &resolved) {
+            return None;
+        }
     }
     match session.index(&request.origin.address) {
         Ok(index) if index.entries().next().is_some() => Some(index),
@@ -93,14 +125,17 @@ fn is_plugin_by_layout(session: &Session<'_>, resolved: &ResolvedSource) -> bool
 /// What an argument names, as something to pick from: a collection, a registered marketplace by
 /// its name, or a bundle with others inside it.
 pub fn collection(session: &Session<'_>, argument: &str) -> Result<Arc<Index>> {
-    let request = match agents::bundle(session, argument) {
-        Ok(request) => request,
-        Err(error) => return marketplace(session, argument).ok_or(error),
-    };
+    match agents::bundle(session, argument) {
+        Ok(request) => index_of(session, &request),
+        Err(error) => marketplace(session, argument).ok_or(error),
+    }
+}
+
+fn index_of(session: &Session<'_>, request: &BundleRequest) -> Result<Arc<Index>> {
     if request.origin.entry.is_none() {
         return session.index(&request.origin.address);
     }
-    let source = LocatedSource::of(session, &request)?.source;
+    let source = LocatedSource::of(session, request)?.source;
     session.index(&BundleRequest::address_of(&source))
 }
 
@@ -114,7 +149,7 @@ pub fn marketplace(session: &Session<'_>, name: &str) -> Option<Arc<Index>> {
     indexes.find(|index| index.name() == Some(name))
 }
 
-/// The bundles of a collection with these names or paths. `*` stands for all that are in no other.
+/// The bundles of a collection with these names or paths. `*` stands for all that it offers.
 pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<InstallCandidate> {
     let mut picked: Vec<InstallCandidate> = Vec::new();
     for name in names {

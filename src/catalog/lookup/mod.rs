@@ -3,9 +3,14 @@
 mod agents;
 mod bundles;
 mod collections;
+mod repositories;
 
-pub use agents::{agent, all_agents, bundle, installed_and_new, past_agent};
+pub use agents::{agent, agents, all_agents, bundle, installed_and_new, past_agent};
 pub use bundles::{
-    OfferedBundle, all_bundles, bundles, known_slugs, not_installed, offered_bundles, usual_request,
+    OfferedBundle, all_bundles, bundles, known_slugs, not_installed, offered_bundles,
+    registered_like, usual_request,
 };
-pub use collections::{SourceContent, collection, content, marketplace, pick};
+pub use collections::{
+    SourceContent, collection, content, inside, marketplace, pick, principal, published,
+};
+pub use repositories::{agents_from, new_in};

@@ -62,6 +62,21 @@ impl PluginDefinition {
         format!("{:#}\n", Value::Object(self.fields.clone()))
     }
 
+    /// The folders that its `skills` names.
+    pub(super) fn skill_paths(&self) -> Vec<String> {
+        let written = match self.fields.get("skills") {
+            Some(Value::Array(items)) => items.as_slice(),
+            one => one.map(std::slice::from_ref).unwrap_or_default(),
+        };
+        let paths = written.iter().filter_map(Value::as_str);
+        paths.filter_map(|path| join_inside("", path)).collect()
+    }
+
+    /// The parts that it names, as one text.
+    pub(super) fn parts(&self) -> String {
+        format!("{:?}", PART_FIELDS.map(|field| self.fields.get(field)))
+    }
+
     /// The paths that make up the plugin, if it is only some of the skills of a shared folder.
     ///
     /// A runtime loads every skill in a plugin's folder, so the others must be left out. Hooks and
@@ -73,14 +88,7 @@ impl PluginDefinition {
         if !self.shares_folder || has_other_parts {
             return None;
         }
-        let written = match self.fields.get("skills")? {
-            Value::Array(items) => items.as_slice(),
-            one => std::slice::from_ref(one),
-        };
-        let paths = written
-            .iter()
-            .filter_map(|path| join_inside("", path.as_str()?));
-        let paths: Vec<String> = paths.collect();
+        let paths = self.skill_paths();
         if paths.is_empty() || paths.iter().any(String::is_empty) {
             return None;
         }

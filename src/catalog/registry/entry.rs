@@ -1,17 +1,18 @@
 //! One bundle of an index, whatever kind of index lists it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::definition::PluginDefinition;
 use super::versions;
-use crate::bundle::BundleKind;
+use crate::bundle::plugin::MARKETPLACES;
+use crate::bundle::{BundleKind, Identity};
 use crate::error::{Error, Result};
-use crate::source::Source;
+use crate::source::{Source, SourcePlace};
 use crate::store::{Homes, ModulePin};
-use crate::tree::Slug;
+use crate::tree::{Digest, Slug};
 
 /// A bundle that an index offers. One that is malformed is an entry too, and fails when it is used.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub struct IndexEntry {
     /// The file that lists it, which its agents then follow. None if a search found it.
     pub listed_in: Option<Source>,
     pub releases: Vec<ListedRelease>,
+    /// What its manifest says, if a search found it.
+    pub identity: Option<Identity>,
     /// What a marketplace says of a plugin, which may stand in for its manifest.
     pub definition: Option<PluginDefinition>,
     /// For an agent of a project, the commits of its modules and includes.
@@ -48,18 +51,28 @@ pub enum EntryRank {
     Root,
     /// In the collection, and inside no other bundle.
     Own,
-    /// In another repository.
+    /// One of the skills of the bundle at the root.
+    InRoot,
+    /// In another repository or archive.
     Elsewhere,
-    /// A plugin beside those that the collection's marketplace lists.
+    /// A skill or plugin beside those that the collection's marketplace or manifest lists.
     Unlisted,
     /// In a project's folder, and not among its agents.
     Unlocked,
-    /// Inside the bundle at the root, and inside no other.
-    InRoot,
     /// Inside another bundle.
     Nested,
     /// A marketplace's name for files that are other entries too.
     Regrouped,
+    /// A further name of another entry.
+    Alias,
+    /// A build for another tool than the wanted one.
+    OtherBuild,
+    /// Its author has marked it `metadata.internal`.
+    Internal,
+    /// In a folder that is named for a language.
+    Translation,
+    /// Test data or a template.
+    Sample,
 }
 
 impl EntryRank {
@@ -70,12 +83,8 @@ impl EntryRank {
 
     /// Whether the collection puts it forward, though perhaps only by name.
     pub fn is_offered(self) -> bool {
-        self != EntryRank::Unlisted && !self.is_nested()
-    }
-
-    /// Whether it is inside another bundle.
-    pub fn is_nested(self) -> bool {
-        matches!(self, EntryRank::InRoot | EntryRank::Nested)
+        use EntryRank::{Elsewhere, Regrouped, Unlocked};
+        self.is_own() || matches!(self, Elsewhere | Unlocked | Regrouped)
     }
 }
 
@@ -91,6 +100,7 @@ impl IndexEntry {
             path: None,
             listed_in: None,
             releases,
+            identity: None,
             definition: None,
             pins: None,
         }
@@ -101,6 +111,33 @@ impl IndexEntry {
         let name = format!("entry {number}");
         let slug = Slug::new(&name).expect("a word and a number make a slug");
         IndexEntry::new(&name, slug, vec![ListedRelease::failed(fault)])
+    }
+
+    /// Its folder in the collection; empty also if it is elsewhere.
+    pub fn folder(&self) -> &str {
+        self.path.as_deref().unwrap_or_default()
+    }
+
+    /// Its rank, and whether it is in a hidden folder, where a repository often keeps copies for
+    /// its own tools. Of two namesakes, the lower is meant.
+    pub(super) fn precedence(&self) -> (EntryRank, bool) {
+        let is_hidden = self.folder().split('/').any(|step| step.starts_with('.'));
+        (self.reach, is_hidden && self.listed_in.is_none())
+    }
+
+    /// The path and digest of its manifest, if a search found it.
+    pub(super) fn manifest(&self) -> Option<&(String, Digest)> {
+        self.identity.as_ref()?.manifest.as_ref()
+    }
+
+    /// Which tool's marketplace lists it, as that file's path in a repository.
+    pub fn marketplace_path(&self) -> Option<&'static str> {
+        let file = self.listed_in.as_ref()?;
+        let path = match &file.place {
+            SourcePlace::Path(path) if file.inside.is_empty() => path,
+            _ => Path::new(&file.inside),
+        };
+        MARKETPLACES.into_iter().find(|it| path.ends_with(it))
     }
 
     /// The release of a version or a range of them; by default the newest.

@@ -6,7 +6,7 @@ use super::catalogue::{IndexContent, PassedOver};
 use super::entry::{EntryRank, IndexEntry, ListedRelease};
 use crate::bundle::BundleKind;
 use crate::error::{Error, Result, did_you_mean};
-use crate::source::Source;
+use crate::source::{Source, join_inside};
 use crate::tree::Slug;
 
 /// Whether two bundles have the same files.
@@ -20,8 +20,9 @@ pub struct Index {
     /// How many seconds ago the remote sent it, if it was not asked in this run.
     pub age: Option<u64>,
     catalogue: IndexContent,
-    /// What each slug means, after copies and namesakes are settled.
-    by_slug: BTreeMap<Slug, IndexEntry>,
+    /// The entry of each slug after copies and namesakes are settled, and whether it is below the
+    /// root. A plugin at the root often shares its name with one of its skills.
+    by_slug: BTreeMap<(Slug, bool), IndexEntry>,
     /// The positions of the entries that a file lists, by their names and by their slugs.
     listed: HashMap<String, usize>,
 }
@@ -32,10 +33,11 @@ impl Index {
         mut catalogue: IndexContent,
         are_identical: FileEquality<'_>,
     ) -> Index {
-        let mut namesakes: BTreeMap<&Slug, Vec<&IndexEntry>> = BTreeMap::new();
+        let mut namesakes: BTreeMap<_, Vec<&IndexEntry>> = BTreeMap::new();
         let mut listed = HashMap::new();
         for (position, entry) in catalogue.entries.iter().enumerate() {
-            namesakes.entry(&entry.slug).or_default().push(entry);
+            let key = (entry.slug.clone(), entry.reach != EntryRank::Root);
+            namesakes.entry(key).or_default().push(entry);
             if entry.listed_in.is_some() {
                 listed.entry(entry.name.clone()).or_insert(position);
             }
@@ -47,10 +49,10 @@ impl Index {
             }
         }
         let mut by_slug = BTreeMap::new();
-        for (slug, entries) in namesakes {
+        for (key, entries) in namesakes {
             let entry = choose_among_namesakes(entries, are_identical, &mut catalogue.passed_over);
-            count_if_skipped(&entry, &mut catalogue.passed_over);
-            by_slug.insert(slug.clone(), entry);
+            catalogue.passed_over.count(entry.reach);
+            by_slug.insert(key, entry);
         }
         Index {
             source,
@@ -90,39 +92,86 @@ impl Index {
 
     /// The entries that picking `*` takes: those below the root, or the root if it is the only bundle.
     pub fn outermost_entries(&self) -> Vec<&IndexEntry> {
+        let own = Vec::from_iter(self.own_entries());
+        let is_listed_root =
+            |it: &&IndexEntry| it.reach == EntryRank::Root && it.listed_in.is_some();
         let is_below_root =
-            |entry: &&IndexEntry| matches!(entry.reach, EntryRank::Own | EntryRank::InRoot);
-        let below_root: Vec<&IndexEntry> = self.entries().filter(is_below_root).collect();
-        if below_root.is_empty() {
-            return self.own_entries().collect();
+            |it: &&IndexEntry| matches!(it.reach, EntryRank::Own | EntryRank::InRoot);
+        let below_root = Vec::from_iter(self.entries().filter(is_below_root));
+        // A root that its marketplace lists beside other plugins is just one of them.
+        if below_root.is_empty() || (own.len() > 1 && own.iter().any(is_listed_root)) {
+            return own;
         }
         below_root
     }
 
+    /// What [`Index::outermost_entries`] leaves out.
+    pub fn passed_over_by_pick(&self) -> PassedOver {
+        let mut passed_over = self.passed_over().clone();
+        let taken = self.outermost_entries().into_iter();
+        passed_over.nested -= taken.filter(|it| it.reach == EntryRank::InRoot).count();
+        passed_over
+    }
+
+    /// The entry that stands for a collection with a manifest in its top folder: the root, or the
+    /// plugin that its marketplace offers under the root's name.
+    pub fn principal(&self) -> Option<&IndexEntry> {
+        let slug = self.catalogue.root_slug.as_ref()?;
+        let roots = Vec::from_iter(self.entries().filter(|it| it.reach == EntryRank::Root));
+        match roots[..] {
+            [only] => Some(only),
+            _ => self.own_entries().find(|entry| entry.slug == *slug),
+        }
+    }
+
+    /// The entries that only their path names, because their slug means another.
+    pub fn named_by_path(&self) -> impl Iterator<Item = &IndexEntry> {
+        self.catalogue.entries.iter().filter(|entry| {
+            let meant = self.meant_by(&entry.slug);
+            entry.path.is_some()
+                && meant.is_none_or(|it| {
+                    it.path != entry.path || it.source().is_err() != entry.source().is_err()
+                })
+        })
+    }
+
+    /// The collection's marketplaces that cannot be read, beside one that can.
+    pub fn faults(&self) -> &[(Source, Error)] {
+        &self.catalogue.faults
+    }
+
     /// The entry that a name, a former name or a path in the collection means.
     pub fn find(&self, name: &str) -> Option<&IndexEntry> {
-        if name.contains('/') {
-            let path = name.trim_start_matches("./").trim_end_matches('/');
-            let mut entries = self.catalogue.entries.iter();
-            return entries.find(|entry| entry.path.as_deref() == Some(path));
+        if name.contains('/') || name == "." {
+            let path = join_inside("", name)?;
+            let entries = self.catalogue.entries.iter();
+            let there = entries.filter(|entry| entry.path.as_ref() == Some(&path));
+            return there.min_by_key(|entry| entry.reach);
         }
-        let by_slug = self.by_slug.get(&Slug::new(name).ok()?);
+        let meant = self.meant_by(&Slug::new(name).ok()?);
         // Two keys of a file may have one slug, and each is still found as it is spelled.
-        if by_slug.is_some_and(|entry| entry.listed_in.is_none()) {
-            return by_slug;
+        match meant {
+            Some(entry) if entry.listed_in.is_none() || entry.name == name => meant,
+            _ => self.listed(name).ok(),
         }
-        self.listed(name).ok()
+    }
+
+    fn meant_by(&self, slug: &Slug) -> Option<&IndexEntry> {
+        let mut keys = [false, true].into_iter().map(|below| (slug.clone(), below));
+        keys.find_map(|key| self.by_slug.get(&key))
     }
 
     /// The skill of this name, though a plugin may have the name too.
     pub fn find_skill(&self, name: &str) -> Option<&IndexEntry> {
-        let slug = Slug::new(name).ok()?;
-        let mut entries = self
-            .by_slug
-            .get(&slug)
-            .into_iter()
-            .chain(&self.catalogue.entries);
-        entries.find(|entry| entry.slug == slug && entry.kind == Some(BundleKind::Skill))
+        self.find_of_kind(&Slug::new(name).ok()?, BundleKind::Skill)
+    }
+
+    /// The bundle of this slug and kind, whether or not the collection offers it.
+    pub fn find_of_kind(&self, slug: &Slug, kind: BundleKind) -> Option<&IndexEntry> {
+        let settled = self.by_slug.get(&(slug.clone(), true));
+        let entries = settled.into_iter().chain(&self.catalogue.entries);
+        let fitting = entries.filter(|entry| entry.slug == *slug && entry.kind == Some(kind));
+        fitting.min_by_key(|entry| entry.precedence())
     }
 
     /// The entry that a file lists under a name, or has renamed from it.
@@ -181,17 +230,21 @@ fn choose_among_namesakes(
     are_identical: FileEquality<'_>,
     passed_over: &mut PassedOver,
 ) -> IndexEntry {
-    entries.sort_by_key(|entry| (rank(entry), is_off_the_usual_path(entry)));
+    entries.sort_by_key(|entry| (entry.precedence(), is_off_the_usual_path(entry)));
     let mut chosen = entries[0].clone();
     let mut rival = None;
     for other in &entries[1..] {
         let is_found = chosen.listed_in.is_none() && other.listed_in.is_none();
-        if let (Ok(one), Ok(another)) = (chosen.source(), other.source())
+        // Comparing two folders may start git, so it is left for those that could be copies.
+        if other.reach >= EntryRank::Alias {
+            passed_over.count(other.reach);
+        } else if let (Ok(one), Ok(another)) = (chosen.source(), other.source())
             && is_found
+            && (other.reach, other.manifest()) == (chosen.reach, chosen.manifest())
             && are_identical(&one, &another)
         {
             passed_over.copies += 1;
-        } else if is_found && rank(other) == rank(&chosen) {
+        } else if is_found && other.precedence() == chosen.precedence() {
             rival = rival.or(Some(other));
         } else {
             passed_over.namesakes += 1;
@@ -210,26 +263,7 @@ fn choose_among_namesakes(
     chosen
 }
 
-/// Lower is better.
-fn rank(entry: &IndexEntry) -> (EntryRank, bool) {
-    let path = entry.path.as_deref().unwrap_or_default();
-    let is_hidden = path.split('/').any(|step| step.starts_with('.'));
-    (entry.reach, is_hidden)
-}
-
 /// Of identical copies, the one in `skills/` is the likeliest to be kept up.
 fn is_off_the_usual_path(entry: &IndexEntry) -> bool {
-    let path = entry.path.as_deref().unwrap_or_default();
-    entry.listed_in.is_none() && !path.starts_with("skills/")
-}
-
-fn count_if_skipped(entry: &IndexEntry, passed_over: &mut PassedOver) {
-    match entry.reach {
-        EntryRank::Root | EntryRank::Own => {}
-        EntryRank::Elsewhere => passed_over.elsewhere += 1,
-        EntryRank::InRoot | EntryRank::Nested => passed_over.nested += 1,
-        EntryRank::Unlisted => passed_over.unlisted += 1,
-        EntryRank::Unlocked => passed_over.unlocked += 1,
-        EntryRank::Regrouped => passed_over.regrouped += 1,
-    }
+    entry.listed_in.is_none() && !entry.folder().starts_with("skills/")
 }

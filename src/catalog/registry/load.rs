@@ -1,39 +1,32 @@
 //! Fetches an index, and tells what kind it is.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::catalogue::IndexContent;
-use super::collection::Collection;
 use super::index::Index;
-use super::index_file;
-use super::walk::ExcludedFolders;
-use crate::bundle::plugin::MARKETPLACE;
+use super::survey::{Survey, SurveyRules};
+use super::{collection, index_file};
+use crate::bundle::plugin::MARKETPLACES;
 use crate::bundle::{have_same_files, manifest_names};
 use crate::error::Result;
 use crate::source::{ResolvedSource, Source, Sources};
-use crate::store::Homes;
 use crate::store::project::LOCK_FILE;
 
 /// The path suffixes of the files that are needed to list a collection.
 pub fn manifest_endings() -> Vec<&'static str> {
-    manifest_names().chain([MARKETPLACE, LOCK_FILE]).collect()
+    manifest_names()
+        .chain(MARKETPLACES)
+        .chain([LOCK_FILE])
+        .collect()
 }
 
 /// Reads indexes of every kind. Of a repository it fetches only the manifests.
 pub struct IndexLoader<'a> {
-    sources: &'a Sources<'a>,
-    excluded: ExcludedFolders,
+    pub sources: &'a Sources<'a>,
+    pub rules: &'a SurveyRules,
 }
 
-impl<'a> IndexLoader<'a> {
-    /// `live` lists the agents' own directories, which a search must not take for bundles.
-    pub fn new(sources: &'a Sources<'a>, homes: &Homes, live: &[PathBuf]) -> Self {
-        IndexLoader {
-            sources,
-            excluded: ExcludedFolders::new(homes, live),
-        }
-    }
-
+impl IndexLoader<'_> {
     /// The index at `source`; in an outage, its last good copy.
     pub fn load(&self, source: &Source) -> Result<Index> {
         let (resolved, catalogue) = self
@@ -70,13 +63,14 @@ impl<'a> IndexLoader<'a> {
         {
             source = source.with_inside(cached.inside);
         }
-        let collection = Collection {
+        let survey = Survey {
             source: &source,
             folder,
-            limits: &self.sources.config.limits,
-            excluded: &self.excluded,
+            rules: self.rules,
+            pattern: None,
+            enters_bundles: true,
         };
-        collection.read()
+        collection::read(&survey, &self.sources.config.limits)
     }
 
     fn are_identical(&self, one: &Source, other: &Source) -> bool {

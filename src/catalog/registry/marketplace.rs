@@ -1,4 +1,4 @@
-//! A `marketplace.json`: named plugins, each in the marketplace's own repository or pinned in another.
+//! A `marketplace.json` of any tool: named plugins, each in the marketplace's own repository or pinned in another.
 //!
 //! It is as untrusted as a bundle. An entry cannot lead out of the marketplace's folder, a remote
 //! marketplace cannot name anything on this machine, and a faulty entry fails alone.
@@ -14,12 +14,12 @@ use super::catalogue::IndexContent;
 use super::definition::PluginDefinition;
 use super::entry::{EntryRank, IndexEntry, ListedRelease, folder_below};
 use crate::bundle::BundleKind;
-use crate::bundle::plugin::MARKETPLACE;
+use crate::bundle::plugin::{MARKETPLACE, MARKETPLACES};
 use crate::error::{Error, Result};
 use crate::source::{GitRef, Source, join_inside};
 use crate::tree::Slug;
 
-/// The `source` of an entry in another repository.
+/// The `source` of an entry in another repository or in an archive.
 #[derive(Deserialize)]
 struct RemoteEntry {
     source: String,
@@ -28,6 +28,7 @@ struct RemoteEntry {
     path: Option<String>,
     r#ref: Option<String>,
     sha: Option<String>,
+    sha256: Option<String>,
 }
 
 struct Marketplace<'a> {
@@ -66,6 +67,7 @@ pub fn parse(json: &Value, file: &Source) -> serde_json::Result<IndexContent> {
             ..entry
         });
     }
+    mark_aliases(&mut catalogue.entries);
     for (old, new) in json["renames"].as_object().into_iter().flatten() {
         let new = new.as_str().map(str::to_owned);
         catalogue.renames.insert(old.clone(), new);
@@ -73,16 +75,50 @@ pub fn parse(json: &Value, file: &Source) -> serde_json::Result<IndexContent> {
     Ok(catalogue)
 }
 
-/// The folders that are a marketplace's plugins, and so no place to search for other bundles.
-pub fn plugin_folders(catalogue: &IndexContent) -> HashSet<&str> {
-    let whole = catalogue
-        .entries
-        .iter()
-        .filter(|entry| entry.reach != EntryRank::Regrouped);
-    whole.filter_map(|entry| entry.path.as_deref()).collect()
+/// What an entry of the marketplace's own repository installs, whatever it is called.
+fn plugin_of(entry: &IndexEntry) -> Option<(String, String)> {
+    let parts = entry.definition.as_ref()?.parts();
+    Some((entry.path.clone()?, parts))
 }
 
-/// The address of the marketplace in a folder.
+/// A marketplace keeps a plugin's old names beside its new one. That is the name of its folder, or else the first.
+fn mark_aliases(entries: &mut [IndexEntry]) {
+    let mut entries = Vec::from_iter(entries);
+    entries.sort_by_cached_key(|entry| {
+        let about = entry.description.as_deref().unwrap_or_default();
+        let is_deprecated = about.to_lowercase().contains("deprecated");
+        (
+            is_deprecated,
+            !Path::new(entry.folder()).ends_with(&entry.name),
+        )
+    });
+    let mut seen = HashSet::new();
+    for entry in entries {
+        if plugin_of(entry).is_some_and(|plugin| !seen.insert(plugin)) {
+            entry.reach = EntryRank::Alias;
+        }
+    }
+}
+
+/// Adds to `entries` those of another tool's marketplace that are other plugins, or have other names.
+pub fn add_others(entries: &mut Vec<IndexEntry>, others: Vec<IndexEntry>) {
+    let source_of = |entry: &IndexEntry| entry.source().ok().map(|it| it.to_string());
+    let sources = HashSet::<_>::from_iter(entries.iter().filter_map(source_of));
+    let slugs = HashSet::<_>::from_iter(entries.iter().map(|entry| entry.slug.clone()));
+    for mut other in others {
+        let source = source_of(&other);
+        let is_known = source.as_ref().is_some_and(|it| sources.contains(it));
+        if slugs.contains(&other.slug) && (is_known || source.is_none()) {
+            continue;
+        }
+        if is_known && other.reach != EntryRank::Regrouped {
+            other.reach = EntryRank::Alias;
+        }
+        entries.push(other);
+    }
+}
+
+/// The address of Claude Code's marketplace in a folder.
 pub fn file_in(folder: &Source) -> Source {
     match folder.local_path() {
         Some(path) => Source::path(path.join(MARKETPLACE)),
@@ -99,12 +135,18 @@ fn root_of(file: &Source) -> Option<Source> {
 }
 
 fn folder_of(file: &Path) -> Option<&Path> {
-    let folder = file.parent()?;
-    if folder.ends_with(".claude-plugin") {
-        folder.parent()
-    } else {
-        Some(folder)
-    }
+    let usual = MARKETPLACES.into_iter().find(|it| file.ends_with(it));
+    let folder = file
+        .parent()?
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let is_in_tools_folder = folder.starts_with('.') && folder.ends_with("-plugin");
+    let steps = match usual {
+        Some(usual) => usual.split('/').count(),
+        None => 1 + usize::from(is_in_tools_folder),
+    };
+    file.ancestors().nth(steps)
 }
 
 impl Marketplace<'_> {
@@ -118,6 +160,10 @@ impl Marketplace<'_> {
             Ok((source, path)) => {
                 let definition = PluginDefinition::of(fields, path.as_deref());
                 entry.reach = rank_of(path.as_deref(), &definition);
+                // Codex's way to list a plugin and not offer it.
+                if written["policy"]["installation"] == "NOT_AVAILABLE" {
+                    entry.reach = EntryRank::Internal;
+                }
                 entry.definition = Some(definition);
                 entry.path = path;
                 ListedRelease {
@@ -139,19 +185,24 @@ impl Marketplace<'_> {
 
     /// An entry's source, and its folder if that is in the marketplace's own repository.
     fn locate(&self, entry: &Map<String, Value>) -> Result<(Source, Option<String>)> {
+        if let Some(path) = entry.get("source").and_then(written_folder) {
+            let path = self.folder(path)?;
+            return Ok((self.inside(&path)?, Some(path)));
+        }
         match entry.get("source") {
-            Some(Value::String(path)) => {
-                let path = self.folder(path)?;
-                Ok((self.inside(&path)?, Some(path)))
-            }
             Some(remote @ Value::Object(_)) => {
                 let remote = RemoteEntry::deserialize(remote).map_err(|cause| {
                     Error::invalid(format!("its `source` is malformed: {cause}"))
                 })?;
                 let source = remote.to_source()?;
                 if self.file.is_remote() && !source.is_remote() {
+                    let kind = if source.is_repository() {
+                        "repository"
+                    } else {
+                        "archive"
+                    };
                     return Err(Error::invalid(format!(
-                        "a remote marketplace may not name the local repository {source}"
+                        "a remote marketplace may not name the local {kind} {source}"
                     )));
                 }
                 Ok((source, None))
@@ -183,6 +234,15 @@ impl Marketplace<'_> {
     }
 }
 
+/// The path that a `source` gives, if it is a folder of the marketplace's own repository.
+fn written_folder(source: &Value) -> Option<&str> {
+    match source["source"].as_str() {
+        Some("local") => source["path"].as_str(),
+        Some("url") => source["url"].as_str().filter(|url| url.starts_with("./")),
+        _ => source.as_str(),
+    }
+}
+
 fn outside(path: &str) -> Error {
     Error::invalid(format!(
         "its source `{path}` is not a path inside the marketplace"
@@ -202,12 +262,16 @@ impl RemoteEntry {
     fn to_source(&self) -> Result<Source> {
         let (field, repository) = match self.source.as_str() {
             "github" => ("repo", &self.repo),
-            "url" | "git-subdir" => ("url", &self.url),
+            "url" | "git-subdir" | "archive" => ("url", &self.url),
+            "local" => ("path", &self.path),
             other => return Err(unread_source(other)),
         };
         let Some(repository) = repository else {
             return Err(Error::invalid(format!("its `source` has no `{field}`")));
         };
+        if self.source == "archive" {
+            return self.archive(repository);
+        }
         if let Some(sha) = &self.sha
             && !matches!(GitRef::parse(sha), Some(GitRef::Commit(_)))
         {
@@ -221,6 +285,21 @@ impl RemoteEntry {
             reference,
             self.path.as_deref().unwrap_or_default(),
         )
+    }
+
+    fn archive(&self, url: &str) -> Result<Source> {
+        let source = Source::parse(url)?;
+        if !url.contains("://") || !source.is_archive() {
+            return Err(Error::invalid(format!(
+                "`{source}` is not the URL of an archive"
+            )));
+        }
+        if self.sha256.is_some() {
+            return Err(Error::invalid("its `sha256` cannot be checked"));
+        }
+        let folder = self.path.as_deref().unwrap_or_default();
+        let outside = || Error::invalid(format!("the path `{folder}` leads out of its archive"));
+        source.join(folder).ok_or_else(outside)
     }
 }
 
@@ -252,6 +331,6 @@ pub fn git_source(repository: &str, reference: Option<&str>, folder: &str) -> Re
 
 pub fn unread_source(kind: &str) -> Error {
     Error::invalid(format!(
-        "its source is of the type `{kind}`, and only paths and git repositories are read"
+        "its source is of the type `{kind}`, and only paths, git repositories and archives are read"
     ))
 }

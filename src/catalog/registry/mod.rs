@@ -1,9 +1,11 @@
 //! From names to sources: registered directories, indexes of every kind, and other installers' records.
 
+mod builds;
 mod catalogue;
 mod collection;
 mod definition;
 mod entry;
+mod evidence;
 mod index;
 mod index_file;
 pub mod installers;
@@ -15,6 +17,7 @@ mod registered;
 mod registration;
 mod releases;
 mod search;
+mod survey;
 mod versions;
 mod walk;
 
@@ -27,3 +30,5 @@ pub use project::is_same_project;
 pub use registered::Registry;
 pub use registration::{Registration, RegistrationState};
 pub use search::{SlugClaim, split_pattern};
+pub use survey::SurveyRules;
+pub use walk::ExcludedFolders;

@@ -1,12 +1,12 @@
 //! The registry: all that is registered, and the directory that each slug leads to.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::manifests::ManifestCache;
 use super::registration::{self, Registration, RegistrationState};
 use super::search::{ClaimRank, SlugClaim, search};
-use super::walk::ExcludedFolders;
+use super::survey::SurveyRules;
 use crate::bundle::have_same_files;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -24,13 +24,12 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// `live` lists the agents' own directories, which a search must not take for bundles.
     pub fn load(
         added: Vec<String>,
         homes: &Homes,
         scratch: &ScratchFolder,
         limits: &Limits,
-        live: &[PathBuf],
+        rules: &SurveyRules,
     ) -> Registry {
         let mut registry = Registry {
             limits: *limits,
@@ -44,24 +43,26 @@ impl Registry {
         }
         if !registry.registrations.is_empty() {
             let mut manifests = ManifestCache::load(scratch, limits);
-            registry.search_roots(&mut manifests, &ExcludedFolders::new(homes, live));
+            registry.search_roots(&mut manifests, rules);
             manifests.save();
         }
         registry
     }
 
-    fn search_roots(&mut self, manifests: &mut ManifestCache<'_>, excluded: &ExcludedFolders) {
+    fn search_roots(&mut self, manifests: &mut ManifestCache<'_>, rules: &SurveyRules) {
         for registration in &mut self.registrations {
             if registration.state != RegistrationState::Root {
                 continue;
             }
             let named = registration.slug.as_ref();
-            let found = search(&registration.location, named, manifests, excluded);
+            let found = search(&registration.location, named, manifests, rules);
             for claim in found.claims {
                 if claim.rank == ClaimRank::Direct {
                     registration.state = RegistrationState::Bundle;
                 }
-                registration.found.push(claim.slug.clone());
+                if claim.rank != ClaimRank::LeftOut {
+                    registration.found.push(claim.slug.clone());
+                }
                 self.claims
                     .entry(claim.slug.clone())
                     .or_default()
@@ -75,7 +76,8 @@ impl Registry {
 
     /// The slugs that directories claim.
     pub fn slugs(&self) -> impl Iterator<Item = &str> {
-        self.claims.keys().map(Slug::as_str)
+        let slugs = self.claims.keys().map(Slug::as_str);
+        slugs.filter(|slug| !self.best_claims(slug).is_empty())
     }
 
     /// The locations of the registered indexes, then of the marketplaces in registered directories.
@@ -85,6 +87,14 @@ impl Registry {
             .map(|entry| entry.location.as_str());
         let found = self.registrations.iter().flat_map(|it| &it.marketplaces);
         registered.chain(found.map(String::as_str))
+    }
+
+    /// The registered directories that can be read as collections, for what they hold but do not offer.
+    pub fn directories(&self) -> impl Iterator<Item = &str> {
+        let states = [RegistrationState::Root, RegistrationState::Bundle].into_iter();
+        let entries = states.flat_map(|state| self.in_state(state));
+        let locations = entries.map(|entry| entry.location.as_str());
+        locations.filter(|location| Path::new(location).is_dir())
     }
 
     /// The drop-in entry for a slug that would have decided its directory, had that not been gone.
@@ -113,9 +123,7 @@ impl Registry {
             ClaimRank::Direct => {
                 "remove one of the two registrations; `agent registry list` shows them"
             }
-            ClaimRank::Found | ClaimRank::FoundInHiddenFolder => {
-                "choose one with `agent registry add DIR`"
-            }
+            _ => "choose one with `agent registry add DIR`",
         };
         let (first, rival) = (first.path.display(), rival.path.display());
         let message = format!("two bundles claim the slug `{slug}`: {first} and {rival}");
@@ -124,12 +132,13 @@ impl Registry {
 
     /// Like [`Registry::find`], for an agent that came from `folder`.
     ///
-    /// Copies that were identical at install may have parted since, and the agent stays with its own.
+    /// Of several copies or builds the agent stays with its own, unless another is registered directly.
     pub fn find_from(&self, slug: &str, folder: &Path) -> Result<Option<&SlugClaim>> {
-        let mut claims = self.best_claims(slug).into_iter();
-        match claims.find(|claim| claim.rank != ClaimRank::Direct && claim.path == folder) {
-            Some(own) => Ok(Some(own)),
-            None => self.find(slug),
+        let claims = self.claims.get(slug).map_or(&[][..], Vec::as_slice);
+        let is_decided = claims.iter().any(|claim| claim.rank == ClaimRank::Direct);
+        match claims.iter().find(|claim| claim.path == folder) {
+            Some(own) if !is_decided => Ok(Some(own)),
+            _ => self.find(slug),
         }
     }
 
@@ -138,7 +147,7 @@ impl Registry {
         let best = claims.iter().map(|claim| claim.rank).min();
         claims
             .iter()
-            .filter(|claim| Some(claim.rank) == best)
+            .filter(|claim| Some(claim.rank) == best && claim.rank != ClaimRank::LeftOut)
             .collect()
     }
 

@@ -1,15 +1,13 @@
-//! Finds the bundles and marketplaces below a registered directory.
+//! The slugs that the bundles of a registered directory claim.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::entry::{EntryRank, IndexEntry};
 use super::manifests::ManifestCache;
-use super::walk::{ExcludedFolders, FolderWalk, VisitedFolder};
-use super::{index_file, marketplace};
-use crate::bundle::plugin::MARKETPLACE;
-use crate::bundle::{BundleKind, Identity, Recognition};
+use super::survey::{Survey, SurveyRules};
+use crate::bundle::Identity;
 use crate::error::Result;
 use crate::source::Source;
 use crate::tree::Slug;
@@ -34,6 +32,8 @@ pub enum ClaimRank {
     Direct,
     Found,
     FoundInHiddenFolder,
+    /// Its directory does not offer it, so only an agent that came from it is led there.
+    LeftOut,
 }
 
 /// What one registered directory holds.
@@ -65,107 +65,59 @@ pub fn search(
     location: &str,
     named: Option<&Slug>,
     manifests: &mut ManifestCache<'_>,
-    excluded: &ExcludedFolders,
+    rules: &SurveyRules,
 ) -> FoundBundles {
     let (root, pattern) = split_pattern(location);
-    let mut found = FoundBundles::default();
-    let mut plugin_folders = HashSet::new();
-    // The folders whose marketplaces say which plugins they offer.
-    let mut curated = Vec::new();
-    let mut walk = FolderWalk::new(root, excluded);
-    while let Some(visited) = walk.next_stop() {
-        let is_wanted = pattern.as_ref().is_none_or(|pattern| {
-            visited
-                .path
-                .ancestors()
-                .any(|above| pattern.is_match(above))
+    let survey = Survey {
+        source: &Source::path(root),
+        folder: root,
+        rules,
+        pattern: pattern.as_ref(),
+        enters_bundles: false,
+    };
+    let result = survey.run(manifests);
+    let below_root = |path: &str| root.join(path).components().collect();
+    let mut found = FoundBundles {
+        claims: Vec::new(),
+        marketplaces: result
+            .marketplaces
+            .iter()
+            .map(|it| below_root(it))
+            .collect(),
+    };
+    for entry in result.content.entries {
+        if entry.listed_in.is_some() {
+            continue;
+        }
+        let given = named.filter(|_| entry.folder().is_empty());
+        found.claims.push(SlugClaim {
+            slug: given.unwrap_or(&entry.slug).clone(),
+            path: below_root(entry.folder()),
+            rank: given.map_or(rank_of(&entry), |_| ClaimRank::Direct),
+            identity: entry.source().map(|_| entry.identity),
         });
-        if plugin_folders.contains(&visited.path) {
-            continue;
-        }
-        if is_wanted && visited.path.join(MARKETPLACE).is_file() {
-            let listed = plugin_folders_in(&visited.path);
-            if !listed.is_empty() {
-                curated.push(visited.path.clone());
-            }
-            plugin_folders.extend(listed);
-            found.marketplaces.push(visited.path.clone());
-        }
-        let Some(mut claim) = claim_of(&visited, rank_of(&visited, pattern.as_ref()), manifests)
-        else {
-            if !plugin_folders.contains(&visited.path) {
-                walk.enter_all(&visited);
-            }
-            continue;
-        };
-        walk.enter_bundles(&visited);
-        if let (ClaimRank::Direct, Some(named)) = (claim.rank, named) {
-            claim.slug = named.clone();
-        }
-        if is_wanted && !is_unlisted(&claim, &curated) {
-            found.claims.push(claim);
-        }
     }
     // A drop-in may name a directory that has no manifest, and a registered bundle may have lost its own.
-    if found.claims.is_empty() && found.marketplaces.is_empty() && pattern.is_none() {
+    let is_empty = found.claims.is_empty() && found.marketplaces.is_empty();
+    let doubt = result.doubt_about_root;
+    if pattern.is_none() && (is_empty || doubt.is_some()) {
         let slug = named.cloned().or_else(|| manifests.last_slug(root));
+        let slug = slug.or_else(|| Slug::of_folder(root).filter(|_| is_empty && doubt.is_some()));
         found.claims.extend(slug.map(|slug| SlugClaim {
             slug,
             path: root.to_owned(),
-            identity: Ok(None),
+            identity: doubt.map_or(Ok(None), Err),
             rank: ClaimRank::Direct,
         }));
     }
     found
 }
 
-fn is_unlisted(claim: &SlugClaim, curated: &[PathBuf]) -> bool {
-    let is_plugin =
-        matches!(&claim.identity, Ok(Some(identity)) if identity.kind == BundleKind::Plugin);
-    let mut above = claim.path.ancestors().skip(1);
-    is_plugin && above.any(|folder| curated.iter().any(|market| market == folder))
-}
-
-fn rank_of(visited: &VisitedFolder, pattern: Option<&GlobMatcher>) -> ClaimRank {
-    if visited.depth == 0 && pattern.is_none() {
-        ClaimRank::Direct
-    } else if visited.is_hidden {
-        ClaimRank::FoundInHiddenFolder
-    } else {
-        ClaimRank::Found
+fn rank_of(entry: &IndexEntry) -> ClaimRank {
+    match entry.precedence() {
+        (EntryRank::Root, _) => ClaimRank::Direct,
+        (EntryRank::Own, false) => ClaimRank::Found,
+        (EntryRank::Own, true) => ClaimRank::FoundInHiddenFolder,
+        _ => ClaimRank::LeftOut,
     }
-}
-
-/// An unreadable marketplace has no plugin folders. Its error is reported when it is used as an index.
-fn plugin_folders_in(folder: &Path) -> Vec<PathBuf> {
-    let file = folder.join(MARKETPLACE);
-    let catalogue = index_file::read(&file, &Source::path(&file)).unwrap_or_default();
-    let plugins = marketplace::plugin_folders(&catalogue).into_iter();
-    plugins.map(|plugin| folder.join(plugin)).collect()
-}
-
-fn claim_of(
-    visited: &VisitedFolder,
-    rank: ClaimRank,
-    manifests: &mut ManifestCache<'_>,
-) -> Option<SlugClaim> {
-    let path = &visited.path;
-    let identity = match manifests.recognise(path) {
-        Ok(Recognition::Bundle(identity)) => Ok(identity),
-        Ok(Recognition::Doubtful(error)) if rank == ClaimRank::Direct => Err(error),
-        Ok(Recognition::Doubtful(_) | Recognition::Nothing) => return None,
-        Err(error) => Err(error),
-    };
-    let slug = match &identity {
-        Ok(identity) => identity.bundle_slug.clone(),
-        Err(_) => manifests
-            .last_slug(path)
-            .or_else(|| Slug::of_folder(path))?,
-    };
-    Some(SlugClaim {
-        slug,
-        path: path.clone(),
-        identity: identity.map(Some),
-        rank,
-    })
 }

@@ -30,8 +30,6 @@ type FolderId = (u64, u64);
 pub struct VisitedFolder {
     pub path: PathBuf,
     pub depth: usize,
-    /// It lies in a hidden folder, where a repository often keeps copies for its own tools.
-    pub is_hidden: bool,
 }
 
 /// A walk that visits each folder once, in order of their names. Links are followed: plugins are
@@ -65,7 +63,6 @@ impl<'a> FolderWalk<'a> {
         let start = VisitedFolder {
             path: root.to_owned(),
             depth: 0,
-            is_hidden: false,
         };
         FolderWalk {
             excluded,
@@ -97,6 +94,11 @@ impl<'a> FolderWalk<'a> {
         }
     }
 
+    /// Goes on into a folder that a manifest names, if the walk does not come to it by itself.
+    pub fn enter_last(&mut self, parent: &VisitedFolder, path: &str) {
+        self.links.insert(0, parent.below(path));
+    }
+
     /// Goes on into every folder in `parent` that may hold bundles.
     pub fn enter_all(&mut self, parent: &VisitedFolder) {
         let entries = crate::platform::read_folder(&parent.path)
@@ -116,7 +118,7 @@ impl<'a> FolderWalk<'a> {
                 continue;
             }
             match parent.way_into(name) {
-                Some(stop) if folder.file_type().is_ok_and(|kind| kind.is_symlink()) => {
+                Some(stop) if stop.path.is_symlink() || folder.path().is_symlink() => {
                     self.links.push(stop);
                 }
                 Some(stop) => self.pending.push(stop),
@@ -131,7 +133,6 @@ impl VisitedFolder {
         VisitedFolder {
             path: self.path.join(name),
             depth: self.depth + 1,
-            is_hidden: self.is_hidden || name.starts_with('.'),
         }
     }
 

@@ -35,7 +35,7 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
         None if arguments.no_base => BaseChoice::None,
         None => BaseChoice::Search,
     };
-    let request = &lookup::bundle(session, source)?;
+    let request = &lookup::published(session, lookup::bundle(session, source)?);
     let copy = FoundCopy {
         request,
         base,

@@ -97,9 +97,8 @@ fn select(
     let Some(name) = &arguments.selection.name else {
         return Ok((lookup::all_agents(run.session)?, Vec::new()));
     };
-    let first = lookup::agent(run.session, name, arguments.selection.slug.as_deref())?;
-    let live = first.record.live(&store.homes);
-    let mut agents = vec![first];
+    let mut agents = lookup::agents(run.session, name, arguments.selection.slug.as_deref())?;
+    let (named, live) = (agents.len(), agents[0].record.live(&store.homes));
     for word in &arguments.addresses {
         if Slug::is_spelled_as_one(word)
             && !live.join(word).exists()
@@ -108,9 +107,9 @@ fn select(
             agents.push(record.into());
         }
     }
-    if agents.len() > arguments.addresses.len() {
+    if agents.len() == named + arguments.addresses.len() {
         return Ok((each_once(agents), Vec::new()));
     }
-    agents.truncate(1);
+    agents.truncate(named);
     Ok((agents, parse_addresses(&arguments.addresses)?))
 }

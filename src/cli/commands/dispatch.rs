@@ -28,7 +28,7 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
     };
     let for_each =
         |names: &[String], command: &dyn Fn(&CommandRun<'_>, &str) -> Result<CommandOutput>| {
-            in_home(&|run| for_each_name(names, |name| command(run, name)))
+            in_home(&|run| for_each_name(&run.each_agent_named(names), |name| command(run, name)))
         };
     let output = match &cli.command {
         CliCommand::Install(arguments) => in_home(&|run| install::install(run, arguments)),
@@ -70,7 +70,9 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
             for_each(&agents.names, &|run, name| set_pin(run, name, false))
         }
 
-        CliCommand::History(agents) => in_home(&|run| undo::history(run, &agents.names)),
+        CliCommand::History(agents) => {
+            in_home(&|run| undo::history(run, &run.each_agent_named(&agents.names)))
+        }
         CliCommand::Restore {
             agents,
             forget: true,

@@ -34,15 +34,21 @@ pub(super) fn inspect(run: &CommandRun<'_>, sources: &[String]) -> Result<Comman
     for_each_name(sources, |source| {
         let gap = if source == sources[0] { "" } else { "\n" };
         let mut output = CommandOutput::new(gap.to_owned());
-        match content(run, source)? {
+        let (request, index) = match content(run, source)? {
             SourceContent::Bundle(request) => {
-                let bundle = inspect::inspect(run.session, &request)?.masked();
-                output.text += &listings::inspection(output.bundle.insert(bundle));
+                let index = lookup::inside(run.session, &request);
+                (Some(*request), index)
             }
-            SourceContent::Collection(index) => {
-                let report = collection::inspect(&index).masked();
-                output.text += &listings::collection(output.collection.insert(report));
-            }
+            SourceContent::Collection(index) => (lookup::principal(&index), Some(index)),
+        };
+        if let Some(request) = request {
+            let bundle = inspect::inspect(run.session, &request)?.masked();
+            output.text += &listings::inspection(output.bundle.insert(bundle));
+            output.text += if index.is_some() { "\n" } else { "" };
+        }
+        if let Some(index) = index {
+            let report = collection::inspect(&index).masked();
+            output.text += &listings::collection(output.collection.insert(report));
         }
         Ok(output)
     })

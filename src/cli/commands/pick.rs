@@ -2,7 +2,7 @@
 
 use super::run::CommandRun;
 use crate::catalog::lookup::{self, SourceContent};
-use crate::catalog::registry::Index;
+use crate::catalog::registry::{Index, PassedOver};
 use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::cli::args::InstallArgs;
 use crate::cli::terminal::prompts;
@@ -41,7 +41,9 @@ pub(super) fn choose(
         return Ok(ChosenBundles {
             candidates,
             is_group: true,
-            passed_over: indexes.filter_map(|index| passed_over(&index)).collect(),
+            passed_over: indexes
+                .filter_map(|index| passed_over(&index, index.passed_over()))
+                .collect(),
         });
     }
     match sources {
@@ -70,23 +72,29 @@ fn from_one(run: &CommandRun<'_>, source: &str) -> Result<ChosenBundles> {
     else {
         return Ok(chosen);
     };
-    match lookup::content(run.session, request.clone()) {
-        SourceContent::Bundle(read) => {
-            *request = *read;
-            Ok(chosen)
-        }
-        SourceContent::Collection(index) if run.can_ask() => Ok(picked(run, &index, &ask(&index)?)),
-        SourceContent::Collection(index) => Err(needs_pick(&index, source)),
-    }
+    *request = match lookup::content(run.session, request.clone()) {
+        SourceContent::Bundle(read) => *read,
+        SourceContent::Collection(index) => match lookup::principal(&index) {
+            Some(principal) => principal,
+            None if run.can_ask() => return Ok(picked(run, &index, &ask(&index)?)),
+            None => return Err(needs_pick(&index, source)),
+        },
+    };
+    Ok(chosen)
 }
 
 fn from_several(run: &CommandRun<'_>, sources: &[String]) -> ChosenBundles {
     let mut chosen = ChosenBundles::default();
     for source in sources {
         match lookup::bundles(run.session, source) {
-            Ok(requests) => chosen
-                .candidates
-                .extend(requests.into_iter().map(InstallCandidate::from)),
+            Ok(requests) => {
+                let requests = requests
+                    .into_iter()
+                    .map(|it| lookup::published(run.session, it));
+                chosen
+                    .candidates
+                    .extend(requests.map(InstallCandidate::from));
+            }
             Err(error) => chosen.candidates.push(InstallCandidate {
                 name: source.clone(),
                 request: Err(error),
@@ -104,13 +112,15 @@ fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> ChosenBundle
     };
     if names.iter().any(|name| name == "*") {
         chosen.is_group = true;
-        chosen.passed_over.extend(passed_over(index));
+        chosen
+            .passed_over
+            .extend(passed_over(index, &index.passed_over_by_pick()));
     }
     chosen
 }
 
-fn passed_over(index: &Index) -> Option<String> {
-    let passed = listings::passed_over(index.passed_over())?;
+fn passed_over(index: &Index, passed: &PassedOver) -> Option<String> {
+    let passed = listings::passed_over(passed)?;
     let source = crate::redact::mask_urls(&BundleRequest::address_of(&index.source));
     Some(format!("passed over in {source}: {passed}"))
 }

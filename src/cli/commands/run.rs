@@ -40,10 +40,26 @@ impl CommandRun<'_> {
         if names.is_empty() {
             return lookup::all_agents(self.session);
         }
-        let agents = names
-            .iter()
-            .map(|name| lookup::agent(self.session, name, None));
-        agents.collect::<Result<_>>().map(each_once)
+        let mut agents = Vec::new();
+        for name in names {
+            agents.extend(lookup::agents(self.session, name, None)?);
+        }
+        Ok(each_once(agents))
+    }
+
+    /// The arguments, with the slugs of a repository's agents in place of its address.
+    pub(super) fn each_agent_named(&self, names: &[String]) -> Vec<String> {
+        let mut each = Vec::new();
+        for name in names {
+            match lookup::agents_from(self.session, name) {
+                Ok(agents) if !agents.is_empty() => {
+                    each.extend(agents.iter().map(|agent| agent.record.slug.to_string()));
+                }
+                // An argument that is at fault fails by itself, when its turn comes.
+                _ => each.push(name.clone()),
+            }
+        }
+        each
     }
 }
 

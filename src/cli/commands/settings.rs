@@ -21,6 +21,12 @@ pub(super) fn settings(cli: &CliArgs) -> Result<RunSettings> {
             cli.command,
             CliCommand::Diff(_) | CliCommand::Conflicts { .. } | CliCommand::Resolve(_)
         ),
+        tools: match &cli.command {
+            CliCommand::Install(arguments) => arguments.runtimes.names.clone(),
+            CliCommand::Adopt(arguments) => arguments.runtimes.names.clone(),
+            CliCommand::Upgrade(arguments) => arguments.runtimes.clone(),
+            _ => Vec::new(),
+        },
     })
 }
 

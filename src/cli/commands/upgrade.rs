@@ -147,6 +147,14 @@ impl<'a> UpgradeSelection<'a> {
         // The bundles of each name that has no agent yet, which the operator has chosen by typing it.
         let mut chosen = Vec::new();
         for name in arguments.selection.name.iter().chain(&arguments.more) {
+            let from_repository = lookup::agents_from(session, name)?;
+            if slug.is_none() && !from_repository.is_empty() {
+                if arguments.install {
+                    new.extend(lookup::new_in(session, name, &from_repository)?);
+                }
+                installed.extend(from_repository);
+                continue;
+            }
             let found = lookup::installed_and_new(session, name, slug)?;
             if found.installed.is_empty() && (found.new.is_empty() || !arguments.install) {
                 // This fails, and says why the name is no agent's.

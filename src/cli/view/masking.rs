@@ -75,7 +75,7 @@ impl MaskSecrets for RegistryReport {
 impl MaskSecrets for CollectionReport {
     fn masked(mut self) -> Self {
         mask(&mut self.source);
-        for entry in &mut self.entries {
+        for entry in self.entries.iter_mut().chain(&mut self.by_path) {
             entry
                 .source
                 .iter_mut()

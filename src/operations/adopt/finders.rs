@@ -191,6 +191,11 @@ fn source_of(
     let Some(copy) = bundle::BundleCandidate::new(path, limits).identify()? else {
         return Ok(None);
     };
+    if copy.kind.traits().may_hold_skills
+        && let Some(request) = lookup::registered_like(session, &copy)?
+    {
+        return Ok(Some(request));
+    }
     if let Some(named) = candidates
         .iter()
         .find(|candidate| candidate.name == copy.bundle_slug.as_str())

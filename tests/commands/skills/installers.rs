@@ -377,7 +377,7 @@ fn a_faulty_record_or_a_lost_source_is_named_and_the_rest_go_on() {
     hint: check the subdirectory in the address
     error: odd: the record in [ROOT]/user/.agents/.skill-lock.json cannot be read: invalid type: integer `7`, expected a map with a skill's source
     hint: correct the record, or adopt the copy by its source and folder
-    error: packaged: its source is of the type `node_modules`, and only paths and git repositories are read
+    error: packaged: its source is of the type `node_modules`, and only paths, git repositories and archives are read
     error: removed: [ROOT]/user/.agents/.skill-lock.json lists it, but its folder is gone
     hint: install it again, or remove it with its installer
     error: the record in [ROOT]/user/.claude/plugins/installed_plugins.json cannot be read: EOF while parsing an object at line 2 column 0

@@ -59,7 +59,7 @@ fn a_plugin_that_the_marketplace_does_not_list_is_installed_only_by_name() {
     );
     w.write("m/listed/skills/inner/SKILL.md", skill("inner", ""));
     w.write(&format!("m/example/{MANIFEST}"), r#"{"name": "example"}"#);
-    w.ok("registry add ./m").prints("1 unlisted plugin");
+    w.ok("registry add ./m").prints("1 unlisted");
     w.ok("install --all");
     assert_eq!(installed(&w), ["listed"]);
     w.ok("install example");
@@ -186,7 +186,7 @@ fn a_faulty_entry_fails_alone_and_by_name() {
     hint: the other entries can be used; this one is for the marketplace's maintainer
     error: `option` in [ROOT]/m/.claude-plugin/marketplace.json: `--upload-pack=x` cannot be a git ref
     hint: the other entries can be used; this one is for the marketplace's maintainer
-    error: `packaged` in [ROOT]/m/.claude-plugin/marketplace.json: its source is of the type `npm`, and only paths and git repositories are read
+    error: `packaged` in [ROOT]/m/.claude-plugin/marketplace.json: its source is of the type `npm`, and only paths, git repositories and archives are read
     hint: the other entries can be used; this one is for the marketplace's maintainer
     error: `rooted` in [ROOT]/m/.claude-plugin/marketplace.json: its source `/secret` is not a path inside the marketplace
     hint: the other entries can be used; this one is for the marketplace's maintainer

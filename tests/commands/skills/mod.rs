@@ -5,6 +5,7 @@ mod forms;
 mod habits;
 mod installers;
 mod marketplaces;
+mod offers;
 mod references;
 mod restore;
 mod scene;

@@ -39,11 +39,11 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
         ));
     }
     let method = method(arguments);
-    let named = arguments
-        .name
-        .as_deref()
-        .map(|name| run.record(name))
-        .transpose()?;
+    let mut agents = run.agents(arguments.name.as_slice())?;
+    let named = match &agents[..] {
+        [only] if arguments.name.is_some() => Some(only.record.clone()),
+        _ => None,
+    };
     let list = match &named {
         Some(record) => format!("agent conflicts {}", record.slug),
         None => "agent conflicts".to_owned(),
@@ -60,7 +60,6 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
         let hint = format!("add an agent and addresses, or --all; `{list}` lists them");
         return Err(Error::usage("say which conflicts to settle").with_hint(hint));
     }
-    let mut agents = run.agents(&[])?;
     agents.retain(|agent| agent.record.open_conflicts().next().is_some());
     let mut all = CommandOutput::new(
         if agents.is_empty() {

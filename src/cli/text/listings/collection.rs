@@ -1,5 +1,7 @@
 //! A collection's bundles, and those that installing all of it would skip.
 
+use std::collections::BTreeMap;
+
 use crate::catalog::registry::{EntryRank, PassedOver};
 use crate::cli::escape::safe;
 use crate::cli::text::style::{self, RED, clipped, paint, table};
@@ -19,23 +21,50 @@ pub fn collection(report: &CollectionReport) -> String {
         .iter()
         .map(|entry| row(entry, room.max(NARROWEST_DESCRIPTION)));
     let table = table(["BUNDLE", "KIND", "WHERE", "ABOUT"], rows);
-    let own = report
-        .entries
-        .iter()
-        .filter(|entry| entry.reach.is_own())
-        .count();
-    format!("{table}\n{}\n", contents(own, &report.passed_over))
+    let taken = report.entries.iter().filter(|entry| entry.in_all).count();
+    let by_path = by_path(&report.by_path);
+    format!(
+        "{table}{by_path}\n{}\n",
+        contents(taken, &report.passed_over)
+    )
+}
+
+/// The paths of the bundles whose names mean others. Those of one folder share a line.
+fn by_path(entries: &[EntryReport]) -> String {
+    let mut folders: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for path in entries.iter().filter_map(|entry| entry.path.as_deref()) {
+        let (folder, name) = path.rsplit_once('/').unwrap_or((".", path));
+        folders.entry(folder).or_default().push(name);
+    }
+    let lines = folders.iter().map(|(folder, names)| match names[..] {
+        [only] => format!("  {}\n", safe(format!("{folder}/{only}"))),
+        _ => format!(
+            "  {}/NAME ({})\n",
+            safe(folder),
+            counted(names.len(), "bundle")
+        ),
+    });
+    match folders.is_empty() {
+        true => String::new(),
+        false => format!("\nBy path only:\n{}", String::from_iter(lines)),
+    }
 }
 
 fn row(entry: &EntryReport, room: usize) -> [String; 4] {
     let kind = entry.kind.map_or("-", |kind| kind.traits().name);
     let place = match entry.reach {
-        EntryRank::Root | EntryRank::Own => "here",
+        _ if entry.in_all => "here",
+        EntryRank::Root | EntryRank::Own => "whole",
         EntryRank::Elsewhere => "elsewhere",
         EntryRank::InRoot | EntryRank::Nested => "nested",
         EntryRank::Unlisted => "unlisted",
         EntryRank::Unlocked => "not in the lock",
         EntryRank::Regrouped => "regrouped",
+        EntryRank::Alias => "alias",
+        EntryRank::OtherBuild => "other build",
+        EntryRank::Internal => "internal",
+        EntryRank::Translation => "translation",
+        EntryRank::Sample => "sample",
     };
     let description = entry.description.as_deref().unwrap_or_default();
     let about = safe(description.lines().next().unwrap_or_default());
@@ -67,7 +96,7 @@ pub fn passed_over(passed: &PassedOver) -> Option<String> {
         "in another repository",
         "in other repositories",
     );
-    add(passed.unlisted, "unlisted plugin", "unlisted plugins");
+    add(passed.unlisted, "unlisted", "unlisted");
     add(
         passed.nested,
         "inside another bundle",
@@ -82,6 +111,19 @@ pub fn passed_over(passed: &PassedOver) -> Option<String> {
         passed.unlocked,
         "that is not in the lock",
         "that are not in the lock",
+    );
+    add(passed.aliases, "alias", "aliases");
+    add(
+        passed.other_builds,
+        "build for another tool",
+        "builds for other tools",
+    );
+    add(passed.internal, "internal", "internal");
+    add(passed.translations, "translation", "translations");
+    add(
+        passed.samples,
+        "fixture or template",
+        "fixtures or templates",
     );
     add(passed.copies, "identical copy", "identical copies");
     add(passed.namesakes, "namesake", "namesakes");
