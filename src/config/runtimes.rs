@@ -81,6 +81,8 @@ impl TryFrom<WrittenNames> for DefaultRuntimes {
 pub struct RuntimeConfig {
     /// The folder in which the runtime looks for agents, one folder for each.
     pub directory: Option<String>,
+    /// The folder in which it looks in a project, from the project's root.
+    pub project: Option<String>,
     /// A program and its arguments that fill the empty `{dir}` with the agent `{slug}`, or leave it
     /// empty if there is no such agent.
     pub pull: Vec<String>,

@@ -38,7 +38,7 @@ pub(super) fn forecast_attach(
     wanted: WantedRuntimes<'_>,
 ) -> Result<Outcome> {
     let (attached, warnings) = plan_attach(session, &base::complete(session, record)?, wanted)?;
-    let changed = attached.placement.runtimes != record.placement.runtimes;
+    let changed = attached.placement != record.placement;
     let effects = Effects {
         changed,
         warnings,
@@ -56,8 +56,8 @@ pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) ->
     agent.fetch_release()?;
     let (session, before) = (agent.session, agent.record()?.clone());
     let (mut attached, warnings) = plan_attach(session, &before, wanted)?;
-    let changed = attached.placement.runtimes != before.placement.runtimes
-        || agent.recovered == Some(Operation::Attach);
+    let changed =
+        attached.placement != before.placement || agent.recovered == Some(Operation::Attach);
     let runtimes = Runtimes::of(session.store, &attached.placement);
     let new_holder = runtimes
         .holder()?
@@ -102,33 +102,37 @@ fn plan_attach(
         PlacementPlan::choose(store, agent, WantedRuntimes { names, ..wanted }, directory)
     };
     let mut attached = record.clone();
-    let added = except(wanted.names, &placement.runtimes);
-    if added.is_empty() {
-        return Ok((attached, Vec::new()));
-    }
-    let fitting = choose(&added, None)?;
+    // A runtime that has the agent is placed again, since a variable may have moved its folder.
+    let fitting = choose(wanted.names, None)?;
     if !fitting.placement.runtimes.is_empty() {
         // Only a runtime that skips links makes an agent leave the usual place.
         let moves = placement.directory.is_none() && fitting.needs_real_copy;
         let names = [&placement.runtimes[..], &fitting.placement.runtimes].concat();
         let chosen = choose(&names, (!moves).then_some(&live))?.placement;
         attached.placement.runtimes = chosen.runtimes;
-        attached.placement.links = chosen.links;
         if moves {
             attached.placement.directory = chosen.directory;
+            attached.placement.links.clear();
         }
+        let links = &mut attached.placement.links;
+        links.extend(except(&chosen.links, links));
     }
     Ok((attached, fitting.warnings))
 }
 
 fn attach_commit<'a>(session: &Session<'_>, before: &Record, after: Record) -> Result<Commit<'a>> {
-    let added = except(&after.placement.runtimes, &before.placement.runtimes);
-    if added.is_empty() {
+    if after.placement == before.placement {
         return Ok(Commit::refresh(before.clone()));
     }
+    let added = except(&after.placement.runtimes, &before.placement.runtimes);
+    let added = if added.is_empty() {
+        after.placement.runtimes.clone()
+    } else {
+        added
+    };
     let is_move = after.placement.directory != before.placement.directory;
     if is_move {
-        check_can_move(session, &after)?;
+        check_can_move(session, before, &after)?;
     }
     let commit = Commit::new(Operation::Attach, listed(&added), Some(after));
     Ok(Commit {
@@ -137,10 +141,11 @@ fn attach_commit<'a>(session: &Session<'_>, before: &Record, after: Record) -> R
     })
 }
 
-fn check_can_move(session: &Session<'_>, after: &Record) -> Result<()> {
+fn check_can_move(session: &Session<'_>, before: &Record, after: &Record) -> Result<()> {
     place::check_apart_from_others(session, after)?;
     let to = after.live(&session.store.homes);
-    if to.symlink_metadata().is_err() {
+    let is_own_link = to.is_symlink() && before.placement.links.contains(&to);
+    if to.symlink_metadata().is_err() || is_own_link {
         return Ok(());
     }
     let (slug, to) = (&after.slug, to.display());
@@ -149,25 +154,63 @@ fn check_can_move(session: &Session<'_>, after: &Record) -> Result<()> {
     )))
 }
 
-/// `uninstall --for`: takes away the links and settings by which these runtimes reach the agent.
+/// `uninstall --for`: takes the agent out of these runtimes. If one has its real copy, that moves, with its edits.
 pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {
-    let agent = &mut LockedAgent::installed(session, slug)?;
-    let mut after = agent.record()?.clone();
-    let staying = &mut after.placement;
-    staying.runtimes = except(&staying.runtimes, names);
-    if agent.recovered != Some(Operation::Detach) || *staying != agent.record()?.placement {
-        let remaining = Runtimes::of(session.store, staying);
-        for name in names {
-            check_can_leave(agent, &remaining, name)?;
-        }
+    let (store, agent) = (session.store, &mut LockedAgent::installed(session, slug)?);
+    let (names, before) = (&runtime::usual_names(store, names), agent.record()?.clone());
+    let mut after = before.clone();
+    after.placement.runtimes = except(&before.placement.runtimes, names);
+    if agent.recovered != Some(Operation::Detach) || after.placement != before.placement {
+        names
+            .iter()
+            .try_for_each(|name| check_can_leave(agent, name))?;
+        let remaining = Runtimes::of(store, &after.placement);
         // Several runtimes may share a folder.
-        staying.links.retain(|link| remaining.has_in_folder(link));
-        withdraw_from_others(agent, staying)?;
-        agent.commit(Commit::new(Operation::Detach, listed(names), Some(after)))?;
+        after
+            .placement
+            .links
+            .retain(|link| remaining.has_in_folder(link));
+        let live = before.live(&store.homes);
+        let is_move = agent.runtimes()?.has_in_folder(&live) && !remaining.has_in_folder(&live);
+        if is_move {
+            let links = &mut after.placement.links;
+            after.placement.directory = (!links.is_empty()).then(|| links.remove(0));
+            check_can_move(session, &before, &after)?;
+        }
+        withdraw_from_others(agent, &after.placement)?;
+        let commit = Commit::new(Operation::Detach, listed(names), Some(after));
+        match is_move {
+            true => agent.apply(Commit {
+                is_move,
+                ..commit.relinking(true)
+            })?,
+            false => agent.commit(commit)?,
+        }
     }
+    let warnings = still_found(session, agent.record()?, names)?;
+    agent.effects.warnings.extend(warnings);
     agent.effects.changed = true;
     agent.effects.summary = Some(listed(names));
     Ok(Outcome::of(agent, Action::Detached))
+}
+
+/// A warning for each of these runtimes that also reads a folder in which another has the agent.
+fn still_found(
+    session: &Session<'_>,
+    record: &Record,
+    names: &[RuntimeName],
+) -> Result<Vec<String>> {
+    let live = record.live(&session.store.homes);
+    let mut warnings = Vec::new();
+    for name in names {
+        let folders = runtime::named(session.store, name)?.searched_folders();
+        let mut entries = record.placement.links.iter().chain([&live]);
+        let shared = entries.find(|it| folders.iter().any(|folder| it.parent() == Some(folder)));
+        warnings.extend(shared.map(|path| {
+            format!("{name} still finds it at {}, where another tool needs it; turn it off in {name} itself", path.display())
+        }));
+    }
+    Ok(warnings)
 }
 
 /// Takes an agent out of the runtimes that `staying` lacks. If that is cut short, it is `behind`, and an upgrade puts it back.
@@ -175,7 +218,11 @@ pub(super) fn withdraw_from_others(agent: &mut LockedAgent<'_>, staying: &Placem
     let current = &agent.record()?.placement;
     let leaving = Placement {
         runtimes: except(&current.runtimes, &staying.runtimes),
-        links: except(&current.links, &staying.links),
+        // When the directory moves, every link is made anew.
+        links: match current.directory == staying.directory {
+            true => except(&current.links, &staying.links),
+            false => current.links.clone(),
+        },
         ..Placement::default()
     };
     let withdrawn =
@@ -187,20 +234,14 @@ pub(super) fn withdraw_from_others(agent: &mut LockedAgent<'_>, staying: &Placem
 }
 
 /// The runtime that has the live agent itself can only lose it whole.
-fn check_can_leave(
-    agent: &LockedAgent<'_>,
-    remaining: &Runtimes<'_>,
-    name: &RuntimeName,
-) -> Result<()> {
+fn check_can_leave(agent: &LockedAgent<'_>, name: &RuntimeName) -> Result<()> {
     let (store, slug, record) = (agent.session.store, &agent.slug, agent.record()?);
     if !record.placement.runtimes.contains(name) {
         let message = format!("`{slug}` does not run in {name}; nothing was changed");
         let hint = format!("`agent status {slug} --format json` lists its runtimes");
         return Err(Error::not_found(message).with_hint(hint));
     }
-    let (runtime, live) = (runtime::named(store, name)?, record.live(&store.homes));
-    let is_in_folder = runtime.as_folder().is_some_and(|it| it.holds(&live));
-    if runtime.as_holder().is_some() || (is_in_folder && !remaining.has_in_folder(&live)) {
+    if runtime::named(store, name)?.as_holder().is_some() {
         let message = format!(
             "{name} has the live copy of `{slug}`, and not a link to it; nothing was changed"
         );

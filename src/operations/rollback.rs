@@ -93,7 +93,9 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
         agent.fetch_release()?;
         match (undone, &earlier) {
             (Operation::Install, _) => withdraw_from_others(agent, &Placement::default())?,
-            (Operation::Attach, Some(earlier)) => withdraw_from_others(agent, &earlier.placement)?,
+            (Operation::Attach | Operation::Detach, Some(earlier)) => {
+                withdraw_from_others(agent, &earlier.placement)?
+            }
             // Undoing an adoption changes nothing in the runtime.
             (Operation::Adopt, _) => {}
             _ => agent.require_pull()?,
@@ -146,7 +148,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
         merge: &merge,
         options: &comparison.options,
         relinks: from != to,
-        is_move: has_moved && undone == Operation::Attach,
+        is_move: has_moved && matches!(undone, Operation::Attach | Operation::Detach),
         undoes: Some(&entry),
         ..Commit::new(Operation::Rollback, summary(&entry, undo), after)
     })?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::adopt::search_folders;
 use super::outcome::{Action, Outcome};
 use super::placement::withdraw_from_others;
 use crate::agent::LockedAgent;
@@ -44,6 +45,7 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) ->
         return uninstall_again(agent, removal);
     }
     if removal != UninstallScope::NoFiles {
+        claim_links(agent)?;
         withdraw_from_others(agent, &Placement::default())?;
     }
     let record = &agent.record()?.clone();
@@ -77,6 +79,19 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) ->
         record,
         removal == UninstallScope::UneditedFiles,
     ))
+}
+
+/// Makes the links that another installer has made to the agent its own, so that they go and come back with it.
+fn claim_links(agent: &mut LockedAgent<'_>) -> Result<()> {
+    let mut record = agent.record()?.clone();
+    if record.placement.installer.is_none() {
+        return Ok(());
+    }
+    let live = record.live(&agent.session.store.homes);
+    let mut found = search_folders(agent.session)?.links_to(&live);
+    found.retain(|link| !record.placement.links.contains(link));
+    record.placement.links.extend(found);
+    agent.commit(Commit::refresh(record))
 }
 
 /// Finishes what is left of an agent that has no record: its active modules, and for a purge its history.

@@ -31,7 +31,7 @@ pub enum Drift {
     Conflict,
     /// An upgrade would write, or would run a step that is still due, such as a reload. Or overrides have vanished.
     Behind,
-    /// Something could not be checked.
+    /// Something could not be checked, or a tool does not load the agent.
     #[default]
     Unknown,
     /// The operator has overrides, and nothing else differs.
@@ -72,6 +72,8 @@ impl Drift {
 pub enum Certainty {
     #[default]
     Full,
+    /// All was compared, but a tool passes the agent over.
+    NotLoaded,
     /// The agent's own source answered, but not a module, an include or an archive that it names.
     StalePart,
     /// The agent's own source gave no answer, and its last good copy stood in.
@@ -190,10 +192,13 @@ impl Status {
     fn with_runtimes(mut self, session: &Session<'_>) -> Status {
         self.runtimes = Runtimes::of(session.store, &self.record.placement).observe(&self.record);
         self.warnings.extend_from_slice(&self.runtimes.foreign);
-        if let ComparisonState::Compared(findings) = &mut self.comparison
-            && !self.runtimes.foreign.is_empty()
-        {
-            findings.certainty = Certainty::Unchecked;
+        self.warnings.extend_from_slice(&self.runtimes.unloaded);
+        if let ComparisonState::Compared(findings) = &mut self.comparison {
+            if !self.runtimes.foreign.is_empty() {
+                findings.certainty = Certainty::Unchecked;
+            } else if !self.runtimes.unloaded.is_empty() {
+                findings.certainty = findings.certainty.max(Certainty::NotLoaded);
+            }
         }
         self
     }

@@ -42,8 +42,8 @@ impl<'a> Runtimes<'a> {
 
     /// Whether `path` stands in the folder of one of them. An unknown runtime counts as having it.
     pub fn has_in_folder(&self, path: &Path) -> bool {
-        let has_it = |runtime: &dyn Runtime| runtime.as_folder().is_some_and(|it| it.holds(path));
-        self.iter().any(|runtime| runtime.map_or(true, has_it))
+        self.iter()
+            .any(|runtime| runtime.map_or(true, |it| it.has_in_folder(path)))
     }
 
     /// An error in observing a runtime is reported in `foreign`.

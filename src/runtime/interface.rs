@@ -1,19 +1,25 @@
 //! What every kind of runtime does for an agent, and what it may ask of the agent in turn.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::command::CommandRunner;
-use super::folder::{FilesToPlace, RuntimeFolder};
 use super::mirror::Connection;
+use crate::bundle::Identity;
 use crate::error::Result;
 use crate::live::Commit;
 use crate::merge::Address;
-use crate::store::{Record, SyncPoint};
+use crate::store::{Homes, Record, SyncPoint};
+use crate::tree::Slug;
 
 /// A program that runs agents. The defaults are right for one that reads the live directory itself.
 pub trait Runtime: Sync {
     /// Refuses an agent that this runtime would not load.
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()>;
+
+    /// The places in its folders at which the runtime would find the agent, the best first.
+    fn slots(&self, _agent: FilesToPlace<'_>) -> Result<Vec<RuntimeSlot>> {
+        Ok(Vec::new())
+    }
 
     /// Adds to `state` how what the runtime would really load differs from live. No command is run.
     fn observe(&self, _record: &Record, _state: &mut RuntimeState) -> Result<()> {
@@ -35,15 +41,60 @@ pub trait Runtime: Sync {
         None
     }
 
-    /// The folder in which the runtime looks for agents, if that is how it gets them.
-    fn as_folder(&self) -> Option<&RuntimeFolder> {
-        None
+    /// The folders in which we place agents for the runtime.
+    fn folders(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The folders in which the runtime finds agents, whoever has put them there.
+    fn searched_folders(&self) -> Vec<PathBuf> {
+        self.folders()
+    }
+
+    /// Whether `path` stands directly in one of [`Runtime::folders`].
+    fn has_in_folder(&self, path: &Path) -> bool {
+        let parent = path.parent().map(Homes::resolved);
+        self.folders()
+            .iter()
+            .any(|folder| Some(Homes::resolved(folder)) == parent)
     }
 
     /// The way to pull and push, if the runtime holds live itself.
     fn as_holder(&self) -> Option<&Connection<'_>> {
         None
     }
+}
+
+/// The files of a bundle or an agent, as far as placing it needs them.
+#[derive(Clone, Copy)]
+pub struct FilesToPlace<'a> {
+    pub slug: &'a Slug,
+    pub identity: &'a Identity,
+    /// A directory that has its files.
+    pub files: &'a Path,
+}
+
+/// A place at which a runtime finds an agent: its real copy, or a link to that.
+pub struct RuntimeSlot {
+    pub path: PathBuf,
+    pub rank: CopyRank,
+}
+
+impl RuntimeSlot {
+    pub fn new(path: PathBuf, rank: CopyRank) -> RuntimeSlot {
+        RuntimeSlot { path, rank }
+    }
+}
+
+/// Of several slots, the one with the lowest rank gets the real copy, and the others links to it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CopyRank {
+    /// The runtime skips a link.
+    Required,
+    OfOperator,
+    /// `npx skills` keeps its real copy here too.
+    Shared,
+    OfOneTool,
 }
 
 /// An agent whose lock is held, as a runtime may use it.
@@ -73,6 +124,8 @@ pub struct RuntimeState {
     pub lacking: Vec<String>,
     /// The faults that only a person can put right, in words. Until then nobody knows what really runs.
     pub foreign: Vec<String>,
+    /// Why a tool passes the agent over, as when it is turned off or shadowed. That may be meant, so no command fails for it.
+    pub unloaded: Vec<String>,
     /// The changes that have not arrived in the runtime that holds the agent.
     pub undelivered: Vec<Address>,
 }

@@ -3,28 +3,40 @@
 use std::path::{Path, PathBuf};
 
 use super::RuntimeState;
+use crate::bundle::read_if_file;
 use crate::error::Result;
 use crate::store::Homes;
 use crate::store::durable::{self, Privacy};
+
+/// No link's text is longer, in bytes.
+const LONGEST_LINK: u64 = 4096;
 
 /// What is where one of an agent's links should be.
 #[derive(PartialEq)]
 enum LinkState {
     Right,
-    /// Nothing, or a link that leads nowhere.
+    /// Nothing, a link that leads nowhere, or the file that git makes of a link where it makes no links.
     Lost,
     /// Something of someone else's, which is never replaced.
     Taken,
 }
 
 fn state(link: &Path, live: &Path) -> LinkState {
-    if !link.exists() {
+    if !link.exists() || is_link_as_text(link, live) {
         LinkState::Lost
     } else if Homes::resolved(link) == Homes::resolved(live) {
         LinkState::Right
     } else {
         LinkState::Taken
     }
+}
+
+fn is_link_as_text(link: &Path, live: &Path) -> bool {
+    let Ok(Some(text)) = read_if_file(link, LONGEST_LINK) else {
+        return false;
+    };
+    let destination = link.with_file_name(String::from_utf8_lossy(&text).as_ref());
+    !link.is_symlink() && Homes::resolved(&destination) == Homes::resolved(live)
 }
 
 pub(super) fn observe(links: &[PathBuf], live: &Path, found: &mut RuntimeState) {
@@ -62,7 +74,9 @@ pub(super) fn restore(links: &[PathBuf], live: &Path) -> Result<bool> {
 /// Removes the links that lead to an agent, or nowhere.
 pub(super) fn remove(links: &[PathBuf], live: &Path) -> Result<()> {
     for link in links {
-        if link.is_symlink() && state(link, live) != LinkState::Taken {
+        if (link.is_symlink() && state(link, live) != LinkState::Taken)
+            || is_link_as_text(link, live)
+        {
             durable::remove(link)?;
             link.parent().map_or(Ok(()), durable::flush)?;
         }

@@ -9,10 +9,14 @@ mod interface;
 mod links;
 pub mod mirror;
 mod placement;
+mod settings_file;
 mod table;
+pub mod tools;
 
 pub use all::Runtimes;
-pub use folder::FilesToPlace;
-pub use interface::{AgentWriter, Delivery, Runtime, RuntimeState, Withdrawal};
+pub use interface::{
+    AgentWriter, CopyRank, Delivery, FilesToPlace, Runtime, RuntimeSlot, RuntimeState, Withdrawal,
+};
 pub use placement::{PlacementPlan, WantedRuntimes};
-pub use table::named;
+pub use settings_file::SettingsFile;
+pub use table::{named, usual_names};

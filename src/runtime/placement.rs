@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Runtime;
-use super::folder::{self, FilesToPlace, RuntimeFolder};
-use super::table::{check_fits_project, named};
+use super::table::{check_fits_project, named, owner_of, usual_names};
+use super::tools::Tool;
+use super::{CopyRank, FilesToPlace, Runtime, RuntimeSlot};
+use crate::bundle::BundleKind;
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::store::{Homes, Placement, Store};
@@ -13,7 +14,7 @@ use crate::store::{Homes, Placement, Store};
 #[derive(Clone, Copy, Default)]
 pub struct WantedRuntimes<'a> {
     pub names: &'a [RuntimeName],
-    /// Whether to go on if none of them would load the agent, as a bulk install does.
+    /// Whether to go on without those that would not load the agent, as a bulk install does.
     pub is_optional: bool,
 }
 
@@ -27,17 +28,17 @@ pub struct PlacementPlan {
 
 type NamedRuntime<'s> = (RuntimeName, Box<dyn Runtime + 's>);
 
-/// A runtime's folder, and the agent's place in it.
-struct RuntimeSlot<'r> {
-    runtime: &'r RuntimeName,
-    folder: &'r RuntimeFolder,
-    path: PathBuf,
+/// A runtime, and the agent's place in its folders.
+struct ChosenSlot<'r> {
+    name: &'r RuntimeName,
+    runtime: &'r dyn Runtime,
+    slot: RuntimeSlot,
 }
 
-impl RuntimeSlot<'_> {
+impl ChosenSlot<'_> {
     /// Whether the runtime has `directory` in its folder anyway, under whatever name.
     fn loads(&self, directory: &Path) -> bool {
-        self.folder.follows_links() && self.folder.holds(directory)
+        self.slot.rank != CopyRank::Required && self.runtime.has_in_folder(directory)
     }
 }
 
@@ -55,16 +56,15 @@ impl PlacementPlan {
         let (runtimes, warnings) = accepting_runtimes(store, agent, wanted)?;
         let mut places = Vec::new();
         for (name, runtime) in &runtimes {
-            if let Some(folder) = runtime.as_folder() {
-                let path = folder.place_of(agent, &store.config.limits)?;
-                places.push(RuntimeSlot {
-                    runtime: name,
-                    folder,
-                    path,
-                });
-            }
+            let runtime = runtime.as_ref();
+            let best = runtime.slots(agent)?.into_iter().next();
+            places.extend(best.map(|slot| ChosenSlot {
+                name,
+                runtime,
+                slot,
+            }));
         }
-        places.sort_by_key(|place| place.folder.rank());
+        places.sort_by_key(|place| place.slot.rank);
 
         let directory = directory.map(Path::to_owned).or_else(|| real_copy(&places));
         let mut links: Vec<PathBuf> = Vec::new();
@@ -73,10 +73,10 @@ impl PlacementPlan {
                 let is_known = links
                     .iter()
                     .chain([directory])
-                    .any(|other| is_same_entry(other, &place.path));
+                    .any(|other| is_same_entry(other, &place.slot.path));
                 if !is_known && !place.loads(directory) {
                     check_link(place, directory)?;
-                    links.push(place.path.clone());
+                    links.push(place.slot.path.clone());
                 }
             }
         }
@@ -89,52 +89,53 @@ impl PlacementPlan {
         };
         Ok(PlacementPlan {
             placement,
-            needs_real_copy: places.iter().any(|place| !place.folder.follows_links()),
+            needs_real_copy: places
+                .iter()
+                .any(|place| place.slot.rank == CopyRank::Required),
             warnings,
         })
     }
 }
 
-/// The wanted runtimes that would load the agent, and a warning for each named one that would not.
+/// The wanted runtimes that would load the agent, and a warning for each that would not.
+///
+/// Those that `--for` names get it all, or none does.
 fn accepting_runtimes<'s>(
     store: &'s Store,
     agent: FilesToPlace<'_>,
     wanted: WantedRuntimes<'_>,
 ) -> Result<(Vec<NamedRuntime<'s>>, Vec<String>)> {
     let is_default = wanted.names.is_empty();
-    let mut names = if is_default {
-        store.config.default_runtimes.0.clone()
-    } else {
-        wanted.names.to_vec()
+    let names = match is_default {
+        true => &store.config.default_runtimes.0,
+        false => wanted.names,
     };
-    names.sort();
-    names.dedup();
+    // Of `for:`, only a tool is expected to load every skill and plugin.
+    let is_expected = |name: &RuntimeName| {
+        let is_for_tools = matches!(agent.identity.kind, BundleKind::Skill | BundleKind::Plugin);
+        !is_default || (is_for_tools && Tool::named(name.as_str()).is_some())
+    };
 
     let mut runtimes = Vec::new();
     let mut refusals = Vec::new();
-    for name in names {
+    for name in usual_names(store, names) {
         if let Err(error) = check_fits_project(store, &name) {
-            refusals.push(error);
+            refusals.extend(is_expected(&name).then_some(error));
             continue;
         }
         let runtime = named(store, &name)?;
         match runtime.accepts(agent) {
             Ok(()) => runtimes.push((name, runtime)),
-            Err(error) => {
+            Err(error) if is_expected(&name) => {
                 refusals.push(error.about(format!("`{}` cannot run in {name}", agent.slug)))
             }
+            Err(_) => {}
         }
     }
     check_one_holder(&runtimes)?;
-    if is_default {
-        return Ok((runtimes, Vec::new()));
-    }
-    if runtimes.is_empty() && !wanted.is_optional {
+    if !refusals.is_empty() && !is_default && !wanted.is_optional {
         let error = refusals.remove(0).leaving("nothing was changed");
-        let hint = error
-            .hint()
-            .unwrap_or("leave out --for, or name another runtime")
-            .to_owned();
+        let hint = error.hint().unwrap_or("leave it out of --for").to_owned();
         return Err(error.with_hint(hint));
     }
     Ok((runtimes, refusals.iter().map(Error::to_string).collect()))
@@ -154,14 +155,14 @@ fn check_one_holder(runtimes: &[NamedRuntime<'_>]) -> Result<()> {
 }
 
 /// A copy that is already in one of the folders, or that a link there leads to; else the best place for one.
-fn real_copy(places: &[RuntimeSlot<'_>]) -> Option<PathBuf> {
-    let Some(present) = places.iter().find(|place| place.path.is_dir()) else {
-        return places.first().map(|place| place.path.clone());
+fn real_copy(places: &[ChosenSlot<'_>]) -> Option<PathBuf> {
+    let Some(present) = places.iter().find(|place| place.slot.path.is_dir()) else {
+        return places.first().map(|place| place.slot.path.clone());
     };
-    if present.path.is_symlink() {
-        return Some(Homes::resolved(&present.path));
+    if present.slot.path.is_symlink() {
+        return Some(Homes::resolved(&present.slot.path));
     }
-    Some(present.path.clone())
+    Some(present.slot.path.clone())
 }
 
 /// Whether two paths name one entry of one folder, even if the folders are reached through links.
@@ -170,17 +171,17 @@ fn is_same_entry(one: &Path, other: &Path) -> bool {
         && one.parent().map(Homes::resolved) == other.parent().map(Homes::resolved)
 }
 
-fn check_link(place: &RuntimeSlot<'_>, directory: &Path) -> Result<()> {
-    let runtime = place.runtime;
-    let path = place.path.display();
-    if !place.folder.follows_links() {
+fn check_link(place: &ChosenSlot<'_>, directory: &Path) -> Result<()> {
+    let runtime = place.name;
+    let path = place.slot.path.display();
+    if place.slot.rank == CopyRank::Required {
         let message = format!(
             "{runtime} skips links, so the agent must be at {path} itself; nothing was changed"
         );
         return Err(Error::invalid(message)
             .with_hint("leave out --into, or move the copy there and adopt it"));
     }
-    if place.path.exists() && Homes::resolved(&place.path) != Homes::resolved(directory) {
+    if place.slot.path.exists() && Homes::resolved(&place.slot.path) != Homes::resolved(directory) {
         let message =
             format!("{runtime} already has something else at {path}; nothing was changed");
         return Err(
@@ -192,7 +193,7 @@ fn check_link(place: &RuntimeSlot<'_>, directory: &Path) -> Result<()> {
 
 /// A runtime reads one folder for each agent, so files put straight into its own would never load.
 fn check_not_a_runtime_folder(directory: &Path, agent: FilesToPlace<'_>) -> Result<()> {
-    let Some(runtime) = folder::owner_of(directory) else {
+    let Some(runtime) = owner_of(directory) else {
         return Ok(());
     };
     let message = format!(

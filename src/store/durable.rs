@@ -64,6 +64,16 @@ pub fn create_link(destination: &[u8], path: &Path) -> Result<()> {
 
 /// Makes a folder and any missing parents, without flushing. Returns those that it made, outermost first.
 pub fn create_folders_unflushed(path: &Path, privacy: Privacy) -> Result<Vec<PathBuf>> {
+    // git keeps a link to an empty folder, and not the folder.
+    let is_dangling = |folder: &Path| !folder.exists() && folder.is_symlink();
+    let path = &match path
+        .ancestors()
+        .take_while(|it| !it.is_dir())
+        .any(is_dangling)
+    {
+        true => platform::real_path(path).at("create the folder", path)?,
+        false => path.to_owned(),
+    };
     let mut missing: Vec<PathBuf> = path
         .ancestors()
         .take_while(|folder| !folder.is_dir())

@@ -248,12 +248,13 @@ impl Homes {
     /// The path with links resolved, as far as it exists.
     pub fn resolved(path: &Path) -> PathBuf {
         let existing = path.ancestors().find_map(|above| {
-            Some(
+            let dangling = || {
                 above
-                    .canonicalize()
-                    .ok()?
-                    .join(path.strip_prefix(above).ok()?),
-            )
+                    .is_symlink()
+                    .then(|| crate::platform::real_path(above).ok())?
+            };
+            let real = above.canonicalize().ok().or_else(dangling)?;
+            Some(real.join(path.strip_prefix(above).ok()?))
         });
         existing.unwrap_or_else(|| path.to_owned())
     }

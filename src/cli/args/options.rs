@@ -30,7 +30,7 @@ pub struct MergeFlags {
 
 #[derive(Args)]
 pub struct RuntimeFlag {
-    /// Where it runs: claude, codex, cursor, gemini, copilot, aware, amplifier, data-machine, or one of config.yaml. An installed agent gains them
+    /// Where it runs: claude, codex, cursor, gemini, copilot, opencode, windsurf, cline, amp, goose, kiro, openclaw, hermes, aware, amplifier, data-machine, or one of config.yaml. An installed agent gains them
     #[arg(long = "for", value_name = "RUNTIME", value_delimiter = ',')]
     pub names: Vec<RuntimeName>,
 }

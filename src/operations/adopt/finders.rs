@@ -12,7 +12,7 @@ use crate::catalog::registry::installers::{
 };
 use crate::catalog::{BundleRequest, InstallCandidate, Session, fetch, installer, lookup};
 use crate::config::RuntimeName;
-use crate::error::{IoContext, Result};
+use crate::error::{ErrorKind, IoContext, Result};
 use crate::runtime;
 use crate::store::Homes;
 use crate::tree::Slug;
@@ -48,7 +48,7 @@ impl CopySource {
 }
 
 /// Where other installers' records are looked for.
-pub(super) fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
+pub fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
     Ok(match session.store.homes.project() {
         Some(project) => SearchFolders::of_project(project),
         None => SearchFolders::of_user(
@@ -60,10 +60,9 @@ pub(super) fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
 /// The copies that other installers have recorded.
 pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<Vec<PossibleCopy>> {
     let mut found = installers::find(&search_folders(session)?, &session.store.config.limits);
-    found.retain(|it| {
-        it.copy
-            .as_ref()
-            .map_or(true, |copy| taken.take_folder(&copy.folder))
+    found.retain(|it| match &it.copy {
+        Ok(copy) => taken.take_folder(&copy.folder),
+        Err(error) => error.kind != ErrorKind::NotFound || !was_ours(session, &it.name),
     });
     for copy in found.iter().flat_map(|it| &it.copy) {
         if let Upstream::Bundle(source) = &copy.upstream {
@@ -81,6 +80,12 @@ pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<
         runtimes: None,
     });
     Ok(copies.collect())
+}
+
+/// Whether an agent has had this name. Its installer's record outlasts our uninstalling or moving it.
+fn was_ours(session: &Session<'_>, name: &str) -> bool {
+    let history = Slug::new(name).and_then(|slug| session.store.ledger.history(&slug));
+    history.is_ok_and(|entries| !entries.is_empty())
 }
 
 fn recorded_source(
@@ -121,12 +126,10 @@ pub(super) fn in_runtimes(
     let mut copies = Vec::new();
     // Each real folder, with the runtimes that hold it or link to it. No other gets a link.
     let mut folders: BTreeMap<PathBuf, Vec<RuntimeName>> = BTreeMap::new();
-    for name in names {
+    for name in &runtime::usual_names(session.store, names) {
         let runtime = runtime::named(session.store, name)?;
-        if let Some(folder) = runtime.as_folder() {
-            for path in copies_in(&folder.path) {
-                folders.entry(path).or_default().push(name.clone());
-            }
+        for path in runtime.folders().iter().flat_map(|it| copies_in(it)) {
+            folders.entry(path).or_default().push(name.clone());
         }
         // A runtime behind pull and push cannot list its agents, so it is asked for that of each bundle.
         if runtime.as_holder().is_some() {

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 pub use base::BaseChoice;
 pub use copy::{CopyEvidence, FoundCopy, NO_BASE, adopt};
 use finders::PossibleCopy;
+pub(super) use finders::search_folders;
 pub use from_home::move_in;
 use taken::TakenNames;
 

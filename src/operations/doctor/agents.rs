@@ -58,7 +58,12 @@ fn runtime_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let problem = |what, remedy| Problem::new(format!("`{}`: {what}", record.slug), remedy);
     let lacking = state.lacking.iter().map(|it| problem(it, &upgrade));
     let foreign = state.foreign.iter().map(|it| problem(it, &correct_first));
-    lacking.chain(foreign).collect()
+    let or_leave = format!(
+        "correct that, or if it is meant: agent uninstall {} --for TOOL",
+        record.slug
+    );
+    let unloaded = state.unloaded.iter().map(|it| problem(it, &or_leave));
+    lacking.chain(foreign).chain(unloaded).collect()
 }
 
 /// The directory that an agent follows, if that is gone.

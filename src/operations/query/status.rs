@@ -49,7 +49,7 @@ pub fn afterwards(session: &Session<'_>, record: &Record, pulled: Result<()>) ->
     let planned =
         pulled.and_then(|()| plan(session, record, None, GateOptions::default(), |_| Ok(())));
     let status = planned.map(|(status, ())| Status {
-        warnings: Vec::new(),
+        warnings: status.runtimes.unloaded.clone(),
         ..status
     });
     with_drift_noted(session, or_warning(session, record, status))

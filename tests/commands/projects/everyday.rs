@@ -368,7 +368,7 @@ fn sync_fails_where_a_clone_has_a_file_in_place_of_a_link() {
     let lead = Checkout::with_edited_skill(&world);
     lead.ok("install pdf --for claude");
     std::fs::remove_file(world.path("lead/.claude/skills/pdf")).unwrap();
-    lead.write(".claude/skills/pdf", "../../agents/pdf");
+    lead.write(".claude/skills/pdf", "../../agents/another");
     lead.run("sync").exits(1).says("is no longer a link to it");
 }
 

@@ -7,18 +7,18 @@ use serde_json::json;
 use crate::snapshot::assert_output;
 use crate::support::{Run, World, tree};
 
-const SKILL: &str =
+pub const SKILL: &str =
     "---\nname: pdf\ndescription: Reads files.\n---\n# Use\n\nOld way.\n\n# Limit\n\nTen.\n";
 const LINK: &str = "user/.claude/skills/pdf";
 
-fn with_skill() -> World {
+pub fn with_skill() -> World {
     let world = World::new();
     world.write("pdf/SKILL.md", SKILL);
     world
 }
 
 /// Each file and link below the user's home directory; a file by its name alone.
-fn placed(world: &World) -> Vec<String> {
+pub fn placed(world: &World) -> Vec<String> {
     let entries = tree(&world.path("user")).into_iter();
     entries
         .map(|(path, content)| {
@@ -143,8 +143,11 @@ fn a_plugin_goes_only_where_it_loads_whole() {
     world.write("p/.claude-plugin/plugin.json", r#"{"name": "p"}"#);
     world.run("install ./p --for codex").exits(1).says("--pick");
     world
-        .ok("install ./p --for codex,claude")
+        .run("install ./p --for codex,claude")
+        .exits(1)
         .says("cannot run in codex");
+    assert_eq!(placed(&world), [] as [&str; 0]);
+    world.ok("install ./p --for claude");
     assert_eq!(
         placed(&world),
         [".claude/skills/p/.claude-plugin/plugin.json"]
@@ -278,27 +281,41 @@ fn all_that_a_folder_holds_of_the_registered_bundles_is_adopted() {
 }
 
 #[test]
-fn an_agent_can_leave_a_runtime_that_has_only_a_link() {
+fn an_agent_can_leave_any_runtime_and_come_back_with_its_edits() {
     let world = with_skill();
-    world.ok("install ./pdf --for claude,codex,gemini");
+    world.ok("install ./pdf --for claude,codex,gemini,kiro");
+    world.write(&format!("{LINK}/SKILL.md"), SKILL.replace("Ten", "Twenty"));
+    world.write(&format!("{LINK}/own.md"), "mine");
+    let at_first = placed(&world);
     world
-        .ok("uninstall pdf --for claude")
-        .prints("taken out of claude");
-    world.ok("uninstall pdf --for gemini");
-    world
-        .run("uninstall pdf --for codex")
-        .exits(1)
-        .says("has the live copy");
+        .ok("uninstall pdf --for gemini-cli")
+        .says("gemini still finds it");
     world
         .run("uninstall pdf --for cursor")
         .exits(1)
         .says("does not run in cursor");
-    world.ok("upgrade --all");
-    assert_eq!(placed(&world), [".agents/skills/pdf/SKILL.md"]);
-    assert_eq!(
-        world.agent("status pdf --exit-code", 0)["runtimes"],
-        json!(["codex"])
-    );
+
+    world
+        .ok("uninstall pdf --for codex")
+        .prints("taken out of codex");
+    let moved = [
+        ".claude/skills/pdf/SKILL.md",
+        ".claude/skills/pdf/own.md",
+        ".kiro/skills/pdf -> ../../.claude/skills/pdf",
+    ];
+    assert_eq!(placed(&world), moved);
+    assert_eq!(world.drift("pdf"), "local");
+    world.ok("rollback pdf");
+    assert_eq!(placed(&world), at_first);
+
+    world.ok("uninstall pdf --for codex,claude,kiro");
+    assert_eq!(placed(&world), [] as [&str; 0]);
+    world.write("pdf/SKILL.md", SKILL.replace("Old", "New"));
+    world.ok("upgrade pdf");
+    world.ok("install pdf --for claude");
+    let live = world.read(&format!("{LINK}/SKILL.md"));
+    assert_eq!(live, SKILL.replace("Old", "New").replace("Ten", "Twenty"));
+    assert_eq!(world.read(&format!("{LINK}/own.md")), "mine");
 }
 
 #[test]

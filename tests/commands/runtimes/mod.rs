@@ -7,4 +7,5 @@ mod database;
 mod folders;
 mod gates;
 mod pull_and_push;
+mod tools;
 mod unreliable;

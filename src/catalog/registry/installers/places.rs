@@ -1,9 +1,11 @@
 //! Where other installers keep their records and their copies.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::copy::{Installer, InstallerItem};
 use crate::error::{Error, Result};
+use crate::runtime::tools::TOOLS;
 use crate::store::Homes;
 
 /// The folders that records are looked for in.
@@ -90,15 +92,29 @@ impl SearchFolders {
         }
     }
 
+    /// The links in any tool's skills folder that lead to `folder`.
+    pub fn links_to(&self, folder: &Path) -> Vec<PathBuf> {
+        let real = Homes::resolved(folder);
+        let folders = [self.user_skill_folders(), self.project_skill_folders()].concat();
+        let entries = folders.iter().flat_map(|it| subfolders(it));
+        let links =
+            entries.filter(|it| it.is_symlink() && it != folder && Homes::resolved(it) == real);
+        Vec::from_iter(BTreeSet::from_iter(links))
+    }
+
     /// The skills folders of the user's runtimes.
     pub(super) fn user_skill_folders(&self) -> Vec<PathBuf> {
         let Some(user) = &self.user else {
             return Vec::new();
         };
         let mut folders = skill_folders_in(&user.home);
-        folders.push(user.claude.join("skills"));
         let configs = subfolders(&user.home.join(".config"));
         folders.extend(configs.iter().map(|config| config.join("skills")));
+        for folder in TOOLS.iter().flat_map(|tool| tool.skill_folders(None)) {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
         folders
     }
 

@@ -10,6 +10,7 @@ use crate::cli::text::changes;
 use crate::cli::text::style::{self, DIM, paint, wrapped_table};
 use crate::cli::view::AgentView;
 use crate::operations::running::RunMode;
+use crate::plan::Certainty;
 
 /// The most changes of each class that are listed below an agent's row.
 const MOST_LISTED: usize = 200;
@@ -58,11 +59,16 @@ fn row(view: &AgentView) -> [String; 4] {
         notes.push(format!("for {}", style::age(seconds)));
     }
     notes.extend(blockers(view));
+    let is_unloaded = view.certainty == Certainty::NotLoaded;
     notes.extend(flagged([
         (view.interrupted, "interrupted"),
         (view.reload_due, "reload due"),
         (view.health_due, "health due"),
-        (!view.is_fully_checked(), "not fully checked"),
+        (is_unloaded, "not loaded"),
+        (
+            !view.is_fully_checked() && !is_unloaded,
+            "not fully checked",
+        ),
     ]));
     [
         safe(&view.slug),

@@ -1,0 +1,118 @@
+//! Another program's settings, in JSON, TOML or YAML. Single values are read and written, and every other byte stays.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::bundle::read_if_file;
+use crate::document::DataValue;
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::merge::{Address, AddressStep, MergeOptions, edit};
+use crate::store::Store;
+use crate::store::durable::{self, Privacy};
+
+/// A settings file as it was read, with the edits made since. Its name gives its format.
+pub struct SettingsFile {
+    path: PathBuf,
+    options: MergeOptions,
+    bytes: Vec<u8>,
+}
+
+#[allow(dead_code, reason = "no settings are written yet")]
+impl SettingsFile {
+    /// Reads the file. One that is not there is empty.
+    pub fn read(path: &Path, limits: &Limits) -> Result<SettingsFile> {
+        Ok(SettingsFile {
+            path: path.to_owned(),
+            options: MergeOptions {
+                limits: *limits,
+                ..MergeOptions::default()
+            },
+            bytes: read_if_file(path, limits.parsed_bytes)?.unwrap_or_default(),
+        })
+    }
+
+    /// Reads the file, runs `change` on it and writes it in one step, under a lock. Says whether it has changed.
+    pub fn edit(
+        store: &Store,
+        path: &Path,
+        change: impl FnOnce(&mut SettingsFile) -> Result<()>,
+    ) -> Result<bool> {
+        let _lock = store.ledger.lock_runtime_settings()?;
+        let mut file = SettingsFile::read(path, &store.config.limits)?;
+        let stored = file.bytes.clone();
+        change(&mut file)?;
+        if file.bytes == stored {
+            return Ok(false);
+        }
+        if let Some(folder) = path.parent() {
+            durable::create_folders(folder, Privacy::Usual)?;
+        }
+        durable::replace(path, &file.bytes, None, None)?;
+        Ok(true)
+    }
+
+    /// The value that these keys lead to, or null.
+    pub fn get(&self, keys: &[&str]) -> Result<Value> {
+        if self.is_blank() {
+            return Ok(Value::Null);
+        }
+        let nesting = self.options.limits.nesting;
+        let shown = self.path.to_string_lossy();
+        edit::with_document(&shown, &self.bytes, nesting, |_, document| {
+            let node = keys
+                .iter()
+                .try_fold(document.data(), |node, key| node.get(key));
+            let json = node.map_or("null".to_owned(), |it| DataValue::from(it).to_json());
+            serde_json::from_str(&json).map_err(|cause| Error::invalid(format!("{shown}: {cause}")))
+        })
+    }
+
+    /// Changes a value where it is, or adds it last. Missing maps on the way are made.
+    pub fn set(&mut self, keys: &[&str], value: &Value) -> Result<()> {
+        if self.get(keys)? == *value {
+            return Ok(());
+        }
+        if self.is_blank() && self.path.extension().is_some_and(|it| it == "json") {
+            // With no layout to follow, it would all be put on one line.
+            let nested = keys
+                .iter()
+                .rfold(value.clone(), |inner, key| serde_json::json!({*key: inner}));
+            self.bytes = format!("{nested:#}\n").into_bytes();
+            return Ok(());
+        }
+        let value = DataValue::from_argument(&value.to_string());
+        self.bytes = edit::set(&self.address(keys), &self.bytes, &value, &self.options)?;
+        Ok(())
+    }
+
+    /// Removes a value if it is there, with the maps above it that hold nothing else.
+    pub fn remove(&mut self, mut keys: &[&str]) -> Result<()> {
+        if self.get(keys)?.is_null() {
+            return Ok(());
+        }
+        while let [above @ .., _] = keys
+            && !above.is_empty()
+            && self
+                .get(above)?
+                .as_object()
+                .is_some_and(|map| map.len() == 1)
+        {
+            keys = above;
+        }
+        self.bytes = edit::remove(&self.address(keys), &self.bytes, &self.options)?;
+        Ok(())
+    }
+
+    fn is_blank(&self) -> bool {
+        self.bytes.trim_ascii().is_empty()
+    }
+
+    fn address(&self, keys: &[&str]) -> Address {
+        Address {
+            steps: keys.iter().copied().map(AddressStep::named).collect(),
+            ..Address::of_file(&self.path.to_string_lossy())
+        }
+    }
+}

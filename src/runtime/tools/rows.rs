@@ -1,0 +1,322 @@
+//! The table of tools. A new tool is one more row.
+
+use super::row::FrontMatterFault::{Invalid, NoDescription, NoName};
+use super::row::ToolPath::{Home, Own, Project, XdgConfig};
+use super::row::{
+    FolderVariable, MarkdownFolders, NamesakeRule, SkillLoading, SkillSwitch, SwitchShape, Tool,
+    ToolPath,
+};
+
+/// The skills folder that most tools share.
+pub(super) const SHARED: &str = ".agents/skills";
+const OF_CLAUDE: &str = ".claude/skills";
+
+pub(super) const CLAUDE_SETTINGS: &[ToolPath] = &[
+    Own("settings.json"),
+    Project(".claude/settings.json"),
+    Project(".claude/settings.local.json"),
+];
+
+/// What a row has unless it says otherwise.
+const TOOL: Tool = Tool {
+    name: "",
+    title: "",
+    aliases: &[],
+    config: Home(""),
+    moved_by: None,
+    skills: SKILLS,
+    subagents: None,
+    commands: None,
+    rules: None,
+};
+
+const SKILLS: SkillLoading = SkillLoading {
+    for_user: Own("skills"),
+    in_project: SHARED,
+    follows_links_in_project: true,
+    folders: &[],
+    namesakes: NamesakeRule::FirstByName,
+    skips: &[],
+    switch: None,
+};
+
+const fn markdown(
+    for_user: Option<ToolPath>,
+    in_project: &'static str,
+    suffix: &'static str,
+) -> Option<MarkdownFolders> {
+    Some(MarkdownFolders {
+        for_user,
+        in_project,
+        suffix,
+    })
+}
+
+pub static TOOLS: [Tool; 13] = [
+    Tool {
+        name: "claude",
+        title: "Claude Code",
+        aliases: &["claude-code"],
+        config: Home(".claude"),
+        moved_by: Some(FolderVariable::Own("CLAUDE_CONFIG_DIR")),
+        skills: SkillLoading {
+            in_project: OF_CLAUDE,
+            folders: &[Own("skills"), Project(OF_CLAUDE)],
+            namesakes: NamesakeRule::FirstByFolder,
+            switch: Some(SkillSwitch {
+                files: CLAUDE_SETTINGS,
+                keys: &["skillOverrides"],
+                shape: SwitchShape::MapByName,
+            }),
+            ..SKILLS
+        },
+        subagents: markdown(Some(Own("agents")), ".claude/agents", ".md"),
+        commands: markdown(Some(Own("commands")), ".claude/commands", ".md"),
+        rules: markdown(Some(Own("rules")), ".claude/rules", ".md"),
+    },
+    Tool {
+        name: "codex",
+        title: "Codex",
+        config: Home(".codex"),
+        moved_by: Some(FolderVariable::Own("CODEX_HOME")),
+        skills: SkillLoading {
+            for_user: Home(SHARED),
+            folders: &[
+                Project(SHARED),
+                Project(".codex/skills"),
+                Home(SHARED),
+                Own("skills"),
+            ],
+            namesakes: NamesakeRule::Both,
+            skips: &[NoDescription],
+            switch: Some(SkillSwitch {
+                files: &[Own("config.toml")],
+                keys: &["skills", "config"],
+                shape: SwitchShape::ListOfEntries,
+            }),
+            ..SKILLS
+        },
+        ..TOOL
+    },
+    Tool {
+        name: "cursor",
+        title: "Cursor",
+        config: Home(".cursor"),
+        skills: SkillLoading {
+            folders: &[
+                Project(SHARED),
+                Project(".cursor/skills"),
+                Project(OF_CLAUDE),
+                Project(".codex/skills"),
+                Own("skills"),
+                Home(SHARED),
+                Home(OF_CLAUDE),
+                Home(".codex/skills"),
+            ],
+            namesakes: NamesakeRule::Both,
+            ..SKILLS
+        },
+        subagents: markdown(Some(Own("agents")), ".cursor/agents", ".md"),
+        commands: markdown(Some(Own("commands")), ".cursor/commands", ".md"),
+        rules: markdown(None, ".cursor/rules", ".mdc"),
+        ..TOOL
+    },
+    Tool {
+        name: "gemini",
+        title: "Gemini CLI",
+        aliases: &["gemini-cli"],
+        config: Home(".gemini"),
+        moved_by: Some(FolderVariable::Home("GEMINI_CLI_HOME")),
+        skills: SkillLoading {
+            for_user: Home(SHARED),
+            folders: &[
+                Project(SHARED),
+                Project(".gemini/skills"),
+                Home(SHARED),
+                Own("skills"),
+            ],
+            skips: &[NoName, NoDescription],
+            switch: Some(SkillSwitch {
+                files: &[Own("settings.json"), Project(".gemini/settings.json")],
+                keys: &["skills", "disabled"],
+                shape: SwitchShape::ListOfNames,
+            }),
+            ..SKILLS
+        },
+        subagents: markdown(Some(Own("agents")), ".gemini/agents", ".md"),
+        ..TOOL
+    },
+    Tool {
+        name: "copilot",
+        title: "Copilot",
+        aliases: &["github-copilot", "copilot-cli"],
+        config: Home(".copilot"),
+        moved_by: Some(FolderVariable::OwnAlone("COPILOT_HOME")),
+        skills: SkillLoading {
+            folders: &[
+                Project(".github/skills"),
+                Project(SHARED),
+                Project(OF_CLAUDE),
+                Own("skills"),
+                Home(SHARED),
+            ],
+            skips: &[Invalid],
+            switch: Some(SkillSwitch {
+                files: &[Own("settings.json")],
+                keys: &["disabledSkills"],
+                shape: SwitchShape::ListOfNames,
+            }),
+            ..SKILLS
+        },
+        subagents: markdown(Some(Own("agents")), ".github/agents", ".agent.md"),
+        commands: markdown(None, ".github/prompts", ".prompt.md"),
+        rules: markdown(
+            Some(Own("instructions")),
+            ".github/instructions",
+            ".instructions.md",
+        ),
+    },
+    Tool {
+        name: "opencode",
+        title: "OpenCode",
+        config: XdgConfig("opencode"),
+        skills: SkillLoading {
+            folders: &[
+                Project(".opencode/skills"),
+                Project(SHARED),
+                Project(OF_CLAUDE),
+                Own("skills"),
+                Home(SHARED),
+                Home(OF_CLAUDE),
+            ],
+            namesakes: NamesakeRule::AnyByName,
+            skips: &[NoName, NoDescription],
+            ..SKILLS
+        },
+        subagents: markdown(Some(Own("agents")), ".opencode/agents", ".md"),
+        commands: markdown(Some(Own("commands")), ".opencode/commands", ".md"),
+        ..TOOL
+    },
+    Tool {
+        name: "windsurf",
+        title: "Windsurf",
+        config: Home(".codeium/windsurf"),
+        skills: SkillLoading {
+            in_project: ".windsurf/skills",
+            folders: &[Project(".windsurf/skills"), Own("skills")],
+            namesakes: NamesakeRule::Both,
+            ..SKILLS
+        },
+        commands: markdown(Some(Own("global_workflows")), ".windsurf/workflows", ".md"),
+        rules: markdown(None, ".windsurf/rules", ".md"),
+        ..TOOL
+    },
+    Tool {
+        name: "cline",
+        title: "Cline",
+        config: Home(".cline"),
+        skills: SkillLoading {
+            folders: &[
+                Own("skills"),
+                Home(SHARED),
+                Project(SHARED),
+                Project(".cline/skills"),
+                Project(OF_CLAUDE),
+            ],
+            ..SKILLS
+        },
+        commands: markdown(
+            Some(Home("Documents/Cline/Workflows")),
+            ".clinerules/workflows",
+            ".md",
+        ),
+        rules: markdown(Some(Home("Documents/Cline/Rules")), ".clinerules", ".md"),
+        ..TOOL
+    },
+    Tool {
+        name: "amp",
+        title: "Amp",
+        config: XdgConfig("amp"),
+        skills: SkillLoading {
+            for_user: XdgConfig("agents/skills"),
+            folders: &[
+                XdgConfig("agents/skills"),
+                Home(SHARED),
+                Own("skills"),
+                Project(SHARED),
+                Project(OF_CLAUDE),
+                Home(OF_CLAUDE),
+            ],
+            ..SKILLS
+        },
+        ..TOOL
+    },
+    Tool {
+        name: "goose",
+        title: "Goose",
+        config: XdgConfig("goose"),
+        skills: SkillLoading {
+            folders: &[
+                Project(SHARED),
+                Project(".goose/skills"),
+                Project(OF_CLAUDE),
+                Home(SHARED),
+                Own("skills"),
+                XdgConfig("agents/skills"),
+                Home(OF_CLAUDE),
+            ],
+            ..SKILLS
+        },
+        ..TOOL
+    },
+    Tool {
+        name: "kiro",
+        title: "Kiro",
+        aliases: &["kiro-cli"],
+        config: Home(".kiro"),
+        moved_by: Some(FolderVariable::Own("KIRO_HOME")),
+        skills: SkillLoading {
+            in_project: ".kiro/skills",
+            folders: &[Project(".kiro/skills"), Own("skills")],
+            ..SKILLS
+        },
+        subagents: markdown(Some(Own("agents")), ".kiro/agents", ".md"),
+        commands: markdown(Some(Own("prompts")), ".kiro/prompts", ".md"),
+        rules: markdown(Some(Own("steering")), ".kiro/steering", ".md"),
+    },
+    Tool {
+        name: "openclaw",
+        title: "OpenClaw",
+        config: Home(".openclaw"),
+        moved_by: Some(FolderVariable::OwnAlone("OPENCLAW_STATE_DIR")),
+        skills: SkillLoading {
+            follows_links_in_project: false,
+            folders: &[
+                Project("skills"),
+                Project(SHARED),
+                Home(SHARED),
+                Own("skills"),
+            ],
+            switch: Some(SkillSwitch {
+                files: &[Own("openclaw.json")],
+                keys: &["skills", "entries"],
+                shape: SwitchShape::MapByName,
+            }),
+            ..SKILLS
+        },
+        ..TOOL
+    },
+    Tool {
+        name: "hermes",
+        title: "Hermes",
+        aliases: &["hermes-agent"],
+        config: Home(".hermes"),
+        moved_by: Some(FolderVariable::Own("HERMES_HOME")),
+        skills: SkillLoading {
+            folders: &[Project(".hermes/skills"), Project(SHARED), Own("skills")],
+            in_project: ".hermes/skills",
+            ..SKILLS
+        },
+        ..TOOL
+    },
+];
