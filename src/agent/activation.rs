@@ -6,8 +6,8 @@ use super::LockedAgent;
 use crate::catalog::Session;
 use crate::config::ModuleSettings;
 use crate::error::{Error, Result};
-use crate::modules::python::VirtualEnv;
 use crate::modules::{self, Activation, ModuleState};
+use crate::runtime::python::VirtualEnv;
 use crate::store::{ActiveModule, ModuleRecord, Record};
 use crate::tree::Slug;
 

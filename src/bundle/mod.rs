@@ -8,6 +8,7 @@ mod files;
 mod finding;
 mod identity;
 mod kinds;
+mod loading;
 mod observe;
 mod own_files;
 mod scan;

@@ -6,7 +6,7 @@ use crate::bundle::{self, FolderStamps};
 use crate::catalog::Session;
 use crate::config::ModuleSettings;
 use crate::error::Result;
-use crate::modules::python::{self, VirtualEnv};
+use crate::runtime::python::{self, VirtualEnv};
 use crate::store::{ActiveModule, Homes, ModuleLocation, ModuleRecord, Record};
 use crate::tree::{Digest, Listing};
 

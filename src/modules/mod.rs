@@ -3,7 +3,6 @@
 pub mod activation;
 pub mod discovery;
 pub mod local;
-pub mod python;
 pub mod report;
 
 pub use activation::Activation;

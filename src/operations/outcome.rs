@@ -46,6 +46,8 @@ pub enum Action {
     Rejected,
     /// Not upgraded, because the release is little more than a call to a skill that is not installed.
     Waiting,
+    /// Not upgraded, because its runtime would not load the release.
+    Unloadable,
     /// Not upgraded, because the check command failed.
     Refused,
 }
@@ -61,6 +63,7 @@ impl From<GateStop> for Action {
         match stop {
             GateStop::Held => Action::Held,
             GateStop::Waiting => Action::Waiting,
+            GateStop::Unloadable => Action::Unloadable,
             GateStop::Rejected => Action::Rejected,
         }
     }

@@ -160,6 +160,9 @@ impl AgentUpgrade<'_> {
                 agent.annotate(|local| local.held = Some(plan.after.release_id()))?;
             }
             keep_release(agent)?;
+            if stop == GateStop::Unloadable {
+                agent.effects.failure = gates::load_refusal(plan);
+            }
             return not_applied(agent, stop.into(), plan);
         }
         let changes_agent = changes_agent(plan);
@@ -213,10 +216,12 @@ fn changes_agent(plan: &UpgradePlan) -> bool {
 }
 
 fn not_applied(agent: &mut LockedAgent<'_>, action: Action, plan: &UpgradePlan) -> Result<Outcome> {
-    let status = Status {
+    let mut status = Status {
         record: agent.record()?.clone(),
         ..Status::planned(agent.session, plan)
     };
+    let failure = agent.effects.failure.as_ref().map(Error::to_string);
+    status.warnings.retain(|it| Some(it) != failure.as_ref());
     let status = status::with_drift_noted(agent.session, status);
     Ok(Outcome::of_plan(
         action,

@@ -3,6 +3,7 @@
 use super::model::UpgradePlan;
 use super::needs;
 use crate::catalog::Session;
+use crate::error::Error;
 use crate::store::{Operation, ReleaseId};
 
 /// How one run treats the gates.
@@ -10,7 +11,7 @@ use crate::store::{Operation, ReleaseId};
 pub struct GateOptions {
     /// Whether upgrades with risky changes wait for approval, whatever the config says.
     pub hold_risky: bool,
-    /// Whether a release is taken though it was rejected, or waits for a skill.
+    /// Whether a release is taken though it was rejected, waits for a skill, or seems not to load.
     pub retry: bool,
 }
 
@@ -23,6 +24,8 @@ pub enum GateStop {
     Rejected,
     /// The release is little more than a call to a skill that is not installed.
     Waiting,
+    /// Its runtime would not load the release, and does load what is live.
+    Unloadable,
 }
 
 /// What stops this plan in this run, unless a person approves it.
@@ -31,6 +34,9 @@ pub fn stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     let mut rejected = record.placement.rejected.iter();
     if !plan.gates.retry && rejected.any(|release| brings(session, plan, release)) {
         return Some(GateStop::Rejected);
+    }
+    if !plan.gates.retry && plan.load_fault.is_some() {
+        return Some(GateStop::Unloadable);
     }
     if !plan.gates.retry
         && plan.operation == Operation::Upgrade
@@ -41,6 +47,17 @@ pub fn stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     let is_held = plan.operation == Operation::Upgrade
         && needs_approval(session, plan, plan.gates.hold_risky);
     is_held.then_some(GateStop::Held)
+}
+
+/// The error for a release that is stopped as [`GateStop::Unloadable`].
+pub fn load_refusal(plan: &UpgradePlan) -> Option<Error> {
+    let fault = plan.load_fault.as_ref().filter(|_| !plan.gates.retry)?;
+    let error = Error::invalid(format!("its runtime would not load this release: {fault}"));
+    Some(
+        error.with_hint(
+            "have the bundle corrected; if a newer runtime does load it, --retry takes it",
+        ),
+    )
 }
 
 /// Whether the plan would write something risky, and this run or the agent's settings hold risks.

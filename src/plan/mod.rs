@@ -7,6 +7,7 @@ pub mod explain;
 mod fingerprint;
 pub mod gates;
 mod left_out;
+pub mod loadable;
 pub mod lost_manifest;
 mod model;
 pub mod modules;

@@ -27,6 +27,8 @@ pub struct UpgradePlan {
     pub modules: ModulePlan,
     /// The risks that belong to no change: a new source, or the files of an install.
     pub concerns: Vec<Concern>,
+    /// Why its runtime would no longer load the agent.
+    pub load_fault: Option<String>,
     /// The agent as it will be.
     pub after: Record,
     pub gates: GateOptions,
@@ -69,6 +71,7 @@ impl UpgradePlan {
             modules: ModulePlan::unchanged(&comparison.record),
             notes: NoteReview::default(),
             concerns: Vec::new(),
+            load_fault: None,
             after: comparison.record.clone(),
             gates: GateOptions::default(),
             explanation: Explanation::default(),

@@ -238,6 +238,7 @@ impl Status {
         warnings.extend_from_slice(&provenance.warnings);
         warnings.extend(plan.notes.warnings(record));
         warnings.extend(left_out::warnings(plan));
+        warnings.extend(gates::load_refusal(plan).map(|refusal| refusal.to_string()));
         warnings.extend_from_slice(&plan.explanation.warnings);
         warnings.extend_from_slice(&plan.merge.warnings);
         warnings.extend(plan.modules.warnings(&record.slug));

@@ -6,7 +6,7 @@ use super::gates::GateOptions;
 use super::model::UpgradePlan;
 use super::modules::{self, ModulePlan};
 use super::note_review::{NoteReview, RestoreScope};
-use super::{base, conflicts, place, risks, rollback_conflicts};
+use super::{base, conflicts, loadable, place, risks, rollback_conflicts};
 use crate::bundle;
 use crate::catalog::{
     BundleRequest, Session, SourceChange, Target, fetch, installer, lookup, namesake,
@@ -49,6 +49,7 @@ pub fn plan(
     let rollback_conflicts = rollback_conflicts::carry_into(&mut merge.changes, standing);
     let modules = modules::plan(session, &comparison, &merge, module_files)?;
     let concerns = risks::new_sources(session, &comparison, &merge.changes, &modules);
+    let load_fault = loadable::new_fault(session, &comparison, &merge)?;
 
     let summary = summary(&comparison, &merge, &modules, &notes);
     let target = &comparison.target;
@@ -75,6 +76,7 @@ pub fn plan(
         notes,
         modules,
         concerns,
+        load_fault,
         after,
         gates,
     })

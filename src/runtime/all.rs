@@ -46,6 +46,11 @@ impl<'a> Runtimes<'a> {
             .any(|runtime| runtime.map_or(true, |it| it.has_in_folder(path)))
     }
 
+    /// The address at which one of them would load a bundle that is included by this name.
+    pub fn address_of_bundle(&self, name: &str) -> Option<String> {
+        self.iter().find_map(|it| it.ok()?.address_of_bundle(name))
+    }
+
     /// An error in observing a runtime is reported in `foreign`.
     pub fn observe(&self, record: &Record) -> RuntimeState {
         let mut state = RuntimeState::default();

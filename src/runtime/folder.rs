@@ -58,6 +58,7 @@ impl Runtime for AwareFolder {
     }
 
     fn slots(&self, agent: FilesToPlace<'_>) -> Result<Vec<RuntimeSlot>> {
+        agent.identity.check_loads(agent.files, &self.limits)?;
         // A second copy under another slug must not take the first one's place.
         let path = match *agent.slug == agent.identity.agent_slug {
             true => self.path.join(aware_id(agent, &self.limits)?),

@@ -36,6 +36,16 @@ pub trait Runtime: Sync {
         Ok(Vec::new())
     }
 
+    /// Why the runtime would pass over a skill whose SKILL.md has these bytes.
+    fn skips_skill(&self, _manifest: &[u8]) -> Option<&'static str> {
+        None
+    }
+
+    /// The address at which the runtime would load a bundle that is included by this name.
+    fn address_of_bundle(&self, _name: &str) -> Option<String> {
+        None
+    }
+
     /// The folder or settings file through which the runtime is reached, if there is one.
     fn path(&self) -> Option<&Path> {
         None

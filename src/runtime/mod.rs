@@ -9,6 +9,7 @@ mod interface;
 mod links;
 pub mod mirror;
 mod placement;
+pub mod python;
 mod settings_file;
 mod table;
 pub mod tools;

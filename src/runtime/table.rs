@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::amplifier::{self, HandOff};
-use super::folder::{self, AWARE, AwareFolder, PlainFolder};
+use super::folder::{AWARE, AwareFolder, PlainFolder};
 use super::mirror::Connection;
 use super::tools::{TOOLS, Tool, ToolRuntime};
 use super::{Runtime, data_machine};
@@ -133,7 +133,7 @@ fn configured<'a>(
         return Ok(Box::new(Connection::new(name, settings, store)?));
     }
     if name.as_str() == amplifier::NAME {
-        let path = folder::user_home()?.join(amplifier::USER_SETTINGS);
+        let path = amplifier::user_settings()?;
         return Ok(Box::new(HandOff::new(store, name, path)));
     }
     match (tool, configured) {

@@ -104,6 +104,14 @@ impl Source {
         }
     }
 
+    /// Whether both addresses lead to the same files, if no ref means the branch `usual`.
+    pub fn is_same_as(&self, other: &Source, usual: &str) -> bool {
+        let reference = |it: &Source| it.reference().map_or(usual.to_owned(), GitRef::to_string);
+        self.key() == other.key()
+            && self.inside == other.inside
+            && reference(self) == reference(other)
+    }
+
     /// The ref that a git address names.
     pub fn reference(&self) -> Option<&GitRef> {
         match &self.place {

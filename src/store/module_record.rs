@@ -14,7 +14,8 @@ pub struct ModuleRecord {
     pub revision: Option<String>,
     pub location: ModuleLocation,
 
-    /// What the runtime knows it by, where that is not its id: a module's `module`, an include's address as written.
+    /// What the runtime knows it by, where that is not its id: a module's `module`, an include's address as written,
+    /// or the name of a bundle in it, as `NAME` or `NAME#subdirectory=PATH`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
 }

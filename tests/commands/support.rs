@@ -12,6 +12,9 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_agent");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 /// The start of the address of a setting in [`manifest`].
 pub const CONFIG: &str = "manifest.json:agent.agent_config.";
+/// What AWARE needs in a manifest beside `agent`.
+pub const AWARE_FIELDS: &str =
+    "version: 1.0.0\ndescription: d\nstateful: false\nlicense: MIT\ntransport: {}\n";
 
 pub struct World {
     pub root: PathBuf,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::skill;
 use super::traits::{KindTraits, NameSource};
-use crate::bundle::finding::{Finding, ParsedFile};
+use crate::bundle::finding::{Finding, ParsedFile, Severity};
 use crate::document::Node;
 use crate::tree::Listing;
 
@@ -54,6 +54,7 @@ pub static TRAITS: KindTraits = KindTraits {
     version: Some("version"),
     description: Some("description"),
     check,
+    refusals,
     ..KindTraits::PLAIN
 };
 
@@ -77,6 +78,17 @@ fn holds_markdown(folder: &Path) -> bool {
     entries
         .filter_map(|entry| entry.file_name().into_string().ok())
         .any(|name| name.ends_with(".md") && !name.eq_ignore_ascii_case("README.md"))
+}
+
+/// We read JSON with comments and trailing commas, and the tools do not.
+fn refusals(file: &ParsedFile<'_>) -> Vec<Finding> {
+    let json = file.bytes.strip_prefix("\u{feff}".as_bytes());
+    match serde_json::from_slice::<serde::de::IgnoredAny>(json.unwrap_or(file.bytes)) {
+        Err(error) if file.path.ends_with(".json") => {
+            vec![Finding::new(Severity::Error, file.path, error)]
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn check(file: &ParsedFile<'_>) -> Vec<Finding> {

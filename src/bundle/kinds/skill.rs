@@ -100,7 +100,7 @@ fn check_field(file: &ParsedFile<'_>, entry: &NodeEntry<'_>) -> Vec<Finding> {
 }
 
 /// Our parser takes such a value as the rest of its line; stricter ones refuse the skill.
-fn has_unquoted_colon(entry: &NodeEntry<'_>) -> bool {
+pub(super) fn has_unquoted_colon(entry: &NodeEntry<'_>) -> bool {
     let written = entry.node.raw;
     let first_line = entry.whole.lines().next().unwrap_or_default();
     let is_plain = entry.node.text() == Some(written) && first_line.contains(written);

@@ -42,6 +42,8 @@ pub struct KindTraits {
     pub modules: ModulePlaces,
     /// What `validate` checks in each parsed file, beyond what it checks for every kind.
     pub check: fn(&ParsedFile<'_>) -> Vec<Finding>,
+    /// The errors for which its runtime would not load a manifest.
+    pub refusals: fn(&ParsedFile<'_>) -> Vec<Finding>,
     /// Whether its host writes an empty map as `[]`, as PHP does.
     pub writes_empty_map_as_list: bool,
     /// The default policy.
@@ -124,6 +126,7 @@ impl KindTraits {
             usual_branch: None,
         },
         check: |_| Vec::new(),
+        refusals: |_| Vec::new(),
         writes_empty_map_as_list: false,
         rules: &[],
     };

@@ -136,7 +136,7 @@ pub struct UpgradeArgs {
     /// Leave an agent with risky changes as it is, until a person approves
     #[arg(long)]
     pub hold_risky: bool,
-    /// Take a release that was rejected, or that waits for a skill
+    /// Take a release that was rejected, waits for a skill, or seems not to load
     #[arg(long)]
     pub retry: bool,
 }

@@ -129,7 +129,7 @@ pub(super) fn outcome(
     let exit = needs_person(&views, |view| {
         let is_stopped = matches!(
             view.action,
-            Some(Action::Held | Action::Rejected | Action::Waiting)
+            Some(Action::Held | Action::Rejected | Action::Waiting | Action::Unloadable)
         );
         is_stopped || view.has_conflicts() || view.drift == Drift::Missing
     });

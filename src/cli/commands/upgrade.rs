@@ -101,7 +101,7 @@ fn planned_view(forecast: Attempt<UpgradePreview>, arguments: &UpgradeArgs) -> A
         && match stop {
             GateStop::Held => arguments.dry_run,
             GateStop::Waiting => !arguments.install,
-            GateStop::Rejected => true,
+            GateStop::Rejected | GateStop::Unloadable => true,
         }
     {
         view.action = Some(stop.into());

@@ -280,7 +280,7 @@ fn next_step(status: &Status) -> Option<String> {
         }
         Some(GateStop::Waiting) => return Some(format!("agent upgrade {slug} --install")),
         // It is for the bundle's author to move on.
-        Some(GateStop::Rejected) => return None,
+        Some(GateStop::Rejected | GateStop::Unloadable) => return None,
         None => {}
     }
     let conflicts = status

@@ -50,9 +50,9 @@ impl<'a> ModuleLocator<'a> {
             .or_insert_with(|| manifest.clone());
     }
 
-    /// Whether a bundle of this name has been met.
-    pub fn knows(&self, name: &str) -> bool {
-        self.manifests.contains_key(name)
+    /// The manifest of the bundle of this name, if one has been met.
+    pub fn manifest_of(&self, name: &str) -> Option<&TreePath> {
+        self.manifests.get(name)
     }
 
     /// What `text` means in `file`; none for a namespace that is not known.

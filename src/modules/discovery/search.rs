@@ -1,6 +1,6 @@
 //! Gathers the modules that a merged manifest, its agent files and its includes declare, transitively.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::locator::{ModuleLocator, SourceRole, bundle_name};
 use super::resolve::ResolvedModule;
@@ -36,6 +36,8 @@ pub struct IncludeWalk<'a> {
     visited: HashMap<String, ModulesById>,
     /// The files that lead from the manifest to the one being read.
     open: Vec<String>,
+    /// The names that the runtime has been asked for.
+    runtime_names: HashSet<String>,
     pub locator: ModuleLocator<'a>,
     pub includes: Vec<ResolvedModule>,
     pub warnings: Vec<String>,
@@ -48,6 +50,7 @@ impl<'a> IncludeWalk<'a> {
             subject,
             visited: HashMap::new(),
             open: Vec::new(),
+            runtime_names: HashSet::new(),
             locator: ModuleLocator::new(subject),
             includes: Vec::new(),
             warnings: Vec::new(),
@@ -252,15 +255,53 @@ impl<'a> IncludeWalk<'a> {
 
     /// The file that `NAME` or `NAME:path` means.
     fn named_file(&mut self, text: &str, file: &TreePath) -> Result<Option<TreePath>> {
+        if let Some(name) = bundle_name(text) {
+            self.follow_runtime_name(name)?;
+        }
         if let Some(included) = self.locate_file(text, file)? {
             return Ok(Some(included));
         }
         if let Some(name) = bundle_name(text)
-            && !self.locator.knows(name)
+            && self.locator.manifest_of(name).is_none()
         {
             self.learn_enclosing_bundle(name)?;
         }
         self.locate_file(text, file)
+    }
+
+    /// Fetches the bundle that the runtime knows by this name, unless one of that name has been met.
+    ///
+    /// Either way the name is noted with the include, since the runtime would load its own clone under that name.
+    fn follow_runtime_name(&mut self, name: &str) -> Result<()> {
+        if !self.runtime_names.insert(name.to_owned()) {
+            return Ok(());
+        }
+        let Some(address) = (self.subject.known_to_runtime)(name) else {
+            return Ok(());
+        };
+        if self.locator.manifest_of(name).is_none() {
+            let source = self.subject.parse_source(&address)?;
+            let (path, resolved) = self.fetch(TreePath::of(&source))?;
+            if let Some(resolved) = resolved {
+                self.record_include(resolved, Some(&address));
+            }
+            if let Some(manifest) = self.included_file(&path)? {
+                self.locator.name_bundle(name.to_owned(), &manifest);
+            }
+            self.learn_names(&path)?;
+        }
+        if let Some(manifest) = self.locator.manifest_of(name)
+            && let FileTree::Fetched(whole, _) = &manifest.tree
+            && let id = whole.to_string()
+            && let Some(include) = self.includes.iter_mut().find(|it| it.record.id == id)
+        {
+            let manifests = BundleKind::Amplifier.traits().manifests;
+            include.record.add_name(&match manifest.path.as_str() {
+                path if manifests.contains(&path) => name.to_owned(),
+                path => format!("{name}#subdirectory={path}"),
+            });
+        }
+        Ok(())
     }
 
     fn locate_file(&self, text: &str, file: &TreePath) -> Result<Option<TreePath>> {

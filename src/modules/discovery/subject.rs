@@ -32,6 +32,8 @@ pub struct UpgradedAgent<'a> {
     pub pins: Option<&'a [ModulePin]>,
     /// The directory of a registered bundle.
     pub registered: &'a (dyn Fn(&str) -> Option<PathBuf> + Sync),
+    /// The address that its runtime has for the name of a bundle.
+    pub known_to_runtime: &'a (dyn Fn(&str) -> Option<String> + Sync),
     pub module_files: ModuleFiles,
 }
 

@@ -13,7 +13,7 @@ use crate::platform;
 use crate::redact::mask_urls;
 use crate::source::{BaseCommit, ResolvedSource, Source};
 use crate::store::{Installer, Origin};
-use crate::tree::{FileState, Listing, parse_version};
+use crate::tree::{FileState, Listing};
 
 /// What to take as the release that the copy was made from.
 pub enum BaseChoice {
@@ -90,21 +90,35 @@ fn cached_by_aware(session: &Session<'_>, agent: &NewAgent, copy: &Path) -> Opti
     }
     let candidate = bundle::BundleCandidate::new(copy, &session.store.config.limits);
     let identity = candidate.identify_as(BundleKind::Aware).ok()??;
-    let key = agent.record.origin().key().or(copy.file_name()?.to_str())?;
+    // The key is the id, or the id without a last part such as `.0`.
+    let id = copy.file_name()?.to_str()?;
+    let short_id = id.rsplit_once('.').map(|(key, _)| key);
+    let keys = [agent.record.origin().key(), Some(id), short_id];
     let is_its_archive = |name: &str| {
-        let version = name.strip_prefix(key)?.strip_prefix('-')?;
-        parse_version(version.strip_suffix(".tar.gz")?)
+        let mut versions = keys
+            .iter()
+            .filter_map(|key| name.strip_prefix((*key)?)?.strip_prefix('-'));
+        name.ends_with(".tar.gz") && versions.any(|it| it.starts_with(|c: char| c.is_ascii_digit()))
     };
     let cache = copy.parent()?.with_file_name("cache").join("agents");
     let mut archives = Vec::from_iter(platform::read_folder(&cache).ok()?.flatten());
-    archives.retain(|it| it.file_name().to_str().and_then(is_its_archive).is_some());
+    archives.retain(|it| it.file_name().to_str().is_some_and(is_its_archive));
     archives.sort_by_key(|it| it.metadata().and_then(|file| file.modified()).ok());
+    // A bundle in a checkout has some end of its path in the archive.
+    let source = &agent.target.provenance.source;
+    let path = source.local_path().map(|it| it.display().to_string());
+    let path = path.unwrap_or_else(|| source.inside.clone());
+    let ends = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+    let places: Vec<&str> = std::iter::once(path.trim_start_matches('/'))
+        .chain(ends)
+        .collect();
     archives.iter().rev().find_map(|archive| {
-        let inside = agent.target.provenance.source.inside.clone();
-        let source = Source::path(archive.path()).with_inside(inside);
-        let request = BundleRequest::at(BundleRequest::address_of(&source));
-        let release = read_given(session, agent, &request, copy).ok()?;
-        (release.version == identity.version).then_some(release)
+        places.iter().find_map(|&inside| {
+            let source = Source::path(archive.path()).with_inside(inside.to_owned());
+            let request = BundleRequest::at(BundleRequest::address_of(&source));
+            let release = read_given(session, agent, &request, copy).ok()?;
+            (release.version == identity.version).then_some(release)
+        })
     })
 }
 

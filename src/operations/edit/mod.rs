@@ -14,8 +14,8 @@ use crate::catalog::Session;
 use crate::error::{Error, Result, did_you_mean};
 use crate::live::Commit;
 use crate::merge::{Address, TreeMerge, derived};
-use crate::plan::Comparison;
 use crate::plan::conflicts::{OpenConflicts, closed_by_hand};
+use crate::plan::{Comparison, loadable};
 use crate::store::Operation;
 use crate::tree::{BundlePath, FileState};
 use crate::wording::shell_word;
@@ -27,7 +27,7 @@ pub struct LocalEdit {
 }
 
 impl LocalEdit {
-    /// Computes the hashes that depend on `merge` again.
+    /// Computes the hashes that depend on `merge` again, and refuses an edit that would stop a running agent.
     pub(super) fn new(
         session: &Session<'_>,
         comparison: Comparison,
@@ -40,6 +40,13 @@ impl LocalEdit {
             &comparison.contents(&session.store.ledger),
             &comparison.options,
         )?;
+        if !comparison.record.placement.runtimes.is_empty()
+            && let Some(fault) = loadable::new_fault(session, &comparison, &merge)?
+        {
+            let error = Error::invalid(format!("its runtime would no longer load it: {fault}"));
+            let hint = "choose another value; if a newer runtime does load this one, edit the file";
+            return Err(error.leaving("nothing was changed").with_hint(hint));
+        }
         Ok(LocalEdit { comparison, merge })
     }
 

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::merge::{TreeMerge, edit};
 use crate::modules::discovery::{FoundModules, ModuleFiles, UpgradedAgent};
 use crate::plan::comparison::Comparison;
+use crate::runtime::Runtimes;
 use crate::tree::{FileState, Slug};
 
 pub(super) enum WantedModules {
@@ -53,6 +54,7 @@ impl MergedAgent<'_> {
         }
 
         let agent_files = self.agent_files();
+        let runtimes = Runtimes::of(self.session.store, &record.placement);
         let subject = UpgradedAgent {
             slug: &record.slug,
             identity: &target.identity,
@@ -64,6 +66,7 @@ impl MergedAgent<'_> {
             recorded_includes: &record.reconciled.includes,
             pins: target.provenance.origin.pins(),
             registered: &|name| self.registered(name),
+            known_to_runtime: &|name| runtimes.address_of_bundle(name),
             module_files,
         };
         self.session

@@ -60,6 +60,13 @@ impl SkillHeader {
 }
 
 impl ToolRuntime<'_> {
+    pub(super) fn header_fault(&self, manifest: &[u8]) -> Option<&'static str> {
+        let text = DecodedText::decode(manifest)?;
+        let header = SkillHeader(split_front_matter(&text.body).0.to_owned());
+        let mut faults = self.tool.skills.skips.iter();
+        faults.find_map(|it| header.describe(*it))
+    }
+
     /// Why the tool does not run the skill that it finds at `entry`, if it does not.
     pub(super) fn skill_obstacle(&self, entry: &Path) -> Result<Option<String>> {
         let (skills, limits) = (&self.tool.skills, &self.store.config.limits);

@@ -107,6 +107,10 @@ impl<'a> ToolRuntime<'a> {
 }
 
 impl Runtime for ToolRuntime<'_> {
+    fn skips_skill(&self, manifest: &[u8]) -> Option<&'static str> {
+        self.header_fault(manifest)
+    }
+
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
         let is_claude = self.tool.name == "claude";
         if is_claude && agent.slug.as_str() == RESERVED_BY_CLAUDE {

@@ -68,7 +68,11 @@ fn a_crash_anywhere_in_gaining_a_link_is_recovered_from() {
 
 #[test]
 fn a_crash_anywhere_in_a_move_into_a_runtime_or_back_strands_nothing() {
-    let world = with_edit("manifest.yaml", "agent: t\nversion: 1.0.0\n", "install ./t");
+    let world = with_edit(
+        "manifest.yaml",
+        &format!("agent: t\n{}", crate::support::AWARE_FIELDS),
+        "install ./t",
+    );
     sweep(&world, "install t --for aware", "attach");
     assert_eq!(world.read("user/.aware/agents/t/own.txt"), OWN);
 

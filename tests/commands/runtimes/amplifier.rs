@@ -1,6 +1,6 @@
 //! The hand-off to Amplifier: its settings lead to our modules and includes, and nothing else in them changes.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::World;
 
@@ -214,4 +214,183 @@ fn an_installed_agent_is_attached_to_the_settings_that_the_operator_names() {
             .contains("home/modules/t/tool")
     );
     assert!(!world.path(SETTINGS).exists());
+}
+
+#[test]
+fn the_settings_of_the_current_folder_outrank_the_users() {
+    let world = with_settings(THEIRS);
+    install(&world, "t");
+    for name in ["settings.yaml", "settings.local.yaml"] {
+        let file = format!(".amplifier/{name}");
+        world.write(&file, "sources: {modules: {tool: /srv/fork}}\n");
+        world
+            .run("upgrade t")
+            .says(&format!("{file} leads to /srv/fork"));
+        assert_eq!(world.drift("t"), "unknown");
+        world.write(&file, "sources: [\n");
+        assert_eq!(world.drift("t"), "none");
+    }
+}
+
+fn provider_settings(source: &str) -> String {
+    format!(
+        "config:\n  providers:\n  - module: tool\n    source: {source}\n    config: {{priority: 1}}  # first\n"
+    )
+}
+
+#[test]
+fn a_provider_that_repeats_the_source_is_taken_over_and_given_back() {
+    let world = with_settings(THEIRS);
+    let theirs = provider_settings(&world.address("tool", "@main"));
+    let leading_to = |slug: &str| {
+        let link = world.path(&format!("home/modules/{slug}/tool"));
+        provider_settings(&link.display().to_string())
+    };
+    world.write(SETTINGS, &theirs);
+    install(&world, "a");
+    install(&world, "b");
+    assert!(world.read(SETTINGS).starts_with(&leading_to("a")));
+    world.ok("uninstall a --yes");
+    assert!(world.read(SETTINGS).starts_with(&leading_to("b")));
+    assert_eq!(world.drift("b"), "none");
+
+    // Amplifier's provider set-up copies our link into whichever file it writes.
+    world.write(".amplifier/settings.yaml", leading_to("b"));
+    world.declare("b", &[], &[]);
+    world.ok("upgrade b");
+    assert_eq!(world.read(SETTINGS), theirs);
+    assert_eq!(world.read(".amplifier/settings.yaml"), theirs);
+}
+
+#[test]
+fn a_provider_in_a_file_of_lower_rank_is_outranked_and_left() {
+    let world = with_settings(THEIRS);
+    let theirs = provider_settings(&world.address("tool", "@main"));
+    let local = "user/app/settings.local.yaml";
+    world.write(SETTINGS, &theirs);
+    world.write(local, "theme: dark\n");
+    world.configure("runtimes: {amplifier: {settings: ~/app/settings.local.yaml}}");
+    install(&world, "t");
+    let ours: Value = serde_yaml::from_str(&world.read(local)).unwrap();
+    let link = world.path("home/modules/t/tool");
+    assert_eq!(
+        ours["config"]["providers"],
+        json!([{"module": "tool", "source": link}])
+    );
+    assert_eq!(world.drift("t"), "none");
+    world.ok("uninstall t --yes");
+    assert_eq!(
+        [world.read(SETTINGS), world.read(local)],
+        [&theirs, "theme: dark\n"]
+    );
+}
+
+#[test]
+fn an_include_by_name_is_followed_and_the_name_is_given_back() {
+    let world = World::new();
+    world.commit(
+        "base",
+        &[
+            ("bundle.yaml", "bundle: {name: base}\n"),
+            ("code.py", "one"),
+        ],
+    );
+    let address = world.address("base", "@main");
+    let theirs = format!("bundle:\n  added:\n    base: {address}\n");
+    world.write(SETTINGS, &theirs);
+    let registry = "user/.amplifier/registry.json";
+    let first_clone = json!({"uri": address, "local_path": world.path("base")});
+    world.write(
+        registry,
+        json!({"bundles": {"base": first_clone}}).to_string(),
+    );
+    let remembered =
+        || serde_json::from_str::<Value>(&world.read(registry)).unwrap()["bundles"]["base"].take();
+    world.declare("t", &["base"], &[]);
+    world.ok("install bundles/t --for amplifier");
+
+    world.commit("base", &[("code.py", "two")]);
+    assert_eq!(world.agent("status t --exit-code", 3)["drift"], "behind");
+    let link = world
+        .read(SETTINGS)
+        .split("file://")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap()
+        .to_owned();
+    let state = json!({"uri": format!("file://{link}"), "local_path": world.path(&link).canonicalize().unwrap()});
+    world.write(registry, json!({"bundles": {"base": state}}).to_string());
+    assert_eq!(world.agent("upgrade t", 0)["drift"], "none");
+    let settings: Value = serde_yaml::from_str(&world.read(SETTINGS)).unwrap();
+    let added = settings["bundle"]["added"]["base"].as_str().unwrap();
+    let loaded = remembered()["local_path"].as_str().unwrap().to_owned();
+    for folder in [added.strip_prefix("file://").unwrap(), &loaded] {
+        assert_eq!(world.read(&format!("{folder}/code.py")), "two");
+    }
+    assert!(settings["sources"]["bundles"].get("base").is_none());
+    assert_eq!(world.drift("t"), "none");
+
+    world.ok("uninstall t --yes");
+    assert_eq!(world.read(SETTINGS), theirs);
+    assert_eq!(remembered(), json!({"uri": address, "local_path": null}));
+}
+
+#[test]
+fn amplifiers_install_of_an_earlier_commit_is_removed_so_that_it_installs_again() {
+    let world = with_settings(THEIRS);
+    let project = "[project]\nname = \"my_tool\"\n";
+    world.commit("tool", &[("pyproject.toml", project)]);
+    install(&world, "t");
+    let packages = "venv/lib/python3.11/site-packages";
+    let (record, hook) = (
+        format!("{packages}/my_tool-1.dist-info"),
+        format!("{packages}/_my_tool.pth"),
+    );
+    let state = json!({"python": world.path("venv/bin/python"), "modules": {}});
+    world.write(
+        "user/.amplifier/cache/install-state.json",
+        state.to_string(),
+    );
+    let install_from = |folder: &str| {
+        let url = format!(
+            "file://{}",
+            world.path(folder).canonicalize().unwrap().display()
+        );
+        let direct = json!({"url": url, "dir_info": {"editable": true}});
+        world.write(&format!("{record}/direct_url.json"), direct.to_string());
+        world.write(
+            &format!("{record}/RECORD"),
+            "_my_tool.pth,,\n../../../kept.py,,\n",
+        );
+        world.write(&hook, folder);
+    };
+    let left = || [&record, &hook, "venv/kept.py"].map(|it| world.path(it).exists());
+    world.write("venv/kept.py", "");
+    install_from("home/modules/t/tool");
+    world.ok("upgrade t");
+    assert_eq!(left(), [true; 3]);
+
+    world.commit(
+        "tool",
+        &[(
+            "pyproject.toml",
+            &format!("{project}dependencies = [\"x\"]\n"),
+        )],
+    );
+    world.ok("upgrade t");
+    assert_eq!(left(), [false, false, true]);
+
+    world.write("user/.amplifier/cache/clone/pyproject.toml", project);
+    install_from("user/.amplifier/cache/clone");
+    assert_eq!(world.drift("t"), "behind");
+    world.ok("upgrade t");
+    assert_eq!(left(), [false, false, true]);
+
+    // A developer's checkout stays.
+    install_from("tool");
+    world.publish_module("tool", "three");
+    world.ok("upgrade t");
+    assert_eq!(left(), [true; 3]);
 }

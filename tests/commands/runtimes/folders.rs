@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::snapshot::assert_output;
-use crate::support::{Run, World, tree};
+use crate::support::{AWARE_FIELDS, Run, World, tree};
 
 pub const SKILL: &str =
     "---\nname: pdf\ndescription: Reads files.\n---\n# Use\n\nOld way.\n\n# Limit\n\nTen.\n";
@@ -204,8 +204,14 @@ fn two_runtimes_whose_folders_are_one_need_no_link() {
 #[test]
 fn aware_gets_a_real_folder_under_the_id_as_it_is_spelled() {
     let world = World::new();
-    world.write("all/one/manifest.yaml", "agent: cad-2024.0\n");
-    world.write("all/two/manifest.yaml", "agent: Mail.v2\n");
+    world.write(
+        "all/one/manifest.yaml",
+        format!("agent: cad-2024.0\n{AWARE_FIELDS}"),
+    );
+    world.write(
+        "all/two/manifest.yaml",
+        format!("agent: Mail.v2\n{AWARE_FIELDS}"),
+    );
     world.ok("registry add ./all");
     world.ok("install cad-2024-0");
     world.write("home/agents/cad-2024-0/own.txt", "mine\n");
@@ -220,7 +226,7 @@ fn aware_gets_a_real_folder_under_the_id_as_it_is_spelled() {
     );
     world.ok("status --exit-code");
 
-    world.write("bad/manifest.yaml", "agent: a/b\n");
+    world.write("bad/manifest.yaml", format!("agent: a/b\n{AWARE_FIELDS}"));
     world
         .run("install ./bad --for aware")
         .exits(1)
@@ -253,11 +259,17 @@ fn a_runtime_of_ones_own_may_be_a_directory_and_its_settings_are_checked() {
 #[test]
 fn all_that_a_folder_holds_of_the_registered_bundles_is_adopted() {
     let world = World::new();
-    world.write("all/cad/manifest.yaml", "agent: cad-2024.0\nlimit: 1\n");
-    world.write("all/mail/manifest.yaml", "agent: mail\n");
+    world.write(
+        "all/cad/manifest.yaml",
+        format!("agent: cad-2024.0\n{AWARE_FIELDS}limit: 1\n"),
+    );
+    world.write(
+        "all/mail/manifest.yaml",
+        format!("agent: mail\n{AWARE_FIELDS}"),
+    );
     world.write(
         "user/.aware/agents/cad-2024.0/manifest.yaml",
-        "agent: cad-2024.0\nlimit: 1\nmine: 2\n",
+        format!("agent: cad-2024.0\n{AWARE_FIELDS}limit: 1\nmine: 2\n"),
     );
     world.write("user/.aware/agents/own/manifest.yaml", "agent: own\n");
     world.ok("registry add ./all");

@@ -6,6 +6,7 @@ mod data_machine;
 mod database;
 mod folders;
 mod gates;
+mod loadable;
 mod pull_and_push;
 mod tools;
 mod unreliable;

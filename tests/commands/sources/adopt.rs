@@ -285,7 +285,7 @@ fn with_no_base_what_only_live_has_is_a_conflict_until_it_is_settled() {
 fn the_archive_that_aware_has_kept_is_the_base() {
     let world = World::new();
     let archive = |text: &str| tar_gz(&[("top/report/manifest.yaml", text)]);
-    let old = "agent: report\nversion: 0.1.0\nstatus: planned\ndescription: Reports.\n";
+    let old = "agent: report\nversion: 0.1.0\nstatus: planned\ndescription: Reports.\nstateful: false\nlicense: MIT\ntransport: {}\n";
     let new = old.replace("status: planned\n", "");
     let live = "user/.aware/agents/report/manifest.yaml";
     world.write(live, format!("{old}mine: true\n"));
@@ -303,4 +303,22 @@ fn the_archive_that_aware_has_kept_is_the_base() {
     world.ok("adopt --all --for aware");
     world.ok("upgrade --all");
     assert_eq!(world.read(live), format!("{new}mine: true\n"));
+}
+
+#[test]
+fn that_archive_is_also_found_for_a_checkout_and_a_key_that_is_not_the_id() {
+    let world = World::new();
+    let new = format!("agent: cad-2024.0\n{}", crate::support::AWARE_FIELDS);
+    let old = format!("{new}status: planned\n");
+    let live = "user/.aware/agents/cad-2024.0/manifest.yaml";
+    world.write(live, &old);
+    let archive = tar_gz(&[("aware-main/agents/cad/manifest.yaml", &old)]);
+    world.write(
+        "user/.aware/cache/agents/cad-2024-2024.0.2.419.tar.gz",
+        archive,
+    );
+    world.write("checkout/agents/cad/manifest.yaml", &new);
+    world.ok("adopt ./checkout/agents/cad --for aware");
+    world.ok("upgrade --all");
+    assert_eq!(world.read(live), new);
 }

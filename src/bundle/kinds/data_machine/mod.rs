@@ -48,6 +48,7 @@ pub static TRAITS: KindTraits = KindTraits {
         list("included.extensions", "extensions", FileEnding::Unknown),
     ],
     check: loader::check,
+    refusals: loader::check,
     writes_empty_map_as_list: true,
     rules: &[
         (

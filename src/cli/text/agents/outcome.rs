@@ -54,6 +54,7 @@ pub fn outcome(views: &[AgentView], mode: RunMode, scope: AgentScope) -> String 
                 | Action::Skipped
                 | Action::Rejected
                 | Action::Waiting
+                | Action::Unloadable
                 | Action::Refused,
             ) => {}
             _ => {
@@ -127,6 +128,7 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
             "not upgraded",
             "the release only calls a skill that you lack",
         ),
+        Some(Action::Unloadable) => because("not upgraded", "the release would not load"),
         Some(Action::Refused) => because("not upgraded", "the check failed"),
         Some(Action::RolledBack) => because("rolled back", "the release was not healthy"),
         Some(Action::Installed) => (install, install_notes(view)),

@@ -1,5 +1,7 @@
 //! AWARE's agents.
 
+mod loader;
+
 use super::traits::{FileEnding, FileList, KindTraits, NameSource};
 
 pub static TRAITS: KindTraits = KindTraits {
@@ -13,6 +15,7 @@ pub static TRAITS: KindTraits = KindTraits {
         folder: "skills",
         ending: FileEnding::Written,
     }],
-    required: &["version"],
+    check: loader::check,
+    refusals: loader::check,
     ..KindTraits::PLAIN
 };

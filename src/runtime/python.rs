@@ -1,13 +1,16 @@
 //! Which copy of a module a Python environment really imports. Nothing is run: installers leave a record (PEP 610).
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use url::Url;
 
 use crate::bundle::read_if_file;
+use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::edit::with_document;
+use crate::store::durable;
 
 const PROJECT_FILE: &str = "pyproject.toml";
 const NAME_FIELDS: [&str; 2] = ["project.name", "tool.poetry.name"];
@@ -32,6 +35,37 @@ struct DirectUrl {
     url: String,
     #[serde(default)]
     subdirectory: String,
+    #[serde(default)]
+    dir_info: FolderInstall,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FolderInstall {
+    editable: bool,
+}
+
+/// A distribution that an environment imports from the folder that it was installed from.
+pub struct EditableInstall {
+    /// That folder, which may be gone.
+    pub origin: PathBuf,
+    /// Its `.dist-info` folder.
+    record: PathBuf,
+}
+
+impl EditableInstall {
+    /// Removes its import hooks and then its record, so that a run which is cut short finds it again.
+    pub fn uninstall(&self, limits: &Limits) -> Result<()> {
+        let listed = read_if_file(&self.record.join("RECORD"), limits.parsed_bytes)?;
+        for line in String::from_utf8_lossy(&listed.unwrap_or_default()).lines() {
+            let name = line.split(',').next().unwrap_or_default();
+            let is_hook = name.ends_with(".pth") || name.ends_with(".py");
+            if is_hook && !name.contains('/') {
+                durable::remove(&self.record.with_file_name(name))?;
+            }
+        }
+        durable::remove(&self.record)
+    }
 }
 
 impl VirtualEnv<'_> {
@@ -52,6 +86,16 @@ impl VirtualEnv<'_> {
         }
     }
 
+    /// The editable installs, by the names of their distributions.
+    pub fn editable_installs(&self, limits: &Limits) -> HashMap<String, EditableInstall> {
+        let installs = self.records().into_iter().filter_map(|(name, record)| {
+            let direct = DirectUrl::of(&record, limits).filter(|it| it.dir_info.editable)?;
+            let origin = direct.folder()?;
+            Some((name, EditableInstall { origin, record }))
+        });
+        installs.collect()
+    }
+
     /// Each installed distribution's name, with its `.dist-info` folder.
     fn records(&self) -> Vec<(String, PathBuf)> {
         let mut records = Vec::new();
@@ -70,10 +114,19 @@ impl VirtualEnv<'_> {
 
 /// The folder that a distribution was installed from, if that folder still exists.
 fn origin(record: &Path, limits: &Limits) -> Option<PathBuf> {
-    let bytes = read_if_file(&record.join("direct_url.json"), limits.parsed_bytes).ok()??;
-    let direct: DirectUrl = serde_json::from_slice(&bytes).ok()?;
-    let folder = Url::parse(&direct.url).ok()?.to_file_path().ok()?;
-    folder.join(direct.subdirectory).canonicalize().ok()
+    DirectUrl::of(record, limits)?.folder()?.canonicalize().ok()
+}
+
+impl DirectUrl {
+    fn of(record: &Path, limits: &Limits) -> Option<DirectUrl> {
+        let bytes = read_if_file(&record.join("direct_url.json"), limits.parsed_bytes).ok()??;
+        serde_json::from_slice(&bytes).ok()
+    }
+
+    fn folder(&self) -> Option<PathBuf> {
+        let folder = Url::parse(&self.url).ok()?.to_file_path().ok()?;
+        Some(folder.join(&self.subdirectory).components().collect())
+    }
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -1,0 +1,87 @@
+//! Finds what would keep a runtime from loading an agent that it loads now.
+
+use super::comparison::Comparison;
+use crate::bundle::{BundleKind, Identity};
+use crate::catalog::Session;
+use crate::error::{Error, Result};
+use crate::merge::TreeMerge;
+use crate::runtime::{self, FilesToPlace, Runtime};
+use crate::tree::Listing;
+
+/// Why the agent would not load once `merge` is written. An agent that does not load now has nothing to lose.
+pub fn new_fault(
+    session: &Session<'_>,
+    comparison: &Comparison,
+    merge: &TreeMerge,
+) -> Result<Option<String>> {
+    let identity = &comparison.target.identity;
+    if !identity
+        .manifest_path()
+        .is_some_and(|path| merge.writes.contains_key(path))
+    {
+        return Ok(None);
+    }
+    let names = comparison.record.placement.runtimes.iter();
+    let runtimes = Vec::from_iter(
+        names.filter_map(|name| Some((name, runtime::named(session.store, name).ok()?))),
+    );
+    if let Some(fault) = runtimes
+        .iter()
+        .find_map(|(name, it)| Some(format!("{name}: {}", unaccepted(&**it, comparison)?)))
+    {
+        return Ok(Some(fault));
+    }
+    let limits = &session.store.config.limits;
+    let refusal = |identity: &Identity, merge: &TreeMerge, files: &Listing| {
+        let path = identity.manifest_path().unwrap_or_default();
+        if files
+            .get(path)
+            .is_none_or(|it| it.is_link() || it.size > limits.parsed_bytes)
+        {
+            return Ok(None);
+        }
+        let bytes = comparison.result(&session.store.ledger, merge, path);
+        bytes.map(|bytes| {
+            let bytes = bytes?;
+            if identity.kind != BundleKind::Skill {
+                return identity.refusal(&bytes, files, limits);
+            }
+            // Tools differ in what they ask of front matter.
+            let mut tools = runtimes.iter();
+            tools.find_map(|(name, it)| {
+                Some(format!(
+                    "{name} skips a skill that {}",
+                    it.skips_skill(&bytes)?
+                ))
+            })
+        })
+    };
+    let live = &comparison.live.files;
+    let written = merge
+        .writes
+        .iter()
+        .map(|(path, write)| (path.clone(), write.after));
+    let Some(fault) = refusal(identity, merge, &live.with(&written.collect()))? else {
+        return Ok(None);
+    };
+    let loads_now = refusal(comparison.record.identity(), &TreeMerge::default(), live)?.is_none();
+    Ok(loads_now.then_some(fault))
+}
+
+/// A release may be of another kind or form than a runtime takes from its folder.
+fn unaccepted(runtime: &dyn Runtime, comparison: &Comparison) -> Option<Error> {
+    let (record, target) = (&comparison.record, &comparison.target);
+    let now = FilesToPlace {
+        slug: &record.slug,
+        identity: record.identity(),
+        files: &comparison.root,
+    };
+    let coming = FilesToPlace {
+        identity: &target.identity,
+        files: target.root.as_deref()?,
+        ..now
+    };
+    runtime.folders().first()?;
+    let refusal = runtime.accepts(coming).err()?;
+    runtime.accepts(now).is_ok().then_some(refusal)
+}
