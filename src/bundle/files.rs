@@ -69,9 +69,9 @@ pub fn changed_meanwhile(path: &Path) -> Error {
     ))
 }
 
-/// Whether `path` is a directory with anything in it.
+/// Whether `path` is a directory with anything in it, or a file.
 pub fn has_entries(path: &Path) -> bool {
-    std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+    std::fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) || path.is_file()
 }
 
 /// Writes one file of a throwaway copy, with its folders. Nothing is flushed.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::read_if_file;
-use super::kinds::BundleKind;
 use super::kinds::traits::{KindTraits, NameSource};
+use super::kinds::{BundleKind, one_file};
 use crate::document::{Document, Node};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::merge::edit;
-use crate::tree::{Digest, Listing, Slug};
+use crate::tree::{BundlePath, Digest, Listing, Slug};
 
 /// A bundle's kind, names and version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,10 @@ pub struct Identity {
     pub agent_slug: Slug,
     pub version: Option<String>,
     pub declares_modules: bool,
+    /// The name of the file, for a kind that is one file. An agent has the name of its live file here, and each of
+    /// its releases is listed under that name, so that no merge ever names a neighbour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<BundlePath>,
 }
 
 impl Identity {
@@ -36,6 +40,31 @@ impl Identity {
             agent_slug: slug.clone(),
             version: None,
             declares_modules: false,
+            file: None,
+        }
+    }
+
+    /// The folder at which the paths of a listing start, for a copy at `place`.
+    pub fn root_of<'p>(&self, place: &'p Path) -> &'p Path {
+        match self.file {
+            Some(_) => place.parent().unwrap_or(place),
+            None => place,
+        }
+    }
+
+    /// All that is the bundle's in the folder `root`: that folder, or its one file there.
+    pub fn place_in(&self, root: &Path) -> PathBuf {
+        match &self.file {
+            Some(name) => root.join(name),
+            None => root.to_owned(),
+        }
+    }
+
+    /// What a copy of the bundle is, as a word for messages.
+    pub fn noun(&self) -> &'static str {
+        match self.file {
+            Some(_) => "file",
+            None => "directory",
         }
     }
 
@@ -82,6 +111,7 @@ pub struct BundleCandidate<'a> {
     path: &'a Path,
     limits: &'a Limits,
     folder_name: Option<String>,
+    address: Option<String>,
 }
 
 /// What the manifests of a [`BundleCandidate`] amount to.
@@ -99,6 +129,7 @@ impl<'a> BundleCandidate<'a> {
             path,
             limits,
             folder_name: None,
+            address: None,
         }
     }
 
@@ -110,8 +141,52 @@ impl<'a> BundleCandidate<'a> {
         }
     }
 
+    /// Gives the address of its source, whose folders tell what one file is.
+    pub fn at_address(self, address: String) -> Self {
+        BundleCandidate {
+            address: Some(address),
+            ..self
+        }
+    }
+
     /// Recognises something that was named as a bundle, so that any broken manifest is an error.
     pub fn identify(&self) -> Result<Option<Identity>> {
+        let by_manifest = self.identify_by_manifest();
+        match by_manifest {
+            Ok(Some(_)) => by_manifest,
+            _ => self
+                .identify_one_file()
+                .transpose()
+                .map_or(by_manifest, |it| it.map(Some)),
+        }
+    }
+
+    /// Recognises a subagent, a command, a rule or a file of instructions.
+    pub fn identify_one_file(&self) -> Result<Option<Identity>> {
+        let (Some(name), Some(bytes)) = (
+            self.path.file_name().and_then(|name| name.to_str()),
+            read_if_file(self.path, self.limits.parsed_bytes)?,
+        ) else {
+            return Ok(None);
+        };
+        let path = self.path.to_string_lossy();
+        let address = self.address.as_deref().unwrap_or(&path);
+        let Some(kind) = one_file::kind_of(name, address, &bytes, self.limits) else {
+            return Ok(None);
+        };
+        // `agents-md` says more than `agents`.
+        let called = match kind {
+            BundleKind::File => name,
+            _ => one_file::split_ending(name).0,
+        };
+        Ok(Some(Identity {
+            kind,
+            file: Some(BundlePath::new(name)?),
+            ..Identity::plain(&Slug::new(called)?)
+        }))
+    }
+
+    fn identify_by_manifest(&self) -> Result<Option<Identity>> {
         match self.recognise()? {
             Recognition::Bundle(identity) => Ok(Some(identity)),
             Recognition::Doubtful(error) => Err(error),
@@ -229,6 +304,7 @@ impl<'a> BundleCandidate<'a> {
                 agent_slug: slug(agent_name.as_ref().unwrap_or(&bundle_name))?,
                 version: text(traits.version),
                 declares_modules: manifest.is_some_and(|data| data.get("modules").is_some()),
+                file: None,
             }))
         };
         let read = edit::with_document(&shown, bytes, self.limits.nesting, |_, document| {

@@ -67,10 +67,13 @@ impl UnshippedNames {
     }
 }
 
-/// Whether a program keeps this name for itself: a cache, Claude Code's marks and packages, or an editor's backup.
+/// Whether a program keeps this name for itself: a cache, a tool's marks and packages, or an editor's backup.
 fn is_litter(name: &str) -> bool {
     is_junk_name(name)
-        || matches!(name, ".in_use" | ".orphaned_at" | "node_modules")
+        || matches!(
+            name,
+            ".in_use" | ".orphaned_at" | "node_modules" | ".gemini-extension-install.json"
+        )
         || name.starts_with(".#")
         || ["~", ".swp", ".swo"].iter().any(|end| name.ends_with(end))
 }

@@ -79,7 +79,10 @@ impl LocatedSource {
         resolved: &ResolvedSource,
         agent: Option<&Record>,
     ) -> Result<FetchedBundle> {
-        let files = read::files(session, resolved, agent.map(|record| &record.slug))?;
+        let files = match agent {
+            Some(record) => read::release(session, resolved, record)?,
+            None => read::files(session, resolved, None)?,
+        };
         let definition = match (&self.entry, agent) {
             _ if request
                 .origin
@@ -410,7 +413,7 @@ fn not_a_bundle(file: &Path) -> Error {
     let hint = if bundle::manifest_names().any(|manifest| name == manifest) {
         "give the directory that holds it"
     } else {
-        "give a directory, a .zip or .tar.gz, or an Amplifier file with a `bundle.name`"
+        "give a directory, a .zip or .tar.gz, a Markdown file, or an Amplifier file with a `bundle.name`"
     };
     Error::invalid(format!("{} is not a bundle", file.display())).with_hint(hint)
 }

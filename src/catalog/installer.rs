@@ -8,42 +8,101 @@ use crate::catalog::registry::EntryRank;
 use crate::catalog::registry::installers::{self, RecordedBase, Upstream, content_hash};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{GitRef, ResolvedSource, Source};
-use crate::store::{Homes, Record};
+use crate::store::{Homes, Installer, Record};
+use crate::tree::Slug;
 
 /// The bundle that a copy named `name` is to follow.
 pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result<BundleRequest> {
     match upstream {
         Upstream::Bundle(source) => at_or_moved(session, name, source),
-        Upstream::InCollection { collection, name } => find_skill(session, collection, name),
-        Upstream::Listed { marketplace, name } => {
-            let mut request = BundleRequest::indexed(marketplace, name, None);
-            if let Some(entry) = &mut request.origin.entry {
-                entry.as_shipped = true;
-            }
-            Ok(request)
+        Upstream::InCollection {
+            collection,
+            name,
+            kind,
+        } => find(session, collection, name, *kind),
+        Upstream::Listed { marketplace, name } => Ok(as_shipped(marketplace, name)),
+        Upstream::ListedBelow {
+            repository,
+            files,
+            name,
+        } => {
+            let files = Vec::from_iter(files.iter().filter_map(
+                |file| match repository.local_path() {
+                    Some(folder) => Some(Source::path(folder.join(file))),
+                    None => repository.join(file),
+                },
+            ));
+            let lists_it = |file: &&Source| {
+                let index = session.index(&BundleRequest::address_of(file));
+                index.is_ok_and(|index| index.listed(name).is_ok())
+            };
+            // If none does, reading the first says why.
+            Ok(as_shipped(
+                files
+                    .iter()
+                    .find(lists_it)
+                    .or(files.first())
+                    .unwrap_or(repository),
+                name,
+            ))
         }
     }
+}
+
+/// The tool reads the marketplace itself, so its copy has no manifest from there.
+fn as_shipped(marketplace: &Source, name: &str) -> BundleRequest {
+    let mut request = BundleRequest::indexed(marketplace, name, None);
+    if let Some(entry) = &mut request.origin.entry {
+        entry.as_shipped = true;
+    }
+    request
 }
 
 /// A record has the folder that a skill was in, and its repository may have moved it since.
 fn at_or_moved(session: &Session<'_>, name: &str, source: &Source) -> Result<BundleRequest> {
     let resolved = session.sources.resolve(source)?;
     match session.sources.checkout(&resolved) {
-        Err(gone) if gone.kind == ErrorKind::NotFound && resolved.commit().is_some() => {
-            find_skill(session, &source.with_inside(String::new()), name).map_err(|_| gone)
-        }
+        Err(gone) if gone.kind == ErrorKind::NotFound && resolved.commit().is_some() => find(
+            session,
+            &source.with_inside(String::new()),
+            name,
+            BundleKind::Skill,
+        )
+        .map_err(|_| gone),
         _ => Ok(BundleRequest::at(BundleRequest::address_of(source))),
     }
 }
 
-fn find_skill(session: &Session<'_>, collection: &Source, name: &str) -> Result<BundleRequest> {
-    let index = session.index(&BundleRequest::address_of(collection))?;
-    let entry = index.find_skill(name).or_else(|| {
-        // A package that is one skill is deployed under the package's name.
+/// The bundle that an installer has copied under this name, which is the bundle's own or that of its folder.
+fn find(
+    session: &Session<'_>,
+    collection: &Source,
+    name: &str,
+    kind: BundleKind,
+) -> Result<BundleRequest> {
+    let address = BundleRequest::address_of(collection);
+    let index = match kind.is_one_file() {
+        true => session.index_with_files(&address)?,
+        false => session.index(&address)?,
+    };
+    // APM respells `Deep_Dir` and `deepDir` as `deep-dir`.
+    let letters = |text: &str| {
+        text.to_lowercase()
+            .replace(|it: char| !it.is_alphanumeric(), "")
+    };
+    let of_kind = || {
         index
             .entries()
-            .find(|entry| entry.reach == EntryRank::Root && entry.kind == Some(BundleKind::Skill))
-    });
+            .chain(index.named_by_path())
+            .filter(|it| it.kind == Some(kind))
+    };
+    let entry = index
+        .find_of_kind(&Slug::new(name)?, kind)
+        .or_else(|| {
+            of_kind().find(|it| it.folder().rsplit('/').next().map(letters) == Some(letters(name)))
+        })
+        // A package that is one skill is deployed under the package's name.
+        .or_else(|| of_kind().find(|it| it.reach == EntryRank::Root));
     BundleRequest::of_entry(entry.ok_or_else(|| index.lacks(name))?, None)
 }
 
@@ -51,6 +110,7 @@ fn find_skill(session: &Session<'_>, collection: &Source, name: &str) -> Result<
 pub fn base(
     session: &Session<'_>,
     name: &str,
+    kind: BundleKind,
     request: &BundleRequest,
     recorded: &RecordedBase,
 ) -> Option<BundleRequest> {
@@ -58,9 +118,11 @@ pub fn base(
     let source = LocatedSource::of(session, request).ok()?.source;
     let found = match recorded {
         RecordedBase::Package(folder) => {
-            return find_skill(session, &Source::path(folder), name).ok();
+            return find(session, &Source::path(folder), name, kind).ok();
         }
-        RecordedBase::Commit(id) => in_repository(&source)?.with_ref(GitRef::parse(id)?),
+        RecordedBase::Commit(id) | RecordedBase::ReleaseTag(id) => {
+            in_repository(&source)?.with_ref(GitRef::parse(id)?)
+        }
         RecordedBase::Tree(id) => {
             let newest = sources.resolve(&in_repository(&source)?).ok()?;
             at_its_commit(sources.find_tree(&newest, id).ok()??)?
@@ -124,9 +186,25 @@ fn in_repository(source: &Source) -> Option<Source> {
     )
 }
 
-/// The agent in the folder that Claude Code loads now, if it has moved on from the one in `record`.
+/// The agent in the folder that Claude Code or Codex loads now, if it has moved on from the one in `record`.
 pub fn in_new_folder(session: &Session<'_>, record: &Record) -> Result<Option<Record>> {
     let root = record.live(&session.store.homes);
+    let moved_to = |folder| {
+        let mut moved = record.clone();
+        moved.placement.directory = Some(folder);
+        moved
+    };
+    if record.placement.installer == Some(Installer::Codex) {
+        let loaded = root.parent().filter(|it| {
+            it.ancestors()
+                .nth(2)
+                .is_some_and(|it| it.ends_with("plugins/cache"))
+        });
+        return Ok(loaded
+            .and_then(installers::loaded_by_codex)
+            .filter(|it| *it != root)
+            .map(moved_to));
+    }
     let Some(plugin) = installers::plugin_folders(&root)? else {
         return Ok(None);
     };
@@ -148,7 +226,5 @@ pub fn in_new_folder(session: &Session<'_>, record: &Record) -> Result<Option<Re
             "`agent diff {slug} --local` shows your edits, and `agent uninstall {slug} --keep-files` stops tracking it"
         )));
     };
-    let mut moved = record.clone();
-    moved.placement.directory = Some(folder);
-    Ok(Some(moved))
+    Ok(Some(moved_to(folder)))
 }

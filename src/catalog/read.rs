@@ -8,6 +8,7 @@ use crate::catalog::registry::PluginDefinition;
 use crate::error::Result;
 use crate::merge::MergePolicy;
 use crate::source::{Composition, FetchedBundle, ResolvedSource, Source};
+use crate::store::Record;
 use crate::store::project::portable_path;
 use crate::tree::{Digest, Slug};
 
@@ -33,6 +34,19 @@ pub fn files(
     as_in_every_clone(session, &resolved.source, &folder, read)
 }
 
+/// Reads a bundle as a release of `agent`.
+pub fn release(
+    session: &Session<'_>,
+    resolved: &ResolvedSource,
+    agent: &Record,
+) -> Result<FetchedBundle> {
+    let mut read = files(session, resolved, Some(&agent.slug))?;
+    read.snapshot = session
+        .sources
+        .named_for(agent.identity(), &resolved.source, read.snapshot)?;
+    Ok(read)
+}
+
 /// Gives a project's own bundle the line ends that git stores, so that it has one digest in every clone.
 fn as_in_every_clone(
     session: &Session<'_>,
@@ -52,7 +66,7 @@ fn as_in_every_clone(
             .inspect(|it| scratch.save("line-ends", &key, it))
             .unwrap_or_default()
     });
-    match converted.is_empty() || !folder.is_dir() {
+    match converted.is_empty() {
         true => Ok(read),
         false => session.sources.with_lf(source, read, &converted),
     }
@@ -128,7 +142,8 @@ pub(super) fn candidate<'a>(
     source: &Source,
     path: &'a Path,
 ) -> BundleCandidate<'a> {
-    let candidate = BundleCandidate::new(path, &session.store.config.limits);
+    let candidate =
+        BundleCandidate::new(path, &session.store.config.limits).at_address(source.to_string());
     match source.folder_name() {
         Some(name) if source.local_path().is_none() => candidate.in_folder(&name),
         _ => candidate,

@@ -54,7 +54,7 @@ pub struct Session<'a> {
     registry: OnceLock<Result<Registry>>,
     agents: OnceLock<Result<Vec<Record>>>,
     placed: OnceLock<Result<Vec<(Slug, PathBuf)>>>,
-    indexes: Mutex<Vec<(String, Result<Arc<Index>>)>>,
+    indexes: Mutex<Vec<(IndexKey, Result<Arc<Index>>)>>,
     /// The interrupted operations that this run finished as it began. Asked for again, they are not done twice.
     pub recovered: OnceLock<HashMap<Slug, Operation>>,
     warnings: Mutex<Vec<String>>,
@@ -140,21 +140,35 @@ impl<'a> Session<'a> {
         })
     }
 
-    fn load_index(&self, location: &str) -> Result<Index> {
+    fn load_index(&self, &(ref location, lists_files): &IndexKey) -> Result<Index> {
         let source = Source::parse(location)?;
         self.sources.credentials.trust(&source);
         let (sources, rules) = (&self.sources, &self.survey_rules()?);
-        IndexLoader { sources, rules }.load(&source)
+        IndexLoader {
+            sources,
+            rules,
+            lists_files,
+        }
+        .load(&source)
     }
 
     /// An index, which is fetched on first use.
     pub fn index(&self, location: &str) -> Result<Arc<Index>> {
+        self.index_once((location.to_owned(), false))
+    }
+
+    /// Like [`Session::index`], with the subagents, commands and rules of a collection.
+    pub fn index_with_files(&self, location: &str) -> Result<Arc<Index>> {
+        self.index_once((location.to_owned(), true))
+    }
+
+    fn index_once(&self, key: IndexKey) -> Result<Arc<Index>> {
         let mut loaded = locked(&self.indexes);
-        if let Some((_, index)) = loaded.iter().find(|(known, _)| known == location) {
+        if let Some((_, index)) = loaded.iter().find(|(known, _)| *known == key) {
             return index.clone();
         }
-        let index = self.load_index(location).map(Arc::new);
-        loaded.push((location.to_owned(), index.clone()));
+        let index = self.load_index(&key).map(Arc::new);
+        loaded.push((key, index.clone()));
         index
     }
 
@@ -187,6 +201,9 @@ impl<'a> Session<'a> {
             .map_or(&[], |registry| &registry.faults)
     }
 }
+
+/// An index's location, and whether it lists single files.
+type IndexKey = (String, bool);
 
 fn environment_turns_modules_off() -> bool {
     let value = std::env::var("AGENT_BUNDLES_MODULES").unwrap_or_default();

@@ -6,7 +6,7 @@ use super::{Commit, stage, steps};
 use crate::error::{Error, Result};
 use crate::process::{self, SignalGuard};
 use crate::store::{FileLock, Journal, Ledger, Record, Store};
-use crate::tree::Slug;
+use crate::tree::{BundlePath, Slug};
 
 const UNCHANGED: &str = "nothing was changed";
 
@@ -20,16 +20,21 @@ pub fn commit(
     commit: &Commit<'_>,
 ) -> Result<FinishedCommit> {
     let ledger = &store.ledger;
-    let root = &match commit.after.as_ref().or(before) {
+    let record = commit.after.as_ref().or(before);
+    let place = &match record {
         Some(record) => record.live(&store.homes),
         None => store.homes.agents().join(slug),
     };
     let transaction = &Transaction {
         slug,
-        root,
+        place,
+        root: record.map_or(place, |record| record.identity().root_of(place)),
         before,
         commit,
     };
+    if let Some(name) = record.and_then(|record| record.identity().file.as_ref()) {
+        check_spares_neighbours(transaction, name)?;
+    }
     let _place = claim_place(store, transaction)?;
     let _unfinished = SignalGuard::begin()?;
     let content_in_use = ledger.use_content()?;
@@ -59,6 +64,24 @@ pub fn commit(
         moment: FinishTime::AfterCommit,
     };
     finisher.finish(journal)
+}
+
+/// An agent that is one file writes nothing else in its folder, whatever a lock or its history names.
+fn check_spares_neighbours(transaction: &Transaction<'_>, name: &BundlePath) -> Result<()> {
+    let written = transaction.commit.merge.writes.keys();
+    let mut paths = written
+        .map(|path| transaction.root.join(path))
+        .chain([transaction.place.to_owned()]);
+    let Some(other) = paths.find(|path| *path != transaction.root.join(name)) else {
+        return Ok(());
+    };
+    let (slug, other) = (transaction.slug, other.display());
+    let error = Error::invalid(format!(
+        "`{slug}` is the file {name}, and not {other}; {UNCHANGED}"
+    ));
+    Err(error.with_hint(format!(
+        "to track it under another name: agent uninstall {slug} --keep-files, then agent adopt SOURCE --into FILE"
+    )))
 }
 
 fn stage_and_commit(
@@ -98,7 +121,7 @@ fn claim_place(store: &Store, transaction: &Transaction<'_>) -> Result<Option<Fi
     if to.is_none() || to == from {
         return Ok(None);
     }
-    let place = transaction.root;
+    let place = transaction.place;
     let lock = store.ledger.lock_places()?;
     if let Some(slug) = store.overlapping(transaction.slug, place, &store.places_taken()?) {
         let place = place.display();

@@ -115,11 +115,11 @@ impl Finisher<'_> {
 
     /// Returns the paths that could not be given their new content.
     fn move_files(&self, journal: &Journal) -> Result<Vec<BundlePath>> {
-        let root = &journal.root;
+        let (place, root) = (&journal.root, journal.folder());
         let mut folders = steps::staging_folders(journal);
         if let Some(from) = self.moved_from(journal) {
             folders.extend(
-                [&from, root]
+                [&from, place]
                     .into_iter()
                     .flat_map(|it| it.parent())
                     .map(Path::to_owned),
@@ -167,10 +167,15 @@ impl Finisher<'_> {
             add_parents(&mut folders, &destination, root);
         }
         if journal.entry.operation == Operation::Purge {
-            durable::remove(root)?;
+            durable::remove(place)?;
         }
-        if journal.after.is_none() && (!root.exists() || durable::remove_if_empty(root)) {
-            folders.extend(root.parent().map(Path::to_owned));
+        if journal.after.is_none() && (!place.exists() || durable::remove_if_empty(place)) {
+            folders.extend(place.parent().map(Path::to_owned));
+        }
+        // Of the folders that one file can be in, only the usual one is ours.
+        let agents = self.store.homes.agents();
+        if place != root && durable::remove_if_empty(&agents.join(&journal.slug)) {
+            folders.insert(agents);
         }
         flush_existing(folders)?;
         Ok(left)

@@ -35,15 +35,16 @@ fn follow_home(journal: &mut Journal, homes: &Homes) {
     let Some(record) = journal.record() else {
         return;
     };
-    let root = record.live(homes);
+    let (root, folder) = (record.live(homes), record.root(homes));
+    let old_folder = journal.folder().to_owned();
     for (staged, destination) in journal
         .steps
         .iter_mut()
         .filter_map(|step| step.staged.as_mut())
     {
         for path in [staged, destination] {
-            if let Ok(inside) = path.strip_prefix(&journal.root) {
-                *path = root.join(inside);
+            if let Ok(inside) = path.strip_prefix(&old_folder) {
+                *path = folder.join(inside);
             }
         }
     }

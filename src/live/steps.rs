@@ -31,13 +31,13 @@ pub(super) fn check_unchanged(journal: &Journal) -> Result<()> {
     let removals = journal.steps.iter().filter(|step| step.after.is_none());
     let removed: HashSet<&str> = removals.map(|step| step.path.as_str()).collect();
     for step in &journal.steps {
-        let is_as_planned = match observe(step, &journal.root)? {
+        let is_as_planned = match observe(step, journal.folder())? {
             Ok(found) => found == step.before,
             // The plan removes what is in the way.
             Err(Obstacle::Folder { .. }) => step.before.is_none(),
             Err(_) => step.before.is_none() && is_below_any(&step.path, &removed),
         };
-        let path = journal.root.join(&step.path);
+        let path = journal.folder().join(&step.path);
         if !is_as_planned {
             return Err(changed_meanwhile(&path));
         }

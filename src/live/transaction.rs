@@ -14,7 +14,9 @@ use crate::tree::{BundlePath, FileState, Listing, RESERVED_PREFIX, Slug};
 /// A commit, together with the agent that it is made on.
 pub(super) struct Transaction<'a> {
     pub slug: &'a Slug,
-    /// The live directory.
+    /// The live directory, or the one live file.
+    pub place: &'a Path,
+    /// The folder at which the paths of the writes start.
     pub root: &'a Path,
     pub before: Option<&'a Record>,
     pub commit: &'a Commit<'a>,
@@ -68,7 +70,7 @@ impl Transaction<'_> {
         Ok(Journal {
             slug: self.slug.clone(),
             is_committed: false,
-            root: self.root.to_owned(),
+            root: self.place.to_owned(),
             staged_root,
             steps,
             left: Vec::new(),

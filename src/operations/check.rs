@@ -30,7 +30,8 @@ pub(super) fn check(session: &Session<'_>, plan: &UpgradePlan) -> Result<Result<
     write_planned(session, plan, &copy)?;
 
     let dir = copy.to_string_lossy();
-    let path = plan.comparison.root.to_string_lossy();
+    let live = plan.comparison.place();
+    let path = live.to_string_lossy();
     let values = [("dir", &*dir), ("path", &*path), ("slug", slug)];
     let command = session
         .runner
@@ -51,8 +52,9 @@ pub(super) fn check(session: &Session<'_>, plan: &UpgradePlan) -> Result<Result<
 /// One that may not be followed is left out.
 fn copy_untouched(plan: &UpgradePlan, copy: &Path) -> Result<()> {
     let root = &plan.comparison.root;
-    let mut entries = WalkDir::new(root)
-        .min_depth(1)
+    let place = plan.comparison.place();
+    let mut entries = WalkDir::new(&place)
+        .min_depth(usize::from(place == *root))
         .follow_links(true)
         .into_iter();
     while let Some(entry) = entries.next() {
@@ -65,7 +67,7 @@ fn copy_untouched(plan: &UpgradePlan, copy: &Path) -> Result<()> {
         let name = relative.to_string_lossy();
         let is_folder = entry.file_type().is_dir();
         let link = platform::read_link(entry.path()).ok();
-        let inner_link = link.filter(|destination| link_stays_inside(&name, destination));
+        let inner_link = link.filter(|to| place == *root && link_stays_inside(&name, to));
         let is_replaced =
             plan.merge.writes.contains_key(&*name) && (!is_folder || entry.path_is_symlink());
         let is_refused = entry.path_is_symlink() && platform::real_path(entry.path()).is_err();

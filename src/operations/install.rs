@@ -150,9 +150,9 @@ fn install_one(
 }
 
 fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Result<UpgradePlan> {
-    let root = agent.record.live(&session.store.homes);
+    let root = agent.record.root(&session.store.homes);
     check_not_in_runtime(session, &agent)?;
-    check_vacant(session, &root, &agent)?;
+    check_vacant(session, &agent.record.live(&session.store.homes), &agent)?;
     let comparison = Comparison {
         options: policy::options(session, &agent.record, &agent.target)?,
         record: agent.record,
@@ -227,7 +227,9 @@ fn adopt_command(agent: &NewAgent) -> String {
 
 /// The flag that gives an agent its slug, if its bundle does not.
 fn slug_flag(record: &Record) -> String {
-    if record.slug == record.identity().agent_slug && record.identity().manifest.is_some() {
+    if record.slug == record.identity().agent_slug
+        && record.identity().kind != bundle::BundleKind::Plain
+    {
         return String::new();
     }
     format!(" --slug {}", record.slug)
@@ -241,7 +243,8 @@ fn holds_only_junk(folder: &Path) -> bool {
 }
 
 fn check_vacant(session: &Session<'_>, root: &Path, agent: &NewAgent) -> Result<()> {
-    if root.symlink_metadata().is_err() || holds_only_junk(root) {
+    let is_file = agent.record.identity().file.is_some();
+    if root.symlink_metadata().is_err() || (!is_file && holds_only_junk(root)) {
         return Ok(());
     }
     let into = shell_word(&root.to_string_lossy());
@@ -250,8 +253,13 @@ fn check_vacant(session: &Session<'_>, root: &Path, agent: &NewAgent) -> Result<
         adopt_command(agent),
         slug_flag(&agent.record)
     );
+    let fault = if is_file {
+        ""
+    } else {
+        " and is not an empty directory"
+    };
     let message = format!(
-        "{} is already there and is not an empty directory; nothing was changed",
+        "{} is already there{fault}; nothing was changed",
         root.display()
     );
     let hint = match Runtimes::of(session.store, &agent.record.placement).holder()? {

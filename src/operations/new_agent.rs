@@ -1,13 +1,13 @@
 //! What `install` and `adopt` share: the record and the target of an agent that is not in the ledger yet.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::bundle::Identity;
+use crate::bundle::{BundleKind, Identity, one_file};
 use crate::catalog::{BundleRequest, LoadedBundle, Session, Target, fetch};
 use crate::error::{Error, Result};
 use crate::runtime::{FilesToPlace, PlacementPlan, WantedRuntimes};
 use crate::store::{Homes, LocalState, Reconciled, Record};
-use crate::tree::Slug;
+use crate::tree::{BundlePath, Slug};
 
 /// What the operator chose for a new agent.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +15,27 @@ pub struct PlacementRequest<'a> {
     pub slug: Option<&'a str>,
     pub into: Option<&'a Path>,
     pub runtimes: WantedRuntimes<'a>,
+}
+
+impl PlacementRequest<'_> {
+    /// Where `--into` puts a bundle. One file goes inside what is a folder, or has the name of one.
+    pub(super) fn place_of(&self, bundle: &Identity) -> Result<Option<PathBuf>> {
+        let Some(into) = self.into else {
+            return Ok(None);
+        };
+        let path = Homes::absolute(into)?;
+        let typed = into.to_string_lossy();
+        let has_ending = typed
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.contains('.'));
+        let is_file = path.is_file() || (has_ending && !path.is_dir());
+        Ok(Some(if is_file {
+            path
+        } else {
+            bundle.place_in(&path)
+        }))
+    }
 }
 
 /// An agent as it would be if it were exactly its bundle.
@@ -35,7 +56,7 @@ impl NewAgent {
             fetched = fetch::or_plugin_by_layout(session, fetched)?;
         }
         let chosen = placement.slug.map(Slug::new).transpose()?;
-        let identity = match (&fetched.identity, &chosen) {
+        let mut identity = match (&fetched.identity, &chosen) {
             (Some(identity), _) => identity.clone(),
             (None, Some(slug)) => Identity::plain(slug),
             (None, None) => return Err(no_manifest(&fetched)),
@@ -44,14 +65,27 @@ impl NewAgent {
             Some(slug) => slug,
             None => identity.agent_slug.clone(),
         };
-        let into = placement.into.map(Homes::absolute).transpose()?;
+        // A local file that is a link is listed under the name of what it leads to.
+        let files = &match fetched.snapshot.listing.paths().next() {
+            Some(name) if identity.file.is_some() => fetched.snapshot.root.join(name),
+            _ => fetched.snapshot.root.clone(),
+        };
+        identity.file = file_name(&identity, &slug)?;
+        let into = placement.place_of(&identity)?;
         let agent = FilesToPlace {
             slug: &slug,
             identity: &identity,
-            files: &fetched.snapshot.root,
+            files,
         };
         let chosen =
             PlacementPlan::choose(session.store, agent, placement.runtimes, into.as_deref())?;
+        if let (Some(file), Some(place)) = (&mut identity.file, &chosen.placement.directory) {
+            *file = BundlePath::new(&place.file_name().unwrap_or_default().to_string_lossy())?;
+        }
+        let source = &fetched.provenance.source;
+        fetched.snapshot = session
+            .sources
+            .named_for(&identity, source, fetched.snapshot)?;
         let mut target = fetched.into_target(identity);
         target.provenance.warnings.extend(chosen.warnings);
         let origin = target.provenance.origin.clone();
@@ -62,6 +96,17 @@ impl NewAgent {
             local: LocalState::default(),
         };
         Ok(NewAgent { record, target })
+    }
+}
+
+/// The name of an agent's one file. A tool calls a command by that name, so a slug of the operator's replaces it.
+fn file_name(bundle: &Identity, slug: &Slug) -> Result<Option<BundlePath>> {
+    match &bundle.file {
+        Some(name) if *slug != bundle.agent_slug && bundle.kind != BundleKind::File => {
+            let (_, ending) = one_file::split_ending(name);
+            Ok(Some(BundlePath::new(&format!("{slug}{ending}"))?))
+        }
+        name => Ok(name.clone()),
     }
 }
 

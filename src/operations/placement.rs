@@ -174,7 +174,12 @@ pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Resu
         let is_move = agent.runtimes()?.has_in_folder(&live) && !remaining.has_in_folder(&live);
         if is_move {
             let links = &mut after.placement.links;
-            after.placement.directory = (!links.is_empty()).then(|| links.remove(0));
+            // One file keeps its name, which is its address.
+            let file = before.identity().file.as_ref();
+            let fitting = links
+                .iter()
+                .position(|it| file.is_none_or(|name| it.ends_with(name)));
+            after.placement.directory = fitting.map(|at| links.remove(at));
             check_can_move(session, &before, &after)?;
         }
         withdraw_from_others(agent, &after.placement)?;

@@ -143,7 +143,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
     });
     let has_moved = after
         .as_ref()
-        .is_some_and(|it| it.live(&store.homes) != comparison.root);
+        .is_some_and(|it| it.live(&store.homes) != comparison.place());
     agent.apply(Commit {
         merge: &merge,
         options: &comparison.options,

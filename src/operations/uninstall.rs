@@ -141,11 +141,13 @@ fn check_no_longer_loaded(session: &Session<'_>, last: &Record) -> Result<()> {
     )))
 }
 
-fn purge_summary(directory: &Path) -> String {
-    match directory.exists() {
-        true => "removed its directory and history".to_owned(),
-        false => "removed its history".to_owned(),
-    }
+fn purge_summary(live: &Path) -> String {
+    let summary = match live.symlink_metadata() {
+        Ok(_) if live.is_dir() => "removed its directory and history",
+        Ok(_) => "removed its file and history",
+        Err(_) => "removed its history",
+    };
+    summary.to_owned()
 }
 
 /// The outcome for an agent whose `last` record has gone, if asked with the files that are still in its directory.
@@ -160,7 +162,9 @@ pub(super) fn outcome(
     let walk = walkdir::WalkDir::new(&status.path).sort_by_file_name();
     for entry in walk.into_iter().take_while(|_| lists_files).flatten() {
         if !entry.file_type().is_dir()
-            && let Ok(path) = entry.path().strip_prefix(&status.path)
+            && let Ok(path) = entry
+                .path()
+                .strip_prefix(last.identity().root_of(&status.path))
         {
             left.push(path.display().to_string());
         }

@@ -214,14 +214,13 @@ impl ReleaseFetcher<'_> {
 
     fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<VerifiedRelease> {
         let session = self.session;
-        let slug = Some(&self.record.slug);
-        let files = read::files(session, resolved, slug)?;
+        let files = read::release(session, resolved, &self.record)?;
         if let Some(verified) = VerifiedRelease::of(files, digest) {
             return Ok(verified);
         }
         let source = &resolved.source;
         for definition in self.definitions(resolved) {
-            let files = read::files(session, resolved, slug)?;
+            let files = read::release(session, resolved, &self.record)?;
             if let Ok(plugin) = read::defined_by(session, source, files, &definition)
                 && let Some(verified) = VerifiedRelease::of(plugin, digest)
             {
@@ -287,7 +286,11 @@ impl ReleaseFetcher<'_> {
     }
 
     fn in_directory(&self, path: PathBuf, digest: Digest) -> Option<VerifiedRelease> {
-        let snapshot = self.session.sources.read_directory(&path).ok()?;
+        let sources = &self.session.sources;
+        let snapshot = sources.read_directory(&path).ok()?;
+        let snapshot = sources
+            .named_for(self.record.identity(), &Source::path(&path), snapshot)
+            .ok()?;
         if snapshot.listing.id() != digest {
             return None;
         }
@@ -300,7 +303,7 @@ impl ReleaseFetcher<'_> {
 
     fn identify(&self, path: &Path) -> Result<Identity> {
         let locked = self.record.identity();
-        if locked.kind == BundleKind::Plain {
+        if locked.kind.traits().manifests.is_empty() {
             return Ok(locked.clone());
         }
         let candidate = bundle::BundleCandidate::new(path, &self.session.store.config.limits);

@@ -53,7 +53,7 @@ impl InstalledFiles {
 /// Installed, live and target of one agent.
 pub struct Comparison {
     pub record: Record,
-    /// The live directory.
+    /// The folder at which live's paths start. Only [`Comparison::place`] is the agent's own.
     pub root: PathBuf,
     pub installed: InstalledFiles,
     pub live: ObservedLive,
@@ -115,7 +115,7 @@ impl Comparison {
         target: Target,
         options: MergeOptions,
     ) -> Result<Comparison> {
-        let root = record.live(&session.store.homes);
+        let root = record.root(&session.store.homes);
         Comparison::observe_at(session, record, root, installed, target, options)
     }
 
@@ -128,7 +128,13 @@ impl Comparison {
         target: Target,
         options: MergeOptions,
     ) -> Result<Comparison> {
-        let live = observe_live(session, &root, installed.listing(&target), &target.listing)?;
+        let live = observe_live(
+            session,
+            record,
+            &root,
+            installed.listing(&target),
+            &target.listing,
+        )?;
         Ok(Comparison {
             record: record.clone(),
             root,
@@ -147,8 +153,19 @@ impl Comparison {
         installed: InstalledFiles,
     ) -> Result<()> {
         self.installed = installed;
-        self.live = observe_live(session, &self.root, self.installed(), &self.target.listing)?;
+        self.live = observe_live(
+            session,
+            &self.record,
+            &self.root,
+            self.installed(),
+            &self.target.listing,
+        )?;
         Ok(())
+    }
+
+    /// The live directory, or the one live file.
+    pub fn place(&self) -> PathBuf {
+        self.record.identity().place_in(&self.root)
     }
 
     pub fn installed(&self) -> &Listing {
@@ -320,6 +337,7 @@ impl Comparison {
 
 fn observe_live(
     session: &Session<'_>,
+    record: &Record,
     root: &Path,
     installed: &Listing,
     target: &Listing,
@@ -328,7 +346,7 @@ fn observe_live(
         return Ok(ObservedLive::default());
     }
     let scratch = &session.store.scratch;
-    scratch.with_stamps(root, |stamps| {
+    scratch.with_stamps(&record.identity().place_in(root), |stamps| {
         bundle::observe_live(root, installed, target, stamps)
     })
 }
@@ -385,8 +403,7 @@ impl ContentLoader for ComparedFiles<'_> {
 
 /// Fails if an agent's live directory is gone.
 pub fn require_live(homes: &Homes, record: &Record) -> Result<()> {
-    let root = &record.live(homes);
-    if root.is_dir() {
+    if record.has_live(homes) {
         return Ok(());
     }
     let slug = &record.slug;
@@ -394,6 +411,7 @@ pub fn require_live(homes: &Homes, record: &Record) -> Result<()> {
         Some(_) => "`agent sync` brings it back as it was committed".to_owned(),
         None => format!("`agent reset {slug}` restores it from the ledger"),
     };
-    let error = Error::not_found(format!("the live directory {} is gone", root.display()));
+    let (noun, live) = (record.identity().noun(), record.live(homes));
+    let error = Error::not_found(format!("the live {noun} {} is gone", live.display()));
     Err(error.with_hint(format!("{remedy}; `agent uninstall {slug}` forgets it")))
 }

@@ -5,6 +5,7 @@ use crate::bundle::{BundleKind, Identity};
 use crate::catalog::Session;
 use crate::error::{Error, Result};
 use crate::merge::TreeMerge;
+use crate::runtime::tools::Tool;
 use crate::runtime::{self, FilesToPlace, Runtime};
 use crate::tree::Listing;
 
@@ -15,6 +16,9 @@ pub fn new_fault(
     merge: &TreeMerge,
 ) -> Result<Option<String>> {
     let identity = &comparison.target.identity;
+    if let Some(name) = &identity.file {
+        return new_fault_in_file(session, comparison, merge, name);
+    }
     if !identity
         .manifest_path()
         .is_some_and(|path| merge.writes.contains_key(path))
@@ -66,6 +70,32 @@ pub fn new_fault(
     };
     let loads_now = refusal(comparison.record.identity(), &TreeMerge::default(), live)?.is_none();
     Ok(loads_now.then_some(fault))
+}
+
+fn new_fault_in_file(
+    session: &Session<'_>,
+    comparison: &Comparison,
+    merge: &TreeMerge,
+    name: &str,
+) -> Result<Option<String>> {
+    if !merge.writes.contains_key(name) {
+        return Ok(None);
+    }
+    let (record, ledger) = (&comparison.record, &session.store.ledger);
+    let now = comparison.result(ledger, &TreeMerge::default(), name)?;
+    let (Some(now), Some(after)) = (now, comparison.result(ledger, merge, name)?) else {
+        return Ok(None);
+    };
+    let mut tools = record
+        .placement
+        .runtimes
+        .iter()
+        .filter_map(|it| Tool::named(it.as_str()));
+    Ok(tools.find_map(|tool| {
+        let fault_in = |bytes| tool.fault_in_file(record.identity().kind, name, bytes);
+        let fault = fault_in(&after).filter(|_| fault_in(&now).is_none())?;
+        Some(format!("{}: {fault}", tool.name))
+    }))
 }
 
 /// A release may be of another kind or form than a runtime takes from its folder.

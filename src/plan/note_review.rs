@@ -216,7 +216,8 @@ impl NoteReview {
 
     /// What installers have recorded of the folder. It is read only when a note needs it.
     pub fn installer_mark(&self, comparison: &Comparison) -> &String {
-        self.mark.get_or_init(|| installers::mark(&comparison.root))
+        self.mark
+            .get_or_init(|| installers::mark(&comparison.place()))
     }
 
     /// Whether [`Self::installer_mark`] has been read, and so costs nothing more.

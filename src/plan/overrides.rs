@@ -28,6 +28,9 @@ pub struct OperatorFiles {
 impl OperatorFiles {
     /// The own files, of which the smallest are read, as far as `room` goes. Folders are listed only if one has changed.
     pub fn own(session: &Session<'_>, comparison: &Comparison, mut room: u64) -> Result<Self> {
+        if comparison.record.identity().file.is_some() {
+            return Ok(OperatorFiles::default());
+        }
         let (scratch, root, target) =
             (&session.store.scratch, &comparison.root, &comparison.target);
         let key = |part: &str| format!("own {part} of {}", root.display());

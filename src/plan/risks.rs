@@ -43,13 +43,14 @@ pub fn of_bundle(session: &Session<'_>, target: &Target) -> Result<Vec<Concern>>
     risk::of_bundle(releases)
 }
 
-/// Whether a tool could load this release as a skill or plugin, so that only harmless changes go unmarked.
+/// Whether a tool could load this release as a skill, a plugin or a part of one, so that only harmless changes go unmarked.
 ///
 /// A tool goes by its own manifest, even beside that of another kind. A plain bundle may be a folder of skills.
 fn has_allowlist(kind: BundleKind, listing: &Listing) -> bool {
     let kinds = [BundleKind::Skill, BundleKind::Plugin];
     let mut manifests = kinds.iter().flat_map(|kind| kind.traits().manifests);
     kinds.contains(&kind)
+        || kind.is_one_file()
         || manifests.any(|manifest| match kind {
             BundleKind::Plain => listing.paths().any(|path| path.ends_with(manifest)),
             _ => listing.get(manifest).is_some(),

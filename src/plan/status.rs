@@ -168,7 +168,7 @@ impl Status {
     /// An installed agent for which `error` kept a plan from being made.
     pub fn unplanned(session: &Session<'_>, record: &Record, error: &Error) -> Status {
         let is_absent = error.is_caused_by::<AbsentFromRuntime>();
-        let comparison = if !is_absent && record.live(&session.store.homes).is_dir() {
+        let comparison = if !is_absent && record.has_live(&session.store.homes) {
             ComparisonState::RecordOnly
         } else {
             ComparisonState::LiveIsGone

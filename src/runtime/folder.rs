@@ -20,7 +20,8 @@ impl Runtime for PlainFolder {
 
     fn slots(&self, agent: FilesToPlace<'_>) -> Result<Vec<RuntimeSlot>> {
         Ok(vec![RuntimeSlot::new(
-            self.0.join(agent.slug),
+            self.0
+                .join(agent.identity.file.as_deref().unwrap_or(agent.slug)),
             CopyRank::OfOperator,
         )])
     }

@@ -80,7 +80,7 @@ pub trait Runtime: Sync {
 pub struct FilesToPlace<'a> {
     pub slug: &'a Slug,
     pub identity: &'a Identity,
-    /// A directory that has its files.
+    /// A directory that has its files, or its one file.
     pub files: &'a Path,
 }
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use super::table::{check_fits_project, named, owner_of, usual_names};
 use super::tools::Tool;
 use super::{CopyRank, FilesToPlace, Runtime, RuntimeSlot};
-use crate::bundle::BundleKind;
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::store::{Homes, Placement, Store};
@@ -80,7 +79,11 @@ impl PlacementPlan {
                 }
             }
         }
-        let usual = Homes::resolved(&store.homes.agents().join(agent.slug));
+        let usual = Homes::resolved(
+            &agent
+                .identity
+                .place_in(&store.homes.agents().join(agent.slug)),
+        );
         let placement = Placement {
             runtimes: runtimes.iter().map(|(name, _)| name.clone()).collect(),
             directory: directory.filter(|directory| Homes::resolved(directory) != usual),
@@ -112,7 +115,7 @@ fn accepting_runtimes<'s>(
     };
     // Of `for:`, only a tool is expected to load every skill and plugin.
     let is_expected = |name: &RuntimeName| {
-        let is_for_tools = matches!(agent.identity.kind, BundleKind::Skill | BundleKind::Plugin);
+        let is_for_tools = agent.identity.kind.is_for_tools();
         !is_default || (is_for_tools && Tool::named(name.as_str()).is_some())
     };
 
@@ -156,7 +159,7 @@ fn check_one_holder(runtimes: &[NamedRuntime<'_>]) -> Result<()> {
 
 /// A copy that is already in one of the folders, or that a link there leads to; else the best place for one.
 fn real_copy(places: &[ChosenSlot<'_>]) -> Option<PathBuf> {
-    let Some(present) = places.iter().find(|place| place.slot.path.is_dir()) else {
+    let Some(present) = places.iter().find(|place| place.slot.path.exists()) else {
         return places.first().map(|place| place.slot.path.clone());
     };
     if present.slot.path.is_symlink() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::address::Source;
 use super::checkout::FetchedBundle;
 use super::sources::Sources;
-use crate::bundle::{Snapshot, open_file, read_file};
+use crate::bundle::{Identity, Snapshot, open_file, read_file};
 use crate::error::{Error, Result};
 use crate::tree::{BundlePath, FileKind, FileState, Listing};
 
@@ -49,9 +49,35 @@ impl Sources<'_> {
             left_out: fetched.left_out,
         })
     }
-}
 
-impl Sources<'_> {
+    /// A release of an agent that is one file, under the name of its live file. Any other agent's stays as it is.
+    pub fn named_for(
+        &self,
+        agent: &Identity,
+        source: &Source,
+        files: Snapshot,
+    ) -> Result<Snapshot> {
+        let Some(name) = &agent.file else {
+            return Ok(files);
+        };
+        let (shipped, state) = match files.listing.files() {
+            [(shipped, state)] if !state.is_link() => (shipped, *state),
+            _ => {
+                let error = Error::invalid(format!("{source} is not one file, as {name} is"));
+                return Err(error.with_hint("give a file, or install this as another agent"));
+            }
+        };
+        if shipped == name {
+            return Ok(files);
+        }
+        let listing = Listing::from_sorted(vec![(name.clone(), state)]);
+        let open = |_: &str, state: &FileState| open_file(&files.root.join(shipped), state);
+        let root = self
+            .cache
+            .files(&self.store_derived("", source, &listing, open)?);
+        Ok(Snapshot { root, listing })
+    }
+
     /// A copy of `fetched`, in the cache, in which these files have LF for CRLF.
     pub fn with_lf(
         &self,
@@ -79,9 +105,16 @@ impl Sources<'_> {
                 None => open_file(&root.join(path), state),
             }
         })?;
-        let (path, root) = (self.cache.files(&entry), self.cache.files(&entry));
+        let copy = self.cache.files(&entry);
+        let path = match listing.paths().next() {
+            Some(name) if fetched.path.is_file() => copy.join(name),
+            _ => copy.clone(),
+        };
         Ok(FetchedBundle {
-            snapshot: Snapshot { root, listing },
+            snapshot: Snapshot {
+                root: copy,
+                listing,
+            },
             path,
             left_out: fetched.left_out,
         })

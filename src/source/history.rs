@@ -35,12 +35,16 @@ impl Sources<'_> {
             (Some(head), _) => self
                 .git(source)
                 .with_history(head, |mirror| closest(mirror, source, head, copy)),
-            (None, Some(folder)) if folder.is_dir() => self.find_base_in_checkout(&folder, copy),
+            (None, Some(bundle)) => self.find_base_in_checkout(&bundle, copy),
             _ => Ok(None),
         }
     }
 
-    fn find_base_in_checkout(&self, folder: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
+    fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
+        let (folder, file) = match bundle.parent().zip(bundle.file_name()) {
+            Some((folder, name)) if bundle.is_file() => (folder, name.to_string_lossy()),
+            _ => (bundle, "".into()),
+        };
         let question = ["rev-parse", "--show-toplevel", "--show-prefix", "HEAD"];
         let answer = match GitCommand::local(self.context(), folder)
             .args(question)
@@ -60,7 +64,8 @@ impl Sources<'_> {
         if let [top, prefix, head] = answer.lines().collect::<Vec<_>>()[..]
             && let Some(head) = CommitId::parse(head)
         {
-            let source = Source::path(top).with_inside(prefix.trim_end_matches('/').to_owned());
+            let source = Source::path(top)
+                .with_inside(format!("{prefix}{file}").trim_end_matches('/').to_owned());
             let repository = Repository::checkout(self.context(), Path::new(top));
             return closest(&repository, &source, &head, copy);
         }

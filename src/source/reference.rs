@@ -56,7 +56,7 @@ impl GitRef {
         if let Some(commit) = CommitId::parse(text) {
             return Some(GitRef::Commit(commit));
         }
-        let has_operator = text.starts_with(['^', '~', '<', '>', '=']) || text.contains('*');
+        let has_operator = text.starts_with('=') || text.contains(['^', '~', '<', '>', '*']);
         if has_operator && let Some(range) = VersionRange::parse(text) {
             return Some(GitRef::Range(range));
         }

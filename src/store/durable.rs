@@ -13,8 +13,7 @@ pub use crate::platform::Privacy;
 use crate::platform::{self, FileAccess, FileMode, WatchedFile};
 use crate::probe;
 use crate::process;
-use crate::tree::FileKind;
-use crate::tree::RESERVED_PREFIX;
+use crate::tree::{Digest, FileKind, RESERVED_PREFIX};
 
 /// From this many paths on, one flush of the whole file system is much faster than one for each.
 const WHOLE_FLUSH_FROM: usize = 48;
@@ -118,9 +117,10 @@ pub fn remove_watched(watched: &WatchedFile<'_>) -> Result<bool> {
         .at("remove", watched.path())
 }
 
-/// Where a file is for a moment while it is removed, and where a crash may leave it.
+/// Where a file is for a moment while it is removed, and where a crash may leave it. Agents may share a folder.
 pub fn aside(path: &Path) -> PathBuf {
-    path.with_file_name(format!("{RESERVED_PREFIX}removed"))
+    let name = Digest::of(path.file_name().unwrap_or_default().as_encoded_bytes()).short();
+    path.with_file_name(format!("{RESERVED_PREFIX}removed-{name}"))
 }
 
 /// Removes a file, a link, or a folder with all that is in it. Links are not followed. Nothing there is fine.

@@ -15,6 +15,9 @@ pub enum Installer {
     GhSkill,
     ClaudeCode,
     Apm,
+    Codex,
+    Copilot,
+    Gemini,
 }
 
 impl fmt::Display for Installer {
@@ -24,6 +27,9 @@ impl fmt::Display for Installer {
             Installer::GhSkill => "gh skill",
             Installer::ClaudeCode => "Claude Code",
             Installer::Apm => "APM",
+            Installer::Codex => "Codex",
+            Installer::Copilot => "Copilot",
+            Installer::Gemini => "Gemini CLI",
         })
     }
 }

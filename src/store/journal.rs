@@ -3,7 +3,7 @@
 //! An operation is begun, committed and finished, in a transaction each. `live/` does the work on
 //! files between them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,7 @@ use crate::tree::{BundlePath, FileState, Slug};
 pub struct Journal {
     pub slug: Slug,
     pub is_committed: bool,
+    /// The live directory, or the one live file.
     pub root: PathBuf,
     /// A whole live directory that waits beside `root`. There are no steps then.
     pub staged_root: Option<PathBuf>,
@@ -62,6 +63,12 @@ impl Journal {
         self.staged_root
             .iter()
             .chain(files.map(|(staged, _)| staged))
+    }
+
+    /// The folder at which the paths of the steps start.
+    pub fn folder(&self) -> &Path {
+        self.record()
+            .map_or(&self.root, |record| record.identity().root_of(&self.root))
     }
 
     /// The agent as it will be, or else as it was.

@@ -52,8 +52,8 @@ pub struct Reconciled {
 /// They outlast the rollback of an upgrade, and a project's lock shares them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
-    /// The live directory, relative to the project's root if there is one. `None` means
-    /// `agents/SLUG`, so that a home can be moved.
+    /// The live directory or file, relative to the project's root if there is one. `None` means
+    /// `agents/SLUG` or the file in it, so that a home can be moved.
     pub directory: Option<PathBuf>,
     pub runtimes: Vec<RuntimeName>,
     /// The links to the live directory in those runtimes' folders.
@@ -288,12 +288,25 @@ impl Record {
         entries
     }
 
-    /// The live directory.
+    /// All that is the agent's on disk: the live directory, or its one file.
     pub fn live(&self, homes: &Homes) -> PathBuf {
         match (&self.placement.directory, homes.project()) {
             (Some(directory), Some(root)) => root.join(directory),
             (Some(directory), None) => directory.clone(),
-            (None, _) => homes.agents().join(&self.slug),
+            (None, _) => self.identity().place_in(&homes.agents().join(&self.slug)),
+        }
+    }
+
+    /// The folder at which the paths of its files start. An agent that is one file shares it with others.
+    pub fn root(&self, homes: &Homes) -> PathBuf {
+        self.identity().root_of(&self.live(homes)).to_owned()
+    }
+
+    /// Whether the live directory or file is there.
+    pub fn has_live(&self, homes: &Homes) -> bool {
+        match self.identity().file {
+            Some(_) => self.live(homes).is_file(),
+            None => self.live(homes).is_dir(),
         }
     }
 

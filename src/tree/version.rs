@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use semver::{Prerelease, Version, VersionReq};
+use semver::{BuildMetadata, Prerelease, Version, VersionReq};
 
 /// Reads `1.2.3`, and also `v1.2.3`, `1.2` and `v1-rc.1`. Missing parts are zero. A date such as
 /// `2024-01-01` is no version.
@@ -17,21 +17,57 @@ pub fn parse_version(text: &str) -> Option<Version> {
     Version::parse(&format!("{numbers}{}{suffix}", ".0".repeat(missing))).ok()
 }
 
-/// A range such as `^1.2` or `>=1.2,<2`, which prints as it was written.
+/// Splits a tag such as `pdf--v1.2.0` into what comes before its version, and that. A lone `v` is part of the version.
+pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
+    if let Some(version) = parse_version(tag) {
+        return Some(("", version));
+    }
+    let mut starts = tag.match_indices(|letter: char| letter.is_ascii_digit());
+    starts.find_map(|(at, _)| {
+        let (prefix, version) = tag.split_at(at);
+        // The last part of a date is no version.
+        let is_version = prefix.ends_with('v')
+            || (prefix.ends_with(['-', '_', '/', '@']) && version.contains('.'));
+        Some((prefix, parse_version(version).filter(|_| is_version)?))
+    })
+}
+
+/// A range such as `^1.2` or `>=1.2,<2`, which prints as it was written. `pdf--v^1.2` is one of the tags that start so.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VersionRange {
     written: String,
+    tag_prefix: String,
     requirement: VersionReq,
 }
 
 impl VersionRange {
     /// Reads Cargo's syntax for ranges. The version may start with `v`, as tags do.
     pub fn parse(text: &str) -> Option<VersionRange> {
-        let comparators: Vec<String> = text.split(',').map(without_v).collect();
+        let (before, range) = text.split_at(text.find(['^', '~', '<', '>']).unwrap_or_default());
+        let (prefix, range) = match before.contains([',', ' ', '=']) {
+            true => ("", text),
+            false => (before, range),
+        };
+        let comparators: Vec<String> = range.split(',').map(without_v).collect();
         Some(VersionRange {
             written: text.to_owned(),
+            tag_prefix: prefix.to_owned(),
             requirement: VersionReq::parse(&comparators.join(",")).ok()?,
         })
+    }
+
+    /// The ref for this tag and the later ones that are named like it. A tag with no version has none.
+    pub fn from_tag_on(tag: &str) -> String {
+        match split_tag(tag) {
+            Some((prefix, version)) => format!(
+                "{prefix}>={}",
+                Version {
+                    build: BuildMetadata::EMPTY,
+                    ..version
+                }
+            ),
+            None => tag.to_owned(),
+        }
     }
 
     /// Whether `version` is in the range. A pre-release is only if the range names one.
@@ -43,7 +79,7 @@ impl VersionRange {
     /// if nothing else is in it.
     pub fn newest<'t>(&self, tags: impl Iterator<Item = &'t str>) -> Option<&'t str> {
         let mut versions: Vec<(Version, &str)> = tags
-            .filter_map(|tag| Some((parse_version(tag)?, tag)))
+            .filter_map(|tag| Some((parse_version(tag.strip_prefix(&self.tag_prefix)?)?, tag)))
             .collect();
         versions.sort();
         let released = versions.iter().rfind(|(version, _)| self.contains(version));
@@ -93,8 +129,21 @@ mod tests {
     }
 
     #[test]
+    fn a_tag_leads_on_to_those_that_are_named_like_it() {
+        for (tag, reference) in [
+            ("v1.2", ">=1.2.0"),
+            ("s3-tools--v1.0.0", "s3-tools--v>=1.0.0"),
+            ("release-2.1", "release->=2.1.0"),
+            ("2026-01-15", "2026-01-15"),
+            ("stable", "stable"),
+        ] {
+            assert_eq!(VersionRange::from_tag_on(tag), reference);
+        }
+    }
+
+    #[test]
     fn a_range_takes_its_newest_release_and_a_pre_release_only_for_want_of_one() {
-        let tags = "v1.2.0 1.9 v1.10.0 v1.11.0-rc.2 v1.11.0-rc.10 v2.0.0 v3.0.0-beta nightly";
+        let tags = "v1.2.0 1.9 v1.10.0 v1.11.0-rc.2 v1.11.0-rc.10 v2.0.0 v3.0.0-beta nightly pdf--v1.0.0 pdf--v1.1.0 doc--v1.2.0";
         for (range, expected) in [
             ("^1.2", Some("v1.10.0")),
             ("^v1.2", Some("v1.10.0")),
@@ -104,6 +153,7 @@ mod tests {
             ("^1.11.0-rc.1", Some("v1.11.0-rc.10")),
             ("^3", Some("v3.0.0-beta")),
             ("^4", None),
+            ("pdf--v^1.0", Some("pdf--v1.1.0")),
         ] {
             let newest = VersionRange::parse(range).unwrap().newest(tags.split(' '));
             assert_eq!(newest, expected, "{range}");

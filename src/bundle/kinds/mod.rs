@@ -3,6 +3,7 @@
 mod amplifier;
 mod aware;
 mod data_machine;
+pub mod one_file;
 pub mod plugin;
 mod skill;
 pub mod traits;
@@ -28,18 +29,38 @@ pub enum BundleKind {
     Plugin,
     Skill,
     Plain,
+    Subagent,
+    Command,
+    Rule,
+    File,
 }
 
 impl BundleKind {
     /// Every kind, in the order that they are recognised.
-    pub const ALL: [BundleKind; 6] = [
+    pub const ALL: [BundleKind; 10] = [
         BundleKind::DataMachine,
         BundleKind::Amplifier,
         BundleKind::Aware,
         BundleKind::Plugin,
         BundleKind::Skill,
         BundleKind::Plain,
+        BundleKind::Subagent,
+        BundleKind::Command,
+        BundleKind::Rule,
+        BundleKind::File,
     ];
+
+    /// Whether tools have a folder for it.
+    pub fn is_for_tools(self) -> bool {
+        use BundleKind::{Command, Plugin, Rule, Skill, Subagent};
+        matches!(self, Skill | Plugin | Subagent | Command | Rule)
+    }
+
+    /// Whether an agent of this kind is one file among others, and has no directory of its own.
+    pub fn is_one_file(self) -> bool {
+        use BundleKind::{Command, File, Rule, Subagent};
+        matches!(self, Subagent | Command | Rule | File)
+    }
 
     /// The kind's entry in the table.
     pub fn traits(self) -> &'static KindTraits {
@@ -50,6 +71,10 @@ impl BundleKind {
             BundleKind::Plugin => &plugin::TRAITS,
             BundleKind::Skill => &skill::TRAITS,
             BundleKind::Plain => &KindTraits::PLAIN,
+            BundleKind::Subagent => &one_file::SUBAGENT,
+            BundleKind::Command => &one_file::COMMAND,
+            BundleKind::Rule => &one_file::RULE,
+            BundleKind::File => &one_file::FILE,
         }
     }
 

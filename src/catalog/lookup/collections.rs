@@ -54,8 +54,17 @@ pub fn principal(index: &Index) -> Option<BundleRequest> {
 pub fn inside(session: &Session<'_>, request: &BundleRequest) -> Option<Arc<Index>> {
     // The bundle's own faults are reported when it is read.
     let index = index_of(session, request).ok()?;
+    let index = with_files(session, &index).unwrap_or(index);
     let has_others = index.entries().any(|entry| entry.reach != EntryRank::Root);
     has_others.then_some(index)
+}
+
+/// A collection with its subagents, commands and rules, if it can be read whole.
+fn with_files(session: &Session<'_>, index: &Index) -> Option<Arc<Index>> {
+    let whole = session.index_with_files(&BundleRequest::address_of(&index.source));
+    whole
+        .inspect_err(|error| tracing::debug!("no single files: {error}"))
+        .ok()
 }
 
 fn is_address_alone(request: &BundleRequest) -> bool {
@@ -81,11 +90,12 @@ fn as_collection(session: &Session<'_>, request: &mut BundleRequest) -> Option<A
     }
     match session.index(&request.origin.address) {
         Ok(index) if index.entries().next().is_some() => Some(index),
+        Ok(index) => with_files(session, &index).filter(|it| it.own_entries().next().is_some()),
         Err(error) if has_marketplace => {
             session.warn(error.to_string());
             None
         }
-        _ => None,
+        Err(_) => None,
     }
 }
 
@@ -151,6 +161,15 @@ pub fn marketplace(session: &Session<'_>, name: &str) -> Option<Arc<Index>> {
 
 /// The bundles of a collection with these names or paths. `*` stands for all that it offers.
 pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<InstallCandidate> {
+    // Single files are looked for only where the bundles give no answer.
+    let is_answered = |name: &String| match name.trim() {
+        "" | "*" => index.entries().next().is_some(),
+        name => index.find(name).is_some(),
+    };
+    let whole = (!names.iter().all(is_answered))
+        .then(|| with_files(session, index))
+        .flatten();
+    let index = whole.as_deref().unwrap_or(index);
     let mut picked: Vec<InstallCandidate> = Vec::new();
     for name in names {
         match name.trim() {

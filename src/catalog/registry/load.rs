@@ -5,7 +5,7 @@ use std::path::Path;
 use super::catalogue::IndexContent;
 use super::index::Index;
 use super::survey::{Survey, SurveyRules};
-use super::{collection, index_file};
+use super::{collection, index_file, one_files};
 use crate::bundle::plugin::MARKETPLACES;
 use crate::bundle::{have_same_files, manifest_names};
 use crate::error::Result;
@@ -24,6 +24,8 @@ pub fn manifest_endings() -> Vec<&'static str> {
 pub struct IndexLoader<'a> {
     pub sources: &'a Sources<'a>,
     pub rules: &'a SurveyRules,
+    /// Whether to list subagents, commands and rules too, for which a collection is fetched whole.
+    pub lists_files: bool,
 }
 
 impl IndexLoader<'_> {
@@ -70,7 +72,18 @@ impl IndexLoader<'_> {
             pattern: None,
             enters_bundles: true,
         };
-        collection::read(&survey, &self.sources.config.limits)
+        let (sources, limits) = (self.sources, &self.sources.config.limits);
+        let mut content = collection::read(&survey, limits)?;
+        if self.lists_files {
+            let files = sources.read_bundle(&sources.resolve(&source)?)?.snapshot;
+            content.entries.extend(one_files::entries(
+                &source,
+                &files,
+                &content.entries,
+                limits,
+            ));
+        }
+        Ok(content)
     }
 
     fn are_identical(&self, one: &Source, other: &Source) -> bool {

@@ -12,6 +12,7 @@ pub mod installers;
 mod load;
 mod manifests;
 mod marketplace;
+mod one_files;
 mod project;
 mod registered;
 mod registration;

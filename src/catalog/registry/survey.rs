@@ -193,7 +193,7 @@ impl Survey<'_> {
     }
 }
 
-fn found_entry(identity: Identity, source: Source) -> IndexEntry {
+pub(super) fn found_entry(identity: Identity, source: Source) -> IndexEntry {
     let release = ListedRelease {
         version: identity.version.clone(),
         source: Ok(source),

@@ -99,8 +99,8 @@ pub struct InstallArgs {
     /// The agent's slug, in place of the bundle's
     #[arg(long)]
     pub slug: Option<String>,
-    /// The live directory, in place of the one in the home
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = folder())]
+    /// The live directory or file, in place of the one in the home
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath, value_parser = folder())]
     pub into: Option<PathBuf>,
     #[command(flatten)]
     pub runtimes: RuntimeFlag,
@@ -211,14 +211,14 @@ pub struct AdoptArgs {
     /// The bundle that the copy was made from, as it is now
     #[arg(value_name = "SOURCE", add = ArgValueCompleter::new(complete_bundle))]
     pub source: Option<String>,
-    /// Every skill and plugin that npx skills, gh skill, Claude Code or APM has recorded; with --for, also what those runtimes hold of the registered bundles
+    /// Every skill and plugin that npx skills, gh skill, APM, Claude Code, Codex, Copilot or Gemini CLI has recorded; with --for, also what those runtimes hold of the registered bundles
     #[arg(long, conflicts_with_all = ["source", "into", "base", "no_base", "slug"])]
     pub all: bool,
     /// With --all: show what would be adopted, and record nothing
     #[arg(long, conflicts_with = "source")]
     pub dry_run: bool,
     /// The copy [default: the agent's directory in the home]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = folder())]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath, value_parser = folder())]
     pub into: Option<PathBuf>,
     /// The release that the copy was made from [default: the closest commit in the source's git history]
     #[arg(long, value_name = "SOURCE")]

@@ -89,7 +89,7 @@ fn adopt_all(
                 .to_owned(),
         );
     } else if is_nothing_found {
-        advice.push("no record of npx skills, gh skill, Claude Code or APM was found; for one copy: agent adopt SOURCE --into DIR\nfor a folder of them: agent registry add SOURCE, then agent adopt --all --for RUNTIME".to_owned());
+        advice.push("no record of an installer or of a tool's plugins was found; for one copy: agent adopt SOURCE --into DIR\nfor a folder of them: agent registry add SOURCE, then agent adopt --all --for RUNTIME".to_owned());
     }
     let exit = needs_person(&views, AgentView::has_conflicts);
     let mut output = CommandOutput::of_agents(agents::adoptions(&views, tracked, mode), views);

@@ -40,10 +40,7 @@ pub(super) fn advice(views: &[AgentView], into: Option<&Path>) -> Option<String>
     let mut unplaced = Vec::new();
     for view in views {
         let is_new = view.action == Some(Action::Installed) && view.summary.is_some();
-        if is_new
-            && view.runtimes.is_empty()
-            && matches!(view.kind, Some(BundleKind::Skill | BundleKind::Plugin))
-        {
+        if is_new && view.runtimes.is_empty() && view.kind.is_some_and(BundleKind::is_for_tools) {
             unplaced.push(view.slug.as_str());
         }
     }

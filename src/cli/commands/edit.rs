@@ -52,7 +52,7 @@ pub(super) fn reset(
 ) -> Result<CommandOutput> {
     let record = run.record(name)?;
     let address = address.map(str::parse::<Address>).transpose()?;
-    let has_live = record.live(&run.session.store.homes).is_dir();
+    let has_live = record.has_live(&run.session.store.homes);
     if address.is_none() && has_live && !run.cli.yes {
         confirm_whole_reset(run, &record)?;
     }

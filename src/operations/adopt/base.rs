@@ -6,13 +6,13 @@ use std::path::Path;
 use crate::bundle::{self, BundleKind, FolderStamps, Snapshot};
 use crate::catalog::registry::installers::RecordedBase;
 use crate::catalog::{BundleRequest, Session, fetch, installer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::operations::new_agent::NewAgent;
 use crate::plan::explain::habits::{self, InstalledForm};
 use crate::platform;
 use crate::redact::mask_urls;
 use crate::source::{BaseCommit, ResolvedSource, Source};
-use crate::store::{Installer, Origin};
+use crate::store::{Homes, Installer, Origin};
 use crate::tree::{FileState, Listing};
 
 /// What to take as the release that the copy was made from.
@@ -51,7 +51,8 @@ pub(super) fn find(
         BaseChoice::None => return Ok(None),
         BaseChoice::Given(request) => return read(request).map(Some),
         BaseChoice::Recorded(name, base) => {
-            let request = installer::base(session, name, bundle, base);
+            let request =
+                installer::base(session, name, agent.record.identity().kind, bundle, base);
             request.as_ref().map(read).transpose()?
         }
         BaseChoice::Search => cached_by_aware(session, agent, copy),
@@ -62,7 +63,10 @@ pub(super) fn find(
     // A record goes stale when files arrive by another way, so files that are exactly another release count for more.
     // gh's record is inside the files, and travels with them.
     if agent.record.placement.installer != Some(Installer::GhSkill)
-        && is_edited(&recorded.copied.listing, copy)?
+        && is_edited(
+            &recorded.copied.listing,
+            agent.record.identity().root_of(copy),
+        )?
         && let Ok(Some(other)) = search_history(session, agent, copy)
         && other.commit.as_ref().is_some_and(|commit| commit.is_exact)
     {
@@ -128,7 +132,8 @@ fn read_given(
     request: &BundleRequest,
     copy: &Path,
 ) -> Result<BaseRelease> {
-    let fetched = fetch::bundle(session, request)?;
+    let mut fetched = fetch::bundle(session, request)?;
+    fetched.snapshot = as_base(session, agent, fetched.snapshot, copy)?;
     Ok(BaseRelease {
         revision: fetched.provenance.revision(fetched.snapshot.listing.id()),
         description: mask_urls(&fetched.provenance.source.to_string()),
@@ -138,6 +143,28 @@ fn read_given(
         origin: fetched.provenance.origin,
         commit: None,
     })
+}
+
+/// The files of a release under the names that the agent has for them.
+fn as_base(
+    session: &Session<'_>,
+    agent: &NewAgent,
+    release: Snapshot,
+    copy: &Path,
+) -> Result<Snapshot> {
+    let identity = agent.record.identity();
+    let place = match release.listing.files() {
+        [(name, _)] if identity.file.is_some() => release.root.join(name),
+        _ => release.root.clone(),
+    };
+    if Homes::overlap(&place, copy) {
+        let message = "the base is the live copy itself, and the next upgrade would then overwrite every edit in it";
+        return Err(Error::new(message)
+            .with_hint("give the release that the copy was made from, or leave out --base"));
+    }
+    session
+        .sources
+        .named_for(identity, &Source::path(place), release)
 }
 
 fn as_copied(
@@ -154,7 +181,8 @@ fn as_copied(
     };
     let load = |path: &str, state: &FileState| bundle::read_file(&release.root.join(path), state);
     let limits = session.store.config.limits;
-    habits::as_installed(installer, &release.listing, &load, copy, limits)
+    let root = agent.record.identity().root_of(copy);
+    habits::as_installed(installer, &release.listing, &load, root, limits)
 }
 
 fn search_history(
@@ -173,7 +201,12 @@ fn search_history(
     };
     let identity = bundle::BundleCandidate::new(&found.path, &store.config.limits)
         .identify_as(agent.record.identity().kind);
-    let snapshot = session.sources.read_directory(&found.path)?;
+    let snapshot = as_base(
+        session,
+        agent,
+        session.sources.read_directory(&found.path)?,
+        copy,
+    )?;
     Ok(Some(BaseRelease {
         copied: as_copied(session, agent, &snapshot, copy)?,
         snapshot,

@@ -10,7 +10,7 @@ use super::finders::search_folders;
 use super::mirror::NewMirror;
 use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
-use crate::catalog::registry::installers;
+use crate::catalog::registry::installers::{self, RecordedBase};
 use crate::catalog::{BundleRequest, Session, namesake};
 use crate::error::{Error, Result};
 use crate::merge::{MergeOptions, TreeMerge};
@@ -71,9 +71,10 @@ pub fn adopt(
     let pull = holder
         .map(|it| PullResult::run(it, &new.record.slug, &session.runner))
         .transpose()?;
-    let is_there = pull
-        .as_ref()
-        .map_or(bundle::has_entries(&live), |it| !it.is_empty());
+    let is_there = pull.as_ref().map_or(
+        new.record.has_live(&session.store.homes) && bundle::has_entries(&live),
+        |it| !it.is_empty(),
+    );
     if !is_there && copy.evidence == CopyEvidence::NameOnly {
         return Ok(None);
     }
@@ -102,6 +103,12 @@ pub fn adopt(
     if copy.evidence == CopyEvidence::NameOnly
         && pull.is_none()
         && !namesake::is_copy(session, &new.record, &new.target, snapshot)?
+    {
+        return Ok(None);
+    }
+    // An archive that was built for a release lacks the sources, and no upgrade from them would build it again.
+    if let BaseChoice::Recorded(_, RecordedBase::ReleaseTag(_)) = copy.base
+        && snapshot.is_none_or(|it| it.listing.paths().any(|path| !live.join(path).exists()))
     {
         return Ok(None);
     }
@@ -149,8 +156,11 @@ fn check_present(record: &Record, live: &Path, holder: Option<&str>, is_there: b
         Some(name) => Error::not_found(format!("{name} has no agent `{slug}`")).with_hint(format!(
             "--slug NAME names it; `agent install --for {name}` makes a new one"
         )),
-        None => Error::not_found(format!("{shown} is not a directory with files in it"))
-            .with_hint("--into names the copy to track; `agent install` makes a new one"),
+        None => Error::not_found(match record.identity().file {
+            Some(_) => format!("{shown} is not a file"),
+            None => format!("{shown} is not a directory with files in it"),
+        })
+        .with_hint("--into names the copy to track; `agent install` makes a new one"),
     })
 }
 
@@ -189,7 +199,6 @@ fn plan(
     };
     let (installed, summary) = match release {
         Some(release) => {
-            check_not_the_copy(&release, copy)?;
             record.reconciled.adopted_from = Some(AdoptedFrom {
                 revision: Some(release.revision),
                 version: release.version,
@@ -207,7 +216,7 @@ fn plan(
     let mut comparison = Comparison::observe_at(
         session,
         &record,
-        copy.to_owned(),
+        record.identity().root_of(copy).to_owned(),
         installed,
         target,
         options,
@@ -257,15 +266,6 @@ fn commit(
     commit.listings.push(comparison.installed().clone());
     agent.apply(commit)?;
     Ok(Outcome::of(agent, Action::Adopted))
-}
-
-fn check_not_the_copy(release: &BaseRelease, copy: &Path) -> Result<()> {
-    if !Homes::overlap(&release.snapshot.root, copy) {
-        return Ok(());
-    }
-    let message = "the base is the live copy itself, and the next upgrade would then overwrite every edit in it";
-    Err(Error::new(message)
-        .with_hint("give the release that the copy was made from, or leave out --base"))
 }
 
 /// With no base, all that live and target agree on is known to be installed. The rest is open, or

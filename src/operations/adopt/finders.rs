@@ -16,6 +16,7 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::runtime;
 use crate::store::Homes;
 use crate::tree::Slug;
+use crate::wording::listed;
 
 /// Something that a finder takes for a copy.
 pub(super) struct PossibleCopy {
@@ -49,7 +50,11 @@ impl CopySource {
 
 /// Where other installers' records are looked for.
 pub fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
+    let holds_home =
+        |project| std::env::home_dir().is_some_and(|it| Homes::resolved(&it).starts_with(project));
     Ok(match session.store.homes.project() {
+        // As one of dotfiles does.
+        Some(project) if holds_home(project) => SearchFolders::of_user(project),
         Some(project) => SearchFolders::of_project(project),
         None => SearchFolders::of_user(
             &std::env::current_dir().at("find", Path::new("the working directory"))?,
@@ -60,10 +65,25 @@ pub fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
 /// The copies that other installers have recorded.
 pub(super) fn recorded(session: &Session<'_>, taken: &mut TakenNames) -> Result<Vec<PossibleCopy>> {
     let mut found = installers::find(&search_folders(session)?, &session.store.config.limits);
-    found.retain(|it| match &it.copy {
-        Ok(copy) => taken.take_folder(&copy.folder),
-        Err(error) => error.kind != ErrorKind::NotFound || !was_ours(session, &it.name),
+    let mut left_alone: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    found.retain(|it| {
+        let why = match (&it.copy, session.store.homes.project()) {
+            (Err(error), _) if error.kind == ErrorKind::NotFound && was_ours(session, &it.name) => {
+                return false;
+            }
+            (Err(why), _) if it.is_nothing_to_adopt() => why.to_string(),
+            (_, Some(_)) if it.installer.is_tool() => {
+                "a tool's own copy is no part of a project, and --global adopts it".to_owned()
+            }
+            (Ok(copy), _) => return taken.take_folder(&copy.folder),
+            (Err(_), _) => return true,
+        };
+        left_alone.entry(why).or_default().push(it.name.clone());
+        false
     });
+    for (why, names) in left_alone {
+        session.warn(format!("left alone: {}; {why}", listed(&names)));
+    }
     for copy in found.iter().flat_map(|it| &it.copy) {
         if let Upstream::Bundle(source) = &copy.upstream {
             session.sources.announce(source);

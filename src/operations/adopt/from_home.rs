@@ -15,6 +15,7 @@ use crate::operations::placement::withdraw_from_others;
 use crate::operations::{Action, Outcome, PlacementRequest};
 use crate::plan::place;
 use crate::runtime::{FilesToPlace, PlacementPlan, WantedRuntimes};
+use crate::source::Source;
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{Listing, Slug};
 
@@ -36,9 +37,12 @@ pub fn move_in(
     }
     let live = leaving.record()?.live(&home.store.homes);
     let files = home.sources.read_directory(&live)?;
+    let files =
+        home.sources
+            .named_for(leaving.record()?.identity(), &Source::path(&live), files)?;
     let record = record_in_project(project, leaving.record()?, &live, placement)?;
     place::check_apart_from_others(project, &record)?;
-    let copied = files_to_copy(&files, &record.live(&project.store.homes))?;
+    let copied = files_to_copy(&files, &live, &record.live(&project.store.homes))?;
 
     let _content_in_use = project.store.ledger.use_content()?;
     copy_base(&home.store.ledger, &project.store.ledger, &record)?;
@@ -86,10 +90,9 @@ fn record_in_project(
     placement: PlacementRequest<'_>,
 ) -> Result<Record> {
     let store = project.store;
-    let directory = match placement.into {
-        Some(into) => Some(Homes::absolute(into)?),
-        None => place_inside(&store.homes, record),
-    };
+    let directory = placement
+        .place_of(record.identity())?
+        .or_else(|| place_inside(&store.homes, record));
     let mut wanted = placement.runtimes;
     if wanted.names.is_empty() {
         wanted = WantedRuntimes {
@@ -123,8 +126,8 @@ fn place_inside(homes: &Homes, record: &Record) -> Option<PathBuf> {
     place.starts_with(homes.project()?).then_some(place)
 }
 
-fn files_to_copy(files: &Snapshot, destination: &Path) -> Result<Listing> {
-    if Homes::resolved(destination) == files.root {
+fn files_to_copy(files: &Snapshot, live: &Path, destination: &Path) -> Result<Listing> {
+    if Homes::resolved(destination) == Homes::resolved(live) {
         return Ok(Listing::EMPTY);
     }
     if has_entries(destination) {

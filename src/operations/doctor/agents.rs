@@ -30,7 +30,7 @@ pub(super) fn problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     if !session.settings.no_modules {
         problems.extend(module_problems(session, record));
     }
-    if live.is_dir() {
+    if record.has_live(homes) {
         problems.extend(runtime_problems(session, record));
     }
     for step in record.local.pending.iter().rev() {

@@ -140,14 +140,17 @@ fn restore(
     let mut roots = Vec::new();
     if let Ok(request) = lookup::usual_request(session, record)
         && let Ok(fetched) = fetch::bundle(session, &request)
+        && let source = &fetched.provenance.source
+        && let Ok(snapshot) = session
+            .sources
+            .named_for(record.identity(), source, fetched.snapshot)
     {
-        let snapshot = fetched.snapshot;
         if ids.contains(&snapshot.listing.id()) {
             ledger.restore([snapshot.listing.encode()].into_iter())?;
         }
         roots.push(snapshot.root);
     }
-    roots.push(record.live(&session.store.homes));
+    roots.push(record.root(&session.store.homes));
 
     let listings: Vec<Listing> = ids.iter().flat_map(|id| ledger.listing(*id)).collect();
     let lost = listings

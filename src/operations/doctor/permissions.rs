@@ -44,7 +44,7 @@ fn home_paths(session: &Session<'_>, records: &[Record]) -> BTreeSet<PathBuf> {
 
 /// The live directory, and each folder in it that holds a file of the bundle.
 fn live_folders(session: &Session<'_>, record: &Record) -> BTreeSet<PathBuf> {
-    let root = record.live(&session.store.homes);
+    let root = record.root(&session.store.homes);
     let mut folders = BTreeSet::from([root.clone()]);
     // A listing that the ledger has lost is another check's finding.
     if let Ok(listing) = session.store.ledger.listing(record.reconciled.installed) {

@@ -51,7 +51,7 @@ pub fn as_installed(
         match installer {
             Installer::Skills => search.copied_by_skills(path, *state)?,
             Installer::GhSkill => search.copied_by_gh(path, *state)?,
-            Installer::ClaudeCode | Installer::Apm => {}
+            _ => {}
         }
     }
     Ok(InstalledForm {

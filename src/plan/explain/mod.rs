@@ -248,7 +248,7 @@ impl Explanation {
         let local = &mut after.local;
         local.untracked_base = UntrackedBase::Current;
         if after.placement.installer.is_some() && !merge.writes.is_empty() {
-            local.installer_mark = Some(installers::mark(&comparison.root));
+            local.installer_mark = Some(installers::mark(&comparison.place()));
         }
         if after.reconciled.installed == after.reconciled.release {
             local.passed_releases.clear();

@@ -49,10 +49,13 @@ pub(super) fn closest(
     if head.commit().is_none() {
         return Ok(None);
     }
-    let Some(closest) = session.sources.find_base(&head, root)? else {
+    let Some(closest) = session.sources.find_base(&head, &comparison.place())? else {
         return Ok(None);
     };
     let snapshot = session.sources.read_directory(&closest.path)?;
+    let snapshot = session
+        .sources
+        .named_for(record.identity(), &head.source, snapshot)?;
     let installed = comparison.installed();
     // A marketplace's entry may select some of a folder's files, and give them a manifest.
     let is_taken = |path: &str, _| {
@@ -92,6 +95,8 @@ pub(super) fn earlier(session: &Session<'_>, comparison: &Comparison) -> Result<
     let upgrades = history.filter(|entry| entry.operation == Operation::Upgrade && !entry.undone);
     let mut past = Vec::from_iter(upgrades.filter_map(|entry| entry.before).take(MOST_EARLIER));
     past.extend(before_lock_moved(session, comparison));
+    // A file that the agent was before it got another name is a neighbour now.
+    past.retain(|it| it.identity().file == record.identity().file);
 
     let mut releases = Vec::new();
     for record in past {
@@ -127,7 +132,7 @@ fn could_be(comparison: &Comparison, release: &Listing) -> bool {
 fn before_lock_moved(session: &Session<'_>, comparison: &Comparison) -> Option<Record> {
     let (project, record) = (session.store.records.as_project()?, &comparison.record);
     let git = session.sources.project_git(project.root());
-    let folder = portable_path(project.root(), &comparison.root)?;
+    let folder = portable_path(project.root(), &comparison.place())?;
     let moved = git.commit_that_brought(LOCK_FILE, &record.reconciled.release.to_string())?;
     let before = format!("{moved}^");
     let lock = LockText::parse(
@@ -163,10 +168,13 @@ pub fn closest_text(
     head.commit()?;
     let copy = platform::private_temporary_folder(&std::env::temp_dir()).ok()?;
     bundle::write_copy(&copy.path().join(path), FileKind::Plain, noted).ok()?;
-    let closest = session.sources.find_base(&head, copy.path()).ok()??;
-    bundle::read_if_file(
-        &closest.path.join(path),
-        session.store.config.limits.parsed_bytes,
-    )
-    .ok()?
+    let (sources, identity) = (&session.sources, &target.identity);
+    let closest = sources
+        .find_base(&head, &identity.place_in(copy.path()))
+        .ok()??;
+    let file = match identity.file {
+        Some(_) => closest.path,
+        None => closest.path.join(path),
+    };
+    bundle::read_if_file(&file, session.store.config.limits.parsed_bytes).ok()?
 }

@@ -23,6 +23,9 @@ pub(super) fn last_written(
         UntrackedBase::Earlier(listing) => session.store.ledger.listing(listing)?,
         _ => return Ok(BTreeMap::new()),
     };
+    // The lock may have given one file another name, and the old one is a neighbour's now.
+    let file = &record.identity().file;
+    let written = written.filtered(|path, _| file.as_deref().is_none_or(|name| name == path));
     let is_there = |path: &str| comparison.root.join(path).symlink_metadata().is_ok();
     let mut stale = BTreeMap::new();
     for (path, _) in installed.files().iter().chain(written.files()) {
@@ -110,6 +113,6 @@ fn git_of<'s>(
     comparison: &Comparison,
 ) -> Option<(ProjectGit<'s>, String)> {
     let root = session.store.homes.project()?;
-    let folder = portable_path(root, &comparison.root)?;
+    let folder = portable_path(root, &comparison.place())?;
     Some((session.sources.project_git(root), folder))
 }

@@ -78,7 +78,7 @@ impl Explainer<'_> {
         else {
             return Ok(());
         };
-        if installers::mark(root) == *mark {
+        if installers::mark(&self.comparison.place()) == *mark {
             return Ok(());
         }
         let (installed, contents) = (

@@ -87,6 +87,9 @@ impl<'a> Connection<'a> {
     /// Refuses a bundle that the runtime would not load.
     pub(super) fn check_kind(&self, bundle: &Identity) -> Result<()> {
         match self.transport {
+            _ if bundle.file.is_some() => {
+                Err(Error::invalid("it holds directories, and not one file"))
+            }
             Transport::Commands(_) => Ok(()),
             Transport::DataMachine(_) => data_machine::check_kind(bundle),
         }

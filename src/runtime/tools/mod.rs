@@ -1,5 +1,6 @@
 //! The coding assistants that load skills and plugins. Each is one row of [`TOOLS`].
 
+mod one_file;
 mod row;
 mod rows;
 mod skills;

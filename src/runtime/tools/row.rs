@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::TOOLS;
+use super::one_file::SubagentRules;
 use crate::error::Result;
 use crate::runtime::folder::{folder_in_variable, user_home};
 
@@ -19,9 +20,10 @@ pub struct Tool {
     pub(super) config: ToolPath,
     pub(super) moved_by: Option<FolderVariable>,
     pub(super) skills: SkillLoading,
-    pub subagents: Option<MarkdownFolders>,
-    pub commands: Option<MarkdownFolders>,
-    pub rules: Option<MarkdownFolders>,
+    pub subagents: Option<FileFolders>,
+    pub(super) subagent_rules: SubagentRules,
+    pub commands: Option<FileFolders>,
+    pub rules: Option<FileFolders>,
 }
 
 /// A path that a tool reads.
@@ -100,9 +102,9 @@ pub(super) enum SwitchShape {
     ListOfEntries,
 }
 
-/// Where a tool loads Markdown files of one kind, such as subagents.
+/// Where a tool loads files of one kind, such as subagents.
 #[allow(dead_code, reason = "no single file is placed yet")]
-pub struct MarkdownFolders {
+pub struct FileFolders {
     pub for_user: Option<ToolPath>,
     pub in_project: &'static str,
     /// What a file's name must end in.
@@ -168,7 +170,7 @@ impl Tool {
 }
 
 #[allow(dead_code, reason = "no single file is placed yet")]
-impl MarkdownFolders {
+impl FileFolders {
     /// The folder in `project`, or else the user's. `None` if the tool has none for the user.
     pub fn folder(&self, tool: &Tool, project: Option<&Path>) -> Result<Option<PathBuf>> {
         match (project, self.for_user) {

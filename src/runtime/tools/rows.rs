@@ -1,9 +1,10 @@
 //! The table of tools. A new tool is one more row.
 
+use super::one_file::{SubagentRules, fault_for_gemini, fault_for_opencode};
 use super::row::FrontMatterFault::{Invalid, NoDescription, NoName};
 use super::row::ToolPath::{Home, Own, Project, XdgConfig};
 use super::row::{
-    FolderVariable, MarkdownFolders, NamesakeRule, SkillLoading, SkillSwitch, SwitchShape, Tool,
+    FileFolders, FolderVariable, NamesakeRule, SkillLoading, SkillSwitch, SwitchShape, Tool,
     ToolPath,
 };
 
@@ -26,6 +27,7 @@ const TOOL: Tool = Tool {
     moved_by: None,
     skills: SKILLS,
     subagents: None,
+    subagent_rules: SUBAGENTS,
     commands: None,
     rules: None,
 };
@@ -40,12 +42,19 @@ const SKILLS: SkillLoading = SkillLoading {
     switch: None,
 };
 
-const fn markdown(
+const SUBAGENTS: SubagentRules = SubagentRules {
+    required: &[],
+    needs_valid_yaml: false,
+    follows_links: true,
+    fault: |_| None,
+};
+
+const fn files(
     for_user: Option<ToolPath>,
     in_project: &'static str,
     suffix: &'static str,
-) -> Option<MarkdownFolders> {
-    Some(MarkdownFolders {
+) -> Option<FileFolders> {
+    Some(FileFolders {
         for_user,
         in_project,
         suffix,
@@ -70,9 +79,13 @@ pub static TOOLS: [Tool; 13] = [
             }),
             ..SKILLS
         },
-        subagents: markdown(Some(Own("agents")), ".claude/agents", ".md"),
-        commands: markdown(Some(Own("commands")), ".claude/commands", ".md"),
-        rules: markdown(Some(Own("rules")), ".claude/rules", ".md"),
+        subagents: files(Some(Own("agents")), ".claude/agents", ".md"),
+        subagent_rules: SubagentRules {
+            required: &["name", "description"],
+            ..SUBAGENTS
+        },
+        commands: files(Some(Own("commands")), ".claude/commands", ".md"),
+        rules: files(Some(Own("rules")), ".claude/rules", ".md"),
     },
     Tool {
         name: "codex",
@@ -96,6 +109,11 @@ pub static TOOLS: [Tool; 13] = [
             }),
             ..SKILLS
         },
+        subagents: files(Some(Own("agents")), ".codex/agents", ".toml"),
+        subagent_rules: SubagentRules {
+            required: &["name", "description", "developer_instructions"],
+            ..SUBAGENTS
+        },
         ..TOOL
     },
     Tool {
@@ -116,9 +134,9 @@ pub static TOOLS: [Tool; 13] = [
             namesakes: NamesakeRule::Both,
             ..SKILLS
         },
-        subagents: markdown(Some(Own("agents")), ".cursor/agents", ".md"),
-        commands: markdown(Some(Own("commands")), ".cursor/commands", ".md"),
-        rules: markdown(None, ".cursor/rules", ".mdc"),
+        subagents: files(Some(Own("agents")), ".cursor/agents", ".md"),
+        commands: files(Some(Own("commands")), ".cursor/commands", ".md"),
+        rules: files(None, ".cursor/rules", ".mdc"),
         ..TOOL
     },
     Tool {
@@ -143,7 +161,14 @@ pub static TOOLS: [Tool; 13] = [
             }),
             ..SKILLS
         },
-        subagents: markdown(Some(Own("agents")), ".gemini/agents", ".md"),
+        subagents: files(Some(Own("agents")), ".gemini/agents", ".md"),
+        subagent_rules: SubagentRules {
+            required: &["name", "description"],
+            needs_valid_yaml: true,
+            follows_links: false,
+            fault: fault_for_gemini,
+        },
+        commands: files(Some(Own("commands")), ".gemini/commands", ".toml"),
         ..TOOL
     },
     Tool {
@@ -168,9 +193,14 @@ pub static TOOLS: [Tool; 13] = [
             }),
             ..SKILLS
         },
-        subagents: markdown(Some(Own("agents")), ".github/agents", ".agent.md"),
-        commands: markdown(None, ".github/prompts", ".prompt.md"),
-        rules: markdown(
+        subagents: files(Some(Own("agents")), ".github/agents", ".agent.md"),
+        subagent_rules: SubagentRules {
+            required: &["description"],
+            needs_valid_yaml: true,
+            ..SUBAGENTS
+        },
+        commands: files(None, ".github/prompts", ".prompt.md"),
+        rules: files(
             Some(Own("instructions")),
             ".github/instructions",
             ".instructions.md",
@@ -193,8 +223,12 @@ pub static TOOLS: [Tool; 13] = [
             skips: &[NoName, NoDescription],
             ..SKILLS
         },
-        subagents: markdown(Some(Own("agents")), ".opencode/agents", ".md"),
-        commands: markdown(Some(Own("commands")), ".opencode/commands", ".md"),
+        subagents: files(Some(Own("agents")), ".opencode/agents", ".md"),
+        subagent_rules: SubagentRules {
+            fault: fault_for_opencode,
+            ..SUBAGENTS
+        },
+        commands: files(Some(Own("commands")), ".opencode/commands", ".md"),
         ..TOOL
     },
     Tool {
@@ -207,8 +241,8 @@ pub static TOOLS: [Tool; 13] = [
             namesakes: NamesakeRule::Both,
             ..SKILLS
         },
-        commands: markdown(Some(Own("global_workflows")), ".windsurf/workflows", ".md"),
-        rules: markdown(None, ".windsurf/rules", ".md"),
+        commands: files(Some(Own("global_workflows")), ".windsurf/workflows", ".md"),
+        rules: files(None, ".windsurf/rules", ".md"),
         ..TOOL
     },
     Tool {
@@ -225,12 +259,12 @@ pub static TOOLS: [Tool; 13] = [
             ],
             ..SKILLS
         },
-        commands: markdown(
+        commands: files(
             Some(Home("Documents/Cline/Workflows")),
             ".clinerules/workflows",
             ".md",
         ),
-        rules: markdown(Some(Home("Documents/Cline/Rules")), ".clinerules", ".md"),
+        rules: files(Some(Home("Documents/Cline/Rules")), ".clinerules", ".md"),
         ..TOOL
     },
     Tool {
@@ -280,9 +314,10 @@ pub static TOOLS: [Tool; 13] = [
             folders: &[Project(".kiro/skills"), Own("skills")],
             ..SKILLS
         },
-        subagents: markdown(Some(Own("agents")), ".kiro/agents", ".md"),
-        commands: markdown(Some(Own("prompts")), ".kiro/prompts", ".md"),
-        rules: markdown(Some(Own("steering")), ".kiro/steering", ".md"),
+        subagents: files(Some(Own("agents")), ".kiro/agents", ".md"),
+        commands: files(Some(Own("prompts")), ".kiro/prompts", ".md"),
+        rules: files(Some(Own("steering")), ".kiro/steering", ".md"),
+        ..TOOL
     },
     Tool {
         name: "openclaw",

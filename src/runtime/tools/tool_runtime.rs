@@ -49,7 +49,7 @@ impl<'a> ToolRuntime<'a> {
     }
 
     /// The first of the agent's directory and links that stands in one of `folders`, as the tool spells it.
-    fn entry_in(&self, folders: &[PathBuf], record: &Record) -> Option<PathBuf> {
+    pub(super) fn entry_in(&self, folders: &[PathBuf], record: &Record) -> Option<PathBuf> {
         let live = record.live(&self.store.homes);
         let entries = record.placement.links.iter().chain([&live]);
         folders.iter().find_map(|folder| {
@@ -63,6 +63,9 @@ impl<'a> ToolRuntime<'a> {
 
     /// Why the tool does not run the agent, if it does not.
     fn obstacle(&self, record: &Record) -> Result<Option<String>> {
+        if record.identity().file.is_some() {
+            return self.file_obstacle(record);
+        }
         let Some(entry) = self.entry_in(&self.skill_folders(), record) else {
             let (folder, slug, name) = (self.skills.display(), &record.slug, self.tool.name);
             return Ok(Some(format!(
@@ -112,6 +115,9 @@ impl Runtime for ToolRuntime<'_> {
     }
 
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
+        if let Some(name) = &agent.identity.file {
+            return self.accepts_file(agent, name);
+        }
         let is_claude = self.tool.name == "claude";
         if is_claude && agent.slug.as_str() == RESERVED_BY_CLAUDE {
             let error = Error::invalid(format!("it ignores a folder called `{}`", agent.slug));
@@ -133,6 +139,9 @@ impl Runtime for ToolRuntime<'_> {
     }
 
     fn slots(&self, agent: FilesToPlace<'_>) -> Result<Vec<RuntimeSlot>> {
+        if let Some(name) = &agent.identity.file {
+            return Ok(vec![self.file_slot(agent.identity.kind, name)?]);
+        }
         let is_in_project = self.store.homes.project().is_some();
         let rank = match self.skills.ends_with(SHARED) {
             _ if is_in_project && !self.tool.skills.follows_links_in_project => CopyRank::Required,
@@ -156,7 +165,7 @@ impl Runtime for ToolRuntime<'_> {
     }
 
     fn folders(&self) -> Vec<PathBuf> {
-        vec![self.skills.clone()]
+        [vec![self.skills.clone()], self.file_folders()].concat()
     }
 
     fn searched_folders(&self) -> Vec<PathBuf> {

@@ -153,8 +153,8 @@ impl BaseSearch<'_> {
     fn compare(&mut self, repository: &Repository<'_>, history: &Arc<FolderHistory>) -> Result<()> {
         let most = repository.context.config.limits.parsed_bytes;
         for path in BTreeSet::from_iter(history.versions().map(|(_, path)| path)) {
-            if let Ok(checked) = BundlePath::existing(path)
-                && let Ok(Some(bytes)) = read_if_file(&self.copy.join(checked), most)
+            if (path.is_empty() || BundlePath::existing(path).is_ok())
+                && let Ok(Some(bytes)) = read_if_file(&self.in_copy(path), most)
             {
                 self.copied.insert(path.to_owned(), WordRuns::of(&bytes));
             }
@@ -182,6 +182,11 @@ impl BaseSearch<'_> {
         });
         self.candidates.splice(0..0, older);
         Ok(())
+    }
+
+    /// The empty path is the copy itself, which a join would give a `/`.
+    fn in_copy(&self, path: &str) -> PathBuf {
+        self.copy.join(path).components().collect()
     }
 
     /// A release's version of a file that the copy has too.
@@ -291,7 +296,7 @@ impl BaseSearch<'_> {
         let stamps = self
             .copied
             .keys()
-            .map(|path| FileStamp::of(&self.copy.join(path)));
+            .map(|path| FileStamp::of(&self.in_copy(path)));
         let times = stamps.map(|stamp| stamp.map_or(i64::MAX, |it| it.modified / 1_000_000_000));
         times.max().unwrap_or(i64::MAX)
     }

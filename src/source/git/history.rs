@@ -57,7 +57,9 @@ pub(super) fn store_release(
         if item.is_link() || path.contains(char::REPLACEMENT_CHARACTER) {
             return parts::store_folders(repository, commit, &source, &[]);
         }
-        tree.items.insert(joined(folder, path), item.clone());
+        let path = joined(folder, path);
+        tree.items
+            .insert(path.trim_end_matches('/').to_owned(), item.clone());
     }
     let layout = tree.layout(folder, &repository.context.config.limits)?;
     parts::store_folder(repository, &source, commit, &layout, &history.blobs)

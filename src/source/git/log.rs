@@ -45,7 +45,7 @@ pub struct FolderChange {
     files: Vec<(String, Option<TreeItem>)>,
 }
 
-/// The files of a folder in one commit, by their paths from there.
+/// The files of a folder in one commit, by their paths from there. A bundle that is one file has it at the empty path.
 pub type FolderFiles<'h> = BTreeMap<&'h str, &'h TreeItem>;
 
 /// The commits that changed a bundle while it was in one folder.
@@ -128,7 +128,7 @@ fn read(
     let scope_of = |folder: &String| match folder.rsplit_once('/') {
         Some((parent, _)) if is_shared => joined(parent, ""),
         _ if is_shared || folder.is_empty() => ".".to_owned(),
-        _ => joined(folder, ""),
+        _ => folder.clone(),
     };
     let scope: BTreeSet<String> = folders.iter().map(scope_of).collect();
     let log = |flags: &[&str]| {
@@ -170,11 +170,12 @@ fn split(log: &str, folders: &BTreeSet<String>) -> HashMap<String, Vec<FolderCha
         let above = path.match_indices('/');
         let places = above.map(|(at, _)| (&path[..at], &path[at + 1..]));
         for (folder, inside) in places.chain([("", path), (path, "")]) {
-            // A file that has the folder's name is not the folder, and a tree inside it is no file.
             let Some(changes) = by_folder.get_mut(folder) else {
                 continue;
             };
-            if entry.is_tree != inside.is_empty() {
+            // A link that has the folder's name is not the folder, and a tree inside it is no file.
+            let is_whole = entry.is_tree || (entry.is_file && inside.is_empty());
+            if is_whole != inside.is_empty() {
                 continue;
             }
             let change = match changes.last_mut() {
@@ -203,6 +204,8 @@ pub struct LogEntry<'l> {
     pub id: &'l str,
     /// It is a folder, or was one until now.
     pub is_tree: bool,
+    /// It is a regular file, or was one until now.
+    is_file: bool,
 }
 
 /// Shows `visit` each entry of a log in [`RAW_FORMAT`], with its commit.
@@ -220,6 +223,7 @@ pub fn parse(log: &str, mut visit: impl FnMut(&PastCommit, LogEntry<'_>)) {
                         mode,
                         id,
                         is_tree,
+                        is_file: mode.starts_with("100") || old_mode.starts_with(":100"),
                     };
                     visit(commit, entry);
                 }

@@ -142,12 +142,15 @@ impl ProjectGit<'_> {
     }
 }
 
-/// The paths inside `folder`, out of a list that NULs divide.
+/// The paths inside `folder`, out of a list that NULs divide. If `folder` is a file, that is its name.
 fn inside(folder: &str, listed: &str) -> BTreeSet<String> {
     let paths = listed
         .split('\0')
         .map(|path| Path::new(path.trim_start_matches('\n')));
-    let inside = paths.filter_map(|path| path.strip_prefix(folder).ok()?.to_str());
+    let inside = paths.filter_map(|path| match path.strip_prefix(folder).ok()?.to_str()? {
+        "" => path.file_name()?.to_str(),
+        inside => Some(inside),
+    });
     inside.map(str::to_owned).collect()
 }
 

@@ -109,7 +109,10 @@ fn has_only_moved_on(old: &LockBlock, new: &LockBlock) -> bool {
 
 fn path_of(record: &Record, root: &Path) -> Result<String> {
     let Some(into) = &record.placement.directory else {
-        return Ok(usual_path(&record.slug));
+        let usual = record
+            .identity()
+            .place_in(usual_path(&record.slug).as_ref());
+        return Ok(usual.display().to_string());
     };
     let live = root.join(into);
     portable_path(root, &live).ok_or_else(|| outside(&live, root))
@@ -236,6 +239,7 @@ pub(super) fn record_of_block(
     let identity = Identity {
         kind: block.kind,
         version: block.version.clone(),
+        file: block.file(),
         ..Identity::plain(bundle_slug.as_ref().unwrap_or(slug))
     };
     let reconciled = Reconciled {

@@ -1,7 +1,7 @@
 //! What `agent-bundles.lock` holds. This is a stored format: a new key needs a new version.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub struct LockSchema {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LockBlock {
-    /// Its live directory, from the top of the project.
+    /// Its live directory or file, from the top of the project.
     pub path: String,
     /// Where it runs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -178,10 +178,23 @@ pub fn usual_path(slug: &str) -> String {
 impl LockBlock {
     /// Its path, unless that is the usual one.
     pub fn unusual_place(&self, slug: &str) -> Option<PathBuf> {
-        if self.path == usual_path(slug) {
-            return None;
-        }
-        Some(PathBuf::from(&self.path))
+        let path = Path::new(&self.path);
+        let folder = if self.kind.is_one_file() {
+            path.parent()
+        } else {
+            Some(path)
+        };
+        (folder != Some(Path::new(&usual_path(slug)))).then(|| path.to_owned())
+    }
+
+    /// The name of its file, if it is one.
+    pub fn file(&self) -> Option<BundlePath> {
+        let name = self
+            .path
+            .rsplit('/')
+            .next()
+            .filter(|_| self.kind.is_one_file())?;
+        BundlePath::existing(name).ok()
     }
 
     /// Every address that it names.

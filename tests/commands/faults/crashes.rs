@@ -137,6 +137,9 @@ sweeps!(
     uninstall,
     reinstate,
     purge,
+    one_file_install,
+    one_file_upgrade,
+    one_file_purge,
     project_install,
     project_upgrade
 );

@@ -202,6 +202,32 @@ pub fn purge() -> Scene {
     Scene::of(upgraded(), "uninstall t --purge")
 }
 
+/// A project's agent that is one file beside another, which the next upgrade merges.
+fn one_file_behind() -> World {
+    let world = World::new();
+    world.ok("init");
+    world.write("up/AGENTS.md", "# One\n\nOld.\n\n# Two\n\nFirst.\n");
+    world.ok("install ./up/AGENTS.md --slug t");
+    world.write("agents/t/neighbour.md", "Not ours.\n");
+    world.write("agents/t/AGENTS.md", "# One\n\nMine.\n\n# Two\n\nFirst.\n");
+    world.write("up/AGENTS.md", "# One\n\nOld.\n\n# Two\n\nSecond.\n");
+    world
+}
+
+pub fn one_file_install() -> Scene {
+    Scene::of(one_file_behind(), "install ./up/AGENTS.md")
+}
+
+pub fn one_file_upgrade() -> Scene {
+    Scene::of(one_file_behind(), "upgrade t")
+}
+
+pub fn one_file_purge() -> Scene {
+    let scene = Scene::of(one_file_behind(), "uninstall t --purge");
+    assert_eq!(Vec::from_iter(scene.new.files.keys()), ["t/neighbour.md"]);
+    scene
+}
+
 /// The world's root is a project, which has the bundle among its own files.
 fn project() -> World {
     let world = World::new();

@@ -11,5 +11,6 @@ mod frozen;
 mod hostile;
 mod links;
 mod moving;
+mod one_file;
 mod recipes;
 mod scale;

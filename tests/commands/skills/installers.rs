@@ -369,17 +369,16 @@ fn a_faulty_record_or_a_lost_source_is_named_and_the_rest_go_on() {
     AGENT  INSTALLER   BASE      DRIFT   FOLDER
     pdf    npx skills  [COMMIT]  behind  [ROOT]/user/.agents/skills/pdf
 
-    1 agent adopted, 6 skipped
+    1 agent adopted, 5 skipped
 
     next: agent upgrade pdf
     --- stderr
+    warning: left alone: removed; [ROOT]/user/.agents/.skill-lock.json lists it, and it is removed or in a project
     error: git+https://github.com/acme/skills#subdirectory=skills/lost: it has no `skills/lost`
     hint: check the subdirectory in the address
     error: odd: the record in [ROOT]/user/.agents/.skill-lock.json cannot be read: invalid type: integer `7`, expected a map with a skill's source
     hint: correct the record, or adopt the copy by its source and folder
     error: packaged: its source is of the type `node_modules`, and only paths, git repositories and archives are read
-    error: removed: [ROOT]/user/.agents/.skill-lock.json lists it, but its folder is gone
-    hint: install it again, or remove it with its installer
     error: the record in [ROOT]/user/.claude/plugins/installed_plugins.json cannot be read: EOF while parsing an object at line 2 column 0
     hint: correct the record, or adopt the copy by its source and folder
     error: the record in [ROOT]/apm.lock.yaml cannot be read: did not find expected node content at line 2 column 1, while parsing a flow node
@@ -448,4 +447,93 @@ fn what_an_installers_update_does_to_a_release_is_no_edit_and_a_persons_deletion
 
     w.remove(&format!("{LIVE}/metadata.json"));
     assert_eq!(w.agent("upgrade pdf", 0)["drift"], "local");
+}
+
+#[test]
+fn apms_range_follows_the_tags_that_are_named_like_its_own() {
+    for (tag, constraint) in [
+        ("v", ">=1.0.0 <2.0.0"),
+        ("kit--v", "^1.0.0"),
+        ("kit-v", "1.0.x"),
+    ] {
+        let w = World::new();
+        let mut commits = Vec::new();
+        for (version, way) in [("1.0.0", "old"), ("1.0.1", "new"), ("2.0.0", "next")] {
+            let files = [("skills/Pdf_Tools/SKILL.md", &*sections("pdf", way, "Ten"))];
+            commits.push(publish(&w, "acme/skills", &files));
+            w.git("hub/acme/skills", &format!("tag {tag}{version}"));
+        }
+        let lock = format!(
+            "dependencies:\n- repo_url: _local/empty\n  local_path: ./empty\n- repo_url: acme/skills\n  \
+             resolved_commit: '{}'\n  resolved_ref: {tag}1.0.0\n  constraint: '{constraint}'\n  \
+             deployed_files: [.claude/skills/pdf-tools]\n",
+            commits[0]
+        );
+        w.write("apm.lock.yaml", lock);
+        assert_edit_survives(&w, ".claude/skills/pdf-tools/SKILL.md");
+    }
+}
+
+#[test]
+fn a_skill_from_a_release_of_gh_never_gets_unreleased_work() {
+    for (first, second, way) in [
+        ("pdf-v1.2", "pdf-v1.3", "new"),
+        ("stable", "nightly", "old"),
+    ] {
+        let w = World::new();
+        for (way, tag) in [
+            ("old", first),
+            ("new", second),
+            ("unfinished", "other-v9.0"),
+        ] {
+            publish(&w, "acme/skills", &[(PDF, &sections("pdf", way, "Ten"))]);
+            w.git("hub/acme/skills", &format!("tag {tag}"));
+        }
+        let stamp = format!(
+            "metadata:\n    github-path: skills/pdf\n    github-ref: refs/tags/{first}\n    \
+             github-repo: https://github.com/acme/skills\nname:"
+        );
+        let live = format!(".agents/{PDF}");
+        w.write(
+            &live,
+            sections("pdf", "old", "Ten").replace("name:", &stamp),
+        );
+        // gh notes a project's skill in the user's lock.
+        lock_for_user(&w, "");
+        assert!(!w.ok("adopt --all").stderr.contains("left alone"));
+        w.ok("upgrade --all");
+        assert!(w.read(&live).contains(&format!("The {way} way")), "{first}");
+    }
+}
+
+#[test]
+fn a_skill_in_a_deeper_folder_is_found_and_so_is_one_in_a_project_at_home() {
+    let w = World::new();
+    lock_for_user(&w, &three_releases(&w).1);
+    w.write(
+        "user/.gemini/antigravity/skills/pdf/SKILL.md",
+        sections("pdf", "old", "Ten"),
+    );
+    for line in ["init", "adopt --all"] {
+        crate::support::Run::of(w.command(line).current_dir(w.path("user"))).exits(0);
+    }
+    assert!(
+        w.read("user/agent-bundles.lock")
+            .contains(".gemini/antigravity/skills/pdf")
+    );
+}
+
+#[test]
+fn the_skill_that_a_project_writes_is_no_copy_of_itself() {
+    let w = World::new();
+    three_releases(&w);
+    let lock = json!({"skills": {"pdf": {"source": "acme/skills", "skillPath": PDF}}});
+    w.write("skills-lock.json", lock.to_string());
+    for folder in [".", ".agents"] {
+        w.write(&format!("{folder}/{PDF}"), sections("pdf", "old", "Ten"));
+    }
+    w.ok("adopt --all");
+    w.ok("upgrade --all");
+    assert_eq!(installed(&w), ["pdf"]);
+    assert_eq!(w.read(PDF), sections("pdf", "old", "Ten"));
 }

@@ -6,6 +6,8 @@ mod habits;
 mod installers;
 mod marketplaces;
 mod offers;
+mod one_file;
 mod references;
 mod restore;
 mod scene;
+mod tool_plugins;

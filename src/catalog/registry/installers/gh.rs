@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::edit::with_document;
 use crate::source::Source;
-use crate::tree::parse_version;
+use crate::tree::VersionRange;
 
 pub fn read(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
     let mut skill_folders = places.user_skill_folders();
@@ -55,7 +55,7 @@ fn copy_of(folder: &Path, front_matter: &Node<'_>) -> Result<Option<InstallerCop
     };
     let reference = match text("github-pinned") {
         Some(pin) => Some(pin.to_owned()),
-        None => text("github-ref").and_then(followed_ref),
+        None => text("github-ref").map(followed_ref),
     };
     let inside = text("github-path").unwrap_or_default();
     let tree = text("github-tree-sha");
@@ -67,11 +67,9 @@ fn copy_of(folder: &Path, front_matter: &Node<'_>) -> Result<Option<InstallerCop
 }
 
 /// Unless it is pinned, a skill from a release goes on to later ones, as it would with `gh`.
-fn followed_ref(installed_from: &str) -> Option<String> {
-    if let Some(tag) = installed_from.strip_prefix("refs/tags/") {
-        let version = parse_version(tag)?;
-        return Some(format!(">={version}"));
+fn followed_ref(installed_from: &str) -> String {
+    match installed_from.strip_prefix("refs/tags/") {
+        Some(tag) => VersionRange::from_tag_on(tag),
+        None => installed_from.trim_start_matches("refs/heads/").to_owned(),
     }
-    let branch = installed_from.strip_prefix("refs/heads/");
-    Some(branch.unwrap_or(installed_from).to_owned())
 }

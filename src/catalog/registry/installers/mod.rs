@@ -6,6 +6,7 @@ mod content_hash;
 mod copy;
 mod gh;
 mod places;
+mod plugins;
 mod skills;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ pub use claude::plugin_folders;
 pub use content_hash::content_hash;
 pub use copy::{Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream};
 pub use places::SearchFolders;
+pub use plugins::loaded_by_codex;
 
 use crate::limits::Limits;
 use crate::store::Homes;
@@ -24,8 +26,20 @@ use crate::tree::Digest;
 pub fn find(places: &SearchFolders, limits: &Limits) -> Vec<InstallerItem> {
     // `gh skill` also writes the lock of `npx skills`, and its own record says more.
     let mut all = gh::read(places, limits);
-    all.extend(skills::read(places));
+    let mut locked = skills::read(places);
+    locked.retain(|it| {
+        let is_stamped =
+            |stamped: &InstallerItem| it.name.rsplit('/').next() == Some(&stamped.name);
+        !it.is_nothing_to_adopt() || !all.iter().any(is_stamped)
+    });
+    all.extend(locked);
     all.extend(claude::read(places));
+    all.extend(
+        places
+            .user
+            .iter()
+            .flat_map(|user| plugins::read(&user.home)),
+    );
     all.extend(apm::read(places));
     for recorded in &mut all {
         if let Ok(copy) = &recorded.copy
@@ -49,6 +63,7 @@ pub fn mark(folder: &Path) -> String {
     let mut entries = skills::entries_for(folder);
     let plugin = plugin_folders(folder).ok().flatten();
     entries.extend(plugin.and_then(|it| it.entry().map(ToString::to_string)));
+    entries.extend(plugins::mark(folder));
     let stamped = gh::read_skill(folder, &Limits::default()).and_then(|it| it.copy.ok()?.base);
     if let Some(RecordedBase::Tree(id)) = stamped {
         entries.push(id);

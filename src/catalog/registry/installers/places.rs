@@ -8,6 +8,13 @@ use crate::error::{Error, Result};
 use crate::runtime::tools::TOOLS;
 use crate::store::Homes;
 
+/// The folders of other tools that `npx skills` and `gh skill` fill, and that are not `.TOOL/skills`: for a user,
+/// by the variables that move them, and in a project.
+const DEEPER_FOR_USER: &str = ".astrbot/data .config/kimchi/harness .deepagents/agent .gemini/antigravity \
+    .gemini/antigravity-cli .gemini/config .pi/agent .posit/assistant .snowflake/cortex .tabnine/agent";
+const MOVED_BY: &str = "AUTOHAND_HOME GROK_HOME VIBE_HOME";
+const DEEPER_IN_PROJECT: [&str; 5] = [".posit/assistant", ".tabnine/agent", "agent", "data", ""];
+
 /// The folders that records are looked for in.
 pub struct SearchFolders {
     /// None to look only in the project.
@@ -110,6 +117,12 @@ impl SearchFolders {
         let mut folders = skill_folders_in(&user.home);
         let configs = subfolders(&user.home.join(".config"));
         folders.extend(configs.iter().map(|config| config.join("skills")));
+        let deeper = DEEPER_FOR_USER.split(' ').map(|it| user.home.join(it));
+        folders.extend(
+            deeper
+                .chain(MOVED_BY.split(' ').filter_map(folder_in))
+                .map(|it| it.join("skills")),
+        );
         for folder in TOOLS.iter().flat_map(|tool| tool.skill_folders(None)) {
             if !folders.contains(&folder) {
                 folders.push(folder);
@@ -120,7 +133,9 @@ impl SearchFolders {
 
     /// The skills folders of the project's runtimes.
     pub(super) fn project_skill_folders(&self) -> Vec<PathBuf> {
-        skill_folders_in(&self.project)
+        let mut folders = skill_folders_in(&self.project);
+        folders.extend(DEEPER_IN_PROJECT.map(|it| self.project.join(it).join("skills")));
+        folders
     }
 }
 

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::copy::{
     Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream, copy_is_gone, list_record,
-    malformed, read_record,
+    malformed, nothing_to_adopt, read_record,
 };
 use super::places::SearchFolders;
+use crate::bundle::BundleKind;
 use crate::catalog::registry::marketplace::{git_source, unread_source};
 use crate::error::Result;
 use crate::source::Source;
@@ -19,6 +20,8 @@ use crate::store::Homes;
 const USER_LOCK: &str = ".skill-lock.json";
 const PROJECT_LOCK: &str = "skills-lock.json";
 const SHA256_DIGITS: usize = 64;
+/// How many steps the path of a skills folder has at most, as in `.tabnine/agent/skills`.
+const DEEPEST_IN_PROJECT: usize = 3;
 
 #[derive(Deserialize)]
 struct SkillsLock {
@@ -31,6 +34,7 @@ struct LockedSkill {
     source: Option<String>,
     source_type: Option<String>,
     source_url: Option<String>,
+    #[serde(alias = "pinnedRef")]
     r#ref: Option<String>,
     skill_path: Option<String>,
     #[serde(alias = "computedHash")]
@@ -56,22 +60,23 @@ fn user_locks(places: &SearchFolders) -> Vec<PathBuf> {
     folders.map(|folder| folder.join(USER_LOCK)).collect()
 }
 
-/// The entries that the locks have for a folder `BASE/.RUNTIME/skills/NAME`, as JSON.
+/// The entries that the locks have for a skill's folder, as JSON.
 pub(super) fn entries_for(folder: &Path) -> Vec<String> {
-    let is_skill = folder.parent().is_some_and(|it| it.ends_with("skills"));
-    let Some(base) = folder.ancestors().nth(3).filter(|_| is_skill) else {
+    let Some(parent) = folder.parent().filter(|it| it.ends_with("skills")) else {
         return Vec::new();
     };
-    let places = SearchFolders::of_user(base);
+    // A lock says nothing of another project's skill with the same name.
+    let real = Homes::resolved(parent);
+    let is_among = |folders: Vec<PathBuf>| folders.iter().any(|it| Homes::resolved(it) == real);
+    let places = SearchFolders::of_user(parent);
     let mut locks = user_locks(&places);
-    // The user's lock says nothing of a project's skill with the same name.
-    locks.retain(|_| {
-        places
-            .user_skill_folders()
-            .iter()
-            .any(|it| Some(&*Homes::resolved(it)) == Homes::resolved(folder).parent())
-    });
-    locks.push(base.join(PROJECT_LOCK));
+    locks.retain(|_| is_among(places.user_skill_folders()));
+    let projects = parent.ancestors().skip(1).take(DEEPEST_IN_PROJECT);
+    locks.extend(projects.filter_map(|root| {
+        let lock = root.join(PROJECT_LOCK);
+        (lock.is_file() && is_among(SearchFolders::of_project(root).project_skill_folders()))
+            .then_some(lock)
+    }));
     let locks = locks
         .iter()
         .filter_map(|lock| read_record::<SkillsLock>(lock).ok()?);
@@ -110,7 +115,9 @@ fn copies(
         let Some(folder) = folders.find(|folder| folder.is_dir()) else {
             continue;
         };
-        if !folder.is_symlink() {
+        // A project's plain `skills/` is more often where it writes a skill than where it installs one.
+        let is_plain = lock.ends_with(PROJECT_LOCK) && *skills == lock.with_file_name("skills");
+        if !(folder.is_symlink() || is_plain && (!copies.is_empty() || locked.is_local())) {
             copies.push(InstallerCopy {
                 folder,
                 upstream: upstream.clone(),
@@ -118,10 +125,15 @@ fn copies(
             });
         }
     }
-    if copies.is_empty() {
-        return Err(copy_is_gone(lock));
+    match copies.is_empty() {
+        // `gh skill` notes there what it installs in any project.
+        true if lock.ends_with(USER_LOCK) => Err(nothing_to_adopt(format!(
+            "{} lists it, and it is removed or in a project",
+            lock.display()
+        ))),
+        true => Err(copy_is_gone(lock)),
+        false => Ok(copies),
     }
-    Ok(copies)
 }
 
 /// The folder that the installer makes for a skill of this name.
@@ -137,6 +149,10 @@ fn folder_name(name: &str) -> String {
 }
 
 impl LockedSkill {
+    fn is_local(&self) -> bool {
+        self.source_type.as_deref() == Some("local")
+    }
+
     fn upstream(&self, lock: &Path, name: &str) -> Result<Upstream> {
         let Some(address) = self.source_url.as_ref().or(self.source.as_ref()) else {
             return Err(malformed(lock, "it names no source"));
@@ -161,6 +177,7 @@ impl LockedSkill {
         Ok(Upstream::InCollection {
             collection: source,
             name: name.to_owned(),
+            kind: BundleKind::Skill,
         })
     }
 
