@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::moves::BundleFate;
 use super::request::{BundleRequest, without_login};
 use super::session::Session;
 use super::target::{LoadedBundle, Provenance, Target};
@@ -14,7 +15,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::source::{FetchedBundle, LeftOut, ResolvedSource, Source, SourcePlace};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
-use crate::wording::shell_word;
 
 /// The source that a request stands for, before any revision is chosen.
 pub struct LocatedSource {
@@ -116,7 +116,7 @@ impl LocatedSource {
             followed.pins.clone_from(&entry.pins);
             followed.location = Some(resolved.source.to_string());
         } else if resolved.source.inside != self.source.inside {
-            // The bundle has moved, or a pasted ref has turned out to hold a `/`.
+            // A pasted ref has turned out to hold a `/`.
             origin.address = resolved.source.to_string().into();
         }
         origin
@@ -131,6 +131,7 @@ impl LocatedSource {
             age: resolved.age().max(index.and_then(|index| index.age)),
             stale_because: resolved.outage().or(index_outage).cloned(),
             is_current_by_index: false,
+            retired_at: None,
             warnings: Vec::new(),
             ignored: Vec::new(),
         }
@@ -151,7 +152,7 @@ pub fn announce(session: &Session<'_>, request: &BundleRequest, record: Option<&
 }
 
 /// An installed agent keeps its branch.
-fn on_its_branch(source: Source, request: &BundleRequest, record: &Record) -> Source {
+pub(super) fn on_its_branch(source: Source, request: &BundleRequest, record: &Record) -> Source {
     match &record.origin().branch {
         Some(branch) if request.origin.is_same_source(record.origin()) => {
             source.preferring_branch(branch)
@@ -163,6 +164,9 @@ fn on_its_branch(source: Source, request: &BundleRequest, record: &Record) -> So
 /// Reads a bundle by itself.
 pub fn bundle(session: &Session<'_>, request: &BundleRequest) -> Result<LoadedBundle> {
     let located = LocatedSource::of(session, request)?;
+    if let Some(commit) = &request.last_release {
+        return read_bundle(session, request, &located, &located.source.at(commit)?);
+    }
     let (_, fetched) = session
         .sources
         .open_or_last_good(&located.source, None, |resolved| {
@@ -244,7 +248,8 @@ pub fn or_plugin_by_layout(session: &Session<'_>, fetched: LoadedBundle) -> Resu
 pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -> Result<Target> {
     let located = LocatedSource::of(session, request);
     let read = located.as_ref().map_err(Error::clone);
-    let error = match read.and_then(|it| read_target(session, it, request, record)) {
+    let read = read.and_then(|it| read_target(session, it, request, request, record));
+    let error = match read.or_else(|error| moved_or_retired(session, request, record, error)) {
         Ok(target) => return Ok(target),
         Err(error) => error,
     };
@@ -258,46 +263,52 @@ pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -
     Ok(release)
 }
 
-fn read_target(
+/// The target of an agent whose bundle could not be read, if its source shows what became of that.
+fn moved_or_retired(
     session: &Session<'_>,
-    located: &LocatedSource,
     request: &BundleRequest,
     record: &Record,
+    error: Error,
 ) -> Result<Target> {
-    let source = on_its_branch(located.source.clone(), request, record);
-    let resolved = session.sources.resolve(&source)?;
-    let error = match read_target_at(session, located, request, record, &resolved) {
-        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) => error,
-        other => return other,
-    };
-    let Some(moved) = moves::find(session, request, record, &resolved) else {
-        let had_it = request.origin.is_same_source(record.origin()) && resolved.commit().is_some();
-        if had_it && error.kind == ErrorKind::NotFound {
-            let slug = &record.slug;
-            return Err(error.with_hint(format!(
-                "its source no longer has it: `agent pin {slug}` keeps it as it is, and `agent uninstall {slug}` removes it"
-            )));
-        }
+    if !matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) {
         return Err(error);
-    };
-    match read_target_at(session, located, request, record, &moved) {
-        Ok(target) if target.identity.bundle_slug == record.identity().bundle_slug => Ok(target),
-        _ => Err(error.with_hint(format!(
-            "if it is now the bundle in `{}`: agent upgrade {} --slug {}",
-            moved.source.inside,
-            shell_word(&moved.source.to_string()),
-            record.slug
-        ))),
+    }
+    match moves::fate(session, request, record, error.kind) {
+        Ok(Some(BundleFate::Moved(moved))) => {
+            let located = LocatedSource::of(session, &moved)?;
+            read_target(session, &located, request, &moved, record)
+        }
+        Ok(Some(BundleFate::Retired(source))) => {
+            let mut release = Target::release(&session.store.ledger, record)?;
+            release.provenance.retired_at = Some(source.revision_text().unwrap_or_default());
+            release.provenance.age = source.age();
+            Ok(release)
+        }
+        Err(outage) if outage.kind == ErrorKind::Unreachable => Err(outage),
+        Ok(None)
+            if error.kind == ErrorKind::NotFound
+                && request.origin.is_same_request(record.origin())
+                && request.origin.asked_version().is_none() =>
+        {
+            let slug = &record.slug;
+            Err(error.with_hint(format!(
+                "its source may be half deployed; if the bundle has moved: agent upgrade ADDRESS --slug {slug}"
+            )))
+        }
+        Ok(None) | Err(_) => Err(error),
     }
 }
 
-fn read_target_at(
+/// `asked` is the request that led to `request`, which differs from it if the bundle has moved.
+fn read_target(
     session: &Session<'_>,
     located: &LocatedSource,
+    asked: &BundleRequest,
     request: &BundleRequest,
     record: &Record,
-    resolved: &ResolvedSource,
 ) -> Result<Target> {
+    let source = on_its_branch(located.source.clone(), asked, record);
+    let resolved = &session.sources.resolve(&source)?;
     let source = &resolved.source;
     let provenance = located.provenance(request, resolved);
     if let Some(release) = same_commit(session, &provenance, record)? {
@@ -388,7 +399,7 @@ fn as_registered(identity: Identity, slug: Option<Slug>) -> Identity {
 }
 
 /// The index of a recorded address. A drop-in file may register it with a login, which the ledger leaves out.
-fn index_at(session: &Session<'_>, address: &str) -> Result<Arc<Index>> {
+pub(super) fn index_at(session: &Session<'_>, address: &str) -> Result<Arc<Index>> {
     let mut locations = session.registry()?.indexes();
     let registered = locations.find(|location| without_login(location) == address);
     session.index(registered.unwrap_or(address))

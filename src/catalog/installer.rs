@@ -1,6 +1,7 @@
 //! From another installer's record to what an adoption needs: the bundle to follow, and the base.
 
 use super::fetch::LocatedSource;
+use super::moves;
 use super::request::BundleRequest;
 use super::session::Session;
 use crate::bundle::BundleKind;
@@ -19,7 +20,11 @@ pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result
             collection,
             name,
             kind,
-        } => find(session, collection, name, *kind),
+        } => find(session, collection, name, *kind).or_else(|error| {
+            let removed = (*kind == BundleKind::Skill)
+                .then(|| moves::removed_skill(session, collection, name));
+            removed.flatten().ok_or(error)
+        }),
         Upstream::Listed { marketplace, name } => Ok(as_shipped(marketplace, name)),
         Upstream::ListedBelow {
             repository,
@@ -58,9 +63,10 @@ fn as_shipped(marketplace: &Source, name: &str) -> BundleRequest {
     request
 }
 
-/// A record has the folder that a skill was in, and its repository may have moved it since.
+/// A record has the folder that a skill was in, and its repository may have moved or removed it since.
 fn at_or_moved(session: &Session<'_>, name: &str, source: &Source) -> Result<BundleRequest> {
     let resolved = session.sources.resolve(source)?;
+    let recorded = BundleRequest::at(BundleRequest::address_of(source));
     match session.sources.checkout(&resolved) {
         Err(gone) if gone.kind == ErrorKind::NotFound && resolved.commit().is_some() => find(
             session,
@@ -68,8 +74,8 @@ fn at_or_moved(session: &Session<'_>, name: &str, source: &Source) -> Result<Bun
             name,
             BundleKind::Skill,
         )
-        .map_err(|_| gone),
-        _ => Ok(BundleRequest::at(BundleRequest::address_of(source))),
+        .or_else(|_| moves::last_release(session, &recorded).ok_or(gone)),
+        _ => Ok(recorded),
     }
 }
 
@@ -94,10 +100,11 @@ fn find(
         index
             .entries()
             .chain(index.named_by_path())
-            .filter(|it| it.kind == Some(kind))
+            .filter(|it| it.kind == Some(kind) && !it.is_byproduct())
     };
     let entry = index
         .find_of_kind(&Slug::new(name)?, kind)
+        .filter(|it| !it.is_byproduct())
         .or_else(|| {
             of_kind().find(|it| it.folder().rsplit('/').next().map(letters) == Some(letters(name)))
         })

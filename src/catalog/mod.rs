@@ -4,7 +4,7 @@ pub mod fetch;
 pub mod gained;
 pub mod installer;
 pub mod lookup;
-mod moves;
+pub mod moves;
 pub mod namesake;
 pub mod read;
 pub mod registry;

@@ -1,67 +1,271 @@
-//! Finds an agent's bundle after it has moved within its repository.
+//! What has become of an agent's bundle that is no longer where it was: it has moved, or was retired.
+//!
+//! Only a source that has answered, and that still offers other bundles, can have retired one.
 
+use super::fetch;
 use super::request::BundleRequest;
 use super::session::Session;
-use crate::catalog::registry::IndexEntry;
+use crate::catalog::registry::{Index, IndexEntry, marketplace_root};
+use crate::error::{ErrorKind, Result};
 use crate::merge::text::likeness::TextFingerprint;
-use crate::source::{GitRef, ResolvedSource};
+use crate::source::{FolderTrace, GitRef, ResolvedSource, Source};
 use crate::store::Record;
 
 /// The share of words that two descriptions of one bundle have in common, even after a rewrite.
 const ALIKE_DESCRIPTIONS: f64 = 0.2;
 
-/// Where the agent's bundle is in its repository now, if it has clearly moved there.
-pub(super) fn find(
+pub(super) enum BundleFate {
+    /// It is in another folder or entry, perhaps under a new name.
+    Moved(Box<BundleRequest>),
+    /// Its author has removed it. This is the source that says so.
+    Retired(Box<ResolvedSource>),
+}
+
+/// Looks for the bundle of an agent, after `request` has failed with an error of the kind `failure`.
+/// `None` if the source does not clearly tell.
+pub(super) fn fate(
     session: &Session<'_>,
     request: &BundleRequest,
     record: &Record,
-    resolved: &ResolvedSource,
-) -> Option<ResolvedSource> {
-    if !request.origin.is_same_source(record.origin()) || request.origin.entry.is_some() {
-        return None;
+    failure: ErrorKind,
+) -> Result<Option<BundleFate>> {
+    let source = Source::parse(&request.origin.address)?;
+    let own = Source::parse(&record.origin().address)?;
+    let is_at_other_ref = source.is_repository()
+        && (source.publisher(), &source.inside) == (own.publisher(), &own.inside);
+    if request.origin.key() != record.origin().key() || (source != own && !is_at_other_ref) {
+        return Ok(None);
     }
-    let installed = resolved
-        .source
-        .at(record.origin().revision.as_ref()?)
-        .ok()?;
-    // With the old commit gone there is no telling, and the first error stands.
-    let by_content = session.sources.find_move(&installed, resolved).ok()?;
-    by_content.or_else(|| find_by_name(session, record, &installed, resolved))
-}
-
-/// A bundle that was rewritten as it moved still has its name, kind and purpose, in a folder that is new.
-fn find_by_name(
-    session: &Session<'_>,
-    record: &Record,
-    installed: &ResolvedSource,
-    resolved: &ResolvedSource,
-) -> Option<ResolvedSource> {
-    let commit = GitRef::Commit(resolved.commit()?.clone());
-    let repository = resolved.source.with_inside(String::new()).with_ref(commit);
-    let index = session.index(&repository.to_string()).ok()?;
-    let entry = index.find(&record.identity().bundle_slug)?;
-    if entry.kind != Some(record.identity().kind) || entry.source().is_err() {
-        return None;
-    }
-    // Of several copies, none is clearly the one to follow.
-    if index.passed_over().copies > 0 || !is_described_alike(session, record, entry) {
-        return None;
-    }
-    let folder = entry.path.clone()?;
-    let before = installed.with_inside(folder.clone());
-    if session.sources.tree_id(&before).is_some() {
-        return None;
-    }
-    Some(resolved.with_inside(folder))
-}
-
-fn is_described_alike(session: &Session<'_>, record: &Record, entry: &IndexEntry) -> bool {
-    let store = session.store;
-    let live = record.live(&store.homes);
-    let own = record.identity().description(&live, &store.config.limits);
-    let (Some(own), Some(other)) = (own, &entry.description) else {
-        return false;
+    let search = FateSearch {
+        session,
+        record,
+        now: match request.origin.key() {
+            Some(_) => session.sources.resolve(&source)?,
+            None => session
+                .sources
+                .resolve(&fetch::on_its_branch(source, request, record))?,
+        },
     };
-    TextFingerprint::of_words(&own).likeness(&TextFingerprint::of_words(other))
-        >= ALIKE_DESCRIPTIONS
+    match request.origin.key() {
+        Some(key) => search.of_entry(request, key),
+        None if search.now.commit().is_some() => search.of_folder(failure),
+        None => search.of_directory(),
+    }
+}
+
+struct FateSearch<'a> {
+    session: &'a Session<'a>,
+    record: &'a Record,
+    /// The bundle's folder, or the index that listed it, as its source is now.
+    now: ResolvedSource,
+}
+
+impl FateSearch<'_> {
+    fn retired(&self) -> Option<BundleFate> {
+        Some(BundleFate::Retired(self.now.clone().into()))
+    }
+
+    /// Whether an upgrade has found it retired at this very commit, so that history need not be read again.
+    fn is_noted_as_retired(&self) -> bool {
+        self.now.commit().is_some() && self.record.local.retired_at == self.now.revision_text()
+    }
+
+    /// A bundle that is installed under its new name as well is not needed twice.
+    fn moved_to(&self, entry: &IndexEntry, request: BundleRequest) -> Result<Option<BundleFate>> {
+        let is_it = |other: &Record| {
+            other.slug == entry.slug && other.origin().is_same_source(&request.origin)
+        };
+        if entry.slug != self.record.identity().bundle_slug
+            && self.session.agents_as_first_seen()?.iter().any(is_it)
+        {
+            return Ok(self.retired());
+        }
+        Ok(Some(BundleFate::Moved(request.into())))
+    }
+
+    fn of_directory(&self) -> Result<Option<BundleFate>> {
+        let source = &self.now.source;
+        if source.local_path().is_none_or(|path| path.exists()) {
+            return Ok(None);
+        }
+        Ok(match self.session.sources.trace(&self.now)? {
+            FolderTrace::MovedTo(folder) => Some(BundleFate::Moved(request_for(&folder).into())),
+            FolderTrace::Removed => self.retired(),
+            FolderTrace::Unclear => None,
+        })
+    }
+
+    fn of_folder(&self, failure: ErrorKind) -> Result<Option<BundleFate>> {
+        let (sources, now) = (&self.session.sources, &self.now);
+        let is_gone = failure == ErrorKind::NotFound;
+        if is_gone && self.is_noted_as_retired() {
+            return Ok(self.retired());
+        }
+        let (Some(commit), Some(revision)) = (now.commit(), &self.record.origin().revision) else {
+            return Ok(None);
+        };
+        let repository = now.source.with_inside(String::new());
+        let repository = repository.with_ref(GitRef::Commit(commit.clone()));
+        let index = self.session.index(&repository.to_string())?;
+        let installed = now.source.at(revision)?;
+        let slug = &self.record.identity().bundle_slug;
+        let at = |folder: &str| index.find(&format!("./{folder}"));
+        let follow = |folder: &str| {
+            let request = request_for(&now.source.with_inside(folder.to_owned()));
+            match at(folder) {
+                Some(entry) => self.moved_to(entry, request),
+                None => Ok(Some(BundleFate::Moved(request.into()))),
+            }
+        };
+
+        // With the installed commit gone from the remote, only history can tell.
+        if let Ok(Some(moved)) = sources.find_move(&installed, now)
+            && at(&moved.source.inside).is_none_or(|it| it.slug == *slug && !it.is_byproduct())
+        {
+            return follow(&moved.source.inside);
+        }
+        let trace = match is_gone {
+            true => sources.trace(now)?,
+            false => FolderTrace::Unclear,
+        };
+        if let FolderTrace::MovedTo(moved) = &trace
+            && !at(&moved.inside).is_some_and(IndexEntry::is_byproduct)
+        {
+            return follow(&moved.inside);
+        }
+        match self.rewritten_copies(&index, &installed)[..] {
+            [only] => follow(only.folder()),
+            [] if trace != FolderTrace::Unclear && !index.declares(&now.source.inside) => {
+                Ok(self.retired())
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// A bundle that was rewritten as it moved still has its name, kind and purpose, in a folder that is new.
+    fn rewritten_copies<'i>(
+        &self,
+        index: &'i Index,
+        installed: &ResolvedSource,
+    ) -> Vec<&'i IndexEntry> {
+        let (store, identity) = (self.session.store, self.record.identity());
+        let own = identity.description(&self.record.live(&store.homes), &store.config.limits);
+        let own = TextFingerprint::of_words(&own.unwrap_or_default());
+        let mut copies = Vec::from_iter(index.all_of_kind(&identity.bundle_slug, identity.kind));
+        copies.retain(|entry| {
+            let about = TextFingerprint::of_words(entry.description.as_deref().unwrap_or_default());
+            let before = installed.with_inside(entry.folder().to_owned());
+            entry.path.is_some()
+                && !entry.is_byproduct()
+                && own.likeness(&about) >= ALIKE_DESCRIPTIONS
+                && self.session.sources.tree_id(&before).is_none()
+        });
+        let best = copies.iter().map(|entry| entry.precedence()).min();
+        copies.retain(|entry| Some(entry.precedence()) == best);
+        copies
+    }
+
+    fn of_entry(&self, request: &BundleRequest, key: &str) -> Result<Option<BundleFate>> {
+        let (session, origin) = (self.session, self.record.origin());
+        // The file itself may be gone, and its plugin still be offered.
+        let listing = fetch::index_at(session, &request.origin.address).ok();
+        match listing.as_deref() {
+            Some(index) if index.listed(key).is_ok() => return Ok(None),
+            Some(Index {
+                outage: Some(outage),
+                ..
+            }) => return Err(outage.clone()),
+            Some(index) if index.has_withdrawn(key) || self.is_noted_as_retired() => {
+                return Ok(self.retired());
+            }
+            _ => {}
+        }
+        let is_project = origin.pins().is_some();
+        let root = marketplace_root(&self.now.source).filter(|_| !is_project);
+        let location = origin.location().map(Source::parse).transpose()?;
+        let folder = location.and_then(|it| it.path_in(root.as_ref().unwrap_or(&self.now.source)));
+        let mut trace = FolderTrace::Unclear;
+        if let Some(folder) = &folder {
+            let top = root.as_ref().unwrap_or(&self.now.source);
+            let there = top.join(folder).map(|it| session.sources.resolve(&it));
+            trace = there.map_or(Ok(FolderTrace::Unclear), |it| session.sources.trace(&it?))?;
+        }
+        if let (Some(root), Some(folder)) = (&root, &folder) {
+            let folder = match &trace {
+                FolderTrace::MovedTo(moved) => moved.path_in(root).unwrap_or(folder.clone()),
+                _ => folder.clone(),
+            };
+            let whole = session.index(&BundleRequest::address_of(root))?;
+            if let Some(entry) = self.successor(&whole, &folder) {
+                let mut renamed = BundleRequest::of_entry(entry, None)?;
+                if let (Some(new), Some(old)) = (&mut renamed.origin.entry, &origin.entry) {
+                    new.as_shipped = old.as_shipped;
+                }
+                return self.moved_to(entry, renamed);
+            }
+        }
+        let lists_others =
+            listing.is_some_and(|index| index.entries().any(|it| it.listed_in.is_some()));
+        let is_in_history = match (self.now.commit(), &origin.revision) {
+            _ if trace == FolderTrace::Removed => true,
+            // A branch that was set back has not removed what came later.
+            (Some(head), Some(installed)) if folder.is_some() => {
+                session
+                    .sources
+                    .descends(&self.now, head.as_str(), installed)?
+            }
+            (head, _) => head.is_some(),
+        };
+        Ok(self.retired().filter(|_| lists_others && is_in_history))
+    }
+
+    /// The bundle that a collection now offers from the folder that an entry had.
+    fn successor<'i>(&self, whole: &'i Index, folder: &str) -> Option<&'i IndexEntry> {
+        let mut there = whole
+            .own_entries()
+            .filter(|it| it.path.as_deref() == Some(folder));
+        // Plugins that have nothing to do with each other may share the root.
+        let is_shared =
+            folder.is_empty() && whole.entries().filter(|it| it.listed_in.is_some()).count() > 1;
+        there.find(|entry| !is_shared || entry.slug == self.record.identity().bundle_slug)
+    }
+}
+
+fn request_for(source: &Source) -> BundleRequest {
+    BundleRequest::at(BundleRequest::address_of(source))
+}
+
+/// A request for the last release of a bundle whose repository has removed its folder.
+pub fn last_release(session: &Session<'_>, request: &BundleRequest) -> Option<BundleRequest> {
+    let source = Source::parse(&request.origin.address).ok()?;
+    if request.origin.entry.is_some() || source.inside.is_empty() {
+        return None;
+    }
+    let now = session.sources.resolve(&source).ok()?;
+    Some(BundleRequest {
+        last_release: Some(session.sources.last_release(&now).ok()??),
+        ..request.clone()
+    })
+}
+
+/// The folder from which a repository has last removed a skill of this name.
+pub(super) fn removed_skill(
+    session: &Session<'_>,
+    collection: &Source,
+    name: &str,
+) -> Option<BundleRequest> {
+    if !collection.is_repository() {
+        return None;
+    }
+    let now = session.sources.resolve(collection).ok()?;
+    let removed = session.sources.removed_files(&now).ok()?;
+    let folders = removed
+        .iter()
+        .filter_map(|path| path.strip_suffix("/SKILL.md"));
+    let named = folders.filter(|folder| folder.rsplit('/').next() == Some(name));
+    let inside =
+        named.filter(|folder| std::path::Path::new(folder).starts_with(&collection.inside));
+    // Its translations and the author's own copies may have gone with it.
+    let folder = inside.min_by_key(|it| (it.starts_with('.'), it.starts_with("docs/")))?;
+    Some(request_for(&collection.with_inside(folder.to_owned())))
 }

@@ -15,6 +15,8 @@ pub struct BundleRequest {
     pub slug: Option<Slug>,
     /// What its manifest said when the registry was searched.
     pub known: Option<Identity>,
+    /// The commit to read, if the bundle's repository has since removed it.
+    pub last_release: Option<String>,
 }
 
 impl BundleRequest {
@@ -23,6 +25,7 @@ impl BundleRequest {
             origin,
             slug: None,
             known: None,
+            last_release: None,
         }
     }
 

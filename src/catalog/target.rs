@@ -19,6 +19,8 @@ pub struct Provenance {
     pub stale_because: Option<Error>,
     /// Although its download failed, its index has answered and lists no other version than the installed one.
     pub is_current_by_index: bool,
+    /// If its author has removed it, the revision that shows so; empty for a directory.
+    pub retired_at: Option<String>,
     pub warnings: Vec<String>,
     /// The files that were left out because the source's checkout ignores them, in order.
     pub ignored: Vec<String>,
@@ -53,6 +55,7 @@ impl Provenance {
             age: None,
             stale_because: None,
             is_current_by_index: false,
+            retired_at: None,
             warnings: Vec::new(),
             ignored: Vec::new(),
         }

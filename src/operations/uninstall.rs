@@ -5,15 +5,16 @@ use std::path::Path;
 use super::adopt::search_folders;
 use super::outcome::{Action, Outcome};
 use super::placement::withdraw_from_others;
+use super::running::for_each_agent;
 use crate::agent::LockedAgent;
 use crate::bundle::has_entries;
-use crate::catalog::Session;
+use crate::catalog::{SelectedAgent, Session, fetch, lookup};
 use crate::document::DecodedText;
 use crate::error::{Error, Result};
 use crate::live::Commit;
 use crate::merge::policy::Handling;
 use crate::merge::{ContentLoader, TreeMerge};
-use crate::plan::{Comparison, ComparisonState, Status};
+use crate::plan::{Comparison, ComparisonState, Status, base};
 use crate::runtime::Runtimes;
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{FileState, Listing, Side, Slug};
@@ -36,6 +37,18 @@ impl UninstallScope {
             UninstallScope::NoFiles | UninstallScope::UneditedFiles => Operation::Uninstall,
         }
     }
+}
+
+/// Asks each agent's source whether its author has removed the bundle. With no answer, that is not known.
+pub fn are_retired(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Result<bool>> {
+    for_each_agent(session, agents, |SelectedAgent { record, .. }| {
+        let record = &base::complete(session, record)?;
+        let target = fetch::target(session, &lookup::usual_request(session, record)?, record)?;
+        let source = target.provenance;
+        source
+            .stale_because
+            .map_or(Ok(source.retired_at.is_some()), Err)
+    })
 }
 
 /// Uninstalls an agent. Removing everything also works on one that only has a history left.

@@ -120,6 +120,13 @@ fn is_loaded(session: &Session<'_>, agent: &Record, name: &Slug) -> bool {
             .join(SKILL_MANIFEST)
             .is_file()
     }) || matches!(store.records.get(name), Ok(Some(other)) if runs_beside(&other))
+        || session.agents_as_first_seen().is_ok_and(|agents| {
+            // A skill that its author has renamed is here under its former name.
+            let mut renamed = agents
+                .iter()
+                .filter(|it| it.identity().bundle_slug == *name);
+            renamed.any(|it| it.is_renamed() && runs_beside(it))
+        })
 }
 
 /// The skill of this name in the index, repository or archive that the target came from, or in a folder beside it.
@@ -142,7 +149,11 @@ fn in_collection(session: &Session<'_>, target: &Target, name: &Slug) -> Option<
     };
     // A collection that cannot be read now says nothing of needs.
     let index = session.index(&top).ok()?;
-    BundleRequest::of_entry(index.find_skill(name)?, None).ok()
+    BundleRequest::of_entry(
+        index.find_skill(name).filter(|it| !it.is_byproduct())?,
+        None,
+    )
+    .ok()
 }
 
 #[cfg(test)]

@@ -92,6 +92,10 @@ pub struct DriftFindings {
     /// What names this very comparison on a command line.
     pub argument: String,
     pub source_change: Option<SourceChange>,
+    /// The bundle's author has removed it, so the target is the agent's own release.
+    pub is_retired: bool,
+    /// An earlier upgrade has said so.
+    pub was_retired: bool,
     /// The manifest's path, if the operator has deleted it.
     pub lost_manifest: Option<String>,
     pub target: Identity,
@@ -212,6 +216,8 @@ impl Status {
             revision: provenance.revision(target.id),
             argument: record.argument_for(&provenance.origin),
             source_change: plan.source_change(),
+            is_retired: plan.after.local.retired_at.is_some(),
+            was_retired: record.local.retired_at.is_some(),
             lost_manifest: lost_manifest::after(plan).map(str::to_owned),
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),

@@ -56,6 +56,9 @@ pub fn plan(
     let (mut after, _) = comparison.record_after(&merge);
     after.local.rollback_conflicts = rollback_conflicts;
     after.local.has_unverified_modules &= session.settings.no_modules || modules.is_unchecked;
+    if target.provenance.stale_because.is_none() {
+        after.local.retired_at = target.provenance.retired_at.clone();
+    }
     after.reconciled = Reconciled {
         identity: target.identity.clone(),
         origin: target.provenance.origin.clone(),

@@ -74,6 +74,18 @@ impl Source {
         Some(self.with_inside(join_inside(&self.inside, relative)?))
     }
 
+    /// Its path from `top`, if it is there or below, at whatever ref.
+    pub fn path_in(&self, top: &Source) -> Option<String> {
+        let is_same_place = self.place == top.place
+            || (self.is_repository() && top.is_repository() && self.key() == top.key());
+        let (path, top) = match (self.local_path(), top.local_path()) {
+            (Some(path), Some(top)) => (path, top),
+            _ if is_same_place => (PathBuf::from(&self.inside), PathBuf::from(&top.inside)),
+            _ => return None,
+        };
+        Some(path.strip_prefix(top).ok()?.to_str()?.to_owned())
+    }
+
     /// The same path at another ref. Only a repository has refs.
     pub fn with_ref(mut self, wanted: GitRef) -> Source {
         if let SourcePlace::Git { reference, .. } = &mut self.place {

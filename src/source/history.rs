@@ -5,11 +5,13 @@ use std::path::Path;
 use super::address::Source;
 use super::git::closest::{BaseCommit, closest};
 use super::git::history::{self, ContentTest};
+use super::git::removals::{self, FolderTrace};
 use super::git::{GitCommand, ProjectGit, Repository, moves};
 use super::reference::CommitId;
 use super::resolved::ResolvedSource;
 use super::sources::Sources;
 use crate::error::{Error, Result};
+use crate::store::Homes;
 
 impl Sources<'_> {
     /// Finds the bundle that was at `old` in the commit of `new`, if one place clearly is it.
@@ -41,6 +43,68 @@ impl Sources<'_> {
     }
 
     fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
+        let Some((source, head)) = self.in_checkout(bundle)? else {
+            return Ok(None);
+        };
+        let top = source
+            .with_inside(String::new())
+            .local_path()
+            .unwrap_or_default();
+        closest(
+            &Repository::checkout(self.context(), &top),
+            &source,
+            &head,
+            copy,
+        )
+    }
+
+    /// What history says of the folder at `resolved`, which is gone. A directory has that of the checkout around it.
+    pub fn trace(&self, resolved: &ResolvedSource) -> Result<FolderTrace<Source>> {
+        let source = &resolved.source;
+        let (source, trace) = if let Some(head) = resolved.commit() {
+            let trace = |mirror: &Repository<'_>| removals::trace(mirror, head, &source.inside);
+            (source.clone(), self.git(source).with_history(head, trace)?)
+        } else if let Some(folder) = source.local_path().map(|it| Homes::resolved(&it))
+            && let Some(above) = folder.ancestors().find(|above| above.is_dir())
+            && let Some((place, head)) = self.in_checkout(above)?
+            && let Some(top) = place.with_inside(String::new()).local_path()
+            && let Some(inside) = folder.strip_prefix(&top).ok().and_then(Path::to_str)
+        {
+            let repository = Repository::checkout(self.context(), &top);
+            (place, removals::trace(&repository, &head, inside)?)
+        } else {
+            return Ok(FolderTrace::Unclear);
+        };
+        Ok(match trace {
+            FolderTrace::MovedTo(folder) => FolderTrace::MovedTo(source.with_inside(folder)),
+            FolderTrace::Removed => FolderTrace::Removed,
+            FolderTrace::Unclear => FolderTrace::Unclear,
+        })
+    }
+
+    /// The last commit that had the folder at `resolved`, if its repository's history removed that.
+    pub fn last_release(&self, resolved: &ResolvedSource) -> Result<Option<String>> {
+        let removals = self.removals(resolved)?;
+        let last = removals::last_of(&removals, &resolved.source.inside);
+        Ok(last.map(|removal| removal.parent.to_string()))
+    }
+
+    /// The paths of the files that the history of `resolved` removed, the latest first.
+    pub fn removed_files(&self, resolved: &ResolvedSource) -> Result<Vec<String>> {
+        let removals = self.removals(resolved)?.into_iter();
+        Ok(removals.flat_map(|removal| removal.paths).collect())
+    }
+
+    fn removals(&self, resolved: &ResolvedSource) -> Result<Vec<removals::Removal>> {
+        let Some(head) = resolved.commit() else {
+            return Ok(Vec::new());
+        };
+        let remote = self.git(&resolved.source);
+        remote.with_history(head, |mirror| removals::all(mirror, head))
+    }
+
+    /// A directory or file as a path in the checkout around it, and that checkout's commit.
+    fn in_checkout(&self, bundle: &Path) -> Result<Option<(Source, CommitId)>> {
         let (folder, file) = match bundle.parent().zip(bundle.file_name()) {
             Some((folder, name)) if bundle.is_file() => (folder, name.to_string_lossy()),
             _ => (bundle, "".into()),
@@ -66,8 +130,7 @@ impl Sources<'_> {
         {
             let source = Source::path(top)
                 .with_inside(format!("{prefix}{file}").trim_end_matches('/').to_owned());
-            let repository = Repository::checkout(self.context(), Path::new(top));
-            return closest(&repository, &source, &head, copy);
+            return Ok(Some((source, head)));
         }
         Ok(None)
     }

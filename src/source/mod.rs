@@ -42,6 +42,7 @@ pub use composed::Composition;
 pub use credentials::Credentials;
 pub use git::ProjectGit;
 pub use git::closest::BaseCommit;
+pub use git::removals::FolderTrace;
 pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;

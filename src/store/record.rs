@@ -89,6 +89,9 @@ pub struct LocalState {
     pub set_fields: BTreeSet<Address>,
     /// What the installer's record said when an upgrade last wrote. Once it differs, the folder has been replaced.
     pub installer_mark: Option<String>,
+    /// The revision at which an upgrade last found that the bundle's author has removed it; empty for a directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retired_at: Option<String>,
     pub untracked_base: UntrackedBase,
     /// The releases that installed may keep parts of, and that the agent's block in the lock does not name.
     pub passed_releases: Vec<LockedRelease>,

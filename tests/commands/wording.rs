@@ -482,6 +482,7 @@ fn reports_for_programs() {
           "modules": [],
           "includes": [],
           "pinned": false,
+          "retired": false,
           "interrupted": false,
           "reload_due": false,
           "held": false,

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use crate::bundle::{BundleKind, Identity};
 use crate::catalog::Session;
-use crate::catalog::namesake;
 use crate::catalog::registry::{EntryRank, Index, IndexEntry, SlugClaim, is_same_project};
 use crate::catalog::request::without_login;
 use crate::catalog::{BundleRequest, InstallCandidate};
+use crate::catalog::{fetch, moves, namesake};
 use crate::error::{Error, Result, did_you_mean};
 use crate::source::{Source, SourcePlace};
 use crate::store::{Homes, Record};
@@ -117,7 +117,7 @@ fn check_in_one_marketplace(indexes: &[Arc<Index>], name: &str) -> Result<()> {
     Err(error.with_hint(format!("name one of: {}", choices.join(", "))))
 }
 
-/// The skill or plugin that a copy with this identity may come from, wherever a registered source has it.
+/// The skill or plugin that a copy with this identity may come from, wherever a registered source has or had it.
 pub fn registered_like(session: &Session<'_>, copy: &Identity) -> Result<Option<BundleRequest>> {
     let registry = session.registry()?;
     let is_of_kind =
@@ -131,6 +131,13 @@ pub fn registered_like(session: &Session<'_>, copy: &Identity) -> Result<Option<
         .iter()
         .filter_map(|it| it.find_of_kind(&copy.bundle_slug, copy.kind));
     let best = entries.min_by_key(|entry| entry.reach);
+    if best.is_none_or(IndexEntry::is_byproduct) && copy.kind == BundleKind::Skill {
+        let removed =
+            |it: &Arc<Index>| moves::removed_skill(session, &it.source, &copy.bundle_slug);
+        if let Some(request) = indexes.iter().find_map(removed) {
+            return Ok(Some(request));
+        }
+    }
     best.map(|entry| BundleRequest::of_entry(entry, None))
         .transpose()
 }
@@ -265,6 +272,39 @@ pub(super) fn without_installed(
         !slugs.contains(candidate.name.as_str())
             && !candidate.request.as_ref().is_ok_and(is_followed)
     });
+    without_renamed(session, candidates)
+}
+
+/// Drops the candidates that an agent follows under a former name, or will once it is upgraded.
+pub(super) fn without_renamed(
+    session: &Session<'_>,
+    mut candidates: Vec<InstallCandidate>,
+) -> Result<Vec<InstallCandidate>> {
+    let indexes = session.loaded_indexes();
+    for record in session.store.records.all()? {
+        let origin = record.origin();
+        let Ok(source) = Source::parse(&origin.address) else {
+            continue;
+        };
+        let lacks_it = |index: &Arc<Index>| match (source.path_in(&index.source), origin.key()) {
+            (Some(_), Some(key)) => index.listed(key).is_err(),
+            (Some(folder), None) => index.find(&format!("./{folder}")).is_none(),
+            (None, _) => false,
+        };
+        let mut followed = origin.clone();
+        // A bundle that cannot be read is reported when its agent is upgraded.
+        if !candidates.is_empty()
+            && (origin.path().is_some_and(|it| !it.exists()) || indexes.iter().any(lacks_it))
+            && let Ok(target) = fetch::target(session, &BundleRequest::of(origin.clone()), &record)
+        {
+            followed = target.provenance.origin;
+        }
+        candidates.retain(|candidate| {
+            let request = candidate.request.as_ref();
+            candidate.name == record.slug.as_str()
+                || !request.is_ok_and(|it| it.origin.is_same_source(&followed))
+        });
+    }
     Ok(candidates)
 }
 

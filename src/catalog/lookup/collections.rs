@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::agents;
+use super::{agents, bundles};
 use crate::bundle::Recognition;
 use crate::bundle::plugin::{LAYOUT_FOLDERS, has_marketplace};
 use crate::catalog::Session;
@@ -160,7 +160,11 @@ pub fn marketplace(session: &Session<'_>, name: &str) -> Option<Arc<Index>> {
 }
 
 /// The bundles of a collection with these names or paths. `*` stands for all that it offers.
-pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<InstallCandidate> {
+pub fn pick(
+    session: &Session<'_>,
+    index: &Index,
+    names: &[String],
+) -> Result<Vec<InstallCandidate>> {
     // Single files are looked for only where the bundles give no answer.
     let is_answered = |name: &String| match name.trim() {
         "" | "*" => index.entries().next().is_some(),
@@ -176,7 +180,8 @@ pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<Insta
             "" => {}
             "*" => {
                 let entries = index.outermost_entries().into_iter();
-                picked.extend(entries.map(|entry| candidate(session, index, entry)));
+                let all = entries.map(|entry| candidate(session, index, entry));
+                picked.extend(bundles::without_renamed(session, all.collect())?);
             }
             name => picked.push(match index.find(name) {
                 Some(entry) => candidate(session, index, entry),
@@ -193,7 +198,7 @@ pub fn pick(session: &Session<'_>, index: &Index, names: &[String]) -> Vec<Insta
         let address = request.map(|request| request.origin.address.clone());
         seen.insert((candidate.name.clone(), address))
     });
-    picked
+    Ok(picked)
 }
 
 /// A bundle that links to others of a local collection can only be read as a part of it, so its

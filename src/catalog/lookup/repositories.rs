@@ -1,7 +1,5 @@
 //! From the address of a repository, archive or directory to all the agents that come from it.
 
-use std::path::Path;
-
 use super::{bundles, collections};
 use crate::catalog::{BundleRequest, InstallCandidate, SelectedAgent, Session};
 use crate::error::Result;
@@ -22,8 +20,8 @@ pub fn agents_from(session: &Session<'_>, argument: &str) -> Result<Vec<Selected
         let Ok(source) = Source::parse(&record.origin().address) else {
             continue;
         };
-        match is_below(&source, &whole) {
-            Some(false) if record.origin().entry.is_none() => at_top.push(SelectedAgent {
+        match source.path_in(&whole).as_deref() {
+            Some("") if record.origin().entry.is_none() => at_top.push(SelectedAgent {
                 record,
                 request: Some(request.clone()),
             }),
@@ -38,23 +36,6 @@ pub fn agents_from(session: &Session<'_>, argument: &str) -> Result<Vec<Selected
     inside.extend(at_top);
     inside.sort_by(|one, other| one.record.slug.cmp(&other.record.slug));
     Ok(inside)
-}
-
-/// Whether `source` is below `whole` or at its top. `None` if it is somewhere else.
-fn is_below(source: &Source, whole: &Source) -> Option<bool> {
-    let (path, top) = match (source.local_path(), whole.local_path()) {
-        (Some(path), Some(top)) => (path, top),
-        _ if source.place == whole.place
-            || (source.is_repository() && source.publisher() == whole.publisher()) =>
-        {
-            (
-                Path::new(&source.inside).into(),
-                Path::new(&whole.inside).into(),
-            )
-        }
-        _ => return None,
-    };
-    path.starts_with(&top).then(|| path != top)
 }
 
 fn at_ref_of(whole: &Source, source: Source, record: Record) -> SelectedAgent {
@@ -85,6 +66,6 @@ pub fn new_in(
     }
     bundles::without_installed(
         session,
-        collections::pick(session, &index, &["*".to_owned()]),
+        collections::pick(session, &index, &["*".to_owned()])?,
     )
 }

@@ -1,10 +1,12 @@
 //! Chooses among the builds of one bundle, where a collection has one for each tool.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use super::entry::{EntryRank, IndexEntry};
 use crate::bundle::BundleKind;
 use crate::config::RuntimeName;
+use crate::runtime::tools::Tool;
 use crate::tree::Slug;
 
 /// `.agents`, which most tools read.
@@ -24,13 +26,14 @@ pub fn tool_folder(entry: &IndexEntry) -> Option<&str> {
     folder.strip_prefix('.')
 }
 
-/// The folders whose builds suit a tool, the best first.
-fn folders_of(tool: &RuntimeName) -> Vec<&str> {
-    match tool.as_str() {
-        "claude" => vec!["claude"],
-        "copilot" => vec!["copilot", "github", SHARED],
-        name => vec![name, SHARED],
-    }
+/// The folders whose builds suit a runtime: the one of its name, then those that it reads in a project.
+fn folders_of(runtime: &RuntimeName) -> Vec<String> {
+    let Some(tool) = Tool::named(runtime.as_str()) else {
+        return vec![runtime.to_string()];
+    };
+    let read = tool.skill_folders(Some(Path::new(""))).into_iter();
+    let read = read.filter_map(|it| Some(it.parent()?.to_str()?.strip_prefix('.')?.to_owned()));
+    std::iter::once(tool.name.to_owned()).chain(read).collect()
 }
 
 /// Lets each name mean the build for `tools`, and marks the other builds.
@@ -82,6 +85,6 @@ fn wanted_build(group: &[&mut IndexEntry], tools: &[RuntimeName]) -> Option<usiz
     };
     let mut folders = tools.iter().flat_map(folders_of);
     folders
-        .find_map(build_in)
+        .find_map(|folder| build_in(&folder))
         .or_else(|| build_in(SHARED).filter(is_tied))
 }

@@ -23,6 +23,8 @@ pub struct IndexContent {
     pub passed_over: PassedOver,
     /// What the manifest in a collection's top folder calls it.
     pub root_slug: Option<Slug>,
+    /// The folders that the plugin at its root names as `skills`.
+    pub declared_skills: Vec<String>,
     /// A collection's marketplaces that cannot be read.
     pub faults: Vec<(Source, Error)>,
 }

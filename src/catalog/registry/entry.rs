@@ -120,9 +120,14 @@ impl IndexEntry {
 
     /// Its rank, and whether it is in a hidden folder, where a repository often keeps copies for
     /// its own tools. Of two namesakes, the lower is meant.
-    pub(super) fn precedence(&self) -> (EntryRank, bool) {
+    pub fn precedence(&self) -> (EntryRank, bool) {
         let is_hidden = self.folder().split('/').any(|step| step.starts_with('.'));
         (self.reach, is_hidden && self.listed_in.is_none())
+    }
+
+    /// Whether it is a translation, a fixture or a template, which may have a real bundle's name and much of its text.
+    pub fn is_byproduct(&self) -> bool {
+        matches!(self.reach, EntryRank::Translation | EntryRank::Sample)
     }
 
     /// The path and digest of its manifest, if a search found it.

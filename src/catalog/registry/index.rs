@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::catalogue::{IndexContent, PassedOver};
+use super::definition::PluginDefinition;
 use super::entry::{EntryRank, IndexEntry, ListedRelease};
 use crate::bundle::BundleKind;
 use crate::error::{Error, Result, did_you_mean};
@@ -169,9 +170,40 @@ impl Index {
     /// The bundle of this slug and kind, whether or not the collection offers it.
     pub fn find_of_kind(&self, slug: &Slug, kind: BundleKind) -> Option<&IndexEntry> {
         let settled = self.by_slug.get(&(slug.clone(), true));
-        let entries = settled.into_iter().chain(&self.catalogue.entries);
-        let fitting = entries.filter(|entry| entry.slug == *slug && entry.kind == Some(kind));
-        fitting.min_by_key(|entry| entry.precedence())
+        let settled = settled.filter(|entry| entry.kind == Some(kind));
+        let entries = settled.into_iter().chain(self.all_of_kind(slug, kind));
+        entries.min_by_key(|entry| entry.precedence())
+    }
+
+    /// Every bundle of this slug and kind, with its copies and namesakes.
+    pub fn all_of_kind(&self, slug: &Slug, kind: BundleKind) -> impl Iterator<Item = &IndexEntry> {
+        let entries = self.catalogue.entries.iter();
+        entries.filter(move |entry| entry.slug == *slug && entry.kind == Some(kind))
+    }
+
+    /// Whether a marketplace or manifest names this very folder, though it may not be there.
+    pub fn declares(&self, folder: &str) -> bool {
+        let mut listed = self
+            .catalogue
+            .entries
+            .iter()
+            .filter(|it| it.listed_in.is_some());
+        self.catalogue.declared_skills.iter().any(|it| it == folder)
+            || listed.any(|entry| {
+                let skills = entry
+                    .definition
+                    .iter()
+                    .flat_map(PluginDefinition::skill_paths);
+                let mut skills = skills.filter_map(|path| join_inside(entry.folder(), &path));
+                entry.path.is_some() && (entry.folder() == folder || skills.any(|it| it == folder))
+            })
+    }
+
+    /// Whether the `renames` of a marketplace lead from this name to `null`.
+    pub fn has_withdrawn(&self, name: &str) -> bool {
+        let renames = &self.catalogue.renames;
+        let chain = std::iter::successors(renames.get(name), |next| renames.get(next.as_ref()?));
+        chain.take(renames.len()).any(Option::is_none)
     }
 
     /// The entry that a file lists under a name, or has renamed from it.

@@ -126,7 +126,8 @@ pub fn file_in(folder: &Source) -> Source {
     }
 }
 
-fn root_of(file: &Source) -> Option<Source> {
+/// The folder from which the paths in a marketplace start.
+pub fn root_of(file: &Source) -> Option<Source> {
     if let Some(path) = file.local_path() {
         return Some(Source::path(folder_of(&path)?));
     }

@@ -27,6 +27,7 @@ pub use definition::PluginDefinition;
 pub use entry::{EntryRank, IndexEntry};
 pub use index::Index;
 pub use load::{IndexLoader, manifest_endings};
+pub use marketplace::root_of as marketplace_root;
 pub use project::is_same_project;
 pub use registered::Registry;
 pub use registration::{Registration, RegistrationState};

@@ -100,6 +100,7 @@ impl Survey<'_> {
         content.passed_over.unsearched = walk.unsearched;
         evidence::rank(&mut found, &content.entries, &result.evidence);
         content.entries.extend(found);
+        content.declared_skills = result.evidence.declared_skills.clone();
         builds::choose(&mut content.entries, &self.rules.tools);
         result
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Subcommand, ValueHint};
 use clap_complete::engine::ArgValueCompleter;
 
-use super::completion::complete_bundle;
+use super::completion::{complete_agent, complete_bundle};
 use super::options::*;
 use crate::config::{RuntimeName, parse_duration};
 
@@ -147,8 +147,12 @@ pub enum CliCommand {
         after_help = "Example:\n  agent uninstall support-desk"
     )]
     Uninstall {
-        #[command(flatten)]
-        agents: AgentNames,
+        /// An agent's slug, or its bundle's slug, path or URL
+        #[arg(value_name = "SLUG", required_unless_present = "retired", add = ArgValueCompleter::new(complete_agent))]
+        names: Vec<String>,
+        /// Each agent whose author has removed its bundle, unless it is pinned
+        #[arg(long, conflicts_with = "runtimes")]
+        retired: bool,
         /// Remove the whole live directory and the history; this cannot be rolled back
         #[arg(long)]
         purge: bool,
@@ -329,6 +333,7 @@ impl CliCommand {
                 | CliCommand::Rebase { .. }
                 | CliCommand::Adopt(_)
                 | CliCommand::Restore { .. }
+                | CliCommand::Uninstall { retired: true, .. }
                 | CliCommand::Inspect { .. }
                 | CliCommand::Validate { .. }
                 | CliCommand::Registry(_)

@@ -87,12 +87,13 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
             for_each(&agents.names, &|run, name| undo::rollback(run, name, undo))
         }
         CliCommand::Uninstall {
-            agents, runtimes, ..
-        } if !runtimes.is_empty() => for_each(&agents.names, &|run, name| {
-            undo::detach(run, name, runtimes)
-        }),
+            names, runtimes, ..
+        } if !runtimes.is_empty() => {
+            for_each(names, &|run, name| undo::detach(run, name, runtimes))
+        }
         CliCommand::Uninstall {
-            agents,
+            names,
+            retired,
             purge,
             keep_files,
             ..
@@ -102,9 +103,10 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
                 (_, true) => UninstallScope::NoFiles,
                 _ => UninstallScope::UneditedFiles,
             };
-            for_each(&agents.names, &|run, name| {
-                undo::uninstall(run, name, removal)
-            })
+            match retired {
+                true => in_home(&|run| undo::uninstall_retired(run, names, removal)),
+                false => for_each(names, &|run, name| undo::uninstall(run, name, removal)),
+            }
         }
 
         CliCommand::Init => project::init(cli),

@@ -49,7 +49,7 @@ pub(super) fn choose(
     match sources {
         [source] if !arguments.pick.is_empty() => {
             let index = lookup::collection(session, source)?;
-            Ok(picked(run, &index, &arguments.pick))
+            picked(run, &index, &arguments.pick)
         }
         _ if !arguments.pick.is_empty() => {
             Err(Error::usage("--pick is for one collection at a time")
@@ -76,7 +76,7 @@ fn from_one(run: &CommandRun<'_>, source: &str) -> Result<ChosenBundles> {
         SourceContent::Bundle(read) => *read,
         SourceContent::Collection(index) => match lookup::principal(&index) {
             Some(principal) => principal,
-            None if run.can_ask() => return Ok(picked(run, &index, &ask(&index)?)),
+            None if run.can_ask() => return picked(run, &index, &ask(&index)?),
             None => return Err(needs_pick(&index, source)),
         },
     };
@@ -105,9 +105,9 @@ fn from_several(run: &CommandRun<'_>, sources: &[String]) -> ChosenBundles {
     chosen
 }
 
-fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> ChosenBundles {
+fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> Result<ChosenBundles> {
     let mut chosen = ChosenBundles {
-        candidates: lookup::pick(run.session, index, names),
+        candidates: lookup::pick(run.session, index, names)?,
         ..ChosenBundles::default()
     };
     if names.iter().any(|name| name == "*") {
@@ -116,7 +116,7 @@ fn picked(run: &CommandRun<'_>, index: &Index, names: &[String]) -> ChosenBundle
             .passed_over
             .extend(passed_over(index, &index.passed_over_by_pick()));
     }
-    chosen
+    Ok(chosen)
 }
 
 fn passed_over(index: &Index, passed: &PassedOver) -> Option<String> {

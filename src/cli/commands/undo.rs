@@ -14,6 +14,7 @@ use crate::operations::rollback::{self, RollbackScope};
 use crate::operations::uninstall::{self, UninstallScope};
 use crate::plan::Drift;
 use crate::redact::mask_urls;
+use crate::wording::listed;
 
 pub(super) fn history(run: &CommandRun<'_>, names: &[String]) -> Result<CommandOutput> {
     for_each_name(names, |name| {
@@ -88,4 +89,36 @@ pub(super) fn uninstall(
         ))?;
     }
     Ok(done(uninstall::uninstall(run.session, &slug, removal)?))
+}
+
+/// Uninstalls the retired ones among the named agents, or among all.
+pub(super) fn uninstall_retired(
+    run: &CommandRun<'_>,
+    names: &[String],
+    removal: UninstallScope,
+) -> Result<CommandOutput> {
+    let agents = run.agents(names)?;
+    let (mut slugs, mut pinned, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for (agent, answer) in agents
+        .iter()
+        .zip(uninstall::are_retired(run.session, &agents))
+    {
+        let slug = agent.record.slug.to_string();
+        match answer {
+            Ok(true) if agent.record.placement.pinned => pinned.push(slug),
+            Ok(true) => slugs.push(slug),
+            Ok(false) => {}
+            Err(error) => failures.push(error.about(slug).leaving("it was kept")),
+        }
+    }
+    let mut output = for_each_name(&slugs, |slug| uninstall(run, slug, removal))?;
+    if slugs.is_empty() {
+        output.text = "Nothing to uninstall.\n".to_owned();
+    }
+    failures.into_iter().for_each(|error| output.fail(error));
+    let kept = format!(
+        "retired, and kept since they are pinned: {}",
+        listed(&pinned)
+    );
+    Ok(output.advised((!pinned.is_empty()).then_some(kept)))
 }

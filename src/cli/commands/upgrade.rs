@@ -127,7 +127,9 @@ fn upgrade_output(
             && !matches!(view.action, Some(Action::Installed | Action::Skipped))
     });
     let slugs = Vec::from_iter(unanswered.map(|view| view.slug.clone()));
-    let mut output = outcome(views, mode, scope);
+    let retired = views.iter().any(|it| it.is_newly_retired && !it.pinned);
+    let advice = retired.then_some("to remove all that are retired: agent uninstall --retired");
+    let mut output = outcome(views, mode, scope).advised(advice);
     if !slugs.is_empty() && !run.cli.remote.offline {
         let error = Error::unreachable(format!(
             "the source gave no answer, so a newer release may be missing: {}",

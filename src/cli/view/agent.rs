@@ -91,6 +91,8 @@ pub struct AgentView {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub installer: Option<Installer>,
     pub pinned: bool,
+    /// Its author has removed the bundle. The agent stays as it is.
+    pub retired: bool,
     /// An earlier operation was cut short. The next command that writes finishes or undoes it.
     pub interrupted: bool,
     /// The reload command has yet to succeed for the last change.
@@ -133,6 +135,9 @@ pub struct AgentView {
     /// Advice on what to do about the error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// No earlier upgrade has said that it is retired.
+    #[serde(skip)]
+    pub is_newly_retired: bool,
     #[serde(skip)]
     pub certainty: Certainty,
     #[serde(skip)]

@@ -60,6 +60,7 @@ impl From<Status> for AgentView {
                 .map(ToString::to_string)
                 .collect(),
             pinned: record.placement.pinned,
+            retired: record.local.retired_at.is_some(),
             interrupted: status.is_interrupted,
             reload_due: record.is_pending(PendingStep::Reload),
             health_due: record.is_pending(PendingStep::Health),
@@ -204,6 +205,8 @@ impl AgentView {
             from: mask_urls(&change.from),
             to: mask_urls(&change.to),
         });
+        self.retired = findings.is_retired;
+        self.is_newly_retired = findings.is_retired && !findings.was_retired;
         self.files = findings.pending;
         self.explanations = findings.explanations;
         self.restored = findings.restored.iter().map(ToString::to_string).collect();

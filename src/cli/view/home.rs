@@ -26,6 +26,8 @@ pub struct InstalledView {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub runtimes: Vec<RuntimeName>,
     pub pinned: bool,
+    /// The last upgrade found that its author has removed the bundle.
+    pub retired: bool,
     pub open_conflicts: usize,
 }
 
@@ -41,6 +43,7 @@ impl InstalledView {
             revision: record.revision(),
             runtimes: record.placement.runtimes.clone(),
             pinned: record.placement.pinned,
+            retired: record.local.retired_at.is_some(),
             open_conflicts: record.reconciled.conflicts.len(),
         }
     }

@@ -11,8 +11,8 @@ use super::mirror::NewMirror;
 use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
 use crate::catalog::registry::installers::{self, RecordedBase};
-use crate::catalog::{BundleRequest, Session, namesake};
-use crate::error::{Error, Result};
+use crate::catalog::{BundleRequest, Session, moves, namesake};
+use crate::error::{Error, ErrorKind, Result};
 use crate::merge::{MergeOptions, TreeMerge};
 use crate::operations::new_agent::{NewAgent, PlacementRequest};
 use crate::operations::outcome::{Action, Outcome};
@@ -53,7 +53,12 @@ pub fn adopt(
     copy: &FoundCopy<'_>,
     mode: RunMode,
 ) -> Result<Option<Outcome>> {
-    let mut new = NewAgent::fetch(session, copy.request, copy.placement)?;
+    let mut new = NewAgent::fetch(session, copy.request, copy.placement).or_else(|error| {
+        // A copy may have outlived its bundle.
+        let is_gone = error.kind == ErrorKind::NotFound;
+        let last = is_gone.then(|| moves::last_release(session, copy.request));
+        NewAgent::fetch(session, &last.flatten().ok_or(error)?, copy.placement)
+    })?;
     place::check(session, &new.record, &new.target)?;
     let mut agent = match mode {
         RunMode::Apply => Some(LockedAgent::lock(session, &new.record.slug)?),

@@ -13,8 +13,8 @@ use crate::source::address::Source;
 use crate::source::reference::CommitId;
 use crate::source::resolved::ResolvedSource;
 
-/// How many times a bundle is followed back to an earlier folder.
-const MOST_MOVES: usize = 8;
+/// Through how many moves a bundle is followed.
+pub(super) const MOST_MOVES: usize = 8;
 
 /// Shows `visit` the bundle's history in each folder that it was in, newest first, until it gives an answer.
 pub(super) fn search_folders<T>(

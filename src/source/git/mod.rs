@@ -15,6 +15,7 @@ mod parts;
 mod project;
 mod refs;
 mod remote;
+pub mod removals;
 mod repository;
 mod resolver;
 mod tree;

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::repository::{Repository, read_start};
 use super::tree::{CommitTree, folder_before, joined};
-use crate::document::DecodedText;
+use crate::bundle::manifest_names;
+use crate::document::{DecodedText, split_front_matter};
 use crate::error::Result;
 use crate::merge::Thresholds;
 use crate::merge::text::likeness::TextFingerprint;
@@ -56,9 +57,64 @@ pub fn find(
     }
 }
 
+/// Like [`find`], for a bundle that may have been given a new name too.
+///
+/// An author's bundles share boilerplate, so under another name a like manifest is too little. A
+/// Markdown one must keep its text, and any other most of the files around it.
+pub fn find_successor(
+    repository: &Repository<'_>,
+    from: &CommitId,
+    path: &str,
+    to: &CommitId,
+) -> Result<Option<String>> {
+    let found = find(repository, from, path, to)?;
+    let Some(new) = found
+        .as_deref()
+        .filter(|new| last_step(new) != last_step(path))
+    else {
+        return Ok(found);
+    };
+    let (before, after) = (
+        repository.list(from, &[path])?,
+        repository.list(to, &[new])?,
+    );
+    let Some(manifest) = identifying_file(&before, path) else {
+        return Ok(found);
+    };
+    let share = if manifest.ends_with(".md") {
+        let old = body_of(repository, &before, &joined(path, manifest))?;
+        old.likeness(&body_of(repository, &after, &joined(new, manifest))?)
+    } else {
+        let is_own = |file: &&str| !manifest_names().any(|it| it == *file) && file.contains('/');
+        let files = Vec::from_iter(before.under(path).map(|(_, file, _)| file).filter(is_own));
+        let kept = files.iter().filter(|file| after.has(&joined(new, file)));
+        kept.count() as f64 / files.len().max(1) as f64
+    };
+    Ok(found.filter(|_| share >= Thresholds::SAME_TEXT))
+}
+
+/// The lines of a Markdown file that was compared before, less its front matter and headings.
+fn body_of(repository: &Repository<'_>, tree: &CommitTree, file: &str) -> Result<TextFingerprint> {
+    let most = repository.context.config.limits.parsed_bytes;
+    let blobs = tree
+        .items
+        .get(file)
+        .and_then(|item| Some((item.blob()?, ())));
+    let mut body = TextFingerprint::default();
+    repository.read_blobs(blobs.as_slice(), |(), _, content| {
+        if let Some(text) = DecodedText::decode(&read_start(content, most)?) {
+            let lines = split_front_matter(&text.body).1.lines();
+            let lines = Vec::from_iter(lines.filter(|line| !line.starts_with('#')));
+            body = TextFingerprint::of_lines(&lines.join("\n"));
+        }
+        Ok(())
+    })?;
+    Ok(body)
+}
+
 /// The file that a folder is recognised by: its manifest, or else its first file.
 fn identifying_file<'t>(tree: &'t CommitTree, folder: &str) -> Option<&'t str> {
-    let mut names = crate::bundle::manifest_names();
+    let mut names = manifest_names();
     let manifest = names.find(|name| tree.items.contains_key(&joined(folder, name)));
     manifest.or_else(|| Some(tree.under(folder).next()?.1))
 }

@@ -53,7 +53,7 @@ pub enum BlobFilter {
 
 pub struct Repository<'c> {
     pub context: FetchContext<'c>,
-    folder: &'c Path,
+    pub(super) folder: &'c Path,
     /// None for the operator's own checkout, which is only read.
     remote: Option<(&'c Source, BlobFilter)>,
     state: Option<&'c GitState>,

@@ -231,10 +231,7 @@ fn a_skill_that_is_rewritten_as_it_moves_is_followed_by_its_name() {
     w.git("hub/acme/skills", "rm -rq a b");
     let new = skill("a", "Nothing\nof\nthe\nold\ntext\nis\nleft.\n");
     publish(&w, "acme/skills", &[("skills/a/SKILL.md", &new)]);
-    w.run("upgrade --all")
-        .exits(1)
-        .says("it has no `b`")
-        .says("agent pin b");
+    w.ok("upgrade --all").prints("b: retired");
     assert_eq!(w.read("home/agents/a/SKILL.md"), new);
     assert_eq!(w.read("home/agents/b/SKILL.md"), real);
 }

@@ -66,7 +66,7 @@ fn a_plugin_that_the_marketplace_does_not_list_is_installed_only_by_name() {
 }
 
 #[test]
-fn a_renamed_entry_is_followed_and_a_withdrawn_one_is_an_error() {
+fn a_renamed_entry_is_followed_and_a_withdrawn_one_is_retired() {
     let w = World::new();
     w.write("m/old/commands/a.md", "one\n");
     w.write(
@@ -83,7 +83,7 @@ fn a_renamed_entry_is_followed_and_a_withdrawn_one_is_an_error() {
         );
     };
     renamed(json!({"old": null}));
-    w.run("upgrade old").exits(1).says("has withdrawn `old`");
+    w.ok("upgrade old").prints("old: retired");
     renamed(json!({"old": "round", "round": "old"}));
     w.run("upgrade old").exits(1).says("has no `old`");
     renamed(json!({"old": "between", "between": "new"}));

@@ -9,5 +9,6 @@ mod offers;
 mod one_file;
 mod references;
 mod restore;
+mod retired;
 mod scene;
 mod tool_plugins;

@@ -209,12 +209,10 @@ fn a_bundle_that_is_rewritten_as_it_moves_is_followed_if_its_folder_keeps_its_na
 #[test]
 fn a_move_that_is_not_clear_is_not_followed() {
     let text = skill("Checks invoices.", "Add them up.\nThen file them.");
-    let renamed = text.replace("name: t", "name: other");
     let unrelated = skill("Draws maps.", "Use a compass.");
-    for added in [
-        &[("a/t/SKILL.md", &*text), ("b/t/SKILL.md", &text)][..],
-        &[("other/SKILL.md", &renamed)],
-        &[("skills/t/SKILL.md", &unrelated)],
+    for (added, code) in [
+        (&[("a/t/SKILL.md", &*text), ("b/t/SKILL.md", &text)][..], 1),
+        (&[("skills/t/SKILL.md", &unrelated)], 0),
     ] {
         let world = World::new();
         world.commit("repo", &[("t/SKILL.md", &text)]);
@@ -224,7 +222,8 @@ fn a_move_that_is_not_clear_is_not_followed() {
         ));
         world.remove("repo/t");
         world.commit("repo", added);
-        world.run("upgrade t").exits(1).says("has no `t`");
+        assert_eq!(world.agent("upgrade t", code)["retired"], json!(code == 0));
+        assert_eq!(world.read("home/agents/t/SKILL.md"), text);
     }
 }
 

@@ -82,6 +82,7 @@ pub fn outcome(views: &[AgentView], mode: RunMode, scope: AgentScope) -> String 
 
 fn is_up_to_date(view: &AgentView) -> bool {
     !view.changed
+        && !view.is_newly_retired
         && view.source_change.is_none()
         && view.error.is_none()
         && view.action != Some(Action::Skipped)
@@ -142,6 +143,7 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
         _ if view.drift == Drift::Unknown => because("unchanged", "not fully checked"),
         _ if view.reload_due => because("unchanged", "reload due"),
         _ if view.drift.needs_attention() => ("unchanged", notes),
+        _ if view.retired => because("retired", "its author has removed it; your copy stays"),
         _ => ("up to date", notes),
     }
 }

@@ -78,6 +78,7 @@ pub fn version(view: &AgentView) -> String {
 pub fn blockers(view: &AgentView) -> Vec<String> {
     flagged([
         (view.pinned, "pinned"),
+        (view.retired, "retired"),
         (view.held, "held"),
         (view.rejected, "rejected"),
     ])

@@ -29,6 +29,9 @@ fn agent_row(agent: &InstalledView) -> [String; 5] {
     if agent.pinned {
         notes.push("pinned".to_owned());
     }
+    if agent.retired {
+        notes.push("retired".to_owned());
+    }
     if agent.open_conflicts > 0 {
         notes.push(counted(agent.open_conflicts, "conflict"));
     }

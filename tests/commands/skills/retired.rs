@@ -1,0 +1,265 @@
+//! Bundles that their authors remove or rename.
+
+use serde_json::{Value, json};
+
+use super::scene::{installed, publish, skill};
+use crate::snapshot::assert_output;
+use crate::support::World;
+
+const HUB: &str = "hub/acme/skills";
+const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
+
+/// A skill whose text is the lines `from` to `from + 9`.
+fn steps(name: &str, from: usize) -> String {
+    let lines = (from..from + 10).map(|n| format!("Step {n}.\n\n"));
+    skill(name, &String::from_iter(lines))
+}
+
+fn published() -> World {
+    let w = World::new();
+    let [keep, old] = [steps("keep", 100), steps("old", 0)];
+    publish(
+        &w,
+        "acme/skills",
+        &[
+            ("skills/keep/SKILL.md", &keep),
+            ("skills/old/SKILL.md", &old),
+        ],
+    );
+    w
+}
+
+/// One commit that removes `gone` and writes `files`.
+fn replace(w: &World, gone: &str, files: &[(&str, &str)]) {
+    w.git(HUB, &format!("rm -rq {gone}"));
+    publish(w, "acme/skills", files);
+}
+
+fn is_retired(w: &World, slug: &str) -> bool {
+    let status = w
+        .run(&format!("status {slug} --refresh --format json"))
+        .json();
+    status["agents"][0]["retired"] == json!(true)
+}
+
+#[test]
+fn a_retired_skill_stays_is_said_once_and_can_be_dropped() {
+    for source in ["acme/skills", "./hub/acme/skills"] {
+        let w = published();
+        w.ok(&format!("install {source} --pick *"));
+        replace(&w, "skills/old", &[]);
+        w.ok("status --exit-code").prints("retired");
+        insta::allow_duplicates! {
+            assert_output!(w.run("upgrade --all"), @r"
+            exit: 0
+            --- stdout
+            old: retired (its author has removed it; your copy stays)
+            1 other agent is up to date.
+            --- stderr
+            hint: to remove all that are retired: agent uninstall --retired
+            ");
+        }
+        assert_eq!(w.ok("upgrade --all").stdout, "2 agents are up to date.\n");
+        assert_eq!(w.read("home/agents/old/SKILL.md"), steps("old", 0));
+        w.ok("list").prints("retired");
+        w.ok("pin old");
+        w.ok("uninstall --retired").says("pinned: old");
+        w.ok("unpin old");
+        w.ok("uninstall --retired");
+        assert_eq!(installed(&w), ["keep"]);
+    }
+}
+
+#[test]
+fn a_retired_skill_that_comes_back_is_upgraded_again() {
+    let w = published();
+    w.ok("install acme/skills --pick old");
+    replace(&w, "skills/old", &[]);
+    w.ok("upgrade old");
+    publish(
+        &w,
+        "acme/skills",
+        &[("skills/old/SKILL.md", &steps("old", 1))],
+    );
+    w.ok("uninstall --retired").prints("Nothing");
+    assert_eq!(w.agent("upgrade old", 0)["retired"], json!(false));
+    assert_eq!(w.read("home/agents/old/SKILL.md"), steps("old", 1));
+}
+
+#[test]
+fn a_source_that_is_half_deployed_or_silent_has_retired_nothing() {
+    let declaring = r#"{"name": "kit", "skills": ["./skills/old", "./skills/keep"]}"#;
+    type Mishap<'a> = &'a dyn Fn(&World);
+    let faults: [(&str, Mishap<'_>); 6] = [
+        ("acme/skills", &|w| {
+            replace(w, "skills", &[("README.md", "")])
+        }),
+        ("acme/skills", &|w| {
+            replace(w, "skills/old", &[("skills/old/notes.md", "")])
+        }),
+        ("acme/skills", &|w| {
+            replace(w, "skills/old", &[("plugin.json", declaring)])
+        }),
+        ("acme/skills", &|w| {
+            drop(w.git(HUB, "reset -q --hard HEAD~2"))
+        }),
+        ("acme/skills", &|w| {
+            std::fs::remove_dir_all(w.path(HUB)).unwrap()
+        }),
+        ("./hub/acme/skills", &|w| {
+            drop(w.git(HUB, "rm -rq skills/old"))
+        }),
+    ];
+    for (number, (source, fault)) in faults.into_iter().enumerate() {
+        let w = World::new();
+        publish(
+            &w,
+            "acme/skills",
+            &[("skills/keep/SKILL.md", &steps("keep", 100))],
+        );
+        publish(
+            &w,
+            "acme/skills",
+            &[("skills/old/SKILL.md", &steps("old", 0))],
+        );
+        publish(&w, "acme/skills", &[("NOTES.md", "")]);
+        w.ok(&format!("install {source} --pick old"));
+        fault(&w);
+        w.run("upgrade --all").exits(1);
+        assert!(!is_retired(&w, "old"), "{number}");
+        w.run("uninstall --retired").exits(1).says("it was kept");
+        assert_eq!(installed(&w), ["old"]);
+    }
+}
+
+#[test]
+fn a_skill_is_followed_through_renames_with_its_edits_and_is_not_installed_twice() {
+    for source in ["acme/skills", "./hub/acme/skills"] {
+        let w = published();
+        w.ok(&format!("registry add {source}"));
+        w.ok("install --all");
+        w.write("home/agents/old/mine.md", "Mine.\n");
+        // The first text and the last have too little in common to tell.
+        replace(
+            &w,
+            "skills/old",
+            &[("skills/between/SKILL.md", &steps("between", 4))],
+        );
+        replace(
+            &w,
+            "skills/between",
+            &[("skills/new/SKILL.md", &steps("new", 8))],
+        );
+        w.ok("upgrade --all --install").says("now called `new`");
+        w.ok(&format!("install {source} --pick *"));
+        assert_eq!(installed(&w), ["keep", "old"]);
+        assert_eq!(w.read("home/agents/old/SKILL.md"), steps("new", 8));
+        assert_eq!(w.read("home/agents/old/mine.md"), "Mine.\n");
+    }
+}
+
+#[test]
+fn a_stranger_a_translation_or_a_successor_that_is_installed_is_not_followed() {
+    for (path, text) in [
+        (
+            "skills/new/SKILL.md",
+            skill("new", "# Use\n\nOther words.\n"),
+        ),
+        (
+            "docs/ja-JP/skills/old/SKILL.md",
+            skill("old", "# Use\n\nOld words.\n"),
+        ),
+        ("skills/new/SKILL.md", skill("new", "# Use\n\nOld words.\n")),
+    ] {
+        let w = published();
+        let old = skill("old", "# Use\n\nOld words.\n");
+        publish(&w, "acme/skills", &[("skills/old/SKILL.md", &old)]);
+        w.ok("install acme/skills --pick old");
+        replace(&w, "skills/old", &[(path, &text)]);
+        if text == old.replace("old", "new") {
+            w.ok("install acme/skills --pick new");
+        }
+        w.ok("upgrade --all");
+        assert!(is_retired(&w, "old"), "{text}");
+    }
+}
+
+#[test]
+fn an_entry_that_leaves_its_marketplace_is_retired_unless_its_folder_has_another() {
+    let w = World::new();
+    let list = |entries: &[(&str, &str)]| {
+        let plugins = entries
+            .iter()
+            .map(|(name, path)| json!({"name": name, "source": path}));
+        let market = json!({"name": "shop", "plugins": Value::from_iter(plugins)});
+        publish(&w, "acme/skills", &[(MARKETPLACE, &market.to_string())]);
+    };
+    for name in ["a", "b", "c"] {
+        w.write(
+            &format!("{HUB}/{name}/plugin.json"),
+            json!({"name": name}).to_string(),
+        );
+    }
+    list(&[("a", "./a"), ("b", "./b"), ("c", "./c")]);
+    w.ok("install acme/skills --pick *");
+    list(&[]);
+    assert!(!is_retired(&w, "b"));
+    list(&[("a", "./a"), ("sea", "./c")]);
+    w.ok("upgrade acme/skills --install")
+        .says("now called `sea`");
+    assert_eq!(installed(&w), ["a", "b", "c"]);
+    assert_eq!(
+        ["a", "b", "c"].map(|it| is_retired(&w, it)),
+        [false, true, false]
+    );
+    // With no marketplace at all, a plugin that is still there goes on.
+    replace(&w, MARKETPLACE, &[("a/new.md", "New.\n")]);
+    w.ok("upgrade a");
+    assert_eq!(w.read("home/agents/a/new.md"), "New.\n");
+}
+
+#[test]
+fn a_copy_of_a_retired_skill_is_adopted() {
+    let edited = steps("old", 0) + "Mine.\n";
+    let record =
+        |path: Value| json!({"skills": {"old": {"source": "acme/skills", "skillPath": path}}});
+    for (lock, line) in [
+        (record(json!("skills/old/SKILL.md")), "adopt --all"),
+        (record(Value::Null), "adopt --all"),
+        (json!({"skills": {}}), "adopt --all --for codex"),
+        (
+            json!({"skills": {}}),
+            "adopt git+https://github.com/acme/skills#subdirectory=skills/old --into user/.agents/skills/old",
+        ),
+    ] {
+        let w = published();
+        replace(&w, "skills/old", &[]);
+        w.write("user/.agents/.skill-lock.json", lock.to_string());
+        w.write("user/.agents/skills/old/SKILL.md", &edited);
+        w.ok("registry add acme/skills");
+        w.ok(line);
+        w.ok("upgrade --all");
+        assert_eq!(
+            (w.drift("old"), is_retired(&w, "old")),
+            ("local".to_owned(), true),
+            "{line}"
+        );
+        assert_eq!(w.read("user/.agents/skills/old/SKILL.md"), edited);
+    }
+}
+
+#[test]
+fn a_bundle_of_one_file_is_retired_too() {
+    let w = World::new();
+    publish(
+        &w,
+        "acme/skills",
+        &[
+            ("agents/a.md", &steps("a", 0)),
+            ("agents/b.md", &steps("b", 50)),
+        ],
+    );
+    w.ok("install acme/skills --pick a");
+    replace(&w, "agents/a.md", &[]);
+    w.ok("upgrade --all").prints("a: retired");
+}
