@@ -11,6 +11,7 @@ mod kinds;
 mod loading;
 mod observe;
 mod own_files;
+mod plugin_manifest;
 mod scan;
 mod settings;
 mod stamps;
@@ -25,6 +26,9 @@ pub use identity::{BundleCandidate, Identity, Recognition};
 pub use kinds::{BundleKind, SKILL_MANIFEST, manifest_names, one_file, plugin};
 pub use observe::{WantedPath, case_twins, observe, observe_live, observe_one, wanted};
 pub use own_files::UnshippedNames;
+pub use plugin_manifest::{
+    ADDED_MANIFESTS, PluginDependency, PluginManifest, PluginPart, items_of, part_paths,
+};
 pub use scan::{BundleBounds, Snapshot, have_same_files, link_stays_inside};
 pub use settings::{POLICY_FILE, PolicyFile, read_settings};
 pub use stamps::{FolderStamps, ScanClock};

@@ -14,6 +14,7 @@ use crate::tree::{BundlePath, Listing, Obstacle, PathFault, is_junk_name};
 const MOST_HOPS: usize = 4;
 
 /// A bundle's files by digest. Content is read only when it is asked for.
+#[derive(Clone)]
 pub struct Snapshot {
     /// With links resolved, so that a release that is switched in during the run is not mixed with the one before.
     pub root: PathBuf,

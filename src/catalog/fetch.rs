@@ -8,7 +8,7 @@ use super::moves::BundleFate;
 use super::request::{BundleRequest, without_login};
 use super::session::Session;
 use super::target::{LoadedBundle, Provenance, Target};
-use super::{moves, read};
+use super::{moves, plugin_form, plugin_ranges, read};
 use crate::bundle::{self, BundleKind, Identity};
 use crate::catalog::registry::{Index, IndexEntry, PluginDefinition};
 use crate::error::{Error, ErrorKind, Result};
@@ -17,6 +17,7 @@ use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
 
 /// The source that a request stands for, before any revision is chosen.
+#[derive(Clone)]
 pub struct LocatedSource {
     pub source: Source,
     /// The index that lists it, if it was asked for by name.
@@ -44,6 +45,37 @@ impl LocatedSource {
             index: Some(index),
             entry: Some(entry),
         })
+    }
+
+    /// What its marketplace says of a plugin.
+    pub fn definition(self) -> Option<PluginDefinition> {
+        self.entry?.definition
+    }
+
+    /// If other plugins rule out the version of `newest`: where to read one that they allow, or `None` to stay, and why.
+    fn held_back(
+        &self,
+        session: &Session<'_>,
+        newest: &Identity,
+        present: Option<&str>,
+    ) -> Option<(Option<Self>, String)> {
+        let name = &self
+            .entry
+            .as_ref()
+            .filter(|it| it.definition.is_some())?
+            .name;
+        let hold = plugin_ranges::hold(
+            session,
+            name,
+            &self.source,
+            newest.version.as_deref()?,
+            present,
+        )?;
+        let tagged = hold.tagged.map(|source| LocatedSource {
+            source,
+            ..self.clone()
+        });
+        Some((tagged, hold.reason))
     }
 
     /// The name that a marketplace, a project or a drop-in file gives the bundle, in place of its own.
@@ -83,15 +115,14 @@ impl LocatedSource {
             Some(record) => read::release(session, resolved, record)?,
             None => read::files(session, resolved, None)?,
         };
+        let is_as_shipped = request
+            .origin
+            .entry
+            .as_ref()
+            .is_some_and(|it| it.as_shipped)
+            && agent.is_none_or(|it| it.placement.taken_from.is_none());
         let definition = match (&self.entry, agent) {
-            _ if request
-                .origin
-                .entry
-                .as_ref()
-                .is_some_and(|it| it.as_shipped) =>
-            {
-                None
-            }
+            _ if is_as_shipped => None,
             (Some(entry), _) => entry.definition.clone(),
             (None, Some(record)) => read::bare_definition(record.identity()),
             (None, None) => None,
@@ -167,11 +198,23 @@ pub fn bundle(session: &Session<'_>, request: &BundleRequest) -> Result<LoadedBu
     if let Some(commit) = &request.last_release {
         return read_bundle(session, request, &located, &located.source.at(commit)?);
     }
-    let (_, fetched) = session
-        .sources
-        .open_or_last_good(&located.source, None, |resolved| {
-            read_bundle(session, request, &located, resolved)
-        })?;
+    let read = |located: &LocatedSource| -> Result<LoadedBundle> {
+        let read = |resolved: &ResolvedSource| read_bundle(session, request, located, resolved);
+        Ok(session
+            .sources
+            .open_or_last_good(&located.source, None, read)?
+            .1)
+    };
+    let newest = read(&located)?;
+    let hold = newest
+        .identity
+        .as_ref()
+        .and_then(|it| located.held_back(session, it, None));
+    let Some((Some(tagged), reason)) = hold else {
+        return Ok(newest);
+    };
+    let mut fetched = read(&tagged)?;
+    fetched.provenance.warnings.push(reason);
     Ok(fetched)
 }
 
@@ -248,7 +291,7 @@ pub fn or_plugin_by_layout(session: &Session<'_>, fetched: LoadedBundle) -> Resu
 pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -> Result<Target> {
     let located = LocatedSource::of(session, request);
     let read = located.as_ref().map_err(Error::clone);
-    let read = read.and_then(|it| read_target(session, it, request, request, record));
+    let read = read.and_then(|it| read_allowed_target(session, it, request, record));
     let error = match read.or_else(|error| moved_or_retired(session, request, record, error)) {
         Ok(target) => return Ok(target),
         Err(error) => error,
@@ -261,6 +304,26 @@ pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -
     release.provenance.is_current_by_index =
         located.is_ok_and(|it| it.lists_as_installed(request, record));
     Ok(release)
+}
+
+/// The newest release, unless other plugins need another.
+fn read_allowed_target(
+    session: &Session<'_>,
+    located: &LocatedSource,
+    request: &BundleRequest,
+    record: &Record,
+) -> Result<Target> {
+    let newest = read_target(session, located, request, request, record)?;
+    let Some((tagged, reason)) = located.held_back(session, &newest.identity, record.version())
+    else {
+        return Ok(newest);
+    };
+    let mut target = match tagged {
+        Some(tagged) => read_target(session, &tagged, request, request, record)?,
+        None => Target::present(&session.store.ledger, record)?,
+    };
+    target.provenance.warnings.push(reason);
+    Ok(target)
 }
 
 /// The target of an agent whose bundle could not be read, if its source shows what became of that.
@@ -329,17 +392,19 @@ fn read_target(
         let fault = format!("it has no {manifest} that makes it a bundle of the kind {kind}");
         return Err(blame_download(source, half_deployed(source, fault)));
     };
-    let id = listing.id();
     let installed = match record.reconciled.installed {
-        installed if installed == id => listing.clone(),
+        installed if installed == listing.id() => listing.clone(),
         installed => session.store.ledger.listing(installed)?,
     };
+    let provenance = provenance.with_left_out(&read, &installed, &record.origin().unfetched)?;
+    let manifests = plugin_form::to_add(session, record, &listing, &installed);
+    let snapshot = plugin_form::with_manifests(session, source, read.snapshot, &manifests)?;
     Ok(Target {
-        provenance: provenance.with_left_out(&read, &installed, &record.origin().unfetched)?,
-        id,
-        listing,
+        provenance,
+        id: snapshot.listing.id(),
+        listing: snapshot.listing,
         identity: as_registered(identity, located.given_slug(request)),
-        root: Some(read.snapshot.root),
+        root: Some(snapshot.root),
     })
 }
 
@@ -357,6 +422,9 @@ fn same_commit(
         return Ok(None);
     }
     let mut release = Target::release(&session.store.ledger, record)?;
+    if !plugin_form::to_add(session, record, &release.listing, &Listing::EMPTY).is_empty() {
+        return Ok(None);
+    }
     release.provenance.age = provenance.age;
     release.provenance.origin = Origin {
         unfetched: record.origin().unfetched.clone(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::session::Session;
-use crate::bundle::{self, BundleCandidate, BundleKind, Identity, POLICY_FILE, PolicyFile, plugin};
+use crate::bundle::{self, BundleCandidate, Identity, POLICY_FILE, PolicyFile, plugin};
 use crate::catalog::registry::PluginDefinition;
 use crate::error::Result;
 use crate::merge::MergePolicy;
@@ -92,9 +92,7 @@ fn says_what_bundle_is(path: &str) -> bool {
     path == POLICY_FILE || bundle::manifest_names().any(|manifest| manifest == path)
 }
 
-/// Makes `definition` the plugin's manifest if it has none, or if the definition has the last word.
-///
-/// A runtime that loads a plugin from a folder does not read its marketplace, and needs the manifest.
+/// Gives a plugin the manifest that `definition` makes or adds to.
 pub fn defined_by(
     session: &Session<'_>,
     source: &Source,
@@ -102,24 +100,17 @@ pub fn defined_by(
     definition: &PluginDefinition,
 ) -> Result<FetchedBundle> {
     let selection = definition.selection();
-    let listing = &read.snapshot.listing;
-    let is_needed = selection.is_some() || definition.replaces_manifest() || !has_manifest(&read);
-    // A folder that has been emptied is half deployed, and must not pass for a plugin with no parts.
-    if !is_needed || listing.files().is_empty() {
+    let (snapshot, limits) = (&read.snapshot, &session.store.config.limits);
+    let own = bundle::read_if_file(&snapshot.root.join(plugin::MANIFEST), limits.parsed_bytes)?;
+    let Some(manifest) = definition.manifest_for(&snapshot.listing, own, limits)? else {
         return Ok(read);
-    }
+    };
     let composition = Composition {
         selection: selection.as_deref(),
         manifest_path: plugin::MANIFEST,
-        manifest: &definition.manifest(),
+        manifest: &manifest,
     };
     session.sources.compose(source, read, &composition)
-}
-
-fn has_manifest(read: &FetchedBundle) -> bool {
-    let kinds = [BundleKind::Plugin, BundleKind::Skill].into_iter();
-    let mut names = kinds.flat_map(|kind| kind.traits().manifests);
-    names.any(|name| read.snapshot.listing.get(name).is_some())
 }
 
 /// The definition that an agent's manifest was made from, if it was made from its name alone.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::plugin_ranges::NeededRange;
 use crate::catalog::registry::{ExcludedFolders, Index, IndexLoader, Registry, SurveyRules};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
@@ -54,6 +55,7 @@ pub struct Session<'a> {
     registry: OnceLock<Result<Registry>>,
     agents: OnceLock<Result<Vec<Record>>>,
     placed: OnceLock<Result<Vec<(Slug, PathBuf)>>>,
+    pub(super) needed_ranges: Mutex<Option<Arc<[NeededRange]>>>,
     indexes: Mutex<Vec<(IndexKey, Result<Arc<Index>>)>>,
     /// The interrupted operations that this run finished as it began. Asked for again, they are not done twice.
     pub recovered: OnceLock<HashMap<Slug, Operation>>,
@@ -86,6 +88,7 @@ impl<'a> Session<'a> {
             registry: OnceLock::new(),
             agents: OnceLock::new(),
             placed: OnceLock::new(),
+            needed_ranges: Mutex::default(),
             indexes: Mutex::default(),
             recovered: OnceLock::new(),
             warnings: Mutex::default(),

@@ -104,6 +104,18 @@ impl Target {
         ))
     }
 
+    /// The release that an agent is at. Until an adopted copy is upgraded that is its base, and not the recorded release.
+    pub(super) fn present(ledger: &Ledger, record: &Record) -> Result<Target> {
+        let Some(base) = &record.reconciled.adopted_from else {
+            return Target::release(ledger, record);
+        };
+        let id = base.release.unwrap_or(record.reconciled.installed);
+        let mut target = Target::stored(record, ledger.listing(id)?, id);
+        target.identity.version.clone_from(&base.version);
+        target.provenance.origin.revision.clone_from(&base.revision);
+        Ok(target)
+    }
+
     /// Files that the ledger holds for an agent.
     pub fn stored(record: &Record, listing: Listing, id: Digest) -> Target {
         Target {

@@ -65,6 +65,11 @@ impl DataValue {
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
+
+    /// Null if it has what JSON cannot hold.
+    pub fn to_value(&self) -> serde_json::Value {
+        serde_json::from_str(&self.to_json()).unwrap_or_default()
+    }
 }
 
 fn scalar(kind: NodeKind, text: &str) -> Node<'static> {

@@ -250,7 +250,7 @@ impl<'a> NodeEntry<'a> {
     }
 
     /// The key as written.
-    pub(super) fn label(&self) -> &'a str {
+    pub fn label(&self) -> &'a str {
         match &self.layout().name {
             Some(name) => name.label,
             None => slice(self.whole, 0, self.node.label_length.into()),

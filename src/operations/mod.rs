@@ -22,6 +22,7 @@ pub mod upgrade;
 mod check;
 mod new_agent;
 mod outcome;
+mod plugin_attach;
 pub mod running;
 
 pub use new_agent::PlacementRequest;

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{BundleKind, Identity, one_file};
-use crate::catalog::{BundleRequest, LoadedBundle, Session, Target, fetch};
+use crate::catalog::{BundleRequest, LoadedBundle, Session, Target, fetch, plugin_form};
 use crate::error::{Error, Result};
+use crate::runtime::tools::lacking_manifests;
 use crate::runtime::{FilesToPlace, PlacementPlan, WantedRuntimes};
 use crate::store::{Homes, LocalState, Reconciled, Record};
 use crate::tree::{BundlePath, Slug};
@@ -86,6 +87,12 @@ impl NewAgent {
         fetched.snapshot = session
             .sources
             .named_for(&identity, source, fetched.snapshot)?;
+        if identity.kind == BundleKind::Plugin {
+            let runtimes = &chosen.placement.runtimes;
+            let manifests = lacking_manifests(session.store, runtimes, &fetched.snapshot.listing);
+            fetched.snapshot =
+                plugin_form::with_manifests(session, source, fetched.snapshot, &manifests)?;
+        }
         let mut target = fetched.into_target(identity);
         target.provenance.warnings.extend(chosen.warnings);
         let origin = target.provenance.origin.clone();

@@ -1,14 +1,19 @@
 //! The operations that change an agent's placement, and keep its files: attach, detach and pin.
 
+use std::path::Path;
+
+use super::edit::restore::restore;
 use super::outcome::{Action, AgentFailure, Attempt, Outcome};
+use super::plugin_attach::{ReformedPlugin, is_take_over, take_over_warning};
 use super::running::{Bottleneck, RunMode, for_each};
 use crate::agent::{Effects, LockedAgent};
-use crate::catalog::{SelectedAgent, Session};
+use crate::catalog::{SelectedAgent, Session, installer};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::live::Commit;
 use crate::plan::{ComparisonState, Status, base, place};
 use crate::runtime::mirror::PullResult;
+use crate::runtime::tools::ClaudeCode;
 use crate::runtime::{self, FilesToPlace, PlacementPlan, Runtimes, WantedRuntimes, Withdrawal};
 use crate::store::{Operation, Placement, Record};
 use crate::tree::Slug;
@@ -21,15 +26,46 @@ pub fn attach_all(
     wanted: WantedRuntimes<'_>,
     mode: RunMode,
 ) -> Vec<Attempt<Outcome>> {
-    for_each(session, agents, Bottleneck::Disk, |agent| {
+    let attach_one = |agent: &SelectedAgent| {
         let record = &agent.record;
-        let outcome = match mode {
-            RunMode::DryRun => forecast_attach(session, record, wanted),
-            RunMode::Apply => LockedAgent::lock(session, &record.slug)
-                .and_then(|mut agent| attach(&mut agent, wanted)),
-        };
+        let outcome = follow_cache(session, record, wanted, mode).and_then(|record| match mode {
+            RunMode::DryRun => forecast_attach(session, &record, wanted),
+            RunMode::Apply => attach(&mut LockedAgent::lock(session, &record.slug)?, wanted),
+        });
         outcome.map_err(|error| AgentFailure::of(session, record, error))
-    })
+    };
+    let mut results = for_each(session, agents, Bottleneck::Disk, attach_one);
+    // A plugin can leave Claude Code's cache only after those that depend on it.
+    let mut has_taken_any = agents.len() > 1;
+    while std::mem::take(&mut has_taken_any) {
+        for (result, agent) in results.iter_mut().zip(agents) {
+            if result.is_err() && is_take_over(session, &agent.record, wanted) {
+                *result = attach_one(agent);
+                has_taken_any |= result.is_ok();
+            }
+        }
+    }
+    results
+}
+
+/// Before a plugin is taken over, its edits go to the folder that Claude Code has updated it into.
+fn follow_cache(
+    session: &Session<'_>,
+    record: &Record,
+    wanted: WantedRuntimes<'_>,
+    mode: RunMode,
+) -> Result<Record> {
+    if is_take_over(session, record, wanted)
+        && let Some(moved) = installer::in_new_folder(session, record)?
+    {
+        if mode == RunMode::Apply {
+            for warning in restore(session, &record.slug)?.effects.warnings {
+                session.warn(format!("{}: {warning}", record.slug));
+            }
+        }
+        return Ok(moved);
+    }
+    Ok(record.clone())
 }
 
 pub(super) fn forecast_attach(
@@ -78,7 +114,16 @@ pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) ->
             holder.take_over(agent, attached, &pull)?;
             agent.settle();
         }
-        None => agent.apply(attach_commit(session, &before, attached)?)?,
+        None => {
+            let _content_in_use = session.store.ledger.use_content()?;
+            let reformed = ReformedPlugin::of(session, &before, &attached)?.filter(|_| changed);
+            let commit = attach_commit(session, &before, attached)?;
+            if let Some(after) = commit.after.as_ref().filter(|_| commit.is_move) {
+                withdraw_from_others(agent, &after.placement)?;
+            }
+            agent.apply(commit)?;
+            reformed.map(|it| it.apply(agent)).transpose()?;
+        }
     }
     agent.effects.warnings.extend(warnings);
     agent.effects.changed |= changed;
@@ -98,26 +143,57 @@ fn plan_attach(
         identity: record.identity(),
         files: &live,
     };
-    let choose = |names: &[RuntimeName], directory| {
+    let choose = |names: &[RuntimeName], directory: Option<&Path>| {
         PlacementPlan::choose(store, agent, WantedRuntimes { names, ..wanted }, directory)
     };
     let mut attached = record.clone();
-    // A runtime that has the agent is placed again, since a variable may have moved its folder.
-    let fitting = choose(wanted.names, None)?;
-    if !fitting.placement.runtimes.is_empty() {
-        // Only a runtime that skips links makes an agent leave the usual place.
-        let moves = placement.directory.is_none() && fitting.needs_real_copy;
-        let names = [&placement.runtimes[..], &fitting.placement.runtimes].concat();
-        let chosen = choose(&names, (!moves).then_some(&live))?.placement;
-        attached.placement.runtimes = chosen.runtimes;
-        if moves {
-            attached.placement.directory = chosen.directory;
-            attached.placement.links.clear();
+    let (after, current) = (&mut attached.placement, Runtimes::of(store, placement));
+    let added = except(
+        &runtime::usual_names(store, wanted.names),
+        &placement.runtimes,
+    );
+    let mut warnings = Vec::new();
+    let destination = if is_take_over(session, record, wanted) {
+        if installer::in_new_folder(session, record)?.is_some() {
+            let error =
+                Error::new("Claude Code has updated it into another folder; nothing was changed");
+            return Err(error.with_hint(format!("agent install {} --for claude", record.slug)));
         }
-        let links = &mut attached.placement.links;
-        links.extend(except(&chosen.links, links));
-    }
-    Ok((attached, fitting.warnings))
+        after.taken_from = Some(ClaudeCode::new(store)?.id_to_take_over(&live)?);
+        after.installer = None;
+        warnings.push(take_over_warning(session, record));
+        choose(&added, None)?.placement.directory
+    } else {
+        // Only a runtime that skips links makes an agent move, and only from a place that we have chosen.
+        let is_in_folder = placement.installer.is_none() && current.has_in_folder(&live);
+        let may_move = placement.directory.is_none()
+            || (is_in_folder && !current.needs_real_copy_at(agent, &live));
+        match may_move && !added.is_empty() {
+            true => choose(&added, None)?.required,
+            false => None,
+        }
+    };
+    let chosen = match destination.filter(|it| *it != live) {
+        Some(destination) => {
+            after.links.retain(|link| *link != destination);
+            after
+                .links
+                .extend(current.has_in_folder(&live).then(|| live.clone()));
+            choose(&added, Some(after.directory.insert(destination)))?
+        }
+        // A runtime that has the agent is placed again, since a variable may have moved its folder.
+        None => choose(wanted.names, Some(&live))?,
+    };
+    after
+        .links
+        .extend(except(&chosen.placement.links, &after.links));
+    after
+        .runtimes
+        .extend(except(&chosen.placement.runtimes, &after.runtimes));
+    after.runtimes.sort();
+    PlacementPlan::check_together(store, &after.runtimes)?;
+    warnings.extend(chosen.warnings);
+    Ok((attached, warnings))
 }
 
 fn attach_commit<'a>(session: &Session<'_>, before: &Record, after: Record) -> Result<Commit<'a>> {

@@ -14,6 +14,7 @@ use crate::merge::Class;
 use crate::modules;
 use crate::plan::rollback_conflicts::{self, compare_backwards};
 use crate::plan::{self, base, place, policy, require_live};
+use crate::runtime::tools::ClaudeCode;
 use crate::store::{HistoryEntry, Operation, PendingStep, Placement, Record};
 use crate::tree::Slug;
 
@@ -32,7 +33,20 @@ pub fn rollback(session: &Session<'_>, slug: &Slug, undo: RollbackScope) -> Resu
     if agent.recovered == Some(Operation::Rollback) {
         return Ok(Outcome::of_recovery(agent, Action::RolledBack));
     }
+    // A plugin's manifests for a new tool are an entry of their own, and go together with that tool.
+    let last = entry_to_undo(agent, undo)?;
+    let placements = last.before.as_ref().zip(agent.current());
+    if last.operation == Operation::Attach
+        && placements.is_some_and(|(before, now)| has_same_tools(before, now))
+    {
+        rollback_locked(agent, undo)?;
+    }
     rollback_locked(agent, undo)
+}
+
+fn has_same_tools(one: &Record, other: &Record) -> bool {
+    let (one, other) = (&one.placement, &other.placement);
+    one.runtimes == other.runtimes && one.links == other.links
 }
 
 /// Runs the health step if it is pending. An upgrade that fails it is rolled back and rejected, and
@@ -102,6 +116,13 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
         }
     }
     let current = agent.current().cloned();
+    if let (Some(current), Some(earlier)) = (&current, &earlier)
+        && let (Some(id), None) = (&current.placement.taken_from, &earlier.placement.taken_from)
+        && undone == Operation::Attach
+    {
+        require_live(&store.homes, current)?;
+        ClaudeCode::new(store)?.hand_back(id, &earlier.live(&store.homes))?;
+    }
     let record = current.as_ref().or(earlier.as_ref());
     let record = record.ok_or_else(|| nothing_to_undo(&agent.slug))?;
     let release = Target::release(&store.ledger, record)?;
@@ -123,6 +144,12 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
     let mut after = None;
     if let Some(earlier) = &earlier {
         let restored = after.insert(restored(session, earlier, current.as_ref(), undone)?);
+        if undone == Operation::Attach
+            && has_same_tools(earlier, record)
+            && entry.release_after == Some(record.reconciled.release)
+        {
+            restored.reconciled.clone_from(&earlier.reconciled);
+        }
         let conflicts = &mut restored.local.rollback_conflicts;
         conflicts.splice(..0, rollback_conflicts::opened_by(&entry, &merge.changes));
         // Those that the undone operation settled are open again.

@@ -6,6 +6,8 @@ use super::query::status;
 use super::rollback;
 use super::running::{Bottleneck, for_each, for_each_agent, retrying};
 use crate::agent::{LockedAgent, override_notes};
+use crate::bundle::BundleKind;
+use crate::catalog::plugin_ranges;
 use crate::catalog::{BundleRequest, SelectedAgent, Session};
 use crate::error::{Error, Result};
 use crate::live::Commit;
@@ -40,9 +42,22 @@ pub fn upgrade(
     agents: &[SelectedAgent],
     options: UpgradeOptions,
 ) -> Vec<Attempt<Outcome>> {
-    for_each_agent(session, agents, |agent| {
-        AgentUpgrade::run(session, agent, options, None)
-    })
+    let run = |agent: &SelectedAgent| AgentUpgrade::run(session, agent, options, None);
+    // Which release of a plugin may be taken depends on the new releases of those that need it.
+    let waits = |agent: &SelectedAgent| {
+        let record = &agent.record;
+        record.identity().kind == BundleKind::Plugin
+            && record
+                .origin()
+                .key()
+                .is_some_and(|name| plugin_ranges::is_constrained(session, name))
+    };
+    let first = for_each_agent(session, agents, |agent| (!waits(agent)).then(|| run(agent)));
+    plugin_ranges::forget(session);
+    let results = first.into_iter().zip(agents);
+    results
+        .map(|(result, agent)| result.unwrap_or_else(|| run(agent)))
+        .collect()
 }
 
 /// Upgrades each agent, but only if its plan is still the one that was shown.

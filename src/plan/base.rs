@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::bundle::{self, BundleKind, Identity, Snapshot, plugin};
 use crate::catalog::read;
 use crate::catalog::registry::PluginDefinition;
-use crate::catalog::{RunSettings, Session};
+use crate::catalog::{RunSettings, Session, plugin_form};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{FetchedBundle, GitRef, ResolvedSource, Source};
 use crate::store::project::{
@@ -127,18 +127,6 @@ struct VerifiedRelease {
     snapshot: Snapshot,
 }
 
-impl VerifiedRelease {
-    fn of(bundle: FetchedBundle, digest: Digest) -> Option<VerifiedRelease> {
-        if bundle.snapshot.listing.id() != digest {
-            return None;
-        }
-        Some(VerifiedRelease {
-            path: bundle.path,
-            snapshot: bundle.snapshot,
-        })
-    }
-}
-
 impl ReleaseFetcher<'_> {
     fn run(self) -> Result<Record> {
         let mut record = self.record.clone();
@@ -214,21 +202,44 @@ impl ReleaseFetcher<'_> {
 
     fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<VerifiedRelease> {
         let session = self.session;
-        let files = read::release(session, resolved, &self.record)?;
-        if let Some(verified) = VerifiedRelease::of(files, digest) {
+        let (source, files) = (
+            &resolved.source,
+            read::release(session, resolved, &self.record)?,
+        );
+        if let Some(verified) = self.verify(source, files, digest) {
             return Ok(verified);
         }
-        let source = &resolved.source;
         for definition in self.definitions(resolved) {
             let files = read::release(session, resolved, &self.record)?;
             if let Ok(plugin) = read::defined_by(session, source, files, &definition)
-                && let Some(verified) = VerifiedRelease::of(plugin, digest)
+                && let Some(verified) = self.verify(source, plugin, digest)
             {
                 return Ok(verified);
             }
         }
         let message = format!("the files of {source} do not have the digest that is locked");
         Err(Error::invalid(message))
+    }
+
+    /// The bundle if it has this digest, as it is or with manifests for other tools.
+    fn verify(
+        &self,
+        source: &Source,
+        bundle: FetchedBundle,
+        digest: Digest,
+    ) -> Option<VerifiedRelease> {
+        let FetchedBundle { path, snapshot, .. } = bundle;
+        if snapshot.listing.id() == digest {
+            return Some(VerifiedRelease { path, snapshot });
+        }
+        let additions = plugin_form::possible_additions(&snapshot.listing);
+        let additions = additions
+            .iter()
+            .filter(|_| self.agent.kind == BundleKind::Plugin);
+        let mut forms = additions
+            .flat_map(|it| plugin_form::with_manifests(self.session, source, snapshot.clone(), it));
+        let snapshot = forms.find(|it| it.listing.id() == digest)?;
+        Some(VerifiedRelease { path, snapshot })
     }
 
     /// What a plugin's manifest may have been made from, if its source has none.

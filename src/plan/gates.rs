@@ -22,7 +22,7 @@ pub enum GateStop {
     Held,
     /// This very release was rolled back before.
     Rejected,
-    /// The release is little more than a call to a skill that is not installed.
+    /// The release is little more than a call to a skill that is not installed, or depends on such a plugin.
     Waiting,
     /// Its runtime would not load the release, and does load what is live.
     Unloadable,
@@ -40,7 +40,7 @@ pub fn stop(session: &Session<'_>, plan: &UpgradePlan) -> Option<GateStop> {
     }
     if !plan.gates.retry
         && plan.operation == Operation::Upgrade
-        && needs::hollows_out(session, plan)
+        && (needs::hollows_out(session, plan) || needs::gains_dependency(session, plan))
     {
         return Some(GateStop::Waiting);
     }

@@ -1,17 +1,19 @@
-//! The skills of its own collection that a skill calls or links to, and that its tools lack.
+//! What an agent needs of its own collection, and its tools lack: the skills that a skill calls or links to,
+//! and the plugins that a plugin depends on.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::model::UpgradePlan;
-use crate::bundle::{BundleKind, SKILL_MANIFEST};
+use crate::bundle::{BundleKind, PluginDependency, PluginManifest, SKILL_MANIFEST, plugin};
 use crate::catalog::{BundleRequest, Session, Target};
 use crate::document::{DecodedText, split_front_matter};
+use crate::runtime::tools::{CLAUDE, ClaudeCode};
 use crate::source::Source;
 use crate::store::Record;
 use crate::tree::{Side, Slug};
 
-/// A skill that an agent needs, and where its collection has it.
+/// A skill or plugin that an agent needs, and where its collection has it.
 #[derive(Clone, Debug)]
 pub struct SkillNeed {
     pub name: Slug,
@@ -22,7 +24,7 @@ pub struct SkillNeed {
 pub fn unmet(session: &Session<'_>, plan: &UpgradePlan) -> Vec<SkillNeed> {
     let comparison = &plan.comparison;
     if comparison.target.identity.kind != BundleKind::Skill {
-        return Vec::new();
+        return unmet_dependencies(session, plan).unwrap_or_default();
     }
     // A manifest that cannot be read is reported by the merge.
     let result = comparison.result(&session.store.ledger, &plan.merge, SKILL_MANIFEST);
@@ -43,6 +45,58 @@ pub fn unmet(session: &Session<'_>, plan: &UpgradePlan) -> Vec<SkillNeed> {
         Some(SkillNeed { name, request })
     });
     needs.collect()
+}
+
+/// Only Claude Code knows of dependencies. What cannot be read here is reported when the agent is observed.
+fn unmet_dependencies(session: &Session<'_>, plan: &UpgradePlan) -> Option<Vec<SkillNeed>> {
+    let (comparison, store) = (&plan.comparison, session.store);
+    let runs_in_claude = plan
+        .after
+        .placement
+        .runtimes
+        .iter()
+        .any(|it| it.as_str() == CLAUDE.name);
+    if comparison.target.identity.kind != BundleKind::Plugin || !runs_in_claude {
+        return None;
+    }
+    let bytes = comparison
+        .result(&store.ledger, &plan.merge, plugin::MANIFEST)
+        .ok()??;
+    let mut needed = dependencies(session, &bytes);
+    needed.retain(|it| it.marketplace.is_none());
+    if needed.is_empty() {
+        return None;
+    }
+    let present = ClaudeCode::new(store).ok()?.plugins().ok()?;
+    needed.retain(|need| {
+        !present
+            .iter()
+            .any(|it| it.serves_as(need) && it.is_on.is_some())
+    });
+    let needs = needed.iter().filter_map(|dependency| {
+        let name = Slug::new(&dependency.name).ok()?;
+        let request = in_collection(session, &comparison.target, &name)?;
+        Some(SkillNeed { name, request })
+    });
+    Some(needs.collect())
+}
+
+fn dependencies(session: &Session<'_>, manifest: &[u8]) -> Vec<PluginDependency> {
+    let manifest = PluginManifest::parse(plugin::MANIFEST, manifest, &session.store.config.limits);
+    manifest.map(|it| it.dependencies()).unwrap_or_default()
+}
+
+/// Whether the release depends on another plugin that is not there, for which Claude Code would turn this one off.
+pub(super) fn gains_dependency(session: &Session<'_>, plan: &UpgradePlan) -> bool {
+    if !plan.merge.writes.contains_key(plugin::MANIFEST) {
+        return false;
+    }
+    let old = plan
+        .comparison
+        .text(&session.store.ledger, Side::Installed, plugin::MANIFEST);
+    let old = dependencies(session, old.unwrap_or_default().as_bytes());
+    let is_new = |need: &SkillNeed| old.iter().all(|it| it.name != need.name.as_str());
+    unmet_dependencies(session, plan).is_some_and(|needs| needs.iter().any(is_new))
 }
 
 /// Whether the release trades most of the skill's text for a call to a skill that is not there.
@@ -129,13 +183,18 @@ fn is_loaded(session: &Session<'_>, agent: &Record, name: &Slug) -> bool {
         })
 }
 
-/// The skill of this name in the index, repository or archive that the target came from, or in a folder beside it.
+/// The bundle of this name and the target's kind in the index, repository or archive that the target came from, or in a folder beside it.
 fn in_collection(session: &Session<'_>, target: &Target, name: &Slug) -> Option<BundleRequest> {
     let (origin, source) = (&target.provenance.origin, &target.provenance.source);
+    let is_plugin = target.identity.kind == BundleKind::Plugin;
     if origin.entry.is_none() && source.inside.is_empty() {
         let sibling = source.local_path()?.with_file_name(name.as_str());
         return sibling
-            .join(SKILL_MANIFEST)
+            .join(if is_plugin {
+                plugin::MANIFEST
+            } else {
+                SKILL_MANIFEST
+            })
             .is_file()
             .then(|| BundleRequest::at(sibling.display().to_string()));
     }
@@ -149,11 +208,13 @@ fn in_collection(session: &Session<'_>, target: &Target, name: &Slug) -> Option<
     };
     // A collection that cannot be read now says nothing of needs.
     let index = session.index(&top).ok()?;
-    BundleRequest::of_entry(
-        index.find_skill(name).filter(|it| !it.is_byproduct())?,
-        None,
-    )
-    .ok()
+    let entry = match is_plugin {
+        true => index
+            .entries()
+            .find(|it| it.slug == *name && it.kind == Some(BundleKind::Plugin)),
+        false => index.find_skill(name).filter(|it| !it.is_byproduct()),
+    };
+    BundleRequest::of_entry(entry?, None).ok()
 }
 
 #[cfg(test)]

@@ -4,9 +4,12 @@ use std::path::Path;
 
 use super::mirror::Connection;
 use super::table::named;
-use super::{AgentWriter, Delivery, Runtime, RuntimeState, Withdrawal, links};
+use super::tools::{CLAUDE, ClaudeCode};
+use super::{
+    AgentWriter, CopyRank, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal, links,
+};
 use crate::error::{Error, Result};
-use crate::store::{Placement, Record, Store};
+use crate::store::{Installer, Placement, Record, Store};
 
 /// The runtimes of one placement. One that config.yaml no longer describes is kept as its error.
 pub struct Runtimes<'a> {
@@ -51,11 +54,28 @@ impl<'a> Runtimes<'a> {
         self.iter().find_map(|it| it.ok()?.address_of_bundle(name))
     }
 
+    /// Whether one of them has the agent's real copy at `path`, and would skip a link there.
+    pub fn needs_real_copy_at(&self, agent: FilesToPlace<'_>, path: &Path) -> bool {
+        let mut slots = self
+            .iter()
+            .flatten()
+            .flat_map(|it| it.slots(agent))
+            .flatten();
+        slots.any(|slot| slot.rank == CopyRank::Required && slot.path == path)
+    }
+
     /// An error in observing a runtime is reported in `foreign`.
     pub fn observe(&self, record: &Record) -> RuntimeState {
         let mut state = RuntimeState::default();
         let live = record.live(&self.store.homes);
         links::observe(&self.placement.links, &live, &mut state);
+        if self.placement.installer == Some(Installer::ClaudeCode) {
+            let obstacle = ClaudeCode::new(self.store).and_then(|it| it.obstacle_in_cache(&live));
+            state.add_obstacle(
+                CLAUDE,
+                obstacle.unwrap_or_else(|error| Some(error.to_string())),
+            );
+        }
         for runtime in self.iter() {
             if let Err(error) = runtime.and_then(|it| it.observe(record, &mut state)) {
                 state.foreign.push(error.to_string());

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::command::CommandRunner;
 use super::mirror::Connection;
+use super::tools::Tool;
 use crate::bundle::Identity;
 use crate::error::Result;
 use crate::live::Commit;
@@ -63,16 +64,20 @@ pub trait Runtime: Sync {
 
     /// Whether `path` stands directly in one of [`Runtime::folders`].
     fn has_in_folder(&self, path: &Path) -> bool {
-        let parent = path.parent().map(Homes::resolved);
-        self.folders()
-            .iter()
-            .any(|folder| Some(Homes::resolved(folder)) == parent)
+        is_in_any(path, &self.folders())
     }
 
     /// The way to pull and push, if the runtime holds live itself.
     fn as_holder(&self) -> Option<&Connection<'_>> {
         None
     }
+}
+
+pub(super) fn is_in_any(path: &Path, folders: &[PathBuf]) -> bool {
+    let parent = path.parent().map(Homes::resolved);
+    folders
+        .iter()
+        .any(|folder| Some(Homes::resolved(folder)) == parent)
 }
 
 /// The files of a bundle or an agent, as far as placing it needs them.
@@ -88,11 +93,17 @@ pub struct FilesToPlace<'a> {
 pub struct RuntimeSlot {
     pub path: PathBuf,
     pub rank: CopyRank,
+    /// What the operator should know of an agent that is placed here.
+    pub caveat: Option<String>,
 }
 
 impl RuntimeSlot {
     pub fn new(path: PathBuf, rank: CopyRank) -> RuntimeSlot {
-        RuntimeSlot { path, rank }
+        RuntimeSlot {
+            path,
+            rank,
+            caveat: None,
+        }
     }
 }
 
@@ -141,6 +152,11 @@ pub struct RuntimeState {
 }
 
 impl RuntimeState {
+    pub(super) fn add_obstacle(&mut self, tool: &Tool, obstacle: Option<String>) {
+        self.unloaded
+            .extend(obstacle.map(|why| format!("not loaded by {}: {why}", tool.title)));
+    }
+
     pub fn is_behind(&self) -> bool {
         !self.lacking.is_empty()
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::table::{check_fits_project, named, owner_of, usual_names};
-use super::tools::Tool;
+use super::tools::{Tool, manager_of};
 use super::{CopyRank, FilesToPlace, Runtime, RuntimeSlot};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
@@ -20,8 +20,8 @@ pub struct WantedRuntimes<'a> {
 /// Where an agent is, for its runtimes.
 pub struct PlacementPlan {
     pub placement: Placement,
-    /// Whether one of the runtimes would skip a link.
-    pub needs_real_copy: bool,
+    /// The best place for a runtime that would skip a link there.
+    pub required: Option<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -30,14 +30,15 @@ type NamedRuntime<'s> = (RuntimeName, Box<dyn Runtime + 's>);
 /// A runtime, and the agent's place in its folders.
 struct ChosenSlot<'r> {
     name: &'r RuntimeName,
-    runtime: &'r dyn Runtime,
     slot: RuntimeSlot,
+    /// The next best, for when `slot` needs the real copy and cannot have it.
+    fallback: Option<RuntimeSlot>,
 }
 
 impl ChosenSlot<'_> {
     /// Whether the runtime has `directory` in its folder anyway, under whatever name.
     fn loads(&self, directory: &Path) -> bool {
-        self.slot.rank != CopyRank::Required && self.runtime.has_in_folder(directory)
+        self.slot.rank != CopyRank::Required && is_in_same_folder(&self.slot.path, directory)
     }
 }
 
@@ -52,23 +53,34 @@ impl PlacementPlan {
         if let Some(directory) = directory {
             check_not_a_runtime_folder(directory, agent)?;
         }
-        let (runtimes, warnings) = accepting_runtimes(store, agent, wanted)?;
+        let (runtimes, mut warnings) = accepting_runtimes(store, agent, wanted, directory)?;
         let mut places = Vec::new();
         for (name, runtime) in &runtimes {
-            let runtime = runtime.as_ref();
-            let best = runtime.slots(agent)?.into_iter().next();
-            places.extend(best.map(|slot| ChosenSlot {
-                name,
-                runtime,
-                slot,
-            }));
+            let mut slots = runtime.slots(agent)?.into_iter();
+            if let (Some(slot), fallback) = (slots.next(), slots.next()) {
+                places.push(ChosenSlot {
+                    name,
+                    slot,
+                    fallback,
+                });
+            }
         }
         places.sort_by_key(|place| place.slot.rank);
+        let required = places
+            .first()
+            .filter(|place| place.slot.rank == CopyRank::Required);
+        let required = required.map(|place| place.slot.path.clone());
 
         let directory = directory.map(Path::to_owned).or_else(|| real_copy(&places));
         let mut links: Vec<PathBuf> = Vec::new();
         if let Some(directory) = &directory {
-            for place in &places {
+            for place in &mut places {
+                let is_denied = place.slot.rank == CopyRank::Required
+                    && !is_same_entry(&place.slot.path, directory);
+                if let Some(fallback) = place.fallback.take().filter(|_| is_denied) {
+                    place.slot = fallback;
+                }
+                warnings.extend(place.slot.caveat.take().filter(|it| !warnings.contains(it)));
                 let is_known = links
                     .iter()
                     .chain([directory])
@@ -92,11 +104,17 @@ impl PlacementPlan {
         };
         Ok(PlacementPlan {
             placement,
-            needs_real_copy: places
-                .iter()
-                .any(|place| place.slot.rank == CopyRank::Required),
+            required,
             warnings,
         })
+    }
+
+    /// Refuses runtimes that cannot have one agent together.
+    pub fn check_together(store: &Store, names: &[RuntimeName]) -> Result<()> {
+        let runtimes = names
+            .iter()
+            .map(|name| Ok((name.clone(), named(store, name)?)));
+        check_one_holder(&runtimes.collect::<Result<Vec<_>>>()?)
     }
 }
 
@@ -107,10 +125,16 @@ fn accepting_runtimes<'s>(
     store: &'s Store,
     agent: FilesToPlace<'_>,
     wanted: WantedRuntimes<'_>,
+    directory: Option<&Path>,
 ) -> Result<(Vec<NamedRuntime<'s>>, Vec<String>)> {
     let is_default = wanted.names.is_empty();
+    // A tool loads what its own plugin manager has installed, and `for:` is not about that.
+    let manager = directory
+        .and_then(|it| manager_of(store, it))
+        .map(|tool| tool.name);
     let names = match is_default {
-        true => &store.config.default_runtimes.0,
+        true if manager.is_some() => &[],
+        true => &store.config.default_runtimes.0[..],
         false => wanted.names,
     };
     // Of `for:`, only a tool is expected to load every skill and plugin.
@@ -122,6 +146,9 @@ fn accepting_runtimes<'s>(
     let mut runtimes = Vec::new();
     let mut refusals = Vec::new();
     for name in usual_names(store, names) {
+        if manager == Some(name.as_str()) {
+            continue;
+        }
         if let Err(error) = check_fits_project(store, &name) {
             refusals.extend(is_expected(&name).then_some(error));
             continue;
@@ -170,8 +197,11 @@ fn real_copy(places: &[ChosenSlot<'_>]) -> Option<PathBuf> {
 
 /// Whether two paths name one entry of one folder, even if the folders are reached through links.
 fn is_same_entry(one: &Path, other: &Path) -> bool {
-    one.file_name() == other.file_name()
-        && one.parent().map(Homes::resolved) == other.parent().map(Homes::resolved)
+    one.file_name() == other.file_name() && is_in_same_folder(one, other)
+}
+
+fn is_in_same_folder(one: &Path, other: &Path) -> bool {
+    one.parent().map(Homes::resolved) == other.parent().map(Homes::resolved)
 }
 
 fn check_link(place: &ChosenSlot<'_>, directory: &Path) -> Result<()> {

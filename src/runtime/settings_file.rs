@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::bundle::read_if_file;
-use crate::document::DataValue;
-use crate::error::{Error, Result};
+use crate::document::{DataValue, FinalNewline};
+use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::{Address, AddressStep, MergeOptions, edit};
 use crate::store::Store;
@@ -19,7 +19,6 @@ pub struct SettingsFile {
     bytes: Vec<u8>,
 }
 
-#[allow(dead_code, reason = "no settings are written yet")]
 impl SettingsFile {
     /// Reads the file. One that is not there is empty.
     pub fn read(path: &Path, limits: &Limits) -> Result<SettingsFile> {
@@ -64,8 +63,7 @@ impl SettingsFile {
             let node = keys
                 .iter()
                 .try_fold(document.data(), |node, key| node.get(key));
-            let json = node.map_or("null".to_owned(), |it| DataValue::from(it).to_json());
-            serde_json::from_str(&json).map_err(|cause| Error::invalid(format!("{shown}: {cause}")))
+            Ok(node.map_or(Value::Null, |it| DataValue::from(it).to_value()))
         })
     }
 
@@ -80,6 +78,9 @@ impl SettingsFile {
                 .iter()
                 .rfold(value.clone(), |inner, key| serde_json::json!({*key: inner}));
             self.bytes = format!("{nested:#}\n").into_bytes();
+            return Ok(());
+        }
+        if self.append_table(keys, value) {
             return Ok(());
         }
         let value = DataValue::from_argument(&value.to_string());
@@ -103,6 +104,69 @@ impl SettingsFile {
         }
         self.bytes = edit::remove(&self.address(keys), &self.bytes, &self.options)?;
         Ok(())
+    }
+
+    /// Gives the last of `keys` another name where it stands, in a JSON file. If that name is taken, its value stays.
+    pub fn rename(&mut self, keys: &[&str], name: &str) -> Result<()> {
+        let Some((old, above)) = keys.split_last() else {
+            return Ok(());
+        };
+        if self.is_blank() || !self.get(&[above, &[name]].concat())?.is_null() {
+            return self.remove(keys);
+        }
+        let (shown, nesting) = (self.path.to_string_lossy(), self.options.limits.nesting);
+        let renamed = edit::with_document(&shown, &self.bytes, nesting, |text, document| {
+            let map = above
+                .iter()
+                .try_fold(document.data(), |node, key| node.get(key));
+            let entry = map.and_then(|it| it.entries().iter().find(|entry| entry.key() == *old));
+            Ok(entry.and_then(|entry| {
+                let start = entry
+                    .label()
+                    .as_ptr()
+                    .addr()
+                    .checked_sub(document.text.as_ptr().addr())?;
+                let (before, after) = (
+                    document.text.get(..start)?,
+                    document.text.get(start + entry.label().len()..)?,
+                );
+                Some(text.encode(
+                    &format!("{before}{}{after}", Value::from(name)),
+                    FinalNewline::AsBefore,
+                ))
+            }))
+        })?;
+        self.bytes = renamed.unwrap_or(std::mem::take(&mut self.bytes));
+        Ok(())
+    }
+
+    /// Adds a new TOML table as tools write one. After an inline table, nobody could add `[plugins.other]`.
+    fn append_table(&mut self, keys: &[&str], value: &Value) -> bool {
+        let [top, name, key] = keys else {
+            return false;
+        };
+        if self.path.extension().is_none_or(|it| it != "toml")
+            || !matches!(self.get(&[top, name]), Ok(Value::Null))
+        {
+            return false;
+        }
+        let end = if self.bytes.ends_with(b"\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        let gap = if self.bytes.is_empty() { "" } else { end };
+        let table = format!(
+            "{gap}[{top}.{}]{end}{key} = {value}{end}",
+            Value::from(*name)
+        );
+        let length = self.bytes.len();
+        self.bytes.extend_from_slice(table.as_bytes());
+        let is_read_back = self.get(keys).is_ok_and(|it| it == *value);
+        if !is_read_back {
+            self.bytes.truncate(length);
+        }
+        is_read_back
     }
 
     fn is_blank(&self) -> bool {

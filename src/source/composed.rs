@@ -122,7 +122,8 @@ impl Sources<'_> {
 }
 
 impl Composition<'_> {
-    fn listing(&self, source: &Source, whole: &Listing) -> Result<Listing> {
+    /// The files that it makes of `whole`.
+    pub fn listing(&self, source: &Source, whole: &Listing) -> Result<Listing> {
         let mut files = match self.selection {
             None => whole.files().to_vec(),
             Some(_) => Vec::new(),

@@ -100,6 +100,14 @@ impl<'a> Sources<'a> {
         })
     }
 
+    /// The tags of a repository. Any other source has none.
+    pub fn tags(&self, source: &Source) -> Vec<String> {
+        match source.is_repository() {
+            true => self.git(source).tags(),
+            false => Vec::new(),
+        }
+    }
+
     pub(super) fn fetch_archive(&self, source: &Source) -> Result<(Digest, Freshness)> {
         if let SourcePlace::Path(path) = &source.place {
             let digest = super::archive::unpack_local(self.context(), path)?;

@@ -28,8 +28,8 @@ pub struct Store {
     pub ledger: Arc<Ledger>,
     pub records: Box<dyn Records>,
     pub scratch: ScratchFolder,
-    /// The name of each skill in the tools' folders, by its folder, as far as this run has had to know.
-    pub skill_names: Mutex<HashMap<PathBuf, String>>,
+    /// The name in each manifest or subagent in the tools' folders, as far as this run has had to know.
+    pub manifest_names: Mutex<HashMap<PathBuf, String>>,
     /// Each agent's directory with its links resolved, as far as this run has had to know.
     real_places: Mutex<HashMap<PathBuf, PathBuf>>,
 }
@@ -62,7 +62,7 @@ impl Store {
             ledger,
             records,
             scratch,
-            skill_names: Mutex::default(),
+            manifest_names: Mutex::default(),
             real_places: Mutex::default(),
         })
     }

@@ -64,6 +64,9 @@ pub struct Placement {
     /// The other program that made the live directory, and may write it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installer: Option<Installer>,
+    /// The id under which Claude Code had the plugin in its cache, if it was taken from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken_from: Option<String>,
 }
 
 /// The facts that hold on this machine only. No lock has them, and no rollback restores them.

@@ -56,4 +56,4 @@ pub use path::{BundlePath, PathFault, RESERVED_PREFIX};
 pub(crate) use sides::Side;
 pub use sides::Sides;
 pub use slug::Slug;
-pub use version::{VersionRange, parse_version, split_tag};
+pub use version::{VersionRange, npm_range_contains, parse_version, split_tag};

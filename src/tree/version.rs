@@ -90,6 +90,36 @@ impl VersionRange {
     }
 }
 
+/// Whether `version` is in a range of npm's syntax, in which a space means "and" and a bare version only itself.
+pub fn npm_range_contains(range: &str, version: &str) -> bool {
+    let contains = |alternative: &str| {
+        let alternative = match alternative.split_once(" - ") {
+            Some((low, high)) => format!(">={} <={}", low.trim(), high.trim()),
+            None => alternative.to_owned(),
+        };
+        let mut comparators = String::new();
+        for word in alternative.split_whitespace() {
+            let follows_operator = comparators.ends_with(['^', '~', '<', '>', '=']);
+            if !follows_operator && !comparators.is_empty() {
+                comparators.push(',');
+            }
+            if !follows_operator && word.starts_with(|it: char| it.is_ascii_digit() || it == 'v') {
+                comparators.push('=');
+            }
+            comparators.push_str(word);
+        }
+        let range = VersionRange::parse(if comparators.is_empty() {
+            "*"
+        } else {
+            &comparators
+        });
+        range
+            .zip(parse_version(version))
+            .is_some_and(|(range, version)| range.contains(&version))
+    };
+    range.split("||").any(contains)
+}
+
 impl fmt::Display for VersionRange {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.written)
@@ -157,6 +187,21 @@ mod tests {
         ] {
             let newest = VersionRange::parse(range).unwrap().newest(tags.split(' '));
             assert_eq!(newest, expected, "{range}");
+        }
+    }
+
+    #[test]
+    fn a_range_of_npm_is_read_as_npm_reads_it() {
+        for (range, inside, outside) in [
+            ("1.2.3", "1.2.3", "1.2.4"),
+            ("1.x", "1.9.0", "2.0.0"),
+            (">= 1.2 <2", "1.5.0", "2.0.0"),
+            ("1.0.0 - 1.4", "1.4.9", "1.5.0"),
+            ("~1.0.0 || ^3", "3.1.0", "1.1.0"),
+            ("", "4.0.0", "4.0.0-beta"),
+        ] {
+            assert!(super::npm_range_contains(range, inside), "{range}");
+            assert!(!super::npm_range_contains(range, outside), "{range}");
         }
     }
 }

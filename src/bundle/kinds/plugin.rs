@@ -10,6 +10,8 @@ use crate::tree::Listing;
 
 /// Where Claude Code looks for a plugin's manifest.
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
+pub const GEMINI_MANIFEST: &str = "gemini-extension.json";
+pub const CURSOR_MANIFEST: &str = ".cursor-plugin/plugin.json";
 
 /// Where Claude Code looks for the list of a repository's plugins.
 pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
@@ -42,10 +44,10 @@ pub static TRAITS: KindTraits = KindTraits {
     manifests: &[
         MANIFEST,
         "plugin.json",
-        "gemini-extension.json",
+        GEMINI_MANIFEST,
         "apm.yml",
         ".codex-plugin/plugin.json",
-        ".cursor-plugin/plugin.json",
+        CURSOR_MANIFEST,
         ".github/plugin/plugin.json",
     ],
     may_hold_skills: true,

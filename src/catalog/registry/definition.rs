@@ -2,8 +2,13 @@
 
 use serde_json::{Map, Value};
 
+use super::entry_parts::{self, is_carried};
 use crate::bundle::plugin::PART_FIELDS;
+use crate::bundle::{BundleKind, items_of};
+use crate::error::Result;
+use crate::limits::Limits;
 use crate::source::join_inside;
+use crate::tree::Listing;
 
 /// The fields of an entry that say nothing of the plugin itself.
 const MARKETPLACE_FIELDS: [&str; 4] = ["source", "strict", "category", "tags"];
@@ -41,16 +46,44 @@ impl PluginDefinition {
         let Ok(Value::Object(fields)) = serde_json::from_slice(manifest) else {
             return Vec::new();
         };
-        let definitions = [false, true].map(|shares_folder| PluginDefinition {
+        let forms = [(false, false), (false, true), (true, false)];
+        let definitions = forms.map(|(is_strict, shares_folder)| PluginDefinition {
             fields: fields.clone(),
-            is_strict: false,
+            is_strict,
             shares_folder,
         });
         definitions.into()
     }
 
+    /// The `plugin.json` that a plugin with these files gets, unless it stays as it is. `own` is the one that it has.
+    ///
+    /// A tool that loads a plugin from a folder does not read its marketplace, so the manifest must say it all.
+    pub fn manifest_for(
+        &self,
+        files: &Listing,
+        own: Option<Vec<u8>>,
+        limits: &Limits,
+    ) -> Result<Option<String>> {
+        let has_manifest_of = |kind: BundleKind| {
+            kind.traits()
+                .manifests
+                .iter()
+                .any(|it| files.get(it).is_some())
+        };
+        let adds = self.fields.keys().any(|field| is_carried(field));
+        Ok(match own {
+            // A folder that has been emptied is half deployed, and must not pass for a plugin with no parts.
+            _ if files.files().is_empty() => None,
+            _ if self.selection().is_some() || self.replaces_manifest() => Some(self.manifest()),
+            Some(own) if adds => entry_parts::add(&self.fields, own, files, limits)?,
+            Some(_) => None,
+            None if has_manifest_of(BundleKind::Skill) => None,
+            None => (adds || !has_manifest_of(BundleKind::Plugin)).then(|| self.manifest()),
+        })
+    }
+
     /// Whether the entry is the manifest even if the plugin's folder has one.
-    pub fn replaces_manifest(&self) -> bool {
+    fn replaces_manifest(&self) -> bool {
         !self.is_strict
             && PART_FIELDS
                 .iter()
@@ -64,10 +97,7 @@ impl PluginDefinition {
 
     /// The folders that its `skills` names.
     pub(super) fn skill_paths(&self) -> Vec<String> {
-        let written = match self.fields.get("skills") {
-            Some(Value::Array(items)) => items.as_slice(),
-            one => one.map(std::slice::from_ref).unwrap_or_default(),
-        };
+        let written = self.fields.get("skills").map_or(&[][..], items_of);
         let paths = written.iter().filter_map(Value::as_str);
         paths.filter_map(|path| join_inside("", path)).collect()
     }

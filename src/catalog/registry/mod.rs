@@ -5,6 +5,7 @@ mod catalogue;
 mod collection;
 mod definition;
 mod entry;
+mod entry_parts;
 mod evidence;
 mod index;
 mod index_file;

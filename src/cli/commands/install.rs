@@ -1,7 +1,8 @@
 //! `agent install`.
 
 use super::run::{CommandRun, mode, outcome};
-use super::{attach, pick};
+use super::{attach, needs, pick};
+use crate::bundle::BundleKind;
 use crate::catalog::{InstallCandidate, gained, lookup};
 use crate::cli::args::InstallArgs;
 use crate::cli::text::agents::AgentScope;
@@ -56,7 +57,16 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
     };
     let mut views = views(attach_all(run.session, &installed, runtimes, how.mode));
     views.extend(install_views(run, &candidates, how));
-    let for_runtime = attach::advice(&views, arguments.into.as_deref());
+    // A skill can do without what it needs, and a plugin cannot.
+    let plugins = views
+        .iter()
+        .filter(|it| it.kind == Some(BundleKind::Plugin));
+    let needed = needs::install(run, &Vec::from_iter(plugins.cloned()), how.mode, false);
+    views.extend(needed);
+    needs::drop_met(&mut views);
+    needs::look_again(run, &mut views);
+    let for_runtime =
+        attach::advice(&views, arguments.into.as_deref()).filter(|_| runtimes.names.is_empty());
     let advice = views
         .is_empty()
         .then_some("every registered bundle is installed; `agent registry add DIR` registers more");

@@ -1,12 +1,14 @@
-//! The part of `upgrade --install` that brings the skills that agents need.
+//! The part of `install` and `upgrade --install` that brings the skills and plugins that agents need.
 
 use std::collections::BTreeSet;
 
 use super::install::install_views;
 use super::run::CommandRun;
-use crate::catalog::InstallCandidate;
+use crate::bundle::BundleKind;
+use crate::catalog::{InstallCandidate, plugin_ranges};
 use crate::cli::view::AgentView;
 use crate::operations::install::{IfPresent, InstallOptions};
+use crate::operations::query::status::status;
 use crate::operations::running::RunMode;
 use crate::operations::{Action, PlacementRequest};
 use crate::runtime::WantedRuntimes;
@@ -52,6 +54,7 @@ pub(super) fn install(
             unapproved: &unapproved,
             hold_risky,
         };
+        plugin_ranges::forget(run.session);
         views.extend(install_views(run, &candidates, how));
     }
     views.split_off(given)
@@ -66,5 +69,32 @@ pub(super) fn drop_met(views: &mut [AgentView]) {
     for view in views {
         view.needs
             .retain(|need| !brought.contains(need.name.as_str()));
+    }
+}
+
+/// Looks again at the plugins that were not loaded when their turn came, since what they need may have come later.
+pub(super) fn look_again(run: &CommandRun<'_>, views: &mut [AgentView]) {
+    let is_due = |view: &&mut AgentView| {
+        !view.not_loaded.is_empty() && view.kind == Some(BundleKind::Plugin)
+    };
+    let has_others = views.len() > 1;
+    for view in views
+        .iter_mut()
+        .filter(is_due)
+        .filter(|it| has_others && !it.has_failed())
+    {
+        let agents = run
+            .agents(std::slice::from_ref(&view.slug))
+            .unwrap_or_default();
+        for now in status(run.session, &agents)
+            .into_iter()
+            .flatten()
+            .map(AgentView::from)
+        {
+            view.warnings.retain(|it| !view.not_loaded.contains(it));
+            now.not_loaded.iter().for_each(|why| view.warn(why));
+            (view.drift, view.certainty, view.not_loaded) =
+                (now.drift, now.certainty, now.not_loaded);
+        }
     }
 }

@@ -60,7 +60,12 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
     } else {
         let mut skills =
             Vec::from_iter(work.installed.iter().filter(|_| arguments.install).cloned());
-        skills.retain(|agent| agent.record.identity().kind == BundleKind::Skill);
+        skills.retain(|agent| {
+            matches!(
+                agent.record.identity().kind,
+                BundleKind::Skill | BundleKind::Plugin
+            )
+        });
         diff(run.session, &skills, work.options)
     };
     let planned = forecasts
@@ -74,6 +79,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         let new = work.with_installs(run, Vec::new(), RunMode::Apply);
         let needed_by_new = bring_needs(&new, RunMode::Apply);
         views.extend([needed, new, needed_by_new].concat());
+        needs::look_again(run, &mut views);
         Ok(upgrade_output(run, views, RunMode::Apply, scope))
     };
     if !is_shown {

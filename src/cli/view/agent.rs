@@ -72,6 +72,9 @@ pub struct AgentView {
     /// The things that its runtimes lack, and an upgrade would give them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub runtimes_lack: Vec<String>,
+    /// Why a tool passes the agent over, as when it is turned off, shadowed or lacks a dependency.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_loaded: Vec<String>,
     /// The addresses of the changes that have not arrived in the runtime that holds it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undelivered: Vec<String>,

@@ -53,6 +53,7 @@ impl From<Status> for AgentView {
             kind: Some(record.identity().kind),
             runtimes: record.placement.runtimes.clone(),
             runtimes_lack: status.runtimes.lacking,
+            not_loaded: status.runtimes.unloaded,
             undelivered: status
                 .runtimes
                 .undelivered

@@ -1,11 +1,17 @@
 //! The coding assistants that load skills and plugins. Each is one row of [`TOOLS`].
 
+mod claude;
 mod one_file;
+mod plugins;
+mod registration;
 mod row;
 mod rows;
 mod skills;
 mod tool_runtime;
 
+pub use claude::{CLAUDE, ClaudeCode, claude_plugins_folder, is_taken_over};
+pub use plugins::{lacking_manifests, manager_of};
+pub use registration::OUR_MARKETPLACE;
 pub use row::Tool;
 pub use rows::TOOLS;
 pub(super) use tool_runtime::ToolRuntime;

@@ -241,7 +241,7 @@ impl ToolRuntime<'_> {
             let bytes = read_if_file(file, self.store.config.limits.parsed_bytes).ok()??;
             field(&header(&file.to_string_lossy(), &bytes), "name").map(str::to_owned)
         };
-        let mut known = locked(&self.store.skill_names);
+        let mut known = locked(&self.store.manifest_names);
         files.retain(|file| {
             file.extension() == entry.extension()
                 && known

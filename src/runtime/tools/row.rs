@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::TOOLS;
 use super::one_file::SubagentRules;
+use crate::bundle::PluginPart;
 use crate::error::Result;
 use crate::runtime::folder::{folder_in_variable, user_home};
 
 /// A coding assistant, and the places that it loads from.
-#[allow(dead_code, reason = "no single file is placed yet")]
 pub struct Tool {
     /// What `--for` and records call it.
     pub name: &'static str,
@@ -19,6 +19,7 @@ pub struct Tool {
     /// Its own folder, which is there if the user has the tool.
     pub(super) config: ToolPath,
     pub(super) moved_by: Option<FolderVariable>,
+    pub(super) plugins: Option<PluginLoading>,
     pub(super) skills: SkillLoading,
     pub subagents: Option<FileFolders>,
     pub(super) subagent_rules: SubagentRules,
@@ -58,10 +59,43 @@ pub(super) struct SkillLoading {
     pub follows_links_in_project: bool,
     /// Every folder that it reads. Of two skills with one name, that in the earlier folder wins.
     pub folders: &'static [ToolPath],
+    /// Whether it also finds skills deeper in those folders, and so those of a plugin there.
+    pub searches_below: bool,
     pub namesakes: NamesakeRule,
     /// The faults for which it passes a skill over.
     pub skips: &'static [FrontMatterFault],
     pub switch: Option<SkillSwitch>,
+}
+
+/// How a tool loads a whole plugin that runs in place.
+pub(super) struct PluginLoading {
+    pub form: PluginForm,
+    /// Where we place the user's.
+    pub folder: ToolPath,
+    /// The manifests of a plugin that was made for the tool.
+    pub own_manifests: &'static [&'static str],
+    /// A manifest that it reads, and that we add to a plugin with none that it reads.
+    pub added_manifest: &'static str,
+    /// What it loads of a plugin that was made for another tool.
+    pub parts_of_others: &'static [PluginPart],
+}
+
+impl PluginLoading {
+    /// Every manifest that the tool reads, the one that it prefers first.
+    pub fn manifests(&self) -> Vec<&'static str> {
+        [self.own_manifests, &[self.added_manifest]].concat()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PluginForm {
+    /// In its skills folder. This alone also works in a project.
+    AmongSkills,
+    /// In a folder of their own, and no link.
+    RealFolder,
+    GeminiExtension,
+    CodexCache,
+    CopilotMarketplace,
 }
 
 /// What a tool does with two skills of one name.
@@ -103,7 +137,6 @@ pub(super) enum SwitchShape {
 }
 
 /// Where a tool loads files of one kind, such as subagents.
-#[allow(dead_code, reason = "no single file is placed yet")]
 pub struct FileFolders {
     pub for_user: Option<ToolPath>,
     pub in_project: &'static str,
@@ -169,7 +202,6 @@ impl Tool {
     }
 }
 
-#[allow(dead_code, reason = "no single file is placed yet")]
 impl FileFolders {
     /// The folder in `project`, or else the user's. `None` if the tool has none for the user.
     pub fn folder(&self, tool: &Tool, project: Option<&Path>) -> Result<Option<PathBuf>> {

@@ -4,9 +4,11 @@ use super::one_file::{SubagentRules, fault_for_gemini, fault_for_opencode};
 use super::row::FrontMatterFault::{Invalid, NoDescription, NoName};
 use super::row::ToolPath::{Home, Own, Project, XdgConfig};
 use super::row::{
-    FileFolders, FolderVariable, NamesakeRule, SkillLoading, SkillSwitch, SwitchShape, Tool,
-    ToolPath,
+    FileFolders, FolderVariable, NamesakeRule, PluginForm, PluginLoading, SkillLoading,
+    SkillSwitch, SwitchShape, Tool, ToolPath,
 };
+use crate::bundle::PluginPart::{Commands, Hooks, SharedServers, Skills, Subagents};
+use crate::bundle::plugin::{CURSOR_MANIFEST, GEMINI_MANIFEST, MANIFEST};
 
 /// The skills folder that most tools share.
 pub(super) const SHARED: &str = ".agents/skills";
@@ -25,6 +27,7 @@ const TOOL: Tool = Tool {
     aliases: &[],
     config: Home(""),
     moved_by: None,
+    plugins: None,
     skills: SKILLS,
     subagents: None,
     subagent_rules: SUBAGENTS,
@@ -37,6 +40,7 @@ const SKILLS: SkillLoading = SkillLoading {
     in_project: SHARED,
     follows_links_in_project: true,
     folders: &[],
+    searches_below: false,
     namesakes: NamesakeRule::FirstByName,
     skips: &[],
     switch: None,
@@ -68,6 +72,13 @@ pub static TOOLS: [Tool; 13] = [
         aliases: &["claude-code"],
         config: Home(".claude"),
         moved_by: Some(FolderVariable::Own("CLAUDE_CONFIG_DIR")),
+        plugins: Some(PluginLoading {
+            form: PluginForm::AmongSkills,
+            folder: Own("skills"),
+            own_manifests: &[MANIFEST],
+            added_manifest: MANIFEST,
+            parts_of_others: &[Skills, Subagents, Commands, SharedServers],
+        }),
         skills: SkillLoading {
             in_project: OF_CLAUDE,
             folders: &[Own("skills"), Project(OF_CLAUDE)],
@@ -92,6 +103,13 @@ pub static TOOLS: [Tool; 13] = [
         title: "Codex",
         config: Home(".codex"),
         moved_by: Some(FolderVariable::Own("CODEX_HOME")),
+        plugins: Some(PluginLoading {
+            form: PluginForm::CodexCache,
+            folder: Own("agent-bundles"),
+            own_manifests: &[".codex-plugin/plugin.json"],
+            added_manifest: MANIFEST,
+            parts_of_others: &[Skills, Hooks, SharedServers],
+        }),
         skills: SkillLoading {
             for_user: Home(SHARED),
             folders: &[
@@ -107,6 +125,7 @@ pub static TOOLS: [Tool; 13] = [
                 keys: &["skills", "config"],
                 shape: SwitchShape::ListOfEntries,
             }),
+            searches_below: true,
             ..SKILLS
         },
         subagents: files(Some(Own("agents")), ".codex/agents", ".toml"),
@@ -120,6 +139,13 @@ pub static TOOLS: [Tool; 13] = [
         name: "cursor",
         title: "Cursor",
         config: Home(".cursor"),
+        plugins: Some(PluginLoading {
+            form: PluginForm::RealFolder,
+            folder: Own("plugins/local"),
+            own_manifests: &[CURSOR_MANIFEST, "plugin.json"],
+            added_manifest: CURSOR_MANIFEST,
+            parts_of_others: &[Skills, Subagents, Commands],
+        }),
         skills: SkillLoading {
             folders: &[
                 Project(SHARED),
@@ -132,6 +158,7 @@ pub static TOOLS: [Tool; 13] = [
                 Home(".codex/skills"),
             ],
             namesakes: NamesakeRule::Both,
+            searches_below: true,
             ..SKILLS
         },
         subagents: files(Some(Own("agents")), ".cursor/agents", ".md"),
@@ -145,6 +172,13 @@ pub static TOOLS: [Tool; 13] = [
         aliases: &["gemini-cli"],
         config: Home(".gemini"),
         moved_by: Some(FolderVariable::Home("GEMINI_CLI_HOME")),
+        plugins: Some(PluginLoading {
+            form: PluginForm::GeminiExtension,
+            folder: Own("extensions"),
+            own_manifests: &[GEMINI_MANIFEST],
+            added_manifest: GEMINI_MANIFEST,
+            parts_of_others: &[Skills],
+        }),
         skills: SkillLoading {
             for_user: Home(SHARED),
             folders: &[
@@ -177,6 +211,13 @@ pub static TOOLS: [Tool; 13] = [
         aliases: &["github-copilot", "copilot-cli"],
         config: Home(".copilot"),
         moved_by: Some(FolderVariable::OwnAlone("COPILOT_HOME")),
+        plugins: Some(PluginLoading {
+            form: PluginForm::CopilotMarketplace,
+            folder: Own("agent-bundles"),
+            own_manifests: &["plugin.json", ".github/plugin/plugin.json"],
+            added_manifest: MANIFEST,
+            parts_of_others: &[Skills, Subagents, Commands, Hooks, SharedServers],
+        }),
         skills: SkillLoading {
             folders: &[
                 Project(".github/skills"),
@@ -191,6 +232,7 @@ pub static TOOLS: [Tool; 13] = [
                 keys: &["disabledSkills"],
                 shape: SwitchShape::ListOfNames,
             }),
+            searches_below: true,
             ..SKILLS
         },
         subagents: files(Some(Own("agents")), ".github/agents", ".agent.md"),
@@ -221,6 +263,7 @@ pub static TOOLS: [Tool; 13] = [
             ],
             namesakes: NamesakeRule::AnyByName,
             skips: &[NoName, NoDescription],
+            searches_below: true,
             ..SKILLS
         },
         subagents: files(Some(Own("agents")), ".opencode/agents", ".md"),
@@ -337,6 +380,7 @@ pub static TOOLS: [Tool; 13] = [
                 keys: &["skills", "entries"],
                 shape: SwitchShape::MapByName,
             }),
+            searches_below: true,
             ..SKILLS
         },
         ..TOOL
@@ -350,6 +394,7 @@ pub static TOOLS: [Tool; 13] = [
         skills: SkillLoading {
             folders: &[Project(".hermes/skills"), Project(SHARED), Own("skills")],
             in_project: ".hermes/skills",
+            searches_below: true,
             ..SKILLS
         },
         ..TOOL

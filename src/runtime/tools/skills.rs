@@ -1,11 +1,13 @@
 //! Whether a tool loads a skill that is in its folder: it may be malformed, turned off or shadowed.
 
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::ToolRuntime;
+use super::plugins::{shadowed_by, turned_off_in};
 use super::row::{FrontMatterFault, NamesakeRule, SwitchShape};
 use crate::bundle::{SKILL_MANIFEST, read_if_file};
 use crate::document::{DecodedText, split_front_matter};
@@ -81,15 +83,12 @@ impl ToolRuntime<'_> {
             NamesakeRule::FirstByFolder => &folder_name,
             _ => header.name().unwrap_or(&folder_name),
         };
-        if let Some(file) = self.turned_off_in(name, entry)? {
-            return Ok(Some(format!("it is turned off in {}", file.display())));
+        if let Some(file) = self.switch_that_is_off(name, entry)? {
+            return Ok(Some(turned_off_in(&file)));
         }
-        Ok(self.namesake(name, entry).map(|other| {
-            let other = other.display();
-            format!(
-                "{other} is also called `{name}`, and can run in its place; remove or rename one"
-            )
-        }))
+        Ok(self
+            .namesake(name, entry)
+            .map(|other| shadowed_by(&other, name)))
     }
 
     /// Another skill called `name` that the tool may load in place of the one at `entry`.
@@ -115,17 +114,29 @@ impl ToolRuntime<'_> {
 
     /// The skills directly in `folder` whose front matter has this name.
     pub(super) fn skills_called(&self, name: &str, folder: &Path) -> Vec<PathBuf> {
+        self.entries_called(name, folder, SKILL_MANIFEST, |skill| {
+            Some(
+                SkillHeader::read(skill, &self.store.config.limits)?
+                    .name()?
+                    .to_owned(),
+            )
+        })
+    }
+
+    /// The entries of `folder` in whose `manifest` `name_in` finds this name. Each is read once in a run.
+    pub(super) fn entries_called(
+        &self,
+        name: &str,
+        folder: &Path,
+        manifest: &str,
+        name_in: impl Fn(&Path) -> Option<String>,
+    ) -> Vec<PathBuf> {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
         let mut found = Vec::from_iter(entries.map(|entry| entry.path()));
-        let mut known = locked(&self.store.skill_names);
-        found.retain(|path| match known.get(path) {
-            Some(known) => known == name,
-            None => {
-                let header = SkillHeader::read(path, &self.store.config.limits);
-                let its_name = header.as_ref().and_then(SkillHeader::name);
-                known.extend(its_name.map(|it| (path.clone(), it.to_owned())));
-                its_name == Some(name)
-            }
+        let mut known = locked(&self.store.manifest_names);
+        found.retain(|path| match known.entry(path.join(manifest)) {
+            Entry::Occupied(known) => known.get() == name,
+            Entry::Vacant(unknown) => name_in(path).is_some_and(|it| unknown.insert(it) == name),
         });
         // A commit stages a new folder under a hidden name.
         found.retain(|path| {
@@ -137,7 +148,7 @@ impl ToolRuntime<'_> {
     }
 
     /// The settings file that has the last word on the skill, if that word is "off".
-    fn turned_off_in(&self, name: &str, entry: &Path) -> Result<Option<PathBuf>> {
+    fn switch_that_is_off(&self, name: &str, entry: &Path) -> Result<Option<PathBuf>> {
         let Some(switch) = &self.tool.skills.switch else {
             return Ok(None);
         };

@@ -2,12 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use super::claude::{CLAUDE, ClaudeCode};
 use super::row::{NamesakeRule, Tool, ToolPath};
 use super::rows::SHARED;
 use super::skills::SkillHeader;
-use crate::bundle::{BundleKind, SKILL_MANIFEST};
+use crate::bundle::{BundleKind, SKILL_MANIFEST, read_if_file};
 use crate::error::{Error, Result};
-use crate::runtime::{CopyRank, FilesToPlace, Runtime, RuntimeSlot, RuntimeState};
+use crate::runtime::interface::is_in_any;
+use crate::runtime::{
+    AgentWriter, CopyRank, Delivery, FilesToPlace, Runtime, RuntimeSlot, RuntimeState, Withdrawal,
+};
 use crate::store::{Homes, Record, Store};
 
 /// Claude Code keeps this folder of its skills for those of claude.ai.
@@ -17,7 +21,7 @@ pub(in crate::runtime) struct ToolRuntime<'a> {
     pub(super) tool: &'static Tool,
     pub(super) store: &'a Store,
     /// Where we place its skills.
-    skills: PathBuf,
+    pub(super) skills: PathBuf,
 }
 
 impl<'a> ToolRuntime<'a> {
@@ -66,18 +70,90 @@ impl<'a> ToolRuntime<'a> {
         if record.identity().file.is_some() {
             return self.file_obstacle(record);
         }
-        let Some(entry) = self.entry_in(&self.skill_folders(), record) else {
-            let (folder, slug, name) = (self.skills.display(), &record.slug, self.tool.name);
+        let live = record.live(&self.store.homes);
+        if let Some(name) = self.plugin_name_of(record) {
+            return self.plugin_obstacle(&name, &live);
+        }
+        let is_plugin = self.is_plugin(record.identity().kind, &live);
+        let entry = self.entry_in(&self.skill_folders(), record);
+        let Some(entry) = entry.filter(|_| !is_plugin || self.tool.skills.searches_below) else {
+            let (slug, name) = (&record.slug, self.tool.name);
             return Ok(Some(format!(
-                "it now reads {folder}, where `agent install {slug} --for {name}` places it"
+                "it now reads other folders; to place it there: agent install {slug} --for {name}"
             )));
         };
         // A link that is lost or taken is reported as that.
-        let is_live = Homes::resolved(&entry) == Homes::resolved(&record.live(&self.store.homes));
-        if !is_live || record.identity().kind != BundleKind::Skill {
+        if is_plugin || Homes::resolved(&entry) != Homes::resolved(&live) {
             return Ok(None);
         }
         self.skill_obstacle(&entry)
+    }
+
+    pub(super) fn skill_slot(&self, agent: FilesToPlace<'_>) -> RuntimeSlot {
+        let is_in_project = self.store.homes.project().is_some();
+        let rank = match self.skills.ends_with(SHARED) {
+            _ if is_in_project && !self.tool.skills.follows_links_in_project => CopyRank::Required,
+            true => CopyRank::Shared,
+            false => CopyRank::OfOneTool,
+        };
+        RuntimeSlot::new(self.skills.join(agent.slug), rank)
+    }
+
+    /// A skill that was picked out of a plugin may use the rest of that.
+    fn plugin_root_caveat(&self, agent: FilesToPlace<'_>) -> Option<String> {
+        let limit = self.store.config.limits.parsed_bytes;
+        let text = read_if_file(&agent.files.join(SKILL_MANIFEST), limit).ok()??;
+        let uses_plugin = memchr::memmem::find(&text, b"${CLAUDE_PLUGIN_ROOT}").is_some();
+        (uses_plugin && agent.identity.kind == BundleKind::Skill).then(|| {
+            "it uses files of its plugin through CLAUDE_PLUGIN_ROOT, which a skill alone lacks; install the whole plugin for those".to_owned()
+        })
+    }
+
+    /// Claude Code would go on running its own copy. An agent that tracks that copy takes it over instead.
+    fn check_no_rival(&self, agent: FilesToPlace<'_>) -> Result<()> {
+        let (store, slug) = (self.store, agent.slug);
+        if self.tool.name != CLAUDE.name
+            || store.homes.project().is_some()
+            || store.records.get(slug)?.is_some()
+        {
+            return Ok(());
+        }
+        let manifest = self.plugin_manifest(agent.files)?;
+        match ClaudeCode::new(store)?.rival(manifest.text("name").unwrap_or(slug)) {
+            Ok(Some(id)) => Err(Error::invalid(format!("it has {id}, and would go on running that")).with_hint(format!(
+                "to take that over with its edits and data: agent adopt --all, then agent install {slug} --for claude"
+            ))),
+            // Settings that cannot be read are reported once it is installed.
+            _ => Ok(()),
+        }
+    }
+
+    /// The id that Claude Code had for the agent, if this is Claude Code and we have taken the agent from its cache.
+    fn taken_from<'r>(&self, record: &'r Record) -> Option<&'r str> {
+        record
+            .placement
+            .taken_from
+            .as_deref()
+            .filter(|_| self.tool.name == CLAUDE.name)
+    }
+
+    /// Adds what the tool's settings lack, and what keeps the tool from running the agent.
+    fn examine(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
+        if let Some(id) = self.taken_from(record)
+            && ClaudeCode::new(self.store)?.has_switch(id)?
+        {
+            state
+                .lacking
+                .push(format!("Claude Code runs its own copy, {id}"));
+            return Ok(());
+        }
+        if let Some(name) = self.plugin_name_of(record)
+            && let Some(registration) = self.registration(&name)
+        {
+            registration.observe(state)?;
+        }
+        state.add_obstacle(self.tool, self.obstacle(record)?);
+        Ok(())
     }
 
     /// Of two skills with one name in one folder, the tool would load either, so the first would stop working.
@@ -118,22 +194,21 @@ impl Runtime for ToolRuntime<'_> {
         if let Some(name) = &agent.identity.file {
             return self.accepts_file(agent, name);
         }
-        let is_claude = self.tool.name == "claude";
-        if is_claude && agent.slug.as_str() == RESERVED_BY_CLAUDE {
+        if self.tool.name == CLAUDE.name && agent.slug.as_str() == RESERVED_BY_CLAUDE {
             let error = Error::invalid(format!("it ignores a folder called `{}`", agent.slug));
             return Err(error.with_hint("choose another name with --slug"));
         }
         let has_manifest = agent.files.join(SKILL_MANIFEST).is_file();
         match agent.identity.kind {
+            kind if self.is_plugin(kind, agent.files) => self
+                .plugin_slots(agent)
+                .and_then(|_| self.check_no_rival(agent)),
             _ if has_manifest => self.check_name_is_free(agent),
             _ if agent.identity.manifest_path() == Some("skill.md") => {
                 Err(Error::invalid("it reads SKILL.md, and not skill.md")
                     .with_hint("have the file renamed in the bundle, or leave out --for"))
             }
             BundleKind::Skill => Ok(()),
-            BundleKind::Plugin if is_claude => Ok(()),
-            BundleKind::Plugin => Err(Error::invalid("it loads skills, and no whole plugin")
-                .with_hint("--pick installs the skills inside a plugin")),
             _ => Err(Error::invalid("it loads only skills and plugins")),
         }
     }
@@ -142,22 +217,52 @@ impl Runtime for ToolRuntime<'_> {
         if let Some(name) = &agent.identity.file {
             return Ok(vec![self.file_slot(agent.identity.kind, name)?]);
         }
-        let is_in_project = self.store.homes.project().is_some();
-        let rank = match self.skills.ends_with(SHARED) {
-            _ if is_in_project && !self.tool.skills.follows_links_in_project => CopyRank::Required,
-            true => CopyRank::Shared,
-            false => CopyRank::OfOneTool,
-        };
-        Ok(vec![RuntimeSlot::new(self.skills.join(agent.slug), rank)])
+        if self.is_plugin(agent.identity.kind, agent.files) {
+            return self.plugin_slots(agent);
+        }
+        let caveat = self.plugin_root_caveat(agent);
+        Ok(vec![RuntimeSlot {
+            caveat,
+            ..self.skill_slot(agent)
+        }])
     }
 
     fn observe(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
-        let title = self.tool.title;
-        state.unloaded.extend(match self.obstacle(record) {
-            Ok(obstacle) => obstacle.map(|why| format!("not loaded by {title}: {why}")),
-            Err(error) => Some(format!("cannot tell whether {title} loads it: {error}")),
-        });
+        if let Err(error) = self.examine(record, state) {
+            let title = self.tool.title;
+            state
+                .unloaded
+                .push(format!("cannot tell whether {title} loads it: {error}"));
+        }
         Ok(())
+    }
+
+    fn deliver(&self, agent: &mut dyn AgentWriter, delivery: &mut Delivery) -> Result<()> {
+        let record = agent.record()?;
+        if let Some(id) = self.taken_from(record) {
+            delivery.has_changed |= ClaudeCode::new(self.store)?.take_over(id)?;
+        }
+        if let Some(name) = self.plugin_name_of(record)
+            && let Some(registration) = self.registration(&name)
+        {
+            let manifest = self.plugin_manifest(&record.live(&self.store.homes));
+            delivery.has_changed |= registration.add(!manifest.is_ok_and(|it| it.is_opt_in()))?;
+        }
+        Ok(())
+    }
+
+    fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<Vec<String>> {
+        if extent == Withdrawal::Everything
+            && let Some(name) = self.plugin_name_of(agent.record()?)
+            && let Some(registration) = self.registration(&name)
+        {
+            registration.remove()?;
+        }
+        Ok(Vec::new())
+    }
+
+    fn has_in_folder(&self, path: &Path) -> bool {
+        is_in_any(path, &self.folders()) || self.plugin_name_at(path).is_some()
     }
 
     fn path(&self) -> Option<&Path> {

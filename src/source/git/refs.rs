@@ -107,7 +107,7 @@ impl Refs {
         self.commits.get(&format!("refs/tags/{name}"))
     }
 
-    fn names(&self, prefix: &'static str) -> impl Iterator<Item = &str> {
+    pub fn names(&self, prefix: &'static str) -> impl Iterator<Item = &str> {
         let names = self.commits.keys();
         names.filter_map(move |full| full.strip_prefix(prefix))
     }

@@ -50,6 +50,26 @@ impl GitRemote<'_> {
         refs.resolve(source)
     }
 
+    /// The repository's tags, from its last answer if it cannot be asked or need not be.
+    pub fn tags(self) -> Vec<String> {
+        let is_trusted = |refs: &Arc<Refs>| {
+            self.context
+                .network
+                .trusted_age(&self.source.key(), refs.at)
+                .is_some()
+        };
+        let last = self.last_answer();
+        let refs = last
+            .clone()
+            .filter(is_trusted)
+            .or_else(|| self.list_refs().ok())
+            .or(last);
+        refs.iter()
+            .flat_map(|it| it.names("refs/tags/"))
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// Resolves the source by what its repository last answered, without asking it.
     pub fn last_resolved(self) -> Option<ResolvedSource> {
         match self.fixed_commit() {

@@ -272,6 +272,7 @@ pub(super) fn record_of_block(
             pinned: block.pinned,
             rejected,
             installer: block.installer,
+            taken_from: None,
         },
         local,
     }

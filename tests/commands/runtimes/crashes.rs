@@ -4,6 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::folders::{SKILL, with_skill};
+use super::take_over::{OWN_SETTINGS, SETTINGS, with_cached_kit};
 use crate::faults::probe::{CRASHED, faulty, traced};
 use crate::faults::scenes::copy;
 use crate::support::{World, addresses, manifest};
@@ -45,12 +47,20 @@ fn held(world: &World) -> Value {
 
 /// Crashes `line` at each point, starting from the same state each time.
 fn after_each_crash(world: &World, line: &str, check: impl Fn()) {
-    for folder in ["home", "held"] {
+    let folders = [
+        "home",
+        if world.path("held").exists() {
+            "held"
+        } else {
+            "user"
+        },
+    ];
+    for folder in folders {
         copy(&world.path(folder), &world.path(&format!("saved/{folder}")));
     }
     for (index, event) in traced(world, line).iter().enumerate() {
         println!("crash at {event:?}");
-        for folder in ["home", "held"] {
+        for folder in folders {
             fs::remove_dir_all(world.path(folder)).unwrap();
             copy(&world.path(&format!("saved/{folder}")), &world.path(folder));
         }
@@ -130,5 +140,51 @@ fn an_uninstall_is_finished_by_the_same_command_and_can_be_undone() {
         assert_eq!(held(&world), Value::Null);
         world.ok("rollback t");
         assert_eq!(held(&world), json!({"model_name": "small", "turns": 30}));
+    });
+}
+
+#[test]
+fn a_take_over_is_finished_by_the_same_command_and_an_upgrade() {
+    let world = with_cached_kit();
+    world.ok("adopt --all");
+    let line = "install kit --for claude";
+    after_each_crash(&world, line, || {
+        world.ok(line);
+        world.ok("upgrade kit");
+        assert_eq!(
+            world.read(SETTINGS),
+            OWN_SETTINGS.replace("kit@mk", "kit@skills-dir")
+        );
+        assert_eq!(
+            world.read("user/.claude/plugins/data/kit-skills-dir/count"),
+            "3"
+        );
+        assert!(
+            world
+                .read("user/.claude/skills/kit/.claude-plugin/plugin.json")
+                .contains("Stop")
+        );
+        assert!(
+            world
+                .read("user/.claude/skills/kit/skills/pdf/SKILL.md")
+                .contains("Twenty")
+        );
+    });
+}
+
+#[test]
+fn leaving_the_tool_with_the_real_copy_is_finished_by_the_same_command() {
+    let world = with_skill();
+    world.ok("install ./pdf --for claude,codex,kiro");
+    let edited = SKILL.replace("Ten", "Twenty");
+    world.write("user/.agents/skills/pdf/SKILL.md", &edited);
+    let line = "uninstall pdf --for codex";
+    after_each_crash(&world, line, || {
+        // It fails if the first run had already finished its commit.
+        world.run(line);
+        world.ok("upgrade pdf");
+        assert_eq!(world.read("user/.kiro/skills/pdf/SKILL.md"), edited);
+        assert!(!world.path("user/.agents/skills/pdf").exists());
+        assert_eq!(world.drift("pdf"), "local");
     });
 }

@@ -138,23 +138,6 @@ fn the_default_in_the_settings_is_used_where_it_fits() {
 }
 
 #[test]
-fn a_plugin_goes_only_where_it_loads_whole() {
-    let world = World::new();
-    world.write("p/.claude-plugin/plugin.json", r#"{"name": "p"}"#);
-    world.run("install ./p --for codex").exits(1).says("--pick");
-    world
-        .run("install ./p --for codex,claude")
-        .exits(1)
-        .says("cannot run in codex");
-    assert_eq!(placed(&world), [] as [&str; 0]);
-    world.ok("install ./p --for claude");
-    assert_eq!(
-        placed(&world),
-        [".claude/skills/p/.claude-plugin/plugin.json"]
-    );
-}
-
-#[test]
 fn a_place_that_would_not_load_or_is_taken_is_refused() {
     let world = with_skill();
     world

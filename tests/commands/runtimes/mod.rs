@@ -7,6 +7,8 @@ mod database;
 mod folders;
 mod gates;
 mod loadable;
+mod plugins;
 mod pull_and_push;
+mod take_over;
 mod tools;
 mod unreliable;

@@ -19,7 +19,7 @@ pub fn assert_not_loaded(world: &World, slug: &str, why: &str) {
     world.ok(&format!("upgrade {slug}"));
 }
 
-fn in_project(world: &World, line: &str) -> Run {
+pub fn in_project(world: &World, line: &str) -> Run {
     Run::of(world.command(line).current_dir(world.path("team")))
 }
 

@@ -11,9 +11,11 @@ use super::copy::{
     malformed, read_record,
 };
 use super::places::SearchFolders;
+use crate::bundle::items_of;
 use crate::bundle::plugin::MARKETPLACE;
 use crate::catalog::registry::marketplace::{self, git_source, unread_source};
 use crate::error::{Error, Result};
+use crate::runtime::tools::{claude_plugins_folder, is_taken_over};
 use crate::source::Source;
 use crate::store::Homes;
 
@@ -50,10 +52,10 @@ pub struct PluginFolders {
 }
 
 pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
-    let Some(user) = &places.user else {
+    let (Some(_), Ok(plugins)) = (&places.user, claude_plugins_folder()) else {
         return Vec::new();
     };
-    let record = user.claude.join("plugins").join(INSTALLED);
+    let record = plugins.join(INSTALLED);
     list_record(
         Installer::ClaudeCode,
         &record,
@@ -62,14 +64,17 @@ pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
             let mut all = Vec::new();
             for (key, installs) in &installed.plugins {
                 let (name, market) = key.rsplit_once('@').unwrap_or((key, ""));
-                for install in installs_of(installs) {
+                let known = marketplaces.iter().flatten().find_map(|it| it.get(market));
+                for install in items_of(installs) {
+                    if runs_in_place(install, known)
+                        || (install["scope"] == "user" && is_taken_over(key))
+                    {
+                        continue;
+                    }
                     let copy = marketplaces
                         .as_ref()
                         .map_err(Error::clone)
-                        .and_then(|known| {
-                            let market = known.as_ref().and_then(|known| known.get(market));
-                            copy_of(&record, name, install, market)
-                        });
+                        .and_then(|_| copy_of(&record, name, install, known));
                     all.push((name.to_owned(), copy));
                 }
             }
@@ -78,12 +83,11 @@ pub fn read(places: &SearchFolders) -> Vec<InstallerItem> {
     )
 }
 
-/// The first version of the record had one install in place of a list.
-fn installs_of(written: &Value) -> &[Value] {
-    match written {
-        Value::Array(installs) => installs,
-        one => std::slice::from_ref(one),
-    }
+/// Claude Code runs a plugin of a marketplace on this machine where it is, and never the copy that it records.
+fn runs_in_place(install: &Value, market: Option<&Value>) -> bool {
+    let kind = market.and_then(|it| it["source"]["source"].as_str());
+    matches!(kind, Some("directory" | "file"))
+        && install["entryDeclarations"]["relativeSource"].is_string()
 }
 
 fn copy_of(
@@ -138,14 +142,16 @@ pub fn plugin_folders(folder: &Path) -> Result<Option<PluginFolders>> {
     let (Some(versions), Some(cache)) = (folder.parent(), folder.ancestors().nth(3)) else {
         return Ok(None);
     };
-    if !cache.ends_with("plugins/cache") {
+    if !cache.ends_with("plugins/cache")
+        && !claude_plugins_folder().is_ok_and(|it| Homes::overlap(&it.join("cache"), cache))
+    {
         return Ok(None);
     }
     let Some(installed) = read_record::<InstalledPlugins>(&cache.with_file_name(INSTALLED))? else {
         return Ok(None);
     };
     let versions = Homes::resolved(versions);
-    let installs = installed.plugins.values().flat_map(installs_of);
+    let installs = installed.plugins.values().flat_map(items_of);
     let mut loaded = Vec::from_iter(installs.filter_map(|install| {
         let path = Homes::resolved(Path::new(install["installPath"].as_str()?));
         (path.parent() == Some(&versions)).then(|| (path, install.clone()))

@@ -24,7 +24,6 @@ pub struct SearchFolders {
 
 pub(super) struct UserFolders {
     pub home: PathBuf,
-    pub claude: PathBuf,
     pub state: Option<PathBuf>,
 }
 
@@ -45,7 +44,6 @@ impl SearchFolders {
     /// The user's own folders, and those in `working_folder`.
     pub fn of_user(working_folder: &Path) -> SearchFolders {
         let user = std::env::home_dir().map(|home| UserFolders {
-            claude: folder_in("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
             state: folder_in("XDG_STATE_HOME"),
             home,
         });

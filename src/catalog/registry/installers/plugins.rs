@@ -16,7 +16,7 @@ use crate::bundle::read_if_file;
 use crate::catalog::registry::marketplace::{git_source, unread_source};
 use crate::error::Result;
 use crate::platform::FileStamp;
-use crate::runtime::tools::Tool;
+use crate::runtime::tools::{OUR_MARKETPLACE, Tool};
 use crate::source::Source;
 use crate::tree::{VersionRange, parse_version};
 
@@ -150,7 +150,8 @@ fn read_codex(codex: &Path, home: &Path) -> Vec<InstallerItem> {
             })
         };
         let keys = config.plugins.keys().filter_map(|key| key.rsplit_once('@'));
-        keys.map(|(name, market)| (name.to_owned(), copy(name, market)))
+        keys.filter(|(_, market)| *market != OUR_MARKETPLACE)
+            .map(|(name, market)| (name.to_owned(), copy(name, market)))
             .collect()
     })
 }

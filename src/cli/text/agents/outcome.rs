@@ -6,6 +6,7 @@ use super::next::next_steps;
 use super::runtimes::{pushed_line, runtimes_note};
 use super::sources::change_lines;
 use super::summary::{remaining, tally, title, version};
+use crate::bundle::BundleKind;
 use crate::cli::escape::safe;
 use crate::cli::text::risks::{self, PlaceListing};
 use crate::cli::text::{changes, style};
@@ -125,6 +126,9 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
             "not upgraded",
             "this release was rejected; --retry tries it again",
         ),
+        Some(Action::Waiting) if view.kind == Some(BundleKind::Plugin) => {
+            because("not upgraded", "the release needs a plugin that you lack")
+        }
         Some(Action::Waiting) => because(
             "not upgraded",
             "the release only calls a skill that you lack",
@@ -140,6 +144,7 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
             }
             (upgrade, notes)
         }
+        _ if !view.not_loaded.is_empty() => because("unchanged", "not loaded"),
         _ if view.drift == Drift::Unknown => because("unchanged", "not fully checked"),
         _ if view.reload_due => because("unchanged", "reload due"),
         _ if view.drift.needs_attention() => ("unchanged", notes),

@@ -1,0 +1,329 @@
+//! Claude Code's plugins: which of them it loads, and how one passes from its cache to us and back.
+//!
+//! It knows a plugin as `NAME@MARKET`, and one in a skills folder as `NAME@skills-dir`. The first shuts the second
+//! out for as long as `enabledPlugins` has its key, even with the value `false`. Its updates never add that key.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::rows::CLAUDE_SETTINGS;
+use super::{TOOLS, Tool};
+use crate::bundle::{PluginDependency, PluginManifest, items_of, plugin};
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::runtime::SettingsFile;
+use crate::runtime::folder::folder_in_variable;
+use crate::store::durable;
+use crate::store::{Homes, Store};
+use crate::tree::npm_range_contains;
+use crate::wording::listed;
+
+pub static CLAUDE: &Tool = &TOOLS[0];
+
+/// What stands for the marketplace in the id of a plugin in a skills folder.
+const IN_SKILLS: &str = "skills-dir";
+const SWITCHES: &str = "enabledPlugins";
+
+/// Claude Code's folders and settings.
+pub struct ClaudeCode<'a> {
+    store: &'a Store,
+    plugins: PathBuf,
+    user_settings: PathBuf,
+}
+
+/// A plugin that Claude Code knows of.
+pub struct ClaudePlugin {
+    pub name: String,
+    marketplace: String,
+    folder: PathBuf,
+    pub manifest: PluginManifest,
+    version: Option<String>,
+    is_for_user: bool,
+    /// `None` for one in the cache that no settings here name.
+    pub is_on: Option<bool>,
+}
+
+impl ClaudePlugin {
+    fn id(&self) -> String {
+        format!("{}@{}", self.name, self.marketplace)
+    }
+
+    /// Whether Claude Code takes it for `dependency`, whatever its version.
+    pub fn serves_as(&self, dependency: &PluginDependency) -> bool {
+        self.name == dependency.name
+            && dependency
+                .marketplace
+                .iter()
+                .all(|it| *it == self.marketplace)
+    }
+}
+
+/// The folder with Claude Code's cache of plugins, its records of them and their data.
+pub fn claude_plugins_folder() -> Result<PathBuf> {
+    let usual = || Ok(CLAUDE.config_folder()?.join("plugins"));
+    folder_in_variable("CLAUDE_CODE_PLUGIN_CACHE_DIR").map_or_else(usual, Ok)
+}
+
+/// Whether a plugin in the user's skills folder has taken the place of the cached plugin `id`.
+pub fn is_taken_over(id: &str) -> bool {
+    let read = || -> Result<bool> {
+        let own = CLAUDE.config_folder()?;
+        let switches =
+            SettingsFile::read(&own.join("settings.json"), &Limits::default())?.get(&[SWITCHES])?;
+        let name = id.split('@').next().unwrap_or(id);
+        let has_ours = !switches[in_skills(id)].is_null()
+            || own
+                .join("skills")
+                .join(name)
+                .join(plugin::MANIFEST)
+                .is_file();
+        Ok(has_ours && switches[id].is_null())
+    };
+    read().unwrap_or(false)
+}
+
+fn in_skills(id: &str) -> String {
+    format!("{}@{IN_SKILLS}", id.split('@').next().unwrap_or(id))
+}
+
+impl<'a> ClaudeCode<'a> {
+    pub fn new(store: &'a Store) -> Result<ClaudeCode<'a>> {
+        Ok(ClaudeCode {
+            store,
+            plugins: claude_plugins_folder()?,
+            user_settings: CLAUDE.config_folder()?.join("settings.json"),
+        })
+    }
+
+    pub(super) fn cache(&self) -> PathBuf {
+        self.plugins.join("cache")
+    }
+
+    fn read_map(&self, file: &Path, key: &str) -> Result<Map<String, Value>> {
+        match SettingsFile::read(file, &self.store.config.limits)?.get(&[key])? {
+            Value::Object(map) => Ok(map),
+            _ => Ok(Map::new()),
+        }
+    }
+
+    /// Whether each plugin is on, by its id.
+    fn switches(&self) -> Result<Map<String, Value>> {
+        let mut switches = Map::new();
+        for file in CLAUDE.locate_all(CLAUDE_SETTINGS, self.store.homes.project()) {
+            switches.extend(self.read_map(&file, SWITCHES)?);
+        }
+        Ok(switches)
+    }
+
+    fn installs(&self) -> Result<Map<String, Value>> {
+        self.read_map(&self.plugins.join("installed_plugins.json"), "plugins")
+    }
+
+    /// The plugins in its skills folders and in its cache, less those there that we have taken over.
+    pub fn plugins(&self) -> Result<Vec<ClaudePlugin>> {
+        let switches = self.switches()?;
+        let switch = |id: &str| switches.get(id).map(|it| *it != false);
+        let manifest_in = |folder: &Path| {
+            PluginManifest::read(folder, &[plugin::MANIFEST], &self.store.config.limits).ok()?
+        };
+        let mut all = Vec::new();
+        let folders = CLAUDE.skill_folders(self.store.homes.project());
+        for folder in folders
+            .iter()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten()
+        {
+            if let Some(manifest) = manifest_in(&folder.path())
+                && let Some(name) = manifest.text("name")
+            {
+                all.push(ClaudePlugin {
+                    name: name.to_owned(),
+                    marketplace: IN_SKILLS.to_owned(),
+                    folder: folder.path(),
+                    version: manifest.text("version").map(str::to_owned),
+                    is_for_user: true,
+                    is_on: switch(&in_skills(name)).or(Some(!manifest.is_opt_in())),
+                    manifest,
+                });
+            }
+        }
+        for (id, installs) in &self.installs()? {
+            let (name, marketplace) = id.rsplit_once('@').unwrap_or((id, ""));
+            if switch(id).is_none() && all.iter().any(|it| it.id() == in_skills(id)) {
+                continue;
+            }
+            for install in items_of(installs) {
+                let folder = PathBuf::from(install["installPath"].as_str().unwrap_or_default());
+                let manifest = manifest_in(&folder).unwrap_or_default();
+                let version = install["resolvedVersion"]
+                    .as_str()
+                    .or(manifest.text("version"));
+                all.push(ClaudePlugin {
+                    name: name.to_owned(),
+                    marketplace: marketplace.to_owned(),
+                    version: version.map(str::to_owned),
+                    is_for_user: install["scope"].as_str().is_none_or(|it| it == "user"),
+                    is_on: switch(id),
+                    folder,
+                    manifest,
+                });
+            }
+        }
+        Ok(all)
+    }
+
+    /// The id of a marketplace's plugin that shuts out one called `name` in a skills folder.
+    pub(super) fn rival(&self, name: &str) -> Result<Option<String>> {
+        let switches = self.switches()?;
+        let is_rival = |id: &&String| id.split('@').next() == Some(name) && **id != in_skills(id);
+        let rivals = Vec::from_iter(switches.keys().filter(is_rival));
+        let installs = if rivals.is_empty() {
+            Map::new()
+        } else {
+            self.installs()?
+        };
+        Ok(rivals
+            .into_iter()
+            .find(|id| installs.contains_key(*id))
+            .cloned())
+    }
+
+    /// Why it does not run the plugin in a skills folder that has this manifest, if it does not.
+    pub(super) fn obstacle(&self, name: &str, manifest: &PluginManifest) -> Result<Option<String>> {
+        if let Some(id) = self.rival(name)? {
+            return Ok(Some(format!(
+                "it prefers its own copy; to remove that: claude plugin uninstall {id}"
+            )));
+        }
+        let id = in_skills(name);
+        if self
+            .switches()?
+            .get(&id)
+            .map_or(manifest.is_opt_in(), |it| *it == false)
+        {
+            return Ok(Some(format!(
+                "it is turned off; to turn it on: claude plugin enable {id}"
+            )));
+        }
+        let dependencies = manifest.dependencies();
+        let others = if dependencies.is_empty() {
+            Vec::new()
+        } else {
+            self.plugins()?
+        };
+        Ok(dependencies.iter().find_map(|dependency| {
+            let name = &dependency.name;
+            let mut found = others.iter().filter(|it| it.serves_as(dependency) && it.is_on.is_some());
+            Some(match (found.next_back(), &dependency.marketplace) {
+                (None, Some(market)) => format!("it needs Claude Code's own copy of a plugin: claude plugin install {name}@{market}"),
+                (None, None) => format!("it needs the plugin `{name}`"),
+                (Some(other), _) if other.is_on == Some(false) => {
+                    format!("it needs `{name}`, which is turned off: claude plugin enable {}", other.id())
+                }
+                (Some(other), _) => {
+                    let (range, version) = dependency.range.as_ref().zip(other.version.as_ref())?;
+                    (!npm_range_contains(range, version))
+                        .then(|| format!("it needs `{name}` {range}, and that is at {version}"))?
+                }
+            })
+        }))
+    }
+
+    /// Why it does not run the copy in its cache at `folder`, if it does not.
+    pub fn obstacle_in_cache(&self, folder: &Path) -> Result<Option<String>> {
+        let steps = Vec::from_iter(folder.iter().rev().take(3).map(|it| it.to_string_lossy()));
+        let [_version, name, market] = &steps[..] else {
+            return Ok(None);
+        };
+        let id = format!("{name}@{market}");
+        let is_off = self.switches()?.get(&id) == Some(&Value::Bool(false));
+        Ok(is_off.then(|| format!("it is turned off; to turn it on: claude plugin enable {id}")))
+    }
+
+    /// The id of the cached plugin at `folder`. Fails if taking it over would change what runs.
+    pub fn id_to_take_over(&self, folder: &Path) -> Result<String> {
+        let (all, real) = (self.plugins()?, Homes::resolved(folder));
+        let is_it = |it: &&ClaudePlugin| it.is_for_user && Homes::resolved(&it.folder) == real;
+        let Some(cached) = all
+            .iter()
+            .filter(|it| it.marketplace != IN_SKILLS)
+            .find(is_it)
+        else {
+            let error = Error::invalid(
+                "Claude Code has this copy for some projects only; nothing was changed",
+            );
+            return Err(
+                error.with_hint("uninstall it there, and install it with `agent` in each project")
+            );
+        };
+        // To a marketplace's plugin, a bare name means a plugin of the same marketplace.
+        let needs_cached = |other: &&ClaudePlugin| {
+            let is_meant = |it: &PluginDependency| {
+                cached.serves_as(it)
+                    && (it.marketplace.is_some() || other.marketplace == cached.marketplace)
+            };
+            other.is_on == Some(true) && other.manifest.dependencies().iter().any(is_meant)
+        };
+        let dependents = Vec::from_iter(all.iter().filter(needs_cached).map(|it| it.name.as_str()));
+        if dependents.is_empty() {
+            return Ok(cached.id());
+        }
+        let (name, all) = (&cached.name, dependents.join(" "));
+        let message = format!(
+            "without its own copy of `{name}`, Claude Code would turn off {}; nothing was changed",
+            listed(&dependents)
+        );
+        Err(Error::invalid(message).with_hint(format!(
+            "take them over together: agent install {all} {name} --for claude"
+        )))
+    }
+
+    /// Whether the user's settings still name the cached plugin `id`.
+    pub(super) fn has_switch(&self, id: &str) -> Result<bool> {
+        Ok(self
+            .read_map(&self.user_settings, SWITCHES)?
+            .contains_key(id))
+    }
+
+    /// Gives the switch, options and data of the cached plugin `id` to the one in the skills folder.
+    pub(super) fn take_over(&self, id: &str) -> Result<bool> {
+        Ok(self.has_switch(id)? && self.rename(id, &in_skills(id))?)
+    }
+
+    /// Undoes [`Self::take_over`], and makes room at `folder` if Claude Code has fetched that release again.
+    pub fn hand_back(&self, id: &str, folder: &Path) -> Result<()> {
+        if folder.exists() {
+            durable::rename(folder, &folder.with_file_name(durable::unique_name()))?;
+        }
+        self.rename(&in_skills(id), id).map(drop)
+    }
+
+    /// The settings go last, because they say whether this has been done.
+    fn rename(&self, from: &str, to: &str) -> Result<bool> {
+        let name_of = |id: &str| {
+            id.replace(
+                |letter: char| !letter.is_ascii_alphanumeric() && letter != '_',
+                "-",
+            )
+        };
+        let [old, new] = [from, to].map(|id| self.plugins.join("data").join(name_of(id)));
+        if old.is_dir() && !old.is_symlink() {
+            if new.is_symlink() {
+                durable::remove(&new)?;
+            }
+            if !new.exists() || durable::remove_if_empty(&new) {
+                durable::rename(&old, &new)?;
+            }
+        }
+        // The data may hold its own old path, as a Python environment does.
+        if to == in_skills(to) && new.is_dir() && old.symlink_metadata().is_err() {
+            durable::create_link(name_of(to).as_bytes(), &old)?;
+        }
+        SettingsFile::edit(self.store, &self.user_settings, |settings| {
+            settings.rename(&["pluginConfigs", from], to)?;
+            settings.rename(&[SWITCHES, from], to)
+        })
+    }
+}
