@@ -280,6 +280,22 @@ impl<'a> ClaudeCode<'a> {
         )))
     }
 
+    /// A warning if other plugins need the one called `name`, which is about to go.
+    pub(super) fn leaving_warning(&self, name: &str) -> Option<String> {
+        let all = self.plugins().ok()?;
+        let needs_it = |other: &&ClaudePlugin| {
+            other.is_on == Some(true)
+                && other
+                    .manifest
+                    .dependencies()
+                    .iter()
+                    .any(|it| it.name == name)
+        };
+        let dependents = Vec::from_iter(all.iter().filter(needs_it).map(|it| &it.name));
+        (!dependents.is_empty())
+            .then(|| format!("without it, Claude Code turns off {}", listed(&dependents)))
+    }
+
     /// Whether the user's settings still name the cached plugin `id`.
     pub(super) fn has_switch(&self, id: &str) -> Result<bool> {
         Ok(self

@@ -252,13 +252,20 @@ impl Runtime for ToolRuntime<'_> {
     }
 
     fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<Vec<String>> {
-        if extent == Withdrawal::Everything
-            && let Some(name) = self.plugin_name_of(agent.record()?)
-            && let Some(registration) = self.registration(&name)
-        {
+        let name = self.plugin_name_of(agent.record()?);
+        let Some(name) = name.filter(|_| extent == Withdrawal::Everything) else {
+            return Ok(Vec::new());
+        };
+        if let Some(registration) = self.registration(&name) {
             registration.remove()?;
         }
-        Ok(Vec::new())
+        // One that was taken over may be going back to the cache.
+        match self.tool.name == CLAUDE.name && self.taken_from(agent.record()?).is_none() {
+            true => Ok(Vec::from_iter(
+                ClaudeCode::new(self.store)?.leaving_warning(&name),
+            )),
+            false => Ok(Vec::new()),
+        }
     }
 
     fn has_in_folder(&self, path: &Path) -> bool {

@@ -299,7 +299,7 @@ fn a_dependency_arrives_and_stays_within_its_range() {
     world.ok("upgrade --all");
     assert_eq!(version(), "2.2.0");
 
-    world.ok("uninstall base");
+    world.ok("uninstall base").says("Claude Code turns off top");
     assert_not_loaded(&world, "top", "it needs the plugin `base`");
 }
 
