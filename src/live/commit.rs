@@ -126,7 +126,7 @@ fn claim_place(store: &Store, transaction: &Transaction<'_>) -> Result<Option<Fi
     if let Some(slug) = store.overlapping(transaction.slug, place, &store.places_taken()?) {
         let place = place.display();
         let message = format!("agent `{slug}` has taken {place} in the meantime; {UNCHANGED}");
-        let hint = "a live directory must stand apart; choose another with --into";
+        let hint = "an agent must stand apart; choose another with --into";
         return Err(Error::new(message).with_hint(hint));
     }
     Ok(Some(lock))

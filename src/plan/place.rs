@@ -50,9 +50,6 @@ pub fn check_apart_from_others(session: &Session<'_>, record: &Record) -> Result
 }
 
 fn overlap(live: &Path, other: &str) -> Error {
-    Error::new(format!(
-        "the live directory {} would overlap {other}",
-        live.display()
-    ))
-    .with_hint("a live directory must stand apart; choose another with --into")
+    Error::new(format!("{} would overlap {other}", live.display()))
+        .with_hint("an agent must stand apart; choose another with --into")
 }

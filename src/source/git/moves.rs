@@ -1,6 +1,7 @@
 //! Finds where a bundle is in another commit, when it has moved between the two.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::repository::{Repository, read_start};
 use super::tree::{CommitTree, folder_before, joined};
@@ -37,7 +38,9 @@ pub fn find(
     };
     let mut candidates = Vec::new();
     for (file, item) in &after.items {
-        if let Some(folder) = folder_before(file, ending)
+        // One file may also get another name in its folder.
+        let is_beside = is_file && Path::new(file).parent() == Path::new(path).parent();
+        if let Some(folder) = folder_before(file, ending).or(is_beside.then_some(""))
             && let Some(blob) = item.blob()
             && !before.items.contains_key(file)
         {
@@ -78,12 +81,12 @@ pub fn find_successor(
         repository.list(from, &[path])?,
         repository.list(to, &[new])?,
     );
-    let Some(manifest) = identifying_file(&before, path) else {
-        return Ok(found);
-    };
-    let share = if manifest.ends_with(".md") {
-        let old = body_of(repository, &before, &joined(path, manifest))?;
-        old.likeness(&body_of(repository, &after, &joined(new, manifest))?)
+    let manifest = identifying_file(&before, path);
+    let [old_text, new_text] =
+        [path, new].map(|it| manifest.map_or(it.to_owned(), |name| joined(it, name)));
+    let share = if manifest.is_none_or(|it| it.ends_with(".md")) {
+        let old = body_of(repository, &before, &old_text)?;
+        old.likeness(&body_of(repository, &after, &new_text)?)
     } else {
         let is_own = |file: &&str| !manifest_names().any(|it| it == *file) && file.contains('/');
         let files = Vec::from_iter(before.under(path).map(|(_, file, _)| file).filter(is_own));

@@ -110,6 +110,35 @@ fn a_copy_under_another_name_is_adopted_from_its_release() {
 }
 
 #[test]
+fn a_file_that_its_source_renames_is_followed_and_keeps_its_name() {
+    let w = edited();
+    w.git("hub/acme/kit", "mv agents/reviewer.md agents/critic.md");
+    let other = skill("writer", "Write well.\n");
+    publish(&w, "acme/kit", &[("agents/writer.md", &other)]);
+    publish(
+        &w,
+        "acme/kit",
+        &[("agents/critic.md", &subagent("new", "Ten"))],
+    );
+    w.ok("upgrade reviewer");
+    assert_eq!(w.read(LIVE), subagent("new", "Twenty"));
+
+    fs::remove_file(w.path("hub/acme/kit/agents/critic.md")).unwrap();
+    publish(
+        &w,
+        "acme/kit",
+        &[("agents/planner.md", &skill("planner", "Plan.\n"))],
+    );
+    assert_eq!(w.agent("upgrade reviewer", 0)["retired"], true);
+    w.ok("uninstall reviewer")
+        .prints("reviewer.md, because you edited it");
+    assert_eq!(
+        names_in(&w, "user/.claude/agents"),
+        ["mine.md", "reviewer.md"]
+    );
+}
+
+#[test]
 fn the_base_may_be_a_neighbour_and_not_the_copy() {
     let w = World::new();
     release(&w, "new", "Ten");
@@ -170,6 +199,8 @@ fn a_file_joins_and_leaves_tools_that_name_it_differently() {
         assert_eq!(w.drift("reviewer"), "local");
     }
     w.ok("install reviewer --for claude");
+    w.ok("install reviewer --for gemini");
+    assert!(w.path(LIVE).is_symlink());
     assert_eq!(w.read(LIVE), subagent("old", "Twenty"));
     assert_eq!(w.drift("reviewer"), "local");
     w.ok("uninstall reviewer --purge --yes");

@@ -83,6 +83,9 @@ fn files_left(view: &AgentView) -> String {
         return String::new();
     }
     let folder = safe(view.path.display());
+    if view.kind.is_some_and(|kind| kind.is_one_file()) {
+        return format!("Left {folder}, because you edited it.\n");
+    }
     let mut out = format!("Left in {folder}, because they are yours or you edited them:\n");
     for file in view.left.iter().take(MOST_LISTED) {
         out += &format!("  {}\n", safe(file));
