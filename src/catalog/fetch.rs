@@ -418,7 +418,9 @@ fn same_commit(
     let origin = &provenance.origin;
     let is_same =
         origin.is_same_source(record.origin()) && origin.revision == record.origin().revision;
-    if !is_git || !is_same || origin.entry.is_some() {
+    // What could not be fetched of it is tried again whenever its remote is asked.
+    let tries_again = !record.origin().unfetched.is_empty() && provenance.age.is_none();
+    if !is_git || !is_same || origin.entry.is_some() || tries_again {
         return Ok(None);
     }
     let mut release = Target::release(&session.store.ledger, record)?;

@@ -16,6 +16,10 @@ use crate::tree::Slug;
 pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result<BundleRequest> {
     match upstream {
         Upstream::Bundle(source) => at_or_moved(session, name, source),
+        Upstream::OnSite { site, name } => {
+            let index = session.sources.index_of_site(site)?;
+            Ok(BundleRequest::indexed(&index, name, None))
+        }
         Upstream::InCollection {
             collection,
             name,
@@ -120,6 +124,7 @@ pub fn base(
     kind: BundleKind,
     request: &BundleRequest,
     recorded: &RecordedBase,
+    copy: &std::path::Path,
 ) -> Option<BundleRequest> {
     let sources = &session.sources;
     let source = LocatedSource::of(session, request).ok()?.source;
@@ -129,6 +134,11 @@ pub fn base(
         }
         RecordedBase::Commit(id) | RecordedBase::ReleaseTag(id) => {
             in_repository(&source)?.with_ref(GitRef::parse(id)?)
+        }
+        RecordedBase::Published { digest, url } => {
+            let found = sources.find_published(&source, digest, url.as_deref(), copy);
+            // A project's other clones could not fetch a base that only this cache has.
+            found.filter(|it| it.is_remote() || session.store.homes.project().is_none())?
         }
         RecordedBase::Tree(id) => {
             let newest = sources.resolve(&in_repository(&source)?).ok()?;

@@ -183,6 +183,12 @@ impl FateSearch<'_> {
         let is_project = origin.pins().is_some();
         let root = marketplace_root(&self.now.source).filter(|_| !is_project);
         let location = origin.location().map(Source::parse).transpose()?;
+        let lists_others =
+            listing.is_some_and(|index| index.entries().any(|it| it.listed_in.is_some()));
+        // A site has no history, so its index is all that it can say.
+        if location.as_ref().is_some_and(Source::is_skill_of_site) {
+            return Ok(self.retired().filter(|_| lists_others));
+        }
         let folder = location.and_then(|it| it.path_in(root.as_ref().unwrap_or(&self.now.source)));
         let mut trace = FolderTrace::Unclear;
         if let Some(folder) = &folder {
@@ -204,8 +210,6 @@ impl FateSearch<'_> {
                 return self.moved_to(entry, renamed);
             }
         }
-        let lists_others =
-            listing.is_some_and(|index| index.entries().any(|it| it.listed_in.is_some()));
         let is_in_history = match (self.now.commit(), &origin.revision) {
             _ if trace == FolderTrace::Removed => true,
             // A branch that was set back has not removed what came later.

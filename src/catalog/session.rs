@@ -195,7 +195,7 @@ impl<'a> Session<'a> {
 
     /// The warnings that concern no one agent.
     pub fn warnings(&self) -> Vec<String> {
-        locked(&self.warnings).clone()
+        [locked(&self.warnings).clone(), self.sources.warnings()].concat()
     }
 
     /// The drop-in files that could not be read, if the registry was consulted.

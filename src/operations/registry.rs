@@ -123,7 +123,9 @@ fn location(session: &Session<'_>, argument: &str) -> Result<String> {
     match Source::parse_argument(argument) {
         Ok(source) if argument.contains("://") || source.is_remote() => {
             session.sources.credentials.trust(&source);
-            Ok(BundleRequest::address_of(&source))
+            Ok(BundleRequest::address_of(
+                &session.sources.discover(source)?,
+            ))
         }
         Err(error) if argument.contains("://") => Err(error),
         _ => Ok(Homes::as_typed(Path::new(argument))?.display().to_string()),

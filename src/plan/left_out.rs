@@ -13,7 +13,7 @@ pub(super) fn warnings(plan: &UpgradePlan) -> Vec<String> {
     let mut warnings = Vec::new();
     if !options.unfetched.is_empty() {
         warnings.push(format!(
-            "submodules and Git LFS files are not fetched, so live keeps what it has of these, \
+            "these submodules or Git LFS files did not come with it, so live keeps what it has of them, \
              unchecked: {}. An `ignore` rule leaves out one that the agent does not need",
             listed(&options.unfetched)
         ));

@@ -44,6 +44,8 @@ pub struct Source {
     pub(super) login: Login,
     /// With no ref, the branch to take in place of the default one, while the repository has it.
     pub(super) preferred_branch: Option<String>,
+    /// What an index says the SHA-256 of the archive is. It is no part of the address.
+    pub sha256: Option<String>,
 }
 
 impl Source {
@@ -53,6 +55,7 @@ impl Source {
             inside: String::new(),
             login: Login::Unstated,
             preferred_branch: None,
+            sha256: None,
         }
     }
 
@@ -209,6 +212,17 @@ impl Source {
             return Some(host.to_owned());
         }
         Url::parse(url).ok()?.host_str().map(str::to_owned)
+    }
+
+    /// The URL of a remote repository on the web. For one that is reached by ssh, it is where forges have it.
+    pub(super) fn web_url(&self) -> Option<String> {
+        let url = self.url().filter(|_| self.is_remote())?;
+        let path = match url.split_once("://") {
+            Some(("http" | "https", _)) => return Some(url.to_owned()),
+            Some((_, rest)) => rest.split_once('/')?.1,
+            None => url.split_once(':')?.1.trim_start_matches('/'),
+        };
+        Some(format!("https://{}/{path}", self.host()?))
     }
 
     /// The same for every spelling of one repository or archive.

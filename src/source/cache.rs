@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::address::Source;
-use super::left_out::SUBMODULE_NOTE;
 use super::unpack::{UnpackNotes, Unpacker, no_such_folder, refused_link};
 use crate::bundle::{self, FolderStamps};
 use crate::error::{Error, IoContext, Result};
@@ -246,8 +245,7 @@ impl<'a> Cache<'a> {
     /// The path of a file or folder of an entry, unless a link in or above it leads outside.
     pub(super) fn open(&self, entry: &str, inside: &str) -> Result<PathBuf> {
         self.touch(entry);
-        let about = self.about(entry).unwrap_or_default();
-        for link in &about.unpacked.escaping_links {
+        for link in &self.escaping_links(entry) {
             let is_concerned =
                 Path::new(link).starts_with(inside) || Path::new(inside).starts_with(link);
             if is_concerned && !is_junk(link) {
@@ -259,6 +257,14 @@ impl<'a> Cache<'a> {
             return Err(no_such_folder(inside));
         }
         Ok(path)
+    }
+
+    /// The links that were left out because they lead outside the entry.
+    pub(super) fn escaping_links(&self, entry: &str) -> Vec<String> {
+        self.about(entry)
+            .unwrap_or_default()
+            .unpacked
+            .escaping_links
     }
 
     /// Whether the entry was fetched with files at `inside`, and someone has since removed them.
@@ -285,12 +291,55 @@ impl<'a> Cache<'a> {
             .collect()
     }
 
-    /// The submodules of a commit's entry that lie below `inside`, by their paths from there.
-    pub(super) fn submodules(&self, entry: &str, inside: &str) -> Vec<String> {
+    /// The paths at or below `inside` that have this note, from there.
+    pub(super) fn noted(&self, entry: &str, inside: &str, note: &str) -> Vec<String> {
         let notes = self.about(entry).unwrap_or_default().unpacked.notes;
-        let submodules = notes.iter().filter(|(_, what)| what == SUBMODULE_NOTE);
-        let below = submodules.filter_map(|(path, _)| Path::new(path).strip_prefix(inside).ok());
+        let noted = notes.iter().filter(|(_, what)| what == note);
+        let below = noted.filter_map(|(path, _)| Path::new(path).strip_prefix(inside).ok());
         below.map(|path| path.display().to_string()).collect()
+    }
+
+    /// Adds what an entry has at or below `from`, and the notes on it, to another at `to`. Paths that are `left` out
+    /// are those of the entry.
+    pub(super) fn copy(
+        &self,
+        entry: &str,
+        from: &str,
+        to: &str,
+        left: &BTreeSet<&str>,
+        unpacker: &mut Unpacker<'_>,
+    ) -> Result<()> {
+        let moved = |path: &str| {
+            let relative = Path::new(path).strip_prefix(from).ok()?;
+            let moved: PathBuf = Path::new(to).join(relative).components().collect();
+            (!left.contains(path)).then(|| moved.display().to_string())
+        };
+        let listing = self
+            .listing(entry)
+            .ok_or_else(|| bundle::changed_meanwhile(&self.path(entry)))?;
+        for (path, state) in listing.files() {
+            if let Some(moved) = moved(path) {
+                let mut content = bundle::open_file(&self.file(entry, path), state)?;
+                unpacker.add(&moved, state.kind, state.size, &mut content)?;
+            }
+        }
+        for (path, what) in self.about(entry).unwrap_or_default().unpacked.notes {
+            moved(&path).inspect(|moved| unpacker.note(moved, &what));
+        }
+        Ok(())
+    }
+
+    /// Whether the entry is there and reads as it was fetched. A damaged one is taken away.
+    pub(super) fn has_sound(&self, entry: &str) -> Result<bool> {
+        if self.has(entry) && self.damage(entry).is_some() {
+            self.evict(entry)?;
+        }
+        Ok(self.has(entry))
+    }
+
+    /// The bytes of an entry's files.
+    pub(super) fn size(&self, entry: &str) -> u64 {
+        self.about(entry).unwrap_or_default().bytes
     }
 
     /// What the entry held when it was fetched.

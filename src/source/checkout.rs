@@ -7,8 +7,9 @@ use tracing::debug;
 
 use super::address::{Source, SourcePlace};
 use super::archive::{archive_top, below_top};
+use super::gaps::{GapBudget, GapFiller};
 use super::git::WantedFiles;
-use super::left_out::{LeftOut, empty_submodules};
+use super::left_out::{LeftOut, SUBMODULE_NOTE, empty_submodules};
 use super::resolved::{ResolvedSource, Revision};
 use super::sources::Sources;
 use crate::bundle::{BundleBounds, Snapshot, read_export};
@@ -38,8 +39,16 @@ pub struct FetchedBundle {
     pub left_out: LeftOut,
 }
 
+/// Whether submodules and Git LFS files are fetched.
+#[derive(Clone, Copy, PartialEq)]
+enum Gaps {
+    Filled,
+    /// A module's entry is known by its commit alone, also where it has not been fetched.
+    Left,
+}
+
 /// Says how much of its commit a bundle needs. An archive is always whole.
-fn part_for(bundle: &ResolvedSource) -> WantedFiles<'static> {
+pub(super) fn part_for(bundle: &ResolvedSource) -> WantedFiles<'static> {
     if bundle.source.inside.is_empty() {
         WantedFiles::Whole
     } else {
@@ -50,7 +59,10 @@ fn part_for(bundle: &ResolvedSource) -> WantedFiles<'static> {
 impl Sources<'_> {
     /// Gives the files of a bundle. Of a repository, only its folder is fetched.
     pub fn checkout(&self, resolved: &ResolvedSource) -> Result<Checkout> {
-        let checkout = inside_top(self.open(resolved, part_for(resolved))?, resolved);
+        let checkout = inside_top(
+            self.open(resolved, part_for(resolved), Gaps::Filled)?,
+            resolved,
+        );
         // A bundle that was exported as one file is read as the directory that it stands for.
         let Some(files) = read_export(&checkout.path, &self.config.limits)? else {
             return Ok(checkout);
@@ -96,13 +108,13 @@ impl Sources<'_> {
     /// The files of a module or an include, with the rest of their commit around them: a build or
     /// a relative include may need that.
     pub fn checkout_whole(&self, resolved: &ResolvedSource) -> Result<Checkout> {
-        self.open(resolved, WantedFiles::Whole)
+        self.open(resolved, WantedFiles::Whole, Gaps::Left)
     }
 
     /// A directory in which to search a collection. Of a repository, it has only the files whose
     /// paths end in one of `endings`.
     pub fn manifests(&self, resolved: &ResolvedSource, endings: &[&str]) -> Result<PathBuf> {
-        let checkout = self.open(resolved, WantedFiles::Manifests(endings))?;
+        let checkout = self.open(resolved, WantedFiles::Manifests(endings), Gaps::Filled)?;
         Ok(inside_top(checkout, resolved).path)
     }
 
@@ -138,7 +150,7 @@ impl Sources<'_> {
             return Err(Error::new(message).with_hint(hint));
         };
         let submodules = match resolved.commit() {
-            Some(_) => self.cache.submodules(&entry, &inside),
+            Some(_) => self.cache.noted(&entry, &inside, SUBMODULE_NOTE),
             None => empty_submodules(&snapshot),
         };
         Ok(FetchedBundle {
@@ -174,22 +186,59 @@ impl Sources<'_> {
         }
     }
 
-    fn open(&self, resolved: &ResolvedSource, part: WantedFiles<'_>) -> Result<Checkout> {
+    /// The entry with this part of a commit or archive, which is fetched if the cache lacks it.
+    pub(super) fn entry_for(
+        &self,
+        resolved: &ResolvedSource,
+        part: WantedFiles<'_>,
+    ) -> Result<String> {
+        match self.known_entry(resolved, part) {
+            Some(entry) if self.cache.has(&entry) => {
+                debug!("the cache has {} as {entry}", resolved.source);
+                Ok(entry)
+            }
+            _ => self.fetch(resolved, part),
+        }
+    }
+
+    /// Reads an entry again before it is copied, and replaces it if it is damaged.
+    pub(super) fn make_sound(
+        &self,
+        resolved: &ResolvedSource,
+        part: WantedFiles<'_>,
+        entry: &str,
+    ) -> Result<()> {
+        match self.cache.damage(entry) {
+            Some(_) => self.repair(resolved, part, entry),
+            None => Ok(()),
+        }
+    }
+
+    fn open(
+        &self,
+        resolved: &ResolvedSource,
+        part: WantedFiles<'_>,
+        gaps: Gaps,
+    ) -> Result<Checkout> {
         let source = &resolved.source;
         if let Some(path) = source.local_path() {
             path.metadata().at("open", &path)?;
             return Ok(Checkout { path, cached: None });
         }
-        let entry = match self.known_entry(resolved, part) {
-            Some(entry) if self.cache.has(&entry) => {
-                debug!("the cache has {source} as {entry}");
-                entry
-            }
-            _ => self.fetch(resolved, part)?,
-        };
+        let mut entry = self.entry_for(resolved, part)?;
         let inside = self.locate(resolved, &entry);
         if self.cache.has_lost(&entry, &inside) {
             self.repair(resolved, part, &entry)?;
+        }
+        if gaps == Gaps::Filled {
+            let filler = GapFiller {
+                sources: self,
+                resolved,
+                part,
+                budget: &GapBudget::default(),
+                depth: 0,
+            };
+            entry = filler.fill(entry)?;
         }
         let mut opened = self.cache.open(&entry, &inside);
         // Another thread may be replacing the entry just now.
@@ -276,7 +325,7 @@ impl Sources<'_> {
                     self.git(source).fetch(commit, part).map(drop)
                 }
                 (Some(_), _) => self.fetch(resolved, part).map(drop),
-                (None, _) => self.fetch_archive(source).map(drop),
+                (None, _) => self.fetch_archive_again(source),
             }
         })
     }

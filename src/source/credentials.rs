@@ -27,6 +27,14 @@ impl Credential {
         }
     }
 
+    /// The user and password that git's protocols take it as.
+    pub(super) fn into_login(self) -> (String, String) {
+        match self {
+            Credential::Token(token) => ("x-access-token".to_owned(), token),
+            Credential::Login { user, password } => (user, password),
+        }
+    }
+
     /// The part that must not be shown.
     fn text(&self) -> &str {
         match self {

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::address::Source;
+use super::address::{Source, join_inside};
+use super::gaps::{GapBudget, GapFiller};
 use super::git::closest::{BaseCommit, closest};
 use super::git::history::{self, ContentTest};
 use super::git::removals::{self, FolderTrace};
-use super::git::{GitCommand, ProjectGit, Repository, moves};
+use super::git::{GitCommand, ProjectGit, Repository, WantedFiles, moves};
 use super::reference::CommitId;
 use super::resolved::ResolvedSource;
 use super::sources::Sources;
@@ -34,12 +35,32 @@ impl Sources<'_> {
     pub fn find_base(&self, resolved: &ResolvedSource, copy: &Path) -> Result<Option<BaseCommit>> {
         let source = &resolved.source;
         match (resolved.commit(), source.local_path()) {
-            (Some(head), _) => self
-                .git(source)
-                .with_history(head, |mirror| closest(mirror, source, head, copy)),
+            (Some(head), _) => {
+                let search = |mirror: &Repository<'_>| closest(mirror, source, head, copy);
+                let found = self.git(source).with_history(head, search)?;
+                found
+                    .map(|base| self.with_gaps_filled(source, base))
+                    .transpose()
+            }
             (None, Some(bundle)) => self.find_base_in_checkout(&bundle, copy),
             _ => Ok(None),
         }
+    }
+
+    /// The search knows only what the commits hold, and the copy has their submodules and LFS files too.
+    fn with_gaps_filled(&self, source: &Source, base: BaseCommit) -> Result<BaseCommit> {
+        let resolved = &source.with_inside(base.inside.clone()).at(&base.commit)?;
+        let (part, budget) = (WantedFiles::Folder, &GapBudget::default());
+        let filler = GapFiller {
+            sources: self,
+            resolved,
+            part,
+            budget,
+            depth: 0,
+        };
+        let entry = filler.fill(self.entry_for(resolved, part)?)?;
+        let path = self.cache.open(&entry, &base.inside)?;
+        Ok(BaseCommit { path, ..base })
     }
 
     fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
@@ -63,7 +84,10 @@ impl Sources<'_> {
         let source = &resolved.source;
         let (source, trace) = if let Some(head) = resolved.commit() {
             let trace = |mirror: &Repository<'_>| removals::trace(mirror, head, &source.inside);
-            (source.clone(), self.git(source).with_history(head, trace)?)
+            match self.git(source).with_history(head, trace)? {
+                FolderTrace::Unclear => return self.trace_in_submodule(source, head),
+                trace => (source.clone(), trace),
+            }
         } else if let Some(folder) = source.local_path().map(|it| Homes::resolved(&it))
             && let Some(above) = folder.ancestors().find(|above| above.is_dir())
             && let Some((place, head)) = self.in_checkout(above)?
@@ -79,6 +103,27 @@ impl Sources<'_> {
             FolderTrace::MovedTo(folder) => FolderTrace::MovedTo(source.with_inside(folder)),
             FolderTrace::Removed => FolderTrace::Removed,
             FolderTrace::Unclear => FolderTrace::Unclear,
+        })
+    }
+
+    /// A folder in a submodule has that one's history.
+    fn trace_in_submodule(&self, source: &Source, head: &CommitId) -> Result<FolderTrace<Source>> {
+        let located = self
+            .git(source)
+            .in_submodules(head, &[&source.inside])?
+            .pop();
+        let Some(Ok(Some(inner))) = located else {
+            return Ok(FolderTrace::Unclear);
+        };
+        let top = source.inside.strip_suffix(&inner.source.inside);
+        Ok(match self.trace(&inner)? {
+            FolderTrace::MovedTo(moved) => {
+                let folder = top.and_then(|top| join_inside(top, &moved.inside));
+                folder.map_or(FolderTrace::Unclear, |it| {
+                    FolderTrace::MovedTo(source.with_inside(it))
+                })
+            }
+            other => other,
         })
     }
 

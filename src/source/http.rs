@@ -1,21 +1,22 @@
 //! Downloads archives and indexes, and revalidates them so that an unchanged one is not sent again.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
 use tracing::debug;
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
 use super::address::Source;
-use super::archive::{self, Gunzip};
+use super::archive::{self, Gunzip, NoArchive};
 use super::cache::ANSWERS;
 use super::context::FetchContext;
-use super::credentials::Credential;
+use super::credentials::{Credential, origin};
 use super::network::{Retry, is_busy, is_refusal};
 use super::proxy::proxy_for;
 use super::resolved::{Freshness, archive_entry};
@@ -83,6 +84,52 @@ pub fn last_digest(context: FetchContext<'_>, source: &Source) -> Option<Digest>
     LastDownload::recall(context, source).map(|known| known.revision)
 }
 
+/// A request for a file that is taken as it is, on behalf of a source.
+pub struct FileRequest<'r> {
+    pub url: &'r str,
+    /// They go to the origin of `url` alone.
+    pub headers: &'r [(String, String)],
+    /// With one, the request is a POST.
+    pub body: Option<&'r [u8]>,
+    /// A longer answer is an error. The limit on unpacked bytes holds too.
+    pub most_bytes: u64,
+}
+
+impl<'r> FileRequest<'r> {
+    pub fn get(url: &'r str) -> Self {
+        FileRequest {
+            url,
+            headers: &[],
+            body: None,
+            most_bytes: u64::MAX,
+        }
+    }
+}
+
+/// The cause of an error for HTTP 401.
+#[derive(Debug, thiserror::Error)]
+#[error("it needs a login")]
+pub struct LoginNeeded;
+
+/// Fails unless `file` has this SHA-256. It is left rewound.
+pub fn check_sha256(mut file: &File, expected: &str) -> Result<()> {
+    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    let mut hash = || loop {
+        match file.read(&mut buffer)? {
+            0 => return file.rewind(),
+            length => hasher.update(&buffer[..length]),
+        }
+    };
+    hash().map_err(|cause| Error::new(format!("it cannot be read back: {cause}")))?;
+    let found = String::from_iter(hasher.finalize().iter().map(|byte| format!("{byte:02x}")));
+    if found.eq_ignore_ascii_case(expected) {
+        return Ok(());
+    }
+    let message = format!("its SHA-256 is {found}, and should be {expected}");
+    Err(Error::new(message)
+        .with_hint("nothing of it was used; try again later, or tell its publisher"))
+}
+
 /// The HTTP client of a run, made when it is first needed.
 #[derive(Default)]
 pub struct Downloader(OnceLock<ureq::Agent>);
@@ -102,11 +149,12 @@ impl Downloader {
             return Ok((known.revision, Freshness::Remembered(age)));
         }
         context.network.check_online(source)?;
+        let url = source.key();
         let transfer = Transfer {
             context,
             client: self.0.get_or_init(|| client(context.config)),
             source,
-            url: source.key(),
+            wanted: FileRequest::get(&url),
         };
         let attempt = || transfer.attempt(known.as_ref());
         let outcome = context.network.call(source, attempt, |failed| failed.retry);
@@ -114,6 +162,31 @@ impl Downloader {
         let key = LastDownload::key(source);
         context.cache.scratch.save(ANSWERS, &key, &fresh);
         Ok((fresh.revision, Freshness::Current))
+    }
+
+    /// Downloads a file into a temporary one, which is left rewound.
+    pub fn file(
+        &self,
+        context: FetchContext<'_>,
+        source: &Source,
+        wanted: FileRequest<'_>,
+    ) -> Result<File> {
+        context.network.check_online(source)?;
+        let url = wanted.url;
+        let transfer = Transfer {
+            context,
+            client: self.0.get_or_init(|| client(context.config)),
+            source,
+            wanted,
+        };
+        let attempt = || match transfer.get(None)?.0 {
+            response if response.status() == 200 => transfer.save_body(response),
+            response => Err(transfer.status_error(&response)),
+        };
+        let outcome = context.network.call(source, attempt, |failed| failed.retry);
+        // The query of a signed address is a secret.
+        let shown = url.split('?').next().unwrap_or_default();
+        outcome.map_err(|failed| failed.error.reworded(|text| text.replace(url, shown)))
     }
 }
 
@@ -145,7 +218,7 @@ struct Transfer<'t> {
     context: FetchContext<'t>,
     client: &'t ureq::Agent,
     source: &'t Source,
-    url: String,
+    wanted: FileRequest<'t>,
 }
 
 impl Transfer<'_> {
@@ -166,7 +239,7 @@ impl Transfer<'_> {
     /// Follows redirects here, so that each request carries only the secret of its own origin.
     /// Also gives the file that answered.
     fn get(&self, known: Option<&LastDownload>) -> Result<(Response, Digest), FailedAttempt> {
-        let mut url = Url::parse(&self.url).map_err(|cause| self.unreachable(cause))?;
+        let mut url = Url::parse(self.wanted.url).map_err(|cause| self.unreachable(cause))?;
         for _ in 0..=MOST_REDIRECTS {
             // The query is left out, since a signed address differs each time.
             let file = Digest::of(&url[..url::Position::AfterPath]);
@@ -189,21 +262,33 @@ impl Transfer<'_> {
     }
 
     fn request(&self, url: &Url, known: Option<&LastDownload>) -> Result<Response, FailedAttempt> {
-        let request = self.client.get(url.as_str()).config();
-        let mut request = request.proxy(proxy_for(url)?).build();
+        let mut request = ureq::http::Request::builder().uri(url.as_str());
         request = request.header("accept-encoding", "gzip");
         // GitHub's API otherwise describes the asset. For its archives it refuses this same header.
         if url.path().contains("/releases/assets/") {
             request = request.header("accept", "application/octet-stream");
         }
+        if origin(url.as_str()) == origin(self.wanted.url) {
+            for (name, value) in self.wanted.headers {
+                request = request.header(name, value);
+            }
+        }
+        let has_login = request
+            .headers_ref()
+            .is_some_and(|it| it.contains_key("authorization"));
         let credentials = self.context.credentials;
-        if let Some(secret) = credentials.for_request(self.source, url.as_str()) {
+        if !has_login && let Some(secret) = credentials.for_request(self.source, url.as_str()) {
             request = request.header("authorization", authorization(secret));
         }
         if let Some((name, value)) = known.and_then(LastDownload::validator) {
             request = request.header(name, value);
         }
-        request.call().map_err(|cause| FailedAttempt {
+        let proxy = proxy_for(url)?;
+        let answer = match self.wanted.body {
+            Some(body) => self.send(request.method("POST").body(body), proxy),
+            None => self.send(request.body(()), proxy),
+        };
+        answer.map_err(|cause| FailedAttempt {
             retry: match &cause {
                 ureq::Error::Io(cause) => retry_after_break(cause),
                 _ => Retry::No,
@@ -212,8 +297,17 @@ impl Transfer<'_> {
         })
     }
 
+    fn send(
+        &self,
+        request: ureq::http::Result<ureq::http::Request<impl ureq::AsSendBody>>,
+        proxy: Option<ureq::Proxy>,
+    ) -> Result<Response, ureq::Error> {
+        let request = self.client.configure_request(request?);
+        self.client.run(request.proxy(proxy).build())
+    }
+
     fn status_error(&self, response: &Response) -> FailedAttempt {
-        let message = format!("{} answered {}", self.url, response.status());
+        let message = format!("{} answered {}", self.wanted.url, response.status());
         let status = response.status().as_u16();
         let wait = header(response, "retry-after").and_then(parse_retry_after);
         // GitHub answers 403 when a rate limit is reached.
@@ -222,11 +316,22 @@ impl Transfer<'_> {
         if is_refusal(status) && !is_limited {
             let hint = "check the address; a private one needs --token-env, or `network.tokens` \
                         in config.yaml";
-            return Error::new(message).with_hint(hint).into();
+            let error = Error::new(message).with_hint(hint);
+            return if status == 401 {
+                error.caused_by(LoginNeeded)
+            } else {
+                error
+            }
+            .into();
         }
         let error = if is_limited {
             Error::unreachable(format!("{message}: its rate limit is reached"))
                 .with_hint("try again later; a token usually raises the limit")
+        } else if status < 400 {
+            // Azure DevOps answers 203 with its page for signing in.
+            Error::unreachable(message)
+                .with_hint("try again later")
+                .caused_by(NoArchive)
         } else {
             Error::unreachable(message).with_hint("try again later")
         };
@@ -248,15 +353,8 @@ impl Transfer<'_> {
         let last_modified = header(&response, "last-modified")
             .filter(|time| header(&response, "date") != Some(time))
             .map(str::to_owned);
-        let is_gzipped = header(&response, "content-encoding")
-            .is_some_and(|coding| coding.to_ascii_lowercase().ends_with("gzip"));
-        let body = response.into_body().into_reader();
-        let file = if is_gzipped {
-            self.save(Gunzip::new(BufReader::new(body)))?
-        } else {
-            self.save(body)?
-        };
-        let path = self.url.split('?').next().unwrap_or_default();
+        let file = self.save_body(response)?;
+        let path = self.wanted.url.split('?').next().unwrap_or_default();
         let whole = self.source.with_inside(String::new());
         Ok(LastDownload {
             at: now(),
@@ -265,6 +363,17 @@ impl Transfer<'_> {
             last_modified,
             served_by,
         })
+    }
+
+    fn save_body(&self, response: Response) -> Result<File, FailedAttempt> {
+        let is_gzipped = header(&response, "content-encoding")
+            .is_some_and(|coding| coding.to_ascii_lowercase().ends_with("gzip"));
+        let body = response.into_body().into_reader();
+        if is_gzipped {
+            self.save(Gunzip::new(BufReader::new(body)))
+        } else {
+            self.save(body)
+        }
     }
 
     fn save(&self, mut body: impl Read) -> Result<File, FailedAttempt> {
@@ -278,12 +387,17 @@ impl Transfer<'_> {
                 error: self.unreachable(format!("the download broke off: {cause}")),
             })?;
             if length == 0 {
+                file.rewind().at("write in", &folder)?;
                 return Ok(file);
             }
             size += length as u64;
+            if size > self.wanted.most_bytes {
+                let (url, most) = (self.wanted.url, self.wanted.most_bytes);
+                return Err(Error::new(format!("{url} sends more than {most} bytes")).into());
+            }
             process::check_interrupt()?;
             let within_limit = self.context.config.limits.check_size(0, size);
-            within_limit.map_err(|error| error.about(&self.url))?;
+            within_limit.map_err(|error| error.about(self.wanted.url))?;
             file.write_all(&buffer[..length]).at("write in", &folder)?;
         }
     }
@@ -302,7 +416,7 @@ impl Transfer<'_> {
              how long it may take"
         };
         let cause = cause.trim_start_matches("io: ");
-        let message = format!("cannot reach {}: {cause}", self.url);
+        let message = format!("cannot reach {}: {cause}", self.wanted.url);
         Error::unreachable(self.context.credentials.scrub(&message)).with_hint(hint)
     }
 }
@@ -311,7 +425,8 @@ fn header<'r>(response: &'r Response, name: &str) -> Option<&'r str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-fn authorization(secret: Credential) -> String {
+/// The value of the header `Authorization`.
+pub fn authorization(secret: Credential) -> String {
     match secret {
         Credential::Token(token) => format!("Bearer {token}"),
         Credential::Login { user, password } => {

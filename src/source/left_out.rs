@@ -13,6 +13,8 @@ pub(super) const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/
 const POINTER_BYTES: RangeInclusive<u64> = 120..=250;
 /// What the cache notes at the path of a submodule.
 pub(super) const SUBMODULE_NOTE: &str = "is a submodule, which is not fetched";
+pub(super) const POINTER_NOTE: &str =
+    "is a Git LFS pointer; the file that it stands for is not fetched";
 const MOST_GITMODULES_BYTES: u64 = 1 << 20;
 
 /// The paths in a bundle that its listing lacks, although upstream has not removed them.
@@ -44,7 +46,8 @@ impl LeftOut {
         for (path, state) in listing.files() {
             if POINTER_BYTES.contains(&state.size)
                 && (installed.get(path) != Some(*state) || earlier.iter().any(|it| it == &**path))
-                && let Some(size) = bundle.load(path)?.as_deref().and_then(pointed_size)
+                && let Some(LfsPointer { size, .. }) =
+                    bundle.load(path)?.as_deref().and_then(LfsPointer::parse)
             {
                 paths.push(path.to_string());
                 sizes.push(size);
@@ -61,11 +64,27 @@ impl LeftOut {
     }
 }
 
-/// The size of the file that these bytes stand for, if they are an LFS pointer.
-fn pointed_size(bytes: &[u8]) -> Option<u64> {
-    let text = str::from_utf8(bytes.strip_prefix(LFS_POINTER)?).ok()?;
-    let mut sizes = text.lines().filter_map(|line| line.strip_prefix("size "));
-    sizes.next()?.parse().ok()
+/// What a commit holds in place of a file in Git LFS.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub(super) struct LfsPointer {
+    /// The file's SHA-256.
+    pub oid: String,
+    pub size: u64,
+}
+
+impl LfsPointer {
+    pub fn parse(bytes: &[u8]) -> Option<LfsPointer> {
+        let text = str::from_utf8(bytes.strip_prefix(LFS_POINTER)?).ok()?;
+        let field = |start| text.lines().find_map(|line| line.strip_prefix(start));
+        Some(LfsPointer {
+            oid: field("oid sha256:").filter(|it| is_sha256(it))?.to_owned(),
+            size: field("size ")?.parse().ok()?,
+        })
+    }
+}
+
+pub(super) fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 /// The submodules inside `folder`, a real path, by the nearest `.gitmodules`. In a checkout or an archive, nothing else

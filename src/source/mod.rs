@@ -7,8 +7,15 @@
 // In the order that imports may go: each module uses only those after it.
 mod composed;
 
-mod checkout;
+mod discovery;
 mod history;
+mod well_known;
+
+// A submodule is fetched as its repository is, so these two use each other.
+mod checkout;
+mod gaps;
+
+mod lfs;
 mod working_tree;
 
 mod sources;
@@ -48,3 +55,4 @@ pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;
 pub use resolved::ResolvedSource;
 pub use sources::Sources;
+pub use well_known::SkillIndex;

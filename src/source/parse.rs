@@ -282,6 +282,10 @@ mod tests {
                 "https://host/g/s/r/-/tree/main/a?ref_type=heads",
                 "git+https://host/g/s/r@main#subdirectory=a",
             ),
+            (
+                "https://org@dev.azure.com/org/p/_git/r?path=%2Fskills%2Fpdf&version=GBmain",
+                "git+https://org@dev.azure.com/org/p/_git/r@main#subdirectory=skills/pdf",
+            ),
             ("https://host/r.git/", "git+https://host/r.git"),
             (
                 "https://github.com/o/r/archive/main.tar.gz",

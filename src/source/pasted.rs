@@ -11,8 +11,25 @@ pub struct RepositoryPage {
 
 /// None if `path` on `host` is not known to be a repository's page.
 pub fn page(host: &str, path: &str) -> Option<RepositoryPage> {
-    let path = path.split('?').next()?.trim_end_matches('/');
-    // GitLab may run on any host.
+    let (path, query) = path.split_once('?').unwrap_or((path, ""));
+    let path = path.trim_end_matches('/');
+    // Azure DevOps may run on any host. Its pages have the folder and the ref, as `GBmain`, in the query.
+    if path
+        .split_once("/_git/")
+        .is_some_and(|(_, name)| !name.contains('/') || name.contains('@'))
+    {
+        let field = |name| {
+            url::form_urlencoded::parse(query.as_bytes())
+                .find(|it| it.0 == name)
+                .map(|it| it.1)
+        };
+        let reference = field("version").and_then(|it| Some(format!("@{}", it.get(2..)?)));
+        return Some(RepositoryPage {
+            repository: format!("{path}{}", reference.unwrap_or_default()),
+            inside: without_manifest(&field("path").unwrap_or_default()).to_owned(),
+        });
+    }
+    // So may GitLab.
     for marker in ["/-/tree/", "/-/blob/"] {
         if let Some((repository, rest)) = path.split_once(marker) {
             return Some(in_tree(repository, rest));

@@ -1,20 +1,24 @@
 //! Asks what sources stand for, and falls back on the last good copy when a remote is down.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::Path;
+use std::sync::Mutex;
 
 use tracing::debug;
 
 use super::address::{Source, SourcePlace};
-use super::cache::Cache;
+use super::cache::{ANSWERS, Cache};
 use super::context::FetchContext;
 use super::credentials::Credentials;
 use super::git::{GitCommand, GitRemote, GitState};
-use super::http::{self, Downloader};
+use super::http::{self, Downloader, FileRequest};
 use super::network::{FreshnessPolicy, Network};
-use super::resolved::{Freshness, ResolvedSource, Revision};
+use super::resolved::{Freshness, ResolvedSource, Revision, archive_entry};
 use super::sharing::OncePerKey;
 use crate::config::Config;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::process::locked;
 use crate::tree::Digest;
 
 /// One run's access to sources. However many agents and threads want something, it is asked for
@@ -30,6 +34,7 @@ pub struct Sources<'a> {
     /// The fetches of whole commits, by the name of the cache entry.
     pub(super) fetches: OncePerKey<String>,
     pub(super) repairs: OncePerKey<()>,
+    warnings: Mutex<BTreeSet<String>>,
 }
 
 impl<'a> Sources<'a> {
@@ -49,6 +54,7 @@ impl<'a> Sources<'a> {
             archives: OncePerKey::default(),
             fetches: OncePerKey::default(),
             repairs: OncePerKey::default(),
+            warnings: Mutex::default(),
         }
     }
 
@@ -67,6 +73,15 @@ impl<'a> Sources<'a> {
             state: &self.git,
             source,
         }
+    }
+
+    pub(super) fn warn(&self, warning: String) {
+        locked(&self.warnings).insert(self.credentials.scrub(&warning));
+    }
+
+    /// Why parts of what was fetched are missing.
+    pub fn warnings(&self) -> Vec<String> {
+        locked(&self.warnings).iter().cloned().collect()
     }
 
     /// Whether git can be run at all.
@@ -91,9 +106,15 @@ impl<'a> Sources<'a> {
         if !source.is_archive() {
             return Ok(ResolvedSource::current(source, None));
         }
-        let (digest, freshness) = self
-            .archives
-            .get(&source.request_key(), || self.fetch_archive(source))?;
+        let key = format!("{} {:?}", source.request_key(), source.sha256);
+        let mut fetched = self.archives.get(&key, || self.fetch_archive(source))?;
+        if let Some(index) = self.skill_index_around(source, fetched.0) {
+            let key = format!("{key} {}", source.inside);
+            fetched = self
+                .archives
+                .get(&key, || self.fetch_listed_skill(source, &index, fetched.1))?;
+        }
+        let (digest, freshness) = fetched;
         Ok(ResolvedSource {
             freshness,
             ..ResolvedSource::current(source, Some(Revision::Digest(digest)))
@@ -108,7 +129,44 @@ impl<'a> Sources<'a> {
         }
     }
 
-    pub(super) fn fetch_archive(&self, source: &Source) -> Result<(Digest, Freshness)> {
+    /// Fetches an archive that this run has resolved already, and whose entry has since been taken away.
+    pub(super) fn fetch_archive_again(&self, source: &Source) -> Result<()> {
+        let (digest, freshness) = self.fetch_archive(source)?;
+        match self.skill_index_around(source, digest) {
+            Some(index) => self.fetch_listed_skill(source, &index, freshness).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn download_file(&self, source: &Source, request: FileRequest<'_>) -> Result<File> {
+        self.downloader.file(self.context(), source, request)
+    }
+
+    /// Unpacks an archive only if it has this SHA-256. Such an archive never changes, so it is fetched once.
+    pub(super) fn fetch_checked(&self, source: &Source, sha256: &str) -> Result<Digest> {
+        let key = format!("sha256 {sha256}");
+        if let Some(digest) = self.cache.scratch.load(ANSWERS, &key)
+            && self.cache.has_sound(&archive_entry(digest))?
+        {
+            return Ok(digest);
+        }
+        let file = match &source.place {
+            SourcePlace::Path(path) if path.is_file() => {
+                crate::platform::open_file(path).at("open", path)?
+            }
+            SourcePlace::Http(url) => self.download_file(source, FileRequest::get(url))?,
+            _ => return Err(Error::not_found(format!("{source} is no archive"))),
+        };
+        http::check_sha256(&file, sha256).map_err(|error| error.about(source))?;
+        let digest = super::archive::unpack(self.context(), file, source, None)?;
+        self.cache.scratch.save(ANSWERS, &key, &digest);
+        Ok(digest)
+    }
+
+    fn fetch_archive(&self, source: &Source) -> Result<(Digest, Freshness)> {
+        if let Some(sha256) = &source.sha256 {
+            return Ok((self.fetch_checked(source, sha256)?, Freshness::Current));
+        }
         if let SourcePlace::Path(path) = &source.place {
             let digest = super::archive::unpack_local(self.context(), path)?;
             return Ok((digest, Freshness::Current));
@@ -119,6 +177,8 @@ impl<'a> Sources<'a> {
     /// What an address stood for when its remote last answered.
     pub fn last_resolved(&self, source: &Source) -> Option<ResolvedSource> {
         match source.place {
+            // An earlier download need not have the digest that is asked for now.
+            _ if source.sha256.is_some() => None,
             SourcePlace::Path(_) => None,
             SourcePlace::Http(_) => {
                 let revision = Revision::Digest(http::last_digest(self.context(), source)?);

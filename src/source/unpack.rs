@@ -94,6 +94,11 @@ impl<'a> Unpacker<'a> {
         self.unpacked.notes.push((path.to_owned(), what.to_owned()));
     }
 
+    /// Carries over the links that an earlier unpacking has left out, so that they are still refused.
+    pub fn keep_escaping_links(&mut self, links: Vec<String>) {
+        self.unpacked.escaping_links.extend(links);
+    }
+
     /// Counts what takes time to read or room to keep, and refuses what is then over a limit.
     pub fn count_bytes(&mut self, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);

@@ -19,7 +19,7 @@ pub struct Origin {
     pub revision: Option<String>,
     /// The branch that was the default when the address named no ref. The agent stays on it.
     pub branch: Option<String>,
-    /// The submodules and LFS files of that revision, in order. Live keeps what it has there.
+    /// The submodules and LFS files of that revision that could not be fetched, in order. Live keeps what it has there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unfetched: Vec<String>,
 }

@@ -10,8 +10,8 @@ use crate::catalog::registry::{EntryRank, Index, IndexEntry, SlugClaim, is_same_
 use crate::catalog::request::without_login;
 use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::catalog::{fetch, moves, namesake};
-use crate::error::{Error, Result, did_you_mean};
-use crate::source::{Source, SourcePlace};
+use crate::error::{Error, ErrorKind, Result, did_you_mean};
+use crate::source::{GitRef, Source, SourcePlace};
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
 
@@ -162,7 +162,33 @@ pub(super) fn addressed(session: &Session<'_>, argument: &str) -> Result<BundleR
         *path = Homes::as_typed(path)?;
     }
     session.sources.credentials.trust_typed(&source);
-    Ok(BundleRequest::at(BundleRequest::address_of(&source)))
+    let source = session.sources.discover(source)?;
+    if source.is_skill_of_site() {
+        let index = source.with_inside(String::new());
+        return Ok(BundleRequest::indexed(&index, &source.inside, None));
+    }
+    let skill = skill_after_at_sign(session, &source);
+    skill.unwrap_or_else(|| Ok(BundleRequest::at(BundleRequest::address_of(&source))))
+}
+
+/// `npx skills` writes `owner/repo@SKILL` and `owner/repo#REF@SKILL`. A ref of that very name comes first.
+fn skill_after_at_sign(session: &Session<'_>, source: &Source) -> Option<Result<BundleRequest>> {
+    let Some(GitRef::Name(written)) = source.reference() else {
+        return None;
+    };
+    session
+        .sources
+        .resolve(source)
+        .err()
+        .filter(|error| error.kind != ErrorKind::Unreachable)?;
+    let (reference, name) = written.rsplit_once('@').unwrap_or(("", written));
+    let mut repository = source.clone();
+    if let SourcePlace::Git { reference: own, .. } = &mut repository.place {
+        *own = GitRef::parse(reference);
+    }
+    let index = session.index(&repository.to_string()).ok()?;
+    let entry = index.find_skill(name).or_else(|| index.find(name))?;
+    Some(BundleRequest::of_entry(entry, None))
 }
 
 /// Every registered bundle that installing all takes, or why its slug cannot be used.

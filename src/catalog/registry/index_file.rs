@@ -5,11 +5,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::catalogue::IndexContent;
+use super::entry::{IndexEntry, ListedRelease};
 use super::{marketplace, releases};
-use crate::bundle::read_if_file;
+use crate::bundle::{BundleKind, read_if_file};
 use crate::document::DecodedText;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{Source, SourcePlace};
+use crate::source::{SkillIndex, Source, SourcePlace};
+use crate::tree::Slug;
 
 const LARGEST: u64 = 64 << 20;
 
@@ -19,7 +21,14 @@ pub fn read(path: &Path, source: &Source) -> Result<IndexContent> {
     let text = DecodedText::decode(&bytes)
         .map(|text| text.body)
         .unwrap_or_default();
-    parse(&text, source).map_err(|cause| {
+    let json = serde_json::from_str::<Value>(&text);
+    if let Ok(json) = &json
+        && json.get("plugins").or(json.get("agents")).is_none()
+        && let Some(index) = SkillIndex::parse(json, source)
+    {
+        return Ok(published_skills(index?, source));
+    }
+    json.and_then(|json| parse(&json, source)).map_err(|cause| {
         // A web server that sends an error page with success has an outage, like one that sends nothing.
         let kind = match source.place {
             SourcePlace::Http(_) => ErrorKind::Unreachable,
@@ -34,11 +43,34 @@ pub fn read(path: &Path, source: &Source) -> Result<IndexContent> {
     })
 }
 
-fn parse(text: &str, source: &Source) -> serde_json::Result<IndexContent> {
-    let json: Value = serde_json::from_str(text)?;
+fn parse(json: &Value, source: &Source) -> serde_json::Result<IndexContent> {
     if json.get("plugins").is_some() {
-        marketplace::parse(&json, source)
+        marketplace::parse(json, source)
     } else {
-        releases::parse(&json, source)
+        releases::parse(json, source)
+    }
+}
+
+fn published_skills(index: SkillIndex, file: &Source) -> IndexContent {
+    let entries = index.0.into_iter().enumerate().map(|(position, skill)| {
+        let source = skill.files.map(|_| file.with_inside(skill.name.clone()));
+        let releases = vec![ListedRelease {
+            version: None,
+            source,
+        }];
+        let entry = match Slug::new(&skill.name) {
+            Ok(slug) => IndexEntry::new(&skill.name, slug, releases),
+            Err(error) => IndexEntry::nameless(position + 1, error.about(file)),
+        };
+        IndexEntry {
+            kind: Some(BundleKind::Skill),
+            description: skill.description,
+            listed_in: Some(file.clone()),
+            ..entry
+        }
+    });
+    IndexContent {
+        entries: entries.collect(),
+        ..IndexContent::default()
     }
 }

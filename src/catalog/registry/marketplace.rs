@@ -289,15 +289,13 @@ impl RemoteEntry {
     }
 
     fn archive(&self, url: &str) -> Result<Source> {
-        let source = Source::parse(url)?;
+        let mut source = Source::parse(url)?;
         if !url.contains("://") || !source.is_archive() {
             return Err(Error::invalid(format!(
                 "`{source}` is not the URL of an archive"
             )));
         }
-        if self.sha256.is_some() {
-            return Err(Error::invalid("its `sha256` cannot be checked"));
-        }
+        source.sha256.clone_from(&self.sha256);
         let folder = self.path.as_deref().unwrap_or_default();
         let outside = || Error::invalid(format!("the path `{folder}` leads out of its archive"));
         source.join(folder).ok_or_else(outside)

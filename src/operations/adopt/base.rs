@@ -51,8 +51,8 @@ pub(super) fn find(
         BaseChoice::None => return Ok(None),
         BaseChoice::Given(request) => return read(request).map(Some),
         BaseChoice::Recorded(name, base) => {
-            let request =
-                installer::base(session, name, agent.record.identity().kind, bundle, base);
+            let kind = agent.record.identity().kind;
+            let request = installer::base(session, name, kind, bundle, base, copy);
             request.as_ref().map(read).transpose()?
         }
         BaseChoice::Search => cached_by_aware(session, agent, copy),

@@ -28,6 +28,11 @@ const OTHER_COMPRESSIONS: [(&[u8], &str); 3] = [
     (b"\x28\xb5\x2f\xfd", "zstd"),
 ];
 
+/// The cause of an error for an address that answers with something else, such as a web page.
+#[derive(Debug, thiserror::Error)]
+#[error("it is not a tar, gzip or zip archive")]
+pub struct NoArchive;
+
 /// What a file is, by its content.
 #[derive(Clone, Copy)]
 enum ArchiveFormat<'n> {
@@ -63,7 +68,7 @@ impl<'n> ArchiveFormat<'n> {
             Some(_) if start.trim_ascii_start().starts_with(b"{") => {
                 Ok(ArchiveFormat::Document("index.json"))
             }
-            _ => Err(corrupt("it is not a tar, gzip or zip archive")),
+            _ => Err(corrupt(NoArchive).caused_by(NoArchive)),
         }
     }
 }

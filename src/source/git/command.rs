@@ -139,10 +139,7 @@ impl<'c> GitCommand<'c> {
     }
 
     fn with_secret(mut self, origin: &str, secret: Credential) -> Self {
-        let (user, password) = match secret {
-            Credential::Token(token) => ("x-access-token".to_owned(), token),
-            Credential::Login { user, password } => (user, password),
-        };
+        let (user, password) = secret.into_login();
         self.command
             .envs([("AGENT_GIT_USER", user), ("AGENT_GIT_PASSWORD", password)]);
         // The empty setting silences the user's own helpers, which would store the secret. After a

@@ -18,6 +18,7 @@ mod remote;
 pub mod removals;
 mod repository;
 mod resolver;
+mod submodules;
 mod tree;
 mod word_runs;
 
@@ -26,3 +27,4 @@ pub use parts::WantedFiles;
 pub use project::ProjectGit;
 pub use remote::{GitRemote, GitState};
 pub use repository::Repository;
+pub use tree::joined;

@@ -3,7 +3,7 @@
 
 use super::remote::GitRemote;
 use super::repository::{BlobFilter, FetchDepth, LoadedBlobs, Repository};
-use super::tree::{CommitTree, TreeLayout, folder_before, joined};
+use super::tree::{CommitTree, TreeItem, TreeLayout, folder_before, joined};
 use crate::error::Result;
 use crate::process::locked;
 use crate::source::address::Source;
@@ -250,9 +250,16 @@ fn manifests(tree: &CommitTree, folder: &str, endings: &[&str]) -> Result<TreeLa
     if let Some(file) = tree.items.get(&real) {
         return Ok(TreeLayout(vec![(folder.to_owned(), file.clone())]));
     }
+    if tree.submodule_around(&real).is_some() {
+        return Ok(TreeLayout(vec![(folder.to_owned(), TreeItem::Submodule)]));
+    }
     let mut layout = TreeLayout::default();
-    for (path, relative, _) in tree.under(&real) {
-        if ends_in(path, endings)
+    for (path, relative, item) in tree.under(&real) {
+        if *item == TreeItem::Submodule {
+            layout
+                .0
+                .push((joined(folder, relative), TreeItem::Submodule));
+        } else if ends_in(path, endings)
             && let Some(original) = tree.follow(path)
             && let Some(item) = tree.items.get(&original)
             && item.blob().is_some()

@@ -58,13 +58,15 @@ pub fn all(repository: &Repository<'_>, head: &CommitId) -> Result<Vec<Removal>>
     Ok(removals)
 }
 
-/// The last removal of the bundle at `folder`: that of its manifest, or else of any of its files.
+/// The last removal of the bundle at `folder`: that of its manifest, else of any of its files, else of the
+/// submodule or link that it lay behind.
 pub fn last_of<'r>(removals: &'r [Removal], folder: &str) -> Option<&'r Removal> {
     let manifests = Vec::from_iter(manifest_names().map(|name| joined(folder, name)));
     let last =
         |test: &dyn Fn(&String) -> bool| removals.iter().find(|it| it.paths.iter().any(test));
     last(&|path| manifests.contains(path))
         .or_else(|| last(&|path| std::path::Path::new(path).starts_with(folder)))
+        .or_else(|| last(&|path| std::path::Path::new(folder).starts_with(path)))
 }
 
 /// Follows a folder that `head` lacks from move to move. One commit changes far less than months

@@ -14,7 +14,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::process::locked;
 use crate::source::address::Source;
 use crate::source::context::FetchContext;
-use crate::source::left_out::{LFS_POINTER, SUBMODULE_NOTE};
+use crate::source::left_out::{LFS_POINTER, POINTER_NOTE, SUBMODULE_NOTE};
 use crate::source::reference::CommitId;
 use crate::source::unpack::{LONGEST_NAME, Unpacker};
 
@@ -325,8 +325,7 @@ impl<'c> Repository<'c> {
                 .fill_buf()
                 .is_ok_and(|start| start.starts_with(LFS_POINTER))
             {
-                let note = "is a Git LFS pointer; the file that it stands for is not fetched";
-                unpacker.note(path, note);
+                unpacker.note(path, POINTER_NOTE);
             }
             unpacker.add(path, *kind, size, content)
         })

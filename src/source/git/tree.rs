@@ -20,6 +20,7 @@ pub enum TreeItem {
         kind: FileKind,
         blob: String,
     },
+    /// In a layout, also a path inside a submodule, or a copy of one.
     Submodule,
     /// Its name is not UTF-8, which matters only if it is wanted.
     Misnamed,
@@ -159,7 +160,18 @@ impl CommitTree {
                 ahead.extend(destination.rsplit('/'));
             }
         }
-        Some(walked.join("/")).filter(|real| self.has(real))
+        let real = walked.join("/");
+        (self.has(&real) || self.submodule_around(&real).is_some()).then_some(real)
+    }
+
+    /// The submodule that `path` is, or lies in.
+    pub fn submodule_around<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let ends = path
+            .match_indices('/')
+            .map(|(at, _)| at)
+            .chain([path.len()]);
+        let mut folders = ends.map(|end| &path[..end]);
+        folders.find(|folder| self.items.get(*folder) == Some(&TreeItem::Submodule))
     }
 
     /// The files of a folder, or one file. A link that leaves it is replaced by what it leads to.
@@ -180,6 +192,8 @@ impl CommitTree {
     ) -> Result<()> {
         if let Some(item) = self.items.get(from) {
             layout.0.push((to.to_owned(), item.clone()));
+        } else if self.submodule_around(from).is_some() {
+            layout.0.push((to.to_owned(), TreeItem::Submodule));
         }
         for (path, relative, item) in self.under(from) {
             limits.check_size(layout.0.len(), 0)?;

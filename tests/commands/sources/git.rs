@@ -178,7 +178,8 @@ fn a_subdirectory_is_the_bundle_and_the_rest_of_the_repository_is_no_drift() {
     assert_eq!(world.model(), "inner");
     world.remove("repo/R&D");
     world.publish("outer");
-    world.run("upgrade t").exits(1).says("has no `R&D/t`");
+    world.ok("upgrade t").prints("retired");
+    assert_eq!(world.model(), "inner");
 }
 
 #[test]

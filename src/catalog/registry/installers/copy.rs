@@ -46,6 +46,8 @@ pub struct InstallerCopy {
 pub enum Upstream {
     /// The bundle's own address.
     Bundle(Source),
+    /// The skill of this name in the well-known index of a site.
+    OnSite { site: Source, name: String },
     /// The bundle of this name and kind, wherever it is in a collection.
     InCollection {
         collection: Source,
@@ -74,6 +76,11 @@ pub enum RecordedBase {
     ContentHash(String),
     /// A folder in which the installer keeps the package as it got it.
     Package(PathBuf),
+    /// The digest of a skill from a well-known index, and where it was downloaded.
+    Published {
+        digest: String,
+        url: Option<String>,
+    },
 }
 
 impl Installer {

@@ -34,6 +34,8 @@ struct LockedSkill {
     source: Option<String>,
     source_type: Option<String>,
     source_url: Option<String>,
+    source_base_url: Option<String>,
+    well_known_digest: Option<String>,
     #[serde(alias = "pinnedRef")]
     r#ref: Option<String>,
     skill_path: Option<String>,
@@ -169,6 +171,11 @@ impl LockedSkill {
             None | Some("github" | "gitlab" | "git") => {
                 git_source(address, self.r#ref.as_deref(), folder.unwrap_or_default())?
             }
+            Some("well-known") => {
+                let site = Source::parse(self.source_base_url.as_ref().unwrap_or(address))?;
+                let name = name.to_owned();
+                return Ok(Upstream::OnSite { site, name });
+            }
             Some(other) => return Err(unread_source(other)),
         };
         if folder.is_some() {
@@ -182,6 +189,10 @@ impl LockedSkill {
     }
 
     fn base(&self) -> Option<RecordedBase> {
+        if let Some(digest) = self.well_known_digest.clone() {
+            let url = self.source_url.clone();
+            return Some(RecordedBase::Published { digest, url });
+        }
         let hash = self.skill_folder_hash.clone()?;
         match hash.len() {
             0 => None,

@@ -1,0 +1,400 @@
+//! A site's well-known index of skills, in its two forms.
+//!
+//! A skill's address is `INDEX#subdirectory=NAME`, as if the index were an archive with a folder for each skill. So the
+//! digest and the list of files always come from the index, and an address needs to carry neither.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use super::address::{Source, SourcePlace, join_inside};
+use super::archive::archive_top;
+use super::cache::ANSWERS;
+use super::http::{FileRequest, check_sha256};
+use super::left_out::is_sha256;
+use super::resolved::{Freshness, archive_entry};
+use super::sources::Sources;
+use crate::bundle::{SKILL_MANIFEST, open_file, read_if_file};
+use crate::document::DecodedText;
+use crate::error::{Error, IoContext, Result};
+use crate::merge::derived::sha256;
+use crate::store::{durable, now};
+use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing};
+
+const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
+/// Where a site has its index, the newer place first.
+pub const FOLDERS: [&str; 2] = ["/.well-known/agent-skills", "/.well-known/skills"];
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
+
+/// The skills of an index.
+pub struct SkillIndex(pub Vec<PublishedSkill>);
+
+pub struct PublishedSkill {
+    pub name: String,
+    pub description: Option<String>,
+    /// An entry that is malformed fails only when it is used.
+    pub files: Result<PublishedFiles>,
+}
+
+/// Where the files of a skill are.
+pub enum PublishedFiles {
+    /// Form 0.1.0: each at `NAME/FILE` beside the index.
+    Listed(Vec<BundlePath>),
+    /// Form 0.2.0: a SKILL.md alone, or an archive.
+    Artifact {
+        url: String,
+        sha256: String,
+        is_archive: bool,
+    },
+}
+
+#[derive(Deserialize)]
+struct WrittenArtifact {
+    r#type: String,
+    url: String,
+    digest: String,
+}
+
+impl SkillIndex {
+    /// Reads the index at `file`; none if the JSON is of another kind.
+    pub fn parse(json: &Value, file: &Source) -> Option<Result<SkillIndex>> {
+        let skills = json["skills"]
+            .as_array()
+            .filter(|it| it.iter().all(Value::is_object))?;
+        let schema = json.get("$schema");
+        if let Some(unknown) = schema.filter(|it| *it != SCHEMA) {
+            let error = Error::invalid(format!("{file} is an index of the unknown form {unknown}"));
+            return Some(Err(error.with_hint(
+                "the forms 0.1.0 and 0.2.0 are read; a newer `agent` may know it",
+            )));
+        }
+        let SourcePlace::Http(url) = &file.place else {
+            let error = Error::invalid(format!("{file} is a site's index of skills"));
+            return Some(Err(error.with_hint("give the URL that it is served at")));
+        };
+        let skills = skills.iter().map(|entry| {
+            let name = entry["name"].as_str().unwrap_or_default();
+            let files = match schema {
+                _ if name.contains('/') || BundlePath::new(name).is_err() => {
+                    Err("its name cannot be a folder's".to_owned())
+                }
+                Some(_) => artifact(entry, url),
+                None => listed_files(entry),
+            };
+            PublishedSkill {
+                name: name.to_owned(),
+                description: entry["description"].as_str().map(str::to_owned),
+                files: files.map_err(|fault| {
+                    let error = Error::new(format!(
+                        "{file} has a malformed entry for `{name}`: {fault}"
+                    ));
+                    error.with_hint("ask the index's maintainer to correct it")
+                }),
+            }
+        });
+        Some(Ok(SkillIndex(skills.collect())))
+    }
+
+    /// The files of the skill that `source` is in.
+    fn files_of<'s>(&self, source: &'s Source) -> Result<(&'s str, &PublishedFiles)> {
+        let name = source.inside.split('/').next().unwrap_or_default();
+        let Some(skill) = self.0.iter().find(|it| it.name == name) else {
+            let error = Error::not_found(format!("{} has no `{name}`", source.key()));
+            return Err(error.with_hint("`agent inspect` lists what an index holds"));
+        };
+        Ok((name, skill.files.as_ref().map_err(Error::clone)?))
+    }
+}
+
+fn artifact(entry: &Value, index_url: &str) -> Result<PublishedFiles, String> {
+    let written = WrittenArtifact::deserialize(entry).map_err(|cause| cause.to_string())?;
+    let url = Url::parse(index_url)
+        .and_then(|it| it.join(&written.url))
+        .ok();
+    let url = url.filter(|it| matches!(it.scheme(), "http" | "https"));
+    let sha256 = written
+        .digest
+        .strip_prefix("sha256:")
+        .filter(|it| is_sha256(it));
+    Ok(PublishedFiles::Artifact {
+        url: url.ok_or("its `url` is not on the web")?.into(),
+        sha256: sha256
+            .ok_or("its `digest` is not `sha256:` and 64 hex digits")?
+            .to_ascii_lowercase(),
+        is_archive: match written.r#type.as_str() {
+            "archive" => true,
+            "skill-md" => false,
+            other => return Err(format!("the type `{other}` is not known")),
+        },
+    })
+}
+
+fn listed_files(entry: &Value) -> Result<PublishedFiles, String> {
+    let written = Vec::<String>::deserialize(&entry["files"])
+        .map_err(|_| "its `files` is no list of paths")?;
+    let mut paths = BTreeSet::new();
+    for path in &written {
+        let inside = join_inside("", path).filter(|_| !path.starts_with('/'));
+        let inside = inside.ok_or_else(|| format!("`{path}` leads outside the skill"))?;
+        // `npx skills` asks for this spelling, whichever is listed.
+        let inside = if inside.eq_ignore_ascii_case(SKILL_MANIFEST) {
+            SKILL_MANIFEST
+        } else {
+            &inside
+        };
+        paths.insert(
+            BundlePath::new(inside).map_err(|invalid| format!("`{path}`: {}", invalid.fault))?,
+        );
+    }
+    if !paths.iter().any(|path| path.as_str() == SKILL_MANIFEST) {
+        return Err(format!("it lists no {SKILL_MANIFEST}"));
+    }
+    Ok(PublishedFiles::Listed(paths.into_iter().collect()))
+}
+
+impl Source {
+    /// Whether it names something inside a downloaded JSON file, which only an index of skills can hold.
+    pub fn is_skill_of_site(&self) -> bool {
+        let is_json = |url: &str| {
+            url.split('?')
+                .next()
+                .is_some_and(|it| it.ends_with(".json"))
+        };
+        !self.inside.is_empty() && matches!(&self.place, SourcePlace::Http(url) if is_json(url))
+    }
+
+    /// For a URL in a well-known folder: the index there, and what follows the folder.
+    pub(super) fn in_well_known_folder(&self) -> Option<(Source, &str)> {
+        let SourcePlace::Http(url) = &self.place else {
+            return None;
+        };
+        FOLDERS.iter().find_map(|folder| {
+            let (site, rest) = url.split_once(folder)?;
+            let place = SourcePlace::Http(format!("{site}{folder}/index.json"));
+            (rest.is_empty() || rest.starts_with('/')).then(|| {
+                (
+                    Source {
+                        place,
+                        ..self.clone()
+                    },
+                    rest.trim_matches('/'),
+                )
+            })
+        })
+    }
+}
+
+impl Sources<'_> {
+    /// The index that a download is, if `source` names something inside it.
+    pub(super) fn skill_index_around(
+        &self,
+        source: &Source,
+        download: Digest,
+    ) -> Option<SkillIndex> {
+        let entry = archive_entry(download);
+        let name = archive_top(&self.cache.files(&entry)).filter(|_| source.is_skill_of_site())?;
+        let bytes = read_if_file(
+            &self.cache.files(&entry).join(name),
+            self.config.limits.parsed_bytes,
+        )
+        .ok()??;
+        let json = serde_json::from_str(&DecodedText::decode(&bytes)?.body).ok()?;
+        SkillIndex::parse(&json, &source.with_inside(String::new()))?.ok()
+    }
+
+    /// Brings the skill that `source` names into the cache. `freshness` is that of its index.
+    pub(super) fn fetch_listed_skill(
+        &self,
+        source: &Source,
+        index: &SkillIndex,
+        freshness: Freshness,
+    ) -> Result<(Digest, Freshness)> {
+        let (name, files) = index.files_of(source)?;
+        let (url, sha256, is_archive) = match files {
+            PublishedFiles::Listed(paths) => return self.fetch_file_by_file(source, name, paths),
+            PublishedFiles::Artifact {
+                url,
+                sha256,
+                is_archive,
+            } => (url, sha256, *is_archive),
+        };
+        let revision = Digest::of(format!("{name} {sha256} {is_archive}"));
+        // The login that the index was given with stays with the index.
+        let artifact = Source::of(SourcePlace::Http(url.clone()));
+        self.cache.build(
+            &archive_entry(revision),
+            source,
+            &revision.to_string(),
+            |unpacker, _| {
+                if is_archive {
+                    let entry = archive_entry(self.fetch_checked(&artifact, sha256)?);
+                    let top = archive_top(&self.cache.files(&entry)).unwrap_or_default();
+                    self.cache
+                        .open(&entry, &top)
+                        .map_err(|error| error.about(&artifact))?;
+                    return self
+                        .cache
+                        .copy(&entry, &top, name, &BTreeSet::new(), unpacker);
+                }
+                let mut file = self.download_file(&artifact, FileRequest::get(url))?;
+                check_sha256(&file, sha256).map_err(|error| error.about(&artifact))?;
+                let size = file.metadata().map_or(0, |it| it.len());
+                unpacker.add(
+                    &format!("{name}/{SKILL_MANIFEST}"),
+                    FileKind::Plain,
+                    size,
+                    &mut file,
+                )
+            },
+        )?;
+        Ok((revision, freshness))
+    }
+
+    /// This form has no digests, so only the files themselves tell whether the skill has changed.
+    fn fetch_file_by_file(
+        &self,
+        source: &Source,
+        name: &str,
+        paths: &[BundlePath],
+    ) -> Result<(Digest, Freshness)> {
+        let key = format!("skill {name} of {} with {paths:?}", source.key());
+        if let Some((at, revision)) = self.cache.scratch.load(ANSWERS, &key)
+            && self.cache.has(&archive_entry(revision))
+            && let Some(age) = self.network.trusted_age(&source.key(), at)
+        {
+            return Ok((revision, Freshness::Remembered(age)));
+        }
+        self.config
+            .limits
+            .check_size(paths.len(), 0)
+            .map_err(|error| error.about(source))?;
+        let revision = self.cache.in_workspace(&durable::unique_name(), |folder| {
+            let (mut files, mut bytes) = (Vec::new(), 0);
+            for (number, path) in paths.iter().enumerate() {
+                let path = BundlePath::new(&format!("{name}/{path}"))?;
+                let state =
+                    self.download_listed(source, &path, &folder.join(number.to_string()))?;
+                bytes += state.size;
+                self.config
+                    .limits
+                    .check_size(0, bytes)
+                    .map_err(|error| error.about(source))?;
+                files.push((path, state));
+            }
+            let revision = Listing::from_iter(files.clone()).id();
+            self.cache.build(
+                &archive_entry(revision),
+                source,
+                &revision.to_string(),
+                |unpacker, _| {
+                    files
+                        .iter()
+                        .enumerate()
+                        .try_for_each(|(number, (path, state))| {
+                            let mut content = open_file(&folder.join(number.to_string()), state)?;
+                            unpacker.add(path, state.kind, state.size, &mut content)
+                        })
+                },
+            )?;
+            Ok(revision)
+        })?;
+        self.cache.scratch.save(ANSWERS, &key, &(now(), revision));
+        Ok((revision, Freshness::Current))
+    }
+
+    /// Saves the file at `path` beside the index as `copy`.
+    fn download_listed(&self, index: &Source, path: &str, copy: &Path) -> Result<FileState> {
+        let key = index.key();
+        let beside = key
+            .split('?')
+            .next()
+            .and_then(|it| it.rsplit_once('/'))
+            .unwrap_or_default()
+            .0;
+        let url = format!("{beside}/{}", utf8_percent_encode(path, ESCAPED_IN_PATH));
+        let mut file = self.download_file(index, FileRequest::get(&url))?;
+        let (mut start, mut hasher) = (Vec::new(), blake3::Hasher::new());
+        let mut save = || -> io::Result<u64> {
+            (&file).take(64).read_to_end(&mut start)?;
+            hasher.update(&start).update_reader(&file)?;
+            file.rewind()?;
+            io::copy(&mut file, &mut File::create(copy)?)
+        };
+        let size = save().at("write", copy)?;
+        // Many sites answer for a missing file with their front page.
+        if start
+            .trim_ascii_start()
+            .to_ascii_lowercase()
+            .starts_with(b"<!doctype html")
+            && !path.contains(".htm")
+        {
+            let error = Error::unreachable(format!("{url} answers with a web page"));
+            return Err(error.with_hint("the site may be half deployed; try again later"));
+        }
+        Ok(FileState {
+            digest: hasher.finalize().into(),
+            size,
+            kind: FileKind::Plain,
+        })
+    }
+
+    /// The release of `skill` for which `npx skills` has recorded `digest`. An index has no history, so that can only be
+    /// the present one, a `copy` that has no edits, or an archive that is still at its `url`.
+    pub fn find_published(
+        &self,
+        skill: &Source,
+        digest: &str,
+        url: Option<&str>,
+        copy: &Path,
+    ) -> Option<Source> {
+        let digest = digest.strip_prefix("sha256:")?;
+        let download = self.resolve(&skill.with_inside(String::new())).ok()?;
+        let index =
+            self.skill_index_around(skill, Digest::try_from(download.revision_text()?).ok()?)?;
+        let is_present = match index.files_of(skill).ok()?.1 {
+            PublishedFiles::Artifact { sha256, .. } => sha256 == digest,
+            PublishedFiles::Listed(_) => {
+                let present = self.checkout(&self.resolve(skill).ok()?).ok()?;
+                self.has_recorded_digest(&present.path, digest)
+            }
+        };
+        if is_present {
+            return Some(skill.clone());
+        }
+        let entry = if self.has_recorded_digest(copy, digest) {
+            let files = self.read_directory(copy).ok()?;
+            let open = |path: &str, state: &FileState| open_file(&files.root.join(path), state);
+            self.store_derived("", skill, &files.listing, open).ok()?
+        } else {
+            let archive = Source::parse(url?).ok().filter(Source::is_remote)?;
+            archive_entry(self.fetch_checked(&archive, digest).ok()?)
+        };
+        let top = archive_top(&self.cache.files(&entry)).unwrap_or_default();
+        self.cache.open(&entry, &top).ok().map(Source::path)
+    }
+
+    /// The digest is that of a lone SKILL.md, or of each path and content.
+    fn has_recorded_digest(&self, folder: &Path, digest: &str) -> bool {
+        let Ok(files) = self.read_directory(folder) else {
+            return false;
+        };
+        let content = |path| files.load(path).ok().flatten().unwrap_or_default();
+        let parts = files
+            .listing
+            .paths()
+            .map(|path| [path.as_bytes(), b"\0", &content(path), b"\0"].concat());
+        let is_alone = files.listing.files().len() == 1;
+        (is_alone && sha256(&content(SKILL_MANIFEST)) == digest)
+            || sha256(&Vec::from_iter(parts).concat()) == digest
+    }
+}
