@@ -11,6 +11,7 @@ An agent is a row of `agents`, whose `config` column holds `agent.agent_config` 
 """
 
 import argparse
+import hashlib
 import json
 import sqlite3
 import sys
@@ -19,6 +20,8 @@ from pathlib import Path
 from typing import Any
 
 MANIFEST = "manifest.json"
+# The exit code that makes `agent` pull, merge and push again.
+STALE = 75
 SCHEMA = """
 create table if not exists agents (slug text primary key, config text);
 create table if not exists files (
@@ -48,15 +51,21 @@ def join_config(manifest: bytes, config: str) -> bytes:
     return encode(data)
 
 
-def pull(database: sqlite3.Connection, slug: str, folder: Path) -> None:
-    """Writes the agent into the folder. Leaving the folder empty says that there is no such agent."""
+def export(database: sqlite3.Connection, slug: str) -> dict[str, tuple[bytes, bool]]:
+    """The content of each of the agent's files, and whether it is executable."""
     rows = database.execute(
         "select path, cast(content as blob), executable, config from files join agents using (slug) where slug = ?",
         (slug,),
     )
-    for path, content, executable, config in rows:
-        if path == MANIFEST and config is not None:
-            content = join_config(content, config)
+    return {
+        path: (join_config(content, config) if path == MANIFEST and config is not None else content, bool(executable))
+        for path, content, executable, config in rows
+    }
+
+
+def pull(database: sqlite3.Connection, slug: str, folder: Path) -> None:
+    """Writes the agent into the folder. Leaving the folder empty says that there is no such agent."""
+    for path, (content, executable) in export(database, slug).items():
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
@@ -64,23 +73,37 @@ def pull(database: sqlite3.Connection, slug: str, folder: Path) -> None:
             file.chmod(0o755)
 
 
-def push(database: sqlite3.Connection, slug: str, folder: Path, changes: list[dict[str, Any]]) -> None:
-    """Stores the whole agent in one transaction. An empty folder removes it."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    config = None
+def store(database: sqlite3.Connection, slug: str, path: str, file: Path) -> None:
+    """Stores one file, or its absence."""
+    database.execute("delete from files where slug = ? and path = ?", (slug, path))
+    content, config = (file.read_bytes() if file.is_file() else None), None
+    if content is not None:
+        if path == MANIFEST:
+            content, config = split_config(content)
+        executable = bool(file.stat().st_mode & 0o100)
+        database.execute("insert into files values (?, ?, ?, ?)", (slug, path, content, executable))
+    if path == MANIFEST:
+        database.execute("update agents set config = ? where slug = ?", (config, slug))
+
+
+def push(database: sqlite3.Connection, slug: str, folder: Path, message: dict[str, Any]) -> None:
+    """Stores the files that change, unless one of them was edited since the pull. An empty folder removes the agent."""
+    expected: dict[str, str | None] = message["expected"]
+    is_removal = not any(folder.iterdir())
     with database:
-        database.execute("delete from agents where slug = ?", (slug,))
-        database.execute("delete from files where slug = ?", (slug,))
-        for file in files:
-            path = file.relative_to(folder).as_posix()
-            content = file.read_bytes()
-            if path == MANIFEST:
-                content, config = split_config(content)
-            executable = bool(file.stat().st_mode & 0o100)
-            database.execute("insert into files values (?, ?, ?, ?)", (slug, path, content, executable))
-        if files:
-            database.execute("insert into agents values (?, ?)", (slug, config))
-        database.executemany("insert into changes values (?, ?)", [(slug, change["address"]) for change in changes])
+        # From here to the commit, other writers wait.
+        database.execute("begin immediate")
+        present = {path: hashlib.sha256(content).hexdigest() for path, (content, _) in export(database, slug).items()}
+        touched = expected.keys() | present.keys() if is_removal else expected.keys()
+        if any(present.get(path) != expected.get(path) for path in touched):
+            sys.exit(STALE)
+        database.execute("insert or ignore into agents values (?, null)", (slug,))
+        for path in touched:
+            store(database, slug, path, folder / path)
+        if is_removal:
+            database.execute("delete from agents where slug = ?", (slug,))
+        addresses = [(slug, change["address"]) for change in message["changes"]]
+        database.executemany("insert into changes values (?, ?)", addresses)
 
 
 def main() -> None:
@@ -96,7 +119,7 @@ def main() -> None:
             if arguments.verb == "pull":
                 pull(database, arguments.slug, arguments.folder)
             else:
-                push(database, arguments.slug, arguments.folder, json.load(sys.stdin)["changes"])
+                push(database, arguments.slug, arguments.folder, json.load(sys.stdin))
     except (sqlite3.Error, OSError, ValueError) as error:
         sys.exit(f"cannot {arguments.verb} `{arguments.slug}` with {arguments.database}: {error}")
 

@@ -23,6 +23,8 @@ pub struct LockedAgent<'a> {
     pub recovered: Option<Operation>,
     /// Why the live directory could not be brought up to date with the runtime that holds the agent.
     pub pull_error: Option<Error>,
+    /// That runtime's warnings. A command that writes may outdate them, so only one that reads shows them.
+    pull_warnings: Vec<String>,
     pub effects: Effects,
     record: Option<Record>,
     _lock: FileLock,
@@ -32,13 +34,18 @@ impl<'a> LockedAgent<'a> {
     /// Takes the lock, recovers any earlier run, and pulls the agent if a runtime holds it.
     pub fn lock(session: &'a Session<'a>, slug: &Slug) -> Result<Self> {
         process::check_interrupt()?;
-        let lock = session.store.ledger.lock(slug, session.progress)?;
+        let (ledger, batches) = (&session.store.ledger, &session.runner.batches);
+        let lock = match ledger.lock_if_free(slug) {
+            Some(lock) => lock,
+            None => batches.while_idle(|| ledger.lock(slug, session.progress))?,
+        };
         let mut agent = LockedAgent {
             recovered: recover_and_tell(session, slug)?.or(session.recovered(slug)),
             record: session.store.records.get(slug)?,
             session,
             slug: slug.clone(),
             pull_error: None,
+            pull_warnings: Vec::new(),
             effects: Effects::default(),
             _lock: lock,
         };
@@ -86,7 +93,8 @@ impl<'a> LockedAgent<'a> {
         if let Ok(runtimes) = self.runtimes() {
             let holder = runtimes.holder();
             let pulled = holder.and_then(|it| it.map(|it| it.refresh(self)).transpose());
-            self.pull_error = pulled.err();
+            self.pull_error = pulled.as_ref().err().cloned();
+            self.pull_warnings = pulled.into_iter().flatten().flatten().collect();
         }
     }
 
@@ -184,7 +192,7 @@ pub fn with_live_current(session: &Session<'_>, record: Record) -> Result<Record
     {
         return Ok(record);
     }
-    LockedAgent::pulled(session, &record.slug)?
-        .record()
-        .cloned()
+    let mut agent = LockedAgent::pulled(session, &record.slug)?;
+    agent.effects.warnings.append(&mut agent.pull_warnings);
+    agent.record().cloned()
 }

@@ -101,6 +101,7 @@ impl LockedAgent<'_> {
         let mut delivery = Delivery::default();
         let delivered = self.runtimes()?.deliver(self, &mut delivery);
         self.effects.is_undelivered = delivery.is_undelivered;
+        self.effects.is_overtaken |= !delivery.clashes.is_empty();
         self.effects.pushed.extend(delivery.pushed);
         self.effects.warnings.extend(delivery.warnings);
         if delivery.has_changed {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -98,4 +99,10 @@ pub struct RuntimeConfig {
     pub timeout: Option<TimeSpan>,
     /// Environment variables for its commands. Null removes one.
     pub env: EnvVariables,
+}
+
+impl RuntimeConfig {
+    pub fn timeout(&self) -> Duration {
+        self.timeout.map_or(Duration::from_secs(120), |span| span.0)
+    }
 }

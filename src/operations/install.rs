@@ -60,6 +60,9 @@ pub fn install(
     } else {
         Bottleneck::Flushes
     };
+    let defaults = &session.store.config.default_runtimes.0;
+    let runtimes = how.placement.runtimes.names.iter().chain(defaults);
+    let bottleneck = bottleneck.unless_site(session, runtimes);
     let results = for_each(session, candidates, bottleneck, |candidate| {
         install_candidate(session, candidate, how)
     });
@@ -199,13 +202,19 @@ fn check_not_in_runtime(session: &Session<'_>, agent: &NewAgent) -> Result<()> {
         return Ok(());
     };
     let pull = PullResult::run(connection, &record.slug, &session.runner);
-    if pull
-        .map_err(|error| error.leaving("nothing was installed"))?
-        .is_empty()
-    {
+    let pull = pull.map_err(|error| error.leaving("nothing was installed"))?;
+    if pull.is_empty() {
         return Ok(());
     }
-    let name = &connection.name;
+    let (name, slug) = (&connection.name, &record.slug);
+    if pull.notes.is_off {
+        let message = format!("{name} has kept the uninstalled `{slug}`; nothing was changed");
+        return Err(Error::new(message).with_hint(format!(
+            "`{} --for {name}{}` switches it on again; `agent uninstall {slug} --purge` deletes it",
+            adopt_command(agent),
+            slug_flag(record)
+        )));
+    }
     let error = Error::new(format!(
         "{name} already has an agent `{}`; nothing was changed",
         record.slug

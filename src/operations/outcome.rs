@@ -142,6 +142,9 @@ impl Outcome {
         action: Action,
         plan: &UpgradePlan,
     ) -> Result<Outcome> {
+        if agent.effects.is_overtaken {
+            return Ok(Outcome::of(agent, action));
+        }
         let effects = std::mem::take(&mut agent.effects);
         let status = Status::applied(
             agent.session,

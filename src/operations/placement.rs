@@ -34,7 +34,8 @@ pub fn attach_all(
         });
         outcome.map_err(|error| AgentFailure::of(session, record, error))
     };
-    let mut results = for_each(session, agents, Bottleneck::Disk, attach_one);
+    let bottleneck = Bottleneck::Disk.unless_site(session, wanted.names);
+    let mut results = for_each(session, agents, bottleneck, attach_one);
     // A plugin can leave Claude Code's cache only after those that depend on it.
     let mut has_taken_any = agents.len() > 1;
     while std::mem::take(&mut has_taken_any) {

@@ -1,8 +1,10 @@
 //! How operations are run: on several agents at once, and again if a file was saved meanwhile.
 
 use crate::catalog::{BundleRequest, SelectedAgent, Session, fetch};
+use crate::config::RuntimeName;
 use crate::error::{ErrorKind, Result};
-use crate::process::{computing_threads, in_parallel};
+use crate::process::{computing_threads, in_parallel, most_threads};
+use crate::runtime::is_site;
 
 /// How often an operation is planned when files keep changing between its plan and its write.
 const ATTEMPTS: usize = 3;
@@ -22,24 +24,43 @@ pub(super) enum Bottleneck {
     Disk,
     /// Each writes many files, and the cores need other work while those are flushed.
     Flushes,
+    /// One call to a site serves all the agents that are being worked on.
+    Site,
 }
 
 impl Bottleneck {
     /// What comparing these agents with their bundles will wait for.
     pub(super) fn for_agents(session: &Session<'_>, agents: &[SelectedAgent]) -> Bottleneck {
+        let mut bottleneck = Bottleneck::Disk;
         for SelectedAgent { record, .. } in agents {
             let has_remote_modules =
                 !session.settings.no_modules && !record.cache_entries().is_empty();
             if record.origin().path().is_none() || has_remote_modules {
-                return Bottleneck::Remotes;
+                bottleneck = Bottleneck::Remotes;
+                break;
             }
         }
-        Bottleneck::Disk
+        let runtimes = agents.iter().flat_map(|it| &it.record.placement.runtimes);
+        bottleneck.unless_site(session, runtimes)
+    }
+
+    /// This, unless one of the runtimes is a site.
+    pub(super) fn unless_site<'n>(
+        self,
+        session: &Session<'_>,
+        runtimes: impl IntoIterator<Item = &'n RuntimeName>,
+    ) -> Bottleneck {
+        let mut names = runtimes.into_iter();
+        match names.any(|name| is_site(session.store, name)) {
+            true => Bottleneck::Site,
+            false => self,
+        }
     }
 
     /// Many at once if they wait on remotes, else enough to keep the cores and the disk busy.
     fn width(self) -> usize {
         match self {
+            Bottleneck::Site => 64,
             Bottleneck::Remotes => 32,
             Bottleneck::Disk => (computing_threads() + 2).min(16),
             Bottleneck::Flushes => (computing_threads() * 4).min(16),
@@ -55,8 +76,11 @@ pub(super) fn for_each<I: Sync, T: Send>(
     work: impl Fn(&I) -> T + Sync,
 ) -> Vec<T> {
     session.progress.begin(items.len());
-    in_parallel(items, bottleneck.width(), |item| {
+    let (batches, width) = (&session.runner.batches, bottleneck.width());
+    batches.begin(width.min(most_threads().saturating_add(1)), items.len());
+    in_parallel(items, width, |item| {
         let result = work(item);
+        batches.finished_one();
         session.progress.finished_one();
         result
     })

@@ -16,6 +16,7 @@ use crate::merge::policy::Handling;
 use crate::merge::{ContentLoader, TreeMerge};
 use crate::plan::{Comparison, ComparisonState, Status, base};
 use crate::runtime::Runtimes;
+use crate::runtime::mirror::Mirror;
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{FileState, Listing, Side, Slug};
 use crate::wording::counted;
@@ -62,6 +63,11 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) ->
         withdraw_from_others(agent, &Placement::default())?;
     }
     let record = &agent.record()?.clone();
+    let runtimes = agent.runtimes()?;
+    let holder = match removal {
+        UninstallScope::NoFiles => None,
+        _ => runtimes.holder()?,
+    };
     let mut merge = TreeMerge::default();
     if removal == UninstallScope::UneditedFiles {
         let comparison = Comparison::with_release(session, record)?;
@@ -71,15 +77,25 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) ->
             .files
             .filtered(|path, state| is_unedited(ledger, &comparison, path, state));
         merge = TreeMerge::between(&unedited, &Listing::EMPTY);
+        // If these stayed and were then tidied away, a rollback would delete them on the site.
+        if let Some(holder) = holder {
+            let kept = Mirror::read(holder, record)?.kept_by_runtime();
+            let removal = TreeMerge::between(&kept, &Listing::EMPTY);
+            merge.writes.extend(removal.writes);
+        }
+    } else if removal == UninstallScope::Everything {
+        purge_from_site(agent, record)?;
     }
     let mut summary = match removal {
         UninstallScope::Everything => purge_summary(&record.live(&session.store.homes)),
         _ => format!("removed {}", counted(merge.writes.len(), "file")),
     };
-    if removal != UninstallScope::NoFiles
-        && let Some(holder) = agent.runtimes()?.holder()?
-    {
-        summary += &format!(", and took it out of {}", holder.name);
+    match holder {
+        Some(site) if site.is_site() && removal == UninstallScope::UneditedFiles => {
+            summary += &format!(", and switched it off in {}", site.name);
+        }
+        Some(holder) => summary += &format!(", and took it out of {}", holder.name),
+        None => {}
     }
     let commit = Commit::new(removal.operation(), summary, None).relinking(true);
     agent.apply(Commit {
@@ -110,11 +126,11 @@ fn claim_links(agent: &mut LockedAgent<'_>) -> Result<()> {
 /// Finishes what is left of an agent that has no record: its active modules, and for a purge its history.
 fn uninstall_again(agent: &mut LockedAgent<'_>, removal: UninstallScope) -> Result<Outcome> {
     let (store, slug) = (agent.session.store, &agent.slug.clone());
-    let mut history = store.ledger.history(slug)?.into_iter();
     if removal == UninstallScope::Everything
-        && let Some(last) = history.find_map(|entry| entry.before)
+        && let Some(last) = last_record(agent.session, slug)?
     {
         check_no_longer_loaded(agent.session, &last)?;
+        purge_from_site(agent, &last)?;
         // A directory of the operator's choice is theirs again, so only the usual one goes.
         let summary = purge_summary(&store.homes.agents().join(slug));
         agent.apply(Commit::new(Operation::Purge, summary, None).relinking(true))?;
@@ -129,6 +145,37 @@ fn uninstall_again(agent: &mut LockedAgent<'_>, removal: UninstallScope) -> Resu
     }
     let error = Error::not_found(format!("`{slug}` is not installed"));
     Err(error.with_hint(format!("`agent rollback {slug}` brings it back")))
+}
+
+fn last_record(session: &Session<'_>, slug: &Slug) -> Result<Option<Record>> {
+    let mut history = session.store.ledger.history(slug)?.into_iter();
+    Ok(history.find_map(|entry| entry.before))
+}
+
+/// The site on which a purge would delete an agent, and all that would go there.
+pub fn purged_on_site(session: &Session<'_>, slug: &Slug) -> Result<Option<(String, Vec<String>)>> {
+    let current = session.store.records.get(slug)?;
+    let is_installed = current.is_some();
+    let Some(record) = current.or(last_record(session, slug)?) else {
+        return Ok(None);
+    };
+    let runtimes = Runtimes::of(session.store, &record.placement);
+    let Ok(Some(holder)) = runtimes.holder() else {
+        return Ok(None);
+    };
+    let inventory = holder.inventory(slug, &session.runner);
+    let inventory = inventory.map_err(|error| error.leaving("nothing was changed"))?;
+    let goes = !inventory.items.is_empty() && (is_installed || inventory.is_off);
+    Ok(goes.then(|| (holder.name.to_string(), inventory.items)))
+}
+
+/// A runtime that config.yaml has lost does not stand in the way of purging a history.
+fn purge_from_site(agent: &mut LockedAgent<'_>, record: &Record) -> Result<()> {
+    if let Ok(Some(holder)) = Runtimes::of(agent.session.store, &record.placement).holder() {
+        let warnings = holder.purge(&record.slug, &agent.session.runner)?;
+        agent.effects.warnings.extend(warnings);
+    }
+    Ok(())
 }
 
 /// A purge must not report an agent gone, and drop its history, while a runtime loads the files that were left.

@@ -66,14 +66,18 @@ pub fn upgrade_reviewed(
     reviewed: &[ReviewedAgent<'_>],
     options: UpgradeOptions,
 ) -> Vec<Attempt<Outcome>> {
-    for_each(session, reviewed, Bottleneck::Remotes, |reviewed| {
+    let placements = reviewed.iter().map(|it| &it.agent.record.placement);
+    let runtimes = placements.flat_map(|it| &it.runtimes);
+    let bottleneck = Bottleneck::Remotes.unless_site(session, runtimes);
+    for_each(session, reviewed, bottleneck, |reviewed| {
         AgentUpgrade::run(session, reviewed.agent, options, reviewed.fingerprint)
     })
 }
 
 /// Carries out plans that were saved earlier, each only if planning again gives the same.
 pub fn apply_saved(session: &Session<'_>, saved: &[PlanFingerprint]) -> Vec<Attempt<Outcome>> {
-    for_each(session, saved, Bottleneck::Disk, |fingerprint| {
+    let bottleneck = Bottleneck::Disk.unless_site(session, session.store.config.runtimes.keys());
+    for_each(session, saved, bottleneck, |fingerprint| {
         let agent = agent_of(session, fingerprint);
         let agent = agent
             .map_err(|error| AgentFailure::new(AgentLabel::named(&fingerprint.slug), error))?;
@@ -189,12 +193,23 @@ impl AgentUpgrade<'_> {
         agent.apply(commit_of(plan, changes_agent))?;
         let unnoted = override_notes::after_upgrade(session, plan);
         agent.effects.warnings.extend(unnoted);
+        if self.agent.effects.is_overtaken {
+            self.record_conflicts()?;
+        }
+        let agent = &mut self.agent;
         if let Some(rolled_back) = rollback::reject_if_unhealthy(agent)? {
             return Ok(rolled_back);
         }
         agent.effects.changed |= agent.recovered.is_some();
         let action = Action::Upgraded.if_changed(agent.effects.changed);
         Outcome::of_applied(agent, action, plan)
+    }
+
+    /// Opens the conflicts that edits in the runtime have made while the upgrade was pushed.
+    fn record_conflicts(&mut self) -> Result<()> {
+        let mut after = self.agent.record()?.clone();
+        after.reconciled.conflicts = self.plan(ModuleFiles::Skip)?.after.reconciled.conflicts;
+        self.agent.commit(Commit::refresh(after))
     }
 }
 

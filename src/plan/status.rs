@@ -103,6 +103,8 @@ pub struct DriftFindings {
     pub installed_version: Option<String>,
     /// With their secrets masked. Only the plan has the raw values.
     pub changes: Vec<Change>,
+    /// The seeds whose change in the release is not applied.
+    pub withheld: Vec<Address>,
     /// The risks that belong to no change.
     pub concerns: Vec<Concern>,
     /// What was found to be no edit, or perhaps none.
@@ -222,6 +224,7 @@ impl Status {
             target: target.identity.clone(),
             installed_version: record.version().map(str::to_owned),
             changes: plan.comparison.masked_changes(session, &plan.merge.changes),
+            withheld: plan.merge.withheld.clone(),
             concerns: plan.concerns.clone(),
             explanations: plan.explanation.findings.clone(),
             needs: needs::unmet(session, plan),

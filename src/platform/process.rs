@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::{fs, io};
 
@@ -26,9 +26,18 @@ pub fn memory_cap() -> Option<u64> {
     *CAP
 }
 
-/// Makes the command lead a process group, so that it can be ended together with all that it starts.
-pub fn lead_group(command: &mut Command) {
-    command.process_group(0);
+/// Puts the command in the group of `leader`, or in one of its own, so that it can be ended with all that it starts.
+pub fn join_group(command: &mut Command, leader: Option<u32>) {
+    command.process_group(leader.map_or(0, u32::cast_signed));
+}
+
+/// A shell that leads a process group, and ends it when its standard input closes.
+pub fn group_keeper() -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "read _; kill -s KILL 0"]).env_clear();
+    shell.stdin(Stdio::piped()).process_group(0);
+    shell.stdout(Stdio::null()).stderr(Stdio::null());
+    shell
 }
 
 /// Ends a process group. One that is gone already is no error.

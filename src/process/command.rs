@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
-use std::process::{ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -11,12 +11,15 @@ use super::signals::CHILDREN;
 use super::{SignalGuard, locked};
 use crate::platform;
 
+/// How much of what a failed command printed goes into the error.
+const MOST_SHOWN: usize = 800;
+
 /// Why a command gave no result.
 pub enum CommandFailure {
     NotStarted(io::Error),
     TimedOut(Duration),
     /// With its exit status and the end of what it printed.
-    Failed(String, String),
+    Failed(ExitStatus, String),
 }
 
 impl std::fmt::Display for CommandFailure {
@@ -48,6 +51,35 @@ pub fn run(
     input: &[u8],
     reader: Option<OutputReader<'_>>,
 ) -> Result<(), CommandFailure> {
+    run_in_group(command, None, limit, input, reader)
+}
+
+/// Like [`run`], and the command also ends if this process is killed.
+///
+/// It joins the process group of a shell that ends the group once a pipe from us closes.
+pub fn run_tethered(
+    command: &mut Command,
+    limit: Duration,
+    input: &[u8],
+    reader: Option<OutputReader<'_>>,
+) -> Result<(), CommandFailure> {
+    let mut shell = platform::group_keeper()
+        .spawn()
+        .map_err(CommandFailure::NotStarted)?;
+    let result = run_in_group(command, Some(shell.id()), limit, input, reader);
+    // Only the shell ends here, so a daemon that the command has started lives on.
+    let _ = shell.kill().and_then(|()| shell.wait());
+    result
+}
+
+fn run_in_group(
+    command: &mut Command,
+    group: Option<u32>,
+    limit: Duration,
+    input: &[u8],
+    reader: Option<OutputReader<'_>>,
+) -> Result<(), CommandFailure> {
+    platform::join_group(command, group);
     let _unfinished = SignalGuard::begin()
         .map_err(|_| CommandFailure::NotStarted(io::ErrorKind::Interrupted.into()))?;
     let mut messages = tempfile::tempfile().map_err(CommandFailure::NotStarted)?;
@@ -59,7 +91,7 @@ pub fn run(
             .into(),
     };
     let mut child = start(command, input, output, &messages).map_err(CommandFailure::NotStarted)?;
-    let leader = child.id();
+    let leader = group.unwrap_or(child.id());
     locked(&CHILDREN).insert(leader);
     let (done, wait) = mpsc::channel::<()>();
     let watchdog = thread::Builder::new().stack_size(128 << 10).spawn(move || {
@@ -84,10 +116,7 @@ pub fn run(
     ) {
         (_, status) if status.success() => Ok(()),
         (Ok(true), _) => Err(CommandFailure::TimedOut(limit)),
-        (_, status) => Err(CommandFailure::Failed(
-            status.to_string(),
-            last_words(&mut messages),
-        )),
+        (_, status) => Err(CommandFailure::Failed(status, last_words(&mut messages))),
     }
 }
 
@@ -105,7 +134,6 @@ fn start(
         command.stdin(file);
     }
     command.stdout(output).stderr(messages.try_clone()?);
-    platform::lead_group(command);
     let words: Vec<&std::path::Path> = std::iter::once(command.get_program())
         .chain(command.get_args())
         .map(AsRef::as_ref)
@@ -118,7 +146,18 @@ fn last_words(messages: &mut File) -> String {
     let mut bytes = Vec::new();
     let length = messages.metadata().map_or(0, |metadata| metadata.len());
     let _ = messages
-        .seek(io::SeekFrom::Start(length.saturating_sub(800)))
+        .seek(io::SeekFrom::Start(length.saturating_sub(1 << 20)))
         .and_then(|_| messages.read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).trim().to_owned()
+    fatal_error_in(&bytes).unwrap_or_else(|| {
+        let end = &bytes[bytes.len().saturating_sub(MOST_SHOWN)..];
+        String::from_utf8_lossy(end).trim().to_owned()
+    })
+}
+
+/// The line on which PHP says why it died. A long trace follows it, so it is not among the last words.
+pub fn fatal_error_in(output: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(output);
+    let is_cause = |line: &&str| line.contains("Fatal error: ") || line.contains("Parse error: ");
+    let line = text.lines().find(is_cause)?;
+    Some(line.trim().chars().take(MOST_SHOWN).collect())
 }

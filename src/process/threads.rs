@@ -19,7 +19,7 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// How many threads a pool may have. Each reserves a stack and a malloc arena, and may need a watchdog with another,
 /// so under a cap on address space a wide pool would leave no room for the work.
-fn most_threads() -> usize {
+pub fn most_threads() -> usize {
     const ROOM_PER_THREAD: u64 = 768 << 20;
     platform::address_space_limit().map_or(usize::MAX, |limit| (limit / ROOM_PER_THREAD) as usize)
 }

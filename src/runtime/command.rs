@@ -5,17 +5,24 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use super::batches::CallBatches;
 use crate::config::EnvVariables;
 use crate::error::{Error, Result};
 use crate::platform;
-use crate::process::{self, OutputReader};
+use crate::process::{self, CommandFailure, OutputReader};
 use crate::progress::Progress;
 use crate::redact::mask_text;
+
+/// The cause of the error for a command that exited 75, which is `EX_TEMPFAIL` in sysexits.h.
+#[derive(Debug, thiserror::Error)]
+#[error("it asks to be tried again")]
+pub struct TemporaryFailure;
 
 /// Starts every command that the operator has configured, and keeps the tokens of sources from all of them.
 pub struct CommandRunner<'a> {
     withheld: Vec<String>,
-    progress: &'a dyn Progress,
+    pub(super) progress: &'a dyn Progress,
+    pub batches: CallBatches,
 }
 
 impl<'a> CommandRunner<'a> {
@@ -24,6 +31,7 @@ impl<'a> CommandRunner<'a> {
         CommandRunner {
             withheld: withheld.to_vec(),
             progress,
+            batches: CallBatches::default(),
         }
     }
 
@@ -43,6 +51,7 @@ impl<'a> CommandRunner<'a> {
             folder: None,
             runner: self,
             input: &[],
+            is_tethered: false,
         }
     }
 
@@ -66,6 +75,7 @@ pub struct Invocation<'a> {
     folder: Option<&'a Path>,
     runner: &'a CommandRunner<'a>,
     input: &'a [u8],
+    is_tethered: bool,
 }
 
 impl<'a> Invocation<'a> {
@@ -95,6 +105,14 @@ impl<'a> Invocation<'a> {
         Invocation { input, ..self }
     }
 
+    /// Makes it end with this process, even if that is killed.
+    pub fn tethered(self) -> Self {
+        Invocation {
+            is_tethered: true,
+            ..self
+        }
+    }
+
     /// Runs it. An error holds the end of what it printed.
     pub fn run(&self) -> Result<()> {
         self.run_with(None)
@@ -102,6 +120,12 @@ impl<'a> Invocation<'a> {
 
     /// Runs it and gives its standard output, which may hold at most `limit` bytes.
     pub fn output(&self, limit: u64) -> Result<Vec<u8>> {
+        let (output, ran) = self.output_anyway(limit);
+        ran.map(|()| output)
+    }
+
+    /// Like [`Self::output`], and gives what it printed even if it failed.
+    pub fn output_anyway(&self, limit: u64) -> (Vec<u8>, Result<()>) {
         let mut output = Vec::new();
         let mut read = Ok(0);
         let ran = self.run_with(Some(&mut |stream| {
@@ -109,13 +133,22 @@ impl<'a> Invocation<'a> {
                 .take(limit.saturating_add(1))
                 .read_to_end(&mut output);
         }));
-        // Closing the pipe early may be what made it fail.
-        if output.len() as u64 > limit {
-            return Err(self.failure(&format!("it printed more than {limit} bytes")));
-        }
-        ran?;
-        read.map_err(|cause| self.failure(&format!("its output cannot be read ({cause})")))?;
-        Ok(output)
+        let result = match (ran, read) {
+            // Closing the pipe early may be what made it fail.
+            _ if output.len() as u64 > limit => {
+                Err(self.failure(&format!("it printed more than {limit} bytes")))
+            }
+            (Err(error), _) => Err(match process::fatal_error_in(&output) {
+                // PHP prints its errors to either stream, or to both.
+                Some(cause) if process::fatal_error_in(error.to_string().as_bytes()).is_none() => {
+                    error.leaving(&mask_text(&cause))
+                }
+                _ => error,
+            }),
+            (_, Err(cause)) => Err(self.failure(&format!("its output cannot be read ({cause})"))),
+            (Ok(()), Ok(_)) => Ok(()),
+        };
+        (output, result)
     }
 
     fn run_with(&self, reader: Option<OutputReader<'_>>) -> Result<()> {
@@ -123,8 +156,19 @@ impl<'a> Invocation<'a> {
         let agent = slug.map(|(_, slug)| format!(" of {slug}"));
         let task = format!("{}{}", self.what, agent.unwrap_or_default());
         self.runner.progress.working_on(&task);
-        process::run(&mut self.command(), self.timeout, self.input, reader)
-            .map_err(|failure| self.failure(&failure.to_string()))
+        let run = match self.is_tethered {
+            true => process::run_tethered,
+            false => process::run,
+        };
+        run(&mut self.command(), self.timeout, self.input, reader).map_err(|failure| {
+            let error = self.failure(&failure.to_string());
+            match failure {
+                CommandFailure::Failed(status, _) if status.code() == Some(75) => {
+                    error.caused_by(TemporaryFailure)
+                }
+                _ => error,
+            }
+        })
     }
 
     fn command(&self) -> Command {

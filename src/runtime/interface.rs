@@ -167,6 +167,8 @@ impl RuntimeState {
 pub struct Delivery {
     pub has_changed: bool,
     pub pushed: Vec<Address>,
+    /// The fields that were edited in the runtime while our change was on its way to them.
+    pub clashes: Vec<Address>,
     /// A push failed, and the runtime still runs the agent just as it was.
     pub is_undelivered: bool,
     pub warnings: Vec<String>,

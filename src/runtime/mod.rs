@@ -2,6 +2,7 @@
 
 mod all;
 mod amplifier;
+mod batches;
 pub mod command;
 mod data_machine;
 mod folder;
@@ -20,4 +21,4 @@ pub use interface::{
 };
 pub use placement::{PlacementPlan, WantedRuntimes};
 pub use settings_file::SettingsFile;
-pub use table::{named, usual_names};
+pub use table::{is_site, named, usual_names};

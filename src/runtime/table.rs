@@ -54,6 +54,12 @@ pub(super) fn owner_of(path: &Path) -> Option<&'static str> {
     )
 }
 
+/// Whether the runtime of this name is a Data Machine site.
+pub fn is_site(store: &Store, name: &RuntimeName) -> bool {
+    let settings = store.config.runtimes.get(name);
+    name.as_str() == data_machine::NAME || settings.is_some_and(|it| !it.wp.is_empty())
+}
+
 /// Refuses a runtime that cannot serve the project that is being acted on.
 ///
 /// A project's live files are its own, and a lock must not be able to choose a command to run.

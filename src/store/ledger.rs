@@ -107,6 +107,12 @@ impl Ledger {
         )
     }
 
+    /// Takes the lock under which the site that this command reaches is called.
+    pub fn lock_site(&self, command: &[String], progress: &dyn Progress) -> Result<FileLock> {
+        let name = format!(".site-{}", blake3::hash(command.join("\0").as_bytes()));
+        FileLock::exclusive(&self.lock_path(&name), "the site", progress)
+    }
+
     pub fn lock_if_free(&self, slug: &Slug) -> Option<FileLock> {
         FileLock::if_free(&self.lock_path(slug))
     }

@@ -182,6 +182,39 @@ fn a_queue_stays_with_its_step_when_one_is_inserted_before_it() {
 }
 
 #[test]
+fn a_schedule_and_a_static_queue_follow_the_bundle_until_they_are_touched() {
+    let flow = |mode: &str, (schedule, prompt): (&str, &str)| {
+        let step =
+            json!({"step_position": 0, "queue_mode": mode, "prompt_queue": [{"prompt": prompt}]});
+        json!({"schedule": schedule, "steps": [step]}).to_string()
+    };
+    let [old, own, new] = [("hourly", "old"), ("daily", "own"), ("manual", "new")];
+    let [schedule, queue] = ["flows/f.json:schedule", "flows/f.json:steps.0.prompt_queue"];
+    for (mode, live, expected, withheld) in [
+        ("static", old, new, json!(null)),
+        ("static", own, own, json!([schedule, queue])),
+        ("drain", old, ("manual", "old"), json!([queue])),
+    ] {
+        let sides = [old, live, new].map(|values| flow(mode, values));
+        let w = diverged("", "flows/f.json", [&sides[0], &sides[1], &sides[2]]);
+        assert_eq!(w.agent("status t", 0)["withheld"], withheld);
+        assert_eq!(w.agent("upgrade t", 0)["withheld"], withheld);
+        assert_eq!(w.read("home/agents/t/flows/f.json"), flow(mode, expected));
+        assert_eq!(w.drift("t"), "none");
+    }
+}
+
+#[test]
+fn a_releases_change_to_a_seeded_file_is_listed_as_withheld() {
+    let w = diverged("", "memory/agent/MEMORY.md", ["Old.\n", "Own.\n", "New.\n"]);
+    for command in ["status t", "diff t", "upgrade --all"] {
+        w.ok(command)
+            .prints("withheld        memory/agent/MEMORY.md");
+    }
+    assert_eq!(w.read("home/agents/t/memory/agent/MEMORY.md"), "Own.\n");
+}
+
+#[test]
 fn a_prompts_hash_is_true_after_a_merge_a_set_and_a_resolve() {
     let prompt = |text: &str| json!({"content": text, "content_hash": sha256(text)}).to_string();
     let w = diverged(

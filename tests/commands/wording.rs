@@ -128,8 +128,10 @@ fn finding_and_installing() {
     preserve-local for manifest.{json,yaml}:agent.agent_config.{model,provider,allowed_redirect_uris} (data-machine default)
     seed for manifest.{json,yaml}:agent.agent_config.datamachine_bundle (data-machine default)
     seed for manifest.{json,yaml}:agent.agent_config.intelligence.{context_servers,auth_refs} (data-machine default)
-    seed for flows/*.json:{schedule,max_items} (data-machine default)
-    seed for flows/*.json:steps.*.{prompt_queue,config_patch_queue,queue_mode,_queue_consume_revision} (data-machine default)
+    seed for flows/*.json:schedule (data-machine default)
+    seed for flows/*.json:max_items (data-machine default)
+    seed for flows/*.json:steps.*.{prompt_queue,config_patch_queue} (data-machine default)
+    seed for flows/*.json:steps.*.{queue_mode,_queue_consume_revision} (data-machine default)
     seed for flows/*.json:steps.*.handler_configs.*.max_items (data-machine default)
     seed for memory/USER.md (data-machine default)
     seed for memory/agent/MEMORY.md (data-machine default)
@@ -390,6 +392,8 @@ fn reports_for_programs() {
     # HELP agent_bundles_lost_overrides Overrides and own files that were seen before, and are gone.
     # TYPE agent_bundles_lost_overrides gauge
     agent_bundles_lost_overrides{agent="t"} 0
+    # HELP agent_bundles_undelivered 1 for each change that has not arrived in the runtime that holds an agent.
+    # TYPE agent_bundles_undelivered gauge
     # HELP agent_bundles_last_check_timestamp_seconds When these figures were taken.
     # TYPE agent_bundles_last_check_timestamp_seconds gauge
     agent_bundles_last_check_timestamp_seconds [TIME]

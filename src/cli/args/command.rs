@@ -153,7 +153,7 @@ pub enum CliCommand {
         /// Each agent whose author has removed its bundle, unless it is pinned
         #[arg(long, conflicts_with = "runtimes")]
         retired: bool,
-        /// Remove the whole live directory and the history; this cannot be rolled back
+        /// Remove the whole live directory, the history and what a site keeps; this cannot be rolled back
         #[arg(long)]
         purge: bool,
         /// Only stop tracking it, and leave every file

@@ -83,6 +83,15 @@ pub(super) fn uninstall(
     removal: UninstallScope,
 ) -> Result<CommandOutput> {
     let slug = lookup::past_agent(run.session, name)?;
+    if removal == UninstallScope::Everything
+        && let Some((site, items)) = uninstall::purged_on_site(run.session, &slug)?
+    {
+        let lines = items.iter().map(|item| format!("  {}\n", safe(item)));
+        prompts::show(&format!(
+            "To be deleted in {site}:\n{}",
+            String::from_iter(lines)
+        ));
+    }
     if removal == UninstallScope::Everything && run.can_ask() {
         prompts::require_consent(&format!(
             "Remove all files of `{slug}`, yours too, and its history, for good?"

@@ -78,6 +78,9 @@ pub struct AgentView {
     /// The addresses of the changes that have not arrived in the runtime that holds it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub undelivered: Vec<String>,
+    /// The addresses of the `seed` fields and files whose change in the release is not applied.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     /// The addresses of the changes that this command pushed there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pushed: Vec<String>,

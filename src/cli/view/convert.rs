@@ -211,6 +211,7 @@ impl AgentView {
         self.files = findings.pending;
         self.explanations = findings.explanations;
         self.restored = findings.restored.iter().map(ToString::to_string).collect();
+        self.withheld = findings.withheld.iter().map(ToString::to_string).collect();
         self.lost = findings.lost.iter().map(ToString::to_string).collect();
         self.moved = findings.has_moved;
         self.certainty = findings.certainty;

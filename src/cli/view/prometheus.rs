@@ -1,6 +1,6 @@
 //! `status --format prometheus`, in the text format that node_exporter's textfile collector reads.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::AgentView;
 use crate::cli::escape::safe;
@@ -54,6 +54,11 @@ pub fn status(views: &[AgentView]) -> String {
     let help = "Overrides and own files that were seen before, and are gone.";
     gauge("lost_overrides", help, |view| {
         single((view.lost.len() + view.restored.len()) as i64)
+    });
+    let help = "1 for each change that has not arrived in the runtime that holds an agent.";
+    gauge("undelivered", help, |view| {
+        let addresses = BTreeSet::from_iter(&view.undelivered).into_iter();
+        addresses.map(|it| sample(&[("address", it)], 1)).collect()
     });
 
     let name = "last_check_timestamp_seconds";

@@ -7,7 +7,7 @@ pub use deletions::{DeletionLog, DeletionUpdate, mark_of};
 pub use verdicts::{FieldAction, FieldRuling, MergeMode, UserVerdict, UserVerdicts};
 
 use crate::merge::model::{Class, Reason};
-use crate::merge::policy::Handling;
+use crate::merge::policy::{Handling, SeedKind};
 use crate::tree::Sides;
 
 /// The outcome of the three-way rule for one value.
@@ -109,17 +109,20 @@ pub fn decide<V: PartialEq>(values: Sides<Option<V>>, terms: DecisionTerms) -> D
     // The order of the arms matters. The handlings that never show as drift come first; after them, a change that
     // only the target made is applied under every handling.
     match (terms.handling, changed) {
-        (Handling::Seed { .. }, ChangedBy::Target(reason @ (Reason::Added | Reason::Removed))) => {
+        (Handling::Seed(_), ChangedBy::Target(reason @ (Reason::Added | Reason::Removed))) => {
             Decision::Apply(reason)
         }
-        (Handling::Seed { .. }, ChangedBy::Both(Reason::NoBase)) => Decision::Apply(Reason::Added),
-        (Handling::Seed { resets: true }, _) if terms.runtime == RuntimeFields::Reset => {
+        (Handling::Seed(_), ChangedBy::Both(Reason::NoBase)) => Decision::Apply(Reason::Added),
+        (Handling::Seed(SeedKind::Following), ChangedBy::Target(reason)) => Decision::Apply(reason),
+        (Handling::Seed(kind), _)
+            if kind != SeedKind::Kept && terms.runtime == RuntimeFields::Reset =>
+        {
             Decision::Apply(Reason::RuntimeReset)
         }
         (Handling::Derived(_), ChangedBy::Target(_) | ChangedBy::Both(Reason::NoBase)) => {
             Decision::Follow
         }
-        (Handling::Seed { .. } | Handling::Derived(_) | Handling::Ignore, _) => Decision::Withhold,
+        (Handling::Seed(_) | Handling::Derived(_) | Handling::Ignore, _) => Decision::Withhold,
         (_, ChangedBy::Target(reason)) => Decision::Apply(reason),
         (Handling::TakeTarget, _) => Decision::Apply(Reason::Enforced),
         (Handling::ThreeWay, ChangedBy::Live(Reason::Added))
@@ -152,6 +155,18 @@ fn who_changed<V: PartialEq>(values: &Sides<Option<V>>, past: DeletionHistory) -
     }
 }
 
+/// Whether a decision keeps a change of the release from a seed, which the operator is then told.
+pub fn withholds_change<V: PartialEq>(
+    decision: Decision,
+    handling: impl FnOnce() -> Handling,
+    values: Sides<Option<V>>,
+) -> bool {
+    decision == Decision::Withhold
+        && values.target != values.installed
+        && values.target != values.live
+        && matches!(handling(), Handling::Seed(_))
+}
+
 /// Whether live and target both differ from installed, and from each other.
 pub fn is_two_sided<T: PartialEq>(values: Sides<T>) -> bool {
     values.live != values.installed
@@ -176,7 +191,7 @@ mod tests {
     use super::*;
     use crate::merge::policy::HashSource;
 
-    const SEED: Handling = Handling::Seed { resets: true };
+    const SEED: Handling = Handling::Seed(SeedKind::Resettable);
     const DERIVED: Handling = Handling::Derived(HashSource::Content);
     const HANDLINGS: [Handling; 5] = [
         Handling::ThreeWay,
@@ -268,10 +283,13 @@ mod tests {
 
     #[test]
     fn a_reset_reaches_only_the_seeds_that_allow_it() {
-        for (resets, expected) in [(true, Apply(RuntimeReset)), (false, Withhold)] {
+        for (kind, expected) in [
+            (SeedKind::Resettable, Apply(RuntimeReset)),
+            (SeedKind::Kept, Withhold),
+        ] {
             let terms = DecisionTerms {
                 runtime: RuntimeFields::Reset,
-                ..DecisionTerms::of(Handling::Seed { resets })
+                ..DecisionTerms::of(Handling::Seed(kind))
             };
             assert_eq!(decide(values("aba"), terms), expected);
         }

@@ -15,12 +15,12 @@ use crate::merge::align::{
 };
 use crate::merge::decide::{
     Decision, DecisionTerms, DeletionHistory, FieldRuling, MergeMode, RuntimeFields, decide,
-    mark_of,
+    mark_of, withholds_change,
 };
 use crate::merge::model::{
     Address, Change, ChangePayload, Class, FieldLocation, LocationStep, MergeOptions, Reason,
 };
-use crate::merge::policy::{FileRules, Handling, key_step};
+use crate::merge::policy::{FileRules, Handling, SeedKind, key_step};
 use crate::merge::render::{
     CollectionDraft, FieldDraft, FieldSides, OrderDraft, ValueDraft, hashes, same_text,
 };
@@ -35,6 +35,10 @@ pub struct FieldMerger<'o> {
     pub edited_anchors: EditedAnchors<'o>,
     /// The changes found so far.
     pub changes: Vec<Change>,
+    /// The seeds found so far whose change in the release is not applied.
+    pub withheld: Vec<Address>,
+    /// Whether the map whose entry is being decided has a `queue_mode` that takes items from its queues.
+    pub drains_queues: bool,
 }
 
 pub fn nodes<'t>(field: FieldSides<'t>) -> Sides<Option<&'t Node<'t>>> {
@@ -139,7 +143,10 @@ impl FieldMerger<'_> {
         let all = entry_lists(field);
         let rows = with_renamed_keys(align::by_key(all), all, &place.merged, self.rules);
         let mut children = Vec::with_capacity(rows.len());
+        let mut modes = nodes(field).present().filter_map(|it| it.get("queue_mode"));
+        let drains_queues = modes.any(|mode| mode.as_str() != Some("static"));
         for index in arranged(&rows, leading_side(&rows), |_, _| true) {
+            self.drains_queues = drains_queues;
             let entry = rows[index].entries(all);
             let child = match rows[index].clash {
                 Some(reason) => self.conflicting_renames(place, entry, reason),
@@ -195,6 +202,9 @@ impl FieldMerger<'_> {
     /// The terms on which the value at an address is decided.
     pub fn terms(&self, address: &Address, field: FieldSides<'_>) -> DecisionTerms {
         let mut terms = DecisionTerms::of(self.rules.handling(address));
+        if terms.handling == Handling::Seed(SeedKind::Queue) && !self.drains_queues {
+            terms.handling = Handling::Seed(SeedKind::Following);
+        }
         terms.may_be_older = self.options.held.get(address) == Some(&Reason::OlderRelease);
         if self.options.reconcile_runtime && address.section.is_none() {
             terms.runtime = RuntimeFields::Reset;
@@ -284,11 +294,9 @@ impl FieldMerger<'_> {
 
     /// Whether a list item differs from installed only in state that has no meaning without it, such as a step's queue.
     pub fn is_removable(&self, address: &Address, item: FieldSides<'_>) -> bool {
-        self.is_unedited(address, item, |handling| {
-            matches!(
-                handling,
-                Handling::Seed { resets: true } | Handling::Derived(_)
-            )
+        self.is_unedited(address, item, |handling| match handling {
+            Handling::Seed(kind) => kind != SeedKind::Kept,
+            _ => matches!(handling, Handling::Derived(_)),
         })
     }
 
@@ -306,6 +314,10 @@ impl FieldMerger<'_> {
             Decision::Conflict(Reason::BothChanged | Reason::BothAdded)
         ) {
             ruling.suggestion = strings::suggest(&place.merged, field);
+        }
+        let handling = || self.rules.handling(&place.merged);
+        if withholds_change(decision, handling, hashes(field)) {
+            self.withheld.push(place.merged.clone());
         }
         if let Some(listed) = decision.listed() {
             let change = self.report(place, listed, nodes(field).each(DataValue::from));

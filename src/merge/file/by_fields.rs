@@ -43,9 +43,11 @@ impl FileMerger<'_> {
             syntax: live_document.syntax,
             edited_anchors: EditedAnchors::of(documents),
             changes: Vec::new(),
+            withheld: Vec::new(),
+            drains_queues: false,
         };
         let mut draft = walk.field(&self.place, documents.each(|document| &document.root));
-        let mut changes = walk.changes;
+        let (mut changes, withheld) = (walk.changes, walk.withheld);
         let settled = self.mode.revise(&mut draft.rulings());
         let rendered = draft.render(live_document.syntax);
         drop(draft);
@@ -83,6 +85,7 @@ impl FileMerger<'_> {
                 shipped_again: self.shipped_again(documents, &changes),
             },
             changes,
+            withheld,
             settled,
             ..FileMerge::of(live, installed_content(documents, texts, &rendered))
         })

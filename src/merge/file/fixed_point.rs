@@ -222,6 +222,7 @@ impl FileMerger<'_> {
         let installed = content_of(installed, whole, [Side::Target, Side::Installed]);
         Ok(Some(FileMerge {
             changes: small.changes,
+            withheld: small.withheld,
             deletions: small.deletions,
             ..FileMerge::of(live, installed)
         }))

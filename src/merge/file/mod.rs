@@ -29,6 +29,8 @@ pub struct FileMerge<C = MergedContent> {
     pub live: C,
     pub installed: C,
     pub changes: Vec<Change>,
+    /// The seeds whose change in the release is not applied.
+    pub withheld: Vec<Address>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
     pub deletions: DeletionUpdate,
@@ -44,6 +46,7 @@ impl FileMerge {
             live,
             installed,
             changes: Vec::new(),
+            withheld: Vec::new(),
             settled: Vec::new(),
             deletions: DeletionUpdate::default(),
             warning: None,
@@ -78,6 +81,7 @@ pub fn merge_bytes(
         live,
         installed,
         changes: merged.changes,
+        withheld: merged.withheld,
         settled: merged.settled,
         deletions: merged.deletions,
         warning: merged.warning,

@@ -6,7 +6,9 @@ use super::inputs::FileMerger;
 use super::{FileMerge, MergedContent, merge_bytes};
 use crate::document::{DataValue, DecodedText, FinalNewline};
 use crate::error::Result;
-use crate::merge::decide::{Decision, DecisionTerms, FieldAction, FieldRuling, decide};
+use crate::merge::decide::{
+    Decision, DecisionTerms, FieldAction, FieldRuling, decide, withholds_change,
+};
 use crate::merge::edit;
 use crate::merge::model::Reason;
 use crate::merge::policy::Handling;
@@ -130,7 +132,10 @@ impl FileMerger<'_> {
             FieldAction::Wait => Side::Installed,
             _ => Side::Target,
         };
+        let handling = || self.rules.handling(self.address());
+        let is_withheld = withholds_change(draft.decision, handling, self.contents());
         Ok(FileMerge {
+            withheld: Vec::from_iter(is_withheld.then(|| self.address().clone())),
             changes,
             settled,
             ..FileMerge::of(live, MergedContent::Of(installed))
@@ -151,7 +156,7 @@ impl FileMerger<'_> {
     /// The target, but for the fields that are the runtime's or ignored, which a verdict on the whole file spares.
     fn target_with_runtime_fields(&self) -> Result<MergedContent> {
         let has_any = self.rules.has_below(self.address(), |handling| {
-            matches!(handling, Handling::Seed { .. } | Handling::Ignore)
+            matches!(handling, Handling::Seed(_) | Handling::Ignore)
         });
         if !has_any {
             return Ok(MergedContent::Of(Side::Target));

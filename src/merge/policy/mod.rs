@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crate::merge::model::Address;
 use index::RuleIndex;
 pub use lookup::{FileRules, key_step};
-pub use rules::{Handling, HashSource, PolicyRule, PolicyRules, RuleBehaviour};
+pub use rules::{Handling, HashSource, PolicyRule, PolicyRules, RuleBehaviour, SeedKind};
 
 /// All the rules for one agent.
 #[derive(Clone, Debug, Default)]

@@ -15,13 +15,23 @@ use crate::error::{Error, Result, did_you_mean};
 pub enum Handling {
     ThreeWay,
     PreserveLocal,
-    /// Written when first shipped, then the runtime's. `resets` says whether `--reconcile-runtime` may reset it.
-    Seed {
-        resets: bool,
-    },
+    /// Written when first shipped, then the runtime's.
+    Seed(SeedKind),
     Ignore,
     TakeTarget,
     Derived(HashSource),
+}
+
+/// When the bundle's value still replaces a seed's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SeedKind {
+    Kept,
+    /// With `--reconcile-runtime`, as do the kinds below.
+    Resettable,
+    /// As long as nobody has changed it.
+    Following,
+    /// Like `Following` where the `queue_mode` beside it is static, since nothing is then taken from it.
+    Queue,
 }
 
 /// The content that a derived field is the SHA-256 of.
@@ -38,7 +48,7 @@ impl Handling {
     pub fn is_silent(self) -> bool {
         matches!(
             self,
-            Handling::Seed { .. } | Handling::Ignore | Handling::Derived(_)
+            Handling::Seed(_) | Handling::Ignore | Handling::Derived(_)
         )
     }
 }
@@ -64,7 +74,7 @@ const NAMED: [(&str, RuleBehaviour); 7] = [
     ),
     (
         "seed",
-        RuleBehaviour::Handle(Handling::Seed { resets: true }),
+        RuleBehaviour::Handle(Handling::Seed(SeedKind::Resettable)),
     ),
     ("ignore", RuleBehaviour::Handle(Handling::Ignore)),
     ("take-target", RuleBehaviour::Handle(Handling::TakeTarget)),
@@ -99,7 +109,7 @@ impl fmt::Display for RuleBehaviour {
             RuleBehaviour::Key(key) => return write!(out, "key: {key}"),
             RuleBehaviour::Handle(Handling::ThreeWay) => "three-way",
             RuleBehaviour::Handle(Handling::PreserveLocal) => "preserve-local",
-            RuleBehaviour::Handle(Handling::Seed { .. }) => "seed",
+            RuleBehaviour::Handle(Handling::Seed(_)) => "seed",
             RuleBehaviour::Handle(Handling::Ignore) => "ignore",
             RuleBehaviour::Handle(Handling::TakeTarget) => "take-target",
             RuleBehaviour::Handle(Handling::Derived(_)) => "derived",

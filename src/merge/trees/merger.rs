@@ -261,6 +261,7 @@ impl TreeMerger<'_> {
             }
         }
         plan.changes.extend(merge.changes);
+        plan.withheld.extend(merge.withheld);
         plan.settled.extend(merge.settled);
         plan.deletions
             .get_or_insert_default()

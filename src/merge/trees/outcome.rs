@@ -49,6 +49,8 @@ pub struct TreeMerge {
     /// The permissions of written files that are not to take those of the file before them.
     pub access: BTreeMap<BundlePath, FileAccess>,
     pub changes: Vec<Change>,
+    /// The seeds whose change in the release is not applied.
+    pub withheld: Vec<Address>,
     /// The addresses whose verdicts were carried out.
     pub settled: Vec<Address>,
     /// The next merge's `MergeOptions::deletions`, or `None` if they stay as they are.

@@ -34,7 +34,7 @@ pub(super) struct BaseRelease {
     /// Its commit or digest.
     pub revision: String,
     pub description: String,
-    pub origin: Origin,
+    pub origin: Option<Origin>,
     /// How it was found, if by a search.
     pub commit: Option<BaseCommit>,
 }
@@ -44,6 +44,7 @@ pub(super) fn find(
     agent: &NewAgent,
     bundle: &BundleRequest,
     choice: &BaseChoice,
+    recorded_by_site: Option<&Path>,
     copy: &Path,
 ) -> Result<Option<BaseRelease>> {
     let read = |request: &BundleRequest| read_given(session, agent, request, copy);
@@ -55,7 +56,10 @@ pub(super) fn find(
             let request = installer::base(session, name, kind, bundle, base, copy);
             request.as_ref().map(read).transpose()?
         }
-        BaseChoice::Search => cached_by_aware(session, agent, copy),
+        BaseChoice::Search => match recorded_by_site {
+            Some(files) => Some(from_site(session, agent, files, copy)?),
+            None => cached_by_aware(session, agent, copy),
+        },
     };
     let Some(recorded) = recorded else {
         return search_history(session, agent, copy);
@@ -73,6 +77,26 @@ pub(super) fn find(
         return Ok(Some(other));
     }
     Ok(Some(recorded))
+}
+
+fn from_site(
+    session: &Session<'_>,
+    agent: &NewAgent,
+    recorded: &Path,
+    copy: &Path,
+) -> Result<BaseRelease> {
+    let snapshot = session.sources.read_directory(recorded)?;
+    let identity = bundle::BundleCandidate::new(recorded, &session.store.config.limits)
+        .identify_as(agent.record.identity().kind)?;
+    Ok(BaseRelease {
+        copied: as_copied(session, agent, &snapshot, copy)?,
+        version: identity.and_then(|it| it.version),
+        revision: snapshot.listing.id().to_string(),
+        snapshot,
+        description: "from the site's own records".to_owned(),
+        origin: None,
+        commit: None,
+    })
 }
 
 /// Whether any of these files says something else in the copy.
@@ -140,7 +164,7 @@ fn read_given(
         version: fetched.identity.and_then(|identity| identity.version),
         copied: as_copied(session, agent, &fetched.snapshot, copy)?,
         snapshot: fetched.snapshot,
-        origin: fetched.provenance.origin,
+        origin: Some(fetched.provenance.origin),
         commit: None,
     })
 }
@@ -217,7 +241,7 @@ fn search_history(
             found.date
         ),
         revision: found.commit.clone(),
-        origin: origin_of(&resolved, &found),
+        origin: Some(origin_of(&resolved, &found)),
         commit: Some(found),
     }))
 }

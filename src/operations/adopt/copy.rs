@@ -97,11 +97,18 @@ pub fn adopt(
         ),
         known => known,
     };
+    let recorded = match (holder, &new.target.root, copy.base) {
+        (Some(holder), Some(root), BaseChoice::Search) => {
+            holder.recorded_release(&new.record, (root, &new.target.listing), &session.runner)?
+        }
+        _ => None,
+    };
     let release = base::find(
         session,
         &new,
         copy.request,
         copy.base,
+        recorded.as_ref().map(|folder| folder.path()),
         pull.as_ref().map_or(&live, PullResult::root),
     )?;
     let snapshot = release.as_ref().map(|release| &release.snapshot);
@@ -207,7 +214,7 @@ fn plan(
             record.reconciled.adopted_from = Some(AdoptedFrom {
                 revision: Some(release.revision),
                 version: release.version,
-                origin: Some(release.origin),
+                origin: release.origin,
                 release: Some(release.snapshot.listing.id()),
             });
             let summary = format!("base {}", release.description);

@@ -39,7 +39,7 @@ impl<'a> NewMirror<'a> {
         let leftovers = std::mem::replace(&mut mirror.files, release.clone());
         let mut mirror = mirror.starting_from(release);
         mirror.accept(pull)?;
-        let merged = mirror.reconcile(pull.listing(), PullTime::AnyOther)?;
+        let merged = mirror.reconcile(pull, PullTime::AnyOther)?;
         let copy = mirror.trees.copy(&merged.files)?;
         Ok(NewMirror {
             copy,
@@ -53,8 +53,8 @@ impl<'a> NewMirror<'a> {
     /// Stores both sides of the first sync point, and adds the mirror's writes to `merge`.
     pub(super) fn store(&self, merge: &mut TreeMerge) -> Result<SyncPoint> {
         let (trees, files) = (&self.mirror.trees, &self.merged.files);
-        trees.store(&[files, self.pull.listing()])?;
+        trees.store(&[files, &self.merged.synced_files, self.pull.listing()])?;
         merge.follow_with(trees.writes(&self.leftovers, files)?);
-        Ok(self.merged.sync_point(self.pull.listing()))
+        Ok(self.merged.sync_point(self.pull))
     }
 }

@@ -44,6 +44,7 @@ pub fn adopt_all(
         false => Bottleneck::Remotes,
     };
     copies.extend(finders::in_runtimes(session, wanted.names, &mut taken)?);
+    let bottleneck = bottleneck.unless_site(session, wanted.names);
     let results = for_each(session, &copies, bottleneck, |found| {
         adopt_found(session, found, wanted, mode)
     });

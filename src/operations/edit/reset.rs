@@ -98,7 +98,7 @@ fn files_at(comparison: &Comparison, address: Option<&Address>) -> Result<Vec<Ad
 fn belongs_to_runtime(comparison: &Comparison, file: &Address) -> bool {
     match comparison.options.policy.of_whole_file(&file.file) {
         Handling::Ignore => true,
-        Handling::Seed { .. } => comparison.live.files.get(&file.file).is_some(),
+        Handling::Seed(_) => comparison.live.files.get(&file.file).is_some(),
         _ => false,
     }
 }

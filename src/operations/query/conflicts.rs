@@ -23,9 +23,9 @@ pub struct ConflictList {
 
 /// Lists the conflicts of each agent.
 pub fn conflicts(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Attempt<ConflictList>> {
-    for_each(session, agents, Bottleneck::Disk, |agent| {
-        list(session, agent)
-    })
+    let runtimes = agents.iter().flat_map(|it| &it.record.placement.runtimes);
+    let bottleneck = Bottleneck::Disk.unless_site(session, runtimes);
+    for_each(session, agents, bottleneck, |agent| list(session, agent))
 }
 
 fn list(session: &Session<'_>, agent: &SelectedAgent) -> Attempt<ConflictList> {

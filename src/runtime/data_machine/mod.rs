@@ -4,9 +4,10 @@
 //! WordPress. The helper and the files travel on standard input and output, never by path, so `wp` may run as
 //! another user or on another machine.
 
+mod call;
+
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -14,25 +15,29 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::command::CommandRunner;
-use crate::bundle::{BundleKind, FolderStamps, Identity, Snapshot};
-use crate::config::EnvVariables;
+use crate::bundle::{self, BundleKind, FolderStamps, Identity, Snapshot};
+use crate::config::{RuntimeConfig, RuntimeName};
 use crate::error::{Error, IoContext, Result};
-use crate::limits::Limits;
 use crate::merge::Change;
 use crate::merge::policy::Handling;
 use crate::redact::mask_text;
-use crate::tree::{BundlePath, Slug};
+use crate::store::Store;
+use crate::tree::{BundlePath, FileKind, Slug};
 
 /// The name of the built-in runtime.
 pub const NAME: &str = "data-machine";
 
-/// What a pull carries. Later rules win, and the helper names a change to any of the rest when it is pushed.
+/// What a pull carries. Later rules win, and the helper refuses a change to the rest that it cannot deliver.
 pub const REPORTED: &[(&str, Handling)] = &[
     ("**", Handling::Ignore),
     ("manifest.json", Handling::ThreeWay),
     ("{skills,references,subagents}/", Handling::ThreeWay),
     ("memory/{agent,pipelines,flows}/", Handling::ThreeWay),
     ("prompts/system-tasks/", Handling::ThreeWay),
+    ("rubrics/", Handling::ThreeWay),
+    ("extensions/**/*.json", Handling::ThreeWay),
+    ("extensions/**/*.json:*", Handling::Ignore),
+    ("extensions/**/*.json:payload", Handling::ThreeWay),
     ("{pipelines,flows}/*.json", Handling::ThreeWay),
     (
         "manifest.json:{bundle_slug,source_ref,included,capabilities,run_artifacts,modules}",
@@ -56,40 +61,52 @@ pub const REPORTED: &[(&str, Handling)] = &[
     ),
 ];
 
-const HELPER: [&str; 10] = [
-    include_str!("helper/Leftovers.php"),
-    include_str!("helper/Push.php"),
-    include_str!("helper/Folder.php"),
-    include_str!("helper/Agent.php"),
-    include_str!("helper/Manifest.php"),
-    include_str!("helper/Memory.php"),
-    include_str!("helper/Prompts.php"),
-    include_str!("helper/Steps.php"),
-    include_str!("helper/Pipelines.php"),
-    include_str!("helper/Flows.php"),
-];
-const ENTRY_POINT: &str = include_str!("helper/Helper.php");
-/// What starts the helper's answer, among whatever WordPress and its plugins print.
-const ANSWER_MARK: &str = "agent-bundles-answer:";
-const MOST_ANSWER_BYTES: u64 = 1 << 30;
-
 /// One WordPress site.
 pub struct Site<'a> {
-    /// WP-CLI, with the arguments that pick the site. Empty for plain `wp`.
-    pub wp: &'a [String],
-    pub env: &'a EnvVariables,
-    pub timeout: Duration,
-    pub limits: &'a Limits,
+    pub name: &'a RuntimeName,
+    pub settings: &'a RuntimeConfig,
+    pub store: &'a Store,
 }
 
-#[derive(Deserialize)]
-struct SiteResponse {
+/// What the helper is asked to do with an agent, apart from a push.
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SiteVerb {
+    Pull,
+    /// Like a pull, of what Data Machine's own installer has recorded.
+    Installed,
+    /// Pauses its flows, and answers with a pull. The next push switches it on again.
+    SwitchOff,
+    /// Lists what a purge would delete.
+    Inventory,
+    Purge,
+}
+
+/// The helper's answer to one request.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct SiteResponse {
     /// The content of each file, in Base64.
     files: Option<BTreeMap<String, String>>,
-    #[serde(default)]
-    warnings: Vec<String>,
-    #[serde(default)]
-    failures: Vec<String>,
+    failure: Option<String>,
+    pub warnings: Vec<String>,
+    pub is_off: bool,
+    /// The prompts whose text another agent has put there.
+    pub displaced: Vec<String>,
+    /// The site had changed a file of the push, so nothing was stored.
+    pub is_stale: bool,
+    pub refused: Vec<RefusedChange>,
+    /// The files that a push wrote, or tried to.
+    pub written: Option<Vec<String>>,
+    pub inventory: Vec<String>,
+}
+
+/// A file or field of a push that the site did not take.
+#[derive(Deserialize)]
+pub struct RefusedChange {
+    pub file: String,
+    pub path: Vec<String>,
+    pub reason: String,
 }
 
 /// Refuses a bundle that Data Machine would not load.
@@ -103,98 +120,67 @@ pub fn check_kind(bundle: &Identity) -> Result<()> {
 }
 
 impl Site<'_> {
-    /// Writes an agent into an empty folder. `what` names the pull in an error.
-    pub fn pull(
+    pub fn ask(
         &self,
-        what: &str,
+        verb: SiteVerb,
         slug: &Slug,
-        folder: &Path,
         runner: &CommandRunner<'_>,
-    ) -> Result<()> {
-        let answer = self.ask(what, &json!({"verb": "pull", "slug": slug}), runner)?;
-        let files = answer.files.ok_or_else(|| no_answer(what))?;
-        for (path, content) in files {
-            let content = BASE64.decode(content).map_err(|_| no_answer(what))?;
-            let path = BundlePath::existing(path).map_err(|bad| Error::from(bad).about(what))?;
-            let file = folder.join(path);
-            if let Some(parent) = file.parent() {
-                std::fs::create_dir_all(parent).at("create", parent)?;
-            }
-            std::fs::write(&file, content).at("write", &file)?;
-        }
-        Ok(())
+    ) -> Result<SiteResponse> {
+        self.send(json!({"verb": verb, "slug": slug}), runner)
     }
 
-    /// Stores the changed parts of the agent in `folder`. Returns what the site has no place for.
+    /// Stores the changed parts of the agent in `folder`, if their files still have the `expected` hashes.
+    ///
+    /// The answer holds a pull from the same transaction.
     pub fn push(
         &self,
-        what: &str,
         slug: &Slug,
         folder: &Path,
         changes: &[Change],
+        expected: &BTreeMap<String, String>,
         runner: &CommandRunner<'_>,
-    ) -> Result<Vec<String>> {
-        let snapshot = Snapshot::read(folder, &mut FolderStamps::default(), self.limits)?;
+    ) -> Result<SiteResponse> {
+        let limits = &self.store.config.limits;
+        let snapshot = Snapshot::read(folder, &mut FolderStamps::default(), limits)?;
         let mut files = BTreeMap::new();
         for path in snapshot.listing.paths() {
             let file = folder.join(path);
             let content = std::fs::read(&file).at("read", &file)?;
             files.insert(path, BASE64.encode(content));
         }
-        let place_of =
-            |change: &Change| json!({"file": change.address.file, "path": keys_of(change)});
-        let changes: Vec<Value> = changes.iter().map(place_of).collect();
-        let request = json!({"verb": "push", "slug": slug, "files": files, "changes": changes});
-        Ok(self.ask(what, &request, runner)?.warnings)
+        let described = |change: &Change| {
+            let path = keys_of(change);
+            let old = change.installed.as_ref().filter(|_| !path.is_empty());
+            json!({"file": change.address.file, "path": path, "old": old})
+        };
+        let changes: Vec<Value> = changes.iter().map(described).collect();
+        let request = json!({"verb": "push", "slug": slug, "files": files, "changes": changes, "expected": expected});
+        self.send(request, runner)
     }
 
-    fn ask(&self, what: &str, request: &Value, runner: &CommandRunner<'_>) -> Result<SiteResponse> {
-        let mut words = self.wp.to_vec();
-        if words.is_empty() {
-            words.push("wp".to_owned());
+    /// Writes the files of an answer into an empty folder.
+    pub fn unpack(&self, response: &SiteResponse, folder: &Path) -> Result<()> {
+        for (path, content) in response.files.as_ref().ok_or_else(|| self.no_answer())? {
+            let content = BASE64.decode(content).map_err(|_| self.no_answer())?;
+            let path = BundlePath::existing(path.as_str());
+            let path = path.map_err(|bad| Error::from(bad).about(self.name))?;
+            bundle::write_copy(&folder.join(path), FileKind::Plain, &content)?;
         }
-        words.extend(["eval-file", "-"].map(str::to_owned));
-        let output = runner
-            .command(what, &words, self.timeout)
-            .env(self.env)
-            .input(program(request).as_bytes())
-            .output(MOST_ANSWER_BYTES)?;
-        let answer = answer_in(&String::from_utf8_lossy(&output)).ok_or_else(|| no_answer(what))?;
-        if answer.failures.is_empty() {
-            return Ok(answer);
-        }
-        let failures = answer.failures.join("; ");
-        Err(Error::new(format!(
-            "{what} failed: {}",
-            mask_text(failures.trim_end_matches('.'))
-        )))
+        Ok(())
     }
-}
 
-/// The helper's files as one, with a call at the end. Base64 keeps the request from ever being read as code.
-fn program(request: &Value) -> String {
-    let request = BASE64.encode(request.to_string());
-    format!(
-        "{}?>{ENTRY_POINT}\nHelper::answer('{request}');\n",
-        HELPER.join("?>")
-    )
+    fn send(&self, request: Value, runner: &CommandRunner<'_>) -> Result<SiteResponse> {
+        let answer = self.call(request, runner)?;
+        let response = SiteResponse::deserialize(answer).map_err(|_| self.no_answer())?;
+        match &response.failure {
+            None => Ok(response),
+            Some(failure) => Err(Error::new(mask_text(failure)).about(self.name)),
+        }
+    }
 }
 
 /// The keys that lead to the changed field; none for a whole file or a section.
 pub fn keys_of(change: &Change) -> Vec<&str> {
     let steps = change.address.steps.iter();
     steps.map(|step| step.name.as_str()).collect()
-}
-
-fn answer_in(output: &str) -> Option<SiteResponse> {
-    let encoded = output
-        .lines()
-        .rev()
-        .find_map(|line| line.strip_prefix(ANSWER_MARK))?;
-    serde_json::from_slice(&BASE64.decode(encoded.trim()).ok()?).ok()
-}
-
-fn no_answer(what: &str) -> Error {
-    Error::invalid(format!("{what} ended without an answer from our helper"))
-        .with_hint("check that `wp` in config.yaml is WP-CLI and gets its standard input (`docker exec` needs -i)")
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::document::DataValue;
 use crate::merge::policy::{FileRules, Handling};
-use crate::merge::{Address, AddressStep};
+use crate::merge::{Address, AddressStep, Change};
 
 /// The outermost lists in which these changes add or remove an item.
 ///
@@ -33,15 +33,28 @@ pub struct PushedList {
     pub pulled: DataValue,
 }
 
+/// How a pull shows a list that was pushed.
+pub enum ListArrival {
+    /// It has each item in its place.
+    Whole,
+    /// Like `Whole`, and an item has a key that the push may have meant to take away.
+    WithEarlierKeys,
+    Otherwise,
+}
+
 impl PushedList {
-    /// Whether the pull has each item in its place, and no key that the push took away.
-    pub fn has_arrived(mut self, address: &Address, rules: &FileRules<'_>) -> bool {
+    pub fn arrival(mut self, address: &Address, rules: &FileRules<'_>) -> ListArrival {
         drop_ignored(&mut self.pushed, address, rules);
         drop_ignored(&mut self.pulled, address, rules);
         let mut earlier_keys = HashSet::new();
         collect_keys(&self.earlier, &mut earlier_keys);
-        holds(Some(&self.pulled), Some(&self.pushed))
-            && !adds_any(&self.pulled, &self.pushed, &earlier_keys)
+        if !holds(Some(&self.pulled), Some(&self.pushed)) {
+            ListArrival::Otherwise
+        } else if adds_any(&self.pulled, &self.pushed, &earlier_keys) {
+            ListArrival::WithEarlierKeys
+        } else {
+            ListArrival::Whole
+        }
     }
 }
 
@@ -67,6 +80,30 @@ pub fn holds(pulled: Option<&DataValue>, pushed: Option<&DataValue>) -> bool {
         (DataValue::String(text), DataValue::String(wanted)) => text.trim() == wanted.trim(),
         _ => pulled == pushed,
     }
+}
+
+/// Whether a difference between what was pushed and its pull is only the export's way of putting it.
+pub fn is_spelling(difference: &Change) -> bool {
+    let last_step = difference.address.steps.last();
+    match &difference.installed {
+        Some(pushed) => holds(difference.target.as_ref(), Some(pushed)),
+        None => last_step.is_some_and(|step| step.item.is_none()),
+    }
+}
+
+/// Whether a key that was removed is pulled as an empty list or map, which is how runtimes fill one in.
+pub fn is_empty_default(change: &Change) -> bool {
+    let is_key = change
+        .address
+        .steps
+        .last()
+        .is_some_and(|it| it.item.is_none());
+    let is_empty = match &change.live {
+        Some(DataValue::List(items)) => items.is_empty(),
+        Some(DataValue::Map(fields)) => fields.is_empty(),
+        _ => false,
+    };
+    is_key && is_empty && change.target.is_none()
 }
 
 /// Whether `pulled` has one of `keys` at a place where `pushed` does not.

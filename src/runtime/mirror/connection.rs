@@ -1,36 +1,47 @@
-//! Runs a runtime's pull and push.
+//! The way to a runtime that holds its agents itself, and the running of one push.
 
-use std::path::Path;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::PullResult;
 use crate::bundle::Identity;
 use crate::config::{RuntimeConfig, RuntimeName};
 use crate::document::DataValue;
 use crate::error::{Error, Result};
 use crate::merge::Change;
 use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
-use crate::runtime::command::CommandRunner;
+use crate::runtime::command::{CommandRunner, TemporaryFailure};
 use crate::runtime::data_machine::{self, Site};
-use crate::store::Store;
+use crate::store::{Store, TemporaryFolder};
 use crate::tree::Slug;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The way to one runtime that holds its agents itself.
 pub struct Connection<'a> {
     pub name: RuntimeName,
     pub(super) store: &'a Store,
-    /// Rules that ignore what a pull does not carry faithfully.
+    pub(super) settings: &'a RuntimeConfig,
+    /// A built-in runtime's rules for what a pull carries.
+    pub(super) reported: PolicyRules,
+    /// The operator's rules that ignore what a pull does not carry faithfully.
     pub(super) unreported: PolicyRules,
-    transport: Transport<'a>,
 }
 
-enum Transport<'a> {
-    /// The operator's own `pull` and `push`.
-    Commands(&'a RuntimeConfig),
-    DataMachine(Site<'a>),
+/// One push.
+pub(super) struct PushRequest<'a> {
+    /// The whole agent.
+    pub folder: TemporaryFolder,
+    pub changes: &'a [Change],
+    pub changed_files: BTreeSet<String>,
+    /// The SHA-256 of each file in the last pull.
+    pub pulled: BTreeMap<String, String>,
+}
+
+/// What a push that did not fail has done. A site answers with a pull.
+pub(super) enum PushAnswer {
+    Stored(Option<PullResult>),
+    /// The runtime had changed one of the files, and wrote nothing.
+    Stale(Option<PullResult>),
 }
 
 /// What a push reads on standard input. This is a released format: only add to it.
@@ -38,6 +49,8 @@ enum Transport<'a> {
 struct PushMessage<'a> {
     slug: &'a Slug,
     changes: Vec<PushedChange<'a>>,
+    /// For each file that changes, its SHA-256 as last pulled. Null if the pull did not have it.
+    expected: BTreeMap<&'a String, Option<&'a String>>,
 }
 
 #[derive(Serialize)]
@@ -60,94 +73,83 @@ impl<'a> Connection<'a> {
         settings: &'a RuntimeConfig,
         store: &'a Store,
     ) -> Result<Self> {
-        let (transport, built_in) = match (&settings.pull[..], &settings.push[..]) {
-            ([], []) => {
-                let site = Site {
-                    wp: &settings.wp,
-                    env: &settings.env,
-                    timeout: timeout(settings),
-                    limits: &store.config.limits,
-                };
-                (Transport::DataMachine(site), data_machine::REPORTED)
-            }
+        let built_in = match (&settings.pull[..], &settings.push[..]) {
+            ([], []) => data_machine::REPORTED,
             ([], _) | (_, []) => {
                 let error = Error::invalid("it has only one of `pull` and `push`");
                 return Err(error.with_hint("give both: a push is checked by a pull"));
             }
-            _ => (Transport::Commands(settings), &[][..]),
+            _ => &[],
         };
+        let unreported = settings.unreported.iter();
         Ok(Connection {
             name: name.clone(),
             store,
-            unreported: unreported(built_in, settings)?,
-            transport,
+            settings,
+            reported: rules(built_in.iter().copied())?,
+            unreported: rules(unreported.map(|pattern| (pattern.as_str(), Handling::Ignore)))?,
+        })
+    }
+
+    /// Whether it is a Data Machine site, and not the operator's own `pull` and `push`.
+    pub fn is_site(&self) -> bool {
+        self.settings.pull.is_empty()
+    }
+
+    pub(super) fn site(&self) -> Option<Site<'_>> {
+        self.is_site().then_some(Site {
+            name: &self.name,
+            settings: self.settings,
+            store: self.store,
         })
     }
 
     /// Refuses a bundle that the runtime would not load.
     pub(super) fn check_kind(&self, bundle: &Identity) -> Result<()> {
-        match self.transport {
+        match self.is_site() {
             _ if bundle.file.is_some() => {
                 Err(Error::invalid("it holds directories, and not one file"))
             }
-            Transport::Commands(_) => Ok(()),
-            Transport::DataMachine(_) => data_machine::check_kind(bundle),
+            true => data_machine::check_kind(bundle),
+            false => Ok(()),
         }
     }
 
-    /// Has the runtime write an agent into an empty folder.
-    pub(super) fn pull_into(
-        &self,
-        slug: &Slug,
-        folder: &Path,
-        runner: &CommandRunner<'_>,
-    ) -> Result<()> {
-        let what = format!("the pull from {}", self.name);
-        let dir = folder.to_string_lossy();
-        let values = [("slug", slug.as_str()), ("dir", &dir)];
-        match &self.transport {
-            Transport::DataMachine(site) => site.pull(&what, slug, folder, runner),
-            Transport::Commands(settings) => {
-                let pull = runner.command(&what, &settings.pull, timeout(settings));
-                pull.values(&values).env(&settings.env).run()
-            }
-        }
-    }
-
-    /// Has the runtime store the agent in `folder`; an empty one removes the agent. Returns its warnings.
+    /// Has the runtime store an agent. An empty folder removes the agent.
     pub(super) fn push(
         &self,
         slug: &Slug,
-        folder: &Path,
-        changes: &[Change],
+        request: PushRequest<'_>,
         runner: &CommandRunner<'_>,
-    ) -> Result<Vec<String>> {
+    ) -> Result<PushAnswer> {
+        let (folder, changes) = (request.folder.path(), request.changes);
+        if let Some(site) = self.site() {
+            let response = site.push(slug, folder, changes, &request.pulled, runner)?;
+            let answer = match response.is_stale {
+                true => PushAnswer::Stale,
+                false => PushAnswer::Stored,
+            };
+            return Ok(answer(Some(PullResult::of_site(self, &site, response)?)));
+        }
+        let changed = request.changed_files.iter();
         let message = PushMessage {
             slug,
             changes: changes.iter().map(pushed).collect(),
+            expected: changed.map(|it| (it, request.pulled.get(it))).collect(),
         };
         let input = serde_json::to_vec(&message).map_err(|cause| {
             Error::new(format!("the changes cannot be made JSON: {cause}")).caused_by(cause)
         })?;
         let what = format!("the push to {}", self.name);
-        let dir = folder.to_string_lossy();
-        let values = [("slug", slug.as_str()), ("dir", &dir)];
-        match &self.transport {
-            Transport::DataMachine(site) => site.push(&what, slug, folder, changes, runner),
-            Transport::Commands(settings) => {
-                let push = runner.command(&what, &settings.push, timeout(settings));
-                push.values(&values)
-                    .env(&settings.env)
-                    .input(&input)
-                    .run()?;
-                Ok(Vec::new())
-            }
+        let values = [("slug", slug.as_str()), ("dir", &folder.to_string_lossy())];
+        let push = runner.command(&what, &self.settings.push, self.settings.timeout());
+        let push = push.values(&values).env(&self.settings.env);
+        match push.input(&input).tethered().run() {
+            Ok(()) => Ok(PushAnswer::Stored(None)),
+            Err(error) if error.is_caused_by::<TemporaryFailure>() => Ok(PushAnswer::Stale(None)),
+            Err(error) => Err(error),
         }
     }
-}
-
-fn timeout(settings: &RuntimeConfig) -> Duration {
-    settings.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0)
 }
 
 fn pushed(change: &Change) -> PushedChange<'_> {
@@ -161,14 +163,9 @@ fn pushed(change: &Change) -> PushedChange<'_> {
     }
 }
 
-/// A built-in runtime's own rules, and then the operator's `unreported`.
-fn unreported(built_in: &[(&str, Handling)], settings: &RuntimeConfig) -> Result<PolicyRules> {
-    let own = settings
-        .unreported
-        .iter()
-        .map(|pattern| (pattern.as_str(), Handling::Ignore));
+fn rules<'p>(patterns: impl Iterator<Item = (&'p str, Handling)>) -> Result<PolicyRules> {
     let mut rules = Vec::new();
-    for (pattern, handling) in built_in.iter().copied().chain(own) {
+    for (pattern, handling) in patterns {
         let rule = PolicyRule::new(pattern, RuleBehaviour::Handle(handling));
         rules.push(rule.map_err(|why| Error::invalid(why).with_hint("correct `unreported`"))?);
     }

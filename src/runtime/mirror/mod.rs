@@ -6,8 +6,12 @@
 
 mod arrival;
 mod connection;
+mod pending;
 mod pull;
+mod push;
 mod reconcile;
+mod recorded;
+mod removal;
 mod sides;
 mod sync;
 mod trees;

@@ -5,15 +5,33 @@ use std::path::Path;
 use super::connection::Connection;
 use crate::bundle::{FolderStamps, Snapshot};
 use crate::error::{Error, Result};
+use crate::merge::{Address, AddressStep};
+use crate::redact::mask_text;
 use crate::runtime::command::CommandRunner;
+use crate::runtime::data_machine::{Site, SiteResponse, SiteVerb};
 use crate::store::TemporaryFolder;
 use crate::tree::{Listing, Slug};
 
 /// What a runtime gave for one agent.
 pub struct PullResult {
-    pub(super) snapshot: Snapshot,
+    snapshot: Snapshot,
+    pub notes: PullNotes,
     /// An export may hold credentials, so only we may enter this.
     _folder: TemporaryFolder,
+}
+
+/// What a site says beside the files.
+#[derive(Default)]
+pub struct PullNotes {
+    /// The agent was uninstalled, and the site keeps it without running it.
+    pub is_off: bool,
+    pub(super) warnings: Vec<String>,
+    /// The files that hold another agent's text, which is no edit of this one.
+    pub(super) displaced: Vec<Address>,
+    /// What the push that made this pull did not store, and why.
+    pub(super) refused: Vec<(Address, String)>,
+    /// The only files that this push touched.
+    pub(super) written: Option<Vec<String>>,
 }
 
 impl PullResult {
@@ -23,23 +41,59 @@ impl PullResult {
         slug: &Slug,
         runner: &CommandRunner<'_>,
     ) -> Result<PullResult> {
-        let folder = connection.store.ledger.temporary_folder()?;
-        let pulled = connection.pull_into(slug, folder.path(), runner);
-        pulled.map_err(|error| match error.hint() {
+        let (name, settings) = (&connection.name, connection.settings);
+        let with_hint = |error: Error| match error.hint() {
             Some(_) => error,
             None => error.with_hint(format!(
-                "check that {} is up, and its settings in config.yaml",
-                connection.name
+                "check that {name} is up, and its settings in config.yaml"
             )),
-        })?;
-        let snapshot = Snapshot::read(
-            folder.path(),
-            &mut FolderStamps::default(),
-            &connection.store.config.limits,
-        );
-        let snapshot = snapshot.map_err(|error| unusable_pull(connection, error))?;
+        };
+        if let Some(site) = connection.site() {
+            let response = site.ask(SiteVerb::Pull, slug, runner).map_err(with_hint)?;
+            return PullResult::of_site(connection, &site, response);
+        }
+        let folder = connection.store.ledger.temporary_folder()?;
+        let (what, dir) = (format!("the pull from {name}"), folder.path());
+        let values = [("slug", slug.as_str()), ("dir", &dir.to_string_lossy())];
+        let pull = runner.command(&what, &settings.pull, settings.timeout());
+        let pull = pull.values(&values).env(&settings.env);
+        pull.run().map_err(with_hint)?;
+        PullResult::read(connection, folder, PullNotes::default())
+    }
+
+    pub(super) fn of_site(
+        connection: &Connection<'_>,
+        site: &Site<'_>,
+        response: SiteResponse,
+    ) -> Result<PullResult> {
+        let folder = connection.store.ledger.temporary_folder()?;
+        site.unpack(&response, folder.path())?;
+        let refused = response.refused.into_iter().map(|change| {
+            let mut address = Address::of_file(&change.file);
+            address.steps = change.path.into_iter().map(AddressStep::named).collect();
+            (address, mask_text(&change.reason).to_string())
+        });
+        let displaced = response.displaced.iter();
+        let notes = PullNotes {
+            is_off: response.is_off,
+            warnings: response.warnings,
+            displaced: displaced.map(|file| Address::of_file(file)).collect(),
+            refused: refused.collect(),
+            written: response.written,
+        };
+        PullResult::read(connection, folder, notes)
+    }
+
+    fn read(
+        connection: &Connection<'_>,
+        folder: TemporaryFolder,
+        notes: PullNotes,
+    ) -> Result<PullResult> {
+        let limits = &connection.store.config.limits;
+        let snapshot = Snapshot::read(folder.path(), &mut FolderStamps::default(), limits);
         Ok(PullResult {
-            snapshot,
+            snapshot: snapshot.map_err(|error| unusable_pull(connection, error))?,
+            notes,
             _folder: folder,
         })
     }

@@ -5,13 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::arrival::{PushedList, holds, reshaped_lists};
+use super::pull::PullResult;
 use super::sides::Mirror;
-use super::trees::{MergedTree, only_at, with_rules};
-use crate::document::DataValue;
+use super::trees::{only_at, with_rules};
 use crate::error::Result;
 use crate::merge::policy::Handling;
-use crate::merge::{Address, Change, Class, MergeOptions, Reason, edit};
+use crate::merge::{Address, Change, Class, MergeOptions, Reason};
 use crate::store::SyncPoint;
 use crate::tree::{BundlePath, Listing, Sides};
 
@@ -20,10 +19,9 @@ use crate::tree::{BundlePath, Listing, Sides};
 pub enum PullTime {
     /// Right after a push that succeeded. What was pushed and is not shown has not arrived.
     AfterPush,
-    /// Right after a push that failed. It may have broken anything, so no difference is an edit.
+    /// Right after a push that failed, and may have stopped half way.
     AfterFailedPush,
-    /// The first pull since a push that a crash or an outage left unchecked. The operator has had
-    /// time to edit, too.
+    /// The first pull since a push that a crash or an outage left unchecked.
     AfterOpenPush,
     /// Whatever differs from the last pull is an edit of the operator's.
     AnyOther,
@@ -45,14 +43,15 @@ pub struct PullMerge {
     pub clashes: Vec<Address>,
     /// The changes of ours that the pull does not show.
     pub missing: Vec<Address>,
-    /// The other fields that changed around a push. The push may have done that, or the operator.
-    pub overtaken: Vec<Address>,
+    /// The other fields that changed around a push. They are taken as edits, though the push may have done that.
+    overtaken: Vec<Address>,
+    pull_time: PullTime,
 }
 
 /// What changed in the runtime around a push, apart from what was pushed.
 #[derive(Default)]
 struct SideEffects {
-    /// What the push has broken, and the next one must store again.
+    /// The files that a push which stopped half way has lost, and the next one must store again.
     damage: Vec<Address>,
     /// What an export adds and each push renews, such as a row's revision.
     noise: Vec<Address>,
@@ -69,72 +68,70 @@ impl Mirror<'_> {
         }
     }
 
-    /// What an accepted pull means.
-    pub fn reconcile(&self, pulled: &Listing, pull_time: PullTime) -> Result<PullMerge> {
-        let (pending, mut missing) = self.pending_and_missing(pulled)?;
-        let effects = self.side_effects(pulled, &pending, pull_time)?;
+    /// What an accepted pull means. A value that is neither the earlier one nor ours is somebody's edit.
+    pub fn reconcile(&self, pull: &PullResult, pull_time: PullTime) -> Result<PullMerge> {
+        let pulled = pull.listing();
+        let pending = self.pending_changes(pulled)?;
+        let effects = self.side_effects(pull, &pending.all, pull_time)?;
+        let not_edited = [&effects.noise[..], &effects.damage, &pull.notes.displaced].concat();
 
-        // How the export spells what we pushed is no edit.
-        let mut not_edited = pending.clone();
-        if !pull_time.is_right_after_push() {
-            not_edited.retain(|address| !overlaps_any(address, &missing));
-        }
-        not_edited.extend(effects.noise);
-        not_edited.extend_from_slice(&effects.damage);
-        let options = with_rules(&self.reported, Handling::Ignore, &not_edited);
+        // Where our change has not arrived, an edit was made to the earlier value. Where it has, to ours.
+        let options = with_rules(&self.reported, Handling::Ignore, &pending.all);
+        let options = with_rules(&options, Handling::ThreeWay, &pending.missing);
+        let options = with_rules(&options, Handling::Ignore, &not_edited);
         let (files, mut clashes) = self.with_edits(&self.files, pulled, &options)?;
-        clashes.retain(|address| overlaps_any(address, &pending));
+        let mut later_edits = self.edits_since_arrival(&pending, pulled)?;
+        later_edits.retain(|address| !overlaps_any(address, &not_edited));
+        let files = self.with_values_at(&files, &later_edits, pulled)?;
+        clashes.retain(|address| overlaps_any(address, &pending.all));
+
+        let mut missing = pending.missing;
         missing.retain(|address| !overlaps_any(address, &clashes));
         missing.extend(effects.damage);
-
-        let synced_files = match pull_time {
-            PullTime::AfterPush => self.without(&files, &missing, pulled)?,
-            PullTime::AfterFailedPush | PullTime::AfterOpenPush => {
-                self.without_unreported(&self.without(&files, &missing, pulled)?)?
-            }
+        missing.retain(|address| !self.is_ignored(address));
+        let mut synced_files = match pull_time {
             PullTime::AnyOther if self.is_delivered() => files.clone(),
             PullTime::AnyOther => {
                 let (edited, _) = self.with_edits(&self.synced_files, pulled, &options)?;
                 self.without_added_files(&edited)
             }
+            _ => self.without_missing(&files, &missing, pulled)?,
         };
+        // A file that holds another agent's text is pushed again whole.
+        let displaced = self.displaced(pull)?;
+        synced_files = synced_files.filtered(|path, _| displaced.iter().all(|it| it.file != path));
+        let unconfirmed = self.unconfirmed(pull, pull_time)?;
+        synced_files = self.without(&synced_files, &unconfirmed, &self.synced_files)?;
+        for address in displaced.into_iter().chain(unconfirmed) {
+            missing.retain(|other| !address.covers(other));
+            missing.push(address);
+        }
         Ok(PullMerge {
             files,
             synced_files,
             clashes,
             missing,
             overtaken: effects.overtaken,
+            pull_time,
         })
-    }
-
-    /// Our changes since the sync point, and those of them that a pull does not show.
-    fn pending_and_missing(&self, pulled: &Listing) -> Result<(Vec<Address>, Vec<Address>)> {
-        if self.is_delivered() {
-            return Ok(Default::default());
-        }
-        let mut pending = substantial(&self.pending()?);
-        let mut missing = self.missing_from(pulled)?;
-        for list in reshaped_lists(&pending) {
-            let is_doubted = overlaps_any(&list, &missing);
-            pending.retain(|address| !list.covers(address));
-            missing.retain(|address| !list.covers(address));
-            if is_doubted && !self.has_arrived(&list, pulled)? {
-                missing.push(list.clone());
-            }
-            pending.push(list);
-        }
-        Ok((pending, missing))
     }
 
     fn side_effects(
         &self,
-        pulled: &Listing,
+        pull: &PullResult,
         pending: &[Address],
         pull_time: PullTime,
     ) -> Result<SideEffects> {
-        let mut effects = SideEffects::default();
+        let (mut effects, pulled) = (SideEffects::default(), pull.listing());
         if pull_time == PullTime::AnyOther {
             return Ok(effects);
+        }
+        let has_content = |files: &Listing, path| files.get(path).is_some_and(|it| it.size > 0);
+        for path in self.files.paths() {
+            let is_lost = has_content(&self.synced_pull, path) && !has_content(pulled, path);
+            if is_lost && pull_time != PullTime::AfterPush && has_content(&self.files, path) {
+                effects.damage.push(Address::of_file(path));
+            }
         }
         let listings = Sides {
             installed: &self.synced_pull,
@@ -142,38 +139,42 @@ impl Mirror<'_> {
             target: pulled,
         };
         let options = with_rules(&self.reported, Handling::Ignore, pending);
+        let options = with_rules(&options, Handling::Ignore, &effects.damage);
+        let written = pull.notes.written.as_ref();
         for change in self.trees.merge(listings, &options)?.changes {
+            let file = &change.address.file;
             let is_runtimes = matches!(change.class, Class::CleanApply | Class::Conflict);
             if !is_runtimes || !is_substantial(&change) {
                 continue;
             }
-            let file = &change.address.file;
-            let is_in_mirror = if change.address.is_file() {
-                self.files.get(file).is_some()
-            } else {
-                change.live.is_some()
+            let is_in_mirror = match change.address.is_file() {
+                true => self.files.get(file).is_some(),
+                false => change.live.is_some(),
             };
-            let is_file_lost = pulled.get(file).is_none_or(|state| state.size == 0);
-            if !is_in_mirror {
-                // What is new in the runtime replaces nothing, and is taken as an edit.
-                if change.is_conflict() && pull_time.is_right_after_push() {
-                    effects.noise.push(change.address);
-                }
-            } else if is_file_lost || pull_time == PullTime::AfterFailedPush {
-                effects.damage.push(change.address);
-            } else {
+            if is_in_mirror && written.is_none() {
                 effects.overtaken.push(change.address);
+            } else if !is_in_mirror
+                && change.is_conflict()
+                && pull_time.is_right_after_push()
+                && written.is_none_or(|files| files.contains(file))
+            {
+                effects.noise.push(change.address);
             }
         }
         Ok(effects)
     }
 
-    /// `synced` without our changes that no pull can show. Only a push that succeeds delivers those.
-    fn without_unreported(&self, synced: &Listing) -> Result<Listing> {
-        let reported = self.differences(&self.synced_files, &self.files)?;
-        let mut unreported = substantial(&self.pending()?);
-        unreported.retain(|address| !overlaps_any(address, &reported));
-        self.without(synced, &unreported, &self.synced_files)
+    /// Those of the fields that changed around a push at which the push may be to blame.
+    ///
+    /// One that succeeded is suspected only of losing a file, or of putting the bundle's value back.
+    pub fn perhaps_broken(&self, merged: &PullMerge, installed: &Listing) -> Result<Vec<Address>> {
+        let mut suspects = merged.overtaken.clone();
+        if merged.pull_time == PullTime::AfterPush && !suspects.is_empty() {
+            let overrides = self.differences(installed, &merged.files)?;
+            suspects
+                .retain(|it| merged.files.get(&it.file).is_none() || !overlaps_any(it, &overrides));
+        }
+        Ok(suspects)
     }
 
     /// `files` with the runtime's edits merged in, and the conflicts, which the runtime wins.
@@ -205,56 +206,45 @@ impl Mirror<'_> {
         Ok((forced.listing.with(&whole), conflicts))
     }
 
-    /// The changes since the sync point that a pull does not show.
-    fn missing_from(&self, pulled: &Listing) -> Result<Vec<Address>> {
-        let listings = Sides {
-            installed: &self.synced_files,
-            live: pulled,
-            target: &self.files,
-        };
-        let MergedTree { listing, changes } = self.trees.merge(listings, &self.reported)?;
-        let is_missing = |change: &&Change| match change.class {
-            Class::Conflict => !holds(change.live.as_ref(), change.target.as_ref()),
-            Class::CleanApply => {
-                let file = &change.address.file;
-                is_substantial(change) && listing.get(file) != pulled.get(file)
-            }
-            _ => false,
-        };
-        Ok(addresses(changes.iter().filter(is_missing)))
-    }
-
-    /// Whether a pull shows one of our lists as it is.
-    fn has_arrived(&self, list: &Address, pulled: &Listing) -> Result<bool> {
-        let values = PushedList {
-            earlier: self.value_in(&self.synced_files, list)?,
-            pushed: self.value_in(&self.files, list)?,
-            pulled: self.value_in(pulled, list)?,
-        };
-        Ok(values.has_arrived(list, &self.reported.policy.for_file(&list.file)))
-    }
-
-    /// The value at an address; null if there is none.
-    fn value_in(&self, files: &Listing, address: &Address) -> Result<DataValue> {
-        let Some(state) = files.get(&address.file) else {
-            return Ok(DataValue::Null);
-        };
-        let bytes = self.trees.content(&state)?;
-        Ok(edit::get(address, &bytes, &self.options).unwrap_or(DataValue::Null))
-    }
-
-    /// `files`, but with the runtime's values where ours have not arrived.
-    fn without(&self, files: &Listing, missing: &[Address], pulled: &Listing) -> Result<Listing> {
-        if missing.is_empty() {
+    /// `files`, but with the values of `other` at these addresses.
+    fn with_values_at(&self, files: &Listing, at: &[Address], other: &Listing) -> Result<Listing> {
+        if at.is_empty() {
             return Ok(files.clone());
         }
         let listings = Sides {
             installed: files,
             live: files,
-            target: pulled,
+            target: other,
         };
-        let options = only_at(&self.options, missing);
-        let reverted = self.trees.merge(listings, &options)?.listing;
+        let merged = self.trees.merge(listings, &only_at(&self.options, at))?;
+        Ok(merged.listing)
+    }
+
+    /// `files`, but with the runtime's values where ours have not arrived.
+    ///
+    /// One that has not changed there is taken as the mirror had it, without what an export adds.
+    fn without_missing(
+        &self,
+        files: &Listing,
+        missing: &[Address],
+        pulled: &Listing,
+    ) -> Result<Listing> {
+        if missing.is_empty() {
+            return Ok(files.clone());
+        }
+        let moved = self.differences(&self.synced_pull, pulled)?;
+        let is_moved = |it: &Address| overlaps_any(it, &moved) || pulled.get(&it.file).is_none();
+        let (changed, unchanged): (Vec<_>, Vec<_>) = missing.iter().cloned().partition(is_moved);
+        self.without(
+            &self.without(files, &changed, pulled)?,
+            &unchanged,
+            &self.synced_files,
+        )
+    }
+
+    /// Like [`Self::with_values_at`], for fields that are still to be pushed.
+    fn without(&self, files: &Listing, missing: &[Address], other: &Listing) -> Result<Listing> {
+        let reverted = self.with_values_at(files, missing, other)?;
         // If a field cannot be singled out, its whole file stays to be pushed.
         let mut whole = BTreeMap::new();
         for Address { file, .. } in missing {
@@ -300,8 +290,9 @@ impl Mirror<'_> {
     }
 
     /// Whether `reconciled` would change the mirror or the stored sync point.
-    pub fn is_new(&self, reconciled: &PullMerge) -> bool {
+    pub fn is_new(&self, reconciled: &PullMerge, pull: &PullResult) -> bool {
         self.is_push_open
+            || pull.notes.is_off != self.is_off
             || reconciled.files != self.files
             || reconciled.synced_files != self.synced_files
     }
@@ -315,32 +306,33 @@ impl Mirror<'_> {
 
 impl PullMerge {
     /// The sync point that this leads to, once both listings are stored.
-    pub fn sync_point(&self, pulled: &Listing) -> SyncPoint {
+    pub fn sync_point(&self, pull: &PullResult) -> SyncPoint {
         SyncPoint {
             mirrored: self.synced_files.id(),
-            pulled: pulled.id(),
+            pulled: pull.listing().id(),
             is_push_open: false,
+            is_off: pull.notes.is_off,
         }
     }
 }
 
 /// Few runtimes keep comments, layout or the executable bit.
-fn is_substantial(change: &Change) -> bool {
+pub(super) fn is_substantial(change: &Change) -> bool {
     !matches!(
         change.reason,
         Reason::Layout | Reason::Mode | Reason::Derived
     )
 }
 
-fn substantial(changes: &[Change]) -> Vec<Address> {
+pub(super) fn substantial(changes: &[Change]) -> Vec<Address> {
     addresses(changes.iter().filter(|change| is_substantial(change)))
 }
 
-fn addresses<'c>(changes: impl Iterator<Item = &'c Change>) -> Vec<Address> {
+pub(super) fn addresses<'c>(changes: impl Iterator<Item = &'c Change>) -> Vec<Address> {
     changes.map(|change| change.address.clone()).collect()
 }
 
-fn overlaps_any(address: &Address, others: &[Address]) -> bool {
+pub(super) fn overlaps_any(address: &Address, others: &[Address]) -> bool {
     others
         .iter()
         .any(|other| other.covers(address) || address.covers(other))

@@ -7,10 +7,10 @@ use crate::bundle::{Identity, Snapshot};
 use crate::document::FileFormat;
 use crate::error::Result;
 use crate::merge::edit::with_document;
-use crate::merge::policy::PolicyRules;
-use crate::merge::{Change, MergeOptions};
+use crate::merge::policy::{Handling, PolicyRules};
+use crate::merge::{Address, Change, MergeOptions, MergePolicy};
 use crate::store::Record;
-use crate::tree::{FileState, Listing};
+use crate::tree::{Digest, FileState, Listing};
 
 /// An agent's mirror, and its last sync point.
 pub struct Mirror<'a> {
@@ -23,6 +23,12 @@ pub struct Mirror<'a> {
     pub(super) synced_pull: Listing,
     /// Whether a push has begun that no pull has verified yet.
     pub is_push_open: bool,
+    /// Whether the runtime keeps the agent without running it.
+    pub(super) is_off: bool,
+    /// The listing of the release, once the agent has been recorded.
+    release: Option<Digest>,
+    /// The operator's rules. What they ignore need not arrive.
+    own_rules: MergePolicy,
     /// Options that report every difference, even in fields that a pull does not carry.
     pub(super) options: MergeOptions,
     /// Like `options`, but blind to what a pull does not carry.
@@ -46,7 +52,14 @@ impl<'a> Mirror<'a> {
             mirror.synced_files = store.ledger.listing(point.mirrored)?;
             mirror.synced_pull = store.ledger.listing(point.pulled)?;
             mirror.is_push_open = point.is_push_open;
+            mirror.is_off = point.is_off;
+            mirror.release = Some(record.reconciled.release);
         }
+        let mut rules = MergePolicy::default().then("config.yaml", &store.config.policy);
+        if let Some(own) = store.config.agents.get(record.slug.as_str()) {
+            rules = rules.then("config.yaml", &own.policy);
+        }
+        mirror.own_rules = rules.then("unreported", &connection.unreported);
         Ok(mirror)
     }
 
@@ -61,7 +74,8 @@ impl<'a> Mirror<'a> {
             ..MergeOptions::default()
         };
         let options = usual.for_undo();
-        let carried = with_layer(&options, "unreported", &connection.unreported);
+        let carried = with_layer(&options, "the runtime", &connection.reported);
+        let carried = with_layer(&carried, "unreported", &connection.unreported);
         Mirror {
             connection,
             identity: identity.clone(),
@@ -70,6 +84,9 @@ impl<'a> Mirror<'a> {
             synced_files: Listing::EMPTY,
             synced_pull: Listing::EMPTY,
             is_push_open: false,
+            is_off: false,
+            release: None,
+            own_rules: MergePolicy::default(),
             reported: with_layer(&carried, "export stamps", &stamps(identity)),
             options,
         }
@@ -84,7 +101,29 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    /// Whether there is nothing to push.
+    /// A push also switches the agent on.
+    pub(super) fn needs_push(&self) -> bool {
+        !self.is_delivered() || self.is_off
+    }
+
+    /// The files that the runtime keeps as they are here, for an agent that it has only switched off.
+    pub fn kept_by_runtime(&self) -> Listing {
+        self.files
+            .filtered(|path, state| self.is_off && self.synced_files.get(path) == Some(state))
+    }
+
+    /// The files of the release. Before the first sync point the mirror has no others.
+    pub(super) fn shipped(&self) -> Result<Listing> {
+        let ledger = &self.connection.store.ledger;
+        self.release
+            .map_or(Ok(self.files.clone()), |id| ledger.listing(id))
+    }
+
+    pub(super) fn is_ignored(&self, address: &Address) -> bool {
+        self.own_rules.for_file(&address.file).handling(address) == Handling::Ignore
+    }
+
+    /// Whether the runtime has all that the mirror has.
     pub fn is_delivered(&self) -> bool {
         self.files == self.synced_files && !self.is_push_open
     }

@@ -1,7 +1,4 @@
 //! Keeps the directory of an agent behind pull and push in step with its runtime.
-//!
-//! A change is committed to the mirror first and pushed after, so one that does not arrive, or
-//! whose push a crash cut short, is still there to be pushed.
 
 use super::{Connection, Mirror, PullMerge, PullResult, PullTime};
 use crate::error::{Error, IoContext, Result};
@@ -12,9 +9,6 @@ use crate::runtime::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState,
 use crate::store::{Operation, Record, SyncPoint};
 use crate::tree::Listing;
 use crate::wording::listed;
-
-/// How often to pull before a push while each pull brings new edits.
-const MOST_PULLS_BEFORE_PUSH: usize = 3;
 
 /// The cause of the error for an agent that its runtime had, and no longer has.
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +22,9 @@ impl Runtime for Connection<'_> {
 
     fn observe(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
         let mirror = Mirror::read(self, record)?;
+        if mirror.is_off {
+            state.lacking.push(format!("switched off in {}", self.name));
+        }
         if !mirror.is_delivered() {
             let changes = mirror.pending()?.into_iter();
             state.undelivered = changes.map(|change| change.address).collect();
@@ -45,6 +42,12 @@ impl Runtime for Connection<'_> {
         platform::make_private(&mirror).at("protect", &mirror)?;
         let before = agent.record()?.local.sync;
         let pushed = self.push_pending(agent, delivery);
+        if !delivery.clashes.is_empty() {
+            let (name, addresses) = (&self.name, listed(&delivery.clashes));
+            agent.warn(format!(
+                "{addresses} was edited in {name} meanwhile, and that edit stays"
+            ));
+        }
         if pushed.is_err() {
             let has_moved = self.may_have_moved(agent.record()?, before);
             delivery.is_undelivered = matches!(has_moved, Ok(false));
@@ -52,27 +55,13 @@ impl Runtime for Connection<'_> {
         pushed
     }
 
-    /// The agent's edits stay in the mirror, from which a rollback pushes it again.
     fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<Vec<String>> {
-        if extent == Withdrawal::ModuleLinks {
-            return Ok(Vec::new());
+        match (extent, self.site()) {
+            (Withdrawal::ModuleLinks, _) => {}
+            (Withdrawal::Everything, Some(site)) => self.switch_off(&site, agent)?,
+            (Withdrawal::Everything, None) => self.remove(agent)?,
         }
-        let slug = &agent.record()?.slug.clone();
-        let mut warnings = Vec::new();
-        let pull = PullResult::run(self, slug, agent.runner())?;
-        if !pull.is_empty() {
-            self.take_edits(agent, &pull)?;
-            let mirror = Mirror::read(self, agent.record()?)?;
-            let folder = mirror.trees.copy(&Listing::EMPTY)?;
-            warnings = self.push(slug, folder.path(), &mirror.removal()?, agent.runner())?;
-            if !PullResult::run(self, slug, agent.runner())?.is_empty() {
-                let name = &self.name;
-                let message = format!("{name} still has `{slug}` after a push of an empty folder");
-                return Err(Error::new(message));
-            }
-        }
-        agent.set_sync_point(None)?;
-        Ok(warnings)
+        Ok(Vec::new())
     }
 
     fn as_holder(&self) -> Option<&Connection<'_>> {
@@ -81,41 +70,44 @@ impl Runtime for Connection<'_> {
 }
 
 impl Connection<'_> {
-    /// Pulls, and brings what was edited in the runtime into the mirror.
-    ///
-    /// Returns `None` if there was nothing new, and else the fields that clash with a change of ours.
-    pub fn refresh(&self, agent: &mut dyn AgentWriter) -> Result<Option<Vec<Address>>> {
-        let record = agent.record()?;
-        let (name, slug) = (&self.name, &record.slug);
-        let pull = PullResult::run(self, slug, agent.runner())?;
-        if !pull.is_empty() {
-            return self.take_edits(agent, &pull);
-        }
-        if record.local.sync.is_none() {
-            return Ok(None);
-        }
-        let error = Error::not_found(format!("{name} no longer has the agent `{slug}`"));
-        Err(error.caused_by(AbsentFromRuntime).with_hint(format!(
-            "`agent reset {slug}` puts it back as it was last seen; `agent uninstall {slug}` forgets it"
-        )))
+    /// Pulls, and brings what was edited in the runtime into the mirror. Returns the runtime's warnings.
+    pub fn refresh(&self, agent: &mut dyn AgentWriter) -> Result<Vec<String>> {
+        let pull = self.pull(agent)?;
+        self.take_edits(agent, &pull)?;
+        Ok(pull.notes.warnings)
     }
 
-    fn take_edits(
+    pub(super) fn pull(&self, agent: &dyn AgentWriter) -> Result<PullResult> {
+        PullResult::run(self, &agent.record()?.slug, agent.runner())
+    }
+
+    /// Merges a pull that follows no push of this run. Returns the fields that clash with a change of ours.
+    pub(super) fn take_edits(
         &self,
         agent: &mut dyn AgentWriter,
         pull: &PullResult,
-    ) -> Result<Option<Vec<Address>>> {
-        if !agent.record()?.live(&self.store.homes).is_dir() {
+    ) -> Result<Vec<Address>> {
+        let record = agent.record()?;
+        if pull.is_empty() {
+            let (name, slug) = (&self.name, &record.slug);
+            if record.local.sync.is_none() {
+                return Ok(Vec::new());
+            }
+            let error = Error::not_found(format!("{name} no longer has the agent `{slug}`"));
+            return Err(error.caused_by(AbsentFromRuntime).with_hint(format!(
+                "`agent reset {slug}` puts it back as it was last seen; `agent uninstall {slug}` forgets it"
+            )));
+        }
+        if !record.live(&self.store.homes).is_dir() {
             self.restore_mirror(agent)?;
         }
         let mut mirror = Mirror::read(self, agent.record()?)?;
         mirror.accept(pull)?;
-        let merged = mirror.reconcile(pull.listing(), mirror.pull_time())?;
-        if !mirror.is_new(&merged) {
-            return Ok(None);
+        let merged = mirror.reconcile(pull, mirror.pull_time())?;
+        if mirror.is_new(&merged, pull) {
+            self.commit_pull(agent, &mirror, &merged, pull, None)?;
         }
-        self.commit_pull(agent, &mirror, &merged, pull, None)?;
-        Ok(Some(merged.clashes))
+        Ok(merged.clashes)
     }
 
     /// The runtime holds live, so a deleted mirror is only made again: as it was at the sync point, or else as the release.
@@ -135,60 +127,6 @@ impl Connection<'_> {
         })
     }
 
-    /// Pushes what the runtime lacks, if anything, and checks by a second pull that it has arrived.
-    fn push_pending(&self, agent: &mut dyn AgentWriter, delivery: &mut Delivery) -> Result<()> {
-        if Mirror::read(self, agent.record()?)?.is_delivered() {
-            return Ok(());
-        }
-        self.await_fresh_pull(agent)?;
-        let mut mirror = Mirror::read(self, agent.record()?)?;
-        if mirror.is_delivered() {
-            return Ok(());
-        }
-        // From here on, what the runtime loses must not pass for the operator's deletion.
-        if let Some(mut point) = agent.record()?.local.sync {
-            point.is_push_open = true;
-            mirror.is_push_open = true;
-            agent.set_sync_point(Some(point))?;
-        }
-        let changes = mirror.pending()?;
-        let folder = mirror.trees.copy(&mirror.files)?;
-        let pushed = self.push(
-            &agent.record()?.slug,
-            folder.path(),
-            &changes,
-            agent.runner(),
-        );
-
-        // Exit 0 proves nothing, and a push that failed may still have stored some of it.
-        let pull_time = match pushed {
-            Ok(_) => PullTime::AfterPush,
-            Err(_) => PullTime::AfterFailedPush,
-        };
-        let name = &self.name;
-        match (pushed, self.verify(agent, &mut mirror, pull_time)) {
-            (Ok(warnings), Ok(missing)) if missing.is_empty() => {
-                delivery.has_changed = true;
-                delivery.pushed = changes.into_iter().map(|change| change.address).collect();
-                delivery.warnings.extend(warnings);
-                Ok(())
-            }
-            (Ok(_), Ok(missing)) => {
-                let missing = listed(&missing);
-                let error = Error::new(format!(
-                    "the push to {name} succeeded, but a pull does not show {missing}"
-                ));
-                Err(error.with_hint(format!(
-                    "look at the push; if the pull can never show that, list it under `runtimes.{name}.unreported`"
-                )))
-            }
-            (Err(error), Ok(missing)) if !missing.is_empty() => {
-                Err(error.leaving(&format!("not delivered: {}", listed(&missing))))
-            }
-            (Err(error), _) | (_, Err(error)) => Err(error),
-        }
-    }
-
     /// Returns false if the runtime is known to hold just what it held at an earlier sync point.
     fn may_have_moved(&self, record: &Record, earlier: Option<SyncPoint>) -> Result<bool> {
         let latest = record.local.sync.filter(|point| !point.is_push_open);
@@ -199,39 +137,6 @@ impl Connection<'_> {
         let latest_pull = self.store.ledger.listing(latest.pulled)?;
         let mirror = Mirror::unsynced(self, record.identity());
         Ok(!mirror.differences(&earlier_pull, &latest_pull)?.is_empty())
-    }
-
-    /// A push takes the whole agent, so it must follow a pull that brought nothing new.
-    fn await_fresh_pull(&self, agent: &mut dyn AgentWriter) -> Result<()> {
-        let name = &self.name;
-        let mut reason = format!("the agent keeps changing in {name}");
-        for _ in 0..MOST_PULLS_BEFORE_PUSH {
-            let Some(clashes) = self.refresh(agent)? else {
-                return Ok(());
-            };
-            if !clashes.is_empty() {
-                reason = format!("{} was edited in {name} meanwhile", listed(&clashes));
-                break;
-            }
-        }
-        Err(Error::stale(format!("{reason}, so nothing was pushed")))
-    }
-
-    /// Pulls after a push, moves the sync point, and returns what has not arrived.
-    fn verify(
-        &self,
-        agent: &mut dyn AgentWriter,
-        mirror: &mut Mirror<'_>,
-        pull_time: PullTime,
-    ) -> Result<Vec<Address>> {
-        let pull = PullResult::run(self, &agent.record()?.slug, agent.runner())?;
-        if pull.is_empty() {
-            return Ok(mirror.files.paths().map(Address::of_file).collect());
-        }
-        mirror.accept(&pull)?;
-        let merged = mirror.reconcile(pull.listing(), pull_time)?;
-        self.commit_pull(agent, mirror, &merged, &pull, None)?;
-        Ok(merged.missing)
     }
 
     /// Starts mirroring a runtime that has the agent already, from one of the releases that it has had here.
@@ -263,7 +168,7 @@ impl Connection<'_> {
             .min_by_key(|(differences, _)| differences.len());
         let (differences, release) = closest.unwrap_or_default();
         let mirror = mirror.starting_from(&release);
-        let merged = mirror.reconcile(pull.listing(), PullTime::AnyOther)?;
+        let merged = mirror.reconcile(pull, PullTime::AnyOther)?;
         self.commit_pull(agent, &mirror, &merged, pull, Some(attached))?;
         if !differences.is_empty() {
             let (name, addresses) = (&self.name, listed(&differences));
@@ -277,7 +182,7 @@ impl Connection<'_> {
     /// Writes the runtime's edits to the mirror and moves the sync point, in one commit.
     ///
     /// `attached` is the record with this runtime, if the same commit is to add that.
-    fn commit_pull(
+    pub(super) fn commit_pull(
         &self,
         agent: &mut dyn AgentWriter,
         mirror: &Mirror<'_>,
@@ -288,19 +193,20 @@ impl Connection<'_> {
         let ledger = &self.store.ledger;
         let _content_in_use = ledger.use_content()?;
         let mut after = attached.as_ref().unwrap_or(agent.record()?).clone();
-        after.local.sync = Some(merged.sync_point(pull.listing()));
+        after.local.sync = Some(merged.sync_point(pull));
         mirror
             .trees
             .store(&[&merged.synced_files, pull.listing()])?;
         // These values of ours are replaced although nobody may have meant that, so the history keeps them.
         let mut overwritten = Vec::new();
+        let mut installed = ledger.listing(after.reconciled.installed)?;
+        let suspects = mirror.perhaps_broken(merged, &installed)?;
         if !merged.clashes.is_empty() {
-            let mut installed = ledger.listing(after.reconciled.installed)?;
             (installed, overwritten) = mirror.reopen(&installed, &merged.clashes)?;
             mirror.trees.store(&[&installed])?;
             after.reconciled.installed = installed.id();
         }
-        overwritten.extend_from_slice(&merged.overtaken);
+        overwritten.extend(suspects);
         let merge = &mirror.trees.writes(&mirror.files, &merged.files)?;
         let mut commit = Commit {
             merge,

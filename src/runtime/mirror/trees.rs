@@ -1,13 +1,13 @@
 //! Merges among an agent's mirror, its pulls and their earlier states, which are all just listings here.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::bundle;
 use crate::error::Result;
 use crate::merge::policy::{Handling, PolicyRule, PolicyRules, RuleBehaviour};
-use crate::merge::{Address, Change, ContentLoader, MergeOptions, TreeMerge, merge_trees};
+use crate::merge::{Address, Change, ContentLoader, MergeOptions, TreeMerge, derived, merge_trees};
 use crate::process::locked;
 use crate::store::{Ledger, TemporaryFolder};
 use crate::tree::{Digest, FileState, Listing, ObservedLive, Side, Sides};
@@ -57,6 +57,15 @@ impl<'a> ContentLocator<'a> {
             Some((path, state)) => bundle::read_file(path, state),
             None => self.ledger.content(state.digest),
         }
+    }
+
+    /// The SHA-256 of each file.
+    pub(super) fn hashes(&self, listing: &Listing) -> Result<BTreeMap<String, String>> {
+        let mut hashes = BTreeMap::new();
+        for (path, state) in listing.files() {
+            hashes.insert(path.to_string(), derived::sha256(&self.content(state)?));
+        }
+        Ok(hashes)
     }
 
     /// Brings into `live` what changed from `installed` to `target`.

@@ -241,7 +241,10 @@ impl<'c> GitCommand<'c> {
                     Some(source) => FailureCause::of(&said, &source.location()),
                     None => FailureCause::Unknown,
                 };
-                (cause, self.failed(cause, gist(&said).unwrap_or(&status)))
+                (
+                    cause,
+                    self.failed(cause, gist(&said).unwrap_or(&status.to_string())),
+                )
             }
         };
         GitError { cause, error }

@@ -91,6 +91,8 @@ fn a_version_stays_inside_its_label() {
     # HELP agent_bundles_lost_overrides Overrides and own files that were seen before, and are gone.
     # TYPE agent_bundles_lost_overrides gauge
     agent_bundles_lost_overrides{agent="t"} 0
+    # HELP agent_bundles_undelivered 1 for each change that has not arrived in the runtime that holds an agent.
+    # TYPE agent_bundles_undelivered gauge
     # HELP agent_bundles_last_check_timestamp_seconds When these figures were taken.
     # TYPE agent_bundles_last_check_timestamp_seconds gauge
     agent_bundles_last_check_timestamp_seconds [TIME]

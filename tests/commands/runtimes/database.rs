@@ -10,6 +10,7 @@ const WRAPPER: &str = r#"
 verb=$2 folder=$4
 echo "$verb" >> calls
 if [ -f "before-$verb" ]; then . "./before-$verb"; fi
+if [ "$verb" = push ] && [ -f expect-anything ]; then python3 -S -E expect-anything "$0"; exec < message; fi
 python3 -S -E "$0" "$@" || exit
 if [ -f "after-$verb" ]; then . "./after-$verb"; fi
 "#;
@@ -35,6 +36,20 @@ pub fn with_runtime(mut settings: Value) -> World {
         json!({"runtimes": {"crm": settings}}).to_string(),
     );
     world
+}
+
+/// Runs this script after each pull. The push then expects what the database has, which the script has not seen.
+pub fn alter_pulls(world: &World, script: &str) {
+    world.write("after-pull", script);
+    let expect_anything = r#"
+import hashlib, json, runpy, sqlite3, sys
+message = json.load(sys.stdin)
+files = runpy.run_path(sys.argv[1])["export"](sqlite3.connect("crm.sqlite"), message["slug"])
+for path in message["expected"]:
+    message["expected"][path] = hashlib.sha256(files[path][0]).hexdigest() if path in files else None
+json.dump(message, open("message", "w"))
+"#;
+    world.write("expect-anything", expect_anything);
 }
 
 /// Agent `t` runs in `crm`, with a model and a number of turns.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::database::{edit_row, installed, pushes, row};
+use super::database::{alter_pulls, edit_row, installed, pushes, row};
 use crate::support::World;
 
 fn add_setting(world: &World, name: &str, script: &str) {
@@ -82,8 +82,8 @@ fn a_release_that_never_arrived_is_not_rejected() {
     let config = world.read("home/config.yaml").replace("1ms", "20s");
     world.write("home/config.yaml", config);
     // Like any real export, this one has a layout of its own.
-    world.write(
-        "after-pull",
+    alter_pulls(
+        &world,
         r#"python3 -S -m json.tool --indent 7 "$folder/manifest.json" respelled && mv respelled "$folder/manifest.json""#,
     );
     world.write("before-push", "echo it is down >&2; exit 1");

@@ -9,6 +9,7 @@ mod gates;
 mod loadable;
 mod plugins;
 mod pull_and_push;
+mod races;
 mod take_over;
 mod tools;
 mod unreliable;

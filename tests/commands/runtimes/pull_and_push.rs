@@ -216,7 +216,7 @@ fn what_an_export_adds_or_does_not_carry_is_no_drift() {
         rm -rf "$folder/extras"
         sed -e 's/"bundle_version": "."/"bundle_version": "0", "row_id": 7, "exported_at": "'$$'"/' "$folder/manifest.json" > noisy
         mv noisy "$folder/manifest.json""#;
-    world.write("after-pull", noise);
+    database::alter_pulls(&world, noise);
     world.ship(json!({"turns": 1}));
     world.write("bundles/t/extras/a.md", "one\n");
     world.ok("install bundles/t --for crm");
@@ -281,7 +281,7 @@ fn ship_steps(world: &World, types: &[&str]) -> String {
     let noise = r#"[ -f "$folder/flow.json" ] || exit 0
         sed -e 's/"position":\([0-9]\)/&,"order":\1,"retries":3/g' "$folder/flow.json" > noisy
         mv noisy "$folder/flow.json""#;
-    world.write("after-pull", noise);
+    database::alter_pulls(world, noise);
     text
 }
 

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::database::{edit_row, file, installed, pushes, remove, row, with_runtime, write_file};
+use super::database::{
+    alter_pulls, edit_row, file, installed, pushes, remove, row, with_runtime, write_file,
+};
 use crate::support::{CONFIG, World, addresses, tree};
 
 #[test]
@@ -84,15 +86,14 @@ fn a_value_that_the_runtime_alters_never_becomes_an_override() {
     world.write("before-push", r#"sed -e s/large/medium/ "$folder/manifest.json" > altered; mv altered "$folder/manifest.json""#);
     world.ship(json!({"model_name": "large", "turns": 2}));
     for _ in 0..2 {
-        let upgraded = world.agent("upgrade t", 1);
+        let upgraded = world.agent("upgrade t", 3);
         assert_eq!(
-            upgraded["undelivered"],
-            json!([format!("{CONFIG}model_name")])
+            addresses(&upgraded, "conflict"),
+            [format!("{CONFIG}model_name")]
         );
-        assert_eq!(world.drift("t"), "behind");
     }
     remove(&world, "before-push");
-    world.ok("upgrade t");
+    world.ok("resolve t --all --take-target");
     assert_eq!(row(&world), json!({"model_name": "large", "turns": 2}));
     assert_eq!(world.drift("t"), "none");
 }
@@ -188,11 +189,10 @@ fn edited_and_behind() -> World {
 }
 
 #[test]
-fn what_a_push_breaks_is_pushed_again_and_is_no_edit() {
-    let [lose, reset] = [LOSE_FILES, RESET_TURNS].map(sql);
+fn the_files_that_a_failed_push_loses_are_pushed_again() {
+    let lose = sql(LOSE_FILES);
     for script in [
-        format!("{lose}; {reset}; exit 1"),
-        format!("{lose}; exit 0"),
+        format!("{lose}; exit 1"),
         // The pull that should check it fails too.
         format!("{lose}; echo 'rm before-pull; exit 1' > before-pull; exit 1"),
     ] {
@@ -210,13 +210,31 @@ fn what_a_push_breaks_is_pushed_again_and_is_no_edit() {
 }
 
 #[test]
-fn a_value_that_changes_during_a_good_push_is_named_and_can_be_had_back() {
+fn a_value_that_a_push_may_have_broken_is_named_and_can_be_had_back() {
+    let [lose, reset] = [LOSE_FILES, RESET_TURNS].map(sql);
+    for (script, code, named) in [
+        (reset.clone(), 0, "turns"),
+        (format!("{reset}; exit 1"), 1, "turns"),
+        (lose, 0, "notes.md"),
+    ] {
+        let world = edited_and_behind();
+        world.write("after-push", script);
+        world.run("upgrade t").exits(code).says(named);
+        remove(&world, "after-push");
+        world.ok("rollback t");
+        assert_eq!(row(&world), json!({"model_name": "large", "turns": 30}));
+        assert_eq!(file(&world, "notes.md"), "Mine.\n");
+    }
+}
+
+#[test]
+fn an_edit_that_is_saved_while_a_push_fails_is_kept() {
     let world = edited_and_behind();
-    world.write("after-push", sql(RESET_TURNS));
-    world.ok("upgrade t").says(&format!("{CONFIG}turns"));
-    remove(&world, "after-push");
-    world.ok("rollback t");
-    assert_eq!(row(&world), json!({"model_name": "large", "turns": 30}));
+    let edit = sql("update agents set config = json_set(config, '\\$.turns', 77)");
+    world.write("before-push", format!("{edit}; rm before-push; exit 1"));
+    world.run("upgrade t").exits(1);
+    world.ok("upgrade t");
+    assert_eq!(row(&world), json!({"model_name": "large", "turns": 77}));
 }
 
 #[test]
@@ -225,10 +243,22 @@ fn a_revision_that_each_push_raises_is_no_override() {
     let noise = r#"[ -f "$folder/manifest.json" ] || exit 0
         sed -e 's/"bundle_version"/"revision": '$(grep -c push calls)', &/' "$folder/manifest.json" > noisy
         mv noisy "$folder/manifest.json""#;
-    world.write("after-pull", noise);
+    alter_pulls(&world, noise);
     world.ship(json!({"turns": 1}));
     world.ok("install bundles/t --for crm");
     world.ship(json!({"turns": 2}));
+    world.ok("upgrade t");
+    assert_eq!(world.drift("t"), "none");
+}
+
+#[test]
+fn a_removed_key_that_the_runtime_fills_in_as_empty_has_arrived() {
+    let world = with_runtime(json!({}));
+    world.ship(json!({"tools": ["a"]}));
+    world.ok("install bundles/t --for crm");
+    let fill = "update agents set config = json_set(config, '\\$.tools', json('[]'))";
+    world.write("after-push", sql(fill));
+    world.ship(json!({}));
     world.ok("upgrade t");
     assert_eq!(world.drift("t"), "none");
 }

@@ -7,10 +7,10 @@ mod slug;
 use super::traits::{FileEnding, FileList, KindTraits, NameSource};
 use crate::document::Node;
 use crate::error::{Error, Result};
-use crate::merge::policy::{Handling, HashSource};
+use crate::merge::policy::{Handling, HashSource, SeedKind};
 
-const KEPT: Handling = Handling::Seed { resets: false };
-const RUNTIME: Handling = Handling::Seed { resets: true };
+const KEPT: Handling = Handling::Seed(SeedKind::Kept);
+const RUNTIME: Handling = Handling::Seed(SeedKind::Resettable);
 
 pub static TRAITS: KindTraits = KindTraits {
     name: "data-machine",
@@ -63,9 +63,14 @@ pub static TRAITS: KindTraits = KindTraits {
             "manifest.{json,yaml}:agent.agent_config.intelligence.{context_servers,auth_refs}",
             KEPT,
         ),
-        ("flows/*.json:{schedule,max_items}", RUNTIME),
+        ("flows/*.json:schedule", Handling::Seed(SeedKind::Following)),
+        ("flows/*.json:max_items", RUNTIME),
         (
-            "flows/*.json:steps.*.{prompt_queue,config_patch_queue,queue_mode,_queue_consume_revision}",
+            "flows/*.json:steps.*.{prompt_queue,config_patch_queue}",
+            Handling::Seed(SeedKind::Queue),
+        ),
+        (
+            "flows/*.json:steps.*.{queue_mode,_queue_consume_revision}",
             RUNTIME,
         ),
         ("flows/*.json:steps.*.handler_configs.*.max_items", RUNTIME),

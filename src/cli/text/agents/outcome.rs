@@ -84,6 +84,7 @@ pub fn outcome(views: &[AgentView], mode: RunMode, scope: AgentScope) -> String 
 fn is_up_to_date(view: &AgentView) -> bool {
     !view.changed
         && !view.is_newly_retired
+        && view.withheld.is_empty()
         && view.source_change.is_none()
         && view.error.is_none()
         && view.action != Some(Action::Skipped)

@@ -23,12 +23,15 @@ pub fn pushed_line(view: &AgentView) -> String {
     format!("  {:14}  {}\n", "pushed", safe(listed(&view.pushed)))
 }
 
-/// A line for each thing that an upgrade would give a runtime.
+/// A line for each thing that an upgrade would give a runtime, and for each change that it leaves to one.
 pub fn lacking_lines(view: &AgentView) -> String {
-    let noun = paint(YELLOW, format!("{:14}", "runtime"));
-    let lines = view
-        .runtimes_lack
-        .iter()
-        .map(|what| format!("  {noun}  {}\n", safe(what)));
-    lines.collect()
+    let mut out = String::new();
+    for (noun, things) in [
+        ("runtime", &view.runtimes_lack),
+        ("withheld", &view.withheld),
+    ] {
+        let noun = paint(YELLOW, format!("{noun:14}"));
+        out.extend(things.iter().map(|it| format!("  {noun}  {}\n", safe(it))));
+    }
+    out
 }

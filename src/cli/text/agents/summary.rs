@@ -45,6 +45,9 @@ pub fn tally(view: &AgentView, mode: RunMode) -> Vec<String> {
     if counts.preserve_local > 0 {
         parts.push(format!("{} local", counts.preserve_local));
     }
+    if let count @ 1.. = view.withheld.len() {
+        parts.push(format!("{count} withheld"));
+    }
     let modules: Vec<_> = view.modules.iter().filter(|it| is_moved(it)).collect();
     match modules.as_slice() {
         [] => {}

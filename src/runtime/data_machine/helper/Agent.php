@@ -13,6 +13,8 @@ final class Agent
     public const ARTIFACT_KINDS = ['skills', 'references'];
     /** Data Machine stores an older key under its newer name, or drops it if that is set too. */
     public const OLDER_KEYS = ['model' => 'default_model', 'provider' => 'default_provider'];
+    /** The key of `datamachine_bundle` that marks an uninstalled agent, and lists the flows that were running. */
+    public const SWITCHED_OFF = 'switched_off';
 
     /** @param array<string, mixed> $config */
     private function __construct(
@@ -21,12 +23,19 @@ final class Agent
         public readonly string $slug,
         public string $label,
         public array $config,
+        public readonly ?int $scope,
+        public readonly bool $isFromRecords = false,
     ) {
     }
 
     public static function find(string $slug): ?self
     {
-        $row = (new Agents())->get_by_slug(sanitize_title($slug));
+        return self::fromRow((new Agents())->get_by_slug(sanitize_title($slug)));
+    }
+
+    /** @param ?array<string, mixed> $row */
+    public static function fromRow(?array $row): ?self
+    {
         self::checkQuery();
         if ($row === null) {
             return null;
@@ -37,7 +46,44 @@ final class Agent
             $row['agent_slug'],
             $row['agent_name'],
             $row['agent_config'],
+            isset($row['site_scope']) ? (int) $row['site_scope'] : null,
         );
+    }
+
+    /** The agent as the database has it now. */
+    public function again(): self
+    {
+        return self::find($this->slug) ?? throw new \RuntimeException('the agent was deleted meanwhile');
+    }
+
+    /** The agent with the settings that Data Machine's installer gave it, if it kept a record of those. */
+    public function asInstalled(): ?self
+    {
+        $records = (new Records($this))->ofType('agent_config');
+        if ($records === []) {
+            return null;
+        }
+        $config = reset($records)['installed_payload'];
+        $release = array_flip(['bundle_slug', 'bundle_version']);
+        $config['datamachine_bundle'] = array_intersect_key(reset($records), $release);
+        return new self($this->id, $this->owner, $this->slug, $this->label, $config, $this->scope, true);
+    }
+
+    /** @return array<string, mixed> As Data Machine describes an agent to other plugins. */
+    public function row(): array
+    {
+        return [
+            'agent_id' => $this->id,
+            'agent_slug' => $this->slug,
+            'agent_name' => $this->label,
+            'owner_id' => $this->owner,
+            'agent_config' => $this->config,
+        ];
+    }
+
+    public function isOff(): bool
+    {
+        return isset($this->config['datamachine_bundle'][self::SWITCHED_OFF]);
     }
 
     /** WordPress answers a failed query with no rows, which must not pass for a deletion. */
@@ -71,6 +117,10 @@ final class Agent
                 unset($settings[$newer]);
             }
         }
+        $isCopy = ($settings['tool_policy'] ?? null) == ($this->package()['tool_policy'] ?? null);
+        if ($isCopy && !empty($notes['copies_tool_policy'])) {
+            unset($settings['tool_policy']);
+        }
         return $settings + ($notes['dropped_keys'] ?? []);
     }
 
@@ -101,8 +151,10 @@ final class Agent
     public function artifacts(string $kind): array
     {
         $files = [];
-        foreach (array_keys($this->package()[$kind] ?? []) as $path) {
-            $files[$path] = $this->folder()->read("$kind/$path");
+        foreach ($this->package()[$kind] ?? [] as $path => $hash) {
+            $content = $this->folder()->read("$kind/$path");
+            $isKnown = !$this->isFromRecords || hash('sha256', $content ?? '') === $hash;
+            $files[$path] = $isKnown ? $content : null;
         }
         return array_filter($files, 'is_string');
     }

@@ -3,7 +3,6 @@
 namespace AgentBundles;
 
 use DataMachine\Abilities\Flow\DeleteFlowAbility;
-use DataMachine\Api\Flows\FlowScheduling;
 use DataMachine\Core\Database\Flows\Flows as FlowTable;
 use DataMachine\Core\Database\Pipelines\Pipelines as PipelineTable;
 use DataMachine\Core\FilesRepository\DirectoryManager;
@@ -21,10 +20,12 @@ final class Flows
     ];
 
     private FlowTable $table;
+    private Removed $removed;
 
     public function __construct(private readonly Agent $agent)
     {
         $this->table = new FlowTable();
+        $this->removed = new Removed($agent);
     }
 
     /** @return array<string, array<string, mixed>> */
@@ -38,49 +39,68 @@ final class Flows
     {
         $files = [];
         foreach ($this->rows() as $slug => $row) {
-            $scheduling = $row['scheduling_config'];
-            $document = new AgentBundleFlowFile(
-                $slug,
-                $row['flow_name'],
-                $this->pipelineSlug($row),
-                $scheduling['interval'] ?? 'manual',
-                $scheduling['max_items'] ?? [],
-                array_map(self::portableStep(...), array_values(Steps::of($row['flow_config']))),
-                $scheduling['run_artifacts'] ?? [],
-            );
-            $files["flows/$slug.json"] = BundleSchema::encode_json($document->to_array());
+            $files["flows/$slug.json"] = $this->document($slug, $row);
             $files += self::folder($row)->notes("memory/flows/$slug/");
             $files += self::filesFolder($row)->notes("memory/flows/$slug/files/");
         }
         return $files;
     }
 
-    public function push(Push $push): void
+    /** @param array<string, mixed> $row */
+    public function document(string $slug, array $row): string
     {
-        foreach ($push->changedFiles('memory/flows/') as $file) {
-            // A flow's folder cannot be found once the flow is gone.
-            if (!isset($push->files[$file])) {
-                $push->attempt($file, fn () => $this->writeNote($file, null));
-            }
-        }
-        foreach (Steps::changedDocuments($push, 'flows/') as $file) {
-            $row = $this->rows()[basename($file, '.json')] ?? null;
-            if (isset($push->files[$file])) {
-                $push->attempt($file, fn () => $this->write(self::loaded($push, $file)));
-            } elseif ($row !== null) {
-                $push->attempt($file, fn () => self::remove($row));
-            }
-        }
-        foreach ($push->changedFiles('memory/flows/') as $file) {
-            if (isset($push->files[$file])) {
-                $push->attempt($file, fn () => $this->writeNote($file, $push->files[$file]));
-            }
-        }
+        $document = new AgentBundleFlowFile(
+            $slug,
+            $row['flow_name'],
+            $this->pipelineSlug($row),
+            self::scheduleOf($row)->written(),
+            $row['scheduling_config']['max_items'] ?? [],
+            array_map(self::portableStep(...), array_values(Steps::of($row['flow_config']))),
+            $row['scheduling_config']['run_artifacts'] ?? [],
+        );
+        return BundleSchema::encode_json(PromptFiles::named($document->to_array(), $this->agent, "flows/$slug.json"));
     }
 
     /** @param array<string, mixed> $row */
-    public static function remove(array $row): void
+    public static function scheduleOf(array $row): Schedule
     {
+        return new Schedule((int) $row['flow_id'], $row['scheduling_config']);
+    }
+
+    public function push(Push $push): void
+    {
+        $notes = $push->changedFiles('memory/flows/');
+        // A flow's folder cannot be found once the flow is gone or renamed.
+        foreach (array_diff($notes, array_keys($push->files)) as $file) {
+            $push->attempt($file, fn () => $this->writeNote($push, $file));
+        }
+        foreach (Renames::find($push, 'flows', $this->pull(), $this->removed) as $from => $to) {
+            $row = $this->rows()[$from];
+            Push::check($this->table->update_flow((int) $row['flow_id'], ['portable_slug' => $to]));
+            if (self::scheduleOf($row)->isPaused()) {
+                $push->warnings[] = "the flow $from is now $to, and stays paused";
+            }
+        }
+        foreach (Steps::changedDocuments($push, 'flows/') as $file) {
+            $slug = basename($file, '.json');
+            if (isset($push->files[$file])) {
+                $push->attempt(Steps::withPromptFiles($push, $file), fn () => $this->write($push, $file));
+            } elseif (isset($this->rows()[$slug])) {
+                $push->attempt($file, fn () => $this->remove($slug));
+            }
+        }
+        foreach (array_intersect($notes, array_keys($push->files)) as $file) {
+            $push->attempt($file, fn () => $this->writeNote($push, $file));
+        }
+    }
+
+    /** What a bundle holds of its steps comes back with a rollback, and may have credentials, so that is not kept. */
+    private function remove(string $slug): void
+    {
+        $row = $this->rows()[$slug];
+        $siteOnly = fn (array $step): array => array_diff_key($step, array_flip(self::PORTABLE));
+        $row['flow_config'] = Steps::replace($row['flow_config'], array_map($siteOnly, Steps::of($row['flow_config'])));
+        $this->removed->set('flows', $slug, $row);
         Push::check((new DeleteFlowAbility())->execute(['flow_id' => $row['flow_id']]));
     }
 
@@ -118,17 +138,11 @@ final class Flows
         return PortableSlug::normalize($pipeline['pipeline_name'] ?? '', 'pipeline');
     }
 
-    /** @return array<string, mixed> The flow with its prompt files read in. */
-    private static function loaded(Push $push, string $file): array
+    private function write(Push $push, string $file): void
     {
-        $slug = PortableSlug::normalize($push->document($file)['slug'], 'flow');
-        $flows = array_filter($push->bundle->flows(), fn (AgentBundleFlowFile $flow): bool => $flow->slug() === $slug);
-        return reset($flows)->to_array();
-    }
-
-    /** @param array<string, mixed> $flow */
-    private function write(array $flow): void
-    {
+        $sources = [];
+        $written = PromptFiles::readIn($push->document($file), $push, $sources);
+        $flow = AgentBundleFlowFile::from_array($written)->to_array();
         $row = $this->rows()[$flow['slug']] ?? $this->create($flow);
         if ($this->pipelineSlug($row) !== $flow['pipeline_slug']) {
             throw new \RuntimeException('Data Machine cannot move a flow to another pipeline; give it a new slug');
@@ -156,24 +170,16 @@ final class Flows
             'flow_config' => Steps::replace($row['flow_config'], $steps),
             'portable_slug' => $flow['slug'],
         ]));
-        $this->schedule((int) $row['flow_id'], $row['scheduling_config'], $flow);
-    }
-
-    /**
-     * @param array<string, mixed> $present
-     * @param array<string, mixed> $flow
-     */
-    private function schedule(int $id, array $present, array $flow): void
-    {
-        $interval = $present['interval'] ?? 'manual';
-        if ($interval !== $flow['schedule']) {
-            $isPaused = $interval !== 'manual' && ($present['enabled'] ?? true) === false;
-            $wanted = ['interval' => $flow['schedule'], 'enabled' => $flow['schedule'] !== 'manual' && !$isPaused];
-            Push::check(FlowScheduling::handle_scheduling_update($id, $wanted + $present));
+        if (self::scheduleOf($row)->written() !== $flow['schedule']) {
+            self::scheduleOf($row)->change($flow['schedule']);
         }
-        $settings = array_intersect_key($flow, ['max_items' => true, 'run_artifacts' => true]);
-        $removed = isset($flow['run_artifacts']) ? [] : ['run_artifacts'];
-        Push::check($this->table->update_flow_scheduling_metadata($id, $settings, $removed));
+        // As the importer has it, a flow with no `run_artifacts` gets those of the manifest.
+        $inherited = $this->agent->config['datamachine_bundle'];
+        $settings = ['max_items' => $flow['max_items']];
+        $settings += array_intersect_key($flow + $inherited, ['run_artifacts' => true]);
+        $removed = isset($settings['run_artifacts']) ? [] : ['run_artifacts'];
+        Push::check($this->table->update_flow_scheduling_metadata((int) $row['flow_id'], $settings, $removed));
+        PromptFiles::note($this->agent, $file, $sources);
     }
 
     /**
@@ -185,6 +191,11 @@ final class Flows
         $pipeline = (new Pipelines($this->agent))->rows()[$flow['pipeline_slug']] ?? null;
         if ($pipeline === null) {
             throw new \RuntimeException("the agent has no pipeline {$flow['pipeline_slug']}");
+        }
+        $earlier = $this->removed->all('flows')[$flow['slug']]['pipeline_id'] ?? null;
+        if ($earlier == $pipeline['pipeline_id'] && $this->removed->restore('flows', $flow['slug'])) {
+            self::scheduleOf($this->rows()[$flow['slug']])->apply();
+            return $this->rows()[$flow['slug']];
         }
         $id = $this->table->create_flow([
             'pipeline_id' => (int) $pipeline['pipeline_id'],
@@ -199,17 +210,17 @@ final class Flows
         return $this->table->get_flow($id);
     }
 
-    private function writeNote(string $file, ?string $content): void
+    private function writeNote(Push $push, string $file): void
     {
         [, , $slug, $name] = explode('/', $file, 4) + [3 => ''];
         $row = $this->rows()[$slug] ?? null;
-        if ($row === null && $content !== null) {
+        if ($row === null && isset($push->files[$file])) {
             throw new \RuntimeException("the agent has no flow $slug");
         }
         if ($row !== null && str_starts_with($name, 'files/')) {
-            self::filesFolder($row)->write(substr($name, strlen('files/')), $content);
+            self::filesFolder($row)->store(substr($name, strlen('files/')), $push, $file);
         } elseif ($row !== null) {
-            self::folder($row)->write($name, $content);
+            self::folder($row)->store($name, $push, $file);
         }
     }
 }

@@ -16,7 +16,9 @@ final class Folder
 
     public static function temporary(): self
     {
-        $path = sys_get_temp_dir() . '/agent-bundles-' . bin2hex(random_bytes(12));
+        // Root's own folder for these is closed to the web user.
+        $parent = is_writable(sys_get_temp_dir()) ? sys_get_temp_dir() : '/tmp';
+        $path = "$parent/agent-bundles-" . bin2hex(random_bytes(12));
         if (!mkdir($path, 0700)) {
             throw new \RuntimeException("cannot create $path");
         }
@@ -27,10 +29,11 @@ final class Folder
     public function names(): array
     {
         if (!is_dir($this->path)) {
+            self::checkAbsent($this->path);
             return [];
         }
         $names = scandir($this->path);
-        if ($names === false) {
+        if ($names === false || !is_executable($this->path)) {
             throw new \RuntimeException("cannot read $this->path");
         }
         return array_values(array_diff($names, ['.', '..']));
@@ -41,6 +44,7 @@ final class Folder
     {
         $file = BundleRelativePath::contained_join($this->path, $name);
         if (!is_file($file)) {
+            self::checkAbsent($file);
             return null;
         }
         $content = file_get_contents($file);
@@ -63,6 +67,13 @@ final class Folder
         return array_filter($notes, 'is_string');
     }
 
+    /** Makes a file what the push has as `$file`, unless the site has changed it. */
+    public function store(string $name, Push $push, string $file): void
+    {
+        $push->checkUnedited($file, $this->read($name));
+        $this->write($name, $push->files[$file] ?? null);
+    }
+
     /** Writes a file, or removes it if the content is null. */
     public function write(string $name, ?string $content): void
     {
@@ -76,15 +87,40 @@ final class Folder
         }
     }
 
+    /** @return list<string> Every file at any depth. */
+    public function paths(): array
+    {
+        $paths = [];
+        foreach ($this->names() as $name) {
+            $path = "$this->path/$name";
+            array_push($paths, ...(is_dir($path) && !is_link($path) ? (new self($path))->paths() : [$path]));
+        }
+        return $paths;
+    }
+
     public function remove(): void
     {
         foreach ($this->names() as $name) {
-            if (is_dir("$this->path/$name")) {
-                (new self("$this->path/$name"))->remove();
+            $path = "$this->path/$name";
+            if (is_dir($path) && !is_link($path)) {
+                (new self($path))->remove();
             } else {
-                unlink("$this->path/$name");
+                unlink($path);
             }
         }
-        rmdir($this->path);
+        if (is_dir($this->path)) {
+            rmdir($this->path);
+        }
+    }
+
+    /** PHP also calls a path absent if it lies in a folder that we may not enter. */
+    private static function checkAbsent(string $path): void
+    {
+        while (!file_exists($path) && dirname($path) !== $path) {
+            $path = dirname($path);
+        }
+        if (is_dir($path) && !is_executable($path)) {
+            throw new \RuntimeException("cannot read $path");
+        }
     }
 }

@@ -2,30 +2,35 @@
 
 namespace AgentBundles;
 
-use DataMachine\Abilities\AgentAbilities;
 use DataMachine\Core\Agents\AgentBundler;
+use DataMachine\Engine\Bundle\AgentBundleCompatibility;
 use DataMachine\Engine\Bundle\AgentBundleDirectory;
 
 /**
- * Answers one request of `agent` inside WordPress.
+ * Answers the requests of `agent` inside WordPress.
  *
- * The request comes with this program on standard input and the answer is one line of standard output, so `wp` may
- * run as another user or on another machine. Both are JSON in Base64, and so is the content of each file in them.
+ * They come with this program on standard input and each answer is one line of standard output, so `wp` may run as
+ * another user or on another machine. Both are JSON in Base64, and so is the content of each file in them.
  */
 final class Helper
 {
-    /** Sets the answer apart from whatever WordPress and its plugins print. */
+    /** Sets an answer apart from whatever WordPress and its plugins print. */
     private const MARK = 'agent-bundles-answer:';
 
+    /** Each answer is printed at once, so a request that kills PHP takes no earlier one with it. */
     public static function answer(string $encoded): void
     {
-        try {
-            $answer = self::handle(json_decode(base64_decode($encoded), true, flags: JSON_THROW_ON_ERROR));
-        } catch (\Throwable $error) {
-            $answer = ['failures' => [html_entity_decode($error->getMessage(), ENT_QUOTES)]];
+        $requests = json_decode(base64_decode($encoded), true, flags: JSON_THROW_ON_ERROR);
+        array_map(Prompts::announce(...), $requests);
+        foreach ($requests as $request) {
+            try {
+                $answer = self::handle($request);
+            } catch (\Throwable $error) {
+                $answer = ['failure' => Push::describe($error)];
+            }
+            $json = json_encode((object) $answer, JSON_THROW_ON_ERROR | JSON_INVALID_UTF8_SUBSTITUTE);
+            echo "\n", self::MARK, base64_encode($json), "\n";
         }
-        $json = json_encode((object) $answer, JSON_THROW_ON_ERROR | JSON_INVALID_UTF8_SUBSTITUTE);
-        echo "\n", self::MARK, base64_encode($json), "\n";
     }
 
     /**
@@ -37,44 +42,106 @@ final class Helper
         if (!class_exists(AgentBundler::class)) {
             throw new \RuntimeException('Data Machine is not active on this site');
         }
+        WebUser::become();
+        Transaction::forgetCaches();
         $agent = Agent::find($request['slug']);
-        if ($request['verb'] === 'pull') {
-            $files = $agent === null ? [] : self::pull($agent);
-            return ['files' => (object) array_map('base64_encode', $files)];
+        if ($request['verb'] === 'push') {
+            return self::push($agent, $request);
         }
-        $files = array_map('base64_decode', $request['files']);
-        if ($files === []) {
-            return ['warnings' => $agent === null ? [] : self::remove($agent)];
-        }
-        $push = new Push(self::load($files), $files, $request['changes']);
         if ($agent === null) {
-            $agent = self::create($request['slug'], $push);
-            Leftovers::warnAtCreation($push);
-        } else {
-            Leftovers::warn($push);
+            return self::encoded([]);
         }
-        self::push($agent, $push);
-        return ['warnings' => $push->warnings, 'failures' => $push->failures];
+        return match ($request['verb']) {
+            'pull' => self::pulled($agent),
+            'installed' => self::encoded((new Installed($agent))->files()),
+            'switch-off' => Transaction::run($agent, self::switchOff(...)),
+            'inventory' => ['inventory' => (new Lifecycle($agent))->inventory(), 'is_off' => $agent->isOff()],
+            'purge' => ['warnings' => (new Lifecycle($agent))->purge()],
+        };
     }
 
     /** @return array<string, string> */
-    private static function pull(Agent $agent): array
+    private static function files(Agent $agent): array
     {
         return (new Manifest($agent))->pull()
             + (new Memory($agent))->pull()
             + (new Prompts($agent))->pull()
+            + (new Artifacts($agent))->pull()
             + (new Pipelines($agent))->pull()
             + (new Flows($agent))->pull();
     }
 
-    private static function push(Agent $agent, Push $push): void
+    /**
+     * @param array<string, string> $files
+     * @return array<string, mixed>
+     */
+    private static function encoded(array $files): array
     {
-        (new Manifest($agent))->push($push);
+        return ['files' => (object) array_map('base64_encode', $files)];
+    }
+
+    /**
+     * @param array<string, string> $instead Files to show in place of the site's.
+     * @return array<string, mixed>
+     */
+    private static function pulled(Agent $agent, array $instead = []): array
+    {
+        $prompts = new Prompts($agent);
+        return self::encoded($instead + self::files($agent)) + [
+            'is_off' => $agent->isOff(),
+            'displaced' => $prompts->displaced(),
+            'warnings' => $prompts->disputes(),
+        ];
+    }
+
+    /** @return array<string, mixed> */
+    private static function switchOff(Agent $agent): array
+    {
+        (new Lifecycle($agent))->switchOff();
+        return self::pulled($agent);
+    }
+
+    /**
+     * Stores the changes unless the site has others in the same files, and answers with a pull either way.
+     *
+     * @param array<string, mixed> $request
+     * @return array<string, mixed>
+     */
+    private static function push(?Agent $agent, array $request): array
+    {
+        $isNew = $request['expected'] === [];
+        if ($isNew !== ($agent === null)) {
+            return ['is_stale' => true] + ($agent === null ? self::encoded([]) : self::pulled($agent));
+        }
+        $files = array_map('base64_decode', $request['files']);
+        $push = new Push(self::load($files), $files, $request['changes'], $request['expected']);
+        if ($push->changesField(['capabilities'])) {
+            self::checkCapabilities($push->bundle);
+        }
+        $agent ??= self::create($request['slug'], $push);
+        try {
+            return Transaction::run($agent, fn (Agent $locked): array => self::store($locked, $push));
+        } catch (Overtaken) {
+            return ['is_stale' => true] + self::pulled($agent->again());
+        }
+    }
+
+    /** @return array<string, mixed> */
+    private static function store(Agent $agent, Push $push): array
+    {
+        $push->checkExpected(self::files($agent));
+        (new Lifecycle($agent))->switchOn();
+        // No lock covers files, so they come as soon after the check as they can.
         (new Memory($agent))->push($push);
-        (new Prompts($agent))->push($push);
+        (new Manifest($agent))->push($push);
+        $agent = $agent->again();
+        $beneathEdits = (new Prompts($agent))->push($push);
+        (new Artifacts($agent))->push($push);
         (new Pipelines($agent))->push($push);
         (new Flows($agent))->push($push);
         (new Pipelines($agent))->pushRemovals($push);
+        $report = ['warnings' => $push->warnings, 'refused' => $push->refused, 'written' => $push->written()];
+        return $report + self::pulled($agent->again(), $beneathEdits);
     }
 
     /**
@@ -95,6 +162,14 @@ final class Helper
         }
     }
 
+    private static function checkCapabilities(AgentBundleDirectory $bundle): void
+    {
+        $lacking = array_diff($bundle->manifest()->capabilities(), AgentBundleCompatibility::host_capabilities());
+        if ($lacking !== []) {
+            throw new \RuntimeException('the release needs what this site lacks: ' . implode(', ', $lacking));
+        }
+    }
+
     /** Data Machine's importer picks the owner, and hands other plugins their parts of the bundle. */
     private static function create(string $slug, Push $push): Agent
     {
@@ -106,26 +181,11 @@ final class Helper
                 throw new \RuntimeException("a subagent would replace the site's agent $present->slug");
             }
         }
-        Push::check((new AgentBundler())->import_directory_object($push->bundle, $slug));
+        // The importer would put these prompts over those of other agents.
+        $bundle = self::load(array_diff_key($push->files, array_flip($push->changedFiles(Prompts::FOLDER))));
+        Push::check((new AgentBundler())->import_directory_object($bundle, $slug));
         $agent = Agent::find($slug) ?? throw new \RuntimeException('Data Machine did not create the agent');
         (new Prompts($agent))->setShipped([]);
         return $agent;
-    }
-
-    /** @return list<string> Warnings. */
-    private static function remove(Agent $agent): array
-    {
-        $warnings = [];
-        foreach ((new Manifest($agent))->subagents() as $subagent) {
-            $warnings[] = "the subagent $subagent->slug stays on the site, since other agents may use it";
-        }
-        foreach ((new Flows($agent))->rows() as $flow) {
-            Flows::remove($flow);
-        }
-        foreach ((new Pipelines($agent))->rows() as $pipeline) {
-            Pipelines::remove($pipeline);
-        }
-        Push::check(AgentAbilities::deleteAgent(['agent_id' => $agent->id, 'delete_files' => true]));
-        return $warnings;
     }
 }

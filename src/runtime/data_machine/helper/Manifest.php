@@ -43,11 +43,16 @@ final class Manifest
         $manifest = $push->bundle->manifest()->to_array();
         // Subagents come first, so that no row ever names one that is missing.
         if ($push->changesField(['subagents']) || $push->changedFiles('subagents/') !== []) {
-            foreach ($manifest['subagents'] ?? [] as $definition) {
-                $push->attempt("subagent {$definition['slug']}", fn () => $this->pushSubagent($definition));
-            }
+            $files = [BundleSchema::MANIFEST_FILE, ...$push->changedFiles('subagents/')];
+            $push->attempt($files, fn () => array_map($this->pushSubagent(...), $manifest['subagents'] ?? []));
         }
         $push->attempt(BundleSchema::MANIFEST_FILE, fn () => $this->pushAgent($push, $manifest));
+        if (!$push->isNew() && $push->changesField(['agent', 'site_scope'])) {
+            $this->pushScope($push, $manifest['agent']);
+        }
+        if (!$push->isNew() && $push->changesField(['run_artifacts'])) {
+            $push->refuse(BundleSchema::MANIFEST_FILE, 'Data Machine reads it only for a new agent', ['run_artifacts']);
+        }
     }
 
     /** @return list<Agent> Every agent that this one can reach, by slug. */
@@ -58,7 +63,7 @@ final class Manifest
         while ($waiting !== []) {
             $slug = array_shift($waiting);
             if ($slug !== $this->agent->slug && !array_key_exists($slug, $found)) {
-                $found[$slug] = Agent::find($slug);
+                $found[$slug] = $this->agent->isFromRecords ? Agent::find($slug)?->asInstalled() : Agent::find($slug);
                 $waiting = array_merge($waiting, $found[$slug]?->config['subagents'] ?? []);
             }
         }
@@ -73,6 +78,9 @@ final class Manifest
     private static function definition(Agent $agent, string $folder, array &$files): array
     {
         $definition = ['slug' => $agent->slug, 'label' => $agent->label, 'agent_config' => $agent->settings()];
+        if ($agent->isFromRecords) {
+            unset($definition['label']);
+        }
         $definition += array_intersect_key($agent->config, ['subagents' => true]);
         $definition += array_intersect_key($agent->package(), array_flip(self::POLICIES));
         foreach (array_intersect(Agent::ARTIFACT_KINDS, array_keys($agent->package())) as $kind) {
@@ -95,7 +103,7 @@ final class Manifest
         $definition['agent_config'] = array_diff_key($subagent->settings(), array_flip(self::SUBAGENT_COPIES));
         $definition['description'] = $subagent->config['description'] ?? '';
         $definition['tool_policy'] = $subagent->config['tool_policy'] ?? [];
-        $definition['memory'] = (new Memory($subagent))->agentFiles();
+        $definition['memory'] = (new Memory($subagent))->ofSubagent();
         return $definition + ['skills' => [], 'references' => [], 'subagents' => []];
     }
 
@@ -104,6 +112,8 @@ final class Manifest
     {
         $agent = $this->agent;
         $definition = $manifest['agent'];
+        $enforced = $agent->config['tool_policy'] ?? null;
+        $isPolicyEdited = $enforced != ($agent->package()['tool_policy'] ?? $enforced);
         $this->pushSettings($push, array_diff_key($definition['agent_config'], array_flip(Agent::BOOKKEEPING)));
         if ($push->changesField(['agent', 'label'])) {
             $agent->label = $definition['label'];
@@ -115,6 +125,10 @@ final class Manifest
             if ($push->changesField(['agent', $policy])) {
                 $this->setPolicy($definition, $policy);
             }
+        }
+        $paths = [['agent', 'tool_policy'], ['agent', 'agent_config', 'tool_policy']];
+        if (array_filter($paths, $push->changesField(...)) !== []) {
+            $this->enforceToolPolicy($definition, $isPolicyEdited);
         }
         foreach (Agent::ARTIFACT_KINDS as $kind) {
             if ($push->changesField(['agent', $kind]) || $push->changedFiles("$kind/") !== []) {
@@ -130,7 +144,8 @@ final class Manifest
     /** @param array<string, mixed> $wanted */
     private function pushSettings(Push $push, array $wanted): void
     {
-        $settings = $this->agent->settings();
+        // The copy of the tool policy, which a pull may hide, must stay.
+        $settings = $this->agent->settings() + array_intersect_key($this->agent->config, ['tool_policy' => true]);
         foreach (array_keys($settings + $wanted) as $key) {
             if ($push->changesField(['agent', 'agent_config', $key])) {
                 self::copy($wanted, $key, $settings);
@@ -149,17 +164,44 @@ final class Manifest
     private function setPolicy(array $definition, string $policy): void
     {
         $config = &$this->agent->config;
-        if ($policy === 'tool_policy' && !isset($definition['agent_config'][$policy])) {
-            // Data Machine enforces the copy in the settings, so a policy that goes must take that copy along.
-            unset($config[$policy]);
-        }
-        if ($policy === 'tool_policy' && !empty($definition[$policy])) {
-            $config[$policy] = $definition[$policy];
-        }
         if (isset($definition[$policy])) {
             $config['datamachine_subagent'][$policy] = $definition[$policy];
         } else {
             unset($config['datamachine_subagent'][$policy]);
+        }
+    }
+
+    /**
+     * Data Machine enforces a copy of `agent.tool_policy` in the settings. The operator's edit of that copy stays.
+     *
+     * @param array<string, mixed> $definition
+     */
+    private function enforceToolPolicy(array $definition, bool $isEdited): void
+    {
+        $config = &$this->agent->config;
+        $isInSettings = isset($definition['agent_config']['tool_policy']);
+        if (!empty($definition['tool_policy']) && !($isEdited && $isInSettings)) {
+            $config['tool_policy'] = $definition['tool_policy'];
+        } elseif (!$isInSettings) {
+            unset($config['tool_policy']);
+        }
+        $config['datamachine_bundle']['copies_tool_policy'] = !$isInSettings;
+    }
+
+    /**
+     * No pull shows the scope, since its absence and null are stored alike. So the three values are compared here.
+     *
+     * @param array<string, mixed> $definition
+     */
+    private function pushScope(Push $push, array $definition): void
+    {
+        $keys = ['agent', 'site_scope'];
+        $old = BundleSchema::normalize_agent_site_scope($push->oldValue($keys));
+        $wanted = $definition['site_scope'] ?? null;
+        if (in_array($this->agent->scope, [is_int($old) ? $old : null, $wanted], true)) {
+            Push::check((new Agents())->update_agent($this->agent->id, ['site_scope' => $wanted]));
+        } else {
+            $push->refuse(BundleSchema::MANIFEST_FILE, 'the agent was given another scope on the site', $keys);
         }
     }
 

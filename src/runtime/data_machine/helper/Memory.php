@@ -4,8 +4,6 @@ namespace AgentBundles;
 
 use DataMachine\Core\FilesRepository\AgentMemory;
 use DataMachine\Engine\AI\MemoryFileRegistry;
-use DataMachine\Engine\Bundle\AgentBundleArtifactHasher;
-use DataMachine\Engine\Bundle\AgentBundleArtifactState;
 
 /** memory/agent/ and memory/USER.md, through Data Machine's memory store, which need not be a disk. */
 final class Memory
@@ -35,30 +33,54 @@ final class Memory
     {
         foreach ($push->changedFiles(self::FOLDER) as $file) {
             $name = substr($file, strlen(self::FOLDER));
-            $push->attempt($file, fn () => $this->write($name, $push->files[$file] ?? null));
+            $push->attempt($file, function () use ($push, $file, $name): void {
+                $push->checkUnedited($file, $this->read($name));
+                $this->write($name, $push->files[$file] ?? null);
+            });
         }
         if ($push->changes(self::USER_FILE)) {
             $push->attempt(self::USER_FILE, fn () => $this->seedUserFile($push));
         }
     }
 
+    /** @return array<string, string> It is part of the manifest, which must not change with each day's notes. */
+    public function ofSubagent(): array
+    {
+        $files = [];
+        if ($this->agent->isFromRecords) {
+            foreach ((new Records($this->agent))->ofType('memory') as $file => $record) {
+                $files[substr($file, strlen(self::FOLDER))] = Records::content($record);
+            }
+            return $files;
+        }
+        $isKept = fn (string $name): bool => !str_starts_with($name, 'daily/');
+        return array_filter($this->agentFiles(), $isKept, ARRAY_FILTER_USE_KEY);
+    }
+
     /** @return array<string, string> */
-    public function agentFiles(): array
+    private function agentFiles(): array
     {
         $layer = MemoryFileRegistry::LAYER_AGENT;
-        $entries = AgentMemory::list_layer($layer, $this->agent->owner, $this->agent->id);
         $folders = array_unique([...self::SUBFOLDERS, ...$this->agent->folder()->names()]);
+        $entries = AgentMemory::list_layer($layer, $this->agent->owner, $this->agent->id);
         foreach (array_diff($folders, Agent::ARTIFACT_KINDS) as $folder) {
             array_push($entries, ...AgentMemory::list_subtree($layer, $this->agent->owner, $this->agent->id, $folder));
         }
         $files = [];
         foreach ($entries as $entry) {
-            $stored = $this->open($entry->filename)->read();
-            if ($stored->exists) {
-                $files[$entry->filename] = $stored->content;
-            }
+            $files[$entry->filename] = $this->read($entry->filename);
         }
-        return $files;
+        return array_filter($files, 'is_string');
+    }
+
+    /** The store calls a file that it cannot read empty or absent, so the disk is asked about those. */
+    private function read(string $name): ?string
+    {
+        $stored = $this->open($name)->read();
+        if ($stored->exists && $stored->content !== '') {
+            return $stored->content;
+        }
+        return $this->agent->folder()->read($name) ?? ($stored->exists ? '' : null);
     }
 
     /**
@@ -101,13 +123,9 @@ final class Memory
     /** Data Machine refuses to load a graph of subagents whose SOUL.md is not the one that it recorded. */
     private function recordHash(string $name, string $content): void
     {
-        $row = ['agent_id' => $this->agent->id, 'agent_config' => $this->agent->config];
-        foreach (AgentBundleArtifactState::installed_for_agent($row) as $record) {
-            if ($record['artifact_type'] === 'memory' && $record['artifact_id'] === "agent/$name") {
-                $hash = AgentBundleArtifactHasher::hash($content);
-                $update = ['installed_hash' => $hash, 'current_hash' => $hash, 'installed_payload' => $content];
-                Push::check(AgentBundleArtifactState::persist_for_agent_result($this->agent->id, [$update + $record]));
-            }
+        $records = new Records($this->agent);
+        if (isset($records->all()[self::FOLDER . $name])) {
+            $records->put('memory', "agent/$name", self::FOLDER . $name, $content);
         }
     }
 

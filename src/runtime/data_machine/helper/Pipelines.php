@@ -2,7 +2,6 @@
 
 namespace AgentBundles;
 
-use DataMachine\Abilities\Pipeline\DeletePipelineAbility;
 use DataMachine\Core\Database\Flows\Flows as FlowTable;
 use DataMachine\Core\Database\Pipelines\Pipelines as PipelineTable;
 use DataMachine\Core\FilesRepository\DirectoryManager;
@@ -13,10 +12,12 @@ use DataMachine\Engine\Bundle\BundleSchema;
 final class Pipelines
 {
     private PipelineTable $table;
+    private Removed $removed;
 
     public function __construct(private readonly Agent $agent)
     {
         $this->table = new PipelineTable();
+        $this->removed = new Removed($agent);
     }
 
     /** @return array<string, array<string, mixed>> */
@@ -30,24 +31,42 @@ final class Pipelines
     {
         $files = [];
         foreach ($this->rows() as $slug => $row) {
-            $steps = array_map(self::portableStep(...), array_values(Steps::of($row['pipeline_config'])));
-            $document = new AgentBundlePipelineFile($slug, $row['pipeline_name'], $steps);
-            $files["pipelines/$slug.json"] = BundleSchema::encode_json($document->to_array());
+            $files["pipelines/$slug.json"] = $this->document($slug, $row);
             $files += self::folder($row)->notes("memory/pipelines/$slug/");
         }
         return $files;
     }
 
+    /** @param array<string, mixed> $row */
+    public function document(string $slug, array $row): string
+    {
+        $steps = array_map(self::portableStep(...), array_values(Steps::of($row['pipeline_config'])));
+        $document = new AgentBundlePipelineFile($slug, $row['pipeline_name'], $steps);
+        $written = PromptFiles::named($document->to_array(), $this->agent, "pipelines/$slug.json");
+        return BundleSchema::encode_json($written);
+    }
+
     /** Adds and updates pipelines. This comes before the flows, which need their steps. */
     public function push(Push $push): void
     {
-        foreach (Steps::changedDocuments($push, 'pipelines/') as $file) {
-            if (isset($push->files[$file])) {
-                $push->attempt($file, fn () => $this->write($push, $file));
+        $notes = $push->changedFiles('memory/pipelines/');
+        // A pipeline's folder cannot be found by its old slug once it is renamed.
+        foreach (array_diff($notes, array_keys($push->files)) as $file) {
+            $push->attempt($file, fn () => $this->writeNote($push, $file));
+        }
+        foreach (Renames::find($push, 'pipelines', $this->pull(), $this->removed) as $from => $to) {
+            $id = (int) $this->rows()[$from]['pipeline_id'];
+            if ($this->flowsLeftAlone($push, $id) === []) {
+                Push::check($this->table->update_pipeline($id, ['portable_slug' => $to]));
             }
         }
-        foreach ($push->changedFiles('memory/pipelines/') as $file) {
-            $push->attempt($file, fn () => $this->writeNote($file, $push->files[$file] ?? null));
+        foreach (Steps::changedDocuments($push, 'pipelines/') as $file) {
+            if (isset($push->files[$file])) {
+                $push->attempt(Steps::withPromptFiles($push, $file), fn () => $this->write($push, $file));
+            }
+        }
+        foreach (array_intersect($notes, array_keys($push->files)) as $file) {
+            $push->attempt($file, fn () => $this->writeNote($push, $file));
         }
     }
 
@@ -57,19 +76,25 @@ final class Pipelines
         foreach ($this->rows() as $slug => $row) {
             $file = "pipelines/$slug.json";
             if ($push->changes($file) && !isset($push->files[$file])) {
-                $push->attempt($file, fn () => self::remove($row));
+                $push->attempt($file, fn () => $this->remove($slug, $row));
             }
         }
     }
 
-    /** @param array<string, mixed> $row */
-    public static function remove(array $row): void
+    /**
+     * Its folder stays, for a rollback.
+     *
+     * @param array<string, mixed> $row
+     */
+    private function remove(string $slug, array $row): void
     {
         $flows = (new FlowTable())->get_flows_for_pipeline((int) $row['pipeline_id']);
         if ($flows !== []) {
             throw new \RuntimeException("the flow \"{$flows[0]['flow_name']}\" still uses it");
         }
-        Push::check((new DeletePipelineAbility())->execute(['pipeline_id' => $row['pipeline_id']]));
+        $columns = ['pipeline_id', 'user_id', 'agent_id', 'pipeline_name', 'pipeline_config'];
+        $this->removed->set('pipelines', $slug, array_intersect_key($row, array_flip($columns)));
+        Push::check($this->table->delete_pipeline((int) $row['pipeline_id']));
     }
 
     /** @param array<string, mixed> $row */
@@ -94,37 +119,29 @@ final class Pipelines
 
     private function write(Push $push, string $file): void
     {
-        $pipeline = self::loaded($push, $file);
+        $sources = [];
+        $written = PromptFiles::readIn($push->document($file), $push, $sources);
+        $pipeline = AgentBundlePipelineFile::from_array($written)->to_array();
         $row = $this->rows()[$pipeline['slug']] ?? $this->create($pipeline);
         $present = Steps::of($row['pipeline_config']);
         $wanted = array_map(self::storedStep(...), $pipeline['steps']);
-        $ids = self::matchSteps($wanted, $present);
+        $earlier = $this->removed->all("steps-{$row['pipeline_id']}");
+        $ids = self::matchSteps($wanted, $present + $earlier);
         $steps = [];
         foreach ($wanted as $index => $step) {
             $id = $ids[$index] ?? $row['pipeline_id'] . '_' . wp_generate_uuid4();
             $steps[$id] = ['pipeline_step_id' => $id] + $step;
         }
         $this->checkUnused($push, (int) $row['pipeline_id'], array_keys(array_diff_key($present, $steps)));
+        foreach (array_diff_key($present, $steps) + array_intersect_key($earlier, $steps) as $id => $step) {
+            $this->removed->set("steps-{$row['pipeline_id']}", $id, isset($steps[$id]) ? null : $step);
+        }
         Push::check($this->table->update_pipeline((int) $row['pipeline_id'], [
             'pipeline_name' => $pipeline['name'],
             'pipeline_config' => Steps::replace($row['pipeline_config'], $steps),
             'portable_slug' => $pipeline['slug'],
         ]));
-    }
-
-    /** @return array<string, mixed> The pipeline with its prompt files read in. */
-    private static function loaded(Push $push, string $file): array
-    {
-        $written = $push->document($file);
-        foreach ($written['steps'] as &$step) {
-            $config = &$step['step_config'];
-            // A prompt beside its file is the operator's edit, which a pull brought in.
-            if (isset($config['system_prompt_file'])) {
-                $config['system_prompt'] ??= $push->files[$config['system_prompt_file']];
-                unset($config['system_prompt_file']);
-            }
-        }
-        return AgentBundlePipelineFile::from_array($written)->to_array();
+        PromptFiles::note($this->agent, $file, $sources);
     }
 
     /**
@@ -187,16 +204,21 @@ final class Pipelines
      */
     private function checkUnused(Push $push, int $pipeline, array $removed): void
     {
-        $own = Steps::bySlug((new FlowTable())->get_all_flows(null, $this->agent->id), 'flow');
-        $slugs = array_combine(array_column($own, 'flow_id'), array_keys($own));
-        foreach ((new FlowTable())->get_flows_for_pipeline($pipeline) as $flow) {
-            $slug = $slugs[$flow['flow_id']] ?? null;
-            $isPushed = $slug !== null && $push->changes("flows/$slug.json");
+        foreach ($this->flowsLeftAlone($push, $pipeline) as $flow) {
             $used = array_column(Steps::of($flow['flow_config']), 'pipeline_step_id');
-            if (!$isPushed && array_intersect($used, $removed) !== []) {
+            if (array_intersect($used, $removed) !== []) {
                 throw new \RuntimeException("the flow \"{$flow['flow_name']}\" still uses a step that would go");
             }
         }
+    }
+
+    /** @return array<array<string, mixed>> The flows of a pipeline that this push does not write. */
+    private function flowsLeftAlone(Push $push, int $pipeline): array
+    {
+        $isPushed = fn (string $slug): bool => $push->changes("flows/$slug.json");
+        $pushed = array_filter((new Flows($this->agent))->rows(), $isPushed, ARRAY_FILTER_USE_KEY);
+        $flows = array_column((new FlowTable())->get_flows_for_pipeline($pipeline), null, 'flow_id');
+        return array_diff_key($flows, array_column($pushed, null, 'flow_id'));
     }
 
     /**
@@ -205,6 +227,9 @@ final class Pipelines
      */
     private function create(array $pipeline): array
     {
+        if ($this->removed->restore('pipelines', $pipeline['slug'])) {
+            return $this->rows()[$pipeline['slug']];
+        }
         $id = $this->table->create_pipeline([
             'pipeline_name' => $pipeline['name'],
             'pipeline_config' => [],
@@ -216,13 +241,13 @@ final class Pipelines
         return $this->table->get_pipeline($id);
     }
 
-    private function writeNote(string $file, ?string $content): void
+    private function writeNote(Push $push, string $file): void
     {
         [, , $slug, $name] = explode('/', $file, 4) + [3 => ''];
         $row = $this->rows()[$slug] ?? null;
         if ($row !== null) {
-            self::folder($row)->write($name, $content);
-        } elseif ($content !== null) {
+            self::folder($row)->store($name, $push, $file);
+        } elseif (isset($push->files[$file])) {
             throw new \RuntimeException("the agent has no pipeline $slug");
         }
     }

@@ -57,7 +57,7 @@ final class Steps
     {
         $changed = $push->changedFiles($folder);
         foreach (self::documents($push, $folder) as $file) {
-            if (array_filter(self::promptFilesIn($push->document($file)), $push->changes(...)) !== []) {
+            if (array_filter(PromptFiles::namedIn($push->document($file)), $push->changes(...)) !== []) {
                 $changed[] = $file;
             }
         }
@@ -65,11 +65,17 @@ final class Steps
         return array_values(array_unique($documents));
     }
 
+    /** @return list<string> A document, and those of its prompt files that this push changes. */
+    public static function withPromptFiles(Push $push, string $file): array
+    {
+        return [$file, ...array_filter(PromptFiles::namedIn($push->document($file)), $push->changes(...))];
+    }
+
     /** @return list<string> The files that steps take their prompts from. */
     public static function promptFiles(Push $push): array
     {
         $documents = [...self::documents($push, 'pipelines/'), ...self::documents($push, 'flows/')];
-        return self::promptFilesIn(array_map($push->document(...), $documents));
+        return PromptFiles::namedIn(array_map($push->document(...), $documents));
     }
 
     /** @return list<string> */
@@ -87,22 +93,5 @@ final class Steps
     private static function isDocument(string $file, string $folder): bool
     {
         return dirname($file) . '/' === $folder && str_ends_with($file, '.json');
-    }
-
-    /**
-     * @param array<string|int, mixed> $value
-     * @return list<string>
-     */
-    private static function promptFilesIn(array $value): array
-    {
-        $files = [];
-        foreach ($value as $key => $child) {
-            if (is_array($child)) {
-                array_push($files, ...self::promptFilesIn($child));
-            } elseif ($key === 'system_prompt_file' || $key === 'prompt_file') {
-                $files[] = (string) $child;
-            }
-        }
-        return $files;
     }
 }
