@@ -87,6 +87,7 @@ pub(super) fn without_login(location: &str) -> String {
 }
 
 /// A bundle that may be installed.
+#[derive(Clone)]
 pub struct InstallCandidate {
     pub name: String,
     /// The bundle, or why it cannot be had.

@@ -9,11 +9,13 @@ mod text;
 mod view;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
-use crate::error::Error;
-use crate::process;
+use crate::error::{Error, IoContext};
 use crate::redact::mask_urls;
+use crate::store::Homes;
+use crate::{platform, process};
 use args::{CliArgs, CliCommand, OutputFormat};
 use exit::CommandExit;
 use terminal::{MessageKind, progress, say, say_error};
@@ -44,23 +46,38 @@ fn run() -> CommandExit {
         Err(error) => return refuse_arguments(&error),
     };
     terminal::logging::init(cli.verbose);
+    let entered = cli.folders.iter().try_for_each(|folder| enter(folder));
     let _ = rayon::ThreadPoolBuilder::new()
         .num_threads(process::computing_threads())
         .stack_size(process::STACK_SIZE)
         .build_global();
-    let output = check_format(&cli).and_then(|()| commands::run(&cli));
+    let output = check_format(&cli)
+        .and(entered)
+        .and_then(|()| commands::run(&cli));
     progress::stop();
     emit(&output.unwrap_or_else(CommandOutput::failure), cli.format)
 }
 
-/// Refuses `prometheus` and `markdown` for any command but the one that has that format.
+/// Carries out one `-C`. As in git, an empty one does nothing.
+fn enter(folder: &Path) -> anyhow::Result<()> {
+    let folder = Homes::as_typed(folder)?;
+    Ok(platform::enter_folder(&folder).at("enter", &folder)?)
+}
+
+/// Refuses a format for any command but the one that has it.
 fn check_format(cli: &CliArgs) -> anyhow::Result<()> {
     let message = match (cli.format, &cli.command) {
         (OutputFormat::Table | OutputFormat::Json, _)
         | (OutputFormat::Prometheus, CliCommand::Status { .. })
         | (OutputFormat::Markdown, CliCommand::Diff(_)) => return Ok(()),
+        (OutputFormat::Notice, CliCommand::Status { agents, .. }) if agents.names.is_empty() => {
+            return Ok(());
+        }
+        (OutputFormat::Patch, CliCommand::Diff(it)) if it.local => return Ok(()),
         (OutputFormat::Prometheus, _) => "only `agent status` has the format prometheus",
+        (OutputFormat::Notice, _) => "only `agent status` with no slug has the format notice",
         (OutputFormat::Markdown, _) => "only `agent diff` has the format markdown",
+        (OutputFormat::Patch, _) => "only `agent diff --local` has the format patch",
     };
     Err(Error::usage(message).into())
 }

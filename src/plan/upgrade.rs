@@ -26,6 +26,18 @@ pub fn plan(
     module_files: ModuleFiles,
     gates: GateOptions,
 ) -> Result<UpgradePlan> {
+    let target_of = |record: &Record| fetch_target(session, record, request);
+    plan_to(session, record, target_of, module_files, gates)
+}
+
+/// Like [`plan`], with the target that `target_of` gives for the agent's whole record.
+pub fn plan_to(
+    session: &Session<'_>,
+    record: &Record,
+    target_of: impl FnOnce(&Record) -> Result<Target>,
+    module_files: ModuleFiles,
+    gates: GateOptions,
+) -> Result<UpgradePlan> {
     session.progress.working_on(&record.slug);
     let moved = installer::in_new_folder(session, record)?;
     let before_move = moved.as_ref().and(Some(record));
@@ -33,7 +45,7 @@ pub fn plan(
     let root = record.live(&session.store.homes);
     require_live(&session.store.homes, record)?;
     let record = &base::complete(session, record)?;
-    let target = fetch_target(session, record, request)?;
+    let target = target_of(record)?;
     if target.provenance.origin.address != record.origin().address {
         place::check_apart_from_source(&root, &target)?;
     }

@@ -40,6 +40,23 @@ pub fn group_keeper() -> Command {
     shell
 }
 
+/// Starts a command that outlives this process, in a session of its own: it has no terminal, and holds no pipe open.
+pub fn start_detached(command: &mut Command) -> io::Result<()> {
+    let (input, output, errors) = (Stdio::null(), Stdio::null(), Stdio::null());
+    command.stdin(input).stdout(output).stderr(errors);
+    // SAFETY: `setsid` is one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command.spawn().map(drop)
+}
+
+/// Changes the working directory as a shell's `cd` does. No other thread may be at work yet.
+pub fn enter_folder(as_typed: &Path) -> io::Result<()> {
+    std::env::set_current_dir(as_typed)?;
+    // SAFETY: the other threads only wait, so none reads the environment.
+    unsafe { std::env::set_var("PWD", as_typed) };
+    Ok(())
+}
+
 /// Ends a process group. One that is gone already is no error.
 pub fn kill_group(leader: u32) {
     if let Some(group) = i32::try_from(leader)

@@ -63,7 +63,7 @@ impl Sources<'_> {
         Ok(BaseCommit { path, ..base })
     }
 
-    fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
+    pub(super) fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
         let Some((source, head)) = self.in_checkout(bundle)? else {
             return Ok(None);
         };
@@ -149,7 +149,7 @@ impl Sources<'_> {
     }
 
     /// A directory or file as a path in the checkout around it, and that checkout's commit.
-    fn in_checkout(&self, bundle: &Path) -> Result<Option<(Source, CommitId)>> {
+    pub(super) fn in_checkout(&self, bundle: &Path) -> Result<Option<(Source, CommitId)>> {
         let (folder, file) = match bundle.parent().zip(bundle.file_name()) {
             Some((folder, name)) if bundle.is_file() => (folder, name.to_string_lossy()),
             _ => (bundle, "".into()),

@@ -5,6 +5,7 @@
 //! [`ResolvedSource`], whose files [`Sources::checkout`] or [`Sources::read_bundle`] then fetch.
 
 // In the order that imports may go: each module uses only those after it.
+mod authors;
 mod composed;
 
 mod discovery;
@@ -50,6 +51,8 @@ pub use credentials::Credentials;
 pub use git::ProjectGit;
 pub use git::closest::BaseCommit;
 pub use git::removals::FolderTrace;
+pub use git::commits::SourceCommit;
+pub use git::patch::PatchedFile;
 pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;

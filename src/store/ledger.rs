@@ -380,7 +380,8 @@ impl Ledger {
         }
     }
 
-    fn drifting_since(&self, slug: &Slug) -> Result<Option<i64>> {
+    /// Since when an agent has needed attention, if its last check found that it does.
+    pub fn drifting_since(&self, slug: &Slug) -> Result<Option<i64>> {
         let sql = "SELECT since FROM drifting WHERE slug = ?";
         Ok(self.rows(sql, [slug.as_str()], |row| row.get(0))?.pop())
     }

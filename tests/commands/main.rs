@@ -1,5 +1,6 @@
 //! The built program, run as a user would run it, in private homes. One binary, so that it links once.
 
+mod daily;
 mod data_machine;
 mod deploy;
 mod faults;

@@ -315,3 +315,39 @@ fn confirming_on_a_terminal_approves_the_risks_that_were_shown() {
         );
     }
 }
+
+#[test]
+fn upgrading_all_shows_a_line_for_each_and_lets_the_user_choose() {
+    let w = World::new();
+    let ship = |name: &str, text: &str| {
+        w.write(
+            &format!("all/{name}/SKILL.md"),
+            format!("---\ndescription: Helps.\n---\n{text}\n"),
+        );
+    };
+    let names = ["pdf", "sheets", "slides", "words"];
+    names[..3].iter().for_each(|name| ship(name, "Old."));
+    w.ok("registry add all");
+    w.ok("install --all");
+    names.iter().for_each(|name| ship(name, "New."));
+    w.write("all/slides/setup.sh", "true\n");
+
+    let mut terminal = Terminal::start(w.command("upgrade --all --install"));
+    let list = terminal.answer("[y/N]", "?2");
+    assert!(
+        list.contains("2  sheets") && list.contains("setup.sh") && !list.contains("New."),
+        "{list}"
+    );
+    assert!(terminal.answer("[y/N]", "9").contains("New."));
+    assert!(
+        terminal
+            .answer("[y/N]", "1, slides")
+            .contains("`9` is none")
+    );
+    assert_eq!(terminal.code(), Some(0));
+    assert_eq!(
+        ["pdf", "sheets", "slides"].map(|it| w.drift(it)),
+        ["none", "behind", "none"]
+    );
+    assert!(!w.live("words").exists());
+}

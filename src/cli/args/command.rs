@@ -31,7 +31,7 @@ pub enum CliCommand {
     },
     /// Show what an upgrade would do, field by field
     #[command(
-        after_help = "Examples:\n  agent diff support-desk\n  agent diff support-desk --stat\n  agent diff support-desk flows/ manifest.json\n  agent diff --all --format markdown\n  agent diff support-desk --out plan.json"
+        after_help = "Examples:\n  agent diff support-desk\n  agent diff support-desk --stat\n  agent diff support-desk flows/ manifest.json\n  agent diff --local\n  agent diff support-desk --local --format patch\n  agent diff --all --format markdown\n  agent diff support-desk --out plan.json"
     )]
     Diff(DiffArgs),
     /// Apply the bundle's changes, keep your edits, and hold conflicts
@@ -121,6 +121,9 @@ pub enum CliCommand {
         #[arg(long)]
         forget: bool,
     },
+    /// List the author's commits that an upgrade would bring
+    #[command(after_help = "Example:\n  agent log pdf")]
+    Log(AgentFilter),
     /// List an agent's past operations
     #[command(after_help = "Example:\n  agent history support-desk")]
     History(AgentNames),
@@ -170,12 +173,15 @@ pub enum CliCommand {
     Init,
     /// Restore missing agents, links and modules at their locked commits
     #[command(
-        after_help = "Examples:\n  agent sync\n  agent sync --keep theirs\n\nIt takes nothing newer than the lock names, and keeps every edit."
+        after_help = "Examples:\n  agent sync\n  agent sync --keep theirs\n  agent sync --check\n\nIt takes nothing newer than the lock names, and keeps every edit."
     )]
     Sync {
         /// For git's conflict markers in the lock: the side that wins where an agent's files do not tell
         #[arg(long, value_enum, value_name = "SIDE")]
         keep: Option<GitSide>,
+        /// Write nothing, and exit 3 unless the files, the links and the lock agree
+        #[arg(long, conflicts_with = "keep")]
+        check: bool,
     },
     /// List the installed agents
     #[command(
@@ -298,7 +304,7 @@ impl CliCommand {
             | CliCommand::Reset { .. }
             | CliCommand::Restore { .. }
             | CliCommand::Rollback { .. }
-            | CliCommand::Sync { .. }
+            | CliCommand::Sync { check: false, .. }
             | CliCommand::Pin(_)
             | CliCommand::Unpin(_)
             | CliCommand::Uninstall { .. } => true,
@@ -328,6 +334,7 @@ impl CliCommand {
                     ..
                 }
                 | CliCommand::Diff(_)
+                | CliCommand::Log(_)
                 | CliCommand::Upgrade(_)
                 | CliCommand::Apply { .. }
                 | CliCommand::Rebase { .. }

@@ -5,7 +5,10 @@ use clap::Command;
 /// Each heading with its commands. A test holds that the help lists every command.
 const GROUPS: [(&str, &str); 7] = [
     ("Get agents", "install adopt inspect registry uninstall"),
-    ("See what has changed", "status diff list modules history"),
+    (
+        "See what has changed",
+        "status diff log list modules history",
+    ),
     (
         "Upgrade",
         "upgrade apply rebase conflicts resolve rollback pin unpin",

@@ -5,9 +5,10 @@ pub mod completion;
 mod help;
 mod options;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, ValueEnum, ValueHint};
 
 use crate::config::parse_duration;
 
@@ -32,7 +33,7 @@ Exit codes:
 pub struct CliArgs {
     #[command(subcommand)]
     pub command: CliCommand,
-    /// Output format; `status` also has prometheus, and `diff` markdown
+    /// Output format; `status` also has prometheus and notice, and `diff` markdown and patch
     #[arg(
         long,
         global = true,
@@ -53,6 +54,9 @@ pub struct CliArgs {
     /// Act on the home's agents, even inside a project
     #[arg(long, short, global = true, help_heading = "Projects")]
     pub global: bool,
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", value_hint = ValueHint::DirPath, help_heading = "Projects")]
+    pub folders: Vec<PathBuf>,
     #[command(flatten)]
     pub remote: RemoteFlags,
 }
@@ -72,6 +76,8 @@ pub enum OutputFormat {
     Json,
     Prometheus,
     Markdown,
+    Notice,
+    Patch,
 }
 
 #[derive(Args)]

@@ -142,6 +142,7 @@ pub struct UpgradeArgs {
 }
 
 #[derive(Args)]
+#[command(mut_group("which", |group| group.arg("local").multiple(true)))]
 pub struct DiffArgs {
     #[command(flatten)]
     pub selection: AgentSelection,

@@ -1,6 +1,6 @@
 //! `agent diff`: shows the plan, narrows or sums it up, and saves it.
 
-use super::run::{CommandRun, each_once, needs_person, parse_addresses};
+use super::run::{CommandRun, content, each_once, needs_person, parse_addresses};
 use crate::catalog::{SelectedAgent, lookup};
 use crate::cli::args::{DiffArgs, OutputFormat};
 use crate::cli::exit::CommandExit;
@@ -10,7 +10,7 @@ use crate::cli::view::{AgentView, CommandOutput, FolderSum, PlanFile, views};
 use crate::error::Result;
 use crate::merge::Address;
 use crate::operations::Action;
-use crate::operations::query::{diff, local};
+use crate::operations::query::{diff, local, patch};
 use crate::operations::upgrade::UpgradeOptions;
 use crate::plan::Drift;
 use crate::tree::Slug;
@@ -18,6 +18,12 @@ use crate::wording::shell_word;
 
 pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<CommandOutput> {
     let (selected, addresses) = select(run, arguments)?;
+    if run.cli.format == OutputFormat::Patch {
+        return Ok(CommandOutput {
+            raw: Some(content(patch::patch(run.session, &selected, &addresses)?)),
+            ..CommandOutput::new(String::new())
+        });
+    }
 
     let options = UpgradeOptions {
         respects_pins: arguments.selection.all,

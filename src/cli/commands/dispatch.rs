@@ -5,12 +5,12 @@ use std::path::Path;
 use super::run::{CommandRun, done, for_each_name};
 use super::settings::settings;
 use super::{
-    adopt, cache, diff, edit, home, install, man, merge, project, registry, resolve, review,
-    schema, undo, upgrade,
+    adopt, cache, diff, edit, home, install, man, merge, notice, project, registry, resolve,
+    review, schema, undo, upgrade,
 };
 use crate::agent::recover_all;
 use crate::catalog::{RunSettings, Session};
-use crate::cli::args::{CliArgs, CliCommand, RegistryCommand, completion};
+use crate::cli::args::{CliArgs, CliCommand, OutputFormat, RegistryCommand, completion};
 use crate::cli::terminal::progress::{self, TerminalProgress};
 use crate::cli::view::{CommandOutput, PlanFile};
 use crate::error::Result;
@@ -22,6 +22,9 @@ use crate::store::{OpenMode, Store};
 
 /// Runs the command.
 pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
+    if cli.format == OutputFormat::Notice {
+        return Ok(notice::notice(cli));
+    }
     let settings = settings(cli)?;
     let in_home = |command: &dyn Fn(&CommandRun<'_>) -> Result<CommandOutput>| {
         run_in_home(cli, settings.clone(), command)
@@ -45,6 +48,7 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         }
         CliCommand::Modules(agents) => in_home(&|run| review::status(run, agents, false)),
         CliCommand::Diff(arguments) => in_home(&|run| diff::diff(run, arguments)),
+        CliCommand::Log(agents) => in_home(&|run| review::log(run, agents)),
         CliCommand::Conflicts { agents, full } => {
             in_home(&|run| review::conflicts(run, agents, *full))
         }
@@ -110,7 +114,11 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
         }
 
         CliCommand::Init => project::init(cli),
-        CliCommand::Sync { keep } => {
+        CliCommand::Sync { check: true, .. } => match project::check_lock_itself(cli)? {
+            Some(disagreement) => Ok(disagreement),
+            None => in_home(&project::check),
+        },
+        CliCommand::Sync { keep, .. } => {
             let settled = project::settle_markers(cli, &settings, *keep)?;
             Ok(in_home(&project::sync)?.advised(settled))
         }

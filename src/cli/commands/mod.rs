@@ -3,6 +3,7 @@
 mod adopt;
 mod attach;
 mod cache;
+mod choose;
 mod diff;
 mod dispatch;
 mod edit;
@@ -11,6 +12,7 @@ mod install;
 mod man;
 mod merge;
 mod needs;
+mod notice;
 mod pick;
 mod project;
 mod registry;

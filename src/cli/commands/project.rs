@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use super::run::{CommandRun, done};
+use super::run::{CommandRun, done, needs_person};
 use crate::catalog::{RunSettings, Session, lookup};
 use crate::cli::args::{CliArgs, CliCommand, GitSide};
 use crate::cli::escape::safe;
+use crate::cli::exit::CommandExit;
 use crate::cli::terminal::progress::TerminalProgress;
 use crate::cli::text::agents;
 use crate::cli::view::{CommandOutput, views};
 use crate::error::{Error, IoContext, Result};
+use crate::operations::query::lock_check;
 use crate::operations::{PlacementRequest, adopt, lock_merge, sync};
 use crate::store::project::{LOCK_FILE, LockFile, MergeSide, find_root};
 use crate::store::{Homes, OpenMode, Store};
@@ -115,6 +117,36 @@ pub(super) fn sync(run: &CommandRun<'_>) -> Result<CommandOutput> {
         output.warnings.push(warning);
     }
     Ok(output)
+}
+
+/// Fails if there is no lock for `sync --check`, and gives its answer if git has left conflict markers there.
+pub(super) fn check_lock_itself(cli: &CliArgs) -> Result<Option<CommandOutput>> {
+    let homes = homes(cli)?;
+    let Some(root) = homes.project() else {
+        let error = Error::not_found(format!("there is no {LOCK_FILE} here or above to check"));
+        return Err(error.with_hint("run it in a project, or name one with -C DIR"));
+    };
+    if !matches!(LockFile::new(root, &homes).sides(), Ok(Some(_))) {
+        return Ok(None);
+    }
+    let mut output = CommandOutput::new(String::new());
+    let warning = format!("{LOCK_FILE} has git's conflict markers; `agent sync` settles them");
+    output.warnings.push(warning);
+    Ok(Some(output.or_exit(CommandExit::NeedsPerson)))
+}
+
+/// `sync --check`.
+pub(super) fn check(run: &CommandRun<'_>) -> Result<CommandOutput> {
+    let views = views(lock_check::check(
+        run.session,
+        &lookup::all_agents(run.session)?,
+    ));
+    let exit = needs_person(&views, |view| !view.disagreements.is_empty());
+    let advice = (exit == CommandExit::NeedsPerson).then_some(
+        "`agent sync` restores what is missing; `agent status` gives the step for anything else",
+    );
+    let output = CommandOutput::of_agents(agents::checked(&views), views);
+    Ok(output.or_exit(exit).advised(advice))
 }
 
 /// `adopt --from-home`.

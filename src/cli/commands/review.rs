@@ -1,4 +1,4 @@
-//! The commands that show how agents stand and write nothing: `status`, `modules`, `conflicts` and `rebase`.
+//! The commands that show how agents stand and write nothing: `status`, `modules`, `log`, `conflicts` and `rebase`.
 
 use super::run::{CommandRun, needs_person};
 use crate::catalog::lookup;
@@ -7,7 +7,7 @@ use crate::cli::exit::CommandExit;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput, prometheus, views};
 use crate::error::Result;
-use crate::operations::query::{conflicts, rebase, status};
+use crate::operations::query::{conflicts, log, rebase, status};
 
 pub(super) fn status(
     run: &CommandRun<'_>,
@@ -23,9 +23,10 @@ pub(super) fn status(
     };
     let unchecked = CommandExit::Failed.when(!views.iter().all(AgentView::is_fully_checked));
     let drifted = needs_person(&views, |view| exit_code && view.drift.needs_attention());
-    let advice = views
-        .is_empty()
-        .then_some("install one: agent install PATH");
+    let advice = views.is_empty().then_some(match run.session.store.homes.project() {
+        Some(_) => "`agent adopt --all` takes over the skills that are here, and `agent install SOURCE` adds one",
+        None => "`agent setup` takes over the skills that you have, and `agent install SOURCE` adds one",
+    });
     let output = CommandOutput::of_agents(text, views);
     Ok(output.or_exit(unchecked.or(drifted)).advised(advice))
 }
@@ -44,6 +45,11 @@ fn statuses(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<Vec<AgentView>
     }
     found.extend(interrupted.into_iter().map(Ok));
     Ok(views(found))
+}
+
+pub(super) fn log(run: &CommandRun<'_>, agents: &AgentFilter) -> Result<CommandOutput> {
+    let views = views(log::log(run.session, &run.agents(&agents.names)?));
+    Ok(CommandOutput::of_agents(agents::log(&views), views))
 }
 
 pub(super) fn conflicts(

@@ -13,7 +13,9 @@ pub(super) fn settings(cli: &CliArgs) -> Result<RunSettings> {
         freshness: freshness(cli),
         base_freshness: may_fetch_base.then_some(FreshnessPolicy::IfOlder(cli.remote.max_age)),
         token: token(cli)?,
-        no_modules: cli.remote.no_modules,
+        // A module's ref moves upstream, and its files are on this machine only.
+        no_modules: cli.remote.no_modules
+            || matches!(cli.command, CliCommand::Sync { check: true, .. }),
         show_secrets: cli.show_secrets,
         conservative: merging.policy == PolicyName::Conservative,
         reconcile_runtime: merging.reconcile_runtime,

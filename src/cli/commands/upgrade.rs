@@ -1,13 +1,14 @@
 //! `agent upgrade` and `agent apply`.
 
+use std::collections::HashSet;
+
 use super::install::install_views;
 use super::run::{CommandRun, each_once, mode, outcome};
-use super::{attach, needs};
+use super::{attach, choose, needs};
 use crate::bundle::BundleKind;
 use crate::catalog::{InstallCandidate, SelectedAgent, gained, lookup};
 use crate::cli::args::UpgradeArgs;
-use crate::cli::terminal::prompts;
-use crate::cli::text::agents::{self, AgentScope};
+use crate::cli::text::agents::AgentScope;
 use crate::cli::view::{AgentView, CommandOutput, PlanFile, views};
 use crate::error::{Error, Result};
 use crate::operations::install::{IfPresent, InstallOptions};
@@ -19,7 +20,7 @@ use crate::operations::{Action, Attempt, PlacementRequest};
 use crate::plan::Certainty;
 use crate::plan::gates::{GateOptions, GateStop};
 use crate::runtime::WantedRuntimes;
-use crate::wording::{counted, listed};
+use crate::wording::listed;
 
 /// The agents to upgrade, and with `--install` the bundles that have none yet.
 struct UpgradeSelection<'a> {
@@ -48,7 +49,7 @@ pub(super) fn upgrade(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<C
 }
 
 fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<CommandOutput> {
-    let work = UpgradeSelection::select(run, arguments)?;
+    let mut work = UpgradeSelection::select(run, arguments)?;
     let scope = AgentScope::of(arguments.selection.all);
     let bring_needs = |agents: &[AgentView], mode| match arguments.install {
         true => needs::install(run, agents, mode, arguments.hold_risky),
@@ -71,10 +72,12 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
     let planned = forecasts
         .iter()
         .map(|forecast| planned_view(forecast.clone(), arguments));
-    let planned = Vec::from_iter(planned);
-    let finish = |upgrade: &dyn Fn() -> Vec<AgentView>| {
+    let mut planned = Vec::from_iter(planned);
+    let finish = |work: &UpgradeSelection<'_>,
+                  planned: &[AgentView],
+                  upgrade: &dyn Fn() -> Vec<AgentView>| {
         // A release may wait for what it needs, so that comes first.
-        let needed = bring_needs(&planned, RunMode::Apply);
+        let needed = bring_needs(planned, RunMode::Apply);
         let mut views = upgrade();
         let new = work.with_installs(run, Vec::new(), RunMode::Apply);
         let needed_by_new = bring_needs(&new, RunMode::Apply);
@@ -83,20 +86,35 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         Ok(upgrade_output(run, views, RunMode::Apply, scope))
     };
     if !is_shown {
-        return finish(&|| views(upgrade::upgrade(run.session, &work.installed, work.options)));
+        return finish(&work, &planned, &|| {
+            views(upgrade::upgrade(run.session, &work.installed, work.options))
+        });
     }
 
-    let mut planned = work.with_installs(run, planned.clone(), RunMode::DryRun);
-    planned.extend(bring_needs(&planned, RunMode::DryRun));
+    let shown = work.with_installs(run, planned.clone(), RunMode::DryRun);
+    let needed = bring_needs(&shown, RunMode::DryRun);
     if arguments.dry_run {
-        return Ok(upgrade_output(run, planned, RunMode::DryRun, scope));
+        return Ok(upgrade_output(
+            run,
+            [shown, needed].concat(),
+            RunMode::DryRun,
+            scope,
+        ));
     }
-    let changing = planned.iter().filter(|view| view.would_change()).count();
-    if changing > 0 {
-        prompts::show(&(agents::outcome(&planned, RunMode::DryRun, scope) + "\n"));
-        prompts::require_consent(&format!("Change {}?", counted(changing, "agent")))?;
+    let declined = choose::declined(&shown, &needed, scope)?;
+    planned.retain(|view| !declined.contains(&view.slug));
+    if !declined.is_empty() {
+        // Only a plan tells which slug a new bundle gets.
+        let how = work.install_options(RunMode::DryRun);
+        let is_declined = |candidate| {
+            let views = install_views(run, std::slice::from_ref(candidate), how);
+            views.iter().any(|view| declined.contains(&view.slug))
+        };
+        work.new = Vec::from_iter(work.new.iter().filter(|it| !is_declined(it)).cloned());
     }
-    finish(&|| work.upgrade_as_shown(run, &forecasts))
+    finish(&work, &planned, &|| {
+        work.upgrade_as_shown(run, &forecasts, &declined)
+    })
 }
 
 /// Shows what an upgrade would do. Risks hold only a dry run, because a person who is asked can approve them.
@@ -216,27 +234,32 @@ impl<'a> UpgradeSelection<'a> {
         mut views: Vec<AgentView>,
         mode: RunMode,
     ) -> Vec<AgentView> {
-        let how = InstallOptions {
+        views.extend(install_views(run, &self.new, self.install_options(mode)));
+        views
+    }
+
+    fn install_options(&self, mode: RunMode) -> InstallOptions<'_> {
+        InstallOptions {
             placement: self.placement,
             mode,
             if_present: IfPresent::Skip,
             unapproved: &self.unapproved,
             hold_risky: self.options.gates.hold_risky,
-        };
-        views.extend(install_views(run, &self.new, how));
-        views
+        }
     }
 
-    /// Upgrades the agents whose plans were shown. One that had no plan keeps its failure.
+    /// Upgrades the agents whose plans were shown and not declined. One that had no plan keeps its failure.
     fn upgrade_as_shown(
         &self,
         run: &CommandRun<'_>,
         forecasts: &[Attempt<UpgradePreview>],
+        declined: &HashSet<String>,
     ) -> Vec<AgentView> {
         let mut reviewed = Vec::new();
         let mut failed = Vec::new();
         for (agent, forecast) in self.installed.iter().zip(forecasts) {
             match forecast {
+                _ if declined.contains(agent.record.slug.as_str()) => {}
                 Ok(forecast) => reviewed.push(ReviewedAgent {
                     agent,
                     fingerprint: forecast.fingerprint.as_ref(),

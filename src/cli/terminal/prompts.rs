@@ -37,6 +37,28 @@ pub fn require_consent(question: &str) -> Result<()> {
     if confirm(question) {
         Ok(())
     } else {
-        Err(Error::new("cancelled; nothing was changed"))
+        Err(cancelled())
     }
+}
+
+/// The error for a person's no.
+pub fn cancelled() -> Error {
+    Error::new("cancelled; nothing was changed")
+}
+
+/// The places in `names` that an answer gives, by name or by number from 1. The error is a word that is neither.
+pub fn chosen<'a>(answer: &'a str, names: &[&str]) -> Result<Vec<usize>, &'a str> {
+    let words = answer.split([',', ' ']).filter(|word| !word.is_empty());
+    let place = |word: &'a str| {
+        let by_number = word
+            .parse()
+            .ok()
+            .filter(|it| (1..=names.len()).contains(it));
+        let by_name = || names.iter().position(|name| *name == word);
+        by_number
+            .map(|it: usize| it - 1)
+            .or_else(by_name)
+            .ok_or(word)
+    };
+    words.map(place).collect()
 }

@@ -4,5 +4,6 @@ pub mod agents;
 pub mod changes;
 pub mod listings;
 pub mod markdown;
+pub mod notice;
 mod risks;
 pub mod style;

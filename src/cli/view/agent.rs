@@ -20,7 +20,7 @@ use crate::plan::needs::SkillNeed;
 use crate::plan::{Certainty, Drift, FileCounts};
 use crate::redact::mask_urls;
 use crate::risk::Concern;
-use crate::source::BaseCommit;
+use crate::source::{BaseCommit, SourceCommit};
 
 /// A warning is dropped if it repeats one of this many before it. Looking further would be quadratic.
 const REPEATS_LOOKED_FOR: usize = 64;
@@ -133,6 +133,12 @@ pub struct AgentView {
     pub base: Option<BaseCommit>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub previews: Vec<FilePreview>,
+    /// From `log`: the source's commits between installed and target, the latest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commits: Option<Vec<SourceCommit>>,
+    /// From `sync --check`: each way in which it is not what the lock says.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub disagreements: Vec<String>,
     /// The command for the next step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,

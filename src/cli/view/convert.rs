@@ -10,11 +10,13 @@ use crate::modules::ModuleReport;
 use crate::operations::query::conflicts::ConflictList;
 use crate::operations::query::diff::UpgradePreview;
 use crate::operations::query::local::LocalChanges;
+use crate::operations::query::lock_check::LockCheck;
+use crate::operations::query::log::SourceLog;
 use crate::operations::query::rebase::FilePreview;
 use crate::operations::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
 use crate::plan::gates::GateStop;
 use crate::plan::{Certainty, ComparisonState, Drift, DriftFindings, Status, lost_manifest};
-use crate::redact::mask_urls;
+use crate::redact::{mask_text, mask_urls};
 use crate::store::PendingStep;
 use crate::wording::git_restore;
 
@@ -170,6 +172,31 @@ impl From<LocalChanges> for AgentView {
         let mut view = AgentView::from(local.status);
         view.set_changes(local.changes, &identity);
         view
+    }
+}
+
+impl From<SourceLog> for AgentView {
+    fn from(mut log: SourceLog) -> AgentView {
+        for commit in &mut log.commits {
+            commit.subject = mask_text(&commit.subject).into_owned();
+            commit.body = mask_text(&commit.body).into_owned();
+        }
+        AgentView {
+            commits: Some(log.commits),
+            ..AgentView::from(log.status)
+        }
+    }
+}
+
+impl From<LockCheck> for AgentView {
+    fn from(check: LockCheck) -> AgentView {
+        AgentView {
+            disagreements: check.disagreements.iter().map(|it| mask_urls(it)).collect(),
+            answer_age: None,
+            // The answer is about the lock, whatever else could not be checked.
+            certainty: Certainty::Full,
+            ..AgentView::from(check.status)
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::operations::running::{for_each_agent, retrying};
 use crate::plan::overrides::OperatorFiles;
 use crate::plan::{Comparison, ComparisonState, Status, base, require_live};
 use crate::store::Record;
-use crate::tree::Sides;
+use crate::tree::{BundlePath, Sides};
 
 /// What is the operator's in one agent.
 pub struct LocalChanges {
@@ -25,26 +25,48 @@ pub fn local_changes(
     agents: &[SelectedAgent],
 ) -> Vec<Attempt<LocalChanges>> {
     for_each_agent(session, agents, |agent| {
-        with_live_current(session, agent.record.clone())
-            .and_then(|record| retrying(|| of_agent(session, &record)))
+        retrying(|| of_agent(session, &agent.record))
             .map_err(|error| AgentFailure::of(session, &agent.record, error))
     })
 }
 
+/// An agent's edits and own files, with nothing masked.
+pub(super) struct OperatorChanges {
+    pub comparison: Comparison,
+    pub edits: Vec<Change>,
+    pub own_files: Vec<BundlePath>,
+    warnings: Vec<String>,
+}
+
+impl OperatorChanges {
+    pub fn of(session: &Session<'_>, record: &Record) -> Result<OperatorChanges> {
+        let record = &with_live_current(session, record.clone())?;
+        require_live(&session.store.homes, record)?;
+        let (ledger, record) = (&session.store.ledger, &base::complete(session, record)?);
+        // With installed as the target too, only live can differ.
+        let id = record.reconciled.installed;
+        let installed = Target::stored(record, ledger.listing(id)?, id);
+        let mut comparison = Comparison::with_target(session, record, installed)?;
+        comparison.options.held.clear();
+        let merge = comparison.merge(ledger)?;
+        // With no room, own files are named and not read.
+        let mut own_files = OperatorFiles::own(session, &comparison, 0)?.unread;
+        own_files.sort();
+        Ok(OperatorChanges {
+            comparison,
+            edits: merge.changes,
+            own_files,
+            warnings: merge.warnings,
+        })
+    }
+}
+
 fn of_agent(session: &Session<'_>, record: &Record) -> Result<LocalChanges> {
-    require_live(&session.store.homes, record)?;
-    let (ledger, record) = (&session.store.ledger, &base::complete(session, record)?);
-    // With installed as the target too, only live can differ.
-    let id = record.reconciled.installed;
-    let installed = Target::stored(record, ledger.listing(id)?, id);
-    let mut comparison = Comparison::with_target(session, record, installed)?;
-    comparison.options.held.clear();
-    let merge = comparison.merge(ledger)?;
-    let mut changes = merge.changes;
-    // With no room, own files are named and not read: they may hold secrets that no rule knows of.
-    let mut own = OperatorFiles::own(session, &comparison, 0)?.unread;
-    own.sort();
-    changes.extend(own.iter().map(|path| {
+    let found = OperatorChanges::of(session, record)?;
+    let (comparison, mut changes) = (&found.comparison, found.edits);
+    let record = &comparison.record;
+    // Own files are not shown: they may hold secrets that no rule knows of.
+    changes.extend(found.own_files.iter().map(|path| {
         let live = Some(DataValue::String("your own file".to_owned()));
         let values = Sides {
             installed: None,
@@ -63,7 +85,7 @@ fn of_agent(session: &Session<'_>, record: &Record) -> Result<LocalChanges> {
     Ok(LocalChanges {
         changes: comparison.masked_changes(session, &changes),
         status: Status {
-            warnings: [merge.warnings, override_notes::note(session, record)?].concat(),
+            warnings: [found.warnings, override_notes::note(session, record)?].concat(),
             ..Status::recorded(session, record, ComparisonState::RecordOnly)
         },
     })

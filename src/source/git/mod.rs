@@ -6,12 +6,14 @@
 
 pub mod closest;
 mod command;
+pub mod commits;
 mod failure;
 pub mod history;
 mod log;
 mod mirror;
 pub mod moves;
 mod parts;
+pub mod patch;
 mod project;
 mod refs;
 mod remote;

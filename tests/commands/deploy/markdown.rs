@@ -117,3 +117,41 @@ fn secrets_are_masked() {
     "#);
     assert!(!report.stdout.contains("-value"), "{}", report.stdout);
 }
+
+#[test]
+fn a_long_plan_fits_a_pull_request_and_says_what_it_left_out() {
+    let world = World::new();
+    let page = |word: &str| format!("{}\n", word.repeat(12)).repeat(15);
+    let ship = |word: &str| {
+        for (agent, file) in (0..4).flat_map(|agent| (0..30).map(move |file| (agent, file))) {
+            world.write(
+                &format!("all/s{agent}/SKILL.md"),
+                "---\ndescription: Helps.\n---\n",
+            );
+            world.write(&format!("all/s{agent}/{file}.md"), page(word));
+        }
+    };
+    ship("old ");
+    world.ok("install ./all --pick *");
+    ship("new ");
+    world.write("all/s3/z.sh", "true\n");
+    let whole = world.ok("diff --all --format markdown --full").stdout;
+    let fitted = world.ok("diff --all --format markdown").stdout;
+    assert!(whole.len() > 65_536 && fitted.len() <= 60_000);
+    let blocks = |plan: &str| plan.matches("**clean-apply**").count();
+    let (prose, code) = prose_and_code(&fitted);
+    let left_out = format!(
+        "request: {} other changes.",
+        blocks(&whole) - blocks(&fitted)
+    );
+    assert!(
+        prose.contains(&left_out) && code.contains("z.sh"),
+        "{prose}"
+    );
+    assert!(
+        fitted
+            .split("### ")
+            .skip(1)
+            .all(|section| blocks(section) > 1)
+    );
+}

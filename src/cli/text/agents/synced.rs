@@ -1,6 +1,7 @@
 //! The result of `agent sync`.
 
 use super::summary::{remaining, title};
+use crate::cli::escape::safe;
 use crate::cli::view::AgentView;
 use crate::operations::Action;
 use crate::wording::counted;
@@ -23,6 +24,24 @@ pub fn synced(views: &[AgentView]) -> String {
         out += &format!("{} lacked nothing.\n", remaining(whole, !out.is_empty()));
     }
     out
+}
+
+/// For `sync --check`: the ways in which each agent is not what the lock says, and a count of the others.
+pub fn checked(views: &[AgentView]) -> String {
+    let mut out = String::new();
+    for view in views {
+        for disagreement in &view.disagreements {
+            out += &format!("{}: {}\n", title(view), safe(disagreement));
+        }
+    }
+    let agrees = |view: &&AgentView| view.disagreements.is_empty() && view.error.is_none();
+    match views.iter().filter(agrees).count() {
+        0 if !views.is_empty() => out,
+        count => format!(
+            "{out}{} as the lock says.\n",
+            remaining(count, !out.is_empty())
+        ),
+    }
 }
 
 fn restored(view: &AgentView) -> String {

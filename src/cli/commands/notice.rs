@@ -1,0 +1,86 @@
+//! `agent status --format notice`, which a tool runs as its session starts. It never fails, and hardly waits.
+
+use std::process::Command;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crate::catalog::{RunSettings, Session};
+use crate::cli::args::CliArgs;
+use crate::cli::text::notice::{self, NoticeScope};
+use crate::cli::view::CommandOutput;
+use crate::error::Result;
+use crate::operations::query::notice::{WaitingAgents, claim_renewal};
+use crate::progress::NoProgress;
+use crate::source::FreshnessPolicy;
+use crate::store::{Homes, Ledger, OpenMode, Store};
+use crate::{platform, process};
+
+/// Another process may hold a lock while it waits for a remote. After this long, the last findings are given.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) fn notice(cli: &CliArgs) -> CommandOutput {
+    let message = message(cli).unwrap_or_else(|error| {
+        tracing::debug!("no notice: {error}");
+        Some(notice::CANNOT_CHECK.to_owned())
+    });
+    CommandOutput::new(message.map_or(String::new(), |it| notice::for_hooks(&it)))
+}
+
+/// A tool loads the user's skills and the project's, so both are looked at.
+fn message(cli: &CliArgs) -> Result<Option<String>> {
+    let here = super::project::homes(cli)?;
+    let mut scopes = vec![(NoticeScope::Home, here.outside_project())];
+    if here.project().is_some() {
+        scopes[0].0 = NoticeScope::HomeFromProject;
+        scopes.push((NoticeScope::Project, here));
+    }
+    // Opening a stranger's repository must not make us call the remotes in its lock, or repeat its names.
+    scopes.retain(|(_, homes)| Ledger::new(homes).exists());
+    let mut found = Vec::new();
+    for (scope, homes) in scopes {
+        let store = Store::open(homes.clone(), OpenMode::Read)?;
+        let max_age = cli.remote.max_age.unwrap_or(store.config.network.max_age.0);
+        let waiting = match find_in_time(homes, cli.remote.no_modules, max_age) {
+            Some(waiting) => waiting?,
+            None => WaitingAgents::as_last_seen(&store)?,
+        };
+        if waiting.needs_renewal && !cli.remote.offline && claim_renewal(&store, max_age) {
+            renew(scope, max_age);
+        }
+        found.push((scope, waiting));
+    }
+    Ok(notice::message(&found))
+}
+
+fn find_in_time(
+    homes: Homes,
+    no_modules: bool,
+    max_age: Duration,
+) -> Option<Result<WaitingAgents>> {
+    let find = move || {
+        let settings = RunSettings {
+            freshness: FreshnessPolicy::Never(Some(Duration::MAX)),
+            no_modules,
+            ..RunSettings::default()
+        };
+        let store = Store::open(homes, OpenMode::Read)?;
+        WaitingAgents::find(&Session::new(&store, settings, &NoProgress)?, max_age)
+    };
+    let (sender, receiver) = mpsc::channel();
+    let worker = std::thread::Builder::new().stack_size(process::STACK_SIZE);
+    worker.spawn(move || sender.send(find())).ok()?;
+    receiver.recv_timeout(PATIENCE).ok()
+}
+
+/// Starts a `status` that asks the remotes, and leaves their answers for the next notice.
+fn renew(scope: NoticeScope, max_age: Duration) {
+    let started = std::env::current_exe().and_then(|program| {
+        let mut status = Command::new(program);
+        status.args(["status", "--max-age", &format!("{}s", max_age.as_secs())]);
+        status.args((scope != NoticeScope::Project).then_some("--global"));
+        platform::start_detached(&mut status)
+    });
+    if let Err(cause) = started {
+        tracing::debug!("the renewal did not start: {cause}");
+    }
+}

@@ -1,0 +1,69 @@
+//! The message of `status --format notice`. It reaches a model, so it has no text of a bundle but a few slugs.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::cli::escape::{safe, safe_json};
+use crate::cli::text::style::clipped;
+use crate::operations::query::notice::WaitingAgents;
+use crate::tree::Slug;
+
+const MOST_NAMED: usize = 5;
+const SLUG_COLUMNS: usize = 40;
+pub const CANNOT_CHECK: &str = "Your skills could not be checked; `agent doctor` says why.";
+
+/// Whose agents a part of the notice is about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NoticeScope {
+    Home,
+    /// The home's, in a folder where commands act on a project.
+    HomeFromProject,
+    Project,
+}
+
+/// A sentence for each thing that waits, with its command. `None` if nothing does.
+pub fn message(found: &[(NoticeScope, WaitingAgents)]) -> Option<String> {
+    let mut sentences = Vec::new();
+    for (scope, waiting) in found {
+        let (place, flag) = match scope {
+            NoticeScope::Home => ("", ""),
+            NoticeScope::HomeFromProject => ("", " --global"),
+            NoticeScope::Project => (" in this project", ""),
+        };
+        for (slugs, what, command) in [
+            (&waiting.updates, "Updates wait for", "upgrade --all"),
+            (&waiting.conflicts, "Conflicts wait in", "resolve"),
+            (&waiting.damaged, "Files or edits are gone from", "status"),
+        ] {
+            if !slugs.is_empty() {
+                let names = named(slugs);
+                sentences.push(format!("{what} {names}{place}: `agent {command}{flag}`."));
+            }
+        }
+    }
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn named(slugs: &BTreeSet<Slug>) -> String {
+    let names = slugs.iter().take(MOST_NAMED);
+    let names = Vec::from_iter(names.map(|slug| clipped(&safe(slug), SLUG_COLUMNS)));
+    match slugs.len() - names.len() {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}
+
+/// One line of JSON, with the message under the key that each tool reads.
+pub fn for_hooks(message: &str) -> String {
+    let context = format!(
+        "From agent-bundles, which updates the user's skills: {message} Tell the user, and act only if asked."
+    );
+    let output = json!({
+        "systemMessage": message,
+        "additionalContext": context,
+        "additional_context": context,
+        "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context},
+    });
+    safe_json(&output.to_string()) + "\n"
+}

@@ -1,0 +1,91 @@
+//! `log`: the commits of an agent's source that an upgrade would bring.
+
+use crate::bundle::write_copy;
+use crate::catalog::{SelectedAgent, Session, fetch, lookup};
+use crate::error::{Error, IoContext, Result};
+use crate::operations::outcome::{AgentFailure, Attempt};
+use crate::operations::running::for_each_agent;
+use crate::plan::{ComparisonState, Status, base};
+use crate::platform;
+use crate::source::{Source, SourceCommit};
+use crate::store::Record;
+
+/// The commits between one agent's installed release and its target.
+pub struct SourceLog {
+    pub status: Status,
+    /// Newest first.
+    pub commits: Vec<SourceCommit>,
+}
+
+pub fn log(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Attempt<SourceLog>> {
+    for_each_agent(session, agents, |agent| {
+        let commits = commits(session, agent);
+        Ok(SourceLog {
+            commits: commits.map_err(|error| AgentFailure::of(session, &agent.record, error))?,
+            status: Status::recorded(session, &agent.record, ComparisonState::RecordOnly),
+        })
+    })
+}
+
+fn commits(session: &Session<'_>, agent: &SelectedAgent) -> Result<Vec<SourceCommit>> {
+    let record = &base::complete(session, &agent.record)?;
+    let request = match &agent.request {
+        Some(request) => request.clone(),
+        None => lookup::usual_request(session, record)?,
+    };
+    let target = fetch::target(session, &request, record)?;
+    if let Some(outage) = target.provenance.stale_because {
+        return Err(outage);
+    }
+    let (source, revision) = (
+        &target.provenance.source,
+        target.provenance.revision(target.id),
+    );
+    if revision == record.revision() {
+        return Ok(Vec::new());
+    }
+    let commits = match source.local_path() {
+        Some(folder) => in_checkout(session, record, &folder)?,
+        None => {
+            let (old, new) = (installed_source(record)?, source.at(&revision)?);
+            let old = old.at(&record.revision()).ok();
+            let between = old.map(|old| session.sources.commits_between(&old, &new));
+            between.transpose()?.flatten()
+        }
+    };
+    commits.ok_or_else(|| {
+        Error::not_found(format!(
+            "{source} has no git history with the installed release"
+        ))
+        .with_hint(format!(
+            "`agent diff {}` shows what has changed",
+            record.slug
+        ))
+    })
+}
+
+/// Where the installed release was, which is not where the target is if the bundle has moved.
+pub(super) fn installed_source(record: &Record) -> Result<Source> {
+    let base = record.reconciled.adopted_from.as_ref();
+    let origin = base.and_then(|it| it.origin.as_ref());
+    let origin = origin.unwrap_or(record.origin());
+    Source::parse(origin.location().unwrap_or(&origin.address))
+}
+
+/// A folder's release is recorded by its files, so the commit is found from those.
+fn in_checkout(
+    session: &Session<'_>,
+    record: &Record,
+    folder: &std::path::Path,
+) -> Result<Option<Vec<SourceCommit>>> {
+    let (ledger, parent) = (&session.store.ledger, std::env::temp_dir());
+    let copy = platform::private_temporary_folder(&parent).at("write in", &parent)?;
+    for (path, state) in ledger.listing(record.reconciled.release)?.files() {
+        write_copy(
+            &copy.path().join(path),
+            state.kind,
+            &ledger.content(state.digest)?,
+        )?;
+    }
+    session.sources.commits_in_checkout(folder, copy.path())
+}

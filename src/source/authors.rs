@@ -1,0 +1,60 @@
+//! What passes between a bundle's author and its user through git: the author's log, and the user's patch.
+
+use std::path::Path;
+
+use super::address::Source;
+use super::git::Repository;
+use super::git::commits::{self, SourceCommit};
+use super::git::patch::{self, PatchedFile};
+use super::reference::CommitId;
+use super::resolved::ResolvedSource;
+use super::sources::Sources;
+use crate::error::Result;
+
+impl Sources<'_> {
+    /// The commits that touch a bundle between two releases of one repository. `None` if they are no commits.
+    pub fn commits_between(
+        &self,
+        old: &ResolvedSource,
+        new: &ResolvedSource,
+    ) -> Result<Option<Vec<SourceCommit>>> {
+        let (Some(from), Some(to)) = (old.commit(), new.commit()) else {
+            return Ok(None);
+        };
+        let folders = [old.source.inside.as_str(), new.source.inside.as_str()];
+        let log = |mirror: &Repository<'_>| commits::between(mirror, from, to, folders);
+        self.git(&new.source).with_history(to, log).map(Some)
+    }
+
+    /// The commits that touch `folder` of a checkout since the one that is closest to the files in `installed`.
+    pub fn commits_in_checkout(
+        &self,
+        folder: &Path,
+        installed: &Path,
+    ) -> Result<Option<Vec<SourceCommit>>> {
+        let checkout = self.in_checkout(folder)?;
+        let base = self.find_base_in_checkout(folder, installed)?;
+        let Some(((source, head), base)) = checkout.zip(base) else {
+            return Ok(None);
+        };
+        let (top, Some(from)) = (source.key(), CommitId::parse(&base.commit)) else {
+            return Ok(None);
+        };
+        let repository = Repository::checkout(self.context(), Path::new(&top));
+        commits::between(&repository, &from, &head, [&base.inside, &source.inside]).map(Some)
+    }
+
+    /// The bundle's folder from the top of its repository. It is empty for a source that is in none.
+    pub fn folder_in_repository(&self, source: &Source) -> Result<String> {
+        Ok(match source.local_path() {
+            Some(folder) => self.in_checkout(&folder)?.map(|it| it.0.inside),
+            None => source.is_repository().then(|| source.inside.clone()),
+        }
+        .unwrap_or_default())
+    }
+
+    /// A patch in git's own form.
+    pub fn patch(&self, files: &[PatchedFile]) -> Result<Vec<u8>> {
+        patch::patch(self.context(), files)
+    }
+}

@@ -1,0 +1,81 @@
+//! `agent log`.
+
+use super::with_pdf;
+use crate::projects::team::skill;
+use crate::support::World;
+
+fn say(w: &World, file: &str, text: &str, message: &str) {
+    w.write(&format!("remotes/skills/{file}"), text);
+    w.write("message", message);
+    w.git("remotes/skills", "add -A");
+    w.git("remotes/skills", "commit -q -F ../../message");
+}
+
+fn subjects(w: &World) -> Vec<String> {
+    let commits = w.agent("log pdf", 0)["commits"].take();
+    let commits = commits.as_array().unwrap().iter();
+    Vec::from_iter(commits.map(|it| it["subject"].as_str().unwrap().to_owned()))
+}
+
+#[test]
+fn it_lists_the_commits_that_touch_the_bundle_until_they_are_installed() {
+    let w = with_pdf();
+    say(&w, "pdf/a.md", "A.\n", "Add a\n\nBecause it was missed.\n");
+    say(&w, "pdf-tools/a.md", "A.\n", "Touch a neighbour");
+    say(&w, "pdf/b.md", "B.\n", "Add b");
+    assert_eq!(subjects(&w), ["Add b", "Add a"]);
+    assert_eq!(
+        w.agent("log", 0)["commits"][1]["body"],
+        "Because it was missed."
+    );
+    w.ok("log pdf")
+        .prints("pdf: 2 commits")
+        .prints("2026-01-01  Add a (Test)");
+    w.ok("upgrade pdf");
+    w.ok("log pdf").prints("pdf: no new commits");
+}
+
+#[test]
+fn it_follows_a_bundle_that_has_moved() {
+    let w = with_pdf();
+    say(&w, "pdf/a.md", "A.\n", "Add a");
+    w.git("remotes/skills", "mv pdf documents");
+    say(&w, "README.md", "Moved.\n", "Move it");
+    say(&w, "documents/b.md", "B.\n", "Add b");
+    assert_eq!(subjects(&w), ["Add b", "Move it", "Add a"]);
+}
+
+#[test]
+fn it_reads_the_history_of_a_checkout() {
+    let w = World::new();
+    w.release_skill("pdf", "Old way.", "Ten.");
+    w.ok("install remotes/skills/pdf");
+    say(
+        &w,
+        "pdf/SKILL.md",
+        &skill("pdf", "New way.", "Ten."),
+        "Renew",
+    );
+    assert_eq!(subjects(&w), ["Renew"]);
+}
+
+#[test]
+fn a_message_cannot_steer_the_terminal() {
+    let w = with_pdf();
+    say(&w, "pdf/a.md", "A.\n", "Clear \u{1b}[2J it");
+    w.ok("log pdf").prints("Clear \\u001b[2J it");
+}
+
+#[test]
+fn a_source_without_the_history_says_so() {
+    let w = with_pdf();
+    w.write("remotes/skills/pdf/a.md", "A.\n");
+    w.git("remotes/skills", "add -A");
+    w.git("remotes/skills", "commit -q --amend -m Rewritten");
+    w.run("log pdf").exits(1).says("is not in the history");
+
+    w.write("plain/SKILL.md", skill("plain", "One.", "Ten."));
+    w.ok("install ./plain");
+    w.write("plain/a.md", "A.\n");
+    w.run("log plain").exits(1).says("no git history");
+}

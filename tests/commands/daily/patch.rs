@@ -1,0 +1,119 @@
+//! `diff --local --format patch`, as `git apply` takes it.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::{PDF, replace, with_pdf};
+use crate::projects::team::skill;
+use crate::support::{Run, World, tree};
+
+/// Applies the patch of `line` in the author's repository.
+fn send(w: &World, line: &str) -> Run {
+    let run = w.ok(&format!("{line} --local --format patch"));
+    w.write("mine.patch", &run.stdout);
+    w.git("remotes/skills", "apply --3way ../../mine.patch");
+    run
+}
+
+#[test]
+fn it_has_edits_own_files_deletions_and_modes() {
+    let w = with_pdf();
+    w.commit(
+        "remotes/skills",
+        &[("pdf/gone.md", "Gone.\n"), ("pdf/run.sh", "true\n")],
+    );
+    w.ok("upgrade pdf");
+    replace(&w, PDF, "Ten.", "Twenty.");
+    w.write("home/agents/pdf/my notes/é \"x\".md", "No line end");
+    w.write("home/agents/pdf/.gitattributes", "* text eol=crlf\n");
+    w.write("home/agents/pdf/.gitignore", "*.png\n");
+    w.write("home/agents/pdf/logo.png", b"\x89PNG\0\x01");
+    fs::remove_file(w.path("home/agents/pdf/gone.md")).unwrap();
+    fs::set_permissions(
+        w.path("home/agents/pdf/run.sh"),
+        PermissionsExt::from_mode(0o755),
+    )
+    .unwrap();
+    send(&w, "diff pdf");
+    let without_returns = |folder| {
+        Vec::from_iter(
+            tree(&w.path(folder))
+                .into_iter()
+                .map(|(path, text)| (path, text.replace('\r', ""))),
+        )
+    };
+    assert_eq!(
+        without_returns("remotes/skills/pdf"),
+        without_returns("home/agents/pdf")
+    );
+    assert!(
+        w.git("remotes/skills", "ls-files -s pdf/run.sh")
+            .starts_with("100755")
+    );
+}
+
+#[test]
+fn it_applies_after_the_author_has_moved_on_and_keeps_their_line_ends() {
+    let w = with_pdf();
+    w.write(
+        PDF,
+        skill("pdf", "Old way.", "Twenty.").replace('\n', "\r\n"),
+    );
+    w.release_skill("pdf", "New way.", "Ten.");
+    send(&w, "diff");
+    assert_eq!(
+        w.read("remotes/skills/pdf/SKILL.md"),
+        skill("pdf", "New way.", "Twenty.")
+    );
+}
+
+#[test]
+fn it_leaves_out_a_file_with_a_secret_and_names_it() {
+    let w = with_pdf();
+    replace(&w, PDF, "Ten.", "Twenty.");
+    w.write("home/agents/pdf/.env", "REGION=hidden-one\n");
+    w.write(
+        "home/agents/pdf/login.json",
+        "{\"api_key\": \"hidden-two\"}\n",
+    );
+    w.write("home/agents/pdf/diary.md", "hidden-three\n");
+    fs::set_permissions(
+        w.path("home/agents/pdf/diary.md"),
+        PermissionsExt::from_mode(0o600),
+    )
+    .unwrap();
+    let run = send(&w, "diff pdf")
+        .says(".env, diary.md, login.json")
+        .prints("+Twenty.");
+    assert!(!run.stdout.contains("hidden"), "{}", run.stdout);
+    w.ok("diff pdf --local --format patch --show-secrets")
+        .prints("hidden-two");
+}
+
+#[test]
+fn it_can_be_narrowed_and_knows_the_folder_in_a_checkout() {
+    let w = World::new();
+    w.release_skill("pdf", "Old way.", "Ten.");
+    w.ok("install remotes/skills/pdf");
+    replace(&w, PDF, "Ten.", "Twenty.");
+    w.write("home/agents/pdf/notes/a.md", "A.\n");
+    send(&w, "diff pdf notes/");
+    assert_eq!(
+        w.git("remotes/skills", "status --short"),
+        "A  pdf/notes/a.md"
+    );
+}
+
+#[test]
+fn agents_of_two_repositories_get_no_common_patch() {
+    let w = with_pdf();
+    w.write("plain/SKILL.md", skill("plain", "One.", "Ten."));
+    w.ok("install ./plain");
+    assert_eq!(w.ok("diff --local --format patch").stdout, "");
+    replace(&w, PDF, "Ten.", "Twenty.");
+    replace(&w, "home/agents/plain/SKILL.md", "Ten.", "Twenty.");
+    w.run("diff --local --format patch")
+        .exits(2)
+        .says("several repositories");
+    w.run("diff pdf --format patch").exits(2).says("--local");
+}
