@@ -24,6 +24,9 @@ use crate::store::{Operation, Record};
 use crate::tree::{Listing, ObservedLive, covers_path, is_junk_name};
 use crate::wording::{counted, shell_word};
 
+/// This much of a bundle stays in memory from the look for risks until it is written, which spares reading it again.
+const KEPT_BYTES: u64 = 16 << 20;
+
 /// What to do about a bundle that already has its agent.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfPresent {
@@ -187,7 +190,8 @@ fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
         None => files,
     };
     let mut plan = UpgradePlan::new(Operation::Install, summary, comparison, merge);
-    plan.concerns = risks::of_bundle(session, &plan.comparison.target)?;
+    (plan.concerns, plan.merge.new_blobs) =
+        risks::of_bundle(session, &plan.comparison.target, KEPT_BYTES)?;
     (plan.after, _) = plan.comparison.record_after(&plan.merge);
     plan.after.reconciled.modules = modules.modules.clone();
     plan.after.reconciled.includes = modules.includes.clone();

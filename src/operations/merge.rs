@@ -58,7 +58,7 @@ fn merge_files(
     let with_format = names.iter().find(|name| FileFormat::of(name).is_some());
     let name = name.unwrap_or(with_format.unwrap_or(&names[0]));
     let contents = paths
-        .map(|path| platform::read_named(path).at("read", path))
+        .map_in_parallel(|path| platform::read_named(path).at("read", path))
         .transpose()?;
     let merged = merge::merge_bytes(name, contents.as_ref().map(Vec::as_slice), options)?;
     let bytes = match output {

@@ -1,14 +1,18 @@
 //! The risks of an upgrade or an install. The rules are in `risk/`; this gives them a comparison's files.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use super::comparison::Comparison;
 use super::modules::ModulePlan;
 use crate::bundle::BundleKind;
 use crate::catalog::{Session, SourceChange, Target};
 use crate::error::Result;
 use crate::merge::{Change, Class, ContentLoader, Hazard};
+use crate::process::locked;
 use crate::risk::{self, Concern, ReleasePair, place_of};
 use crate::store::{Ledger, ModuleLocation, ModuleRecord};
-use crate::tree::{FileState, Listing, Side};
+use crate::tree::{Digest, FileState, Listing, Side};
 
 /// Gives each change its hazards.
 pub(super) fn mark(
@@ -28,19 +32,25 @@ pub(super) fn mark(
     risk::mark(changes, releases)
 }
 
-/// The risky files of a bundle that is not installed.
-pub fn of_bundle(session: &Session<'_>, target: &Target) -> Result<Vec<Concern>> {
-    let releases = ReleasePair {
+/// The risky files of a bundle that is not installed, and the content that was read for that, as far as `room` goes.
+pub fn of_bundle(
+    session: &Session<'_>,
+    target: &Target,
+    room: u64,
+) -> Result<(Vec<Concern>, HashMap<Digest, Vec<u8>>)> {
+    let contents = TargetAlone {
+        target,
+        ledger: &session.store.ledger,
+        kept: Mutex::new((HashMap::new(), room)),
+    };
+    let concerns = risk::of_bundle(ReleasePair {
         installed: &Listing::EMPTY,
         target: &target.listing,
-        contents: &TargetAlone {
-            target,
-            ledger: &session.store.ledger,
-        },
+        contents: &contents,
         limits: session.store.config.limits,
         allowlist_only: has_allowlist(target.identity.kind, &target.listing),
-    };
-    risk::of_bundle(releases)
+    })?;
+    Ok((concerns, std::mem::take(&mut locked(&contents.kept).0)))
 }
 
 /// Whether a tool could load this release as a skill, a plugin or a part of one, so that only harmless changes go unmarked.
@@ -60,11 +70,19 @@ fn has_allowlist(kind: BundleKind, listing: &Listing) -> bool {
 struct TargetAlone<'a> {
     target: &'a Target,
     ledger: &'a Ledger,
+    /// What has been read, and the bytes that are left for more.
+    kept: Mutex<(HashMap<Digest, Vec<u8>>, u64)>,
 }
 
 impl ContentLoader for TargetAlone<'_> {
     fn load(&self, _: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
-        self.target.load(path, state, self.ledger)
+        let bytes = self.target.load(path, state, self.ledger)?;
+        let (kept, room) = &mut *locked(&self.kept);
+        if let Some(rest) = room.checked_sub(state.size) {
+            *room = rest;
+            kept.insert(state.digest, bytes.clone());
+        }
+        Ok(bytes)
     }
 }
 

@@ -38,6 +38,15 @@ impl<T> Sides<T> {
         Sides::from_array(self.into_array().map(change))
     }
 
+    pub(crate) fn map_in_parallel<U: Send>(self, change: impl Fn(T) -> U + Sync) -> Sides<U>
+    where
+        T: Send,
+    {
+        let others = || rayon::join(|| change(self.live), || change(self.target));
+        let (installed, (live, target)) = rayon::join(|| change(self.installed), others);
+        Sides::from_array([installed, live, target])
+    }
+
     pub(crate) fn as_ref(&self) -> Sides<&T> {
         Sides::from_array([&self.installed, &self.live, &self.target])
     }

@@ -73,6 +73,18 @@ fn with_nothing_changed_no_file_is_read_parsed_or_flushed() {
 }
 
 #[test]
+fn an_install_reads_each_file_twice_at_most() {
+    let w = catalogue();
+    fs::remove_dir_all(w.path("home")).unwrap();
+    let trace = Trace::of(&w, "install bundles/big");
+    let reads = trace
+        .0
+        .iter()
+        .filter(|line| line.starts_with("read") && line.ends_with("f7.yaml"));
+    assert_eq!(reads.count(), 2);
+}
+
+#[test]
 fn an_own_file_is_found_through_warm_stamps_and_then_costs_no_read_or_listing() {
     let w = catalogue();
     w.write("home/agents/big/d3/own.txt", "mine\n");

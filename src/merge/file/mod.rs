@@ -61,7 +61,12 @@ pub fn merge_bytes(
     contents: Sides<&[u8]>,
     options: &MergeOptions,
 ) -> Result<FileMerge<Vec<u8>>> {
-    let mut states = contents.map(|bytes| Some(FileState::of(bytes, FileKind::Plain)));
+    let state_of = |bytes| Some(FileState::of(bytes, FileKind::Plain));
+    // Only a large file is worth waking other threads for.
+    let mut states = match contents.live.len() < 1 << 20 {
+        true => contents.map(state_of),
+        false => contents.map_in_parallel(state_of),
+    };
     // git gives an empty ancestor for a file that both sides added, and no JSON document is empty.
     // If the target is empty too, the empty ancestor is real: an earlier merge with that target left it.
     let has_no_ancestor = contents.installed.is_empty() && !contents.target.is_empty();

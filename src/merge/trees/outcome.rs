@@ -44,7 +44,7 @@ pub struct TreeMerge {
     pub writes: BTreeMap<BundlePath, FileWrite>,
     /// The files in which the new installed differs from the old.
     pub recorded: BTreeMap<BundlePath, Option<FileState>>,
-    /// The content of written and recorded files that the target does not have at that path.
+    /// The content of written and recorded files that the target does not have at that path, or that is in memory anyway.
     pub new_blobs: HashMap<Digest, Vec<u8>>,
     /// The permissions of written files that are not to take those of the file before them.
     pub access: BTreeMap<BundlePath, FileAccess>,

@@ -74,7 +74,7 @@ pub fn inspect(session: &Session<'_>, request: &BundleRequest) -> Result<Inspect
         source: target.provenance.source.to_string(),
         revision: target.provenance.origin.revision.clone(),
         manifest: target.identity.manifest_path().map(str::to_owned),
-        risks: risks::of_bundle(session, &target)?,
+        risks: risks::of_bundle(session, &target, 0)?.0,
         contents: top_level(&target.listing),
         modules: declared
             .modules

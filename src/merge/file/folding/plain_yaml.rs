@@ -3,7 +3,7 @@
 //! That is nested maps of one-line ASCII scalars. Whatever is not recognised goes to the parser, so
 //! this must never accept what the parser refuses, and may turn down anything.
 
-use memchr::memchr2_iter;
+use memchr::{memchr_iter, memchr2_iter};
 
 /// YAML allows 1,024 characters.
 const LONGEST_KEY: usize = 500;
@@ -16,8 +16,8 @@ pub fn key_of(entry: &[u8], indent: usize, nesting: usize) -> Option<&str> {
     // The column of each open map, and whether the line above lacks a value and so may open another.
     let mut columns = Vec::new();
     let mut may_open = true;
-    for line in entry.lines().filter(|line| !line.is_empty()) {
-        let content = line.trim_start_matches(' ');
+    for line in lines(entry).filter(|line| !line.is_empty()) {
+        let content = without_spaces(line);
         let column = line.len() - content.len();
         let (key, value) = key_and_value(content)?;
         if may_open && columns.last().is_none_or(|open| column > *open) {
@@ -37,14 +37,28 @@ pub fn key_of(entry: &[u8], indent: usize, nesting: usize) -> Option<&str> {
     own_key
 }
 
+/// Like `str::lines`, which searches by characters and is slower.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.map(move |end| {
+        let line = &text[std::mem::replace(&mut start, end + 1)..end];
+        line.strip_suffix('\r')
+            .filter(|_| end < text.len())
+            .unwrap_or(line)
+    })
+}
+
+fn without_spaces(text: &str) -> &str {
+    &text[text.bytes().take_while(|byte| *byte == b' ').count()..]
+}
+
 fn key_and_value(line: &str) -> Option<(&str, &str)> {
-    let (key, after) = line.split_once(':')?;
-    let is_key = key.len() <= LONGEST_KEY
-        && starts_plainly(key)
-        && key
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'));
-    let value = after.trim_start_matches(' ');
+    let is_in_key = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+    let (key, rest) = line.split_at(line.bytes().take_while(is_in_key).count());
+    let after = rest.strip_prefix(':')?;
+    let is_key = key.len() <= LONGEST_KEY && starts_plainly(key);
+    let value = without_spaces(after);
     let is_value = value.is_empty() || (after.starts_with(' ') && is_scalar(value));
     (is_key && is_value).then_some((key, value))
 }
