@@ -18,13 +18,13 @@ mkdir -p "${CARGO_TARGET_DIR:=$packaging/../target}/packaging"
 work=$(cd "$CARGO_TARGET_DIR/packaging" && pwd)
 export CARGO_TARGET_DIR=$work/build
 flags=(--release --locked --target "$target")
-cd "$packaging"
+cd "$packaging/.."
 
 install_tools() {
-    if ! cmp -s requirements.txt "$work/venv/requirements.txt"; then
+    if ! cmp -s packaging/requirements.txt "$work/venv/requirements.txt"; then
         python3 -m venv --clear "$work/venv"
-        "$work/venv/bin/pip" install --quiet --disable-pip-version-check --requirement requirements.txt
-        cp requirements.txt "$work/venv/"
+        "$work/venv/bin/pip" install --quiet --disable-pip-version-check --requirement packaging/requirements.txt
+        cp packaging/requirements.txt "$work/venv/"
     fi
     PATH=$work/venv/bin:$PATH
 }
@@ -56,7 +56,7 @@ if [[ $target == *-linux-* ]]; then
 else
     export MACOSX_DEPLOYMENT_TARGET=11.0
     if [[ $host != *-darwin ]]; then
-        python3 framework_stubs.py "$target" "$work/frameworks"
+        python3 packaging/framework_stubs.py "$target" "$work/frameworks"
         export CARGO_ENCODED_RUSTFLAGS=-Lframework=$work/frameworks
         flags+=(--zig)
     fi
@@ -65,5 +65,5 @@ fi
 wheels=$work/wheels/$target
 rm -rf "$wheels"
 maturin build "${flags[@]}" --out "$wheels"
-python3 npm/pack.py "$wheels"/*.whl "$target" "$out"
+python3 packaging/npm/pack.py "$wheels"/*.whl "$target" "$out"
 cp "$wheels"/*.whl "$out"

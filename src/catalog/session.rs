@@ -193,6 +193,10 @@ impl<'a> Session<'a> {
         locked(&self.warnings).push(warning);
     }
 
+    pub fn forget_warnings(&self) {
+        locked(&self.warnings).clear();
+    }
+
     /// The warnings that concern no one agent.
     pub fn warnings(&self) -> Vec<String> {
         [locked(&self.warnings).clone(), self.sources.warnings()].concat()

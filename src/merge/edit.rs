@@ -68,18 +68,30 @@ pub fn set(
     value: &DataValue,
     options: &MergeOptions,
 ) -> Result<Vec<u8>> {
-    rewrite(address, bytes, Some(value), options)
+    rewrite(address, bytes, Some(value), None, options)
 }
 
 /// The file without the field at `address`.
 pub fn remove(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result<Vec<u8>> {
-    rewrite(address, bytes, None, options)
+    rewrite(address, bytes, None, None, options)
+}
+
+/// The file with only those items of the list at `address` that `kept` says, and then `added`.
+pub fn change_list(
+    address: &Address,
+    bytes: &[u8],
+    kept: &[bool],
+    added: Option<&DataValue>,
+    options: &MergeOptions,
+) -> Result<Vec<u8>> {
+    rewrite(address, bytes, added, Some(kept), options)
 }
 
 fn rewrite(
     address: &Address,
     bytes: &[u8],
     value: Option<&DataValue>,
+    kept_items: Option<&[bool]>,
     options: &MergeOptions,
 ) -> Result<Vec<u8>> {
     let nesting = options.limits.nesting;
@@ -87,6 +99,7 @@ fn rewrite(
         let edit = FieldEdit {
             finder: FieldFinder::new(address, options),
             value,
+            kept_items,
             syntax: document.syntax,
         };
         let root = edit.plan(&document.root, &Address::of_file(&address.file))?;
@@ -247,6 +260,8 @@ fn position_of(wanted: &AddressStep, steps: &[AddressStep]) -> Option<usize> {
 struct FieldEdit<'a> {
     finder: FieldFinder<'a>,
     value: Option<&'a DataValue>,
+    /// If given, what is there is a list. It keeps these items, and the value is one more.
+    kept_items: Option<&'a [bool]>,
     syntax: Syntax,
 }
 
@@ -255,6 +270,20 @@ impl<'a> FieldEdit<'a> {
     fn plan(&self, entry: &'a NodeEntry<'a>, at: &Address) -> Result<PlannedEntry<'a>> {
         let node = &entry.node;
         let wanted = self.finder.wanted;
+        if let Some(kept) = self.kept_items.filter(|_| self.finder.has_arrived(at)) {
+            let items = node.entries().iter().zip(kept).map(|(item, is_kept)| {
+                let value = is_kept.then_some(PlannedValue::Take(Side::Live, &item.node));
+                PlannedEntry::new(Sides::only(Side::Live, item), value)
+            });
+            let added = self
+                .new_value(at, None)
+                .map(|it| PlannedEntry::new(Sides::default(), Some(it)));
+            let list = PlannedValue::Rebuilt(items.chain(added).collect());
+            return Ok(PlannedEntry::new(
+                Sides::only(Side::Live, entry),
+                Some(list),
+            ));
+        }
         if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_placeholder(at, node)) {
             return Ok(PlannedEntry::new(
                 Sides::only(Side::Live, entry),

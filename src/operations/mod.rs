@@ -12,6 +12,7 @@ pub mod placement;
 pub mod query;
 pub mod registry;
 pub mod rollback;
+pub mod setup;
 pub mod suggest;
 pub mod sync;
 pub mod uninstall;

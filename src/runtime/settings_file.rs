@@ -169,6 +169,26 @@ impl SettingsFile {
         is_read_back
     }
 
+    /// Keeps those items of a list that `kept` says, and adds one. A list that this leaves empty goes.
+    pub fn change_list(
+        &mut self,
+        keys: &[&str],
+        kept: &[bool],
+        added: Option<&Value>,
+    ) -> Result<()> {
+        match added {
+            None if !kept.contains(&true) => self.remove(keys),
+            Some(item) if kept.is_empty() => self.set(keys, &serde_json::json!([item])),
+            _ => {
+                let added = added.map(|item| DataValue::from_argument(&item.to_string()));
+                let address = self.address(keys);
+                self.bytes =
+                    edit::change_list(&address, &self.bytes, kept, added.as_ref(), &self.options)?;
+                Ok(())
+            }
+        }
+    }
+
     fn is_blank(&self) -> bool {
         self.bytes.trim_ascii().is_empty()
     }

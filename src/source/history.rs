@@ -63,7 +63,11 @@ impl Sources<'_> {
         Ok(BaseCommit { path, ..base })
     }
 
-    pub(super) fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
+    pub(super) fn find_base_in_checkout(
+        &self,
+        bundle: &Path,
+        copy: &Path,
+    ) -> Result<Option<BaseCommit>> {
         let Some((source, head)) = self.in_checkout(bundle)? else {
             return Ok(None);
         };

@@ -351,3 +351,40 @@ fn upgrading_all_shows_a_line_for_each_and_lets_the_user_choose() {
     );
     assert!(!w.live("words").exists());
 }
+
+#[test]
+fn install_offers_the_tools_that_the_user_has() {
+    let w = World::new();
+    w.write("user/.claude/settings.json", "{}");
+    w.write("user/.gemini/settings.json", "{}");
+    for (name, answer, runtimes) in [
+        ("a", "2", json!(["gemini"])),
+        ("b", "", json!(["claude", "gemini"])),
+        ("c", "none", json!(null)),
+    ] {
+        w.write(
+            &format!("{name}/SKILL.md"),
+            format!("---\nname: {name}\ndescription: Helps.\n---\n"),
+        );
+        let mut terminal = Terminal::start(w.command(&format!("install ./{name}")));
+        assert!(terminal.answer("or names]", answer).contains("2  gemini"));
+        assert_eq!(terminal.code(), Some(0));
+        assert_eq!(w.agent(&format!("status {name}"), 0)["runtimes"], runtimes);
+    }
+}
+
+#[test]
+fn setup_shows_its_plan_and_asks() {
+    let w = World::new();
+    w.write("user/.claude/settings.json", "{}");
+    for (answer, code) in [("n", 1), ("y", 0)] {
+        let mut terminal = Terminal::start(w.command("setup"));
+        assert!(
+            terminal
+                .answer("[y/N]", answer)
+                .contains("would add a notice of updates to Claude Code")
+        );
+        assert_eq!(terminal.code(), Some(code));
+        assert_eq!(w.read("user/.claude/settings.json") == "{}", answer == "n");
+    }
+}

@@ -41,7 +41,7 @@ fn an_empty_home() {
     --- stdout
     No agents are installed.
     --- stderr
-    hint: install one: agent install PATH
+    hint: `agent setup` takes over the skills that you have, and `agent install SOURCE` adds one
     ");
     assert_output!(w.run("diff --all"), @r"
     exit: 0

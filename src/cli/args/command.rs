@@ -12,15 +12,24 @@ use crate::config::{RuntimeName, parse_duration};
 
 #[derive(Subcommand)]
 pub enum CliCommand {
-    /// Install bundles as agents
+    /// Take over the skills that you have, and let your tools say when updates wait
+    #[command(
+        after_help = "Examples:\n  agent setup\n  agent setup --undo\n\nIt shows its plan and asks. It adopts what other installers made, sets `for:` in config.yaml, and gives each of your tools a start-up hook and a skill."
+    )]
+    Setup {
+        /// Take the hook and the skill out again
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Install skills, plugins or other bundles
     #[command(
         visible_alias = "add",
         after_help = "Examples:\n  agent install ./bundles/support-desk\n  agent install support-desk --slug support-eu\n  agent install anthropics/skills --pick pdf,xlsx\n  agent install --all"
     )]
     Install(InstallArgs),
-    /// Show how each agent has drifted from its bundle
+    /// Show which skills and agents have updates, edits or conflicts
     #[command(
-        after_help = "Examples:\n  agent status\n  agent status support-desk --exit-code\n\nDrift is the first of these that holds: missing (the live directory is gone), conflict, behind (an upgrade would write), unknown (something could not be checked; exit 1), local (your overrides only), none."
+        after_help = "Examples:\n  agent status\n  agent status support-desk --exit-code\n  agent status --format notice\n\nDrift is the first of these that holds: missing (the live directory is gone), conflict, behind (an upgrade would write), unknown (something could not be checked; exit 1), local (your overrides only), none."
     )]
     Status {
         #[command(flatten)]
@@ -34,7 +43,7 @@ pub enum CliCommand {
         after_help = "Examples:\n  agent diff support-desk\n  agent diff support-desk --stat\n  agent diff support-desk flows/ manifest.json\n  agent diff --local\n  agent diff support-desk --local --format patch\n  agent diff --all --format markdown\n  agent diff support-desk --out plan.json"
     )]
     Diff(DiffArgs),
-    /// Apply the bundle's changes, keep your edits, and hold conflicts
+    /// Apply the author's changes, keep your edits, and hold conflicts
     #[command(
         visible_alias = "update",
         after_help = "Examples:\n  agent upgrade support-desk\n  agent upgrade --all --install --yes\n  agent upgrade --all --hold-risky\n\nExits 3 if a conflict is left, an agent is held, or its release is rejected; everything else has been applied then."
@@ -107,7 +116,7 @@ pub enum CliCommand {
         /// FILE, FILE:key.key or FILE#heading [default: every file but the runtime's; asks first]
         address: Option<String>,
     },
-    /// Track a copy that you or another installer made, without writing to it
+    /// Track a skill that you or another installer copied, without writing to it
     #[command(
         after_help = "Examples:\n  agent adopt --all --dry-run\n  agent adopt ./bundles/support-desk --into /srv/support --base ./releases/1.0"
     )]
@@ -166,7 +175,7 @@ pub enum CliCommand {
         #[arg(long = "for", value_name = "RUNTIME", value_delimiter = ',', conflicts_with_all = ["purge", "keep_files"])]
         runtimes: Vec<RuntimeName>,
     },
-    /// Make this folder a project, whose agents a team shares through git
+    /// Make this folder a project, whose skills a team shares through git
     #[command(
         after_help = "Example:\n  agent init\n  agent install anthropics/skills --pick pdf --for claude\n\nIt writes agent-bundles.lock. In this folder and below, commands then act on the project's agents."
     )]
@@ -183,7 +192,7 @@ pub enum CliCommand {
         #[arg(long, conflicts_with = "keep")]
         check: bool,
     },
-    /// List the installed agents
+    /// List the installed skills and agents
     #[command(
         visible_aliases = ["installed", "ls"],
         after_help = "Example:\n  agent list --format json"
@@ -299,6 +308,7 @@ impl CliCommand {
             | CliCommand::Adopt(AdoptArgs { dry_run, .. })
             | CliCommand::Upgrade(UpgradeArgs { dry_run, .. }) => !dry_run,
             CliCommand::Apply { .. }
+            | CliCommand::Setup { .. }
             | CliCommand::Resolve(_)
             | CliCommand::Set { .. }
             | CliCommand::Reset { .. }
@@ -339,6 +349,7 @@ impl CliCommand {
                 | CliCommand::Apply { .. }
                 | CliCommand::Rebase { .. }
                 | CliCommand::Adopt(_)
+                | CliCommand::Setup { .. }
                 | CliCommand::Restore { .. }
                 | CliCommand::Uninstall { retired: true, .. }
                 | CliCommand::Inspect { .. }

@@ -4,7 +4,10 @@ use clap::Command;
 
 /// Each heading with its commands. A test holds that the help lists every command.
 const GROUPS: [(&str, &str); 7] = [
-    ("Get agents", "install adopt inspect registry uninstall"),
+    (
+        "Get skills and agents",
+        "setup install adopt inspect registry uninstall",
+    ),
     (
         "See what has changed",
         "status diff log list modules history",
@@ -13,8 +16,8 @@ const GROUPS: [(&str, &str); 7] = [
         "Upgrade",
         "upgrade apply rebase conflicts resolve rollback pin unpin",
     ),
-    ("Edit an agent", "get set reset restore"),
-    ("Share agents and bundles", "init sync validate merge"),
+    ("Edit your copy", "get set reset restore"),
+    ("Share with a team, or publish", "init sync validate merge"),
     ("Look after this machine", "doctor cache paths"),
     ("Shells and editors", "completions man schema"),
 ];

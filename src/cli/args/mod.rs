@@ -16,10 +16,12 @@ pub use command::{CacheCommand, CliCommand, RegistryCommand};
 pub use options::*;
 
 const AFTER_HELP: &str = "Examples:
-  agent registry add ./plugins     Say where bundles are
-  agent install --all              Install them
-  agent status                     See what has drifted
-  agent upgrade --all              Apply what is clean, keep your edits
+  agent setup                                    Take over the skills that you have
+  agent install anthropics/skills --pick pdf     Get another
+  agent status                                   See which have updates
+  agent upgrade --all                            Merge those in, and keep your edits
+
+A bundle is what an author ships: a skill, a plugin or a whole AI agent. Your copy is an agent.
 
 Exit codes:
   0  Done
@@ -27,7 +29,7 @@ Exit codes:
   2  Wrong usage
   3  Something needs a person";
 
-/// Upgrade installed agents field by field, and keep the operator's edits
+/// Update skills, plugins and AI agents, and keep your edits to them
 #[derive(Parser)]
 #[command(name = "agent", version, after_help = AFTER_HELP, max_term_width = 100, arg_required_else_help = true)]
 pub struct CliArgs {

@@ -58,7 +58,7 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
     Ok(done_with_conflicts(view).advised(advice))
 }
 
-fn adopt_all(
+pub(super) fn adopt_all(
     run: &CommandRun<'_>,
     runtimes: WantedRuntimes<'_>,
     mode: RunMode,

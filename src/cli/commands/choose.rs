@@ -1,14 +1,21 @@
-//! Asks a person at a terminal which of the planned upgrades and installs to carry out.
+//! Asks a person at a terminal which agents to upgrade, and for which tools to install.
 
 use std::collections::HashSet;
 
+use super::install::install_views;
+use super::run::CommandRun;
+use crate::bundle::BundleKind;
+use crate::catalog::InstallCandidate;
 use crate::cli::escape::safe;
 use crate::cli::terminal::prompts;
 use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::text::changes::ChangeDetail;
 use crate::cli::view::AgentView;
+use crate::config::RuntimeName;
 use crate::error::Result;
+use crate::operations::install::InstallOptions;
 use crate::operations::running::RunMode;
+use crate::operations::setup;
 use crate::wording::counted;
 
 /// Returns the slugs of the agents that the person leaves out. Leaving all out is an error.
@@ -55,6 +62,53 @@ pub(super) fn declined(
                 let others = (0..slugs.len()).filter(|index| !chosen.contains(index));
                 return Ok(others.map(|index| slugs[index].to_owned()).collect());
             }
+        }
+    }
+}
+
+/// Offers the user's tools for new skills and plugins, if nothing says where those go.
+pub(super) fn tools(
+    run: &CommandRun<'_>,
+    candidates: &[InstallCandidate],
+    how: InstallOptions<'_>,
+) -> Result<Vec<RuntimeName>> {
+    let is_placed = how.placement.into.is_some()
+        || !how.placement.runtimes.names.is_empty()
+        || !run.session.store.config.default_runtimes.0.is_empty();
+    if is_placed || !run.can_ask() || how.mode == RunMode::DryRun {
+        return Ok(Vec::new());
+    }
+    let found = setup::found_tools();
+    let forecast = InstallOptions {
+        mode: RunMode::DryRun,
+        ..how
+    };
+    let is_for_tools = |view: &AgentView| {
+        view.error.is_none() && matches!(view.kind, Some(BundleKind::Skill | BundleKind::Plugin))
+    };
+    if found.is_empty()
+        || !install_views(run, candidates, forecast)
+            .iter()
+            .any(is_for_tools)
+    {
+        return Ok(Vec::new());
+    }
+    let names = Vec::from_iter(found.iter().map(|tool| tool.name));
+    for (tool, number) in found.iter().zip(1..) {
+        prompts::show(&format!("{number}  {} ({})\n", tool.name, tool.title));
+    }
+    loop {
+        let answer = prompts::ask("Install for which tools? [ALL, none, numbers or names]");
+        let answer = answer.ok_or_else(prompts::cancelled)?.to_lowercase();
+        match (answer.as_str(), prompts::chosen(&answer, &names)) {
+            ("" | "all" | "y" | "yes", _) => return Ok(setup::names_of(&found)),
+            ("none" | "n" | "no", _) => return Ok(Vec::new()),
+            (_, Ok(chosen)) => {
+                return Ok(setup::names_of(&Vec::from_iter(
+                    chosen.iter().map(|it| found[*it]),
+                )));
+            }
+            (_, Err(word)) => prompts::show(&format!("`{}` is none of these.\n", safe(word))),
         }
     }
 }

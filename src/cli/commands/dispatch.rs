@@ -6,7 +6,7 @@ use super::run::{CommandRun, done, for_each_name};
 use super::settings::settings;
 use super::{
     adopt, cache, diff, edit, home, install, man, merge, notice, project, registry, resolve,
-    review, schema, undo, upgrade,
+    review, schema, setup, undo, upgrade,
 };
 use crate::agent::recover_all;
 use crate::catalog::{RunSettings, Session};
@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::operations::doctor::RepairMode;
 use crate::operations::placement::set_pinned;
 use crate::operations::rollback::RollbackScope;
+use crate::operations::setup::BuiltInFiles;
 use crate::operations::uninstall::UninstallScope;
 use crate::store::{OpenMode, Store};
 
@@ -34,6 +35,7 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
             in_home(&|run| for_each_name(&run.each_agent_named(names), |name| command(run, name)))
         };
     let output = match &cli.command {
+        CliCommand::Setup { undo } => in_home(&|run| setup::setup(run, *undo)),
         CliCommand::Install(arguments) => in_home(&|run| install::install(run, arguments)),
         CliCommand::Adopt(arguments) => in_home(&|run| adopt::adopt(run, arguments)),
         CliCommand::Upgrade(arguments) => in_home(&|run| upgrade::upgrade(run, arguments)),
@@ -164,6 +166,11 @@ fn run_in_home(
         recover_all(session)?;
     }
     let mut output = command(&CommandRun { cli, session }).unwrap_or_else(CommandOutput::failure);
+    if let Err(error) = BuiltInFiles(&store.homes).keep_current() {
+        session.warn(format!(
+            "your tools' hooks still run an older version: {error}"
+        ));
+    }
     output.project = store.homes.project().map(Path::to_owned);
     output.warnings.extend(session.warnings());
     for fault in session.registry_faults() {

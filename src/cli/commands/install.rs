@@ -1,7 +1,7 @@
 //! `agent install`.
 
 use super::run::{CommandRun, mode, outcome};
-use super::{attach, needs, pick};
+use super::{attach, choose, needs, pick};
 use crate::bundle::BundleKind;
 use crate::catalog::{InstallCandidate, gained, lookup};
 use crate::cli::args::InstallArgs;
@@ -40,7 +40,7 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
         ));
     }
     let unapproved = gained::among(run.session, if arguments.all { &candidates } else { &[] })?;
-    let how = InstallOptions {
+    let mut how = InstallOptions {
         placement: PlacementRequest {
             slug: arguments.slug.as_deref(),
             into: arguments.into.as_deref(),
@@ -55,6 +55,13 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
         unapproved: &unapproved,
         hold_risky: false,
     };
+    let offered = choose::tools(run, &candidates, how)?;
+    if !offered.is_empty() {
+        how.placement.runtimes = WantedRuntimes {
+            names: &offered,
+            is_optional: true,
+        };
+    }
     let mut views = views(attach_all(run.session, &installed, runtimes, how.mode));
     views.extend(install_views(run, &candidates, how));
     // A skill can do without what it needs, and a plugin cannot.

@@ -21,6 +21,7 @@ mod review;
 mod run;
 mod schema;
 mod settings;
+mod setup;
 mod undo;
 mod upgrade;
 

@@ -19,8 +19,13 @@ use crate::store::{Homes, OpenMode, Store};
 /// The folders that a command acts on: a project's, if it is run in one.
 pub(super) fn homes(cli: &CliArgs) -> Result<Homes> {
     let mut homes = Homes::from_environment()?;
-    // Registrations belong to the machine, not to a project.
-    if !cli.global && !matches!(cli.command, CliCommand::Registry(_)) {
+    // Registrations and tools belong to the machine, not to a project.
+    if !cli.global
+        && !matches!(
+            cli.command,
+            CliCommand::Registry(_) | CliCommand::Setup { .. }
+        )
+    {
         homes = homes.in_current_project()?;
     }
     let (data, config, cache) = (&homes.data, &homes.config, &homes.cache);

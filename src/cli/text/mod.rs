@@ -6,4 +6,5 @@ pub mod listings;
 pub mod markdown;
 pub mod notice;
 mod risks;
+pub mod setup;
 pub mod style;

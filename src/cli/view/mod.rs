@@ -19,5 +19,5 @@ pub use convert::views;
 pub use folders::FolderSum;
 pub use home::{InstalledView, PastOperation};
 pub use masking::MaskSecrets;
-pub use output::{AgentsView, CommandOutput, PathsView};
+pub use output::{AgentsView, CommandOutput, PathsView, SetupView};
 pub use plan_file::PlanFile;

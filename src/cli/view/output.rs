@@ -15,6 +15,7 @@ use crate::operations::query::collection::CollectionReport;
 use crate::operations::query::inspect::Inspection;
 use crate::operations::query::validate::Validation;
 use crate::operations::registry::RegistryReport;
+use crate::operations::setup::SettingsChange;
 use crate::redact::mask_urls;
 use crate::source::cache::CacheEntry;
 
@@ -42,6 +43,17 @@ pub struct PathsView {
     pub modules: PathBuf,
     pub state: PathBuf,
     pub cache: PathBuf,
+}
+
+/// What `setup` has done, or with `--undo` taken back. Without `--yes` and a terminal, it is the plan.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Setup")]
+pub struct SetupView {
+    /// The tools that the user has.
+    pub tools: Vec<&'static str>,
+    pub settings: Vec<SettingsChange>,
+    /// Whether a tool gains or loses our skill.
+    pub skill: bool,
 }
 
 /// The output of any `agent` command with `--format json`. Later versions may add keys.
@@ -88,6 +100,8 @@ pub struct CommandOutput {
     pub problems: Option<Vec<Problem>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paths: Option<PathsView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<SetupView>,
     /// From `completions`, `man` and `schema`: what they print otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generated: Option<String>,
@@ -172,6 +186,13 @@ impl CommandOutput {
         self.advice.extend(other.advice);
         if self.exit == CommandExit::Done || other.exit == CommandExit::Failed {
             self.exit = other.exit;
+        }
+    }
+
+    pub fn views(&self) -> &[AgentView] {
+        match &self.agents {
+            AgentsView::Checked(views) => views,
+            AgentsView::Listed(_) => &[],
         }
     }
 

@@ -7,6 +7,7 @@ mod registration;
 mod row;
 mod rows;
 mod skills;
+mod start_hook;
 mod tool_runtime;
 
 pub use claude::{CLAUDE, ClaudeCode, claude_plugins_folder, is_taken_over};
@@ -14,4 +15,5 @@ pub use plugins::{lacking_manifests, manager_of};
 pub use registration::OUR_MARKETPLACE;
 pub use row::Tool;
 pub use rows::TOOLS;
+pub use start_hook::NOTICE_ARGUMENTS;
 pub(super) use tool_runtime::ToolRuntime;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::TOOLS;
 use super::one_file::SubagentRules;
+use super::start_hook::StartHook;
 use crate::bundle::PluginPart;
 use crate::error::Result;
 use crate::runtime::folder::{folder_in_variable, user_home};
@@ -20,6 +21,7 @@ pub struct Tool {
     pub(super) config: ToolPath,
     pub(super) moved_by: Option<FolderVariable>,
     pub(super) plugins: Option<PluginLoading>,
+    pub start_hook: Option<StartHook>,
     pub(super) skills: SkillLoading,
     pub subagents: Option<FileFolders>,
     pub(super) subagent_rules: SubagentRules,

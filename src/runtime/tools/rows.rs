@@ -7,6 +7,7 @@ use super::row::{
     FileFolders, FolderVariable, NamesakeRule, PluginForm, PluginLoading, SkillLoading,
     SkillSwitch, SwitchShape, Tool, ToolPath,
 };
+use super::start_hook::{HookShape, StartHook};
 use crate::bundle::PluginPart::{Commands, Hooks, SharedServers, Skills, Subagents};
 use crate::bundle::plugin::{CURSOR_MANIFEST, GEMINI_MANIFEST, MANIFEST};
 
@@ -28,6 +29,7 @@ const TOOL: Tool = Tool {
     config: Home(""),
     moved_by: None,
     plugins: None,
+    start_hook: None,
     skills: SKILLS,
     subagents: None,
     subagent_rules: SUBAGENTS,
@@ -52,6 +54,14 @@ const SUBAGENTS: SubagentRules = SubagentRules {
     follows_links: true,
     fault: |_| None,
 };
+
+const fn hook(file: &'static str, shape: HookShape) -> Option<StartHook> {
+    Some(StartHook {
+        file: Own(file),
+        shape,
+        approval: None,
+    })
+}
 
 const fn files(
     for_user: Option<ToolPath>,
@@ -79,6 +89,7 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands, SharedServers],
         }),
+        start_hook: hook("settings.json", HookShape::Grouped),
         skills: SkillLoading {
             in_project: OF_CLAUDE,
             folders: &[Own("skills"), Project(OF_CLAUDE)],
@@ -109,6 +120,11 @@ pub static TOOLS: [Tool; 13] = [
             own_manifests: &[".codex-plugin/plugin.json"],
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Hooks, SharedServers],
+        }),
+        start_hook: Some(StartHook {
+            file: Own("hooks.json"),
+            shape: HookShape::Grouped,
+            approval: Some("Codex runs a new hook only once you trust it: type /hooks there"),
         }),
         skills: SkillLoading {
             for_user: Home(SHARED),
@@ -146,6 +162,7 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: CURSOR_MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands],
         }),
+        start_hook: hook("hooks.json", HookShape::Flat("command")),
         skills: SkillLoading {
             folders: &[
                 Project(SHARED),
@@ -179,6 +196,7 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: GEMINI_MANIFEST,
             parts_of_others: &[Skills],
         }),
+        start_hook: hook("settings.json", HookShape::Grouped),
         skills: SkillLoading {
             for_user: Home(SHARED),
             folders: &[
@@ -218,6 +236,7 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands, Hooks, SharedServers],
         }),
+        start_hook: hook("hooks/agent-bundles.json", HookShape::Flat("bash")),
         skills: SkillLoading {
             folders: &[
                 Project(".github/skills"),
@@ -349,6 +368,7 @@ pub static TOOLS: [Tool; 13] = [
     Tool {
         name: "kiro",
         title: "Kiro",
+        start_hook: None,
         aliases: &["kiro-cli"],
         config: Home(".kiro"),
         moved_by: Some(FolderVariable::Own("KIRO_HOME")),

@@ -1,9 +1,10 @@
-//! The commands of every day: the notice, the author's log, one's own patch, and checking a project.
+//! The commands of every day: setup, the notice, the author's log, one's own patch, and checking a project.
 
 mod lock_check;
 mod log;
 mod notice;
 mod patch;
+mod setup;
 
 use crate::projects::team::source;
 use crate::support::World;

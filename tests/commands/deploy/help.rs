@@ -9,26 +9,28 @@ fn the_help_groups_commands_by_job() {
     assert_output!(World::new().run("--help"), @r"
     exit: 0
     --- stdout
-    Upgrade installed agents field by field, and keep the operator's edits
+    Update skills, plugins and AI agents, and keep your edits to them
 
     Usage: agent [OPTIONS] <COMMAND>
 
-    Get agents:
-      install      Install bundles as agents [alias: add]
-      adopt        Track a copy that you or another installer made, without writing to it
+    Get skills and agents:
+      setup        Take over the skills that you have, and let your tools say when updates wait
+      install      Install skills, plugins or other bundles [alias: add]
+      adopt        Track a skill that you or another installer copied, without writing to it
       inspect      Show what a bundle or a collection holds
       registry     Say where bundles are found
       uninstall    Remove the bundle's unedited files, and list what is left [alias: remove]
 
     See what has changed:
-      status       Show how each agent has drifted from its bundle
+      status       Show which skills and agents have updates, edits or conflicts
       diff         Show what an upgrade would do, field by field
-      list         List the installed agents [alias: installed, ls]
+      log          List the author's commits that an upgrade would bring
+      list         List the installed skills and agents [alias: installed, ls]
       modules      Show each module's commit, and whether it has moved
       history      List an agent's past operations
 
     Upgrade:
-      upgrade      Apply the bundle's changes, keep your edits, and hold conflicts [alias: update]
+      upgrade      Apply the author's changes, keep your edits, and hold conflicts [alias: update]
       apply        Carry out a saved plan, unless live or the bundle has changed since
       rebase       Preview each file that you edited as the upgrade would leave it
       conflicts    List open conflicts, each with the command that settles it
@@ -37,14 +39,14 @@ fn the_help_groups_commands_by_job() {
       pin          Keep an agent out of `upgrade --all`
       unpin        Let `upgrade --all` upgrade an agent again
 
-    Edit an agent:
+    Edit your copy:
       get          Print a live field, section or file
       set          Override a live field, keeping every other byte
       reset        Return a field, a file or a whole agent to the bundle's value
       restore      Merge back the overrides and files that another program took away
 
-    Share agents and bundles:
-      init         Make this folder a project, whose agents a team shares through git
+    Share with a team, or publish:
+      init         Make this folder a project, whose skills a team shares through git
       sync         Restore missing agents, links and modules at their locked commits
       validate     List every fault of a bundle; exit 1 on errors
       merge        Merge three files or directories, with no home
@@ -60,12 +62,14 @@ fn the_help_groups_commands_by_job() {
       schema       Print the JSON Schema of the output, config.yaml, a policy file or the lock
 
     Options:
-          --format <FORMAT>   Output format; `status` also has prometheus, and `diff` markdown [default:
-                              table] [possible values: table, json, prometheus, markdown]
+          --format <FORMAT>   Output format; `status` also has prometheus and notice, and `diff`
+                              markdown and patch [default: table] [possible values: table, json,
+                              prometheus, markdown, notice, patch]
           --show-secrets      Do not mask tokens, keys and passwords
       -y, --yes               Do not ask before writing
       -v, --verbose...        Log what is being done to standard error; twice for more
       -g, --global            Act on the home's agents, even inside a project
+      -C <DIR>                Run as if started in this folder
           --offline           Never ask a remote; use what it last said
           --refresh           Ask every remote now, and fail if one does not answer
           --max-age <TIME>    Trust a remote's last answer for this long [default: 1h for a plain
@@ -78,10 +82,12 @@ fn the_help_groups_commands_by_job() {
       -V, --version           Print version
 
     Examples:
-      agent registry add ./plugins     Say where bundles are
-      agent install --all              Install them
-      agent status                     See what has drifted
-      agent upgrade --all              Apply what is clean, keep your edits
+      agent setup                                    Take over the skills that you have
+      agent install anthropics/skills --pick pdf     Get another
+      agent status                                   See which have updates
+      agent upgrade --all                            Merge those in, and keep your edits
+
+    A bundle is what an author ships: a skill, a plugin or a whole AI agent. Your copy is an agent.
 
     Exit codes:
       0  Done

@@ -82,7 +82,7 @@ fn a_module_uses_only_those_declared_after_it() {
     let mut upward = Vec::new();
     for (file, code) in sources
         .iter()
-        .filter(|(file, _)| !["lib.rs", "main.rs"].contains(&file.as_str()))
+        .filter(|(file, _)| *file != "lib.rs" && !file.starts_with("bin/"))
     {
         let own = rank(first_word(file))
             .unwrap_or_else(|| panic!("lib.rs does not declare the module of {file}"));

@@ -1,0 +1,126 @@
+//! `setup`: gives the user's tools the notice hook and our skill, and makes them the default for new skills.
+
+mod built_in;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+pub use built_in::{BuiltInFiles, SKILL_SLUG};
+
+use super::running::RunMode;
+use crate::config::RuntimeName;
+use crate::error::{Error, Result};
+use crate::runtime::SettingsFile;
+use crate::runtime::tools::{TOOLS, Tool};
+use crate::store::{Record, Store};
+use crate::tree::Slug;
+
+/// A change that `setup` makes to a settings file.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct SettingsChange {
+    pub file: PathBuf,
+    /// The tool whose hook it adds or removes. Without one, it sets `for:` in config.yaml.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<&'static str>,
+}
+
+/// The changes to settings files, and an error for each file that is left alone.
+#[derive(Default)]
+pub struct SettingsChanges {
+    pub changes: Vec<SettingsChange>,
+    pub failures: Vec<Error>,
+}
+
+impl SettingsChanges {
+    /// Runs `change`, which says whether it has changed the file.
+    fn edit(
+        &mut self,
+        store: &Store,
+        planned: SettingsChange,
+        mode: RunMode,
+        change: impl Fn(&mut SettingsFile) -> Result<bool>,
+    ) {
+        let file = &planned.file;
+        let read = SettingsFile::read(file, &store.config.limits);
+        let changed = match read.and_then(|mut settings| change(&mut settings)) {
+            Ok(true) if mode == RunMode::Apply => {
+                SettingsFile::edit(store, file, |settings| change(settings).map(drop))
+            }
+            forecast => forecast,
+        };
+        match changed {
+            Ok(is_changed) => self.changes.extend(is_changed.then_some(planned)),
+            Err(error) => {
+                let error = error.leaving(&format!("{} is left as it is", file.display()));
+                self.failures
+                    .push(error.with_hint("correct that file, then run this again"));
+            }
+        }
+    }
+}
+
+/// The tools that the user has.
+pub fn found_tools() -> Vec<&'static Tool> {
+    let is_there = |tool: &&Tool| tool.config_folder().is_ok_and(|folder| folder.is_dir());
+    TOOLS.iter().filter(is_there).collect()
+}
+
+pub fn names_of(tools: &[&Tool]) -> Vec<RuntimeName> {
+    tools.iter().flat_map(|tool| tool.name.parse()).collect()
+}
+
+/// Sets `for:` unless the user has, and gives each tool the hook.
+pub fn add_settings(store: &Store, tools: &[&'static Tool], mode: RunMode) -> SettingsChanges {
+    let command = BuiltInFiles(&store.homes).hook_command();
+    let mut changes = put_hooks(store, tools, Some(&command), mode);
+    let planned = SettingsChange {
+        file: store.homes.config_file(),
+        tool: None,
+    };
+    changes.edit(store, planned, mode, |config| {
+        let is_unset = !tools.is_empty() && config.get(&["for"])?.is_null();
+        if is_unset {
+            config.set(&["for"], &json!(names_of(tools)))?;
+        }
+        Ok(is_unset)
+    });
+    changes
+}
+
+/// Takes the hook out of every tool.
+pub fn remove_hooks(store: &Store, mode: RunMode) -> SettingsChanges {
+    put_hooks(store, &found_tools(), None, mode)
+}
+
+fn put_hooks(
+    store: &Store,
+    tools: &[&'static Tool],
+    command: Option<&str>,
+    mode: RunMode,
+) -> SettingsChanges {
+    let mut changes = SettingsChanges::default();
+    for tool in tools {
+        if let Some(hook) = &tool.start_hook
+            && let Ok(file) = hook.path(tool)
+        {
+            let planned = SettingsChange {
+                file,
+                tool: Some(tool.name),
+            };
+            changes.edit(store, planned, mode, |settings| {
+                hook.put(settings, command, BuiltInFiles::is_hook_command)
+            });
+        }
+    }
+    changes
+}
+
+/// The agent that `setup` has made of our skill. One of that name from another source is the user's.
+pub fn installed_skill(store: &Store) -> Result<Option<Record>> {
+    let source = BuiltInFiles(&store.homes).skill_source();
+    let record = store.records.get(&Slug::new(SKILL_SLUG)?)?;
+    Ok(record.filter(|it| it.origin().path() == Some(&source)))
+}
