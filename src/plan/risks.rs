@@ -14,6 +14,8 @@ use crate::risk::{self, Concern, ReleasePair, place_of};
 use crate::store::{Ledger, ModuleLocation, ModuleRecord};
 use crate::tree::{Digest, FileState, Listing, Side};
 
+type ContentByDigest = HashMap<Digest, Vec<u8>>;
+
 /// Gives each change its hazards.
 pub(super) fn mark(
     session: &Session<'_>,
@@ -37,7 +39,7 @@ pub fn of_bundle(
     session: &Session<'_>,
     target: &Target,
     room: u64,
-) -> Result<(Vec<Concern>, HashMap<Digest, Vec<u8>>)> {
+) -> Result<(Vec<Concern>, ContentByDigest)> {
     let contents = TargetAlone {
         target,
         ledger: &session.store.ledger,
@@ -71,7 +73,7 @@ struct TargetAlone<'a> {
     target: &'a Target,
     ledger: &'a Ledger,
     /// What has been read, and the bytes that are left for more.
-    kept: Mutex<(HashMap<Digest, Vec<u8>>, u64)>,
+    kept: Mutex<(ContentByDigest, u64)>,
 }
 
 impl ContentLoader for TargetAlone<'_> {

@@ -72,8 +72,8 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
     views.extend(needed);
     needs::drop_met(&mut views);
     needs::look_again(run, &mut views);
-    let for_runtime =
-        attach::advice(&views, arguments.into.as_deref()).filter(|_| runtimes.names.is_empty());
+    let for_runtime = attach::advice(&views, arguments.into.as_deref())
+        .filter(|_| how.placement.runtimes.names.is_empty());
     let advice = views
         .is_empty()
         .then_some("every registered bundle is installed; `agent registry add DIR` registers more");

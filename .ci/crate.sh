@@ -15,6 +15,7 @@ install_and_tour() {
     cargo install --locked --debug --root "$root" "${@:2}"
     # The package's own tour and bundles, so that nothing of the checkout is in reach.
     (cd "$scratch" && AGENT_BIN=$root/bin/agent crate/examples/tour.sh) >"$root/tour"
+    "$root/bin/agent-bundles" --version
     grep -x gpt-5.5 "$root/tour"
     grep 'preserve-local .*max_turns .*30' "$root/tour"
 }
