@@ -67,6 +67,9 @@ fn enter(folder: &Path) -> anyhow::Result<()> {
 /// Refuses a format for any command but the one that has it.
 fn check_format(cli: &CliArgs) -> anyhow::Result<()> {
     let message = match (cli.format, &cli.command) {
+        (format, CliCommand::Status { tool: Some(_), .. }) if format != OutputFormat::Notice => {
+            "`agent status` takes --for only with --format notice"
+        }
         (OutputFormat::Table | OutputFormat::Json, _)
         | (OutputFormat::Prometheus, CliCommand::Status { .. })
         | (OutputFormat::Markdown, CliCommand::Diff(_)) => return Ok(()),

@@ -30,7 +30,8 @@ def test_the_notice_and_the_skill_reach_the_model_until_they_are_undone(world: W
     world.agent("setup --undo --yes")
     sent = sent_by(world, assistant)
     assert "Reads PDF files" in sent
-    assert "agent-bundles" not in sent
+    assert "Updates wait" not in sent
+    assert "without losing their edits" not in sent
 
 
 def test_codex_takes_the_notice_once_the_hook_is_trusted(world: World) -> None:

@@ -37,6 +37,9 @@ pub enum CliCommand {
         /// Exit 3 if an agent is missing, in conflict or behind
         #[arg(long)]
         exit_code: bool,
+        /// With --format notice: the tool that reads it, which only codex needs
+        #[arg(long = "for", value_name = "TOOL")]
+        tool: Option<RuntimeName>,
     },
     /// Show what an upgrade would do, field by field
     #[command(

@@ -23,8 +23,8 @@ use crate::store::{OpenMode, Store};
 
 /// Runs the command.
 pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
-    if cli.format == OutputFormat::Notice {
-        return Ok(notice::notice(cli));
+    if let (OutputFormat::Notice, CliCommand::Status { tool, .. }) = (cli.format, &cli.command) {
+        return Ok(notice::notice(cli, tool.as_ref()));
     }
     let settings = settings(cli)?;
     let in_home = |command: &dyn Fn(&CommandRun<'_>) -> Result<CommandOutput>| {
@@ -45,9 +45,9 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
             run_in_home(cli, file.settings(settings), &apply)
         }
 
-        CliCommand::Status { agents, exit_code } => {
-            in_home(&|run| review::status(run, agents, *exit_code))
-        }
+        CliCommand::Status {
+            agents, exit_code, ..
+        } => in_home(&|run| review::status(run, agents, *exit_code)),
         CliCommand::Modules(agents) => in_home(&|run| review::status(run, agents, false)),
         CliCommand::Diff(arguments) => in_home(&|run| diff::diff(run, arguments)),
         CliCommand::Log(agents) => in_home(&|run| review::log(run, agents)),

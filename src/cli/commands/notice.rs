@@ -8,9 +8,11 @@ use crate::catalog::{RunSettings, Session};
 use crate::cli::args::CliArgs;
 use crate::cli::text::notice::{self, NoticeScope};
 use crate::cli::view::CommandOutput;
+use crate::config::RuntimeName;
 use crate::error::Result;
 use crate::operations::query::notice::{WaitingAgents, claim_renewal};
 use crate::progress::NoProgress;
+use crate::runtime::tools::Tool;
 use crate::source::FreshnessPolicy;
 use crate::store::{Homes, Ledger, OpenMode, Store};
 use crate::{platform, process};
@@ -18,12 +20,14 @@ use crate::{platform, process};
 /// Another process may hold a lock while it waits for a remote. After this long, the last findings are given.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) fn notice(cli: &CliArgs) -> CommandOutput {
+pub(super) fn notice(cli: &CliArgs, reader: Option<&RuntimeName>) -> CommandOutput {
     let message = message(cli).unwrap_or_else(|error| {
         tracing::debug!("no notice: {error}");
         Some(notice::CANNOT_CHECK.to_owned())
     });
-    CommandOutput::new(message.map_or(String::new(), |it| notice::for_hooks(&it)))
+    let hook = reader.and_then(|name| Tool::named(name.as_str())?.start_hook.as_ref());
+    let is_strict = hook.is_some_and(|it| it.refuses_other_keys);
+    CommandOutput::new(message.map_or(String::new(), |it| notice::for_hooks(&it, is_strict)))
 }
 
 /// A tool loads the user's skills and the project's, so both are looked at.

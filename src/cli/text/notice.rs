@@ -54,16 +54,18 @@ fn named(slugs: &BTreeSet<Slug>) -> String {
     }
 }
 
-/// One line of JSON, with the message under the key that each tool reads.
-pub fn for_hooks(message: &str) -> String {
+/// One line of JSON, with the message under the key that each tool reads. `is_strict` leaves out Copilot's and Cursor's.
+pub fn for_hooks(message: &str, is_strict: bool) -> String {
     let context = format!(
         "From agent-bundles, which updates the user's skills: {message} Tell the user, and act only if asked."
     );
-    let output = json!({
+    let mut output = json!({
         "systemMessage": message,
-        "additionalContext": context,
-        "additional_context": context,
         "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context},
     });
+    if !is_strict {
+        output["additionalContext"] = json!(context);
+        output["additional_context"] = json!(context);
+    }
     safe_json(&output.to_string()) + "\n"
 }

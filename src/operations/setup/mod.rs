@@ -106,12 +106,16 @@ fn put_hooks(
         if let Some(hook) = &tool.start_hook
             && let Ok(file) = hook.path(tool)
         {
+            let command = command.map(|command| match hook.refuses_other_keys {
+                true => format!("{command} --for {}", tool.name),
+                false => command.to_owned(),
+            });
             let planned = SettingsChange {
                 file,
                 tool: Some(tool.name),
             };
             changes.edit(store, planned, mode, |settings| {
-                hook.put(settings, command, BuiltInFiles::is_hook_command)
+                hook.put(settings, command.as_deref(), BuiltInFiles::is_hook_command)
             });
         }
     }

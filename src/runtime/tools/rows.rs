@@ -59,6 +59,7 @@ const fn hook(file: &'static str, shape: HookShape) -> Option<StartHook> {
     Some(StartHook {
         file: Own(file),
         shape,
+        refuses_other_keys: false,
         approval: None,
     })
 }
@@ -124,6 +125,7 @@ pub static TOOLS: [Tool; 13] = [
         start_hook: Some(StartHook {
             file: Own("hooks.json"),
             shape: HookShape::Grouped,
+            refuses_other_keys: true,
             approval: Some("Codex runs a new hook only once you trust it: type /hooks there"),
         }),
         skills: SkillLoading {

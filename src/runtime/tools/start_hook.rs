@@ -15,6 +15,8 @@ pub const NOTICE_ARGUMENTS: &str = "status --format notice";
 pub struct StartHook {
     pub(super) file: ToolPath,
     pub(super) shape: HookShape,
+    /// Whether the tool drops a hook's output that also has other tools' keys.
+    pub refuses_other_keys: bool,
     /// What the user must still do before the tool runs a new hook.
     pub approval: Option<&'static str>,
 }

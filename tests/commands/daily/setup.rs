@@ -64,7 +64,6 @@ fn it_adopts_and_gives_each_tool_the_hook_and_the_skill_once() {
     }
     let command = json!(start_hooks(&w)[0]);
     for (file, place) in [
-        (".codex/hooks.json", "/hooks/SessionStart/0/hooks/0/command"),
         (
             ".gemini/settings.json",
             "/hooks/SessionStart/0/hooks/0/command",
@@ -81,6 +80,10 @@ fn it_adopts_and_gives_each_tool_the_hook_and_the_skill_once() {
             "{file}"
         );
     }
+    assert!(
+        w.read("user/.codex/hooks.json")
+            .contains("--format notice --for codex")
+    );
     w.write("new/SKILL.md", skill("new", "One.", "Two."));
     assert_eq!(
         w.agent("install ./new", 0)["runtimes"]
