@@ -12,7 +12,7 @@ use super::{moves, plugin_form, plugin_ranges, read};
 use crate::bundle::{self, BundleKind, Identity};
 use crate::catalog::registry::{Index, IndexEntry, PluginDefinition};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{FetchedBundle, LeftOut, ResolvedSource, Source, SourcePlace};
+use crate::source::{FetchedBundle, GitRef, LeftOut, ResolvedSource, Source, SourcePlace};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
 
@@ -38,7 +38,12 @@ impl LocatedSource {
                 entry: None,
             });
         };
-        let index = index_at(session, &origin.address)?;
+        let index = match request.last_release.as_deref().and_then(GitRef::parse) {
+            Some(commit) => {
+                session.index(&Source::parse(&origin.address)?.with_ref(commit).to_string())?
+            }
+            None => index_at(session, &origin.address)?,
+        };
         let entry = index.listed(key)?.clone();
         Ok(LocatedSource {
             source: entry.release(origin.asked_version())?.source.clone()?,

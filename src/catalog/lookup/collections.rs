@@ -60,7 +60,7 @@ pub fn inside(session: &Session<'_>, request: &BundleRequest) -> Option<Arc<Inde
 }
 
 /// A collection with its subagents, commands and rules, if it can be read whole.
-fn with_files(session: &Session<'_>, index: &Index) -> Option<Arc<Index>> {
+pub fn with_files(session: &Session<'_>, index: &Index) -> Option<Arc<Index>> {
     let whole = session.index_with_files(&BundleRequest::address_of(&index.source));
     whole
         .inspect_err(|error| tracing::debug!("no single files: {error}"))

@@ -11,6 +11,6 @@ pub use bundles::{
     registered_like, usual_request,
 };
 pub use collections::{
-    SourceContent, collection, content, inside, marketplace, pick, principal, published,
+    SourceContent, collection, content, inside, marketplace, pick, principal, published, with_files,
 };
 pub use repositories::{agents_from, new_in};

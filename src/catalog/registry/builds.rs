@@ -61,7 +61,7 @@ pub fn choose(entries: &mut [IndexEntry], tools: &[RuntimeName]) {
 }
 
 /// The position of the build to take among namesakes, which come in order of precedence. `None` if
-/// they are no builds, or if none is for these tools.
+/// they are no builds, or if nothing decides among them.
 fn wanted_build(group: &[&mut IndexEntry], tools: &[RuntimeName]) -> Option<usize> {
     let builds = Vec::from_iter(group.iter().filter(|entry| tool_folder(entry).is_some()));
     if HashSet::<_>::from_iter(builds.iter().map(|entry| tool_folder(entry))).len() < 2 {
@@ -80,11 +80,12 @@ fn wanted_build(group: &[&mut IndexEntry], tools: &[RuntimeName]) -> Option<usiz
                 && (tools.len() < 2 || entry.kind == Some(BundleKind::Skill))
         })
     };
-    let is_tied = |shared: &usize| {
-        best.listed_in.is_none() && group[*shared].precedence() == best.precedence()
-    };
     let mut folders = tools.iter().flat_map(folders_of);
-    folders
-        .find_map(|folder| build_in(&folder))
-        .or_else(|| build_in(SHARED).filter(is_tied))
+    folders.find_map(|folder| build_in(&folder)).or_else(|| {
+        let is_tied = |other: &usize| group[*other].precedence() == best.precedence();
+        match best.listed_in.is_none() && is_tied(&1) {
+            true => build_in(SHARED).filter(is_tied),
+            false => Some(0),
+        }
+    })
 }

@@ -7,6 +7,7 @@ use super::run::{CommandRun, for_each_name};
 use crate::bundle::Severity;
 use crate::catalog::RunSettings;
 use crate::catalog::lookup::{self, SourceContent};
+use crate::catalog::registry::EntryRank;
 use crate::cli::args::CliArgs;
 use crate::cli::exit::CommandExit;
 use crate::cli::terminal::progress::{self, TerminalProgress};
@@ -39,12 +40,23 @@ pub(super) fn inspect(run: &CommandRun<'_>, sources: &[String]) -> Result<Comman
                 let index = lookup::inside(run.session, &request);
                 (Some(*request), index)
             }
-            SourceContent::Collection(index) => (lookup::principal(&index), Some(index)),
+            SourceContent::Collection(index) => {
+                // A plugin at the root is fetched whole, so its single files can be listed too.
+                let root = index.principal().filter(|it| it.reach == EntryRank::Root);
+                let whole = root.and_then(|_| lookup::with_files(run.session, &index));
+                (lookup::principal(&index), whole.or(Some(index)))
+            }
         };
         if let Some(request) = request {
-            let bundle = inspect::inspect(run.session, &request)?.masked();
-            output.text += &listings::inspection(output.bundle.insert(bundle));
-            output.text += if index.is_some() { "\n" } else { "" };
+            match inspect::inspect(run.session, &request) {
+                Ok(bundle) => {
+                    output.text += &listings::inspection(output.bundle.insert(bundle.masked()));
+                    output.text += if index.is_some() { "\n" } else { "" };
+                }
+                // What is inside it can be picked all the same.
+                Err(error) if index.is_some() => output.fail(error),
+                Err(error) => return Err(error),
+            }
         }
         if let Some(index) = index {
             let report = collection::inspect(&index).masked();

@@ -53,12 +53,12 @@ pub fn adopt(
     copy: &FoundCopy<'_>,
     mode: RunMode,
 ) -> Result<Option<Outcome>> {
-    let mut new = NewAgent::fetch(session, copy.request, copy.placement).or_else(|error| {
-        // A copy may have outlived its bundle.
-        let is_gone = error.kind == ErrorKind::NotFound;
-        let last = is_gone.then(|| moves::last_release(session, copy.request));
-        NewAgent::fetch(session, &last.flatten().ok_or(error)?, copy.placement)
-    })?;
+    let (request, mut new) = match NewAgent::fetch(session, copy.request, copy.placement) {
+        Err(gone) if gone.kind == ErrorKind::NotFound => {
+            as_last_released(session, copy).ok_or(gone)?
+        }
+        new => (copy.request.clone(), new?),
+    };
     place::check(session, &new.record, &new.target)?;
     let mut agent = match mode {
         RunMode::Apply => Some(LockedAgent::lock(session, &new.record.slug)?),
@@ -106,7 +106,7 @@ pub fn adopt(
     let release = base::find(
         session,
         &new,
-        copy.request,
+        &request,
         copy.base,
         recorded.as_ref().map(|folder| folder.path()),
         pull.as_ref().map_or(&live, PullResult::root),
@@ -152,6 +152,26 @@ pub fn adopt(
     };
     outcome.details.base = searched;
     Ok(Some(outcome))
+}
+
+/// The new agent of a copy that has outlived its bundle, from a commit that still had that.
+fn as_last_released(
+    session: &Session<'_>,
+    copy: &FoundCopy<'_>,
+) -> Option<(BundleRequest, NewAgent)> {
+    let request = match copy.base {
+        BaseChoice::Recorded(_, RecordedBase::Commit(id))
+            if copy.request.origin.entry.is_some() =>
+        {
+            BundleRequest {
+                last_release: Some(id.clone()),
+                ..copy.request.clone()
+            }
+        }
+        _ => moves::last_release(session, copy.request)?,
+    };
+    let new = NewAgent::fetch(session, &request, copy.placement).ok()?;
+    Some((request, new))
 }
 
 /// `holder` names the runtime that holds the agent, if one does.

@@ -263,3 +263,37 @@ fn a_bundle_of_one_file_is_retired_too() {
     replace(&w, "agents/a.md", &[]);
     w.ok("upgrade --all").prints("a: retired");
 }
+
+#[test]
+fn a_plugin_that_has_left_its_marketplace_is_adopted_from_claude_codes_cache() {
+    let w = World::new();
+    let market = |names: &[&str]| {
+        let plugins = names
+            .iter()
+            .map(|name| json!({"name": name, "source": format!("./{name}")}));
+        json!({"name": "shop", "plugins": Value::from_iter(plugins)}).to_string()
+    };
+    let [a, b] = ["a", "b"].map(|name| json!({"name": name}).to_string());
+    let files = [
+        (MARKETPLACE, &*market(&["a", "b"])),
+        ("a/plugin.json", &a),
+        ("b/plugin.json", &b),
+    ];
+    let commit = publish(&w, "acme/skills", &files);
+    replace(&w, "b", &[(MARKETPLACE, &market(&["a"]))]);
+    let copy = "user/.claude/plugins/cache/shop/b/1";
+    w.write(&format!("{copy}/plugin.json"), &b);
+    let install = json!({"scope": "user", "installPath": w.path(copy), "gitCommitSha": commit});
+    let installs = json!({"version": 2, "plugins": {"b@shop": [install]}});
+    w.write(
+        "user/.claude/plugins/installed_plugins.json",
+        installs.to_string(),
+    );
+    let known = json!({"shop": {"source": {"source": "github", "repo": "acme/skills"}}});
+    w.write(
+        "user/.claude/plugins/known_marketplaces.json",
+        known.to_string(),
+    );
+    w.ok("adopt --all");
+    w.ok("upgrade --all").prints("b: retired");
+}
