@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::scene::{files, installed, publish, skill};
 use crate::snapshot::assert_output;
-use crate::sources::fixtures::tar_gz;
+use crate::sources::fixtures::{sha256, tar_gz};
 use crate::sources::server::{Reply, Server};
 use crate::support::World;
 
@@ -287,6 +287,22 @@ fn an_entry_may_be_an_archive() {
             .iter()
             .any(|path| path.ends_with("commands/a.md"))
     );
+}
+
+#[test]
+fn an_archive_that_is_not_the_listed_one_is_refused() {
+    let w = World::new();
+    let archive = tar_gz(&[("z/plugin.json", r#"{"name": "z"}"#)]);
+    let server = Server::of(Reply::ok(archive.clone()));
+    for (digest, code) in [(sha256("another"), 1), (sha256(&archive), 0)] {
+        let source = json!({"source": "archive", "url": server.url("/z.tar.gz"), "sha256": digest});
+        w.write(
+            &format!("m/{MARKETPLACE}"),
+            shop(json!([{"name": "z", "source": source}])),
+        );
+        w.run("install ./m --pick z").exits(code);
+        assert_eq!(w.live("z").exists(), code == 0);
+    }
 }
 
 #[test]
