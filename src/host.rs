@@ -20,6 +20,7 @@ use crate::progress::NoProgress;
 use crate::redact::mask_urls;
 use crate::source::FreshnessPolicy;
 use crate::store::{Homes, OpenMode, Store};
+use crate::wording::PROGRAM;
 
 /// A home of agents: the same settings, registry, ledger and locks that the `agent` program uses.
 pub struct Home(Store);
@@ -242,14 +243,14 @@ impl Report {
         if outcome.action == Action::Waiting {
             let error =
                 Error::new("this release needs a skill that is not installed; nothing was changed");
-            return Err(error.with_hint("`agent upgrade --install` brings it"));
+            return Err(error.with_hint(format!("`{PROGRAM} upgrade --install` brings it")));
         }
         if outcome.action == Action::Rejected {
             let error =
                 Error::new("this release was rolled back and rejected; nothing was changed");
-            return Err(error.with_hint(
-                "a new release is tried by itself; `agent upgrade --retry` tries this one",
-            ));
+            return Err(error.with_hint(format!(
+                "a new release is tried by itself; `{PROGRAM} upgrade --retry` tries this one"
+            )));
         }
         let mut report = match outcome.subject {
             AgentLabel::Agent(status) => Report::of_status(*status),

@@ -1,5 +1,25 @@
 //! Small pieces of the messages that every layer writes.
 
+use std::fmt;
+use std::sync::OnceLock;
+
+/// What the user types to run this program, for the commands in hints. It is `agent` until it is set.
+pub static PROGRAM: ProgramName = ProgramName(OnceLock::new());
+
+pub struct ProgramName(OnceLock<String>);
+
+impl ProgramName {
+    pub fn set(&self, name: String) {
+        self.0.get_or_init(|| name);
+    }
+}
+
+impl fmt::Display for ProgramName {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.0.get().map_or("agent", String::as_str))
+    }
+}
+
 /// A count with its noun: `1 file`, `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
@@ -18,7 +38,7 @@ pub fn shell_word(word: &str) -> String {
 }
 
 /// Names a few items, and counts the rest: `a, b, c and 4 more`.
-pub fn listed(items: &[impl std::fmt::Display]) -> String {
+pub fn listed(items: &[impl fmt::Display]) -> String {
     const MOST_NAMED: usize = 8;
     let named = items.iter().take(MOST_NAMED);
     let named: Vec<String> = named.map(ToString::to_string).collect();

@@ -10,6 +10,7 @@ use crate::modules::{self, Activation, ModuleState};
 use crate::runtime::python::VirtualEnv;
 use crate::store::{ActiveModule, ModuleRecord, Record};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// Makes an agent's modules the ones in use. Every module is tried, and the first failure is returned.
 pub(super) fn activate(agent: &mut LockedAgent<'_>) -> Result<()> {
@@ -38,7 +39,8 @@ pub(super) fn deactivate_all(agent: &mut LockedAgent<'_>) -> Result<()> {
     agent.effects.changed = true;
     let _lock = agent.session.store.ledger.lock_activations()?;
     activator.deactivate_all_but(agent, &[]).map_err(|error| {
-        let hint = format!("correct that, then run `agent uninstall {slug}`, which tries it again");
+        let hint =
+            format!("correct that, then run `{PROGRAM} uninstall {slug}`, which tries it again");
         error.leaving("the agent is uninstalled").with_hint(hint)
     })
 }

@@ -14,6 +14,7 @@ use crate::runtime::{AgentWriter, Runtimes};
 use crate::store::durable::{self, Privacy};
 use crate::store::{FileLock, LocalState, Operation, Record};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// The lock on one slug, with the agent's record as it was read under that lock and as each commit leaves it.
 pub struct LockedAgent<'a> {
@@ -74,7 +75,7 @@ impl<'a> LockedAgent<'a> {
     pub fn record(&self) -> Result<&Record> {
         self.current().ok_or_else(|| {
             let error = Error::not_found(format!("`{}` is no longer installed", self.slug));
-            error.with_hint(format!("agent history {}", self.slug))
+            error.with_hint(format!("{PROGRAM} history {}", self.slug))
         })
     }
 

@@ -12,7 +12,7 @@ use crate::merge::TreeMerge;
 use crate::plan::overrides::{NOTE_ROOM, OperatorFiles};
 use crate::plan::{Comparison, NoteReview, RestoreScope, UpgradePlan};
 use crate::store::{NoteChange, NoteContent, NoteState, Operation, Record};
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// Notes what `merge` found, before anything is written. Returns a warning if something is too large for that.
 pub fn after_looking(
@@ -121,7 +121,7 @@ fn update(
         .change_notes_if_free(&comparison.record.slug, &changes);
     (!found.unread.is_empty()).then(|| {
         format!(
-            "too large for the notes, so `agent restore` could not bring back what is there now: {}. \
+            "too large for the notes, so `{PROGRAM} restore` could not bring back what is there now: {}. \
              Keep a copy; an `ignore` rule ends this warning",
             listed(&found.unread)
         )

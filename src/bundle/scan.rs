@@ -9,6 +9,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::limits::Limits;
 use crate::platform::{self, EntryType, OpenFolder};
 use crate::tree::{BundlePath, Listing, Obstacle, PathFault, is_junk_name};
+use crate::wording::PROGRAM;
 
 /// How many links in a row may each lead to a folder with the next. This also ends a circle of them.
 const MOST_HOPS: usize = 4;
@@ -76,8 +77,9 @@ impl Snapshot {
             return Ok(snapshot);
         };
         Err(
-            Error::invalid(format!("{}: {why}", path.join(file).display()))
-                .with_hint("remove it from the bundle; `agent validate` lists every such fault"),
+            Error::invalid(format!("{}: {why}", path.join(file).display())).with_hint(format!(
+                "remove it from the bundle; `{PROGRAM} validate` lists every such fault"
+            )),
         )
     }
 

@@ -15,6 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::source::{FetchedBundle, GitRef, LeftOut, ResolvedSource, Source, SourcePlace};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
+use crate::wording::PROGRAM;
 
 /// The source that a request stands for, before any revision is chosen.
 #[derive(Clone)]
@@ -360,7 +361,7 @@ fn moved_or_retired(
         {
             let slug = &record.slug;
             Err(error.with_hint(format!(
-                "its source may be half deployed; if the bundle has moved: agent upgrade ADDRESS --slug {slug}"
+                "its source may be half deployed; if the bundle has moved: {PROGRAM} upgrade ADDRESS --slug {slug}"
             )))
         }
         Ok(None) | Err(_) => Err(error),
@@ -482,8 +483,9 @@ pub(super) fn index_at(session: &Session<'_>, address: &str) -> Result<Arc<Index
 
 /// The error for a bundle that lacks what its last release had.
 pub fn half_deployed(source: &Source, fault: impl Display) -> Error {
-    Error::invalid(format!("the bundle at {source} is half deployed: {fault}"))
-        .with_hint("finish or repair its deploy, or give `agent upgrade` the path that it has now")
+    Error::invalid(format!("the bundle at {source} is half deployed: {fault}")).with_hint(format!(
+        "finish or repair its deploy, or give `{PROGRAM} upgrade` the path that it has now"
+    ))
 }
 
 /// An archive on the web that lacks the bundle is a fault of the remote, like a corrupt one.

@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::source::{GitRef, ResolvedSource, Source};
 use crate::store::{Homes, Installer, Record};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// The bundle that a copy named `name` is to follow.
 pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result<BundleRequest> {
@@ -240,7 +241,7 @@ pub fn in_new_folder(session: &Session<'_>, record: &Record) -> Result<Option<Re
         ));
         let slug = &record.slug;
         return Err(error.with_hint(format!(
-            "`agent diff {slug} --local` shows your edits, and `agent uninstall {slug} --keep-files` stops tracking it"
+            "`{PROGRAM} diff {slug} --local` shows your edits, and `{PROGRAM} uninstall {slug} --keep-files` stops tracking it"
         )));
     };
     Ok(Some(moved_to(folder)))

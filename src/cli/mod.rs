@@ -15,6 +15,7 @@ use std::process::ExitCode;
 use crate::error::{Error, IoContext};
 use crate::redact::mask_urls;
 use crate::store::Homes;
+use crate::wording::PROGRAM;
 use crate::{platform, process};
 use args::{CliArgs, CliCommand, OutputFormat};
 use exit::CommandExit;
@@ -23,6 +24,7 @@ use view::{AgentView, AgentsView, CommandOutput};
 
 /// Runs the `agent` program.
 pub fn main() -> ExitCode {
+    PROGRAM.set(args::name::typed_name());
     args::completion::complete_if_asked();
     process::handle_signals();
     // Parsing and merging recurse, and the main thread's stack may be small.
@@ -68,7 +70,7 @@ fn enter(folder: &Path) -> anyhow::Result<()> {
 fn check_format(cli: &CliArgs) -> anyhow::Result<()> {
     let message = match (cli.format, &cli.command) {
         (format, CliCommand::Status { tool: Some(_), .. }) if format != OutputFormat::Notice => {
-            "`agent status` takes --for only with --format notice"
+            format!("`{PROGRAM} status` takes --for only with --format notice")
         }
         (OutputFormat::Table | OutputFormat::Json, _)
         | (OutputFormat::Prometheus, CliCommand::Status { .. })
@@ -77,10 +79,14 @@ fn check_format(cli: &CliArgs) -> anyhow::Result<()> {
             return Ok(());
         }
         (OutputFormat::Patch, CliCommand::Diff(it)) if it.local => return Ok(()),
-        (OutputFormat::Prometheus, _) => "only `agent status` has the format prometheus",
-        (OutputFormat::Notice, _) => "only `agent status` with no slug has the format notice",
-        (OutputFormat::Markdown, _) => "only `agent diff` has the format markdown",
-        (OutputFormat::Patch, _) => "only `agent diff --local` has the format patch",
+        (OutputFormat::Prometheus, _) => {
+            format!("only `{PROGRAM} status` has the format prometheus")
+        }
+        (OutputFormat::Notice, _) => {
+            format!("only `{PROGRAM} status` with no slug has the format notice")
+        }
+        (OutputFormat::Markdown, _) => format!("only `{PROGRAM} diff` has the format markdown"),
+        (OutputFormat::Patch, _) => format!("only `{PROGRAM} diff --local` has the format patch"),
     };
     Err(Error::usage(message).into())
 }
@@ -165,7 +171,7 @@ fn say_agent_diagnostics(view: &AgentView) {
         let names = Vec::from_iter(view.needs.iter().map(|need| need.name.to_string()));
         let names = crate::wording::listed(&names);
         let text =
-            format!("{slug}: it calls {names}, which `agent upgrade {slug} --install` brings");
+            format!("{slug}: it calls {names}, which `{PROGRAM} upgrade {slug} --install` brings");
         say(MessageKind::Warning, &text);
     }
     for warning in &view.warnings {

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::process::{self, SignalGuard};
 use crate::store::{FileLock, Journal, Ledger, Record, Store};
 use crate::tree::{BundlePath, Slug};
+use crate::wording::PROGRAM;
 
 const UNCHANGED: &str = "nothing was changed";
 
@@ -80,7 +81,7 @@ fn check_spares_neighbours(transaction: &Transaction<'_>, name: &BundlePath) -> 
         "`{slug}` is the file {name}, and not {other}; {UNCHANGED}"
     ));
     Err(error.with_hint(format!(
-        "to track it under another name: agent uninstall {slug} --keep-files, then agent adopt SOURCE --into FILE"
+        "to track it under another name: {PROGRAM} uninstall {slug} --keep-files, then {PROGRAM} adopt SOURCE --into FILE"
     )))
 }
 

@@ -22,7 +22,7 @@ use crate::runtime::Runtimes;
 use crate::runtime::mirror::PullResult;
 use crate::store::{Operation, Record};
 use crate::tree::{Listing, ObservedLive, covers_path, is_junk_name};
-use crate::wording::{counted, shell_word};
+use crate::wording::{PROGRAM, counted, shell_word};
 
 /// This much of a bundle stays in memory from the look for risks until it is written, which spares reading it again.
 const KEPT_BYTES: u64 = 16 << 20;
@@ -214,7 +214,7 @@ fn check_not_in_runtime(session: &Session<'_>, agent: &NewAgent) -> Result<()> {
     if pull.notes.is_off {
         let message = format!("{name} has kept the uninstalled `{slug}`; nothing was changed");
         return Err(Error::new(message).with_hint(format!(
-            "`{} --for {name}{}` switches it on again; `agent uninstall {slug} --purge` deletes it",
+            "`{} --for {name}{}` switches it on again; `{PROGRAM} uninstall {slug} --purge` deletes it",
             adopt_command(agent),
             slug_flag(record)
         )));
@@ -233,7 +233,7 @@ fn check_not_in_runtime(session: &Session<'_>, agent: &NewAgent) -> Result<()> {
 /// The start of the command that would adopt a copy of this agent.
 fn adopt_command(agent: &NewAgent) -> String {
     format!(
-        "agent adopt {}",
+        "{PROGRAM} adopt {}",
         shell_word(&agent.target.provenance.source.to_string())
     )
 }
@@ -277,7 +277,7 @@ fn check_vacant(session: &Session<'_>, root: &Path, agent: &NewAgent) -> Result<
     );
     let hint = match Runtimes::of(session.store, &agent.record.placement).holder()? {
         Some(_) => format!(
-            "move it away; or if an uninstall left your edits there, `agent rollback {}` brings the agent back",
+            "move it away; or if an uninstall left your edits there, `{PROGRAM} rollback {}` brings the agent back",
             agent.record.slug
         ),
         None => format!("to track that copy: {adopt}"),
@@ -303,6 +303,6 @@ fn should_attach(existing: &Record, wanted: &Record, how: InstallOptions<'_>) ->
     let (slug, source) = (&existing.slug, &origin.address);
     let error = Error::new(format!("`{slug}` is already installed, from {source}"));
     Err(error.with_hint(format!(
-        "`agent upgrade {slug}` brings it up to date; --slug NAME installs another copy"
+        "`{PROGRAM} upgrade {slug}` brings it up to date; --slug NAME installs another copy"
     )))
 }

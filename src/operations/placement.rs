@@ -17,7 +17,7 @@ use crate::runtime::tools::ClaudeCode;
 use crate::runtime::{self, FilesToPlace, PlacementPlan, Runtimes, WantedRuntimes, Withdrawal};
 use crate::store::{Operation, Placement, Record};
 use crate::tree::Slug;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// Gives each installed agent the runtimes that `--for` names.
 pub fn attach_all(
@@ -158,7 +158,7 @@ fn plan_attach(
         if installer::in_new_folder(session, record)?.is_some() {
             let error =
                 Error::new("Claude Code has updated it into another folder; nothing was changed");
-            return Err(error.with_hint(format!("agent install {} --for claude", record.slug)));
+            return Err(error.with_hint(format!("{PROGRAM} install {} --for claude", record.slug)));
         }
         after.taken_from = Some(ClaudeCode::new(store)?.id_to_take_over(&live)?);
         after.installer = None;
@@ -227,7 +227,7 @@ fn check_can_move(session: &Session<'_>, before: &Record, after: &Record) -> Res
     }
     let (slug, to) = (&after.slug, to.display());
     Err(Error::new(format!("{to} is already there; nothing was changed")).with_hint(format!(
-        "move it away; or to track that copy: agent uninstall {slug} --keep-files, then agent adopt SOURCE --into {to}"
+        "move it away; or to track that copy: {PROGRAM} uninstall {slug} --keep-files, then {PROGRAM} adopt SOURCE --into {to}"
     )))
 }
 
@@ -310,7 +310,7 @@ pub(super) fn withdraw_from_others(agent: &mut LockedAgent<'_>, staying: &Placem
     let withdrawn =
         Runtimes::of(agent.session.store, &leaving).withdraw(agent, Withdrawal::Everything);
     withdrawn.map_err(|error| {
-        let hint = format!("correct that; or `agent uninstall {} --keep-files` forgets the agent and leaves it running", agent.slug);
+        let hint = format!("correct that; or `{PROGRAM} uninstall {} --keep-files` forgets the agent and leaves it running", agent.slug);
         error.leaving("the agent is still installed").with_hint(hint)
     })
 }
@@ -320,14 +320,14 @@ fn check_can_leave(agent: &LockedAgent<'_>, name: &RuntimeName) -> Result<()> {
     let (store, slug, record) = (agent.session.store, &agent.slug, agent.record()?);
     if !record.placement.runtimes.contains(name) {
         let message = format!("`{slug}` does not run in {name}; nothing was changed");
-        let hint = format!("`agent status {slug} --format json` lists its runtimes");
+        let hint = format!("`{PROGRAM} status {slug} --format json` lists its runtimes");
         return Err(Error::not_found(message).with_hint(hint));
     }
     if runtime::named(store, name)?.as_holder().is_some() {
         let message = format!(
             "{name} has the live copy of `{slug}`, and not a link to it; nothing was changed"
         );
-        let hint = format!("`agent uninstall {slug}` takes it out of all its runtimes");
+        let hint = format!("`{PROGRAM} uninstall {slug}` takes it out of all its runtimes");
         return Err(Error::invalid(message).with_hint(hint));
     }
     Ok(())

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::store::Homes;
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RegisteredBundle {
@@ -81,7 +82,7 @@ fn drop_other_refs(session: &Session<'_>, location: &str) -> Result<()> {
         {
             ledger.unregister(&other)?;
             session.warn(format!(
-                "this replaces {other}; `agent upgrade --all` moves the project's agents"
+                "this replaces {other}; `{PROGRAM} upgrade --all` moves the project's agents"
             ));
         }
     }
@@ -199,10 +200,10 @@ pub fn remove(session: &Session<'_>, argument: &str) -> Result<String> {
             "it is found through {}, which {} registered",
             holder.location, holder.registered_by
         ),
-        None => "`agent registry list` shows the registrations".to_owned(),
+        None => format!("`{PROGRAM} registry list` shows the registrations"),
     };
     Err(Error::not_found(format!(
-        "`{argument}` was not registered with `agent registry add`"
+        "`{argument}` was not registered with `{PROGRAM} registry add`"
     ))
     .with_hint(hint))
 }

@@ -17,6 +17,7 @@ use crate::plan::{self, base, place, policy, require_live};
 use crate::runtime::tools::ClaudeCode;
 use crate::store::{HistoryEntry, Operation, PendingStep, Placement, Record};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// What a rollback undoes.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +73,7 @@ pub(super) fn reject_if_unhealthy(agent: &mut LockedAgent<'_>) -> Result<Option<
                 "{unhealthy}\nrolling back failed: {error}\n{state}"
             ));
             let hint =
-                format!("correct that, then run `agent upgrade {slug}`, which tries it again");
+                format!("correct that, then run `{PROGRAM} upgrade {slug}`, which tries it again");
             agent.effects = of_upgrade;
             agent.effects.failure = Some(failure.with_hint(hint).caused_by(error));
             return Ok(None);
@@ -82,11 +83,12 @@ pub(super) fn reject_if_unhealthy(agent: &mut LockedAgent<'_>) -> Result<Option<
     let release = agent.record()?.argument_for(&origin);
     let failure = match &outcome.effects.failure {
         None => Error::new(done).with_hint(format!(
-            "a new release is tried by itself; for this one: agent upgrade {release} --retry"
+            "a new release is tried by itself; for this one: {PROGRAM} upgrade {release} --retry"
         )),
         Some(error) => {
-            let hint =
-                format!("correct that, then run `agent upgrade {slug}`, which finishes going back");
+            let hint = format!(
+                "correct that, then run `{PROGRAM} upgrade {slug}`, which finishes going back"
+            );
             Error::new(format!(
                 "{done}\nbut the runtime may still run it, since {error}"
             ))
@@ -211,7 +213,7 @@ fn entry_to_undo(agent: &LockedAgent<'_>, undo: RollbackScope) -> Result<History
             Error::not_found(format!(
                 "`{slug}` has no upgrade left to roll back and reject"
             ))
-            .with_hint(format!("`agent history {slug}` shows what is kept"))
+            .with_hint(format!("`{PROGRAM} history {slug}` shows what is kept"))
         })
 }
 
@@ -244,7 +246,7 @@ fn check_last(agent: &LockedAgent<'_>, entry: &HistoryEntry) -> Result<()> {
 
 fn nothing_to_undo(slug: &Slug) -> Error {
     Error::not_found(format!("`{slug}` has no operation left to roll back"))
-        .with_hint(format!("`agent history {slug}` shows what is kept"))
+        .with_hint(format!("`{PROGRAM} history {slug}` shows what is kept"))
 }
 
 fn summary(entry: &HistoryEntry, undo: RollbackScope) -> String {

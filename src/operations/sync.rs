@@ -15,7 +15,7 @@ use crate::plan::{Comparison, conflicts};
 use crate::store::project::portable_path;
 use crate::store::{Operation, Record, UntrackedBase};
 use crate::tree::{Listing, Slug};
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// Restores each agent's directory, modules and links, as far as they are missing.
 pub fn sync(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Attempt<Outcome>> {
@@ -58,7 +58,8 @@ fn sync_one(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     let foreign = agent.runtimes()?.observe(agent.record()?).foreign;
     if agent.effects.failure.is_none() && !foreign.is_empty() {
         let error = Error::new(foreign.join("\n"));
-        agent.effects.failure = Some(error.with_hint("correct that, then run `agent sync` again"));
+        agent.effects.failure =
+            Some(error.with_hint(format!("correct that, then run `{PROGRAM} sync` again")));
     }
     Ok(Outcome::of(
         agent,

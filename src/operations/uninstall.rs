@@ -19,7 +19,7 @@ use crate::runtime::Runtimes;
 use crate::runtime::mirror::Mirror;
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{FileState, Listing, Side, Slug};
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// How much of an agent an uninstall takes away.
 #[derive(Clone, Copy, PartialEq)]
@@ -144,7 +144,7 @@ fn uninstall_again(agent: &mut LockedAgent<'_>, removal: UninstallScope) -> Resu
         return Ok(Outcome::of_recovery(agent, Action::Uninstalled));
     }
     let error = Error::not_found(format!("`{slug}` is not installed"));
-    Err(error.with_hint(format!("`agent rollback {slug}` brings it back")))
+    Err(error.with_hint(format!("`{PROGRAM} rollback {slug}` brings it back")))
 }
 
 fn last_record(session: &Session<'_>, slug: &Slug) -> Result<Option<Record>> {
@@ -197,7 +197,7 @@ fn check_no_longer_loaded(session: &Session<'_>, last: &Record) -> Result<()> {
         live.display()
     );
     Err(Error::new(message).with_hint(format!(
-        "to remove them too: agent rollback {slug}, then agent uninstall {slug} --purge"
+        "to remove them too: {PROGRAM} rollback {slug}, then {PROGRAM} uninstall {slug} --purge"
     )))
 }
 

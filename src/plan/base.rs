@@ -16,7 +16,7 @@ use crate::store::project::{
 };
 use crate::store::{HistoryEntry, Ledger, ModuleLocation, ModuleRecord, Record};
 use crate::tree::{Digest, Slug};
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 /// Returns the record with its release and installed files in the ledger. In a home they always are.
 pub fn complete(session: &Session<'_>, record: &Record) -> Result<Record> {
@@ -386,7 +386,7 @@ impl ReleaseFetcher<'_> {
         let hint = format!(
             "try again when its source can be reached. If that release is gone for good, a clone that \
              still has it can upgrade and commit; or track the files afresh, which writes none of them:\n  \
-             agent uninstall {slug} --keep-files\n  agent adopt {source} --into {path} --slug {slug}"
+             {PROGRAM} uninstall {slug} --keep-files\n  {PROGRAM} adopt {source} --into {path} --slug {slug}"
         );
         error
             .about(format!("the release that {LOCK_FILE} names cannot be had"))

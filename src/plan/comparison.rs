@@ -14,6 +14,7 @@ use crate::merge::{
 };
 use crate::store::{Homes, Ledger, Operation, Record};
 use crate::tree::{Digest, FileState, Listing, ObservedLive, Side};
+use crate::wording::PROGRAM;
 
 /// The files that a merge starts from, and where their content is.
 pub enum InstalledFiles {
@@ -408,10 +409,10 @@ pub fn require_live(homes: &Homes, record: &Record) -> Result<()> {
     }
     let slug = &record.slug;
     let remedy = match homes.project() {
-        Some(_) => "`agent sync` brings it back as it was committed".to_owned(),
-        None => format!("`agent reset {slug}` restores it from the ledger"),
+        Some(_) => format!("`{PROGRAM} sync` brings it back as it was committed"),
+        None => format!("`{PROGRAM} reset {slug}` restores it from the ledger"),
     };
     let (noun, live) = (record.identity().noun(), record.live(homes));
     let error = Error::not_found(format!("the live {noun} {} is gone", live.display()));
-    Err(error.with_hint(format!("{remedy}; `agent uninstall {slug}` forgets it")))
+    Err(error.with_hint(format!("{remedy}; `{PROGRAM} uninstall {slug}` forgets it")))
 }

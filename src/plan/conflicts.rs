@@ -12,6 +12,7 @@ use crate::error::{Error, Result, did_you_mean};
 use crate::merge::{Address, Change, Reason, TreeMerge, UserVerdict, UserVerdicts};
 use crate::store::{ChangedFiles, Ledger, OpenConflict, Record, RollbackConflict, now};
 use crate::tree::{Digest, Slug};
+use crate::wording::PROGRAM;
 
 /// An agent's open conflicts at one moment.
 pub struct OpenConflicts {
@@ -131,7 +132,7 @@ impl OpenConflicts {
         let known: Vec<String> = self.conflicts.iter().map(Change::address).collect();
         let near = did_you_mean(&address.to_string(), known.iter().map(String::as_str));
         let hint = near.unwrap_or_else(|| {
-            format!("`agent conflicts {slug}` lists them; one that only `diff` shows is opened by `agent upgrade {slug}`")
+            format!("`{PROGRAM} conflicts {slug}` lists them; one that only `diff` shows is opened by `{PROGRAM} upgrade {slug}`")
         });
         Error::not_found(format!("`{slug}` has no open conflict at {address}")).with_hint(hint)
     }

@@ -7,6 +7,7 @@ use crate::catalog::BundleRequest;
 use crate::error::{Error, Result};
 use crate::store::Origin;
 use crate::tree::{Digest, Listing, Slug};
+use crate::wording::PROGRAM;
 
 /// The digests of a plan's inputs and result. It holds no content: the upgrade is refused unless
 /// planning again gives the very same. This is a released format.
@@ -81,7 +82,7 @@ impl PlanFingerprint {
             Some(request) => request.origin.argument_for(&self.slug),
             None => self.slug.to_string(),
         };
-        Err(Error::stale(message).with_hint(format!("review a new one: agent diff {argument}")))
+        Err(Error::stale(message).with_hint(format!("review a new one: {PROGRAM} diff {argument}")))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::model::UpgradePlan;
 use crate::bundle::Identity;
 use crate::store::Record;
-use crate::wording::{git_restore, shell_word};
+use crate::wording::{PROGRAM, git_restore, shell_word};
 
 /// The bundle's manifest, if live lacks it.
 pub fn in_live<'i>(identity: &'i Identity, root: &Path) -> Option<&'i str> {
@@ -31,7 +31,7 @@ pub fn remedy(record: &Record, root: &Path, manifest: &str, is_in_project: bool)
     if is_in_project {
         return git_restore(&root.join(manifest));
     }
-    format!("agent reset {} {}", record.slug, shell_word(manifest))
+    format!("{PROGRAM} reset {} {}", record.slug, shell_word(manifest))
 }
 
 pub fn message(manifest: &str) -> String {

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::merge::Address;
 use crate::store::{NoteState, OverrideNote, Record};
 use crate::tree::{FileState, Obstacle};
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// Which vanished overrides are put back.
 #[derive(Clone, Copy, PartialEq)]
@@ -230,14 +230,14 @@ impl NoteReview {
         let (slug, mut warnings) = (&record.slug, Vec::new());
         if !self.lost.is_empty() {
             warnings.push(format!(
-                "your overrides of {} are gone, and no `agent` command removed them; `agent restore {slug}` \
-                 merges them back, and `agent restore {slug} --forget` says that you meant it",
+                "your overrides of {} are gone, and no `{PROGRAM}` command removed them; `{PROGRAM} restore {slug}` \
+                 merges them back, and `{PROGRAM} restore {slug} --forget` says that you meant it",
                 listed(&self.lost)
             ));
         }
         if !self.dismissed.is_empty() {
             warnings.push(format!(
-                "your earlier edit of {} is gone; if that was not you, `agent restore {slug}` merges it back",
+                "your earlier edit of {} is gone; if that was not you, `{PROGRAM} restore {slug}` merges it back",
                 listed(&self.dismissed)
             ));
         }

@@ -16,7 +16,7 @@ use crate::merge::{Class, TreeMerge};
 use crate::modules::ModuleFiles;
 use crate::redact::mask_urls;
 use crate::store::{Homes, Operation, Reconciled, Record};
-use crate::wording::{counted, shell_word};
+use crate::wording::{PROGRAM, counted, shell_word};
 
 /// Plans the upgrade of an agent to `request`, or else to the bundle that it follows.
 pub fn plan(
@@ -132,7 +132,7 @@ fn usual_target(session: &Session<'_>, record: &Record) -> Result<Target> {
     let mut target =
         fetch::target(session, &own, record).map_err(|error| error.leaving(&passed_over))?;
     target.provenance.warnings.push(format!(
-        "{passed_over}, so the agent keeps its source {}; to switch: agent upgrade {} --slug {}",
+        "{passed_over}, so the agent keeps its source {}; to switch: {PROGRAM} upgrade {} --slug {}",
         own.origin.address,
         shell_word(&usual.origin.address),
         record.slug

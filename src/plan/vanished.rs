@@ -15,6 +15,7 @@ use crate::merge::{
 };
 use crate::store::{Ledger, NoteContent, OverriddenFile, OverrideNote};
 use crate::tree::{BundlePath, Digest, FileState, Listing, ObservedLive, Side};
+use crate::wording::PROGRAM;
 
 /// What live has lost of one file's overrides.
 #[derive(Default)]
@@ -40,7 +41,7 @@ impl ContentLoader for FileVersions {
         let bytes = self.0.get(&state.digest).cloned();
         bytes.ok_or_else(|| {
             Error::new(format!("the note on {path} is damaged"))
-                .with_hint("`agent restore SLUG --forget` drops it")
+                .with_hint(format!("`{PROGRAM} restore SLUG --forget` drops it"))
         })
     }
 }

@@ -12,6 +12,7 @@ use super::{Runtime, data_machine};
 use crate::config::{FullPath, RuntimeConfig, RuntimeName};
 use crate::error::{Error, Result, did_you_mean};
 use crate::store::{Homes, Store};
+use crate::wording::PROGRAM;
 
 const GIVE_ONE_WAY: &str = "give one of `directory`, `pull` with `push`, `wp` and `settings`";
 
@@ -88,9 +89,9 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
     {
         return Err(error.with_hint("add --global, or give it a `project` folder in config.yaml"));
     }
-    Err(error.with_hint(
-        "add --global; the home can follow this project, with `agent registry add` and its URL",
-    ))
+    Err(error.with_hint(format!(
+        "add --global; the home can follow this project, with `{PROGRAM} registry add` and its URL"
+    )))
 }
 
 /// Builds a runtime from its settings, falling back on the built-in runtime of that name.

@@ -16,6 +16,7 @@ use crate::bundle::{BundleBounds, Snapshot, read_export};
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::store::Homes;
 use crate::tree::{BundlePath, FileKind, FileState, Listing, is_junk};
+use crate::wording::PROGRAM;
 
 /// Where the files of a source are.
 pub struct Checkout {
@@ -146,7 +147,7 @@ impl Sources<'_> {
         let Some(snapshot) = snapshot else {
             let source = &resolved.source;
             let message = format!("the cached copy of {source} does not read back as written");
-            let hint = "check the disk; `agent cache verify` lists the damage";
+            let hint = format!("check the disk; `{PROGRAM} cache verify` lists the damage");
             return Err(Error::new(message).with_hint(hint));
         };
         let submodules = match resolved.commit() {

@@ -26,6 +26,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::merge::derived::sha256;
 use crate::store::{durable, now};
 use crate::tree::{BundlePath, Digest, FileKind, FileState, Listing};
+use crate::wording::PROGRAM;
 
 const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
 /// Where a site has its index, the newer place first.
@@ -74,9 +75,9 @@ impl SkillIndex {
         let schema = json.get("$schema");
         if let Some(unknown) = schema.filter(|it| *it != SCHEMA) {
             let error = Error::invalid(format!("{file} is an index of the unknown form {unknown}"));
-            return Some(Err(error.with_hint(
-                "the forms 0.1.0 and 0.2.0 are read; a newer `agent` may know it",
-            )));
+            return Some(Err(error.with_hint(format!(
+                "the forms 0.1.0 and 0.2.0 are read; a newer `{PROGRAM}` may know it"
+            ))));
         }
         let SourcePlace::Http(url) = &file.place else {
             let error = Error::invalid(format!("{file} is a site's index of skills"));
@@ -110,7 +111,7 @@ impl SkillIndex {
         let name = source.inside.split('/').next().unwrap_or_default();
         let Some(skill) = self.0.iter().find(|it| it.name == name) else {
             let error = Error::not_found(format!("{} has no `{name}`", source.key()));
-            return Err(error.with_hint("`agent inspect` lists what an index holds"));
+            return Err(error.with_hint(format!("`{PROGRAM} inspect` lists what an index holds")));
         };
         Ok((name, skill.files.as_ref().map_err(Error::clone)?))
     }

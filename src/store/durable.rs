@@ -14,6 +14,7 @@ use crate::platform::{self, FileAccess, FileMode, WatchedFile};
 use crate::probe;
 use crate::process;
 use crate::tree::{Digest, FileKind, RESERVED_PREFIX};
+use crate::wording::PROGRAM;
 
 /// From this many paths on, one flush of the whole file system is much faster than one for each.
 const WHOLE_FLUSH_FROM: usize = 48;
@@ -37,7 +38,9 @@ impl<'p> NewFile<'p> {
             .as_ref()
             .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
         // Staged names are new, so one that is taken is another spelling of a bundle's file.
-        let hint = "if this disk ignores case, `agent validate BUNDLE` lists the names that it cannot tell apart";
+        let hint = format!(
+            "if this disk ignores case, `{PROGRAM} validate BUNDLE` lists the names that it cannot tell apart"
+        );
         let file = file.at("create", path).map_err(|error| {
             if is_taken {
                 error.with_hint(hint)

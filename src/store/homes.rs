@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 use super::durable::Privacy;
 use super::project::{find_root, state_folder};
 use crate::error::{Error, IoContext, Result};
+use crate::wording::PROGRAM;
 
 const NAME: &str = "agent-bundles";
 
@@ -146,8 +147,9 @@ impl Homes {
 
     /// Refuses a home that this user may not look into, which would otherwise seem empty.
     pub fn check_readable(&self) -> Result<()> {
-        let hint =
-            "run `agent` as the user that owns it, or set AGENT_BUNDLES_HOME to another home";
+        let hint = format!(
+            "run `{PROGRAM}` as the user that owns it, or set AGENT_BUNDLES_HOME to another home"
+        );
         let drop_ins = std::fs::read_dir(self.drop_ins()).map(drop);
         let mut looks = vec![(self.drop_ins(), drop_ins)];
         for folder in [self.config.clone(), self.state(), self.agents()] {

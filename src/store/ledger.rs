@@ -17,6 +17,7 @@ use crate::probe;
 use crate::process::locked;
 use crate::progress::{NoProgress, Progress};
 use crate::tree::{BundlePath, FileKind, Slug};
+use crate::wording::PROGRAM;
 
 /// "agnt", so that no other database is taken for a ledger.
 const APPLICATION_ID: i32 = 0x6167_6e74;
@@ -127,7 +128,9 @@ impl Ledger {
             self.path.display()
         ))
         .of_kind(ErrorKind::Damaged)
-        .with_hint("your live files are untouched; `agent doctor` shows the way back")
+        .with_hint(format!(
+            "your live files are untouched; `{PROGRAM} doctor` shows the way back"
+        ))
     }
 
     fn fault(&self, error: &rusqlite::Error) -> Error {
@@ -209,7 +212,7 @@ impl Ledger {
         }
         if version > migrations::FORMAT {
             return Err(Error::new(format!(
-                "the ledger {} has format {version}, from a newer `agent`",
+                "the ledger {} has format {version}, from a newer `{PROGRAM}`",
                 self.path.display()
             ))
             .with_hint(format!(

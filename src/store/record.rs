@@ -13,6 +13,7 @@ use crate::bundle::Identity;
 use crate::config::RuntimeName;
 use crate::merge::{Address, DeletionLog, Reason};
 use crate::tree::{Digest, Slug};
+use crate::wording::PROGRAM;
 
 /// One installed agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -337,8 +338,8 @@ impl Record {
     /// The command that runs the pending steps. Upgrading a pinned agent by name would also move it on.
     pub fn settle_command(&self) -> String {
         match self.placement.pinned {
-            true => "agent upgrade --all".to_owned(),
-            false => format!("agent upgrade {}", self.slug),
+            true => format!("{PROGRAM} upgrade --all"),
+            false => format!("{PROGRAM} upgrade {}", self.slug),
         }
     }
 }

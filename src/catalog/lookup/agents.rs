@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
-use crate::wording::{listed, shell_word};
+use crate::wording::{PROGRAM, listed, shell_word};
 
 /// What an argument names, where that may be a group.
 #[derive(Default)]
@@ -45,13 +45,13 @@ pub fn agent(session: &Session<'_>, argument: &str, slug: Option<&str>) -> Resul
         let error = Error::not_found(format!(
             "`{name}` is an agent of the home, not of this project"
         ));
-        let hint = format!("add --global; or move it here: agent adopt {name} --from-home");
+        let hint = format!("add --global; or move it here: {PROGRAM} adopt {name} --from-home");
         return Err(error.with_hint(hint));
     }
     let Ok(Some(_)) = bundles::find(session, argument) else {
         return Err(bundles::unknown(session, "agent", argument));
     };
-    let mut install = format!("agent install {}", shell_word(argument));
+    let mut install = format!("{PROGRAM} install {}", shell_word(argument));
     if let Some(slug) = slug {
         install += &format!(" --slug {}", shell_word(slug));
     }

@@ -14,6 +14,7 @@ use crate::error::{Error, ErrorKind, Result, did_you_mean};
 use crate::source::{GitRef, Source, SourcePlace};
 use crate::store::{Homes, Record};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// The bundles that an argument names: one, or the members of a group.
 pub fn bundles(session: &Session<'_>, argument: &str) -> Result<Vec<BundleRequest>> {
@@ -404,9 +405,13 @@ pub(super) fn unknown(session: &Session<'_>, what: &str, argument: &str) -> Erro
         known.extend(index.entries().map(|entry| entry.name.clone()));
     }
     let fallback = if known.is_empty() {
-        "give a bundle's path, or register a directory of bundles: agent registry add DIR"
+        format!(
+            "give a bundle's path, or register a directory of bundles: {PROGRAM} registry add DIR"
+        )
     } else {
-        "`agent list` shows the installed agents, and `agent registry list` the bundles"
+        format!(
+            "`{PROGRAM} list` shows the installed agents, and `{PROGRAM} registry list` the bundles"
+        )
     };
     let typed = Slug::new(argument).ok();
     let near = did_you_mean(

@@ -14,6 +14,7 @@ use crate::catalog::registry::{EntryRank, Index, IndexEntry, manifest_endings};
 use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::error::{Error, Result};
 use crate::source::{ResolvedSource, Source};
+use crate::wording::PROGRAM;
 
 /// What a request leads to.
 pub enum SourceContent {
@@ -230,5 +231,5 @@ fn not_in(index: &Index, name: &str) -> Error {
     if error.hint().is_some() {
         return error;
     }
-    error.with_hint("`agent inspect` lists what a collection holds")
+    error.with_hint(format!("`{PROGRAM} inspect` lists what a collection holds"))
 }

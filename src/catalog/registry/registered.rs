@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::store::{Homes, ScratchFolder};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// The union of `registry add`, drop-in files and `AGENT_BUNDLES_PATH`.
 #[derive(Default)]
@@ -121,9 +122,9 @@ impl Registry {
         };
         let hint = match first.rank {
             ClaimRank::Direct => {
-                "remove one of the two registrations; `agent registry list` shows them"
+                format!("remove one of the two registrations; `{PROGRAM} registry list` shows them")
             }
-            _ => "choose one with `agent registry add DIR`",
+            _ => format!("choose one with `{PROGRAM} registry add DIR`"),
         };
         let (first, rival) = (first.path.display(), rival.path.display());
         let message = format!("two bundles claim the slug `{slug}`: {first} and {rival}");

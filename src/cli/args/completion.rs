@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 
 use anyhow::Context as _;
-use clap::CommandFactory;
 use clap_complete::engine::{CompletionCandidate, PathCompleter, ValueCompleter};
 use clap_complete::env::{Bash, CompleteEnv, EnvCompleter, Fish, Zsh};
 
@@ -18,7 +17,7 @@ const VARIABLE: &str = "AGENT_BUNDLES_COMPLETE";
 
 /// If a shell's script has called, prints the candidates and ends the program.
 pub fn complete_if_asked() {
-    CompleteEnv::with_factory(CliArgs::command)
+    CompleteEnv::with_factory(CliArgs::as_called)
         .var(VARIABLE)
         .complete();
 }
@@ -30,9 +29,9 @@ pub fn script(shell: ShellName) -> anyhow::Result<String> {
         ShellName::Zsh => &Zsh,
         ShellName::Fish => &Fish,
     };
-    let mut script = Vec::new();
+    let (name, mut script) = (&super::name::called_name(), Vec::new());
     completer
-        .write_registration(VARIABLE, "agent", "agent", "agent", &mut script)
+        .write_registration(VARIABLE, name, name, name, &mut script)
         .context("cannot make the completion script")?;
     Ok(String::from_utf8_lossy(&script).into_owned())
 }

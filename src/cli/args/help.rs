@@ -1,6 +1,7 @@
-//! The list of commands in `agent --help`, grouped by job. clap itself has one heading for them all.
+//! What clap cannot put in the help by itself: commands grouped by job, and the name that the program was called by.
 
 use clap::Command;
+use clap::builder::{Resettable, StyledStr};
 
 /// Each heading with its commands. A test holds that the help lists every command.
 const GROUPS: [(&str, &str); 7] = [
@@ -35,6 +36,26 @@ pub fn with_groups(program: Command) -> Command {
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{listing}{heading}Options:{heading:#}\n{{options}}{{after-help}}"
     );
     program.help_template(template)
+}
+
+/// Puts `name` in the examples and other command lines of a command and all below it.
+pub fn with_name(command: Command, name: &str) -> Command {
+    let renamed = |text: Option<&StyledStr>| {
+        let starts = ["  ", "(", "'", "`"];
+        let rename = |text: String, start| {
+            text.replace(&format!("{start}agent "), &format!("{start}{name} "))
+        };
+        let text = text.map(|text| starts.into_iter().fold(text.to_string(), rename));
+        Resettable::from(text.map(StyledStr::from))
+    };
+    let after_help = renamed(command.get_after_help());
+    command
+        .after_help(after_help)
+        .mut_args(|argument| {
+            let help = renamed(argument.get_help());
+            argument.help(help)
+        })
+        .mut_subcommands(|below| with_name(below, name))
 }
 
 fn line(program: &Command, command: &Command) -> String {

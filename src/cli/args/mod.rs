@@ -3,6 +3,7 @@
 mod command;
 pub mod completion;
 mod help;
+pub mod name;
 mod options;
 
 use std::path::PathBuf;
@@ -64,9 +65,19 @@ pub struct CliArgs {
 }
 
 impl CliArgs {
+    /// The definition of the command line, with the name by which the program was called.
+    pub fn as_called() -> clap::Command {
+        match name::called_name() {
+            usual if usual == "agent" => CliArgs::command(),
+            name => help::with_name(CliArgs::command(), &name)
+                .display_name(&name)
+                .bin_name(name),
+        }
+    }
+
     /// Reads the program's arguments. A request for help or the version is an error too.
     pub fn from_command_line() -> Result<CliArgs, clap::Error> {
-        let matches = help::with_groups(CliArgs::command()).try_get_matches()?;
+        let matches = help::with_groups(CliArgs::as_called()).try_get_matches()?;
         CliArgs::from_arg_matches(&matches)
     }
 }

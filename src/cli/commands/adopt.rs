@@ -13,6 +13,7 @@ use crate::operations::PlacementRequest;
 use crate::operations::adopt::{self, BaseChoice, CopyEvidence, FoundCopy};
 use crate::operations::running::RunMode;
 use crate::runtime::WantedRuntimes;
+use crate::wording::PROGRAM;
 
 pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<CommandOutput> {
     let session = run.session;
@@ -51,7 +52,7 @@ pub(super) fn adopt(run: &CommandRun<'_>, arguments: &AdoptArgs) -> Result<Comma
     if view.counts.conflict > 0 && arguments.base.is_none() && view.base.is_none() {
         advice = Some(format!(
             "with no base, old values and your edits look alike. If you have the release that it was \
-             copied from:\nagent rollback {}, then adopt it again with --base RELEASE",
+             copied from:\n{PROGRAM} rollback {}, then adopt it again with --base RELEASE",
             view.slug
         ));
     }
@@ -80,16 +81,15 @@ pub(super) fn adopt_all(
         .collect();
     let is_nothing_found = views.is_empty() && tracked == 0;
     if !advice.is_empty() && run.session.store.homes.project().is_some() {
-        advice.push("`agent upgrade --all` keeps your edits; commit them, so that git can bring back any that are lost".to_owned());
+        advice.push(format!("`{PROGRAM} upgrade --all` keeps your edits; commit them, so that git can bring back any that are lost"));
     } else if !advice.is_empty() {
-        advice.push("`agent upgrade --all` keeps your edits, and `agent restore SLUG` brings back any that are lost".to_owned());
+        advice.push(format!("`{PROGRAM} upgrade --all` keeps your edits, and `{PROGRAM} restore SLUG` brings back any that are lost"));
     } else if is_nothing_found && !runtimes.names.is_empty() {
         advice.push(
-            "a runtime's agents are matched with the registered bundles: agent registry add SOURCE"
-                .to_owned(),
+            format!("a runtime's agents are matched with the registered bundles: {PROGRAM} registry add SOURCE"),
         );
     } else if is_nothing_found {
-        advice.push("no record of an installer or of a tool's plugins was found; for one copy: agent adopt SOURCE --into DIR\nfor a folder of them: agent registry add SOURCE, then agent adopt --all --for RUNTIME".to_owned());
+        advice.push(format!("no record of an installer or of a tool's plugins was found; for one copy: {PROGRAM} adopt SOURCE --into DIR\nfor a folder of them: {PROGRAM} registry add SOURCE, then {PROGRAM} adopt --all --for RUNTIME"));
     }
     let exit = needs_person(&views, AgentView::has_conflicts);
     let mut output = CommandOutput::of_agents(agents::adoptions(&views, tracked, mode), views);

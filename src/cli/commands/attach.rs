@@ -14,6 +14,7 @@ use crate::operations::Action;
 use crate::runtime::WantedRuntimes;
 use crate::source::Source;
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// Looks an argument up as the slug of an installed agent. Without `--for` it finds none.
 pub(super) fn installed(
@@ -51,7 +52,7 @@ pub(super) fn advice(views: &[AgentView], into: Option<&Path>) -> Option<String>
         _ => "--all".to_owned(),
     };
     Some(format!(
-        "no tool reads that folder; to place it where one does (also codex, cursor, gemini, copilot):\nagent install {agents} --for claude"
+        "no tool reads that folder; to place it where one does (also codex, cursor, gemini, copilot):\n{PROGRAM} install {agents} --for claude"
     ))
 }
 

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::operations::cache;
 use crate::operations::doctor::RepairMode;
 use crate::source::cache::CacheEntry;
+use crate::wording::PROGRAM;
 
 pub(super) fn cache(run: &CommandRun<'_>, command: &CacheCommand) -> Result<CommandOutput> {
     match command {
@@ -47,10 +48,10 @@ fn verify(run: &CommandRun<'_>, treatment: RepairMode) -> Result<CommandOutput> 
     if entries.iter().any(|entry| entry.damage.is_some()) {
         let advice = if treatment == RepairMode::Repair {
             cache::evict_damaged(run.session, &entries)?;
-            "they are removed; `agent upgrade --all` fetches them again"
+            format!("they are removed; `{PROGRAM} upgrade --all` fetches them again")
         } else {
             output.exit = CommandExit::Failed;
-            "agent cache verify --repair && agent upgrade --all"
+            format!("{PROGRAM} cache verify --repair && {PROGRAM} upgrade --all")
         };
         output.advice.push(advice.to_owned());
     }

@@ -14,7 +14,7 @@ use crate::operations::query::{diff, local, patch};
 use crate::operations::upgrade::UpgradeOptions;
 use crate::plan::Drift;
 use crate::tree::Slug;
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<CommandOutput> {
     let (selected, addresses) = select(run, arguments)?;
@@ -52,7 +52,7 @@ pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<Command
     if let Some(path) = &arguments.out {
         PlanFile::write(path, &run.session.settings, steps, &views)?;
         advice = Some(format!(
-            "to carry it out: agent apply {}",
+            "to carry it out: {PROGRAM} apply {}",
             shell_word(&path.to_string_lossy())
         ));
     }

@@ -11,7 +11,7 @@ use crate::merge::Address;
 use crate::operations::edit::{reset, set};
 use crate::operations::query::get;
 use crate::store::Record;
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// The most files that are named when a reset asks for consent.
 const MOST_FILES_SHOWN: usize = 20;
@@ -75,7 +75,7 @@ fn confirm_whole_reset(run: &CommandRun<'_>, record: &Record) -> Result<()> {
             "resetting `{slug}` would undo your edits to {count}; nothing was changed"
         ));
         return Err(error.with_hint(format!(
-            "add --yes to go ahead; `agent rollback {slug}` can undo it"
+            "add --yes to go ahead; `{PROGRAM} rollback {slug}` can undo it"
         )));
     }
     for file in files.iter().take(MOST_FILES_SHOWN) {

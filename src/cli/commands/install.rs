@@ -13,6 +13,7 @@ use crate::operations::placement::attach_all;
 use crate::operations::running::RunMode;
 use crate::operations::{Action, PlacementRequest};
 use crate::runtime::WantedRuntimes;
+use crate::wording::PROGRAM;
 
 pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<CommandOutput> {
     let runtimes = WantedRuntimes {
@@ -74,9 +75,9 @@ pub(super) fn install(run: &CommandRun<'_>, arguments: &InstallArgs) -> Result<C
     needs::look_again(run, &mut views);
     let for_runtime = attach::advice(&views, arguments.into.as_deref())
         .filter(|_| how.placement.runtimes.names.is_empty());
-    let advice = views
-        .is_empty()
-        .then_some("every registered bundle is installed; `agent registry add DIR` registers more");
+    let advice = views.is_empty().then_some(format!(
+        "every registered bundle is installed; `{PROGRAM} registry add DIR` registers more"
+    ));
     let mut output = outcome(views, how.mode, AgentScope::of(arguments.all)).advised(advice);
     output.advice.extend(chosen.passed_over);
     Ok(output.advised(for_runtime))
@@ -96,7 +97,7 @@ pub(super) fn install_views(
     for view in &mut views {
         if view.action == Some(Action::Held) {
             view.held = true;
-            view.next = Some(format!("agent install {} --dry-run", view.bundle_slug));
+            view.next = Some(format!("{PROGRAM} install {} --dry-run", view.bundle_slug));
         }
     }
     views

@@ -4,12 +4,11 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Context;
-use clap::{Command, CommandFactory};
+use clap::Command;
 
 use crate::cli::args::CliArgs;
+use crate::cli::args::name::called_name;
 use crate::cli::escape::safe;
-
-const SOURCE: &str = concat!("agent ", env!("CARGO_PKG_VERSION"));
 
 /// Replacements that turn our titles into sections; clap_mangen puts all text after the options under EXTRA.
 const SECTIONS: [(&str, &str); 4] = [
@@ -21,7 +20,7 @@ const SECTIONS: [(&str, &str); 4] = [
 
 /// Writes the pages of the program and of every command below it, and returns the line that says so.
 pub(super) fn man(folder: &Path) -> anyhow::Result<String> {
-    let mut program = CliArgs::command().disable_help_subcommand(true);
+    let mut program = CliArgs::as_called().disable_help_subcommand(true);
     program.build();
     let shown = safe(folder.display());
     std::fs::create_dir_all(folder)
@@ -31,8 +30,9 @@ pub(super) fn man(folder: &Path) -> anyhow::Result<String> {
 }
 
 fn write_page_and_below(command: &Command, folder: &Path) -> io::Result<()> {
+    let source = format!("{} {}", called_name(), env!("CARGO_PKG_VERSION"));
     let man =
-        clap_mangen::Man::new(command.clone().override_usage(synopsis(command))).source(SOURCE);
+        clap_mangen::Man::new(command.clone().override_usage(synopsis(command))).source(source);
     let mut bytes = Vec::new();
     man.render(&mut bytes)?;
     let mut page = String::from_utf8_lossy(&bytes).into_owned();

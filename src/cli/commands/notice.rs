@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub(super) fn notice(cli: &CliArgs, reader: Option<&RuntimeName>) -> CommandOutput {
     let message = message(cli).unwrap_or_else(|error| {
         tracing::debug!("no notice: {error}");
-        Some(notice::CANNOT_CHECK.to_owned())
+        Some(notice::cannot_check())
     });
     let hook = reader.and_then(|name| Tool::named(name.as_str())?.start_hook.as_ref());
     let is_strict = hook.is_some_and(|it| it.refuses_other_keys);

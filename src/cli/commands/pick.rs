@@ -10,7 +10,7 @@ use crate::cli::text::listings;
 use crate::cli::view::MaskSecrets;
 use crate::error::{Error, Result};
 use crate::operations::query::collection;
-use crate::wording::{counted, shell_word};
+use crate::wording::{PROGRAM, counted, shell_word};
 
 /// An error names this many of a collection's bundles.
 const MOST_NAMED: usize = 100;
@@ -148,13 +148,13 @@ fn needs_pick(index: &Index, source: &str) -> Error {
     let count = counted(names.len(), "bundle");
     let source = shell_word(source);
     let hint = format!(
-        "agent install {source} --pick {}, or --pick '*' for all",
+        "{PROGRAM} install {source} --pick {}, or --pick '*' for all",
         names[0]
     );
     if names.len() > MOST_NAMED {
         let rest = names.split_off(MOST_NAMED).len();
         names.push(format!(
-            "and {rest} more, which `agent inspect {source}` lists"
+            "and {rest} more, which `{PROGRAM} inspect {source}` lists"
         ));
     }
     Error::new(format!(

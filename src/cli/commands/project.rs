@@ -15,6 +15,7 @@ use crate::operations::query::lock_check;
 use crate::operations::{PlacementRequest, adopt, lock_merge, sync};
 use crate::store::project::{LOCK_FILE, LockFile, MergeSide, find_root};
 use crate::store::{Homes, OpenMode, Store};
+use crate::wording::PROGRAM;
 
 /// The folders that a command acts on: a project's, if it is run in one.
 pub(super) fn homes(cli: &CliArgs) -> Result<Homes> {
@@ -38,7 +39,9 @@ pub(super) fn homes(cli: &CliArgs) -> Result<Homes> {
 
 pub(super) fn init(cli: &CliArgs) -> Result<CommandOutput> {
     if cli.global {
-        let error = Error::usage("`agent init` makes a project, so it has no --global");
+        let error = Error::usage(format!(
+            "`{PROGRAM} init` makes a project, so it has no --global"
+        ));
         return Err(error.with_hint("a home is made by the first install"));
     }
     let here = std::env::current_dir().at("open", Path::new("."))?;
@@ -66,7 +69,9 @@ pub(super) fn init(cli: &CliArgs) -> Result<CommandOutput> {
             "this is your home directory, so everywhere below it your other agents now need --global; delete {LOCK_FILE} to undo this"
         ));
     }
-    let advice = "add agents with `agent install`, or `agent adopt` for copies that are here already; then commit";
+    let advice = format!(
+        "add agents with `{PROGRAM} install`, or `{PROGRAM} adopt` for copies that are here already; then commit"
+    );
     Ok(output.advised(Some(advice)))
 }
 
@@ -102,7 +107,7 @@ pub(super) fn settle_markers(
         told += &match choice.is_by_files {
             true => format!("`{slug}` has {side} release, as its files do\n"),
             false => format!(
-                "`{slug}` has {side} release; `agent diff {slug}` shows what differs from it\n"
+                "`{slug}` has {side} release; `{PROGRAM} diff {slug}` shows what differs from it\n"
             ),
         };
     }
@@ -135,7 +140,7 @@ pub(super) fn check_lock_itself(cli: &CliArgs) -> Result<Option<CommandOutput>> 
         return Ok(None);
     }
     let mut output = CommandOutput::new(String::new());
-    let warning = format!("{LOCK_FILE} has git's conflict markers; `agent sync` settles them");
+    let warning = format!("{LOCK_FILE} has git's conflict markers; `{PROGRAM} sync` settles them");
     output.warnings.push(warning);
     Ok(Some(output.or_exit(CommandExit::NeedsPerson)))
 }
@@ -148,7 +153,7 @@ pub(super) fn check(run: &CommandRun<'_>) -> Result<CommandOutput> {
     ));
     let exit = needs_person(&views, |view| !view.disagreements.is_empty());
     let advice = (exit == CommandExit::NeedsPerson).then_some(
-        "`agent sync` restores what is missing; `agent status` gives the step for anything else",
+        format!("`{PROGRAM} sync` restores what is missing; `{PROGRAM} status` gives the step for anything else"),
     );
     let output = CommandOutput::of_agents(agents::checked(&views), views);
     Ok(output.or_exit(exit).advised(advice))
@@ -164,7 +169,7 @@ pub(super) fn move_in(
     let homes = &project.store.homes;
     if homes.project().is_none() {
         let error = Error::usage("--from-home moves an agent into a project, and this is none");
-        return Err(error.with_hint("`agent init` makes one"));
+        return Err(error.with_hint(format!("`{PROGRAM} init` makes one")));
     }
     let store = Store::open(homes.outside_project(), OpenMode::Write)?;
     let home = Session::new(&store, project.settings.clone(), &TerminalProgress)?;

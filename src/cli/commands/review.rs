@@ -8,6 +8,7 @@ use crate::cli::text::agents::{self, AgentScope};
 use crate::cli::view::{AgentView, CommandOutput, prometheus, views};
 use crate::error::Result;
 use crate::operations::query::{conflicts, log, rebase, status};
+use crate::wording::PROGRAM;
 
 pub(super) fn status(
     run: &CommandRun<'_>,
@@ -24,8 +25,8 @@ pub(super) fn status(
     let unchecked = CommandExit::Failed.when(!views.iter().all(AgentView::is_fully_checked));
     let drifted = needs_person(&views, |view| exit_code && view.drift.needs_attention());
     let advice = views.is_empty().then_some(match run.session.store.homes.project() {
-        Some(_) => "`agent adopt --all` takes over the skills that are here, and `agent install SOURCE` adds one",
-        None => "`agent setup` takes over the skills that you have, and `agent install SOURCE` adds one",
+        Some(_) => format!("`{PROGRAM} adopt --all` takes over the skills that are here, and `{PROGRAM} install SOURCE` adds one"),
+        None => format!("`{PROGRAM} setup` takes over the skills that you have, and `{PROGRAM} install SOURCE` adds one"),
     });
     let output = CommandOutput::of_agents(text, views);
     Ok(output.or_exit(unchecked.or(drifted)).advised(advice))

@@ -14,7 +14,7 @@ use crate::operations::rollback::{self, RollbackScope};
 use crate::operations::uninstall::{self, UninstallScope};
 use crate::plan::Drift;
 use crate::redact::mask_urls;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 pub(super) fn history(run: &CommandRun<'_>, names: &[String]) -> Result<CommandOutput> {
     for_each_name(names, |name| {
@@ -47,11 +47,11 @@ pub(super) fn rollback(
         )
     } else if undo == RollbackScope::AndReject {
         Some(format!(
-            "a new release is tried by itself; for this one: agent upgrade {slug} --retry"
+            "a new release is tried by itself; for this one: {PROGRAM} upgrade {slug} --retry"
         ))
     } else if !view.rejected && view.drift == Drift::Behind && !view.pinned {
         Some(format!(
-            "`agent pin {slug}` keeps the next `upgrade --all` from upgrading it again"
+            "`{PROGRAM} pin {slug}` keeps the next `upgrade --all` from upgrading it again"
         ))
     } else {
         None

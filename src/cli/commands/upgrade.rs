@@ -20,7 +20,7 @@ use crate::operations::{Action, Attempt, PlacementRequest};
 use crate::plan::Certainty;
 use crate::plan::gates::{GateOptions, GateStop};
 use crate::runtime::WantedRuntimes;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// The agents to upgrade, and with `--install` the bundles that have none yet.
 struct UpgradeSelection<'a> {
@@ -152,7 +152,9 @@ fn upgrade_output(
     });
     let slugs = Vec::from_iter(unanswered.map(|view| view.slug.clone()));
     let retired = views.iter().any(|it| it.is_newly_retired && !it.pinned);
-    let advice = retired.then_some("to remove all that are retired: agent uninstall --retired");
+    let advice = retired.then_some(format!(
+        "to remove all that are retired: {PROGRAM} uninstall --retired"
+    ));
     let mut output = outcome(views, mode, scope).advised(advice);
     if !slugs.is_empty() && !run.cli.remote.offline {
         let error = Error::unreachable(format!(

@@ -8,10 +8,10 @@ use crate::cli::escape::{safe, safe_json};
 use crate::cli::text::style::clipped;
 use crate::operations::query::notice::WaitingAgents;
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 const MOST_NAMED: usize = 5;
 const SLUG_COLUMNS: usize = 40;
-pub const CANNOT_CHECK: &str = "Your skills could not be checked; `agent doctor` says why.";
 
 /// Whose agents a part of the notice is about.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,11 +38,17 @@ pub fn message(found: &[(NoticeScope, WaitingAgents)]) -> Option<String> {
         ] {
             if !slugs.is_empty() {
                 let names = named(slugs);
-                sentences.push(format!("{what} {names}{place}: `agent {command}{flag}`."));
+                sentences.push(format!(
+                    "{what} {names}{place}: `{PROGRAM} {command}{flag}`."
+                ));
             }
         }
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+pub fn cannot_check() -> String {
+    format!("Your skills could not be checked; `{PROGRAM} doctor` says why.")
 }
 
 fn named(slugs: &BTreeSet<Slug>) -> String {

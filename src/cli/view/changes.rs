@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::bundle::Identity;
 use crate::document::DataValue;
 use crate::merge::{Address, Change, Class};
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -99,12 +99,12 @@ impl ConflictView {
         let address = address.to_string();
         let separator = if address.starts_with('-') { "-- " } else { "" };
         let resolve = format!(
-            "agent resolve {slug} --take-target {separator}{}",
+            "{PROGRAM} resolve {slug} --take-target {separator}{}",
             shell_word(&address)
         );
         let command = match since {
             Some(_) => resolve,
-            None => format!("agent upgrade {slug}; {resolve}"),
+            None => format!("{PROGRAM} upgrade {slug}; {resolve}"),
         };
         ConflictView {
             address,

@@ -18,7 +18,7 @@ use crate::plan::gates::GateStop;
 use crate::plan::{Certainty, ComparisonState, Drift, DriftFindings, Status, lost_manifest};
 use crate::redact::{mask_text, mask_urls};
 use crate::store::PendingStep;
-use crate::wording::git_restore;
+use crate::wording::{PROGRAM, git_restore};
 
 /// A view for each of several agents, whether its operation succeeded or not.
 pub fn views<T: Into<AgentView>>(attempts: impl IntoIterator<Item = Attempt<T>>) -> Vec<AgentView> {
@@ -287,9 +287,9 @@ fn next_step(status: &Status) -> Option<String> {
         ComparisonState::LiveIsGone if status.is_in_project => {
             return Some(git_restore(&status.path));
         }
-        ComparisonState::LiveIsGone => return Some(format!("agent reset {slug}")),
+        ComparisonState::LiveIsGone => return Some(format!("{PROGRAM} reset {slug}")),
         ComparisonState::RecordOnly if status.is_interrupted => {
-            return Some("agent upgrade --all".to_owned());
+            return Some(format!("{PROGRAM} upgrade --all"));
         }
         ComparisonState::RecordOnly | ComparisonState::Uninstalled => return None,
     }
@@ -305,12 +305,14 @@ fn next_step(status: &Status) -> Option<String> {
     }
     match status.stop() {
         _ if status.is_unfinished() => return Some(status.record.settle_command()),
-        _ if !status.findings()?.lost.is_empty() => return Some(format!("agent restore {slug}")),
+        _ if !status.findings()?.lost.is_empty() => {
+            return Some(format!("{PROGRAM} restore {slug}"));
+        }
         Some(GateStop::Held) => {
             let argument = mask_urls(&status.findings()?.argument);
-            return Some(format!("agent diff {argument} --out plan.json"));
+            return Some(format!("{PROGRAM} diff {argument} --out plan.json"));
         }
-        Some(GateStop::Waiting) => return Some(format!("agent upgrade {slug} --install")),
+        Some(GateStop::Waiting) => return Some(format!("{PROGRAM} upgrade {slug} --install")),
         // It is for the bundle's author to move on.
         Some(GateStop::Rejected | GateStop::Unloadable) => return None,
         None => {}
@@ -328,9 +330,9 @@ fn next_step(status: &Status) -> Option<String> {
     let needs_upgrade =
         waits || status.is_behind() || conflicts > status.record.open_conflicts().count();
     if conflicts > 0 && !needs_upgrade {
-        Some(format!("agent resolve {slug}"))
+        Some(format!("{PROGRAM} resolve {slug}"))
     } else if needs_upgrade {
-        Some(format!("agent upgrade {slug}"))
+        Some(format!("{PROGRAM} upgrade {slug}"))
     } else {
         None
     }

@@ -14,6 +14,7 @@ use crate::plan::PlanFingerprint;
 use crate::platform::FileAccess;
 use crate::store::durable;
 use crate::tree::FileKind;
+use crate::wording::PROGRAM;
 
 const FORMAT: u32 = 1;
 
@@ -47,7 +48,8 @@ impl PlanFile {
             Ok(file) => format!("it has format {}", file.plan),
             Err(cause) => cause.to_string(),
         };
-        Err(Error::invalid(fault).with_hint("make one with `agent diff SLUG --out PLAN`"))
+        Err(Error::invalid(fault)
+            .with_hint(format!("make one with `{PROGRAM} diff SLUG --out PLAN`")))
     }
 
     /// Writes plans that were made with `settings`. A file that shows secrets is for its owner alone.

@@ -23,6 +23,7 @@ use crate::runtime::Runtimes;
 use crate::runtime::mirror::PullResult;
 use crate::store::{AdoptedFrom, Homes, Installer, Operation, Record};
 use crate::tree::Listing;
+use crate::wording::PROGRAM;
 
 /// The summary of an adoption that found no release to start from.
 pub const NO_BASE: &str = "no base";
@@ -186,13 +187,15 @@ fn check_present(record: &Record, live: &Path, holder: Option<&str>, is_there: b
         }
         _ if is_there => return Ok(()),
         Some(name) => Error::not_found(format!("{name} has no agent `{slug}`")).with_hint(format!(
-            "--slug NAME names it; `agent install --for {name}` makes a new one"
+            "--slug NAME names it; `{PROGRAM} install --for {name}` makes a new one"
         )),
         None => Error::not_found(match record.identity().file {
             Some(_) => format!("{shown} is not a file"),
             None => format!("{shown} is not a directory with files in it"),
         })
-        .with_hint("--into names the copy to track; `agent install` makes a new one"),
+        .with_hint(format!(
+            "--into names the copy to track; `{PROGRAM} install` makes a new one"
+        )),
     })
 }
 

@@ -18,6 +18,7 @@ use crate::runtime::{FilesToPlace, PlacementPlan, WantedRuntimes};
 use crate::source::Source;
 use crate::store::{Homes, Ledger, Operation, Placement, Record};
 use crate::tree::{Listing, Slug};
+use crate::wording::PROGRAM;
 
 /// Moves the agent `slug` from `home` into `project`.
 pub fn move_in(
@@ -32,7 +33,7 @@ pub fn move_in(
     if arriving.current().is_some() {
         let error = Error::new(format!("the project already has an agent `{slug}`"));
         return Err(error.with_hint(format!(
-            "to drop the home's: agent uninstall {slug} --global"
+            "to drop the home's: {PROGRAM} uninstall {slug} --global"
         )));
     }
     let live = leaving.record()?.live(&home.store.homes);
@@ -60,7 +61,7 @@ pub fn move_in(
     if let Err(error) =
         withdraw_from_others(leaving, &Placement::default()).and_then(|()| leaving.apply(departure))
     {
-        let hint = format!("agent uninstall {slug} --global");
+        let hint = format!("{PROGRAM} uninstall {slug} --global");
         let error = error.leaving("the agent is now in both the project and the home");
         arriving.effects.failure = Some(error.with_hint(hint));
     }
@@ -76,7 +77,8 @@ fn check_movable(agent: &LockedAgent<'_>) -> Result<()> {
     // The home does not record which release an older value is from, and a lock must name it.
     if !record.reconciled.conflicts.is_empty() || record.reconciled.adopted_from.is_some() {
         let message = format!("`{slug}` is not reconciled with its release; nothing was changed");
-        let hint = format!("first run `agent upgrade {slug} --global`, and resolve any conflicts");
+        let hint =
+            format!("first run `{PROGRAM} upgrade {slug} --global`, and resolve any conflicts");
         return Err(Error::new(message).with_hint(hint));
     }
     Ok(())

@@ -22,7 +22,7 @@ use crate::catalog::Session;
 use crate::catalog::registry::installers::Installer;
 use crate::error::Result;
 use crate::runtime::WantedRuntimes;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// The results of `adopt --all`.
 pub struct Adoptions {
@@ -74,7 +74,7 @@ pub fn adopt_all(
     for (reason, names) in skipped.iter().filter(|(_, names)| !names.is_empty()) {
         let names = listed(names);
         session.warn(format!(
-            "left alone{reason}: {names}; to track one: agent adopt SOURCE --into DIR"
+            "left alone{reason}: {names}; to track one: {PROGRAM} adopt SOURCE --into DIR"
         ));
     }
     let tracked = taken

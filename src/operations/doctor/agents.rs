@@ -9,6 +9,7 @@ use crate::plan::{lost_manifest, require_live};
 use crate::runtime::Runtimes;
 use crate::source::{Source, SourcePlace};
 use crate::store::{Homes, ModuleLocation, ModuleRecord, PendingStep, Record};
+use crate::wording::PROGRAM;
 
 pub(super) fn problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let (homes, slug) = (&session.store.homes, &record.slug);
@@ -24,7 +25,7 @@ pub(super) fn problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     if let Some(source) = lost_source(session, record) {
         problems.push(Problem::new(
             format!("the source of `{slug}`, {source}, is gone"),
-            format!("register where the bundle is now, or: agent upgrade PATH --slug {slug}"),
+            format!("register where the bundle is now, or: {PROGRAM} upgrade PATH --slug {slug}"),
         ));
     }
     if !session.settings.no_modules {
@@ -59,7 +60,7 @@ fn runtime_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let lacking = state.lacking.iter().map(|it| problem(it, &upgrade));
     let foreign = state.foreign.iter().map(|it| problem(it, &correct_first));
     let or_leave = format!(
-        "correct that, or if it is meant: agent uninstall {} --for TOOL",
+        "correct that, or if it is meant: {PROGRAM} uninstall {} --for TOOL",
         record.slug
     );
     let unloaded = state.unloaded.iter().map(|it| problem(it, &or_leave));

@@ -9,22 +9,22 @@ use crate::error::Result;
 use crate::operations::cache;
 use crate::store::{Ledger, Record};
 use crate::tree::{Digest, Listing};
-use crate::wording::{counted, shell_word};
+use crate::wording::{PROGRAM, counted, shell_word};
 
 pub(super) fn cache_problems(session: &Session<'_>, mode: RepairMode) -> Result<Vec<Problem>> {
     let entries = cache::verify(session)?;
     let remedy = match mode {
-        RepairMode::Report => "agent cache verify --repair && agent upgrade --all",
+        RepairMode::Report => format!("{PROGRAM} cache verify --repair && {PROGRAM} upgrade --all"),
         RepairMode::Repair => {
             cache::evict_damaged(session, &entries)?;
-            "agent upgrade --all"
+            format!("{PROGRAM} upgrade --all")
         }
     };
     let mut problems = Vec::new();
     for entry in &entries {
         if let Some(damage) = &entry.damage {
             let what = format!("the cached copy of {} is damaged: {damage}", entry.source);
-            problems.push(Problem::new(what, remedy).after(mode));
+            problems.push(Problem::new(what, &remedy).after(mode));
         }
     }
     Ok(problems)
@@ -70,13 +70,13 @@ fn remedy_for_loss(session: &Session<'_>, record: &Record, mode: RepairMode) -> 
     let source = shell_word(record.origin().key().unwrap_or(&record.origin().address));
     let live = shell_word(&record.live(&session.store.homes).to_string_lossy());
     let again = format!(
-        "track it afresh, which writes no live file:\n  agent uninstall {slug} --keep-files\n  agent adopt {source} --into {live} --slug {slug}"
+        "track it afresh, which writes no live file:\n  {PROGRAM} uninstall {slug} --keep-files\n  {PROGRAM} adopt {source} --into {live} --slug {slug}"
     );
     match mode {
         RepairMode::Repair => again,
         RepairMode::Report => {
             format!(
-                "`agent doctor --repair` restores what live or the bundle still has. For the rest, {again}"
+                "`{PROGRAM} doctor --repair` restores what live or the bundle still has. For the rest, {again}"
             )
         }
     }
@@ -102,7 +102,11 @@ fn history_problems(
             entry.id
         );
         problems.push(
-            Problem::new(what, "`agent doctor --repair` drops them from the history").after(mode),
+            Problem::new(
+                what,
+                format!("`{PROGRAM} doctor --repair` drops them from the history"),
+            )
+            .after(mode),
         );
         reported.insert(slug);
     }

@@ -10,7 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::progress::Progress;
 use crate::store::{Homes, Journal, OpenMode, Store};
 use crate::tree::Slug;
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 /// Everything that is wrong with a home.
 pub fn examine(
@@ -83,7 +83,7 @@ fn interruption(session: &Session<'_>, journal: &Journal, treatment: RepairMode)
         RepairMode::Report => None,
     };
     if lock.is_none() {
-        return Problem::new(what, "agent doctor --repair");
+        return Problem::new(what, format!("{PROGRAM} doctor --repair"));
     }
     let finished = match recover(session, slug) {
         Ok(finished) => finished,
@@ -92,7 +92,7 @@ fn interruption(session: &Session<'_>, journal: &Journal, treatment: RepairMode)
     for path in finished.iter().flat_map(|finished| &finished.left) {
         what += &format!("; {}", left_alone(path));
     }
-    Problem::new(what, format!("agent status {slug}")).after(treatment)
+    Problem::new(what, format!("{PROGRAM} status {slug}")).after(treatment)
 }
 
 /// The remedy for a damaged ledger.
@@ -108,7 +108,7 @@ fn way_back(homes: &Homes) -> String {
     let aside = shell_word(&aside.to_string_lossy());
     let mut commands = format!("\n  mv {state} {aside}");
     for slug in slugs_on_disk(homes) {
-        commands += &format!("\n  agent adopt SOURCE --slug {slug}");
+        commands += &format!("\n  {PROGRAM} adopt SOURCE --slug {slug}");
     }
     format!(
         "restore {state} from a backup. Failing that, set it aside and track each agent again, which \

@@ -6,7 +6,7 @@ use crate::catalog::{Session, lookup};
 use crate::error::{Result, did_you_mean};
 use crate::source::{Source, SourcePlace};
 use crate::store::{Homes, Record};
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 pub(super) fn problems(session: &Session<'_>, records: &[Record]) -> Result<Vec<Problem>> {
     let mut problems = registry_problems(session.registry()?);
@@ -29,7 +29,7 @@ fn registry_problems(registry: &Registry) -> Vec<Problem> {
         .filter(|registration| registration.state == RegistrationState::Missing)
     {
         let remedy = match gone.registered_by.as_str() {
-            "registry add" => format!("agent registry remove {}", shell_word(&gone.location)),
+            "registry add" => format!("{PROGRAM} registry remove {}", shell_word(&gone.location)),
             other => format!("take it out of {other}"),
         };
         problems.push(Problem::new(
@@ -78,7 +78,7 @@ fn overlaps(session: &Session<'_>, records: &[Record]) -> Result<Vec<Problem>> {
         if let Some(other) = others.find(|other| Homes::overlap(path, other)) {
             problems.push(Problem::new(
                 format!("the live directory of `{slug}`, {}, overlaps {}", path.display(), other.display()),
-                format!("`agent uninstall {slug} --keep-files`, move the directory, and `agent adopt` it there"),
+                format!("`{PROGRAM} uninstall {slug} --keep-files`, move the directory, and `{PROGRAM} adopt` it there"),
             ));
         }
     }

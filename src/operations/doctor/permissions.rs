@@ -7,7 +7,7 @@ use super::problem::Problem;
 use crate::catalog::Session;
 use crate::platform::check_writable;
 use crate::store::Record;
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 /// One problem for the home and one for each agent: a run as root spoils many folders alike.
 pub(super) fn problems(session: &Session<'_>, records: &[Record]) -> Vec<Problem> {
@@ -78,7 +78,7 @@ fn unwritable(owner: &str, paths: BTreeSet<PathBuf>) -> Option<Problem> {
     } else {
         let path = shell_word(&path.to_string_lossy());
         format!(
-            "run `agent` as the user that owns it, or correct its owner and mode: ls -ld {path}"
+            "run `{PROGRAM}` as the user that owns it, or correct its owner and mode: ls -ld {path}"
         )
     };
     Some(Problem::new(what, remedy))

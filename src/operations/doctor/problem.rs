@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::wording::PROGRAM;
 
 /// What `doctor` does about the faults that it can put right.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +41,7 @@ impl Problem {
 
 impl From<&Error> for Problem {
     fn from(error: &Error) -> Problem {
-        let fallback = "correct that, then run `agent doctor` again";
-        Problem::new(error, error.hint().unwrap_or(fallback))
+        let fallback = format!("correct that, then run `{PROGRAM} doctor` again");
+        Problem::new(error, error.hint().unwrap_or(&fallback))
     }
 }

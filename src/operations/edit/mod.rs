@@ -18,7 +18,7 @@ use crate::plan::conflicts::{OpenConflicts, closed_by_hand};
 use crate::plan::{Comparison, loadable};
 use crate::store::Operation;
 use crate::tree::{BundlePath, FileState};
-use crate::wording::shell_word;
+use crate::wording::{PROGRAM, shell_word};
 
 /// A merge against the agent's own release.
 pub struct LocalEdit {
@@ -140,7 +140,7 @@ pub(super) fn no_file(comparison: &Comparison, file: &str) -> Error {
     let shipped = &comparison.target.listing;
     let hint = if shipped.get(file).is_some() {
         let address = shell_word(&Address::of_file(file).to_string());
-        format!("`agent reset {} {address}` brings it back", record.slug)
+        format!("`{PROGRAM} reset {} {address}` brings it back", record.slug)
     } else if let Some(near) = did_you_mean(file, shipped.paths()) {
         near
     } else {

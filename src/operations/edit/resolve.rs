@@ -13,7 +13,7 @@ use crate::operations::query::status;
 use crate::plan::conflicts::OpenConflicts;
 use crate::store::{Operation, Record};
 use crate::tree::{BundlePath, FileState};
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// When the person looked at the conflicts that they decided.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -228,7 +228,7 @@ fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resoluti
 
 fn look_again(open: &OpenConflicts, what: &str) -> Error {
     let hint = format!(
-        "look again with `agent conflicts {}`, then resolve it",
+        "look again with `{PROGRAM} conflicts {}`, then resolve it",
         open.slug()
     );
     Error::stale(format!("{what}; nothing was changed")).with_hint(hint)

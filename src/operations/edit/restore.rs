@@ -9,7 +9,7 @@ use crate::operations::outcome::{Action, Outcome};
 use crate::plan::{Comparison, NoteReview, RestoreScope};
 use crate::store::{NoteChange, Operation, Record};
 use crate::tree::Slug;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// Puts an agent's overrides back as they were last seen, and keeps what else has changed since.
 pub fn restore(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
@@ -21,7 +21,7 @@ pub fn restore(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     if !review.lost.is_empty() {
         agent.effects.warnings.push(format!(
             "not restored, because what is there now may be a later edit: {}; \
-             `agent restore {slug} --forget` gives that up",
+             `{PROGRAM} restore {slug} --forget` gives that up",
             listed(&review.lost)
         ));
     }

@@ -9,6 +9,7 @@ use crate::plan::{ComparisonState, Status, base};
 use crate::platform;
 use crate::source::{Source, SourceCommit};
 use crate::store::Record;
+use crate::wording::PROGRAM;
 
 /// The commits between one agent's installed release and its target.
 pub struct SourceLog {
@@ -58,7 +59,7 @@ fn commits(session: &Session<'_>, agent: &SelectedAgent) -> Result<Vec<SourceCom
             "{source} has no git history with the installed release"
         ))
         .with_hint(format!(
-            "`agent diff {}` shows what has changed",
+            "`{PROGRAM} diff {}` shows what has changed",
             record.slug
         ))
     })

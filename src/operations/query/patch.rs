@@ -16,7 +16,7 @@ use crate::platform::{self, FileStamp};
 use crate::source::PatchedFile;
 use crate::store::Record;
 use crate::tree::{FileKind, Side};
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// One patch for all the agents, of the files and folders in `only` if it names any.
 ///
@@ -42,7 +42,9 @@ pub fn patch(session: &Session<'_>, agents: &[SelectedAgent], only: &[Address]) 
         let error = Error::usage(
             "no one patch fits these agents: they are from several repositories, or copies of one bundle",
         );
-        return Err(error.with_hint("name one: agent diff SLUG --local --format patch"));
+        return Err(error.with_hint(format!(
+            "name one: {PROGRAM} diff SLUG --local --format patch"
+        )));
     }
     session.sources.patch(&files)
 }

@@ -10,6 +10,7 @@ use crate::operations::running::{for_each_agent, retrying};
 use crate::plan::gates::GateOptions;
 use crate::plan::{self, ComparisonState, Drift, Status, UpgradePlan};
 use crate::store::Record;
+use crate::wording::PROGRAM;
 
 /// How each agent stands to its bundle.
 pub fn status(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Attempt<Status>> {
@@ -164,7 +165,7 @@ fn with_interruption(session: &Session<'_>, mut status: Status) -> Result<Status
             "cleans up after"
         };
         status.warnings.push(format!(
-            "its last {operation} was interrupted; `agent upgrade` {remedy} it"
+            "its last {operation} was interrupted; `{PROGRAM} upgrade` {remedy} it"
         ));
         status.is_interrupted = true;
     }

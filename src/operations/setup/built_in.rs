@@ -14,7 +14,8 @@ use crate::wording::shell_word;
 
 pub const SKILL_SLUG: &str = "agent-bundles";
 const SKILL: &str = include_str!("../../../bundles/agent-bundles/SKILL.md");
-const PROGRAM: &str = "built-in/bin/agent-bundles";
+/// Below the home.
+pub const PROGRAM_COPY: &str = "built-in/bin/agent-bundles";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The built-in files of one home.
@@ -26,7 +27,7 @@ impl BuiltInFiles<'_> {
     }
 
     fn program(&self) -> PathBuf {
-        self.0.data.join(PROGRAM)
+        self.0.data.join(PROGRAM_COPY)
     }
 
     fn version_file(&self) -> PathBuf {
@@ -57,7 +58,7 @@ impl BuiltInFiles<'_> {
 
     /// Whether `setup` wrote this command, for whichever home.
     pub fn is_hook_command(command: &str) -> bool {
-        command.contains(PROGRAM) && command.contains(NOTICE_ARGUMENTS)
+        command.contains(PROGRAM_COPY) && command.contains(NOTICE_ARGUMENTS)
     }
 
     /// Writes those files that are not as this program has them.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-pub use built_in::{BuiltInFiles, SKILL_SLUG};
+pub use built_in::{BuiltInFiles, PROGRAM_COPY, SKILL_SLUG};
 
 use super::running::RunMode;
 use crate::config::RuntimeName;

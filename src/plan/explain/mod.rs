@@ -25,7 +25,7 @@ use crate::merge::{Address, Change, Class, Reason, TreeMerge};
 use crate::store::project::{LockedRelease, portable_address};
 use crate::store::{Record, UntrackedBase};
 use crate::tree::{BundlePath, Digest, FileState};
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// What was found to be no edit.
 #[derive(Default)]
@@ -224,7 +224,7 @@ impl Explanation {
             untracked::unknown_to_git(session, comparison, BTreeSet::from_iter(deleted.cloned()));
         if !unknown.never_committed.is_empty() {
             let paths = listed(&Vec::from_iter(&unknown.never_committed));
-            self.warnings.push(format!("git has never had {paths}, so only the lock can tell other clones that you deleted it; commit the lock after `agent upgrade`"));
+            self.warnings.push(format!("git has never had {paths}, so only the lock can tell other clones that you deleted it; commit the lock after `{PROGRAM} upgrade`"));
         }
         let is_other_release = !self.findings.is_empty()
             && after.reconciled.release != comparison.record.reconciled.release;

@@ -14,6 +14,7 @@ use crate::modules::report::{ModuleReport, ModuleReports, ModuleState};
 use crate::plan::comparison::Comparison;
 use crate::store::{ModuleLocation, ModuleRecord, Record};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// How many modules that could not be checked each get a warning of their own.
 const MOST_OUTAGES_SHOWN: usize = 3;
@@ -65,7 +66,7 @@ impl ModulePlan {
         let more = self.outages.len() - 1;
         warnings.push(self.outages[0].clone());
         warnings.push(format!(
-            "{more} more modules and includes could not be checked either; `agent modules {slug} --max-age 0` lists them"
+            "{more} more modules and includes could not be checked either; `{PROGRAM} modules {slug} --max-age 0` lists them"
         ));
         warnings
     }

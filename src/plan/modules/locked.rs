@@ -9,6 +9,7 @@ use crate::modules::ModuleFiles;
 use crate::plan::Comparison;
 use crate::store::project::LOCK_FILE;
 use crate::store::{FollowedEntry, ModulePin, ModuleRecord, Record};
+use crate::wording::PROGRAM;
 
 /// Fails if the record has a module or include that the agent, as `merge` will leave it, does not ask for.
 pub fn verify_locked(session: &Session<'_>, record: &Record, merge: &TreeMerge) -> Result<()> {
@@ -45,6 +46,6 @@ pub fn verify_locked(session: &Session<'_>, record: &Record, merge: &TreeMerge) 
         Some((ModuleRecord { id, source, .. }, _)) => Err(Error::invalid(format!(
             "{LOCK_FILE} takes `{id}` from {source}, which the agent's files do not declare, so no module was put to use"
         ))
-        .with_hint(format!("see who added it: git log -p {LOCK_FILE}. `agent upgrade {}` locks what the files declare", record.slug))),
+        .with_hint(format!("see who added it: git log -p {LOCK_FILE}. `{PROGRAM} upgrade {}` locks what the files declare", record.slug))),
     }
 }

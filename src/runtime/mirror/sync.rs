@@ -8,7 +8,7 @@ use crate::platform;
 use crate::runtime::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal};
 use crate::store::{Operation, Record, SyncPoint};
 use crate::tree::Listing;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 /// The cause of the error for an agent that its runtime had, and no longer has.
 #[derive(Debug, thiserror::Error)]
@@ -95,7 +95,7 @@ impl Connection<'_> {
             }
             let error = Error::not_found(format!("{name} no longer has the agent `{slug}`"));
             return Err(error.caused_by(AbsentFromRuntime).with_hint(format!(
-                "`agent reset {slug}` puts it back as it was last seen; `agent uninstall {slug}` forgets it"
+                "`{PROGRAM} reset {slug}` puts it back as it was last seen; `{PROGRAM} uninstall {slug}` forgets it"
             )));
         }
         if !record.live(&self.store.homes).is_dir() {
@@ -220,7 +220,7 @@ impl Connection<'_> {
             let summary = format!("took the runtime's later value at {}", listed(&overwritten));
             let slug = &agent.record()?.slug;
             warning = Some(format!(
-                "{summary}; `agent rollback {slug}` brings yours back"
+                "{summary}; `{PROGRAM} rollback {slug}` brings yours back"
             ));
             commit.operation = Operation::Set;
             commit.summary = summary;

@@ -17,7 +17,7 @@ use crate::runtime::folder::folder_in_variable;
 use crate::store::durable;
 use crate::store::{Homes, Store};
 use crate::tree::npm_range_contains;
-use crate::wording::listed;
+use crate::wording::{PROGRAM, listed};
 
 pub static CLAUDE: &Tool = &TOOLS[0];
 
@@ -254,9 +254,9 @@ impl<'a> ClaudeCode<'a> {
             let error = Error::invalid(
                 "Claude Code has this copy for some projects only; nothing was changed",
             );
-            return Err(
-                error.with_hint("uninstall it there, and install it with `agent` in each project")
-            );
+            return Err(error.with_hint(format!(
+                "uninstall it there, and install it with `{PROGRAM}` in each project"
+            )));
         };
         // To a marketplace's plugin, a bare name means a plugin of the same marketplace.
         let needs_cached = |other: &&ClaudePlugin| {
@@ -276,7 +276,7 @@ impl<'a> ClaudeCode<'a> {
             listed(&dependents)
         );
         Err(Error::invalid(message).with_hint(format!(
-            "take them over together: agent install {all} {name} --for claude"
+            "take them over together: {PROGRAM} install {all} {name} --for claude"
         )))
     }
 

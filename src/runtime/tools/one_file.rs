@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::process::locked;
 use crate::runtime::{CopyRank, FilesToPlace, RuntimeSlot};
 use crate::store::{Homes, Record};
+use crate::wording::PROGRAM;
 
 /// What a tool asks of a subagent's file.
 pub(super) struct SubagentRules {
@@ -136,8 +137,9 @@ impl ToolRuntime<'_> {
         match folders.folder(self.tool, self.store.homes.project())? {
             Some(folder) => Ok((folder, folders.suffix)),
             None => Err(
-                Error::invalid(format!("it loads a {noun} only from a project"))
-                    .with_hint("run `agent init` in the project, and install it there"),
+                Error::invalid(format!("it loads a {noun} only from a project")).with_hint(
+                    format!("run `{PROGRAM} init` in the project, and install it there"),
+                ),
             ),
         }
     }
@@ -178,7 +180,7 @@ impl ToolRuntime<'_> {
         };
         let (slug, tool) = (agent.slug, self.tool.name);
         Err(Error::invalid(fault).with_hint(format!(
-            "install it without --for, edit it, then: agent install {slug} --for {tool}"
+            "install it without --for, edit it, then: {PROGRAM} install {slug} --for {tool}"
         )))
     }
 
@@ -191,7 +193,7 @@ impl ToolRuntime<'_> {
                 self.fault_at(kind, &entry, &record.live(&self.store.homes))
             }
             _ => Ok(Some(format!(
-                "it reads {}/*{suffix}, where `agent install {} --for {}` places it",
+                "it reads {}/*{suffix}, where `{PROGRAM} install {} --for {}` places it",
                 folder.display(),
                 record.slug,
                 self.tool.name

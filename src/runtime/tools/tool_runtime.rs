@@ -13,6 +13,7 @@ use crate::runtime::{
     AgentWriter, CopyRank, Delivery, FilesToPlace, Runtime, RuntimeSlot, RuntimeState, Withdrawal,
 };
 use crate::store::{Homes, Record, Store};
+use crate::wording::PROGRAM;
 
 /// Claude Code keeps this folder of its skills for those of claude.ai.
 const RESERVED_BY_CLAUDE: &str = "synced";
@@ -79,7 +80,7 @@ impl<'a> ToolRuntime<'a> {
         let Some(entry) = entry.filter(|_| !is_plugin || self.tool.skills.searches_below) else {
             let (slug, name) = (&record.slug, self.tool.name);
             return Ok(Some(format!(
-                "it now reads other folders; to place it there: agent install {slug} --for {name}"
+                "it now reads other folders; to place it there: {PROGRAM} install {slug} --for {name}"
             )));
         };
         // A link that is lost or taken is reported as that.
@@ -121,7 +122,7 @@ impl<'a> ToolRuntime<'a> {
         let manifest = self.plugin_manifest(agent.files)?;
         match ClaudeCode::new(store)?.rival(manifest.text("name").unwrap_or(slug)) {
             Ok(Some(id)) => Err(Error::invalid(format!("it has {id}, and would go on running that")).with_hint(format!(
-                "to take that over with its edits and data: agent adopt --all, then agent install {slug} --for claude"
+                "to take that over with its edits and data: {PROGRAM} adopt --all, then {PROGRAM} install {slug} --for claude"
             ))),
             // Settings that cannot be read are reported once it is installed.
             _ => Ok(()),
@@ -175,8 +176,8 @@ impl<'a> ToolRuntime<'a> {
                     other.display()
                 );
                 Err(Error::invalid(message).with_hint(format!(
-                    "install it without --for, rename it with `agent set {slug} SKILL.md:name {slug}`, \
-                     then: agent install {slug} --for {}",
+                    "install it without --for, rename it with `{PROGRAM} set {slug} SKILL.md:name {slug}`, \
+                     then: {PROGRAM} install {slug} --for {}",
                     self.tool.name
                 )))
             }

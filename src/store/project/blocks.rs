@@ -18,6 +18,7 @@ use crate::store::{
     Placement, Reconciled, Record, UntrackedBase, now,
 };
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 /// A block that is whole but for its `installed`, which takes stored content to describe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +41,7 @@ impl BlockDraft {
         if local.is_unfetched {
             // Such a record knows no modules, and its block would lose them.
             let message = format!("the release of `{slug}` has not been fetched");
-            return Err(Error::new(message).with_hint("run `agent sync` first"));
+            return Err(Error::new(message).with_hint(format!("run `{PROGRAM} sync` first")));
         }
         let (origin, identity) = (record.origin(), record.identity());
         let path = path_of(record, root)?;

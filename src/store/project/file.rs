@@ -17,6 +17,7 @@ use crate::progress::NoProgress;
 use crate::store::durable::{self, NewFile};
 use crate::store::{FileLock, Homes};
 use crate::tree::{FileKind, RESERVED_PREFIX, Slug};
+use crate::wording::PROGRAM;
 
 /// The size limit in bytes, which leaves room for some 50,000 agents.
 pub const LARGEST_LOCK: u64 = 16 << 20;
@@ -297,6 +298,6 @@ impl LockFile {
 fn too_large(size: usize) -> Error {
     let message = format!("{LOCK_FILE} would have {size} bytes, and may grow to {LARGEST_WRITTEN}");
     Error::invalid(message).with_hint(
-        "it lists every open conflict; `agent diff` shows them, and a `preserve-local` or `take-target` rule settles a whole file",
+        format!("it lists every open conflict; `{PROGRAM} diff` shows them, and a `preserve-local` or `take-target` rule settles a whole file"),
     )
 }

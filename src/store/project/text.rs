@@ -15,6 +15,7 @@ use super::markers::{self, MergeSide};
 use crate::document::{DecodedText, Document, FileFormat};
 use crate::error::{Error, Result};
 use crate::tree::Slug;
+use crate::wording::PROGRAM;
 
 const COMMENT: &str = "# Written by `agent`. Commit it together with the agents' files.\n";
 /// Without it, a lock that was cut short between two blocks would pass for one with fewer agents.
@@ -198,9 +199,9 @@ impl BlockText {
             return Err(damaged(format!("{place}, there is not just one agent")));
         };
         check_agent(&slug, &agent).map_err(|fault| {
-            Error::invalid(format!("{LOCK_FILE} is refused: {place}, {fault}")).with_hint(
-                "`agent` writes no such thing; `git log -p agent-bundles.lock` shows who did",
-            )
+            Error::invalid(format!("{LOCK_FILE} is refused: {place}, {fault}")).with_hint(format!(
+                "`{PROGRAM}` writes no such thing; `git log -p agent-bundles.lock` shows who did"
+            ))
         })?;
         Ok(BlockText {
             slug,
@@ -263,7 +264,7 @@ fn check_version(heading: &str) -> Result<()> {
         1..=VERSION => Ok(()),
         0 => Err(damaged("there is no format 0")),
         newer => {
-            let message = format!("{LOCK_FILE} has format {newer}, from a newer `agent`");
+            let message = format!("{LOCK_FILE} has format {newer}, from a newer `{PROGRAM}`");
             let hint = format!("this one reads up to format {VERSION}; upgrade the program");
             Err(Error::invalid(message).with_hint(hint))
         }
@@ -298,15 +299,17 @@ fn unmerged(text: &str, line: usize) -> Error {
     };
     let disputed = disputed(&ours, &theirs);
     if disputed.is_empty() {
-        let hint = "`agent sync --keep ours` keeps every agent that either side has;\n\
-                    if one side has uninstalled an agent, uninstall it again afterwards";
+        let hint = format!(
+            "`{PROGRAM} sync --keep ours` keeps every agent that either side has;\n\
+                    if one side has uninstalled an agent, uninstall it again afterwards"
+        );
         return Error::invalid(message).with_hint(hint);
     }
     let slugs: Vec<String> = disputed.iter().map(|slug| format!("`{slug}`")).collect();
     let message = format!("{message}: both sides changed {}", slugs.join(", "));
     Error::invalid(message).with_hint(
-        "settle the agents' own files in git first. `agent sync` then takes the side whose release they have;\n\
-         where they do not tell, name it with `--keep ours` or `--keep theirs`",
+        format!("settle the agents' own files in git first. `{PROGRAM} sync` then takes the side whose release they have;\n\
+         where they do not tell, name it with `--keep ours` or `--keep theirs`"),
     )
 }
 

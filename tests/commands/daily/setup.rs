@@ -131,6 +131,7 @@ fn the_hook_outlives_the_program_that_set_it_up_and_needs_no_variable() {
     let notice = shell(&start_hooks(&w)[0]).json();
     let message = notice["systemMessage"].as_str().unwrap();
     assert!(message.starts_with("Updates wait for pdf"), "{message}");
+    assert!(message.contains("/built-in/bin/agent-bundles"), "{message}");
     let program = w.read("user/.claude/skills/agent-bundles/program.txt");
     shell(&format!("{} upgrade --all", program.trim())).prints("pdf: upgraded");
 }

@@ -2,7 +2,7 @@
 
 use super::{commands, shell, with_example_bundles};
 use crate::snapshot::assert_output;
-use crate::support::{World, tree};
+use crate::support::{Run, World, tree};
 
 #[test]
 fn the_help_groups_commands_by_job() {
@@ -194,4 +194,31 @@ fn completion_makes_no_home_and_is_silent_about_a_broken_one() {
     assert!(!world.path("home").exists());
     world.write("home/config.yaml", "broken: [");
     assert_eq!(completed(&world, "agent status sup"), [""; 0]);
+}
+
+#[test]
+fn hints_help_completion_and_man_pages_use_the_name_that_was_called() {
+    let world = with_example_bundles();
+    let long = |line: &str| {
+        let mut command = world.program(env!("CARGO_BIN_EXE_agent-bundles"));
+        Run::of(command.args(line.split(' '))).exits(0)
+    };
+    long("status").says("`agent-bundles setup`");
+    long("install bundles/release-notes bundles/support-desk");
+    world.write("bundles/release-notes/new.md", "New.\n");
+    long("status").prints("next: agent-bundles upgrade release-notes");
+    world.write("bundles/support-desk/new.md", "New.\n");
+    long("status").prints("next: agent-bundles upgrade --all");
+    long("--version").prints("agent-bundles ");
+    long("merge --help")
+        .prints("Usage: agent-bundles merge")
+        .prints("merge.agent.driver 'agent-bundles merge");
+    long("completions bash").prints(" agent-bundles\n");
+    long("man pages");
+    for (name, page) in tree(&world.path("pages")) {
+        assert!(
+            name.starts_with("agent-bundles") && !page.contains("  agent "),
+            "{name}: {page}"
+        );
+    }
 }

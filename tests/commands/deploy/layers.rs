@@ -125,3 +125,28 @@ fn only_the_platform_module_depends_on_the_operating_system() {
         assert!(file.starts_with("platform/"), "{file}");
     }
 }
+
+#[test]
+fn no_hint_spells_the_programs_name() {
+    let commands = super::commands(&crate::support::World::new());
+    let mut spelled = Vec::new();
+    for (file, code) in sources() {
+        // The help's texts are renamed as a whole.
+        let product = code
+            .split("#[cfg(test)]")
+            .next()
+            .filter(|_| !file.starts_with("cli/args/"));
+        let lines = product.unwrap_or_default().lines();
+        for line in lines.filter(|line| !line.trim_start().starts_with("//")) {
+            for (start, command) in ["`", "\"", ": "]
+                .iter()
+                .flat_map(|start| commands.iter().map(move |it| (start, it)))
+            {
+                if line.contains(&format!("{start}agent {command}")) {
+                    spelled.push(format!("{file}: {line}"));
+                }
+            }
+        }
+    }
+    assert_eq!(spelled, [""; 0], "write {{PROGRAM}}");
+}

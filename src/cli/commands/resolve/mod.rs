@@ -19,7 +19,7 @@ use crate::operations::edit::resolve::{self, Resolution};
 use crate::operations::suggest::Resolver;
 use crate::plan::conflicts::OpenConflicts;
 use crate::store::{Operation, Record};
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// The way in which the conflicts are settled.
 enum ResolveMethod {
@@ -45,8 +45,8 @@ pub(super) fn resolve(run: &CommandRun<'_>, arguments: &ResolveArgs) -> Result<C
         _ => None,
     };
     let list = match &named {
-        Some(record) => format!("agent conflicts {}", record.slug),
-        None => "agent conflicts".to_owned(),
+        Some(record) => format!("{PROGRAM} conflicts {}", record.slug),
+        None => format!("{PROGRAM} conflicts"),
     };
     if matches!(method, ResolveMethod::Walk) && resolver.is_none() && !prompts::is_interactive() {
         let hint = format!("`{list}` gives the command that settles each");
@@ -108,7 +108,8 @@ fn resolve_agent(
         return Ok(nothing_open(run, &record));
     }
     if matches!(method, ResolveMethod::Decided(_)) && given.is_empty() && !arguments.all {
-        let hint = format!("add their addresses, or --all; `agent conflicts {slug}` lists them");
+        let hint =
+            format!("add their addresses, or --all; `{PROGRAM} conflicts {slug}` lists them");
         return Err(Error::usage("say which conflicts to settle").with_hint(hint));
     }
     let mut chosen = chosen(&open, &given)?;

@@ -8,7 +8,7 @@ use crate::merge::Address;
 use crate::operations::edit::resolve;
 use crate::operations::suggest::{self, Resolver, SuggestionResult};
 use crate::plan::conflicts::OpenConflicts;
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// Asks about some conflicts. Returns them with their new suggestions, and the output that reports it.
 pub fn ask(
@@ -49,7 +49,7 @@ pub fn ask(
         resolver.name
     );
     text.extend(blocks.iter().map(|block| format!("\n{block}")));
-    let advice = format!("`agent resolve {slug} --all --suggested` writes the suggestions");
+    let advice = format!("`{PROGRAM} resolve {slug} --all --suggested` writes the suggestions");
     let mut output =
         CommandOutput::of_agents(text, vec![view]).advised((!blocks.is_empty()).then_some(advice));
     failures.into_iter().for_each(|error| output.fail(error));

@@ -10,7 +10,7 @@ use crate::cli::text::{changes, style};
 use crate::cli::view::AgentView;
 use crate::operations::Action;
 use crate::operations::running::RunMode;
-use crate::wording::counted;
+use crate::wording::{PROGRAM, counted};
 
 /// The most changes of each class, or files left behind, that are listed.
 const MOST_LISTED: usize = 40;
@@ -28,7 +28,7 @@ pub fn done(view: &AgentView) -> String {
             out += &changes::lines(&view.changes, MOST_LISTED, "--format json lists all");
             out += &moved_lines(view);
             if !view.conflicts.is_empty() {
-                out += &format!("  {open} open: agent conflicts {}\n", view.slug);
+                out += &format!("  {open} open: {PROGRAM} conflicts {}\n", view.slug);
             }
         }
         _ => {}
@@ -55,7 +55,7 @@ fn headline(view: &AgentView) -> String {
         Some(Action::Uninstalled) => format!("uninstalled; {summary}"),
         Some(Action::RolledBack) if summary.is_empty() => "rolled back".to_owned(),
         Some(Action::Resolved | Action::RolledBack) => summary,
-        Some(Action::Pinned) => "pinned; `agent upgrade --all` will skip it".to_owned(),
+        Some(Action::Pinned) => format!("pinned; `{PROGRAM} upgrade --all` will skip it"),
         Some(Action::Unpinned) => "unpinned".to_owned(),
         _ => "nothing to change".to_owned(),
     }

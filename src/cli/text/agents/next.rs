@@ -4,6 +4,7 @@ use crate::cli::escape::safe;
 use crate::cli::text::style::{DIM, paint};
 use crate::cli::view::AgentView;
 use crate::plan::Drift;
+use crate::wording::PROGRAM;
 
 /// The most agents to resolve that get a line each; `agent conflicts` stands for more.
 const MOST_TO_RESOLVE: usize = 3;
@@ -26,6 +27,9 @@ impl AgentScope {
 
 /// The commands to run next: each agent's own, or one that covers many.
 pub fn next_steps(views: &[AgentView], scope: AgentScope) -> String {
+    let [upgrade, upgrade_all, resolve, conflicts] =
+        &["upgrade", "upgrade --all", "resolve", "conflicts"]
+            .map(|words| format!("{PROGRAM} {words}"));
     let mut steps = Vec::new();
     for view in views {
         let stays_behind = scope == AgentScope::All && view.pinned && view.drift == Drift::Behind;
@@ -33,14 +37,14 @@ pub fn next_steps(views: &[AgentView], scope: AgentScope) -> String {
             steps.extend(view.next.as_deref());
         }
     }
-    if scope == AgentScope::All && count(&steps, "agent upgrade") > 1 {
+    if scope == AgentScope::All && count(&steps, upgrade) > 1 {
         // With `--all`, `--install` would bring every registered bundle.
-        steps.retain(|step| !step.starts_with("agent upgrade") || step.ends_with(" --install"));
-        steps.insert(0, "agent upgrade --all");
+        steps.retain(|step| !step.starts_with(upgrade) || step.ends_with(" --install"));
+        steps.insert(0, upgrade_all);
     }
-    if count(&steps, "agent resolve") > MOST_TO_RESOLVE {
-        steps.retain(|step| !step.starts_with("agent resolve"));
-        steps.push("agent conflicts");
+    if count(&steps, resolve) > MOST_TO_RESOLVE {
+        steps.retain(|step| !step.starts_with(resolve));
+        steps.push(conflicts);
     }
     if steps.is_empty() {
         return String::new();

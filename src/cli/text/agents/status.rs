@@ -11,6 +11,7 @@ use crate::cli::text::style::{self, DIM, paint, wrapped_table};
 use crate::cli::view::AgentView;
 use crate::operations::running::RunMode;
 use crate::plan::Certainty;
+use crate::wording::PROGRAM;
 
 /// The most changes of each class that are listed below an agent's row.
 const MOST_LISTED: usize = 200;
@@ -26,7 +27,7 @@ pub fn status(views: &[AgentView], scope: AgentScope) -> String {
     let mut out = wrapped_table(header, views.iter().map(row));
     if scope == AgentScope::Named {
         for view in views {
-            let more = format!("`agent diff {} --full` shows all", view.slug);
+            let more = format!("`{PROGRAM} diff {} --full` shows all", view.slug);
             let listed = changes::lines(&view.changes, MOST_LISTED, &more) + &moved_lines(view);
             if !listed.is_empty() {
                 out += &format!("\n{listed}");
