@@ -40,6 +40,8 @@ pub enum PluginPart {
     SharedServers,
     OtherServers,
     Rules,
+    /// Code that runs inside one tool, such as a canvas of Copilot's app.
+    Extensions,
 }
 
 impl PluginPart {
@@ -52,12 +54,13 @@ impl PluginPart {
             PluginPart::SharedServers => "MCP servers",
             PluginPart::OtherServers => "servers",
             PluginPart::Rules => "rules",
+            PluginPart::Extensions => "extensions",
         }
     }
 }
 
 /// Each part, with the paths and the manifest's fields that show it.
-const SIGNS: [(PluginPart, &[&str], &[&str]); 7] = [
+const SIGNS: [(PluginPart, &[&str], &[&str]); 8] = [
     (PluginPart::Skills, &["skills", "SKILL.md"], &["skills"]),
     (PluginPart::Subagents, &["agents"], &["agents"]),
     (PluginPart::Commands, &["commands"], &["commands"]),
@@ -73,6 +76,7 @@ const SIGNS: [(PluginPart, &[&str], &[&str]); 7] = [
         &["mcpServers", "lspServers"],
     ),
     (PluginPart::Rules, &["rules"], &["rules", "contextFileName"]),
+    (PluginPart::Extensions, &["extensions"], &[]),
 ];
 
 impl PluginManifest {

@@ -8,7 +8,7 @@ use super::moves::BundleFate;
 use super::request::{BundleRequest, without_login};
 use super::session::Session;
 use super::target::{LoadedBundle, Provenance, Target};
-use super::{moves, plugin_form, plugin_ranges, read};
+use super::{moves, plugin_assembly, plugin_form, plugin_ranges, read};
 use crate::bundle::{self, BundleKind, Identity};
 use crate::catalog::registry::{Index, IndexEntry, PluginDefinition};
 use crate::error::{Error, ErrorKind, Result};
@@ -121,6 +121,7 @@ impl LocatedSource {
             Some(record) => read::release(session, resolved, record)?,
             None => read::files(session, resolved, None)?,
         };
+        let files = plugin_assembly::with_named_parts(session, resolved, files)?;
         let is_as_shipped = request
             .origin
             .entry

@@ -6,6 +6,7 @@ pub mod installer;
 pub mod lookup;
 pub mod moves;
 pub mod namesake;
+pub mod plugin_assembly;
 pub mod plugin_form;
 pub mod plugin_ranges;
 pub mod read;

@@ -160,7 +160,9 @@ fn plan_attach(
                 Error::new("Claude Code has updated it into another folder; nothing was changed");
             return Err(error.with_hint(format!("{PROGRAM} install {} --for claude", record.slug)));
         }
-        after.taken_from = Some(ClaudeCode::new(store)?.id_to_take_over(&live)?);
+        let claude = ClaudeCode::new(store)?;
+        let id = after.taken_from.insert(claude.id_to_take_over(&live)?);
+        warnings.extend(claude.project_warnings(id)?);
         after.installer = None;
         warnings.push(take_over_warning(session, record));
         choose(&added, None)?.placement.directory

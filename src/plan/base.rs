@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::bundle::{self, BundleKind, Identity, Snapshot, plugin};
 use crate::catalog::read;
 use crate::catalog::registry::PluginDefinition;
-use crate::catalog::{RunSettings, Session, plugin_form};
+use crate::catalog::{RunSettings, Session, plugin_assembly, plugin_form};
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::{FetchedBundle, GitRef, ResolvedSource, Source};
 use crate::store::project::{
@@ -202,16 +202,17 @@ impl ReleaseFetcher<'_> {
 
     fn read(&self, resolved: &ResolvedSource, digest: Digest) -> Result<VerifiedRelease> {
         let session = self.session;
-        let (source, files) = (
-            &resolved.source,
-            read::release(session, resolved, &self.record)?,
-        );
-        if let Some(verified) = self.verify(source, files, digest) {
+        let source = &resolved.source;
+        let shipped = || read::release(session, resolved, &self.record);
+        let assembled = || plugin_assembly::with_named_parts(session, resolved, shipped()?);
+        if let Some(verified) = self.verify(source, shipped()?, digest) {
+            return Ok(verified);
+        }
+        if let Some(verified) = self.verify(source, assembled()?, digest) {
             return Ok(verified);
         }
         for definition in self.definitions(resolved) {
-            let files = read::release(session, resolved, &self.record)?;
-            if let Ok(plugin) = read::defined_by(session, source, files, &definition)
+            if let Ok(plugin) = read::defined_by(session, source, assembled()?, &definition)
                 && let Some(verified) = self.verify(source, plugin, digest)
             {
                 return Ok(verified);

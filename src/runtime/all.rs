@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::mirror::Connection;
 use super::table::named;
-use super::tools::{CLAUDE, ClaudeCode};
+use super::tools::observe_adopted;
 use super::{
     AgentWriter, CopyRank, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal, links,
 };
 use crate::error::{Error, Result};
-use crate::store::{Installer, Placement, Record, Store};
+use crate::store::{Placement, Record, Store};
 
 /// The runtimes of one placement. One that config.yaml no longer describes is kept as its error.
 pub struct Runtimes<'a> {
@@ -69,13 +69,7 @@ impl<'a> Runtimes<'a> {
         let mut state = RuntimeState::default();
         let live = record.live(&self.store.homes);
         links::observe(&self.placement.links, &live, &mut state);
-        if self.placement.installer == Some(Installer::ClaudeCode) {
-            let obstacle = ClaudeCode::new(self.store).and_then(|it| it.obstacle_in_cache(&live));
-            state.add_obstacle(
-                CLAUDE,
-                obstacle.unwrap_or_else(|error| Some(error.to_string())),
-            );
-        }
+        observe_adopted(self.store, record, &mut state);
         for runtime in self.iter() {
             if let Err(error) = runtime.and_then(|it| it.observe(record, &mut state)) {
                 state.foreign.push(error.to_string());

@@ -95,6 +95,8 @@ pub struct RuntimeSlot {
     pub rank: CopyRank,
     /// What the operator should know of an agent that is placed here.
     pub caveat: Option<String>,
+    /// How many kinds of a plugin's parts the runtime loads from here.
+    pub parts: usize,
 }
 
 impl RuntimeSlot {
@@ -103,6 +105,7 @@ impl RuntimeSlot {
             path,
             rank,
             caveat: None,
+            parts: 0,
         }
     }
 }
@@ -152,9 +155,12 @@ pub struct RuntimeState {
 }
 
 impl RuntimeState {
-    pub(super) fn add_obstacle(&mut self, tool: &Tool, obstacle: Option<String>) {
-        self.unloaded
-            .extend(obstacle.map(|why| format!("not loaded by {}: {why}", tool.title)));
+    pub(super) fn add_obstacle(&mut self, tool: &Tool, obstacle: Result<Option<String>>) {
+        let title = tool.title;
+        self.unloaded.extend(match obstacle {
+            Ok(why) => why.map(|why| format!("not loaded by {title}: {why}")),
+            Err(error) => Some(format!("cannot tell whether {title} loads it: {error}")),
+        });
     }
 
     pub fn is_behind(&self) -> bool {

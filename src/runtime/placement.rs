@@ -1,5 +1,6 @@
 //! Chooses where an agent's one real copy goes, and which runtimes get a link to it.
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use super::table::{check_fits_project, named, owner_of, usual_names};
@@ -15,6 +16,18 @@ pub struct WantedRuntimes<'a> {
     pub names: &'a [RuntimeName],
     /// Whether to go on without those that would not load the agent, as a bulk install does.
     pub is_optional: bool,
+}
+
+impl WantedRuntimes<'_> {
+    /// The warning for a runtime that would not load the agent. If `--for` insists on that runtime, it is an error.
+    fn pass_over(self, refusal: Error) -> Result<String> {
+        if self.names.is_empty() || self.is_optional {
+            return Ok(refusal.to_string());
+        }
+        let error = refusal.leaving("nothing was changed");
+        let hint = error.hint().unwrap_or("leave it out of --for").to_owned();
+        Err(error.with_hint(hint))
+    }
 }
 
 /// Where an agent is, for its runtimes.
@@ -39,6 +52,14 @@ impl ChosenSlot<'_> {
     /// Whether the runtime has `directory` in its folder anyway, under whatever name.
     fn loads(&self, directory: &Path) -> bool {
         self.slot.rank != CopyRank::Required && is_in_same_folder(&self.slot.path, directory)
+    }
+
+    /// The lowest gets the real copy. Of the runtimes that need it, that is the one that would lose most without.
+    fn order(&self) -> (CopyRank, bool, Reverse<usize>) {
+        let next_best = self.fallback.as_ref();
+        let next_best = next_best.filter(|_| self.slot.rank == CopyRank::Required);
+        let lost = next_best.map_or(0, |it| self.slot.parts.saturating_sub(it.parts));
+        (self.slot.rank, next_best.is_some(), Reverse(lost))
     }
 }
 
@@ -65,7 +86,7 @@ impl PlacementPlan {
                 });
             }
         }
-        places.sort_by_key(|place| place.slot.rank);
+        places.sort_by_key(ChosenSlot::order);
         let required = places
             .first()
             .filter(|place| place.slot.rank == CopyRank::Required);
@@ -73,12 +94,18 @@ impl PlacementPlan {
 
         let directory = directory.map(Path::to_owned).or_else(|| real_copy(&places));
         let mut links: Vec<PathBuf> = Vec::new();
+        let mut names = Vec::from_iter(runtimes.iter().map(|(name, _)| name.clone()));
         if let Some(directory) = &directory {
             for place in &mut places {
                 let is_denied = place.slot.rank == CopyRank::Required
                     && !is_same_entry(&place.slot.path, directory);
                 if let Some(fallback) = place.fallback.take().filter(|_| is_denied) {
                     place.slot = fallback;
+                } else if is_denied && Tool::named(place.name.as_str()).is_some() {
+                    let refusal = without_real_copy(place, agent, directory);
+                    warnings.push(wanted.pass_over(refusal)?);
+                    names.retain(|name| name != place.name);
+                    continue;
                 }
                 warnings.extend(place.slot.caveat.take().filter(|it| !warnings.contains(it)));
                 let is_known = links
@@ -97,7 +124,7 @@ impl PlacementPlan {
                 .place_in(&store.homes.agents().join(agent.slug)),
         );
         let placement = Placement {
-            runtimes: runtimes.iter().map(|(name, _)| name.clone()).collect(),
+            runtimes: names,
             directory: directory.filter(|directory| Homes::resolved(directory) != usual),
             links,
             ..Placement::default()
@@ -163,12 +190,8 @@ fn accepting_runtimes<'s>(
         }
     }
     check_one_holder(&runtimes)?;
-    if !refusals.is_empty() && !is_default && !wanted.is_optional {
-        let error = refusals.remove(0).leaving("nothing was changed");
-        let hint = error.hint().unwrap_or("leave it out of --for").to_owned();
-        return Err(error.with_hint(hint));
-    }
-    Ok((runtimes, refusals.iter().map(Error::to_string).collect()))
+    let warnings = refusals.into_iter().map(|it| wanted.pass_over(it));
+    Ok((runtimes, warnings.collect::<Result<_>>()?))
 }
 
 /// Two runtimes that each hold live would be two agents, with edits of their own.
@@ -202,6 +225,15 @@ fn is_same_entry(one: &Path, other: &Path) -> bool {
 
 fn is_in_same_folder(one: &Path, other: &Path) -> bool {
     one.parent().map(Homes::resolved) == other.parent().map(Homes::resolved)
+}
+
+fn without_real_copy(place: &ChosenSlot<'_>, agent: FilesToPlace<'_>, directory: &Path) -> Error {
+    let (slug, tool, real) = (agent.slug, place.name, directory.display());
+    let message =
+        format!("`{slug}` cannot run in {tool}: it skips links, and the real copy goes to {real}");
+    Error::invalid(message).with_hint(format!(
+        "install a second copy for {tool} alone, with --slug"
+    ))
 }
 
 fn check_link(place: &ChosenSlot<'_>, directory: &Path) -> Result<()> {

@@ -50,6 +50,42 @@ impl Sources<'_> {
         })
     }
 
+    /// A copy of `fetched`, in the cache, that also has each of `parts` at its path.
+    pub fn with_parts(
+        &self,
+        source: &Source,
+        mut fetched: FetchedBundle,
+        parts: &[(String, FetchedBundle)],
+    ) -> Result<FetchedBundle> {
+        let (mut states, mut origins) = (BTreeMap::new(), HashMap::new());
+        for (at, part) in parts {
+            for (file, state) in part.snapshot.listing.files() {
+                let path = match part.path.is_file() {
+                    true => at.clone(),
+                    false => format!("{at}/{file}"),
+                };
+                states.insert(BundlePath::new(&path)?, Some(*state));
+                origins.insert(path, part.snapshot.root.join(file));
+            }
+            let submodules = part.left_out.submodules.iter();
+            let submodules = submodules.map(|it| format!("{at}/{it}"));
+            fetched.left_out.submodules.extend(submodules);
+        }
+        let listing = fetched.snapshot.listing.with(&states);
+        let entry = self.store_derived("", source, &listing, |path, state| {
+            match origins.get(path) {
+                Some(origin) => open_file(origin, state),
+                None => open_file(&fetched.snapshot.root.join(path), state),
+            }
+        })?;
+        let root = self.cache.files(&entry);
+        Ok(FetchedBundle {
+            path: root.clone(),
+            snapshot: Snapshot { root, listing },
+            left_out: fetched.left_out,
+        })
+    }
+
     /// A release of an agent that is one file, under the name of its live file. Any other agent's stays as it is.
     pub fn named_for(
         &self,

@@ -118,3 +118,21 @@ def test_a_plugin_that_was_taken_over_outlasts_claude_codes_update(world: World)
     assert drifts(world) == {"kit": "local"}
     sent = sent_by(world, "claude")
     assert "run 3 of me" in sent and "the new way" in sent and "twenty pages" in sent
+
+
+def test_copilots_own_copy_of_a_plugin_runs_in_place_of_ours_until_it_is_off(world: World) -> None:
+    path = "skills/kit/SKILL.md"
+    files = {f"kit/{MANIFEST}": '{"name": "kit"}', f"kit/{path}": skill("kit", "old")}
+    publish(world, files | marketplace({"name": "kit"}))
+    offline(world, "copilot plugin marketplace add https://github.com/acme/skills.git")
+    offline(world, "copilot plugin install kit@shop")
+    world.agent("install acme/skills --pick kit --for copilot", code=1)
+
+    offline(world, "copilot plugin disable kit@shop")
+    world.agent("install acme/skills --pick kit --for copilot")
+    edit(Path(world.json("list")["agents"][0]["path"]) / path)
+    assert drifts(world) == {"kit": "local"}
+    assert "twenty pages" in sent_by(world, "copilot")
+
+    offline(world, "copilot plugin enable kit@shop")
+    assert drifts(world, code=1) == {"kit": "unknown"}

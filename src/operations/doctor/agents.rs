@@ -59,8 +59,12 @@ fn runtime_problems(session: &Session<'_>, record: &Record) -> Vec<Problem> {
     let problem = |what, remedy| Problem::new(format!("`{}`: {what}", record.slug), remedy);
     let lacking = state.lacking.iter().map(|it| problem(it, &upgrade));
     let foreign = state.foreign.iter().map(|it| problem(it, &correct_first));
+    let leaving = match record.placement.runtimes.is_empty() {
+        true => "--keep-files",
+        false => "--for TOOL",
+    };
     let or_leave = format!(
-        "correct that, or if it is meant: {PROGRAM} uninstall {} --for TOOL",
+        "correct that, or if it is meant: {PROGRAM} uninstall {} {leaving}",
         record.slug
     );
     let unloaded = state.unloaded.iter().map(|it| problem(it, &or_leave));

@@ -64,8 +64,7 @@ impl SettingsChanges {
 
 /// The tools that the user has.
 pub fn found_tools() -> Vec<&'static Tool> {
-    let is_there = |tool: &&Tool| tool.config_folder().is_ok_and(|folder| folder.is_dir());
-    TOOLS.iter().filter(is_there).collect()
+    TOOLS.iter().filter(|tool| tool.is_present()).collect()
 }
 
 pub fn names_of(tools: &[&Tool]) -> Vec<RuntimeName> {

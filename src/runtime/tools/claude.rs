@@ -231,14 +231,9 @@ impl<'a> ClaudeCode<'a> {
         }))
     }
 
-    /// Why it does not run the copy in its cache at `folder`, if it does not.
-    pub fn obstacle_in_cache(&self, folder: &Path) -> Result<Option<String>> {
-        let steps = Vec::from_iter(folder.iter().rev().take(3).map(|it| it.to_string_lossy()));
-        let [_version, name, market] = &steps[..] else {
-            return Ok(None);
-        };
-        let id = format!("{name}@{market}");
-        let is_off = self.switches()?.get(&id) == Some(&Value::Bool(false));
+    /// Says so if the user has turned off the plugin `id`.
+    pub(super) fn turned_off(&self, id: &str) -> Result<Option<String>> {
+        let is_off = self.switches()?.get(id) == Some(&Value::Bool(false));
         Ok(is_off.then(|| format!("it is turned off; to turn it on: claude plugin enable {id}")))
     }
 
@@ -252,10 +247,10 @@ impl<'a> ClaudeCode<'a> {
             .find(is_it)
         else {
             let error = Error::invalid(
-                "Claude Code has this copy for some projects only; nothing was changed",
+                "Claude Code has this copy for some projects only, whose own settings choose it; nothing was changed",
             );
             return Err(error.with_hint(format!(
-                "uninstall it there, and install it with `{PROGRAM}` in each project"
+                "it stays tracked, and `{PROGRAM} upgrade` carries your edits to each new folder"
             )));
         };
         // To a marketplace's plugin, a bare name means a plugin of the same marketplace.
@@ -278,6 +273,19 @@ impl<'a> ClaudeCode<'a> {
         Err(Error::invalid(message).with_hint(format!(
             "take them over together: {PROGRAM} install {all} {name} --for claude"
         )))
+    }
+
+    /// A warning for each project that has the cached plugin `id` for itself. We leave its own settings alone.
+    pub fn project_warnings(&self, id: &str) -> Result<Vec<String>> {
+        let installs = self.installs()?.remove(id).unwrap_or_default();
+        let warning = |install: &Value| {
+            let scope = install["scope"].as_str().filter(|it| *it != "user")?;
+            let project = install["projectPath"].as_str()?;
+            Some(format!(
+                "in {project}, Claude Code goes on running its own copy, without your edits; to end that, run there: claude plugin uninstall {id} --scope {scope}"
+            ))
+        };
+        Ok(items_of(&installs).iter().filter_map(warning).collect())
     }
 
     /// A warning if other plugins need the one called `name`, which is about to go.

@@ -1,5 +1,6 @@
 //! The coding assistants that load skills and plugins. Each is one row of [`TOOLS`].
 
+mod adopted;
 mod claude;
 mod one_file;
 mod plugins;
@@ -10,6 +11,7 @@ mod skills;
 mod start_hook;
 mod tool_runtime;
 
+pub(super) use adopted::observe_adopted;
 pub use claude::{CLAUDE, ClaudeCode, claude_plugins_folder, is_taken_over};
 pub use plugins::{lacking_manifests, manager_of};
 pub use registration::OUR_MARKETPLACE;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::claude::ClaudeCode;
 use super::row::{PluginForm, PluginLoading, Tool};
-use super::{TOOLS, ToolRuntime};
+use super::{OUR_MARKETPLACE, TOOLS, ToolRuntime};
 use crate::bundle::{BundleKind, PluginManifest, PluginPart, SKILL_MANIFEST, plugin, read_if_file};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
@@ -133,7 +133,11 @@ impl ToolRuntime<'_> {
                     listed(&left)
                 )
             });
-            (!taken.is_empty()).then_some(RuntimeSlot { caveat, ..slot })
+            (!taken.is_empty()).then_some(RuntimeSlot {
+                caveat,
+                parts: taken.len(),
+                ..slot
+            })
         };
         let mut slots = Vec::new();
         if let Some((loading, folder)) = self.loading().zip(self.plugin_folder()) {
@@ -150,7 +154,10 @@ impl ToolRuntime<'_> {
                 .iter()
                 .any(|it| agent.files.join(it).is_file());
             slots.extend(match is_made_for_it || agent.identity.manifest.is_none() {
-                true => Some(slot),
+                true => Some(RuntimeSlot {
+                    parts: parts.len(),
+                    ..slot
+                }),
                 false => taking(slot, loading.parts_of_others),
             });
         }
@@ -161,14 +168,18 @@ impl ToolRuntime<'_> {
             return Ok(slots);
         }
         Err(match &parts[..] {
-            [] => Error::invalid("the plugin has nothing to load there; its repository may publish a built one on another branch")
-.with_hint("add @BRANCH to its address, or leave this tool out of --for"),
+            [] => Error::invalid("the plugin has nothing to load"),
             _ if self.loading().is_some() || self.tool.skills.searches_below => {
                 let parts = Vec::from_iter(parts.iter().map(|it| it.name()));
-                Error::invalid(format!("it would load nothing of a plugin with only {}", listed(&parts)))
+                Error::invalid(format!(
+                    "it would load nothing of a plugin with only {}",
+                    listed(&parts)
+                ))
             }
-            _ if self.tool.plugins.is_some() => Error::invalid("it loads no whole plugin from a project")
-                .with_hint("add --global; or --pick installs the skills inside a plugin"),
+            _ if self.tool.plugins.is_some() => {
+                Error::invalid("it loads no whole plugin from a project")
+                    .with_hint("add --global; or --pick installs the skills inside a plugin")
+            }
             _ => Error::invalid("it loads skills, and no whole plugin")
                 .with_hint("--pick installs the skills inside a plugin"),
         })
@@ -196,7 +207,12 @@ impl ToolRuntime<'_> {
                 namesake.or(self.extension_turned_off(called, &folder)?)
             }
             PluginForm::CodexCache | PluginForm::CopilotMarketplace => {
-                self.turned_off_plugin(name)?
+                let rival = self.rival_plugin(called)?.map(|id| {
+                    format!(
+                        "it also has {id}, which can run in its place; remove that, or turn it off"
+                    )
+                });
+                rival.or(self.turned_off_plugin(&format!("{name}@{OUR_MARKETPLACE}"))?)
             }
             PluginForm::RealFolder => None,
         };

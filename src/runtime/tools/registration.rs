@@ -30,34 +30,56 @@ pub(super) struct PluginRegistration<'r> {
 impl ToolRuntime<'_> {
     /// `None` if the tool needs only its folder.
     pub(super) fn registration<'r>(&'r self, name: &'r str) -> Option<PluginRegistration<'r>> {
-        let (own, id) = (
-            self.tool.config_folder().ok()?,
-            format!("{name}@{OUR_MARKETPLACE}"),
-        );
-        let (settings, switch, cache_link) = match self.loading()?.form {
-            PluginForm::CodexCache => {
-                let link = own.join("plugins/cache").join(OUR_MARKETPLACE).join(name);
-                ("config.toml", vec!["plugins", &id, "enabled"], Some(link))
-            }
-            PluginForm::CopilotMarketplace => ("settings.json", vec!["enabledPlugins", &id], None),
-            _ => return None,
-        };
+        let (settings, switch) = self.plugin_switch(&format!("{name}@{OUR_MARKETPLACE}"))?;
+        let cache_link = (self.loading()?.form == PluginForm::CodexCache)
+            .then(|| settings.with_file_name("plugins/cache"))
+            .map(|cache| cache.join(OUR_MARKETPLACE).join(name));
         Some(PluginRegistration {
             runtime: self,
             name,
             folder: self.plugin_folder()?,
-            settings: own.join(settings),
-            switch: switch.into_iter().map(str::to_owned).collect(),
+            settings,
+            switch,
             cache_link,
         })
     }
 
-    pub(super) fn turned_off_plugin(&self, name: &str) -> Result<Option<String>> {
-        let Some(registration) = self.registration(name) else {
+    /// The settings file, and the keys there, by which the plugin `id` is turned on or off.
+    fn plugin_switch(&self, id: &str) -> Option<(PathBuf, Vec<String>)> {
+        let (file, keys) = match self.tool.plugins.as_ref()?.form {
+            PluginForm::CodexCache => ("config.toml", vec!["plugins", id, "enabled"]),
+            PluginForm::CopilotMarketplace => ("settings.json", vec!["enabledPlugins", id]),
+            _ => return None,
+        };
+        let file = self.tool.config_folder().ok()?.join(file);
+        Some((file, keys.into_iter().map(str::to_owned).collect()))
+    }
+
+    pub(super) fn turned_off_plugin(&self, id: &str) -> Result<Option<String>> {
+        let Some((file, keys)) = self.plugin_switch(id) else {
             return Ok(None);
         };
-        let is_off = registration.read(&registration.settings, &registration.switch())? == false;
-        Ok(is_off.then(|| turned_off_in(&registration.settings)))
+        let keys = Vec::from_iter(keys.iter().map(String::as_str));
+        let is_off = SettingsFile::read(&file, &self.store.config.limits)?.get(&keys)? == false;
+        Ok(is_off.then(|| turned_off_in(&file)))
+    }
+
+    /// The id of another marketplace's plugin called `name` that is on.
+    ///
+    /// Copilot then runs that one's skills, and Codex does not load one that a prompt names, since it has two.
+    pub(super) fn rival_plugin(&self, name: &str) -> Result<Option<String>> {
+        let Some((file, keys)) = self.plugin_switch(name) else {
+            return Ok(None);
+        };
+        let all = SettingsFile::read(&file, &self.store.config.limits)?.get(&[&keys[0]])?;
+        let is_rival = |(id, switch): &(&String, &Value)| {
+            let is_namesake = |(it, market)| it == name && market != OUR_MARKETPLACE;
+            id.rsplit_once('@').is_some_and(is_namesake)
+                && **switch != false
+                && switch["enabled"] != false
+        };
+        let rival = all.as_object().into_iter().flatten().find(is_rival);
+        Ok(rival.map(|(id, _)| id.clone()))
     }
 }
 

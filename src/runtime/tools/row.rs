@@ -165,6 +165,10 @@ impl Tool {
         moved.map_or_else(|| self.locate(self.config, Path::new("")), Ok)
     }
 
+    pub fn is_present(&self) -> bool {
+        self.config_folder().is_ok_and(|folder| folder.is_dir())
+    }
+
     /// Where a path leads. `project` is the root for one that is in a project.
     pub fn locate(&self, path: ToolPath, project: &Path) -> Result<PathBuf> {
         Ok(match path {

@@ -67,7 +67,7 @@ impl<'a> ToolRuntime<'a> {
     }
 
     /// Why the tool does not run the agent, if it does not.
-    fn obstacle(&self, record: &Record) -> Result<Option<String>> {
+    pub(super) fn obstacle(&self, record: &Record) -> Result<Option<String>> {
         if record.identity().file.is_some() {
             return self.file_obstacle(record);
         }
@@ -110,20 +110,34 @@ impl<'a> ToolRuntime<'a> {
         })
     }
 
-    /// Claude Code would go on running its own copy. An agent that tracks that copy takes it over instead.
+    /// The tool would go on running its own copy. An agent that tracks Claude Code's takes it over instead.
     fn check_no_rival(&self, agent: FilesToPlace<'_>) -> Result<()> {
         let (store, slug) = (self.store, agent.slug);
-        if self.tool.name != CLAUDE.name
-            || store.homes.project().is_some()
-            || store.records.get(slug)?.is_some()
-        {
+        if store.homes.project().is_some() || store.records.get(slug)?.is_some() {
             return Ok(());
         }
         let manifest = self.plugin_manifest(agent.files)?;
-        match ClaudeCode::new(store)?.rival(manifest.text("name").unwrap_or(slug)) {
-            Ok(Some(id)) => Err(Error::invalid(format!("it has {id}, and would go on running that")).with_hint(format!(
-                "to take that over with its edits and data: {PROGRAM} adopt --all, then {PROGRAM} install {slug} --for claude"
-            ))),
+        let name = manifest.text("name").unwrap_or(slug);
+        let (rival, hint) = match self.tool.name == CLAUDE.name {
+            true => (
+                ClaudeCode::new(store)?.rival(name),
+                format!(
+                    "to take that over with its edits and data: {PROGRAM} adopt --all, then {PROGRAM} install {slug} --for claude"
+                ),
+            ),
+            false => (
+                self.rival_plugin(name),
+                format!(
+                    "`{PROGRAM} adopt --all` tracks that copy; or remove it in {} first",
+                    self.tool.title
+                ),
+            ),
+        };
+        match rival {
+            Ok(Some(id)) => {
+                let error = Error::invalid(format!("it has {id}, and would go on running that"));
+                Err(error.with_hint(hint))
+            }
             // Settings that cannot be read are reported once it is installed.
             _ => Ok(()),
         }
@@ -138,23 +152,22 @@ impl<'a> ToolRuntime<'a> {
             .filter(|_| self.tool.name == CLAUDE.name)
     }
 
-    /// Adds what the tool's settings lack, and what keeps the tool from running the agent.
-    fn examine(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
+    /// Adds what the tool's settings lack, and gives what keeps the tool from running the agent.
+    fn examine(&self, record: &Record, state: &mut RuntimeState) -> Result<Option<String>> {
         if let Some(id) = self.taken_from(record)
             && ClaudeCode::new(self.store)?.has_switch(id)?
         {
             state
                 .lacking
                 .push(format!("Claude Code runs its own copy, {id}"));
-            return Ok(());
+            return Ok(None);
         }
         if let Some(name) = self.plugin_name_of(record)
             && let Some(registration) = self.registration(&name)
         {
             registration.observe(state)?;
         }
-        state.add_obstacle(self.tool, self.obstacle(record)?);
-        Ok(())
+        self.obstacle(record)
     }
 
     /// Of two skills with one name in one folder, the tool would load either, so the first would stop working.
@@ -229,12 +242,8 @@ impl Runtime for ToolRuntime<'_> {
     }
 
     fn observe(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
-        if let Err(error) = self.examine(record, state) {
-            let title = self.tool.title;
-            state
-                .unloaded
-                .push(format!("cannot tell whether {title} loads it: {error}"));
-        }
+        let obstacle = self.examine(record, state);
+        state.add_obstacle(self.tool, obstacle);
         Ok(())
     }
 

@@ -196,6 +196,174 @@ fn a_tool_that_cannot_have_the_real_copy_gets_the_skills() {
 }
 
 #[test]
+fn the_real_copy_goes_to_the_tool_that_would_lose_most_without_it() {
+    let world = with_kit(MANIFEST);
+    world.write("kit/commands/go.md", "Go.\n");
+    world.ok("install ./kit --for codex,cursor");
+    assert!(!world.path("user/.cursor/plugins/local/kit").is_symlink());
+    assert_eq!(
+        world.read("user/.agents/skills/kit/skills/pdf/SKILL.md"),
+        SKILL
+    );
+    world.ok("status --exit-code");
+}
+
+#[test]
+fn a_plugin_with_no_skills_goes_on_without_the_second_tool_that_needs_the_real_copy() {
+    let world = World::new();
+    world.write(&format!("kit/{MANIFEST}"), r#"{"name": "kit"}"#);
+    world.write("kit/commands/go.md", "Go.\n");
+    world.write("kit/hooks/hooks.json", "{}");
+    let refusal = "cannot run in cursor: it skips links";
+    world
+        .run("install ./kit --for codex,cursor")
+        .exits(1)
+        .says(refusal);
+    assert_eq!(placed(&world), [] as [&str; 0]);
+
+    world.write("home/config.yaml", "for: [claude, codex, cursor]\n");
+    world
+        .ok("install ./kit")
+        .says(refusal)
+        .prints("for claude, codex)");
+    assert_eq!(
+        world.read("user/.claude/skills/kit/commands/go.md"),
+        "Go.\n"
+    );
+    world.ok("status --exit-code");
+}
+
+#[test]
+fn a_tools_own_copy_of_a_plugin_is_a_rival_while_it_is_on() {
+    for (tool, file, text) in [
+        (
+            "codex",
+            "user/.codex/config.toml",
+            "[plugins.\"kit@mk\"]\nenabled = true\n",
+        ),
+        (
+            "copilot",
+            "user/.copilot/settings.json",
+            r#"{"enabledPlugins": {"kit@mk": true}}"#,
+        ),
+    ] {
+        let world = with_kit(MANIFEST);
+        let install = format!("install ./kit --for {tool}");
+        world.write(file, text);
+        world.run(&install).exits(1).says("it has kit@mk");
+        world.write(file, text.replace("true", "false"));
+        world.ok(&install);
+        assert_eq!(world.drift("kit"), "none");
+        world.write(file, world.read(file).replace("false", "true"));
+        assert_not_loaded(&world, "kit", "it also has kit@mk");
+    }
+}
+
+#[test]
+fn a_tools_own_copy_that_is_turned_off_is_not_green() {
+    for (folder, file, text) in [
+        (
+            ".codex/plugins/cache/mk/kit/1",
+            ".codex/config.toml",
+            "[plugins.\"kit@mk\"]\nenabled = false\n",
+        ),
+        (
+            ".copilot/installed-plugins/mk/kit",
+            ".copilot/settings.json",
+            r#"{"enabledPlugins": {"kit@mk": false}}"#,
+        ),
+        (
+            ".gemini/extensions/kit",
+            ".gemini/extensions/extension-enablement.json",
+            r#"{"kit": {"overrides": ["!/*"]}}"#,
+        ),
+    ] {
+        let world = with_kit("gemini-extension.json");
+        world.write(&format!("user/{file}"), text.replace("kit", "other"));
+        world.ok(&format!("install ./kit --into user/{folder}"));
+        assert_eq!(world.drift("kit"), "none");
+        world.write(&format!("user/{file}"), text);
+        assert_not_loaded(&world, "kit", "it is turned off");
+    }
+}
+
+/// A repository that is laid out like github/awesome-copilot.
+fn with_bare_plugin() -> World {
+    let world = World::new();
+    let parts = json!({
+        "agents": ["./agents/crew.md"],
+        "skills": ["./skills/pdf/", "./skills/gone/", "../../README.md", "./README.md"],
+    });
+    let manifest = json!({"name": "kit", "extensions": {"com.github.awesome-copilot": parts}});
+    let listing = json!({"name": "mk", "plugins": [{"name": "kit", "source": "plugins/kit"}]});
+    world.commit(
+        "market",
+        &[
+            (".github/plugin/marketplace.json", &listing.to_string()),
+            ("plugins/kit/plugin.json", &manifest.to_string()),
+            ("agents/crew.agent.md", "---\nname: crew\n---\n"),
+            ("skills/pdf/SKILL.md", SKILL),
+            ("README.md", "Ours.\n"),
+        ],
+    );
+    world
+}
+
+#[test]
+fn a_plugin_gets_the_parts_that_it_names_from_the_top_of_its_repository() {
+    for scheme in ["git+file://", ""] {
+        let world = with_bare_plugin();
+        let market = format!("{scheme}{}", world.path("market").display());
+        world.ok(&format!("install {market} --pick kit --for claude"));
+        let files = [
+            MANIFEST,
+            "agents/crew.md",
+            "plugin.json",
+            "skills/pdf/SKILL.md",
+        ];
+        assert_eq!(
+            placed(&world),
+            files.map(|it| format!(".claude/skills/kit/{it}"))
+        );
+
+        let (live, edited) = (
+            "user/.claude/skills/kit/skills/pdf/SKILL.md",
+            SKILL.replace("Ten", "Twenty"),
+        );
+        world.write(live, &edited);
+        world.commit(
+            "market",
+            &[("skills/pdf/SKILL.md", &SKILL.replace("Old", "New"))],
+        );
+        world.ok("upgrade kit");
+        assert_eq!(world.read(live), edited.replace("Old", "New"));
+    }
+}
+
+#[test]
+fn a_clone_rebuilds_a_plugin_from_the_parts_that_it_names() {
+    let world = with_bare_plugin();
+    let url = format!("file://{}", world.path("market").display());
+    world.write(
+        "user/.gitconfig",
+        format!("[url \"{url}\"]\ninsteadOf = https://example.com/market\n"),
+    );
+    world.write("team/README.md", "Ours.\n");
+    in_project(&world, "init").exits(0);
+    in_project(
+        &world,
+        "install git+https://example.com/market --pick kit --for claude",
+    )
+    .exits(0);
+    world.write(
+        "team/.claude/skills/kit/agents/crew.md",
+        "---\nname: mine\n---\n",
+    );
+    std::fs::remove_dir_all(world.path("home")).unwrap();
+    in_project(&world, "diff kit --local").prints("mine");
+}
+
+#[test]
 fn a_plugin_is_refused_whole_if_a_named_tool_would_load_nothing_of_it() {
     let world = with_kit(MANIFEST);
     world

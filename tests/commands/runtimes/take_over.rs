@@ -212,3 +212,18 @@ fn the_unused_copy_of_a_local_marketplaces_plugin_is_not_adopted() {
     world.ok("adopt --all");
     world.run("status kit").exits(1);
 }
+
+#[test]
+fn a_take_over_names_the_projects_that_keep_their_own_copy() {
+    let world = with_cached_kit();
+    let file = format!("{PLUGINS}/installed_plugins.json");
+    let mut record = json_at(&world, &file);
+    let installs = record["plugins"]["kit@mk"].as_array_mut().unwrap();
+    let folder = installs[0]["installPath"].clone();
+    installs.push(json!({"scope": "project", "projectPath": "/src/shop", "installPath": folder}));
+    world.write(&file, record.to_string());
+    world.ok("adopt --all");
+    world
+        .ok("install kit --for claude")
+        .says("in /src/shop, Claude Code goes on running its own copy");
+}

@@ -250,3 +250,44 @@ fn another_installers_links_go_with_an_agent_and_come_back_with_it() {
     world.ok("rollback pdf");
     assert_eq!(placed(&world), before);
 }
+
+#[test]
+fn an_adopted_skill_is_judged_by_the_tools_in_whose_folders_it_lies() {
+    let world = with_skill();
+    world.write("user/.agents/skills/pdf/SKILL.md", SKILL);
+    world.write(
+        "user/.codex/config.toml",
+        "[[skills.config]]\nname = 'pdf'\nenabled = false\n",
+    );
+    world.run("adopt ./pdf --into user/.agents/skills/pdf");
+    assert_not_loaded(&world, "pdf", "not loaded by Codex: it is turned off");
+
+    // One reader of the shared folder is enough.
+    world.write("user/.gemini/settings.json", "{}");
+    assert_eq!(world.drift("pdf"), "none");
+
+    world.write(
+        "user/.claude/settings.json",
+        r#"{"skillOverrides": {"pdf": "off"}}"#,
+    );
+    assert_eq!(world.drift("pdf"), "none");
+    fs::create_dir(world.path("user/.claude/skills")).unwrap();
+    std::os::unix::fs::symlink(
+        "../../.agents/skills/pdf",
+        world.path("user/.claude/skills/pdf"),
+    )
+    .unwrap();
+    assert_not_loaded(&world, "pdf", "not loaded by Claude Code: it is turned off");
+}
+
+#[test]
+fn a_projects_adopted_skill_is_not_green_while_a_personal_one_shadows_it() {
+    let world = with_project();
+    world.write("team/.claude/skills/pdf/SKILL.md", SKILL);
+    in_project(&world, "adopt ./src/pdf --into .claude/skills/pdf").exits(0);
+    in_project(&world, "status --exit-code").exits(0);
+    world.write("user/.claude/skills/pdf/SKILL.md", SKILL);
+    in_project(&world, "status --exit-code")
+        .exits(1)
+        .says("can run in its place");
+}
