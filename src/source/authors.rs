@@ -5,7 +5,7 @@ use std::path::Path;
 use super::address::Source;
 use super::git::Repository;
 use super::git::commits::{self, SourceCommit};
-use super::git::patch::{self, PatchedFile};
+use super::git::patch::{self, BundleFiles, PatchedFile};
 use super::reference::CommitId;
 use super::resolved::ResolvedSource;
 use super::sources::Sources;
@@ -44,13 +44,31 @@ impl Sources<'_> {
         commits::between(&repository, &from, &head, [&base.inside, &source.inside]).map(Some)
     }
 
-    /// The bundle's folder from the top of its repository. It is empty for a source that is in none.
-    pub fn folder_in_repository(&self, source: &Source) -> Result<String> {
-        Ok(match source.local_path() {
-            Some(folder) => self.in_checkout(&folder)?.map(|it| it.0.inside),
-            None => source.is_repository().then(|| source.inside.clone()),
+    /// What the repository of `source` has for the bundle's files at `paths`: at `revision`, or in a checkout's last commit.
+    pub fn in_repository(
+        &self,
+        source: &Source,
+        revision: &str,
+        paths: &[&str],
+    ) -> Result<BundleFiles> {
+        if let Some(folder) = source.local_path()
+            && let Some((place, head)) = self.in_checkout(&folder)?
+        {
+            let top = place.key();
+            let repository = Repository::checkout(self.context(), Path::new(&top));
+            return patch::locate(&repository, &head, &place.inside, paths);
         }
-        .unwrap_or_default())
+        let Some(commit) = CommitId::parse(revision).filter(|_| source.is_repository()) else {
+            return Ok(BundleFiles::Unread(String::new()));
+        };
+        let locate =
+            |mirror: &Repository<'_>| patch::locate(mirror, &commit, &source.inside, paths);
+        match self.git(source).with_commits(&[&commit], locate) {
+            Err(error) if self.may_fall_back(&error) => {
+                Ok(BundleFiles::Unread(source.inside.clone()))
+            }
+            located => located,
+        }
     }
 
     /// A patch in git's own form.

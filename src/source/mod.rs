@@ -51,7 +51,7 @@ pub use credentials::Credentials;
 pub use git::ProjectGit;
 pub use git::closest::BaseCommit;
 pub use git::commits::SourceCommit;
-pub use git::patch::PatchedFile;
+pub use git::patch::{BundleFiles, PatchedFile, RepositoryFile};
 pub use git::removals::FolderTrace;
 pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};

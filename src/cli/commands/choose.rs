@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::install::install_views;
 use super::run::CommandRun;
-use crate::bundle::BundleKind;
+use crate::bundle::BundleKind::{Command, Plugin, Rule, Skill, Subagent};
 use crate::catalog::InstallCandidate;
 use crate::cli::escape::safe;
 use crate::cli::terminal::prompts;
@@ -66,7 +66,7 @@ pub(super) fn declined(
     }
 }
 
-/// Offers the user's tools for new skills and plugins, if nothing says where those go.
+/// Offers the user's tools for new skills, plugins and the like, if nothing says where those go.
 pub(super) fn tools(
     run: &CommandRun<'_>,
     candidates: &[InstallCandidate],
@@ -84,7 +84,8 @@ pub(super) fn tools(
         ..how
     };
     let is_for_tools = |view: &AgentView| {
-        view.error.is_none() && matches!(view.kind, Some(BundleKind::Skill | BundleKind::Plugin))
+        view.error.is_none()
+            && matches!(view.kind, Some(Skill | Plugin | Subagent | Command | Rule))
     };
     if found.is_empty()
         || !install_views(run, candidates, forecast)

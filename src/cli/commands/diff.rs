@@ -69,6 +69,21 @@ fn text(views: &[AgentView], arguments: &DiffArgs, format: OutputFormat) -> Stri
     };
     match format {
         OutputFormat::Json => String::new(),
+        OutputFormat::Markdown if arguments.local => {
+            // No source was asked, so the drift that there is to show is that of the edits alone.
+            let as_edited = |view: &AgentView| match view.changes.is_empty() {
+                _ if view.error.is_some() => view.clone(),
+                true => AgentView {
+                    drift: Drift::None,
+                    ..view.clone()
+                },
+                false => AgentView {
+                    drift: Drift::Local,
+                    ..view.clone()
+                },
+            };
+            markdown::diff(&Vec::from_iter(views.iter().map(as_edited)), detail)
+        }
         OutputFormat::Markdown => markdown::diff(views, detail),
         _ if arguments.local => agents::local_diff(views, detail),
         _ => agents::diff(views, detail),

@@ -21,18 +21,17 @@ use crate::{platform, process};
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) fn notice(cli: &CliArgs, reader: Option<&RuntimeName>) -> CommandOutput {
-    let message = message(cli).unwrap_or_else(|error| {
-        tracing::debug!("no notice: {error}");
-        Some(notice::cannot_check())
-    });
+    let message = notice::message(&findings(cli));
     let hook = reader.and_then(|name| Tool::named(name.as_str())?.start_hook.as_ref());
     let is_strict = hook.is_some_and(|it| it.refuses_other_keys);
     CommandOutput::new(message.map_or(String::new(), |it| notice::for_hooks(&it, is_strict)))
 }
 
-/// A tool loads the user's skills and the project's, so both are looked at.
-fn message(cli: &CliArgs) -> Result<Option<String>> {
-    let here = super::project::homes(cli)?;
+/// A tool loads the user's skills and the project's, so both are looked at. `None` is one that cannot be checked.
+fn findings(cli: &CliArgs) -> Vec<(NoticeScope, Option<WaitingAgents>)> {
+    let Ok(here) = super::project::homes(cli).or_else(|_| Homes::from_environment()) else {
+        return vec![(NoticeScope::Home, None)];
+    };
     let mut scopes = vec![(NoticeScope::Home, here.outside_project())];
     if here.project().is_some() {
         scopes[0].0 = NoticeScope::HomeFromProject;
@@ -40,20 +39,23 @@ fn message(cli: &CliArgs) -> Result<Option<String>> {
     }
     // Opening a stranger's repository must not make us call the remotes in its lock, or repeat its names.
     scopes.retain(|(_, homes)| Ledger::new(homes).exists());
-    let mut found = Vec::new();
-    for (scope, homes) in scopes {
-        let store = Store::open(homes.clone(), OpenMode::Read)?;
-        let max_age = cli.remote.max_age.unwrap_or(store.config.network.max_age.0);
-        let waiting = match find_in_time(homes, cli.remote.no_modules, max_age) {
-            Some(waiting) => waiting?,
-            None => WaitingAgents::as_last_seen(&store)?,
-        };
-        if waiting.needs_renewal && !cli.remote.offline && claim_renewal(&store, max_age) {
-            renew(scope, max_age);
-        }
-        found.push((scope, waiting));
+    let found = scopes.into_iter().map(|(scope, homes)| {
+        let waiting =
+            look(cli, scope, homes).inspect_err(|error| tracing::debug!("no notice: {error}"));
+        (scope, waiting.ok())
+    });
+    found.collect()
+}
+
+fn look(cli: &CliArgs, scope: NoticeScope, homes: Homes) -> Result<WaitingAgents> {
+    let store = Store::open(homes.clone(), OpenMode::Read)?;
+    let max_age = cli.remote.max_age.unwrap_or(store.config.network.max_age.0);
+    let found = find_in_time(homes, cli.remote.no_modules, max_age);
+    let waiting = found.unwrap_or_else(|| WaitingAgents::as_last_seen(&store))?;
+    if waiting.needs_renewal && !cli.remote.offline && claim_renewal(&store, max_age) {
+        renew(scope, max_age);
     }
-    Ok(notice::message(&found))
+    Ok(waiting)
 }
 
 fn find_in_time(

@@ -10,13 +10,15 @@ use crate::cli::view::{AgentView, CommandOutput, SetupView, views};
 use crate::error::{Error, Result};
 use crate::operations::PlacementRequest;
 use crate::operations::install::{IfPresent, InstallOptions};
-use crate::operations::placement::attach_all;
+use crate::operations::placement::{attach_all, detach};
+use crate::operations::query::local::local_changes;
 use crate::operations::running::RunMode;
 use crate::operations::setup::{self, BuiltInFiles, SettingsChanges};
 use crate::operations::uninstall::{UninstallScope, uninstall};
 use crate::operations::upgrade::{UpgradeOptions, upgrade};
 use crate::runtime::WantedRuntimes;
 use crate::runtime::tools::Tool;
+use crate::store::Record;
 
 /// The result of one pass, and whether it changes anything.
 struct SetupPass {
@@ -75,6 +77,9 @@ fn put_in(run: &CommandRun<'_>, mode: RunMode) -> Result<SetupPass> {
         ));
     }
     let settings = setup::add_settings(store, &tools, mode);
+    output
+        .warnings
+        .extend(setup::hooks_switched_off(store, &tools));
     for tool in settings
         .changes
         .iter()
@@ -133,19 +138,11 @@ fn place_skill(run: &CommandRun<'_>, tools: &[&Tool]) -> Result<Vec<AgentView>> 
 fn take_out(run: &CommandRun<'_>, mode: RunMode) -> Result<SetupPass> {
     let store = run.session.store;
     let settings = setup::remove_hooks(store, mode);
-    let skill = setup::installed_skill(store)?;
+    let skill = setup::installed_skill(store)?.filter(|it| !it.placement.runtimes.is_empty());
     let mut output = CommandOutput::new(String::new());
     if mode == RunMode::Apply {
         if let Some(record) = &skill {
-            let view = AgentView::from(uninstall(
-                run.session,
-                &record.slug,
-                UninstallScope::UneditedFiles,
-            )?);
-            output = match view.left.is_empty() {
-                true => CommandOutput::of_agents(String::new(), vec![view]),
-                false => super::run::done(view),
-            };
+            output = CommandOutput::of_agents(String::new(), vec![remove_skill(run, record)?]);
         }
         // A hook that could not be taken out still needs its program.
         if settings.failures.is_empty() {
@@ -156,6 +153,17 @@ fn take_out(run: &CommandRun<'_>, mode: RunMode) -> Result<SetupPass> {
     Ok(finish(output, &tools, settings, skill.is_some(), |view| {
         text::removed(view, mode)
     }))
+}
+
+/// An uninstall would leave an edited copy where the tools load it, so that one only leaves them.
+fn remove_skill(run: &CommandRun<'_>, record: &Record) -> Result<AgentView> {
+    let local = views(local_changes(run.session, &[record.clone().into()]));
+    Ok(AgentView::from(
+        match local.iter().all(|view| view.changes.is_empty()) {
+            true => uninstall(run.session, &record.slug, UninstallScope::UneditedFiles)?,
+            false => detach(run.session, &record.slug, &record.placement.runtimes)?,
+        },
+    ))
 }
 
 fn finish(

@@ -23,13 +23,19 @@ pub enum NoticeScope {
 }
 
 /// A sentence for each thing that waits, with its command. `None` if nothing does.
-pub fn message(found: &[(NoticeScope, WaitingAgents)]) -> Option<String> {
+pub fn message(found: &[(NoticeScope, Option<WaitingAgents>)]) -> Option<String> {
     let mut sentences = Vec::new();
     for (scope, waiting) in found {
         let (place, flag) = match scope {
             NoticeScope::Home => ("", ""),
             NoticeScope::HomeFromProject => ("", " --global"),
             NoticeScope::Project => (" in this project", ""),
+        };
+        let Some(waiting) = waiting else {
+            sentences.push(format!(
+                "Your skills{place} could not be checked: `{PROGRAM} doctor{flag}`."
+            ));
+            continue;
         };
         for (slugs, what, command) in [
             (&waiting.updates, "Updates wait for", "upgrade --all"),
@@ -45,10 +51,6 @@ pub fn message(found: &[(NoticeScope, WaitingAgents)]) -> Option<String> {
         }
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
-}
-
-pub fn cannot_check() -> String {
-    format!("Your skills could not be checked; `{PROGRAM} doctor` says why.")
 }
 
 fn named(slugs: &BTreeSet<Slug>) -> String {

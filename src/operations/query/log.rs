@@ -42,10 +42,8 @@ fn commits(session: &Session<'_>, agent: &SelectedAgent) -> Result<Vec<SourceCom
         &target.provenance.source,
         target.provenance.revision(target.id),
     );
-    if revision == record.revision() {
-        return Ok(Vec::new());
-    }
     let commits = match source.local_path() {
+        _ if revision == record.revision() => Some(Vec::new()),
         Some(folder) => in_checkout(session, record, &folder)?,
         None => {
             let (old, new) = (installed_source(record)?, source.at(&revision)?);
@@ -54,6 +52,12 @@ fn commits(session: &Session<'_>, agent: &SelectedAgent) -> Result<Vec<SourceCom
             between.transpose()?.flatten()
         }
     };
+    if commits.as_ref().is_some_and(Vec::is_empty) && target.id != record.reconciled.release {
+        let slug = &record.slug;
+        session.warn(format!(
+            "{slug}: it has changed all the same, as by its marketplace's entry or by work that is not committed; `{PROGRAM} diff {slug}` shows how"
+        ));
+    }
     commits.ok_or_else(|| {
         Error::not_found(format!(
             "{source} has no git history with the installed release"
@@ -88,5 +92,10 @@ fn in_checkout(
             &ledger.content(state.digest)?,
         )?;
     }
-    session.sources.commits_in_checkout(folder, copy.path())
+    let installed = record
+        .identity()
+        .file
+        .as_ref()
+        .map_or(copy.path().to_owned(), |name| copy.path().join(name));
+    session.sources.commits_in_checkout(folder, &installed)
 }

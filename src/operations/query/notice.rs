@@ -37,9 +37,11 @@ impl WaitingAgents {
         let mut unchecked = Vec::from_iter(held.iter().map(|agent| &agent.record));
         for (agent, status) in agents.iter().zip(status::status(session, &agents)) {
             match status {
-                Ok(status) if is_answered(&status) => {
+                // What is wrong with live itself shows whatever the source would say.
+                Ok(status) if is_answered(&status) || is_damaged(&status) => {
                     let age = status.findings().and_then(|it| it.answer_age);
-                    waiting.needs_renewal |= age.is_some_and(|it| it >= max_age.as_secs());
+                    waiting.needs_renewal |=
+                        !is_answered(&status) || age.is_some_and(|it| it >= max_age.as_secs());
                     waiting.add(&status);
                 }
                 _ => unchecked.push(&agent.record),
@@ -63,16 +65,12 @@ impl WaitingAgents {
 
     fn add(&mut self, status: &Status) {
         let record = &status.record;
-        let has_lost = status.findings().is_some_and(|it| !it.lost.is_empty());
         let is_open = |address: &Address| record.open_conflicts().any(|it| it.address == *address);
         let conflicts = status.changes().iter().filter(|it| it.is_conflict());
         let (open, coming): (Vec<_>, Vec<_>) = conflicts.partition(|it| is_open(&it.address));
         let is_declined = record.placement.pinned || status.stop() == Some(GateStop::Rejected);
         for (list, is_in_it) in [
-            (
-                &mut self.damaged,
-                status.drift() == Drift::Missing || has_lost,
-            ),
+            (&mut self.damaged, is_damaged(status)),
             (&mut self.conflicts, !open.is_empty()),
             (
                 &mut self.updates,
@@ -93,6 +91,10 @@ impl WaitingAgents {
         }
         Ok(())
     }
+}
+
+fn is_damaged(status: &Status) -> bool {
+    status.drift() == Drift::Missing || status.findings().is_some_and(|it| !it.lost.is_empty())
 }
 
 /// Whether the cache had all that the comparison would have asked a remote for.

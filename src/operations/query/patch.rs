@@ -9,13 +9,13 @@ use crate::bundle::read_if_file;
 use crate::catalog::{SelectedAgent, Session};
 use crate::document::{DecodedText, FinalNewline};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{Address, ContentLoader};
+use crate::merge::{Address, ContentLoader, merge_bytes};
 use crate::operations::running::retrying;
 use crate::plan::Comparison;
 use crate::platform::{self, FileStamp};
-use crate::source::PatchedFile;
+use crate::source::{BundleFiles, PatchedFile, RepositoryFile};
 use crate::store::Record;
-use crate::tree::{FileKind, Side};
+use crate::tree::{FileKind, Side, Sides};
 use crate::wording::{PROGRAM, listed};
 
 /// One patch for all the agents, of the files and folders in `only` if it names any.
@@ -53,17 +53,34 @@ fn of_agent(session: &Session<'_>, record: &Record, only: &[Address]) -> Result<
     let found = OperatorChanges::of(session, record)?;
     let comparison = &found.comparison;
     let contents = comparison.contents(&session.store.ledger);
-    let folder = session
-        .sources
-        .folder_in_repository(&installed_source(record)?)?;
     let edited = found.edits.iter().map(|it| it.address.file.as_str());
     let mut paths = BTreeSet::from_iter(edited.chain(found.own_files.iter().map(|it| it.as_str())));
     paths.retain(|path| {
         only.is_empty() || only.iter().any(|it| Path::new(path).starts_with(&it.file))
     });
 
-    let (mut files, mut secret) = (Vec::new(), Vec::new());
-    for path in paths {
+    if let Some(unedited) = only.iter().find(|it| {
+        !paths
+            .iter()
+            .any(|path| Path::new(path).starts_with(&it.file))
+    }) {
+        return Err(Error::not_found(format!(
+            "you have changed nothing at {unedited}"
+        )));
+    }
+    // A bundle of one file is that file at its source, whatever the live one is called.
+    let is_one_file = record.identity().file.is_some();
+    let asked = Vec::from_iter(paths.iter().map(|path| if is_one_file { "" } else { path }));
+    if asked.is_empty() {
+        return Ok(Vec::new());
+    }
+    let upstream =
+        session
+            .sources
+            .in_repository(&installed_source(record)?, &record.revision(), &asked)?;
+
+    let (mut files, mut secret, mut foreign) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, path) in paths.into_iter().enumerate() {
         let before = comparison.installed().get(path);
         let before = before.map(|it| {
             contents
@@ -71,24 +88,85 @@ fn of_agent(session: &Session<'_>, record: &Record, only: &[Address]) -> Result<
                 .map(|bytes| (it.kind, bytes))
         });
         let mut file = PatchedFile {
-            path: [&folder, path].join("/").trim_start_matches('/').to_owned(),
+            path: path.to_owned(),
             before: before.transpose()?,
             after: read_live(comparison, path)?,
         };
+        if !session.settings.show_secrets && gives_secret(session, comparison, path, &file) {
+            secret.push(path);
+            continue;
+        }
+        match &upstream {
+            BundleFiles::Unread(folder) if folder.is_empty() => {}
+            BundleFiles::Unread(folder) => {
+                file.path = [folder, asked[index]]
+                    .join("/")
+                    .trim_end_matches('/')
+                    .to_owned()
+            }
+            BundleFiles::Read(found) => match &found[index] {
+                Some(shipped) if carry_over(comparison, &mut file, shipped)? => {}
+                _ => {
+                    foreign.push(path);
+                    continue;
+                }
+            },
+        }
         keep_the_authors_line_ends(&mut file);
-        match !session.settings.show_secrets && gives_secret(session, comparison, path, &file) {
-            true => secret.push(path),
-            false => files.push(file),
+        files.push(file);
+    }
+    for (paths, why) in [
+        (
+            secret,
+            "they hold a secret or only you may read them; --show-secrets includes them",
+        ),
+        (
+            foreign,
+            "the bundle's repository does not have them as files of its own",
+        ),
+    ] {
+        if !paths.is_empty() {
+            session.warn(format!(
+                "{}: left out of the patch: {}, since {why}",
+                record.slug,
+                listed(&paths)
+            ));
         }
     }
-    if !secret.is_empty() {
-        session.warn(format!(
-            "{}: left out of the patch, as they hold a secret or only you may read them: {}. --show-secrets includes them",
-            record.slug,
-            listed(&secret)
-        ));
-    }
     Ok(files)
+}
+
+/// Makes `file` a change to what the repository has, and says whether that can be done.
+///
+/// That need not be what was installed, which may have an installer's stamps or a marketplace's keys.
+fn carry_over(
+    comparison: &Comparison,
+    file: &mut PatchedFile,
+    shipped: &RepositoryFile,
+) -> Result<bool> {
+    // What was found for a shipped link is the file that it leads to.
+    if file
+        .before
+        .as_ref()
+        .is_some_and(|it| it.0 == FileKind::Link)
+    {
+        return Ok(false);
+    }
+    let Some(bytes) = &shipped.bytes else {
+        file.path.clone_from(&shipped.path);
+        return Ok(file.before.is_none());
+    };
+    if let (Some((_, installed)), Some((_, live))) = (&file.before, &mut file.after) {
+        let sides = Sides {
+            installed: &installed[..],
+            live,
+            target: bytes,
+        };
+        *live = merge_bytes(&file.path, sides, &comparison.options)?.live;
+    }
+    let kind = file.before.as_ref().map_or(FileKind::Plain, |it| it.0);
+    (file.path, file.before) = (shipped.path.clone(), Some((kind, bytes.clone())));
+    Ok(true)
 }
 
 fn read_live(comparison: &Comparison, path: &str) -> Result<Option<(FileKind, Vec<u8>)>> {

@@ -89,6 +89,21 @@ pub fn add_settings(store: &Store, tools: &[&'static Tool], mode: RunMode) -> Se
     changes
 }
 
+/// A warning for each tool whose settings keep it from running any hook.
+pub fn hooks_switched_off(store: &Store, tools: &[&Tool]) -> Vec<String> {
+    let warning = |tool: &&Tool| {
+        let hook = tool.start_hook.as_ref()?;
+        let file = hook.path(tool).ok()?;
+        let key = hook.switched_off_by(&SettingsFile::read(&file, &store.config.limits).ok()?)?;
+        Some(format!(
+            "{} shows no notice, since `{key}` in {} turns its hooks off",
+            tool.title,
+            file.display()
+        ))
+    };
+    tools.iter().filter_map(warning).collect()
+}
+
 /// Takes the hook out of every tool.
 pub fn remove_hooks(store: &Store, mode: RunMode) -> SettingsChanges {
     put_hooks(store, &found_tools(), None, mode)

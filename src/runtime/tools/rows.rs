@@ -55,14 +55,13 @@ const SUBAGENTS: SubagentRules = SubagentRules {
     fault: |_| None,
 };
 
-const fn hook(file: &'static str, shape: HookShape) -> Option<StartHook> {
-    Some(StartHook {
-        file: Own(file),
-        shape,
-        refuses_other_keys: false,
-        approval: None,
-    })
-}
+const HOOK: StartHook = StartHook {
+    file: Own("settings.json"),
+    shape: HookShape::Grouped,
+    off_switch: None,
+    refuses_other_keys: false,
+    approval: None,
+};
 
 const fn files(
     for_user: Option<ToolPath>,
@@ -90,7 +89,10 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands, SharedServers],
         }),
-        start_hook: hook("settings.json", HookShape::Grouped),
+        start_hook: Some(StartHook {
+            off_switch: Some((&["disableAllHooks"], true)),
+            ..HOOK
+        }),
         skills: SkillLoading {
             in_project: OF_CLAUDE,
             folders: &[Own("skills"), Project(OF_CLAUDE)],
@@ -124,9 +126,9 @@ pub static TOOLS: [Tool; 13] = [
         }),
         start_hook: Some(StartHook {
             file: Own("hooks.json"),
-            shape: HookShape::Grouped,
             refuses_other_keys: true,
             approval: Some("Codex runs a new hook only once you trust it: type /hooks there"),
+            ..HOOK
         }),
         skills: SkillLoading {
             for_user: Home(SHARED),
@@ -164,7 +166,11 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: CURSOR_MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands],
         }),
-        start_hook: hook("hooks.json", HookShape::Flat("command")),
+        start_hook: Some(StartHook {
+            file: Own("hooks.json"),
+            shape: HookShape::Flat("command"),
+            ..HOOK
+        }),
         skills: SkillLoading {
             folders: &[
                 Project(SHARED),
@@ -198,7 +204,10 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: GEMINI_MANIFEST,
             parts_of_others: &[Skills],
         }),
-        start_hook: hook("settings.json", HookShape::Grouped),
+        start_hook: Some(StartHook {
+            off_switch: Some((&["hooksConfig", "enabled"], false)),
+            ..HOOK
+        }),
         skills: SkillLoading {
             for_user: Home(SHARED),
             folders: &[
@@ -238,7 +247,11 @@ pub static TOOLS: [Tool; 13] = [
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands, Hooks, SharedServers],
         }),
-        start_hook: hook("hooks/agent-bundles.json", HookShape::Flat("bash")),
+        start_hook: Some(StartHook {
+            file: Own("hooks/agent-bundles.json"),
+            shape: HookShape::Flat("bash"),
+            ..HOOK
+        }),
         skills: SkillLoading {
             folders: &[
                 Project(".github/skills"),

@@ -15,6 +15,8 @@ pub const NOTICE_ARGUMENTS: &str = "status --format notice";
 pub struct StartHook {
     pub(super) file: ToolPath,
     pub(super) shape: HookShape,
+    /// The keys in that file, and their value, with which a user turns all hooks off.
+    pub(super) off_switch: Option<(&'static [&'static str], bool)>,
     /// Whether the tool drops a hook's output that also has other tools' keys.
     pub refuses_other_keys: bool,
     /// What the user must still do before the tool runs a new hook.
@@ -32,6 +34,12 @@ pub(super) enum HookShape {
 impl StartHook {
     pub fn path(&self, tool: &Tool) -> Result<PathBuf> {
         tool.locate(self.file, Path::new(""))
+    }
+
+    /// The setting that keeps every hook from running, if these settings have it.
+    pub fn switched_off_by(&self, settings: &SettingsFile) -> Option<String> {
+        let (keys, off) = self.off_switch?;
+        (settings.get(keys).ok()? == off).then(|| keys.join("."))
     }
 
     /// Makes `command` our one hook in these settings, or with `None` leaves none. Says whether that changed them.

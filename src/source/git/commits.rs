@@ -1,5 +1,7 @@
 //! Lists what the author said of a bundle's changes.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -46,7 +48,17 @@ pub fn between(
         &range,
         "--",
     ];
-    let paths = folders.map(|folder| if folder.is_empty() { "." } else { folder });
+    // The bundle also changes with the submodule that it lies in, and with what its links lead to.
+    let tree = repository.list_with_links(to, &[])?;
+    let real = tree.follow(folders[1]).unwrap_or(folders[1].to_owned());
+    let links = tree.under(&real).filter(|(_, _, item)| item.is_link());
+    let mut paths = BTreeSet::from_iter(links.filter_map(|(path, ..)| tree.follow(path)));
+    paths.extend(folders.map(str::to_owned));
+    paths.insert(real.clone());
+    let paths = paths.iter().map(|path| match tree.submodule_around(path) {
+        _ if path.is_empty() => ".",
+        submodule => submodule.unwrap_or(path),
+    });
     let log = repository.read(flags.into_iter().chain(paths))?;
     let fields = Vec::from_iter(log.split('\0').map(|field| field.trim().to_owned()));
     let commits = fields.as_chunks().0.iter().cloned();

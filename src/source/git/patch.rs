@@ -1,10 +1,13 @@
 //! Has git write a patch, so that it carries modes, links, binary files and the ids for `git apply --3way`.
 
 use super::GitCommand;
+use super::repository::Repository;
+use super::tree::{TreeItem, joined};
 use crate::bundle::write_copy;
 use crate::error::{IoContext, Result};
 use crate::platform;
 use crate::source::context::FetchContext;
+use crate::source::reference::CommitId;
 use crate::tree::FileKind;
 
 /// No attribute of a file or setting of the user's may change the bytes that git is given.
@@ -15,6 +18,57 @@ pub struct PatchedFile {
     pub path: String,
     pub before: Option<(FileKind, Vec<u8>)>,
     pub after: Option<(FileKind, Vec<u8>)>,
+}
+
+/// What a bundle's repository has for some of its files.
+pub enum BundleFiles {
+    /// In the order asked for. A file that lies in a submodule is `None`.
+    Read(Vec<Option<RepositoryFile>>),
+    /// Only the bundle's path from the top of its repository is known.
+    Unread(String),
+}
+
+/// Where a repository has one of a bundle's files.
+pub struct RepositoryFile {
+    pub path: String,
+    /// `None` if there is no regular file at that path.
+    pub bytes: Option<Vec<u8>>,
+}
+
+/// Finds the files at `paths` of the bundle in `folder`, through any links. The empty path is `folder` itself.
+pub fn locate(
+    repository: &Repository<'_>,
+    commit: &CommitId,
+    folder: &str,
+    paths: &[&str],
+) -> Result<BundleFiles> {
+    let tree = repository.list_with_links(commit, &[])?;
+    let folder = tree.follow(folder).unwrap_or(folder.to_owned());
+    if let Some(submodule) = tree.submodule_around(&folder) {
+        let inside = folder[submodule.len()..].trim_start_matches('/');
+        return Ok(BundleFiles::Unread(inside.to_owned()));
+    }
+    let real = |path: &&str| {
+        let place = joined(&folder, path).trim_end_matches('/').to_owned();
+        // A new file may lie in a folder that is a link.
+        let new = || {
+            let (above, name) = place.rsplit_once('/')?;
+            Some(joined(&tree.follow(above)?, name))
+        };
+        tree.follow(&place).or_else(new).unwrap_or(place)
+    };
+    let places = Vec::from_iter(paths.iter().map(real));
+    let blob_at = |place: &String| tree.items.get(place).and_then(TreeItem::regular_blob);
+    let loaded = repository.load_blobs(places.iter().filter_map(blob_at))?;
+    let files = places.iter().map(|place| {
+        tree.submodule_around(place)
+            .is_none()
+            .then(|| RepositoryFile {
+                path: place.clone(),
+                bytes: blob_at(place).and_then(|blob| loaded.get(blob).cloned()),
+            })
+    });
+    Ok(BundleFiles::Read(files.collect()))
 }
 
 pub fn patch(context: FetchContext<'_>, files: &[PatchedFile]) -> Result<Vec<u8>> {

@@ -79,3 +79,30 @@ fn a_source_without_the_history_says_so() {
     w.write("plain/a.md", "A.\n");
     w.run("log plain").exits(1).says("no git history");
 }
+
+#[test]
+fn it_lists_a_change_to_what_a_link_leads_to() {
+    let w = with_pdf();
+    std::os::unix::fs::symlink("../shared.md", w.path("remotes/skills/pdf/shared.md")).unwrap();
+    say(&w, "shared.md", "One.\n", "Share");
+    w.ok("upgrade pdf");
+    say(&w, "shared.md", "Two.\n", "Count on");
+    assert_eq!(subjects(&w), ["Count on"]);
+}
+
+#[test]
+fn it_reads_the_history_of_one_file_and_owns_up_to_a_change_with_no_commit() {
+    let w = World::new();
+    w.commit(
+        "remotes/skills",
+        &[("agents/pdf.md", &skill("pdf", "Old way.", "Ten."))],
+    );
+    w.ok("install remotes/skills/agents/pdf.md");
+    w.write(
+        "remotes/skills/agents/pdf.md",
+        skill("pdf", "New way.", "Ten."),
+    );
+    w.ok("log pdf").says("changed all the same");
+    say(&w, "README.md", "Read me.\n", "Renew");
+    assert_eq!(subjects(&w), ["Renew"]);
+}

@@ -71,6 +71,8 @@ fn it_notes_an_edit_so_that_one_which_is_then_overwritten_comes_back() {
     assert_eq!(notice(&w), "");
     w.write(PDF, skill("pdf", "Old way.", "Ten."));
     assert!(notice(&w).starts_with("Files or edits are gone from pdf"));
+    fs::remove_dir_all(w.path("home/cache")).unwrap();
+    assert!(message(w.run("status --format notice --offline")).starts_with("Files or edits"));
     w.ok("restore pdf");
     assert_eq!(w.read(PDF), skill("pdf", "Old way.", "Twenty."));
 }
@@ -130,5 +132,11 @@ fn it_covers_the_home_and_a_project_that_the_user_has_worked_in() {
     assert_eq!(
         message(own.run("status --format notice")),
         format!("{of_home} {of_project}")
+    );
+    w.write("own/agent-bundles.lock", "broken = [");
+    let unchecked = "Your skills in this project could not be checked: `agent doctor`.";
+    assert_eq!(
+        message(own.run("status --format notice")),
+        format!("{of_home} {unchecked}")
     );
 }

@@ -3,8 +3,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::json;
+
 use super::{PDF, replace, with_pdf};
-use crate::projects::team::skill;
+use crate::projects::team::{skill, source};
 use crate::support::{Run, World, tree};
 
 /// Applies the patch of `line` in the author's repository.
@@ -116,4 +118,66 @@ fn agents_of_two_repositories_get_no_common_patch() {
         .exits(2)
         .says("several repositories");
     w.run("diff pdf --format patch").exits(2).says("--local");
+}
+
+#[test]
+fn it_names_each_file_as_the_repository_does() {
+    let w = World::with_remotes();
+    let files = [
+        ("agents/rev.md", &*skill("rev", "One.", "Ten.")),
+        ("shared/ref.md", "Ten.\n"),
+    ];
+    w.release_skill("pdf", "Old way.", "Ten.");
+    std::os::unix::fs::symlink("../shared/ref.md", w.path("remotes/skills/pdf/ref.md")).unwrap();
+    w.commit("remotes/skills", &files);
+    w.ok(&format!("install {}", source("pdf")));
+    w.ok(&format!(
+        "install {} --into mine.md",
+        source("agents/rev.md")
+    ));
+    replace(&w, "mine.md", "Ten.", "Twenty.");
+    replace(&w, "home/agents/pdf/ref.md", "Ten.", "Twenty.");
+    send(&w, "diff");
+    assert_eq!(
+        w.git("remotes/skills", "diff --cached --name-only"),
+        "agents/rev.md\nshared/ref.md"
+    );
+    w.run("diff pdf nothing.md --local --format patch")
+        .exits(1)
+        .says("nothing.md");
+}
+
+#[test]
+fn what_a_marketplace_added_to_a_plugin_is_no_part_of_it() {
+    let w = World::with_remotes();
+    let plugins = json!([
+        {"name": "bare", "source": "./bare", "strict": false, "description": "Ten."},
+        {"name": "kit", "source": "./kit", "lspServers": {"go": {"command": "gopls"}}},
+    ]);
+    let own = "{\n  \"name\": \"kit\",\n  \"description\": \"Ten.\"\n}\n";
+    w.commit(
+        "remotes/skills",
+        &[
+            (
+                ".claude-plugin/marketplace.json",
+                &json!({"name": "shop", "plugins": plugins}).to_string(),
+            ),
+            ("bare/skills/a/SKILL.md", &skill("a", "One.", "Ten.")),
+            ("kit/.claude-plugin/plugin.json", own),
+        ],
+    );
+    w.ok("install git+https://example.com/skills --pick bare,kit");
+    for plugin in ["bare", "kit"] {
+        replace(
+            &w,
+            &format!("home/agents/{plugin}/.claude-plugin/plugin.json"),
+            "Ten.",
+            "Twenty.",
+        );
+    }
+    send(&w, "diff").says("bare: left out of the patch: .claude-plugin/plugin.json");
+    assert_eq!(
+        w.read("remotes/skills/kit/.claude-plugin/plugin.json"),
+        own.replace("Ten.", "Twenty.")
+    );
 }

@@ -224,3 +224,22 @@ fn it_acts_on_the_home_in_a_project_too_and_status_points_to_it() {
     assert_eq!(tree(&w.path("team")), before);
     project.ok("list --global").prints("agent-bundles");
 }
+
+#[test]
+fn an_edited_skill_leaves_the_tools_and_comes_back_with_its_edit() {
+    let w = with_claude("{}");
+    let file = "user/.claude/skills/agent-bundles/SKILL.md";
+    w.ok("setup --yes");
+    super::replace(&w, file, "nothing is urgent", "nothing is pressing");
+    w.ok("setup --undo --yes");
+    assert!(!w.path(file).exists());
+    w.ok("setup --yes");
+    assert!(w.read(file).contains("nothing is pressing"));
+}
+
+#[test]
+fn a_tool_whose_hooks_are_off_is_named() {
+    let w = with_claude("{\"disableAllHooks\": true}");
+    w.ok("setup --yes")
+        .says("Claude Code shows no notice, since `disableAllHooks`");
+}
