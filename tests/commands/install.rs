@@ -109,7 +109,7 @@ fn the_example_bundles_are_valid_and_install_without_a_network() {
     ), @r"
     exit: 0
     --- stdout
-    Registered [PROJECT]/bundles (3 bundles)
+    Registered [PROJECT]/bundles (4 bundles)
     ");
     w.ok("validate support-desk code-reviewer release-notes");
     let install = w.ok("install --all");
@@ -339,7 +339,7 @@ fn validate_gives_every_fault_with_its_place() {
     --- stdout
     agent-policy.yaml: error: line 2: policy: rule `data.json`: unknown behaviour `sed` (did you mean `seed`?)
     data.json:2:8: error: Unexpected close brace
-    manifest.yaml:1:1: error: `version` is missing
+    manifest.yaml:1:1: error: missing field `version`
     manifest.yaml:3:5: error: skills/gone.md is listed but is not in the bundle
     manifest.yaml:5:1: warning: the key `k` is repeated
     manifest.yaml:7:1: error: `../x` cannot be a module id

@@ -208,7 +208,7 @@ fn uninstall_lists_what_it_leaves_and_rollback_brings_the_agent_back() {
     --- stdout
     No agents are installed.
     --- stderr
-    hint: install one: agent install PATH
+    hint: `agent setup` takes over the skills that you have, and `agent install SOURCE` adds one
     ");
     w.ok("rollback ./b");
     assert_eq!(

@@ -148,6 +148,12 @@ fn inspect_and_install_list_the_same() {
     hooks/           1      42 B
     skills/          1      42 B
     z.md             1      19 B
+
+    BUNDLE  KIND    WHERE  ABOUT
+    t       plugin  whole
+    s       skill   here
+
+    1 bundle
     ");
     let listed = w.ok("inspect ./p --format json").json()["bundle"]["risks"].take();
     assert_eq!(

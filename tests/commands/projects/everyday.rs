@@ -48,7 +48,7 @@ fn a_project_is_made_used_and_told_apart_from_the_home() {
     --- stdout
     No agents are installed.
     --- stderr
-    hint: install one: agent install PATH
+    hint: `agent setup` takes over the skills that you have, and `agent install SOURCE` adds one
     ");
     let report = shop.ok("list --format json").json();
     assert_eq!(report["project"], world.path("shop").to_str().unwrap());
