@@ -111,7 +111,7 @@ fn the_example_bundles_are_valid_and_install_without_a_network() {
     --- stdout
     Registered [PROJECT]/bundles (4 bundles)
     ");
-    w.ok("validate support-desk code-reviewer release-notes");
+    w.ok("validate support-desk code-reviewer release-notes agent-bundles");
     let install = w.ok("install --all");
     assert!(!install.stderr.contains("warning"), "{install:?}");
     assert_eq!(
