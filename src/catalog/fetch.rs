@@ -145,6 +145,7 @@ impl LocatedSource {
         let mut origin = Origin {
             revision: resolved.revision_text(),
             branch: resolved.branch.clone(),
+            may_have_gaps: false,
             ..request.origin.clone()
         };
         if let (Some(followed), Some(entry)) = (&mut origin.entry, &self.entry) {
@@ -403,7 +404,11 @@ fn read_target(
         installed if installed == listing.id() => listing.clone(),
         installed => session.store.ledger.listing(installed)?,
     };
-    let provenance = provenance.with_left_out(&read, &installed, &record.origin().unfetched)?;
+    let suspects = match record.origin().may_have_gaps {
+        true => installed.paths().map(ToString::to_string).collect(),
+        false => record.origin().unfetched.clone(),
+    };
+    let provenance = provenance.with_left_out(&read, &installed, &suspects)?;
     let manifests = plugin_form::to_add(session, record, &listing, &installed);
     let snapshot = plugin_form::with_manifests(session, source, read.snapshot, &manifests)?;
     Ok(Target {
@@ -426,7 +431,8 @@ fn same_commit(
     let is_same =
         origin.is_same_source(record.origin()) && origin.revision == record.origin().revision;
     // What could not be fetched of it is tried again whenever its remote is asked.
-    let tries_again = !record.origin().unfetched.is_empty() && provenance.age.is_none();
+    let tries_again = record.origin().may_have_gaps
+        || (!record.origin().unfetched.is_empty() && provenance.age.is_none());
     if !is_git || !is_same || origin.entry.is_some() || tries_again {
         return Ok(None);
     }

@@ -118,9 +118,14 @@ impl FateSearch<'_> {
             }
         };
 
-        // With the installed commit gone from the remote, only history can tell.
+        // Only history can tell if the name has changed, or the installed commit is gone from the remote.
         if let Ok(Some(moved)) = sources.find_move(&installed, now)
-            && at(&moved.source.inside).is_none_or(|it| it.slug == *slug && !it.is_byproduct())
+            && match at(&moved.source.inside) {
+                Some(entry) => entry.slug == *slug && !entry.is_byproduct(),
+                None => {
+                    moved.source.inside.rsplit('/').next() == now.source.inside.rsplit('/').next()
+                }
+            }
         {
             return follow(&moved.source.inside);
         }
@@ -183,11 +188,13 @@ impl FateSearch<'_> {
         let is_project = origin.pins().is_some();
         let root = marketplace_root(&self.now.source).filter(|_| !is_project);
         let location = origin.location().map(Source::parse).transpose()?;
-        let lists_others =
-            listing.is_some_and(|index| index.entries().any(|it| it.listed_in.is_some()));
+        let entries = || listing.iter().flat_map(|index| index.entries());
+        let lists_others = entries().any(|it| it.listed_in.is_some());
+        // An entry that has lost its name may be this one.
+        let may_list_it = entries().any(|it| it.is_nameless);
         // A site has no history, so its index is all that it can say.
         if location.as_ref().is_some_and(Source::is_skill_of_site) {
-            return Ok(self.retired().filter(|_| lists_others));
+            return Ok(self.retired().filter(|_| lists_others && !may_list_it));
         }
         let folder = location.and_then(|it| it.path_in(root.as_ref().unwrap_or(&self.now.source)));
         let mut trace = FolderTrace::Unclear;
@@ -195,6 +202,9 @@ impl FateSearch<'_> {
             let top = root.as_ref().unwrap_or(&self.now.source);
             let there = top.join(folder).map(|it| session.sources.resolve(&it));
             trace = there.map_or(Ok(FolderTrace::Unclear), |it| session.sources.trace(&it?))?;
+        }
+        if may_list_it && trace == FolderTrace::Unclear {
+            return Ok(None);
         }
         if let (Some(root), Some(folder)) = (&root, &folder) {
             let folder = match &trace {

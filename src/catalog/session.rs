@@ -12,6 +12,7 @@ use crate::merge::{MergeOptions, Redactor, SecretDisplay};
 use crate::process::locked;
 use crate::progress::Progress;
 use crate::runtime::command::CommandRunner;
+use crate::runtime::tools::all_load_plugins;
 use crate::source::{Cache, Credentials, FreshnessPolicy, Source, Sources};
 use crate::store::{Operation, Record, Store};
 use crate::tree::Slug;
@@ -140,6 +141,7 @@ impl<'a> Session<'a> {
         Ok(SurveyRules {
             excluded: ExcludedFolders::new(&self.store.homes, &live),
             tools: tools.clone(),
+            loads_plugins: all_load_plugins(self.store, tools),
         })
     }
 

@@ -3,6 +3,7 @@
 //! Each is verified by its digest and then kept in the ledger. One that cannot be had is an error:
 //! merging from any other base would take upstream's changes for the team's edits.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{self, BundleKind, Identity, Snapshot, plugin};
@@ -73,6 +74,7 @@ fn complete_block(
         root: project.root(),
         agent: block,
         known: known_blocks(ledger, slug)?,
+        has_gaps: Cell::new(false),
         record,
     };
     let _content_in_use = ledger.use_content()?;
@@ -118,6 +120,8 @@ struct ReleaseFetcher<'a> {
     agent: &'a LockBlock,
     record: Record,
     known: Vec<(LockBlock, Identity)>,
+    /// Whether a locked release has turned out to lack its submodules or LFS files.
+    has_gaps: Cell<bool>,
 }
 
 /// A copy of a release that has the locked digest.
@@ -132,6 +136,7 @@ impl ReleaseFetcher<'_> {
         let mut record = self.record.clone();
         let reconciled = &mut record.reconciled;
         reconciled.identity = self.store_base().map_err(|error| self.no_base(error))?;
+        reconciled.origin.may_have_gaps = self.has_gaps.get();
         reconciled.modules = self.modules(&self.agent.modules)?;
         reconciled.includes = self.modules(&self.agent.includes)?;
         if let Some(entry) = &mut reconciled.origin.entry
@@ -190,8 +195,10 @@ impl ReleaseFetcher<'_> {
             Err(failure) => failure,
         };
         let elsewhere = match locked.commit() {
-            // Whatever has that commit's id must have its files, so a mismatch is the lock's fault.
-            Some(_) if failure.kind == ErrorKind::Invalid => None,
+            // Whatever has that commit's id must have its files, so any other mismatch is the lock's fault.
+            Some(_) if failure.kind == ErrorKind::Invalid => {
+                self.with_gaps(&locked, release.digest)
+            }
             Some(_) => self.at_head(&source, release.digest),
             None => self
                 .unedited_live(release.digest)
@@ -271,6 +278,14 @@ impl ReleaseFetcher<'_> {
         }
         let index = self.session.index(&marketplace.to_string()).ok()?;
         index.listed(key).ok()?.definition.clone()
+    }
+
+    /// A lock of version 1 has the digest of a commit's own files, with no submodule or LFS file.
+    fn with_gaps(&self, commit: &ResolvedSource, digest: Digest) -> Option<VerifiedRelease> {
+        let files = self.session.sources.checkout_whole(commit).ok()?;
+        let verified = self.in_directory(files.path, digest)?;
+        self.has_gaps.set(true);
+        Some(verified)
     }
 
     /// A history that was rewritten often ends in the same files.

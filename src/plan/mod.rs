@@ -16,6 +16,7 @@ mod note_review;
 pub mod overrides;
 pub mod place;
 pub mod policy;
+pub mod retirement;
 pub mod risks;
 pub mod rollback_conflicts;
 mod secrets;

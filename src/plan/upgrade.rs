@@ -6,7 +6,7 @@ use super::gates::GateOptions;
 use super::model::UpgradePlan;
 use super::modules::{self, ModulePlan};
 use super::note_review::{NoteReview, RestoreScope};
-use super::{base, conflicts, loadable, place, risks, rollback_conflicts};
+use super::{base, conflicts, loadable, place, retirement, risks, rollback_conflicts};
 use crate::bundle;
 use crate::catalog::{
     BundleRequest, Session, SourceChange, Target, fetch, installer, lookup, namesake,
@@ -27,7 +27,11 @@ pub fn plan(
     gates: GateOptions,
 ) -> Result<UpgradePlan> {
     let target_of = |record: &Record| fetch_target(session, record, request);
-    plan_to(session, record, target_of, module_files, gates)
+    let plan = plan_to(session, record, target_of, module_files, gates)?;
+    if request.is_none() {
+        retirement::note(session.store, &plan);
+    }
+    Ok(plan)
 }
 
 /// Like [`plan`], with the target that `target_of` gives for the agent's whole record.

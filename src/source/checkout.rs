@@ -113,10 +113,19 @@ impl Sources<'_> {
     }
 
     /// A directory in which to search a collection. Of a repository, it has only the files whose
-    /// paths end in one of `endings`.
-    pub fn manifests(&self, resolved: &ResolvedSource, endings: &[&str]) -> Result<PathBuf> {
+    /// paths end in one of `endings`. With it come the submodules that could not be fetched.
+    pub fn manifests(
+        &self,
+        resolved: &ResolvedSource,
+        endings: &[&str],
+    ) -> Result<(PathBuf, Vec<String>)> {
         let checkout = self.open(resolved, WantedFiles::Manifests(endings), Gaps::Filled)?;
-        Ok(inside_top(checkout, resolved).path)
+        let cached = checkout.cached.as_ref();
+        let unfetched = cached.map(|it| self.cache.noted(&it.entry, &it.inside, SUBMODULE_NOTE));
+        Ok((
+            inside_top(checkout, resolved).path,
+            unfetched.unwrap_or_default(),
+        ))
     }
 
     /// Fetches a bundle and lists its files.

@@ -1,6 +1,7 @@
 //! A bundle that is made from another: some of its files, and a manifest that its source lacks.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use super::address::Source;
@@ -84,6 +85,22 @@ impl Sources<'_> {
             snapshot: Snapshot { root, listing },
             left_out: fetched.left_out,
         })
+    }
+
+    /// A copy of `files` in the cache. `lacking` gives the content of those that are listed and not in their folder.
+    pub fn completed(
+        &self,
+        source: &Source,
+        files: Snapshot,
+        lacking: impl Fn(&str, &FileState) -> Option<Result<Vec<u8>>>,
+    ) -> Result<Snapshot> {
+        let open = |path: &str, state: &FileState| match lacking(path, state) {
+            Some(bytes) => Ok(Box::new(Cursor::new(bytes?)) as Box<dyn Read>),
+            None => open_file(&files.root.join(path), state),
+        };
+        let entry = self.store_derived("", source, &files.listing, open)?;
+        let root = self.cache.files(&entry);
+        Ok(Snapshot { root, ..files })
     }
 
     /// A release of an agent that is one file, under the name of its live file. Any other agent's stays as it is.

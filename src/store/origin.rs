@@ -22,6 +22,9 @@ pub struct Origin {
     /// The submodules and LFS files of that revision that could not be fetched, in order. Live keeps what it has there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unfetched: Vec<String>,
+    /// The revision was read by a program that fetched no submodule or LFS file, so the release may lack some.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_gaps: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -65,6 +68,7 @@ impl Origin {
             revision: None,
             branch: None,
             unfetched: Vec::new(),
+            may_have_gaps: false,
         }
     }
 

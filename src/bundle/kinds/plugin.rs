@@ -39,6 +39,9 @@ pub const PART_FIELDS: [&str; 8] = [
     "contextFileName",
 ];
 
+/// Those of them that name programs or servers, which no skill brings by itself.
+pub const PROGRAM_FIELDS: [&str; 3] = ["hooks", "mcpServers", "lspServers"];
+
 pub static TRAITS: KindTraits = KindTraits {
     name: "plugin",
     manifests: &[

@@ -237,6 +237,9 @@ fn offers(session: &Session<'_>, is_wanted: fn(EntryRank) -> bool) -> Result<Vec
                 });
             }
         }
+        for (path, error) in index.missing_parts(&Vec::from_iter(index.own_entries())) {
+            all.push(OfferedBundle::failed(&format!("{path}/"), error));
+        }
     }
     Ok(all)
 }

@@ -109,7 +109,7 @@ fn fetch_manifests(
     let sources = &session.sources;
     let resolved = sources.resolve(&LocatedSource::of(session, request)?.source)?;
     let path = if resolved.commit().is_some() && resolved.source.inside.is_empty() {
-        sources.manifests(&resolved, &manifest_endings())?
+        sources.manifests(&resolved, &manifest_endings())?.0
     } else {
         sources.checkout(&resolved)?.path
     };
@@ -179,11 +179,7 @@ pub fn pick(
     for name in names {
         match name.trim() {
             "" => {}
-            "*" => {
-                let entries = index.outermost_entries().into_iter();
-                let all = entries.map(|entry| candidate(session, index, entry));
-                picked.extend(bundles::without_renamed(session, all.collect())?);
-            }
+            "*" => picked.extend(whole_offer(session, index, &index.outermost_entries())?),
             name => picked.push(match index.find(name) {
                 Some(entry) => candidate(session, index, entry),
                 None => InstallCandidate {
@@ -200,6 +196,23 @@ pub fn pick(
         seen.insert((candidate.name.clone(), address))
     });
     Ok(picked)
+}
+
+/// The candidates for `entries`, which stand for all of a collection, and a failure for each part that is missing.
+pub(super) fn whole_offer(
+    session: &Session<'_>,
+    index: &Index,
+    entries: &[&IndexEntry],
+) -> Result<Vec<InstallCandidate>> {
+    let all = entries.iter().map(|entry| candidate(session, index, entry));
+    let mut all = bundles::without_renamed(session, all.collect())?;
+    for (path, error) in index.missing_parts(entries) {
+        all.push(InstallCandidate {
+            name: format!("{path}/"),
+            request: Err(error),
+        });
+    }
+    Ok(all)
 }
 
 /// A bundle that links to others of a local collection can only be read as a part of it, so its

@@ -1,6 +1,7 @@
 //! From the address of a repository, archive or directory to all the agents that come from it.
 
 use super::{bundles, collections};
+use crate::catalog::registry::EntryRank;
 use crate::catalog::{BundleRequest, InstallCandidate, SelectedAgent, Session};
 use crate::error::Result;
 use crate::source::Source;
@@ -64,8 +65,12 @@ pub fn new_in(
     if is_installed_whole {
         return Ok(Vec::new());
     }
-    bundles::without_installed(
-        session,
-        collections::pick(session, &index, &["*".to_owned()])?,
-    )
+    // Who has some of a plugin's skills one by one gets the others so too, and none twice.
+    let offer = match index.outermost_entries()[..] {
+        [only] if only.reach == EntryRank::Root && index.entries_below_root().next().is_some() => {
+            collections::whole_offer(session, &index, &Vec::from_iter(index.entries_below_root()))?
+        }
+        _ => collections::pick(session, &index, &["*".to_owned()])?,
+    };
+    bundles::without_installed(session, offer)
 }

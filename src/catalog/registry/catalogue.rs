@@ -25,6 +25,10 @@ pub struct IndexContent {
     pub root_slug: Option<Slug>,
     /// The folders that the plugin at its root names as `skills`.
     pub declared_skills: Vec<String>,
+    /// The plugin at its root has servers or hooks, which its skills alone would lack.
+    pub is_root_indivisible: bool,
+    /// The submodules that could not be fetched, and so were not searched.
+    pub unfetched: Vec<String>,
     /// A collection's marketplaces that cannot be read.
     pub faults: Vec<(Source, Error)>,
 }

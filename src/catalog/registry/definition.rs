@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::entry_parts::{self, is_carried};
-use crate::bundle::plugin::PART_FIELDS;
+use crate::bundle::plugin::{PART_FIELDS, PROGRAM_FIELDS};
 use crate::bundle::{BundleKind, items_of};
 use crate::error::Result;
 use crate::limits::Limits;
@@ -100,6 +100,13 @@ impl PluginDefinition {
         let written = self.fields.get("skills").map_or(&[][..], items_of);
         let paths = written.iter().filter_map(Value::as_str);
         paths.filter_map(|path| join_inside("", path)).collect()
+    }
+
+    /// Whether it names servers or hooks.
+    pub(super) fn has_programs(&self) -> bool {
+        let named = PROGRAM_FIELDS.iter().filter_map(|it| self.fields.get(*it));
+        let mut items = named.flat_map(items_of);
+        items.any(|it| it.is_string() || it.as_object().is_some_and(|it| !it.is_empty()))
     }
 
     /// The parts that it names, as one text.

@@ -20,6 +20,8 @@ pub struct IndexEntry {
     /// As the index spells it.
     pub name: String,
     pub slug: Slug,
+    /// Its index gives it no name that can be used, so `name` and `slug` are made up.
+    pub is_nameless: bool,
     pub kind: Option<BundleKind>,
     pub description: Option<String>,
     pub reach: EntryRank,
@@ -94,6 +96,7 @@ impl IndexEntry {
         IndexEntry {
             name: name.to_owned(),
             slug,
+            is_nameless: false,
             kind: None,
             description: None,
             reach: EntryRank::Own,
@@ -110,7 +113,10 @@ impl IndexEntry {
     pub fn nameless(number: usize, fault: Error) -> IndexEntry {
         let name = format!("entry {number}");
         let slug = Slug::new(&name).expect("a word and a number make a slug");
-        IndexEntry::new(&name, slug, vec![ListedRelease::failed(fault)])
+        IndexEntry {
+            is_nameless: true,
+            ..IndexEntry::new(&name, slug, vec![ListedRelease::failed(fault)])
+        }
     }
 
     /// Its folder in the collection; empty also if it is elsewhere.

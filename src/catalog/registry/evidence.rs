@@ -45,6 +45,8 @@ pub struct AuthorEvidence {
     curated: HashSet<String>,
     /// The `skills` of the plugin at the root.
     pub declared_skills: Vec<String>,
+    /// Whether the plugin at the root names servers or hooks.
+    pub has_root_programs: bool,
     internal: HashSet<String>,
 }
 
@@ -60,6 +62,7 @@ impl AuthorEvidence {
             self.curated.insert(folder.to_owned());
             if path.is_empty() {
                 self.declared_skills.extend(definition.skill_paths());
+                self.has_root_programs |= definition.has_programs();
             }
         }
     }
@@ -67,6 +70,7 @@ impl AuthorEvidence {
     pub fn note_manifest(&mut self, path: &str, offer: ManifestOffer) {
         if path.is_empty() {
             self.declared_skills.extend(offer.skills);
+            self.has_root_programs |= offer.has_programs;
         } else if offer.is_internal {
             self.internal.insert(path.to_owned());
         }

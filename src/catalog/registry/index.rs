@@ -1,10 +1,12 @@
 //! An index of any kind, and which of its entries a name means.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use super::catalogue::{IndexContent, PassedOver};
 use super::definition::PluginDefinition;
 use super::entry::{EntryRank, IndexEntry, ListedRelease};
+use super::evidence::is_sample;
 use crate::bundle::BundleKind;
 use crate::error::{Error, Result, did_you_mean};
 use crate::source::{Source, join_inside};
@@ -91,19 +93,54 @@ impl Index {
         self.entries().filter(|entry| entry.reach.is_own())
     }
 
-    /// The entries that picking `*` takes: those below the root, or the root if it is the only bundle.
+    /// The entries that picking `*` takes: those below the root, or the root if it is the only bundle
+    /// or a listed plugin with servers or hooks.
     pub fn outermost_entries(&self) -> Vec<&IndexEntry> {
         let own = Vec::from_iter(self.own_entries());
         let is_listed_root =
             |it: &&IndexEntry| it.reach == EntryRank::Root && it.listed_in.is_some();
-        let is_below_root =
-            |it: &&IndexEntry| matches!(it.reach, EntryRank::Own | EntryRank::InRoot);
-        let below_root = Vec::from_iter(self.entries().filter(is_below_root));
+        let below_root = Vec::from_iter(self.entries_below_root());
         // A root that its marketplace lists beside other plugins is just one of them.
-        if below_root.is_empty() || (own.len() > 1 && own.iter().any(is_listed_root)) {
+        let is_whole = own.len() > 1 || self.catalogue.is_root_indivisible;
+        if below_root.is_empty() || (is_whole && own.iter().any(is_listed_root)) {
             return own;
         }
         below_root
+    }
+
+    /// The offered bundles other than the root, with the root's skills.
+    pub fn entries_below_root(&self) -> impl Iterator<Item = &IndexEntry> {
+        let entries = self.entries();
+        entries.filter(|it| matches!(it.reach, EntryRank::Own | EntryRank::InRoot))
+    }
+
+    /// An error for each submodule that could not be fetched and may hold some of the offer. One that is a part of
+    /// a bundle in `taken` is reported with that bundle.
+    pub fn missing_parts(&self, taken: &[&IndexEntry]) -> Vec<(&str, Error)> {
+        let has_root = self.entries().any(|it| it.reach == EntryRank::Root);
+        let is_curated = self.own_entries().any(|it| it.listed_in.is_some());
+        let may_hold_offer = |path: &&String| {
+            let overlaps = |folder: &str| {
+                Path::new(path).starts_with(folder) || Path::new(folder).starts_with(path)
+            };
+            let mut folders = taken.iter().filter_map(|it| it.path.as_ref());
+            if folders.any(|folder| Path::new(path).starts_with(folder)) {
+                return false;
+            }
+            match &self.catalogue.declared_skills[..] {
+                _ if !has_root => !is_curated && !is_sample(&format!("{path}/")),
+                [] => overlaps("skills"),
+                declared => declared.iter().any(|it| overlaps(it)),
+            }
+        };
+        let missing = self.catalogue.unfetched.iter().filter(may_hold_offer);
+        Vec::from_iter(missing.map(|path| {
+            let source = &self.source;
+            let error = Error::unreachable(format!(
+                "the submodule {path} of {source} could not be fetched, so its bundles were left out"
+            ));
+            (path.as_str(), error.with_hint("run this again once it can be reached"))
+        }))
     }
 
     /// What [`Index::outermost_entries`] leaves out.

@@ -43,15 +43,19 @@ impl IndexLoader<'_> {
 
     fn read(&self, resolved: &ResolvedSource) -> Result<IndexContent> {
         let source = &resolved.source;
-        let path = if source.is_repository() && !source.inside.ends_with(".json") {
+        let (path, unfetched) = if source.is_repository() && !source.inside.ends_with(".json") {
             self.sources.manifests(resolved, &manifest_endings())?
         } else {
-            self.sources.checkout(resolved)?.path
+            (self.sources.checkout(resolved)?.path, Vec::new())
         };
         if path.is_file() {
             return index_file::read(&path, source);
         }
-        self.read_collection(source, &path)
+        let content = self.read_collection(source, &path)?;
+        Ok(IndexContent {
+            unfetched,
+            ..content
+        })
     }
 
     fn read_collection(&self, source: &Source, folder: &Path) -> Result<IndexContent> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::bundle::plugin::PROGRAM_FIELDS;
 use crate::bundle::{BundleCandidate, BundleKind, Identity, Recognition, manifest_names};
 use crate::error::Result;
 use crate::limits::Limits;
@@ -23,6 +24,8 @@ pub struct ManifestOffer {
     pub is_internal: bool,
     /// The folders that a plugin's `skills` names.
     pub skills: Vec<String>,
+    /// Whether a plugin names servers or hooks.
+    pub has_programs: bool,
 }
 
 impl ManifestOffer {
@@ -35,7 +38,11 @@ impl ManifestOffer {
             let internal = data.at("metadata.internal").and_then(|it| it.text());
             let skills = data.get("skills").into_iter();
             let skills = skills.flat_map(|it| std::iter::once(it).chain(it.items()));
+            let mut programs = PROGRAM_FIELDS.iter().filter_map(|field| data.get(field));
             Ok(ManifestOffer {
+                has_programs: programs.any(|it| {
+                    it.as_str().is_some() || !it.entries().is_empty() || it.items().next().is_some()
+                }),
                 is_internal: internal.is_some_and(|it| it.eq_ignore_ascii_case("true")),
                 skills: Vec::from_iter(skills.filter_map(|it| join_inside("", it.as_str()?))),
             })

@@ -26,6 +26,8 @@ pub struct SurveyRules {
     pub excluded: ExcludedFolders,
     /// The tools whose builds are wanted, where each tool has its own.
     pub tools: Vec<RuntimeName>,
+    /// Whether each of them loads a plugin, and not only skills.
+    pub loads_plugins: bool,
 }
 
 /// A directory to search, of which at least the manifests are on this machine.
@@ -101,6 +103,7 @@ impl Survey<'_> {
         evidence::rank(&mut found, &content.entries, &result.evidence);
         content.entries.extend(found);
         content.declared_skills = result.evidence.declared_skills.clone();
+        content.is_root_indivisible = result.evidence.has_root_programs && self.rules.loads_plugins;
         builds::choose(&mut content.entries, &self.rules.tools);
         result
     }

@@ -22,7 +22,7 @@ pub(super) fn list(run: &CommandRun<'_>) -> Result<CommandOutput> {
     let records = store.records.all()?;
     let installed: Vec<InstalledView> = records
         .iter()
-        .map(|record| InstalledView::of(record, &store.homes))
+        .map(|record| InstalledView::of(record, store))
         .collect();
     let text = listings::installed(&installed);
     Ok(CommandOutput {

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::bundle::BundleKind;
 use crate::config::RuntimeName;
+use crate::plan::retirement::is_last_seen_retired;
 use crate::redact::mask_urls;
-use crate::store::{HistoryEntry, Homes, Operation, Record};
+use crate::store::{HistoryEntry, Operation, Record, Store};
 
 /// An installed agent, from the ledger alone.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -32,18 +33,18 @@ pub struct InstalledView {
 }
 
 impl InstalledView {
-    pub fn of(record: &Record, homes: &Homes) -> InstalledView {
+    pub fn of(record: &Record, store: &Store) -> InstalledView {
         InstalledView {
             slug: record.slug.to_string(),
             bundle_slug: record.identity().bundle_slug.to_string(),
             kind: record.identity().kind,
             version: record.version().map(str::to_owned),
-            path: record.live(homes),
+            path: record.live(&store.homes),
             source: mask_urls(&record.origin().address),
             revision: record.revision(),
             runtimes: record.placement.runtimes.clone(),
             pinned: record.placement.pinned,
-            retired: record.local.retired_at.is_some(),
+            retired: is_last_seen_retired(store, record),
             open_conflicts: record.reconciled.conflicts.len(),
         }
     }

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::habits::is_left_out;
+use crate::bundle::{ADDED_MANIFESTS, BundleKind, Snapshot};
 use crate::catalog::{Session, Target};
 use crate::error::Result;
+use crate::merge::ContentLoader;
 use crate::plan::{Comparison, base};
 use crate::source::Source;
 use crate::store::project::{LOCK_FILE, LockText, portable_path};
 use crate::store::{Operation, Record};
-use crate::tree::{FileKind, Listing};
+use crate::tree::{FileKind, FileState, Listing, Side};
 use crate::{bundle, platform};
 
 /// How many upgrades back the ledger is searched.
@@ -67,16 +69,32 @@ pub(super) fn closest(
             || (target.listing.has(path) && !is_left_out)
             || root.join(path).exists()
     };
-    let manifest = installed.files().iter().filter(|(path, _)| {
-        record.identity().manifest_path() == Some(path) && !snapshot.listing.has(path)
-    });
+    let is_added = |path: &str| {
+        record.identity().manifest_path() == Some(path)
+            || (record.identity().kind == BundleKind::Plugin && ADDED_MANIFESTS.contains(&path))
+    };
+    let files = installed.files().iter();
+    let manifest = files.filter(|(path, _)| is_added(path) && !snapshot.listing.has(path));
     let made = BTreeMap::from_iter(manifest.map(|(path, state)| (path.clone(), Some(*state))));
     let listing = snapshot.listing.filtered(is_taken).with(&made);
     if listing.id() == record.reconciled.release {
         return Ok(None);
     }
     let mut release = Target::stored(record, listing.clone(), listing.id());
-    release.root = Some(snapshot.root);
+    let mut files = Snapshot {
+        listing,
+        ..snapshot
+    };
+    // The commit lacks those manifests, so the release is read from a copy that has them.
+    if !made.is_empty() {
+        let contents = comparison.contents(&session.store.ledger);
+        let load = |path: &str, state: &FileState| {
+            let is_made = made.contains_key(path);
+            is_made.then(|| contents.load(Side::Installed, path, state))
+        };
+        files = session.sources.completed(&head.source, files, load)?;
+    }
+    release.root = Some(files.root);
     release.provenance.origin.revision = Some(closest.commit.clone());
     release.provenance.source = head.source.with_inside(closest.inside);
     Ok(Some(ClosestRelease {

@@ -13,7 +13,7 @@ mod tool_runtime;
 
 pub(super) use adopted::observe_adopted;
 pub use claude::{CLAUDE, ClaudeCode, claude_plugins_folder, is_taken_over};
-pub use plugins::{lacking_manifests, manager_of};
+pub use plugins::{all_load_plugins, lacking_manifests, manager_of};
 pub use registration::OUR_MARKETPLACE;
 pub use row::Tool;
 pub use rows::TOOLS;

@@ -37,6 +37,12 @@ impl Tool {
     }
 }
 
+/// Whether each tool among these runtimes loads a whole plugin.
+pub fn all_load_plugins(store: &Store, runtimes: &[RuntimeName]) -> bool {
+    let mut tools = runtimes.iter().filter_map(|it| Tool::named(it.as_str()));
+    tools.all(|tool| tool.plugin_loading(store, false).is_some())
+}
+
 /// The manifests that a plugin with these files lacks for its runtimes.
 pub fn lacking_manifests(
     store: &Store,

@@ -21,6 +21,7 @@ pub mod removals;
 mod repository;
 mod resolver;
 mod submodules;
+mod successor;
 mod tree;
 mod word_runs;
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::repository::{Repository, read_start};
 use super::tree::{CommitTree, folder_before, joined};
 use crate::bundle::manifest_names;
-use crate::document::{DecodedText, split_front_matter};
+use crate::document::DecodedText;
 use crate::error::Result;
 use crate::merge::Thresholds;
 use crate::merge::text::likeness::TextFingerprint;
@@ -16,9 +16,6 @@ use crate::source::reference::CommitId;
 const LINES_LEFT_BY_A_REWRITE: usize = 2;
 
 /// The path in commit `to` of what is at `path` in commit `from`, if one place clearly is it.
-///
-/// A candidate has a manifest much like the bundle's, where `from` had none: a similar bundle that
-/// was there all along is another bundle.
 pub fn find(
     repository: &Repository<'_>,
     from: &CommitId,
@@ -27,14 +24,37 @@ pub fn find(
 ) -> Result<Option<String>> {
     let before = repository.list(from, &[])?;
     let after = repository.list(to, &[])?;
+    let alike = candidates(repository, &before, path, &after)?;
+    Ok(clear_choice(alike, path))
+}
+
+/// The only candidate, or the only one with the name of `path`.
+pub(super) fn clear_choice(mut alike: Vec<&str>, path: &str) -> Option<String> {
+    if alike.len() > 1 {
+        alike.retain(|candidate| last_step(candidate) == last_step(path));
+    }
+    match alike.as_slice() {
+        [only] => Some((*only).to_owned()),
+        _ => None,
+    }
+}
+
+/// The places in `after` with a manifest much like the bundle's, where `before` had none: a similar bundle that was
+/// there all along is another bundle.
+pub(super) fn candidates<'t>(
+    repository: &Repository<'_>,
+    before: &CommitTree,
+    path: &str,
+    after: &'t CommitTree,
+) -> Result<Vec<&'t str>> {
     let is_file = before.items.contains_key(path);
-    let (ending, marker) = match identifying_file(&before, path) {
+    let (ending, marker) = match identifying_file(before, path) {
         _ if is_file => (last_step(path), path.to_owned()),
         Some(relative) => (relative, joined(path, relative)),
-        None => return Ok(None),
+        None => return Ok(Vec::new()),
     };
     let Some(original) = before.items.get(&marker).and_then(|item| item.blob()) else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let mut candidates = Vec::new();
     for (file, item) in &after.items {
@@ -48,81 +68,19 @@ pub fn find(
         }
     }
     if candidates.is_empty() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let mut alike = alike(repository, path, original, &candidates)?;
-    if alike.len() > 1 {
-        alike.retain(|candidate| last_step(candidate) == last_step(path));
-    }
-    match alike.as_slice() {
-        [only] => Ok(Some((*only).to_owned())),
-        _ => Ok(None),
-    }
-}
-
-/// Like [`find`], for a bundle that may have been given a new name too.
-///
-/// An author's bundles share boilerplate, so under another name a like manifest is too little. A
-/// Markdown one must keep its text, and any other most of the files around it.
-pub fn find_successor(
-    repository: &Repository<'_>,
-    from: &CommitId,
-    path: &str,
-    to: &CommitId,
-) -> Result<Option<String>> {
-    let found = find(repository, from, path, to)?;
-    let Some(new) = found
-        .as_deref()
-        .filter(|new| last_step(new) != last_step(path))
-    else {
-        return Ok(found);
-    };
-    let (before, after) = (
-        repository.list(from, &[path])?,
-        repository.list(to, &[new])?,
-    );
-    let manifest = identifying_file(&before, path);
-    let [old_text, new_text] =
-        [path, new].map(|it| manifest.map_or(it.to_owned(), |name| joined(it, name)));
-    let share = if manifest.is_none_or(|it| it.ends_with(".md")) {
-        let old = body_of(repository, &before, &old_text)?;
-        old.likeness(&body_of(repository, &after, &new_text)?)
-    } else {
-        let is_own = |file: &&str| !manifest_names().any(|it| it == *file) && file.contains('/');
-        let files = Vec::from_iter(before.under(path).map(|(_, file, _)| file).filter(is_own));
-        let kept = files.iter().filter(|file| after.has(&joined(new, file)));
-        kept.count() as f64 / files.len().max(1) as f64
-    };
-    Ok(found.filter(|_| share >= Thresholds::SAME_TEXT))
-}
-
-/// The lines of a Markdown file that was compared before, less its front matter and headings.
-fn body_of(repository: &Repository<'_>, tree: &CommitTree, file: &str) -> Result<TextFingerprint> {
-    let most = repository.context.config.limits.parsed_bytes;
-    let blobs = tree
-        .items
-        .get(file)
-        .and_then(|item| Some((item.blob()?, ())));
-    let mut body = TextFingerprint::default();
-    repository.read_blobs(blobs.as_slice(), |(), _, content| {
-        if let Some(text) = DecodedText::decode(&read_start(content, most)?) {
-            let lines = split_front_matter(&text.body).1.lines();
-            let lines = Vec::from_iter(lines.filter(|line| !line.starts_with('#')));
-            body = TextFingerprint::of_lines(&lines.join("\n"));
-        }
-        Ok(())
-    })?;
-    Ok(body)
+    alike(repository, path, original, &candidates)
 }
 
 /// The file that a folder is recognised by: its manifest, or else its first file.
-fn identifying_file<'t>(tree: &'t CommitTree, folder: &str) -> Option<&'t str> {
+pub(super) fn identifying_file<'t>(tree: &'t CommitTree, folder: &str) -> Option<&'t str> {
     let mut names = manifest_names();
     let manifest = names.find(|name| tree.items.contains_key(&joined(folder, name)));
     manifest.or_else(|| Some(tree.under(folder).next()?.1))
 }
 
-fn last_step(path: &str) -> &str {
+pub(super) fn last_step(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -154,7 +112,7 @@ fn alike<'p>(
     Ok(alike)
 }
 
-fn shared_lines(one: &TextFingerprint, other: &TextFingerprint) -> usize {
+pub(super) fn shared_lines(one: &TextFingerprint, other: &TextFingerprint) -> usize {
     let marks: HashSet<u64> = one.marks().collect();
     other.marks().filter(|mark| marks.contains(mark)).count()
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::history::MOST_MOVES;
-use super::moves;
 use super::repository::Repository;
+use super::successor;
 use super::tree::{CommitTree, folder_before, joined};
 use crate::bundle::manifest_names;
 use crate::error::Result;
@@ -91,7 +91,7 @@ pub fn trace(
         else {
             break;
         };
-        let Some(next) = moves::find_successor(repository, parent, &folder, commit)? else {
+        let Some(next) = successor::find(repository, parent, &folder, commit)? else {
             debug!("{commit} removed `{folder}`");
             let is_manifest =
                 |path: &String| manifest_names().any(|it| folder_before(path, it).is_some());

@@ -138,6 +138,9 @@ fn record(db: &Connection, old: &Value) -> SqlResult<Value> {
     if let Some(base) = reconciled.pointer_mut("/adopted_from/origin") {
         *base = origin(base);
     }
+    if old["origin"]["revision"].is_string() {
+        reconciled["origin"]["may_have_gaps"] = json!(true);
+    }
     if old.get("locked").is_none() {
         repair_early_form(db, &mut reconciled);
     }

@@ -312,6 +312,7 @@ fn origin_of(block: &LockBlock, root: &Path) -> Origin {
         revision: block.revision.clone(),
         branch: block.branch.clone(),
         unfetched: block.unfetched.clone(),
+        may_have_gaps: false,
     }
 }
 

@@ -106,3 +106,25 @@ fn it_reads_the_history_of_one_file_and_owns_up_to_a_change_with_no_commit() {
     say(&w, "README.md", "Read me.\n", "Renew");
     assert_eq!(subjects(&w), ["Renew"]);
 }
+
+#[test]
+fn its_own_threads_are_not_called_another_process() {
+    let w = World::new();
+    let publish = |text: &str| {
+        for number in 0..8 {
+            let name = format!("s{number}");
+            let file = format!("---\nname: {name}\ndescription: Does it.\n---\n{text}\n");
+            w.write(&format!("up/{name}/SKILL.md"), file);
+        }
+        w.commit("up", &[]);
+    };
+    publish("One.");
+    w.ok(&format!(
+        "install git+file://{} --pick *",
+        w.path("up").display()
+    ));
+    publish("Two.");
+    for line in ["log --refresh", "diff --all"] {
+        assert!(!w.ok(line).stderr.contains("waiting"), "{line}");
+    }
+}

@@ -371,3 +371,57 @@ fn a_repository_names_all_its_agents() {
     w.ok("uninstall acme/kit");
     assert_eq!(installed(&w), ["c"]);
 }
+
+#[test]
+fn a_listed_plugin_with_a_server_is_taken_whole_where_plugins_load() {
+    let server = json!({"db": {"command": "db"}});
+    for (servers, flags, expected) in [
+        (&server, "", ["kit"]),
+        (&server, " --for claude", ["kit"]),
+        (&server, " --for opencode", ["a"]),
+        (&json!({}), "", ["a"]),
+    ] {
+        let w = World::new();
+        write_skills(&w, &["skills/a"]);
+        let manifest = json!({"name": "kit", "mcpServers": servers}).to_string();
+        let market = shop(json!([{"name": "kit", "source": "./"}]));
+        publish(
+            &w,
+            "acme/kit",
+            &[(MANIFEST, &manifest), (MARKETPLACE, &market)],
+        );
+        w.ok(&format!("install acme/kit --pick *{flags}"));
+        assert_eq!(installed(&w), expected, "{servers}{flags}");
+        if flags.is_empty() && expected == ["kit"] {
+            w.ok("uninstall kit");
+            w.ok("install acme/kit --pick a");
+            w.ok("upgrade acme/kit --install");
+            assert_eq!(installed(&w), ["a"]);
+        }
+    }
+}
+
+#[test]
+fn an_edit_of_a_manifest_that_we_made_outlasts_a_change_of_its_entry() {
+    let w = World::new();
+    write_skills(&w, &["skills/a", "skills/b"]);
+    let list = |skills: &[&str]| {
+        let entry = json!({"name": "docs", "source": "./", "strict": false, "description": "Theirs", "skills": skills});
+        publish(&w, "acme/kit", &[(MARKETPLACE, &shop(json!([entry])))]);
+    };
+    list(&["./skills/a"]);
+    let docs = w.agent("install acme/kit --pick docs --for gemini", 0);
+    let live = std::path::Path::new(docs["path"].as_str().unwrap());
+    let made = [MANIFEST, "gemini-extension.json"].map(|it| live.join(it));
+    for file in &made {
+        let text = std::fs::read_to_string(file).unwrap();
+        std::fs::write(file, text.replace("Theirs", "Mine")).unwrap();
+    }
+    list(&["./skills/a", "./skills/b"]);
+    assert_eq!(w.agent("status --refresh", 0)["drift"], "behind");
+    w.ok("upgrade docs");
+    assert!(live.join("skills/b/SKILL.md").exists());
+    for file in &made {
+        assert!(std::fs::read_to_string(file).unwrap().contains("Mine"));
+    }
+}

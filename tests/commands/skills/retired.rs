@@ -204,6 +204,8 @@ fn an_entry_that_leaves_its_marketplace_is_retired_unless_its_folder_has_another
     w.ok("install acme/skills --pick *");
     list(&[]);
     assert!(!is_retired(&w, "b"));
+    list(&[("a", "./a"), ("", "./b")]);
+    assert_eq!(w.agent("upgrade b", 1)["drift"], "unknown");
     list(&[("a", "./a"), ("sea", "./c")]);
     w.ok("upgrade acme/skills --install")
         .says("now called `sea`");
@@ -296,4 +298,89 @@ fn a_plugin_that_has_left_its_marketplace_is_adopted_from_claude_codes_cache() {
     );
     w.ok("adopt --all");
     w.ok("upgrade --all").prints("b: retired");
+}
+
+/// A skill from its author's template, which has `common` lines for all hosts.
+fn deploying(name: &str, host: &str, common: usize) -> String {
+    let rules = String::from_iter((0..common).map(|n| format!("Rule {n}.\n")));
+    format!(
+        "---\nname: {name}\ndescription: Deploy to {host}\n---\nUse the {host} CLI.\n{rules}Run {host} deploy.\n"
+    )
+}
+
+#[test]
+fn a_sibling_with_the_same_boilerplate_is_no_successor() {
+    // Whether `fly` was there before, the lines in common, and the ending of a bundle's path.
+    for (was_there, common, ending) in [
+        (true, 3, "/SKILL.md"),
+        (false, 3, "/SKILL.md"),
+        (false, 40, "/SKILL.md"),
+        (true, 40, "/SKILL.md"),
+        (false, 3, ".md"),
+    ] {
+        let w = published();
+        let folder = if ending == ".md" { "agents" } else { "skills" };
+        let write = |name: &str, host: &str| {
+            let path = format!("{HUB}/{folder}/{name}{ending}");
+            w.write(&path, deploying(name, host, common));
+        };
+        write("heroku", "heroku");
+        if was_there {
+            write("fly", "fly");
+        } else if common > 3 {
+            write("render", "render");
+        }
+        publish(&w, "acme/skills", &[]);
+        let both = if was_there { ",fly" } else { "" };
+        w.ok(&format!("install acme/skills --pick heroku{both}"));
+        write("fly-io", "fly");
+        let fly = if was_there { " skills/fly" } else { "" };
+        replace(&w, &format!("{folder}/heroku{ending}{fly}"), &[]);
+        w.ok("upgrade --all").prints("heroku: retired");
+        if was_there {
+            let moved = deploying("fly-io", "fly", common);
+            assert_eq!(w.read("home/agents/fly/SKILL.md"), moved);
+        }
+    }
+}
+
+#[test]
+fn siblings_that_are_renamed_together_each_follow_their_own() {
+    let w = published();
+    let write = |name: &str, host: &str, about: &str| {
+        let text = deploying(name, host, 8).replace("Deploy to", about);
+        w.write(&format!("{HUB}/skills/{name}/SKILL.md"), &text);
+        text
+    };
+    write("heroku", "heroku", "Deploy to");
+    write("fly", "fly", "Deploy to");
+    publish(&w, "acme/skills", &[]);
+    w.ok("install acme/skills --pick heroku,fly");
+    let new = [
+        write("dynos", "heroku", "Ship on"),
+        write("machines", "fly", "Ship on"),
+    ];
+    replace(&w, "skills/heroku skills/fly", &[]);
+    w.ok("upgrade --all");
+    let live = ["heroku", "fly"].map(|it| w.read(&format!("home/agents/{it}/SKILL.md")));
+    assert_eq!(live, new);
+}
+
+#[test]
+fn a_plugin_with_the_same_layout_is_no_successor() {
+    let w = published();
+    let write = |name: &str| {
+        let manifest = json!({"name": name, "description": name, "version": "1.0.0", "license": "MIT", "author": {"name": "Acme"}});
+        w.write(
+            &format!("{HUB}/{name}/plugin.json"),
+            format!("{manifest:#}"),
+        );
+        w.write(&format!("{HUB}/{name}/commands/deploy.md"), name);
+    };
+    write("heroku");
+    publish(&w, "acme/skills", &[]);
+    w.ok("install acme/skills --pick heroku");
+    write("fly");
+    replace(&w, "heroku", &[]);
+    w.ok("upgrade --all").prints("heroku: retired");
 }

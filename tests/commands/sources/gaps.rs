@@ -271,3 +271,67 @@ fn a_skill_is_followed_or_retired_by_the_history_of_its_submodule() {
     w.git("repo", "commit -qm dropped");
     assert_eq!(w.agent("upgrade kept", 0)["retired"], true);
 }
+
+#[test]
+fn taking_all_of_a_collection_fails_if_a_submodule_with_some_of_it_is_missing() {
+    for (path, manifest, code) in [
+        ("more", None, 1),
+        ("tests/more", None, 0),
+        ("more", Some(json!(["./skills", "./more/skills"])), 1),
+        ("more", Some(json!(["./skills"])), 0),
+    ] {
+        let w = hosted();
+        w.commit("lib", &[("skills/pdf/SKILL.md", &skill("pdf", "One."))]);
+        w.write("repo/skills/own/SKILL.md", skill("own", "Own."));
+        if let Some(skills) = manifest {
+            let manifest = json!({"name": "kit", "skills": skills});
+            w.write("repo/plugin.json", manifest.to_string());
+        }
+        record(&w, "repo", path, "lib", "../lib");
+        w.rename("lib", "away");
+        let line = format!("install git+{HOST}/repo --pick *");
+        w.run(&line).exits(code);
+        assert!(w.live("own").exists());
+        w.rename("away", "lib");
+        w.ok(&line);
+        assert_eq!(w.live("pdf").exists(), code == 1);
+    }
+}
+
+#[test]
+fn what_the_released_program_left_out_comes_with_the_next_upgrade() {
+    let w = hosted();
+    w.commit("lib", &[("a.py", "x = 1\n")]);
+    w.commit("repo", &[("t/SKILL.md", &skill("t", "Text."))]);
+    record(&w, "repo", "t/lib", "lib", "../lib");
+    w.rename("lib", "away");
+    w.commit("project", &[("README.md", "")]);
+    w.ok("-C project init");
+    for place in ["", "-C project "] {
+        let line = format!("{place}install git+{HOST}/repo#subdirectory=t --for claude");
+        w.run(&line).exits(1);
+    }
+    w.rename("away", "lib");
+
+    // That program noted no gap, in its ledger or in a lock.
+    let ledger = rusqlite::Connection::open(w.path("home/state/ledger.sqlite")).unwrap();
+    let as_migrated =
+        "UPDATE agents SET record = json_set(record, '$.reconciled.origin.unfetched', json('[]'),
+        '$.reconciled.origin.may_have_gaps', json('true'))";
+    ledger.execute(as_migrated, []).unwrap();
+    let lock = w.read("project/agent-bundles.lock");
+    let lock = lock.replace("    unfetched:\n    - lib\n", "");
+    assert!(!lock.contains("unfetched"), "{lock}");
+    w.commit("project", &[("agent-bundles.lock", &lock)]);
+    w.git(".", "clone -q project clone");
+
+    assert_eq!(w.drift("t"), "behind");
+    for (line, top) in [("upgrade t", "user"), ("-C clone upgrade t", "clone")] {
+        w.ok(line);
+        assert_eq!(
+            w.read(&format!("{top}/.claude/skills/t/lib/a.py")),
+            "x = 1\n"
+        );
+    }
+    assert_eq!(w.drift("t"), "none");
+}

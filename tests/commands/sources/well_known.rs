@@ -239,8 +239,18 @@ fn only_an_index_that_answers_and_lists_others_retires_a_skill() {
         w.write(&file, broken);
         assert_ne!(w.agent("upgrade pdf", 1)["retired"], true);
     }
+    index["skills"][0].as_object_mut().unwrap().remove("name");
+    w.write(&file, index.to_string());
+    assert_eq!(w.agent("upgrade pdf", 1)["drift"], "unknown");
     index["skills"].as_array_mut().unwrap().remove(0);
     w.write(&file, index.to_string());
     assert_eq!(w.agent("upgrade pdf", 0)["retired"], true);
     assert_eq!(w.read("home/agents/pdf/SKILL.md"), skill("pdf", "One."));
+
+    list_artifacts(&w, "One.");
+    w.ok("status --refresh");
+    assert_eq!(w.agent("list", 0)["retired"], false);
+    w.write(&file, index.to_string());
+    w.ok("upgrade pdf");
+    assert_eq!(w.agent("list", 0)["retired"], true);
 }
