@@ -56,7 +56,7 @@ pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) ->
     let document = Document::parse(format, &text.body, MOST_NESTING)
         .map_err(|error| unusable(format!("{name}, {error}")))?;
     let root = document.data();
-    let file = SettingsFile {
+    let file = ParsedSettings {
         name,
         document: &document,
         aliases: YamlAliases::of(root),
@@ -80,13 +80,13 @@ pub fn read_settings<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) ->
 }
 
 /// A parsed file of settings, whose lines and spellings the value that serde reads has lost.
-struct SettingsFile<'d> {
+struct ParsedSettings<'d> {
     name: &'d str,
     document: &'d Document<'d>,
     aliases: YamlAliases<'d>,
 }
 
-impl<'d> SettingsFile<'d> {
+impl<'d> ParsedSettings<'d> {
     /// Copies a node with its aliases expanded. Returns `None` if that takes more values than `budget`.
     fn to_value(&self, node: &'d Node<'d>, depth: usize, budget: &mut usize) -> Option<Value> {
         *budget = budget
