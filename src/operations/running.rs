@@ -5,6 +5,7 @@ use crate::config::RuntimeName;
 use crate::error::{ErrorKind, Result};
 use crate::process::{computing_threads, in_parallel, most_threads};
 use crate::runtime::is_site;
+use crate::source::FreshnessPolicy;
 
 /// How often an operation is planned when files keep changing between its plan and its write.
 const ATTEMPTS: usize = 3;
@@ -32,7 +33,8 @@ impl Bottleneck {
     /// What comparing these agents with their bundles will wait for.
     pub(super) fn for_agents(session: &Session<'_>, agents: &[SelectedAgent]) -> Bottleneck {
         let mut bottleneck = Bottleneck::Disk;
-        for SelectedAgent { record, .. } in agents {
+        let may_ask = !matches!(session.settings.freshness, FreshnessPolicy::Never(_));
+        for SelectedAgent { record, .. } in agents.iter().filter(|_| may_ask) {
             let has_remote_modules =
                 !session.settings.no_modules && !record.cache_entries().is_empty();
             if record.origin().path().is_none() || has_remote_modules {

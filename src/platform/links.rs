@@ -23,6 +23,22 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     resolve_from(PathBuf::new(), &std::path::absolute(path)?, &mut 0)
 }
 
+/// Whether a path is absolute and has no link or `..` in it, where one call can tell. `realpath` makes one for each step.
+pub fn is_known_to_be_real(path: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    let has_no_link = || {
+        use rustix::fs::{CWD, ResolveFlags, openat2};
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let opened = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        matches!(opened, Ok(_) | Err(Errno::NOENT))
+    };
+    #[cfg(not(target_os = "linux"))]
+    let has_no_link = || false;
+    path.is_absolute()
+        && path.components().all(|step| step != Component::ParentDir)
+        && has_no_link()
+}
+
 /// Lists a folder, unless a link on the way to it may not be followed.
 pub fn read_folder(path: &Path) -> io::Result<fs::ReadDir> {
     real_path(path)?;

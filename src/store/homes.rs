@@ -249,6 +249,9 @@ impl Homes {
 
     /// The path with links resolved, as far as it exists.
     pub fn resolved(path: &Path) -> PathBuf {
+        if crate::platform::is_known_to_be_real(path) {
+            return path.components().collect();
+        }
         let existing = path.ancestors().find_map(|above| {
             let dangling = || {
                 above

@@ -69,7 +69,7 @@ pub fn manager_of(store: &Store, directory: &Path) -> Option<&'static Tool> {
             }
             _ => return false,
         };
-        folder.is_ok_and(|it| real.starts_with(Homes::resolved(&it)))
+        folder.is_ok_and(|it| it.is_dir() && real.starts_with(Homes::resolved(&it)))
     })
 }
 

@@ -537,3 +537,24 @@ fn the_skill_that_a_project_writes_is_no_copy_of_itself() {
     assert_eq!(installed(&w), ["pdf"]);
     assert_eq!(w.read(PDF), sections("pdf", "old", "Ten"));
 }
+
+#[test]
+fn a_record_of_plugins_beside_the_users_home_is_not_claude_codes() {
+    let w = World::new();
+    w.write("pdf/SKILL.md", super::scene::skill("pdf", "Use it.\n"));
+    w.ok("install ./pdf --for claude");
+    w.write(
+        "user/.claude/skills/other/SKILL.md",
+        super::scene::skill("other", "Use it.\n"),
+    );
+    let install = json!([{"scope": "user", "installPath": w.path("user/.claude/skills/other")}]);
+    w.write(
+        "installed_plugins.json",
+        json!({"version": 2, "plugins": {"pdf@shop": install}}).to_string(),
+    );
+    let status = w.agent("status", 0);
+    assert_eq!(
+        (&status["drift"], &status["path"]),
+        (&json!("none"), &json!(w.path("user/.claude/skills/pdf")))
+    );
+}

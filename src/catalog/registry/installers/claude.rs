@@ -142,9 +142,11 @@ pub fn plugin_folders(folder: &Path) -> Result<Option<PluginFolders>> {
     let (Some(versions), Some(cache)) = (folder.parent(), folder.ancestors().nth(3)) else {
         return Ok(None);
     };
-    if !cache.ends_with("plugins/cache")
-        && !claude_plugins_folder().is_ok_and(|it| Homes::overlap(&it.join("cache"), cache))
-    {
+    let is_moved_cache = || {
+        claude_plugins_folder()
+            .is_ok_and(|it| Homes::resolved(&it.join("cache")) == Homes::resolved(cache))
+    };
+    if !cache.ends_with("plugins/cache") && !is_moved_cache() {
         return Ok(None);
     }
     let Some(installed) = read_record::<InstalledPlugins>(&cache.with_file_name(INSTALLED))? else {
