@@ -66,7 +66,15 @@ impl DataValue {
         serde_json::to_string(self).unwrap_or_default()
     }
 
-    /// Null if it has what JSON cannot hold.
+    /// A string's own text, and any other value as JSON.
+    pub fn to_text(&self) -> String {
+        match self {
+            DataValue::String(text) => text.clone(),
+            _ => self.to_json(),
+        }
+    }
+
+    /// The value for `serde_json`, or null if that cannot hold it.
     pub fn to_value(&self) -> serde_json::Value {
         serde_json::from_str(&self.to_json()).unwrap_or_default()
     }

@@ -76,7 +76,7 @@ pub fn remove(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result
     rewrite(address, bytes, None, None, options)
 }
 
-/// The file with only those items of the list at `address` that `kept` says, and then `added`.
+/// The file with the list at `address` changed: an item stays if its flag in `kept` is set, and `added` is appended.
 pub fn change_list(
     address: &Address,
     bytes: &[u8],
@@ -119,10 +119,7 @@ pub fn whole_file(path: &str, value: &DataValue, options: &MergeOptions) -> Resu
 }
 
 fn as_lines(value: &DataValue) -> String {
-    let mut text = match value {
-        DataValue::String(text) => text.clone(),
-        _ => value.to_json(),
-    };
+    let mut text = value.to_text();
     if !text.ends_with('\n') {
         text.push('\n');
     }
@@ -256,11 +253,16 @@ fn position_of(wanted: &AddressStep, steps: &[AddressStep]) -> Option<usize> {
     }
 }
 
-/// Puts one value in a document, or with none removes what is there.
+/// Plans a new value for an entry of the edited file. `None` removes the entry.
+fn replaced<'a>(entry: &'a NodeEntry<'a>, value: Option<PlannedValue<'a>>) -> PlannedEntry<'a> {
+    PlannedEntry::new(Sides::only(Side::Live, entry), value)
+}
+
+/// Puts one value in a document. With no value, it removes what is at the address.
 struct FieldEdit<'a> {
     finder: FieldFinder<'a>,
     value: Option<&'a DataValue>,
-    /// If given, what is there is a list. It keeps these items, and the value is one more.
+    /// For an edit of a list: whether each of its items stays. The value, if any, is then appended as a new item.
     kept_items: Option<&'a [bool]>,
     syntax: Syntax,
 }
@@ -273,22 +275,16 @@ impl<'a> FieldEdit<'a> {
         if let Some(kept) = self.kept_items.filter(|_| self.finder.has_arrived(at)) {
             let items = node.entries().iter().zip(kept).map(|(item, is_kept)| {
                 let value = is_kept.then_some(PlannedValue::Take(Side::Live, &item.node));
-                PlannedEntry::new(Sides::only(Side::Live, item), value)
+                replaced(item, value)
             });
             let added = self
                 .new_value(at, None)
                 .map(|it| PlannedEntry::new(Sides::default(), Some(it)));
             let list = PlannedValue::Rebuilt(items.chain(added).collect());
-            return Ok(PlannedEntry::new(
-                Sides::only(Side::Live, entry),
-                Some(list),
-            ));
+            return Ok(replaced(entry, Some(list)));
         }
         if !node.is_wrapper() && (self.finder.has_arrived(at) || self.is_placeholder(at, node)) {
-            return Ok(PlannedEntry::new(
-                Sides::only(Side::Live, entry),
-                self.new_value(at, Some(entry)),
-            ));
+            return Ok(replaced(entry, self.new_value(at, Some(entry))));
         }
         let mut children: Vec<PlannedEntry<'a>> = node
             .entries()
@@ -315,10 +311,7 @@ impl<'a> FieldEdit<'a> {
             }
             (Err(error), _) => return Err(error),
         }
-        Ok(PlannedEntry::new(
-            Sides::only(Side::Live, entry),
-            Some(PlannedValue::Rebuilt(children)),
-        ))
+        Ok(replaced(entry, Some(PlannedValue::Rebuilt(children))))
     }
 
     /// Whether a value is a null or an empty list that stands for an empty map.

@@ -204,14 +204,14 @@ pub fn is_below(path: &str, folders: &[&str]) -> bool {
     path.rsplit('/').skip(1).any(|step| folders.contains(&step))
 }
 
-/// Marks a file whose content the other rules cannot see. Old fields count too, since a limit among them may be gone.
+/// Marks a file whose content the other rules cannot read. Old fields count too, since a limit among them may be gone.
 pub fn is_unreadable(RuleInput { file, diff, .. }: &RuleInput<'_>) -> Option<Hazard> {
     if diff.scope == DiffScope::ExecutableBit {
         return None;
     }
     match file.new.content_type {
         ContentType::Link => return Some(Hazard::Link),
-        // Any binary file is opaque, and a program or a font has a better name than this.
+        // Any binary file is opaque. Only one whose name promises fields counts as unreadable.
         ContentType::Opaque if file.format().is_some() => return Some(Hazard::Unreadable),
         ContentType::Opaque if !super::code::is_script(file) => return Some(Hazard::File),
         _ => {}

@@ -3,6 +3,9 @@
 //! Many scripts and emoji need invisible characters, so each is judged by its neighbours. One joiner between two Persian
 //! letters is spelling; the same joiner between two Latin letters, or several in a row, can carry a message.
 
+use icu_properties::CodePointSetData;
+use icu_properties::props::DefaultIgnorableCodePoint;
+
 use super::diff::{DiffScope, RuleInput, ScalarField};
 use crate::merge::Hazard;
 
@@ -23,7 +26,8 @@ const FLAGS: [&str; 3] = [
 /// How many characters on each side of a direction mark are searched for text that needs it.
 const DIRECTION_REACH: usize = 80;
 
-/// Text is searched in blocks of this many bytes, most of which are plain ASCII. A byte can count them.
+/// Text is searched in blocks of this many bytes, since most blocks are plain ASCII. It is small enough that
+/// [`may_hide`] can count in a `u8`.
 const BLOCK: usize = 128;
 
 /// Marks new hidden characters in a file's name, its text, or its keys and values, where escapes can spell them.
@@ -96,28 +100,13 @@ pub fn is_invisible(letter: char) -> bool {
     match letter {
         ' '..='~' | '\t' | '\n' | '\r' | '\u{c}' => false,
         '\0'..='\u{9f}' => true,
-        // Unicode's default ignorable code points, and its annotation marks.
-        SOFT_HYPHEN
-        | '\u{34f}'
-        | '\u{61c}'
-        | '\u{115f}'..='\u{1160}'
-        | '\u{17b4}'..='\u{17b5}'
-        | '\u{180b}'..='\u{180f}'
-        | '\u{200b}'..='\u{200f}'
-        | '\u{202a}'..='\u{202e}'
-        | '\u{2060}'..='\u{206f}'
-        | '\u{3164}'
-        | '\u{fe00}'..='\u{fe0f}'
-        | BYTE_ORDER_MARK
-        | '\u{ffa0}'
-        | '\u{fff0}'..='\u{fffb}'
-        | '\u{1bca0}'..='\u{1bca3}'
-        | '\u{1d173}'..='\u{1d17a}'
-        | '\u{e0000}'..='\u{e0fff}' => true,
-        _ => false,
+        // The marks of interlinear annotations.
+        '\u{fff9}'..='\u{fffb}' => true,
+        _ => CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(letter),
     }
 }
 
+/// Whether the script or emoji around an invisible character is spelled with it.
 fn is_needed(text: &str, at: usize, letter: char) -> bool {
     let (before, after) = (&text[..at], &text[at + letter.len_utf8()..]);
     let Some(previous) = before.chars().next_back() else {

@@ -23,19 +23,20 @@ pub fn differing_settings(changes: &[&Change]) -> Vec<SettingValue> {
         old.extend(scalars(&keys, change.values().installed));
         new.extend(scalars(&keys, change.values().target));
     }
-    let lost = without(&old, &new).into_iter().map(|field| setting(&field));
-    let gained = without(&new, &old).into_iter().map(|field| SettingValue {
-        is_new: true,
-        ..setting(&field)
-    });
+    let lost = without(&old, &new)
+        .into_iter()
+        .map(|field| setting(&field, false));
+    let gained = without(&new, &old)
+        .into_iter()
+        .map(|field| setting(&field, true));
     let mut settings: Vec<SettingValue> = lost.chain(gained).collect();
     settings
         .sort_by_cached_key(|setting| (!setting.name.ends_with("command"), setting.name.clone()));
     settings
 }
 
-/// Names an old value by its keys, without the outermost and each `hooks`, which only repeat the hazard.
-fn setting(field: &ScalarField<'_>) -> SettingValue {
+/// Names a value by its keys, without the outermost and each `hooks`, which only repeat the hazard.
+fn setting(field: &ScalarField<'_>, is_new: bool) -> SettingValue {
     let mut keys: Vec<&str> = field
         .keys
         .iter()
@@ -49,6 +50,6 @@ fn setting(field: &ScalarField<'_>) -> SettingValue {
     SettingValue {
         name: keys.join("."),
         value: field.text.to_owned(),
-        is_new: false,
+        is_new,
     }
 }

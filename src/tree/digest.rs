@@ -14,7 +14,7 @@ impl Digest {
         blake3::hash(bytes.as_ref()).into()
     }
 
-    /// Long enough to name a file by.
+    /// The first 24 hexadecimal digits, which are enough to name a file by.
     pub fn short(&self) -> String {
         self.to_string()[..24].to_owned()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BundlePath, Digest, Sides};
 
-/// The numbers are stored in listings.
+/// The kind of a file. The numbers are part of a listing's stored form, and must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FileKind {
@@ -37,7 +37,7 @@ impl FileState {
         self.kind == FileKind::Link
     }
 
-    /// What the file says, apart from its executable bit.
+    /// The digest and whether it is a link: the file's identity apart from its executable bit.
     pub fn content(self) -> (Digest, bool) {
         (self.digest, self.is_link())
     }
@@ -214,14 +214,7 @@ impl Listing {
     }
 }
 
-/// Listings that share their memory are compared without reading their paths.
+/// Compares two paths, without reading them if their listings share their memory.
 fn is_same(one: &BundlePath, other: &BundlePath) -> bool {
     std::ptr::eq(one, other) || one == other
-}
-
-/// Whether `path`, or a folder that holds it, is among `paths`, which are in order.
-pub fn covers_path(paths: &[String], path: &str) -> bool {
-    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
-    let is_listed = |name: &str| paths.binary_search_by(|it| it.as_str().cmp(name)).is_ok();
-    !paths.is_empty() && folders.chain([path]).any(is_listed)
 }

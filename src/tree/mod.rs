@@ -49,10 +49,10 @@ mod version;
 
 pub use digest::Digest;
 pub use junk::{is_junk, is_junk_name};
-pub use listing::{FileKind, FileState, Listing, covers_path};
+pub use listing::{FileKind, FileState, Listing};
 pub use names::folded_name;
 pub use observed::{ObservedLive, Obstacle};
-pub use path::{BundlePath, PathFault, RESERVED_PREFIX};
+pub use path::{BundlePath, PathFault, RESERVED_PREFIX, covers_path, folders_above};
 pub(crate) use sides::Side;
 pub use sides::Sides;
 pub use slug::Slug;

@@ -122,6 +122,17 @@ impl From<InvalidPath> for Error {
 
 text_newtype!(BundlePath);
 
+/// The folders that hold a path, outermost first: `a` and `a/b` for `a/b/c`.
+pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+/// Whether `path`, or a folder that holds it, is among `paths`, which must be sorted.
+pub fn covers_path(paths: &[String], path: &str) -> bool {
+    let is_listed = |name: &str| paths.binary_search_by(|it| it.as_str().cmp(name)).is_ok();
+    !paths.is_empty() && folders_above(path).chain([path]).any(is_listed)
+}
+
 #[cfg(test)]
 mod tests {
     use super::PathFault::*;

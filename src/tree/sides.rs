@@ -88,6 +88,7 @@ impl<T> Sides<Option<T>> {
         ]))
     }
 
+    /// Changes each value that is present.
     pub(crate) fn each<U>(self, mut change: impl FnMut(T) -> U) -> Sides<Option<U>> {
         self.map(|value| value.map(&mut change))
     }

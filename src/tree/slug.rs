@@ -59,17 +59,17 @@ impl Slug {
     }
 }
 
-/// macOS gives names with their accents apart, and keyboards give them composed.
+/// Composes accents with their letters. macOS gives them apart in names, and keyboards give them composed.
 fn composed(text: &str) -> Cow<'_, str> {
     ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
 
-/// Such a letter would let two slugs look alike.
+/// Whether a character shows as nothing, which would let two slugs look alike.
 fn is_invisible(letter: char) -> bool {
     CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(letter)
 }
 
-/// A mark, such as a tone in Thai, is no letter but belongs to the one before it.
+/// Whether a character is a mark, such as a tone in Thai, which belongs to the letter before it.
 fn is_mark(letter: char) -> bool {
     GeneralCategoryGroup::Mark.contains(CodePointMapData::<GeneralCategory>::new().get(letter))
 }

@@ -17,7 +17,7 @@ pub fn parse_version(text: &str) -> Option<Version> {
     Version::parse(&format!("{numbers}{}{suffix}", ".0".repeat(missing))).ok()
 }
 
-/// Splits a tag such as `pdf--v1.2.0` into what comes before its version, and that. A lone `v` is part of the version.
+/// Splits a tag into its prefix and version: `pdf--v1.2.0` has the prefix `pdf--v`, and `v1.2.0` has none.
 pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
     if let Some(version) = parse_version(tag) {
         return Some(("", version));
@@ -32,7 +32,8 @@ pub fn split_tag(tag: &str) -> Option<(&str, Version)> {
     })
 }
 
-/// A range such as `^1.2` or `>=1.2,<2`, which prints as it was written. `pdf--v^1.2` is one of the tags that start so.
+/// A range such as `^1.2` or `>=1.2,<2`, which prints as it was written. It may have a prefix: `pdf--v^1.2` matches
+/// only tags that start with `pdf--v`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VersionRange {
     written: String,
@@ -56,7 +57,7 @@ impl VersionRange {
         })
     }
 
-    /// The ref for this tag and the later ones that are named like it. A tag with no version has none.
+    /// The range of this tag and the later ones with its prefix, as text. A tag with no version is returned as it is.
     pub fn from_tag_on(tag: &str) -> String {
         match split_tag(tag) {
             Some((prefix, version)) => format!(
@@ -70,7 +71,7 @@ impl VersionRange {
         }
     }
 
-    /// Whether `version` is in the range. A pre-release is only if the range names one.
+    /// Whether `version` is in the range. A pre-release counts only if the range names one.
     pub fn contains(&self, version: &Version) -> bool {
         self.requirement.matches(version)
     }

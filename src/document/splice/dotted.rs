@@ -19,7 +19,7 @@ pub struct BracketItem<'s, 't> {
 }
 
 impl<'s, 't> BracketItem<'s, 't> {
-    /// An entry as it is, for what cannot have dotted keys.
+    /// An entry of a collection that cannot have dotted keys.
     pub fn plain(planned: &'s PlannedEntry<'t>) -> Self {
         BracketItem {
             planned: Cow::Borrowed(planned),

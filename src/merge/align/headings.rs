@@ -38,14 +38,14 @@ pub fn arranged(rows: &[AlignedRow], all: EntryLists<'_>, first: Side) -> Vec<us
             return true;
         };
         let new_level = level(&all.target[new]);
-        // What takes the place of the sections above live's own goes above it too.
+        // If the target drops the section above live's own, the new one may be its replacement, and so goes first.
         if own
             .checked_sub(1)
             .is_some_and(|above| is_replaced(above, own))
         {
             return false;
         }
-        // Live's heading has then taken in the new section's siblings, so it goes with them.
+        // If the next shared section has the new one's level, the two are siblings and stay together, below live's.
         let has_sibling_below = next_levels[new] == new_level;
         has_sibling_below || level(&all.live[own]).is_none_or(|own| Some(own) >= new_level)
     });
@@ -63,7 +63,7 @@ pub fn arranged(rows: &[AlignedRow], all: EntryLists<'_>, first: Side) -> Vec<us
 /// Moves the sections that only live has below the target's subsections that they would cut from their heading.
 fn after_subsections(order: Vec<usize>, rows: &[AlignedRow], all: EntryLists<'_>) -> Vec<usize> {
     let in_live = in_order(rows, Side::Live);
-    // Such a heading is there to take in the target's subsections.
+    // A heading of live's that has a shared subsection stays in place, since the target's subsections belong under it.
     let has_shared_subsection = |row: usize| {
         let at = rows[row].at.live.unwrap_or_default();
         let mut below =

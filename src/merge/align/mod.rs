@@ -110,7 +110,7 @@ pub fn share_a_key<'n, 'a, T: Eq + Hash>(
 }
 
 /// The package that a string such as `pydantic<2` or `a@1` asks for.
-pub fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
+pub fn package_name<'n>(item: &'n Node<'_>) -> Option<&'n str> {
     const OPERATORS: [char; 7] = ['<', '>', '=', '!', '~', '^', '@'];
     let text = item.as_str()?.trim_start_matches('@');
     let (name, rest) = text.split_at(text.find(OPERATORS)?);
@@ -123,7 +123,7 @@ pub fn package<'n>(item: &'n Node<'_>) -> Option<&'n str> {
 }
 
 /// A hash of what a map holds apart from numbers, booleans and nulls. `None` if that is nothing.
-pub fn strings_of(item: &Node<'_>) -> Option<u64> {
+pub fn hash_without_numbers(item: &Node<'_>) -> Option<u64> {
     let mut fields = Vec::new();
     for entry in item.entries() {
         if !matches!(
@@ -187,7 +187,7 @@ pub fn by_element(
     }
     for (pairs, side) in [(&mut live, Side::Live), (&mut target, Side::Target)] {
         pair_edited_items(pairs, all.installed, all[side], kind, &is_runtime);
-        // Place is weak evidence, so it is heard only where the other side has edited the old item and lacks the new.
+        // Position is weak evidence, so it counts only where the other side has edited the old item and lacks the new.
         let other: HashSet<&u64> = hashes[order::opposite(side)].iter().collect();
         pairs.by_place(|old, new| {
             let (old, new) = (&all.installed[old].node, &all[side][new].node);

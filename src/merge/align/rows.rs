@@ -59,7 +59,7 @@ pub fn in_order(rows: &[AlignedRow], side: Side) -> Vec<usize> {
     order
 }
 
-/// Groups the rows of `side` that are `wanted`, under the last row before them that is not.
+/// Groups the `wanted` rows of `side` by the last row before them that is not wanted; `None` is the start.
 pub fn followers(
     rows: &[AlignedRow],
     side: Side,

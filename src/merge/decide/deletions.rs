@@ -30,11 +30,11 @@ pub struct DeletionUpdate {
 }
 
 impl DeletionLog {
-    /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Looks up whether an address was deleted. `mark` gives the digest of the value that the target ships there now.
     pub fn past(&self, address: &Address, mark: impl FnOnce() -> Digest) -> DeletionHistory {
         if self.is_empty() {
             return DeletionHistory::NeverShipped;
@@ -183,7 +183,7 @@ impl<'p, 'n: 'p, 'a> NamedEntries<'p, 'n, 'a> {
     }
 }
 
-/// A step that will find an entry in any later release, unless only its index or a secret could.
+/// A step that will find an entry in any later release. `None` if only its index or a secret would identify it.
 fn stable_step(
     holder: &Address,
     step: AddressStep,

@@ -41,7 +41,7 @@ pub enum FieldAction {
 #[derive(Debug)]
 pub struct FieldRuling {
     pub address: Address,
-    /// Whether a person's value cannot settle it: it is about order, or the value does not fit its passages.
+    /// Whether a typed value cannot settle the conflict, because that is about order or the value fits no passage.
     pub refuses_value: bool,
     pub decision: Decision,
     pub action: FieldAction,
@@ -106,7 +106,7 @@ impl<'a> MergeMode<'a> {
         }
     }
 
-    /// Whether a file, or something in it, is reset. That gives the target's own bytes, and all of a section.
+    /// Whether a verdict resets a file or something in it. A reset takes whole sections, in the target's own layout.
     pub fn resets_in(self, file: &str) -> bool {
         let MergeMode::Settle(verdicts) = self else {
             return false;

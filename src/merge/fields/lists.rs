@@ -2,23 +2,21 @@
 
 use tracing::trace;
 
+use super::order::ShownOrders;
 use super::{FieldMerger, collection, entry_lists, nodes};
 use crate::document::{DataValue, Node, NodeEntry, NodeStyle, PlannedEntry, PlannedValue};
 use crate::merge::align::{
     self, AlignedRow, EntryLists, ListKind, arranged, arranged_items, have_diverged,
     is_command_line, leading_side, orders,
 };
-use crate::merge::decide::{Decision, DecisionTerms, FieldRuling, decide, is_two_sided};
+use crate::merge::decide::{Decision, is_two_sided};
 use crate::merge::model::{
     Address, AddressStep, ChangePayload, FieldLocation, LocationStep, Reason,
 };
 use crate::merge::policy::{FileRules, Handling};
-use crate::merge::render::{FieldDraft, FieldSides, OrderDraft, hashes, spelling};
+use crate::merge::render::{FieldDraft, FieldSides, hashes, spelling};
 use crate::merge::text;
 use crate::tree::{Side, Sides};
-
-/// The order of each side as a report shows it, and the kind of those values.
-type ShownOrders = (Sides<Vec<DataValue>>, ChangePayload);
 
 /// The one of an item's two names that is printed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -154,8 +152,8 @@ impl FieldMerger<'_> {
         let key = self.rules.list_key(list);
         if both_add_maps
             || align::share_a_key(&in_live, &in_target, |item| align::identity(item, key))
-            || align::share_a_key(&in_live, &in_target, align::package)
-            || (!is_log && align::share_a_key(&in_live, &in_target, align::strings_of))
+            || align::share_a_key(&in_live, &in_target, align::package_name)
+            || (!is_log && align::share_a_key(&in_live, &in_target, align::hash_without_numbers))
         {
             return Some(Reason::BothAdded);
         }
@@ -275,42 +273,6 @@ impl FieldMerger<'_> {
         }
         collection(place, field, rows, children, order)
     }
-
-    /// Decides the order of the rows that every side has. Returns all rows as they will stand, and a ruling if live
-    /// and target disagree. `arrange` gives them in one side's order, and `describe` makes the orders fit to report.
-    pub(super) fn order(
-        &mut self,
-        place: &FieldLocation,
-        rows: &[AlignedRow],
-        arrange: impl Fn(Side) -> Vec<usize>,
-        describe: impl FnOnce(Sides<Vec<usize>>) -> ShownOrders,
-    ) -> (Vec<usize>, Option<OrderDraft>) {
-        let orders = orders(rows);
-        if orders.live == orders.target {
-            return (arrange(Side::Live), None);
-        }
-        let terms = DecisionTerms::of(self.rules.handling(&place.merged));
-        let decision = match decide(orders.as_ref().map(Some), terms) {
-            Decision::Apply(Reason::Changed) => Decision::Apply(Reason::Reordered),
-            Decision::Preserve(Reason::Changed) => Decision::Preserve(Reason::Reordered),
-            Decision::Conflict(_) => Decision::Conflict(Reason::BothReordered),
-            decision => decision,
-        };
-        if let Some(listed) = decision.listed() {
-            let (values, holds) = describe(orders);
-            let values = values.map(|items| Some(DataValue::List(items)));
-            self.report(place, listed, values).holds = holds;
-        }
-        let order = OrderDraft {
-            ruling: FieldRuling {
-                refuses_value: true,
-                ..FieldRuling::new(place.merged.clone(), decision)
-            },
-            as_in_live: arrange(Side::Live),
-            as_in_target: arrange(Side::Target),
-        };
-        (order.sequence(), Some(order))
-    }
 }
 
 /// Whether live has added to a list of strings, and the target has all of its changes, even if some twice.
@@ -323,7 +285,7 @@ fn adopts_live_additions(all: EntryLists<'_>) -> bool {
     });
     strings.all_present().is_some_and(|strings| {
         strings.live.len() > strings.installed.len()
-            && text::holds(&strings.target, &strings.live, &strings.installed)
+            && text::holds_unit_changes(&strings.target, &strings.live, &strings.installed)
     })
 }
 
@@ -376,7 +338,7 @@ impl ItemNamer<'_> {
         };
         let mut merged = self.step(first, merged_index);
         let mut sides = Sides::from_fn(|side| Some(self.step(item[side]?, row.at[side]?)));
-        // An index names the item that live has there, so one that live lacks is the second of that name.
+        // An index names the item that live has there. An item that live lacks is told from that one as `3[2]`.
         if item.live.is_none()
             && !merged.is_printed_as_identity()
             && merged_index < self.all.live.len()

@@ -1,6 +1,7 @@
 //! Aligns and decides the fields of one document.
 
 mod lists;
+mod order;
 mod sections;
 mod strings;
 pub mod tool_names;

@@ -135,7 +135,7 @@ impl FieldMerger<'_> {
         self.value(&place, section, decision, Some(rewritten(section, text)))
     }
 
-    /// Lists what the target brings to sections around their passages that clash.
+    /// Reports the target's changes that are applied around the clashing passages of some sections.
     fn report_arrivals<'t>(
         &mut self,
         body: &FieldLocation,

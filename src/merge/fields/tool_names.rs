@@ -63,7 +63,7 @@ struct ToolList<'t> {
 }
 
 impl<'t> ToolList<'t> {
-    /// Splits at the commas outside brackets, or with none at the spaces. None if it is not just a list of names.
+    /// Splits at the commas outside brackets, or at the spaces if it has no comma. `None` if it is no list of names.
     fn parse(text: &'t str) -> Option<Self> {
         let text = text.trim();
         let mut names = split_outside_brackets(text, |letter| letter == ',')?;

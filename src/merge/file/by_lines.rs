@@ -1,4 +1,5 @@
-//! Merges a text file that has no fields. Of prose only the passages that clash wait; code waits whole.
+//! Merges a text file that has no fields. A conflict in prose holds back only the passages that clash; one in code
+//! holds back the whole file.
 
 use tracing::debug;
 

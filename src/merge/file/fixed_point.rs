@@ -1,11 +1,9 @@
-//! The passes around the merge of a file: a folded one to save time, and further ones until the result is a fixed point.
+//! Repeats the merge of a file on its own result, so that the next upgrade writes nothing and finds the same conflicts.
 
 use tracing::debug;
 
-use super::folding::FoldedTexts;
 use super::inputs::FileMerger;
-use super::{FileMerge, MergedContent, merge_bytes};
-use crate::document::FileFormat;
+use super::{FileMerge, MergedContent};
 use crate::error::Result;
 use crate::merge::decide::MergeMode;
 use crate::merge::model::{Address, Change, Class, Reason};
@@ -67,7 +65,7 @@ fn names_a_live_section(change: &Change) -> bool {
 }
 
 impl FileMerger<'_> {
-    /// Merges the file. An upgrade does it so that the next one writes nothing and finds the same conflicts.
+    /// Merges the file. Only an upgrade goes on to a fixed point.
     pub fn run(&self) -> Result<FileMerge> {
         if !self.mode.is_upgrade() {
             return self.merge();
@@ -92,7 +90,7 @@ impl FileMerger<'_> {
             };
             let is_repeated =
                 next.conflicts() == merged.conflicts() && !next.applies(|it| it != Reason::Layout);
-            // What arrives around a clash is as good as a release of its own, from which the merge goes on.
+            // Text that was merged around a clashing passage is recorded as installed, so the next round may differ.
             let goes_on = merged.changes.iter().any(|it| it.passages.is_some())
                 && !next
                     .changes
@@ -175,64 +173,5 @@ impl FileMerger<'_> {
         })
         .merge()?;
         Ok(Some(next))
-    }
-
-    fn may_fold(&self) -> bool {
-        FileFormat::of(self.path()) == Some(FileFormat::Yaml)
-            && self
-                .states
-                .into_array()
-                .iter()
-                .all(|it| it.is_some_and(|state| !state.is_link()))
-            && self.contents().live != self.contents().target
-            && self.place.where_it_differs().is_none()
-            && !self.rules.handling(self.address()).is_silent()
-    }
-
-    /// The merge of a large YAML file by its differing parts alone, where that proves to be the whole merge.
-    fn merge_folded(&self) -> Result<Option<FileMerge>> {
-        if !self.may_fold() {
-            return Ok(None);
-        }
-        let whole = Sides::from_fn(|side| self.bytes(side)).transpose()?;
-        let whole = whole.map(Option::unwrap_or_default);
-        let Some(folded) = FoldedTexts::of(whole) else {
-            return Ok(None);
-        };
-        let texts = folded.texts.as_ref().map(Vec::as_slice);
-        debug!(file = self.path(), "trying with the shared runs folded");
-        let Ok(small) = merge_bytes(self.path(), texts, self.options) else {
-            return Ok(None);
-        };
-        let mut changes = small.changes.iter();
-        let is_clear =
-            changes.all(|change| !change.address.is_file() && FoldedTexts::is_clear_of(change));
-        if !is_clear || small.warning.is_some() {
-            return Ok(None);
-        }
-        let (Some(live), Some(installed)) =
-            (folded.unfold(&small.live), folded.unfold(&small.installed))
-        else {
-            return Ok(None);
-        };
-        if !folded.holds(&small.live, self.options.limits.nesting) {
-            return Ok(None);
-        }
-        let live = content_of(live, whole, [Side::Live, Side::Target]);
-        let installed = content_of(installed, whole, [Side::Target, Side::Installed]);
-        Ok(Some(FileMerge {
-            changes: small.changes,
-            withheld: small.withheld,
-            deletions: small.deletions,
-            ..FileMerge::of(live, installed)
-        }))
-    }
-}
-
-/// The first of the `likely` sides that has these bytes, or else the bytes.
-fn content_of(bytes: Vec<u8>, sides: Sides<&[u8]>, likely: [Side; 2]) -> MergedContent {
-    match likely.into_iter().find(|side| sides[*side] == bytes) {
-        Some(side) => MergedContent::Of(side),
-        None => MergedContent::New(bytes),
     }
 }

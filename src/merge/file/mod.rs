@@ -1,6 +1,7 @@
 //! Merges one file: by digest where that settles it, else by fields, by lines, or as one value.
 
 mod by_fields;
+mod by_folding;
 mod by_lines;
 mod fixed_point;
 mod folding;

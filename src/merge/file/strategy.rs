@@ -27,7 +27,7 @@ impl FileMerger<'_> {
         if contents.live == contents.target {
             return self.already_merged();
         }
-        if let Some(reason) = self.doubted_edit()?.or(self.reviewed_whole()) {
+        if let Some(reason) = self.doubted_edit()?.or(self.whole_file_verdict()) {
             return self.conflict(reason, None);
         }
         let merged = self.by_content()?;
@@ -43,7 +43,7 @@ impl FileMerger<'_> {
         Ok(merged)
     }
 
-    /// The reason that live's change to the whole file may be no edit, for as long as that holds.
+    /// The reason of an open conflict that asks whether live's change is an edit at all, if the question still stands.
     fn doubted_edit(&self) -> Result<Option<Reason>> {
         let reason = self.options.held.get(self.address()).copied();
         let holds = match reason {
@@ -57,18 +57,18 @@ impl FileMerger<'_> {
         Ok(reason.filter(|_| holds && is_back))
     }
 
-    /// The reason that a verdict is about the whole file, if it is, although a merge would take the file apart.
-    fn reviewed_whole(&self) -> Option<Reason> {
+    /// The reason to treat the file as one conflict, if a person's verdict is about all of it.
+    /// A merge by fields would find no conflict at the file's own address for that verdict to settle.
+    fn whole_file_verdict(&self) -> Option<Reason> {
         if *self.mode.verdict_at(self.address())? == UserVerdict::Reset {
             return Some(Reason::BothChanged);
         }
-        match self.options.held.get(self.address())? {
-            reason @ (Reason::Unverified | Reason::Obstructed | Reason::Conservative) => {
-                Some(*reason)
-            }
-            Reason::StillNamed => Some(Reason::StillNamed),
-            _ => None,
-        }
+        let reason = *self.options.held.get(self.address())?;
+        matches!(
+            reason,
+            Reason::Unverified | Reason::Obstructed | Reason::Conservative | Reason::StillNamed
+        )
+        .then_some(reason)
     }
 
     fn by_content(&self) -> Result<FileMerge> {
@@ -124,8 +124,8 @@ impl FileMerger<'_> {
         self.options.target_kind == TargetKind::Release && self.is_changed(Side::Target)
     }
 
-    /// Says what is wrong with a release's file, as far as that shows without parsing it: a copy that was cut short is
-    /// often empty.
+    /// Finds the faults of a release's file that its merge would not notice: it is empty, as a copy that was cut
+    /// short often is, it is not text, or it is `atomic` and does not parse.
     fn unusable_target(
         &self,
         format: Option<FileFormat>,
@@ -298,21 +298,10 @@ fn parse_distinct(
 ) -> Sides<Option<Result<Document<'_>, ParseError>>> {
     let distinct =
         Sides::from_fn(|side| bodies[side].filter(|_| first_equal_side(bodies, side) == side));
+    let parse = |body| Document::parse(format, body, nesting);
     if distinct.present().map(str::len).sum::<usize>() < WORTH_THREADS {
-        return distinct.each(|body| Document::parse(format, body, nesting));
-    }
-    let (installed, (live, target)) = rayon::join(
-        || Some(Document::parse(format, distinct.installed?, nesting)),
-        || {
-            rayon::join(
-                || Some(Document::parse(format, distinct.live?, nesting)),
-                || Some(Document::parse(format, distinct.target?, nesting)),
-            )
-        },
-    );
-    Sides {
-        installed,
-        live,
-        target,
+        distinct.each(parse)
+    } else {
+        distinct.map_in_parallel(|body| body.map(parse))
     }
 }

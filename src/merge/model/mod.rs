@@ -5,9 +5,11 @@ mod change;
 mod hazard;
 mod location;
 mod options;
+mod reason;
 
 pub use address::{Address, AddressParts, AddressStep, AddressWord, ItemNames};
-pub use change::{Change, ChangePayload, Class, Reason};
+pub use change::{Change, ChangePayload};
 pub use hazard::{Hazard, Risk, risks_of};
 pub use location::{FieldLocation, LocationStep};
 pub use options::{MergeOptions, TargetKind};
+pub use reason::{Class, Reason};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::address::Address;
-use super::change::Reason;
+use super::reason::Reason;
 use crate::limits::Limits;
 use crate::merge::decide::{DeletionHistory, DeletionLog};
 use crate::merge::policy::MergePolicy;
@@ -34,7 +34,9 @@ pub struct MergeOptions {
     pub target_kind: TargetKind,
     /// Whether installed is unknown, so that nothing tells an edit from a change of the bundle.
     pub baseless: bool,
+    /// Whether a file that both sides changed is one conflict, rather than merged.
     pub conservative: bool,
+    /// Whether the fields that a runtime has written go back to the bundle's values.
     pub reconcile_runtime: bool,
     /// Load files that were only added or removed, to show their text.
     pub explain_files: bool,

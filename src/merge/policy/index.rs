@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::pattern::folders;
 use super::rules::PolicyRule;
+use crate::tree::folders_above;
 
 /// An index of rules, each filed under the text that its files start with or end with, whichever is longer.
 #[derive(Debug, Default)]
@@ -51,7 +51,7 @@ impl RuleIndex {
         for length in self.by_start.lengths.range(..=path.len()) {
             found.extend(self.by_start.get(path.get(..*length)));
         }
-        for name in folders(path).chain([path]) {
+        for name in folders_above(path).chain([path]) {
             for length in self.by_end.lengths.range(..=name.len()) {
                 found.extend(self.by_end.get(name.get(name.len() - length..)));
             }

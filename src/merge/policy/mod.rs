@@ -50,7 +50,7 @@ impl MergePolicy {
         self.empty_list_is_map
     }
 
-    /// How a file is handled, apart from rules for single fields in it.
+    /// The handling of a whole file, apart from rules for single fields in it.
     pub fn of_whole_file(&self, path: &str) -> Handling {
         self.for_file(path).handling(&Address::of_file(path))
     }
@@ -67,11 +67,6 @@ impl MergePolicy {
             }
         }
         FileRules::new(found)
-    }
-
-    /// The handling of a whole file.
-    pub fn file_handling(&self, path: &str) -> Handling {
-        self.of_whole_file(path)
     }
 
     /// Whether a whole file is never read or written.

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use crate::merge::model::{Address, AddressParts, AddressStep, AddressWord};
+use crate::tree::folders_above;
 
 /// Compiling a longer glob could overrun the matcher's own size limit.
 const LONGEST_PATTERN: usize = 1024;
@@ -136,7 +137,7 @@ impl AddressPattern {
     /// Whether the pattern names this file, or a folder that holds it.
     pub fn matches_file(&self, path: &str) -> bool {
         self.file.matches(path)
-            || (self.is_whole_file() && folders(path).any(|folder| self.file.matches(folder)))
+            || (self.is_whole_file() && folders_above(path).any(|folder| self.file.matches(folder)))
     }
 
     /// Matches the pattern against an address in a file that it names.
@@ -177,9 +178,4 @@ impl AddressPattern {
             }
         }
     }
-}
-
-/// The folders that hold a path, outermost first.
-pub fn folders(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(at, _)| &path[..at])
 }

@@ -22,13 +22,14 @@ pub enum Handling {
     Derived(HashSource),
 }
 
-/// When the bundle's value still replaces a seed's.
+/// The kinds of seed, which differ in when the bundle's value may still replace the runtime's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SeedKind {
+    /// Never replaced.
     Kept,
-    /// With `--reconcile-runtime`, as do the kinds below.
+    /// Replaced under `--reconcile-runtime`, as the kinds below are too.
     Resettable,
-    /// As long as nobody has changed it.
+    /// Also follows the bundle for as long as nobody has changed it.
     Following,
     /// Like `Following` where the `queue_mode` beside it is static, since nothing is then taken from it.
     Queue,

@@ -58,7 +58,7 @@ impl<'m> Masker<'m> {
             && !self.shipped.contains(&hash_of(value))
     }
 
-    /// Whether a value is shown although its name is a secret's. A bundle chooses its names, and could else hide a
+    /// Whether a value is shown although its name is a secret's. A bundle chooses its names, and could otherwise hide a
     /// command from the person who approves it.
     pub fn must_be_read(&self, value: &str) -> bool {
         self.is_risky && value.lines().any(may_be_code) && self.own_lines(value).is_empty()
@@ -112,7 +112,7 @@ fn possible_values(line: &str) -> impl Iterator<Item = &str> {
     unusual.chain([line, unquoted(assigned_value(line))])
 }
 
-/// The value of a line `NAME=value`; of any other line, all.
+/// The value of a line `NAME=value`, or the whole of any other line.
 fn assigned_value(line: &str) -> &str {
     let is_name = |name: &str| {
         let mut letters = name.trim_start_matches("export ").trim_end().chars();

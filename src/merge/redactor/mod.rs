@@ -71,7 +71,7 @@ impl Redactor {
         };
         let mut shown = change.clone();
         for address in change.addresses() {
-            // What the bundle ships is still that once another address has masked some of it.
+            // The shipped values are noted again each round, so that their partly masked forms count as shipped too.
             self.finder.add_shipped_sides(&mut masker, &shown);
             let values = [
                 (Side::Installed, &change.holds, shown.installed.as_mut()),

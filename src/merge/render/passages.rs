@@ -23,7 +23,7 @@ impl<'t> PassageDraft<'t> {
         ruling.suggestion = conflict.suggestion(live).map(DataValue::String);
         if let Some(UserVerdict::Value(value)) = mode.verdict_at(&ruling.address) {
             ruling.refuses_value =
-                matches!(conflict.scope_of(&as_text(value)), ValueScope::Unclear);
+                matches!(conflict.scope_of(&value.to_text()), ValueScope::Unclear);
         }
         PassageDraft {
             conflict,
@@ -42,19 +42,12 @@ impl<'t> PassageDraft<'t> {
             FieldAction::AsDecided | FieldAction::Keep => Vec::new(),
             FieldAction::TakeTarget => conflict.picked(|_| Side::Target),
             FieldAction::Pick(sides) => conflict.picked(|at| *sides.get(at).unwrap_or(&Side::Live)),
-            FieldAction::Write(value) => match conflict.scope_of(&as_text(value)) {
+            FieldAction::Write(value) => match conflict.scope_of(&value.to_text()) {
                 ValueScope::Passages(answers) => answers,
                 ValueScope::Whole | ValueScope::Unclear => return None,
             },
         };
         let live = conflict.answered(&answers).swap_remove(at);
         Some([live, text.recorded(Side::Installed, Side::Target)])
-    }
-}
-
-fn as_text(value: &DataValue) -> String {
-    match value {
-        DataValue::String(text) => text.clone(),
-        _ => value.to_json(),
     }
 }

@@ -1,6 +1,11 @@
 //! Sections that text moves between, which are one conflict.
 
-use crate::document::split_sections;
+use super::{
+    FieldSides, PassageDraft, RenderedField, recorded_roles, render_whole, rendered, rewritten,
+};
+use crate::document::{PlannedEntry, Syntax, split_sections};
+use crate::merge::decide::{FieldAction, FieldRuling};
+use crate::merge::edit::node_for;
 use crate::merge::text::{BodySection, body};
 use crate::tree::Side;
 
@@ -37,5 +42,46 @@ impl TiedSections<'_> {
         }
         let others = self.rows.iter().filter(|row| **row != self.leader);
         others.map(|row| (*row, None)).chain([whole]).collect()
+    }
+}
+
+/// The section at which a conflict of passages, or of several sections, is listed.
+pub struct TiedDraft<'t> {
+    pub field: FieldSides<'t>,
+    pub ruling: FieldRuling,
+    pub tie: TiedSections<'t>,
+    pub passages: Option<PassageDraft<'t>>,
+}
+
+impl<'t> TiedDraft<'t> {
+    /// Renders the section at one row of the tie.
+    pub(super) fn render(
+        &self,
+        row: usize,
+        section: FieldSides<'t>,
+        syntax: Syntax,
+    ) -> RenderedField<'t> {
+        let at = self.tie.rows.iter().take_while(|it| **it != row).count();
+        if let Some(passages) = &self.passages
+            && let Some([live, installed]) = passages.outcome(at, &self.ruling.action)
+        {
+            let planned =
+                |section, text: &str| rewritten(section, Some(text).filter(|it| !it.is_empty()));
+            return RenderedField {
+                installed: planned(recorded_roles(section), &installed),
+                ..rendered(section, planned(section, &live), &self.ruling.action)
+            };
+        }
+        let FieldAction::Write(value) = &self.ruling.action else {
+            return render_whole(section, &self.ruling, &None, syntax);
+        };
+        let old = self.field.live.or(self.field.target);
+        let node = node_for(&self.ruling.address, old, value, syntax);
+        let shares = self.tie.shares(node.text().unwrap_or_default());
+        let live = match shares.iter().find(|(owner, _)| *owner == row) {
+            Some((_, share)) => rewritten(section, share.as_deref()),
+            None => PlannedEntry::taking(section, Side::Live),
+        };
+        rendered(section, live, &self.ruling.action)
     }
 }

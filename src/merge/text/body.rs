@@ -260,7 +260,7 @@ impl<'t> BodyPlanner<'_, 't> {
         }
         let mut merges = Vec::from_iter(sections.iter().map(BodySection::merged_in_part));
         let stays = Vec::from_iter(sections.iter().map(|it| it.status == SectionStatus::Held));
-        let ties = clashes::settle(&mut merges, &stays, self.bodies);
+        let ties = clashes::hold_tied_pieces(&mut merges, &stays, self.bodies);
         let lives = Vec::from_iter(merges.iter().map(PartialMerge::live));
         let taken = String::from_iter(merges.iter().flat_map(PartialMerge::taken));
         let texts = self.texts(group);

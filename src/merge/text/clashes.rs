@@ -47,7 +47,7 @@ impl<'t> PassageConflict<'t> {
     /// The conflict of a prose file that does not merge as a whole.
     pub fn of_file(texts: Sides<&'t str>) -> Self {
         let mut merges = vec![PartialMerge::of(texts, TextGenre::Prose)];
-        settle(&mut merges, &[false], texts);
+        hold_tied_pieces(&mut merges, &[false], texts);
         if merges[0].clashes().next().is_none() || !soundness::keeps_text(texts, &merges[0].live())
         {
             merges[0] = PartialMerge::whole(texts, None);
@@ -166,7 +166,8 @@ impl<'t> PassageConflict<'t> {
     }
 }
 
-/// For code, of which no part may go live alone: the merge with live's side at each clash, unless that is just live.
+/// A suggestion for code, which is never written in part: the merge with live's side at each clash. `None` if that
+/// is just live.
 pub fn with_live_at_clashes(texts: Sides<&str>) -> Option<String> {
     let partial = PartialMerge::of(texts, TextGenre::Code);
     let arriving = partial.recorded(Side::Target, Side::Installed);
@@ -180,9 +181,9 @@ pub fn with_live_at_clashes(texts: Sides<&str>) -> Option<String> {
     (merged != texts.live).then_some(merged)
 }
 
-/// Holds all that must wait with the clashes of some texts, and returns the groups of texts that are so tied. One that
-/// `stays` is a conflict if the target removes it. `bodies` are the whole texts that they are part of.
-pub(super) fn settle(
+/// Holds back each piece that cannot be merged without a piece that clashes, and returns the groups of texts that are
+/// so tied. A text that `stays` is a conflict if the target removes it. `bodies` are the whole texts they are part of.
+pub(super) fn hold_tied_pieces(
     merges: &mut [PartialMerge<'_>],
     stays: &[bool],
     bodies: Sides<&str>,

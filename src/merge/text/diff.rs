@@ -120,14 +120,14 @@ fn fingerprints(units: &[&str]) -> Vec<TextFingerprint> {
 /// Whether the text `larger` has every change that `smaller` made to `installed`, by lines.
 pub fn holds_changes(larger: &str, smaller: &str, installed: &str) -> bool {
     let [larger, smaller, installed] = [larger, smaller, installed].map(lines::split);
-    holds(&larger, &smaller, &installed)
+    holds_unit_changes(&larger, &smaller, &installed)
 }
 
 /// Whether `larger` has every change that `smaller` made to `installed`.
 ///
 /// It has if `smaller` lies on a shortest way from `installed` to `larger`. That holds however a diff happens to cut
 /// repeated units.
-pub fn holds(larger: &[&str], smaller: &[&str], installed: &[&str]) -> bool {
+pub fn holds_unit_changes(larger: &[&str], smaller: &[&str], installed: &[&str]) -> bool {
     if !counts_lie_between(installed, smaller, larger) {
         return false;
     }
@@ -179,7 +179,7 @@ fn may_be_undone(hunk: &DiffHunk, old: &[&str], new: &[&str], added: &[&str]) ->
 }
 
 /// Whether `middle` has each unit at least as often as one of the others, and at most as often as the other.
-pub fn counts_lie_between(one: &[&str], middle: &[&str], other: &[&str]) -> bool {
+fn counts_lie_between(one: &[&str], middle: &[&str], other: &[&str]) -> bool {
     let mut counts: HashMap<&str, [usize; 3]> = HashMap::with_capacity(middle.len());
     for (slot, units) in [one, middle, other].into_iter().enumerate() {
         for unit in units {

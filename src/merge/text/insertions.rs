@@ -200,7 +200,7 @@ pub fn any_alike(ours: &[&str], theirs: &[&str], context: UnitSpan<'_>) -> bool 
     if ours.len().saturating_mul(theirs.len()) > MOST_COMPARISONS {
         return true;
     }
-    let pattern = pattern(context);
+    let pattern = words_common_to_items(context);
     let [ours, theirs] = [ours, theirs].map(|units| {
         let significant = units.iter().filter(|unit| is_significant(unit));
         let words = significant.map(|unit| TextFingerprint::of_words(unit).without(&pattern));
@@ -210,7 +210,8 @@ pub fn any_alike(ours: &[&str], theirs: &[&str], context: UnitSpan<'_>) -> bool 
         .any(|our| theirs.iter().any(|their| our.resembles(their)))
 }
 
-fn pattern(context: UnitSpan<'_>) -> HashSet<u64> {
+/// The words that several nearby items or rows have, such as a table's "yes" and "no".
+fn words_common_to_items(context: UnitSpan<'_>) -> HashSet<u64> {
     let mut words = Vec::new();
     for (text, role) in context.iter() {
         if matches!(role, UnitRole::Item | UnitRole::Row) {

@@ -25,7 +25,7 @@ mod units;
 
 pub use body::{BodySection, ConflictExtent, SectionOutcome, SectionStatus};
 pub use clashes::{PASSAGE_BREAK, PassageConflict, ValueScope, passages_of, with_live_at_clashes};
-pub use diff::holds;
+pub use diff::holds_unit_changes;
 pub use likeness::{TextFingerprint, line_likeness};
 pub use markers::conflict_markers;
 pub use prose_detector::TextGenre;

@@ -84,7 +84,7 @@ impl<'t> PartialMerge<'t> {
             } else if own.target == own.installed {
                 Some(own.live.to_owned())
             } else {
-                partial.merge_bytes(&piece.at)
+                partial.merge_span(&piece.at)
             };
             partial.pieces.push(piece);
         }
@@ -92,7 +92,7 @@ impl<'t> PartialMerge<'t> {
         partial
     }
 
-    fn merge_bytes(&self, at: &Sides<Range<usize>>) -> Option<String> {
+    fn merge_span(&self, at: &Sides<Range<usize>>) -> Option<String> {
         let texts = Sides::from_fn(|side| &self.texts[side][at[side].clone()]);
         Some(self.cut_gap(&merge(texts, self.genre)?).1.to_owned())
     }
@@ -107,7 +107,7 @@ impl<'t> PartialMerge<'t> {
                 || changes(first, Side::Target) && changes(second, Side::Live);
             if is_two_sided
                 && pair.iter().all(|piece| piece.merged.is_some())
-                && self.merge_bytes(&spanning(&pair[0], &pair[1])).is_none()
+                && self.merge_span(&spanning(&pair[0], &pair[1])).is_none()
             {
                 unfit.extend([at, at + 1]);
             }
@@ -133,7 +133,8 @@ impl<'t> PartialMerge<'t> {
         }
     }
 
-    /// Makes the first of some pieces that only the target has stand for them all, with the older text of `old`.
+    /// Joins some pieces that only the target has into the first of them, and gives that the installed and live text
+    /// of `old`, the block that the target moved there.
     pub(super) fn take_in(&mut self, pieces: Range<usize>, old: Sides<&'t str>) {
         let Some((first, rest)) = self.pieces[pieces].split_first_mut() else {
             return;
@@ -198,7 +199,7 @@ impl<'t> PartialMerge<'t> {
         self.write(texts, |gaps| gaps.layout().or(gaps.installed))
     }
 
-    /// What is recorded as installed, with the side to take where a piece is merged and where it waits.
+    /// The text to record as installed: side `merged` of each merged piece, and side `waiting` of each that waits.
     pub fn recorded(&self, merged: Side, waiting: Side) -> String {
         let texts = self.pieces.iter().map(|piece| {
             self.sides(piece)[if piece.merged.is_some() {

@@ -87,9 +87,11 @@ fn landmarks(units: &[&str]) -> Vec<bool> {
 }
 
 fn larger(units: Sides<&[&str]>) -> Option<Side> {
-    if units.live == units.target || diff::holds(units.live, units.target, units.installed) {
+    if units.live == units.target
+        || diff::holds_unit_changes(units.live, units.target, units.installed)
+    {
         Some(Side::Live)
-    } else if diff::holds(units.target, units.live, units.installed) {
+    } else if diff::holds_unit_changes(units.target, units.live, units.installed) {
         Some(Side::Target)
     } else {
         None

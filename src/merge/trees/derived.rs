@@ -110,7 +110,7 @@ fn is_derived(handling: Handling) -> bool {
 }
 
 /// Plans the writes that make every hash true, whether a merge or the operator has changed what it is the hash of.
-/// What is wholly the target's is left as it was shipped.
+/// Hashes in and of unedited files stay as they were shipped.
 pub fn refresh(
     plan: &mut TreeMerge,
     live: &Listing,
@@ -220,7 +220,8 @@ impl HashRefresher<'_> {
     }
 }
 
-/// Lists the recomputed hashes, but only where nothing else explains why its file is written.
+/// Lists the recomputed hashes, unless another change explains why their file is written. If they cancel the write,
+/// the file's applied changes are dropped.
 fn report(plan: &mut TreeMerge, path: &str, corrected: Vec<Change>) {
     if !plan.writes.contains_key(path) {
         plan.changes.retain(|change| !is_applied_to(change, path));

@@ -80,14 +80,12 @@ impl TreeMerger<'_> {
             plan.recorded
                 .insert(BundlePath::existing(task.paths.target)?, task.states.target);
         }
+        let merge = |task: &FileTask<'_>| self.merge(task, None);
         // One file is not worth starting the threads for.
-        let mut files: Vec<MergedFile> = if let [task] = &tasks[..] {
-            vec![self.merge(task, None)?]
-        } else if tasks.is_empty() {
-            Vec::new()
+        let mut files: Vec<MergedFile> = if tasks.len() <= 1 {
+            tasks.iter().map(merge).collect::<Result<_>>()?
         } else {
-            let merged = tasks.par_iter().map(|task| self.merge(task, None));
-            merged.collect::<Result<_>>()?
+            tasks.par_iter().map(merge).collect::<Result<_>>()?
         };
         self.hold_named(&tasks, &mut files)?;
         self.hold_obstructed(&tasks, &mut files)?;
@@ -116,7 +114,7 @@ impl TreeMerger<'_> {
         let job = FileMerger::new(paths, states, self.options, self.mode, &load);
         let loses_link = states.target.is_none()
             && self.live.linked.contains(paths.live)
-            && !self.options.policy.file_handling(paths.live).is_silent();
+            && !self.options.policy.of_whole_file(paths.live).is_silent();
         let mut merge = match (obstruction, self.live.obstacles.get(paths.live)) {
             (Some(detail), _) => job.conflict(Reason::Obstructed, Some(detail))?,
             (None, Some(Obstacle::Opaque(why))) => {
@@ -129,7 +127,7 @@ impl TreeMerger<'_> {
             (None, _) => job.run()?,
         };
         let (mut live_kind, mut recorded_kind) = self.executable_bit(task, &mut merge.changes);
-        // Its writer would go on writing to the old file, which nobody could read any more.
+        // A process that has the file open would go on writing to the replaced copy, and its writes would be lost.
         let is_written = task.state_of(&merge.live, live_kind) != states.live;
         if is_written && merge.settled.is_empty() && self.contents.is_open_for_writing(paths.live) {
             merge = job.conflict(Reason::OpenForWriting, None)?;
@@ -154,8 +152,8 @@ impl TreeMerger<'_> {
             return (kinds.live.or(kinds.target), kinds.target);
         }
         let address = Address::of_file(task.paths.target);
-        let terms = DecisionTerms::of(self.options.policy.file_handling(&address.file));
-        // With two values it conflicts only where there is no base, and then live's is as good as any.
+        let terms = DecisionTerms::of(self.options.policy.of_whole_file(&address.file));
+        // A bit can conflict only where there is no base. Live's is then kept.
         let decision = match decide(kinds, terms) {
             Decision::Apply(_) => Decision::Apply(Reason::Mode),
             Decision::Preserve(_) | Decision::Conflict(_) => Decision::Preserve(Reason::Mode),
@@ -212,7 +210,7 @@ impl TreeMerger<'_> {
         Ok(())
     }
 
-    /// Describes what is in the way of a path once these files are removed. `freed` has their paths in lower case.
+    /// Describes what is in the way of a path once these files are removed. `freed` has their [`folded_name`]s.
     fn obstruction(
         &self,
         path: &str,
@@ -278,21 +276,13 @@ impl TreeMerger<'_> {
         file: &MergedFile,
     ) -> Result<()> {
         let FileTask { paths, states } = *task;
-        let mut write = FileWrite {
-            before: states.live,
-            after: file.live,
-            renamed_from: None,
-        };
+        let mut write = FileWrite::new(states.live, file.live);
         if task.is_renamed() {
             write.before = None;
             write.renamed_from = Some(BundlePath::existing(paths.live)?);
         }
         if task.is_renamed() && states.live.is_some() {
-            let removal = FileWrite {
-                before: states.live,
-                after: None,
-                renamed_from: None,
-            };
+            let removal = FileWrite::new(states.live, None);
             plan.writes
                 .insert(BundlePath::existing(paths.live)?, removal);
             let renamed = description(

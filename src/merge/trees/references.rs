@@ -23,7 +23,7 @@ impl TreeMerger<'_> {
             states.live.is_some()
                 && states.target.is_none()
                 && file.live.is_none()
-                && self.options.policy.file_handling(paths.live) != Handling::TakeTarget
+                && self.options.policy.of_whole_file(paths.live) != Handling::TakeTarget
         };
         let removed = (0..tasks.len()).filter(is_removed);
         let mut removed: HashMap<&str, usize> =

@@ -46,7 +46,7 @@ impl<'a> TreeMerger<'a> {
     fn is_merged(&self, path: &str) -> bool {
         !self.live.obstacles.contains_key(path)
             && !covers_path(&self.options.disowned, path)
-            && !self.options.policy.file_handling(path).is_silent()
+            && !self.options.policy.of_whole_file(path).is_silent()
     }
 
     fn follow_renames(&self, mut tasks: Vec<FileTask<'a>>) -> Result<Vec<FileTask<'a>>> {

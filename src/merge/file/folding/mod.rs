@@ -113,7 +113,7 @@ impl<'a> FoldedTexts<'a> {
 
     /// Whether `small`, once unfolded, is its own value with each run's entries in place of the
     /// stand-in.
-    pub fn holds(&self, small: &[u8], nesting: usize) -> bool {
+    pub fn unfolds_soundly(&self, small: &[u8], nesting: usize) -> bool {
         let Some(text) = DecodedText::decode(small) else {
             return false;
         };
@@ -300,7 +300,10 @@ mod tests {
             .map(String::as_bytes),
         )
         .unwrap();
-        assert!(folded.texts.live.len() < live.len() / 20 && folded.holds(&folded.texts.live, 128));
+        assert!(
+            folded.texts.live.len() < live.len() / 20
+                && folded.unfolds_soundly(&folded.texts.live, 128)
+        );
         assert_eq!(
             folded.unfold(&folded.texts.target).unwrap(),
             target.as_bytes()
@@ -348,7 +351,7 @@ mod tests {
             let text = file().replace(sound, broken);
             let folded = FoldedTexts::of(Sides::from_fn(|_| text.as_bytes())).unwrap();
             assert!(folded.folds.len() > 1);
-            assert!(!folded.holds(&folded.texts.live, 128), "{broken}");
+            assert!(!folded.unfolds_soundly(&folded.texts.live, 128), "{broken}");
         }
     }
 
