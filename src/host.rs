@@ -96,14 +96,14 @@ impl Home {
     pub fn plan(&self, agent: &str) -> Result<Report, Error> {
         self.run(FreshnessPolicy::Always, |session| {
             let agent = lookup::agent(session, agent, None)?;
-            let forecast = only(operations::query::diff::diff(
+            let preview = only(operations::query::diff::diff(
                 session,
                 &[agent],
                 Default::default(),
             ))?;
             Ok(Report {
-                fingerprint: forecast.fingerprint,
-                ..Report::of_status(forecast.status)
+                fingerprint: preview.fingerprint,
+                ..Report::of_status(preview.status)
             })
         })
     }

@@ -39,8 +39,12 @@ pub fn shell_word(word: &str) -> String {
 
 /// Names a few items, and counts the rest: `a, b, c and 4 more`.
 pub fn listed(items: &[impl fmt::Display]) -> String {
-    const MOST_NAMED: usize = 8;
-    let named = items.iter().take(MOST_NAMED);
+    listed_up_to(8, items)
+}
+
+/// Like [`listed`], with at most `most` items named.
+pub fn listed_up_to(most: usize, items: &[impl fmt::Display]) -> String {
+    let named = items.iter().take(most);
     let named: Vec<String> = named.map(ToString::to_string).collect();
     match items.len() - named.len() {
         0 => named.join(", "),

@@ -69,21 +69,21 @@ fn complete_block(
         return Ok(record);
     }
     let online = online(session)?;
-    let completion = ReleaseFetcher {
+    let fetcher = ReleaseFetcher {
         session: online.as_ref().unwrap_or(session),
         root: project.root(),
-        agent: block,
+        block,
         known: known_blocks(ledger, slug)?,
         has_gaps: Cell::new(false),
         record,
     };
     let _content_in_use = ledger.use_content()?;
-    let record = completion.run()?;
+    let record = fetcher.run()?;
     project.keep_fetched(&record, block)?;
     Ok(record)
 }
 
-/// A run that may reach remotes, if this one leaves them alone only because it has no use for news.
+/// A session that may fetch. A local edit such as `set` asks no remote for updates, but still needs its base.
 fn online<'a>(session: &Session<'a>) -> Result<Option<Session<'a>>> {
     let Some(freshness) = session.settings.base_freshness else {
         return Ok(None);
@@ -117,7 +117,7 @@ fn known_blocks(ledger: &Ledger, slug: &Slug) -> Result<Vec<(LockBlock, Identity
 struct ReleaseFetcher<'a> {
     session: &'a Session<'a>,
     root: &'a Path,
-    agent: &'a LockBlock,
+    block: &'a LockBlock,
     record: Record,
     known: Vec<(LockBlock, Identity)>,
     /// Whether a locked release has turned out to lack its submodules or LFS files.
@@ -137,8 +137,8 @@ impl ReleaseFetcher<'_> {
         let reconciled = &mut record.reconciled;
         reconciled.identity = self.store_base().map_err(|error| self.no_base(error))?;
         reconciled.origin.may_have_gaps = self.has_gaps.get();
-        reconciled.modules = self.modules(&self.agent.modules)?;
-        reconciled.includes = self.modules(&self.agent.includes)?;
+        reconciled.modules = self.modules(&self.block.modules)?;
+        reconciled.includes = self.modules(&self.block.includes)?;
         if let Some(entry) = &mut reconciled.origin.entry
             && let Some(location) = &entry.location
         {
@@ -150,9 +150,9 @@ impl ReleaseFetcher<'_> {
         Ok(record)
     }
 
-    /// Returns what the release's manifest says.
+    /// Stores the locked releases and installed, and returns what the release's manifest says.
     fn store_base(&self) -> Result<Identity> {
-        let release = self.agent.release();
+        let release = self.block.release();
         let mut known = self.known.iter();
         let same = known.find(|(block, _)| block.release() == release);
         let identity = match same {
@@ -163,12 +163,12 @@ impl ReleaseFetcher<'_> {
                 self.identify(&verified.path)?
             }
         };
-        for earlier in self.agent.earlier() {
+        for earlier in self.block.earlier() {
             if !self.is_known(earlier) {
                 self.store(&self.fetch(earlier)?.snapshot)?;
             }
         }
-        if let Some(base) = &self.agent.installed {
+        if let Some(base) = &self.block.installed {
             let store = self.session.store;
             store
                 .ledger
@@ -243,7 +243,7 @@ impl ReleaseFetcher<'_> {
         let additions = plugin_form::possible_additions(&snapshot.listing);
         let additions = additions
             .iter()
-            .filter(|_| self.agent.kind == BundleKind::Plugin);
+            .filter(|_| self.block.kind == BundleKind::Plugin);
         let mut forms = additions
             .flat_map(|it| plugin_form::with_manifests(self.session, source, snapshot.clone(), it));
         let snapshot = forms.find(|it| it.listing.id() == digest)?;
@@ -252,7 +252,7 @@ impl ReleaseFetcher<'_> {
 
     /// What a plugin's manifest may have been made from, if its source has none.
     fn definitions(&self, resolved: &ResolvedSource) -> Vec<PluginDefinition> {
-        if self.agent.kind != BundleKind::Plugin {
+        if self.block.kind != BundleKind::Plugin {
             return Vec::new();
         }
         let store = self.session.store;

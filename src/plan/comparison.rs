@@ -32,7 +32,7 @@ impl InstalledFiles {
         InstalledFiles::Stored(listing, HashMap::new())
     }
 
-    /// A copy for another comparison. The base of an adoption is in the ledger before any is needed.
+    /// A copy for another comparison, which reads from the ledger. An adoption's base has been stored by then.
     pub(super) fn in_ledger(&self, target: &Target) -> InstalledFiles {
         match self {
             InstalledFiles::Stored(listing, unstored) => {
@@ -73,26 +73,16 @@ impl Comparison {
     ) -> Result<Comparison> {
         let ledger = &session.store.ledger;
         let mut options = policy::options(session, record, &target)?;
-        if record.reconciled.installed == target.id {
-            return Comparison::observe(
-                session,
-                record,
-                InstalledFiles::SameAsTarget,
-                target,
-                options,
-            );
-        }
-        let listing = ledger.listing(record.reconciled.installed)?;
-        let releases = [&listing, &target.listing];
-        options.policy =
-            policy::with_installed_secrets(ledger, &record.slug, options.policy, releases)?;
-        Comparison::observe(
-            session,
-            record,
-            InstalledFiles::stored(listing),
-            target,
-            options,
-        )
+        let installed = if record.reconciled.installed == target.id {
+            InstalledFiles::SameAsTarget
+        } else {
+            let listing = ledger.listing(record.reconciled.installed)?;
+            let releases = [&listing, &target.listing];
+            options.policy =
+                policy::with_installed_secrets(ledger, &record.slug, options.policy, releases)?;
+            InstalledFiles::stored(listing)
+        };
+        Comparison::observe(session, record, installed, target, options)
     }
 
     /// Compares an agent with the release that it was last reconciled with. No source is read.
@@ -173,6 +163,13 @@ impl Comparison {
         self.installed.listing(&self.target)
     }
 
+    /// The live files as `merge` leaves them.
+    pub(super) fn live_after(&self, merge: &TreeMerge) -> Listing {
+        let writes = merge.writes.iter();
+        let written = writes.map(|(path, write)| (path.clone(), write.after));
+        self.live.files.with(&written.collect())
+    }
+
     /// Whether another process has a live file open for writing. A shipped link is replaced, not its file.
     pub fn is_open_for_writing(&self, path: &str) -> bool {
         self.live.files.get(path).is_some_and(|it| !it.is_link())
@@ -223,11 +220,7 @@ impl Comparison {
         earlier: &TreeMerge,
         verdicts: &UserVerdicts,
     ) -> Result<TreeMerge> {
-        let written = earlier
-            .writes
-            .iter()
-            .map(|(path, write)| (path.clone(), write.after));
-        self.live.files = self.live.files.with(&written.collect());
+        self.live.files = self.live_after(earlier);
         let contents = MergedLoader {
             earlier,
             on_disk: &self.contents(ledger),
@@ -245,16 +238,8 @@ impl Comparison {
     /// The addresses at which `settlement` makes live differ from the target, and no change is listed yet.
     pub fn new_edits(&self, ledger: &Ledger, settlement: &TreeMerge) -> Result<Vec<Address>> {
         let is_settled = |path: &str, _| settlement.settled.iter().any(|it| it.file == path);
-        let written = settlement
-            .writes
-            .iter()
-            .map(|(path, write)| (path.clone(), write.after));
         let live = ObservedLive {
-            files: self
-                .live
-                .files
-                .with(&written.collect())
-                .filtered(is_settled),
+            files: self.live_after(settlement).filtered(is_settled),
             ..ObservedLive::default()
         };
         let contents = MergedLoader {

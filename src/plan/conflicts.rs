@@ -166,7 +166,7 @@ impl OpenConflicts {
     ) -> Result<()> {
         let with_passages = self.conflicts.iter().filter(|it| it.passages.is_some());
         let with_passages: BTreeSet<&Address> = with_passages.map(|it| &it.address).collect();
-        // The merge of an undo may no longer see a conflict there, and these two need none.
+        // The undo's merge may no longer see a conflict there, so keeping or taking a whole value must not depend on one.
         let mut to_write = UserVerdicts::new();
         for (address, verdict) in verdicts {
             if verdict == UserVerdict::KeepLocal {
@@ -192,8 +192,8 @@ impl OpenConflicts {
         conflicts.map(|it| (&it.address, it.live_mark)).collect()
     }
 
-    /// The same for the live values that an earlier command showed. Of a conflict that came with a project's lock,
-    /// the value that git brought counts as seen.
+    /// Like [`Self::marks`], for the live values that an earlier command showed. Of a conflict that came
+    /// with a project's lock, the value that git brought counts as seen.
     pub fn recorded_marks(&self) -> HashMap<&Address, Option<Digest>> {
         let mut marks = HashMap::new();
         let present = self.marks();
@@ -252,17 +252,20 @@ pub fn closed_by_hand(ledger: &Ledger, with_release: &Comparison) -> Result<Tree
 pub fn to_record(record: &Record, changes: &[Change]) -> Vec<OpenConflict> {
     let recorded = record.reconciled.conflicts.iter();
     let opened: HashMap<&Address, i64> = recorded.map(|it| (&it.address, it.since)).collect();
-    let mut conflicts = Vec::new();
-    for change in changes.iter().filter(|change| change.is_conflict()) {
-        conflicts.push(OpenConflict {
-            address: change.address.clone(),
-            reason: change.reason,
-            since: opened.get(&change.address).copied().unwrap_or_else(now),
-            live_mark: change.live_mark,
-            is_unseen: false,
-        });
+    let since = |change: &Change| opened.get(&change.address).copied().unwrap_or_else(now);
+    let conflicts = changes.iter().filter(|change| change.is_conflict());
+    conflicts.map(|it| open_conflict(it, since(it))).collect()
+}
+
+/// One conflict as the ledger stores it.
+pub(super) fn open_conflict(change: &Change, since: i64) -> OpenConflict {
+    OpenConflict {
+        address: change.address.clone(),
+        reason: change.reason,
+        since,
+        live_mark: change.live_mark,
+        is_unseen: false,
     }
-    conflicts
 }
 
 /// Where live has the field at an address. The two differ only for an item in conflict that live has replaced, which

@@ -61,11 +61,8 @@ pub fn new_fault(
         })
     };
     let live = &comparison.live.files;
-    let written = merge
-        .writes
-        .iter()
-        .map(|(path, write)| (path.clone(), write.after));
-    let Some(fault) = refusal(identity, merge, &live.with(&written.collect()))? else {
+
+    let Some(fault) = refusal(identity, merge, &comparison.live_after(merge))? else {
         return Ok(None);
     };
     let loads_now = refusal(comparison.record.identity(), &TreeMerge::default(), live)?.is_none();

@@ -20,10 +20,7 @@ pub fn in_live<'i>(identity: &'i Identity, root: &Path) -> Option<&'i str> {
 pub(super) fn after(plan: &UpgradePlan) -> Option<&str> {
     let comparison = &plan.comparison;
     let manifest = in_live(&comparison.target.identity, &comparison.root)?;
-    if plan.merge.writes.contains_key(manifest) {
-        return None;
-    }
-    Some(manifest)
+    (!plan.merge.writes.contains_key(manifest)).then_some(manifest)
 }
 
 /// The command that brings the manifest back.

@@ -1,8 +1,9 @@
-//! Observes and compares. The result is an immutable [`UpgradePlan`]; nothing here writes to live or to the ledger.
+//! Observes and compares. The result is an immutable [`UpgradePlan`]; nothing here changes a live file or commits.
 
 pub mod base;
 mod comparison;
 pub mod conflicts;
+mod drift;
 pub mod explain;
 mod fingerprint;
 pub mod gates;
@@ -26,7 +27,8 @@ pub mod upgrade;
 mod vanished;
 
 pub use comparison::{Comparison, InstalledFiles, require_live};
+pub use drift::{Certainty, Drift};
 pub use fingerprint::PlanFingerprint;
 pub use model::{FileCounts, UpgradePlan};
 pub use note_review::{NoteReview, RestoreScope};
-pub use status::{Certainty, ComparisonState, Drift, DriftFindings, Status};
+pub use status::{ComparisonState, DriftFindings, Status};

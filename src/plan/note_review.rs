@@ -6,6 +6,7 @@
 use std::sync::OnceLock;
 
 use super::comparison::Comparison;
+use super::explain::overlaps;
 use super::overrides::{NOTE_ROOM, OperatorFiles};
 use super::vanished::{LostOverrides, on_later_base};
 use crate::bundle::{self, WantedPath};
@@ -22,6 +23,7 @@ use crate::wording::{PROGRAM, listed};
 pub enum RestoreScope {
     /// Those that an installer took when it replaced or moved the folder.
     TakenByInstaller,
+    /// All that are reported as lost.
     Reported,
     /// Also those that a later edit seemed to have replaced.
     All,
@@ -46,7 +48,7 @@ pub struct NoteReview {
     pub restored: Vec<Address>,
     /// Those that are gone, and stay so until a person decides.
     pub lost: Vec<Address>,
-    /// Those that this look takes for changed by the operator.
+    /// Those that the operator seems to have replaced with a later edit.
     dismissed: Vec<Address>,
     mark: OnceLock<String>,
 }
@@ -148,9 +150,7 @@ impl NoteReview {
         };
         // The operator is the likely author where a field was edited again, or was in an open conflict.
         let is_operators = |address: &Address| {
-            let mut held = comparison.options.held.keys();
-            loss.reworked.contains(address)
-                || held.any(|it| it.covers(address) || address.covers(it))
+            loss.reworked.contains(address) || overlaps(address, comparison.options.held.keys())
         };
         let is_lost = is_wiped || !loss.vanished.iter().all(is_operators);
         let is_put_back = !loss.vanished.is_empty()

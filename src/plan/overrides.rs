@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::comparison::Comparison;
+use super::explain::involves_edit;
 use crate::bundle::{self, UnshippedNames, WantedPath};
 use crate::catalog::Session;
 use crate::error::Result;
-use crate::merge::{Class, ContentLoader, Reason, TreeMerge};
+use crate::merge::{ContentLoader, TreeMerge};
 use crate::platform::FileAccess;
 use crate::store::{NoteContent, NoteDetails, OverriddenFile, OverrideNote};
 use crate::tree::{BundlePath, Side, covers_path};
 
-/// The bytes that an agent's notes have for overridden files with their bases, and again for own files.
+/// The most bytes of overridden files, with their bases, that an agent's notes keep. Own files get as many again.
 pub const NOTE_ROOM: u64 = 32 << 20;
 /// An own file counts as at least this large, which bounds their number too.
 const LEAST_BYTES: u64 = 4096;
@@ -109,7 +110,7 @@ impl OperatorFiles {
             } else {
                 change.place_in_live()
             };
-            let is_operators = change.class != Class::CleanApply || change.reason == Reason::Merged;
+
             let Ok(path) = BundlePath::existing(address.file.as_str()) else {
                 continue;
             };
@@ -129,7 +130,7 @@ impl OperatorFiles {
             }
             let is_shipped =
                 [states.base, comparison.target.listing.get(&path)].contains(&states.edited);
-            if !is_operators
+            if !involves_edit(change)
                 || is_shipped
                 || self.files.contains_key(&path)
                 || self.unread.last() == Some(&path)

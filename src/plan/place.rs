@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::catalog::Session;
-use crate::catalog::Target;
+use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
 use crate::store::{Homes, Record};
 

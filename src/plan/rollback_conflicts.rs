@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use super::comparison::{Comparison, InstalledFiles};
-use crate::catalog::Session;
-use crate::catalog::Target;
+use super::conflicts::open_conflict;
+use crate::catalog::{Session, Target};
 use crate::error::Result;
 use crate::merge::{Change, Class, MergeOptions, UserVerdicts};
-use crate::store::{ChangedFiles, HistoryEntry, OpenConflict, Record, RollbackConflict, now};
+use crate::store::{ChangedFiles, HistoryEntry, Record, RollbackConflict, now};
 
 /// A rollback's conflict that still stands.
 pub struct StandingConflict {
@@ -43,13 +43,7 @@ pub fn opened_by(entry: &HistoryEntry, changes: &[Change]) -> Vec<RollbackConfli
 
 fn recorded(change: &Change, undo: ChangedFiles, since: i64) -> RollbackConflict {
     RollbackConflict {
-        open: OpenConflict {
-            address: change.address.clone(),
-            reason: change.reason,
-            since,
-            live_mark: change.live_mark,
-            is_unseen: false,
-        },
+        open: open_conflict(change, since),
         undo,
         place: change.place_in_bundle().clone(),
     }

@@ -181,9 +181,7 @@ pub(super) fn on_later_base(
 impl Comparison {
     /// Brings the listings in line with the restoration, once it is whole.
     pub(super) fn overlay_restoration(&mut self) {
-        let writes = self.restoration.writes.iter();
-        let written = writes.map(|(path, write)| (path.clone(), write.after));
-        self.live.files = self.live.files.with(&written.collect());
+        self.live.files = self.live_after(&self.restoration);
         let listing = self.installed().with(&self.restoration.recorded);
         match &mut self.installed {
             InstalledFiles::Stored(installed, _) => *installed = listing,

@@ -52,7 +52,7 @@ impl FileAccess {
     }
 
     /// Gives this access to a new, empty file. Fails if that would let others in, or lock its users out.
-    pub(super) fn give_to(&self, file: &File, purpose: FileMode) -> io::Result<()> {
+    pub(super) fn give_to(&self, file: &File, file_mode: FileMode) -> io::Result<()> {
         // Only root may give a file away; a member may still keep the group.
         if let Some((user, group)) = self.owner
             && fchown(file, Some(user), Some(group)).is_err()
@@ -75,12 +75,12 @@ impl FileAccess {
                 set => set?,
             }
         }
-        file.set_permissions(Permissions::from_mode(self.mode_for(purpose)))
+        file.set_permissions(Permissions::from_mode(self.mode_for(file_mode)))
     }
 
-    fn mode_for(&self, purpose: FileMode) -> u32 {
+    fn mode_for(&self, file_mode: FileMode) -> u32 {
         let was_program = self.mode & 0o100 != 0;
-        match purpose {
+        match file_mode {
             // Whoever may read it may now run it.
             FileMode::Program if !was_program => self.mode | 0o100 | (self.mode & 0o044) >> 2,
             FileMode::Data if was_program => self.mode & !0o111,

@@ -62,8 +62,12 @@ pub enum FileMode {
 }
 
 /// Creates a file that must not exist yet: with `access` if given, else as the umask has it.
-pub fn create_file(path: &Path, purpose: FileMode, access: Option<FileAccess>) -> io::Result<File> {
-    let first_mode = Mode::from_raw_mode(match (&access, purpose) {
+pub fn create_file(
+    path: &Path,
+    file_mode: FileMode,
+    access: Option<FileAccess>,
+) -> io::Result<File> {
+    let first_mode = Mode::from_raw_mode(match (&access, file_mode) {
         (Some(_), _) => 0o600,
         (None, FileMode::Data) => 0o666,
         (None, FileMode::Program) => 0o777,
@@ -80,7 +84,7 @@ pub fn create_file(path: &Path, purpose: FileMode, access: Option<FileAccess>) -
         let _ = rustix::fs::fchown(&file, Some(user), Some(group));
     }
     if let Some(access) = access {
-        access.give_to(&file, purpose)?;
+        access.give_to(&file, file_mode)?;
     }
     Ok(file)
 }

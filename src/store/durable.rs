@@ -28,12 +28,12 @@ pub struct NewFile<'p> {
 
 impl<'p> NewFile<'p> {
     pub fn create(path: &'p Path, kind: FileKind, access: Option<FileAccess>) -> Result<Self> {
-        let purpose = match kind {
+        let file_mode = match kind {
             FileKind::Executable => FileMode::Program,
             FileKind::Plain | FileKind::Link => FileMode::Data,
         };
         let file = probe::durable("create", &[path])
-            .and_then(|()| platform::create_file(path, purpose, access));
+            .and_then(|()| platform::create_file(path, file_mode, access));
         let is_taken = file
             .as_ref()
             .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);

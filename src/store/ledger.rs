@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
@@ -264,7 +264,7 @@ impl Ledger {
         result
     }
 
-    fn is_read_only(&self) -> bool {
+    pub(super) fn is_read_only(&self) -> bool {
         read_only::is_read_only(&self.path)
     }
 
@@ -333,68 +333,8 @@ impl Ledger {
         self.read(|db| db.prepare_cached(sql)?.query_map(values, row)?.collect())
     }
 
-    /// What `registry add` has registered. That belongs to the home, and holds in its projects too.
-    pub fn registrations(&self) -> Result<Vec<String>> {
-        if self.homes.project().is_some() {
-            return Ledger::new(&self.homes.outside_project()).registrations();
-        }
-        self.rows(
-            "SELECT location FROM registrations ORDER BY rowid",
-            [],
-            |row| row.get(0),
-        )
-    }
-
-    /// Adds a registration, unless it is there.
-    pub fn register(&self, location: &str) -> Result<()> {
-        let sql = "INSERT OR IGNORE INTO registrations VALUES (?)";
-        self.write("ledger-update", Flush::Now, |db| {
-            db.execute(sql, [location]).map(drop)
-        })
-    }
-
-    pub fn unregister(&self, location: &str) -> Result<()> {
-        let sql = "DELETE FROM registrations WHERE location = ?";
-        self.write("ledger-update", Flush::Now, |db| {
-            db.execute(sql, [location]).map(drop)
-        })
-    }
-
-    /// Notes that an agent needs attention, and returns since when it has.
-    pub fn note_drift(&self, slug: &Slug) -> Option<i64> {
-        if let Some(since) = self.drifting_since(slug).ok()? {
-            return Some(since);
-        }
-        if self.is_read_only() {
-            return None;
-        }
-        let since = super::now();
-        self.write_unless_busy(
-            "INSERT OR IGNORE INTO drifting VALUES (?, ?)",
-            params![slug.as_str(), since],
-        );
-        Some(since)
-    }
-
-    /// Notes that an agent needs no attention.
-    pub fn note_no_drift(&self, slug: &Slug) {
-        if let Ok(Some(_)) = self.drifting_since(slug) {
-            self.write_unless_busy("DELETE FROM drifting WHERE slug = ?", [slug.as_str()]);
-        }
-    }
-
-    /// Since when an agent has needed attention, if its last check found that it does.
-    pub fn drifting_since(&self, slug: &Slug) -> Result<Option<i64>> {
-        let sql = "SELECT since FROM drifting WHERE slug = ?";
-        Ok(self.rows(sql, [slug.as_str()], |row| row.get(0))?.pop())
-    }
-
-    fn write_unless_busy(&self, sql: &str, values: impl rusqlite::Params) {
-        self.write_all_unless_busy(|db| db.execute(sql, values).map(drop));
-    }
-
-    /// A reader never waits: if a writer is busy, its note is left for the next run.
-    pub(super) fn write_all_unless_busy(&self, change: impl FnOnce(&Connection) -> SqlResult<()>) {
+    /// Writes a note for a command that only reads, and so never waits. If a writer is busy, the note is dropped.
+    pub(super) fn write_unless_busy(&self, change: impl FnOnce(&Connection) -> SqlResult<()>) {
         let _turn = locked(&self.writing);
         let _ = self.with_connection(|db| {
             db.pragma_update(None, "synchronous", "NORMAL")?;

@@ -9,7 +9,7 @@ use crate::error::{IoContext, Result};
 use crate::process::locked;
 use crate::progress::Progress;
 
-/// The path of each lock that a thread of this process holds or waits for. Waiting for one of those is no news.
+/// The path of each lock that a thread of this process holds or waits for. A wait for one of those is not announced.
 static OWN_LOCKS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 pub struct FileLock {

@@ -3,8 +3,8 @@
 
 mod activations;
 mod content;
+mod drifting;
 pub mod durable;
-mod first_offers;
 mod garbage;
 mod history;
 mod homes;
@@ -22,6 +22,7 @@ pub mod project;
 mod read_only;
 mod record;
 mod records;
+mod registrations;
 mod scratch;
 mod secrets;
 mod shared_flush;

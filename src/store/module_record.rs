@@ -13,7 +13,6 @@ pub struct ModuleRecord {
     pub source: String,
     pub revision: Option<String>,
     pub location: ModuleLocation,
-
     /// What the runtime knows it by, where that is not its id: a module's `module`, an include's address as written,
     /// or the name of a bundle in it, as `NAME` or `NAME#subdirectory=PATH`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -28,7 +27,6 @@ impl ModuleRecord {
             source,
             revision: None,
             location,
-
             names: Vec::new(),
         }
     }

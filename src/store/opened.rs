@@ -36,7 +36,7 @@ pub struct Store {
 
 impl Store {
     /// Nothing is made on disk unless the run means to write, or the home is already in use.
-    pub fn open(homes: Homes, intent: OpenMode) -> Result<Store> {
+    pub fn open(homes: Homes, mode: OpenMode) -> Result<Store> {
         homes.check_readable()?;
         homes.check()?;
         let config = Config::load(&homes.config_file())?;
@@ -44,12 +44,12 @@ impl Store {
         let records: Box<dyn Records> = match homes.project() {
             Some(root) => {
                 let mut lock = LockFile::new(root, &homes);
-                lock.allows_markers = intent == OpenMode::SettleLock;
+                lock.allows_markers = mode == OpenMode::SettleLock;
                 Box::new(ProjectRecords::open(ledger.clone(), lock)?)
             }
             None => Box::new(HomeRecords(ledger.clone())),
         };
-        let scratch = if intent != OpenMode::Read {
+        let scratch = if mode != OpenMode::Read {
             ScratchFolder::new(&homes)
         } else if ledger.exists() || homes.project().is_some() {
             ScratchFolder::for_reading(&homes)

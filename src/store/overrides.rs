@@ -117,7 +117,7 @@ impl Ledger {
     /// Changes an agent's notes, unless the ledger is busy or cannot be written.
     pub fn change_notes_if_free(&self, slug: &Slug, changes: &[NoteChange]) {
         if !changes.is_empty() {
-            self.write_all_unless_busy(|db| change(db, slug, changes));
+            self.write_unless_busy(|db| change(db, slug, changes));
         }
     }
 }

@@ -189,7 +189,7 @@ pub struct OpenConflict {
     pub address: Address,
     pub reason: Reason,
     pub since: i64,
-    /// Of the live value that was last shown.
+    /// The digest of the live value that was last shown.
     pub live_mark: Option<Digest>,
     /// It came with a project's lock, and no live value has been shown on this machine.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -41,7 +41,7 @@ impl Ledger {
         if notes.is_empty() || !self.exists() {
             return;
         }
-        self.write_all_unless_busy(|db| {
+        self.write_unless_busy(|db| {
             let mut insert = db.prepare_cached("INSERT OR IGNORE INTO secrets VALUES (?, ?, ?)")?;
             let mut add = |note| insert.execute([slug.as_str(), kind.name(), note]).map(drop);
             notes.iter().try_for_each(|note| add(note))

@@ -76,7 +76,7 @@ pub(super) fn add_to_upgrade(
         for warning in &first.warnings {
             view.warn(warning);
         }
-        // A failure that the upgrade has put right is no news, but one that left it unattached is.
+        // Only a failure that left the agent unattached is reported. The upgrade has retried any later step.
         if first.action.is_none() && view.error.is_none() {
             view.error = first.error.take();
             view.hint = first.hint.take();

@@ -42,18 +42,18 @@ fn table(entries: Vec<CacheEntry>, before: &str, after: &str) -> CommandOutput {
     }
 }
 
-fn verify(run: &CommandRun<'_>, treatment: RepairMode) -> Result<CommandOutput> {
+fn verify(run: &CommandRun<'_>, repair: RepairMode) -> Result<CommandOutput> {
     let entries = cache::verify(run.session)?.masked();
     let mut output = CommandOutput::new(listings::cache_damage(&entries));
     if entries.iter().any(|entry| entry.damage.is_some()) {
-        let advice = if treatment == RepairMode::Repair {
+        let advice = if repair == RepairMode::Repair {
             cache::evict_damaged(run.session, &entries)?;
             format!("they are removed; `{PROGRAM} upgrade --all` fetches them again")
         } else {
             output.exit = CommandExit::Failed;
             format!("{PROGRAM} cache verify --repair && {PROGRAM} upgrade --all")
         };
-        output.advice.push(advice.to_owned());
+        output.advice.push(advice);
     }
     output.cache = Some(entries);
     Ok(output)

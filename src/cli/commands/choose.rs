@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::install::install_views;
 use super::run::CommandRun;
-use crate::bundle::BundleKind::{Command, Plugin, Rule, Skill, Subagent};
+use crate::bundle::BundleKind;
 use crate::catalog::InstallCandidate;
 use crate::cli::escape::safe;
 use crate::cli::terminal::prompts;
@@ -79,16 +79,14 @@ pub(super) fn tools(
         return Ok(Vec::new());
     }
     let found = setup::found_tools();
-    let forecast = InstallOptions {
+    let dry_run = InstallOptions {
         mode: RunMode::DryRun,
         ..how
     };
-    let is_for_tools = |view: &AgentView| {
-        view.error.is_none()
-            && matches!(view.kind, Some(Skill | Plugin | Subagent | Command | Rule))
-    };
+    let is_for_tools =
+        |view: &AgentView| view.error.is_none() && view.kind.is_some_and(BundleKind::is_for_tools);
     if found.is_empty()
-        || !install_views(run, candidates, forecast)
+        || !install_views(run, candidates, dry_run)
             .iter()
             .any(is_for_tools)
     {

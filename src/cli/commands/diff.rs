@@ -33,10 +33,10 @@ pub(super) fn diff(run: &CommandRun<'_>, arguments: &DiffArgs) -> Result<Command
     let mut views = if arguments.local {
         views(local::local_changes(run.session, &selected))
     } else {
-        let forecasts = diff::diff(run.session, &selected, options);
-        let planned = forecasts.iter().flatten();
-        steps.extend(planned.filter_map(|forecast| forecast.fingerprint.clone()));
-        views(forecasts)
+        let previews = diff::diff(run.session, &selected, options);
+        let planned = previews.iter().flatten();
+        steps.extend(planned.filter_map(|preview| preview.fingerprint.clone()));
+        views(previews)
     };
     for view in &mut views {
         if !addresses.is_empty() {
@@ -71,16 +71,13 @@ fn text(views: &[AgentView], arguments: &DiffArgs, format: OutputFormat) -> Stri
         OutputFormat::Json => String::new(),
         OutputFormat::Markdown if arguments.local => {
             // No source was asked, so the drift that there is to show is that of the edits alone.
-            let as_edited = |view: &AgentView| match view.changes.is_empty() {
-                _ if view.error.is_some() => view.clone(),
-                true => AgentView {
-                    drift: Drift::None,
-                    ..view.clone()
+            let as_edited = |view: &AgentView| AgentView {
+                drift: match view.changes.is_empty() {
+                    _ if view.error.is_some() => view.drift,
+                    true => Drift::None,
+                    false => Drift::Local,
                 },
-                false => AgentView {
-                    drift: Drift::Local,
-                    ..view.clone()
-                },
+                ..view.clone()
             };
             markdown::diff(&Vec::from_iter(views.iter().map(as_edited)), detail)
         }

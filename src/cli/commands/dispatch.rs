@@ -104,14 +104,14 @@ pub fn run(cli: &CliArgs) -> anyhow::Result<CommandOutput> {
             keep_files,
             ..
         } => {
-            let removal = match (purge, keep_files) {
+            let scope = match (purge, keep_files) {
                 (true, _) => UninstallScope::Everything,
                 (_, true) => UninstallScope::NoFiles,
                 _ => UninstallScope::UneditedFiles,
             };
             match retired {
-                true => in_home(&|run| undo::uninstall_retired(run, names, removal)),
-                false => for_each(names, &|run, name| undo::uninstall(run, name, removal)),
+                true => in_home(&|run| undo::uninstall_retired(run, names, scope)),
+                false => for_each(names, &|run, name| undo::uninstall(run, name, scope)),
             }
         }
 
@@ -154,13 +154,13 @@ fn run_in_home(
         cli.command,
         CliCommand::Registry(RegistryCommand::Add { .. })
     );
-    let intent = if changes_agents || registers {
+    let mode = if changes_agents || registers {
         OpenMode::Write
     } else {
         OpenMode::Read
     };
     progress::start();
-    let store = Store::open(project::homes(cli)?, intent)?;
+    let store = Store::open(project::homes(cli)?, mode)?;
     let session = &Session::new(&store, settings, &TerminalProgress)?;
     if changes_agents {
         recover_all(session)?;

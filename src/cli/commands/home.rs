@@ -104,12 +104,12 @@ pub(super) fn validate(run: &CommandRun<'_>, sources: &[String]) -> Result<Comma
 pub(super) fn doctor(
     cli: &CliArgs,
     settings: RunSettings,
-    treatment: RepairMode,
+    repair: RepairMode,
 ) -> Result<CommandOutput> {
     let homes = project::homes(cli)?;
     let project = homes.project().map(Path::to_owned);
     progress::start();
-    let problems = doctor::examine(homes, settings, &TerminalProgress, treatment).masked();
+    let problems = doctor::examine(homes, settings, &TerminalProgress, repair).masked();
     let exit = CommandExit::NeedsPerson.when(problems.iter().any(|problem| !problem.repaired));
     let text = listings::problems(&problems);
     Ok(CommandOutput {

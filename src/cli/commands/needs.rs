@@ -36,7 +36,7 @@ pub(super) fn install(
                 });
             }
         }
-        // The bundle has chosen these, so the hold judges them, unless a person has been shown the plan.
+        // The operator did not name these, so `hold_risky` applies to them, unless a person has been shown the plan.
         let names = candidates.iter().map(|it| it.name.clone());
         let unapproved = Vec::from_iter(names.filter(|_| !run.can_ask()));
         let runtimes = WantedRuntimes {

@@ -131,7 +131,7 @@ fn ask(index: &Index) -> Result<Vec<String>> {
     let names = answer.split([',', ' ']).filter(|name| !name.is_empty());
     let names: Vec<String> = names.map(str::to_owned).collect();
     if names.is_empty() {
-        return Err(Error::new("cancelled; nothing was changed"));
+        return Err(prompts::cancelled());
     }
     Ok(names)
 }

@@ -48,7 +48,7 @@ pub(super) fn setup(run: &CommandRun<'_>, is_undo: bool) -> Result<CommandOutput
             prompts::show(&(output.text + "\n"));
             prompts::require_consent("Go ahead?")?;
         }
-        // The second pass finds them again.
+        // The second pass gives the same warnings again.
         run.session.forget_warnings();
     }
     Ok(pass(RunMode::Apply)?.output)
@@ -155,7 +155,7 @@ fn take_out(run: &CommandRun<'_>, mode: RunMode) -> Result<SetupPass> {
     }))
 }
 
-/// An uninstall would leave an edited copy where the tools load it, so that one only leaves them.
+/// Uninstalls our skill. An edited one is detached instead, since an uninstall would leave it where the tools load it.
 fn remove_skill(run: &CommandRun<'_>, record: &Record) -> Result<AgentView> {
     let local = views(local_changes(run.session, &[record.clone().into()]));
     Ok(AgentView::from(

@@ -80,10 +80,10 @@ pub(super) fn detach(
 pub(super) fn uninstall(
     run: &CommandRun<'_>,
     name: &str,
-    removal: UninstallScope,
+    scope: UninstallScope,
 ) -> Result<CommandOutput> {
     let slug = lookup::past_agent(run.session, name)?;
-    if removal == UninstallScope::Everything
+    if scope == UninstallScope::Everything
         && let Some((site, items)) = uninstall::purged_on_site(run.session, &slug)?
     {
         let lines = items.iter().map(|item| format!("  {}\n", safe(item)));
@@ -92,19 +92,19 @@ pub(super) fn uninstall(
             String::from_iter(lines)
         ));
     }
-    if removal == UninstallScope::Everything && run.can_ask() {
+    if scope == UninstallScope::Everything && run.can_ask() {
         prompts::require_consent(&format!(
             "Remove all files of `{slug}`, yours too, and its history, for good?"
         ))?;
     }
-    Ok(done(uninstall::uninstall(run.session, &slug, removal)?))
+    Ok(done(uninstall::uninstall(run.session, &slug, scope)?))
 }
 
 /// Uninstalls the retired ones among the named agents, or among all.
 pub(super) fn uninstall_retired(
     run: &CommandRun<'_>,
     names: &[String],
-    removal: UninstallScope,
+    scope: UninstallScope,
 ) -> Result<CommandOutput> {
     let agents = run.agents(names)?;
     let (mut slugs, mut pinned, mut failures) = (Vec::new(), Vec::new(), Vec::new());
@@ -120,7 +120,7 @@ pub(super) fn uninstall_retired(
             Err(error) => failures.push(error.about(slug).leaving("it was kept")),
         }
     }
-    let mut output = for_each_name(&slugs, |slug| uninstall(run, slug, removal))?;
+    let mut output = for_each_name(&slugs, |slug| uninstall(run, slug, scope))?;
     if slugs.is_empty() {
         output.text = "Nothing to uninstall.\n".to_owned();
     }

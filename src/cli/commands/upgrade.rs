@@ -56,7 +56,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         false => Vec::new(),
     };
     let is_shown = arguments.dry_run || run.can_ask();
-    let forecasts = if is_shown {
+    let previews = if is_shown {
         diff(run.session, &work.installed, work.options)
     } else {
         let mut skills =
@@ -69,9 +69,9 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         });
         diff(run.session, &skills, work.options)
     };
-    let planned = forecasts
+    let planned = previews
         .iter()
-        .map(|forecast| planned_view(forecast.clone(), arguments));
+        .map(|preview| planned_view(preview.clone(), arguments));
     let mut planned = Vec::from_iter(planned);
     let finish = |work: &UpgradeSelection<'_>,
                   planned: &[AgentView],
@@ -79,7 +79,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         // A release may wait for what it needs, so that comes first.
         let needed = bring_needs(planned, RunMode::Apply);
         let mut views = upgrade();
-        let new = work.with_installs(run, Vec::new(), RunMode::Apply);
+        let new = work.install(run, RunMode::Apply);
         let needed_by_new = bring_needs(&new, RunMode::Apply);
         views.extend([needed, new, needed_by_new].concat());
         needs::look_again(run, &mut views);
@@ -91,7 +91,7 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         });
     }
 
-    let shown = work.with_installs(run, planned.clone(), RunMode::DryRun);
+    let shown = [planned.clone(), work.install(run, RunMode::DryRun)].concat();
     let needed = bring_needs(&shown, RunMode::DryRun);
     if arguments.dry_run {
         return Ok(upgrade_output(
@@ -113,14 +113,14 @@ fn upgrade_selected(run: &CommandRun<'_>, arguments: &UpgradeArgs) -> Result<Com
         work.new = Vec::from_iter(work.new.iter().filter(|it| !is_declined(it)).cloned());
     }
     finish(&work, &planned, &|| {
-        work.upgrade_as_shown(run, &forecasts, &declined)
+        work.upgrade_as_shown(run, &previews, &declined)
     })
 }
 
 /// Shows what an upgrade would do. Risks hold only a dry run, because a person who is asked can approve them.
-fn planned_view(forecast: Attempt<UpgradePreview>, arguments: &UpgradeArgs) -> AgentView {
-    let stop = forecast.as_ref().ok().and_then(|forecast| forecast.stop);
-    let mut view = AgentView::from(forecast);
+fn planned_view(preview: Attempt<UpgradePreview>, arguments: &UpgradeArgs) -> AgentView {
+    let stop = preview.as_ref().ok().and_then(|preview| preview.stop);
+    let mut view = AgentView::from(preview);
     if let Some(stop) = stop
         && match stop {
             GateStop::Held => arguments.dry_run,
@@ -139,7 +139,7 @@ pub(super) fn apply(run: &CommandRun<'_>, file: &PlanFile) -> CommandOutput {
     upgrade_output(run, views, RunMode::Apply, AgentScope::Named)
 }
 
-/// Fails if an agent's source gave no answer, or a deploy would pass with the old release.
+/// The output is a failure if an agent's source gave no answer, so that a deploy does not pass with the old release.
 fn upgrade_output(
     run: &CommandRun<'_>,
     views: Vec<AgentView>,
@@ -229,15 +229,9 @@ impl<'a> UpgradeSelection<'a> {
         })
     }
 
-    /// Adds the views of the new bundles to those of the installed agents.
-    fn with_installs(
-        &self,
-        run: &CommandRun<'_>,
-        mut views: Vec<AgentView>,
-        mode: RunMode,
-    ) -> Vec<AgentView> {
-        views.extend(install_views(run, &self.new, self.install_options(mode)));
-        views
+    /// Installs the new bundles, or says what that would do.
+    fn install(&self, run: &CommandRun<'_>, mode: RunMode) -> Vec<AgentView> {
+        install_views(run, &self.new, self.install_options(mode))
     }
 
     fn install_options(&self, mode: RunMode) -> InstallOptions<'_> {
@@ -254,17 +248,17 @@ impl<'a> UpgradeSelection<'a> {
     fn upgrade_as_shown(
         &self,
         run: &CommandRun<'_>,
-        forecasts: &[Attempt<UpgradePreview>],
+        previews: &[Attempt<UpgradePreview>],
         declined: &HashSet<String>,
     ) -> Vec<AgentView> {
         let mut reviewed = Vec::new();
         let mut failed = Vec::new();
-        for (agent, forecast) in self.installed.iter().zip(forecasts) {
-            match forecast {
+        for (agent, preview) in self.installed.iter().zip(previews) {
+            match preview {
                 _ if declined.contains(agent.record.slug.as_str()) => {}
-                Ok(forecast) => reviewed.push(ReviewedAgent {
+                Ok(preview) => reviewed.push(ReviewedAgent {
                     agent,
-                    fingerprint: forecast.fingerprint.as_ref(),
+                    fingerprint: preview.fingerprint.as_ref(),
                 }),
                 Err(failure) => failed.push(Err(failure.clone())),
             }

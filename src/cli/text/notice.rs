@@ -8,7 +8,7 @@ use crate::cli::escape::{safe, safe_json};
 use crate::cli::text::style::clipped;
 use crate::operations::query::notice::WaitingAgents;
 use crate::tree::Slug;
-use crate::wording::PROGRAM;
+use crate::wording::{PROGRAM, listed_up_to};
 
 const MOST_NAMED: usize = 5;
 const SLUG_COLUMNS: usize = 40;
@@ -54,12 +54,8 @@ pub fn message(found: &[(NoticeScope, Option<WaitingAgents>)]) -> Option<String>
 }
 
 fn named(slugs: &BTreeSet<Slug>) -> String {
-    let names = slugs.iter().take(MOST_NAMED);
-    let names = Vec::from_iter(names.map(|slug| clipped(&safe(slug), SLUG_COLUMNS)));
-    match slugs.len() - names.len() {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
-    }
+    let names = slugs.iter().map(|slug| clipped(&safe(slug), SLUG_COLUMNS));
+    listed_up_to(MOST_NAMED, &Vec::from_iter(names))
 }
 
 /// One line of JSON, with the message under the key that each tool reads. `is_strict` leaves out Copilot's and Cursor's.

@@ -2,6 +2,7 @@
 
 use super::agent::AgentView;
 use super::changes::{ChangeCounts, ConfigDrift, ConflictView};
+use super::next_step::next_step;
 use crate::bundle::Identity;
 use crate::catalog::SourceChange;
 use crate::error::Error;
@@ -15,10 +16,9 @@ use crate::operations::query::log::SourceLog;
 use crate::operations::query::rebase::FilePreview;
 use crate::operations::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
 use crate::plan::gates::GateStop;
-use crate::plan::{Certainty, ComparisonState, Drift, DriftFindings, Status, lost_manifest};
+use crate::plan::{Certainty, ComparisonState, Drift, DriftFindings, Status};
 use crate::redact::{mask_text, mask_urls};
 use crate::store::PendingStep;
-use crate::wording::{PROGRAM, git_restore};
 
 /// A view for each of several agents, whether its operation succeeded or not.
 pub fn views<T: Into<AgentView>>(attempts: impl IntoIterator<Item = Attempt<T>>) -> Vec<AgentView> {
@@ -148,11 +148,11 @@ impl From<Outcome> for AgentView {
 }
 
 impl From<UpgradePreview> for AgentView {
-    fn from(forecast: UpgradePreview) -> AgentView {
+    fn from(preview: UpgradePreview) -> AgentView {
         AgentView {
-            action: forecast.fingerprint.is_none().then_some(Action::Skipped),
-            changed: forecast.would_change,
-            ..AgentView::from(forecast.status)
+            action: preview.fingerprint.is_none().then_some(Action::Skipped),
+            changed: preview.would_change,
+            ..AgentView::from(preview.status)
         }
     }
 }
@@ -276,64 +276,4 @@ fn masked_modules(mut modules: Vec<ModuleReport>) -> Vec<ModuleReport> {
         module.previous_source = module.previous_source.as_deref().map(mask_urls);
     }
     modules
-}
-
-/// The command that the user should run next for an agent, if any.
-fn next_step(status: &Status) -> Option<String> {
-    let slug = &status.record.slug;
-    match status.comparison {
-        ComparisonState::Compared(_) => {}
-        // A reset would leave out the team's edits, which git has.
-        ComparisonState::LiveIsGone if status.is_in_project => {
-            return Some(git_restore(&status.path));
-        }
-        ComparisonState::LiveIsGone => return Some(format!("{PROGRAM} reset {slug}")),
-        ComparisonState::RecordOnly if status.is_interrupted => {
-            return Some(format!("{PROGRAM} upgrade --all"));
-        }
-        ComparisonState::RecordOnly | ComparisonState::Uninstalled => return None,
-    }
-    if status.drift() == Drift::Missing
-        && let Some(manifest) = &status.findings()?.lost_manifest
-    {
-        return Some(lost_manifest::remedy(
-            &status.record,
-            &status.path,
-            manifest,
-            status.is_in_project,
-        ));
-    }
-    match status.stop() {
-        _ if status.is_unfinished() => return Some(status.record.settle_command()),
-        _ if !status.findings()?.lost.is_empty() => {
-            return Some(format!("{PROGRAM} restore {slug}"));
-        }
-        Some(GateStop::Held) => {
-            let argument = mask_urls(&status.findings()?.argument);
-            return Some(format!("{PROGRAM} diff {argument} --out plan.json"));
-        }
-        Some(GateStop::Waiting) => return Some(format!("{PROGRAM} upgrade {slug} --install")),
-        // It is for the bundle's author to move on.
-        Some(GateStop::Rejected | GateStop::Unloadable) => return None,
-        None => {}
-    }
-    let conflicts = status
-        .changes()
-        .iter()
-        .filter(|change| change.is_conflict())
-        .count();
-    let waits = status.record.local.rollback_conflicts.is_empty()
-        && status
-            .changes()
-            .iter()
-            .any(|it| it.reason == crate::merge::Reason::OpenForWriting);
-    let needs_upgrade =
-        waits || status.is_behind() || conflicts > status.record.open_conflicts().count();
-    if conflicts > 0 && !needs_upgrade {
-        Some(format!("{PROGRAM} resolve {slug}"))
-    } else if needs_upgrade {
-        Some(format!("{PROGRAM} upgrade {slug}"))
-    } else {
-        None
-    }
 }

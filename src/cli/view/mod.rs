@@ -9,6 +9,7 @@ mod folders;
 mod home;
 mod masking;
 mod narrowing;
+mod next_step;
 mod output;
 mod plan_file;
 pub mod prometheus;

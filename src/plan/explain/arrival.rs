@@ -9,8 +9,8 @@ use crate::plan::Comparison;
 use crate::store::Record;
 use crate::tree::{FileState, ObservedLive, Side};
 
-/// A release that lacks some of its changes in live counts only if live has this many, and most.
-const FEWEST_OF_A_PART: usize = 3;
+/// A release that is only partly in live counts if at least this many of its changes are there.
+const FEWEST_PRESENT: usize = 3;
 
 /// How live stands to the changes that lead from installed to another release.
 pub struct Arrival {
@@ -66,7 +66,7 @@ impl Arrival {
             installed,
             &untouched,
             target,
-            &Untouched(&contents),
+            &UneditedLive(&contents),
             &comparison.options,
         )?;
         let is_present = |change: &Change| {
@@ -101,7 +101,7 @@ impl Arrival {
 
     /// Whether so much of the release is there that it was not typed in.
     pub fn is_mostly_there(&self) -> bool {
-        self.is_whole() || self.present.len() >= FEWEST_OF_A_PART.max(2 * self.lacking.len() + 1)
+        self.is_whole() || self.present.len() >= FEWEST_PRESENT.max(2 * self.lacking.len() + 1)
     }
 }
 
@@ -112,18 +112,15 @@ pub(super) fn is_chosen(record: &Record, address: &Address) -> bool {
 }
 
 /// Whether an address is one of `others`, inside one, or around one.
-pub(super) fn overlaps<'a>(
-    address: &Address,
-    others: impl IntoIterator<Item = &'a Address>,
-) -> bool {
+pub fn overlaps<'a>(address: &Address, others: impl IntoIterator<Item = &'a Address>) -> bool {
     let mut others = others.into_iter();
     others.any(|other| other.covers(address) || address.covers(other))
 }
 
 /// Reads live as if it were just what is installed.
-struct Untouched<'a>(&'a dyn ContentLoader);
+struct UneditedLive<'a>(&'a dyn ContentLoader);
 
-impl ContentLoader for Untouched<'_> {
+impl ContentLoader for UneditedLive<'_> {
     fn load(&self, side: Side, path: &str, state: &FileState) -> Result<Vec<u8>> {
         let side = if side == Side::Live {
             Side::Installed

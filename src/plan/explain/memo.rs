@@ -15,7 +15,7 @@ impl Explainer<'_> {
             .any(|key| scratch.load::<()>(ONLY_EDITS, key).is_some())
     }
 
-    /// Keys for live's differences from installed: one for any target, and one for just the present target.
+    /// Keys for live's differences from installed: the first for just the present target, the second for any.
     fn keys(&self, installed: &Listing, live: &Listing) -> [String; 2] {
         let Comparison { record, target, .. } = &self.comparison;
         let differing = live.filtered(|path, state| installed.get(path) != Some(state));
@@ -37,15 +37,11 @@ impl Explainer<'_> {
     pub(super) fn remember_only_edits(&self, merge: &TreeMerge) {
         let Comparison { live, target, .. } = &self.comparison;
         let installed = self.comparison.installed();
-        let written = merge
-            .writes
-            .iter()
-            .map(|(path, write)| (path.clone(), write.after));
         let upgraded = (
             installed.with(&merge.recorded),
-            live.files.with(&written.collect()),
+            self.comparison.live_after(merge),
         );
-        // A release that comes after a fresh answer cannot be in live now. One that an old answer lacks can.
+        // After a fresh answer live can hold no unknown release, so the finding is good for any later target too.
         let is_fresh = target.provenance.age.is_none() && target.provenance.stale_because.is_none();
         for (installed, live) in [(installed, &live.files), (&upgraded.0, &upgraded.1)] {
             let key = &self.keys(installed, live)[usize::from(is_fresh)];

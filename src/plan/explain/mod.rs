@@ -1,4 +1,4 @@
-//! Tries all else that could explain a difference between live and installed, before it is called an edit.
+//! Looks for other causes of a difference between live and installed, before it counts as an edit.
 //!
 //! Where the records show what happened, installed moves to what is really there, and the merge does the rest. Where
 //! a person may have made the difference, live keeps it and a conflict asks once.
@@ -14,7 +14,7 @@ mod writers;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub use arrival::Arrival;
-use arrival::overlaps;
+pub(super) use arrival::overlaps;
 pub use releases::closest_text;
 
 use super::{Comparison, InstalledFiles, NoteReview, RestoreScope, conflicts};
@@ -268,6 +268,6 @@ impl Explanation {
 }
 
 /// Whether a change rests on live's differing from installed.
-fn involves_edit(change: &Change) -> bool {
+pub(super) fn involves_edit(change: &Change) -> bool {
     change.class != Class::CleanApply || change.reason == Reason::Merged
 }

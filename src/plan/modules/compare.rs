@@ -87,12 +87,11 @@ pub fn plan(
     module_files: ModuleFiles,
 ) -> Result<ModulePlan> {
     let record = &comparison.record;
-    let Some(manifest) = comparison.target.identity.manifest_path() else {
+    let manifest = comparison.target.identity.manifest_path();
+    let Some(manifest) = manifest.filter(|_| !session.settings.no_modules) else {
         return Ok(ModulePlan::unchanged(record));
     };
-    if session.settings.no_modules {
-        return Ok(ModulePlan::unchanged(record));
-    }
+
     let agent = MergedAgent {
         session,
         comparison,
@@ -294,10 +293,8 @@ impl ModuleComparer<'_> {
 }
 
 fn previous_source(old: Option<&ModuleRecord>, new: &ModuleRecord) -> Option<String> {
-    match old {
-        Some(old) if old.source != new.source => Some(old.source.clone()),
-        _ => None,
-    }
+    let old = old.filter(|old| old.source != new.source)?;
+    Some(old.source.clone())
 }
 
 /// Marks the modules and includes that a rollback has moved.

@@ -1,4 +1,4 @@
-//! Holds the modules that a project's lock names to those that the agent's files declare.
+//! Checks that a project's lock names only modules that the agent's files declare.
 //!
 //! A reviewer reads the files and hardly the lock, so the lock chooses only among the commits of what they declare.
 

@@ -85,7 +85,7 @@ impl BlockDraft {
         };
         if let Some(previous) = previous.filter(|previous| previous.digest == block.digest) {
             block.installed.clone_from(&previous.installed);
-            if has_only_moved_on(previous, &block) {
+            if may_keep_revision(previous, &block) {
                 block.revision.clone_from(&previous.revision);
             }
         }
@@ -99,9 +99,9 @@ impl BlockDraft {
     }
 }
 
-/// A commit elsewhere in the repository is no change for a team to review and merge. An archive is
-/// another matter, since only its newest content can be had.
-fn has_only_moved_on(old: &LockBlock, new: &LockBlock) -> bool {
+/// Whether a block with the same files may keep its old revision, which spares the team a change to review.
+/// An archive's may not, since only its newest content can be fetched.
+fn may_keep_revision(old: &LockBlock, new: &LockBlock) -> bool {
     let has_same_gaps = old.unfetched == new.unfetched;
     let (old, new) = (old.release(), new.release());
     let is_archive = new.source.starts_with("http") || new.source.starts_with("./");
@@ -175,7 +175,7 @@ fn earlier_releases(
     Ok(releases)
 }
 
-/// A module that `config.yaml` takes from this machine is no news for the team: its entry stays as it was.
+/// A module that `config.yaml` takes from this machine is not shared: its entry in the lock stays as it was.
 fn shared_modules(
     modules: &[ModuleRecord],
     previous: &[LockedModule],
@@ -307,23 +307,22 @@ fn origin_of(block: &LockBlock, root: &Path) -> Origin {
         ..FollowedEntry::default()
     });
     Origin {
-        address: local_address(&block.source, root).into(),
         entry,
         revision: block.revision.clone(),
         branch: block.branch.clone(),
         unfetched: block.unfetched.clone(),
-        may_have_gaps: false,
+        ..Origin::at(local_address(&block.source, root))
     }
 }
 
 /// The lock has no time in it, so a conflict is as old as this machine's knowledge of it.
-fn conflicts_of(agent: &LockBlock, stored: Option<&Record>) -> Vec<OpenConflict> {
+fn conflicts_of(block: &LockBlock, stored: Option<&Record>) -> Vec<OpenConflict> {
     let known = stored
         .iter()
         .flat_map(|stored| &stored.reconciled.conflicts);
     let known: BTreeMap<_, _> = known.map(|open| (&open.address, open)).collect();
     let mut conflicts = Vec::new();
-    for (address, reason) in &agent.conflicts {
+    for (address, reason) in &block.conflicts {
         let known = known.get(address);
         conflicts.push(OpenConflict {
             address: address.clone(),

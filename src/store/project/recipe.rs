@@ -29,12 +29,12 @@ const KINDS: [(&str, FileKind); 3] = [
 pub enum FileRecipe {
     /// Installed does not have the file.
     Absent,
-    File(FileKind, Vec<ByteRange>),
+    File(FileKind, Vec<RecipePiece>),
 }
 
 /// Some of a file's bytes.
 #[derive(Clone, Debug, PartialEq)]
-pub enum ByteRange {
+pub enum RecipePiece {
     /// All of the released file with this name.
     Whole(String),
     Part(String, Range<usize>),
@@ -52,7 +52,7 @@ impl FileRecipe {
     pub fn copy_of(state: FileState) -> FileRecipe {
         FileRecipe::File(
             state.kind,
-            vec![ByteRange::Whole(FileRecipe::name_of(state.digest))],
+            vec![RecipePiece::Whole(FileRecipe::name_of(state.digest))],
         )
     }
 
@@ -61,12 +61,12 @@ impl FileRecipe {
         let mut pieces = Vec::new();
         let mut rest = bytes;
         while let Some(&first) = rest.first() {
-            let mut best = ByteRange::Byte(first);
+            let mut best = RecipePiece::Byte(first);
             let mut longest = 0;
             for (digest, content) in released {
                 if let Some(range) = longer_run(content, rest, longest) {
                     longest = range.len();
-                    best = ByteRange::Part(FileRecipe::name_of(*digest), range);
+                    best = RecipePiece::Part(FileRecipe::name_of(*digest), range);
                 }
             }
             pieces.push(best);
@@ -78,15 +78,15 @@ impl FileRecipe {
     /// The names of the released files that it takes pieces of.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.pieces().iter().filter_map(|piece| match piece {
-            ByteRange::Whole(name) | ByteRange::Part(name, _) => Some(name.as_str()),
-            ByteRange::Byte(_) => None,
+            RecipePiece::Whole(name) | RecipePiece::Part(name, _) => Some(name.as_str()),
+            RecipePiece::Byte(_) => None,
         })
     }
 
     /// The name of the released file that it is a copy of, if it is one.
     pub fn copied_name(&self) -> Option<&str> {
         match self.pieces() {
-            [ByteRange::Whole(name)] => Some(name),
+            [RecipePiece::Whole(name)] => Some(name),
             _ => None,
         }
     }
@@ -97,9 +97,9 @@ impl FileRecipe {
         let mut bytes = Vec::new();
         for piece in self.pieces() {
             let part = match piece {
-                ByteRange::Whole(name) => released.get(name)?,
-                ByteRange::Part(name, range) => released.get(name)?.get(range.clone())?,
-                ByteRange::Byte(byte) => std::slice::from_ref(byte),
+                RecipePiece::Whole(name) => released.get(name)?,
+                RecipePiece::Part(name, range) => released.get(name)?.get(range.clone())?,
+                RecipePiece::Byte(byte) => std::slice::from_ref(byte),
             };
             if (bytes.len() + part.len()) as u64 > most_bytes {
                 return None;
@@ -109,7 +109,7 @@ impl FileRecipe {
         Some(bytes)
     }
 
-    fn pieces(&self) -> &[ByteRange] {
+    fn pieces(&self) -> &[RecipePiece] {
         match self {
             FileRecipe::Absent => &[],
             FileRecipe::File(_, pieces) => pieces,
@@ -146,11 +146,11 @@ impl fmt::Display for FileRecipe {
         out.write_str(word)?;
         for piece in pieces {
             match piece {
-                ByteRange::Whole(name) => write!(out, " {name}")?,
-                ByteRange::Part(name, range) => {
+                RecipePiece::Whole(name) => write!(out, " {name}")?,
+                RecipePiece::Part(name, range) => {
                     write!(out, " {name}:{}-{}", range.start, range.end)?
                 }
-                ByteRange::Byte(byte) => write!(out, " x{byte:02x}")?,
+                RecipePiece::Byte(byte) => write!(out, " x{byte:02x}")?,
             }
         }
         Ok(())
@@ -176,15 +176,15 @@ fn parse(text: &str) -> Option<FileRecipe> {
     Some(FileRecipe::File(*kind, pieces))
 }
 
-fn parse_piece(word: &str) -> Option<ByteRange> {
+fn parse_piece(word: &str) -> Option<RecipePiece> {
     if let Some(digits) = word.strip_prefix('x') {
-        return u8::from_str_radix(digits, 16).ok().map(ByteRange::Byte);
+        return u8::from_str_radix(digits, 16).ok().map(RecipePiece::Byte);
     }
     let Some((name, range)) = word.split_once(':') else {
-        return Some(ByteRange::Whole(word.to_owned()));
+        return Some(RecipePiece::Whole(word.to_owned()));
     };
     let (start, end) = range.split_once('-')?;
-    Some(ByteRange::Part(
+    Some(RecipePiece::Part(
         name.to_owned(),
         start.parse().ok()?..end.parse().ok()?,
     ))

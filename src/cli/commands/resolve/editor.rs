@@ -74,7 +74,7 @@ pub fn resolve(
 fn edited(
     session: &Session<'_>,
     start: Option<String>,
-    variants: ConflictSides<'_>,
+    sides: ConflictSides<'_>,
 ) -> Result<String> {
     let editor = editor_command()?;
     // Not among the home's temporary folders, since a text that cannot be written is kept for its author.
@@ -83,13 +83,13 @@ fn edited(
     // The file's own name tells the editor its syntax.
     let path = folder
         .path()
-        .join(Path::new(variants.file).file_name().unwrap_or_default());
-    let marked = start.unwrap_or_else(|| variants.with_markers());
+        .join(Path::new(sides.file).file_name().unwrap_or_default());
+    let marked = start.unwrap_or_else(|| sides.with_markers());
     std::fs::write(&path, &marked).at("write", &path)?;
     loop {
         run_editor(session, &editor, &path)?;
         let saved = std::fs::read(&path).at("read", &path)?;
-        let error = match variants.accept(&saved) {
+        let error = match sides.accept(&saved) {
             Ok(body) => return Ok(body),
             Err(error) => error,
         };

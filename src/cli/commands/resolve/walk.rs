@@ -109,13 +109,11 @@ impl ConflictWalk<'_> {
     }
 }
 
-/// Asks about each passage of a conflict, or about all of it. Any answer but a side is for all of it.
+/// Asks about each passage of a conflict, or about all of it.
+/// An answer other than keep or take applies to the whole conflict.
 fn ask_about(change: &Change, title: Option<String>) -> ConflictAnswer {
     let display = |change: &Change, title: &str| {
-        let detail = ChangeDetail {
-            full: change.suggested_by.is_some(),
-            ..ChangeDetail::default()
-        };
+        let detail = ChangeDetail::full_if(change.suggested_by.is_some());
         show(&format!(
             "\n{}\n{}",
             paint(DIM, title),

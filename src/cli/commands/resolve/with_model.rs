@@ -27,15 +27,7 @@ pub fn ask(
         match result {
             SuggestionResult::Stored => {
                 let change = open.conflicts.iter().find(|it| it.address == address);
-                blocks.extend(change.map(|it| {
-                    changes::one(
-                        it,
-                        ChangeDetail {
-                            full: true,
-                            ..ChangeDetail::default()
-                        },
-                    )
-                }));
+                blocks.extend(change.map(|it| changes::one(it, ChangeDetail::full_if(true))));
             }
             SuggestionResult::NotAsked(why) => view.warn(&format!("{address} was not sent: {why}")),
             SuggestionResult::Failed(error) => {

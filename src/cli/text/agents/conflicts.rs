@@ -30,13 +30,7 @@ fn block(view: &AgentView, full: bool) -> String {
     let count = counted(view.changes.len(), "conflict");
     let mut out = format!("{}: {count}\n", title(view));
     for (change, conflict) in view.changes.iter().zip(&view.conflicts) {
-        let values = changes::one(
-            change,
-            ChangeDetail {
-                full,
-                ..ChangeDetail::default()
-            },
-        );
+        let values = changes::one(change, ChangeDetail::full_if(full));
         out += &format!("\n{values}  {}\n", safe(&conflict.command));
     }
     out

@@ -27,7 +27,7 @@ pub use modules::{module_change, modules};
 pub use next::AgentScope;
 pub use outcome::outcome;
 pub use previews::{artifact, previews};
-pub use runtimes::runs_in;
+pub use runtimes::{runs_in, runtimes_note};
 pub use sources::{at_revision, is_remote};
 pub use status::status;
 pub use summary::blockers;

@@ -138,7 +138,7 @@ fn verb_and_notes(view: &AgentView, mode: RunMode) -> (&'static str, Vec<String>
         Some(Action::Refused) => because("not upgraded", "the check failed"),
         Some(Action::RolledBack) => because("rolled back", "the release was not healthy"),
         Some(Action::Installed) => (install, install_notes(view)),
-        Some(Action::Attached) => (attach, runtimes_note(view).into_iter().collect()),
+        Some(Action::Attached) => (attach, runtimes_note(&view.runtimes).into_iter().collect()),
         _ if view.changed => {
             if view.manifest.bundle_version.drift {
                 notes.insert(0, version(view));
@@ -163,7 +163,7 @@ fn install_notes(view: &AgentView) -> Vec<String> {
     if !view.modules.is_empty() {
         notes.push(counted(view.modules.len(), "module"));
     }
-    notes.extend(runtimes_note(view));
+    notes.extend(runtimes_note(&view.runtimes));
     notes
 }
 

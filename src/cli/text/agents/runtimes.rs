@@ -3,11 +3,12 @@
 use crate::cli::escape::safe;
 use crate::cli::text::style::{YELLOW, paint};
 use crate::cli::view::AgentView;
+use crate::config::RuntimeName;
 use crate::wording::listed;
 
 /// A note such as `for claude, codex`, or `None` if no runtime is recorded.
-pub fn runtimes_note(view: &AgentView) -> Option<String> {
-    (!view.runtimes.is_empty()).then(|| format!("for {}", listed(&view.runtimes)))
+pub fn runtimes_note(runtimes: &[RuntimeName]) -> Option<String> {
+    (!runtimes.is_empty()).then(|| format!("for {}", listed(runtimes)))
 }
 
 /// The words for an agent that has gained a runtime.

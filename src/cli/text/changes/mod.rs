@@ -22,6 +22,16 @@ pub struct ChangeDetail {
     pub plain: bool,
 }
 
+impl ChangeDetail {
+    /// The usual detail, with nothing folded or clipped if `full`.
+    pub fn full_if(full: bool) -> ChangeDetail {
+        ChangeDetail {
+            full,
+            ..ChangeDetail::default()
+        }
+    }
+}
+
 /// A value or line up to this wide is shown whole; a wider one by its changed words.
 const SHORT_VALUE: usize = 66;
 /// A line is clipped at this width, unless all is asked for.

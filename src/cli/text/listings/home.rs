@@ -1,11 +1,11 @@
 //! A home's contents: `list`, `history`, `doctor` and `paths`.
 
 use crate::cli::escape::{safe, safe_lines};
-use crate::cli::text::agents::{at_revision, is_remote};
+use crate::cli::text::agents::{at_revision, is_remote, runtimes_note};
 use crate::cli::text::style::{BOLD, GREEN, RED, clipped, or_dash, paint, table};
 use crate::cli::view::{InstalledView, PastOperation, PathsView};
 use crate::operations::doctor::Problem;
-use crate::wording::{counted, listed};
+use crate::wording::counted;
 
 const VERSION_COLUMNS: usize = 20;
 
@@ -23,9 +23,7 @@ fn agent_row(agent: &InstalledView) -> [String; 5] {
     if agent.bundle_slug != agent.slug {
         notes.push(format!("from {}", agent.bundle_slug));
     }
-    if !agent.runtimes.is_empty() {
-        notes.push(format!("for {}", listed(&agent.runtimes)));
-    }
+    notes.extend(runtimes_note(&agent.runtimes));
     if agent.pinned {
         notes.push("pinned".to_owned());
     }
