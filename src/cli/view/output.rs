@@ -159,14 +159,19 @@ impl CommandOutput {
                 break;
             }
         }
-        let earlier = self.error.take().map_or(String::new(), |text| text + "\n");
-        self.error = Some(earlier + &mask_urls(&parts.join(": ")));
         let known = error.downcast_ref::<Error>();
-        self.hint = known.and_then(Error::hint).map(mask_urls);
+        let hint = known.and_then(Error::hint).map(mask_urls);
+        self.add_error(&mask_urls(&parts.join(": ")), hint);
         self.exit = match known.map(Error::kind) {
             Some(ErrorKind::Usage) => CommandExit::Usage,
             _ => CommandExit::Failed,
         };
+    }
+
+    fn add_error(&mut self, message: &str, hint: Option<String>) {
+        let earlier = self.error.take().map_or(String::new(), |text| text + "\n");
+        self.error = Some(earlier + message);
+        self.hint = hint;
     }
 
     /// Adds what the same command gave for another agent.
@@ -178,6 +183,9 @@ impl CommandOutput {
         }
         if let Some(history) = other.history {
             self.history.get_or_insert_default().extend(history);
+        }
+        if let Some(error) = &other.error {
+            self.add_error(error, other.hint);
         }
         self.bundles.extend(other.bundle);
         self.collections.extend(other.collection);
@@ -219,6 +227,14 @@ impl CommandOutput {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_appended_failure_keeps_its_message_and_hint() {
+        let mut all = CommandOutput::failure(Error::new("one"));
+        all.append(CommandOutput::failure(Error::new("two").with_hint("retry")));
+        assert_eq!(all.error.as_deref(), Some("one\ntwo"));
+        assert_eq!(all.hint.as_deref(), Some("retry"));
+    }
 
     #[test]
     fn context_comes_first_and_the_librarys_hint_and_kind_outlive_it() {
