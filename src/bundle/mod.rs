@@ -12,6 +12,7 @@ mod loading;
 mod observe;
 mod own_files;
 mod plugin_manifest;
+mod recognition;
 mod scan;
 mod settings;
 mod stamps;
@@ -22,13 +23,14 @@ pub use declarations::{Declarations, DeclaredInclude, check_module_id};
 pub use export::read_export;
 pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file, write_copy};
 pub use finding::{Finding, Severity};
-pub use identity::{BundleCandidate, Identity, Recognition};
+pub use identity::Identity;
 pub use kinds::{BundleKind, SKILL_MANIFEST, manifest_names, one_file, plugin};
 pub use observe::{WantedPath, case_twins, observe, observe_live, observe_one, wanted};
 pub use own_files::UnshippedNames;
 pub use plugin_manifest::{
     ADDED_MANIFESTS, PluginDependency, PluginManifest, PluginPart, items_of, part_paths,
 };
+pub use recognition::{BundleCandidate, Recognition};
 pub use scan::{BundleBounds, Snapshot, have_same_files, link_stays_inside};
 pub use settings::{POLICY_FILE, PolicyFile, read_settings};
 pub use stamps::{FolderStamps, ScanClock};

@@ -132,21 +132,21 @@ pub(super) fn observe_within(
     stamps: &FolderStamps,
     most_bytes: u64,
 ) -> Result<Option<(ObservedLive, Option<FolderStamps>)>> {
-    let survey = LiveScan {
+    let scan = LiveScan {
         root,
         top: OpenFolder::open(root).at("open", root)?,
         all: paths,
         total_bytes: AtomicU64::new(0),
         most_bytes,
     };
-    let look_at = |batch| survey.look_at(batch, stamps);
+    let look_at = |batch| scan.look_at(batch, stamps);
     // One batch is not worth starting the threads for.
     let batches: Vec<Vec<FoundEntry>> = if paths.len() > BATCH {
         paths.par_chunks(BATCH).map(look_at).collect()
     } else {
         paths.chunks(BATCH).map(look_at).collect()
     };
-    if survey.total_bytes.into_inner() > most_bytes {
+    if scan.total_bytes.into_inner() > most_bytes {
         return Ok(None);
     }
     let found = paths
@@ -225,15 +225,15 @@ struct LiveScan<'a> {
 
 impl LiveScan<'_> {
     fn look_at(&self, batch: &[WantedPath<'_>], stamps: &FolderStamps) -> Vec<FoundEntry> {
-        let mut looker = PathObserver {
-            survey: self,
+        let mut observer = PathObserver {
+            scan: self,
             parent: None,
             stamps: stamps.from(batch[0].path),
             buffer: Vec::new(),
             uncounted: 0,
         };
-        let found = batch.iter().map(|wanted| looker.look(wanted)).collect();
-        looker.count_bytes();
+        let found = batch.iter().map(|wanted| observer.look(wanted)).collect();
+        observer.count_bytes();
         found
     }
 
@@ -245,7 +245,7 @@ impl LiveScan<'_> {
 
 /// Looks at one batch of paths.
 struct PathObserver<'a> {
-    survey: &'a LiveScan<'a>,
+    scan: &'a LiveScan<'a>,
     /// The folder of the last path, which the next one most likely shares.
     parent: Option<(&'a str, Result<Option<OpenFolder>, Obstacle>)>,
     stamps: StampCursor<'a>,
@@ -290,7 +290,7 @@ impl<'a> PathObserver<'a> {
         let mut length = 0;
         for name in path.split('/') {
             length += name.len() + usize::from(length > 0);
-            let above = folder.as_ref().unwrap_or(&self.survey.top);
+            let above = folder.as_ref().unwrap_or(&self.scan.top);
             let cause = match above.child(if name.is_empty() { "." } else { name }) {
                 Ok(child) => {
                     folder = Some(child);
@@ -301,7 +301,7 @@ impl<'a> PathObserver<'a> {
             };
             let so_far = &path[..length];
             return Err(match above.stamp(name).map(|stamp| stamp.nature()) {
-                Ok(EntryType::Link) if !self.survey.ships_link_at(so_far) => Obstacle::Opaque(
+                Ok(EntryType::Link) if !self.scan.ships_link_at(so_far) => Obstacle::Opaque(
                     format!("the folder {so_far} is a link, which is never followed"),
                 ),
                 Ok(EntryType::Folder) | Err(_) => unreadable(&cause),
@@ -312,7 +312,7 @@ impl<'a> PathObserver<'a> {
     }
 
     fn is_spelled(&self, path: &str) -> bool {
-        let mut folder = self.survey.root.to_owned();
+        let mut folder = self.scan.root.to_owned();
         path.split('/').all(|name| {
             let is_there = std::fs::read_dir(&folder)
                 .is_ok_and(|entries| entries.flatten().any(|entry| entry.file_name() == name));
@@ -330,7 +330,7 @@ impl<'a> PathObserver<'a> {
         let mut stamp = folder.stamp(name)?;
         let mut linked = None;
         if stamp.nature() == EntryType::Link && !wanted.is_link {
-            let real = platform::real_path(&self.survey.root.join(wanted.path))?;
+            let real = platform::real_path(&self.scan.root.join(wanted.path))?;
             match FileStamp::of(&real) {
                 Ok(followed) if followed.nature() == EntryType::File => stamp = followed,
                 _ => {
@@ -347,7 +347,7 @@ impl<'a> PathObserver<'a> {
             EntryType::Link => FileKind::Link,
             EntryType::Folder => {
                 return Ok(FoundEntry::Obstacle(Obstacle::Folder {
-                    files: count_files(&self.survey.root.join(wanted.path)),
+                    files: count_files(&self.scan.root.join(wanted.path)),
                 }));
             }
             EntryType::Special => return Ok(FoundEntry::opaque("it is a device, FIFO or socket")),
@@ -361,9 +361,9 @@ impl<'a> PathObserver<'a> {
                 size: stamp.size,
                 kind,
             },
-            None if self.count_bytes() > self.survey.most_bytes => return Ok(FoundEntry::Nothing),
+            None if self.count_bytes() > self.scan.most_bytes => return Ok(FoundEntry::Nothing),
             None => {
-                crate::probe::count("read", &[self.survey.root, Path::new(wanted.path)]);
+                crate::probe::count("read", &[self.scan.root, Path::new(wanted.path)]);
                 let file = match &linked {
                     Some(real) => platform::open_file(real)?,
                     None => folder.open_file(name)?,
@@ -383,7 +383,7 @@ impl<'a> PathObserver<'a> {
     /// Brings the total up to date, and returns it.
     fn count_bytes(&mut self) -> u64 {
         let added = std::mem::take(&mut self.uncounted);
-        let total = &self.survey.total_bytes;
+        let total = &self.scan.total_bytes;
         let before = total.update(Relaxed, Relaxed, |total| total.saturating_add(added));
         before.saturating_add(added)
     }

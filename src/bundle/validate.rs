@@ -6,10 +6,11 @@ use rayon::prelude::*;
 
 use super::declarations::{Declarations, check_module_id};
 use super::finding::{Finding, ParsedFile, Severity};
-use super::identity::{BundleCandidate, Identity};
+use super::identity::Identity;
 use super::kinds::traits::{FileEnding, KindTraits};
 use super::kinds::{BundleKind, manifest_names};
 use super::observe::case_twins;
+use super::recognition::BundleCandidate;
 use super::scan::{BundleBounds, Snapshot};
 use super::settings::{POLICY_FILE, PolicyFile};
 use super::stamps::FolderStamps;
@@ -161,7 +162,7 @@ impl BundleChecker<'_> {
         let traits = kind.traits();
         let mut findings = (traits.check)(file);
         if file.is_manifest {
-            findings.extend(check_manifest(traits, file));
+            findings.extend(check_listed_files(traits, file));
         }
         if file.is_manifest
             || traits.modules.is_agent_file(file.path)
@@ -233,13 +234,9 @@ fn check_policy(bytes: &[u8]) -> Option<Finding> {
     Some(Finding::new(Severity::Error, POLICY_FILE, message))
 }
 
-fn check_manifest(traits: &KindTraits, manifest: &ParsedFile<'_>) -> Vec<Finding> {
+fn check_listed_files(traits: &KindTraits, manifest: &ParsedFile<'_>) -> Vec<Finding> {
     let data = manifest.document.data();
-    let missing = traits
-        .required
-        .iter()
-        .filter(|keys| data.at(keys).is_none());
-    let mut findings: Vec<Finding> = missing.map(|keys| manifest.missing(keys)).collect();
+    let mut findings = Vec::new();
     let lists = traits
         .listed
         .iter()

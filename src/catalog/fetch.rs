@@ -2,180 +2,21 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::Arc;
 
+pub use super::located::LocatedSource;
+use super::located::on_its_branch;
 use super::moves::BundleFate;
-use super::request::{BundleRequest, without_login};
+use super::request::BundleRequest;
 use super::session::Session;
 use super::target::{LoadedBundle, Provenance, Target};
-use super::{moves, plugin_assembly, plugin_form, plugin_ranges, read};
+use super::{moves, plugin_form, read};
 use crate::bundle::{self, BundleKind, Identity};
-use crate::catalog::registry::{Index, IndexEntry, PluginDefinition};
+use crate::catalog::registry::PluginDefinition;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{FetchedBundle, GitRef, LeftOut, ResolvedSource, Source, SourcePlace};
+use crate::source::{FetchedBundle, LeftOut, ResolvedSource, Source, SourcePlace};
 use crate::store::{Origin, Record};
 use crate::tree::{Listing, Slug};
 use crate::wording::PROGRAM;
-
-/// The source that a request stands for, before any revision is chosen.
-#[derive(Clone)]
-pub struct LocatedSource {
-    pub source: Source,
-    /// The index that lists it, if it was asked for by name.
-    index: Option<Arc<Index>>,
-    entry: Option<IndexEntry>,
-}
-
-impl LocatedSource {
-    /// Looks a request up in its index, or parses its address.
-    pub fn of(session: &Session<'_>, request: &BundleRequest) -> Result<LocatedSource> {
-        let origin = &request.origin;
-        let Some(key) = origin.key() else {
-            let source = Source::parse(&origin.address)?;
-            session.sources.credentials.trust(&source);
-            return Ok(LocatedSource {
-                source,
-                index: None,
-                entry: None,
-            });
-        };
-        let index = match request.last_release.as_deref().and_then(GitRef::parse) {
-            Some(commit) => {
-                session.index(&Source::parse(&origin.address)?.with_ref(commit).to_string())?
-            }
-            None => index_at(session, &origin.address)?,
-        };
-        let entry = index.listed(key)?.clone();
-        Ok(LocatedSource {
-            source: entry.release(origin.asked_version())?.source.clone()?,
-            index: Some(index),
-            entry: Some(entry),
-        })
-    }
-
-    /// What its marketplace says of a plugin.
-    pub fn definition(self) -> Option<PluginDefinition> {
-        self.entry?.definition
-    }
-
-    /// If other plugins rule out the version of `newest`: where to read one that they allow, or `None` to stay, and why.
-    fn held_back(
-        &self,
-        session: &Session<'_>,
-        newest: &Identity,
-        present: Option<&str>,
-    ) -> Option<(Option<Self>, String)> {
-        let name = &self
-            .entry
-            .as_ref()
-            .filter(|it| it.definition.is_some())?
-            .name;
-        let hold = plugin_ranges::hold(
-            session,
-            name,
-            &self.source,
-            newest.version.as_deref()?,
-            present,
-        )?;
-        let tagged = hold.tagged.map(|source| LocatedSource {
-            source,
-            ..self.clone()
-        });
-        Some((tagged, hold.reason))
-    }
-
-    /// The name that a marketplace, a project or a drop-in file gives the bundle, in place of its own.
-    fn given_slug(&self, request: &BundleRequest) -> Option<Slug> {
-        match &self.entry {
-            Some(entry) if entry.definition.is_some() || entry.pins.is_some() => {
-                Some(entry.slug.clone())
-            }
-            _ => request.slug.clone(),
-        }
-    }
-
-    /// Whether an index that has answered names the archive and the version that `record` has. A repository's branch
-    /// moves whatever version is listed, so there an index proves nothing.
-    fn lists_as_installed(&self, request: &BundleRequest, record: &Record) -> bool {
-        let (Some(index), Some(entry)) = (&self.index, &self.entry) else {
-            return false;
-        };
-        let release = entry.release(request.origin.asked_version());
-        let version = release.ok().and_then(|it| it.version.as_deref());
-        let followed = record.origin().entry.as_ref();
-        index.outage.is_none()
-            && matches!(self.source.place, SourcePlace::Http(_))
-            && version.is_some_and(|it| record.version() == Some(it))
-            && followed.is_some_and(|it| it.location == Some(self.source.to_string()))
-    }
-
-    /// Reads the bundle's files, for `agent` if it is installed.
-    fn read(
-        &self,
-        session: &Session<'_>,
-        request: &BundleRequest,
-        resolved: &ResolvedSource,
-        agent: Option<&Record>,
-    ) -> Result<FetchedBundle> {
-        let files = match agent {
-            Some(record) => read::release(session, resolved, record)?,
-            None => read::files(session, resolved, None)?,
-        };
-        let files = plugin_assembly::with_named_parts(session, resolved, files)?;
-        let is_as_shipped = request
-            .origin
-            .entry
-            .as_ref()
-            .is_some_and(|it| it.as_shipped)
-            && agent.is_none_or(|it| it.placement.taken_from.is_none());
-        let definition = match (&self.entry, agent) {
-            _ if is_as_shipped => None,
-            (Some(entry), _) => entry.definition.clone(),
-            (None, Some(record)) => read::bare_definition(record.identity()),
-            (None, None) => None,
-        };
-        match definition {
-            Some(definition) => read::defined_by(session, &resolved.source, files, &definition),
-            None => Ok(files),
-        }
-    }
-
-    /// What the ledger is to hold for a request that came to `resolved`.
-    fn origin(&self, request: &BundleRequest, resolved: &ResolvedSource) -> Origin {
-        let mut origin = Origin {
-            revision: resolved.revision_text(),
-            branch: resolved.branch.clone(),
-            may_have_gaps: false,
-            ..request.origin.clone()
-        };
-        if let (Some(followed), Some(entry)) = (&mut origin.entry, &self.entry) {
-            // An entry that has been renamed is followed under its new name.
-            followed.key.clone_from(&entry.name);
-            followed.publisher = Some(resolved.source.publisher());
-            followed.pins.clone_from(&entry.pins);
-            followed.location = Some(resolved.source.to_string());
-        } else if resolved.source.inside != self.source.inside {
-            // A pasted ref has turned out to hold a `/`.
-            origin.address = resolved.source.to_string().into();
-        }
-        origin
-    }
-
-    fn provenance(&self, request: &BundleRequest, resolved: &ResolvedSource) -> Provenance {
-        let index = self.index.as_deref();
-        let index_outage = index.and_then(|index| index.outage.as_ref());
-        Provenance {
-            origin: self.origin(request, resolved),
-            source: resolved.source.clone(),
-            age: resolved.age().max(index.and_then(|index| index.age)),
-            stale_because: resolved.outage().or(index_outage).cloned(),
-            is_current_by_index: false,
-            retired_at: None,
-            warnings: Vec::new(),
-            ignored: Vec::new(),
-        }
-    }
-}
 
 /// Says that a request is about to be read, so that the bundles of one repository share a fetch.
 pub fn announce(session: &Session<'_>, request: &BundleRequest, record: Option<&Record>) {
@@ -187,16 +28,6 @@ pub fn announce(session: &Session<'_>, request: &BundleRequest, record: Option<&
             None => located.source,
         };
         session.sources.announce(&source);
-    }
-}
-
-/// An installed agent keeps its branch.
-pub(super) fn on_its_branch(source: Source, request: &BundleRequest, record: &Record) -> Source {
-    match &record.origin().branch {
-        Some(branch) if request.origin.is_same_source(record.origin()) => {
-            source.preferring_branch(branch)
-        }
-        _ => source,
     }
 }
 
@@ -249,11 +80,7 @@ fn read_bundle(
     let identity = match (identity, slug) {
         (None, _) if read.path.is_file() => return Err(not_a_bundle(&read.path)),
         (None, Some(slug)) => Some(Identity {
-            kind: located
-                .entry
-                .as_ref()
-                .and_then(|entry| entry.kind)
-                .unwrap_or(BundleKind::Plain),
+            kind: located.listed_kind().unwrap_or(BundleKind::Plain),
             ..Identity::plain(&slug)
         }),
         (identity, slug) => identity.map(|identity| as_registered(identity, slug)),
@@ -272,21 +99,13 @@ pub fn or_plugin_by_layout(session: &Session<'_>, fetched: LoadedBundle) -> Resu
         return Ok(fetched);
     }
     let source = &fetched.provenance.source;
-    let path = fetched.snapshot.root.clone();
-    let Some(named) = read::candidate(session, source, &path).identify_by_layout() else {
+    let Some(named) = read::candidate(session, source, &fetched.snapshot.root).identify_by_layout()
+    else {
         return Ok(fetched);
     };
-    let files = FetchedBundle {
-        path,
-        snapshot: fetched.snapshot,
-        left_out: LeftOut::default(),
-    };
-    let plugin = read::defined_by(
-        session,
-        source,
-        files,
-        &PluginDefinition::named(&named.bundle_slug),
-    )?;
+    let files = FetchedBundle::of_folder(fetched.snapshot, LeftOut::default());
+    let definition = PluginDefinition::named(&named.bundle_slug);
+    let plugin = read::defined_by(session, source, files, &definition)?;
     Ok(LoadedBundle {
         identity: bundle::BundleCandidate::new(&plugin.path, &session.store.config.limits)
             .identify()?,
@@ -479,13 +298,6 @@ fn as_registered(identity: Identity, slug: Option<Slug>) -> Identity {
         },
         _ => identity,
     }
-}
-
-/// The index of a recorded address. A drop-in file may register it with a login, which the ledger leaves out.
-pub(super) fn index_at(session: &Session<'_>, address: &str) -> Result<Arc<Index>> {
-    let mut locations = session.registry()?.indexes();
-    let registered = locations.find(|location| without_login(location) == address);
-    session.index(registered.unwrap_or(address))
 }
 
 /// The error for a bundle that lacks what its last release had.

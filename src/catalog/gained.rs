@@ -1,7 +1,7 @@
 //! The bundles that a collection has gained since it was registered.
 //!
-//! Registering a collection trusts what it holds at that time. Nobody has chosen what comes later, so the hold
-//! judges that as it does an upgrade.
+//! Registering a collection trusts what it holds at that time. Nobody has chosen a bundle that comes later, so its
+//! risks are judged like those of an upgrade.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;

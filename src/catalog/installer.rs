@@ -1,6 +1,6 @@
 //! From another installer's record to what an adoption needs: the bundle to follow, and the base.
 
-use super::fetch::LocatedSource;
+use super::located::LocatedSource;
 use super::moves;
 use super::request::BundleRequest;
 use super::session::Session;
@@ -47,14 +47,8 @@ pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result
                 index.is_ok_and(|index| index.listed(name).is_ok())
             };
             // If none does, reading the first says why.
-            Ok(as_shipped(
-                files
-                    .iter()
-                    .find(lists_it)
-                    .or(files.first())
-                    .unwrap_or(repository),
-                name,
-            ))
+            let file = files.iter().find(lists_it).or(files.first());
+            Ok(as_shipped(file.unwrap_or(repository), name))
         }
     }
 }
@@ -71,15 +65,12 @@ fn as_shipped(marketplace: &Source, name: &str) -> BundleRequest {
 /// A record has the folder that a skill was in, and its repository may have moved or removed it since.
 fn at_or_moved(session: &Session<'_>, name: &str, source: &Source) -> Result<BundleRequest> {
     let resolved = session.sources.resolve(source)?;
-    let recorded = BundleRequest::at(BundleRequest::address_of(source));
+    let recorded = BundleRequest::of_source(source);
     match session.sources.checkout(&resolved) {
-        Err(gone) if gone.kind == ErrorKind::NotFound && resolved.commit().is_some() => find(
-            session,
-            &source.with_inside(String::new()),
-            name,
-            BundleKind::Skill,
-        )
-        .or_else(|_| moves::last_release(session, &recorded).ok_or(gone)),
+        Err(gone) if gone.kind == ErrorKind::NotFound && resolved.commit().is_some() => {
+            find(session, &source.root(), name, BundleKind::Skill)
+                .or_else(|_| moves::last_release(session, &recorded).ok_or(gone))
+        }
         _ => Ok(recorded),
     }
 }
@@ -153,7 +144,7 @@ pub fn base(
         }
     };
     sources.checkout(&sources.resolve(&found).ok()?).ok()?;
-    Some(BundleRequest::at(BundleRequest::address_of(&found)))
+    Some(BundleRequest::of_source(&found))
 }
 
 /// The address that names a resolved commit, and not the branch that it was found on.
@@ -178,12 +169,8 @@ fn has_hash(session: &Session<'_>, source: &Source, hash: &str) -> bool {
             _ => return false,
         }
     }
-    content_hash(
-        files
-            .iter()
-            .map(|(path, bytes)| (*path, bytes.as_slice()))
-            .collect(),
-    ) == hash
+    let files = files.iter().map(|(path, bytes)| (*path, bytes.as_slice()));
+    content_hash(files.collect()) == hash
 }
 
 /// A source as a git address; for a directory, that of the checkout around it.

@@ -3,6 +3,7 @@
 pub mod fetch;
 pub mod gained;
 pub mod installer;
+mod located;
 pub mod lookup;
 pub mod moves;
 pub mod namesake;

@@ -2,7 +2,7 @@
 //!
 //! Only a source that has answered, and that still offers other bundles, can have retired one.
 
-use super::fetch;
+use super::located::{index_at, on_its_branch};
 use super::request::BundleRequest;
 use super::session::Session;
 use crate::catalog::registry::{Index, IndexEntry, marketplace_root};
@@ -36,15 +36,15 @@ pub(super) fn fate(
     if request.origin.key() != record.origin().key() || (source != own && !is_at_other_ref) {
         return Ok(None);
     }
+    let source = match request.origin.key() {
+        Some(_) => source,
+        None => on_its_branch(source, request, record),
+    };
+    let now = session.sources.resolve(&source)?;
     let search = FateSearch {
         session,
         record,
-        now: match request.origin.key() {
-            Some(_) => session.sources.resolve(&source)?,
-            None => session
-                .sources
-                .resolve(&fetch::on_its_branch(source, request, record))?,
-        },
+        now,
     };
     match request.origin.key() {
         Some(key) => search.of_entry(request, key),
@@ -89,7 +89,9 @@ impl FateSearch<'_> {
             return Ok(None);
         }
         Ok(match self.session.sources.trace(&self.now)? {
-            FolderTrace::MovedTo(folder) => Some(BundleFate::Moved(request_for(&folder).into())),
+            FolderTrace::MovedTo(folder) => {
+                Some(BundleFate::Moved(BundleRequest::of_source(&folder).into()))
+            }
             FolderTrace::Removed => self.retired(),
             FolderTrace::Unclear => None,
         })
@@ -104,14 +106,14 @@ impl FateSearch<'_> {
         let (Some(commit), Some(revision)) = (now.commit(), &self.record.origin().revision) else {
             return Ok(None);
         };
-        let repository = now.source.with_inside(String::new());
+        let repository = now.source.root();
         let repository = repository.with_ref(GitRef::Commit(commit.clone()));
         let index = self.session.index(&repository.to_string())?;
         let installed = now.source.at(revision)?;
         let slug = &self.record.identity().bundle_slug;
         let at = |folder: &str| index.find(&format!("./{folder}"));
         let follow = |folder: &str| {
-            let request = request_for(&now.source.with_inside(folder.to_owned()));
+            let request = BundleRequest::of_source(&now.source.with_inside(folder.to_owned()));
             match at(folder) {
                 Some(entry) => self.moved_to(entry, request),
                 None => Ok(Some(BundleFate::Moved(request.into()))),
@@ -173,7 +175,7 @@ impl FateSearch<'_> {
     fn of_entry(&self, request: &BundleRequest, key: &str) -> Result<Option<BundleFate>> {
         let (session, origin) = (self.session, self.record.origin());
         // The file itself may be gone, and its plugin still be offered.
-        let listing = fetch::index_at(session, &request.origin.address).ok();
+        let listing = index_at(session, &request.origin.address).ok();
         match listing.as_deref() {
             Some(index) if index.listed(key).is_ok() => return Ok(None),
             Some(Index {
@@ -196,13 +198,12 @@ impl FateSearch<'_> {
         if location.as_ref().is_some_and(Source::is_skill_of_site) {
             return Ok(self.retired().filter(|_| lists_others && !may_list_it));
         }
-        let folder = location.and_then(|it| it.path_in(root.as_ref().unwrap_or(&self.now.source)));
-        let mut trace = FolderTrace::Unclear;
-        if let Some(folder) = &folder {
-            let top = root.as_ref().unwrap_or(&self.now.source);
-            let there = top.join(folder).map(|it| session.sources.resolve(&it));
-            trace = there.map_or(Ok(FolderTrace::Unclear), |it| session.sources.trace(&it?))?;
-        }
+        let top = root.as_ref().unwrap_or(&self.now.source);
+        let folder = location.and_then(|it| it.path_in(top));
+        let trace = match folder.as_ref().and_then(|folder| top.join(folder)) {
+            Some(there) => session.sources.trace(&session.sources.resolve(&there)?)?,
+            None => FolderTrace::Unclear,
+        };
         if may_list_it && trace == FolderTrace::Unclear {
             return Ok(None);
         }
@@ -245,10 +246,6 @@ impl FateSearch<'_> {
     }
 }
 
-fn request_for(source: &Source) -> BundleRequest {
-    BundleRequest::at(BundleRequest::address_of(source))
-}
-
 /// A request for the last release of a bundle whose repository has removed its folder.
 pub fn last_release(session: &Session<'_>, request: &BundleRequest) -> Option<BundleRequest> {
     let source = Source::parse(&request.origin.address).ok()?;
@@ -281,5 +278,7 @@ pub(super) fn removed_skill(
         named.filter(|folder| std::path::Path::new(folder).starts_with(&collection.inside));
     // Its translations and the author's own copies may have gone with it.
     let folder = inside.min_by_key(|it| (it.starts_with('.'), it.starts_with("docs/")))?;
-    Some(request_for(&collection.with_inside(folder.to_owned())))
+    Some(BundleRequest::of_source(
+        &collection.with_inside(folder.to_owned()),
+    ))
 }

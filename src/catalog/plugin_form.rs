@@ -37,11 +37,10 @@ fn translate(
     load: FileLoader<'_>,
     paths: &[&'static str],
 ) -> Result<Vec<(&'static str, String)>> {
-    for name in plugin::TRAITS
-        .manifests
-        .iter()
-        .filter(|_| !paths.is_empty())
-    {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    for name in plugin::TRAITS.manifests {
         if let Some(bytes) = load(name)? {
             let manifest = PluginManifest::parse(name, &bytes, &session.store.config.limits)?;
             return Ok(paths
@@ -60,22 +59,15 @@ pub fn with_manifests(
     mut snapshot: Snapshot,
     paths: &[&'static str],
 ) -> Result<Snapshot> {
-    for (path, text) in translate(
-        session,
-        &snapshot.listing,
-        &|path| snapshot.load(path),
-        paths,
-    )? {
+    let load = |path: &str| snapshot.load(path);
+    let texts = translate(session, &snapshot.listing, &load, paths)?;
+    for (path, text) in texts {
         let composition = Composition {
             selection: None,
             manifest_path: path,
             manifest: &text,
         };
-        let bundle = FetchedBundle {
-            path: snapshot.root.clone(),
-            snapshot,
-            left_out: LeftOut::default(),
-        };
+        let bundle = FetchedBundle::of_folder(snapshot, LeftOut::default());
         snapshot = session
             .sources
             .compose(source, bundle, &composition)?

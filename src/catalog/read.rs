@@ -120,11 +120,7 @@ pub(super) fn bare_definition(identity: &Identity) -> Option<PluginDefinition> {
         return None;
     }
     let definition = PluginDefinition::named(&identity.bundle_slug);
-    if Digest::of(definition.manifest()) == *digest {
-        Some(definition)
-    } else {
-        None
-    }
+    (Digest::of(definition.manifest()) == *digest).then_some(definition)
 }
 
 /// The copy of `source` at `path`, under the name that its folder has at the source.

@@ -34,6 +34,10 @@ impl BundleRequest {
         BundleRequest::of(Origin::at(address))
     }
 
+    pub fn of_source(source: &Source) -> BundleRequest {
+        BundleRequest::at(BundleRequest::address_of(source))
+    }
+
     /// A source as the ledger holds it.
     pub fn address_of(source: &Source) -> String {
         match source.local_path() {
@@ -57,7 +61,7 @@ impl BundleRequest {
         let source = entry.release(version)?.source.clone()?;
         Ok(match &entry.listed_in {
             Some(file) => BundleRequest::indexed(file, &entry.name, version),
-            None => BundleRequest::at(BundleRequest::address_of(&source)),
+            None => BundleRequest::of_source(&source),
         })
     }
 

@@ -21,7 +21,7 @@ use crate::tree::Slug;
 #[derive(Clone, Default)]
 pub struct RunSettings {
     pub freshness: FreshnessPolicy,
-    /// What holds instead for fetching a release that a lock names, which even a local edit needs.
+    /// Replaces `freshness` for fetching the release that a project's lock names. Even a local edit needs that release.
     pub base_freshness: Option<FreshnessPolicy>,
     pub token: Option<String>,
     pub no_modules: bool,

@@ -31,10 +31,7 @@ impl SourceChange {
     }
 
     fn of(from: String, to: String) -> Option<SourceChange> {
-        if from == to {
-            return None;
-        }
-        Some(SourceChange { from, to })
+        (from != to).then_some(SourceChange { from, to })
     }
 }
 

@@ -72,6 +72,11 @@ impl Source {
         }
     }
 
+    /// The top of the same place.
+    pub fn root(&self) -> Source {
+        self.with_inside(String::new())
+    }
+
     /// Joins a relative path to `inside` by its text alone, unless it climbs out of the place.
     pub fn join(&self, relative: &str) -> Option<Source> {
         Some(self.with_inside(join_inside(&self.inside, relative)?))
@@ -140,7 +145,7 @@ impl Source {
         let key = self.key();
         let path = match self.place {
             _ if !self.inside.is_empty() => &self.inside,
-            SourcePlace::Http(_) => key.split('?').next()?,
+            SourcePlace::Http(_) => without_query(&key),
             SourcePlace::Path(_) | SourcePlace::Git { .. } => key.trim_end_matches("/.git"),
         };
         let mut name = path.rsplit(['/', ':']).find(|step| !step.is_empty())?;
@@ -273,6 +278,10 @@ pub fn join_inside(folder: &str, relative: &str) -> Option<String> {
         }
     }
     Some(steps.join("/"))
+}
+
+pub(super) fn without_query(url: &str) -> &str {
+    url.split_once('?').map_or(url, |(start, _)| start)
 }
 
 /// Whether `text` is `user@host:path`, as scp and git write it.

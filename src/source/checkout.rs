@@ -7,7 +7,6 @@ use tracing::debug;
 
 use super::address::{Source, SourcePlace};
 use super::archive::{archive_top, below_top};
-use super::gaps::{GapBudget, GapFiller};
 use super::git::WantedFiles;
 use super::left_out::{LeftOut, SUBMODULE_NOTE, empty_submodules};
 use super::resolved::{ResolvedSource, Revision};
@@ -40,11 +39,22 @@ pub struct FetchedBundle {
     pub left_out: LeftOut,
 }
 
+impl FetchedBundle {
+    /// A bundle that is the whole folder of `snapshot`.
+    pub fn of_folder(snapshot: Snapshot, left_out: LeftOut) -> FetchedBundle {
+        FetchedBundle {
+            path: snapshot.root.clone(),
+            snapshot,
+            left_out,
+        }
+    }
+}
+
 /// Whether submodules and Git LFS files are fetched.
 #[derive(Clone, Copy, PartialEq)]
 enum Gaps {
     Filled,
-    /// A module's entry is known by its commit alone, also where it has not been fetched.
+    /// For modules, since the name of their entry must follow from the commit alone, with nothing fetched.
     Left,
 }
 
@@ -241,14 +251,7 @@ impl Sources<'_> {
             self.repair(resolved, part, &entry)?;
         }
         if gaps == Gaps::Filled {
-            let filler = GapFiller {
-                sources: self,
-                resolved,
-                part,
-                budget: &GapBudget::default(),
-                depth: 0,
-            };
-            entry = filler.fill(entry)?;
+            entry = self.fill_gaps(resolved, part, entry)?;
         }
         let mut opened = self.cache.open(&entry, &inside);
         // Another thread may be replacing the entry just now.

@@ -1,4 +1,4 @@
-//! A bundle that is made from another: some of its files, and a manifest that its source lacks.
+//! Bundles that we make from fetched ones, in the cache: with a manifest, further parts, another name or other line ends.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{Cursor, Read};
@@ -20,6 +20,18 @@ pub struct Composition<'a> {
 }
 
 impl Sources<'_> {
+    /// Stores the files of `listing` in the cache. `open` gives the content of each.
+    fn store_copy<'f>(
+        &self,
+        source: &Source,
+        listing: Listing,
+        open: impl Fn(&str, &FileState) -> Result<Box<dyn Read + 'f>>,
+    ) -> Result<Snapshot> {
+        let entry = self.store_derived("", source, &listing, open)?;
+        let root = self.cache.files(&entry);
+        Ok(Snapshot { root, listing })
+    }
+
     /// Builds the composed bundle in the cache, unless it is there. `source` is where `fetched` came from.
     pub fn compose(
         &self,
@@ -28,7 +40,7 @@ impl Sources<'_> {
         composition: &Composition<'_>,
     ) -> Result<FetchedBundle> {
         let listing = composition.listing(source, &fetched.snapshot.listing)?;
-        let entry = self.store_derived("", source, &listing, |path, state| {
+        let copy = self.store_copy(source, listing, |path, state| {
             if path == composition.manifest_path {
                 return Ok(Box::new(composition.manifest.as_bytes()));
             }
@@ -40,15 +52,7 @@ impl Sources<'_> {
             fetched.left_out.submodules.retain(is_selected);
             fetched.left_out.ignored.retain(is_selected);
         }
-        let path = self.cache.files(&entry);
-        Ok(FetchedBundle {
-            snapshot: Snapshot {
-                root: path.clone(),
-                listing,
-            },
-            path,
-            left_out: fetched.left_out,
-        })
+        Ok(FetchedBundle::of_folder(copy, fetched.left_out))
     }
 
     /// A copy of `fetched`, in the cache, that also has each of `parts` at its path.
@@ -73,18 +77,11 @@ impl Sources<'_> {
             fetched.left_out.submodules.extend(submodules);
         }
         let listing = fetched.snapshot.listing.with(&states);
-        let entry = self.store_derived("", source, &listing, |path, state| {
-            match origins.get(path) {
-                Some(origin) => open_file(origin, state),
-                None => open_file(&fetched.snapshot.root.join(path), state),
-            }
+        let copy = self.store_copy(source, listing, |path, state| match origins.get(path) {
+            Some(origin) => open_file(origin, state),
+            None => open_file(&fetched.snapshot.root.join(path), state),
         })?;
-        let root = self.cache.files(&entry);
-        Ok(FetchedBundle {
-            path: root.clone(),
-            snapshot: Snapshot { root, listing },
-            left_out: fetched.left_out,
-        })
+        Ok(FetchedBundle::of_folder(copy, fetched.left_out))
     }
 
     /// A copy of `files` in the cache. `lacking` gives the content of those that are listed and not in their folder.
@@ -98,9 +95,7 @@ impl Sources<'_> {
             Some(bytes) => Ok(Box::new(Cursor::new(bytes?)) as Box<dyn Read>),
             None => open_file(&files.root.join(path), state),
         };
-        let entry = self.store_derived("", source, &files.listing, open)?;
-        let root = self.cache.files(&entry);
-        Ok(Snapshot { root, ..files })
+        self.store_copy(source, files.listing.clone(), open)
     }
 
     /// A release of an agent that is one file, under the name of its live file. Any other agent's stays as it is.
@@ -125,10 +120,7 @@ impl Sources<'_> {
         }
         let listing = Listing::from_sorted(vec![(name.clone(), state)]);
         let open = |_: &str, state: &FileState| open_file(&files.root.join(shipped), state);
-        let root = self
-            .cache
-            .files(&self.store_derived("", source, &listing, open)?);
-        Ok(Snapshot { root, listing })
+        self.store_copy(source, listing, open)
     }
 
     /// A copy of `fetched`, in the cache, in which these files have LF for CRLF.
@@ -152,22 +144,16 @@ impl Sources<'_> {
             contents.insert(path.as_str(), bytes);
         }
         let listing = listing.with(&states);
-        let entry = self.store_derived("", source, &listing, |path, state| {
-            match contents.get(path) {
-                Some(bytes) => Ok(Box::new(bytes.as_slice())),
-                None => open_file(&root.join(path), state),
-            }
+        let copy = self.store_copy(source, listing, |path, state| match contents.get(path) {
+            Some(bytes) => Ok(Box::new(bytes.as_slice())),
+            None => open_file(&root.join(path), state),
         })?;
-        let copy = self.cache.files(&entry);
-        let path = match listing.paths().next() {
-            Some(name) if fetched.path.is_file() => copy.join(name),
-            _ => copy.clone(),
+        let path = match copy.listing.paths().next() {
+            Some(name) if fetched.path.is_file() => copy.root.join(name),
+            _ => copy.root.clone(),
         };
         Ok(FetchedBundle {
-            snapshot: Snapshot {
-                root: copy,
-                listing,
-            },
+            snapshot: copy,
             path,
             left_out: fetched.left_out,
         })

@@ -1,18 +1,18 @@
 //! Finds out what a URL is that does not show it: an archive, a site with an index of skills, or a repository.
 
-use super::address::{Source, SourcePlace, has_archive_ending};
+use super::address::{Source, SourcePlace, has_archive_ending, without_query};
 use super::archive::NoArchive;
 use super::cache::ANSWERS;
 use super::pasted;
+use super::skill_index::FOLDERS;
 use super::sources::Sources;
-use super::well_known::FOLDERS;
 use crate::bundle::SKILL_MANIFEST;
 use crate::document::FileFormat;
 use crate::error::{Error, ErrorKind, Result};
 
 impl Sources<'_> {
-    /// The source that a URL from the operator or an installer's record stands for. Its address says what it is, so the
-    /// question is asked once.
+    /// The source that a URL from the operator or an installer's record stands for. The address of the result shows
+    /// its kind, so an agent that records it never needs this search again.
     pub fn discover(&self, source: Source) -> Result<Source> {
         let SourcePlace::Http(url) = &source.place else {
             return Ok(source);
@@ -88,7 +88,7 @@ impl Sources<'_> {
 
     fn probe(&self, source: &Source) -> Result<()> {
         if !source.is_repository() {
-            return self.resolve(&source.with_inside(String::new())).map(drop);
+            return self.resolve(&source.root()).map(drop);
         }
         match self.git(source).list_refs()?.tips().next() {
             Some(_) => Ok(()),
@@ -99,11 +99,7 @@ impl Sources<'_> {
 
 /// What may be meant by `url`, all on its own origin.
 fn candidates(url: &str) -> Vec<String> {
-    let url = url
-        .split('?')
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('/');
+    let url = without_query(url).trim_end_matches('/');
     let mut addresses = Vec::from(FOLDERS.map(|folder| format!("{url}{folder}/index.json")));
     let (origin, path) = url.split_at(
         url.match_indices('/')
@@ -118,9 +114,9 @@ fn candidates(url: &str) -> Vec<String> {
             page.repository, page.inside
         ));
     }
-    addresses.extend(
-        (!path.is_empty() && addresses.len() == FOLDERS.len()).then(|| format!("git+{url}")),
-    );
+    if !path.is_empty() && addresses.len() == FOLDERS.len() {
+        addresses.push(format!("git+{url}"));
+    }
     addresses.dedup();
     addresses
 }

@@ -26,7 +26,7 @@ const LONGEST_POINTER: u64 = 1024;
 
 /// What one bundle has fetched for its gaps, at any depth.
 #[derive(Default)]
-pub(super) struct GapBudget {
+struct GapBudget {
     submodules: AtomicUsize,
     bytes: AtomicU64,
 }
@@ -40,18 +40,36 @@ enum GapContent {
 }
 
 /// The filling of one entry.
-pub(super) struct GapFiller<'f> {
-    pub sources: &'f Sources<'f>,
-    pub resolved: &'f ResolvedSource,
-    pub part: WantedFiles<'f>,
-    pub budget: &'f GapBudget,
+struct GapFiller<'f> {
+    sources: &'f Sources<'f>,
+    resolved: &'f ResolvedSource,
+    part: WantedFiles<'f>,
+    budget: &'f GapBudget,
     /// How many submodules lie around this commit.
-    pub depth: usize,
+    depth: usize,
+}
+
+impl Sources<'_> {
+    /// Gives the entry that has the files of the entry `hollow`, with all that could be fetched for its gaps.
+    pub(super) fn fill_gaps(
+        &self,
+        resolved: &ResolvedSource,
+        part: WantedFiles<'_>,
+        hollow: String,
+    ) -> Result<String> {
+        let filler = GapFiller {
+            sources: self,
+            resolved,
+            part,
+            budget: &GapBudget::default(),
+            depth: 0,
+        };
+        filler.fill(hollow)
+    }
 }
 
 impl GapFiller<'_> {
-    /// The entry that has the files of `hollow` with all that could be had for its gaps.
-    pub fn fill(&self, hollow: String) -> Result<String> {
+    fn fill(&self, hollow: String) -> Result<String> {
         let (cache, source) = (&self.sources.cache, &self.resolved.source);
         let Some(commit) = self.resolved.commit() else {
             return Ok(hollow);
@@ -61,7 +79,7 @@ impl GapFiller<'_> {
         if submodules.is_empty() && pointers.is_empty() {
             return Ok(hollow);
         }
-        // Commits that differ only in a submodule's share their hollow entry.
+        // Two commits that differ only in a submodule's commit have one hollow entry, so the name needs the commit too.
         let recorded = if submodules.is_empty() {
             ""
         } else {
@@ -84,6 +102,7 @@ impl GapFiller<'_> {
                 found.extend(self.lfs_files(commit, &hollow, &pointers));
                 let (contents, left) = self.sort_out(found)?;
                 let entry = name(&left);
+                // This evicts a damaged entry, so that it is built again.
                 cache.has_sound(&entry)?;
                 self.build(&entry, &hollow, commit, &contents)?;
                 Ok(entry)

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::address::{Source, join_inside};
-use super::gaps::{GapBudget, GapFiller};
 use super::git::closest::{BaseCommit, closest};
 use super::git::history::{self, ContentTest};
 use super::git::removals::{self, FolderTrace};
@@ -50,15 +49,8 @@ impl Sources<'_> {
     /// The search knows only what the commits hold, and the copy has their submodules and LFS files too.
     fn with_gaps_filled(&self, source: &Source, base: BaseCommit) -> Result<BaseCommit> {
         let resolved = &source.with_inside(base.inside.clone()).at(&base.commit)?;
-        let (part, budget) = (WantedFiles::Folder, &GapBudget::default());
-        let filler = GapFiller {
-            sources: self,
-            resolved,
-            part,
-            budget,
-            depth: 0,
-        };
-        let entry = filler.fill(self.entry_for(resolved, part)?)?;
+        let part = WantedFiles::Folder;
+        let entry = self.fill_gaps(resolved, part, self.entry_for(resolved, part)?)?;
         let path = self.cache.open(&entry, &base.inside)?;
         Ok(BaseCommit { path, ..base })
     }
@@ -71,16 +63,9 @@ impl Sources<'_> {
         let Some((source, head)) = self.in_checkout(bundle)? else {
             return Ok(None);
         };
-        let top = source
-            .with_inside(String::new())
-            .local_path()
-            .unwrap_or_default();
-        closest(
-            &Repository::checkout(self.context(), &top),
-            &source,
-            &head,
-            copy,
-        )
+        let top = source.key();
+        let repository = Repository::checkout(self.context(), Path::new(&top));
+        closest(&repository, &source, &head, copy)
     }
 
     /// What history says of the folder at `resolved`, which is gone. A directory has that of the checkout around it.
@@ -95,7 +80,7 @@ impl Sources<'_> {
         } else if let Some(folder) = source.local_path().map(|it| Homes::resolved(&it))
             && let Some(above) = folder.ancestors().find(|above| above.is_dir())
             && let Some((place, head)) = self.in_checkout(above)?
-            && let Some(top) = place.with_inside(String::new()).local_path()
+            && let Some(top) = place.root().local_path()
             && let Some(inside) = folder.strip_prefix(&top).ok().and_then(Path::to_str)
         {
             let repository = Repository::checkout(self.context(), &top);

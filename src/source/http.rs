@@ -12,7 +12,7 @@ use tracing::debug;
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
-use super::address::Source;
+use super::address::{Source, without_query};
 use super::archive::{self, Gunzip, NoArchive};
 use super::cache::ANSWERS;
 use super::context::FetchContext;
@@ -185,7 +185,7 @@ impl Downloader {
         };
         let outcome = context.network.call(source, attempt, |failed| failed.retry);
         // The query of a signed address is a secret.
-        let shown = url.split('?').next().unwrap_or_default();
+        let shown = without_query(url);
         outcome.map_err(|failed| failed.error.reworded(|text| text.replace(url, shown)))
     }
 }
@@ -317,12 +317,10 @@ impl Transfer<'_> {
             let hint = "check the address; a private one needs --token-env, or `network.tokens` \
                         in config.yaml";
             let error = Error::new(message).with_hint(hint);
-            return if status == 401 {
-                error.caused_by(LoginNeeded)
-            } else {
-                error
-            }
-            .into();
+            return FailedAttempt::from(match status {
+                401 => error.caused_by(LoginNeeded),
+                _ => error,
+            });
         }
         let error = if is_limited {
             Error::unreachable(format!("{message}: its rate limit is reached"))
@@ -354,8 +352,8 @@ impl Transfer<'_> {
             .filter(|time| header(&response, "date") != Some(time))
             .map(str::to_owned);
         let file = self.save_body(response)?;
-        let path = self.wanted.url.split('?').next().unwrap_or_default();
-        let whole = self.source.with_inside(String::new());
+        let path = without_query(self.wanted.url);
+        let whole = self.source.root();
         Ok(LastDownload {
             at: now(),
             revision: archive::unpack(self.context, file, &whole, path.rsplit('/').next())?,

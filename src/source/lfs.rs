@@ -98,7 +98,7 @@ impl Sources<'_> {
                     .limits
                     .check_size(0, file.metadata().map_or(0, |it| it.len()))?;
                 check_sha256(&file, &pointer.oid)?;
-                let root = source.with_inside(String::new());
+                let root = source.root();
                 self.cache
                     .build(&pointer.entry(), &root, &pointer.oid, |unpacker, _| {
                         unpacker.add(OBJECT, FileKind::Plain, pointer.size, &mut &file)

@@ -23,6 +23,7 @@ mod sources;
 
 mod git;
 mod http;
+mod skill_index;
 
 mod archive;
 mod context;
@@ -57,5 +58,5 @@ pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};
 pub use reference::GitRef;
 pub use resolved::ResolvedSource;
+pub use skill_index::SkillIndex;
 pub use sources::Sources;
-pub use well_known::SkillIndex;

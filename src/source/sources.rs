@@ -31,7 +31,7 @@ pub struct Sources<'a> {
     git: GitState,
     downloader: Downloader,
     archives: OncePerKey<(Digest, Freshness)>,
-    /// The fetches of whole commits, by the name of the cache entry.
+    /// The fetches of whole commits and of their gaps, by the name of the cache entry.
     pub(super) fetches: OncePerKey<String>,
     pub(super) repairs: OncePerKey<()>,
     warnings: Mutex<BTreeSet<String>>,

@@ -147,8 +147,8 @@ fn with_left_out(snapshot: Snapshot, ignored: Vec<String>) -> (Snapshot, LeftOut
     )
 }
 
-/// The digest of each file outside `bundle` that usually has rules for it, where that exists. There are none outside a
-/// checkout.
+/// The digests of the usual files with git's ignore rules for `bundle`, with `None` for one that is missing. The list is
+/// empty outside a checkout.
 fn ignore_files(bundle: &Path) -> Vec<Option<Digest>> {
     let bundle = Homes::resolved(bundle);
     let Some(top) = bundle.ancestors().find(|above| is_checkout(above)) else {

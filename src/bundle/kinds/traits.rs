@@ -37,8 +37,6 @@ pub struct KindTraits {
     pub stamps: &'static [&'static str],
     /// Lists in the manifest whose items name files.
     pub listed: &'static [FileList],
-    /// Fields that the host needs and an install does not.
-    pub required: &'static [&'static str],
     pub modules: ModulePlaces,
     /// What `validate` checks in each parsed file, beyond what it checks for every kind.
     pub check: fn(&ParsedFile<'_>) -> Vec<Finding>,
@@ -115,7 +113,6 @@ impl KindTraits {
         config: None,
         stamps: &[],
         listed: &[],
-        required: &[],
         modules: ModulePlaces {
             lists: &[],
             slots: &[],

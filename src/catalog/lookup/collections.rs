@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{agents, bundles};
+use super::{agents, offers};
 use crate::bundle::Recognition;
 use crate::bundle::plugin::{LAYOUT_FOLDERS, has_marketplace};
 use crate::catalog::Session;
-use crate::catalog::fetch::LocatedSource;
+use crate::catalog::located::LocatedSource;
 use crate::catalog::read;
 use crate::catalog::registry::{EntryRank, Index, IndexEntry, manifest_endings};
 use crate::catalog::{BundleRequest, InstallCandidate};
@@ -205,7 +205,7 @@ pub(super) fn whole_offer(
     entries: &[&IndexEntry],
 ) -> Result<Vec<InstallCandidate>> {
     let all = entries.iter().map(|entry| candidate(session, index, entry));
-    let mut all = bundles::without_renamed(session, all.collect())?;
+    let mut all = offers::without_renamed(session, all.collect())?;
     for (path, error) in index.missing_parts(entries) {
         all.push(InstallCandidate {
             name: format!("{path}/"),

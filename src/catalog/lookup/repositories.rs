@@ -1,6 +1,6 @@
 //! From the address of a repository, archive or directory to all the agents that come from it.
 
-use super::{bundles, collections};
+use super::{bundles, collections, offers};
 use crate::catalog::registry::EntryRank;
 use crate::catalog::{BundleRequest, InstallCandidate, SelectedAgent, Session};
 use crate::error::Result;
@@ -72,5 +72,5 @@ pub fn new_in(
         }
         _ => collections::pick(session, &index, &["*".to_owned()])?,
     };
-    bundles::without_installed(session, offer)
+    offers::without_installed(session, offer)
 }

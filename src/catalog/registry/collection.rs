@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::catalogue::IndexContent;
+use super::content::IndexContent;
 use super::entry::{EntryRank, IndexEntry};
 use super::manifests::ManifestCache;
 use super::project;

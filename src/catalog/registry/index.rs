@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::catalogue::{IndexContent, PassedOver};
+use super::content::{IndexContent, PassedOver};
 use super::definition::PluginDefinition;
 use super::entry::{EntryRank, IndexEntry, ListedRelease};
 use super::evidence::is_sample;
@@ -22,7 +22,7 @@ pub struct Index {
     pub outage: Option<Error>,
     /// How many seconds ago the remote sent it, if it was not asked in this run.
     pub age: Option<u64>,
-    catalogue: IndexContent,
+    content: IndexContent,
     /// The entry of each slug after copies and namesakes are settled, and whether it is below the
     /// root. A plugin at the root often shares its name with one of its skills.
     by_slug: BTreeMap<(Slug, bool), IndexEntry>,
@@ -33,12 +33,12 @@ pub struct Index {
 impl Index {
     pub(super) fn new(
         source: Source,
-        mut catalogue: IndexContent,
+        mut content: IndexContent,
         are_identical: FileEquality<'_>,
     ) -> Index {
         let mut namesakes: BTreeMap<_, Vec<&IndexEntry>> = BTreeMap::new();
         let mut listed = HashMap::new();
-        for (position, entry) in catalogue.entries.iter().enumerate() {
+        for (position, entry) in content.entries.iter().enumerate() {
             let key = (entry.slug.clone(), entry.reach != EntryRank::Root);
             namesakes.entry(key).or_default().push(entry);
             if entry.listed_in.is_some() {
@@ -46,22 +46,22 @@ impl Index {
             }
         }
         // Slugs come second, so that none takes the place of another entry's exact name.
-        for (position, entry) in catalogue.entries.iter().enumerate() {
+        for (position, entry) in content.entries.iter().enumerate() {
             if entry.listed_in.is_some() {
                 listed.entry(entry.slug.to_string()).or_insert(position);
             }
         }
         let mut by_slug = BTreeMap::new();
         for (key, entries) in namesakes {
-            let entry = choose_among_namesakes(entries, are_identical, &mut catalogue.passed_over);
-            catalogue.passed_over.count(entry.reach);
+            let entry = choose_among_namesakes(entries, are_identical, &mut content.passed_over);
+            content.passed_over.count(entry.reach);
             by_slug.insert(key, entry);
         }
         Index {
             source,
             outage: None,
             age: None,
-            catalogue,
+            content,
             by_slug,
             listed,
         }
@@ -69,18 +69,18 @@ impl Index {
 
     /// A marketplace's name.
     pub fn name(&self) -> Option<&str> {
-        self.catalogue.name.as_deref()
+        self.content.name.as_deref()
     }
 
     /// Whether its entries are the agents of a project.
     pub fn is_project(&self) -> bool {
-        let mut entries = self.catalogue.entries.iter();
+        let mut entries = self.content.entries.iter();
         entries.any(|entry| entry.pins.is_some())
     }
 
     /// What [`Index::own_entries`] leaves out.
     pub fn passed_over(&self) -> &PassedOver {
-        &self.catalogue.passed_over
+        &self.content.passed_over
     }
 
     /// One entry for each slug, in their order.
@@ -101,7 +101,7 @@ impl Index {
             |it: &&IndexEntry| it.reach == EntryRank::Root && it.listed_in.is_some();
         let below_root = Vec::from_iter(self.entries_below_root());
         // A root that its marketplace lists beside other plugins is just one of them.
-        let is_whole = own.len() > 1 || self.catalogue.is_root_indivisible;
+        let is_whole = own.len() > 1 || self.content.is_root_indivisible;
         if below_root.is_empty() || (is_whole && own.iter().any(is_listed_root)) {
             return own;
         }
@@ -127,13 +127,13 @@ impl Index {
             if folders.any(|folder| Path::new(path).starts_with(folder)) {
                 return false;
             }
-            match &self.catalogue.declared_skills[..] {
+            match &self.content.declared_skills[..] {
                 _ if !has_root => !is_curated && !is_sample(&format!("{path}/")),
                 [] => overlaps("skills"),
                 declared => declared.iter().any(|it| overlaps(it)),
             }
         };
-        let missing = self.catalogue.unfetched.iter().filter(may_hold_offer);
+        let missing = self.content.unfetched.iter().filter(may_hold_offer);
         Vec::from_iter(missing.map(|path| {
             let source = &self.source;
             let error = Error::unreachable(format!(
@@ -154,7 +154,7 @@ impl Index {
     /// The entry that stands for a collection with a manifest in its top folder: the root, or the
     /// plugin that its marketplace offers under the root's name.
     pub fn principal(&self) -> Option<&IndexEntry> {
-        let slug = self.catalogue.root_slug.as_ref()?;
+        let slug = self.content.root_slug.as_ref()?;
         let roots = Vec::from_iter(self.entries().filter(|it| it.reach == EntryRank::Root));
         match roots[..] {
             [only] => Some(only),
@@ -164,7 +164,7 @@ impl Index {
 
     /// The entries that only their path names, because their slug means another.
     pub fn named_by_path(&self) -> impl Iterator<Item = &IndexEntry> {
-        self.catalogue.entries.iter().filter(|entry| {
+        self.content.entries.iter().filter(|entry| {
             let meant = self.meant_by(&entry.slug);
             entry.path.is_some()
                 && meant.is_none_or(|it| {
@@ -175,14 +175,14 @@ impl Index {
 
     /// The collection's marketplaces that cannot be read, beside one that can.
     pub fn faults(&self) -> &[(Source, Error)] {
-        &self.catalogue.faults
+        &self.content.faults
     }
 
     /// The entry that a name, a former name or a path in the collection means.
     pub fn find(&self, name: &str) -> Option<&IndexEntry> {
         if name.contains('/') || name == "." {
             let path = join_inside("", name)?;
-            let entries = self.catalogue.entries.iter();
+            let entries = self.content.entries.iter();
             let there = entries.filter(|entry| entry.path.as_ref() == Some(&path));
             return there.min_by_key(|entry| entry.reach);
         }
@@ -214,18 +214,18 @@ impl Index {
 
     /// Every bundle of this slug and kind, with its copies and namesakes.
     pub fn all_of_kind(&self, slug: &Slug, kind: BundleKind) -> impl Iterator<Item = &IndexEntry> {
-        let entries = self.catalogue.entries.iter();
+        let entries = self.content.entries.iter();
         entries.filter(move |entry| entry.slug == *slug && entry.kind == Some(kind))
     }
 
     /// Whether a marketplace or manifest names this very folder, though it may not be there.
     pub fn declares(&self, folder: &str) -> bool {
         let mut listed = self
-            .catalogue
+            .content
             .entries
             .iter()
             .filter(|it| it.listed_in.is_some());
-        self.catalogue.declared_skills.iter().any(|it| it == folder)
+        self.content.declared_skills.iter().any(|it| it == folder)
             || listed.any(|entry| {
                 let skills = entry
                     .definition
@@ -238,7 +238,7 @@ impl Index {
 
     /// Whether the `renames` of a marketplace lead from this name to `null`.
     pub fn has_withdrawn(&self, name: &str) -> bool {
-        let renames = &self.catalogue.renames;
+        let renames = &self.content.renames;
         let chain = std::iter::successors(renames.get(name), |next| renames.get(next.as_ref()?));
         chain.take(renames.len()).any(Option::is_none)
     }
@@ -247,11 +247,11 @@ impl Index {
     pub fn listed(&self, name: &str) -> Result<&IndexEntry> {
         let mut current = name;
         // Renames may be chained, or even go round.
-        for _ in 0..=self.catalogue.renames.len() {
+        for _ in 0..=self.content.renames.len() {
             if let Some(position) = self.position(current) {
-                return Ok(&self.catalogue.entries[position]);
+                return Ok(&self.content.entries[position]);
             }
-            match self.catalogue.renames.get(current) {
+            match self.content.renames.get(current) {
                 Some(Some(next)) => current = next,
                 Some(None) => {
                     return Err(Error::not_found(format!(
@@ -283,7 +283,7 @@ impl Index {
 
     /// The members of a group, each `key` or `key@version`.
     pub fn group(&self, name: &str) -> Option<&[String]> {
-        let groups = &self.catalogue.groups;
+        let groups = &self.content.groups;
         let members = groups.get(name).or_else(|| {
             let slug = Slug::new(name).ok()?;
             let has_slug = |key: &&String| Slug::new(key).is_ok_and(|key| key == slug);

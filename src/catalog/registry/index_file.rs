@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::catalogue::IndexContent;
+use super::content::IndexContent;
 use super::entry::{IndexEntry, ListedRelease};
 use super::{marketplace, releases};
 use crate::bundle::{BundleKind, read_if_file};

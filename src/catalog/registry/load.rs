@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::catalogue::IndexContent;
+use super::content::IndexContent;
 use super::index::Index;
 use super::survey::{Survey, SurveyRules};
 use super::{collection, index_file, one_files};
@@ -31,11 +31,11 @@ pub struct IndexLoader<'a> {
 impl IndexLoader<'_> {
     /// The index at `source`; in an outage, its last good copy.
     pub fn load(&self, source: &Source) -> Result<Index> {
-        let (resolved, catalogue) = self
+        let (resolved, content) = self
             .sources
             .open_or_last_good(source, None, |resolved| self.read(resolved))?;
         let are_identical = |one: &Source, other: &Source| self.are_identical(one, other);
-        let mut index = Index::new(source.clone(), catalogue, &are_identical);
+        let mut index = Index::new(source.clone(), content, &are_identical);
         index.outage = resolved.outage().cloned();
         index.age = resolved.age();
         Ok(index)

@@ -40,9 +40,7 @@ impl ManifestOffer {
             let skills = skills.flat_map(|it| std::iter::once(it).chain(it.items()));
             let mut programs = PROGRAM_FIELDS.iter().filter_map(|field| data.get(field));
             Ok(ManifestOffer {
-                has_programs: programs.any(|it| {
-                    it.as_str().is_some() || !it.entries().is_empty() || it.items().next().is_some()
-                }),
+                has_programs: programs.any(|it| it.as_str().is_some() || !it.entries().is_empty()),
                 is_internal: internal.is_some_and(|it| it.eq_ignore_ascii_case("true")),
                 skills: Vec::from_iter(skills.filter_map(|it| join_inside("", it.as_str()?))),
             })

@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde::de::Error as _;
 use serde_json::{Map, Value};
 
-use super::catalogue::IndexContent;
+use super::content::IndexContent;
 use super::definition::PluginDefinition;
 use super::entry::{EntryRank, IndexEntry, ListedRelease, folder_below};
+use super::written_source::{git_source, unread_source};
 use crate::bundle::BundleKind;
 use crate::bundle::plugin::{MARKETPLACE, MARKETPLACES};
 use crate::error::{Error, Result};
@@ -49,7 +50,7 @@ pub fn parse(json: &Value, file: &Source) -> serde_json::Result<IndexContent> {
         root: root_of(file),
         plugin_root: json["metadata"]["pluginRoot"].as_str().unwrap_or_default(),
     };
-    let mut catalogue = IndexContent {
+    let mut content = IndexContent {
         name: json["name"].as_str().map(str::to_owned),
         ..IndexContent::default()
     };
@@ -61,18 +62,18 @@ pub fn parse(json: &Value, file: &Source) -> serde_json::Result<IndexContent> {
                 marketplace.entry_error(&format!("entry {number}"), fault),
             )
         });
-        catalogue.entries.push(IndexEntry {
+        content.entries.push(IndexEntry {
             kind: Some(BundleKind::Plugin),
             listed_in: Some(file.clone()),
             ..entry
         });
     }
-    mark_aliases(&mut catalogue.entries);
+    mark_aliases(&mut content.entries);
     for (old, new) in json["renames"].as_object().into_iter().flatten() {
         let new = new.as_str().map(str::to_owned);
-        catalogue.renames.insert(old.clone(), new);
+        content.renames.insert(old.clone(), new);
     }
-    Ok(catalogue)
+    Ok(content)
 }
 
 /// What an entry of the marketplace's own repository installs, whatever it is called.
@@ -300,36 +301,4 @@ impl RemoteEntry {
         let outside = || Error::invalid(format!("the path `{folder}` leads out of its archive"));
         source.join(folder).ok_or_else(outside)
     }
-}
-
-/// A folder of a repository that is written as git takes it, or as GitHub's `owner/repo`.
-pub fn git_source(repository: &str, reference: Option<&str>, folder: &str) -> Result<Source> {
-    let is_shorthand = !repository.contains(':') && !repository.starts_with(['/', '.']);
-    let address = if is_shorthand {
-        format!("git+https://github.com/{repository}")
-    } else if repository.contains("://") && !repository.starts_with("git+") {
-        format!("git+{repository}")
-    } else {
-        repository.to_owned()
-    };
-    let mut source = Source::parse(&address)?;
-    if !source.is_repository() {
-        return Err(Error::invalid(format!(
-            "`{source}` is not the address of a git repository"
-        )));
-    }
-    if let Some(reference) = reference {
-        let Some(reference) = GitRef::parse(reference) else {
-            return Err(Error::invalid(format!("`{reference}` cannot be a git ref")));
-        };
-        source = source.with_ref(reference);
-    }
-    let outside = || Error::invalid(format!("the path `{folder}` leads out of its repository"));
-    source.join(folder).ok_or_else(outside)
-}
-
-pub fn unread_source(kind: &str) -> Error {
-    Error::invalid(format!(
-        "its source is of the type `{kind}`, and only paths, git repositories and archives are read"
-    ))
 }

@@ -1,8 +1,8 @@
 //! From names to sources: registered directories, indexes of every kind, and other installers' records.
 
 mod builds;
-mod catalogue;
 mod collection;
+mod content;
 mod definition;
 mod entry;
 mod entry_parts;
@@ -22,8 +22,9 @@ mod search;
 mod survey;
 mod versions;
 mod walk;
+mod written_source;
 
-pub use catalogue::PassedOver;
+pub use content::PassedOver;
 pub use definition::PluginDefinition;
 pub use entry::{EntryRank, IndexEntry};
 pub use index::Index;

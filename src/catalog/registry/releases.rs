@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::catalogue::IndexContent;
+use super::content::IndexContent;
 use super::entry::{IndexEntry, ListedRelease};
 use crate::error::{Error, Result};
 use crate::source::{Source, SourcePlace};
@@ -38,21 +38,21 @@ struct AgentGroup {
 /// Reads the index that `file` names.
 pub fn parse(json: &Value, file: &Source) -> serde_json::Result<IndexContent> {
     let written = ReleaseIndex::deserialize(json)?;
-    let mut catalogue = IndexContent::default();
+    let mut content = IndexContent::default();
     for (index, (key, versions)) in written.agents.iter().enumerate() {
         let entry = match Slug::new(key) {
             Ok(slug) => IndexEntry::new(key, slug, releases(key, versions, file)),
             Err(error) => IndexEntry::nameless(index + 1, error.about(file)),
         };
-        catalogue.entries.push(IndexEntry {
+        content.entries.push(IndexEntry {
             listed_in: Some(file.clone()),
             ..entry
         });
     }
     for (name, group) in written.bundles {
-        catalogue.groups.insert(name, group.agents);
+        content.groups.insert(name, group.agents);
     }
-    Ok(catalogue)
+    Ok(content)
 }
 
 fn releases(key: &str, versions: &Value, file: &Source) -> Vec<ListedRelease> {

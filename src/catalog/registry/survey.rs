@@ -7,7 +7,7 @@ use std::path::Path;
 
 use globset::GlobMatcher;
 
-use super::catalogue::IndexContent;
+use super::content::IndexContent;
 use super::entry::{EntryRank, IndexEntry, ListedRelease};
 use super::evidence::{self, AuthorEvidence};
 use super::manifests::ManifestCache;

@@ -54,7 +54,7 @@ impl TreePath {
         match source.local_path() {
             Some(path) => TreePath::on_disk(&path),
             None => TreePath {
-                tree: FileTree::Source(source.with_inside(String::new())),
+                tree: FileTree::Source(source.root()),
                 path: source.inside.clone(),
             },
         }

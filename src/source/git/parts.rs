@@ -67,7 +67,7 @@ impl GitRemote<'_> {
     fn fetch_whole(self, commit: &CommitId) -> Result<String> {
         let (cache, source) = (self.context.cache, self.source);
         let entry = git_entry(source, commit.as_str());
-        let root = source.with_inside(String::new());
+        let root = source.root();
         let export = |repository: &Repository<'_>, unpacker: &mut Unpacker<'_>| {
             let tree = repository.list(commit, &[]);
             let tree = tree.map_err(|error| error.about(source.key()))?;
@@ -156,15 +156,8 @@ pub fn store_folder(
     layout: &TreeLayout,
     loaded: &LoadedBlobs,
 ) -> Result<String> {
-    store(
-        repository,
-        source,
-        commit,
-        WantedFiles::Folder,
-        layout,
-        loaded,
-    )
-    .map_err(|error| error.about(source))
+    let part = WantedFiles::Folder;
+    store(repository, source, commit, part, layout, loaded).map_err(|error| error.about(source))
 }
 
 fn entry_of(source: &Source, layout: &TreeLayout) -> String {

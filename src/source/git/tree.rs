@@ -20,7 +20,7 @@ pub enum TreeItem {
         kind: FileKind,
         blob: String,
     },
-    /// In a layout, also a path inside a submodule, or a copy of one.
+    /// A submodule. In a [`TreeLayout`] it also stands for a path inside one, or for a link to one.
     Submodule,
     /// Its name is not UTF-8, which matters only if it is wanted.
     Misnamed,

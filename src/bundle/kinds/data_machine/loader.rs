@@ -1,4 +1,4 @@
-//! What Data Machine's loader refuses, beyond missing fields of the manifest and wrong hashes.
+//! What Data Machine's loader refuses. Wrong hashes are left to `validate`, which checks them for every kind.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -14,7 +14,7 @@ use super::copy::{
 use super::places::{SearchFolders, subfolders};
 use crate::bundle::BundleKind;
 use crate::bundle::one_file::split_ending;
-use crate::catalog::registry::marketplace::{git_source, unread_source};
+use crate::catalog::registry::written_source::{git_source, unread_source};
 use crate::error::Result;
 use crate::source::{Source, join_inside};
 use crate::store::Homes;

@@ -13,7 +13,8 @@ use super::copy::{
 use super::places::SearchFolders;
 use crate::bundle::items_of;
 use crate::bundle::plugin::MARKETPLACE;
-use crate::catalog::registry::marketplace::{self, git_source, unread_source};
+use crate::catalog::registry::marketplace;
+use crate::catalog::registry::written_source::{git_source, unread_source};
 use crate::error::{Error, Result};
 use crate::runtime::tools::{claude_plugins_folder, is_taken_over};
 use crate::source::Source;

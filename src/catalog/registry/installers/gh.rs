@@ -5,7 +5,7 @@ use std::path::Path;
 use super::copy::{Installer, InstallerCopy, InstallerItem, RecordedBase, Upstream};
 use super::places::{SearchFolders, subfolders};
 use crate::bundle::read_if_file;
-use crate::catalog::registry::marketplace::git_source;
+use crate::catalog::registry::written_source::git_source;
 use crate::document::Node;
 use crate::error::Result;
 use crate::limits::Limits;

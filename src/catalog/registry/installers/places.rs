@@ -8,11 +8,12 @@ use crate::error::{Error, Result};
 use crate::runtime::tools::TOOLS;
 use crate::store::Homes;
 
-/// The folders of other tools that `npx skills` and `gh skill` fill, and that are not `.TOOL/skills`: for a user,
-/// by the variables that move them, and in a project.
+/// The folders in a user's home, other than `.TOOL`, whose `skills/` `npx skills` and `gh skill` fill.
 const DEEPER_FOR_USER: &str = ".astrbot/data .config/kimchi/harness .deepagents/agent .gemini/antigravity \
     .gemini/antigravity-cli .gemini/config .pi/agent .posit/assistant .snowflake/cortex .tabnine/agent";
-const MOVED_BY: &str = "AUTOHAND_HOME GROK_HOME VIBE_HOME";
+/// The variables that name more such folders.
+const MOVED_BY: [&str; 3] = ["AUTOHAND_HOME", "GROK_HOME", "VIBE_HOME"];
+/// Such folders in a project.
 const DEEPER_IN_PROJECT: [&str; 5] = [".posit/assistant", ".tabnine/agent", "agent", "data", ""];
 
 /// The folders that records are looked for in.
@@ -118,7 +119,7 @@ impl SearchFolders {
         let deeper = DEEPER_FOR_USER.split(' ').map(|it| user.home.join(it));
         folders.extend(
             deeper
-                .chain(MOVED_BY.split(' ').filter_map(folder_in))
+                .chain(MOVED_BY.into_iter().filter_map(folder_in))
                 .map(|it| it.join("skills")),
         );
         for folder in TOOLS.iter().flat_map(|tool| tool.skill_folders(None)) {

@@ -13,7 +13,7 @@ use super::copy::{
 use super::places::subfolders;
 use crate::bundle::plugin::MARKETPLACE;
 use crate::bundle::read_if_file;
-use crate::catalog::registry::marketplace::{git_source, unread_source};
+use crate::catalog::registry::written_source::{git_source, unread_source};
 use crate::error::Result;
 use crate::platform::FileStamp;
 use crate::runtime::tools::{OUR_MARKETPLACE, Tool};

@@ -12,7 +12,7 @@ use super::copy::{
 };
 use super::places::SearchFolders;
 use crate::bundle::BundleKind;
-use crate::catalog::registry::marketplace::{git_source, unread_source};
+use crate::catalog::registry::written_source::{git_source, unread_source};
 use crate::error::Result;
 use crate::source::Source;
 use crate::store::Homes;

@@ -1,15 +1,18 @@
 //! The shared cache of commits and archives. An entry is built aside, published by one rename, and
 //! never changed.
 
+mod upkeep;
+
 use std::collections::BTreeSet;
 use std::fs::{self, DirEntry, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
+
+pub use upkeep::CacheEntry;
 
 use super::address::Source;
 use super::unpack::{UnpackNotes, Unpacker, no_such_folder, refused_link};
@@ -23,7 +26,6 @@ use crate::store::durable::{self, NewFile};
 use crate::store::{FileLock, ScratchFolder};
 use crate::tree::{Listing, is_junk};
 
-const BUCKETS: [&str; 2] = ["archives", "git"];
 /// Its presence marks an entry as ours, and its time says when the entry was last used.
 const ABOUT: &str = "entry.json";
 const LISTING: &str = "listing";
@@ -43,31 +45,6 @@ struct EntryInfo {
     edition: String,
     #[serde(flatten)]
     unpacked: UnpackNotes,
-}
-
-/// One commit, one folder of a commit, or one archive in the cache.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct CacheEntry {
-    pub name: String,
-    /// Where it was first fetched from.
-    pub source: String,
-    pub revision: String,
-    pub path: PathBuf,
-    pub files: usize,
-    pub bytes: u64,
-    /// Seconds since an agent last used it.
-    pub idle: u64,
-    /// The agents of this home that use it; else `(registry)` or `(another home)`, if one of those does.
-    pub used_by: Vec<String>,
-    /// Why it does not match what was fetched, if it was checked and does not.
-    pub damage: Option<String>,
-}
-
-/// The entries that one agent of some home uses, since several homes may share a cache.
-#[derive(Serialize, Deserialize)]
-struct CacheUser {
-    ledger: PathBuf,
-    entries: Vec<String>,
 }
 
 /// The cache, as one run sees it. Entries are named `BUCKET/NAME`.
@@ -291,7 +268,7 @@ impl<'a> Cache<'a> {
             .collect()
     }
 
-    /// The paths at or below `inside` that have this note, from there.
+    /// The paths at or below `inside` that have this note, relative to `inside`.
     pub(super) fn noted(&self, entry: &str, inside: &str, note: &str) -> Vec<String> {
         let notes = self.about(entry).unwrap_or_default().unpacked.notes;
         let noted = notes.iter().filter(|(_, what)| what == note);
@@ -299,8 +276,8 @@ impl<'a> Cache<'a> {
         below.map(|path| path.display().to_string()).collect()
     }
 
-    /// Adds what an entry has at or below `from`, and the notes on it, to another at `to`. Paths that are `left` out
-    /// are those of the entry.
+    /// Copies the files and notes that `entry` has at or below `from` into `unpacker`, below `to`. The entry's paths
+    /// in `left` are skipped.
     pub(super) fn copy(
         &self,
         entry: &str,
@@ -364,38 +341,6 @@ impl<'a> Cache<'a> {
         Some(format!("{path} is missing or altered"))
     }
 
-    /// Every entry, by source and then from the most recently used.
-    pub fn entries(&self) -> Vec<CacheEntry> {
-        let mut entries = Vec::new();
-        for bucket in BUCKETS {
-            for folder in self.children(bucket) {
-                let name = format!("{bucket}/{}", folder.file_name().to_string_lossy());
-                if !folder.path().is_symlink() {
-                    entries.extend(self.describe(name));
-                }
-            }
-        }
-        entries.sort_by(|one, other| (&one.source, one.idle).cmp(&(&other.source, other.idle)));
-        entries
-    }
-
-    /// None for a folder that is not ours.
-    fn describe(&self, name: String) -> Option<CacheEntry> {
-        let idle = idle_time(&self.path(&name).join(ABOUT))?;
-        let about = self.about(&name).unwrap_or_default();
-        Some(CacheEntry {
-            source: about.source,
-            revision: about.revision,
-            path: self.files(&name),
-            files: about.files,
-            bytes: about.bytes,
-            idle: idle.as_secs(),
-            used_by: Vec::new(),
-            damage: None,
-            name,
-        })
-    }
-
     /// Takes an entry away in one step, so that no one finds half of it.
     pub fn evict(&self, entry: &str) -> Result<()> {
         let (_, name) = entry.split_once('/').unwrap_or_default();
@@ -407,61 +352,6 @@ impl<'a> Cache<'a> {
             }
             Ok(())
         })
-    }
-
-    /// Tells other homes that share this cache which entries an agent uses.
-    pub fn declare_use(&self, ledger: &Path, slug: &str, entries: Vec<String>) {
-        let key = format!("{} {slug}", ledger.display());
-        let declared = self.scratch.load::<CacheUser>("users", &key);
-        if declared.map_or(Vec::new(), |user| user.entries) != entries {
-            let ledger = ledger.to_owned();
-            self.scratch
-                .save("users", &key, &CacheUser { ledger, entries });
-        }
-    }
-
-    /// The entries that the agents of other homes use.
-    pub fn used_elsewhere(&self, ledger: &Path) -> BTreeSet<String> {
-        let users = self.scratch.load_all::<CacheUser>("users").into_iter();
-        users
-            .filter(|user| user.ledger != ledger && user.ledger.exists())
-            .flat_map(|user| user.entries)
-            .collect()
-    }
-
-    /// Finds the entries that nobody uses and that have been idle for `grace`, and hands them to
-    /// `prune`. Until that returns, no other run can be about to use an entry.
-    pub fn with_unused(
-        &self,
-        ledger: &Path,
-        grace: Duration,
-        in_use: impl FnOnce() -> Result<BTreeSet<String>>,
-        prune: impl FnOnce(&[CacheEntry]) -> Result<()>,
-    ) -> Result<Vec<CacheEntry>> {
-        if !self.scratch.root.is_dir() {
-            return Ok(Vec::new());
-        }
-        let _alone = FileLock::exclusive(&self.lock_path(".entries")?, "the cache", self.progress)?;
-        let mut kept = in_use()?;
-        kept.extend(self.used_elsewhere(ledger));
-        let mut unused = self.entries();
-        unused.retain(|entry| !kept.contains(&entry.name) && entry.idle >= grace.as_secs());
-        prune(&unused)?;
-        Ok(unused)
-    }
-
-    /// Removes these entries, what is half built, and the mirrors that have been idle for `grace`.
-    pub fn prune(&self, unused: &[CacheEntry], grace: Duration) -> Result<()> {
-        self.sweep();
-        for entry in unused {
-            self.evict(&entry.name)?;
-        }
-        for mirror in self.children(MIRRORS) {
-            if idle_time(&mirror.path()).is_some_and(|idle| idle >= grace) {
-                self.evict(&format!("{MIRRORS}/{}", mirror.file_name().display()))?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -487,9 +377,4 @@ fn seal(staged: &Path, unpacker: Unpacker<'_>, source: String, revision: &str) -
 /// A time that cannot be set costs at most an early prune.
 fn touch(path: &Path) {
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-}
-
-fn idle_time(path: &Path) -> Option<Duration> {
-    let used = path.metadata().ok()?.modified().ok()?;
-    Some(used.elapsed().unwrap_or_default())
 }
