@@ -34,6 +34,7 @@ EVERY_COMMAND_AFTER_IT = [
     ("rebase support-desk", 0),
     ("apply plan.json", 3),
     ("upgrade --all", 3),
+    ("log release-notes", 0),
     ("conflicts", 0),
     ("resolve support-desk --all --keep-local", 0),
     (f"reset support-desk {SETTINGS}max_turns", 0),
@@ -50,8 +51,10 @@ EVERY_COMMAND_AFTER_IT = [
     ("install ./nowhere", 1),
     ("status nobody", 1),
     ("status --no-such-flag", 2),
+    ("setup --yes", 0),
     ("init", 0),
     ("sync", 0),
+    ("sync --check", 0),
 ]
 
 

@@ -149,7 +149,7 @@ fn needs_pick(index: &Index, source: &str) -> Error {
     let source = shell_word(source);
     let hint = format!(
         "{PROGRAM} install {source} --pick {}, or --pick '*' for all",
-        names[0]
+        names.first().map_or("NAME", String::as_str)
     );
     if names.len() > MOST_NAMED {
         let rest = names.split_off(MOST_NAMED).len();

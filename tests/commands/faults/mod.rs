@@ -1,7 +1,6 @@
 //! That nothing is lost: crashes, full disks, parallel runs, a damaged ledger and hostile bundles.
 //!
-//! docs/guarantees.md maps each guarantee to its test. The modules that inject faults need the probe, which only a
-//! debug build has.
+//! The modules that inject faults need the probe, which only a debug build has.
 
 mod access;
 mod archives;
