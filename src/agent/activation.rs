@@ -49,19 +49,17 @@ struct ModuleActivator<'a> {
     session: &'a Session<'a>,
     slug: Slug,
     settings: ModuleSettings,
-
     /// The agent's modules that are in use.
     listed: Vec<ActiveModule>,
 }
 
 impl<'a> ModuleActivator<'a> {
-    /// None if there is nothing for it to do in this run.
+    /// Returns `None` under `--no-modules`, or if the operator has no module settings. The latter also empties the list.
     fn new(session: &'a Session<'a>, slug: &Slug) -> Result<Option<Self>> {
         if session.settings.no_modules {
             return Ok(None);
         }
         let settings = ModuleSettings::of(&session.store.config, slug);
-
         let listed = session.store.ledger.active_modules(Some(slug))?;
         if !settings.has_any() {
             if !listed.is_empty() {
@@ -77,7 +75,7 @@ impl<'a> ModuleActivator<'a> {
         }))
     }
 
-    /// The record's modules as they will be listed. One whose files are gone cannot say what it is, and stays as it was.
+    /// The record's modules as they will be listed. One whose files are gone keeps its present entry.
     fn wanted(&self, record: &Record) -> Vec<ActiveModule> {
         let mut wanted = Vec::new();
         for module in record.modules() {
@@ -85,12 +83,8 @@ impl<'a> ModuleActivator<'a> {
             if now.path.exists() {
                 wanted.push(now);
             } else {
-                wanted.extend(
-                    self.listed
-                        .iter()
-                        .find(|listed| listed.id == module.id)
-                        .cloned(),
-                );
+                let present = self.listed.iter().find(|it| it.id == module.id);
+                wanted.extend(present.cloned());
             }
         }
         wanted
@@ -127,7 +121,6 @@ impl<'a> ModuleActivator<'a> {
             self.hand_over(module, &heirs)?;
         } else if !is_still_wanted && !self.settings.deactivate.is_empty() {
             let what = format!("deactivating module `{}`", module.id);
-
             self.run(&what, &self.settings.deactivate, module)?;
             if agent.current().is_some() {
                 agent.note_change()?;
@@ -137,7 +130,7 @@ impl<'a> ModuleActivator<'a> {
         self.save()
     }
 
-    /// What is installed may lead to the files of the module that goes, which a prune will remove.
+    /// Installs the package again from another agent's files, if it leads to those of `module`, which a prune will remove.
     fn hand_over(&self, module: &ActiveModule, heirs: &[ActiveModule]) -> Result<()> {
         let is_served = heirs.iter().any(|heir| match &self.settings.environment {
             Some(_) => self.is_installed_from(&heir.path),
@@ -185,7 +178,7 @@ impl<'a> ModuleActivator<'a> {
         agent.annotate(|local| local.activated.extend([(module.id.clone(), key)]))
     }
 
-    /// A module that has not changed does not take its package back, or two agents would swap it at every upgrade.
+    /// Refuses to take a package back from another agent for an unchanged module, or the two would swap it at every upgrade.
     fn check_may_take_over(&self, activation: &Activation<'_>) -> Result<()> {
         if !activation.has_run() {
             return Ok(());

@@ -19,7 +19,7 @@ pub struct Effects {
     pub pushed: Vec<Address>,
     /// That runtime has got nothing of the change, and still runs the agent as it was.
     pub is_undelivered: bool,
-    /// An edit in that runtime has beaten one of the changes, so the plan no longer says how the agent stands.
+    /// An edit in that runtime clashed with one of the changes and stayed, so the plan no longer says how the agent stands.
     pub is_overtaken: bool,
     pub warnings: Vec<String>,
     /// The check command's refusal, or a step that failed after the files were in place, such as the reload.

@@ -20,7 +20,7 @@ use crate::wording::PROGRAM;
 pub struct LockedAgent<'a> {
     pub session: &'a Session<'a>,
     pub slug: Slug,
-    /// The interrupted operation that this run has finished. Asked for again, it is not done twice.
+    /// The interrupted operation that this run has finished. A command that repeats it only reports it as done.
     pub recovered: Option<Operation>,
     /// Why the live directory could not be brought up to date with the runtime that holds the agent.
     pub pull_error: Option<Error>,
@@ -92,10 +92,12 @@ impl<'a> LockedAgent<'a> {
     /// Brings what was edited in the runtime that holds the agent into the live directory.
     pub fn pull(&mut self) {
         if let Ok(runtimes) = self.runtimes() {
-            let holder = runtimes.holder();
-            let pulled = holder.and_then(|it| it.map(|it| it.refresh(self)).transpose());
+            let pulled = match runtimes.holder() {
+                Ok(Some(holder)) => holder.refresh(self),
+                other => other.map(|_| Vec::new()),
+            };
             self.pull_error = pulled.as_ref().err().cloned();
-            self.pull_warnings = pulled.into_iter().flatten().flatten().collect();
+            self.pull_warnings = pulled.unwrap_or_default();
         }
     }
 
@@ -176,7 +178,7 @@ impl AgentWriter for LockedAgent<'_> {
 }
 
 impl Drop for LockedAgent<'_> {
-    /// Warnings that no outcome has taken, as after a failure, must still be heard.
+    /// Reports the warnings that no outcome has taken, as after a failure.
     fn drop(&mut self) {
         for warning in &self.effects.warnings {
             self.session.warn(format!("{}: {warning}", self.slug));

@@ -54,7 +54,8 @@ pub fn note(session: &Session<'_>, record: &Record) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-/// Makes `found` the current notes. An older one goes only if live has all of it, and a newer one has taken over.
+/// Makes `found` the current notes. An older note is dropped only if live has lost nothing of it, and its file could be
+/// noted anew.
 fn update(
     session: &Session<'_>,
     comparison: &Comparison,
@@ -86,7 +87,7 @@ fn update(
                 continue;
             }
         };
-        // The old mark is the proof against the installer, until the overrides are back.
+        // The old mark shows that the installer has rewritten the copy, so it stays until the overrides are back.
         let is_changed =
             note.details != reviewed.note.details || note.details.installer_mark.is_none();
         if !is_waiting && (is_changed || review.knows_installer_mark()) {
@@ -128,7 +129,8 @@ fn update(
     })
 }
 
-/// What an operation is about to do to overrides is no loss to report. What was lost before it stays so.
+/// Updates the notes on the files that `commit` writes, so that our own writes are not reported as lost overrides.
+/// An override that was lost earlier stays lost.
 pub(super) fn before_commit(agent: &LockedAgent<'_>, commit: &Commit<'_>) -> Result<()> {
     let (ledger, writes) = (&agent.session.store.ledger, &commit.merge.writes);
     let operation = commit.operation;
@@ -166,14 +168,14 @@ pub(super) fn before_commit(agent: &LockedAgent<'_>, commit: &Commit<'_>) -> Res
         let write = writes.get(&note.path);
         match (operation, write) {
             (Operation::Purge, _) => changes.push(NoteChange::Forget(note.content)),
-            // They are of an earlier agent of this name, whose copy this may be.
+            // These notes are of an earlier agent with this name. They are kept, since this may be its copy.
             (Operation::Install | Operation::Adopt, _) => {
                 note.details.state = NoteState::Dismissed;
                 changes.push(NoteChange::Keep(note));
             }
             (_, None) => {}
             _ if note.details.state == NoteState::Lost => {}
-            // What is taken out again is lost as before. Only a file that the release brought goes with it.
+            // Undoing a restore makes its overrides lost again, except in a file that goes with the undone release.
             _ if earlier
                 .as_ref()
                 .is_some_and(|it| note.states.base.is_none() || it.get(&note.path).is_some()) =>

@@ -31,15 +31,12 @@ impl LockedAgent<'_> {
                 let (config, slug) = (&self.session.store.config, &self.slug);
                 let activates =
                     ModuleSettings::of(config, slug).has_any() && !after.modules().is_empty();
+                let delivers = !after.placement.runtimes.is_empty();
                 let checks_health =
                     config.health_for(slug).is_some() && operation == Operation::Upgrade;
                 let steps = [
                     activates.then_some(PendingStep::Activation),
-                    after
-                        .placement
-                        .runtimes
-                        .first()
-                        .and(Some(PendingStep::Delivery)),
+                    delivers.then_some(PendingStep::Delivery),
                     config.reload_for(slug).and(Some(PendingStep::Reload)),
                     checks_health.then_some(PendingStep::Health),
                 ];
@@ -133,7 +130,7 @@ impl LockedAgent<'_> {
     ///
     /// Only a pass or the commit of a rollback clears the step, so a crash leaves it to the next run.
     pub fn check_health(&mut self) -> Result<Result<()>> {
-        // A release that has not reached the runtime cannot be what ails it.
+        // A release that has not reached the runtime cannot be judged by the runtime's health.
         if !self.record()?.is_pending(PendingStep::Health) || self.effects.is_undelivered {
             return Ok(Ok(()));
         }
@@ -147,11 +144,8 @@ impl LockedAgent<'_> {
         // But a runtime that was not reloaded has only shown that the old release is healthy.
         if self.effects.failure.is_none() {
             self.clear(PendingStep::Health)?;
-            if store
-                .ledger
-                .trim_history(&self.slug, store.config.history.keep)?
-                > 0
-            {
+            let keep = store.config.history.keep;
+            if store.ledger.trim_history(&self.slug, keep)? > 0 {
                 // What is not dropped now is dropped later.
                 let _ = store.ledger.collect_garbage(GarbageSweep::IfGrown);
             }

@@ -5,7 +5,7 @@ use super::transaction::{ChangeListings, Transaction};
 use super::{Commit, stage, steps};
 use crate::error::{Error, Result};
 use crate::process::{self, SignalGuard};
-use crate::store::{FileLock, Journal, Ledger, Record, Store};
+use crate::store::{FileLock, GarbageSweep, Journal, Ledger, Record, Store};
 use crate::tree::{BundlePath, Slug};
 use crate::wording::PROGRAM;
 
@@ -40,18 +40,13 @@ pub fn commit(
     let _unfinished = SignalGuard::begin()?;
     let content_in_use = ledger.use_content()?;
     let files = transaction.changed_files();
-    let journal = transaction.journal(&files);
-    let mut journal = journal.map_err(|error| error.leaving(UNCHANGED))?;
-    store
-        .records
-        .admit(&mut journal)
-        .map_err(|error| error.leaving(UNCHANGED))?;
+    let unchanged = |error: Error| error.leaving(UNCHANGED);
+    let mut journal = transaction.journal(&files).map_err(unchanged)?;
+    store.records.admit(&mut journal).map_err(unchanged)?;
 
     // The names of the staged files are on disk before any is made, so recovery can always find them.
     if journal.staged().next().is_some() {
-        ledger
-            .begin(&journal)
-            .map_err(|error| error.leaving(UNCHANGED))?;
+        ledger.begin(&journal).map_err(unchanged)?;
     }
     let committed = stage_and_commit(store, transaction, &mut journal, &files);
     drop(content_in_use);
@@ -67,7 +62,7 @@ pub fn commit(
     finisher.finish(journal)
 }
 
-/// An agent that is one file writes nothing else in its folder, whatever a lock or its history names.
+/// Refuses to write any other file for an agent that is one file, whatever a lock or its history names.
 fn check_spares_neighbours(transaction: &Transaction<'_>, name: &BundlePath) -> Result<()> {
     let written = transaction.commit.merge.writes.keys();
     let mut paths = written
@@ -107,7 +102,7 @@ fn clean_up(ledger: &Ledger, journal: &Journal, error: Error) -> Error {
             error.leaving(UNCHANGED)
         }
         Ok(None) => {
-            let _ = ledger.collect_garbage(crate::store::GarbageSweep::IfGrown);
+            let _ = ledger.collect_garbage(GarbageSweep::IfGrown);
             error.leaving(UNCHANGED)
         }
         _ => error.leaving("the next run will finish or undo the operation"),

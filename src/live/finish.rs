@@ -118,12 +118,8 @@ impl Finisher<'_> {
         let (place, root) = (&journal.root, journal.folder());
         let mut folders = steps::staging_folders(journal);
         if let Some(from) = self.moved_from(journal) {
-            folders.extend(
-                [&from, place]
-                    .into_iter()
-                    .flat_map(|it| it.parent())
-                    .map(Path::to_owned),
-            );
+            let parents = from.parent().into_iter().chain(place.parent());
+            folders.extend(parents.map(Path::to_owned));
         }
         if let Some(staged) = &journal.staged_root
             && staged.exists()
@@ -135,8 +131,8 @@ impl Finisher<'_> {
             .iter()
             .filter(|step| !journal.left.contains(&step.path));
 
-        // Gone, or the bare mount point of a volume that is away: if it comes back, the next upgrade
-        // must see that nothing was written.
+        // The directory is gone, or is the mount point of a volume that is away. If it comes back, the next
+        // upgrade must see that nothing was written.
         if journal.after.is_some() && !bundle::has_entries(root) {
             flush_existing(folders)?;
             return Ok(pending.map(|step| step.path.clone()).collect());
@@ -172,7 +168,7 @@ impl Finisher<'_> {
         if journal.after.is_none() && (!place.exists() || durable::remove_if_empty(place)) {
             folders.extend(place.parent().map(Path::to_owned));
         }
-        // Of the folders that one file can be in, only the usual one is ours.
+        // An agent that is one file leaves its folder behind. Only `agents/SLUG` is ours to remove.
         let agents = self.store.homes.agents();
         if place != root && durable::remove_if_empty(&agents.join(&journal.slug)) {
             folders.insert(agents);
@@ -193,11 +189,9 @@ impl Finisher<'_> {
         let mut found = steps::observe(step, root)?;
         if staged.symlink_metadata().is_err() {
             // An earlier run has moved it, unless live still has what was to be replaced.
-            let is_moved = found != Ok(step.before);
-            return Ok(if is_moved {
-                StepResult::Done
-            } else {
-                StepResult::Left
+            return Ok(match found == Ok(step.before) {
+                true => StepResult::Left,
+                false => StepResult::Done,
             });
         }
         if found == Err(Obstacle::Folder { files: 0 }) {

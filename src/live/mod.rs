@@ -13,9 +13,8 @@ mod stage;
 mod steps;
 mod transaction;
 
+pub use change::{Blob, Commit};
 pub use commit::commit;
 pub use finish::FinishedCommit;
-
-pub use change::{Blob, Commit};
 pub use recover::recover;
 pub use steps::open_for_writing;

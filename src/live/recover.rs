@@ -17,7 +17,7 @@ pub fn recover(
 ) -> Result<Option<FinishedCommit>> {
     follow_home(&mut journal, &store.homes);
     let _unfinished = SignalGuard::begin()?;
-    // What git has put in a project since is the truth, and the operation no longer fits it.
+    // If git has changed the project's lock since, that wins, and the operation is dropped.
     if !journal.is_committed || store.records.is_overtaken(&journal)? {
         steps::abandon(&store.ledger, &journal)?;
         return Ok(None);

@@ -132,7 +132,7 @@ fn source<'a>(
     }
 }
 
-/// The permissions of the file that a write replaces or takes over from, or that a rollback brings back.
+/// The permissions that a written file gets: of the file that it replaces or is renamed from, or that a rollback restores.
 fn inherited_access(
     transaction: &Transaction<'_>,
     path: &BundlePath,

@@ -72,7 +72,7 @@ fn copy_untouched(plan: &UpgradePlan, copy: &Path) -> Result<()> {
             plan.merge.writes.contains_key(&*name) && (!is_folder || entry.path_is_symlink());
         let is_refused = entry.path_is_symlink() && platform::real_path(entry.path()).is_err();
         let is_left_out =
-            is_replaced || is_refused || is_no_part(&entry.file_name().to_string_lossy());
+            is_replaced || is_refused || !is_bundle_name(&entry.file_name().to_string_lossy());
         if is_folder && (is_left_out || inner_link.is_some()) {
             entries.skip_current_dir();
         }
@@ -96,8 +96,9 @@ fn leads_nowhere(fault: &walkdir::Error) -> bool {
         .is_none_or(|cause| cause.kind() == io::ErrorKind::NotFound)
 }
 
-fn is_no_part(name: &str) -> bool {
-    BundlePath::existing(name).is_err()
+/// Whether a file of a bundle may have this name.
+fn is_bundle_name(name: &str) -> bool {
+    BundlePath::existing(name).is_ok()
 }
 
 fn write_planned(session: &Session<'_>, plan: &UpgradePlan, copy: &Path) -> Result<()> {

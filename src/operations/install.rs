@@ -1,12 +1,10 @@
 //! `install`: a bundle becomes an agent, in a directory that appears whole or not at all.
 
-use std::path::Path;
-
 use super::check::check;
 use super::new_agent::{NewAgent, PlacementRequest};
 use super::outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
-use super::placement;
 use super::running::{Bottleneck, RunMode, for_each};
+use super::{placement, vacancy};
 use crate::agent::{Effects, LockedAgent};
 use crate::bundle;
 use crate::catalog::{InstallCandidate, Session, SourceChange, fetch};
@@ -18,13 +16,11 @@ use crate::plan::{
     Comparison, ComparisonState, InstalledFiles, Status, UpgradePlan, gates, modules, place,
     policy, risks,
 };
-use crate::runtime::Runtimes;
-use crate::runtime::mirror::PullResult;
 use crate::store::{Operation, Record};
-use crate::tree::{Listing, ObservedLive, covers_path, is_junk_name};
-use crate::wording::{PROGRAM, counted, shell_word};
+use crate::tree::{Listing, ObservedLive, covers_path};
+use crate::wording::{PROGRAM, counted};
 
-/// This much of a bundle stays in memory from the look for risks until it is written, which spares reading it again.
+/// How many bytes of a bundle the scan for risks keeps in memory, so that they need not be read again to be written.
 const KEPT_BYTES: u64 = 16 << 20;
 
 /// What to do about a bundle that already has its agent.
@@ -157,8 +153,7 @@ fn install_one(
 
 fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Result<UpgradePlan> {
     let root = agent.record.root(&session.store.homes);
-    check_not_in_runtime(session, &agent)?;
-    check_vacant(session, &agent.record.live(&session.store.homes), &agent)?;
+    vacancy::check(session, &agent)?;
     let comparison = Comparison {
         options: policy::options(session, &agent.record, &agent.target)?,
         record: agent.record,
@@ -198,94 +193,7 @@ fn plan(session: &Session<'_>, agent: NewAgent, module_files: ModuleFiles) -> Re
     Ok(UpgradePlan { modules, ..plan })
 }
 
-/// A push would overwrite an agent of that name, and every edit in it.
-fn check_not_in_runtime(session: &Session<'_>, agent: &NewAgent) -> Result<()> {
-    let record = &agent.record;
-    let runtimes = Runtimes::of(session.store, &record.placement);
-    let Some(connection) = runtimes.holder()? else {
-        return Ok(());
-    };
-    let pull = PullResult::run(connection, &record.slug, &session.runner);
-    let pull = pull.map_err(|error| error.leaving("nothing was installed"))?;
-    if pull.is_empty() {
-        return Ok(());
-    }
-    let (name, slug) = (&connection.name, &record.slug);
-    if pull.notes.is_off {
-        let message = format!("{name} has kept the uninstalled `{slug}`; nothing was changed");
-        return Err(Error::new(message).with_hint(format!(
-            "`{} --for {name}{}` switches it on again; `{PROGRAM} uninstall {slug} --purge` deletes it",
-            adopt_command(agent),
-            slug_flag(record)
-        )));
-    }
-    let error = Error::new(format!(
-        "{name} already has an agent `{}`; nothing was changed",
-        record.slug
-    ));
-    Err(error.with_hint(format!(
-        "to track that one: {} --for {name}{}",
-        adopt_command(agent),
-        slug_flag(record)
-    )))
-}
-
-/// The start of the command that would adopt a copy of this agent.
-fn adopt_command(agent: &NewAgent) -> String {
-    format!(
-        "{PROGRAM} adopt {}",
-        shell_word(&agent.target.provenance.source.to_string())
-    )
-}
-
-/// The flag that gives an agent its slug, if its bundle does not.
-fn slug_flag(record: &Record) -> String {
-    if record.slug == record.identity().agent_slug
-        && record.identity().kind != bundle::BundleKind::Plain
-    {
-        return String::new();
-    }
-    format!(" --slug {}", record.slug)
-}
-
-/// Whether a folder has no file but such as an uninstall leaves of a script that has run.
-fn holds_only_junk(folder: &Path) -> bool {
-    let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
-    let mut others = entries.filter_entry(|it| !it.file_name().to_str().is_some_and(is_junk_name));
-    folder.is_dir() && others.all(|it| it.is_ok_and(|it| it.file_type().is_dir()))
-}
-
-fn check_vacant(session: &Session<'_>, root: &Path, agent: &NewAgent) -> Result<()> {
-    let is_file = agent.record.identity().file.is_some();
-    if root.symlink_metadata().is_err() || (!is_file && holds_only_junk(root)) {
-        return Ok(());
-    }
-    let into = shell_word(&root.to_string_lossy());
-    let adopt = format!(
-        "{} --into {into}{}",
-        adopt_command(agent),
-        slug_flag(&agent.record)
-    );
-    let fault = if is_file {
-        ""
-    } else {
-        " and is not an empty directory"
-    };
-    let message = format!(
-        "{} is already there{fault}; nothing was changed",
-        root.display()
-    );
-    let hint = match Runtimes::of(session.store, &agent.record.placement).holder()? {
-        Some(_) => format!(
-            "move it away; or if an uninstall left your edits there, `{PROGRAM} rollback {}` brings the agent back",
-            agent.record.slug
-        ),
-        None => format!("to track that copy: {adopt}"),
-    };
-    Err(Error::new(message).with_hint(hint))
-}
-
-/// For a bundle whose slug is taken: whether that agent gains the runtimes, or is passed over.
+/// Decides about a bundle whose slug is taken: true if that agent gains the runtimes, false if it is passed over.
 ///
 /// A request for one source or version is never answered with the agent of another.
 fn should_attach(existing: &Record, wanted: &Record, how: InstallOptions<'_>) -> Result<bool> {

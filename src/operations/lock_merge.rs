@@ -44,7 +44,7 @@ pub fn settle(
         let Some(their_block) = theirs.agent(slug).filter(|it| *it != our_block) else {
             continue;
         };
-        // A release that cannot be had tells nothing, and `keep` is the way round it.
+        // If a release cannot be fetched, the files decide nothing, and `keep` does.
         let arrivals = arrivals(session, project, slug, [our_block, their_block])
             .inspect_err(|error| tracing::debug!("the files of {slug} cannot be judged: {error}"))
             .unwrap_or_default();
@@ -56,12 +56,10 @@ pub fn settle(
         choices.insert(slug.clone(), SideChoice { side, is_by_files });
         // git has merged two releases: what is left of the other one must not pass for the team's edit.
         if let Some((_, other)) = arrivals.into_iter().find(|it| it.0 != side && !is_by_files) {
-            let mut block = if side == MergeSide::Ours {
-                our_block
-            } else {
-                their_block
-            }
-            .clone();
+            let mut block = match side {
+                MergeSide::Ours => our_block.clone(),
+                MergeSide::Theirs => their_block.clone(),
+            };
             let doubts = other
                 .present
                 .into_iter()

@@ -21,10 +21,11 @@ pub mod upgrade;
 // What the operations share.
 
 mod check;
+mod health;
 mod new_agent;
 mod outcome;
-mod plugin_attach;
 pub mod running;
+mod vacancy;
 
 pub use new_agent::PlacementRequest;
 pub use outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};

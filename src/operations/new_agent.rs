@@ -19,7 +19,7 @@ pub struct PlacementRequest<'a> {
 }
 
 impl PlacementRequest<'_> {
-    /// Where `--into` puts a bundle. One file goes inside what is a folder, or has the name of one.
+    /// Where `--into` puts a bundle. A bundle of one file goes inside it if it is a folder, or is new and has no dot.
     pub(super) fn place_of(&self, bundle: &Identity) -> Result<Option<PathBuf>> {
         let Some(into) = self.into else {
             return Ok(None);
@@ -56,16 +56,13 @@ impl NewAgent {
         if placement.slug.is_none() {
             fetched = fetch::or_plugin_by_layout(session, fetched)?;
         }
-        let chosen = placement.slug.map(Slug::new).transpose()?;
-        let mut identity = match (&fetched.identity, &chosen) {
+        let given_slug = placement.slug.map(Slug::new).transpose()?;
+        let mut identity = match (&fetched.identity, &given_slug) {
             (Some(identity), _) => identity.clone(),
             (None, Some(slug)) => Identity::plain(slug),
             (None, None) => return Err(no_manifest(&fetched)),
         };
-        let slug = match chosen {
-            Some(slug) => slug,
-            None => identity.agent_slug.clone(),
-        };
+        let slug = given_slug.unwrap_or_else(|| identity.agent_slug.clone());
         // A local file that is a link is listed under the name of what it leads to.
         let files = &match fetched.snapshot.listing.paths().next() {
             Some(name) if identity.file.is_some() => fetched.snapshot.root.join(name),

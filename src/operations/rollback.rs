@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::outcome::{Action, AgentLabel, Outcome};
 use super::placement::withdraw_from_others;
-use super::running::retrying;
 use super::uninstall;
 use crate::agent::LockedAgent;
 use crate::catalog::{Session, Target};
@@ -29,20 +28,20 @@ pub enum RollbackScope {
 }
 
 /// Undoes one of the agent's operations.
-pub fn rollback(session: &Session<'_>, slug: &Slug, undo: RollbackScope) -> Result<Outcome> {
+pub fn rollback(session: &Session<'_>, slug: &Slug, scope: RollbackScope) -> Result<Outcome> {
     let agent = &mut LockedAgent::lock(session, slug)?;
     if agent.recovered == Some(Operation::Rollback) {
         return Ok(Outcome::of_recovery(agent, Action::RolledBack));
     }
     // A plugin's manifests for a new tool are an entry of their own, and go together with that tool.
-    let last = entry_to_undo(agent, undo)?;
+    let last = entry_to_undo(agent, scope)?;
     let placements = last.before.as_ref().zip(agent.current());
     if last.operation == Operation::Attach
         && placements.is_some_and(|(before, now)| has_same_tools(before, now))
     {
-        rollback_locked(agent, undo)?;
+        rollback_locked(agent, scope)?;
     }
-    rollback_locked(agent, undo)
+    rollback_locked(agent, scope)
 }
 
 fn has_same_tools(one: &Record, other: &Record) -> bool {
@@ -50,60 +49,15 @@ fn has_same_tools(one: &Record, other: &Record) -> bool {
     one.runtimes == other.runtimes && one.links == other.links
 }
 
-/// Runs the health step if it is pending. An upgrade that fails it is rolled back and rejected, and
-/// the outcome is then that of the rollback.
-pub(super) fn reject_if_unhealthy(agent: &mut LockedAgent<'_>) -> Result<Option<Outcome>> {
-    let Err(unhealthy) = agent.check_health()? else {
-        return Ok(None);
-    };
-    let (slug, origin) = (agent.slug.clone(), agent.record()?.origin().clone());
-    let of_upgrade = std::mem::take(&mut agent.effects);
-    // The runtime may have been edited since it was last pulled.
-    agent.pull();
-    let mut outcome = match retrying(|| rollback_locked(agent, RollbackScope::AndReject)) {
-        Ok(outcome) => outcome,
-        Err(error) => {
-            let state = match agent.session.store.ledger.journal(&slug) {
-                Ok(Some(journal)) if journal.is_committed => {
-                    "some files may be of each release, and the runtime has not been reloaded"
-                }
-                _ => "the unhealthy release is still live",
-            };
-            let failure = Error::new(format!(
-                "{unhealthy}\nrolling back failed: {error}\n{state}"
-            ));
-            let hint =
-                format!("correct that, then run `{PROGRAM} upgrade {slug}`, which tries it again");
-            agent.effects = of_upgrade;
-            agent.effects.failure = Some(failure.with_hint(hint).caused_by(error));
-            return Ok(None);
-        }
-    };
-    let done = format!("{unhealthy}\nthe upgrade was rolled back, and its release is rejected");
-    let release = agent.record()?.argument_for(&origin);
-    let failure = match &outcome.effects.failure {
-        None => Error::new(done).with_hint(format!(
-            "a new release is tried by itself; for this one: {PROGRAM} upgrade {release} --retry"
-        )),
-        Some(error) => {
-            let hint = format!(
-                "correct that, then run `{PROGRAM} upgrade {slug}`, which finishes going back"
-            );
-            Error::new(format!(
-                "{done}\nbut the runtime may still run it, since {error}"
-            ))
-            .with_hint(hint)
-        }
-    };
-    outcome.effects.failure = Some(failure.caused_by(unhealthy));
-    Ok(Some(outcome))
-}
-
-fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<Outcome> {
+/// Undoes one entry of the history.
+pub(super) fn rollback_locked(
+    agent: &mut LockedAgent<'_>,
+    scope: RollbackScope,
+) -> Result<Outcome> {
     let (session, store) = (agent.session, agent.session.store);
-    let entry = entry_to_undo(agent, undo)?;
+    let entry = entry_to_undo(agent, scope)?;
     let undone = entry.operation;
-    check_last(agent, &entry)?;
+    check_same_release(agent, &entry)?;
     let earlier = base::complete_past(session, &entry)?;
     if agent.current().is_some() {
         agent.fetch_release()?;
@@ -159,7 +113,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
         let mut seen = BTreeSet::new();
         conflicts.retain(|conflict| seen.insert((conflict.undo, conflict.place.clone())));
         let rejected = &mut restored.placement.rejected;
-        if undo == RollbackScope::AndReject && !rejected.contains(&record.release_id()) {
+        if scope == RollbackScope::AndReject && !rejected.contains(&record.release_id()) {
             rejected.push(record.release_id());
         }
     }
@@ -179,7 +133,7 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
         relinks: from != to,
         is_move: has_moved && matches!(undone, Operation::Attach | Operation::Detach),
         undoes: Some(&entry),
-        ..Commit::new(Operation::Rollback, summary(&entry, undo), after)
+        ..Commit::new(Operation::Rollback, summary(&entry, scope), after)
     })?;
 
     let Some(restored) = agent.current().cloned() else {
@@ -199,12 +153,12 @@ fn rollback_locked(agent: &mut LockedAgent<'_>, undo: RollbackScope) -> Result<O
     Ok(outcome)
 }
 
-fn entry_to_undo(agent: &LockedAgent<'_>, undo: RollbackScope) -> Result<HistoryEntry> {
+fn entry_to_undo(agent: &LockedAgent<'_>, scope: RollbackScope) -> Result<HistoryEntry> {
     let slug = &agent.slug;
     let history = agent.session.store.ledger.history(slug)?.into_iter();
     let mut open = history
         .filter(|it| !it.undone && it.operation != Operation::Rollback && !it.operation.is_pin());
-    if undo == RollbackScope::LastOperation {
+    if scope == RollbackScope::LastOperation {
         return open.next().ok_or_else(|| nothing_to_undo(slug));
     }
     let last = open.find(|it| !it.operation.is_edit() && !it.operation.is_placement());
@@ -218,7 +172,7 @@ fn entry_to_undo(agent: &LockedAgent<'_>, undo: RollbackScope) -> Result<History
 }
 
 /// Merging an operation backwards into another release would turn what that release brought into edits.
-fn check_last(agent: &LockedAgent<'_>, entry: &HistoryEntry) -> Result<()> {
+fn check_same_release(agent: &LockedAgent<'_>, entry: &HistoryEntry) -> Result<()> {
     let (slug, operation) = (&agent.slug, entry.operation);
     let is_as_left = match entry.release_after {
         Some(release) => agent.current().is_some_and(|record| {
@@ -249,8 +203,8 @@ fn nothing_to_undo(slug: &Slug) -> Error {
         .with_hint(format!("`{PROGRAM} history {slug}` shows what is kept"))
 }
 
-fn summary(entry: &HistoryEntry, undo: RollbackScope) -> String {
-    let verb = match undo {
+fn summary(entry: &HistoryEntry, scope: RollbackScope) -> String {
+    let verb = match scope {
         RollbackScope::LastOperation => "undid",
         RollbackScope::AndReject => "undid and rejected",
     };

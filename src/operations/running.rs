@@ -31,22 +31,21 @@ pub(super) enum Bottleneck {
 
 impl Bottleneck {
     /// What comparing these agents with their bundles will wait for.
-    pub(super) fn for_agents(session: &Session<'_>, agents: &[SelectedAgent]) -> Bottleneck {
-        let mut bottleneck = Bottleneck::Disk;
+    fn for_agents(session: &Session<'_>, agents: &[SelectedAgent]) -> Bottleneck {
         let may_ask = !matches!(session.settings.freshness, FreshnessPolicy::Never(_));
-        for SelectedAgent { record, .. } in agents.iter().filter(|_| may_ask) {
-            let has_remote_modules =
-                !session.settings.no_modules && !record.cache_entries().is_empty();
-            if record.origin().path().is_none() || has_remote_modules {
-                bottleneck = Bottleneck::Remotes;
-                break;
-            }
-        }
+        let has_remote = |SelectedAgent { record, .. }: &SelectedAgent| {
+            record.origin().path().is_none()
+                || (!session.settings.no_modules && !record.cache_entries().is_empty())
+        };
+        let bottleneck = match may_ask && agents.iter().any(has_remote) {
+            true => Bottleneck::Remotes,
+            false => Bottleneck::Disk,
+        };
         let runtimes = agents.iter().flat_map(|it| &it.record.placement.runtimes);
         bottleneck.unless_site(session, runtimes)
     }
 
-    /// This, unless one of the runtimes is a site.
+    /// Returns `Site` if one of the runtimes is a site, and else `self`.
     pub(super) fn unless_site<'n>(
         self,
         session: &Session<'_>,
@@ -59,7 +58,7 @@ impl Bottleneck {
         }
     }
 
-    /// Many at once if they wait on remotes, else enough to keep the cores and the disk busy.
+    /// How many agents to work on at once: many if they wait on remotes, else enough to keep the cores and the disk busy.
     fn width(self) -> usize {
         match self {
             Bottleneck::Site => 64,

@@ -53,23 +53,23 @@ pub fn are_retired(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Resul
 }
 
 /// Uninstalls an agent. Removing everything also works on one that only has a history left.
-pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) -> Result<Outcome> {
+pub fn uninstall(session: &Session<'_>, slug: &Slug, scope: UninstallScope) -> Result<Outcome> {
     let agent = &mut LockedAgent::lock(session, slug)?;
     if agent.current().is_none() {
-        return uninstall_again(agent, removal);
+        return uninstall_again(agent, scope);
     }
-    if removal != UninstallScope::NoFiles {
+    if scope != UninstallScope::NoFiles {
         claim_links(agent)?;
         withdraw_from_others(agent, &Placement::default())?;
     }
     let record = &agent.record()?.clone();
     let runtimes = agent.runtimes()?;
-    let holder = match removal {
+    let holder = match scope {
         UninstallScope::NoFiles => None,
         _ => runtimes.holder()?,
     };
     let mut merge = TreeMerge::default();
-    if removal == UninstallScope::UneditedFiles {
+    if scope == UninstallScope::UneditedFiles {
         let comparison = Comparison::with_release(session, record)?;
         let ledger = &session.store.ledger;
         let unedited = comparison
@@ -83,21 +83,21 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) ->
             let removal = TreeMerge::between(&kept, &Listing::EMPTY);
             merge.writes.extend(removal.writes);
         }
-    } else if removal == UninstallScope::Everything {
+    } else if scope == UninstallScope::Everything {
         purge_from_site(agent, record)?;
     }
-    let mut summary = match removal {
+    let mut summary = match scope {
         UninstallScope::Everything => purge_summary(&record.live(&session.store.homes)),
         _ => format!("removed {}", counted(merge.writes.len(), "file")),
     };
     match holder {
-        Some(site) if site.is_site() && removal == UninstallScope::UneditedFiles => {
+        Some(site) if site.is_site() && scope == UninstallScope::UneditedFiles => {
             summary += &format!(", and switched it off in {}", site.name);
         }
         Some(holder) => summary += &format!(", and took it out of {}", holder.name),
         None => {}
     }
-    let commit = Commit::new(removal.operation(), summary, None).relinking(true);
+    let commit = Commit::new(scope.operation(), summary, None).relinking(true);
     agent.apply(Commit {
         merge: &merge,
         ..commit
@@ -106,7 +106,7 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, removal: UninstallScope) ->
         agent,
         Action::Uninstalled,
         record,
-        removal == UninstallScope::UneditedFiles,
+        scope == UninstallScope::UneditedFiles,
     ))
 }
 
@@ -124,9 +124,9 @@ fn claim_links(agent: &mut LockedAgent<'_>) -> Result<()> {
 }
 
 /// Finishes what is left of an agent that has no record: its active modules, and for a purge its history.
-fn uninstall_again(agent: &mut LockedAgent<'_>, removal: UninstallScope) -> Result<Outcome> {
+fn uninstall_again(agent: &mut LockedAgent<'_>, scope: UninstallScope) -> Result<Outcome> {
     let (store, slug) = (agent.session.store, &agent.slug.clone());
-    if removal == UninstallScope::Everything
+    if scope == UninstallScope::Everything
         && let Some(last) = last_record(agent.session, slug)?
     {
         check_no_longer_loaded(agent.session, &last)?;
@@ -140,7 +140,7 @@ fn uninstall_again(agent: &mut LockedAgent<'_>, removal: UninstallScope) -> Resu
     if let Some(error) = agent.effects.failure.take() {
         return Err(error);
     }
-    if agent.effects.changed || agent.recovered == Some(removal.operation()) {
+    if agent.effects.changed || agent.recovered == Some(scope.operation()) {
         return Ok(Outcome::of_recovery(agent, Action::Uninstalled));
     }
     let error = Error::not_found(format!("`{slug}` is not installed"));
@@ -169,7 +169,7 @@ pub fn purged_on_site(session: &Session<'_>, slug: &Slug) -> Result<Option<(Stri
     Ok(goes.then(|| (holder.name.to_string(), inventory.items)))
 }
 
-/// A runtime that config.yaml has lost does not stand in the way of purging a history.
+/// Deletes the agent on its site. A runtime that config.yaml no longer names is skipped, so the history can still go.
 fn purge_from_site(agent: &mut LockedAgent<'_>, record: &Record) -> Result<()> {
     if let Ok(Some(holder)) = Runtimes::of(agent.session.store, &record.placement).holder() {
         let warnings = holder.purge(&record.slug, &agent.session.runner)?;
@@ -210,7 +210,7 @@ fn purge_summary(live: &Path) -> String {
     summary.to_owned()
 }
 
-/// The outcome for an agent whose `last` record has gone, if asked with the files that are still in its directory.
+/// The outcome for an agent that is no longer installed. With `lists_files`, it names the files left in its directory.
 pub(super) fn outcome(
     agent: &mut LockedAgent<'_>,
     action: Action,

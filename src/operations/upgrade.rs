@@ -1,9 +1,9 @@
 //! `upgrade` and `apply`: under the agent's lock, plan the upgrade and carry it out.
 
 use super::check::check;
+use super::health::reject_if_unhealthy;
 use super::outcome::{Action, AgentFailure, AgentLabel, Attempt, Outcome};
 use super::query::status;
-use super::rollback;
 use super::running::{Bottleneck, for_each, for_each_agent, retrying};
 use crate::agent::{LockedAgent, override_notes};
 use crate::bundle::BundleKind;
@@ -133,7 +133,7 @@ impl AgentUpgrade<'_> {
         // The last upgrade is judged before anything newer comes in.
         if self.agent.record()?.is_pending(PendingStep::Health) {
             self.agent.settle();
-            if let Some(rolled_back) = rollback::reject_if_unhealthy(&mut self.agent)? {
+            if let Some(rolled_back) = reject_if_unhealthy(&mut self.agent)? {
                 return Ok(rolled_back);
             }
             // With its health unsettled, an agent still takes a newer release, which may be the fix.
@@ -197,7 +197,7 @@ impl AgentUpgrade<'_> {
             self.record_conflicts()?;
         }
         let agent = &mut self.agent;
-        if let Some(rolled_back) = rollback::reject_if_unhealthy(agent)? {
+        if let Some(rolled_back) = reject_if_unhealthy(agent)? {
             return Ok(rolled_back);
         }
         agent.effects.changed |= agent.recovered.is_some();

@@ -64,7 +64,7 @@ impl<'a> Runtimes<'a> {
         slots.any(|slot| slot.rank == CopyRank::Required && slot.path == path)
     }
 
-    /// An error in observing a runtime is reported in `foreign`.
+    /// How what they would load differs from live. An error in observing one is reported in `foreign`.
     pub fn observe(&self, record: &Record) -> RuntimeState {
         let mut state = RuntimeState::default();
         let live = record.live(&self.store.homes);
@@ -84,13 +84,12 @@ impl<'a> Runtimes<'a> {
         self.iter().try_for_each(|it| it?.deliver(agent, delivery))
     }
 
-    /// If this is cut short, the agent is `behind`, and an upgrade puts it back.
+    /// Takes the agent out of them. If this is cut short, the agent is `behind`, and an upgrade puts it back.
     pub fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<()> {
         // `uninstall --keep-files` is the way out of a runtime that config.yaml has lost.
         let is_whole = extent == Withdrawal::Everything;
         for runtime in self.iter().rev().filter(|it| is_whole || it.is_ok()) {
-            let warnings = runtime?.withdraw(agent, extent)?;
-            warnings.into_iter().for_each(|warning| agent.warn(warning));
+            runtime?.withdraw(agent, extent)?;
         }
         if is_whole {
             links::remove(

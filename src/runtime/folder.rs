@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::paths::{folder_in_variable, user_home};
 use super::{CopyRank, FilesToPlace, Runtime, RuntimeSlot};
 use crate::bundle::BundleKind;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::store::Homes;
 
 pub const AWARE: &str = "aware";
 
@@ -19,9 +19,9 @@ impl Runtime for PlainFolder {
     }
 
     fn slots(&self, agent: FilesToPlace<'_>) -> Result<Vec<RuntimeSlot>> {
+        let name = agent.identity.file.as_deref().unwrap_or(agent.slug);
         Ok(vec![RuntimeSlot::new(
-            self.0
-                .join(agent.identity.file.as_deref().unwrap_or(agent.slug)),
+            self.0.join(name),
             CopyRank::OfOperator,
         )])
     }
@@ -75,17 +75,6 @@ impl Runtime for AwareFolder {
     fn folders(&self) -> Vec<PathBuf> {
         vec![self.path.clone()]
     }
-}
-
-pub(super) fn user_home() -> Result<PathBuf> {
-    etcetera::home_dir()
-        .map_err(|_| Error::new("the user has no home directory").with_hint("set HOME"))
-}
-
-/// The folder that an environment variable names, unless it is unset or empty.
-pub fn folder_in_variable(name: &str) -> Option<PathBuf> {
-    let value = std::env::var_os(name).filter(|it| !it.is_empty())?;
-    Homes::absolute(Path::new(&value)).ok()
 }
 
 /// The manifest's `agent` as it is spelled, with the dots that a slug has lost.

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::command::CommandRunner;
 use super::mirror::Connection;
+use super::paths::is_in_any;
 use super::tools::Tool;
 use crate::bundle::Identity;
 use crate::error::Result;
 use crate::live::Commit;
 use crate::merge::Address;
-use crate::store::{Homes, Record, SyncPoint};
+use crate::store::{Record, SyncPoint};
 use crate::tree::Slug;
 
 /// A program that runs agents. The defaults are right for one that reads the live directory itself.
@@ -32,9 +33,9 @@ pub trait Runtime: Sync {
         Ok(())
     }
 
-    /// Takes the agent out of the runtime. Returns the runtime's warnings.
-    fn withdraw(&self, _agent: &mut dyn AgentWriter, _extent: Withdrawal) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    /// Takes the agent out of the runtime.
+    fn withdraw(&self, _agent: &mut dyn AgentWriter, _extent: Withdrawal) -> Result<()> {
+        Ok(())
     }
 
     /// Why the runtime would pass over a skill whose SKILL.md has these bytes.
@@ -71,13 +72,6 @@ pub trait Runtime: Sync {
     fn as_holder(&self) -> Option<&Connection<'_>> {
         None
     }
-}
-
-pub(super) fn is_in_any(path: &Path, folders: &[PathBuf]) -> bool {
-    let parent = path.parent().map(Homes::resolved);
-    folders
-        .iter()
-        .any(|folder| Some(Homes::resolved(folder)) == parent)
 }
 
 /// The files of a bundle or an agent, as far as placing it needs them.

@@ -9,6 +9,7 @@ mod folder;
 mod interface;
 mod links;
 pub mod mirror;
+pub mod paths;
 mod placement;
 pub mod python;
 mod settings_file;

@@ -54,7 +54,7 @@ impl ChosenSlot<'_> {
         self.slot.rank != CopyRank::Required && is_in_same_folder(&self.slot.path, directory)
     }
 
-    /// The lowest gets the real copy. Of the runtimes that need it, that is the one that would lose most without.
+    /// A sort key: the lowest gets the real copy. Among runtimes that skip links, it is the one that would lose most.
     fn order(&self) -> (CopyRank, bool, Reverse<usize>) {
         let next_best = self.fallback.as_ref();
         let next_best = next_best.filter(|_| self.slot.rank == CopyRank::Required);
@@ -118,11 +118,8 @@ impl PlacementPlan {
                 }
             }
         }
-        let usual = Homes::resolved(
-            &agent
-                .identity
-                .place_in(&store.homes.agents().join(agent.slug)),
-        );
+        let usual = store.homes.agents().join(agent.slug);
+        let usual = Homes::resolved(&agent.identity.place_in(&usual));
         let placement = Placement {
             runtimes: names,
             directory: directory.filter(|directory| Homes::resolved(directory) != usual),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use url::Url;
 
+use super::paths::entries;
 use crate::bundle::read_if_file;
 use crate::error::Result;
 use crate::limits::Limits;
@@ -99,8 +100,8 @@ impl VirtualEnv<'_> {
     /// Each installed distribution's name, with its `.dist-info` folder.
     fn records(&self) -> Vec<(String, PathBuf)> {
         let mut records = Vec::new();
-        for python in children(&self.0.join("lib")) {
-            for record in children(&python.join("site-packages")) {
+        for python in entries(&self.0.join("lib")) {
+            for record in entries(&python.join("site-packages")) {
                 let file_name = record.file_name().unwrap_or_default().to_string_lossy();
                 let stem = file_name.strip_suffix(".dist-info");
                 if let Some((name, _version)) = stem.and_then(|stem| stem.rsplit_once('-')) {
@@ -127,11 +128,6 @@ impl DirectUrl {
         let folder = Url::parse(&self.url).ok()?.to_file_path().ok()?;
         Some(folder.join(&self.subdirectory).components().collect())
     }
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path())
 }
 
 /// Case does not count in a distribution's name, and `-`, `_` and `.` are one.

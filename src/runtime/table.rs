@@ -46,13 +46,8 @@ pub(super) fn owner_of(path: &Path) -> Option<&'static str> {
     let project = path.parent().and_then(Path::parent);
     let is_named_for = |tool: &&Tool| path.ends_with(format!(".{}/skills", tool.name));
     let reads = |tool: &&Tool| tool.skill_folders(project).iter().any(is_it);
-    Some(
-        TOOLS
-            .iter()
-            .find(is_named_for)
-            .or_else(|| TOOLS.iter().find(reads))?
-            .name,
-    )
+    let tool = TOOLS.iter().find(is_named_for);
+    Some(tool.or_else(|| TOOLS.iter().find(reads))?.name)
 }
 
 /// Whether the runtime of this name is a Data Machine site.
@@ -73,7 +68,8 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
         return Err(error.with_hint("add --global to install it for the user"));
     }
     let is_inside = |path| Homes::resolved(path).starts_with(root);
-    let runtime = configured(store, name, store.config.runtimes.get(name));
+    let settings = store.config.runtimes.get(name);
+    let runtime = configured(store, name, settings);
     if runtime
         .as_ref()
         .map_or(true, |it| it.path().is_some_and(is_inside))
@@ -81,12 +77,7 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
         return Ok(());
     }
     let error = Error::invalid(format!("{name} keeps its agents outside the project"));
-    if store
-        .config
-        .runtimes
-        .get(name)
-        .is_some_and(|it| it.directory.is_some())
-    {
+    if settings.is_some_and(|it| it.directory.is_some()) {
         return Err(error.with_hint("add --global, or give it a `project` folder in config.yaml"));
     }
     Err(error.with_hint(format!(
@@ -98,10 +89,10 @@ pub(super) fn check_fits_project(store: &Store, name: &RuntimeName) -> Result<()
 fn configured<'a>(
     store: &'a Store,
     name: &RuntimeName,
-    configured: Option<&'a RuntimeConfig>,
+    given: Option<&'a RuntimeConfig>,
 ) -> Result<Box<dyn Runtime + 'a>> {
     static NO_SETTINGS: LazyLock<RuntimeConfig> = LazyLock::new(RuntimeConfig::default);
-    let settings = configured.unwrap_or(&NO_SETTINGS);
+    let settings = given.unwrap_or(&NO_SETTINGS);
     let tool = Tool::named(name.as_str());
     let at = |path: PathBuf| -> Result<Box<dyn Runtime + 'a>> {
         let limits = store.config.limits;
@@ -143,7 +134,7 @@ fn configured<'a>(
         let path = amplifier::user_settings()?;
         return Ok(Box::new(HandOff::new(store, name, path)));
     }
-    match (tool, configured) {
+    match (tool, given) {
         (Some(tool), _) => Ok(Box::new(ToolRuntime::new(tool, store, None)?)),
         _ if name.as_str() == AWARE => at(AwareFolder::usual_path()?),
         (None, Some(_)) => {

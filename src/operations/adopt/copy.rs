@@ -155,7 +155,7 @@ pub fn adopt(
     Ok(Some(outcome))
 }
 
-/// The new agent of a copy that has outlived its bundle, from a commit that still had that.
+/// For a copy whose bundle has left its source: fetches the bundle from a commit that still had it.
 fn as_last_released(
     session: &Session<'_>,
     copy: &FoundCopy<'_>,
@@ -175,7 +175,7 @@ fn as_last_released(
     Some((request, new))
 }
 
-/// `holder` names the runtime that holds the agent, if one does.
+/// Fails unless there is exactly one copy to adopt. `holder` names the runtime that holds the agent, if one does.
 fn check_present(record: &Record, live: &Path, holder: Option<&str>, is_there: bool) -> Result<()> {
     let (slug, shown) = (&record.slug, live.display());
     Err(match holder {

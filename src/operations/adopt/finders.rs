@@ -26,7 +26,7 @@ pub(super) struct PossibleCopy {
     pub folder: Option<PathBuf>,
     /// Where it runs, if not in all the runtimes that `--for` names.
     pub runtimes: Option<Vec<RuntimeName>>,
-    /// `None` if it is of no registered bundle.
+    /// The bundle that it is a copy of, or `None` if no registered one fits.
     pub source: Result<Option<CopySource>>,
 }
 
@@ -53,7 +53,7 @@ pub fn search_folders(session: &Session<'_>) -> Result<SearchFolders> {
     let holds_home =
         |project| std::env::home_dir().is_some_and(|it| Homes::resolved(&it).starts_with(project));
     Ok(match session.store.homes.project() {
-        // As one of dotfiles does.
+        // A repository of dotfiles may be the user's home directory.
         Some(project) if holds_home(project) => SearchFolders::of_user(project),
         Some(project) => SearchFolders::of_project(project),
         None => SearchFolders::of_user(
@@ -193,13 +193,8 @@ pub(super) fn in_runtimes(
 
 /// The real folders that a runtime's folder holds or links to, in order.
 fn copies_in(folder: &Path) -> Vec<PathBuf> {
-    let mut copies = Vec::new();
-    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
-        if !is_hidden && entry.path().is_dir() {
-            copies.push(Homes::resolved(&entry.path()));
-        }
-    }
+    let folders = runtime::paths::visible_entries(folder).filter(|it| it.is_dir());
+    let mut copies = Vec::from_iter(folders.map(|it| Homes::resolved(&it)));
     copies.sort();
     copies
 }

@@ -39,7 +39,7 @@ impl TakenNames {
         self.seen.insert(folder, is_tracked).is_none() && !is_tracked
     }
 
-    /// A copy's own name; if that is taken, with the runtime's folder after it, and then a number.
+    /// The first free slug of `pdf`, `pdf-claude`, `pdf-claude-2` and so on, for a copy `pdf` below `.claude`.
     pub(super) fn take_slug(&mut self, name: &str, folder: &Path) -> Result<Slug> {
         let mut steps = folder.iter().rev().filter_map(|step| step.to_str());
         let runtime = steps.find(|step| step.starts_with('.')).unwrap_or_default();

@@ -17,13 +17,13 @@ pub fn examine(
     homes: Homes,
     settings: RunSettings,
     progress: &dyn Progress,
-    treatment: RepairMode,
+    mode: RepairMode,
 ) -> Vec<Problem> {
     let store = match Store::open(homes, OpenMode::Read) {
         Ok(store) => store,
         Err(error) => return vec![Problem::from(&error)],
     };
-    match all_problems(&store, settings, progress, treatment) {
+    match all_problems(&store, settings, progress, mode) {
         Ok(problems) => problems,
         Err(error) if error.kind == ErrorKind::Damaged => {
             vec![Problem::new(error, way_back(&store.homes))]
@@ -36,7 +36,7 @@ fn all_problems(
     store: &Store,
     settings: RunSettings,
     progress: &dyn Progress,
-    treatment: RepairMode,
+    mode: RepairMode,
 ) -> Result<Vec<Problem>> {
     let ledger = &store.ledger;
     ledger.check_structure()?;
@@ -45,10 +45,10 @@ fn all_problems(
     let mut problems = Vec::new();
     for journal in ledger.journals()? {
         if !ledger.is_locked(&journal.slug) {
-            problems.push(interruption(session, &journal, treatment));
+            problems.push(interruption(session, &journal, mode));
         }
     }
-    if treatment == RepairMode::Repair {
+    if mode == RepairMode::Repair {
         session.sources.cache.sweep();
         ledger.sweep_temporary_folders();
     }
@@ -66,19 +66,19 @@ fn all_problems(
     for record in records.iter().filter(|record| !busy.contains(&record.slug)) {
         problems.extend(agents::problems(session, record));
     }
-    problems.extend(content::ledger_problems(session, &records, treatment)?);
-    problems.extend(content::cache_problems(session, treatment)?);
+    problems.extend(content::ledger_problems(session, &records, mode)?);
+    problems.extend(content::cache_problems(session, mode)?);
     Ok(problems)
 }
 
 /// An operation that was cut short, and that no other process is at work on.
-fn interruption(session: &Session<'_>, journal: &Journal, treatment: RepairMode) -> Problem {
+fn interruption(session: &Session<'_>, journal: &Journal, mode: RepairMode) -> Problem {
     let slug = &journal.slug;
     let mut what = format!(
         "the last {} of `{slug}` was interrupted",
         journal.entry.operation
     );
-    let lock = match treatment {
+    let lock = match mode {
         RepairMode::Repair => session.store.ledger.lock_if_free(slug),
         RepairMode::Report => None,
     };
@@ -92,7 +92,7 @@ fn interruption(session: &Session<'_>, journal: &Journal, treatment: RepairMode)
     for path in finished.iter().flat_map(|finished| &finished.left) {
         what += &format!("; {}", left_alone(path));
     }
-    Problem::new(what, format!("{PROGRAM} status {slug}")).after(treatment)
+    Problem::new(what, format!("{PROGRAM} status {slug}")).after(mode)
 }
 
 /// The remedy for a damaged ledger.

@@ -14,7 +14,7 @@ use crate::wording::{PROGRAM, listed};
 /// Puts an agent's overrides back as they were last seen, and keeps what else has changed since.
 pub fn restore(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     let (mut agent, record, mut comparison, review) = review(session, slug)?;
-    // So that they are not lost with the old folder, and are noted afresh once they are back.
+    // The overrides are noted first, so that none is lost with the old folder.
     let merge = comparison.merge(&session.store.ledger)?;
     override_notes::after_looking(session, &comparison, &review, &merge);
 
@@ -59,7 +59,7 @@ pub fn forget(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     ))
 }
 
-/// Locks an agent, and sets its notes against the folder that is loaded, which the returned record has.
+/// Locks an agent, and compares its notes with the folder that its tool now loads. The returned record names that folder.
 fn review<'a>(
     session: &'a Session<'a>,
     slug: &Slug,
@@ -90,7 +90,7 @@ fn review<'a>(
     Ok((agent, record, comparison, review))
 }
 
-/// None if the bundle cannot be had, which need not stop a restore.
+/// Compares the agent with its newest release. A bundle that cannot be fetched gives `None`, and does not stop a restore.
 fn with_newest(session: &Session<'_>, record: &Record) -> Option<Comparison> {
     let request = lookup::usual_request(session, record).ok()?;
     let target = fetch::target(session, &request, record).ok()?;

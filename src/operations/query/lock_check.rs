@@ -34,7 +34,7 @@ pub fn check(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Attempt<Loc
 fn check_one(session: &Session<'_>, record: &Record) -> Result<LockCheck> {
     let locked = |record: &Record| {
         let mut release = Target::release(&session.store.ledger, record)?;
-        // It is no fresh answer of the source, so it does not rule a later release out.
+        // An age marks it as an old answer of the source, so that the plan allows for a later release.
         release.provenance.age = Some(0);
         Ok(release)
     };

@@ -1,4 +1,6 @@
-//! What waits for the user, as far as that can be told at once and with no remote. Looking also notes the user's edits.
+//! `status --format notice`: which agents need the user, found without asking any remote.
+//!
+//! Like any status, it also notes the user's edits in the ledger.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -30,11 +32,12 @@ impl WaitingAgents {
     /// Compares each agent with the last answer of its source. The session must ask no remote.
     pub fn find(session: &Session<'_>, max_age: Duration) -> Result<WaitingAgents> {
         // A runtime that holds an agent is as slow to ask as a remote.
-        let is_held = |agent: &SelectedAgent| agent.record.local.sync.is_some();
-        let (held, agents): (Vec<_>, Vec<_>) =
-            lookup::all_agents(session)?.into_iter().partition(is_held);
+        let is_mirrored = |agent: &SelectedAgent| agent.record.local.sync.is_some();
+        let (mirrored, agents): (Vec<_>, Vec<_>) = lookup::all_agents(session)?
+            .into_iter()
+            .partition(is_mirrored);
         let mut waiting = WaitingAgents::default();
-        let mut unchecked = Vec::from_iter(held.iter().map(|agent| &agent.record));
+        let mut unchecked = Vec::from_iter(mirrored.iter().map(|agent| &agent.record));
         for (agent, status) in agents.iter().zip(status::status(session, &agents)) {
             match status {
                 // What is wrong with live itself shows whatever the source would say.

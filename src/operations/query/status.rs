@@ -56,7 +56,7 @@ pub fn afterwards(session: &Session<'_>, record: &Record, pulled: Result<()>) ->
     with_drift_noted(session, or_warning(session, record, status))
 }
 
-/// For work that does not need the agent's bundle, so that one which cannot be checked is only worth a warning.
+/// Turns a failure to plan into a warning, for work that does not need the agent's bundle.
 pub(super) fn or_warning(session: &Session<'_>, record: &Record, status: Result<Status>) -> Status {
     status.unwrap_or_else(|error| Status {
         warnings: vec![error.to_string()],

@@ -77,7 +77,7 @@ impl BuiltInFiles<'_> {
                 FileKind::Plain,
                 (self.command() + "\n").into(),
             ),
-            // Last, so that a run which is cut short is made up for.
+            // The version goes last, so that the next run repeats one that is cut short.
             (self.version_file(), FileKind::Plain, VERSION.into()),
         ] {
             if !std::fs::read(&path).is_ok_and(|stored| stored == bytes) {

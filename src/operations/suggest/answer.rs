@@ -235,11 +235,9 @@ struct TwoTexts<'t> {
 
 impl ContentLoader for TwoTexts<'_> {
     fn load(&self, side: Side, _: &str, _: &FileState) -> Result<Vec<u8>> {
-        Ok(if side == Side::Target {
-            self.new
-        } else {
-            self.old
-        }
-        .into())
+        Ok(match side {
+            Side::Target => self.new.into(),
+            _ => self.old.into(),
+        })
     }
 }

@@ -9,6 +9,7 @@ mod packages;
 mod ranks;
 mod redirects;
 mod settings;
+mod state;
 
 use std::path::{Path, PathBuf};
 
@@ -17,13 +18,13 @@ use self::packages::InstalledPackage;
 use self::ranks::{RankedEntry, RankedSettings};
 use self::redirects::{EarlierAddresses, Redirect, address_behind};
 use self::settings::{RedirectEntry, SourcesSection};
-use super::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal};
+use self::state::{RedirectState, leads_to_files};
+use super::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal, paths};
 use crate::bundle::BundleKind;
 use crate::config::{ModuleSettings, RuntimeName};
 use crate::error::{Error, Result};
 use crate::redact::mask_text;
-use crate::store::{Homes, PendingStep, Record, Store};
-use crate::tree::Slug;
+use crate::store::{PendingStep, Record, Store};
 
 /// The name of the built-in runtime.
 pub const NAME: &str = "amplifier";
@@ -32,7 +33,7 @@ pub const PROJECT_SETTINGS: &str = ".amplifier/settings.local.yaml";
 
 /// The user's settings. `AMPLIFIER_HOME` does not move them.
 pub fn user_settings() -> Result<PathBuf> {
-    Ok(super::folder::user_home()?.join(".amplifier/settings.yaml"))
+    Ok(paths::user_home()?.join(".amplifier/settings.yaml"))
 }
 
 /// One Amplifier, and the settings file in which we keep our entries.
@@ -40,19 +41,6 @@ pub struct HandOff<'a> {
     store: &'a Store,
     name: RuntimeName,
     path: PathBuf,
-}
-
-/// What Amplifier does about one redirect.
-enum RedirectState {
-    /// It loads the right files, through this agent's link or another's.
-    Served,
-    /// It loads something else, until we write our entry.
-    Lost,
-    /// An entry of ours for a shorter address comes first.
-    Shadowed(RedirectEntry),
-    /// It loads another agent's commit of the same source.
-    OtherCommit(RankedEntry),
-    Foreign(RankedEntry),
 }
 
 impl Runtime for HandOff<'_> {
@@ -131,7 +119,7 @@ impl Runtime for HandOff<'_> {
     }
 
     /// The agent's entries are taken out, or handed to another agent that needs them.
-    fn withdraw(&self, agent: &mut dyn AgentWriter, _: Withdrawal) -> Result<Vec<String>> {
+    fn withdraw(&self, agent: &mut dyn AgentWriter, _: Withdrawal) -> Result<()> {
         let record = agent.record()?;
         let _lock = self.store.ledger.lock_runtime_settings()?;
         let mut settings = self.read()?;
@@ -141,8 +129,7 @@ impl Runtime for HandOff<'_> {
                 package.install.uninstall(&self.store.config.limits)?;
             }
         }
-        self.update(record, &[], &mut settings)?;
-        Ok(Vec::new())
+        self.update(record, &[], &mut settings).map(drop)
     }
 
     /// The settings of whatever folder a command happens to run in must not choose an agent's sources.
@@ -205,7 +192,8 @@ impl<'a> HandOff<'a> {
         Ok(has_changed)
     }
 
-    /// Hands an entry to another agent that needs it. Else one of the user's gets its address back, and one of ours goes.
+    /// Hands a stale entry to another agent that needs it. With no such agent, an entry that was the user's gets its
+    /// address back, and one that we added is removed.
     fn give_up(
         &self,
         record: &Record,
@@ -263,67 +251,6 @@ impl<'a> HandOff<'a> {
         Ok(())
     }
 
-    fn state_of(&self, redirect: &Redirect, in_force: &[RankedEntry]) -> Result<RedirectState> {
-        let wanted = &redirect.entry;
-        let Some(found) = in_force.iter().find(|it| it.entry.applies_to(wanted)) else {
-            return Ok(RedirectState::Lost);
-        };
-        let entry = &found.entry;
-        // A module's own link is checked with the module.
-        let is_own_module_link = entry == wanted && wanted.section.is_for_modules();
-        if is_own_module_link || leads_to_files(entry, redirect) {
-            return Ok(RedirectState::Served);
-        }
-        let foreign = Ok(RedirectState::Foreign(found.clone()));
-        let owner = self.owner_of(entry);
-        if entry.key != wanted.key {
-            let own_key = in_force.iter().find(|it| it.entry.has_place_of(wanted));
-            return match own_key {
-                _ if owner.is_none() || found.rank.is_ne() => foreign,
-                Some(other) if other.rank.is_gt() || self.owner_of(&other.entry).is_none() => {
-                    Ok(RedirectState::Foreign(other.clone()))
-                }
-                _ => Ok(RedirectState::Shadowed(entry.clone())),
-            };
-        }
-        if entry.path() == wanted.path() && found.rank.is_le() {
-            return Ok(RedirectState::Lost);
-        }
-        let Some(owner) = owner.filter(|_| found.rank.is_eq()) else {
-            let gives_way = match wanted.section.only_redirects() {
-                true => found.rank.is_lt(),
-                false => found.rank.is_le() && redirect.is_repeated_by(&entry.value),
-            };
-            return if gives_way {
-                Ok(RedirectState::Lost)
-            } else {
-                foreign
-            };
-        };
-        match self.redirect_of(&owner, entry)? {
-            None => Ok(RedirectState::Lost),
-            Some(other) if other.source.is_some() && other.source == redirect.source => {
-                Ok(RedirectState::OtherCommit(found.clone()))
-            }
-            Some(_) => foreign,
-        }
-    }
-
-    /// The agent whose link an entry leads to.
-    fn owner_of(&self, entry: &RedirectEntry) -> Option<Slug> {
-        let below = entry.path().strip_prefix(self.store.homes.modules()).ok()?;
-        Slug::new(below.iter().next()?.to_str()?).ok()
-    }
-
-    /// What an installed agent needs an entry for, if it still does.
-    fn redirect_of(&self, owner: &Slug, entry: &RedirectEntry) -> Result<Option<Redirect>> {
-        let Some(record) = self.store.records.get(owner)? else {
-            return Ok(None);
-        };
-        let mut redirects = redirects::of(&self.store.homes, &record).into_iter();
-        Ok(redirects.find(|redirect| redirect.entry.path() == entry.path()))
-    }
-
     /// The entries, in any of the files, that lead to links which the agent no longer has or needs for them.
     fn stale_entries(
         &self,
@@ -343,7 +270,7 @@ impl<'a> HandOff<'a> {
         Ok(entries)
     }
 
-    /// The entry of another agent that needs the same key. One of the user's stays with its source.
+    /// The entry of another agent that needs the same key. For an entry of the user's, it must also have the same source.
     fn successor(&self, leaving: &Record, entry: &RedirectEntry) -> Result<Option<RedirectEntry>> {
         let section = match entry.section.is_for_modules() {
             true => SourcesSection::Modules,
@@ -394,10 +321,10 @@ impl<'a> HandOff<'a> {
         Ok(packages::installed_for(self.store, &self.home()?, &folders))
     }
 
-    /// Where Amplifier keeps its clones and what it remembers. Settings of another user have that user's beside them.
+    /// Where Amplifier keeps its clones and `registry.json`. For another user's settings, that is the folder they are in.
     fn home(&self) -> Result<PathBuf> {
         let beside = |settings: &Path| settings.with_file_name("");
-        match super::folder::folder_in_variable("AMPLIFIER_HOME") {
+        match paths::folder_in_variable("AMPLIFIER_HOME") {
             Some(home) => Ok(home),
             // What a project has committed must not choose which environment is changed.
             _ if self.store.homes.project().is_none()
@@ -423,8 +350,4 @@ impl<'a> HandOff<'a> {
     fn read(&self) -> Result<RankedSettings> {
         RankedSettings::read(&self.path, &self.store.config.limits)
     }
-}
-
-fn leads_to_files(entry: &RedirectEntry, redirect: &Redirect) -> bool {
-    Homes::resolved(entry.path()) == Homes::resolved(&redirect.files)
 }

@@ -8,6 +8,7 @@ use super::settings::{RedirectEntry, SourcesSection, split_uri};
 use crate::bundle::{BundleKind, read_if_file};
 use crate::error::Result;
 use crate::redact::mask_text;
+use crate::runtime::paths;
 use crate::source::{Source, archive_top};
 use crate::store::durable::{self, Privacy};
 use crate::store::{Homes, ModuleRecord, Record};
@@ -146,7 +147,7 @@ pub fn folder_of(homes: &Homes, record: &Record) -> PathBuf {
 }
 
 impl Redirect {
-    /// Whether a value only says again where its files come from. One with a password says more.
+    /// Whether `value` is just the address that its files come from. An address with a password does not count.
     pub fn is_repeated_by(&self, value: &str) -> bool {
         let Some(source) = &self.source else {
             return false;
@@ -160,7 +161,7 @@ impl Redirect {
     }
 
     /// Whether its link leads to its files.
-    pub fn is_linked(&self) -> bool {
+    fn is_linked(&self) -> bool {
         self.entry.path().is_symlink()
             && Homes::resolved(self.entry.path()) == Homes::resolved(&self.files)
     }
@@ -176,8 +177,7 @@ pub fn link_includes(homes: &Homes, record: &Record, redirects: &[Redirect]) -> 
             has_changed = true;
         }
     }
-    for link in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
-        let link = link.path();
+    for link in paths::entries(&folder) {
         if redirects.iter().all(|it| it.entry.path() != link) {
             durable::remove(&link)?;
         }

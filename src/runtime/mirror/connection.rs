@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::PullResult;
-use crate::bundle::Identity;
 use crate::config::{RuntimeConfig, RuntimeName};
 use crate::document::DataValue;
 use crate::error::{Error, Result};
@@ -102,17 +101,6 @@ impl<'a> Connection<'a> {
             settings: self.settings,
             store: self.store,
         })
-    }
-
-    /// Refuses a bundle that the runtime would not load.
-    pub(super) fn check_kind(&self, bundle: &Identity) -> Result<()> {
-        match self.is_site() {
-            _ if bundle.file.is_some() => {
-                Err(Error::invalid("it holds directories, and not one file"))
-            }
-            true => data_machine::check_kind(bundle),
-            false => Ok(()),
-        }
     }
 
     /// Has the runtime store an agent. An empty folder removes the agent.

@@ -12,6 +12,7 @@ mod push;
 mod reconcile;
 mod recorded;
 mod removal;
+mod rules;
 mod sides;
 mod sync;
 mod trees;

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::pull::PullResult;
+use super::rules::{only_at, with_rules};
 use super::sides::Mirror;
-use super::trees::{only_at, with_rules};
 use crate::error::Result;
 use crate::merge::policy::Handling;
 use crate::merge::{Address, Change, Class, MergeOptions, Reason};
@@ -260,11 +260,9 @@ impl Mirror<'_> {
 
     /// A file that we added is pushed whole until a pull after a push has shown it.
     fn without_added_files(&self, synced: &Listing) -> Listing {
-        let added = self
-            .files
-            .filtered(|path, _| self.synced_files.get(path).is_none());
-        let removals = added.files().iter().map(|(path, _)| (path.clone(), None));
-        synced.with(&removals.collect())
+        synced.filtered(|path, _| {
+            self.synced_files.get(path).is_some() || self.files.get(path).is_none()
+        })
     }
 
     /// Installed, taken back to the sync point at the clashes, so that the next merge finds each a
@@ -289,12 +287,12 @@ impl Mirror<'_> {
         Ok((merged.listing, own))
     }
 
-    /// Whether `reconciled` would change the mirror or the stored sync point.
-    pub fn is_new(&self, reconciled: &PullMerge, pull: &PullResult) -> bool {
+    /// Whether `merged` would change the mirror or the stored sync point.
+    pub fn is_changed_by(&self, merged: &PullMerge, pull: &PullResult) -> bool {
         self.is_push_open
             || pull.notes.is_off != self.is_off
-            || reconciled.files != self.files
-            || reconciled.synced_files != self.synced_files
+            || merged.files != self.files
+            || merged.synced_files != self.synced_files
     }
 
     /// The fields at which a pull differs from a release, apart from what it does not carry.
@@ -316,7 +314,7 @@ impl PullMerge {
     }
 }
 
-/// Few runtimes keep comments, layout or the executable bit.
+/// Whether a change is to more than comments, layout or the executable bit, which few runtimes keep.
 pub(super) fn is_substantial(change: &Change) -> bool {
     !matches!(
         change.reason,

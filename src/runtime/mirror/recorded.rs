@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::trees::with_rules;
+use super::rules::with_rules;
 use super::{Connection, Mirror, PullResult};
 use crate::bundle::Identity;
 use crate::error::Result;

@@ -2,7 +2,8 @@
 
 use super::connection::Connection;
 use super::pull::{PullResult, unusable_pull};
-use super::trees::{ContentLocator, ignoring, with_layer};
+use super::rules::{ignoring, with_layer};
+use super::trees::ContentLocator;
 use crate::bundle::{Identity, Snapshot};
 use crate::document::FileFormat;
 use crate::error::Result;
@@ -66,7 +67,7 @@ impl<'a> Mirror<'a> {
     /// A mirror with no files, of an agent that its runtime has never had.
     pub(super) fn unsynced(connection: &'a Connection<'a>, identity: &Identity) -> Mirror<'a> {
         let store = connection.store;
-        // Who owns a field is the engine's question. Here every edit counts, memory and queues too.
+        // Only an upgrade asks who owns a field. A mirror carries every edit, also to memory and queues.
         let usual = MergeOptions {
             policy: identity.kind.policy(),
             limits: store.config.limits,
@@ -101,7 +102,7 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    /// A push also switches the agent on.
+    /// Whether the runtime lacks something, or has the agent switched off. A push switches it on.
     pub(super) fn needs_push(&self) -> bool {
         !self.is_delivered() || self.is_off
     }

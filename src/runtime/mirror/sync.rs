@@ -5,7 +5,9 @@ use crate::error::{Error, IoContext, Result};
 use crate::live::Commit;
 use crate::merge::Address;
 use crate::platform;
-use crate::runtime::{AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal};
+use crate::runtime::{
+    AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal, data_machine,
+};
 use crate::store::{Operation, Record, SyncPoint};
 use crate::tree::Listing;
 use crate::wording::{PROGRAM, listed};
@@ -17,7 +19,13 @@ pub struct AbsentFromRuntime;
 
 impl Runtime for Connection<'_> {
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
-        self.check_kind(agent.identity)
+        if agent.identity.file.is_some() {
+            return Err(Error::invalid("it holds directories, and not one file"));
+        }
+        match self.is_site() {
+            true => data_machine::check_kind(agent.identity),
+            false => Ok(()),
+        }
     }
 
     fn observe(&self, record: &Record, state: &mut RuntimeState) -> Result<()> {
@@ -55,13 +63,12 @@ impl Runtime for Connection<'_> {
         pushed
     }
 
-    fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<Vec<String>> {
+    fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<()> {
         match (extent, self.site()) {
-            (Withdrawal::ModuleLinks, _) => {}
-            (Withdrawal::Everything, Some(site)) => self.switch_off(&site, agent)?,
-            (Withdrawal::Everything, None) => self.remove(agent)?,
+            (Withdrawal::ModuleLinks, _) => Ok(()),
+            (Withdrawal::Everything, Some(site)) => self.switch_off(&site, agent),
+            (Withdrawal::Everything, None) => self.remove(agent),
         }
-        Ok(Vec::new())
     }
 
     fn as_holder(&self) -> Option<&Connection<'_>> {
@@ -104,13 +111,13 @@ impl Connection<'_> {
         let mut mirror = Mirror::read(self, agent.record()?)?;
         mirror.accept(pull)?;
         let merged = mirror.reconcile(pull, mirror.pull_time())?;
-        if mirror.is_new(&merged, pull) {
+        if mirror.is_changed_by(&merged, pull) {
             self.commit_pull(agent, &mirror, &merged, pull, None)?;
         }
         Ok(merged.clashes)
     }
 
-    /// The runtime holds live, so a deleted mirror is only made again: as it was at the sync point, or else as the release.
+    /// Makes a deleted mirror again, as it was at the sync point or else as the release. Live is safe in the runtime.
     fn restore_mirror(&self, agent: &mut dyn AgentWriter) -> Result<()> {
         let record = agent.record()?.clone();
         let synced = record.local.sync.map(|point| point.mirrored);

@@ -7,6 +7,7 @@ use super::{CLAUDE, ClaudeCode, TOOLS, ToolRuntime, manager_of};
 use crate::bundle::BundleKind;
 use crate::error::Result;
 use crate::runtime::RuntimeState;
+use crate::runtime::paths::is_in_any;
 use crate::store::{Homes, Record, Store};
 
 /// Adds to `state` why a tool passes over a copy that another installer, or `--into`, has placed.
@@ -71,8 +72,8 @@ impl ToolRuntime<'_> {
     }
 
     fn holds_file_or_plugin(&self, record: &Record, live: &Path) -> bool {
-        let is_file_here = record.identity().file.is_some()
-            && crate::runtime::interface::is_in_any(live, &self.file_folders());
+        let is_file_here =
+            record.identity().file.is_some() && is_in_any(live, &self.file_folders());
         is_file_here || self.plugin_name_of(record).is_some()
     }
 
@@ -83,7 +84,7 @@ impl ToolRuntime<'_> {
         entries.find(|it| it.exists() && Homes::resolved(it) == real)
     }
 
-    /// Whether `entry` is in a folder that is named for the tool, and not in one that it reads as a guest.
+    /// Whether `entry` is in a folder that is named for the tool, and not in another tool's that it also reads.
     fn owns(&self, entry: &Path) -> bool {
         let own = self.tool.config_folder().map(|it| it.join("skills"));
         entry.parent().is_some_and(|folder| {

@@ -28,7 +28,7 @@ const STARTING_FILES: [&str; 4] = [
 const INSTALLING_WORDS: [&str; 3] = ["npm install", "npm ci", "bun install"];
 
 impl Tool {
-    /// How it loads a whole plugin, if it does so where this store acts. One with a SKILL.md is a skill to most.
+    /// How it loads a whole plugin, if it does. Only Claude Code loads one in a project, or one that has a SKILL.md at its top.
     fn plugin_loading(&self, store: &Store, has_skill_manifest: bool) -> Option<&PluginLoading> {
         let is_whole = store.homes.project().is_none() && !has_skill_manifest;
         self.plugins

@@ -23,12 +23,12 @@ pub(super) struct PluginRegistration<'r> {
     settings: PathBuf,
     /// The keys of the setting that turns it on or off.
     switch: Vec<String>,
-    /// Codex loads from its cache alone, which it may empty. So that has only a link to the plugin's versions.
+    /// Codex loads only from its cache, which it may empty. So the plugin stays in our folder, and the cache gets this link.
     cache_link: Option<PathBuf>,
 }
 
 impl ToolRuntime<'_> {
-    /// `None` if the tool needs only its folder.
+    /// The settings that make the tool load the plugin `name`. `None` if the tool needs only its folder.
     pub(super) fn registration<'r>(&'r self, name: &'r str) -> Option<PluginRegistration<'r>> {
         let (settings, switch) = self.plugin_switch(&format!("{name}@{OUR_MARKETPLACE}"))?;
         let cache_link = (self.loading()?.form == PluginForm::CodexCache)

@@ -7,7 +7,7 @@ use super::one_file::SubagentRules;
 use super::start_hook::StartHook;
 use crate::bundle::PluginPart;
 use crate::error::Result;
-use crate::runtime::folder::{folder_in_variable, user_home};
+use crate::runtime::paths::{folder_in_variable, user_home};
 
 /// A coding assistant, and the places that it loads from.
 pub struct Tool {
@@ -91,7 +91,7 @@ impl PluginLoading {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum PluginForm {
-    /// In its skills folder. This alone also works in a project.
+    /// In its skills folder. Only this form also works in a project.
     AmongSkills,
     /// In a folder of their own, and no link.
     RealFolder,

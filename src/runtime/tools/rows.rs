@@ -383,7 +383,6 @@ pub static TOOLS: [Tool; 13] = [
     Tool {
         name: "kiro",
         title: "Kiro",
-        start_hook: None,
         aliases: &["kiro-cli"],
         config: Home(".kiro"),
         moved_by: Some(FolderVariable::Own("KIRO_HOME")),

@@ -14,17 +14,21 @@ use crate::document::{DecodedText, split_front_matter};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::process::locked;
-use crate::runtime::SettingsFile;
+use crate::runtime::{SettingsFile, paths};
 use crate::store::Homes;
 
 /// The front matter of a SKILL.md. It is read line by line, since most tools take one that is not valid YAML.
 pub(super) struct SkillHeader(String);
 
 impl SkillHeader {
-    /// `None` if the folder has no SKILL.md that can be read.
+    /// Returns `None` if the folder has no SKILL.md that can be read.
     pub fn read(folder: &Path, limits: &Limits) -> Option<SkillHeader> {
         let bytes = read_if_file(&folder.join(SKILL_MANIFEST), limits.parsed_bytes).ok()??;
-        let text = DecodedText::decode(&bytes)?;
+        SkillHeader::of(&bytes)
+    }
+
+    pub fn of(manifest: &[u8]) -> Option<SkillHeader> {
+        let text = DecodedText::decode(manifest)?;
         Some(SkillHeader(split_front_matter(&text.body).0.to_owned()))
     }
 
@@ -40,6 +44,11 @@ impl SkillHeader {
 
     pub fn name(&self) -> Option<&str> {
         self.field("name").filter(|name| !name.is_empty())
+    }
+
+    /// The first of `faults` that the front matter has, in words.
+    pub fn first_fault(&self, faults: &[FrontMatterFault]) -> Option<&'static str> {
+        faults.iter().find_map(|it| self.describe(*it))
     }
 
     /// The fault in words, if the front matter has it.
@@ -62,20 +71,13 @@ impl SkillHeader {
 }
 
 impl ToolRuntime<'_> {
-    pub(super) fn header_fault(&self, manifest: &[u8]) -> Option<&'static str> {
-        let text = DecodedText::decode(manifest)?;
-        let header = SkillHeader(split_front_matter(&text.body).0.to_owned());
-        let mut faults = self.tool.skills.skips.iter();
-        faults.find_map(|it| header.describe(*it))
-    }
-
     /// Why the tool does not run the skill that it finds at `entry`, if it does not.
     pub(super) fn skill_obstacle(&self, entry: &Path) -> Result<Option<String>> {
         let (skills, limits) = (&self.tool.skills, &self.store.config.limits);
         let Some(header) = SkillHeader::read(entry, limits) else {
             return Ok(Some(format!("{} has no {SKILL_MANIFEST}", entry.display())));
         };
-        if let Some(fault) = skills.skips.iter().find_map(|it| header.describe(*it)) {
+        if let Some(fault) = header.first_fault(skills.skips) {
             return Ok(Some(format!("its {SKILL_MANIFEST} {fault}")));
         }
         let folder_name = entry.file_name().unwrap_or_default().to_string_lossy();
@@ -92,7 +94,7 @@ impl ToolRuntime<'_> {
     }
 
     /// Another skill called `name` that the tool may load in place of the one at `entry`.
-    pub(super) fn namesake(&self, name: &str, entry: &Path) -> Option<PathBuf> {
+    fn namesake(&self, name: &str, entry: &Path) -> Option<PathBuf> {
         let rule = self.tool.skills.namesakes;
         let is_other = |path: &PathBuf| {
             path.join(SKILL_MANIFEST).is_file() && Homes::resolved(path) != Homes::resolved(entry)
@@ -123,7 +125,7 @@ impl ToolRuntime<'_> {
         })
     }
 
-    /// The entries of `folder` in whose `manifest` `name_in` finds this name. Each is read once in a run.
+    /// The entries of `folder` that are called `name`. `name_in` reads an entry's `manifest`, and its answer is kept for the run.
     pub(super) fn entries_called(
         &self,
         name: &str,
@@ -131,23 +133,17 @@ impl ToolRuntime<'_> {
         manifest: &str,
         name_in: impl Fn(&Path) -> Option<String>,
     ) -> Vec<PathBuf> {
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut found = Vec::from_iter(entries.map(|entry| entry.path()));
+        let mut found = Vec::from_iter(paths::visible_entries(folder));
         let mut known = locked(&self.store.manifest_names);
         found.retain(|path| match known.entry(path.join(manifest)) {
             Entry::Occupied(known) => known.get() == name,
             Entry::Vacant(unknown) => name_in(path).is_some_and(|it| unknown.insert(it) == name),
         });
-        // A commit stages a new folder under a hidden name.
-        found.retain(|path| {
-            path.file_name()
-                .is_some_and(|it| !it.as_encoded_bytes().starts_with(b"."))
-        });
         found.sort();
         found
     }
 
-    /// The settings file that has the last word on the skill, if that word is "off".
+    /// The most particular settings file that names the skill, if that file turns it off.
     fn switch_that_is_off(&self, name: &str, entry: &Path) -> Result<Option<PathBuf>> {
         let Some(switch) = &self.tool.skills.switch else {
             return Ok(None);

@@ -8,7 +8,7 @@ use super::rows::SHARED;
 use super::skills::SkillHeader;
 use crate::bundle::{BundleKind, SKILL_MANIFEST, read_if_file};
 use crate::error::{Error, Result};
-use crate::runtime::interface::is_in_any;
+use crate::runtime::paths::is_in_any;
 use crate::runtime::{
     AgentWriter, CopyRank, Delivery, FilesToPlace, Runtime, RuntimeSlot, RuntimeState, Withdrawal,
 };
@@ -201,7 +201,7 @@ impl<'a> ToolRuntime<'a> {
 
 impl Runtime for ToolRuntime<'_> {
     fn skips_skill(&self, manifest: &[u8]) -> Option<&'static str> {
-        self.header_fault(manifest)
+        SkillHeader::of(manifest)?.first_fault(self.tool.skills.skips)
     }
 
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {
@@ -261,21 +261,22 @@ impl Runtime for ToolRuntime<'_> {
         Ok(())
     }
 
-    fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<Vec<String>> {
+    fn withdraw(&self, agent: &mut dyn AgentWriter, extent: Withdrawal) -> Result<()> {
         let name = self.plugin_name_of(agent.record()?);
         let Some(name) = name.filter(|_| extent == Withdrawal::Everything) else {
-            return Ok(Vec::new());
+            return Ok(());
         };
         if let Some(registration) = self.registration(&name) {
             registration.remove()?;
         }
         // One that was taken over may be going back to the cache.
-        match self.tool.name == CLAUDE.name && self.taken_from(agent.record()?).is_none() {
-            true => Ok(Vec::from_iter(
-                ClaudeCode::new(self.store)?.leaving_warning(&name),
-            )),
-            false => Ok(Vec::new()),
+        if self.tool.name == CLAUDE.name
+            && self.taken_from(agent.record()?).is_none()
+            && let Some(warning) = ClaudeCode::new(self.store)?.leaving_warning(&name)
+        {
+            agent.warn(warning);
         }
+        Ok(())
     }
 
     fn has_in_folder(&self, path: &Path) -> bool {

@@ -1,22 +1,22 @@
-//! The operations that change an agent's placement, and keep its files: attach, detach and pin.
+//! `install --for` on an installed agent: it gains runtimes, and moves if one of them needs its real copy.
 
 use std::path::Path;
 
-use super::edit::restore::restore;
-use super::outcome::{Action, AgentFailure, Attempt, Outcome};
-use super::plugin_attach::{ReformedPlugin, is_take_over, take_over_warning};
-use super::running::{Bottleneck, RunMode, for_each};
+use super::plugin::{ReformedPlugin, is_take_over, take_over_warning};
+use super::{check_can_move, except, withdraw_from_others};
 use crate::agent::{Effects, LockedAgent};
 use crate::catalog::{SelectedAgent, Session, installer};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::live::Commit;
-use crate::plan::{ComparisonState, Status, base, place};
+use crate::operations::edit::restore::restore;
+use crate::operations::running::{Bottleneck, RunMode, for_each};
+use crate::operations::{Action, AgentFailure, Attempt, Outcome};
+use crate::plan::{ComparisonState, Status, base};
 use crate::runtime::mirror::PullResult;
 use crate::runtime::tools::ClaudeCode;
-use crate::runtime::{self, FilesToPlace, PlacementPlan, Runtimes, WantedRuntimes, Withdrawal};
-use crate::store::{Operation, Placement, Record};
-use crate::tree::Slug;
+use crate::runtime::{self, FilesToPlace, PlacementPlan, Runtimes, WantedRuntimes};
+use crate::store::{Operation, Record};
 use crate::wording::{PROGRAM, listed};
 
 /// Gives each installed agent the runtimes that `--for` names.
@@ -69,7 +69,8 @@ fn follow_cache(
     Ok(record.clone())
 }
 
-pub(super) fn forecast_attach(
+/// The outcome that [`attach`] would have, for a dry run.
+pub fn forecast_attach(
     session: &Session<'_>,
     record: &Record,
     wanted: WantedRuntimes<'_>,
@@ -89,7 +90,8 @@ pub(super) fn forecast_attach(
     ))
 }
 
-pub(super) fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result<Outcome> {
+/// Gives one locked agent the wanted runtimes.
+pub fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result<Outcome> {
     agent.fetch_release()?;
     let (session, before) = (agent.session, agent.record()?.clone());
     let (mut attached, warnings) = plan_attach(session, &before, wanted)?;
@@ -218,147 +220,4 @@ fn attach_commit<'a>(session: &Session<'_>, before: &Record, after: Record) -> R
         is_move,
         ..commit.relinking(is_move)
     })
-}
-
-fn check_can_move(session: &Session<'_>, before: &Record, after: &Record) -> Result<()> {
-    place::check_apart_from_others(session, after)?;
-    let to = after.live(&session.store.homes);
-    let is_own_link = to.is_symlink() && before.placement.links.contains(&to);
-    if to.symlink_metadata().is_err() || is_own_link {
-        return Ok(());
-    }
-    let (slug, to) = (&after.slug, to.display());
-    Err(Error::new(format!("{to} is already there; nothing was changed")).with_hint(format!(
-        "move it away; or to track that copy: {PROGRAM} uninstall {slug} --keep-files, then {PROGRAM} adopt SOURCE --into {to}"
-    )))
-}
-
-/// `uninstall --for`: takes the agent out of these runtimes. If one has its real copy, that moves, with its edits.
-pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {
-    let (store, agent) = (session.store, &mut LockedAgent::installed(session, slug)?);
-    let (names, before) = (&runtime::usual_names(store, names), agent.record()?.clone());
-    let mut after = before.clone();
-    after.placement.runtimes = except(&before.placement.runtimes, names);
-    if agent.recovered != Some(Operation::Detach) || after.placement != before.placement {
-        names
-            .iter()
-            .try_for_each(|name| check_can_leave(agent, name))?;
-        let remaining = Runtimes::of(store, &after.placement);
-        // Several runtimes may share a folder.
-        after
-            .placement
-            .links
-            .retain(|link| remaining.has_in_folder(link));
-        let live = before.live(&store.homes);
-        let is_move = agent.runtimes()?.has_in_folder(&live) && !remaining.has_in_folder(&live);
-        if is_move {
-            let links = &mut after.placement.links;
-            // One file keeps its name, which is its address.
-            let file = before.identity().file.as_ref();
-            let fitting = links
-                .iter()
-                .position(|it| file.is_none_or(|name| it.ends_with(name)));
-            after.placement.directory = fitting.map(|at| links.remove(at));
-            check_can_move(session, &before, &after)?;
-        }
-        withdraw_from_others(agent, &after.placement)?;
-        let commit = Commit::new(Operation::Detach, listed(names), Some(after));
-        match is_move {
-            true => agent.apply(Commit {
-                is_move,
-                ..commit.relinking(true)
-            })?,
-            false => agent.commit(commit)?,
-        }
-    }
-    let warnings = still_found(session, agent.record()?, names)?;
-    agent.effects.warnings.extend(warnings);
-    agent.effects.changed = true;
-    agent.effects.summary = Some(listed(names));
-    Ok(Outcome::of(agent, Action::Detached))
-}
-
-/// A warning for each of these runtimes that also reads a folder in which another has the agent.
-fn still_found(
-    session: &Session<'_>,
-    record: &Record,
-    names: &[RuntimeName],
-) -> Result<Vec<String>> {
-    let live = record.live(&session.store.homes);
-    let mut warnings = Vec::new();
-    for name in names {
-        let folders = runtime::named(session.store, name)?.searched_folders();
-        let mut entries = record.placement.links.iter().chain([&live]);
-        let shared = entries.find(|it| folders.iter().any(|folder| it.parent() == Some(folder)));
-        warnings.extend(shared.map(|path| {
-            format!("{name} still finds it at {}, where another tool needs it; turn it off in {name} itself", path.display())
-        }));
-    }
-    Ok(warnings)
-}
-
-/// Takes an agent out of the runtimes that `staying` lacks. If that is cut short, it is `behind`, and an upgrade puts it back.
-pub(super) fn withdraw_from_others(agent: &mut LockedAgent<'_>, staying: &Placement) -> Result<()> {
-    let current = &agent.record()?.placement;
-    let leaving = Placement {
-        runtimes: except(&current.runtimes, &staying.runtimes),
-        // When the directory moves, every link is made anew.
-        links: match current.directory == staying.directory {
-            true => except(&current.links, &staying.links),
-            false => current.links.clone(),
-        },
-        ..Placement::default()
-    };
-    let withdrawn =
-        Runtimes::of(agent.session.store, &leaving).withdraw(agent, Withdrawal::Everything);
-    withdrawn.map_err(|error| {
-        let hint = format!("correct that; or `{PROGRAM} uninstall {} --keep-files` forgets the agent and leaves it running", agent.slug);
-        error.leaving("the agent is still installed").with_hint(hint)
-    })
-}
-
-/// The runtime that has the live agent itself can only lose it whole.
-fn check_can_leave(agent: &LockedAgent<'_>, name: &RuntimeName) -> Result<()> {
-    let (store, slug, record) = (agent.session.store, &agent.slug, agent.record()?);
-    if !record.placement.runtimes.contains(name) {
-        let message = format!("`{slug}` does not run in {name}; nothing was changed");
-        let hint = format!("`{PROGRAM} status {slug} --format json` lists its runtimes");
-        return Err(Error::not_found(message).with_hint(hint));
-    }
-    if runtime::named(store, name)?.as_holder().is_some() {
-        let message = format!(
-            "{name} has the live copy of `{slug}`, and not a link to it; nothing was changed"
-        );
-        let hint = format!("`{PROGRAM} uninstall {slug}` takes it out of all its runtimes");
-        return Err(Error::invalid(message).with_hint(hint));
-    }
-    Ok(())
-}
-
-/// `pin` and `unpin`: sets whether `upgrade --all` skips an agent.
-pub fn set_pinned(session: &Session<'_>, slug: &Slug, pinned: bool) -> Result<Outcome> {
-    let agent = &mut LockedAgent::installed(session, slug)?;
-    let (operation, action) = match pinned {
-        true => (Operation::Pin, Action::Pinned),
-        false => (Operation::Unpin, Action::Unpinned),
-    };
-    let mut after = agent.record()?.clone();
-    let changes = std::mem::replace(&mut after.placement.pinned, pinned) != pinned;
-    if changes {
-        let summary = after
-            .version()
-            .map(|version| format!("at version {version}"));
-        agent.commit(Commit::new(
-            operation,
-            summary.unwrap_or_default(),
-            Some(after),
-        ))?;
-    }
-    let changed = changes || agent.recovered == Some(operation);
-    Ok(Outcome::of(agent, action.if_changed(changed)))
-}
-
-fn except<T: Clone + PartialEq>(all: &[T], left_out: &[T]) -> Vec<T> {
-    let kept = all.iter().filter(|item| !left_out.contains(item));
-    kept.cloned().collect()
 }

@@ -38,7 +38,7 @@ pub(super) fn take_over_warning(session: &Session<'_>, record: &Record) -> Strin
         .iter()
         .flat_map(|it| it.0["userConfig"].as_object())
         .flatten();
-    // Claude Code keeps those with its credentials, which we leave alone.
+    // Claude Code keeps secret options with its credentials, which we leave alone.
     let secrets = match options.any(|(_, option)| option["sensitive"] == true) {
         true => ", and enter its secret options again under /plugin",
         false => "",
@@ -53,7 +53,7 @@ pub(super) struct ReformedPlugin {
 }
 
 impl ReformedPlugin {
-    /// `None` if they are in that form already. The caller keeps the ledger's content in use until it is applied.
+    /// Returns `None` if they are in that form already. The caller keeps the ledger's content in use until it is applied.
     pub fn of(
         session: &Session<'_>,
         before: &Record,
@@ -64,7 +64,7 @@ impl ReformedPlugin {
             return Ok(None);
         }
         let mut definition = None;
-        // Claude Code read the plugin's entry for itself, and no longer does.
+        // After a take-over Claude Code no longer reads the marketplace's entry, so the manifest must say what that did.
         if attached.placement.taken_from != before.placement.taken_from {
             let request = BundleRequest::of(attached.origin().clone());
             definition = LocatedSource::of(session, &request)?.definition();

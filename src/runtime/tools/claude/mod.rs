@@ -1,23 +1,25 @@
-//! Claude Code's plugins: which of them it loads, and how one passes from its cache to us and back.
+//! Claude Code's plugins, and which of them it loads.
 //!
 //! It knows a plugin as `NAME@MARKET`, and one in a skills folder as `NAME@skills-dir`. The first shuts the second
 //! out for as long as `enabledPlugins` has its key, even with the value `false`. Its updates never add that key.
+
+mod take_over;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+pub use take_over::is_taken_over;
+
 use super::rows::CLAUDE_SETTINGS;
 use super::{TOOLS, Tool};
 use crate::bundle::{PluginDependency, PluginManifest, items_of, plugin};
-use crate::error::{Error, Result};
-use crate::limits::Limits;
+use crate::error::Result;
 use crate::runtime::SettingsFile;
-use crate::runtime::folder::folder_in_variable;
-use crate::store::durable;
-use crate::store::{Homes, Store};
+use crate::runtime::paths::{entries, folder_in_variable};
+use crate::store::Store;
 use crate::tree::npm_range_contains;
-use crate::wording::{PROGRAM, listed};
+use crate::wording::listed;
 
 pub static CLAUDE: &Tool = &TOOLS[0];
 
@@ -40,7 +42,7 @@ pub struct ClaudePlugin {
     pub manifest: PluginManifest,
     version: Option<String>,
     is_for_user: bool,
-    /// `None` for one in the cache that no settings here name.
+    /// Whether it is turned on. `None` for one in the cache that no settings here name.
     pub is_on: Option<bool>,
 }
 
@@ -65,24 +67,11 @@ pub fn claude_plugins_folder() -> Result<PathBuf> {
     folder_in_variable("CLAUDE_CODE_PLUGIN_CACHE_DIR").map_or_else(usual, Ok)
 }
 
-/// Whether a plugin in the user's skills folder has taken the place of the cached plugin `id`.
-pub fn is_taken_over(id: &str) -> bool {
-    let read = || -> Result<bool> {
-        let own = CLAUDE.config_folder()?;
-        let switches =
-            SettingsFile::read(&own.join("settings.json"), &Limits::default())?.get(&[SWITCHES])?;
-        let name = id.split('@').next().unwrap_or(id);
-        let has_ours = !switches[in_skills(id)].is_null()
-            || own
-                .join("skills")
-                .join(name)
-                .join(plugin::MANIFEST)
-                .is_file();
-        Ok(has_ours && switches[id].is_null())
-    };
-    read().unwrap_or(false)
+fn how_to_turn_on(id: &str) -> String {
+    format!("it is turned off; to turn it on: claude plugin enable {id}")
 }
 
+/// The id that a plugin, given by its name or any id, has in a skills folder.
 fn in_skills(id: &str) -> String {
     format!("{}@{IN_SKILLS}", id.split('@').next().unwrap_or(id))
 }
@@ -129,19 +118,14 @@ impl<'a> ClaudeCode<'a> {
         };
         let mut all = Vec::new();
         let folders = CLAUDE.skill_folders(self.store.homes.project());
-        for folder in folders
-            .iter()
-            .flat_map(std::fs::read_dir)
-            .flatten()
-            .flatten()
-        {
-            if let Some(manifest) = manifest_in(&folder.path())
+        for folder in folders.iter().flat_map(|it| entries(it)) {
+            if let Some(manifest) = manifest_in(&folder)
                 && let Some(name) = manifest.text("name")
             {
                 all.push(ClaudePlugin {
                     name: name.to_owned(),
                     marketplace: IN_SKILLS.to_owned(),
-                    folder: folder.path(),
+                    folder,
                     version: manifest.text("version").map(str::to_owned),
                     is_for_user: true,
                     is_on: switch(&in_skills(name)).or(Some(!manifest.is_opt_in())),
@@ -178,16 +162,12 @@ impl<'a> ClaudeCode<'a> {
     pub(super) fn rival(&self, name: &str) -> Result<Option<String>> {
         let switches = self.switches()?;
         let is_rival = |id: &&String| id.split('@').next() == Some(name) && **id != in_skills(id);
-        let rivals = Vec::from_iter(switches.keys().filter(is_rival));
-        let installs = if rivals.is_empty() {
-            Map::new()
-        } else {
-            self.installs()?
-        };
-        Ok(rivals
-            .into_iter()
-            .find(|id| installs.contains_key(*id))
-            .cloned())
+        for id in switches.keys().filter(is_rival) {
+            if self.installs()?.contains_key(id) {
+                return Ok(Some(id.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// Why it does not run the plugin in a skills folder that has this manifest, if it does not.
@@ -203,9 +183,7 @@ impl<'a> ClaudeCode<'a> {
             .get(&id)
             .map_or(manifest.is_opt_in(), |it| *it == false)
         {
-            return Ok(Some(format!(
-                "it is turned off; to turn it on: claude plugin enable {id}"
-            )));
+            return Ok(Some(how_to_turn_on(&id)));
         }
         let dependencies = manifest.dependencies();
         let others = if dependencies.is_empty() {
@@ -234,58 +212,7 @@ impl<'a> ClaudeCode<'a> {
     /// Says so if the user has turned off the plugin `id`.
     pub(super) fn turned_off(&self, id: &str) -> Result<Option<String>> {
         let is_off = self.switches()?.get(id) == Some(&Value::Bool(false));
-        Ok(is_off.then(|| format!("it is turned off; to turn it on: claude plugin enable {id}")))
-    }
-
-    /// The id of the cached plugin at `folder`. Fails if taking it over would change what runs.
-    pub fn id_to_take_over(&self, folder: &Path) -> Result<String> {
-        let (all, real) = (self.plugins()?, Homes::resolved(folder));
-        let is_it = |it: &&ClaudePlugin| it.is_for_user && Homes::resolved(&it.folder) == real;
-        let Some(cached) = all
-            .iter()
-            .filter(|it| it.marketplace != IN_SKILLS)
-            .find(is_it)
-        else {
-            let error = Error::invalid(
-                "Claude Code has this copy for some projects only, whose own settings choose it; nothing was changed",
-            );
-            return Err(error.with_hint(format!(
-                "it stays tracked, and `{PROGRAM} upgrade` carries your edits to each new folder"
-            )));
-        };
-        // To a marketplace's plugin, a bare name means a plugin of the same marketplace.
-        let needs_cached = |other: &&ClaudePlugin| {
-            let is_meant = |it: &PluginDependency| {
-                cached.serves_as(it)
-                    && (it.marketplace.is_some() || other.marketplace == cached.marketplace)
-            };
-            other.is_on == Some(true) && other.manifest.dependencies().iter().any(is_meant)
-        };
-        let dependents = Vec::from_iter(all.iter().filter(needs_cached).map(|it| it.name.as_str()));
-        if dependents.is_empty() {
-            return Ok(cached.id());
-        }
-        let (name, all) = (&cached.name, dependents.join(" "));
-        let message = format!(
-            "without its own copy of `{name}`, Claude Code would turn off {}; nothing was changed",
-            listed(&dependents)
-        );
-        Err(Error::invalid(message).with_hint(format!(
-            "take them over together: {PROGRAM} install {all} {name} --for claude"
-        )))
-    }
-
-    /// A warning for each project that has the cached plugin `id` for itself. We leave its own settings alone.
-    pub fn project_warnings(&self, id: &str) -> Result<Vec<String>> {
-        let installs = self.installs()?.remove(id).unwrap_or_default();
-        let warning = |install: &Value| {
-            let scope = install["scope"].as_str().filter(|it| *it != "user")?;
-            let project = install["projectPath"].as_str()?;
-            Some(format!(
-                "in {project}, Claude Code goes on running its own copy, without your edits; to end that, run there: claude plugin uninstall {id} --scope {scope}"
-            ))
-        };
-        Ok(items_of(&installs).iter().filter_map(warning).collect())
+        Ok(is_off.then(|| how_to_turn_on(id)))
     }
 
     /// A warning if other plugins need the one called `name`, which is about to go.
@@ -302,52 +229,5 @@ impl<'a> ClaudeCode<'a> {
         let dependents = Vec::from_iter(all.iter().filter(needs_it).map(|it| &it.name));
         (!dependents.is_empty())
             .then(|| format!("without it, Claude Code turns off {}", listed(&dependents)))
-    }
-
-    /// Whether the user's settings still name the cached plugin `id`.
-    pub(super) fn has_switch(&self, id: &str) -> Result<bool> {
-        Ok(self
-            .read_map(&self.user_settings, SWITCHES)?
-            .contains_key(id))
-    }
-
-    /// Gives the switch, options and data of the cached plugin `id` to the one in the skills folder.
-    pub(super) fn take_over(&self, id: &str) -> Result<bool> {
-        Ok(self.has_switch(id)? && self.rename(id, &in_skills(id))?)
-    }
-
-    /// Undoes [`Self::take_over`], and makes room at `folder` if Claude Code has fetched that release again.
-    pub fn hand_back(&self, id: &str, folder: &Path) -> Result<()> {
-        if folder.exists() {
-            durable::rename(folder, &folder.with_file_name(durable::unique_name()))?;
-        }
-        self.rename(&in_skills(id), id).map(drop)
-    }
-
-    /// The settings go last, because they say whether this has been done.
-    fn rename(&self, from: &str, to: &str) -> Result<bool> {
-        let name_of = |id: &str| {
-            id.replace(
-                |letter: char| !letter.is_ascii_alphanumeric() && letter != '_',
-                "-",
-            )
-        };
-        let [old, new] = [from, to].map(|id| self.plugins.join("data").join(name_of(id)));
-        if old.is_dir() && !old.is_symlink() {
-            if new.is_symlink() {
-                durable::remove(&new)?;
-            }
-            if !new.exists() || durable::remove_if_empty(&new) {
-                durable::rename(&old, &new)?;
-            }
-        }
-        // The data may hold its own old path, as a Python environment does.
-        if to == in_skills(to) && new.is_dir() && old.symlink_metadata().is_err() {
-            durable::create_link(name_of(to).as_bytes(), &old)?;
-        }
-        SettingsFile::edit(self.store, &self.user_settings, |settings| {
-            settings.rename(&["pluginConfigs", from], to)?;
-            settings.rename(&[SWITCHES, from], to)
-        })
     }
 }
