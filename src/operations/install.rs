@@ -74,15 +74,9 @@ fn install_candidate(
     how: InstallOptions<'_>,
 ) -> Attempt<Option<Outcome>> {
     session.progress.working_on(&candidate.name);
-    let request = match &candidate.request {
-        Ok(request) => request,
-        Err(error) => {
-            return Err(AgentFailure::new(
-                AgentLabel::named(&candidate.name),
-                error.clone(),
-            ));
-        }
-    };
+    let unusable =
+        |error: &Error| AgentFailure::new(AgentLabel::named(&candidate.name), error.clone());
+    let request = candidate.request.as_ref().map_err(unusable)?;
     let agent = NewAgent::fetch(session, request, how.placement).map_err(|error| {
         let subject = AgentLabel::Named {
             name: candidate.name.clone(),
@@ -103,14 +97,11 @@ fn install_one(
 ) -> Result<Option<Outcome>> {
     let (slug, runtimes) = (&new.record.slug, how.placement.runtimes);
     place::check(session, &new.record, &new.target)?;
-    let is_held =
-        |plan: &UpgradePlan| !is_approved && gates::needs_approval(session, plan, how.hold_risky);
     let held = |plan: &UpgradePlan| {
-        Outcome::of_plan(
-            Action::Held,
-            Effects::default(),
-            Status::planned(session, plan),
-        )
+        (!is_approved && gates::needs_approval(session, plan, how.hold_risky)).then(|| {
+            let status = Status::planned(session, plan);
+            Outcome::of_plan(Action::Held, Effects::default(), status)
+        })
     };
     if how.mode == RunMode::DryRun {
         if let Some(existing) = session.store.records.get(slug)? {
@@ -120,8 +111,8 @@ fn install_one(
                 .transpose();
         }
         let plan = plan(session, new, ModuleFiles::Skip)?;
-        if is_held(&plan) {
-            return Ok(Some(held(&plan)));
+        if let Some(outcome) = held(&plan) {
+            return Ok(Some(outcome));
         }
         let effects = Effects {
             changed: true,
@@ -143,8 +134,8 @@ fn install_one(
             .transpose();
     }
     let plan = plan(session, new, ModuleFiles::Download)?;
-    if is_held(&plan) {
-        return Ok(Some(held(&plan)));
+    if let Some(outcome) = held(&plan) {
+        return Ok(Some(outcome));
     }
     check(session, &plan)??;
     agent.apply(plan.commit())?;

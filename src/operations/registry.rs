@@ -146,12 +146,8 @@ fn check_registrable(session: &Session<'_>, location: &str) -> Result<()> {
         RegistrationState::Index => check_index(session, location),
         RegistrationState::Bundle | RegistrationState::Root => {
             let path = Path::new(location);
-            if !path.is_file()
-                || matches!(
-                    bundle::BundleCandidate::new(path, &session.store.config.limits).identify(),
-                    Ok(Some(_))
-                )
-            {
+            let candidate = || bundle::BundleCandidate::new(path, &session.store.config.limits);
+            if !path.is_file() || matches!(candidate().identify(), Ok(Some(_))) {
                 return Ok(());
             }
             Err(Error::invalid(format!(

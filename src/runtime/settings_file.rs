@@ -42,14 +42,7 @@ impl SettingsFile {
         let mut file = SettingsFile::read(path, &store.config.limits)?;
         let stored = file.bytes.clone();
         change(&mut file)?;
-        if file.bytes == stored {
-            return Ok(false);
-        }
-        if let Some(folder) = path.parent() {
-            durable::create_folders(folder, Privacy::Usual)?;
-        }
-        durable::replace(path, &file.bytes, None, None)?;
-        Ok(true)
+        write_if_changed(path, &stored, &file.bytes)
     }
 
     /// The value that these keys lead to, or null.
@@ -194,9 +187,25 @@ impl SettingsFile {
     }
 
     fn address(&self, keys: &[&str]) -> Address {
-        Address {
-            steps: keys.iter().copied().map(AddressStep::named).collect(),
-            ..Address::of_file(&self.path.to_string_lossy())
-        }
+        address_in(&self.path.to_string_lossy(), keys)
+    }
+}
+
+/// Writes a settings file in one step if `edited` differs from `stored`, and says whether it did.
+pub(super) fn write_if_changed(path: &Path, stored: &[u8], edited: &[u8]) -> Result<bool> {
+    if edited == stored {
+        return Ok(false);
+    }
+    if let Some(folder) = path.parent() {
+        durable::create_folders(folder, Privacy::Usual)?;
+    }
+    durable::replace(path, edited, None, None)?;
+    Ok(true)
+}
+
+pub(super) fn address_in(file: &str, keys: &[&str]) -> Address {
+    Address {
+        steps: keys.iter().copied().map(AddressStep::named).collect(),
+        ..Address::of_file(file)
     }
 }

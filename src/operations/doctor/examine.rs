@@ -7,6 +7,7 @@ use super::{agents, content, home, permissions};
 use crate::agent::{left_alone, recover};
 use crate::catalog::{RunSettings, Session};
 use crate::error::{ErrorKind, Result};
+use crate::platform;
 use crate::progress::Progress;
 use crate::store::{Homes, Journal, OpenMode, Store};
 use crate::tree::Slug;
@@ -119,11 +120,8 @@ fn way_back(homes: &Homes) -> String {
 
 fn slugs_on_disk(homes: &Homes) -> BTreeSet<Slug> {
     let mut slugs = BTreeSet::new();
-    for entry in crate::platform::read_folder(&homes.agents())
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
+    let entries = platform::read_folder(&homes.agents());
+    for entry in entries.into_iter().flatten().flatten() {
         let name = entry.file_name();
         if let Ok(slug) = Slug::new(&name.to_string_lossy())
             && name == slug.as_str()

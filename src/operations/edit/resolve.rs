@@ -192,10 +192,13 @@ fn summary(resolution: &Resolution) -> String {
 /// Refuses to replace a value, or to accept a target, that nobody has looked at.
 fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resolution) -> Result<()> {
     let slug = open.slug();
+    let look_again = |what: String| {
+        let hint = format!("look again with `{PROGRAM} conflicts {slug}`, then resolve it");
+        Err(Error::stale(format!("{what}; nothing was changed")).with_hint(hint))
+    };
     if shown.comparison.record.reconciled.release != open.comparison.record.reconciled.release {
-        return Err(look_again(
-            open,
-            &format!("`{slug}` has been upgraded since its conflicts were shown"),
+        return look_again(format!(
+            "`{slug}` has been upgraded since its conflicts were shown"
         ));
     }
     let seen_marks = match resolution.seen {
@@ -209,27 +212,17 @@ fn check_seen(shown: &OpenConflicts, open: &OpenConflicts, resolution: &Resoluti
             *verdict == UserVerdict::KeepLocal && resolution.seen == ReviewTime::Earlier;
         let has_moved = seen_marks.get(address) != marks.get(address);
         if !marks.contains_key(address) || (has_moved && !is_harmless) {
-            return Err(look_again(
-                open,
-                &format!("the live value at {address} has changed since the conflict was shown"),
+            return look_again(format!(
+                "the live value at {address} has changed since the conflict was shown"
             ));
         }
     }
     for file in resolution.edited.keys() {
         if shown.comparison.live.files.get(file) != open.comparison.live.files.get(file) {
-            return Err(look_again(
-                open,
-                &format!("{file} was saved by someone else while it was being edited"),
+            return look_again(format!(
+                "{file} was saved by someone else while it was being edited"
             ));
         }
     }
     Ok(())
-}
-
-fn look_again(open: &OpenConflicts, what: &str) -> Error {
-    let hint = format!(
-        "look again with `{PROGRAM} conflicts {}`, then resolve it",
-        open.slug()
-    );
-    Error::stale(format!("{what}; nothing was changed")).with_hint(hint)
 }

@@ -55,15 +55,10 @@ fn of_agent(session: &Session<'_>, record: &Record, only: &[Address]) -> Result<
     let contents = comparison.contents(&session.store.ledger);
     let edited = found.edits.iter().map(|it| it.address.file.as_str());
     let mut paths = BTreeSet::from_iter(edited.chain(found.own_files.iter().map(|it| it.as_str())));
-    paths.retain(|path| {
-        only.is_empty() || only.iter().any(|it| Path::new(path).starts_with(&it.file))
-    });
-
-    if let Some(unedited) = only.iter().find(|it| {
-        !paths
-            .iter()
-            .any(|path| Path::new(path).starts_with(&it.file))
-    }) {
+    let covers = |named: &Address, path: &str| Path::new(path).starts_with(&named.file);
+    paths.retain(|path| only.is_empty() || only.iter().any(|it| covers(it, path)));
+    let is_edited = |named: &Address| paths.iter().any(|path| covers(named, path));
+    if let Some(unedited) = only.iter().find(|it| !is_edited(it)) {
         return Err(Error::not_found(format!(
             "you have changed nothing at {unedited}"
         )));

@@ -6,8 +6,8 @@ use crate::bundle::read_if_file;
 use crate::document::{DataValue, Node};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::merge::{Address, AddressStep, MergeOptions, edit};
-use crate::store::durable::{self, Privacy};
+use crate::merge::{Address, MergeOptions, edit};
+use crate::runtime::settings_file::{address_in, write_if_changed};
 
 /// Whatever the file is called, it is read as YAML.
 const NAME: &str = "settings.yaml";
@@ -103,7 +103,7 @@ impl RedirectEntry {
     /// Its keys, joined by dots.
     pub fn name(&self) -> String {
         let key = self.instance.as_ref().unwrap_or(&self.key);
-        Address::join(&address_of(&self.keys(key)).steps)
+        Address::join(&address_in(NAME, &self.keys(key)).steps)
     }
 
     fn keys<'k>(&self, item: &'k str) -> Vec<&'k str> {
@@ -219,21 +219,14 @@ impl AmplifierSettings {
                 keys.pop();
             }
         })?;
-        let edited = edit::remove(&address_of(&keys), &self.bytes, &self.options);
+        let edited = edit::remove(&address_in(NAME, &keys), &self.bytes, &self.options);
         self.bytes = edited.map_err(|error| error.about(self.path.display()))?;
         Ok(())
     }
 
     /// Writes the file in one step, if it has been edited. Says whether it has.
     pub fn save(&self) -> Result<bool> {
-        if self.bytes == self.stored {
-            return Ok(false);
-        }
-        if let Some(folder) = self.path.parent() {
-            durable::create_folders(folder, Privacy::Usual)?;
-        }
-        durable::replace(&self.path, &self.bytes, None, None)?;
-        Ok(true)
+        write_if_changed(&self.path, &self.stored, &self.bytes)
     }
 
     /// The entry's key, or for a provider its index; none if the file does not list that provider.
@@ -264,7 +257,7 @@ impl AmplifierSettings {
                 .into_bytes();
             return Ok(());
         }
-        let edited = edit::set(&address_of(keys), &self.bytes, &value, &self.options);
+        let edited = edit::set(&address_in(NAME, keys), &self.bytes, &value, &self.options);
         self.bytes = edited.map_err(|error| error.about(self.path.display()))?;
         Ok(())
     }
@@ -291,11 +284,4 @@ fn node_at<'n, 'a>(settings: &'n Node<'a>, keys: &[&str]) -> Option<&'n Node<'a>
             true => node.items().nth(key.parse().ok()?),
             false => node.get(key),
         })
-}
-
-fn address_of(keys: &[&str]) -> Address {
-    Address {
-        steps: keys.iter().copied().map(AddressStep::named).collect(),
-        ..Address::of_file(NAME)
-    }
 }

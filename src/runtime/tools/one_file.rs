@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::row::FileFolders;
-use super::{Tool, ToolRuntime};
+use super::{CLAUDE, Tool, ToolRuntime};
 use crate::bundle::one_file::split_ending;
 use crate::bundle::{BundleKind, SKILL_MANIFEST, read_if_file};
 use crate::document::{DecodedText, FileFormat, split_front_matter};
@@ -14,6 +14,8 @@ use crate::process::locked;
 use crate::runtime::{CopyRank, FilesToPlace, RuntimeSlot};
 use crate::store::{Homes, Record};
 use crate::wording::PROGRAM;
+
+const USE_INTO: &str = "--into FILE puts it wherever you say";
 
 /// What a tool asks of a subagent's file.
 pub(super) struct SubagentRules {
@@ -128,11 +130,11 @@ impl Tool {
 impl ToolRuntime<'_> {
     /// The folder for files of this kind, and what their names must end in.
     fn file_folder(&self, kind: BundleKind) -> Result<(PathBuf, &'static str)> {
-        let refusal =
-            |why: String| Error::invalid(why).with_hint("--into FILE puts it wherever you say");
         let noun = kind.traits().name;
         let Some(folders) = self.tool.folders_for(kind) else {
-            return Err(refusal(format!("it has no folder for such a {noun}")));
+            return Err(
+                Error::invalid(format!("it has no folder for such a {noun}")).with_hint(USE_INTO),
+            );
         };
         match folders.folder(self.tool, self.store.homes.project())? {
             Some(folder) => Ok((folder, folders.suffix)),
@@ -159,7 +161,7 @@ impl ToolRuntime<'_> {
                 "it loads a {} as *{suffix}, and this is {name}",
                 kind.traits().name
             ));
-            return Err(error.with_hint("--into FILE puts it wherever you say"));
+            return Err(error.with_hint(USE_INTO));
         }
         if kind == BundleKind::Subagent
             && !self.tool.subagent_rules.follows_links
@@ -256,12 +258,8 @@ impl ToolRuntime<'_> {
 
     /// Claude Code prefers a skill to the command of its name, and the user's command to a project's.
     fn stronger_commands(&self, name: &str) -> Vec<PathBuf> {
-        let Some(commands) = self
-            .tool
-            .commands
-            .as_ref()
-            .filter(|_| self.tool.name == "claude")
-        else {
+        let is_claude = self.tool.name == CLAUDE.name;
+        let Some(commands) = self.tool.commands.as_ref().filter(|_| is_claude) else {
             return Vec::new();
         };
         let skills = self.skill_folders().into_iter();
