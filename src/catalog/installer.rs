@@ -15,6 +15,10 @@ use crate::wording::PROGRAM;
 
 /// The bundle that a copy named `name` is to follow.
 pub fn request(session: &Session<'_>, name: &str, upstream: &Upstream) -> Result<BundleRequest> {
+    // In a project, the installer's record came with the clone.
+    if session.store.homes.project().is_none() {
+        session.sources.credentials.trust(upstream.source());
+    }
     match upstream {
         Upstream::Bundle(source) => at_or_moved(session, name, source),
         Upstream::OnSite { site, name } => {

@@ -28,7 +28,7 @@ impl LocatedSource {
         let origin = &request.origin;
         let Some(key) = origin.key() else {
             let source = Source::parse(&origin.address)?;
-            session.sources.credentials.trust(&source);
+            session.sources.credentials.offer(&source);
             return Ok(LocatedSource {
                 source,
                 index: None,

@@ -71,12 +71,10 @@ impl<'a> Session<'a> {
     ) -> Result<Session<'a>> {
         settings.no_modules |= environment_turns_modules_off();
         let credentials = Credentials::new(settings.token.clone(), &store.config)?;
-        if settings.token.is_some()
-            && let Some(project) = store.records.as_project()
-        {
-            for address in project.addresses()? {
-                credentials.withhold(&Source::parse(&address)?);
-            }
+        // A project's records came with its clone.
+        if settings.token.is_some() && store.records.as_project().is_none() {
+            let records = store.records.all()?;
+            mark_named(&credentials, records.iter().map(|it| &*it.origin().address));
         }
         let cache = Cache::new(&store.scratch, &store.config.limits, progress);
         let sources = Sources::new(cache, &store.config, settings.freshness, credentials);
@@ -123,13 +121,10 @@ impl<'a> Session<'a> {
         let store = self.store;
         let rules = self.survey_rules()?;
         let added = store.ledger.registrations()?;
-        Ok(Registry::load(
-            added,
-            &store.homes,
-            &store.scratch,
-            &store.config.limits,
-            &rules,
-        ))
+        let limits = &store.config.limits;
+        let registry = Registry::load(added, &store.homes, &store.scratch, limits, &rules);
+        mark_named(&self.sources.credentials, registry.indexes());
+        Ok(registry)
     }
 
     fn survey_rules(&self) -> Result<SurveyRules> {
@@ -147,7 +142,7 @@ impl<'a> Session<'a> {
 
     fn load_index(&self, &(ref location, lists_files): &IndexKey) -> Result<Index> {
         let source = Source::parse(location)?;
-        self.sources.credentials.trust(&source);
+        self.sources.credentials.offer(&source);
         let (sources, rules) = (&self.sources, &self.survey_rules()?);
         IndexLoader {
             sources,
@@ -213,6 +208,13 @@ impl<'a> Session<'a> {
 
 /// An index's location, and whether it lists single files.
 type IndexKey = (String, bool);
+
+/// An address that does not parse is reported where it is read.
+fn mark_named<'a>(credentials: &Credentials, addresses: impl Iterator<Item = &'a str>) {
+    for source in addresses.flat_map(Source::parse) {
+        credentials.mark_named(&source);
+    }
+}
 
 fn environment_turns_modules_off() -> bool {
     let value = std::env::var("AGENT_BUNDLES_MODULES").unwrap_or_default();

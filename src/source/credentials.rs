@@ -53,8 +53,8 @@ pub struct Credentials {
     by_origin: Mutex<HashMap<String, Credential>>,
     /// The logins that addresses were written with. Two repositories on one host may each have one.
     by_address: Mutex<HashMap<String, Credential>>,
-    /// The origins that someone else has named, which `token` does not go to.
-    withheld: Mutex<HashSet<String>>,
+    /// The origins that the operator named. An index, a bundle or a project's lock adds none.
+    named: Mutex<HashSet<String>>,
 }
 
 /// Scheme, host and port, for HTTP and HTTPS only.
@@ -93,7 +93,7 @@ impl Credentials {
             variables: variables.collect(),
             by_origin: by_origin.into(),
             by_address: Mutex::default(),
-            withheld: Mutex::default(),
+            named: Mutex::default(),
         })
     }
 
@@ -102,16 +102,19 @@ impl Credentials {
         &self.variables
     }
 
+    /// Notes that the operator chose this source: on the command line, in a setting, or by installing from it.
+    pub fn mark_named(&self, source: &Source) {
+        locked(&self.named).extend(source.url().and_then(origin));
+    }
+
     /// Lets the command line's token, or the login in its address, go to the origin of a source
-    /// that the operator named.
-    pub fn trust(&self, source: &Source) {
+    /// that is about to be read, if the operator named that origin.
+    pub fn offer(&self, source: &Source) {
         self.learn(source);
-        let Some(origin) = source.url().and_then(origin) else {
+        let origin = source.url().and_then(origin);
+        let Some(origin) = origin.filter(|it| locked(&self.named).contains(it)) else {
             return;
         };
-        if locked(&self.withheld).contains(&origin) {
-            return;
-        }
         let mut by_origin = locked(&self.by_origin);
         if let Some(token) = &self.token {
             by_origin.insert(origin, Credential::Token(token.clone()));
@@ -120,17 +123,10 @@ impl Credentials {
         }
     }
 
-    /// Keeps the command line's token from an address that came with a clone.
-    pub fn withhold(&self, source: &Source) {
-        locked(&self.withheld).extend(source.url().and_then(origin));
-    }
-
-    /// Like [`Credentials::trust`], for an address on this very command line, whoever else names its origin.
-    pub fn trust_typed(&self, source: &Source) {
-        if let Some(origin) = source.url().and_then(origin) {
-            locked(&self.withheld).remove(&origin);
-        }
-        self.trust(source);
+    /// Like [`Credentials::offer`], for an address that the operator wrote.
+    pub fn trust(&self, source: &Source) {
+        self.mark_named(source);
+        self.offer(source);
     }
 
     /// Takes up the login that an address was written with, for that address alone.

@@ -162,7 +162,7 @@ pub(super) fn addressed(session: &Session<'_>, argument: &str) -> Result<BundleR
     if let SourcePlace::Path(path) = &mut source.place {
         *path = Homes::as_typed(path)?;
     }
-    session.sources.credentials.trust_typed(&source);
+    session.sources.credentials.trust(&source);
     let source = session.sources.discover(source)?;
     if source.is_skill_of_site() {
         let index = source.root();

@@ -40,13 +40,6 @@ impl ProjectRecords {
         Ok(self.lock.read()?.agent(slug).cloned())
     }
 
-    /// The addresses that came with the clone, which the operator may never have seen.
-    pub fn addresses(&self) -> Result<Vec<String>> {
-        let text = self.lock.read()?;
-        let addresses = text.agents().flat_map(|(_, agent)| agent.sources());
-        Ok(addresses.map(str::to_owned).collect())
-    }
-
     /// The record that a block stands for: the row, if that is tied to it, and else an unfetched one.
     pub fn record_of(&self, slug: &Slug, block: &LockBlock, row: Option<AgentRow>) -> Record {
         let root = self.lock.root();

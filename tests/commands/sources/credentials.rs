@@ -187,6 +187,32 @@ fn a_bundle_cannot_send_the_token_to_a_host_of_its_own() {
 }
 
 #[test]
+fn a_marketplace_cannot_send_the_token_to_a_host_of_its_own() {
+    let (world, server) = private(format!("Bearer {SECRET}"));
+    let other = Server::of(Reply::ok(tar_gz(&[
+        (".claude-plugin/plugin.json", r#"{"name": "kit"}"#),
+        (
+            "skills/pdf/SKILL.md",
+            "---\nname: pdf\ndescription: Reads.\n---\n",
+        ),
+    ])));
+    let source = json!({"source": "archive", "url": other.url("kit.tar.gz")});
+    let market = json!({"name": "market", "plugins": [{"name": "kit", "source": source}]});
+    world.write("marketplace.json", market.to_string());
+    let add = format!("registry add {}", server.url("marketplace.json"));
+    for line in [
+        &*add,
+        "inspect kit",
+        "install kit --pick pdf --dry-run",
+        "install kit",
+        "upgrade kit",
+    ] {
+        run(&world, &format!("{line} --token-env TOKEN --refresh")).exits(0);
+    }
+    assert_asked_without_secret(&other);
+}
+
+#[test]
 fn configured_tokens_cover_origins_that_only_a_bundle_names() {
     let (world, server) = private(format!("Bearer {SECRET}"));
     world.declare("b", &[], &[("tool", &server.url("t.tar.gz"))]);

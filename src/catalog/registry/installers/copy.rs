@@ -64,6 +64,19 @@ pub enum Upstream {
     },
 }
 
+impl Upstream {
+    /// The address that was given to the installer.
+    pub fn source(&self) -> &Source {
+        match self {
+            Upstream::Bundle(source) => source,
+            Upstream::OnSite { site, .. } => site,
+            Upstream::InCollection { collection, .. } => collection,
+            Upstream::Listed { marketplace, .. } => marketplace,
+            Upstream::ListedBelow { repository, .. } => repository,
+        }
+    }
+}
+
 /// How a record knows the release that was copied.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RecordedBase {
