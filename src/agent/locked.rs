@@ -10,6 +10,7 @@ use crate::live::{self, Commit};
 use crate::plan::base;
 use crate::process;
 use crate::runtime::command::CommandRunner;
+use crate::runtime::mirror::Connection;
 use crate::runtime::{AgentWriter, Runtimes};
 use crate::store::durable::{self, Privacy};
 use crate::store::{FileLock, LocalState, Operation, Record};
@@ -24,6 +25,8 @@ pub struct LockedAgent<'a> {
     pub recovered: Option<Operation>,
     /// Why the live directory could not be brought up to date with the runtime that holds the agent.
     pub pull_error: Option<Error>,
+    /// The history entry that the pull has made, which the operator did not know of when giving the command.
+    pub entry_of_pull: Option<i64>,
     /// That runtime's warnings. A command that writes may outdate them, so only one that reads shows them.
     pull_warnings: Vec<String>,
     pub effects: Effects,
@@ -46,6 +49,7 @@ impl<'a> LockedAgent<'a> {
             session,
             slug: slug.clone(),
             pull_error: None,
+            entry_of_pull: None,
             pull_warnings: Vec::new(),
             effects: Effects::default(),
             _lock: lock,
@@ -93,12 +97,21 @@ impl<'a> LockedAgent<'a> {
     pub fn pull(&mut self) {
         if let Ok(runtimes) = self.runtimes() {
             let pulled = match runtimes.holder() {
-                Ok(Some(holder)) => holder.refresh(self),
+                Ok(Some(holder)) => self.refresh_from(holder),
                 other => other.map(|_| Vec::new()),
             };
             self.pull_error = pulled.as_ref().err().cloned();
             self.pull_warnings = pulled.unwrap_or_default();
         }
+    }
+
+    fn refresh_from(&mut self, holder: &Connection<'_>) -> Result<Vec<String>> {
+        let (ledger, slug) = (&self.session.store.ledger, self.slug.clone());
+        let latest = || Ok::<_, Error>(ledger.history(&slug)?.first().map(|entry| entry.id));
+        let before = latest()?;
+        let warnings = holder.refresh(self)?;
+        self.entry_of_pull = latest()?.filter(|id| Some(*id) != before);
+        Ok(warnings)
     }
 
     pub fn require_pull(&self) -> Result<()> {

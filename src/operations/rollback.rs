@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::outcome::{Action, AgentLabel, Outcome};
 use super::placement::withdraw_from_others;
-use super::uninstall;
+use super::{uninstall, vacancy};
 use crate::agent::LockedAgent;
 use crate::catalog::{Session, Target};
 use crate::error::{Error, Result};
@@ -84,6 +84,7 @@ pub(super) fn rollback_locked(
     let release = Target::release(&store.ledger, record)?;
     if current.is_none() {
         place::check(session, record, &release)?;
+        vacancy::check_not_made_anew(session, record)?;
     } else if earlier.is_some() {
         require_live(&store.homes, record)?;
     }
@@ -157,7 +158,8 @@ fn entry_to_undo(agent: &LockedAgent<'_>, scope: RollbackScope) -> Result<Histor
     let slug = &agent.slug;
     let history = agent.session.store.ledger.history(slug)?.into_iter();
     let mut open = history
-        .filter(|it| !it.undone && it.operation != Operation::Rollback && !it.operation.is_pin());
+        .filter(|it| !it.undone && it.operation != Operation::Rollback && !it.operation.is_pin())
+        .filter(|it| Some(it.id) != agent.entry_of_pull);
     if scope == RollbackScope::LastOperation {
         return open.next().ok_or_else(|| nothing_to_undo(slug));
     }
@@ -176,7 +178,7 @@ fn check_same_release(agent: &LockedAgent<'_>, entry: &HistoryEntry) -> Result<(
     let (slug, operation) = (&agent.slug, entry.operation);
     let is_as_left = match entry.release_after {
         Some(release) => agent.current().is_some_and(|record| {
-            // An edit outlives the upgrade before it, if that is rejected.
+            // An edit outlives the upgrade before it if that is rejected, or if the rollback's own pull made the edit.
             let is_rejected = record
                 .placement
                 .rejected
@@ -184,7 +186,7 @@ fn check_same_release(agent: &LockedAgent<'_>, entry: &HistoryEntry) -> Result<(
                 .any(|it| it.files == release);
             record.reconciled.release == release
                 || operation.is_placement()
-                || (operation.is_edit() && is_rejected)
+                || (operation.is_edit() && (is_rejected || record.local.sync.is_some()))
         }),
         None => operation != Operation::Uninstall || agent.current().is_none(),
     };

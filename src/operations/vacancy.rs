@@ -1,4 +1,4 @@
-//! Refuses an install that would overwrite a copy, and says how to adopt that copy instead.
+//! Refuses an install, or the return of an uninstalled agent, that would overwrite a copy.
 
 use std::path::Path;
 
@@ -48,6 +48,24 @@ fn check_not_in_runtime(session: &Session<'_>, agent: &NewAgent) -> Result<()> {
         adopt_command(agent),
         slug_flag(record)
     )))
+}
+
+/// Fails if a runtime from which an agent was removed has another of that name by now.
+pub(super) fn check_not_made_anew(session: &Session<'_>, removed: &Record) -> Result<()> {
+    let runtimes = Runtimes::of(session.store, &removed.placement);
+    let Some(connection) = runtimes.holder()?.filter(|_| removed.local.sync.is_none()) else {
+        return Ok(());
+    };
+    let (name, slug) = (&connection.name, &removed.slug);
+    let pull = PullResult::run(connection, slug, &session.runner);
+    if pull
+        .map_err(|it| it.leaving("nothing was changed"))?
+        .is_empty()
+    {
+        return Ok(());
+    }
+    let message = format!("{name} has another agent `{slug}` by now; nothing was changed");
+    Err(Error::new(message).with_hint(format!("remove or rename that one in {name} first")))
 }
 
 /// The start of the command that would adopt a copy of this agent.

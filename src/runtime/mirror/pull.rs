@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
+use walkdir::WalkDir;
+
 use super::connection::Connection;
-use crate::bundle::{FolderStamps, Snapshot};
+use crate::bundle::{FolderStamps, Snapshot, read_if_file};
 use crate::error::{Error, Result};
+use crate::merge::derived::sha256;
 use crate::merge::{Address, AddressStep};
 use crate::redact::mask_text;
 use crate::runtime::command::CommandRunner;
 use crate::runtime::data_machine::{Site, SiteResponse, SiteVerb};
 use crate::store::TemporaryFolder;
-use crate::tree::{Listing, Slug};
+use crate::tree::{Listing, Slug, is_junk};
 
 /// What a runtime gave for one agent.
 pub struct PullResult {
@@ -109,6 +112,22 @@ impl PullResult {
 
     pub fn root(&self) -> &Path {
         &self.snapshot.root
+    }
+
+    /// The SHA-256 of each file that the listing leaves out as junk. A removal must expect those too.
+    pub(super) fn junk_hashes(&self, connection: &Connection<'_>) -> Result<Vec<(String, String)>> {
+        let limit = connection.store.config.limits.parsed_bytes;
+        let mut hashes = Vec::new();
+        for entry in WalkDir::new(self.root()).into_iter().flatten() {
+            let path = entry.path().strip_prefix(self.root()).ok();
+            if let Some(path) = path.and_then(Path::to_str).filter(|it| is_junk(it))
+                && entry.file_type().is_file()
+                && let Some(bytes) = read_if_file(entry.path(), limit)?
+            {
+                hashes.push((path.to_owned(), sha256(&bytes)));
+            }
+        }
+        Ok(hashes)
     }
 }
 

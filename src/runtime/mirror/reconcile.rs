@@ -45,7 +45,6 @@ pub struct PullMerge {
     pub missing: Vec<Address>,
     /// The other fields that changed around a push. They are taken as edits, though the push may have done that.
     overtaken: Vec<Address>,
-    pull_time: PullTime,
 }
 
 /// What changed in the runtime around a push, apart from what was pushed.
@@ -112,7 +111,6 @@ impl Mirror<'_> {
             clashes,
             missing,
             overtaken: effects.overtaken,
-            pull_time,
         })
     }
 
@@ -126,13 +124,7 @@ impl Mirror<'_> {
         if pull_time == PullTime::AnyOther {
             return Ok(effects);
         }
-        let has_content = |files: &Listing, path| files.get(path).is_some_and(|it| it.size > 0);
-        for path in self.files.paths() {
-            let is_lost = has_content(&self.synced_pull, path) && !has_content(pulled, path);
-            if is_lost && pull_time != PullTime::AfterPush && has_content(&self.files, path) {
-                effects.damage.push(Address::of_file(path));
-            }
-        }
+        effects.damage = self.lost_by_push(pulled, pull_time);
         let listings = Sides {
             installed: &self.synced_pull,
             live: &self.files,
@@ -164,15 +156,38 @@ impl Mirror<'_> {
         Ok(effects)
     }
 
+    /// The files that are gone or empty because a push stopped half way.
+    ///
+    /// A push that was only killed must show that it did, by having lost the manifest or a file that it was to write.
+    fn lost_by_push(&self, pulled: &Listing, pull_time: PullTime) -> Vec<Address> {
+        let has_content = |files: &Listing, path| files.get(path).is_some_and(|it| it.size > 0);
+        let lost = Vec::from_iter(self.files.paths().filter(|path| {
+            has_content(&self.files, path)
+                && has_content(&self.synced_pull, path)
+                && !has_content(pulled, path)
+        }));
+        let is_telling = |path: &&str| {
+            self.identity.manifest_path() == Some(path)
+                || self.files.get(path) != self.synced_files.get(path)
+        };
+        let has_stopped = match pull_time {
+            PullTime::AfterFailedPush => true,
+            PullTime::AfterOpenPush => self.has_push_failed || lost.iter().any(is_telling),
+            PullTime::AfterPush | PullTime::AnyOther => false,
+        };
+        let damaged = lost.into_iter().filter(|_| has_stopped);
+        damaged.map(Address::of_file).collect()
+    }
+
     /// Those of the fields that changed around a push at which the push may be to blame.
     ///
-    /// One that succeeded is suspected only of losing a file, or of putting the bundle's value back.
+    /// It can lose a file, or put the bundle's value back. Any other value is somebody's edit.
     pub fn perhaps_broken(&self, merged: &PullMerge, installed: &Listing) -> Result<Vec<Address>> {
         let mut suspects = merged.overtaken.clone();
-        if merged.pull_time == PullTime::AfterPush && !suspects.is_empty() {
+        if !suspects.is_empty() {
             let overrides = self.differences(installed, &merged.files)?;
-            suspects
-                .retain(|it| merged.files.get(&it.file).is_none() || !overlaps_any(it, &overrides));
+            let is_lost = |file: &str| merged.files.get(file).is_none_or(|it| it.size == 0);
+            suspects.retain(|it| is_lost(&it.file) || !overlaps_any(it, &overrides));
         }
         Ok(suspects)
     }
@@ -207,7 +222,12 @@ impl Mirror<'_> {
     }
 
     /// `files`, but with the values of `other` at these addresses.
-    fn with_values_at(&self, files: &Listing, at: &[Address], other: &Listing) -> Result<Listing> {
+    pub(super) fn with_values_at(
+        &self,
+        files: &Listing,
+        at: &[Address],
+        other: &Listing,
+    ) -> Result<Listing> {
         if at.is_empty() {
             return Ok(files.clone());
         }
@@ -309,6 +329,7 @@ impl PullMerge {
             mirrored: self.synced_files.id(),
             pulled: pull.listing().id(),
             is_push_open: false,
+            has_push_failed: false,
             is_off: pull.notes.is_off,
         }
     }

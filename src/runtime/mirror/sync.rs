@@ -1,5 +1,7 @@
 //! Keeps the directory of an agent behind pull and push in step with its runtime.
 
+use std::collections::BTreeMap;
+
 use super::{Connection, Mirror, PullMerge, PullResult, PullTime};
 use crate::error::{Error, IoContext, Result};
 use crate::live::Commit;
@@ -9,7 +11,7 @@ use crate::runtime::{
     AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal, data_machine,
 };
 use crate::store::{Operation, Record, SyncPoint};
-use crate::tree::Listing;
+use crate::tree::{BundlePath, Listing};
 use crate::wording::{PROGRAM, listed};
 
 /// The cause of the error for an agent that its runtime had, and no longer has.
@@ -186,7 +188,7 @@ impl Connection<'_> {
         Ok(())
     }
 
-    /// Writes the runtime's edits to the mirror and moves the sync point, in one commit.
+    /// Writes the runtime's edits to the mirror and moves the sync point.
     ///
     /// `attached` is the record with this runtime, if the same commit is to add that.
     pub(super) fn commit_pull(
@@ -214,28 +216,51 @@ impl Connection<'_> {
             after.reconciled.installed = installed.id();
         }
         overwritten.extend(suspects);
-        let merge = &mirror.trees.writes(&mirror.files, &merged.files)?;
+        let mut files = mirror.files.clone();
+        if attached.is_none() {
+            files = self.commit_overwritten(agent, mirror, merged, &overwritten)?;
+        }
+        let merge = &mirror.trees.writes(&files, &merged.files)?;
         let mut commit = Commit {
             merge,
             ..Commit::refresh(after)
         };
-        let mut warning = None;
         if attached.is_some() {
             commit.operation = Operation::Adopt;
             commit.summary = format!("the copy in {}", self.name);
-        } else if !overwritten.is_empty() && !merge.writes.is_empty() {
-            let summary = format!("took the runtime's later value at {}", listed(&overwritten));
-            let slug = &agent.record()?.slug;
-            warning = Some(format!(
-                "{summary}; `{PROGRAM} rollback {slug}` brings yours back"
-            ));
-            commit.operation = Operation::Set;
-            commit.summary = summary;
         }
-        agent.commit(commit)?;
-        if let Some(warning) = warning {
-            agent.warn(warning);
+        agent.commit(commit)
+    }
+
+    /// Takes the runtime's values at `addresses` in an operation of their own, so that undoing it spares the runtime's
+    /// other edits. Returns the mirror's files afterwards.
+    fn commit_overwritten(
+        &self,
+        agent: &mut dyn AgentWriter,
+        mirror: &Mirror<'_>,
+        merged: &PullMerge,
+        addresses: &[Address],
+    ) -> Result<Listing> {
+        let mut files = mirror.with_values_at(&mirror.files, addresses, &merged.files)?;
+        // If a field cannot be singled out, its whole file is taken.
+        let unchanged = |path: &str| files.get(path) == mirror.files.get(path);
+        let mut whole = BTreeMap::new();
+        for Address { file, .. } in addresses.iter().filter(|it| unchanged(&it.file)) {
+            whole.insert(BundlePath::existing(file.as_str())?, merged.files.get(file));
         }
-        Ok(())
+        files = files.with(&whole);
+        if files == mirror.files {
+            return Ok(files);
+        }
+        let record = agent.record()?.clone();
+        let summary = format!("took the runtime's later value at {}", listed(addresses));
+        let slug = &record.slug;
+        let warning = format!("{summary}; `{PROGRAM} rollback {slug}` brings yours back");
+        agent.commit(Commit {
+            merge: &mirror.trees.writes(&mirror.files, &files)?,
+            ..Commit::new(Operation::Set, summary, Some(record))
+        })?;
+        agent.warn(warning);
+        Ok(files)
     }
 }

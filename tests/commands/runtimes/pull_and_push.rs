@@ -125,6 +125,18 @@ fn uninstall_removes_the_row_and_rollback_brings_it_back_with_its_edits() {
 }
 
 #[test]
+fn an_uninstall_takes_junk_with_it_and_is_not_undone_over_another_agent() {
+    let world = installed();
+    write_file(&world, "sub/.DS_Store", "Junk.");
+    world.ok("uninstall t");
+    let add = "insert into agents values ('t', null)";
+    database::open(&world).execute(add, []).unwrap();
+    write_file(&world, "prompt.md", "Another.\n");
+    world.run("rollback t").exits(1).says("another agent `t`");
+    assert_eq!(file(&world, "prompt.md"), "Another.\n");
+}
+
+#[test]
 fn rolling_back_an_install_removes_the_row() {
     let world = installed();
     world.ok("rollback t");

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::database::{
-    alter_pulls, edit_row, file, installed, pushes, remove, row, with_runtime, write_file,
+    alter_pulls, edit_row, file, installed, open, pushes, remove, row, with_runtime, write_file,
 };
 use crate::support::{CONFIG, World, addresses, tree};
 
@@ -290,4 +290,55 @@ fn a_push_that_arrived_unchecked_can_be_rolled_back() {
     assert_eq!(row(&world)["model_name"], "large");
     world.ok("rollback t");
     assert_eq!(row(&world), json!({"model_name": "small", "turns": 30}));
+}
+
+/// The run is killed at a moment of its push, so that no pull checks that.
+fn killed(moment: &str) -> World {
+    let world = edited_and_behind();
+    world.write(moment, format!("rm {moment}; kill -9 $PPID; exit 1"));
+    assert!(
+        !world
+            .command("upgrade t")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    world
+}
+
+#[test]
+fn a_rollback_after_a_killed_push_undoes_the_upgrade_and_none_of_the_runtimes_edits() {
+    // The bundle's own value is one that the push could have put back.
+    for turns in [77, 1] {
+        let world = killed("before-push");
+        edit_row(&world, "turns", json!(turns));
+        write_file(&world, "own.md", "Own.\n");
+        world.ok("rollback t");
+        assert_eq!(row(&world), json!({"model_name": "small", "turns": turns}));
+        assert_eq!(file(&world, "own.md"), "Own.\n");
+    }
+}
+
+#[test]
+fn bringing_back_an_overtaken_value_spares_the_runtimes_other_edits() {
+    let world = installed();
+    world.edit(json!({"model_name": "small", "turns": 5}));
+    edit_row(&world, "turns", json!(30));
+    edit_row(&world, "model_name", json!("mine"));
+    write_file(&world, "own.md", "Own.\n");
+    world.ok("status t").says("agent rollback t");
+    world.ok("rollback t");
+    assert_eq!(row(&world), json!({"model_name": "mine", "turns": 5}));
+    assert_eq!(file(&world, "own.md"), "Own.\n");
+}
+
+#[test]
+fn a_file_that_is_deleted_after_a_killed_push_stays_deleted() {
+    let world = killed("after-push");
+    let delete = "delete from files where path = 'prompt.md'";
+    open(&world).execute(delete, []).unwrap();
+    world.ok("upgrade t").says("prompt.md");
+    assert_eq!(open(&world).execute(delete, []).unwrap(), 0);
+    assert_eq!(world.drift("t"), "local");
 }
