@@ -6,7 +6,7 @@ use super::files::read_if_file;
 use super::identity::{Identity, text_at};
 use super::kinds::traits::{KindTraits, NameSource};
 use super::kinds::{BundleKind, one_file};
-use crate::document::Node;
+use crate::document::{FileFormat, Node};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::merge::edit;
@@ -144,10 +144,16 @@ impl<'a> BundleCandidate<'a> {
 
     /// Reads the manifest of a bundle whose kind is known.
     pub fn identify_as(&self, kind: BundleKind) -> Result<Option<Identity>> {
+        let manifests = kind.traits().manifests;
+        let may_be_manifest = |name: &str| {
+            let mut formats = manifests.iter().map(|it| FileFormat::of(it));
+            manifests.is_empty() || formats.any(|it| it == FileFormat::of(name))
+        };
         let (folder, names) = match split_file(self.path) {
+            Some((_, name)) if !may_be_manifest(&name) => return Ok(None),
             Some((folder, name)) => (folder, vec![name]),
             None => {
-                let names = kind.traits().manifests.iter().map(ToString::to_string);
+                let names = manifests.iter().map(ToString::to_string);
                 (self.path.to_owned(), names.collect())
             }
         };

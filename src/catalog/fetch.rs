@@ -119,7 +119,18 @@ pub fn target(session: &Session<'_>, request: &BundleRequest, record: &Record) -
     let located = LocatedSource::of(session, request);
     let read = located.as_ref().map_err(Error::clone);
     let read = read.and_then(|it| read_allowed_target(session, it, request, record));
-    let error = match read.or_else(|error| moved_or_retired(session, request, record, error)) {
+    let read = match read {
+        Ok(target) => match moves::displaced(session, request, record, &target) {
+            Some(moved) => read_moved(session, request, &moved, record),
+            None => Ok(target),
+        },
+        Err(error) => moved_or_retired(session, request, record, error),
+    };
+    let error = match read {
+        Ok(target) if moves::is_absorbed(session, request, record, &target)? => {
+            let Provenance { origin, age, .. } = target.provenance;
+            return retired(session, record, origin.revision, age);
+        }
         Ok(target) => return Ok(target),
         Err(error) => error,
     };
@@ -163,16 +174,10 @@ fn moved_or_retired(
     if !matches!(error.kind, ErrorKind::NotFound | ErrorKind::Invalid) {
         return Err(error);
     }
-    match moves::fate(session, request, record, error.kind) {
-        Ok(Some(BundleFate::Moved(moved))) => {
-            let located = LocatedSource::of(session, &moved)?;
-            read_target(session, &located, request, &moved, record)
-        }
+    match moves::fate(session, request, record) {
+        Ok(Some(BundleFate::Moved(moved))) => read_moved(session, request, &moved, record),
         Ok(Some(BundleFate::Retired(source))) => {
-            let mut release = Target::release(&session.store.ledger, record)?;
-            release.provenance.retired_at = Some(source.revision_text().unwrap_or_default());
-            release.provenance.age = source.age();
-            Ok(release)
+            retired(session, record, source.revision_text(), source.age())
         }
         Err(outage) if outage.kind == ErrorKind::Unreachable => Err(outage),
         Ok(None)
@@ -187,6 +192,29 @@ fn moved_or_retired(
         }
         Ok(None) | Err(_) => Err(error),
     }
+}
+
+fn read_moved(
+    session: &Session<'_>,
+    asked: &BundleRequest,
+    moved: &BundleRequest,
+    record: &Record,
+) -> Result<Target> {
+    let located = LocatedSource::of(session, moved)?;
+    read_target(session, &located, asked, moved, record)
+}
+
+/// The agent's own release, since its source at `revision` has none for it.
+fn retired(
+    session: &Session<'_>,
+    record: &Record,
+    revision: Option<String>,
+    age: Option<u64>,
+) -> Result<Target> {
+    let mut release = Target::release(&session.store.ledger, record)?;
+    release.provenance.retired_at = Some(revision.unwrap_or_default());
+    release.provenance.age = age;
+    Ok(release)
 }
 
 /// `asked` is the request that led to `request`, which differs from it if the bundle has moved.

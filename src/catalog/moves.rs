@@ -5,11 +5,12 @@
 use super::located::{index_at, on_its_branch};
 use super::request::BundleRequest;
 use super::session::Session;
+use super::target::Target;
 use crate::catalog::registry::{Index, IndexEntry, marketplace_root};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::merge::text::likeness::TextFingerprint;
 use crate::source::{FolderTrace, GitRef, ResolvedSource, Source};
-use crate::store::Record;
+use crate::store::{Homes, Record};
 
 /// The share of words that two descriptions of one bundle have in common, even after a rewrite.
 const ALIKE_DESCRIPTIONS: f64 = 0.2;
@@ -21,21 +22,93 @@ pub(super) enum BundleFate {
     Retired(Box<ResolvedSource>),
 }
 
-/// Looks for the bundle of an agent, after `request` has failed with an error of the kind `failure`.
-/// `None` if the source does not clearly tell.
-pub(super) fn fate(
-    session: &Session<'_>,
-    request: &BundleRequest,
-    record: &Record,
-    failure: ErrorKind,
-) -> Result<Option<BundleFate>> {
+/// Whether a request is for the bundle that the agent follows, at whatever ref.
+fn is_own(request: &BundleRequest, record: &Record) -> Result<bool> {
     let source = Source::parse(&request.origin.address)?;
     let own = Source::parse(&record.origin().address)?;
     let is_at_other_ref = source.is_repository()
         && (source.publisher(), &source.inside) == (own.publisher(), &own.inside);
-    if request.origin.key() != record.origin().key() || (source != own && !is_at_other_ref) {
+    Ok(request.origin.key() == record.origin().key() && (source == own || is_at_other_ref))
+}
+
+/// The place of the agent's bundle, if it has moved and `target` is another that has taken its folder since.
+pub(super) fn displaced(
+    session: &Session<'_>,
+    request: &BundleRequest,
+    record: &Record,
+    target: &Target,
+) -> Option<BundleRequest> {
+    let (store, origin) = (session.store, &target.provenance.origin);
+    let source = &target.provenance.source;
+    let is_other_manifest = target.identity.manifest != record.identity().manifest;
+    if !is_other_manifest || origin.entry.is_some() || source.inside.is_empty() {
+        return None;
+    }
+    // History is costly, so it is read only if the bundle now has another purpose.
+    let now = source.at(origin.revision.as_ref()?).ok()?;
+    now.commit()?;
+    let about = target
+        .identity
+        .description(target.root.as_ref()?, &store.config.limits);
+    if is_described_as(session, record, about.as_deref()) || !is_own(request, record).ok()? {
+        return None;
+    }
+    let moved = session
+        .sources
+        .moved_away(&now, record.origin().revision.as_ref()?);
+    let moved = moved.inspect_err(|error| tracing::debug!("no history: {error}"));
+    let own = Source::parse(&request.origin.address).ok()?;
+    Some(BundleRequest::of_source(
+        &own.with_inside(moved.ok()??.inside),
+    ))
+}
+
+fn is_described_as(session: &Session<'_>, record: &Record, description: Option<&str>) -> bool {
+    let store = session.store;
+    let own = record
+        .identity()
+        .description(&record.live(&store.homes), &store.config.limits);
+    let [own, other] =
+        [own.as_deref(), description].map(|it| TextFingerprint::of_words(it.unwrap_or_default()));
+    own.likeness(&other) >= ALIKE_DESCRIPTIONS
+}
+
+/// Whether the agent's bundle has become one that is installed under its own name, and so is not needed twice.
+pub(super) fn is_absorbed(
+    session: &Session<'_>,
+    request: &BundleRequest,
+    record: &Record,
+    target: &Target,
+) -> Result<bool> {
+    let (slug, origin) = (&target.identity.bundle_slug, &target.provenance.origin);
+    if *slug == record.identity().bundle_slug || *slug == record.slug || !is_own(request, record)? {
+        return Ok(false);
+    }
+    let Some(other) = session.store.records.get(slug)? else {
+        return Ok(false);
+    };
+    // The old folder may be a link to the new one.
+    let (own, theirs) = (
+        Source::parse(&origin.address)?,
+        Source::parse(&other.origin().address)?,
+    );
+    let is_alias = match (own.local_path(), theirs.local_path()) {
+        (Some(own), Some(theirs)) => Homes::resolved(&own) == Homes::resolved(&theirs),
+        _ => own.path_in(&theirs.root()).is_some(),
+    };
+    Ok(is_alias && other.identity().bundle_slug == *slug)
+}
+
+/// Looks for the bundle of an agent, after `request` has failed. `None` if the source does not clearly tell.
+pub(super) fn fate(
+    session: &Session<'_>,
+    request: &BundleRequest,
+    record: &Record,
+) -> Result<Option<BundleFate>> {
+    if !is_own(request, record)? {
         return Ok(None);
     }
+    let source = Source::parse(&request.origin.address)?;
     let source = match request.origin.key() {
         Some(_) => source,
         None => on_its_branch(source, request, record),
@@ -48,7 +121,7 @@ pub(super) fn fate(
     };
     match request.origin.key() {
         Some(key) => search.of_entry(request, key),
-        None if search.now.commit().is_some() => search.of_folder(failure),
+        None if search.now.commit().is_some() => search.of_folder(),
         None => search.of_directory(),
     }
 }
@@ -70,19 +143,6 @@ impl FateSearch<'_> {
         self.now.commit().is_some() && self.record.local.retired_at == self.now.revision_text()
     }
 
-    /// A bundle that is installed under its new name as well is not needed twice.
-    fn moved_to(&self, entry: &IndexEntry, request: BundleRequest) -> Result<Option<BundleFate>> {
-        let is_it = |other: &Record| {
-            other.slug == entry.slug && other.origin().is_same_source(&request.origin)
-        };
-        if entry.slug != self.record.identity().bundle_slug
-            && self.session.agents_as_first_seen()?.iter().any(is_it)
-        {
-            return Ok(self.retired());
-        }
-        Ok(Some(BundleFate::Moved(request.into())))
-    }
-
     fn of_directory(&self) -> Result<Option<BundleFate>> {
         let source = &self.now.source;
         if source.local_path().is_none_or(|path| path.exists()) {
@@ -97,10 +157,9 @@ impl FateSearch<'_> {
         })
     }
 
-    fn of_folder(&self, failure: ErrorKind) -> Result<Option<BundleFate>> {
+    fn of_folder(&self) -> Result<Option<BundleFate>> {
         let (sources, now) = (&self.session.sources, &self.now);
-        let is_gone = failure == ErrorKind::NotFound;
-        if is_gone && self.is_noted_as_retired() {
+        if self.is_noted_as_retired() {
             return Ok(self.retired());
         }
         let (Some(commit), Some(revision)) = (now.commit(), &self.record.origin().revision) else {
@@ -114,10 +173,7 @@ impl FateSearch<'_> {
         let at = |folder: &str| index.find(&format!("./{folder}"));
         let follow = |folder: &str| {
             let request = BundleRequest::of_source(&now.source.with_inside(folder.to_owned()));
-            match at(folder) {
-                Some(entry) => self.moved_to(entry, request),
-                None => Ok(Some(BundleFate::Moved(request.into()))),
-            }
+            Ok(Some(BundleFate::Moved(request.into())))
         };
 
         // Only history can tell if the name has changed, or the installed commit is gone from the remote.
@@ -131,10 +187,7 @@ impl FateSearch<'_> {
         {
             return follow(&moved.source.inside);
         }
-        let trace = match is_gone {
-            true => sources.trace(now)?,
-            false => FolderTrace::Unclear,
-        };
+        let trace = sources.trace(now)?;
         if let FolderTrace::MovedTo(moved) = &trace
             && !at(&moved.inside).is_some_and(IndexEntry::is_byproduct)
         {
@@ -155,16 +208,13 @@ impl FateSearch<'_> {
         index: &'i Index,
         installed: &ResolvedSource,
     ) -> Vec<&'i IndexEntry> {
-        let (store, identity) = (self.session.store, self.record.identity());
-        let own = identity.description(&self.record.live(&store.homes), &store.config.limits);
-        let own = TextFingerprint::of_words(&own.unwrap_or_default());
+        let identity = self.record.identity();
         let mut copies = Vec::from_iter(index.all_of_kind(&identity.bundle_slug, identity.kind));
         copies.retain(|entry| {
-            let about = TextFingerprint::of_words(entry.description.as_deref().unwrap_or_default());
             let before = installed.with_inside(entry.folder().to_owned());
             entry.path.is_some()
                 && !entry.is_byproduct()
-                && own.likeness(&about) >= ALIKE_DESCRIPTIONS
+                && is_described_as(self.session, self.record, entry.description.as_deref())
                 && self.session.sources.tree_id(&before).is_none()
         });
         let best = copies.iter().map(|entry| entry.precedence()).min();
@@ -218,7 +268,7 @@ impl FateSearch<'_> {
                 if let (Some(new), Some(old)) = (&mut renamed.origin.entry, &origin.entry) {
                     new.as_shipped = old.as_shipped;
                 }
-                return self.moved_to(entry, renamed);
+                return Ok(Some(BundleFate::Moved(renamed.into())));
             }
         }
         let is_in_history = match (self.now.commit(), &origin.revision) {

@@ -95,6 +95,18 @@ impl Sources<'_> {
         })
     }
 
+    /// Where the bundle that was at `resolved` in the commit `then` went, before another took its folder.
+    pub fn moved_away(&self, resolved: &ResolvedSource, then: &str) -> Result<Option<Source>> {
+        let source = &resolved.source;
+        let (Some(head), Some(_)) = (resolved.commit(), CommitId::parse(then)) else {
+            return Ok(None);
+        };
+        let search =
+            |mirror: &Repository<'_>| removals::moved_away(mirror, head, then, &source.inside);
+        let folder = self.git(source).with_history(head, search)?;
+        Ok(folder.map(|folder| source.with_inside(folder)))
+    }
+
     /// A folder in a submodule has that one's history.
     fn trace_in_submodule(&self, source: &Source, head: &CommitId) -> Result<FolderTrace<Source>> {
         let located = self

@@ -154,6 +154,15 @@ impl Source {
         !self.inside.is_empty() && matches!(&self.place, SourcePlace::Http(url) if is_json(url))
     }
 
+    /// Whether both are well-known indexes of one site.
+    pub fn is_of_same_site(&self, other: &Source) -> bool {
+        let [one, other] = [self, other].map(|index| {
+            let url = index.url()?.strip_suffix("/index.json")?;
+            FOLDERS.iter().find_map(|folder| url.strip_suffix(folder))
+        });
+        one.is_some() && one == other
+    }
+
     /// For a URL in a well-known folder: the index there, and what follows the folder.
     pub(super) fn in_well_known_folder(&self) -> Option<(Source, &str)> {
         let SourcePlace::Http(url) = &self.place else {

@@ -98,6 +98,13 @@ impl<'a> Sources<'a> {
         }
     }
 
+    /// Says that somebody has seen `source` at this commit, perhaps after its remote last answered here.
+    pub fn note_seen_at(&self, source: &Source, commit: &str) {
+        if source.is_repository() {
+            self.git(source).forget_answer_without(commit);
+        }
+    }
+
     /// Asks what an address stands for now. An archive is downloaded to tell; git sends no files.
     pub fn resolve(&self, source: &Source) -> Result<ResolvedSource> {
         if source.is_repository() {

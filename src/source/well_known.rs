@@ -153,20 +153,15 @@ impl Sources<'_> {
         let mut file = self.download_file(index, FileRequest::get(&url))?;
         let (mut start, mut hasher) = (Vec::new(), blake3::Hasher::new());
         let mut save = || -> io::Result<u64> {
-            (&file).take(64).read_to_end(&mut start)?;
+            (&file).take(1024).read_to_end(&mut start)?;
             hasher.update(&start).update_reader(&file)?;
             file.rewind()?;
             io::copy(&mut file, &mut File::create(copy)?)
         };
         let size = save().at("write", copy)?;
-        // Many sites answer for a missing file with their front page.
-        if start
-            .trim_ascii_start()
-            .to_ascii_lowercase()
-            .starts_with(b"<!doctype html")
-            && !path.contains(".htm")
-        {
-            let error = Error::unreachable(format!("{url} answers with a web page"));
+        if is_error_page(path, &String::from_utf8_lossy(&start)) {
+            let error =
+                Error::unreachable(format!("{url} answers with a web page or an error message"));
             return Err(error.with_hint("the site may be half deployed; try again later"));
         }
         Ok(FileState {
@@ -225,4 +220,25 @@ impl Sources<'_> {
         (is_alone && sha256(&content(SKILL_MANIFEST)) == digest)
             || sha256(&Vec::from_iter(parts).concat()) == digest
     }
+}
+
+/// Whether a download that starts like this is what a site answers, with status 200, for a file that it lacks.
+fn is_error_page(path: &str, start: &str) -> bool {
+    let start = start.trim_start_matches('\u{feff}').trim_start();
+    // An index may list only skills that have front matter.
+    if path
+        .split_once('/')
+        .is_some_and(|(_, it)| it == SKILL_MANIFEST)
+    {
+        return !start.starts_with("---");
+    }
+    let mut markup = start;
+    while let Some((_, rest)) = markup
+        .split_once("-->")
+        .filter(|_| markup.starts_with("<!--"))
+    {
+        markup = rest.trim_start();
+    }
+    let markup = markup.to_ascii_lowercase();
+    (markup.starts_with("<!doctype html") || markup.starts_with("<html")) && !path.contains(".htm")
 }

@@ -115,7 +115,7 @@ impl Origin {
 
     /// Whether both name one source, at whatever version or revision.
     pub fn is_same_source(&self, other: &Origin) -> bool {
-        self.address == other.address && self.key() == other.key()
+        self.address.is_spelling_of(&other.address) && self.key() == other.key()
     }
 
     /// Whether both name one source, and ask for the same version of it.
@@ -130,6 +130,27 @@ impl Origin {
             None => self.address.to_string(),
         };
         format!("{} --slug {slug}", shell_word(&bundle))
+    }
+}
+
+impl SourceAddress {
+    /// Whether both are one address. That of a remote repository may or may not end in `.git`.
+    fn is_spelling_of(&self, other: &SourceAddress) -> bool {
+        const ENDING: &str = ".git";
+        let (long, short) = match self.len() > other.len() {
+            true => (self, other),
+            false => (other, self),
+        };
+        if long.len() != short.len() + ENDING.len() || matches!(long, SourceAddress::Path(_)) {
+            return self == other;
+        }
+        long.match_indices(ENDING).any(|(at, _)| {
+            let (repository, rest) = (&long[..at], &long[at + ENDING.len()..]);
+            (rest.is_empty() || rest.starts_with(['@', '#']))
+                && !repository.starts_with("git+file:")
+                && !repository.contains('#')
+                && short.strip_prefix(repository) == Some(rest)
+        })
     }
 }
 

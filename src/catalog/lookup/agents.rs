@@ -194,10 +194,7 @@ fn agent_of(
         }
     };
     Ok(record.map(|record| SelectedAgent {
-        request: Some(match record.origin().entry {
-            Some(_) => collections::published(session, request),
-            None => request,
-        }),
+        request: Some(collections::for_agent(session, request, &record)),
         record,
     }))
 }

@@ -158,7 +158,10 @@ fn split_version(written: &str) -> (&str, Option<&str>) {
 
 /// The bundle at a path or URL that the operator typed, and so trusts with a token.
 pub(super) fn addressed(session: &Session<'_>, argument: &str) -> Result<BundleRequest> {
-    let mut source = Source::parse_argument(argument)?;
+    let mut source = match Source::parse_argument(argument) {
+        Ok(source) => source,
+        Err(error) => return skill_after_range(session, argument).ok_or(error)?,
+    };
     if let SourcePlace::Path(path) = &mut source.place {
         *path = Homes::as_typed(path)?;
     }
@@ -187,6 +190,23 @@ fn skill_after_at_sign(session: &Session<'_>, source: &Source) -> Option<Result<
     if let SourcePlace::Git { reference: own, .. } = &mut repository.place {
         *own = GitRef::parse(reference);
     }
+    skill_in(session, &repository, name)
+}
+
+/// With a range for its `REF`, `owner/repo#REF@SKILL` is no address by itself.
+fn skill_after_range(session: &Session<'_>, argument: &str) -> Option<Result<BundleRequest>> {
+    let (repository, name) = argument.rsplit_once('@')?;
+    let has_range = |it: &Source| matches!(it.reference(), Some(GitRef::Range(_)));
+    let repository = Source::parse_argument(repository).ok().filter(has_range)?;
+    session.sources.credentials.trust(&repository);
+    skill_in(session, &repository, name)
+}
+
+fn skill_in(
+    session: &Session<'_>,
+    repository: &Source,
+    name: &str,
+) -> Option<Result<BundleRequest>> {
     let index = session.index(&repository.to_string()).ok()?;
     let entry = index.find_skill(name).or_else(|| index.find(name))?;
     Some(BundleRequest::of_entry(entry, None))

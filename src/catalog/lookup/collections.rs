@@ -14,6 +14,7 @@ use crate::catalog::registry::{EntryRank, Index, IndexEntry, manifest_endings};
 use crate::catalog::{BundleRequest, InstallCandidate};
 use crate::error::{Error, Result};
 use crate::source::{ResolvedSource, Source};
+use crate::store::Record;
 use crate::wording::PROGRAM;
 
 /// What a request leads to.
@@ -44,6 +45,28 @@ pub fn published(session: &Session<'_>, request: BundleRequest) -> BundleRequest
         return principal(&index).unwrap_or(request);
     }
     request
+}
+
+/// The bundle that a request means for an agent. Of a collection that is no bundle itself, it is the one of its name.
+pub(super) fn for_agent(
+    session: &Session<'_>,
+    request: BundleRequest,
+    record: &Record,
+) -> BundleRequest {
+    let identity = record.identity();
+    if identity.manifest.is_some()
+        && !request.origin.is_same_source(record.origin())
+        && let Some(index) = as_collection(session, &mut request.clone())
+        && index.principal().is_none()
+        && let Some(entry) = index.find_of_kind(&identity.bundle_slug, identity.kind)
+        && let Ok(own) = BundleRequest::of_entry(entry, None)
+    {
+        return own;
+    }
+    match record.origin().entry {
+        Some(_) => published(session, request),
+        None => request,
+    }
 }
 
 /// The bundle that installing a collection with no pick takes, if it stands for one.

@@ -4,7 +4,7 @@ use super::{bundles, collections, offers};
 use crate::catalog::registry::EntryRank;
 use crate::catalog::{BundleRequest, InstallCandidate, SelectedAgent, Session};
 use crate::error::Result;
-use crate::source::Source;
+use crate::source::{GitRef, Source};
 use crate::store::{Origin, Record};
 
 /// The agents from the source that an argument names. Empty unless some come from inside it.
@@ -15,6 +15,9 @@ pub fn agents_from(session: &Session<'_>, argument: &str) -> Result<Vec<Selected
         return Ok(Vec::new());
     }
     let request = bundles::addressed(session, argument)?;
+    if request.origin.entry.is_some() {
+        return Ok(Vec::new());
+    }
     let whole = Source::parse(&request.origin.address)?;
     let (mut inside, mut at_top) = (Vec::new(), Vec::new());
     for record in session.store.records.all()? {
@@ -27,8 +30,22 @@ pub fn agents_from(session: &Session<'_>, argument: &str) -> Result<Vec<Selected
                 request: Some(request.clone()),
             }),
             Some(_) => inside.push(at_ref_of(&whole, source, record)),
-            None => {}
+            None => inside.extend(in_other_index(&whole, &source, record)),
         }
+    }
+    // What follows an `@` and is no ref can be a retired skill. A slip there must not name all agents.
+    if let Some(written) = whole.reference().map(GitRef::to_string)
+        && !inside.is_empty()
+        && session.sources.resolve(&whole).is_err()
+    {
+        let name = written.rsplit('@').next().unwrap_or_default();
+        let is_named = |record: &Record| {
+            let own = Source::parse(&record.origin().address);
+            record.identity().bundle_slug.as_str() == name
+                || own.is_ok_and(|own| own.reference() == whole.reference())
+        };
+        let records = inside.into_iter().map(|agent| agent.record);
+        return Ok(records.filter(is_named).map(SelectedAgent::from).collect());
     }
     // A directory that is one agent's bundle names only that agent.
     if inside.is_empty() || (!at_top.is_empty() && !whole.is_repository()) {
@@ -37,6 +54,16 @@ pub fn agents_from(session: &Session<'_>, argument: &str) -> Result<Vec<Selected
     inside.extend(at_top);
     inside.sort_by(|one, other| one.record.slug.cmp(&other.record.slug));
     Ok(inside)
+}
+
+/// An agent from the index that a site had before `index`.
+fn in_other_index(index: &Source, own: &Source, record: Record) -> Option<SelectedAgent> {
+    let key = record
+        .origin()
+        .key()
+        .filter(|_| own.is_of_same_site(index))?;
+    let request = Some(BundleRequest::indexed(index, key, None));
+    Some(SelectedAgent { record, request })
 }
 
 fn at_ref_of(whole: &Source, source: Source, record: Record) -> SelectedAgent {

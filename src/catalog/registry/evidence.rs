@@ -27,6 +27,8 @@ const SAMPLE_FOLDERS: [&str; 10] = [
 ];
 /// A bundle in a folder of one of these names is a template itself.
 const TEMPLATE_NAMES: [&str; 3] = ["template", "skill-template", "template-skill"];
+/// What a skill keeps in one of these folders is a part of it, even if it is a skill too.
+const SKILL_PART_FOLDERS: [&str; 4] = ["assets", "example", "examples", "references"];
 /// Where the text is kept from which each tool's build is made.
 const BUILD_INPUT_FOLDERS: [&str; 2] = ["source", "src"];
 const TRANSLATION_FOLDERS: [&str; 5] = ["docs", "i18n", "l10n", "locales", "translations"];
@@ -115,14 +117,18 @@ fn rank_by_place(found: &mut [IndexEntry], evidence: &AuthorEvidence) {
             holders.insert(entry.folder().to_owned());
         }
     }
+    let is_root_skill =
+        |it: &IndexEntry| it.folder().is_empty() && it.kind == Some(BundleKind::Skill);
+    let has_root_skill = found.iter().any(is_root_skill);
     for entry in found {
         let path = Path::new(entry.folder());
+        let is_part = has_root_skill && SKILL_PART_FOLDERS.iter().any(|it| path.starts_with(it));
         // What a bundle keeps in `bundles/` stands by itself.
         let holder = path.ancestors().skip(1).find(|above| {
             holders.contains(&*above.to_string_lossy()) && !path.starts_with(above.join("bundles"))
         });
         entry.reach = match holder {
-            Some(folder) if folder == "" => EntryRank::InRoot,
+            Some(folder) if folder == "" && !is_part => EntryRank::InRoot,
             Some(_) => EntryRank::Nested,
             None if evidence.leaves_out(entry) => EntryRank::Unlisted,
             None if path == "" => EntryRank::Root,

@@ -1,5 +1,7 @@
 //! What a repository's history says of a folder that is gone: that it was moved, or removed.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
@@ -80,14 +82,44 @@ pub fn trace(
     if may_have(&now, folder) {
         return Ok(FolderTrace::Unclear);
     }
-    let removals = all(repository, head)?;
+    follow(repository, &all(repository, head)?, &now, folder)
+}
+
+/// Where the bundle went that `folder` had in the commit `then`, if `head` has another bundle there.
+pub fn moved_away(
+    repository: &Repository<'_>,
+    head: &CommitId,
+    then: &str,
+    folder: &str,
+) -> Result<Option<String>> {
+    let mut removals = all(repository, head)?;
+    let since = repository.read(["rev-list", &format!("{then}..{head}")])?;
+    let since = HashSet::<_>::from_iter(since.lines());
+    removals.retain(|removal| since.contains(removal.commit.as_str()));
+    let is_manifest = |path: &String| manifest_names().any(|it| *path == joined(folder, it));
+    if !removals.iter().flat_map(|it| &it.paths).any(is_manifest) {
+        return Ok(None);
+    }
+    let now = repository.list(head, &[])?;
+    Ok(match follow(repository, &removals, &now, folder)? {
+        FolderTrace::MovedTo(moved) if moved != folder => Some(moved),
+        _ => None,
+    })
+}
+
+fn follow(
+    repository: &Repository<'_>,
+    removals: &[Removal],
+    now: &CommitTree,
+    folder: &str,
+) -> Result<FolderTrace<String>> {
     let mut folder = folder.to_owned();
     for _ in 0..MOST_MOVES {
         let Some(Removal {
             commit,
             parent,
             paths,
-        }) = last_of(&removals, &folder)
+        }) = last_of(removals, &folder)
         else {
             break;
         };
@@ -114,10 +146,11 @@ pub fn trace(
     Ok(FolderTrace::Unclear)
 }
 
-/// Whether a commit has the folder, or a link or submodule on the way to it.
+/// Whether a commit has the folder, or a link or submodule on the way to it. A README alone there only tells of its end.
 fn may_have(tree: &CommitTree, folder: &str) -> bool {
     let above = folder.match_indices('/').map(|(end, _)| &folder[..end]);
-    tree.has(folder)
+    let mut files = tree.under(folder).map(|(_, file, _)| file.to_lowercase());
+    files.any(|file| !file.starts_with("readme"))
         || above
             .chain([folder])
             .any(|path| tree.items.contains_key(path))

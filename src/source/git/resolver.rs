@@ -78,6 +78,18 @@ impl GitRemote<'_> {
         }
     }
 
+    /// Drops the repository's last answer, unless by that answer the source leads to `commit`.
+    pub fn forget_answer_without(self, commit: &str) {
+        let is_other = |it: ResolvedSource| it.revision_text().as_deref() != Some(commit);
+        if self.last_resolved().is_some_and(is_other) {
+            locked(&self.state.outdated).insert(self.source.key());
+            for scope in [RefScope::BranchesAndTags, RefScope::All] {
+                let key = scoped(self.source.key(), scope);
+                self.context.cache.scratch.forget(ANSWERS, &key);
+            }
+        }
+    }
+
     /// Lists the refs that the sources of this run need from the repository.
     pub fn list_refs(self) -> Result<Arc<Refs>> {
         self.note_scope();
@@ -121,6 +133,9 @@ impl GitRemote<'_> {
 
     /// Loads the newest answer of an earlier run that covers the source's ref.
     fn last_answer(self) -> Option<Arc<Refs>> {
+        if locked(&self.state.outdated).contains(&self.source.key()) {
+            return None;
+        }
         let scopes = [RefScope::BranchesAndTags, RefScope::All].into_iter();
         let mut answers = scopes.filter_map(|scope| {
             let key = scoped(self.source.key(), scope);

@@ -86,6 +86,8 @@ fn after_a_teammates_upgrade_mine_starts_from_theirs() {
     mate.ok("upgrade --all");
     mate.commit();
     lead.pull(&mate);
+    // The remote's last answer here is older than that upgrade.
+    assert!(!lead.ok("status").stdout.contains("behind"));
     world.release_skill("pdf", "Third way.", "Ten.");
     lead.ok("upgrade --all");
     assert_eq!(lead.read(PDF), skill("pdf", "Third way.", "Twenty."));

@@ -384,3 +384,95 @@ fn a_plugin_with_the_same_layout_is_no_successor() {
     replace(&w, "heroku", &[]);
     w.ok("upgrade --all").prints("heroku: retired");
 }
+
+#[test]
+fn what_follows_an_at_sign_names_one_agent_or_none() {
+    let w = published();
+    w.ok("install acme/skills --pick *");
+    w.run("uninstall acme/skills@odl --purge").exits(1);
+    assert_eq!(installed(&w), ["keep", "old"]);
+    replace(&w, "skills/old", &[]);
+    w.ok("inspect acme/skills --refresh");
+    w.ok("uninstall acme/skills@old");
+    assert_eq!(installed(&w), ["keep"]);
+
+    let w = two_plugins();
+    w.ok("uninstall acme/skills@b");
+    assert_eq!(installed(&w), ["c"]);
+}
+
+fn two_plugins() -> World {
+    let w = World::new();
+    let plugins = ["b", "c"].map(|name| {
+        let manifest = json!({"name": name}).to_string();
+        w.write(&format!("{HUB}/{name}/plugin.json"), manifest);
+        json!({"name": name, "source": format!("./{name}")})
+    });
+    let market = json!({"name": "shop", "plugins": plugins}).to_string();
+    publish(&w, "acme/skills", &[(MARKETPLACE, &market)]);
+    w.ok("install acme/skills --pick *");
+    w
+}
+
+#[test]
+fn a_bundle_that_is_folded_into_an_installed_one_is_retired() {
+    let w = two_plugins();
+    let plugins = json!([{"name": "c", "source": "./c"}]);
+    let market = json!({"name": "shop", "plugins": plugins, "renames": {"b": "c"}});
+    replace(&w, "b", &[(MARKETPLACE, &market.to_string())]);
+    w.ok("upgrade --all").prints("b: retired");
+    assert_eq!(w.read("home/agents/b/plugin.json"), r#"{"name":"b"}"#);
+
+    for source in ["acme/skills", "./hub/acme/skills"] {
+        let w = published();
+        w.ok(&format!("install {source} --pick *"));
+        w.git(HUB, "rm -rq skills/old");
+        std::os::unix::fs::symlink("keep", w.path(&format!("{HUB}/skills/old"))).unwrap();
+        publish(&w, "acme/skills", &[]);
+        w.ok("upgrade --all").prints("old: retired");
+        assert_eq!(w.read("home/agents/old/SKILL.md"), steps("old", 0));
+    }
+}
+
+#[test]
+fn a_readme_in_place_of_a_skill_retires_it() {
+    let w = published();
+    w.ok("install acme/skills --pick *");
+    replace(&w, "skills/old", &[("skills/old/README.md", "Use keep.\n")]);
+    w.ok("upgrade --all").prints("old: retired");
+}
+
+#[test]
+fn a_rename_is_followed_although_a_stranger_has_taken_the_folder() {
+    let w = published();
+    w.ok("install acme/skills --pick old");
+    let renamed = steps("older", 0);
+    replace(&w, "skills/old", &[("skills/older/SKILL.md", &renamed)]);
+    let stranger = "---\nname: old\ndescription: Dates antiques.\n---\nLook closely.\n";
+    publish(&w, "acme/skills", &[("skills/old/SKILL.md", stranger)]);
+    w.ok("upgrade --all");
+    assert_eq!(w.read("home/agents/old/SKILL.md"), renamed);
+}
+
+#[test]
+fn a_repository_is_one_source_with_or_without_its_ending() {
+    let w = published();
+    w.ok("install https://github.com/acme/skills.git --pick *");
+    replace(
+        &w,
+        "skills/old",
+        &[("skills/older/SKILL.md", &steps("older", 0))],
+    );
+    w.ok("upgrade acme/skills --install");
+    assert_eq!(installed(&w), ["keep", "old"]);
+}
+
+#[test]
+fn an_example_inside_a_skill_is_not_offered_in_its_place() {
+    let w = World::new();
+    let [root, demo] = [steps("root", 0), steps("demo", 100)];
+    let files = [("SKILL.md", &*root), ("examples/demo/SKILL.md", &demo)];
+    publish(&w, "acme/skills", &files);
+    w.ok("install acme/skills --pick *");
+    assert_eq!(installed(&w), ["root"]);
+}

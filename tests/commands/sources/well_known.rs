@@ -69,6 +69,40 @@ fn a_list_of_files_is_followed_although_the_index_does_not_change() {
 }
 
 #[test]
+fn no_error_page_replaces_a_file() {
+    let (w, server) = site();
+    list_files(&w, "One.", &["SKILL.md", "refs/a.md"]);
+    w.ok(&format!("install {} --pick pdf", server.url("")));
+    let before = tree(&w.live("pdf"));
+    for (file, page) in [
+        ("SKILL.md", "Not found"),
+        ("refs/a.md", "<HTML><body>Not found</body></html>"),
+        ("refs/a.md", "\u{feff}<!-- built -->\n<!DOCTYPE html>"),
+    ] {
+        list_files(&w, "Two.", &["SKILL.md", "refs/a.md"]);
+        w.write(&format!("{OLD}/pdf/{file}"), page);
+        w.run("upgrade pdf").exits(1).says("web page");
+        assert_eq!(tree(&w.live("pdf")), before);
+    }
+}
+
+#[test]
+fn a_sites_address_names_its_skills_also_in_its_newer_index() {
+    for choice in ["", " --slug pdf"] {
+        let (w, server) = site();
+        let upgrade = format!("upgrade {}{choice}", server.url(""));
+        list_files(&w, "One.", &["SKILL.md"]);
+        w.ok(&format!("install {} --pick pdf", server.url("")));
+        list_files(&w, "Two.", &["SKILL.md"]);
+        w.ok(&upgrade);
+        assert_eq!(w.read("home/agents/pdf/SKILL.md"), skill("pdf", "Two."));
+        list_artifacts(&w, "Three.");
+        w.ok(&upgrade);
+        assert_eq!(w.read("home/agents/pdf/SKILL.md"), skill("pdf", "Three."));
+    }
+}
+
+#[test]
 fn artifacts_are_taken_only_with_their_digests() {
     let (w, server) = site();
     list_artifacts(&w, "One.");
@@ -215,6 +249,7 @@ fn a_name_after_the_at_sign_is_a_ref_and_else_a_skill() {
     for (argument, text) in [
         ("o/up@pdf", "Two."),
         ("o/up#v1@pdf", "One."),
+        ("o/up#^1@pdf", "One."),
         ("o/up@v1 --pick pdf", "One."),
     ] {
         w.ok(&format!("install {argument}"));
