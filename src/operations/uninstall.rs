@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use super::adopt::search_folders;
+use super::edit::restore::{restore, with_newest};
 use super::outcome::{Action, Outcome};
 use super::placement::withdraw_from_others;
 use super::running::for_each_agent;
 use crate::agent::LockedAgent;
 use crate::bundle::has_entries;
-use crate::catalog::{SelectedAgent, Session, fetch, lookup};
+use crate::catalog::{SelectedAgent, Session, fetch, installer, lookup};
 use crate::document::DecodedText;
 use crate::error::{Error, Result};
 use crate::live::Commit;
@@ -54,6 +55,7 @@ pub fn are_retired(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Resul
 
 /// Uninstalls an agent. Removing everything also works on one that only has a history left.
 pub fn uninstall(session: &Session<'_>, slug: &Slug, scope: UninstallScope) -> Result<Outcome> {
+    let has_moved = scope != UninstallScope::NoFiles && follow_to_new_folder(session, slug)?;
     let agent = &mut LockedAgent::lock(session, slug)?;
     if agent.current().is_none() {
         return uninstall_again(agent, scope);
@@ -70,7 +72,9 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, scope: UninstallScope) -> R
     };
     let mut merge = TreeMerge::default();
     if scope == UninstallScope::UneditedFiles {
-        let comparison = Comparison::with_release(session, record)?;
+        // The tool has most likely written the newest release there, whose files are no edits.
+        let newest = has_moved.then(|| with_newest(session, record)).flatten();
+        let comparison = newest.map_or_else(|| Comparison::with_release(session, record), Ok)?;
         let ledger = &session.store.ledger;
         let unedited = comparison
             .live
@@ -108,6 +112,20 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, scope: UninstallScope) -> R
         record,
         scope == UninstallScope::UneditedFiles,
     ))
+}
+
+/// If its tool has updated the agent into another folder, that is the one to remove, and its edits go there first.
+fn follow_to_new_folder(session: &Session<'_>, slug: &Slug) -> Result<bool> {
+    if let Some(record) = session.store.records.get(slug)?
+        && session.store.homes.project().is_none()
+        && let Ok(Some(_)) = installer::in_new_folder(session, &record)
+    {
+        for warning in restore(session, slug)?.effects.warnings {
+            session.warn(format!("{slug}: {warning}"));
+        }
+        return Ok(true);
+    }
+    Ok(false)
 }
 
 /// Makes the links that another installer has made to the agent its own, so that they go and come back with it.

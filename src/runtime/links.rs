@@ -15,7 +15,7 @@ const LONGEST_LINK: u64 = 4096;
 #[derive(PartialEq)]
 enum LinkState {
     Right,
-    /// Nothing, a link that leads nowhere, or the file that git makes of a link where it makes no links.
+    /// Nothing, a link that leads nowhere or to an earlier version, or the file that git makes of a link where it makes no links.
     Lost,
     /// Something of someone else's, which is never replaced.
     Taken,
@@ -26,9 +26,18 @@ fn state(link: &Path, live: &Path) -> LinkState {
         LinkState::Lost
     } else if Homes::resolved(link) == Homes::resolved(live) {
         LinkState::Right
+    } else if link.is_symlink() && is_other_version(&Homes::resolved(link), &Homes::resolved(live))
+    {
+        LinkState::Lost
     } else {
         LinkState::Taken
     }
+}
+
+/// A tool keeps each version of a plugin in `plugins/cache/MARKETPLACE/NAME/VERSION`.
+fn is_other_version(folder: &Path, live: &Path) -> bool {
+    let cache = live.ancestors().nth(3);
+    cache.is_some_and(|it| it.ends_with("plugins/cache")) && folder.parent() == live.parent()
 }
 
 fn is_link_as_text(link: &Path, live: &Path) -> bool {

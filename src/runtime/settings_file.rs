@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use serde_json::Value;
 
 use crate::bundle::read_if_file;
@@ -83,7 +84,7 @@ impl SettingsFile {
 
     /// Removes a value if it is there, with the maps above it that hold nothing else.
     pub fn remove(&mut self, mut keys: &[&str]) -> Result<()> {
-        if self.get(keys)?.is_null() {
+        if self.get(keys)?.is_null() || self.cut_table(keys)? {
             return Ok(());
         }
         while let [above @ .., _] = keys
@@ -135,24 +136,16 @@ impl SettingsFile {
 
     /// Adds a new TOML table as tools write one. After an inline table, nobody could add `[plugins.other]`.
     fn append_table(&mut self, keys: &[&str], value: &Value) -> bool {
-        let [top, name, key] = keys else {
+        let Some(table) = self.table_text(keys, value) else {
             return false;
         };
-        if self.path.extension().is_none_or(|it| it != "toml")
-            || !matches!(self.get(&[top, name]), Ok(Value::Null))
-        {
+        if !matches!(self.get(&keys[..2]), Ok(Value::Null)) {
             return false;
         }
-        let end = if self.bytes.ends_with(b"\r\n") {
-            "\r\n"
-        } else {
-            "\n"
+        let table = match self.bytes.is_empty() {
+            true => table.trim_start(),
+            false => &table,
         };
-        let gap = if self.bytes.is_empty() { "" } else { end };
-        let table = format!(
-            "{gap}[{top}.{}]{end}{key} = {value}{end}",
-            Value::from(*name)
-        );
         let length = self.bytes.len();
         self.bytes.extend_from_slice(table.as_bytes());
         let is_read_back = self.get(keys).is_ok_and(|it| it == *value);
@@ -160,6 +153,39 @@ impl SettingsFile {
             self.bytes.truncate(length);
         }
         is_read_back
+    }
+
+    /// Takes out just the bytes that [`Self::append_table`] added, so that the comments above them stay.
+    fn cut_table(&mut self, keys: &[&str]) -> Result<bool> {
+        let table = self.table_text(keys, &self.get(keys)?).unwrap_or_default();
+        let Some(at) = memmem::find(&self.bytes, table.as_bytes()).filter(|_| !table.is_empty())
+        else {
+            return Ok(false);
+        };
+        let after = &self.bytes[at + table.len()..];
+        // Any other text that follows belongs to the table.
+        let is_whole = after.is_empty()
+            || (matches!(after[0], b'\r' | b'\n')
+                && after
+                    .trim_ascii_start()
+                    .first()
+                    .is_none_or(|it| *it == b'['));
+        if is_whole {
+            self.bytes.drain(at..at + table.len());
+        }
+        Ok(is_whole)
+    }
+
+    /// A TOML table with one value, and the line break before it.
+    fn table_text(&self, keys: &[&str], value: &Value) -> Option<String> {
+        let [top, name, key] = keys else { return None };
+        self.path.extension().filter(|it| *it == "toml")?;
+        let end = match self.bytes.ends_with(b"\r\n") {
+            true => "\r\n",
+            false => "\n",
+        };
+        let name = Value::from(*name);
+        Some(format!("{end}[{top}.{name}]{end}{key} = {value}{end}"))
     }
 
     /// Keeps those items of a list that `kept` says, and adds one. A list that this leaves empty goes.

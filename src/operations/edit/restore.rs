@@ -91,7 +91,10 @@ fn review<'a>(
 }
 
 /// Compares the agent with its newest release. A bundle that cannot be fetched gives `None`, and does not stop a restore.
-fn with_newest(session: &Session<'_>, record: &Record) -> Option<Comparison> {
+pub(in crate::operations) fn with_newest(
+    session: &Session<'_>,
+    record: &Record,
+) -> Option<Comparison> {
     let request = lookup::usual_request(session, record).ok()?;
     let target = fetch::target(session, &request, record).ok()?;
     Comparison::with_target(session, record, target).ok()

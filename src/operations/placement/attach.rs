@@ -97,6 +97,7 @@ pub fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result
     let (mut attached, warnings) = plan_attach(session, &before, wanted)?;
     let changed =
         attached.placement != before.placement || agent.recovered == Some(Operation::Attach);
+    let before = claim_present_links(agent, &attached)?;
     let runtimes = Runtimes::of(session.store, &attached.placement);
     let new_holder = runtimes
         .holder()?
@@ -131,6 +132,18 @@ pub fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result
     agent.effects.warnings.extend(warnings);
     agent.effects.changed |= changed;
     Ok(Outcome::of(agent, Action::Attached.if_changed(changed)))
+}
+
+/// Records the links of `attached` that another installer has made already, so that a rollback leaves them.
+fn claim_present_links(agent: &mut LockedAgent<'_>, attached: &Record) -> Result<Record> {
+    let mut record = agent.record()?.clone();
+    let mut present = except(&attached.placement.links, &record.placement.links);
+    present.retain(|link| link.is_symlink() && link.exists());
+    if record.placement.installer.is_some() && !present.is_empty() {
+        record.placement.links.extend(present);
+        agent.commit(Commit::refresh(record.clone()))?;
+    }
+    Ok(record)
 }
 
 /// The agent as it would be with the wanted runtimes, and warnings about those that do not fit it.

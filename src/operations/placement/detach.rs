@@ -1,5 +1,7 @@
 //! `uninstall --for`: an agent leaves some of its runtimes, and stays installed.
 
+use std::path::PathBuf;
+
 use super::{check_can_move, except, withdraw_from_others};
 use crate::agent::LockedAgent;
 use crate::catalog::Session;
@@ -12,6 +14,8 @@ use crate::store::{Operation, Record};
 use crate::tree::Slug;
 use crate::wording::{PROGRAM, listed};
 
+const SHARED_SKILLS: &str = ".agents/skills";
+
 /// Takes the agent out of these runtimes. If one has its real copy, that moves, with its edits.
 pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {
     let (store, agent) = (session.store, &mut LockedAgent::installed(session, slug)?);
@@ -23,13 +27,13 @@ pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Resu
             .iter()
             .try_for_each(|name| check_can_leave(agent, name))?;
         let remaining = Runtimes::of(store, &after.placement);
-        // Several runtimes may share a folder.
-        after
-            .placement
-            .links
-            .retain(|link| remaining.has_in_folder(link));
         let live = before.live(&store.homes);
-        let is_move = agent.runtimes()?.has_in_folder(&live) && !remaining.has_in_folder(&live);
+        after.placement.links = staying_links(session, &before, names, &remaining)?;
+        // Another installer has put it into the folder that many tools read for all of them.
+        let is_shared = before.placement.installer.is_some()
+            && live.parent().is_some_and(|it| it.ends_with(SHARED_SKILLS));
+        let is_move =
+            !is_shared && agent.runtimes()?.has_in_folder(&live) && !remaining.has_in_folder(&live);
         if is_move {
             let links = &mut after.placement.links;
             // One file keeps its name, which is its address.
@@ -55,6 +59,33 @@ pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Resu
     agent.effects.changed = true;
     agent.effects.summary = Some(listed(names));
     Ok(Outcome::of(agent, Action::Detached))
+}
+
+/// The links that do not go with the runtimes `leaving`. Several runtimes may share a folder.
+///
+/// A link is in no runtime's folder if another installer made it, or a variable has moved that folder since. It goes
+/// only if a runtime leaves that has nothing in its present folder, or none remains.
+fn staying_links(
+    session: &Session<'_>,
+    record: &Record,
+    leaving: &[RuntimeName],
+    remaining: &Runtimes<'_>,
+) -> Result<Vec<PathBuf>> {
+    let (placement, live) = (&record.placement, record.live(&session.store.homes));
+    let runtimes = leaving
+        .iter()
+        .map(|name| runtime::named(session.store, name));
+    let runtimes = runtimes.collect::<Result<Vec<_>>>()?;
+    let entries = || placement.links.iter().chain([&live]);
+    let are_all_found = runtimes
+        .iter()
+        .all(|it| entries().any(|path| it.has_in_folder(path)));
+    let has_others = placement.installer.is_some() || placement.runtimes.len() > leaving.len();
+    let stays = |link: &&PathBuf| {
+        remaining.has_in_folder(link)
+            || (are_all_found && has_others && !runtimes.iter().any(|it| it.has_in_folder(link)))
+    };
+    Ok(placement.links.iter().filter(stays).cloned().collect())
 }
 
 /// A warning for each of these runtimes that also reads a folder in which another has the agent.

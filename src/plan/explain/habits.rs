@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::bundle::{SKILL_MANIFEST, link_stays_inside, read_if_file};
+use crate::bundle::{ADDED_MANIFESTS, SKILL_MANIFEST, link_stays_inside, read_if_file};
 use crate::document::{DataValue, Node, NodeKind, NodeStyle};
 use crate::error::Result;
 use crate::limits::Limits;
@@ -51,6 +51,10 @@ pub fn as_installed(
         match installer {
             Installer::Skills => search.copied_by_skills(path, *state)?,
             Installer::GhSkill => search.copied_by_gh(path, *state)?,
+            // A tool fetches a plugin as it is shipped, without the manifests that we add for other tools.
+            _ if ADDED_MANIFESTS.contains(&path.as_str()) && !live.join(path).exists() => {
+                search.changes.insert(path.clone(), None);
+            }
             _ => {}
         }
     }

@@ -73,12 +73,15 @@ impl Explainer<'_> {
             options,
             ..
         } = &self.comparison;
-        let (Some(installer), Some(mark)) =
-            (record.placement.installer, &record.local.installer_mark)
-        else {
+        let Some(installer) = record.placement.installer else {
             return Ok(());
         };
-        if installers::mark(&self.comparison.place()) == *mark {
+        let mark = record.local.installer_mark.as_ref();
+        let stored = self.session.store.records.get(&record.slug)?;
+        let is_written_anew = mark
+            .is_some_and(|it| *it != installers::mark(&self.comparison.place()))
+            || stored.is_some_and(|it| it.placement.directory != record.placement.directory);
+        if !is_written_anew {
             return Ok(());
         }
         let (installed, contents) = (

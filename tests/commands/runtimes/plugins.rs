@@ -48,7 +48,7 @@ fn a_plugin_goes_where_each_tool_loads_it_and_their_settings_keep_every_other_by
     let settings = [
         (
             "user/.codex/config.toml",
-            "# Mine.\nmodel = 'm'\n\n[plugins.\"a@b\"]\nenabled = true\n",
+            "# Mine.\nmodel = 'm'\n\n[plugins.\"a@b\"]\nenabled = true\n\n# [mcp_servers.old]\n# command = 'x'",
         ),
         (
             "user/.copilot/settings.json",

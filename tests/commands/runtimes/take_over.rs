@@ -227,3 +227,33 @@ fn a_take_over_names_the_projects_that_keep_their_own_copy() {
         .ok("install kit --for claude")
         .says("in /src/shop, Claude Code goes on running its own copy");
 }
+
+/// Claude Code updates the adopted plugin into the folder `2`.
+fn update_in_cache(world: &World) {
+    world.write("market/kit/NEWS.md", "New.\n");
+    cache(world, json!([{"name": "kit", "hooks": {"Stop": []}}]), "2");
+}
+
+#[test]
+fn other_tools_follow_a_plugin_that_claude_code_updates() {
+    let world = with_cached_kit();
+    world.ok("adopt --all");
+    world.ok("install kit --for gemini");
+    update_in_cache(&world);
+    world.ok("upgrade kit");
+    assert_eq!(world.drift("kit"), "local");
+    assert_eq!(world.read("user/.gemini/extensions/kit/NEWS.md"), "New.\n");
+}
+
+#[test]
+fn an_uninstall_removes_the_folder_that_the_tool_loads_now() {
+    let world = with_cached_kit();
+    world.ok("adopt --all");
+    update_in_cache(&world);
+    world.ok("uninstall kit --refresh");
+    let left = tree(&world.path(&format!("{PLUGINS}/cache/mk/kit/2")));
+    assert_eq!(
+        Vec::from_iter(left.values()),
+        [&SKILL.replace("Ten", "Twenty")]
+    );
+}

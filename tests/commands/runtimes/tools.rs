@@ -291,3 +291,16 @@ fn a_projects_adopted_skill_is_not_green_while_a_personal_one_shadows_it() {
         .exits(1)
         .says("can run in its place");
 }
+
+#[test]
+fn leaving_one_tool_spares_the_link_in_a_folder_that_a_variable_had_moved() {
+    let world = World::new();
+    world.write("pdf/SKILL.md", SKILL);
+    world.ok("install ./pdf --for codex,kiro");
+    let mut attach = world.command("install pdf --for claude");
+    Run::of(attach.env("CLAUDE_CONFIG_DIR", world.path("moved"))).exits(0);
+    world.ok("uninstall pdf --for kiro");
+    assert!(world.path("moved/skills/pdf/SKILL.md").is_file());
+    world.ok("uninstall pdf --for claude");
+    assert!(!world.path("moved/skills/pdf").is_symlink());
+}

@@ -558,3 +558,28 @@ fn a_record_of_plugins_beside_the_users_home_is_not_claude_codes() {
         (&json!("none"), &json!(w.path("user/.claude/skills/pdf")))
     );
 }
+
+#[test]
+fn gaining_and_leaving_a_tool_leaves_the_installers_folder_and_links_as_they_were() {
+    let w = World::new();
+    lock_for_user(&w, &three_releases(&w).1);
+    w.write(
+        "user/.agents/skills/pdf/SKILL.md",
+        sections("pdf", "old", "Ten"),
+    );
+    std::fs::create_dir_all(w.path("user/.claude/skills")).unwrap();
+    let link = w.path("user/.claude/skills/pdf");
+    std::os::unix::fs::symlink("../../.agents/skills/pdf", &link).unwrap();
+    w.ok("adopt --all");
+    for (tool, undo) in [
+        ("claude", "rollback pdf"),
+        ("gemini", "uninstall pdf --for gemini"),
+    ] {
+        w.ok(&format!("install pdf --for {tool}"));
+        w.ok(undo);
+        assert!(
+            link.is_symlink() && link.join("SKILL.md").is_file(),
+            "{tool}"
+        );
+    }
+}
