@@ -23,7 +23,7 @@ for installer in pip npm; do
     mkdir -p "$user/.claude"
     env -i HOME="$user" PATH="$PATH" "$programs/agent-bundles" setup --yes
     rm -r "${scratch:?}/$installer"
-    hook=$(grep -o '/[^"]* status --format notice' "$user/.claude/settings.json")
+    hook=$(grep -o 'test ! -x .* status --format notice' "$user/.claude/settings.json" | tr -d "\\\\")
     rm -r "$user/.claude/skills/agent-bundles"
     env -i HOME="$user" sh -c "$hook" | grep 'gone from agent-bundles'
 done

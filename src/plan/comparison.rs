@@ -366,18 +366,16 @@ impl ContentLoader for ComparedFiles<'_> {
         }
         match (side, &comparison.installed) {
             (Side::Live, _) => bundle::read_file(&comparison.root.join(path), state),
-            (Side::Target, _) => comparison.target.load(path, state, self.ledger),
             (Side::Installed, InstalledFiles::Directory(base, copied)) => {
                 match copied.blobs.get(&state.digest) {
                     Some(bytes) => Ok(bytes.clone()),
                     None => bundle::read_file(&base.root.join(path), state),
                 }
             }
-            (Side::Installed, InstalledFiles::Stored(_, unstored))
-                if unstored.contains_key(&state.digest) =>
-            {
+            (_, InstalledFiles::Stored(_, unstored)) if unstored.contains_key(&state.digest) => {
                 Ok(unstored[&state.digest].clone())
             }
+            (Side::Target, _) => comparison.target.load(path, state, self.ledger),
             (Side::Installed, _) => self.ledger.content(state.digest),
         }
     }

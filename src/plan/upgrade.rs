@@ -123,7 +123,7 @@ fn fetch_target(
 }
 
 /// The bundle that an agent follows. If the registry has only a namesake, it keeps its own source.
-fn usual_target(session: &Session<'_>, record: &Record) -> Result<Target> {
+pub fn usual_target(session: &Session<'_>, record: &Record) -> Result<Target> {
     let usual = lookup::usual_request(session, record)?;
     if !namesake::is_namesake(session, record, &usual)? {
         return fetch::target(session, &usual, record);

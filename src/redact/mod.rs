@@ -5,8 +5,8 @@ mod names;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use names::is_secret_key;
 use names::{ends_in_secret_name, ends_in_secret_word, is_secret_parameter};
+pub use names::{is_secret_file, is_secret_key};
 
 /// The text that is shown in place of a secret.
 pub const MASK: &str = "********";

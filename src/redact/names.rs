@@ -26,6 +26,13 @@ const HARMLESS_ENDINGS: &str = "budget count dir env expiry file length limit me
 /// Last words that mark a secret only in a URL's query, as in a signed address.
 const QUERY_ENDINGS: &str = "sig signature key jwt hmac";
 
+/// Words that mark a secret in the path of a file, as in `.netrc`, `id_rsa` and `site.pem`.
+const FILE_WORDS: &str =
+    "secrets netrc npmrc pypirc pgpass rsa dsa ecdsa pem jks keystore kubeconfig pfx";
+
+/// The extensions of prose and code. A bundle's `auth.md` or `token.py` is about secrets, and holds none.
+const AUTHORED_EXTENSIONS: &str = "md mdx py js mjs cjs ts sh rb go rs php";
+
 /// Only so much of a name counts, since the text before a `:` can be of any length.
 const LONGEST_NAME: usize = 128;
 
@@ -37,6 +44,19 @@ pub fn is_secret_key(key: &str) -> bool {
         .next()
         .unwrap_or(key);
     has_secret_word(&words(name)) || (name.len() < key.len() && ends_in_secret_word(key))
+}
+
+/// Whether a file's path says that it holds a secret. `is_own` is for one that no bundle has shipped.
+pub fn is_secret_file(path: &str, is_own: bool) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let extension = name.rsplit('.').next().unwrap_or(name);
+    if !is_own && is_among(AUTHORED_EXTENSIONS, extension) {
+        return false;
+    }
+    name.split('.').any(is_secret_key)
+        || name.starts_with("id_ed25519")
+        || matches!(extension, "key" | "p12")
+        || words(path).iter().any(|word| is_among(FILE_WORDS, word))
 }
 
 /// Whether the last name in a text is a secret's. Of `auth.py` and `auth/notes` that is the last part.

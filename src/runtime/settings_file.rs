@@ -6,7 +6,7 @@ use memchr::memmem;
 use serde_json::Value;
 
 use crate::bundle::read_if_file;
-use crate::document::{DataValue, FinalNewline};
+use crate::document::{DataValue, DecodedText, FinalNewline};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::merge::{Address, AddressStep, MergeOptions, edit};
@@ -61,6 +61,18 @@ impl SettingsFile {
         })
     }
 
+    /// What a parser of plain JSON would refuse and ours takes: a trailing comma, or a comment.
+    pub fn json_fault(&self, allow_comments: bool) -> Option<String> {
+        let options = jsonc_parser::ParseOptions {
+            allow_comments,
+            allow_trailing_commas: false,
+            ..Default::default()
+        };
+        let text = DecodedText::decode(&self.bytes)?;
+        let fault = jsonc_parser::parse_to_ast(&text.body, &Default::default(), &options).err();
+        fault.map(|it| it.to_string())
+    }
+
     /// Changes a value where it is, or adds it last. Missing maps on the way are made.
     pub fn set(&mut self, keys: &[&str], value: &Value) -> Result<()> {
         if self.get(keys)? == *value {
@@ -82,7 +94,7 @@ impl SettingsFile {
         Ok(())
     }
 
-    /// Removes a value if it is there, with the maps above it that hold nothing else.
+    /// Removes a value if it is there, with the maps above it that hold nothing else, not even a comment.
     pub fn remove(&mut self, mut keys: &[&str]) -> Result<()> {
         if self.get(keys)?.is_null() || self.cut_table(keys)? {
             return Ok(());
@@ -93,6 +105,7 @@ impl SettingsFile {
                 .get(above)?
                 .as_object()
                 .is_some_and(|map| map.len() == 1)
+            && !self.has_comments(above)?
         {
             keys = above;
         }
@@ -196,8 +209,10 @@ impl SettingsFile {
         added: Option<&Value>,
     ) -> Result<()> {
         match added {
-            None if !kept.contains(&true) => self.remove(keys),
-            Some(item) if kept.is_empty() => self.set(keys, &serde_json::json!([item])),
+            None if !kept.contains(&true) && !self.has_comments(keys)? => self.remove(keys),
+            Some(item) if kept.is_empty() && !self.has_comments(keys)? => {
+                self.set(keys, &serde_json::json!([item]))
+            }
             _ => {
                 let added = added.map(|item| DataValue::from_argument(&item.to_string()));
                 let address = self.address(keys);
@@ -206,6 +221,18 @@ impl SettingsFile {
                 Ok(())
             }
         }
+    }
+
+    /// Whether a comment would go with a value, in any format: its removal takes more comment signs than its data has.
+    fn has_comments(&self, keys: &[&str]) -> Result<bool> {
+        let signs = |bytes: &[u8]| {
+            let count = |sign| memchr::memmem::find_iter(bytes, sign).count();
+            count("//") + count("/*") + count("#")
+        };
+        let (value, address) = (self.get(keys)?, self.address(keys));
+        let data = format!("{keys:?} {value}");
+        let rest = edit::remove(&address, &self.bytes, &self.options);
+        Ok(rest.is_ok_and(|rest| signs(&self.bytes) > signs(&rest) + signs(data.as_bytes())))
     }
 
     fn is_blank(&self) -> bool {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::address::Source;
 use super::git::Repository;
+use super::git::closest::closest;
 use super::git::commits::{self, SourceCommit};
 use super::git::patch::{self, BundleFiles, PatchedFile};
 use super::reference::CommitId;
@@ -32,15 +33,20 @@ impl Sources<'_> {
         folder: &Path,
         installed: &Path,
     ) -> Result<Option<Vec<SourceCommit>>> {
-        let checkout = self.in_checkout(folder)?;
-        let base = self.find_base_in_checkout(folder, installed)?;
-        let Some(((source, head), base)) = checkout.zip(base) else {
+        // The folder itself is gone if the bundle is retired.
+        let above = folder.ancestors().find(|it| it.exists()).unwrap_or(folder);
+        let Some((place, head)) = self.in_checkout(above)? else {
             return Ok(None);
         };
-        let (top, Some(from)) = (source.key(), CommitId::parse(&base.commit)) else {
-            return Ok(None);
-        };
+        let inside = Path::new(&place.inside).join(folder.strip_prefix(above).unwrap_or(folder));
+        let source = place.with_inside(inside.to_string_lossy().trim_end_matches('/').to_owned());
+        let top = place.key();
         let repository = Repository::checkout(self.context(), Path::new(&top));
+        let base = closest(&repository, &source, &head, installed)?;
+        let Some((from, base)) = base.and_then(|it| Some((CommitId::parse(&it.commit)?, it)))
+        else {
+            return Ok(None);
+        };
         commits::between(&repository, &from, &head, [&base.inside, &source.inside]).map(Some)
     }
 

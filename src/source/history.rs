@@ -55,11 +55,7 @@ impl Sources<'_> {
         Ok(BaseCommit { path, ..base })
     }
 
-    pub(super) fn find_base_in_checkout(
-        &self,
-        bundle: &Path,
-        copy: &Path,
-    ) -> Result<Option<BaseCommit>> {
+    fn find_base_in_checkout(&self, bundle: &Path, copy: &Path) -> Result<Option<BaseCommit>> {
         let Some((source, head)) = self.in_checkout(bundle)? else {
             return Ok(None);
         };

@@ -62,6 +62,9 @@ fn put_in(run: &CommandRun<'_>, mode: RunMode) -> Result<SetupPass> {
     if !has_adoptions {
         output.advice.clear();
     }
+    if output.views().is_empty() {
+        output.text.clear();
+    }
 
     let gains_skill = match setup::installed_skill(store)? {
         Some(record) => setup::names_of(&tools)

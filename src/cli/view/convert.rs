@@ -183,6 +183,7 @@ impl From<SourceLog> for AgentView {
         }
         AgentView {
             commits: Some(log.commits),
+            retired: log.is_retired,
             ..AgentView::from(log.status)
         }
     }

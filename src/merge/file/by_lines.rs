@@ -42,7 +42,9 @@ impl FileMerger<'_> {
                     None if genre == TextGenre::Prose => return self.by_passages(texts, bodies),
                     None => {
                         let by_words = text::suggest(bodies, genre);
-                        draft.suggestion = by_words.or_else(|| text::with_live_at_clashes(bodies));
+                        let by_lines =
+                            || text::with_live_at_clashes(bodies).filter(|it| it != bodies.live);
+                        draft.suggestion = by_words.or_else(by_lines);
                     }
                 }
             }

@@ -166,19 +166,12 @@ impl<'t> PassageConflict<'t> {
     }
 }
 
-/// A suggestion for code, which is never written in part: the merge with live's side at each clash. `None` if that
-/// is just live.
+/// A suggestion for code, which is never written in part: the merge with live's side at each clash.
 pub fn with_live_at_clashes(texts: Sides<&str>) -> Option<String> {
     let partial = PartialMerge::of(texts, TextGenre::Code);
     let arriving = partial.recorded(Side::Target, Side::Installed);
-    let merged = merge(
-        Sides {
-            target: arriving.as_str(),
-            ..texts
-        },
-        TextGenre::Code,
-    )?;
-    (merged != texts.live).then_some(merged)
+    let target = arriving.as_str();
+    merge(Sides { target, ..texts }, TextGenre::Code)
 }
 
 /// Holds back each piece that cannot be merged without a piece that clashes, and returns the groups of texts that are

@@ -1,4 +1,4 @@
-//! `diff --local`: the operator's edits and own files. No source is read.
+//! `diff --local`: the operator's edits and own files. The source is asked only to tell them from a later release.
 
 use crate::agent::{override_notes, with_live_current};
 use crate::catalog::{SelectedAgent, Session, Target};
@@ -7,7 +7,9 @@ use crate::error::Result;
 use crate::merge::{Address, Change, ChangePayload, Class, Reason};
 use crate::operations::outcome::{AgentFailure, Attempt};
 use crate::operations::running::{for_each_agent, retrying};
+use crate::plan::explain::Explainer;
 use crate::plan::overrides::OperatorFiles;
+use crate::plan::upgrade::usual_target;
 use crate::plan::{Comparison, ComparisonState, Status, base, require_live};
 use crate::store::Record;
 use crate::tree::{BundlePath, Sides};
@@ -35,6 +37,8 @@ pub(super) struct OperatorChanges {
     pub comparison: Comparison,
     pub edits: Vec<Change>,
     pub own_files: Vec<BundlePath>,
+    /// The release that live was made from, if that is not the recorded one.
+    pub passed: Option<Target>,
     warnings: Vec<String>,
 }
 
@@ -43,12 +47,39 @@ impl OperatorChanges {
         let record = &with_live_current(session, record.clone())?;
         require_live(&session.store.homes, record)?;
         let (ledger, record) = (&session.store.ledger, &base::complete(session, record)?);
-        // With installed as the target too, only live can differ.
         let id = record.reconciled.installed;
         let installed = Target::stored(record, ledger.listing(id)?, id);
-        let mut comparison = Comparison::with_target(session, record, installed)?;
+        let comparison = Comparison::with_target(session, record, installed)?;
+        let found = OperatorChanges::between(session, comparison)?;
+        if found.edits.is_empty() && found.own_files.is_empty() {
+            return Ok(found);
+        }
+
+        let target = usual_target(session, record).or_else(|error| -> Result<Target> {
+            let mut release = Target::release(ledger, record)?;
+            release.provenance.stale_because = Some(error);
+            Ok(release)
+        })?;
+        if let Some(error) = &target.provenance.stale_because {
+            session.warn(format!(
+                "{}: a later release that came by another way would count as your edit, since {error}",
+                record.slug
+            ));
+        }
+        let comparison = Comparison::with_target(session, record, target)?;
+        let mut explainer = Explainer::new(session, comparison)?;
+        explainer.examine_edits()?;
+        let (comparison, passed) = explainer.without_target(found.comparison.options)?;
+        Ok(OperatorChanges {
+            passed,
+            ..OperatorChanges::between(session, comparison)?
+        })
+    }
+
+    /// Takes a comparison that has installed as its target too, so that only live can differ.
+    fn between(session: &Session<'_>, mut comparison: Comparison) -> Result<OperatorChanges> {
         comparison.options.held.clear();
-        let merge = comparison.merge(ledger)?;
+        let merge = comparison.merge(&session.store.ledger)?;
         // With no room, own files are named and not read.
         let mut own_files = OperatorFiles::own(session, &comparison, 0)?.unread;
         own_files.sort();
@@ -56,6 +87,7 @@ impl OperatorChanges {
             comparison,
             edits: merge.changes,
             own_files,
+            passed: None,
             warnings: merge.warnings,
         })
     }

@@ -61,7 +61,15 @@ fn check_one(session: &Session<'_>, record: &Record) -> Result<LockCheck> {
             disagreements.push(format!("{}: {}", change.address, change.reason.words()));
         }
     }
-    if disagreements.is_empty() && !status.changes().is_empty() {
+    let mut guessed = Vec::from_iter(&plan.explanation.guessed_deletions);
+    guessed.retain(|file| record.open_conflicts().all(|it| it.address != **file));
+    if !guessed.is_empty() {
+        disagreements.push(format!(
+            "a shallow clone cannot tell whether these were deleted or never committed: {}; run `git fetch --unshallow`, or check out with `fetch-depth: 0`",
+            listed(&guessed)
+        ));
+    }
+    if disagreements.is_empty() {
         disagreements = later_release(session, record);
     }
     Ok(LockCheck {
@@ -70,7 +78,7 @@ fn check_one(session: &Session<'_>, record: &Record) -> Result<LockCheck> {
     })
 }
 
-/// What looks like edits may be a later release, committed without its lock. Only the source can tell, if it answers.
+/// Edits and own files may be a later release, committed without its lock. Only the source can tell, if it answers.
 fn later_release(session: &Session<'_>, record: &Record) -> Vec<String> {
     let findings = |plan: &UpgradePlan| {
         let explanation = &plan.explanation;

@@ -1,7 +1,7 @@
 //! `log`: the commits of an agent's source that an upgrade would bring.
 
 use crate::bundle::write_copy;
-use crate::catalog::{SelectedAgent, Session, fetch, lookup};
+use crate::catalog::{SelectedAgent, Session, Target, fetch, lookup};
 use crate::error::{Error, IoContext, Result};
 use crate::operations::outcome::{AgentFailure, Attempt};
 use crate::operations::running::for_each_agent;
@@ -16,19 +16,17 @@ pub struct SourceLog {
     pub status: Status,
     /// Newest first.
     pub commits: Vec<SourceCommit>,
+    /// Its author has removed the bundle, so the commits end with that.
+    pub is_retired: bool,
 }
 
 pub fn log(session: &Session<'_>, agents: &[SelectedAgent]) -> Vec<Attempt<SourceLog>> {
     for_each_agent(session, agents, |agent| {
-        let commits = commits(session, agent);
-        Ok(SourceLog {
-            commits: commits.map_err(|error| AgentFailure::of(session, &agent.record, error))?,
-            status: Status::recorded(session, &agent.record, ComparisonState::RecordOnly),
-        })
+        of_agent(session, agent).map_err(|error| AgentFailure::of(session, &agent.record, error))
     })
 }
 
-fn commits(session: &Session<'_>, agent: &SelectedAgent) -> Result<Vec<SourceCommit>> {
+fn of_agent(session: &Session<'_>, agent: &SelectedAgent) -> Result<SourceLog> {
     let record = &base::complete(session, &agent.record)?;
     let request = match &agent.request {
         Some(request) => request.clone(),
@@ -38,20 +36,48 @@ fn commits(session: &Session<'_>, agent: &SelectedAgent) -> Result<Vec<SourceCom
     if let Some(outage) = target.provenance.stale_because {
         return Err(outage);
     }
+    let commits = match &target.provenance.retired_at {
+        // The retirement is the answer, also where it is not in this history, as that of a marketplace's entry.
+        Some(revision) => commits_up_to(session, record, &installed_source(record)?, revision)
+            .inspect_err(|error| tracing::debug!("no commits up to the removal: {error}"))
+            .unwrap_or_default()
+            .unwrap_or_default(),
+        None => new_commits(session, record, &target)?,
+    };
+    Ok(SourceLog {
+        status: Status::recorded(session, &agent.record, ComparisonState::RecordOnly),
+        commits,
+        is_retired: target.provenance.retired_at.is_some(),
+    })
+}
+
+fn commits_up_to(
+    session: &Session<'_>,
+    record: &Record,
+    source: &Source,
+    revision: &str,
+) -> Result<Option<Vec<SourceCommit>>> {
+    match source.local_path() {
+        _ if revision == record.revision() => Ok(Some(Vec::new())),
+        Some(folder) => in_checkout(session, record, &folder),
+        None => {
+            let (old, new) = (installed_source(record)?, source.at(revision)?);
+            let old = old.at(&record.revision()).ok();
+            old.map_or(Ok(None), |old| session.sources.commits_between(&old, &new))
+        }
+    }
+}
+
+fn new_commits(
+    session: &Session<'_>,
+    record: &Record,
+    target: &Target,
+) -> Result<Vec<SourceCommit>> {
     let (source, revision) = (
         &target.provenance.source,
         target.provenance.revision(target.id),
     );
-    let commits = match source.local_path() {
-        _ if revision == record.revision() => Some(Vec::new()),
-        Some(folder) => in_checkout(session, record, &folder)?,
-        None => {
-            let (old, new) = (installed_source(record)?, source.at(&revision)?);
-            let old = old.at(&record.revision()).ok();
-            let between = old.map(|old| session.sources.commits_between(&old, &new));
-            between.transpose()?.flatten()
-        }
-    };
+    let commits = commits_up_to(session, record, source, &revision)?;
     if commits.as_ref().is_some_and(Vec::is_empty) && target.id != record.reconciled.release {
         let slug = &record.slug;
         session.warn(format!(

@@ -1,5 +1,6 @@
 //! `diff --local --format patch`: the operator's edits and own files, for the repository that the bundle comes from.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
@@ -7,12 +8,14 @@ use super::local::OperatorChanges;
 use super::log::installed_source;
 use crate::bundle::read_if_file;
 use crate::catalog::{SelectedAgent, Session};
-use crate::document::{DecodedText, FinalNewline};
+use crate::document::{DecodedText, FileFormat, FinalNewline, split_front_matter};
 use crate::error::{Error, IoContext, Result};
-use crate::merge::{Address, ContentLoader, merge_bytes};
+use crate::merge::text::{layout, with_live_at_clashes};
+use crate::merge::{Address, Change, ContentLoader, is_env_file, merge_bytes};
 use crate::operations::running::retrying;
 use crate::plan::Comparison;
 use crate::platform::{self, FileStamp};
+use crate::redact::is_secret_file;
 use crate::source::{BundleFiles, PatchedFile, RepositoryFile};
 use crate::store::Record;
 use crate::tree::{FileKind, Side, Sides};
@@ -69,10 +72,11 @@ fn of_agent(session: &Session<'_>, record: &Record, only: &[Address]) -> Result<
     if asked.is_empty() {
         return Ok(Vec::new());
     }
-    let upstream =
-        session
-            .sources
-            .in_repository(&installed_source(record)?, &record.revision(), &asked)?;
+    let (source, revision) = match &found.passed {
+        Some(it) => (it.provenance.source.clone(), it.provenance.revision(it.id)),
+        None => (installed_source(record)?, record.revision()),
+    };
+    let upstream = session.sources.in_repository(&source, &revision, &asked)?;
 
     let (mut files, mut secret, mut foreign) = (Vec::new(), Vec::new(), Vec::new());
     for (index, path) in paths.into_iter().enumerate() {
@@ -107,17 +111,17 @@ fn of_agent(session: &Session<'_>, record: &Record, only: &[Address]) -> Result<
                 }
             },
         }
-        keep_the_authors_line_ends(&mut file);
+        keep_the_authors_form(&mut file);
         files.push(file);
     }
     for (paths, why) in [
         (
             secret,
-            "they hold a secret or only you may read them; --show-secrets includes them",
+            "they may hold a secret or only you may read them; --show-secrets includes them",
         ),
         (
             foreign,
-            "the bundle's repository does not have them as files of its own",
+            "the bundle's repository does not have them as files of its own, or has changed them past merging",
         ),
     ] {
         if !paths.is_empty() {
@@ -157,11 +161,29 @@ fn carry_over(
             live,
             target: bytes,
         };
-        *live = merge_bytes(&file.path, sides, &comparison.options)?.live;
+        let merged = merge_bytes(&file.path, sides, &comparison.options)?;
+        *live = merged.live;
+        if merged.changes.iter().any(Change::is_conflict) {
+            let Some(settled) = with_all_but_clashes(&merged.installed, live, bytes) else {
+                return Ok(false);
+            };
+            *live = settled;
+        }
     }
     let kind = file.before.as_ref().map_or(FileKind::Plain, |it| it.0);
     (file.path, file.before) = (shipped.path.clone(), Some((kind, bytes.clone())));
     Ok(true)
+}
+
+/// A conflict in code holds back the author's other changes to it too, which the patch would then undo.
+fn with_all_but_clashes(installed: &[u8], live: &[u8], target: &[u8]) -> Option<Vec<u8>> {
+    let live = DecodedText::decode(live)?;
+    let body = with_live_at_clashes(Sides {
+        installed: &DecodedText::decode(installed)?.body,
+        live: &live.body,
+        target: &DecodedText::decode(target)?.body,
+    })?;
+    Some(live.encode(&body, FinalNewline::AsBefore))
 }
 
 fn read_live(comparison: &Comparison, path: &str) -> Result<Option<(FileKind, Vec<u8>)>> {
@@ -178,17 +200,23 @@ fn read_live(comparison: &Comparison, path: &str) -> Result<Option<(FileKind, Ve
     Ok(bytes.map(|bytes| (kind, bytes)))
 }
 
-/// An editor that saves other line ends or another encoding would otherwise have changed every line.
-fn keep_the_authors_line_ends(file: &mut PatchedFile) {
+/// Other line ends, another encoding and what a formatter did to Markdown are no edits.
+fn keep_the_authors_form(file: &mut PatchedFile) {
     if let (Some((_, before)), Some((kind, after))) = (&file.before, &mut file.after)
         && *kind != FileKind::Link
         && let (Some(form), Some(text)) = (DecodedText::decode(before), DecodedText::decode(after))
     {
-        *after = form.encode(&text.body, FinalNewline::AsBefore);
+        let mut text = text.body.into_owned();
+        if FileFormat::of(&file.path) == Some(FileFormat::Markdown) {
+            let (front, body) = split_front_matter(&text);
+            let model = split_front_matter(&form.body).1;
+            text = format!("{front}{}", layout::spelled_like(body, model, ""));
+        }
+        *after = form.encode(&text, FinalNewline::AsBefore);
     }
 }
 
-/// Whether the file is a private one of the operator's, or masking would change a line that the operator wrote.
+/// Whether the file is secret by its name or permissions, or masking would change a line that the operator wrote.
 fn gives_secret(
     session: &Session<'_>,
     comparison: &Comparison,
@@ -198,20 +226,31 @@ fn gives_secret(
     let Some((_, after)) = &file.after else {
         return false;
     };
-    let stamp = FileStamp::of(&comparison.root.join(path));
-    if file.before.is_none() && stamp.is_ok_and(|it| it.is_private()) {
+    let (is_own, stamp) = (
+        file.before.is_none(),
+        FileStamp::of(&comparison.root.join(path)),
+    );
+    if is_secret_file(path, is_own) || (is_own && stamp.is_ok_and(|it| it.is_private())) {
         return true;
     }
-    let Some(live) = DecodedText::decode(after) else {
-        let rules = comparison.options.policy.for_file(path);
-        return rules.has_secrets();
-    };
-    let shipped = file
-        .before
-        .as_ref()
-        .and_then(|it| DecodedText::decode(&it.1));
-    let masked = comparison.masked_file(session, path, &live.body);
-    let shipped_lines = shipped.iter().flat_map(|text| text.body.lines());
+    let is_marked = is_env_file(path) || comparison.options.policy.for_file(path).has_secrets();
+    if is_marked && DecodedText::decode(after).is_none() {
+        return true;
+    }
+    let (live, shipped) = (
+        legible(after),
+        file.before.as_ref().map(|it| legible(&it.1)),
+    );
+    let masked = comparison.masked_file(session, path, &live);
+    let shipped_lines = shipped.iter().flat_map(|text| text.lines());
     let shown = HashSet::<_>::from_iter(masked.lines().chain(shipped_lines));
-    live.body.lines().any(|line| !shown.contains(line))
+    live.lines().any(|line| !shown.contains(line))
+}
+
+/// A file's text, or else whatever a person could read in it.
+fn legible(bytes: &[u8]) -> Cow<'_, str> {
+    match DecodedText::decode(bytes) {
+        Some(text) => text.body,
+        None => String::from_utf8_lossy(bytes).replace('\0', "").into(),
+    }
 }

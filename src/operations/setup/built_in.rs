@@ -37,23 +37,29 @@ impl BuiltInFiles<'_> {
     /// The command line that runs the copy on this home. A tool that is started from a desktop lacks the shell's variables.
     fn command(&self) -> String {
         let mut words = Vec::new();
-        for (name, folder) in [
-            ("AGENT_BUNDLES_HOME", &self.0.data),
-            ("AGENT_BUNDLES_CACHE", &self.0.cache),
+        for (name, resolved) in [
+            ("AGENT_BUNDLES_HOME", Some(&self.0.data)),
+            ("AGENT_BUNDLES_CACHE", Some(&self.0.cache)),
+            ("XDG_CONFIG_HOME", None),
+            ("XDG_DATA_HOME", None),
+            ("XDG_CACHE_HOME", None),
         ] {
-            if std::env::var_os(name).is_some_and(|value| !value.is_empty()) {
-                words.push(format!("{name}={}", folder.display()));
+            if let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) {
+                let folder = portable_word(resolved.unwrap_or(&value.into()));
+                words.push(format!("{name}={folder}"));
             }
         }
         if !words.is_empty() {
             words.insert(0, "env".to_owned());
         }
-        words.push(self.program().display().to_string());
-        Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
+        words.push(portable_word(&self.program()));
+        words.join(" ")
     }
 
+    /// Dotfiles may take the hook to a machine that lacks the program, where it does nothing.
     pub fn hook_command(&self) -> String {
-        format!("{} {NOTICE_ARGUMENTS}", self.command())
+        let (program, command) = (portable_word(&self.program()), self.command());
+        format!("test ! -x {program} || {command} {NOTICE_ARGUMENTS}")
     }
 
     /// Whether `setup` wrote this command, for whichever home.
@@ -100,5 +106,13 @@ impl BuiltInFiles<'_> {
     /// The skill's source stays, for a rollback of its removal.
     pub fn remove_program(&self) -> Result<()> {
         self.program().parent().map_or(Ok(()), durable::remove)
+    }
+}
+
+/// A path for a shell, from `$HOME` if it is below that, since each machine has its own.
+fn portable_word(path: &Path) -> String {
+    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(below) => format!("\"$HOME\"/{}", shell_word(&below.to_string_lossy())),
+        None => shell_word(&path.to_string_lossy()),
     }
 }

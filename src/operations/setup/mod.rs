@@ -46,6 +46,9 @@ impl SettingsChanges {
         let file = &planned.file;
         let read = SettingsFile::read(file, &store.config.limits);
         let changed = match read.and_then(|mut settings| change(&mut settings)) {
+            Ok(true) if file.metadata().is_ok_and(|it| it.permissions().readonly()) => {
+                Err(Error::new("the file is read-only"))
+            }
             Ok(true) if mode == RunMode::Apply => {
                 SettingsFile::edit(store, file, |settings| change(settings).map(drop))
             }
@@ -129,7 +132,12 @@ fn put_hooks(
                 tool: Some(tool.name),
             };
             changes.edit(store, planned, mode, |settings| {
-                hook.put(settings, command.as_deref(), BuiltInFiles::is_hook_command)
+                hook.put(
+                    tool,
+                    settings,
+                    command.as_deref(),
+                    BuiltInFiles::is_hook_command,
+                )
             });
         }
     }

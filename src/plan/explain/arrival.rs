@@ -1,5 +1,8 @@
 //! Measures how much of another release is in live.
 
+use std::path::PathBuf;
+
+use super::untracked::git_of;
 use crate::catalog::{Session, Target};
 use crate::error::Result;
 use crate::merge::{
@@ -7,6 +10,7 @@ use crate::merge::{
 };
 use crate::plan::Comparison;
 use crate::store::Record;
+use crate::store::project::LOCK_FILE;
 use crate::tree::{FileState, ObservedLive, Side};
 
 /// A release that is only partly in live counts if at least this many of its changes are there.
@@ -27,6 +31,21 @@ pub struct Arrival {
 
 impl Arrival {
     pub fn of(session: &Session<'_>, from: &Comparison, release: Target) -> Result<Arrival> {
+        Arrival::at(
+            session,
+            from,
+            from.record.root(&session.store.homes),
+            release,
+        )
+    }
+
+    /// Like [`Arrival::of`], with the files at `root` for live.
+    fn at(
+        session: &Session<'_>,
+        from: &Comparison,
+        root: PathBuf,
+        release: Target,
+    ) -> Result<Arrival> {
         let ledger = &session.store.ledger;
         let options = MergeOptions {
             held: Default::default(),
@@ -34,9 +53,10 @@ impl Arrival {
             explain_files: false,
             ..from.options.clone()
         };
-        let comparison = Comparison::observe(
+        let comparison = Comparison::observe_at(
             session,
             &from.record,
+            root,
             from.installed.in_ledger(&from.target),
             release,
             options,
@@ -97,6 +117,40 @@ impl Arrival {
         let is_left_behind =
             |address: &Address| address.is_file() && release.get(&address.file).is_none();
         !self.present.is_empty() && self.lacking.iter().all(is_left_behind)
+    }
+
+    /// Whether a project had all that is present before the release was made, at `time`. Its author has then taken the
+    /// team's edits.
+    pub(super) fn was_committed_before(
+        &self,
+        session: &Session<'_>,
+        from: &Comparison,
+        time: i64,
+    ) -> Result<bool> {
+        let Some((git, folder)) = git_of(session, from) else {
+            return Ok(false);
+        };
+        // Times cannot order the commits of one second, but what came with the lock is no later than the lock.
+        let with_lock = git
+            .commit_that_brought(LOCK_FILE, &from.record.reconciled.release.to_string())
+            .filter(|_| git.has_whole_history())
+            .and_then(|commit| git.commit_by(commit.as_str(), time));
+        let commits = git.commit_by("HEAD", time - 1).into_iter().chain(with_lock);
+        for mut root in commits.filter_map(|commit| git.folder_at(&commit, &folder)) {
+            if root.is_file() {
+                root.pop();
+            }
+            let release = &self.comparison.target;
+            let release = Target {
+                root: release.root.clone(),
+                ..Target::stored(&from.record, release.listing.clone(), release.id)
+            };
+            let then = Arrival::at(session, from, root, release)?;
+            if self.present.iter().all(|it| then.present.contains(it)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether so much of the release is there that it was not typed in.

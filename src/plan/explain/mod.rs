@@ -21,7 +21,7 @@ use super::{Comparison, InstalledFiles, NoteReview, RestoreScope, conflicts};
 use crate::catalog::registry::installers;
 use crate::catalog::{Session, Target};
 use crate::error::Result;
-use crate::merge::{Address, Change, Class, Reason, TreeMerge};
+use crate::merge::{Address, Change, Class, MergeOptions, Reason, TreeMerge};
 use crate::store::project::{LockedRelease, portable_address};
 use crate::store::{Record, UntrackedBase};
 use crate::tree::{BundlePath, Digest, FileState};
@@ -37,6 +37,8 @@ pub struct Explanation {
     pub passed: Option<Target>,
     /// Whether a project's lock does not say what the files are, so that other clones would get something else.
     pub is_lock_behind: bool,
+    /// The absent files that a shallow clone takes for deleted, though they may never have been committed.
+    pub guessed_deletions: BTreeSet<Address>,
 }
 
 /// A comparison whose installed side is being brought to what live was really made from.
@@ -85,8 +87,9 @@ impl<'a> Explainer<'a> {
                 .iter()
                 .any(|(path, state)| installed.get(path) != Some(*state))
         };
-        let has_edits = merge.changes.iter().any(involves_edit)
-            || (!merge.writes.is_empty() && is_written_to());
+        // Where live is the target already, nothing is listed or written, and only installed moves.
+        let has_news = !merge.writes.is_empty() || !merge.recorded.is_empty();
+        let has_edits = merge.changes.iter().any(involves_edit) || (has_news && is_written_to());
         self.merge = Some(merge);
         if !has_edits || self.is_known_for_only_edits() {
             return Ok(());
@@ -150,6 +153,16 @@ impl<'a> Explainer<'a> {
             .collect();
         merge.new_blobs.extend(self.moved.new_blobs);
         Ok((self.comparison, merge, self.explanation))
+    }
+
+    /// Compares live with installed alone, as that has moved. Also returns the release that it has moved to.
+    pub fn without_target(self, options: MergeOptions) -> Result<(Comparison, Option<Target>)> {
+        let Comparison { record, target, .. } = &self.comparison;
+        let listing = self.comparison.installed();
+        let installed = self.comparison.installed.in_ledger(target);
+        let same = Target::stored(record, listing.clone(), listing.id());
+        let comparison = Comparison::observe(self.session, record, installed, same, options)?;
+        Ok((comparison, self.explanation.passed))
     }
 
     fn take_merge(&mut self) -> Result<TreeMerge> {
@@ -226,6 +239,7 @@ impl Explanation {
             let paths = listed(&Vec::from_iter(&unknown.never_committed));
             self.warnings.push(format!("git has never had {paths}, so only the lock can tell other clones that you deleted it; commit the lock after `{PROGRAM} upgrade`"));
         }
+        self.guessed_deletions = unknown.guessed;
         let is_other_release = !self.findings.is_empty()
             && after.reconciled.release != comparison.record.reconciled.release;
         self.is_lock_behind = session.store.homes.project().is_some()

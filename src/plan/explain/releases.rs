@@ -21,6 +21,8 @@ const MOST_EARLIER: usize = 5;
 pub(super) struct ClosestRelease {
     pub release: Target,
     pub commit: String,
+    /// When it was committed, in seconds since the Unix epoch.
+    pub committed: i64,
     /// Whether it came after the installed one.
     pub is_later: bool,
 }
@@ -102,6 +104,7 @@ pub(super) fn closest(
             .sources
             .descends(&head, &closest.commit, installed_commit)?,
         commit: closest.commit,
+        committed: closest.committed,
         release,
     }))
 }

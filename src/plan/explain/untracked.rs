@@ -76,6 +76,8 @@ pub(super) struct UnrecordedDeletions {
     pub never_committed: BTreeSet<Address>,
     /// And these after a later upgrade, or once the project is committed.
     pub others: BTreeSet<Address>,
+    /// This clone is shallow, and cannot tell either.
+    pub guessed: BTreeSet<Address>,
 }
 
 pub(super) fn unknown_to_git(
@@ -101,14 +103,15 @@ pub(super) fn unknown_to_git(
             _ if committed.contains(&address.file) => unknown.others.insert(address),
             Some(None) => unknown.never_committed.insert(address),
             Some(Some((_, true))) => unknown.others.insert(address),
-            // It went in a commit of its own; or this clone is shallow, and has only guessed that it was deleted.
-            Some(Some((_, false))) | None => false,
+            // It went in a commit of its own.
+            Some(Some((_, false))) => false,
+            None => unknown.guessed.insert(address),
         };
     }
     unknown
 }
 
-fn git_of<'s>(
+pub(super) fn git_of<'s>(
     session: &'s Session<'_>,
     comparison: &Comparison,
 ) -> Option<(ProjectGit<'s>, String)> {

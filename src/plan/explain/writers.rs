@@ -31,7 +31,9 @@ impl Explainer<'_> {
                 Ok(Vec::new())
             };
         }
-        if !arrival.is_mostly_there() {
+        if !arrival.is_mostly_there()
+            || arrival.was_committed_before(self.session, &self.comparison, closest.committed)?
+        {
             return Ok(Vec::new());
         }
         // A person may well have deleted what a release went on to remove.

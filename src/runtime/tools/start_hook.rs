@@ -11,6 +11,9 @@ use crate::runtime::SettingsFile;
 /// What the hook's command ends in, after the program.
 pub const NOTICE_ARGUMENTS: &str = "status --format notice";
 
+/// The tools that are known to take comments in the hook's file.
+const TAKING_COMMENTS: [&str; 1] = ["gemini"];
+
 /// Where a tool's user lists the commands to run at the start of a session.
 pub struct StartHook {
     pub(super) file: ToolPath,
@@ -47,6 +50,7 @@ impl StartHook {
     /// `is_ours` tells a command that an earlier `setup` wrote.
     pub fn put(
         &self,
+        tool: &Tool,
         settings: &mut SettingsFile,
         command: Option<&str>,
         is_ours: impl Fn(&str) -> bool,
@@ -60,6 +64,13 @@ impl StartHook {
             (_, Value::Array(entries)) => entries,
             _ => return Err(Error::invalid(format!("{} is not a list", keys.join(".")))),
         };
+        // A tool that cannot load its settings runs no hook from them.
+        if command.is_some()
+            && let Some(fault) = settings.json_fault(TAKING_COMMENTS.contains(&tool.name))
+        {
+            let message = format!("{} cannot load its settings: {fault}", tool.title);
+            return Err(Error::invalid(message));
+        }
         let commands = Vec::from_iter(entries.iter().map(|entry| self.commands(entry)));
         // An entry that also has a command of the user's is theirs.
         let is_kept = |commands: &Vec<&str>| match commands[..] {

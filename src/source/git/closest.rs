@@ -38,6 +38,9 @@ const DATE_MARGIN: i64 = 24 * 60 * 60;
 pub struct BaseCommit {
     pub commit: String,
     pub date: String,
+    /// When it was committed, in seconds since the Unix epoch.
+    #[serde(skip)]
+    pub committed: i64,
     /// How many commits that changed the bundle were compared.
     pub candidates: usize,
     pub files: usize,
@@ -138,6 +141,7 @@ pub fn closest(
     Ok(Some(BaseCommit {
         commit: commit.id.to_string(),
         date: commit.date.clone(),
+        committed: commit.committed,
         candidates: count,
         files: score.files,
         identical_files: score.identical_files,

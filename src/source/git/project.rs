@@ -59,7 +59,7 @@ impl ProjectGit<'_> {
         folder: &str,
         other: &str,
     ) -> Option<BTreeMap<String, (CommitId, bool)>> {
-        if self.ask("rev-parse --is-shallow-repository", &[])?.trim() != "false" {
+        if !self.has_whole_history() {
             return None;
         }
         let log = "log --ignore-missing HEAD --full-history --no-renames --relative --format=%x01%H --name-only -z --";
@@ -76,6 +76,17 @@ impl ProjectGit<'_> {
             }
         }
         Some(changes)
+    }
+
+    pub fn has_whole_history(self) -> bool {
+        let answer = self.ask("rev-parse --is-shallow-repository", &[]);
+        answer.is_some_and(|it| it.trim() == "false")
+    }
+
+    /// The latest commit up to `revision` that was made by `time`, in seconds since the Unix epoch.
+    pub fn commit_by(self, revision: &str, time: i64) -> Option<CommitId> {
+        let limit = format!("--min-age={time}");
+        commit_ids(self.ask("rev-list -1", &[&limit, revision, "--"])).pop()
     }
 
     /// The commits that have come with `commit` or since: all that its first parent lacks.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::projects::team::{Checkout, LOCK, PDF, skill, source};
-use crate::support::{World, tree};
+use crate::support::{Run, World, tree};
 
 #[test]
 fn the_teams_edits_agree_whatever_upstream_has_done() {
@@ -89,4 +89,90 @@ fn a_project_is_named_from_outside_as_in_git() {
     w.ok("-C remotes -C ../lead/agents list").prints("pdf");
     w.ok("-C remotes install ./skills/pdf");
     w.run("-C nowhere list").exits(1).says("nowhere");
+}
+
+/// Commits all in `folder` on a later day than the world's other commits.
+fn commit_on(w: &World, folder: &str, day: u8) {
+    w.git(folder, "add -A");
+    let line = "-c user.name=Test -c user.email=test@example.invalid commit -qm change";
+    let mut git = w.program("git");
+    git.args(["-C", folder]).args(line.split(' '));
+    Run::of(git.env("GIT_COMMITTER_DATE", format!("2026-02-{day:02}T00:00:00Z"))).exits(0);
+}
+
+fn with_unedited_skill(w: &World) -> Checkout<'_> {
+    w.release_skill("pdf", "Old way.", "Ten.");
+    let lead = Checkout::init(w, "lead");
+    lead.ok(&format!("install {}", source("pdf")));
+    lead.commit();
+    lead
+}
+
+fn shallow_clone<'w>(w: &'w World, name: &str) -> Checkout<'w> {
+    let lead = w.path("lead");
+    w.git(
+        ".",
+        &format!("clone -q --depth 1 file://{} {name}", lead.display()),
+    );
+    Checkout::at(w, name)
+}
+
+#[test]
+fn an_unedited_skill_that_is_ahead_of_its_lock_disagrees_and_is_behind() {
+    for (file, text) in [
+        ("SKILL.md", &*skill("pdf", "New way.", "Ten.")),
+        ("new.md", "New.\n"),
+    ] {
+        let w = World::with_remotes();
+        let lead = with_unedited_skill(&w);
+        w.write(&format!("remotes/skills/pdf/{file}"), text);
+        commit_on(&w, "remotes/skills", 1);
+        lead.ok("upgrade pdf");
+        lead.git(&format!("checkout {LOCK}"));
+        commit_on(&w, "lead", 2);
+        w.write("remotes/skills/README.md", "Later.\n");
+        commit_on(&w, "remotes/skills", 3);
+
+        let ci = lead.clone_as("ci");
+        ci.run("sync --check").exits(3).prints("later release");
+        ci.run("status --exit-code").exits(3);
+        ci.ok("upgrade pdf");
+        ci.ok("sync --check");
+    }
+}
+
+#[test]
+fn an_edit_that_the_author_takes_later_still_agrees() {
+    let w = World::with_remotes();
+    let lead = with_unedited_skill(&w);
+    lead.replace(PDF, "Ten.", "Twenty.");
+    commit_on(&w, "lead", 1);
+    w.write(
+        "remotes/skills/pdf/SKILL.md",
+        skill("pdf", "Old way.", "Twenty."),
+    );
+    commit_on(&w, "remotes/skills", 2);
+    lead.clone_as("ci").ok("sync --check");
+    lead.replace(PDF, "Old way.", "Our way.");
+    commit_on(&w, "lead", 3);
+    lead.clone_as("later").ok("sync --check");
+}
+
+#[test]
+fn a_shallow_clone_passes_only_the_deletions_that_the_lock_records() {
+    let w = World::with_remotes();
+    let lead = with_unedited_skill(&w);
+    w.commit("remotes/skills", &[("pdf/new.md", "New.\n")]);
+    lead.ok("upgrade pdf");
+    lead.git("commit -qam upgrade");
+    shallow_clone(&w, "ci")
+        .run("sync --check")
+        .exits(3)
+        .prints("new.md")
+        .prints("--unshallow");
+
+    w.remove("lead/agents/pdf/new.md");
+    lead.ok("upgrade pdf");
+    lead.commit();
+    shallow_clone(&w, "later").ok("sync --check");
 }

@@ -128,3 +128,22 @@ fn its_own_threads_are_not_called_another_process() {
         assert!(!w.ok(line).stderr.contains("waiting"), "{line}");
     }
 }
+
+#[test]
+fn it_says_that_a_bundle_is_retired_and_ends_with_its_removal() {
+    for address in [&*crate::projects::team::source("pdf"), "remotes/skills/pdf"] {
+        let w = World::with_remotes();
+        w.release_skill("doc", "Other.", "One.");
+        w.release_skill("pdf", "Old way.", "Ten.");
+        w.ok(&format!("install {address}"));
+        say(&w, "pdf/a.md", "A.\n", "Add a");
+        w.git("remotes/skills", "rm -rq pdf");
+        say(&w, "README.md", "Gone.\n", "Remove it");
+        say(&w, "README.md", "Later.\n", "Go on");
+        for _ in 0..2 {
+            w.ok("log pdf").prints("pdf: 2 commits; retired");
+            assert_eq!(subjects(&w), ["Remove it", "Add a"]);
+            w.ok("upgrade pdf");
+        }
+    }
+}

@@ -181,3 +181,72 @@ fn what_a_marketplace_added_to_a_plugin_is_no_part_of_it() {
         own.replace("Ten.", "Twenty.")
     );
 }
+
+#[test]
+fn an_open_conflict_in_code_does_not_undo_the_authors_other_changes() {
+    let w = with_pdf();
+    let script = |wait, verify| format!("wait={wait}\n\n\n\n\n\n\nverify={verify}\n");
+    w.commit("remotes/skills", &[("pdf/s.py", &script(1, "False"))]);
+    w.ok("upgrade pdf");
+    w.write("home/agents/pdf/s.py", script(5, "False"));
+    w.commit("remotes/skills", &[("pdf/s.py", &script(2, "True"))]);
+    w.run("upgrade pdf").exits(3);
+    send(&w, "diff pdf");
+    assert_eq!(w.read("remotes/skills/pdf/s.py"), script(5, "True"));
+}
+
+#[test]
+fn a_release_that_came_by_another_way_is_no_edit() {
+    let w = with_pdf();
+    w.write("remotes/skills/pdf/new.md", "New.\n");
+    w.release_skill("pdf", "New way.", "Ten.");
+    w.write("home/agents/pdf/new.md", "New.\n");
+    replace(&w, PDF, "Old way.", "New way.");
+    w.ok("diff --local --refresh").prints("No local changes");
+
+    replace(&w, PDF, "Ten.", "Twenty.");
+    w.ok("diff --local").prints("pdf: 1 local change\n");
+    let patch = send(&w, "diff pdf").prints("+Twenty.").stdout;
+    assert!(!patch.contains("+New"), "{patch}");
+
+    fs::remove_dir_all(w.path("remotes")).unwrap();
+    w.ok("diff --local --refresh")
+        .prints("Twenty.")
+        .says("would count as your edit");
+}
+
+#[test]
+fn a_secret_is_left_out_in_any_encoding_and_by_the_name_of_its_file() {
+    let w = with_pdf();
+    w.commit("remotes/skills", &[("pdf/auth.md", "Sign in.\n")]);
+    w.ok("upgrade pdf");
+    w.write("home/agents/pdf/auth.md", "Sign in first.\n");
+    for (name, bytes) in [
+        (".env", &b"# cl\xe9\nREGION=hidden\n"[..]),
+        ("notes.txt", b"cl\xe9\npassword: hidden\n"),
+        (".netrc", b"machine x login me password hidden\n"),
+        (".token", b"hidden\n"),
+        ("api_key.txt", b"hidden\n"),
+        ("secrets/prod", b"hidden\n"),
+    ] {
+        w.write(&format!("home/agents/pdf/{name}"), bytes);
+    }
+    let run = w
+        .ok("diff pdf --local --format patch")
+        .says(".env, .netrc, .token, api_key.txt, notes.txt, secrets/prod")
+        .prints("+Sign in first.");
+    assert!(!run.stdout.contains("hidden"), "{}", run.stdout);
+}
+
+#[test]
+fn it_has_none_of_a_formatters_changes() {
+    let w = with_pdf();
+    w.release_skill("pdf", "- a\n- b", "Ten.");
+    w.ok("upgrade pdf");
+    w.write(PDF, skill("pdf", "* a\n* b", "Twenty."));
+    send(&w, "diff pdf");
+    assert_eq!(
+        w.read("remotes/skills/pdf/SKILL.md"),
+        skill("pdf", "- a\n- b", "Twenty.")
+    );
+}

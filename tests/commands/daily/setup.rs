@@ -1,6 +1,7 @@
 //! `agent setup`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -165,6 +166,8 @@ fn settings_that_do_not_parse_are_named_and_left_and_the_rest_is_done() {
         "[]",
         "{\"hooks\": {\"SessionStart\": \"date\"}}",
         "{\"hooks\": 1}",
+        "{\n  // Mine.\n}",
+        "{\"model\": \"mine\",}",
     ] {
         let w = with_claude(broken);
         w.write("user/.gemini/settings.json", "{\n  // Mine.\n}\n");
@@ -242,4 +245,62 @@ fn a_tool_whose_hooks_are_off_is_named() {
     let w = with_claude("{\"disableAllHooks\": true}");
     w.ok("setup --yes")
         .says("Claude Code shows no notice, since `disableAllHooks`");
+}
+
+#[test]
+fn read_only_settings_are_named_and_left() {
+    let w = with_claude("{}");
+    fs::set_permissions(w.path(CLAUDE), PermissionsExt::from_mode(0o444)).unwrap();
+    let run = w.run("setup --yes").exits(1).says("read-only");
+    assert_eq!(w.read(CLAUDE), "{}");
+    assert!(!run.stdout.contains("adopted"), "{}", run.stdout);
+}
+
+#[test]
+fn undo_keeps_the_users_comments() {
+    let file = "user/.gemini/settings.json";
+    for original in [
+        "{\n  \"hooks\": {\n    // Mine.\n  }\n}\n",
+        "{\n  // Mine.\n  \"hooks\": {}\n}\n",
+        "{\n  \"hooks\": {\n    \"SessionStart\": [\n      /* Mine. */\n    ]\n  }\n}\n",
+    ] {
+        let w = World::new();
+        w.write(file, original);
+        w.ok("setup --yes");
+        w.ok("setup --undo --yes");
+        assert_eq!(w.read(file), original);
+
+        w.ok("setup --yes");
+        super::replace(
+            &w,
+            file,
+            "\"SessionStart\": [",
+            "\"SessionStart\": [\n// Above ours.",
+        );
+        w.ok("setup --undo --yes");
+        assert!(w.read(file).contains("// Above ours."));
+    }
+}
+
+#[test]
+fn one_hook_serves_two_machines_without_the_shells_variables() {
+    let w = with_claude("{}");
+    w.write("pdf/SKILL.md", skill("pdf", "Old way.", "Ten."));
+    for line in ["setup --yes", "install ./pdf --into live"] {
+        let mut command = w.command(line);
+        command.env_remove("AGENT_BUNDLES_HOME");
+        Run::of(command.env("XDG_DATA_HOME", w.path("user/my data"))).exits(0);
+    }
+    w.write("pdf/SKILL.md", skill("pdf", "New way.", "Ten."));
+    let hook = start_hooks(&w).remove(0);
+    let start = |home: &str| {
+        let mut shell = w.program("sh");
+        shell.args(["-c", &hook]).env_remove("AGENT_BUNDLES_HOME");
+        Run::of(shell.env("HOME", w.path(home))).exits(0)
+    };
+    start("user").prints("Updates wait for pdf");
+    let lacking = start("server");
+    assert_eq!(lacking.stdout + &lacking.stderr, "");
+    fs::rename(w.path("user"), w.path("server")).unwrap();
+    start("server").prints("Updates wait for pdf");
 }
