@@ -210,7 +210,7 @@ fn unquoted(text: &str) -> &str {
 
 impl<'a> NodeEntry<'a> {
     /// An entry with neither key nor layout.
-    pub(super) fn of(node: Node<'a>) -> Self {
+    pub fn of(node: Node<'a>) -> Self {
         NodeEntry {
             whole: node.raw,
             node,

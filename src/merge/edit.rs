@@ -77,6 +77,7 @@ pub fn remove(address: &Address, bytes: &[u8], options: &MergeOptions) -> Result
 }
 
 /// The file with the list at `address` changed: an item stays if its flag in `kept` is set, and `added` is appended.
+/// Every comment stays.
 pub fn change_list(
     address: &Address,
     bytes: &[u8],
@@ -100,6 +101,7 @@ fn rewrite(
             finder: FieldFinder::new(address, options),
             value,
             kept_items,
+            uncommented: &NodeEntry::of(Node::string(String::new())),
             syntax: document.syntax,
         };
         let root = edit.plan(&document.root, &Address::of_file(&address.file))?;
@@ -264,6 +266,8 @@ struct FieldEdit<'a> {
     value: Option<&'a DataValue>,
     /// For an edit of a list: whether each of its items stays. The value, if any, is then appended as a new item.
     kept_items: Option<&'a [bool]>,
+    /// Stands for installed beside an item that goes, so that its comments count as the operator's, and stay.
+    uncommented: &'a NodeEntry<'a>,
     syntax: Syntax,
 }
 
@@ -275,7 +279,9 @@ impl<'a> FieldEdit<'a> {
         if let Some(kept) = self.kept_items.filter(|_| self.finder.has_arrived(at)) {
             let items = node.entries().iter().zip(kept).map(|(item, is_kept)| {
                 let value = is_kept.then_some(PlannedValue::Take(Side::Live, &item.node));
-                replaced(item, value)
+                let mut planned = replaced(item, value);
+                planned.entries.installed = (!is_kept).then_some(self.uncommented);
+                planned
             });
             let added = self
                 .new_value(at, None)

@@ -275,7 +275,7 @@ fn undo_keeps_the_users_comments() {
             &w,
             file,
             "\"SessionStart\": [",
-            "\"SessionStart\": [\n// Above ours.",
+            "\"SessionStart\": [\n// Above ours.\n",
         );
         w.ok("setup --undo --yes");
         assert!(w.read(file).contains("// Above ours."));
