@@ -70,7 +70,7 @@ fn text(views: &[AgentView], arguments: &DiffArgs, format: OutputFormat) -> Stri
     match format {
         OutputFormat::Json => String::new(),
         OutputFormat::Markdown if arguments.local => {
-            // No source was asked, so the drift that there is to show is that of the edits alone.
+            // Nothing was compared with the target, so the drift that there is to show is that of the edits alone.
             let as_edited = |view: &AgentView| AgentView {
                 drift: match view.changes.is_empty() {
                     _ if view.error.is_some() => view.drift,
