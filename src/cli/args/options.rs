@@ -149,7 +149,7 @@ pub struct DiffArgs {
     /// Only these folders, files or fields; or else more agents
     #[arg(value_name = "ADDRESS", conflicts_with = "out")]
     pub addresses: Vec<String>,
-    /// Only your edits and own files; no remote is asked
+    /// Only your edits and own files
     #[arg(long, conflicts_with_all = ["exit_code", "out"])]
     pub local: bool,
     /// Sum the changes up by folder
