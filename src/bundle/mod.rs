@@ -24,7 +24,7 @@ pub use export::read_export;
 pub use files::{changed_meanwhile, has_entries, open_file, read_file, read_if_file, write_copy};
 pub use finding::{Finding, Severity};
 pub use identity::Identity;
-pub use kinds::{BundleKind, SKILL_MANIFEST, manifest_names, one_file, plugin};
+pub use kinds::{BundleKind, SKILL_MANIFEST, manifest_names, one_file, plugin, skill};
 pub use observe::{WantedPath, case_twins, observe, observe_live, observe_one, wanted};
 pub use own_files::UnshippedNames;
 pub use plugin_manifest::{

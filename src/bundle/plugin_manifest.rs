@@ -15,6 +15,9 @@ use crate::tree::Listing;
 /// The manifests that we write for a plugin whose tool finds none of its own.
 pub const ADDED_MANIFESTS: [&str; 3] = [MANIFEST, GEMINI_MANIFEST, CURSOR_MANIFEST];
 
+/// The fields that every manifest which we write takes from the plugin's own.
+const LABELS: [&str; 3] = ["name", "version", "description"];
+
 /// A plugin's manifest as data. The default is that of a plugin with none.
 #[derive(Clone, Default)]
 pub struct PluginManifest(pub Value);
@@ -100,6 +103,12 @@ impl PluginManifest {
         self.0[field].as_str()
     }
 
+    /// Whether it says no more than one that we write for Gemini CLI.
+    pub fn has_only_labels(&self) -> bool {
+        let mut fields = self.0.as_object().into_iter().flatten();
+        fields.all(|(field, _)| LABELS.contains(&field.as_str()))
+    }
+
     /// Whether it is off until the user turns it on.
     pub fn is_opt_in(&self) -> bool {
         self.0["defaultEnabled"] == false
@@ -143,11 +152,14 @@ impl PluginManifest {
     /// Hooks and servers are not carried over, since each tool has its own events and variables.
     pub fn translated(&self, path: &str, files: &Listing) -> String {
         let mut fields = Map::new();
-        for field in ["name", "version", "description"] {
+        for field in LABELS {
             fields.extend(self.text(field).map(|it| (field.to_owned(), it.into())));
         }
         if path == GEMINI_MANIFEST {
-            // Gemini CLI insists on a version, and takes no paths.
+            // Gemini CLI insists on a version and a plain name, and takes no paths.
+            if let Some(Value::String(name)) = fields.get_mut("name") {
+                *name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
+            }
             fields.entry("version").or_insert("0.0.0".into());
             return format!("{:#}\n", Value::Object(fields));
         }

@@ -84,10 +84,11 @@ fn slug_flag(record: &Record) -> String {
     format!(" --slug {}", record.slug)
 }
 
-/// Whether a folder holds only junk such as `__pycache__`, which an uninstall leaves behind.
+/// Whether a folder holds only what an uninstall leaves behind: junk such as `__pycache__`, and npm packages.
 fn holds_only_junk(folder: &Path) -> bool {
     let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
-    let mut others = entries.filter_entry(|it| !it.file_name().to_str().is_some_and(is_junk_name));
+    let is_left = |name: &str| is_junk_name(name) || name == "node_modules";
+    let mut others = entries.filter_entry(|it| !it.file_name().to_str().is_some_and(is_left));
     folder.is_dir() && others.all(|it| it.is_ok_and(|it| it.file_type().is_dir()))
 }
 

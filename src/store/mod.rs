@@ -14,6 +14,7 @@ mod ledger;
 mod lock;
 mod migrations;
 mod module_record;
+mod name_index;
 mod opened;
 mod origin;
 mod overrides;

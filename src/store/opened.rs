@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::name_index::NameIndex;
 use super::project::{LockFile, ProjectRecords};
 use super::records::HomeRecords;
 use super::{Homes, Ledger, Records, ScratchFolder};
@@ -28,8 +29,7 @@ pub struct Store {
     pub ledger: Arc<Ledger>,
     pub records: Box<dyn Records>,
     pub scratch: ScratchFolder,
-    /// The name in each manifest or subagent in the tools' folders, as far as this run has had to know.
-    pub manifest_names: Mutex<HashMap<PathBuf, String>>,
+    pub names_in_tools: NameIndex,
     /// Each agent's directory with its links resolved, as far as this run has had to know.
     real_places: Mutex<HashMap<PathBuf, PathBuf>>,
 }
@@ -62,7 +62,7 @@ impl Store {
             ledger,
             records,
             scratch,
-            manifest_names: Mutex::default(),
+            names_in_tools: NameIndex::default(),
             real_places: Mutex::default(),
         })
     }

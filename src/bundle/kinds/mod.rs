@@ -5,7 +5,7 @@ mod aware;
 mod data_machine;
 pub mod one_file;
 pub mod plugin;
-mod skill;
+pub mod skill;
 pub mod traits;
 
 pub use skill::SKILL_MANIFEST;

@@ -9,8 +9,8 @@ use crate::tree::Slug;
 /// The file that tools load a skill by.
 pub const SKILL_MANIFEST: &str = "SKILL.md";
 
-const LONGEST_NAME: usize = 64;
-const LONGEST_DESCRIPTION: usize = 1024;
+pub const LONGEST_NAME: usize = 64;
+pub const LONGEST_DESCRIPTION: usize = 1024;
 const LONGEST_COMPATIBILITY: usize = 500;
 const SPECIFIED_FIELDS: [&str; 6] = [
     "name",

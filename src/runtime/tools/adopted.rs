@@ -65,10 +65,13 @@ impl ToolRuntime<'_> {
             return Ok(None);
         };
         let id = format!("{}@{}", name.display(), market.display());
-        match self.tool.name == CLAUDE.name {
-            true => ClaudeCode::new(self.store)?.turned_off(&id),
-            false => self.turned_off_plugin(&id),
-        }
+        let manifest = self.plugin_manifest(live)?;
+        let obstacle = match self.tool.name == CLAUDE.name {
+            true => ClaudeCode::new(self.store)?.cached_obstacle(&id, live, &manifest)?,
+            false => self.turned_off_plugin(&id)?,
+        };
+        let refusal = self.loading().and_then(|it| it.refusal(&manifest));
+        Ok(refusal.or(obstacle).or(self.plugin_skills_obstacle(live)?))
     }
 
     fn holds_file_or_plugin(&self, record: &Record, live: &Path) -> bool {

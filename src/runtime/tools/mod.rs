@@ -3,10 +3,12 @@
 mod adopted;
 mod claude;
 mod one_file;
+mod plugin_skills;
 mod plugins;
 mod registration;
 mod row;
 mod rows;
+mod skill_header;
 mod skills;
 mod start_hook;
 mod tool_runtime;

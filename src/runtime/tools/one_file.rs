@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::row::FileFolders;
+use super::skills::DEEPEST;
 use super::{CLAUDE, Tool, ToolRuntime};
 use crate::bundle::one_file::split_ending;
 use crate::bundle::{BundleKind, SKILL_MANIFEST, read_if_file};
 use crate::document::{DecodedText, FileFormat, split_front_matter};
 use crate::error::{Error, Result};
-use crate::process::locked;
 use crate::runtime::{CopyRank, FilesToPlace, RuntimeSlot};
 use crate::store::{Homes, Record};
 use crate::wording::PROGRAM;
@@ -22,8 +22,20 @@ pub(super) struct SubagentRules {
     pub required: &'static [&'static str],
     pub needs_valid_yaml: bool,
     pub follows_links: bool,
+    pub namesakes: SubagentNamesakes,
     /// What else it refuses in the front matter, in words.
     pub fault: fn(&Map<String, Value>) -> Option<String>,
+}
+
+/// Which other file a tool may load in place of a subagent.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SubagentNamesakes {
+    /// One in the same folder with the same `name`.
+    Beside,
+    /// One in or below that folder with the same `name`.
+    BesideOrBelow,
+    /// The user's file of the same name as a project's, whatever their `name`.
+    UsersFile,
 }
 
 pub(super) fn fault_for_gemini(fields: &Map<String, Value>) -> Option<String> {
@@ -213,6 +225,14 @@ impl ToolRuntime<'_> {
             return Ok(Some(fault));
         }
         let (called, rivals) = match (kind, field(&header(&name, &bytes), "name")) {
+            (BundleKind::Subagent, _)
+                if self.tool.subagent_rules.namesakes == SubagentNamesakes::UsersFile =>
+            {
+                (
+                    split_ending(&name).0.to_owned(),
+                    Vec::from_iter(self.users_file(kind, &name)),
+                )
+            }
             (BundleKind::Subagent, Some(called)) => {
                 (called.to_owned(), self.subagents_called(called, entry))
             }
@@ -235,39 +255,53 @@ impl ToolRuntime<'_> {
         }))
     }
 
-    /// The subagents beside `entry` that have this name in their front matter.
+    /// The subagents in the folder of `entry` that have this name in their front matter.
     fn subagents_called(&self, called: &str, entry: &Path) -> Vec<PathBuf> {
-        let beside = entry
-            .parent()
-            .and_then(|folder| crate::platform::read_folder(folder).ok());
-        let mut files = Vec::from_iter(beside.into_iter().flatten().flatten().map(|it| it.path()));
-        let name_in = |file: &PathBuf| {
-            let bytes = read_if_file(file, self.store.config.limits.parsed_bytes).ok()??;
-            field(&header(&file.to_string_lossy(), &bytes), "name").map(str::to_owned)
+        let (sort, depth) = match self.tool.subagent_rules.namesakes {
+            SubagentNamesakes::BesideOrBelow => ("subagents at any depth", DEEPEST),
+            _ => ("subagents", 0),
         };
-        let mut known = locked(&self.store.manifest_names);
-        files.retain(|file| {
-            file.extension() == entry.extension()
-                && known
-                    .entry(file.clone())
-                    .or_insert_with(|| name_in(file).unwrap_or_default())
-                    == called
-        });
-        files
+        let with_name = |file: PathBuf| {
+            let bytes = read_if_file(&file, self.store.config.limits.parsed_bytes).ok()??;
+            let name = field(&header(&file.to_string_lossy(), &bytes), "name")?.to_owned();
+            Some((name, file))
+        };
+        let search = |path: &Path| {
+            let below = walkdir::WalkDir::new(path)
+                .follow_links(true)
+                .max_depth(depth);
+            let files = below.into_iter().flatten().map(|it| it.into_path());
+            files
+                .filter(|it| it.extension() == entry.extension())
+                .filter_map(with_name)
+                .collect()
+        };
+        let folder = entry.parent().unwrap_or(entry);
+        self.store
+            .names_in_tools
+            .called(called, folder, sort, search)
+    }
+
+    /// The user's file of this kind and name, if there is one.
+    fn users_file(&self, kind: BundleKind, name: &str) -> Option<PathBuf> {
+        let folder = self
+            .tool
+            .folders_for(kind)?
+            .folder(self.tool, None)
+            .ok()??;
+        Some(folder.join(name)).filter(|it| it.is_file())
     }
 
     /// Claude Code prefers a skill to the command of its name, and the user's command to a project's.
     fn stronger_commands(&self, name: &str) -> Vec<PathBuf> {
-        let is_claude = self.tool.name == CLAUDE.name;
-        let Some(commands) = self.tool.commands.as_ref().filter(|_| is_claude) else {
+        if self.tool.name != CLAUDE.name {
             return Vec::new();
-        };
+        }
         let skills = self.skill_folders().into_iter();
         let skills = skills.map(|folder| folder.join(split_ending(name).0).join(SKILL_MANIFEST));
-        let of_user = commands.folder(self.tool, None).into_iter().flatten();
         skills
-            .chain(of_user.map(|folder| folder.join(name)))
             .filter(|it| it.is_file())
+            .chain(self.users_file(BundleKind::Command, name))
             .collect()
     }
 }

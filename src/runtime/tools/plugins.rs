@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::claude::ClaudeCode;
 use super::row::{PluginForm, PluginLoading, Tool};
 use super::{OUR_MARKETPLACE, TOOLS, ToolRuntime};
-use crate::bundle::{BundleKind, PluginManifest, PluginPart, SKILL_MANIFEST, plugin, read_if_file};
+use crate::bundle::{
+    BundleKind, PluginManifest, PluginPart, SKILL_MANIFEST, items_of, plugin, read_if_file,
+};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::runtime::{CopyRank, FilesToPlace, RuntimeSlot, SettingsFile};
@@ -18,14 +20,51 @@ use crate::wording::{listed, shell_word};
 /// Codex takes this folder of a plugin before any that is named for a version.
 const CODEX_VERSION: &str = "local";
 
-/// The files in which a plugin may install its own npm packages, and the words that show it.
-const STARTING_FILES: [&str; 4] = [
-    "package.json",
-    "hooks/hooks.json",
-    ".mcp.json",
-    plugin::MANIFEST,
-];
+/// The files that say what a plugin starts, and the words that show that it installs its own npm packages.
+const STARTING_FILES: [&str; 2] = ["hooks/hooks.json", ".mcp.json"];
 const INSTALLING_WORDS: [&str; 3] = ["npm install", "npm ci", "bun install"];
+
+pub(super) fn manifest_fault_for_claude(manifest: &PluginManifest) -> Option<String> {
+    const ENDINGS: [(&str, &str); 7] = [
+        ("skills", ""),
+        ("commands", ""),
+        ("agents", ".md"),
+        ("hooks", ".json"),
+        ("mcpServers", ""),
+        ("lspServers", ""),
+        ("outputStyles", ""),
+    ];
+    if manifest.text("name").is_some_and(|it| it.contains(' ')) {
+        return Some("`name` may hold no space".to_owned());
+    }
+    ENDINGS.iter().find_map(|&(field, ending)| {
+        let is_sound = |path: &str| match field {
+            "skills" if path == "." => true,
+            "mcpServers" if path.contains("://") => true,
+            _ => path.starts_with("./") && path.ends_with(ending),
+        };
+        let mut paths = items_of(&manifest.0[field])
+            .iter()
+            .filter_map(Value::as_str);
+        let path = paths.find(|it| !is_sound(it))?;
+        Some(format!(
+            "`{field}` has \"{path}\", and must have paths like \"./NAME{ending}\""
+        ))
+    })
+}
+
+pub(super) fn manifest_fault_for_gemini(manifest: &PluginManifest) -> Option<String> {
+    let is_allowed = |it: char| it.is_ascii_alphanumeric() || it == '-';
+    (!manifest.text("name")?.chars().all(is_allowed))
+        .then(|| "`name` may hold only letters, digits and `-`".to_owned())
+}
+
+impl PluginLoading {
+    /// Says so if the tool refuses the whole plugin for this manifest.
+    pub fn refusal(&self, manifest: &PluginManifest) -> Option<String> {
+        (self.manifest_fault)(manifest).map(|fault| format!("it refuses the manifest: {fault}"))
+    }
+}
 
 impl Tool {
     /// How it loads a whole plugin, if it does. Only Claude Code loads one in a project, or one that has a SKILL.md at its top.
@@ -222,26 +261,47 @@ impl ToolRuntime<'_> {
             }
             PluginForm::RealFolder => None,
         };
-        Ok(obstacle.or(self.lacking_packages(live)?))
+        let root = match loading.form {
+            PluginForm::CodexCache => live.to_owned(),
+            _ => folder.join(name),
+        };
+        Ok(loading
+            .refusal(&manifest)
+            .or(obstacle)
+            .or(self.lacking_packages(live, &manifest)?)
+            .or(self.plugin_skills_obstacle(&root)?))
     }
 
     /// Names another plugin called `name` that comes no later in `folders` than the one at `entry`.
     fn plugin_namesake(&self, name: &str, entry: &Path, folders: &[PathBuf]) -> Option<String> {
-        let file = self.loading()?.added_manifest;
-        let name_in = |folder: &Path| {
-            let manifest = PluginManifest::read(folder, &[file], &self.store.config.limits);
-            Some(manifest.ok()??.text("name")?.to_owned())
-        };
         let last = folders.iter().position(|it| entry.parent() == Some(it))?;
         let mut all = folders[..=last]
             .iter()
-            .flat_map(|it| self.entries_called(name, it, file, name_in));
+            .flat_map(|it| self.plugins_called(name, it));
         let other = all.find(|it| Homes::resolved(it) != Homes::resolved(entry))?;
         Some(shadowed_by(&other, name))
     }
 
+    /// The whole plugins in `folder` whose manifest has this name.
+    pub(super) fn plugins_called(&self, name: &str, folder: &Path) -> Vec<PathBuf> {
+        let sort = self.loading().map_or("", |it| it.added_manifest);
+        let search = |root: &Path| {
+            Vec::from_iter(
+                self.name_of_plugin(root)
+                    .map(|name| (name, root.to_owned())),
+            )
+        };
+        self.store.names_in_tools.called(name, folder, sort, search)
+    }
+
+    pub(super) fn name_of_plugin(&self, root: &Path) -> Option<String> {
+        let file = self.loading()?.added_manifest;
+        let manifest = PluginManifest::read(root, &[file], &self.store.config.limits);
+        Some(manifest.ok()??.text("name")?.to_owned())
+    }
+
     /// Gemini CLI turns an extension off for a tree of folders, and the last rule that fits counts.
-    fn extension_turned_off(&self, name: &str, folder: &Path) -> Result<Option<String>> {
+    pub(super) fn extension_turned_off(&self, name: &str, folder: &Path) -> Result<Option<String>> {
         let file = folder.join("extension-enablement.json");
         let rules =
             SettingsFile::read(&file, &self.store.config.limits)?.get(&[name, "overrides"])?;
@@ -257,25 +317,17 @@ impl ToolRuntime<'_> {
     }
 
     /// A plugin manager installs a plugin's npm packages. We run nothing that a bundle names.
-    fn lacking_packages(&self, live: &Path) -> Result<Option<String>> {
+    fn lacking_packages(&self, live: &Path, manifest: &PluginManifest) -> Result<Option<String>> {
         let limits = &self.store.config.limits;
-        let wanted =
-            SettingsFile::read(&live.join("package.json"), limits)?.get(&["dependencies"])?;
-        let names = wanted
+        let package = SettingsFile::read(&live.join("package.json"), limits)?.get(&[])?;
+        let names = package["dependencies"]
             .as_object()
             .into_iter()
             .flatten()
             .map(|(name, _)| name);
         let lacking =
             Vec::from_iter(names.filter(|name| !live.join("node_modules").join(name).exists()));
-        let installs_them = |file: &&str| {
-            let bytes = read_if_file(&live.join(file), limits.parsed_bytes)
-                .ok()
-                .flatten();
-            let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-            INSTALLING_WORDS.iter().any(|words| text.contains(words))
-        };
-        if lacking.is_empty() || STARTING_FILES.iter().any(installs_them) {
+        if lacking.is_empty() || self.installs_packages(live, manifest, &package["scripts"])? {
             return Ok(None);
         }
         let command = match live.join("package-lock.json").is_file() {
@@ -286,6 +338,27 @@ impl ToolRuntime<'_> {
         Ok(Some(format!(
             "it lacks the npm packages {lacking}; to get them: npm {command} --ignore-scripts --prefix {folder}"
         )))
+    }
+
+    /// Whether a hook or server of the plugin installs packages, itself or through one of `scripts` that it names.
+    fn installs_packages(
+        &self,
+        live: &Path,
+        manifest: &PluginManifest,
+        scripts: &Value,
+    ) -> Result<bool> {
+        let mut started = plugin::PROGRAM_FIELDS
+            .map(|it| manifest.0[it].to_string())
+            .concat();
+        for file in STARTING_FILES {
+            let bytes = read_if_file(&live.join(file), self.store.config.limits.parsed_bytes)?;
+            started.push_str(&String::from_utf8_lossy(&bytes.unwrap_or_default()));
+        }
+        let words = started.split(|it: char| it.is_whitespace() || "\"';&".contains(it));
+        // `npm start` runs `prestart` first.
+        let named = words.flat_map(|word| [&scripts[word], &scripts[format!("pre{word}")]]);
+        let mut texts = named.filter_map(Value::as_str).chain([started.as_str()]);
+        Ok(texts.any(|text| INSTALLING_WORDS.iter().any(|it| text.contains(it))))
     }
 }
 

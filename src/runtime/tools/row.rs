@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::TOOLS;
 use super::one_file::SubagentRules;
 use super::start_hook::StartHook;
-use crate::bundle::PluginPart;
+use crate::bundle::{PluginManifest, PluginPart};
 use crate::error::Result;
 use crate::runtime::paths::{folder_in_variable, user_home};
 
@@ -80,6 +80,22 @@ pub(super) struct PluginLoading {
     pub added_manifest: &'static str,
     /// What it loads of a plugin that was made for another tool.
     pub parts_of_others: &'static [PluginPart],
+    /// What it refuses in a manifest, in words.
+    pub manifest_fault: fn(&PluginManifest) -> Option<String>,
+    pub skills: PluginSkillRule,
+}
+
+/// How a tool treats the skills inside a plugin.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PluginSkillRule {
+    /// Nothing that stops a lone skill stops them.
+    Exempt,
+    /// As lone skills that are called `PLUGIN:SKILL`.
+    Prefixed,
+    /// As lone skills, which win over them. Those of two plugins do not clash.
+    BehindLoneSkills,
+    /// As lone skills, which win over them. It looks only in `skills/`, and those of two plugins clash.
+    Pooled,
 }
 
 impl PluginLoading {
@@ -109,6 +125,8 @@ pub(super) enum NamesakeRule {
     FirstByFolder,
     /// It loads the first, and a skill's name is in its front matter.
     FirstByName,
+    /// As `FirstByName`, and within one folder the first is that whose path sorts first.
+    FirstByNameAndPath,
     /// It loads whichever it happens to read last.
     AnyByName,
 }
@@ -117,6 +135,15 @@ pub(super) enum NamesakeRule {
 pub(super) enum FrontMatterFault {
     NoName,
     NoDescription,
+    /// `description:` with no value.
+    NullDescription,
+    /// `description: ""`
+    BlankDescription,
+    LongName,
+    LongDescription,
+    /// As in `argument-hint: [file]`, which is a list.
+    HintIsNoText,
+    ByteOrderMark,
     /// There is no front matter, or it is not valid YAML.
     Invalid,
 }
@@ -132,6 +159,10 @@ pub(super) struct SkillSwitch {
 pub(super) enum SwitchShape {
     /// `["pdf"]`
     ListOfNames,
+    /// `["PDF"]`
+    ListOfNamesInAnyCase,
+    /// `"deny"`, or `{"p*": "deny"}`, where the last pattern that fits counts
+    Permissions,
     /// `{"pdf": "off"}`, or `{"pdf": {"enabled": false}}`
     MapByName,
     /// `[{"path": "…/SKILL.md", "enabled": false}]`, or with `name` in place of `path`

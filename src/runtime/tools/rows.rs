@@ -1,11 +1,15 @@
 //! The table of tools. A new tool is one more row.
 
-use super::one_file::{SubagentRules, fault_for_gemini, fault_for_opencode};
-use super::row::FrontMatterFault::{Invalid, NoDescription, NoName};
+use super::one_file::{SubagentNamesakes, SubagentRules, fault_for_gemini, fault_for_opencode};
+use super::plugins::{manifest_fault_for_claude, manifest_fault_for_gemini};
+use super::row::FrontMatterFault::{
+    BlankDescription, ByteOrderMark, HintIsNoText, Invalid, LongDescription, LongName,
+    NoDescription, NoName, NullDescription,
+};
 use super::row::ToolPath::{Home, Own, Project, XdgConfig};
 use super::row::{
-    FileFolders, FolderVariable, NamesakeRule, PluginForm, PluginLoading, SkillLoading,
-    SkillSwitch, SwitchShape, Tool, ToolPath,
+    FileFolders, FolderVariable, NamesakeRule, PluginForm, PluginLoading, PluginSkillRule,
+    SkillLoading, SkillSwitch, SwitchShape, Tool, ToolPath,
 };
 use super::start_hook::{HookShape, StartHook};
 use crate::bundle::PluginPart::{Commands, Hooks, SharedServers, Skills, Subagents};
@@ -52,6 +56,7 @@ const SUBAGENTS: SubagentRules = SubagentRules {
     required: &[],
     needs_valid_yaml: false,
     follows_links: true,
+    namesakes: SubagentNamesakes::Beside,
     fault: |_| None,
 };
 
@@ -88,6 +93,8 @@ pub static TOOLS: [Tool; 13] = [
             own_manifests: &[MANIFEST],
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands, SharedServers],
+            manifest_fault: manifest_fault_for_claude,
+            skills: PluginSkillRule::Exempt,
         }),
         start_hook: Some(StartHook {
             off_switch: Some((&["disableAllHooks"], true)),
@@ -107,6 +114,7 @@ pub static TOOLS: [Tool; 13] = [
         subagents: files(Some(Own("agents")), ".claude/agents", ".md"),
         subagent_rules: SubagentRules {
             required: &["name", "description"],
+            namesakes: SubagentNamesakes::BesideOrBelow,
             ..SUBAGENTS
         },
         commands: files(Some(Own("commands")), ".claude/commands", ".md"),
@@ -123,6 +131,8 @@ pub static TOOLS: [Tool; 13] = [
             own_manifests: &[".codex-plugin/plugin.json"],
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Hooks, SharedServers],
+            manifest_fault: |_| None,
+            skills: PluginSkillRule::Prefixed,
         }),
         start_hook: Some(StartHook {
             file: Own("hooks.json"),
@@ -139,7 +149,13 @@ pub static TOOLS: [Tool; 13] = [
                 Own("skills"),
             ],
             namesakes: NamesakeRule::Both,
-            skips: &[NoDescription],
+            skips: &[
+                ByteOrderMark,
+                NoDescription,
+                NullDescription,
+                BlankDescription,
+                LongName,
+            ],
             switch: Some(SkillSwitch {
                 files: &[Own("config.toml")],
                 keys: &["skills", "config"],
@@ -165,6 +181,8 @@ pub static TOOLS: [Tool; 13] = [
             own_manifests: &[CURSOR_MANIFEST, "plugin.json"],
             added_manifest: CURSOR_MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands],
+            manifest_fault: |_| None,
+            skills: PluginSkillRule::Exempt,
         }),
         start_hook: Some(StartHook {
             file: Own("hooks.json"),
@@ -203,6 +221,8 @@ pub static TOOLS: [Tool; 13] = [
             own_manifests: &[GEMINI_MANIFEST],
             added_manifest: GEMINI_MANIFEST,
             parts_of_others: &[Skills],
+            manifest_fault: manifest_fault_for_gemini,
+            skills: PluginSkillRule::Pooled,
         }),
         start_hook: Some(StartHook {
             off_switch: Some((&["hooksConfig", "enabled"], false)),
@@ -220,7 +240,7 @@ pub static TOOLS: [Tool; 13] = [
             switch: Some(SkillSwitch {
                 files: &[Own("settings.json"), Project(".gemini/settings.json")],
                 keys: &["skills", "disabled"],
-                shape: SwitchShape::ListOfNames,
+                shape: SwitchShape::ListOfNamesInAnyCase,
             }),
             ..SKILLS
         },
@@ -230,6 +250,7 @@ pub static TOOLS: [Tool; 13] = [
             needs_valid_yaml: true,
             follows_links: false,
             fault: fault_for_gemini,
+            ..SUBAGENTS
         },
         commands: files(Some(Own("commands")), ".gemini/commands", ".toml"),
         ..TOOL
@@ -246,6 +267,8 @@ pub static TOOLS: [Tool; 13] = [
             own_manifests: &["plugin.json", ".github/plugin/plugin.json"],
             added_manifest: MANIFEST,
             parts_of_others: &[Skills, Subagents, Commands, Hooks, SharedServers],
+            manifest_fault: |_| None,
+            skills: PluginSkillRule::BehindLoneSkills,
         }),
         start_hook: Some(StartHook {
             file: Own("hooks/agent-bundles.json"),
@@ -260,7 +283,14 @@ pub static TOOLS: [Tool; 13] = [
                 Own("skills"),
                 Home(SHARED),
             ],
-            skips: &[Invalid],
+            namesakes: NamesakeRule::FirstByNameAndPath,
+            skips: &[
+                Invalid,
+                NullDescription,
+                LongDescription,
+                LongName,
+                HintIsNoText,
+            ],
             switch: Some(SkillSwitch {
                 files: &[Own("settings.json")],
                 keys: &["disabledSkills"],
@@ -272,6 +302,7 @@ pub static TOOLS: [Tool; 13] = [
         subagents: files(Some(Own("agents")), ".github/agents", ".agent.md"),
         subagent_rules: SubagentRules {
             required: &["description"],
+            namesakes: SubagentNamesakes::UsersFile,
             needs_valid_yaml: true,
             ..SUBAGENTS
         },
@@ -296,7 +327,17 @@ pub static TOOLS: [Tool; 13] = [
                 Home(OF_CLAUDE),
             ],
             namesakes: NamesakeRule::AnyByName,
-            skips: &[NoName, NoDescription],
+            skips: &[NoName, NoDescription, NullDescription],
+            switch: Some(SkillSwitch {
+                files: &[
+                    Own("opencode.json"),
+                    Own("opencode.jsonc"),
+                    Project("opencode.json"),
+                    Project("opencode.jsonc"),
+                ],
+                keys: &["permission", "skill"],
+                shape: SwitchShape::Permissions,
+            }),
             searches_below: true,
             ..SKILLS
         },

@@ -1,96 +1,69 @@
 //! Whether a tool loads a skill that is in its folder: it may be malformed, turned off or shadowed.
 
-use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::ToolRuntime;
 use super::plugins::{shadowed_by, turned_off_in};
-use super::row::{FrontMatterFault, NamesakeRule, SwitchShape};
-use crate::bundle::{SKILL_MANIFEST, read_if_file};
-use crate::document::{DecodedText, split_front_matter};
+use super::row::{NamesakeRule, SwitchShape};
+use super::skill_header::SkillHeader;
+use crate::bundle::SKILL_MANIFEST;
 use crate::error::Result;
-use crate::limits::Limits;
-use crate::process::locked;
 use crate::runtime::{SettingsFile, paths};
 use crate::store::Homes;
 
-/// The front matter of a SKILL.md. It is read line by line, since most tools take one that is not valid YAML.
-pub(super) struct SkillHeader(String);
+/// How many folders deep a search goes. Links are followed, and may form a loop.
+pub(super) const DEEPEST: usize = 6;
 
-impl SkillHeader {
-    /// Returns `None` if the folder has no SKILL.md that can be read.
-    pub fn read(folder: &Path, limits: &Limits) -> Option<SkillHeader> {
-        let bytes = read_if_file(&folder.join(SKILL_MANIFEST), limits.parsed_bytes).ok()??;
-        SkillHeader::of(&bytes)
-    }
+/// Each of a tool's settings files with what it says on skills, the most particular first.
+pub(super) type SkillSettings = Vec<(PathBuf, Value)>;
 
-    pub fn of(manifest: &[u8]) -> Option<SkillHeader> {
-        let text = DecodedText::decode(manifest)?;
-        Some(SkillHeader(split_front_matter(&text.body).0.to_owned()))
+/// The skill at `path`, or else those up to `depth` folders below it.
+pub(super) fn skills_at(path: &Path, depth: usize) -> Vec<PathBuf> {
+    if path.join(SKILL_MANIFEST).is_file() {
+        return vec![path.to_owned()];
     }
-
-    fn field(&self, key: &str) -> Option<&str> {
-        self.0.lines().find_map(|line| {
-            let (written, value) = line.split_once(':')?;
-            let value = value.split(" #").next()?;
-            let [written, value] =
-                [written, value].map(|it| it.trim_end().trim_matches(['"', '\'']));
-            (written == key).then(|| value.trim_start_matches([' ', '\t', '"', '\'']))
-        })
+    if depth == 0 || path.ends_with("node_modules") {
+        return Vec::new();
     }
-
-    pub fn name(&self) -> Option<&str> {
-        self.field("name").filter(|name| !name.is_empty())
-    }
-
-    /// The first of `faults` that the front matter has, in words.
-    pub fn first_fault(&self, faults: &[FrontMatterFault]) -> Option<&'static str> {
-        faults.iter().find_map(|it| self.describe(*it))
-    }
-
-    /// The fault in words, if the front matter has it.
-    fn describe(&self, fault: FrontMatterFault) -> Option<&'static str> {
-        match fault {
-            FrontMatterFault::NoName => self.name().is_none().then_some("has no `name`"),
-            FrontMatterFault::NoDescription => {
-                let is_missing = self.field("description").is_none();
-                is_missing.then_some("has no `description`")
-            }
-            FrontMatterFault::Invalid => {
-                // Our own parser takes more than YAML does.
-                let fields = self.0.trim_end().trim_end_matches('-');
-                let parsed = serde_yaml::from_str::<IgnoredAny>(fields);
-                (fields.is_empty() || parsed.is_err())
-                    .then_some("has no front matter in valid YAML")
-            }
-        }
-    }
+    let below = paths::visible_entries(path);
+    below.flat_map(|it| skills_at(&it, depth - 1)).collect()
 }
 
 impl ToolRuntime<'_> {
-    /// Why the tool does not run the skill that it finds at `entry`, if it does not.
+    /// Why the tool does not run the lone skill that it finds at `entry`, if it does not.
     pub(super) fn skill_obstacle(&self, entry: &Path) -> Result<Option<String>> {
+        Ok(self.check_skill(entry, "", &self.skill_settings()?, |_| None))
+    }
+
+    /// Why the tool does not run the skill at `entry`, before whose name it puts `prefix`.
+    ///
+    /// `rival` finds a skill of a given name outside the skills folders.
+    pub(super) fn check_skill(
+        &self,
+        entry: &Path,
+        prefix: &str,
+        settings: &SkillSettings,
+        rival: impl Fn(&str) -> Option<PathBuf>,
+    ) -> Option<String> {
         let (skills, limits) = (&self.tool.skills, &self.store.config.limits);
         let Some(header) = SkillHeader::read(entry, limits) else {
-            return Ok(Some(format!("{} has no {SKILL_MANIFEST}", entry.display())));
+            return Some(format!("{} has no {SKILL_MANIFEST}", entry.display()));
         };
         if let Some(fault) = header.first_fault(skills.skips) {
-            return Ok(Some(format!("its {SKILL_MANIFEST} {fault}")));
+            return Some(format!("its {SKILL_MANIFEST} {fault}"));
         }
         let folder_name = entry.file_name().unwrap_or_default().to_string_lossy();
         let name = match skills.namesakes {
             NamesakeRule::FirstByFolder => &folder_name,
             _ => header.name().unwrap_or(&folder_name),
         };
-        if let Some(file) = self.switch_that_is_off(name, entry)? {
-            return Ok(Some(turned_off_in(&file)));
+        if let Some(file) = self.switch_that_is_off(&format!("{prefix}{name}"), entry, settings) {
+            return Some(turned_off_in(file));
         }
-        Ok(self
-            .namesake(name, entry)
-            .map(|other| shadowed_by(&other, name)))
+        let other = self.namesake(name, entry).or_else(|| rival(name))?;
+        Some(shadowed_by(&other, name))
     }
 
     /// Another skill called `name` that the tool may load in place of the one at `entry`.
@@ -100,54 +73,65 @@ impl ToolRuntime<'_> {
             path.join(SKILL_MANIFEST).is_file() && Homes::resolved(path) != Homes::resolved(entry)
         };
         for folder in self.skill_folders() {
-            let other = match rule {
-                NamesakeRule::Both => None,
-                NamesakeRule::FirstByFolder => Some(folder.join(name)).filter(is_other),
-                _ => self.skills_called(name, &folder).into_iter().find(is_other),
+            let is_here = entry.starts_with(&folder);
+            let mut others = match rule {
+                NamesakeRule::Both => return None,
+                NamesakeRule::FirstByFolder => vec![folder.join(name)],
+                _ => self.skills_called(name, &folder),
             };
-            if other.is_some()
-                || (rule != NamesakeRule::AnyByName && entry.parent() == Some(&folder))
-            {
+            if is_here && rule == NamesakeRule::FirstByNameAndPath {
+                others.retain(|it| it.as_path() < entry);
+            }
+            let other = others.into_iter().find(is_other);
+            if other.is_some() || (is_here && rule != NamesakeRule::AnyByName) {
                 return other;
             }
         }
         None
     }
 
-    /// The skills directly in `folder` whose front matter has this name.
+    /// The skills that the tool finds in `folder`, and whose front matter has this name.
     pub(super) fn skills_called(&self, name: &str, folder: &Path) -> Vec<PathBuf> {
-        self.entries_called(name, folder, SKILL_MANIFEST, |skill| {
-            Some(
-                SkillHeader::read(skill, &self.store.config.limits)?
-                    .name()?
-                    .to_owned(),
-            )
-        })
+        let (sort, depth) = match self.tool.skills.searches_below {
+            true => ("skills at any depth", DEEPEST),
+            false => ("skills", 0),
+        };
+        let search = |entry: &Path| self.with_names(skills_at(entry, depth));
+        self.store.names_in_tools.called(name, folder, sort, search)
     }
 
-    /// The entries of `folder` that are called `name`. `name_in` reads an entry's `manifest`, and its answer is kept for the run.
-    pub(super) fn entries_called(
-        &self,
-        name: &str,
-        folder: &Path,
-        manifest: &str,
-        name_in: impl Fn(&Path) -> Option<String>,
-    ) -> Vec<PathBuf> {
-        let mut found = Vec::from_iter(paths::visible_entries(folder));
-        let mut known = locked(&self.store.manifest_names);
-        found.retain(|path| match known.entry(path.join(manifest)) {
-            Entry::Occupied(known) => known.get() == name,
-            Entry::Vacant(unknown) => name_in(path).is_some_and(|it| unknown.insert(it) == name),
+    /// Each of `skills` that has a name in its front matter, with that name.
+    pub(super) fn with_names(&self, skills: Vec<PathBuf>) -> Vec<(String, PathBuf)> {
+        let named = skills.into_iter().filter_map(|skill| {
+            let header = SkillHeader::read(&skill, &self.store.config.limits)?;
+            Some((header.name()?.to_owned(), skill))
         });
-        found.sort();
-        found
+        named.collect()
+    }
+
+    pub(super) fn skill_settings(&self) -> Result<SkillSettings> {
+        let Some(switch) = &self.tool.skills.switch else {
+            return Ok(Vec::new());
+        };
+        let read = |file: PathBuf| {
+            let setting = SettingsFile::read(&file, &self.store.config.limits)?.get(switch.keys)?;
+            Ok((file, setting))
+        };
+        self.locate_all(switch.files)
+            .into_iter()
+            .rev()
+            .map(read)
+            .collect()
     }
 
     /// The most particular settings file that names the skill, if that file turns it off.
-    fn switch_that_is_off(&self, name: &str, entry: &Path) -> Result<Option<PathBuf>> {
-        let Some(switch) = &self.tool.skills.switch else {
-            return Ok(None);
-        };
+    fn switch_that_is_off<'s>(
+        &self,
+        name: &str,
+        entry: &Path,
+        settings: &'s SkillSettings,
+    ) -> Option<&'s Path> {
+        let shape = &self.tool.skills.switch.as_ref()?.shape;
         let is_this = |item: &&Value| {
             let path = item["path"]
                 .as_str()
@@ -155,20 +139,34 @@ impl ToolRuntime<'_> {
             let ours = [entry, &entry.join(SKILL_MANIFEST)].map(Homes::resolved);
             item["name"] == name || path.is_some_and(|path| ours.contains(&path))
         };
-        for file in self.locate_all(switch.files).into_iter().rev() {
-            let setting = SettingsFile::read(&file, &self.store.config.limits)?.get(switch.keys)?;
+        let (file, is_off) = settings.iter().find_map(|(file, setting)| {
             let mut items = setting.as_array().into_iter().flatten();
-            let is_off = match switch.shape {
+            let is_off = match shape {
                 SwitchShape::ListOfNames => items.any(|it| it == name).then_some(true),
+                SwitchShape::ListOfNamesInAnyCase => items
+                    .filter_map(Value::as_str)
+                    .any(|it| it.to_lowercase() == name.to_lowercase())
+                    .then_some(true),
+                SwitchShape::Permissions => permission(setting, name).map(|it| it == "deny"),
                 SwitchShape::MapByName => setting
                     .get(name)
                     .map(|it| it == "off" || it["enabled"] == false),
                 SwitchShape::ListOfEntries => items.rfind(is_this).map(|it| it["enabled"] == false),
             };
-            if let Some(is_off) = is_off {
-                return Ok(is_off.then_some(file));
-            }
-        }
-        Ok(None)
+            Some((file, is_off?))
+        })?;
+        is_off.then_some(file)
     }
+}
+
+/// What a setting of the shape [`SwitchShape::Permissions`] says of `name`.
+fn permission<'s>(setting: &'s Value, name: &str) -> Option<&'s str> {
+    let Some(rules) = setting.as_object() else {
+        return setting.as_str();
+    };
+    let fits = |pattern: &str| match pattern.contains(['*', '?']) {
+        true => globset::Glob::new(pattern).is_ok_and(|it| it.compile_matcher().is_match(name)),
+        false => pattern == name,
+    };
+    rules.iter().rfind(|(pattern, _)| fits(pattern))?.1.as_str()
 }

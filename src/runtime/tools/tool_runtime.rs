@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::claude::{CLAUDE, ClaudeCode};
 use super::row::{NamesakeRule, Tool, ToolPath};
 use super::rows::SHARED;
-use super::skills::SkillHeader;
+use super::skill_header::SkillHeader;
 use crate::bundle::{BundleKind, SKILL_MANIFEST, read_if_file};
 use crate::error::{Error, Result};
 use crate::runtime::paths::is_in_any;
@@ -84,10 +84,13 @@ impl<'a> ToolRuntime<'a> {
             )));
         };
         // A link that is lost or taken is reported as that.
-        if is_plugin || Homes::resolved(&entry) != Homes::resolved(&live) {
+        if Homes::resolved(&entry) != Homes::resolved(&live) {
             return Ok(None);
         }
-        self.skill_obstacle(&entry)
+        match is_plugin {
+            true => self.plugin_skills_obstacle(&entry),
+            false => self.skill_obstacle(&entry),
+        }
     }
 
     pub(super) fn skill_slot(&self, agent: FilesToPlace<'_>) -> RuntimeSlot {
@@ -173,10 +176,14 @@ impl<'a> ToolRuntime<'a> {
     /// Of two skills with one name in one folder, the tool would load either, so the first would stop working.
     fn check_name_is_free(&self, agent: FilesToPlace<'_>) -> Result<()> {
         let header = SkillHeader::read(agent.files, &self.store.config.limits);
-        let (Some(name), NamesakeRule::FirstByName | NamesakeRule::AnyByName) = (
+        let (
+            Some(name),
+            NamesakeRule::FirstByName | NamesakeRule::FirstByNameAndPath | NamesakeRule::AnyByName,
+        ) = (
             header.as_ref().and_then(SkillHeader::name),
             self.tool.skills.namesakes,
-        ) else {
+        )
+        else {
             return Ok(());
         };
         let slug = agent.slug;

@@ -7,6 +7,7 @@ mod database;
 mod folders;
 mod gates;
 mod loadable;
+mod passed_over;
 mod plugins;
 mod pull_and_push;
 mod races;

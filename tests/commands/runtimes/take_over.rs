@@ -160,6 +160,48 @@ fn a_plugin_that_others_in_the_cache_need_leaves_only_with_them() {
 }
 
 #[test]
+fn a_plugin_goes_back_only_after_those_that_it_needs() {
+    let world = with_cached_kit();
+    write_plugin(&world, "top", json!({"dependencies": ["kit"]}));
+    cache(&world, json!([{"name": "kit"}, {"name": "top"}]), "1");
+    world.ok("adopt --all");
+    world.ok("install kit top --for claude");
+    world
+        .run("rollback top")
+        .exits(1)
+        .says("agent rollback kit");
+    for line in [
+        "status --exit-code",
+        "rollback kit",
+        "status --exit-code",
+        "rollback top",
+        "status --exit-code",
+    ] {
+        world.ok(line);
+    }
+    assert_eq!(world.read(SETTINGS), OWN_SETTINGS);
+
+    world.write(SETTINGS, r#"{"enabledPlugins": {"top@mk": true}}"#);
+    assert_not_loaded(&world, "top", "claude plugin install kit@mk");
+}
+
+#[test]
+fn a_cached_plugin_runs_only_if_the_user_or_a_project_that_has_it_turns_it_on() {
+    let world = with_cached_kit();
+    world.ok("adopt --all");
+    world.write(SETTINGS, "{}");
+    assert_not_loaded(&world, "kit", "claude plugin enable kit@mk");
+
+    let file = format!("{PLUGINS}/installed_plugins.json");
+    let mut record = json_at(&world, &file);
+    let install = &mut record["plugins"]["kit@mk"][0];
+    (install["scope"], install["projectPath"]) = (json!("local"), json!(world.path("shop")));
+    world.write(&file, record.to_string());
+    world.write("shop/.claude/settings.local.json", OWN_SETTINGS);
+    assert_eq!(world.drift("kit"), "local");
+}
+
+#[test]
 fn a_second_copy_is_refused_and_neither_the_default_nor_a_bulk_command_takes_a_plugin_over() {
     let world = with_cached_kit();
     let market = format!("git+file://{}", world.path("market").display());

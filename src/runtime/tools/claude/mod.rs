@@ -3,6 +3,7 @@
 //! It knows a plugin as `NAME@MARKET`, and one in a skills folder as `NAME@skills-dir`. The first shuts the second
 //! out for as long as `enabledPlugins` has its key, even with the value `false`. Its updates never add that key.
 
+mod dependencies;
 mod take_over;
 
 use std::path::{Path, PathBuf};
@@ -12,14 +13,12 @@ use serde_json::{Map, Value};
 pub use take_over::is_taken_over;
 
 use super::rows::CLAUDE_SETTINGS;
-use super::{TOOLS, Tool};
+use super::{TOOLS, Tool, ToolRuntime};
 use crate::bundle::{PluginDependency, PluginManifest, items_of, plugin};
 use crate::error::Result;
 use crate::runtime::SettingsFile;
 use crate::runtime::paths::{entries, folder_in_variable};
-use crate::store::Store;
-use crate::tree::npm_range_contains;
-use crate::wording::listed;
+use crate::store::{Homes, Store};
 
 pub static CLAUDE: &Tool = &TOOLS[0];
 
@@ -98,8 +97,12 @@ impl<'a> ClaudeCode<'a> {
 
     /// Whether each plugin is on, by its id.
     fn switches(&self) -> Result<Map<String, Value>> {
+        self.switches_in(self.store.homes.project())
+    }
+
+    fn switches_in(&self, project: Option<&Path>) -> Result<Map<String, Value>> {
         let mut switches = Map::new();
-        for file in CLAUDE.locate_all(CLAUDE_SETTINGS, self.store.homes.project()) {
+        for file in CLAUDE.locate_all(CLAUDE_SETTINGS, project) {
             switches.extend(self.read_map(&file, SWITCHES)?);
         }
         Ok(switches)
@@ -111,6 +114,11 @@ impl<'a> ClaudeCode<'a> {
 
     /// The plugins in its skills folders and in its cache, less those there that we have taken over.
     pub fn plugins(&self) -> Result<Vec<ClaudePlugin>> {
+        self.plugins_called(None)
+    }
+
+    /// Those of [`Self::plugins`] that have this name, if one is given. No other manifest is then read again.
+    fn plugins_called(&self, only: Option<&str>) -> Result<Vec<ClaudePlugin>> {
         let switches = self.switches()?;
         let switch = |id: &str| switches.get(id).map(|it| *it != false);
         let manifest_in = |folder: &Path| {
@@ -118,7 +126,12 @@ impl<'a> ClaudeCode<'a> {
         };
         let mut all = Vec::new();
         let folders = CLAUDE.skill_folders(self.store.homes.project());
-        for folder in folders.iter().flat_map(|it| entries(it)) {
+        let runtime = ToolRuntime::new(CLAUDE, self.store, None)?;
+        let roots_in = |folder: &PathBuf| match only {
+            Some(name) => runtime.plugins_called(name, folder),
+            None => entries(folder).collect(),
+        };
+        for folder in folders.iter().flat_map(roots_in) {
             if let Some(manifest) = manifest_in(&folder)
                 && let Some(name) = manifest.text("name")
             {
@@ -135,7 +148,9 @@ impl<'a> ClaudeCode<'a> {
         }
         for (id, installs) in &self.installs()? {
             let (name, marketplace) = id.rsplit_once('@').unwrap_or((id, ""));
-            if switch(id).is_none() && all.iter().any(|it| it.id() == in_skills(id)) {
+            if only.is_some_and(|it| it != name)
+                || (switch(id).is_none() && all.iter().any(|it| it.id() == in_skills(id)))
+            {
                 continue;
             }
             for install in items_of(installs) {
@@ -185,49 +200,34 @@ impl<'a> ClaudeCode<'a> {
         {
             return Ok(Some(how_to_turn_on(&id)));
         }
-        let dependencies = manifest.dependencies();
-        let others = if dependencies.is_empty() {
-            Vec::new()
-        } else {
-            self.plugins()?
-        };
-        Ok(dependencies.iter().find_map(|dependency| {
-            let name = &dependency.name;
-            let mut found = others.iter().filter(|it| it.serves_as(dependency) && it.is_on.is_some());
-            Some(match (found.next_back(), &dependency.marketplace) {
-                (None, Some(market)) => format!("it needs Claude Code's own copy of a plugin: claude plugin install {name}@{market}"),
-                (None, None) => format!("it needs the plugin `{name}`"),
-                (Some(other), _) if other.is_on == Some(false) => {
-                    format!("it needs `{name}`, which is turned off: claude plugin enable {}", other.id())
-                }
-                (Some(other), _) => {
-                    let (range, version) = dependency.range.as_ref().zip(other.version.as_ref())?;
-                    (!npm_range_contains(range, version))
-                        .then(|| format!("it needs `{name}` {range}, and that is at {version}"))?
-                }
-            })
-        }))
+        self.unmet_dependency(&id, manifest)
     }
 
-    /// Says so if the user has turned off the plugin `id`.
-    pub(super) fn turned_off(&self, id: &str) -> Result<Option<String>> {
-        let is_off = self.switches()?.get(id) == Some(&Value::Bool(false));
-        Ok(is_off.then(|| how_to_turn_on(id)))
-    }
-
-    /// A warning if other plugins need the one called `name`, which is about to go.
-    pub(super) fn leaving_warning(&self, name: &str) -> Option<String> {
-        let all = self.plugins().ok()?;
-        let needs_it = |other: &&ClaudePlugin| {
-            other.is_on == Some(true)
-                && other
-                    .manifest
-                    .dependencies()
-                    .iter()
-                    .any(|it| it.name == name)
-        };
-        let dependents = Vec::from_iter(all.iter().filter(needs_it).map(|it| &it.name));
-        (!dependents.is_empty())
-            .then(|| format!("without it, Claude Code turns off {}", listed(&dependents)))
+    /// Why it does not run the plugin `id` at `folder` in its cache, if it does not.
+    pub(super) fn cached_obstacle(
+        &self,
+        id: &str,
+        folder: &Path,
+        manifest: &PluginManifest,
+    ) -> Result<Option<String>> {
+        let is_on = |switches: Map<String, Value>| switches.get(id).is_some_and(|it| *it != false);
+        let switches = self.switches()?;
+        if switches.is_empty() && !self.user_settings.exists() {
+            // A cache that came here without any settings is not judged.
+            return Ok(None);
+        }
+        if is_on(switches) {
+            return self.unmet_dependency(id, manifest);
+        }
+        // Other settings may turn it on: those of a project that has this copy, or an administrator's.
+        for install in items_of(&self.installs()?.remove(id).unwrap_or_default()) {
+            let path = |key: &str| install[key].as_str().map(Path::new);
+            if path("installPath").map(Homes::resolved) == Some(Homes::resolved(folder))
+                && (install["scope"] == "managed" || is_on(self.switches_in(path("projectPath"))?))
+            {
+                return Ok(None);
+            }
+        }
+        Ok(Some(how_to_turn_on(id)))
     }
 }

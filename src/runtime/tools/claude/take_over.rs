@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::dependencies::dependencies_of;
 use super::{CLAUDE, ClaudeCode, ClaudePlugin, IN_SKILLS, SWITCHES, in_skills};
-use crate::bundle::{PluginDependency, items_of, plugin};
+use crate::bundle::{items_of, plugin};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::runtime::SettingsFile;
@@ -47,13 +48,10 @@ impl ClaudeCode<'_> {
                 "it stays tracked, and `{PROGRAM} upgrade` carries your edits to each new folder"
             )));
         };
-        // To a marketplace's plugin, a bare name means a plugin of the same marketplace.
         let needs_cached = |other: &&ClaudePlugin| {
-            let is_meant = |it: &PluginDependency| {
-                cached.serves_as(it)
-                    && (it.marketplace.is_some() || other.marketplace == cached.marketplace)
-            };
-            other.is_on == Some(true) && other.manifest.dependencies().iter().any(is_meant)
+            let needed = dependencies_of(&other.id(), &other.manifest);
+            let mut from_markets = needed.iter().filter(|it| it.marketplace.is_some());
+            other.is_on == Some(true) && from_markets.any(|it| cached.serves_as(it))
         };
         let dependents = Vec::from_iter(all.iter().filter(needs_cached).map(|it| it.name.as_str()));
         if dependents.is_empty() {
@@ -96,10 +94,37 @@ impl ClaudeCode<'_> {
 
     /// Undoes [`Self::take_over`], and makes room at `folder` if Claude Code has fetched that release again.
     pub fn hand_back(&self, id: &str, folder: &Path) -> Result<()> {
+        self.check_dependencies_are_back(id)?;
         if folder.exists() {
             durable::rename(folder, &folder.with_file_name(durable::unique_name()))?;
         }
         self.rename(&in_skills(id), id).map(drop)
+    }
+
+    /// Fails if the plugin runs now, and as `id` in the cache would need one that we have taken from there.
+    fn check_dependencies_are_back(&self, id: &str) -> Result<()> {
+        let (all, installs) = (self.plugins()?, self.installs()?);
+        let Some(ours) = all
+            .iter()
+            .find(|it| it.id() == in_skills(id) && it.is_on == Some(true))
+        else {
+            return Ok(());
+        };
+        let needed = dependencies_of(id, &ours.manifest).into_iter();
+        let mut needed =
+            needed.filter_map(|it| Some((format!("{}@{}", it.name, it.marketplace?), it.name)));
+        let Some((_, other)) =
+            needed.find(|(id, _)| installs.contains_key(id) && is_taken_over(id))
+        else {
+            return Ok(());
+        };
+        let name = &ours.name;
+        let message = format!(
+            "without its own copy of `{other}`, Claude Code would turn off `{name}`, so that was not given back"
+        );
+        Err(Error::invalid(message).with_hint(format!(
+            "give back `{other}` first: {PROGRAM} rollback {other}, then {PROGRAM} rollback {name}"
+        )))
     }
 
     /// Gives a plugin another id. The settings are written last, because they say whether this has been done.
