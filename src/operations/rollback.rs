@@ -39,6 +39,21 @@ pub fn rollback(session: &Session<'_>, slug: &Slug, scope: RollbackScope) -> Res
     if last.operation == Operation::Attach
         && placements.is_some_and(|(before, now)| has_same_tools(before, now))
     {
+        // The second step must not be refused after the first is done.
+        let history = session.store.ledger.history(slug)?;
+        let attach = history.iter().find(|it| it.id < last.id && !it.undone);
+        let was_cached = attach
+            .and_then(|it| it.before.as_ref())
+            .is_some_and(|it| it.placement.taken_from.is_none());
+        if let Some(id) = agent
+            .record()?
+            .placement
+            .taken_from
+            .as_ref()
+            .filter(|_| was_cached)
+        {
+            ClaudeCode::new(session.store)?.check_dependencies_are_back(id)?;
+        }
         rollback_locked(agent, scope)?;
     }
     rollback_locked(agent, scope)

@@ -1,13 +1,14 @@
 //! Finds what would keep a runtime from loading an agent that it loads now.
 
 use super::comparison::Comparison;
-use crate::bundle::{BundleKind, Identity};
+use crate::bundle::{ADDED_MANIFESTS, BundleKind, Identity, PluginManifest, SKILL_MANIFEST};
 use crate::catalog::Session;
+use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::merge::TreeMerge;
 use crate::runtime::tools::Tool;
 use crate::runtime::{self, FilesToPlace, Runtime};
-use crate::tree::Listing;
+use crate::tree::{FileState, Listing};
 
 /// Why the agent would not load once `merge` is written. An agent that does not load now has nothing to lose.
 pub fn new_fault(
@@ -19,16 +20,18 @@ pub fn new_fault(
     if let Some(name) = &identity.file {
         return new_fault_in_file(session, comparison, merge, name);
     }
+    if identity.kind == BundleKind::Plugin
+        && let Some(fault) = new_fault_in_plugin(session, comparison, merge)?
+    {
+        return Ok(Some(fault));
+    }
     if !identity
         .manifest_path()
         .is_some_and(|path| merge.writes.contains_key(path))
     {
         return Ok(None);
     }
-    let names = comparison.record.placement.runtimes.iter();
-    let runtimes = Vec::from_iter(
-        names.filter_map(|name| Some((name, runtime::named(session.store, name).ok()?))),
-    );
+    let runtimes = runtimes_of(session, comparison);
     if let Some(fault) = runtimes
         .iter()
         .find_map(|(name, it)| Some(format!("{name}: {}", unaccepted(&**it, comparison)?)))
@@ -67,6 +70,54 @@ pub fn new_fault(
     };
     let loads_now = refusal(comparison.record.identity(), &TreeMerge::default(), live)?.is_none();
     Ok(loads_now.then_some(fault))
+}
+
+fn runtimes_of<'a>(
+    session: &Session<'a>,
+    comparison: &'a Comparison,
+) -> Vec<(&'a RuntimeName, Box<dyn Runtime + 'a>)> {
+    let names = comparison.record.placement.runtimes.iter();
+    Vec::from_iter(names.filter_map(|name| Some((name, runtime::named(session.store, name).ok()?))))
+}
+
+/// Looks at the manifests and the skills of a plugin that `merge` changes, as each of its tools does.
+fn new_fault_in_plugin(
+    session: &Session<'_>,
+    comparison: &Comparison,
+    merge: &TreeMerge,
+) -> Result<Option<String>> {
+    let (ledger, limits) = (&session.store.ledger, &session.store.config.limits);
+    for (path, write) in &merge.writes {
+        let is_skill = matches!(
+            Vec::from_iter(path.split('/'))[..],
+            ["skills", _, SKILL_MANIFEST]
+        );
+        let is_read = |state: Option<FileState>| {
+            state.is_some_and(|it| !it.is_link() && it.size <= limits.parsed_bytes)
+        };
+        let is_judged = is_skill || ADDED_MANIFESTS.contains(&path.as_str());
+        if !is_judged || !is_read(write.before) || !is_read(write.after) {
+            continue;
+        }
+        let now = comparison.result(ledger, &TreeMerge::default(), path)?;
+        let after = comparison.result(ledger, merge, path)?;
+        for (name, runtime) in runtimes_of(session, comparison) {
+            let fault_in = |bytes: &Option<Vec<u8>>| match is_skill {
+                true => Some(format!(
+                    "it skips {path}, which {}",
+                    runtime.skips_skill(bytes.as_ref()?)?
+                )),
+                false => {
+                    let manifest = PluginManifest::parse(path, bytes.as_ref()?, limits).ok()?;
+                    runtime.refuses_plugin(path, &manifest)
+                }
+            };
+            if let (None, Some(fault)) = (fault_in(&now), fault_in(&after)) {
+                return Ok(Some(format!("{name}: {fault}")));
+            }
+        }
+    }
+    Ok(None)
 }
 
 fn new_fault_in_file(

@@ -6,7 +6,7 @@ use super::command::CommandRunner;
 use super::mirror::Connection;
 use super::paths::is_in_any;
 use super::tools::Tool;
-use crate::bundle::Identity;
+use crate::bundle::{Identity, PluginManifest};
 use crate::error::Result;
 use crate::live::Commit;
 use crate::merge::Address;
@@ -40,6 +40,11 @@ pub trait Runtime: Sync {
 
     /// Why the runtime would pass over a skill whose SKILL.md has these bytes.
     fn skips_skill(&self, _manifest: &[u8]) -> Option<&'static str> {
+        None
+    }
+
+    /// Why the runtime would refuse a plugin whose manifest at `path` says this.
+    fn refuses_plugin(&self, _path: &str, _manifest: &PluginManifest) -> Option<String> {
         None
     }
 

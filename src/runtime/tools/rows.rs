@@ -64,6 +64,7 @@ const HOOK: StartHook = StartHook {
     file: Own("settings.json"),
     shape: HookShape::Grouped,
     off_switch: None,
+    takes_comments: false,
     refuses_other_keys: false,
     approval: None,
 };
@@ -226,6 +227,7 @@ pub static TOOLS: [Tool; 13] = [
         }),
         start_hook: Some(StartHook {
             off_switch: Some((&["hooksConfig", "enabled"], false)),
+            takes_comments: true,
             ..HOOK
         }),
         skills: SkillLoading {

@@ -11,15 +11,14 @@ use crate::runtime::SettingsFile;
 /// What the hook's command ends in, after the program.
 pub const NOTICE_ARGUMENTS: &str = "status --format notice";
 
-/// The tools that are known to take comments in the hook's file.
-const TAKING_COMMENTS: [&str; 1] = ["gemini"];
-
 /// Where a tool's user lists the commands to run at the start of a session.
 pub struct StartHook {
     pub(super) file: ToolPath,
     pub(super) shape: HookShape,
     /// The keys in that file, and their value, with which a user turns all hooks off.
     pub(super) off_switch: Option<(&'static [&'static str], bool)>,
+    /// Whether the tool is known to load that file if it has comments.
+    pub(super) takes_comments: bool,
     /// Whether the tool drops a hook's output that also has other tools' keys.
     pub refuses_other_keys: bool,
     /// What the user must still do before the tool runs a new hook.
@@ -66,7 +65,7 @@ impl StartHook {
         };
         // A tool that cannot load its settings runs no hook from them.
         if command.is_some()
-            && let Some(fault) = settings.json_fault(TAKING_COMMENTS.contains(&tool.name))
+            && let Some(fault) = settings.json_fault(self.takes_comments)
         {
             let message = format!("{} cannot load its settings: {fault}", tool.title);
             return Err(Error::invalid(message));

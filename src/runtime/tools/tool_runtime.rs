@@ -6,7 +6,7 @@ use super::claude::{CLAUDE, ClaudeCode};
 use super::row::{NamesakeRule, Tool, ToolPath};
 use super::rows::SHARED;
 use super::skill_header::SkillHeader;
-use crate::bundle::{BundleKind, SKILL_MANIFEST, read_if_file};
+use crate::bundle::{BundleKind, PluginManifest, SKILL_MANIFEST, read_if_file};
 use crate::error::{Error, Result};
 use crate::runtime::paths::is_in_any;
 use crate::runtime::{
@@ -209,6 +209,11 @@ impl<'a> ToolRuntime<'a> {
 impl Runtime for ToolRuntime<'_> {
     fn skips_skill(&self, manifest: &[u8]) -> Option<&'static str> {
         SkillHeader::of(manifest)?.first_fault(self.tool.skills.skips)
+    }
+
+    fn refuses_plugin(&self, path: &str, manifest: &PluginManifest) -> Option<String> {
+        let loading = self.loading().filter(|it| it.added_manifest == path)?;
+        loading.refusal(manifest)
     }
 
     fn accepts(&self, agent: FilesToPlace<'_>) -> Result<()> {

@@ -239,3 +239,19 @@ fn a_subagent_is_shadowed_by_the_file_that_its_tool_would_run() {
         assert_eq!(status.stderr.contains(other), code == 1, "{other}");
     }
 }
+
+#[test]
+fn a_release_of_a_plugin_that_its_tool_would_pass_over_does_not_go_live() {
+    let refused = json!({"name": "kit", "agents": "./agents/"}).to_string();
+    let skipped = SKILL.replace("name: pdf\n", "");
+    for (tool, path, text, why) in [
+        ("claude", MANIFEST, refused, "refuses the manifest"),
+        ("gemini", "skills/pdf/SKILL.md", skipped, "skips skills/pdf"),
+    ] {
+        let world = World::new();
+        install_plugin(&world, "kit", tool);
+        world.write(&format!("market/kit/{path}"), text);
+        world.run("upgrade kit").exits(1).says(why);
+        assert!(!world.run("status kit").stdout.contains("not loaded"));
+    }
+}

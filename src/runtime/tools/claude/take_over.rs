@@ -102,7 +102,7 @@ impl ClaudeCode<'_> {
     }
 
     /// Fails if the plugin runs now, and as `id` in the cache would need one that we have taken from there.
-    fn check_dependencies_are_back(&self, id: &str) -> Result<()> {
+    pub fn check_dependencies_are_back(&self, id: &str) -> Result<()> {
         let (all, installs) = (self.plugins()?, self.installs()?);
         let Some(ours) = all
             .iter()
