@@ -2,15 +2,17 @@
 //!
 //! Only a source that has answered, and that still offers other bundles, can have retired one.
 
+use super::fetch;
 use super::located::{index_at, on_its_branch};
 use super::request::BundleRequest;
 use super::session::Session;
 use super::target::Target;
 use crate::catalog::registry::{Index, IndexEntry, marketplace_root};
 use crate::error::Result;
+use crate::merge::edit::with_document;
 use crate::merge::text::likeness::TextFingerprint;
 use crate::source::{FolderTrace, GitRef, ResolvedSource, Source};
-use crate::store::{Homes, Record};
+use crate::store::Record;
 
 /// The share of words that two descriptions of one bundle have in common, even after a rewrite.
 const ALIKE_DESCRIPTIONS: f64 = 0.2;
@@ -57,19 +59,34 @@ pub(super) fn displaced(
         .sources
         .moved_away(&now, record.origin().revision.as_ref()?);
     let moved = moved.inspect_err(|error| tracing::debug!("no history: {error}"));
+    let folder = moved.ok()??.inside;
+    let commit = GitRef::Commit(now.commit()?.clone());
+    let index = session
+        .index(&source.root().with_ref(commit).to_string())
+        .ok()?;
+    index
+        .find(&format!("./{folder}"))
+        .filter(|it| !it.is_byproduct())?;
     let own = Source::parse(&request.origin.address).ok()?;
-    Some(BundleRequest::of_source(
-        &own.with_inside(moved.ok()??.inside),
-    ))
+    Some(BundleRequest::of_source(&own.with_inside(folder)))
 }
 
+/// Whether the agent's release, whatever the operator has made of it, has a description like this one.
 fn is_described_as(session: &Session<'_>, record: &Record, description: Option<&str>) -> bool {
-    let store = session.store;
-    let own = record
-        .identity()
-        .description(&record.live(&store.homes), &store.config.limits);
+    let (store, identity) = (session.store, record.identity());
+    let own = || {
+        let (path, digest) = identity.manifest.as_ref()?;
+        let (bytes, nesting) = (
+            store.ledger.content(*digest).ok()?,
+            store.config.limits.nesting,
+        );
+        with_document(path, &bytes, nesting, |_, it| {
+            Ok(identity.description_in(it))
+        })
+        .ok()?
+    };
     let [own, other] =
-        [own.as_deref(), description].map(|it| TextFingerprint::of_words(it.unwrap_or_default()));
+        [own().as_deref(), description].map(|it| TextFingerprint::of_words(it.unwrap_or_default()));
     own.likeness(&other) >= ALIKE_DESCRIPTIONS
 }
 
@@ -87,16 +104,13 @@ pub(super) fn is_absorbed(
     let Some(other) = session.store.records.get(slug)? else {
         return Ok(false);
     };
-    // The old folder may be a link to the new one.
-    let (own, theirs) = (
-        Source::parse(&origin.address)?,
-        Source::parse(&other.origin().address)?,
-    );
-    let is_alias = match (own.local_path(), theirs.local_path()) {
-        (Some(own), Some(theirs)) => Homes::resolved(&own) == Homes::resolved(&theirs),
-        _ => own.path_in(&theirs.root()).is_some(),
+    // The old folder may be a link to the other's, and then has the very same files.
+    let has_its_files = || {
+        let theirs = fetch::bundle(session, &BundleRequest::of(other.origin().clone()));
+        theirs.is_ok_and(|it| it.snapshot.listing == target.listing)
     };
-    Ok(is_alias && other.identity().bundle_slug == *slug)
+    Ok(other.identity().bundle_slug == *slug
+        && (origin.is_same_source(other.origin()) || has_its_files()))
 }
 
 /// Looks for the bundle of an agent, after `request` has failed. `None` if the source does not clearly tell.

@@ -68,14 +68,15 @@ fn complete_block(
     if !record.local.is_unfetched {
         return Ok(record);
     }
+    let online = online(session)?;
+    let session = online.as_ref().unwrap_or(session);
     // By an answer that is older than a teammate's upgrade, the earlier release would pass for a new one.
     if let Some(commit) = &record.origin().revision {
         let source = Source::parse(&record.origin().address)?;
         session.sources.note_seen_at(&source, commit);
     }
-    let online = online(session)?;
     let fetcher = ReleaseFetcher {
-        session: online.as_ref().unwrap_or(session),
+        session,
         root: project.root(),
         block,
         known: known_blocks(ledger, slug)?,

@@ -101,7 +101,7 @@ impl<'a> Sources<'a> {
     /// Says that somebody has seen `source` at this commit, perhaps after its remote last answered here.
     pub fn note_seen_at(&self, source: &Source, commit: &str) {
         if source.is_repository() {
-            self.git(source).forget_answer_without(commit);
+            self.git(source).renew_answer_without(commit);
         }
     }
 

@@ -156,9 +156,6 @@ pub struct SyncPoint {
     /// A push has begun since, and no pull has shown what came of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_push_open: bool,
-    /// That push has reported a failure.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_push_failed: bool,
     /// The runtime keeps the agent without running it, as a site does after an uninstall.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_off: bool,

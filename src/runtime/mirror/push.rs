@@ -8,7 +8,6 @@ use super::{Connection, Mirror, PullResult, PullTime};
 use crate::error::{Error, Result};
 use crate::merge::{Address, Change};
 use crate::runtime::{AgentWriter, Delivery};
-use crate::store::SyncPoint;
 use crate::tree::Listing;
 use crate::wording::listed;
 
@@ -57,17 +56,14 @@ impl Connection<'_> {
         let changes = mirror.pending()?;
         let request = mirror.request(&mirror.files.clone(), &changes, latest)?;
         // From here on, what the runtime loses must not pass for the operator's deletion.
-        mirror.is_push_open = annotate(agent, |point| point.is_push_open = true)?;
+        mirror.is_push_open = mark_open(agent, true)?;
         let (shown, failure) = match self.push(&agent.record()?.slug, request, agent.runner()) {
             Ok(PushAnswer::Stale(shown)) => {
-                annotate(agent, |point| point.is_push_open = false)?;
+                mark_open(agent, false)?;
                 return shown.map_or_else(|| self.pull(agent), Ok).map(Some);
             }
             Ok(PushAnswer::Stored(shown)) => (shown, None),
-            Err(error) => {
-                annotate(agent, |point| point.has_push_failed = true)?;
-                (None, Some(error))
-            }
+            Err(error) => (None, Some(error)),
         };
 
         // Exit 0 proves nothing, and a push that failed may still have stored some of it.
@@ -210,11 +206,11 @@ impl Mirror<'_> {
     }
 }
 
-/// Notes how a push stands. Returns false for an agent that was never pushed, which has no place for the note.
-fn annotate(agent: &mut dyn AgentWriter, change: impl FnOnce(&mut SyncPoint)) -> Result<bool> {
+/// Notes whether a push is under way, and returns that. An agent that was never pushed has no place for the note.
+fn mark_open(agent: &mut dyn AgentWriter, is_open: bool) -> Result<bool> {
     let Some(mut point) = agent.record()?.local.sync else {
         return Ok(false);
     };
-    change(&mut point);
-    agent.set_sync_point(Some(point)).map(|()| true)
+    point.is_push_open = is_open;
+    agent.set_sync_point(Some(point)).map(|()| is_open)
 }

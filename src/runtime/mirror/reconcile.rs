@@ -43,6 +43,8 @@ pub struct PullMerge {
     pub clashes: Vec<Address>,
     /// The changes of ours that the pull does not show.
     pub missing: Vec<Address>,
+    /// Those of them that are files which the runtime had. A push that stops half way and a deletion look alike.
+    pub lost: Vec<Address>,
     /// The other fields that changed around a push. They are taken as edits, though the push may have done that.
     overtaken: Vec<Address>,
 }
@@ -86,7 +88,7 @@ impl Mirror<'_> {
 
         let mut missing = pending.missing;
         missing.retain(|address| !overlaps_any(address, &clashes));
-        missing.extend(effects.damage);
+        missing.extend_from_slice(&effects.damage);
         missing.retain(|address| !self.is_ignored(address));
         let mut synced_files = match pull_time {
             PullTime::AnyOther if self.is_delivered() => files.clone(),
@@ -110,6 +112,7 @@ impl Mirror<'_> {
             synced_files,
             clashes,
             missing,
+            lost: effects.damage,
             overtaken: effects.overtaken,
         })
     }
@@ -124,7 +127,13 @@ impl Mirror<'_> {
         if pull_time == PullTime::AnyOther {
             return Ok(effects);
         }
-        effects.damage = self.lost_by_push(pulled, pull_time);
+        let has_content = |files: &Listing, path| files.get(path).is_some_and(|it| it.size > 0);
+        for path in self.files.paths() {
+            let is_lost = has_content(&self.synced_pull, path) && !has_content(pulled, path);
+            if is_lost && pull_time != PullTime::AfterPush && has_content(&self.files, path) {
+                effects.damage.push(Address::of_file(path));
+            }
+        }
         let listings = Sides {
             installed: &self.synced_pull,
             live: &self.files,
@@ -154,29 +163,6 @@ impl Mirror<'_> {
             }
         }
         Ok(effects)
-    }
-
-    /// The files that are gone or empty because a push stopped half way.
-    ///
-    /// A push that was only killed must show that it did, by having lost the manifest or a file that it was to write.
-    fn lost_by_push(&self, pulled: &Listing, pull_time: PullTime) -> Vec<Address> {
-        let has_content = |files: &Listing, path| files.get(path).is_some_and(|it| it.size > 0);
-        let lost = Vec::from_iter(self.files.paths().filter(|path| {
-            has_content(&self.files, path)
-                && has_content(&self.synced_pull, path)
-                && !has_content(pulled, path)
-        }));
-        let is_telling = |path: &&str| {
-            self.identity.manifest_path() == Some(path)
-                || self.files.get(path) != self.synced_files.get(path)
-        };
-        let has_stopped = match pull_time {
-            PullTime::AfterFailedPush => true,
-            PullTime::AfterOpenPush => self.has_push_failed || lost.iter().any(is_telling),
-            PullTime::AfterPush | PullTime::AnyOther => false,
-        };
-        let damaged = lost.into_iter().filter(|_| has_stopped);
-        damaged.map(Address::of_file).collect()
     }
 
     /// Those of the fields that changed around a push at which the push may be to blame.
@@ -329,7 +315,6 @@ impl PullMerge {
             mirrored: self.synced_files.id(),
             pulled: pull.listing().id(),
             is_push_open: false,
-            has_push_failed: false,
             is_off: pull.notes.is_off,
         }
     }

@@ -16,7 +16,7 @@ use crate::tree::{Digest, FileState, Listing};
 /// An agent's mirror, and its last sync point.
 pub struct Mirror<'a> {
     connection: &'a Connection<'a>,
-    pub(super) identity: Identity,
+    identity: Identity,
     pub trees: ContentLocator<'a>,
     /// The files in our directory.
     pub files: Listing,
@@ -24,7 +24,6 @@ pub struct Mirror<'a> {
     pub(super) synced_pull: Listing,
     /// Whether a push has begun that no pull has verified yet.
     pub is_push_open: bool,
-    pub(super) has_push_failed: bool,
     /// Whether the runtime keeps the agent without running it.
     pub(super) is_off: bool,
     /// The listing of the release, once the agent has been recorded.
@@ -54,7 +53,6 @@ impl<'a> Mirror<'a> {
             mirror.synced_files = store.ledger.listing(point.mirrored)?;
             mirror.synced_pull = store.ledger.listing(point.pulled)?;
             mirror.is_push_open = point.is_push_open;
-            mirror.has_push_failed = point.has_push_failed;
             mirror.is_off = point.is_off;
             mirror.release = Some(record.reconciled.release);
         }
@@ -87,7 +85,6 @@ impl<'a> Mirror<'a> {
             synced_files: Listing::EMPTY,
             synced_pull: Listing::EMPTY,
             is_push_open: false,
-            has_push_failed: false,
             is_off: false,
             release: None,
             own_rules: MergePolicy::default(),

@@ -116,6 +116,13 @@ impl Connection<'_> {
         if mirror.is_changed_by(&merged, pull) {
             self.commit_pull(agent, &mirror, &merged, pull, None)?;
         }
+        if !merged.lost.is_empty() {
+            let (name, files) = (&self.name, listed(&merged.lost));
+            agent.warn(format!(
+                "{name} lacks these since a push that was cut short, so an upgrade puts them back: {files}. \
+                 If you deleted one, delete it again after that"
+            ));
+        }
         Ok(merged.clashes)
     }
 

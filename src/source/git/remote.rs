@@ -21,7 +21,7 @@ pub struct GitState {
     pub(super) listed: OncePerKey<Arc<Refs>>,
     /// The refs that they listed in earlier runs, read from the cache.
     pub(super) remembered: OncePerKey<Option<Arc<Refs>>>,
-    /// The repositories whose earlier answers have been dropped in this run.
+    /// The repositories whose earlier answers have been replaced in this run.
     pub(super) outdated: Mutex<HashSet<String>>,
     /// The whole ids of abbreviated commits.
     pub(super) expanded: OncePerKey<CommitId>,

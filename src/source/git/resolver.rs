@@ -78,15 +78,11 @@ impl GitRemote<'_> {
         }
     }
 
-    /// Drops the repository's last answer, unless by that answer the source leads to `commit`.
-    pub fn forget_answer_without(self, commit: &str) {
+    /// Asks the repository again if by its last answer the source does not lead to `commit`.
+    pub fn renew_answer_without(self, commit: &str) {
         let is_other = |it: ResolvedSource| it.revision_text().as_deref() != Some(commit);
-        if self.last_resolved().is_some_and(is_other) {
+        if self.last_resolved().is_some_and(is_other) && self.list_refs().is_ok() {
             locked(&self.state.outdated).insert(self.source.key());
-            for scope in [RefScope::BranchesAndTags, RefScope::All] {
-                let key = scoped(self.source.key(), scope);
-                self.context.cache.scratch.forget(ANSWERS, &key);
-            }
         }
     }
 

@@ -334,11 +334,12 @@ fn bringing_back_an_overtaken_value_spares_the_runtimes_other_edits() {
 }
 
 #[test]
-fn a_file_that_is_deleted_after_a_killed_push_stays_deleted() {
+fn a_file_that_is_gone_after_a_killed_push_is_named_and_put_back_once() {
     let world = killed("after-push");
     let delete = "delete from files where path = 'prompt.md'";
     open(&world).execute(delete, []).unwrap();
-    world.ok("upgrade t").says("prompt.md");
+    world.ok("upgrade t").says("puts them back: prompt.md");
+    assert_eq!(open(&world).execute(delete, []).unwrap(), 1);
+    world.ok("upgrade t");
     assert_eq!(open(&world).execute(delete, []).unwrap(), 0);
-    assert_eq!(world.drift("t"), "local");
 }

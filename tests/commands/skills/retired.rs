@@ -476,3 +476,28 @@ fn an_example_inside_a_skill_is_not_offered_in_its_place() {
     w.ok("install acme/skills --pick *");
     assert_eq!(installed(&w), ["root"]);
 }
+
+#[test]
+fn a_skill_that_only_takes_the_name_of_another_is_still_upgraded() {
+    let w = published();
+    w.ok("install acme/skills --pick *");
+    let renamed = steps("keep", 0);
+    publish(&w, "acme/skills", &[("skills/old/SKILL.md", &renamed)]);
+    w.ok("upgrade old");
+    assert_eq!(w.read("home/agents/old/SKILL.md"), renamed);
+}
+
+#[test]
+fn a_rewrite_is_taken_although_the_old_text_lives_on_as_a_fixture() {
+    let w = published();
+    w.ok("install acme/skills --pick old");
+    replace(
+        &w,
+        "skills/old",
+        &[("tests/fixtures/old/SKILL.md", &steps("old", 0))],
+    );
+    let rewritten = "---\nname: old\ndescription: Dates antiques.\n---\nLook closely.\n";
+    publish(&w, "acme/skills", &[("skills/old/SKILL.md", rewritten)]);
+    w.ok("upgrade old");
+    assert_eq!(w.read("home/agents/old/SKILL.md"), rewritten);
+}
