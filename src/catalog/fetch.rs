@@ -331,7 +331,7 @@ fn as_registered(identity: Identity, slug: Option<Slug>) -> Identity {
 /// The error for a bundle that lacks what its last release had.
 pub fn half_deployed(source: &Source, fault: impl Display) -> Error {
     Error::invalid(format!("the bundle at {source} is half deployed: {fault}")).with_hint(format!(
-        "finish or repair its deploy, or give `{PROGRAM} upgrade` the path that it has now"
+        "finish or repair its deploy, give `{PROGRAM} upgrade` the path that it has now, or uninstall it"
     ))
 }
 

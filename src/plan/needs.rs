@@ -144,7 +144,12 @@ fn called_skills(text: &str) -> BTreeSet<&str> {
             && rest
                 .trim_start_matches(['`', '*', '"'])
                 .starts_with(" skill");
-        if is_command && !rest.starts_with('/') || is_qualified || is_linked || is_called {
+        // In `/plugin:name` the first word is the plugin's.
+        let goes_on = rest.starts_with('/')
+            || rest
+                .strip_prefix(':')
+                .is_some_and(|it| it.starts_with(is_in_name));
+        if is_command && !goes_on || is_qualified || is_linked || is_called {
             names.insert(name);
         }
     }
@@ -223,7 +228,7 @@ mod tests {
 
     #[test]
     fn calls_and_links_are_found_and_other_words_are_not() {
-        let text = "Run `/grill`, then tools:tdd. See [it](../plans/SKILL.md) and the `review` skill.\n\
+        let text = "Run `/grill`, then /tools:tdd. See [it](../plans/SKILL.md) and the `review` skill.\n\
                     A good skill reads /usr/bin, a/b and https://example.com: all of them.\n";
         assert_eq!(
             Vec::from_iter(called_skills(text)),

@@ -163,7 +163,7 @@ fn a_half_deployed_target_is_an_error_and_never_a_deletion() {
     t: failed
     --- stderr
     error: t: the bundle at [ROOT]/b is half deployed: it has no manifest.yaml that makes it a bundle of the kind aware; nothing was changed
-    hint: finish or repair its deploy, or give `agent upgrade` the path that it has now
+    hint: finish or repair its deploy, give `agent upgrade` the path that it has now, or uninstall it
     ");
     w.write("b/manifest.yaml", "agent: renamed\nskills: []\n");
     assert_output!(w.run("upgrade t"), @r#"
@@ -329,6 +329,6 @@ fn a_lost_file_is_missed_in_any_list_of_the_manifest() {
     t: failed
     --- stderr
     error: t: the bundle at [ROOT]/b is half deployed: it lacks tool-policies/safe.json, which manifest.json still lists on line 1; nothing was changed
-    hint: finish or repair its deploy, or give `agent upgrade` the path that it has now
+    hint: finish or repair its deploy, give `agent upgrade` the path that it has now, or uninstall it
     ");
 }
