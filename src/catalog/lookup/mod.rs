@@ -12,4 +12,4 @@ pub use collections::{
     SourceContent, collection, content, inside, marketplace, pick, principal, published, with_files,
 };
 pub use offers::{OfferedBundle, all_bundles, not_installed, offered_bundles};
-pub use repositories::{agents_from, new_in};
+pub use repositories::{agents_from, followers_of, new_in};

@@ -56,6 +56,20 @@ pub fn agents_from(session: &Session<'_>, argument: &str) -> Result<Vec<Selected
     Ok(inside)
 }
 
+/// Like [`agents_from`], for a command that compares with no bundle. A ref then names only the agents that follow it.
+pub fn followers_of(session: &Session<'_>, argument: &str) -> Result<Vec<Record>> {
+    let follows = |SelectedAgent { record, request }: &SelectedAgent| {
+        let named = request.as_ref().map(|it| Source::parse(&it.origin.address));
+        let (Some(Ok(named)), Ok(own)) = (named, Source::parse(&record.origin().address)) else {
+            return true;
+        };
+        let usual = record.origin().branch.as_deref().unwrap_or_default();
+        named.reference().is_none() || named.is_same_as(&own, usual)
+    };
+    let agents = agents_from(session, argument)?.into_iter();
+    Ok(agents.filter(follows).map(|agent| agent.record).collect())
+}
+
 /// An agent from the index that a site had before `index`.
 fn in_other_index(index: &Source, own: &Source, record: Record) -> Option<SelectedAgent> {
     let key = record

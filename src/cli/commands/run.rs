@@ -51,9 +51,9 @@ impl CommandRun<'_> {
     pub(super) fn each_agent_named(&self, names: &[String]) -> Vec<String> {
         let mut each = Vec::new();
         for name in names {
-            match lookup::agents_from(self.session, name) {
+            match lookup::followers_of(self.session, name) {
                 Ok(agents) if !agents.is_empty() => {
-                    each.extend(agents.iter().map(|agent| agent.record.slug.to_string()));
+                    each.extend(agents.iter().map(|record| record.slug.to_string()));
                 }
                 // An argument that is at fault fails by itself, when its turn comes.
                 _ => each.push(name.clone()),

@@ -62,9 +62,17 @@ impl BuiltInFiles<'_> {
         format!("test ! -x {program} || {command} {NOTICE_ARGUMENTS}")
     }
 
-    /// Whether `setup` wrote this command, for whichever home.
+    /// Whether `setup` wrote this command, for whichever home. One that the user has added to is theirs.
     pub fn is_hook_command(command: &str) -> bool {
-        command.contains(PROGRAM_COPY) && command.contains(NOTICE_ARGUMENTS)
+        let Some((start, end)) = command.split_once(NOTICE_ARGUMENTS) else {
+            return false;
+        };
+        let tool = end.strip_prefix(" --for ").unwrap_or(end);
+        start.starts_with("test ! -x ")
+            && start
+                .trim_end_matches([' ', '\'', '"'])
+                .ends_with(PROGRAM_COPY)
+            && tool.chars().all(|it| it.is_ascii_lowercase())
     }
 
     /// Writes those files that are not as this program has them.

@@ -304,3 +304,15 @@ fn one_hook_serves_two_machines_without_the_shells_variables() {
     fs::rename(w.path("user"), w.path("server")).unwrap();
     start("server").prints("Updates wait for pdf");
 }
+
+#[test]
+fn a_hook_that_the_user_has_added_to_is_theirs() {
+    let w = with_claude("{}");
+    w.ok("setup --yes");
+    super::replace(&w, CLAUDE, "--format notice", "--format notice; date");
+    let edited = w.read(CLAUDE);
+    for line in ["setup --yes", "setup --undo --yes"] {
+        w.ok(line);
+        assert_eq!(w.read(CLAUDE), edited);
+    }
+}

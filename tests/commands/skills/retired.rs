@@ -401,6 +401,19 @@ fn what_follows_an_at_sign_names_one_agent_or_none() {
     assert_eq!(installed(&w), ["c"]);
 }
 
+#[test]
+fn an_uninstall_by_a_ref_takes_only_the_agents_that_follow_it() {
+    let w = published();
+    w.ok("install acme/skills --pick *");
+    w.git(HUB, "branch beta");
+    w.run("uninstall acme/skills@beta").exits(1);
+    w.ok("install acme/skills/skills/old@beta --slug trial");
+    w.ok("uninstall acme/skills@beta");
+    assert_eq!(installed(&w), ["keep", "old"]);
+    w.ok("uninstall acme/skills@main");
+    assert!(installed(&w).is_empty());
+}
+
 fn two_plugins() -> World {
     let w = World::new();
     let plugins = ["b", "c"].map(|name| {
