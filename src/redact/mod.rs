@@ -39,12 +39,16 @@ pub fn mask_text(text: &str) -> Cow<'_, str> {
 pub fn secret_spans(text: &str) -> Vec<&str> {
     let mut spans = Vec::new();
     let mut searched = 0;
-    for at in memchr::memchr3_iter(b':', b'=', b'-', text.as_bytes()) {
+    for (at, _) in text.match_indices([':', '=', '-', '>']) {
         if at < searched {
             continue;
         }
         let secret = if text[at..].starts_with('-') {
-            private_key(text, at).or_else(|| flag_value(text, at))
+            private_key(text, at)
+                .or_else(|| flag_value(text, at))
+                .or_else(|| login_flag(text, at))
+        } else if text[at..].starts_with('>') {
+            element_value(text, at)
         } else {
             url_credentials(text, at)
                 .or_else(|| webhook_path(text, at))
@@ -180,6 +184,35 @@ fn flag_value(text: &str, dashes: usize) -> Option<Range<usize>> {
     Some(range_of(text, value))
 }
 
+/// The password in curl's `-u user:password`, whose flag starts at `dash`.
+fn login_flag(text: &str, dash: usize) -> Option<Range<usize>> {
+    const LONGEST_COMMAND: usize = 512;
+    let rest = ["-u ", "--user "]
+        .iter()
+        .find_map(|flag| text[dash..].strip_prefix(flag))?;
+    // Other programs take a user and a group there.
+    let before = &text[text.ceil_char_boundary(dash.saturating_sub(LONGEST_COMMAND))..dash];
+    if !before.ends_with(char::is_whitespace) || !before.contains("curl ") {
+        return None;
+    }
+    let (_, password) = first_word(rest.trim_start_matches(['"', '\'']), "\"'`").split_once(':')?;
+    is_literal(password).then(|| range_of(text, password))
+}
+
+/// The one word in an element such as `<password>`, whose opening tag ends at `bracket`.
+fn element_value(text: &str, bracket: usize) -> Option<Range<usize>> {
+    let value = first_word(&text[bracket + 1..], "<>");
+    let closing = text[bracket + 1 + value.len()..].strip_prefix("</")?;
+    let name = first_word(closing, "<>");
+    let is_secret = text[..bracket].ends_with(name) && is_secret_key(name) && is_literal(value);
+    is_secret.then(|| range_of(text, value))
+}
+
+/// A mask must not hide a variable, or a command that a shell would run.
+fn is_literal(word: &str) -> bool {
+    !word.is_empty() && !word.contains(['$', ';', '|', '&', '(', '<', '>'])
+}
+
 /// The way in which a key is joined to its value.
 #[derive(Clone, Copy, PartialEq)]
 enum AssignmentStyle {
@@ -296,4 +329,28 @@ pub fn mask_urls(message: &str) -> String {
         }
     }
     masked
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_password_of_curl_and_of_an_element_is_masked() {
+        for text in [
+            "curl -s -u bob:PW x",
+            "curl \\\n --user 'bob:PW'",
+            "<password>PW</password>",
+        ] {
+            assert_eq!(mask_text(text), text.replace("PW", MASK));
+        }
+        for text in [
+            "docker run -u 1000:1000",
+            "curl -u bob:$PW",
+            "<name>PW</name>",
+            "<token>a b</token>",
+        ] {
+            assert_eq!(mask_text(text), text);
+        }
+    }
 }
