@@ -51,8 +51,8 @@ pub(super) fn displaced(
     now.commit()?;
     let about = target
         .identity
-        .description(target.root.as_ref()?, &store.config.limits);
-    if is_described_as(session, record, about.as_deref()) || !is_own(request, record).ok()? {
+        .description(target.root.as_ref()?, &store.config.limits)?;
+    if is_described_as(session, record, Some(&about)) || !is_own(request, record).ok()? {
         return None;
     }
     let moved = session
