@@ -2,7 +2,7 @@
 
 use crate::agent::{override_notes, with_live_current};
 use crate::catalog::{BundleRequest, SelectedAgent, Session};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::merge::Change;
 use crate::modules::ModuleFiles;
 use crate::operations::outcome::{AgentFailure, AgentLabel, Attempt};
@@ -95,7 +95,7 @@ pub fn plan<T>(
     gates: GateOptions,
     examine: impl Fn(&UpgradePlan) -> Result<T>,
 ) -> Result<(Status, T)> {
-    retrying(|| {
+    let attempt = || {
         // An upgrade in another process may have finished since the record was read.
         let stored = session.store.records.get(&record.slug)?;
         let current = stored.as_ref().unwrap_or(record);
@@ -108,7 +108,12 @@ pub fn plan<T>(
             status.warnings.extend(unnoted);
         }
         Ok((status, examine(&plan)?))
-    })
+    };
+    match retrying(attempt) {
+        // With no lock held, another process may have trimmed the history and dropped a release that this one was reading.
+        Err(error) if error.kind == ErrorKind::Damaged => retrying(attempt),
+        result => result,
+    }
 }
 
 /// Nothing has been written yet, so list items are counted as live has them now.
