@@ -106,11 +106,12 @@ impl<'a> LockedAgent<'a> {
     }
 
     fn refresh_from(&mut self, holder: &Connection<'_>) -> Result<Vec<String>> {
-        let (ledger, slug) = (&self.session.store.ledger, self.slug.clone());
-        let latest = || Ok::<_, Error>(ledger.history(&slug)?.first().map(|entry| entry.id));
-        let before = latest()?;
+        let ledger = &self.session.store.ledger;
+        let before = ledger.latest_entry(&self.slug)?;
         let warnings = holder.refresh(self)?;
-        self.entry_of_pull = latest()?.filter(|id| Some(*id) != before);
+        self.entry_of_pull = ledger
+            .latest_entry(&self.slug)?
+            .filter(|id| Some(*id) != before);
         Ok(warnings)
     }
 

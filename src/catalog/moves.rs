@@ -2,6 +2,8 @@
 //!
 //! Only a source that has answered, and that still offers other bundles, can have retired one.
 
+use std::sync::Arc;
+
 use super::fetch;
 use super::located::{index_at, on_its_branch};
 use super::request::BundleRequest;
@@ -11,7 +13,7 @@ use crate::catalog::registry::{Index, IndexEntry, marketplace_root};
 use crate::error::Result;
 use crate::merge::edit::with_document;
 use crate::merge::text::likeness::TextFingerprint;
-use crate::source::{FolderTrace, GitRef, ResolvedSource, Source};
+use crate::source::{CommitId, FolderTrace, GitRef, ResolvedSource, Source};
 use crate::store::Record;
 
 /// The share of words that two descriptions of one bundle have in common, even after a rewrite.
@@ -48,11 +50,13 @@ pub(super) fn displaced(
     }
     // History is costly, so it is read only if the bundle now has another purpose.
     let now = source.at(origin.revision.as_ref()?).ok()?;
-    now.commit()?;
+    let commit = now.commit()?;
     let about = target
         .identity
         .description(target.root.as_ref()?, &store.config.limits)?;
-    if is_described_as(session, record, Some(&about)) || !is_own(request, record).ok()? {
+    if is_alike(&released_description(session, record), Some(&about))
+        || !is_own(request, record).ok()?
+    {
         return None;
     }
     let moved = session
@@ -60,10 +64,7 @@ pub(super) fn displaced(
         .moved_away(&now, record.origin().revision.as_ref()?);
     let moved = moved.inspect_err(|error| tracing::debug!("no history: {error}"));
     let folder = moved.ok()??.inside;
-    let commit = GitRef::Commit(now.commit()?.clone());
-    let index = session
-        .index(&source.root().with_ref(commit).to_string())
-        .ok()?;
+    let index = index_of_commit(session, source, commit).ok()?;
     index
         .find(&format!("./{folder}"))
         .filter(|it| !it.is_byproduct())?;
@@ -71,8 +72,18 @@ pub(super) fn displaced(
     Some(BundleRequest::of_source(&own.with_inside(folder)))
 }
 
-/// Whether the agent's release, whatever the operator has made of it, has a description like this one.
-fn is_described_as(session: &Session<'_>, record: &Record, description: Option<&str>) -> bool {
+/// All that the repository of `source` holds at a commit.
+fn index_of_commit(
+    session: &Session<'_>,
+    source: &Source,
+    commit: &CommitId,
+) -> Result<Arc<Index>> {
+    let repository = source.root().with_ref(GitRef::Commit(commit.clone()));
+    session.index(&repository.to_string())
+}
+
+/// The description of the agent's release, whatever the operator has made of it.
+fn released_description(session: &Session<'_>, record: &Record) -> TextFingerprint {
     let (store, identity) = (session.store, record.identity());
     let own = || {
         let (path, digest) = identity.manifest.as_ref()?;
@@ -85,8 +96,11 @@ fn is_described_as(session: &Session<'_>, record: &Record, description: Option<&
         })
         .ok()?
     };
-    let [own, other] =
-        [own().as_deref(), description].map(|it| TextFingerprint::of_words(it.unwrap_or_default()));
+    TextFingerprint::of_words(&own().unwrap_or_default())
+}
+
+fn is_alike(own: &TextFingerprint, description: Option<&str>) -> bool {
+    let other = TextFingerprint::of_words(description.unwrap_or_default());
     own.likeness(&other) >= ALIKE_DESCRIPTIONS
 }
 
@@ -179,9 +193,7 @@ impl FateSearch<'_> {
         let (Some(commit), Some(revision)) = (now.commit(), &self.record.origin().revision) else {
             return Ok(None);
         };
-        let repository = now.source.root();
-        let repository = repository.with_ref(GitRef::Commit(commit.clone()));
-        let index = self.session.index(&repository.to_string())?;
+        let index = index_of_commit(self.session, &now.source, commit)?;
         let installed = now.source.at(revision)?;
         let slug = &self.record.identity().bundle_slug;
         let at = |folder: &str| index.find(&format!("./{folder}"));
@@ -223,12 +235,13 @@ impl FateSearch<'_> {
         installed: &ResolvedSource,
     ) -> Vec<&'i IndexEntry> {
         let identity = self.record.identity();
+        let own = released_description(self.session, self.record);
         let mut copies = Vec::from_iter(index.all_of_kind(&identity.bundle_slug, identity.kind));
         copies.retain(|entry| {
             let before = installed.with_inside(entry.folder().to_owned());
             entry.path.is_some()
                 && !entry.is_byproduct()
-                && is_described_as(self.session, self.record, entry.description.as_deref())
+                && is_alike(&own, entry.description.as_deref())
                 && self.session.sources.tree_id(&before).is_none()
         });
         let best = copies.iter().map(|entry| entry.precedence()).min();

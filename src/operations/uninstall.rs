@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::adopt::search_folders;
-use super::edit::restore::{restore, with_newest};
+use super::edit::restore::{carry_to_new_folder, with_newest};
 use super::outcome::{Action, Outcome};
-use super::placement::withdraw_from_others;
+use super::placement::{claim_links, withdraw_from_others};
 use super::running::for_each_agent;
 use crate::agent::LockedAgent;
 use crate::bundle::has_entries;
@@ -61,7 +61,7 @@ pub fn uninstall(session: &Session<'_>, slug: &Slug, scope: UninstallScope) -> R
         return uninstall_again(agent, scope);
     }
     if scope != UninstallScope::NoFiles {
-        claim_links(agent)?;
+        claim_installers_links(agent)?;
         withdraw_from_others(agent, &Placement::default())?;
     }
     let record = &agent.record()?.clone();
@@ -120,25 +120,20 @@ fn follow_to_new_folder(session: &Session<'_>, slug: &Slug) -> Result<bool> {
         && session.store.homes.project().is_none()
         && let Ok(Some(_)) = installer::in_new_folder(session, &record)
     {
-        for warning in restore(session, slug)?.effects.warnings {
-            session.warn(format!("{slug}: {warning}"));
-        }
+        carry_to_new_folder(session, slug)?;
         return Ok(true);
     }
     Ok(false)
 }
 
 /// Makes the links that another installer has made to the agent its own, so that they go and come back with it.
-fn claim_links(agent: &mut LockedAgent<'_>) -> Result<()> {
-    let mut record = agent.record()?.clone();
+fn claim_installers_links(agent: &mut LockedAgent<'_>) -> Result<()> {
+    let record = agent.record()?;
     if record.placement.installer.is_none() {
         return Ok(());
     }
     let live = record.live(&agent.session.store.homes);
-    let mut found = search_folders(agent.session)?.links_to(&live);
-    found.retain(|link| !record.placement.links.contains(link));
-    record.placement.links.extend(found);
-    agent.commit(Commit::refresh(record))
+    claim_links(agent, &search_folders(agent.session)?.links_to(&live))
 }
 
 /// Finishes what is left of an agent that has no record: its active modules, and for a purge its history.

@@ -1,5 +1,7 @@
 //! Finds what would keep a runtime from loading an agent that it loads now.
 
+use std::cell::LazyCell;
+
 use super::comparison::Comparison;
 use crate::bundle::{ADDED_MANIFESTS, BundleKind, Identity, PluginManifest, SKILL_MANIFEST};
 use crate::catalog::Session;
@@ -87,6 +89,7 @@ fn new_fault_in_plugin(
     merge: &TreeMerge,
 ) -> Result<Option<String>> {
     let (ledger, limits) = (&session.store.ledger, &session.store.config.limits);
+    let runtimes = LazyCell::new(|| runtimes_of(session, comparison));
     for (path, write) in &merge.writes {
         let is_skill = matches!(
             Vec::from_iter(path.split('/'))[..],
@@ -101,7 +104,7 @@ fn new_fault_in_plugin(
         }
         let now = comparison.result(ledger, &TreeMerge::default(), path)?;
         let after = comparison.result(ledger, merge, path)?;
-        for (name, runtime) in runtimes_of(session, comparison) {
+        for (name, runtime) in runtimes.iter() {
             let fault_in = |bytes: &Option<Vec<u8>>| match is_skill {
                 true => Some(format!(
                     "it skips {path}, which {}",

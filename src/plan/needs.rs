@@ -228,11 +228,11 @@ mod tests {
 
     #[test]
     fn calls_and_links_are_found_and_other_words_are_not() {
-        let text = "Run `/grill`, then /tools:tdd. See [it](../plans/SKILL.md) and the `review` skill.\n\
+        let text = "Run `/grill`, then tools:tdd and /kit:lint. See [it](../plans/SKILL.md) and the `review` skill.\n\
                     A good skill reads /usr/bin, a/b and https://example.com: all of them.\n";
         assert_eq!(
             Vec::from_iter(called_skills(text)),
-            ["grill", "plans", "review", "tdd"]
+            ["grill", "lint", "plans", "review", "tdd"]
         );
     }
 }

@@ -39,15 +39,15 @@ pub fn mask_text(text: &str) -> Cow<'_, str> {
 pub fn secret_spans(text: &str) -> Vec<&str> {
     let mut spans = Vec::new();
     let mut searched = 0;
-    for (at, _) in text.match_indices([':', '=', '-', '>']) {
-        if at < searched {
+    for (at, byte) in text.bytes().enumerate() {
+        if at < searched || !matches!(byte, b':' | b'=' | b'-' | b'>') {
             continue;
         }
-        let secret = if text[at..].starts_with('-') {
+        let secret = if byte == b'-' {
             private_key(text, at)
                 .or_else(|| flag_value(text, at))
                 .or_else(|| login_flag(text, at))
-        } else if text[at..].starts_with('>') {
+        } else if byte == b'>' {
             element_value(text, at)
         } else {
             url_credentials(text, at)

@@ -226,7 +226,7 @@ impl SettingsFile {
     /// Whether a comment would go with a value, in any format: its removal takes more comment signs than its data has.
     fn has_comments(&self, keys: &[&str]) -> Result<bool> {
         let signs = |bytes: &[u8]| {
-            let count = |sign| memchr::memmem::find_iter(bytes, sign).count();
+            let count = |sign| memmem::find_iter(bytes, sign).count();
             count("//") + count("/*") + count("#")
         };
         let (value, address) = (self.get(keys)?, self.address(keys));

@@ -56,7 +56,7 @@ pub use git::patch::{BundleFiles, PatchedFile, RepositoryFile};
 pub use git::removals::FolderTrace;
 pub use left_out::LeftOut;
 pub use network::{FreshnessPolicy, WIDTH};
-pub use reference::GitRef;
+pub use reference::{CommitId, GitRef};
 pub use resolved::ResolvedSource;
 pub use skill_index::SkillIndex;
 pub use sources::Sources;

@@ -113,6 +113,12 @@ impl Ledger {
         )
     }
 
+    /// The id of an agent's latest operation.
+    pub fn latest_entry(&self, slug: &Slug) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM history WHERE slug = ? ORDER BY id DESC LIMIT 1";
+        Ok(self.rows(sql, [slug.as_str()], |row| row.get(0))?.pop())
+    }
+
     /// Every agent's operations, with its slug.
     pub fn all_history(&self) -> Result<Vec<(Slug, HistoryEntry)>> {
         self.rows(

@@ -39,6 +39,14 @@ pub fn restore(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     )
 }
 
+/// [`restore`] as a step of another command, which carries an agent to the folder that its tool has updated it into.
+pub(in crate::operations) fn carry_to_new_folder(session: &Session<'_>, slug: &Slug) -> Result<()> {
+    for warning in restore(session, slug)?.effects.warnings {
+        session.warn(format!("{slug}: {warning}"));
+    }
+    Ok(())
+}
+
 /// Drops the notes on whatever live has lost, because the operator wants it gone.
 pub fn forget(session: &Session<'_>, slug: &Slug) -> Result<Outcome> {
     let (mut agent, record, _, review) = review(session, slug)?;

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::plugin::{ReformedPlugin, is_take_over, take_over_warning};
-use super::{check_can_move, except, withdraw_from_others};
+use super::{check_can_move, claim_links, except, withdraw_from_others};
 use crate::agent::{Effects, LockedAgent};
 use crate::catalog::{SelectedAgent, Session, installer};
 use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::live::Commit;
-use crate::operations::edit::restore::restore;
+use crate::operations::edit::restore::carry_to_new_folder;
 use crate::operations::running::{Bottleneck, RunMode, for_each};
 use crate::operations::{Action, AgentFailure, Attempt, Outcome};
 use crate::plan::{ComparisonState, Status, base};
@@ -60,9 +60,7 @@ fn follow_cache(
         && let Some(moved) = installer::in_new_folder(session, record)?
     {
         if mode == RunMode::Apply {
-            for warning in restore(session, &record.slug)?.effects.warnings {
-                session.warn(format!("{}: {warning}", record.slug));
-            }
+            carry_to_new_folder(session, &record.slug)?;
         }
         return Ok(moved);
     }
@@ -97,7 +95,13 @@ pub fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result
     let (mut attached, warnings) = plan_attach(session, &before, wanted)?;
     let changed =
         attached.placement != before.placement || agent.recovered == Some(Operation::Attach);
-    let before = claim_present_links(agent, &attached)?;
+    // A rollback must leave the links that another installer has made already.
+    if before.placement.installer.is_some() {
+        let mut present = attached.placement.links.clone();
+        present.retain(|link| link.is_symlink() && link.exists());
+        claim_links(agent, &present)?;
+    }
+    let before = agent.record()?.clone();
     let runtimes = Runtimes::of(session.store, &attached.placement);
     let new_holder = runtimes
         .holder()?
@@ -132,18 +136,6 @@ pub fn attach(agent: &mut LockedAgent<'_>, wanted: WantedRuntimes<'_>) -> Result
     agent.effects.warnings.extend(warnings);
     agent.effects.changed |= changed;
     Ok(Outcome::of(agent, Action::Attached.if_changed(changed)))
-}
-
-/// Records the links of `attached` that another installer has made already, so that a rollback leaves them.
-fn claim_present_links(agent: &mut LockedAgent<'_>, attached: &Record) -> Result<Record> {
-    let mut record = agent.record()?.clone();
-    let mut present = except(&attached.placement.links, &record.placement.links);
-    present.retain(|link| link.is_symlink() && link.exists());
-    if record.placement.installer.is_some() && !present.is_empty() {
-        record.placement.links.extend(present);
-        agent.commit(Commit::refresh(record.clone()))?;
-    }
-    Ok(record)
 }
 
 /// The agent as it would be with the wanted runtimes, and warnings about those that do not fit it.

@@ -9,12 +9,11 @@ use crate::config::RuntimeName;
 use crate::error::{Error, Result};
 use crate::live::Commit;
 use crate::operations::{Action, Outcome};
+use crate::runtime::tools::SHARED_SKILLS;
 use crate::runtime::{self, Runtimes};
 use crate::store::{Operation, Record};
 use crate::tree::Slug;
 use crate::wording::{PROGRAM, listed};
-
-const SHARED_SKILLS: &str = ".agents/skills";
 
 /// Takes the agent out of these runtimes. If one has its real copy, that moves, with its edits.
 pub fn detach(session: &Session<'_>, slug: &Slug, names: &[RuntimeName]) -> Result<Outcome> {

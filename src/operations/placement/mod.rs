@@ -5,6 +5,8 @@ mod detach;
 mod pin;
 mod plugin;
 
+use std::path::PathBuf;
+
 pub use attach::attach_all;
 pub(super) use attach::{attach, forecast_attach};
 pub use detach::detach;
@@ -13,6 +15,7 @@ pub use pin::set_pinned;
 use crate::agent::LockedAgent;
 use crate::catalog::Session;
 use crate::error::{Error, Result};
+use crate::live::Commit;
 use crate::plan::place;
 use crate::runtime::{Runtimes, Withdrawal};
 use crate::store::{Placement, Record};
@@ -30,6 +33,14 @@ fn check_can_move(session: &Session<'_>, before: &Record, after: &Record) -> Res
     Err(Error::new(format!("{to} is already there; nothing was changed")).with_hint(format!(
         "move it away; or to track that copy: {PROGRAM} uninstall {slug} --keep-files, then {PROGRAM} adopt SOURCE --into {to}"
     )))
+}
+
+/// Records links that another installer has made to the agent as its own, outside the history.
+pub(super) fn claim_links(agent: &mut LockedAgent<'_>, links: &[PathBuf]) -> Result<()> {
+    let mut record = agent.record()?.clone();
+    let unknown = except(links, &record.placement.links);
+    record.placement.links.extend(unknown);
+    agent.commit(Commit::refresh(record))
 }
 
 /// Takes an agent out of the runtimes that `staying` lacks. If that is cut short, it is `behind`, and an upgrade puts it back.

@@ -208,12 +208,7 @@ impl Mirror<'_> {
     }
 
     /// `files`, but with the values of `other` at these addresses.
-    pub(super) fn with_values_at(
-        &self,
-        files: &Listing,
-        at: &[Address],
-        other: &Listing,
-    ) -> Result<Listing> {
+    fn with_values_at(&self, files: &Listing, at: &[Address], other: &Listing) -> Result<Listing> {
         if at.is_empty() {
             return Ok(files.clone());
         }
@@ -248,20 +243,28 @@ impl Mirror<'_> {
         )
     }
 
-    /// Like [`Self::with_values_at`], for fields that are still to be pushed.
+    /// Like [`Self::with_values_at`], for fields that are still to be pushed. One that cannot be singled out leaves its
+    /// whole file to be pushed.
     fn without(&self, files: &Listing, missing: &[Address], other: &Listing) -> Result<Listing> {
-        let reverted = self.with_values_at(files, missing, other)?;
-        // If a field cannot be singled out, its whole file stays to be pushed.
+        self.with_values_or_files_at(files, missing, other, &self.synced_files)
+    }
+
+    /// Like [`Self::with_values_at`]. Where a field cannot be singled out, its whole file is taken from `fallback`.
+    pub(super) fn with_values_or_files_at(
+        &self,
+        files: &Listing,
+        at: &[Address],
+        other: &Listing,
+        fallback: &Listing,
+    ) -> Result<Listing> {
+        let changed = self.with_values_at(files, at, other)?;
         let mut whole = BTreeMap::new();
-        for Address { file, .. } in missing {
-            if reverted.get(file) == files.get(file) {
-                whole.insert(
-                    BundlePath::existing(file.as_str())?,
-                    self.synced_files.get(file),
-                );
+        for Address { file, .. } in at {
+            if changed.get(file) == files.get(file) {
+                whole.insert(BundlePath::existing(file.as_str())?, fallback.get(file));
             }
         }
-        Ok(reverted.with(&whole))
+        Ok(changed.with(&whole))
     }
 
     /// A file that we added is pushed whole until a pull after a push has shown it.

@@ -1,7 +1,5 @@
 //! Keeps the directory of an agent behind pull and push in step with its runtime.
 
-use std::collections::BTreeMap;
-
 use super::{Connection, Mirror, PullMerge, PullResult, PullTime};
 use crate::error::{Error, IoContext, Result};
 use crate::live::Commit;
@@ -11,7 +9,7 @@ use crate::runtime::{
     AgentWriter, Delivery, FilesToPlace, Runtime, RuntimeState, Withdrawal, data_machine,
 };
 use crate::store::{Operation, Record, SyncPoint};
-use crate::tree::{BundlePath, Listing};
+use crate::tree::Listing;
 use crate::wording::{PROGRAM, listed};
 
 /// The cause of the error for an agent that its runtime had, and no longer has.
@@ -248,14 +246,8 @@ impl Connection<'_> {
         merged: &PullMerge,
         addresses: &[Address],
     ) -> Result<Listing> {
-        let mut files = mirror.with_values_at(&mirror.files, addresses, &merged.files)?;
-        // If a field cannot be singled out, its whole file is taken.
-        let unchanged = |path: &str| files.get(path) == mirror.files.get(path);
-        let mut whole = BTreeMap::new();
-        for Address { file, .. } in addresses.iter().filter(|it| unchanged(&it.file)) {
-            whole.insert(BundlePath::existing(file.as_str())?, merged.files.get(file));
-        }
-        files = files.with(&whole);
+        let theirs = &merged.files;
+        let files = mirror.with_values_or_files_at(&mirror.files, addresses, theirs, theirs)?;
         if files == mirror.files {
             return Ok(files);
         }

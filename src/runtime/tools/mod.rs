@@ -18,6 +18,6 @@ pub use claude::{CLAUDE, ClaudeCode, claude_plugins_folder, is_taken_over};
 pub use plugins::{all_load_plugins, lacking_manifests, manager_of};
 pub use registration::OUR_MARKETPLACE;
 pub use row::Tool;
-pub use rows::TOOLS;
+pub use rows::{SHARED as SHARED_SKILLS, TOOLS};
 pub use start_hook::NOTICE_ARGUMENTS;
 pub(super) use tool_runtime::ToolRuntime;

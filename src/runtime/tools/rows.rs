@@ -16,7 +16,7 @@ use crate::bundle::PluginPart::{Commands, Hooks, SharedServers, Skills, Subagent
 use crate::bundle::plugin::{CURSOR_MANIFEST, GEMINI_MANIFEST, MANIFEST};
 
 /// The skills folder that most tools share.
-pub(super) const SHARED: &str = ".agents/skills";
+pub const SHARED: &str = ".agents/skills";
 const OF_CLAUDE: &str = ".claude/skills";
 
 pub(super) const CLAUDE_SETTINGS: &[ToolPath] = &[
